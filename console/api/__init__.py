@@ -1,0 +1,1 @@
+"""The HTTP API: one router per topic, each thin over `memory`."""

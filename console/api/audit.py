@@ -1,0 +1,49 @@
+"""A store's audit log."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.schemas import answers
+from memory.access import audit
+from memory.ledger.pages import page_of
+
+router = Router()
+
+
+class AuditParameters(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: int | None = Field(None, ge=0, lt=2**63)
+
+
+class AuditItem(BaseModel):
+    sequence: int
+    at: datetime
+    action: str
+    actor: str = Field(description="A kind and an id; the name is in the details")
+    source: str
+    data_version: int | None
+    hash: str
+    details: dict[str, Any] | None = Field(description="null once erased")
+
+
+class AuditList(BaseModel):
+    items: list[AuditItem]
+    next: str | None
+
+
+@router.get("/{store}/audit", response=answers(AuditList))
+def list_audit(request: HttpRequest, store: str, query: Query[AuditParameters]) -> AuditList:
+    """The store's audit entries, newest first. For owners of the whole store."""
+    found, caller = enter(request, store)
+    entries = audit.read_log(found.id, by=caller, before=query.cursor)
+    page = page_of(entries[: query.limit + 1], query.limit, lambda entry: entry.sequence)
+    items = [
+        AuditItem.model_validate({**vars(entry), "details": entry.detail.facts if hasattr(entry, "detail") else None})
+        for entry in page.items
+    ]
+    return AuditList(items=items, next=page.next)

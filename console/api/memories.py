@@ -1,0 +1,184 @@
+"""Reading memories and their timelines."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import reading
+from console.api.schemas import (
+    ListParameters,
+    MemoryItem,
+    RevisionItem,
+    Version,
+    ViewOut,
+    ViewParameters,
+    answers,
+    cursor_for,
+    memory_keys,
+)
+from memory.access.roles import IMPORTED, Source
+from memory.ledger import reads
+from memory.ledger.texts import live_text, text_of
+from memory.ledger.timeline import Moment, carried_text, timeline
+from memory.ledger.views import View
+from memory.text.comparison import compare
+from memory.text.fields import read_document
+from memory.text.versions import to_time
+
+router = Router()
+_BYTES = {"responses": {200: {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}}
+
+
+class MemoryListParameters(ListParameters):
+    prefix: str = Field("", description="Only paths that start with this")
+    deleted: bool = Field(False, description="Include deleted memories")
+
+
+class MemoryParameters(ViewParameters):
+    path: str
+
+
+class RawParameters(MemoryParameters):
+    carried: Version | None = Field(None, description="The data_version of a carried entry of the timeline")
+
+
+class HistoryParameters(ListParameters):
+    path: str
+
+
+class DiffParameters(MemoryParameters):
+    old: Version
+    new: Version
+
+
+class MemoryList(BaseModel):
+    items: list[MemoryItem]
+    next: str | None
+    view: ViewOut
+    legacy_omitted: int = Field(description="Legacy files that this view leaves out")
+
+
+class MemoryOut(MemoryItem):
+    id: str = Field(description="Stable across renames")
+    text: str
+    body: str
+    fields: dict[str, Any]
+    encoding: str
+    view: ViewOut
+
+
+class History(BaseModel):
+    items: list[RevisionItem]
+    next: str | None
+    view: ViewOut
+
+
+class LineOut(BaseModel):
+    kind: str
+    old_number: int | None
+    new_number: int | None
+    text: str
+
+
+class FieldChangeOut(BaseModel):
+    key: str
+    old: str | None = Field(description="As JSON; null where the key is absent")
+    new: str | None
+
+
+class DiffOut(BaseModel):
+    identical: bool
+    hunks: list[list[LineOut]]
+    fields: list[FieldChangeOut]
+    view: ViewOut
+
+
+@router.get("/{store}/memories", response=answers(MemoryList))
+def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParameters]) -> MemoryList:
+    """The memories in the view, by path."""
+    with reading(request, store, query) as view:
+        page = reads.list_memories(
+            view, prefix=query.prefix, deleted=query.deleted, after=query.after, limit=query.limit
+        )
+        return MemoryList(
+            items=[MemoryItem(**memory_keys(revision)) for revision in page.items],
+            next=cursor_for(view, page.next),
+            view=ViewOut.of(view),
+            legacy_omitted=view.legacy_omitted(),
+        )
+
+
+@router.get("/{store}/memory", response=answers(MemoryOut))
+def read_memory(request: HttpRequest, store: str, query: Query[MemoryParameters]) -> MemoryOut:
+    """One memory's text, body and fields."""
+    with reading(request, store, query) as view:
+        revision = reads.find_memory(view, query.path)
+        document = read_document(text_of(revision))
+        return MemoryOut(
+            **memory_keys(revision),
+            id=str(revision.memory.uid),
+            text=document.text,
+            body=document.body,
+            fields=document.fields,
+            encoding=document.encoding,
+            view=ViewOut.of(view),
+        )
+
+
+@router.get("/{store}/raw", response=answers(None), openapi_extra=_BYTES)
+def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
+    """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
+    with reading(request, store, query) as view:
+        if query.carried is None:
+            text = text_of(reads.find_memory(view, query.path))
+        else:
+            text = carried_text(view, reads.find_holder(view, query.path), query.carried)
+    headers = {"Pastview-Data-Version": view.version, "Pastview-Partial": str(view.partial).lower()}
+    return HttpResponse(text, content_type="application/octet-stream", headers=headers)
+
+
+@router.get("/{store}/history", response=answers(History))
+def list_history(request: HttpRequest, store: str, query: Query[HistoryParameters]) -> History:
+    """The timeline of the memory that holds the path, newest first, across renames."""
+    with reading(request, store, query) as view:
+        page = timeline(view, reads.find_subject(view, query.path), after=query.after, limit=query.limit)
+        items = [_history_item(moment, view) for moment in page.items]
+        return History(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
+
+
+def _history_item(moment: Moment, view: View) -> RevisionItem:
+    if moment.carried is None:
+        return RevisionItem.of(moment.revision, view)
+    return RevisionItem(
+        data_version=moment.carried.data_version,
+        recorded_version=moment.revision.data_version,
+        op=moment.carried.op.value,
+        path=moment.revision.path,
+        sha256=None,
+        actor=IMPORTED.name,
+        actor_kind=IMPORTED.kind,
+        source=Source.IMPORT,
+        message="",
+        time=to_time(moment.carried.data_version),
+        carried=True,
+    )
+
+
+@router.get("/{store}/diff", response=answers(DiffOut))
+def diff_memory(request: HttpRequest, store: str, query: Query[DiffParameters]) -> DiffOut:
+    """Compare a memory at two versions. Where it was absent or deleted, it counts as empty."""
+    with reading(request, store, query) as view:
+        subject = reads.find_holder(view, query.path)
+        comparison = compare(*(live_text(reads.revision_at(view, subject, v)) for v in (query.old, query.new)))
+    hunks = [
+        [
+            LineOut(kind=row.kind, old_number=row.old_number, new_number=row.new_number, text=row.text)
+            for row in part.lines
+        ]
+        for part in comparison.sections
+        if not part.folded
+    ]
+    fields = [FieldChangeOut(**vars(change)) for change in comparison.fields]
+    return DiffOut(identical=comparison.identical, hunks=hunks, fields=fields, view=ViewOut.of(view))

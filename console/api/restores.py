@@ -1,0 +1,62 @@
+"""Previewing and applying restores."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.schemas import Body, Version, answers
+from memory.ledger.restore import Target, restore
+
+router = Router()
+
+
+class RestoreIn(Body):
+    data_version: Version = Field(description="The version to go back to")
+    reason: str = Field("", description="Required, except in a dry run")
+    paths: list[str] | None = None
+    prefix: str | None = Field(None, description="With neither paths nor prefix, the whole store")
+    dry_run: bool = False
+    expected_head: Version | None = Field(None, description="A dry run's data_version; 409 if the head has moved")
+
+
+class PlannedChangeOut(BaseModel):
+    op: Literal["put", "delete", "rename"]
+    path: str
+    to: str | None
+    sha256: str | None = Field(description="Of the text afterwards; a rename may change it too")
+
+
+class SkippedOut(BaseModel):
+    path: str
+    detail: str
+
+
+class RestoreOut(BaseModel):
+    changes: list[PlannedChangeOut]
+    skipped: list[SkippedOut]
+    data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
+
+
+@router.post("/{store}/restores", response=answers(RestoreOut))
+def create_restore(request: HttpRequest, store: str, payload: RestoreIn) -> RestoreOut:
+    """Put memories back as they were at a version, as a new batch. For owners."""
+    found, caller = enter(request, store)
+    plan, head = restore(
+        found,
+        Target(payload.data_version, payload.paths, payload.prefix),
+        by=caller,
+        reason=payload.reason,
+        dry_run=payload.dry_run,
+        expected_head=payload.expected_head,
+    )
+    return RestoreOut(
+        changes=[
+            PlannedChangeOut(op=change.op, path=change.path, to=change.to, sha256=change.sha256)
+            for change in plan.changes
+        ],
+        skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+        data_version=head,
+    )

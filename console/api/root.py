@@ -1,0 +1,68 @@
+"""The API object, its routers, and its errors."""
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, URLResolver, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.operation import Operation
+
+from console.api import audit, batches, memories, restores, search, stores
+from console.api.auth import BearerToken
+from console.errors import error_response, explain
+from memory.errors import InvalidInput, NotFound, Unauthenticated
+
+_MOST_FAULTS = 5
+
+
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+
+api = Api(
+    title="Pastview",
+    version="1",
+    description="Version control for the Markdown memory of agents. Get a token with `pastview token create`.",
+    auth=BearerToken(),
+    urls_namespace="api",
+)
+for topic in (stores, memories, search, batches, restores, audit):
+    api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])
+
+
+@api.exception_handler(Exception)
+def _any_error(request: HttpRequest, error: Exception) -> HttpResponse:
+    return error_response(explain(request, error))
+
+
+@api.exception_handler(AuthenticationError)
+def _no_token(request: HttpRequest, error: Exception) -> HttpResponse:
+    return error_response(Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))
+
+
+@api.exception_handler(ValidationError)
+def _invalid_parameters(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    def place(location: tuple[object, ...]) -> str:
+        return ".".join(str(part) for part in location[1:] if part != "payload") or str(location[0])
+
+    faults = [f"{place(fault['loc'])}: {fault['msg']}" for fault in error.errors[:_MOST_FAULTS]]
+    return error_response(InvalidInput(f"{'; '.join(faults)}."))
+
+
+@api.exception_handler(HttpError)
+def _unreadable_body(request: HttpRequest, error: HttpError) -> HttpResponse:
+    cause = error.__cause__ or error
+    if isinstance(cause, ValueError | RecursionError | HttpError):
+        return error_response(InvalidInput(f"The body is not valid JSON: {cause}."))
+    return error_response(explain(request, cause))
+
+
+@csrf_exempt
+@login_not_required
+def _no_route(request: HttpRequest) -> HttpResponse:
+    return error_response(NotFound(f"The API has no route {request.path}. /api/v1/docs lists them."))
+
+
+urlpatterns: list[URLPattern | URLResolver] = [path("v1/", api.urls), re_path("", _no_route)]

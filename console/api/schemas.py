@@ -1,0 +1,163 @@
+"""The shapes that several routes share."""
+
+import base64
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from memory.errors import InvalidInput
+from memory.ledger.models import Batch, Revision
+from memory.ledger.views import View, ViewRequest
+from memory.text.encoding import check_label
+from memory.text.versions import LAST_VERSION, to_time
+
+Version = Annotated[int, Field(ge=0)]
+
+
+class Body(BaseModel):
+    """A misspelt precondition must not be ignored, so unknown keys and loose types are refused."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Error(BaseModel):
+    code: str
+    detail: str
+
+
+def answers(success: type[BaseModel] | None) -> dict[Any, Any]:
+    return {200: success, frozenset({401, 403, 404, 409, 410, 413, 422, 503}): Error}
+
+
+class ViewParameters(BaseModel):
+    data_version: Version | None = Field(default=None, description="Read as of this version. Default: the present.")
+    at: str | None = Field(
+        default=None, description="An ISO 8601 time in place of data_version; UTC if it has no zone."
+    )
+    include_legacy: bool | None = Field(
+        default=None, description="Count legacy files in. Default: only in the present."
+    )
+
+    def view_request(self) -> ViewRequest:
+        return ViewRequest(self.data_version, None if self.at is None else _parse_time(self.at), self.include_legacy)
+
+
+def _parse_time(text: str) -> datetime:
+    try:
+        # An unescaped + arrives as a space.
+        return datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
+    except ValueError:
+        raise InvalidInput(f"at must be an ISO 8601 time such as 2026-05-28T20:26:40Z, not {text!r}.") from None
+
+
+_CURSOR = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=LAST_VERSION)], bool, str])
+
+
+class ListParameters(ViewParameters):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, description="The `next` of the page before. It pins that page's view.")
+
+    def view_request(self) -> ViewRequest:
+        if not self.cursor:
+            return super().view_request()
+        version, include_legacy, _ = self._decoded()
+        return ViewRequest(version, include_legacy=include_legacy)
+
+    @property
+    def after(self) -> str:
+        return check_label(self._decoded()[2], what="The cursor", limit=2000) if self.cursor else ""
+
+    @property
+    def after_number(self) -> int | None:
+        if self.after and not re.fullmatch("[0-9]{1,18}", self.after):
+            raise InvalidInput("The cursor belongs to another kind of list.")
+        return int(self.after) if self.after else None
+
+    def _decoded(self) -> tuple[int, bool, str]:
+        try:
+            return _CURSOR.validate_json(base64.urlsafe_b64decode(f"{self.cursor}=="))
+        except ValueError:
+            raise InvalidInput("The cursor is not one that this API gave out.") from None
+
+
+def cursor_for(view: View, after: str | None) -> str | None:
+    if after is None:
+        return None
+    return base64.urlsafe_b64encode(_CURSOR.dump_json((view.version, view.include_legacy, after))).decode().rstrip("=")
+
+
+class ViewOut(BaseModel):
+    data_version: int = Field(description="The committed version that the request was resolved to")
+    include_legacy: bool
+    partial: bool = Field(description="The directory was not being watched at that moment")
+
+    @classmethod
+    def of(cls, view: View) -> "ViewOut":
+        return cls(data_version=view.version, include_legacy=view.include_legacy, partial=view.partial)
+
+
+class MemoryItem(BaseModel):
+    path: str
+    data_version: int | None = Field(description="The version of its last change; null for a legacy file")
+    status: Literal["active", "deleted"]
+    sha256: str = Field(description="Of the text")
+    size: int
+
+
+def memory_keys(revision: Revision) -> dict[str, Any]:
+    return {
+        "path": revision.path,
+        "data_version": revision.known_version,
+        "status": revision.status,
+        "sha256": revision.sha256,
+        "size": revision.size,
+    }
+
+
+class Authored(BaseModel):
+    actor: str
+    actor_kind: str
+    source: str
+    message: str
+    time: datetime
+
+
+def batch_keys(batch: Batch) -> dict[str, Any]:
+    keys = {"actor": batch.actor, "actor_kind": batch.actor_kind, "source": batch.source, "message": batch.message}
+    return {**keys, "time": to_time(batch.data_version)}
+
+
+class RevisionItem(Authored):
+    data_version: int | None = Field(description="null for the text of a legacy file")
+    recorded_version: int = Field(description="When the ledger took it in. Restore to this to get the text back.")
+    op: Literal["create", "update", "delete", "legacy"] = Field(description="A rename is an update with former_path")
+    path: str
+    former_path: str | None = None
+    sha256: str | None
+    lines_added: int = 0
+    lines_removed: int = 0
+    mtime: datetime | None = Field(default=None, description="The file's own time, for an outside edit")
+    claimed_source: str | None = Field(
+        default=None, description="What an outside edit's `source` field says; unverified"
+    )
+    overwrote_version: int | None = Field(default=None, description="A newer version that its writer had not seen")
+    carried: bool = Field(default=False, description="It arrived inside the file, and has no part in past views")
+
+    @classmethod
+    def of(cls, revision: Revision, view: View) -> "RevisionItem":
+        return cls(
+            **batch_keys(revision.batch),
+            data_version=revision.known_version,
+            recorded_version=revision.data_version,
+            op=revision.shown_op,
+            path=revision.path,
+            former_path=view.former_path(revision),
+            sha256=revision.sha256,
+            lines_added=revision.lines_added,
+            lines_removed=revision.lines_removed,
+            mtime=revision.mtime,
+            claimed_source=revision.claimed_source or None,
+            overwrote_version=revision.overwrote_version,
+        )

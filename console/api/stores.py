@@ -1,0 +1,112 @@
+"""Stores, their status, scanning and upgrading."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter, reading, token_of
+from console.api.schemas import Body, ViewOut, ViewParameters, answers
+from memory.access.roles import Permission
+from memory.access.tokens import reaches
+from memory.ledger.pages import page_of
+from memory.ledger.scan import request_scan
+from memory.ledger.status import WatcherState, store_status
+from memory.ledger.stores import all_stores
+from memory.ledger.upgrade import legacy_paths, upgrade_legacy
+from memory.ledger.views import head_of
+from memory.search.embedder import embedder
+from memory.search.vectors import count_unembedded
+
+router = Router()
+
+
+class StoreItem(BaseModel):
+    name: str
+    mode: str
+
+
+class StoreList(BaseModel):
+    items: list[StoreItem]
+    next: str | None
+
+
+class StoreListParameters(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = ""
+
+
+class ProblemItem(BaseModel):
+    path: str
+    detail: str
+    kind: str
+
+
+class StatusOut(BaseModel):
+    head: int
+    memories: int = Field(description="Live memories in the view")
+    legacy: int = Field(description="Files that have no version yet")
+    unembedded: int = Field(description="Passages waiting for a vector")
+    embedder: str = Field(description="`ready`, or why search uses words only")
+    mode: str
+    watcher: WatcherState
+    last_scan_at: datetime | None
+    problems: list[ProblemItem]
+    view: ViewOut
+
+
+class HeadOut(BaseModel):
+    head: int
+
+
+class UpgradeIn(Body):
+    dry_run: bool = False
+
+
+class UpgradeOut(BaseModel):
+    paths: list[str]
+    data_version: int
+
+
+@router.get("", response=answers(StoreList))
+def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
+    """The stores that the token reaches."""
+    reached = [s for s in all_stores() if reaches(token_of(request), s.id) and s.name > query.cursor]
+    page = page_of(sorted(reached, key=lambda store: store.name), query.limit, lambda store: store.name)
+    return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
+
+
+@router.get("/{store}/status", response=answers(StatusOut))
+def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
+    """The head, the counts, the watcher's state, and the files that need attention."""
+    with reading(request, store, query) as view:
+        status = store_status(view)
+        return StatusOut(
+            head=view.head,
+            memories=status.memories,
+            legacy=status.legacy,
+            unembedded=count_unembedded(view),
+            embedder=embedder.unavailable or "ready",
+            mode=view.store.mode,
+            watcher=status.watcher,
+            last_scan_at=view.store.last_scan_at,
+            problems=[ProblemItem(**vars(problem)) for problem in status.problems],
+            view=ViewOut.of(view),
+        )
+
+
+@router.post("/{store}/scan", response=answers(HeadOut))
+def scan_store(request: HttpRequest, store: str) -> HeadOut:
+    """Record all outside changes before answering. For agents and owners."""
+    found, caller = enter(request, store)
+    return HeadOut(head=request_scan(found, by=caller))
+
+
+@router.post("/{store}/upgrade", response=answers(UpgradeOut))
+def upgrade_store(request: HttpRequest, store: str, payload: UpgradeIn) -> UpgradeOut:
+    """Give every legacy file a version now. For owners."""
+    found, caller = enter(request, store)
+    caller.require(Permission.MANAGE)
+    paths = legacy_paths(found, caller.scope) if payload.dry_run else upgrade_legacy(found, by=caller)
+    return UpgradeOut(paths=paths, data_version=head_of(found))

@@ -1,0 +1,39 @@
+"""The `pastview` command. Its subcommands are Django management commands, so manage.py has them too."""
+
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import django
+from django.core.management import execute_from_command_line, find_commands, load_command_class
+
+
+def manage() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+    execute_from_command_line()
+
+
+def command_names() -> list[str]:
+    return sorted(find_commands(str(Path(__file__).parent / "management")))
+
+
+def main() -> None:
+    # Another project's settings may be named in the user's shell.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    django.setup()
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in command_names():
+        load_command_class("console", name).run_from_argv(["pastview", name, *arguments])
+    elif name == "--version":
+        print(f"pastview {version('pastview')}")
+    elif name in ("-h", "--help", "help"):
+        print(_usage())
+    else:
+        print(f"pastview: there is no command {name!r}.\n\n{_usage()}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _usage() -> str:
+    commands = [f"  {name:10}{load_command_class('console', name).help}" for name in command_names()]
+    return "\n".join(["usage: pastview COMMAND [--help] ...", "", *commands])

@@ -1,0 +1,86 @@
+"""What all commands share: who is acting, how errors end, and how progress shows."""
+
+import os
+import pwd
+import sys
+import time
+from argparse import SUPPRESS
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import OperationalError
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from console.database.prepare import prepare_database
+from memory.access.roles import Actor, ActorKind, Caller, Role, Source
+from memory.errors import PastviewError
+from memory.ledger.models import Store
+from memory.ledger.scan import Progress
+from memory.ledger.stores import all_stores, get_store
+
+_DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
+_PROGRESS_SECONDS = 2
+
+
+class PastviewCommand(BaseCommand):
+    requires_system_checks: list[str] = []
+    needs_database = True
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        for action in parser._actions:
+            if action.dest in _DJANGO_OPTIONS:
+                action.help = SUPPRESS
+        return parser
+
+    def execute(self, *args: Any, **options: Any) -> None:
+        try:
+            if self.needs_database:
+                prepare_database()
+            super().execute(*args, **options)
+        except PastviewError as error:
+            sys.exit(f"pastview: {error.detail} ({error.code})")
+        except OperationalError as error:
+            sys.exit(f"pastview: the database failed: {error}")
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def command_caller() -> Caller:
+    """Whoever can run commands on the home can also read the database, and so is an owner."""
+    try:
+        name = pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        name = f"uid {os.geteuid()}"
+    return Caller(Actor(ActorKind.COMMAND, name), Source.COMMAND, Role.OWNER)
+
+
+def chosen_stores(name: str | None) -> list[Store]:
+    return [get_store(name)] if name else list(all_stores())
+
+
+def say(line: str = "") -> None:
+    print(line, flush=True)
+
+
+def show_table(headings: list[str], rows: Sequence[Sequence[object]]) -> None:
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def progress_lines(label: str) -> Progress:
+    """Prints a line every few seconds, so quick work prints nothing."""
+    due = time.monotonic() + _PROGRESS_SECONDS
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _PROGRESS_SECONDS
+
+    return report

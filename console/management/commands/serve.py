@@ -1,0 +1,56 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from console import health, sample
+from console.database.prepare import check_vectors
+from console.management.base import PastviewCommand, command_caller, say
+from console.management.registering import add_store_options, register
+from console.management.running import running_watcher, stop_on_signals, wait_until_caught_up
+from console.server import HttpServer
+from memory.access.accounts import new_setup_secret
+from memory.ledger.stores import all_stores
+from memory.search.embedder import MODEL, MODEL_MEGABYTES, embedder
+from memory.search.service import IndexerService
+
+
+class Command(PastviewCommand):
+    help = "Run the watcher, the indexer, the console and the API."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("directory", nargs="?", type=Path, metavar="DIR", help="a directory of memories to watch")
+        add_store_options(parser)
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+        parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: %(default)s)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        stopping = stop_on_signals()
+        check_vectors()
+        server = HttpServer(options["host"], options["port"])
+        register(options)
+        sample_store = None if all_stores().exists() else sample.add_sample_store(by=command_caller())
+        if embedder.needs_download():
+            say(
+                f"Downloading the embedding model {MODEL} (about {MODEL_MEGABYTES} MB, once) in the background. "
+                "Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
+            )
+        health.starting.set()
+        indexer = IndexerService()
+        with running_watcher() as watcher, server.running():
+            if not wait_until_caught_up(watcher, stopping):
+                return
+            if sample_store:
+                sample.write_history(sample_store)
+                say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
+            indexer.start()
+            say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
+            if secret := new_setup_secret():
+                say(
+                    f"Create the owner's account with this one-time link: {server.url}{reverse('setup', args=[secret])}"
+                )
+            health.starting.clear()
+            stopping.wait()
+        indexer.stop()

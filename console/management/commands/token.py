@@ -1,0 +1,59 @@
+from argparse import ArgumentParser
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from console.management.base import PastviewCommand, command_caller, say, show_table
+from memory.access.roles import Role
+from memory.access.tokens import create_token, revoke_token, unrevoked_tokens
+from memory.errors import InvalidInput
+from memory.ledger.stores import all_stores, get_store
+
+_MOST_DAYS = 36_500
+
+
+class Command(PastviewCommand):
+    help = "Create, list and revoke API tokens."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        create = actions.add_parser("create", help="print a new token, which is shown only this once")
+        create.add_argument("name", metavar="NAME", help="shown as the actor of its changes")
+        create.add_argument("--role", required=True, choices=[role.value for role in Role], help="what it may do")
+        create.add_argument("--store", metavar="NAME", help="confine it to this store (default: all)")
+        create.add_argument("--prefix", default="", metavar="FOLDER", help="confine it to this folder")
+        create.add_argument("--days", type=int, metavar="N", help="let it expire after N days (default: never)")
+        actions.add_parser("list", help="list the tokens that are not revoked")
+        revoke = actions.add_parser("revoke", help="make a token stop working")
+        revoke.add_argument("id", type=int, metavar="ID", help="as `token list` shows it")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        getattr(self, options["action"])(options)
+
+    def create(self, options: dict[str, Any]) -> None:
+        days = options["days"]
+        if days is not None and not 0 < days <= _MOST_DAYS:
+            raise InvalidInput(f"--days must be between 1 and {_MOST_DAYS}.")
+        secret = create_token(
+            options["name"],
+            role=Role(options["role"]),
+            by=command_caller(),
+            store_id=None if options["store"] is None else get_store(options["store"]).id,
+            prefix=options["prefix"],
+            expires_at=days and timezone.now() + timedelta(days=days),
+        )
+        say(secret)
+
+    def list(self, options: dict[str, Any]) -> None:
+        names = {None: "(all)"} | {store.id: store.name for store in all_stores()}
+        rows = [
+            [token.id, token.name, token.role, names.get(token.store_id, "(removed)"), token.prefix]
+            + [f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at)]
+            for token in unrevoked_tokens()
+        ]
+        show_table(["Id", "Name", "Role", "Store", "Prefix", "Expires", "Last used"], rows)
+
+    def revoke(self, options: dict[str, Any]) -> None:
+        revoke_token(options["id"], by=command_caller())
+        say(f"Token {options['id']} is revoked.")

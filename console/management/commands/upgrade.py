@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.management.base import PastviewCommand, chosen_stores, command_caller, progress_lines, say
+from memory.ledger.first_scan import first_scan
+from memory.ledger.scan import tidy_up
+from memory.ledger.upgrade import legacy_paths, upgrade_legacy
+
+
+class Command(PastviewCommand):
+    help = "Give every legacy file a version and a history block now."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--store", metavar="NAME", help="only this store (default: all)")
+        parser.add_argument("--dry-run", action="store_true", help="list the files and change nothing")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        stores = chosen_stores(options["store"])
+        if not stores:
+            say("There is no store yet. Add one with: pastview store add DIR")
+        for store in stores:
+            first_scan(store, progress_lines(f"Scanning {store.name}"))
+            if options["dry_run"]:
+                paths = legacy_paths(store)
+                say("\n  ".join([f"{store.name}: legacy files to upgrade: {len(paths):,}", *paths]))
+            else:
+                paths = upgrade_legacy(store, by=command_caller(), progress=progress_lines(f"Upgrading {store.name}"))
+                tidy_up(store)
+                say(f"{store.name}: legacy files upgraded: {len(paths):,}")

@@ -1,0 +1,56 @@
+"""The options by which `serve`, `watch` and `store add` take a directory."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from console.management.base import command_caller, say
+from memory.errors import Conflict, InvalidInput
+from memory.ledger.models import Mode, Store
+from memory.ledger.stores import add_store, agent_sign, configure_store, store_at
+from memory.text.paths import DEFAULT_EXCLUDES
+
+
+def add_store_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--store", metavar="NAME", help="the store's name (default: the folder's)")
+    parser.add_argument(
+        "--mode",
+        choices=Mode.values,
+        help="inline keeps history inside each file too; observe never writes unasked (default: detected)",
+    )
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="also leave out what matches, as in .gitignore; may be repeated",
+    )
+
+
+def register(options: dict[str, Any]) -> Store | None:
+    """The store for the DIR option, which is added if it is new."""
+    directory: Path | None = options["directory"]
+    name, mode, excludes = options["store"], options["mode"], options["exclude"]
+    if directory is None:
+        if name or mode or excludes:
+            raise InvalidInput("--store, --mode and --exclude describe a directory; name one.")
+        return None
+    directory = directory.expanduser()
+    store = store_at(directory)
+    if store is None:
+        excludes = list(dict.fromkeys([*DEFAULT_EXCLUDES, *excludes]))
+        store = add_store(directory, by=command_caller(), name=name, mode=mode and Mode(mode), excludes=excludes)
+        if not mode and (sign := agent_sign(Path(store.root))):
+            say(
+                f"{store.root} holds {sign}, which shows that an agent opens these files itself. It is observed: "
+                "history stays in the database, and no file is touched unasked. To keep history inside the "
+                "files as well, pass --mode inline."
+            )
+        return store
+    if name and name != store.name:
+        raise Conflict(f"{store.root} is already the store {store.name}.")
+    if mode and mode != store.mode:
+        raise Conflict(f"The store {store.name} is in {store.mode} mode.")
+    if more := [pattern for pattern in excludes if pattern not in store.excludes]:
+        return configure_store(store, by=command_caller(), excludes=[*store.excludes, *more])
+    return store

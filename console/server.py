@@ -1,0 +1,56 @@
+"""The HTTP server, in a thread of the `serve` process."""
+
+import ipaddress
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
+
+from memory.errors import InvalidInput, Unavailable
+from memory.limits import LIMITS
+
+_THREADS = 12
+_FINISH_SECONDS = 30
+
+
+class HttpServer:
+    def __init__(self, host: str, port: int) -> None:
+        """Takes the port at once, so that a clash is reported before anything else is done."""
+        if not 0 <= port <= 65535:
+            raise InvalidInput(f"{port} is not a port number.")
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._socket = socket.create_server((host, port), family=family, backlog=1024)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise Unavailable(f"Can't listen on {host} port {port}: {cause}. Choose with --host and --port.") from error
+        address, port = self._socket.getsockname()[:2]
+        if ipaddress.ip_address(address).is_unspecified:
+            host = "127.0.0.1" if family == socket.AF_INET else "::1"
+        host = f"[{host}]" if ":" in host else host
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, host]
+        self.url = f"http://{host}:{port}"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        server = create_server(
+            get_wsgi_application(),
+            sockets=[self._socket],
+            threads=_THREADS,
+            ident="Pastview",
+            # select() fails once a large batch's locks have pushed descriptors past 1,024.
+            asyncore_use_poll=True,
+            connection_limit=500,
+            # Above the limit itself, so that the API gives the refusal, in its own shape.
+            max_request_body_size=LIMITS.request_bytes * 4,
+        )
+        threading.Thread(target=server.run, name="HTTP", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.task_dispatcher.shutdown(timeout=_FINISH_SECONDS)

@@ -1,0 +1,11 @@
+from django.urls import include, path
+
+from console.api.root import urlpatterns as api_patterns
+from console.health import healthz
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("api/", include(api_patterns)),
+    path("", include("console.web.urls")),
+]
+handler404 = "console.web.errors.page_not_found"

@@ -1,0 +1,1 @@
+"""The HTMX console: one module per screen, each thin over `memory`."""

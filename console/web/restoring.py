@@ -1,0 +1,54 @@
+"""The restore preview, and the restore."""
+
+from django.http import HttpResponse
+
+from console.errors import status_of
+from console.web.diffs import DIFFS_ON_A_PAGE, file_diff
+from console.web.pages import PAGE_SIZE, StorePage, store_page
+from console.web.tags import files_phrase
+from memory.access.roles import Permission
+from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, StaleHead
+from memory.ledger.reads import list_batches
+from memory.ledger.restore import Target, apply_restore, plan_restore
+
+_LISTED_CHANGES = 10 * PAGE_SIZE
+
+
+@store_page("files")
+def restore(page: StorePage) -> HttpResponse:
+    page.caller.require(Permission.RESTORE)
+    undo, prefix = page.number("undo"), page.text("prefix") or None
+    version = undo - 1 if undo else page.number("to")
+    if version is None:
+        with page.reading() as view:
+            batches = list_batches(view, before=page.number("after"), limit=PAGE_SIZE // 2)
+            return page.render("restore_choice.html", prefix=prefix, batches=batches)
+    target = Target(version, page.request.GET.getlist("path") or None, prefix, touched_by=undo)
+    form = page.request.POST
+    plan = plan_restore(page.store, target, by=page.caller)
+    error: PastviewError | None = None
+    if page.request.method == "POST" and plan.changes:
+        try:
+            # If the head has moved, the restore goes on only if the new plan is the one that was shown.
+            if form.get("plan") != plan.fingerprint:
+                raise StaleHead("The files changed after your preview, so nothing was restored. This preview is fresh.")
+            restored = apply_restore(page.store, plan, by=page.caller, reason=form.get("reason", ""))
+            return page.done(f"Restored {files_phrase(len(plan.changes))}.", restored)
+        except (Conflict, InvalidInput, LimitExceeded) as refusal:
+            error, plan = refusal, plan_restore(page.store, target, by=page.caller)
+    rows = [
+        (change, file_diff(change.now, change.then) if index < DIFFS_ON_A_PAGE else None)
+        for index, change in enumerate(plan.changes[:_LISTED_CHANGES])
+    ]
+    return page.render(
+        "restore.html",
+        status=status_of(error) if error else 200,
+        target=target,
+        undo=undo,
+        plan=plan,
+        rows=rows,
+        unlisted=len(plan.changes) - len(rows),
+        deletes=sum(change.then is None for change in plan.changes),
+        reason=form.get("reason", ""),
+        error=error,
+    )

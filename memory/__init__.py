@@ -1,0 +1,1 @@
+"""The domain: everything Pastview knows about memories. It knows nothing of HTTP."""

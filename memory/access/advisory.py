@@ -1,0 +1,42 @@
+"""PostgreSQL advisory locks. All their key spaces are listed here, so that none is used twice."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+from django.db import connection
+
+
+class LockSpace(IntEnum):
+    MIGRATIONS = 0x50560001
+    AUDIT = 0x50560002
+    STORES = 0x50560003
+    FIRST_SCAN = 0x50560004
+    WATCHER = 0x50560005
+    WORD_INDEX = 0x50560006
+    EMBEDDING = 0x50560007
+    FIRST_OWNER = 0x50560008
+
+
+def lock_until_commit(space: LockSpace, key: int = 0) -> None:
+    _call("pg_advisory_xact_lock", space, key)
+
+
+def try_to_lead(space: LockSpace, key: int = 0) -> bool:
+    """Take a lock that lasts as long as this thread's connection, unless someone else has it."""
+    return _call("pg_try_advisory_lock", space, key)
+
+
+@contextmanager
+def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
+    _call("pg_advisory_lock", space, key)
+    try:
+        yield
+    finally:
+        _call("pg_advisory_unlock", space, key)
+
+
+def _call(function: str, space: LockSpace, key: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {function}(%s::int, %s::int)", [space.value, key])
+        return cursor.fetchone()[0] is True

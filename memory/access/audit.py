@@ -1,0 +1,97 @@
+"""The append-only, hash-chained audit log: one chain a store, and one for the server."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memory.access.advisory import LockSpace, lock_until_commit
+from memory.access.models import AuditDetail, AuditEntry
+from memory.access.roles import Actor, Caller, Permission, Source
+from memory.text.encoding import sha256
+
+SERVER_CHAIN = 0
+
+
+class Action(StrEnum):
+    WRITE = "memory.write"
+    OUTSIDE_EDIT = "memory.outside_edit"
+    RESTORE = "memory.restore"
+    UPGRADE = "memory.upgrade"
+    FIRST_SCAN = "store.first_scan"
+    STORE_ADD = "store.add"
+    STORE_SET = "store.set"
+    TOKEN_CREATE = "token.create"
+    TOKEN_REVOKE = "token.revoke"
+    USER_CREATE = "user.create"
+    LOGIN = "user.login"
+    LOGIN_FAILED = "user.login_failed"
+
+
+def record(
+    action: Action,
+    *,
+    actor: Actor,
+    source: Source,
+    chain: int = SERVER_CHAIN,
+    data_version: int | None = None,
+    **facts: Any,
+) -> None:
+    """Call inside the transaction of the change, so that neither exists without the other."""
+    facts["actor_name"] = actor.name
+    salt = secrets.token_hex(16)
+    with transaction.atomic(savepoint=False):
+        lock_until_commit(LockSpace.AUDIT, chain)
+        last = AuditEntry.objects.filter(chain=chain).order_by("-sequence").values_list("sequence", "hash").first()
+        sequence, previous_hash = last or (0, "")
+        entry = AuditEntry(
+            chain=chain,
+            sequence=sequence + 1,
+            at=timezone.now(),
+            action=action,
+            actor=actor.reference,
+            source=source,
+            data_version=data_version,
+            detail_digest=_digest([salt, facts]),
+        )
+        entry.hash = _link_hash(entry, previous_hash)
+        entry.save(force_insert=True)
+        AuditDetail.objects.create(entry=entry, salt=salt, facts=facts)
+
+
+def read_log(chain: int, *, by: Caller, before: int | None = None) -> QuerySet[AuditEntry]:
+    """Newest first."""
+    by.require_whole_store(Permission.AUDIT)
+    found = _entries(chain).order_by("-sequence")
+    return found if before is None else found.filter(sequence__lt=before)
+
+
+def _entries(chain: int) -> QuerySet[AuditEntry]:
+    return AuditEntry.objects.filter(chain=chain).select_related("detail")
+
+
+def breaks(chain: int) -> Iterator[str]:
+    """A sentence for each place where the chain does not check."""
+    sequence, previous_hash = 0, ""
+    for entry in _entries(chain).order_by("sequence").iterator(500):
+        if entry.sequence != sequence + 1:
+            yield f"Audit entries {sequence + 1} to {entry.sequence - 1} are missing."
+        elif entry.hash != _link_hash(entry, previous_hash):
+            yield f"Audit entry {entry.sequence} does not match its hash."
+        if hasattr(entry, "detail") and _digest([entry.detail.salt, entry.detail.facts]) != entry.detail_digest:
+            yield f"The details of audit entry {entry.sequence} were altered."
+        sequence, previous_hash = entry.sequence, entry.hash
+
+
+def _link_hash(entry: AuditEntry, previous_hash: str) -> str:
+    place = [previous_hash, entry.chain, entry.sequence, entry.at.isoformat(timespec="microseconds")]
+    return _digest([*place, entry.action, entry.actor, entry.source, entry.data_version, entry.detail_digest])
+
+
+def _digest(value: Any) -> str:
+    return sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())

@@ -1,0 +1,64 @@
+"""Stores are named by id alone here: this app sits below the ledger, and the audit log outlives them."""
+
+from django.conf import settings
+from django.db import models
+
+
+class Grant(models.Model):
+    """A console user's role in one store, or in all of them."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
+    store_id = models.BigIntegerField(null=True)
+    role = models.CharField(max_length=16)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "store_id"], name="one_grant", nulls_distinct=False)]
+
+
+class Token(models.Model):
+    name = models.TextField()
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=16)
+    store_id = models.BigIntegerField(null=True)
+    prefix = models.TextField(default="")
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+
+
+class SetupLink(models.Model):
+    """A printed link that creates the first owner."""
+
+    digest = models.CharField(max_length=64, unique=True)
+
+
+class FailedLogin(models.Model):
+    account = models.CharField(max_length=64, db_index=True, help_text="A digest: it may be a mistyped password")
+    address = models.TextField(db_index=True)
+    at = models.DateTimeField(auto_now_add=True)
+
+
+class AuditEntry(models.Model):
+    """One link of a hash chain. A trigger refuses updates and deletes."""
+
+    chain = models.BigIntegerField(help_text="The store's id, or 0 for server events")
+    sequence = models.BigIntegerField()
+    at = models.DateTimeField()
+    action = models.CharField(max_length=32)
+    actor = models.CharField(max_length=32)
+    source = models.CharField(max_length=16)
+    data_version = models.BigIntegerField(null=True)
+    detail_digest = models.CharField(max_length=64)
+    hash = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["chain", "sequence"], name="one_audit_link")]
+
+
+class AuditDetail(models.Model):
+    """Names, paths and messages. They can be erased, with their salt, and the chain still checks."""
+
+    entry = models.OneToOneField(AuditEntry, models.PROTECT, primary_key=True, related_name="detail")
+    salt = models.CharField(max_length=32)
+    facts = models.JSONField()

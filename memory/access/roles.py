@@ -1,0 +1,96 @@
+"""Who is acting, and what each role may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from memory.errors import Forbidden
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    AGENT = "agent"
+    REVIEWER = "reviewer"
+    OWNER = "owner"
+
+
+class Permission(StrEnum):
+    """Each value completes the sentence "This role may not …"."""
+
+    READ = "read memories"
+    WRITE = "write memories"
+    RESTORE = "restore memories"
+    AUDIT = "read the audit log"
+    MANAGE = "manage the store"
+
+
+_PERMISSIONS = {
+    Role.VIEWER: {Permission.READ},
+    Role.AGENT: {Permission.READ, Permission.WRITE},
+    Role.REVIEWER: {Permission.READ},
+    Role.OWNER: set(Permission),
+}
+
+
+class ActorKind(StrEnum):
+    USER = "user"
+    TOKEN = "token"
+    COMMAND = "command"
+    OUTSIDE = "outside"
+    IMPORTED = "imported"
+    SYSTEM = "system"
+
+
+@dataclass(frozen=True)
+class Actor:
+    kind: ActorKind
+    name: str
+    id: int | None = None
+
+    @property
+    def reference(self) -> str:
+        """Names the actor without naming a person."""
+        return str(self.kind) if self.id is None else f"{self.kind}:{self.id}"
+
+
+OUTSIDE = Actor(ActorKind.OUTSIDE, "outside")
+IMPORTED = Actor(ActorKind.IMPORTED, "imported")
+SYSTEM = Actor(ActorKind.SYSTEM, "pastview")
+
+
+class Source(StrEnum):
+    """The way by which a change came in."""
+
+    API = "api"
+    CONSOLE = "console"
+    COMMAND = "command"
+    WATCHER = "watcher"
+    SCAN = "scan"
+    IMPORT = "import"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An actor with its rights in one store."""
+
+    actor: Actor
+    source: Source
+    role: Role
+    scope: str = ""
+    """A folder, with its final slash, that the caller can't see out of."""
+
+    def may(self, permission: Permission) -> bool:
+        return permission in _PERMISSIONS[self.role]
+
+    def require(self, permission: Permission) -> None:
+        if not self.may(permission):
+            raise Forbidden(f"The {self.role} role may not {permission}.")
+
+    def require_whole_store(self, permission: Permission) -> None:
+        self.require(permission)
+        if self.scope:
+            raise Forbidden(f"A token that is confined to {self.scope} may not {permission}.")
+
+
+def require_in_scope(path: str, scope: str) -> None:
+    if not path.startswith(scope):
+        raise Forbidden(f"{path} is outside this token's prefix, {scope}.")

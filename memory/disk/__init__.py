@@ -1,0 +1,1 @@
+"""The file system, without Django: locks, safe reads, safe replacement and walking."""

@@ -1,0 +1,185 @@
+"""Reading inside a store's directory, never through a symbolic link and never from a pipe or device."""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from memory.disk import kernel
+from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
+from memory.limits import LIMITS
+from memory.text.encoding import sha256
+from memory.text.memory_file import MARKER
+from memory.text.paths import Selection, folded, folders_of
+
+_SECOND = 1_000_000_000
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY
+# A block holds up to 100 percent-encoded diffs, so a file can be far larger than its text.
+_FILE_TO_TEXT_RATIO = 512
+
+
+def stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+@dataclass(frozen=True)
+class FileContent:
+    data: bytes
+    status: os.stat_result
+    """From just before the read, so a write during the read changes the stamp."""
+    read_at_ns: int
+    has_writer: bool | None
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(self.data)
+
+    def starts_with(self, size: int, digest: str | None) -> bool:
+        return len(self.data) >= size and sha256(self.data[:size]) == digest
+
+    @property
+    def trusted_stamp(self) -> str:
+        """Empty while the file is so fresh that another write could leave the same timestamps."""
+        coarse_clock = self.status.st_ctime_ns % _SECOND == 0
+        margin = 3 * _SECOND if coarse_clock else _SECOND // 10
+        return stamp_of(self.status) if self.status.st_ctime_ns + margin < self.read_at_ns else ""
+
+
+def oversized(path: str) -> LimitExceeded:
+    return LimitExceeded(f"The text of {path} is larger than the limit of {LIMITS.text_bytes:,} bytes.")
+
+
+def read_file(folder: int | None, name: str, *, path: str) -> FileContent:
+    _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False), path)
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        read_at_ns, status = time.time_ns(), os.fstat(file.fileno())
+        _require_regular(status, path)
+        # Asked before the read: if nobody was writing then, all that earlier writers wrote is read.
+        has_writer = kernel.has_writer(file.fileno())
+        if status.st_size > LIMITS.text_bytes:
+            too_large = status.st_size > LIMITS.text_bytes * _FILE_TO_TEXT_RATIO
+            if too_large or MARKER not in file.read(LIMITS.text_bytes + 64):
+                raise oversized(path)
+            file.seek(0)
+        return FileContent(file.read(), status, read_at_ns, has_writer)
+
+
+def _require_regular(status: os.stat_result, path: str) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if stat.S_ISLNK(status.st_mode):
+        raise InvalidInput(f"{path} is a symbolic link, and links are not followed.")
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidInput(f"{path} is not a regular file.")
+
+
+@dataclass(frozen=True)
+class Directory:
+    root: Path
+    selection: Selection
+    skip_repositories: bool
+
+    def identity(self) -> str | None:
+        """Changes when the root is replaced or unmounted; None while it is missing."""
+        try:
+            status = self.root.stat()
+            return f"{status.st_ino}:{kernel.birth_time(self.root)}" if stat.S_ISDIR(status.st_mode) else None
+        except OSError:
+            return None
+
+    def skips_repository(self, folder: str) -> bool:
+        return self.skip_repositories and os.path.lexists(f"{self.root}/{folder}/.git")
+
+    def refusal(self, path: str) -> str | None:
+        """Why `path` is not a memory of this store, or None if it is one."""
+        if any(map(self.skips_repository, folders_of(path))):
+            return "it lies in a nested repository"
+        return self.selection.refusal(path)
+
+    def status(self, path: str) -> os.stat_result | None:
+        try:
+            return os.lstat(f"{self.root}/{path}")
+        except OSError:
+            return None
+
+    @contextmanager
+    def folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        """A descriptor of the folder that holds `path`, and the file's name in it."""
+        *folders, name = path.split("/")
+        descriptor = os.open(self.root, _FOLDER_FLAGS)
+        try:
+            for folder in folders:
+                parent, descriptor = descriptor, _enter(descriptor, folder, path, create)
+                os.close(parent)
+            yield descriptor, name
+        finally:
+            os.close(descriptor)
+
+    def read(self, path: str) -> FileContent | None:
+        """None if no file is there. Raises, with the reason, if one is there that must be left alone."""
+        try:
+            with self.folder_of(path) as (folder, name):
+                content = read_file(folder, name, path=path)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        except OSError as error:
+            raise Conflict(f"{path} can't be read: {error.strerror}.") from error
+        return None if self._other_spelling(path) else content
+
+    def obstacle_to_creating(self, path: str) -> PastviewError | None:
+        for folder in folders_of(path):
+            if (status := self.status(folder)) and not stat.S_ISDIR(status.st_mode):
+                return Conflict(f"{path} can't be created, because {folder} is a file.")
+        if other := self._other_spelling(path):
+            return Conflict(f"This file system takes {path} and {other} for one name.")
+        if (status := self.status(path)) and stat.S_ISDIR(status.st_mode):
+            return Conflict(f"{path} can't be created, because a folder has that name.")
+        return None
+
+    @cached_property
+    def folds_names(self) -> bool:
+        """Whether the volume takes names that differ in case for one, judged by a name it already has."""
+        with suppress(OSError), os.scandir(self.root) as entries:
+            for entry in entries:
+                if entry.name.isascii() and entry.name.swapcase() != entry.name:
+                    twin = self.status(entry.name.swapcase())
+                    return twin is not None and entry.name.swapcase() not in os.listdir(self.root)
+        return False
+
+    def _other_spelling(self, path: str) -> str | None:
+        """The name on disk, if the file system answers to `path` with a differently spelled one."""
+        if not self.folds_names:
+            return None
+        for part in [*folders_of(path), path]:
+            folder, slash, name = part.rpartition("/")
+            if self.status(part) is None:
+                break
+            names = os.listdir(self.root / folder)
+            if name not in names:
+                return folder + slash + next((n for n in names if folded(n) == folded(name)), name)
+        return None
+
+
+def _enter(parent: int, name: str, path: str, create: bool) -> int:
+    try:
+        return os.open(name, _FOLDER_FLAGS | os.O_NOFOLLOW, dir_fd=parent)
+    except FileNotFoundError:
+        if not create:
+            raise
+    except OSError:
+        if stat.S_ISLNK(os.stat(name, dir_fd=parent, follow_symlinks=False).st_mode):
+            raise InvalidInput(f"{path} passes through a symbolic link, and links are not followed.") from None
+        raise
+    with suppress(FileExistsError):
+        os.mkdir(name, dir_fd=parent)
+        if os.geteuid() == 0:
+            owner = os.fstat(parent)
+            with suppress(PermissionError):
+                os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
+    os.fsync(parent)
+    return _enter(parent, name, path, create=False)

@@ -1,0 +1,59 @@
+"""What Linux offers beyond POSIX. Each function says so where this system or volume lacks it."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import signal
+import struct
+from pathlib import Path
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
+_AT_FDCWD, _STATX_BTIME, _STATX_SIZE, _STATX_BTIME_OFFSET = -100, 0x800, 256, 80
+
+
+def exchange(folder: int, first: str, second: str) -> bool:
+    """Swap two names with no gap. False if that can't be done here."""
+    return _renameat2(folder, first, second, _RENAME_EXCHANGE)
+
+
+def rename_if_free(folder: int, source: str, target: str) -> bool:
+    """Rename, or raise FileExistsError. False if that can't be done here."""
+    return _renameat2(folder, source, target, _RENAME_NOREPLACE)
+
+
+def _renameat2(folder: int, source: str, target: str, flag: int) -> bool:
+    if not hasattr(_libc, "renameat2"):
+        return False
+    if _libc.renameat2(folder, os.fsencode(source), folder, os.fsencode(target), flag) == 0:
+        return True
+    number = ctypes.get_errno()
+    if number in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+        return False
+    raise OSError(number, os.strerror(number))
+
+
+def has_writer(descriptor: int) -> bool | None:
+    """Whether any process has the file open for writing. None if that can't be known here."""
+    if not hasattr(fcntl, "F_SETLEASE"):
+        return None
+    try:
+        # A broken lease sends SIGIO, which kills by default. SIGURG is ignored by default.
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return True if error.errno == errno.EAGAIN else None
+    fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    return False
+
+
+def birth_time(path: Path) -> str:
+    """Tells a folder from a new one that was given the same inode. Empty if it can't be known here."""
+    if not hasattr(_libc, "statx"):
+        return str(getattr(path.stat(), "st_birthtime", ""))
+    result = ctypes.create_string_buffer(_STATX_SIZE)
+    failed = _libc.statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, result)
+    if failed or not struct.unpack_from("I", result)[0] & _STATX_BTIME:
+        return ""
+    return "{}.{}".format(*struct.unpack_from("qI", result, _STATX_BTIME_OFFSET))

@@ -1,0 +1,141 @@
+"""Replacing a file that other programs may be writing without a lock.
+
+The old file is never unlinked here. It is *displaced*: it keeps its inode under another name, so that
+what a writer still puts into it can be collected. The names tell what a crash interrupted:
+
+    NAME.new    our bytes, perhaps incomplete; the target is untouched
+    NAME.old    our complete bytes just before the swap, and the displaced file after it
+"""
+
+import errno
+import os
+import secrets
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from memory.disk import kernel
+from memory.disk.directory import Directory, FileContent, read_file, stamp_of
+from memory.errors import InvalidInput
+
+
+class PutOff(Exception):
+    """The file can't be replaced safely now. Nothing was changed."""
+
+
+def new_swap_name() -> str:
+    return f".pastview-{secrets.token_hex(8)}"
+
+
+def check_replaceable(current: FileContent) -> None:
+    if not current.status.st_mode & 0o222:
+        raise PutOff("the file is read-only")
+    if current.has_writer:
+        raise PutOff("another program has the file open for writing")
+
+
+@dataclass(frozen=True)
+class Replacement:
+    directory: Directory
+    spool: Path
+    """Where displaced files wait, if it is on the store's volume."""
+    path: str
+    name: str
+
+    @property
+    def _new(self) -> str:
+        return f"{self.name}.new"
+
+    @property
+    def _old(self) -> str:
+        return f"{self.name}.old"
+
+    def write(self, data: bytes, *, current: FileContent | None, like: os.stat_result | None) -> int:
+        """Put `data` at the path, with the mode and owner of `like`. Returns the new inode."""
+        with self.directory.folder_of(self.path, create=True) as (folder, target):
+            inode = self._write_temporary(folder, data, like)
+            if current is None:
+                self._create(folder, target)
+            else:
+                self._swap(folder, target, current)
+            os.fsync(folder)
+            self._park(folder)
+        return inode
+
+    def remove(self) -> None:
+        with self.directory.folder_of(self.path) as (folder, target):
+            os.rename(target, self._old, src_dir_fd=folder, dst_dir_fd=folder)
+            os.fsync(folder)
+            self._park(folder)
+
+    def _write_temporary(self, folder: int, data: bytes, like: os.stat_result | None) -> int:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(os.open(self._new, flags, 0o600 if like else 0o666, dir_fd=folder), "wb") as file:
+            descriptor = file.fileno()
+            owner = like or os.fstat(folder)
+            # Only root can give a file away, but any member of the group can keep that.
+            with suppress(PermissionError):
+                os.fchown(descriptor, owner.st_uid if os.geteuid() == 0 else -1, owner.st_gid)
+            if like:
+                os.fchmod(descriptor, stat.S_IMODE(like.st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+            return os.fstat(descriptor).st_ino
+
+    def _create(self, folder: int, target: str) -> None:
+        if not kernel.rename_if_free(folder, self._new, target):
+            os.link(self._new, target, src_dir_fd=folder, dst_dir_fd=folder)
+            os.unlink(self._new, dir_fd=folder)
+
+    def _swap(self, folder: int, target: str, current: FileContent) -> None:
+        if stamp_of(os.stat(target, dir_fd=folder, follow_symlinks=False)) != stamp_of(current.status):
+            raise PutOff("another program is changing the file")
+        os.rename(self._new, self._old, src_dir_fd=folder, dst_dir_fd=folder)
+        if not kernel.exchange(folder, self._old, target):
+            os.rename(self._old, self._new, src_dir_fd=folder, dst_dir_fd=folder)
+            os.link(target, self._old, src_dir_fd=folder, dst_dir_fd=folder)
+            os.rename(self._new, target, src_dir_fd=folder, dst_dir_fd=folder)
+
+    def _park(self, folder: int) -> None:
+        """Move the displaced file out of the user's folder, which may be copied, moved or removed."""
+        for place in (self.spool, self.directory.root):
+            try:
+                os.rename(self._old, place / self._old, src_dir_fd=folder)
+            except OSError as error:
+                if error.errno != errno.ENOENT:
+                    continue
+            return
+
+    def happened(self, *, new_sha256: str | None, new_size: int, had_file: bool) -> bool:
+        """After an interruption: whether the path was changed."""
+        if had_file:
+            displaced = self.read_displaced()
+            unused = self.directory.status(self._beside(self._new)) is not None
+            return not unused and displaced is not None and displaced.sha256 != new_sha256
+        found = self.directory.read(self.path)
+        return found is not None and found.starts_with(new_size, new_sha256)
+
+    def _beside(self, name: str) -> str:
+        folder, slash, _ = self.path.rpartition("/")
+        return folder + slash + name
+
+    def read_displaced(self) -> FileContent | None:
+        with suppress(FileNotFoundError):
+            return read_file(None, str(self.spool / self._old), path=self.path)
+        return self.directory.read(self._old) or self.directory.read(self._beside(self._old))
+
+    def discard(self) -> None:
+        """Remove all that this replacement left. The caller has made sure that it holds nothing new."""
+        for place in (self.spool, self.directory.root):
+            if os.path.lexists(place / self._old):
+                (place / self._old).unlink()
+        with (
+            suppress(FileNotFoundError, NotADirectoryError, InvalidInput),
+            self.directory.folder_of(self.path) as (folder, _),
+        ):
+            # In this order, so that a second interruption is read the same way.
+            for name in (self._old, self._new):
+                if self.directory.status(self._beside(name)):
+                    os.unlink(name, dir_fd=folder)

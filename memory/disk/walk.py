@@ -1,0 +1,67 @@
+"""Listing the memory files under a store's root."""
+
+import os
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+
+from memory.disk.directory import Directory, stamp_of
+from memory.errors import PastviewError
+from memory.text.encoding import printable
+from memory.text.paths import check_path
+
+
+@dataclass
+class Listing:
+    stamps: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Paths that no memory can have, and folders that were not entered, each with the reason."""
+
+
+def walk(directory: Directory, known: Container[str] = ()) -> Listing:
+    """Paths in `known` were checked before, and are not checked again."""
+    listing = Listing()
+    for path, entry in _files(directory, listing):
+        if path in known or _is_memory(directory, entry, path, listing):
+            try:
+                listing.stamps[path] = stamp_of(entry.stat(follow_symlinks=False))
+            except OSError:
+                listing.stamps[path] = "unreadable"
+    return listing
+
+
+def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:
+    unused = Listing()
+    found = ((path, entry) for path, entry in _files(directory, unused) if str(entry.inode()) in inodes)
+    return {path for path, entry in found if _is_memory(directory, entry, path, unused)}
+
+
+def _files(directory: Directory, listing: Listing) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    prefixes = [""]
+    while prefixes:
+        prefix = prefixes.pop()
+        try:
+            with os.scandir(f"{directory.root}/{prefix}") as entries:
+                for entry in entries:
+                    path = prefix + entry.name
+                    if not entry.is_dir(follow_symlinks=False):
+                        yield path, entry
+                    elif directory.selection.enters(path) and not directory.skips_repository(path):
+                        prefixes.append(f"{path}/")
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            listing.skipped[printable(prefix)] = f"The folder can't be listed: {error.strerror}."
+
+
+def _is_memory(directory: Directory, entry: os.DirEntry[str], path: str, listing: Listing) -> bool:
+    if entry.is_symlink() and os.path.isdir(entry.path) and directory.selection.enters(path):
+        listing.skipped[printable(f"{path}/")] = "The folder is a symbolic link, and links are not followed."
+        return False
+    if not directory.selection.takes_name(entry.name) or directory.selection.refusal(path):
+        return False
+    try:
+        check_path(path)
+    except PastviewError as error:
+        listing.skipped[printable(path)] = error.detail
+        return False
+    return True

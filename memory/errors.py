@@ -1,0 +1,70 @@
+"""Every failure that a caller is meant to see. `code` is the stable name that the API reports."""
+
+
+class PastviewError(Exception):
+    code = "error"
+
+    def __init__(self, detail: str) -> None:
+        # Details quote input, which may hold lone surrogates that no response could encode.
+        self.detail = detail.encode(errors="backslashreplace").decode()
+        super().__init__(self.detail)
+
+
+class InvalidInput(PastviewError):
+    code = "invalid_input"
+
+
+class LimitExceeded(PastviewError):
+    code = "limit_exceeded"
+
+
+class Unauthenticated(PastviewError):
+    code = "unauthenticated"
+
+
+class Forbidden(PastviewError):
+    code = "forbidden"
+
+
+class Throttled(PastviewError):
+    code = "throttled"
+
+
+class NotFound(PastviewError):
+    code = "not_found"
+
+
+class Deleted(NotFound):
+    code = "deleted"
+
+
+class VersionUnknown(NotFound):
+    code = "version_unknown"
+
+
+class Pruned(PastviewError):
+    code = "pruned"
+
+
+class Forgotten(PastviewError):
+    code = "forgotten"
+
+
+class Conflict(PastviewError):
+    code = "conflict"
+
+
+class StaleHead(Conflict):
+    code = "stale_head"
+
+
+class Damaged(PastviewError):
+    """Stored history does not rebuild to the text that its hash names."""
+
+    code = "damaged"
+
+
+class Unavailable(PastviewError):
+    """Nothing is wrong with the request, but the store or the database can't serve it now."""
+
+    code = "unavailable"

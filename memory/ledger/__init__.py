@@ -1,0 +1,1 @@
+"""Stores, batches and revisions: the one write path and the reads."""

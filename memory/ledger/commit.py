@@ -1,0 +1,124 @@
+"""The commit point: the one transaction in which a batch comes to exist."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models.functions import Least
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import Actor, Source
+from memory.errors import Conflict, StaleHead
+from memory.ledger.models import OPEN, Batch, Line, Memory, Payload, Revision, Store
+from memory.ledger.steps import Draft, Step, draft, save_drafts
+from memory.ledger.views import head_of
+from memory.text import versions
+from memory.text.block import Op
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """Who makes a batch, by which way, and why."""
+
+    action: audit.Action
+    actor: Actor
+    source: Source
+    message: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """More for the audit entry."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    data_version: int
+    revisions: list[Revision]
+    """In the order of the steps."""
+
+
+@contextmanager
+def committing(
+    store: Store, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
+) -> Iterator[Commit]:
+    """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
+    drafts = [draft(step, line_id=store.main_line_id, new_memory=Memory(store=store)) for step in steps]
+    with transaction.atomic(durable=True):
+        # Taken under the store's row lock and held to the commit, so versions are in commit order.
+        version = take_version(store)
+        head = head_of(store)
+        require_head(head, expected_head)
+        batch = new_batch(store, version, authorship)
+        batch.parent_version = head
+        batch.save(force_insert=True)
+        _close_ranges(store, drafts, version)
+        taken = {d.revision.path for d in drafts if not d.revision.deleted}
+        for item in drafts:
+            revision = item.revision
+            revision.batch, revision.data_version = batch, version
+            if revision.deleted and (revision.path in taken or not item.claims_path):
+                revision.path_until = version
+        save_drafts(drafts)
+        revisions = [d.revision for d in drafts]
+        seal(store, version, authorship, changes=[{"path": r.path, "op": r.op, "sha256": r.sha256} for r in revisions])
+        yield Commit(version, revisions)
+
+
+def require_head(head: int, expected_head: int | None) -> None:
+    if expected_head is not None and head != expected_head:
+        raise StaleHead(f"The head has moved from {expected_head} to {head}, so nothing was changed.")
+
+
+def take_version(store: Store, *, above: int = 0) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock",
+            [max(versions.now(), above + 1), store.id],
+        )
+        return int(cursor.fetchone()[0])
+
+
+def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
+    return Batch(
+        line_id=store.main_line_id,
+        data_version=version,
+        recorded_at=timezone.now(),
+        action=authorship.action,
+        actor=authorship.actor.name,
+        actor_kind=authorship.actor.kind,
+        source=authorship.source,
+        message=authorship.message,
+    )
+
+
+def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
+    """Move the head to `version`, and say so in the audit log."""
+    Line.objects.filter(id=store.main_line_id).update(head=version)
+    audit.record(
+        authorship.action,
+        actor=authorship.actor,
+        source=authorship.source,
+        chain=store.id,
+        data_version=version,
+        message=authorship.message,
+        **authorship.facts,
+        **facts,
+    )
+
+
+def _close_ranges(store: Store, drafts: list[Draft], version: int) -> None:
+    bases = [d.base.id for d in drafts if d.base]
+    if bases:
+        closed = Revision.objects.filter(id__in=bases, valid_until=OPEN).update(
+            valid_until=version, path_until=Least("path_until", version)
+        )
+        if closed != len(bases):
+            raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
+        Payload.objects.filter(pk__in=[d.base.id for d in drafts if d.base and d.continues_segment]).update(
+            full_text=None
+        )
+    arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
+    Revision.objects.filter(line_id=store.main_line_id, path__in=arrivals, path_until=OPEN, op=Op.DELETE).update(
+        path_until=version
+    )

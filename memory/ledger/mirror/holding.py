@@ -1,0 +1,89 @@
+"""The frame of the one write path: lock, catch up with the disk, let the caller commit, write the files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from memory.access.roles import Source
+from memory.disk.locks import lock_paths
+from memory.errors import Conflict, PastviewError
+from memory.ledger.mirror import intake, swaps
+from memory.ledger.mirror.moves import find_origins, possible_destinations
+from memory.ledger.mirror.root import require_root
+from memory.ledger.mirror.slots import Slot, current_heads, load_slots, reload_ledger
+from memory.ledger.mirror.writeback import write_pending
+from memory.ledger.models import Store, Swap
+from memory.ledger.stores import require_scanned
+
+Unsettled = Callable[[Slot], bool]
+
+
+class _NeedsLocks(Exception):
+    def __init__(self, paths: set[str]) -> None:
+        self.paths = paths
+
+
+@contextmanager
+def holding(
+    store: Store, paths: Iterable[str], source: Source = Source.SCAN, *, wait_for: Unsettled | None = None
+) -> Iterator[dict[str, Slot]]:
+    """Yield the paths' slots, locked, with every outside change to them recorded.
+
+    Memories move, so more paths than were asked for may have to be locked, and are then among the slots.
+    A changed file for which `wait_for` holds is left for later, neither recorded nor written.
+    """
+    require_scanned(store)
+    wanted = set(paths)
+    while True:
+        with lock_paths(Path(store.lock_folder), wanted):
+            require_root(store)
+            try:
+                slots = _catch_up(store, wanted, source, wait_for)
+            except _NeedsLocks as more:
+                wanted |= more.paths
+                continue
+            try:
+                yield slots
+            except PastviewError:
+                write_pending(store, slots.values())
+                raise
+            write_pending(store, slots.values())
+            return
+
+
+def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:
+    def require_locks(paths: Iterable[str]) -> None:
+        if lacking := set(paths) - locked:
+            raise _NeedsLocks(lacking)
+
+    # What reached a displaced file is older than what is at its path now, so it is recorded first.
+    open_swaps = Swap.objects.filter(store=store, path__in=locked).select_related("old_revision").order_by("id")
+    if found := list(open_swaps):
+        owners = current_heads(store, [swap.old_revision.memory_id for swap in found if swap.old_revision])
+        require_locks(head.path for head in owners.values())
+        for swap in found:
+            if swap.done_at is None:
+                swaps.recover(store, swap)
+        swaps.drain(store, [swap for swap in found if swap.done_at is not None], source)
+
+    slots = load_slots(store, locked)
+    for slot in slots.values():
+        if wait_for and slot.changed and wait_for(slot):
+            slot.obstacle, slot.quiet = Conflict(f"{slot.path} is being saved."), True
+    if late := [slot for slot in slots.values() if slot.lagging and slot.only_appended]:
+        for slot in late:
+            assert slot.tracked.revision is not None
+            [head] = current_heads(store, [slot.tracked.revision.memory_id]).values()
+            require_locks([head.path])
+            intake.take_in_late_append(store, slot, head, source)
+        reload_ledger(store, slots)
+
+    if any(slot.changed for slot in slots.values()):
+        origins = find_origins(store, slots)
+        require_locks(origin.path for origin in origins.values())
+        require_locks(possible_destinations(store, slots, origins))
+        # If the root went away while the files were read, their absence means nothing.
+        require_root(store)
+        intake.take_in_changes(store, slots, origins, source)
+        reload_ledger(store, slots)
+    return slots

@@ -1,0 +1,73 @@
+"""What a file that another program wrote means for its memory: text, status and flags."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from memory.disk.directory import FileContent
+from memory.ledger.models import CarriedHistory, Memory, Revision
+from memory.ledger.steps import Sighting, Step, keys_from_json, keys_to_json
+from memory.text import versions
+from memory.text.block import Block, Op
+from memory.text.memory_file import MemoryFile
+
+
+def mtime_of(file: FileContent) -> datetime:
+    return datetime.fromtimestamp(min(max(file.status.st_mtime, 0), versions.LAST_VERSION / 1000), UTC)
+
+
+def judge(
+    *,
+    path: str,
+    file: FileContent,
+    parsed: MemoryFile,
+    base: Revision | None,
+    base_text: bytes,
+    had_file: bool,
+    stale: bool,
+    store_id: int,
+) -> Step | None:
+    """The step that the file calls for, or None. `stale` says that its writer had not seen `base`."""
+    block = parsed.block
+    unknown = _unknown_versions(block, base, store_id) if block else []
+    foreign = bool(block and unknown and block.newest_version in unknown)
+    sighting = Sighting(
+        mtime=mtime_of(file),
+        overwrote_version=base.data_version if base and stale else None,
+        entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
+        # With no revisions to write the block again from, even a damaged one is worth keeping.
+        carried=parsed if foreign or (parsed.damage and base is None) else None,
+        carried_versions=unknown if foreign else [],
+    )
+    step = Step(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
+    return step if step.alters_something or foreign else None
+
+
+def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, foreign: bool) -> bool:
+    block = parsed.block
+    if not parsed.block_source:
+        return False
+    if base is None or not had_file or foreign:
+        return bool(block and block.deleted)
+    # No block that Pastview wrote says "deleted" without a delete entry, so that one is not merely stale.
+    marked = block is not None and block.deleted and not (block.entries and block.entries[0].op == Op.DELETE)
+    return marked or base.deleted
+
+
+def _unknown_versions(block: Block, base: Revision | None, store_id: int) -> list[int]:
+    if base is None:
+        is_copy = block.memory_id and Memory.objects.filter(store_id=store_id, uid=block.memory_id).exists()
+        return [] if is_copy else block.versions
+    if block.newest_version == base.data_version:
+        return []
+    chain = Revision.objects.filter(line_id=base.line_id, memory_id=base.memory_id)
+    known = set(chain.filter(data_version__in=block.versions).values_list("data_version", flat=True))
+    for carried in CarriedHistory.objects.filter(revision__in=chain).values_list("versions", flat=True):
+        known.update(carried)
+    return [version for version in block.versions if version not in known]
+
+
+def keep_unknown_keys(memory: Memory, block: Block | None) -> None:
+    kept: dict[str, Any] = keys_from_json(memory.unknown_keys)
+    if block and (merged := kept | block.unknown_keys) != kept:
+        memory.unknown_keys = keys_to_json(merged)
+        memory.save(update_fields=["unknown_keys"])

@@ -1,0 +1,99 @@
+"""Telling a file that was moved, and keeps its memory, from a copy or a new file."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from django.db.models import Q
+from rapidfuzz.distance import Indel
+
+from memory.disk.walk import find_inodes
+from memory.ledger.mirror.slots import Slot
+from memory.ledger.models import OPEN, Revision, Store, TrackedFile
+from memory.ledger.texts import text_of
+
+# Inodes are reused at once, so a file that was moved and edited must also resemble what it was.
+_RESEMBLANCE = 0.6
+_COMPARED_BYTES = 20_000
+
+
+def find_origins(store: Store, slots: dict[str, Slot]) -> dict[str, Revision]:
+    """For each path that a file was moved to, the newest revision of the memory that came with it."""
+    arrivals = [slot for slot in slots.values() if slot.file and slot.changed and _inode(slot) != slot.tracked.inode]
+    if not arrivals:
+        return {}
+    candidates = _Candidates(store, arrivals)
+    origins: dict[str, Revision] = {}
+    moved: set[int] = set()
+    for evidence in (candidates.same_file, candidates.same_id, candidates.same_bytes, candidates.same_inode):
+        for slot in arrivals:
+            if slot.path not in origins:
+                found = (head for head in evidence(slot) if head.memory_id not in moved and head.path != slot.path)
+                if head := next(found, None):
+                    origins[slot.path] = head
+                    moved.add(head.memory_id)
+    # A file moved over a live memory is that memory's next text, as when an editor saves.
+    while blocked := [
+        path for path in origins if (head := slots[path].head) and not head.deleted and head.memory_id not in moved
+    ]:
+        moved -= {origins.pop(path).memory_id for path in blocked}
+    return origins
+
+
+def possible_destinations(store: Store, slots: dict[str, Slot], origins: dict[str, Revision]) -> set[str]:
+    """Before a file is taken for removed: the paths, anywhere in the store, that now have its inode."""
+    explained = {origin.path for origin in origins.values()}
+    vanished = [slot for slot in slots.values() if slot.changed and slot.file is None and slot.path not in explained]
+    return find_inodes(store.directory, {slot.tracked.inode for slot in vanished}) if vanished else set()
+
+
+def _inode(slot: Slot) -> str:
+    return str(slot.file.status.st_ino) if slot.file else ""
+
+
+class _Candidates:
+    """Each method yields the memories that one kind of evidence points to."""
+
+    def __init__(self, store: Store, arrivals: list[Slot]) -> None:
+        self._directory = store.directory
+        heads = Revision.objects.filter(line_id=store.main_line_id, valid_until=OPEN).select_related("memory")
+        ids = [block.memory_id for slot in arrivals if (block := slot.parsed.block) and block.memory_id]
+        self._by_id = {head.memory.uid: head for head in heads.filter(memory__store=store, memory__uid__in=ids)}
+        rows = TrackedFile.objects.filter(store=store).filter(
+            Q(sha256__in=[slot.file.sha256 for slot in arrivals if slot.file])
+            | Q(inode__in=[_inode(slot) for slot in arrivals])
+            | Q(path__in=[head.path for head in self._by_id.values()])
+        )
+        self._tracked = {row.path: row for row in rows.exclude(sha256="")}
+        self._by_hash: dict[str, list[Revision]] = defaultdict(list)
+        self._by_inode: dict[str, list[Revision]] = defaultdict(list)
+        for head in heads.filter(path__in=self._tracked, path_until=OPEN).order_by("path"):
+            self._by_hash[self._tracked[head.path].sha256].append(head)
+            self._by_inode[self._tracked[head.path].inode].append(head)
+
+    def _vanished(self, head: Revision) -> bool:
+        return self._directory.status(head.path) is None
+
+    def same_file(self, slot: Slot) -> Iterator[Revision]:
+        """Holds even if something new already stands at the old path."""
+        for head in self._by_inode[_inode(slot)]:
+            status = self._directory.status(head.path)
+            left = status is None or str(status.st_ino) != _inode(slot)
+            if left and slot.file and self._tracked[head.path].sha256 == slot.file.sha256:
+                yield head
+
+    def same_id(self, slot: Slot) -> Iterator[Revision]:
+        block = slot.parsed.block
+        if block and block.memory_id and (head := self._by_id.get(block.memory_id)):
+            has_file = head.path_until == OPEN and head.path in self._tracked
+            if self._vanished(head) if has_file else head.deleted:
+                yield head
+
+    def same_bytes(self, slot: Slot) -> Iterator[Revision]:
+        if slot.file and slot.file.data:
+            yield from filter(self._vanished, self._by_hash[slot.file.sha256])
+
+    def same_inode(self, slot: Slot) -> Iterator[Revision]:
+        for head in filter(self._vanished, self._by_inode[_inode(slot)]):
+            old, new = text_of(head)[:_COMPARED_BYTES], slot.parsed.text[:_COMPARED_BYTES]
+            if Indel.normalized_similarity(old, new) >= _RESEMBLANCE:
+                yield head

@@ -1,0 +1,30 @@
+"""Noticing that a store's directory is gone, so that an unmounted volume is not taken for a mass delete."""
+
+from memory.errors import Unavailable
+from memory.ledger.models import Store, TrackedFile
+
+
+def root_fault(store: Store) -> str | None:
+    """Why the directory can't be trusted now, or None."""
+    identity = store.directory.identity()
+    if identity is None:
+        return f"The directory {store.root} is missing. No deletes are recorded for it."
+    if identity != store.root_identity:
+        store.refresh_from_db(fields=["root_identity"])
+    if identity != store.root_identity:
+        paths = TrackedFile.objects.filter(store=store).exclude(sha256="").values_list("path", flat=True)
+        if paths and not any(map(store.directory.status, paths)):
+            return f"{store.root} is now another directory, with none of the store's files. No deletes are recorded."
+    return None
+
+
+def require_root(store: Store) -> None:
+    if store.directory.identity() != store.root_identity:
+        if fault := root_fault(store):
+            raise Unavailable(fault)
+        adopt_root(store)
+
+
+def adopt_root(store: Store) -> None:
+    store.root_identity = store.directory.identity() or store.root_identity
+    store.save(update_fields=["root_identity"])

@@ -1,0 +1,123 @@
+"""A slot is one locked path: what the ledger says of it, what it last saw there, and what is there now."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from memory.disk.directory import FileContent, oversized
+from memory.errors import Conflict, InvalidInput, PastviewError
+from memory.ledger.models import OPEN, Revision, Store, TrackedFile
+from memory.ledger.texts import text_of
+from memory.limits import LIMITS
+from memory.text.block import NewerFormat
+from memory.text.memory_file import MARKER, MemoryFile, parse_file
+
+_TRACKED_COLUMNS = ["revision", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
+
+
+@dataclass(eq=False)
+class Slot:
+    path: str
+    head: Revision | None
+    """The revision that holds the path."""
+    tracked: TrackedFile
+    """Unsaved and blank for a path that was never seen."""
+    file: FileContent | None = None
+    obstacle: PastviewError | None = None
+    """Why the path must be left alone."""
+    quiet: bool = False
+    """The obstacle is expected, and no problem to report."""
+
+    @property
+    def had_file(self) -> bool:
+        return bool(self.tracked.sha256)
+
+    @property
+    def changed(self) -> bool:
+        return self.obstacle is None and (self.file.sha256 if self.file else "") != self.tracked.sha256
+
+    @property
+    def lagging(self) -> bool:
+        """The ledger has moved on from the file that it last saw here."""
+        return self.had_file and self.tracked.revision_id != (self.head.id if self.head else None)
+
+    @property
+    def only_appended(self) -> bool:
+        return self.changed and self.file is not None and self.file.starts_with(self.tracked.size, self.tracked.sha256)
+
+    @cached_property
+    def parsed(self) -> MemoryFile:
+        assert self.file is not None
+        return parse_against(self.file.data, self.head)
+
+    def note_file(self, revision: Revision | None) -> None:
+        """Remember that the file, as it was read, is taken in and stands for `revision`."""
+        tracked, file = self.tracked, self.file
+        tracked.revision = revision if file else None
+        tracked.sha256, tracked.size = (file.sha256, len(file.data)) if file else ("", 0)
+        tracked.inode, tracked.stamp = (str(file.status.st_ino), file.trusted_stamp) if file else ("", "")
+
+
+def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
+    return parse_file(data, text_of(head) if head and MARKER in data else b"")
+
+
+def load_slots(store: Store, paths: Collection[str]) -> dict[str, Slot]:
+    slots = {path: blank_slot(store, path) for path in sorted(paths)}
+    reload_ledger(store, slots)
+    return {path: look(store, slot) for path, slot in slots.items()}
+
+
+def blank_slot(store: Store, path: str) -> Slot:
+    return Slot(path, None, TrackedFile(store=store, path=path))
+
+
+def reload_ledger(store: Store, slots: dict[str, Slot]) -> None:
+    """Read the ledger's side again after a commit. The files are not read again."""
+    holders = Revision.objects.filter(line_id=store.main_line_id, path__in=slots, path_until=OPEN)
+    heads = {head.path: head for head in holders.select_related("memory")}
+    tracked = {row.path: row for row in TrackedFile.objects.filter(store=store, path__in=slots)}
+    for path, slot in slots.items():
+        slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=store, path=path)
+
+
+def look(store: Store, slot: Slot) -> Slot:
+    try:
+        if refusal := store.directory.refusal(slot.path):
+            slot.quiet = True
+            raise InvalidInput(f"{slot.path} can't be a memory of this store: {refusal}.")
+        slot.file = store.directory.read(slot.path)
+        if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
+            raise oversized(slot.path)
+    except NewerFormat as error:
+        slot.obstacle = Conflict(f"{slot.path} is left untouched. {error}")
+    except PastviewError as error:
+        slot.obstacle = error
+    return slot
+
+
+def current_heads(store: Store, memory_ids: Iterable[int]) -> dict[int, Revision]:
+    heads = Revision.objects.filter(line_id=store.main_line_id, memory_id__in=list(memory_ids), valid_until=OPEN)
+    return {head.memory_id: head for head in heads.select_related("memory")}
+
+
+def save_tracked(rows: Iterable[TrackedFile]) -> None:
+    """A path with no file, and none to come, needs no row."""
+    kept, dropped = [], []
+    for row in rows:
+        if row.sha256 or row.pending:
+            kept.append(row)
+        elif row.id is not None:
+            dropped.append(row.id)
+            row.pk = None
+    TrackedFile.objects.filter(id__in=dropped).delete()
+    TrackedFile.objects.bulk_create(
+        kept, update_conflicts=True, update_fields=_TRACKED_COLUMNS, unique_fields=["store", "path"]
+    )
+
+
+def mark_pending(store: Store, paths: Iterable[str]) -> None:
+    rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths)]
+    TrackedFile.objects.bulk_create(
+        rows, update_conflicts=True, update_fields=["pending"], unique_fields=["store", "path"]
+    )

@@ -1,0 +1,96 @@
+"""Bringing files up to the ledger. A failure here leaves the write pending; the batch already stands."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from django.db import transaction
+
+from memory.disk.replace import PutOff, check_replaceable, new_swap_name
+from memory.errors import PastviewError
+from memory.ledger.mirror.slots import Slot, save_tracked
+from memory.ledger.mirror.swaps import recover, replacement
+from memory.ledger.models import Store, Swap
+from memory.ledger.rendering import Rendering, render
+from memory.text import versions
+from memory.text.encoding import sha256
+
+_FILES_AT_ONCE = 200
+
+
+def write_pending(store: Store, slots: Iterable[Slot]) -> None:
+    """For the slots whose file is still the one that the ledger last saw."""
+    due = [slot for slot in slots if slot.tracked.pending and slot.obstacle is None and not slot.changed]
+    # A renamed memory keeps the mode and owner of its former file.
+    former = {slot.path: slot.file.status for slot in due if slot.file}
+    holders = [slot for slot in due if slot.head]
+    for start in range(0, len(holders), _FILES_AT_ONCE):
+        _write(store, holders[start : start + _FILES_AT_ONCE], former)
+    # A former file goes only when its successor is there.
+    awaited = {slot.head.former_path for slot in holders if slot.head and slot.tracked.pending}
+    _write(store, [slot for slot in due if slot.head is None and slot.path not in awaited], former)
+
+
+def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result]) -> None:
+    if not slots:
+        return
+    renderings = render(store, [slot.head for slot in slots if slot.head])
+    work: list[tuple[Slot, Rendering | None, Swap]] = []
+    for slot in slots:
+        rendering = renderings[slot.head.id] if slot.head else None
+        if slot.head and slot.head.deleted and slot.file is None:
+            rendering = None
+        if (rendering.data if rendering else None) == (slot.file.data if slot.file else None):
+            slot.note_file(slot.head)
+            slot.tracked.pending, slot.tracked.delay = False, ""
+        elif swap := _plan_swap(store, slot, rendering):
+            work.append((slot, rendering, swap))
+    Swap.objects.bulk_create([swap for _, _, swap in work])
+    done, failed = [], []
+    for slot, rendering, swap in work:
+        like = former.get(slot.head.former_path) if slot.head else None
+        try:
+            _carry_out(store, slot, rendering, swap, like or former.get(slot.path))
+            done.append(swap)
+        except (OSError, PutOff, PastviewError) as error:
+            slot.tracked.delay = getattr(error, "strerror", None) or str(error)
+            failed.append(swap)
+    with transaction.atomic():
+        save_tracked(slot.tracked for slot in slots)
+        Swap.objects.filter(id__in=[swap.id for swap in done if swap.old_sha256]).update(done_at=versions.now())
+        Swap.objects.filter(id__in=[swap.id for swap in done if not swap.old_sha256]).delete()
+    for swap in failed:
+        # If even this fails, the row stays, and the next holder of the lock tries again.
+        with suppress(OSError, PastviewError):
+            recover(store, swap)
+
+
+def _plan_swap(store: Store, slot: Slot, rendering: Rendering | None) -> Swap | None:
+    try:
+        if slot.file and rendering:
+            check_replaceable(slot.file)
+    except PutOff as reason:
+        slot.tracked.delay = str(reason)
+        return None
+    return Swap(
+        store=store,
+        path=slot.path,
+        name=new_swap_name(),
+        new_revision=slot.head if rendering else None,
+        new_sha256=sha256(rendering.data) if rendering else "",
+        new_size=len(rendering.data) if rendering else 0,
+        old_revision_id=slot.tracked.revision_id,
+        old_sha256=slot.tracked.sha256,
+        old_size=slot.tracked.size,
+    )
+
+
+def _carry_out(store: Store, slot: Slot, rendering: Rendering | None, swap: Swap, like: os.stat_result | None) -> None:
+    files, tracked = replacement(store, swap), slot.tracked
+    if rendering:
+        tracked.inode = str(files.write(rendering.data, current=slot.file, like=like))
+    else:
+        files.remove()
+    tracked.revision, tracked.sha256, tracked.size = swap.new_revision, swap.new_sha256, swap.new_size
+    tracked.block_version = rendering.block_version if rendering else None
+    tracked.stamp, tracked.pending, tracked.delay = "", False, ""

@@ -1,0 +1,267 @@
+"""The ledger's tables. docs/architecture.md explains how they fit together."""
+
+import uuid
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
+
+from memory.disk.directory import Directory
+from memory.text.block import Op
+from memory.text.paths import Selection
+from memory.text.versions import to_time
+
+OPEN = 2**63 - 1
+"""The end of a range that still holds."""
+MAIN_LINE = "main"
+# Paths sort by bytes, so that prefixes use indexes and every database orders them alike.
+BYTE_ORDER = "C"
+
+
+class Mode(models.TextChoices):
+    INLINE = "inline"
+    OBSERVE = "observe"
+
+
+class Store(models.Model):
+    name = models.TextField(unique=True)
+    root = models.TextField(unique=True)
+    root_identity = models.TextField(default="")
+    lock_folder = models.TextField()
+    mode = models.CharField(max_length=16, choices=Mode)
+    patterns = ArrayField(models.TextField())
+    excludes = ArrayField(models.TextField())
+    skip_repositories = models.BooleanField(default=True)
+    clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
+    first_scan_version = models.BigIntegerField(null=True)
+    last_scan_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def inline(self) -> bool:
+        return self.mode == Mode.INLINE
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory(Path(self.root), Selection(self.patterns, self.excludes), self.skip_repositories)
+
+    @cached_property
+    def main_line_id(self) -> int:
+        return self.lines.values_list("id", flat=True).get(name=MAIN_LINE)
+
+
+class Line(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, related_name="lines")
+    name = models.TextField()
+    parent = models.ForeignKey("self", models.CASCADE, null=True)
+    fork_version = models.BigIntegerField(null=True)
+    head = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_line_a_name")]
+
+
+class Batch(models.Model):
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    data_version = models.BigIntegerField()
+    parent_version = models.BigIntegerField(null=True)
+    recorded_at = models.DateTimeField()
+    action = models.CharField(max_length=32)
+    actor = models.TextField()
+    actor_kind = models.CharField(max_length=16)
+    source = models.CharField(max_length=16)
+    message = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["line", "data_version"], name="one_batch_a_version")]
+
+    @property
+    def day(self) -> date:
+        return timezone.localdate(to_time(self.data_version))
+
+
+class Memory(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    uid = models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")
+    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block, as JSON")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "uid"], name="one_memory_an_id")]
+
+
+class Before(models.TextChoices):
+    """What is known of the time before a memory's first revision."""
+
+    NOTHING = "", "It did not exist"
+    UNSEEN = "unseen", "It may have existed before Pastview looked"
+    DROPPED = "dropped", "It existed, but that history is gone"
+
+
+class Erasure(models.TextChoices):
+    KEPT = ""
+    PRUNED = "pruned"
+    FORGOTTEN = "forgotten"
+
+
+class Revision(models.Model):
+    """One memory in one batch. It holds from `data_version` up to, and not at, `valid_until`."""
+
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    memory = models.ForeignKey(Memory, models.CASCADE, db_index=False)
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="revisions")
+    data_version = models.BigIntegerField()
+    valid_until = models.BigIntegerField(default=OPEN)
+    path_until = models.BigIntegerField(
+        default=OPEN, help_text="Before valid_until only where another memory took a deleted one's path"
+    )
+    op = models.CharField(max_length=8)
+    path = models.TextField(db_collation=BYTE_ORDER)
+    former_path = models.TextField(db_collation=BYTE_ORDER, default="")
+    sha256 = models.CharField(max_length=64)
+    size = models.IntegerField()
+    lines_added = models.IntegerField(default=0)
+    lines_removed = models.IntegerField(default=0)
+    legacy = models.BooleanField(default=False, help_text="data_version is only when the first scan saw it")
+    before = models.CharField(max_length=8, choices=Before, default=Before.NOTHING)
+    erasure = models.CharField(max_length=16, choices=Erasure, default=Erasure.KEPT)
+    segment = models.IntegerField(default=0, help_text="The newest revision of each segment keeps its full text")
+    segment_length = models.IntegerField(default=1)
+    segment_bytes = models.IntegerField(default=0)
+    mtime = models.DateTimeField(null=True)
+    overwrote_version = models.BigIntegerField(null=True, help_text="A newer version that its writer had not seen")
+    claimed_source = models.TextField(default="")
+    problem = models.TextField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["memory", "line", "data_version"], name="one_revision_a_batch"),
+            models.UniqueConstraint(fields=["memory", "line"], condition=Q(valid_until=OPEN), name="one_head"),
+            models.UniqueConstraint(fields=["line", "path"], condition=Q(path_until=OPEN), name="one_holder"),
+            models.CheckConstraint(
+                condition=Q(data_version__lte=F("path_until"), path_until__lte=F("valid_until")), name="ranges_nest"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["line", "path", "data_version", "path_until"], name="revision_by_path"),
+            models.Index(fields=["line", "data_version", "id"], name="revision_by_version"),
+            models.Index(fields=["line"], condition=Q(legacy=True), name="revision_legacy"),
+            models.Index(fields=["line"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
+        ]
+
+    @property
+    def deleted(self) -> bool:
+        return self.op == Op.DELETE
+
+    @property
+    def is_head(self) -> bool:
+        return self.valid_until == OPEN
+
+    @property
+    def status(self) -> str:
+        return "deleted" if self.deleted else "active"
+
+    @property
+    def shown_op(self) -> Literal["create", "update", "delete", "legacy"]:
+        """Nobody knows how a legacy text came to be."""
+        return "legacy" if self.legacy else Op(self.op).value
+
+    @property
+    def known_version(self) -> int | None:
+        return None if self.legacy else self.data_version
+
+
+class Payload(models.Model):
+    """All of a revision that holds memory text. Bytes, because PostgreSQL's text refuses NUL."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="payload")
+    reverse_diff = models.BinaryField(null=True)
+    full_text = models.BinaryField(null=True)
+    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block's entry, as JSON")
+
+
+class CarriedHistory(models.Model):
+    """A block that came with a file and did not enter the ledger's past. It is shown, never believed."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="carried")
+    versions = ArrayField(models.BigIntegerField())
+    file = models.BinaryField(help_text="The block and the text that it speaks of")
+
+
+class IdempotencyRecord(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    key = models.CharField(max_length=64, help_text="A digest of the actor and its key")
+    request_digest = models.CharField(max_length=64)
+    data_version = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "key"], name="one_answer_a_key")]
+
+
+class TrackedFile(models.Model):
+    """What the ledger last saw at a path. Outside changes are judged against this, never against the head."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    path = models.TextField(db_collation=BYTE_ORDER)
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True, help_text="The one that is on disk")
+    sha256 = models.CharField(max_length=64, default="", help_text="Of the whole file; empty if there is none")
+    size = models.BigIntegerField(default=0, help_text="How many bytes were taken in")
+    block_version = models.BigIntegerField(null=True, help_text="The newest one in the file's block")
+    inode = models.TextField(default="")
+    stamp = models.TextField(default="", help_text="While the file has this stamp, it need not be hashed")
+    pending = models.BooleanField(default=False, help_text="The file is still to be brought up to the head")
+    delay = models.TextField(default="", help_text="Why the last try to write it failed")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "path"], name="one_tracked_file")]
+        indexes = [
+            models.Index(fields=["store", "sha256"], name="tracked_by_hash"),
+            models.Index(fields=["store", "inode"], name="tracked_by_inode"),
+            models.Index(fields=["store"], condition=Q(pending=True), name="tracked_pending"),
+        ]
+
+
+class Swap(models.Model):
+    """A replacement of a file: named here before it starts, and kept until the displaced file is drained."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    path = models.TextField(db_collation=BYTE_ORDER)
+    name = models.TextField()
+    new_revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
+    new_sha256 = models.CharField(max_length=64, default="", help_text="Empty for a removal")
+    new_size = models.BigIntegerField(default=0)
+    old_revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
+    old_sha256 = models.CharField(max_length=64, default="", help_text="Of the displaced bytes taken in so far")
+    old_size = models.BigIntegerField(default=0)
+    done_at = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["store", "path"], name="swap_by_path")]
+
+
+class SkippedFile(models.Model):
+    """Something in the directory that is left alone, and why."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    path = models.TextField(db_collation=BYTE_ORDER)
+    detail = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["store"], name="skipped_by_store")]
+
+
+class WatchPeriod(models.Model):
+    """A stretch of time in which outside changes were recorded as they happened."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    start = models.BigIntegerField()
+    until = models.BigIntegerField(help_text="The last heartbeat")
+    running = models.BooleanField(default=False)
+    polling = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["store", "until"], name="period_by_end")]

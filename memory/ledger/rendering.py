@@ -1,0 +1,89 @@
+"""The bytes that stand for a revision on disk. This is all that the two modes do differently."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import connection
+
+from memory.ledger.models import Before, Revision, Store
+from memory.ledger.steps import keys_from_json
+from memory.ledger.texts import diff_text, texts_of
+from memory.text.block import ENTRY_CAP, Block, Entry, LegacyMark, Op
+from memory.text.encoding import is_utf8
+from memory.text.memory_file import render_file
+
+_RECENT = f"""
+    SELECT head.id, past.data_version, past.op, past.sha256, past.former_path, past.legacy, past.before,
+           past.erasure, payload.reverse_diff, payload.unknown_keys
+    FROM ledger_revision head
+    CROSS JOIN LATERAL (
+        SELECT * FROM ledger_revision
+        WHERE memory_id = head.memory_id AND line_id = head.line_id AND data_version <= head.data_version
+        ORDER BY data_version DESC LIMIT {ENTRY_CAP + 1}
+    ) past
+    LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = past.id LIMIT 1) payload ON true
+    WHERE head.id = ANY(%s)
+    ORDER BY head.id, past.data_version DESC
+"""
+
+
+class _Past(NamedTuple):
+    data_version: int
+    op: str
+    sha256: str
+    former_path: str
+    legacy: bool
+    before: str
+    erasure: str
+    reverse_diff: bytes | None
+    unknown_keys: str | None
+
+
+class Rendering(NamedTuple):
+    data: bytes
+    block_version: int | None
+
+
+def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
+    """By revision id; None where there should be no file."""
+    texts = texts_of(heads)
+    with_block = [head.id for head in heads if store.inline and not head.legacy and is_utf8(texts[head.id])]
+    recent: dict[int, list[_Past]] = defaultdict(list)
+    if with_block:
+        with connection.cursor() as cursor:
+            cursor.execute(_RECENT, [with_block])
+            for head_id, *row in cursor:
+                recent[head_id].append(_Past(*row))
+    renderings: dict[int, Rendering | None] = {}
+    for head in heads:
+        if head.id in recent:
+            data = render_file(texts[head.id], _block(head, recent[head.id]))
+            renderings[head.id] = Rendering(data, head.data_version)
+        else:
+            # With no block to say "deleted", the only way to say it is to remove the file.
+            renderings[head.id] = None if head.deleted else Rendering(texts[head.id], None)
+    return renderings
+
+
+def _block(head: Revision, recent: list[_Past]) -> Block:
+    entries, truncated = [], True
+    for past, older in zip(recent[:ENTRY_CAP], [*recent[1:], None], strict=False):
+        reaches_older = older is not None and not older.erasure and past.reverse_diff is not None
+        upgraded = older if older and older.legacy and reaches_older else None
+        entries.append(
+            Entry(
+                data_version=past.data_version,
+                op=Op(past.op),
+                reverse_diff=diff_text(past.reverse_diff) if reaches_older else "" if past.op == Op.DELETE else None,
+                sha256=past.sha256,
+                former_path=past.former_path or None,
+                legacy=upgraded and LegacyMark(upgraded.data_version, upgraded.sha256),
+                unknown_keys=keys_from_json(past.unknown_keys),
+            )
+        )
+        if upgraded or not reaches_older:
+            truncated = past.before == Before.DROPPED if older is None else not upgraded
+            break
+    keys = keys_from_json(head.memory.unknown_keys)
+    return Block(head.data_version, head.deleted, entries, head.memory.uid, truncated, keys)

@@ -1,0 +1,121 @@
+"""Scanning: finding the paths that may differ from the ledger, and settling them."""
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+from django.db import transaction
+from django.utils import timezone
+
+from memory.access.roles import Caller, Permission, Source
+from memory.disk.walk import walk
+from memory.errors import PastviewError
+from memory.ledger import coverage
+from memory.ledger.mirror.holding import Unsettled, holding
+from memory.ledger.mirror.root import require_root
+from memory.ledger.mirror.slots import save_tracked
+from memory.ledger.mirror.swaps import GRACE_MS
+from memory.ledger.models import SkippedFile, Store, Swap, TrackedFile
+from memory.ledger.stores import require_scanned
+from memory.ledger.views import head_of
+from memory.text import versions
+
+PATHS_AT_ONCE = 2000
+# Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
+SETTLE_SECONDS = 0.25
+
+Progress = Callable[[int, int], None]
+"""Called with how many files are done, and how many there are."""
+
+
+def no_progress(done: int, total: int) -> None:
+    pass
+
+
+def request_scan(store: Store, *, by: Caller) -> int:
+    by.require(Permission.WRITE)
+    return scan(store)
+
+
+def scan(store: Store, *, paths: Collection[str] | None = None, progress: Progress = no_progress) -> int:
+    """Record all outside changes, or those to `paths`. Returns the head."""
+    started = versions.now()
+    suspects = find_suspects(store) if paths is None else set(paths)
+    if any(_perhaps_mid_save(store, path) for path in suspects):
+        time.sleep(SETTLE_SECONDS)
+    if paths is None:
+        suspects |= unfinished_paths(store)
+    sync_paths(store, suspects, Source.SCAN, progress)
+    head = head_of(store)
+    if paths is None and head >= started:
+        coverage.note_complete_scan(store, head)
+    return head
+
+
+def _perhaps_mid_save(store: Store, path: str) -> bool:
+    status = store.directory.status(path)
+    if status and status.st_size:
+        return False
+    status = status or store.directory.status(path.rpartition("/")[0])
+    return status is not None and time.time() - status.st_ctime < SETTLE_SECONDS
+
+
+def find_suspects(store: Store) -> set[str]:
+    """Walk the directory for the paths that have to be read to know whether they changed."""
+    require_scanned(store)
+    require_root(store)
+    stamps = dict(TrackedFile.objects.filter(store=store).values_list("path", "stamp"))
+    listing = walk(store.directory, known=stamps)
+    suspects = {path for path, stamp in listing.stamps.items() if stamps.get(path) != stamp}
+    suspects |= {path for path in stamps.keys() - listing.stamps.keys() if not store.directory.refusal(path)}
+    with transaction.atomic():
+        Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
+        reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
+        _report_skipped(store, reported - suspects, listing.skipped)
+    return suspects
+
+
+def unfinished_paths(store: Store) -> set[str]:
+    """Where a write is pending, or a displaced file is still to be drained."""
+    pending = TrackedFile.objects.filter(store=store, pending=True).values_list("path", flat=True)
+    return {*pending, *Swap.objects.filter(store=store).values_list("path", flat=True)}
+
+
+def sync_paths(
+    store: Store,
+    paths: Iterable[str],
+    source: Source,
+    progress: Progress = no_progress,
+    wait_for: Unsettled | None = None,
+) -> None:
+    """Record what changed at `paths` as one batch (several, if they are very many), and write what is pending."""
+    # Files that are there come first: each draws in the path that it was moved from.
+    ordered = sorted(paths, key=lambda path: (store.directory.status(path) is None, path))
+    for start in range(0, len(ordered), PATHS_AT_ONCE):
+        chunk = ordered[start : start + PATHS_AT_ONCE]
+        with holding(store, chunk, source, wait_for=wait_for) as slots:
+            restamped = []
+            for slot in slots.values():
+                if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
+                    slot.tracked.stamp, slot.tracked.inode = slot.file.trusted_stamp, str(slot.file.status.st_ino)
+                    restamped.append(slot.tracked)
+            save_tracked(restamped)
+            obstacles = {s.path: s.obstacle.detail for s in slots.values() if s.obstacle and not s.quiet}
+            _report_skipped(store, slots.keys(), obstacles)
+        progress(start + len(chunk), len(ordered))
+
+
+def _report_skipped(store: Store, examined: Iterable[str], reasons: dict[str, str]) -> None:
+    with transaction.atomic(savepoint=False):
+        SkippedFile.objects.filter(store=store, path__in=[*examined, *reasons]).delete()
+        SkippedFile.objects.bulk_create(
+            SkippedFile(store=store, path=path, detail=detail) for path, detail in reasons.items()
+        )
+
+
+def tidy_up(store: Store) -> None:
+    """For a process that is about to exit: wait out the grace period, so that no displaced file stays."""
+    if Swap.objects.filter(store=store).exists():
+        time.sleep(GRACE_MS / 1000)
+        with suppress(PastviewError):
+            sync_paths(store, unfinished_paths(store), Source.SCAN)

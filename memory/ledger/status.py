@@ -1,0 +1,51 @@
+"""How a store is doing: its counts, its watcher, and the files that need attention."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from memory.ledger import coverage
+from memory.ledger.mirror.root import root_fault
+from memory.ledger.models import SkippedFile, Store, TrackedFile
+from memory.ledger.upgrade import legacy_files
+from memory.ledger.views import View
+
+WatcherState = Literal["watching", "polling", "stopped", "root_missing"]
+MOST_PROBLEMS = 1000
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    detail: str
+    kind: Literal["root", "pending", "skipped", "content"]
+
+
+@dataclass(frozen=True)
+class Status:
+    memories: int
+    legacy: int
+    watcher: WatcherState
+    problems: list[Problem]
+
+
+def watcher_state(store: Store) -> WatcherState:
+    if root_fault(store):
+        return "root_missing"
+    period = coverage.running_period(store)
+    return "stopped" if period is None else "polling" if period.polling else "watching"
+
+
+def store_status(view: View) -> Status:
+    """The counts are those of the view. Problems are always those of the present."""
+    store, scope = view.store, view.scope
+    problems = [Problem("", fault, "root")] if (fault := root_fault(store)) else []
+    delayed = TrackedFile.objects.filter(store=store, pending=True, path__startswith=scope).exclude(delay="")
+    skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
+    flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="")
+    for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
+        problems.append(Problem(path, f"A write is pending, and will be tried again: {delay}.", "pending"))
+    for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
+        problems.append(Problem(path, detail, "skipped"))
+    for path, detail in flawed.order_by("path").values_list("path", "problem")[:MOST_PROBLEMS]:
+        problems.append(Problem(path, detail, "content"))
+    return Status(view.memories().count(), legacy_files(store, scope).count(), watcher_state(store), problems)

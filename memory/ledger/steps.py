@@ -1,0 +1,136 @@
+"""A step is one memory's next state. This module turns steps into the rows of a revision."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from memory.ledger.models import OPEN, Before, CarriedHistory, Memory, Payload, Revision
+from memory.ledger.texts import SEGMENT_BYTES, SEGMENT_LENGTH
+from memory.text.block import Op
+from memory.text.chain import make_reverse_diff
+from memory.text.edits import count_changed_lines
+from memory.text.encoding import printable, sha256
+from memory.text.fields import read_document
+from memory.text.memory_file import MemoryFile
+
+_CLAIM_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What else was seen when the text came from a file."""
+
+    mtime: datetime | None = None
+    overwrote_version: int | None = None
+    problem: str = ""
+    legacy: bool = False
+    before: Before = Before.NOTHING
+    entry_keys: dict[str, Any] = field(default_factory=dict)
+    carried: MemoryFile | None = None
+    carried_versions: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    base: Revision | None
+    """The memory's newest revision; None starts a memory."""
+    base_text: bytes
+    path: str
+    text: bytes
+    deleted: bool = False
+    sighting: Sighting | None = None
+
+    @property
+    def paths(self) -> set[str]:
+        return {self.path, self.base.path} if self.base and self.base.path_until == OPEN else {self.path}
+
+    @property
+    def alters_something(self) -> bool:
+        base = self.base
+        return base is None or (base.path, self.base_text, base.deleted) != (self.path, self.text, self.deleted)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Unsaved rows that lack only their batch, so that the slow work is done before the store is locked."""
+
+    base: Revision | None
+    revision: Revision
+    payload: Payload
+    carried: CarriedHistory | None
+
+    @property
+    def continues_segment(self) -> bool:
+        return self.base is not None and self.base.segment == self.revision.segment
+
+    @property
+    def held_path(self) -> bool:
+        return self.base is not None and self.base.path_until == OPEN and self.base.path == self.revision.path
+
+    @property
+    def claims_path(self) -> bool:
+        """False only for a memory that stays deleted at a path which another one has taken."""
+        return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
+
+
+def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
+    base, sighting = step.base, step.sighting or Sighting()
+    document = read_document(step.text)
+    added, removed = count_changed_lines(step.base_text.decode(errors="replace"), step.text.decode(errors="replace"))
+    claim = document.fields.get("source") if sighting.mtime and step.text != step.base_text else None
+    revision = Revision(
+        line_id=line_id,
+        op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
+        path=step.path,
+        former_path=base.path if base and base.path != step.path else "",
+        sha256=sha256(step.text),
+        size=len(step.text),
+        lines_added=added,
+        lines_removed=removed,
+        legacy=sighting.legacy,
+        before=sighting.before,
+        mtime=sighting.mtime,
+        overwrote_version=sighting.overwrote_version,
+        claimed_source=printable(claim)[:_CLAIM_CHARACTERS] if isinstance(claim, str) else "",
+        problem=printable(" ".join([sighting.problem, *document.problems]).strip()),
+    )
+    payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
+    if base is None:
+        revision.memory = new_memory
+    else:
+        revision.memory = base.memory
+        reverse_diff = make_reverse_diff(step.text, step.base_text)
+        payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
+        _place_in_segment(revision, base, reverse_diff)
+    return Draft(base, revision, payload, carried_history(revision, sighting))
+
+
+def carried_history(revision: Revision, sighting: Sighting) -> CarriedHistory | None:
+    if sighting.carried is None:
+        return None
+    file = sighting.carried.block_text + b"\n\n" + sighting.carried.block_source
+    return CarriedHistory(revision=revision, versions=sighting.carried_versions, file=file)
+
+
+def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | None) -> None:
+    size = base.segment_bytes + len(reverse_diff or "")
+    if reverse_diff is None or base.segment_length >= SEGMENT_LENGTH or size > SEGMENT_BYTES:
+        revision.segment = base.segment + 1
+    else:
+        revision.segment, revision.segment_length, revision.segment_bytes = base.segment, base.segment_length + 1, size
+
+
+def save_drafts(drafts: list[Draft]) -> None:
+    Memory.objects.bulk_create({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values())
+    Revision.objects.bulk_create([d.revision for d in drafts])
+    Payload.objects.bulk_create([d.payload for d in drafts], batch_size=500)
+    CarriedHistory.objects.bulk_create([d.carried for d in drafts if d.carried])
+
+
+def keys_to_json(keys: dict[str, Any]) -> str:
+    return json.dumps(keys) if keys else ""
+
+
+def keys_from_json(stored: str | None) -> dict[str, Any]:
+    return json.loads(stored) if stored else {}

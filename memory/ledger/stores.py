@@ -1,0 +1,163 @@
+"""Registering stores, finding them and changing their settings."""
+
+import os
+import re
+import uuid
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
+
+from memory.access import audit
+from memory.access.advisory import LockSpace, lock_until_commit
+from memory.access.roles import Caller, Permission
+from memory.errors import Conflict, InvalidInput, NotFound, Unavailable
+from memory.ledger.models import MAIN_LINE, Line, Mode, Store
+from memory.text.encoding import printable
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
+
+AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+def all_stores() -> QuerySet[Store]:
+    main_line = Line.objects.filter(store=OuterRef("pk"), name=MAIN_LINE).values("id")
+    return Store.objects.annotate(main_line_id=Subquery(main_line)).order_by("name")  # type: ignore[no-redef]
+
+
+def get_store(name: str) -> Store:
+    store = all_stores().filter(name=name).first() if _NAME.fullmatch(name) else None
+    if store is None:
+        raise NotFound(f"There is no store named {name!r}.")
+    return store
+
+
+def store_at(root: Path) -> Store | None:
+    return all_stores().filter(root=printable(str(root.resolve()))).first()
+
+
+def require_scanned(store: Store) -> int:
+    """The version of the store's first scan. Until that commits, the store serves nothing."""
+    if store.first_scan_version is None:
+        store.refresh_from_db(fields=["first_scan_version", "root_identity"])
+    if store.first_scan_version is None:
+        raise Unavailable(f"The first scan of the store {store.name} has not finished.")
+    return store.first_scan_version
+
+
+def agent_sign(root: Path) -> str | None:
+    """A name in `root` which shows that an agent opens these files itself."""
+    present = set(os.listdir(root))
+    return next((sign for sign in AGENT_SIGNS if sign in present), None)
+
+
+@transaction.atomic
+def add_store(
+    root: Path,
+    *,
+    by: Caller,
+    name: str | None = None,
+    mode: Mode | None = None,
+    patterns: Sequence[str] = DEFAULT_PATTERNS,
+    excludes: Sequence[str] = DEFAULT_EXCLUDES,
+    skip_repositories: bool = True,
+) -> Store:
+    by.require_whole_store(Permission.MANAGE)
+    lock_until_commit(LockSpace.STORES)
+    root = _check_root(root)
+    Selection(patterns, excludes)
+    mode = mode or (Mode.OBSERVE if agent_sign(root) else Mode.INLINE)
+    if mode == Mode.INLINE and not os.access(root, os.W_OK):
+        raise InvalidInput(f"{root} is not writable, and inline mode writes history into files. Use --mode observe.")
+    store = Store.objects.create(
+        name=_check_name(name) if name is not None else _free_name(root),
+        root=str(root),
+        lock_folder=_make_lock_folder(Path(settings.LOCK_ROOT) / uuid.uuid4().hex, root),
+        mode=mode,
+        patterns=list(patterns),
+        excludes=list(excludes),
+        skip_repositories=skip_repositories,
+    )
+    Line.objects.create(store=store, name=MAIN_LINE)
+    audit.record(
+        audit.Action.STORE_ADD,
+        actor=by.actor,
+        source=by.source,
+        chain=store.id,
+        name=store.name,
+        root=store.root,
+        mode=mode,
+    )
+    return store
+
+
+@transaction.atomic
+def configure_store(
+    store: Store,
+    *,
+    by: Caller,
+    patterns: Sequence[str] | None = None,
+    excludes: Sequence[str] | None = None,
+    skip_repositories: bool | None = None,
+    root: Path | None = None,
+    lock_folder: Path | None = None,
+) -> Store:
+    """Change the settings that are given. A file that they now leave out keeps its history."""
+    by.require_whole_store(Permission.MANAGE)
+    lock_until_commit(LockSpace.STORES)
+    Selection(patterns or store.patterns, excludes or [])
+    root = root and _check_root(root, moving=store)
+    given: dict[str, Any] = {
+        "patterns": patterns or None,
+        "excludes": excludes,
+        "skip_repositories": skip_repositories,
+        "root": root and str(root),
+        "lock_folder": lock_folder and _make_lock_folder(lock_folder, root or Path(store.root)),
+    }
+    if changes := {key: value for key, value in given.items() if value is not None}:
+        Store.objects.filter(id=store.id).update(**changes)
+        audit.record(audit.Action.STORE_SET, actor=by.actor, source=by.source, chain=store.id, settings=changes)
+    return get_store(store.name)
+
+
+def _check_root(root: Path, moving: Store | None = None) -> Path:
+    root = root.resolve()
+    if printable(str(root)) != str(root):
+        raise InvalidInput(f"The name of {root} is not valid UTF-8.")
+    if not root.is_dir():
+        raise InvalidInput(f"{root} is not a directory." if root.exists() else f"{root} does not exist.")
+    if not os.access(root, os.R_OK | os.X_OK):
+        raise InvalidInput(f"{root} is not readable.")
+    for other in Store.objects.all():
+        if other != moving and (root.is_relative_to(other.root) or Path(other.root).is_relative_to(root)):
+            raise Conflict(f"{root} overlaps {other.root}, which the store {other.name} watches.")
+    return root
+
+
+def _make_lock_folder(folder: Path, root: Path) -> str:
+    folder = folder.resolve()
+    if folder.is_relative_to(root):
+        raise InvalidInput(f"The lock folder {folder} would lie inside the store. Set PASTVIEW_HOME outside {root}.")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InvalidInput(f"The lock folder {folder} can't be created: {error.strerror}.") from error
+    return str(folder)
+
+
+def _check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(f"{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.")
+    if other := Store.objects.filter(name=name).first():
+        raise Conflict(f"The store {name} already watches {other.root}.")
+    return name
+
+
+def _free_name(root: Path) -> str:
+    base = re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:90] or "store"
+    taken = set(Store.objects.values_list("name", flat=True))
+    return next(name for number in count(1) if (name := base if number == 1 else f"{base}-{number}") not in taken)

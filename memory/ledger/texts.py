@@ -1,0 +1,74 @@
+"""Rebuilding the texts of revisions from their segments."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db import connection
+
+from memory.errors import Damaged, Forgotten, Pruned
+from memory.ledger.models import Erasure, Revision
+from memory.text.chain import Link, replay
+
+# A segment ends at either bound, so a read applies few diffs at any depth.
+SEGMENT_LENGTH = 16
+SEGMENT_BYTES = 64 * 1024
+
+_SEGMENTS = f"""
+    SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
+    FROM ledger_revision wanted
+    CROSS JOIN LATERAL (
+        SELECT id, sha256, data_version, segment FROM ledger_revision
+        WHERE memory_id = wanted.memory_id AND line_id = wanted.line_id
+          AND data_version >= wanted.data_version
+        ORDER BY data_version LIMIT {SEGMENT_LENGTH}
+    ) link
+    CROSS JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload
+    WHERE wanted.id = ANY(%s) AND link.segment = wanted.segment
+    ORDER BY wanted.id, link.data_version DESC
+"""
+
+
+def text_of(revision: Revision) -> bytes:
+    return texts_of([revision])[revision.id]
+
+
+def live_text(revision: Revision | None) -> bytes:
+    """For comparing: a memory that is absent or deleted counts as empty."""
+    return text_of(revision) if revision and not revision.deleted else b""
+
+
+def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
+    """By revision id. One statement reads all segments, so a commit meanwhile does no harm."""
+    wanted = {revision.id: revision for revision in revisions}
+    if not wanted:
+        return {}
+    links: dict[int, list[Link]] = defaultdict(list)
+    full_texts: dict[int, bytes | None] = {}
+    with connection.cursor() as cursor:
+        cursor.execute(_SEGMENTS, [list(wanted)])
+        for revision_id, digest, reverse_diff, full_text in cursor:
+            full_texts.setdefault(revision_id, full_text)
+            links[revision_id].append(Link(digest, diff_text(reverse_diff)))
+    return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
+
+
+def diff_text(stored: bytes | None) -> str | None:
+    return None if stored is None else stored.decode(errors="replace")
+
+
+def require_kept(revision: Revision) -> None:
+    if revision.erasure == Erasure.PRUNED:
+        raise Pruned(f"Version {revision.data_version} of {revision.path} was pruned.")
+    if revision.erasure == Erasure.FORGOTTEN:
+        raise Forgotten(f"Version {revision.data_version} of {revision.path} was erased on request.")
+
+
+def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> bytes:
+    require_kept(revision)
+    try:
+        if full_text is None or links[-1].sha256 != revision.sha256:
+            raise Damaged("Its stored text is missing.")
+        *_, text = replay(full_text, links)
+    except Damaged as error:
+        raise Damaged(f"Version {revision.data_version} of {revision.path} is damaged. {error}") from error
+    return text

@@ -1,0 +1,63 @@
+"""A memory's timeline: its revisions, and the history that arrived inside its file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import F
+
+from memory.errors import InvalidInput, NotFound
+from memory.ledger.models import CarriedHistory, Revision
+from memory.ledger.pages import Page, page_of
+from memory.ledger.views import View
+from memory.text.block import Entry
+from memory.text.file_history import entries_of, file_versions
+from memory.text.memory_file import parse_file
+
+
+@dataclass(frozen=True)
+class Moment:
+    revision: Revision
+    carried: Entry | None = None
+    """Set if this is only an entry of the block that `revision` arrived with."""
+    position: int = 0
+
+
+def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[Moment]:
+    """Newest first, from the view's version back, across renames."""
+    try:
+        version, position = map(int, after.split(":")) if after else (view.version, -1)
+    except ValueError:
+        raise InvalidInput("The cursor is not one of a timeline.") from None
+    revisions = (
+        view.revisions()
+        .filter(memory_id=of.memory_id, data_version__lte=version)
+        .select_related("batch")
+        .annotate(carried_versions=F("carried__versions"))
+        .order_by("-data_version")
+    )
+
+    def moments() -> Iterator[Moment]:
+        for revision in revisions[: limit + 2]:
+            # A lone carried entry is the revision itself, under the other program's number.
+            carried = _carried_entries(revision) if len(revision.carried_versions or []) > 1 else []
+            for index, entry in enumerate([None, *carried]):
+                if revision.data_version < version or index > position:
+                    yield Moment(revision, entry, index)
+
+    return page_of(moments(), limit, lambda moment: f"{moment.revision.data_version}:{moment.position}")
+
+
+def _carried_entries(revision: Revision) -> list[Entry]:
+    history = CarriedHistory.objects.get(revision=revision)
+    block = parse_file(bytes(history.file)).block
+    return [entry for entry in entries_of(block) if entry.data_version in history.versions] if block else []
+
+
+def carried_text(view: View, of: Revision, version: int) -> bytes:
+    """The text that a carried entry claims, rebuilt from the block that it came in."""
+    revisions = view.revisions().filter(memory_id=of.memory_id)
+    if history := CarriedHistory.objects.filter(revision__in=revisions, versions__contains=[version]).first():
+        for past in file_versions(parse_file(bytes(history.file))):
+            if past.data_version == version:
+                return past.text
+    raise NotFound(f"No history that arrived in {of.path} has the version {version}.")

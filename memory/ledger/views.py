@@ -1,0 +1,115 @@
+"""A view is what a read sees. A request resolves it once and reads one database snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from memory.access.roles import Caller, Permission
+from memory.errors import InvalidInput
+from memory.ledger import coverage
+from memory.ledger.models import OPEN, Batch, Line, Revision, Store
+from memory.ledger.stores import require_scanned
+from memory.text import versions
+from memory.text.block import Op
+
+
+@dataclass(frozen=True)
+class ViewRequest:
+    """With neither a version nor a time, the present."""
+
+    data_version: int | None = None
+    at: datetime | None = None
+    include_legacy: bool | None = None
+
+
+PRESENT = ViewRequest()
+
+
+@dataclass(frozen=True)
+class View:
+    store: Store
+    line_id: int
+    version: int
+    head: int
+    include_legacy: bool
+    partial: bool
+    """Nobody watched the directory at this moment, so it may have held something else."""
+    scope: str
+
+    def revisions(self) -> QuerySet[Revision]:
+        """All that was recorded up to this version."""
+        found = Revision.objects.filter(line_id=self.line_id, data_version__lte=self.version)
+        return found.filter(path__startswith=self.scope) if self.scope else found
+
+    def holders(self) -> QuerySet[Revision]:
+        """The revision that holds each path, deleted and legacy ones too."""
+        if self.version == self.head:
+            return self.revisions().filter(path_until=OPEN)
+        return self.revisions().filter(path_until__gt=self.version)
+
+    def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
+        """What a listing shows."""
+        found = self.holders().filter(path__startswith=prefix) if prefix else self.holders()
+        found = found if self.include_legacy else found.filter(legacy=False)
+        return found if deleted else found.exclude(op=Op.DELETE)
+
+    def former_path(self, revision: Revision) -> str | None:
+        """Where a rename came from, if the caller may know."""
+        return revision.former_path if revision.former_path and revision.former_path.startswith(self.scope) else None
+
+    def legacy_omitted(self) -> int:
+        """How many legacy files this view leaves out."""
+        legacy = Revision.objects.filter(
+            line_id=self.line_id, legacy=True, path_until__gt=self.version, path__startswith=self.scope
+        )
+        return (legacy.filter(data_version__gt=self.version) if self.include_legacy else legacy).count()
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    with transaction.atomic(durable=True):
+        with connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        yield
+
+
+@contextmanager
+def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
+    caller.require(Permission.READ)
+    require_scanned(store)
+    with snapshot():
+        yield _resolve(store, caller, request)
+
+
+def head_of(store: Store) -> int:
+    return Line.objects.values_list("head", flat=True).get(id=store.main_line_id)
+
+
+def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
+    if request.data_version is not None and request.at is not None:
+        raise InvalidInput("Give data_version or at, not both.")
+    if request.data_version is not None and request.data_version < 0:
+        raise InvalidInput(f"data_version must not be negative, and is {request.data_version}.")
+    head = head_of(store)
+    now = max(head, versions.now())
+    if request.at is not None:
+        moment = min(max(0, versions.from_time(request.at)), now)
+        batches = Batch.objects.filter(line_id=store.main_line_id, data_version__lte=moment)
+        version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
+    else:
+        moment = now if request.data_version is None else min(request.data_version, now)
+        version = min(moment, head)
+    present = request.data_version is None and request.at is None
+    return View(
+        store=store,
+        line_id=store.main_line_id,
+        version=version,
+        head=head,
+        include_legacy=present if request.include_legacy is None else request.include_legacy,
+        partial=not coverage.periods_covering(store, moment).exists(),
+        scope=caller.scope,
+    )

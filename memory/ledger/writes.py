@@ -1,0 +1,190 @@
+"""Requested changes: puts, deletes and renames, in one atomic batch."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from django.db import IntegrityError
+
+from memory.access.audit import Action
+from memory.access.roles import Caller, Permission, require_in_scope
+from memory.disk.directory import oversized
+from memory.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
+from memory.ledger.commit import Authorship, committing, require_head
+from memory.ledger.mirror.holding import holding
+from memory.ledger.mirror.slots import Slot, mark_pending, reload_ledger
+from memory.ledger.models import IdempotencyRecord, Store
+from memory.ledger.steps import Step
+from memory.ledger.texts import texts_of
+from memory.ledger.views import head_of
+from memory.limits import LIMITS
+from memory.text.block import NewerFormat
+from memory.text.encoding import check_label, sha256
+from memory.text.memory_file import parse_file
+from memory.text.paths import check_path, folded, folders_of
+
+
+@dataclass(frozen=True)
+class Change:
+    op: Literal["put", "delete", "rename"]
+    path: str
+    text: bytes = b""
+    to: str = ""
+    expected_sha256: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path, self.to] if self.op == "rename" else [self.path]
+
+
+def write_batch(
+    store: Store,
+    changes: Sequence[Change],
+    *,
+    by: Caller,
+    message: str = "",
+    expected_head: int | None = None,
+    idempotency_key: str | None = None,
+) -> int:
+    """Returns the batch's version, or the unchanged head if nothing changed."""
+    by.require(Permission.WRITE)
+    _check_message(message)
+    paths = _checked_paths(changes, by.scope)
+    receipt = _receipt(store, by, idempotency_key, changes, message) if idempotency_key else None
+    with holding(store, paths) as slots:
+        if receipt and (answer := _earlier_answer(receipt)) is not None:
+            return answer
+        texts = texts_of(head for change in changes if (head := slots[change.path].head))
+        steps = [step for change in changes if (step := _step(change, slots, texts)).alters_something]
+        authorship = Authorship(Action.WRITE, by.actor, by.source, message)
+        try:
+            return commit_requested(store, slots, steps, authorship, expected_head=expected_head, receipt=receipt)
+        except IntegrityError:
+            # A request with this key and other paths got there first.
+            if receipt and (answer := _earlier_answer(receipt)) is not None:
+                return answer
+            raise
+
+
+def _check_message(message: str) -> str:
+    return check_label(message, what="The message", limit=LIMITS.message_characters)
+
+
+def check_reason(reason: str) -> str:
+    if not _check_message(reason).strip():
+        raise InvalidInput("Give a reason; it is kept with the change.")
+    return reason
+
+
+def commit_requested(
+    store: Store,
+    slots: dict[str, Slot],
+    steps: Sequence[Step],
+    authorship: Authorship,
+    *,
+    expected_head: int | None = None,
+    receipt: IdempotencyRecord | None = None,
+) -> int:
+    """Commit steps that the files are to follow. Call inside `holding`, which then writes them."""
+    touched = {path for step in steps for path in step.paths}
+    _require_writable(store, [slots[path] for path in sorted(touched)], steps)
+    if not steps:
+        head = head_of(store)
+        require_head(head, expected_head)
+        _keep(receipt, head)
+        return head
+    with committing(store, steps, authorship, expected_head=expected_head) as commit:
+        mark_pending(store, touched)
+        _keep(receipt, commit.data_version)
+    reload_ledger(store, slots)
+    return commit.data_version
+
+
+def _checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
+    if len(changes) > LIMITS.changes:
+        raise LimitExceeded(f"The batch has {len(changes):,} changes; the limit is {LIMITS.changes:,}.")
+    paths = [check_path(path) for change in changes for path in change.paths]
+    for path, times in Counter(paths).items():
+        require_in_scope(path, scope)
+        if times > 1:
+            raise InvalidInput(f"The batch names {path} more than once.")
+    for change in changes:
+        if len(change.text) > LIMITS.text_bytes:
+            raise oversized(change.path)
+    return paths
+
+
+def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> Step:
+    for path in change.paths:
+        if obstacle := slots[path].obstacle:
+            raise obstacle
+    head = slots[change.path].head
+    text = texts[head.id] if head else b""
+    if change.expected_sha256 is not None:
+        if head is None or head.deleted:
+            raise Conflict(f"{change.path} {'is deleted' if head else 'does not exist'}, so it has no such text.")
+        if head.sha256 != change.expected_sha256.lower():
+            raise Conflict(f"{change.path} has changed: the SHA-256 of its text is now {head.sha256}.")
+    if change.op == "put":
+        if head and str(head.memory.uid).encode() in change.text:
+            _refuse_own_block(change, head.memory.uid)
+        return Step(head, text, change.path, change.text)
+    if head is None:
+        raise NotFound(f"There is no memory at {change.path}.")
+    if change.op == "delete":
+        return Step(head, text, change.path, text, deleted=True)
+    if head.deleted:
+        raise Deleted(f"{change.path} is deleted, so it can't be renamed.")
+    if (occupant := slots[change.to].head) and not occupant.deleted:
+        raise Conflict(f"{change.path} can't be renamed to {change.to}, which exists.")
+    return Step(head, text, change.to, text)
+
+
+def _refuse_own_block(change: Change, memory_id: UUID) -> None:
+    """A client that sends whole files back would double the text's size with each write."""
+    with suppress(NewerFormat):
+        if (block := parse_file(change.text).block) and block.memory_id == memory_id:
+            raise InvalidInput(f"The text of {change.path} holds the file's own history block; send it without.")
+
+
+def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) -> None:
+    """Refuse what the file system never could hold, while that still changes nothing."""
+    for slot in slots:
+        if slot.obstacle:
+            raise slot.obstacle
+    absent = {slot.path for slot in slots if slot.file is None}
+    new_paths = [step.path for step in steps if step.path in absent and not step.deleted]
+    spelling = folded if new_paths and store.directory.folds_names else str
+    names: dict[str, str] = {}
+    for path in new_paths:
+        if obstacle := store.directory.obstacle_to_creating(path):
+            raise obstacle
+        for name in [*(f"{folder}/" for folder in folders_of(path)), path]:
+            if (other := names.setdefault(spelling(name.removesuffix("/")), name)) != name:
+                raise Conflict(f"The batch needs both {other} and {name}, and the file system can't hold both.")
+
+
+def _receipt(store: Store, by: Caller, key: str, changes: Sequence[Change], message: str) -> IdempotencyRecord:
+    request = [message, *([c.op, c.path, c.to, sha256(c.text), c.expected_sha256] for c in changes)]
+    return IdempotencyRecord(
+        store=store,
+        key=sha256(json.dumps([by.actor.reference, key]).encode()),
+        request_digest=sha256(json.dumps(request).encode()),
+    )
+
+
+def _earlier_answer(receipt: IdempotencyRecord) -> int | None:
+    earlier = IdempotencyRecord.objects.filter(store=receipt.store, key=receipt.key).first()
+    if earlier and earlier.request_digest != receipt.request_digest:
+        raise Conflict("This Idempotency-Key was already used for a different batch.")
+    return earlier.data_version if earlier else None
+
+
+def _keep(receipt: IdempotencyRecord | None, version: int) -> None:
+    if receipt:
+        receipt.data_version = version
+        receipt.save(force_insert=True)

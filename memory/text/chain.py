@@ -1,0 +1,51 @@
+"""Replaying a chain of reverse diffs, whether it came from a file or from the ledger."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from memory.errors import Damaged
+from memory.text.encoding import is_utf8, sha256
+from memory.text.patches import apply_patch, make_patch
+
+
+class Link(NamedTuple):
+    """One version: the hash of its text, if known, and the diff from that text to the one before."""
+
+    sha256: str | None
+    reverse_diff: str | None
+
+
+def replay(newest_text: bytes, links: Iterable[Link]) -> Iterator[bytes]:
+    """Yield the text of each link, newest first. Raises Damaged at the first that can't be trusted."""
+    text = newest_text
+    newer: Link | None = None
+    for link in links:
+        if newer is not None:
+            text = _step_back(text, newer.reverse_diff)
+        if link.sha256 is not None and sha256(text) != link.sha256:
+            raise Damaged("A rebuilt text does not match its SHA-256.")
+        yield text
+        newer = link
+
+
+def _step_back(text: bytes, reverse_diff: str | None) -> bytes:
+    if reverse_diff is None:
+        raise Damaged("A reverse diff is missing.")
+    if not reverse_diff:
+        return text
+    try:
+        return apply_patch(text.decode(), reverse_diff).encode()
+    except UnicodeError as error:
+        raise Damaged("A reverse diff meets text that is not UTF-8.") from error
+
+
+def make_reverse_diff(new: bytes, old: bytes) -> str | None:
+    """A diff that was tried and gives `old`; None where patch text can't express the change."""
+    if new == old:
+        return ""
+    if not (is_utf8(new) and is_utf8(old)):
+        return None
+    reverse_diff = make_patch(new.decode(), old.decode())
+    if _step_back(new, reverse_diff) != old:
+        raise Damaged("A new reverse diff does not give the old text, so nothing was written.")
+    return reverse_diff

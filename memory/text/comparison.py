@@ -1,0 +1,127 @@
+"""Comparing two texts for people: lines, the words inside them, and fields key by key."""
+
+import json
+import re
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from memory.text.edits import Edit, find_edits, join_close, split_lines
+from memory.text.fields import read_document
+from memory.text.terms import CJK
+
+CONTEXT_LINES = 3
+_WORD_BUDGET = 25_000_000
+_EMOJI_PARTS = "\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u0300-\u036f"
+# A Latin word, a flag, or one character with all that joins it into one glyph.
+_WORD = re.compile(f"(?:[^\\W{CJK}][\u0300-\u036f]*)+|[\U0001f1e6-\U0001f1ff]{{2}}|\n|.(?:[{_EMOJI_PARTS}]|\u200d.)*")
+
+LineKind = Literal["same", "removed", "added"]
+
+
+class Span(NamedTuple):
+    text: str
+    changed: bool
+
+
+@dataclass(frozen=True)
+class DiffLine:
+    kind: LineKind
+    old_number: int | None
+    new_number: int | None
+    spans: list[Span]
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+@dataclass(frozen=True)
+class Section:
+    """A run of lines. A folded one is unchanged and far from any change."""
+
+    lines: list[DiffLine]
+    folded: bool
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """The values are JSON, or None where the key is absent."""
+
+    key: str
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    identical: bool
+    sections: list[Section]
+    fields: list[FieldChange]
+
+
+def compare(old: bytes, new: bytes) -> Comparison:
+    if old == new:
+        return Comparison(identical=True, sections=[], fields=[])
+    before, after = read_document(old), read_document(new)
+    old_fields, new_fields = (
+        {key: json.dumps(value, ensure_ascii=False) for key, value in document.fields.items()}
+        for document in (before, after)
+    )
+    fields = [
+        FieldChange(key, old_fields.get(key), new_fields.get(key))
+        for key in old_fields | new_fields
+        if old_fields.get(key) != new_fields.get(key)
+    ]
+    # Where body and fields would not tell the whole story, the raw texts are compared.
+    raw = before.problems or after.problems or (before.body == after.body and not fields)
+    sections = _sections(before.text, after.text) if raw else _sections(before.body, after.body)
+    return Comparison(identical=False, sections=sections, fields=fields)
+
+
+def _sections(old_text: str, new_text: str) -> list[Section]:
+    old, new = split_lines(old_text), split_lines(new_text)
+    edits = find_edits(old, new)
+    if not edits:
+        return []
+    lines: list[DiffLine] = []
+    near_change: set[int] = set()
+    position = 0
+    for edit in [*edits, Edit(len(old), len(old), len(new), len(new))]:
+        shift = edit.new_start - edit.old_start
+        lines += [
+            DiffLine("same", index + 1, index + 1 + shift, [Span(old[index], False)])
+            for index in range(position, edit.old_start)
+        ]
+        if changed := _changed_lines(old, new, edit):
+            near_change.update(range(len(lines) - CONTEXT_LINES, len(lines) + len(changed) + CONTEXT_LINES))
+            lines += changed
+        position = edit.old_end
+    runs = groupby(enumerate(lines), key=lambda item: item[0] not in near_change)
+    return [Section([line for _, line in run], folded) for folded, run in runs]
+
+
+def _changed_lines(old: list[str], new: list[str], edit: Edit) -> list[DiffLine]:
+    old_words = _WORD.findall("".join(old[edit.old_start : edit.old_end]))
+    new_words = _WORD.findall("".join(new[edit.new_start : edit.new_end]))
+    # Lines that are only added or only removed have nothing inside them to point out.
+    word_edits = join_close(find_edits(old_words, new_words, _WORD_BUDGET), 1) if old_words and new_words else []
+    removed = _spans_by_line(old_words, {i for e in word_edits for i in range(e.old_start, e.old_end)})
+    added = _spans_by_line(new_words, {i for e in word_edits for i in range(e.new_start, e.new_end)})
+    return [
+        *(DiffLine("removed", number, None, spans) for number, spans in enumerate(removed, edit.old_start + 1)),
+        *(DiffLine("added", None, number, spans) for number, spans in enumerate(added, edit.new_start + 1)),
+    ]
+
+
+def _spans_by_line(words: list[str], changed: set[int]) -> list[list[Span]]:
+    lines: list[list[Span]] = [[]]
+    for index, word in enumerate(words):
+        lines[-1].append(Span(word, index in changed))
+        if word == "\n":
+            lines.append([])
+    return [
+        [Span("".join(span.text for span in run), flag) for flag, run in groupby(line, lambda span: span.changed)]
+        for line in lines
+        if line
+    ]

@@ -1,0 +1,145 @@
+"""A memory file's bytes: telling the text from the history block, and putting them together."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+
+from memory.text.block import BLOCK_KEYS, ENTRY_KEYS, Block, NewerFormat, read_block, write_block
+from memory.text.comments import Fences, join_on_new_lines, past_line_end, read_json_comment, without_separator
+from memory.text.edits import split_lines
+from memory.text.encoding import is_utf8, sha256
+from memory.text.fields import FIELDS_OPENER
+
+MARKER = b"VERSION_HISTORY"
+_OPENER = re.compile(r'^<!--[ \t]*VERSION_HISTORY\s*(?=[{"])', re.MULTILINE)
+_KEYS = [f'"{key}":' for key in BLOCK_KEYS + ENTRY_KEYS]
+# Brackets, a whole member, or a whole entry.
+_OWN_LINE = re.compile(rf'[{{}}\[\], ]+|(?:{"|".join(_KEYS)}) *(?:".*"|\w+|\[),?|\{{"data_version".*\}},?')
+_HASHED_CANDIDATES = 8
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    text: bytes
+    block: Block | None = None
+    block_source: bytes = b""
+    """The block as it stood in the file, sound or not; empty if there was none."""
+    block_text: bytes = b""
+    """The text that the block's newest entry speaks of: `text` without what was appended later."""
+    damage: str = ""
+    """Why `block_source` could not be read."""
+
+
+@dataclass(frozen=True)
+class _Comment:
+    start: int
+    end: int
+    block: Block | None = None
+    damage: str = ""
+    stray_text: str = ""
+    newer_format: NewerFormat | None = None
+
+
+def render_file(text: bytes, block: Block) -> bytes:
+    return text + b"\n\n" + write_block(block).encode() + b"\n" if is_utf8(text) else text
+
+
+def parse_file(data: bytes, known_text: bytes = b"") -> MemoryFile:
+    """Blocks that stand in `known_text`, the memory's text so far, stay text. May raise NewerFormat."""
+    if MARKER not in data:
+        return MemoryFile(data)
+    content = data.decode(errors="surrogateescape")
+    found = _real_blocks(content, known_text)
+    if not found:
+        return MemoryFile(data)
+    pieces, position = [], 0
+    for comment in found:
+        if comment.newer_format:
+            raise comment.newer_format
+        pieces += [without_separator(content[position : comment.start]), comment.stray_text]
+        position = past_line_end(content, comment.end)
+    tail = content[position:]
+    # Of doubled blocks the newest counts, unless the first is proven by its hash.
+    chosen = found[0]
+    if not _seals(chosen, content):
+        chosen = max(found, key=lambda c: (c.block.newest_version or 0) if c.block else -1)
+    if FIELDS_OPENER.match(tail.lstrip("\r\n")) and not _seals(chosen, content):
+        # The block was moved in front of the fields; the blank lines around it are its own.
+        blank_line = "\r\n\r\n" if "\r\n" in tail else "\n\n"
+        text = block_text = join_on_new_lines(pieces).rstrip("\r\n") + blank_line + tail.lstrip("\r\n")
+    else:
+        text, block_text = join_on_new_lines([*pieces, tail]), pieces[0]
+    return MemoryFile(
+        text=_encode(text),
+        block=chosen.block,
+        block_source=_encode(content[chosen.start : chosen.end]),
+        block_text=_encode(block_text),
+        damage=chosen.damage,
+    )
+
+
+def _real_blocks(content: str, known_text: bytes) -> list[_Comment]:
+    openers = list(_OPENER.finditer(content))
+    limits = [*(opener.start() for opener in openers[1:]), len(content)]
+    comments = {
+        opener.start(): _read_comment(content, opener, limit) for opener, limit in zip(openers, limits, strict=False)
+    }
+    real = [comments[opener.start()] for opener in Fences(content).unquoted(openers)]
+    if MARKER in known_text:
+        real = [comment for comment in real if _encode(content[comment.start : comment.end]) not in known_text]
+    for comment in list(reversed(comments.values()))[:_HASHED_CANDIDATES]:
+        if _seals(comment, content):
+            return [comment, *(later for later in real if later.start > comment.start)]
+    return real
+
+
+def _seals(comment: _Comment, content: str) -> bool:
+    """Whether the block's hash names all that precedes it, which settles what is text, fences or not."""
+    if comment.block is None or not comment.block.entries:
+        return False
+    return comment.block.entries[0].sha256 == sha256(_encode(without_separator(content[: comment.start])))
+
+
+def _read_comment(content: str, opener: re.Match[str], limit: int) -> _Comment:
+    try:
+        source, end = read_json_comment(content, opener.end(), limit)
+    except ValueError as error:
+        return _salvage(content, opener, limit, str(error))
+    try:
+        return _Comment(opener.start(), end, read_block(source))
+    except NewerFormat as error:
+        return _Comment(opener.start(), end, newer_format=error)
+    except ValueError as error:
+        return _Comment(opener.start(), end, damage=str(error))
+
+
+def _salvage(content: str, opener: re.Match[str], limit: int, damage: str) -> _Comment:
+    """In a block that is not JSON, keep as text every line that might be someone's."""
+    lines = split_lines(content[opener.end() : limit])
+    if closer := next((number for number, line in enumerate(lines, 1) if line.strip() == "-->"), None):
+        lines = lines[:closer]
+        stray = "".join(line for line in lines[:-1] if not _is_own_line(line))
+    else:
+        lines, stray = list(takewhile(_is_own_line, lines)), ""
+    return _Comment(opener.start(), opener.end() + sum(map(len, lines)), damage=damage, stray_text=stray)
+
+
+def _is_own_line(line: str) -> bool:
+    if _OWN_LINE.fullmatch(line.strip()):
+        return True
+    start = line.lstrip(" {")
+    cut_off = not line.endswith("\n")
+    return cut_off and any(key.startswith(start) or start.startswith(key) for key in [*_KEYS, "-->"])
+
+
+def append_text(text: bytes, *, earlier: bytes, appended: bytes) -> bytes:
+    """`text`, continued by what was appended to a file that held `earlier`."""
+    unfinished_line = earlier.rpartition(b"\n")[2]
+    continues_line = bool(unfinished_line) and text.endswith(unfinished_line)
+    if not text or text.endswith(b"\n") or continues_line:
+        return text + appended
+    return text + b"\n" + appended
+
+
+def _encode(content: str) -> bytes:
+    return content.encode(errors="surrogateescape")

@@ -1,0 +1,83 @@
+"""Which paths are well formed, and which of them a store takes for memories."""
+
+import fnmatch
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from pathspec import GitIgnoreSpec
+
+from memory.errors import InvalidInput, LimitExceeded
+from memory.limits import LIMITS
+from memory.text.encoding import check_label
+
+DEFAULT_PATTERNS = ("*.md",)
+DEFAULT_EXCLUDES = ("node_modules",)
+NAME_BYTES = 255
+_UNSAFE_CHARACTER = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+_TEMPORARY_NAME = re.compile(r"\.tmp$|\.tmp\.|\.bak\.|~$", re.IGNORECASE)
+
+
+def check_path(path: str) -> str:
+    if len(path.encode(errors="replace")) > LIMITS.path_bytes:
+        raise LimitExceeded(f"The path {path[:60]!r}… is longer than the limit of {LIMITS.path_bytes:,} bytes.")
+    if found := _UNSAFE_CHARACTER.search(path):
+        raise InvalidInput(f"The path {path!r} holds the character {found.group()!r}, which is not allowed.")
+    if path.startswith("/"):
+        raise InvalidInput(f"The path {path!r} is absolute; give it relative to the store.")
+    names = path.split("/")
+    if any(name in ("", ".", "..") for name in names):
+        raise InvalidInput(f"The path {path!r} has an empty, '.' or '..' part.")
+    if len(names) - 1 > LIMITS.path_depth:
+        raise LimitExceeded(f"The path {path!r} is deeper than the limit of {LIMITS.path_depth} folders.")
+    if any(len(name.encode()) > NAME_BYTES for name in names):
+        raise InvalidInput(f"The path {path!r} has a name of more than {NAME_BYTES} bytes.")
+    return path
+
+
+def check_prefix(prefix: str) -> str:
+    check_label(prefix, what="The prefix", limit=LIMITS.path_bytes)
+    if prefix.startswith("/") or ".." in prefix.split("/"):
+        raise InvalidInput(f"The prefix {prefix!r} must be relative to the store, without '..'.")
+    return prefix
+
+
+def folded(path: str) -> str:
+    """One spelling for all the paths that some file system takes for the same file."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).casefold())
+
+
+def folders_of(path: str) -> list[str]:
+    """'a/b/c.md' gives ['a', 'a/b']."""
+    return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+class Selection:
+    """A store's file name patterns (any letter case) and its excludes (as in .gitignore)."""
+
+    def __init__(self, patterns: Sequence[str], excludes: Sequence[str]) -> None:
+        self._patterns = patterns
+        self._name = re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE)
+        try:
+            self._excludes = GitIgnoreSpec.from_lines(excludes)
+        except (ValueError, re.error) as error:
+            raise InvalidInput(f"An exclude pattern is not valid: {error}") from error
+
+    def takes_name(self, name: str) -> bool:
+        return bool(self._name.match(name)) and not name.startswith(".") and not _TEMPORARY_NAME.search(name)
+
+    def enters(self, folder: str) -> bool:
+        return "/." not in f"/{folder}" and not self._excludes.match_file(f"{folder}/")
+
+    def refusal(self, path: str) -> str | None:
+        """Why `path` is not a memory, or None if it is one."""
+        name = path.rpartition("/")[2]
+        if "/." in f"/{path}":
+            return "hidden files and folders are not memories"
+        if not self._name.match(name):
+            return f"its name does not match {' or '.join(self._patterns)}"
+        if _TEMPORARY_NAME.search(name):
+            return "its name is that of a temporary file"
+        if self._excludes.match_file(path) or not all(map(self.enters, folders_of(path))):
+            return "the store's exclude patterns leave it out"
+        return None

@@ -1,0 +1,26 @@
+"""A data_version is a count of milliseconds since 1970, so it also tells the time."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+# The last one that is still a date in every time zone.
+LAST_VERSION = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def to_time(version: int) -> datetime:
+    return EPOCH + version * MILLISECOND
+
+
+def from_time(moment: datetime) -> int:
+    """A time without a zone is taken as UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MILLISECOND
+
+
+def to_iso(version: int) -> str:
+    return to_time(version).isoformat(timespec="milliseconds").replace("+00:00", "Z")

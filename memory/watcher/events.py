@@ -1,0 +1,79 @@
+"""File system events, which are only hints: they mark paths dirty or ask for a scan."""
+
+import logging
+import os
+import threading
+import time
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from memory.disk.directory import Directory
+from memory.errors import PastviewError
+from memory.text.paths import check_path
+from memory.watcher.dirty import DirtyPaths
+
+logger = logging.getLogger(__name__)
+
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+
+
+class Hints(events.FileSystemEventHandler):
+    def __init__(self, directory: Directory, dirty: DirtyPaths) -> None:
+        self._directory, self._dirty = directory, dirty
+        self._observer: BaseObserver | None = None
+        self.scan_wanted = threading.Event()
+
+    def start(self) -> bool:
+        """False if the system gives no events, so that the caller has to poll."""
+        observer = Observer()
+        try:
+            observer.schedule(self, str(self._directory.root), recursive=True, event_filter=_WANTED)
+            observer.start()
+        except OSError as error:
+            logger.warning("No file events for %s (%s); polling instead.", self._directory.root, error.strerror)
+            return False
+        self._observer = observer
+        return True
+
+    @property
+    def died(self) -> bool:
+        observer = self._observer
+        return observer is not None and not all(thread.is_alive() for thread in [observer, *observer.emitters])
+
+    def stop(self) -> None:
+        if self._observer:
+            self._observer.stop()
+            self._observer.join(timeout=5)
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        # An exception here would end the observer for good, so this does no I/O.
+        root = self._directory.root
+        paths = [os.path.relpath(os.fsdecode(path), root) for path in (event.src_path, event.dest_path) if path]
+        if isinstance(event, events.EventsLostEvent):
+            self.scan_wanted.set()
+        elif event.is_directory:
+            if any(path == "." or self._directory.selection.enters(path) for path in paths):
+                self.scan_wanted.set()
+        else:
+            self._dirty.mark(filter(self._may_be_memory, paths), time.monotonic())
+
+    def _may_be_memory(self, path: str) -> bool:
+        if self._directory.selection.refusal(path):
+            return False
+        try:
+            check_path(path)
+        except PastviewError:
+            self.scan_wanted.set()
+            return False
+        return True

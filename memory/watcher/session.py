@@ -1,0 +1,113 @@
+"""Watching one store, from taking the lead until stopping or until something changes underneath."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from django.conf import settings
+from django.db import DatabaseError
+
+from memory.access.roles import Source
+from memory.ledger import coverage
+from memory.ledger.first_scan import first_scan
+from memory.ledger.mirror.slots import Slot
+from memory.ledger.models import Store
+from memory.ledger.scan import SETTLE_SECONDS, Progress, find_suspects, scan, sync_paths, tidy_up, unfinished_paths
+from memory.text import versions
+from memory.watcher.dirty import DirtyPaths
+from memory.watcher.events import Hints
+
+_TICK_SECONDS = 0.05
+_RETRY_SECONDS = 0.5
+_RESCAN_SECONDS = 60.0
+_POLL_SECONDS = 1.0
+# Scans and retries are spaced so that they take at most this share of the time.
+_BUSY_SHARE = 0.2
+
+
+class _Timer:
+    def __init__(self, seconds: float, task: Callable[[], None]) -> None:
+        self._seconds, self._task = seconds, task
+        self._rested_at = time.monotonic()
+        self._due_at = self._rested_at + seconds
+
+    def run_if_due(self, *, wanted: bool = False) -> None:
+        started = time.monotonic()
+        if started >= (self._rested_at if wanted else self._due_at):
+            self._task()
+            self._rested_at = started + (time.monotonic() - started) / _BUSY_SHARE
+            self._due_at = max(self._rested_at, started + self._seconds)
+
+
+class _Outdated(Exception):
+    """The store's settings or its directory were replaced, so the session must start again."""
+
+
+class WatchSession:
+    def __init__(self, store: Store, stopping: threading.Event) -> None:
+        self._store, self._stopping = store, stopping
+        self._dirty = DirtyPaths()
+        self._hints = Hints(store.directory, self._dirty)
+        self._identity = store.directory.identity()
+
+    def run(self, progress: Progress, on_caught_up: Callable[[], None]) -> None:
+        """The caller must be the store's only watcher."""
+        store = self._store
+        coverage.end_periods(store)
+        # Events are collected from before the scan, so nothing falls between the two.
+        polling = settings.WATCH_BY_POLLING or self._identity is None or not self._hints.start()
+        try:
+            started = versions.now()
+            first_scan(store, progress)
+            head = scan(store, progress=progress)
+            self._period = coverage.begin_period(store, max(started, head), polling=polling)
+            on_caught_up()
+            try:
+                self._watch(_POLL_SECONDS if polling else _RESCAN_SECONDS)
+            except _Outdated:
+                return
+            finally:
+                with suppress(DatabaseError):
+                    coverage.end_periods(store)
+        finally:
+            self._hints.stop()
+        tidy_up(store)
+
+    def _watch(self, rescan_seconds: float) -> None:
+        rescan = _Timer(rescan_seconds, self._rescan)
+        chores = [_Timer(_RETRY_SECONDS, self._retry), _Timer(coverage.HEARTBEAT_SECONDS, self._heartbeat)]
+        while not self._stopping.wait(_TICK_SECONDS):
+            rescan.run_if_due(wanted=self._hints.scan_wanted.is_set())
+            sync_paths(self._store, self._dirty.take_settled(time.monotonic()), Source.WATCHER, wait_for=_just_emptied)
+            for chore in chores:
+                chore.run_if_due()
+        sync_paths(self._store, self._dirty.take_all(), Source.WATCHER)
+        coverage.extend_period(self._period)
+
+    def _rescan(self) -> None:
+        self._hints.scan_wanted.clear()
+        self._dirty.mark(find_suspects(self._store), time.monotonic())
+
+    def _retry(self) -> None:
+        # A file that has changed meanwhile is left to settle; an event or a scan brings it back.
+        sync_paths(self._store, unfinished_paths(self._store), Source.WATCHER, wait_for=lambda slot: True)
+
+    def _heartbeat(self) -> None:
+        store = self._store
+        current = Store.objects.filter(id=store.id).first()
+        if current is None or _settings(current) != _settings(store):
+            raise _Outdated
+        if self._hints.died or store.directory.identity() != self._identity:
+            raise _Outdated
+        coverage.extend_period(self._period)
+
+
+def _just_emptied(slot: Slot) -> bool:
+    """A writer has truncated the file so recently that its event is still on the way."""
+    file = slot.file
+    return file is not None and not file.data and 0 <= time.time() - file.status.st_ctime < SETTLE_SECONDS * 0.8
+
+
+def _settings(store: Store) -> tuple[object, ...]:
+    return store.root, store.mode, store.patterns, store.excludes, store.skip_repositories, store.lock_folder

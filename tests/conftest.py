@@ -1,0 +1,97 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from memory.errors import Unavailable
+from memory.search.embedder import embedder
+from tests.support.bench import Bench
+from tests.support.processes import Home
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def cannot_run(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def make_bench(transactional_db, tmp_path_factory):
+    def make(files=None, root=None, **options):
+        return Bench(root or tmp_path_factory.mktemp("store"), files, **options)
+
+    return make
+
+
+@pytest.fixture
+def bench(make_bench):
+    return make_bench()
+
+
+@pytest.fixture(params=["inline", "observe"])
+def either_bench(request, make_bench):
+    return make_bench(mode=request.param)
+
+
+@pytest.fixture
+def make_home():
+    homes = []
+
+    def make(name="home", **options):
+        folder = Path(tempfile.mkdtemp(dir=django_settings.SCRATCH))
+        folder.chmod(0o711)
+        homes.append((folder, Home(folder / name, **options)))
+        return homes[-1][1]
+
+    yield make
+    for folder, home in homes:
+        home.close()
+        shutil.rmtree(folder)
+
+
+@pytest.fixture
+def home(make_home):
+    return make_home()
+
+
+@pytest.fixture
+def model(settings):
+    settings.EMBEDDER = "local"
+    try:
+        embedder.load()
+    except Unavailable as error:
+        cannot_run(error.detail)
+    return embedder
+
+
+@pytest.fixture
+def page():
+    """A real browser. The ORM can't be used beside it, so these tests drive a server process."""
+    from playwright.sync_api import sync_playwright
+
+    names = [os.environ.get("PASTVIEW_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    executable = next(filter(None, map(shutil.which, names)), None)
+    if executable is None:
+        cannot_run("Chromium is not on PATH; install it, or name it in PASTVIEW_TEST_BROWSER")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+        page = browser.new_page()
+        page.set_default_timeout(15_000)
+        yield page
+        browser.close()
+
+
+@pytest.fixture(scope="session")
+def histories():
+    folder = os.environ.get("PASTVIEW_TEST_DATA")
+    if not folder or not (Path(folder) / "engineering-notes.jsonl.xz").exists():
+        pytest.skip("PASTVIEW_TEST_DATA does not name a folder with engineering-notes.jsonl.xz")
+    return Path(folder)

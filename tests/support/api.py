@@ -1,0 +1,100 @@
+"""A small client for one store's routes, over any httpx-like transport."""
+
+from urllib.parse import quote
+
+
+def put(path, text, **more):
+    return {"op": "put", "path": path, "text": text, **more}
+
+
+def delete(path, **more):
+    return {"op": "delete", "path": path, **more}
+
+
+def rename(path, to, **more):
+    return {"op": "rename", "path": path, "to": to, **more}
+
+
+def ok(response):
+    assert response.status_code == 200, response.content
+    return response.json()
+
+
+def refusal(response):
+    """The status and code of an error, which must have the documented shape."""
+    body = response.json()
+    assert set(body) == {"code", "detail"}, body
+    assert body["detail"]
+    return response.status_code, body["code"]
+
+
+class StoreApi:
+    def __init__(self, http, store, token):
+        self.http, self.base = http, f"/api/v1/stores/{quote(store)}"
+        self.headers = {"Authorization": f"Bearer {token}"}
+
+    def get(self, route, **query):
+        given = {key: value for key, value in query.items() if value is not None}
+        return self.http.get(self.base + route, params=given, headers=self.headers)
+
+    def post(self, route, headers=None, **body):
+        return self.http.post(self.base + route, json=body, headers=self.headers | (headers or {}))
+
+    def commit(self, *changes, **more):
+        return ok(self.post("/batches", changes=changes, **more))["data_version"]
+
+    def put(self, path, text):
+        return self.commit(put(path, text))
+
+    def scan(self):
+        return ok(self.post("/scan"))["head"]
+
+    def status(self):
+        return ok(self.get("/status"))
+
+    def head(self):
+        return self.status()["head"]
+
+    def problems(self):
+        return {problem["path"]: problem["detail"] for problem in self.status()["problems"]}
+
+    def read(self, path, version=None, **query):
+        """The text, or the error's code."""
+        answer = self.get("/memory", path=path, data_version=version, **query).json()
+        return answer["text"] if "text" in answer else answer["code"]
+
+    def raw(self, path, version=None, **query):
+        response = self.get("/raw", path=path, data_version=version, **query)
+        assert response.status_code == 200, response.content
+        return response.content
+
+    def all(self, route, limit=1000, **query):
+        items, cursor = [], None
+        while True:
+            page = ok(self.get(route, limit=limit, cursor=cursor, **query))
+            items += page["items"]
+            if not (cursor := page["next"]):
+                return items
+
+    def listing(self, version=None, **query):
+        return {item["path"]: item["sha256"] for item in self.all("/memories", data_version=version, **query)}
+
+    def texts(self, version=None, **query):
+        return {path: self.read(path, version, **query) for path in self.listing(version, **query)}
+
+    def history(self, path, **query):
+        return self.all("/history", path=path, **query)
+
+    def ops(self, path):
+        return [item["op"] for item in self.history(path)]
+
+    def past_texts(self, path):
+        """Oldest first."""
+        live = [item for item in reversed(self.history(path)) if item["op"] != "delete" and not item["carried"]]
+        return [self.read(item["path"], item["recorded_version"], include_legacy=True) for item in live]
+
+    def restore(self, version, **more):
+        return ok(self.post("/restores", data_version=version, reason="test", **more))
+
+    def found(self, query, version=None, **more):
+        return [hit["path"] for hit in ok(self.get("/search", q=query, data_version=version, **more))["items"]]

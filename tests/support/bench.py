@@ -1,0 +1,71 @@
+"""A scanned store in a real directory, reached through the real API without a server process."""
+
+import httpx
+from django.test import Client
+
+from memory.access.roles import Actor, ActorKind, Caller, Role, Source
+from memory.access.tokens import create_token
+from memory.ledger.first_scan import first_scan
+from memory.ledger.stores import add_store, get_store
+from memory.text.memory_file import parse_file
+from tests.support.api import StoreApi
+
+OPERATOR = Caller(Actor(ActorKind.COMMAND, "operator"), Source.COMMAND, Role.OWNER)
+
+
+def in_process_http():
+    client = Client(enforce_csrf_checks=True)
+
+    def handle(request):
+        headers = {key: value for key, value in request.headers.items() if key not in ("host", "content-length")}
+        content_type = headers.pop("content-type", "")
+        response = client.generic(
+            request.method, request.url.raw_path.decode(), request.content, content_type, headers=headers
+        )
+        return httpx.Response(response.status_code, headers=dict(response.headers), content=response.content)
+
+    return httpx.Client(transport=httpx.MockTransport(handle), base_url="http://testserver")
+
+
+def write_file(root, path, content):
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
+    (root / path).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def tree(root):
+    """Every file under `root`, hidden ones too."""
+    return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+class Bench(StoreApi):
+    def __init__(self, root, files=None, **options):
+        self.root = root
+        for path, content in (files or {}).items():
+            write_file(root, path, content)
+        self.name = add_store(root, by=OPERATOR, **options).name
+        first_scan(self.store)
+        super().__init__(in_process_http(), self.name, create_token("tester", role=Role.OWNER, by=OPERATOR))
+
+    @property
+    def store(self):
+        return get_store(self.name)
+
+    def as_role(self, role, **confinement):
+        return StoreApi(self.http, self.name, create_token(role, role=Role(role), by=OPERATOR, **confinement))
+
+    def save(self, path, content):
+        write_file(self.root, path, content)
+
+    def append(self, path, text):
+        with (self.root / path).open("ab") as file:
+            file.write(text.encode())
+
+    def on_disk(self, path):
+        return (self.root / path).read_bytes()
+
+    def parsed(self, path):
+        return parse_file(self.on_disk(path))
+
+    def live_texts_on_disk(self):
+        files = {path: parse_file(data) for path, data in tree(self.root).items()}
+        return {path: file.text.decode() for path, file in files.items() if not (file.block and file.block.deleted)}

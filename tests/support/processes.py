@@ -1,0 +1,108 @@
+"""The real `pastview` command, in processes of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+from console.database.embedded import EmbeddedServer
+from tests.support.api import StoreApi
+
+# CI points this at a wheel that is installed outside the checkout.
+COMMAND = os.environ.get("PASTVIEW_TEST_COMMAND") or str(Path(sys.executable).with_name("pastview"))
+
+
+def eventually(condition, seconds=60):
+    """Waits for a true value. The deadline only ends a test that has failed; it measures nothing."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+class Process:
+    def __init__(self, home, *arguments, **options):
+        self.home = home
+        descriptor, name = tempfile.mkstemp(dir=home.path.parent)
+        self._log = Path(name)
+        self.popen = subprocess.Popen(
+            [COMMAND, *map(str, arguments)], env=home.env, cwd="/", stdout=descriptor, stderr=descriptor, **options
+        )
+        os.close(descriptor)
+        home.processes.append(self)
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait_for(self, pattern):
+        def printed():
+            running = self.popen.poll() is None
+            found = re.search(pattern, self.output)
+            assert found or running, self.output
+            return found
+
+        return eventually(printed, 180)
+
+    def stop(self, number=signal.SIGTERM):
+        self.popen.send_signal(number)
+        return self.popen.wait(60)
+
+
+class Server(Process):
+    def __init__(self, home, *arguments, **options):
+        super().__init__(home, "serve", *arguments, "--port", 0, **options)
+        self.url = self.wait_for(r"ready at (\S+)").group(1)
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        eventually(lambda: self.http.get("/healthz").status_code == 200)
+
+    @property
+    def setup_link(self):
+        return self.wait_for(r"one-time link: (\S+)").group(1)
+
+    def api(self, store):
+        return StoreApi(self.http, store, self.home.token)
+
+
+class Home:
+    def __init__(self, path, **variables):
+        self.path, self.processes, self._token = path, [], None
+        self.env = {**os.environ, "PASTVIEW_HOME": str(path), "PASTVIEW_EMBEDDER": "none", **variables}
+        self.env.pop("DJANGO_SETTINGS_MODULE", None)
+
+    def run(self, *arguments, status=0):
+        result = subprocess.run(
+            [COMMAND, *map(str, arguments)], env=self.env, cwd="/", capture_output=True, text=True, timeout=300
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    @property
+    def token(self):
+        self._token = self._token or self.run("token", "create", "tester", "--role", "owner").stdout.strip()
+        return self._token
+
+    def serve(self, *arguments, **options):
+        return Server(self, *arguments, **options)
+
+    def start(self, *arguments):
+        return Process(self, *arguments)
+
+    def postmaster(self):
+        return EmbeddedServer(self.path).postmaster()
+
+    def close(self):
+        for process in self.processes:
+            if process.popen.poll() is None:
+                process.stop()
+        if postmaster := self.postmaster():
+            postmaster.send_signal(signal.SIGINT)
+            eventually(lambda: self.postmaster() is None)

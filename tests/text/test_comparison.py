@@ -1,0 +1,56 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memory.text.comparison import FieldChange, compare
+from memory.text.passages import WINDOW, split_passages
+from memory.text.terms import mark_matches, query_terms, text_terms
+
+
+def lines(old, new):
+    return [line for section in compare(old.encode(), new.encode()).sections for line in section.lines]
+
+
+def marked(old, new):
+    return [span.text for line in lines(old, new) for span in line.spans if span.changed]
+
+
+def test_latin_is_compared_by_word_chinese_by_character_and_emoji_whole():
+    assert marked("the quick fox", "the quiet fox") == ["quick", "quiet"]
+    assert marked("飞机选靠窗的座位", "飞机选靠过道的座位") == ["窗", "过道"]
+    assert marked("a 👩‍💻 b", "a 👩‍🚀 b") == ["👩‍💻", "👩‍🚀"]
+
+
+texts = st.lists(st.sampled_from(["a", "b ", "\n", "\r\n", "忆", "same\n" * 8]), max_size=20).map("".join)
+
+
+@given(texts, texts)
+def test_a_diff_holds_both_texts_whole(old, new):
+    if old != new:
+        assert "".join(line.text for line in lines(old, new) if line.kind != "added") == old
+        assert "".join(line.text for line in lines(old, new) if line.kind != "removed") == new
+
+
+def test_fields_are_compared_by_key():
+    old, new = (f"b\n\n<!-- MEMORY_FIELDS\n{fields}\n-->".encode() for fields in ('{"a":1,"b":2}', '{"b":2,"c":"x"}'))
+    comparison = compare(old, new)
+    assert comparison.fields == [FieldChange("a", "1", None), FieldChange("c", None, '"x"')]
+    assert comparison.sections == []
+
+
+@given(st.lists(st.sampled_from(["word ", "# Title\n", "\n", "句子很长" * 20, "。", "x" * 500, "\u2028"]), max_size=30))
+def test_passages_fit_the_window_and_leave_no_character_out(pieces):
+    body = "".join(pieces)
+    passages = split_passages(body)
+    assert all(len(passage) <= WINDOW for passage in passages)
+    assert {c for c in "".join(passages) if not c.isspace()} == {c for c in body if not c.isspace()}
+
+
+def test_terms_ignore_case_width_and_inflection():
+    assert query_terms("ＤＯＤＧＩＮＧ") == text_terms("dodged")
+    assert mark_matches("He dodged 成语接龙", "dodging 成语") == [
+        ("He ", False),
+        ("dodged", True),
+        (" ", False),
+        ("成语", True),
+        ("接龙", False),
+    ]

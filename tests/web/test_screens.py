@@ -1,0 +1,164 @@
+import html
+import re
+from urllib.parse import urlencode
+
+import pytest
+
+from console.web.urls import store_patterns
+from memory.text.encoding import sha256
+from tests.support import base_format
+from tests.support.api import delete, put, rename
+
+
+def url(bench, screen, **query):
+    return f"/stores/{bench.name}/{screen}?{urlencode(query)}"
+
+
+def shown(response, status=200):
+    assert response.status_code == status
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", response.text.partition("<body>")[2])).split())
+
+
+def plan_of(response):
+    return re.search(r'name="plan" value="(\w+)"', response.text).group(1)
+
+
+def test_every_screen_as_every_role_and_as_nobody(bench, make_bench, log_in, client):
+    version = bench.put("a.md", "a")
+    everyone = {"viewer", "agent", "reviewer", "owner"}
+    allowed = {"restore": {"owner"}, "upgrade": {"owner"}, "delete": {"agent", "owner"}}
+    clients = {role: log_in(role, bench.store.id) for role in everyone}
+    clients["stranger"] = log_in("owner", make_bench().store.id)
+    for pattern in store_patterns:
+        screen = str(pattern.pattern).replace("<int:version>", str(version))
+        address = url(bench, screen, path="a.md", old=1, new=version, to=1, q="a")
+        assert client.get(address).url.startswith("/login")
+        for who, browser in clients.items():
+            expected = 200 if who in allowed.get(pattern.name, everyone) else 403
+            assert browser.get(address).status_code == expected, (screen, who)
+            if expected == 403:
+                assert browser.post(address, {"reason": "r", "sha256": sha256(b"a")}).status_code == 403
+    assert bench.head() == version
+
+
+def test_no_link_is_broken_whatever_the_names(make_bench, owner):
+    odd = "记 忆/[a]+#%?&：.md"
+    bench = make_bench({"legacy.md": "x", "long.md": base_format.with_history("1", "2").replace("create", "update")})
+    bench.commit(put(odd, "one"), put("gone.md", "x"))
+    bench.commit(rename(odd, "b.md"), delete("gone.md"))
+    bench.save("carried.md", base_format.with_history("1", "2"))
+    bench.scan()
+    seen, queue = set(), [url(bench, ""), url(bench, "files", deleted="true")]
+    while queue:
+        address = queue.pop()
+        response = owner.get(address)
+        stepped_in_time = "/memory?" in address or "/history?" in address or "/diff?" in address
+        assert response.status_code == 200 or (stepped_in_time and response.status_code in (404, 410)), address
+        page = re.sub(r'(?s)<aside class="past".*?</aside>', "", response.text)
+        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/stores/[^"]*)"', page)):
+            if link not in seen:
+                seen.add(link)
+                queue.append(link)
+    assert len(seen) > 100
+
+
+def test_the_browser_shows_deleted_files_only_when_asked(bench, owner):
+    then = bench.commit(put("kept.md", "x"), put("dir/gone.md", "x"))
+    bench.commit(delete("dir/gone.md"))
+    assert "dir/" not in shown(owner.get(url(bench, "files")))
+    assert "gone.md deleted" in shown(owner.get(url(bench, "files", prefix="dir/", deleted="true")))
+    assert "dir/ 1 file" in shown(owner.get(url(bench, "files", data_version=then)))
+
+
+def test_a_long_folder_is_paged(bench, owner, monkeypatch):
+    monkeypatch.setattr("console.web.files.PAGE_SIZE", 1)
+    bench.commit(*(put(path, "x") for path in ["a/1.md", "b/1.md", "c/1.md", "0.md", "z.md"]))
+    names, query = [], "?"
+    while query:
+        page = owner.get(f"/stores/{bench.name}/files{html.unescape(query)}").text
+        names += re.findall(r'data-row href="[^"]*">([^<]*)', page)
+        query = "".join(re.findall(r'href="(\?after=[^"]*)"', page))
+    assert names == ["a/", "b/", "c/", "0.md", "z.md"]
+
+
+def test_memory_text_stays_text(bench, owner):
+    attack = (
+        "<script>alert(1)</script> [x](javascript:alert(1)) ![p](https://example.com/p.png) <img src=x> [n](../n.md)"
+    )
+    version = bench.commit(
+        put("d/<b>.md", f'{attack}\n\n<!-- MEMORY_FIELDS\n{{"<b>": "<script>"}}\n-->'), message=attack
+    )
+    for screen in ("memory", "history", "diff", "search", f"changes/{version}", "restore", "delete", ""):
+        response = owner.get(url(bench, screen, path="d/<b>.md", old=1, new=version, to=1, q="alert script"))
+        main = response.text.partition("<main")[2]
+        assert response.status_code == 200
+        assert not re.search('<script|<img|<b>|href="javascript', main), screen
+        assert "default-src 'none'" in response["Content-Security-Policy"]
+    page = owner.get(url(bench, "memory", path="d/<b>.md", data_version=version)).text
+    assert f"memory?data_version={version}&amp;path=n.md" in page
+
+
+def test_absence_is_explained(bench, owner):
+    before = bench.head()
+    bench.put("a.md", "x")
+    bench.commit(rename("a.md", "b.md"))
+    assert "not been created yet" in shown(owner.get(url(bench, "memory", path="a.md", data_version=before)), 404)
+    assert "renamed" in shown(owner.get(url(bench, "memory", path="a.md")), 404)
+    assert "Nothing was changed" in shown(owner.get(url(bench, "files", data_version="soon")), 422)
+
+
+def test_a_diff_reveals_what_cannot_be_seen(bench, owner):
+    old, new = bench.put("a.md", "a b\nc\n"), bench.put("a.md", "a  b\nc\u200b\r\n")
+    page = shown(owner.get(url(bench, "diff", path="a.md", old=old, new=new)))
+    assert "·" in page.partition("added")[2]
+    assert "U+200BCR" in page
+    assert "identical" in shown(owner.get(url(bench, "diff", path="a.md", old=new, new=new)))
+
+
+@pytest.mark.parametrize("scope", [{"path": "n/a.md"}, {"prefix": "n/"}, {}], ids=str)
+def test_a_restore_runs_only_the_plan_that_was_shown(bench, owner, scope):
+    address = url(bench, "restore", to=bench.put("n/a.md", "one"), **scope)
+    bench.put("n/a.md", "two")
+    stale = plan_of(owner.get(address))
+    bench.put("n/a.md", "three")
+    fresh = owner.post(address, {"plan": stale, "reason": "typed with care"})
+    assert "nothing was restored" in shown(fresh, 409)
+    assert "typed with care" in fresh.text
+    assert "reason" in shown(owner.post(address, {"plan": plan_of(fresh), "reason": " "}), 422)
+    assert bench.read("n/a.md") == "three"
+    for _ in range(2):
+        owner.post(address, {"plan": plan_of(fresh), "reason": "why"})
+    assert bench.past_texts("n/a.md") == ["one", "two", "three", "one"]
+    assert bench.history("n/a.md")[0]["source"] == "console"
+
+
+def test_undoing_a_batch_leaves_other_files_alone(bench, owner):
+    bench.commit(put("a.md", "one"), put("b.md", "one"))
+    address = url(bench, "restore", undo=bench.put("a.md", "two"))
+    plan = plan_of(owner.get(address))
+    bench.put("b.md", "two")
+    assert "Restored 1 file" in shown(owner.post(address, {"plan": plan, "reason": "why"}, follow=True))
+    assert bench.texts() == {"a.md": "one", "b.md": "two"}
+
+
+def test_a_delete_is_refused_if_the_file_changed_after_the_preview(bench, owner):
+    bench.put("a.md", "one")
+    bench.save("a.md", "two")
+    address = url(bench, "delete", path="a.md")
+    assert "Nothing was deleted" in shown(owner.post(address, {"sha256": sha256(b"one"), "reason": "r"}), 409)
+    assert "Deleted a.md" in shown(owner.post(address, {"sha256": sha256(b"two"), "reason": "r"}, follow=True))
+
+
+def test_legacy_files_are_upgraded_from_the_overview(make_bench, owner):
+    bench = make_bench({"a.md": "x"})
+    assert "1 file without a version" in shown(owner.get(url(bench, "")))
+    assert "Upgraded 1 file" in shown(owner.post(url(bench, "upgrade"), follow=True))
+    assert bench.parsed("a.md").block
+
+
+def test_only_a_plain_htmx_request_gets_a_fragment(bench, owner):
+    address, htmx = url(bench, "search", q="x"), {"HX-Request": "true"}
+    fragment = owner.get(address, headers=htmx)
+    assert "<html" not in fragment.text
+    assert "HX-Request" in fragment["Vary"]
+    assert "<html" in owner.get(address, headers={**htmx, "HX-Boosted": "true"}).text
