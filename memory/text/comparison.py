@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from memory.text.edits import Edit, find_edits, join_close, split_lines
-from memory.text.fields import read_document
+from memory.text.fields import Document, read_document
 from memory.text.terms import CJK
 
 CONTEXT_LINES = 3
@@ -74,9 +74,16 @@ def compare(old: bytes, new: bytes) -> Comparison:
         if old_fields.get(key) != new_fields.get(key)
     ]
     # Where body and fields would not tell the whole story, the raw texts are compared.
-    raw = before.problems or after.problems or (before.body == after.body and not fields)
-    sections = _sections(before.text, after.text) if raw else _sections(before.body, after.body)
+    old_body, new_body = _whole_lines(before), _whole_lines(after)
+    raw = before.problems or after.problems or (old_body == new_body and not fields)
+    sections = _sections(before.text, after.text) if raw else _sections(old_body, new_body)
     return Comparison(identical=False, sections=sections, fields=fields)
+
+
+def _whole_lines(document: Document) -> str:
+    """The body, with the line end that taking out the fields took from it."""
+    cut_short = document.body and document.body != document.text and not document.body.endswith("\n")
+    return document.body + ("\r\n" if "\r\n" in document.text else "\n") if cut_short else document.body
 
 
 def _sections(old_text: str, new_text: str) -> list[Section]:

@@ -30,6 +30,14 @@ def test_a_diff_holds_both_texts_whole(old, new):
         assert "".join(line.text for line in lines(old, new) if line.kind != "removed") == new
 
 
+def test_a_line_added_before_the_fields_is_the_only_change():
+    fields = "\n\n<!-- MEMORY_FIELDS\n{}\n-->"
+    assert [(line.kind, line.text) for line in lines(f"a{fields}", f"a\nb{fields}")] == [
+        ("same", "a\n"),
+        ("added", "b\n"),
+    ]
+
+
 def test_fields_are_compared_by_key():
     old, new = (f"b\n\n<!-- MEMORY_FIELDS\n{fields}\n-->".encode() for fields in ('{"a":1,"b":2}', '{"b":2,"c":"x"}'))
     comparison = compare(old, new)

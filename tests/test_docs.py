@@ -1,0 +1,43 @@
+"""Whatever a user can call or set is in the docs."""
+
+import re
+from dataclasses import fields
+from pathlib import Path
+
+from console.api.root import api
+from console.cli import command_names
+from memory.limits import Limits
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_every_command_is_documented():
+    assert [name for name in command_names() if f"| `{name}" not in page("commands.md")] == []
+
+
+def test_every_variable_is_documented():
+    source = "".join(path.read_text() for folder in ("console", "memory") for path in (ROOT / folder).rglob("*.py"))
+    variables = {
+        *re.findall(r'"(PASTVIEW_[A-Z_]+)"', source),
+        *(f"PASTVIEW_MAX_{f.name.upper()}" for f in fields(Limits)),
+    }
+    assert [name for name in variables if f"`{name}`" not in page("configuration.md")] == []
+
+
+def test_every_route_is_documented():
+    paths = api.get_openapi_schema(path_prefix="/api/v1/")["paths"]
+    routes = [
+        f"`{verb.upper()} {path.removeprefix('/api/v1/stores/{store}')}`" for path in paths for verb in paths[path]
+    ]
+    assert [route for route in routes if route not in page("api.md")] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    for source in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w/-]+\.md)(?:#([\w-]+))?\)", source.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (source.parent / name).read_text())
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (source, anchor)
