@@ -10,7 +10,7 @@ run: $(VENV)/installed
 	@exec $(BIN)/pastview serve $(if $(DIR),"$$DIR") $(if $(PORT),--port "$$PORT") $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check
