@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test soak lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -11,6 +11,10 @@ run: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# Kills the server 200 times under load, and PostgreSQL 200 times.
+soak: $(VENV)/installed-dev
+	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check

@@ -8,16 +8,11 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter
-from console.api.schemas import answers
+from console.api.schemas import NumberedListParameters, answers
 from memory.access import audit
 from memory.ledger.pages import page_of
 
 router = Router()
-
-
-class AuditParameters(BaseModel):
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: int | None = Field(None, ge=0, lt=2**63)
 
 
 class AuditItem(BaseModel):
@@ -37,7 +32,7 @@ class AuditList(BaseModel):
 
 
 @router.get("/{store}/audit", response=answers(AuditList))
-def list_audit(request: HttpRequest, store: str, query: Query[AuditParameters]) -> AuditList:
+def list_audit(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> AuditList:
     """The store's audit entries, newest first. For owners of the whole store."""
     found, caller = enter(request, store)
     entries = audit.read_log(found.id, by=caller, before=query.cursor)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import reading
+from console.api.auth import enter, reading
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
@@ -15,20 +15,22 @@ from console.api.schemas import (
     ViewOut,
     ViewParameters,
     answers,
+    bytes_of,
     cursor_for,
     memory_keys,
 )
+from console.downloads import view_headers, zip_response
 from memory.access.roles import IMPORTED, Source
 from memory.ledger import reads
+from memory.ledger.models import Revision
 from memory.ledger.texts import live_text, text_of
 from memory.ledger.timeline import Moment, carried_text, timeline
 from memory.ledger.views import View
 from memory.text.comparison import compare
 from memory.text.fields import read_document
-from memory.text.versions import to_time
+from memory.text.versions import LAST_VERSION, to_time
 
 router = Router()
-_BYTES = {"responses": {200: {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}}
 
 
 class MemoryListParameters(ListParameters):
@@ -40,8 +42,21 @@ class MemoryParameters(ViewParameters):
     path: str
 
 
-class RawParameters(MemoryParameters):
-    carried: Version | None = Field(None, description="The data_version of a carried entry of the timeline")
+class TextParameters(MemoryParameters):
+    deleted: bool = Field(False, description="Give a deleted memory's last text, where the answer would be 404")
+
+    def find(self, view: View) -> Revision:
+        return (reads.find_subject if self.deleted else reads.find_memory)(view, self.path)
+
+
+class RawParameters(TextParameters):
+    carried: Version | None = Field(
+        None, le=LAST_VERSION, description="The data_version of a carried entry of the timeline"
+    )
+
+
+class ExportParameters(ViewParameters):
+    prefix: str = Field("", description="Only paths that start with this")
 
 
 class HistoryParameters(ListParameters):
@@ -111,10 +126,10 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
 
 
 @router.get("/{store}/memory", response=answers(MemoryOut))
-def read_memory(request: HttpRequest, store: str, query: Query[MemoryParameters]) -> MemoryOut:
+def read_memory(request: HttpRequest, store: str, query: Query[TextParameters]) -> MemoryOut:
     """One memory's text, body and fields."""
     with reading(request, store, query) as view:
-        revision = reads.find_memory(view, query.path)
+        revision = query.find(view)
         document = read_document(text_of(revision))
         return MemoryOut(
             **memory_keys(revision),
@@ -127,16 +142,22 @@ def read_memory(request: HttpRequest, store: str, query: Query[MemoryParameters]
         )
 
 
-@router.get("/{store}/raw", response=answers(None), openapi_extra=_BYTES)
+@router.get("/{store}/raw", response=answers(None), openapi_extra=bytes_of("application/octet-stream"))
 def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
     with reading(request, store, query) as view:
         if query.carried is None:
-            text = text_of(reads.find_memory(view, query.path))
+            text = text_of(query.find(view))
         else:
             text = carried_text(view, reads.find_holder(view, query.path), query.carried)
-    headers = {"Pastview-Data-Version": view.version, "Pastview-Partial": str(view.partial).lower()}
-    return HttpResponse(text, content_type="application/octet-stream", headers=headers)
+    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(view))
+
+
+@router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
+def export_store(request: HttpRequest, store: str, query: Query[ExportParameters]) -> FileResponse:
+    """The view's memories as plain files in a zip archive."""
+    found, caller = enter(request, store)
+    return zip_response(found, query.view_request(), by=caller, prefix=query.prefix)
 
 
 @router.get("/{store}/history", response=answers(History))

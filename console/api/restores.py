@@ -7,19 +7,16 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter
-from console.api.schemas import Body, Version, answers
-from memory.ledger.restore import Target, restore
+from console.api.schemas import Previewable, Version, answers
+from memory.ledger.restore import Plan, Target, restore
 
 router = Router()
 
 
-class RestoreIn(Body):
+class RestoreIn(Previewable):
     data_version: Version = Field(description="The version to go back to")
-    reason: str = Field("", description="Required, except in a dry run")
     paths: list[str] | None = None
     prefix: str | None = Field(None, description="With neither paths nor prefix, the whole store")
-    dry_run: bool = False
-    expected_head: Version | None = Field(None, description="A dry run's data_version; 409 if the head has moved")
 
 
 class PlannedChangeOut(BaseModel):
@@ -39,6 +36,14 @@ class RestoreOut(BaseModel):
     skipped: list[SkippedOut]
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
+    @classmethod
+    def of(cls, plan: Plan, head: int) -> "RestoreOut":
+        return cls(
+            changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
+            skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+            data_version=head,
+        )
+
 
 @router.post("/{store}/restores", response=answers(RestoreOut))
 def create_restore(request: HttpRequest, store: str, payload: RestoreIn) -> RestoreOut:
@@ -52,11 +57,4 @@ def create_restore(request: HttpRequest, store: str, payload: RestoreIn) -> Rest
         dry_run=payload.dry_run,
         expected_head=payload.expected_head,
     )
-    return RestoreOut(
-        changes=[
-            PlannedChangeOut(op=change.op, path=change.path, to=change.to, sha256=change.sha256)
-            for change in plan.changes
-        ],
-        skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
-        data_version=head,
-    )
+    return RestoreOut.of(plan, head)

@@ -8,7 +8,7 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
 
-from console.api import audit, batches, memories, restores, search, stores
+from console.api import alerts, audit, batches, maintenance, memories, restores, search, stores
 from console.api.auth import BearerToken
 from console.errors import error_response, explain
 from memory.errors import InvalidInput, NotFound, Unauthenticated
@@ -28,7 +28,7 @@ api = Api(
     auth=BearerToken(),
     urls_namespace="api",
 )
-for topic in (stores, memories, search, batches, restores, audit):
+for topic in (stores, memories, search, batches, restores, alerts, maintenance, audit):
     api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])
 
 

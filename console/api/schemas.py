@@ -11,7 +11,7 @@ from memory.errors import InvalidInput
 from memory.ledger.models import Batch, Revision
 from memory.ledger.views import View, ViewRequest
 from memory.text.encoding import check_label
-from memory.text.versions import LAST_VERSION, to_time
+from memory.text.versions import LAST_VERSION, parse_time, to_time
 
 Version = Annotated[int, Field(ge=0)]
 
@@ -22,9 +22,27 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class Previewable(Body):
+    reason: str = Field(default="", description="Required, except in a dry run")
+    dry_run: bool = False
+    expected_head: Version | None = Field(default=None, description="A dry run's data_version; 409 if the head moved")
+
+
+class NumberedListParameters(BaseModel):
+    """For lists that have no view."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: int | None = Field(default=None, ge=0, lt=2**63)
+
+
 class Error(BaseModel):
     code: str
     detail: str
+
+
+def bytes_of(media_type: str) -> dict[str, Any]:
+    """For the OpenAPI document of a route that answers with a file."""
+    return {"responses": {200: {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}}}
 
 
 def answers(success: type[BaseModel] | None) -> dict[Any, Any]:
@@ -41,15 +59,7 @@ class ViewParameters(BaseModel):
     )
 
     def view_request(self) -> ViewRequest:
-        return ViewRequest(self.data_version, None if self.at is None else _parse_time(self.at), self.include_legacy)
-
-
-def _parse_time(text: str) -> datetime:
-    try:
-        # An unescaped + arrives as a space.
-        return datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
-    except ValueError:
-        raise InvalidInput(f"at must be an ISO 8601 time such as 2026-05-28T20:26:40Z, not {text!r}.") from None
+        return ViewRequest(self.data_version, None if self.at is None else parse_time(self.at), self.include_legacy)
 
 
 _CURSOR = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=LAST_VERSION)], bool, str])

@@ -1,4 +1,4 @@
-"""Stores, their status, scanning and upgrading."""
+"""Stores, their status, and scanning."""
 
 from datetime import datetime
 
@@ -6,16 +6,15 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, reading, token_of
-from console.api.schemas import Body, ViewOut, ViewParameters, answers
-from memory.access.roles import Permission
+from console.api.auth import enter, token_of
+from console.api.schemas import ViewOut, ViewParameters, answers
 from memory.access.tokens import reaches
+from memory.ledger.alerts import visible_alerts
 from memory.ledger.pages import page_of
 from memory.ledger.scan import request_scan
-from memory.ledger.status import WatcherState, store_status
+from memory.ledger.status import WatcherState, WriteProtection, store_status
 from memory.ledger.stores import all_stores
-from memory.ledger.upgrade import legacy_paths, upgrade_legacy
-from memory.ledger.views import head_of
+from memory.ledger.views import open_view
 from memory.search.embedder import embedder
 from memory.search.vectors import count_unembedded
 
@@ -51,22 +50,15 @@ class StatusOut(BaseModel):
     embedder: str = Field(description="`ready`, or why search uses words only")
     mode: str
     watcher: WatcherState
+    write_protection: WriteProtection = Field(description="`grace_period` is the weaker promise to other writers")
     last_scan_at: datetime | None
     problems: list[ProblemItem]
+    alerts: int = Field(description="Open ones")
     view: ViewOut
 
 
 class HeadOut(BaseModel):
     head: int
-
-
-class UpgradeIn(Body):
-    dry_run: bool = False
-
-
-class UpgradeOut(BaseModel):
-    paths: list[str]
-    data_version: int
 
 
 @router.get("", response=answers(StoreList))
@@ -80,7 +72,8 @@ def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> Stor
 @router.get("/{store}/status", response=answers(StatusOut))
 def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
     """The head, the counts, the watcher's state, and the files that need attention."""
-    with reading(request, store, query) as view:
+    found, caller = enter(request, store)
+    with open_view(found, caller, query.view_request()) as view:
         status = store_status(view)
         return StatusOut(
             head=view.head,
@@ -90,8 +83,10 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             embedder=embedder.unavailable or "ready",
             mode=view.store.mode,
             watcher=status.watcher,
+            write_protection=status.write_protection,
             last_scan_at=view.store.last_scan_at,
             problems=[ProblemItem(**vars(problem)) for problem in status.problems],
+            alerts=visible_alerts(view.store, caller).count(),
             view=ViewOut.of(view),
         )
 
@@ -101,12 +96,3 @@ def scan_store(request: HttpRequest, store: str) -> HeadOut:
     """Record all outside changes before answering. For agents and owners."""
     found, caller = enter(request, store)
     return HeadOut(head=request_scan(found, by=caller))
-
-
-@router.post("/{store}/upgrade", response=answers(UpgradeOut))
-def upgrade_store(request: HttpRequest, store: str, payload: UpgradeIn) -> UpgradeOut:
-    """Give every legacy file a version now. For owners."""
-    found, caller = enter(request, store)
-    caller.require(Permission.MANAGE)
-    paths = legacy_paths(found, caller.scope) if payload.dry_run else upgrade_legacy(found, by=caller)
-    return UpgradeOut(paths=paths, data_version=head_of(found))

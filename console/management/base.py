@@ -4,7 +4,7 @@ import os
 import pwd
 import sys
 import time
-from argparse import SUPPRESS
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +16,7 @@ from rich.text import Text
 
 from console.database.prepare import prepare_database
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
-from memory.errors import PastviewError
+from memory.errors import InvalidInput, PastviewError
 from memory.ledger.models import Store
 from memory.ledger.scan import Progress
 from memory.ledger.stores import all_stores, get_store
@@ -45,7 +45,7 @@ class PastviewCommand(BaseCommand):
             sys.exit(f"pastview: {error.detail} ({error.code})")
         except OperationalError as error:
             sys.exit(f"pastview: the database failed: {error}")
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, EOFError):
             sys.exit(130)
 
 
@@ -64,6 +64,27 @@ def chosen_stores(name: str | None) -> list[Store]:
 
 def say(line: str = "") -> None:
     print(line, flush=True)
+
+
+def add_confirmation_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show what would happen, and stop")
+    parser.add_argument("--yes", action="store_true", help="go on without asking")
+
+
+def confirmed(options: dict[str, Any], *, word: str = "yes") -> bool:
+    """After a preview. With nobody to ask and no --yes, the command fails, so that a script notices."""
+    if options["dry_run"]:
+        return False
+    if options["yes"] or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word):
+        return True
+    sys.exit("pastview: nothing was changed. To go on without being asked, pass --yes.")
+
+
+def only_store(name: str | None) -> Store:
+    stores = chosen_stores(name)
+    if len(stores) != 1:
+        raise InvalidInput(f"Name a store with --store: {', '.join(s.name for s in stores) or 'there is none yet'}.")
+    return stores[0]
 
 
 def show_table(headings: list[str], rows: Sequence[Sequence[object]]) -> None:

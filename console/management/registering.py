@@ -4,9 +4,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from console.management.base import command_caller, say
+from console.management.base import command_caller, progress_lines, say
 from memory.errors import Conflict, InvalidInput
+from memory.ledger.first_scan import first_scan
 from memory.ledger.models import Mode, Store
+from memory.ledger.modes import plan_switch, switch_mode
 from memory.ledger.stores import add_store, agent_sign, configure_store, store_at
 from memory.text.paths import DEFAULT_EXCLUDES
 
@@ -50,7 +52,9 @@ def register(options: dict[str, Any]) -> Store | None:
     if name and name != store.name:
         raise Conflict(f"{store.root} is already the store {store.name}.")
     if mode and mode != store.mode:
-        raise Conflict(f"The store {store.name} is in {store.mode} mode.")
+        first_scan(store)
+        say(f"Switching {store.name} to {mode} mode. {plan_switch(store, Mode(mode), by=command_caller()).summary}")
+        switch_mode(store, Mode(mode), by=command_caller(), progress=progress_lines("Switching"))
     if more := [pattern for pattern in excludes if pattern not in store.excludes]:
         return configure_store(store, by=command_caller(), excludes=[*store.excludes, *more])
     return store

@@ -1,9 +1,11 @@
 """The file browser."""
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 
+from console.downloads import zip_response
 from console.web.pages import PAGE_SIZE, StorePage, store_page
 from memory.ledger.reads import Folder, list_folder
+from memory.ledger.views import ViewRequest
 
 
 @store_page("files")
@@ -22,3 +24,9 @@ def files(page: StorePage) -> HttpResponse:
             revisions=[entry for entry in listing.items if not isinstance(entry, Folder)],
             next=listing.next,
         )
+
+
+@store_page("files")
+def export(page: StorePage) -> HttpResponseBase:
+    request = ViewRequest(page.version, include_legacy=True)
+    return zip_response(page.store, request, by=page.caller, prefix=page.text("prefix"))

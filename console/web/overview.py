@@ -2,24 +2,21 @@
 
 from typing import cast
 
-from django.contrib import messages
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from console.web.pages import PAGE_SIZE, StorePage, store_page
-from console.web.tags import files_phrase
+from console.web.pages import StorePage, store_page
 from memory.access.accounts import granted_store_ids
-from memory.access.roles import Permission
 from memory.ledger import reads
+from memory.ledger.alerts import list_alerts
 from memory.ledger.status import store_status
 from memory.ledger.stores import all_stores
-from memory.ledger.upgrade import legacy_paths, upgrade_legacy
-from memory.ledger.views import head_of
 from memory.search.embedder import embedder
 from memory.search.vectors import count_unembedded
 
 _RECENT_BATCHES = 8
+_RECENT_ALERTS = 3
 
 
 def stores(request: HttpRequest) -> HttpResponse:
@@ -36,6 +33,7 @@ def overview(page: StorePage) -> HttpResponse:
         return page.render(
             "overview.html",
             view=view,
+            alerts=list_alerts(page.store, page.caller, limit=_RECENT_ALERTS),
             state=store_status(view),
             batches=reads.list_batches(view, limit=_RECENT_BATCHES).items,
             unembedded=count_unembedded(view),
@@ -46,15 +44,3 @@ def overview(page: StorePage) -> HttpResponse:
 @store_page("overview")
 def health(page: StorePage) -> HttpResponse:
     return page.render("parts/health.html")
-
-
-@store_page("overview")
-def upgrade(page: StorePage) -> HttpResponse:
-    page.caller.require(Permission.MANAGE)
-    if page.request.method != "POST":
-        paths = legacy_paths(page.store)
-        return page.render("upgrade.html", count=len(paths), paths=paths[:PAGE_SIZE])
-    if upgraded := upgrade_legacy(page.store, by=page.caller):
-        return page.done(f"Upgraded {files_phrase(len(upgraded))}.", head_of(page.store))
-    messages.info(page.request, "No file was upgraded.")
-    return HttpResponseRedirect(page.link("overview"))

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
 from django_htmx.middleware import HtmxDetails
@@ -19,6 +19,7 @@ from memory.access.accounts import user_caller
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput
 from memory.ledger import reads
+from memory.ledger.alerts import visible_alerts
 from memory.ledger.models import Store
 from memory.ledger.status import WatcherState, watcher_state
 from memory.ledger.stores import get_store
@@ -26,7 +27,7 @@ from memory.ledger.views import View, ViewRequest, open_view
 from memory.text.encoding import check_label
 
 PAGE_SIZE = 100
-Screen = Callable[..., HttpResponse]
+Screen = Callable[..., HttpResponseBase]
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
@@ -50,6 +51,7 @@ class StorePage:
     caller: Caller
     section: str
     watcher: WatcherState
+    open_alerts: int
     version: int | None = None
     """The one in the URL; None in the present."""
     past: Past | None = None
@@ -94,16 +96,24 @@ class StorePage:
         messages.success(self.request, outcome)
         return HttpResponseRedirect(self.link("batch", version, data_version=None))
 
+    def go_to(self, screen: str, outcome: str) -> HttpResponse:
+        """After work that made no batch."""
+        messages.success(self.request, outcome)
+        return HttpResponseRedirect(self.link(screen, data_version=None))
+
 
 def store_page(section: str) -> Callable[[Screen], Screen]:
     """Calls the screen with a StorePage in place of the request and the store's name."""
 
     def decorate(screen: Screen) -> Screen:
         @wraps(screen)
-        def wrapper(request: HttpRequest, store: str, **arguments: Any) -> HttpResponse:
+        def wrapper(request: HttpRequest, store: str, **arguments: Any) -> HttpResponseBase:
             found = get_store(store)
             caller = user_caller(cast(User, request.user), found.id)
-            page = request.META["pastview.page"] = StorePage(request, found, caller, section, watcher_state(found))
+            page = StorePage(
+                request, found, caller, section, watcher_state(found), visible_alerts(found, caller).count()
+            )
+            request.META["pastview.page"] = page
             page.version = page.number("data_version")
             return screen(page, **arguments)
 

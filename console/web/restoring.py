@@ -8,8 +8,9 @@ from console.web.pages import PAGE_SIZE, StorePage, store_page
 from console.web.tags import files_phrase
 from memory.access.roles import Permission
 from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, StaleHead
+from memory.ledger.alerts import close_alert, find_alert, restore_target
 from memory.ledger.reads import list_batches
-from memory.ledger.restore import Target, apply_restore, plan_restore
+from memory.ledger.restore import Target, apply_restore, plan_restore, undoing_batch
 
 _LISTED_CHANGES = 10 * PAGE_SIZE
 
@@ -17,13 +18,19 @@ _LISTED_CHANGES = 10 * PAGE_SIZE
 @store_page("files")
 def restore(page: StorePage) -> HttpResponse:
     page.caller.require(Permission.RESTORE)
-    undo, prefix = page.number("undo"), page.text("prefix") or None
-    version = undo - 1 if undo else page.number("to")
-    if version is None:
+    undo, alert_id = page.number("undo"), page.number("alert")
+    version, prefix = page.number("to"), page.text("prefix") or None
+    alert = None if alert_id is None else find_alert(page.store, page.caller, alert_id)
+    if alert:
+        target = restore_target(alert)
+    elif undo is not None:
+        target = undoing_batch(page.store, undo)
+    elif version is not None:
+        target = Target(version, page.request.GET.getlist("path") or None, prefix)
+    else:
         with page.reading() as view:
             batches = list_batches(view, before=page.number("after"), limit=PAGE_SIZE // 2)
             return page.render("restore_choice.html", prefix=prefix, batches=batches)
-    target = Target(version, page.request.GET.getlist("path") or None, prefix, touched_by=undo)
     form = page.request.POST
     plan = plan_restore(page.store, target, by=page.caller)
     error: PastviewError | None = None
@@ -33,6 +40,8 @@ def restore(page: StorePage) -> HttpResponse:
             if form.get("plan") != plan.fingerprint:
                 raise StaleHead("The files changed after your preview, so nothing was restored. This preview is fresh.")
             restored = apply_restore(page.store, plan, by=page.caller, reason=form.get("reason", ""))
+            if alert:
+                close_alert(alert, by=page.caller, restored_version=restored)
             return page.done(f"Restored {files_phrase(len(plan.changes))}.", restored)
         except (Conflict, InvalidInput, LimitExceeded) as refusal:
             error, plan = refusal, plan_restore(page.store, target, by=page.caller)
@@ -49,6 +58,7 @@ def restore(page: StorePage) -> HttpResponse:
         rows=rows,
         unlisted=len(plan.changes) - len(rows),
         deletes=sum(change.then is None for change in plan.changes),
-        reason=form.get("reason", ""),
+        alert=alert,
+        reason=form.get("reason", f"Alert: {alert.get_kind_display().lower()}" if alert else ""),
         error=error,
     )

@@ -1,11 +1,24 @@
 from django.urls import include, path
 
-from console.web import accounts, changes, deleting, diffs, files, memories, overview, restoring, search
+from console.web import (
+    accounts,
+    alerts,
+    changes,
+    deleting,
+    diffs,
+    files,
+    maintenance,
+    memories,
+    overview,
+    pruning,
+    restoring,
+    search,
+)
 
 store_patterns = [
     path("", overview.overview, name="overview"),
     path("health", overview.health, name="health"),
-    path("upgrade", overview.upgrade, name="upgrade"),
+    path("upgrade", maintenance.upgrade, name="upgrade"),
     path("files", files.files, name="files"),
     path("memory", memories.content, name="memory"),
     path("raw", memories.raw, name="raw"),
@@ -16,6 +29,14 @@ store_patterns = [
     path("search", search.search_page, name="search"),
     path("restore", restoring.restore, name="restore"),
     path("delete", deleting.delete, name="delete"),
+    path("export", files.export, name="export"),
+    path("alerts", alerts.alerts, name="alerts"),
+    path("alerts/<int:alert_id>/dismiss", alerts.dismiss, name="dismiss"),
+    path("maintenance", maintenance.maintenance, name="maintenance"),
+    path("mode", maintenance.mode, name="mode"),
+    path("verify", maintenance.verify_page, name="verify"),
+    path("directory", maintenance.directory, name="directory"),
+    path("prune", pruning.prune, name="prune"),
 ]
 
 urlpatterns = [

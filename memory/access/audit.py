@@ -24,8 +24,19 @@ class Action(StrEnum):
     RESTORE = "memory.restore"
     UPGRADE = "memory.upgrade"
     FIRST_SCAN = "store.first_scan"
+    IMPORT = "memory.import"
+    EXPORT = "memory.export"
+    PRUNE = "memory.prune"
+    ALERT_CLOSE = "alert.close"
     STORE_ADD = "store.add"
     STORE_SET = "store.set"
+    STORE_MODE = "store.mode"
+    STORE_REMOVE = "store.remove"
+    STORE_REPAIR = "store.repair"
+    STORE_REWRITE = "store.rewrite"
+    STORE_CONFIRM_ROOT = "store.confirm_root"
+    BACKUP = "server.backup"
+    RECOVER = "server.recover"
     TOKEN_CREATE = "token.create"
     TOKEN_REVOKE = "token.revoke"
     USER_CREATE = "user.create"
@@ -62,6 +73,11 @@ def record(
         entry.hash = _link_hash(entry, previous_hash)
         entry.save(force_insert=True)
         AuditDetail.objects.create(entry=entry, salt=salt, facts=facts)
+
+
+def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) -> None:
+    """`record`, for what a caller did that is no batch."""
+    record(action, actor=by.actor, source=by.source, chain=chain, **facts)
 
 
 def read_log(chain: int, *, by: Caller, before: int | None = None) -> QuerySet[AuditEntry]:

@@ -91,6 +91,10 @@ class Caller:
             raise Forbidden(f"A token that is confined to {self.scope} may not {permission}.")
 
 
+PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)
+"""Pastview itself, finishing work that an owner began."""
+
+
 def require_in_scope(path: str, scope: str) -> None:
     if not path.startswith(scope):
         raise Forbidden(f"{path} is outside this token's prefix, {scope}.")

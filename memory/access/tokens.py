@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.models import Token
+from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Role, Source
 from memory.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from memory.text.encoding import check_label, sha256
@@ -70,9 +70,15 @@ def revoke_token(token_id: int, *, by: Caller) -> None:
     _audit(audit.Action.TOKEN_REVOKE, token, by)
 
 
+def withdraw_access(store_id: int) -> None:
+    """For a store that is being removed."""
+    unrevoked_tokens().filter(store_id=store_id).update(revoked_at=timezone.now())
+    Grant.objects.filter(store_id=store_id).delete()
+
+
 def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
-    audit.record(action, actor=by.actor, source=by.source, token=about)
+    audit.note(action, by, token=about)
 
 
 def authenticate_token(secret: str) -> Token:

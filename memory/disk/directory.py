@@ -131,6 +131,16 @@ class Directory:
             raise Conflict(f"{path} can't be read: {error.strerror}.") from error
         return None if self._other_spelling(path) else content
 
+    def can_see_writers(self, path: str) -> bool:
+        """False only for a file that is there and that takes no lease."""
+        with suppress(OSError, PastviewError), self.folder_of(path) as (folder, name):
+            descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                return kernel.has_writer(descriptor) is not None
+            finally:
+                os.close(descriptor)
+        return True
+
     def obstacle_to_creating(self, path: str) -> PastviewError | None:
         for folder in folders_of(path):
             if (status := self.status(folder)) and not stat.S_ISDIR(status.st_mode):

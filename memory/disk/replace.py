@@ -19,13 +19,15 @@ from memory.disk import kernel
 from memory.disk.directory import Directory, FileContent, read_file, stamp_of
 from memory.errors import InvalidInput
 
+SWAP_PREFIX = ".pastview-"
+
 
 class PutOff(Exception):
     """The file can't be replaced safely now. Nothing was changed."""
 
 
 def new_swap_name() -> str:
-    return f".pastview-{secrets.token_hex(8)}"
+    return SWAP_PREFIX + secrets.token_hex(8)
 
 
 def check_replaceable(current: FileContent) -> None:

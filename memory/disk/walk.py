@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from memory.disk.directory import Directory, stamp_of
+from memory.disk.replace import SWAP_PREFIX
 from memory.errors import PastviewError
 from memory.text.encoding import printable
 from memory.text.paths import check_path
@@ -15,6 +16,8 @@ class Listing:
     stamps: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     """Paths that no memory can have, and folders that were not entered, each with the reason."""
+    temporaries: list[str] = field(default_factory=list)
+    """Pastview's own."""
 
 
 def walk(directory: Directory, known: Container[str] = ()) -> Listing:
@@ -54,6 +57,8 @@ def _files(directory: Directory, listing: Listing) -> Iterator[tuple[str, os.Dir
 
 
 def _is_memory(directory: Directory, entry: os.DirEntry[str], path: str, listing: Listing) -> bool:
+    if entry.name.startswith(SWAP_PREFIX):
+        listing.temporaries.append(path)
     if entry.is_symlink() and os.path.isdir(entry.path) and directory.selection.enters(path):
         listing.skipped[printable(f"{path}/")] = "The folder is a symbolic link, and links are not followed."
         return False

@@ -12,6 +12,7 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import Actor, Source
 from memory.errors import Conflict, StaleHead
+from memory.ledger.alarms import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.models import OPEN, Batch, Line, Memory, Payload, Revision, Store
 from memory.ledger.steps import Draft, Step, draft, save_drafts
 from memory.ledger.views import head_of
@@ -43,26 +44,39 @@ def committing(
     store: Store, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
-    drafts = [draft(step, line_id=store.main_line_id, new_memory=Memory(store=store)) for step in steps]
+    drafts = draft_steps(store, steps)
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
-        version = take_version(store)
-        head = head_of(store)
-        require_head(head, expected_head)
-        batch = new_batch(store, version, authorship)
-        batch.parent_version = head
-        batch.save(force_insert=True)
-        _close_ranges(store, drafts, version)
-        taken = {d.revision.path for d in drafts if not d.revision.deleted}
-        for item in drafts:
-            revision = item.revision
-            revision.batch, revision.data_version = batch, version
-            if revision.deleted and (revision.path in taken or not item.claims_path):
-                revision.path_until = version
-        save_drafts(drafts)
-        revisions = [d.revision for d in drafts]
-        seal(store, version, authorship, changes=[{"path": r.path, "op": r.op, "sha256": r.sha256} for r in revisions])
-        yield Commit(version, revisions)
+        commit = append_batch(store, drafts, authorship, take_version(store), expected_head)
+        if authorship.action in WATCHED_ACTIONS:
+            raise_alerts(store, drafts, commit.data_version)
+        yield commit
+
+
+def draft_steps(store: Store, steps: Sequence[Step]) -> list[Draft]:
+    return [draft(step, line_id=store.main_line_id, new_memory=Memory(store=store)) for step in steps]
+
+
+def append_batch(
+    store: Store, drafts: list[Draft], authorship: Authorship, version: int, expected_head: int | None = None
+) -> Commit:
+    """Call in the transaction that took `version`."""
+    head = head_of(store)
+    require_head(head, expected_head)
+    batch = new_batch(store, version, authorship)
+    batch.parent_version = head or None
+    batch.save(force_insert=True)
+    _close_ranges(store, drafts, version)
+    taken = {d.revision.path for d in drafts if not d.revision.deleted}
+    for item in drafts:
+        revision = item.revision
+        revision.batch, revision.data_version = batch, version
+        if revision.deleted and (revision.path in taken or not item.claims_path):
+            revision.path_until = version
+    save_drafts(drafts)
+    revisions = [d.revision for d in drafts]
+    seal(store, version, authorship, changes=[{"path": r.path, "op": r.op, "sha256": r.sha256} for r in revisions])
+    return Commit(version, revisions)
 
 
 def require_head(head: int, expected_head: int | None) -> None:
@@ -70,11 +84,12 @@ def require_head(head: int, expected_head: int | None) -> None:
         raise StaleHead(f"The head has moved from {expected_head} to {head}, so nothing was changed.")
 
 
-def take_version(store: Store, *, above: int = 0) -> int:
+def take_version(store: Store, *, at: int | None = None) -> int:
+    """`at`, by default now, or the next version if the store is already past that."""
     with connection.cursor() as cursor:
         cursor.execute(
             "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock",
-            [max(versions.now(), above + 1), store.id],
+            [versions.now() if at is None else at, store.id],
         )
         return int(cursor.fetchone()[0])
 

@@ -63,7 +63,7 @@ class _FirstScan:
             progress(start + len(slots), len(paths))
         SkippedFile.objects.bulk_create(SkippedFile(store=store, path=p, detail=why) for p, why in skipped.items())
         imported = self._batch_ids.keys() - {_LATER}
-        version = take_version(store, above=max(imported, default=0))
+        version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
         self._give_version(version)
         yield_deleted_paths(store)
         seal(store, version, _SCAN, files=len(paths), imported_batches=len(imported))

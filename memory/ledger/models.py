@@ -34,6 +34,7 @@ class Store(models.Model):
     root_identity = models.TextField(default="")
     lock_folder = models.TextField()
     mode = models.CharField(max_length=16, choices=Mode)
+    switching = models.BooleanField(default=False, help_text="Some files may still be in the other mode's form")
     patterns = ArrayField(models.TextField())
     excludes = ArrayField(models.TextField())
     skip_repositories = models.BooleanField(default=True)
@@ -129,9 +130,8 @@ class Revision(models.Model):
     legacy = models.BooleanField(default=False, help_text="data_version is only when the first scan saw it")
     before = models.CharField(max_length=8, choices=Before, default=Before.NOTHING)
     erasure = models.CharField(max_length=16, choices=Erasure, default=Erasure.KEPT)
-    segment = models.IntegerField(default=0, help_text="The newest revision of each segment keeps its full text")
-    segment_length = models.IntegerField(default=1)
-    segment_bytes = models.IntegerField(default=0)
+    segment_length = models.IntegerField(default=1, help_text="Revisions since the last that keeps its full text")
+    segment_bytes = models.IntegerField(default=0, help_text="The size of their diffs")
     mtime = models.DateTimeField(null=True)
     overwrote_version = models.BigIntegerField(null=True, help_text="A newer version that its writer had not seen")
     claimed_source = models.TextField(default="")
@@ -149,6 +149,7 @@ class Revision(models.Model):
         indexes = [
             models.Index(fields=["line", "path", "data_version", "path_until"], name="revision_by_path"),
             models.Index(fields=["line", "data_version", "id"], name="revision_by_version"),
+            models.Index(fields=["line", "path_until"], condition=~Q(erasure=""), name="revision_erased"),
             models.Index(fields=["line"], condition=Q(legacy=True), name="revision_legacy"),
             models.Index(fields=["line"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
         ]
@@ -190,6 +191,32 @@ class CarriedHistory(models.Model):
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="carried")
     versions = ArrayField(models.BigIntegerField())
     file = models.BinaryField(help_text="The block and the text that it speaks of")
+
+
+class AlertKind(models.TextChoices):
+    MASS_DELETE = "mass_delete", "Many memories were deleted"
+    TEXT_LOSS = "text_loss", "Most of a text was lost"
+    OVERWRITTEN = "overwritten", "A newer version was overwritten"
+    EDITED_WHILE_DELETED = "edited_while_deleted", "A deleted memory was edited"
+    ROOT_MISSING = "root_missing", "The directory is missing"
+
+
+class Alert(models.Model):
+    """Something that a person should look at. It names revisions, and holds no text or path of its own."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    kind = models.CharField(max_length=32, choices=AlertKind)
+    revisions = models.ManyToManyField(Revision, related_name="alerts")
+    data_version = models.BigIntegerField(null=True, help_text="Of the last batch that it is about")
+    raised_at = models.DateTimeField(auto_now_add=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["store"], condition=Q(kind="root_missing", closed_at=None), name="one_root_alert"
+            )
+        ]
 
 
 class IdempotencyRecord(models.Model):

@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from django.db import connection
 
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.steps import keys_from_json
-from memory.ledger.texts import diff_text, texts_of
+from memory.ledger.texts import diff_text, text_of, texts_of
 from memory.text.block import ENTRY_CAP, Block, Entry, LegacyMark, Op
-from memory.text.encoding import is_utf8
-from memory.text.memory_file import render_file
+from memory.text.chain import make_reverse_diff
+from memory.text.encoding import is_utf8, sha256
+from memory.text.file_history import entries_of
+from memory.text.memory_file import parse_file, render_file
 
 _RECENT = f"""
     SELECT head.id, past.data_version, past.op, past.sha256, past.former_path, past.legacy, past.before,
-           past.erasure, payload.reverse_diff, payload.unknown_keys
+           past.erasure, payload.reverse_diff, payload.unknown_keys,
+           (SELECT file FROM ledger_carriedhistory WHERE revision_id = past.id AND past.op = 'create')
     FROM ledger_revision head
     CROSS JOIN LATERAL (
         SELECT * FROM ledger_revision
@@ -38,6 +42,7 @@ class _Past(NamedTuple):
     erasure: str
     reverse_diff: bytes | None
     unknown_keys: str | None
+    carried: bytes | None
 
 
 class Rendering(NamedTuple):
@@ -84,6 +89,22 @@ def _block(head: Revision, recent: list[_Past]) -> Block:
         )
         if upgraded or not reaches_older:
             truncated = past.before == Before.DROPPED if older is None else not upgraded
+            if older is None and past.carried is not None and past.before == Before.NOTHING:
+                entries, truncated = _with_carried(head, entries, past.carried)
             break
     keys = keys_from_json(head.memory.unknown_keys)
     return Block(head.data_version, head.deleted, entries, head.memory.uid, truncated, keys)
+
+
+def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple[list[Entry], bool]:
+    """A file that arrived with a history keeps it, under the entry of its arrival. Also says if some is cut off."""
+    file, arrival = parse_file(carried), entries[-1]
+    older = entries_of(file.block) if file.block else []
+    if not older or older[0].data_version >= arrival.data_version or older[0].sha256 not in (None, sha256(file.text)):
+        return entries, True
+    first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
+    reverse_diff = make_reverse_diff(text_of(first), file.text)
+    if reverse_diff is None:
+        return entries, True
+    joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older]
+    return joined[:ENTRY_CAP], len(joined) > ENTRY_CAP or bool(file.block and file.block.truncated)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission, require_in_scope
@@ -13,7 +13,7 @@ from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound, Stale
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import current_heads
-from memory.ledger.models import OPEN, Before, Revision, Store
+from memory.ledger.models import OPEN, Before, Revision, SkippedFile, Store
 from memory.ledger.scan import scan
 from memory.ledger.steps import Step
 from memory.ledger.texts import require_kept, texts_of
@@ -34,8 +34,8 @@ class Target:
     data_version: int
     paths: Sequence[str] | None = None
     prefix: str | None = None
-    touched_by: int | None = None
-    """Only the memories in the batch of this version, wherever they are now."""
+    undo: QuerySet[Revision] | None = None
+    """Only these revisions' memories, each going back to just before the first of its revisions here."""
 
 
 @dataclass(frozen=True)
@@ -97,14 +97,31 @@ def plan_restore(store: Store, target: Target, *, by: Caller) -> Plan:
         changed_since = Revision.objects.filter(
             line_id=view.line_id, valid_until=OPEN, data_version__gt=view.version, memory__in=named.values("memory")
         )
-        if target.touched_by is not None:
-            changed_since = changed_since.filter(
-                memory__in=on_line.filter(data_version=target.touched_by).values("memory")
-            )
-        changes, skipped = _compare(view, changed_since, strict=target.paths is not None)
-        _require_free_paths(view, changes)
-        undone = on_line.filter(memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version)
-        return Plan(view.version, view.head, changes, skipped, undone.count(), view.partial)
+        chains = Revision.objects.filter(line_id=view.line_id, memory__in=changed_since.values("memory"))
+        if target.undo is None:
+            pasts = chains.filter(data_version__lte=view.version, valid_until__gt=view.version)
+        else:
+            changed_since = changed_since.filter(memory__in=target.undo.values("memory"))
+            undone = target.undo.filter(memory=OuterRef("memory")).order_by("data_version").values("data_version")
+            pasts = chains.filter(memory__in=target.undo.values("memory"), valid_until=Subquery(undone[:1]))
+        changes, skipped = _compare(view, changed_since, pasts, strict=target.paths is not None)
+        left_alone = SkippedFile.objects.filter(selected, store=store, path__startswith=view.scope)
+        if reasons := dict(left_alone.filter(path__in=on_line.values("path")).values_list("path", "detail")):
+            if target.paths:
+                raise Conflict(f"{reasons[min(reasons)]} Move the file away, then restore.")
+            changes = [c for c in changes if c.now.path not in reasons and not (c.then and c.then.path in reasons)]
+            skipped += [Skipped(path, detail) for path, detail in sorted(reasons.items())]
+        while blocked := _blocked(view, changes):
+            if target.undo is None:
+                raise Conflict(f"{blocked[0].detail} Restore both paths together, or rename that memory first.")
+            skipped += blocked
+            changes = [change for change in changes if change.now.path not in {item.path for item in blocked}]
+        later = on_line.filter(memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version)
+        return Plan(view.version, view.head, changes, skipped, later.count(), view.partial)
+
+
+def undoing_batch(store: Store, version: int) -> Target:
+    return Target(max(0, version - 1), undo=Revision.objects.filter(line_id=store.main_line_id, data_version=version))
 
 
 def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
@@ -165,9 +182,11 @@ def _selection(target: Target, scope: str) -> Q:
     return Q(path__in=target.paths)
 
 
-def _compare(view: View, heads: QuerySet[Revision], *, strict: bool) -> tuple[list[PlannedChange], list[Skipped]]:
+def _compare(
+    view: View, heads: QuerySet[Revision], pasts: QuerySet[Revision], *, strict: bool
+) -> tuple[list[PlannedChange], list[Skipped]]:
     chains = Revision.objects.filter(line_id=view.line_id, memory__in=heads.values("memory"))
-    held = {r.memory_id: r for r in chains.filter(data_version__lte=view.version, valid_until__gt=view.version)}
+    held = {past.memory_id: past for past in pasts}
     unknown_past = set(chains.exclude(before=Before.NOTHING).values_list("memory_id", flat=True))
     changes, skipped = [], []
     for now in heads.select_related("batch").order_by("path", "id"):
@@ -192,11 +211,16 @@ def _compare(view: View, heads: QuerySet[Revision], *, strict: bool) -> tuple[li
     return changes, skipped
 
 
-def _require_free_paths(view: View, changes: list[PlannedChange]) -> None:
-    wanted = {change.then.path: change for change in changes if change.then}
+def _blocked(view: View, changes: list[PlannedChange]) -> list[Skipped]:
+    """The changes whose path is held by a live memory that the plan does not move."""
+    wanted = {change.then.path for change in changes if change.then}
     occupants = Revision.objects.filter(line_id=view.line_id, path__in=wanted, path_until=OPEN).exclude(op=Op.DELETE)
-    if occupant := occupants.exclude(memory__in=[change.now.memory_id for change in changes]).first():
-        raise Conflict(
-            f"{wanted[occupant.path].now.path} would move back to {occupant.path}, where another memory now is. "
-            "Restore both paths together, or rename that memory first."
-        )
+    taken = set(occupants.exclude(memory__in=[c.now.memory_id for c in changes]).values_list("path", flat=True))
+    blocked = []
+    for change in changes:
+        if change.then:
+            if change.then.path in taken:
+                detail = f"{change.now.path} would move back to {change.then.path}, where another memory is."
+                blocked.append(Skipped(change.now.path, detail))
+            taken.add(change.then.path)
+    return blocked

@@ -1,24 +1,27 @@
 """Scanning: finding the paths that may differ from the ledger, and settling them."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from memory.access.roles import Caller, Permission, Source
 from memory.disk.walk import walk
-from memory.errors import PastviewError
+from memory.errors import Damaged, NotFound, PastviewError, Unavailable
 from memory.ledger import coverage
 from memory.ledger.mirror.holding import Unsettled, holding
-from memory.ledger.mirror.root import require_root
-from memory.ledger.mirror.slots import save_tracked
+from memory.ledger.mirror.root import close_root_alert, require_root
+from memory.ledger.mirror.slots import mark_pending, save_tracked
 from memory.ledger.mirror.swaps import GRACE_MS
 from memory.ledger.models import SkippedFile, Store, Swap, TrackedFile
 from memory.ledger.stores import require_scanned
 from memory.ledger.views import head_of
 from memory.text import versions
+
+logger = logging.getLogger(__name__)
 
 PATHS_AT_ONCE = 2000
 # Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
@@ -70,15 +73,19 @@ def find_suspects(store: Store) -> set[str]:
     suspects |= {path for path in stamps.keys() - listing.stamps.keys() if not store.directory.refusal(path)}
     with transaction.atomic():
         Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
+        close_root_alert(store)
         reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
         _report_skipped(store, reported - suspects, listing.skipped)
     return suspects
 
 
+def pending_paths(store: Store) -> set[str]:
+    return set(TrackedFile.objects.filter(store=store, pending=True).values_list("path", flat=True))
+
+
 def unfinished_paths(store: Store) -> set[str]:
     """Where a write is pending, or a displaced file is still to be drained."""
-    pending = TrackedFile.objects.filter(store=store, pending=True).values_list("path", flat=True)
-    return {*pending, *Swap.objects.filter(store=store).values_list("path", flat=True)}
+    return pending_paths(store).union(Swap.objects.filter(store=store).values_list("path", flat=True))
 
 
 def sync_paths(
@@ -93,7 +100,13 @@ def sync_paths(
     ordered = sorted(paths, key=lambda path: (store.directory.status(path) is None, path))
     for start in range(0, len(ordered), PATHS_AT_ONCE):
         chunk = ordered[start : start + PATHS_AT_ONCE]
-        with holding(store, chunk, source, wait_for=wait_for) as slots:
+        _sync(store, chunk, source, wait_for)
+        progress(start + len(chunk), len(ordered))
+
+
+def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None) -> None:
+    try:
+        with holding(store, paths, source, wait_for=wait_for) as slots:
             restamped = []
             for slot in slots.values():
                 if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
@@ -102,7 +115,34 @@ def sync_paths(
             save_tracked(restamped)
             obstacles = {s.path: s.obstacle.detail for s in slots.values() if s.obstacle and not s.quiet}
             _report_skipped(store, slots.keys(), obstacles)
-        progress(start + len(chunk), len(ordered))
+    except (Unavailable, NotFound, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        # Whatever is wrong with one memory must not keep the others from being recorded.
+        if len(paths) == 1:
+            _report_skipped(store, paths, {paths[0]: _why_not_recorded(error)})
+        else:
+            _sync(store, paths[: len(paths) // 2], source, wait_for)
+            _sync(store, paths[len(paths) // 2 :], source, wait_for)
+
+
+def _why_not_recorded(error: Exception) -> str:
+    if isinstance(error, Damaged):
+        return f"{error.detail} `pastview verify --repair` may mend it."
+    logger.error("A file could not be recorded", exc_info=error)
+    return f"It could not be recorded ({type(error).__name__}). The log has the cause."
+
+
+def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_progress) -> None:
+    """Write the files at `paths` again, in the form that the mode and the ledger now give them."""
+    ordered = sorted(paths)
+    for start in range(0, len(ordered), PATHS_AT_ONCE):
+        with holding(store, ordered[start : start + PATHS_AT_ONCE]) as slots:
+            due = [slot for slot in slots.values() if slot.had_file]
+            mark_pending(store, [slot.path for slot in due])
+            for slot in due:
+                slot.tracked.pending = True
+        progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
 
 
 def _report_skipped(store: Store, examined: Iterable[str], reasons: dict[str, str]) -> None:

@@ -10,7 +10,9 @@ from memory.ledger.upgrade import legacy_files
 from memory.ledger.views import View
 
 WatcherState = Literal["watching", "polling", "stopped", "root_missing"]
+WriteProtection = Literal["leases", "grace_period"]
 MOST_PROBLEMS = 1000
+_FILES_PROBED = 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Status:
     memories: int
     legacy: int
     watcher: WatcherState
+    write_protection: WriteProtection
     problems: list[Problem]
 
 
@@ -33,6 +36,12 @@ def watcher_state(store: Store) -> WatcherState:
         return "root_missing"
     period = coverage.running_period(store)
     return "stopped" if period is None else "polling" if period.polling else "watching"
+
+
+def _write_protection(store: Store) -> WriteProtection:
+    """Whether Pastview can tell that another program has a file open, judged by the newest files."""
+    newest = TrackedFile.objects.filter(store=store).order_by("-id").values_list("path", flat=True)[:_FILES_PROBED]
+    return "leases" if all(map(store.directory.can_see_writers, newest)) else "grace_period"
 
 
 def store_status(view: View) -> Status:
@@ -48,4 +57,10 @@ def store_status(view: View) -> Status:
         problems.append(Problem(path, detail, "skipped"))
     for path, detail in flawed.order_by("path").values_list("path", "problem")[:MOST_PROBLEMS]:
         problems.append(Problem(path, detail, "content"))
-    return Status(view.memories().count(), legacy_files(store, scope).count(), watcher_state(store), problems)
+    return Status(
+        view.memories().count(),
+        legacy_files(store, scope).count(),
+        watcher_state(store),
+        _write_protection(store),
+        problems,
+    )

@@ -62,7 +62,7 @@ class Draft:
 
     @property
     def continues_segment(self) -> bool:
-        return self.base is not None and self.base.segment == self.revision.segment
+        return self.revision.segment_length > 1
 
     @property
     def held_path(self) -> bool:
@@ -115,10 +115,8 @@ def carried_history(revision: Revision, sighting: Sighting) -> CarriedHistory | 
 
 def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | None) -> None:
     size = base.segment_bytes + len(reverse_diff or "")
-    if reverse_diff is None or base.segment_length >= SEGMENT_LENGTH or size > SEGMENT_BYTES:
-        revision.segment = base.segment + 1
-    else:
-        revision.segment, revision.segment_length, revision.segment_bytes = base.segment, base.segment_length + 1, size
+    if reverse_diff is not None and base.segment_length < SEGMENT_LENGTH and size <= SEGMENT_BYTES:
+        revision.segment_length, revision.segment_bytes = base.segment_length + 1, size
 
 
 def save_drafts(drafts: list[Draft]) -> None:

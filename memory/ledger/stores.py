@@ -76,22 +76,14 @@ def add_store(
     store = Store.objects.create(
         name=_check_name(name) if name is not None else _free_name(root),
         root=str(root),
-        lock_folder=_make_lock_folder(Path(settings.LOCK_ROOT) / uuid.uuid4().hex, root),
+        lock_folder=new_lock_folder(root),
         mode=mode,
         patterns=list(patterns),
         excludes=list(excludes),
         skip_repositories=skip_repositories,
     )
     Line.objects.create(store=store, name=MAIN_LINE)
-    audit.record(
-        audit.Action.STORE_ADD,
-        actor=by.actor,
-        source=by.source,
-        chain=store.id,
-        name=store.name,
-        root=store.root,
-        mode=mode,
-    )
+    audit.note(audit.Action.STORE_ADD, by, store.id, name=store.name, root=store.root, mode=mode)
     return store
 
 
@@ -120,8 +112,27 @@ def configure_store(
     }
     if changes := {key: value for key, value in given.items() if value is not None}:
         Store.objects.filter(id=store.id).update(**changes)
-        audit.record(audit.Action.STORE_SET, actor=by.actor, source=by.source, chain=store.id, settings=changes)
+        audit.note(audit.Action.STORE_SET, by, store.id, settings=changes)
     return get_store(store.name)
+
+
+def make_directory(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InvalidInput(f"The directory {path} can't be created: {error.strerror}.") from error
+    return path
+
+
+def make_empty_directory(path: Path) -> Path:
+    """For output, which must never overwrite anything or land in a store."""
+    path = path.resolve()
+    for store in Store.objects.all():
+        if path.is_relative_to(store.root):
+            raise Conflict(f"{path} lies in the store {store.name}.")
+    if any(make_directory(path).iterdir()):
+        raise Conflict(f"{path} is not empty.")
+    return path
 
 
 def _check_root(root: Path, moving: Store | None = None) -> Path:
@@ -136,6 +147,10 @@ def _check_root(root: Path, moving: Store | None = None) -> Path:
         if other != moving and (root.is_relative_to(other.root) or Path(other.root).is_relative_to(root)):
             raise Conflict(f"{root} overlaps {other.root}, which the store {other.name} watches.")
     return root
+
+
+def new_lock_folder(root: Path) -> str:
+    return _make_lock_folder(Path(settings.LOCK_ROOT) / uuid.uuid4().hex, root)
 
 
 def _make_lock_folder(folder: Path, root: Path) -> str:

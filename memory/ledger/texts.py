@@ -14,16 +14,21 @@ SEGMENT_LENGTH = 16
 SEGMENT_BYTES = 64 * 1024
 
 _SEGMENTS = f"""
-    SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
+    SELECT wanted.id, link.sha256, link.reverse_diff, link.full_text
     FROM ledger_revision wanted
     CROSS JOIN LATERAL (
-        SELECT id, sha256, data_version, segment FROM ledger_revision
-        WHERE memory_id = wanted.memory_id AND line_id = wanted.line_id
-          AND data_version >= wanted.data_version
-        ORDER BY data_version LIMIT {SEGMENT_LENGTH}
+        SELECT newer.sha256, newer.data_version, payload.reverse_diff, payload.full_text,
+               count(payload.full_text) OVER (
+                   ORDER BY newer.data_version ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+               ) AS full_texts_passed
+        FROM (
+            SELECT id, sha256, data_version FROM ledger_revision
+            WHERE memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version
+            ORDER BY data_version LIMIT {SEGMENT_LENGTH}
+        ) newer
+        LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = newer.id LIMIT 1) payload ON true
     ) link
-    CROSS JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload
-    WHERE wanted.id = ANY(%s) AND link.segment = wanted.segment
+    WHERE wanted.id = ANY(%s) AND link.full_texts_passed = 0
     ORDER BY wanted.id, link.data_version DESC
 """
 
@@ -66,7 +71,7 @@ def require_kept(revision: Revision) -> None:
 def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> bytes:
     require_kept(revision)
     try:
-        if full_text is None or links[-1].sha256 != revision.sha256:
+        if full_text is None:
             raise Damaged("Its stored text is missing.")
         *_, text = replay(full_text, links)
     except Damaged as error:

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput
 from memory.ledger import coverage
-from memory.ledger.models import OPEN, Batch, Line, Revision, Store
+from memory.ledger.models import OPEN, Batch, Erasure, Line, Revision, Store
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
@@ -56,6 +56,10 @@ class View:
         found = self.holders().filter(path__startswith=prefix) if prefix else self.holders()
         found = found if self.include_legacy else found.filter(legacy=False)
         return found if deleted else found.exclude(op=Op.DELETE)
+
+    def erased(self) -> QuerySet[Revision]:
+        """The view's memories whose text was pruned or forgotten."""
+        return self.memories().exclude(erasure=Erasure.KEPT)
 
     def former_path(self, revision: Revision) -> str | None:
         """Where a rename came from, if the caller may know."""

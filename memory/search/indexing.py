@@ -8,7 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.errors import PastviewError
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Erasure, Revision, Store
 from memory.ledger.texts import text_of, texts_of
 from memory.search.models import Embedding, IndexCursor, Occurrence, Passage, Totals
 from memory.text.block import Op
@@ -133,3 +133,18 @@ def _keep_head_embeddings(store: Store, opened: list[Occurrence], closed: list[O
     )
     still_held = Occurrence.objects.filter(passage=OuterRef("passage"), valid_until=OPEN)
     Embedding.objects.filter(~Exists(still_held), passage__in={o.passage_id for o in closed}).delete()
+
+
+@transaction.atomic
+def drop_erased_passages(store: Store, **signal: object) -> None:
+    """Forget the passages that only erased revisions held."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    kept = Revision.objects.filter(
+        line=OuterRef("line"),
+        memory=OuterRef("memory"),
+        erasure=Erasure.KEPT,
+        data_version__gte=OuterRef("valid_from"),
+        data_version__lt=OuterRef("valid_until"),
+    )
+    Occurrence.objects.filter(~Exists(kept), line__store=store).exclude(valid_until=OPEN).delete()
+    Passage.objects.filter(~Exists(Occurrence.objects.filter(passage=OuterRef("id"))), store=store).delete()

@@ -81,7 +81,10 @@ def search(
         resolved = replace(current, partial=pinned.partial)
         terms = query_terms(query)
         matches = _matches(resolved, terms, vector, mode, prefix, max(_CANDIDATES, offset + limit + 1))
-        caveats = [] if vector is None else _caveats(resolved, past=pinned.version < pinned.head)
+        past = pinned.version < pinned.head
+        caveats = [] if vector is None else _caveats(resolved, past=past)
+        if past and (erased := resolved.erased().filter(path__startswith=prefix).count()):
+            caveats.append(f"The texts of {erased:,} of this version's memories were erased, and are not searched.")
         hits = _hits(matches[offset : offset + limit], terms)
         more = len(matches) > offset + limit
         return Results(resolved, resolved.legacy_omitted(), hits, more, mode, bool(caveats), notes + caveats)

@@ -16,7 +16,7 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 
 _LIVE_AT_VERSION = """
     JOIN ledger_revision revision ON revision.memory_id = occurrence.memory_id
-     AND revision.line_id = %(line)s AND revision.op <> 'delete'
+     AND revision.line_id = %(line)s AND revision.op <> 'delete' AND revision.erasure = ''
      AND revision.data_version <= %(version)s AND revision.valid_until > %(version)s
 """
 _HELD_AT_VERSION = "occurrence.valid_from <= %(version)s AND occurrence.valid_until > %(version)s"
@@ -38,6 +38,7 @@ _BY_WORDS = f"""
         JOIN search_occurrence occurrence ON occurrence.passage_id = passage.id
          AND occurrence.line_id = %(line)s AND {_HELD_AT_VERSION}
         {_LIVE_AT_VERSION}
+        WHERE starts_with(revision.path, %(scope)s)
     ), scored AS (
         SELECT revision_id, path, passage_id, occurrence_id, round(sum(
             ln(1 + (%(passages)s - spread + 0.5)::float / (spread + 0.5)) * times * {_SATURATION + 1}

@@ -21,6 +21,7 @@ from memory.text.encoding import decode
 FIELDS_OPENER = re.compile(r"(?:^|(?<=\A\ufeff))<!--[ \t]*MEMORY_FIELDS(?!\w)(?!\s*-->)\s*", re.MULTILINE)
 _LINE_ENDING_CLOSER = re.compile(r"-->[ \t]*(?=\r?$)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?$\n?", re.DOTALL | re.MULTILINE)
+_LONGEST_FRONT_MATTER = 100_000
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -76,6 +77,8 @@ def _take_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _load_yaml(source: str) -> Any:
+    if len(source) > _LONGEST_FRONT_MATTER:
+        raise ValueError(f"it has more than {_LONGEST_FRONT_MATTER:,} characters")
     depth = 0
     for event in yaml.parse(source, _YAML_LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -85,8 +88,11 @@ def _load_yaml(source: str) -> Any:
             raise ValueError("aliases are not expanded")
     try:
         return yaml.load(source, _YAML_LOADER)
-    except (LookupError, AttributeError, TypeError) as error:
-        raise ValueError("a value does not fit its tag") from error
+    except yaml.YAMLError:
+        raise
+    except Exception as error:
+        # PyYAML lets through whatever its conversions raise.
+        raise ValueError("a value does not fit its type") from error
 
 
 def _as_json(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import takewhile
+from uuid import UUID
 
 from memory.text.block import BLOCK_KEYS, ENTRY_KEYS, Block, NewerFormat, read_block, write_block
 from memory.text.comments import Fences, join_on_new_lines, past_line_end, read_json_comment, without_separator
@@ -11,7 +12,9 @@ from memory.text.encoding import is_utf8, sha256
 from memory.text.fields import FIELDS_OPENER
 
 MARKER = b"VERSION_HISTORY"
-_OPENER = re.compile(r'^<!--[ \t]*VERSION_HISTORY\s*(?=[{"])', re.MULTILINE)
+_OPENER = re.compile(
+    r'^ {0,3}<!--[ \t]*VERSION_HISTORY(?!\w)\s*+(?=[{"]|(?:(?!-->)[\s\S]){0,1000}?"data_version":)', re.MULTILINE
+)
 _KEYS = [f'"{key}":' for key in BLOCK_KEYS + ENTRY_KEYS]
 # Brackets, a whole member, or a whole entry.
 _OWN_LINE = re.compile(rf'[{{}}\[\], ]+|(?:{"|".join(_KEYS)}) *(?:".*"|\w+|\[),?|\{{"data_version".*\}},?')
@@ -44,12 +47,12 @@ def render_file(text: bytes, block: Block) -> bytes:
     return text + b"\n\n" + write_block(block).encode() + b"\n" if is_utf8(text) else text
 
 
-def parse_file(data: bytes, known_text: bytes = b"") -> MemoryFile:
-    """Blocks that stand in `known_text`, the memory's text so far, stay text. May raise NewerFormat."""
+def parse_file(data: bytes, known_text: bytes = b"", known_id: UUID | None = None) -> MemoryFile:
+    """The memory's text so far and its id, if known, tell its block from quoted ones. May raise NewerFormat."""
     if MARKER not in data:
         return MemoryFile(data)
     content = data.decode(errors="surrogateescape")
-    found = _real_blocks(content, known_text)
+    found = _real_blocks(content, known_text, known_id)
     if not found:
         return MemoryFile(data)
     pieces, position = [], 0
@@ -78,18 +81,22 @@ def parse_file(data: bytes, known_text: bytes = b"") -> MemoryFile:
     )
 
 
-def _real_blocks(content: str, known_text: bytes) -> list[_Comment]:
+def _real_blocks(content: str, known_text: bytes, known_id: UUID | None) -> list[_Comment]:
     openers = list(_OPENER.finditer(content))
     limits = [*(opener.start() for opener in openers[1:]), len(content)]
     comments = {
         opener.start(): _read_comment(content, opener, limit) for opener, limit in zip(openers, limits, strict=False)
     }
-    real = [comments[opener.start()] for opener in Fences(content).unquoted(openers)]
     if MARKER in known_text:
-        real = [comment for comment in real if _encode(content[comment.start : comment.end]) not in known_text]
-    for comment in list(reversed(comments.values()))[:_HASHED_CANDIDATES]:
-        if _seals(comment, content):
-            return [comment, *(later for later in real if later.start > comment.start)]
+        comments = {start: c for start, c in comments.items() if _encode(content[start : c.end]) not in known_text}
+    real = [comments[opener.start()] for opener in Fences(content).unquoted(openers) if opener.start() in comments]
+    last_first = list(reversed(comments.values()))[:_HASHED_CANDIDATES]
+    sealed = next((comment for comment in last_first if _seals(comment, content)), None)
+    if sealed:
+        return [sealed, *(later for later in real if later.start > sealed.start)]
+    if own := [c for c in last_first if known_id and c.block and c.block.memory_id == known_id]:
+        doubles = [comment for comment in real if comment.start < own[0].start and comment in own]
+        return [*doubles, own[0], *(later for later in real if later.start > own[0].start)]
     return real
 
 

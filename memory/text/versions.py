@@ -1,7 +1,10 @@
 """A data_version is a count of milliseconds since 1970, so it also tells the time."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
+
+from memory.errors import InvalidInput
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
@@ -24,3 +27,11 @@ def from_time(moment: datetime) -> int:
 
 def to_iso(version: int) -> str:
     return to_time(version).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        # In a URL, an unescaped + arrives as a space.
+        return datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
+    except ValueError:
+        raise InvalidInput(f"{text!r} is not an ISO 8601 time such as 2026-05-28T20:26:40Z.") from None

@@ -13,6 +13,7 @@ from memory.ledger import coverage
 from memory.ledger.first_scan import first_scan
 from memory.ledger.mirror.slots import Slot
 from memory.ledger.models import Store
+from memory.ledger.modes import finish_switch
 from memory.ledger.scan import SETTLE_SECONDS, Progress, find_suspects, scan, sync_paths, tidy_up, unfinished_paths
 from memory.text import versions
 from memory.watcher.dirty import DirtyPaths
@@ -61,6 +62,7 @@ class WatchSession:
             started = versions.now()
             first_scan(store, progress)
             head = scan(store, progress=progress)
+            finish_switch(store, progress)
             self._period = coverage.begin_period(store, max(started, head), polling=polling)
             on_caught_up()
             try:
@@ -78,6 +80,8 @@ class WatchSession:
         rescan = _Timer(rescan_seconds, self._rescan)
         chores = [_Timer(_RETRY_SECONDS, self._retry), _Timer(coverage.HEARTBEAT_SECONDS, self._heartbeat)]
         while not self._stopping.wait(_TICK_SECONDS):
+            if self._hints.died:
+                raise _Outdated
             rescan.run_if_due(wanted=self._hints.scan_wanted.is_set())
             sync_paths(self._store, self._dirty.take_settled(time.monotonic()), Source.WATCHER, wait_for=_just_emptied)
             for chore in chores:
@@ -98,7 +102,7 @@ class WatchSession:
         current = Store.objects.filter(id=store.id).first()
         if current is None or _settings(current) != _settings(store):
             raise _Outdated
-        if self._hints.died or store.directory.identity() != self._identity:
+        if store.directory.identity() != self._identity:
             raise _Outdated
         coverage.extend_period(self._period)
 

@@ -31,11 +31,22 @@ def calls(version):
         ("post", "/restores"): ({"data_version": version, "dry_run": True}, {"owner"}),
         ("post", "/upgrade"): ({"dry_run": True}, {"owner"}),
         ("get", "/audit"): ({}, {"owner"}),
+        ("get", "/export"): ({}, EVERYONE),
+        ("get", "/reach"): ({}, EVERYONE),
+        ("get", "/alerts"): ({}, EVERYONE),
+        ("post", "/alerts/{alert_id}/restore"): ({"dry_run": True}, {"owner"}),
+        ("post", "/alerts/{alert_id}/dismiss"): ({}, {"owner"}),
+        ("post", "/mode"): ({"mode": "observe", "dry_run": True}, {"owner"}),
+        ("post", "/directory"): ({"action": "rewrite", "dry_run": True}, {"owner"}),
+        ("post", "/verify"): ({}, {"owner"}),
+        ("post", "/prune"): ({"keep": 1, "dry_run": True}, {"owner"}),
     }
 
 
 def test_every_route_as_every_role_as_another_store_and_as_nobody(bench, make_bench):
+    bench.put("a.md", "a long text " * 50)
     version = bench.put("a.md", "a")
+    [alert] = bench.alerts()
     documented = api.get_openapi_schema(path_prefix="/")["paths"]
     routes = {(method, path.removeprefix("/stores/{store}")) for path in documented for method in documented[path]}
     assert routes - {("get", "/stores")} == set(calls(version))
@@ -44,7 +55,9 @@ def test_every_route_as_every_role_as_another_store_and_as_nobody(bench, make_be
     clients["nobody"] = StoreApi(bench.http, bench.name, "pv_wrong")
     for (method, route), (arguments, allowed) in calls(version).items():
         for who, client in clients.items():
-            status = getattr(client, method)(route.format(version=version), **arguments).status_code
+            status = getattr(client, method)(
+                route.format(version=version, alert_id=alert["id"]), **arguments
+            ).status_code
             assert status == (200 if who in allowed else 401 if who == "nobody" else 403), (route, who)
     assert refusal(bench.http.get(f"{bench.base}/status")) == (401, "unauthenticated")
     listed = ok(bench.http.get("/api/v1/stores", headers=clients["other store"].headers))["items"]
@@ -76,9 +89,25 @@ def test_a_prefix_confines_lists_counts_search_history_and_writes(bench):
         confined.post("/batches", changes=[rename("users/al/a.md", "out.md")]),
         confined.post("/restores", data_version=start, reason="r", prefix="users/alice/"),
         confined.get("/audit"),
+        confined.post("/verify"),
+        confined.post("/prune", keep=1, dry_run=True),
+        confined.post("/mode", mode="observe"),
+        confined.post("/directory", action="rewrite"),
     ]:
         assert refusal(response) == (403, "forbidden")
     assert bench.read("users/alice/broken.md") != "deleted"
+
+
+def test_scores_and_carried_history_tell_nothing_of_what_is_outside_the_prefix(bench):
+    bench.commit(put("pub/a.md", "zebra"), put("sec/z.md", "horse"), put("sec/u.md", "old secret"))
+    confined = bench.as_role("viewer", prefix="pub")
+    [before] = confined.all("/search", q="zebra")
+    bench.put("sec/z.md", "zebra")
+    assert confined.all("/search", q="zebra") == [before]
+    bench.put("sec/u.md", "public")
+    (bench.root / "sec/u.md").replace(bench.root / "pub/a.md")
+    bench.scan()
+    assert [item["carried"] for item in confined.history("pub/a.md")] == [False, False]
 
 
 def test_every_change_has_an_audit_entry(make_bench):

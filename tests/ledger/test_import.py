@@ -115,3 +115,7 @@ def test_history_that_arrives_later_is_on_the_timeline_but_not_in_past_views(ben
     ]
     assert bench.read("a.md", 2000) == bench.read("a.md", before) == "not_found"
     assert bench.raw("a.md", carried=2000) == b"two"
+    assert refusal(bench.get("/raw", path="a.md", carried=10**30))[0] == 422
+    bench.put("a.md", "four")
+    in_file = [base_format.read_at(bench.on_disk("a.md").decode(), version) for version in (999, 2000, arrived)]
+    assert (in_file, bench.findings()) == (["not_found", "two", "three"], [])

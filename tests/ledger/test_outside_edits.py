@@ -224,6 +224,42 @@ def test_an_edit_under_a_deleted_block_is_recorded_and_stays_deleted(bench):
     assert bench.read("a.md") == "no block"
 
 
+@pytest.mark.parametrize(
+    ("edit", "text"),
+    [
+        (lambda data: data.replace(b"VERSION_HISTORY\n", b"VERSION_HISTORY\n# note\n"), "```\nold\n# note\n"),
+        (lambda data: data.replace(b"<!--", b" <!--"), "```\nold\n"),
+        (lambda data: data.replace(b"old", b"new", 1) + b"```\ncode\n```\n", "```\nnew\n```\ncode\n```\n"),
+    ],
+    ids=["a line inside", "indented", "between two fences"],
+)
+def test_a_disturbed_block_is_still_the_files_own(bench, edit, text):
+    bench.put("a.md", "```\nold\n")
+    bench.commit(delete("a.md"))
+    bench.save("a.md", edit(bench.on_disk("a.md")))
+    bench.scan()
+    assert (bench.read("a.md"), bench.read("a.md", deleted=True)) == ("deleted", text)
+
+
+def test_quoting_a_deleted_file_does_not_delete_the_memory(make_bench, either_bench):
+    other, bench = make_bench(), either_bench
+    other.put("a.md", "gone")
+    other.commit(delete("a.md"))
+    quoted = other.on_disk("a.md").decode()
+    bench.put("quote.md", quoted + "That was wrong.\n")
+    bench.save("quote.md", bench.on_disk("quote.md").replace(b"was wrong", b"was right"))
+    bench.scan()
+    assert bench.read("quote.md") == quoted + "That was right.\n"
+
+
+def test_another_pastview_versioning_the_same_text_gets_no_answer(bench, make_bench):
+    head = bench.put("a.md", "same")
+    other = make_bench()
+    other.put("a.md", "same")
+    bench.save("a.md", other.on_disk("a.md"))
+    assert (bench.scan(), bench.on_disk("a.md")) == (head, other.on_disk("a.md"))
+
+
 def test_a_block_of_a_newer_format_is_left_untouched_and_reported(bench):
     bench.put("a.md", "one")
     newer = bench.on_disk("a.md").replace(b'"pastview_format": 1', b'"pastview_format": 2')

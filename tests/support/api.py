@@ -58,6 +58,12 @@ class StoreApi:
     def problems(self):
         return {problem["path"]: problem["detail"] for problem in self.status()["problems"]}
 
+    def alerts(self, **query):
+        return self.all("/alerts", **query)
+
+    def findings(self, deep=True, **more):
+        return [(f["kind"], f["path"], f["detail"]) for f in ok(self.post("/verify", deep=deep, **more))["findings"]]
+
     def read(self, path, version=None, **query):
         """The text, or the error's code."""
         answer = self.get("/memory", path=path, data_version=version, **query).json()

@@ -1,5 +1,7 @@
 """A scanned store in a real directory, reached through the real API without a server process."""
 
+from pathlib import Path
+
 import httpx
 from django.test import Client
 
@@ -37,6 +39,16 @@ def tree(root):
     return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
+def leftovers(*folders):
+    """Pastview's temporary and displaced files."""
+    return [path for folder in folders for path in Path(folder).rglob(".pastview-*")]
+
+
+def live_texts_on_disk(root):
+    files = {path: parse_file(data) for path, data in tree(root).items()}
+    return {path: file.text.decode() for path, file in files.items() if not (file.block and file.block.deleted)}
+
+
 class Bench(StoreApi):
     def __init__(self, root, files=None, **options):
         self.root = root
@@ -66,6 +78,8 @@ class Bench(StoreApi):
     def parsed(self, path):
         return parse_file(self.on_disk(path))
 
+    def leftovers(self):
+        return leftovers(self.root, self.store.lock_folder)
+
     def live_texts_on_disk(self):
-        files = {path: parse_file(data) for path, data in tree(self.root).items()}
-        return {path: file.text.decode() for path, file in files.items() if not (file.block and file.block.deleted)}
+        return live_texts_on_disk(self.root)

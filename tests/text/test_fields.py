@@ -49,8 +49,9 @@ def test_quoted_fields_are_body():
         ("---\na: &x [1]\nb: [*x, *x]\n---\nb", "aliases"),
         ("---\na: " + "[" * 70 + "]" * 70 + "\n---\nb", "64 levels"),
         ("---\na: b: c\n---\nb", "front matter"),
+        ("---\na: " + "1:" * 200 + "1.5\n---\nb", "front matter"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_fields_are_reported_and_the_text_is_kept(text, cause):
     found = document(text)

@@ -1,5 +1,6 @@
 import html
 import re
+import shutil
 from urllib.parse import urlencode
 
 import pytest
@@ -24,21 +25,26 @@ def plan_of(response):
 
 
 def test_every_screen_as_every_role_and_as_nobody(bench, make_bench, log_in, client):
+    bench.put("a.md", "a long text " * 50)
     version = bench.put("a.md", "a")
+    [alert] = bench.alerts()
     everyone = {"viewer", "agent", "reviewer", "owner"}
-    allowed = {"restore": {"owner"}, "upgrade": {"owner"}, "delete": {"agent", "owner"}}
+    for_owners = ["restore", "dismiss", "maintenance", "upgrade", "mode", "verify", "directory", "prune"]
+    allowed = {"delete": {"agent", "owner"}} | {name: {"owner"} for name in for_owners}
     clients = {role: log_in(role, bench.store.id) for role in everyone}
     clients["stranger"] = log_in("owner", make_bench().store.id)
     for pattern in store_patterns:
-        screen = str(pattern.pattern).replace("<int:version>", str(version))
-        address = url(bench, screen, path="a.md", old=1, new=version, to=1, q="a")
+        screen = str(pattern.pattern).replace("<int:version>", str(version)).replace("<int:alert_id>", str(alert["id"]))
+        address = url(
+            bench, screen, path="a.md", old=1, new=version, to=1, q="a", mode="observe" if screen == "mode" else "words"
+        )
         assert client.get(address).url.startswith("/login")
         for who, browser in clients.items():
             expected = 200 if who in allowed.get(pattern.name, everyone) else 403
-            assert browser.get(address).status_code == expected, (screen, who)
+            assert browser.get(address, follow=True).status_code == expected, (screen, who)
             if expected == 403:
                 assert browser.post(address, {"reason": "r", "sha256": sha256(b"a")}).status_code == 403
-    assert bench.head() == version
+    assert (bench.head(), bench.alerts()) == (version, [alert])
 
 
 def test_no_link_is_broken_whatever_the_names(make_bench, owner):
@@ -54,6 +60,8 @@ def test_no_link_is_broken_whatever_the_names(make_bench, owner):
         response = owner.get(address)
         stepped_in_time = "/memory?" in address or "/history?" in address or "/diff?" in address
         assert response.status_code == 200 or (stepped_in_time and response.status_code in (404, 410)), address
+        if response.streaming:
+            continue
         page = re.sub(r'(?s)<aside class="past".*?</aside>', "", response.text)
         for link in map(html.unescape, re.findall(r'<a [^>]*href="(/stores/[^"]*)"', page)):
             if link not in seen:
@@ -162,3 +170,45 @@ def test_only_a_plain_htmx_request_gets_a_fragment(bench, owner):
     assert "<html" not in fragment.text
     assert "HX-Request" in fragment["Vary"]
     assert "<html" in owner.get(address, headers={**htmx, "HX-Boosted": "true"}).text
+
+
+def test_an_alert_is_one_click_from_its_restore(bench, owner):
+    bench.commit(*(put(f"{number}.md", "x") for number in range(23)))
+    bench.commit(*(delete(path) for path in bench.listing()))
+    overview = owner.get(url(bench, ""))
+    assert "23 files were deleted" in shown(overview)
+    address = re.search(r'href="([^"]*restore\?alert=\d+)"', overview.text).group(1)
+    owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "why"})
+    assert len(bench.listing()) == 23
+    assert "no open alerts" in shown(owner.get(url(bench, "alerts")))
+
+
+def test_a_lost_directory_is_written_again_from_the_console(bench, owner):
+    bench.put("a.md", "x")
+    shutil.rmtree(bench.root)
+    bench.post("/scan")
+    assert "Restore the directory" in shown(owner.get(url(bench, "alerts")))
+    assert "Wrote 1 file again" in shown(owner.post(url(bench, "directory"), follow=True))
+    assert bench.live_texts_on_disk() == {"a.md": "x"}
+
+
+def test_verify_repair_and_a_switch_of_mode(bench, owner):
+    bench.put("a.md", "one")
+    bench.save("a.md", "two")
+    assert "a.md The file has changed" in shown(owner.get(url(bench, "verify", deep="true")))
+    assert "The store is sound. Repaired 1" in shown(owner.post(url(bench, "verify", deep="true")))
+    assert "Lose their history block1 file" in shown(owner.get(url(bench, "mode", mode="observe")))
+    owner.post(url(bench, "mode", mode="observe"))
+    assert bench.on_disk("a.md") == b"two"
+
+
+def test_pruning_needs_the_stores_name_and_the_plan_that_was_shown(bench, owner):
+    old = bench.put("a.md", "one")
+    bench.put("a.md", "two")
+    address = url(bench, "prune", keep=1)
+    form = {"plan": plan_of(owner.get(address)), "reason": "why", "name": bench.name}
+    assert "type the store's name" in shown(owner.post(address, {**form, "name": "other"}), 422)
+    assert "preview is fresh" in shown(owner.post(address, {**form, "plan": "stale"}), 409)
+    assert bench.read("a.md", old) == "one"
+    owner.post(address, form)
+    assert "no longer kept" in shown(owner.get(url(bench, "memory", path="a.md", data_version=old)), 410)

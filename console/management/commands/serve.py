@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from console.management.registering import add_store_options, register
 from console.management.running import running_watcher, stop_on_signals, wait_until_caught_up
 from console.server import HttpServer
 from memory.access.accounts import new_setup_secret
+from memory.errors import Unavailable
+from memory.ledger.reach import history_reach
 from memory.ledger.stores import all_stores
 from memory.search.embedder import MODEL, MODEL_MEGABYTES, embedder
 from memory.search.service import IndexerService
@@ -30,7 +33,8 @@ class Command(PastviewCommand):
         stopping = stop_on_signals()
         check_vectors()
         server = HttpServer(options["host"], options["port"])
-        register(options)
+        store = register(options)
+        is_new = store is not None and store.first_scan_version is None
         sample_store = None if all_stores().exists() else sample.add_sample_store(by=command_caller())
         if embedder.needs_download():
             say(
@@ -42,6 +46,9 @@ class Command(PastviewCommand):
         with running_watcher() as watcher, server.running():
             if not wait_until_caught_up(watcher, stopping):
                 return
+            if store and is_new:
+                with suppress(Unavailable):
+                    say(history_reach(store).summary)
             if sample_store:
                 sample.write_history(sample_store)
                 say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")

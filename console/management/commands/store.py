@@ -2,14 +2,28 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
-from console.management.base import PastviewCommand, command_caller, progress_lines, say, show_table
+from console.management.base import (
+    PastviewCommand,
+    add_confirmation_options,
+    command_caller,
+    confirmed,
+    progress_lines,
+    say,
+    show_table,
+)
 from console.management.registering import add_store_options, register
 from memory.ledger.first_scan import first_scan
-from memory.ledger.stores import all_stores, configure_store, get_store
+from memory.ledger.lost_directory import confirm_loss, missing_paths, rewrite_directory
+from memory.ledger.models import Mode, Store
+from memory.ledger.modes import plan_switch, switch_mode
+from memory.ledger.reach import history_reach
+from memory.ledger.removal import plan_removal, remove_store
+from memory.ledger.scan import pending_paths, tidy_up
+from memory.ledger.stores import all_stores, configure_store, get_store, make_empty_directory
 
 
 class Command(PastviewCommand):
-    help = "Add and list stores, and change their settings."
+    help = "Add, list, configure, rewrite and remove stores."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -26,14 +40,25 @@ class Command(PastviewCommand):
         )
         change.add_argument("--root", type=Path, metavar="DIR", help="where the directory has moved to")
         change.add_argument("--lock-folder", type=Path, metavar="DIR", help="stop all servers before changing this")
+        mode = actions.add_parser("mode", help="switch a store's mode, after a preview")
+        rewrite = actions.add_parser("rewrite", help="write a lost directory's files again from the ledger")
+        loss = actions.add_parser("confirm-loss", help="record a lost directory's files as deleted")
+        remove = actions.add_parser("remove", help="drop a store's history, and clean its directory of Pastview")
+        for action in (mode, rewrite, loss, remove):
+            action.add_argument("name", metavar="NAME", help="the store")
+        for action in (mode, loss, remove):
+            add_confirmation_options(action)
+        mode.add_argument("mode", choices=Mode.values, help="the new mode")
+        rewrite.add_argument("--to", type=Path, metavar="DIR", help="move the store to this new directory")
+        remove.add_argument("--keep-files", action="store_true", help="leave the directory as it is, blocks and all")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        getattr(self, options["action"])(options)
+        getattr(self, options["action"].replace("-", "_"))(options)
 
     def add(self, options: dict[str, Any]) -> None:
         if store := register(options):
             first_scan(store, progress_lines(f"Scanning {store.name}"))
-            say(f"{store.root} is the store {store.name} ({store.mode} mode).")
+            say(f"{store.root} is the store {store.name} ({store.mode} mode). {history_reach(store).summary}")
 
     def list(self, options: dict[str, Any]) -> None:
         rows = [[s.name, s.mode, s.root, " ".join(s.patterns), " ".join(s.excludes)] for s in all_stores()]
@@ -43,3 +68,40 @@ class Command(PastviewCommand):
         chosen = {key: options[key] for key in ("patterns", "excludes", "skip_repositories", "root", "lock_folder")}
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
         say(f"The settings of {store.name} are saved.")
+
+    def mode(self, options: dict[str, Any]) -> None:
+        store, mode = get_store(options["name"]), Mode(options["mode"])
+        say(plan_switch(store, mode, by=command_caller()).summary)
+        if confirmed(options):
+            switch_mode(store, mode, by=command_caller(), progress=progress_lines("Switching"))
+            tidy_up(store)
+            say(f"{store.name} is in {mode} mode.{_pending_note(store)}")
+
+    def rewrite(self, options: dict[str, Any]) -> None:
+        store = get_store(options["name"])
+        if options["to"]:
+            store = configure_store(store, by=command_caller(), root=make_empty_directory(options["to"]))
+        written = rewrite_directory(store, by=command_caller(), progress=progress_lines("Writing"))
+        say(f"Files written again in {store.root}: {len(written):,}.{_pending_note(store)}")
+
+    def confirm_loss(self, options: dict[str, Any]) -> None:
+        store = get_store(options["name"])
+        say(f"Files to record as deleted: {len(missing_paths(store)):,}. Their history stays.")
+        if confirmed(options):
+            confirm_loss(store, by=command_caller())
+            say("The deletes are recorded.")
+
+    def remove(self, options: dict[str, Any]) -> None:
+        store, keep_files = get_store(options["name"]), options["keep_files"]
+        plan = plan_removal(store, by=command_caller(), keep_files=keep_files)
+        say(f"Revisions that are dropped for good: {plan.revisions:,}. `pastview backup` would keep them.")
+        say(f"Files that lose their history block: {len(plan.stripped):,}.")
+        say(f"Files marked deleted, which are removed: {len(plan.removed):,}.")
+        if confirmed(options, word=store.name):
+            remove_store(store, by=command_caller(), keep_files=keep_files, progress=progress_lines("Cleaning"))
+            say(f"The store {store.name} is removed.")
+
+
+def _pending_note(store: Store) -> str:
+    pending = pending_paths(store)
+    return f" Writes that have to wait, and that `pastview verify` names: {len(pending):,}." if pending else ""

@@ -14,10 +14,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="AuditEntry",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("chain", models.BigIntegerField(help_text="The store's id, or 0 for server events")),
                 ("sequence", models.BigIntegerField()),
                 ("at", models.DateTimeField()),
@@ -32,10 +29,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="FailedLogin",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "account",
                     models.CharField(db_index=True, help_text="A digest: it may be a mistyped password", max_length=64),
@@ -47,10 +41,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Grant",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("store_id", models.BigIntegerField(null=True)),
                 ("role", models.CharField(max_length=16)),
             ],
@@ -58,20 +49,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="SetupLink",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("digest", models.CharField(max_length=64, unique=True)),
             ],
         ),
         migrations.CreateModel(
             name="Token",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.TextField()),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("role", models.CharField(max_length=16)),
@@ -108,9 +93,7 @@ class Migration(migrations.Migration):
             model_name="grant",
             name="user",
             field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="grants",
-                to=settings.AUTH_USER_MODEL,
+                on_delete=django.db.models.deletion.CASCADE, related_name="grants", to=settings.AUTH_USER_MODEL
             ),
         ),
         migrations.AddConstraint(

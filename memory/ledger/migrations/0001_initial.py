@@ -14,10 +14,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Batch",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("data_version", models.BigIntegerField()),
                 ("parent_version", models.BigIntegerField(null=True)),
                 ("recorded_at", models.DateTimeField()),
@@ -31,10 +28,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Revision",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("data_version", models.BigIntegerField()),
                 ("valid_until", models.BigIntegerField(default=9223372036854775807)),
                 (
@@ -76,11 +70,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "segment",
-                    models.IntegerField(default=0, help_text="The newest revision of each segment keeps its full text"),
+                    "segment_length",
+                    models.IntegerField(default=1, help_text="Revisions since the last that keeps its full text"),
                 ),
-                ("segment_length", models.IntegerField(default=1)),
-                ("segment_bytes", models.IntegerField(default=0)),
+                ("segment_bytes", models.IntegerField(default=0, help_text="The size of their diffs")),
                 ("mtime", models.DateTimeField(null=True)),
                 (
                     "overwrote_version",
@@ -91,9 +84,7 @@ class Migration(migrations.Migration):
                 (
                     "batch",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="revisions",
-                        to="ledger.batch",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="revisions", to="ledger.batch"
                     ),
                 ),
             ],
@@ -101,61 +92,38 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Line",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.TextField()),
                 ("fork_version", models.BigIntegerField(null=True)),
                 ("head", models.BigIntegerField(default=0)),
-                (
-                    "parent",
-                    models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, to="ledger.line"),
-                ),
+                ("parent", models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, to="ledger.line")),
             ],
         ),
         migrations.CreateModel(
             name="Memory",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("uid", models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")),
-                (
-                    "unknown_keys",
-                    models.TextField(default="", help_text="Other programs' keys in the block, as JSON"),
-                ),
+                ("unknown_keys", models.TextField(default="", help_text="Other programs' keys in the block, as JSON")),
             ],
         ),
         migrations.CreateModel(
             name="Store",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.TextField(unique=True)),
                 ("root", models.TextField(unique=True)),
                 ("root_identity", models.TextField(default="")),
                 ("lock_folder", models.TextField()),
+                ("mode", models.CharField(choices=[("inline", "Inline"), ("observe", "Observe")], max_length=16)),
                 (
-                    "mode",
-                    models.CharField(choices=[("inline", "Inline"), ("observe", "Observe")], max_length=16),
+                    "switching",
+                    models.BooleanField(default=False, help_text="Some files may still be in the other mode's form"),
                 ),
-                (
-                    "patterns",
-                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None),
-                ),
-                (
-                    "excludes",
-                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None),
-                ),
+                ("patterns", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ("excludes", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ("skip_repositories", models.BooleanField(default=True)),
-                (
-                    "clock",
-                    models.BigIntegerField(default=0, help_text="The last version given out, on any line"),
-                ),
+                ("clock", models.BigIntegerField(default=0, help_text="The last version given out, on any line")),
                 ("first_scan_version", models.BigIntegerField(null=True)),
                 ("last_scan_at", models.DateTimeField(null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -174,10 +142,7 @@ class Migration(migrations.Migration):
                         to="ledger.revision",
                     ),
                 ),
-                (
-                    "versions",
-                    django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None),
-                ),
+                ("versions", django.contrib.postgres.fields.ArrayField(base_field=models.BigIntegerField(), size=None)),
                 ("file", models.BinaryField(help_text="The block and the text that it speaks of")),
             ],
         ),
@@ -220,10 +185,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="SkippedFile",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("path", models.TextField(db_collation="C")),
                 ("detail", models.TextField()),
                 (
@@ -247,10 +209,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="IdempotencyRecord",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("key", models.CharField(help_text="A digest of the actor and its key", max_length=64)),
                 ("request_digest", models.CharField(max_length=64)),
                 ("data_version", models.BigIntegerField()),
@@ -261,12 +220,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Alert",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("mass_delete", "Many memories were deleted"),
+                            ("text_loss", "Most of a text was lost"),
+                            ("overwritten", "A newer version was overwritten"),
+                            ("edited_while_deleted", "A deleted memory was edited"),
+                            ("root_missing", "The directory is missing"),
+                        ],
+                        max_length=32,
+                    ),
+                ),
+                ("data_version", models.BigIntegerField(help_text="Of the last batch that it is about", null=True)),
+                ("raised_at", models.DateTimeField(auto_now_add=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("revisions", models.ManyToManyField(related_name="alerts", to="ledger.revision")),
+                ("store", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.store")),
+            ],
+        ),
+        migrations.CreateModel(
             name="Swap",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("path", models.TextField(db_collation="C")),
                 ("name", models.TextField()),
                 ("new_sha256", models.CharField(default="", help_text="Empty for a removal", max_length=64)),
@@ -280,19 +260,13 @@ class Migration(migrations.Migration):
                 (
                     "new_revision",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="ledger.revision",
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="ledger.revision"
                     ),
                 ),
                 (
                     "old_revision",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="ledger.revision",
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="ledger.revision"
                     ),
                 ),
                 (
@@ -304,20 +278,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="TrackedFile",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("path", models.TextField(db_collation="C")),
                 (
                     "sha256",
                     models.CharField(default="", help_text="Of the whole file; empty if there is none", max_length=64),
                 ),
                 ("size", models.BigIntegerField(default=0, help_text="How many bytes were taken in")),
-                (
-                    "block_version",
-                    models.BigIntegerField(help_text="The newest one in the file's block", null=True),
-                ),
+                ("block_version", models.BigIntegerField(help_text="The newest one in the file's block", null=True)),
                 ("inode", models.TextField(default="")),
                 (
                     "stamp",
@@ -346,10 +314,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="WatchPeriod",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("start", models.BigIntegerField()),
                 ("until", models.BigIntegerField(help_text="The last heartbeat")),
                 ("running", models.BooleanField(default=False)),
@@ -374,6 +339,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="revision",
+            index=models.Index(
+                condition=models.Q(("erasure", ""), _negated=True),
+                fields=["line", "path_until"],
+                name="revision_erased",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="revision",
             index=models.Index(condition=models.Q(("legacy", True)), fields=["line"], name="revision_legacy"),
         ),
         migrations.AddIndex(
@@ -391,25 +364,20 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="revision",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("valid_until", 9223372036854775807)),
-                fields=("memory", "line"),
-                name="one_head",
+                condition=models.Q(("valid_until", 9223372036854775807)), fields=("memory", "line"), name="one_head"
             ),
         ),
         migrations.AddConstraint(
             model_name="revision",
             constraint=models.UniqueConstraint(
-                condition=models.Q(("path_until", 9223372036854775807)),
-                fields=("line", "path"),
-                name="one_holder",
+                condition=models.Q(("path_until", 9223372036854775807)), fields=("line", "path"), name="one_holder"
             ),
         ),
         migrations.AddConstraint(
             model_name="revision",
             constraint=models.CheckConstraint(
                 condition=models.Q(
-                    ("data_version__lte", models.F("path_until")),
-                    ("path_until__lte", models.F("valid_until")),
+                    ("data_version__lte", models.F("path_until")), ("path_until__lte", models.F("valid_until"))
                 ),
                 name="ranges_nest",
             ),
@@ -429,6 +397,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="idempotencyrecord",
             constraint=models.UniqueConstraint(fields=("store", "key"), name="one_answer_a_key"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("closed_at", None), ("kind", "root_missing")),
+                fields=("store",),
+                name="one_root_alert",
+            ),
         ),
         migrations.AddIndex(
             model_name="swap",

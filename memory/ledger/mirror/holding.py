@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 from memory.access.roles import Source
 from memory.disk.locks import lock_paths
-from memory.errors import Conflict, PastviewError
+from memory.errors import Conflict, NotFound, PastviewError
 from memory.ledger.mirror import intake, swaps
 from memory.ledger.mirror.moves import find_origins, possible_destinations
 from memory.ledger.mirror.root import require_root
@@ -36,6 +37,8 @@ def holding(
     wanted = set(paths)
     while True:
         with lock_paths(Path(store.lock_folder), wanted):
+            # Under the locks, so that no file is written in a mode that was switched meanwhile.
+            store.mode = Store.objects.values_list("mode", flat=True).filter(id=store.id).first() or _removed(store)
             require_root(store)
             try:
                 slots = _catch_up(store, wanted, source, wait_for)
@@ -49,6 +52,10 @@ def holding(
                 raise
             write_pending(store, slots.values())
             return
+
+
+def _removed(store: Store) -> NoReturn:
+    raise NotFound(f"The store {store.name} was removed.")
 
 
 def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from django.db import transaction
 
@@ -9,12 +10,12 @@ from memory.access.audit import Action
 from memory.access.roles import OUTSIDE, Source
 from memory.disk.directory import FileContent
 from memory.ledger.commit import Authorship, committing
-from memory.ledger.mirror.judging import judge, keep_unknown_keys, mtime_of
-from memory.ledger.mirror.slots import Slot, mark_pending, save_tracked
+from memory.ledger.mirror.judging import is_echo, judge, keep_unknown_keys, mtime_of
+from memory.ledger.mirror.slots import Slot, mark_pending, parse_against, save_tracked
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.steps import Sighting, Step
 from memory.ledger.texts import text_of, texts_of
-from memory.text.memory_file import append_text, parse_file
+from memory.text.memory_file import append_text
 
 
 @contextmanager
@@ -71,7 +72,11 @@ def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | No
         return Step(base, text, slot.path, text, deleted=True, sighting=Sighting()) if removed else None
     if base and former and former.tracked.sha256 == slot.file.sha256:
         return Step(base, text, slot.path, text, base.deleted, Sighting(mtime=mtime_of(slot.file)))
-    parsed = slot.parsed if former is slot else parse_file(slot.file.data, text)
+    if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
+        return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)
+    if base is not slot.head:
+        slot.parsed = parse_against(slot.file.data, base)
+    parsed = slot.parsed
     seen, found = former.tracked.block_version if former else None, parsed.block and parsed.block.newest_version
     never_written = former is not None and former.tracked.pending and not former.had_file
     return judge(
@@ -89,13 +94,16 @@ def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | No
 def _settle(store: Store, slot: Slot, revision: Revision | None, step: Step | None) -> None:
     """Note what is on disk, and whether Pastview has to write there."""
     tracked = slot.tracked
+    # A pending text is overtaken by this edit. A pending change of form, as in a switch of mode, is not.
+    reform = tracked.pending and slot.had_file and not slot.lagging
     slot.note_file(revision)
     tracked.pending, tracked.delay, tracked.block_version = False, "", None
     if slot.file and revision:
         block = slot.parsed.block
         keep_unknown_keys(revision.memory, block)
         tracked.block_version = block.newest_version if block else None
-        if step and step.base and step.text == step.base_text != slot.parsed.text and step.base.path != slot.path:
+        if step and step.base and step.text != slot.parsed.text and step.base.path != slot.path:
             # It was moved while it lagged, and still does.
             tracked.revision, tracked.pending = step.base, True
-        tracked.pending = tracked.pending or (store.inline and not revision.legacy)
+        echo = step is None and is_echo(slot.parsed, revision)
+        tracked.pending = tracked.pending or reform or (store.inline and not revision.legacy and not echo)

@@ -28,18 +28,26 @@ def judge(
 ) -> Step | None:
     """The step that the file calls for, or None. `stale` says that its writer had not seen `base`."""
     block = parsed.block
-    unknown = _unknown_versions(block, base, store_id) if block else []
+    unknown = _unknown_versions(block, base) if block else []
     foreign = bool(block and unknown and block.newest_version in unknown)
+    # The ledger has the past of this store's other memories, under their own access rules.
+    carries = foreign and not _belongs_to_another(block, base, store_id)
     sighting = Sighting(
         mtime=mtime_of(file),
         overwrote_version=base.data_version if base and stale else None,
         entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
         # With no revisions to write the block again from, even a damaged one is worth keeping.
-        carried=parsed if foreign or (parsed.damage and base is None) else None,
-        carried_versions=unknown if foreign else [],
+        carried=parsed if carries or (parsed.damage and base is None) else None,
+        carried_versions=unknown if carries else [],
     )
     step = Step(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
-    return step if step.alters_something or foreign else None
+    return step if step.alters_something or (foreign and not is_echo(parsed, base)) else None
+
+
+def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
+    """Whether another Pastview has versioned this same text. Answering it would start an endless exchange."""
+    newest = parsed.block.entries[0] if parsed.block and parsed.block.entries else None
+    return bool(newest and head and newest.sha256 == head.sha256 and newest.data_version > head.data_version)
 
 
 def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, foreign: bool) -> bool:
@@ -53,10 +61,15 @@ def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, forei
     return marked or base.deleted
 
 
-def _unknown_versions(block: Block, base: Revision | None, store_id: int) -> list[int]:
+def _belongs_to_another(block: Block | None, base: Revision | None, store_id: int) -> bool:
+    if block is None or block.memory_id is None or (base and base.memory.uid == block.memory_id):
+        return False
+    return Memory.objects.filter(store_id=store_id, uid=block.memory_id).exists()
+
+
+def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
     if base is None:
-        is_copy = block.memory_id and Memory.objects.filter(store_id=store_id, uid=block.memory_id).exists()
-        return [] if is_copy else block.versions
+        return block.versions
     if block.newest_version == base.data_version:
         return []
     chain = Revision.objects.filter(line_id=base.line_id, memory_id=base.memory_id)

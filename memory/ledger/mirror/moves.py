@@ -95,5 +95,7 @@ class _Candidates:
     def same_inode(self, slot: Slot) -> Iterator[Revision]:
         for head in filter(self._vanished, self._by_inode[_inode(slot)]):
             old, new = text_of(head)[:_COMPARED_BYTES], slot.parsed.text[:_COMPARED_BYTES]
-            if Indel.normalized_similarity(old, new) >= _RESEMBLANCE:
+            seen = self._tracked[head.path]
+            appended = seen.size > 0 and slot.file is not None and slot.file.starts_with(seen.size, seen.sha256)
+            if appended or Indel.normalized_similarity(old, new) >= _RESEMBLANCE:
                 yield head

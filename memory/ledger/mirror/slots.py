@@ -59,7 +59,7 @@ class Slot:
 
 
 def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
-    return parse_file(data, text_of(head) if head and MARKER in data else b"")
+    return parse_file(data, text_of(head), head.memory.uid) if head and MARKER in data else parse_file(data)
 
 
 def load_slots(store: Store, paths: Collection[str]) -> dict[str, Slot]:

@@ -38,7 +38,7 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result]) -
     work: list[tuple[Slot, Rendering | None, Swap]] = []
     for slot in slots:
         rendering = renderings[slot.head.id] if slot.head else None
-        if slot.head and slot.head.deleted and slot.file is None:
+        if slot.head and slot.head.deleted and slot.file is None and slot.tracked.revision_id is None:
             rendering = None
         if (rendering.data if rendering else None) == (slot.file.data if slot.file else None):
             slot.note_file(slot.head)

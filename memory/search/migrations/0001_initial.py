@@ -18,22 +18,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Passage",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("digest", models.CharField(max_length=64)),
                 ("text", models.TextField()),
-                (
-                    "terms",
-                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None),
-                ),
+                ("terms", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 (
                     "counts",
                     django.contrib.postgres.fields.ArrayField(
-                        base_field=models.SmallIntegerField(),
-                        help_text="How often each of the terms occurs",
-                        size=None,
+                        base_field=models.SmallIntegerField(), help_text="How often each of the terms occurs", size=None
                     ),
                 ),
                 ("length", models.IntegerField()),
@@ -49,10 +41,7 @@ class Migration(migrations.Migration):
                 (
                     "line",
                     models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        serialize=False,
-                        to="ledger.line",
+                        on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to="ledger.line"
                     ),
                 ),
                 ("data_version", models.BigIntegerField(default=-1)),
@@ -62,33 +51,21 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Occurrence",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("valid_from", models.BigIntegerField()),
                 ("valid_until", models.BigIntegerField(default=9223372036854775807)),
                 (
                     "line",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.line"),
                 ),
-                (
-                    "memory",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.memory"),
-                ),
-                (
-                    "passage",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="search.passage"),
-                ),
+                ("memory", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.memory")),
+                ("passage", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="search.passage")),
             ],
         ),
         migrations.CreateModel(
             name="Totals",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("data_version", models.BigIntegerField()),
                 ("passages", models.BigIntegerField()),
                 ("terms", models.BigIntegerField()),

@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from console.management.base import PastviewCommand, command_caller, progress_lines, say
+from memory.backup import write_backup
+
+
+class Command(PastviewCommand):
+    help = "Write one archive of all stores, users, tokens and audit logs, while writes go on."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="the zip archive to create")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        manifest = write_backup(options["file"], by=command_caller(), progress=progress_lines("Tables written"))
+        for name, head in manifest["heads"].items():
+            say(f"{name} is backed up to version {head}.")
+        say(f"Wrote {options['file']} ({options['file'].stat().st_size:,} bytes). `pastview recover` loads it.")

@@ -1,0 +1,40 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.management.base import (
+    PastviewCommand,
+    add_confirmation_options,
+    command_caller,
+    confirmed,
+    only_store,
+    progress_lines,
+    say,
+)
+from memory.ledger.pruning import Retention, Thinning, apply_prune, plan_prune
+from memory.ledger.scan import tidy_up
+
+
+class Command(PastviewCommand):
+    help = "Drop or thin old history, after a preview."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--store", metavar="NAME", help="the store, if there are several")
+        parser.add_argument("--older-than", type=int, metavar="DAYS", help="keep all that held within this many days")
+        parser.add_argument("--keep", type=int, metavar="N", help="keep each memory's newest N versions")
+        parser.add_argument("--thin", choices=list(map(str, Thinning)), help="keep what held at the end of each")
+        parser.add_argument("--reason", default="Retention", help="for the audit log (default: %(default)s)")
+        add_confirmation_options(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        store = only_store(options["store"])
+        retention = Retention(options["older_than"], options["keep"], options["thin"] and Thinning(options["thin"]))
+        plan = plan_prune(store, retention, by=command_caller())
+        say(f"Old versions to drop for good: {plan.count:,} ({plan.stored_bytes:,} bytes).")
+        if plan.spared:
+            say(f"Versions spared, because an open alert or a file still refers to them: {plan.spared:,}.")
+        if plan.count and confirmed(options, word=store.name):
+            count = apply_prune(
+                store, plan, by=command_caller(), reason=options["reason"], progress=progress_lines("Pruning")
+            )
+            tidy_up(store)
+            say(f"Old versions pruned: {count:,}.")

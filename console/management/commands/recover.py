@@ -1,0 +1,24 @@
+import shlex
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from console.management.base import PastviewCommand, command_caller, progress_lines, say
+from memory.backup import recover_backup
+from memory.ledger.mirror.root import root_fault
+from memory.ledger.stores import all_stores
+
+
+class Command(PastviewCommand):
+    help = "Load a backup into an empty home."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="an archive from `pastview backup`")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        manifest = recover_backup(options["file"], by=command_caller(), progress=progress_lines("Tables loaded"))
+        say(f"Loaded the backup of {manifest['created_at']}. No directory was touched.")
+        for store in all_stores():
+            say(f"{store.name} is back, up to version {manifest['heads'][store.name]}, for {store.root}.")
+            if root_fault(store):
+                say(f"  Its files are not there. To write them: pastview store rewrite {shlex.quote(store.name)}")

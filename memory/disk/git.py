@@ -1,0 +1,112 @@
+"""Reading a repository's history with git's plumbing, which runs no hooks, filters or pagers."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from memory.errors import InvalidInput
+from memory.text.encoding import decode, printable
+
+_AUTHOR = re.compile(r"^author (.*?) ?<[^>]*> (-?\d+) ", re.MULTILINE)
+
+
+class GitChange(NamedTuple):
+    """A path is None where no regular file was, or is."""
+
+    old_path: str | None
+    new_path: str | None
+    blob: str
+
+
+@dataclass(frozen=True)
+class GitCommit:
+    id: str
+    author: str
+    time_ms: int
+    message: str
+    changes: list[GitChange]
+
+
+class GitHistory:
+    """The first-parent history of one folder of a repository. Paths are relative to that folder."""
+
+    def __init__(self, repository: Path, folder: str, revision: str) -> None:
+        if not repository.is_dir():
+            raise InvalidInput(f"{repository} is not a directory.")
+        self._repository = repository
+        self.is_bare = self._git("rev-parse", "--is-bare-repository").strip() == b"true"
+        prefix = os.fsdecode(self._git("rev-parse", "--show-prefix")).removesuffix("\n")
+        self._prefix = prefix + (f"{folder.strip('/')}/" if folder.strip("/") else "")
+        tip = self._git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
+        self.commit_ids = self._git("rev-list", "--first-parent", "--reverse", tip, "--", *self._only).decode().split()
+        self.is_shallow = self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    @property
+    def _only(self) -> list[str]:
+        return [f":(top,literal){self._prefix}"] if self._prefix else []
+
+    def commits(self) -> Iterator[GitCommit]:
+        """Oldest first."""
+        previous = None
+        for commit_id in self.commit_ids:
+            header, _, message = decode(self._git("cat-file", "commit", commit_id)).text.partition("\n\n")
+            author = _AUTHOR.search(header)
+            name, seconds = (author.group(1), int(author.group(2))) if author else ("", 0)
+            changes = list(self._changes(previous, commit_id))
+            yield GitCommit(commit_id, printable(name), seconds * 1000, printable(message.strip()), changes)
+            previous = commit_id
+
+    def _changes(self, previous: str | None, commit_id: str) -> Iterator[GitChange]:
+        sides = [previous, commit_id] if previous else ["--root", commit_id]
+        listing = self._git("diff-tree", "-r", "-z", "-M", "-l5000", "--no-commit-id", *sides, "--", *self._only)
+        fields = iter(map(os.fsdecode, listing.split(b"\0")[:-1]))
+        for description in fields:
+            old_mode, new_mode, _, blob, status = description.lstrip(":").split()
+            old = next(fields).removeprefix(self._prefix)
+            new = next(fields).removeprefix(self._prefix) if status.startswith("R") else old
+            yield GitChange(
+                old if old_mode.startswith("100") else None, new if new_mode.startswith("100") else None, blob
+            )
+
+    @contextmanager
+    def blobs(self) -> Iterator["BlobReader"]:
+        command = self._command("cat-file", "--batch")
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment()) as process:
+            yield BlobReader(process)
+
+    def _command(self, *arguments: str) -> list[str]:
+        return ["git", "-C", str(self._repository), *arguments]
+
+    def _git(self, *arguments: str) -> bytes:
+        try:
+            result = subprocess.run(self._command(*arguments), capture_output=True, check=False, env=_environment())
+        except FileNotFoundError:
+            raise InvalidInput("git is not installed.") from None
+        if result.returncode:
+            raise InvalidInput(f"git can't read {self._repository}: {result.stderr.decode(errors='replace').strip()}")
+        return result.stdout
+
+
+class BlobReader:
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        assert process.stdin is not None
+        assert process.stdout is not None
+        self._requests, self._answers = process.stdin, process.stdout
+
+    def read(self, blob: str) -> bytes:
+        self._requests.write(f"{blob}\n".encode())
+        self._requests.flush()
+        header = self._answers.readline().split()
+        if len(header) != 3:
+            raise InvalidInput(f"The repository lacks the object {blob}.")
+        return self._answers.read(int(header[2]) + 1)[:-1]
+
+
+def _environment() -> dict[str, str]:
+    """Without the variables that would point git at another repository, as they do inside a hook."""
+    return {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE")}

@@ -1,0 +1,53 @@
+"""The rules that raise alerts. They run in the transaction of the batch."""
+
+from memory.access.audit import Action
+from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
+from memory.ledger.steps import Draft
+from memory.text.block import Op
+
+# Deletes are a mass delete if they are many, or a few that make up half of the store.
+MANY_DELETES, FEW_DELETES = 10, 3
+# A slow clean-up arrives as many batches, and is still one event.
+WINDOW_MS = 60_000
+# Losing most of a shorter text is ordinary editing.
+SHORTEST_LOST_BYTES = 200
+# Restores are previewed, so they surprise nobody.
+WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
+
+
+def raise_alerts(store: Store, drafts: list[Draft], version: int) -> None:
+    changes = [(item.base, item.revision) for item in drafts if item.base]
+    flagged = {
+        AlertKind.TEXT_LOSS: [new for old, new in changes if _lost_most(old, new)],
+        AlertKind.OVERWRITTEN: [new for _, new in changes if new.overwrote_version and not new.deleted],
+        AlertKind.EDITED_WHILE_DELETED: [
+            new for old, new in changes if old.deleted and new.deleted and old.sha256 != new.sha256
+        ],
+    }
+    for kind, revisions in flagged.items():
+        if revisions:
+            Alert.objects.create(store=store, kind=kind, data_version=version).revisions.add(*revisions)
+    if deletes := [new.id for old, new in changes if new.deleted and not old.deleted]:
+        _count_deletes(store, deletes, version)
+
+
+def _lost_most(old: Revision, new: Revision) -> bool:
+    live = not old.deleted and not new.deleted
+    return live and old.size >= SHORTEST_LOST_BYTES and 2 * new.size < old.size
+
+
+def _count_deletes(store: Store, deletes: list[int], version: int) -> None:
+    since, kind = version - WINDOW_MS, AlertKind.MASS_DELETE
+    alert = Alert.objects.filter(store=store, kind=kind, closed_at=None, data_version__gte=since).last()
+    if alert is None:
+        heads = Revision.objects.filter(line_id=store.main_line_id, path_until=OPEN)
+        recent = heads.filter(op=Op.DELETE, data_version__gte=since, batch__action__in=WATCHED_ACTIONS)
+        deletes = list(recent.exclude(alerts__store=store).values_list("id", flat=True))
+        if len(deletes) < FEW_DELETES:
+            return
+        if len(deletes) < MANY_DELETES and heads.exclude(op=Op.DELETE)[: len(deletes) + 1].count() > len(deletes):
+            return
+        alert = Alert(store=store, kind=kind)
+    alert.data_version = version
+    alert.save()
+    alert.revisions.add(*deletes)

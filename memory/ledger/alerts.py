@@ -1,0 +1,96 @@
+"""Reading alerts, dismissing them, and finding the restore that answers each."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Count, Min, Prefetch, Q, QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.errors import Conflict, NotFound
+from memory.ledger.mirror.root import root_fault
+from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
+from memory.ledger.pages import Page, page_of
+from memory.ledger.restore import Target
+
+_PATHS_SHOWN = 20
+_RESTORABLE = (AlertKind.MASS_DELETE, AlertKind.TEXT_LOSS, AlertKind.OVERWRITTEN)
+_DETAILS = {
+    AlertKind.MASS_DELETE: "{files} were deleted within a short time.",
+    AlertKind.TEXT_LOSS: "{files} lost more than half of the text.",
+    AlertKind.OVERWRITTEN: "{files} had a version overwritten by a writer that had not seen it.",
+    AlertKind.EDITED_WHILE_DELETED: "{files} got an edit while marked deleted. It is recorded, but stays hidden.",
+}
+
+
+@dataclass(frozen=True)
+class AlertSummary:
+    alert: Alert
+    count: int
+    revisions: list[Revision]
+    """The first few."""
+    detail: str
+
+    @property
+    def restorable(self) -> bool:
+        return self.alert.kind in _RESTORABLE
+
+
+def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> QuerySet[Alert]:
+    caller.require(Permission.READ)
+    found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
+    if caller.scope:
+        in_scope = Alert.objects.filter(store=store, revisions__path__startswith=caller.scope)
+        found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=in_scope))
+    return found
+
+
+def list_alerts(
+    store: Store, caller: Caller, *, closed: bool = False, before: int | None = None, limit: int
+) -> Page[AlertSummary]:
+    """Newest first."""
+    found = visible_alerts(store, caller, closed=closed).filter(id__lt=before or OPEN).order_by("-id")
+    shown = Revision.objects.filter(path__startswith=caller.scope).select_related("batch").order_by("path")
+    counted = found.annotate(count=Count("revisions", Q(revisions__path__startswith=caller.scope)))
+    alerts = counted.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))[: limit + 1]
+    summaries = (AlertSummary(alert, alert.count, alert.shown, _detail(store, alert, alert.count)) for alert in alerts)
+    return page_of(summaries, limit, lambda summary: summary.alert.id)
+
+
+def _detail(store: Store, alert: Alert, count: int) -> str:
+    if alert.kind == AlertKind.ROOT_MISSING:
+        return (alert.closed_at is None and root_fault(store)) or "The directory was missing for a while."
+    return _DETAILS[AlertKind(alert.kind)].format(files="1 file" if count == 1 else f"{count:,} files")
+
+
+def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
+    alert = visible_alerts(store, caller, closed=True).filter(id=alert_id).first()
+    if alert is None:
+        raise NotFound(f"There is no alert {alert_id}.")
+    return alert
+
+
+def restore_target(alert: Alert) -> Target:
+    """Its memories, each as it was just before the change that raised it."""
+    if alert.kind not in _RESTORABLE:
+        raise Conflict(f"An alert of the kind {alert.kind} has no version to go back to.")
+    revisions = alert.revisions.all()
+    first = revisions.aggregate(first=Min("data_version"))["first"]
+    if alert.kind == AlertKind.MASS_DELETE:
+        # A memory that was written again since then stays as it is.
+        still_deleted = Revision.objects.filter(valid_until=OPEN, op="delete", line__in=revisions.values("line"))
+        revisions = revisions.filter(memory__in=still_deleted.values("memory"))
+    return Target(first - 1, undo=revisions)
+
+
+@transaction.atomic
+def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
+    by.require(Permission.RESTORE)
+    if alert.kind == AlertKind.ROOT_MISSING:
+        raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")
+    if by.scope and alert.revisions.exclude(path__startswith=by.scope).exists():
+        if restored_version is None:
+            by.require_whole_store(Permission.MANAGE)
+    elif Alert.objects.filter(id=alert.id, closed_at=None).update(closed_at=timezone.now()):
+        audit.note(audit.Action.ALERT_CLOSE, by, alert.store_id, alert=alert.id, restored_by=restored_version)

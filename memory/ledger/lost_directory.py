@@ -1,0 +1,50 @@
+"""An owner's two answers to a directory that is gone: write it again, or confirm the loss."""
+
+from pathlib import Path
+
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission, Source
+from memory.errors import Conflict
+from memory.ledger.mirror.root import adopt_root, root_fault
+from memory.ledger.models import Store, TrackedFile
+from memory.ledger.scan import PATHS_AT_ONCE, Progress, no_progress, scan, sync_paths, unfinished_paths
+from memory.ledger.stores import make_directory, require_scanned
+
+
+def missing_paths(store: Store) -> list[str]:
+    """The files that the ledger expects and the directory lacks."""
+    require_scanned(store)
+    tracked = TrackedFile.objects.filter(store=store).order_by("path").values_list("path", flat=True)
+    return [path for path in tracked if store.directory.status(path) is None and not store.directory.refusal(path)]
+
+
+def rewrite_directory(store: Store, *, by: Caller, progress: Progress = no_progress) -> list[str]:
+    """Write each missing file from the ledger. That makes no version, and touches no file that is there."""
+    by.require_whole_store(Permission.MANAGE)
+    missing = missing_paths(store)
+    make_directory(Path(store.root))
+    # Watchers hold off while the root is a stranger, so it is adopted only when no file is expected in it.
+    with transaction.atomic():
+        for start in range(0, len(missing), PATHS_AT_ONCE):
+            rows = TrackedFile.objects.filter(store=store, path__in=missing[start : start + PATHS_AT_ONCE])
+            rows.update(sha256="", size=0, inode="", stamp="", block_version=None, pending=True)
+        adopt_root(store)
+        audit.note(audit.Action.STORE_REWRITE, by, store.id, files=len(missing))
+    sync_paths(store, unfinished_paths(store), Source.SCAN, progress)
+    return missing
+
+
+def confirm_loss(store: Store, *, by: Caller) -> list[str]:
+    """Take the directory as it is now, and record the missing files as deleted."""
+    by.require_whole_store(Permission.MANAGE)
+    if root_fault(store) is None:
+        raise Conflict("The directory is in place, so there is nothing to confirm.")
+    missing = missing_paths(store)
+    make_directory(Path(store.root))
+    with transaction.atomic():
+        adopt_root(store)
+        audit.note(audit.Action.STORE_CONFIRM_ROOT, by, store.id, files=len(missing))
+    scan(store)
+    return missing

@@ -1,0 +1,72 @@
+"""Switching a store between inline and observe. Only the files' form changes, and no past view."""
+
+import os
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.errors import InvalidInput
+from memory.ledger.mirror.root import require_root
+from memory.ledger.models import Mode, Store, TrackedFile
+from memory.ledger.scan import Progress, no_progress, rewrite_files, scan
+from memory.ledger.upgrade import legacy_files, upgrade_legacy
+from memory.text.block import Op
+
+
+@dataclass(frozen=True)
+class SwitchPlan:
+    mode: Mode
+    rewrites: int = 0
+    """Files that gain or lose their history block."""
+    removals: int = 0
+    """Files that are marked deleted, and leave the directory."""
+    upgrades: int = 0
+    """Legacy files, which get a version."""
+
+    @property
+    def summary(self) -> str:
+        if self.mode == Mode.INLINE:
+            return f"Files that get a history block: {self.rewrites:,}."
+        return (
+            f"Files that lose their history block: {self.rewrites:,}. Files marked deleted, which are removed: "
+            f"{self.removals:,}. Legacy files that get a version: {self.upgrades:,}."
+        )
+
+
+def plan_switch(store: Store, mode: Mode, *, by: Caller) -> SwitchPlan:
+    by.require_whole_store(Permission.MANAGE)
+    if mode == store.mode and not store.switching:
+        return SwitchPlan(mode)
+    scan(store)
+    files = TrackedFile.objects.filter(store=store).exclude(sha256="")
+    if mode == Mode.INLINE:
+        return SwitchPlan(mode, rewrites=files.count())
+    removals = files.filter(revision__op=Op.DELETE).count()
+    rewrites = files.exclude(block_version=None).exclude(revision__op=Op.DELETE).count()
+    return SwitchPlan(mode, rewrites, removals, legacy_files(store).count())
+
+
+def switch_mode(store: Store, mode: Mode, *, by: Caller, progress: Progress = no_progress) -> None:
+    by.require_whole_store(Permission.MANAGE)
+    require_root(store)
+    if mode != store.mode:
+        if not os.access(store.root, os.W_OK):
+            raise InvalidInput(f"{store.root} is not writable, and a switch of mode rewrites its files.")
+        with transaction.atomic():
+            store.mode, store.switching = mode, True
+            store.save(update_fields=["mode", "switching"])
+            audit.note(audit.Action.STORE_MODE, by, store.id, mode=mode)
+    finish_switch(store, progress, by=by)
+
+
+def finish_switch(store: Store, progress: Progress = no_progress, *, by: Caller = PASTVIEW) -> None:
+    """Safe to repeat, so a watcher that finds a switch interrupted goes on with it."""
+    if store.switching:
+        mode = store.mode
+        if mode == Mode.OBSERVE:
+            upgrade_legacy(store, by=by)
+        rewrite_files(store, TrackedFile.objects.filter(store=store).values_list("path", flat=True), progress)
+        Store.objects.filter(id=store.id, mode=mode).update(switching=False)
+        store.switching = False

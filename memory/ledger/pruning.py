@@ -1,0 +1,185 @@
+"""Dropping old texts. The revisions stay, so a pruned version says so and is never taken for its neighbour."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Coalesce, Length
+from django.dispatch import Signal
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.errors import InvalidInput
+from memory.ledger.mirror.holding import holding
+from memory.ledger.mirror.slots import current_heads, mark_pending, reload_ledger
+from memory.ledger.models import OPEN, Alert, CarriedHistory, Erasure, Payload, Revision, Store, Swap, TrackedFile
+from memory.ledger.scan import Progress, no_progress
+from memory.ledger.stores import require_scanned
+from memory.ledger.texts import texts_of
+from memory.ledger.views import head_of, snapshot
+from memory.ledger.writes import check_reason
+from memory.text import versions
+from memory.text.block import Op
+from memory.text.encoding import sha256
+
+history_pruned = Signal()
+"""Sent with the store, so that what is derived from the ledger can follow."""
+
+_MEMORIES_AT_ONCE = 200
+_DAY_MS = 86_400_000
+
+
+class Thinning(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+
+_PERIOD_FORMATS = {Thinning.DAY: "%Y-%j", Thinning.WEEK: "%G-%V", Thinning.MONTH: "%Y-%m"}
+
+
+@dataclass(frozen=True)
+class Retention:
+    """A text is dropped only if each rule that is given lets it go."""
+
+    older_than_days: int | None = None
+    """Keep every text that still held within this many days."""
+    keep: int | None = None
+    """Keep this many of each memory's newest."""
+    thin: Thinning | None = None
+    """Keep what held at the end of each such period."""
+
+
+@dataclass(frozen=True)
+class PrunePlan:
+    retention: Retention
+    head: int
+    revisions: dict[int, list[int]]
+    """By memory."""
+    stored_bytes: int
+    spared: int
+    """Revisions that the rules would drop, but that something still refers to."""
+    newest_version: int | None
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.revisions.values()))
+
+    @property
+    def fingerprint(self) -> str:
+        return sha256(json.dumps(self.revisions).encode())
+
+
+class _Row(NamedTuple):
+    id: int
+    memory_id: int
+    data_version: int
+    valid_until: int
+    op: str
+    erasure: str
+    stored_bytes: int
+
+
+def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
+    by.require_whole_store(Permission.MANAGE)
+    require_scanned(store)
+    _check(retention)
+    size = Coalesce(Length("payload__reverse_diff"), 0) + Coalesce(Length("payload__full_text"), 0)
+    revisions = Revision.objects.filter(line_id=store.main_line_id)
+    rows = revisions.annotate(stored_bytes=size).order_by("memory_id", "-data_version").values_list(*_Row._fields)
+    with snapshot():
+        referred = set(_referred_to(revisions).values_list("id", flat=True))
+        chains = groupby(map(_Row._make, rows.iterator(2000)), lambda row: row.memory_id)
+        expired = [row for _, chain in chains for row in _expired(list(chain), retention)]
+        head = head_of(store)
+    dropped = [row for row in expired if row.id not in referred]
+    return PrunePlan(
+        retention=retention,
+        head=head,
+        revisions={key: [row.id for row in rows] for key, rows in groupby(dropped, lambda row: row.memory_id)},
+        stored_bytes=sum(row.stored_bytes for row in dropped),
+        spared=len(expired) - len(dropped),
+        newest_version=max((row.data_version for row in dropped), default=None),
+    )
+
+
+def _check(retention: Retention) -> None:
+    if retention == Retention():
+        raise InvalidInput("Say what to keep: an age in days, a number of versions, or a period to thin to.")
+    if (retention.older_than_days or 0) < 0 or (retention.keep is not None and retention.keep < 1):
+        raise InvalidInput("The age must not be negative, and at least one version must be kept.")
+
+
+def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
+    cutoff = OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * _DAY_MS
+    # Undeleting goes back to the last live text, so that one counts as the head does.
+    last_live = next((row for row in newest_first if row.op != Op.DELETE), None)
+    for row in newest_first[retention.keep or 1 :]:
+        if row is not last_live and not row.erasure and row.valid_until <= cutoff:
+            period = _PERIOD_FORMATS[retention.thin] if retention.thin else ""
+            if len({versions.to_time(end).strftime(period) for end in (row.data_version, row.valid_until)}) == 1:
+                yield row
+
+
+def _referred_to(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """What an open alert is about or would restore, and what a file on disk still stands for."""
+    flagged = Alert.revisions.through.objects.filter(alert__closed_at=None)
+    follows = flagged.filter(revision__memory=OuterRef("memory"), revision__data_version=OuterRef("valid_until"))
+    return revisions.exclude(valid_until=OPEN).filter(
+        Exists(flagged.filter(revision=OuterRef("id")))
+        | Exists(follows)
+        | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
+        | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
+    )
+
+
+def apply_prune(
+    store: Store,
+    plan: PrunePlan,
+    *,
+    by: Caller,
+    reason: str,
+    progress: Progress = no_progress,
+) -> int:
+    """Returns how many texts were dropped. It works memory by memory, and can be run again if interrupted."""
+    by.require_whole_store(Permission.MANAGE)
+    check_reason(reason)
+    memories, total = list(plan.revisions), 0
+    for start in range(0, len(memories), _MEMORIES_AT_ONCE):
+        chunk = memories[start : start + _MEMORIES_AT_ONCE]
+        with holding(store, [head.path for head in current_heads(store, chunk).values()]) as slots:
+            with transaction.atomic():
+                planned = Revision.objects.filter(id__in=[key for memory in chunk for key in plan.revisions[memory]])
+                dropped = planned.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(planned))
+                erased = erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
+                rules = vars(plan.retention)
+                audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=rules, revisions=erased)
+                if store.inline:
+                    mark_pending(store, [path for path, slot in slots.items() if slot.had_file])
+            reload_ledger(store, slots)
+        total += len(erased)
+        progress(start + len(chunk), len(memories))
+    history_pruned.send(sender=Store, store=store)
+    return total
+
+
+def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
+    """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
+    memories = Revision.objects.filter(id__in=ids).values("memory")
+    chains = Revision.objects.filter(line_id=store.main_line_id, memory__in=memories).order_by("memory", "data_version")
+    neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]
+    before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
+    for revision_id, text in texts_of(before_gap).items():
+        Payload.objects.filter(pk=revision_id).update(full_text=text)
+    Payload.objects.filter(pk__in=[newer.id for older, newer in neighbours if older.id in ids]).update(
+        reverse_diff=None
+    )
+    Payload.objects.filter(pk__in=ids).delete()
+    CarriedHistory.objects.filter(pk__in=ids).delete()
+    Revision.objects.filter(id__in=ids).update(erasure=erasure, claimed_source="", problem="")
+    return sorted(ids)
