@@ -40,4 +40,6 @@ def test_links_between_pages_lead_somewhere():
     for source in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for name, anchor in re.findall(r"\]\(([\w/-]+\.md)(?:#([\w-]+))?\)", source.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (source.parent / name).read_text())
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (source, anchor)
+            assert not anchor or anchor in [
+                re.sub("[^\\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ], (source, anchor)

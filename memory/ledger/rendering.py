@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from django.db import connection
 
+from memory.errors import Damaged
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.steps import keys_from_json
 from memory.ledger.texts import diff_text, text_of, texts_of
 from memory.text.block import ENTRY_CAP, Block, Entry, LegacyMark, Op
 from memory.text.chain import make_reverse_diff
-from memory.text.encoding import is_utf8, sha256
-from memory.text.file_history import entries_of
+from memory.text.encoding import is_utf8
+from memory.text.file_history import entries_of, file_versions
 from memory.text.memory_file import parse_file, render_file
 
 _RECENT = f"""
@@ -99,12 +101,16 @@ def _block(head: Revision, recent: list[_Past]) -> Block:
 def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple[list[Entry], bool]:
     """A file that arrived with a history keeps it, under the entry of its arrival. Also says if some is cut off."""
     file, arrival = parse_file(carried), entries[-1]
-    older = entries_of(file.block) if file.block else []
-    if not older or older[0].data_version >= arrival.data_version or older[0].sha256 not in (None, sha256(file.text)):
+    claimed = entries_of(file.block) if file.block else []
+    older: list[Entry] = []
+    with suppress(Damaged):
+        for entry, _ in zip(claimed, file_versions(file), strict=False):
+            older.append(replace(entry, legacy=None))
+    if not older or older[0].data_version >= arrival.data_version:
         return entries, True
     first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
     reverse_diff = make_reverse_diff(text_of(first), file.text)
     if reverse_diff is None:
         return entries, True
-    joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older]
-    return joined[:ENTRY_CAP], len(joined) > ENTRY_CAP or bool(file.block and file.block.truncated)
+    joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older][:ENTRY_CAP]
+    return joined, joined[-1].op != Op.CREATE

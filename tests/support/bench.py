@@ -24,7 +24,7 @@ def in_process_http():
         response = client.generic(
             request.method, request.url.raw_path.decode(), request.content, content_type, headers=headers
         )
-        return httpx.Response(response.status_code, headers=dict(response.headers), content=response.content)
+        return httpx.Response(response.status_code, headers=dict(response.headers), content=response.getvalue())
 
     return httpx.Client(transport=httpx.MockTransport(handle), base_url="http://testserver")
 

@@ -195,7 +195,7 @@ def test_a_lost_directory_is_written_again_from_the_console(bench, owner):
 def test_verify_repair_and_a_switch_of_mode(bench, owner):
     bench.put("a.md", "one")
     bench.save("a.md", "two")
-    assert "a.md The file has changed" in shown(owner.get(url(bench, "verify", deep="true")))
+    assert "a.mdThe file has changed" in shown(owner.get(url(bench, "verify", deep="true")))
     assert "The store is sound. Repaired 1" in shown(owner.post(url(bench, "verify", deep="true")))
     assert "Lose their history block1 file" in shown(owner.get(url(bench, "mode", mode="observe")))
     owner.post(url(bench, "mode", mode="observe"))

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef
 from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.errors import Damaged
-from memory.ledger.models import OPEN, Batch, Erasure, Payload, Revision, Store
+from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
 from memory.ledger.scan import Progress
 from memory.ledger.texts import diff_text, text_of, texts_of
 from memory.ledger.verify.findings import Finding
@@ -86,8 +86,9 @@ def check_audit(store: Store, *, deep: bool) -> Iterator[Finding]:
 def check_texts(store: Store, *, deep: bool, progress: Progress) -> Iterator[Finding]:
     """Rebuild every head; if deep, every text and every diff."""
     kept = Revision.objects.filter(line_id=store.main_line_id, erasure=Erasure.KEPT).order_by("memory", "data_version")
-    has_payload = Exists(Payload.objects.filter(revision=OuterRef("id")))
-    revisions = kept if deep else kept.filter(valid_until=OPEN) | kept.filter(~has_payload)
+    for revision in kept.filter(payload=None):
+        yield Finding("text", revision.path, f"Version {revision.data_version} has lost its payload.", revision)
+    revisions = kept if deep else kept.filter(valid_until=OPEN)
     total, done, stream = revisions.count(), 0, revisions.iterator(1000)
     while chunk := list(islice(stream, _TEXTS_AT_ONCE)):
         try:

@@ -1,0 +1,65 @@
+"""The watcher's threads, in this process, so that they can be made to fail."""
+
+import errno
+import threading
+
+import pytest
+from watchdog.events import EventsLostEvent
+from watchdog.observers import Observer
+
+from memory.watcher import events, session
+from memory.watcher.service import WatcherService
+from tests.support.processes import eventually
+
+
+@pytest.fixture
+def start_watcher(bench):
+    service = WatcherService()
+
+    def start():
+        service.start()
+        eventually(lambda: service.caught_up)
+
+    yield start
+    service.stop()
+
+
+def test_a_watcher_that_dies_is_not_reported_healthy_and_its_successor_records_all(bench, start_watcher, monkeypatch):
+    assert bench.status()["watcher"] == "stopped"
+    start_watcher()
+    assert bench.status()["watcher"] == "watching"
+    with monkeypatch.context() as broken:
+        for name in ("sync_paths", "scan"):
+            broken.setattr(session, name, lambda *arguments, **options: 1 / 0)
+        eventually(lambda: bench.status()["watcher"] == "stopped")
+        bench.save("a.md", "meanwhile")
+    eventually(lambda: bench.status()["watcher"] == "watching")
+    assert bench.read("a.md") == "meanwhile"
+
+
+def test_an_observer_that_dies_is_replaced(bench, start_watcher):
+    start_watcher()
+    [observer] = [thread for thread in threading.enumerate() if isinstance(thread, Observer)]
+    observer.stop()
+    observer.join()
+    bench.save("a.md", "unheard")
+    eventually(lambda: bench.read("a.md") == "unheard", seconds=30)
+
+
+def test_lost_events_bring_a_scan(bench, start_watcher, monkeypatch):
+    real = events.Hints.dispatch
+    monkeypatch.setattr(events.Hints, "dispatch", lambda hints, event: real(hints, EventsLostEvent(str(bench.root))))
+    start_watcher()
+    bench.save("a.md", "overflowed")
+    eventually(lambda: bench.read("a.md") == "overflowed", seconds=30)
+
+
+def test_at_the_systems_limit_of_watches_it_polls(bench, start_watcher, monkeypatch):
+    def refuse(observer):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    monkeypatch.setattr(Observer, "start", refuse)
+    start_watcher()
+    bench.save("a.md", "polled")
+    eventually(lambda: bench.read("a.md") == "polled", seconds=30)
+    assert bench.status()["watcher"] == "polling"
