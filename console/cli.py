@@ -9,7 +9,14 @@ import django
 from django.core.management import execute_from_command_line, find_commands, load_command_class
 
 
+def _require_utf8() -> None:
+    """Under an ASCII or legacy locale, Python could not open a file with a Chinese name."""
+    if sys.getfilesystemencoding() != "utf-8":
+        os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "PYTHONUTF8": "1"})
+
+
 def manage() -> None:
+    _require_utf8()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
     execute_from_command_line()
 
@@ -19,6 +26,7 @@ def command_names() -> list[str]:
 
 
 def main() -> None:
+    _require_utf8()
     # Another project's settings may be named in the user's shell.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     django.setup()

@@ -109,7 +109,7 @@ def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple
     if not older or older[0].data_version >= arrival.data_version:
         return entries, True
     first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
-    reverse_diff = make_reverse_diff(text_of(first), file.text)
+    reverse_diff = make_reverse_diff(text_of(first), file.block_text)
     if reverse_diff is None:
         return entries, True
     joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older][:ENTRY_CAP]

@@ -7,7 +7,10 @@ from typing import Any
 
 from memory.limits import LIMITS
 
-_FENCE = re.compile(r"^\ufeff?[ ]{0,3}(`{3,}(?=[^`\n]*$)|~{3,})([^\n]*)$", re.MULTILINE)
+LINE_START = r"(?:\A\ufeff?|(?<=[\r\n]))"
+LINE_END = r"(?:\r\n?|\n)"
+FIELDS_OPENER = re.compile(rf"{LINE_START}<!--[ \t]*MEMORY_FIELDS(?!\w)(?!\s*-->)\s*")
+_FENCE = re.compile(rf"{LINE_START} {{0,3}}(`{{3,}}+(?![^\r\n]*`)|~{{3,}})([^\r\n]*)")
 _CLOSER = re.compile(r"\s*-->")
 # NaN and the infinities are not JSON, and no response could carry them.
 _decoder = json.JSONDecoder(parse_constant=str)
@@ -62,7 +65,7 @@ def too_deep() -> str:
 
 def without_separator(text: str) -> str:
     """Drop the blank line that sets a comment off from the text before it."""
-    return text[:-2] if text.endswith("\n\n") else text.removesuffix("\r\n\r\n")
+    return text[:-2] if text.endswith(("\n\n", "\r\r")) else text.removesuffix("\r\n\r\n")
 
 
 def join_on_new_lines(pieces: list[str]) -> str:
@@ -72,4 +75,4 @@ def join_on_new_lines(pieces: list[str]) -> str:
 
 
 def past_line_end(text: str, position: int) -> int:
-    return position + next((len(end) for end in ("\r\n", "\n") if text.startswith(end, position)), 0)
+    return position + next((len(end) for end in ("\r\n", "\n", "\r") if text.startswith(end, position)), 0)

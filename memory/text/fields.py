@@ -9,6 +9,9 @@ import yaml
 
 from memory.limits import LIMITS
 from memory.text.comments import (
+    FIELDS_OPENER,
+    LINE_END,
+    LINE_START,
     Fences,
     join_on_new_lines,
     past_line_end,
@@ -17,10 +20,12 @@ from memory.text.comments import (
     without_separator,
 )
 from memory.text.encoding import decode
+from memory.text.memory_file import without_block
 
-FIELDS_OPENER = re.compile(r"(?:^|(?<=\A\ufeff))<!--[ \t]*MEMORY_FIELDS(?!\w)(?!\s*-->)\s*", re.MULTILINE)
-_LINE_ENDING_CLOSER = re.compile(r"-->[ \t]*(?=\r?$)", re.MULTILINE)
-_FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?$\n?", re.DOTALL | re.MULTILINE)
+_LINE_ENDING_CLOSER = re.compile(r"-->[ \t]*(?=[\r\n]|\Z)")
+_FRONT_MATTER = re.compile(
+    rf"\ufeff?---[ \t]*{LINE_END}(.*?){LINE_START}(?:---|\.\.\.)[ \t]*(?:{LINE_END}|\Z)", re.DOTALL
+)
 _LONGEST_FRONT_MATTER = 100_000
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -41,7 +46,7 @@ def read_document(data: bytes) -> Document:
     problems = []
     if encoding != "utf-8":
         problems.append(f"The file is not UTF-8 (read as {encoding}), so it gets no history block.")
-    body, fields = _take_fields(text, problems)
+    body, fields = _take_fields(text if encoding == "utf-8" else without_block(text), problems)
     prose = body.removeprefix("\ufeff")
     if front_matter := _FRONT_MATTER.match(body):
         try:

@@ -1,20 +1,27 @@
 """A memory file's bytes: telling the text from the history block, and putting them together."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from itertools import takewhile
 from uuid import UUID
 
 from memory.text.block import BLOCK_KEYS, ENTRY_KEYS, Block, NewerFormat, read_block, write_block
-from memory.text.comments import Fences, join_on_new_lines, past_line_end, read_json_comment, without_separator
+from memory.text.comments import (
+    FIELDS_OPENER,
+    LINE_START,
+    Fences,
+    join_on_new_lines,
+    past_line_end,
+    read_json_comment,
+    without_separator,
+)
 from memory.text.edits import split_lines
 from memory.text.encoding import is_utf8, sha256
-from memory.text.fields import FIELDS_OPENER
 
 MARKER = b"VERSION_HISTORY"
-_OPENER = re.compile(
-    r'^ {0,3}<!--[ \t]*VERSION_HISTORY(?!\w)\s*+(?=[{"]|(?:(?!-->)[\s\S]){0,1000}?"data_version":)', re.MULTILINE
-)
+_OPENER = re.compile(LINE_START + r" {0,3}<!--[ \t]*VERSION_HISTORY(?!\w)\s*")
+_LOOKAHEAD = 1000
 _KEYS = [f'"{key}":' for key in BLOCK_KEYS + ENTRY_KEYS]
 # Brackets, a whole member, or a whole entry.
 _OWN_LINE = re.compile(rf'[{{}}\[\], ]+|(?:{"|".join(_KEYS)}) *(?:".*"|\w+|\[),?|\{{"data_version".*\}},?')
@@ -76,19 +83,35 @@ def parse_file(data: bytes, known_text: bytes = b"", known_id: UUID | None = Non
         text=_encode(text),
         block=chosen.block,
         block_source=_encode(content[chosen.start : chosen.end]),
-        block_text=_encode(block_text),
+        block_text=_as_hashed(_encode(block_text), chosen.block),
         damage=chosen.damage,
     )
 
 
+def without_block(decoded: str) -> str:
+    """For showing a file in another encoding, whose bytes are all text in the ledger."""
+    try:
+        return parse_file(_encode(decoded)).text.decode()
+    except NewerFormat:
+        return decoded
+
+
+def _as_hashed(text: bytes, block: Block | None) -> bytes:
+    """The text before git or an editor changed its line ends or gave it a BOM, if the hash proves that."""
+    digest = block.entries[0].sha256 if block and block.entries else None
+    if digest is None or sha256(text) == digest:
+        return text
+    bare = text.removeprefix(codecs.BOM_UTF8)
+    forms = (form.replace(end, b"\n") for form in (text, bare) for end in (b"\n", b"\r\n", b"\r"))
+    return next((form for form in forms if sha256(form) == digest), text)
+
+
 def _real_blocks(content: str, known_text: bytes, known_id: UUID | None) -> list[_Comment]:
-    openers = list(_OPENER.finditer(content))
-    limits = [*(opener.start() for opener in openers[1:]), len(content)]
-    comments = {
-        opener.start(): _read_comment(content, opener, limit) for opener, limit in zip(openers, limits, strict=False)
-    }
+    openers, comments = _candidates(content)
     if MARKER in known_text:
-        comments = {start: c for start, c in comments.items() if _encode(content[start : c.end]) not in known_text}
+        known = known_text.decode(errors="surrogateescape")
+        quoted = {known[comment.start : comment.end] for comment in _candidates(known)[1].values()}
+        comments = {start: c for start, c in comments.items() if content[start : c.end] not in quoted}
     real = [comments[opener.start()] for opener in Fences(content).unquoted(openers) if opener.start() in comments]
     last_first = list(reversed(comments.values()))[:_HASHED_CANDIDATES]
     sealed = next((comment for comment in last_first if _seals(comment, content)), None)
@@ -98,6 +121,19 @@ def _real_blocks(content: str, known_text: bytes, known_id: UUID | None) -> list
         doubles = [comment for comment in real if comment.start < own[0].start and comment in own]
         return [*doubles, own[0], *(later for later in real if later.start > own[0].start)]
     return real
+
+
+def _candidates(content: str) -> tuple[list[re.Match[str]], dict[int, _Comment]]:
+    """The comments that are meant as a block, sound or not, by where they start. One that holds prose is not."""
+    openers = [
+        opener
+        for opener in _OPENER.finditer(content)
+        if content.startswith(("{", '"'), opener.end())
+        or '"data_version":' in content[opener.end() : opener.end() + _LOOKAHEAD].partition("-->")[0]
+    ]
+    limits = [*(opener.start() for opener in openers[1:]), len(content)]
+    pairs = zip(openers, limits, strict=False)
+    return openers, {opener.start(): _read_comment(content, opener, limit) for opener, limit in pairs}
 
 
 def _seals(comment: _Comment, content: str) -> bool:

@@ -95,6 +95,16 @@ def test_text_appended_to_a_copy_is_a_new_revision(bench, make_bench):
     assert copy.parsed("a.md").block_text == b"one\ntwo\n"
 
 
+@pytest.mark.parametrize(("start", "line_end"), [(b"", b"\r\n"), (b"\xef\xbb\xbf", b"\n"), (b"", b"\r")])
+def test_a_copy_with_other_line_ends_or_a_bom_keeps_its_past(bench, make_bench, start, line_end):
+    text = '---\na: 1\n---\ntwo\n\n<!-- MEMORY_FIELDS\n{"b": 2}\n-->'
+    made = [bench.put("a.md", "one\n"), bench.put("a.md", text)]
+    copy = make_bench({"a.md": start + bench.on_disk("a.md").replace(b"\n", line_end)})
+    assert [copy.read("a.md", version) for version in made] == ["one\n", text]
+    assert copy.raw("a.md") == start + text.encode().replace(b"\n", line_end)
+    assert ok(copy.get("/memory", path="a.md"))["fields"] == {"a": 1, "b": 2}
+
+
 def test_unknown_keys_of_a_foreign_block_are_kept(make_bench):
     text, block = base_format.split(base_format.with_history("one"))
     block["versions"][0]["author"] = "planner"

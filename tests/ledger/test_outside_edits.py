@@ -181,6 +181,22 @@ def test_odd_bytes_are_versioned_exactly_and_found(bench, content, word, reporte
     assert (bench.problems(), read_file_at(bench.parsed("a.md"), last)) == ({}, b"plain again")
 
 
+def test_saving_a_file_as_utf16_neither_shows_its_block_nor_revives_it(bench):
+    bench.commit(put("a.md", "zebra"), put("gone.md", "zebra"))
+    bench.commit(delete("gone.md"))
+    for path in ("a.md", "gone.md"):
+        bench.save(path, bench.on_disk(path).decode().encode("utf-16"))
+    bench.scan()
+    assert [(hit["path"], hit["snippet"]) for hit in bench.all("/search", q="zebra")] == [("a.md", "zebra")]
+    assert bench.raw("a.md") == bench.on_disk("a.md")
+
+
+def test_an_empty_file_is_a_memory(either_bench):
+    bench = either_bench
+    bench.save("a.md", "")
+    assert (bench.raw("a.md", bench.scan()), bench.live_texts_on_disk()) == (b"", {"a.md": ""})
+
+
 def test_invalid_fields_are_versioned_and_reported(bench):
     text = "body\n\n<!-- MEMORY_FIELDS\n{broken\n-->"
     bench.put("a.md", text)

@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[1] / "data"
 
 
 def test_the_first_run_has_a_sample_and_stops_cleanly(make_home):
-    home = make_home("a home, with 空格")
+    home = make_home("a home, with 空格", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
     server = home.serve()
     api = server.api("sample")
     assert api.found("高铁") == ["用户/出差偏好.md"]

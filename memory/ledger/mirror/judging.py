@@ -8,7 +8,8 @@ from memory.ledger.models import CarriedHistory, Memory, Revision
 from memory.ledger.steps import Sighting, Step, keys_from_json, keys_to_json
 from memory.text import versions
 from memory.text.block import Block, Op
-from memory.text.memory_file import MemoryFile
+from memory.text.encoding import decode, is_utf8
+from memory.text.memory_file import MARKER, MemoryFile
 
 
 def mtime_of(file: FileContent) -> datetime:
@@ -53,7 +54,9 @@ def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
 def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, foreign: bool) -> bool:
     block = parsed.block
     if not parsed.block_source:
-        return False
+        # Saving a file as UTF-16 hides its block from the parser, and does not remove it.
+        recoded = not is_utf8(parsed.text) and MARKER.decode() in decode(parsed.text).text
+        return recoded and base is not None and base.deleted
     if base is None or not had_file or foreign:
         return bool(block and block.deleted)
     # No block that Pastview wrote says "deleted" without a delete entry, so that one is not merely stale.
