@@ -11,6 +11,7 @@ from console.api.schemas import Body, Previewable, answers
 from memory.access.roles import Permission
 from memory.ledger import lost_directory, modes, pruning
 from memory.ledger.commit import require_head
+from memory.ledger.mirror.root import missing_paths
 from memory.ledger.models import Mode
 from memory.ledger.reach import history_reach
 from memory.ledger.upgrade import legacy_paths, upgrade_legacy
@@ -109,7 +110,7 @@ def settle_directory(request: HttpRequest, store: str, payload: DirectoryIn) -> 
     found, caller = enter(request, store)
     caller.require_whole_store(Permission.MANAGE)
     act = lost_directory.rewrite_directory if payload.action == "rewrite" else lost_directory.confirm_loss
-    paths = lost_directory.missing_paths(found) if payload.dry_run else act(found, by=caller)
+    paths = missing_paths(found) if payload.dry_run else act(found, by=caller)
     return PathsOut(paths=paths, data_version=head_of(found))
 
 

@@ -6,8 +6,8 @@ from console.web.pages import PAGE_SIZE, StorePage, store_page
 from console.web.tags import files_phrase
 from memory.access.roles import Permission
 from memory.errors import InvalidInput
-from memory.ledger.lost_directory import confirm_loss, missing_paths, rewrite_directory
-from memory.ledger.mirror.root import root_fault
+from memory.ledger.lost_directory import confirm_loss, rewrite_directory
+from memory.ledger.mirror.root import missing_paths, root_fault
 from memory.ledger.models import Mode
 from memory.ledger.modes import plan_switch, switch_mode
 from memory.ledger.reach import history_reach

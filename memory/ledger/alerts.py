@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Count, Min, Prefetch, Q, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, NotFound
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
 from memory.ledger.pages import Page, page_of
 from memory.ledger.restore import Target
+from memory.text.block import Op
 
 _PATHS_SHOWN = 20
 _RESTORABLE = (AlertKind.MASS_DELETE, AlertKind.TEXT_LOSS, AlertKind.OVERWRITTEN)
@@ -51,11 +53,20 @@ def list_alerts(
 ) -> Page[AlertSummary]:
     """Newest first."""
     found = visible_alerts(store, caller, closed=closed).filter(id__lt=before or OPEN).order_by("-id")
-    shown = Revision.objects.filter(path__startswith=caller.scope).select_related("batch").order_by("path")
-    counted = found.annotate(count=Count("revisions", Q(revisions__path__startswith=caller.scope)))
+    shown = Revision.objects.filter(path__startswith=caller.scope).order_by("path", "data_version")
+    counted = found.annotate(
+        count=Count("revisions__memory", filter=Q(revisions__path__startswith=caller.scope), distinct=True)
+    )
     alerts = counted.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))[: limit + 1]
-    summaries = (AlertSummary(alert, alert.count, alert.shown, _detail(store, alert, alert.count)) for alert in alerts)
+    summaries = (
+        AlertSummary(alert, alert.count, _once_each(alert.shown), _detail(store, alert, alert.count))
+        for alert in alerts
+    )
     return page_of(summaries, limit, lambda summary: summary.alert.id)
+
+
+def _once_each(revisions: list[Revision]) -> list[Revision]:
+    return list({revision.memory_id: revision for revision in revisions}.values())
 
 
 def _detail(store: Store, alert: Alert, count: int) -> str:
@@ -78,9 +89,10 @@ def restore_target(alert: Alert) -> Target:
     revisions = alert.revisions.all()
     first = revisions.aggregate(first=Min("data_version"))["first"]
     if alert.kind == AlertKind.MASS_DELETE:
-        # A memory that was written again since then stays as it is.
-        still_deleted = Revision.objects.filter(valid_until=OPEN, op="delete", line__in=revisions.values("line"))
-        revisions = revisions.filter(memory__in=still_deleted.values("memory"))
+        # Each goes back to its last live text, and one that is live again stays as it is.
+        chains = Revision.objects.filter(line__in=revisions.values("line"), memory__in=revisions.values("memory"))
+        live = Revision.objects.filter(line=OuterRef("line"), memory=OuterRef("memory")).exclude(op=Op.DELETE)
+        revisions = chains.filter(~Exists(live.filter(data_version__gte=OuterRef("data_version"))))
     return Target(first - 1, undo=revisions)
 
 
@@ -89,6 +101,8 @@ def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None
     by.require(Permission.RESTORE)
     if alert.kind == AlertKind.ROOT_MISSING:
         raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")
+    # A commit that extends this alert holds the audit lock first, so this must too.
+    lock_until_commit(LockSpace.AUDIT, alert.store_id)
     if by.scope and alert.revisions.exclude(path__startswith=by.scope).exists():
         if restored_version is None:
             by.require_whole_store(Permission.MANAGE)

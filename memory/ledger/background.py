@@ -26,8 +26,9 @@ class Worker(threading.Thread):
                 last_failure = ""
             except Exception as error:
                 if repr(error) != last_failure:
+                    cause = str(error).partition("\n")[0]
                     expected = isinstance(error, PastviewError | OperationalError | InterfaceError)
-                    logger.warning("%s is interrupted and will go on: %s", self.name, error, exc_info=not expected)
+                    logger.warning("%s is interrupted and will go on: %s", self.name, cause, exc_info=not expected)
                 last_failure = repr(error)
                 # This also gives up the advisory locks, so that another process can lead.
                 connection.close()

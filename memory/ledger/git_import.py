@@ -84,8 +84,7 @@ class _Importer:
         actor = Actor(ActorKind.IMPORTED, commit.author[:150] or IMPORTED.name)
         message = commit.message[: LIMITS.message_characters]
         authorship = Authorship(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
-        # A time out of order, or in the future, becomes the next version.
-        version = take_version(self._store, at=commit.time_ms if commit.time_ms <= versions.now() else 0)
+        version = take_version(self._store, at=min(commit.time_ms, versions.now()))
         revisions = append_batch(self._store, draft_steps(self._store, steps), authorship, version).revisions
         for revision in revisions:
             self._holders.pop(revision.former_path, None)

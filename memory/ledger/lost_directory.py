@@ -7,22 +7,16 @@ from django.db import transaction
 from memory.access import audit
 from memory.access.roles import Caller, Permission, Source
 from memory.errors import Conflict
-from memory.ledger.mirror.root import adopt_root, root_fault
+from memory.ledger.mirror.root import adopt_root, missing_paths, root_fault
 from memory.ledger.models import Store, TrackedFile
 from memory.ledger.scan import PATHS_AT_ONCE, Progress, no_progress, scan, sync_paths, unfinished_paths
 from memory.ledger.stores import make_directory, require_scanned
 
 
-def missing_paths(store: Store) -> list[str]:
-    """The files that the ledger expects and the directory lacks."""
-    require_scanned(store)
-    tracked = TrackedFile.objects.filter(store=store).order_by("path").values_list("path", flat=True)
-    return [path for path in tracked if store.directory.status(path) is None and not store.directory.refusal(path)]
-
-
 def rewrite_directory(store: Store, *, by: Caller, progress: Progress = no_progress) -> list[str]:
     """Write each missing file from the ledger. That makes no version, and touches no file that is there."""
     by.require_whole_store(Permission.MANAGE)
+    require_scanned(store)
     missing = missing_paths(store)
     make_directory(Path(store.root))
     # Watchers hold off while the root is a stranger, so it is adopted only when no file is expected in it.

@@ -35,6 +35,7 @@ class Store(models.Model):
     lock_folder = models.TextField()
     mode = models.CharField(max_length=16, choices=Mode)
     switching = models.BooleanField(default=False, help_text="Some files may still be in the other mode's form")
+    has_been_inline = models.BooleanField(default=False, help_text="If not, no block in its files is its own")
     patterns = ArrayField(models.TextField())
     excludes = ArrayField(models.TextField())
     skip_repositories = models.BooleanField(default=True)

@@ -11,7 +11,7 @@ from memory.errors import InvalidInput
 from memory.ledger.mirror.root import require_root
 from memory.ledger.models import Mode, Store, TrackedFile
 from memory.ledger.scan import Progress, no_progress, rewrite_files, scan
-from memory.ledger.upgrade import legacy_files, upgrade_legacy
+from memory.ledger.upgrade import upgrade_legacy
 from memory.text.block import Op
 
 
@@ -40,12 +40,17 @@ def plan_switch(store: Store, mode: Mode, *, by: Caller) -> SwitchPlan:
     if mode == store.mode and not store.switching:
         return SwitchPlan(mode)
     scan(store)
-    files = TrackedFile.objects.filter(store=store).exclude(sha256="")
+    rows = TrackedFile.objects.filter(store=store).exclude(sha256="")
+    described = rows.values_list("path", "block_version", "revision__op", "revision__legacy")
+    files = [row for path, *row in described if not store.directory.refusal(path)]
     if mode == Mode.INLINE:
-        return SwitchPlan(mode, rewrites=files.count())
-    removals = files.filter(revision__op=Op.DELETE).count()
-    rewrites = files.exclude(block_version=None).exclude(revision__op=Op.DELETE).count()
-    return SwitchPlan(mode, rewrites, removals, legacy_files(store).count())
+        return SwitchPlan(mode, rewrites=len(files))
+    return SwitchPlan(
+        mode,
+        rewrites=sum(block is not None and op != Op.DELETE for block, op, _ in files),
+        removals=sum(op == Op.DELETE for _, op, _ in files),
+        upgrades=sum(bool(legacy) for *_, legacy in files),
+    )
 
 
 def switch_mode(store: Store, mode: Mode, *, by: Caller, progress: Progress = no_progress) -> None:
@@ -55,8 +60,8 @@ def switch_mode(store: Store, mode: Mode, *, by: Caller, progress: Progress = no
         if not os.access(store.root, os.W_OK):
             raise InvalidInput(f"{store.root} is not writable, and a switch of mode rewrites its files.")
         with transaction.atomic():
-            store.mode, store.switching = mode, True
-            store.save(update_fields=["mode", "switching"])
+            store.mode, store.switching, store.has_been_inline = mode, True, True
+            store.save(update_fields=["mode", "switching", "has_been_inline"])
             audit.note(audit.Action.STORE_MODE, by, store.id, mode=mode)
     finish_switch(store, progress, by=by)
 

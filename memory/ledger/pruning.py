@@ -160,7 +160,7 @@ def apply_prune(
                 rules = vars(plan.retention)
                 audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=rules, revisions=erased)
                 if store.inline:
-                    mark_pending(store, [path for path, slot in slots.items() if slot.had_file])
+                    mark_pending(store, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
             reload_ledger(store, slots)
         total += len(erased)
         progress(start + len(chunk), len(memories))

@@ -39,10 +39,10 @@ def history_reach(store: Store, scope: str = "") -> Reach:
     imported, dropped = Q(data_version__lt=scanned), Q(before=Before.DROPPED)
     return Reach(
         **early.aggregate(
-            imported_revisions=Count("id", imported),
+            imported_revisions=Count("id", filter=imported),
             oldest_version=Min("data_version", filter=imported),
-            cut_short=Count("id", dropped),
+            cut_short=Count("id", filter=dropped),
             whole_from=Max("data_version", filter=dropped),
-            without_history=Count("id", Q(before=Before.UNSEEN, data_version=scanned)),
+            without_history=Count("id", filter=Q(before=Before.UNSEEN, data_version=scanned)),
         )
     )

@@ -142,7 +142,9 @@ def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
         view.revisions()
         .filter(batch__in=batches)
         .values_list("batch_id")
-        .annotate(total=Count("id"), creates=Count("id", Q(op=Op.CREATE)), deletes=Count("id", Q(op=Op.DELETE)))
+        .annotate(
+            total=Count("id"), creates=Count("id", filter=Q(op=Op.CREATE)), deletes=Count("id", filter=Q(op=Op.DELETE))
+        )
     )
     counts = {batch_id: numbers for batch_id, *numbers in rows}
     return [BatchSummary(batch, *counts.get(batch.id, (0, 0, 0))) for batch in batches]

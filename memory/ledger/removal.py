@@ -15,9 +15,11 @@ from memory.disk.directory import Directory
 from memory.errors import Conflict, PastviewError
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.mirror.swaps import GRACE_WITHOUT_LEASES_MS
-from memory.ledger.models import Mode, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Mode, Revision, Store, Swap, TrackedFile
 from memory.ledger.scan import Progress, no_progress, rewrite_files, scan, sync_paths, unfinished_paths
-from memory.text.block import NewerFormat
+from memory.ledger.texts import text_of
+from memory.ledger.writes import Change, write_batch
+from memory.text.block import NewerFormat, Op
 from memory.text.memory_file import parse_file
 from memory.text.paths import Selection
 
@@ -31,29 +33,46 @@ class RemovalPlan:
     """Files that lose a block which Pastview wrote."""
     removed: list[str]
     """Files that Pastview had marked deleted."""
+    revived: list[str]
+    """Files marked deleted that someone has written to since. They stay, because that text has no other copy."""
 
 
 def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> RemovalPlan:
     by.require_whole_store(Permission.MANAGE)
-    plan = RemovalPlan(Revision.objects.filter(line__store=store).count(), [], [])
-    if keep_files or store.first_scan_version is None:
+    plan = RemovalPlan(Revision.objects.filter(line__store=store).count(), [], [], [])
+    if keep_files or not store.has_been_inline or store.first_scan_version is None:
         return plan
     if fault := root_fault(store):
         raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
     scan(store)
     # Another program's block is not Pastview's to strip, so each file is looked at.
-    for path in TrackedFile.objects.filter(store=store).order_by("path").values_list("path", flat=True):
-        with suppress(PastviewError, NewerFormat):
-            file = store.directory.read(path)
-            if file and (block := parse_file(file.data).block) and block.memory_id:
-                (plan.removed if block.deleted else plan.stripped).append(path)
+    for tracked in TrackedFile.objects.filter(store=store).select_related("revision").order_by("path"):
+        try:
+            file = store.directory.read(tracked.path)
+            block = parse_file(file.data).block if file else None
+        except (PastviewError, NewerFormat) as error:
+            if tracked.block_version is None:
+                continue
+            raise Conflict(f"{tracked.path} can't be cleaned. {error} Mend that, or pass --keep-files.") from error
+        if block and block.memory_id and tracked.revision:
+            deleted = plan.revived if _edited_while_deleted(tracked.revision) else plan.removed
+            (deleted if tracked.revision.deleted else plan.stripped).append(tracked.path)
     return plan
+
+
+def _edited_while_deleted(revision: Revision) -> bool:
+    live = Revision.objects.filter(line_id=revision.line_id, memory=revision.memory_id).exclude(op=Op.DELETE)
+    return (
+        revision.deleted
+        and (last := live.order_by("data_version").last()) is not None
+        and last.sha256 != revision.sha256
+    )
 
 
 def remove_store(store: Store, *, by: Caller, keep_files: bool = False, progress: Progress = no_progress) -> None:
     """If a file can't be cleaned, this raises Conflict and keeps the store, now observed."""
     by.require_whole_store(Permission.MANAGE)
-    if not keep_files and store.first_scan_version is not None:
+    if not keep_files and store.first_scan_version is not None and (store.has_been_inline or unfinished_paths(store)):
         _clean_directory(store, by, progress)
     with transaction.atomic():
         lock_until_commit(LockSpace.WORD_INDEX, store.id)
@@ -69,14 +88,18 @@ def remove_store(store: Store, *, by: Caller, keep_files: bool = False, progress
 
 
 def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
-    scan(store)
+    plan = plan_removal(store, by=by)
     if store.inline:
         with transaction.atomic():
             Store.objects.filter(id=store.id).update(mode=Mode.OBSERVE)
             audit.note(audit.Action.STORE_MODE, by, store.id, mode=Mode.OBSERVE)
-    plan = plan_removal(store, by=by)
+        # Again, for the blocks that were written until the mode changed.
+        plan = plan_removal(store, by=by)
     # Files that were excluded after they got a block are cleaned too.
     store.directory = Directory(Path(store.root), Selection(["*"], []), skip_repositories=False)
+    heads = Revision.objects.filter(line_id=store.main_line_id, path__in=plan.revived, path_until=OPEN)
+    kept = [Change("put", head.path, text_of(head)) for head in heads]
+    write_batch(store, kept, by=by, message="Keep what was written to deleted files")
     rewrite_files(store, [*plan.stripped, *plan.removed], progress)
     deadline = time.monotonic() + _DRAIN_SECONDS
     while Swap.objects.filter(store=store).exists() and time.monotonic() < deadline:

@@ -11,7 +11,7 @@ from django.db import connection
 from memory.errors import Damaged
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.steps import keys_from_json
-from memory.ledger.texts import diff_text, text_of, texts_of
+from memory.ledger.texts import diff_text, sound_texts
 from memory.text.block import ENTRY_CAP, Block, Entry, LegacyMark, Op
 from memory.text.chain import make_reverse_diff
 from memory.text.encoding import is_utf8
@@ -53,8 +53,9 @@ class Rendering(NamedTuple):
 
 
 def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
-    """By revision id; None where there should be no file."""
-    texts = texts_of(heads)
+    """By revision id; None where there should be no file. A damaged revision is left out."""
+    texts = sound_texts(heads)
+    heads = [head for head in heads if head.id in texts]
     with_block = [head.id for head in heads if store.inline and not head.legacy and is_utf8(texts[head.id])]
     recent: dict[int, list[_Past]] = defaultdict(list)
     if with_block:
@@ -109,7 +110,8 @@ def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple
     if not older or older[0].data_version >= arrival.data_version:
         return entries, True
     first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
-    reverse_diff = make_reverse_diff(text_of(first), file.block_text)
+    text = sound_texts([first]).get(first.id)
+    reverse_diff = None if text is None else make_reverse_diff(text, file.block_text)
     if reverse_diff is None:
         return entries, True
     joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older][:ENTRY_CAP]

@@ -12,7 +12,7 @@ from memory.access.roles import Caller, Permission, require_in_scope
 from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound, StaleHead
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.mirror.holding import holding
-from memory.ledger.mirror.slots import current_heads
+from memory.ledger.mirror.slots import base_texts, current_heads
 from memory.ledger.models import OPEN, Before, Revision, SkippedFile, Store
 from memory.ledger.scan import scan
 from memory.ledger.steps import Step
@@ -136,11 +136,12 @@ def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected
             in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
             if heads[change.now.memory_id] != change.now or in_the_way:
                 raise StaleHead(f"{change.path} has changed since the restore was planned, so nothing was restored.")
-        texts = texts_of(revisions)
+        texts = base_texts(list(heads.values()), slots)
+        texts |= texts_of(goal for change in plan.changes if (goal := change.then or change.now).id not in texts)
         steps = []
         for change in plan.changes:
             head, goal = heads[change.now.memory_id], change.then or change.now
-            steps.append(Step(head, texts[head.id], goal.path, texts[goal.id], deleted=change.then is None))
+            steps.append(Step(head, texts.get(head.id), goal.path, texts[goal.id], deleted=change.then is None))
         authorship = Authorship(Action.RESTORE, by.actor, by.source, reason, {"restored_version": plan.version})
         return commit_requested(store, slots, steps, authorship, expected_head=expected_head)
 

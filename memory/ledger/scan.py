@@ -138,7 +138,7 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
     ordered = sorted(paths)
     for start in range(0, len(ordered), PATHS_AT_ONCE):
         with holding(store, ordered[start : start + PATHS_AT_ONCE]) as slots:
-            due = [slot for slot in slots.values() if slot.had_file]
+            due = [slot for slot in slots.values() if slot.had_file and not slot.quiet]
             mark_pending(store, [slot.path for slot in due])
             for slot in due:
                 slot.tracked.pending = True

@@ -35,7 +35,8 @@ class Sighting:
 class Step:
     base: Revision | None
     """The memory's newest revision; None starts a memory."""
-    base_text: bytes
+    base_text: bytes | None
+    """None if it is damaged: the chain then starts afresh, so that the memory can still be written."""
     path: str
     text: bytes
     deleted: bool = False
@@ -77,7 +78,9 @@ class Draft:
 def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
     base, sighting = step.base, step.sighting or Sighting()
     document = read_document(step.text)
-    added, removed = count_changed_lines(step.base_text.decode(errors="replace"), step.text.decode(errors="replace"))
+    added, removed = count_changed_lines(
+        (step.base_text or b"").decode(errors="replace"), step.text.decode(errors="replace")
+    )
     claim = document.fields.get("source") if sighting.mtime and step.text != step.base_text else None
     revision = Revision(
         line_id=line_id,
@@ -100,7 +103,7 @@ def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
         revision.memory = new_memory
     else:
         revision.memory = base.memory
-        reverse_diff = make_reverse_diff(step.text, step.base_text)
+        reverse_diff = None if step.base_text is None else make_reverse_diff(step.text, step.base_text)
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
     return Draft(base, revision, payload, carried_history(revision, sighting))

@@ -78,6 +78,7 @@ def add_store(
         root=str(root),
         lock_folder=new_lock_folder(root),
         mode=mode,
+        has_been_inline=mode == Mode.INLINE,
         patterns=list(patterns),
         excludes=list(excludes),
         skip_repositories=skip_repositories,
@@ -117,8 +118,9 @@ def configure_store(
 
 
 def make_directory(path: Path) -> Path:
+    """A new one is private, since it is about to hold memories whose permissions are not known."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InvalidInput(f"The directory {path} can't be created: {error.strerror}.") from error
     return path

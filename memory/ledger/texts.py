@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from django.db import connection
 
-from memory.errors import Damaged, Forgotten, Pruned
+from memory.errors import Damaged, Forgotten, PastviewError, Pruned
 from memory.ledger.models import Erasure, Revision
 from memory.text.chain import Link, replay
 
@@ -55,6 +56,18 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
             full_texts.setdefault(revision_id, full_text)
             links[revision_id].append(Link(digest, diff_text(reverse_diff)))
     return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
+
+
+def sound_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
+    """As `texts_of`, but an erased or damaged revision is left out, and does not hold up the rest."""
+    wanted = list(revisions)
+    with suppress(PastviewError):
+        return texts_of(wanted)
+    texts: dict[int, bytes] = {}
+    for revision in wanted:
+        with suppress(PastviewError):
+            texts |= texts_of([revision])
+    return texts
 
 
 def diff_text(stored: bytes | None) -> str | None:

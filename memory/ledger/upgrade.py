@@ -6,10 +6,10 @@ from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding
+from memory.ledger.mirror.slots import base_texts
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.scan import PATHS_AT_ONCE, Progress, no_progress
 from memory.ledger.steps import Step
-from memory.ledger.texts import texts_of
 from memory.ledger.writes import commit_requested
 
 
@@ -31,8 +31,12 @@ def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress
         chunk = paths[start : start + PATHS_AT_ONCE]
         with holding(store, chunk) as slots:
             heads = [head for path in chunk if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
-            texts = texts_of(heads)
-            steps = [Step(head, texts[head.id], head.path, texts[head.id], head.deleted) for head in heads]
+            texts = base_texts(heads, slots)
+            steps = [
+                Step(head, texts[head.id], head.path, texts[head.id], head.deleted)
+                for head in heads
+                if head.id in texts
+            ]
             commit_requested(store, slots, steps, authorship)
         upgraded += [step.path for step in steps]
         progress(start + len(chunk), len(paths))

@@ -16,10 +16,10 @@ from memory.disk.directory import oversized
 from memory.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
 from memory.ledger.commit import Authorship, committing, require_head
 from memory.ledger.mirror.holding import holding
-from memory.ledger.mirror.slots import Slot, mark_pending, reload_ledger
+from memory.ledger.mirror.slots import Slot, base_texts, mark_pending, reload_ledger
 from memory.ledger.models import IdempotencyRecord, Store
 from memory.ledger.steps import Step
-from memory.ledger.texts import texts_of
+from memory.ledger.texts import text_of
 from memory.ledger.views import head_of
 from memory.limits import LIMITS
 from memory.text.block import NewerFormat
@@ -58,7 +58,7 @@ def write_batch(
     with holding(store, paths) as slots:
         if receipt and (answer := _earlier_answer(receipt)) is not None:
             return answer
-        texts = texts_of(head for change in changes if (head := slots[change.path].head))
+        texts = base_texts([head for change in changes if (head := slots[change.path].head)], slots)
         steps = [step for change in changes if (step := _step(change, slots, texts)).alters_something]
         authorship = Authorship(Action.WRITE, by.actor, by.source, message)
         try:
@@ -123,7 +123,7 @@ def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> St
         if obstacle := slots[path].obstacle:
             raise obstacle
     head = slots[change.path].head
-    text = texts[head.id] if head else b""
+    text = texts.get(head.id) if head else b""
     if change.expected_sha256 is not None:
         if head is None or head.deleted:
             raise Conflict(f"{change.path} {'is deleted' if head else 'does not exist'}, so it has no such text.")
@@ -135,6 +135,7 @@ def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> St
         return Step(head, text, change.path, change.text)
     if head is None:
         raise NotFound(f"There is no memory at {change.path}.")
+    text = text_of(head) if text is None else text
     if change.op == "delete":
         return Step(head, text, change.path, text, deleted=True)
     if head.deleted:

@@ -29,7 +29,7 @@ class Embedder:
     def unavailable(self) -> str | None:
         """Why nothing can be embedded now, or None."""
         if not self.enabled:
-            return "embeddings are turned off (PASTVIEW_EMBEDDER=none)"
+            return "PASTVIEW_EMBEDDER is set to none"
         return None if self._model else self._failure or "the embedding model is not loaded yet"
 
     def needs_download(self) -> bool:

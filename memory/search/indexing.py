@@ -7,9 +7,8 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from memory.access.advisory import LockSpace, lock_until_commit
-from memory.errors import PastviewError
 from memory.ledger.models import OPEN, Erasure, Revision, Store
-from memory.ledger.texts import text_of, texts_of
+from memory.ledger.texts import sound_texts
 from memory.search.models import Embedding, IndexCursor, Occurrence, Passage, Totals
 from memory.text.block import Op
 from memory.text.encoding import sha256
@@ -39,26 +38,13 @@ def index_some(store: Store) -> bool:
     revisions = list(unindexed(store).order_by("data_version", "id")[:_REVISIONS_AT_ONCE])
     if not revisions:
         return False
-    bodies = {key: split_passages(read_document(text).body) for key, text in _readable_texts(revisions).items()}
+    texts = sound_texts(revisions)
+    bodies = {r.id: split_passages(read_document(texts.get(r.id, b"")).body) for r in revisions}
     passages = _store_passages(store, {text for body in bodies.values() for text in body})
     _follow(store, revisions, {key: dict(passages[text] for text in body) for key, body in bodies.items()})
     last = revisions[-1]
     IndexCursor(line_id=store.main_line_id, data_version=last.data_version, revision_id=last.id).save()
     return True
-
-
-def _readable_texts(revisions: list[Revision]) -> dict[int, bytes]:
-    """An erased or damaged revision has no words, and must not hold up the rest."""
-    try:
-        return texts_of(revisions)
-    except PastviewError:
-        texts = {}
-        for revision in revisions:
-            try:
-                texts[revision.id] = text_of(revision)
-            except PastviewError:
-                texts[revision.id] = b""
-        return texts
 
 
 def _store_passages(store: Store, texts: set[str]) -> dict[str, tuple[int, int]]:

@@ -66,7 +66,7 @@ def test_without_a_model_search_uses_words_and_says_so(bench, settings, monkeypa
     bench.put("a.md", "zebra")
     answer = ok(bench.get("/search", q="zebra", mode="vector"))
     assert (answer["mode"], len(answer["items"]), bench.status()["unembedded"]) == ("words", 1, 0)
-    assert "PASTVIEW_EMBEDDER=none" in answer["notes"][0]
+    assert "PASTVIEW_EMBEDDER" in answer["notes"][0]
     settings.EMBEDDER = "local"
     monkeypatch.setattr("memory.search.query.embedder", Embedder())
     assert "not loaded yet" in ok(bench.get("/search", q="zebra"))["notes"][0]

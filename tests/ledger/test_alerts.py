@@ -3,8 +3,11 @@ import subprocess
 
 import pytest
 
+from memory.ledger.lost_directory import rewrite_directory
+from memory.ledger.scan import scan
+from memory.ledger.stores import configure_store
 from tests.support.api import delete, ok, put, refusal, rename
-from tests.support.bench import tree
+from tests.support.bench import OPERATOR, tree
 
 LONG = "A fact worth keeping.\n" * 20
 
@@ -34,6 +37,16 @@ def test_a_slow_clean_up_is_one_alert_whose_restore_spares_later_work(either_ben
     assert (len(bench.live_texts_on_disk()), {path: bench.read(path) for path in expected}) == (60, expected)
     assert (bench.alerts(), len(bench.alerts(closed=True))) == ([], 1)
     assert bench.all("/audit")[0]["action"] == "alert.close"
+
+
+def test_a_memory_that_was_deleted_twice_comes_back_with_its_last_text(bench):
+    bench.commit(*(put(f"{name}.md", "old") for name in "abc"))
+    bench.commit(*(delete(f"{name}.md") for name in "abc"))
+    bench.put("a.md", "new")
+    bench.commit(delete("a.md"))
+    assert [(alert["count"], alert["paths"]) for alert in bench.alerts()] == [(3, ["a.md", "b.md", "c.md"])]
+    restore(bench)
+    assert bench.texts() == {"a.md": "new", "b.md": "old", "c.md": "old"}
 
 
 def test_a_few_deletes_are_an_alert_only_in_a_small_store(make_bench):
@@ -128,6 +141,27 @@ def test_deletes_are_recorded_only_when_an_owner_confirms_the_loss(lost):
     ok(bench.post("/directory", action="confirm_loss"))
     assert (bench.texts(), bench.read("a.md", head), kinds(bench)) == ({}, "a", [("mass_delete", 3)])
     assert refusal(bench.post("/directory", action="confirm_loss"))[0] == 409
+
+
+def test_fresh_files_in_the_new_directory_confirm_nothing(make_bench):
+    bench = make_bench({f"{name}.md": "old" for name in "abc"}, mode="observe")
+    shutil.rmtree(bench.root)
+    for path in ("a.md", "b.md"):
+        bench.save(path, "fresh")
+    assert (bench.post("/scan").status_code, kinds(bench)) == (503, [("root_missing", 0)])
+    ok(bench.post("/directory", action="rewrite"))
+    bench.scan()
+    assert bench.texts() == bench.live_texts_on_disk() == {"a.md": "fresh", "b.md": "fresh", "c.md": "old"}
+
+
+def test_a_process_that_has_not_heard_of_a_move_does_not_record_the_old_directory(bench, tmp_path):
+    bench.put("a.md", "a")
+    unaware = bench.store
+    scan(unaware)
+    rewrite_directory(configure_store(bench.store, by=OPERATOR, root=tmp_path), by=OPERATOR)
+    head = bench.put("new.md", "only in the new one")
+    bench.save("a.md", "only in the old one")
+    assert (scan(unaware), bench.findings()) == (head, [])
 
 
 def test_a_directory_that_comes_back_ends_the_alert(lost):

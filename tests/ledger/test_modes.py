@@ -9,6 +9,7 @@ from memory.errors import Conflict
 from memory.ledger import modes
 from memory.ledger.models import Revision
 from memory.ledger.removal import remove_store
+from memory.ledger.scan import pending_paths
 from memory.ledger.stores import configure_store
 from memory.text.file_history import read_file_at
 from tests.support import base_format
@@ -90,3 +91,34 @@ def test_a_store_is_kept_while_a_file_cannot_be_cleaned(bench):
     assert bench.read("a.md") == "a"
     remove_store(bench.store, by=OPERATOR, keep_files=True)
     assert tree(bench.root) == files
+
+
+def test_removal_keeps_what_was_written_to_a_deleted_file(bench):
+    bench.put("a.md", "old\n")
+    bench.commit(delete("a.md"))
+    bench.append("a.md", "the only copy\n")
+    remove_store(bench.store, by=OPERATOR)
+    assert tree(bench.root) == {"a.md": b"old\nthe only copy\n"}
+
+
+def test_removing_a_store_that_was_only_observed_touches_nothing(bench, make_bench):
+    bench.commit(put("a.md", "a"), put("b.md", "b"))
+    bench.commit(delete("b.md"))
+    observed = make_bench(tree(bench.root), mode="observe")
+    remove_store(observed.store, by=OPERATOR)
+    assert tree(observed.root) == tree(bench.root)
+
+
+def test_a_block_in_a_file_that_cannot_be_read_stops_the_removal(bench):
+    bench.put("a.md", "a")
+    bench.save("a.md", b"x" * 5_000_000 + bench.on_disk("a.md"))
+    with pytest.raises(Conflict, match="limit"):
+        remove_store(bench.store, by=OPERATOR)
+    assert bench.store.inline
+
+
+def test_a_switch_neither_counts_nor_touches_excluded_files(bench):
+    bench.commit(put("a.md", "a"), put("drafts/b.md", "b"))
+    configure_store(bench.store, by=OPERATOR, excludes=["drafts"])
+    assert ok(bench.post("/mode", mode="observe"))["rewrites"] == 1
+    assert (bool(bench.parsed("drafts/b.md").block), pending_paths(bench.store)) == (True, set())

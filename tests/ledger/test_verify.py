@@ -75,12 +75,36 @@ def test_what_has_no_second_copy_stays_an_error_and_the_rest_is_mended(story):
     assert bench.read("moved.md") == "recorded all the same"
 
 
+@pytest.mark.parametrize("writer", ["outside", "api", "removed, then api"])
+def test_a_head_that_is_lost_for_good_blocks_neither_writes_nor_a_switch(story, writer):
+    bench, texts = story("observe", versions=1)
+    payload(max(texts)).update(full_text=b"garbage")
+    ok(bench.post("/mode", mode="inline"))
+    assert (bench.store.switching, "damaged" in bench.problems()["a.md"]) == (False, True)
+    (bench.root / "a.md").unlink() if "removed" in writer else bench.save("a.md", "overwritten")
+    if "api" in writer:
+        bench.put("a.md", "overwritten")
+    bench.scan()
+    assert (bench.past_texts("a.md"), bench.problems()) == (["damaged", "overwritten"], {})
+    assert bench.parsed("a.md").block.truncated
+
+
+def test_a_write_takes_a_damaged_head_from_the_file(story):
+    bench, texts = story(versions=3)
+    payload(max(texts)).update(full_text=b"garbage")
+    bench.append("a.md", "more")
+    bench.scan()
+    assert (bench.past_texts("a.md")[:3], bench.findings()) == (list(texts.values()), [])
+
+
 LEDGER_DAMAGE = {
     "does not end where": lambda made: Revision.objects.filter(data_version=made[1]).delete(),
     "updates a revision that is missing": lambda made: Revision.objects.filter(data_version=made[0]).delete(),
     "does not follow its parent": lambda made: Batch.objects.filter(data_version=made[1]).delete(),
     "is not the newest batch": lambda made: Line.objects.update(head=made[1]),
     "two memories hold": lambda made: Revision.objects.filter(data_version=made[1]).update(path="moved.md"),
+    "gives up its path": lambda made: Revision.objects.filter(data_version=made[1]).update(path_until=made[1]),
+    "actor, source or message": lambda made: Batch.objects.filter(data_version=made[1]).update(actor="someone else"),
     "not what the audit log recorded": lambda made: (
         Revision.objects.filter(data_version=made[0]).update(sha256=sha256(b"forged")),
         payload(made[0]).update(full_text=b"forged"),

@@ -13,7 +13,8 @@ from console.management.base import (
 )
 from console.management.registering import add_store_options, register
 from memory.ledger.first_scan import first_scan
-from memory.ledger.lost_directory import confirm_loss, missing_paths, rewrite_directory
+from memory.ledger.lost_directory import confirm_loss, rewrite_directory
+from memory.ledger.mirror.root import missing_paths
 from memory.ledger.models import Mode, Store
 from memory.ledger.modes import plan_switch, switch_mode
 from memory.ledger.reach import history_reach
@@ -96,7 +97,9 @@ class Command(PastviewCommand):
         plan = plan_removal(store, by=command_caller(), keep_files=keep_files)
         say(f"Revisions that are dropped for good: {plan.revisions:,}. `pastview backup` would keep them.")
         say(f"Files that lose their history block: {len(plan.stripped):,}.")
-        say(f"Files marked deleted, which are removed: {len(plan.removed):,}.")
+        say("\n  ".join([f"Files marked deleted, which are removed: {len(plan.removed):,}.", *plan.removed]))
+        if plan.revived:
+            say("\n  ".join(["Files marked deleted that were written to since, and so stay:", *plan.revived]))
         if confirmed(options, word=store.name):
             remove_store(store, by=command_caller(), keep_files=keep_files, progress=progress_lines("Cleaning"))
             say(f"The store {store.name} is removed.")

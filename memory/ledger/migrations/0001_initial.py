@@ -120,6 +120,10 @@ class Migration(migrations.Migration):
                     "switching",
                     models.BooleanField(default=False, help_text="Some files may still be in the other mode's form"),
                 ),
+                (
+                    "has_been_inline",
+                    models.BooleanField(default=False, help_text="If not, no block in its files is its own"),
+                ),
                 ("patterns", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ("excludes", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
                 ("skip_repositories", models.BooleanField(default=True)),

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
 
 from memory.access.roles import Source
 from memory.disk.locks import lock_paths
-from memory.errors import Conflict, NotFound, PastviewError
+from memory.errors import Conflict, PastviewError
 from memory.ledger.mirror import intake, swaps
 from memory.ledger.mirror.moves import find_origins, possible_destinations
-from memory.ledger.mirror.root import require_root
+from memory.ledger.mirror.root import reload_location, require_root
 from memory.ledger.mirror.slots import Slot, current_heads, load_slots, reload_ledger
 from memory.ledger.mirror.writeback import write_pending
 from memory.ledger.models import Store, Swap
@@ -37,8 +36,7 @@ def holding(
     wanted = set(paths)
     while True:
         with lock_paths(Path(store.lock_folder), wanted):
-            # Under the locks, so that no file is written in a mode that was switched meanwhile.
-            store.mode = Store.objects.values_list("mode", flat=True).filter(id=store.id).first() or _removed(store)
+            reload_location(store)
             require_root(store)
             try:
                 slots = _catch_up(store, wanted, source, wait_for)
@@ -52,10 +50,6 @@ def holding(
                 raise
             write_pending(store, slots.values())
             return
-
-
-def _removed(store: Store) -> NoReturn:
-    raise NotFound(f"The store {store.name} was removed.")
 
 
 def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:

@@ -11,10 +11,10 @@ from memory.access.roles import OUTSIDE, Source
 from memory.disk.directory import FileContent
 from memory.ledger.commit import Authorship, committing
 from memory.ledger.mirror.judging import is_echo, judge, keep_unknown_keys, mtime_of
-from memory.ledger.mirror.slots import Slot, mark_pending, parse_against, save_tracked
+from memory.ledger.mirror.slots import Slot, base_texts, mark_pending, parse_against, save_tracked
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.steps import Sighting, Step
-from memory.ledger.texts import text_of, texts_of
+from memory.ledger.texts import text_of
 from memory.text.memory_file import append_text
 
 
@@ -52,12 +52,12 @@ def take_in_changes(store: Store, slots: dict[str, Slot], origins: dict[str, Rev
         slot: origins.get(slot.path) or (slot.head if slot.head and slot.head.memory_id not in moved else None)
         for slot in changed
     }
-    texts = texts_of(base for base in bases.values() if base)
+    texts = base_texts([base for base in bases.values() if base], slots)
     steps: dict[Slot, Step] = {}
     for slot, base in bases.items():
         # The file's past is that of the path it came from.
         former = slots[base.path] if base and base.path_until == OPEN else None
-        if step := _step_for(store, slot, former, base, texts[base.id] if base else b""):
+        if step := _step_for(store, slot, former, base, texts.get(base.id) if base else b""):
             steps[slot] = step
     with recording(store, list(steps.values()), source) as revisions:
         recorded = dict(zip(steps, revisions, strict=True))
@@ -66,11 +66,12 @@ def take_in_changes(store: Store, slots: dict[str, Slot], origins: dict[str, Rev
         save_tracked(slot.tracked for slot in changed)
 
 
-def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | None, text: bytes) -> Step | None:
+def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | None, text: bytes | None) -> Step | None:
     if slot.file is None:
-        removed = base is not None and not base.deleted
-        return Step(base, text, slot.path, text, deleted=True, sighting=Sighting()) if removed else None
-    if base and former and former.tracked.sha256 == slot.file.sha256:
+        if base is None or base.deleted or text is None:
+            return None
+        return Step(base, text, slot.path, text, deleted=True, sighting=Sighting())
+    if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
         return Step(base, text, slot.path, text, base.deleted, Sighting(mtime=mtime_of(slot.file)))
     if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
         return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)

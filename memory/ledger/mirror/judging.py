@@ -22,7 +22,7 @@ def judge(
     file: FileContent,
     parsed: MemoryFile,
     base: Revision | None,
-    base_text: bytes,
+    base_text: bytes | None,
     had_file: bool,
     stale: bool,
     store_id: int,

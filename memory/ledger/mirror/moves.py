@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 from memory.disk.walk import find_inodes
 from memory.ledger.mirror.slots import Slot
 from memory.ledger.models import OPEN, Revision, Store, TrackedFile
-from memory.ledger.texts import text_of
+from memory.ledger.texts import sound_texts
 
 # Inodes are reused at once, so a file that was moved and edited must also resemble what it was.
 _RESEMBLANCE = 0.6
@@ -94,7 +94,7 @@ class _Candidates:
 
     def same_inode(self, slot: Slot) -> Iterator[Revision]:
         for head in filter(self._vanished, self._by_inode[_inode(slot)]):
-            old, new = text_of(head)[:_COMPARED_BYTES], slot.parsed.text[:_COMPARED_BYTES]
+            old, new = sound_texts([head]).get(head.id, b"")[:_COMPARED_BYTES], slot.parsed.text[:_COMPARED_BYTES]
             seen = self._tracked[head.path]
             appended = seen.size > 0 and slot.file is not None and slot.file.starts_with(seen.size, seen.sha256)
             if appended or Indel.normalized_similarity(old, new) >= _RESEMBLANCE:

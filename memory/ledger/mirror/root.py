@@ -2,21 +2,36 @@
 
 from django.utils import timezone
 
-from memory.errors import Unavailable
+from memory.errors import NotFound, Unavailable
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
 
 
+def reload_location(store: Store) -> None:
+    """Another process may have moved the store, switched its mode or adopted a new directory."""
+    found = Store.objects.filter(id=store.id).values_list("root", "root_identity", "mode").first()
+    if found is None:
+        raise NotFound(f"The store {store.name} was removed.")
+    if found[0] != store.root:
+        vars(store).pop("directory", None)
+    store.root, store.root_identity, store.mode = found
+
+
+def missing_paths(store: Store) -> list[str]:
+    """The files that the ledger last saw, and that the directory lacks."""
+    tracked = TrackedFile.objects.filter(store=store).exclude(sha256="").order_by("path").values_list("path", flat=True)
+    return [path for path in tracked if store.directory.status(path) is None and not store.directory.refusal(path)]
+
+
 def root_fault(store: Store) -> str | None:
-    """Why the directory can't be trusted now, or None."""
+    """Why the directory can't be trusted now, or None. Another one is trusted only if that deletes nothing."""
+    if store.directory.identity() == store.root_identity:
+        return None
+    reload_location(store)
     identity = store.directory.identity()
     if identity is None:
         return f"The directory {store.root} is missing. No deletes are recorded for it."
-    if identity != store.root_identity:
-        store.refresh_from_db(fields=["root_identity"])
-    if identity != store.root_identity:
-        paths = TrackedFile.objects.filter(store=store).exclude(sha256="").values_list("path", flat=True)
-        if 2 * sum(store.directory.status(path) is not None for path in paths) < len(paths):
-            return f"{store.root} is now another directory, which lacks the store's files. No deletes are recorded."
+    if identity != store.root_identity and missing_paths(store):
+        return f"{store.root} is now another directory, which lacks files of the store. No deletes are recorded."
     return None
 
 

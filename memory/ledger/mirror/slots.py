@@ -7,9 +7,10 @@ from functools import cached_property
 from memory.disk.directory import FileContent, oversized
 from memory.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger.models import OPEN, Revision, Store, TrackedFile
-from memory.ledger.texts import text_of
+from memory.ledger.texts import sound_texts
 from memory.limits import LIMITS
 from memory.text.block import NewerFormat
+from memory.text.encoding import sha256
 from memory.text.memory_file import MARKER, MemoryFile, parse_file
 
 _TRACKED_COLUMNS = ["revision", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
@@ -59,7 +60,19 @@ class Slot:
 
 
 def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
-    return parse_file(data, text_of(head), head.memory.uid) if head and MARKER in data else parse_file(data)
+    if head is None or MARKER not in data:
+        return parse_file(data)
+    return parse_file(data, sound_texts([head]).get(head.id, b""), head.memory.uid)
+
+
+def base_texts(heads: Collection[Revision], slots: dict[str, Slot]) -> dict[int, bytes]:
+    """The heads' texts. One that is damaged in the ledger comes from its file, or else is left out."""
+    texts = sound_texts(heads)
+    for head in heads:
+        if head.id not in texts and (slot := slots.get(head.path)) and slot.file and not slot.obstacle:
+            copies = (slot.parsed.text, slot.parsed.block_text, slot.file.data[: slot.tracked.size])
+            texts.update((head.id, copy) for copy in copies if sha256(copy) == head.sha256)
+    return texts
 
 
 def load_slots(store: Store, paths: Collection[str]) -> dict[str, Slot]:

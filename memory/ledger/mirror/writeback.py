@@ -37,6 +37,9 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result]) -
     renderings = render(store, [slot.head for slot in slots if slot.head])
     work: list[tuple[Slot, Rendering | None, Swap]] = []
     for slot in slots:
+        if slot.head and slot.head.id not in renderings:
+            slot.tracked.delay = "its text is damaged in the ledger, which `pastview verify --repair` may mend"
+            continue
         rendering = renderings[slot.head.id] if slot.head else None
         if slot.head and slot.head.deleted and slot.file is None and slot.tracked.revision_id is None:
             rendering = None

@@ -12,7 +12,7 @@ from memory.access.models import AuditEntry
 from memory.errors import Damaged
 from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
 from memory.ledger.scan import Progress
-from memory.ledger.texts import diff_text, text_of, texts_of
+from memory.ledger.texts import diff_text, sound_texts, text_of
 from memory.ledger.verify.findings import Finding
 from memory.text.chain import Link, replay
 
@@ -38,6 +38,24 @@ _STRUCTURE = {
             FROM ledger_revision WHERE line_id = %(line)s AND path_until > data_version
         ) holders WHERE previous_end > data_version
     """,
+    "Version {} gives up its path although no other memory took it.": """
+        SELECT path, data_version FROM ledger_revision revision
+        WHERE line_id = %(line)s AND path_until < valid_until AND (op <> 'delete' OR NOT EXISTS (
+            SELECT FROM ledger_revision other
+            WHERE other.line_id = revision.line_id AND other.path = revision.path
+              AND other.memory_id <> revision.memory_id AND other.data_version <= revision.path_until
+        ))
+    """,
+    "The actor, source or message of the batch {} is not what the audit log recorded.": """
+        SELECT '', batch.data_version FROM ledger_batch batch
+        JOIN access_auditentry entry ON entry.chain = %(store)s AND entry.data_version = batch.data_version
+        LEFT JOIN access_auditdetail detail ON detail.entry_id = entry.id
+        WHERE batch.line_id = %(line)s AND (
+            (batch.action, batch.source, batch.actor_kind)
+                <> (entry.action, entry.source, split_part(entry.actor, ':', 1))
+            OR (batch.actor, batch.message) <> (detail.facts ->> 'actor_name', detail.facts ->> 'message')
+        )
+    """,
     "Version {} is not the version of its batch.": """
         SELECT path, revision.data_version FROM ledger_revision revision JOIN ledger_batch batch ON batch.id = batch_id
         WHERE revision.line_id = %(line)s AND revision.data_version <> batch.data_version
@@ -60,7 +78,7 @@ _STRUCTURE = {
 def check_structure(store: Store) -> Iterator[Finding]:
     with connection.cursor() as cursor:
         for sentence, query in _STRUCTURE.items():
-            cursor.execute(query, {"line": store.main_line_id})
+            cursor.execute(query, {"line": store.main_line_id, "store": store.id})
             yield from [Finding("chain", path, sentence.format(version)) for path, version in cursor]
 
 
@@ -91,10 +109,8 @@ def check_texts(store: Store, *, deep: bool, progress: Progress) -> Iterator[Fin
     revisions = kept if deep else kept.filter(valid_until=OPEN)
     total, done, stream = revisions.count(), 0, revisions.iterator(1000)
     while chunk := list(islice(stream, _TEXTS_AT_ONCE)):
-        try:
-            texts_of(chunk)
-        except Damaged:
-            yield from filter(None, map(_damage, chunk))
+        sound = sound_texts(chunk)
+        yield from filter(None, (_damage(revision) for revision in chunk if revision.id not in sound))
         progress(done := done + len(chunk), total)
     if deep:
         yield from _check_diffs_between_segments(store)
