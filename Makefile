@@ -10,7 +10,7 @@ run: $(VENV)/installed
 	@exec $(BIN)/pastview serve $(if $(DIR),"$$DIR") $(if $(PORT),--port "$$PORT") $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --maxschedchunk 1 $(ARGS)
 
 # Kills the server 200 times under load, and PostgreSQL 200 times.
 soak: $(VENV)/installed-dev

@@ -7,7 +7,8 @@ from django.conf import settings
 
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.ledger.models import Mode, Store
-from memory.ledger.restore import Target, restore
+from memory.ledger.restore import restore
+from memory.ledger.restore_plan import Target
 from memory.ledger.scan import scan
 from memory.ledger.stores import add_store
 from memory.ledger.writes import Change, write_batch

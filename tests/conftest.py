@@ -41,14 +41,31 @@ def either_bench(request, make_bench):
     return make_bench(mode=request.param)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest first, so that parallel workers finish together."""
+    items.sort(key=lambda item: ("test_real_history" not in item.nodeid, "/system/" not in item.nodeid))
+    # Each worker is first dealt two neighbours, and the two replays must not share one.
+    items[1:3] = items[1:3][::-1]
+
+
+@pytest.fixture(scope="session")
+def prepared_home():
+    """Migrated, with an owner's token. Copying it is much quicker than making another."""
+    home = Home(Path(django_settings.SCRATCH) / "prepared")
+    assert home.token
+    return home
+
+
 @pytest.fixture
-def make_home():
+def make_home(request):
     homes = []
 
-    def make(name="home", **options):
+    def make(name="home", *, empty=False, **options):
         folder = Path(tempfile.mkdtemp(dir=django_settings.SCRATCH))
         folder.chmod(0o711)
         homes.append((folder, Home(folder / name, **options)))
+        if not empty:
+            homes[-1][1].copy(request.getfixturevalue("prepared_home"))
         return homes[-1][1]
 
     yield make

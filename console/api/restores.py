@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.schemas import Previewable, Version, answers
-from memory.ledger.restore import Plan, Target, restore
+from memory.ledger.restore import restore
+from memory.ledger.restore_plan import Plan, Target
 
 router = Router()
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from memory.errors import InvalidInput
 from memory.ledger.models import Batch, Revision
+from memory.ledger.reads import Listed
 from memory.ledger.views import View, ViewRequest
 from memory.text.encoding import check_label
 from memory.text.versions import LAST_VERSION, parse_time, to_time
@@ -116,7 +117,7 @@ class MemoryItem(BaseModel):
     size: int
 
 
-def memory_keys(revision: Revision) -> dict[str, Any]:
+def memory_keys(revision: Revision | Listed) -> dict[str, Any]:
     return {
         "path": revision.path,
         "data_version": revision.known_version,

@@ -10,7 +10,8 @@ from memory.access.roles import Permission
 from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, StaleHead
 from memory.ledger.alerts import close_alert, find_alert, restore_target
 from memory.ledger.reads import list_batches
-from memory.ledger.restore import Target, apply_restore, plan_restore, undoing_batch
+from memory.ledger.restore import apply_restore
+from memory.ledger.restore_plan import Target, plan_restore, undoing_batch
 
 _LISTED_CHANGES = 10 * PAGE_SIZE
 

@@ -82,7 +82,7 @@ def _audit(action: audit.Action, token: Token, by: Caller) -> None:
 
 
 def authenticate_token(secret: str) -> Token:
-    token = Token.objects.filter(digest=secret_digest(secret)).first()
+    token = next(iter(Token.objects.raw("SELECT * FROM access_token WHERE digest = %s", [secret_digest(secret)])), None)
     now = timezone.now()
     if token is None:
         raise Unauthenticated("The token is not known.")

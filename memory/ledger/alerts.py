@@ -13,7 +13,7 @@ from memory.errors import Conflict, NotFound
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
 from memory.ledger.pages import Page, page_of
-from memory.ledger.restore import Target
+from memory.ledger.restore_plan import Target
 from memory.text.block import Op
 
 _PATHS_SHOWN = 20

@@ -1,6 +1,6 @@
 """When a store was watched. A view from any other time may lack outside changes."""
 
-from django.db.models import Q, QuerySet
+from django.db import connection
 
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
@@ -10,16 +10,22 @@ HEARTBEAT_SECONDS = 2
 _SILENCE_MS = 15_000
 
 
-def _alive() -> Q:
-    return Q(running=True, until__gte=versions.now() - _SILENCE_MS)
-
-
-def periods_covering(store: Store, moment: int) -> QuerySet[WatchPeriod]:
-    return WatchPeriod.objects.filter(Q(until__gte=moment) | _alive(), store=store, start__lte=moment)
+def was_watched(store: Store, moment: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT EXISTS (SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND start <= %(moment)s"
+            " AND (until >= %(moment)s OR (running AND until >= %(heard_since)s)))",
+            {"store": store.id, "moment": moment, "heard_since": _heard_since()},
+        )
+        return bool(cursor.fetchone()[0])
 
 
 def running_period(store: Store) -> WatchPeriod | None:
-    return WatchPeriod.objects.filter(_alive(), store=store).first()
+    return WatchPeriod.objects.filter(store=store, running=True, until__gte=_heard_since()).first()
+
+
+def _heard_since() -> int:
+    return versions.now() - _SILENCE_MS
 
 
 def end_periods(store: Store) -> None:
@@ -38,5 +44,5 @@ def extend_period(period: WatchPeriod) -> None:
 
 def note_complete_scan(store: Store, version: int) -> None:
     """The view that a full scan leaves is whole, even with no watcher."""
-    if not periods_covering(store, version).exists():
+    if not was_watched(store, version):
         WatchPeriod.objects.create(store=store, start=version, until=version)

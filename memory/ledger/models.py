@@ -110,6 +110,10 @@ class Erasure(models.TextChoices):
     FORGOTTEN = "forgotten"
 
 
+def status_after(op: str) -> str:
+    return "deleted" if op == Op.DELETE else "active"
+
+
 class Revision(models.Model):
     """One memory in one batch. It holds from `data_version` up to, and not at, `valid_until`."""
 
@@ -165,7 +169,7 @@ class Revision(models.Model):
 
     @property
     def status(self) -> str:
-        return "deleted" if self.deleted else "active"
+        return status_after(self.op)
 
     @property
     def shown_op(self) -> Literal["create", "update", "delete", "legacy"]:

@@ -1,23 +1,29 @@
 """Reading memories, folders and batches through a view. Nothing here takes a lock."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import StrIndex, Substr
 
 from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
-from memory.ledger.models import Batch, Before, Revision
+from memory.ledger.models import Batch, Before, Revision, status_after
 from memory.ledger.pages import Page, page_of
 from memory.ledger.views import View
 from memory.text.block import Op
 from memory.text.paths import check_path, check_prefix
 
+_LATEST_AT_PATH = """
+    SELECT * FROM ledger_revision WHERE line_id = %s AND path = %s AND data_version <= %s
+    ORDER BY data_version DESC, path_until DESC LIMIT 1
+"""
+
 
 def find_holder(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
     require_in_scope(check_path(path), view.scope)
-    latest = view.revisions().filter(path=path).order_by("-data_version", "-path_until").first()
+    latest = next(iter(Revision.objects.raw(_LATEST_AT_PATH, [view.line_id, path, view.version])), None)
     if latest is None or latest.path_until <= view.version:
         raise _absence(view, path)
     return latest
@@ -80,11 +86,24 @@ def revision_at(view: View, of: Revision, version: int) -> Revision | None:
     return found
 
 
-def list_memories(
-    view: View, *, prefix: str = "", deleted: bool = False, after: str = "", limit: int
-) -> Page[Revision]:
+class Listed(NamedTuple):
+    """What a listing shows of a revision. Whole rows would cost several times as much."""
+
+    path: str
+    known_version: int | None
+    status: str
+    sha256: str
+    size: int
+
+
+def list_memories(view: View, *, prefix: str = "", deleted: bool = False, after: str = "", limit: int) -> Page[Listed]:
     found = view.memories(prefix=check_prefix(prefix), deleted=deleted).filter(path__gt=after).order_by("path")
-    return page_of(found[: limit + 1], limit, lambda revision: revision.path)
+    rows = found.values_list("path", "data_version", "legacy", "op", "sha256", "size")[: limit + 1]
+    listed = (
+        Listed(path, None if legacy else version, status_after(op), digest, size)
+        for path, version, legacy, op, digest, size in rows
+    )
+    return page_of(listed, limit, lambda item: item.path)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
 
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
+_BY_NAME = """
+    SELECT store.*, line.id AS main_line_id FROM ledger_store store
+    JOIN ledger_line line ON line.store_id = store.id AND line.name = %s WHERE store.name = %s
+"""
 
 
 def all_stores() -> QuerySet[Store]:
@@ -30,7 +34,7 @@ def all_stores() -> QuerySet[Store]:
 
 
 def get_store(name: str) -> Store:
-    store = all_stores().filter(name=name).first() if _NAME.fullmatch(name) else None
+    store = next(iter(Store.objects.raw(_BY_NAME, [MAIN_LINE, name])), None) if _NAME.fullmatch(name) else None
     if store is None:
         raise NotFound(f"There is no store named {name!r}.")
     return store

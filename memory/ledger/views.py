@@ -9,9 +9,9 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from memory.access.roles import Caller, Permission
-from memory.errors import InvalidInput
+from memory.errors import InvalidInput, NotFound
 from memory.ledger import coverage
-from memory.ledger.models import OPEN, Batch, Erasure, Line, Revision, Store
+from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
@@ -90,7 +90,11 @@ def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> I
 
 
 def head_of(store: Store) -> int:
-    return Line.objects.values_list("head", flat=True).get(id=store.main_line_id)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT head FROM ledger_line WHERE id = %s", [store.main_line_id])
+        if row := cursor.fetchone():
+            return int(row[0])
+    raise NotFound(f"The store {store.name} was removed.")
 
 
 def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
@@ -114,6 +118,6 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
         version=version,
         head=head,
         include_legacy=present if request.include_legacy is None else request.include_legacy,
-        partial=not coverage.periods_covering(store, moment).exists(),
+        partial=not coverage.was_watched(store, moment),
         scope=caller.scope,
     )

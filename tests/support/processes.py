@@ -90,6 +90,10 @@ class Home:
         self._token = self._token or self.run("token", "create", "tester", "--role", "owner").stdout.strip()
         return self._token
 
+    def copy(self, other):
+        subprocess.run(["cp", "-a", other.path, self.path], check=True)
+        self._token = other.token
+
     def serve(self, *arguments, **options):
         return Server(self, *arguments, **options)
 

@@ -37,7 +37,7 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     server.stop()
     shutil.rmtree(root)
 
-    new = make_home()
+    new = make_home(empty=True)
     with zipfile.ZipFile(archive) as whole, zipfile.ZipFile(tmp_path / "partial.zip", "w") as partial:
         for name in whole.namelist()[:-1]:
             partial.writestr(name, whole.read(name))
@@ -104,6 +104,6 @@ def test_upkeep_commands_beside_a_running_server(home, tmp_path):
 
 def test_discover_needs_no_database(make_home, tmp_path):
     write_file(tmp_path, ".letta/agents/a 1/memory/human.md", "x")
-    home = make_home(HOME=str(tmp_path))
+    home = make_home(empty=True, HOME=str(tmp_path))
     assert f"serve '{tmp_path}/.letta/agents/a 1/memory' --mode observe" in home.run("discover", tmp_path).stdout
     assert not home.path.exists()

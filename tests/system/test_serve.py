@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[1] / "data"
 
 
 def test_the_first_run_has_a_sample_and_stops_cleanly(make_home):
-    home = make_home("a home, with 空格", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    home = make_home("a home, with 空格", empty=True, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
     server = home.serve()
     api = server.api("sample")
     assert api.found("高铁") == ["用户/出差偏好.md"]
@@ -75,7 +75,7 @@ def test_commands_work_without_a_server(home, tmp_path):
     created = home.run("token", "create", "bot", "--role", "agent", "--store", "notes", "--prefix", "bots")
     assert len(created.stdout.split()) == 1
     assert "bots/" in home.run("token", "list").stdout
-    home.run("token", "revoke", 1)
+    home.run("token", "revoke", 2)
     assert "bots/" not in home.run("token", "list").stdout
     assert "a.md" in home.run("upgrade", "--dry-run").stdout
     assert "version_unknown" in home.run("cat", tmp_path / "a.md", "--at", 10**13, status=1).stderr
@@ -84,7 +84,8 @@ def test_commands_work_without_a_server(home, tmp_path):
     assert (os.listdir(tmp_path), home.postmaster()) == (["a.md"], None)
 
 
-def test_cat_needs_no_home_and_no_database(home):
+def test_cat_needs_no_home_and_no_database(make_home):
+    home = make_home(empty=True)
     assert "靠窗座位" in home.run("cat", DATA / "base-format.md", "--at", 1770000000000).stdout
     assert "VERSION_HISTORY" not in home.run("cat", DATA / "base-format.md").stdout
     assert "deleted" in home.run("cat", DATA / "base-format.md", "--at", 1770001200000, status=1).stderr
@@ -112,12 +113,12 @@ def test_an_external_database_is_used_by_its_url(make_home, tmp_path):
     host.serve(tmp_path, "--store", "shared")
     write_file(tmp_path, "a.md", "one")
     sockets = quote(str(socket_folder(host.path)), safe="")
-    guest = make_home(PASTVIEW_DATABASE_URL=f"postgresql://pastview@{sockets}/postgres")
+    guest = make_home(empty=True, PASTVIEW_DATABASE_URL=f"postgresql://pastview@{sockets}/postgres")
     api = guest.serve().api("shared")
     api.put("a.md", "two")
     assert api.past_texts("a.md") == ["one", "two"]
     assert not (guest.path / "database").exists()
-    nowhere = make_home(PASTVIEW_DATABASE_URL=f"postgresql://pastview@{sockets}/missing")
+    nowhere = make_home(empty=True, PASTVIEW_DATABASE_URL=f"postgresql://pastview@{sockets}/missing")
     assert "can't be reached" in nowhere.run("store", "list", status=1).stderr
 
 
