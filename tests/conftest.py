@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from django.conf import settings as django_settings
+from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -21,6 +22,18 @@ hypothesis_settings.load_profile("seeded")
 
 def cannot_run(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    """As pytest-django's, with real commits, but emptied by DELETE, which is much quicker for small tables."""
+    with django_db_blocker.unblock():
+        yield
+        connection.close()
+        with connection.cursor() as cursor:
+            deletes = [f"DELETE FROM {table}" for table in connection.introspection.django_table_names()]
+            cursor.execute("; ".join(["SET session_replication_role = replica", *deletes, "RESET ALL"]))
+        connection.close()
 
 
 @pytest.fixture
