@@ -1,6 +1,7 @@
 """Where well-known agents keep their memory. Nothing here writes, or reads a memory."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from memory.disk.directory import Directory
 from memory.disk.walk import walk
 from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
+
+logger = logging.getLogger(__name__)
 
 _PROJECT_DEPTH = 3
 
@@ -71,8 +74,12 @@ def _variable(name: str) -> Path | None:
 
 def _configured(file: Path, *keys: str) -> Iterator[Path]:
     """The folder that an agent's JSON settings name, if they can be read and do."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        value = json.loads(file.read_bytes())
+    with suppress(OSError, LookupError, TypeError):
+        try:
+            value = json.loads(file.read_bytes())
+        except ValueError as error:
+            logger.warning("%s is not plain JSON (%s), so a folder that it names is not listed.", file, error)
+            return
         for key in keys:
             value = value[key]
         if os.path.isabs(folder := os.path.expanduser(value)):

@@ -2,11 +2,14 @@
 
 import codecs
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from uuid import UUID
 
+from memory.errors import Damaged
 from memory.text.block import BLOCK_KEYS, ENTRY_KEYS, Block, NewerFormat, read_block, write_block
+from memory.text.chain import Link, replay
 from memory.text.comments import (
     FIELDS_OPENER,
     LINE_START,
@@ -83,7 +86,7 @@ def parse_file(data: bytes, known_text: bytes = b"", known_id: UUID | None = Non
         text=_encode(text),
         block=chosen.block,
         block_source=_encode(content[chosen.start : chosen.end]),
-        block_text=_as_hashed(_encode(block_text), chosen.block),
+        block_text=_as_recorded(_encode(block_text), chosen.block),
         damage=chosen.damage,
     )
 
@@ -96,14 +99,20 @@ def without_block(decoded: str) -> str:
         return decoded
 
 
-def _as_hashed(text: bytes, block: Block | None) -> bytes:
-    """The text before git or an editor changed its line ends or gave it a BOM, if the hash proves that."""
-    digest = block.entries[0].sha256 if block and block.entries else None
-    if digest is None or sha256(text) == digest:
-        return text
+def _as_recorded(text: bytes, block: Block | None) -> bytes:
+    """The text before git or an editor changed its line ends or gave it a BOM, if the block shows that."""
     bare = text.removeprefix(codecs.BOM_UTF8)
-    forms = (form.replace(end, b"\n") for form in (text, bare) for end in (b"\n", b"\r\n", b"\r"))
-    return next((form for form in forms if sha256(form) == digest), text)
+    if block is None or not block.entries or (bare == text and b"\r" not in text):
+        return text
+    # A hash settles it. Without one, the diffs have to fit.
+    entries = block.entries[:1] if block.entries[0].sha256 else block.entries
+    links = [Link(entry.sha256, entry.reverse_diff) for entry in entries]
+    for form in (form.replace(end, b"\n") for form in (text, bare) for end in (b"\n", b"\r\n", b"\r")):
+        with suppress(Damaged):
+            for _ in replay(form, links):
+                pass
+            return form
+    return text
 
 
 def _real_blocks(content: str, known_text: bytes, known_id: UUID | None) -> list[_Comment]:

@@ -142,7 +142,7 @@ def test_a_store_that_is_rebuilt_from_its_files_says_how_far_they_reach(make_ben
     assert ok(bench.get("/reach")) == expected
 
 
-def test_well_known_agents_folders_are_found(tmp_path, monkeypatch):
+def test_well_known_agents_folders_are_found(tmp_path, monkeypatch, caplog):
     for variable in ("CLAUDE_CONFIG_DIR", "OPENCLAW_STATE_DIR", "OPENCLAW_WORKSPACE_DIR"):
         monkeypatch.delenv(variable, raising=False)
     folders = {
@@ -159,6 +159,7 @@ def test_well_known_agents_folders_are_found(tmp_path, monkeypatch):
     write_file(tmp_path, ".claude/settings.json", json.dumps({"autoMemoryDirectory": str(tmp_path / "elsewhere")}))
     write_file(tmp_path, ".openclaw/openclaw.json", "{ not: json }")
     found = discover(tmp_path, [tmp_path, tmp_path / "code"])
+    assert "openclaw.json is not plain JSON" in caplog.text
     assert [(str(place.folder.relative_to(tmp_path)), place.agent, place.files) for place in found] == [
         (folder, agent, 1) for folder, agent in folders.items()
     ]

@@ -28,6 +28,12 @@ def read(content, version):
         return error.code
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_the_past_of_a_base_format_file_survives_other_line_ends(line_end):
+    content = (DATA / "base-format.md").read_text()
+    assert read(content.replace("\n", line_end), 1770000000000) == read(content, 1770000000000) != "damaged"
+
+
 @pytest.mark.parametrize("case", json.loads((DATA / "base-format.expected.json").read_text()))
 def test_the_base_format_sample_reads_as_expected(case):
     assert read((DATA / "base-format.md").read_text(), case["data_version"]) == case.get("text", case.get("error"))
