@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test soak lint
+.PHONY: run test soak bench bench-search lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -15,6 +15,14 @@ test: $(VENV)/installed-dev
 # Kills the server 200 times under load, and PostgreSQL 200 times.
 soak: $(VENV)/installed-dev
 	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py
+
+# make bench DATA=folder [ARGS="--files 1000 10000"]; docs/benchmarks.md says what the folder holds.
+DATA ?= $(PASTVIEW_TEST_DATA)
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.speed "$(DATA)" $(ARGS)
+
+bench-search: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.quality "$(DATA)" $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check

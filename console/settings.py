@@ -1,6 +1,7 @@
 """Django settings, from the environment. docs/configuration.md lists the variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,32 @@ def _choice(variable: str, *choices: str) -> str:
     if value not in choices:
         raise SystemExit(f"{variable} must be {' or '.join(choices)}, not {value!r}.")
     return value
+
+
+def _number(variable: str, default: int) -> int:
+    value = os.environ.get(variable)
+    if value and not re.fullmatch("0*[1-9][0-9]{0,5}", value):
+        raise SystemExit(f"{variable} must be a whole number from 1 to 999,999, not {value!r}.")
+    return int(value or default)
+
+
+def _embedding_endpoint() -> dict[str, Any]:
+    url, key = os.environ.get("PASTVIEW_EMBEDDING_URL"), os.environ.get("PASTVIEW_EMBEDDING_KEY")
+    if not url:
+        # OpenAI's key goes only to the address that OpenAI's own client would send it to.
+        url, key = os.environ.get("OPENAI_BASE_URL"), key or os.environ.get("OPENAI_API_KEY")
+    if not url and not key:
+        raise SystemExit("PASTVIEW_EMBEDDER=openai needs PASTVIEW_EMBEDDING_URL, or a key for OpenAI itself.")
+    if url and not re.fullmatch(r"https?://[^\s/]+\S*", url):
+        raise SystemExit("PASTVIEW_EMBEDDING_URL must look like http://localhost:11434/v1.")
+    return {
+        "url": url or "https://api.openai.com/v1",
+        "key": key,
+        "model": os.environ.get("PASTVIEW_EMBEDDING_MODEL") or "text-embedding-3-small",
+        "dimensions": _number("PASTVIEW_EMBEDDING_DIMENSIONS", 0),
+        "batch": _number("PASTVIEW_EMBEDDING_BATCH", 64),
+        "timeout": _number("PASTVIEW_EMBEDDING_TIMEOUT", 30),
+    }
 
 
 def _assets(name: str) -> Path:
@@ -40,7 +67,8 @@ def _database() -> dict[str, Any]:
 HOME = home_path()
 DATABASE_URL = os.environ.get("PASTVIEW_DATABASE_URL", "")
 LOCK_ROOT = Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME / "locks")
-EMBEDDER = _choice("PASTVIEW_EMBEDDER", "local", "none")
+EMBEDDER = _choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
+EMBEDDING = _embedding_endpoint() if EMBEDDER == "openai" else {}
 WATCH_BY_POLLING = _choice("PASTVIEW_WATCH", "events", "poll") == "poll"
 
 DEBUG = False
@@ -50,6 +78,8 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 
 # The server's threads are few and fixed, so each keeps its connection.
 DATABASES = {"default": {**_database(), "ENGINE": "console.database", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+# Django turns prepared statements off. Its own cursors make none, and memory/sql.py asks for each of its own.
+DATABASES["default"]["OPTIONS"] = {**DATABASES["default"].get("OPTIONS", {}), "prepare_threshold": 5}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [

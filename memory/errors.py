@@ -58,6 +58,12 @@ class StaleHead(Conflict):
     code = "stale_head"
 
 
+class Inexact(Conflict):
+    """A search was asked to be exact, and can't be."""
+
+    code = "inexact"
+
+
 class Damaged(PastviewError):
     """Stored history does not rebuild to the text that its hash names."""
 

@@ -9,8 +9,8 @@ from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from memory.errors import Unavailable
 from memory.search.embedder import embedder
+from memory.search.encoders import EncoderFailed
 from tests.support.bench import Bench
 from tests.support.processes import Home
 
@@ -92,14 +92,19 @@ def home(make_home):
     return make_home()
 
 
+@pytest.fixture(autouse=True)
+def _fresh_embedder():
+    """It remembers a row of the database, which is emptied between tests."""
+    embedder.__init__()
+
+
 @pytest.fixture
-def model(settings):
+def model(transactional_db, settings):
     settings.EMBEDDER = "local"
     try:
-        embedder.load()
-    except Unavailable as error:
-        cannot_run(error.detail)
-    return embedder
+        return embedder.check()
+    except EncoderFailed as reason:
+        cannot_run(str(reason))
 
 
 @pytest.fixture

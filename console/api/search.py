@@ -1,12 +1,15 @@
 """Search, at the head or at a version."""
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter
-from console.api.schemas import ListParameters, MemoryItem, ViewOut, answers, cursor_for, memory_keys
+from console.api.schemas import Body, ListParameters, MemoryItem, ViewOut, answers, cursor_for, memory_keys
+from memory.access.roles import Permission
+from memory.search.candidates import Filters, Status
 from memory.search.query import SearchMode, search
+from memory.search.vector_rows import replaced_passages, set_history_vectors
 
 router = Router()
 
@@ -15,6 +18,9 @@ class SearchParameters(ListParameters):
     q: str
     mode: SearchMode = SearchMode.HYBRID
     prefix: str = Field("", description="Only paths that start with this")
+    status: Status = Field(Status.ACTIVE, description="A deleted memory is searched by its last text")
+    field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
+    exact: bool = Field(False, description="Rank as this query at this version always will, or fail and say why")
     limit: int = Field(10, ge=1, le=1000)
 
 
@@ -30,12 +36,26 @@ class SearchOut(BaseModel):
     view: ViewOut
     legacy_omitted: int
     mode: SearchMode = Field(description="The one that was used: `words` while there is no embedding model")
+    model: str | None = Field(description="The embedding model, if one was used")
     approximate: bool
+    behind: bool = Field(description="Some of the passages that were searched still wait for a vector")
     notes: list[str] = Field(description="Why the mode differs, or the result is approximate")
 
 
+class SearchSettingsIn(Body):
+    history_vectors: bool = Field(description="Keep the vectors of replaced passages, which makes past search exact")
+    dry_run: bool = False
+
+
+class SearchSettingsOut(BaseModel):
+    history_vectors: bool
+    replaced_passages: int = Field(description="Those that have a vector only while the setting is on")
+
+
 @router.get("/{store}/search", response=answers(SearchOut))
-def search_memories(request: HttpRequest, store: str, query: Query[SearchParameters]) -> SearchOut:
+def search_memories(
+    request: HttpRequest, response: HttpResponse, store: str, query: Query[SearchParameters]
+) -> SearchOut:
     """The best memories for a query, each with its text as of the view."""
     found, caller = enter(request, store)
     offset = query.after_number or 0
@@ -45,16 +65,30 @@ def search_memories(request: HttpRequest, store: str, query: Query[SearchParamet
         by=caller,
         view=query.view_request(),
         mode=query.mode,
-        prefix=query.prefix,
+        filters=Filters(query.prefix, query.status, query.field),
+        exact=query.exact,
         offset=offset,
         limit=query.limit,
     )
+    response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
     return SearchOut(
         items=[HitOut(**memory_keys(h.revision), score=h.score, snippet=h.snippet, text=h.text) for h in results.hits],
         next=cursor_for(results.view, str(offset + query.limit) if results.more else None),
         view=ViewOut.of(results.view),
         legacy_omitted=results.legacy_omitted,
         mode=results.mode,
+        model=results.model,
         approximate=results.approximate,
+        behind=results.behind,
         notes=results.notes,
     )
+
+
+@router.post("/{store}/search/settings", response=answers(SearchSettingsOut))
+def set_search_settings(request: HttpRequest, store: str, payload: SearchSettingsIn) -> SearchSettingsOut:
+    """For owners. The status shows the present setting."""
+    found, caller = enter(request, store)
+    caller.require_whole_store(Permission.MANAGE)
+    if not payload.dry_run:
+        set_history_vectors(found, payload.history_vectors, by=caller)
+    return SearchSettingsOut(history_vectors=found.history_vectors, replaced_passages=replaced_passages(found).count())

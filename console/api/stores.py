@@ -16,6 +16,7 @@ from memory.ledger.status import WatcherState, WriteProtection, store_status
 from memory.ledger.stores import all_stores
 from memory.ledger.views import open_view
 from memory.search.embedder import embedder
+from memory.search.indexing import count_unindexed
 from memory.search.vectors import count_unembedded
 
 router = Router()
@@ -47,6 +48,8 @@ class StatusOut(BaseModel):
     memories: int = Field(description="Live memories in the view")
     legacy: int = Field(description="Files that have no version yet")
     unembedded: int = Field(description="Passages waiting for a vector")
+    unindexed: int = Field(description="Revisions that the word index has yet to take in")
+    history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
     embedder: str = Field(description="`ready`, or why search uses words only")
     mode: str
     watcher: WatcherState
@@ -80,6 +83,8 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             memories=status.memories,
             legacy=status.legacy,
             unembedded=count_unembedded(view),
+            unindexed=count_unindexed(view.store, scope=view.scope),
+            history_vectors=view.store.history_vectors,
             embedder=embedder.unavailable or "ready",
             mode=view.store.mode,
             watcher=status.watcher,

@@ -1,34 +1,91 @@
-"""Search, in the present or at a version."""
+"""Search: in the present, at a version, or both side by side."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 from django.http import HttpResponse
 
+from console.errors import status_of
 from console.web.pages import StorePage, store_page
-from memory.errors import InvalidInput
-from memory.ledger.views import ViewRequest
-from memory.search.query import SearchMode, search
+from memory.access.roles import Permission
+from memory.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
+from memory.ledger.views import PRESENT, ViewRequest
+from memory.search.candidates import Filters, Status
+from memory.search.embedder import embedder
+from memory.search.hits import Hit
+from memory.search.query import Results, SearchMode, search
+from memory.search.vector_rows import replaced_passages, set_history_vectors
 
 _HITS = 20
 _MODES = {SearchMode.HYBRID: "Words and meaning", SearchMode.WORDS: "Words", SearchMode.VECTOR: "Meaning"}
+_STATUSES = {Status.ACTIVE: "Live", Status.DELETED: "Deleted", Status.ANY: "Live or deleted"}
+Choice = TypeVar("Choice", SearchMode, Status)
+
+
+@dataclass(frozen=True)
+class Row:
+    hit: Hit
+    rank: int
+    other_rank: int | None
+    """The same memory's place in the list beside this one."""
 
 
 @store_page("search")
 def search_page(page: StorePage) -> HttpResponse:
-    query, mode, offset = page.text("q"), page.text("mode") or SearchMode.HYBRID, page.number("after") or 0
-    if mode not in _MODES:
-        raise InvalidInput(f"mode must be one of {', '.join(_MODES)}.")
+    query, offset = page.text("q"), page.number("after") or 0
+    mode, status = _chosen(page, "mode", _MODES), _chosen(page, "status", _STATUSES)
+    fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
     with page.reading() as view:
         pinned = ViewRequest(view.version, include_legacy=True)
-    results = None
+    outcome: dict[str, Any] = {}
+    code = 200
     if query.strip():
-        results = search(
-            page.store, query, by=page.caller, view=pinned, mode=SearchMode(mode), offset=offset, limit=_HITS
-        )
+        try:
+            filters, exact = Filters(page.text("prefix"), status, fields), bool(page.text("exact"))
+            run = partial(search, page.store, query, by=page.caller, mode=mode, filters=filters, exact=exact)
+            results = run(view=pinned, offset=offset, limit=_HITS)
+            now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and page.text("compare") else None
+        except (Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable) as refusal:
+            # Under the form, which keeps what was typed. The browser swaps in no 503.
+            outcome, code = {"refusal": refusal.detail}, min(status_of(refusal), 422)
+        else:
+            outcome = {"results": results, "rows": _rows(results, now, offset), "now": now}
+            outcome["now_rows"] = _rows(now, results, offset) if now else []
+            outcome["next"] = offset + _HITS if results.more or (now and now.more) else None
     return page.render(
         "search.html",
         fragment="parts/search_swap.html",
-        query=query,
-        mode=mode,
+        status=code,
+        form={"query": query, "mode": mode, "status": status, "fields": [*fields, ""]},
+        filtered=bool(page.text("prefix") or fields or status != Status.ACTIVE),
         modes=_MODES,
-        results=results,
-        next=offset + _HITS if results and results.more else None,
+        statuses=_STATUSES,
+        **outcome,
     )
+
+
+def _chosen(page: StorePage, name: str, choices: dict[Choice, str]) -> Choice:
+    """The first is the default."""
+    for choice in choices:
+        if page.text(name) in ("", choice):
+            return choice
+    raise InvalidInput(f"{name} must be one of {', '.join(choices)}.")
+
+
+def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
+    ranks = {hit.revision.memory_id: rank for rank, hit in enumerate(other.hits if other else [], offset + 1)}
+    return [Row(hit, rank, ranks.get(hit.revision.memory_id)) for rank, hit in enumerate(results.hits, offset + 1)]
+
+
+@store_page("maintenance")
+def history_vectors(page: StorePage) -> HttpResponse:
+    page.caller.require(Permission.MANAGE)
+    if page.request.method != "POST":
+        passages = replaced_passages(page.store).count()
+        return page.render("history_vectors.html", passages=passages, words_only=embedder.unavailable)
+    keep = page.request.POST.get("keep")
+    if keep not in ("true", "false"):
+        raise InvalidInput("keep must be true or false.")
+    set_history_vectors(page.store, keep == "true", by=page.caller)
+    return page.go_to("maintenance", f"The store {'keeps' if keep == 'true' else 'does not keep'} history vectors.")

@@ -36,6 +36,7 @@ store_patterns = [
     path("mode", maintenance.mode, name="mode"),
     path("verify", maintenance.verify_page, name="verify"),
     path("directory", maintenance.directory, name="directory"),
+    path("history-vectors", search.history_vectors, name="history_vectors"),
     path("prune", pruning.prune, name="prune"),
 ]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from django.db import connection
+from memory import sql
 
 
 class LockSpace(IntEnum):
@@ -16,6 +16,8 @@ class LockSpace(IntEnum):
     WORD_INDEX = 0x50560006
     EMBEDDING = 0x50560007
     FIRST_OWNER = 0x50560008
+    EMBEDDING_MODELS = 0x50560009
+    VECTOR_INDEXES = 0x5056000A
 
 
 def lock_until_commit(space: LockSpace, key: int = 0) -> None:
@@ -37,6 +39,4 @@ def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
 
 
 def _call(function: str, space: LockSpace, key: int) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s::int, %s::int)", [space.value, key])
-        return cursor.fetchone()[0] is True
+    return sql.value(f"SELECT {function}(%s::int, %s::int)", [space.value, key]) is True

@@ -39,6 +39,7 @@ class Store(models.Model):
     patterns = ArrayField(models.TextField())
     excludes = ArrayField(models.TextField())
     skip_repositories = models.BooleanField(default=True)
+    history_vectors = models.BooleanField(default=False, help_text="Search keeps the vectors of replaced passages")
     clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)

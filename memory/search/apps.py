@@ -6,6 +6,6 @@ class SearchConfig(AppConfig):
 
     def ready(self) -> None:
         from memory.ledger.pruning import history_pruned
-        from memory.search.indexing import drop_erased_passages
+        from memory.search.erasing import follow_pruning
 
-        history_pruned.connect(drop_erased_passages)
+        history_pruned.connect(follow_pruning)

@@ -1,68 +1,115 @@
-"""Getting the embedding model and holding it for this process. Nothing waits for it."""
+"""The embedding model that this process uses, and whether it works just now. Nothing waits for it."""
 
+import threading
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
+import numpy as np
 from django.conf import settings
+from django.db import transaction
 
-from memory.errors import Unavailable
-from memory.search.minilm import FILES, Floats, MiniLM
+from memory.access.advisory import LockSpace, lock_until_commit
+from memory.search import local_model
+from memory.search.encoders import Encoder, EncoderFailed, Floats, TextRefused
+from memory.search.models import EmbeddingModel
 
-MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MODEL_MEGABYTES = 480
-# Pinned, so that stored vectors and queries always come from the same weights.
-_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+_PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
+# Two runs of one model differ by rounding, and two models by far more.
+_SAME_MODEL_DISTANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Model:
+    id: int
+    name: str
+    dimensions: int
+    encoder: Encoder
 
 
 class Embedder:
-    name = MODEL
-
     def __init__(self) -> None:
-        self._model: MiniLM | None = None
-        self._failure = ""
+        self._loading = threading.Lock()
+        self._encoder: Encoder | None = None
+        self._model: Model | None = None
+        self._failure = "the embedding model is not loaded yet"
 
     @property
     def enabled(self) -> bool:
         return bool(settings.EMBEDDER != "none")
 
     @property
+    def is_local(self) -> bool:
+        return bool(settings.EMBEDDER == "local")
+
+    @property
+    def name(self) -> str:
+        if self.is_local:
+            return local_model.NAME
+        name, dimensions = settings.EMBEDDING["model"], settings.EMBEDDING["dimensions"]
+        return f"{name} ({dimensions} dimensions)" if dimensions else str(name)
+
+    @property
     def unavailable(self) -> str | None:
         """Why nothing can be embedded now, or None."""
-        if not self.enabled:
-            return "PASTVIEW_EMBEDDER is set to none"
-        return None if self._model else self._failure or "the embedding model is not loaded yet"
+        return (self._failure or None) if self.enabled else "PASTVIEW_EMBEDDER is set to none"
 
-    def needs_download(self) -> bool:
-        return self.enabled and _cached_folder() is None
+    def model(self) -> Model:
+        if (reason := self.unavailable) or self._model is None:
+            raise EncoderFailed(reason)
+        return self._model
 
-    def load(self) -> None:
-        """Download the model if need be, and load it. Raises Unavailable with the cause."""
-        if self._model is None:
+    def likely_model_id(self) -> int | None:
+        """Before the model has been heard from: the last one of its name."""
+        if self._model:
+            return self._model.id
+        return EmbeddingModel.objects.filter(name=self.name).order_by("id").values_list("id", flat=True).last()
+
+    def load(self) -> Model:
+        """At the start and after each failure, since an endpoint may come back with another model."""
+        return self.check() if self._failure else self.model()
+
+    def check(self) -> Model:
+        """Try the encoder, and find out which model it is."""
+        with self._loading:
             try:
-                self._model = MiniLM(_cached_folder() or _download())
-            except Exception as error:
-                cause = str(error).partition("\n")[0][:200]
-                self._failure = f"the embedding model could not be loaded ({type(error).__name__}: {cause})"
-                raise Unavailable(f"Search uses words only, because {self._failure}.") from error
+                self._encoder = self._encoder or self._new_encoder()
+                [probe] = self._encoder.encode([_PROBE])
+            except EncoderFailed as error:
+                self._failure = str(error)
+                raise
+            self._model = Model(_register(self.name, probe), self.name, len(probe), self._encoder)
+            self._failure = ""
+            return self._model
 
-    def embed(self, texts: Sequence[str]) -> list[Floats]:
-        if self._model is None:
-            raise Unavailable(f"Nothing can be embedded: {self.unavailable}.")
-        return self._model.encode(texts)
+    def embed(self, model: Model, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
+        """After a failure, searches go without vectors until `load` works, so that they don't each wait."""
+        try:
+            vectors = model.encoder.encode(texts, urgent=urgent)
+            if any(len(vector) != model.dimensions for vector in vectors):
+                raise EncoderFailed("the embedding endpoint has changed its dimensions")
+        except TextRefused:
+            raise
+        except EncoderFailed as error:
+            self._failure = str(error)
+            raise
+        return vectors
+
+    def _new_encoder(self) -> Encoder:
+        if self.is_local:
+            return local_model.load()
+        # Importing the client takes a second, which only its users should pay.
+        from memory.search.endpoint import Endpoint
+
+        return Endpoint()
 
 
-def _cached_folder() -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    found = [try_to_load_from_cache(MODEL, name, revision=_REVISION) for name in FILES]
-    return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
-
-
-def _download() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    paths = [hf_hub_download(MODEL, name, revision=_REVISION) for name in FILES]
-    return Path(paths[0]).parent
+@transaction.atomic
+def _register(name: str, probe: Floats) -> int:
+    lock_until_commit(LockSpace.EMBEDDING_MODELS)
+    for known in EmbeddingModel.objects.filter(name=name).order_by("id"):
+        if len(known.probe) == len(probe) and np.linalg.norm(probe - known.probe) < _SAME_MODEL_DISTANCE:
+            return known.id
+    return EmbeddingModel.objects.create(name=name, probe=probe).id
 
 
 embedder = Embedder()

@@ -1,136 +1,187 @@
 """Keeping the word index, and the list of passages to embed, up with the ledger."""
 
-from collections import Counter, defaultdict
-from itertools import groupby
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import accumulate
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
-from memory.ledger.models import OPEN, Erasure, Revision, Store
+from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.scan import Progress, no_progress
 from memory.ledger.texts import sound_texts
-from memory.search.models import Embedding, IndexCursor, Occurrence, Passage, Totals
-from memory.text.block import Op
-from memory.text.encoding import sha256
+from memory.limits import MIB
+from memory.search.field_keys import keys_of
+from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
+from memory.search.postings import Change, Log
+from memory.search.vector_rows import follow_passages
 from memory.text.fields import read_document
 from memory.text.passages import split_passages
-from memory.text.terms import text_terms
 
-_REVISIONS_AT_ONCE = 100
+_REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 2000, 3 * MIB
+MANY_REVISIONS = 500
+
+_UNINDEXED = """
+    FROM ledger_revision revision WHERE line_id = %(line)s AND (data_version, id) > (
+        coalesce((SELECT data_version FROM search_indexcursor WHERE line_id = %(line)s), -1),
+        coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(line)s), 0)
+    )
+"""
+_COUNT = f"""
+    SELECT count(*) FROM (
+        SELECT {_UNINDEXED} AND data_version <= %(until)s AND starts_with(path, %(scope)s)
+        ORDER BY data_version, id LIMIT %(most)s
+    ) counted
+"""
+_NEXT = f"SELECT {sql.columns(Revision, 'revision')} {_UNINDEXED} ORDER BY data_version, id LIMIT {_REVISIONS_AT_ONCE}"
+_HELD = f"""
+    SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), length, valid_from, passage_id
+    FROM search_occurrence WHERE memory_id = ANY(%s::bigint[]) AND line_id = %s AND valid_until = {OPEN}
+"""
+_FOLLOWING_A_DELETE = """
+    SELECT id FROM ledger_revision revision WHERE id = ANY(%s::bigint[]) AND 'delete' = (
+        SELECT op FROM ledger_revision
+        WHERE memory_id = revision.memory_id AND line_id = revision.line_id AND data_version < revision.data_version
+        ORDER BY data_version DESC LIMIT 1
+    )
+"""
+_KNOWN_PASSAGES = """
+    SELECT (SELECT id FROM search_passage WHERE store_id = %s AND digest = wanted)
+    FROM unnest(%b::bytea[]) WITH ORDINALITY wanted ORDER BY ordinality
+"""
+_CLOSE = """
+    UPDATE search_occurrence SET valid_until = closed.until FROM unnest(%s::int[], %s::bigint[]) closed (number, until)
+    WHERE line_id = %s AND search_occurrence.number = closed.number
+"""
 
 
-def unindexed(store: Store) -> QuerySet[Revision]:
-    cursor = IndexCursor.objects.filter(line_id=store.main_line_id).first() or IndexCursor()
-    later = Q(data_version__gt=cursor.data_version) | Q(id__gt=cursor.revision_id)
-    return Revision.objects.filter(later, line_id=store.main_line_id, data_version__gte=cursor.data_version)
+def count_unindexed(store: Store, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
+    """Revisions that the word index lacks. Counting stops at `most`."""
+    return int(sql.value(_COUNT, {"line": store.main_line_id, "until": until, "scope": scope, "most": most}))
 
 
-def catch_up(store: Store, version: int) -> None:
+def catch_up(store: Store, version: int, progress: Progress = no_progress) -> None:
     """Return when all revisions up to `version` are in the word index."""
-    while unindexed(store).filter(data_version__lte=version).exists():
+    left = total = count_unindexed(store, until=version)
+    while left:
         index_some(store)
+        left = count_unindexed(store, until=version)
+        progress(total - left, total)
+    if total >= MANY_REVISIONS:
+        sql.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
 
 
 @transaction.atomic(durable=True)
-def index_some(store: Store) -> bool:
-    """Index the next few revisions. False if there were none."""
+def index_some(store: Store) -> None:
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    revisions = list(unindexed(store).order_by("data_version", "id")[:_REVISIONS_AT_ONCE])
-    if not revisions:
-        return False
-    texts = sound_texts(revisions)
-    bodies = {r.id: split_passages(read_document(texts.get(r.id, b"")).body) for r in revisions}
-    passages = _store_passages(store, {text for body in bodies.values() for text in body})
-    _follow(store, revisions, {key: dict(passages[text] for text in body) for key, body in bodies.items()})
-    last = revisions[-1]
-    IndexCursor(line_id=store.main_line_id, data_version=last.data_version, revision_id=last.id).save()
-    return True
+    sql.rows(f"SELECT {sql.MAY_BE_LOST}")
+    waiting = sql.objects(Revision, _NEXT, {"line": store.main_line_id})
+    earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
+    if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
+        _Step(store, revisions).run()
 
 
-def _store_passages(store: Store, texts: set[str]) -> dict[str, tuple[int, int]]:
-    """The id and the length of each text's passage."""
-    by_digest = {sha256(text.encode()): text for text in texts}
-    known = Passage.objects.filter(store=store, digest__in=by_digest).values_list("digest", "id", "length")
-    found = {by_digest.pop(digest): (passage_id, length) for digest, passage_id, length in known}
-    new = []
-    for digest, text in by_digest.items():
-        counts = Counter(text_terms(text))
-        terms, times = list(counts), list(counts.values())
-        new.append(Passage(store=store, digest=digest, text=text, terms=terms, counts=times, length=sum(times)))
-    return found | {p.text: (p.id, p.length) for p in Passage.objects.bulk_create(new, batch_size=1000)}
+@dataclass(slots=True)
+class _Holding:
+    memory_id: int
+    number: int
+    text: str
+    length: int
+    valid_from: int
+    passage_id: int = 0
+    valid_until: int = OPEN
 
 
-def _follow(store: Store, revisions: list[Revision], contents: dict[int, dict[int, int]]) -> None:
-    """Open and close occurrences, given each revision's passages with their lengths."""
-    line_id = store.main_line_id
-    held: dict[int, dict[int, Occurrence]] = defaultdict(dict)
-    lengths = {passage_id: length for content in contents.values() for passage_id, length in content.items()}
-    current = Occurrence.objects.filter(line_id=line_id, memory__in={r.memory_id for r in revisions}, valid_until=OPEN)
-    for occurrence in current.annotate(length=F("passage__length")):
-        held[occurrence.memory_id][occurrence.passage_id] = occurrence
-        lengths[occurrence.passage_id] = occurrence.length
-    revivals = _revivals(line_id, revisions)
-    latest = Totals.objects.filter(line_id=line_id).order_by("-data_version").first()
-    passages, terms = (latest.passages, latest.terms) if latest else (0, 0)
-    opened, closed, totals = [], [], {}
-    for revision in revisions:
-        mine, wanted, version = held[revision.memory_id], contents[revision.id], revision.data_version
-        if (revision.memory_id, version) not in revivals:
-            passages, terms = passages - len(mine), terms - sum(lengths[key] for key in mine)
-        if not revision.deleted:
-            passages, terms = passages + len(wanted), terms + sum(wanted.values())
-        totals[version] = Totals(line_id=line_id, data_version=version, passages=passages, terms=terms)
-        for passage_id in mine.keys() - wanted.keys():
-            mine[passage_id].valid_until = version
-            closed.append(mine.pop(passage_id))
-        for passage_id in wanted:
-            if passage_id not in mine:
-                mine[passage_id] = Occurrence(
-                    line_id=line_id, memory_id=revision.memory_id, passage_id=passage_id, valid_from=version
-                )
-                opened.append(mine[passage_id])
-    for version, group in groupby((o for o in closed if o.id), key=lambda o: o.valid_until):
-        Occurrence.objects.filter(id__in=[o.id for o in group]).update(valid_until=version)
-    Occurrence.objects.bulk_create(opened, batch_size=2000)
-    Totals.objects.bulk_create(
-        totals.values(),
-        update_conflicts=True,
-        update_fields=["passages", "terms"],
-        unique_fields=["line", "data_version"],
-    )
-    _keep_head_embeddings(store, opened, closed)
+class _Step:
+    """Takes some revisions into the index, in the order of their versions."""
+
+    def __init__(self, store: Store, revisions: list[Revision]) -> None:
+        self._store, self._line, self._revisions = store, store.main_line_id, revisions
+        self._cursor = IndexCursor.objects.filter(line_id=self._line).first() or IndexCursor(line_id=self._line)
+        latest = Totals.objects.filter(line_id=self._line).order_by("-data_version").first()
+        self._passages, self._terms = (latest.passages, latest.terms) if latest else (0, 0)
+        self._held: dict[int, dict[str, _Holding]] = defaultdict(dict)
+        for row in sql.rows(_HELD, [list({revision.memory_id for revision in revisions}), self._line], replan=True):
+            holding = _Holding(*row)
+            self._held[holding.memory_id][holding.text] = holding
+        self._log = Log()
+        self._opened: list[_Holding] = []
+        self._closed: list[_Holding] = []
+
+    def run(self) -> None:
+        line, revisions = self._line, self._revisions
+        texts = sound_texts(revisions)
+        revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
+        totals, fields = {}, []
+        for revision in revisions:
+            document = read_document(texts.get(revision.id, b""))
+            self._follow(revision, split_passages(document.body), was_live=revision.id not in revived)
+            totals[revision.data_version] = (self._passages, self._terms)
+            if document.fields:
+                fields.append((revision.id, line, keys_of(document.fields)))
+        self._save_occurrences()
+        self._log.save(line, seal=revisions[-1].id)
+        sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
+        Totals.objects.bulk_create(
+            [Totals(line_id=line, data_version=version, passages=p, terms=t) for version, (p, t) in totals.items()],
+            update_conflicts=True,
+            update_fields=["passages", "terms"],
+            unique_fields=["line", "data_version"],
+        )
+        self._cursor.data_version, self._cursor.revision_id = revisions[-1].data_version, revisions[-1].id
+        self._cursor.save()
+
+    def _follow(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
+        held, version, is_live = self._held[revision.memory_id], revision.data_version, not revision.deleted
+        wanted = set(passages)
+        for text, holding in list(held.items()):
+            if text not in wanted:
+                self._note(Change(version, holding.number, text, -1, -was_live))
+                holding.valid_until = version
+                self._closed.append(held.pop(text))
+            elif is_live != was_live:
+                self._note(Change(version, holding.number, text, 0, is_live - was_live))
+        for text in passages:
+            if text not in held:
+                number = self._cursor.occurrences
+                self._cursor.occurrences += 1
+                length = self._note(Change(version, number, text, 1, is_live))
+                held[text] = _Holding(revision.memory_id, number, text, length, version)
+                self._opened.append(held[text])
+
+    def _note(self, change: Change) -> int:
+        length = self._log.add(change)
+        self._passages += change.live
+        self._terms += change.live * length
+        return length
+
+    def _save_occurrences(self) -> None:
+        if stored := [holding for holding in self._closed if holding.passage_id]:
+            sql.rows(_CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._line], replan=True)
+        ids = _store_passages(self._store, list(dict.fromkeys(holding.text for holding in self._opened)))
+        sql.copy(
+            Occurrence,
+            ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
+            (
+                (self._line, h.number, h.memory_id, ids[h.text], h.length, h.valid_from, h.valid_until)
+                for h in self._opened
+            ),
+        )
+        follow_passages(
+            self._store,
+            seen=set(ids.values()),
+            at_head={ids[holding.text] for holding in self._opened if holding.valid_until == OPEN},
+            replaced={holding.passage_id for holding in stored},
+        )
 
 
-def _revivals(line_id: int, revisions: list[Revision]) -> set[tuple[int, int]]:
-    """The memories, each with a version, whose revision before that version was a delete."""
-    deletes = Revision.objects.filter(
-        line_id=line_id,
-        op=Op.DELETE,
-        memory__in={revision.memory_id for revision in revisions},
-        valid_until__range=(revisions[0].data_version, revisions[-1].data_version),
-    )
-    return set(deletes.values_list("memory_id", "valid_until"))
-
-
-def _keep_head_embeddings(store: Store, opened: list[Occurrence], closed: list[Occurrence]) -> None:
-    wanted = {occurrence.passage_id for occurrence in opened if occurrence.valid_until == OPEN}
-    Embedding.objects.bulk_create(
-        (Embedding(passage_id=key, store=store) for key in sorted(wanted)), ignore_conflicts=True, batch_size=2000
-    )
-    still_held = Occurrence.objects.filter(passage=OuterRef("passage"), valid_until=OPEN)
-    Embedding.objects.filter(~Exists(still_held), passage__in={o.passage_id for o in closed}).delete()
-
-
-@transaction.atomic
-def drop_erased_passages(store: Store, **signal: object) -> None:
-    """Forget the passages that only erased revisions held."""
-    lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    kept = Revision.objects.filter(
-        line=OuterRef("line"),
-        memory=OuterRef("memory"),
-        erasure=Erasure.KEPT,
-        data_version__gte=OuterRef("valid_from"),
-        data_version__lt=OuterRef("valid_until"),
-    )
-    Occurrence.objects.filter(~Exists(kept), line__store=store).exclude(valid_until=OPEN).delete()
-    Passage.objects.filter(~Exists(Occurrence.objects.filter(passage=OuterRef("id"))), store=store).delete()
+def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
+    digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
+    known = sql.rows(_KNOWN_PASSAGES, [store.id, list(digests.values())], replan=True) if texts else []
+    ids = {text: passage_id for text, (passage_id,) in zip(texts, known, strict=True) if passage_id}
+    new = [text for text in texts if text not in ids]
+    ids.update(zip(new, sql.new_ids(Passage, len(new)), strict=True))
+    sql.copy(Passage, ["id", "store_id", "digest", "text"], ((ids[t], store.id, digests[t], t) for t in new))
+    return ids

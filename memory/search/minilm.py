@@ -1,29 +1,31 @@
 """The multilingual MiniLM sentence encoder as a numpy forward pass, which spares users PyTorch."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer, Truncation
 
-Floats = NDArray[np.float32]
+from memory.search.encoders import Floats
 
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
 WINDOW_TOKENS = 128
+_MOST_TOKENS = 4 * WINDOW_TOKENS
 _WORD_TABLE = "embeddings.word_embeddings.weight"
 
 
 class MiniLM:
+    passages_at_once = 8
+
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_text())
         self._layers, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=WINDOW_TOKENS)
+        tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
         self._file = safe_open(str(folder / "model.safetensors"), "np")
         # The word table is four fifths of the model, so its rows are read as they are needed.
@@ -31,12 +33,18 @@ class MiniLM:
         names = self._file.keys()
         self._weights: dict[str, Floats] = {name: self._file.get_tensor(name) for name in names if name != _WORD_TABLE}
 
-    def encode(self, texts: Sequence[str]) -> list[Floats]:
-        """A unit vector for each text."""
-        return [self._encode(self._tokenizer.encode(text).ids) for text in texts]
+    def encode(self, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
+        sums = [np.sum([self._encode(window) for window in self._windows(text)], axis=0) for text in texts]
+        return [vector / np.linalg.norm(vector) for vector in sums]
+
+    def _windows(self, text: str) -> list[list[int]]:
+        """Passages are sized by an estimate, so now and then one needs a second window."""
+        opener, *tokens, closer = map(int, self._tokenizer.encode(text).ids)
+        parts = np.array_split(np.array(tokens, int), max(1, math.ceil(len(tokens) / (WINDOW_TOKENS - 2))))
+        return [[opener, *part.tolist(), closer] for part in parts]
 
     def _encode(self, tokens: Sequence[int]) -> Floats:
-        state = np.concatenate([self._words[token : token + 1] for token in map(int, tokens)])
+        state = np.concatenate([self._words[token : token + 1] for token in tokens])
         state += self._weights["embeddings.position_embeddings.weight"][: len(tokens)]
         state += self._weights["embeddings.token_type_embeddings.weight"][0]
         state = self._normalize(state, "embeddings")
@@ -46,7 +54,7 @@ class MiniLM:
             hidden = _gelu(self._dense(state, f"{layer}.intermediate.dense"))
             state = self._normalize(state + self._dense(hidden, f"{layer}.output.dense"), f"{layer}.output")
         mean: Floats = state.mean(axis=0)
-        return mean / np.linalg.norm(mean)
+        return mean
 
     def _attend(self, state: Floats, layer: str) -> Floats:
         query, key, value = (

@@ -1,37 +1,63 @@
-"""The search index. It follows the ledger with a cursor, and can be rebuilt from it."""
+"""The search index. It follows the ledger with a cursor, and can be rebuilt from it.
+
+The large tables have no foreign key constraints, whose checks would double the time of a bulk load.
+Whoever adds or removes their rows holds the store's WORD_INDEX lock.
+"""
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import Q
 from pgvector.django import VectorField
 
-from memory.ledger.models import OPEN, Line, Memory, Store
+from memory.ledger.models import BYTE_ORDER, OPEN, Line, Memory, Revision, Store
+
+NO_MODEL = 0
 
 
 class Passage(models.Model):
     """Each distinct passage of a store's whole history, once."""
 
-    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    digest = models.CharField(max_length=64)
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
+    digest = models.BinaryField()
     text = models.TextField()
-    terms = ArrayField(models.TextField())
-    counts = ArrayField(models.SmallIntegerField(), help_text="How often each of the terms occurs")
-    length = models.IntegerField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "digest"], name="one_passage_a_text")]
-        indexes = [GinIndex(fields=["terms"], name="passage_by_term")]
 
 
 class Occurrence(models.Model):
     """A range of versions in which a memory's text held a passage. A delete keeps the text, so it ends none."""
 
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
-    memory = models.ForeignKey(Memory, models.CASCADE)
-    passage = models.ForeignKey(Passage, models.CASCADE)
+    pk = models.CompositePrimaryKey("line_id", "number")
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
+    number = models.IntegerField(help_text="Counts up from 0 on each line, so that scores fit in an array")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False)
+    passage = models.ForeignKey(Passage, models.DO_NOTHING, db_constraint=False)
+    length = models.SmallIntegerField(help_text="In terms")
     valid_from = models.BigIntegerField()
     valid_until = models.BigIntegerField(default=OPEN)
+
+
+class PostingBlock(models.Model):
+    """A part of one term's log; see postings.py."""
+
+    pk = models.CompositePrimaryKey("line_id", "term", "seal")
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
+    term = models.TextField(db_collation=BYTE_ORDER)
+    seal = models.BigIntegerField(help_text="0 for the block that still grows")
+    since = models.BigIntegerField(help_text="None of its events is older")
+    events = models.BinaryField()
+
+
+class FieldKeys(models.Model):
+    """What a field filter can find a revision by. A revision without fields has no row."""
+
+    revision = models.OneToOneField(Revision, models.DO_NOTHING, primary_key=True, db_constraint=False)
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
+    keys = ArrayField(models.BigIntegerField())
+
+    class Meta:
+        indexes = [GinIndex(fields=["keys"], name="revision_by_field")]
 
 
 class Totals(models.Model):
@@ -52,15 +78,37 @@ class IndexCursor(models.Model):
     line = models.OneToOneField(Line, models.CASCADE, primary_key=True)
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
+    occurrences = models.IntegerField(default=0, help_text="The next one's number")
+
+
+class EmbeddingModel(models.Model):
+    """Vectors are comparable only if one of these made them."""
+
+    name = models.TextField()
+    probe = VectorField(help_text="Its vector for a fixed sentence, which tells apart two models of one name")
 
 
 class Embedding(models.Model):
-    """There is a row for each head passage. One without a vector is waiting."""
+    """There is a row for each passage that should have a vector. One of any but the present model is waiting."""
 
-    passage = models.OneToOneField(Passage, models.CASCADE, primary_key=True)
-    store = models.ForeignKey(Store, models.CASCADE)
-    model = models.TextField(default="")
+    passage = models.OneToOneField(Passage, models.DO_NOTHING, primary_key=True, db_constraint=False)
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
+    model = models.IntegerField(db_default=NO_MODEL, help_text="The id of an EmbeddingModel")
     vector = VectorField(null=True)
+    failures = models.SmallIntegerField(db_default=0)
+    retry_at = models.BigIntegerField(db_default=0)
 
     class Meta:
-        indexes = [models.Index(fields=["store", "passage"], condition=Q(vector=None), name="embedding_waiting")]
+        indexes = [models.Index(fields=["store", "model", "passage"], name="embedding_by_model")]
+
+
+class ExactAnswer(models.Model):
+    """How an exact search by meaning was ranked, so that it is never answered otherwise."""
+
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    question = models.CharField(max_length=64, help_text="A digest of the query, the filters and the version")
+    model = models.ForeignKey(EmbeddingModel, models.CASCADE, db_index=False)
+    revisions = ArrayField(models.BigIntegerField(), help_text="Best first, as far as anyone has paged")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["line", "question"], name="one_answer_a_question")]

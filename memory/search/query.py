@@ -1,44 +1,36 @@
 """Searching a store as it was at a version."""
 
+import time
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+import numpy as np
+
 from memory.access.roles import Caller, Permission
-from memory.errors import InvalidInput
-from memory.ledger.models import Revision, Store
-from memory.ledger.texts import texts_of
+from memory.errors import Inexact, InvalidInput, Pruned, Unavailable
+from memory.ledger.models import OPEN, Store
 from memory.ledger.views import PRESENT, View, ViewRequest, open_view
 from memory.limits import LIMITS
+from memory.search import nearest, recall
+from memory.search.bm25 import Corpus, WordScores
+from memory.search.candidates import Filters, Meaning, Selection, Status
 from memory.search.embedder import embedder
+from memory.search.encoders import EncoderFailed
+from memory.search.exactness import require_same_ranking
+from memory.search.hits import Hit, hits_of
 from memory.search.indexing import catch_up
-from memory.search.minilm import Floats
-from memory.search.models import Passage
-from memory.search.ranking import Match, rank_by_vector, rank_by_words, similarities
-from memory.search.vectors import count_unembedded
+from memory.search.ranking import Match, best_memories, mix
+from memory.search.vectors import count_queued, is_behind
 from memory.text.encoding import check_label
-from memory.text.fields import read_document
-from memory.text.passages import split_passages
-from memory.text.paths import check_prefix
-from memory.text.terms import query_terms, text_terms
+from memory.text.terms import query_terms
 
-_CANDIDATES = 200
-_WORDS_SHARE = 0.5
-# Below this, a passage that shares no word with the query is noise.
-_LEAST_SIMILARITY = 0.25
+UNFILTERED = Filters()
 
 
 class SearchMode(StrEnum):
     HYBRID = "hybrid"
     VECTOR = "vector"
     WORDS = "words"
-
-
-@dataclass(frozen=True)
-class Hit:
-    revision: Revision
-    score: float
-    snippet: str
-    text: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,11 @@ class Results:
     mode: SearchMode
     """The one that was used."""
     approximate: bool
+    behind: bool
+    """Some of the passages that were searched still wait for a vector."""
     notes: list[str]
+    model: str | None
+    embedding_seconds: float
 
 
 def search(
@@ -60,86 +56,112 @@ def search(
     by: Caller,
     view: ViewRequest = PRESENT,
     mode: SearchMode = SearchMode.HYBRID,
-    prefix: str = "",
+    filters: Filters = UNFILTERED,
+    exact: bool = False,
     offset: int = 0,
     limit: int = 10,
 ) -> Results:
     by.require(Permission.READ)
-    check_prefix(prefix)
     if not check_label(query, what="The query", limit=LIMITS.query_characters).strip():
         raise InvalidInput("The query is empty.")
-    notes = []
-    if mode != SearchMode.WORDS and (reason := embedder.unavailable):
-        mode = SearchMode.WORDS
-        notes.append(f"This search used words only, because {reason}.")
-    vector = None if mode == SearchMode.WORDS else embedder.embed([query])[0]
     # The index has to catch up outside the snapshot, so the version is pinned first.
     with open_view(store, by, view) as pinned:
         pass
     catch_up(store, pinned.version)
+    started, notes, meaning = time.perf_counter(), [], None
+    try:
+        meaning = None if mode == SearchMode.WORDS else _meaning_of(query)
+    except EncoderFailed as reason:
+        if exact:
+            raise Unavailable(f"An exact {mode} search needs vectors, but {reason}. mode=words needs none.") from reason
+        mode = SearchMode.WORDS
+        notes.append(f"This search used words only, because {reason}.")
+    embedding_seconds = time.perf_counter() - started
     with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
-        resolved = replace(current, partial=pinned.partial)
-        terms = query_terms(query)
-        matches = _matches(resolved, terms, vector, mode, prefix, max(_CANDIDATES, offset + limit + 1))
-        past = pinned.version < pinned.head
-        caveats = [] if vector is None else _caveats(resolved, past=past)
-        if past and (erased := resolved.erased().filter(path__startswith=prefix).count()):
-            caveats.append(f"The texts of {erased:,} of this version's memories were erased, and are not searched.")
-        hits = _hits(matches[offset : offset + limit], terms)
-        more = len(matches) > offset + limit
-        return Results(resolved, resolved.legacy_omitted(), hits, more, mode, bool(caveats), notes + caveats)
+        run = _Search(replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1)
+        matches = run.by_meaning(meaning, with_words=mode == SearchMode.HYBRID) if meaning else run.by_words()
+        hits, legacy_omitted = hits_of(matches[offset : offset + limit], run.terms), current.legacy_omitted()
+    if exact and meaning:
+        shown = [match.revision_id for match in matches[: offset + limit]]
+        require_same_ranking(run.view, query, mode, filters, meaning.model, shown)
+    return Results(
+        view=run.view,
+        legacy_omitted=legacy_omitted,
+        hits=hits,
+        more=len(matches) > offset + limit,
+        mode=mode,
+        approximate=bool(run.caveats),
+        behind=run.behind,
+        notes=notes + run.caveats,
+        model=meaning.model.name if meaning else None,
+        embedding_seconds=embedding_seconds,
+    )
 
 
-def _caveats(view: View, *, past: bool) -> list[str]:
-    caveats = ["Vectors are kept for today's passages only, so the order is approximate."] if past else []
-    if waiting := count_unembedded(view):
-        caveats.append(f"The index is behind: {waiting:,} waiting to be embedded.")
-    return caveats
+def _meaning_of(query: str) -> Meaning:
+    model = embedder.model()
+    return Meaning(model, embedder.embed(model, [query], urgent=True)[0])
 
 
-def _matches(
-    view: View, terms: list[str], vector: Floats | None, mode: SearchMode, prefix: str, limit: int
-) -> list[Match]:
-    if vector is None:
-        return rank_by_words(view, terms, prefix=prefix, limit=limit)
-    text_version = view.head if mode == SearchMode.VECTOR else view.version
-    near = rank_by_vector(view, vector, model=embedder.name, text_version=text_version, prefix=prefix, limit=limit)
-    if mode == SearchMode.VECTOR:
-        return near
-    worded = rank_by_words(view, terms, prefix=prefix, limit=limit)
-    return _mix(worded, near, similarities([match.passage_id for match in worded], vector, model=embedder.name))
+class _Search:
+    """One search in one snapshot. It collects the reasons why its order may not be the true one."""
 
+    def __init__(self, view: View, terms: list[str], filters: Filters, exact: bool, wanted: int) -> None:
+        self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
+        self.caveats: list[str] = []
+        self.behind = False
+        self._selection, self._corpus = Selection(view, filters, view.version), Corpus.of(view)
+        if view.version < view.head and (erased := self._selection.count_erased()):
+            loss = f"The texts of {erased:,} of this version's memories were erased"
+            if exact:
+                raise Pruned(f"{loss}, so no search of it is exact.")
+            self.caveats.append(f"{loss}, and are not searched.")
 
-def _mix(worded: list[Match], near: list[Match], similarity: dict[int, float]) -> list[Match]:
-    nearest = {match.revision_id: match.score for match in near}
-    best_similarity = max([*nearest.values(), *similarity.values(), _WORDS_SHARE])
-    mixed = {
-        match.revision_id: replace(match, score=(1 - _WORDS_SHARE) * match.score)
-        for match in near
-        if match.score >= _LEAST_SIMILARITY
-    }
-    for match in worded:
-        words = match.score / worded[0].score
-        # A passage without a vector is taken to be as near as its words suggest.
-        meaning = max(similarity.get(match.passage_id, words * best_similarity), nearest.get(match.revision_id, 0))
-        mixed[match.revision_id] = replace(match, score=_WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning)
-    return sorted(mixed.values(), key=lambda match: -match.score)
+    def by_words(self) -> list[Match]:
+        words = self._word_scores()
+        found = recall.by_words(self._selection, words, self._wanted)
+        scores = words.of(found.numbers)
+        return best_memories(found, np.where(scores > 0, scores, np.nan), self._wanted)
 
+    def by_meaning(self, meaning: Meaning, *, with_words: bool) -> list[Match]:
+        view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
+        lacks_history = view.version < view.head and not view.store.history_vectors
+        if lacks_history and not with_words and not self._exact:
+            # The newest text that the index has.
+            selection = replace(selection, text_version=OPEN - 1)
+            self.caveats.append("Memories were ranked by today's text, and are shown as they were at this version.")
+        found = None
+        if not self._exact and self._corpus.passages > nearest.MANY_PASSAGES:
+            found = recall.by_meaning(selection, meaning, words, self._wanted)
+        if found:
+            self.caveats.append("The store is large, so passages were found through an index that can miss one.")
+            self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
+        else:
+            found = selection.everything(meaning)
+            self._explain_gaps(np.unique(found.passages[np.isnan(found.similarities)]).tolist())
+        scores = mix(words.of(found.numbers), found.similarities) if words else found.similarities
+        return best_memories(found, scores, self._wanted)
 
-def _hits(matches: list[Match], terms: list[str]) -> list[Hit]:
-    revisions = Revision.objects.in_bulk([match.revision_id for match in matches])
-    texts = texts_of(revisions.values())
-    passages = dict(Passage.objects.filter(id__in=[m.passage_id for m in matches]).values_list("id", "text"))
-    hits = []
-    for match in matches:
-        document = read_document(texts[match.revision_id])
-        snippet = _snippet(document.body, passages[match.passage_id], terms)
-        hits.append(Hit(revisions[match.revision_id], match.score, snippet, document.text))
-    return hits
+    def _word_scores(self) -> WordScores:
+        with_deleted = self._selection.filters.status != Status.ACTIVE
+        return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted)
 
+    def _explain_gaps(self, without_vector: list[int]) -> None:
+        waiting = count_queued(without_vector)
+        if self._exact and waiting < len(without_vector):
+            raise Inexact(
+                f"{len(without_vector) - waiting:,} of this version's passages were replaced since, and have no vector "
+                "any more. An owner can have the store keep history vectors; mode=words needs none."
+            )
+        if self._exact and waiting:
+            raise Unavailable(
+                f"The index is behind: {waiting:,} of this version's passages wait for a vector. Try later."
+            )
+        self._note_gaps(replaced=waiting < len(without_vector), behind=waiting > 0)
 
-def _snippet(body: str, matched: str, terms: list[str]) -> str:
-    """A head vector may stand for a passage that was written later, and that must never show."""
-    if matched in body or matched in (passages := split_passages(body)):
-        return matched
-    return max(passages, key=lambda passage: len(set(terms).intersection(text_terms(passage))), default="")
+    def _note_gaps(self, *, replaced: bool, behind: bool) -> None:
+        self.behind = behind
+        if replaced:
+            self.caveats.append("Passages that were replaced since have no vector any more, and count by words alone.")
+        if behind:
+            self.caveats.append("The index is behind: some passages still wait for a vector.")

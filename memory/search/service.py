@@ -2,40 +2,75 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from memory.access.advisory import LockSpace, try_to_lead
+from memory.errors import Unavailable
 from memory.ledger.background import Worker
 from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedder import embedder
-from memory.search.indexing import index_some
+from memory.search.encoders import EncoderFailed
+from memory.search.indexing import MANY_REVISIONS, count_unindexed, index_some
+from memory.search.nearest import keep_indexes
 from memory.search.vectors import embed_some
 
-_LOAD_RETRY_SECONDS = 60
+_DOWNLOAD_RETRY_SECONDS, _ENDPOINT_RETRY_SECONDS, _UPKEEP_SECONDS = 60, 3, 15
+_GREETING_SECONDS = 3
 
 
 class IndexerService:
-    def __init__(self) -> None:
-        self._stopping = threading.Event()
-        self._workers = [Worker("The word index", lambda: self._work_off(index_some), self._stopping)]
-        if embedder.enabled:
-            self._workers.append(Worker("Embedding", self._embed, self._stopping))
+    def __init__(self, index_elsewhere: Callable[[Store], bool]) -> None:
+        """A large backlog goes to `index_elsewhere`, which says False if it can't take it.
+
+        Indexing words is pure Python, and in this process it would make every request wait for the interpreter.
+        """
+        self._index_elsewhere = index_elsewhere
+        self._stopping, self._tried_model = threading.Event(), threading.Event()
+        self._words = Worker("The word index", lambda: self._work_off(self._index), self._stopping)
 
     def start(self) -> None:
-        for worker in self._workers:
-            worker.start()
-        if embedder.enabled:
-            # Never joined: a download must not hold up the exit, and it resumes at the next start.
-            Worker("Loading the model", embedder.load, self._stopping, pause=_LOAD_RETRY_SECONDS).start()
+        self._words.start()
+        if not embedder.enabled:
+            return
+        # These are never joined: a download, an endpoint or an index build must not hold up the exit.
+        pause = _DOWNLOAD_RETRY_SECONDS if embedder.is_local else _ENDPOINT_RETRY_SECONDS
+        Worker("Search by meaning", self._load, self._stopping, pause).start()
+        Worker("Embedding", self._embed, self._stopping).start()
+        Worker("The vector index", self._keep_indexes, self._stopping, _UPKEEP_SECONDS).start()
+        if not embedder.is_local:
+            # So that the first status already knows whether the endpoint has the model of the stored vectors.
+            self._tried_model.wait(_GREETING_SECONDS)
 
     def stop(self) -> None:
         self._stopping.set()
-        for worker in self._workers:
-            worker.join()
+        self._words.join()
+
+    def _index(self, store: Store) -> bool:
+        backlog = count_unindexed(store, most=MANY_REVISIONS)
+        if not backlog or (backlog == MANY_REVISIONS and self._index_elsewhere(store)):
+            return False
+        index_some(store)
+        return True
+
+    def _load(self) -> None:
+        try:
+            embedder.load()
+        except EncoderFailed as reason:
+            raise Unavailable(f"Search uses words only, because {reason}.") from reason
+        finally:
+            self._tried_model.set()
 
     def _embed(self) -> None:
         if embedder.unavailable is None and try_to_lead(LockSpace.EMBEDDING):
-            self._work_off(embed_some)
+            # The thread that loads the model reports it.
+            with suppress(EncoderFailed):
+                self._work_off(embed_some)
+
+    def _keep_indexes(self) -> None:
+        if try_to_lead(LockSpace.VECTOR_INDEXES):
+            with suppress(EncoderFailed):
+                keep_indexes(embedder.model())
 
     def _work_off(self, some: Callable[[Store], bool]) -> None:
         """The stores take turns, so that one's backlog does not starve another."""

@@ -1,48 +1,91 @@
-"""Cutting a body into passages that fit the embedding model's window."""
+"""Cutting a body into passages that fit the embedding model's window, and that an edit seldom moves.
+
+Filling passages from the top would let one inserted line shift every later cut. Here a text starts as
+pieces, and the seams between them are closed in an order that depends only on what stands at each seam.
+"""
 
 import re
+import string
 from collections.abc import Iterator
+from enum import IntEnum
+from zlib import crc32
 
 from memory.text.encoding import printable
-from memory.text.terms import CJK
 
-# 128 tokens hold about 420 Latin characters or 140 Chinese ones.
-WINDOW = 420
-_CJK_WEIGHT = 3
-_CJK_CHARACTER = re.compile(f"[{CJK}]")
+# Sizes are in about quarters of a token, and the model's window is 128 tokens.
+WINDOW = 440
+_PUNCTUATION, _PUNCTUATION_EXTRA = string.punctuation.encode(), 3
+# Spaces cost the model next to nothing, but a passage's length must have a bound.
+_SPACES_A_UNIT = 4
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
-# The parts of a line that is too long: sentences, else words, else short runs of characters.
-_SPLITTERS = (
-    re.compile(r".+?(?:[.!?;]\s+|[。！？；]|$)"),
-    re.compile(r"\S+\s*|\s+"),
-    re.compile(r".{1,20}"),
-)
+
+
+class _Seam(IntEnum):
+    """What lies before a piece. The weakest seams are closed first, and SECTION never is."""
+
+    CHARACTERS = 0
+    WORD = 1
+    SENTENCE = 2
+    UNDER_HEADING = 3
+    LINE = 4
+    PARAGRAPH = 5
+    SECTION = 6
+
+
+_SPLITTERS = {
+    _Seam.SENTENCE: re.compile(r".+?(?:[.!?;]\s+|[。！？；]|$)"),
+    _Seam.WORD: re.compile(r"\S+\s*|\s+"),
+    _Seam.CHARACTERS: re.compile(r".{1,20}"),
+}
+_Piece = tuple[_Seam, str, int]
 
 
 def split_passages(body: str) -> list[str]:
-    """Distinct passages, in order. A heading starts one, so an edit stays within its section."""
-    passages: list[str] = []
-    current, used, has_content = "", 0, False
+    """Distinct passages, in order."""
+    pieces = list(_pieces(body))
+    sizes = [size for _, _, size in pieces]
+    # For the first and the last piece of a run, the index of the other one.
+    other_end = list(range(len(pieces)))
+    seams = sorted((seam, crc32(text.encode()), i) for i, (seam, text, _) in enumerate(pieces) if seam < _Seam.SECTION)
+    for _, _, right in seams:
+        left, last = other_end[right - 1], other_end[right]
+        if sizes[left] + sizes[right] <= WINDOW:
+            sizes[left] += sizes[right]
+            other_end[left], other_end[last] = last, left
+    passages, start = [], 0
+    while start < len(pieces):
+        end = other_end[start] + 1
+        passages.append("".join([text for _, text, _ in pieces[start:end]]).strip())
+        start = end
+    return list(dict.fromkeys(filter(None, passages)))
+
+
+def _pieces(body: str) -> Iterator[_Piece]:
+    seam, gap = _Seam.SECTION, ""
     for line in printable(body).removeprefix("\ufeff").splitlines():
-        is_heading = bool(_HEADING.match(line))
-        for piece in _pieces(line.rstrip()):
-            size = _size(piece)
-            if used + size > WINDOW or (is_heading and has_content):
-                passages.append(current)
-                current, used, has_content = "", 0, False
-            current, used = current + piece, used + size
-            has_content = has_content or not is_heading
-        current, used = current + "\n", used + 1
-    return list(dict.fromkeys(filter(None, map(str.strip, [*passages, current]))))
+        if not (line := line.rstrip()):
+            seam, gap = _Seam.PARAGRAPH if seam == _Seam.LINE else seam, "\n\n"
+            continue
+        is_heading = _HEADING.match(line)
+        if is_heading and seam != _Seam.UNDER_HEADING:
+            seam = _Seam.SECTION
+        for piece_seam, text, size in _fitting(seam, line, _Seam.SENTENCE):
+            yield piece_seam, gap + text, size
+            gap = ""
+        seam, gap = _Seam.UNDER_HEADING if is_heading else _Seam.LINE, "\n"
+
+
+def _fitting(seam: _Seam, text: str, finer: int) -> Iterator[_Piece]:
+    if (size := _size(text)) <= WINDOW:
+        yield seam, text, size
+        return
+    for part in _SPLITTERS[_Seam(finer)].findall(text):
+        yield from _fitting(seam, part, finer - 1)
+        seam = _Seam(finer)
 
 
 def _size(text: str) -> int:
-    return len(text) + (0 if text.isascii() else (_CJK_WEIGHT - 1) * len(_CJK_CHARACTER.findall(text)))
-
-
-def _pieces(text: str, level: int = 0) -> Iterator[str]:
-    if _size(text) > WINDOW:
-        for part in _SPLITTERS[level].findall(text):
-            yield from _pieces(part, level + 1)
-    elif text:
-        yield text
+    """In UTF-8 a Chinese character takes three bytes, which is also about its cost."""
+    data = text.encode()
+    spaces, punctuation = data.count(b" "), len(data) - len(data.translate(None, _PUNCTUATION))
+    return len(data) - spaces + spaces // _SPACES_A_UNIT + punctuation * _PUNCTUATION_EXTRA + 1

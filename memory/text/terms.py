@@ -5,16 +5,20 @@ import unicodedata
 from functools import lru_cache
 from itertools import groupby, pairwise
 
-import snowballstemmer
+import Stemmer
 
 # Han, kana and Hangul: scripts that are searched and compared by character.
 CJK = "\u3005\u3007\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 _TOKEN = re.compile(f"([{CJK}]+)|[^\\W_{CJK}]+")
 _LONGEST_WORD = 64
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_FILLER_WORDS = "a an and are as at be by for from in is it of on or that the this to was were with"
 
 
 def text_terms(text: str) -> list[str]:
     """Stems, and for CJK every character and every pair of neighbours."""
+    if text.isascii():
+        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     terms = []
     for token in _TOKEN.finditer(_normalized(text)):
         run = token.group()
@@ -23,12 +27,16 @@ def text_terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """As `text_terms`, once each; a CJK character counts alone only where it stands alone."""
+    """As `text_terms`, once each; a CJK character counts alone only where it stands alone.
+
+    Words such as "the" are the dearest to look up and hardly move a score, so they count only if there is no other.
+    """
     terms = []
     for token in _TOKEN.finditer(_normalized(query)):
         run = token.group()
         terms += (_pairs(run) or [run]) if token.group(1) else [_stem(run)]
-    return list(dict.fromkeys(terms))
+    fillers = _FILLER_WORDS.split()
+    return list(dict.fromkeys([term for term in terms if term not in fillers] or terms))
 
 
 def mark_matches(text: str, query: str) -> list[tuple[str, bool]]:
@@ -57,7 +65,7 @@ def _pairs(run: str) -> list[str]:
     return [first + second for first, second in pairwise(run)]
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     # A stemmer keeps state while it works, so threads can't share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word[:_LONGEST_WORD]))
+    return str(Stemmer.Stemmer("english", 0).stemWord(word[:_LONGEST_WORD]))

@@ -24,6 +24,7 @@ def calls(version):
         ("get", "/history"): ({"path": "a.md"}, EVERYONE),
         ("get", "/diff"): ({"path": "a.md", "old": 1, "new": version}, EVERYONE),
         ("get", "/search"): ({"q": "a"}, EVERYONE),
+        ("post", "/search/settings"): ({"history_vectors": True}, {"owner"}),
         ("get", "/batches"): ({}, EVERYONE),
         ("get", "/batches/{version}"): ({}, EVERYONE),
         ("post", "/batches"): ({"changes": []}, {"agent", "owner"}),

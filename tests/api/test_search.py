@@ -79,8 +79,13 @@ def test_pgvector_handles_long_vectors_on_this_processor(transactional_db):
 
 def test_our_forward_pass_agrees_with_sentence_transformers(model):
     reference = json.loads((Path(__file__).parents[1] / "data/reference-vectors.json").read_text())["vectors"]
-    for ours, theirs in zip(model.embed(list(reference)), reference.values(), strict=True):
-        assert np.dot(ours, theirs) > 0.9999
+    *short, long = reference
+    for text, ours in zip(short, model.encoder.encode(short), strict=True):
+        assert np.dot(ours, reference[text]) > 0.9999
+    # Theirs ends with the window, and ours reads on.
+    plain, with_an_end = model.encoder.encode([long, f"{long} The axolotl is a salamander."])
+    assert np.dot(plain, reference[long]) > 0.9
+    assert np.dot(plain, with_an_end) < 0.9999
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "vector"])

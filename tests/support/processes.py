@@ -18,12 +18,12 @@ from tests.support.api import StoreApi
 COMMAND = os.environ.get("PASTVIEW_TEST_COMMAND") or str(Path(sys.executable).with_name("pastview"))
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.05):
     """Waits for a true value. The deadline only ends a test that has failed; it measures nothing."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -49,7 +49,7 @@ class Process:
             assert found or running, self.output
             return found
 
-        return eventually(printed, 180)
+        return eventually(printed, 900)
 
     def stop(self, number=signal.SIGTERM):
         self.popen.send_signal(number)

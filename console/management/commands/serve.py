@@ -9,6 +9,7 @@ from django.urls import reverse
 from console import health, sample
 from console.database.prepare import check_vectors
 from console.management.base import PastviewCommand, command_caller, say
+from console.management.indexing import IndexProcess
 from console.management.registering import add_store_options, register
 from console.management.running import running_watcher, stop_on_signals, wait_until_caught_up
 from console.server import HttpServer
@@ -16,7 +17,8 @@ from memory.access.accounts import new_setup_secret
 from memory.errors import Unavailable
 from memory.ledger.reach import history_reach
 from memory.ledger.stores import all_stores
-from memory.search.embedder import MODEL, MODEL_MEGABYTES, embedder
+from memory.search import local_model
+from memory.search.embedder import embedder
 from memory.search.service import IndexerService
 
 
@@ -36,13 +38,14 @@ class Command(PastviewCommand):
         store = register(options)
         is_new = store is not None and store.first_scan_version is None
         sample_store = None if all_stores().exists() else sample.add_sample_store(by=command_caller())
-        if embedder.needs_download():
+        if embedder.is_local and local_model.cached_folder() is None:
             say(
-                f"Downloading the embedding model {MODEL} (about {MODEL_MEGABYTES} MB, once) in the background. "
-                "Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
+                f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
+                "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
             )
         health.starting.set()
-        indexer = IndexerService()
+        index_process = IndexProcess()
+        indexer = IndexerService(index_process.take)
         with running_watcher() as watcher, server.running():
             if not wait_until_caught_up(watcher, stopping):
                 return
@@ -60,4 +63,5 @@ class Command(PastviewCommand):
                 )
             health.starting.clear()
             stopping.wait()
+        index_process.stop()
         indexer.stop()

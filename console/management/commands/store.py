@@ -21,6 +21,7 @@ from memory.ledger.reach import history_reach
 from memory.ledger.removal import plan_removal, remove_store
 from memory.ledger.scan import pending_paths, tidy_up
 from memory.ledger.stores import all_stores, configure_store, get_store, make_empty_directory
+from memory.search.vector_rows import set_history_vectors
 
 
 class Command(PastviewCommand):
@@ -38,6 +39,9 @@ class Command(PastviewCommand):
         change.add_argument("--excludes", nargs="*", metavar="PATTERN", help="all that is left out, as in .gitignore")
         change.add_argument(
             "--skip-repositories", action=BooleanOptionalAction, help="whether to leave out nested git repositories"
+        )
+        change.add_argument(
+            "--history-vectors", action=BooleanOptionalAction, help="whether search keeps replaced passages' vectors"
         )
         change.add_argument("--root", type=Path, metavar="DIR", help="where the directory has moved to")
         change.add_argument("--lock-folder", type=Path, metavar="DIR", help="stop all servers before changing this")
@@ -68,6 +72,8 @@ class Command(PastviewCommand):
     def set(self, options: dict[str, Any]) -> None:
         chosen = {key: options[key] for key in ("patterns", "excludes", "skip_repositories", "root", "lock_folder")}
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
+        if options["history_vectors"] is not None:
+            set_history_vectors(store, options["history_vectors"], by=command_caller())
         say(f"The settings of {store.name} are saved.")
 
     def mode(self, options: dict[str, Any]) -> None:

@@ -1,0 +1,203 @@
+"""The work that is timed on one store. Each method adds its figures, in milliseconds unless they say otherwise."""
+
+import os
+import shutil
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+from itertools import cycle, islice
+from statistics import mean, median, quantiles
+
+import psutil
+
+from benchmarks import synthetic_vectors
+from benchmarks.common import progress
+from benchmarks.timing import Connection, Git, milliseconds, run
+from tests.support.endpoint import Endpoint, WordVectors
+from tests.support.processes import eventually
+
+EDITED_FILES, EDITS_A_FILE, DEPTH = 30, 10, 5000
+_READS, _SCANS, _OUTSIDE_EDITS, _SEARCHES, _EXACT_SEARCHES = 600, 7, 40, 200, 20
+_HOURS = 3 * 3600
+
+
+class Workloads:
+    def __init__(self, corpus, folder, home, files):
+        self.figures = {}
+        self._corpus, self._folder, self._home, self._root = corpus, folder, home, folder / "store"
+        self._paths = corpus.fill(self._root, files)
+        self._edited = corpus.chance.sample(self._paths, EDITED_FILES)
+        self._texts = {path: (self._root / path).read_text() for path in self._edited}
+        self._past, self._git = [], None
+
+    def add_git(self):
+        """From here on, git does the same work on a copy, turn by turn."""
+        self._git = Git(shutil.copytree(self._root, self._folder / "git"))
+        os.sync()
+        self.figures["git first commit"] = milliseconds(self._git.commit, ".")
+
+    def first_scan(self):
+        def start_and_search():
+            self._start(self._root)
+            assert self._api.get("/search", q=self._corpus.phrase(8), mode="words")["items"]
+
+        assert self._home.token
+        os.sync()
+        self.figures["first scan"] = milliseconds(start_and_search)
+        self._settle()
+
+    def write(self):
+        ours, theirs = [], []
+        for path in self._edited * EDITS_A_FILE:
+            text = self._texts[path] = self._corpus.edited(self._texts[path])
+            ours.append(milliseconds(self._api.put, path, text))
+            commit = None
+            if self._git:
+                theirs.append(milliseconds(self._git.put, path, text))
+                commit = self._git("rev-parse", "HEAD").strip()
+            self._past.append((path, self._api.get("/memory", path=path)["data_version"], commit))
+        self._note("write", ours, theirs)
+        self._settle()
+
+    def read(self):
+        api, git, past = self._api, self._git, self._corpus.chance.choices(self._past, k=_READS)
+        ours = [milliseconds(api.get, "/memory", path=path, data_version=version) for path, version, _ in past]
+        self._note("read", ours, git and [milliseconds(git, "show", f"{commit}:{path}") for path, _, commit in past])
+        ours = [milliseconds(api.get, "/history", path=path) for path, _, _ in past]
+        self._note("timeline", ours, git and [milliseconds(git, "log", "--", path) for path, _, _ in past[:100]])
+        pages = [api.get("/memories", prefix=path.partition("/")[0], limit=1)["next"] for path in self._edited]
+        self._note("list", [milliseconds(api.get, "/memories", cursor=page) for page in islice(cycle(pages), _READS)])
+
+    def read_deep(self):
+        path = self._edited[0]
+        versions = []
+        for _ in range(DEPTH + 16):
+            self._texts[path] = self._corpus.edited(self._texts[path])
+            versions.append(self._api.put(path, self._texts[path]))
+        self._settle()
+        # Sixteen in a row, since the cost depends on the distance to the next full text.
+        pairs = [
+            [milliseconds(self._api.get, "/memory", path=path, data_version=v) for v in (version, None)]
+            for version in islice(cycle(versions[:16]), _READS)
+        ]
+        self.figures["deep read"], self.figures["head read"] = map(median, zip(*pairs, strict=True))
+
+    def scan(self):
+        find = ["find", self._root, "-type", "f", "-printf", "%s %T@"]
+        pairs = [(milliseconds(self._api.post, "/scan"), milliseconds(run, *find)) for _ in range(_SCANS)]
+        self.figures["scan"], self.figures["find"] = map(median, zip(*pairs, strict=True))
+
+    def edit_outside(self):
+        def edit_and_wait(path, text):
+            (self._root / path).write_text(text)
+            eventually(lambda: self._api.get("/memory", path=path)["text"] == text, pause=0.01)
+
+        waits = []
+        for path in self._corpus.chance.sample(sorted({*self._paths} - {*self._edited}), _OUTSIDE_EDITS):
+            waits.append(milliseconds(edit_and_wait, path, self._corpus.edited((self._root / path).read_text())))
+            time.sleep(self._corpus.chance.random() / 2)
+        self.figures["outside edit p95"] = quantiles(waits, n=20)[-1]
+
+    def read_beside_word_backlog(self):
+        """A copy of the store is added, and the first is read for as long as the copy is being indexed."""
+        copy = shutil.copytree(self._root, self._folder / "copy")
+        self._home.run("store", "add", copy)
+        other, times = Connection(self._server, "copy"), []
+        while other.get("/status")["unindexed"]:
+            times += self._reads(100)
+        self._note("read, word backlog", times)
+        self._home.run("store", "remove", "copy", "--keep-files", "--yes")
+
+    def search(self):
+        encode, queries = WordVectors(), [self._corpus.phrase(5) for _ in range(_SEARCHES)]
+        with closing(Endpoint(encode)) as endpoint, synthetic_vectors.database(self._home) as db:
+            self._restart(**endpoint.variables)
+            self._server.stop()
+            synthetic_vectors.load_vectors(db, encode)
+            self.figures["distinct share"], self.figures["passages"] = synthetic_vectors.distinct_share(db)
+            self._restart()
+            progress("Building the vector index")
+            self.figures["vector index"] = milliseconds(
+                eventually, lambda: synthetic_vectors.has_vector_index(db), _HOURS, 1
+            )
+            db.execute("CHECKPOINT")
+            self._api.reconnect()
+            # Each version gets queries of its own, so that neither warms the cache for the other.
+            pairs = [
+                (self._search_time(query, None), self._search_time(self._corpus.phrase(5), self._past[0][1]))
+                for query in queries
+            ]
+            self.figures["search"], self.figures["past search"] = map(median, zip(*pairs, strict=True))
+            tops = [
+                [
+                    {hit["path"] for hit in self._api.get("/search", q=q, exact=exact)["items"]}
+                    for exact in (False, True)
+                ]
+                for q in queries[:_EXACT_SEARCHES]
+            ]
+            self.figures["recall"] = mean(len(quick & exact) / len(exact) for quick, exact in tops)
+            self._server.stop()
+
+    def use_real_model(self):
+        """It is another model than that of the stored vectors, so every passage waits."""
+        self._restart(PASTVIEW_EMBEDDER="local")
+        with self.watching_memory("memory with the model"):
+            waiting = self._api.get("/status")["unembedded"]
+            started = time.monotonic()
+            self._note("read, vector backlog", self._reads(5 * _READS))
+            self._api.post("/scan")
+            for _ in range(_EXACT_SEARCHES):
+                self._api.get("/search", q=self._corpus.phrase(5))
+            time.sleep(30)
+            self.figures["passages a second"] = (waiting - self._api.get("/status")["unembedded"]) / (
+                time.monotonic() - started
+            )
+
+    @contextmanager
+    def watching_memory(self, name):
+        """The most, in MB, that the server and its indexing process hold together. PostgreSQL is left out."""
+        done, sizes = threading.Event(), [0]
+
+        def watch():
+            while not done.wait(0.25):
+                with suppress(psutil.Error, IndexError):
+                    server = psutil.Process(self._home.processes[-1].popen.pid)
+                    ours = [p for p in [server, *server.children()] if p.name() != "postgres"]
+                    sizes.append(sum(process.memory_info().rss for process in ours) / 1e6)
+
+        threading.Thread(target=watch, daemon=True).start()
+        yield
+        done.set()
+        self.figures[name] = max(sizes)
+
+    def _start(self, *arguments):
+        self._server = self._home.serve(*arguments)
+        self._api = Connection(self._server, "store")
+
+    def _restart(self, **variables):
+        self._server.stop()
+        self._home.env |= variables
+        self._start()
+        eventually(lambda: self._api.get("/status")["embedder"] == "ready", _HOURS, 1)
+
+    def _settle(self):
+        """Let the indexer, the watcher and the disk finish, so that one workload does not pay for another."""
+        eventually(lambda: not self._api.get("/status")["unindexed"], _HOURS, 1)
+        os.sync()
+        time.sleep(3)
+
+    def _reads(self, count):
+        past = self._corpus.chance.choices(self._past, k=count)
+        return [milliseconds(self._api.get, "/memory", path=path, data_version=version) for path, version, _ in past]
+
+    def _search_time(self, query, version):
+        def search():
+            answer = self._api.get("/search", q=query, data_version=version, include_legacy=True)
+            assert (answer["mode"], answer["behind"], len(answer["items"])) == ("hybrid", False, 10), answer["notes"]
+
+        return milliseconds(search) - self._api.embedding_milliseconds
+
+    def _note(self, name, ours, theirs=None):
+        self.figures[name] = median(ours)
+        if theirs:
+            self.figures[f"git {name}"] = median(theirs)

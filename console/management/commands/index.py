@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.management.base import PastviewCommand, chosen_stores, progress_lines, say
+from memory.ledger.views import head_of
+from memory.search.indexing import catch_up
+
+
+class Command(PastviewCommand):
+    help = "Bring the word index up to date now; a running server does this by itself."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--store", metavar="NAME", help="only this store (default: all)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        for store in chosen_stores(options["store"]):
+            head = head_of(store)
+            catch_up(store, head, progress_lines(f"Indexing {store.name}"))
+            say(f"The words of {store.name} are indexed up to version {head}.")

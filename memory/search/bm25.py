@@ -1,0 +1,81 @@
+"""BM25 scores from the texts and the statistics of one version."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory import sql
+from memory.ledger.views import View
+from memory.search.postings import events_until
+
+Numbers = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+# The usual constants.
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
+# Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
+_GRAIN = 2.0**-24
+
+_TOTALS = """
+    SELECT passages, terms FROM search_totals WHERE line_id = %s AND data_version <= %s
+    ORDER BY data_version DESC LIMIT 1
+"""
+_LIVE_IN_SCOPE = """
+    SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), '{}')
+    FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
+    WHERE line_id = %(line)s AND starts_with(path, %(scope)s) AND op <> 'delete'
+      AND data_version <= %(version)s AND path_until > %(version)s
+      AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
+"""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The live text that a caller can see. What lies outside a token's scope must not even move a score."""
+
+    passages: int
+    terms: int
+    numbers: Numbers | None = None
+    """The occurrences that count, unless all do."""
+
+    @classmethod
+    def of(cls, view: View) -> "Corpus":
+        if not view.scope:
+            return cls(*next(iter(sql.rows(_TOTALS, [view.line_id, view.version])), (0, 0)))
+        place = {"line": view.line_id, "scope": view.scope, "version": view.version}
+        [(passages, terms, numbers)] = sql.rows(_LIVE_IN_SCOPE, place, replan=True)
+        return cls(passages, terms, np.array(numbers, np.int64))
+
+
+class WordScores:
+    """Of every passage that a memory held at the view's version, by the number of its occurrence."""
+
+    def __init__(self, view: View, corpus: Corpus, terms: list[str], *, with_deleted: bool) -> None:
+        logs = [log for log in events_until(view.line_id, terms, view.version) if len(log)]
+        # One to spare, which all higher numbers read.
+        self._scores = np.zeros(max((int(log["number"].max()) for log in logs), default=-1) + 2)
+        mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
+        for log in logs:
+            counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
+            spread = min(max(int(counted.sum()), 0), corpus.passages)
+            rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
+            damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)
+            weights = np.ceil(rarity * (_SATURATION + 1) / _GRAIN * log["times"] / (log["times"] + damping))
+            np.add.at(self._scores, log["number"], weights * log["held" if with_deleted else "live"])
+        self._matching = np.flatnonzero(self._scores > 0)
+
+    @property
+    def matches(self) -> int:
+        return len(self._matching)
+
+    def of(self, numbers: Numbers) -> Scores:
+        return self._scores.take(numbers, mode="clip") * _GRAIN
+
+    def best(self, count: int) -> Numbers:
+        """With all that tie with the last."""
+        if count >= self.matches:
+            return self._matching
+        scores = self._scores[self._matching]
+        return self._matching.compress(scores >= np.partition(scores, -count)[-count])

@@ -1,0 +1,148 @@
+"""The passages that a search chooses from. Every filter is applied here, before anything is cut off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from memory import sql
+from memory.errors import LimitExceeded
+from memory.ledger.views import View
+from memory.search.bm25 import Numbers, Scores
+from memory.search.embedder import Model
+from memory.search.encoders import Floats
+from memory.search.field_keys import filter_key
+from memory.text.paths import check_prefix
+
+_MOST_FIELD_FILTERS = 20
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    DELETED = "deleted"
+    ANY = "any"
+
+
+@dataclass(frozen=True)
+class Filters:
+    prefix: str = ""
+    status: Status = Status.ACTIVE
+    fields: Sequence[str] = ()
+    """All of them must hold."""
+
+    def __post_init__(self) -> None:
+        check_prefix(self.prefix)
+        if len(self.field_keys) > _MOST_FIELD_FILTERS:
+            raise LimitExceeded(f"A search takes at most {_MOST_FIELD_FILTERS} field filters.")
+
+    @property
+    def field_keys(self) -> list[int]:
+        return sorted(set(map(filter_key, self.fields)))
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A query's vector."""
+
+    model: Model
+    vector: Floats
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Arrays of one length, with an entry for each occurrence."""
+
+    numbers: Numbers
+    revisions: Numbers
+    passages: Numbers
+    similarities: Scores
+    """NaN where the passage has no vector of the query's model."""
+
+    def memories(self, among: Any = slice(None)) -> int:
+        return len(np.unique(self.revisions[among]))
+
+
+_STATUS = {Status.ACTIVE: "op <> 'delete'", Status.DELETED: "op = 'delete'", Status.ANY: "true"}
+_HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(fields)s::bigint[])"
+_ALL_REVISIONS = "ledger_revision revision USING (line_id, memory_id)"
+# For a few occurrences: straight to each one's revision, however long its memory's history is.
+_THEIR_REVISIONS = """LATERAL (
+    SELECT * FROM ledger_revision
+    WHERE memory_id = occurrence.memory_id AND line_id = %(line)s AND data_version <= %(version)s
+    ORDER BY data_version DESC LIMIT 1
+) revision USING (line_id, memory_id)"""
+_SOME_OCCURRENCES = """(
+    SELECT * FROM search_occurrence WHERE line_id = %(line)s AND number = ANY(%(numbers)b::int[])
+    UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
+)"""
+_SIMILARITY = """(
+    SELECT -(vector <#> (SELECT %(vector)b::float8[]::vector)) FROM search_embedding
+    WHERE passage_id = occurrence.passage_id AND model = %(model)s
+)"""
+
+
+@dataclass(frozen=True)
+class Selection:
+    view: View
+    filters: Filters
+    text_version: int
+    """Whose passages stand for the view's memories."""
+
+    def everything(self, meaning: Meaning | None) -> Candidates:
+        return self._fetch("search_occurrence", _ALL_REVISIONS, meaning)
+
+    def among(self, numbers: Numbers, passages: Sequence[int] = (), meaning: Meaning | None = None) -> Candidates:
+        return self._fetch(
+            _SOME_OCCURRENCES, _THEIR_REVISIONS, meaning, numbers=numbers.tolist(), passages=list(passages)
+        )
+
+    def is_narrower_than(self, memories: int) -> bool:
+        """False without a look if nothing is filtered."""
+        filters = self.filters
+        if not (self.view.scope or filters.prefix or filters.fields or filters.status == Status.DELETED):
+            return False
+        statement = f"SELECT FROM ledger_revision revision WHERE {self._conditions()} OFFSET {memories:d} LIMIT 1"
+        return not sql.rows(f"SELECT 1 FROM ({statement}) more", self._parameters(), replan=True)
+
+    def count_erased(self) -> int:
+        """The memories that might be candidates, if their texts were not gone."""
+        statement = f"SELECT count(*) FROM ledger_revision revision WHERE {self._conditions(erased=True)}"
+        return int(sql.rows(statement, self._parameters(), replan=True)[0][0])
+
+    def _conditions(self, *, erased: bool = False) -> str:
+        conditions = [
+            "line_id = %(line)s AND data_version <= %(version)s AND path_until > %(version)s",
+            "erasure <> ''" if erased else "erasure = ''",
+            _STATUS[self.filters.status],
+            "" if self.view.include_legacy else "NOT legacy",
+            "starts_with(path, %(scope)s)" if self.view.scope else "",
+            "starts_with(path, %(prefix)s)" if self.filters.prefix else "",
+            _HAS_FIELDS if self.filters.fields and not erased else "",
+        ]
+        return " AND ".join(filter(None, conditions))
+
+    def _parameters(self) -> dict[str, Any]:
+        view, filters = self.view, self.filters
+        place = {"line": view.line_id, "version": view.version, "text_version": self.text_version}
+        return {**place, "scope": view.scope, "prefix": filters.prefix, "fields": filters.field_keys}
+
+    def _fetch(self, occurrences: str, revisions: str, meaning: Meaning | None, **more: Any) -> Candidates:
+        if meaning:
+            more |= {"model": meaning.model.id, "vector": meaning.vector.tolist()}
+        # Packed, because a Python object for each value would cost more than the query.
+        statement = f"""
+            SELECT coalesce(string_agg(
+                int8send(number) || int8send(revision.id) || int8send(passage_id)
+                || float8send(coalesce({_SIMILARITY if meaning else "NULL"}, 'NaN'::float8)), ''
+            ), '')
+            FROM {occurrences} occurrence JOIN {revisions}
+            WHERE {self._conditions()}
+              AND valid_from <= %(text_version)s AND occurrence.valid_until > %(text_version)s
+        """
+        [(packed,)] = sql.rows(statement, self._parameters() | more, replan=True)
+        found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
+        return Candidates(
+            found["f0"].astype("i8"), found["f1"].astype("i8"), found["f2"].astype("i8"), found["f3"].astype("f8")
+        )

@@ -1,0 +1,38 @@
+"""Field filters. The index holds a hash for each thing that one can ask for, and so no field's text."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from memory.errors import InvalidInput
+from memory.limits import LIMITS
+from memory.text.encoding import check_label
+
+
+def keys_of(fields: dict[str, Any]) -> list[int]:
+    return sorted({_key(*fact) for name, value in fields.items() for fact in _facts(name, value)})
+
+
+def filter_key(condition: str) -> int:
+    """For `name=value`, or for `name` alone, which asks only that the field is there."""
+    name, equals, value = check_label(condition, what="A field filter", limit=LIMITS.query_characters).partition("=")
+    if not name.strip():
+        raise InvalidInput(f"The field filter {condition!r} names no field. Write it as name=value, or as name.")
+    return _key(name.strip(), value.strip() if equals else None)
+
+
+def _facts(name: str, value: Any) -> Iterator[tuple[str, str | None]]:
+    yield name, None
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _facts(f"{name}.{inner}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _facts(name, item)
+    else:
+        yield name, value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def _key(name: str, value: str | None) -> int:
+    return int.from_bytes(hashlib.sha256(json.dumps([name, value]).encode()).digest()[:8], signed=True)

@@ -1,0 +1,95 @@
+"""Plain SQL for the paths where building a query through the ORM would cost more than running it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import psycopg
+from django.db import connection
+from django.db.models import Model
+
+Row = TypeVar("Row", bound=Model)
+Parameters = Sequence[Any] | Mapping[str, Any]
+MAY_BE_LOST = "set_config('synchronous_commit', 'off', true)"
+"""Lets a transaction commit without waiting for the disk. For work that would be done again after a crash."""
+
+
+class _Replanning(psycopg.Cursor[Any]):
+    """Django's own cursor puts the values into the statement's text. This one sends them apart, in binary."""
+
+    prepares = False
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
+        return super().execute(query, params, prepare=self.prepares, binary=True)
+
+
+class _Preparing(_Replanning):
+    prepares = True
+
+
+@contextmanager
+def _cursor(kind: type[_Replanning]) -> Iterator[Any]:
+    # Through Django, so that connections are checked, errors translated and statements seen as all others are.
+    with connection.cursor() as wrapper, kind(connection.connection) as cursor:
+        wrapper.cursor.close()
+        wrapper.cursor = cursor
+        yield wrapper
+
+
+def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Any]:
+    """The plan is kept for the next call, unless `replan` says that the best one depends on the values."""
+    with _cursor(_Replanning if replan else _Preparing) as wrapper:
+        wrapper.execute(statement, parameters)
+        return list(wrapper.fetchall()) if wrapper.cursor.pgresult.nfields else []
+
+
+def value(statement: str, parameters: Parameters = ()) -> Any:
+    """The first column of the first row, or None."""
+    found = rows(statement, parameters)
+    return found[0][0] if found else None
+
+
+@cache
+def _names(model: type[Model]) -> tuple[str, ...]:
+    return tuple(field.attname for field in model._meta.concrete_fields)
+
+
+def columns(model: type[Model], alias: str) -> str:
+    """For a SELECT whose rows go to `take`."""
+    return ", ".join(f'{alias}."{name}"' for name in _names(model))
+
+
+def take(model: type[Row], row: Iterator[Any]) -> Row:
+    """An instance from the next values of `row`."""
+    names = _names(model)
+    return model.from_db(connection.alias, names, [next(row) for _ in names])
+
+
+def objects(model: type[Row], statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Row]:
+    return [take(model, iter(row)) for row in rows(statement, parameters, replan=replan)]
+
+
+def new_ids(model: type[Model], count: int) -> list[int]:
+    """Primary keys for rows that `copy` is about to add."""
+    statement = (
+        "SELECT array_agg(nextval(name)) FROM pg_get_serial_sequence(%s, 'id') name, generate_series(1, %s::int)"
+    )
+    return list(value(statement, [model._meta.db_table, count])) if count else []
+
+
+def copy(model: type[Model], names: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
+    listed = ", ".join(f'"{name}"' for name in names)
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as stream,
+    ):
+        for record in records:
+            stream.write_row(record)
+
+
+def analyze(*models: type[Model]) -> None:
+    """After a bulk load, so that the planner does not take the tables for small until autovacuum comes by."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in models)}")
