@@ -78,8 +78,6 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 
 # The server's threads are few and fixed, so each keeps its connection.
 DATABASES = {"default": {**_database(), "ENGINE": "console.database", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
-# Django turns prepared statements off. Its own cursors make none, and memory/sql.py asks for each of its own.
-DATABASES["default"]["OPTIONS"] = {**DATABASES["default"].get("OPTIONS", {}), "prepare_threshold": 5}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [

@@ -1,8 +1,10 @@
 """Plain SQL for the paths where building a query through the ORM would cost more than running it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import psycopg
@@ -44,6 +46,16 @@ def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -
         return list(wrapper.fetchall()) if wrapper.cursor.pgresult.nfields else []
 
 
+def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier: Any) -> list[Any]:
+    """For a statement whose last parameter is `ANY(%s)`. With no keys it is not run.
+
+    For a lone key it becomes a comparison, since PostgreSQL would not keep the plan for an array of one.
+    """
+    if len(keys) == 1:
+        return rows(statement.replace("ANY(%s)", "%s"), [*earlier, *keys])
+    return rows(statement.replace("ANY(%s)", "ANY(%b)"), [*earlier, list(keys)], replan=True) if keys else []
+
+
 def value(statement: str, parameters: Parameters = ()) -> Any:
     """The first column of the first row, or None."""
     found = rows(statement, parameters)
@@ -70,6 +82,35 @@ def objects(model: type[Row], statement: str, parameters: Parameters = (), *, re
     return [take(model, iter(row)) for row in rows(statement, parameters, replan=replan)]
 
 
+def insert(instances: Sequence[Model], *, on_conflict: str = "") -> None:
+    """As `bulk_create`, for a model without array, JSON or automatic time columns. It sets the primary keys."""
+    if not instances:
+        return
+    statement, values_of = _insertion(type(instances[0]), len(instances) > 1, on_conflict)
+    records = list(map(values_of, instances))
+    keys = rows(statement, records[0] if len(records) == 1 else list(map(list, zip(*records, strict=True))))
+    for instance, (key,) in zip(instances, keys, strict=True):
+        instance.pk, instance._state.adding, instance._state.db = key, False, connection.alias
+
+
+@cache
+def _insertion(model: type[Model], many: bool, on_conflict: str) -> tuple[str, Callable[[Model], Sequence[Any]]]:
+    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    # Not varchar(n): a cast to that would cut a long value short, where the column refuses it.
+    types = [re.sub(r"varchar.*", "text", str(field.db_type(connection))) for field in fields]
+    slots = ", ".join(f"%b::{name}{'[]' if many else ''}" for name in types)
+    statement = (
+        f"INSERT INTO {model._meta.db_table} ({_quoted(field.attname for field in fields)})"
+        f" {f'SELECT * FROM unnest({slots})' if many else f'VALUES ({slots})'}"
+        f" {on_conflict and f'ON CONFLICT {on_conflict}'} RETURNING {model._meta.pk.attname}"
+    )
+    return statement, attrgetter(*(field.attname for field in fields))
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
 def new_ids(model: type[Model], count: int) -> list[int]:
     """Primary keys for rows that `copy` is about to add."""
     statement = (
@@ -79,11 +120,10 @@ def new_ids(model: type[Model], count: int) -> list[int]:
 
 
 def copy(model: type[Model], names: Sequence[str], records: Iterable[Sequence[Any]]) -> None:
-    listed = ", ".join(f'"{name}"' for name in names)
     with (
         connection.cursor() as cursor,
         connection.wrap_database_errors,
-        cursor.copy(f"COPY {model._meta.db_table} ({listed}) FROM STDIN") as stream,
+        cursor.copy(f"COPY {model._meta.db_table} ({_quoted(names)}) FROM STDIN") as stream,
     ):
         for record in records:
             stream.write_row(record)

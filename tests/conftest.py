@@ -1,17 +1,22 @@
 import os
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from django.conf import settings as django_settings
+from django.contrib.auth.models import User
 from django.db import connection
+from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from memory.access.models import Grant
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from tests.support.bench import Bench
+from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.processes import Home
 
 hypothesis_settings.register_profile(
@@ -52,6 +57,23 @@ def bench(make_bench):
 @pytest.fixture(params=["inline", "observe"])
 def either_bench(request, make_bench):
     return make_bench(mode=request.param)
+
+
+@pytest.fixture
+def log_in(transactional_db):
+    def logged_in(role, store_id=None):
+        user = User.objects.create_user(f"{role}-{store_id}", password="correct horse")
+        Grant.objects.create(user=user, role=role, store_id=store_id)
+        client = Client()
+        client.force_login(user)
+        return client
+
+    return logged_in
+
+
+@pytest.fixture
+def owner(log_in):
+    return log_in("owner")
 
 
 def pytest_collection_modifyitems(items):
@@ -105,6 +127,15 @@ def model(transactional_db, settings):
         return embedder.check()
     except EncoderFailed as reason:
         cannot_run(str(reason))
+
+
+@pytest.fixture
+def endpoint(settings):
+    """An embeddings endpoint that this process is set to use. Its model is yet to be loaded."""
+    with closing(Endpoint(WordVectors(48))) as server:
+        settings.EMBEDDER = "openai"
+        settings.EMBEDDING = {"url": server.url, "key": None, "model": "m", "dimensions": 0, "batch": 64, "timeout": 30}
+        yield server
 
 
 @pytest.fixture

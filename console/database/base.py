@@ -10,4 +10,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         if not settings.DATABASE_URL:
             embedded_server(settings.HOME).ensure_running()
-        return super().get_new_connection(conn_params)
+        connection = super().get_new_connection(conn_params)
+        # Django turns prepared statements off. Its own cursors make none, and memory/sql.py asks for each of its own.
+        connection.prepare_threshold, connection.prepared_max = 0, 500
+        return connection

@@ -2,7 +2,7 @@
 
 from django.http import HttpResponse
 
-from console.web.diffs import DIFFS_ON_A_PAGE, file_diff
+from console.web.diffs import DIFFS_ON_A_PAGE, file_diffs
 from console.web.pages import PAGE_SIZE, StorePage, store_page
 from memory.ledger import reads
 from memory.ledger.views import open_view
@@ -20,8 +20,7 @@ def batch(page: StorePage, version: int) -> HttpResponse:
     with open_view(page.store, page.caller) as view:
         summary = reads.find_batch(view, version)
         revisions = reads.batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
-        rows = [
-            (revision, file_diff(reads.predecessor(revision), revision) if index < DIFFS_ON_A_PAGE else None)
-            for index, revision in enumerate(revisions.items)
-        ]
+        before = reads.predecessors(revisions.items[:DIFFS_ON_A_PAGE])
+        diffs = file_diffs([(before.get(revision.memory_id), revision) for revision in revisions.items])
+        rows = list(zip(revisions.items, diffs, strict=True))
         return page.render("batch.html", summary=summary, rows=rows, next=revisions.next)

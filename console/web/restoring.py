@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 
 from console.errors import status_of
-from console.web.diffs import DIFFS_ON_A_PAGE, file_diff
+from console.web.diffs import file_diffs
 from console.web.pages import PAGE_SIZE, StorePage, store_page
 from console.web.tags import files_phrase
 from memory.access.roles import Permission
@@ -46,10 +46,8 @@ def restore(page: StorePage) -> HttpResponse:
             return page.done(f"Restored {files_phrase(len(plan.changes))}.", restored)
         except (Conflict, InvalidInput, LimitExceeded) as refusal:
             error, plan = refusal, plan_restore(page.store, target, by=page.caller)
-    rows = [
-        (change, file_diff(change.now, change.then) if index < DIFFS_ON_A_PAGE else None)
-        for index, change in enumerate(plan.changes[:_LISTED_CHANGES])
-    ]
+    listed = plan.changes[:_LISTED_CHANGES]
+    rows = list(zip(listed, file_diffs([(change.now, change.then) for change in listed]), strict=True))
     return page.render(
         "restore.html",
         status=status_of(error) if error else 200,

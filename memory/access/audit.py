@@ -10,12 +10,15 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
-from memory.access.models import AuditDetail, AuditEntry
+from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Caller, Permission, Source
 from memory.text.encoding import sha256
 
 SERVER_CHAIN = 0
+_LAST_LINK = "SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1"
+_ADD_DETAIL = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
 
 
 class Action(StrEnum):
@@ -58,8 +61,7 @@ def record(
     salt = secrets.token_hex(16)
     with transaction.atomic(savepoint=False):
         lock_until_commit(LockSpace.AUDIT, chain)
-        last = AuditEntry.objects.filter(chain=chain).order_by("-sequence").values_list("sequence", "hash").first()
-        sequence, previous_hash = last or (0, "")
+        [(sequence, previous_hash)] = sql.rows(_LAST_LINK, [chain]) or [(0, "")]
         entry = AuditEntry(
             chain=chain,
             sequence=sequence + 1,
@@ -71,8 +73,8 @@ def record(
             detail_digest=_digest([salt, facts]),
         )
         entry.hash = _link_hash(entry, previous_hash)
-        entry.save(force_insert=True)
-        AuditDetail.objects.create(entry=entry, salt=salt, facts=facts)
+        sql.insert([entry])
+        sql.rows(_ADD_DETAIL, [entry.id, salt, json.dumps(facts)])
 
 
 def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) -> None:

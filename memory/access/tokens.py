@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from memory import sql
 from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Role, Source
@@ -15,6 +16,7 @@ from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 
 _LAST_USE_PRECISION = timedelta(minutes=1)
+_BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
 
 
 def check_actor_name(name: str) -> str:
@@ -82,7 +84,7 @@ def _audit(action: audit.Action, token: Token, by: Caller) -> None:
 
 
 def authenticate_token(secret: str) -> Token:
-    token = next(iter(Token.objects.raw("SELECT * FROM access_token WHERE digest = %s", [secret_digest(secret)])), None)
+    token = next(iter(sql.objects(Token, _BY_DIGEST, [secret_digest(secret)])), None)
     now = timezone.now()
     if token is None:
         raise Unauthenticated("The token is not known.")

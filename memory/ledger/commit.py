@@ -5,19 +5,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import connection, transaction
-from django.db.models.functions import Least
+from django.db import transaction
 from django.utils import timezone
 
+from memory import sql
 from memory.access import audit
 from memory.access.roles import Actor, Source
 from memory.errors import Conflict, StaleHead
 from memory.ledger.alarms import WATCHED_ACTIONS, raise_alerts
-from memory.ledger.models import OPEN, Batch, Line, Memory, Payload, Revision, Store
+from memory.ledger.models import OPEN, Batch, Memory, Revision, Store
 from memory.ledger.steps import Draft, Step, draft, save_drafts
 from memory.ledger.views import head_of
 from memory.text import versions
-from memory.text.block import Op
+
+_CLOSE = f"""
+    UPDATE ledger_revision SET valid_until = %s, path_until = least(path_until, %s)
+    WHERE id = ANY(%s) AND valid_until = {OPEN} RETURNING id
+"""
+_YIELD_PATHS = f"""
+    UPDATE ledger_revision SET path_until = %s
+    WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
+"""
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ def append_batch(
     require_head(head, expected_head)
     batch = new_batch(store, version, authorship)
     batch.parent_version = head or None
-    batch.save(force_insert=True)
+    sql.insert([batch])
     _close_ranges(store, drafts, version)
     taken = {d.revision.path for d in drafts if not d.revision.deleted}
     for item in drafts:
@@ -86,12 +94,8 @@ def require_head(head: int, expected_head: int | None) -> None:
 
 def take_version(store: Store, *, at: int | None = None) -> int:
     """`at`, by default now, or the next version if the store is already past that."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock",
-            [versions.now() if at is None else at, store.id],
-        )
-        return int(cursor.fetchone()[0])
+    statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
+    return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
 
 
 def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
@@ -109,7 +113,7 @@ def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
 
 def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
     """Move the head to `version`, and say so in the audit log."""
-    Line.objects.filter(id=store.main_line_id).update(head=version)
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.main_line_id])
     audit.record(
         authorship.action,
         actor=authorship.actor,
@@ -124,16 +128,9 @@ def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> No
 
 def _close_ranges(store: Store, drafts: list[Draft], version: int) -> None:
     bases = [d.base.id for d in drafts if d.base]
-    if bases:
-        closed = Revision.objects.filter(id__in=bases, valid_until=OPEN).update(
-            valid_until=version, path_until=Least("path_until", version)
-        )
-        if closed != len(bases):
-            raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
-        Payload.objects.filter(pk__in=[d.base.id for d in drafts if d.base and d.continues_segment]).update(
-            full_text=None
-        )
+    if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
+        raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
+    within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
+    sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
     arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
-    Revision.objects.filter(line_id=store.main_line_id, path__in=arrivals, path_until=OPEN, op=Op.DELETE).update(
-        path_until=version
-    )
+    sql.rows_among(_YIELD_PATHS, arrivals, version, store.main_line_id)

@@ -1,23 +1,20 @@
 """When a store was watched. A view from any other time may lack outside changes."""
 
-from django.db import connection
-
+from memory import sql
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
 
 HEARTBEAT_SECONDS = 2
 # A running period whose heartbeat is older than this belongs to a watcher that died.
 _SILENCE_MS = 15_000
+_WATCHED = """
+    SELECT true FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(%(moment)s, %(heard_since)s)
+    AND start <= %(moment)s AND (until >= %(moment)s OR running) LIMIT 1
+"""
 
 
 def was_watched(store: Store, moment: int) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT EXISTS (SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND start <= %(moment)s"
-            " AND (until >= %(moment)s OR (running AND until >= %(heard_since)s)))",
-            {"store": store.id, "moment": moment, "heard_since": _heard_since()},
-        )
-        return bool(cursor.fetchone()[0])
+    return bool(sql.value(_WATCHED, {"store": store.id, "moment": moment, "heard_since": _heard_since()}))
 
 
 def running_period(store: Store) -> WatchPeriod | None:

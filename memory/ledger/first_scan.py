@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.db import connection, transaction
 from django.utils import timezone
 
+from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.audit import Action
 from memory.access.roles import IMPORTED, OUTSIDE, Source
@@ -16,12 +17,12 @@ from memory.ledger.commit import Authorship, new_batch, seal, take_version
 from memory.ledger.imports import Importer, Past, supersede, yield_deleted_paths
 from memory.ledger.mirror.judging import mtime_of
 from memory.ledger.mirror.slots import Slot, blank_slot, look, save_tracked
-from memory.ledger.models import Batch, Before, Memory, Revision, SkippedFile, Store
+from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
 from memory.ledger.scan import Progress, no_progress
 from memory.ledger.steps import Draft, Sighting, Step, carried_history, draft, keys_to_json, save_drafts
 from memory.text import versions
 
-_FILES_AT_ONCE = 250
+_FILES_AT_ONCE, _MANY_FILES = 250, 500
 # Stands for the scan's own version, which is known only when all imported ones are.
 _LATER = versions.LAST_VERSION + 1
 _SCAN = Authorship(Action.FIRST_SCAN, OUTSIDE, Source.SCAN, "First scan")
@@ -38,17 +39,20 @@ def first_scan(store: Store, progress: Progress = no_progress) -> None:
         identity = store.directory.identity()
         if identity is None:
             raise Unavailable(f"The directory {store.root} is missing.")
-        version = _FirstScan(store).run(progress)
+        scan = _FirstScan(store)
+        version = scan.run(progress)
         Store.objects.filter(id=store.id).update(
             first_scan_version=version, root_identity=identity, last_scan_at=timezone.now()
         )
         coverage.note_complete_scan(store, version)
     store.refresh_from_db(fields=["first_scan_version", "root_identity", "last_scan_at"])
+    if scan.files >= _MANY_FILES:
+        sql.analyze(Memory, Revision, Payload, TrackedFile)
 
 
 class _FirstScan:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self.files = store, 0
         self._importer = Importer(store)
         self._batch_ids = {_LATER: Batch.objects.bulk_create([new_batch(store, _LATER, _SCAN)])[0].id}
 
@@ -56,6 +60,7 @@ class _FirstScan:
         store = self._store
         listing = walk(store.directory)
         paths, skipped = sorted(listing.stamps), listing.skipped
+        self.files = len(paths)
         for start in range(0, len(paths), _FILES_AT_ONCE):
             slots = [look(store, blank_slot(store, path)) for path in paths[start : start + _FILES_AT_ONCE]]
             skipped |= {slot.path: slot.obstacle.detail for slot in slots if slot.obstacle}

@@ -6,24 +6,27 @@ from typing import NamedTuple
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import StrIndex, Substr
 
+from memory import sql
 from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
 from memory.ledger.models import Batch, Before, Revision, status_after
 from memory.ledger.pages import Page, page_of
+from memory.ledger.rows import WITH_MEMORY, take_with_memory
 from memory.ledger.views import View
 from memory.text.block import Op
 from memory.text.paths import check_path, check_prefix
 
-_LATEST_AT_PATH = """
-    SELECT * FROM ledger_revision WHERE line_id = %s AND path = %s AND data_version <= %s
-    ORDER BY data_version DESC, path_until DESC LIMIT 1
+_LATEST_AT_PATH = f"""
+    SELECT {WITH_MEMORY} FROM ledger_revision revision JOIN ledger_memory memory ON memory.id = memory_id
+    WHERE line_id = %s AND path = %s AND data_version <= %s ORDER BY data_version DESC, path_until DESC LIMIT 1
 """
 
 
 def find_holder(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
     require_in_scope(check_path(path), view.scope)
-    latest = next(iter(Revision.objects.raw(_LATEST_AT_PATH, [view.line_id, path, view.version])), None)
+    found = sql.rows(_LATEST_AT_PATH, [view.line_id, path, view.version])
+    latest = take_with_memory(iter(found[0])) if found else None
     if latest is None or latest.path_until <= view.version:
         raise _absence(view, path)
     return latest
@@ -70,9 +73,12 @@ def last_live(view: View, of: Revision) -> Revision | None:
     return view.revisions().filter(memory_id=of.memory_id).exclude(op=Op.DELETE).order_by("-data_version").first()
 
 
-def predecessor(revision: Revision) -> Revision | None:
-    chain = Revision.objects.filter(line_id=revision.line_id, memory_id=revision.memory_id)
-    return chain.filter(data_version__lt=revision.data_version).order_by("-data_version").first()
+def predecessors(revisions: list[Revision]) -> dict[int, Revision]:
+    """By memory, for revisions of one batch."""
+    if not revisions:
+        return {}
+    chains = Revision.objects.filter(line_id=revisions[0].line_id, memory__in=[r.memory_id for r in revisions])
+    return {earlier.memory_id: earlier for earlier in chains.filter(valid_until=revisions[0].data_version)}
 
 
 def revision_at(view: View, of: Revision, version: int) -> Revision | None:

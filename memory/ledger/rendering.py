@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from django.db import connection
-
+from memory import sql
 from memory.errors import Damaged
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.steps import keys_from_json
@@ -58,11 +57,8 @@ def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | Non
     heads = [head for head in heads if head.id in texts]
     with_block = [head.id for head in heads if store.inline and not head.legacy and is_utf8(texts[head.id])]
     recent: dict[int, list[_Past]] = defaultdict(list)
-    if with_block:
-        with connection.cursor() as cursor:
-            cursor.execute(_RECENT, [with_block])
-            for head_id, *row in cursor:
-                recent[head_id].append(_Past(*row))
+    for head_id, *row in sql.rows_among(_RECENT, with_block):
+        recent[head_id].append(_Past(*row))
     renderings: dict[int, Rendering | None] = {}
     for head in heads:
         if head.id in recent:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
+from memory import sql
 from memory.access.roles import Caller, Permission, Source
 from memory.disk.walk import walk
 from memory.errors import Damaged, NotFound, PastviewError, Unavailable
@@ -67,7 +68,7 @@ def find_suspects(store: Store) -> set[str]:
     """Walk the directory for the paths that have to be read to know whether they changed."""
     require_scanned(store)
     require_root(store)
-    stamps = dict(TrackedFile.objects.filter(store=store).values_list("path", "stamp"))
+    stamps = dict(sql.rows("SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s", [store.id], replan=True))
     listing = walk(store.directory, known=stamps)
     suspects = {path for path, stamp in listing.stamps.items() if stamps.get(path) != stamp}
     suspects |= {path for path in stamps.keys() - listing.stamps.keys() if not store.directory.refusal(path)}
@@ -147,10 +148,10 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
 
 def _report_skipped(store: Store, examined: Iterable[str], reasons: dict[str, str]) -> None:
     with transaction.atomic(savepoint=False):
-        SkippedFile.objects.filter(store=store, path__in=[*examined, *reasons]).delete()
-        SkippedFile.objects.bulk_create(
-            SkippedFile(store=store, path=path, detail=detail) for path, detail in reasons.items()
+        sql.rows_among(
+            "DELETE FROM ledger_skippedfile WHERE store_id = %s AND path = ANY(%s)", {*examined, *reasons}, store.id
         )
+        sql.insert([SkippedFile(store=store, path=path, detail=detail) for path, detail in reasons.items()])
 
 
 def tidy_up(store: Store) -> None:

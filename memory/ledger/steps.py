@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from memory import sql
 from memory.ledger.models import OPEN, Before, CarriedHistory, Memory, Payload, Revision
 from memory.ledger.texts import SEGMENT_BYTES, SEGMENT_LENGTH
 from memory.text.block import Op
@@ -15,6 +16,8 @@ from memory.text.fields import read_document
 from memory.text.memory_file import MemoryFile
 
 _CLAIM_CHARACTERS = 200
+# One statement can carry 1 GB, and a text can have 4 MB.
+_PAYLOADS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -123,10 +126,17 @@ def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | No
 
 
 def save_drafts(drafts: list[Draft]) -> None:
-    Memory.objects.bulk_create({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values())
-    Revision.objects.bulk_create([d.revision for d in drafts])
-    Payload.objects.bulk_create([d.payload for d in drafts], batch_size=500)
-    CarriedHistory.objects.bulk_create([d.carried for d in drafts if d.carried])
+    sql.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
+    for item in drafts:
+        # Assigned again, for the id that it now has.
+        item.revision.memory = item.revision.memory
+    sql.insert([item.revision for item in drafts])
+    for item in drafts:
+        item.payload.revision = item.revision
+    for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
+        sql.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
+    if carried := [item.carried for item in drafts if item.carried]:
+        CarriedHistory.objects.bulk_create(carried)
 
 
 def keys_to_json(keys: dict[str, Any]) -> str:

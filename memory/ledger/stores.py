@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from memory import sql
 from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
@@ -22,9 +23,9 @@ from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
 
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
-_BY_NAME = """
-    SELECT store.*, line.id AS main_line_id FROM ledger_store store
-    JOIN ledger_line line ON line.store_id = store.id AND line.name = %s WHERE store.name = %s
+_BY_NAME = f"""
+    SELECT {sql.columns(Store, "store")}, line.id FROM ledger_store store
+    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN_LINE}' WHERE store.name = %s
 """
 
 
@@ -34,10 +35,11 @@ def all_stores() -> QuerySet[Store]:
 
 
 def get_store(name: str) -> Store:
-    store = next(iter(Store.objects.raw(_BY_NAME, [MAIN_LINE, name])), None) if _NAME.fullmatch(name) else None
-    if store is None:
-        raise NotFound(f"There is no store named {name!r}.")
-    return store
+    for row in map(iter, sql.rows(_BY_NAME, [name]) if _NAME.fullmatch(name) else []):
+        store = sql.take(Store, row)
+        store.main_line_id = next(row)
+        return store
+    raise NotFound(f"There is no store named {name!r}.")
 
 
 def store_at(root: Path) -> Store | None:

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from django.db import connection
-
+from memory import sql
 from memory.errors import Damaged, Forgotten, PastviewError, Pruned
 from memory.ledger.models import Erasure, Revision
 from memory.text.chain import Link, replay
@@ -50,11 +49,9 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
         return {}
     links: dict[int, list[Link]] = defaultdict(list)
     full_texts: dict[int, bytes | None] = {}
-    with connection.cursor() as cursor:
-        cursor.execute(_SEGMENTS, [list(wanted)])
-        for revision_id, digest, reverse_diff, full_text in cursor:
-            full_texts.setdefault(revision_id, full_text)
-            links[revision_id].append(Link(digest, diff_text(reverse_diff)))
+    for revision_id, digest, reverse_diff, full_text in sql.rows_among(_SEGMENTS, wanted):
+        full_texts.setdefault(revision_id, full_text)
+        links[revision_id].append(Link(digest, diff_text(reverse_diff)))
     return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
 
 

@@ -3,15 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import F
-
+from memory import sql
 from memory.errors import InvalidInput, NotFound
-from memory.ledger.models import CarriedHistory, Revision
+from memory.ledger.models import Batch, CarriedHistory, Revision
 from memory.ledger.pages import Page, page_of
 from memory.ledger.views import View
 from memory.text.block import Entry
 from memory.text.file_history import entries_of, file_versions
 from memory.text.memory_file import parse_file
+
+_NEWEST = f"""
+    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Batch, "batch")},
+           (SELECT cardinality(versions) FROM ledger_carriedhistory WHERE revision_id = revision.id)
+    FROM (
+        SELECT * FROM ledger_revision
+        WHERE line_id = %s AND memory_id = %s AND data_version <= %s::bigint AND starts_with(path, %s)
+        ORDER BY data_version DESC LIMIT (SELECT %s)
+    ) revision, LATERAL (SELECT * FROM ledger_batch WHERE id = revision.batch_id LIMIT 1) batch
+    ORDER BY revision.data_version DESC
+"""
 
 
 @dataclass(frozen=True)
@@ -28,18 +38,14 @@ def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[M
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
-    revisions = (
-        view.revisions()
-        .filter(memory_id=of.memory_id, data_version__lte=version)
-        .select_related("batch")
-        .annotate(carried_versions=F("carried__versions"))
-        .order_by("-data_version")
-    )
+    rows = sql.rows(_NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2])
 
     def moments() -> Iterator[Moment]:
-        for revision in revisions[: limit + 2]:
+        for row in map(iter, rows):
+            revision = sql.take(Revision, row)
+            revision.batch = sql.take(Batch, row)
             # A lone carried entry is the revision itself, under the other program's number.
-            carried = _carried_entries(revision) if len(revision.carried_versions or []) > 1 else []
+            carried = _carried_entries(revision) if (next(row) or 0) > 1 else []
             for index, entry in enumerate([None, *carried]):
                 if revision.data_version < version or index > position:
                     yield Moment(revision, entry, index)

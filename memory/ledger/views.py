@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
+from memory import sql
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput, NotFound
 from memory.ledger import coverage
@@ -15,6 +16,11 @@ from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
+
+_COUNT_LEGACY = """
+    SELECT count(*) FROM ledger_revision
+    WHERE line_id = %s AND legacy AND path_until > %s AND data_version >= %s AND starts_with(path, %s)
+"""
 
 
 @dataclass(frozen=True)
@@ -67,17 +73,17 @@ class View:
 
     def legacy_omitted(self) -> int:
         """How many legacy files this view leaves out."""
-        legacy = Revision.objects.filter(
-            line_id=self.line_id, legacy=True, path_until__gt=self.version, path__startswith=self.scope
-        )
-        return (legacy.filter(data_version__gt=self.version) if self.include_legacy else legacy).count()
+        # Only a first scan records legacy files.
+        if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
+            return 0
+        first_omitted = self.version + 1 if self.include_legacy else 0
+        return int(sql.value(_COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope]))
 
 
 @contextmanager
 def snapshot() -> Iterator[None]:
     with transaction.atomic(durable=True):
-        with connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        sql.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         yield
 
 
@@ -90,11 +96,10 @@ def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> I
 
 
 def head_of(store: Store) -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT head FROM ledger_line WHERE id = %s", [store.main_line_id])
-        if row := cursor.fetchone():
-            return int(row[0])
-    raise NotFound(f"The store {store.name} was removed.")
+    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.main_line_id])
+    if head is None:
+        raise NotFound(f"The store {store.name} was removed.")
+    return head
 
 
 def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:

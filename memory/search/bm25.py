@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from memory import sql
 from memory.ledger.views import View
-from memory.search.postings import events_until
+from memory.search.postings import Events, events_until
 
 Numbers = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -50,32 +50,56 @@ class Corpus:
 
 
 class WordScores:
-    """Of every passage that a memory held at the view's version, by the number of its occurrence."""
+    """Of every passage that a memory held at the view's version, by the number of its occurrence.
+
+    BM25 is multiplied by the root of the share of the terms that a passage has. Alone, it would often put a
+    short passage with a few of the words above the one that has them all.
+    """
 
     def __init__(self, view: View, corpus: Corpus, terms: list[str], *, with_deleted: bool) -> None:
         logs = [log for log in events_until(view.line_id, terms, view.version) if len(log)]
         # One to spare, which all higher numbers read.
-        self._scores = np.zeros(max((int(log["number"].max()) for log in logs), default=-1) + 2)
-        mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
+        size = max((int(log["number"].max()) for log in logs), default=-1) + 2
+        self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
         for log in logs:
-            counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
-            spread = min(max(int(counted.sum()), 0), corpus.passages)
-            rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
-            damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)
-            weights = np.ceil(rarity * (_SATURATION + 1) / _GRAIN * log["times"] / (log["times"] + damping))
-            np.add.at(self._scores, log["number"], weights * log["held" if with_deleted else "live"])
-        self._matching = np.flatnonzero(self._scores > 0)
+            numbers, signs = log["number"].astype(np.intp), log["held" if with_deleted else "live"].astype(np.int16)
+            np.add.at(self._sums, numbers, _weights(log, corpus) * signs)
+            np.add.at(self._counts, numbers, signs)
+        self._matching = np.flatnonzero(self._counts > 0)
 
     @property
     def matches(self) -> int:
         return len(self._matching)
 
     def of(self, numbers: Numbers) -> Scores:
-        return self._scores.take(numbers, mode="clip") * _GRAIN
+        scores: Scores = self._sums.take(numbers, mode="clip") * _GRAIN * self._completeness(numbers)
+        return scores
+
+    def shares(self, numbers: Numbers) -> Scores:
+        """From 0 to 1. The best has 1 only if it has all the terms, so that one stray word does not beat meaning."""
+        scores = self.of(numbers)
+        if (best := scores.max(initial=0)) <= 0:
+            return scores
+        shares: Scores = scores / best * self._completeness(numbers[scores == best]).max()
+        return shares
 
     def best(self, count: int) -> Numbers:
         """With all that tie with the last."""
         if count >= self.matches:
             return self._matching
-        scores = self._scores[self._matching]
+        scores = self.of(self._matching)
         return self._matching.compress(scores >= np.partition(scores, -count)[-count])
+
+    def _completeness(self, numbers: Numbers) -> Scores:
+        return np.sqrt(self._counts.take(numbers, mode="clip").clip(0) / self._terms)
+
+
+def _weights(log: Events, corpus: Corpus) -> Scores:
+    """In grains."""
+    counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
+    spread = min(max(int(counted.sum()), 0), corpus.passages)
+    rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
+    mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
+    damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)
+    weights: Scores = np.ceil(rarity * (_SATURATION + 1) / _GRAIN * log["times"] / (log["times"] + damping))
+    return weights

@@ -67,7 +67,7 @@ def _unit_vectors(items: list[dict[str, Any]], count: int) -> list[Floats]:
     if (
         len(items) != count
         or vectors.ndim != 2
-        or vectors.shape[1] > _MOST_DIMENSIONS
+        or not 0 < vectors.shape[1] <= _MOST_DIMENSIONS
         or not np.isfinite(lengths).all()
     ):
         raise ValueError

@@ -139,7 +139,7 @@ class _Search:
         else:
             found = selection.everything(meaning)
             self._explain_gaps(np.unique(found.passages[np.isnan(found.similarities)]).tolist())
-        scores = mix(words.of(found.numbers), found.similarities) if words else found.similarities
+        scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
         return best_memories(found, scores, self._wanted)
 
     def _word_scores(self) -> WordScores:

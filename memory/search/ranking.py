@@ -8,9 +8,12 @@ from memory import sql
 from memory.search.bm25 import Scores
 from memory.search.candidates import Candidates
 
-_WORDS_SHARE = 0.5
+_WORDS_SHARE = 0.6
 # Below this, a passage that shares no word with the query is noise.
 _LEAST_SIMILARITY = 0.25
+_PEERS = 30
+# Points that steady the estimate where there are few peers.
+_USUAL_WORDS, _USUAL_SIMILARITIES = (0, 0, 1, 1), (0.2, 0.2, 0.6, 0.6)
 
 _IN_ORDER = """
     SELECT id, passage, score FROM unnest(%b::bigint[], %b::bigint[], %b::float8[]) best (id, passage, score)
@@ -28,12 +31,20 @@ class Match:
 
 
 def mix(words: Scores, similarities: Scores) -> Scores:
-    """NaN for a passage that is no match."""
-    shares = words / (words.max(initial=0) or 1)
-    known = ~np.isnan(similarities)
-    meaning = np.where(known, similarities, shares * max(similarities[known].max(initial=0), 0.5))
-    scores = _WORDS_SHARE * shares + (1 - _WORDS_SHARE) * meaning
-    return np.where((words > 0) | (meaning >= _LEAST_SIMILARITY), scores, np.nan)
+    """`words` are shares from 0 to 1. NaN for a passage that is no match."""
+    lacking = np.isnan(similarities)
+    meaning = np.where(lacking, _likely_similarities(words, similarities), similarities) if lacking.any() else similarities
+    scores = _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning
+    return np.where((words > 0) | (similarities >= _LEAST_SIMILARITY), scores, np.nan)
+
+
+def _likely_similarities(words: Scores, similarities: Scores) -> Scores:
+    """A passage without a vector is taken to be as near as those with a vector and as good words are."""
+    known = np.flatnonzero((words > 0) & ~np.isnan(similarities))
+    peers = known[np.lexsort((similarities[known], words[known]))[-_PEERS:]]
+    slope, base = np.polyfit([*words[peers], *_USUAL_WORDS], [*similarities[peers], *_USUAL_SIMILARITIES], 1)
+    likely: Scores = base + slope * words
+    return likely
 
 
 def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Match]:

@@ -9,6 +9,8 @@ from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.access.tokens import create_token
 from memory.ledger.first_scan import first_scan
 from memory.ledger.stores import add_store, get_store
+from memory.search.indexing import catch_up
+from memory.search.vectors import embed_some
 from memory.text.memory_file import parse_file
 from tests.support.api import StoreApi
 
@@ -47,6 +49,12 @@ def leftovers(*folders):
 def live_texts_on_disk(root):
     files = {path: parse_file(data) for path, data in tree(root).items()}
     return {path: file.text.decode() for path, file in files.items() if not (file.block and file.block.deleted)}
+
+
+def embed_all(bench):
+    catch_up(bench.store, bench.head())
+    while embed_some(bench.store):
+        pass
 
 
 class Bench(StoreApi):

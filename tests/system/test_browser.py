@@ -61,7 +61,12 @@ def test_edit_on_disk_then_see_restore_and_search_the_past(page, console, tmp_pa
     page.get_by_label("Query").fill("靠窗")
     expect(page.locator("#results mark")).to_have_text("靠窗")
     expect(page).to_have_url(re.compile(f"data_version={old}"))
+    page.get_by_label("Query").fill("seat")
+    page.get_by_label("Then beside now").check()
+    expect(page.get_by_role("region", name="Then")).to_contain_text("window")
+    expect(page.get_by_role("region", name="Now")).to_contain_text("aisle")
     page.reload()
+    expect(page.get_by_label("Then beside now")).to_be_checked()
     follow(page, "座位.md")
     expect(page.locator(".prose")).to_contain_text("window")
 

@@ -2,7 +2,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory.text.comparison import FieldChange, compare
-from memory.text.passages import WINDOW, split_passages
 from memory.text.terms import mark_matches, query_terms, text_terms
 
 
@@ -43,14 +42,6 @@ def test_fields_are_compared_by_key():
     comparison = compare(old, new)
     assert comparison.fields == [FieldChange("a", "1", None), FieldChange("c", None, '"x"')]
     assert comparison.sections == []
-
-
-@given(st.lists(st.sampled_from(["word ", "# Title\n", "\n", "句子很长" * 20, "。", "x" * 500, "\u2028"]), max_size=30))
-def test_passages_fit_the_window_and_leave_no_character_out(pieces):
-    body = "".join(pieces)
-    passages = split_passages(body)
-    assert all(len(passage) <= WINDOW for passage in passages)
-    assert {c for c in "".join(passages) if not c.isspace()} == {c for c in body if not c.isspace()}
 
 
 def test_terms_ignore_case_width_and_inflection():

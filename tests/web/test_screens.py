@@ -30,6 +30,7 @@ def test_every_screen_as_every_role_and_as_nobody(bench, make_bench, log_in, cli
     [alert] = bench.alerts()
     everyone = {"viewer", "agent", "reviewer", "owner"}
     for_owners = ["restore", "dismiss", "maintenance", "upgrade", "mode", "verify", "directory", "prune"]
+    for_owners += ["history_vectors"]
     allowed = {"delete": {"agent", "owner"}} | {name: {"owner"} for name in for_owners}
     clients = {role: log_in(role, bench.store.id) for role in everyone}
     clients["stranger"] = log_in("owner", make_bench().store.id)

@@ -12,7 +12,7 @@ from memory.ledger.mirror.moves import find_origins, possible_destinations
 from memory.ledger.mirror.root import reload_location, require_root
 from memory.ledger.mirror.slots import Slot, current_heads, load_slots, reload_ledger
 from memory.ledger.mirror.writeback import write_pending
-from memory.ledger.models import Store, Swap
+from memory.ledger.models import Store
 from memory.ledger.stores import require_scanned
 
 Unsettled = Callable[[Slot], bool]
@@ -58,8 +58,7 @@ def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettle
             raise _NeedsLocks(lacking)
 
     # What reached a displaced file is older than what is at its path now, so it is recorded first.
-    open_swaps = Swap.objects.filter(store=store, path__in=locked).select_related("old_revision").order_by("id")
-    if found := list(open_swaps):
+    if found := swaps.open_swaps(store, locked):
         owners = current_heads(store, [swap.old_revision.memory_id for swap in found if swap.old_revision])
         require_locks(head.path for head in owners.values())
         for swap in found:

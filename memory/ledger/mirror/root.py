@@ -2,13 +2,14 @@
 
 from django.utils import timezone
 
+from memory import sql
 from memory.errors import NotFound, Unavailable
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
 
 
 def reload_location(store: Store) -> None:
     """Another process may have moved the store, switched its mode or adopted a new directory."""
-    found = Store.objects.filter(id=store.id).values_list("root", "root_identity", "mode").first()
+    [found] = sql.rows("SELECT root, root_identity, mode FROM ledger_store WHERE id = %s", [store.id]) or [None]
     if found is None:
         raise NotFound(f"The store {store.name} was removed.")
     if found[0] != store.root:

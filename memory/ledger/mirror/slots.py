@@ -4,16 +4,23 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from memory import sql
 from memory.disk.directory import FileContent, oversized
 from memory.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger.models import OPEN, Revision, Store, TrackedFile
+from memory.ledger.rows import WITH_MEMORY, take_with_memory
 from memory.ledger.texts import sound_texts
 from memory.limits import LIMITS
 from memory.text.block import NewerFormat
 from memory.text.encoding import sha256
 from memory.text.memory_file import MARKER, MemoryFile, parse_file
 
-_TRACKED_COLUMNS = ["revision", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
+_TRACKED_COLUMNS = ["revision_id", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
+_OVERWRITE = f"(store_id, path) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _TRACKED_COLUMNS)}"
+_HEADS = f"SELECT {WITH_MEMORY} FROM ledger_revision revision JOIN ledger_memory memory ON memory.id = memory_id"
+_HOLDERS = f"{_HEADS} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
+_NEWEST = f"{_HEADS} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
+_TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WHERE store_id = %s AND path = ANY(%s)"
 
 
 @dataclass(eq=False)
@@ -87,9 +94,9 @@ def blank_slot(store: Store, path: str) -> Slot:
 
 def reload_ledger(store: Store, slots: dict[str, Slot]) -> None:
     """Read the ledger's side again after a commit. The files are not read again."""
-    holders = Revision.objects.filter(line_id=store.main_line_id, path__in=slots, path_until=OPEN)
-    heads = {head.path: head for head in holders.select_related("memory")}
-    tracked = {row.path: row for row in TrackedFile.objects.filter(store=store, path__in=slots)}
+    heads = {head.path: head for head in _heads(_HOLDERS, store, slots.keys())}
+    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, slots.keys(), store.id))
+    tracked = {row.path: row for row in rows}
     for path, slot in slots.items():
         slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=store, path=path)
 
@@ -110,8 +117,11 @@ def look(store: Store, slot: Slot) -> Slot:
 
 
 def current_heads(store: Store, memory_ids: Iterable[int]) -> dict[int, Revision]:
-    heads = Revision.objects.filter(line_id=store.main_line_id, memory_id__in=list(memory_ids), valid_until=OPEN)
-    return {head.memory_id: head for head in heads.select_related("memory")}
+    return {head.memory_id: head for head in _heads(_NEWEST, store, set(memory_ids))}
+
+
+def _heads(statement: str, store: Store, keys: Collection[int] | Collection[str]) -> list[Revision]:
+    return [take_with_memory(iter(row)) for row in sql.rows_among(statement, keys, store.main_line_id)]
 
 
 def save_tracked(rows: Iterable[TrackedFile]) -> None:
@@ -123,14 +133,10 @@ def save_tracked(rows: Iterable[TrackedFile]) -> None:
         elif row.id is not None:
             dropped.append(row.id)
             row.pk = None
-    TrackedFile.objects.filter(id__in=dropped).delete()
-    TrackedFile.objects.bulk_create(
-        kept, update_conflicts=True, update_fields=_TRACKED_COLUMNS, unique_fields=["store", "path"]
-    )
+    sql.rows_among("DELETE FROM ledger_trackedfile WHERE id = ANY(%s)", dropped)
+    sql.insert(kept, on_conflict=_OVERWRITE)
 
 
 def mark_pending(store: Store, paths: Iterable[str]) -> None:
     rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths)]
-    TrackedFile.objects.bulk_create(
-        rows, update_conflicts=True, update_fields=["pending"], unique_fields=["store", "path"]
-    )
+    sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")

@@ -1,11 +1,13 @@
 """The life of a swap after its write: finishing it after a crash, and draining the displaced file."""
 
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from django.db import transaction
 
+from memory import sql
 from memory.access.roles import Source
 from memory.disk.directory import FileContent
 from memory.disk.replace import Replacement
@@ -13,7 +15,7 @@ from memory.errors import PastviewError
 from memory.ledger.mirror.intake import appended_step, recording
 from memory.ledger.mirror.judging import judge
 from memory.ledger.mirror.slots import current_heads, mark_pending, parse_against
-from memory.ledger.models import OPEN, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
 from memory.ledger.texts import text_of
 from memory.text import versions
 from memory.text.block import NewerFormat
@@ -22,6 +24,26 @@ from memory.text.memory_file import MemoryFile
 # With leases, the grace only has to outlast a writer that is in the middle of open().
 GRACE_MS = 1000
 GRACE_WITHOUT_LEASES_MS = 30_000
+_AT_PATHS = f"""
+    SELECT {sql.columns(Swap, "swap")}, {sql.columns(Revision, "old")}
+    FROM ledger_swap swap
+    LEFT JOIN LATERAL (SELECT * FROM ledger_revision WHERE id = old_revision_id LIMIT 1) old ON true
+    WHERE store_id = %s AND swap.path = ANY(%s) ORDER BY swap.id
+"""
+
+
+def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
+    """Oldest first, each with the revision that it displaced."""
+    found = []
+    for row in map(iter, sql.rows_among(_AT_PATHS, paths, store.id)):
+        found.append(swap := sql.take(Swap, row))
+        if swap.old_revision_id:
+            swap.old_revision = sql.take(Revision, row)
+    return found
+
+
+def forget_swaps(swaps: Iterable[Swap]) -> None:
+    sql.rows_among("DELETE FROM ledger_swap WHERE id = ANY(%s)", [swap.id for swap in swaps])
 
 
 def replacement(store: Store, swap: Swap) -> Replacement:
@@ -55,8 +77,8 @@ def drain(store: Store, swaps: list[Swap], source: Source) -> None:
                 _record_late_write(store, swap, displaced, source)
             elif displaced is None or _out_of_reach(swap, displaced):
                 files.discard()
-                finished.append(swap.id)
-    Swap.objects.filter(id__in=finished).delete()
+                finished.append(swap)
+    forget_swaps(finished)
 
 
 def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:

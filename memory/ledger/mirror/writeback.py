@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from django.db import transaction
 
+from memory import sql
 from memory.disk.replace import PutOff, check_replaceable, new_swap_name
 from memory.errors import PastviewError
 from memory.ledger.mirror.slots import Slot, save_tracked
-from memory.ledger.mirror.swaps import recover, replacement
+from memory.ledger.mirror.swaps import forget_swaps, recover, replacement
 from memory.ledger.models import Store, Swap
 from memory.ledger.rendering import Rendering, render
 from memory.text import versions
@@ -48,7 +49,7 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result]) -
             slot.tracked.pending, slot.tracked.delay = False, ""
         elif swap := _plan_swap(store, slot, rendering):
             work.append((slot, rendering, swap))
-    Swap.objects.bulk_create([swap for _, _, swap in work])
+    sql.insert([swap for _, _, swap in work])
     done, failed = [], []
     for slot, rendering, swap in work:
         like = former.get(slot.head.former_path) if slot.head else None
@@ -60,8 +61,9 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result]) -
             failed.append(swap)
     with transaction.atomic():
         save_tracked(slot.tracked for slot in slots)
-        Swap.objects.filter(id__in=[swap.id for swap in done if swap.old_sha256]).update(done_at=versions.now())
-        Swap.objects.filter(id__in=[swap.id for swap in done if not swap.old_sha256]).delete()
+        displacing = [swap.id for swap in done if swap.old_sha256]
+        sql.rows_among("UPDATE ledger_swap SET done_at = %s WHERE id = ANY(%s)", displacing, versions.now())
+        forget_swaps(swap for swap in done if not swap.old_sha256)
     for swap in failed:
         # If even this fails, the row stays, and the next holder of the lock tries again.
         with suppress(OSError, PastviewError):

@@ -1,0 +1,124 @@
+"""PASTVIEW_EMBEDDER=openai against an endpoint that batches, fails, stalls and changes its model."""
+
+import threading
+
+import pytest
+
+from memory.search.embedder import embedder
+from memory.search.encoders import EncoderFailed
+from memory.search.indexing import catch_up
+from memory.search.models import Embedding
+from memory.search.vectors import embed_some
+from memory.text import versions
+from tests.support.api import ok, put
+from tests.support.bench import embed_all
+from tests.support.endpoint import WordVectors
+
+WORDS = ["zebra", "grass", "lion", "river", "dust"]
+
+
+@pytest.fixture
+def bench(bench, endpoint):
+    bench.commit(*(put(f"{word}.md", word) for word in WORDS))
+    return bench
+
+
+def nearest_of_each(bench):
+    return [bench.found(word, mode="vector")[0].removesuffix(".md") for word in WORDS]
+
+
+def test_batches_carry_the_settings_and_vectors_find_their_texts(bench, endpoint, settings):
+    settings.EMBEDDING |= {"batch": 2, "dimensions": 1536, "key": "secret", "model": "large"}
+    endpoint.encode = WordVectors(1536)
+    embedder.load()
+    embed_all(bench)
+    assert [len(request["input"]) for request in endpoint.requests[1:]] == [2, 2, 1]
+    assert {(r["model"], r["dimensions"], r["authorization"]) for r in endpoint.requests} == {
+        ("large", 1536, "Bearer secret")
+    }
+    assert nearest_of_each(bench) == WORDS
+    assert ok(bench.get("/search", q="x"))["model"] == "large (1536 dimensions)"
+
+
+def test_passing_failures_are_retried(bench, endpoint):
+    embedder.load()
+    faults = iter([429, 500, 503])
+    endpoint.interfere = lambda texts: next(faults, None)
+    embed_all(bench)
+    assert (bench.status()["unembedded"], len(endpoint.requests)) == (0, 5)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (401, "status 401"),
+        (500, "status 500"),
+        (b"<html>", "not one vector for each text"),
+        (b'{"data": []}', "not one vector for each text"),
+        (b'{"data": [{"index": 0, "embedding": [NaN]}]}', "not one vector for each text"),
+        (b'{"data": [{"index": 0, "embedding": []}]}', "not one vector for each text"),
+        ("stall", "did not answer within"),
+    ],
+)
+def test_while_it_fails_search_uses_words_and_nothing_is_lost(bench, endpoint, settings, fault, reason):
+    embedder.load()
+    released = threading.Event()
+    if fault == "stall":
+        settings.EMBEDDING["timeout"] = 0.05
+    endpoint.interfere = lambda texts: (released.wait(), None)[1] if fault == "stall" else fault
+    answer = ok(bench.get("/search", q="zebra"))
+    assert (answer["mode"], answer["items"][0]["path"], reason in answer["notes"][0]) == ("words", "zebra.md", True)
+    asked = len(endpoint.requests)
+    assert (bench.found("lion"), reason in bench.status()["embedder"]) == (["lion.md"], True)
+    assert fault == "stall" or len(endpoint.requests) == asked
+    released.set()
+    endpoint.interfere, settings.EMBEDDING["timeout"] = lambda texts: None, 30
+    embedder.load()
+    embed_all(bench)
+    assert nearest_of_each(bench) == WORDS
+
+
+def test_an_outage_is_not_held_against_the_passages(bench, endpoint):
+    embedder.load()
+    endpoint.interfere = lambda texts: 500
+    with pytest.raises(EncoderFailed):
+        embed_all(bench)
+    assert not Embedding.objects.exclude(failures=0).exists()
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_passage_that_is_refused_holds_up_no_other_and_is_tried_again(bench, endpoint, monkeypatch, status):
+    embedder.load()
+    endpoint.interfere = lambda texts: status if "lion" in texts else None
+    embed_all(bench)
+    assert (bench.status()["unembedded"], bench.status()["embedder"]) == (1, "ready")
+    endpoint.interfere, later = lambda texts: None, versions.now() + 60_000
+    monkeypatch.setattr(versions, "now", lambda: later)
+    embed_all(bench)
+    assert nearest_of_each(bench) == WORDS
+
+
+@pytest.mark.parametrize("change", ["name", "dimensions", "weights"])
+def test_two_models_are_never_mixed(bench, endpoint, settings, change):
+    settings.EMBEDDING["batch"] = 2
+    embedder.load()
+    embed_all(bench)
+    if change == "name":
+        settings.EMBEDDING["model"] = "another"
+    else:
+        endpoint.encode = WordVectors(32 if change == "dimensions" else 48, seed=1)
+    if change == "dimensions":
+        assert "changed its dimensions" in ok(bench.get("/search", q="zebra"))["notes"][0]
+    else:
+        embedder.__init__()
+    embedder.load()
+    assert (bench.status()["unembedded"], bench.found("zebra", mode="vector")) == (5, [])
+    catch_up(bench.store, bench.head())
+    embed_some(bench.store)
+    halfway = ok(bench.get("/search", q="zebra", mode="vector"))
+    assert (len(halfway["items"]), halfway["behind"], bench.found("zebra")[0]) == (2, True, "zebra.md")
+    embed_all(bench)
+    assert nearest_of_each(bench) == WORDS
+    embedder.__init__()
+    embedder.load()
+    assert bench.status()["unembedded"] == 0

@@ -1,0 +1,64 @@
+"""No request's number of SQL statements grows with the rows that it shows or writes."""
+
+from django.db import connection
+
+from memory.search.embedder import embedder
+from tests.support.api import ok, put
+from tests.support.bench import embed_all
+
+
+def statements(request):
+    """Of the second call, since the first may note a token's use or catch the index up."""
+    seen = []
+
+    def count(execute, statement, *rest):
+        seen.append(statement)
+        return execute(statement, *rest)
+
+    request()
+    with connection.execute_wrapper(count):
+        assert request().status_code == 200
+    return len(seen)
+
+
+def counts(bench, browser, rows):
+    """With `rows` files, folders, revisions of one file, batches, hits and alerts."""
+    paths = ["a.md", *(f"{folder}{number}.md" for number in range(rows) for folder in ("", f"{number}/"))]
+    first = bench.commit(*(put(path, "zebra " * 99) for path in paths))
+    for path in paths[1 : rows + 1]:
+        bench.commit(put(path, "zebra"), put("a.md", f"zebra {path} " * 50))
+    last = bench.commit(*(put(path, "zebra " * 98) for path in paths))
+    embed_all(bench)
+    texts = (f"zebra {number} " * 70 for number in range(9))
+    both = {
+        "memory": {"path": "a.md", "data_version": first},
+        "history": {"path": "a.md"},
+        "diff": {"path": "a.md", "old": first, "new": last},
+        "search": {"q": "zebra", "data_version": first, "compare": "true"},
+        "alerts": {},
+    }
+    api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "audit": {}}
+    screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
+
+    def named(route):
+        return route.replace(str(last), "N")
+
+    found = {f"/{named(r)}": statements(lambda r=r, q=q: bench.get(f"/{r}", **q)) for r, q in api.items()}
+    for screen, query in screens.items():
+        found[named(screen)] = statements(lambda s=screen, q=query: browser.get(f"/stores/{bench.name}/{s}", q))
+    ok(bench.post("/scan"))
+    found["write"] = statements(
+        lambda: bench.post("/batches", changes=[put(p, t) for t in [next(texts)] for p in paths])
+    )
+    return found
+
+
+def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, endpoint, monkeypatch):
+    # Otherwise it would depend on the clock whether a write finds a displaced file to remove.
+    monkeypatch.setattr("memory.ledger.mirror.swaps.GRACE_MS", 0)
+    embedder.load()
+    browser = log_in("owner")
+    few, many = counts(make_bench(), browser, 2), counts(make_bench(), browser, 9)
+    assert few == many
+    assert max(few.values()) <= 50
+    assert max(few[route] for route in ("/memory", "/history", "/memories")) <= 8
