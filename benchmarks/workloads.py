@@ -18,6 +18,7 @@ from tests.support.processes import eventually
 
 EDITED_FILES, EDITS_A_FILE, DEPTH = 30, 10, 5000
 _READS, _SCANS, _OUTSIDE_EDITS, _SEARCHES, _EXACT_SEARCHES = 600, 7, 40, 200, 20
+_A_TURN = 50
 _HOURS = 3 * 3600
 
 
@@ -60,11 +61,20 @@ class Workloads:
         self._settle()
 
     def read(self):
-        api, git, past = self._api, self._git, self._corpus.chance.choices(self._past, k=_READS)
-        ours = [milliseconds(api.get, "/memory", path=path, data_version=version) for path, version, _ in past]
-        self._note("read", ours, git and [milliseconds(git, "show", f"{commit}:{path}") for path, _, commit in past])
-        ours = [milliseconds(api.get, "/history", path=path) for path, _, _ in past]
-        self._note("timeline", ours, git and [milliseconds(git, "log", "--", path) for path, _, _ in past[:100]])
+        past = self._corpus.chance.choices(self._past, k=_READS)
+        self._in_turns(
+            "read",
+            past,
+            lambda path, version, commit: self._api.get("/memory", path=path, data_version=version),
+            lambda path, version, commit: self._git("show", f"{commit}:{path}"),
+        )
+        self._in_turns(
+            "timeline",
+            past[: _READS // 2],
+            lambda path, *_: self._api.get("/history", path=path),
+            lambda path, *_: self._git("log", "--", path),
+        )
+        api = self._api
         pages = [api.get("/memories", prefix=path.partition("/")[0], limit=1)["next"] for path in self._edited]
         self._note("list", [milliseconds(api.get, "/memories", cursor=page) for page in islice(cycle(pages), _READS)])
 
@@ -155,15 +165,15 @@ class Workloads:
 
     @contextmanager
     def watching_memory(self, name):
-        """The most, in MB, that the server and its indexing process hold together. PostgreSQL is left out."""
+        """The peak, in MB, of the server's resident set plus what its indexing process holds alone."""
         done, sizes = threading.Event(), [0]
 
         def watch():
             while not done.wait(0.25):
                 with suppress(psutil.Error, IndexError):
                     server = psutil.Process(self._home.processes[-1].popen.pid)
-                    ours = [p for p in [server, *server.children()] if p.name() != "postgres"]
-                    sizes.append(sum(process.memory_info().rss for process in ours) / 1e6)
+                    ours = [p for p in server.children() if p.name() != "postgres"]
+                    sizes.append((server.memory_info().rss + sum(p.memory_full_info().uss for p in ours)) / 1e6)
 
         threading.Thread(target=watch, daemon=True).start()
         yield
@@ -196,6 +206,14 @@ class Workloads:
             assert (answer["mode"], answer["behind"], len(answer["items"])) == ("hybrid", False, 10), answer["notes"]
 
         return milliseconds(search) - self._api.embedding_milliseconds
+
+    def _in_turns(self, name, cases, ours, theirs):
+        """So that a slow spell of the machine falls on both."""
+        our_times, their_times = [], []
+        for start in range(0, len(cases), _A_TURN):
+            our_times += [milliseconds(ours, *case) for case in cases[start : start + _A_TURN]]
+            their_times += [milliseconds(theirs, *case) for case in cases[start : start + _A_TURN] if self._git]
+        self._note(name, our_times, their_times)
 
     def _note(self, name, ours, theirs=None):
         self.figures[name] = median(ours)

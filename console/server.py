@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
+from console.threads import Dispatcher
 from memory.errors import InvalidInput, Unavailable
 from memory.limits import LIMITS
 
@@ -38,10 +39,11 @@ class HttpServer:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        dispatcher = Dispatcher(_THREADS)
         server = create_server(
             get_wsgi_application(),
             sockets=[self._socket],
-            threads=_THREADS,
+            _dispatcher=dispatcher,  # type: ignore[arg-type]
             ident="Pastview",
             # select() fails once a large batch's locks have pushed descriptors past 1,024.
             asyncore_use_poll=True,
@@ -53,4 +55,4 @@ class HttpServer:
         try:
             yield
         finally:
-            server.task_dispatcher.shutdown(timeout=_FINISH_SECONDS)
+            dispatcher.shutdown(_FINISH_SECONDS)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import psycopg
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 
 Row = TypeVar("Row", bound=Model)
@@ -17,33 +17,32 @@ MAY_BE_LOST = "set_config('synchronous_commit', 'off', true)"
 """Lets a transaction commit without waiting for the disk. For work that would be done again after a crash."""
 
 
-class _Replanning(psycopg.Cursor[Any]):
+class _Statement(psycopg.Cursor[Any]):
     """Django's own cursor puts the values into the statement's text. This one sends them apart, in binary."""
 
-    prepares = False
+    def __init__(self, session: psycopg.Connection[Any], text: str, *, prepare: bool) -> None:
+        super().__init__(session)
+        self._text, self._prepare = text, prepare
 
     def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
-        return super().execute(query, params, prepare=self.prepares, binary=True)
-
-
-class _Preparing(_Replanning):
-    prepares = True
-
-
-@contextmanager
-def _cursor(kind: type[_Replanning]) -> Iterator[Any]:
-    # Through Django, so that connections are checked, errors translated and statements seen as all others are.
-    with connection.cursor() as wrapper, kind(connection.connection) as cursor:
-        wrapper.cursor.close()
-        wrapper.cursor = cursor
-        yield wrapper
+        # Given the very object that it ran last, psycopg keeps its converters.
+        return super().execute(self._text, params, prepare=self._prepare, binary=True)
 
 
 def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Any]:
     """The plan is kept for the next call, unless `replan` says that the best one depends on the values."""
-    with _cursor(_Replanning if replan else _Preparing) as wrapper:
-        wrapper.execute(statement, parameters)
-        return list(wrapper.fetchall()) if wrapper.cursor.pgresult.nfields else []
+    database = connections[DEFAULT_DB_ALIAS]
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    kept = {} if replan else vars(database.connection).setdefault("pastview_statements", {})
+    with database.wrap_database_errors:
+        if (cursor := kept.get(statement)) is None:
+            cursor = kept[statement] = _Statement(database.connection, statement, prepare=not replan)
+        # Through Django's wrapper, so that this statement is checked and seen as all others are.
+        database.make_cursor(cursor).execute(statement, parameters)
+        found: list[Any] = cursor.fetchall() if cursor.pgresult.nfields else []
+    cursor.pgresult.clear()
+    return found
 
 
 def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier: Any) -> list[Any]:
@@ -75,7 +74,7 @@ def columns(model: type[Model], alias: str) -> str:
 def take(model: type[Row], row: Iterator[Any]) -> Row:
     """An instance from the next values of `row`."""
     names = _names(model)
-    return model.from_db(connection.alias, names, [next(row) for _ in names])
+    return model.from_db(DEFAULT_DB_ALIAS, names, tuple(islice(row, len(names))))
 
 
 def objects(model: type[Row], statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Row]:
@@ -88,9 +87,11 @@ def insert(instances: Sequence[Model], *, on_conflict: str = "") -> None:
         return
     statement, values_of = _insertion(type(instances[0]), len(instances) > 1, on_conflict)
     records = list(map(values_of, instances))
-    keys = rows(statement, records[0] if len(records) == 1 else list(map(list, zip(*records, strict=True))))
+    many = len(records) > 1
+    # A kept statement would hold on to its large parameters.
+    keys = rows(statement, list(map(list, zip(*records, strict=True))) if many else records[0], replan=many)
     for instance, (key,) in zip(instances, keys, strict=True):
-        instance.pk, instance._state.adding, instance._state.db = key, False, connection.alias
+        instance.pk, instance._state.adding, instance._state.db = key, False, DEFAULT_DB_ALIAS
 
 
 @cache

@@ -1,9 +1,7 @@
 """The API object, its routers, and its errors."""
 
-from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
-from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
@@ -59,8 +57,6 @@ def _unreadable_body(request: HttpRequest, error: HttpError) -> HttpResponse:
     return error_response(explain(request, cause))
 
 
-@csrf_exempt
-@login_not_required
 def _no_route(request: HttpRequest) -> HttpResponse:
     return error_response(NotFound(f"The API has no route {request.path}. /api/v1/docs lists them."))
 

@@ -1,3 +1,5 @@
+import select
+import time
 from typing import Any
 
 from django.conf import settings
@@ -5,8 +7,29 @@ from django.db.backends.postgresql import base
 
 from console.database.embedded import embedded_server
 
+_TRUSTED_SECONDS = 5
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    _checked_at = 0.0
+
+    def close_if_health_check_failed(self) -> None:
+        """A server that ends a connection says so, so a silent one that was checked lately is spared the query."""
+        if self.connection is None or self.health_check_done:
+            return
+        if time.monotonic() - self._checked_at < _TRUSTED_SECONDS and self._is_silent():
+            self.health_check_done = True
+        else:
+            super().close_if_health_check_failed()
+            self._checked_at = time.monotonic()
+
+    def _is_silent(self) -> bool:
+        if self.connection.closed:
+            return False
+        poll = select.poll()
+        poll.register(self.connection.fileno(), select.POLLIN)
+        return not poll.poll(0)
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         if not settings.DATABASE_URL:
             embedded_server(settings.HOME).ensure_running()

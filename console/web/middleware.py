@@ -9,19 +9,14 @@ from django.urls import reverse
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
-from console.errors import MethodNotAllowed, error_response, explain
+from console.errors import explain
 from console.web.errors import error_page
 from console.web.pages import htmx
 
 
-def _is_api(request: HttpRequest) -> bool:
-    """The API checks its own tokens."""
-    return request.path_info.startswith("/api/")
-
-
 class ConsoleMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *arguments: Any) -> HttpResponse | None:
-        if _is_api(request) or not getattr(view, "login_required", True):
+        if not getattr(view, "login_required", True):
             return None
         try:
             if request.user.is_authenticated:
@@ -37,14 +32,8 @@ class ConsoleMiddleware(MiddlewareMixin):
         return HttpResponseRedirect(target)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse:
-        explained = explain(request, error)
-        return error_response(explained) if _is_api(request) else error_page(request, explained)
+        return error_page(request, explain(request, error))
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        if not _is_api(request):
-            patch_vary_headers(response, ["HX-Request"])
-        elif response.status_code == 405:
-            allowed = response["Allow"]
-            response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
-            response["Allow"] = allowed
+        patch_vary_headers(response, ["HX-Request"])
         return response

@@ -21,15 +21,19 @@ class Listing:
 
 
 def walk(directory: Directory, known: Container[str] = ()) -> Listing:
-    """Paths in `known` were checked before, and are not checked again."""
     listing = Listing()
+    listing.stamps.update(stamped_files(directory, known, listing))
+    return listing
+
+
+def stamped_files(directory: Directory, known: Container[str], listing: Listing) -> Iterator[tuple[str, str]]:
+    """Paths in `known` were checked before, and are not checked again. `listing` gets all but the stamps."""
     for path, entry in _files(directory, listing):
         if path in known or _is_memory(directory, entry, path, listing):
             try:
-                listing.stamps[path] = stamp_of(entry.stat(follow_symlinks=False))
+                yield path, stamp_of(entry.stat(follow_symlinks=False))
             except OSError:
-                listing.stamps[path] = "unreadable"
-    return listing
+                yield path, "unreadable"
 
 
 def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:

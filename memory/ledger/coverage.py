@@ -7,21 +7,22 @@ from memory.text import versions
 HEARTBEAT_SECONDS = 2
 # A running period whose heartbeat is older than this belongs to a watcher that died.
 _SILENCE_MS = 15_000
-_WATCHED = """
-    SELECT true FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(%(moment)s, %(heard_since)s)
-    AND start <= %(moment)s AND (until >= %(moment)s OR running) LIMIT 1
-"""
+WATCHED_AT_MOMENT = """EXISTS (
+    SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(moment, %(heard_since)s)
+    AND start <= moment AND (until >= moment OR running)
+)"""
 
 
 def was_watched(store: Store, moment: int) -> bool:
-    return bool(sql.value(_WATCHED, {"store": store.id, "moment": moment, "heard_since": _heard_since()}))
+    statement = f"SELECT {WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
+    return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since()}))
 
 
 def running_period(store: Store) -> WatchPeriod | None:
-    return WatchPeriod.objects.filter(store=store, running=True, until__gte=_heard_since()).first()
+    return WatchPeriod.objects.filter(store=store, running=True, until__gte=heard_since()).first()
 
 
-def _heard_since() -> int:
+def heard_since() -> int:
     return versions.now() - _SILENCE_MS
 
 

@@ -11,13 +11,13 @@ from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
 from memory.ledger.models import Batch, Before, Revision, status_after
 from memory.ledger.pages import Page, page_of
-from memory.ledger.rows import WITH_MEMORY, take_with_memory
+from memory.ledger.rows import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.views import View
 from memory.text.block import Op
 from memory.text.paths import check_path, check_prefix
 
 _LATEST_AT_PATH = f"""
-    SELECT {WITH_MEMORY} FROM ledger_revision revision JOIN ledger_memory memory ON memory.id = memory_id
+    {SELECT_WITH_MEMORY}
     WHERE line_id = %s AND path = %s AND data_version <= %s ORDER BY data_version DESC, path_until DESC LIMIT 1
 """
 

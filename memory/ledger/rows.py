@@ -6,7 +6,10 @@ from typing import Any
 from memory import sql
 from memory.ledger.models import Memory, Revision
 
-WITH_MEMORY = f"{sql.columns(Revision, 'revision')}, {sql.columns(Memory, 'memory')}"
+SELECT_WITH_MEMORY = f"""
+    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Memory, "memory")}
+    FROM ledger_revision revision, LATERAL (SELECT * FROM ledger_memory WHERE id = revision.memory_id LIMIT 1) memory
+"""
 
 
 def take_with_memory(row: Iterator[Any]) -> Revision:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memory import sql
 from memory.access.roles import Caller, Permission, Source
-from memory.disk.walk import walk
+from memory.disk.walk import Listing, stamped_files
 from memory.errors import Damaged, NotFound, PastviewError, Unavailable
 from memory.ledger import coverage
 from memory.ledger.mirror.holding import Unsettled, holding
@@ -69,9 +69,11 @@ def find_suspects(store: Store) -> set[str]:
     require_scanned(store)
     require_root(store)
     stamps = dict(sql.rows("SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s", [store.id], replan=True))
-    listing = walk(store.directory, known=stamps)
-    suspects = {path for path, stamp in listing.stamps.items() if stamps.get(path) != stamp}
-    suspects |= {path for path in stamps.keys() - listing.stamps.keys() if not store.directory.refusal(path)}
+    listing = Listing()
+    suspects = {
+        path for path, stamp in stamped_files(store.directory, stamps, listing) if stamps.pop(path, None) != stamp
+    }
+    suspects |= {path for path in stamps if not store.directory.refusal(path)}
     with transaction.atomic():
         Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
         close_root_alert(store)
@@ -84,9 +86,11 @@ def pending_paths(store: Store) -> set[str]:
     return set(TrackedFile.objects.filter(store=store, pending=True).values_list("path", flat=True))
 
 
-def unfinished_paths(store: Store) -> set[str]:
+def unfinished_paths(store: Store, *, past_grace: bool = False) -> set[str]:
     """Where a write is pending, or a displaced file is still to be drained."""
-    return pending_paths(store).union(Swap.objects.filter(store=store).values_list("path", flat=True))
+    swaps, now = Swap.objects.filter(store=store), versions.now()
+    swaps = swaps.exclude(done_at__range=(now - GRACE_MS, now)) if past_grace else swaps
+    return pending_paths(store).union(swaps.values_list("path", flat=True))
 
 
 def sync_paths(

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
+from psycopg import IsolationLevel
 
 from memory import sql
 from memory.access.roles import Caller, Permission
@@ -17,6 +18,10 @@ from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
 
+_HEAD_AND_MOMENT = f"""
+    SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
+    FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(line)s) line
+"""
 _COUNT_LEGACY = """
     SELECT count(*) FROM ledger_revision
     WHERE line_id = %s AND legacy AND path_until > %s AND data_version >= %s AND starts_with(path, %s)
@@ -82,9 +87,17 @@ class View:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    with transaction.atomic(durable=True):
-        sql.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        yield
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    session = connection.connection
+    # psycopg puts these into its BEGIN, where SET TRANSACTION would cost another round trip.
+    session.isolation_level, session.read_only = IsolationLevel.REPEATABLE_READ, True
+    try:
+        with transaction.atomic(durable=True):
+            yield
+    finally:
+        if not session.closed:
+            session.isolation_level = session.read_only = None
 
 
 @contextmanager
@@ -98,8 +111,12 @@ def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> I
 def head_of(store: Store) -> int:
     head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.main_line_id])
     if head is None:
-        raise NotFound(f"The store {store.name} was removed.")
+        raise _removed(store)
     return head
+
+
+def _removed(store: Store) -> NotFound:
+    return NotFound(f"The store {store.name} was removed.")
 
 
 def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
@@ -107,15 +124,21 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
         raise InvalidInput("Give data_version or at, not both.")
     if request.data_version is not None and request.data_version < 0:
         raise InvalidInput(f"data_version must not be negative, and is {request.data_version}.")
-    head = head_of(store)
-    now = max(head, versions.now())
+    asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
+    known = {
+        "line": store.main_line_id,
+        "store": store.id,
+        "now": versions.now(),
+        "heard_since": coverage.heard_since(),
+    }
+    found = sql.rows(_HEAD_AND_MOMENT, known | {"asked": OPEN if asked is None else min(asked, OPEN)})
+    if not found:
+        raise _removed(store)
+    [(head, moment, watched)] = found
+    version = min(moment, head)
     if request.at is not None:
-        moment = min(max(0, versions.from_time(request.at)), now)
         batches = Batch.objects.filter(line_id=store.main_line_id, data_version__lte=moment)
         version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
-    else:
-        moment = now if request.data_version is None else min(request.data_version, now)
-        version = min(moment, head)
     present = request.data_version is None and request.at is None
     return View(
         store=store,
@@ -123,6 +146,6 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
         version=version,
         head=head,
         include_legacy=present if request.include_legacy is None else request.include_legacy,
-        partial=not coverage.was_watched(store, moment),
+        partial=not watched,
         scope=caller.scope,
     )

@@ -20,7 +20,7 @@ from memory.search.vector_rows import follow_passages
 from memory.text.fields import read_document
 from memory.text.passages import split_passages
 
-_REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 2000, 3 * MIB
+_REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2 * MIB
 MANY_REVISIONS = 500
 
 _UNINDEXED = """

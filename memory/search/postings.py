@@ -5,6 +5,7 @@ then, so the past needs no index of its own, and its scores can't drift. The log
 events, so that a common term costs a few reads and some array arithmetic, not a row for each passage.
 """
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import count, pairwise
@@ -57,8 +58,7 @@ class Log:
     def __init__(self) -> None:
         self._term_ids: dict[str, int] = defaultdict(count().__next__)
         self._changes: list[tuple[int, ...]] = []
-        self._terms: list[int] = []
-        self._times: list[int] = []
+        self._terms, self._times = array("i"), array("i")
         self._spans: list[int] = []
 
     def add(self, change: Change) -> int:
@@ -66,8 +66,8 @@ class Log:
         terms = text_terms(change.text)
         counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
         self._changes.append((change.version, change.number, length, 0, change.held, change.live))
-        self._terms += map(self._term_ids.__getitem__, counts)
-        self._times += counts.values()
+        self._terms.extend(map(self._term_ids.__getitem__, counts))
+        self._times.extend(counts.values())
         self._spans.append(len(counts))
         return length
 
@@ -82,7 +82,7 @@ class Log:
         blocks = sorted(zip(self._term_ids, (packed[start:end] for start, end in pairwise([0, *ends])), strict=True))
         names, logs = map(list, zip(*blocks, strict=True))
         since = int(events["version"].min())
-        sql.rows(_APPEND, {"line": line_id, "seal": seal, "since": since, "terms": names, "events": logs})
+        sql.rows(_APPEND, {"line": line_id, "seal": seal, "since": since, "terms": names, "events": logs}, replan=True)
 
 
 def events_until(line_id: int, terms: Sequence[str], version: int) -> list[Events]:

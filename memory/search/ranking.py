@@ -33,7 +33,9 @@ class Match:
 def mix(words: Scores, similarities: Scores) -> Scores:
     """`words` are shares from 0 to 1. NaN for a passage that is no match."""
     lacking = np.isnan(similarities)
-    meaning = np.where(lacking, _likely_similarities(words, similarities), similarities) if lacking.any() else similarities
+    meaning = (
+        np.where(lacking, _likely_similarities(words, similarities), similarities) if lacking.any() else similarities
+    )
     scores = _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning
     return np.where((words > 0) | (similarities >= _LEAST_SIMILARITY), scores, np.nan)
 

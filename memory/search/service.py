@@ -51,7 +51,8 @@ class IndexerService:
         if not backlog or (backlog == MANY_REVISIONS and self._index_elsewhere(store)):
             return False
         index_some(store)
-        return True
+        # Otherwise pause, so that a run of writes is indexed together and not each beside the next.
+        return backlog == MANY_REVISIONS
 
     def _load(self) -> None:
         try:

@@ -61,7 +61,7 @@ def read_document(data: bytes) -> Document:
 
 
 def _take_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
-    openers = list(FIELDS_OPENER.finditer(text))
+    openers = list(FIELDS_OPENER.finditer(text)) if "MEMORY_FIELDS" in text else []
     openers = Fences(text).unquoted(openers) if openers else []
     pieces, fields, position = [], {}, 0
     for index, opener in enumerate(openers):

@@ -95,7 +95,8 @@ class WatchSession:
 
     def _retry(self) -> None:
         # A file that has changed meanwhile is left to settle; an event or a scan brings it back.
-        sync_paths(self._store, unfinished_paths(self._store), Source.WATCHER, wait_for=lambda slot: True)
+        paths = unfinished_paths(self._store, past_grace=True)
+        sync_paths(self._store, paths, Source.WATCHER, wait_for=lambda slot: True)
 
     def _heartbeat(self) -> None:
         store = self._store

@@ -8,7 +8,7 @@ from memory import sql
 from memory.disk.directory import FileContent, oversized
 from memory.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger.models import OPEN, Revision, Store, TrackedFile
-from memory.ledger.rows import WITH_MEMORY, take_with_memory
+from memory.ledger.rows import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.texts import sound_texts
 from memory.limits import LIMITS
 from memory.text.block import NewerFormat
@@ -17,9 +17,8 @@ from memory.text.memory_file import MARKER, MemoryFile, parse_file
 
 _TRACKED_COLUMNS = ["revision_id", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
 _OVERWRITE = f"(store_id, path) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _TRACKED_COLUMNS)}"
-_HEADS = f"SELECT {WITH_MEMORY} FROM ledger_revision revision JOIN ledger_memory memory ON memory.id = memory_id"
-_HOLDERS = f"{_HEADS} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
-_NEWEST = f"{_HEADS} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
+_HOLDERS = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
+_NEWEST = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
 _TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WHERE store_id = %s AND path = ANY(%s)"
 
 
