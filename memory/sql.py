@@ -34,10 +34,11 @@ def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -
     database = connections[DEFAULT_DB_ALIAS]
     database.close_if_health_check_failed()
     database.ensure_connection()
-    kept = {} if replan else vars(database.connection).setdefault("pastview_statements", {})
+    kept: dict[str, Any] = {} if replan else vars(database.connection).setdefault("pastview_statements", {})
     with database.wrap_database_errors:
-        if (cursor := kept.get(statement)) is None:
-            cursor = kept[statement] = _Statement(database.connection, statement, prepare=not replan)
+        if statement not in kept:
+            kept[statement] = _Statement(database.connection, statement, prepare=not replan)
+        cursor = kept[statement]
         # Through Django's wrapper, so that this statement is checked and seen as all others are.
         database.make_cursor(cursor).execute(statement, parameters)
         found: list[Any] = cursor.fetchall() if cursor.pgresult.nfields else []

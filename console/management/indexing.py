@@ -37,6 +37,7 @@ class IndexProcess:
             except OSError as error:
                 logger.warning("The indexer could not start a process: %s", error)
                 return False
+            threading.Thread(target=self._child.wait, daemon=True).start()
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self._child.pid, _NICENESS)
             return True

@@ -66,6 +66,10 @@ class Candidates:
 
 _STATUS = {Status.ACTIVE: "op <> 'delete'", Status.DELETED: "op = 'delete'", Status.ANY: "true"}
 _HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(fields)s::bigint[])"
+_COUNT_ERASED = """
+    SELECT count(*) FROM ledger_revision WHERE line_id = %(line)s AND erasure <> '' AND path_until > %(version)s
+    AND data_version <= %(version)s AND starts_with(path, %(scope)s) AND (%(deleted)s OR op <> 'delete')
+"""
 _ALL_REVISIONS = "ledger_revision revision USING (line_id, memory_id)"
 # For a few occurrences: straight to each one's revision, however long its memory's history is.
 _THEIR_REVISIONS = """LATERAL (
@@ -107,19 +111,18 @@ class Selection:
         return not sql.rows(f"SELECT 1 FROM ({statement}) more", self._parameters(), replan=True)
 
     def count_erased(self) -> int:
-        """The memories that might be candidates, if their texts were not gone."""
-        statement = f"SELECT count(*) FROM ledger_revision revision WHERE {self._conditions(erased=True)}"
-        return int(sql.rows(statement, self._parameters(), replan=True)[0][0])
+        """Of the view's memories. One that the filters leave out counts too, since its words had a part in the scores."""
+        parameters = self._parameters() | {"deleted": self.filters.status != Status.ACTIVE}
+        return int(sql.value(_COUNT_ERASED, parameters))
 
-    def _conditions(self, *, erased: bool = False) -> str:
+    def _conditions(self) -> str:
         conditions = [
-            "line_id = %(line)s AND data_version <= %(version)s AND path_until > %(version)s",
-            "erasure <> ''" if erased else "erasure = ''",
+            "line_id = %(line)s AND data_version <= %(version)s AND path_until > %(version)s AND erasure = ''",
             _STATUS[self.filters.status],
             "" if self.view.include_legacy else "NOT legacy",
             "starts_with(path, %(scope)s)" if self.view.scope else "",
             "starts_with(path, %(prefix)s)" if self.filters.prefix else "",
-            _HAS_FIELDS if self.filters.fields and not erased else "",
+            _HAS_FIELDS if self.filters.fields else "",
         ]
         return " AND ".join(filter(None, conditions))
 

@@ -33,6 +33,18 @@ class Endpoint:
         return openai.OpenAI(base_url=self._settings["url"], api_key=self._settings["key"] or "none")
 
     def encode(self, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
+        """Batches shrink after a failure and grow back slowly, since endpoints have limits that they don't publish."""
+        try:
+            vectors = self._request(texts, urgent)
+        except EncoderFailed:
+            if len(texts) > 1:
+                self.passages_at_once = len(texts) // 2
+            raise
+        if len(texts) == self.passages_at_once:
+            self.passages_at_once = min(len(texts) + 1, self._settings["batch"])
+        return vectors
+
+    def _request(self, texts: Sequence[str], urgent: bool) -> list[Floats]:
         seconds = min(self._settings["timeout"], _URGENT_SECONDS) if urgent else self._settings["timeout"]
         client = self._client.with_options(timeout=seconds, max_retries=_URGENT_RETRIES if urgent else _RETRIES)
         try:

@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+from functools import partial
 
 import pytest
 
@@ -123,13 +124,14 @@ def test_the_status_says_when_leases_protect_writers(bench):
 
 
 def test_displaced_files_wait_in_the_root_if_the_lock_folder_is_on_another_volume(bench, monkeypatch):
-    def rename_within_a_volume(source, target, real=os.rename, **folders):
+    def within_a_volume(real, source, target, **options):
         if str(target).startswith(bench_locks):
             raise OSError(errno.EXDEV, "Invalid cross-device link")
-        real(source, target, **folders)
+        real(source, target, **options)
 
     bench_locks = bench.store.lock_folder
-    monkeypatch.setattr(replace.os, "rename", rename_within_a_volume)
+    for name in ("rename", "link"):
+        monkeypatch.setattr(replace.os, name, partial(within_a_volume, getattr(os, name)))
     bench.put("sub/a.md", "one")
     bench.put("sub/a.md", "two")
     assert ([path.parent for path in bench.leftovers()], bench.findings()) == ([bench.root], [])

@@ -78,6 +78,15 @@ def test_while_it_fails_search_uses_words_and_nothing_is_lost(bench, endpoint, s
     assert nearest_of_each(bench) == WORDS
 
 
+def test_batches_shrink_to_what_the_endpoint_takes(bench, endpoint):
+    embedder.load()
+    endpoint.interfere = lambda texts: 413 if len(texts) > 20 else None
+    bench.commit(*(put(f"{number}.md", str(number)) for number in range(195)))
+    embed_all(bench)
+    assert bench.status()["unembedded"] == 0
+    assert sum(len(request["input"]) > 20 for request in endpoint.requests) <= 4
+
+
 def test_an_outage_is_not_held_against_the_passages(bench, endpoint):
     embedder.load()
     endpoint.interfere = lambda texts: 500

@@ -171,4 +171,6 @@ def test_pruning_leaves_no_term_or_field_and_changes_no_kept_version(bench):
     assert set(PostingBlock.objects.values_list("term", flat=True)) == {"zebra", "grass", "lion"}
     assert not FieldKeys.objects.exists()
     assert bench.all("/search", q="zebra", data_version=kept) == before
-    assert refusal(bench.get("/search", q="zebra", data_version=old, mode="words", exact=True)) == (410, "pruned")
+    for prefix in ("", "b"):
+        asked = bench.get("/search", q="zebra", data_version=old, mode="words", exact=True, prefix=prefix)
+        assert refusal(asked) == (410, "pruned")
