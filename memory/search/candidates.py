@@ -111,7 +111,7 @@ class Selection:
         return not sql.rows(f"SELECT 1 FROM ({statement}) more", self._parameters(), replan=True)
 
     def count_erased(self) -> int:
-        """Of the view's memories. One that the filters leave out counts too, since its words had a part in the scores."""
+        """Of the view's memories. Those that the filters leave out count too, since they moved the scores."""
         parameters = self._parameters() | {"deleted": self.filters.status != Status.ACTIVE}
         return int(sql.value(_COUNT_ERASED, parameters))
 
