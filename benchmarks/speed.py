@@ -9,6 +9,11 @@ from benchmarks.workloads import Workloads
 
 SMALL, MEDIUM, LARGE = 1000, 10_000, 100_000
 
+
+def _time(milliseconds):
+    return f"{milliseconds / 1000:.1f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
+
+
 # What is measured, what it is held against, and the most that their ratio may be.
 _RATIOS = [
     ("Write one file", (MEDIUM, "write"), "`git add` and `git commit`", (MEDIUM, "git write"), 0.4),
@@ -33,6 +38,16 @@ _BOUNDS = [
     ("Peak memory without the model, 100,000 files", (LARGE, "memory"), 300, "MB"),
     ("Peak memory with the model, 100,000 files", (LARGE, "memory with the model"), 900, "MB"),
 ]
+_OTHERS = [
+    ("Passages at the head", "passages", "{:,}".format),
+    ("Of those, distinct", "distinct share", "{:.1%}".format),
+    ("First scan with the word index", "first scan", _time),
+    ("Building the HNSW index", "vector index", _time),
+    ("Of the exact top ten, found by hybrid search", "hybrid recall", "{:.0%}".format),
+    ("Of the exact top ten, found by vector search", "vector recall", "{:.0%}".format),
+    ("An exact search (mean)", "exact search", _time),
+    ("Passages that the default model embeds a second", "passages a second", "{:.0f}".format),
+]
 
 
 def measure(options, files):
@@ -53,16 +68,13 @@ def measure(options, files):
             if files == MEDIUM:
                 run(work.read_beside_word_backlog, work.read_deep)
             if files >= MEDIUM:
-                run(work.search)
+                with work.watching_memory("memory"):
+                    run(work.rewrite_a_tenth, work.search)
             if files == LARGE:
                 run(work.use_real_model)
         finally:
             progress(json.dumps({name: round(figure, 3) for name, figure in work.figures.items()}))
         return {(files, name): figure for name, figure in work.figures.items()}
-
-
-def _time(milliseconds):
-    return f"{milliseconds / 1000:.1f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
 
 
 def report(figures):
@@ -80,6 +92,11 @@ def report(figures):
             )
     print_table(["Work", "Pastview", "Against", "Ratio", "Target"], ratios)
     print_table(["Measure", "Pastview", "Target"], bounds)
+    others = [
+        [what, *(shown(figures[files, name]) if (files, name) in figures else "" for files in (MEDIUM, LARGE))]
+        for what, name, shown in _OTHERS
+    ]
+    print_table(["Without a target", "10,000 files", "100,000 files"], others)
 
 
 def main():

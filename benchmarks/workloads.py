@@ -17,7 +17,7 @@ from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.processes import eventually
 
 EDITED_FILES, EDITS_A_FILE, DEPTH = 30, 10, 5000
-_READS, _SCANS, _OUTSIDE_EDITS, _SEARCHES, _EXACT_SEARCHES = 600, 7, 40, 200, 20
+_READS, _SCANS, _OUTSIDE_EDITS, _SEARCHES, _EXACT_SEARCHES = 600, 7, 40, 200, 10
 _A_TURN = 50
 _HOURS = 3 * 3600
 
@@ -48,15 +48,18 @@ class Workloads:
         self._settle()
 
     def write(self):
+        """In rounds, with a pause in which Pastview does what it puts off, so that git's time is not charged for it."""
         ours, theirs = [], []
-        for path in self._edited * EDITS_A_FILE:
-            text = self._texts[path] = self._corpus.edited(self._texts[path])
-            ours.append(milliseconds(self._api.put, path, text))
-            commit = None
-            if self._git:
-                theirs.append(milliseconds(self._git.put, path, text))
-                commit = self._git("rev-parse", "HEAD").strip()
-            self._past.append((path, self._api.get("/memory", path=path)["data_version"], commit))
+        for _ in range(EDITS_A_FILE):
+            self._texts = {path: self._corpus.edited(text) for path, text in self._texts.items()}
+            ours += [milliseconds(self._api.put, *edit) for edit in self._texts.items()]
+            time.sleep(2)
+            for path, text in self._texts.items():
+                commit = None
+                if self._git:
+                    theirs.append(milliseconds(self._git.put, path, text))
+                    commit = self._git("rev-parse", "HEAD").strip()
+                self._past.append((path, self._api.get("/memory", path=path)["data_version"], commit))
         self._note("write", ours, theirs)
         self._settle()
 
@@ -118,6 +121,14 @@ class Workloads:
         self._note("read, word backlog", times)
         self._home.run("store", "remove", "copy", "--keep-files", "--yes")
 
+    def rewrite_a_tenth(self):
+        """So that the past which is searched differs from the head."""
+        paths = self._paths[::10]
+        for start in range(0, len(paths), 500):
+            changes = [{"op": "put", "path": path, "text": self._corpus.text()} for path in paths[start : start + 500]]
+            self._api.post("/batches", changes=changes)
+        self._settle()
+
     def search(self):
         encode, queries = WordVectors(), [self._corpus.phrase(5) for _ in range(_SEARCHES)]
         with closing(Endpoint(encode)) as endpoint, synthetic_vectors.database(self._home) as db:
@@ -138,14 +149,8 @@ class Workloads:
                 for query in queries
             ]
             self.figures["search"], self.figures["past search"] = map(median, zip(*pairs, strict=True))
-            tops = [
-                [
-                    {hit["path"] for hit in self._api.get("/search", q=q, exact=exact)["items"]}
-                    for exact in (False, True)
-                ]
-                for q in queries[:_EXACT_SEARCHES]
-            ]
-            self.figures["recall"] = mean(len(quick & exact) / len(exact) for quick, exact in tops)
+            for mode in ("hybrid", "vector"):
+                self._compare_with_exact(mode, queries[:_EXACT_SEARCHES])
             self._server.stop()
 
     def use_real_model(self):
@@ -178,7 +183,18 @@ class Workloads:
         threading.Thread(target=watch, daemon=True).start()
         yield
         done.set()
-        self.figures[name] = max(sizes)
+        self.figures[name] = max(self.figures.get(name, 0), *sizes)
+
+    def _compare_with_exact(self, mode, queries):
+        def top_ten(query, exact):
+            return {hit["path"] for hit in self._api.get("/search", q=query, mode=mode, exact=exact)["items"]}
+
+        started = time.perf_counter()
+        truths = {query: top_ten(query, True) for query in queries}
+        self.figures["exact search"] = (time.perf_counter() - started) * 1000 / len(queries)
+        self.figures[f"{mode} recall"] = mean(
+            len(top_ten(query, False) & true) / len(true) for query, true in truths.items()
+        )
 
     def _start(self, *arguments):
         self._server = self._home.serve(*arguments)

@@ -4,7 +4,7 @@ import logging
 
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, JsonResponse
+from django.http import Http404, HttpRequest, JsonResponse
 
 from console.middleware import request_id
 from memory import errors
@@ -44,6 +44,8 @@ def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
     """Any exception as one that may be shown. Unexpected ones are logged."""
     if isinstance(error, errors.PastviewError):
         return error
+    if isinstance(error, Http404):
+        return errors.NotFound(f"There is nothing at {request.path}.")
     if isinstance(error, RequestDataTooBig):
         return errors.LimitExceeded(f"The request is larger than the limit of {LIMITS.request_bytes:,} bytes.")
     if isinstance(error, SuspiciousOperation):

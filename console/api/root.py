@@ -1,6 +1,6 @@
 """The API object, its routers, and its errors."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -30,6 +30,7 @@ for topic in (stores, memories, search, batches, restores, alerts, maintenance, 
     api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])
 
 
+@api.exception_handler(Http404)
 @api.exception_handler(Exception)
 def _any_error(request: HttpRequest, error: Exception) -> HttpResponse:
     return error_response(explain(request, error))

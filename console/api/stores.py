@@ -17,7 +17,7 @@ from memory.ledger.stores import all_stores
 from memory.ledger.views import open_view
 from memory.search.embedder import embedder
 from memory.search.indexing import count_unindexed
-from memory.search.vectors import count_unembedded
+from memory.search.vectors import count_unembedded, refused_passages
 
 router = Router()
 
@@ -90,7 +90,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             watcher=status.watcher,
             write_protection=status.write_protection,
             last_scan_at=view.store.last_scan_at,
-            problems=[ProblemItem(**vars(problem)) for problem in status.problems],
+            problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
             view=ViewOut.of(view),
         )

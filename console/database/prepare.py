@@ -1,15 +1,19 @@
 """Making the database ready for a command."""
 
+import re
+
 from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from console.home import make_home
+from memory import sql
 from memory.access.advisory import LockSpace, locked
 from memory.errors import Unavailable
 
 _DIMENSIONS = 384
+_OLDEST_PGVECTOR = (0, 8)
 
 
 def prepare_database() -> None:
@@ -37,7 +41,12 @@ def _require_pgvector() -> None:
 
 
 def check_vectors() -> None:
-    """Some builds of pgvector use instructions that the processor lacks, and die only on long vectors."""
+    version = sql.value("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+    if tuple(map(int, re.findall("[0-9]+", version))) < _OLDEST_PGVECTOR:
+        raise Unavailable(
+            f"The database has pgvector {version}. Install 0.8 or newer, then run ALTER EXTENSION vector UPDATE."
+        )
+    # Some builds use instructions that the processor lacks, and die only on long vectors.
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT %(v)s::vector <=> %(v)s::vector", {"v": str([1.0] * _DIMENSIONS)})

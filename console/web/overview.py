@@ -1,5 +1,6 @@
 """The list of stores, and how one store is doing."""
 
+from dataclasses import replace
 from typing import cast
 
 from django.contrib.auth.models import User
@@ -13,7 +14,7 @@ from memory.ledger.alerts import list_alerts
 from memory.ledger.status import store_status
 from memory.ledger.stores import all_stores
 from memory.search.embedder import embedder
-from memory.search.vectors import count_unembedded
+from memory.search.vectors import count_unembedded, refused_passages
 
 _RECENT_BATCHES = 8
 _RECENT_ALERTS = 3
@@ -30,11 +31,12 @@ def stores(request: HttpRequest) -> HttpResponse:
 @store_page("overview")
 def overview(page: StorePage) -> HttpResponse:
     with page.reading() as view:
+        state = store_status(view)
         return page.render(
             "overview.html",
             view=view,
             alerts=list_alerts(page.store, page.caller, limit=_RECENT_ALERTS),
-            state=store_status(view),
+            state=replace(state, problems=[*state.problems, *refused_passages(view)]),
             batches=reads.list_batches(view, limit=_RECENT_BATCHES).items,
             unembedded=count_unembedded(view),
             words_only=embedder.unavailable,

@@ -25,7 +25,7 @@ class Worker(threading.Thread):
                 self._task()
                 last_failure = ""
             except Exception as error:
-                if repr(error) != last_failure:
+                if repr(error) != last_failure and not self._stopping.is_set():
                     cause = str(error).partition("\n")[0]
                     expected = isinstance(error, PastviewError | OperationalError | InterfaceError)
                     logger.warning("%s is interrupted and will go on: %s", self.name, cause, exc_info=not expected)

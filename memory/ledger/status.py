@@ -19,7 +19,7 @@ _FILES_PROBED = 5
 class Problem:
     path: str
     detail: str
-    kind: Literal["root", "pending", "skipped", "content"]
+    kind: Literal["root", "pending", "skipped", "content", "embedding"]
 
 
 @dataclass(frozen=True)

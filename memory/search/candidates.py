@@ -6,9 +6,11 @@ from enum import StrEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memory import sql
 from memory.errors import LimitExceeded
+from memory.ledger.models import OPEN
 from memory.ledger.views import View
 from memory.search.bm25 import Numbers, Scores
 from memory.search.embedder import Model
@@ -59,6 +61,8 @@ class Candidates:
     passages: Numbers
     similarities: Scores
     """NaN where the passage has no vector of the query's model."""
+    waiting: NDArray[np.bool_]
+    """Where it is to get one."""
 
     def memories(self, among: Any = slice(None)) -> int:
         return len(np.unique(self.revisions[among]))
@@ -82,9 +86,20 @@ _SOME_OCCURRENCES = """(
     UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
 )"""
 _SIMILARITY = """(
-    SELECT -(vector <#> (SELECT %(vector)b::float8[]::vector)) FROM search_embedding
-    WHERE passage_id = occurrence.passage_id AND model = %(model)s
+    SELECT CASE WHEN model = %(model)s THEN -(vector <#> (SELECT %(vector)b::float8[]::vector)) ELSE 'Infinity' END
+    FROM search_embedding WHERE passage_id = occurrence.passage_id AND {}
 )"""
+# That a replaced passage still has a vector would tell a token that someone else's memory holds it.
+_HELD_IN_SCOPE_TODAY = f"""EXISTS (
+    SELECT FROM search_occurrence today JOIN ledger_revision head USING (line_id, memory_id)
+    WHERE today.passage_id = occurrence.passage_id AND line_id = %(line)s
+      AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND starts_with(head.path, %(scope)s) OFFSET 0
+)"""
+# A memory that has left a token's scope is ranked by what it said while it was there.
+_LATER_IF_IN_SCOPE = """CASE WHEN starts_with((
+    SELECT path FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(line)s
+    AND data_version <= %(text_version)s ORDER BY data_version DESC LIMIT 1
+), %(scope)s) THEN %(text_version)s ELSE %(version)s END"""
 
 
 @dataclass(frozen=True)
@@ -132,20 +147,24 @@ class Selection:
         return {**place, "scope": view.scope, "prefix": filters.prefix, "fields": filters.field_keys}
 
     def _fetch(self, occurrences: str, revisions: str, meaning: Meaning | None, **more: Any) -> Candidates:
+        view, similarity = self.view, "NULL"
         if meaning:
             more |= {"model": meaning.model.id, "vector": meaning.vector.tolist()}
+            guarded = view.scope and view.version < view.head and not view.store.history_vectors
+            similarity = _SIMILARITY.format(_HELD_IN_SCOPE_TODAY if guarded else "true")
+        moment = _LATER_IF_IN_SCOPE if view.scope and self.text_version > view.version else "%(text_version)s"
         # Packed, because a Python object for each value would cost more than the query.
         statement = f"""
             SELECT coalesce(string_agg(
                 int8send(number) || int8send(revision.id) || int8send(passage_id)
-                || float8send(coalesce({_SIMILARITY if meaning else "NULL"}, 'NaN'::float8)), ''
+                || float8send(coalesce({similarity}, 'NaN'::float8)), ''
             ), '')
             FROM {occurrences} occurrence JOIN {revisions}
             WHERE {self._conditions()}
-              AND valid_from <= %(text_version)s AND occurrence.valid_until > %(text_version)s
+              AND valid_from <= {moment} AND occurrence.valid_until > {moment}
         """
         [(packed,)] = sql.rows(statement, self._parameters() | more, replan=True)
         found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
-        return Candidates(
-            found["f0"].astype("i8"), found["f1"].astype("i8"), found["f2"].astype("i8"), found["f3"].astype("f8")
-        )
+        numbers, revision_ids, passages = (found[column].astype(np.int64) for column in ("f0", "f1", "f2"))
+        waiting = np.isinf(found["f3"])
+        return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, found["f3"]), waiting)

@@ -1,6 +1,7 @@
 """The embedding model that this process uses, and whether it works just now. Nothing waits for it."""
 
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from memory.search.models import EmbeddingModel
 _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
 # Two runs of one model differ by rounding, and two models by far more.
 _SAME_MODEL_DISTANCE = 0.1
+_CHECK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Embedder:
         self._encoder: Encoder | None = None
         self._model: Model | None = None
         self._failure = "the embedding model is not loaded yet"
+        self._checked_at = 0.0
 
     @property
     def enabled(self) -> bool:
@@ -65,8 +68,9 @@ class Embedder:
         return EmbeddingModel.objects.filter(name=self.name).order_by("id").values_list("id", flat=True).last()
 
     def load(self) -> Model:
-        """At the start and after each failure, since an endpoint may come back with another model."""
-        return self.check() if self._failure else self.model()
+        """Call it often. An endpoint is checked after each failure and now and then, since its model can change."""
+        stale = not self.is_local and time.monotonic() - self._checked_at > _CHECK_SECONDS
+        return self.check() if self._failure or stale else self.model()
 
     def check(self) -> Model:
         """Try the encoder, and find out which model it is."""
@@ -78,7 +82,7 @@ class Embedder:
                 self._failure = str(error)
                 raise
             self._model = Model(_register(self.name, probe), self.name, len(probe), self._encoder)
-            self._failure = ""
+            self._failure, self._checked_at = "", time.monotonic()
             return self._model
 
     def embed(self, model: Model, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:

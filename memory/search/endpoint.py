@@ -67,7 +67,7 @@ class Endpoint:
             raise EncoderFailed("the embedding endpoint can't be reached") from error
         try:
             return _unit_vectors(json.loads(response.content)["data"], len(texts))
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
             raise EncoderFailed("the embedding endpoint's answer is not one vector for each text") from error
 
 

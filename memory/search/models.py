@@ -79,6 +79,7 @@ class IndexCursor(models.Model):
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
     occurrences = models.IntegerField(default=0, help_text="The next one's number")
+    erasures = models.BigIntegerField(default=0, help_text="How many erased revisions the index was cleaned of")
 
 
 class EmbeddingModel(models.Model):
@@ -95,11 +96,15 @@ class Embedding(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
     model = models.IntegerField(db_default=NO_MODEL, help_text="The id of an EmbeddingModel")
     vector = VectorField(null=True)
+    refused_by = models.IntegerField(db_default=NO_MODEL, help_text="The model that the failures are about")
     failures = models.SmallIntegerField(db_default=0)
     retry_at = models.BigIntegerField(db_default=0)
 
     class Meta:
-        indexes = [models.Index(fields=["store", "model", "passage"], name="embedding_by_model")]
+        indexes = [
+            models.Index(fields=["store", "model", "passage"], name="embedding_by_model"),
+            models.Index(fields=["store"], condition=models.Q(failures__gt=0), name="embedding_refused"),
+        ]
 
 
 class ExactAnswer(models.Model):

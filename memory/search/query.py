@@ -8,19 +8,19 @@ import numpy as np
 
 from memory.access.roles import Caller, Permission
 from memory.errors import Inexact, InvalidInput, Pruned, Unavailable
-from memory.ledger.models import OPEN, Store
+from memory.ledger.models import Store
 from memory.ledger.views import PRESENT, View, ViewRequest, open_view
 from memory.limits import LIMITS
 from memory.search import nearest, recall
 from memory.search.bm25 import Corpus, WordScores
-from memory.search.candidates import Filters, Meaning, Selection, Status
+from memory.search.candidates import Candidates, Filters, Meaning, Selection, Status
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.exactness import require_same_ranking
 from memory.search.hits import Hit, hits_of
 from memory.search.indexing import catch_up
 from memory.search.ranking import Match, best_memories, mix
-from memory.search.vectors import count_queued, is_behind
+from memory.search.vectors import is_behind
 from memory.text.encoding import check_label
 from memory.text.terms import query_terms
 
@@ -67,7 +67,9 @@ def search(
     # The index has to catch up outside the snapshot, so the version is pinned first.
     with open_view(store, by, view) as pinned:
         pass
-    catch_up(store, pinned.version)
+    by_later_text = mode == SearchMode.VECTOR and not exact and not store.history_vectors
+    text_version = pinned.head if by_later_text else pinned.version
+    catch_up(store, text_version)
     started, notes, meaning = time.perf_counter(), [], None
     try:
         meaning = None if mode == SearchMode.WORDS else _meaning_of(query)
@@ -79,8 +81,13 @@ def search(
     embedding_seconds = time.perf_counter() - started
     with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
         run = _Search(replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1)
-        matches = run.by_meaning(meaning, with_words=mode == SearchMode.HYBRID) if meaning else run.by_words()
+        if meaning is None:
+            matches = run.by_words()
+        else:
+            matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
         hits, legacy_omitted = hits_of(matches[offset : offset + limit], run.terms), current.legacy_omitted()
+    if legacy_omitted and not pinned.include_legacy:
+        notes.append(f"Legacy files that this view leaves out: {legacy_omitted:,}. include_legacy=true searches them.")
     if exact and meaning:
         shown = [match.revision_id for match in matches[: offset + limit]]
         require_same_ranking(run.view, query, mode, filters, meaning.model, shown)
@@ -123,12 +130,11 @@ class _Search:
         scores = words.of(found.numbers)
         return best_memories(found, np.where(scores > 0, scores, np.nan), self._wanted)
 
-    def by_meaning(self, meaning: Meaning, *, with_words: bool) -> list[Match]:
+    def by_meaning(self, meaning: Meaning, text_version: int, *, with_words: bool) -> list[Match]:
         view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
         lacks_history = view.version < view.head and not view.store.history_vectors
-        if lacks_history and not with_words and not self._exact:
-            # The newest text that the index has.
-            selection = replace(selection, text_version=OPEN - 1)
+        if text_version > view.version:
+            selection = replace(selection, text_version=text_version)
             self.caveats.append("Memories were ranked by today's text, and are shown as they were at this version.")
         found = None
         if not self._exact and self._corpus.passages > nearest.MANY_PASSAGES:
@@ -138,7 +144,7 @@ class _Search:
             self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
         else:
             found = selection.everything(meaning)
-            self._explain_gaps(np.unique(found.passages[np.isnan(found.similarities)]).tolist())
+            self._explain_gaps(found)
         scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
         return best_memories(found, scores, self._wanted)
 
@@ -146,18 +152,20 @@ class _Search:
         with_deleted = self._selection.filters.status != Status.ACTIVE
         return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted)
 
-    def _explain_gaps(self, without_vector: list[int]) -> None:
-        waiting = count_queued(without_vector)
-        if self._exact and waiting < len(without_vector):
+    def _explain_gaps(self, found: Candidates) -> None:
+        waiting = len(np.unique(found.passages[found.waiting]))
+        replaced = len(np.unique(found.passages[np.isnan(found.similarities)])) - waiting
+        if self._exact and replaced:
             raise Inexact(
-                f"{len(without_vector) - waiting:,} of this version's passages were replaced since, and have no vector "
-                "any more. An owner can have the store keep history vectors; mode=words needs none."
+                f"{replaced:,} of this version's passages were replaced since, and have no vector any more. "
+                "An owner can have the store keep history vectors; mode=words needs none."
             )
         if self._exact and waiting:
             raise Unavailable(
-                f"The index is behind: {waiting:,} of this version's passages wait for a vector. Try later."
+                f"The index is behind: {waiting:,} of this version's passages wait for a vector. "
+                "Try later. The status lists any that the model refuses."
             )
-        self._note_gaps(replaced=waiting < len(without_vector), behind=waiting > 0)
+        self._note_gaps(replaced=replaced > 0, behind=waiting > 0)
 
     def _note_gaps(self, *, replaced: bool, behind: bool) -> None:
         self.behind = behind

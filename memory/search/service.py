@@ -11,12 +11,13 @@ from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
+from memory.search.erasing import follow_pruning
 from memory.search.indexing import MANY_REVISIONS, count_unindexed, index_some
 from memory.search.nearest import keep_indexes
 from memory.search.vectors import embed_some
 
 _DOWNLOAD_RETRY_SECONDS, _ENDPOINT_RETRY_SECONDS, _UPKEEP_SECONDS = 60, 3, 15
-_GREETING_SECONDS = 3
+_GREETING_SECONDS, _CLEANING_SECONDS = 3, 60
 
 
 class IndexerService:
@@ -31,6 +32,7 @@ class IndexerService:
 
     def start(self) -> None:
         self._words.start()
+        Worker("Cleaning the index", self._clean, self._stopping, _CLEANING_SECONDS).start()
         if not embedder.enabled:
             return
         # These are never joined: a download, an endpoint or an index build must not hold up the exit.
@@ -53,6 +55,10 @@ class IndexerService:
         index_some(store)
         # Otherwise pause, so that a run of writes is indexed together and not each beside the next.
         return backlog == MANY_REVISIONS
+
+    def _clean(self) -> None:
+        for store in all_stores():
+            follow_pruning(store)
 
     def _load(self) -> None:
         try:

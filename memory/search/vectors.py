@@ -1,11 +1,13 @@
 """Embedding the passages that wait for a vector."""
 
 import logging
+from dataclasses import replace
 
 from django.db.models import Q, QuerySet
 
 from memory import sql
-from memory.ledger.models import Store
+from memory.ledger.models import OPEN, Store
+from memory.ledger.status import MOST_PROBLEMS, Problem
 from memory.ledger.views import View
 from memory.search.embedder import Model, embedder
 from memory.search.encoders import EncoderFailed
@@ -17,15 +19,17 @@ logger = logging.getLogger(__name__)
 
 _FIRST_RETRY_MS, _MOST_DOUBLINGS = 5000, 14
 _SAVE = f"""
-    UPDATE search_embedding SET model = %s, vector = %b::float8[]::vector, failures = 0
+    UPDATE search_embedding SET model = %s, vector = %b::float8[]::vector, failures = 0, retry_at = 0
     WHERE passage_id = %s RETURNING {sql.MAY_BE_LOST}
 """
 _ANY_OTHER_MODEL = """
     SELECT min(model) <> %(model)s OR max(model) <> %(model)s FROM search_embedding WHERE store_id = %(store)s
 """
 _PUT_OFF = f"""
-    UPDATE search_embedding SET failures = least(failures + 1, {_MOST_DOUBLINGS}),
-    retry_at = %s + ({_FIRST_RETRY_MS} << failures) WHERE passage_id = %s
+    UPDATE search_embedding SET (refused_by, failures, retry_at) = (
+        SELECT %(model)s, least(earlier + 1, {_MOST_DOUBLINGS}), %(now)s + ({_FIRST_RETRY_MS} << earlier)
+        FROM (SELECT CASE WHEN refused_by = %(model)s THEN failures ELSE 0 END AS earlier) so_far
+    ) WHERE passage_id = %(passage)s
 """
 
 
@@ -33,9 +37,8 @@ def embed_some(store: Store) -> bool:
     """Embed the next few, newest first, so that a backlog does not hide fresh changes. False if none wait."""
     model = embedder.model()
     for others in _other_models(model.id):
-        due = Embedding.objects.filter(others, store=store, retry_at__lte=versions.now()).order_by(
-            "-model", "-passage_id"
-        )
+        waiting = Embedding.objects.filter(others, store=store).order_by("-model", "-passage_id")
+        due = waiting.exclude(refused_by=model.id, retry_at__gt=versions.now())
         if ids := list(due.values_list("passage_id", flat=True)[: model.encoder.passages_at_once]):
             _embed(model, list(Passage.objects.filter(id__in=ids).order_by("-id").values_list("id", "text")))
             return True
@@ -52,14 +55,17 @@ def _embed(model: Model, passages: list[tuple[int, str]]) -> None:
         vectors = embedder.embed(model, [text for _, text in passages]) if passages else []
     except EncoderFailed as error:
         # If the endpoint takes other texts, then the batch is too large, or one passage is at fault.
-        if embedder.check() != model:
+        if embedder.check().id != model.id:
             return
         if (half := len(passages) // 2) > 0:
             _embed(model, passages[:half])
             _embed(model, passages[half:])
         else:
             logger.warning("A passage has to wait for its vector, because %s.", error)
-            sql.rows(_PUT_OFF, [versions.now(), passages[0][0]])
+            sql.rows(_PUT_OFF, {"model": model.id, "now": versions.now(), "passage": passages[0][0]})
+        return
+    # An endpoint can be given another model without a sign, and its vectors must not be stored under this one.
+    if not embedder.is_local and embedder.check().id != model.id:
         return
     # One row to a transaction, so that this can't deadlock with the indexer.
     for (passage_id, _), vector in zip(passages, vectors, strict=True):
@@ -79,10 +85,20 @@ def is_behind(view: View, model: Model) -> bool:
     return bool(sql.value(_ANY_OTHER_MODEL, {"store": view.store.id, "model": model.id}))
 
 
-def count_queued(passage_ids: list[int]) -> int:
-    """Of passages that lack a vector, those that are to get one."""
-    statement = "SELECT count(*) FROM search_embedding WHERE passage_id = ANY(%b::bigint[])"
-    return int(sql.rows(statement, [passage_ids], replan=True)[0][0]) if passage_ids else 0
+def refused_passages(view: View) -> list[Problem]:
+    """One for each memory that holds or held a passage which the model would not take."""
+    refused = Embedding.objects.filter(store=view.store, failures__gt=0)
+    if not embedder.enabled or not refused.exists():
+        return []
+    refused = refused.filter(refused_by=embedder.likely_model_id() or NO_MODEL)
+    holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
+    holding = holding.filter(valid_until=OPEN) if view.scope else holding
+    memories = replace(view, version=view.head).holders().filter(memory__in=holding.values("memory"))
+    detail = "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
+    return [
+        Problem(p, detail, "embedding")
+        for p in memories.order_by("path").values_list("path", flat=True)[:MOST_PROBLEMS]
+    ]
 
 
 def _waiting(view: View, model_id: int | None) -> QuerySet[Embedding]:

@@ -61,6 +61,7 @@ def test_every_route_as_every_role_as_another_store_and_as_nobody(bench, make_be
             ).status_code
             assert status == (200 if who in allowed else 401 if who == "nobody" else 403), (route, who)
     assert refusal(bench.http.get(f"{bench.base}/status")) == (401, "unauthenticated")
+    assert refusal(bench.http.get("/api/v1/")) == refusal(bench.get("/nothing")) == (404, "not_found")
     listed = ok(bench.http.get("/api/v1/stores", headers=clients["other store"].headers))["items"]
     assert len(listed) == 1
     assert listed[0]["name"] != bench.name

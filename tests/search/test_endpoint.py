@@ -32,7 +32,11 @@ def test_batches_carry_the_settings_and_vectors_find_their_texts(bench, endpoint
     endpoint.encode = WordVectors(1536)
     embedder.load()
     embed_all(bench)
-    assert [len(request["input"]) for request in endpoint.requests[1:]] == [2, 2, 1]
+    assert [request["input"] for request in endpoint.requests[1::2]] == [
+        ["dust", "river"],
+        ["lion", "grass"],
+        ["zebra"],
+    ]
     assert {(r["model"], r["dimensions"], r["authorization"]) for r in endpoint.requests} == {
         ("large", 1536, "Bearer secret")
     }
@@ -45,7 +49,7 @@ def test_passing_failures_are_retried(bench, endpoint):
     faults = iter([429, 500, 503])
     endpoint.interfere = lambda texts: next(faults, None)
     embed_all(bench)
-    assert (bench.status()["unembedded"], len(endpoint.requests)) == (0, 5)
+    assert (bench.status()["unembedded"], len(endpoint.requests)) == (0, 6)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +61,10 @@ def test_passing_failures_are_retried(bench, endpoint):
         (b'{"data": []}', "not one vector for each text"),
         (b'{"data": [{"index": 0, "embedding": [NaN]}]}', "not one vector for each text"),
         (b'{"data": [{"index": 0, "embedding": []}]}', "not one vector for each text"),
+        (b"[" * 9999, "not one vector for each text"),
         ("stall", "did not answer within"),
     ],
+    ids=lambda value: str(value)[:45],
 )
 def test_while_it_fails_search_uses_words_and_nothing_is_lost(bench, endpoint, settings, fault, reason):
     embedder.load()
@@ -101,10 +107,29 @@ def test_a_passage_that_is_refused_holds_up_no_other_and_is_tried_again(bench, e
     endpoint.interfere = lambda texts: status if "lion" in texts else None
     embed_all(bench)
     assert (bench.status()["unembedded"], bench.status()["embedder"]) == (1, "ready")
+    assert (list(bench.problems()), bench.as_role("viewer", prefix="x").problems()) == (["lion.md"], {})
     endpoint.interfere, later = lambda texts: None, versions.now() + 60_000
-    monkeypatch.setattr(versions, "now", lambda: later)
+    if status == 400:
+        monkeypatch.setattr(versions, "now", lambda: later)
+    else:
+        monkeypatch.setattr(versions, "now", lambda: 0)
+        endpoint.encode = WordVectors(48, seed=1)
+        embedder.check()
     embed_all(bench)
-    assert nearest_of_each(bench) == WORDS
+    assert (nearest_of_each(bench), bench.problems()) == (WORDS, {})
+
+
+def test_a_model_that_is_swapped_without_a_sign_stores_nothing_under_the_old_one(bench, endpoint):
+    first, original = embedder.load(), endpoint.encode
+    embed_all(bench)
+    endpoint.encode = WordVectors(48, seed=1)
+    bench.put("new.md", "rain")
+    catch_up(bench.store, bench.head())
+    embed_some(bench.store)
+    assert (embedder.model().id != first.id, bench.status()["unembedded"]) == (True, 6)
+    endpoint.encode = original
+    embed_all(bench)
+    assert (embedder.model().id, bench.found("rain", mode="vector")[0]) == (first.id, "new.md")
 
 
 @pytest.mark.parametrize("change", ["name", "dimensions", "weights"])

@@ -8,7 +8,7 @@ from django.db import connection
 from memory.search import nearest, recall
 from memory.search.embedder import embedder
 from memory.search.models import Embedding
-from tests.support.api import delete, ok, put, refusal
+from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
 from tests.support.endpoint import WordVectors
 
@@ -54,7 +54,8 @@ def test_only_head_passages_have_vectors_and_each_is_embedded_once(bench, endpoi
     bench.scan()
     embed_all(bench)
     assert embedded() == {"# Same\nx", "# New\nx", "deleted"}
-    assert set(Counter(endpoint.texts).values()) == {1}
+    probe = endpoint.texts[0]
+    assert set(Counter(text for text in endpoint.texts if text != probe).values()) == {1}
     endpoint.requests.clear()
     bench.found("a query", 1)
     assert endpoint.texts == ["a query"]
@@ -132,6 +133,30 @@ def test_exact_fails_where_it_would_rank_otherwise(bench, then, endpoint, settin
     settings.EMBEDDER = "none"
     assert refusal(ask()) == (503, "unavailable")
     assert ok(bench.get("/search", q="zebra", mode="words", exact=True))["items"]
+
+
+def test_a_token_learns_nothing_of_what_a_memory_says_after_it_left(bench):
+    then = bench.commit(put("ada/moved.md", "zebra"), put("ada/kept.md", "zebra grass"))
+    bench.commit(
+        rename("ada/moved.md", "bob/moved.md"), put("ada/kept.md", "zebra river"), put("ada/guess.md", "merger")
+    )
+    ada, answers = bench.as_role("viewer", prefix="ada"), []
+    for secret in ("merger", "no deal"):
+        bench.put("bob/moved.md", secret)
+        embed_all(bench)
+        answers.append(ok(ada.get("/search", q="merger", mode="vector", data_version=then)))
+    assert answers[0] == answers[1]
+    assert [hit["snippet"] for hit in answers[0]["items"]] == ["zebra grass"]
+
+
+def test_a_token_cannot_tell_that_a_replaced_passage_lives_on_elsewhere(bench):
+    bench.put("bob/a.md", "pin 4711")
+    guesses = {guess: bench.put("ada/a.md", guess) for guess in ("pin 1234", "pin 4711")}
+    bench.put("ada/a.md", "over")
+    embed_all(bench)
+    ada = bench.as_role("viewer", prefix="ada")
+    wrong, right = (ok(ada.get("/search", q=guess, data_version=version)) for guess, version in guesses.items())
+    assert (wrong["items"][0]["score"], wrong["notes"]) == (right["items"][0]["score"], right["notes"])
 
 
 def vector_indexes():

@@ -4,11 +4,14 @@ from collections import Counter
 
 import pytest
 
+from memory.ledger import pruning
 from memory.search import indexing, recall
-from memory.search.models import FieldKeys, PostingBlock
+from memory.search.models import FieldKeys, Passage, PostingBlock
+from memory.search.service import IndexerService
 from memory.text.passages import split_passages
 from memory.text.terms import text_terms
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.processes import eventually
 
 
 def test_words_match_only_while_the_text_held_them(bench):
@@ -156,6 +159,7 @@ def test_each_filter_comes_before_the_limit(make_bench, monkeypatch, few_memorie
     assert bench.found("zebra", limit=1, field="k=1") == ["quiet/a.md"]
     assert bench.found("zebra", limit=1, status="deleted") == ["quiet/b.md"]
     assert bench.found("zebra", version, limit=1) == ["quiet/a.md"]
+    assert "include_legacy=true" in ok(bench.get("/search", q="zebra", data_version=version))["notes"][-1]
     assert bench.as_role("viewer", prefix="quiet").found("zebra", limit=1) == ["quiet/a.md"]
     paged = [hit["path"] for hit in bench.all("/search", q="zebra", limit=40)]
     assert (len(set(paged)), paged) == (151, bench.found("zebra", limit=1000))
@@ -174,3 +178,16 @@ def test_pruning_leaves_no_term_or_field_and_changes_no_kept_version(bench):
     for prefix in ("", "b"):
         asked = bench.get("/search", q="zebra", data_version=old, mode="words", exact=True, prefix=prefix)
         assert refusal(asked) == (410, "pruned")
+
+
+def test_the_indexer_cleans_up_after_an_interrupted_pruning(bench, monkeypatch):
+    for text in ("secret", "public"):
+        bench.found(text, bench.put("a.md", text))
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr(pruning.history_pruned, "send", lambda **arguments: None)
+        ok(bench.post("/prune", keep=1, reason="r"))
+    assert Passage.objects.filter(text="secret").exists()
+    indexer = IndexerService(lambda store: False)
+    indexer.start()
+    eventually(lambda: not Passage.objects.filter(text="secret").exists())
+    indexer.stop()

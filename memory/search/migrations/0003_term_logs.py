@@ -54,6 +54,10 @@ class Migration(migrations.Migration):
                 ("data_version", models.BigIntegerField(default=-1)),
                 ("revision_id", models.BigIntegerField(default=0)),
                 ("occurrences", models.IntegerField(default=0, help_text="The next one's number")),
+                (
+                    "erasures",
+                    models.BigIntegerField(default=0, help_text="How many erased revisions the index was cleaned of"),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -200,6 +204,7 @@ class Migration(migrations.Migration):
                 ),
                 ("model", models.IntegerField(db_default=0, help_text="The id of an EmbeddingModel")),
                 ("vector", pgvector.django.vector.VectorField(null=True)),
+                ("refused_by", models.IntegerField(db_default=0, help_text="The model that the failures are about")),
                 ("failures", models.SmallIntegerField(db_default=0)),
                 ("retry_at", models.BigIntegerField(db_default=0)),
                 (
@@ -232,5 +237,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="embedding",
             index=models.Index(fields=["store", "model", "passage"], name="embedding_by_model"),
+        ),
+        migrations.AddIndex(
+            model_name="embedding",
+            index=models.Index(condition=models.Q(("failures__gt", 0)), fields=["store"], name="embedding_refused"),
         ),
     ]
