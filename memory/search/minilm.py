@@ -27,11 +27,10 @@ class MiniLM:
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self._file = safe_open(str(folder / "model.safetensors"), "np")
-        # The word table is four fifths of the model, so its rows are read as they are needed.
-        self._words = self._file.get_slice(_WORD_TABLE)
-        names = self._file.keys()
-        self._weights: dict[str, Floats] = {name: self._file.get_tensor(name) for name in names if name != _WORD_TABLE}
+        self._file = str(folder / "model.safetensors")
+        with safe_open(self._file, "np") as file:
+            names = set(file.keys()) - {_WORD_TABLE}
+            self._weights: dict[str, Floats] = {name: file.get_tensor(name) for name in names}
 
     def encode(self, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
         sums = [np.sum([self._encode(window) for window in self._windows(text)], axis=0) for text in texts]
@@ -44,7 +43,10 @@ class MiniLM:
         return [[opener, *part.tolist(), closer] for part in parts]
 
     def _encode(self, tokens: Sequence[int]) -> Floats:
-        state = np.concatenate([self._words[token : token + 1] for token in tokens])
+        # The word table is four fifths of the model. Kept open, all of it would become resident in time.
+        with safe_open(self._file, "np") as file:
+            words = file.get_slice(_WORD_TABLE)
+            state = np.concatenate([words[token : token + 1] for token in tokens])
         state += self._weights["embeddings.position_embeddings.weight"][: len(tokens)]
         state += self._weights["embeddings.token_type_embeddings.weight"][0]
         state = self._normalize(state, "embeddings")

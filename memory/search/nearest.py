@@ -49,16 +49,17 @@ def nearest_passages(store: Store, model: Model, vector: Floats, count: int) -> 
 
 
 def keep_indexes(model: Model) -> None:
-    """Build those that are due, and drop those of other models, removed stores and interrupted builds."""
+    """Build those that are due, and drop what is left of other models, removed stores and interrupted builds."""
     listed = "SELECT relname::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid WHERE relname ^@ %s"
     existing = dict(sql.rows(f"{listed} AND indrelid = 'search_embedding'::regclass", [_PREFIX]))
     wanted = {_name(store_id, model): store_id for store_id in Store.objects.values_list("id", flat=True)}
     with connection.cursor() as cursor:
         for name, valid in existing.items():
-            if not valid or name not in wanted:
+            # One start with another model by mistake must not cost an index that took long to build.
+            if not valid or (name not in wanted and not _has_many(*map(int, name.removeprefix(_PREFIX).split("_")))):
                 cursor.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {connection.ops.quote_name(name)}")
         for name, store_id in wanted.items():
-            if not existing.get(name) and _is_due(store_id, model):
+            if not existing.get(name) and model.dimensions <= _MOST_DIMENSIONS and _has_many(store_id, model.id):
                 expression, condition = _parts(store_id, model)
                 # A parallel build needs all of this as shared memory at once, which containers seldom allow.
                 cursor.execute(
@@ -71,6 +72,5 @@ def keep_indexes(model: Model) -> None:
                 cursor.execute("RESET maintenance_work_mem; RESET max_parallel_maintenance_workers")
 
 
-def _is_due(store_id: int, model: Model) -> bool:
-    embedded = Embedding.objects.filter(store_id=store_id, model=model.id)
-    return model.dimensions <= _MOST_DIMENSIONS and embedded[MANY_PASSAGES:].exists()
+def _has_many(store_id: int, model_id: int) -> bool:
+    return Embedding.objects.filter(store_id=store_id, model=model_id)[MANY_PASSAGES:].exists()

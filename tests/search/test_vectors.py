@@ -188,4 +188,7 @@ def test_later_and_closer_matches_crowd_out_nothing(bench, monkeypatch, endpoint
     assert len(vector_indexes()) == indexed
     endpoint.encode = WordVectors(32)
     nearest.keep_indexes(embedder.check())
+    assert len(vector_indexes()) == indexed
+    Embedding.objects.all().delete()
+    nearest.keep_indexes(embedder.model())
     assert vector_indexes() == []
