@@ -30,7 +30,13 @@ _RATIOS = [
     ("Hybrid search, 100,000 files", (LARGE, "search"), "10,000 files", (MEDIUM, "search"), 3),
     ("Hybrid search of the past, 100,000 files", (LARGE, "past search"), "the head", (LARGE, "search"), 1.5),
     ("Read while words are indexed", (MEDIUM, "read, word backlog"), "an idle server", (MEDIUM, "read"), 2),
-    ("Read while passages are embedded", (LARGE, "read, vector backlog"), "an idle server", (LARGE, "read"), 2),
+    (
+        "Read while passages are embedded, 100,000 files",
+        (LARGE, "read, vector backlog"),
+        "an idle server",
+        (LARGE, "read"),
+        2,
+    ),
 ]
 _BOUNDS = [
     ("Outside edit until it is readable, p95", (MEDIUM, "outside edit p95"), 1000, "ms"),
