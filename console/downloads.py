@@ -12,7 +12,7 @@ from memory.ledger.views import View, ViewRequest
 
 def zip_response(store: Store, request: ViewRequest, *, by: Caller, prefix: str) -> FileResponse:
     # Built whole before it is sent, so that a failure is an error and never a short archive.
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    file = tempfile.TemporaryFile()
     view = export_zip(store, request, file, by=by, prefix=prefix)
     file.seek(0)
     name = f"{store.name}-{view.version}.zip"

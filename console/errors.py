@@ -45,17 +45,19 @@ def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
     if isinstance(error, errors.PastviewError):
         return error
     if isinstance(error, Http404):
-        return errors.NotFound(f"There is nothing at {request.path}.")
+        return errors.NotFound("There is nothing at {path}.", path=request.path)
     if isinstance(error, RequestDataTooBig):
-        return errors.LimitExceeded(f"The request is larger than the limit of {LIMITS.request_bytes:,} bytes.")
+        return errors.LimitExceeded(
+            "The request is larger than the limit of {limit:,} bytes.", limit=LIMITS.request_bytes
+        )
     if isinstance(error, SuspiciousOperation):
-        return errors.InvalidInput(f"The request is not acceptable: {error}")
+        return errors.InvalidInput("The request is not acceptable: {error}", error=error)
     if isinstance(error, OperationalError | InterfaceError):
         logger.warning("Request %s lost the database: %s", request_id(request), str(error).partition("\n")[0])
         return errors.Unavailable("The database is not answering. A write may have been recorded; check, or retry it.")
     logger.error("Request %s failed", request_id(request), exc_info=error)
     return InternalError(
-        f"Something went wrong in Pastview. Its log has the cause, under request {request_id(request)}."
+        "Something went wrong in Pastview. Its log has the cause, under request {id}.", id=request_id(request)
     )
 
 

@@ -1,12 +1,16 @@
 """Every failure that a caller is meant to see. `code` is the stable name that the API reports."""
 
+from typing import Any
+
+from memory.sentences import Sentence
+
 
 class PastviewError(Exception):
     code = "error"
 
-    def __init__(self, detail: str) -> None:
-        # Details quote input, which may hold lone surrogates that no response could encode.
-        self.detail = detail.encode(errors="backslashreplace").decode()
+    def __init__(self, detail: str, /, **values: Any) -> None:
+        """`detail` is a template for `values`, so that it can be translated."""
+        self.detail = detail if isinstance(detail, Sentence) else Sentence(detail, **values)
         super().__init__(self.detail)
 
 

@@ -61,7 +61,9 @@ def check_login(username: str, password: str, *, address: str) -> User:
         or FailedLogin.objects.filter(address=address).count() > LIMITS.failed_logins * _ACCOUNTS_PER_ADDRESS
     ):
         attempt.delete()
-        raise Throttled(f"Too many failed logins. Try again in {THROTTLE_MINUTES} minutes.")
+        raise Throttled(
+            "Too many failed logins. Try again in {throttle_minutes} minutes.", throttle_minutes=THROTTLE_MINUTES
+        )
     user = authenticate(username=username, password=password)
     if not isinstance(user, User):
         known = User.objects.filter(username=username).values_list("id", flat=True).first()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from memory.errors import Forbidden
+from memory.sentences import Sentence
 
 
 class Role(StrEnum):
@@ -16,11 +17,11 @@ class Role(StrEnum):
 class Permission(StrEnum):
     """Each value completes the sentence "This role may not …"."""
 
-    READ = "read memories"
-    WRITE = "write memories"
-    RESTORE = "restore memories"
-    AUDIT = "read the audit log"
-    MANAGE = "manage the store"
+    READ = Sentence("read memories")
+    WRITE = Sentence("write memories")
+    RESTORE = Sentence("restore memories")
+    AUDIT = Sentence("read the audit log")
+    MANAGE = Sentence("manage the store")
 
 
 _PERMISSIONS = {
@@ -83,12 +84,14 @@ class Caller:
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
-            raise Forbidden(f"The {self.role} role may not {permission}.")
+            raise Forbidden("The {role} role may not {act}.", role=self.role, act=Sentence(permission))
 
     def require_whole_store(self, permission: Permission) -> None:
         self.require(permission)
         if self.scope:
-            raise Forbidden(f"A token that is confined to {self.scope} may not {permission}.")
+            raise Forbidden(
+                "A token that is confined to {scope} may not {act}.", scope=self.scope, act=Sentence(permission)
+            )
 
 
 PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)
@@ -97,4 +100,4 @@ PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)
 
 def require_in_scope(path: str, scope: str) -> None:
     if not path.startswith(scope):
-        raise Forbidden(f"{path} is outside this token's prefix, {scope}.")
+        raise Forbidden("{path} is outside this token's prefix, {scope}.", path=path, scope=scope)

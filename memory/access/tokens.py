@@ -12,6 +12,7 @@ from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Role, Source
 from memory.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
+from memory.sentences import Sentence
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 
@@ -20,11 +21,11 @@ _BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHER
 
 
 def check_actor_name(name: str) -> str:
-    check_label(name, what="The name", limit=150)
+    check_label(name, what=Sentence("The name"), limit=150)
     if not name.strip() or not name.isprintable():
         raise InvalidInput("The name must be one line of visible text.")
     if name.strip().casefold() in (OUTSIDE.name, IMPORTED.name, SYSTEM.name):
-        raise InvalidInput(f"The name {name!r} is reserved for changes that Pastview records by itself.")
+        raise InvalidInput("The name {name!r} is reserved for changes that Pastview records by itself.", name=name)
     return name
 
 
@@ -66,7 +67,7 @@ def unrevoked_tokens() -> QuerySet[Token]:
 def revoke_token(token_id: int, *, by: Caller) -> None:
     token = unrevoked_tokens().select_for_update().filter(id=token_id).first()
     if token is None:
-        raise NotFound(f"There is no token with the id {token_id}.")
+        raise NotFound("There is no token with the id {token_id}.", token_id=token_id)
     token.revoked_at = timezone.now()
     token.save(update_fields=["revoked_at"])
     _audit(audit.Action.TOKEN_REVOKE, token, by)

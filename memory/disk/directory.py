@@ -13,6 +13,7 @@ from pathlib import Path
 from memory.disk import kernel
 from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
 from memory.limits import LIMITS
+from memory.sentences import Sentence
 from memory.text.encoding import sha256
 from memory.text.memory_file import MARKER
 from memory.text.paths import Selection, folded, folders_of
@@ -51,7 +52,9 @@ class FileContent:
 
 
 def oversized(path: str) -> LimitExceeded:
-    return LimitExceeded(f"The text of {path} is larger than the limit of {LIMITS.text_bytes:,} bytes.")
+    return LimitExceeded(
+        "The text of {path} is larger than the limit of {limit:,} bytes.", path=path, limit=LIMITS.text_bytes
+    )
 
 
 def read_file(folder: int | None, name: str, *, path: str) -> FileContent:
@@ -73,9 +76,9 @@ def _require_regular(status: os.stat_result, path: str) -> None:
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     if stat.S_ISLNK(status.st_mode):
-        raise InvalidInput(f"{path} is a symbolic link, and links are not followed.")
+        raise InvalidInput("{path} is a symbolic link, and links are not followed.", path=path)
     if not stat.S_ISREG(status.st_mode):
-        raise InvalidInput(f"{path} is not a regular file.")
+        raise InvalidInput("{path} is not a regular file.", path=path)
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Directory:
     def refusal(self, path: str) -> str | None:
         """Why `path` is not a memory of this store, or None if it is one."""
         if any(map(self.skips_repository, folders_of(path))):
-            return "it lies in a nested repository"
+            return Sentence("it lies in a nested repository")
         return self.selection.refusal(path)
 
     def status(self, path: str) -> os.stat_result | None:
@@ -128,7 +131,7 @@ class Directory:
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
         except OSError as error:
-            raise Conflict(f"{path} can't be read: {error.strerror}.") from error
+            raise Conflict("{path} can't be read: {cause}.", path=path, cause=error.strerror) from error
         return None if self._other_spelling(path) else content
 
     def can_see_writers(self, path: str) -> bool:
@@ -144,11 +147,11 @@ class Directory:
     def obstacle_to_creating(self, path: str) -> PastviewError | None:
         for folder in folders_of(path):
             if (status := self.status(folder)) and not stat.S_ISDIR(status.st_mode):
-                return Conflict(f"{path} can't be created, because {folder} is a file.")
+                return Conflict("{path} can't be created, because {folder} is a file.", path=path, folder=folder)
         if other := self._other_spelling(path):
-            return Conflict(f"This file system takes {path} and {other} for one name.")
+            return Conflict("This file system takes {path} and {other} for one name.", path=path, other=other)
         if (status := self.status(path)) and stat.S_ISDIR(status.st_mode):
-            return Conflict(f"{path} can't be created, because a folder has that name.")
+            return Conflict("{path} can't be created, because a folder has that name.", path=path)
         return None
 
     @cached_property
@@ -183,7 +186,9 @@ def _enter(parent: int, name: str, path: str, create: bool) -> int:
             raise
     except OSError:
         if stat.S_ISLNK(os.stat(name, dir_fd=parent, follow_symlinks=False).st_mode):
-            raise InvalidInput(f"{path} passes through a symbolic link, and links are not followed.") from None
+            raise InvalidInput(
+                "{path} passes through a symbolic link, and links are not followed.", path=path
+            ) from None
         raise
     with suppress(FileExistsError):
         os.mkdir(name, dir_fd=parent)

@@ -21,7 +21,7 @@ _WANTED_DESCRIPTORS = 65_536
 @contextmanager
 def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
     if not folder.is_dir():
-        raise Unavailable(f"This process can't see the store's lock folder, {folder}, so it won't write.")
+        raise Unavailable("This process can't see the store's lock folder, {folder}, so it won't write.", folder=folder)
     keys = sorted({folded(path) for path in paths})
     _allow_descriptors(len(keys))
     with ExitStack() as held:
@@ -30,9 +30,15 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
             try:
                 held.enter_context(lock)
             except Timeout as error:
-                raise Unavailable(f"Another writer has held {key} for {TIMEOUT_SECONDS} seconds.") from error
+                raise Unavailable(
+                    "Another writer has held {key} for {timeout_seconds} seconds.",
+                    key=key,
+                    timeout_seconds=TIMEOUT_SECONDS,
+                ) from error
             except OSError as error:
-                raise Unavailable(f"A lock can't be taken in {folder}: {error.strerror}.") from error
+                raise Unavailable(
+                    "A lock can't be taken in {folder}: {cause}.", folder=folder, cause=error.strerror
+                ) from error
         yield
 
 
@@ -44,7 +50,9 @@ def _allow_descriptors(count: int) -> None:
     needed = count + _SPARE_DESCRIPTORS
     ceiling = max(_WANTED_DESCRIPTORS, needed) if hard == resource.RLIM_INFINITY else hard
     if needed > ceiling:
-        raise LimitExceeded(f"Locking {count:,} files needs more than the system's {ceiling:,} open files.")
+        raise LimitExceeded(
+            "Locking {count:,} files needs more than the system's {ceiling:,} open files.", count=count, ceiling=ceiling
+        )
     wanted = min(ceiling, max(_WANTED_DESCRIPTORS, needed))
     if soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

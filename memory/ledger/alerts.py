@@ -14,15 +14,18 @@ from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
 from memory.ledger.pages import Page, page_of
 from memory.ledger.restore_plan import Target
+from memory.sentences import Sentence
 from memory.text.block import Op
 
 _PATHS_SHOWN = 20
 _RESTORABLE = (AlertKind.MASS_DELETE, AlertKind.TEXT_LOSS, AlertKind.OVERWRITTEN)
 _DETAILS = {
-    AlertKind.MASS_DELETE: "{files} were deleted within a short time.",
-    AlertKind.TEXT_LOSS: "{files} lost more than half of the text.",
-    AlertKind.OVERWRITTEN: "{files} had a version overwritten by a writer that had not seen it.",
-    AlertKind.EDITED_WHILE_DELETED: "{files} got an edit while marked deleted. It is recorded, but stays hidden.",
+    AlertKind.MASS_DELETE: Sentence("{files} were deleted within a short time."),
+    AlertKind.TEXT_LOSS: Sentence("{files} lost more than half of the text."),
+    AlertKind.OVERWRITTEN: Sentence("{files} had a version overwritten by a writer that had not seen it."),
+    AlertKind.EDITED_WHILE_DELETED: Sentence(
+        "{files} got an edit while marked deleted. It is recorded, but stays hidden."
+    ),
 }
 
 
@@ -71,21 +74,22 @@ def _once_each(revisions: list[Revision]) -> list[Revision]:
 
 def _detail(store: Store, alert: Alert, count: int) -> str:
     if alert.kind == AlertKind.ROOT_MISSING:
-        return (alert.closed_at is None and root_fault(store)) or "The directory was missing for a while."
-    return _DETAILS[AlertKind(alert.kind)].format(files="1 file" if count == 1 else f"{count:,} files")
+        return (alert.closed_at is None and root_fault(store)) or Sentence("The directory was missing for a while.")
+    files = Sentence("1 file") if count == 1 else Sentence("{count:,} files", count=count)
+    return Sentence(_DETAILS[AlertKind(alert.kind)], files=files)
 
 
 def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
     alert = visible_alerts(store, caller, closed=True).filter(id=alert_id).first()
     if alert is None:
-        raise NotFound(f"There is no alert {alert_id}.")
+        raise NotFound("There is no alert {alert_id}.", alert_id=alert_id)
     return alert
 
 
 def restore_target(alert: Alert) -> Target:
     """Its memories, each as it was just before the change that raised it."""
     if alert.kind not in _RESTORABLE:
-        raise Conflict(f"An alert of the kind {alert.kind} has no version to go back to.")
+        raise Conflict("An alert of the kind {kind} has no version to go back to.", kind=alert.kind)
     revisions = alert.revisions.all()
     first = revisions.aggregate(first=Min("data_version"))["first"]
     if alert.kind == AlertKind.MASS_DELETE:

@@ -89,7 +89,11 @@ def append_batch(
 
 def require_head(head: int, expected_head: int | None) -> None:
     if expected_head is not None and head != expected_head:
-        raise StaleHead(f"The head has moved from {expected_head} to {head}, so nothing was changed.")
+        raise StaleHead(
+            "The head has moved from {expected_head} to {head}, so nothing was changed.",
+            expected_head=expected_head,
+            head=head,
+        )
 
 
 def take_version(store: Store, *, at: int | None = None) -> int:

@@ -38,7 +38,7 @@ def first_scan(store: Store, progress: Progress = no_progress) -> None:
             return
         identity = store.directory.identity()
         if identity is None:
-            raise Unavailable(f"The directory {store.root} is missing.")
+            raise Unavailable("The directory {root} is missing.", root=store.root)
         scan = _FirstScan(store)
         version = scan.run(progress)
         Store.objects.filter(id=store.id).update(

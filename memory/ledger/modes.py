@@ -58,7 +58,7 @@ def switch_mode(store: Store, mode: Mode, *, by: Caller, progress: Progress = no
     require_root(store)
     if mode != store.mode:
         if not os.access(store.root, os.W_OK):
-            raise InvalidInput(f"{store.root} is not writable, and a switch of mode rewrites its files.")
+            raise InvalidInput("{root} is not writable, and a switch of mode rewrites its files.", root=store.root)
         with transaction.atomic():
             store.mode, store.switching, store.has_been_inline = mode, True, True
             store.save(update_fields=["mode", "switching", "has_been_inline"])

@@ -36,7 +36,9 @@ def find_subject(view: View, path: str) -> Revision:
     """The memory whose timeline `path` names. A deleted one has a timeline too."""
     revision = find_holder(view, path)
     if revision.legacy and not view.include_legacy:
-        raise VersionUnknown(f"{path} is a legacy file in this view and has no version; include_legacy=true shows it.")
+        raise VersionUnknown(
+            "{path} is a legacy file in this view and has no version; include_legacy=true shows it.", path=path
+        )
     return revision
 
 
@@ -44,7 +46,7 @@ def find_memory(view: View, path: str) -> Revision:
     """The revision that a read of `path` gives, or the reason why there is none."""
     revision = find_subject(view, path)
     if revision.deleted:
-        raise Deleted(f"{path} was deleted at version {revision.data_version}.")
+        raise Deleted("{path} was deleted at version {version}.", path=path, version=revision.data_version)
     return revision
 
 
@@ -54,10 +56,16 @@ def _absence(view: View, path: str) -> PastviewError:
     # Only a first scan can know of a past that it does not hold; what came later must not change an answer.
     if first and first.data_version <= (view.store.first_scan_version or 0):
         if first.legacy:
-            return VersionUnknown(f"{path} is a legacy file that was first seen at version {first.data_version}.")
+            return VersionUnknown(
+                "{path} is a legacy file that was first seen at version {version}.",
+                path=path,
+                version=first.data_version,
+            )
         if first.before == Before.DROPPED:
-            return Pruned(f"The history of {path} only reaches back to version {first.data_version}.")
-    return NotFound(f"There is no memory at {path} at version {view.version}.")
+            return Pruned(
+                "The history of {path} only reaches back to version {version}.", path=path, version=first.data_version
+            )
+    return NotFound("There is no memory at {path} at version {version}.", path=path, version=view.version)
 
 
 def whereabouts(view: View, path: str) -> Revision | None:
@@ -86,9 +94,11 @@ def revision_at(view: View, of: Revision, version: int) -> Revision | None:
     chain = Revision.objects.filter(line_id=view.line_id, memory_id=of.memory_id)
     found = chain.filter(data_version__lte=min(version, view.head)).order_by("-data_version").first()
     if found is None and (first := chain.filter(before=Before.DROPPED).first()):
-        raise Pruned(f"The history of {of.path} only reaches back to version {first.data_version}.")
+        raise Pruned(
+            "The history of {path} only reaches back to version {version}.", path=of.path, version=first.data_version
+        )
     if found and not found.path.startswith(view.scope):
-        raise NotFound(f"At version {version} this memory lay outside the token's prefix.")
+        raise NotFound("At version {version} this memory lay outside the token's prefix.", version=version)
     return found
 
 
@@ -158,7 +168,7 @@ def list_batches(view: View, *, before: int | None = None, limit: int) -> Page[B
 def find_batch(view: View, version: int) -> BatchSummary:
     batch = _batches(view).filter(data_version=version).first() if version <= view.version else None
     if batch is None:
-        raise NotFound(f"No batch has the version {version}.")
+        raise NotFound("No batch has the version {version}.", version=version)
     return _summaries(view, [batch])[0]
 
 

@@ -26,7 +26,9 @@ def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected
             occupant = slots[change.then.path].head if change.then else None
             in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
             if heads[change.now.memory_id] != change.now or in_the_way:
-                raise StaleHead(f"{change.path} has changed since the restore was planned, so nothing was restored.")
+                raise StaleHead(
+                    "{path} has changed since the restore was planned, so nothing was restored.", path=change.path
+                )
         texts = base_texts(list(heads.values()), slots)
         texts |= texts_of(goal for change in plan.changes if (goal := change.then or change.now).id not in texts)
         steps = []

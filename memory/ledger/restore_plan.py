@@ -14,6 +14,7 @@ from memory.ledger.scan import scan
 from memory.ledger.texts import require_kept
 from memory.ledger.views import View, ViewRequest, open_view
 from memory.limits import LIMITS
+from memory.sentences import Sentence
 from memory.text.block import Op
 from memory.text.encoding import sha256
 from memory.text.paths import check_path, check_prefix
@@ -105,7 +106,9 @@ def _selection(target: Target, scope: str) -> Q:
     if not target.paths:
         raise InvalidInput("paths is empty. To restore the whole store, leave it out.")
     if len(target.paths) > LIMITS.changes:
-        raise LimitExceeded(f"The restore names {len(target.paths):,} paths; the limit is {LIMITS.changes:,}.")
+        raise LimitExceeded(
+            "The restore names {count:,} paths; the limit is {limit:,}.", count=len(target.paths), limit=LIMITS.changes
+        )
     for path in target.paths:
         require_in_scope(check_path(path), scope)
     return Q(path__in=target.paths)
@@ -120,7 +123,9 @@ def _states(view: View, target: Target, selected: Q) -> tuple[QuerySet[Revision]
     """The heads of the target's memories that have changed since, and the revisions that they go back to."""
     named = _in_scope(view).filter(selected).filter(Q(path_until=OPEN) | Q(id__in=view.holders().filter(selected)))
     if target.paths and (unknown := set(target.paths) - set(named.values_list("path", flat=True))):
-        raise NotFound(f"There is no memory at {min(unknown)}, now or at version {view.version}.")
+        raise NotFound(
+            "There is no memory at {path}, now or at version {version}.", path=min(unknown), version=view.version
+        )
     chains = Revision.objects.filter(line_id=view.line_id, memory__in=named.values("memory"))
     if target.undo is None:
         then = Q(data_version__lte=view.version, valid_until__gt=view.version) & ~Q(valid_until=OPEN)
@@ -148,13 +153,15 @@ def _compare(
         if strict and then:
             require_kept(then)
         if not all(path.startswith(view.scope) for path in paths):
-            skipped.append(Skipped(shown, "It was moved across the edge of this token's prefix."))
+            skipped.append(Skipped(shown, Sentence("It was moved across the edge of this token's prefix.")))
         elif past is None and now.memory_id in unknown_past:
-            skipped.append(Skipped(shown, "Its state at that version is not known."))
+            skipped.append(Skipped(shown, Sentence("Its state at that version is not known.")))
         elif then and then.erasure:
-            skipped.append(Skipped(shown, f"Its text at that version was {then.erasure}."))
+            skipped.append(
+                Skipped(shown, Sentence("Its text at that version was {erased}.", erased=Sentence(then.erasure)))
+            )
         elif refusal := next(filter(None, map(view.store.directory.refusal, paths)), None):
-            skipped.append(Skipped(shown, f"It is no longer watched: {refusal}."))
+            skipped.append(Skipped(shown, Sentence("It is no longer watched: {refusal}.", refusal=refusal)))
         else:
             changes.append(PlannedChange(now, then))
     return changes, skipped
@@ -167,7 +174,7 @@ def _without_skipped_files(
     left_alone = SkippedFile.objects.filter(selected, store=view.store, path__in=_in_scope(view).values("path"))
     reasons = dict(left_alone.order_by("path").values_list("path", "detail"))
     if reasons and strict:
-        raise Conflict(f"{reasons[min(reasons)]} Move the file away, then restore.")
+        raise Conflict("{reason} Move the file away, then restore.", reason=reasons[min(reasons)])
     kept = [c for c in changes if c.now.path not in reasons and not (c.then and c.then.path in reasons)]
     return kept, [Skipped(path, detail) for path, detail in reasons.items()]
 
@@ -179,7 +186,9 @@ def _without_blocked(
     skipped: list[Skipped] = []
     while blocked := _blocked(view, changes):
         if strict:
-            raise Conflict(f"{blocked[0].detail} Restore both paths together, or rename that memory first.")
+            raise Conflict(
+                "{detail} Restore both paths together, or rename that memory first.", detail=blocked[0].detail
+            )
         skipped += blocked
         stuck = {item.path for item in blocked}
         changes = [change for change in changes if change.now.path not in stuck]
@@ -195,7 +204,11 @@ def _blocked(view: View, changes: list[PlannedChange]) -> list[Skipped]:
     for change in changes:
         if change.then:
             if change.then.path in taken:
-                detail = f"{change.now.path} would move back to {change.then.path}, where another memory is."
+                detail = Sentence(
+                    "{path} would move back to {to}, where another memory is.",
+                    path=change.now.path,
+                    to=change.then.path,
+                )
                 blocked.append(Skipped(change.now.path, detail))
             taken.add(change.then.path)
     return blocked

@@ -8,6 +8,7 @@ from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import SkippedFile, Store, TrackedFile
 from memory.ledger.upgrade import legacy_files
 from memory.ledger.views import View
+from memory.sentences import Sentence
 
 WatcherState = Literal["watching", "polling", "stopped", "root_missing"]
 WriteProtection = Literal["leases", "grace_period"]
@@ -52,7 +53,9 @@ def store_status(view: View) -> Status:
     skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
     flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="")
     for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
-        problems.append(Problem(path, f"A write is pending, and will be tried again: {delay}.", "pending"))
+        problems.append(
+            Problem(path, Sentence("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
+        )
     for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
         problems.append(Problem(path, detail, "skipped"))
     for path, detail in flawed.order_by("path").values_list("path", "problem")[:MOST_PROBLEMS]:

@@ -39,7 +39,7 @@ def get_store(name: str) -> Store:
         store = sql.take(Store, row)
         store.main_line_id = next(row)
         return store
-    raise NotFound(f"There is no store named {name!r}.")
+    raise NotFound("There is no store named {name!r}.", name=name)
 
 
 def store_at(root: Path) -> Store | None:
@@ -51,7 +51,7 @@ def require_scanned(store: Store) -> int:
     if store.first_scan_version is None:
         store.refresh_from_db(fields=["first_scan_version", "root_identity"])
     if store.first_scan_version is None:
-        raise Unavailable(f"The first scan of the store {store.name} has not finished.")
+        raise Unavailable("The first scan of the store {name} has not finished.", name=store.name)
     return store.first_scan_version
 
 
@@ -78,7 +78,9 @@ def add_store(
     Selection(patterns, excludes)
     mode = mode or (Mode.OBSERVE if agent_sign(root) else Mode.INLINE)
     if mode == Mode.INLINE and not os.access(root, os.W_OK):
-        raise InvalidInput(f"{root} is not writable, and inline mode writes history into files. Use --mode observe.")
+        raise InvalidInput(
+            "{root} is not writable, and inline mode writes history into files. Use observe mode.", root=root
+        )
     store = Store.objects.create(
         name=_check_name(name) if name is not None else _free_name(root),
         root=str(root),
@@ -128,7 +130,9 @@ def make_directory(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise InvalidInput(f"The directory {path} can't be created: {error.strerror}.") from error
+        raise InvalidInput(
+            "The directory {path} can't be created: {cause}.", path=path, cause=error.strerror
+        ) from error
     return path
 
 
@@ -137,23 +141,30 @@ def make_empty_directory(path: Path) -> Path:
     path = path.resolve()
     for store in Store.objects.all():
         if path.is_relative_to(store.root):
-            raise Conflict(f"{path} lies in the store {store.name}.")
+            raise Conflict("{path} lies in the store {name}.", path=path, name=store.name)
     if any(make_directory(path).iterdir()):
-        raise Conflict(f"{path} is not empty.")
+        raise Conflict("{path} is not empty.", path=path)
     return path
 
 
 def _check_root(root: Path, moving: Store | None = None) -> Path:
     root = root.resolve()
     if printable(str(root)) != str(root):
-        raise InvalidInput(f"The name of {root} is not valid UTF-8.")
+        raise InvalidInput("The name of {root} is not valid UTF-8.", root=root)
+    if not root.exists():
+        raise InvalidInput("{root} does not exist.", root=root)
     if not root.is_dir():
-        raise InvalidInput(f"{root} is not a directory." if root.exists() else f"{root} does not exist.")
+        raise InvalidInput("{root} is not a directory.", root=root)
     if not os.access(root, os.R_OK | os.X_OK):
-        raise InvalidInput(f"{root} is not readable.")
+        raise InvalidInput("{root} is not readable.", root=root)
     for other in Store.objects.all():
         if other != moving and (root.is_relative_to(other.root) or Path(other.root).is_relative_to(root)):
-            raise Conflict(f"{root} overlaps {other.root}, which the store {other.name} watches.")
+            raise Conflict(
+                "{root} overlaps {other}, which the store {name} watches.",
+                root=root,
+                other=other.root,
+                name=other.name,
+            )
     return root
 
 
@@ -164,19 +175,25 @@ def new_lock_folder(root: Path) -> str:
 def _make_lock_folder(folder: Path, root: Path) -> str:
     folder = folder.resolve()
     if folder.is_relative_to(root):
-        raise InvalidInput(f"The lock folder {folder} would lie inside the store. Set PASTVIEW_HOME outside {root}.")
+        raise InvalidInput(
+            "The lock folder {folder} would lie inside the store. Set PASTVIEW_HOME outside {root}.",
+            folder=folder,
+            root=root,
+        )
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise InvalidInput(f"The lock folder {folder} can't be created: {error.strerror}.") from error
+        raise InvalidInput(
+            "The lock folder {folder} can't be created: {cause}.", folder=folder, cause=error.strerror
+        ) from error
     return str(folder)
 
 
 def _check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise InvalidInput(f"{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.")
+        raise InvalidInput("{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.", name=name)
     if other := Store.objects.filter(name=name).first():
-        raise Conflict(f"The store {name} already watches {other.root}.")
+        raise Conflict("The store {name} already watches {root}.", name=name, root=other.root)
     return name
 
 

@@ -73,9 +73,11 @@ def diff_text(stored: bytes | None) -> str | None:
 
 def require_kept(revision: Revision) -> None:
     if revision.erasure == Erasure.PRUNED:
-        raise Pruned(f"Version {revision.data_version} of {revision.path} was pruned.")
+        raise Pruned("Version {version} of {path} was pruned.", version=revision.data_version, path=revision.path)
     if revision.erasure == Erasure.FORGOTTEN:
-        raise Forgotten(f"Version {revision.data_version} of {revision.path} was erased on request.")
+        raise Forgotten(
+            "Version {version} of {path} was erased on request.", version=revision.data_version, path=revision.path
+        )
 
 
 def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> bytes:
@@ -85,5 +87,10 @@ def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> 
             raise Damaged("Its stored text is missing.")
         *_, text = replay(full_text, links)
     except Damaged as error:
-        raise Damaged(f"Version {revision.data_version} of {revision.path} is damaged. {error}") from error
+        raise Damaged(
+            "Version {version} of {path} is damaged. {error}",
+            version=revision.data_version,
+            path=revision.path,
+            error=error,
+        ) from error
     return text

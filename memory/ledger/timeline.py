@@ -66,4 +66,4 @@ def carried_text(view: View, of: Revision, version: int) -> bytes:
         for past in file_versions(parse_file(bytes(history.file))):
             if past.data_version == version:
                 return past.text
-    raise NotFound(f"No history that arrived in {of.path} has the version {version}.")
+    raise NotFound("No history that arrived in {path} has the version {version}.", path=of.path, version=version)

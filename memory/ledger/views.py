@@ -116,14 +116,14 @@ def head_of(store: Store) -> int:
 
 
 def _removed(store: Store) -> NotFound:
-    return NotFound(f"The store {store.name} was removed.")
+    return NotFound("The store {name} was removed.", name=store.name)
 
 
 def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
     if request.data_version is not None and request.at is not None:
         raise InvalidInput("Give data_version or at, not both.")
     if request.data_version is not None and request.data_version < 0:
-        raise InvalidInput(f"data_version must not be negative, and is {request.data_version}.")
+        raise InvalidInput("data_version must not be negative, and is {version}.", version=request.data_version)
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
     known = {
         "line": store.main_line_id,

@@ -22,6 +22,7 @@ from memory.ledger.steps import Step
 from memory.ledger.texts import text_of
 from memory.ledger.views import head_of
 from memory.limits import LIMITS
+from memory.sentences import Sentence
 from memory.text.block import NewerFormat
 from memory.text.encoding import check_label, sha256
 from memory.text.memory_file import parse_file
@@ -71,7 +72,7 @@ def write_batch(
 
 
 def _check_message(message: str) -> str:
-    return check_label(message, what="The message", limit=LIMITS.message_characters)
+    return check_label(message, what=Sentence("The message"), limit=LIMITS.message_characters)
 
 
 def check_reason(reason: str) -> str:
@@ -106,12 +107,14 @@ def commit_requested(
 
 def _checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
     if len(changes) > LIMITS.changes:
-        raise LimitExceeded(f"The batch has {len(changes):,} changes; the limit is {LIMITS.changes:,}.")
+        raise LimitExceeded(
+            "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
+        )
     paths = [check_path(path) for change in changes for path in change.paths]
     for path, times in Counter(paths).items():
         require_in_scope(path, scope)
         if times > 1:
-            raise InvalidInput(f"The batch names {path} more than once.")
+            raise InvalidInput("The batch names {path} more than once.", path=path)
     for change in changes:
         if len(change.text) > LIMITS.text_bytes:
             raise oversized(change.path)
@@ -125,23 +128,27 @@ def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> St
     head = slots[change.path].head
     text = texts.get(head.id) if head else b""
     if change.expected_sha256 is not None:
-        if head is None or head.deleted:
-            raise Conflict(f"{change.path} {'is deleted' if head else 'does not exist'}, so it has no such text.")
+        if head is None:
+            raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
+        if head.deleted:
+            raise Conflict("{path} is deleted, so it has no such text.", path=change.path)
         if head.sha256 != change.expected_sha256.lower():
-            raise Conflict(f"{change.path} has changed: the SHA-256 of its text is now {head.sha256}.")
+            raise Conflict(
+                "{path} has changed: the SHA-256 of its text is now {sha256}.", path=change.path, sha256=head.sha256
+            )
     if change.op == "put":
         if head and str(head.memory.uid).encode() in change.text:
             _refuse_own_block(change, head.memory.uid)
         return Step(head, text, change.path, change.text)
     if head is None:
-        raise NotFound(f"There is no memory at {change.path}.")
+        raise NotFound("There is no memory at {path}.", path=change.path)
     text = text_of(head) if text is None else text
     if change.op == "delete":
         return Step(head, text, change.path, text, deleted=True)
     if head.deleted:
-        raise Deleted(f"{change.path} is deleted, so it can't be renamed.")
+        raise Deleted("{path} is deleted, so it can't be renamed.", path=change.path)
     if (occupant := slots[change.to].head) and not occupant.deleted:
-        raise Conflict(f"{change.path} can't be renamed to {change.to}, which exists.")
+        raise Conflict("{path} can't be renamed to {to}, which exists.", path=change.path, to=change.to)
     return Step(head, text, change.to, text)
 
 
@@ -149,7 +156,9 @@ def _refuse_own_block(change: Change, memory_id: UUID) -> None:
     """A client that sends whole files back would double the text's size with each write."""
     with suppress(NewerFormat):
         if (block := parse_file(change.text).block) and block.memory_id == memory_id:
-            raise InvalidInput(f"The text of {change.path} holds the file's own history block; send it without.")
+            raise InvalidInput(
+                "The text of {path} holds the file's own history block; send it without.", path=change.path
+            )
 
 
 def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) -> None:
@@ -166,7 +175,11 @@ def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) ->
             raise obstacle
         for name in [*(f"{folder}/" for folder in folders_of(path)), path]:
             if (other := names.setdefault(spelling(name.removesuffix("/")), name)) != name:
-                raise Conflict(f"The batch needs both {other} and {name}, and the file system can't hold both.")
+                raise Conflict(
+                    "The batch needs both {other} and {name}, and the file system can't hold both.",
+                    other=other,
+                    name=name,
+                )
 
 
 def _receipt(store: Store, by: Caller, key: str, changes: Sequence[Change], message: str) -> IdempotencyRecord:

@@ -37,7 +37,9 @@ class Filters:
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
         if len(self.field_keys) > _MOST_FIELD_FILTERS:
-            raise LimitExceeded(f"A search takes at most {_MOST_FIELD_FILTERS} field filters.")
+            raise LimitExceeded(
+                "A search takes at most {most_field_filters} field filters.", most_field_filters=_MOST_FIELD_FILTERS
+            )
 
     @property
     def field_keys(self) -> list[int]:

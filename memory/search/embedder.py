@@ -13,6 +13,7 @@ from memory.access.advisory import LockSpace, lock_until_commit
 from memory.search import local_model
 from memory.search.encoders import Encoder, EncoderFailed, Floats, TextRefused
 from memory.search.models import EmbeddingModel
+from memory.sentences import Sentence
 
 _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
 # Two runs of one model differ by rounding, and two models by far more.
@@ -33,7 +34,7 @@ class Embedder:
         self._loading = threading.Lock()
         self._encoder: Encoder | None = None
         self._model: Model | None = None
-        self._failure = "the embedding model is not loaded yet"
+        self._failure: str = Sentence("the embedding model is not loaded yet")
         self._checked_at = 0.0
 
     @property
@@ -54,7 +55,7 @@ class Embedder:
     @property
     def unavailable(self) -> str | None:
         """Why nothing can be embedded now, or None."""
-        return (self._failure or None) if self.enabled else "PASTVIEW_EMBEDDER is set to none"
+        return (self._failure or None) if self.enabled else Sentence("PASTVIEW_EMBEDDER is set to none")
 
     def model(self) -> Model:
         if (reason := self.unavailable) or self._model is None:

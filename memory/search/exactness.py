@@ -32,8 +32,9 @@ def require_same_ranking(view: View, query: str, mode: str, filters: Filters, mo
     )
     if first.model_id != model.id:
         raise Inexact(
-            f"This search was ranked with another model ({first.model.name}) before, so it can't rank the same now. "
-            "Go back to that model, or search with mode=words."
+            "This search was ranked with another model ({name}) before, so it can't rank the same now. "
+            "Go back to that model, or search with mode=words.",
+            name=first.model.name,
         )
     if any(then != now for then, now in zip(first.revisions, ranking, strict=False)):
         raise Inexact(

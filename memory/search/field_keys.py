@@ -7,6 +7,7 @@ from typing import Any
 
 from memory.errors import InvalidInput
 from memory.limits import LIMITS
+from memory.sentences import Sentence
 from memory.text.encoding import check_label
 
 
@@ -16,9 +17,12 @@ def keys_of(fields: dict[str, Any]) -> list[int]:
 
 def filter_key(condition: str) -> int:
     """For `name=value`, or for `name` alone, which asks only that the field is there."""
-    name, equals, value = check_label(condition, what="A field filter", limit=LIMITS.query_characters).partition("=")
+    check_label(condition, what=Sentence("A field filter"), limit=LIMITS.query_characters)
+    name, equals, value = condition.partition("=")
     if not name.strip():
-        raise InvalidInput(f"The field filter {condition!r} names no field. Write it as name=value, or as name.")
+        raise InvalidInput(
+            "The field filter {condition!r} names no field. Write it as name=value, or as name.", condition=condition
+        )
     return _key(name.strip(), value.strip() if equals else None)
 
 

@@ -21,6 +21,7 @@ from memory.search.hits import Hit, hits_of
 from memory.search.indexing import catch_up
 from memory.search.ranking import Match, best_memories, mix
 from memory.search.vectors import is_behind
+from memory.sentences import Sentence
 from memory.text.encoding import check_label
 from memory.text.terms import query_terms
 
@@ -62,7 +63,7 @@ def search(
     limit: int = 10,
 ) -> Results:
     by.require(Permission.READ)
-    if not check_label(query, what="The query", limit=LIMITS.query_characters).strip():
+    if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
         raise InvalidInput("The query is empty.")
     # The index has to catch up outside the snapshot, so the version is pinned first.
     with open_view(store, by, view) as pinned:
@@ -75,9 +76,13 @@ def search(
         meaning = None if mode == SearchMode.WORDS else _meaning_of(query)
     except EncoderFailed as reason:
         if exact:
-            raise Unavailable(f"An exact {mode} search needs vectors, but {reason}. mode=words needs none.") from reason
+            raise Unavailable(
+                "An exact {mode} search needs vectors, but {reason}. mode=words needs none.",
+                mode=mode,
+                reason=reason.args[0],
+            ) from reason
         mode = SearchMode.WORDS
-        notes.append(f"This search used words only, because {reason}.")
+        notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
     with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
         run = _Search(replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1)
@@ -87,7 +92,12 @@ def search(
             matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
         hits, legacy_omitted = hits_of(matches[offset : offset + limit], run.terms), current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
-        notes.append(f"Legacy files that this view leaves out: {legacy_omitted:,}. include_legacy=true searches them.")
+        notes.append(
+            Sentence(
+                "Legacy files that this view leaves out: {count:,}. include_legacy=true searches them.",
+                count=legacy_omitted,
+            )
+        )
     if exact and meaning:
         shown = [match.revision_id for match in matches[: offset + limit]]
         require_same_ranking(run.view, query, mode, filters, meaning.model, shown)
@@ -119,10 +129,10 @@ class _Search:
         self.behind = False
         self._selection, self._corpus = Selection(view, filters, view.version), Corpus.of(view)
         if view.version < view.head and (erased := self._selection.count_erased()):
-            loss = f"The texts of {erased:,} of this version's memories were erased"
+            loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
-                raise Pruned(f"{loss}, so no search of it is exact.")
-            self.caveats.append(f"{loss}, and are not searched.")
+                raise Pruned("{loss}, so no search of it is exact.", loss=loss)
+            self.caveats.append(Sentence("{loss}, and are not searched.", loss=loss))
 
     def by_words(self) -> list[Match]:
         words = self._word_scores()
@@ -135,12 +145,16 @@ class _Search:
         lacks_history = view.version < view.head and not view.store.history_vectors
         if text_version > view.version:
             selection = replace(selection, text_version=text_version)
-            self.caveats.append("Memories were ranked by today's text, and are shown as they were at this version.")
+            self.caveats.append(
+                Sentence("Memories were ranked by today's text, and are shown as they were at this version.")
+            )
         found = None
         if not self._exact and self._corpus.passages > nearest.MANY_PASSAGES:
             found = recall.by_meaning(selection, meaning, words, self._wanted)
         if found:
-            self.caveats.append("The store is large, so passages were found through an index that can miss one.")
+            self.caveats.append(
+                Sentence("The store is large, so passages were found through an index that can miss one.")
+            )
             self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
         else:
             found = selection.everything(meaning)
@@ -157,19 +171,23 @@ class _Search:
         replaced = len(np.unique(found.passages[np.isnan(found.similarities)])) - waiting
         if self._exact and replaced:
             raise Inexact(
-                f"{replaced:,} of this version's passages were replaced since, and have no vector any more. "
-                "An owner can have the store keep history vectors; mode=words needs none."
+                "{replaced:,} of this version's passages were replaced since, and have no vector any more. "
+                "An owner can have the store keep history vectors; mode=words needs none.",
+                replaced=replaced,
             )
         if self._exact and waiting:
             raise Unavailable(
-                f"The index is behind: {waiting:,} of this version's passages wait for a vector. "
-                "Try later. The status lists any that the model refuses."
+                "The index is behind: {waiting:,} of this version's passages wait for a vector. Try later. "
+                "The status lists any that the model refuses.",
+                waiting=waiting,
             )
         self._note_gaps(replaced=replaced > 0, behind=waiting > 0)
 
     def _note_gaps(self, *, replaced: bool, behind: bool) -> None:
         self.behind = behind
         if replaced:
-            self.caveats.append("Passages that were replaced since have no vector any more, and count by words alone.")
+            self.caveats.append(
+                Sentence("Passages that were replaced since have no vector any more, and count by words alone.")
+            )
         if behind:
-            self.caveats.append("The index is behind: some passages still wait for a vector.")
+            self.caveats.append(Sentence("The index is behind: some passages still wait for a vector."))

@@ -13,6 +13,7 @@ from memory.search.embedder import Model, embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.indexing import count_unindexed
 from memory.search.models import NO_MODEL, Embedding, Occurrence, Passage
+from memory.sentences import Sentence
 from memory.text import versions
 
 logger = logging.getLogger(__name__)
@@ -94,7 +95,9 @@ def refused_passages(view: View) -> list[Problem]:
     holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
     holding = holding.filter(valid_until=OPEN) if view.scope else holding
     memories = replace(view, version=view.head).holders().filter(memory__in=holding.values("memory"))
-    detail = "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
+    detail = Sentence(
+        "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
+    )
     return [
         Problem(p, detail, "embedding")
         for p in memories.order_by("path").values_list("path", flat=True)[:MOST_PROBLEMS]

@@ -45,7 +45,9 @@ def printable(text: str) -> str:
 def check_label(text: str, *, what: str, limit: int) -> str:
     """Refuse a message, name or query that could not be stored as it is."""
     if len(text) > limit:
-        raise LimitExceeded(f"{what} has {len(text):,} characters; the limit is {limit:,}.")
+        raise LimitExceeded(
+            "{what} has {count:,} characters; the limit is {limit:,}.", what=what, count=len(text), limit=limit
+        )
     if printable(text) != text:
-        raise InvalidInput(f"{what} holds a NUL or a lone surrogate.")
+        raise InvalidInput("{what} holds a NUL or a lone surrogate.", what=what)
     return text

@@ -9,6 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from memory.errors import InvalidInput, LimitExceeded
 from memory.limits import LIMITS
+from memory.sentences import Sentence
 from memory.text.encoding import check_label
 
 DEFAULT_PATTERNS = ("*.md",)
@@ -20,25 +21,35 @@ _TEMPORARY_NAME = re.compile(r"\.tmp$|\.tmp\.|\.bak\.|~$", re.IGNORECASE)
 
 def check_path(path: str) -> str:
     if len(path.encode(errors="replace")) > LIMITS.path_bytes:
-        raise LimitExceeded(f"The path {path[:60]!r}… is longer than the limit of {LIMITS.path_bytes:,} bytes.")
+        raise LimitExceeded(
+            "The path {path!r}… is longer than the limit of {limit:,} bytes.", path=path[:60], limit=LIMITS.path_bytes
+        )
     if found := _UNSAFE_CHARACTER.search(path):
-        raise InvalidInput(f"The path {path!r} holds the character {found.group()!r}, which is not allowed.")
+        raise InvalidInput(
+            "The path {path!r} holds the character {character!r}, which is not allowed.",
+            path=path,
+            character=found.group(),
+        )
     if path.startswith("/"):
-        raise InvalidInput(f"The path {path!r} is absolute; give it relative to the store.")
+        raise InvalidInput("The path {path!r} is absolute; give it relative to the store.", path=path)
     names = path.split("/")
     if any(name in ("", ".", "..") for name in names):
-        raise InvalidInput(f"The path {path!r} has an empty, '.' or '..' part.")
+        raise InvalidInput("The path {path!r} has an empty, '.' or '..' part.", path=path)
     if len(names) - 1 > LIMITS.path_depth:
-        raise LimitExceeded(f"The path {path!r} is deeper than the limit of {LIMITS.path_depth} folders.")
+        raise LimitExceeded(
+            "The path {path!r} is deeper than the limit of {limit} folders.", path=path, limit=LIMITS.path_depth
+        )
     if any(len(name.encode()) > NAME_BYTES for name in names):
-        raise InvalidInput(f"The path {path!r} has a name of more than {NAME_BYTES} bytes.")
+        raise InvalidInput(
+            "The path {path!r} has a name of more than {name_bytes} bytes.", path=path, name_bytes=NAME_BYTES
+        )
     return path
 
 
 def check_prefix(prefix: str) -> str:
-    check_label(prefix, what="The prefix", limit=LIMITS.path_bytes)
+    check_label(prefix, what=Sentence("The prefix"), limit=LIMITS.path_bytes)
     if prefix.startswith("/") or ".." in prefix.split("/"):
-        raise InvalidInput(f"The prefix {prefix!r} must be relative to the store, without '..'.")
+        raise InvalidInput("The prefix {prefix!r} must be relative to the store, without '..'.", prefix=prefix)
     return prefix
 
 
@@ -61,7 +72,7 @@ class Selection:
         try:
             self._excludes = GitIgnoreSpec.from_lines(excludes)
         except (ValueError, re.error) as error:
-            raise InvalidInput(f"An exclude pattern is not valid: {error}") from error
+            raise InvalidInput("An exclude pattern is not valid: {error}", error=error) from error
 
     def takes_name(self, name: str) -> bool:
         return bool(self._name.match(name)) and not name.startswith(".") and not _TEMPORARY_NAME.search(name)
@@ -73,11 +84,11 @@ class Selection:
         """Why `path` is not a memory, or None if it is one."""
         name = path.rpartition("/")[2]
         if "/." in f"/{path}":
-            return "hidden files and folders are not memories"
+            return Sentence("hidden files and folders are not memories")
         if not self._name.match(name):
-            return f"its name does not match {' or '.join(self._patterns)}"
+            return Sentence("its name does not match {patterns}", patterns=" or ".join(self._patterns))
         if _TEMPORARY_NAME.search(name):
-            return "its name is that of a temporary file"
+            return Sentence("its name is that of a temporary file")
         if self._excludes.match_file(path) or not all(map(self.enters, folders_of(path))):
-            return "the store's exclude patterns leave it out"
+            return Sentence("the store's exclude patterns leave it out")
         return None

@@ -34,4 +34,4 @@ def parse_time(text: str) -> datetime:
         # In a URL, an unescaped + arrives as a space.
         return datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
     except ValueError:
-        raise InvalidInput(f"{text!r} is not an ISO 8601 time such as 2026-05-28T20:26:40Z.") from None
+        raise InvalidInput("{text!r} is not an ISO 8601 time such as 2026-05-28T20:26:40Z.", text=text) from None

@@ -69,7 +69,7 @@ def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettle
     slots = load_slots(store, locked)
     for slot in slots.values():
         if wait_for and slot.changed and wait_for(slot):
-            slot.obstacle, slot.quiet = Conflict(f"{slot.path} is being saved."), True
+            slot.obstacle, slot.quiet = Conflict("{path} is being saved.", path=slot.path), True
     if late := [slot for slot in slots.values() if slot.lagging and slot.only_appended]:
         for slot in late:
             assert slot.tracked.revision is not None

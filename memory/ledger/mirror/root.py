@@ -5,13 +5,14 @@ from django.utils import timezone
 from memory import sql
 from memory.errors import NotFound, Unavailable
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
+from memory.sentences import Sentence
 
 
 def reload_location(store: Store) -> None:
     """Another process may have moved the store, switched its mode or adopted a new directory."""
     [found] = sql.rows("SELECT root, root_identity, mode FROM ledger_store WHERE id = %s", [store.id]) or [None]
     if found is None:
-        raise NotFound(f"The store {store.name} was removed.")
+        raise NotFound("The store {name} was removed.", name=store.name)
     if found[0] != store.root:
         vars(store).pop("directory", None)
     store.root, store.root_identity, store.mode = found
@@ -30,9 +31,11 @@ def root_fault(store: Store) -> str | None:
     reload_location(store)
     identity = store.directory.identity()
     if identity is None:
-        return f"The directory {store.root} is missing. No deletes are recorded for it."
+        return Sentence("The directory {root} is missing. No deletes are recorded for it.", root=store.root)
     if identity != store.root_identity and missing_paths(store):
-        return f"{store.root} is now another directory, which lacks files of the store. No deletes are recorded."
+        return Sentence(
+            "{root} is now another directory, which lacks files of the store. No deletes are recorded.", root=store.root
+        )
     return None
 
 

@@ -104,12 +104,12 @@ def look(store: Store, slot: Slot) -> Slot:
     try:
         if refusal := store.directory.refusal(slot.path):
             slot.quiet = True
-            raise InvalidInput(f"{slot.path} can't be a memory of this store: {refusal}.")
+            raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=slot.path, refusal=refusal)
         slot.file = store.directory.read(slot.path)
         if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
             raise oversized(slot.path)
     except NewerFormat as error:
-        slot.obstacle = Conflict(f"{slot.path} is left untouched. {error}")
+        slot.obstacle = Conflict("{path} is left untouched. {error}", path=slot.path, error=error)
     except PastviewError as error:
         slot.obstacle = error
     return slot
