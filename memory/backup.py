@@ -28,7 +28,8 @@ from memory.access.models import AuditEntry
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger.models import Store, WatchPeriod
-from memory.ledger.scan import Progress, no_progress, scan
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.scan import scan
 from memory.ledger.stores import all_stores, new_lock_folder
 from memory.ledger.views import head_of, snapshot
 from memory.text.encoding import printable

@@ -7,13 +7,13 @@ from enum import StrEnum
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.models import AuditEntry
-from memory.access.roles import Actor, Caller, Permission, Source
+from memory.access.roles import Actor, Caller, Source
+from memory.sentences import Sentence
 from memory.text.encoding import sha256
 
 SERVER_CHAIN = 0
@@ -25,11 +25,15 @@ class Action(StrEnum):
     WRITE = "memory.write"
     OUTSIDE_EDIT = "memory.outside_edit"
     RESTORE = "memory.restore"
+    REVERT = "memory.revert"
     UPGRADE = "memory.upgrade"
     FIRST_SCAN = "store.first_scan"
     IMPORT = "memory.import"
     EXPORT = "memory.export"
     PRUNE = "memory.prune"
+    REPORT = "memory.report"
+    TAG_CREATE = "tag.create"
+    TAG_DELETE = "tag.delete"
     ALERT_CLOSE = "alert.close"
     STORE_ADD = "store.add"
     STORE_SET = "store.set"
@@ -43,8 +47,14 @@ class Action(StrEnum):
     TOKEN_CREATE = "token.create"
     TOKEN_REVOKE = "token.revoke"
     USER_CREATE = "user.create"
+    USER_DELETE = "user.delete"
+    USER_PASSWORD = "user.password"
+    ROLE_SET = "role.set"
     LOGIN = "user.login"
     LOGIN_FAILED = "user.login_failed"
+    LOGOUT = "user.logout"
+    REFUSAL = "access.refused"
+    AUDIT_EXPORT = "audit.export"
 
 
 def record(
@@ -82,27 +92,16 @@ def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) ->
     record(action, actor=by.actor, source=by.source, chain=chain, **facts)
 
 
-def read_log(chain: int, *, by: Caller, before: int | None = None) -> QuerySet[AuditEntry]:
-    """Newest first."""
-    by.require_whole_store(Permission.AUDIT)
-    found = _entries(chain).order_by("-sequence")
-    return found if before is None else found.filter(sequence__lt=before)
-
-
-def _entries(chain: int) -> QuerySet[AuditEntry]:
-    return AuditEntry.objects.filter(chain=chain).select_related("detail")
-
-
 def breaks(chain: int) -> Iterator[str]:
     """A sentence for each place where the chain does not check."""
     sequence, previous_hash = 0, ""
-    for entry in _entries(chain).order_by("sequence").iterator(500):
+    for entry in AuditEntry.objects.filter(chain=chain).select_related("detail").order_by("sequence").iterator(500):
         if entry.sequence != sequence + 1:
-            yield f"Audit entries {sequence + 1} to {entry.sequence - 1} are missing."
+            yield Sentence("Audit entries {first} to {last} are missing.", first=sequence + 1, last=entry.sequence - 1)
         elif entry.hash != _link_hash(entry, previous_hash):
-            yield f"Audit entry {entry.sequence} does not match its hash."
+            yield Sentence("Audit entry {number} does not match its hash.", number=entry.sequence)
         if hasattr(entry, "detail") and _digest([entry.detail.salt, entry.detail.facts]) != entry.detail_digest:
-            yield f"The details of audit entry {entry.sequence} were altered."
+            yield Sentence("The details of audit entry {number} were altered.", number=entry.sequence)
         sequence, previous_hash = entry.sequence, entry.hash
 
 

@@ -19,14 +19,16 @@ class Permission(StrEnum):
 
     READ = Sentence("read memories")
     WRITE = Sentence("write memories")
+    TAG = Sentence("tag versions")
     RESTORE = Sentence("restore memories")
     AUDIT = Sentence("read the audit log")
     MANAGE = Sentence("manage the store")
+    ADMINISTER = Sentence("manage users, roles and tokens")
 
 
 _PERMISSIONS = {
     Role.VIEWER: {Permission.READ},
-    Role.AGENT: {Permission.READ, Permission.WRITE},
+    Role.AGENT: {Permission.READ, Permission.WRITE, Permission.TAG},
     Role.REVIEWER: {Permission.READ},
     Role.OWNER: set(Permission),
 }

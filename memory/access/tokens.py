@@ -10,12 +10,13 @@ from django.utils import timezone
 from memory import sql
 from memory.access import audit
 from memory.access.models import Grant, Token
-from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Role, Source
+from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
 from memory.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from memory.sentences import Sentence
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 
+MOST_DAYS = 36_500
 _LAST_USE_PRECISION = timedelta(minutes=1)
 _BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
 
@@ -43,7 +44,8 @@ def create_token(
     prefix: str = "",
     expires_at: datetime | None = None,
 ) -> str:
-    """Returns the secret, which can't be had again."""
+    """Returns the secret, which can't be had again. `by` holds its role in that store, or else for the server."""
+    by.require_whole_store(Permission.ADMINISTER)
     # A prefix is a whole folder, so that users/al does not reach users/alice.
     prefix = prefix and check_path(prefix.removesuffix("/")) + "/"
     secret = f"pv_{secrets.token_urlsafe(32)}"
@@ -59,36 +61,50 @@ def create_token(
     return secret
 
 
-def unrevoked_tokens() -> QuerySet[Token]:
-    return Token.objects.filter(revoked_at=None).order_by("id")
+def expiry_after(days: int | None) -> datetime | None:
+    if days is not None and not 0 < days <= MOST_DAYS:
+        raise InvalidInput("A token must last between 1 and {limit:,} days.", limit=MOST_DAYS)
+    return None if days is None else timezone.now() + timedelta(days=days)
+
+
+def list_tokens(*, by: Caller, store_id: int | None = None) -> QuerySet[Token]:
+    """Those that are not revoked: all, or those that are confined to one store."""
+    by.require_whole_store(Permission.ADMINISTER)
+    found = Token.objects.filter(revoked_at=None).order_by("id")
+    return found if store_id is None else found.filter(store_id=store_id)
 
 
 @transaction.atomic
-def revoke_token(token_id: int, *, by: Caller) -> None:
-    token = unrevoked_tokens().select_for_update().filter(id=token_id).first()
+def revoke_token(token_id: int, *, by: Caller, store_id: int | None = None) -> Token:
+    token = list_tokens(by=by, store_id=store_id).select_for_update().filter(id=token_id).first()
     if token is None:
         raise NotFound("There is no token with the id {token_id}.", token_id=token_id)
     token.revoked_at = timezone.now()
     token.save(update_fields=["revoked_at"])
     _audit(audit.Action.TOKEN_REVOKE, token, by)
+    return token
 
 
 def withdraw_access(store_id: int) -> None:
     """For a store that is being removed."""
-    unrevoked_tokens().filter(store_id=store_id).update(revoked_at=timezone.now())
+    Token.objects.filter(store_id=store_id, revoked_at=None).update(revoked_at=timezone.now())
     Grant.objects.filter(store_id=store_id).delete()
 
 
 def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
-    audit.note(action, by, token=about)
+    expiry = token.expires_at and token.expires_at.isoformat()
+    audit.note(action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry})
 
 
-def authenticate_token(secret: str) -> Token:
-    token = next(iter(sql.objects(Token, _BY_DIGEST, [secret_digest(secret)])), None)
+def find_token(secret: str) -> Token:
+    for token in sql.objects(Token, _BY_DIGEST, [secret_digest(secret)]):
+        return token
+    raise Unauthenticated("The token is not known.")
+
+
+def use_token(token: Token) -> Token:
     now = timezone.now()
-    if token is None:
-        raise Unauthenticated("The token is not known.")
     if token.revoked_at:
         raise Unauthenticated("The token was revoked.")
     if token.expires_at and token.expires_at <= now:
@@ -98,11 +114,16 @@ def authenticate_token(secret: str) -> Token:
     return token
 
 
-def reaches(token: Token, store_id: int) -> bool:
+def reaches(token: Token, store_id: int | None) -> bool:
     return token.store_id in (None, store_id)
 
 
-def token_caller(token: Token, store_id: int) -> Caller:
+def token_caller(token: Token, store_id: int | None) -> Caller:
+    """Without a store, its rights over the whole server."""
     if not reaches(token, store_id):
-        raise Forbidden("This token belongs to another store.")
-    return Caller(Actor(ActorKind.TOKEN, token.name, token.id), Source.API, Role(token.role), token.prefix)
+        raise Forbidden("This token reaches only the store that it was made for.")
+    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix)
+
+
+def token_actor(token: Token) -> Actor:
+    return Actor(ActorKind.TOKEN, token.name, token.id)

@@ -83,8 +83,13 @@ def append_batch(
             revision.path_until = version
     save_drafts(drafts)
     revisions = [d.revision for d in drafts]
-    seal(store, version, authorship, changes=[{"path": r.path, "op": r.op, "sha256": r.sha256} for r in revisions])
+    seal(store, version, authorship, changes=list(map(_logged, revisions)))
     return Commit(version, revisions)
+
+
+def _logged(revision: Revision) -> dict[str, str]:
+    change = {"path": revision.path, "op": revision.op, "sha256": revision.sha256}
+    return change | {"former_path": revision.former_path} if revision.former_path else change
 
 
 def require_head(head: int, expected_head: int | None) -> None:

@@ -1,5 +1,7 @@
 """When a store was watched. A view from any other time may lack outside changes."""
 
+from typing import NamedTuple
+
 from memory import sql
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
@@ -44,3 +46,26 @@ def note_complete_scan(store: Store, version: int) -> None:
     """The view that a full scan leaves is whole, even with no watcher."""
     if not was_watched(store, version):
         WatchPeriod.objects.create(store=store, start=version, until=version)
+
+
+class Gap(NamedTuple):
+    """Nobody was watching after `since` and before `until`, which is None while that lasts."""
+
+    since: int | None
+    until: int | None
+
+    def distance(self, moment: int) -> int:
+        return max((self.since or 0) - moment, moment - (self.until or moment), 0)
+
+
+def gaps(store: Store) -> list[Gap]:
+    """Oldest first. The first one, which has no start, is all the time before the first scan."""
+    found: list[Gap] = []
+    reached, watching = None, False
+    for period in WatchPeriod.objects.filter(store=store).order_by("start"):
+        if reached is None or period.start > reached + 1:
+            found.append(Gap(reached, period.start))
+        reached = max(reached or 0, period.until)
+        if period.running and period.until >= heard_since():
+            reached, watching = max(reached, versions.now()), True
+    return found if watching else [*found, Gap(reached, None)]

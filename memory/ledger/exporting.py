@@ -10,7 +10,7 @@ from memory.access import audit
 from memory.access.roles import Caller
 from memory.errors import InvalidInput
 from memory.ledger.models import Revision, Store
-from memory.ledger.scan import Progress, no_progress
+from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.stores import make_empty_directory
 from memory.ledger.texts import require_kept, texts_of
 from memory.ledger.views import View, ViewRequest, open_view
@@ -45,13 +45,18 @@ def export_directory(
 
 
 def export_zip(store: Store, request: ViewRequest, target: IO[bytes], *, by: Caller, prefix: str = "") -> View:
-    with open_view(store, by, request) as view, zipfile.ZipFile(target, "w") as archive:
+    with (
+        open_view(store, by, request) as view,
+        zipfile.ZipFile(target, "w") as archive,
+        published(store, Work.EXPORT) as report,
+    ):
         revisions = _exportable(view, prefix)
-        for revision, text in _with_texts(revisions):
+        for done, (revision, text) in enumerate(_with_texts(revisions), 1):
             member = zipfile.ZipInfo(revision.path)
             if (moment := versions.to_time(revision.data_version)).year in _ZIP_YEARS:
                 member.date_time = moment.timetuple()[:6]
             archive.writestr(member, text, zipfile.ZIP_DEFLATED)
+            report(done, len(revisions))
     _audit(view, by, prefix, len(revisions))
     return view
 

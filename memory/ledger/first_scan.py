@@ -18,7 +18,7 @@ from memory.ledger.imports import Importer, Past, supersede, yield_deleted_paths
 from memory.ledger.mirror.judging import mtime_of
 from memory.ledger.mirror.slots import Slot, blank_slot, look, save_tracked
 from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
-from memory.ledger.scan import Progress, no_progress
+from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.steps import Draft, Sighting, Step, carried_history, draft, keys_to_json, save_drafts
 from memory.text import versions
 
@@ -40,7 +40,8 @@ def first_scan(store: Store, progress: Progress = no_progress) -> None:
         if identity is None:
             raise Unavailable("The directory {root} is missing.", root=store.root)
         scan = _FirstScan(store)
-        version = scan.run(progress)
+        with published(store, Work.SCAN, progress) as report:
+            version = scan.run(report)
         Store.objects.filter(id=store.id).update(
             first_scan_version=version, root_identity=identity, last_scan_at=timezone.now()
         )

@@ -14,7 +14,8 @@ from memory.errors import InvalidInput, PastviewError
 from memory.ledger.commit import Authorship, append_batch, draft_steps, take_version
 from memory.ledger.mirror.slots import save_tracked
 from memory.ledger.models import Before, Mode, Revision, Store, TrackedFile
-from memory.ledger.scan import Progress, no_progress, scan
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.scan import scan
 from memory.ledger.steps import Sighting, Step
 from memory.ledger.stores import add_store, make_empty_directory
 from memory.ledger.texts import texts_of

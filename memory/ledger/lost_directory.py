@@ -9,7 +9,8 @@ from memory.access.roles import Caller, Permission, Source
 from memory.errors import Conflict
 from memory.ledger.mirror.root import adopt_root, missing_paths, root_fault
 from memory.ledger.models import Store, TrackedFile
-from memory.ledger.scan import PATHS_AT_ONCE, Progress, no_progress, scan, sync_paths, unfinished_paths
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.scan import PATHS_AT_ONCE, scan, sync_paths, unfinished_paths
 from memory.ledger.stores import make_directory, require_scanned
 
 
@@ -26,7 +27,8 @@ def rewrite_directory(store: Store, *, by: Caller, progress: Progress = no_progr
             rows.update(sha256="", size=0, inode="", stamp="", block_version=None, pending=True)
         adopt_root(store)
         audit.note(audit.Action.STORE_REWRITE, by, store.id, files=len(missing))
-    sync_paths(store, unfinished_paths(store), Source.SCAN, progress)
+    with published(store, Work.REWRITE, progress) as report:
+        sync_paths(store, unfinished_paths(store), Source.SCAN, report)
     return missing
 
 

@@ -88,6 +88,17 @@ class Batch(models.Model):
         return timezone.localdate(to_time(self.data_version))
 
 
+class Tag(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    name = models.TextField()
+    data_version = models.BigIntegerField()
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_tag_a_name")]
+
+
 class Memory(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     uid = models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")

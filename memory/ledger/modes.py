@@ -10,7 +10,8 @@ from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.errors import InvalidInput
 from memory.ledger.mirror.root import require_root
 from memory.ledger.models import Mode, Store, TrackedFile
-from memory.ledger.scan import Progress, no_progress, rewrite_files, scan
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.scan import rewrite_files, scan
 from memory.ledger.upgrade import upgrade_legacy
 from memory.text.block import Op
 
@@ -72,6 +73,7 @@ def finish_switch(store: Store, progress: Progress = no_progress, *, by: Caller 
         mode = store.mode
         if mode == Mode.OBSERVE:
             upgrade_legacy(store, by=by)
-        rewrite_files(store, TrackedFile.objects.filter(store=store).values_list("path", flat=True), progress)
+        with published(store, Work.REWRITE, progress) as report:
+            rewrite_files(store, TrackedFile.objects.filter(store=store).values_list("path", flat=True), report)
         Store.objects.filter(id=store.id, mode=mode).update(switching=False)
         store.switching = False

@@ -17,8 +17,8 @@ from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import current_heads, mark_pending, reload_ledger
-from memory.ledger.models import OPEN, Alert, CarriedHistory, Erasure, Payload, Revision, Store, Swap, TrackedFile
-from memory.ledger.scan import Progress, no_progress
+from memory.ledger.models import OPEN, Alert, CarriedHistory, Erasure, Payload, Revision, Store, Swap, Tag, TrackedFile
+from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.stores import require_scanned
 from memory.ledger.texts import texts_of
 from memory.ledger.views import head_of, snapshot
@@ -127,12 +127,14 @@ def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
 
 
 def _referred_to(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """What an open alert is about or would restore, and what a file on disk still stands for."""
+    """What a tag shows, what an open alert is about or would restore, and what a file on disk still stands for."""
+    tags = Tag.objects.filter(store=OuterRef("line__store"))
     flagged = Alert.revisions.through.objects.filter(alert__closed_at=None)
     follows = flagged.filter(revision__memory=OuterRef("memory"), revision__data_version=OuterRef("valid_until"))
     return revisions.exclude(valid_until=OPEN).filter(
         Exists(flagged.filter(revision=OuterRef("id")))
         | Exists(follows)
+        | Exists(tags.filter(data_version__gte=OuterRef("data_version"), data_version__lt=OuterRef("valid_until")))
         | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
         | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
     )
@@ -150,22 +152,26 @@ def apply_prune(
     by.require_whole_store(Permission.MANAGE)
     check_reason(reason)
     memories, total = list(plan.revisions), 0
-    for start in range(0, len(memories), _MEMORIES_AT_ONCE):
-        chunk = memories[start : start + _MEMORIES_AT_ONCE]
-        with holding(store, [head.path for head in current_heads(store, chunk).values()]) as slots:
-            with transaction.atomic():
-                planned = Revision.objects.filter(id__in=[key for memory in chunk for key in plan.revisions[memory]])
-                dropped = planned.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(planned))
-                erased = erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
-                rules = vars(plan.retention)
-                audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=rules, revisions=erased)
-                if store.inline:
-                    mark_pending(store, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
-            reload_ledger(store, slots)
-        total += len(erased)
-        progress(start + len(chunk), len(memories))
+    with published(store, Work.PRUNE, progress) as report:
+        for start in range(0, len(memories), _MEMORIES_AT_ONCE):
+            chunk = memories[start : start + _MEMORIES_AT_ONCE]
+            total += _prune(store, plan, chunk, by, reason)
+            report(start + len(chunk), len(memories))
     history_pruned.send(sender=Store, store=store)
     return total
+
+
+def _prune(store: Store, plan: PrunePlan, memories: list[int], by: Caller, reason: str) -> int:
+    with holding(store, [head.path for head in current_heads(store, memories).values()]) as slots:
+        with transaction.atomic():
+            planned = Revision.objects.filter(id__in=[key for memory in memories for key in plan.revisions[memory]])
+            dropped = planned.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(planned))
+            erased = erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
+            audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=vars(plan.retention), revisions=erased)
+            if store.inline:
+                mark_pending(store, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
+        reload_ledger(store, slots)
+    return len(erased)
 
 
 def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:

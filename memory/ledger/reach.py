@@ -6,6 +6,7 @@ from django.db.models import Count, Max, Min, Q
 
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.stores import require_scanned
+from memory.sentences import Sentence
 from memory.text.versions import to_iso
 
 
@@ -22,15 +23,23 @@ class Reach:
     """Memories that start at the first scan."""
 
     @property
-    def summary(self) -> str:
+    def sentences(self) -> list[str]:
         if self.oldest_version is None:
-            return "No history was imported, so it starts at the first scan."
-        parts = [f"Revisions imported: {self.imported_revisions:,}, back to {to_iso(self.oldest_version)}."]
+            return [Sentence("No history was imported, so it starts at the first scan.")]
+        count, time = self.imported_revisions, to_iso(self.oldest_version)
+        parts = [Sentence("Revisions imported: {count:,}, back to {time}.", count=count, time=time)]
         if self.whole_from is not None:
-            parts.append(f"Files whose history is cut short: {self.cut_short:,}; all reach {to_iso(self.whole_from)}.")
+            count, time = self.cut_short, to_iso(self.whole_from)
+            parts.append(
+                Sentence("Files whose history is cut short: {count:,}; all reach {time}.", count=count, time=time)
+            )
         if self.without_history:
-            parts.append(f"Files with no earlier history: {self.without_history:,}.")
-        return " ".join([*parts, "Files that were removed before the import are not known."])
+            parts.append(Sentence("Files with no earlier history: {count:,}.", count=self.without_history))
+        return [*parts, Sentence("Files that were removed before the import are not known.")]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.sentences)
 
 
 def history_reach(store: Store, scope: str = "") -> Reach:

@@ -1,20 +1,13 @@
-"""Reading memories, folders and batches through a view. Nothing here takes a lock."""
-
-from dataclasses import dataclass
-from typing import NamedTuple
-
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Value
-from django.db.models.functions import StrIndex, Substr
+"""Finding a memory's revisions through a view. Nothing here takes a lock."""
 
 from memory import sql
 from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
-from memory.ledger.models import Batch, Before, Revision, status_after
-from memory.ledger.pages import Page, page_of
+from memory.ledger.models import Before, Revision
 from memory.ledger.rows import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.views import View
 from memory.text.block import Op
-from memory.text.paths import check_path, check_prefix
+from memory.text.paths import check_path
 
 _LATEST_AT_PATH = f"""
     {SELECT_WITH_MEMORY}
@@ -102,97 +95,8 @@ def revision_at(view: View, of: Revision, version: int) -> Revision | None:
     return found
 
 
-class Listed(NamedTuple):
-    """What a listing shows of a revision. Whole rows would cost several times as much."""
-
-    path: str
-    known_version: int | None
-    status: str
-    sha256: str
-    size: int
-
-
-def list_memories(view: View, *, prefix: str = "", deleted: bool = False, after: str = "", limit: int) -> Page[Listed]:
-    found = view.memories(prefix=check_prefix(prefix), deleted=deleted).filter(path__gt=after).order_by("path")
-    rows = found.values_list("path", "data_version", "legacy", "op", "sha256", "size")[: limit + 1]
-    listed = (
-        Listed(path, None if legacy else version, status_after(op), digest, size)
-        for path, version, legacy, op, digest, size in rows
-    )
-    return page_of(listed, limit, lambda item: item.path)
-
-
-@dataclass(frozen=True)
-class Folder:
-    name: str
-    memories: int
-    data_version: int
-
-
-def list_folder(view: View, prefix: str, *, deleted: bool, after: str = "", limit: int) -> Page[Folder | Revision]:
-    """The folders directly under `prefix`, then its files."""
-    rest = Substr("path", len(prefix) + 1)
-    slash = StrIndex(rest, Value("/"))
-    below = view.memories(prefix=check_prefix(prefix), deleted=deleted).alias(slash=slash)
-    entries: list[Folder | Revision] = []
-    if not after or after.endswith("/"):
-        folders = below.filter(slash__gt=0).annotate(name=Substr(rest, 1, slash)).filter(name__gt=after)
-        rows = folders.values_list("name").annotate(Count("id"), Max("data_version")).order_by("name")
-        entries += [Folder(*row) for row in rows[: limit + 1]]
-        after = ""
-    entries += below.filter(slash=0, path__gt=after).select_related("batch").order_by("path")[: limit + 1]
-    return page_of(entries, limit, lambda entry: entry.name if isinstance(entry, Folder) else entry.path)
-
-
-@dataclass(frozen=True)
-class BatchSummary:
-    batch: Batch
-    changes: int
-    creates: int
-    deletes: int
-
-
-def _batches(view: View) -> QuerySet[Batch]:
-    found = Batch.objects.filter(line_id=view.line_id)
-    if view.scope:
-        found = found.filter(Exists(Revision.objects.filter(batch=OuterRef("pk"), path__startswith=view.scope)))
-    return found
-
-
-def list_batches(view: View, *, before: int | None = None, limit: int) -> Page[BatchSummary]:
-    newest = view.version if before is None else min(view.version, before - 1)
-    batches = list(_batches(view).filter(data_version__lte=newest).order_by("-data_version")[: limit + 1])
-    return page_of(_summaries(view, batches), limit, lambda summary: summary.batch.data_version)
-
-
-def find_batch(view: View, version: int) -> BatchSummary:
-    batch = _batches(view).filter(data_version=version).first() if version <= view.version else None
-    if batch is None:
-        raise NotFound("No batch has the version {version}.", version=version)
-    return _summaries(view, [batch])[0]
-
-
-def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
-    rows = (
-        view.revisions()
-        .filter(batch__in=batches)
-        .values_list("batch_id")
-        .annotate(
-            total=Count("id"), creates=Count("id", filter=Q(op=Op.CREATE)), deletes=Count("id", filter=Q(op=Op.DELETE))
-        )
-    )
-    counts = {batch_id: numbers for batch_id, *numbers in rows}
-    return [BatchSummary(batch, *counts.get(batch.id, (0, 0, 0))) for batch in batches]
-
-
-def batch_changes(view: View, batch: Batch, *, after: int = 0, limit: int) -> Page[Revision]:
-    found = view.revisions().filter(batch=batch, id__gt=after).select_related("batch").order_by("id")
-    return page_of(found[: limit + 1], limit, lambda revision: revision.id)
-
-
-def neighbouring_versions(view: View) -> tuple[int | None, int | None]:
-    """The versions one batch older and one batch newer than the view."""
-    known = _batches(view).values_list("data_version", flat=True)
-    older = list(known.filter(data_version__lte=view.version).order_by("-data_version")[1:2])
-    newer = known.filter(data_version__gt=view.version).order_by("data_version").first()
-    return (older[0] if older else None), newer
+def revision_by_id(view: View, key: int) -> Revision:
+    revision = view.revisions().filter(id=key).first()
+    if revision is None:
+        raise NotFound("This store has no revision {number}.", number=key)
+    return revision

@@ -16,7 +16,8 @@ from memory.errors import Conflict, PastviewError
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.mirror.swaps import GRACE_WITHOUT_LEASES_MS
 from memory.ledger.models import OPEN, Mode, Revision, Store, Swap, TrackedFile
-from memory.ledger.scan import Progress, no_progress, rewrite_files, scan, sync_paths, unfinished_paths
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.scan import rewrite_files, scan, sync_paths, unfinished_paths
 from memory.ledger.texts import text_of
 from memory.ledger.writes import Change, write_batch
 from memory.text.block import NewerFormat, Op

@@ -1,42 +1,67 @@
 """Restoring memories to a past version, as a new batch."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.errors import StaleHead
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import base_texts, current_heads
-from memory.ledger.models import Store
+from memory.ledger.models import Revision, Store
 from memory.ledger.restore_plan import Plan, Target, plan_restore
 from memory.ledger.steps import Step
-from memory.ledger.texts import texts_of
+from memory.ledger.texts import text_of, texts_of
 from memory.ledger.writes import check_reason, commit_requested
 
 _ATTEMPTS = 5
+Outcome = TypeVar("Outcome")
+
+
+class Move(NamedTuple):
+    """A memory's head, and the state that is planned for it."""
+
+    now: Revision
+    path: str
+    text: bytes | None
+    """None deletes it."""
+
+
+def apply_moves(store: Store, moves: Sequence[Move], authorship: Authorship, expected_head: int | None) -> int:
+    """Raises StaleHead if the head is not the expected one, or one of the memories has changed since."""
+    with holding(store, [path for move in moves for path in (move.now.path, move.path)]) as slots:
+        heads = current_heads(store, [move.now.memory_id for move in moves])
+        for move in moves:
+            occupant = None if move.text is None else slots[move.path].head
+            in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
+            if heads[move.now.memory_id] != move.now or in_the_way:
+                raise StaleHead("{path} has changed since this was planned, so nothing was changed.", path=move.path)
+        texts = base_texts(list(heads.values()), slots)
+        steps = []
+        for move in moves:
+            head = heads[move.now.memory_id]
+            text = move.text if move.text is not None else texts[head.id] if head.id in texts else text_of(head)
+            steps.append(Step(head, texts.get(head.id), move.path, text, deleted=move.text is None))
+        return commit_requested(store, slots, steps, authorship, expected_head=expected_head)
+
+
+def replanning(attempt: Callable[[], Outcome], expected_head: int | None) -> Outcome:
+    """Try again when a write comes between the plan and its commit, unless the caller has pinned the head."""
+    for _ in range(_ATTEMPTS - 1 if expected_head is None else 0):
+        with suppress(StaleHead):
+            return attempt()
+    return attempt()
 
 
 def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
-    """Raises StaleHead if the head is not the expected one, or a memory in the plan has changed since."""
     by.require(Permission.RESTORE)
     check_reason(reason)
-    revisions = [revision for change in plan.changes for revision in (change.now, change.then) if revision]
-    with holding(store, [revision.path for revision in revisions]) as slots:
-        heads = current_heads(store, [change.now.memory_id for change in plan.changes])
-        for change in plan.changes:
-            occupant = slots[change.then.path].head if change.then else None
-            in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
-            if heads[change.now.memory_id] != change.now or in_the_way:
-                raise StaleHead(
-                    "{path} has changed since the restore was planned, so nothing was restored.", path=change.path
-                )
-        texts = base_texts(list(heads.values()), slots)
-        texts |= texts_of(goal for change in plan.changes if (goal := change.then or change.now).id not in texts)
-        steps = []
-        for change in plan.changes:
-            head, goal = heads[change.now.memory_id], change.then or change.now
-            steps.append(Step(head, texts.get(head.id), goal.path, texts[goal.id], deleted=change.then is None))
-        authorship = Authorship(Action.RESTORE, by.actor, by.source, reason, {"restored_version": plan.version})
-        return commit_requested(store, slots, steps, authorship, expected_head=expected_head)
+    texts = texts_of(change.then for change in plan.changes if change.then)
+    moves = [Move(c.now, (c.then or c.now).path, texts[c.then.id] if c.then else None) for c in plan.changes]
+    authorship = Authorship(Action.RESTORE, by.actor, by.source, reason, {"restored_version": plan.version})
+    return apply_moves(store, moves, authorship, expected_head)
 
 
 def restore(
@@ -46,14 +71,12 @@ def restore(
     by.require(Permission.RESTORE)
     if not dry_run:
         check_reason(reason)
-    for attempts_left in reversed(range(_ATTEMPTS)):
+
+    def attempt() -> tuple[Plan, int]:
         plan = plan_restore(store, target, by=by)
         require_head(plan.head, expected_head)
         if dry_run:
-            break
-        try:
-            return plan, apply_restore(store, plan, by=by, reason=reason, expected_head=expected_head)
-        except StaleHead:
-            if not attempts_left:
-                raise
-    return plan, plan.head
+            return plan, plan.head
+        return plan, apply_restore(store, plan, by=by, reason=reason, expected_head=expected_head)
+
+    return replanning(attempt, expected_head)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -18,6 +18,7 @@ from memory.ledger.mirror.root import close_root_alert, require_root
 from memory.ledger.mirror.slots import mark_pending, save_tracked
 from memory.ledger.mirror.swaps import GRACE_MS
 from memory.ledger.models import SkippedFile, Store, Swap, TrackedFile
+from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.stores import require_scanned
 from memory.ledger.views import head_of
 from memory.text import versions
@@ -27,13 +28,6 @@ logger = logging.getLogger(__name__)
 PATHS_AT_ONCE = 2000
 # Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
 SETTLE_SECONDS = 0.25
-
-Progress = Callable[[int, int], None]
-"""Called with how many files are done, and how many there are."""
-
-
-def no_progress(done: int, total: int) -> None:
-    pass
 
 
 def request_scan(store: Store, *, by: Caller) -> int:
@@ -49,7 +43,8 @@ def scan(store: Store, *, paths: Collection[str] | None = None, progress: Progre
         time.sleep(SETTLE_SECONDS)
     if paths is None:
         suspects |= unfinished_paths(store)
-    sync_paths(store, suspects, Source.SCAN, progress)
+    with published(store, Work.SCAN, progress) as report:
+        sync_paths(store, suspects, Source.SCAN, report)
     head = head_of(store)
     if paths is None and head >= started:
         coverage.note_complete_scan(store, head)
@@ -150,7 +145,7 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
         progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
 
 
-def _report_skipped(store: Store, examined: Iterable[str], reasons: dict[str, str]) -> None:
+def _report_skipped(store: Store, examined: Iterable[str], reasons: Mapping[str, str]) -> None:
     with transaction.atomic(savepoint=False):
         sql.rows_among(
             "DELETE FROM ledger_skippedfile WHERE store_id = %s AND path = ANY(%s)", {*examined, *reasons}, store.id

@@ -16,9 +16,11 @@ from memory import sql
 from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
-from memory.errors import Conflict, InvalidInput, NotFound, Unavailable
+from memory.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from memory.ledger.models import MAIN_LINE, Line, Mode, Store
-from memory.text.encoding import printable
+from memory.limits import LIMITS
+from memory.sentences import Sentence
+from memory.text.encoding import check_label, printable
 from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
 
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
@@ -32,6 +34,10 @@ _BY_NAME = f"""
 def all_stores() -> QuerySet[Store]:
     main_line = Line.objects.filter(store=OuterRef("pk"), name=MAIN_LINE).values("id")
     return Store.objects.annotate(main_line_id=Subquery(main_line)).order_by("name")  # type: ignore[no-redef]
+
+
+def store_names() -> dict[int | None, str]:
+    return dict(Store.objects.values_list("id", "name"))
 
 
 def get_store(name: str) -> Store:
@@ -96,6 +102,22 @@ def add_store(
     return store
 
 
+def add_allowed_store(root: str, *, by: Caller, name: str | None = None, mode: Mode | None = None) -> Store:
+    """For callers without a shell on the server, who must not get at any directory that it can read."""
+    by.require_whole_store(Permission.ADMINISTER)
+    if not settings.STORE_ROOTS:
+        raise Forbidden("The server allows no folder for new stores. Set PASTVIEW_STORE_ROOTS, or use the command.")
+    given = Path(check_label(root, what=Sentence("The directory"), limit=LIMITS.path_bytes))
+    real = Path(os.path.realpath(given))
+    inside = any(real.is_relative_to(allowed.resolve()) for allowed in settings.STORE_ROOTS)
+    if not given.is_absolute() or not inside or real.is_relative_to(Path(settings.HOME).resolve()):
+        roots = ", ".join(map(str, settings.STORE_ROOTS))
+        raise Forbidden(
+            "{root} is not a folder that the server allows. It must lie under {roots}.", root=root, roots=roots
+        )
+    return add_store(real, by=by, name=name, mode=mode)
+
+
 @transaction.atomic
 def configure_store(
     store: Store,
@@ -110,16 +132,21 @@ def configure_store(
     """Change the settings that are given. A file that they now leave out keeps its history."""
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
+    store = get_store(store.name)
+    for pattern in [*(patterns or []), *(excludes or [])]:
+        check_label(pattern, what=Sentence("A pattern"), limit=LIMITS.path_bytes)
+    if patterns is not None and not (patterns and all(map(str.strip, patterns))):
+        raise InvalidInput("A store needs at least one pattern, and none may be empty.")
     Selection(patterns or store.patterns, excludes or [])
     root = root and _check_root(root, moving=store)
     given: dict[str, Any] = {
-        "patterns": patterns or None,
+        "patterns": patterns,
         "excludes": excludes,
         "skip_repositories": skip_repositories,
         "root": root and str(root),
         "lock_folder": lock_folder and _make_lock_folder(lock_folder, root or Path(store.root)),
     }
-    if changes := {key: value for key, value in given.items() if value is not None}:
+    if changes := {key: value for key, value in given.items() if value not in (None, getattr(store, key))}:
         Store.objects.filter(id=store.id).update(**changes)
         audit.note(audit.Action.STORE_SET, by, store.id, settings=changes)
     return get_store(store.name)
@@ -151,7 +178,7 @@ def _check_root(root: Path, moving: Store | None = None) -> Path:
     root = root.resolve()
     if printable(str(root)) != str(root):
         raise InvalidInput("The name of {root} is not valid UTF-8.", root=root)
-    if not root.exists():
+    if not os.path.exists(root):
         raise InvalidInput("{root} does not exist.", root=root)
     if not root.is_dir():
         raise InvalidInput("{root} is not a directory.", root=root)

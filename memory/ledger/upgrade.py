@@ -8,7 +8,8 @@ from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import base_texts
 from memory.ledger.models import OPEN, Revision, Store
-from memory.ledger.scan import PATHS_AT_ONCE, Progress, no_progress
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.scan import PATHS_AT_ONCE
 from memory.ledger.steps import Step
 from memory.ledger.writes import commit_requested
 
@@ -25,19 +26,19 @@ def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress
     """Returns the paths that were upgraded."""
     by.require(Permission.MANAGE)
     paths = legacy_paths(store, by.scope)
-    authorship = Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
     upgraded: list[str] = []
-    for start in range(0, len(paths), PATHS_AT_ONCE):
-        chunk = paths[start : start + PATHS_AT_ONCE]
-        with holding(store, chunk) as slots:
-            heads = [head for path in chunk if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
-            texts = base_texts(heads, slots)
-            steps = [
-                Step(head, texts[head.id], head.path, texts[head.id], head.deleted)
-                for head in heads
-                if head.id in texts
-            ]
-            commit_requested(store, slots, steps, authorship)
-        upgraded += [step.path for step in steps]
-        progress(start + len(chunk), len(paths))
+    with published(store, Work.UPGRADE, progress) as report:
+        for start in range(0, len(paths), PATHS_AT_ONCE):
+            chunk = paths[start : start + PATHS_AT_ONCE]
+            upgraded += _upgrade(store, chunk, by)
+            report(start + len(chunk), len(paths))
     return upgraded
+
+
+def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
+    with holding(store, paths) as slots:
+        heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
+        texts = base_texts(heads, slots)
+        steps = [Step(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
+        commit_requested(store, slots, steps, Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files"))
+    return [step.path for step in steps]

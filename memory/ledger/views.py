@@ -13,10 +13,11 @@ from memory import sql
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput, NotFound
 from memory.ledger import coverage
-from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
+from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store, Tag
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
+from memory.text.encoding import printable
 
 _HEAD_AND_MOMENT = f"""
     SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
@@ -30,11 +31,12 @@ _COUNT_LEGACY = """
 
 @dataclass(frozen=True)
 class ViewRequest:
-    """With neither a version nor a time, the present."""
+    """With no version, time or tag, the present."""
 
     data_version: int | None = None
     at: datetime | None = None
     include_legacy: bool | None = None
+    tag: str | None = None
 
 
 PRESENT = ViewRequest()
@@ -46,6 +48,8 @@ class View:
     line_id: int
     version: int
     head: int
+    moment: int
+    """What was asked for, as a version. It can lie after the head, up to now."""
     include_legacy: bool
     partial: bool
     """Nobody watched the directory at this moment, so it may have held something else."""
@@ -120,11 +124,14 @@ def _removed(store: Store) -> NotFound:
 
 
 def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
-    if request.data_version is not None and request.at is not None:
-        raise InvalidInput("Give data_version or at, not both.")
+    given = sum(value is not None for value in (request.data_version, request.at, request.tag))
+    if given > 1:
+        raise InvalidInput("Give only one of data_version, at and tag.")
     if request.data_version is not None and request.data_version < 0:
         raise InvalidInput("data_version must not be negative, and is {version}.", version=request.data_version)
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
+    if request.tag is not None:
+        asked = _tagged_version(store, request.tag)
     known = {
         "line": store.main_line_id,
         "store": store.id,
@@ -139,13 +146,20 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
     if request.at is not None:
         batches = Batch.objects.filter(line_id=store.main_line_id, data_version__lte=moment)
         version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
-    present = request.data_version is None and request.at is None
     return View(
         store=store,
         line_id=store.main_line_id,
         version=version,
         head=head,
-        include_legacy=present if request.include_legacy is None else request.include_legacy,
+        moment=moment,
+        include_legacy=not given if request.include_legacy is None else request.include_legacy,
         partial=not watched,
         scope=caller.scope,
     )
+
+
+def _tagged_version(store: Store, name: str) -> int:
+    version = Tag.objects.filter(store=store, name=printable(name)).values_list("data_version", flat=True).first()
+    if version is None:
+        raise NotFound("There is no tag named {name!r}.", name=name)
+    return version

@@ -36,6 +36,8 @@ class Change:
     text: bytes = b""
     to: str = ""
     expected_sha256: str | None = None
+    expected_absent: bool = False
+    """Fail if the path holds a live memory."""
 
     @property
     def paths(self) -> list[str]:
@@ -136,6 +138,8 @@ def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> St
             raise Conflict(
                 "{path} has changed: the SHA-256 of its text is now {sha256}.", path=change.path, sha256=head.sha256
             )
+    if change.expected_absent and head and not head.deleted:
+        raise Conflict("{path} already exists.", path=change.path)
     if change.op == "put":
         if head and str(head.memory.uid).encode() in change.text:
             _refuse_own_block(change, head.memory.uid)
@@ -183,7 +187,7 @@ def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) ->
 
 
 def _receipt(store: Store, by: Caller, key: str, changes: Sequence[Change], message: str) -> IdempotencyRecord:
-    request = [message, *([c.op, c.path, c.to, sha256(c.text), c.expected_sha256] for c in changes)]
+    request = [message, *([c.op, c.path, c.to, sha256(c.text), c.expected_sha256, c.expected_absent] for c in changes)]
     return IdempotencyRecord(
         store=store,
         key=sha256(json.dumps([by.actor.reference, key]).encode()),

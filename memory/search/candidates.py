@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory import sql
-from memory.errors import LimitExceeded
 from memory.ledger.models import OPEN
 from memory.ledger.views import View
 from memory.search.bm25 import Numbers, Scores
 from memory.search.embedder import Model
 from memory.search.encoders import Floats
-from memory.search.field_keys import filter_key
+from memory.search.field_keys import filter_keys
 from memory.text.paths import check_prefix
-
-_MOST_FIELD_FILTERS = 20
 
 
 class Status(StrEnum):
@@ -36,14 +33,11 @@ class Filters:
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
-        if len(self.field_keys) > _MOST_FIELD_FILTERS:
-            raise LimitExceeded(
-                "A search takes at most {most_field_filters} field filters.", most_field_filters=_MOST_FIELD_FILTERS
-            )
+        filter_keys(self.fields)
 
     @property
     def field_keys(self) -> list[int]:
-        return sorted(set(map(filter_key, self.fields)))
+        return filter_keys(self.fields)
 
 
 @dataclass(frozen=True)

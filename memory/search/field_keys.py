@@ -2,20 +2,29 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from memory.errors import InvalidInput
+from memory.errors import InvalidInput, LimitExceeded
 from memory.limits import LIMITS
 from memory.sentences import Sentence
 from memory.text.encoding import check_label
+
+_MOST_FILTERS = 20
 
 
 def keys_of(fields: dict[str, Any]) -> list[int]:
     return sorted({_key(*fact) for name, value in fields.items() for fact in _facts(name, value)})
 
 
-def filter_key(condition: str) -> int:
+def filter_keys(conditions: Sequence[str]) -> list[int]:
+    keys = sorted(set(map(_filter_key, conditions)))
+    if len(keys) > _MOST_FILTERS:
+        raise LimitExceeded("At most {limit} field filters can be given.", limit=_MOST_FILTERS)
+    return keys
+
+
+def _filter_key(condition: str) -> int:
     """For `name=value`, or for `name` alone, which asks only that the field is there."""
     check_label(condition, what=Sentence("A field filter"), limit=LIMITS.query_characters)
     name, equals, value = condition.partition("=")

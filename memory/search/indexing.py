@@ -10,7 +10,7 @@ from django.db import transaction
 from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.ledger.models import OPEN, Revision, Store
-from memory.ledger.scan import Progress, no_progress
+from memory.ledger.progress import Progress, no_progress
 from memory.ledger.texts import sound_texts
 from memory.limits import MIB
 from memory.search.field_keys import keys_of

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Literal, NamedTuple
 
 from memory.text.edits import Edit, find_edits, join_close, split_lines
@@ -17,6 +17,7 @@ _EMOJI_PARTS = "\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u0300-\u0
 _WORD = re.compile(f"(?:[^\\W{CJK}][\u0300-\u036f]*)+|[\U0001f1e6-\U0001f1ff]{{2}}|\n|.(?:[{_EMOJI_PARTS}]|\u200d.)*")
 
 LineKind = Literal["same", "removed", "added"]
+_CHANGES = ("removed", "added")
 
 
 class Span(NamedTuple):
@@ -132,3 +133,13 @@ def _spans_by_line(words: list[str], changed: set[int]) -> list[list[Span]]:
         for line in lines
         if line
     ]
+
+
+def side_by_side(lines: list[DiffLine]) -> list[tuple[DiffLine | None, DiffLine | None]]:
+    """Rows of an old and a new line."""
+    rows: list[tuple[DiffLine | None, DiffLine | None]] = []
+    for same, group in groupby(lines, lambda line: line.kind == "same"):
+        run = list(group)
+        removed, added = (run, run) if same else ([line for line in run if line.kind == kind] for kind in _CHANGES)
+        rows += zip_longest(removed, added)
+    return rows

@@ -2,7 +2,8 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from memory.errors import InvalidInput
 
@@ -29,9 +30,18 @@ def to_iso(version: int) -> str:
     return to_time(version).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def parse_time(text: str) -> datetime:
+def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
+    """`zone` is that of a time which names none."""
     try:
         # In a URL, an unescaped + arrives as a space.
-        return datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
+        moment = datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
     except ValueError:
         raise InvalidInput("{text!r} is not an ISO 8601 time such as 2026-05-28T20:26:40Z.", text=text) from None
+    return moment.replace(tzinfo=moment.tzinfo or zone)
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInput("{name!r} is not a time zone such as Asia/Shanghai.", name=name) from None

@@ -7,7 +7,7 @@ from functools import partial
 from memory.access.advisory import LockSpace, try_to_lead
 from memory.ledger.background import Worker
 from memory.ledger.models import Store
-from memory.ledger.scan import Progress, no_progress
+from memory.ledger.progress import Progress, no_progress
 from memory.ledger.stores import all_stores
 from memory.watcher.session import WatchSession
 

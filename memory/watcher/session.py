@@ -14,7 +14,8 @@ from memory.ledger.first_scan import first_scan
 from memory.ledger.mirror.slots import Slot
 from memory.ledger.models import Store
 from memory.ledger.modes import finish_switch
-from memory.ledger.scan import SETTLE_SECONDS, Progress, find_suspects, scan, sync_paths, tidy_up, unfinished_paths
+from memory.ledger.progress import Progress
+from memory.ledger.scan import SETTLE_SECONDS, find_suspects, scan, sync_paths, tidy_up, unfinished_paths
 from memory.text import versions
 from memory.watcher.dirty import DirtyPaths
 from memory.watcher.events import Hints

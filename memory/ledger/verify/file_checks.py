@@ -10,7 +10,7 @@ from memory.errors import Damaged
 from memory.ledger import coverage
 from memory.ledger.mirror.slots import Slot, load_slots
 from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
-from memory.ledger.scan import Progress
+from memory.ledger.progress import Progress
 from memory.ledger.verify.findings import Finding
 from memory.text.block import NewerFormat, Op
 from memory.text.encoding import printable, sha256

@@ -11,7 +11,7 @@ from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.errors import Damaged
 from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
-from memory.ledger.scan import Progress
+from memory.ledger.progress import Progress
 from memory.ledger.texts import diff_text, sound_texts, text_of
 from memory.ledger.verify.findings import Finding
 from memory.text.chain import Link, replay

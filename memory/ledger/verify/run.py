@@ -7,7 +7,8 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import Store
-from memory.ledger.scan import Progress, no_progress, scan
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.scan import scan
 from memory.ledger.stores import require_scanned
 from memory.ledger.verify import ledger_checks, repairs
 from memory.ledger.verify.file_checks import check_files
@@ -28,12 +29,14 @@ def verify(
     """Without `repair`, this changes nothing."""
     by.require_whole_store(Permission.MANAGE)
     require_scanned(store)
-    found = _examine(store, deep, progress)
+    with published(store, Work.VERIFY, progress) as report:
+        found = _examine(store, deep, report)
     if not (repair and found):
         return Report(found, [])
     audit.note(audit.Action.STORE_REPAIR, by, store.id, paths=sorted({f.path for f in found if f.path}))
     _repair(store, found)
-    remaining = _examine(store, deep, progress)
+    with published(store, Work.VERIFY, progress) as report:
+        remaining = _examine(store, deep, report)
     still = {(finding.kind, finding.path) for finding in remaining}
     return Report(remaining, [finding for finding in found if (finding.kind, finding.path) not in still])
 

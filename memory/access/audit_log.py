@@ -1,0 +1,127 @@
+"""Reading the audit log, and checking it against a head that was exported earlier."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from memory.access import audit
+from memory.access.models import AuditEntry
+from memory.access.roles import Caller, Permission
+from memory.errors import InvalidInput, NotFound
+from memory.sentences import Sentence
+from memory.text.encoding import printable
+from memory.text.versions import to_time
+
+ALL_CHAINS = None
+_ENTRIES_AT_ONCE = 200
+_NAMES_PATH = """EXISTS (
+    SELECT FROM access_auditdetail, unnest(ARRAY[
+        '$.path', '$.prefix', '$.token.prefix', '$.paths[*]', '$.changes[*].path', '$.changes[*].former_path'
+    ]::jsonpath[]) place, jsonb_path_query(facts, place) named
+    WHERE entry_id = access_auditentry.id AND starts_with(named #>> '{}', %s)
+)"""
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    actor: str = ""
+    """A name, or a kind and an id such as user:3."""
+    action: str = ""
+    """An action, or its part before the dot."""
+    path: str = ""
+    """The start of a path."""
+    since: datetime | None = None
+    until: datetime | None = None
+    """The first moment that is left out."""
+    as_of: int | None = None
+    """Only what had happened by this version."""
+
+    def __post_init__(self) -> None:
+        if self.action and not any(self.action in (known, known.partition(".")[0]) for known in audit.Action):
+            raise InvalidInput("There is no action named {name!r}.", name=self.action)
+
+
+EVERYTHING = AuditFilter()
+
+
+@dataclass(frozen=True)
+class Head:
+    """Kept outside Pastview, it later proves that nothing up to it was changed or dropped."""
+
+    chain: int
+    sequence: int
+    hash: str
+
+
+def read_log(
+    chain: int | None, wanted: AuditFilter = EVERYTHING, *, by: Caller, before: int | None = None
+) -> QuerySet[AuditEntry]:
+    """Newest first. `by` holds its role in that chain's store, or for the server."""
+    by.require_whole_store(Permission.AUDIT)
+    found = AuditEntry.objects.select_related("detail").order_by(f"-{_order(chain)}")
+    actor, as_of = printable(wanted.actor), wanted.as_of
+    for given, condition in (
+        (chain is not ALL_CHAINS, Q(chain=chain)),
+        (before is not None, Q(**{f"{_order(chain)}__lt": before})),
+        (actor, Q(actor=actor) | Q(detail__facts__contains={"actor_name": actor})),
+        (wanted.action, Q(action=wanted.action) | Q(action__startswith=f"{wanted.action}.")),
+        (wanted.path, Q(RawSQL(_NAMES_PATH, [printable(wanted.path)], output_field=BooleanField()))),
+        (wanted.since, Q(at__gte=wanted.since)),
+        (wanted.until, Q(at__lt=wanted.until)),
+        # A batch's entry is written a moment after its version is taken.
+        (as_of is not None, Q(at__lte=to_time(as_of or 0)) | Q(data_version__lte=as_of or 0)),
+    ):
+        found = found.filter(condition) if given else found
+    return found
+
+
+def position(entry: AuditEntry, chain: int | None) -> int:
+    """What `read_log` takes as `before`."""
+    return int(getattr(entry, _order(chain)))
+
+
+def _order(chain: int | None) -> str:
+    return "id" if chain is ALL_CHAINS else "sequence"
+
+
+def facts_of(entry: AuditEntry) -> dict[str, Any] | None:
+    """None once they are erased."""
+    return entry.detail.facts if hasattr(entry, "detail") else None
+
+
+def paths_of(facts: dict[str, Any]) -> list[str]:
+    changed = [change["path"] for change in facts.get("changes", [])]
+    return [*changed, *facts.get("paths", []), *filter(None, [facts.get("path")])]
+
+
+def export_log(chain: int | None, wanted: AuditFilter, *, by: Caller) -> Iterator[AuditEntry]:
+    """Oldest first. The export itself is recorded beforehand, and so is part of it."""
+    found = read_log(chain, wanted, by=by).reverse()
+    filters = {name: printable(str(value)) for name, value in vars(wanted).items() if value}
+    audit.note(audit.Action.AUDIT_EXPORT, by, chain or audit.SERVER_CHAIN, filters=filters)
+    return found.iterator(_ENTRIES_AT_ONCE)
+
+
+def chain_head(chain: int, *, by: Caller) -> Head:
+    last = read_log(chain, by=by).values_list("sequence", "hash").first()
+    if last is None:
+        raise NotFound("This audit log has no entry yet.")
+    return Head(chain, *last)
+
+
+def check_head(chain: int | None, head: Head, *, by: Caller) -> list[str]:
+    """What is wrong with the chain, or with its claim to continue `head`. Nothing, if all is sound."""
+    by.require_whole_store(Permission.AUDIT)
+    if chain not in (ALL_CHAINS, head.chain):
+        raise InvalidInput("That head belongs to another log.")
+    found = AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).values_list("hash", flat=True).first()
+    faults = list(audit.breaks(head.chain))
+    if found is None:
+        faults.insert(0, Sentence("The log has no entry {number}, so it was cut short.", number=head.sequence))
+    elif found != head.hash:
+        faults.insert(0, Sentence("Entry {number} has another hash, so the log was rewritten.", number=head.sequence))
+    return faults

@@ -1,0 +1,131 @@
+"""Managing console users and their roles.
+
+`by` holds its role in the store that `store_id` names. Without a store, it holds it for the whole server.
+"""
+
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from memory.access import audit
+from memory.access.advisory import LockSpace, lock_until_commit
+from memory.access.models import FailedLogin, Grant
+from memory.access.roles import Caller, Permission, Role
+from memory.access.tokens import check_actor_name, secret_digest
+from memory.errors import Conflict, InvalidInput, NotFound
+from memory.sentences import Sentence
+from memory.text.encoding import check_label, printable
+
+_LONGEST_PASSWORD = 1000
+
+
+def owner_exists() -> bool:
+    return Grant.objects.filter(role=Role.OWNER, store_id=None, user__is_active=True).exists()
+
+
+def list_users(*, by: Caller) -> QuerySet[User]:
+    by.require_whole_store(Permission.ADMINISTER)
+    return User.objects.order_by("username").prefetch_related("grants")
+
+
+def find_user(username: str) -> User:
+    user = User.objects.filter(username=User.normalize_username(printable(username))).first()
+    if user is None:
+        raise NotFound("There is no user named {name!r}.", name=username)
+    return user
+
+
+@transaction.atomic
+def create_user(username: str, password: str, *, by: Caller, role: Role | None = None) -> User:
+    """`role` holds in every store."""
+    by.require_whole_store(Permission.ADMINISTER)
+    lock_until_commit(LockSpace.USERS)
+    user = add_account(username, password)
+    audit.note(audit.Action.USER_CREATE, by, user=user.id, username=user.username)
+    set_role(user.username, role, by=by)
+    return user
+
+
+def add_account(username: str, password: str) -> User:
+    user = User(username=check_actor_name(User.normalize_username(username)))
+    if User.objects.filter(username__iexact=user.username).exists():
+        raise Conflict("There is a user named {name} already.", name=user.username)
+    try:
+        user.clean_fields(exclude=["password"])
+    except ValidationError as error:
+        raise _invalid(error) from error
+    _store_password(user, password)
+    return user
+
+
+@transaction.atomic
+def reset_password(username: str, password: str, *, by: Caller) -> None:
+    by.require_whole_store(Permission.ADMINISTER)
+    replace_password(find_user(username), password, by=by)
+
+
+def replace_password(user: User, password: str, *, by: Caller) -> None:
+    """This ends the user's logins, and lifts a block after failed ones."""
+    _store_password(user, password)
+    FailedLogin.objects.filter(account=secret_digest(user.username.casefold())).delete()
+    audit.note(audit.Action.USER_PASSWORD, by, user=user.id, username=user.username)
+
+
+def _store_password(user: User, password: str) -> None:
+    try:
+        validate_password(check_label(password, what=Sentence("The password"), limit=_LONGEST_PASSWORD), user)
+    except ValidationError as error:
+        raise _invalid(error) from error
+    user.set_password(password)
+    user.save()
+
+
+@transaction.atomic
+def delete_user(username: str, *, by: Caller) -> None:
+    """Its batches and audit entries keep its name."""
+    by.require_whole_store(Permission.ADMINISTER)
+    lock_until_commit(LockSpace.USERS)
+    user = find_user(username)
+    _require_another_owner(user)
+    audit.note(audit.Action.USER_DELETE, by, user=user.id, username=user.username)
+    user.delete()
+
+
+def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
+    """The roles given in this store, and those given in all."""
+    by.require_whole_store(Permission.ADMINISTER)
+    found = Grant.objects.filter(Q(store_id=store_id) | Q(store_id=None)).select_related("user")
+    return found.order_by("user__username", "store_id")
+
+
+@transaction.atomic
+def set_role(username: str, role: Role | None, *, by: Caller, store_id: int | None = None) -> None:
+    """None takes the role away."""
+    by.require_whole_store(Permission.ADMINISTER)
+    lock_until_commit(LockSpace.USERS)
+    user = find_user(username)
+    grants = Grant.objects.filter(user=user, store_id=store_id)
+    former = grants.values_list("role", flat=True).first()
+    if former == role:
+        return
+    if store_id is None:
+        _require_another_owner(user)
+    elif role and user.grants.filter(store_id=None, role=Role.OWNER).exists():
+        raise Conflict("{name} owns the whole server, and so this store too.", name=user.username)
+    grants.delete()
+    if role:
+        Grant.objects.create(user=user, store_id=store_id, role=role)
+    facts = {"user": user.id, "username": user.username, "role": role, "former_role": former}
+    audit.note(audit.Action.ROLE_SET, by, store_id or audit.SERVER_CHAIN, **facts)
+
+
+def _require_another_owner(user: User) -> None:
+    if list(Grant.objects.filter(role=Role.OWNER, store_id=None).values_list("user_id", flat=True)) == [user.id]:
+        raise Conflict("{name} is the server's only owner. Make someone else an owner first.", name=user.username)
+
+
+def _invalid(error: ValidationError) -> InvalidInput:
+    reasons = " ".join(error.messages)
+    return InvalidInput(reasons)

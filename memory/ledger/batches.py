@@ -1,0 +1,109 @@
+"""Listing batches, and finding one's way among them."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+
+from memory.errors import NotFound
+from memory.ledger.models import OPEN, Batch, Revision
+from memory.ledger.pages import Page, page_of
+from memory.ledger.views import View
+from memory.text.block import Op
+from memory.text.encoding import printable
+from memory.text.paths import check_prefix
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    batch: Batch
+    changes: int
+    creates: int
+    deletes: int
+
+
+@dataclass(frozen=True)
+class BatchFilter:
+    since: int = 0
+    until: int = OPEN
+    """The first version that is left out."""
+    actor: str = ""
+    prefix: str = ""
+
+
+ALL_BATCHES = BatchFilter()
+
+
+def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
+    found = Batch.objects.filter(line_id=view.line_id)
+    if view.scope or prefix:
+        touched = Revision.objects.filter(batch=OuterRef("pk"), path__startswith=view.scope)
+        found = found.filter(Exists(touched.filter(path__startswith=check_prefix(prefix))))
+    return found
+
+
+def list_batches(
+    view: View, wanted: BatchFilter = ALL_BATCHES, *, before: int | None = None, limit: int
+) -> Page[BatchSummary]:
+    newest = min(view.version, wanted.until - 1, OPEN if before is None else before - 1)
+    found = _batches(view, wanted.prefix).filter(data_version__gte=wanted.since, data_version__lte=newest)
+    found = found.filter(actor=printable(wanted.actor)) if wanted.actor else found
+    batches = list(found.order_by("-data_version")[: limit + 1])
+    return page_of(_summaries(view, batches), limit, lambda summary: summary.batch.data_version)
+
+
+def find_batch(view: View, version: int) -> BatchSummary:
+    batch = _batches(view).filter(data_version=version).first() if version <= view.version else None
+    if batch is None:
+        raise NotFound("No batch has the version {version}.", version=version)
+    return _summaries(view, [batch])[0]
+
+
+def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
+    rows = (
+        view.revisions()
+        .filter(batch__in=batches)
+        .values_list("batch_id")
+        .annotate(
+            total=Count("id"), creates=Count("id", filter=Q(op=Op.CREATE)), deletes=Count("id", filter=Q(op=Op.DELETE))
+        )
+    )
+    counts = {batch_id: numbers for batch_id, *numbers in rows}
+    return [BatchSummary(batch, *counts.get(batch.id, (0, 0, 0))) for batch in batches]
+
+
+def batch_changes(view: View, batch: Batch, *, after: int = 0, limit: int) -> Page[Revision]:
+    found = view.revisions().filter(batch=batch, id__gt=after).select_related("batch").order_by("id")
+    return page_of(found[: limit + 1], limit, lambda revision: revision.id)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a view stands among the batches."""
+
+    position: int
+    """How many it holds."""
+    total: int
+    older: int | None
+    newer: int | None
+    """The versions one step away."""
+
+
+def place_of(view: View) -> Place:
+    held = Q(data_version__lte=view.version)
+    counts = _batches(view).aggregate(
+        position=Count("id", filter=held), total=Count("id"), newer=Min("data_version", filter=~held)
+    )
+    older = list(_batches(view).filter(held).order_by("-data_version").values_list("data_version", flat=True)[1:2])
+    return Place(older=older[0] if older else None, **counts)
+
+
+def batch_at(view: View, position: int) -> Batch:
+    """The first has the position 1."""
+    batch = _batches(view).order_by("data_version")[position - 1 : position].first() if position > 0 else None
+    if batch is None:
+        raise NotFound("No batch has the position {position}.", position=position)
+    return batch
+
+
+def count_newer(view: View, version: int) -> int:
+    return _batches(view).filter(data_version__gt=version).count()

@@ -1,0 +1,109 @@
+"""The report of what an agent could know of a phrase or a folder at a moment, and of who changed that."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from memory.access import audit
+from memory.access.audit_log import Head, chain_head
+from memory.access.roles import Caller, Permission
+from memory.errors import InvalidInput, PastviewError
+from memory.ledger.models import Revision
+from memory.ledger.texts import sound_texts, text_of
+from memory.ledger.views import View
+from memory.text.encoding import decode
+from memory.text.paths import check_prefix
+from memory.text.phrases import Match, Phrase
+
+MEMORIES_IN_A_STEP = 5000
+_TEXTS_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class Question:
+    phrase: str = ""
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        if not (check_prefix(self.prefix) or self.phrase.strip()):
+            raise InvalidInput("A report needs a phrase, a prefix, or both.")
+
+
+@dataclass(frozen=True)
+class Known:
+    revision: Revision
+    """The one that held at the moment."""
+    matches: list[Match]
+    unreadable: str
+    """Why its text could not be searched. It may hold the phrase."""
+    changes: list[Revision]
+    """All of the memory's revisions, newest first, later ones too."""
+
+
+@dataclass(frozen=True)
+class ReportStep:
+    known: list[Known]
+    next: str | None
+    """The last path that was searched, if more follow."""
+
+
+def count_memories(view: View, question: Question, *, up_to: str | None = None) -> int:
+    found = view.memories(prefix=question.prefix)
+    return (found if up_to is None else found.filter(path__lte=up_to)).count()
+
+
+def report_step(view: View, question: Question, *, after: str = "", limit: int) -> ReportStep:
+    """A bounded step, by path. It may find nothing and not be the last."""
+    phrase = Phrase(question.phrase) if question.phrase.strip() else None
+    found: list[Known] = []
+    for _ in range(MEMORIES_IN_A_STEP // _TEXTS_AT_ONCE):
+        chunk = list(view.memories(prefix=question.prefix).filter(path__gt=after).order_by("path")[:_TEXTS_AT_ONCE])
+        found += _searched(chunk, phrase)
+        if len(found) > limit:
+            return ReportStep(_with_changes(view, found[:limit]), found[limit - 1].revision.path)
+        if len(chunk) < _TEXTS_AT_ONCE:
+            return ReportStep(_with_changes(view, found), None)
+        after = chunk[-1].path
+    return ReportStep(_with_changes(view, found), after)
+
+
+def whole_report(view: View, question: Question) -> Iterator[Known]:
+    after: str | None = ""
+    while after is not None:
+        step = report_step(view, question, after=after, limit=MEMORIES_IN_A_STEP)
+        yield from step.known
+        after = step.next
+
+
+def _searched(revisions: list[Revision], phrase: Phrase | None) -> Iterator[Known]:
+    texts = sound_texts(revisions)
+    for revision in revisions:
+        try:
+            text = texts[revision.id] if revision.id in texts else text_of(revision)
+        except PastviewError as error:
+            yield Known(revision, [], error.detail, [])
+        else:
+            matches = phrase.matches(decode(text).text) if phrase else []
+            if matches or not phrase:
+                yield Known(revision, matches, "", [])
+
+
+def _with_changes(view: View, found: list[Known]) -> list[Known]:
+    chains = Revision.objects.filter(line_id=view.line_id, memory__in=[item.revision.memory_id for item in found])
+    changes = defaultdict(list)
+    for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
+        changes[revision.memory_id].append(revision)
+    for item in found:
+        item.changes.extend(changes[item.revision.memory_id])
+        item.revision.batch = next(change.batch for change in item.changes if change == item.revision)
+    return found
+
+
+def audit_head(view: View, *, by: Caller) -> Head | None:
+    """It ties the report to the log, for those who may read that."""
+    return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.scope else None
+
+
+def note_report(view: View, question: Question, *, by: Caller) -> None:
+    """The phrase is left out, since it may be memory text."""
+    audit.note(audit.Action.REPORT, by, view.store.id, reported_version=view.version, prefix=question.prefix)

@@ -1,0 +1,79 @@
+"""Progress of long work. It is published in the store's lock folder, which every server and command can see."""
+
+import json
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from memory.ledger.models import Store
+
+PUBLISH_SECONDS = 1.0
+# Older news is from a process that died.
+_SILENCE_SECONDS = 60
+
+Progress = Callable[[int, int], None]
+"""Called with how many files are done, and how many there are."""
+
+
+class Work(StrEnum):
+    SCAN = "scan"
+    UPGRADE = "upgrade"
+    REWRITE = "rewrite"
+    VERIFY = "verify"
+    PRUNE = "prune"
+    EXPORT = "export"
+
+
+@dataclass(frozen=True)
+class Underway:
+    work: Work
+    done: int
+    total: int
+
+
+def no_progress(done: int, total: int) -> None:
+    pass
+
+
+@contextmanager
+def published(store: Store, work: Work, progress: Progress = no_progress) -> Iterator[Progress]:
+    """Quick work publishes nothing."""
+    file = _folder(store) / secrets.token_hex(8)
+    due = time.monotonic() + PUBLISH_SECONDS
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + PUBLISH_SECONDS
+            with suppress(OSError):
+                file.parent.mkdir(exist_ok=True)
+                file.write_text(json.dumps([work, done, total]))
+        progress(done, total)
+
+    try:
+        yield report
+    finally:
+        with suppress(OSError):
+            file.unlink()
+            file.parent.rmdir()
+
+
+def work_underway(store: Store) -> list[Underway]:
+    found = []
+    for file in sorted(_folder(store).glob("*")):
+        # It may be gone, or half written.
+        with suppress(OSError, ValueError):
+            if time.time() - file.stat().st_mtime > _SILENCE_SECONDS:
+                file.unlink()
+            else:
+                work, done, total = json.loads(file.read_text())
+                found.append(Underway(Work(work), done, total))
+    return found
+
+
+def _folder(store: Store) -> Path:
+    return Path(store.lock_folder) / "progress"

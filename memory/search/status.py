@@ -1,0 +1,37 @@
+"""How far the index has come."""
+
+from dataclasses import dataclass
+
+from memory.ledger.models import Revision
+from memory.ledger.views import View
+from memory.search.indexing import count_unindexed
+from memory.search.models import Embedding
+from memory.search.vectors import count_unembedded
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int
+    total: int
+
+    @property
+    def done(self) -> int:
+        return self.total - self.waiting
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    """None where nothing waits."""
+
+    revisions: Backlog | None
+    passages: Backlog | None
+
+
+def index_status(view: View) -> IndexStatus:
+    """Of the whole store, in the present."""
+    unindexed = count_unindexed(view.store)
+    unembedded = count_unembedded(view) - unindexed
+    return IndexStatus(
+        Backlog(unindexed, Revision.objects.filter(line_id=view.line_id).count()) if unindexed else None,
+        Backlog(unembedded, Embedding.objects.filter(store=view.store).count()) if unembedded > 0 else None,
+    )

@@ -1,0 +1,77 @@
+"""A three-way merge by line. Changes that touch the same lines, or the same gap between two, overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from memory.text.edits import Edit, find_edits, split_lines
+
+
+class Overlap(NamedTuple):
+    line: int
+    """Where it starts in our text, from 1."""
+    base: str
+    ours: str
+    theirs: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    pieces: list[str | Overlap]
+
+    @property
+    def overlaps(self) -> list[Overlap]:
+        return [piece for piece in self.pieces if isinstance(piece, Overlap)]
+
+    @property
+    def text(self) -> str:
+        """Their side wins each overlap."""
+        return "".join(piece.theirs if isinstance(piece, Overlap) else piece for piece in self.pieces)
+
+
+def merge(base: str, ours: str, theirs: str) -> Merge:
+    # Adding a line to a text that lacks its last line end must not count as a change to the line before.
+    ends = [text.endswith("\n") or not text for text in (base, ours, theirs)]
+    newline = "\r\n" if "\r\n" in base else "\n"
+    whole = [text if ended else text + newline for text, ended in zip((base, ours, theirs), ends, strict=True)]
+    pieces = [piece for piece in _pieces(*map(split_lines, whole)) if piece]
+    ended = ends[1] if ends[2] == ends[0] else ends[2]
+    return Merge(pieces if ended else _without_last_end(pieces, newline))
+
+
+def _pieces(base: list[str], ours: list[str], theirs: list[str]) -> Iterator[str | Overlap]:
+    sides = (ours, theirs)
+    edits = sorted((edit, side) for side, lines in enumerate(sides) for edit in find_edits(base, lines))
+    position, shifts = 0, [0, 0]
+    for start, end, members in _clusters(edits):
+        yield "".join(base[position:start])
+        starts = [start + shift for shift in shifts]
+        for edit, side in members:
+            shifts[side] = edit.new_end - edit.old_end
+        old = "".join(base[start:end])
+        our, their = ("".join(sides[side][starts[side] : end + shifts[side]]) for side in (0, 1))
+        yield their if our in (old, their) else our if their == old else Overlap(starts[0] + 1, old, our, their)
+        position = end
+    yield "".join(base[position:])
+
+
+def _clusters(edits: list[tuple[Edit, int]]) -> list[tuple[int, int, list[tuple[Edit, int]]]]:
+    """Ranges of the base, each with the edits in it."""
+    clusters: list[tuple[int, int, list[tuple[Edit, int]]]] = []
+    for edit, side in edits:
+        if clusters:
+            start, end, members = clusters[-1]
+            if edit.old_start < end or start == end == edit.old_start == edit.old_end:
+                clusters[-1] = (start, max(end, edit.old_end), [*members, (edit, side)])
+                continue
+        clusters.append((edit.old_start, edit.old_end, [(edit, side)]))
+    return clusters
+
+
+def _without_last_end(pieces: list[str | Overlap], newline: str) -> list[str | Overlap]:
+    if not pieces:
+        return pieces
+    *rest, last = pieces
+    if isinstance(last, Overlap):
+        return [*rest, last._replace(theirs=last.theirs.removesuffix(newline))]
+    return [*rest, last.removesuffix(newline)]
