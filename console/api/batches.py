@@ -19,7 +19,8 @@ from console.api.schemas import (
     cursor_for,
 )
 from memory.errors import InvalidInput
-from memory.ledger import reads
+from memory.ledger import batches
+from memory.ledger.models import OPEN
 from memory.ledger.writes import Change, write_batch
 
 router = Router()
@@ -33,6 +34,7 @@ class ChangeIn(Body):
 class Put(ChangeIn):
     op: Literal["put"]
     text: str
+    expected_absent: bool = Field(False, description="Fail with 409 if the path holds a live memory")
 
 
 class Delete(ChangeIn):
@@ -61,7 +63,7 @@ class BatchItem(Authored):
     changes: int
 
     @classmethod
-    def of(cls, summary: reads.BatchSummary) -> "BatchItem":
+    def of(cls, summary: batches.BatchSummary) -> "BatchItem":
         batch = summary.batch
         return cls(
             **batch_keys(batch),
@@ -70,6 +72,12 @@ class BatchItem(Authored):
             action=batch.action,
             changes=summary.changes,
         )
+
+
+class BatchListParameters(ListParameters):
+    since: Version = Field(0, le=OPEN, description="Only batches from this version on")
+    actor: str = Field("", description="Only those of the actor with this name")
+    prefix: str = Field("", description="Only those that changed a path which starts with this")
 
 
 class BatchList(BaseModel):
@@ -110,14 +118,16 @@ def _change(change: Put | Delete | Rename) -> Change:
         text = change.text.encode() if isinstance(change, Put) else b""
     except UnicodeEncodeError:
         raise InvalidInput(f"The text of {change.path} holds a lone surrogate, which UTF-8 can't store.") from None
-    return Change(change.op, change.path, text, change.to if isinstance(change, Rename) else "", change.expected_sha256)
+    to, absent = change.to if isinstance(change, Rename) else "", isinstance(change, Put) and change.expected_absent
+    return Change(change.op, change.path, text, to, change.expected_sha256, absent)
 
 
 @router.get("/{store}/batches", response=answers(BatchList))
-def list_batches(request: HttpRequest, store: str, query: Query[ListParameters]) -> BatchList:
+def list_batches(request: HttpRequest, store: str, query: Query[BatchListParameters]) -> BatchList:
     """The batches up to the view, newest first."""
     with reading(request, store, query) as view:
-        page = reads.list_batches(view, before=query.after_number, limit=query.limit)
+        wanted = batches.BatchFilter(since=query.since, actor=query.actor, prefix=query.prefix)
+        page = batches.list_batches(view, wanted, before=query.after_number, limit=query.limit)
         items = [BatchItem.of(summary) for summary in page.items]
         return BatchList(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
 
@@ -126,8 +136,8 @@ def list_batches(request: HttpRequest, store: str, query: Query[ListParameters])
 def read_batch(request: HttpRequest, store: str, version: int, query: Query[ListParameters]) -> BatchChanges:
     """One batch and its changes."""
     with reading(request, store, query) as view:
-        summary = reads.find_batch(view, version)
-        page = reads.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
+        summary = batches.find_batch(view, version)
+        page = batches.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
         return BatchChanges(
             batch=BatchItem.of(summary),
             items=[RevisionItem.of(revision, view) for revision in page.items],

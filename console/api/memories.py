@@ -19,13 +19,15 @@ from console.api.schemas import (
     cursor_for,
     memory_keys,
 )
-from console.downloads import view_headers, zip_response
+from console.exports.archive import view_headers, zip_response
 from memory.access.roles import IMPORTED, Source
-from memory.ledger import reads
+from memory.ledger import listing, reads
+from memory.ledger.listing import ListStatus
 from memory.ledger.models import Revision
 from memory.ledger.texts import live_text, text_of
 from memory.ledger.timeline import Moment, carried_text, timeline
 from memory.ledger.views import View
+from memory.search.by_field import open_view_for, with_fields
 from memory.text.comparison import compare
 from memory.text.fields import read_document
 from memory.text.versions import LAST_VERSION, to_time
@@ -36,6 +38,9 @@ router = Router()
 class MemoryListParameters(ListParameters):
     prefix: str = Field("", description="Only paths that start with this")
     deleted: bool = Field(False, description="Include deleted memories")
+    status: ListStatus | None = Field(None, description="Only these. It counts before `deleted`.")
+    name: str = Field("", description="Words that the path must hold, in any letter case")
+    field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
 
 
 class MemoryParameters(ViewParameters):
@@ -113,10 +118,10 @@ class DiffOut(BaseModel):
 @router.get("/{store}/memories", response=answers(MemoryList))
 def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParameters]) -> MemoryList:
     """The memories in the view, by path."""
-    with reading(request, store, query) as view:
-        page = reads.list_memories(
-            view, prefix=query.prefix, deleted=query.deleted, after=query.after, limit=query.limit
-        )
+    status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
+    with open_view_for(query.field, *enter(request, store), query.view_request()) as view:
+        found = listing.select_memories(view, prefix=query.prefix, status=status, name=query.name)
+        page = listing.list_memories(with_fields(found, query.field), after=query.after, limit=query.limit)
         return MemoryList(
             items=[MemoryItem(**memory_keys(revision)) for revision in page.items],
             next=cursor_for(view, page.next),

@@ -8,14 +8,18 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.schemas import Previewable, Version, answers
+from memory.access.roles import Permission
+from memory.errors import InvalidInput
 from memory.ledger.restore import restore
 from memory.ledger.restore_plan import Plan, Target
+from memory.ledger.views import ViewRequest, open_view
 
 router = Router()
 
 
 class RestoreIn(Previewable):
-    data_version: Version = Field(description="The version to go back to")
+    data_version: Version | None = Field(None, description="The version to go back to")
+    tag: str | None = Field(None, description="A tag's name in its place")
     paths: list[str] | None = None
     prefix: str | None = Field(None, description="With neither paths nor prefix, the whole store")
 
@@ -50,9 +54,14 @@ class RestoreOut(BaseModel):
 def create_restore(request: HttpRequest, store: str, payload: RestoreIn) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
     found, caller = enter(request, store)
+    caller.require(Permission.RESTORE)
+    if payload.data_version is None and payload.tag is None:
+        raise InvalidInput("Give data_version or tag.")
+    with open_view(found, caller, ViewRequest(payload.data_version, tag=payload.tag)) as view:
+        version = view.version if payload.data_version is None else payload.data_version
     plan, head = restore(
         found,
-        Target(payload.data_version, payload.paths, payload.prefix),
+        Target(version, payload.paths, payload.prefix),
         by=caller,
         reason=payload.reason,
         dry_run=payload.dry_run,

@@ -6,10 +6,27 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
 
-from console.api import alerts, audit, batches, maintenance, memories, restores, search, stores
-from console.api.auth import BearerToken
+from console.api import (
+    alerts,
+    audit,
+    batches,
+    changes,
+    maintenance,
+    memories,
+    origins,
+    restores,
+    reverts,
+    search,
+    stores,
+    tags,
+    tokens,
+    users,
+)
+from console.api.auth import BearerToken, actor_of
 from console.errors import error_response, explain
-from memory.errors import InvalidInput, NotFound, Unauthenticated
+from console.refusals import note_refusal
+from memory.access.roles import Source
+from memory.errors import InvalidInput, NotFound, PastviewError, Unauthenticated
 
 _MOST_FAULTS = 5
 
@@ -26,19 +43,40 @@ api = Api(
     auth=BearerToken(),
     urls_namespace="api",
 )
-for topic in (stores, memories, search, batches, restores, alerts, maintenance, audit):
+_OF_THE_SERVER = (audit, users, tokens)
+for topic in (
+    stores,
+    memories,
+    origins,
+    search,
+    batches,
+    changes,
+    tags,
+    restores,
+    reverts,
+    alerts,
+    maintenance,
+    *_OF_THE_SERVER,
+):
     api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])
+for topic in _OF_THE_SERVER:
+    api.add_router("", topic.server_router, tags=[topic.__name__.rpartition(".")[2]])
+
+
+def _failure(request: HttpRequest, error: PastviewError) -> HttpResponse:
+    note_refusal(request, error, actor_of(request), Source.API)
+    return error_response(error)
 
 
 @api.exception_handler(Http404)
 @api.exception_handler(Exception)
 def _any_error(request: HttpRequest, error: Exception) -> HttpResponse:
-    return error_response(explain(request, error))
+    return _failure(request, explain(request, error))
 
 
 @api.exception_handler(AuthenticationError)
 def _no_token(request: HttpRequest, error: Exception) -> HttpResponse:
-    return error_response(Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))
+    return _failure(request, Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))
 
 
 @api.exception_handler(ValidationError)

@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from memory.errors import InvalidInput
+from memory.ledger.listing import Listed
 from memory.ledger.models import Batch, Revision
-from memory.ledger.reads import Listed
 from memory.ledger.views import View, ViewRequest
 from memory.text.encoding import check_label
 from memory.text.versions import LAST_VERSION, parse_time, to_time
 
 Version = Annotated[int, Field(ge=0)]
+RoleName = Literal["viewer", "agent", "reviewer", "owner"]
 
 
 class Body(BaseModel):
@@ -41,9 +42,11 @@ class Error(BaseModel):
     detail: str
 
 
-def bytes_of(media_type: str) -> dict[str, Any]:
+def bytes_of(*media_types: str) -> dict[str, Any]:
     """For the OpenAPI document of a route that answers with a file."""
-    return {"responses": {200: {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}}}
+    binary = {"schema": {"type": "string", "format": "binary"}}
+    content = {kind: {"schema": {"type": "object"}} if kind == "application/json" else binary for kind in media_types}
+    return {"responses": {200: {"content": content}}}
 
 
 def answers(success: type[BaseModel] | None) -> dict[Any, Any]:
@@ -55,12 +58,14 @@ class ViewParameters(BaseModel):
     at: str | None = Field(
         default=None, description="An ISO 8601 time in place of data_version; UTC if it has no zone."
     )
+    tag: str | None = Field(default=None, description="A tag's name in place of data_version")
     include_legacy: bool | None = Field(
         default=None, description="Count legacy files in. Default: only in the present."
     )
 
     def view_request(self) -> ViewRequest:
-        return ViewRequest(self.data_version, None if self.at is None else parse_time(self.at), self.include_legacy)
+        at = None if self.at is None else parse_time(self.at)
+        return ViewRequest(self.data_version, at, self.include_legacy, self.tag)
 
 
 _CURSOR = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=LAST_VERSION)], bool, str])

@@ -1,19 +1,23 @@
-"""Stores, their status, and scanning."""
+"""Stores, their settings and status, and scanning."""
 
 from datetime import datetime
+from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, token_of
-from console.api.schemas import ViewOut, ViewParameters, answers
+from console.api.auth import enter, server_caller, token_of
+from console.api.schemas import Body, ViewOut, ViewParameters, answers
+from memory.access.roles import Permission
 from memory.access.tokens import reaches
 from memory.ledger.alerts import visible_alerts
+from memory.ledger.models import Mode
 from memory.ledger.pages import page_of
+from memory.ledger.progress import Work, work_underway
 from memory.ledger.scan import request_scan
 from memory.ledger.status import WatcherState, WriteProtection, store_status
-from memory.ledger.stores import all_stores
+from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.ledger.views import open_view
 from memory.search.embedder import embedder
 from memory.search.indexing import count_unindexed
@@ -37,6 +41,31 @@ class StoreListParameters(BaseModel):
     cursor: str = ""
 
 
+class StoreIn(Body):
+    root: str = Field(description="A directory under one of the server's PASTVIEW_STORE_ROOTS")
+    name: str | None = Field(None, description="Default: the folder's")
+    mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected")
+
+
+class SettingsIn(Body):
+    patterns: list[str] | None = Field(None, description="The names of memory files, such as `*.md`")
+    excludes: list[str] | None = Field(None, description="All that is left out, as in .gitignore")
+    skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
+
+
+class SettingsOut(StoreItem):
+    root: str
+    patterns: list[str]
+    excludes: list[str]
+    skip_repositories: bool
+
+
+class WorkItem(BaseModel):
+    work: Work
+    done: int
+    total: int
+
+
 class ProblemItem(BaseModel):
     path: str
     detail: str
@@ -57,6 +86,9 @@ class StatusOut(BaseModel):
     last_scan_at: datetime | None
     problems: list[ProblemItem]
     alerts: int = Field(description="Open ones")
+    underway: list[WorkItem] = Field(
+        description="Long work on the whole store, in files; none for a token with a prefix"
+    )
     view: ViewOut
 
 
@@ -70,6 +102,28 @@ def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> Stor
     reached = [s for s in all_stores() if reaches(token_of(request), s.id) and s.name > query.cursor]
     page = page_of(sorted(reached, key=lambda store: store.name), query.limit, lambda store: store.name)
     return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
+
+
+@router.post("", response=answers(StoreItem))
+def create_store(request: HttpRequest, payload: StoreIn) -> StoreItem:
+    """Watch another directory. It answers 503 until its first scan is done. For owners of the server."""
+    mode = Mode(payload.mode) if payload.mode else None
+    return StoreItem(**vars(add_allowed_store(payload.root, by=server_caller(request), name=payload.name, mode=mode)))
+
+
+@router.get("/{store}/settings", response=answers(SettingsOut))
+def get_settings(request: HttpRequest, store: str) -> SettingsOut:
+    """For owners of the whole store."""
+    found, caller = enter(request, store)
+    caller.require_whole_store(Permission.MANAGE)
+    return SettingsOut(**vars(found))
+
+
+@router.post("/{store}/settings", response=answers(SettingsOut))
+def set_settings(request: HttpRequest, store: str, payload: SettingsIn) -> SettingsOut:
+    """Change those that are given. A file that they now leave out keeps its history."""
+    found, caller = enter(request, store)
+    return SettingsOut(**vars(configure_store(found, by=caller, **vars(payload))))
 
 
 @router.get("/{store}/status", response=answers(StatusOut))
@@ -92,6 +146,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             last_scan_at=view.store.last_scan_at,
             problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
+            underway=[] if view.scope else [WorkItem(**vars(work)) for work in work_underway(view.store)],
             view=ViewOut.of(view),
         )
 

@@ -18,7 +18,7 @@ from console.database.prepare import prepare_database
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.errors import InvalidInput, PastviewError
 from memory.ledger.models import Store
-from memory.ledger.scan import Progress
+from memory.ledger.progress import Progress
 from memory.ledger.stores import all_stores, get_store
 
 _DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}

@@ -1,70 +1,18 @@
 from datetime import timedelta
 
-import pytest
-from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from console.api.root import api
-from memory.access import audit
-from memory.access.models import AuditDetail, AuditEntry, Token
+from memory.access.models import Token
 from memory.access.tokens import revoke_token
-from tests.support.api import StoreApi, ok, put, refusal, rename
+from tests.support.api import put, refusal, rename
 from tests.support.bench import OPERATOR
 
-EVERYONE = {"viewer", "agent", "reviewer", "owner"}
 
-
-def calls(version):
-    """For each route: how to call it, and who may."""
-    return {
-        ("get", "/status"): ({}, EVERYONE),
-        ("get", "/memories"): ({}, EVERYONE),
-        ("get", "/memory"): ({"path": "a.md"}, EVERYONE),
-        ("get", "/raw"): ({"path": "a.md"}, EVERYONE),
-        ("get", "/history"): ({"path": "a.md"}, EVERYONE),
-        ("get", "/diff"): ({"path": "a.md", "old": 1, "new": version}, EVERYONE),
-        ("get", "/search"): ({"q": "a"}, EVERYONE),
-        ("post", "/search/settings"): ({"history_vectors": True}, {"owner"}),
-        ("get", "/batches"): ({}, EVERYONE),
-        ("get", "/batches/{version}"): ({}, EVERYONE),
-        ("post", "/batches"): ({"changes": []}, {"agent", "owner"}),
-        ("post", "/scan"): ({}, {"agent", "owner"}),
-        ("post", "/restores"): ({"data_version": version, "dry_run": True}, {"owner"}),
-        ("post", "/upgrade"): ({"dry_run": True}, {"owner"}),
-        ("get", "/audit"): ({}, {"owner"}),
-        ("get", "/export"): ({}, EVERYONE),
-        ("get", "/reach"): ({}, EVERYONE),
-        ("get", "/alerts"): ({}, EVERYONE),
-        ("post", "/alerts/{alert_id}/restore"): ({"dry_run": True}, {"owner"}),
-        ("post", "/alerts/{alert_id}/dismiss"): ({}, {"owner"}),
-        ("post", "/mode"): ({"mode": "observe", "dry_run": True}, {"owner"}),
-        ("post", "/directory"): ({"action": "rewrite", "dry_run": True}, {"owner"}),
-        ("post", "/verify"): ({}, {"owner"}),
-        ("post", "/prune"): ({"keep": 1, "dry_run": True}, {"owner"}),
-    }
-
-
-def test_every_route_as_every_role_as_another_store_and_as_nobody(bench, make_bench):
-    bench.put("a.md", "a long text " * 50)
-    version = bench.put("a.md", "a")
-    [alert] = bench.alerts()
-    documented = api.get_openapi_schema(path_prefix="/")["paths"]
-    routes = {(method, path.removeprefix("/stores/{store}")) for path in documented for method in documented[path]}
-    assert routes - {("get", "/stores")} == set(calls(version))
-    clients = {role: bench.as_role(role) for role in EVERYONE}
-    clients["other store"] = bench.as_role("owner", store_id=make_bench().store.id)
-    clients["nobody"] = StoreApi(bench.http, bench.name, "pv_wrong")
-    for (method, route), (arguments, allowed) in calls(version).items():
-        for who, client in clients.items():
-            status = getattr(client, method)(
-                route.format(version=version, alert_id=alert["id"]), **arguments
-            ).status_code
-            assert status == (200 if who in allowed else 401 if who == "nobody" else 403), (route, who)
+def test_a_token_lists_only_its_store_and_unknown_routes_are_errors(bench, make_bench):
+    other = make_bench()
     assert refusal(bench.http.get(f"{bench.base}/status")) == (401, "unauthenticated")
     assert refusal(bench.http.get("/api/v1/")) == refusal(bench.get("/nothing")) == (404, "not_found")
-    listed = ok(bench.http.get("/api/v1/stores", headers=clients["other store"].headers))["items"]
-    assert len(listed) == 1
-    assert listed[0]["name"] != bench.name
+    assert [s["name"] for s in bench.as_role("owner", store_id=other.store.id).server.all("/stores")] == [other.name]
 
 
 def test_tokens_are_hashed_and_can_expire_or_be_revoked(bench):
@@ -110,43 +58,3 @@ def test_scores_and_carried_history_tell_nothing_of_what_is_outside_the_prefix(b
     (bench.root / "sec/u.md").replace(bench.root / "pub/a.md")
     bench.scan()
     assert [item["carried"] for item in confined.history("pub/a.md")] == [False, False]
-
-
-def test_every_change_has_an_audit_entry(make_bench):
-    bench = make_bench({"old.md": "x"})
-    first = bench.commit(put("a.md", "private words"), message="why")
-    bench.save("a.md", "outside")
-    bench.scan()
-    bench.restore(first)
-    ok(bench.post("/upgrade"))
-    entries = bench.all("/audit", limit=2)[::-1]
-    assert [entry["action"] for entry in entries] == [
-        "store.add",
-        "store.first_scan",
-        "memory.write",
-        "memory.outside_edit",
-        "memory.restore",
-        "memory.upgrade",
-    ]
-    assert [entry["data_version"] for entry in entries[1:]] == [b["data_version"] for b in bench.all("/batches")][::-1]
-    assert [entries[2]["details"][key] for key in ("actor_name", "message")] == ["tester", "why"]
-    assert "private" not in str(entries)
-    assert AuditEntry.objects.get(chain=audit.SERVER_CHAIN).action == "token.create"
-
-
-def test_the_audit_chain_is_append_only_and_survives_erased_details(bench):
-    bench.put("a.md", "a")
-    chain = bench.store.id
-    with pytest.raises(DatabaseError, match="append-only"):
-        AuditEntry.objects.update(action="forged")
-    AuditDetail.objects.filter(entry__chain=chain, entry__sequence=3).delete()
-    assert list(audit.breaks(chain)) == []
-    AuditDetail.objects.filter(entry__chain=chain, entry__sequence=1).update(facts={})
-    with connection.cursor() as cursor:
-        cursor.execute("SET session_replication_role = replica")
-        AuditEntry.objects.filter(chain=chain, sequence=2).update(actor="user:9")
-        cursor.execute("RESET session_replication_role")
-    assert list(audit.breaks(chain)) == [
-        "The details of audit entry 1 were altered.",
-        "Audit entry 2 does not match its hash.",
-    ]

@@ -4,8 +4,8 @@ from typing import Any
 
 from console.management.base import PastviewCommand, command_caller, only_store, progress_lines, say
 from memory.ledger.exporting import export_directory
-from memory.ledger.views import ViewRequest
-from memory.text.versions import parse_time
+from memory.ledger.tags import named_view
+from memory.ledger.views import PRESENT
 
 
 class Command(PastviewCommand):
@@ -14,15 +14,16 @@ class Command(PastviewCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("directory", type=Path, metavar="DIR", help="a new or empty directory")
         parser.add_argument("--store", metavar="NAME", help="the store, if there are several")
-        parser.add_argument("--at", metavar="VERSION", help="a data_version or an ISO 8601 time (default: the head)")
+        parser.add_argument(
+            "--at", metavar="VERSION", help="a data_version, a tag or an ISO 8601 time (default: the head)"
+        )
         parser.add_argument("--prefix", default="", help="only the paths that start with this")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        at = options["at"] or ""
-        version, moment = (int(at), None) if at.isdecimal() else (None, parse_time(at) if at else None)
+        store = only_store(options["store"])
         view, count = export_directory(
-            only_store(options["store"]),
-            ViewRequest(version, moment, include_legacy=True),
+            store,
+            named_view(store, options["at"]) if options["at"] else PRESENT,
             options["directory"],
             by=command_caller(),
             prefix=options["prefix"],

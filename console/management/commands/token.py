@@ -1,16 +1,10 @@
 from argparse import ArgumentParser
-from datetime import timedelta
 from typing import Any
-
-from django.utils import timezone
 
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access.roles import Role
-from memory.access.tokens import create_token, revoke_token, unrevoked_tokens
-from memory.errors import InvalidInput
+from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.ledger.stores import all_stores, get_store
-
-_MOST_DAYS = 36_500
 
 
 class Command(PastviewCommand):
@@ -32,16 +26,13 @@ class Command(PastviewCommand):
         getattr(self, options["action"])(options)
 
     def create(self, options: dict[str, Any]) -> None:
-        days = options["days"]
-        if days is not None and not 0 < days <= _MOST_DAYS:
-            raise InvalidInput(f"--days must be between 1 and {_MOST_DAYS}.")
         secret = create_token(
             options["name"],
             role=Role(options["role"]),
             by=command_caller(),
             store_id=None if options["store"] is None else get_store(options["store"]).id,
             prefix=options["prefix"],
-            expires_at=days and timezone.now() + timedelta(days=days),
+            expires_at=expiry_after(options["days"]),
         )
         say(secret)
 
@@ -50,7 +41,7 @@ class Command(PastviewCommand):
         rows = [
             [token.id, token.name, token.role, names.get(token.store_id, "(removed)"), token.prefix]
             + [f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at)]
-            for token in unrevoked_tokens()
+            for token in list_tokens(by=command_caller())
         ]
         show_table(["Id", "Name", "Role", "Store", "Prefix", "Expires", "Last used"], rows)
 

@@ -1,0 +1,55 @@
+"""Previewing and applying the revert of one batch."""
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.restores import PlannedChangeOut, RestoreOut, SkippedOut
+from console.api.schemas import Previewable, Version, answers
+from memory.ledger.revert import revert
+
+router = Router()
+
+
+class RevertIn(Previewable):
+    data_version: Version = Field(description="The batch to take back")
+    force: list[str] = Field([], description="Paths of conflicts in which the earlier text is to win")
+    skip_conflicts: bool = Field(False, description="Leave the files of the other conflicts as they are")
+
+
+class OverlapOut(BaseModel):
+    line: int = Field(description="In today's text")
+    before: str
+    batch: str
+    now: str
+
+
+class ConflictOut(BaseModel):
+    path: str
+    detail: str
+    overlaps: list[OverlapOut]
+
+
+class RevertOut(RestoreOut):
+    conflicts: list[ConflictOut] = Field(description="Those that are not forced")
+
+
+@router.post("/{store}/reverts", response=answers(RevertOut))
+def create_revert(request: HttpRequest, store: str, payload: RevertIn) -> RevertOut:
+    """Take back what one batch did and keep later work, as a new batch. For owners."""
+    found, caller = enter(request, store)
+    plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
+    return RevertOut(
+        changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
+        skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+        conflicts=[
+            ConflictOut(
+                path=clash.path,
+                detail=clash.detail,
+                overlaps=[OverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in clash.overlaps],
+            )
+            for clash in plan.conflicts
+        ],
+        data_version=head,
+    )

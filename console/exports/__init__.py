@@ -1,0 +1,1 @@
+"""Downloads that the API and the console both offer."""

@@ -1,0 +1,108 @@
+"""The report of what an agent knew, as JSON or CSV."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from django.http import FileResponse
+
+from console.exports.files import attachment, csv_attachment, json_bytes, scratch_file
+from memory.access.roles import Caller
+from memory.ledger import coverage
+from memory.ledger.knowledge import Known, Question, audit_head, count_memories, note_report, whole_report
+from memory.ledger.models import Revision, Store
+from memory.ledger.views import View, ViewRequest, open_view
+from memory.text import versions
+
+_COLUMNS = "record path data_version time until op actor source message sha256 line text note".split()  # noqa: SIM905
+
+
+class ReportFormat(StrEnum):
+    JSON = "json"
+    CSV = "csv"
+
+
+def report_response(
+    store: Store, request: ViewRequest, question: Question, form: ReportFormat, *, by: Caller
+) -> FileResponse:
+    with open_view(store, by, request) as view:
+        summary = _summary(view, question, by)
+        memories = (_memory(known, view) for known in whole_report(view, question))
+        name = f"{store.name}-{view.version}-report.{form}"
+        if form == ReportFormat.CSV:
+            response = csv_attachment(name, _COLUMNS, _rows(summary, memories))
+        else:
+            response = _json_attachment(name, summary, memories)
+    note_report(view, question, by=by)
+    return response
+
+
+def _summary(view: View, question: Question, by: Caller) -> dict[str, Any]:
+    head = audit_head(view, by=by)
+    return {
+        "store": view.store.name,
+        "phrase": question.phrase,
+        "prefix": question.prefix,
+        "scope": view.scope,
+        "moment": versions.to_iso(view.moment),
+        "data_version": view.version,
+        "head": view.head,
+        "made_at": versions.to_iso(versions.now()),
+        "made_by": by.actor.name,
+        "partial": view.partial,
+        "searched": count_memories(view, question),
+        "legacy_omitted": view.legacy_omitted(),
+        "audit_head": head and vars(head),
+        "gaps": [
+            {end: at and versions.to_iso(at) for end, at in gap._asdict().items()} for gap in coverage.gaps(view.store)
+        ],
+    }
+
+
+def _memory(known: Known, view: View) -> dict[str, Any]:
+    return {
+        **_change(known.revision),
+        "unreadable": known.unreadable or None,
+        "matches": [{"line": match.line, "text": match.text} for match in known.matches],
+        "changes": [_change(change) | {"later": change.data_version > view.version} for change in known.changes],
+    }
+
+
+def _change(revision: Revision) -> dict[str, Any]:
+    batch = revision.batch
+    return {
+        "path": revision.path,
+        "data_version": revision.data_version,
+        "time": versions.to_iso(revision.data_version),
+        "op": revision.shown_op,
+        "actor": batch.actor,
+        "source": batch.source,
+        "message": batch.message,
+        "sha256": revision.sha256,
+    }
+
+
+def _json_attachment(name: str, summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> FileResponse:
+    """Written a memory at a time, since a prefix can cover the whole store."""
+    file = scratch_file()
+    file.write(json_bytes(summary).removesuffix(b"}") + b', "memories": [')
+    file.writelines((b",\n" if number else b"\n") + json_bytes(memory) for number, memory in enumerate(memories))
+    file.write(b"\n]}\n")
+    return attachment(file, name, "application/json")
+
+
+def _rows(summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for key, value in summary.items():
+        if key != "gaps":
+            yield {
+                "record": "about",
+                "note": key,
+                "text": value if isinstance(value, str) else json_bytes(value).decode(),
+            }
+    yield from ({"record": "gap", "time": gap["since"], "until": gap["until"]} for gap in summary["gaps"])
+    for memory in memories:
+        yield memory | {"record": "memory", "note": memory["unreadable"]}
+        yield from (memory | match | {"record": "match"} for match in memory["matches"])
+        yield from (
+            change | {"record": "later change" if change["later"] else "change"} for change in memory["changes"]
+        )
