@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test soak bench bench-search lint
+.PHONY: run test soak bench bench-search bench-console translations screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -23,6 +23,15 @@ bench: $(VENV)/installed-dev
 
 bench-search: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.quality "$(DATA)" $(ARGS)
+
+bench-console: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.pages "$(DATA)" $(ARGS)
+
+translations: $(VENV)/installed-dev
+	$(BIN)/python -m tools.translations
+
+screenshots: $(VENV)/installed-dev
+	$(BIN)/python -m tools.screenshots
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check

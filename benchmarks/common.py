@@ -1,4 +1,4 @@
-"""What both benchmarks need: the real histories, a place to work, and tables to print."""
+"""What the benchmarks share: the real histories, a place to work, and tables to print."""
 
 import argparse
 import json

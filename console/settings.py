@@ -67,6 +67,9 @@ def _database() -> dict[str, Any]:
 HOME = home_path()
 DATABASE_URL = os.environ.get("PASTVIEW_DATABASE_URL", "")
 LOCK_ROOT = Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME / "locks")
+STORE_ROOTS = [
+    Path(root).expanduser().absolute() for root in os.environ.get("PASTVIEW_STORE_ROOTS", "").split(os.pathsep) if root
+]
 EMBEDDER = _choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
 EMBEDDING = _embedding_endpoint() if EMBEDDER == "openai" else {}
 WATCH_BY_POLLING = _choice("PASTVIEW_WATCH", "events", "poll") == "poll"
@@ -100,6 +103,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "console.middleware.stamp_response",
     "console.api.middleware.serve_api",
+    "console.web.viewer.localize",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -115,11 +119,13 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "console.web.tags",
+                "console.web.filters",
+                "django.templatetags.i18n",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
             ],
             "context_processors": [
+                "django.template.context_processors.i18n",
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
             ],
@@ -143,6 +149,9 @@ CSRF_FAILURE_VIEW = "console.web.errors.csrf_failure"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes
 
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_NAME = "pastview_language"
 TIME_ZONE = "UTC"
 USE_TZ = True
 

@@ -17,7 +17,7 @@ from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from tests.support.bench import Bench
 from tests.support.endpoint import Endpoint, WordVectors
-from tests.support.processes import Home
+from tests.support.processes import Home, find_browser
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -143,13 +143,12 @@ def page():
     """A real browser. The ORM can't be used beside it, so these tests drive a server process."""
     from playwright.sync_api import sync_playwright
 
-    names = [os.environ.get("PASTVIEW_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
-    executable = next(filter(None, map(shutil.which, names)), None)
+    executable = find_browser()
     if executable is None:
         cannot_run("Chromium is not on PATH; install it, or name it in PASTVIEW_TEST_BROWSER")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable)
-        page = browser.new_page()
+        page = browser.new_context(locale="en-US", timezone_id="Asia/Shanghai").new_page()
         page.set_default_timeout(15_000)
         yield page
         browser.close()

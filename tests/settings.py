@@ -15,6 +15,6 @@ os.chmod(SCRATCH, 0o711)
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
 os.environ |= {"PASTVIEW_HOME": f"{SCRATCH}/home", "PASTVIEW_EMBEDDER": "none"}
 
-from console.settings import *
+from console.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -127,6 +127,8 @@ def test_the_api_with_schemathesis(home, tmp_path):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/openapi.json"]
     command += ["--header", f"Authorization: Bearer {home.token}", "--seed", "1", "--request-timeout", "60"]
     command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
+    # With the first token's id, this one would end the run.
+    command += ["--exclude-operation-id", "revoke_server_token"]
     command += ["--phases", "coverage,fuzzing", "--max-examples", str(15 * EFFORT)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr

@@ -29,6 +29,9 @@ def counts(bench, browser, rows):
         bench.commit(put(path, "zebra"), put("a.md", f"zebra {path} " * 50))
     last = bench.commit(*(put(path, "zebra " * 98) for path in paths))
     embed_all(bench)
+    for number in range(rows):
+        ok(bench.post("/tags", name=f"tag{number}"))
+        ok(bench.post("/tokens", name="t", role="viewer"))
     texts = (f"zebra {number} " * 70 for number in range(9))
     both = {
         "memory": {"path": "a.md", "data_version": first},
@@ -36,9 +39,17 @@ def counts(bench, browser, rows):
         "diff": {"path": "a.md", "old": first, "new": last},
         "search": {"q": "zebra", "data_version": first, "compare": "true"},
         "alerts": {},
+        "blame": {"path": "a.md"},
+        "phrase": {"q": "zebra"},
+        "report": {"q": "zebra"},
+        "compare": {"old": first},
+        "audit": {"path": "a.md"},
+        "tags": {},
+        "tokens": {},
     }
-    api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "audit": {}}
+    api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
+    screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
 
     def named(route):
         return route.replace(str(last), "N")

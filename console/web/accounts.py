@@ -1,16 +1,26 @@
-"""Logging in and out, and creating the first owner."""
+"""Logging in and out, creating the first owner, and one's own account."""
 
+from zoneinfo import available_timezones
+
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from console.errors import status_of
+from console.refusals import note_refusal
+from console.web.pages import FORM_ERRORS, Page, local_address
+from console.web.screens import user_screen
+from console.web.viewer import CHOSEN_ZONE_COOKIE
+from console.web.words import local
 from memory.access import accounts
+from memory.access.roles import Source
+from memory.access.users import owner_exists
 from memory.errors import InvalidInput, Throttled, Unauthenticated
 from memory.text.encoding import printable
 
@@ -18,22 +28,24 @@ from memory.text.encoding import printable
 @login_not_required
 def log_in(request: HttpRequest) -> HttpResponse:
     username = printable(request.POST.get("username", ""))
-    context = {"username": username, "owner_exists": accounts.owner_exists()}
+    context = {"username": username, "owner_exists": owner_exists()}
     if request.method != "POST":
         return render(request, "login.html", context)
     try:
         user = accounts.check_login(username, request.POST.get("password", ""), address=request.META["REMOTE_ADDR"])
     except (Unauthenticated, Throttled) as error:
-        return render(request, "login.html", {**context, "error": error.detail}, status=status_of(error))
+        if isinstance(error, Throttled):
+            note_refusal(request, error, None, Source.CONSOLE)
+        return render(request, "login.html", {**context, "error": error}, status=status_of(error))
     auth.login(request, user)
-    page = request.GET.get("next", "")
-    is_local = page.startswith("/") and url_has_allowed_host_and_scheme(page, allowed_hosts=None)
-    return HttpResponseRedirect(page) if is_local else redirect("stores")
+    return HttpResponseRedirect(local_address(request.GET.get("next", "")))
 
 
 @require_POST
 @login_not_required
 def log_out(request: HttpRequest) -> HttpResponse:
+    if isinstance(request.user, User):
+        accounts.note_logout(request.user)
     auth.logout(request)
     return redirect("login")
 
@@ -47,6 +59,29 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
             username, password = form.cleaned_data["username"], form.cleaned_data["password1"]
             auth.login(request, accounts.create_first_owner(secret, username=username, password=password))
             return redirect("stores")
-        except InvalidInput as error:
-            form.add_error("username", error.detail)
+        except FORM_ERRORS as error:
+            form.add_error("username", local(error.detail))
     return render(request, "setup.html", {"form": form}, status=422 if form.errors else 200)
+
+
+@user_screen("account")
+def account(page: Page) -> HttpResponse:
+    request, form, error = page.request, page.request.POST, None
+    if page.posted:
+        try:
+            if form.get("new") != form.get("again"):
+                raise InvalidInput("The two passwords differ.")
+            accounts.change_password(
+                page.user, form.get("old", ""), form.get("new", ""), address=request.META["REMOTE_ADDR"]
+            )
+            auth.update_session_auth_hash(request, page.user)
+            return page.go_to("account", _("Your password is changed, and your other logins have ended."))
+        except FORM_ERRORS as refusal:
+            error = refusal
+    return page.render(
+        "account.html",
+        error=error,
+        zones=sorted(zone for zone in available_timezones() if "/" in zone or zone == "UTC"),
+        zone=request.COOKIES.get(CHOSEN_ZONE_COOKIE),
+        language=request.COOKIES.get(settings.LANGUAGE_COOKIE_NAME),
+    )

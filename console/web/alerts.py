@@ -1,23 +1,24 @@
 """The list of alerts."""
 
 from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext as _
 
-from console.web.pages import PAGE_SIZE, StorePage, store_page
+from console.web.pages import PAGE_SIZE, StorePage
+from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.ledger.alerts import close_alert, find_alert, list_alerts
 
 
-@store_page("alerts")
+@screen("overview", timeless=True)
 def alerts(page: StorePage) -> HttpResponse:
     closed = page.text("closed") == "true"
     found = list_alerts(page.store, page.caller, closed=closed, before=page.number("after"), limit=PAGE_SIZE // 4)
     return page.render("alerts.html", alerts=found, closed=closed)
 
 
-@store_page("alerts")
+@screen("overview", Permission.RESTORE, timeless=True)
 def dismiss(page: StorePage, alert_id: int) -> HttpResponse:
-    page.caller.require(Permission.RESTORE)
-    if page.request.method != "POST":
+    if not page.posted:
         return HttpResponseRedirect(page.link("alerts"))
     close_alert(find_alert(page.store, page.caller, alert_id), by=page.caller)
-    return page.go_to("alerts", "The alert is dismissed.")
+    return page.go_to("alerts", _("The alert is dismissed."))

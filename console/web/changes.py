@@ -1,26 +1,67 @@
-"""The list of batches, and one batch."""
+"""The list of batches, one batch, and the whole store at two versions."""
 
 from django.http import HttpResponse
+from django.utils import timezone
 
-from console.web.diffs import DIFFS_ON_A_PAGE, file_diffs
-from console.web.pages import PAGE_SIZE, StorePage, store_page
+from console.web.diffs import file_diffs
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.screens import screen
 from memory.ledger import reads
-from memory.ledger.views import open_view
+from memory.ledger.batches import BatchFilter, batch_changes, find_batch, list_batches, place_of
+from memory.ledger.comparing import compare_versions
+from memory.ledger.coverage import was_watched
+from memory.ledger.models import OPEN
+from memory.ledger.tags import list_tags, named_version, tags_by_version
+from memory.ledger.views import ViewRequest, open_view
+from memory.text import versions
+
+_TAGS_OFFERED = 200
 
 
-@store_page("changes")
+@screen("changes")
 def changes(page: StorePage) -> HttpResponse:
+    since, until = page.time("since"), page.time("until")
+    span = versions.from_time(since) if since else 0, versions.from_time(until) if until else OPEN
+    wanted = BatchFilter(*span, page.text("actor").strip(), page.text("prefix"))
     with page.reading() as view:
-        batches = reads.list_batches(view, before=page.number("after"), limit=PAGE_SIZE // 2)
-        return page.render("changes.html", batches=batches)
+        batches = list_batches(view, wanted, before=page.number("after"), limit=PAGE_SIZE // 2)
+        tags = tags_by_version(view, [summary.batch.data_version for summary in batches.items])
+    filtered = wanted != BatchFilter()
+    return page.render("changes.html", batches=batches, tags=tags, since=since, until=until, filtered=filtered)
 
 
-@store_page("changes")
+@screen("changes")
 def batch(page: StorePage, version: int) -> HttpResponse:
-    with open_view(page.store, page.caller) as view:
-        summary = reads.find_batch(view, version)
-        revisions = reads.batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
-        before = reads.predecessors(revisions.items[:DIFFS_ON_A_PAGE])
+    with open_view(page.store, page.caller, ViewRequest(version)) as view:
+        summary = find_batch(view, version)
+        revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
+        before = reads.predecessors(revisions.items)
         diffs = file_diffs([(before.get(revision.memory_id), revision) for revision in revisions.items])
-        rows = list(zip(revisions.items, diffs, strict=True))
-        return page.render("batch.html", summary=summary, rows=rows, next=revisions.next)
+        return page.render(
+            "batch.html",
+            summary=summary,
+            rows=list(zip(revisions.items, diffs, strict=True)),
+            next=revisions.next,
+            place=place_of(view),
+            tags=tags_by_version(view, [version]),
+        )
+
+
+@screen("changes")
+def compare(page: StorePage) -> HttpResponse:
+    offered = list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
+    if not page.text("old").strip():
+        return page.render("compare.html", offered=offered)
+    zone, names = timezone.get_current_timezone(), [page.text(side).strip() for side in ("old", "new")]
+    try:
+        asked = [named_version(page.store, name, zone, by=page.caller) if name else None for name in names]
+        with page.reading() as view:
+            old, new = (view.version if version is None else version for version in asked)
+            start = page.number("after") or 0
+            result = compare_versions(view, old, new, prefix=page.text("prefix"), offset=start, limit=PAGE_SIZE)
+            found = result.differences.items
+            rows = list(zip(found, file_diffs([(item.old, item.new) for item in found]), strict=True))
+            partial = not all(was_watched(page.store, version) for version in (old, new))
+    except FORM_ERRORS as refusal:
+        return page.render("compare.html", offered=offered, error=refusal)
+    return page.render("compare.html", offered=offered, result=result, rows=rows, old=old, new=new, partial=partial)

@@ -1,65 +1,85 @@
-"""Comparing a memory at two versions."""
+"""Diffs for the page, and the comparison of a memory at two versions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 
-from console.web.pages import StorePage, store_page
+from console.web.memories import memory_screen
+from console.web.pages import StorePage
+from console.web.screens import screen
 from memory.errors import InvalidInput, PastviewError
 from memory.ledger import reads
 from memory.ledger.models import Revision
 from memory.ledger.texts import live_text, sound_texts
+from memory.ledger.views import View, open_view
 from memory.text.comparison import Comparison, compare
 
 LARGEST_DIFF_BYTES = 1_000_000
 LARGEST_DIFF_LINES = 4000
-# A page that shows many diffs links to the rest.
-DIFFS_ON_A_PAGE = 20
+# A page that has many diffs loads the rest as they come into sight.
+DIFFS_AT_ONCE = 10
 _LONGEST_FOLD = 300
 
 
 @dataclass(frozen=True)
 class FileDiff:
-    old: Revision | None
-    new: Revision | None
+    old: Revision | None = None
+    new: Revision | None = None
     comparison: Comparison | None = None
     withheld: str = ""
     """Why there is no comparison."""
+    deferred: bool = False
     longest_fold = _LONGEST_FOLD
 
 
+def text_diff(old: bytes, new: bytes) -> FileDiff:
+    if max(len(old), len(new)) > LARGEST_DIFF_BYTES:
+        return FileDiff(
+            withheld=_("Texts above {limit:,} bytes are not compared here.").format(limit=LARGEST_DIFF_BYTES)
+        )
+    comparison = compare(old, new)
+    if sum(len(section.lines) for section in comparison.sections if not section.folded) > LARGEST_DIFF_LINES:
+        return FileDiff(
+            withheld=_("Diffs of more than {limit:,} lines are not shown here.").format(limit=LARGEST_DIFF_LINES)
+        )
+    return FileDiff(comparison=comparison)
+
+
+def file_diffs(pairs: Sequence[tuple[Revision | None, Revision | None]]) -> list[FileDiff]:
+    shown, later = pairs[:DIFFS_AT_ONCE], pairs[DIFFS_AT_ONCE:]
+    texts = sound_texts(r for pair in shown for r in pair if r and not r.deleted)
+    return [*(_file_diff(*pair, texts) for pair in shown), *(FileDiff(*pair, deferred=True) for pair in later)]
+
+
 def file_diff(old: Revision | None, new: Revision | None) -> FileDiff:
-    return _file_diff(old, new, {})
-
-
-def file_diffs(pairs: Sequence[tuple[Revision | None, Revision | None]]) -> list[FileDiff | None]:
-    """One for each pair; None past what a page shows."""
-    shown = pairs[:DIFFS_ON_A_PAGE]
-    texts = sound_texts(r for pair in shown for r in pair if r and not r.deleted and r.size <= LARGEST_DIFF_BYTES)
-    return [*(_file_diff(old, new, texts) for old, new in shown), *[None] * (len(pairs) - len(shown))]
+    return file_diffs([(old, new)])[0]
 
 
 def _file_diff(old: Revision | None, new: Revision | None, texts: dict[int, bytes]) -> FileDiff:
-    if any(revision and revision.size > LARGEST_DIFF_BYTES for revision in (old, new)):
-        return FileDiff(old, new, withheld=f"Texts above {LARGEST_DIFF_BYTES:,} bytes are not compared here.")
     try:
         # Asked again for a text that is missing, the ledger says why.
-        comparison = compare(*(texts[r.id] if r and r.id in texts else live_text(r) for r in (old, new)))
+        found = text_diff(*(texts[r.id] if r and r.id in texts else live_text(r) for r in (old, new)))
     except PastviewError as error:
-        return FileDiff(old, new, withheld=error.detail)
-    if sum(len(section.lines) for section in comparison.sections if not section.folded) > LARGEST_DIFF_LINES:
-        return FileDiff(old, new, withheld=f"Diffs of more than {LARGEST_DIFF_LINES:,} lines are not shown here.")
-    return FileDiff(old, new, comparison)
+        found = FileDiff(withheld=error.detail)
+    return replace(found, old=old, new=new)
 
 
-@store_page("files")
-def diff(page: StorePage) -> HttpResponse:
+@memory_screen
+def diff(page: StorePage, view: View, revision: Revision) -> HttpResponse:
     old, new = page.number("old"), page.number("new")
     if old is None or new is None:
         raise InvalidInput("Choose two versions to compare.")
-    with page.reading() as view:
-        revision = reads.find_holder(view, page.text("path"))
-        found = file_diff(reads.revision_at(view, revision, old), reads.revision_at(view, revision, new))
-        sides = [("From", old, found.old), ("To", new, found.new)]
-        return page.render("diff.html", revision=revision, diff=found, old=old, new=new, sides=sides)
+    found = file_diff(reads.revision_at(view, revision, old), reads.revision_at(view, revision, new))
+    sides = [(_("From"), old, found.old), (_("To"), new, found.new)]
+    return page.render("diff.html", revision=revision, diff=found, old=old, new=new, sides=sides)
+
+
+@screen("changes", timeless=True)
+def deferred_diff(page: StorePage) -> HttpResponse:
+    """By the revisions' ids, since a path can stand for two memories in one batch."""
+    ids = page.number("old"), page.number("new")
+    with open_view(page.store, page.caller) as view:
+        found = file_diff(*(None if key is None else reads.revision_by_id(view, key) for key in ids))
+    return page.render("deferred_diff.html", fragment="parts/diff.html", diff=found)

@@ -2,30 +2,38 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
 
 from console.errors import status_of
 from console.middleware import request_id
+from console.refusals import note_refusal
+from console.web.pages import Page
+from console.web.screens import PAGE_KEY
+from memory.access.roles import Source
 from memory.errors import Forbidden, NotFound, PastviewError
 
 _TITLES = {
-    "conflict": "That clashes with the current state",
-    "damaged": "This version is damaged",
-    "deleted": "Deleted at this version",
-    "forbidden": "Not allowed",
-    "forgotten": "This version was erased",
-    "invalid_input": "That input is not valid",
-    "limit_exceeded": "That is past a limit",
-    "not_found": "Not found",
-    "pruned": "This history is no longer kept",
-    "unavailable": "Not available right now",
+    "conflict": _("That clashes with the current state"),
+    "damaged": _("This version is damaged"),
+    "deleted": _("Deleted at this version"),
+    "forbidden": _("Not allowed"),
+    "forgotten": _("This version was erased"),
+    "invalid_input": _("That input is not valid"),
+    "limit_exceeded": _("That is past a limit"),
+    "not_found": _("Not found"),
+    "pruned": _("This history is no longer kept"),
+    "throttled": _("Too many attempts"),
+    "unavailable": _("Not available right now"),
 }
 
 
 def error_page(request: HttpRequest, error: PastviewError) -> HttpResponse:
     status = status_of(error)
+    page: Page | None = request.META.get(PAGE_KEY)
+    note_refusal(request, error, page.caller.actor if page else None, Source.CONSOLE)
     context = {
-        "page": request.META.get("pastview.page"),
-        "title": _TITLES.get(error.code, "Something went wrong"),
+        "page": page,
+        "title": _TITLES.get(error.code, _("Something went wrong")),
         "detail": error.detail,
         "nothing_changed": status < 500 or request.method == "GET",
         "request_id": request_id(request),

@@ -1,32 +1,69 @@
-"""The file browser."""
+"""The file browser, and the quick jump."""
+
+from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
+from django.utils.translation import gettext_lazy as _
 
-from console.downloads import zip_response
-from console.web.pages import PAGE_SIZE, StorePage, store_page
-from memory.ledger.reads import Folder, list_folder
-from memory.ledger.views import ViewRequest
+from console.exports.archive import zip_response
+from console.web.pages import PAGE_SIZE, StorePage
+from console.web.screens import screen
+from console.web.tree import tree_to
+from memory.errors import InvalidInput, LimitExceeded
+from memory.ledger import listing
+from memory.ledger.listing import Folder, ListStatus
+from memory.search.by_field import open_view_for, with_fields
+
+_JUMPS = 12
+_STATUSES = {
+    ListStatus.ACTIVE: _("Live"),
+    ListStatus.ANY: _("Live or deleted"),
+    ListStatus.DELETED: _("Deleted"),
+    ListStatus.LEGACY: _("Legacy"),
+    ListStatus.PROBLEM: _("With a problem"),
+}
 
 
-@store_page("files")
+@screen("files")
 def files(page: StorePage) -> HttpResponse:
-    prefix = page.text("prefix")
-    prefix = f"{prefix.removesuffix('/')}/" if prefix else ""
-    show_deleted = page.text("deleted") == "true"
+    prefix = f"{page.text('prefix').removesuffix('/')}/" if page.text("prefix") else ""
+    name, status, after = page.text("name").strip(), page.choice("status", _STATUSES), page.text("after")
+    fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
+    filtered = bool(name or fields or status not in (ListStatus.ACTIVE, ListStatus.ANY))
+    flat = filtered or page.choice("layout", ["folders", "list"]) == "list"
+    context: dict[str, Any] = {
+        "prefix": prefix,
+        "name": name,
+        "filtered": filtered,
+        "fields": [*fields, ""],
+        "statuses": _STATUSES,
+    }
+    try:
+        with open_view_for(fields, page.store, page.caller, page.view_request) as view:
+            context["tree"] = None if page.wants_fragment else tree_to(view, prefix)
+            if flat:
+                found = with_fields(listing.select_memories(view, prefix=prefix, status=status, name=name), fields)
+                listed = listing.list_revisions(found, after=after, limit=PAGE_SIZE)
+                context |= {"revisions": listed.items, "next": listed.next}
+            else:
+                deleted = status == ListStatus.ANY
+                entries = listing.list_folder(view, prefix, deleted=deleted, start=after, limit=PAGE_SIZE)
+                context["folders"] = [entry for entry in entries.items if isinstance(entry, Folder)]
+                context["revisions"] = [entry for entry in entries.items if not isinstance(entry, Folder)]
+                context["next"] = entries.next
+    except (InvalidInput, LimitExceeded) as refusal:
+        return page.render("files.html", fragment="parts/files_swap.html", error=refusal, **context)
+    return page.render("files.html", fragment="parts/files_swap.html", **context)
+
+
+@screen("files")
+def jump(page: StorePage) -> HttpResponse:
+    name = page.text("name").strip()
     with page.reading() as view:
-        listing = list_folder(view, prefix, deleted=show_deleted, after=page.text("after"), limit=2 * PAGE_SIZE)
-        return page.render(
-            "files.html",
-            view=view,
-            prefix=prefix,
-            show_deleted=show_deleted,
-            folders=[entry for entry in listing.items if isinstance(entry, Folder)],
-            revisions=[entry for entry in listing.items if not isinstance(entry, Folder)],
-            next=listing.next,
-        )
+        found = listing.best_named(listing.select_memories(view, name=name), name, limit=_JUMPS) if name else []
+    return page.render("parts/jumps.html", revisions=found, name=name)
 
 
-@store_page("files")
+@screen("files")
 def export(page: StorePage) -> HttpResponseBase:
-    request = ViewRequest(page.version, include_legacy=True)
-    return zip_response(page.store, request, by=page.caller, prefix=page.text("prefix"))
+    return zip_response(page.store, page.view_request, by=page.caller, prefix=page.text("prefix"))

@@ -1,49 +1,68 @@
-"""One memory: its content and its timeline."""
+"""One memory: its content, its timeline and its blame."""
 
 import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
-from console.web.markdown import render_markdown
-from console.web.pages import PAGE_SIZE, StorePage, store_page
+from console.web.markdown import rendered
+from console.web.pages import PAGE_SIZE, StorePage
+from console.web.screens import Screen, screen
+from console.web.tree import tree_to
 from memory.errors import NotFound, Pruned
 from memory.ledger import reads
+from memory.ledger.blame import blame
+from memory.ledger.models import Revision
+from memory.ledger.tags import tags_by_version
 from memory.ledger.texts import text_of
 from memory.ledger.timeline import carried_text, timeline
+from memory.ledger.tracing import trace_memory
+from memory.ledger.views import View
 from memory.text.fields import read_document
+from memory.text.phrases import Phrase
 
-_LARGEST_RENDERED = 300_000
+_BLAMED_LINES = 2000
 
 
-@store_page("files")
-def content(page: StorePage) -> HttpResponse:
-    path = page.text("path")
-    with page.reading() as view:
-        try:
-            revision = reads.find_holder(view, path)
-        except (NotFound, Pruned) as error:
-            whereabouts = reads.whereabouts(view, path)
-            status = 410 if isinstance(error, Pruned) else 404
-            return page.render("absent.html", status=status, path=path, error=error, whereabouts=whereabouts)
-        document = read_document(text_of(revision))
-        as_source = page.text("show") == "source" or revision.size > _LARGEST_RENDERED
-        return page.render(
-            "memory.html",
-            view=view,
-            revision=revision,
-            last_live=reads.last_live(view, revision) if revision.deleted else None,
-            document=document,
-            fields=[(key, _shown(value)) for key, value in document.fields.items()],
-            html=None if as_source else render_markdown(document.prose, path, lambda to: page.link("memory", path=to)),
-        )
+def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpResponse]) -> Screen:
+    """Where the viewed version lacks the path, the page says why."""
+
+    @wraps(view_function)
+    def wrapper(page: StorePage) -> HttpResponse:
+        path = page.text("path")
+        with page.reading() as view:
+            try:
+                revision = reads.find_holder(view, path)
+            except (NotFound, Pruned) as error:
+                return page.render("absent.html", error=error, path=path, whereabouts=reads.whereabouts(view, path))
+            return view_function(page, view, revision)
+
+    return screen("files")(wrapper)
+
+
+@memory_screen
+def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    document = read_document(text_of(revision))
+    return page.render(
+        "memory.html",
+        view=view,
+        revision=revision,
+        tree=tree_to(view, revision.path),
+        last_live=reads.last_live(view, revision) if revision.deleted else None,
+        document=document,
+        fields=[(key, _shown(value)) for key, value in document.fields.items()],
+        html=None if page.text("show") == "source" else rendered(page, document, revision.path),
+    )
 
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-@store_page("files")
+@screen("files")
 def raw(page: StorePage) -> HttpResponse:
     path, carried = page.text("path"), page.number("carried")
     with page.reading() as view:
@@ -53,9 +72,27 @@ def raw(page: StorePage) -> HttpResponse:
     return HttpResponse(text, content_type="application/octet-stream", headers={"Content-Disposition": disposition})
 
 
-@store_page("files")
-def history(page: StorePage) -> HttpResponse:
-    with page.reading() as view:
-        revision = reads.find_holder(view, page.text("path"))
-        moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
-        return page.render("history.html", view=view, revision=revision, moments=moments)
+@memory_screen
+def history(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    context: dict[str, Any] = {"revision": revision, "tree": tree_to(view, revision.path)}
+    if page.text("q").strip():
+        return page.render("history.html", step=trace_memory(view, revision, Phrase(page.text("q"))), **context)
+    moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
+    tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
+    return page.render("history.html", moments=moments, tags=tags, **context)
+
+
+@memory_screen
+def blame_page(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    runs, start = blame(view, revision), page.number("after") or 0
+    ages = sorted({run.revision.data_version for run in runs})
+    # From 0 for the oldest lines to 4 for the newest.
+    recency = {version: 4 - (len(ages) - 1 - index) * 5 // len(ages) for index, version in enumerate(ages)}
+    rows = []
+    for run in runs:
+        numbered = enumerate(run.lines, run.first_line)
+        if lines := [(number, line) for number, line in numbered if start < number <= start + _BLAMED_LINES]:
+            rows.append((run, lines, recency[run.revision.data_version]))
+    more = sum(len(run.lines) for run in runs) > start + _BLAMED_LINES
+    sample = "".join(line for run in runs[:20] for line in run.lines[:20])
+    return page.render("blame.html", revision=revision, rows=rows, sample=sample, next=more and start + _BLAMED_LINES)

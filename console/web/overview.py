@@ -1,48 +1,83 @@
-"""The list of stores, and how one store is doing."""
+"""How one store is doing."""
 
-from dataclasses import replace
-from typing import cast
+from dataclasses import dataclass, replace
 
-from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
-from console.web.pages import StorePage, store_page
-from memory.access.accounts import granted_store_ids
-from memory.ledger import reads
+from console.web.pages import StorePage, chosen
+from console.web.screens import screen
+from memory.ledger.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.ledger.alerts import list_alerts
+from memory.ledger.batches import count_newer, list_batches
 from memory.ledger.status import store_status
-from memory.ledger.stores import all_stores
+from memory.ledger.tags import tags_by_version
 from memory.search.embedder import embedder
-from memory.search.vectors import count_unembedded, refused_passages
+from memory.search.status import index_status
+from memory.search.vectors import refused_passages
 
-_RECENT_BATCHES = 8
-_RECENT_ALERTS = 3
-
-
-def stores(request: HttpRequest) -> HttpResponse:
-    granted = granted_store_ids(cast(User, request.user))
-    found = [store for store in all_stores() if None in granted or store.id in granted]
-    if len(found) == 1:
-        return redirect("overview", found[0].name)
-    return render(request, "stores.html", {"stores": found})
+_RECENT_BATCHES, _RECENT_ALERTS, _BUSIEST = 8, 3, 6
+_COUNTS = {Period.HOUR: 24, Period.DAY: 30, Period.WEEK: 52}
+_RANGES = {Period.HOUR: _("24 hours"), Period.DAY: _("30 days"), Period.WEEK: _("1 year")}
+_HEIGHT, _LEAST_HEIGHT = 1000, 20
 
 
-@store_page("overview")
+@dataclass(frozen=True)
+class Bar:
+    bucket: Bucket
+    segments: list[tuple[str, int, int]]
+    """Each one's op, top and height, in thousandths of the chart."""
+
+
+def _bar(bucket: Bucket, peak: int) -> Bar:
+    segments, top = [], _HEIGHT
+    for op, count in (("create", bucket.creates), ("update", bucket.updates), ("delete", bucket.deletes)):
+        if count:
+            height = max(_LEAST_HEIGHT, count * (_HEIGHT - 2 * _LEAST_HEIGHT) // peak)
+            segments.append((op, top := top - height, height))
+    return Bar(bucket, segments)
+
+
+@screen("overview")
 def overview(page: StorePage) -> HttpResponse:
     with page.reading() as view:
-        state = store_status(view)
+        period = chosen(page.request.GET, "period", Period) or fitting_period(view, _COUNTS)
+        buckets = activity(view, period, _COUNTS[period], timezone.get_current_timezone())
+        peak = max(bucket.changes for bucket in buckets)
+        state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items
         return page.render(
             "overview.html",
             view=view,
+            period=period,
+            ranges=_RANGES,
+            bars=[_bar(bucket, peak) for bucket in buckets],
+            ticks=[buckets[index * (len(buckets) - 1) // 3] for index in range(4)],
+            peak=peak,
+            busiest=most_changed(view, since=buckets[0].since, limit=_BUSIEST),
             alerts=list_alerts(page.store, page.caller, limit=_RECENT_ALERTS),
             state=replace(state, problems=[*state.problems, *refused_passages(view)]),
-            batches=reads.list_batches(view, limit=_RECENT_BATCHES).items,
-            unembedded=count_unembedded(view),
+            batches=batches,
+            tags=tags_by_version(view, [summary.batch.data_version for summary in batches]),
+            index=index_status(view),
             words_only=embedder.unavailable,
         )
 
 
-@store_page("overview")
+@screen("overview", timeless=True)
+def services(page: StorePage) -> HttpResponse:
+    with page.reading() as view:
+        return page.render("parts/services.html", index=index_status(view), words_only=embedder.unavailable)
+
+
+@screen("status", timeless=True)
 def health(page: StorePage) -> HttpResponse:
-    return page.render("parts/health.html")
+    """Polled by every page. `seen` is the head that the page was made at."""
+    seen, newer = page.number("seen") or 0, 0
+    if 0 < seen < page.health.head:
+        with page.reading() as view:
+            newer = count_newer(view, seen)
+    response = page.render("parts/health_swap.html", newer=newer, since=seen + 1)
+    if page.text("scanning") and page.store.first_scan_version is not None:
+        response["HX-Refresh"] = "true"
+    return response

@@ -1,100 +1,129 @@
-"""What every page of a store shares: the caller, the viewed version, and links that carry it."""
+"""What every page shares: the caller, the viewed version, and links that carry it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, cast
+from datetime import datetime
+from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
-from memory.access.accounts import user_caller
+from console.errors import status_of
 from memory.access.roles import Caller, Permission
-from memory.errors import InvalidInput
-from memory.ledger import reads
-from memory.ledger.alerts import visible_alerts
+from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
+from memory.ledger.batches import Place
 from memory.ledger.models import Store
-from memory.ledger.status import WatcherState, watcher_state
-from memory.ledger.stores import get_store
+from memory.ledger.progress import Underway
+from memory.ledger.status import WatcherState
 from memory.ledger.views import View, ViewRequest, open_view
 from memory.text.encoding import check_label
+from memory.text.versions import parse_time
 
 PAGE_SIZE = 100
-Screen = Callable[..., HttpResponseBase]
+FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
+"""Shown beside the form, which keeps what was typed."""
+Choice = TypeVar("Choice", bound=str)
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
     return cast(HtmxDetails, request.htmx)  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True)
-class Past:
-    """What the banner of a historical view shows."""
+def local_address(address: str) -> str:
+    """For an address to return to, which must not lead to another site."""
+    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, allowed_hosts=None) else "/"
 
-    version: int
-    partial: bool
-    older: int | None
-    newer: int | None
+
+def whole_number(given: QueryDict, name: str) -> int | None:
+    value = given.get(name, "").strip()
+    if value and not re.fullmatch("[0-9]{1,18}", value):
+        raise InvalidInput("{name} must be a whole number, not {value!r}.", name=name, value=value[:100])
+    return int(value) if value else None
+
+
+def chosen(given: QueryDict, name: str, choices: Iterable[Choice]) -> Choice | None:
+    value, known = given.get(name, ""), list(choices)
+    if value and value not in known:
+        raise InvalidInput("{name} must be one of {choices}.", name=name, choices=", ".join(known))
+    return next((choice for choice in known if choice == value), None)
 
 
 @dataclass
-class StorePage:
+class Page:
     request: HttpRequest
-    store: Store
     caller: Caller
     section: str
-    watcher: WatcherState
-    open_alerts: int
-    version: int | None = None
-    """The one in the URL; None in the present."""
-    past: Past | None = None
+    owns_server: bool
 
-    def text(self, name: str) -> str:
-        return check_label(self.request.GET.get(name, ""), what=name, limit=20_000)
+    @property
+    def user(self) -> User:
+        return cast(User, self.request.user)
 
-    def number(self, name: str) -> int | None:
-        value = self.text(name).strip()
-        if value and not re.fullmatch("[0-9]{1,18}", value):
-            raise InvalidInput(f"{name} must be a whole number, not {value!r}.")
-        return int(value) if value else None
+    @property
+    def own_store(self) -> Store | None:
+        return None
 
-    @contextmanager
-    def reading(self) -> Iterator[View]:
-        with open_view(self.store, self.caller, ViewRequest(self.version, include_legacy=True)) as view:
-            if self.version is not None:
-                self.past = Past(view.version, view.partial, *reads.neighbouring_versions(view))
-            yield view
+    @property
+    def store_id(self) -> int | None:
+        return self.own_store.id if self.own_store else None
 
     @property
     def may(self) -> dict[str, bool]:
         return {permission.name.lower(): self.caller.may(permission) for permission in Permission}
 
-    def link(self, name: str, *arguments: object, **query: object) -> str:
-        """Carries the viewed version, unless `query` gives another or an empty one."""
-        given = {
-            key: value for key, value in {"data_version": self.version, **query}.items() if value not in (None, "")
-        }
-        url = reverse(name, args=[self.store.name, *arguments])
-        return f"{url}?{urlencode(given, safe='/')}" if given else url
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
 
-    def render(self, template: str, *, fragment: str | None = None, status: int = 200, **context: Any) -> HttpResponse:
-        """The one place that chooses between a fragment and the whole page."""
+    @property
+    def wants_fragment(self) -> bool:
         details = htmx(self.request)
-        wants_fragment = details and not details.boosted and not details.history_restore_request
-        chosen = fragment if fragment and wants_fragment else template
-        return render(self.request, chosen, {"page": self, **context}, status=status)
+        return bool(details) and not details.boosted and not details.history_restore_request
 
-    def done(self, outcome: str, version: int) -> HttpResponse:
-        """After a write: show the new batch, which offers its undo."""
-        messages.success(self.request, outcome)
-        return HttpResponseRedirect(self.link("batch", version, data_version=None))
+    def text(self, name: str) -> str:
+        return check_label(self.request.GET.get(name, ""), what=name, limit=20_000)
+
+    def number(self, name: str) -> int | None:
+        return whole_number(self.request.GET, name)
+
+    def choice(self, name: str, choices: Iterable[Choice]) -> Choice:
+        """The first is the default."""
+        return chosen(self.request.GET, name, choices) or next(iter(choices))
+
+    def time(self, name: str) -> datetime | None:
+        """In the viewer's zone, unless it names one."""
+        moment = parse_time(self.text(name), timezone.get_current_timezone()) if self.text(name) else None
+        if moment and not 1 < moment.year < 9999:
+            raise InvalidInput("The year {year} is out of range.", year=moment.year)
+        return moment
+
+    def link(self, screen: str, *arguments: object, **query: object) -> str:
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        url = reverse(screen, args=arguments)
+        return f"{url}?{urlencode(given, safe='/', doseq=True)}" if given else url
+
+    def render(
+        self,
+        template: str,
+        *,
+        fragment: str | None = None,
+        status: int = 200,
+        error: PastviewError | None = None,
+        **context: Any,
+    ) -> HttpResponse:
+        """The one place that chooses between a fragment and the whole page."""
+        shown = fragment if fragment and self.wants_fragment else template
+        context |= {"page": self, "error": error}
+        return render(self.request, shown, context, status=status_of(error) if error else status)
 
     def go_to(self, screen: str, outcome: str) -> HttpResponse:
         """After work that made no batch."""
@@ -102,21 +131,51 @@ class StorePage:
         return HttpResponseRedirect(self.link(screen, data_version=None))
 
 
-def store_page(section: str) -> Callable[[Screen], Screen]:
-    """Calls the screen with a StorePage in place of the request and the store's name."""
+@dataclass(frozen=True)
+class Past:
+    """What the banner of a historical view shows."""
 
-    def decorate(screen: Screen) -> Screen:
-        @wraps(screen)
-        def wrapper(request: HttpRequest, store: str, **arguments: Any) -> HttpResponseBase:
-            found = get_store(store)
-            caller = user_caller(cast(User, request.user), found.id)
-            page = StorePage(
-                request, found, caller, section, watcher_state(found), visible_alerts(found, caller).count()
-            )
-            request.META["pastview.page"] = page
-            page.version = page.number("data_version")
-            return screen(page, **arguments)
+    version: int
+    moment: int
+    partial: bool
+    place: Place
+    tags: list[str]
 
-        return wrapper
 
-    return decorate
+@dataclass(frozen=True)
+class Health:
+    head: int
+    watcher: WatcherState
+    open_alerts: int
+    underway: list[Underway]
+
+
+@dataclass
+class StorePage(Page):
+    store: Store
+    health: Health
+    version: int | None = None
+    """The one in the URL; None in the present."""
+    past: Past | None = None
+
+    @property
+    def own_store(self) -> Store:
+        return self.store
+
+    @property
+    def view_request(self) -> ViewRequest:
+        return ViewRequest(self.version, include_legacy=True)
+
+    @contextmanager
+    def reading(self) -> Iterator[View]:
+        with open_view(self.store, self.caller, self.view_request) as view:
+            yield view
+
+    def link(self, screen: str, *arguments: object, **query: object) -> str:
+        """Carries the viewed version, unless `query` gives another or an empty one."""
+        return super().link(screen, self.store.name, *arguments, **{"data_version": self.version, **query})
+
+    def done(self, outcome: str, version: int) -> HttpResponse:
+        """After a write: show the new batch, which offers its revert."""
+        messages.success(self.request, outcome)
+        return HttpResponseRedirect(self.link("batch", version, data_version=None))

@@ -1,36 +1,35 @@
 """The prune preview, and the prune."""
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 
-from console.errors import status_of
-from console.web.pages import StorePage, store_page
+from console.web.pages import FORM_ERRORS, StorePage, chosen
+from console.web.screens import screen
 from memory.access.roles import Permission
-from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, StaleHead
+from memory.errors import InvalidInput, PastviewError, StaleHead
 from memory.ledger.pruning import Retention, Thinning, apply_prune, plan_prune
 
 
-@store_page("maintenance")
+@screen("settings", Permission.MANAGE, timeless=True)
 def prune(page: StorePage) -> HttpResponse:
-    page.caller.require(Permission.MANAGE)
-    thin, form = page.text("thin"), page.request.POST
-    if thin and thin not in list(Thinning):
-        raise InvalidInput(f"thin must be one of {', '.join(Thinning)}.")
-    retention = Retention(page.number("older_than_days"), page.number("keep"), Thinning(thin) if thin else None)
+    thin, form = chosen(page.request.GET, "thin", Thinning), page.request.POST
+    retention = Retention(page.number("older_than_days"), page.number("keep"), thin)
     plan = None if retention == Retention() else plan_prune(page.store, retention, by=page.caller)
     error: PastviewError | None = None
-    if plan and page.request.method == "POST":
+    if plan and page.posted:
         try:
             if form.get("plan") != plan.fingerprint:
                 raise StaleHead("The history changed after your preview, so nothing was pruned. This preview is fresh.")
             if form.get("name") != page.store.name:
-                raise InvalidInput(f"Nothing was pruned. To confirm, type the store's name: {page.store.name}")
+                raise InvalidInput(
+                    "Nothing was pruned. To confirm, type the store's name: {name}", name=page.store.name
+                )
             count = apply_prune(page.store, plan, by=page.caller, reason=form.get("reason", ""))
-            return page.go_to("maintenance", f"Old versions pruned: {count:,}.")
-        except (Conflict, InvalidInput, LimitExceeded) as refusal:
+            return page.go_to("maintenance", _("Old versions pruned: {count:,}.").format(count=count))
+        except FORM_ERRORS as refusal:
             error = refusal
     return page.render(
         "prune.html",
-        status=status_of(error) if error else 200,
         retention=retention,
         periods=list(Thinning),
         plan=plan,

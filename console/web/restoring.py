@@ -1,24 +1,22 @@
 """The restore preview, and the restore."""
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 
-from console.errors import status_of
 from console.web.diffs import file_diffs
-from console.web.pages import PAGE_SIZE, StorePage, store_page
-from console.web.tags import files_phrase
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.screens import screen
+from console.web.words import files_phrase, name_of
 from memory.access.roles import Permission
-from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, StaleHead
+from memory.errors import PastviewError, StaleHead
 from memory.ledger.alerts import close_alert, find_alert, restore_target
-from memory.ledger.reads import list_batches
+from memory.ledger.batches import list_batches
 from memory.ledger.restore import apply_restore
 from memory.ledger.restore_plan import Target, plan_restore, undoing_batch
 
-_LISTED_CHANGES = 10 * PAGE_SIZE
 
-
-@store_page("files")
+@screen("files", Permission.RESTORE, timeless=True)
 def restore(page: StorePage) -> HttpResponse:
-    page.caller.require(Permission.RESTORE)
     undo, alert_id = page.number("undo"), page.number("alert")
     version, prefix = page.number("to"), page.text("prefix") or None
     alert = None if alert_id is None else find_alert(page.store, page.caller, alert_id)
@@ -35,7 +33,7 @@ def restore(page: StorePage) -> HttpResponse:
     form = page.request.POST
     plan = plan_restore(page.store, target, by=page.caller)
     error: PastviewError | None = None
-    if page.request.method == "POST" and plan.changes:
+    if page.posted and plan.changes:
         try:
             # If the head has moved, the restore goes on only if the new plan is the one that was shown.
             if form.get("plan") != plan.fingerprint:
@@ -43,21 +41,21 @@ def restore(page: StorePage) -> HttpResponse:
             restored = apply_restore(page.store, plan, by=page.caller, reason=form.get("reason", ""))
             if alert:
                 close_alert(alert, by=page.caller, restored_version=restored)
-            return page.done(f"Restored {files_phrase(len(plan.changes))}.", restored)
-        except (Conflict, InvalidInput, LimitExceeded) as refusal:
+            return page.done(_("Restored {files}.").format(files=files_phrase(len(plan.changes))), restored)
+        except FORM_ERRORS as refusal:
             error, plan = refusal, plan_restore(page.store, target, by=page.caller)
-    listed = plan.changes[:_LISTED_CHANGES]
+    start = page.number("after") or 0
+    listed = plan.changes[start : start + PAGE_SIZE]
     rows = list(zip(listed, file_diffs([(change.now, change.then) for change in listed]), strict=True))
     return page.render(
         "restore.html",
-        status=status_of(error) if error else 200,
         target=target,
         undo=undo,
         plan=plan,
         rows=rows,
-        unlisted=len(plan.changes) - len(rows),
+        next=start + PAGE_SIZE if start + PAGE_SIZE < len(plan.changes) else None,
         deletes=sum(change.then is None for change in plan.changes),
         alert=alert,
-        reason=form.get("reason", f"Alert: {alert.get_kind_display().lower()}" if alert else ""),
+        reason=form.get("reason", _("Alert: {kind}").format(kind=name_of(alert.kind, "alert")) if alert else ""),
         error=error,
     )

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from console.errors import status_of
-from console.web.pages import StorePage, store_page
+from console.web.pages import StorePage
+from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
 from memory.ledger.views import PRESENT, ViewRequest
@@ -18,9 +21,16 @@ from memory.search.query import Results, SearchMode, search
 from memory.search.vector_rows import replaced_passages, set_history_vectors
 
 _HITS = 20
-_MODES = {SearchMode.HYBRID: "Words and meaning", SearchMode.WORDS: "Words", SearchMode.VECTOR: "Meaning"}
-_STATUSES = {Status.ACTIVE: "Live", Status.DELETED: "Deleted", Status.ANY: "Live or deleted"}
-Choice = TypeVar("Choice", SearchMode, Status)
+_MODES = {
+    SearchMode.HYBRID: gettext_lazy("Words and meaning"),
+    SearchMode.WORDS: gettext_lazy("Words"),
+    SearchMode.VECTOR: gettext_lazy("Meaning"),
+}
+_STATUSES = {
+    Status.ACTIVE: gettext_lazy("Live"),
+    Status.DELETED: gettext_lazy("Deleted"),
+    Status.ANY: gettext_lazy("Live or deleted"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,10 @@ class Row:
     """The same memory's place in the list beside this one."""
 
 
-@store_page("search")
+@screen("search")
 def search_page(page: StorePage) -> HttpResponse:
     query, offset = page.text("q"), page.number("after") or 0
-    mode, status = _chosen(page, "mode", _MODES), _chosen(page, "status", _STATUSES)
+    mode, status = page.choice("mode", _MODES), page.choice("status", _STATUSES)
     fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
     with page.reading() as view:
         pinned = ViewRequest(view.version, include_legacy=True)
@@ -65,27 +75,19 @@ def search_page(page: StorePage) -> HttpResponse:
     )
 
 
-def _chosen(page: StorePage, name: str, choices: dict[Choice, str]) -> Choice:
-    """The first is the default."""
-    for choice in choices:
-        if page.text(name) in ("", choice):
-            return choice
-    raise InvalidInput(f"{name} must be one of {', '.join(choices)}.")
-
-
 def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
     ranks = {hit.revision.memory_id: rank for rank, hit in enumerate(other.hits if other else [], offset + 1)}
     return [Row(hit, rank, ranks.get(hit.revision.memory_id)) for rank, hit in enumerate(results.hits, offset + 1)]
 
 
-@store_page("maintenance")
+@screen("settings", Permission.MANAGE, timeless=True)
 def history_vectors(page: StorePage) -> HttpResponse:
-    page.caller.require(Permission.MANAGE)
-    if page.request.method != "POST":
+    if not page.posted:
         passages = replaced_passages(page.store).count()
         return page.render("history_vectors.html", passages=passages, words_only=embedder.unavailable)
     keep = page.request.POST.get("keep")
     if keep not in ("true", "false"):
         raise InvalidInput("keep must be true or false.")
     set_history_vectors(page.store, keep == "true", by=page.caller)
-    return page.go_to("maintenance", f"The store {'keeps' if keep == 'true' else 'does not keep'} history vectors.")
+    kept, dropped = _("The store keeps history vectors."), _("The store does not keep history vectors.")
+    return page.go_to("maintenance", kept if keep == "true" else dropped)

@@ -1,5 +1,6 @@
 """A small client for one store's routes, over any httpx-like transport."""
 
+from copy import copy
 from urllib.parse import quote
 
 
@@ -39,6 +40,16 @@ class StoreApi:
 
     def post(self, route, headers=None, **body):
         return self.http.post(self.base + route, json=body, headers=self.headers | (headers or {}))
+
+    def delete(self, route):
+        return self.http.delete(self.base + route, headers=self.headers)
+
+    @property
+    def server(self):
+        """The same token, at the routes that belong to no store."""
+        other = copy(self)
+        other.base = "/api/v1"
+        return other
 
     def commit(self, *changes, **more):
         return ok(self.post("/batches", changes=changes, **more))["data_version"]

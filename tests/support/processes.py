@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,11 @@ from tests.support.api import StoreApi
 
 # CI points this at a wheel that is installed outside the checkout.
 COMMAND = os.environ.get("PASTVIEW_TEST_COMMAND") or str(Path(sys.executable).with_name("pastview"))
+
+
+def find_browser():
+    names = [os.environ.get("PASTVIEW_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def eventually(condition, seconds=60, pause=0.05):
@@ -77,9 +83,15 @@ class Home:
         self.env = {**os.environ, "PASTVIEW_HOME": str(path), "PASTVIEW_EMBEDDER": "none", **variables}
         self.env.pop("DJANGO_SETTINGS_MODULE", None)
 
-    def run(self, *arguments, status=0):
+    def run(self, *arguments, status=0, typed=""):
         result = subprocess.run(
-            [COMMAND, *map(str, arguments)], env=self.env, cwd="/", capture_output=True, text=True, timeout=300
+            [COMMAND, *map(str, arguments)],
+            env=self.env,
+            cwd="/",
+            capture_output=True,
+            text=True,
+            timeout=300,
+            input=typed,
         )
         assert result.returncode == status, result.stdout + result.stderr
         assert "Traceback" not in result.stderr

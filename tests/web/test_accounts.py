@@ -4,6 +4,7 @@ from django.test import Client
 from memory.access import accounts
 from memory.access.models import AuditEntry
 from memory.limits import LIMITS
+from tests.support.pages import shown
 
 ACCOUNT = {"username": "ada", "password1": "correct horse", "password2": "correct horse"}
 
@@ -27,6 +28,7 @@ def test_a_login_returns_only_to_this_site_and_is_audited(owner, client):
     actions = list(AuditEntry.objects.order_by("sequence").values_list("action", flat=True))
     assert actions == ["user.login_failed", "user.login", "user.login"]
     client.post("/logout")
+    assert AuditEntry.objects.latest("sequence").action == "user.logout"
     assert client.get("/").url.startswith("/login")
 
 
@@ -53,3 +55,13 @@ def test_a_write_needs_the_csrf_token(bench, owner):
     strict.cookies = owner.cookies
     assert strict.post(f"/stores/{bench.name}/delete?path=a.md", {"reason": "r"}).status_code == 403
     assert bench.read("a.md") == "a"
+
+
+def test_changing_the_password_needs_the_old_one_and_ends_other_logins(owner, client):
+    client.force_login(User.objects.get())
+    form = {"old": "correct horse", "new": "battery staple", "again": "battery staple"}
+    for wrong, cause in [({"old": "x"}, "is wrong"), ({"again": "x"}, "differ"), ({"new": "1", "again": "1"}, "short")]:
+        assert cause in shown(owner.post("/account", form | wrong), 422)
+    assert "password is changed" in shown(owner.post("/account", form, follow=True))
+    assert client.get("/account").url.startswith("/login")
+    assert User.objects.get().check_password("battery staple")

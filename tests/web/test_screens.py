@@ -1,51 +1,14 @@
 import html
 import re
 import shutil
-from urllib.parse import urlencode
+from itertools import product
 
 import pytest
 
-from console.web.urls import store_patterns
 from memory.text.encoding import sha256
 from tests.support import base_format
 from tests.support.api import delete, put, rename
-
-
-def url(bench, screen, **query):
-    return f"/stores/{bench.name}/{screen}?{urlencode(query)}"
-
-
-def shown(response, status=200):
-    assert response.status_code == status
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", response.text.partition("<body>")[2])).split())
-
-
-def plan_of(response):
-    return re.search(r'name="plan" value="(\w+)"', response.text).group(1)
-
-
-def test_every_screen_as_every_role_and_as_nobody(bench, make_bench, log_in, client):
-    bench.put("a.md", "a long text " * 50)
-    version = bench.put("a.md", "a")
-    [alert] = bench.alerts()
-    everyone = {"viewer", "agent", "reviewer", "owner"}
-    for_owners = ["restore", "dismiss", "maintenance", "upgrade", "mode", "verify", "directory", "prune"]
-    for_owners += ["history_vectors"]
-    allowed = {"delete": {"agent", "owner"}} | {name: {"owner"} for name in for_owners}
-    clients = {role: log_in(role, bench.store.id) for role in everyone}
-    clients["stranger"] = log_in("owner", make_bench().store.id)
-    for pattern in store_patterns:
-        screen = str(pattern.pattern).replace("<int:version>", str(version)).replace("<int:alert_id>", str(alert["id"]))
-        address = url(
-            bench, screen, path="a.md", old=1, new=version, to=1, q="a", mode="observe" if screen == "mode" else "words"
-        )
-        assert client.get(address).url.startswith("/login")
-        for who, browser in clients.items():
-            expected = 200 if who in allowed.get(pattern.name, everyone) else 403
-            assert browser.get(address, follow=True).status_code == expected, (screen, who)
-            if expected == 403:
-                assert browser.post(address, {"reason": "r", "sha256": sha256(b"a")}).status_code == 403
-    assert (bench.head(), bench.alerts()) == (version, [alert])
+from tests.support.pages import plan_of, shown, url
 
 
 def test_no_link_is_broken_whatever_the_names(make_bench, owner):
@@ -55,18 +18,28 @@ def test_no_link_is_broken_whatever_the_names(make_bench, owner):
     bench.commit(rename(odd, "b.md"), delete("gone.md"))
     bench.save("carried.md", base_format.with_history("1", "2"))
     bench.scan()
-    seen, queue = set(), [url(bench, ""), url(bench, "files", deleted="true")]
+    seen, queue = (
+        set(),
+        [
+            url(bench, ""),
+            url(bench, "files", status="any"),
+            url(bench, "phrase", q="one"),
+            url(bench, "report", q="one"),
+        ],
+    )
     while queue:
         address = queue.pop()
         response = owner.get(address)
-        stepped_in_time = "/memory?" in address or "/history?" in address or "/diff?" in address
+        stepped_in_time = re.search(r"/(memory|history|diff|blame)\?", address)
         assert response.status_code == 200 or (stepped_in_time and response.status_code in (404, 410)), address
         if response.streaming:
             continue
         page = re.sub(r'(?s)<aside class="past".*?</aside>', "", response.text)
-        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/stores/[^"]*)"', page)):
-            if link not in seen:
-                seen.add(link)
+        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/(?:stores|server)/[^"]*)"', page)):
+            # Once in the present and once in the past, where the version is only carried along.
+            kind = link if re.search(r"/(memory|raw|blame)\?", link) else re.sub(r"data_version=\d+", "past", link)
+            if kind not in seen and "/travel" not in link:
+                seen.add(kind)
                 queue.append(link)
     assert len(seen) > 100
 
@@ -75,7 +48,7 @@ def test_the_browser_shows_deleted_files_only_when_asked(bench, owner):
     then = bench.commit(put("kept.md", "x"), put("dir/gone.md", "x"))
     bench.commit(delete("dir/gone.md"))
     assert "dir/" not in shown(owner.get(url(bench, "files")))
-    assert "gone.md deleted" in shown(owner.get(url(bench, "files", prefix="dir/", deleted="true")))
+    assert "gone.md deleted" in shown(owner.get(url(bench, "files", prefix="dir/", status="any")))
     assert "dir/ 1 file" in shown(owner.get(url(bench, "files", data_version=then)))
 
 
@@ -85,7 +58,7 @@ def test_a_long_folder_is_paged(bench, owner, monkeypatch):
     names, query = [], "?"
     while query:
         page = owner.get(f"/stores/{bench.name}/files{html.unescape(query)}").text
-        names += re.findall(r'data-row href="[^"]*">([^<]*)', page)
+        names += re.findall(r'data-row href="[^"]*"><span[^>]*></span>([^<]*)', page)
         query = "".join(re.findall(r'href="(\?after=[^"]*)"', page))
     assert names == ["a/", "b/", "c/", "0.md", "z.md"]
 
@@ -97,9 +70,23 @@ def test_memory_text_stays_text(bench, owner):
     version = bench.commit(
         put("d/<b>.md", f'{attack}\n\n<!-- MEMORY_FIELDS\n{{"<b>": "<script>"}}\n-->'), message=attack
     )
-    for screen in ("memory", "history", "diff", "search", f"changes/{version}", "restore", "delete", ""):
-        response = owner.get(url(bench, screen, path="d/<b>.md", old=1, new=version, to=1, q="alert script"))
-        main = response.text.partition("<main")[2]
+    screens = ["memory", "history", "blame", "diff", "search", "changes", f"changes/{version}", "compare", "phrase"]
+    screens += [
+        f"changes/{version}/revert",
+        "restore",
+        "delete",
+        "rename",
+        "edit",
+        "report",
+        "audit",
+        "files",
+        "jump",
+        "",
+    ]
+    for screen, layout in product(screens, ["", "split"]):
+        query = {"old": 1, "new": version, "to": 1, "q": "<script>", "name": "<b>", "diff": layout}
+        response = owner.get(url(bench, screen, path="d/<b>.md", **query))
+        main = response.text.rpartition("<body>")[2].rpartition("</header>")[2]
         assert response.status_code == 200
         assert not re.search('<script|<img|<b>|href="javascript', main), screen
         assert "default-src 'none'" in response["Content-Security-Policy"]
@@ -119,7 +106,7 @@ def test_absence_is_explained(bench, owner):
 def test_a_diff_reveals_what_cannot_be_seen(bench, owner):
     old, new = bench.put("a.md", "a b\nc\n"), bench.put("a.md", "a  b\nc\u200b\r\n")
     page = shown(owner.get(url(bench, "diff", path="a.md", old=old, new=new)))
-    assert "·" in page.partition("added")[2]
+    assert "·" in page.partition("+added")[2]
     assert "U+200BCR" in page
     assert "identical" in shown(owner.get(url(bench, "diff", path="a.md", old=new, new=new)))
 

@@ -1,0 +1,158 @@
+"""Template tags and filters."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from console.web.lines import source_line, split_rows, unified_rows
+from console.web.navigation import section_tabs, sections
+from console.web.pages import Page
+from console.web.words import NAMES, files_phrase, local, name_of
+from memory.access.audit import Action
+from memory.access.roles import ActorKind, Source
+from memory.ledger.models import Batch
+from memory.text import versions
+from memory.text.comparison import Comparison
+from memory.text.paths import folders_of
+from memory.text.terms import mark_matches
+
+register = template.Library()
+
+_NEIGHBOURS = 4
+_KANA, _HANGUL, _HAN = (re.compile(f"[{r}]") for r in ("\u3040-\u30ff", "\uac00-\ud7af", "\u4e00-\u9fff"))
+
+
+register.filter(files_phrase)
+register.filter(local)
+register.filter("named", name_of)
+register.filter(sections)
+register.filter(section_tabs)
+register.filter(source_line)
+register.filter(unified_rows)
+register.filter(split_rows)
+register.filter("shell_word", shlex.quote)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, screen: str, *arguments: object, **query: object) -> str:
+    page: Page = context["page"]
+    return page.link(screen, *arguments, **query)
+
+
+@register.filter
+def names(kind: str) -> Any:
+    return NAMES[kind].items()
+
+
+@register.filter
+def lookup(mapping: dict[Any, Any] | str, key: Any) -> Any:
+    """A variable that the page lacks arrives as an empty string."""
+    return mapping.get(key) if isinstance(mapping, dict) else None
+
+
+@register.filter
+def as_time(moment: int | datetime) -> datetime:
+    """In the viewer's zone."""
+    return timezone.localtime(versions.to_time(moment) if isinstance(moment, int) else moment)
+
+
+@register.filter
+def iso(moment: int | datetime) -> str:
+    return versions.to_iso(moment if isinstance(moment, int) else versions.from_time(moment))
+
+
+@register.filter
+def when(moment: int | datetime, parts: str = "%Y-%m-%d %H:%M:%S") -> SafeString:
+    """The zone is given as an offset, since names such as CST stand for several."""
+    time = as_time(moment)
+    sign, hours, minutes = (f"{time:%z}"[part] for part in (slice(1), slice(1, 3), slice(3, 5)))
+    zone = f"UTC{sign}{int(hours)}:{minutes}".removesuffix(":00").removesuffix("+0")
+    return format_html(
+        '<time datetime="{}">{} <span class="zone">{}</span></time>', iso(moment), f"{time:{parts}}", zone
+    )
+
+
+@register.filter
+def clock(moment: int | datetime) -> SafeString:
+    return when(moment, "%H:%M:%S")
+
+
+@register.filter
+def for_input(moment: int | datetime | None) -> str:
+    return f"{as_time(moment):%Y-%m-%dT%H:%M:%S}" if moment else ""
+
+
+@register.filter
+def message_of(batch: Batch) -> str:
+    if batch.action == Action.FIRST_SCAN:
+        return _("Imported from history blocks") if batch.source == Source.IMPORT else _("First scan")
+    if batch.action == Action.UPGRADE:
+        return _("Upgrade legacy files")
+    fallback = _("Changed on disk") if batch.actor_kind == ActorKind.OUTSIDE else _("No message")
+    return Truncator(batch.message.strip().partition("\n")[0]).chars(140) or fallback
+
+
+@register.filter
+def byline(batch: Batch) -> SafeString:
+    return format_html(
+        _("<strong>{actor}</strong> via {source}"), actor=batch.actor, source=name_of(batch.source, "source")
+    )
+
+
+@register.filter
+def basename(path: str) -> str:
+    return path.removesuffix("/").rpartition("/")[2]
+
+
+@register.filter
+def below(path: str, prefix: str) -> str:
+    return path.removeprefix(prefix)
+
+
+@register.filter
+def crumbs(path: str) -> list[str]:
+    """The folders above a file or a folder, as prefixes."""
+    return [f"{folder}/" for folder in folders_of(path.removesuffix("/"))]
+
+
+@register.filter
+def language(text: str) -> str:
+    """Browsers choose Han glyphs by the `lang` attribute."""
+    scripts = ((_KANA, "ja"), (_HANGUL, "ko"), (_HAN, "zh-Hans"))
+    return next((code for script, code in scripts if script.search(text[:2000])), "en")
+
+
+@register.filter
+def highlight(text: str, query: str) -> SafeString:
+    return _marked(mark_matches(text, query))
+
+
+@register.filter
+def highlight_words(text: str, words: str | None) -> SafeString:
+    pattern = "|".join(map(re.escape, sorted((words or "").split(), key=len, reverse=True)))
+    parts = re.split(f"({pattern})", text, flags=re.IGNORECASE) if pattern else [text]
+    return _marked((part, index % 2 == 1) for index, part in enumerate(parts))
+
+
+def _marked(spans: Iterable[tuple[str, bool]]) -> SafeString:
+    return format_html_join("", "{}", ([format_html("<mark>{}</mark>", part) if hit else part] for part, hit in spans))
+
+
+@register.filter
+def diff_language(comparison: Comparison) -> str:
+    return language("".join(line.text for section in comparison.sections[:3] for line in section.lines[:30]))
+
+
+@register.filter
+def around(items: list[Any], middle: Any) -> list[Any]:
+    index = items.index(middle)
+    return items[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]

@@ -1,0 +1,51 @@
+"""Renaming and deleting a memory."""
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+
+from console.web.diffs import file_diff
+from console.web.pages import FORM_ERRORS, StorePage
+from console.web.screens import screen
+from memory.access.roles import Permission
+from memory.errors import Conflict, InvalidInput, PastviewError
+from memory.ledger import reads
+from memory.ledger.writes import Change, check_reason, write_batch
+
+
+def _write(page: StorePage, change: Change) -> int:
+    return write_batch(page.store, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
+
+
+@screen("files", Permission.WRITE, timeless=True)
+def rename(page: StorePage) -> HttpResponse:
+    path, form, error = page.text("path"), page.request.POST, None
+    to = form.get("to", path)
+    if page.posted:
+        try:
+            if to == path:
+                raise InvalidInput("The new path is the same as the old one.")
+            version = _write(page, Change("rename", path, to=to, expected_sha256=form.get("sha256", "")))
+            return page.done(_("Renamed {path} to {to}.").format(path=path, to=to), version)
+        except FORM_ERRORS as refusal:
+            error = refusal
+    with page.reading() as view:
+        revision = reads.find_memory(view, path)
+    return page.render("rename.html", error=error, revision=revision, to=to, reason=form.get("reason", ""))
+
+
+@screen("files", Permission.WRITE, timeless=True)
+def delete(page: StorePage) -> HttpResponse:
+    path, form = page.text("path"), page.request.POST
+    error: PastviewError | None = None
+    if page.posted:
+        try:
+            version = _write(page, Change("delete", path, expected_sha256=form.get("sha256", "")))
+            return page.done(_("Deleted {path}.").format(path=path), version)
+        except Conflict as refusal:
+            error = Conflict("Nothing was deleted, and this preview is fresh. {cause}", cause=refusal.detail)
+        except FORM_ERRORS as refusal:
+            error = refusal
+    with page.reading() as view:
+        revision = reads.find_holder(view, path)
+        diff = file_diff(revision, None)
+    return page.render("delete.html", error=error, revision=revision, diff=diff, reason=form.get("reason", ""))

@@ -1,0 +1,67 @@
+"""The list of stores, adding one, and a store's own settings."""
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+
+from console.refusals import note_refusal
+from console.web.pages import FORM_ERRORS, Page, StorePage, chosen
+from console.web.screens import screen, user_screen
+from memory.access.accounts import granted_store_ids
+from memory.access.roles import Permission
+from memory.errors import Forbidden
+from memory.ledger.models import Mode, Store
+from memory.ledger.status import watcher_state
+from memory.ledger.stores import add_allowed_store, all_stores, configure_store
+
+
+def _granted(page: Page) -> list[Store]:
+    granted = granted_store_ids(page.user)
+    return [store for store in all_stores() if None in granted or store.id in granted]
+
+
+@user_screen("stores")
+def start(page: Page) -> HttpResponse:
+    found = _granted(page)
+    return redirect("overview", found[0].name) if len(found) == 1 else redirect("all_stores")
+
+
+@user_screen("stores")
+def stores(page: Page) -> HttpResponse:
+    return page.render("stores.html", stores=[(store, watcher_state(store)) for store in _granted(page)])
+
+
+@screen("stores", Permission.ADMINISTER, timeless=True)
+def add(page: Page) -> HttpResponse:
+    form, error = page.request.POST, None
+    if page.posted:
+        try:
+            name, mode = form.get("name", "").strip() or None, chosen(form, "mode", Mode)
+            store = add_allowed_store(form.get("root", "").strip(), by=page.caller, name=name, mode=mode)
+            return redirect("overview", store.name)
+        except (*FORM_ERRORS, Forbidden) as refusal:
+            note_refusal(page.request, refusal, page.caller.actor, page.caller.source)
+            error = refusal
+    return page.render("add_store.html", error=error, roots=settings.STORE_ROOTS, form=form)
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def store_settings(page: StorePage) -> HttpResponse:
+    store, form, error = page.store, page.request.POST, None
+    patterns, excludes, skip = store.patterns, store.excludes, store.skip_repositories
+    if page.posted:
+        patterns, excludes = (_lines(form.get(name, "")) for name in ("patterns", "excludes"))
+        skip = "skip_repositories" in form
+        try:
+            configure_store(store, by=page.caller, patterns=patterns, excludes=excludes, skip_repositories=skip)
+            return page.go_to("settings", _("The settings are saved."))
+        except FORM_ERRORS as refusal:
+            error = refusal
+    return page.render(
+        "settings.html", error=error, patterns="\n".join(patterns), excludes="\n".join(excludes), skip=skip
+    )
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]

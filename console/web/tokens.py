@@ -1,0 +1,50 @@
+"""The tokens of a store, or of the whole server."""
+
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, Page, chosen, whole_number
+from console.web.screens import screen
+from memory.access.roles import Permission, Role
+from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
+from memory.ledger.pages import page_of
+from memory.ledger.stores import get_store, store_names
+
+
+@screen("settings", Permission.ADMINISTER, timeless=True)
+def tokens(page: Page) -> HttpResponse:
+    form, error, secret = page.request.POST, None, None
+    try:
+        if (revoked := whole_number(form, "revoke")) is not None:
+            token = revoke_token(revoked, by=page.caller, store_id=page.store_id)
+            return page.go_to("tokens", _("The token {name} is revoked.").format(name=token.name))
+        # Shown in this answer alone: a redirect would have to keep it in the session.
+        secret = _create(page) if page.posted else None
+    except FORM_ERRORS as refusal:
+        error = refusal
+    known = list_tokens(by=page.caller, store_id=page.store_id).reverse()
+    known = known.filter(id__lt=before) if (before := page.number("after")) else known
+    found, names = page_of(known[: PAGE_SIZE + 1], PAGE_SIZE, lambda token: token.id), store_names()
+    return page.render(
+        "tokens.html",
+        error=error,
+        secret=secret,
+        form=form if error else {"role": Role.AGENT, "days": "90"},
+        rows=[(token, names.get(token.store_id)) for token in found.items],
+        next=found.next,
+        stores=sorted(names.values()),
+        now=timezone.now(),
+    )
+
+
+def _create(page: Page) -> str:
+    form = page.request.POST
+    return create_token(
+        form.get("name", "").strip(),
+        role=chosen(form, "role", Role) or Role.VIEWER,
+        by=page.caller,
+        store_id=page.store_id or (get_store(form["store"]).id if form.get("store") else None),
+        prefix=form.get("prefix", "").strip(),
+        expires_at=expiry_after(whole_number(form, "days")),
+    )

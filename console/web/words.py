@@ -1,0 +1,116 @@
+"""The domain's names and sentences, in the viewer's language."""
+
+from typing import Any
+
+from django.utils.translation import gettext, ngettext, pgettext_lazy
+from django.utils.translation import gettext_lazy as _
+
+from memory.access.audit import Action
+from memory.ledger.models import AlertKind
+from memory.ledger.progress import Work
+from memory.sentences import translated
+
+NAMES: dict[str, dict[str, Any]] = {
+    "op": {
+        "create": pgettext_lazy("change", "create"),
+        "update": pgettext_lazy("change", "update"),
+        "delete": pgettext_lazy("change", "delete"),
+        "rename": pgettext_lazy("change", "rename"),
+        "legacy": _("legacy"),
+        "unknown": _("not known before"),
+    },
+    "erasure": {"pruned": _("pruned"), "forgotten": _("forgotten")},
+    "role": {"viewer": _("viewer"), "agent": _("agent"), "reviewer": _("reviewer"), "owner": _("owner")},
+    "mode": {"inline": _("inline"), "observe": _("observe")},
+    "period": {"hour": _("hour"), "day": _("day"), "week": _("week"), "month": _("month")},
+    "source": {
+        "api": _("api"),
+        "console": _("console"),
+        "command": _("command"),
+        "watcher": _("watcher"),
+        "scan": _("scan"),
+        "import": _("import"),
+    },
+    "watcher": {
+        "watching": _("Watching"),
+        "polling": _("Polling"),
+        "root_missing": _("Directory missing"),
+        "stopped": _("Not watching"),
+    },
+    "event": {
+        "appeared": _("appeared"),
+        "present": _("present by then"),
+        "vanished": _("vanished"),
+        "absent": _("gone by then"),
+    },
+    "problem": {
+        "root": _("missing"),
+        "pending": _("write pending"),
+        "skipped": _("not tracked"),
+        "content": _("malformed"),
+        "embedding": _("not embedded"),
+    },
+    "work": {
+        Work.SCAN: _("Scanning"),
+        Work.UPGRADE: _("Upgrading"),
+        Work.REWRITE: _("Writing files"),
+        Work.VERIFY: _("Verifying"),
+        Work.PRUNE: _("Pruning"),
+        Work.EXPORT: _("Exporting"),
+    },
+    "alert": {
+        AlertKind.MASS_DELETE: _("Many memories were deleted"),
+        AlertKind.TEXT_LOSS: _("Most of a text was lost"),
+        AlertKind.OVERWRITTEN: _("A newer version was overwritten"),
+        AlertKind.EDITED_WHILE_DELETED: _("A deleted memory was edited"),
+        AlertKind.ROOT_MISSING: _("The directory is missing"),
+    },
+    "action": {
+        Action.WRITE: _("Wrote"),
+        Action.OUTSIDE_EDIT: _("Changed on disk"),
+        Action.RESTORE: _("Restored"),
+        Action.REVERT: _("Reverted a batch"),
+        Action.UPGRADE: _("Upgraded legacy files"),
+        Action.IMPORT: _("Imported"),
+        Action.EXPORT: _("Exported files"),
+        Action.REPORT: _("Exported a report"),
+        Action.PRUNE: _("Pruned"),
+        Action.TAG_CREATE: _("Created a tag"),
+        Action.TAG_DELETE: _("Deleted a tag"),
+        Action.ALERT_CLOSE: _("Closed an alert"),
+        Action.FIRST_SCAN: _("First scan"),
+        Action.STORE_ADD: _("Added the store"),
+        Action.STORE_SET: _("Changed settings"),
+        Action.STORE_MODE: _("Switched the mode"),
+        Action.STORE_REMOVE: _("Removed the store"),
+        Action.STORE_REPAIR: _("Repaired the store"),
+        Action.STORE_REWRITE: _("Wrote the directory again"),
+        Action.STORE_CONFIRM_ROOT: _("Confirmed a lost directory"),
+        Action.BACKUP: _("Made a backup"),
+        Action.RECOVER: _("Recovered a backup"),
+        Action.TOKEN_CREATE: _("Created a token"),
+        Action.TOKEN_REVOKE: _("Revoked a token"),
+        Action.USER_CREATE: _("Created a user"),
+        Action.USER_DELETE: _("Deleted a user"),
+        Action.USER_PASSWORD: _("Changed a password"),
+        Action.ROLE_SET: _("Set a role"),
+        Action.LOGIN: _("Logged in"),
+        Action.LOGIN_FAILED: _("Failed to log in"),
+        Action.LOGOUT: _("Logged out"),
+        Action.REFUSAL: _("Was refused"),
+        Action.AUDIT_EXPORT: _("Exported the audit log"),
+    },
+}
+
+
+def name_of(value: str, kind: str) -> str:
+    return str(NAMES[kind].get(value, value))
+
+
+def local(text: str) -> str:
+    """Only a Sentence is translated, and never what a user or an agent wrote."""
+    return translated(text, gettext)
+
+
+def files_phrase(count: int) -> str:
+    return ngettext("{count:,} file", "{count:,} files", count).format(count=count)

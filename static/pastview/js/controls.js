@@ -1,0 +1,71 @@
+// Menus, dialogs, the theme, copying, and the slider.
+import { address, announce, byId, on, word } from "./page.js";
+
+function markTheme() {
+  for (const button of document.querySelectorAll("button[data-theme]")) {
+    button.ariaPressed = button.dataset.theme === document.documentElement.dataset.theme;
+  }
+}
+
+function chooseTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+  localStorage.setItem("pastview-theme", theme);
+  markTheme();
+}
+
+async function copy(button) {
+  // Browsers offer the clipboard only over HTTPS and on localhost.
+  if (!navigator.clipboard) return getSelection().selectAllChildren(button.parentElement.querySelector(".chip") ?? button);
+  await navigator.clipboard.writeText(button.dataset.copy);
+  announce(word("copied"));
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), 1200);
+}
+
+function showPlaceInTree() {
+  const here = document.querySelector(".tree [aria-current]");
+  const tree = here?.closest(".tree");
+  if (tree) tree.scrollTop = here.offsetTop - tree.clientHeight / 3;
+}
+
+function dressPage() {
+  markTheme();
+  showPlaceInTree();
+}
+
+on("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(target) || target.closest("[href^='#'], [data-open]")) menu.open = false;
+  }
+  if (target.matches("dialog") && !target.matches(":has(:hover)")) target.close();
+  const button = target.closest("button");
+  if (button?.dataset.copy) copy(button);
+  if (button?.dataset.theme) chooseTheme(button.dataset.theme);
+  if (button?.dataset.open) byId(button.dataset.open).showModal();
+});
+
+on("keydown", ({ key }) => {
+  const menu = key === "Escape" && document.querySelector(".menu[open]");
+  if (!menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+on("change", ({ target }) => {
+  if (target.matches("[data-submits]")) target.form.requestSubmit();
+});
+
+// Typing replaces the address without a new page, so the way back is taken from the address bar.
+on("submit", ({ target }) => {
+  if (target.matches("[data-sends-address]")) target.elements.next.value = address();
+});
+on("htmx:configRequest", ({ detail }) => {
+  if (!detail.elt.matches("details[data-sends-address]")) return;
+  detail.parameters.next = address();
+});
+on("htmx:confirm", (event) => {
+  if (event.target.matches("details:not([open])")) event.preventDefault();
+});
+
+on("htmx:afterSettle", ({ detail }) => detail.target === document.body && dressPage());
+dressPage();

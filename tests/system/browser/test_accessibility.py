@@ -1,0 +1,71 @@
+"""Every screen, with axe-core's rules for WCAG 2.2 AA, in both themes and languages and at a phone's width."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from console.web import urls
+from tests.support.api import delete, ok, put
+from tests.support.browser import fill, open_menu, press
+
+RULES = {
+    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"],
+    "resultTypes": ["violations"],
+}
+NO_PAGES = "health services dismiss stop tree jump export raw export_report export_audit"
+LONG = "用户/" + "a-long-name-without-spaces" * 3 + ".md"
+
+
+def faults(page):
+    found = [
+        (violation["id"], node["target"])
+        for violation in Axe().run(page, options=RULES).response["violations"]
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]
+    return found + (
+        ["wider than the screen"] if page.evaluate("document.documentElement.scrollWidth > innerWidth") else []
+    )
+
+
+@pytest.mark.parametrize(("theme", "width", "language"), [("light", 1280, "en"), ("dark", 375, "zh-hans")])
+def test_no_screen_has_a_serious_violation(page, console, server, theme, width, language):
+    body = "# Title\n\n[A link](b.md) and `code`\n\n" + "filler\n" * 40
+    old = console.commit(
+        put(LONG, f'{body}靠窗 window\n\n<!-- MEMORY_FIELDS\n{{"a": 1}}\n-->'), put("b.md", "b" * 300), put("c.md", "c")
+    )
+    bad = console.commit(
+        put(LONG, f'{body}靠门 aisle\n\n<!-- MEMORY_FIELDS\n{{"a": 2}}\n-->'), put("b.md", "b"), delete("c.md")
+    )
+    console.commit(put("b.md", "later"), put("bad.md", "<!-- MEMORY_FIELDS\n{\n-->"))
+    ok(console.post("/tags", name="release", data_version=old))
+    ok(console.post("/tokens", name="planner", role="agent", days=1))
+    query = f"path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
+    special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
+    screens = [
+        f"/stores/notes/{pattern.pattern}?{special.get(pattern.name, query)}".replace("<int:version>", str(bad))
+        for pattern in urls.store_patterns
+        if pattern.name not in NO_PAGES.split()
+    ]
+    screens += [f"/stores/notes/diff?{query}&diff=split&data_version={bad}", "/stores/notes/memory?path=absent.md"]
+    screens += ["/stores", "/account", "/server/users", "/server/add-store", "/server/audit", "/nothing", "/login"]
+
+    found = {}
+    page.emulate_media(color_scheme=theme)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"{server.url}/stores/notes/edit?path=b.md")
+    page.locator("#text").fill("mine")
+    console.put("b.md", "theirs")
+    fill(page, Reason="why")
+    press(page, "Save 1 file")
+    open_menu(page, "Time travel")
+    expect(page.get_by_role("slider")).to_be_visible()
+    found["an edit conflict, and the time control"] = faults(page)
+    page.on("dialog", lambda question: question.accept())
+    page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
+    for screen in screens:
+        page.goto(server.url + screen)
+        found[screen] = faults(page)
+    assert {screen: listed for screen, listed in found.items() if listed} == {}
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    assert "button-name" in str(faults(page))

@@ -1,0 +1,162 @@
+"""One walk over every route of the console and the API, as everyone who could ask."""
+
+import re
+
+from django.test import Client
+
+from console.api.root import api
+from console.web import urls
+from memory.access.models import AuditEntry, Token
+from memory.access.users import create_user
+from tests.support.api import StoreApi, ok
+from tests.support.bench import OPERATOR
+
+ROLES = ["viewer", "agent", "reviewer", "owner"]
+SERVER_OWNER = {"server owner"}
+OWNERS = {"owner", *SERVER_OWNER}
+WRITERS = {"agent", *OWNERS}
+READERS = {*ROLES, *SERVER_OWNER}
+# An owner's token whose prefix is the folder of the test's memory.
+WITHIN = {"own prefix"}
+# The same, and one for another folder: both get an answer, about their own folder.
+CONFINED = {*WITHIN, "other prefix"}
+PATH = {"path": "d/a.md"}
+CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
+
+
+def store_routes(version):
+    """For each route: how to call it, and who may."""
+    dry = {"dry_run": True}
+    return {
+        "GET /status": ({}, READERS | CONFINED),
+        "GET /memories": ({}, READERS | CONFINED),
+        "GET /memory": (PATH, READERS | WITHIN),
+        "GET /raw": (PATH, READERS | WITHIN),
+        "GET /history": (PATH, READERS | WITHIN),
+        "GET /blame": (PATH, READERS | WITHIN),
+        "GET /diff": (PATH | {"old": 1, "new": version}, READERS | WITHIN),
+        "GET /phrase": ({"q": "secret"}, READERS | CONFINED),
+        "GET /report": ({"q": "secret"}, READERS | CONFINED),
+        "GET /search": ({"q": "secret"}, READERS | CONFINED),
+        "GET /compare": ({"old": "1"}, READERS | CONFINED),
+        "GET /activity": ({}, READERS | CONFINED),
+        "GET /export": ({}, READERS | CONFINED),
+        "GET /reach": ({}, READERS | CONFINED),
+        "GET /alerts": ({}, READERS | CONFINED),
+        "GET /tags": ({}, READERS | CONFINED),
+        "GET /batches": ({}, READERS | CONFINED),
+        "GET /batches/{version}": ({}, READERS | WITHIN),
+        "POST /batches": ({"changes": [PATH | {"op": "put", "text": "secret"}]}, WRITERS | WITHIN),
+        "POST /scan": ({}, WRITERS | CONFINED),
+        "POST /tags": ({"name": "t"}, WRITERS),
+        "DELETE /tags/{name}": ({}, OWNERS),
+        "POST /restores": (dry | {"data_version": 1, "paths": ["d/a.md"]}, OWNERS | WITHIN),
+        "POST /reverts": (dry | {"data_version": version}, OWNERS | WITHIN),
+        "POST /alerts/{alert_id}/restore": (dry, OWNERS | WITHIN),
+        "POST /alerts/{alert_id}/dismiss": ({}, OWNERS | WITHIN),
+        "POST /upgrade": (dry, OWNERS | CONFINED),
+        "POST /search/settings": ({"history_vectors": True}, OWNERS),
+        "POST /mode": (dry | {"mode": "observe"}, OWNERS),
+        "POST /directory": (dry | {"action": "rewrite"}, OWNERS),
+        "POST /verify": ({}, OWNERS),
+        "POST /prune": (dry | {"keep": 1}, OWNERS),
+        "GET /settings": ({}, OWNERS),
+        "POST /settings": ({}, OWNERS),
+    }
+
+
+def administration_routes(allowed, chain):
+    """A store has these, and so has the server."""
+    return {
+        "GET /audit": ({}, allowed),
+        "GET /audit/export": ({}, allowed),
+        "GET /audit/head": ({}, allowed),
+        "POST /audit/check": ({"chain": chain, "sequence": 1, "hash": ""}, allowed),
+        "GET /tokens": ({}, allowed),
+        "POST /tokens": ({"name": "t", "role": "viewer"}, allowed),
+        "DELETE /tokens/{token_id}": ({}, allowed),
+        "POST /roles": ({"username": "grace", "role": None}, allowed),
+    }
+
+
+def walk_the_api(bench, other, version, alert, new_root):
+    of_store = store_routes(version) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
+    of_server = administration_routes(SERVER_OWNER, 0) | {
+        "GET /stores": ({}, READERS | CONFINED | {"other store"}),
+        "POST /stores": ({"root": str(new_root)}, SERVER_OWNER),
+        "GET /users": ({}, SERVER_OWNER),
+        "POST /users": ({"username": "doomed", "password": "correct horse"}, SERVER_OWNER),
+        "DELETE /users/{username}": ({}, SERVER_OWNER),
+    }
+    routes = of_server | {route.replace(" /", " /stores/{store}/"): call for route, call in of_store.items()}
+    documented = api.get_openapi_schema(path_prefix="/")["paths"]
+    assert set(routes) == {f"{method.upper()} {path}" for path in documented for method in documented[path]}
+    clients = {role: bench.as_role(role, store_id=bench.store.id) for role in ROLES} | {
+        "other store": bench.as_role("owner", store_id=other.store.id),
+        "own prefix": bench.as_role("owner", prefix="d"),
+        "other prefix": bench.as_role("owner", prefix="e"),
+        "nobody": StoreApi(bench.http, bench.name, "pv_wrong"),
+        "server owner": bench,
+    }
+    for route, (arguments, allowed) in routes.items():
+        method, path = route.split()
+        for who, client in clients.items():
+            token_id = None
+            if method == "DELETE":
+                ok(bench.post("/tags", name="t"))
+                token_id = ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]
+            names = {"version": version, "alert_id": alert, "name": "t", "token_id": token_id, "username": "doomed"}
+            response = getattr(client.server, method.lower())(path.format(store=bench.name, **names), **arguments)
+            # What lies outside a prefix may be refused, or may not exist for the token.
+            refused = {401} if who == "nobody" else {403, 404} if who == "other prefix" else {403}
+            assert response.status_code in ({200} if who in allowed else refused), (route, who, response.text)
+            if who in ("other prefix", "other store", "nobody") and response.status_code == 200:
+                assert "d/a.md" not in response.text, (route, who)
+            assert CSP.match(response.headers["Content-Security-Policy"])
+
+
+def walk_the_console(bench, other, version, alert, log_in):
+    for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
+    for_owners += " audit export_audit chain tokens"
+    allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
+    routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
+    routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
+    routes |= dict.fromkeys(["/", "/stores", "/account"], READERS | {"other store"})
+    public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
+    assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}
+    browsers = {role: log_in(role, bench.store.id) for role in ROLES}
+    browsers |= {"other store": log_in("owner", other.store.id), "server owner": log_in("owner")}
+    strangers = [Client(), Client(headers=bench.headers)]
+    for route, may in routes.items():
+        address = route.replace("<int:version>", str(version)).replace("<int:alert_id>", str(alert))
+        query = PATH | {"q": "a", "mode": "observe" if route.endswith("mode") else "words", "position": 1}
+        query |= {} if "revisions" in route else {"old": 1, "new": version, "to": 1}
+        for stranger in strangers:
+            assert stranger.get(address, query).url.startswith("/login"), route
+            assert stranger.post(address).url.startswith("/login"), route
+        for who, browser in browsers.items():
+            response = browser.get(address, query, follow=True)
+            assert response.status_code == (200 if who in may else 403), (route, who)
+            assert CSP.match(response["Content-Security-Policy"])
+            if who not in may:
+                assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
+    for who in ("viewer", "reviewer"):
+        assert browsers[who].post(f"/stores/{bench.name}/tags", {"name": "u"}).status_code == 403
+    assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"delete": "t"}).status_code == 403
+
+
+def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
+    bench, make_bench, log_in, settings, tmp_path
+):
+    settings.STORE_ROOTS = [tmp_path]
+    other = make_bench()
+    create_user("grace", "correct horse", by=OPERATOR)
+    bench.put("d/a.md", "a long secret " * 50)
+    version = bench.put("d/a.md", "secret")
+    [alert] = bench.alerts()
+    walk_the_console(bench, other, version, alert["id"], log_in)
+    assert (bench.alerts(), Token.objects.count()) == ([alert], 2)
+    walk_the_api(bench, other, version, alert["id"], tmp_path)
+    assert bench.head() == version
+    refusals = AuditEntry.objects.filter(action="access.refused")
+    assert set(refusals.values_list("source", flat=True)) == {"console", "api"}

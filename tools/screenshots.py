@@ -1,0 +1,42 @@
+"""Takes the README's screenshots from a real server with the demo store."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.common import workplace
+from tests.support.browser import PASSWORD, log_in
+from tests.support.processes import eventually, find_browser
+
+IMAGES = Path(__file__).parents[1] / "docs/images"
+
+
+def main():
+    IMAGES.mkdir(exist_ok=True)
+    with workplace(keep=False) as (folder, home), sync_playwright() as playwright:
+        (root := folder / "support").mkdir()
+        subprocess.run([sys.executable, "-m", "tools.demo", root], env=home.env, check=True)
+        home.run("user", "create", "operator", "--role", "owner", typed=PASSWORD)
+        server = home.serve()
+        api = server.api("support")
+        eventually(lambda: api.status()["unindexed"] == 0)
+        [bad] = (batch["data_version"] for batch in api.all("/batches", actor="summariser"))
+        browser = playwright.chromium.launch(executable_path=find_browser())
+        for name, screen, theme, language, height in [
+            ("overview", "", "light", "en", 640),
+            ("batch", f"changes/{bad}?diff=split", "dark", "en", 720),
+            ("blame", "blame?path=policies/refunds.md&tag=before-summary", "light", "zh-hans", 640),
+        ]:
+            page = browser.new_page(viewport={"width": 1200, "height": height}, color_scheme=theme, locale="en-US")
+            page.goto(f"{server.url}/stores/support/{screen}")
+            log_in(page, "operator")
+            page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
+            page.reload()
+            page.screenshot(path=IMAGES / f"{name}.png")
+            print(IMAGES / f"{name}.png")
+
+
+if __name__ == "__main__":
+    main()
