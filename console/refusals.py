@@ -31,7 +31,7 @@ def note_refusal(request: HttpRequest, error: PastviewError, actor: Actor | None
             address=request.META.get("REMOTE_ADDR", ""),
             # The query is left out, since a search may quote a memory.
             request=f"{request.method} {'/setup/' if 'secret' in arguments else request.path}",
-            path=request.GET.get("path", ""),
+            path=error.detail.values.get("path") or request.GET.get("path", ""),
         )
     except DatabaseError as failure:
         logger.warning("A refusal could not be recorded: %s", str(failure).partition("\n")[0])

@@ -9,7 +9,15 @@ from django.http import FileResponse
 from console.exports.files import attachment, csv_attachment, json_bytes, scratch_file
 from memory.access.roles import Caller
 from memory.ledger import coverage
-from memory.ledger.knowledge import Known, Question, audit_head, count_memories, note_report, whole_report
+from memory.ledger.knowledge import (
+    Known,
+    Question,
+    audit_head,
+    count_memories,
+    note_report,
+    skipped_files,
+    whole_report,
+)
 from memory.ledger.models import Revision, Store
 from memory.ledger.views import View, ViewRequest, open_view
 from memory.text import versions
@@ -52,6 +60,9 @@ def _summary(view: View, question: Question, by: Caller) -> dict[str, Any]:
         "partial": view.partial,
         "searched": count_memories(view, question),
         "legacy_omitted": view.legacy_omitted(),
+        "patterns": view.store.patterns,
+        "excludes": [] if view.scope else view.store.excludes,
+        "skipped": [{"path": path, "detail": detail} for path, detail in skipped_files(view, question).items()],
         "audit_head": head and vars(head),
         "gaps": [
             {end: at and versions.to_iso(at) for end, at in gap._asdict().items()} for gap in coverage.gaps(view.store)
@@ -63,6 +74,7 @@ def _memory(known: Known, view: View) -> dict[str, Any]:
     return {
         **_change(known.revision),
         "unreadable": known.unreadable or None,
+        "unfollowed": known.unfollowed or None,
         "matches": [{"line": match.line, "text": match.text} for match in known.matches],
         "changes": [_change(change) | {"later": change.data_version > view.version} for change in known.changes],
     }
@@ -101,7 +113,7 @@ def _rows(summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> Iterat
             }
     yield from ({"record": "gap", "time": gap["since"], "until": gap["until"]} for gap in summary["gaps"])
     for memory in memories:
-        yield memory | {"record": "memory", "note": memory["unreadable"]}
+        yield memory | {"record": "memory", "note": memory["unreadable"] or memory["unfollowed"]}
         yield from (memory | match | {"record": "match"} for match in memory["matches"])
         yield from (
             change | {"record": "later change" if change["later"] else "change"} for change in memory["changes"]

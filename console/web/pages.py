@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -101,10 +101,13 @@ class Page:
 
     def time(self, name: str) -> datetime | None:
         """In the viewer's zone, unless it names one."""
-        moment = parse_time(self.text(name), timezone.get_current_timezone()) if self.text(name) else None
-        if moment and not 1 < moment.year < 9999:
-            raise InvalidInput("The year {year} is out of range.", year=moment.year)
-        return moment
+        return parse_time(self.text(name), timezone.get_current_timezone()) if self.text(name) else None
+
+    def moment(self, name: str) -> datetime | None:
+        """A time to travel to. Times are shown in whole seconds, so one that is typed in includes its second."""
+        moment = self.time(name)
+        typed = re.search(r"T\d\d:\d\d(:\d\d)?$", self.text(name))
+        return moment + timedelta(milliseconds=999) if moment and typed else moment
 
     def link(self, screen: str, *arguments: object, **query: object) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}

@@ -7,7 +7,7 @@ from console.web.pages import PAGE_SIZE, StorePage
 from console.web.screens import screen
 from memory.errors import InvalidInput, LimitExceeded
 from memory.ledger import coverage
-from memory.ledger.knowledge import Question, audit_head, count_memories, report_step
+from memory.ledger.knowledge import Question, audit_head, count_memories, report_step, skipped_files
 from memory.ledger.tracing import trace_store
 from memory.ledger.views import ViewRequest, open_view
 from memory.text.phrases import Phrase
@@ -53,6 +53,7 @@ def report(page: StorePage) -> HttpResponse:
                 searched=count_memories(view, question, up_to=step.next),
                 total=count_memories(view, question),
                 legacy_omitted=view.legacy_omitted(),
+                skipped=list(skipped_files(view, question).items()),
                 audit_head=audit_head(view, by=page.caller),
                 gaps=[gap for gap in gaps if gap in nearest],
                 more_gaps=len(gaps) > _GAPS_SHOWN,

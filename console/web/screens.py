@@ -82,7 +82,7 @@ def _store_page(page: Page, name: str) -> StorePage:
 
 def _named_moment(page: StorePage) -> int | None:
     """A tag may be removed, and a time depends on the zone, so an address that has one becomes a version."""
-    request = ViewRequest(at=page.time("at"), tag=page.text("tag") or None)
+    request = ViewRequest(at=page.moment("at"), tag=page.text("tag") or None)
     return None if request == ViewRequest() else moment_of(page, request)
 
 

@@ -41,7 +41,7 @@ def stop(page: StorePage) -> HttpResponse:
 def _destination(page: StorePage) -> int | None:
     if name := page.text("to").strip():
         return moment_of(page, named_view(page.store, name, timezone.get_current_timezone()))
-    if moment := page.time("time"):
+    if moment := page.moment("time"):
         return moment_of(page, ViewRequest(at=moment))
     if (position := page.number("position")) is not None:
         with page.reading() as view:

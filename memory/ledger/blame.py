@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from memory.access.audit import Action
 from memory.ledger.lineage import follows, lineages
 from memory.ledger.models import Batch, Revision
 from memory.ledger.texts import text_of
@@ -35,6 +36,8 @@ def blame(view: View, of: Revision) -> list[BlamedLines]:
     for older, text in lineages(view, [of.memory_id]):
         if older.data_version >= of.data_version:
             continue
+        if older.deleted and not newer.deleted and follows(newer, older) and not _undeletes(newer):
+            origins |= {index: (newer, False) for index in traced if index is not None}
         if text is None or not follows(newer, older) or len(origins) == len(lines):
             break
         older_lines = split_lines(decode(text).text)
@@ -48,6 +51,11 @@ def blame(view: View, of: Revision) -> list[BlamedLines]:
     for (revision, _), _ in runs:
         revision.batch = batches[revision.batch_id]
     return [BlamedLines(by, vague, run[0] + 1, lines[run[0] : run[-1] + 1]) for (by, vague), run in runs]
+
+
+def _undeletes(revision: Revision) -> bool:
+    """Whoever writes a deleted path anew is the author of all its lines, and whoever brings it back is not."""
+    return revision.batch.action in (Action.RESTORE, Action.REVERT)
 
 
 def _without_ends(lines: list[str]) -> list[str]:

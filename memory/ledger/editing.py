@@ -66,6 +66,8 @@ def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> int | Over
             return current.base.data_version
         if base is None or (current.base and current.base.sha256 == base.sha256):
             raise
+        if current.base and current.base.memory_id != base.memory_id:
+            current = new_memory(typing.path)
         result = merge(_editable(typing.base_text), current.text, typing.text) if current.base else None
         carried = Typing(typing.path, current.base, current.base_text, result.text if result else typing.text)
         return Overtaken(carried, result.overlaps if result else [])

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memory.access import audit
 from memory.access.audit_log import Head, chain_head
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput, PastviewError
-from memory.ledger.models import Revision
+from memory.ledger.models import Revision, SkippedFile
 from memory.ledger.texts import sound_texts, text_of
 from memory.ledger.views import View
 from memory.text.encoding import decode
@@ -38,6 +38,8 @@ class Known:
     """Why its text could not be searched. It may hold the phrase."""
     changes: list[Revision]
     """All of the memory's revisions, newest first, later ones too."""
+    unfollowed: str = ""
+    """Why changes to its file are no longer recorded, if this is the last one that was."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,12 @@ class ReportStep:
 def count_memories(view: View, question: Question, *, up_to: str | None = None) -> int:
     found = view.memories(prefix=question.prefix)
     return (found if up_to is None else found.filter(path__lte=up_to)).count()
+
+
+def skipped_files(view: View, question: Question) -> dict[str, str]:
+    """Those that the ledger can't take in today, with the reasons. They may hold anything."""
+    found = SkippedFile.objects.filter(store=view.store, path__startswith=view.scope)
+    return dict(found.filter(path__startswith=question.prefix).order_by("path").values_list("path", "detail"))
 
 
 def report_step(view: View, question: Question, *, after: str = "", limit: int) -> ReportStep:
@@ -93,10 +101,14 @@ def _with_changes(view: View, found: list[Known]) -> list[Known]:
     changes = defaultdict(list)
     for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
         changes[revision.memory_id].append(revision)
+    skipped = SkippedFile.objects.filter(store=view.store, path__in=[item.revision.path for item in found])
+    reasons, completed = dict(skipped.values_list("path", "detail")), []
     for item in found:
-        item.changes.extend(changes[item.revision.memory_id])
-        item.revision.batch = next(change.batch for change in item.changes if change == item.revision)
-    return found
+        revision, path = item.revision, item.revision.path
+        revision.batch = next(change.batch for change in changes[revision.memory_id] if change == revision)
+        unfollowed = revision.is_head and (reasons.get(path) or view.store.directory.refusal(path))
+        completed.append(replace(item, changes=changes[revision.memory_id], unfollowed=unfollowed or ""))
+    return completed
 
 
 def audit_head(view: View, *, by: Caller) -> Head | None:

@@ -17,7 +17,7 @@ from memory.ledger.texts import sound_texts
 from memory.ledger.views import View, open_view
 from memory.sentences import Sentence
 from memory.text.encoding import is_utf8, sha256
-from memory.text.merge import Overlap, merge
+from memory.text.merge import Overlap, merge, without_moved
 
 
 @dataclass(frozen=True)
@@ -164,6 +164,9 @@ def _reverse(
     merged = Reversal(now, path, result.text.encode(), merged=True)
     if result.overlaps:
         return Clash(merged, Sentence("Later edits changed the same lines."), result.overlaps)
+    if (cleaned := without_moved(sides[2].decode(), sides[0].decode(), sides[1].decode(), result.text)) != result.text:
+        detail = Sentence("Lines that the batch added were moved since. Reverting removes them.")
+        return Clash(replace(merged, text=cleaned.encode()), detail)
     return merged
 
 

@@ -1,5 +1,6 @@
 """A three-way merge by line. Changes that touch the same lines, or the same gap between two, overlap."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -37,6 +38,22 @@ def merge(base: str, ours: str, theirs: str) -> Merge:
     pieces = [piece for piece in _pieces(*map(split_lines, whole)) if piece]
     ended = ends[1] if ends[2] == ends[0] else ends[2]
     return Merge(pieces if ended else _without_last_end(pieces, newline))
+
+
+def without_moved(before: str, added_in: str, now: str, reverted: str) -> str:
+    """`reverted` without the added lines that its merge left in, since it takes a moved line for a new one."""
+    earlier, written, today, left = (
+        Counter(map(str.strip, split_lines(text))) for text in (before, added_in, now, reverted)
+    )
+    surplus = (written - earlier) & (left - earlier)
+    kept = []
+    for line in reversed(split_lines(reverted)):
+        bare = line.strip()
+        if surplus[bare] > 0 and left[bare] >= today[bare] and any(map(str.isalnum, bare)):
+            surplus[bare] -= 1
+        else:
+            kept.append(line)
+    return "".join(reversed(kept))
 
 
 def _pieces(base: list[str], ours: list[str], theirs: list[str]) -> Iterator[str | Overlap]:

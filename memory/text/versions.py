@@ -37,7 +37,8 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
         moment = datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
     except ValueError:
         raise InvalidInput("{text!r} is not an ISO 8601 time such as 2026-05-28T20:26:40Z.", text=text) from None
-    return moment.replace(tzinfo=moment.tzinfo or zone)
+    # In UTC and within a version's range, since PostgreSQL refuses some offsets that Python takes.
+    return to_time(min(max(from_time(moment.replace(tzinfo=moment.tzinfo or zone)), -1), LAST_VERSION))
 
 
 def parse_zone(name: str) -> ZoneInfo:

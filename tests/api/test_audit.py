@@ -135,3 +135,9 @@ def test_refusals_are_recorded_once_a_minute_and_quote_no_query(bench):
     ]
     assert len(bench.all("/audit", action="access.refused")) == 3
     assert not any(word in str(refusals) for word in ("private", "pv_"))
+
+
+def test_a_refused_write_is_found_by_its_path_and_any_offset_filters(bench):
+    assert bench.as_role("agent", prefix="pub").post("/batches", changes=[put("priv/a.md", "x")]).status_code == 403
+    [entry] = bench.all("/audit", path="priv/a.md", since="2020-01-01T00:00:00+23:00")
+    assert entry["action"] == "access.refused"

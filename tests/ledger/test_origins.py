@@ -128,3 +128,23 @@ def test_the_report_lists_what_it_could_not_read(make_bench):
     pruned, legacy = ok(bench.get("/report", q="zebra", data_version=then))["memories"]
     assert ("was pruned" in pruned["unreadable"], legacy["op"]) == (True, "legacy")
     assert ok(bench.get("/report", q="zebra", data_version=5))["legacy_omitted"] == 1
+
+
+def test_blame_starts_afresh_at_a_rewritten_path_but_not_at_an_undelete(bench):
+    first = bench.put("a.md", "wire it\nold\n")
+    bench.commit(delete("a.md"))
+    bench.restore(first)
+    assert {version for _, version, _ in blamed(bench, "a.md")} == {first}
+    bench.commit(delete("a.md"))
+    again = bench.put("a.md", "wire it\nnew\n")
+    assert blamed(bench, "a.md") == [("wire it\n", again, False), ("new\n", again, False)]
+
+
+def test_the_report_names_files_that_are_no_longer_followed(bench):
+    bench.commit(put("big.md", "pin"), put("ex/a.md", "pin"), put("sound.md", "pin"))
+    ok(bench.post("/settings", excludes=["ex/"]))
+    bench.save("big.md", "x" * 5_000_000)
+    bench.scan()
+    report = ok(bench.get("/report", q="pin"))
+    assert [bool(memory["unfollowed"]) for memory in report["memories"]] == [True, True, False]
+    assert ([file["path"] for file in report["skipped"]], report["excludes"]) == (["big.md"], ["ex/"])

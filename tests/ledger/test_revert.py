@@ -99,3 +99,12 @@ def test_reverting_every_batch_from_the_newest_walks_back_through_every_state(be
     for (version, _), (_, earlier) in zip(states[:0:-1], states[-2::-1], strict=True):
         assert revert(bench, version)["skipped"] == []
         assert bench.texts() == earlier
+
+
+def test_a_line_that_was_moved_since_is_a_conflict(bench):
+    bench.put("a.md", "a\nb\nc\n")
+    bad = bench.put("a.md", "a\npoison\nb\nc\n")
+    bench.put("a.md", "a\nb\nc\npoison\nd\n")
+    assert refusal(bench.post("/reverts", data_version=bad, reason="why")) == (409, "conflict")
+    ok(bench.post("/reverts", data_version=bad, reason="why", force=["a.md"]))
+    assert bench.read("a.md") == "a\nb\nc\nd\n"

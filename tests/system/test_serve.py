@@ -23,7 +23,8 @@ def test_the_first_run_has_a_sample_and_stops_cleanly(make_home):
     assert api.found("高铁") == ["用户/出差偏好.md"]
     assert len(api.history("work/runbook.md")) > 3
     assert api.problems() == {}
-    for address in (server.setup_link, "/static/pastview/base.css", "/static/ninja/swagger-ui.css", "/api/v1/docs"):
+    assets = ["/static/pastview/css/base.css", "/static/ninja/swagger-ui.css"]
+    for address in (server.setup_link, *assets, "/api/v1/docs"):
         assert server.http.get(address).status_code == 200
     assert "DEBUG" not in server.http.get("/no-such-page").text
     assert server.http.get("/healthz", headers={"Host": "elsewhere.example"}).status_code == 400

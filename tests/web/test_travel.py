@@ -79,3 +79,12 @@ def test_the_tree_opens_at_the_file_however_long_its_folder_is(bench, owner, mon
     tree = owner.get(url(bench, "memory", path="c/3.md")).text.partition('class="tree"')[2].partition("</nav>")[0]
     names = " ".join(re.sub("<[^>]*>", " ", tree.partition("<ul>")[2]).split())
     assert names == "Earlier names… c sub Open the folder Earlier names… 3.md d Open the folder More…"
+
+
+def test_a_shown_time_leads_to_its_batch_and_links_reach_headings(bench, owner):
+    version = bench.put("a.md", "# Main\n\n## 第 2 节\n\n[here](#main) [there](b.md#Two-words)")
+    shown_time = f"{versions.to_time(version):%Y-%m-%dT%H:%M:%S}"
+    address = owner.get(url(bench, "travel", time=shown_time, next=url(bench, "memory", path="a.md"))).url
+    html = owner.get(address).text
+    for part in ('id="heading-main"', 'id="heading-第-2-节"', 'href="#heading-main"', 'b.md#heading-two-words"'):
+        assert part in html
