@@ -40,7 +40,7 @@ def test_time_travel_by_tag_time_slider_and_step_with_back_and_reload(page, cons
 
     page.goto(f"{page.url}memory?path=index.md")
     open_menu(page, "Time travel")
-    shanghai = versions.to_time(first + 1000).astimezone(ZoneInfo("Asia/Shanghai"))
+    shanghai = versions.to_time(first).astimezone(ZoneInfo("Asia/Shanghai"))
     fill(page, Date_and_time=f"{shanghai:%Y-%m-%dT%H:%M:%S}".removesuffix(":00"))
     press(page, "Go to that time")
     expect(banner).to_contain_text(f"{shanghai:%Y-%m-%d %H:%M:%S} UTC+8")
@@ -149,7 +149,7 @@ def test_a_batch_a_comparison_and_a_revert_with_a_conflict_and_a_stale_preview(p
 def test_the_report_loads_step_by_step_and_is_exported_with_the_log(page, console):
     console.commit(*(put(f"{number:02}.md", f"limit {number}") for number in range(27)))
     eventually(lambda: versions.now() > console.head() + 1000)
-    moment = versions.to_time(versions.now()).astimezone(ZoneInfo("Asia/Shanghai"))
+    moment = versions.to_time(console.head()).astimezone(ZoneInfo("Asia/Shanghai"))
     console.put("26.md", "nothing")
     follow(page, "Audit")
     fill(page, Path_starts_with="26")
