@@ -43,7 +43,7 @@ def main() -> None:
 
 
 def _usage() -> str:
-    commands = [f"  {name:12}{load_command_class('console', name).help}" for name in command_names()]
+    commands = [f"  {name:14}{load_command_class('console', name).help}" for name in command_names()]
     return "\n".join(["usage: pastview COMMAND [--help] ...", "", *commands])
 
 

@@ -28,9 +28,9 @@ def stamp_response(get_response: Handler) -> Handler:
         response = get_response(request)
         response["X-Request-ID"] = request_id(request)
         response["Content-Security-Policy"] = _POLICY
-        response["Cache-Control"] = "no-store"
+        response["Cache-Control"] = "private, no-cache" if response.has_header("ETag") else "no-store"
         # Without a length, the server has to close the connection after each response.
-        if not response.streaming:
+        if not response.streaming and response.status_code != 304:
             response["Content-Length"] = len(response.content)
         return response
 

@@ -11,15 +11,22 @@ from memory.ledger.restore import restore
 from memory.ledger.restore_plan import Target
 from memory.ledger.scan import scan
 from memory.ledger.stores import add_store
-from memory.ledger.writes import Change, write_batch
+from memory.ledger.views import PRESENT
+from memory.merging.candidates import Write
+from memory.search.candidates import Filters
+from memory.search.query import SearchMode
+from memory.tasks.lifecycle import NewTask, finish_task, start_task
+from memory.tasks.looking import looking
+from memory.tasks.models import StepKind, Task, TaskOutcome
+from memory.tasks.record import search_for
+from memory.tasks.writing import submit_batch
 
 _AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
 
-_BOSS = "# The Ember Warden\n\nThe boss of the third floor.\n\n## What works\n\n- Attack without pause.\n"
-_BOSS_LEARNED = (
-    "# The Ember Warden\n\nThe boss of the third floor.\n\n## What works\n\n"
-    "- Dodge left when the hammer glows, then attack twice.\n- Keep one potion for the second phase.\n"
-)
+_PLAYER = Caller(Actor(ActorKind.SYSTEM, "game-agent"), Source.COMMAND, Role.AGENT)
+
+_BOSS = "# The Ember Warden\n\nThe boss of the third floor.\n\n## What works\n\n- {tactic}\n"
+_DODGE = "# Dodging\n\nDodge left when the Ember Warden's hammer glows, then attack twice.\n"
 _DEPLOY = (
     "# Deploying\n\n1. Run the tests.\n2. Deploy to staging, and wait for the health check.\n"
     "3. Deploy to production. Never on a Friday.\n\nRefunds above {limit} USD need a person's approval.\n"
@@ -35,25 +42,22 @@ def add_sample_store(*, by: Caller) -> Store:
 
 
 def write_history(store: Store) -> None:
-    def commit(message: str, *changes: Change) -> int:
-        return write_batch(store, changes, by=_AUTHOR, message=message)
+    def commit(message: str, *changes: Write) -> int:
+        return submit_batch(store, changes, by=_AUTHOR, message=message).data_version
 
     commit(
         "Start the memory",
-        _put("game/ember-warden.md", _BOSS, memory_type="tactics", confidence=0.4),
+        _put("game/ember-warden.md", _BOSS.format(tactic="Attack without pause."), memory_type="tactics"),
         _put("work/deploy.md", _DEPLOY.format(limit=50), memory_type="procedure"),
         _put("用户/出差偏好.md", _TRAVEL.format(seat="靠窗"), memory_type="preferences"),
         _put("用户/饮食.md", "# 饮食\n\n- 对花生过敏\n- 喜欢清淡的粤菜，早上喝豆浆\n", memory_type="preferences"),
         _put("scratch.md", "# Scratch\n\nThe staging database is being rebuilt today.\n", memory_type="note"),
     )
-    commit(
-        "Lost to the Ember Warden; learn to dodge",
-        _put("game/ember-warden.md", _BOSS_LEARNED, memory_type="tactics", confidence=0.9),
-    )
+    _play(store)
     commit(
         "用户改了座位偏好", _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
     )
-    sound = commit("Tidy up", Change("delete", "scratch.md"), Change("rename", "work/deploy.md", to="work/runbook.md"))
+    sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
     restore(store, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
     with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
@@ -61,5 +65,27 @@ def write_history(store: Store) -> None:
     scan(store)
 
 
-def _put(path: str, body: str, **fields: object) -> Change:
-    return Change("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())
+def _play(store: Store) -> None:
+    """The agent loses, learns to dodge, and wins. A fight that began before the lesson draws another, which is held."""
+
+    def fight(number: int, query: str) -> Task:
+        task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
+        with looking(store, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
+            search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
+        return task
+
+    def learn(task: Task, message: str, tactic: str, *more: Write) -> None:
+        boss = _put("game/ember-warden.md", _BOSS.format(tactic=tactic), memory_type="tactics")
+        submit_batch(store, [boss, *more], by=_PLAYER, message=message, task_id=task.id)
+
+    first, second = (finish_task(fight(n, "Ember Warden"), TaskOutcome.FAILURE, by=_PLAYER) for n in (1, 2))
+    dodge = _put("game/dodge.md", _DODGE, memory_type="tactics", confidence=0.9)
+    learn(first, "Lost to the Ember Warden; learn to dodge", "Wait for the hammer, and [dodge](dodge.md).", dodge)
+    learn(second, "Lost to the Ember Warden; bring potions", "Attack without pause, and drink a potion at half health.")
+    for number in (3, 4, 5):
+        finish_task(fight(number, "Ember Warden"), TaskOutcome.SUCCESS, by=_PLAYER)
+    finish_task(fight(6, "third floor"), TaskOutcome.FAILURE, by=_PLAYER)
+
+
+def _put(path: str, body: str, **fields: object) -> Write:
+    return Write("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())

@@ -12,6 +12,8 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from console.threads import Dispatcher
+from memory import waiting
+from memory.disk.locks import allow_descriptors
 from memory.errors import InvalidInput, Unavailable
 from memory.limits import LIMITS
 
@@ -39,6 +41,7 @@ class HttpServer:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        allow_descriptors(0)
         dispatcher = Dispatcher(_THREADS)
         server = create_server(
             get_wsgi_application(),
@@ -47,7 +50,8 @@ class HttpServer:
             ident="Pastview",
             # select() fails once a large batch's locks have pushed descriptors past 1,024.
             asyncore_use_poll=True,
-            connection_limit=500,
+            # Room for as many other clients as may wait on the feed.
+            connection_limit=2 * LIMITS.waiting_clients + 100,
             # Above the limit itself, so that the API gives the refusal, in its own shape.
             max_request_body_size=LIMITS.request_bytes * 4,
         )
@@ -55,4 +59,5 @@ class HttpServer:
         try:
             yield
         finally:
+            waiting.closing.set()
             dispatcher.shutdown(_FINISH_SECONDS)

@@ -47,6 +47,18 @@ def _embedding_endpoint() -> dict[str, Any]:
     }
 
 
+def _chat_endpoint() -> dict[str, Any]:
+    url, model = os.environ.get("PASTVIEW_CHAT_URL", ""), os.environ.get("PASTVIEW_CHAT_MODEL")
+    if not url and not model:
+        return {}
+    if not model or not re.fullmatch(r"https?://[^\s/]+\S*", url):
+        raise SystemExit(
+            "A chat model needs PASTVIEW_CHAT_MODEL, and a PASTVIEW_CHAT_URL like http://localhost:11434/v1."
+        )
+    key, timeout = os.environ.get("PASTVIEW_CHAT_KEY"), _number("PASTVIEW_CHAT_TIMEOUT", 30)
+    return {"url": url, "model": model, "key": key, "timeout": timeout}
+
+
 def _assets(name: str) -> Path:
     """A wheel holds these beside this file; a checkout, one level up."""
     here = Path(__file__).resolve().parent
@@ -72,6 +84,7 @@ STORE_ROOTS = [
 ]
 EMBEDDER = _choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
 EMBEDDING = _embedding_endpoint() if EMBEDDER == "openai" else {}
+CHAT = _chat_endpoint()
 WATCH_BY_POLLING = _choice("PASTVIEW_WATCH", "events", "poll") == "poll"
 
 DEBUG = False
@@ -87,7 +100,9 @@ INSTALLED_APPS = [
     "console",
     "memory.access",
     "memory.ledger",
+    "memory.merging",
     "memory.search",
+    "memory.tasks",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

@@ -16,7 +16,7 @@ from memory.access.models import Grant
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from tests.support.bench import Bench
-from tests.support.endpoint import Endpoint, WordVectors
+from tests.support.endpoint import ChatEndpoint, Endpoint, WordVectors
 from tests.support.processes import Home, find_browser
 
 hypothesis_settings.register_profile(
@@ -135,6 +135,14 @@ def endpoint(settings):
     with closing(Endpoint(WordVectors(48))) as server:
         settings.EMBEDDER = "openai"
         settings.EMBEDDING = {"url": server.url, "key": None, "model": "m", "dimensions": 0, "batch": 64, "timeout": 30}
+        yield server
+
+
+@pytest.fixture
+def chat(settings):
+    """A chat endpoint that this process is set to use."""
+    with closing(ChatEndpoint()) as server:
+        settings.CHAT = {"url": server.url, "model": "judge", "key": None, "timeout": 30}
         yield server
 
 

@@ -8,13 +8,14 @@ from console.api.root import api
 from console.web import urls
 from memory.access.models import AuditEntry, Token
 from memory.access.users import create_user
-from tests.support.api import StoreApi, ok
+from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
 
 ROLES = ["viewer", "agent", "reviewer", "owner"]
 SERVER_OWNER = {"server owner"}
 OWNERS = {"owner", *SERVER_OWNER}
 WRITERS = {"agent", *OWNERS}
+REVIEWERS = {"reviewer", *OWNERS}
 READERS = {*ROLES, *SERVER_OWNER}
 # An owner's token whose prefix is the folder of the test's memory.
 WITHIN = {"own prefix"}
@@ -47,6 +48,26 @@ def store_routes(version):
         "GET /batches": ({}, READERS | CONFINED),
         "GET /batches/{version}": ({}, READERS | WITHIN),
         "POST /batches": ({"changes": [PATH | {"op": "put", "text": "secret"}]}, WRITERS | WITHIN),
+        "GET /feed": ({"after": 0}, READERS | CONFINED),
+        "GET /attribution": (PATH, READERS | WITHIN),
+        "GET /attribution/tasks": (PATH | {"standing": "consumed"}, READERS | WITHIN),
+        "GET /tasks": ({}, READERS | CONFINED),
+        "GET /tasks/export": ({}, READERS | CONFINED),
+        "POST /tasks": ({"name": "t"}, WRITERS | CONFINED),
+        "GET /tasks/{task_id}": ({}, READERS | WITHIN),
+        "GET /tasks/{task_id}/steps": ({}, READERS | WITHIN),
+        "GET /tasks/{task_id}/steps/{step_id}/rerun": ({}, READERS | WITHIN),
+        "POST /tasks/{task_id}/reads": ({"reads": []}, WRITERS | WITHIN),
+        "POST /tasks/{task_id}/merge": ({}, WRITERS | WITHIN),
+        "POST /tasks/{task_id}/finish": ({"outcome": "success"}, WRITERS | WITHIN),
+        "DELETE /tasks/{task_id}": ({}, OWNERS | WITHIN),
+        "GET /proposals": ({}, READERS | CONFINED),
+        "GET /proposals/{proposal_id}": ({}, READERS | WITHIN),
+        "POST /proposals/{proposal_id}/resolve": (
+            {"reason": "r", "resolutions": [PATH | {"take": "head"}]},
+            REVIEWERS | WITHIN,
+        ),
+        "POST /proposals/{proposal_id}/reject": ({"reason": "r"}, REVIEWERS | WITHIN),
         "POST /scan": ({}, WRITERS | CONFINED),
         "POST /tags": ({"name": "t"}, WRITERS),
         "DELETE /tags/{name}": ({}, OWNERS),
@@ -79,6 +100,16 @@ def administration_routes(allowed, chain):
     }
 
 
+def new_task(confined):
+    task = confined.start(writes="private")
+    confined.found("secret", task=task)
+    return {"task_id": task, "step_id": confined.all(f"/tasks/{task}/steps")[0]["id"]}
+
+
+def new_proposal(confined):
+    return confined.held(put("d/a.md", "clash"), src_version=1)
+
+
 def walk_the_api(bench, other, version, alert, new_root):
     of_store = store_routes(version) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
     of_server = administration_routes(SERVER_OWNER, 0) | {
@@ -106,6 +137,12 @@ def walk_the_api(bench, other, version, alert, new_root):
                 ok(bench.post("/tags", name="t"))
                 token_id = ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]
             names = {"version": version, "alert_id": alert, "name": "t", "token_id": token_id, "username": "doomed"}
+            if "{task_id}" in path:
+                names |= new_task(clients["own prefix"])
+            if "{proposal_id}" in path:
+                proposal = new_proposal(clients["own prefix"])
+                names["proposal_id"] = proposal["id"]
+                arguments |= {"plan": proposal["plan"]} if "resolve" in path else {}
             response = getattr(client.server, method.lower())(path.format(store=bench.name, **names), **arguments)
             # What lies outside a prefix may be refused, or may not exist for the token.
             refused = {401} if who == "nobody" else {403, 404} if who == "other prefix" else {403}
@@ -127,8 +164,9 @@ def walk_the_console(bench, other, version, alert, log_in):
     browsers = {role: log_in(role, bench.store.id) for role in ROLES}
     browsers |= {"other store": log_in("owner", other.store.id), "server owner": log_in("owner")}
     strangers = [Client(), Client(headers=bench.headers)]
+    numbers = {"version": version, "alert_id": alert, "proposal_id": new_proposal(bench)["id"], **new_task(bench)}
     for route, may in routes.items():
-        address = route.replace("<int:version>", str(version)).replace("<int:alert_id>", str(alert))
+        address = re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), route)
         query = PATH | {"q": "a", "mode": "observe" if route.endswith("mode") else "words", "position": 1}
         query |= {} if "revisions" in route else {"old": 1, "new": version, "to": 1}
         for stranger in strangers:
@@ -142,6 +180,10 @@ def walk_the_console(bench, other, version, alert, log_in):
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
     for who in ("viewer", "reviewer"):
         assert browsers[who].post(f"/stores/{bench.name}/tags", {"name": "u"}).status_code == 403
+        for form in ({"delete": "1"}, {"reason": "r"}):
+            assert browsers[who].post(f"/stores/{bench.name}/tasks/{numbers['task_id']}", form).status_code == 403
+    for who in ("viewer", "agent"):
+        assert browsers[who].post(f"/stores/{bench.name}/reviews/{numbers['proposal_id']}").status_code == 403
     assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"delete": "t"}).status_code == 403
 
 

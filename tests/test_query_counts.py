@@ -1,5 +1,7 @@
 """No request's number of SQL statements grows with the rows that it shows or writes."""
 
+import re
+
 from django.db import connection
 
 from memory.search.embedder import embedder
@@ -32,6 +34,11 @@ def counts(bench, browser, rows):
     for number in range(rows):
         ok(bench.post("/tags", name=f"tag{number}"))
         ok(bench.post("/tokens", name="t", role="viewer"))
+        task = bench.start(data_version=first, writes="private")
+        for _ in range(rows):
+            bench.found("zebra", task=task)
+            bench.commit(put(f"own{number}.md", "zebra"), task=task)
+        proposal = bench.held(*(put(path, "clash") for path in paths), src_version=first)["id"]
     texts = (f"zebra {number} " * 70 for number in range(9))
     both = {
         "memory": {"path": "a.md", "data_version": first},
@@ -46,13 +53,18 @@ def counts(bench, browser, rows):
         "audit": {"path": "a.md"},
         "tags": {},
         "tokens": {},
+        "tasks": {},
+        f"tasks/{task}": {},
+        "attribution": {"path": "a.md", "line": 1, "standing": "consumed"},
     }
     api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
+    api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
     screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
+    screens |= {"reviews": {}, f"reviews/{proposal}": {}}
 
     def named(route):
-        return route.replace(str(last), "N")
+        return re.sub(r"\d+", "N", route)
 
     found = {f"/{named(r)}": statements(lambda r=r, q=q: bench.get(f"/{r}", **q)) for r, q in api.items()}
     for screen, query in screens.items():

@@ -1,19 +1,22 @@
 """From a request's token to a store and a caller."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import cast
 
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
-from console.api.schemas import ViewParameters
+from console.api.schemas import TaskParameters, ViewParameters
 from memory.access.models import Token
 from memory.access.roles import Actor, Caller
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
+from memory.errors import InvalidInput
 from memory.ledger.models import Store
 from memory.ledger.stores import get_store
 from memory.ledger.views import View, open_view
+from memory.tasks.looking import Look, looking
+from memory.tasks.models import StepKind
 
 _ACTOR = "pastview.actor"
 
@@ -34,7 +37,10 @@ def token_of(request: HttpRequest) -> Token:
     return cast(Token, request.auth)  # type: ignore[attr-defined]
 
 
-def enter(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
+def enter(request: HttpRequest, store_name: str, *, takes_task: bool = False) -> tuple[Store, Caller]:
+    # Ignored, it would give a task the present, and leave that off its record.
+    if not takes_task and "task" in request.GET:
+        raise InvalidInput("This route takes no task in its query. Give the task's data_version, or a batch's `task`.")
     store = get_store(store_name)
     return store, token_caller(token_of(request), store.id)
 
@@ -47,3 +53,10 @@ def server_caller(request: HttpRequest) -> Caller:
 def reading(request: HttpRequest, store_name: str, parameters: ViewParameters) -> Iterator[View]:
     with open_view(*enter(request, store_name), parameters.view_request()) as view:
         yield view
+
+
+def look_for(
+    request: HttpRequest, store_name: str, parameters: TaskParameters, kind: StepKind, query: str
+) -> AbstractContextManager[Look]:
+    store, caller = enter(request, store_name, takes_task=True)
+    return looking(store, caller, parameters.view_request(), parameters.task, kind, query)

@@ -3,13 +3,15 @@
 from typing import Annotated, Literal
 
 from django.http import HttpRequest
-from ninja import Header, Query, Router
+from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter, reading
+from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.schemas import (
     Authored,
     Body,
+    Id,
     ListParameters,
     RevisionItem,
     Version,
@@ -17,11 +19,13 @@ from console.api.schemas import (
     answers,
     batch_keys,
     cursor_for,
+    utf8,
 )
 from memory.errors import InvalidInput
 from memory.ledger import batches
 from memory.ledger.models import OPEN
-from memory.ledger.writes import Change, write_batch
+from memory.merging.candidates import Write
+from memory.tasks.writing import submit_batch
 
 router = Router()
 
@@ -29,11 +33,13 @@ router = Router()
 class ChangeIn(Body):
     path: str
     expected_sha256: str | None = Field(None, description="Fail with 409 unless the head's text has this hash")
+    src_version: Version | None = Field(None, description="In place of the batch's")
 
 
 class Put(ChangeIn):
     op: Literal["put"]
-    text: str
+    text: str | None = None
+    patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
     expected_absent: bool = Field(False, description="Fail with 409 if the path holds a live memory")
 
 
@@ -50,10 +56,8 @@ class BatchIn(Body):
     message: str = ""
     changes: list[Annotated[Put | Delete | Rename, Field(discriminator="op")]]
     expected_head: Version | None = Field(None, description="Fail with 409 unless this is the store's head")
-
-
-class VersionOut(BaseModel):
-    data_version: int
+    src_version: Version | None = Field(None, description="The version that its texts were derived from")
+    task: Id | None = Field(None, strict=False, description="The task that writes it. Its view is the default base.")
 
 
 class BatchItem(Authored):
@@ -93,33 +97,34 @@ class BatchChanges(BaseModel):
     view: ViewOut
 
 
-@router.post("/{store}/batches", response=answers(VersionOut))
+@router.post("/{store}/batches", response=WRITTEN)
 def create_batch(
     request: HttpRequest,
     store: str,
     payload: BatchIn,
-    idempotency_key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
-) -> VersionOut:
-    """Apply all the changes under one version, or none. For agents and owners."""
+    idempotency_key: IdempotencyKey = None,
+) -> Status[Written]:
+    """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
     found, caller = enter(request, store)
-    version = write_batch(
+    outcome = submit_batch(
         found,
-        [_change(change) for change in payload.changes],
+        [_write(change, payload.src_version) for change in payload.changes],
+        task_id=payload.task,
         by=caller,
         message=payload.message,
         expected_head=payload.expected_head,
         idempotency_key=idempotency_key,
     )
-    return VersionOut(data_version=version)
+    return written(outcome)
 
 
-def _change(change: Put | Delete | Rename) -> Change:
-    try:
-        text = change.text.encode() if isinstance(change, Put) else b""
-    except UnicodeEncodeError:
-        raise InvalidInput(f"The text of {change.path} holds a lone surrogate, which UTF-8 can't store.") from None
-    to, absent = change.to if isinstance(change, Rename) else "", isinstance(change, Put) and change.expected_absent
-    return Change(change.op, change.path, text, to, change.expected_sha256, absent)
+def _write(change: Put | Delete | Rename, src_version: int | None) -> Write:
+    given = vars(change) | {"src_version": src_version if change.src_version is None else change.src_version}
+    if isinstance(change, Put):
+        if (change.text is None) == (change.patch is None):
+            raise InvalidInput(f"The put of {change.path} needs either text or patch.")
+        given["text"] = utf8(change.text or "", change.path)
+    return Write(**given)
 
 
 @router.get("/{store}/batches", response=answers(BatchList))

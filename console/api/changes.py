@@ -17,7 +17,7 @@ from console.api.schemas import (
     memory_keys,
 )
 from memory.ledger.activity import MOST_BUCKETS, Period, activity, most_changed
-from memory.ledger.comparing import DifferenceOp, compare_versions
+from memory.ledger.comparing import Difference, DifferenceOp, compare_versions
 from memory.ledger.models import Revision
 from memory.ledger.tags import named_version
 from memory.ledger.views import open_view
@@ -37,6 +37,10 @@ class DifferenceItem(BaseModel):
     path: str
     old: MemoryItem | None
     new: MemoryItem | None
+
+    @classmethod
+    def of(cls, difference: Difference) -> "DifferenceItem":
+        return cls(op=difference.op, path=difference.path, old=_side(difference.old), new=_side(difference.new))
 
 
 class CompareOut(BaseModel):
@@ -91,9 +95,7 @@ def compare_store(request: HttpRequest, store: str, query: Query[CompareParamete
             view, old, new, prefix=query.prefix, offset=query.after_number or 0, limit=query.limit
         )
     return CompareOut(
-        items=[
-            DifferenceItem(op=d.op, path=d.path, old=_side(d.old), new=_side(d.new)) for d in result.differences.items
-        ],
+        items=list(map(DifferenceItem.of, result.differences.items)),
         next=cursor_for(view, result.differences.next),
         counts=result.counts,
         old=old,

@@ -6,11 +6,12 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, reading
+from console.api.auth import enter, look_for
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
     RevisionItem,
+    TaskParameters,
     Version,
     ViewOut,
     ViewParameters,
@@ -21,13 +22,15 @@ from console.api.schemas import (
 )
 from console.exports.archive import view_headers, zip_response
 from memory.access.roles import IMPORTED, Source
-from memory.ledger import listing, reads
+from memory.ledger import reads
 from memory.ledger.listing import ListStatus
 from memory.ledger.models import Revision
-from memory.ledger.texts import live_text, text_of
+from memory.ledger.sight import Seen, Sight, text_seen
+from memory.ledger.texts import live_text
 from memory.ledger.timeline import Moment, carried_text, timeline
 from memory.ledger.views import View
-from memory.search.by_field import open_view_for, with_fields
+from memory.search.by_field import list_seen, open_view_for
+from memory.tasks.models import StepKind
 from memory.text.comparison import compare
 from memory.text.fields import read_document
 from memory.text.versions import LAST_VERSION, to_time
@@ -35,7 +38,7 @@ from memory.text.versions import LAST_VERSION, to_time
 router = Router()
 
 
-class MemoryListParameters(ListParameters):
+class MemoryListParameters(ListParameters, TaskParameters):
     prefix: str = Field("", description="Only paths that start with this")
     deleted: bool = Field(False, description="Include deleted memories")
     status: ListStatus | None = Field(None, description="Only these. It counts before `deleted`.")
@@ -43,7 +46,7 @@ class MemoryListParameters(ListParameters):
     field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
 
 
-class MemoryParameters(ViewParameters):
+class MemoryParameters(TaskParameters):
     path: str
 
 
@@ -64,7 +67,7 @@ class ExportParameters(ViewParameters):
     prefix: str = Field("", description="Only paths that start with this")
 
 
-class HistoryParameters(ListParameters):
+class HistoryParameters(ListParameters, TaskParameters):
     path: str
 
 
@@ -81,12 +84,25 @@ class MemoryList(BaseModel):
 
 
 class MemoryOut(MemoryItem):
-    id: str = Field(description="Stable across renames")
+    id: str | None = Field(description="Stable across renames; null for a task's own text")
     text: str
     body: str
     fields: dict[str, Any]
     encoding: str
     view: ViewOut
+
+    @classmethod
+    def of(cls, seen: Seen, view: View) -> "MemoryOut":
+        document = read_document(text_seen(seen))
+        return cls(
+            **memory_keys(seen),
+            id=str(seen.memory.uid) if isinstance(seen, Revision) else None,
+            text=document.text,
+            body=document.body,
+            fields=document.fields,
+            encoding=document.encoding,
+            view=ViewOut.of(view),
+        )
 
 
 class History(BaseModel):
@@ -119,9 +135,19 @@ class DiffOut(BaseModel):
 def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParameters]) -> MemoryList:
     """The memories in the view, by path."""
     status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
-    with open_view_for(query.field, *enter(request, store), query.view_request()) as view:
-        found = listing.select_memories(view, prefix=query.prefix, status=status, name=query.name)
-        page = listing.list_memories(with_fields(found, query.field), after=query.after, limit=query.limit)
+    with (
+        look_for(request, store, query, StepKind.LIST, query.prefix) as look,
+        open_view_for(query.field, look.store, look.caller, look.request) as view,
+    ):
+        page = list_seen(
+            Sight(view, look.own),
+            prefix=query.prefix,
+            status=status,
+            name=query.name,
+            fields=query.field,
+            after=query.after,
+            limit=query.limit,
+        )
         return MemoryList(
             items=[MemoryItem(**memory_keys(revision)) for revision in page.items],
             next=cursor_for(view, page.next),
@@ -131,31 +157,26 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
 
 
 @router.get("/{store}/memory", response=answers(MemoryOut))
-def read_memory(request: HttpRequest, store: str, query: Query[TextParameters]) -> MemoryOut:
+def read_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
     """One memory's text, body and fields."""
-    with reading(request, store, query) as view:
-        revision = query.find(view)
-        document = read_document(text_of(revision))
-        return MemoryOut(
-            **memory_keys(revision),
-            id=str(revision.memory.uid),
-            text=document.text,
-            body=document.body,
-            fields=document.fields,
-            encoding=document.encoding,
-            view=ViewOut.of(view),
-        )
+    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
+        seen = sight.find(query.path, deleted=query.deleted)
+        look.consume(seen)
+        # Weak, since it holds while only `view` moves on.
+        response["ETag"] = f'W/"{seen.known_version or 0}-{seen.status}-{seen.sha256}"'
+        return MemoryOut.of(seen, sight.view)
 
 
 @router.get("/{store}/raw", response=answers(None), openapi_extra=bytes_of("application/octet-stream"))
 def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
-    with reading(request, store, query) as view:
+    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         if query.carried is None:
-            text = text_of(query.find(view))
+            look.consume(seen := sight.find(query.path, deleted=query.deleted))
+            text = text_seen(seen)
         else:
-            text = carried_text(view, reads.find_holder(view, query.path), query.carried)
-    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(view))
+            text = carried_text(sight.view, reads.find_holder(sight.view, query.path), query.carried)
+    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(sight.view))
 
 
 @router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
@@ -168,13 +189,14 @@ def export_store(request: HttpRequest, store: str, query: Query[ExportParameters
 @router.get("/{store}/history", response=answers(History))
 def list_history(request: HttpRequest, store: str, query: Query[HistoryParameters]) -> History:
     """The timeline of the memory that holds the path, newest first, across renames."""
-    with reading(request, store, query) as view:
+    with look_for(request, store, query, StepKind.HISTORY, query.path) as look, look.open() as sight:
+        view = sight.view
         page = timeline(view, reads.find_subject(view, query.path), after=query.after, limit=query.limit)
-        items = [_history_item(moment, view) for moment in page.items]
+        items = [history_item(moment, view) for moment in page.items]
         return History(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
 
 
-def _history_item(moment: Moment, view: View) -> RevisionItem:
+def history_item(moment: Moment, view: View) -> RevisionItem:
     if moment.carried is None:
         return RevisionItem.of(moment.revision, view)
     return RevisionItem(
@@ -195,9 +217,11 @@ def _history_item(moment: Moment, view: View) -> RevisionItem:
 @router.get("/{store}/diff", response=answers(DiffOut))
 def diff_memory(request: HttpRequest, store: str, query: Query[DiffParameters]) -> DiffOut:
     """Compare a memory at two versions. Where it was absent or deleted, it counts as empty."""
-    with reading(request, store, query) as view:
-        subject = reads.find_holder(view, query.path)
-        comparison = compare(*(live_text(reads.revision_at(view, subject, v)) for v in (query.old, query.new)))
+    with look_for(request, store, query, StepKind.DIFF, query.path) as look, look.open() as sight:
+        view, subject = sight.view, reads.find_holder(sight.view, query.path)
+        sides = [reads.revision_at(view, subject, look.at_most(version)) for version in (query.old, query.new)]
+        comparison = compare(*map(live_text, sides))
+        look.consume(*(side for side in sides if side and not side.deleted))
     hunks = [
         [
             LineOut(kind=row.kind, old_number=row.old_number, new_number=row.new_number, text=row.text)

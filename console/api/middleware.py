@@ -1,10 +1,12 @@
 """API requests go straight to their route. They carry a token, and need nothing of sessions, cookies and forms."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotModified
 from django.urls import resolve
+from django.utils.http import parse_etags
 
 from console.errors import MethodNotAllowed, error_response, explain
 from console.middleware import Handler
+from memory.text.encoding import sha256
 
 
 def serve_api(get_response: Handler) -> Handler:
@@ -20,6 +22,19 @@ def serve_api(get_response: Handler) -> Handler:
             allowed = response["Allow"]
             response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
             response["Allow"] = allowed
+        if request.method == "GET" and response.status_code == 200 and not response.streaming:
+            return _unless_unchanged(request, response)
         return response
 
     return middleware
+
+
+def _unless_unchanged(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """The route has run all the same, so access is checked and a task's read is recorded."""
+    if not response.has_header("ETag"):
+        response["ETag"] = f'"{sha256(response.content)}"'
+    known = [tag.removeprefix("W/") for tag in parse_etags(request.META.get("HTTP_IF_NONE_MATCH", ""))]
+    if "*" not in known and response["ETag"].removeprefix("W/") not in known:
+        return response
+    kept = {name: value for name, value in response.items() if name == "ETag" or name.startswith("Pastview-")}
+    return HttpResponseNotModified(headers=kept)

@@ -4,7 +4,7 @@ from django.http import FileResponse, HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, reading
+from console.api.auth import enter, look_for, reading
 from console.api.memories import TextParameters
 from console.api.schemas import ListParameters, RevisionItem, ViewOut, ViewParameters, answers, bytes_of, cursor_for
 from console.exports.report import ReportFormat, report_response
@@ -13,6 +13,7 @@ from memory.ledger import reads
 from memory.ledger.blame import blame
 from memory.ledger.knowledge import Question
 from memory.ledger.tracing import EventKind, trace_memory, trace_store
+from memory.tasks.models import StepKind
 from memory.text.phrases import Phrase
 
 router = Router()
@@ -67,10 +68,11 @@ class ReportParameters(ViewParameters):
 @router.get("/{store}/blame", response=answers(BlameOut))
 def blame_memory(request: HttpRequest, store: str, query: Query[TextParameters]) -> BlameOut:
     """The text in runs of lines, each with the revision that wrote it."""
-    with reading(request, store, query) as view:
+    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
+        view = sight.view
+        look.consume(revision := query.find(view))
         runs = [
-            BlameItem(**vars(run) | {"revision": RevisionItem.of(run.revision, view)})
-            for run in blame(view, query.find(view))
+            BlameItem(**vars(run) | {"revision": RevisionItem.of(run.revision, view)}) for run in blame(view, revision)
         ]
         return BlameOut(runs=runs, view=ViewOut.of(view))
 

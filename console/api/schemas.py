@@ -10,11 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from memory.errors import InvalidInput
 from memory.ledger.listing import Listed
 from memory.ledger.models import Batch, Revision
+from memory.ledger.sight import Seen
 from memory.ledger.views import View, ViewRequest
 from memory.text.encoding import check_label
 from memory.text.versions import LAST_VERSION, parse_time, to_time
 
 Version = Annotated[int, Field(ge=0)]
+Id = Annotated[int, Field(ge=0, lt=2**63)]
 RoleName = Literal["viewer", "agent", "reviewer", "owner"]
 
 
@@ -50,7 +52,14 @@ def bytes_of(*media_types: str) -> dict[str, Any]:
 
 
 def answers(success: type[BaseModel] | None) -> dict[Any, Any]:
-    return {200: success, frozenset({401, 403, 404, 409, 410, 413, 422, 503}): Error}
+    return {200: success, frozenset({401, 403, 404, 409, 410, 413, 422, 429, 503}): Error}
+
+
+def utf8(text: str, path: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise InvalidInput(f"The text of {path} holds a lone surrogate, which UTF-8 can't store.") from None
 
 
 class ViewParameters(BaseModel):
@@ -66,6 +75,10 @@ class ViewParameters(BaseModel):
     def view_request(self) -> ViewRequest:
         at = None if self.at is None else parse_time(self.at)
         return ViewRequest(self.data_version, at, self.include_legacy, self.tag)
+
+
+class TaskParameters(ViewParameters):
+    task: Id | None = Field(default=None, description="Read through this task's view, and record it for the task")
 
 
 _CURSOR = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=LAST_VERSION)], bool, str])
@@ -116,13 +129,15 @@ class ViewOut(BaseModel):
 
 class MemoryItem(BaseModel):
     path: str
-    data_version: int | None = Field(description="The version of its last change; null for a legacy file")
+    data_version: int | None = Field(
+        description="The version of its last change; null for a legacy file or a task's own text"
+    )
     status: Literal["active", "deleted"]
     sha256: str = Field(description="Of the text")
     size: int
 
 
-def memory_keys(revision: Revision | Listed) -> dict[str, Any]:
+def memory_keys(revision: Seen | Listed) -> dict[str, Any]:
     return {
         "path": revision.path,
         "data_version": revision.known_version,
@@ -156,7 +171,7 @@ class RevisionItem(Authored):
     lines_removed: int = 0
     mtime: datetime | None = Field(default=None, description="The file's own time, for an outside edit")
     claimed_source: str | None = Field(
-        default=None, description="What an outside edit's `source` field says; unverified"
+        default=None, description="The source that an outside edit's fields name; unverified"
     )
     overwrote_version: int | None = Field(default=None, description="A newer version that its writer had not seen")
     carried: bool = Field(default=False, description="It arrived inside the file, and has no part in past views")

@@ -4,17 +4,28 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
-from console.api.schemas import Body, ListParameters, MemoryItem, ViewOut, answers, cursor_for, memory_keys
+from console.api.auth import enter, look_for
+from console.api.schemas import (
+    Body,
+    ListParameters,
+    MemoryItem,
+    TaskParameters,
+    ViewOut,
+    answers,
+    cursor_for,
+    memory_keys,
+)
 from memory.access.roles import Permission
 from memory.search.candidates import Filters, Status
-from memory.search.query import SearchMode, search
+from memory.search.query import Results, SearchMode
 from memory.search.vector_rows import replaced_passages, set_history_vectors
+from memory.tasks.models import StepKind
+from memory.tasks.record import search_for
 
 router = Router()
 
 
-class SearchParameters(ListParameters):
+class SearchParameters(ListParameters, TaskParameters):
     q: str
     mode: SearchMode = SearchMode.HYBRID
     prefix: str = Field("", description="Only paths that start with this")
@@ -41,6 +52,22 @@ class SearchOut(BaseModel):
     behind: bool = Field(description="Some of the passages that were searched still wait for a vector")
     notes: list[str] = Field(description="Why the mode differs, or the result is approximate")
 
+    @classmethod
+    def of(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
+        return cls(
+            items=[
+                HitOut(**memory_keys(h.revision), score=h.score, snippet=h.snippet, text=h.text) for h in results.hits
+            ],
+            next=cursor_for(results.view, str(next_offset) if results.more and next_offset else None),
+            view=ViewOut.of(results.view),
+            legacy_omitted=results.legacy_omitted,
+            mode=results.mode,
+            model=results.model,
+            approximate=results.approximate,
+            behind=results.behind,
+            notes=results.notes,
+        )
+
 
 class SearchSettingsIn(Body):
     history_vectors: bool = Field(description="Keep the vectors of replaced passages, which makes past search exact")
@@ -57,31 +84,13 @@ def search_memories(
     request: HttpRequest, response: HttpResponse, store: str, query: Query[SearchParameters]
 ) -> SearchOut:
     """The best memories for a query, each with its text as of the view."""
-    found, caller = enter(request, store)
-    offset = query.after_number or 0
-    results = search(
-        found,
-        query.q,
-        by=caller,
-        view=query.view_request(),
-        mode=query.mode,
-        filters=Filters(query.prefix, query.status, query.field),
-        exact=query.exact,
-        offset=offset,
-        limit=query.limit,
-    )
+    offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field)
+    with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
+        results = search_for(
+            look, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
+        )
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
-    return SearchOut(
-        items=[HitOut(**memory_keys(h.revision), score=h.score, snippet=h.snippet, text=h.text) for h in results.hits],
-        next=cursor_for(results.view, str(offset + query.limit) if results.more else None),
-        view=ViewOut.of(results.view),
-        legacy_omitted=results.legacy_omitted,
-        mode=results.mode,
-        model=results.model,
-        approximate=results.approximate,
-        behind=results.behind,
-        notes=results.notes,
-    )
+    return SearchOut.of(results, offset + query.limit)
 
 
 @router.post("/{store}/search/settings", response=answers(SearchSettingsOut))

@@ -12,13 +12,14 @@ from console.api.schemas import Body, ViewOut, ViewParameters, answers
 from memory.access.roles import Permission
 from memory.access.tokens import reaches
 from memory.ledger.alerts import visible_alerts
-from memory.ledger.models import Mode
+from memory.ledger.models import MergePolicy, Mode
 from memory.ledger.pages import page_of
 from memory.ledger.progress import Work, work_underway
 from memory.ledger.scan import request_scan
 from memory.ledger.status import WatcherState, WriteProtection, store_status
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.ledger.views import open_view
+from memory.merging.proposals import count_open
 from memory.search.embedder import embedder
 from memory.search.indexing import count_unindexed
 from memory.search.vectors import count_unembedded, refused_passages
@@ -51,6 +52,8 @@ class SettingsIn(Body):
     patterns: list[str] | None = Field(None, description="The names of memory files, such as `*.md`")
     excludes: list[str] | None = Field(None, description="All that is left out, as in .gitignore")
     skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
+    merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="Who decides a stale write")
+    source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
 
 
 class SettingsOut(StoreItem):
@@ -58,6 +61,8 @@ class SettingsOut(StoreItem):
     patterns: list[str]
     excludes: list[str]
     skip_repositories: bool
+    merge_policy: MergePolicy
+    source_fields: list[str]
 
 
 class WorkItem(BaseModel):
@@ -86,6 +91,7 @@ class StatusOut(BaseModel):
     last_scan_at: datetime | None
     problems: list[ProblemItem]
     alerts: int = Field(description="Open ones")
+    proposals: int = Field(description="Those that wait for a person")
     underway: list[WorkItem] = Field(
         description="Long work on the whole store, in files; none for a token with a prefix"
     )
@@ -146,6 +152,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             last_scan_at=view.store.last_scan_at,
             problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
+            proposals=count_open(view.store, caller),
             underway=[] if view.scope else [WorkItem(**vars(work)) for work in work_underway(view.store)],
             view=ViewOut.of(view),
         )

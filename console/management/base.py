@@ -45,6 +45,10 @@ class PastviewCommand(BaseCommand):
             sys.exit(f"pastview: {error.detail} ({error.code})")
         except OperationalError as error:
             sys.exit(f"pastview: the database failed: {error}")
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
         except (KeyboardInterrupt, EOFError):
             sys.exit(130)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.http import FileResponse, HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext_lazy
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
@@ -22,6 +23,7 @@ from memory.ledger.stores import store_names
 
 _PATHS_SHOWN, _ITEMS_SHOWN = 3, 20
 _SUBJECT_KEYS = ("message", "name", "username", "request", "prefix", "mode", "address")
+_NUMBERED = {"task": gettext_lazy("Task %s"), "proposal": gettext_lazy("Proposal %s")}
 _HEAD = TypeAdapter(audit_log.Head)
 
 
@@ -36,6 +38,7 @@ class Row:
     def subject(self) -> str:
         facts = self.facts | self.facts.get("token", {})
         named = [str(facts[key]) for key in _SUBJECT_KEYS if facts.get(key)]
+        named += [label % facts[key] for key, label in _NUMBERED.items() if facts.get(key)]
         return " · ".join(
             [*named, *facts.get("settings", []), *filter(None, [name_of(facts.get("role") or "", "role")])]
         )

@@ -13,6 +13,8 @@ from memory.ledger.coverage import was_watched
 from memory.ledger.models import OPEN
 from memory.ledger.tags import list_tags, named_version, tags_by_version
 from memory.ledger.views import ViewRequest, open_view
+from memory.merging.proposals import visible_proposals
+from memory.tasks.record import task_behind
 from memory.text import versions
 
 _TAGS_OFFERED = 200
@@ -43,6 +45,8 @@ def batch(page: StorePage, version: int) -> HttpResponse:
             rows=list(zip(revisions.items, diffs, strict=True)),
             next=revisions.next,
             place=place_of(view),
+            task=task_behind(page.store, version, by=page.caller),
+            proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
             tags=tags_by_version(view, [version]),
         )
 

@@ -20,6 +20,7 @@ from console.web.words import NAMES, files_phrase, local, name_of
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
 from memory.ledger.models import Batch
+from memory.merging.models import Decider, ProposedChange
 from memory.text import versions
 from memory.text.comparison import Comparison
 from memory.text.paths import folders_of
@@ -106,6 +107,17 @@ def byline(batch: Batch) -> SafeString:
     return format_html(
         _("<strong>{actor}</strong> via {source}"), actor=batch.actor, source=name_of(batch.source, "source")
     )
+
+
+@register.filter
+def reason_of(change: ProposedChange) -> str:
+    """Pastview's own reasons have no values, so they can still be translated once they are stored."""
+    return change.reason if change.decided_by == Decider.MODEL or not change.reason else _(change.reason)
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 @register.filter

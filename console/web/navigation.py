@@ -37,6 +37,8 @@ _OF_A_STORE = {
         ],
     ),
     "search": (_("Search"), [_Tab("search", "")]),
+    "tasks": (_("Tasks"), [_Tab("tasks", "")]),
+    "reviews": (_("Reviews"), [_Tab("reviews", "")]),
     "audit": (_("Audit"), [_LOG, _Tab("report", _("What the agent knew")), _CHAIN]),
     "settings": (
         _("Settings"),
@@ -63,7 +65,11 @@ def sections(page: Page) -> list[Link]:
     found = []
     for name, (label, tabs) in (_OF_A_STORE if page.own_store else _OF_THE_SERVER).items():
         for first in _open_tabs(page, tabs)[:1]:
-            url = page.link(first.screen, data_version=None) if name == "settings" else page.link(first.screen)
+            url = (
+                page.link(first.screen, data_version=None)
+                if name in ("reviews", "settings")
+                else page.link(first.screen)
+            )
             found.append(Link(name, label, url, name == page.section))
     return found
 

@@ -150,6 +150,7 @@ class Health:
     head: int
     watcher: WatcherState
     open_alerts: int
+    open_proposals: int
     underway: list[Underway]
 
 

@@ -19,6 +19,7 @@ from memory.ledger.status import watcher_state
 from memory.ledger.stores import get_store
 from memory.ledger.tags import tags_of
 from memory.ledger.views import ViewRequest, head_of, open_view
+from memory.merging.proposals import count_open
 from memory.text import versions
 
 Screen = Callable[..., HttpResponseBase]
@@ -76,7 +77,8 @@ def _user_page(request: HttpRequest, section: str) -> Page:
 def _store_page(page: Page, name: str) -> StorePage:
     store = get_store(name)
     caller = user_caller(page.user, store.id)
-    health = Health(head_of(store), watcher_state(store), visible_alerts(store, caller).count(), work_underway(store))
+    waiting = visible_alerts(store, caller).count(), count_open(store, caller)
+    health = Health(head_of(store), watcher_state(store), *waiting, work_underway(store))
     return StorePage(page.request, caller, page.section, page.owns_server, store, health)
 
 

@@ -8,12 +8,15 @@ from django.utils.translation import gettext as _
 from console.refusals import note_refusal
 from console.web.pages import FORM_ERRORS, Page, StorePage, chosen
 from console.web.screens import screen, user_screen
+from memory import chat
 from memory.access.accounts import granted_store_ids
 from memory.access.roles import Permission
 from memory.errors import Forbidden
-from memory.ledger.models import Mode, Store
+from memory.ledger.models import MergePolicy, Mode, Store
 from memory.ledger.status import watcher_state
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
+
+_LISTS = ("patterns", "excludes", "source_fields")
 
 
 def _granted(page: Page) -> list[Store]:
@@ -49,18 +52,18 @@ def add(page: Page) -> HttpResponse:
 @screen("settings", Permission.MANAGE, timeless=True)
 def store_settings(page: StorePage) -> HttpResponse:
     store, form, error = page.store, page.request.POST, None
-    patterns, excludes, skip = store.patterns, store.excludes, store.skip_repositories
+    values = {name: getattr(store, name) for name in (*_LISTS, "skip_repositories", "merge_policy")}
     if page.posted:
-        patterns, excludes = (_lines(form.get(name, "")) for name in ("patterns", "excludes"))
-        skip = "skip_repositories" in form
+        values |= {name: _lines(form.get(name, "")) for name in _LISTS if name in form}
+        values["skip_repositories"] = "skip_repositories" in form
         try:
-            configure_store(store, by=page.caller, patterns=patterns, excludes=excludes, skip_repositories=skip)
+            values["merge_policy"] = chosen(form, "merge_policy", MergePolicy)
+            configure_store(store, by=page.caller, **values)
             return page.go_to("settings", _("The settings are saved."))
         except FORM_ERRORS as refusal:
             error = refusal
-    return page.render(
-        "settings.html", error=error, patterns="\n".join(patterns), excludes="\n".join(excludes), skip=skip
-    )
+    values |= {name: "\n".join(values[name]) for name in _LISTS}
+    return page.render("settings.html", error=error, chat_model=chat.model_name(), **values)
 
 
 def _lines(text: str) -> list[str]:

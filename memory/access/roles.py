@@ -20,6 +20,8 @@ class Permission(StrEnum):
     READ = Sentence("read memories")
     WRITE = Sentence("write memories")
     TAG = Sentence("tag versions")
+    RUN_TASKS = Sentence("run tasks")
+    REVIEW = Sentence("decide proposals")
     RESTORE = Sentence("restore memories")
     AUDIT = Sentence("read the audit log")
     MANAGE = Sentence("manage the store")
@@ -28,8 +30,8 @@ class Permission(StrEnum):
 
 _PERMISSIONS = {
     Role.VIEWER: {Permission.READ},
-    Role.AGENT: {Permission.READ, Permission.WRITE, Permission.TAG},
-    Role.REVIEWER: {Permission.READ},
+    Role.AGENT: {Permission.READ, Permission.WRITE, Permission.TAG, Permission.RUN_TASKS},
+    Role.REVIEWER: {Permission.READ, Permission.REVIEW},
     Role.OWNER: set(Permission),
 }
 

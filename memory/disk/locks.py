@@ -23,7 +23,7 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
     if not folder.is_dir():
         raise Unavailable("This process can't see the store's lock folder, {folder}, so it won't write.", folder=folder)
     keys = sorted({folded(path) for path in paths})
-    _allow_descriptors(len(keys))
+    allow_descriptors(len(keys))
     with ExitStack() as held:
         for key in keys:
             lock = FileLock(folder / f"{sha256(key.encode())[:32]}.lock", TIMEOUT_SECONDS, poll_interval=POLL_SECONDS)
@@ -42,7 +42,7 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
         yield
 
 
-def _allow_descriptors(count: int) -> None:
+def allow_descriptors(count: int) -> None:
     """Each held lock is an open descriptor."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY:

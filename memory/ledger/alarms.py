@@ -11,7 +11,7 @@ MANY_DELETES, FEW_DELETES = 10, 3
 WINDOW_MS = 60_000
 # Losing most of a shorter text is ordinary editing.
 SHORTEST_LOST_BYTES = 200
-# Restores are previewed, so they surprise nobody.
+# Restores and resolved proposals are previewed, so they surprise nobody.
 WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
 
 

@@ -62,7 +62,7 @@ def committing(
 
 
 def draft_steps(store: Store, steps: Sequence[Step]) -> list[Draft]:
-    return [draft(step, line_id=store.main_line_id, new_memory=Memory(store=store)) for step in steps]
+    return [draft(step, store, new_memory=Memory(store=store)) for step in steps]
 
 
 def append_batch(

@@ -112,7 +112,7 @@ class _FirstScan:
         )
         step = Step(base, past.text, slot.path, file.text, bool(block and block.deleted), sighting)
         if step.alters_something:
-            last = draft(step, line_id=self._store.main_line_id, new_memory=past.memory)
+            last = draft(step, self._store, new_memory=past.memory)
             last.revision.data_version = _LATER
             if past.drafts:
                 supersede(past.drafts[-1], last)

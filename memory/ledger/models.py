@@ -28,6 +28,19 @@ class Mode(models.TextChoices):
     OBSERVE = "observe"
 
 
+class MergePolicy(models.TextChoices):
+    """Who decides a write whose base is no longer the head."""
+
+    AUTO = "auto"
+    MODEL = "model"
+    REVIEW = "review"
+
+
+def default_source_fields() -> list[str]:
+    """Pastview's own, Claude Code's in two forms, and OpenViking's."""
+    return ["source", "originSessionId", "metadata.originSessionId", "source_extraction_id"]
+
+
 class Store(models.Model):
     name = models.TextField(unique=True)
     root = models.TextField(unique=True)
@@ -40,6 +53,10 @@ class Store(models.Model):
     excludes = ArrayField(models.TextField())
     skip_repositories = models.BooleanField(default=True)
     history_vectors = models.BooleanField(default=False, help_text="Search keeps the vectors of replaced passages")
+    merge_policy = models.CharField(max_length=16, choices=MergePolicy, default=MergePolicy.AUTO)
+    source_fields = ArrayField(
+        models.TextField(), default=default_source_fields, help_text="Where a file names its source; the first counts"
+    )
     clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
@@ -241,6 +258,7 @@ class IdempotencyRecord(models.Model):
     key = models.CharField(max_length=64, help_text="A digest of the actor and its key")
     request_digest = models.CharField(max_length=64)
     data_version = models.BigIntegerField()
+    made = models.BigIntegerField(null=True, help_text="The id of the task or the proposal that the request made")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "key"], name="one_answer_a_key")]

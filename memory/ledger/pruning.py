@@ -1,14 +1,16 @@
 """Dropping old texts. The revisions stay, so a pruned version says so and is never taken for its neighbour."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import reduce
 from itertools import groupby, pairwise
+from operator import or_
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Length
 from django.dispatch import Signal
 
@@ -29,6 +31,9 @@ from memory.text.encoding import sha256
 
 history_pruned = Signal()
 """Sent with the store, so that what is derived from the ledger can follow."""
+
+also_spared: list[Callable[[], Exists | Q]] = []
+"""Conditions on a revision, from the apps above the ledger."""
 
 _MEMORIES_AT_ONCE = 200
 _DAY_MS = 86_400_000
@@ -137,6 +142,7 @@ def _referred_to(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
         | Exists(tags.filter(data_version__gte=OuterRef("data_version"), data_version__lt=OuterRef("valid_until")))
         | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
         | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
+        | reduce(or_, (condition() for condition in also_spared), Q())
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from memory import sql
-from memory.ledger.models import OPEN, Before, CarriedHistory, Memory, Payload, Revision
+from memory.ledger.models import OPEN, Before, CarriedHistory, Memory, Payload, Revision, Store
 from memory.ledger.texts import SEGMENT_BYTES, SEGMENT_LENGTH
 from memory.text.block import Op
 from memory.text.chain import make_reverse_diff
@@ -78,15 +78,15 @@ class Draft:
         return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
-def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
+def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
     base, sighting = step.base, step.sighting or Sighting()
     document = read_document(step.text)
     added, removed = count_changed_lines(
         (step.base_text or b"").decode(errors="replace"), step.text.decode(errors="replace")
     )
-    claim = document.fields.get("source") if sighting.mtime and step.text != step.base_text else None
+    claim = _claim(document.fields, store.source_fields) if sighting.mtime and step.text != step.base_text else ""
     revision = Revision(
-        line_id=line_id,
+        line_id=store.main_line_id,
         op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
         path=step.path,
         former_path=base.path if base and base.path != step.path else "",
@@ -98,7 +98,7 @@ def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
         before=sighting.before,
         mtime=sighting.mtime,
         overwrote_version=sighting.overwrote_version,
-        claimed_source=printable(claim)[:_CLAIM_CHARACTERS] if isinstance(claim, str) else "",
+        claimed_source=printable(claim)[:_CLAIM_CHARACTERS],
         problem=printable(" ".join([sighting.problem, *document.problems]).strip()),
     )
     payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
@@ -110,6 +110,16 @@ def draft(step: Step, *, line_id: int, new_memory: Memory) -> Draft:
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
     return Draft(base, revision, payload, carried_history(revision, sighting))
+
+
+def _claim(fields: dict[str, Any], names: list[str]) -> str:
+    for name in names:
+        value: Any = fields
+        for key in [name] if name in fields else name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value and isinstance(value, str | int):
+            return str(value)
+    return ""
 
 
 def carried_history(revision: Revision, sighting: Sighting) -> CarriedHistory | None:

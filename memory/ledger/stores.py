@@ -17,7 +17,7 @@ from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
-from memory.ledger.models import MAIN_LINE, Line, Mode, Store
+from memory.ledger.models import MAIN_LINE, Line, MergePolicy, Mode, Store
 from memory.limits import LIMITS
 from memory.sentences import Sentence
 from memory.text.encoding import check_label, printable
@@ -126,6 +126,8 @@ def configure_store(
     patterns: Sequence[str] | None = None,
     excludes: Sequence[str] | None = None,
     skip_repositories: bool | None = None,
+    merge_policy: str | None = None,
+    source_fields: Sequence[str] | None = None,
     root: Path | None = None,
     lock_folder: Path | None = None,
 ) -> Store:
@@ -135,6 +137,8 @@ def configure_store(
     store = get_store(store.name)
     for pattern in [*(patterns or []), *(excludes or [])]:
         check_label(pattern, what=Sentence("A pattern"), limit=LIMITS.path_bytes)
+    for name in source_fields or []:
+        check_label(name, what=Sentence("A field's name"), limit=LIMITS.path_bytes)
     if patterns is not None and not (patterns and all(map(str.strip, patterns))):
         raise InvalidInput("A store needs at least one pattern, and none may be empty.")
     Selection(patterns or store.patterns, excludes or [])
@@ -143,6 +147,8 @@ def configure_store(
         "patterns": patterns,
         "excludes": excludes,
         "skip_repositories": skip_repositories,
+        "merge_policy": merge_policy and MergePolicy(merge_policy).value,
+        "source_fields": source_fields,
         "root": root and str(root),
         "lock_folder": lock_folder and _make_lock_folder(lock_folder, root or Path(store.root)),
     }

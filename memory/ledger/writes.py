@@ -1,14 +1,13 @@
 """Requested changes: puts, deletes and renames, in one atomic batch."""
 
-import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 from uuid import UUID
 
-from django.db import IntegrityError
+from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission, require_in_scope
@@ -17,14 +16,16 @@ from memory.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFou
 from memory.ledger.commit import Authorship, committing, require_head
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import Slot, base_texts, mark_pending, reload_ledger
-from memory.ledger.models import IdempotencyRecord, Store
+from memory.ledger.models import Revision, Store
+from memory.ledger.receipts import Receipt
+from memory.ledger.sight import OwnText
 from memory.ledger.steps import Step
 from memory.ledger.texts import text_of
 from memory.ledger.views import head_of
 from memory.limits import LIMITS
 from memory.sentences import Sentence
 from memory.text.block import NewerFormat
-from memory.text.encoding import check_label, sha256
+from memory.text.encoding import check_label
 from memory.text.memory_file import parse_file
 from memory.text.paths import check_path, folded, folders_of
 
@@ -55,30 +56,25 @@ def write_batch(
 ) -> int:
     """Returns the batch's version, or the unchanged head if nothing changed."""
     by.require(Permission.WRITE)
-    _check_message(message)
-    paths = _checked_paths(changes, by.scope)
-    receipt = _receipt(store, by, idempotency_key, changes, message) if idempotency_key else None
-    with holding(store, paths) as slots:
-        if receipt and (answer := _earlier_answer(receipt)) is not None:
-            return answer
-        texts = base_texts([head for change in changes if (head := slots[change.path].head)], slots)
-        steps = [step for change in changes if (step := _step(change, slots, texts)).alters_something]
-        authorship = Authorship(Action.WRITE, by.actor, by.source, message)
-        try:
-            return commit_requested(store, slots, steps, authorship, expected_head=expected_head, receipt=receipt)
-        except IntegrityError:
-            # A request with this key and other paths got there first.
-            if receipt and (answer := _earlier_answer(receipt)) is not None:
-                return answer
-            raise
+    check_message(message)
+    receipt = Receipt(store, by, idempotency_key, lambda: [message, *map(vars, changes)])
+    with holding(store, checked_paths(changes, by.scope)) as slots:
+
+        def commit() -> int:
+            texts = base_texts([head for change in changes if (head := slots[change.path].head)], slots)
+            steps = [step for change in changes if (step := step_for(change, slots, texts)).alters_something]
+            authorship = Authorship(Action.WRITE, by.actor, by.source, message)
+            return commit_requested(store, slots, steps, authorship, expected_head=expected_head, also=receipt.keep)
+
+        return receipt.once(commit, lambda earlier: earlier.data_version)
 
 
-def _check_message(message: str) -> str:
+def check_message(message: str) -> str:
     return check_label(message, what=Sentence("The message"), limit=LIMITS.message_characters)
 
 
 def check_reason(reason: str) -> str:
-    if not _check_message(reason).strip():
+    if not check_message(reason).strip():
         raise InvalidInput("Give a reason; it is kept with the change.")
     return reason
 
@@ -90,24 +86,28 @@ def commit_requested(
     authorship: Authorship,
     *,
     expected_head: int | None = None,
-    receipt: IdempotencyRecord | None = None,
+    also: Callable[[int], object] = lambda version: None,
 ) -> int:
-    """Commit steps that the files are to follow. Call inside `holding`, which then writes them."""
+    """Commit steps that the files are to follow. Call inside `holding`, which then writes them.
+
+    `also` runs in the batch's transaction, with its version or, if there are no steps, with the head.
+    """
     touched = {path for step in steps for path in step.paths}
     _require_writable(store, [slots[path] for path in sorted(touched)], steps)
     if not steps:
         head = head_of(store)
         require_head(head, expected_head)
-        _keep(receipt, head)
+        with transaction.atomic():
+            also(head)
         return head
     with committing(store, steps, authorship, expected_head=expected_head) as commit:
         mark_pending(store, touched)
-        _keep(receipt, commit.data_version)
+        also(commit.data_version)
     reload_ledger(store, slots)
     return commit.data_version
 
 
-def _checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
+def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
     if len(changes) > LIMITS.changes:
         raise LimitExceeded(
             "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
@@ -123,12 +123,17 @@ def _checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
     return paths
 
 
-def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> Step:
+def require_free(change: Change, slots: dict[str, Slot]) -> None:
     for path in change.paths:
         if obstacle := slots[path].obstacle:
             raise obstacle
     head = slots[change.path].head
-    text = texts.get(head.id) if head else b""
+    require_expected(change, head)
+    if change.op == "put" and head and str(head.memory.uid).encode() in change.text:
+        _refuse_own_block(change, head.memory.uid)
+
+
+def require_expected(change: Change, head: Revision | OwnText | None) -> None:
     if change.expected_sha256 is not None:
         if head is None:
             raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
@@ -140,9 +145,13 @@ def _step(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> St
             )
     if change.expected_absent and head and not head.deleted:
         raise Conflict("{path} already exists.", path=change.path)
+
+
+def step_for(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> Step:
+    require_free(change, slots)
+    head = slots[change.path].head
+    text = texts.get(head.id) if head else b""
     if change.op == "put":
-        if head and str(head.memory.uid).encode() in change.text:
-            _refuse_own_block(change, head.memory.uid)
         return Step(head, text, change.path, change.text)
     if head is None:
         raise NotFound("There is no memory at {path}.", path=change.path)
@@ -184,25 +193,3 @@ def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) ->
                     other=other,
                     name=name,
                 )
-
-
-def _receipt(store: Store, by: Caller, key: str, changes: Sequence[Change], message: str) -> IdempotencyRecord:
-    request = [message, *([c.op, c.path, c.to, sha256(c.text), c.expected_sha256, c.expected_absent] for c in changes)]
-    return IdempotencyRecord(
-        store=store,
-        key=sha256(json.dumps([by.actor.reference, key]).encode()),
-        request_digest=sha256(json.dumps(request).encode()),
-    )
-
-
-def _earlier_answer(receipt: IdempotencyRecord) -> int | None:
-    earlier = IdempotencyRecord.objects.filter(store=receipt.store, key=receipt.key).first()
-    if earlier and earlier.request_digest != receipt.request_digest:
-        raise Conflict("This Idempotency-Key was already used for a different batch.")
-    return earlier.data_version if earlier else None
-
-
-def _keep(receipt: IdempotencyRecord | None, version: int) -> None:
-    if receipt:
-        receipt.data_version = version
-        receipt.save(force_insert=True)

@@ -1,6 +1,7 @@
 """BM25 scores from the texts and the statistics of one version."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from memory import sql
 from memory.ledger.views import View
-from memory.search.postings import Events, events_until
+from memory.search.postings import Events, events_until, unstored_events
 
 Numbers = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -54,25 +55,30 @@ class WordScores:
 
     BM25 is multiplied by the root of the share of the terms that a passage has. Alone, it would often put a
     short passage with a few of the words above the one that has them all.
+
+    A task's `own` passages are scored by the view's statistics, and have negative numbers.
     """
 
-    def __init__(self, view: View, corpus: Corpus, terms: list[str], *, with_deleted: bool) -> None:
-        logs = [log for log in events_until(view.line_id, terms, view.version) if len(log)]
+    def __init__(
+        self, view: View, corpus: Corpus, terms: list[str], *, with_deleted: bool, own: Sequence[str] = ()
+    ) -> None:
+        logs = {term: log for term, log in events_until(view.line_id, terms, view.version).items() if len(log)}
         # One to spare, which all higher numbers read.
-        size = max((int(log["number"].max()) for log in logs), default=-1) + 2
+        self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
+        size, spreads = self._spare + 1 + len(own), {term: _spread(log, corpus) for term, log in logs.items()}
         self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
-        for log in logs:
+        for term, log in [*logs.items(), *unstored_events(own, terms).items()]:
             numbers, signs = log["number"].astype(np.intp), log["held" if with_deleted else "live"].astype(np.int16)
-            np.add.at(self._sums, numbers, _weights(log, corpus) * signs)
+            np.add.at(self._sums, numbers, _weights(log, spreads.get(term, 0), corpus) * signs)
             np.add.at(self._counts, numbers, signs)
-        self._matching = np.flatnonzero(self._counts > 0)
+        self._matching = np.flatnonzero(self._counts[: self._spare] > 0)
 
     @property
     def matches(self) -> int:
         return len(self._matching)
 
     def of(self, numbers: Numbers) -> Scores:
-        scores: Scores = self._sums.take(numbers, mode="clip") * _GRAIN * self._completeness(numbers)
+        scores: Scores = self._sums.take(np.minimum(numbers, self._spare)) * _GRAIN * self._completeness(numbers)
         return scores
 
     def shares(self, numbers: Numbers) -> Scores:
@@ -91,13 +97,16 @@ class WordScores:
         return self._matching.compress(scores >= np.partition(scores, -count)[-count])
 
     def _completeness(self, numbers: Numbers) -> Scores:
-        return np.sqrt(self._counts.take(numbers, mode="clip").clip(0) / self._terms)
+        return np.sqrt(self._counts.take(np.minimum(numbers, self._spare)).clip(0) / self._terms)
 
 
-def _weights(log: Events, corpus: Corpus) -> Scores:
-    """In grains."""
+def _spread(log: Events, corpus: Corpus) -> int:
     counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
-    spread = min(max(int(counted.sum()), 0), corpus.passages)
+    return min(max(int(counted.sum()), 0), corpus.passages)
+
+
+def _weights(log: Events, spread: int, corpus: Corpus) -> Scores:
+    """In grains."""
     rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
     mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
     damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)

@@ -7,11 +7,16 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from memory.access.roles import Caller
+from memory.ledger import listing
+from memory.ledger.listing import Listed, ListStatus
 from memory.ledger.models import Revision, Store
+from memory.ledger.pages import Page, page_of
+from memory.ledger.sight import Sight
 from memory.ledger.views import View, ViewRequest, open_view
-from memory.search.field_keys import filter_keys
+from memory.search.field_keys import filter_keys, keys_of
 from memory.search.indexing import catch_up
 from memory.search.models import FieldKeys
+from memory.text.fields import read_document
 
 
 @contextmanager
@@ -29,3 +34,23 @@ def open_view_for(fields: Sequence[str], store: Store, by: Caller, request: View
 def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Revision]:
     keys = filter_keys(fields)
     return found.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id")) if keys else found
+
+
+def list_seen(
+    sight: Sight, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
+) -> Page[Listed]:
+    found = with_fields(listing.select_memories(sight.view, prefix=prefix, status=status, name=name), fields)
+    if not sight.own:
+        return listing.list_memories(found, after=after, limit=limit)
+    page = listing.list_memories(found.exclude(path__in=sight.own), after=after, limit=limit)
+    own = [
+        Listed(text.path, None, text.status, text.sha256, text.size)
+        for text in filter(None, sight.own.values())
+        if text.path > after
+        and text.path.startswith(prefix)
+        and status in (ListStatus.ANY, text.status)
+        and all(word in text.path.lower() for word in name.lower().split())
+        and (not fields or set(filter_keys(fields)) <= set(keys_of(read_document(text.text).fields)))
+    ]
+    merged = page_of(sorted([*page.items, *own], key=lambda item: item.path), limit, lambda item: item.path)
+    return Page(merged.items, merged.next or page.next)

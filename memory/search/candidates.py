@@ -104,6 +104,8 @@ class Selection:
     filters: Filters
     text_version: int
     """Whose passages stand for the view's memories."""
+    hidden: Sequence[str] = ()
+    """Paths that don't count."""
 
     def everything(self, meaning: Meaning | None) -> Candidates:
         return self._fetch("search_occurrence", _ALL_REVISIONS, meaning)
@@ -133,6 +135,7 @@ class Selection:
             "" if self.view.include_legacy else "NOT legacy",
             "starts_with(path, %(scope)s)" if self.view.scope else "",
             "starts_with(path, %(prefix)s)" if self.filters.prefix else "",
+            "path <> ALL(%(hidden)s::text[])" if self.hidden else "",
             _HAS_FIELDS if self.filters.fields else "",
         ]
         return " AND ".join(filter(None, conditions))
@@ -140,7 +143,8 @@ class Selection:
     def _parameters(self) -> dict[str, Any]:
         view, filters = self.view, self.filters
         place = {"line": view.line_id, "version": view.version, "text_version": self.text_version}
-        return {**place, "scope": view.scope, "prefix": filters.prefix, "fields": filters.field_keys}
+        paths = {"scope": view.scope, "prefix": filters.prefix, "hidden": list(self.hidden)}
+        return {**place, **paths, "fields": filters.field_keys}
 
     def _fetch(self, occurrences: str, revisions: str, meaning: Meaning | None, **more: Any) -> Candidates:
         view, similarity = self.view, "NULL"

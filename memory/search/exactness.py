@@ -9,11 +9,14 @@ from memory.ledger.views import View
 from memory.search.candidates import Filters
 from memory.search.embedder import Model
 from memory.search.models import ExactAnswer
+from memory.search.own_passages import OwnPassages
 from memory.text.encoding import sha256
 
 
 @transaction.atomic
-def require_same_ranking(view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int]) -> None:
+def require_same_ranking(
+    view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int], own: OwnPassages
+) -> None:
     """The first answer to a question is kept, and every later one must agree with it."""
     asked = [
         view.version,
@@ -24,6 +27,8 @@ def require_same_ranking(view: View, query: str, mode: str, filters: Filters, mo
         filters.prefix,
         filters.status,
         filters.field_keys,
+        *own.ids,
+        *sorted(own.hidden),
     ]
     first, _ = ExactAnswer.objects.select_for_update().get_or_create(
         line_id=view.line_id,

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from memory import sql
 from memory.ledger.models import Revision
+from memory.ledger.sight import Seen
 from memory.ledger.texts import texts_of
+from memory.search.own_passages import OwnPassages
 from memory.search.ranking import Match
 from memory.text.fields import read_document
 from memory.text.passages import split_passages
@@ -15,19 +17,22 @@ _REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision r
 
 @dataclass(frozen=True)
 class Hit:
-    revision: Revision
+    revision: Seen
     score: float
     snippet: str
     text: str
 
 
-def hits_of(matches: list[Match], terms: list[str]) -> list[Hit]:
+def hits_of(matches: list[Match], terms: list[str], own: OwnPassages) -> list[Hit]:
     revisions = {r.id: r for r in sql.objects(Revision, _REVISIONS, [[match.revision_id for match in matches]])}
     texts = texts_of(revisions.values())
     ids = [match.passage_id for match in matches]
     passages = dict(sql.rows("SELECT id, text FROM search_passage WHERE id = ANY(%s::bigint[])", [ids]))
     hits = []
     for match in matches:
+        if mine := own.matched(match):
+            hits.append(Hit(mine[0], match.score, mine[1], read_document(mine[0].text).text))
+            continue
         document = read_document(texts[match.revision_id])
         snippet = _snippet(document.body, passages[match.passage_id], terms)
         hits.append(Hit(revisions[match.revision_id], match.score, snippet, document.text))

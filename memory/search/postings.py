@@ -85,7 +85,7 @@ class Log:
         sql.rows(_APPEND, {"line": line_id, "seal": seal, "since": since, "terms": names, "events": logs}, replan=True)
 
 
-def events_until(line_id: int, terms: Sequence[str], version: int) -> list[Events]:
+def events_until(line_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
     """For each of the terms that has any."""
     found = sql.rows(
         "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s",
@@ -94,8 +94,24 @@ def events_until(line_id: int, terms: Sequence[str], version: int) -> list[Event
     blocks = defaultdict(list)
     for term, block in found:
         blocks[term].append(block)
-    logs = (np.frombuffer(b"".join(parts), EVENT) for parts in blocks.values())
-    return [log if (known := log["version"] <= version).all() else log.compress(known) for log in logs]
+    logs = ((term, np.frombuffer(b"".join(parts), EVENT)) for term, parts in blocks.items())
+    return {term: log if (known := log["version"] <= version).all() else log.compress(known) for term, log in logs}
+
+
+def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, Events]:
+    """For passages that are in no index. Their numbers count up to -1."""
+    counts = [Counter(text_terms(passage)) for passage in passages]
+    return {
+        term: np.array(
+            [
+                (0, number, min(count.total(), _MOST_TERMS), min(count[term], _MOST_TERMS), 1, 1)
+                for number, count in enumerate(counts, -len(counts))
+                if term in count
+            ],
+            EVENT,
+        )
+        for term in (terms if passages else [])
+    }
 
 
 def drop_events(line_id: int, numbers: Sequence[int]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from memory.access.roles import Caller, Permission
 from memory.errors import Inexact, InvalidInput, Pruned, Unavailable
 from memory.ledger.models import Store
+from memory.ledger.sight import Overlay
 from memory.ledger.views import PRESENT, View, ViewRequest, open_view
 from memory.limits import LIMITS
 from memory.search import nearest, recall
@@ -19,6 +20,7 @@ from memory.search.encoders import EncoderFailed
 from memory.search.exactness import require_same_ranking
 from memory.search.hits import Hit, hits_of
 from memory.search.indexing import catch_up
+from memory.search.own_passages import OwnPassages
 from memory.search.ranking import Match, best_memories, mix
 from memory.search.vectors import is_behind
 from memory.sentences import Sentence
@@ -61,6 +63,7 @@ def search(
     exact: bool = False,
     offset: int = 0,
     limit: int = 10,
+    own: Overlay | None = None,
 ) -> Results:
     by.require(Permission.READ)
     if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
@@ -72,8 +75,9 @@ def search(
     text_version = pinned.head if by_later_text else pinned.version
     catch_up(store, text_version)
     started, notes, meaning = time.perf_counter(), [], None
+    mine = OwnPassages(own or {}, filters)
     try:
-        meaning = None if mode == SearchMode.WORDS else _meaning_of(query)
+        meaning = None if mode == SearchMode.WORDS else _meaning_of(query, mine)
     except EncoderFailed as reason:
         if exact:
             raise Unavailable(
@@ -85,12 +89,14 @@ def search(
         notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
     with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
-        run = _Search(replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1)
+        run = _Search(
+            replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1, mine
+        )
         if meaning is None:
             matches = run.by_words()
         else:
             matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
-        hits, legacy_omitted = hits_of(matches[offset : offset + limit], run.terms), current.legacy_omitted()
+        hits, legacy_omitted = hits_of(matches[offset : offset + limit], run.terms, mine), current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(
             Sentence(
@@ -100,7 +106,7 @@ def search(
         )
     if exact and meaning:
         shown = [match.revision_id for match in matches[: offset + limit]]
-        require_same_ranking(run.view, query, mode, filters, meaning.model, shown)
+        require_same_ranking(run.view, query, mode, filters, meaning.model, shown, mine)
     return Results(
         view=run.view,
         legacy_omitted=legacy_omitted,
@@ -115,19 +121,22 @@ def search(
     )
 
 
-def _meaning_of(query: str) -> Meaning:
+def _meaning_of(query: str, own: OwnPassages) -> Meaning:
     model = embedder.model()
+    own.embed(model)
     return Meaning(model, embedder.embed(model, [query], urgent=True)[0])
 
 
 class _Search:
     """One search in one snapshot. It collects the reasons why its order may not be the true one."""
 
-    def __init__(self, view: View, terms: list[str], filters: Filters, exact: bool, wanted: int) -> None:
+    def __init__(
+        self, view: View, terms: list[str], filters: Filters, exact: bool, wanted: int, own: OwnPassages
+    ) -> None:
         self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
         self.caveats: list[str] = []
-        self.behind = False
-        self._selection, self._corpus = Selection(view, filters, view.version), Corpus.of(view)
+        self.behind, self._own = False, own
+        self._selection, self._corpus = Selection(view, filters, view.version, own.hidden), Corpus.of(view)
         if view.version < view.head and (erased := self._selection.count_erased()):
             loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
@@ -136,7 +145,7 @@ class _Search:
 
     def by_words(self) -> list[Match]:
         words = self._word_scores()
-        found = recall.by_words(self._selection, words, self._wanted)
+        found = self._own.joined(recall.by_words(self._selection, words, self._wanted))
         scores = words.of(found.numbers)
         return best_memories(found, np.where(scores > 0, scores, np.nan), self._wanted)
 
@@ -159,12 +168,15 @@ class _Search:
         else:
             found = selection.everything(meaning)
             self._explain_gaps(found)
+        if not self._own.all_embedded:
+            self.caveats.append(Sentence("The task has written much, and its older texts count by words alone."))
+        found = self._own.joined(found, meaning)
         scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
         return best_memories(found, scores, self._wanted)
 
     def _word_scores(self) -> WordScores:
         with_deleted = self._selection.filters.status != Status.ACTIVE
-        return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted)
+        return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
 
     def _explain_gaps(self, found: Candidates) -> None:
         waiting = len(np.unique(found.passages[found.waiting]))

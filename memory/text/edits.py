@@ -1,5 +1,6 @@
 """Where two sequences differ, found in bounded time."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -62,3 +63,8 @@ def count_changed_lines(old: str, new: str) -> tuple[int, int]:
     """Lines added and lines removed."""
     edits = find_edits(split_lines(old), split_lines(new))
     return sum(e.new_end - e.new_start for e in edits), sum(e.old_end - e.old_start for e in edits)
+
+
+def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
+    lines = difflib.unified_diff(split_lines(old), split_lines(new), old_name, new_name)
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -23,7 +23,7 @@ from memory.text.encoding import decode
 from memory.text.memory_file import without_block
 
 _LINE_ENDING_CLOSER = re.compile(r"-->[ \t]*(?=[\r\n]|\Z)")
-_FRONT_MATTER = re.compile(
+FRONT_MATTER = re.compile(
     rf"\ufeff?---[ \t]*{LINE_END}(.*?){LINE_START}(?:---|\.\.\.)[ \t]*(?:{LINE_END}|\Z)", re.DOTALL
 )
 _LONGEST_FRONT_MATTER = 100_000
@@ -48,9 +48,9 @@ def read_document(data: bytes) -> Document:
         problems.append(f"The file is not UTF-8 (read as {encoding}), so it gets no history block.")
     body, fields = _take_fields(text if encoding == "utf-8" else without_block(text), problems)
     prose = body.removeprefix("\ufeff")
-    if front_matter := _FRONT_MATTER.match(body):
+    if front_matter := FRONT_MATTER.match(body):
         try:
-            loaded = _load_yaml(front_matter.group(1))
+            loaded = load_yaml(front_matter.group(1))
         except (yaml.YAMLError, ValueError) as error:
             problems.append(f"The front matter gives no fields: {getattr(error, 'problem', None) or error}.")
         else:
@@ -81,7 +81,7 @@ def _take_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
     return join_on_new_lines([*pieces, text[position:]]), fields
 
 
-def _load_yaml(source: str) -> Any:
+def load_yaml(source: str) -> Any:
     if len(source) > _LONGEST_FRONT_MATTER:
         raise ValueError(f"it has more than {_LONGEST_FRONT_MATTER:,} characters")
     depth = 0

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from memory.text.edits import Edit, find_edits, split_lines
 
+MARKERS = ("<<<<<<< head", "||||||| base", "=======", ">>>>>>> candidate")
+
 
 class Overlap(NamedTuple):
     line: int
@@ -28,6 +30,23 @@ class Merge:
     def text(self) -> str:
         """Their side wins each overlap."""
         return "".join(piece.theirs if isinstance(piece, Overlap) else piece for piece in self.pieces)
+
+    @property
+    def marked(self) -> str:
+        """With all three sides of each overlap, for a person to edit."""
+        return "".join(_marked(piece) if isinstance(piece, Overlap) else piece for piece in self.pieces)
+
+
+def _marked(overlap: Overlap) -> str:
+    sides = [
+        side if side.endswith("\n") or not side else f"{side}\n"
+        for side in (overlap.ours, overlap.base, overlap.theirs)
+    ]
+    return "".join(f"{marker}\n{side}" for marker, side in zip(MARKERS, [*sides, ""], strict=True))
+
+
+def count_markers(text: str) -> int:
+    return sum(line.startswith(("<<<<<<<", "|||||||", ">>>>>>>")) for line in split_lines(text))
 
 
 def merge(base: str, ours: str, theirs: str) -> Merge:

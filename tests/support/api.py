@@ -57,6 +57,26 @@ class StoreApi:
     def put(self, path, text):
         return self.commit(put(path, text))
 
+    def held(self, *changes, **more):
+        """The proposal that a batch becomes."""
+        response = self.post("/batches", changes=changes, **more)
+        assert response.status_code == 202, response.content
+        return self.proposal(response.json()["proposal"])
+
+    def proposal(self, number):
+        return ok(self.get(f"/proposals/{number}"))
+
+    def resolve(self, proposal, *resolutions):
+        return self.post(
+            f"/proposals/{proposal['id']}/resolve", plan=proposal["plan"], reason="why", resolutions=resolutions
+        )
+
+    def start(self, name="task", **more):
+        return ok(self.post("/tasks", name=name, **more))["id"]
+
+    def finish(self, task, outcome="success", **more):
+        return ok(self.post(f"/tasks/{task}/finish", outcome=outcome, **more))
+
     def scan(self):
         return ok(self.post("/scan"))["head"]
 

@@ -1,4 +1,4 @@
-"""An embeddings endpoint in OpenAI's shape, on a loopback port."""
+"""Embeddings and chat endpoints in OpenAI's shape, on loopback ports."""
 
 import json
 import re
@@ -26,16 +26,49 @@ class WordVectors:
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-class Endpoint:
-    """`interfere` sees each request's texts, and may return a status or the bytes of a body to answer with."""
-
-    def __init__(self, encode):
-        self.encode, self.interfere, self.requests = encode, lambda texts: None, []
+class JsonServer:
+    def __init__(self):
+        self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.endpoint = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-        self.variables = {"PASTVIEW_EMBEDDER": "openai", "PASTVIEW_EMBEDDING_URL": self.url}
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class ChatEndpoint(JsonServer):
+    """`reply` sees the data of each question. It returns an object or a string to say, a status, or a whole body."""
+
+    def __init__(self):
+        super().__init__()
+        self.reply = lambda question: {"decision": "unsure", "reason": "No reply was set."}
+        self.variables = {"PASTVIEW_CHAT_URL": self.url, "PASTVIEW_CHAT_MODEL": "judge"}
+
+    @property
+    def questions(self):
+        return [json.loads(request["messages"][-1]["content"]) for request in self.requests]
+
+    def answer(self, request):
+        self.requests.append(request)
+        reply = self.reply(json.loads(request["messages"][-1]["content"]))
+        if isinstance(reply, int):
+            return reply, b'{"error": {"message": "refused"}}'
+        if isinstance(reply, bytes):
+            return 200, reply
+        message = {"role": "assistant", "content": reply if isinstance(reply, str) else json.dumps(reply)}
+        return 200, json.dumps({"choices": [{"index": 0, "finish_reason": "stop", "message": message}]}).encode()
+
+
+class Endpoint(JsonServer):
+    """`interfere` sees each request's texts, and may return a status or the bytes of a body to answer with."""
+
+    def __init__(self, encode):
+        super().__init__()
+        self.encode, self.interfere = encode, lambda texts: None
+        self.variables = {"PASTVIEW_EMBEDDER": "openai", "PASTVIEW_EMBEDDING_URL": self.url}
 
     @property
     def texts(self):
@@ -50,10 +83,6 @@ class Endpoint:
         data = [{"index": index, "embedding": v.tolist()} for index, v in enumerate(self.encode(request["input"]))]
         # Only the indexes tell the order.
         return 200, json.dumps({"data": data[::-1]}).encode()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -15,7 +15,7 @@ from console.management.registering import add_store_options, register
 from memory.ledger.first_scan import first_scan
 from memory.ledger.lost_directory import confirm_loss, rewrite_directory
 from memory.ledger.mirror.root import missing_paths
-from memory.ledger.models import Mode, Store
+from memory.ledger.models import MergePolicy, Mode, Store
 from memory.ledger.modes import plan_switch, switch_mode
 from memory.ledger.reach import history_reach
 from memory.ledger.removal import plan_removal, remove_store
@@ -42,6 +42,10 @@ class Command(PastviewCommand):
         )
         change.add_argument(
             "--history-vectors", action=BooleanOptionalAction, help="whether search keeps replaced passages' vectors"
+        )
+        change.add_argument("--merge-policy", choices=MergePolicy.values, help="who decides a stale write")
+        change.add_argument(
+            "--source-fields", nargs="*", metavar="FIELD", help="where an outside edit names its source"
         )
         change.add_argument("--root", type=Path, metavar="DIR", help="where the directory has moved to")
         change.add_argument("--lock-folder", type=Path, metavar="DIR", help="stop all servers before changing this")
@@ -70,7 +74,8 @@ class Command(PastviewCommand):
         show_table(["Name", "Mode", "Directory", "Patterns", "Excludes"], rows)
 
     def set(self, options: dict[str, Any]) -> None:
-        chosen = {key: options[key] for key in ("patterns", "excludes", "skip_repositories", "root", "lock_folder")}
+        keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
+        chosen = {key: options[key] for key in keys}
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
         if options["history_vectors"] is not None:
             set_history_vectors(store, options["history_vectors"], by=command_caller())

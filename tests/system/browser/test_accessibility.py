@@ -1,5 +1,7 @@
 """Every screen, with axe-core's rules for WCAG 2.2 AA, in both themes and languages and at a phone's width."""
 
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -12,7 +14,7 @@ RULES = {
     "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"],
     "resultTypes": ["violations"],
 }
-NO_PAGES = "health services dismiss stop tree jump export raw export_report export_audit"
+NO_PAGES = "health services dismiss stop tree jump export raw export_report export_audit export_tasks"
 LONG = "用户/" + "a-long-name-without-spaces" * 3 + ".md"
 
 
@@ -40,15 +42,33 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     console.commit(put("b.md", "later"), put("bad.md", "<!-- MEMORY_FIELDS\n{\n-->"))
     ok(console.post("/tags", name="release", data_version=old))
     ok(console.post("/tokens", name="planner", role="agent", days=1))
-    query = f"path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
+    task = console.start(LONG, data_version=old, group="g", writes="private")
+    console.found("title", task=task)
+    console.commit(put("b.md", "private"), task=task)
+    console.finish(task, labels=["hard"], score=0.5)
+    rejected = console.held(put("b.md", "rejected"), src_version=old)["id"]
+    ok(console.post(f"/proposals/{rejected}/reject", reason="why"))
+    numbers = {"version": bad, "task_id": task, "step_id": console.all(f"/tasks/{task}/steps")[0]["id"]}
+    numbers["proposal_id"] = console.held(put(LONG, body + "middle\n"), put("n.md", "n"), src_version=old)["id"]
+    query = f"standing=consumed&path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
     special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
     screens = [
-        f"/stores/notes/{pattern.pattern}?{special.get(pattern.name, query)}".replace("<int:version>", str(bad))
+        re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), f"/stores/notes/{pattern.pattern}?")
+        + special.get(pattern.name, query)
         for pattern in urls.store_patterns
         if pattern.name not in NO_PAGES.split()
     ]
     screens += [f"/stores/notes/diff?{query}&diff=split&data_version={bad}", "/stores/notes/memory?path=absent.md"]
-    screens += ["/stores", "/account", "/server/users", "/server/add-store", "/server/audit", "/nothing", "/login"]
+    screens += [
+        f"/stores/notes/reviews/{rejected}",
+        "/stores",
+        "/account",
+        "/server/users",
+        "/server/add-store",
+        "/server/audit",
+        "/nothing",
+        "/login",
+    ]
 
     found = {}
     page.emulate_media(color_scheme=theme)

@@ -1,0 +1,73 @@
+"""How tasks fared, by what they could know."""
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters, answers
+from console.api.tasks import TaskFilterParameters, TaskList
+from console.exports.tasks import TaskItem, task_keys
+from memory.access.roles import Caller
+from memory.ledger import reads
+from memory.ledger.models import OPEN
+from memory.ledger.pages import page_of
+from memory.ledger.views import View, open_view
+from memory.tasks.attribution import CAVEAT, Attribution, Standing, Subject, attribute
+
+router = Router()
+
+
+class AttributionParameters(ViewParameters, TaskFilterParameters):
+    path: str
+    revision: bool = Field(False, description="Not the whole memory, but the text that it has in the view")
+    line: int | None = Field(None, ge=1, description="Not the whole memory, but this line of that text")
+
+    def attribution(self, view: View, caller: Caller) -> Attribution:
+        whole = not self.revision and self.line is None
+        revision = (reads.find_subject if whole else reads.find_memory)(view, self.path)
+        return attribute(view, Subject(revision, whole, self.line), self.wanted(), by=caller)
+
+
+class MemberParameters(AttributionParameters, NumberedListParameters):
+    standing: Standing
+
+
+class GroupOut(BaseModel):
+    standing: Standing
+    tasks: int = Field(description="Running ones too")
+    successes: int
+    failures: int
+    success_rate: float | None
+    interval: list[float] | None = Field(description="The low and the high end of Wilson's 95% interval")
+    mean_score: float | None
+
+
+class AttributionOut(BaseModel):
+    groups: list[GroupOut]
+    left_out: int = Field(description="Tasks that could not reach it, or at whose version its state is not known")
+    note: str
+    view: ViewOut
+
+
+@router.get("/{store}/attribution", response=answers(AttributionOut))
+def get_attribution(request: HttpRequest, store: str, query: Query[AttributionParameters]) -> AttributionOut:
+    """Success rates of tasks, by how they stood to a memory, one text of it, or one line. This is correlation."""
+    found, caller = enter(request, store)
+    with open_view(found, caller, query.view_request()) as view:
+        result = query.attribution(view, caller)
+    groups = [
+        GroupOut(**group._asdict(), success_rate=group.success_rate, interval=list(group.interval or []) or None)
+        for group in result.groups
+    ]
+    return AttributionOut(groups=groups, left_out=result.left_out, note=CAVEAT, view=ViewOut.of(view))
+
+
+@router.get("/{store}/attribution/tasks", response=answers(TaskList))
+def list_attributed_tasks(request: HttpRequest, store: str, query: Query[MemberParameters]) -> TaskList:
+    """The tasks of one group, newest first."""
+    found, caller = enter(request, store)
+    with open_view(found, caller, query.view_request()) as view:
+        tasks = query.attribution(view, caller).tasks_in(query.standing).filter(id__lt=query.cursor or OPEN)
+        page = page_of(tasks[: query.limit + 1], query.limit, lambda task: task.id)
+    return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)

@@ -1,0 +1,39 @@
+"""The answer to a write that may be merged or held."""
+
+from typing import Annotated
+
+from ninja import Header, Status
+from pydantic import BaseModel, Field
+
+from console.api.schemas import answers
+from memory.merging.models import Decider, Decision
+from memory.merging.submitting import Outcome
+
+IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key")]
+
+
+class MergeItem(BaseModel):
+    path: str
+    decision: Decision
+    decided_by: Decider
+    reason: str
+
+
+class Written(BaseModel):
+    data_version: int = Field(description="The batch's; the unchanged head if nothing was written to the main line")
+    merges: list[MergeItem] = Field(description="The changes whose base was no longer the head")
+
+
+class Held(Written):
+    proposal: int = Field(description="Nothing was written. This waits for a person.")
+
+
+WRITTEN = answers(Written) | {202: Held}
+
+
+def written(outcome: Outcome) -> Status[Written]:
+    changes = outcome.proposal.changes.exclude(reason="").order_by("path") if outcome.proposal else None
+    merges = [MergeItem(**row) for row in changes.values(*MergeItem.model_fields)] if changes is not None else []
+    if outcome.proposal and outcome.held:
+        return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
+    return Status(200, Written(data_version=outcome.data_version, merges=merges))

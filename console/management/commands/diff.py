@@ -1,0 +1,67 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from pydantic import BaseModel
+
+from console.api.changes import DifferenceItem
+from console.management.base import PastviewCommand, command_caller, only_store
+from console.management.reading import add_reading_options, say_json, view_at, write_text
+from memory.ledger import reads
+from memory.ledger.batches import BatchFilter, list_batches
+from memory.ledger.comparing import Difference, compare_versions
+from memory.ledger.models import OPEN
+from memory.ledger.tags import named_version
+from memory.ledger.texts import live_text
+from memory.ledger.views import View, open_view
+from memory.text.edits import unified_diff
+from memory.text.encoding import decode
+
+
+class FileDiff(DifferenceItem):
+    diff: str
+
+
+class Diffs(BaseModel):
+    items: list[FileDiff]
+
+
+class Command(PastviewCommand):
+    help = "Print a unified diff of a memory, a folder or the store."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", nargs="?", default="", metavar="PATH", help="a memory, or a folder with its slash")
+        add_reading_options(parser, at="the old side (default: just before the last change)")
+        parser.add_argument("--to", metavar="WHEN", help="the new side (default: the present)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        store, by = only_store(options["store"]), command_caller()
+        old = None if options["at"] is None else named_version(store, options["at"], by=by)
+        with open_view(store, by, view_at(store, options["to"])) as view:
+            diffs = (
+                FileDiff(**vars(DifferenceItem.of(d)), diff=_unified(d))
+                for d in _differences(view, options["path"], old)
+            )
+            if options["json"]:
+                say_json(Diffs(items=list(diffs)))
+                return
+            for item in diffs:
+                write_text(item.diff.encode())
+
+
+def _differences(view: View, path: str, old: int | None) -> list[Difference]:
+    if path and not path.endswith("/"):
+        subject = reads.find_holder(view, path)
+        old = subject.data_version - 1 if old is None else old
+        found = compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
+        return [item for item in found if item.revision and item.revision.memory_id == subject.memory_id]
+    if old is None:
+        last = list_batches(view, BatchFilter(prefix=path), limit=1).items
+        old = last[0].batch.data_version - 1 if last else view.version
+    return compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
+
+
+def _unified(difference: Difference) -> str:
+    old, new = difference.old, difference.new
+    names = f"a/{old.path}" if old else "/dev/null", f"b/{new.path}" if new else "/dev/null"
+    texts = decode(live_text(old)).text, decode(live_text(new)).text
+    return unified_diff(*texts, *names) or "--- {}\n+++ {}\n".format(*names)

@@ -1,0 +1,51 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.api.batches import BatchItem, BatchList
+from console.api.memories import History, history_item
+from console.api.schemas import ViewOut, cursor_for
+from console.management.base import PastviewCommand, command_caller, only_store, say, show_table
+from console.management.reading import add_reading_options, harmless, positive, say_json, view_at
+from memory.ledger import reads
+from memory.ledger.batches import BatchFilter, list_batches
+from memory.ledger.timeline import timeline
+from memory.ledger.views import open_view
+
+
+class Command(PastviewCommand):
+    help = "List the batches, or one memory's versions, newest first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", nargs="?", default="", metavar="PATH", help="a memory, or a folder with its slash")
+        add_reading_options(parser)
+        parser.add_argument("--limit", type=positive, default=20, help="how many (default: %(default)s)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        store, path, limit = only_store(options["store"]), options["path"], options["limit"]
+        answer: History | BatchList
+        with open_view(store, command_caller(), view_at(store, options["at"])) as view:
+            if path and not path.endswith("/"):
+                moments = timeline(view, reads.find_holder(view, path), limit=limit)
+                answer = History(items=[history_item(m, view) for m in moments.items], next=None, view=ViewOut.of(view))
+                versions = [item.data_version or item.recorded_version for item in answer.items]
+                changes = [f"{item.op} +{item.lines_added} -{item.lines_removed}" for item in answer.items]
+                more = moments.next
+            else:
+                batches = list_batches(view, BatchFilter(prefix=path), limit=limit)
+                answer = BatchList(items=list(map(BatchItem.of, batches.items)), next=None, view=ViewOut.of(view))
+                versions = [item.data_version for item in answer.items]
+                changes = [f"{item.changes:,} file{'s' * (item.changes != 1)}" for item in answer.items]
+                more = batches.next
+        answer.next = cursor_for(view, more)
+        if options["json"]:
+            say_json(answer)
+            return
+        rows = [
+            [version, f"{item.time:%Y-%m-%d %H:%M:%S}", item.actor, change, item.message.partition("\n")[0]]
+            for item, version, change in zip(answer.items, versions, changes, strict=True)
+        ]
+        show_table(
+            ["Version", "Time (UTC)", "Actor", "Change", "Message"], [[harmless(str(c)) for c in row] for row in rows]
+        )
+        if more:
+            say("There are older ones; --limit shows more.")

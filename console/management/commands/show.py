@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from console.api.memories import MemoryOut
+from console.management.base import PastviewCommand, command_caller, only_store
+from console.management.reading import add_reading_options, say_json, view_at, write_text
+from memory.ledger import reads
+from memory.ledger.texts import text_of
+from memory.ledger.views import open_view
+
+
+class Command(PastviewCommand):
+    help = "Print a memory's text from the ledger."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", metavar="PATH", help="relative to the store")
+        add_reading_options(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        store = only_store(options["store"])
+        with open_view(store, command_caller(), view_at(store, options["at"])) as view:
+            revision = reads.find_memory(view, options["path"])
+            if options["json"]:
+                say_json(MemoryOut.of(revision, view))
+            else:
+                write_text(text_of(revision))

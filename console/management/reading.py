@@ -1,0 +1,48 @@
+"""What the commands that read a store share: the store, the version, and how they print."""
+
+import json
+import re
+import sys
+from argparse import ArgumentParser
+
+from ninja.responses import NinjaJSONEncoder
+from pydantic import BaseModel
+
+from console.management.base import say
+from memory.ledger.models import Store
+from memory.ledger.tags import named_view
+from memory.ledger.views import PRESENT, ViewRequest
+from memory.text.encoding import decode
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def add_reading_options(parser: ArgumentParser, *, at: str = "default: the present", required: bool = False) -> None:
+    parser.add_argument("--store", metavar="NAME", help="needed if there are several")
+    parser.add_argument("--at", metavar="WHEN", required=required, help=f"a version, a tag or an ISO 8601 time; {at}")
+    parser.add_argument("--json", action="store_true", help="print JSON, in the API's shapes")
+
+
+def view_at(store: Store, name: str | None) -> ViewRequest:
+    return PRESENT if name is None else named_view(store, name)
+
+
+def say_json(answer: BaseModel) -> None:
+    say(json.dumps(answer.model_dump(), cls=NinjaJSONEncoder))
+
+
+def harmless(text: str) -> str:
+    """Memory text must not steer a terminal."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found.group()):02x}", text.replace("\r\n", "\n"))
+
+
+def write_text(text: bytes) -> None:
+    """Exact in a pipe, and harmless on a terminal."""
+    sys.stdout.buffer.write(harmless(decode(text).text).encode() if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+def positive(text: str) -> int:
+    if not 0 < int(text) < 2**31:
+        raise ValueError
+    return int(text)

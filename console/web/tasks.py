@@ -1,0 +1,101 @@
+"""The list of tasks, and one task: what it could see, consumed and wrote."""
+
+from django.http import HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.utils.translation import gettext as _
+
+from console.exports.tasks import tasks_response
+from console.web.diffs import file_diffs, text_diff
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, chosen, whole_number
+from console.web.screens import screen
+from console.web.words import NAMES
+from memory.access.roles import Permission
+from memory.ledger.models import OPEN
+from memory.ledger.pages import page_of
+from memory.ledger.views import open_view
+from memory.ledger.writes import check_reason
+from memory.tasks import lifecycle, record, writing
+from memory.tasks.models import StepKind, Task, Writes
+
+_SHOWN = PAGE_SIZE // 2
+
+
+def task_filter(page: StorePage) -> lifecycle.TaskFilter:
+    outcome = chosen(page.request.GET, "outcome", NAMES["outcome"]) or ""
+    texts = {name: page.text(name).strip() for name in ("name", "group", "external_id", "label")}
+    return lifecycle.TaskFilter(**texts, outcome=outcome)
+
+
+@screen("tasks")
+def tasks(page: StorePage) -> HttpResponse:
+    wanted = task_filter(page)
+    found = lifecycle.visible_tasks(page.store, wanted, by=page.caller).filter(id__lt=page.number("after") or OPEN)
+    found = found.filter(data_version__lte=page.past.version) if page.past else found
+    listed = page_of(found[: _SHOWN + 1], _SHOWN, lambda task: task.id)
+    return page.render("tasks.html", tasks=listed, filtered=wanted != lifecycle.ALL_TASKS)
+
+
+@screen("tasks", timeless=True)
+def export(page: StorePage) -> HttpResponseBase:
+    return tasks_response(page.store, task_filter(page), by=page.caller)
+
+
+@screen("tasks")
+def task(page: StorePage, task_id: int) -> HttpResponse:
+    found, error = lifecycle.find_task(page.store, task_id, by=page.caller), None
+    if page.posted:
+        try:
+            return _act(page, found)
+        except FORM_ERRORS as refusal:
+            error = refusal
+    through = writing.last_write(found)
+    pending = (
+        writing.pending_candidates(found, by=page.caller, through=through) if found.writes == Writes.PRIVATE else []
+    )
+    with open_view(page.store, lifecycle.acting_in(found, page.caller), found.view_request) as view:
+        consumed = record.consumed_by(found, by=page.caller)
+        changed = [used for used in consumed if used.changed]
+        return page.render(
+            "task.html",
+            error=error,
+            task=found,
+            visible=view.memories().count(),
+            legacy_omitted=view.legacy_omitted(),
+            consumed=consumed[:_SHOWN],
+            more_consumed=max(0, len(consumed) - _SHOWN),
+            changed=list(
+                zip(changed[:_SHOWN], file_diffs([(c.revision, c.now) for c in changed[:_SHOWN]]), strict=True)
+            ),
+            steps=record.list_steps(found, after=page.number("after") or 0, limit=_SHOWN),
+            pending=[(c, text_diff(c.base or b"", c.text or b"")) for c in pending[:_SHOWN]],
+            pending_count=len(pending),
+            through=through,
+        )
+
+
+def _act(page: StorePage, found: Task) -> HttpResponse:
+    form = page.request.POST
+    if "delete" in form:
+        lifecycle.delete_task(found, by=page.caller)
+        return page.go_to("tasks", _("The task is deleted."))
+    page.caller.require(Permission.WRITE)
+    reason = check_reason(form.get("reason", ""))
+    outcome = writing.merge_task(found, by=page.caller, message=reason, through=whole_number(form, "through"))
+    if outcome.proposal and outcome.held:
+        return HttpResponseRedirect(page.link("proposal", outcome.proposal.id, data_version=None))
+    if outcome.wrote:
+        return page.done(_("The task’s writes are merged."), outcome.data_version)
+    return HttpResponseRedirect(page.link("task", found.id))
+
+
+@screen("tasks")
+def step(page: StorePage, task_id: int, step_id: int) -> HttpResponse:
+    """A search run again, or the texts that a write submitted."""
+    found = lifecycle.find_task(page.store, task_id, by=page.caller)
+    if found.steps.filter(id=step_id, kind=StepKind.WRITE).exists():
+        written = record.submitted(found, step_id, by=page.caller, limit=_SHOWN)
+        diffs = [(row, text_diff(before, after)) for row, before, after in written]
+        return page.render("step.html", fragment="parts/step.html", task=found, written=diffs)
+    rerun = record.run_again(found, step_id, by=page.caller)
+    ranks = {used.path: used.rank for used in rerun.recorded.consumed}
+    sides = [(_("Run again in its view"), rerun.then), (_("Run again now"), rerun.now)]
+    return page.render("step.html", fragment="parts/step.html", task=found, rerun=rerun, ranks=ranks, sides=sides)

@@ -1,0 +1,97 @@
+"""A candidate is what a writer wants one memory to become, with what it saw there."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from memory.access.roles import Caller
+from memory.disk.directory import oversized
+from memory.errors import Conflict, Damaged, InvalidInput, NotFound
+from memory.ledger.models import Store
+from memory.ledger.sight import Seen, Sight
+from memory.ledger.views import ViewRequest, open_view
+from memory.ledger.writes import Change
+from memory.limits import LIMITS
+from memory.text import versions
+from memory.text.encoding import decode
+from memory.text.patches import apply_patch
+
+
+@dataclass(frozen=True)
+class Write(Change):
+    """A change that may name the version which it was derived from."""
+
+    src_version: int | None = None
+    patch: str | None = None
+    """In place of the text: diff-match-patch patch text, against the text at that version."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: str
+    to: str
+    memory_id: int | None
+    """Of the memory that the writer saw, unless its own task made that."""
+    src_version: int
+    base: bytes | None
+    """None if the writer saw no memory there."""
+    text: bytes | None
+    """None deletes."""
+
+    @property
+    def renames(self) -> bool:
+        return self.to != self.path
+
+    @property
+    def op(self) -> Literal["put", "delete", "rename"]:
+        return "delete" if self.text is None else "rename" if self.renames else "put"
+
+
+def derived_candidates(store: Store, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:
+    """By path, for the writes that have a src_version."""
+    groups, candidates = defaultdict(list), dict[str, Candidate]()
+    for write in writes:
+        if write.src_version is not None:
+            groups[write.src_version].append(write)
+    for version, group in groups.items():
+        with open_view(store, by, ViewRequest(version, include_legacy=True)) as view:
+            # Taken for the head, it would let the write overwrite whatever it has not seen.
+            if version > max(view.head, versions.now()):
+                raise InvalidInput("src_version {version} lies in the future.", version=version)
+            candidates |= candidates_in(Sight(view), group)
+    return candidates
+
+
+def candidates_in(sight: Sight, writes: Sequence[Write]) -> dict[str, Candidate]:
+    seen = sight.live_texts([path for write in writes for path in write.paths])
+    return {write.path: _candidate(write, seen, sight.view.version) for write in writes}
+
+
+def _candidate(write: Write, seen: dict[str, tuple[Seen, bytes]], version: int) -> Candidate:
+    holder, base = seen.get(write.path, (None, None))
+    memory_id = holder.memory_id if holder else None
+    if write.op == "put":
+        text = write.text if write.patch is None else _patched(write.path, base or b"", write.patch, version)
+        return Candidate(write.path, write.path, memory_id, version, base, text)
+    if holder is None:
+        raise NotFound("There is no memory at {path} at version {version}.", path=write.path, version=version)
+    if write.op == "delete":
+        return Candidate(write.path, write.path, memory_id, version, base, None)
+    if write.to in seen:
+        raise Conflict("{path} can't be renamed to {to}, which exists.", path=write.path, to=write.to)
+    return Candidate(write.path, write.to, memory_id, version, base, base)
+
+
+def _patched(path: str, base: bytes, patch: str, version: int) -> bytes:
+    try:
+        text = apply_patch(decode(base).text, patch).encode()
+    except (Damaged, UnicodeEncodeError) as error:
+        raise InvalidInput(
+            "The patch for {path} does not apply exactly to its text at version {version}. Offsets count code points.",
+            path=path,
+            version=version,
+        ) from error
+    if len(text) > LIMITS.text_bytes:
+        raise oversized(path)
+    return text

@@ -1,0 +1,65 @@
+"""Every write that took the merge path leaves a proposal, so that no candidate text is dropped unseen."""
+
+from django.db import models
+
+from memory.ledger.models import BYTE_ORDER, Memory, Revision, Store
+
+
+class State(models.TextChoices):
+    OPEN = "open"
+    MERGED = "merged"
+    REJECTED = "rejected"
+
+
+class Decision(models.TextChoices):
+    UNDECIDED = "undecided"
+    APPLIED = "applied", "The candidate was written as it is"
+    MERGED = "merged"
+    KEPT_HEAD = "kept_head"
+
+
+class Decider(models.TextChoices):
+    NOBODY = ""
+    LINES = "lines", "The three-way merge"
+    MODEL = "model"
+    PERSON = "person"
+
+
+class Proposal(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    state = models.CharField(max_length=16, choices=State)
+    held = models.BooleanField(help_text="It needed a person")
+    message = models.TextField()
+    author = models.TextField()
+    author_reference = models.CharField(max_length=32)
+    scope = models.TextField(help_text="The author's")
+    task_id = models.BigIntegerField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    model = models.TextField(default="", help_text="The language model, if one was asked")
+    decided_at = models.DateTimeField(null=True)
+    decider = models.TextField(default="", help_text="The person's name")
+    reason = models.TextField(default="")
+    data_version = models.BigIntegerField(null=True, help_text="Of the batch that came of it")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["store", "state", "id"], name="proposal_by_state"),
+            models.Index(fields=["store", "data_version"], name="proposal_by_version"),
+        ]
+
+
+class ProposedChange(models.Model):
+    """It holds its own base, which may be a task's text, and so be in no revision."""
+
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="changes")
+    path = models.TextField(db_collation=BYTE_ORDER)
+    to = models.TextField(db_collation=BYTE_ORDER, help_text="The same as path, unless it renames")
+    memory = models.ForeignKey(Memory, models.CASCADE, null=True)
+    src_version = models.BigIntegerField()
+    base = models.BinaryField(null=True, help_text="Null if the writer saw no memory there")
+    text = models.BinaryField(null=True, help_text="Null deletes")
+    erased = models.BooleanField(default=False, help_text="The two texts were dropped with the history around them")
+    head = models.ForeignKey(Revision, models.CASCADE, null=True, help_text="What it was last weighed against")
+    decision = models.CharField(max_length=16, choices=Decision)
+    decided_by = models.CharField(max_length=16, choices=Decider)
+    reason = models.TextField()

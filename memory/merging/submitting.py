@@ -1,0 +1,178 @@
+"""The path of a batch that names its base: apply it, merge it, ask the model, or hold it for a person."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from memory import chat
+from memory.access import audit
+from memory.access.roles import Caller
+from memory.errors import InvalidInput
+from memory.ledger.commit import Authorship, require_head
+from memory.ledger.mirror.slots import Slot
+from memory.ledger.models import IdempotencyRecord, MergePolicy, Store
+from memory.ledger.receipts import Receipt
+from memory.ledger.views import head_of
+from memory.ledger.writes import commit_requested, require_free, step_for
+from memory.merging.arbiter import Question, Ruling, ask_model, undecided
+from memory.merging.candidates import Candidate, Write
+from memory.merging.models import Decider, Decision, Proposal, ProposedChange, State
+from memory.merging.weighing import Heads, Weighed, holding_heads, weigh_all
+from memory.sentences import Sentence
+
+# While the model thinks, the head can move, and the question with it.
+_ROUNDS, _MOST_QUESTIONS = 3, 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    data_version: int
+    """The batch's, or the head if nothing was written."""
+    proposal: Proposal | None = None
+    """If anything had diverged."""
+    wrote: bool = False
+
+    @property
+    def held(self) -> bool:
+        return self.proposal is not None and self.proposal.held
+
+    @classmethod
+    def recalled(cls, earlier: IdempotencyRecord) -> "Outcome":
+        return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)
+
+
+@dataclass
+class Submission:
+    store: Store
+    by: Caller
+    message: str
+    receipt: Receipt
+    candidates: dict[str, Candidate]
+    """By path."""
+    writes: Sequence[Write] = ()
+    """For their preconditions. One without a candidate has the head for its base."""
+    expected_head: int | None = None
+    task_id: int | None = None
+    also: Callable[[Outcome], None] = lambda outcome: None
+    """Runs in the transaction that records the outcome."""
+    _answers: dict[Question, Ruling] = field(default_factory=dict)
+
+    def run(self) -> Outcome:
+        for write in self.writes:
+            if write.patch is not None and write.path not in self.candidates:
+                raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
+        return self.receipt.once(self._negotiate, Outcome.recalled)
+
+    def _negotiate(self) -> Outcome:
+        paths = [path for write in self.writes for path in write.paths]
+        paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
+        rounds = 0
+        while True:
+            with holding_heads(self.store, paths, self.candidates.values()) as (slots, heads):
+                if earlier := self.receipt.earlier():
+                    return Outcome.recalled(earlier)
+                weighed = weigh_all(self._all_candidates(slots, heads), heads, self.by.scope)
+                verdicts = [self._rule(item) for item in weighed]
+                questions = [verdict for verdict in verdicts if isinstance(verdict, Question)]
+                stuck = any(isinstance(v, Ruling) and v.decision == Decision.UNDECIDED for v in verdicts)
+                if stuck or not questions or rounds == _ROUNDS or len(questions) > _MOST_QUESTIONS:
+                    reason = _why_not_asked(stuck, len(questions))
+                    rulings = [v if isinstance(v, Ruling) else undecided(reason) for v in verdicts]
+                    return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
+            rounds += 1
+            for question in questions:
+                self._answers[question] = ask_model(question)
+                if self._answers[question].decision == Decision.UNDECIDED:
+                    break
+
+    def _all_candidates(self, slots: dict[str, Slot], heads: Heads) -> list[Candidate]:
+        head_version, candidates = head_of(self.store), dict(self.candidates)
+        require_head(head_version, self.expected_head)
+        for write in self.writes:
+            require_free(write, slots)
+            if write.path not in candidates:
+                step = step_for(write, slots, dict(heads.texts))
+                live = step.base if step.base and not step.base.deleted else None
+                base, text = heads.text(live) if live else None, None if step.deleted else step.text
+                candidates[write.path] = Candidate(
+                    write.path, step.path, live.memory_id if live else None, head_version, base, text
+                )
+        return list(candidates.values())
+
+    def _rule(self, item: Weighed) -> Ruling | Question:
+        policy = self.store.merge_policy
+        if not item.diverged:
+            return Ruling(Decision.APPLIED, Decider.NOBODY, "", item.text)
+        if item.merge and policy != MergePolicy.REVIEW and (item.clash or policy == MergePolicy.MODEL):
+            if not chat.model_name():
+                return undecided(
+                    item.clash or Sentence("The store asks a model about every stale write, and none is set up.")
+                )
+            question = Question(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
+            return self._answers.get(question, question)
+        if item.clash or policy == MergePolicy.REVIEW:
+            return undecided(item.clash or Sentence("The store has a person review every stale write."))
+        return Ruling(Decision.MERGED, Decider.LINES, Sentence("The two changes do not overlap."), item.text)
+
+    def _conclude(self, slots: dict[str, Slot], ruled: list[tuple[Weighed, Ruling]]) -> Outcome:
+        held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
+        wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
+        steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
+        recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]
+        outcomes = []
+
+        def record(version: int) -> None:
+            proposal = self._propose(recorded, held, version if steps else None) if recorded else None
+            outcomes.append(Outcome(version, proposal, wrote=bool(steps)))
+            self.receipt.keep(version, proposal.id if proposal else None)
+            self.also(outcomes[0])
+
+        facts = {"task": self.task_id} if self.task_id else {}
+        authorship = Authorship(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
+        commit_requested(self.store, slots, steps, authorship, expected_head=self.expected_head, also=record)
+        return outcomes[0]
+
+    def _propose(self, ruled: list[tuple[Weighed, Ruling]], held: bool, version: int | None) -> Proposal:
+        proposal = Proposal.objects.create(
+            store=self.store,
+            state=State.OPEN if held else State.MERGED,
+            held=held,
+            message=self.message,
+            author=self.by.actor.name,
+            author_reference=self.by.actor.reference,
+            scope=self.by.scope,
+            task_id=self.task_id,
+            model=(self._answers and chat.model_name()) or "",
+            decided_at=None if held else timezone.now(),
+            data_version=version,
+        )
+        changes = [
+            ProposedChange(
+                proposal=proposal,
+                **vars(item.candidate),
+                head=item.head,
+                decision=ruling.decision,
+                decided_by=ruling.by,
+                reason=ruling.reason,
+            )
+            for item, ruling in ruled
+        ]
+        ProposedChange.objects.bulk_create(changes, batch_size=50)
+        note_proposal(audit.Action.PROPOSAL_OPEN if held else audit.Action.PROPOSAL_MERGE, proposal, changes, self.by)
+        return proposal
+
+
+def _why_not_asked(stuck: bool, questions: int) -> str:
+    if stuck:
+        return Sentence("The model was not asked, since another file of the batch needs a person.")
+    if questions > _MOST_QUESTIONS:
+        return Sentence("The batch has too many diverged files for the model.")
+    return Sentence("The memory kept changing while the model was thinking.")
+
+
+def note_proposal(action: audit.Action, proposal: Proposal, changes: Sequence[ProposedChange], by: Caller) -> None:
+    """A model's reasons are left out, since they may quote the text."""
+    decisions = [{"path": c.path, "decision": c.decision, "decided_by": c.decided_by} for c in changes]
+    message = proposal.reason or proposal.message
+    audit.note(action, by, proposal.store_id, proposal=proposal.id, message=message, changes=decisions)

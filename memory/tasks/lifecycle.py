@@ -1,0 +1,168 @@
+"""Starting, finding, finishing and deleting tasks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from memory.ledger.models import MAIN_LINE, Store
+from memory.ledger.receipts import Receipt
+from memory.ledger.views import PRESENT, ViewRequest, open_view
+from memory.sentences import Sentence
+from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
+from memory.text import versions
+from memory.text.encoding import check_label, printable
+
+_LONGEST_NAME, _MOST_LABELS = 500, 50
+# A task that was never finished must not keep its whole view from being pruned for ever.
+_ABANDONED_AFTER = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class NewTask:
+    name: str
+    view: ViewRequest = PRESENT
+    branch: str = MAIN_LINE
+    group: str = ""
+    external_id: str = ""
+    writes: Writes = Writes.LIVE
+    reads_recorded: bool | None = None
+    """By default true, unless the task is registered afterwards by its time."""
+
+
+@dataclass(frozen=True)
+class TaskFilter:
+    name: str = ""
+    """A part of it, in any letter case."""
+    group: str = ""
+    external_id: str = ""
+    label: str = ""
+    outcome: str = ""
+    """`running` for those that have none."""
+
+
+ALL_TASKS = TaskFilter()
+
+
+def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str | None = None) -> Task:
+    by.require(Permission.RUN_TASKS)
+    names = {Sentence("The name"): new.name, Sentence("The group"): new.group, "external_id": new.external_id}
+    for what, name in names.items():
+        check_label(name, what=what, limit=_LONGEST_NAME)
+    if not new.name.strip():
+        raise InvalidInput("A task needs a name.")
+    if new.branch != MAIN_LINE:
+        raise NotFound("There is no branch named {name!r}.", name=new.branch)
+    if new.view.at and versions.from_time(new.view.at) > versions.now():
+        raise InvalidInput("A task can't be registered for a time that is yet to come.")
+    # An agent that ran outside Pastview could open legacy files too.
+    legacy = True if new.view.at and new.view.include_legacy is None else new.view.include_legacy
+    with open_view(store, by, replace(new.view, include_legacy=legacy)) as view:
+        pass
+    receipt = Receipt(store, by, idempotency_key, lambda: ["task", new])
+
+    @transaction.atomic
+    def start() -> Task:
+        task = Task.objects.create(
+            store=store,
+            line_id=view.line_id,
+            name=new.name,
+            group=new.group,
+            external_id=new.external_id,
+            writes=new.writes,
+            data_version=view.version,
+            include_legacy=view.include_legacy,
+            partial=view.partial,
+            scope=by.scope,
+            reads_recorded=new.view.at is None if new.reads_recorded is None else new.reads_recorded,
+            actor=by.actor.name,
+            started_at=new.view.at or timezone.now(),
+        )
+        receipt.keep(task.data_version, task.id)
+        note_task(audit.Action.TASK_START, task, by, pinned_version=task.data_version, writes=task.writes)
+        return task
+
+    return receipt.once(start, lambda earlier: find_task(store, earlier.made or 0, by=by))
+
+
+def note_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
+    """Its name is left out, since it may be a prompt."""
+    audit.note(action, by, task.store_id, task=task.id, **facts)
+
+
+def visible_tasks(store: Store, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
+    """Newest first. A confined token sees the tasks that were confined to its folder, or to one inside it."""
+    by.require(Permission.READ)
+    name, group, external_id, label, outcome = map(printable, vars(wanted).values())
+    found = Task.objects.filter(store=store).order_by("-id")
+    for given, condition in (
+        (by.scope, Q(scope__startswith=by.scope)),
+        (name, Q(name__icontains=name)),
+        (group, Q(group=group)),
+        (external_id, Q(external_id=external_id)),
+        (label, Q(labels__contains=[label])),
+        (outcome, Q(outcome="" if outcome == "running" else outcome)),
+    ):
+        found = found.filter(condition) if given else found
+    return found
+
+
+def find_task(store: Store, task_id: int, *, by: Caller) -> Task:
+    task = visible_tasks(store, by=by).filter(id=task_id).first()
+    if task is None:
+        raise NotFound("There is no task {number}.", number=task_id)
+    task.store = store
+    return task
+
+
+def acting_in(task: Task, by: Caller) -> Caller:
+    """Whoever acts for a task reaches no further than it did."""
+    return replace(by, scope=task.scope)
+
+
+@transaction.atomic
+def finish_task(
+    task: Task, outcome: TaskOutcome, *, by: Caller, score: float | None = None, labels: Sequence[str] = ()
+) -> Task:
+    """Finishing again in the same way changes nothing."""
+    by.require(Permission.RUN_TASKS)
+    if score is not None and not (math.isfinite(score) and abs(score) < 1e100):
+        raise InvalidInput("The score must be a finite number.")
+    if len(labels) > _MOST_LABELS:
+        raise LimitExceeded("A task can have at most {limit} labels.", limit=_MOST_LABELS)
+    labels = [check_label(label, what=Sentence("A label"), limit=_LONGEST_NAME) for label in dict.fromkeys(labels)]
+    task.refresh_from_db(from_queryset=Task.objects.select_for_update())
+    if not task.outcome:
+        task.outcome, task.score, task.labels, task.finished_at = outcome, score, labels, timezone.now()
+        task.save()
+        note_task(audit.Action.TASK_FINISH, task, by, outcome=outcome)
+    elif (task.outcome, task.score, task.labels) != (outcome, score, labels):
+        raise Conflict("Task {number} has already ended with another outcome, score or labels.", number=task.id)
+    return task
+
+
+@transaction.atomic
+def delete_task(task: Task, *, by: Caller) -> None:
+    """Its batches and proposals stay. Private writes that were not merged go with it."""
+    by.require(Permission.MANAGE)
+    Task.objects.filter(id=task.id).delete()
+    note_task(audit.Action.TASK_DELETE, task, by)
+
+
+def needed_by_a_task() -> Q:
+    """A condition on a revision: a task consumed it, a running one may yet, or it is the base of a task's write."""
+    running = Task.objects.filter(line=OuterRef("line"), outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
+    shows = running.filter(data_version__gte=OuterRef("data_version"), data_version__lt=OuterRef("valid_until"))
+    written = TaskWrite.objects.filter(
+        memory=OuterRef("memory"),
+        task__data_version__gte=OuterRef("data_version"),
+        task__data_version__lt=OuterRef("valid_until"),
+    )
+    return Q(Exists(Consumption.objects.filter(revision=OuterRef("id")))) | Q(Exists(shows)) | Q(Exists(written))

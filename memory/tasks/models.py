@@ -1,0 +1,105 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
+from memory.ledger.views import ViewRequest
+
+
+class Writes(models.TextChoices):
+    LIVE = "live"
+    PRIVATE = "private"
+    NONE = "none"
+
+
+class TaskOutcome(models.TextChoices):
+    SUCCESS = "success"
+    FAILURE = "failure"
+
+
+class Task(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    name = models.TextField()
+    group = models.TextField(default="")
+    external_id = models.TextField(default="")
+    writes = models.CharField(max_length=16, choices=Writes)
+    data_version = models.BigIntegerField(help_text="With the next three, its view")
+    include_legacy = models.BooleanField()
+    partial = models.BooleanField()
+    scope = models.TextField()
+    reads_recorded = models.BooleanField(help_text="If not, nothing can be said of what it did not consume")
+    actor = models.TextField()
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True)
+    outcome = models.CharField(max_length=16, choices=TaskOutcome, default="")
+    score = models.FloatField(null=True)
+    labels = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["store", "id"], name="task_by_store"),
+            models.Index(fields=["store", "group", "id"], name="task_by_group"),
+            models.Index(fields=["store", "external_id"], name="task_by_external_id"),
+            models.Index(fields=["line", "data_version"], condition=Q(outcome=""), name="task_running"),
+        ]
+
+    @property
+    def view_request(self) -> ViewRequest:
+        return ViewRequest(self.data_version, include_legacy=self.include_legacy)
+
+
+class StepKind(models.TextChoices):
+    READ = "read"
+    SEARCH = "search"
+    LIST = "list"
+    HISTORY = "history"
+    DIFF = "diff"
+    REPORT = "report", "Reads that it made elsewhere"
+    WRITE = "write"
+    MERGE = "merge", "Its private writes were sent to the main line"
+
+
+class TaskStep(models.Model):
+    """One request of a task. Ids give their order."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
+    kind = models.CharField(max_length=16, choices=StepKind)
+    at = models.DateTimeField(auto_now_add=True)
+    query = models.TextField(default="", help_text="What it asked for: a query, a path or a prefix. Or its message.")
+    options = models.JSONField(default=dict)
+    error = models.CharField(max_length=32, default="", help_text="The code, if there was nothing to read")
+    data_version = models.BigIntegerField(null=True, help_text="Of the batch that it made")
+    proposal_id = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["data_version"], condition=~Q(data_version=None), name="step_by_version")]
+
+
+class TaskWrite(models.Model):
+    """One path after one write, as the task submitted it. The newest row of each path lies over its view."""
+
+    task = models.ForeignKey(Task, models.CASCADE, db_index=False)
+    step = models.ForeignKey(TaskStep, models.CASCADE, related_name="written")
+    path = models.TextField(db_collation=BYTE_ORDER)
+    op = models.CharField(max_length=8)
+    former_path = models.TextField(default="")
+    memory = models.ForeignKey(Memory, models.CASCADE, null=True)
+    text = models.BinaryField(null=True, help_text="Null where a rename left the path. A delete keeps the text.")
+
+    class Meta:
+        indexes = [models.Index(fields=["task", "path", "id"], name="own_text_by_path")]
+
+
+class Consumption(models.Model):
+    """A text that a step returned: a revision, the task's own, or one that it reported and the ledger lacks."""
+
+    task = models.ForeignKey(Task, models.CASCADE)
+    step = models.ForeignKey(TaskStep, models.CASCADE, related_name="consumed")
+    rank = models.IntegerField()
+    score = models.FloatField(null=True)
+    path = models.TextField()
+    sha256 = models.CharField(max_length=64)
+    memory = models.ForeignKey(Memory, models.CASCADE, null=True, help_text="Null for the task's own text")
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True)
+    own = models.ForeignKey(TaskWrite, models.CASCADE, null=True)

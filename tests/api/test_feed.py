@@ -1,0 +1,54 @@
+"""What lets a client keep a cache: the feed and ETags."""
+
+from tests.support.api import delete, ok, put, rename
+
+
+def changes(api, after, **query):
+    return [
+        [(c["op"], c["path"], c["former_path"]) for c in item["changes"]]
+        for item in api.all("/feed", after=after, **query)
+    ]
+
+
+def test_the_feed_tells_each_batch_once_and_only_within_a_prefix(bench, monkeypatch):
+    start = ok(bench.get("/feed"))["data_version"]
+    first = bench.commit(put("p/a.md", "a"), put("q/b.md", "b"))
+    bench.commit(rename("p/a.md", "q/a.md"), rename("q/b.md", "p/b.md"))
+    bench.commit(delete("q/a.md"))
+    bench.restore(first, paths=["q/b.md"])
+    assert changes(bench, start, limit=1)[1:3] == [
+        [("update", "q/a.md", "p/a.md"), ("update", "p/b.md", "q/b.md")],
+        [("delete", "q/a.md", None)],
+    ]
+    inside = [
+        [("create", "p/a.md", None)],
+        [("delete", "p/a.md", None), ("create", "p/b.md", None)],
+        [("delete", "p/b.md", None)],
+    ]
+    confined = bench.as_role("viewer", prefix="p")
+    assert changes(confined, start) == changes(bench, start, prefix="p/") == inside
+    assert changes(confined, start, prefix="q/") == []
+    assert ok(bench.get("/feed", after=bench.head(), wait=0.05)) == {
+        "items": [],
+        "next": None,
+        "data_version": bench.head(),
+    }
+
+
+def test_an_etag_holds_until_the_memory_changes_and_a_task_still_consumes(bench):
+    first = bench.put("a.md", "good")
+    bench.put("a.md", "bad")
+
+    def ask(route, tag="", **query):
+        return bench.http.get(
+            bench.base + route, params={"path": "a.md", **query}, headers=bench.headers | {"If-None-Match": tag}
+        )
+
+    tags = {route: ask(route).headers["ETag"] for route in ("/memory", "/raw", "/memories", "/history")}
+    assert [ask(route, tag).status_code for route, tag in tags.items()] == [304] * 4
+    bench.put("other.md", "x")
+    task = bench.start()
+    assert [ask(route, tags[route], task=task).status_code for route in ("/memory", "/raw")] == [304] * 2
+    assert len(ok(bench.get(f"/tasks/{task}"))["consumed"]) == 1
+    bench.restore(first)
+    assert [ask(route, tag).status_code for route, tag in tags.items()] == [200] * 4

@@ -1,0 +1,41 @@
+from playwright.sync_api import expect
+
+from tests.support.api import put
+from tests.support.browser import fill, follow, next_page, press
+
+
+def test_a_held_write_is_announced_resolved_and_traced_to_its_task(page, console):
+    console.put("seat.md", "# Seat\nwindow\n")
+    task = console.start("Book a flight")
+    console.found("seat", task=task)
+    console.put("seat.md", "# Seat\naisle\n")
+    console.held(put("seat.md", "# Seat\nwindow, in front\n"), put("new.md", "n"), task=task, message="Learned")
+    console.finish(task)
+    follow(page, "1 to review")
+    follow(page, "Learned")
+    conflict = page.locator(".conflict")
+    expect(conflict.locator(".overlap pre")).to_have_text(["window", "aisle", "window, in front"])
+    conflict.get_by_label("Write the result").check()
+    fill(page, Reason="Both hold")
+    press(page, "Resolve 2 files")
+    expect(page.get_by_role("alert")).to_contain_text("conflict markers")
+    conflict.get_by_role("textbox").fill("# Seat\naisle, in front\n")
+    press(page, "Resolve 2 files")
+    assert (console.read("seat.md"), console.read("new.md")) == ("# Seat\naisle, in front\n", "n")
+
+    follow(page, "Its writer had not seen the head. See how it was merged.")
+    follow(page, f"Task {task}")
+    page.get_by_text("Run it again, then and now").click()
+    expect(page.locator(".snippet")).to_contain_text(["window", "aisle, in front"])
+    follow(page, "seat.md")
+    follow(page, "Blame")
+    with next_page(page):
+        page.locator("#L2 a").click()
+    follow(page, "Consumed")
+    expect(page.locator(".entry")).to_contain_text("Book a flight")
+
+    rejected = console.held(put("seat.md", "other"), src_version=1)
+    page.goto(f"{page.url.partition('attribution')[0]}reviews/{rejected['id']}")
+    fill(page, Reason="No")
+    press(page, "Reject it all")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Rejected")
