@@ -46,7 +46,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PIP) --editable .
 	@touch $@
 
-$(VENV)/installed-dev: $(VENV)/installed
+$(VENV)/installed-dev: $(VENV)/installed client/pyproject.toml
 	@echo "Installing the test tools."
-	@$(PIP) --editable '.[dev]'
+	@$(PIP) --editable '.[dev]' --editable './client[mcp,anthropic]'
 	@touch $@

@@ -1,0 +1,26 @@
+"""The `pastview-mcp` command."""
+
+import argparse
+import sys
+
+from pastview_client.client import Client
+from pastview_client.errors import PastviewError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description="Serve a Pastview store over MCP, on standard input and output. PASTVIEW_TOKEN holds the token."
+    )
+    parser.add_argument("--url", help="default: PASTVIEW_URL, or http://127.0.0.1:8000")
+    parser.add_argument("--store", help="default: PASTVIEW_STORE, or the token's only store")
+    parser.add_argument("--task", type=int, metavar="ID", help="read and write for this task")
+    options = parser.parse_args()
+    try:
+        from pastview_client.mcp_server import create_server
+    except ModuleNotFoundError as error:
+        sys.exit(f"pastview-mcp: {error}. Install the client with its extra: pastview-client[mcp].")
+    try:
+        with Client(options.url, options.store) as client:
+            create_server(client if options.task is None else client.resume_task(options.task)).run()
+    except PastviewError as error:
+        sys.exit(f"pastview-mcp: {error}")

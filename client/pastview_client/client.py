@@ -1,0 +1,88 @@
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pastview_client.errors import Forbidden
+from pastview_client.memories import Memories
+from pastview_client.models import Batch, BatchChange
+from pastview_client.task import Task
+from pastview_client.transport import Transport
+
+_WAIT_SECONDS = 30
+
+
+class Client(Memories):
+    """One store. It can be shared between threads.
+
+    The defaults come from PASTVIEW_URL, PASTVIEW_STORE and PASTVIEW_TOKEN. With one store, it needs no name.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        store: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 120,
+        retries: int = 5,
+    ) -> None:
+        if not (token := (token or os.environ.get("PASTVIEW_TOKEN", "")).strip()):
+            raise Forbidden(
+                "Give a token, or set PASTVIEW_TOKEN. `pastview token create` makes one.", "unauthenticated"
+            )
+        url = url or os.environ.get("PASTVIEW_URL") or "http://127.0.0.1:8000"
+        super().__init__(Transport(url, store or os.environ.get("PASTVIEW_STORE"), token, timeout, retries))
+
+    def head(self) -> int:
+        return int(self._transport.get("feed")["data_version"])
+
+    def task(
+        self,
+        name: str,
+        *,
+        data_version: int | None = None,
+        at: datetime | None = None,
+        group: str | None = None,
+        external_id: str | None = None,
+        writes: Literal["live", "private", "none"] = "live",
+        include_legacy: bool | None = None,
+        reads_recorded: bool | None = None,
+    ) -> Task:
+        """Start a task at the present or at a version, or register a past one by its time."""
+        view = {
+            "data_version": data_version,
+            "at": at and at.astimezone().isoformat(),
+            "include_legacy": include_legacy,
+        }
+        about = {"group": group, "external_id": external_id, "writes": writes, "reads_recorded": reads_recorded}
+        return Task(self._transport, self._transport.post("tasks", key=None, name=name, **view, **about))
+
+    def resume_task(self, task_id: int) -> Task:
+        """One that another process started."""
+        return Task(self._transport, self._transport.get(f"tasks/{task_id:d}"))
+
+    def export_tasks(self, *, group: str = "", label: str = "", outcome: str = "") -> Iterator[dict[str, Any]]:
+        """Oldest first, as they arrive. `pandas.DataFrame` takes them as they are."""
+        return self._transport.lines("tasks/export", group=group, label=label, outcome=outcome)
+
+    def changes(self, after: int, *, prefix: str = "", follow: bool = False) -> Iterator[Batch]:
+        """The batches after a version, oldest first. With `follow`, it waits for more and never ends."""
+        wait = _WAIT_SECONDS if follow else 0
+        while True:
+            page = self._transport.get("feed", patience=wait, after=after, prefix=prefix, wait=wait)
+            yield from (
+                Batch._from(item, changes=list(map(BatchChange._from, item["changes"]))) for item in page["items"]
+            )
+            after = page["data_version"]
+            if not follow and not page["next"]:
+                return
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()

@@ -1,0 +1,94 @@
+"""Reading and writing: what a client and a task both do."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+from pastview_client.models import Change, Delete, Hit, Listed, Memory, Merge, Put, Rename, Revision, Written
+from pastview_client.transport import Transport
+
+logger = logging.getLogger("pastview_client")
+
+
+class Memories:
+    """A `uri` is a path in the store, or `pastview://STORE/PATH`."""
+
+    def __init__(self, transport: Transport, task_id: int | None = None) -> None:
+        self._transport, self._task_id = transport, task_id
+
+    def read_memory(self, uri: str, data_version: int | None = None) -> Memory:
+        answer = self._transport.get("memory", path=self._transport.path_of(uri), **self._view(data_version))
+        return Memory._from(answer, view_version=answer["view"]["data_version"])
+
+    def search(
+        self,
+        query: str,
+        data_version: int | None = None,
+        *,
+        limit: int = 10,
+        mode: Literal["hybrid", "vector", "words"] = "hybrid",
+        prefix: str = "",
+        fields: Sequence[str] = (),
+        exact: bool = False,
+    ) -> list[Hit]:
+        filters: dict[str, Any] = {"prefix": prefix, "field": list(fields)}
+        answer = self._transport.get(
+            "search", q=query, limit=limit, mode=mode, exact=exact, **filters, **self._view(data_version)
+        )
+        about = {"view_version": answer["view"]["data_version"], "approximate": answer["approximate"]}
+        return [Hit._from(item, **about) for item in answer["items"]]
+
+    def list_memories(self, prefix: str = "", data_version: int | None = None) -> Iterator[Listed]:
+        for page in self._transport.pages("memories", prefix=prefix, limit=1000, **self._view(data_version)):
+            yield from (Listed._from(item, view_version=page["view"]["data_version"]) for item in page["items"])
+
+    def history(self, uri: str, data_version: int | None = None) -> Iterator[Revision]:
+        """Newest first."""
+        for page in self._transport.pages("history", path=self._transport.path_of(uri), **self._view(data_version)):
+            yield from (Revision._from(item) for item in page["items"] if not item["carried"])
+
+    def diff(self, uri: str, old: int, new: int) -> str:
+        """The changed lines between two versions with some context, then the changed fields."""
+        answer = self._transport.get("diff", path=self._transport.path_of(uri), old=old, new=new, task=self._task_id)
+        signs, lines = {"added": "+", "removed": "-"}, []
+        for hunk in answer["hunks"]:
+            lines += [f"@@ line {hunk[0]['new_number'] or hunk[0]['old_number']}"]
+            lines += [signs.get(line["kind"], " ") + line["text"].rstrip("\r\n") for line in hunk]
+        lines += [f"field {f['key']}: {f['old'] or 'absent'} -> {f['new'] or 'absent'}" for f in answer["fields"]]
+        return "".join(f"{line}\n" for line in lines)
+
+    def write_memory(self, uri: str, text: str, *, message: str = "", src_version: int | None = None) -> Written:
+        return self.batch([Put(uri, text)], message=message, src_version=src_version)
+
+    def delete_memory(self, uri: str, *, message: str = "", src_version: int | None = None) -> Written:
+        return self.batch([Delete(uri)], message=message, src_version=src_version)
+
+    def rename_memory(self, uri: str, to: str, *, message: str = "", src_version: int | None = None) -> Written:
+        return self.batch([Rename(uri, to)], message=message, src_version=src_version)
+
+    def batch(
+        self,
+        changes: Iterable[Change],
+        *,
+        message: str = "",
+        src_version: int | None = None,
+        expected_head: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Written:
+        """All or nothing. Give an `idempotency_key` to make it safe across restarts of the calling program too."""
+        sent = list(map(self._as_json, changes))
+        about = {"message": message, "src_version": src_version, "expected_head": expected_head, "task": self._task_id}
+        return self._written(self._transport.post("batches", key=idempotency_key, changes=sent, **about))
+
+    def _as_json(self, change: Change) -> dict[str, Any]:
+        paths = {key: self._transport.path_of(uri) for key, uri in vars(change).items() if key in ("path", "to")}
+        return vars(change) | paths | {"op": change.op}
+
+    def _view(self, data_version: int | None) -> dict[str, Any]:
+        return {"data_version": data_version, "task": self._task_id}
+
+    def _written(self, answer: dict[str, Any]) -> Written:
+        written = Written._from(answer, merges=list(map(Merge._from, answer["merges"])))
+        if written.held:
+            logger.warning("Nothing was written: the batch waits for a person, as proposal %s.", written.proposal)
+        return written

@@ -1,0 +1,133 @@
+"""What is sent, and what comes back."""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar, Self
+
+
+@dataclass(frozen=True)
+class _Change:
+    op: ClassVar[str]
+    path: str
+    _: KW_ONLY
+    src_version: int | None = None
+    expected_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Put(_Change):
+    op = "put"
+    text: str
+    _: KW_ONLY
+    expected_absent: bool = False
+
+
+@dataclass(frozen=True)
+class Patch(_Change):
+    """diff-match-patch patch text, against the text at `src_version` or in the task's view."""
+
+    op = "put"
+    patch: str
+
+
+@dataclass(frozen=True)
+class Delete(_Change):
+    op = "delete"
+
+
+@dataclass(frozen=True)
+class Rename(_Change):
+    op = "rename"
+    to: str
+
+
+Change = Put | Patch | Delete | Rename
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Answer:
+    @classmethod
+    def _from(cls, data: dict[str, Any], **more: Any) -> Self:
+        """Keys that a later server adds are ignored."""
+        given = data | more
+        return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed(_Answer):
+    path: str
+    data_version: int | None
+    """Of its last change. None for a legacy file, and for a task's own text."""
+    view_version: int
+    """The version that it was read at. Pass this as `src_version`."""
+    status: str
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(Listed):
+    text: str
+    """The body and the fields, and never the history block."""
+    body: str
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Listed):
+    score: float
+    snippet: str
+    text: str
+    approximate: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision(_Answer):
+    data_version: int | None
+    recorded_version: int
+    op: str
+    path: str
+    former_path: str | None
+    actor: str
+    message: str
+    time: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merge(_Answer):
+    path: str
+    decision: str
+    """`merged`, `kept_head` or `undecided`."""
+    decided_by: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Written(_Answer):
+    data_version: int
+    merges: list[Merge]
+    """The changes whose base was no longer the head."""
+    proposal: int | None = None
+
+    @property
+    def held(self) -> bool:
+        """Nothing was written, and the batch waits for a person."""
+        return self.proposal is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchChange(_Answer):
+    path: str
+    op: str
+    sha256: str | None
+    former_path: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(_Answer):
+    data_version: int
+    action: str
+    actor: str
+    message: str
+    changes: list[BatchChange]
+    truncated: bool
+    """It has more changes than are listed."""

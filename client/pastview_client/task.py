@@ -1,0 +1,53 @@
+from collections.abc import Mapping, Sequence
+from types import TracebackType
+from typing import Any, Literal, Self
+
+from pastview_client.errors import PastviewError
+from pastview_client.memories import Memories, logger
+from pastview_client.models import Written
+from pastview_client.transport import Transport
+
+
+class Task(Memories):
+    """Reads see its pinned view and its own writes, and are recorded. Writes are merged with what came since.
+
+    As a `with` block, it ends as a success, or as a failure if the block raises, unless `finish` was called.
+    """
+
+    def __init__(self, transport: Transport, answer: dict[str, Any]) -> None:
+        super().__init__(transport, answer["id"])
+        self.id: int = answer["id"]
+        self.data_version: int = answer["data_version"]
+        self.outcome: str | None = answer["outcome"]
+
+    def finish(
+        self, outcome: Literal["success", "failure"], *, score: float | None = None, labels: Sequence[str] = ()
+    ) -> None:
+        """It can still write afterwards."""
+        self._transport.post(f"tasks/{self.id}/finish", outcome=outcome, score=score, labels=list(labels))
+        self.outcome = outcome
+
+    def merge(self, *, message: str = "") -> Written:
+        """Send the writes of a task with `writes="private"` to the main line."""
+        return self._written(self._transport.post(f"tasks/{self.id}/merge", message=message))
+
+    def report_reads(self, reads: Mapping[str, str]) -> list[str]:
+        """Reads that it made elsewhere: the SHA-256 of each text, by path. Returns the paths that match no revision."""
+        sent = [{"path": self._transport.path_of(uri), "sha256": digest} for uri, digest in reads.items()]
+        answer = self._transport.post(f"tasks/{self.id}/reads", reads=sent)
+        return [read["path"] for read in answer["reads"] if not read["matched"]]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self.outcome is None and error is None:
+            self.finish("success")
+        # An interrupt says nothing of how the task went.
+        elif self.outcome is None and isinstance(error, Exception):
+            try:
+                self.finish("failure")
+            except PastviewError as failure:
+                logger.warning("Task %s could not be finished: %s", self.id, failure)
