@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test soak bench bench-search bench-console translations screenshots lint
+.PHONY: run test soak bench bench-search bench-console bench-branches translations screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -26,6 +26,9 @@ bench-search: $(VENV)/installed-dev
 
 bench-console: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.pages "$(DATA)" $(ARGS)
+
+bench-branches: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.branches $(ARGS)
 
 translations: $(VENV)/installed-dev
 	$(BIN)/python -m tools.translations

@@ -1,12 +1,16 @@
 """A small store with some history, so that the first screen has something to explore."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
 
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
+from memory.branches.exchange import propose_branch
+from memory.branches.lifecycle import create_branch
 from memory.ledger.models import Mode, Store
+from memory.ledger.origins import Origin
 from memory.ledger.restore import restore
 from memory.ledger.restore_plan import Target
 from memory.ledger.scan import scan
@@ -60,6 +64,7 @@ def write_history(store: Store) -> None:
     sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
     restore(store, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
+    _spread(store)
     with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
         file.write("- 晚上八点以后不喝咖啡\n")
     scan(store)
@@ -87,5 +92,37 @@ def _play(store: Store) -> None:
     finish_task(fight(6, "third floor"), TaskOutcome.FAILURE, by=_PLAYER)
 
 
+def _spread(store: Store) -> None:
+    """A wrong fact with others derived from it, to roll back, and a branch to review."""
+
+    def learn(write: Write, message: str, *sources: str, **source: str) -> None:
+        submit_batch(store, [replace(write, origin=Origin(source, derived_from=sources))], by=_AUTHOR, message=message)
+
+    plan = "# The team's week\n\n- Monday: planning.\n"
+    learn(_put("work/week.md", plan), "Note the team's week")
+    learn(
+        _put("work/office.md", "# Office\n\nThe office moves to Harbour Street in May.\n"),
+        "Heard of a move",
+        conversation="chat-17",
+    )
+    learn(
+        _put("work/commute.md", "# Commute\n\nTake the ferry to Harbour Street.\n"),
+        "Plan the commute",
+        "work/office.md",
+    )
+    learn(_put("work/week.md", plan + "- Friday: catch the early ferry.\n"), "Add the ferry", "work/commute.md")
+    on_branch = store.on(create_branch(store, "stricter-deploys", by=_AUTHOR))
+    stricter = _DEPLOY.format(limit=50).replace("on a Friday", "on a Friday or before a holiday")
+    submit_batch(
+        on_branch,
+        [_put("work/runbook.md", stricter, memory_type="procedure")],
+        by=_AUTHOR,
+        message="No deploys before holidays",
+    )
+    propose_branch(on_branch, by=_AUTHOR, message="No deploys before holidays")
+
+
 def _put(path: str, body: str, **fields: object) -> Write:
+    if not fields:
+        return Write("put", path, body.encode())
     return Write("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())

@@ -99,6 +99,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "console",
     "memory.access",
+    "memory.forgetting",
     "memory.ledger",
     "memory.merging",
     "memory.search",

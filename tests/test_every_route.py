@@ -1,6 +1,7 @@
 """One walk over every route of the console and the API, as everyone who could ask."""
 
 import re
+from itertools import count
 
 from django.test import Client
 
@@ -21,6 +22,8 @@ READERS = {*ROLES, *SERVER_OWNER}
 WITHIN = {"own prefix"}
 # The same, and one for another folder: both get an answer, about their own folder.
 CONFINED = {*WITHIN, "other prefix"}
+# An owner's token that is confined to a branch, which has the test's memory.
+ON_BRANCH = {"branch"}
 PATH = {"path": "d/a.md"}
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
 
@@ -68,6 +71,26 @@ def store_routes(version):
             REVIEWERS | WITHIN,
         ),
         "POST /proposals/{proposal_id}/reject": ({"reason": "r"}, REVIEWERS | WITHIN),
+        "GET /proposals/{proposal_id}/search": ({"q": "secret"}, READERS | WITHIN),
+        "POST /proposals/{proposal_id}/comments": ({"text": "t"}, WRITERS | REVIEWERS | WITHIN),
+        "POST /proposals/{proposal_id}/approve": ({}, REVIEWERS | WITHIN),
+        "POST /proposals/{proposal_id}/merge": ({"reason": "r"}, WRITERS | REVIEWERS | WITHIN),
+        "POST /proposals/{proposal_id}/rollout": ({"share": 0}, OWNERS),
+        "POST /proposals/{proposal_id}/rollout/withdraw": ({"reason": "r"}, OWNERS),
+        "POST /proposals": ({"branch": "b", "message": "m"}, WRITERS),
+        "GET /rollouts": ({}, READERS),
+        "GET /branches": ({}, READERS | CONFINED),
+        "POST /branches": ({}, WRITERS | CONFINED),
+        "DELETE /branches/{name}": ({}, OWNERS),
+        "POST /syncs": ({"branch": "b"}, WRITERS),
+        "GET /provenance": (PATH, READERS | WITHIN),
+        "GET /revisions/search": ({"q": "secret"}, READERS | CONFINED),
+        "POST /rollbacks": (dry | {"roots": [PATH]}, OWNERS),
+        "POST /forget": (dry | {"paths": ["d/a.md"]}, OWNERS),
+        "GET /forget/receipts": ({}, OWNERS),
+        "GET /holds": ({}, OWNERS),
+        "POST /holds": ({"prefix": "d/", "reason": "r"}, OWNERS),
+        "DELETE /holds/{hold_id}": ({}, OWNERS),
         "POST /scan": ({}, WRITERS | CONFINED),
         "POST /tags": ({"name": "t"}, WRITERS),
         "DELETE /tags/{name}": ({}, OWNERS),
@@ -106,8 +129,55 @@ def new_task(confined):
     return {"task_id": task, "step_id": confined.all(f"/tasks/{task}/steps")[0]["id"]}
 
 
+class Subjects:
+    """Makes afresh what a call uses up. Returns the names in its address, and more arguments."""
+
+    def __init__(self, bench):
+        self.bench, self.author = bench, bench.as_role("agent", prefix="d")
+        self.names = map(str, count())
+        self.branch = bench.as_role("agent").branch("b")
+        self.branch.put("d/b.md", "b")
+        self.offer = self.branch.propose()
+        ok(bench.approve(self.offer))
+
+    def of(self, route):
+        bench, names, arguments = self.bench, {}, {}
+        if route.startswith("DELETE"):
+            name = f"n{next(self.names)}"
+            ok(bench.post("/branches" if "branches" in route else "/tags", name=name))
+            names = {"name": name, "token_id": ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]}
+            names["hold_id"] = ok(bench.post("/holds", prefix="x/", reason="r"))["id"]
+        if "{task_id}" in route:
+            names |= new_task(self.author)
+        if "/rollout" in route and "{proposal_id}" in route:
+            ok(bench.post(f"/proposals/{self.offer['id']}/rollout", share=0))
+            names["proposal_id"] = self.offer["id"]
+        elif route.endswith(("/approve", "{proposal_id}/merge")):
+            proposal = self.author.held(put("d/protected.md", next(self.names)))
+            ok(bench.approve(proposal))
+            names["proposal_id"] = proposal["id"]
+            arguments = {"result": proposal["result"]} if "approve" in route else {}
+        elif "{proposal_id}" in route:
+            proposal = new_proposal(self.author)
+            names["proposal_id"] = proposal["id"]
+            arguments = {"plan": proposal["plan"]} if "resolve" in route else {}
+        elif route.endswith("/branches") and route.startswith("POST"):
+            arguments = {"name": next(self.names)}
+        return names, arguments
+
+
 def new_proposal(confined):
     return confined.held(put("d/a.md", "clash"), src_version=1)
+
+
+def reaches_from_a_branch(route):
+    method, path = route.replace("/stores/{store}", "").split()
+    if "{task_id}" in path or "{proposal_id}" in path:
+        return False
+    reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
+    reads += " attribution tasks proposals branches provenance revisions stores"
+    writes = "batches tasks proposals syncs restores reverts rollbacks"
+    return path.split("/")[1] in (reads if method == "GET" else writes).split()
 
 
 def walk_the_api(bench, other, version, alert, new_root):
@@ -129,23 +199,22 @@ def walk_the_api(bench, other, version, alert, new_root):
         "nobody": StoreApi(bench.http, bench.name, "pv_wrong"),
         "server owner": bench,
     }
+    ok(bench.post("/settings", protected_paths=["d/protected.md"]))
+    subjects = Subjects(bench)
+    clients["branch"] = StoreApi(
+        bench.http, bench.name, ok(bench.post("/tokens", name="b", role="owner", branch="b"))["token"]
+    )
     for route, (arguments, allowed) in routes.items():
         method, path = route.split()
+        allowed = allowed | ON_BRANCH if reaches_from_a_branch(route) else allowed
         for who, client in clients.items():
-            token_id = None
-            if method == "DELETE":
-                ok(bench.post("/tags", name="t"))
-                token_id = ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]
-            names = {"version": version, "alert_id": alert, "name": "t", "token_id": token_id, "username": "doomed"}
-            if "{task_id}" in path:
-                names |= new_task(clients["own prefix"])
-            if "{proposal_id}" in path:
-                proposal = new_proposal(clients["own prefix"])
-                names["proposal_id"] = proposal["id"]
-                arguments |= {"plan": proposal["plan"]} if "resolve" in path else {}
-            response = getattr(client.server, method.lower())(path.format(store=bench.name, **names), **arguments)
-            # What lies outside a prefix may be refused, or may not exist for the token.
-            refused = {401} if who == "nobody" else {403, 404} if who == "other prefix" else {403}
+            names, more = subjects.of(route)
+            names |= {"version": version, "alert_id": alert, "username": "doomed", "store": bench.name}
+            response = getattr(client.server, method.lower())(path.format(**names), **arguments | more)
+            # What lies outside a prefix or a branch may be refused, or may not exist for the token.
+            refused = {401} if who == "nobody" else {403, 404} if who in ("other prefix", "branch") else {403}
+            if who == "own prefix" and "/rollout" in route:
+                refused = {403, 404}
             assert response.status_code in ({200} if who in allowed else refused), (route, who, response.text)
             if who in ("other prefix", "other store", "nobody") and response.status_code == 200:
                 assert "d/a.md" not in response.text, (route, who)
@@ -154,7 +223,7 @@ def walk_the_api(bench, other, version, alert, new_root):
 
 def walk_the_console(bench, other, version, alert, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
-    for_owners += " audit export_audit chain tokens"
+    for_owners += " audit export_audit chain tokens rollback forget"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
@@ -179,11 +248,14 @@ def walk_the_console(bench, other, version, alert, log_in):
             if who not in may:
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
     for who in ("viewer", "reviewer"):
-        assert browsers[who].post(f"/stores/{bench.name}/tags", {"name": "u"}).status_code == 403
+        for screen in ("tags", "branches"):
+            assert browsers[who].post(f"/stores/{bench.name}/{screen}", {"name": "u"}).status_code == 403
         for form in ({"delete": "1"}, {"reason": "r"}):
             assert browsers[who].post(f"/stores/{bench.name}/tasks/{numbers['task_id']}", form).status_code == 403
     for who in ("viewer", "agent"):
-        assert browsers[who].post(f"/stores/{bench.name}/reviews/{numbers['proposal_id']}").status_code == 403
+        for act in ("resolve", "approve", "reject", "share", "withdraw", "viewed"):
+            address = f"/stores/{bench.name}/reviews/{numbers['proposal_id']}"
+            assert browsers[who].post(address, {"act": act, "reason": "r"}).status_code == 403, act
     assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"delete": "t"}).status_code == 403
 
 
@@ -199,6 +271,6 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     walk_the_console(bench, other, version, alert["id"], log_in)
     assert (bench.alerts(), Token.objects.count()) == ([alert], 2)
     walk_the_api(bench, other, version, alert["id"], tmp_path)
-    assert bench.head() == version
+    assert (bench.history("d/a.md")[0]["data_version"], set(bench.listing())) == (version, {"d/a.md", "d/protected.md"})
     refusals = AuditEntry.objects.filter(action="access.refused")
     assert set(refusals.values_list("source", flat=True)) == {"console", "api"}

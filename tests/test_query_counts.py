@@ -29,7 +29,7 @@ def counts(bench, browser, rows):
     first = bench.commit(*(put(path, "zebra " * 99) for path in paths))
     for path in paths[1 : rows + 1]:
         bench.commit(put(path, "zebra"), put("a.md", f"zebra {path} " * 50))
-    last = bench.commit(*(put(path, "zebra " * 98) for path in paths))
+    last = bench.commit(*(put(path, "zebra " * 98, derived_from=["a.md"], tags=["t"]) for path in paths))
     embed_all(bench)
     for number in range(rows):
         ok(bench.post("/tags", name=f"tag{number}"))
@@ -39,6 +39,11 @@ def counts(bench, browser, rows):
             bench.found("zebra", task=task)
             bench.commit(put(f"own{number}.md", "zebra"), task=task)
         proposal = bench.held(*(put(path, "clash") for path in paths), src_version=first)["id"]
+        branch = bench.branch(f"branch{number}")
+    branch.commit(*(put(path, "offered", derived_from=["a.md"]) for path in paths))
+    offer = branch.propose()["id"]
+    for _ in range(rows):
+        ok(bench.post(f"/proposals/{offer}/comments", text="Why?", path="a.md", line=1))
     texts = (f"zebra {number} " * 70 for number in range(9))
     both = {
         "memory": {"path": "a.md", "data_version": first},
@@ -54,6 +59,8 @@ def counts(bench, browser, rows):
         "tags": {},
         "tokens": {},
         "tasks": {},
+        "branches": {},
+        "provenance": {"path": "a.md"},
         f"tasks/{task}": {},
         "attribution": {"path": "a.md", "line": 1, "standing": "consumed"},
     }
@@ -61,7 +68,8 @@ def counts(bench, browser, rows):
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
     screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
-    screens |= {"reviews": {}, f"reviews/{proposal}": {}}
+    screens |= {"reviews": {}, f"reviews/{proposal}": {}, f"reviews/{offer}?offer": {}, "branch": branch.line}
+    screens |= {"rollback": {"version": last, "actor": "tester"}}
 
     def named(route):
         return re.sub(r"\d+", "N", route)
@@ -83,5 +91,7 @@ def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, en
     browser = log_in("owner")
     few, many = counts(make_bench(), browser, 2), counts(make_bench(), browser, 9)
     assert few == many
+    # Its suggestions take several searches.
+    assert few.pop("rollback") <= 70
     assert max(few.values()) <= 50
     assert max(few[route] for route in ("/memory", "/history", "/memories")) <= 8

@@ -22,6 +22,7 @@ _NOT_IN_THE_CONSOLE = [
     "console/home.py",
     "console/server.py",
     "memory/backup.py",
+    "memory/branches/from_directory.py",
     "memory/disk/git.py",
     "memory/ledger/exporting.py",
     "memory/ledger/git_import.py",

@@ -1,6 +1,7 @@
 """What the two tool adapters share: edits that keep what others wrote meanwhile, and answers for a model."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 
 from pastview_client.errors import Conflict, InvalidInput
 from pastview_client.memories import Memories
@@ -11,12 +12,19 @@ from pastview_client.task import Task
 class Editor:
     def __init__(self, memories: Memories) -> None:
         self.memories = memories
-        self._read_at: dict[str, int] = {}
+        self._read: dict[str, tuple[int | None, str]] = {}
+        """The version and the text of what the model has whole."""
+        self.turn = threading.RLock()
+        """A model's calls can come in parallel, and each reads before it writes."""
+
+    def forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._read.pop(path, None)
 
     def read(self, path: str, data_version: int | None = None) -> Memory:
         memory = self.memories.read_memory(path, data_version)
         if data_version is None:
-            self._read_at[path] = memory.view_version
+            self._read[path] = self.base_of(memory.view_version), memory.text
         return memory
 
     def base_of(self, version: int | None) -> int | None:
@@ -33,8 +41,8 @@ class Editor:
 
     def write(self, path: str, text: str, message: str) -> Written:
         """A text that the model has not read is never overwritten."""
-        if path in self._read_at:
-            return self._send(Put(path, text, src_version=self.base_of(self._read_at[path])), message)
+        if path in self._read:
+            return self._send(Put(path, text, src_version=self._read[path][0]), message)
         try:
             return self.create(path, text, message)
         except Conflict as error:
@@ -42,23 +50,24 @@ class Editor:
 
     def edit(self, path: str, change: Callable[[str], str], message: str) -> Written:
         memory = self.memories.read_memory(path)
-        written = self.memories.batch(
-            [Put(path, change(memory.text))], message=message, src_version=self.base_of(memory.view_version)
-        )
-        # What the model last read whole stays the base of a later write, unless this edit was made on just that.
-        if path in self._read_at and not written.merges and (memory.data_version or 0) <= self._read_at[path]:
-            self._read_at[path] = written.data_version
-        return written
+        knew_it = path in self._read and self._read[path][1] == memory.text
+        self._read[path] = self.base_of(memory.view_version), memory.text
+        try:
+            return self.write(path, change(memory.text), message)
+        finally:
+            # The model has the whole text only if it had it before.
+            self.forget([] if knew_it else [path])
 
     def delete(self, path: str, message: str) -> Written:
-        return self._send(Delete(path, src_version=self.base_of(self._read_at.get(path))), message)
+        return self._send(Delete(path, src_version=self._read.get(path, (None, ""))[0]), message)
 
     def _send(self, change: Change, message: str) -> Written:
         written = self.memories.batch([change], message=message)
-        if written.merges or isinstance(change, Delete):
-            self._read_at.pop(change.path, None)
-        else:
-            self._read_at[change.path] = written.data_version
+        if written.merges or not isinstance(change, Put):
+            self.forget([change.path])
+        # Sending the same text again changes nothing, and tells nothing of the head.
+        elif change.text != self._read.get(change.path, (None, None))[1]:
+            self._read[change.path] = self.base_of(written.data_version), change.text
         return written
 
 

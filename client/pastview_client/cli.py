@@ -13,6 +13,7 @@ def main() -> None:
     )
     parser.add_argument("--url", help="default: PASTVIEW_URL, or http://127.0.0.1:8000")
     parser.add_argument("--store", help="default: PASTVIEW_STORE, or the token's only store")
+    parser.add_argument("--branch", help="default: the token's own, or the main line")
     parser.add_argument("--task", type=int, metavar="ID", help="read and write for this task")
     options = parser.parse_args()
     try:
@@ -20,7 +21,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         sys.exit(f"pastview-mcp: {error}. Install the client with its extra: pastview-client[mcp].")
     try:
-        with Client(options.url, options.store) as client:
+        with Client(options.url, options.store, branch=options.branch) as client:
             create_server(client if options.task is None else client.resume_task(options.task)).run()
     except PastviewError as error:
         sys.exit(f"pastview-mcp: {error}")

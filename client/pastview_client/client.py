@@ -24,6 +24,7 @@ class Client(Memories):
         store: str | None = None,
         token: str | None = None,
         *,
+        branch: str | None = None,
         timeout: float = 120,
         retries: int = 5,
     ) -> None:
@@ -32,7 +33,7 @@ class Client(Memories):
                 "Give a token, or set PASTVIEW_TOKEN. `pastview token create` makes one.", "unauthenticated"
             )
         url = url or os.environ.get("PASTVIEW_URL") or "http://127.0.0.1:8000"
-        super().__init__(Transport(url, store or os.environ.get("PASTVIEW_STORE"), token, timeout, retries))
+        super().__init__(Transport(url, store or os.environ.get("PASTVIEW_STORE"), token, branch, timeout, retries))
 
     def head(self) -> int:
         return int(self._transport.get("feed")["data_version"])
@@ -45,6 +46,7 @@ class Client(Memories):
         at: datetime | None = None,
         group: str | None = None,
         external_id: str | None = None,
+        sticky_key: str | None = None,
         writes: Literal["live", "private", "none"] = "live",
         include_legacy: bool | None = None,
         reads_recorded: bool | None = None,
@@ -56,7 +58,9 @@ class Client(Memories):
             "include_legacy": include_legacy,
         }
         about = {"group": group, "external_id": external_id, "writes": writes, "reads_recorded": reads_recorded}
-        return Task(self._transport, self._transport.post("tasks", key=None, name=name, **view, **about))
+        return Task(
+            self._transport, self._transport.post("tasks", key=None, name=name, sticky_key=sticky_key, **view, **about)
+        )
 
     def resume_task(self, task_id: int) -> Task:
         """One that another process started."""

@@ -23,10 +23,11 @@ _MOST_LISTED = 200
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _in_turn(editor: Editor) -> Iterator[None]:
     """Only a ToolError's message reaches the model."""
     try:
-        yield
+        with editor.turn:
+            yield
     except PastviewError as error:
         raise ToolError(error.detail) from error
 
@@ -38,13 +39,13 @@ def create_server(memories: Memories) -> MCPServer:
     reads, writes = (server.tool(annotations=kind, structured_output=False) for kind in (_READS, _WRITES))
 
     @reads
-    @_explained()
+    @_in_turn(editor)
     def read(path: str, data_version: int | None = None) -> str:
         """Read a memory's text, now or at a version from `history`."""
         return editor.read(path, data_version).text
 
     @reads
-    @_explained()
+    @_in_turn(editor)
     def search(query: str, limit: int = 10, prefix: str = "", data_version: int | None = None) -> str:
         """Find memories by words and meaning, now or at a past version. Gives each one's path and best passage."""
         hits = memories.search(query, data_version, limit=limit, prefix=prefix)
@@ -53,7 +54,7 @@ def create_server(memories: Memories) -> MCPServer:
         )
 
     @server.tool(name="list", annotations=_READS, structured_output=False)
-    @_explained()
+    @_in_turn(editor)
     def list_paths(prefix: str = "") -> str:
         """List the paths that start with a prefix."""
         paths = [listed.path for listed in islice(memories.list_memories(prefix), _MOST_LISTED + 1)]
@@ -61,32 +62,32 @@ def create_server(memories: Memories) -> MCPServer:
         return "\n".join(paths) or "There are none."
 
     @writes
-    @_explained()
+    @_in_turn(editor)
     def write(path: str, text: str, reason: str = "") -> str:
         """Create a memory, or replace one that you have read. Its name must end in .md. The reason is kept."""
         return outcome(editor.write(path, text, reason or "MCP: write"), f"Saved {path}.")
 
     @writes
-    @_explained()
+    @_in_turn(editor)
     def edit(path: str, old_text: str, new_text: str, reason: str = "") -> str:
         """Replace a piece of text that occurs exactly once in a memory. The reason is kept."""
         return outcome(editor.edit(path, replacing(old_text, new_text), reason or "MCP: edit"), f"Saved {path}.")
 
     @writes
-    @_explained()
+    @_in_turn(editor)
     def delete(path: str, reason: str = "") -> str:
         """Delete a memory. Its history stays, with the reason."""
         return outcome(editor.delete(path, reason or "MCP: delete"), f"Deleted {path}.")
 
     @reads
-    @_explained()
+    @_in_turn(editor)
     def history(path: str, limit: int = 20) -> str:
         """List a memory's versions, newest first, with who changed it and why."""
         revisions = islice(memories.history(path), max(limit, 1))
         return "\n".join(f"{r.recorded_version} {r.time} {r.op} by {r.actor}: {r.message!r}" for r in revisions)
 
     @reads
-    @_explained()
+    @_in_turn(editor)
     def diff(path: str, old: int, new: int | None = None) -> str:
         """Show how a memory changed from one version to another, by default to the latest."""
         latest = next(memories.history(path)).recorded_version if new is None else new

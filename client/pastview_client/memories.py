@@ -18,7 +18,7 @@ class Memories:
 
     def read_memory(self, uri: str, data_version: int | None = None) -> Memory:
         answer = self._transport.get("memory", path=self._transport.path_of(uri), **self._view(data_version))
-        return Memory._from(answer, view_version=answer["view"]["data_version"])
+        return Memory._from(answer, view_version=self._base(answer, answer))
 
     def search(
         self,
@@ -35,12 +35,14 @@ class Memories:
         answer = self._transport.get(
             "search", q=query, limit=limit, mode=mode, exact=exact, **filters, **self._view(data_version)
         )
-        about = {"view_version": answer["view"]["data_version"], "approximate": answer["approximate"]}
-        return [Hit._from(item, **about) for item in answer["items"]]
+        return [
+            Hit._from(item, view_version=self._base(item, answer), approximate=answer["approximate"])
+            for item in answer["items"]
+        ]
 
     def list_memories(self, prefix: str = "", data_version: int | None = None) -> Iterator[Listed]:
         for page in self._transport.pages("memories", prefix=prefix, limit=1000, **self._view(data_version)):
-            yield from (Listed._from(item, view_version=page["view"]["data_version"]) for item in page["items"])
+            yield from (Listed._from(item, view_version=self._base(item, page)) for item in page["items"])
 
     def history(self, uri: str, data_version: int | None = None) -> Iterator[Revision]:
         """Newest first."""
@@ -57,8 +59,17 @@ class Memories:
         lines += [f"field {f['key']}: {f['old'] or 'absent'} -> {f['new'] or 'absent'}" for f in answer["fields"]]
         return "".join(f"{line}\n" for line in lines)
 
-    def write_memory(self, uri: str, text: str, *, message: str = "", src_version: int | None = None) -> Written:
-        return self.batch([Put(uri, text)], message=message, src_version=src_version)
+    def write_memory(
+        self,
+        uri: str,
+        text: str,
+        *,
+        message: str = "",
+        src_version: int | None = None,
+        derived_from: Sequence[str] | None = None,
+    ) -> Written:
+        sources = derived_from and list(map(self._transport.path_of, derived_from))
+        return self.batch([Put(uri, text, derived_from=sources)], message=message, src_version=src_version)
 
     def delete_memory(self, uri: str, *, message: str = "", src_version: int | None = None) -> Written:
         return self.batch([Delete(uri)], message=message, src_version=src_version)
@@ -82,7 +93,10 @@ class Memories:
 
     def _as_json(self, change: Change) -> dict[str, Any]:
         paths = {key: self._transport.path_of(uri) for key, uri in vars(change).items() if key in ("path", "to")}
-        return vars(change) | paths | {"op": change.op}
+        return {key: value for key, value in vars(change).items() if value is not None} | paths | {"op": change.op}
+
+    def _base(self, item: dict[str, Any], answer: dict[str, Any]) -> int | None:
+        return None if self._task_id and item["data_version"] is None else int(answer["view"]["data_version"])
 
     def _view(self, data_version: int | None) -> dict[str, Any]:
         return {"data_version": data_version, "task": self._task_id}

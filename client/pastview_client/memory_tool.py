@@ -53,8 +53,14 @@ class MemoryTool(BetaAbstractMemoryTool):
             f"{name} ({kind.__name__})" for name, kind in needed.items() if not isinstance(given.get(name), kind)
         ]:
             raise ToolError(f"This command needs {' and '.join(lacking)}.")
+        span = given.get("view_range")
+        if span is not None and not (isinstance(span, list) and list(map(type, span)) == [int, int]):
+            raise ToolError("view_range must be two line numbers.")
+        if not isinstance(given.get("new_str") or "", str):
+            raise ToolError("new_str must be a string.")
         try:
-            return super().call(input)
+            with self._editor.turn:
+                return super().call(input)
         except PastviewError as error:
             raise ToolError(error.detail) from error
 
@@ -63,7 +69,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         if (inside := self._inside(path)) or path == self._folder:
             return self._listing(command.path.rstrip("/"), path, inside)
         lines = [line.rstrip("\r\n") for line in _LINE.findall(self._editor.read(path).text)]
-        first, last = command.view_range if command.view_range and len(command.view_range) == 2 else (1, -1)
+        first, last = command.view_range or (1, -1)
         numbered = list(enumerate(lines, 1))[max(first, 1) - 1 : None if last == -1 else last]
         return "\n".join([f"{command.path}, with line numbers:", *(f"{n:6}\t{line}" for n, line in numbered)])
 
@@ -97,6 +103,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         if inside := self._inside(path):
             base = self._editor.base_of(inside[0].view_version)
             written = self._memories.batch([Delete(item.path) for item in inside], message=message, src_version=base)
+            self._editor.forget(item.path for item in inside)
         else:
             written = self._editor.delete(path, message)
         return outcome(written, f"Deleted {command.path}.")
@@ -107,6 +114,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             Rename(old, new)
         ]
         written = self._memories.batch(moves, message="Memory tool: rename")
+        self._editor.forget(path for move in moves for path in (move.path, move.to))
         return outcome(written, f"Renamed {command.old_path} to {command.new_path}.")
 
     def _path(self, given: str) -> str:

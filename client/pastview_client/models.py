@@ -1,5 +1,6 @@
 """What is sent, and what comes back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,11 @@ class Put(_Change):
     text: str
     _: KW_ONLY
     expected_absent: bool = False
+    derived_from: Sequence[str] | None = None
+    source: Mapping[str, str] | None = None
+    """Any of `conversation`, `message`, `url` and `tool`."""
+    confidence: float | None = None
+    tags: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ class Listed(_Answer):
     path: str
     data_version: int | None
     """Of its last change. None for a legacy file, and for a task's own text."""
-    view_version: int
-    """The version that it was read at. Pass this as `src_version`."""
+    view_version: int | None
+    """The version that it was read at, to pass as `src_version`. None for a task's own text, its own base."""
     status: str
     sha256: str
     size: int

@@ -18,6 +18,7 @@ class Task(Memories):
         super().__init__(transport, answer["id"])
         self.id: int = answer["id"]
         self.data_version: int = answer["data_version"]
+        self.branch: str = answer["branch"]
         self.outcome: str | None = answer["outcome"]
 
     def finish(

@@ -18,12 +18,15 @@ _SCHEME = "pastview://"
 
 
 class Transport:
-    def __init__(self, url: str, store: str | None, token: str, timeout: float, retries: int) -> None:
+    def __init__(
+        self, url: str, store: str | None, token: str, branch: str | None, timeout: float, retries: int
+    ) -> None:
         # A proxy from the environment can't reach this machine's loopback, and must not see the token.
         local = httpx2.URL(url).host in ("localhost", "127.0.0.1", "::1")
         self._http = httpx2.Client(
             base_url=f"{url.rstrip('/')}/api/v1/",
             headers={"Authorization": f"Bearer {token}"},
+            params={"branch": branch} if branch else None,
             timeout=timeout,
             trust_env=not local,
         )

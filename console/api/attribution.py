@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
+from console.api.auth import enter_line
 from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters, answers
 from console.api.tasks import TaskFilterParameters, TaskList
 from console.exports.tasks import TaskItem, task_keys
@@ -14,6 +14,7 @@ from memory.ledger.models import OPEN
 from memory.ledger.pages import page_of
 from memory.ledger.views import View, open_view
 from memory.tasks.attribution import CAVEAT, Attribution, Standing, Subject, attribute
+from memory.tasks.rates import Rate
 
 router = Router()
 
@@ -33,14 +34,21 @@ class MemberParameters(AttributionParameters, NumberedListParameters):
     standing: Standing
 
 
-class GroupOut(BaseModel):
-    standing: Standing
+class RateOut(BaseModel):
     tasks: int = Field(description="Running ones too")
     successes: int
     failures: int
     success_rate: float | None
     interval: list[float] | None = Field(description="The low and the high end of Wilson's 95% interval")
     mean_score: float | None
+
+    @classmethod
+    def of(cls, rate: Rate) -> "RateOut":
+        return cls(**vars(rate), success_rate=rate.success_rate, interval=list(rate.interval or []) or None)
+
+
+class GroupOut(RateOut):
+    standing: Standing
 
 
 class AttributionOut(BaseModel):
@@ -53,20 +61,17 @@ class AttributionOut(BaseModel):
 @router.get("/{store}/attribution", response=answers(AttributionOut))
 def get_attribution(request: HttpRequest, store: str, query: Query[AttributionParameters]) -> AttributionOut:
     """Success rates of tasks, by how they stood to a memory, one text of it, or one line. This is correlation."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     with open_view(found, caller, query.view_request()) as view:
         result = query.attribution(view, caller)
-    groups = [
-        GroupOut(**group._asdict(), success_rate=group.success_rate, interval=list(group.interval or []) or None)
-        for group in result.groups
-    ]
+    groups = [GroupOut(**vars(RateOut.of(rate)), standing=standing) for standing, rate in result.groups.items()]
     return AttributionOut(groups=groups, left_out=result.left_out, note=CAVEAT, view=ViewOut.of(view))
 
 
 @router.get("/{store}/attribution/tasks", response=answers(TaskList))
 def list_attributed_tasks(request: HttpRequest, store: str, query: Query[MemberParameters]) -> TaskList:
     """The tasks of one group, newest first."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     with open_view(found, caller, query.view_request()) as view:
         tasks = query.attribution(view, caller).tasks_in(query.standing).filter(id__lt=query.cursor or OPEN)
         page = page_of(tasks[: query.limit + 1], query.limit, lambda task: task.id)

@@ -12,6 +12,7 @@ from memory.access.models import Token
 from memory.access.roles import Actor, Caller
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.errors import InvalidInput
+from memory.ledger.lines import find_line
 from memory.ledger.models import Store
 from memory.ledger.stores import get_store
 from memory.ledger.views import View, open_view
@@ -37,12 +38,23 @@ def token_of(request: HttpRequest) -> Token:
     return cast(Token, request.auth)  # type: ignore[attr-defined]
 
 
-def enter(request: HttpRequest, store_name: str, *, takes_task: bool = False) -> tuple[Store, Caller]:
+def enter(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
+    """For a route that is about the whole store, and knows no branch."""
+    store, caller = enter_line(request, store_name)
+    caller.require_line(None)
+    if store.branch:
+        raise InvalidInput("This route is about the whole store, and takes no branch.")
+    return store, caller
+
+
+def enter_line(request: HttpRequest, store_name: str, *, takes_task: bool = False) -> tuple[Store, Caller]:
+    """The store on the branch that the query names, or that the token is confined to."""
     # Ignored, it would give a task the present, and leave that off its record.
     if not takes_task and "task" in request.GET:
         raise InvalidInput("This route takes no task in its query. Give the task's data_version, or a batch's `task`.")
     store = get_store(store_name)
-    return store, token_caller(token_of(request), store.id)
+    caller = token_caller(token_of(request), store.id)
+    return find_line(store, request.GET.get("branch"), by=caller), caller
 
 
 def server_caller(request: HttpRequest) -> Caller:
@@ -51,12 +63,12 @@ def server_caller(request: HttpRequest) -> Caller:
 
 @contextmanager
 def reading(request: HttpRequest, store_name: str, parameters: ViewParameters) -> Iterator[View]:
-    with open_view(*enter(request, store_name), parameters.view_request()) as view:
+    with open_view(*enter_line(request, store_name), parameters.view_request()) as view:
         yield view
 
 
 def look_for(
     request: HttpRequest, store_name: str, parameters: TaskParameters, kind: StepKind, query: str
 ) -> AbstractContextManager[Look]:
-    store, caller = enter(request, store_name, takes_task=True)
+    store, caller = enter_line(request, store_name, takes_task=True)
     return looking(store, caller, parameters.view_request(), parameters.task, kind, query)

@@ -1,17 +1,19 @@
 """Writing batches, and listing them."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, reading
+from console.api.auth import enter_line, reading
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.schemas import (
     Authored,
     Body,
     Id,
+    LineParameters,
     ListParameters,
     RevisionItem,
     Version,
@@ -24,6 +26,7 @@ from console.api.schemas import (
 from memory.errors import InvalidInput
 from memory.ledger import batches
 from memory.ledger.models import OPEN
+from memory.ledger.origins import Origin
 from memory.merging.candidates import Write
 from memory.tasks.writing import submit_batch
 
@@ -36,11 +39,27 @@ class ChangeIn(Body):
     src_version: Version | None = Field(None, description="In place of the batch's")
 
 
+class SourceIn(Body):
+    conversation: str = ""
+    message: str = ""
+    url: str = ""
+    tool: str = ""
+
+
 class Put(ChangeIn):
     op: Literal["put"]
     text: str | None = None
     patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
     expected_absent: bool = Field(False, description="Fail with 409 if the path holds a live memory")
+    derived_from: list[str] = Field([], description="Paths, meaning their revisions in the writer's view")
+    source: SourceIn | None = None
+    confidence: float | None = Field(None, description="From 0 to 1")
+    tags: list[str] = []
+
+    def origin(self) -> Origin | None:
+        source = {key: value for key, value in vars(self.source).items() if value} if self.source else {}
+        given = source or self.tags or self.derived_from or self.confidence is not None
+        return Origin(source, self.confidence, self.tags, self.derived_from) if given else None
 
 
 class Delete(ChangeIn):
@@ -102,10 +121,11 @@ def create_batch(
     request: HttpRequest,
     store: str,
     payload: BatchIn,
+    line: Query[LineParameters],
     idempotency_key: IdempotencyKey = None,
 ) -> Status[Written]:
     """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     outcome = submit_batch(
         found,
         [_write(change, payload.src_version) for change in payload.changes],
@@ -119,12 +139,14 @@ def create_batch(
 
 
 def _write(change: Put | Delete | Rename, src_version: int | None) -> Write:
-    given = vars(change) | {"src_version": src_version if change.src_version is None else change.src_version}
-    if isinstance(change, Put):
-        if (change.text is None) == (change.patch is None):
-            raise InvalidInput(f"The put of {change.path} needs either text or patch.")
-        given["text"] = utf8(change.text or "", change.path)
-    return Write(**given)
+    base = src_version if change.src_version is None else change.src_version
+    write = Write(change.op, change.path, expected_sha256=change.expected_sha256, src_version=base)
+    if not isinstance(change, Put):
+        return replace(write, to=change.to) if isinstance(change, Rename) else write
+    if (change.text is None) == (change.patch is None):
+        raise InvalidInput(f"The put of {change.path} needs either text or patch.")
+    text = utf8(change.text or "", change.path)
+    return replace(write, text=text, patch=change.patch, expected_absent=change.expected_absent, origin=change.origin())
 
 
 @router.get("/{store}/batches", response=answers(BatchList))

@@ -6,14 +6,14 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
-from console.api.schemas import Authored, Id, Version, answers, batch_keys
+from console.api.auth import enter_line
+from console.api.schemas import Authored, Id, LineParameters, Version, answers, batch_keys
 from memory.ledger.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
 
 router = Router()
 
 
-class FeedParameters(BaseModel):
+class FeedParameters(LineParameters):
     after: Version | None = Field(None, description="The data_version of the answer before. Default: the head.")
     cursor: Id | None = Field(None, description="The `next` of the page before, in place of `after`")
     wait: float = Field(0, ge=0, le=LONGEST_WAIT, description="If there is nothing yet, wait up to this many seconds")
@@ -44,7 +44,7 @@ class FeedOut(BaseModel):
 @router.get("/{store}/feed", response=answers(FeedOut))
 def follow_changes(request: HttpRequest, store: str, query: Query[FeedParameters]) -> FeedOut:
     """The batches after a version, oldest first."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     after = query.after if query.cursor is None else query.cursor
     feed = follow(found, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
     items = [

@@ -6,7 +6,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, look_for
+from console.api.auth import enter_line, look_for
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
@@ -182,7 +182,7 @@ def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> H
 @router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
 def export_store(request: HttpRequest, store: str, query: Query[ExportParameters]) -> FileResponse:
     """The view's memories as plain files in a zip archive."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     return zip_response(found, query.view_request(), by=caller, prefix=query.prefix)
 
 

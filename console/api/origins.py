@@ -4,7 +4,7 @@ from django.http import FileResponse, HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, look_for, reading
+from console.api.auth import enter_line, look_for, reading
 from console.api.memories import TextParameters
 from console.api.schemas import ListParameters, RevisionItem, ViewOut, ViewParameters, answers, bytes_of, cursor_for
 from console.exports.report import ReportFormat, report_response
@@ -106,5 +106,5 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
 @router.get("/{store}/report", response=answers(None), openapi_extra=bytes_of("application/json", "text/csv"))
 def get_report(request: HttpRequest, store: str, query: Query[ReportParameters]) -> FileResponse:
     """What the view holds of a phrase or under a prefix, with each memory's changes, and the gaps in watching."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     return report_response(found, query.view_request(), Question(query.q, query.prefix), query.format, by=caller)

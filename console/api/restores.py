@@ -3,11 +3,11 @@
 from typing import Literal
 
 from django.http import HttpRequest
-from ninja import Router
+from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
-from console.api.schemas import Previewable, Version, answers
+from console.api.auth import enter_line
+from console.api.schemas import LineParameters, Previewable, Version, answers
 from memory.access.roles import Permission
 from memory.errors import InvalidInput
 from memory.ledger.restore import restore
@@ -51,9 +51,9 @@ class RestoreOut(BaseModel):
 
 
 @router.post("/{store}/restores", response=answers(RestoreOut))
-def create_restore(request: HttpRequest, store: str, payload: RestoreIn) -> RestoreOut:
+def create_restore(request: HttpRequest, store: str, payload: RestoreIn, line: Query[LineParameters]) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     caller.require(Permission.RESTORE)
     if payload.data_version is None and payload.tag is None:
         raise InvalidInput("Give data_version or tag.")

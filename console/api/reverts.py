@@ -1,12 +1,12 @@
 """Previewing and applying the revert of one batch."""
 
 from django.http import HttpRequest
-from ninja import Router
+from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
+from console.api.auth import enter_line
 from console.api.restores import PlannedChangeOut, RestoreOut, SkippedOut
-from console.api.schemas import Previewable, Version, answers
+from console.api.schemas import LineParameters, Previewable, Version, answers
 from memory.ledger.revert import revert
 
 router = Router()
@@ -36,9 +36,9 @@ class RevertOut(RestoreOut):
 
 
 @router.post("/{store}/reverts", response=answers(RevertOut))
-def create_revert(request: HttpRequest, store: str, payload: RevertIn) -> RevertOut:
+def create_revert(request: HttpRequest, store: str, payload: RevertIn, line: Query[LineParameters]) -> RevertOut:
     """Take back what one batch did and keep later work, as a new batch. For owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
     return RevertOut(
         changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],

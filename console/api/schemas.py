@@ -62,7 +62,11 @@ def utf8(text: str, path: str) -> bytes:
         raise InvalidInput(f"The text of {path} holds a lone surrogate, which UTF-8 can't store.") from None
 
 
-class ViewParameters(BaseModel):
+class LineParameters(BaseModel):
+    branch: str | None = Field(default=None, description="Default: the token's own branch, or the main line")
+
+
+class ViewParameters(LineParameters):
     data_version: Version | None = Field(default=None, description="Read as of this version. Default: the present.")
     at: str | None = Field(
         default=None, description="An ISO 8601 time in place of data_version; UTC if it has no zone."
@@ -121,10 +125,16 @@ class ViewOut(BaseModel):
     data_version: int = Field(description="The committed version that the request was resolved to")
     include_legacy: bool
     partial: bool = Field(description="The directory was not being watched at that moment")
+    branch: str
 
     @classmethod
     def of(cls, view: View) -> "ViewOut":
-        return cls(data_version=view.version, include_legacy=view.include_legacy, partial=view.partial)
+        return cls(
+            data_version=view.version,
+            include_legacy=view.include_legacy,
+            partial=view.partial,
+            branch=view.store.line_name,
+        )
 
 
 class MemoryItem(BaseModel):

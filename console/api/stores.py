@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, server_caller, token_of
+from console.api.auth import enter, enter_line, server_caller, token_of
 from console.api.schemas import Body, ViewOut, ViewParameters, answers
 from memory.access.roles import Permission
 from memory.access.tokens import reaches
@@ -54,6 +54,8 @@ class SettingsIn(Body):
     skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
     merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="Who decides a stale write")
     source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
+    protected_paths: list[str] | None = Field(None, description="Writes here become proposals; as in .gitignore")
+    protected_types: list[str] | None = Field(None, description="The same, by the field `memory_type` or `kind`")
 
 
 class SettingsOut(StoreItem):
@@ -63,6 +65,8 @@ class SettingsOut(StoreItem):
     skip_repositories: bool
     merge_policy: MergePolicy
     source_fields: list[str]
+    protected_paths: list[str]
+    protected_types: list[str]
 
 
 class WorkItem(BaseModel):
@@ -135,7 +139,7 @@ def set_settings(request: HttpRequest, store: str, payload: SettingsIn) -> Setti
 @router.get("/{store}/status", response=answers(StatusOut))
 def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
     """The head, the counts, the watcher's state, and the files that need attention."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     with open_view(found, caller, query.view_request()) as view:
         status = store_status(view)
         return StatusOut(
@@ -153,7 +157,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
             proposals=count_open(view.store, caller),
-            underway=[] if view.scope else [WorkItem(**vars(work)) for work in work_underway(view.store)],
+            underway=[] if caller.confined else [WorkItem(**vars(work)) for work in work_underway(view.store)],
             view=ViewOut.of(view),
         )
 

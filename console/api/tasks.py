@@ -6,13 +6,22 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
+from console.api.auth import enter_line
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
-from console.api.schemas import Body, MemoryItem, NumberedListParameters, Version, answers, bytes_of, memory_keys
+from console.api.schemas import (
+    Body,
+    LineParameters,
+    MemoryItem,
+    NumberedListParameters,
+    Version,
+    answers,
+    bytes_of,
+    memory_keys,
+)
 from console.api.search import SearchOut
 from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
 from memory.access.roles import Caller
-from memory.ledger.models import MAIN_LINE, OPEN
+from memory.ledger.models import OPEN
 from memory.ledger.pages import page_of
 from memory.ledger.views import ViewRequest
 from memory.tasks import lifecycle, record
@@ -31,6 +40,9 @@ class TaskIn(Body):
     tag: str | None = None
     include_legacy: bool | None = Field(None, description="Default: unless data_version or tag is given")
     branch: str | None = None
+    sticky_key: str | None = Field(
+        None, description="Tasks with one key take one side of a rollout. Default: the group."
+    )
     group: str | None = None
     external_id: str | None = None
     writes: Literal["live", "private", "none"] = "live"
@@ -56,7 +68,7 @@ class MergeIn(Body):
     message: str = ""
 
 
-class TaskFilterParameters(BaseModel):
+class TaskFilterParameters(LineParameters):
     name: str = Field("", description="A part of the name")
     group: str = ""
     external_id: str = ""
@@ -107,7 +119,7 @@ class RerunOut(BaseModel):
 
 
 def _task(request: HttpRequest, store: str, task_id: int) -> tuple[Task, Caller]:
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     return lifecycle.find_task(found, task_id, by=caller), caller
 
 
@@ -119,24 +131,25 @@ def _read(used: record.Consumed) -> ReadOut:
 @router.post("/{store}/tasks", response=answers(TaskItem))
 def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_key: IdempotencyKey = None) -> TaskItem:
     """Pin a view. For agents and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     at = None if payload.at is None else parse_time(payload.at)
     new = lifecycle.NewTask(
         name=payload.name,
         view=ViewRequest(payload.data_version, at, payload.include_legacy, payload.tag),
-        branch=payload.branch or MAIN_LINE,
+        branch=payload.branch or request.GET.get("branch"),
+        sticky_key=payload.sticky_key or "",
         group=payload.group or "",
         external_id=payload.external_id or "",
         writes=Writes(payload.writes),
         reads_recorded=payload.reads_recorded,
     )
-    return TaskItem(**task_keys(lifecycle.start_task(found, new, by=caller, idempotency_key=idempotency_key)))
+    return TaskItem(**task_keys(lifecycle.start_task(found.on(None), new, by=caller, idempotency_key=idempotency_key)))
 
 
 @router.get("/{store}/tasks", response=answers(TaskList))
 def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters]) -> TaskList:
     """Newest first."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller).filter(id__lt=query.cursor or OPEN)
     page = page_of(tasks[: query.limit + 1], query.limit, lambda task: task.id)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
@@ -145,7 +158,7 @@ def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters
 @router.get("/{store}/tasks/export", response=answers(None), openapi_extra=bytes_of("application/jsonl"))
 def export_tasks(request: HttpRequest, store: str, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
     """JSON Lines, oldest first: each task with its steps and their texts."""
-    found, caller = enter(request, store)
+    found, caller = enter_line(request, store)
     return tasks_response(found, query.wanted(), by=caller)
 
 

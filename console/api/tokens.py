@@ -11,6 +11,7 @@ from console.api.schemas import Body, NumberedListParameters, RoleName, answers
 from memory.access import tokens
 from memory.access.models import Token
 from memory.access.roles import Caller, Role
+from memory.ledger.lines import branch_names, line_for_token
 from memory.ledger.pages import page_of
 from memory.ledger.stores import store_names
 
@@ -21,6 +22,7 @@ class TokenIn(Body):
     name: str = Field(description="Shown as the actor of its changes")
     role: RoleName
     prefix: str = Field("", description="Confine it to this folder")
+    branch: str | None = Field(None, description="Confine it to this branch of the store")
     days: int | None = Field(None, description="Let it expire after this many days. Default: never.")
 
 
@@ -30,13 +32,20 @@ class TokenItem(BaseModel):
     role: str
     store: str | None = Field(description="null if it reaches all")
     prefix: str
+    branch: str | None
     created_at: datetime
     expires_at: datetime | None
     last_used_at: datetime | None = Field(description="To the minute")
 
     @classmethod
-    def of(cls, token: Token, names: dict[int | None, str]) -> "TokenItem":
-        return cls(**vars(token), store=names.get(token.store_id))
+    def of(
+        cls, token: Token, names: dict[int | None, str], branches: dict[int | None, str] | None = None
+    ) -> "TokenItem":
+        return cls(
+            **vars(token),
+            store=names.get(token.store_id),
+            branch=(branches or branch_names([token])).get(token.line_id),
+        )
 
 
 class TokenList(BaseModel):
@@ -51,13 +60,20 @@ class NewToken(TokenItem):
 def _listed(store_id: int | None, caller: Caller, query: NumberedListParameters) -> TokenList:
     found = tokens.list_tokens(by=caller, store_id=store_id).filter(id__gt=query.cursor or 0)
     page, names = page_of(found[: query.limit + 1], query.limit, lambda token: token.id), store_names()
-    return TokenList(items=[TokenItem.of(token, names) for token in page.items], next=page.next)
+    branches = branch_names(page.items)
+    return TokenList(items=[TokenItem.of(token, names, branches) for token in page.items], next=page.next)
 
 
 def _created(store_id: int | None, caller: Caller, given: TokenIn) -> NewToken:
     expiry = tokens.expiry_after(given.days)
     secret = tokens.create_token(
-        given.name, role=Role(given.role), by=caller, store_id=store_id, prefix=given.prefix, expires_at=expiry
+        given.name,
+        role=Role(given.role),
+        by=caller,
+        store_id=store_id,
+        line_id=line_for_token(store_id, given.branch),
+        prefix=given.prefix,
+        expires_at=expiry,
     )
     return NewToken(**vars(TokenItem.of(tokens.find_token(secret), store_names())), token=secret)
 

@@ -23,6 +23,8 @@ class TaskItem(BaseModel):
     external_id: str
     writes: Writes
     data_version: int = Field(description="The pinned view")
+    branch: str
+    rollout: int | None = Field(description="The one that chose its branch")
     include_legacy: bool
     partial: bool
     scope: str = Field(description="The folder that it was confined to, if any")
@@ -36,7 +38,7 @@ class TaskItem(BaseModel):
 
 
 def task_keys(task: Task) -> dict[str, Any]:
-    return vars(task) | {"outcome": task.outcome or None}
+    return vars(task) | {"outcome": task.outcome or None, "branch": task.line.name, "rollout": task.rollout_id}
 
 
 class StepText(BaseModel):

@@ -4,11 +4,13 @@ import json
 import re
 import sys
 from argparse import ArgumentParser
+from typing import Any
 
 from ninja.responses import NinjaJSONEncoder
 from pydantic import BaseModel
 
-from console.management.base import say
+from console.management.base import command_caller, only_store, say
+from memory.ledger.lines import find_line
 from memory.ledger.models import Store
 from memory.ledger.tags import named_view
 from memory.ledger.views import PRESENT, ViewRequest
@@ -20,7 +22,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def add_reading_options(parser: ArgumentParser, *, at: str = "default: the present", required: bool = False) -> None:
     parser.add_argument("--store", metavar="NAME", help="needed if there are several")
     parser.add_argument("--at", metavar="WHEN", required=required, help=f"a version, a tag or an ISO 8601 time; {at}")
+    parser.add_argument("--branch", metavar="NAME", help="default: the main line")
     parser.add_argument("--json", action="store_true", help="print JSON, in the API's shapes")
+
+
+def chosen_line(options: dict[str, Any]) -> Store:
+    return find_line(only_store(options["store"]), options["branch"], by=command_caller())
 
 
 def view_at(store: Store, name: str | None) -> ViewRequest:

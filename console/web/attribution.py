@@ -25,7 +25,7 @@ def attribution(page: StorePage, view: View, revision: Revision) -> HttpResponse
         revision=revision,
         subject=subject,
         result=result,
-        has_tasks=any(group.tasks for group in result.groups),
+        has_tasks=any(rate.tasks for rate in result.groups.values()),
         filtered=wanted != ALL_TASKS,
         caveat=CAVEAT,
         standing=standing,

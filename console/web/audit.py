@@ -22,7 +22,7 @@ from memory.ledger.pages import page_of
 from memory.ledger.stores import store_names
 
 _PATHS_SHOWN, _ITEMS_SHOWN = 3, 20
-_SUBJECT_KEYS = ("message", "name", "username", "request", "prefix", "mode", "address")
+_SUBJECT_KEYS = ("message", "branch", "name", "username", "request", "prefix", "mode", "address")
 _NUMBERED = {"task": gettext_lazy("Task %s"), "proposal": gettext_lazy("Proposal %s")}
 _HEAD = TypeAdapter(audit_log.Head)
 

@@ -1,19 +1,24 @@
 """The list of batches, one batch, and the whole store at two versions."""
 
+from dataclasses import replace
+
 from django.http import HttpResponse
 from django.utils import timezone
 
 from console.web.diffs import file_diffs
 from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage
 from console.web.screens import screen
+from memory.access.audit import Action
 from memory.ledger import reads
 from memory.ledger.batches import BatchFilter, batch_changes, find_batch, list_batches, place_of
 from memory.ledger.comparing import compare_versions
 from memory.ledger.coverage import was_watched
+from memory.ledger.lines import holding_batch
 from memory.ledger.models import OPEN
 from memory.ledger.tags import list_tags, named_version, tags_by_version
 from memory.ledger.views import ViewRequest, open_view
 from memory.merging.proposals import visible_proposals
+from memory.rollback.suspects import tasks_given_before
 from memory.tasks.record import task_behind
 from memory.text import versions
 
@@ -34,10 +39,12 @@ def changes(page: StorePage) -> HttpResponse:
 
 @screen("changes")
 def batch(page: StorePage, version: int) -> HttpResponse:
+    # Versions are unique in a store, so a link to a batch need not know its line.
+    page = replace(page, store=holding_batch(page.store, version))
     with open_view(page.store, page.caller, ViewRequest(version)) as view:
         summary = find_batch(view, version)
         revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
-        before = reads.predecessors(revisions.items)
+        before = reads.predecessors(view, revisions.items)
         diffs = file_diffs([(before.get(revision.memory_id), revision) for revision in revisions.items])
         return page.render(
             "batch.html",
@@ -45,7 +52,10 @@ def batch(page: StorePage, version: int) -> HttpResponse:
             rows=list(zip(revisions.items, diffs, strict=True)),
             next=revisions.next,
             place=place_of(view),
-            task=task_behind(page.store, version, by=page.caller),
+            tasks={"items": tasks_given_before(page.store, version, by=page.caller)[:PAGE_SIZE]}
+            if summary.batch.action == Action.ROLLBACK
+            else None,
+            task=task_behind(page.store.on(None), version, by=page.caller),
             proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
             tags=tags_by_version(view, [version]),
         )

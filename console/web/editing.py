@@ -11,7 +11,7 @@ from console.web.pages import StorePage, whole_number
 from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.errors import InvalidInput, PastviewError
-from memory.ledger.editing import Overtaken, Typing, new_memory, save, start_editing
+from memory.merging.editing import Overtaken, Typing, new_memory, save, start_editing
 from memory.text.encoding import is_utf8
 from memory.text.fields import read_document
 
@@ -39,7 +39,7 @@ def edit(page: StorePage) -> HttpResponse:
     if isinstance(outcome, Overtaken):
         theirs = text_diff(typing.base_text, outcome.carried.base_text)
         return _editor(page, outcome.carried, status=409, overtaken=outcome, theirs=theirs)
-    return page.done(_("Saved {path}.").format(path=path), outcome)
+    return page.wrote(outcome, _("Saved {path}.").format(path=path))
 
 
 def _editor(page: StorePage, typing: Typing, **context: Any) -> HttpResponse:

@@ -45,7 +45,7 @@ def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpRespo
 
 @memory_screen
 def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
-    document = read_document(text_of(revision))
+    document = read_document(text := text_of(revision))
     return page.render(
         "memory.html",
         view=view,
@@ -53,6 +53,7 @@ def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
         tree=tree_to(view, revision.path),
         last_live=reads.last_live(view, revision) if revision.deleted else None,
         document=document,
+        protected=not page.store.branch and page.store.protection.covers([revision.path], [text]),
         fields=[(key, _shown(value)) for key, value in document.fields.items()],
         html=None if page.text("show") == "source" else rendered(page, document, revision.path),
     )

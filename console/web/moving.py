@@ -9,11 +9,14 @@ from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger import reads
-from memory.ledger.writes import Change, check_reason, write_batch
+from memory.ledger.writes import check_reason
+from memory.merging.candidates import Write
+from memory.merging.submitting import Outcome
+from memory.merging.writing import submit
 
 
-def _write(page: StorePage, change: Change) -> int:
-    return write_batch(page.store, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
+def _write(page: StorePage, change: Write) -> Outcome:
+    return submit(page.store, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
 
 
 @screen("files", Permission.WRITE, timeless=True)
@@ -24,8 +27,8 @@ def rename(page: StorePage) -> HttpResponse:
         try:
             if to == path:
                 raise InvalidInput("The new path is the same as the old one.")
-            version = _write(page, Change("rename", path, to=to, expected_sha256=form.get("sha256", "")))
-            return page.done(_("Renamed {path} to {to}.").format(path=path, to=to), version)
+            outcome = _write(page, Write("rename", path, to=to, expected_sha256=form.get("sha256", "")))
+            return page.wrote(outcome, _("Renamed {path} to {to}.").format(path=path, to=to))
         except FORM_ERRORS as refusal:
             error = refusal
     with page.reading() as view:
@@ -39,8 +42,8 @@ def delete(page: StorePage) -> HttpResponse:
     error: PastviewError | None = None
     if page.posted:
         try:
-            version = _write(page, Change("delete", path, expected_sha256=form.get("sha256", "")))
-            return page.done(_("Deleted {path}.").format(path=path), version)
+            outcome = _write(page, Write("delete", path, expected_sha256=form.get("sha256", "")))
+            return page.wrote(outcome, _("Deleted {path}.").format(path=path))
         except Conflict as refusal:
             error = Conflict("Nothing was deleted, and this preview is fresh. {cause}", cause=refusal.detail)
         except FORM_ERRORS as refusal:

@@ -33,12 +33,14 @@ _OF_A_STORE = {
             _Tab("changes", _("Batches")),
             _Tab("compare", _("Compare")),
             _Tab("phrase", _("Trace a phrase")),
+            _Tab("writings", _("Describe a change")),
+            _Tab("rollback", _("Roll back"), Permission.RESTORE),
             _Tab("tags", _("Tags")),
         ],
     ),
     "search": (_("Search"), [_Tab("search", "")]),
     "tasks": (_("Tasks"), [_Tab("tasks", "")]),
-    "reviews": (_("Reviews"), [_Tab("reviews", "")]),
+    "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"))]),
     "audit": (_("Audit"), [_LOG, _Tab("report", _("What the agent knew")), _CHAIN]),
     "settings": (
         _("Settings"),
@@ -47,6 +49,7 @@ _OF_A_STORE = {
             _Tab("roles", _("Roles"), Permission.ADMINISTER),
             _TOKENS,
             _Tab("maintenance", _("Maintenance"), Permission.MANAGE),
+            _Tab("forget", _("Forgetting"), Permission.FORGET),
         ],
     ),
 }

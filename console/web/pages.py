@@ -15,6 +15,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from console.errors import status_of
@@ -25,12 +26,39 @@ from memory.ledger.models import Store
 from memory.ledger.progress import Underway
 from memory.ledger.status import WatcherState
 from memory.ledger.views import View, ViewRequest, open_view
+from memory.merging.submitting import Outcome
 from memory.text.encoding import check_label
 from memory.text.versions import parse_time
 
 PAGE_SIZE = 100
 FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
 """Shown beside the form, which keeps what was typed."""
+WITHOUT_BRANCH = frozenset(
+    [
+        "alerts",
+        "dismiss",
+        "tags",
+        "reviews",
+        "proposal",
+        "trial",
+        "branches",
+        "audit",
+        "export_audit",
+        "chain",
+        "settings",
+        "roles",
+        "tokens",
+        "maintenance",
+        "upgrade",
+        "mode",
+        "verify",
+        "directory",
+        "history_vectors",
+        "prune",
+        "forget",
+    ]
+)
+"""The screens that are about the whole store."""
 Choice = TypeVar("Choice", bound=str)
 
 
@@ -176,8 +204,21 @@ class StorePage(Page):
             yield view
 
     def link(self, screen: str, *arguments: object, **query: object) -> str:
-        """Carries the viewed version, unless `query` gives another or an empty one."""
-        return super().link(screen, self.store.name, *arguments, **{"data_version": self.version, **query})
+        """Carries the branch and the viewed version, unless `query` gives another or an empty one."""
+        branch = (
+            self.store.branch.name
+            if self.store.branch and not self.store.branch.deleted_at and screen not in WITHOUT_BRANCH
+            else None
+        )
+        return super().link(
+            screen, self.store.name, *arguments, **{"branch": branch, "data_version": self.version, **query}
+        )
+
+    def wrote(self, outcome: Outcome, done: str) -> HttpResponse:
+        if outcome.proposal and outcome.held:
+            messages.info(self.request, _("Nothing is written yet: this waits for a review."))
+            return HttpResponseRedirect(self.link("proposal", outcome.proposal.id, data_version=None))
+        return self.done(done, outcome.data_version)
 
     def done(self, outcome: str, version: int) -> HttpResponse:
         """After a write: show the new batch, which offers its revert."""

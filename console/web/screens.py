@@ -9,11 +9,12 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from console.web.pages import Health, Page, Past, StorePage
+from console.web.pages import WITHOUT_BRANCH, Health, Page, Past, StorePage
 from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import Permission
 from memory.ledger.alerts import visible_alerts
 from memory.ledger.batches import place_of
+from memory.ledger.lines import find_line
 from memory.ledger.progress import work_underway
 from memory.ledger.status import watcher_state
 from memory.ledger.stores import get_store
@@ -77,6 +78,8 @@ def _user_page(request: HttpRequest, section: str) -> Page:
 def _store_page(page: Page, name: str) -> StorePage:
     store = get_store(name)
     caller = user_caller(page.user, store.id)
+    if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
+        store = find_line(store, page.text("branch"), by=caller)
     waiting = visible_alerts(store, caller).count(), count_open(store, caller)
     health = Health(head_of(store), watcher_state(store), *waiting, work_underway(store))
     return StorePage(page.request, caller, page.section, page.owns_server, store, health)

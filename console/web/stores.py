@@ -16,7 +16,7 @@ from memory.ledger.models import MergePolicy, Mode, Store
 from memory.ledger.status import watcher_state
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 
-_LISTS = ("patterns", "excludes", "source_fields")
+_LISTS = ("patterns", "excludes", "source_fields", "protected_paths", "protected_types")
 
 
 def _granted(page: Page) -> list[Store]:

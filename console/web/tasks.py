@@ -1,5 +1,7 @@
 """The list of tasks, and one task: what it could see, consumed and wrote."""
 
+from dataclasses import replace
+
 from django.http import HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
@@ -41,7 +43,9 @@ def export(page: StorePage) -> HttpResponseBase:
 
 @screen("tasks")
 def task(page: StorePage, task_id: int) -> HttpResponse:
-    found, error = lifecycle.find_task(page.store, task_id, by=page.caller), None
+    found, error = lifecycle.find_task(page.store.on(None), task_id, by=page.caller), None
+    # Its links lead to the line that it ran on.
+    page = replace(page, store=found.store)
     if page.posted:
         try:
             return _act(page, found)
@@ -76,21 +80,20 @@ def _act(page: StorePage, found: Task) -> HttpResponse:
     form = page.request.POST
     if "delete" in form:
         lifecycle.delete_task(found, by=page.caller)
-        return page.go_to("tasks", _("The task is deleted."))
+        return replace(page, store=page.store.on(None)).go_to("tasks", _("The task is deleted."))
     page.caller.require(Permission.WRITE)
     reason = check_reason(form.get("reason", ""))
     outcome = writing.merge_task(found, by=page.caller, message=reason, through=whole_number(form, "through"))
-    if outcome.proposal and outcome.held:
-        return HttpResponseRedirect(page.link("proposal", outcome.proposal.id, data_version=None))
-    if outcome.wrote:
-        return page.done(_("The task’s writes are merged."), outcome.data_version)
+    if outcome.held or outcome.wrote:
+        return replace(page, store=found.target).wrote(outcome, _("The task’s writes are merged."))
     return HttpResponseRedirect(page.link("task", found.id))
 
 
 @screen("tasks")
 def step(page: StorePage, task_id: int, step_id: int) -> HttpResponse:
     """A search run again, or the texts that a write submitted."""
-    found = lifecycle.find_task(page.store, task_id, by=page.caller)
+    found = lifecycle.find_task(page.store.on(None), task_id, by=page.caller)
+    page = replace(page, store=found.store)
     if found.steps.filter(id=step_id, kind=StepKind.WRITE).exists():
         written = record.submitted(found, step_id, by=page.caller, limit=_SHOWN)
         diffs = [(row, text_diff(before, after)) for row, before, after in written]

@@ -8,6 +8,7 @@ from console.web.pages import FORM_ERRORS, PAGE_SIZE, Page, chosen, whole_number
 from console.web.screens import screen
 from memory.access.roles import Permission, Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
+from memory.ledger.lines import branch_names, line_for_token
 from memory.ledger.pages import page_of
 from memory.ledger.stores import get_store, store_names
 
@@ -32,6 +33,7 @@ def tokens(page: Page) -> HttpResponse:
         secret=secret,
         form=form if error else {"role": Role.AGENT, "days": "90"},
         rows=[(token, names.get(token.store_id)) for token in found.items],
+        branches=branch_names(found.items),
         next=found.next,
         stores=sorted(names.values()),
         now=timezone.now(),
@@ -40,11 +42,13 @@ def tokens(page: Page) -> HttpResponse:
 
 def _create(page: Page) -> str:
     form = page.request.POST
+    store_id = page.store_id or (get_store(form["store"]).id if form.get("store") else None)
     return create_token(
         form.get("name", "").strip(),
         role=chosen(form, "role", Role) or Role.VIEWER,
         by=page.caller,
-        store_id=page.store_id or (get_store(form["store"]).id if form.get("store") else None),
+        store_id=store_id,
+        line_id=line_for_token(store_id, form.get("branch", "").strip()),
         prefix=form.get("prefix", "").strip(),
         expires_at=expiry_after(whole_number(form, "days")),
     )

@@ -79,6 +79,32 @@ NAMES: dict[str, dict[str, Any]] = {
         "consumed": _("Consumed"),
         "reads_not_recorded": _("Reads not recorded"),
     },
+    "edge": {
+        "declared": _("declared as derived"),
+        "consumed": _("its task had consumed it"),
+        "link": _("linked in its fields"),
+        "similar": _("similar text"),
+    },
+    "fate": {
+        "quarantine": _("quarantine"),
+        "revert": _("take the edit out"),
+        "conflict": _("conflict"),
+        "clean": _("already clean"),
+        "excluded": _("left as it is"),
+    },
+    "rollout": {"running": _("running"), "paused": _("paused"), "merged": _("merged"), "withdrawn": _("withdrawn")},
+    "cause": {
+        "stale": _(
+            "Its writer had not seen the head. None of this batch is written yet, and all of it goes in together."
+        ),
+        "protected": _(
+            "This batch changes a protected memory. Nothing of it has been written, and all of it is written together."
+        ),
+        "branch": _("These are the branch’s changes. A merge writes them to the main line as one batch."),
+        "sync": _(
+            "These are the main line’s changes, and some conflict with the branch’s. Here the head is the branch."
+        ),
+    },
     "state": {"open": _("Waiting"), "merged": _("Merged"), "rejected": _("Rejected")},
     "decision": {
         "undecided": _("undecided"),
@@ -92,6 +118,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Work.UPGRADE: _("Upgrading"),
         Work.REWRITE: _("Writing files"),
         Work.VERIFY: _("Verifying"),
+        Work.FORGET: _("Searching all history"),
         Work.PRUNE: _("Pruning"),
         Work.EXPORT: _("Exporting"),
     },
@@ -100,6 +127,7 @@ NAMES: dict[str, dict[str, Any]] = {
         AlertKind.TEXT_LOSS: _("Most of a text was lost"),
         AlertKind.OVERWRITTEN: _("A newer version was overwritten"),
         AlertKind.EDITED_WHILE_DELETED: _("A deleted memory was edited"),
+        AlertKind.PROTECTED_EDIT: _("A protected file was changed on disk"),
         AlertKind.ROOT_MISSING: _("The directory is missing"),
     },
     "action": {
@@ -108,8 +136,8 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.RESTORE: _("Restored"),
         Action.REVERT: _("Reverted a batch"),
         Action.MERGE: _("Wrote a proposal"),
-        Action.PROPOSAL_OPEN: _("Had a write held"),
-        Action.PROPOSAL_MERGE: _("Merged a stale write"),
+        Action.PROPOSAL_OPEN: _("Opened a proposal"),
+        Action.PROPOSAL_MERGE: _("Merged a proposal"),
         Action.PROPOSAL_REJECT: _("Rejected a proposal"),
         Action.TASK_START: _("Started a task"),
         Action.TASK_WRITE: _("Wrote privately"),
@@ -117,6 +145,19 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.TASK_FINISH: _("Finished a task"),
         Action.TASK_DELETE: _("Deleted a task"),
         Action.TASK_EXPORT: _("Exported tasks"),
+        Action.SYNC: _("Synced a branch"),
+        Action.ROLLBACK: _("Rolled back"),
+        Action.REDACT: _("Redacted"),
+        Action.FORGET: _("Forgot"),
+        Action.PROPOSAL_COMMENT: _("Commented"),
+        Action.PROPOSAL_APPROVE: _("Approved"),
+        Action.PROPOSAL_OVERRIDE: _("Approved their own"),
+        Action.BRANCH_CREATE: _("Created a branch"),
+        Action.BRANCH_DELETE: _("Deleted a branch"),
+        Action.ROLLOUT_SET: _("Set a rollout’s share"),
+        Action.ROLLOUT_WITHDRAW: _("Withdrew a rollout"),
+        Action.HOLD_PLACE: _("Placed a hold"),
+        Action.HOLD_RELEASE: _("Released a hold"),
         Action.UPGRADE: _("Upgraded legacy files"),
         Action.IMPORT: _("Imported"),
         Action.EXPORT: _("Exported files"),

@@ -18,6 +18,8 @@ class LockSpace(IntEnum):
     USERS = 0x50560008
     EMBEDDING_MODELS = 0x50560009
     VECTOR_INDEXES = 0x5056000A
+    BRANCH = 0x5056000B
+    FORGETTING = 0x5056000C
 
 
 def lock_until_commit(space: LockSpace, key: int = 0) -> None:

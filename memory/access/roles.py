@@ -21,8 +21,11 @@ class Permission(StrEnum):
     WRITE = Sentence("write memories")
     TAG = Sentence("tag versions")
     RUN_TASKS = Sentence("run tasks")
+    BRANCH = Sentence("create branches")
+    COMMENT = Sentence("comment on proposals")
     REVIEW = Sentence("decide proposals")
     RESTORE = Sentence("restore memories")
+    FORGET = Sentence("forget memories")
     AUDIT = Sentence("read the audit log")
     MANAGE = Sentence("manage the store")
     ADMINISTER = Sentence("manage users, roles and tokens")
@@ -30,8 +33,15 @@ class Permission(StrEnum):
 
 _PERMISSIONS = {
     Role.VIEWER: {Permission.READ},
-    Role.AGENT: {Permission.READ, Permission.WRITE, Permission.TAG, Permission.RUN_TASKS},
-    Role.REVIEWER: {Permission.READ, Permission.REVIEW},
+    Role.AGENT: {
+        Permission.READ,
+        Permission.WRITE,
+        Permission.TAG,
+        Permission.RUN_TASKS,
+        Permission.BRANCH,
+        Permission.COMMENT,
+    },
+    Role.REVIEWER: {Permission.READ, Permission.COMMENT, Permission.REVIEW},
     Role.OWNER: set(Permission),
 }
 
@@ -82,6 +92,16 @@ class Caller:
     role: Role
     scope: str = ""
     """A folder, with its final slash, that the caller can't see out of."""
+    line_id: int | None = None
+    """A branch that it can't see out of."""
+
+    @property
+    def confined(self) -> bool:
+        return bool(self.scope or self.line_id)
+
+    def require_line(self, line_id: int | None) -> None:
+        if self.line_id not in (None, line_id):
+            raise Forbidden("This token reaches only its own branch.")
 
     def may(self, permission: Permission) -> bool:
         return permission in _PERMISSIONS[self.role]
@@ -92,6 +112,7 @@ class Caller:
 
     def require_whole_store(self, permission: Permission) -> None:
         self.require(permission)
+        self.require_line(None)
         if self.scope:
             raise Forbidden(
                 "A token that is confined to {scope} may not {act}.", scope=self.scope, act=Sentence(permission)

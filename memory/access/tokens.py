@@ -41,6 +41,7 @@ def create_token(
     role: Role,
     by: Caller,
     store_id: int | None = None,
+    line_id: int | None = None,
     prefix: str = "",
     expires_at: datetime | None = None,
 ) -> str:
@@ -54,6 +55,7 @@ def create_token(
         digest=secret_digest(secret),
         role=role,
         store_id=store_id,
+        line_id=line_id,
         prefix=prefix,
         expires_at=expires_at,
     )
@@ -94,7 +96,9 @@ def withdraw_access(store_id: int) -> None:
 def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
     expiry = token.expires_at and token.expires_at.isoformat()
-    audit.note(action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry})
+    audit.note(
+        action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry, "line": token.line_id}
+    )
 
 
 def find_token(secret: str) -> Token:
@@ -122,7 +126,7 @@ def token_caller(token: Token, store_id: int | None) -> Caller:
     """Without a store, its rights over the whole server."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
-    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix)
+    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix, token.line_id)
 
 
 def token_actor(token: Token) -> Actor:

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from django.db.models import Count, Min, Sum
 
-from memory import sql
 from memory.errors import LimitExceeded
+from memory.ledger.lines import rows_on
 from memory.ledger.models import Revision
 from memory.ledger.views import View
 from memory.text import versions
@@ -73,7 +73,7 @@ def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
     known = {"line": view.line_id, "scope": view.scope, "edges": edges, "since": edges[0], "until": view.version}
-    counts = {number: map(int, rest) for number, *rest in sql.rows(_COUNTS, known, replan=True)}
+    counts = {number: map(int, rest) for number, *rest in rows_on(view.store, _COUNTS, known, replan=True)}
     return [Bucket(*span, *counts.get(number, ())) for number, span in enumerate(pairwise(edges), 1)]
 
 

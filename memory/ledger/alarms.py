@@ -15,9 +15,10 @@ SHORTEST_LOST_BYTES = 200
 WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
 
 
-def raise_alerts(store: Store, drafts: list[Draft], version: int) -> None:
+def raise_alerts(store: Store, drafts: list[Draft], version: int, protected: list[Revision]) -> None:
     changes = [(item.base, item.revision) for item in drafts if item.base]
     flagged = {
+        AlertKind.PROTECTED_EDIT: protected,
         AlertKind.TEXT_LOSS: [new for old, new in changes if _lost_most(old, new)],
         AlertKind.OVERWRITTEN: [new for _, new in changes if new.overwrote_version and not new.deleted],
         AlertKind.EDITED_WHILE_DELETED: [

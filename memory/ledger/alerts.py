@@ -18,11 +18,14 @@ from memory.sentences import Sentence
 from memory.text.block import Op
 
 _PATHS_SHOWN = 20
-_RESTORABLE = (AlertKind.MASS_DELETE, AlertKind.TEXT_LOSS, AlertKind.OVERWRITTEN)
+_RESTORABLE = (AlertKind.MASS_DELETE, AlertKind.TEXT_LOSS, AlertKind.OVERWRITTEN, AlertKind.PROTECTED_EDIT)
 _DETAILS = {
     AlertKind.MASS_DELETE: Sentence("{files} were deleted within a short time."),
     AlertKind.TEXT_LOSS: Sentence("{files} lost more than half of the text."),
     AlertKind.OVERWRITTEN: Sentence("{files} had a version overwritten by a writer that had not seen it."),
+    AlertKind.PROTECTED_EDIT: Sentence(
+        "{files} under protection changed on disk. Protection can't stop a program that opens the files."
+    ),
     AlertKind.EDITED_WHILE_DELETED: Sentence(
         "{files} got an edit while marked deleted. It is recorded, but stays hidden."
     ),
@@ -45,6 +48,8 @@ class AlertSummary:
 def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> QuerySet[Alert]:
     caller.require(Permission.READ)
     found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
+    if caller.line_id:
+        return found.none()
     if caller.scope:
         in_scope = Alert.objects.filter(store=store, revisions__path__startswith=caller.scope)
         found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=in_scope))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from memory.errors import NotFound
+from memory.ledger.lines import batches_of
 from memory.ledger.models import OPEN, Batch, Revision
 from memory.ledger.pages import Page, page_of
 from memory.ledger.views import View
@@ -34,7 +35,7 @@ ALL_BATCHES = BatchFilter()
 
 
 def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
-    found = Batch.objects.filter(line_id=view.line_id)
+    found = batches_of(view.store)
     if view.scope or prefix:
         touched = Revision.objects.filter(batch=OuterRef("pk"), path__startswith=view.scope)
         found = found.filter(Exists(touched.filter(path__startswith=check_prefix(prefix))))

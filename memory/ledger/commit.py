@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from django.db import transaction
@@ -13,7 +14,9 @@ from memory.access import audit
 from memory.access.roles import Actor, Source
 from memory.errors import Conflict, StaleHead
 from memory.ledger.alarms import WATCHED_ACTIONS, raise_alerts
+from memory.ledger.lines import is_inherited
 from memory.ledger.models import OPEN, Batch, Memory, Revision, Store
+from memory.ledger.origins import save_origins
 from memory.ledger.steps import Draft, Step, draft, save_drafts
 from memory.ledger.views import head_of
 from memory.text import versions
@@ -52,12 +55,13 @@ def committing(
     store: Store, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
-    drafts = draft_steps(store, steps)
+    drafts, outside = draft_steps(store, steps), authorship.action == audit.Action.OUTSIDE_EDIT
+    protected = [outside and store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
         commit = append_batch(store, drafts, authorship, take_version(store), expected_head)
-        if authorship.action in WATCHED_ACTIONS:
-            raise_alerts(store, drafts, commit.data_version)
+        if authorship.action in WATCHED_ACTIONS and not store.branch:
+            raise_alerts(store, drafts, commit.data_version, list(compress(commit.revisions, protected)))
         yield commit
 
 
@@ -82,6 +86,7 @@ def append_batch(
         if revision.deleted and (revision.path in taken or not item.claims_path):
             revision.path_until = version
     save_drafts(drafts)
+    save_origins(store, [(d.revision, d.origin) for d in drafts])
     revisions = [d.revision for d in drafts]
     seal(store, version, authorship, changes=list(map(_logged, revisions)))
     return Commit(version, revisions)
@@ -109,7 +114,7 @@ def take_version(store: Store, *, at: int | None = None) -> int:
 
 def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
     return Batch(
-        line_id=store.main_line_id,
+        line_id=store.line_id,
         data_version=version,
         recorded_at=timezone.now(),
         action=authorship.action,
@@ -122,7 +127,7 @@ def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
 
 def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
     """Move the head to `version`, and say so in the audit log."""
-    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.main_line_id])
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.line_id])
     audit.record(
         authorship.action,
         actor=authorship.actor,
@@ -130,16 +135,17 @@ def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> No
         chain=store.id,
         data_version=version,
         message=authorship.message,
+        **({"branch": store.branch.name} if store.branch else {}),
         **authorship.facts,
         **facts,
     )
 
 
 def _close_ranges(store: Store, drafts: list[Draft], version: int) -> None:
-    bases = [d.base.id for d in drafts if d.base]
+    bases = [d.base.id for d in drafts if d.base and not is_inherited(store, d.base)]
     if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
     within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
     sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
     arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
-    sql.rows_among(_YIELD_PATHS, arrivals, version, store.main_line_id)
+    sql.rows_among(_YIELD_PATHS, arrivals, version, store.line_id)

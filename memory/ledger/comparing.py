@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memory import sql
+from memory.ledger.lines import rows_on
 from memory.ledger.models import Revision
 from memory.ledger.pages import Page, page_of
 from memory.ledger.views import View
@@ -67,7 +67,7 @@ def compare_versions(
     """By path. Memories are matched by id, so a rename is one difference."""
     known = {"line": view.line_id, "scope": view.scope, "prefix": check_prefix(prefix)}
     span = {"earlier": min(old, new, view.head), "later": min(max(old, new), view.head)}
-    found = sql.rows(_DIFFERENCES, known | span, replan=True)
+    found = rows_on(view.store, _DIFFERENCES, known | span, replan=True)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in found)
     shown = rows[offset : offset + limit + 1]
     revisions = Revision.objects.select_related("batch").in_bulk(key for row in shown for key in (row.old, row.new))

@@ -15,6 +15,7 @@ from memory.ledger.stores import make_empty_directory
 from memory.ledger.texts import require_kept, texts_of
 from memory.ledger.views import View, ViewRequest, open_view
 from memory.text import versions
+from memory.text.encoding import printable
 from memory.text.paths import check_prefix
 
 _TEXTS_AT_ONCE = 200
@@ -40,7 +41,7 @@ def export_directory(
                     f"{path} can't be written, so the export is incomplete: {error.strerror}."
                 ) from error
             progress(done, len(revisions))
-    _audit(view, by, prefix, len(revisions))
+    _audit(view, by, prefix, len(revisions), directory=printable(str(target)))
     return view, len(revisions)
 
 
@@ -76,5 +77,7 @@ def _with_texts(revisions: list[Revision]) -> Iterator[tuple[Revision, bytes]]:
         yield from ((revision, texts[revision.id]) for revision in chunk)
 
 
-def _audit(view: View, by: Caller, prefix: str, files: int) -> None:
-    audit.note(audit.Action.EXPORT, by, view.store.id, exported_version=view.version, prefix=prefix, files=files)
+def _audit(view: View, by: Caller, prefix: str, files: int, **more: str) -> None:
+    audit.note(
+        audit.Action.EXPORT, by, view.store.id, exported_version=view.version, prefix=prefix, files=files, **more
+    )

@@ -12,6 +12,7 @@ from django.db import connection
 from memory import sql, waiting
 from memory.access.roles import Caller
 from memory.errors import Throttled
+from memory.ledger.lines import batches_of, rows_on
 from memory.ledger.models import Batch, Store
 from memory.ledger.views import View, open_view
 from memory.limits import LIMITS
@@ -85,11 +86,15 @@ def follow(store: Store, after: int | None, *, by: Caller, prefix: str = "", wai
 
 def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
     known = {"line": view.line_id, "prefix": prefix}
-    found = sql.rows(_VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True) if after < view.head else []
+    found = (
+        rows_on(view.store, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
+        if after < view.head
+        else []
+    )
     versions = [version for (version,) in found[:limit]]
     changes = defaultdict(list)
-    for version, path, op, digest, former in versions and sql.rows(
-        _CHANGES, known | {"versions": versions}, replan=True
+    for version, path, op, digest, former in versions and rows_on(
+        view.store, _CHANGES, known | {"versions": versions}, replan=True
     ):
         # To someone who sees one end of a rename, it is a create or a delete.
         if not path.startswith(prefix):
@@ -99,7 +104,7 @@ def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
         changes[version].append(FeedChange(path, op, None if op == "delete" else digest, former or None))
     items = [
         FeedItem(batch, listed[:CHANGES_A_BATCH], len(listed) > CHANGES_A_BATCH)
-        for batch in Batch.objects.filter(line_id=view.line_id, data_version__in=versions).order_by("data_version")
+        for batch in batches_of(view.store).filter(data_version__in=versions).order_by("data_version")
         for listed in [changes[batch.data_version]]
     ]
     more = len(found) > limit

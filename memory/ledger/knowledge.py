@@ -8,6 +8,7 @@ from memory.access import audit
 from memory.access.audit_log import Head, chain_head
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput, PastviewError
+from memory.ledger.lines import revisions_of
 from memory.ledger.models import Revision, SkippedFile
 from memory.ledger.texts import sound_texts, text_of
 from memory.ledger.views import View
@@ -56,6 +57,8 @@ def count_memories(view: View, question: Question, *, up_to: str | None = None) 
 
 def skipped_files(view: View, question: Question) -> dict[str, str]:
     """Those that the ledger can't take in today, with the reasons. They may hold anything."""
+    if view.store.branch:
+        return {}
     found = SkippedFile.objects.filter(store=view.store, path__startswith=view.scope)
     return dict(found.filter(path__startswith=question.prefix).order_by("path").values_list("path", "detail"))
 
@@ -97,7 +100,7 @@ def _searched(revisions: list[Revision], phrase: Phrase | None) -> Iterator[Know
 
 
 def _with_changes(view: View, found: list[Known]) -> list[Known]:
-    chains = Revision.objects.filter(line_id=view.line_id, memory__in=[item.revision.memory_id for item in found])
+    chains = revisions_of(view.store).filter(memory__in=[item.revision.memory_id for item in found])
     changes = defaultdict(list)
     for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
         changes[revision.memory_id].append(revision)
@@ -113,7 +116,7 @@ def _with_changes(view: View, found: list[Known]) -> list[Known]:
 
 def audit_head(view: View, *, by: Caller) -> Head | None:
     """It ties the report to the log, for those who may read that."""
-    return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.scope else None
+    return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.confined else None
 
 
 def note_report(view: View, question: Question, *, by: Caller) -> None:

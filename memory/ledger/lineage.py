@@ -19,9 +19,13 @@ _PAYLOADS = "SELECT revision_id, reverse_diff, full_text FROM ledger_payload WHE
 
 def lineages(view: View, memory_ids: Sequence[int]) -> Iterator[tuple[Revision, bytes | None]]:
     """Memory by memory, the view's revisions, newest first. A text that is erased or damaged is None."""
-    found = view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")
+    return texts_along(iter(view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")))
+
+
+def texts_along(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
+    """Quick where each chain comes newest first."""
     newer: tuple[Revision, bytes, str | None] | None = None
-    for chunk in _chunks(iter(found)):
+    for chunk in _chunks(revisions):
         payloads = {key: rest for key, *rest in sql.rows_among(_PAYLOADS, [revision.id for revision in chunk])}
         for revision in chunk:
             reverse_diff, text = payloads.get(revision.id, (None, None))

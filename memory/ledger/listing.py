@@ -116,7 +116,16 @@ class Folder:
 def list_children(view: View, prefix: str, *, deleted: bool = False, start: str = "", limit: int) -> Page[str]:
     """The paths directly under `prefix`: folders, with their slash, then files. `next` is the next page's `start`."""
     paths = []
-    if not start or start.endswith("/"):
+    if view.store.branch and (not start or start.endswith("/")):
+        # A branch has no one index to walk along.
+        nested = view.memories(prefix=check_prefix(prefix), deleted=deleted).filter(
+            GreaterThan(_first_slash(prefix), 0), path__gte=start
+        )
+        named = nested.annotate(folder=Left("path", _first_slash(prefix) + len(prefix))).values_list(
+            "folder", flat=True
+        )
+        paths, start = list(named.distinct().order_by("folder")[: limit + 1]), ""
+    elif not start or start.endswith("/"):
         known = {"line": view.line_id, "version": view.version, "scope": view.scope, "legacy": view.include_legacy}
         span = {"prefix": check_prefix(prefix), "start": max(start, prefix), "end": prefix + _LAST_CHARACTER}
         found = sql.rows(_FOLDERS, known | span | {"deleted": deleted, "limit": limit + 1}, replan=True)

@@ -1,12 +1,14 @@
 """The ledger's tables. docs/architecture.md explains how they fit together."""
 
 import uuid
+from copy import copy
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
@@ -14,6 +16,7 @@ from django.utils import timezone
 from memory.disk.directory import Directory
 from memory.text.block import Op
 from memory.text.paths import Selection
+from memory.text.protection import Protection
 from memory.text.versions import to_time
 
 OPEN = 2**63 - 1
@@ -57,10 +60,32 @@ class Store(models.Model):
     source_fields = ArrayField(
         models.TextField(), default=default_source_fields, help_text="Where a file names its source; the first counts"
     )
+    protected_paths = ArrayField(models.TextField(), default=list, help_text="As in .gitignore")
+    protected_types = ArrayField(models.TextField(), default=list, help_text="Values of memory_type")
     clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    branch: "Line | None" = None
+    """Reads and writes through this instance go to that branch. See `on`."""
+
+    def on(self, line: "Line | None") -> "Store":
+        bound = copy(self)
+        bound.branch = line if line and line.parent_id else None
+        return bound
+
+    @property
+    def line_id(self) -> int:
+        return self.branch.id if self.branch else self.main_line_id
+
+    @property
+    def line_name(self) -> str:
+        return self.branch.name if self.branch else MAIN_LINE
+
+    @cached_property
+    def protection(self) -> Protection:
+        return Protection(self.protected_paths, self.protected_types)
 
     @property
     def inline(self) -> bool:
@@ -76,14 +101,34 @@ class Store(models.Model):
 
 
 class Line(models.Model):
+    """The main line, or a branch. A branch holds only its own batches, and inherits the rest up to its fork."""
+
     store = models.ForeignKey(Store, models.CASCADE, related_name="lines")
     name = models.TextField()
     parent = models.ForeignKey("self", models.CASCADE, null=True)
     fork_version = models.BigIntegerField(null=True)
     head = models.BigIntegerField(default=0)
+    synced_version = models.BigIntegerField(default=0, help_text="It has taken in the main line up to here")
+    merged_version = models.BigIntegerField(
+        null=True, help_text="Its head at its last merge, unless it was synced since"
+    )
+    creator = models.TextField(default="")
+    creator_reference = models.CharField(max_length=32, default="")
+    created_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True, help_text="Its rows stay, since the audit log and tasks name them")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_line_a_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["store", "name"], condition=Q(deleted_at=None), name="one_line_a_name")
+        ]
+        indexes = [
+            models.Index(fields=["parent", "fork_version"], name="line_by_fork"),
+            models.Index(fields=["parent", "synced_version"], name="line_by_sync"),
+        ]
+
+    @property
+    def fork(self) -> int:
+        return self.fork_version or 0
 
 
 class Batch(models.Model):
@@ -219,6 +264,48 @@ class Payload(models.Model):
     unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block's entry, as JSON")
 
 
+class Provenance(models.Model):
+    """What the writer of a revision said of where it came from."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="provenance")
+    source = models.JSONField(default=dict, help_text="Any of conversation, message, url and tool")
+    confidence = models.FloatField(null=True)
+    tags = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        indexes = [GinIndex(fields=["source"], opclasses=["jsonb_path_ops"], name="provenance_by_source")]
+
+
+class Derivation(models.Model):
+    """A revision was declared to be derived from another, or is another with a phrase forgotten."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="derivations")
+    source = models.ForeignKey(Revision, models.CASCADE, related_name="+")
+    redaction = models.BooleanField(default=False)
+    source_memory_id = models.BigIntegerField(help_text="With the next, the source again, for an index")
+    source_version = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["source_memory_id", "source_version"], name="derivation_by_source")]
+
+
+class Link(models.Model):
+    """A path that a revision's fields name. It means whichever memory held it then."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="links")
+    path = models.TextField(db_collation=BYTE_ORDER, db_index=True)
+
+
+class Hold(models.Model):
+    """Nothing that ever lay under the prefix may be forgotten or pruned."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    prefix = models.TextField()
+    reason = models.TextField()
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
 class CarriedHistory(models.Model):
     """A block that came with a file and did not enter the ledger's past. It is shown, never believed."""
 
@@ -232,6 +319,7 @@ class AlertKind(models.TextChoices):
     TEXT_LOSS = "text_loss", "Most of a text was lost"
     OVERWRITTEN = "overwritten", "A newer version was overwritten"
     EDITED_WHILE_DELETED = "edited_while_deleted", "A deleted memory was edited"
+    PROTECTED_EDIT = "protected_edit", "A protected file was changed on disk"
     ROOT_MISSING = "root_missing", "The directory is missing"
 
 

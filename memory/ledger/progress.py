@@ -24,6 +24,7 @@ class Work(StrEnum):
     UPGRADE = "upgrade"
     REWRITE = "rewrite"
     VERIFY = "verify"
+    FORGET = "forget"
     PRUNE = "prune"
     EXPORT = "export"
 

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import reduce
-from itertools import groupby, pairwise
-from operator import or_
+from itertools import groupby, islice, pairwise
+from operator import attrgetter, itemgetter, or_
 from typing import NamedTuple
 
 from django.db import transaction
@@ -17,9 +18,24 @@ from django.dispatch import Signal
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput
+from memory.ledger.holds import held_memories
+from memory.ledger.lines import branches_of
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import current_heads, mark_pending, reload_ledger
-from memory.ledger.models import OPEN, Alert, CarriedHistory, Erasure, Payload, Revision, Store, Swap, Tag, TrackedFile
+from memory.ledger.models import (
+    OPEN,
+    Alert,
+    CarriedHistory,
+    Erasure,
+    Line,
+    Link,
+    Payload,
+    Revision,
+    Store,
+    Swap,
+    Tag,
+    TrackedFile,
+)
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.stores import require_scanned
 from memory.ledger.texts import texts_of
@@ -64,8 +80,8 @@ class Retention:
 class PrunePlan:
     retention: Retention
     head: int
-    revisions: dict[int, list[int]]
-    """By memory."""
+    revisions: dict[tuple[int, int], list[int]]
+    """By line and memory."""
     stored_bytes: int
     spared: int
     """Revisions that the rules would drop, but that something still refers to."""
@@ -77,11 +93,12 @@ class PrunePlan:
 
     @property
     def fingerprint(self) -> str:
-        return sha256(json.dumps(self.revisions).encode())
+        return sha256(json.dumps(list(self.revisions.values())).encode())
 
 
 class _Row(NamedTuple):
     id: int
+    line_id: int
     memory_id: int
     data_version: int
     valid_until: int
@@ -95,18 +112,29 @@ def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
     require_scanned(store)
     _check(retention)
     size = Coalesce(Length("payload__reverse_diff"), 0) + Coalesce(Length("payload__full_text"), 0)
-    revisions = Revision.objects.filter(line_id=store.main_line_id)
-    rows = revisions.annotate(stored_bytes=size).order_by("memory_id", "-data_version").values_list(*_Row._fields)
+    revisions = Revision.objects.filter(line__store=store)
+    rows = (
+        revisions.annotate(stored_bytes=size)
+        .order_by("line_id", "memory_id", "-data_version")
+        .values_list(*_Row._fields)
+    )
+    chain_of = attrgetter("line_id", "memory_id")
     with snapshot():
-        referred = set(_referred_to(revisions).values_list("id", flat=True))
-        chains = groupby(map(_Row._make, rows.iterator(2000)), lambda row: row.memory_id)
-        expired = [row for _, chain in chains for row in _expired(list(chain), retention)]
+        deleted = set(store.lines.exclude(deleted_at=None).values_list("id", flat=True))
+        past = revisions.filter(~Q(valid_until=OPEN) | Q(line__in=deleted))
+        referred = set(_referred_to(store, past).values_list("id", flat=True))
+        expired = [
+            row
+            for (line, _), chain in groupby(map(_Row._make, rows.iterator(2000)), chain_of)
+            for row in (chain if line in deleted else _expired(list(chain), retention))
+            if not row.erasure
+        ]
         head = head_of(store)
     dropped = [row for row in expired if row.id not in referred]
     return PrunePlan(
         retention=retention,
         head=head,
-        revisions={key: [row.id for row in rows] for key, rows in groupby(dropped, lambda row: row.memory_id)},
+        revisions={key: [row.id for row in rows] for key, rows in groupby(dropped, chain_of)},
         stored_bytes=sum(row.stored_bytes for row in dropped),
         spared=len(expired) - len(dropped),
         newest_version=max((row.data_version for row in dropped), default=None),
@@ -131,15 +159,23 @@ def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
                 yield row
 
 
-def _referred_to(revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """What a tag shows, what an open alert is about or would restore, and what a file on disk still stands for."""
-    tags = Tag.objects.filter(store=OuterRef("line__store"))
+def _showing(column: str) -> Q:
+    return Q(**{f"{column}__gte": OuterRef("data_version"), f"{column}__lt": OuterRef("valid_until")})
+
+
+def _referred_to(store: Store, revisions: QuerySet[Revision]) -> QuerySet[Revision]:
+    """What a hold, a tag, a branch, an open alert or a file on disk still needs."""
+    tags, branches = Tag.objects.filter(store=store), branches_of(store)
     flagged = Alert.revisions.through.objects.filter(alert__closed_at=None)
     follows = flagged.filter(revision__memory=OuterRef("memory"), revision__data_version=OuterRef("valid_until"))
-    return revisions.exclude(valid_until=OPEN).filter(
+    return revisions.filter(
         Exists(flagged.filter(revision=OuterRef("id")))
         | Exists(follows)
-        | Exists(tags.filter(data_version__gte=OuterRef("data_version"), data_version__lt=OuterRef("valid_until")))
+        | Q(Exists(tags.filter(_showing("data_version"))), line_id=store.main_line_id)
+        | Exists(branches.filter(_showing("fork_version"), parent=OuterRef("line")))
+        | Exists(branches.filter(_showing("synced_version"), parent=OuterRef("line")))
+        | Exists(branches.filter(_showing("merged_version"), id=OuterRef("line")))
+        | Q(memory__in=held_memories(store))
         | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
         | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
         | reduce(or_, (condition() for condition in also_spared), Q())
@@ -157,22 +193,26 @@ def apply_prune(
     """Returns how many texts were dropped. It works memory by memory, and can be run again if interrupted."""
     by.require_whole_store(Permission.MANAGE)
     check_reason(reason)
-    memories, total = list(plan.revisions), 0
+    done = total = 0
     with published(store, Work.PRUNE, progress) as report:
-        for start in range(0, len(memories), _MEMORIES_AT_ONCE):
-            chunk = memories[start : start + _MEMORIES_AT_ONCE]
-            total += _prune(store, plan, chunk, by, reason)
-            report(start + len(chunk), len(memories))
+        for line, chains in groupby(plan.revisions, itemgetter(0)):
+            on_line = store.on(Line.objects.get(id=line))
+            while chunk := list(islice(chains, _MEMORIES_AT_ONCE)):
+                total += _prune(on_line, plan, chunk, by, reason)
+                report(done := done + len(chunk), len(plan.revisions))
     history_pruned.send(sender=Store, store=store)
     return total
 
 
-def _prune(store: Store, plan: PrunePlan, memories: list[int], by: Caller, reason: str) -> int:
-    with holding(store, [head.path for head in current_heads(store, memories).values()]) as slots:
+def _prune(store: Store, plan: PrunePlan, chains: list[tuple[int, int]], by: Caller, reason: str) -> int:
+    paths = [head.path for head in current_heads(store, [memory for _, memory in chains]).values()]
+    # Nobody writes to a deleted branch, so it needs no lock.
+    with ExitStack() as locks:
+        slots = {} if store.branch and store.branch.deleted_at else locks.enter_context(holding(store, paths))
         with transaction.atomic():
-            planned = Revision.objects.filter(id__in=[key for memory in memories for key in plan.revisions[memory]])
-            dropped = planned.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(planned))
-            erased = erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
+            erased = prune_unneeded(
+                store, Revision.objects.filter(id__in=[key for chain in chains for key in plan.revisions[chain]])
+            )
             audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=vars(plan.retention), revisions=erased)
             if store.inline:
                 mark_pending(store, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
@@ -180,10 +220,15 @@ def _prune(store: Store, plan: PrunePlan, memories: list[int], by: Caller, reaso
     return len(erased)
 
 
+def prune_unneeded(store: Store, revisions: QuerySet[Revision]) -> list[int]:
+    dropped = revisions.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(store, revisions))
+    return erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
+
+
 def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
     """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
     memories = Revision.objects.filter(id__in=ids).values("memory")
-    chains = Revision.objects.filter(line_id=store.main_line_id, memory__in=memories).order_by("memory", "data_version")
+    chains = Revision.objects.filter(line_id=store.line_id, memory__in=memories).order_by("memory", "data_version")
     neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]
     before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
     for revision_id, text in texts_of(before_gap).items():
@@ -193,5 +238,6 @@ def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
     )
     Payload.objects.filter(pk__in=ids).delete()
     CarriedHistory.objects.filter(pk__in=ids).delete()
+    Link.objects.filter(revision__in=ids).delete()
     Revision.objects.filter(id__in=ids).update(erasure=erasure, claimed_source="", problem="")
     return sorted(ids)

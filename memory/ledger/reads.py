@@ -1,8 +1,8 @@
 """Finding a memory's revisions through a view. Nothing here takes a lock."""
 
-from memory import sql
 from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
+from memory.ledger.lines import revisions_of, rows_on
 from memory.ledger.models import Before, Revision
 from memory.ledger.rows import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.views import View
@@ -18,7 +18,7 @@ _LATEST_AT_PATH = f"""
 def find_holder(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
     require_in_scope(check_path(path), view.scope)
-    found = sql.rows(_LATEST_AT_PATH, [view.line_id, path, view.version])
+    found = rows_on(view.store, _LATEST_AT_PATH, [view.line_id, path, view.version])
     latest = take_with_memory(iter(found[0])) if found else None
     if latest is None or latest.path_until <= view.version:
         raise _absence(view, path)
@@ -44,7 +44,7 @@ def find_memory(view: View, path: str) -> Revision:
 
 
 def _absence(view: View, path: str) -> PastviewError:
-    later = Revision.objects.filter(line_id=view.line_id, path=path, data_version__gt=view.version)
+    later = revisions_of(view.store).filter(path=path, data_version__gt=view.version)
     first = later.order_by("data_version").first()
     # Only a first scan can know of a past that it does not hold; what came later must not change an answer.
     if first and first.data_version <= (view.store.first_scan_version or 0):
@@ -63,7 +63,7 @@ def _absence(view: View, path: str) -> PastviewError:
 
 def whereabouts(view: View, path: str) -> Revision | None:
     """For a path that the view lacks: the rename that vacated it, or else the revision that first fills it."""
-    on_line = Revision.objects.filter(line_id=view.line_id, path__startswith=view.scope)
+    on_line = revisions_of(view.store).filter(path__startswith=view.scope)
     if last := view.revisions().filter(path=path).order_by("-data_version").first():
         return on_line.filter(memory_id=last.memory_id, data_version=last.valid_until).first()
     return on_line.filter(path=path).order_by("data_version").first()
@@ -74,17 +74,17 @@ def last_live(view: View, of: Revision) -> Revision | None:
     return view.revisions().filter(memory_id=of.memory_id).exclude(op=Op.DELETE).order_by("-data_version").first()
 
 
-def predecessors(revisions: list[Revision]) -> dict[int, Revision]:
+def predecessors(view: View, revisions: list[Revision]) -> dict[int, Revision]:
     """By memory, for revisions of one batch."""
     if not revisions:
         return {}
-    chains = Revision.objects.filter(line_id=revisions[0].line_id, memory__in=[r.memory_id for r in revisions])
+    chains = revisions_of(view.store).filter(memory__in=[r.memory_id for r in revisions])
     return {earlier.memory_id: earlier for earlier in chains.filter(valid_until=revisions[0].data_version)}
 
 
 def revision_at(view: View, of: Revision, version: int) -> Revision | None:
     """The state of the same memory at `version`, wherever it lay then. None if it did not exist yet."""
-    chain = Revision.objects.filter(line_id=view.line_id, memory_id=of.memory_id)
+    chain = revisions_of(view.store).filter(memory_id=of.memory_id)
     found = chain.filter(data_version__lte=min(version, view.head)).order_by("-data_version").first()
     if found is None and (first := chain.filter(before=Before.DROPPED).first()):
         raise Pruned(

@@ -15,7 +15,7 @@ from memory.disk.directory import Directory
 from memory.errors import Conflict, PastviewError
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.mirror.swaps import GRACE_WITHOUT_LEASES_MS
-from memory.ledger.models import OPEN, Mode, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, Swap, TrackedFile
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.scan import rewrite_files, scan, sync_paths, unfinished_paths
 from memory.ledger.texts import text_of
@@ -40,6 +40,7 @@ class RemovalPlan:
 
 def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> RemovalPlan:
     by.require_whole_store(Permission.MANAGE)
+    _require_no_hold(store)
     plan = RemovalPlan(Revision.objects.filter(line__store=store).count(), [], [], [])
     if keep_files or not store.has_been_inline or store.first_scan_version is None:
         return plan
@@ -61,6 +62,11 @@ def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> Remov
     return plan
 
 
+def _require_no_hold(store: Store) -> None:
+    if Hold.objects.filter(store=store).exists():
+        raise Conflict(f"The store {store.name} has a hold. Release it first.")
+
+
 def _edited_while_deleted(revision: Revision) -> bool:
     live = Revision.objects.filter(line_id=revision.line_id, memory=revision.memory_id).exclude(op=Op.DELETE)
     return (
@@ -73,6 +79,7 @@ def _edited_while_deleted(revision: Revision) -> bool:
 def remove_store(store: Store, *, by: Caller, keep_files: bool = False, progress: Progress = no_progress) -> None:
     """If a file can't be cleaned, this raises Conflict and keeps the store, now observed."""
     by.require_whole_store(Permission.MANAGE)
+    _require_no_hold(store)
     if not keep_files and store.first_scan_version is not None and (store.has_been_inline or unfinished_paths(store)):
         _clean_directory(store, by, progress)
     with transaction.atomic():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory import sql
 from memory.errors import Damaged
-from memory.ledger.models import Before, Revision, Store
+from memory.ledger.models import Before, Erasure, Revision, Store
 from memory.ledger.steps import keys_from_json
 from memory.ledger.texts import diff_text, sound_texts
 from memory.text.block import ENTRY_CAP, Block, Entry, LegacyMark, Op
@@ -61,7 +61,10 @@ def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | Non
         recent[head_id].append(_Past(*row))
     renderings: dict[int, Rendering | None] = {}
     for head in heads:
-        if head.id in recent:
+        forgotten = (
+            head.deleted and not head.size and any(p.erasure == Erasure.FORGOTTEN for p in recent.get(head.id, [])[1:2])
+        )
+        if head.id in recent and not forgotten:
             data = render_file(texts[head.id], _block(head, recent[head.id]))
             renderings[head.id] = Rendering(data, head.data_version)
         else:

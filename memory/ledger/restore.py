@@ -9,7 +9,7 @@ from memory.access.roles import Caller, Permission
 from memory.errors import StaleHead
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.mirror.holding import holding
-from memory.ledger.mirror.slots import base_texts, current_heads
+from memory.ledger.mirror.slots import Slot, base_texts, current_heads
 from memory.ledger.models import Revision, Store
 from memory.ledger.restore_plan import Plan, Target, plan_restore
 from memory.ledger.steps import Step
@@ -32,19 +32,22 @@ class Move(NamedTuple):
 def apply_moves(store: Store, moves: Sequence[Move], authorship: Authorship, expected_head: int | None) -> int:
     """Raises StaleHead if the head is not the expected one, or one of the memories has changed since."""
     with holding(store, [path for move in moves for path in (move.now.path, move.path)]) as slots:
-        heads = current_heads(store, [move.now.memory_id for move in moves])
-        for move in moves:
-            occupant = None if move.text is None else slots[move.path].head
-            in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
-            if heads[move.now.memory_id] != move.now or in_the_way:
-                raise StaleHead("{path} has changed since this was planned, so nothing was changed.", path=move.path)
-        texts = base_texts(list(heads.values()), slots)
-        steps = []
-        for move in moves:
-            head = heads[move.now.memory_id]
-            text = move.text if move.text is not None else texts[head.id] if head.id in texts else text_of(head)
-            steps.append(Step(head, texts.get(head.id), move.path, text, deleted=move.text is None))
-        return commit_requested(store, slots, steps, authorship, expected_head=expected_head)
+        return commit_requested(store, slots, steps_for(store, moves, slots), authorship, expected_head=expected_head)
+
+
+def steps_for(store: Store, moves: Sequence[Move], slots: dict[str, Slot]) -> list[Step]:
+    heads = current_heads(store, [move.now.memory_id for move in moves])
+    for move in moves:
+        occupant = None if move.text is None else slots[move.path].head
+        in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
+        if heads[move.now.memory_id] != move.now or in_the_way:
+            raise StaleHead("{path} has changed since this was planned, so nothing was changed.", path=move.path)
+    texts, steps = base_texts(list(heads.values()), slots), []
+    for move in moves:
+        head = heads[move.now.memory_id]
+        text = move.text if move.text is not None else texts[head.id] if head.id in texts else text_of(head)
+        steps.append(Step(head, texts.get(head.id), move.path, text, deleted=move.text is None))
+    return steps
 
 
 def replanning(attempt: Callable[[], Outcome], expected_head: int | None) -> Outcome:

@@ -9,6 +9,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from memory.access.roles import Caller, Permission, require_in_scope
 from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from memory.ledger.lines import revisions_of
 from memory.ledger.models import OPEN, Before, Revision, SkippedFile, Store
 from memory.ledger.scan import scan
 from memory.ledger.texts import require_kept
@@ -92,7 +93,7 @@ def plan_restore(store: Store, target: Target, *, by: Caller) -> Plan:
 
 
 def undoing_batch(store: Store, version: int) -> Target:
-    return Target(max(0, version - 1), undo=Revision.objects.filter(line_id=store.main_line_id, data_version=version))
+    return Target(max(0, version - 1), undo=revisions_of(store).filter(data_version=version))
 
 
 def _selection(target: Target, scope: str) -> Q:
@@ -116,7 +117,7 @@ def _selection(target: Target, scope: str) -> Q:
 
 def _in_scope(view: View) -> QuerySet[Revision]:
     """Of any version, later ones too."""
-    return Revision.objects.filter(line_id=view.line_id, path__startswith=view.scope)
+    return revisions_of(view.store).filter(path__startswith=view.scope)
 
 
 def _states(view: View, target: Target, selected: Q) -> tuple[QuerySet[Revision], QuerySet[Revision]]:
@@ -126,7 +127,7 @@ def _states(view: View, target: Target, selected: Q) -> tuple[QuerySet[Revision]
         raise NotFound(
             "There is no memory at {path}, now or at version {version}.", path=min(unknown), version=view.version
         )
-    chains = Revision.objects.filter(line_id=view.line_id, memory__in=named.values("memory"))
+    chains = revisions_of(view.store).filter(memory__in=named.values("memory"))
     if target.undo is None:
         then = Q(data_version__lte=view.version, valid_until__gt=view.version) & ~Q(valid_until=OPEN)
     else:
@@ -139,7 +140,7 @@ def _states(view: View, target: Target, selected: Q) -> tuple[QuerySet[Revision]
 def _compare(
     view: View, heads: QuerySet[Revision], pasts: QuerySet[Revision], *, strict: bool
 ) -> tuple[list[PlannedChange], list[Skipped]]:
-    chains = Revision.objects.filter(line_id=view.line_id, memory__in=heads.values("memory"))
+    chains = revisions_of(view.store).filter(memory__in=heads.values("memory"))
     held = {past.memory_id: past for past in pasts}
     unknown_past = set(chains.exclude(before=Before.NOTHING).values_list("memory_id", flat=True))
     changes, skipped = [], []
@@ -198,7 +199,7 @@ def _without_blocked(
 def _blocked(view: View, changes: list[PlannedChange]) -> list[Skipped]:
     """The changes whose path is held by a live memory that the plan does not move."""
     wanted = {change.then.path for change in changes if change.then}
-    occupants = Revision.objects.filter(line_id=view.line_id, path__in=wanted, path_until=OPEN).exclude(op=Op.DELETE)
+    occupants = revisions_of(view.store).filter(path__in=wanted, path_until=OPEN).exclude(op=Op.DELETE)
     taken = set(occupants.exclude(memory__in=[c.now.memory_id for c in changes]).values_list("path", flat=True))
     blocked = []
     for change in changes:

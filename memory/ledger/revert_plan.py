@@ -88,7 +88,7 @@ def plan_revert(store: Store, version: int, *, by: Caller, force: Collection[str
     with open_view(store, by) as view:
         batch = find_batch(view, version).batch
         written = list(view.revisions().filter(batch=batch).order_by("path", "id"))
-        earlier, heads = reads.predecessors(written), current_heads(store, [r.memory_id for r in written])
+        earlier, heads = reads.predecessors(view, written), current_heads(store, [r.memory_id for r in written])
         touched = [r for r in written if r.memory_id in earlier]
         texts = sound_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
         plan = RevertPlan(version, view.head)

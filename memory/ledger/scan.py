@@ -36,7 +36,9 @@ def request_scan(store: Store, *, by: Caller) -> int:
 
 
 def scan(store: Store, *, paths: Collection[str] | None = None, progress: Progress = no_progress) -> int:
-    """Record all outside changes, or those to `paths`. Returns the head."""
+    """Record all outside changes, or those to `paths`. Returns the head. A branch has no files to scan."""
+    if store.branch:
+        return head_of(store)
     started = versions.now()
     suspects = find_suspects(store) if paths is None else set(paths)
     if any(_perhaps_mid_save(store, path) for path in suspects):

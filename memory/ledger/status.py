@@ -45,21 +45,26 @@ def _write_protection(store: Store) -> WriteProtection:
     return "leases" if all(map(store.directory.can_see_writers, newest)) else "grace_period"
 
 
+def _malformed(view: View) -> list[Problem]:
+    flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="").order_by("path")
+    return [Problem(path, detail, "content") for path, detail in flawed.values_list("path", "problem")[:MOST_PROBLEMS]]
+
+
 def store_status(view: View) -> Status:
     """The counts are those of the view. Problems are always those of the present."""
     store, scope = view.store, view.scope
+    if store.branch:
+        return Status(view.memories().count(), 0, watcher_state(store), _write_protection(store), _malformed(view))
     problems = [Problem("", fault, "root")] if (fault := root_fault(store)) else []
     delayed = TrackedFile.objects.filter(store=store, pending=True, path__startswith=scope).exclude(delay="")
     skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
-    flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="")
     for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
         problems.append(
             Problem(path, Sentence("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
         )
     for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
         problems.append(Problem(path, detail, "skipped"))
-    for path, detail in flawed.order_by("path").values_list("path", "problem")[:MOST_PROBLEMS]:
-        problems.append(Problem(path, detail, "content"))
+    problems += _malformed(view)
     return Status(
         view.memories().count(),
         legacy_files(store, scope).count(),

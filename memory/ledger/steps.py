@@ -1,18 +1,22 @@
 """A step is one memory's next state. This module turns steps into the rows of a revision."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from memory import sql
-from memory.ledger.models import OPEN, Before, CarriedHistory, Memory, Payload, Revision, Store
+from memory.ledger.lines import is_inherited
+from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, Revision, Store
+from memory.ledger.origins import Origin
 from memory.ledger.texts import SEGMENT_BYTES, SEGMENT_LENGTH
 from memory.text.block import Op
 from memory.text.chain import make_reverse_diff
 from memory.text.edits import count_changed_lines
 from memory.text.encoding import printable, sha256
 from memory.text.fields import read_document
+from memory.text.links import linked_paths
 from memory.text.memory_file import MemoryFile
 
 _CLAIM_CHARACTERS = 200
@@ -44,6 +48,9 @@ class Step:
     text: bytes
     deleted: bool = False
     sighting: Sighting | None = None
+    origin: Origin | None = None
+    memory_id: int | None = None
+    """Without a base: a memory of another line, which keeps its identity on this one."""
 
     @property
     def paths(self) -> set[str]:
@@ -63,6 +70,8 @@ class Draft:
     revision: Revision
     payload: Payload
     carried: CarriedHistory | None
+    origin: Origin | None = None
+    links: Sequence[str] = ()
 
     @property
     def continues_segment(self) -> bool:
@@ -86,7 +95,7 @@ def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
     )
     claim = _claim(document.fields, store.source_fields) if sighting.mtime and step.text != step.base_text else ""
     revision = Revision(
-        line_id=store.main_line_id,
+        line_id=store.line_id,
         op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
         path=step.path,
         former_path=base.path if base and base.path != step.path else "",
@@ -103,13 +112,17 @@ def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
     )
     payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
     if base is None:
-        revision.memory = new_memory
+        revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
+    elif is_inherited(store, base):
+        # No diff leads out of a branch, so erasing on one line never has to mend another.
+        revision.memory = base.memory
     else:
         revision.memory = base.memory
         reverse_diff = None if step.base_text is None else make_reverse_diff(step.text, step.base_text)
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
-    return Draft(base, revision, payload, carried_history(revision, sighting))
+    links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
+    return Draft(base, revision, payload, carried_history(revision, sighting), step.origin, links)
 
 
 def _claim(fields: dict[str, Any], names: list[str]) -> str:
@@ -145,6 +158,7 @@ def save_drafts(drafts: list[Draft]) -> None:
         item.payload.revision = item.revision
     for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
         sql.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
+    sql.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
     if carried := [item.carried for item in drafts if item.carried]:
         CarriedHistory.objects.bulk_create(carried)
 

@@ -22,6 +22,7 @@ from memory.limits import LIMITS
 from memory.sentences import Sentence
 from memory.text.encoding import check_label, printable
 from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
+from memory.text.protection import Protection
 
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
 _NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -128,6 +129,8 @@ def configure_store(
     skip_repositories: bool | None = None,
     merge_policy: str | None = None,
     source_fields: Sequence[str] | None = None,
+    protected_paths: Sequence[str] | None = None,
+    protected_types: Sequence[str] | None = None,
     root: Path | None = None,
     lock_folder: Path | None = None,
 ) -> Store:
@@ -135,13 +138,14 @@ def configure_store(
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     store = get_store(store.name)
-    for pattern in [*(patterns or []), *(excludes or [])]:
+    for pattern in [*(patterns or []), *(excludes or []), *(protected_paths or []), *(protected_types or [])]:
         check_label(pattern, what=Sentence("A pattern"), limit=LIMITS.path_bytes)
     for name in source_fields or []:
         check_label(name, what=Sentence("A field's name"), limit=LIMITS.path_bytes)
     if patterns is not None and not (patterns and all(map(str.strip, patterns))):
         raise InvalidInput("A store needs at least one pattern, and none may be empty.")
     Selection(patterns or store.patterns, excludes or [])
+    Protection(protected_paths or [], [])
     root = root and _check_root(root, moving=store)
     given: dict[str, Any] = {
         "patterns": patterns,
@@ -149,6 +153,8 @@ def configure_store(
         "skip_repositories": skip_repositories,
         "merge_policy": merge_policy and MergePolicy(merge_policy).value,
         "source_fields": source_fields,
+        "protected_paths": protected_paths,
+        "protected_types": protected_types,
         "root": root and str(root),
         "lock_folder": lock_folder and _make_lock_folder(lock_folder, root or Path(store.root)),
     }

@@ -21,7 +21,7 @@ _VERSION = re.compile("[0-9]{1,18}")
 def list_tags(store: Store, *, by: Caller) -> QuerySet[Tag]:
     """The newest version first. Names may speak of any folder, so a confined token gets none."""
     by.require(Permission.READ)
-    return Tag.objects.none() if by.scope else Tag.objects.filter(store=store).order_by("-data_version", "-id")
+    return Tag.objects.none() if by.confined else Tag.objects.filter(store=store).order_by("-data_version", "-id")
 
 
 def tags_by_version(view: View, wanted: Iterable[int]) -> dict[int, list[str]]:

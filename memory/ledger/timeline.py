@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from memory import sql
 from memory.errors import InvalidInput, NotFound
+from memory.ledger.lines import rows_on
 from memory.ledger.models import Batch, CarriedHistory, Revision
 from memory.ledger.pages import Page, page_of
 from memory.ledger.views import View
@@ -38,7 +39,9 @@ def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[M
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
-    rows = sql.rows(_NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2])
+    rows = rows_on(
+        view.store, _NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
+    )
 
     def moments() -> Iterator[Moment]:
         for row in map(iter, rows):

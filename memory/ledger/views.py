@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db import connection, transaction
@@ -13,7 +13,8 @@ from memory import sql
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput, NotFound
 from memory.ledger import coverage
-from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store, Tag
+from memory.ledger.lines import batches_of, revisions_of, rows_on
+from memory.ledger.models import OPEN, Erasure, Revision, Store, Tag
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.block import Op
@@ -55,9 +56,13 @@ class View:
     """Nobody watched the directory at this moment, so it may have held something else."""
     scope: str
 
+    def lasting(self) -> "View":
+        """For use outside its snapshot, where its version may no longer be the head."""
+        return replace(self, head=OPEN)
+
     def revisions(self) -> QuerySet[Revision]:
         """All that was recorded up to this version."""
-        found = Revision.objects.filter(line_id=self.line_id, data_version__lte=self.version)
+        found = revisions_of(self.store).filter(data_version__lte=self.version)
         return found.filter(path__startswith=self.scope) if self.scope else found
 
     def holders(self) -> QuerySet[Revision]:
@@ -86,7 +91,7 @@ class View:
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
         first_omitted = self.version + 1 if self.include_legacy else 0
-        return int(sql.value(_COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope]))
+        return int(rows_on(self.store, _COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope])[0][0])
 
 
 @contextmanager
@@ -107,13 +112,14 @@ def snapshot() -> Iterator[None]:
 @contextmanager
 def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
     caller.require(Permission.READ)
+    caller.require_line(store.line_id)
     require_scanned(store)
     with snapshot():
         yield _resolve(store, caller, request)
 
 
 def head_of(store: Store) -> int:
-    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.main_line_id])
+    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.line_id])
     if head is None:
         raise _removed(store)
     return head
@@ -133,7 +139,7 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
     if request.tag is not None:
         asked = _tagged_version(store, request.tag)
     known = {
-        "line": store.main_line_id,
+        "line": store.line_id,
         "store": store.id,
         "now": versions.now(),
         "heard_since": coverage.heard_since(),
@@ -144,11 +150,13 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
     [(head, moment, watched)] = found
     version = min(moment, head)
     if request.at is not None:
-        batches = Batch.objects.filter(line_id=store.main_line_id, data_version__lte=moment)
+        batches = batches_of(store).filter(data_version__lte=moment)
         version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
+    if store.branch and moment > store.branch.fork:
+        watched = coverage.was_watched(store, store.branch.fork)
     return View(
         store=store,
-        line_id=store.main_line_id,
+        line_id=store.line_id,
         version=version,
         head=head,
         moment=moment,

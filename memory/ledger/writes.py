@@ -17,6 +17,7 @@ from memory.ledger.commit import Authorship, committing, require_head
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import Slot, base_texts, mark_pending, reload_ledger
 from memory.ledger.models import Revision, Store
+from memory.ledger.origins import Origin
 from memory.ledger.receipts import Receipt
 from memory.ledger.sight import OwnText
 from memory.ledger.steps import Step
@@ -39,6 +40,7 @@ class Change:
     expected_sha256: str | None = None
     expected_absent: bool = False
     """Fail if the path holds a live memory."""
+    origin: Origin | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -57,7 +59,7 @@ def write_batch(
     """Returns the batch's version, or the unchanged head if nothing changed."""
     by.require(Permission.WRITE)
     check_message(message)
-    receipt = Receipt(store, by, idempotency_key, lambda: [message, *map(vars, changes)])
+    receipt = Receipt(store, by, idempotency_key, lambda: [store.line_id, message, *map(vars, changes)])
     with holding(store, checked_paths(changes, by.scope)) as slots:
 
         def commit() -> int:
@@ -118,6 +120,8 @@ def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
         if times > 1:
             raise InvalidInput("The batch names {path} more than once.", path=path)
     for change in changes:
+        if change.origin:
+            change.origin.check(scope)
         if len(change.text) > LIMITS.text_bytes:
             raise oversized(change.path)
     return paths
@@ -152,7 +156,7 @@ def step_for(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) ->
     head = slots[change.path].head
     text = texts.get(head.id) if head else b""
     if change.op == "put":
-        return Step(head, text, change.path, change.text)
+        return Step(head, text, change.path, change.text, origin=change.origin)
     if head is None:
         raise NotFound("There is no memory at {path}.", path=change.path)
     text = text_of(head) if text is None else text
@@ -179,6 +183,8 @@ def _require_writable(store: Store, slots: list[Slot], steps: Sequence[Step]) ->
     for slot in slots:
         if slot.obstacle:
             raise slot.obstacle
+    if store.branch:
+        return
     absent = {slot.path for slot in slots if slot.file is None}
     new_paths = [step.path for step in steps if step.path in absent and not step.deleted]
     spelling = folded if new_paths and store.directory.folds_names else str

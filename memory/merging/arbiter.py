@@ -7,6 +7,7 @@ from memory import chat
 from memory.limits import LIMITS
 from memory.merging.models import Decider, Decision
 from memory.sentences import Sentence
+from memory.text.document_merge import merge_documents
 from memory.text.edits import unified_diff
 from memory.text.encoding import is_utf8, printable
 from memory.text.fields import read_document
@@ -52,8 +53,8 @@ def undecided(reason: str) -> Ruling:
     return Ruling(Decision.UNDECIDED, Decider.NOBODY, reason)
 
 
-def ask_model(question: Question) -> Ruling:
-    """Call with no lock held."""
+def ask_model(question: Question, *, only_overlaps: bool) -> Ruling:
+    """Call with no lock held. With `only_overlaps`, its text must keep all that merges by itself."""
     if max(map(len, question[1:])) > _LARGEST_TEXT:
         return undecided(Sentence("The text is too long for the model."))
     base, head, candidate = (text.decode() for text in question[1:])
@@ -61,13 +62,15 @@ def ask_model(question: Question) -> Ruling:
         f"{name}_diff": unified_diff(base, text, "base", name)
         for name, text in [("head", head), ("candidate", candidate)]
     }
+    pieces = merge_documents(base, head, candidate).pieces if only_overlaps else []
+    settled = _lines("".join(piece for piece in pieces if isinstance(piece, str)).encode())
     try:
-        return _checked(chat.ask(_INSTRUCTIONS, {"path": question.path, "base": base, **diffs}), question)
+        return _checked(chat.ask(_INSTRUCTIONS, {"path": question.path, "base": base, **diffs}), question, settled)
     except chat.NoAnswer as failure:
         return undecided(failure.args[0])
 
 
-def _checked(answer: dict[str, Any], question: Question) -> Ruling:
+def _checked(answer: dict[str, Any], question: Question, settled: Counter[bytes]) -> Ruling:
     decision, reason, text = (answer.get(key) for key in ("decision", "reason", "text"))
     sound = isinstance(reason, str) and reason.strip() and (decision != "merged" or isinstance(text, str))
     if decision not in ("merged", "keep_head", "unsure") or not sound:
@@ -80,6 +83,8 @@ def _checked(answer: dict[str, Any], question: Question) -> Ruling:
         return Ruling(Decision.KEPT_HEAD, Decider.MODEL, reason)
     if fault := _fault(merged, question):
         return undecided(fault)
+    if settled - _lines(merged):
+        return undecided(Sentence("The model's text drops a change that the other side did not touch."))
     return Ruling(Decision.MERGED, Decider.MODEL, reason, merged)
 
 

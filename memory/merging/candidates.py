@@ -1,7 +1,7 @@
 """A candidate is what a writer wants one memory to become, with what it saw there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,7 @@ from memory.access.roles import Caller
 from memory.disk.directory import oversized
 from memory.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.ledger.models import Store
+from memory.ledger.origins import Origin
 from memory.ledger.sight import Seen, Sight
 from memory.ledger.views import ViewRequest, open_view
 from memory.ledger.writes import Change
@@ -32,12 +33,13 @@ class Candidate:
     path: str
     to: str
     memory_id: int | None
-    """Of the memory that the writer saw, unless its own task made that."""
+    """Of the memory that the writer saw, unless its own task made that. For a create, of another line's."""
     src_version: int
     base: bytes | None
     """None if the writer saw no memory there."""
     text: bytes | None
     """None deletes."""
+    origin: Origin | None = None
 
     @property
     def renames(self) -> bool:
@@ -73,7 +75,7 @@ def _candidate(write: Write, seen: dict[str, tuple[Seen, bytes]], version: int) 
     memory_id = holder.memory_id if holder else None
     if write.op == "put":
         text = write.text if write.patch is None else _patched(write.path, base or b"", write.patch, version)
-        return Candidate(write.path, write.path, memory_id, version, base, text)
+        return Candidate(write.path, write.path, memory_id, version, base, text, write.origin)
     if holder is None:
         raise NotFound("There is no memory at {path} at version {version}.", path=write.path, version=version)
     if write.op == "delete":
@@ -81,6 +83,25 @@ def _candidate(write: Write, seen: dict[str, tuple[Seen, bytes]], version: int) 
     if write.to in seen:
         raise Conflict("{path} can't be renamed to {to}, which exists.", path=write.path, to=write.to)
     return Candidate(write.path, write.to, memory_id, version, base, base)
+
+
+def candidates_between(
+    before: Mapping[str, tuple[Seen, bytes]], after: Mapping[str, tuple[Seen, bytes]], version: int
+) -> list[Candidate]:
+    """What turns one set of live texts into another, by path."""
+    known = {seen.memory_id for seen, _ in before.values()}
+    arrivals = {seen.memory_id: path for path, (seen, _) in after.items() if seen.memory_id and path not in before}
+    candidates = []
+    for path, (seen, base) in before.items():
+        # Only a move between two otherwise idle paths stays a rename, so that each path is named once.
+        to = path if path in after else arrivals.get(seen.memory_id or 0, path)
+        candidates.append(Candidate(path, to, seen.memory_id, version, base, after[to][1] if to in after else None))
+    for path in after.keys() - {candidate.to for candidate in candidates}:
+        seen, text = after[path]
+        candidates.append(
+            Candidate(path, path, None if seen.memory_id in known else seen.memory_id, version, None, text)
+        )
+    return sorted((c for c in candidates if c.renames or c.text != c.base), key=lambda candidate: candidate.path)
 
 
 def _patched(path: str, base: bytes, patch: str, version: int) -> bytes:

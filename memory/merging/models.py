@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from memory.ledger.models import BYTE_ORDER, Memory, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
 
 
 class State(models.TextChoices):
@@ -25,8 +25,24 @@ class Decider(models.TextChoices):
     PERSON = "person"
 
 
+class Cause(models.TextChoices):
+    STALE = "stale", "A write whose base was no longer the head"
+    PROTECTED = "protected", "A write to a protected memory"
+    BRANCH = "branch", "A branch that is offered for merging"
+    SYNC = "sync", "The main line's changes, which conflict with a branch's"
+
+
 class Proposal(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    line = models.ForeignKey(Line, models.CASCADE, related_name="+", help_text="Where it is to be written")
+    source = models.ForeignKey(
+        Line,
+        models.CASCADE,
+        null=True,
+        related_name="+",
+        help_text="If set, its changes are that line's until it is decided",
+    )
+    cause = models.CharField(max_length=16, choices=Cause)
     state = models.CharField(max_length=16, choices=State)
     held = models.BooleanField(help_text="It needed a person")
     message = models.TextField()
@@ -40,12 +56,21 @@ class Proposal(models.Model):
     decider = models.TextField(default="", help_text="The person's name")
     reason = models.TextField(default="")
     data_version = models.BigIntegerField(null=True, help_text="Of the batch that came of it")
+    merged_result = models.CharField(max_length=64, default="", help_text="The hash of what a person merged")
 
     class Meta:
         indexes = [
             models.Index(fields=["store", "state", "id"], name="proposal_by_state"),
             models.Index(fields=["store", "data_version"], name="proposal_by_version"),
         ]
+        constraints = [
+            models.UniqueConstraint(fields=["source", "line"], condition=models.Q(state="open"), name="one_open_offer")
+        ]
+
+    @property
+    def branch(self) -> Line | None:
+        """The one that it comes from or goes to."""
+        return next((line for line in (self.source, self.line) if line and line.parent_id), None)
 
 
 class ProposedChange(models.Model):
@@ -58,8 +83,30 @@ class ProposedChange(models.Model):
     src_version = models.BigIntegerField()
     base = models.BinaryField(null=True, help_text="Null if the writer saw no memory there")
     text = models.BinaryField(null=True, help_text="Null deletes")
+    origin = models.JSONField(default=dict)
     erased = models.BooleanField(default=False, help_text="The two texts were dropped with the history around them")
     head = models.ForeignKey(Revision, models.CASCADE, null=True, help_text="What it was last weighed against")
     decision = models.CharField(max_length=16, choices=Decision)
     decided_by = models.CharField(max_length=16, choices=Decider)
     reason = models.TextField()
+
+
+class RemarkKind(models.TextChoices):
+    COMMENT = "comment"
+    APPROVAL = "approval"
+    VIEWED = "viewed"
+
+
+class Remark(models.Model):
+    """What someone said of a proposal. It is outdated once its digest is no longer that of its subject."""
+
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="remarks")
+    kind = models.CharField(max_length=16, choices=RemarkKind)
+    path = models.TextField(default="")
+    line = models.IntegerField(null=True, help_text="In the candidate's text")
+    digest = models.CharField(max_length=64, help_text="Of the candidate's text; for an approval, of the merged result")
+    text = models.TextField(default="")
+    override = models.BooleanField(default=False, help_text="A sole owner approved their own")
+    author = models.TextField()
+    author_reference = models.CharField(max_length=32)
+    created_at = models.DateTimeField(auto_now_add=True)

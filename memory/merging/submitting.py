@@ -17,7 +17,8 @@ from memory.ledger.views import head_of
 from memory.ledger.writes import commit_requested, require_free, step_for
 from memory.merging.arbiter import Question, Ruling, ask_model, undecided
 from memory.merging.candidates import Candidate, Write
-from memory.merging.models import Decider, Decision, Proposal, ProposedChange, State
+from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
+from memory.merging.proposals import as_change, note_proposal
 from memory.merging.weighing import Heads, Weighed, holding_heads, weigh_all
 from memory.sentences import Sentence
 
@@ -32,6 +33,8 @@ class Outcome:
     proposal: Proposal | None = None
     """If anything had diverged."""
     wrote: bool = False
+    unwritten: frozenset[str] = frozenset()
+    """The paths whose candidates were held, or lost to the head."""
 
     @property
     def held(self) -> bool:
@@ -59,6 +62,7 @@ class Submission:
     _answers: dict[Question, Ruling] = field(default_factory=dict)
 
     def run(self) -> Outcome:
+        self.by.require_line(self.store.line_id)
         for write in self.writes:
             if write.patch is not None and write.path not in self.candidates:
                 raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
@@ -82,7 +86,7 @@ class Submission:
                     return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
             rounds += 1
             for question in questions:
-                self._answers[question] = ask_model(question)
+                self._answers[question] = ask_model(question, only_overlaps=self.store.merge_policy == MergePolicy.AUTO)
                 if self._answers[question].decision == Decision.UNDECIDED:
                     break
 
@@ -96,12 +100,18 @@ class Submission:
                 live = step.base if step.base and not step.base.deleted else None
                 base, text = heads.text(live) if live else None, None if step.deleted else step.text
                 candidates[write.path] = Candidate(
-                    write.path, step.path, live.memory_id if live else None, head_version, base, text
+                    write.path, step.path, live.memory_id if live else None, head_version, base, text, write.origin
                 )
         return list(candidates.values())
 
+    def _is_protected(self, item: Weighed) -> bool:
+        paths, texts = {item.candidate.path, item.path}, [item.current, item.candidate.text]
+        return not (self.store.branch or item.idle) and self.store.protection.covers(paths, texts)
+
     def _rule(self, item: Weighed) -> Ruling | Question:
         policy = self.store.merge_policy
+        if self._is_protected(item):
+            return undecided(Sentence("This memory is protected, so a person reviews every change to it."))
         if not item.diverged:
             return Ruling(Decision.APPLIED, Decider.NOBODY, "", item.text)
         if item.merge and policy != MergePolicy.REVIEW and (item.clash or policy == MergePolicy.MODEL):
@@ -120,11 +130,12 @@ class Submission:
         wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
         steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
         recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]
+        unwritten = frozenset(item.candidate.path for item, r in ruled if held or r.decision == Decision.KEPT_HEAD)
         outcomes = []
 
         def record(version: int) -> None:
             proposal = self._propose(recorded, held, version if steps else None) if recorded else None
-            outcomes.append(Outcome(version, proposal, wrote=bool(steps)))
+            outcomes.append(Outcome(version, proposal, bool(steps), unwritten))
             self.receipt.keep(version, proposal.id if proposal else None)
             self.also(outcomes[0])
 
@@ -136,6 +147,8 @@ class Submission:
     def _propose(self, ruled: list[tuple[Weighed, Ruling]], held: bool, version: int | None) -> Proposal:
         proposal = Proposal.objects.create(
             store=self.store,
+            line_id=self.store.line_id,
+            cause=Cause.PROTECTED if any(self._is_protected(item) for item, _ in ruled) else Cause.STALE,
             state=State.OPEN if held else State.MERGED,
             held=held,
             message=self.message,
@@ -148,9 +161,9 @@ class Submission:
             data_version=version,
         )
         changes = [
-            ProposedChange(
-                proposal=proposal,
-                **vars(item.candidate),
+            as_change(
+                proposal,
+                item.candidate,
                 head=item.head,
                 decision=ruling.decision,
                 decided_by=ruling.by,
@@ -169,10 +182,3 @@ def _why_not_asked(stuck: bool, questions: int) -> str:
     if questions > _MOST_QUESTIONS:
         return Sentence("The batch has too many diverged files for the model.")
     return Sentence("The memory kept changing while the model was thinking.")
-
-
-def note_proposal(action: audit.Action, proposal: Proposal, changes: Sequence[ProposedChange], by: Caller) -> None:
-    """A model's reasons are left out, since they may quote the text."""
-    decisions = [{"path": c.path, "decision": c.decision, "decided_by": c.decided_by} for c in changes]
-    message = proposal.reason or proposal.message
-    audit.note(action, by, proposal.store_id, proposal=proposal.id, message=message, changes=decisions)

@@ -9,7 +9,7 @@ from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import Slot, base_texts, current_heads
 from memory.ledger.models import Revision, Store
 from memory.ledger.steps import Step
-from memory.ledger.texts import text_of, texts_of
+from memory.ledger.texts import sound_texts, text_of
 from memory.ledger.views import View
 from memory.limits import LIMITS
 from memory.merging.candidates import Candidate
@@ -53,6 +53,8 @@ class Weighed:
     """The candidate asks for nothing that is not already so."""
     vacated: Step | None = None
     """For a rename onto another memory: the delete that goes with it."""
+    newcomer: int | None = None
+    """The id of the candidate's memory, if this line has never had it."""
 
     @property
     def current(self) -> bytes | None:
@@ -69,7 +71,7 @@ class Weighed:
         if text is None:
             gone = self.head is None or self.head.deleted
             return [] if gone else [Step(self.head, self.head_text, self.path, self.head_text, deleted=True)]
-        step = Step(self.head, self.head_text, self.path, text)
+        step = Step(self.head, self.head_text, self.path, text, origin=self.candidate.origin, memory_id=self.newcomer)
         return [step for step in (step, self.vacated) if step and step.alters_something]
 
 
@@ -91,7 +93,7 @@ def heads_in(view: View, candidates: Collection[Candidate]) -> Heads:
     """For a preview. The view must be the present."""
     holders = view.holders().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
     at_path, of_memory = {r.path: r for r in holders}, current_heads(view.store, _memory_ids(candidates))
-    return Heads(at_path, of_memory, texts_of([*at_path.values(), *of_memory.values()]))
+    return Heads(at_path, of_memory, sound_texts([*at_path.values(), *of_memory.values()]))
 
 
 @contextmanager
@@ -113,7 +115,10 @@ def holding_heads(
 
 def weigh_all(candidates: Sequence[Candidate], heads: Heads, scope: str) -> list[Weighed]:
     named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
-    return [_weigh(candidate, heads, scope, named) for candidate in candidates]
+    weighed = [_weigh(candidate, heads, scope, named) for candidate in candidates]
+    return [
+        w if w.candidate.memory_id in heads.of_memory else replace(w, newcomer=w.candidate.memory_id) for w in weighed
+    ]
 
 
 def _find_head(candidate: Candidate, heads: Heads, scope: str, named: set[str]) -> tuple[Revision | None, bool]:

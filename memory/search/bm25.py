@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memory import sql
 from memory.ledger.views import View
-from memory.search.postings import Events, events_until, unstored_events
+from memory.search.inheriting import index_rows, spans_of, totals_at
+from memory.search.postings import Events, events_in, unstored_events
 
 Numbers = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -19,10 +19,6 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 # Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
 _GRAIN = 2.0**-24
 
-_TOTALS = """
-    SELECT passages, terms FROM search_totals WHERE line_id = %s AND data_version <= %s
-    ORDER BY data_version DESC LIMIT 1
-"""
 _LIVE_IN_SCOPE = """
     SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), '{}')
     FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
@@ -44,9 +40,9 @@ class Corpus:
     @classmethod
     def of(cls, view: View) -> "Corpus":
         if not view.scope:
-            return cls(*next(iter(sql.rows(_TOTALS, [view.line_id, view.version])), (0, 0)))
+            return cls(*totals_at(view.store, view.version))
         place = {"line": view.line_id, "scope": view.scope, "version": view.version}
-        [(passages, terms, numbers)] = sql.rows(_LIVE_IN_SCOPE, place, replan=True)
+        [(passages, terms, numbers)] = index_rows(view.store, _LIVE_IN_SCOPE, place)
         return cls(passages, terms, np.array(numbers, np.int64))
 
 
@@ -56,13 +52,23 @@ class WordScores:
     BM25 is multiplied by the root of the share of the terms that a passage has. Alone, it would often put a
     short passage with a few of the words above the one that has them all.
 
-    A task's `own` passages are scored by the view's statistics, and have negative numbers.
+    A task's `own` passages are scored by the view's statistics, and have negative numbers. With `ever`,
+    passages that were lost again count too.
     """
 
     def __init__(
-        self, view: View, corpus: Corpus, terms: list[str], *, with_deleted: bool, own: Sequence[str] = ()
+        self,
+        view: View,
+        corpus: Corpus,
+        terms: list[str],
+        *,
+        with_deleted: bool,
+        own: Sequence[str] = (),
+        ever: bool = False,
     ) -> None:
-        logs = {term: log for term, log in events_until(view.line_id, terms, view.version).items() if len(log)}
+        logs = events_in(spans_of(view.store, view.version), terms)
+        if ever:
+            logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
         # One to spare, which all higher numbers read.
         self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
         size, spreads = self._spare + 1 + len(own), {term: _spread(log, corpus) for term, log in logs.items()}

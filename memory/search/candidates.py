@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memory import sql
+from memory.ledger.lines import rows_on
 from memory.ledger.models import OPEN
 from memory.ledger.views import View
 from memory.search.bm25 import Numbers, Scores
 from memory.search.embedder import Model
 from memory.search.encoders import Floats
 from memory.search.field_keys import filter_keys
+from memory.search.inheriting import index_rows
 from memory.text.paths import check_prefix
 
 
@@ -121,12 +122,12 @@ class Selection:
         if not (self.view.scope or filters.prefix or filters.fields or filters.status == Status.DELETED):
             return False
         statement = f"SELECT FROM ledger_revision revision WHERE {self._conditions()} OFFSET {memories:d} LIMIT 1"
-        return not sql.rows(f"SELECT 1 FROM ({statement}) more", self._parameters(), replan=True)
+        return not index_rows(self.view.store, f"SELECT 1 FROM ({statement}) more", self._parameters())
 
     def count_erased(self) -> int:
         """Of the view's memories. Those that the filters leave out count too, since they moved the scores."""
         parameters = self._parameters() | {"deleted": self.filters.status != Status.ACTIVE}
-        return int(sql.value(_COUNT_ERASED, parameters))
+        return int(rows_on(self.view.store, _COUNT_ERASED, parameters)[0][0])
 
     def _conditions(self) -> str:
         conditions = [
@@ -163,7 +164,7 @@ class Selection:
             WHERE {self._conditions()}
               AND valid_from <= {moment} AND occurrence.valid_until > {moment}
         """
-        [(packed,)] = sql.rows(statement, self._parameters() | more, replan=True)
+        [(packed,)] = index_rows(view.store, statement, self._parameters() | more)
         found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
         numbers, revision_ids, passages = (found[column].astype(np.int64) for column in ("f0", "f1", "f2"))
         waiting = np.isinf(found["f3"])

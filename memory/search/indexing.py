@@ -1,19 +1,23 @@
 """Keeping the word index, and the list of passages to embed, up with the ledger."""
 
 import hashlib
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate
 
 from django.db import transaction
+from django.db.models.functions import Coalesce
 
 from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
+from memory.ledger.lines import branches_of
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.texts import sound_texts
 from memory.limits import MIB
 from memory.search.field_keys import keys_of
+from memory.search.inheriting import held_at_fork, totals_at
 from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
 from memory.search.postings import Change, Log
 from memory.search.vector_rows import follow_passages
@@ -59,11 +63,18 @@ _CLOSE = """
 
 def count_unindexed(store: Store, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
     """Revisions that the word index lacks. Counting stops at `most`."""
-    return int(sql.value(_COUNT, {"line": store.main_line_id, "until": until, "scope": scope, "most": most}))
+    return int(sql.value(_COUNT, {"line": store.line_id, "until": until, "scope": scope, "most": most}))
+
+
+def branches_behind(store: Store) -> list[Store]:
+    ahead = branches_of(store).filter(head__gt=Coalesce("indexcursor__data_version", "fork_version"))
+    return [store.on(branch) for branch in ahead]
 
 
 def catch_up(store: Store, version: int, progress: Progress = no_progress) -> None:
     """Return when all revisions up to `version` are in the word index."""
+    if store.branch:
+        catch_up(store.on(None), store.branch.fork, progress)
     left = total = count_unindexed(store, until=version)
     while left:
         index_some(store)
@@ -75,9 +86,10 @@ def catch_up(store: Store, version: int, progress: Progress = no_progress) -> No
 
 @transaction.atomic(durable=True)
 def index_some(store: Store) -> None:
+    """On a branch, the main line must be indexed up to the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     sql.rows(f"SELECT {sql.MAY_BE_LOST}")
-    waiting = sql.objects(Revision, _NEXT, {"line": store.main_line_id})
+    waiting = sql.objects(Revision, _NEXT, {"line": store.line_id})
     earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
     if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
         _Step(store, revisions).run()
@@ -93,15 +105,19 @@ class _Holding:
     passage_id: int = 0
     valid_until: int = OPEN
 
+    def spans_any(self, ordered_versions: list[int]) -> bool:
+        return bisect_left(ordered_versions, self.valid_from) < bisect_left(ordered_versions, self.valid_until)
+
 
 class _Step:
     """Takes some revisions into the index, in the order of their versions."""
 
     def __init__(self, store: Store, revisions: list[Revision]) -> None:
-        self._store, self._line, self._revisions = store, store.main_line_id, revisions
-        self._cursor = IndexCursor.objects.filter(line_id=self._line).first() or IndexCursor(line_id=self._line)
-        latest = Totals.objects.filter(line_id=self._line).order_by("-data_version").first()
-        self._passages, self._terms = (latest.passages, latest.terms) if latest else (0, 0)
+        self._store, self._line, self._revisions = store, store.line_id, revisions
+        cursors = IndexCursor.objects.in_bulk([self._line, store.main_line_id])
+        first_number = cursors[store.main_line_id].occurrences if store.main_line_id in cursors else 0
+        self._cursor = cursors.get(self._line) or IndexCursor(line_id=self._line, occurrences=first_number)
+        self._passages, self._terms = totals_at(store, OPEN)
         self._held: dict[int, dict[str, _Holding]] = defaultdict(dict)
         for row in sql.rows(_HELD, [list({revision.memory_id for revision in revisions}), self._line], replan=True):
             holding = _Holding(*row)
@@ -115,7 +131,10 @@ class _Step:
         texts = sound_texts(revisions)
         revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
         totals, fields = {}, []
+        inherited = self._inherited()
         for revision in revisions:
+            for number, text, was_live in inherited.pop(revision.memory_id, []):
+                self._note(Change(revision.data_version, number, text, -1, -was_live))
             document = read_document(texts.get(revision.id, b""))
             self._follow(revision, split_passages(document.body), was_live=revision.id not in revived)
             totals[revision.data_version] = (self._passages, self._terms)
@@ -132,6 +151,17 @@ class _Step:
         )
         self._cursor.data_version, self._cursor.revision_id = revisions[-1].data_version, revisions[-1].id
         self._cursor.save()
+
+    def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
+        """The occurrences of the memories that a branch is writing for the first time."""
+        found = defaultdict(list)
+        if branch := self._store.branch:
+            memories = {revision.memory_id for revision in self._revisions}
+            earlier = Revision.objects.filter(line=branch, memory__in=memories, id__lt=self._revisions[0].id)
+            first_written = memories - set(earlier.values_list("memory_id", flat=True))
+            for memory_id, number, text, was_live in held_at_fork(branch, list(first_written)):
+                found[memory_id].append((number, text, was_live))
+        return found
 
     def _follow(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
         held, version, is_live = self._held[revision.memory_id], revision.data_version, not revision.deleted
@@ -169,12 +199,19 @@ class _Step:
                 for h in self._opened
             ),
         )
+        forks = self._forks_among([holding for holding in self._opened if holding.valid_until < OPEN])
         follow_passages(
             self._store,
             seen=set(ids.values()),
-            at_head={ids[holding.text] for holding in self._opened if holding.valid_until == OPEN},
+            at_head={ids[h.text] for h in self._opened if h.valid_until == OPEN or h.spans_any(forks)},
             replaced={holding.passage_id for holding in stored},
         )
+
+    def _forks_among(self, holdings: list[_Holding]) -> list[int]:
+        if self._store.branch or not holdings:
+            return []
+        forks = branches_of(self._store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
+        return sorted(set(forks.values_list("fork_version", flat=True)))
 
 
 def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:

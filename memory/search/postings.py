@@ -85,8 +85,17 @@ class Log:
         sql.rows(_APPEND, {"line": line_id, "seal": seal, "since": since, "terms": names, "events": logs}, replan=True)
 
 
-def events_until(line_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
-    """For each of the terms that has any."""
+def events_in(spans: Sequence[tuple[int, int]], terms: Sequence[str]) -> dict[str, Events]:
+    """For each of the terms that has any. A span is a line, and the version up to which it counts."""
+    parts = defaultdict(list)
+    for line_id, version in spans:
+        for term, log in _events_until(line_id, terms, version).items():
+            parts[term].append(log)
+    joined = {term: logs[0] if len(logs) == 1 else np.concatenate(logs) for term, logs in parts.items()}
+    return {term: log for term, log in joined.items() if len(log)}
+
+
+def _events_until(line_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
     found = sql.rows(
         "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s",
         [line_id, list(terms), version],

@@ -137,7 +137,7 @@ class _Search:
         self.caveats: list[str] = []
         self.behind, self._own = False, own
         self._selection, self._corpus = Selection(view, filters, view.version, own.hidden), Corpus.of(view)
-        if view.version < view.head and (erased := self._selection.count_erased()):
+        if (view.version < view.head or view.store.branch) and (erased := self._selection.count_erased()):
             loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
                 raise Pruned("{loss}, so no search of it is exact.", loss=loss)
@@ -169,7 +169,7 @@ class _Search:
             found = selection.everything(meaning)
             self._explain_gaps(found)
         if not self._own.all_embedded:
-            self.caveats.append(Sentence("The task has written much, and its older texts count by words alone."))
+            self.caveats.append(Sentence("Many texts are not in the index, and some of those count by words alone."))
         found = self._own.joined(found, meaning)
         scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
         return best_memories(found, scores, self._wanted)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from memory.access.advisory import LockSpace, try_to_lead
 from memory.errors import Unavailable
 from memory.ledger.background import Worker
-from memory.ledger.models import Store
+from memory.ledger.models import OPEN, Store
 from memory.ledger.stores import all_stores
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.erasing import follow_pruning
-from memory.search.indexing import MANY_REVISIONS, count_unindexed, index_some
+from memory.search.indexing import MANY_REVISIONS, branches_behind, catch_up, count_unindexed, index_some
 from memory.search.nearest import keep_indexes
 from memory.search.vectors import embed_some
 
@@ -50,6 +50,9 @@ class IndexerService:
 
     def _index(self, store: Store) -> bool:
         backlog = count_unindexed(store, most=MANY_REVISIONS)
+        if not backlog:
+            for branch in branches_behind(store):
+                catch_up(branch, OPEN)
         if not backlog or (backlog == MANY_REVISIONS and self._index_elsewhere(store)):
             return False
         index_some(store)

@@ -1,23 +1,39 @@
-"""Which passages have a vector: those of the head, or all of history if the store is set to keep them."""
+"""Which passages have a vector: those of each head and each fork, or all of history if the store says so."""
 
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memory import sql
 from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
+from memory.ledger.lines import branches_of
 from memory.ledger.models import OPEN, Store
 from memory.search.models import Embedding, Occurrence, Passage
 
 _ADD = "INSERT INTO search_embedding (passage_id, store_id) SELECT id, %(store)s FROM {} ON CONFLICT DO NOTHING"
 _DROP_REPLACED = f"""
     DELETE FROM search_embedding embedding WHERE passage_id = ANY(%s::bigint[]) AND NOT EXISTS (
-        SELECT FROM search_occurrence WHERE passage_id = embedding.passage_id AND valid_until = {OPEN} OFFSET 0
+        SELECT FROM search_occurrence WHERE passage_id = embedding.passage_id AND (valid_until = {OPEN} OR EXISTS (
+            SELECT FROM ledger_line WHERE parent_id = line_id AND deleted_at IS NULL
+            AND fork_version >= valid_from AND fork_version < valid_until
+        )) OFFSET 0
     )
 """
+_AT_FORK = f"""(
+    SELECT DISTINCT passage_id id FROM search_occurrence
+    WHERE line_id = %(main)s AND valid_from <= %(fork)s AND valid_until > %(fork)s AND valid_until < {OPEN}
+    AND memory_id IN (SELECT memory_id FROM ledger_revision WHERE line_id = %(main)s AND data_version > %(fork)s)
+) replaced"""
+
+
+@transaction.atomic
+def follow_fork(store: Store, fork: int) -> None:
+    """For a new branch: what the main line has replaced since needs its vectors again."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    sql.rows(_ADD.format(_AT_FORK), {"store": store.id, "main": store.main_line_id, "fork": fork}, replan=True)
 
 
 def follow_passages(
@@ -33,7 +49,10 @@ def follow_passages(
 
 def replaced_passages(store: Store) -> QuerySet[Passage]:
     """Those that the setting is about."""
-    held = Occurrence.objects.filter(passage=OuterRef("id"), valid_until=OPEN)
+    forks = branches_of(store).filter(
+        fork_version__gte=OuterRef("valid_from"), fork_version__lt=OuterRef("valid_until")
+    )
+    held = Occurrence.objects.filter(Q(valid_until=OPEN) | Exists(forks), passage=OuterRef("id"))
     return Passage.objects.filter(~Exists(held), store=store)
 
 

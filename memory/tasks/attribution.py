@@ -1,11 +1,9 @@
 """How tasks fared, by what they could know of a memory, of one text of it, or of one line."""
 
-import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
 
-from django.db.models import Avg, BooleanField, Case, Count, Exists, OuterRef, Q, QuerySet, Value, When
+from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.db.models.expressions import RawSQL
 
 from memory.access.roles import Caller
@@ -16,7 +14,8 @@ from memory.ledger.texts import text_of
 from memory.ledger.views import View
 from memory.sentences import Sentence
 from memory.tasks.lifecycle import ALL_TASKS, TaskFilter, visible_tasks
-from memory.tasks.models import Consumption, Task, TaskOutcome
+from memory.tasks.models import Consumption, Task
+from memory.tasks.rates import Rate, rates_by
 from memory.text.edits import split_lines
 from memory.text.encoding import decode
 
@@ -24,7 +23,6 @@ CAVEAT = Sentence(
     "This is correlation, not cause. The groups ran at different times and on different work, "
     "and much else in the memory changed between them."
 )
-_Z = 1.96
 _UNKNOWN = "unknown"
 
 
@@ -34,32 +32,6 @@ class Standing(StrEnum):
     NOT_RETRIEVED = "not_retrieved"
     CONSUMED = "consumed"
     READS_NOT_RECORDED = "reads_not_recorded"
-
-
-class Group(NamedTuple):
-    standing: Standing
-    tasks: int
-    successes: int
-    failures: int
-    mean_score: float | None
-
-    @property
-    def finished(self) -> int:
-        return self.successes + self.failures
-
-    @property
-    def success_rate(self) -> float | None:
-        return self.successes / self.finished if self.finished else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        """Wilson's, at 95%. Unlike the usual one, it holds for few tasks, and for rates of 0 and 1."""
-        if not self.finished:
-            return None
-        middle = self.successes + _Z**2 / 2
-        reach = _Z * math.sqrt(self.successes * self.failures / self.finished + _Z**2 / 4)
-        low, high = ((middle + sign * reach) / (self.finished + _Z**2) for sign in (-1, 1))
-        return low if self.successes else 0.0, high if self.failures else 1.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +55,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Attribution:
-    groups: list[Group]
+    groups: dict[Standing, Rate]
     left_out: int
     """Tasks that could not reach the memory, or for whose version it is not known what the memory held."""
     _tasks: QuerySet[Task]
@@ -93,21 +65,15 @@ class Attribution:
 
 
 def attribute(view: View, subject: Subject, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Attribution:
-    """The view only names the subject. All tasks count, later ones too."""
-    tasks = visible_tasks(view.store, wanted, by=by).annotate(standing=_standing(view, subject))
-    counts = (
-        tasks.order_by()
-        .values_list("standing")
-        .annotate(
-            Count("id"),
-            successes=Count("id", filter=Q(outcome=TaskOutcome.SUCCESS)),
-            failures=Count("id", filter=Q(outcome=TaskOutcome.FAILURE)),
-            mean=Avg("score"),
-        )
+    """The view only names the subject. All tasks of its line count, later ones too."""
+    tasks = (
+        visible_tasks(view.store, wanted, by=by)
+        .filter(line_id=view.line_id)
+        .annotate(standing=_standing(view, subject))
     )
-    rows = {standing: numbers for standing, *numbers in counts}
-    groups = [Group(standing, *rows.get(standing, (0, 0, 0, None))) for standing in Standing]
-    return Attribution(groups, rows.get(_UNKNOWN, [0])[0], tasks)
+    rates = rates_by(tasks, "standing")
+    groups = {standing: rates.get(standing, Rate()) for standing in Standing}
+    return Attribution(groups, rates.get(_UNKNOWN, Rate()).tasks, tasks)
 
 
 def _holding(view: View, subject: Subject) -> list[tuple[Revision, bool | None]]:
@@ -128,6 +94,16 @@ def _during(revisions: list[Revision]) -> Q:
     return Q(RawSQL("width_bucket(tasks_task.data_version, %s::bigint[]) %% 2 = 1", [edges], BooleanField()))
 
 
+def _reaches(chain: list[Revision]) -> Q:
+    """The task's prefix covers where the memory lay at its version, or first came to lie."""
+    found = Q()
+    for path in {revision.path for revision in chain}:
+        there = _during([revision for revision in chain if revision.path == path])
+        there |= Q(data_version__lt=chain[0].data_version) if path == chain[0].path else Q()
+        found |= there & Q(RawSQL("starts_with(%s, tasks_task.scope)", [path], BooleanField()))
+    return found
+
+
 def _standing(view: View, subject: Subject) -> Case:
     chain = _holding(view, subject)
     holding = [revision for revision, holds in chain if holds]
@@ -137,15 +113,13 @@ def _standing(view: View, subject: Subject) -> Case:
     # Outside the known ranges the memory lay beyond the caller's prefix, or Pastview had not looked yet.
     known = _during([revision for revision, holds in chain if holds is not None])
     known |= Q(data_version__lt=first.data_version) if first.op == "create" and not first.before else Q()
-    reachable = RawSQL(
-        "EXISTS (SELECT FROM unnest(%s::text[]) p WHERE starts_with(p, tasks_task.scope))",
-        [list({r.path for r, _ in chain})],
-        BooleanField(),
-    )
+    reachable = _reaches([revision for revision, _ in chain])
     hidden = Q(include_legacy=False) & _during([revision for revision in holding if revision.legacy])
     return Case(
-        When(Exists(exactly), then=Value(Standing.CONSUMED)),
-        When(~known | ~Q(reachable) | hidden, then=Value(_UNKNOWN)),
+        When(
+            Q(Exists(exactly)) | (Q(Exists(read.exclude(own=None))) & _during(holding)), then=Value(Standing.CONSUMED)
+        ),
+        When(~known | ~reachable | hidden, then=Value(_UNKNOWN)),
         When(data_version__lt=first_held, then=Value(Standing.DID_NOT_EXIST_YET)),
         When(~_during(holding), then=Value(Standing.ALREADY_REMOVED)),
         When(Q(reads_recorded=False) | Q(Exists(read.filter(revision=None))), then=Value(Standing.READS_NOT_RECORDED)),

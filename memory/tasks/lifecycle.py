@@ -12,11 +12,13 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from memory.ledger.models import MAIN_LINE, Store
+from memory.ledger.lines import find_line
+from memory.ledger.models import Store
 from memory.ledger.receipts import Receipt
 from memory.ledger.views import PRESENT, ViewRequest, open_view
 from memory.sentences import Sentence
 from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
+from memory.tasks.rollout import route
 from memory.text import versions
 from memory.text.encoding import check_label, printable
 
@@ -29,7 +31,9 @@ _ABANDONED_AFTER = timedelta(days=7)
 class NewTask:
     name: str
     view: ViewRequest = PRESENT
-    branch: str = MAIN_LINE
+    branch: str | None = None
+    sticky_key: str = ""
+    """Tasks with one key take the same side of a rollout. By default the group, or else the external id."""
     group: str = ""
     external_id: str = ""
     writes: Writes = Writes.LIVE
@@ -58,8 +62,9 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
         check_label(name, what=what, limit=_LONGEST_NAME)
     if not new.name.strip():
         raise InvalidInput("A task needs a name.")
-    if new.branch != MAIN_LINE:
-        raise NotFound("There is no branch named {name!r}.", name=new.branch)
+    store, rollout = find_line(store, new.branch, by=by), None
+    if not (store.branch or new.branch) and replace(new.view, include_legacy=None) == PRESENT:
+        store, rollout = route(store, printable(new.sticky_key or new.group or new.external_id))
     if new.view.at and versions.from_time(new.view.at) > versions.now():
         raise InvalidInput("A task can't be registered for a time that is yet to come.")
     # An agent that ran outside Pastview could open legacy files too.
@@ -73,6 +78,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
         task = Task.objects.create(
             store=store,
             line_id=view.line_id,
+            rollout=rollout,
             name=new.name,
             group=new.group,
             external_id=new.external_id,
@@ -98,11 +104,13 @@ def note_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> 
 
 
 def visible_tasks(store: Store, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
-    """Newest first. A confined token sees the tasks that were confined to its folder, or to one inside it."""
+    """Newest first, of the store's branch or else of every line. A confined token sees those within its folder."""
     by.require(Permission.READ)
     name, group, external_id, label, outcome = map(printable, vars(wanted).values())
-    found = Task.objects.filter(store=store).order_by("-id")
+    found = Task.objects.filter(store=store).select_related("line").order_by("-id")
     for given, condition in (
+        (by.line_id, Q(line_id=by.line_id)),
+        (store.branch, Q(line=store.branch)),
         (by.scope, Q(scope__startswith=by.scope)),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
@@ -118,7 +126,7 @@ def find_task(store: Store, task_id: int, *, by: Caller) -> Task:
     task = visible_tasks(store, by=by).filter(id=task_id).first()
     if task is None:
         raise NotFound("There is no task {number}.", number=task_id)
-    task.store = store
+    task.store = store.on(task.line)
     return task
 
 
@@ -138,10 +146,12 @@ def finish_task(
     if len(labels) > _MOST_LABELS:
         raise LimitExceeded("A task can have at most {limit} labels.", limit=_MOST_LABELS)
     labels = [check_label(label, what=Sentence("A label"), limit=_LONGEST_NAME) for label in dict.fromkeys(labels)]
-    task.refresh_from_db(from_queryset=Task.objects.select_for_update())
+    task.refresh_from_db(
+        fields=["outcome", "score", "labels", "finished_at"], from_queryset=Task.objects.select_for_update()
+    )
     if not task.outcome:
         task.outcome, task.score, task.labels, task.finished_at = outcome, score, labels, timezone.now()
-        task.save()
+        task.save(update_fields=["outcome", "score", "labels", "finished_at"])
         note_task(audit.Action.TASK_FINISH, task, by, outcome=outcome)
     elif (task.outcome, task.score, task.labels) != (outcome, score, labels):
         raise Conflict("Task {number} has already ended with another outcome, score or labels.", number=task.id)

@@ -12,7 +12,8 @@ from memory import sql
 from memory.access import audit
 from memory.access.roles import Caller, Permission, require_in_scope
 from memory.errors import InvalidInput, LimitExceeded, NotFound, Pruned
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.lines import revisions_of
+from memory.ledger.models import OPEN, Store
 from memory.ledger.sight import Overlay, OwnText, Seen, Sight
 from memory.ledger.views import ViewRequest, open_view
 from memory.limits import LIMITS
@@ -22,8 +23,11 @@ from memory.text.encoding import printable
 from memory.text.paths import check_path
 
 
-def overlay_of(task: Task, paths: Collection[str] | None = None, *, before_step: int = OPEN) -> Overlay:
+def overlay_of(
+    task: Task, paths: Collection[str] | None = None, *, before_step: int = OPEN, landed: bool = False
+) -> Overlay:
     rows = TaskWrite.objects.filter(task=task, step_id__lt=before_step).order_by("path", "-id").distinct("path")
+    rows = rows.filter(landed=True) if landed else rows
     return {row.path: own_text(row) for row in (rows if paths is None else rows.filter(path__in=map(printable, paths)))}
 
 
@@ -55,10 +59,11 @@ class Look:
     def consume(self, *texts: Seen, rank: int | None = None, score: float | None = None) -> None:
         for seen in texts if self.task else ():
             used = Consumption(rank=rank or len(self.consumed) + 1, score=score, path=seen.path, sha256=seen.sha256)
+            used.memory_id = seen.memory_id
             if isinstance(seen, OwnText):
                 used.own_id = seen.id
             else:
-                used.revision_id, used.memory_id = seen.id, seen.memory_id
+                used.revision_id = seen.id
             self.consumed.append(used)
 
 
@@ -78,7 +83,7 @@ def looking(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
     own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) else [query])
-    look = Look(store, acting_in(task, by), task.view_request, task, own)
+    look = Look(task.store, acting_in(task, by), task.view_request, task, own)
     try:
         yield look
     except (NotFound, Pruned) as absence:
@@ -110,7 +115,7 @@ def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) ->
         require_in_scope(path, task.scope)
         if not re.fullmatch("[0-9a-f]{64}", digest):
             raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
-    at_paths = Revision.objects.filter(line_id=task.line_id, path__in=[path for path, _ in wanted]).exclude(op="delete")
+    at_paths = revisions_of(task.store).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")
     version = task.data_version
     holders = dict(at_paths.filter(data_version__lte=version, path_until__gt=version).values_list("path", "memory_id"))
     found = at_paths.filter(sha256__in=[digest for _, digest in wanted])

@@ -4,6 +4,7 @@ from django.db.models import Q
 
 from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
 from memory.ledger.views import ViewRequest
+from memory.merging.models import Proposal
 
 
 class Writes(models.TextChoices):
@@ -17,9 +18,33 @@ class TaskOutcome(models.TextChoices):
     FAILURE = "failure"
 
 
+class Rollout(models.Model):
+    """A share of new tasks reads a proposal's branch. It runs until it is withdrawn, or the proposal is decided."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="rollouts")
+    share = models.FloatField()
+    actor = models.TextField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+    withdrawn = models.BooleanField(default=False)
+    paused = models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed")
+    checked_heads = models.TextField(default="", help_text="The two lines' heads when that was last worked out")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store"], condition=Q(ended_at=None), name="one_rollout")]
+
+    @property
+    def state(self) -> str:
+        if self.ended_at is None:
+            return "paused" if self.paused else "running"
+        return "withdrawn" if self.withdrawn else "merged"
+
+
 class Task(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True, help_text="That chose its line")
     name = models.TextField()
     group = models.TextField(default="")
     external_id = models.TextField(default="")
@@ -43,6 +68,11 @@ class Task(models.Model):
             models.Index(fields=["store", "external_id"], name="task_by_external_id"),
             models.Index(fields=["line", "data_version"], condition=Q(outcome=""), name="task_running"),
         ]
+
+    @property
+    def target(self) -> Store:
+        """Where it writes. A routed task learns for the main line, which leaves the approved branch as it is."""
+        return self.store.on(None) if self.rollout_id else self.store
 
     @property
     def view_request(self) -> ViewRequest:
@@ -70,7 +100,7 @@ class TaskStep(models.Model):
     options = models.JSONField(default=dict)
     error = models.CharField(max_length=32, default="", help_text="The code, if there was nothing to read")
     data_version = models.BigIntegerField(null=True, help_text="Of the batch that it made")
-    proposal_id = models.BigIntegerField(null=True)
+    proposal_id = models.BigIntegerField(null=True, db_index=True)
 
     class Meta:
         indexes = [models.Index(fields=["data_version"], condition=~Q(data_version=None), name="step_by_version")]
@@ -86,6 +116,10 @@ class TaskWrite(models.Model):
     former_path = models.TextField(default="")
     memory = models.ForeignKey(Memory, models.CASCADE, null=True)
     text = models.BinaryField(null=True, help_text="Null where a rename left the path. A delete keeps the text.")
+    origin = models.JSONField(default=dict)
+    landed = models.BooleanField(
+        default=True, help_text="If it was held or lost to the head, it is no later write's base"
+    )
 
     class Meta:
         indexes = [models.Index(fields=["task", "path", "id"], name="own_text_by_path")]
@@ -100,6 +134,6 @@ class Consumption(models.Model):
     score = models.FloatField(null=True)
     path = models.TextField()
     sha256 = models.CharField(max_length=64)
-    memory = models.ForeignKey(Memory, models.CASCADE, null=True, help_text="Null for the task's own text")
+    memory = models.ForeignKey(Memory, models.CASCADE, null=True)
     revision = models.ForeignKey(Revision, models.CASCADE, null=True)
     own = models.ForeignKey(TaskWrite, models.CASCADE, null=True)

@@ -1,25 +1,32 @@
-"""Where a batch goes: straight to the ledger, through a merge, or into its task's private writes."""
+"""A task's writes: to its line through a merge, or kept private until they are merged."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
 
-from memory import sql
 from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, Forbidden, InvalidInput
 from memory.ledger.commit import require_head
 from memory.ledger.models import Store
+from memory.ledger.origins import Origin, combined
 from memory.ledger.receipts import Receipt
 from memory.ledger.sight import Seen, Sight
-from memory.ledger.views import head_of, open_view
-from memory.ledger.writes import check_message, checked_paths, require_expected, write_batch
-from memory.merging.candidates import Candidate, Write, candidates_in, derived_candidates
+from memory.ledger.views import View, head_of, open_view
+from memory.ledger.writes import check_message, checked_paths, require_expected
+from memory.merging.candidates import Candidate, Write, candidates_between, candidates_in, derived_candidates
+from memory.merging.models import Proposal, State
 from memory.merging.submitting import Outcome, Submission
+from memory.merging.writing import submit, with_sources
 from memory.tasks.lifecycle import acting_in, find_task, note_task
 from memory.tasks.looking import overlay_of
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
+from memory.text.document_merge import merge_documents
+from memory.text.encoding import decode
 
 
 def submit_batch(
@@ -32,62 +39,83 @@ def submit_batch(
     expected_head: int | None = None,
     idempotency_key: str | None = None,
 ) -> Outcome:
-    if task_id is None and all(write.src_version is None and write.patch is None for write in writes):
-        version = write_batch(
+    if task_id is None:
+        return submit(
             store, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
         )
-        return Outcome(version)
     by.require(Permission.WRITE)
-    check_message(message)
-    task = None if task_id is None else find_task(store, task_id, by=by)
-    by = acting_in(task, by) if task else by
+    task = find_task(store, task_id, by=by)
+    by = acting_in(task, by)
     paths = checked_paths(writes, by.scope)
     receipt = Receipt(store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
-    # Before the bases are read, since a task's first try has changed them.
+    # Before the bases are read, since the first try has changed them.
     if earlier := receipt.earlier():
         return Outcome.recalled(earlier)
-    if task is None:
-        candidates = derived_candidates(store, writes, by=by)
-        return Submission(store, by, message, receipt, candidates, writes, expected_head).run()
     if task.writes == Writes.NONE:
         raise Forbidden("Task {number} was started with writes=none.", number=task.id)
-    private = task.writes == Writes.PRIVATE
-    if private and any(write.src_version not in (None, task.data_version) for write in writes):
-        raise InvalidInput("A private write has the task's view for its base, so it takes no other src_version.")
-    with open_view(store, by, task.view_request) as view:
-        sight = Sight(view, overlay_of(task, paths))
-        holders = sight.holders(paths)
-        candidates = candidates_in(sight, [write for write in writes if write.src_version in (None, task.data_version)])
-    if private:
-        _check_private(store, writes, holders, expected_head)
+    with open_view(task.store, by, task.view_request) as pinned:
+        view = pinned.lasting()
+    sources = [path for write in writes if write.origin for path in write.origin.derived_from]
+    sight = Sight(view, overlay_of(task, [*paths, *sources]))
+    writes = with_sources(task.store, writes, by=by, task_sight=sight)
+    own = list(candidates_in(sight, [write for write in writes if write.src_version is None]).values())
+    named = list(derived_candidates(task.store, writes, by=by).values())
+    check_message(message)
+    if task.writes == Writes.PRIVATE:
+        require_head(head_of(task.target), expected_head)
         return receipt.once(
-            lambda: _keep_private(task, list(candidates.values()), by, message, receipt), Outcome.recalled
+            lambda: _keep_private(task, view, writes, own + named, by, message, receipt), Outcome.recalled
         )
-    candidates |= derived_candidates(store, [write for write in writes if write.path not in candidates], by=by)
+    landed = Sight(view, overlay_of(task, paths, landed=True)).live_texts(paths)
+    candidates = {candidate.path: candidate for candidate in [*(_on_landed(c, landed) for c in own), *named]}
 
     def remember(outcome: Outcome) -> None:
-        _note_writes(_step(task, StepKind.WRITE, message, outcome), list(candidates.values()))
+        _note_writes(_step(task, StepKind.WRITE, message, outcome), own + named, outcome)
 
-    return Submission(store, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
+    return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
 
 
-def _check_private(store: Store, writes: Sequence[Write], holders: dict[str, Seen], expected_head: int | None) -> None:
-    require_head(head_of(store), expected_head)
-    for write in writes:
-        require_expected(write, holders.get(write.path))
-        for path in write.paths:
-            if refusal := store.directory.refusal(path):
-                raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=path, refusal=refusal)
+def _on_landed(candidate: Candidate, landed: dict[str, tuple[Seen, bytes]]) -> Candidate:
+    """The task sees what it sent. If that never reached its line, the base is what it had before."""
+    seen, base = landed.get(candidate.path, (None, None))
+    return replace(candidate, base=base, memory_id=seen.memory_id if seen else None)
 
 
 @transaction.atomic
-def _keep_private(task: Task, candidates: list[Candidate], by: Caller, message: str, receipt: Receipt) -> Outcome:
-    outcome = Outcome(head_of(task.store))
-    # The log's lock holds to the commit. So steps commit in the order of their ids, and a merge misses none.
+def _keep_private(
+    task: Task,
+    view: View,
+    writes: Sequence[Write],
+    candidates: list[Candidate],
+    by: Caller,
+    message: str,
+    receipt: Receipt,
+) -> Outcome:
+    outcome, paths = Outcome(head_of(task.target)), [path for write in writes for path in write.paths]
+    # The log's lock holds to the commit. So steps commit in the order of their ids, and none overwrites another unseen.
     note_task(audit.Action.TASK_WRITE, task, by, message=message, paths=[candidate.to for candidate in candidates])
     receipt.keep(outcome.data_version)
-    _note_writes(_step(task, StepKind.WRITE, message, outcome), candidates)
+    sight = Sight(view, overlay_of(task, paths))
+    holders, texts = sight.holders(paths), {path: text for path, (_, text) in sight.live_texts(paths).items()}
+    for write in writes:
+        require_expected(write, holders.get(write.path))
+    for path in paths:
+        if refusal := task.store.directory.refusal(path):
+            raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=path, refusal=refusal)
+    _note_writes(_step(task, StepKind.WRITE, message, outcome), [_on_own(c, texts) for c in candidates], outcome)
     return outcome
+
+
+def _on_own(candidate: Candidate, texts: dict[str, bytes]) -> Candidate:
+    """For a private write whose base the task itself has replaced meanwhile."""
+    base, now, text = candidate.base, texts.get(candidate.path), candidate.text
+    if now in (base, text) and not (candidate.renames and candidate.to in texts):
+        return candidate
+    if base is not None and now is not None and text is not None and not candidate.renames:
+        merge = merge_documents(*(decode(side).text for side in (base, now, text)))
+        if not merge.overlaps:
+            return replace(candidate, text=merge.text.encode())
+    raise Conflict("This conflicts with the task's own later write to {path}. Read it again.", path=candidate.path)
 
 
 def _step(task: Task, kind: StepKind, message: str, outcome: Outcome, **options: int) -> TaskStep:
@@ -101,23 +129,40 @@ def _step(task: Task, kind: StepKind, message: str, outcome: Outcome, **options:
     )
 
 
-def _note_writes(step: TaskStep, candidates: list[Candidate]) -> None:
+def _note_writes(step: TaskStep, candidates: list[Candidate], outcome: Outcome) -> None:
     """What the task sent, and never a merged text, which holds others' words."""
     rows = []
     for candidate in candidates:
-        row = TaskWrite(task_id=step.task_id, step_id=step.id, path=candidate.to, op=candidate.op)
-        row.memory_id, row.text = candidate.memory_id, candidate.base if candidate.text is None else candidate.text
+        about = {
+            "task_id": step.task_id,
+            "step": step,
+            "op": candidate.op,
+            "landed": candidate.path not in outcome.unwritten,
+        }
+        row = TaskWrite(path=candidate.to, memory_id=candidate.memory_id, **about)
+        row.text = candidate.base if candidate.text is None else candidate.text
+        row.origin = candidate.origin.stored() if candidate.origin else {}
         if candidate.renames:
             row.former_path = candidate.path
-            rows.append(TaskWrite(task_id=step.task_id, step_id=step.id, path=candidate.path, op=candidate.op))
+            rows.append(TaskWrite(path=candidate.path, **about))
         rows.append(row)
-    for start in range(0, len(rows), 100):
-        sql.insert(rows[start : start + 100])
+    TaskWrite.objects.bulk_create(rows, batch_size=100)
+
+
+def follow_proposal(proposal: Proposal, **signal: Any) -> None:
+    steps = TaskStep.objects.filter(proposal_id=proposal.id)
+    if proposal.task_id and proposal.state == State.MERGED:
+        steps.update(data_version=proposal.data_version)
+        taken = proposal.changes.exclude(decision="kept_head")
+        TaskWrite.objects.filter(step__in=steps).filter(
+            Q(path__in=taken.values("path")) | Q(path__in=taken.values("to"))
+        ).update(landed=True)
 
 
 def merged_through(task: Task) -> int:
-    """The last write step that has gone to the main line, or 0."""
-    last = task.steps.filter(kind=StepKind.MERGE).order_by("id").last()
+    """The last write step that has been sent to its line, and was not rejected there; or 0."""
+    rejected = Proposal.objects.filter(store_id=task.store_id, state=State.REJECTED, id=OuterRef("proposal_id"))
+    last = task.steps.filter(~Exists(rejected), kind=StepKind.MERGE).order_by("id").last()
     return int(last.options["through"]) if last else 0
 
 
@@ -127,29 +172,22 @@ def last_write(task: Task) -> int:
 
 def pending_candidates(task: Task, *, by: Caller, through: int) -> list[Candidate]:
     """What a private task's writes since its last merge come to."""
-    since = merged_through(task)
-    written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through)
-    paths = set(written.values_list("path", flat=True))
+    since, origins = merged_through(task), dict[str, list[Origin | None]]()
+    written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
+    for path, former_path, origin in written.values_list("path", "former_path", "origin"):
+        origins[path] = [*origins.get(former_path or path, []), Origin(**origin) if origin else None]
     with open_view(task.store, acting_in(task, by), task.view_request) as view:
         before, after = (
-            Sight(view, overlay_of(task, paths, before_step=step + 1)).live_texts(paths) for step in (since, through)
+            Sight(view, overlay_of(task, origins, before_step=step + 1)).live_texts(origins)
+            for step in (since, through)
         )
-    arrivals = {seen.memory_id: path for path, (seen, _) in after.items() if seen.memory_id and path not in before}
-    candidates = []
-    for path, (seen, base) in before.items():
-        # Only a move between two otherwise idle paths stays a rename, so that each path is named once.
-        to = path if path in after else arrivals.get(seen.memory_id or 0, path)
-        text = after[to][1] if to in after else None
-        candidates.append(Candidate(path, to, seen.memory_id, task.data_version, base, text))
-    created = after.keys() - {candidate.to for candidate in candidates}
-    candidates += [Candidate(path, path, None, task.data_version, None, after[path][1]) for path in created]
-    return sorted((c for c in candidates if c.renames or c.text != c.base), key=lambda candidate: candidate.path)
+    return [replace(c, origin=combined(origins[c.to])) for c in candidates_between(before, after, task.data_version)]
 
 
 def merge_task(
     task: Task, *, by: Caller, message: str = "", through: int | None = None, idempotency_key: str | None = None
 ) -> Outcome:
-    """Send its private writes to the main line, as one stale write. `through` is the last step of a preview."""
+    """Send its private writes to its line, as one stale write. `through` is the last step of a preview."""
     by.require(Permission.WRITE)
     check_message(message)
     if task.writes != Writes.PRIVATE:
@@ -167,4 +205,4 @@ def merge_task(
             _step(task, StepKind.MERGE, message, outcome, through=through or 0)
 
     caller = acting_in(task, by)
-    return Submission(task.store, caller, message, receipt, candidates, task_id=task.id, also=remember).run()
+    return Submission(task.target, caller, message, receipt, candidates, task_id=task.id, also=remember).run()

@@ -11,7 +11,7 @@ import yaml
 from memory.text.comments import FIELDS_OPENER, Fences, past_line_end, read_json_comment
 from memory.text.edits import split_lines
 from memory.text.fields import FRONT_MATTER, load_yaml, read_document
-from memory.text.merge import Merge, Overlap, merge, without_moved
+from memory.text.merge import Merge, Overlap, merge, newline_of, without_moved
 
 Pieces = list[str | Overlap]
 _ABSENT: Any = object()
@@ -29,7 +29,9 @@ class _Parts(NamedTuple):
 
 def merge_documents(base: str, ours: str, theirs: str) -> Merge:
     """Where both added lines at one place, ours come first. MEMORY_FIELDS ends up at the end."""
-    sides = [_parts(text) for text in (base, ours, theirs)]
+    # With a malformed block, the sides would not agree on which lines are fields.
+    malformed = any(map(_problems, (base, ours, theirs)))
+    sides = [_Parts("", text, "", {}) if malformed else _parts(text) for text in (base, ours, theirs)]
     sections = [
         _merge_front_matter(*(side.front_matter for side in sides)),
         _merge_lines(*(side.prose for side in sides)),
@@ -38,7 +40,7 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
     pieces: Pieces = []
     for section in filter(any, sections):
         if pieces and isinstance(last := pieces[-1], str) and not last.endswith(("\n", "\r")):
-            pieces.append(_newline(ours))
+            pieces.append(newline_of(ours, theirs))
         pieces += filter(None, section)
     result = Merge(_numbered(pieces))
     if not result.overlaps and _problems(result.text) > max(_problems(ours), _problems(theirs)):
@@ -48,10 +50,6 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
 
 def _problems(text: str) -> int:
     return len(read_document(text.encode()).problems)
-
-
-def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _parts(text: str) -> _Parts:
@@ -68,7 +66,9 @@ def _parts(text: str) -> _Parts:
 
 
 def _merge_lines(base: str, ours: str, theirs: str) -> Pieces:
-    result = Merge([_both_additions(piece) for piece in merge(base, ours, theirs).pieces])
+    result = Merge(
+        [_both_additions(piece, newline_of(base, ours, theirs)) for piece in merge(base, ours, theirs).pieces]
+    )
     # A line that one side removed would outlive that if the other side moved it.
     if not result.overlaps and any(
         without_moved(one, base, other, result.text) != result.text for one, other in ((ours, theirs), (theirs, ours))
@@ -77,14 +77,14 @@ def _merge_lines(base: str, ours: str, theirs: str) -> Pieces:
     return result.pieces
 
 
-def _both_additions(piece: str | Overlap) -> str | Overlap:
+def _both_additions(piece: str | Overlap, newline: str) -> str | Overlap:
     if isinstance(piece, str) or piece.base:
         return piece
     # Only the end of a text can lack its line end.
     unended = not piece.theirs.endswith("\n")
-    ours, theirs = piece.ours, piece.theirs + _newline(piece.ours) * unended
+    ours, theirs = piece.ours, piece.theirs + newline * unended
     both = ours if f"\n{theirs}" in f"\n{ours}" else theirs if f"\n{ours}" in f"\n{theirs}" else ours + theirs
-    return both.removesuffix(_newline(piece.ours)) if unended else both
+    return both.removesuffix(newline) if unended else both
 
 
 def _as_overlap(*sides: str) -> Pieces:
@@ -153,7 +153,11 @@ def _merge_comments(base: _Parts, ours: _Parts, theirs: _Parts) -> Pieces:
 def _comment(fields: dict[str, Any], *, like: str) -> str:
     indent = 2 if re.search(r"\{[ \t]*[\r\n]", like) else None
     source = json.dumps(fields, indent=indent, ensure_ascii=False).encode(errors="backslashreplace").decode()
-    return like[: like.index("{")] + source.replace("\n", _newline(like)) + like[like.rindex("}") + 1 :]
+    return (
+        like[: like.index("{")]
+        + source.replace("-->", "--\\u003e").replace("\n", newline_of(like))
+        + like[like.rindex("}") + 1 :]
+    )
 
 
 def _front_fields(front_matter: str) -> dict[Any, Any]:
@@ -188,3 +192,12 @@ def _entries(front_matter: str) -> dict[str, str]:
         key = entry.partition(":")[0] if _YAML_ENTRY.match(entry) else ""
         entries[key] = entries.get(key, "") + entry
     return entries
+
+
+def take_back(before: str, after: str, now: str) -> tuple[str, list[Overlap]]:
+    """`now` without the edit that led from `before` to `after`. In an overlap, the earlier lines win."""
+    result = merge_documents(after, now, before)
+    if not result.overlaps:
+        return result.text, []
+    by_line = merge(after, now, before)
+    return without_moved(before, after, now, by_line.text), by_line.overlaps or result.overlaps

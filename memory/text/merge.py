@@ -45,6 +45,11 @@ def _marked(overlap: Overlap) -> str:
     return "".join(f"{marker}\n{side}" for marker, side in zip(MARKERS, [*sides, ""], strict=True))
 
 
+def newline_of(*texts: str) -> str:
+    """Of the first that has any."""
+    return next(("\r\n" if "\r\n" in text else "\n" for text in texts if "\n" in text), "\n")
+
+
 def count_markers(text: str) -> int:
     return sum(line.startswith(("<<<<<<<", "|||||||", ">>>>>>>")) for line in split_lines(text))
 
@@ -52,7 +57,7 @@ def count_markers(text: str) -> int:
 def merge(base: str, ours: str, theirs: str) -> Merge:
     # Adding a line to a text that lacks its last line end must not count as a change to the line before.
     ends = [text.endswith("\n") or not text for text in (base, ours, theirs)]
-    newline = "\r\n" if "\r\n" in base else "\n"
+    newline = newline_of(base, ours, theirs)
     whole = [text if ended else text + newline for text, ended in zip((base, ours, theirs), ends, strict=True)]
     pieces = [piece for piece in _pieces(*map(split_lines, whole)) if piece]
     ended = ends[1] if ends[2] == ends[0] else ends[2]

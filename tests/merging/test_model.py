@@ -85,6 +85,12 @@ def test_doubt_failure_and_nonsense_all_go_to_a_person(bench, base, chat, settin
     assert bench.read("a.md") == HEAD
 
 
+def test_the_model_may_not_drop_what_merges_by_itself(bench, base, chat):
+    chat.reply = lambda question: says(BOTH)
+    [change] = bench.held(put("a.md", MINE + "a new lesson\n"), src_version=base)["changes"]
+    assert "drops a change" in change["reason"]
+
+
 def test_no_lock_is_held_while_it_thinks_and_a_moved_head_is_merged_again(bench, base, chat):
     def write_meanwhile(times):
         def reply(question):

@@ -1,5 +1,6 @@
 """A scanned store in a real directory, reached through the real API without a server process."""
 
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -72,6 +73,13 @@ class Bench(StoreApi):
 
     def as_role(self, role, **confinement):
         return StoreApi(self.http, self.name, create_token(role, role=Role(role), by=OPERATOR, **confinement))
+
+    @cached_property
+    def reviewer(self):
+        return self.as_role("reviewer")
+
+    def resolve(self, proposal, *resolutions):
+        return self.reviewer.resolve(proposal, *resolutions)
 
     def save(self, path, content):
         write_file(self.root, path, content)

@@ -101,6 +101,38 @@ def test_parallel_learners_lose_no_line(client):
     assert sorted(client.read_memory("lessons.md").text.splitlines()[1:]) == sorted(f"- {task.id}" for task in tasks)
 
 
+def test_the_client_on_a_branch_and_with_sources(server, client):
+    api = server.api("notes")
+    client.write_memory("a.md", "a")
+    api.branch("ada")
+    with Client(server.url, token=server.home.token, branch="ada") as own, own.task("sums up") as task:
+        task.batch([Put("b.md", "b", derived_from=["a.md"])])
+        assert own.read_memory("b.md").text == "b"
+    assert api.read("b.md") == "not_found"
+    assert api.on("ada").get("/provenance", path="b.md").json()["edges"][0]["source"]["path"] == "a.md"
+
+
+@pytest.mark.parametrize("writes", ["live", "private"])
+def test_a_models_parallel_calls_lose_nothing_and_a_renamed_path_is_free(client, writes):
+    client.write_memory("a.md", "".join(f"line {n}\n" for n in range(8)))
+    task = client.task("edits", writes=writes)
+    tool = MemoryTool(task)
+
+    def replace(n):
+        tool.call({"command": "str_replace", "path": "/memories/a.md", "old_str": f"line {n}", "new_str": f"done {n}"})
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(replace, range(8)))
+    tool.call({"command": "view", "path": "/memories/a.md"})
+    tool.call({"command": "rename", "old_path": "/memories/a.md", "new_path": "/memories/b.md"})
+    tool.call({"command": "create", "path": "/memories/a.md", "file_text": "new"})
+    assert writes == "live" or not task.merge().held
+    assert [client.read_memory(path).text for path in ("a.md", "b.md")] == [
+        "new",
+        "".join(f"done {n}\n" for n in range(8)),
+    ]
+
+
 def test_those_who_wait_for_changes_or_for_the_model_starve_nobody(server, client):
     base = client.batch([Put(f"{n}.md", "base") for n in range(15)]).data_version
     head = client.batch([Put(f"{n}.md", "head") for n in range(15)]).data_version

@@ -33,3 +33,20 @@ def test_log_show_diff_search_and_restore(home, tmp_path):
     assert "put    d/a.md" in run("restore", "d/", "--at", "good", "--reason", "why", status=1)
     restored = json.loads(run("restore", "--at", first, "--reason", "why", "--yes", "--json"))
     assert (len(restored["changes"]), (tmp_path / "d/a.md").read_text().startswith("zebra")) == (2, True)
+
+
+def test_an_edited_export_becomes_a_proposal(home, tmp_path):
+    (root := tmp_path / "notes").mkdir()
+    api, export = home.serve(root).api("notes"), tmp_path / "export"
+    api.commit(put("a.md", "1\n2\n3\n"), put("b.md", "b"), put("c.md", "c"))
+    home.run("export", export)
+    (export / "a.md").write_text("one\n2\n3\n")
+    (export / "b.md").rename(export / "moved.md")
+    (export / "c.md").unlink()
+    api.commit(put("a.md", "1\n2\nthree\n"), put("later.md", "l"))
+    assert "waits under Reviews" in home.run("propose", export, "--branch", "edits").stdout
+    assert home.run("show", "a.md", "--branch", "edits").stdout == "one\n2\n3\n"
+    [proposal] = api.all("/proposals")
+    ok(api.approve(proposal))
+    ok(api.merge(proposal))
+    assert api.texts() == {"a.md": "one\n2\nthree\n", "later.md": "l", "moved.md": "b"}

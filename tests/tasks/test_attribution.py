@@ -1,7 +1,8 @@
 import pytest
 
 from console import sample
-from memory.tasks.attribution import Group, Standing
+from memory.tasks.attribution import Standing
+from memory.tasks.rates import Rate
 from tests.support.api import delete, ok, refusal, rename
 
 
@@ -78,11 +79,11 @@ def test_the_sample_tells_the_story(bench):
         {"did_not_exist_yet": 0, "not_retrieved": 0, "consumed": 1},
         True,
     )
-    assert bench.status()["proposals"] == 1
+    assert bench.status()["proposals"] == 2
 
 
 @pytest.mark.parametrize(
     ("successes", "failures", "expected"), [(8, 2, (0.490, 0.943)), (0, 20, (0, 0.161)), (1, 0, (0.207, 1))]
 )
 def test_intervals_are_wilsons(successes, failures, expected):
-    assert Group(Standing.CONSUMED, 99, successes, failures, None).interval == pytest.approx(expected, abs=0.001)
+    assert Rate(99, successes, failures, None).interval == pytest.approx(expected, abs=0.001)

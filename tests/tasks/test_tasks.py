@@ -181,3 +181,22 @@ def test_pruning_spares_what_tasks_need_until_they_are_deleted(bench):
     assert json.loads(line)["steps"][0]["items"][0]["text"] == "one"
     ok(bench.delete(f"/tasks/{task}"))
     assert pruned() == ["pruned", "pruned"]
+
+
+def test_a_rejected_text_is_not_the_base_of_the_tasks_next_write(bench):
+    bench.put("a.md", "1\n2\n3\n")
+    task = bench.start()
+    bench.put("a.md", "uno\n2\n3\n")
+    rejected = bench.held(put("a.md", "one\n2\n3\n"), task=task)
+    ok(bench.post(f"/proposals/{rejected['id']}/reject", reason="no"))
+    again = bench.held(put("a.md", "one\n2\n3\n"), task=task)
+    assert (again["changes"][0]["base"], bench.read("a.md")) == ("1\n2\n3\n", "uno\n2\n3\n")
+
+
+def test_two_private_writes_from_one_read_are_merged_or_refused(bench):
+    base = bench.put("a.md", "1\n2\n3\n")
+    task = bench.start(writes="private")
+    for text in ("one\n2\n3\n", "1\n2\nthree\n"):
+        bench.commit(put("a.md", text), task=task, src_version=base)
+    assert bench.post("/batches", changes=[put("a.md", "uno\n2\n3\n")], task=task, src_version=base).status_code == 409
+    assert bench.read("a.md", task=task) == "one\n2\nthree\n"

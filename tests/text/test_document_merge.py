@@ -28,6 +28,8 @@ def merged(*sides):
         ("a\n", "a\n## X\ndone\n", "a\n## Y\ndone\n", "a\n## X\ndone\n## Y\ndone\n"),
         ("a\n", "a\nx\nother\n", "a\nx\n", "a\nx\nother\n"),
         ("a\n", "a\nxx\n", "a\nx\n", "a\nxx\nx\n"),
+        ("", "x\r\n", "y", "x\r\ny"),
+        ("---\na: 1\n---\n", "---\na: b: c\n---\n", "---\na: 1\nk: 2\n---\n", "---\na: b: c\nk: 2\n---\n"),
         ("a\nb\n", "A\nb\n", "a\nB\n", "A\nB\n"),
         ("a\nb\n", "A\nb\n", "α\nb\n", None),
         ("a\nb\n", "b\n", "A\nb\n", None),
@@ -44,7 +46,8 @@ def test_fields_are_merged_by_key(indent):
     ours = with_fields("a\nours\n", indent, n=2, gone=1, tags=["t", "u"], deep={"x": 1, "y": "中"}, p="-->")
     theirs = with_fields("a\ntheirs\n", indent, n=1, tags=["t", "v"], deep={"x": True}, q=None)
     fields = {"n": 2, "tags": ["t", "u", "v"], "deep": {"x": True, "y": "中"}, "p": "-->", "q": None}
-    assert merged(base, ours, theirs) == with_fields("a\nours\ntheirs\n", indent, **fields)
+    expected = with_fields("a\nours\ntheirs\n", indent, **fields).replace('"-->"', '"--\\u003e"')
+    assert merged(base, ours, theirs) == expected
 
 
 def test_one_key_with_two_new_values_overlaps_wherever_it_stands():

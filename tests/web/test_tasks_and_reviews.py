@@ -39,8 +39,9 @@ def test_a_stale_resolution_keeps_the_typing_and_the_newer_change(bench, owner):
     address = url(bench, f"reviews/{proposal['id']}")
 
     def send(page, text):
-        number = re.search(r'name="take-(\d+)"', page.text).group(1)
-        form = {f"take-{number}": "text", f"text-{number}": text, f"head-{number}": field_of(page, f"head-{number}")}
+        key = re.search(r'name="take-(\w+)"', page.text).group(1)
+        form = {f"take-{key}": "text", f"text-{key}": text}
+        form |= {name: field_of(page, name) for name in (f"head-{key}", f"digest-{key}")}
         return owner.post(address, form | {"plan": plan_of(page), "reason": "why"}, follow=True)
 
     preview = owner.get(address)

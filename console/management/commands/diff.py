@@ -4,8 +4,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from console.api.changes import DifferenceItem
-from console.management.base import PastviewCommand, command_caller, only_store
-from console.management.reading import add_reading_options, say_json, view_at, write_text
+from console.management.base import PastviewCommand, command_caller
+from console.management.reading import add_reading_options, chosen_line, say_json, view_at, write_text
 from memory.ledger import reads
 from memory.ledger.batches import BatchFilter, list_batches
 from memory.ledger.comparing import Difference, compare_versions
@@ -34,7 +34,7 @@ class Command(PastviewCommand):
         parser.add_argument("--to", metavar="WHEN", help="the new side (default: the present)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, by = only_store(options["store"]), command_caller()
+        store, by = chosen_line(options), command_caller()
         old = None if options["at"] is None else named_version(store, options["at"], by=by)
         with open_view(store, by, view_at(store, options["to"])) as view:
             diffs = (

@@ -4,8 +4,8 @@ from typing import Any
 from console.api.batches import BatchItem, BatchList
 from console.api.memories import History, history_item
 from console.api.schemas import ViewOut, cursor_for
-from console.management.base import PastviewCommand, command_caller, only_store, say, show_table
-from console.management.reading import add_reading_options, harmless, positive, say_json, view_at
+from console.management.base import PastviewCommand, command_caller, say, show_table
+from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
 from memory.ledger import reads
 from memory.ledger.batches import BatchFilter, list_batches
 from memory.ledger.timeline import timeline
@@ -21,7 +21,7 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=20, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, path, limit = only_store(options["store"]), options["path"], options["limit"]
+        store, path, limit = chosen_line(options), options["path"], options["limit"]
         answer: History | BatchList
         with open_view(store, command_caller(), view_at(store, options["at"])) as view:
             if path and not path.endswith("/"):

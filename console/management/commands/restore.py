@@ -8,10 +8,9 @@ from console.management.base import (
     add_confirmation_options,
     command_caller,
     confirmed,
-    only_store,
     say,
 )
-from console.management.reading import add_reading_options, harmless, say_json
+from console.management.reading import add_reading_options, chosen_line, harmless, say_json
 from memory.errors import InvalidInput
 from memory.ledger.restore import apply_restore
 from memory.ledger.restore_plan import Target, plan_restore
@@ -31,7 +30,7 @@ class Command(PastviewCommand):
         add_confirmation_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, by, paths = only_store(options["store"]), command_caller(), options["paths"]
+        store, by, paths = chosen_line(options), command_caller(), options["paths"]
         if not options["dry_run"]:
             check_reason(options["reason"])
         folders = [path for path in paths if path.endswith("/")]

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from console.api.search import SearchOut
-from console.management.base import PastviewCommand, command_caller, only_store, progress_lines, say
-from console.management.reading import add_reading_options, harmless, positive, say_json, view_at
+from console.management.base import PastviewCommand, command_caller, progress_lines, say
+from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
 from memory.ledger.views import head_of
 from memory.search import local_model
 from memory.search.candidates import Filters
@@ -27,7 +27,7 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=10, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, mode = only_store(options["store"]), SearchMode(options["mode"])
+        store, mode = chosen_line(options), SearchMode(options["mode"])
         catch_up(store, head_of(store), progress_lines("Indexing"))
         # Downloading the model is left to the server. The result says why it used words only.
         if mode != SearchMode.WORDS and embedder.enabled and (not embedder.is_local or local_model.cached_folder()):

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from console.api.memories import MemoryOut
-from console.management.base import PastviewCommand, command_caller, only_store
-from console.management.reading import add_reading_options, say_json, view_at, write_text
+from console.management.base import PastviewCommand, command_caller
+from console.management.reading import add_reading_options, chosen_line, say_json, view_at, write_text
 from memory.ledger import reads
 from memory.ledger.texts import text_of
 from memory.ledger.views import open_view
@@ -17,7 +17,7 @@ class Command(PastviewCommand):
         add_reading_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store = only_store(options["store"])
+        store = chosen_line(options)
         with open_view(store, command_caller(), view_at(store, options["at"])) as view:
             revision = reads.find_memory(view, options["path"])
             if options["json"]:

@@ -47,6 +47,8 @@ class Command(PastviewCommand):
         change.add_argument(
             "--source-fields", nargs="*", metavar="FIELD", help="where an outside edit names its source"
         )
+        change.add_argument("--protected-paths", nargs="*", metavar="PATTERN", help="writes there become proposals")
+        change.add_argument("--protected-types", nargs="*", metavar="TYPE", help="the same, by memory_type")
         change.add_argument("--root", type=Path, metavar="DIR", help="where the directory has moved to")
         change.add_argument("--lock-folder", type=Path, metavar="DIR", help="stop all servers before changing this")
         mode = actions.add_parser("mode", help="switch a store's mode, after a preview")
@@ -75,7 +77,7 @@ class Command(PastviewCommand):
 
     def set(self, options: dict[str, Any]) -> None:
         keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
-        chosen = {key: options[key] for key in keys}
+        chosen = {key: options[key] for key in (*keys, "protected_paths", "protected_types")}
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
         if options["history_vectors"] is not None:
             set_history_vectors(store, options["history_vectors"], by=command_caller())

@@ -4,6 +4,7 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
+from memory.ledger.lines import branch_names, line_for_token
 from memory.ledger.stores import all_stores, get_store
 
 
@@ -17,6 +18,7 @@ class Command(PastviewCommand):
         create.add_argument("--role", required=True, choices=[role.value for role in Role], help="what it may do")
         create.add_argument("--store", metavar="NAME", help="confine it to this store (default: all)")
         create.add_argument("--prefix", default="", metavar="FOLDER", help="confine it to this folder")
+        create.add_argument("--branch", metavar="NAME", help="confine it to this branch of the store")
         create.add_argument("--days", type=int, metavar="N", help="let it expire after N days (default: never)")
         actions.add_parser("list", help="list the tokens that are not revoked")
         revoke = actions.add_parser("revoke", help="make a token stop working")
@@ -26,11 +28,13 @@ class Command(PastviewCommand):
         getattr(self, options["action"])(options)
 
     def create(self, options: dict[str, Any]) -> None:
+        store_id = None if options["store"] is None else get_store(options["store"]).id
         secret = create_token(
             options["name"],
             role=Role(options["role"]),
             by=command_caller(),
-            store_id=None if options["store"] is None else get_store(options["store"]).id,
+            store_id=store_id,
+            line_id=line_for_token(store_id, options["branch"]),
             prefix=options["prefix"],
             expires_at=expiry_after(options["days"]),
         )
@@ -38,12 +42,21 @@ class Command(PastviewCommand):
 
     def list(self, options: dict[str, Any]) -> None:
         names = {None: "(all)"} | {store.id: store.name for store in all_stores()}
+        tokens = list(list_tokens(by=command_caller()))
+        branches = branch_names(tokens)
         rows = [
-            [token.id, token.name, token.role, names.get(token.store_id, "(removed)"), token.prefix]
+            [
+                token.id,
+                token.name,
+                token.role,
+                names.get(token.store_id, "(removed)"),
+                branches.get(token.line_id, ""),
+                token.prefix,
+            ]
             + [f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at)]
-            for token in list_tokens(by=command_caller())
+            for token in tokens
         ]
-        show_table(["Id", "Name", "Role", "Store", "Prefix", "Expires", "Last used"], rows)
+        show_table(["Id", "Name", "Role", "Store", "Branch", "Prefix", "Expires", "Last used"], rows)
 
     def revoke(self, options: dict[str, Any]) -> None:
         revoke_token(options["id"], by=command_caller())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from memory.access.advisory import LockSpace, locked
 from memory.access.roles import Source
 from memory.disk.locks import lock_paths
 from memory.errors import Conflict, PastviewError
@@ -12,7 +13,7 @@ from memory.ledger.mirror.moves import find_origins, possible_destinations
 from memory.ledger.mirror.root import reload_location, require_root
 from memory.ledger.mirror.slots import Slot, current_heads, load_slots, reload_ledger
 from memory.ledger.mirror.writeback import write_pending
-from memory.ledger.models import Store
+from memory.ledger.models import Line, Store
 from memory.ledger.stores import require_scanned
 
 Unsettled = Callable[[Slot], bool]
@@ -34,6 +35,10 @@ def holding(
     """
     require_scanned(store)
     wanted = set(paths)
+    if store.branch:
+        with holding_branch(store.branch):
+            yield load_slots(store, wanted)
+        return
     while True:
         with lock_paths(Path(store.lock_folder), wanted):
             reload_location(store)
@@ -50,6 +55,16 @@ def holding(
                 raise
             write_pending(store, slots.values())
             return
+
+
+@contextmanager
+def holding_branch(branch: Line) -> Iterator[None]:
+    """A branch has no files, so one lock covers it. Take it before any path's. It can be taken again inside."""
+    with locked(LockSpace.BRANCH, branch.id):
+        branch.refresh_from_db()
+        if branch.deleted_at:
+            raise Conflict("The branch {name} was deleted.", name=branch.name)
+        yield
 
 
 def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:

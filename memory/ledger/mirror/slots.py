@@ -7,6 +7,7 @@ from functools import cached_property
 from memory import sql
 from memory.disk.directory import FileContent, oversized
 from memory.errors import Conflict, InvalidInput, PastviewError
+from memory.ledger.lines import rows_on
 from memory.ledger.models import OPEN, Revision, Store, TrackedFile
 from memory.ledger.rows import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.texts import sound_texts
@@ -94,7 +95,8 @@ def blank_slot(store: Store, path: str) -> Slot:
 def reload_ledger(store: Store, slots: dict[str, Slot]) -> None:
     """Read the ledger's side again after a commit. The files are not read again."""
     heads = {head.path: head for head in _heads(_HOLDERS, store, slots.keys())}
-    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, slots.keys(), store.id))
+    on_disk = () if store.branch else slots.keys()
+    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, store.id))
     tracked = {row.path: row for row in rows}
     for path, slot in slots.items():
         slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=store, path=path)
@@ -105,7 +107,7 @@ def look(store: Store, slot: Slot) -> Slot:
         if refusal := store.directory.refusal(slot.path):
             slot.quiet = True
             raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=slot.path, refusal=refusal)
-        slot.file = store.directory.read(slot.path)
+        slot.file = None if store.branch else store.directory.read(slot.path)
         if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
             raise oversized(slot.path)
     except NewerFormat as error:
@@ -120,7 +122,11 @@ def current_heads(store: Store, memory_ids: Iterable[int]) -> dict[int, Revision
 
 
 def _heads(statement: str, store: Store, keys: Collection[int] | Collection[str]) -> list[Revision]:
-    return [take_with_memory(iter(row)) for row in sql.rows_among(statement, keys, store.main_line_id)]
+    if store.branch:
+        found = rows_on(store, statement, [store.line_id, list(keys)]) if keys else []
+    else:
+        found = sql.rows_among(statement, keys, store.line_id)
+    return [take_with_memory(iter(row)) for row in found]
 
 
 def save_tracked(rows: Iterable[TrackedFile]) -> None:
@@ -137,5 +143,5 @@ def save_tracked(rows: Iterable[TrackedFile]) -> None:
 
 
 def mark_pending(store: Store, paths: Iterable[str]) -> None:
-    rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths)]
+    rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths) if not store.branch]
     sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")

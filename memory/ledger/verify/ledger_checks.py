@@ -1,7 +1,7 @@
 """Checks of the ledger against itself and against the audit log. Call them inside one snapshot."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 from typing import cast
 
 from django.db import connection
@@ -30,7 +30,10 @@ _STRUCTURE = {
         SELECT path, data_version FROM (
             SELECT DISTINCT ON (memory_id) * FROM ledger_revision WHERE line_id = %(line)s
             ORDER BY memory_id, data_version
-        ) first WHERE op = 'update' AND before = ''
+        ) first WHERE op = 'update' AND before = '' AND NOT EXISTS (
+            SELECT FROM ledger_revision
+            WHERE line_id = %(parent)s AND memory_id = first.memory_id AND data_version <= %(fork)s
+        )
     """,
     "At version {}, two memories hold this path.": """
         SELECT path, data_version FROM (
@@ -42,7 +45,7 @@ _STRUCTURE = {
         SELECT path, data_version FROM ledger_revision revision
         WHERE line_id = %(line)s AND path_until < valid_until AND (op <> 'delete' OR NOT EXISTS (
             SELECT FROM ledger_revision other
-            WHERE other.line_id = revision.line_id AND other.path = revision.path
+            WHERE other.line_id IN (revision.line_id, %(parent)s) AND other.path = revision.path
               AND other.memory_id <> revision.memory_id AND other.data_version <= revision.path_until
         ))
     """,
@@ -62,14 +65,15 @@ _STRUCTURE = {
     """,
     "The batch {} does not follow its parent: a batch is missing or was altered.": """
         SELECT '', data_version FROM (
-            SELECT *, lag(data_version) OVER (ORDER BY data_version) AS previous
+            SELECT *, lag(data_version, 1, %(fork)s::bigint) OVER (ORDER BY data_version) AS previous
             FROM ledger_batch WHERE line_id = %(line)s
         ) batches WHERE parent_version IS DISTINCT FROM previous
     """,
     "The head {} is not the newest batch, or is ahead of the store's clock.": """
         SELECT '', head FROM ledger_line line JOIN ledger_store store ON store.id = store_id
         WHERE line.id = %(line)s AND (
-            head > clock OR head IS DISTINCT FROM (SELECT max(data_version) FROM ledger_batch WHERE line_id = line.id)
+            head > clock OR head IS DISTINCT FROM
+                coalesce((SELECT max(data_version) FROM ledger_batch WHERE line_id = line.id), fork_version)
         )
     """,
 }
@@ -77,8 +81,9 @@ _STRUCTURE = {
 
 def check_structure(store: Store) -> Iterator[Finding]:
     with connection.cursor() as cursor:
-        for sentence, query in _STRUCTURE.items():
-            cursor.execute(query, {"line": store.main_line_id, "store": store.id})
+        for line, (sentence, query) in product(store.lines.order_by("id"), _STRUCTURE.items()):
+            known = {"line": line.id, "parent": line.parent_id, "fork": line.fork_version, "store": store.id}
+            cursor.execute(query, known)
             yield from [Finding("chain", path, sentence.format(version)) for path, version in cursor]
 
 
@@ -96,14 +101,14 @@ def check_audit(store: Store, *, deep: bool) -> Iterator[Finding]:
         for version, changes in entries.values_list("data_version", "detail__facts__changes").iterator(200):
             if version is not None and changes is not None:
                 logged = {(change["path"], change["op"], change["sha256"]) for change in changes}
-                kept = Revision.objects.filter(line_id=store.main_line_id, data_version=version)
+                kept = Revision.objects.filter(batch__in=batches.filter(data_version=version))
                 for path in sorted({path for path, *_ in logged ^ set(kept.values_list("path", "op", "sha256"))}):
                     yield Finding("chain", path, f"Version {version} is not what the audit log recorded.")
 
 
 def check_texts(store: Store, *, deep: bool, progress: Progress) -> Iterator[Finding]:
     """Rebuild every head; if deep, every text and every diff."""
-    kept = Revision.objects.filter(line_id=store.main_line_id, erasure=Erasure.KEPT).order_by("memory", "data_version")
+    kept = Revision.objects.filter(line__store=store, erasure=Erasure.KEPT).order_by("memory", "data_version")
     for revision in kept.filter(payload=None):
         yield Finding("text", revision.path, f"Version {revision.data_version} has lost its payload.", revision)
     revisions = kept if deep else kept.filter(valid_until=OPEN)

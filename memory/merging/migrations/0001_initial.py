@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("ledger", "0004_merge_policy"),
+        ("ledger", "0005_branches_and_provenance"),
     ]
 
     operations = [
@@ -14,6 +14,18 @@ class Migration(migrations.Migration):
             name="Proposal",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "cause",
+                    models.CharField(
+                        choices=[
+                            ("stale", "A write whose base was no longer the head"),
+                            ("protected", "A write to a protected memory"),
+                            ("branch", "A branch that is offered for merging"),
+                            ("sync", "The main line's changes, which conflict with a branch's"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
                 (
                     "state",
                     models.CharField(
@@ -33,6 +45,29 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField(default="")),
                 ("data_version", models.BigIntegerField(help_text="Of the batch that came of it", null=True)),
                 (
+                    "merged_result",
+                    models.CharField(default="", help_text="The hash of what a person merged", max_length=64),
+                ),
+                (
+                    "line",
+                    models.ForeignKey(
+                        help_text="Where it is to be written",
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="ledger.line",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        help_text="If set, its changes are that line's until it is decided",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="ledger.line",
+                    ),
+                ),
+                (
                     "store",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.store"),
                 ),
@@ -47,6 +82,7 @@ class Migration(migrations.Migration):
                 ("src_version", models.BigIntegerField()),
                 ("base", models.BinaryField(help_text="Null if the writer saw no memory there", null=True)),
                 ("text", models.BinaryField(help_text="Null deletes", null=True)),
+                ("origin", models.JSONField(default=dict)),
                 (
                     "erased",
                     models.BooleanField(
@@ -99,6 +135,37 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Remark",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("comment", "Comment"), ("approval", "Approval"), ("viewed", "Viewed")], max_length=16
+                    ),
+                ),
+                ("path", models.TextField(default="")),
+                ("line", models.IntegerField(help_text="In the candidate's text", null=True)),
+                (
+                    "digest",
+                    models.CharField(
+                        help_text="Of the candidate's text; for an approval, of the merged result", max_length=64
+                    ),
+                ),
+                ("text", models.TextField(default="")),
+                ("override", models.BooleanField(default=False, help_text="A sole owner approved their own")),
+                ("author", models.TextField()),
+                ("author_reference", models.CharField(max_length=32)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="remarks", to="merging.proposal"
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(fields=["store", "state", "id"], name="proposal_by_state"),
@@ -106,5 +173,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="proposal",
             index=models.Index(fields=["store", "data_version"], name="proposal_by_version"),
+        ),
+        migrations.AddConstraint(
+            model_name="proposal",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "open")), fields=("source", "line"), name="one_open_offer"
+            ),
         ),
     ]

@@ -7,10 +7,40 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("ledger", "0004_merge_policy"),
+        ("ledger", "0005_branches_and_provenance"),
+        ("merging", "0001_initial"),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Rollout",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("share", models.FloatField()),
+                ("actor", models.TextField()),
+                ("started_at", models.DateTimeField(auto_now_add=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("withdrawn", models.BooleanField(default=False)),
+                (
+                    "paused",
+                    models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed"),
+                ),
+                (
+                    "checked_heads",
+                    models.TextField(default="", help_text="The two lines' heads when that was last worked out"),
+                ),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="rollouts", to="merging.proposal"
+                    ),
+                ),
+                (
+                    "store",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.store"),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="Task",
             fields=[
@@ -51,6 +81,15 @@ class Migration(migrations.Migration):
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.line"),
                 ),
                 (
+                    "rollout",
+                    models.ForeignKey(
+                        help_text="That chose its line",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        to="tasks.rollout",
+                    ),
+                ),
+                (
                     "store",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.store"),
                 ),
@@ -89,7 +128,7 @@ class Migration(migrations.Migration):
                     models.CharField(default="", help_text="The code, if there was nothing to read", max_length=32),
                 ),
                 ("data_version", models.BigIntegerField(help_text="Of the batch that it made", null=True)),
-                ("proposal_id", models.BigIntegerField(null=True)),
+                ("proposal_id", models.BigIntegerField(db_index=True, null=True)),
                 (
                     "task",
                     models.ForeignKey(
@@ -109,6 +148,13 @@ class Migration(migrations.Migration):
                     "text",
                     models.BinaryField(
                         help_text="Null where a rename left the path. A delete keeps the text.", null=True
+                    ),
+                ),
+                ("origin", models.JSONField(default=dict)),
+                (
+                    "landed",
+                    models.BooleanField(
+                        default=True, help_text="If it was held or lost to the head, it is no later write's base"
                     ),
                 ),
                 (
@@ -137,12 +183,7 @@ class Migration(migrations.Migration):
                 ("sha256", models.CharField(max_length=64)),
                 (
                     "memory",
-                    models.ForeignKey(
-                        help_text="Null for the task's own text",
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to="ledger.memory",
-                    ),
+                    models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, to="ledger.memory"),
                 ),
                 (
                     "revision",
@@ -160,6 +201,12 @@ class Migration(migrations.Migration):
                     models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, to="tasks.taskwrite"),
                 ),
             ],
+        ),
+        migrations.AddConstraint(
+            model_name="rollout",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("ended_at", None)), fields=("store",), name="one_rollout"
+            ),
         ),
         migrations.AddIndex(
             model_name="task",

@@ -28,6 +28,13 @@ function showPlaceInTree() {
   if (tree) tree.scrollTop = here.offsetTop - tree.clientHeight / 3;
 }
 
+function commentOn(number) {
+  const box = number.closest("[data-commentable]").querySelector(".commenting");
+  box.open = true;
+  box.querySelector("[name=line]").value = number.textContent;
+  box.querySelector("[name=comment]").focus();
+}
+
 function dressPage() {
   markTheme();
   showPlaceInTree();
@@ -38,6 +45,7 @@ on("click", ({ target }) => {
     if (!menu.contains(target) || target.closest("[href^='#'], [data-open]")) menu.open = false;
   }
   if (target.matches("dialog") && !target.matches(":has(:hover)")) target.close();
+  if (target.matches("[data-commentable] .candidate td.number:nth-last-child(3)")) commentOn(target);
   const button = target.closest("button");
   if (button?.dataset.copy) copy(button);
   if (button?.dataset.theme) chooseTheme(button.dataset.theme);
@@ -53,6 +61,7 @@ on("keydown", ({ key }) => {
 
 on("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
+  if (target.matches("[data-replans]")) byId("replan").click();
 });
 
 // Typing replaces the address without a new page, so the way back is taken from the address bar.

@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from console.web import urls
-from tests.support.api import delete, ok, put
+from tests.support.api import StoreApi, delete, ok, put
 from tests.support.browser import fill, open_menu, press
 
 RULES = {
@@ -50,8 +50,17 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     ok(console.post(f"/proposals/{rejected}/reject", reason="why"))
     numbers = {"version": bad, "task_id": task, "step_id": console.all(f"/tasks/{task}/steps")[0]["id"]}
     numbers["proposal_id"] = console.held(put(LONG, body + "middle\n"), put("n.md", "n"), src_version=old)["id"]
+    branch = console.branch(data_version=old)
+    branch.commit(put("derived.md", "from the title", derived_from=[LONG], tags=["t"], confidence=0.5))
+    offer = branch.propose()
+    ok(console.post(f"/proposals/{offer['id']}/comments", text="Why?", path="derived.md", line=1))
+    ok(StoreApi(console.http, "notes", ok(console.post("/tokens", name="r", role="reviewer"))["token"]).approve(offer))
+    ok(console.post(f"/proposals/{offer['id']}/rollout", share=0.1))
+    ok(console.post("/holds", prefix="legal/", reason="why"))
+    console.commit(put("derived.md", "from the title", derived_from=[LONG], source={"tool": "t"}))
     query = f"standing=consumed&path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
     special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
+    special["branch"] = "branch=try"
     screens = [
         re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), f"/stores/notes/{pattern.pattern}?")
         + special.get(pattern.name, query)
@@ -61,6 +70,8 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     screens += [f"/stores/notes/diff?{query}&diff=split&data_version={bad}", "/stores/notes/memory?path=absent.md"]
     screens += [
         f"/stores/notes/reviews/{rejected}",
+        f"/stores/notes/reviews/{offer['id']}",
+        "/stores/notes/files?branch=try",
         "/stores",
         "/account",
         "/server/users",

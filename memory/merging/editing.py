@@ -8,7 +8,10 @@ from memory.ledger import reads
 from memory.ledger.models import Revision, Store
 from memory.ledger.texts import text_of
 from memory.ledger.views import ViewRequest, open_view
-from memory.ledger.writes import Change, check_reason, write_batch
+from memory.ledger.writes import check_reason
+from memory.merging.candidates import Write
+from memory.merging.submitting import Outcome
+from memory.merging.writing import submit
 from memory.text.encoding import decode, is_utf8
 from memory.text.memory_file import without_block
 from memory.text.merge import Overlap, merge
@@ -51,19 +54,19 @@ def start_editing(store: Store, path: str, version: int | None = None, *, by: Ca
     return Typing(path, base, text, _editable(text))
 
 
-def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> int | Overtaken:
-    """The version that holds the text, or else what to show the person, with nothing written."""
+def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> Outcome | Overtaken:
+    """How the write went, or else what to show the person, with nothing written."""
     base, text = typing.base, typing.text.encode()
-    change = Change(
+    change = Write(
         "put", typing.path, text, expected_sha256=base.sha256 if base else None, expected_absent=base is None
     )
     try:
-        return write_batch(store, [change], by=by, message=check_reason(reason))
+        return submit(store, [change], by=by, message=check_reason(reason))
     except Conflict:
         current = _current(store, typing.path, by)
         # A form that was sent twice finds its own text.
         if current.base and current.base_text == text:
-            return current.base.data_version
+            return Outcome(current.base.data_version)
         if base is None or (current.base and current.base.sha256 == base.sha256):
             raise
         if current.base and current.base.memory_id != base.memory_id:

@@ -1,0 +1,138 @@
+"""Pulling out a bad fact with all that grew from it."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.provenance import EdgeOut, RevisionRef
+from console.api.schemas import Body, Id, LineParameters, Previewable, answers, utf8
+from console.exports.tasks import TaskItem, task_keys
+from memory.ledger.writes import Change
+from memory.rollback.applying import roll_back
+from memory.rollback.plan import Fate, Item, Request
+from memory.rollback.roots import Root
+from memory.rollback.suspects import suggestions_for, tasks_given
+from memory.text import versions
+from memory.text.encoding import sha256
+
+router = Router()
+_MOST_TASKS = 1000
+
+
+class RootIn(Body):
+    """All that is given must hold."""
+
+    path: str | None = Field(None, description="Alone, the whole memory")
+    data_version: Id | None = Field(None, description="With a path, the revision that it had then; alone, that batch")
+    prefix: str | None = None
+    source: str | None = Field(None, description="A conversation, message, URL or tool, or a claimed source")
+    actor: str | None = None
+    task: Id | None = None
+    since: str | None = Field(None, description="An ISO 8601 time")
+    until: str | None = Field(None, description="An ISO 8601 time, which is left out")
+
+    def root(self) -> Root:
+        times = {
+            end: versions.from_time(versions.parse_time(text))
+            for end in ("since", "until")
+            if (text := vars(self)[end]) is not None
+        }
+        return Root(**vars(self) | times)
+
+
+class CorrectionIn(Body):
+    path: str
+    text: str
+
+
+class RollbackIn(Previewable):
+    roots: list[RootIn] = Field(max_length=1000)
+    exclude: list[str] = Field([], description="Memories to leave as they are")
+    force: list[str] = Field([], description="Conflicts in which the earlier lines win")
+    quarantine: list[str] = Field([], description="Memories to take out whole, though they were only edited")
+    correction: CorrectionIn | None = Field(None, description="A memory to write in the same batch")
+    suggest: bool = Field(True, description="In a dry run, also look along weaker edges and for similar text")
+
+
+class OverlapOut(BaseModel):
+    line: int
+    bad: str
+    now: str
+    before: str
+
+
+class ReachedOut(BaseModel):
+    path: str
+    op: Literal["put", "delete", "rename"] | None
+    fate: Fate
+    to: str | None = None
+    sha256: str | None = None
+    revisions: list[int] = Field(default=[], description="The versions of its bad revisions")
+    derived_from: RevisionRef | None = Field(default=None, description="null for a root")
+    detail: str = ""
+    overlaps: list[OverlapOut] = []
+
+    @classmethod
+    def of(cls, item: Item) -> "ReachedOut":
+        return cls(
+            path=item.path if item.op == "put" else item.head.path,
+            op=item.op,
+            fate=item.fate,
+            to=item.path if item.op == "rename" else None,
+            sha256=sha256(item.text) if item.text is not None and item.fate == Fate.REVERT else None,
+            revisions=[r.data_version for r in item.memory.chain if r.id in item.memory.bad],
+            derived_from=RevisionRef.of(item.source) if item.source else None,
+            detail=item.detail,
+            overlaps=[OverlapOut(line=o.line, bad=o.base, now=o.ours, before=o.theirs) for o in item.overlaps],
+        )
+
+
+class RollbackOut(BaseModel):
+    changes: list[ReachedOut] = Field(description="A quarantine is a `delete`")
+    conflicts: list[ReachedOut]
+    unchanged: list[ReachedOut] = Field(description="Those that are clean by now, or were excluded")
+    suggestions: list[EdgeOut] = Field(description="To take one up, add its `derived` to the roots")
+    tasks: list[TaskItem] = Field(description=f"The newest {_MOST_TASKS:,} that consumed a bad revision")
+    task_count: int
+    data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
+
+
+@router.post("/{store}/rollbacks", response=answers(RollbackOut))
+def create_rollback(request: HttpRequest, store: str, payload: RollbackIn, line: Query[LineParameters]) -> RollbackOut:
+    """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
+    found, caller = enter_line(request, store)
+    wanted = Request([root.root() for root in payload.roots], payload.exclude, payload.force, payload.quarantine)
+    given = payload.correction
+    correction = Change("put", given.path, utf8(given.text, given.path)) if given else None
+    plan, head = roll_back(
+        found,
+        wanted,
+        by=caller,
+        reason=payload.reason,
+        correction=correction,
+        dry_run=payload.dry_run,
+        expected_head=payload.expected_head,
+    )
+    changes = [
+        ReachedOut.of(item) for item in plan.changes if not (given and given.path in (item.path, item.head.path))
+    ]
+    changes += [
+        ReachedOut(path=c.path, op="put", fate=Fate.CORRECTION, sha256=sha256(c.text)) for c in [correction] if c
+    ]
+    suggestions = suggestions_for(found, plan, by=caller) if payload.dry_run and payload.suggest else []
+    tasks = tasks_given(found, plan, by=caller)
+    return RollbackOut(
+        changes=changes,
+        conflicts=list(map(ReachedOut.of, plan.conflicts)),
+        unchanged=[ReachedOut.of(item) for item in plan.items if item.fate in (Fate.CLEAN, Fate.EXCLUDED)],
+        suggestions=[
+            EdgeOut(kind=s.kind, source=RevisionRef.of(s.source), derived=RevisionRef.of(s.revision))
+            for s in suggestions
+        ],
+        tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
+        task_count=tasks.count(),
+        data_version=head,
+    )

@@ -1,0 +1,40 @@
+"""The graph around a memory, and the revisions that fit a description."""
+
+from django.http import HttpResponse
+
+from console.web.drawing import Node, draw
+from console.web.memories import memory_screen
+from console.web.pages import FORM_ERRORS, StorePage
+from console.web.screens import screen
+from memory.ledger.models import Revision
+from memory.ledger.views import View
+from memory.rollback.graph import graph_around, stated_provenance
+from memory.search.all_history import find_writings
+
+
+@memory_screen
+def provenance(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    graph = graph_around(view, revision)
+    nodes = [
+        Node(
+            r.memory_id,
+            r.path,
+            distance,
+            page.link("provenance", path=r.path),
+            "gone" if r.deleted else "" if distance else "here",
+        )
+        for r, distance in graph.nodes
+    ]
+    drawing = draw(nodes, [(edge.source.memory_id, edge.derived.memory_id, edge.kind) for edge in graph.edges])
+    return page.render(
+        "provenance.html", revision=revision, graph=graph, drawing=drawing, stated=stated_provenance(view, revision)
+    )
+
+
+@screen("changes", timeless=True)
+def writings(page: StorePage) -> HttpResponse:
+    try:
+        found = find_writings(page.store, page.text("q"), by=page.caller)[1] if page.text("q").strip() else None
+    except FORM_ERRORS as refusal:
+        return page.render("writings.html", error=refusal, writings=None)
+    return page.render("writings.html", writings=found)

@@ -1,0 +1,195 @@
+"""One proposal: reviewing it, rolling it out, and deciding it."""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext as _
+
+from console.web.diffs import FileDiff, text_diff
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, chosen, whole_number
+from console.web.screens import screen
+from memory.access.roles import Permission
+from memory.errors import InvalidInput
+from memory.merging import deciding, proposals, review
+from memory.merging.deciding import Resolution
+from memory.merging.models import Proposal, ProposedChange, Remark, RemarkKind, State
+from memory.merging.plans import Plan, plan_proposal, text_digest
+from memory.merging.weighing import Weighed
+from memory.tasks import rollout
+from memory.text.edits import split_lines
+from memory.text.encoding import decode, sha256
+from memory.text.typed import apply_typing
+
+_FILES_SHOWN = PAGE_SIZE
+
+
+@dataclass(frozen=True)
+class _Comment:
+    remark: Remark
+    outdated: bool = False
+    quoted: str = ""
+
+
+@dataclass(frozen=True)
+class _Row:
+    key: str
+    change: ProposedChange
+    item: Weighed
+    head_diff: FileDiff
+    candidate_diff: FileDiff
+    take: str
+    text: str
+    digest: str
+    viewed: bool
+    comments: list[_Comment]
+
+
+@screen("reviews", timeless=True)
+def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
+    found, error = proposals.find_proposal(page.store, proposal_id, by=page.caller), None
+    if page.posted:
+        page.caller.require(Permission.COMMENT)
+    if page.posted and found.state == State.OPEN:
+        try:
+            return _act(page, found)
+        except FORM_ERRORS as refusal:
+            error, found = refusal, proposals.find_proposal(page.store, proposal_id, by=page.caller)
+    rollouts = [(item, *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
+    remarks = list(found.remarks.order_by("id"))
+    if found.state != State.OPEN:
+        return _decided(page, found, remarks, rollouts=rollouts)
+    plan, is_author = plan_proposal(found, by=page.caller), review.is_author(found, page.caller)
+    items = sorted(plan.items, key=lambda pair: (not pair[1].clash, not pair[1].diverged))
+    approvals = [(remark, review.is_current(remark, plan)) for remark in remarks if remark.kind == RemarkKind.APPROVAL]
+    overrides = is_author and not found.store.branch and review.is_sole_owner(found, page.caller)
+    return page.render(
+        "resolve.html",
+        error=error,
+        proposal=found,
+        plan=plan,
+        rows=[_row(page, found, plan, remarks, *pair) for pair in items[:_FILES_SHOWN]],
+        sources=proposals.sources_of([change for change, _item in items[:_FILES_SHOWN]], by=page.caller),
+        unseen=len(items[_FILES_SHOWN:]),
+        unseen_conflicts=sum(bool(item.clash) for _change, item in items[_FILES_SHOWN:]),
+        comments=[
+            _Comment(r, bool(r.path))
+            for r in remarks
+            if r.kind == RemarkKind.COMMENT and r.path not in {c.path for c, _item in items}
+        ],
+        approvals=approvals,
+        approved=any(current for _remark, current in approvals),
+        is_author=is_author,
+        overrides=overrides,
+        decides=page.may["write"] or page.may["review"]
+        if found.store.branch
+        else page.may["review"] and (overrides or not is_author),
+        rejects=page.may["review"] or found.author_reference == page.caller.actor.reference,
+        rollouts=rollouts,
+        rolling=next((item for item, *_arms in rollouts if item.ended_at is None), None),
+        reason=page.request.POST.get("reason", ""),
+    )
+
+
+def _key(change: ProposedChange) -> str:
+    return sha256(change.path.encode())[:16]
+
+
+def _row(
+    page: StorePage, found: Proposal, plan: Plan, remarks: list[Remark], change: ProposedChange, item: Weighed
+) -> _Row:
+    form, base, key = page.request.POST, item.candidate.base or b"", _key(change)
+    take, text = form.get(f"take-{key}", ""), _typed(page, change, item)
+    seen = whole_number(form, f"head-{key}")
+    if take and (seen, form.get(f"digest-{key}", "")) != (item.head.id if item.head else None, text_digest(item)):
+        # What was chosen against other texts has to be chosen again, and typing must not undo a newer change.
+        typed = deciding.carried_over(found, item, seen, text, by=page.caller) if take == "text" else None
+        take, text = "", typed or item.editable
+    here = [(remark, remark.digest == text_digest(item)) for remark in remarks if remark.path == change.path]
+    lines = split_lines(decode(item.candidate.text or b"").text)
+    return _Row(
+        key=key,
+        change=change,
+        item=item,
+        head_diff=text_diff(base, item.current or b""),
+        candidate_diff=text_diff(base, item.candidate.text or b""),
+        take=take or ("" if item.clash else "merged"),
+        text=text,
+        digest=text_digest(item),
+        viewed=any(
+            current and (r.kind, r.author_reference) == (RemarkKind.VIEWED, page.caller.actor.reference)
+            for r, current in here
+        ),
+        comments=[
+            _Comment(r, not current, lines[r.line - 1] if current and r.line else "")
+            for r, current in here
+            if r.kind == RemarkKind.COMMENT
+        ],
+    )
+
+
+def _typed(page: StorePage, change: ProposedChange, item: Weighed) -> str:
+    return apply_typing(item.editable, page.request.POST.get(f"text-{_key(change)}", item.editable))
+
+
+def _resolutions(page: StorePage, plan: Plan) -> dict[str, Resolution]:
+    form, takes = page.request.POST, get_args(deciding.Take)
+    resolutions = {}
+    for change, item in plan.items:
+        if take := chosen(form, f"take-{_key(change)}", takes) or (item.clash and chosen(form, "rest", takes)):
+            resolutions[change.path] = Resolution(take, _typed(page, change, item).encode() if take == "text" else b"")
+    return {path: resolution for path, resolution in resolutions.items() if resolution.take != "merged"}
+
+
+def _act(page: StorePage, found: Proposal) -> HttpResponse:
+    form, by = page.request.POST, page.caller
+    reason, override = form.get("reason", ""), "override" in form
+    match form.get("act", "resolve"):
+        case "comment":
+            review.comment(
+                found, form.get("comment", ""), by=by, path=form.get("path", ""), line=whole_number(form, "line")
+            )
+        case "viewed" | "unviewed" as mark:
+            review.mark_viewed(found, form.get("path", ""), form.get("digest", "") if mark == "viewed" else None, by=by)
+        case "approve":
+            if _resolutions(page, plan_proposal(found, by=by)):
+                raise InvalidInput("An approval is of the proposal as it stands. To make these choices, merge it.")
+            if not override and review.is_author(found, by) and review.is_sole_owner(found, by):
+                raise InvalidInput("Authors can't approve their own proposal. As the sole owner you may override that.")
+            review.approve(found, form.get("result", ""), by=by, override=override)
+        case "share":
+            rollout.set_share(found, (whole_number(form, "percent") or 0) / 100, by=by)
+        case "withdraw":
+            rollout.withdraw(found, by=by, reason=reason)
+        case "reject":
+            deciding.reject(found, by=by, reason=reason)
+        case "merge":
+            deciding.merge_approved(found, by=by, reason=reason)
+        case _:
+            resolutions = _resolutions(page, plan_proposal(found, by=by))
+            deciding.resolve(
+                found, resolutions, by=by, reason=reason, fingerprint=form.get("plan", ""), override=override
+            )
+    if found.data_version:
+        return replace(page, store=found.store).done(
+            _("Proposal {number} is merged.").format(number=found.id), found.data_version
+        )
+    return HttpResponseRedirect(page.link("proposal", found.id))
+
+
+def _decided(page: StorePage, found: Proposal, remarks: list[Remark], **context: object) -> HttpResponse:
+    start, changes = page.number("after") or 0, proposals.changes_of(found)
+    rows = [
+        (change, text_diff(candidate.base or b"", candidate.text or b""))
+        for change in changes[start : start + _FILES_SHOWN]
+        for candidate in [proposals.candidate_of(change)]
+    ]
+    context |= {
+        "rows": rows,
+        "next": start + _FILES_SHOWN if start + _FILES_SHOWN < len(changes) else None,
+        "comments": [_Comment(remark) for remark in remarks if remark.kind == RemarkKind.COMMENT],
+        "approvals": [(r, review.is_current(r, None)) for r in remarks if r.kind == RemarkKind.APPROVAL],
+    }
+    return page.render(
+        "proposal.html", fragment=None, error=None, status=409 if page.posted else 200, proposal=found, **context
+    )

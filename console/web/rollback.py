@@ -1,0 +1,136 @@
+"""Choosing the roots of a rollback, its preview, and the rollback."""
+
+from typing import Any
+
+from django.http import HttpResponse, QueryDict
+from django.utils.translation import gettext as _
+
+from console.web.diffs import text_diff
+from console.web.drawing import Drawing, Node, draw
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.screens import screen
+from console.web.words import files_phrase
+from memory.access.roles import Permission
+from memory.errors import InvalidInput, PastviewError, StaleHead
+from memory.ledger.texts import sound_texts
+from memory.ledger.writes import Change
+from memory.rollback.applying import apply_rollback
+from memory.rollback.plan import Fate, Plan, Request, plan_rollback
+from memory.rollback.roots import Root
+from memory.rollback.suspects import Suggestion, suggestions_for, tasks_given
+from memory.text import versions
+from memory.text.typed import as_typed
+
+_DRAWN, _TASKS = 40, 20
+
+
+def _revision_root(named: str) -> Root:
+    """`VERSION:PATH`."""
+    version, _colon, path = named.partition(":")
+    if not (version.isascii() and version.isdigit() and len(version) < 19):
+        raise InvalidInput("{name} must be a whole number, not {value!r}.", name="root", value=version[:100])
+    return Root(path, int(version))
+
+
+def _roots(page: StorePage) -> list[Root]:
+    since, until = (versions.from_time(time) if (time := page.time(end)) else None for end in ("since", "until"))
+    path, source, actor = (page.text(name).strip() or None for name in ("path", "source", "actor"))
+    place = (None, path) if path and path.endswith("/") else (path, None)
+    selected = Root(place[0], page.number("version"), place[1], source, actor, page.number("task"), since, until)
+    named = [*page.request.GET.getlist("root"), *page.request.POST.getlist("also")]
+    return [*([selected] if selected != Root() else []), *map(_revision_root, named)]
+
+
+def _request(page: StorePage, roots: list[Root]) -> Request:
+    """A choice about a memory that the roots no longer reach is dropped."""
+    form = page.request.POST
+    unticked = set(form.getlist("listed")) - set(form.getlist("take"))
+    settled = [choice.partition(":") for choice in form.getlist("settle")]
+    if not unticked and not settled:
+        return Request(roots)
+    reached = {item.head.path for item in plan_rollback(page.store, Request(roots), by=page.caller).items}
+    force, quarantine = (
+        {path for how, _colon, path in settled if how == wanted} & reached for wanted in ("force", "quarantine")
+    )
+    return Request(roots, unticked & reached, force, quarantine)
+
+
+def _correction(form: QueryDict) -> Change | None:
+    path, text = form.get("correction_path", "").strip(), as_typed(form.get("correction", ""))
+    if bool(path) != bool(text.strip()):
+        raise InvalidInput("A correcting memory needs both a path and a text.")
+    return Change("put", path, text.encode()) if path else None
+
+
+@screen("changes", Permission.RESTORE, timeless=True)
+def rollback(page: StorePage) -> HttpResponse:
+    form = page.request.POST
+    times: dict[str, Any] = {"since": page.time("since"), "until": page.time("until")}
+    try:
+        if not (roots := _roots(page)):
+            return page.render("rollback.html", **times)
+        request = _request(page, roots)
+        plan = plan_rollback(page.store, request, by=page.caller)
+    except FORM_ERRORS as refusal:
+        return page.render("rollback.html", error=refusal, **times)
+    error: PastviewError | None = None
+    if "apply" in form:
+        try:
+            if form.get("plan") != plan.fingerprint:
+                raise StaleHead(
+                    "The plan is not the one that you saw, so nothing was rolled back. This preview is fresh."
+                )
+            version = apply_rollback(
+                page.store, plan, by=page.caller, reason=form.get("reason", ""), correction=_correction(form)
+            )
+            if version != plan.head:
+                return page.done(_("Rolled back {files}.").format(files=files_phrase(len(plan.changes))), version)
+        except FORM_ERRORS as refusal:
+            error, plan = refusal, plan_rollback(page.store, request, by=page.caller)
+    items = sorted(plan.items, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))[:PAGE_SIZE]
+    texts = sound_texts(item.head for item in items if not item.head.deleted)
+    suggestions, tasks = (
+        suggestions_for(page.store, plan, by=page.caller),
+        tasks_given(page.store, plan, by=page.caller),
+    )
+    return page.render(
+        "rollback.html",
+        error=error,
+        plan=plan,
+        choices=request,
+        rows=[
+            (item, text_diff(texts.get(item.head.id, b""), b"" if item.op == "delete" else item.text or b""))
+            for item in items
+        ],
+        unseen=len(plan.items) - len(items),
+        also=[(named, named.partition(":")[2]) for named in form.getlist("also")],
+        suggestions=suggestions,
+        drawing=_drawing(page, plan, suggestions),
+        tasks={"items": tasks[:_TASKS]},
+        task_count=tasks.count(),
+        reason=form.get("reason", ""),
+        **times,
+    )
+
+
+def _drawing(page: StorePage, plan: Plan, suggestions: list[Suggestion]) -> Drawing:
+    items = {item.head.memory_id: item for item in plan.items[:_DRAWN]}
+    nodes = {
+        key: Node(key, i.head.path, i.memory.depth, page.link("provenance", path=i.head.path), i.fate)
+        for key, i in items.items()
+    }
+    edges = {
+        (source.memory_id, key, "declared")
+        for key, item in items.items()
+        for source in item.memory.bad.values()
+        if source
+    }
+    for suggestion in suggestions[: _DRAWN // 4]:
+        revision, source = suggestion.revision, suggestion.source.memory_id
+        if source in items:
+            url = page.link("provenance", path=revision.path, data_version=revision.data_version)
+            nodes.setdefault(
+                revision.memory_id, Node(revision.memory_id, revision.path, nodes[source].column + 1, url, "suggested")
+            )
+            edges.add((source, revision.memory_id, suggestion.kind))
+    return draw(list(nodes.values()), sorted(edge for edge in edges if edge[0] != edge[1]))

@@ -1,0 +1,76 @@
+"""Moving changes between a branch and the main line."""
+
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.branches.lifecycle import require_branch
+from memory.errors import Conflict, Forbidden
+from memory.ledger.commit import Authorship
+from memory.ledger.mirror.holding import holding_branch
+from memory.ledger.models import Line, Store
+from memory.ledger.views import head_of
+from memory.ledger.writes import check_reason, commit_requested
+from memory.merging.between_lines import note_meeting, offer_of
+from memory.merging.models import Cause, Proposal, State
+from memory.merging.proposals import close, note_proposal
+from memory.merging.submitting import Outcome
+from memory.merging.weighing import holding_heads, weigh_all
+
+_SYNC_MESSAGE = "Take in the main line's changes"
+
+
+def _writable_branch(store: Store, by: Caller) -> Line:
+    by.require(Permission.WRITE)
+    by.require_line(store.line_id)
+    if by.scope:
+        raise Forbidden("A token that is confined to {scope} can't move a whole branch's changes.", scope=by.scope)
+    return require_branch(store)
+
+
+def sync_branch(store: Store, *, by: Caller, hold: bool = True) -> Outcome:
+    """Take in the main line's later changes as one batch. A conflict writes nothing, and `hold` opens a proposal."""
+    branch = _writable_branch(store, by)
+    with holding_branch(branch):
+        candidates, version = offer_of(store, branch, to_main=False)
+        with holding_heads(store, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
+            weighed = weigh_all(candidates, heads, "")
+            if any(item.clash for item in weighed):
+                return Outcome(head_of(store), _open(store, branch, Cause.SYNC, _SYNC_MESSAGE, by) if hold else None)
+            steps = [step for item in weighed if not item.idle for step in item.steps_to(item.text)]
+
+            def finish(written: int) -> None:
+                note_meeting(branch, version, to_main=False)
+                for waiting in Proposal.objects.filter(line=branch, cause=Cause.SYNC, state=State.OPEN):
+                    close(waiting, State.MERGED, [], by, _SYNC_MESSAGE, written if steps else None)
+
+            authorship = Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
+            return Outcome(commit_requested(store, slots, steps, authorship, also=finish), wrote=bool(steps))
+
+
+def propose_branch(store: Store, *, by: Caller, message: str) -> Proposal:
+    """Offer it for merging. Later writes to it join the proposal, and offering it again gives the same one."""
+    branch = _writable_branch(store, by)
+    check_reason(message)
+    with holding_branch(branch):
+        if not offer_of(store, branch, to_main=True).candidates:
+            raise Conflict("The branch {name} has no change to offer.", name=branch.name)
+        return _open(store, branch, Cause.BRANCH, message, by)
+
+
+@transaction.atomic
+def _open(store: Store, branch: Line, cause: Cause, message: str, by: Caller) -> Proposal:
+    target, source = (store.main_line_id, branch.id) if cause == Cause.BRANCH else (branch.id, store.main_line_id)
+    about = {
+        "cause": cause,
+        "held": True,
+        "message": message,
+        "author": by.actor.name,
+        "author_reference": by.actor.reference,
+    }
+    proposal, is_new = Proposal.objects.get_or_create(
+        store_id=store.id, line_id=target, source_id=source, state=State.OPEN, defaults=about
+    )
+    if is_new:
+        note_proposal(audit.Action.PROPOSAL_OPEN, proposal, [], by)
+    return proposal

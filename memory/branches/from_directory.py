@@ -1,0 +1,81 @@
+"""Turning an edited export into a proposal."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from memory.access import audit
+from memory.access.models import AuditEntry
+from memory.access.roles import Caller
+from memory.branches.exchange import propose_branch
+from memory.branches.lifecycle import create_branch, delete_branch
+from memory.disk.directory import Directory
+from memory.disk.walk import walk
+from memory.errors import InvalidInput, PastviewError
+from memory.ledger.models import Store
+from memory.ledger.views import ViewRequest, open_view
+from memory.ledger.writes import Change, check_reason, write_batch
+from memory.merging.models import Proposal
+from memory.text.encoding import printable, sha256
+from memory.text.memory_file import parse_file
+
+
+@dataclass(frozen=True)
+class Export:
+    version: int
+    prefix: str = ""
+
+
+def find_export(store: Store, folder: Path) -> Export | None:
+    """From the audit log, or from the name that a downloaded archive has."""
+    entries = AuditEntry.objects.filter(chain=store.id, action=audit.Action.EXPORT).order_by("-sequence")
+    named = re.fullmatch(rf"{re.escape(store.name)}-([0-9]{{1,18}})", folder.resolve().name)
+    for wanted in [
+        {"directory": printable(str(folder.resolve()))},
+        *([{"exported_version": int(named[1])}] if named else []),
+    ]:
+        if facts := entries.filter(detail__facts__contains=wanted).values_list("detail__facts", flat=True).first():
+            return Export(facts["exported_version"], facts["prefix"])
+    return None
+
+
+def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[Change]:
+    """A file that is missing is a delete, and one that turns up unchanged at another path is a rename."""
+    if not folder.is_dir():
+        raise InvalidInput(f"{folder} is not a directory.")
+    directory = Directory(folder, store.directory.selection, store.skip_repositories)
+    listing = walk(directory)
+    if listing.skipped:
+        raise InvalidInput("{} can't be read: {}".format(*min(listing.skipped.items())))
+    with open_view(store, by, ViewRequest(export.version, include_legacy=True)) as view:
+        exported = dict(view.memories(prefix=export.prefix).values_list("path", "sha256"))
+    gone = {
+        path: digest for path, digest in exported.items() if path not in listing.stamps and not directory.refusal(path)
+    }
+    by_digest, changes = {digest: path for path, digest in gone.items()}, []
+    for path in sorted(listing.stamps):
+        file = directory.read(path)
+        if (
+            file
+            and file.sha256 != exported.get(path)
+            and sha256(text := parse_file(file.data).text) != exported.get(path)
+        ):
+            if path not in exported and (former := by_digest.pop(sha256(text), None)):
+                del gone[former]
+                changes.append(Change("rename", former, to=path))
+            else:
+                changes.append(Change("put", path, text))
+    return [*changes, *(Change("delete", path) for path in sorted(gone))]
+
+
+def propose_edits(
+    store: Store, changes: list[Change], version: int, *, by: Caller, name: str, message: str
+) -> Proposal:
+    check_reason(message)
+    on_branch = store.on(create_branch(store, name, ViewRequest(version), by=by))
+    try:
+        write_batch(on_branch, changes, by=by, message=message)
+        return propose_branch(on_branch, by=by, message=message)
+    except PastviewError:
+        delete_branch(on_branch, by=by)
+        raise

@@ -1,0 +1,88 @@
+"""Creating, listing and deleting branches."""
+
+import re
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.models import Token
+from memory.access.roles import Caller, Permission
+from memory.errors import Conflict, InvalidInput
+from memory.ledger.lines import branches_of
+from memory.ledger.mirror.holding import holding_branch
+from memory.ledger.models import MAIN_LINE, Line, Revision, Store
+from memory.ledger.pruning import history_pruned, prune_unneeded
+from memory.ledger.receipts import Receipt
+from memory.ledger.views import PRESENT, ViewRequest, head_of, open_view
+from memory.merging.models import Proposal, State
+from memory.search.vector_rows import follow_fork
+from memory.text.encoding import printable
+
+_NAME = re.compile(r"\w[\w.@:+/-]{0,199}")
+
+
+def list_branches(store: Store, *, by: Caller, name: str = "") -> QuerySet[Line]:
+    """Newest first. Names may be those of people, so a confined token gets only its own branch."""
+    by.require(Permission.READ)
+    found = branches_of(store).filter(name__icontains=printable(name)).order_by("-id")
+    return found.filter(id=by.line_id or 0) if by.confined else found
+
+
+def create_branch(
+    store: Store, name: str, start: ViewRequest = PRESENT, *, by: Caller, idempotency_key: str | None = None
+) -> Line:
+    """One row, whatever the size of the store."""
+    by.require(Permission.BRANCH)
+    if not _NAME.fullmatch(name) or name == MAIN_LINE or {"", ".", ".."} & set(name.split("/")):
+        raise InvalidInput(
+            "{name!r} can't name a branch: use up to 200 letters, digits and _ . @ : + / -, and not main.", name=name
+        )
+    with open_view(store.on(None), by, start) as view:
+        fork = view.version
+    receipt = Receipt(store, by, idempotency_key, lambda: ["branch", name, start])
+
+    @transaction.atomic
+    def create() -> Line:
+        versions = {"fork_version": fork, "head": fork, "synced_version": fork}
+        creator = {"creator": by.actor.name, "creator_reference": by.actor.reference}
+        branch = Line.objects.create(store=store, name=name, parent_id=store.main_line_id, **versions, **creator)
+        receipt.keep(fork, branch.id)
+        audit.note(audit.Action.BRANCH_CREATE, by, store.id, branch=name, fork_version=fork)
+        return branch
+
+    try:
+        branch = receipt.once(create, lambda earlier: Line.objects.get(id=earlier.made or 0))
+    except IntegrityError:
+        raise Conflict("A branch named {name} exists.", name=name) from None
+    if branch.fork < head_of(store.on(None)):
+        follow_fork(store, branch.fork)
+    return branch
+
+
+def require_branch(store: Store) -> Line:
+    if store.branch is None:
+        raise InvalidInput("Name a branch. This can't be done with the main line.")
+    return store.branch
+
+
+def may_delete(branch: Line, by: Caller) -> bool:
+    return not by.confined and (by.may(Permission.MANAGE) or branch.creator_reference == by.actor.reference)
+
+
+def delete_branch(store: Store, *, by: Caller) -> int:
+    """Its texts are dropped, but for those that tasks or holds need. Returns how many are spared."""
+    branch = require_branch(store)
+    by.require_whole_store(Permission.BRANCH if may_delete(branch, by) else Permission.MANAGE)
+    with holding_branch(branch), transaction.atomic():
+        if waiting := Proposal.objects.filter(Q(line=branch) | Q(source=branch), state=State.OPEN).first():
+            raise Conflict("Proposal {number} is about this branch. Merge or reject it first.", number=waiting.id)
+        Line.objects.filter(id=branch.id).update(deleted_at=timezone.now())
+        Token.objects.filter(line_id=branch.id, revoked_at=None).update(revoked_at=timezone.now())
+        own = Revision.objects.filter(line=branch)
+        dropped = prune_unneeded(store, own)
+        spared = own.filter(erasure="").count()
+        audit.note(audit.Action.BRANCH_DELETE, by, store.id, branch=branch.name, dropped=len(dropped), spared=spared)
+    history_pruned.send(sender=Store, store=store.on(None))
+    return spared

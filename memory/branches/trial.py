@@ -1,0 +1,23 @@
+"""What agents would retrieve if a proposal were merged."""
+
+from dataclasses import replace
+
+from memory.access.roles import Caller
+from memory.ledger.views import ViewRequest, head_of
+from memory.merging.models import Proposal
+from memory.merging.plans import plan_proposal
+from memory.merging.proposals import require_open
+from memory.search.query import Results, SearchMode, search
+
+
+def search_both_sides(
+    proposal: Proposal, query: str, *, by: Caller, mode: SearchMode = SearchMode.HYBRID, limit: int = 10
+) -> tuple[Results, Results]:
+    """Today's head, and that head with the merged result laid over it."""
+    require_open(proposal)
+    view, caller = ViewRequest(head_of(proposal.store), include_legacy=True), replace(by, line_id=None)
+    before, after = (
+        search(proposal.store, query, by=caller, view=view, mode=mode, limit=limit, own=own)
+        for own in (None, plan_proposal(proposal, by=by).overlay())
+    )
+    return before, after

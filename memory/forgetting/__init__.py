@@ -1,0 +1,1 @@
+"""Erasing memories, or one phrase, from all history. For privacy requests and leaked secrets."""

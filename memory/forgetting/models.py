@@ -1,0 +1,19 @@
+from django.db import models
+
+from memory.ledger.models import Store
+
+
+class ForgetReceipt(models.Model):
+    """Who had something forgotten, when and why. It holds nothing of what that was."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    actor = models.TextField()
+    reason = models.TextField()
+    by_phrase = models.BooleanField()
+    memories = models.IntegerField()
+    revisions = models.IntegerField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True, help_text="Null if it was interrupted, and has to be run again")
+    files_left = models.IntegerField(
+        default=0, help_text="Those that could not be rewritten, or are not Pastview's to change"
+    )

@@ -1,0 +1,71 @@
+"""The edges between revisions: declared ones, and two weaker kinds that are worked out."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import NamedTuple
+
+from memory.ledger.lines import rows_on
+from memory.ledger.models import Revision
+from memory.ledger.views import View
+
+
+class EdgeKind(StrEnum):
+    DECLARED = "declared"
+    CONSUMED = "consumed"
+    """The task that wrote it had consumed the source."""
+    LINK = "link"
+
+
+class Edge(NamedTuple):
+    kind: EdgeKind
+    source: Revision
+    derived: Revision
+
+
+_PAIRS = {
+    EdgeKind.DECLARED: """
+        SELECT source_id source, revision_id derived FROM ledger_derivation WHERE NOT redaction
+    """,
+    EdgeKind.CONSUMED: """
+        SELECT used.revision_id source, written.id derived FROM tasks_consumption used
+        JOIN tasks_taskstep step ON step.task_id = used.task_id AND step.id > used.step_id
+        JOIN ledger_revision written ON written.line_id = %(line)s AND written.data_version = step.data_version
+        WHERE written.op <> 'delete'
+    """,
+    EdgeKind.LINK: """
+        SELECT named.id source, linking.id derived FROM ledger_link link
+        JOIN ledger_revision linking ON linking.id = link.revision_id
+        JOIN ledger_revision named ON named.line_id = %(line)s AND named.path = link.path AND named.op <> 'delete'
+            AND named.data_version <= linking.data_version AND named.path_until > linking.data_version
+    """,
+}
+_MOST_EDGES = 20_000
+
+
+def edges_of(
+    view: View, revisions: Collection[int], *, outward: bool, kinds: Collection[EdgeKind] = tuple(EdgeKind)
+) -> list[Edge]:
+    """Those that lead from these revisions, or to them. Both ends are in the view, and in different memories."""
+    pairs = []
+    for kind in kinds if revisions else ():
+        end = "source" if outward else "derived"
+        statement = f"""
+            SELECT DISTINCT * FROM ({_PAIRS[kind]}) pair WHERE {end} = ANY(%(ids)s::bigint[])
+            ORDER BY derived LIMIT {_MOST_EDGES}
+        """
+        pairs += [
+            (kind, *row)
+            for row in rows_on(view.store, statement, {"line": view.line_id, "ids": list(revisions)}, replan=True)
+        ]
+    known = view.revisions().in_bulk({key for _, *ends in pairs for key in ends if key})
+    edges = (
+        Edge(kind, known[source], known[derived])
+        for kind, source, derived in pairs
+        if source in known and derived in known
+    )
+    return [edge for edge in edges if edge.source.memory_id != edge.derived.memory_id]
+
+
+def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
+    """By memory. One that has left the caller's prefix is left out."""
+    return {r.memory_id: r for r in view.revisions().filter(memory__in=memories, valid_until__gt=view.version)}

@@ -1,0 +1,46 @@
+"""The memories that one came from, and those that came from it."""
+
+from dataclasses import dataclass
+
+from memory.ledger.models import Provenance, Revision
+from memory.ledger.views import View
+from memory.rollback.edges import Edge, edges_of, latest_in
+
+_MOST_NODES = 60
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: list[tuple[Revision, int]]
+    """Each memory's latest revision, and its distance: negative for sources."""
+    edges: list[Edge]
+    """The first of each kind between two memories."""
+    truncated: bool
+
+
+def graph_around(view: View, subject: Revision, depth: int = 2) -> Graph:
+    levels, edges, truncated = {subject.memory_id: 0}, dict[tuple[int, int, str], Edge](), False
+    frontiers = {sign: {subject.memory_id} for sign in (1, -1)}
+    for distance in range(1, depth + 1):
+        for sign, frontier in frontiers.items():
+            revisions = list(view.revisions().filter(memory__in=frontier).values_list("id", flat=True))
+            frontier.clear()
+            for edge in edges_of(view, revisions, outward=sign > 0):
+                other = (edge.derived if sign > 0 else edge.source).memory_id
+                if other not in levels and len(levels) < _MOST_NODES:
+                    levels[other] = sign * distance
+                    frontier.add(other)
+                truncated = truncated or other not in levels
+                edges.setdefault((edge.source.memory_id, edge.derived.memory_id, edge.kind), edge)
+    latest = latest_in(view, levels)
+    nodes = [(latest[memory], level) for memory, level in levels.items() if memory in latest]
+    return Graph(
+        nodes, [edge for (source, derived, _), edge in edges.items() if {source, derived} <= latest.keys()], truncated
+    )
+
+
+def stated_provenance(view: View, subject: Revision, limit: int = 100) -> list[Provenance]:
+    """What its writers said, newest first."""
+    chain = view.revisions().filter(memory_id=subject.memory_id)
+    found = Provenance.objects.filter(revision__in=chain.values("id")).select_related("revision__batch")
+    return list(found.order_by("-revision__data_version")[:limit])

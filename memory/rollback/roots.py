@@ -1,0 +1,70 @@
+"""Finding the revisions that a rollback starts from."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+
+from django.db.models import Q
+
+from memory.access.audit import Action
+from memory.errors import InvalidInput, NotFound
+from memory.ledger import reads
+from memory.ledger.models import Before, Provenance, Revision
+from memory.ledger.origins import SOURCE_KEYS
+from memory.ledger.views import View
+from memory.tasks.models import TaskStep
+from memory.text.encoding import printable
+from memory.text.paths import check_path, check_prefix
+
+
+@dataclass(frozen=True)
+class Root:
+    """All that is given must hold. A path alone means the whole memory."""
+
+    path: str | None = None
+    data_version: int | None = None
+    """With a path, the revision that it had then. Alone, the batch."""
+    prefix: str | None = None
+    source: str | None = None
+    actor: str | None = None
+    task: int | None = None
+    since: int | None = None
+    until: int | None = None
+    """The first version that is left out."""
+
+    @property
+    def whole(self) -> bool:
+        return replace(self, path=None, prefix=None) == Root()
+
+
+def find_revisions(view: View, root: Root) -> list[Revision]:
+    if not any(value not in (None, "") for value in vars(root).values()):
+        raise InvalidInput("A root must name a path, a version, a source, an actor, a task or a time.")
+    found = view.revisions().filter(path__startswith=check_prefix(root.prefix or ""))
+    if root.path is not None:
+        subject = _subject(view, root.path, root.data_version)
+        found = found.filter(memory_id=subject.memory_id) if root.data_version is None else found.filter(id=subject.id)
+    elif not root.whole:
+        # Nobody wrote what a first scan found, and an earlier clean-up is not to be undone by accident.
+        found = found.filter(before=Before.NOTHING).exclude(batch__action__in=[Action.ROLLBACK, Action.REDACT])
+        found = found if root.data_version is None else found.filter(data_version=root.data_version)
+    if root.source is not None:
+        source = printable(root.source)
+        stated = Provenance.objects.filter(reduce(or_, (Q(source__contains={key: source}) for key in SOURCE_KEYS)))
+        found = found.filter(Q(id__in=stated.values("revision")) | (Q(claimed_source=source) & ~Q(claimed_source="")))
+    if root.actor is not None:
+        found = found.filter(batch__actor=printable(root.actor))
+    if root.task is not None:
+        steps = TaskStep.objects.filter(task_id=root.task, task__store=view.store)
+        found = found.filter(data_version__in=steps.exclude(data_version=None).values("data_version"))
+    found = found.filter(data_version__gte=root.since or 0)
+    return list(found if root.until is None else found.filter(data_version__lt=root.until))
+
+
+def _subject(view: View, path: str, version: int | None) -> Revision:
+    if version is not None:
+        return reads.find_holder(replace(view, version=min(version, view.version)), path)
+    last = view.revisions().filter(path=check_path(path)).order_by("-path_until", "-data_version").first()
+    if last is None:
+        raise NotFound("There is no memory at {path}.", path=path)
+    return last

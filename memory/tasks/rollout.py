@@ -1,0 +1,98 @@
+"""Blue-green rollout: a sticky share of new tasks reads an approved branch, and the rest the main line."""
+
+import secrets
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.branches.exchange import sync_branch
+from memory.errors import Conflict, InvalidInput, NotFound, PastviewError
+from memory.ledger.models import Line, Store
+from memory.ledger.views import head_of
+from memory.ledger.writes import check_reason
+from memory.merging.models import Cause, Proposal, RemarkKind, State
+from memory.merging.plans import plan_proposal
+from memory.merging.proposals import find_proposal, require_open
+from memory.merging.review import is_approved
+from memory.tasks.models import Rollout, Task
+from memory.tasks.rates import Rate, rates_by
+from memory.text.encoding import sha256
+
+
+def list_rollouts(store: Store, *, by: Caller) -> QuerySet[Rollout]:
+    by.require_whole_store(Permission.READ)
+    return Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
+
+
+def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
+    """Start a rollout, or change its share. A task that was in stays in when the share rises."""
+    by.require_whole_store(Permission.MANAGE)
+    require_open(proposal)
+    if not 0 <= share <= 1:
+        raise InvalidInput("The share must be from 0 to 1.")
+    if proposal.cause != Cause.BRANCH or not is_approved(proposal, plan_proposal(proposal, by=by)):
+        raise Conflict("Only a branch whose present result is approved can be rolled out.")
+    try:
+        with transaction.atomic():
+            audit.note(audit.Action.ROLLOUT_SET, by, proposal.store_id, proposal=proposal.id, share=share)
+            require_open(Proposal.objects.get(id=proposal.id))
+            known = {"store_id": proposal.store_id, "proposal": proposal, "ended_at": None}
+            new = {"share": share, "actor": by.actor.name}
+            return Rollout.objects.update_or_create(**known, defaults={"share": share}, create_defaults=new)[0]
+    except IntegrityError:
+        raise Conflict("Another rollout is running in this store. Merge or withdraw it first.") from None
+
+
+@transaction.atomic
+def withdraw(proposal: Proposal, *, by: Caller, reason: str) -> Rollout:
+    """New tasks all read the main line again. The proposal stays open."""
+    by.require_whole_store(Permission.MANAGE)
+    audit.note(audit.Action.ROLLOUT_WITHDRAW, by, proposal.store_id, proposal=proposal.id, message=check_reason(reason))
+    rollout = proposal.rollouts.filter(ended_at=None).first()
+    if rollout is None:
+        raise NotFound("Proposal {number} is not being rolled out.", number=proposal.id)
+    rollout.ended_at, rollout.withdrawn = timezone.now(), True
+    rollout.save(update_fields=["ended_at", "withdrawn"])
+    return rollout
+
+
+def end_with_proposal(proposal: Proposal, **signal: Any) -> None:
+    proposal.rollouts.filter(ended_at=None).update(ended_at=timezone.now(), withdrawn=proposal.state != State.MERGED)
+
+
+def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
+    """The main line's tasks, and the branch's."""
+    rates = rates_by(Task.objects.filter(rollout=rollout), "line_id")
+    return rates.get(rollout.proposal.line_id, Rate()), rates.get(rollout.proposal.source_id, Rate())
+
+
+def route(store: Store, sticky_key: str) -> tuple[Store, Rollout | None]:
+    """For a task that names no branch and no version. Without a key, it is placed by chance."""
+    rollout = Rollout.objects.filter(store=store, ended_at=None).select_related("proposal__source").first()
+    if rollout is None or (branch := rollout.proposal.source) is None or not refresh(store, rollout, branch):
+        return store, None
+    place = int(sha256(f"{rollout.id}:{sticky_key or secrets.token_hex()}".encode())[:8], 16) / 16**8
+    return store.on(branch) if place < rollout.share else store, rollout
+
+
+def refresh(store: Store, rollout: Rollout, branch: Line) -> bool:
+    """Whether it may route. The branch is synced first, so that the arms differ only by the proposal."""
+    approvals = rollout.proposal.remarks.filter(kind=RemarkKind.APPROVAL).count()
+    main_head = head_of(store)
+    if rollout.checked_heads != f"{main_head} {branch.head} {approvals}":
+        try:
+            if main_head > branch.synced_version:
+                sync_branch(store.on(branch), by=PASTVIEW, hold=False)
+                branch.refresh_from_db()
+            proposal = find_proposal(store, rollout.proposal_id, by=PASTVIEW)
+            rollout.paused = not is_approved(proposal, plan_proposal(proposal, by=PASTVIEW))
+        except PastviewError:
+            # Tasks must still start, on the main line.
+            rollout.paused = True
+        rollout.checked_heads = f"{main_head} {branch.head} {approvals}"
+        rollout.save(update_fields=["paused", "checked_heads"])
+    return not rollout.paused
