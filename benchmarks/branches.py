@@ -8,7 +8,6 @@ from statistics import median
 from benchmarks.common import print_table, progress, workplace
 from benchmarks.timing import Connection, milliseconds
 from tests.support.api import put
-from tests.support.bench import write_file
 from tests.support.processes import eventually
 
 _ROUNDS, _TAINTED, _BRANCHES = 7, (10, 100, 1000), 2000
@@ -34,7 +33,8 @@ def measure(files, keep):
         progress(f"Making {files:,} files")
         paths = [f"{number // 100}/{number}.md" for number in range(files)]
         for path in paths:
-            write_file(folder / "s", path, " ".join(f"w{chance.randrange(5000)}" for _ in range(20)))
+            (file := folder / "s" / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(" ".join(f"w{chance.randrange(5000)}" for _ in range(20)))
         home.run("store", "add", folder / "s", "--mode", "observe")
         server = home.serve(folder / "s")
         api = server.api("s")

@@ -211,7 +211,7 @@ class _Step:
         if self._store.branch or not holdings:
             return []
         forks = branches_of(self._store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
-        return sorted(set(forks.values_list("fork_version", flat=True)))
+        return sorted({branch.fork for branch in forks.only("fork_version")})
 
 
 def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
