@@ -77,7 +77,7 @@ class RolloutOut(BaseModel):
 
     @classmethod
     def of(cls, found: Rollout) -> "RolloutOut":
-        main, branch = map(RateOut.of, rollout.arms_of(found))
+        main, branch = map(RateOut.of, rollout.arms_of(rollout.as_it_stands(found)))
         return cls(**vars(found), proposal=found.proposal_id, state=found.state, main=main, branch=branch)
 
 

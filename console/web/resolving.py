@@ -55,7 +55,7 @@ def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
             return _act(page, found)
         except FORM_ERRORS as refusal:
             error, found = refusal, proposals.find_proposal(page.store, proposal_id, by=page.caller)
-    rollouts = [(item, *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
+    rollouts = [(rollout.as_it_stands(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
     remarks = list(found.remarks.order_by("id"))
     if found.state != State.OPEN:
         return _decided(page, found, remarks, rollouts=rollouts)

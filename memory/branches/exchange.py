@@ -7,9 +7,12 @@ from memory.access.roles import Caller, Permission
 from memory.branches.lifecycle import require_branch
 from memory.errors import Conflict, Forbidden
 from memory.ledger.commit import Authorship
-from memory.ledger.mirror.holding import holding_branch
+from memory.ledger.mirror.holding import holding, holding_branch
+from memory.ledger.mirror.slots import current_heads
 from memory.ledger.models import Line, Store
-from memory.ledger.views import head_of
+from memory.ledger.steps import Step
+from memory.ledger.texts import sound_texts
+from memory.ledger.views import head_of, open_view
 from memory.ledger.writes import check_reason, commit_requested
 from memory.merging.between_lines import note_meeting, offer_of
 from memory.merging.models import Cause, Proposal, State
@@ -32,6 +35,7 @@ def sync_branch(store: Store, *, by: Caller, hold: bool = True) -> Outcome:
     """Take in the main line's later changes as one batch. A conflict writes nothing, and `hold` opens a proposal."""
     branch = _writable_branch(store, by)
     with holding_branch(branch):
+        _replace_erased(store, by)
         candidates, version = offer_of(store, branch, to_main=False)
         with holding_heads(store, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
             weighed = weigh_all(candidates, heads, "")
@@ -46,6 +50,24 @@ def sync_branch(store: Store, *, by: Caller, hold: bool = True) -> Outcome:
 
             authorship = Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
             return Outcome(commit_requested(store, slots, steps, authorship, also=finish), wrote=bool(steps))
+
+
+def _replace_erased(store: Store, by: Caller) -> None:
+    """A branch may start from a text that is erased. That can't be merged, so the main line's takes its place."""
+    with open_view(store, by) as view:
+        erased = list(view.erased())
+    if not erased:
+        return
+    today = current_heads(store.on(None), [head.memory_id for head in erased])
+    texts, steps = sound_texts(now for now in today.values() if not now.deleted), []
+    taken = set(view.memories().filter(path__in=[now.path for now in today.values()]).values_list("path", flat=True))
+    for head in erased:
+        if (now := today.get(head.memory_id)) and now.id in texts:
+            steps.append(Step(head, None, head.path if now.path in taken else now.path, texts[now.id]))
+        else:
+            steps.append(Step(head, None, head.path, b"", deleted=True))
+    with holding(store, [path for step in steps for path in step.paths]) as slots:
+        commit_requested(store, slots, steps, Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
 
 
 def propose_branch(store: Store, *, by: Caller, message: str) -> Proposal:

@@ -1,7 +1,5 @@
 """What agents would retrieve if a proposal were merged."""
 
-from dataclasses import replace
-
 from memory.access.roles import Caller
 from memory.ledger.views import ViewRequest, head_of
 from memory.merging.models import Proposal
@@ -15,9 +13,9 @@ def search_both_sides(
 ) -> tuple[Results, Results]:
     """Today's head, and that head with the merged result laid over it."""
     require_open(proposal)
-    view, caller = ViewRequest(head_of(proposal.store), include_legacy=True), replace(by, line_id=None)
+    view = ViewRequest(head_of(proposal.store), include_legacy=True)
     before, after = (
-        search(proposal.store, query, by=caller, view=view, mode=mode, limit=limit, own=own)
+        search(proposal.store, query, by=by, view=view, mode=mode, limit=limit, own=own)
         for own in (None, plan_proposal(proposal, by=by).overlay())
     )
     return before, after

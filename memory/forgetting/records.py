@@ -38,7 +38,7 @@ _WORDED: list[tuple[type[Model], str, str]] = [
 ]
 _PATHS = ("path", "former_path", "to")
 # Pastview's own words, which a phrase must not break.
-_FIXED_KEYS = ("mode", "status", "revisions")
+_FIXED_KEYS = ("mode", "status", "revisions", "carries")
 
 
 class NewPaths:

@@ -277,11 +277,14 @@ class Provenance(models.Model):
 
 
 class Derivation(models.Model):
-    """A revision was declared to be derived from another, or is another with a phrase forgotten."""
+    class Kind(models.TextChoices):
+        DECLARED = "declared"
+        REDACTED = "redacted", "It is the source, with a phrase forgotten"
+        CARRIED = "carried", "A merge or a sync brought the source's edit over from another line"
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="derivations")
     source = models.ForeignKey(Revision, models.CASCADE, related_name="+")
-    redaction = models.BooleanField(default=False)
+    kind = models.CharField(max_length=16, choices=Kind)
     source_memory_id = models.BigIntegerField(help_text="With the next, the source again, for an index")
     source_version = models.BigIntegerField()
 

@@ -29,6 +29,8 @@ class Origin:
     revisions: Sequence[int] = field(default=(), repr=False)
     paths: Sequence[str] = field(default=(), repr=False)
     """Texts that have no revision yet. Each means the one in the same batch, or else the head."""
+    carries: Sequence[int] = field(default=(), repr=False)
+    """The revisions of another line whose edits it sums up."""
     redacts: int | None = field(default=None, repr=False)
 
     def check(self, scope: str) -> None:
@@ -57,7 +59,8 @@ def combined(origins: Iterable[Origin | None]) -> Origin | None:
     if not given:
         return None
     lists: dict[str, Any] = {
-        name: list(dict.fromkeys(x for o in given for x in getattr(o, name))) for name in ("tags", "revisions", "paths")
+        name: list(dict.fromkeys(x for o in given for x in getattr(o, name)))
+        for name in ("tags", "revisions", "paths", "carries")
     }
     source = next((origin.source for origin in reversed(given) if origin.source), {})
     confidence = next((origin.confidence for origin in reversed(given) if origin.confidence is not None), None)
@@ -69,13 +72,14 @@ def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
     paths = {revision.id: revision.path for revision in revisions}
     said = Provenance.objects.filter(revision__in=paths)
     found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
-    for key, source in Derivation.objects.filter(revision__in=paths, redaction=False).values_list("revision", "source"):
+    declared = Derivation.objects.filter(revision__in=paths, kind=Derivation.Kind.DECLARED)
+    for key, source in declared.values_list("revision", "source"):
         known = found.get(key, Origin())
         if source in paths:
             found[key] = replace(known, paths=[*known.paths, paths[source]])
         else:
             found[key] = replace(known, revisions=[*known.revisions, source])
-    return found
+    return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
 
 
 def save_origins(store: Store, written: Sequence[tuple[Revision, Origin | None]]) -> None:
@@ -88,14 +92,18 @@ def save_origins(store: Store, written: Sequence[tuple[Revision, Origin | None]]
         [Provenance(revision=r, source=dict(o.source), confidence=o.confidence, tags=list(o.tags)) for r, o in said],
         1000,
     )
-    by_id = Revision.objects.in_bulk({key for _, o in given for key in [*o.revisions, o.redacts] if key})
+    by_id = Revision.objects.in_bulk({key for _, o in given for key in [*o.revisions, *o.carries, o.redacts] if key})
     late = {path for _, origin in given for path in origin.paths}
     at_path = {r.path: r for r in revisions_of(store).filter(path__in=late, path_until=OPEN)}
     edges = []
     for revision, origin in given:
-        sources = [*map(by_id.get, origin.revisions), *map(at_path.get, origin.paths), by_id.get(origin.redacts or 0)]
-        for source in dict.fromkeys(source for source in sources if source and source.id != revision.id):
-            edge = Derivation(revision=revision, source=source, redaction=source.id == origin.redacts)
-            edge.source_memory_id, edge.source_version = source.memory_id, source.data_version
-            edges.append(edge)
+        for kind, sources in {
+            Derivation.Kind.DECLARED: [*map(by_id.get, origin.revisions), *map(at_path.get, origin.paths)],
+            Derivation.Kind.CARRIED: [*map(by_id.get, origin.carries)],
+            Derivation.Kind.REDACTED: [by_id.get(origin.redacts or 0)],
+        }.items():
+            for source in dict.fromkeys(source for source in sources if source and source.id != revision.id):
+                edge = Derivation(revision=revision, source=source, kind=kind)
+                edge.source_memory_id, edge.source_version = source.memory_id, source.data_version
+                edges.append(edge)
     sql.insert(edges)

@@ -42,10 +42,21 @@ def offer_of(store: Store, branch: Line, *, to_main: bool) -> Offer:
         {path: (revision, new[revision.id]) for path, revision in after.items()},
         base.version,
     )
-    since = (branch.merged_version or 0) if to_main else 0
+    lost = {path: revision for path, revision in before.items() if revision.id not in old}
+    not_deleted = {r.memory_id for r in after.values()}
+    not_deleted |= {r.memory_id for r in written if r.deleted and r.batch.action == Action.REDACT}
+    candidates = [replace(c, base_lost=c.path in lost) for c in candidates] + [
+        Candidate(path, path, revision.memory_id, base.version, None, None, base_lost=True)
+        for path, revision in lost.items()
+        if path not in after and revision.memory_id not in not_deleted
+    ]
+    brought = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=[revision.id for revision in written])
+    known = set(
+        brought.filter(revision__line=(main if to_main else on_branch).line_id).values_list("source", flat=True)
+    )
     origins, carried = origins_of(written), defaultdict(list)
     for revision in written:
-        if revision.data_version > since and revision.batch.action != Action.SYNC:
+        if revision.id not in known and revision.batch.action != Action.SYNC:
             carried[revision.memory_id].append(origins.get(revision.id))
     return Offer(
         [replace(c, origin=combined(carried[after[c.to].memory_id])) if c.to in after else c for c in candidates],
@@ -60,7 +71,7 @@ def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
         stand_in: Revision | None = revision
         while stand_in and revision.id not in texts:
             redactions = Derivation.objects.filter(
-                redaction=True, source_memory_id=revision.memory_id, source__sha256=stand_in.sha256
+                kind=Derivation.Kind.REDACTED, source_memory_id=revision.memory_id, source__sha256=stand_in.sha256
             )
             stand_in = Revision.objects.filter(id__in=redactions.values("revision"), id__gt=stand_in.id).first()
             if stand_in and (redacted := sound_texts([stand_in])):

@@ -40,6 +40,8 @@ class Candidate:
     text: bytes | None
     """None deletes."""
     origin: Origin | None = None
+    base_lost: bool = False
+    """There was a base, and its text was erased."""
 
     @property
     def renames(self) -> bool:

@@ -113,6 +113,10 @@ def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | No
         if item.clash:
             raise Conflict("{path} has a conflict. Choose the head, the candidate or a text for it.", path=path)
         return Decision.MERGED if item.diverged else Decision.APPLIED, item.text
+    if not item.diverged:
+        raise InvalidInput(
+            "{path} has no conflict, so take it or leave it. Another text needs a review too.", path=path
+        )
     if len(resolution.text) > LIMITS.text_bytes:
         raise oversized(path)
     markers = [

@@ -50,7 +50,8 @@ def changes_of(proposal: Proposal) -> list[ProposedChange]:
 
 def as_change(proposal: Proposal, candidate: Candidate, **more: Any) -> ProposedChange:
     origin = candidate.origin.stored() if candidate.origin else {}
-    return ProposedChange(proposal=proposal, **vars(candidate) | {"origin": origin}, **more)
+    kept = {name: value for name, value in vars(candidate).items() if name != "base_lost"}
+    return ProposedChange(proposal=proposal, **kept | {"origin": origin}, **more)
 
 
 def candidate_of(change: ProposedChange) -> Candidate:

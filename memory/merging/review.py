@@ -59,12 +59,15 @@ def mark_viewed(proposal: Proposal, path: str, digest: str | None, *, by: Caller
 
 
 def is_author(proposal: Proposal, by: Caller) -> bool:
-    """Whoever opened it, or wrote to its branch since that was last merged."""
+    """Whoever opened it, or wrote to its branch or resolved a conflict there since that was last merged."""
     if proposal.cause == Cause.BRANCH and proposal.source:
         written = Batch.objects.filter(line=proposal.source, data_version__gt=_last_merge(proposal)).exclude(
             action=audit.Action.SYNC
         )
         if written.exclude(action=audit.Action.REDACT).filter(actor=by.actor.name, actor_kind=by.actor.kind).exists():
+            return True
+        syncs = Proposal.objects.filter(line=proposal.source, cause=Cause.SYNC, decider=by.actor.name)
+        if syncs.filter(data_version__gt=_last_merge(proposal)).exclude(changes=None).exists():
             return True
     return proposal.author_reference == by.actor.reference
 

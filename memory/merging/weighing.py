@@ -28,6 +28,7 @@ class Clash(StrEnum):
     EDITED = Sentence("The write deletes a memory that was edited meanwhile.")
     MOVED = Sentence("The memory was moved or replaced meanwhile.")
     TAKEN = Sentence("Another memory has taken the new path meanwhile.")
+    BASE_LOST = Sentence("The text that both sides started from was erased, so they can't be merged.")
     UNMERGEABLE = Sentence("Both changed it, and it is not UTF-8 or would grow too large.")
 
     @property
@@ -137,8 +138,11 @@ def _weigh(candidate: Candidate, heads: Heads, scope: str, named: set[str]) -> W
     place = head.path if head and not head.deleted else candidate.path
     found = Weighed(candidate, head, heads.text(head), candidate.to if candidate.renames else place)
     base, current, text = candidate.base, found.current, candidate.text
-    if (text == base and not candidate.renames) or (text == current and found.path == place and not astray):
+    asks_nothing = text == base and not (candidate.renames or candidate.base_lost)
+    if asks_nothing or (text == current and found.path == place and not astray):
         return replace(found, text=current, idle=True)
+    if candidate.base_lost:
+        return replace(found, diverged=True, clash=Clash.BASE_LOST)
     occupant = heads.at_path.get(candidate.to) if candidate.renames else None
     if occupant and occupant != head and not occupant.deleted:
         source = found.steps_to(None) if not astray else []

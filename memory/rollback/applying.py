@@ -61,6 +61,8 @@ def roll_back(
 ) -> tuple[Plan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
 
+    checked_paths([correction] if correction else [], by.scope)
+
     def attempt() -> tuple[Plan, int]:
         plan = plan_rollback(store, request, by=by)
         require_head(plan.head, expected_head)

@@ -24,7 +24,11 @@ class Edge(NamedTuple):
 
 _PAIRS = {
     EdgeKind.DECLARED: """
-        SELECT source_id source, revision_id derived FROM ledger_derivation WHERE NOT redaction
+        SELECT source_id source, revision_id derived FROM ledger_derivation WHERE kind = 'declared'
+        UNION ALL
+        SELECT merged.revision_id, edge.revision_id FROM ledger_derivation edge
+        JOIN ledger_derivation merged ON merged.source_id = edge.source_id AND merged.kind = 'carried'
+        WHERE edge.kind = 'declared'
     """,
     EdgeKind.CONSUMED: """
         SELECT used.revision_id source, written.id derived FROM tasks_consumption used

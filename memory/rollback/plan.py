@@ -12,7 +12,8 @@ from memory.ledger.models import Revision, Store
 from memory.ledger.scan import scan
 from memory.ledger.views import View, open_view
 from memory.rollback.roots import Root, find_revisions
-from memory.rollback.taint import Tainted, spread
+from memory.rollback.taint import spread
+from memory.rollback.tainted import Tainted
 from memory.sentences import Sentence
 from memory.text.document_merge import take_back
 from memory.text.encoding import is_utf8, sha256
@@ -71,6 +72,8 @@ class Plan:
     head: int
     items: list[Item] = field(default_factory=list)
     """Nearest to the roots first."""
+    carriers: set[int] = field(default_factory=set)
+    """The revisions, on any line, whose text held something bad."""
 
     @property
     def changes(self) -> list[Item]:
@@ -79,10 +82,6 @@ class Plan:
     @property
     def conflicts(self) -> list[Item]:
         return [item for item in self.items if item.fate == Fate.CONFLICT]
-
-    @property
-    def carriers(self) -> set[int]:
-        return {key for item in self.items for key in item.memory.carriers}
 
     @property
     def fingerprint(self) -> str:
@@ -111,29 +110,35 @@ def _plan(store: Store, request: Request, by: Caller) -> Plan:
         chosen = replace(
             request, exclude=set(request.exclude), force=set(request.force), quarantine=set(request.quarantine)
         )
-        items = _with_free_paths(view, [_as_chosen(_cleaned(memory), chosen) for memory in tainted.values()])
+        items = _with_free_paths(view, [_as_chosen(_cleaned(memory), chosen) for memory in tainted.memories])
     if unknown := {*request.exclude, *request.force, *request.quarantine} - {item.head.path for item in items}:
         raise InvalidInput("{path} is not among the memories that this rollback reaches.", path=min(unknown))
-    return Plan(view.head, items)
+    return Plan(view.head, items, tainted.carriers)
 
 
 def _cleaned(memory: Tainted) -> Item:
     head, bad = memory.head, [revision for revision in memory.chain if revision.id in memory.bad]
-    if memory.whole or any(head in memory.carrying(r) for r in bad if not r.deleted and not memory.before(r)):
+    if memory.whole or any(head in memory.carrying(r) for r in bad if memory.created(r)):
         return Item(memory, Fate.CLEAN if head.deleted else Fate.QUARANTINE, head.path)
     start = memory.before(head) if head.deleted and head in bad else head
     if start is None or start.deleted:
         return Item(memory, Fate.CLEAN, head.path)
     # Edits from before it was last created anew are gone already.
-    edits = [(before, r) for r in bad if not r.deleted and (before := memory.before(r)) and _lasted(memory, r, start)]
-    texts = [memory.texts.get(state.id) for state in [start, *(state for edit in edits for state in edit)]]
+    edits = [r for r in bad if not r.deleted and not memory.created(r) and _lasted(memory, r, start)]
+    if any(memory.without.get(r.id, b"") is None for r in edits):
+        detail = Sentence("A merge joined the bad edit with others, and they can't be told apart.")
+        return Item(memory, Fate.CONFLICT, head.path, detail=detail)
+    texts = [memory.texts.get(start.id), *(t for r in edits for t in (memory.text_before(r), memory.texts.get(r.id)))]
     if not all(text is not None and (is_utf8(text) or not edits) for text in texts):
         detail = Sentence("A text that is needed to take the edit out was erased, or is not UTF-8.")
         return Item(memory, Fate.CONFLICT, head.path, detail=detail)
     path, text, overlaps = head.path, memory.texts[start.id], list[Overlap]()
-    for before, revision in reversed(edits):
-        taken, clashing = take_back(memory.texts[before.id].decode(), memory.texts[revision.id].decode(), text.decode())
-        path, text, overlaps = before.path if path == revision.path else path, taken.encode(), [*overlaps, *clashing]
+    for revision in reversed(edits):
+        earlier = memory.text_before(revision) or b""
+        taken, clashing = take_back(earlier.decode(), memory.texts[revision.id].decode(), text.decode())
+        text, overlaps = taken.encode(), [*overlaps, *clashing]
+        if path == revision.path and revision.id not in memory.without:
+            path = revision.former_path or path
     if overlaps:
         return Item(memory, Fate.CONFLICT, path, text, overlaps, Sentence("Later edits changed the same lines."))
     unchanged = not head.deleted and (path, sha256(text)) == (head.path, head.sha256)

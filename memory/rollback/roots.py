@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from memory.access.audit import Action
 from memory.errors import InvalidInput, NotFound
 from memory.ledger import reads
-from memory.ledger.models import Before, Provenance, Revision
+from memory.ledger.models import Before, Derivation, Provenance, Revision
 from memory.ledger.origins import SOURCE_KEYS
 from memory.ledger.views import View
 from memory.tasks.models import TaskStep
@@ -40,7 +40,17 @@ class Root:
 def find_revisions(view: View, root: Root) -> list[Revision]:
     if not any(value not in (None, "") for value in vars(root).values()):
         raise InvalidInput("A root must name a path, a version, a source, an actor, a task or a time.")
-    found = view.revisions().filter(path__startswith=check_prefix(root.prefix or ""))
+    if root.source is None and root.actor is None and root.task is None:
+        return list(_matching(view.revisions(), view, root))
+    # A merge has its reviewer for an actor and the sources of several writes, so those writes are looked at too.
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__line__store=view.store)
+    own = view.revisions() if root.source is None else view.revisions().exclude(id__in=carried.values("revision"))
+    brought = Revision.objects.filter(id__in=carried.values("source")).exclude(id__in=carried.values("revision"))
+    return [revision for found in (own, brought) for revision in _matching(found, view, root)]
+
+
+def _matching(revisions: QuerySet[Revision], view: View, root: Root) -> QuerySet[Revision]:
+    found = revisions.filter(path__startswith=check_prefix(root.prefix or ""))
     if root.path is not None:
         subject = _subject(view, root.path, root.data_version)
         found = found.filter(memory_id=subject.memory_id) if root.data_version is None else found.filter(id=subject.id)
@@ -58,7 +68,7 @@ def find_revisions(view: View, root: Root) -> list[Revision]:
         steps = TaskStep.objects.filter(task_id=root.task, task__store=view.store)
         found = found.filter(data_version__in=steps.exclude(data_version=None).values("data_version"))
     found = found.filter(data_version__gte=root.since or 0)
-    return list(found if root.until is None else found.filter(data_version__lt=root.until))
+    return found if root.until is None else found.filter(data_version__lt=root.until)
 
 
 def _subject(view: View, path: str, version: int | None) -> Revision:

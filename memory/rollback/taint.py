@@ -1,115 +1,147 @@
-"""Which revisions are bad: the roots, and whatever was declared to be derived from a text that held a bad one."""
+"""Which revisions are bad: the roots, and whatever was declared to be derived from a text that held a bad one.
+
+A merge or a sync sums up several writes of another line, its *parts*. So the taint is followed on those lines too.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import replace
+from typing import NamedTuple
 
 from memory import sql
 from memory.ledger.lineage import lineages
-from memory.ledger.models import Revision
+from memory.ledger.models import OPEN, Derivation, Line, Revision
 from memory.ledger.views import View
-from memory.text.edits import split_lines
+from memory.rollback.tainted import Tainted
+from memory.text.document_merge import take_back
 from memory.text.encoding import decode
 
 # All that could be tainted, by any later revision of a bad memory. OFFSET keeps each step on the index.
 _REACHABLE = """
-    WITH RECURSIVE reached (id, source_id, memory_id, data_version) AS (
-        SELECT id, NULL::bigint, memory_id, data_version FROM ledger_revision WHERE id = ANY(%(roots)s::bigint[])
+    WITH RECURSIVE reached (id, source_id, kind, line_id, memory_id, data_version) AS (
+        SELECT id, NULL::bigint, '', line_id, memory_id, data_version
+        FROM ledger_revision WHERE id = ANY(%s::bigint[])
         UNION
-        SELECT edge.revision_id, edge.source_id, derived.memory_id, derived.data_version
+        SELECT edge.revision_id, edge.source_id, edge.kind::text, derived.line_id, derived.memory_id,
+               derived.data_version
         FROM reached, LATERAL (
             SELECT * FROM ledger_derivation WHERE source_memory_id = reached.memory_id
-            AND source_version >= reached.data_version AND NOT redaction OFFSET 0
+            AND source_version >= reached.data_version AND kind <> 'redacted' OFFSET 0
         ) edge, LATERAL (SELECT * FROM ledger_revision WHERE id = edge.revision_id OFFSET 0) derived
-        WHERE derived.line_id IN (%(line)s, %(main)s)
     )
-    SELECT id, source_id, memory_id, data_version FROM reached
+    SELECT *, (SELECT line_id FROM ledger_revision WHERE id = source_id) FROM reached
 """
 
 
-@dataclass
-class Tainted:
-    """One memory."""
-
-    chain: list[Revision]
-    """Oldest first."""
-    texts: dict[int, bytes] = field(default_factory=dict)
-    """From just before its first bad revision on, if it has more than one revision. Erased ones are lacking."""
-    whole: bool = False
-    bad: dict[int, Revision | None] = field(default_factory=dict)
-    """The bad revisions' ids, each with the revision that it was derived from, or None for a root."""
-    carriers: set[int] = field(default_factory=set)
-    """The revisions whose text held something bad."""
-    depth: int = 0
-
-    @property
-    def head(self) -> Revision:
-        return self.chain[-1]
-
-    def before(self, revision: Revision) -> Revision | None:
-        """None if the revision created it, or brought it back."""
-        index = self.chain.index(revision)
-        return self.chain[index - 1] if index and not self.chain[index - 1].deleted else None
-
-    def carrying(self, revision: Revision) -> list[Revision]:
-        """A bad revision, and the later ones that still hold what it did."""
-        later, before = self.chain[self.chain.index(revision) :], self.before(revision)
-        if self.whole or revision.deleted:
-            return [] if revision.deleted else [r for r in later if not r.deleted]
-        found, unbroken = [revision], before is None
-        old, new = self._lines(before) if before else set(), self._lines(revision)
-        for other in later[1:]:
-            unbroken = unbroken and not other.deleted
-            if not other.deleted and (unbroken or _holds_edit(old, new, self._lines(other))):
-                found.append(other)
-        return found
-
-    def _lines(self, revision: Revision) -> set[str] | None:
-        if revision.id not in self.texts:
-            return None
-        lines = (line.strip().removesuffix(",") for line in split_lines(decode(self.texts[revision.id]).text))
-        return {line for line in lines if any(map(str.isalnum, line))}
+class Taint(NamedTuple):
+    memories: list[Tainted]
+    """Those of the view, nearest first."""
+    carriers: set[int]
+    """The revisions, on any line, whose text held something bad."""
 
 
-def _holds_edit(old: set[str] | None, new: set[str] | None, later: set[str] | None) -> bool:
-    """A text that was erased can't be cleared."""
-    if old is None or new is None or later is None:
-        return True
-    return bool((new - old) & later) if new - old else bool(old - new - later)
+class _Finding(NamedTuple):
+    revision: int
+    source: Revision | None
+    depth: int
+    part: tuple[Tainted, Revision] | None = None
+    """If only this part of it is known to be bad."""
 
 
-def spread(view: View, roots: Collection[Revision], whole: Collection[int]) -> dict[int, Tainted]:
-    """By memory, nearest first. Its cost grows with what it finds, and not with the store."""
-    known = {"roots": [root.id for root in roots], "line": view.line_id, "main": view.store.main_line_id}
-    derived, earliest = defaultdict(list), dict[int, int]()
-    for key, source, memory, version in sql.rows(_REACHABLE, known, replan=True):
-        derived[source].append(key)
-        earliest[memory] = min(version, earliest.get(memory, version))
-    memories = _load(view, earliest)
-    revisions = {revision.id: revision for memory in memories.values() for revision in memory.chain}
-    tainted: dict[int, Tainted] = {}
-    waiting: deque[tuple[Revision, Revision | None, int]] = deque((revisions[root.id], None, 0) for root in roots)
-    while waiting:
-        revision, source, depth = waiting.popleft()
-        memory = memories[revision.memory_id]
-        if revision.id in memory.bad:
-            continue
+def spread(view: View, roots: Collection[Revision], whole: Collection[int]) -> Taint:
+    """Its cost grows with what it finds, and not with the store."""
+    seeds = [root.id for root in roots]
+    fresh = set(seeds)
+    while fresh := {part for parts in _parts_of(fresh).values() for part in parts}:
+        seeds += sorted(fresh)
+    return _Spread(view, seeds, whole).run()
+
+
+def _parts_of(revisions: Collection[int]) -> dict[int, list[int]]:
+    parts = defaultdict(list)
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__in=revisions)
+    for key, part in carried.values_list("revision", "source"):
+        parts[key].append(part)
+    return parts
+
+
+class _Spread:
+    def __init__(self, view: View, seeds: list[int], whole: Collection[int]) -> None:
+        self._waiting, self._whole = deque(_Finding(key, None, 0) for key in seeds), whole
+        reached = sql.rows(_REACHABLE, [seeds], replan=True)
+        self._parts = _parts_of({key for key, *_ in reached})
+        self._derived, self._merged_into = defaultdict(list), defaultdict(list)
+        earliest, branches = dict[int, int](), set()
+        for key, source, kind, line, memory, version, source_line in reached:
+            earliest[memory] = min(version, earliest.get(memory, version))
+            branches |= {source_line} if source_line != line else set()
+            if kind == Derivation.Kind.CARRIED:
+                self._merged_into[source].append(key)
+            elif key not in self._parts:
+                self._derived[source].append(key)
+        self._own = self._load(view, earliest)
+        # Only a line from which an edge leads out can matter to this one.
+        others = Line.objects.filter(id__in=branches - {view.line_id, None})
+        views = [replace(view.lasting(), store=view.store.on(line), line_id=line.id, version=OPEN) for line in others]
+        self._places: dict[int, list[tuple[Tainted, Revision]]] = defaultdict(list)
+        for memory in [*self._own, *(memory for other in views for memory in self._load(other, earliest))]:
+            for revision in memory.chain:
+                self._places[revision.id].append((memory, revision))
+        self._bad_parts: dict[int, dict[int, tuple[Tainted, Revision]]] = defaultdict(dict)
+        self._settled: set[int] = set()
+
+    def _load(self, view: View, earliest: dict[int, int]) -> list[Tainted]:
+        memories: dict[int, Tainted] = {}
+        for revision in view.revisions().filter(memory__in=earliest).order_by("data_version"):
+            memory = memories.setdefault(revision.memory_id, Tainted([], whole=revision.memory_id in self._whole))
+            memory.chain.append(revision)
+        edited = [key for key, m in memories.items() if len(m.chain) > 1 or m.head.id in self._parts]
+        for revision, text in lineages(view, edited):
+            if text is not None and revision.valid_until >= earliest[revision.memory_id]:
+                memories[revision.memory_id].texts[revision.id] = text
+        return list(memories.values())
+
+    def run(self) -> Taint:
+        while self._waiting:
+            finding = self._waiting.popleft()
+            parts = self._bad_parts[finding.revision]
+            if finding.revision in self._settled:
+                continue
+            if finding.part:
+                parts[finding.part[1].id] = finding.part
+            if not finding.part or len(parts) == len(self._parts[finding.revision]):
+                self._settled.add(finding.revision)
+            for memory, revision in self._places[finding.revision]:
+                self._mark(memory, revision, finding)
+        carriers = {key for key, places in self._places.items() if any(key in m.carriers for m, _ in places)}
+        return Taint(sorted((memory for memory in self._own if memory.bad), key=lambda m: m.depth), carriers)
+
+    def _mark(self, memory: Tainted, revision: Revision, finding: _Finding) -> None:
+        memory.without.pop(revision.id, None)
+        parts = [part for _, part in sorted(self._bad_parts[revision.id].items(), reverse=True)]
+        entirely = revision.id in self._settled or revision.deleted or any(m.created(part) for m, part in parts)
+        if not entirely:
+            text = memory.texts.get(revision.id)
+            memory.without[revision.id] = _without(text, parts)
+            if text is not None and memory.without[revision.id] == text:
+                return
         if not memory.bad:
-            tainted[revision.memory_id], memory.depth, memory.whole = memory, depth, revision.memory_id in whole
-        memory.bad[revision.id] = source
+            memory.depth = finding.depth
+        memory.bad.setdefault(revision.id, finding.source)
+        self._waiting.extend(
+            finding._replace(revision=key, part=(memory, revision)) for key in self._merged_into[revision.id]
+        )
         for carrier in [] if memory.whole and revision.id in memory.carriers else memory.carrying(revision):
             if carrier.id not in memory.carriers:
                 memory.carriers.add(carrier.id)
-                waiting.extend((revisions[key], carrier, depth + 1) for key in derived[carrier.id] if key in revisions)
-    return tainted
+                self._waiting.extend(_Finding(key, carrier, finding.depth + 1) for key in self._derived[carrier.id])
 
 
-def _load(view: View, earliest: dict[int, int]) -> dict[int, Tainted]:
-    memories: dict[int, Tainted] = {}
-    for revision in view.revisions().filter(memory__in=earliest).order_by("data_version"):
-        memories.setdefault(revision.memory_id, Tainted([])).chain.append(revision)
-    edited = [key for key, memory in memories.items() if len(memory.chain) > 1]
-    for revision, text in lineages(view, edited):
-        if text is not None and revision.valid_until >= earliest[revision.memory_id]:
-            memories[revision.memory_id].texts[revision.id] = text
-    return memories
+def _without(text: bytes | None, newest_first: list[tuple[Tainted, Revision]]) -> bytes | None:
+    for memory, part in newest_first:
+        before, after = memory.text_before(part), memory.texts.get(part.id)
+        if text is None or before is None or after is None:
+            return None
+        taken, overlaps = take_back(*(decode(side).text for side in (before, after, text)))
+        text = None if overlaps else taken.encode()
+    return text

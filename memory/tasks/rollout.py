@@ -64,6 +64,18 @@ def end_with_proposal(proposal: Proposal, **signal: Any) -> None:
     proposal.rollouts.filter(ended_at=None).update(ended_at=timezone.now(), withdrawn=proposal.state != State.MERGED)
 
 
+def as_it_stands(rollout: Rollout) -> Rollout:
+    """Its stored state is that of the last task that started."""
+    if rollout.ended_at is None:
+        rollout.paused = not _is_approved(rollout)
+    return rollout
+
+
+def _is_approved(rollout: Rollout) -> bool:
+    proposal = find_proposal(rollout.proposal.store, rollout.proposal_id, by=PASTVIEW)
+    return is_approved(proposal, plan_proposal(proposal, by=PASTVIEW))
+
+
 def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
     """The main line's tasks, and the branch's."""
     rates = rates_by(Task.objects.filter(rollout=rollout), "line_id")
@@ -88,8 +100,7 @@ def refresh(store: Store, rollout: Rollout, branch: Line) -> bool:
             if main_head > branch.synced_version:
                 sync_branch(store.on(branch), by=PASTVIEW, hold=False)
                 branch.refresh_from_db()
-            proposal = find_proposal(store, rollout.proposal_id, by=PASTVIEW)
-            rollout.paused = not is_approved(proposal, plan_proposal(proposal, by=PASTVIEW))
+            rollout.paused = not _is_approved(rollout)
         except PastviewError:
             # Tasks must still start, on the main line.
             rollout.paused = True

@@ -28,4 +28,6 @@ class Protection:
 
     def _has_type(self, text: bytes | None) -> bool:
         fields = read_document(text or b"").fields
-        return any(str(fields[key]).casefold() in self._types for key in ("memory_type", "kind") if key in fields)
+        given = [fields[key] for key in ("memory_type", "kind") if key in fields]
+        names = [name for value in given for name in (value if isinstance(value, list) else [value])]
+        return any(str(name).strip().casefold() in self._types for name in names)

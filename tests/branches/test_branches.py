@@ -104,6 +104,9 @@ def test_a_confined_token_reaches_only_its_branch(bench):
     for name in ("main", "other"):
         assert refusal(user.on(name).get("/memories")) == (403, "forbidden")
     assert user.get(f"/tasks/{other.start()}").status_code == 404
+    proposal = ok(user.post("/proposals", branch="mine", message="m"))["id"]
+    assert user.get(f"/proposals/{proposal}/search", q="private").status_code == 403
+    ok(user.post(f"/proposals/{proposal}/reject", reason="withdrawn"))
     ok(bench.delete("/branches/mine"))
     assert user.get("/memories").status_code == 401
 
@@ -122,7 +125,9 @@ def test_a_branch_takes_in_the_main_line_again_and_again(bench):
     ok(bench.resolve(bench.proposal(conflict.json()["proposal"]), {"path": "a.md", "take": "head"}))
     bench.put("d.md", "dd")
     ok(bench.post("/syncs", branch="try"))
-    [change] = branch.propose()["changes"]
+    proposal = branch.propose()
+    [change] = proposal["changes"]
+    assert bench.reviewer.approve(proposal).status_code == 200
     assert (change["merged"], change["conflict"]) == ("one\n2\n3\n4\nfive\n", None)
     assert bench.findings() == []
 

@@ -101,6 +101,7 @@ def test_a_change_to_what_is_protected_becomes_a_proposal(bench, change):
     before = bench.texts()
     proposal = bench.held(change, put("beside.md", "b"))
     assert (proposal["cause"], bench.texts()) == ("protected", before)
+    assert bench.resolve(proposal, {"path": "beside.md", "take": "text", "text": "unreviewed"}).status_code == 422
     ok(bench.reviewer.approve(proposal))
     ok(bench.merge(proposal))
     assert bench.read("beside.md") == "b"

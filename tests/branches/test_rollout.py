@@ -47,7 +47,7 @@ def test_routed_tasks_follow_the_main_line_and_stop_when_the_approval_lapses(ben
     assert bench.read("learned.md") == "by a routed task"
     assert bench.texts(task=bench.start()) == {"a.md": "green", "learned.md": "by a routed task"}
     bench.on("try").put("a.md", "unreviewed")
-    assert (bench.read("a.md", task=bench.start()), bench.all("/rollouts")[0]["state"]) == ("blue", "paused")
+    assert (bench.all("/rollouts")[0]["state"], bench.read("a.md", task=bench.start())) == ("paused", "blue")
     ok(bench.reviewer.approve(proposal))
     assert bench.read("a.md", task=bench.start()) == "unreviewed"
     ok(bench.merge(proposal))

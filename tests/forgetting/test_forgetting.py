@@ -127,3 +127,26 @@ def test_a_stale_preview_or_an_empty_request_forgets_nothing(bench):
     requests = [{"phrase": "zq7hunter2", "plan": plan}, {}, {"phrase": " "}, {"paths": ["absent.md"]}]
     assert [forget(bench, **request).status_code for request in requests] == [409, 422, 422, 404]
     assert (bench.read("a.md"), bench.all("/forget/receipts")) == ("zq7hunter2", [])
+
+
+def test_a_branch_from_before_it_heals_by_a_sync(bench):
+    early = bench.commit(*(put(path, "key zq7hunter2\n") for path in ("kept.md", "edited.md", "moved.md", "gone.md")))
+    bench.commit(put("edited.md", "no key\n"), rename("moved.md", "there.md"), put("new.md", "n"))
+    ok(forget(bench, phrase="zq7hunter2", paths=["gone.md"]))
+    branch = bench.branch(data_version=early)
+    assert branch.read("kept.md") == "forgotten"
+    ok(bench.post("/syncs", branch="try"))
+    assert (branch.texts(), bench.findings()) == (bench.texts(), [])
+
+
+def test_changes_whose_base_was_forgotten_go_to_a_person(bench):
+    bench.commit(put("a.md", "1\nzq7hunter2\n3\n"), put("b.md", "zq7hunter2\n"))
+    branch = bench.branch()
+    branch.commit(put("a.md", "one\n3\n"), put("b.md", "emptied"))
+    branch.commit(delete("b.md"))
+    bench.commit(put("a.md", "1\nthree\n"), put("b.md", "rewritten\n"))
+    ok(forget(bench, phrase="zq7hunter2"))
+    assert [(c["path"], "was erased" in c["conflict"]) for c in branch.propose()["changes"]] == [
+        ("a.md", True),
+        ("b.md", True),
+    ]

@@ -15,7 +15,17 @@ class Migration(migrations.Migration):
             name="Derivation",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("redaction", models.BooleanField(default=False)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("declared", "Declared"),
+                            ("redacted", "It is the source, with a phrase forgotten"),
+                            ("carried", "A merge or a sync brought the source's edit over from another line"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
                 ("source_memory_id", models.BigIntegerField(help_text="With the next, the source again, for an index")),
                 ("source_version", models.BigIntegerField()),
             ],
