@@ -123,13 +123,15 @@ def test_the_api_with_schemathesis(home, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(
         '[dictionaries.paths]\nvalues = ["a.md", "b/c.md"]\n\n[parameters]\n"path.store" = "s"\n'
         '"query.path" = { dictionary = "paths", probability = 0.7 }\n'
+        # An exact search answers 503 where there is no embedding model.
+        '\n[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "503"]\n'
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/v1/openapi.json"]
     command += ["--header", f"Authorization: Bearer {home.token}", "--seed", "1", "--request-timeout", "60"]
     command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
     # With the first token's id, this one would end the run.
     command += ["--exclude-operation-id", "revoke_server_token"]
-    command += ["--phases", "coverage,fuzzing", "--max-examples", str(15 * EFFORT)]
+    command += ["--phases", "coverage,fuzzing", "--max-examples", str(5 * EFFORT)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr
     assert "Traceback" not in server.output

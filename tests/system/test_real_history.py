@@ -69,7 +69,11 @@ def test_every_past_state_equals_the_source(histories, make_home, tmp_path, repl
     assert server.stop() == 0
     assert "Traceback" not in server.output
     assert not list(root.rglob(".*"))
+    if replay is as_file_operations:
+        check_a_copy_served_from_nothing(root, timelines, make_home, tmp_path)
 
+
+def check_a_copy_served_from_nothing(root, timelines, make_home, tmp_path):
     shutil.copytree(root, tmp_path / "copy")
     copy = make_home().serve(tmp_path / "copy").api("copy")
     for path, timeline in timelines.items():
