@@ -102,6 +102,7 @@ INSTALLED_APPS = [
     "memory.forgetting",
     "memory.ledger",
     "memory.merging",
+    "memory.releases",
     "memory.search",
     "memory.tasks",
     "django.contrib.auth",

@@ -78,3 +78,9 @@ class Unavailable(PastviewError):
     """Nothing is wrong with the request, but the store or the database can't serve it now."""
 
     code = "unavailable"
+
+
+class NotServed(NotFound):
+    """The memory exists, and the schema withholds it from this reader."""
+
+    code = "not_served"

@@ -12,12 +12,16 @@ from memory.access.users import create_user
 from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
 
-ROLES = ["viewer", "agent", "reviewer", "owner"]
+ROLES = ["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
 SERVER_OWNER = {"server owner"}
 OWNERS = {"owner", *SERVER_OWNER}
 WRITERS = {"agent", *OWNERS}
 REVIEWERS = {"reviewer", *OWNERS}
-READERS = {*ROLES, *SERVER_OWNER}
+READERS = {*ROLES, *SERVER_OWNER} - {"runner"}
+EVOLVERS, RUNNERS = {"evolver", *OWNERS}, {"runner", *OWNERS}
+BUT_AGENTS = (READERS | RUNNERS) - {"agent"}
+# These pass the check of rights, and are then refused for the state of the store or the candidate.
+IN_THE_WRONG_STATE = ("POST /stores/{store}/schema", "POST /stores/{store}/consolidations")
 # An owner's token whose prefix is the folder of the test's memory.
 WITHIN = {"own prefix"}
 # The same, and one for another folder: both get an answer, about their own folder.
@@ -25,6 +29,7 @@ CONFINED = {*WITHIN, "other prefix"}
 # An owner's token that is confined to a branch, which has the test's memory.
 ON_BRANCH = {"branch"}
 PATH = {"path": "d/a.md"}
+CANDIDATE = "{name: c, change: change_policy, rationale: r, schema: {version: v2, parent: v1}}"
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
 
 
@@ -91,6 +96,30 @@ def store_routes(version):
         "GET /holds": ({}, OWNERS),
         "POST /holds": ({"prefix": "d/", "reason": "r"}, OWNERS),
         "DELETE /holds/{hold_id}": ({}, OWNERS),
+        "GET /schema": ({}, READERS | CONFINED),
+        "POST /schema": ({"source": "version: v9"}, OWNERS),
+        "GET /context": ({"q": "secret"}, READERS | CONFINED),
+        "GET /traces": ({}, READERS | RUNNERS),
+        "GET /traces/{name}": ({}, READERS | RUNNERS),
+        "POST /traces": ({"traces": []}, WRITERS),
+        "POST /tasks/{task_id}/trace": ({}, WRITERS),
+        "GET /release-files/{purpose}": ({}, RUNNERS),
+        "POST /release-files/{purpose}": ({"source": ""}, OWNERS),
+        "GET /candidates": ({}, BUT_AGENTS),
+        "POST /candidates": ({"source": CANDIDATE}, EVOLVERS),
+        "GET /candidates/{candidate_id}": ({}, BUT_AGENTS),
+        "GET /candidates/{candidate_id}/shadow": ({}, BUT_AGENTS - {"runner"}),
+        "POST /candidates/{candidate_id}/runs": ({}, RUNNERS),
+        "POST /candidates/{candidate_id}/approve": ({"run": 1, "reason": "r"}, OWNERS),
+        **{f"POST /candidates/{{candidate_id}}/{act}": ({}, OWNERS) for act in ("shadow", "canary")},
+        **{
+            f"POST /candidates/{{candidate_id}}/{act}": ({"reason": "r"}, OWNERS)
+            for act in ("reject", "pause", "publish", "rollback")
+        },
+        "GET /runs/{run_id}": ({}, BUT_AGENTS),
+        "GET /runs/{run_id}/package": ({}, RUNNERS),
+        "POST /generator": ({}, EVOLVERS),
+        "POST /consolidations": ({}, EVOLVERS),
         "POST /scan": ({}, WRITERS | CONFINED),
         "POST /tags": ({"name": "t"}, WRITERS),
         "DELETE /tags/{name}": ({}, OWNERS),
@@ -123,6 +152,15 @@ def administration_routes(allowed, chain):
     }
 
 
+def new_candidate(bench):
+    ok(bench.post("/schema", source="version: v1"))
+    ok(bench.post("/traces", traces=[{"id": "t", "time": "2026-01-01", "events": [{"type": "review", "text": "t"}]}]))
+    for purpose in ("cases", "validation"):
+        ok(bench.post(f"/release-files/{purpose}", source=""))
+    candidate = ok(bench.as_role("evolver").post("/candidates", source=CANDIDATE))
+    return {"candidate_id": candidate["id"], "run_id": candidate["run"]["id"], "purpose": "cases"}
+
+
 def new_task(confined):
     task = confined.start(writes="private")
     confined.found("secret", task=task)
@@ -141,7 +179,7 @@ class Subjects:
         ok(bench.approve(self.offer))
 
     def of(self, route):
-        bench, names, arguments = self.bench, {}, {}
+        bench, names, arguments = self.bench, {"name": "t"}, {}
         if route.startswith("DELETE"):
             name = f"n{next(self.names)}"
             ok(bench.post("/branches" if "branches" in route else "/tags", name=name))
@@ -149,6 +187,8 @@ class Subjects:
             names["hold_id"] = ok(bench.post("/holds", prefix="x/", reason="r"))["id"]
         if "{task_id}" in route:
             names |= new_task(self.author)
+            if route.endswith("/trace"):
+                bench.finish(names["task_id"])
         if "/rollout" in route and "{proposal_id}" in route:
             ok(bench.post(f"/proposals/{self.offer['id']}/rollout", share=0))
             names["proposal_id"] = self.offer["id"]
@@ -175,15 +215,15 @@ def reaches_from_a_branch(route):
     if "{task_id}" in path or "{proposal_id}" in path:
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
-    reads += " attribution tasks proposals branches provenance revisions stores"
+    reads += " attribution tasks proposals branches provenance revisions stores schema context"
     writes = "batches tasks proposals syncs restores reverts rollbacks"
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 
 
-def walk_the_api(bench, other, version, alert, new_root):
+def walk_the_api(bench, other, version, alert, release, new_root):
     of_store = store_routes(version) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
     of_server = administration_routes(SERVER_OWNER, 0) | {
-        "GET /stores": ({}, READERS | CONFINED | {"other store"}),
+        "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
         "POST /stores": ({"root": str(new_root)}, SERVER_OWNER),
         "GET /users": ({}, SERVER_OWNER),
         "POST /users": ({"username": "doomed", "password": "correct horse"}, SERVER_OWNER),
@@ -209,31 +249,42 @@ def walk_the_api(bench, other, version, alert, new_root):
         allowed = allowed | ON_BRANCH if reaches_from_a_branch(route) else allowed
         for who, client in clients.items():
             names, more = subjects.of(route)
-            names |= {"version": version, "alert_id": alert, "username": "doomed", "store": bench.name}
+            names |= {"version": version, "alert_id": alert, "username": "doomed", "store": bench.name, **release}
             response = getattr(client.server, method.lower())(path.format(**names), **arguments | more)
             # What lies outside a prefix or a branch may be refused, or may not exist for the token.
             refused = {401} if who == "nobody" else {403, 404} if who in ("other prefix", "branch") else {403}
             if who == "own prefix" and "/rollout" in route:
                 refused = {403, 404}
-            assert response.status_code in ({200} if who in allowed else refused), (route, who, response.text)
+            granted = (
+                {200, 409} if route in IN_THE_WRONG_STATE or "POST /stores/{store}/candidates/" in route else {200}
+            )
+            assert response.status_code in (granted if who in allowed else refused), (route, who, response.text)
             if who in ("other prefix", "other store", "nobody") and response.status_code == 200:
                 assert "d/a.md" not in response.text, (route, who)
             assert CSP.match(response.headers["Content-Security-Policy"])
 
 
-def walk_the_console(bench, other, version, alert, log_in):
+def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
     for_owners += " audit export_audit chain tokens rollback forget"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
+    allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
-    routes |= dict.fromkeys(["/", "/stores", "/account"], READERS | {"other store"})
+    routes |= dict.fromkeys(["/stores", "/account"], READERS | {"runner", "other store"})
+    routes["/"] = READERS | {"other store"}
     public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
     assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}
     browsers = {role: log_in(role, bench.store.id) for role in ROLES}
     browsers |= {"other store": log_in("owner", other.store.id), "server owner": log_in("owner")}
     strangers = [Client(), Client(headers=bench.headers)]
-    numbers = {"version": version, "alert_id": alert, "proposal_id": new_proposal(bench)["id"], **new_task(bench)}
+    numbers = {
+        "version": version,
+        "alert_id": alert,
+        "proposal_id": new_proposal(bench)["id"],
+        **new_task(bench),
+        **release,
+    }
     for route, may in routes.items():
         address = re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), route)
         query = PATH | {"q": "a", "mode": "observe" if route.endswith("mode") else "words", "position": 1}
@@ -245,7 +296,7 @@ def walk_the_console(bench, other, version, alert, log_in):
             response = browser.get(address, query, follow=True)
             assert response.status_code == (200 if who in may else 403), (route, who)
             assert CSP.match(response["Content-Security-Policy"])
-            if who not in may:
+            if who not in may and route != "/":
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
     for who in ("viewer", "reviewer"):
         for screen in ("tags", "branches"):
@@ -268,9 +319,10 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     bench.put("d/a.md", "a long secret " * 50)
     version = bench.put("d/a.md", "secret")
     [alert] = bench.alerts()
-    walk_the_console(bench, other, version, alert["id"], log_in)
-    assert (bench.alerts(), Token.objects.count()) == ([alert], 2)
-    walk_the_api(bench, other, version, alert["id"], tmp_path)
+    release = new_candidate(bench)
+    walk_the_console(bench, other, version, alert["id"], release, log_in)
+    assert (bench.alerts(), Token.objects.count()) == ([alert], 3)
+    walk_the_api(bench, other, version, alert["id"], release, tmp_path)
     assert (bench.history("d/a.md")[0]["data_version"], set(bench.listing())) == (version, {"d/a.md", "d/protected.md"})
     refusals = AuditEntry.objects.filter(action="access.refused")
     assert set(refusals.values_list("source", flat=True)) == {"console", "api"}

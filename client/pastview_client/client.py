@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -47,17 +47,20 @@ class Client(Memories):
         group: str | None = None,
         external_id: str | None = None,
         sticky_key: str | None = None,
+        scope: Mapping[str, str] | None = None,
+        given: Mapping[str, str] | None = None,
         writes: Literal["live", "private", "none"] = "live",
         include_legacy: bool | None = None,
         reads_recorded: bool | None = None,
     ) -> Task:
         """Start a task at the present or at a version, or register a past one by its time."""
-        view = {
+        view: dict[str, Any] = {
             "data_version": data_version,
             "at": at and at.astimezone().isoformat(),
             "include_legacy": include_legacy,
         }
         about = {"group": group, "external_id": external_id, "writes": writes, "reads_recorded": reads_recorded}
+        view |= {"scope": scope and dict(scope), "given": given and dict(given)}
         return Task(
             self._transport, self._transport.post("tasks", key=None, name=name, sticky_key=sticky_key, **view, **about)
         )
@@ -65,6 +68,10 @@ class Client(Memories):
     def resume_task(self, task_id: int) -> Task:
         """One that another process started."""
         return Task(self._transport, self._transport.get(f"tasks/{task_id:d}"))
+
+    def add_traces(self, traces: Iterable[Mapping[str, Any]], *, write: bool = False) -> int:
+        """With `write`, the published schema's rules make them into records. Returns the version."""
+        return int(self._transport.post("traces", traces=list(map(dict, traces)), write=write)["data_version"])
 
     def export_tasks(self, *, group: str = "", label: str = "", outcome: str = "") -> Iterator[dict[str, Any]]:
         """Oldest first, as they arrive. `pandas.DataFrame` takes them as they are."""

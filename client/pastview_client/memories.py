@@ -1,7 +1,8 @@
 """Reading and writing: what a client and a task both do."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal
 
 from pastview_client.models import Change, Delete, Hit, Listed, Memory, Merge, Put, Rename, Revision, Written
@@ -30,8 +31,10 @@ class Memories:
         prefix: str = "",
         fields: Sequence[str] = (),
         exact: bool = False,
+        scope: Mapping[str, str] | None = None,
+        valid_at: datetime | None = None,
     ) -> list[Hit]:
-        filters: dict[str, Any] = {"prefix": prefix, "field": list(fields)}
+        filters: dict[str, Any] = {"prefix": prefix, "field": list(fields), **_situation(scope, valid_at)}
         answer = self._transport.get(
             "search", q=query, limit=limit, mode=mode, exact=exact, **filters, **self._view(data_version)
         )
@@ -39,6 +42,13 @@ class Memories:
             Hit._from(item, view_version=self._base(item, answer), approximate=answer["approximate"])
             for item in answer["items"]
         ]
+
+    def context(
+        self, query: str, *, scope: Mapping[str, str] | None = None, valid_at: datetime | None = None
+    ) -> list[str]:
+        """The best records' texts, as many as the schema's retrieval policy allows."""
+        answer = self._transport.get("context", q=query, task=self._task_id, **_situation(scope, valid_at))
+        return [item["text"] for item in answer["items"]]
 
     def list_memories(self, prefix: str = "", data_version: int | None = None) -> Iterator[Listed]:
         for page in self._transport.pages("memories", prefix=prefix, limit=1000, **self._view(data_version)):
@@ -106,3 +116,8 @@ class Memories:
         if written.held:
             logger.warning("Nothing was written: the batch waits for a person, as proposal %s.", written.proposal)
         return written
+
+
+def _situation(scope: Mapping[str, str] | None, valid_at: datetime | None) -> dict[str, Any]:
+    levels = [f"{level}={name}" for level, name in (scope or {}).items()]
+    return {"scope": levels, "valid_at": valid_at and valid_at.astimezone().isoformat()}

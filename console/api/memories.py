@@ -11,6 +11,7 @@ from console.api.schemas import (
     ListParameters,
     MemoryItem,
     RevisionItem,
+    SituationParameters,
     TaskParameters,
     Version,
     ViewOut,
@@ -50,7 +51,7 @@ class MemoryParameters(TaskParameters):
     path: str
 
 
-class TextParameters(MemoryParameters):
+class TextParameters(MemoryParameters, SituationParameters):
     deleted: bool = Field(False, description="Give a deleted memory's last text, where the answer would be 404")
 
     def find(self, view: View) -> Revision:
@@ -160,8 +161,7 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
 def read_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
     """One memory's text, body and fields."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
-        seen = sight.find(query.path, deleted=query.deleted)
-        look.consume(seen)
+        seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
         # Weak, since it holds while only `view` moves on.
         response["ETag"] = f'W/"{seen.known_version or 0}-{seen.status}-{seen.sha256}"'
         return MemoryOut.of(seen, sight.view)
@@ -172,8 +172,7 @@ def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> H
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         if query.carried is None:
-            look.consume(seen := sight.find(query.path, deleted=query.deleted))
-            text = text_seen(seen)
+            text = text_seen(look.find(sight, query.path, query.situation(), deleted=query.deleted))
         else:
             text = carried_text(sight.view, reads.find_holder(sight.view, query.path), query.carried)
     return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(sight.view))

@@ -12,12 +12,13 @@ from memory.ledger.listing import Listed
 from memory.ledger.models import Batch, Revision
 from memory.ledger.sight import Seen
 from memory.ledger.views import View, ViewRequest
+from memory.records.rules import Situation, pairs_of
 from memory.text.encoding import check_label
-from memory.text.versions import LAST_VERSION, parse_time, to_time
+from memory.text.versions import LAST_VERSION, from_time, parse_time, to_time
 
 Version = Annotated[int, Field(ge=0)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
-RoleName = Literal["viewer", "agent", "reviewer", "owner"]
+RoleName = Literal["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
 
 
 class Body(BaseModel):
@@ -83,6 +84,19 @@ class ViewParameters(LineParameters):
 
 class TaskParameters(ViewParameters):
     task: Id | None = Field(default=None, description="Read through this task's view, and record it for the task")
+
+
+class SituationParameters(TaskParameters):
+    """These count in a store that has a schema."""
+
+    scope: list[str] = Field([], description="`user=`, `team=`, `project=` or `environment=`. Default: the task's.")
+    valid_at: str | None = Field(default=None, description="The ISO 8601 time at which records must hold")
+    given: list[str] = Field([], description="`name=value`, for skills' preconditions")
+    all_records: bool = Field(default=False, description="Also those that the schema withholds. Not in a task's scope.")
+
+    def situation(self) -> Situation | None:
+        valid_at = None if self.valid_at is None else from_time(parse_time(self.valid_at))
+        return None if self.all_records else Situation(pairs_of(self.scope), valid_at, pairs_of(self.given))
 
 
 _CURSOR = TypeAdapter(tuple[Annotated[int, Field(ge=0, le=LAST_VERSION)], bool, str])

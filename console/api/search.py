@@ -9,13 +9,15 @@ from console.api.schemas import (
     Body,
     ListParameters,
     MemoryItem,
-    TaskParameters,
+    SituationParameters,
     ViewOut,
     answers,
     cursor_for,
     memory_keys,
 )
 from memory.access.roles import Permission
+from memory.ledger.views import PRESENT
+from memory.releases.shadow import note_search
 from memory.search.candidates import Filters, Status
 from memory.search.query import Results, SearchMode
 from memory.search.vector_rows import replaced_passages, set_history_vectors
@@ -25,7 +27,7 @@ from memory.tasks.record import search_for
 router = Router()
 
 
-class SearchParameters(ListParameters, TaskParameters):
+class SearchParameters(ListParameters, SituationParameters):
     q: str
     mode: SearchMode = SearchMode.HYBRID
     prefix: str = Field("", description="Only paths that start with this")
@@ -48,6 +50,7 @@ class SearchOut(BaseModel):
     legacy_omitted: int
     mode: SearchMode = Field(description="The one that was used: `words` while there is no embedding model")
     model: str | None = Field(description="The embedding model, if one was used")
+    schema_version: str | None = Field(description="Of the schema whose retrieval policy was obeyed")
     approximate: bool
     behind: bool = Field(description="Some of the passages that were searched still wait for a vector")
     notes: list[str] = Field(description="Why the mode differs, or the result is approximate")
@@ -63,6 +66,7 @@ class SearchOut(BaseModel):
             legacy_omitted=results.legacy_omitted,
             mode=results.mode,
             model=results.model,
+            schema_version=results.schema,
             approximate=results.approximate,
             behind=results.behind,
             notes=results.notes,
@@ -84,10 +88,14 @@ def search_memories(
     request: HttpRequest, response: HttpResponse, store: str, query: Query[SearchParameters]
 ) -> SearchOut:
     """The best memories for a query, each with its text as of the view."""
-    offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field)
+    offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
     with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
         results = search_for(
             look, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
+        )
+    if look.request == PRESENT or look.task:
+        note_search(
+            look.store, query.q, look.situation(filters.situation), max(look.caller.scope, query.prefix, key=len)
         )
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
     return SearchOut.of(results, offset + query.limit)

@@ -24,6 +24,7 @@ from memory.access.roles import Caller
 from memory.ledger.models import OPEN
 from memory.ledger.pages import page_of
 from memory.ledger.views import ViewRequest
+from memory.records.rules import Situation
 from memory.tasks import lifecycle, record
 from memory.tasks.looking import report_reads
 from memory.tasks.models import Task, TaskOutcome, Writes
@@ -45,6 +46,8 @@ class TaskIn(Body):
     )
     group: str | None = None
     external_id: str | None = None
+    scope: dict[str, str] = Field({}, description="Under a schema, its user, team, project and environment")
+    given: dict[str, str] = Field({}, description="Under a schema, facts for skills' preconditions")
     writes: Literal["live", "private", "none"] = "live"
     reads_recorded: bool | None = Field(None, description="False if it reads elsewhere. Default: unless `at` is given.")
 
@@ -141,6 +144,7 @@ def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_ke
         group=payload.group or "",
         external_id=payload.external_id or "",
         writes=Writes(payload.writes),
+        situation=Situation(payload.scope, given=payload.given),
         reads_recorded=payload.reads_recorded,
     )
     return TaskItem(**task_keys(lifecycle.start_task(found.on(None), new, by=caller, idempotency_key=idempotency_key)))

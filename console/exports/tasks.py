@@ -27,7 +27,9 @@ class TaskItem(BaseModel):
     rollout: int | None = Field(description="The one that chose its branch")
     include_legacy: bool
     partial: bool
-    scope: str = Field(description="The folder that it was confined to, if any")
+    prefix: str = Field(description="The folder that it was confined to, if any")
+    scope: dict[str, str]
+    given: dict[str, str]
     reads_recorded: bool
     actor: str
     started_at: datetime
@@ -38,7 +40,13 @@ class TaskItem(BaseModel):
 
 
 def task_keys(task: Task) -> dict[str, Any]:
-    return vars(task) | {"outcome": task.outcome or None, "branch": task.line.name, "rollout": task.rollout_id}
+    return vars(task) | {
+        "prefix": task.scope,
+        "scope": task.record_scope,
+        "outcome": task.outcome or None,
+        "branch": task.line.name,
+        "rollout": task.rollout_id,
+    }
 
 
 class StepText(BaseModel):

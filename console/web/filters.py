@@ -168,3 +168,9 @@ def diff_language(comparison: Comparison) -> str:
 def around(items: list[Any], middle: Any) -> list[Any]:
     index = items.index(middle)
     return items[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
+
+
+@register.filter
+def pairs(mapping: dict[str, Any] | str) -> list[str]:
+    """Since a template would take a key named `items` for the method."""
+    return [f"{name}={value}" for name, value in mapping.items()] if isinstance(mapping, dict) else []

@@ -16,11 +16,15 @@ from memory.errors import NotFound, Pruned
 from memory.ledger import reads
 from memory.ledger.blame import blame
 from memory.ledger.models import Revision
+from memory.ledger.serving import Judge
 from memory.ledger.tags import tags_by_version
 from memory.ledger.texts import text_of
 from memory.ledger.timeline import carried_text, timeline
 from memory.ledger.tracing import trace_memory
 from memory.ledger.views import View
+from memory.records.record import Record
+from memory.records.rules import Situation
+from memory.releases.candidates import maker_of
 from memory.text.fields import read_document
 from memory.text.phrases import Phrase
 
@@ -46,8 +50,12 @@ def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpRespo
 @memory_screen
 def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
     document = read_document(text := text_of(revision))
+    judge = None if revision.deleted else Judge.of(view, Situation())
+    verdict = judge.verdict(revision) if judge else None
     return page.render(
         "memory.html",
+        verdict=verdict,
+        made_by=maker_of(page.store, Record(document.fields), by=page.caller),
         view=view,
         revision=revision,
         tree=tree_to(view, revision.path),

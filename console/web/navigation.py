@@ -41,6 +41,10 @@ _OF_A_STORE = {
     "search": (_("Search"), [_Tab("search", "")]),
     "tasks": (_("Tasks"), [_Tab("tasks", "")]),
     "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"))]),
+    "releases": (
+        _("Releases"),
+        [_Tab("releases", _("Candidates"), Permission.READ_CANDIDATES), _Tab("trace", _("Traces"))],
+    ),
     "audit": (_("Audit"), [_LOG, _Tab("report", _("What the agent knew")), _CHAIN]),
     "settings": (
         _("Settings"),
@@ -70,7 +74,7 @@ def sections(page: Page) -> list[Link]:
         for first in _open_tabs(page, tabs)[:1]:
             url = (
                 page.link(first.screen, data_version=None)
-                if name in ("reviews", "settings")
+                if name in ("reviews", "releases", "settings")
                 else page.link(first.screen)
             )
             found.append(Link(name, label, url, name == page.section))

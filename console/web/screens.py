@@ -80,7 +80,9 @@ def _store_page(page: Page, name: str) -> StorePage:
     caller = user_caller(page.user, store.id)
     if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
         store = find_line(store, page.text("branch"), by=caller)
-    waiting = visible_alerts(store, caller).count(), count_open(store, caller)
+    waiting = (
+        (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
+    )
     health = Health(head_of(store), watcher_state(store), *waiting, work_underway(store))
     return StorePage(page.request, caller, page.section, page.owns_server, store, health)
 

@@ -14,11 +14,13 @@ from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
 from memory.ledger.views import PRESENT, ViewRequest
+from memory.records.rules import Situation, pairs_of
 from memory.search.candidates import Filters, Status
 from memory.search.embedder import embedder
 from memory.search.hits import Hit
 from memory.search.query import Results, SearchMode, search
 from memory.search.vector_rows import replaced_passages, set_history_vectors
+from memory.text import versions
 
 _HITS = 20
 _MODES = {
@@ -47,12 +49,12 @@ def search_page(page: StorePage) -> HttpResponse:
     mode, status = page.choice("mode", _MODES), page.choice("status", _STATUSES)
     fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
     with page.reading() as view:
-        pinned = ViewRequest(view.version, include_legacy=True)
+        pinned = ViewRequest(view.moment if page.store.has_schema else view.version, include_legacy=True)
     outcome: dict[str, Any] = {}
     code = 200
     if query.strip():
         try:
-            filters, exact = Filters(page.text("prefix"), status, fields), bool(page.text("exact"))
+            filters, exact = Filters(page.text("prefix"), status, fields, _situation(page)), bool(page.text("exact"))
             run = partial(search, page.store, query, by=page.caller, mode=mode, filters=filters, exact=exact)
             results = run(view=pinned, offset=offset, limit=_HITS)
             now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and page.text("compare") else None
@@ -73,6 +75,11 @@ def search_page(page: StorePage) -> HttpResponse:
         statuses=_STATUSES,
         **outcome,
     )
+
+
+def _situation(page: StorePage) -> Situation | None:
+    valid_at = versions.from_time(time) if (time := page.time("valid_at")) else None
+    return None if page.text("all_records") else Situation(pairs_of(page.text("scope").split()), valid_at)
 
 
 def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:

@@ -20,6 +20,9 @@ class LockSpace(IntEnum):
     VECTOR_INDEXES = 0x5056000A
     BRANCH = 0x5056000B
     FORGETTING = 0x5056000C
+    SCRATCH = 0x5056000D
+    RELEASES = 0x5056000E
+    RUN = 0x5056000F
 
 
 def lock_until_commit(space: LockSpace, key: int = 0) -> None:
@@ -29,6 +32,10 @@ def lock_until_commit(space: LockSpace, key: int = 0) -> None:
 def try_to_lead(space: LockSpace, key: int = 0) -> bool:
     """Take a lock that lasts as long as this thread's connection, unless someone else has it."""
     return _call("pg_try_advisory_lock", space, key)
+
+
+def try_until_commit(space: LockSpace, key: int) -> bool:
+    return _call("pg_try_advisory_xact_lock", space, key)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ class Role(StrEnum):
     VIEWER = "viewer"
     AGENT = "agent"
     REVIEWER = "reviewer"
+    EVOLVER = "evolver"
+    RUNNER = "runner"
     OWNER = "owner"
 
 
@@ -24,6 +26,11 @@ class Permission(StrEnum):
     BRANCH = Sentence("create branches")
     COMMENT = Sentence("comment on proposals")
     REVIEW = Sentence("decide proposals")
+    READ_CANDIDATES = Sentence("read release candidates")
+    READ_CASES = Sentence("read held-out cases")
+    PROPOSE_SCHEMAS = Sentence("propose schemas")
+    REPLAY = Sentence("run replays")
+    PUBLISH = Sentence("review, publish or roll back schemas")
     RESTORE = Sentence("restore memories")
     FORGET = Sentence("forget memories")
     AUDIT = Sentence("read the audit log")
@@ -32,7 +39,7 @@ class Permission(StrEnum):
 
 
 _PERMISSIONS = {
-    Role.VIEWER: {Permission.READ},
+    Role.VIEWER: {Permission.READ, Permission.READ_CANDIDATES},
     Role.AGENT: {
         Permission.READ,
         Permission.WRITE,
@@ -41,7 +48,9 @@ _PERMISSIONS = {
         Permission.BRANCH,
         Permission.COMMENT,
     },
-    Role.REVIEWER: {Permission.READ, Permission.COMMENT, Permission.REVIEW},
+    Role.REVIEWER: {Permission.READ, Permission.COMMENT, Permission.REVIEW, Permission.READ_CANDIDATES},
+    Role.EVOLVER: {Permission.READ, Permission.READ_CANDIDATES, Permission.PROPOSE_SCHEMAS},
+    Role.RUNNER: {Permission.READ_CANDIDATES, Permission.READ_CASES, Permission.REPLAY},
     Role.OWNER: set(Permission),
 }
 

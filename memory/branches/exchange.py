@@ -3,13 +3,14 @@
 from django.db import transaction
 
 from memory.access import audit
-from memory.access.roles import Caller, Permission
+from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.branches.lifecycle import require_branch
 from memory.errors import Conflict, Forbidden
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding, holding_branch
 from memory.ledger.mirror.slots import current_heads
 from memory.ledger.models import Line, Store
+from memory.ledger.schemas import schema_to_take_in, take_in_schema
 from memory.ledger.steps import Step
 from memory.ledger.texts import sound_texts
 from memory.ledger.views import head_of, open_view
@@ -26,6 +27,8 @@ _SYNC_MESSAGE = "Take in the main line's changes"
 def _writable_branch(store: Store, by: Caller) -> Line:
     by.require(Permission.WRITE)
     by.require_line(store.line_id)
+    if store.branch and store.branch.sealed and by != PASTVIEW:
+        raise Conflict("Only Pastview writes to a release candidate's copy.")
     if by.scope:
         raise Forbidden("A token that is confined to {scope} can't move a whole branch's changes.", scope=by.scope)
     return require_branch(store)
@@ -45,11 +48,14 @@ def sync_branch(store: Store, *, by: Caller, hold: bool = True) -> Outcome:
 
             def finish(written: int) -> None:
                 note_meeting(branch, version, to_main=False)
+                take_in_schema(store, version, written)
                 for waiting in Proposal.objects.filter(line=branch, cause=Cause.SYNC, state=State.OPEN):
                     close(waiting, State.MERGED, [], by, _SYNC_MESSAGE, written if steps else None)
 
             authorship = Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
-            return Outcome(commit_requested(store, slots, steps, authorship, also=finish), wrote=bool(steps))
+            new_schema = schema_to_take_in(store, version) is not None
+            head = commit_requested(store, slots, steps, authorship, also=finish, even_if_empty=new_schema)
+            return Outcome(head, wrote=bool(steps))
 
 
 def _replace_erased(store: Store, by: Caller) -> None:
@@ -75,7 +81,8 @@ def propose_branch(store: Store, *, by: Caller, message: str) -> Proposal:
     branch = _writable_branch(store, by)
     check_reason(message)
     with holding_branch(branch):
-        if not offer_of(store, branch, to_main=True).candidates:
+        # A release may change nothing but the schema.
+        if not branch.sealed and not offer_of(store, branch, to_main=True).candidates:
             raise Conflict("The branch {name} has no change to offer.", name=branch.name)
         return _open(store, branch, Cause.BRANCH, message, by)
 

@@ -26,12 +26,18 @@ _NAME = re.compile(r"\w[\w.@:+/-]{0,199}")
 def list_branches(store: Store, *, by: Caller, name: str = "") -> QuerySet[Line]:
     """Newest first. Names may be those of people, so a confined token gets only its own branch."""
     by.require(Permission.READ)
-    found = branches_of(store).filter(name__icontains=printable(name)).order_by("-id")
+    found = branches_of(store).filter(sealed=False, name__icontains=printable(name)).order_by("-id")
     return found.filter(id=by.line_id or 0) if by.confined else found
 
 
 def create_branch(
-    store: Store, name: str, start: ViewRequest = PRESENT, *, by: Caller, idempotency_key: str | None = None
+    store: Store,
+    name: str,
+    start: ViewRequest = PRESENT,
+    *,
+    by: Caller,
+    idempotency_key: str | None = None,
+    sealed: bool = False,
 ) -> Line:
     """One row, whatever the size of the store."""
     by.require(Permission.BRANCH)
@@ -47,7 +53,9 @@ def create_branch(
     def create() -> Line:
         versions = {"fork_version": fork, "head": fork, "synced_version": fork}
         creator = {"creator": by.actor.name, "creator_reference": by.actor.reference}
-        branch = Line.objects.create(store=store, name=name, parent_id=store.main_line_id, **versions, **creator)
+        branch = Line.objects.create(
+            store=store, name=name, parent_id=store.main_line_id, sealed=sealed, **versions, **creator
+        )
         receipt.keep(fork, branch.id)
         audit.note(audit.Action.BRANCH_CREATE, by, store.id, branch=name, fork_version=fork)
         return branch

@@ -16,6 +16,7 @@ from memory.errors import Conflict, StaleHead
 from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.plan import Plan, Request, plan_forgetting
 from memory.forgetting.records import NewPaths, erase_records, redact_records
+from memory.forgetting.releases import erase_events
 from memory.ledger.commit import Authorship, committing, require_head
 from memory.ledger.lineage import texts_along
 from memory.ledger.mirror.holding import holding
@@ -28,6 +29,7 @@ from memory.ledger.scan import rewrite_files, sync_paths, unfinished_paths
 from memory.ledger.steps import Step
 from memory.ledger.texts import sound_texts
 from memory.ledger.writes import check_reason
+from memory.releases.scratch import remove_abandoned
 from memory.text.encoding import decode
 from memory.text.terms import text_terms
 
@@ -51,7 +53,9 @@ def forget(
     by.require_whole_store(Permission.FORGET)
     reason = request.redaction.without(check_reason(reason)) if request.redaction else check_reason(reason)
     require_root(store)
-    with locked(LockSpace.FORGETTING, store.id):
+    # A replay that is under way holds the traces, so it is waited for.
+    with locked(LockSpace.FORGETTING, store.id), locked(LockSpace.RUN, store.id):
+        remove_abandoned()
         plan = plan_forgetting(store, request, by=by)
         require_head(plan.head, expected_head)
         if fingerprint not in (None, plan.fingerprint):
@@ -104,6 +108,7 @@ class _Forgetting:
             paths.add(revision.path)
             terms.update(text_terms(decode(text or b"").text))
         with transaction.atomic():
+            erase_events(self._store, self._whole, paths)
             erase_records(self._store, self._whole, paths, terms, before=self._store.clock)
 
     def _forget_on(self, store: Store, memories: list[int]) -> None:

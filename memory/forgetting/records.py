@@ -9,8 +9,21 @@ from memory.access.audit import SERVER_CHAIN
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail, Token
 from memory.forgetting.models import ForgetReceipt
-from memory.ledger.models import Batch, Hold, Line, Link, Memory, Payload, Provenance, Revision, Store, Tag
+from memory.ledger.models import (
+    Batch,
+    Hold,
+    Line,
+    Link,
+    Memory,
+    Payload,
+    Provenance,
+    Revision,
+    SchemaVersion,
+    Store,
+    Tag,
+)
 from memory.merging.models import Proposal, ProposedChange, Remark
+from memory.releases.models import Candidate, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
 from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
 from memory.text.redaction import FORGOTTEN, Redaction
 from memory.text.terms import query_terms
@@ -29,11 +42,18 @@ _WORDED: list[tuple[type[Model], str, str]] = [
     (Proposal, "store", "message reason author decider scope"),
     (ProposedChange, "proposal__store", "path to base text reason origin"),
     (Remark, "proposal__store", "path text author"),
-    (Task, "store", "name group external_id labels actor scope"),
+    (Task, "store", "name group external_id labels actor scope record_scope given"),
     (TaskStep, "task__store", "query options"),
     (TaskWrite, "task__store", "path former_path text origin"),
     (Consumption, "task__store", "path"),
     (Rollout, "store", "actor"),
+    (SchemaVersion, "store", "source"),
+    (StoredTrace, "store", "name body actor"),
+    (ReleaseFile, "store", "source actor"),
+    (Candidate, "store", "name source own_traces reason author approver approved_policy mapping"),
+    (Run, "store", "result error actor"),
+    (RunNote, "run__store", "key value"),
+    (ShadowRead, "candidate__store", "query situation prefix stable shadow"),
     (ForgetReceipt, "store", "reason actor"),
 ]
 _PATHS = ("path", "former_path", "to")
@@ -106,8 +126,10 @@ def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
         values = {
             name: paths.of(value) if name in _PATHS else _without(redaction, value) for name, value in found.items()
         }
-        if "name" in values and model in (Line, Tag):
+        if "name" in values and model in (Line, Tag, StoredTrace):
             values["name"] += f"-{key}"
+        if model is Candidate and "mapping" in found:
+            values["mapping"] = {paths.of(new): paths.of(old) for new, old in found["mapping"].items()}
         if "unknown_keys" in values:
             values["unknown_keys"] = ""
         model._default_manager.filter(pk=key).update(**values)

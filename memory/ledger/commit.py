@@ -17,6 +17,7 @@ from memory.ledger.alarms import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.lines import is_inherited
 from memory.ledger.models import OPEN, Batch, Memory, Revision, Store
 from memory.ledger.origins import save_origins
+from memory.ledger.schemas import require_valid, rules_at
 from memory.ledger.steps import Draft, Step, draft, save_drafts
 from memory.ledger.views import head_of
 from memory.text import versions
@@ -29,6 +30,7 @@ _YIELD_PATHS = f"""
     UPDATE ledger_revision SET path_until = %s
     WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
 """
+_OF_A_SEALED_BRANCH = (audit.Action.MIGRATE, audit.Action.SYNC, audit.Action.REDACT)
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,29 @@ def committing(
     protected = [outside and store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
-        commit = append_batch(store, drafts, authorship, take_version(store), expected_head)
+        version = take_version(store)
+        _hold_to_schema(store, drafts, authorship.action)
+        commit = append_batch(store, drafts, authorship, version, expected_head)
         if authorship.action in WATCHED_ACTIONS and not store.branch:
             raise_alerts(store, drafts, commit.data_version, list(compress(commit.revisions, protected)))
         yield commit
+
+
+def _hold_to_schema(store: Store, drafts: list[Draft], action: audit.Action) -> None:
+    """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
+    if store.branch and store.branch.sealed and action not in _OF_A_SEALED_BRANCH:
+        raise Conflict("Only Pastview writes to a release candidate's copy.")
+    written = [item for item in drafts if item.brings_text and item.fields]
+    if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
+        require_valid(rules_at(store), ((item.revision.path, item.fields) for item in written))
+    elif action == audit.Action.OUTSIDE_EDIT and written:
+        # The watcher keeps its store for long.
+        store.refresh_from_db(fields=["has_schema"])
+        rules = rules_at(store)
+        for item in written:
+            if rules and (faults := " ".join(rules.faults(item.fields))):
+                flag = f"It does not fit schema {rules.schema.version}: {faults}"
+                item.revision.problem = f"{item.revision.problem} {flag}".strip()
 
 
 def draft_steps(store: Store, steps: Sequence[Step]) -> list[Draft]:
@@ -128,6 +149,8 @@ def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
 def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
     """Move the head to `version`, and say so in the audit log."""
     sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.line_id])
+    if store.scratch:
+        return
     audit.record(
         authorship.action,
         actor=authorship.actor,

@@ -12,7 +12,7 @@ from django.db.models.sql.datastructures import BaseTable
 
 from memory import sql
 from memory.access.models import Token
-from memory.access.roles import Caller
+from memory.access.roles import Caller, Permission
 from memory.errors import Forbidden, NotFound
 from memory.ledger.models import MAIN_LINE, OPEN, Batch, Line, Revision, Store
 from memory.text.encoding import printable
@@ -35,7 +35,7 @@ def find_line(store: Store, name: str | None, *, by: Caller) -> Store:
     if not name or name == MAIN_LINE:
         return store
     try:
-        return store.on(branches_of(store).get(name=printable(name)))
+        return store.on(branches_for(store, by).get(name=printable(name)))
     except Line.DoesNotExist:
         raise NotFound("There is no branch named {name!r}.", name=name) from None
 
@@ -44,11 +44,16 @@ def branches_of(store: Store) -> QuerySet[Line]:
     return Line.objects.filter(store=store, parent__isnull=False, deleted_at=None)
 
 
+def branches_for(store: Store, by: Caller) -> QuerySet[Line]:
+    """A release candidate's copy is not for agents."""
+    return branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(sealed=False)
+
+
 def line_for_token(store_id: int | None, name: str | None) -> int | None:
     if not name:
         return None
     branch = Line.objects.filter(
-        store_id=store_id or 0, name=printable(name), parent__isnull=False, deleted_at=None
+        store_id=store_id or 0, name=printable(name), parent__isnull=False, deleted_at=None, sealed=False
     ).first()
     if branch is None:
         raise NotFound("The token's store has no branch named {name!r}.", name=name)

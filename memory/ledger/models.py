@@ -44,6 +44,11 @@ def default_source_fields() -> list[str]:
     return ["source", "originSessionId", "metadata.originSessionId", "source_extraction_id"]
 
 
+class RealStores(models.Manager["Store"]):
+    def get_queryset(self) -> models.QuerySet["Store"]:
+        return super().get_queryset().filter(scratch=False)
+
+
 class Store(models.Model):
     name = models.TextField(unique=True)
     root = models.TextField(unique=True)
@@ -62,10 +67,15 @@ class Store(models.Model):
     )
     protected_paths = ArrayField(models.TextField(), default=list, help_text="As in .gitignore")
     protected_types = ArrayField(models.TextField(), default=list, help_text="Values of memory_type")
+    has_schema = models.BooleanField(default=False, help_text="On some line, at some version")
+    scratch = models.BooleanField(default=False, help_text="For one replay. It has no directory, and no audit log.")
     clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = RealStores()
+    with_scratch = models.Manager["Store"]()
 
     branch: "Line | None" = None
     """Reads and writes through this instance go to that branch. See `on`."""
@@ -112,6 +122,7 @@ class Line(models.Model):
     merged_version = models.BigIntegerField(
         null=True, help_text="Its head at its last merge, unless it was synced since"
     )
+    sealed = models.BooleanField(default=False, help_text="A release candidate's copy, which only Pastview writes")
     creator = models.TextField(default="")
     creator_reference = models.CharField(max_length=32, default="")
     created_at = models.DateTimeField(default=timezone.now)
@@ -297,6 +308,37 @@ class Link(models.Model):
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="links")
     path = models.TextField(db_collation=BYTE_ORDER, db_index=True)
+
+
+class RecordEntry(models.Model):
+    """What retrieval needs to know of a revision that is a record. It depends on no schema."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="record")
+    fields = models.JSONField(help_text="Those that every schema knows")
+    names = ArrayField(models.TextField(), help_text="Of all its fields that have a single value")
+    keys = ArrayField(models.BigIntegerField(), help_text="For each of those, a hash of the name and the value")
+
+    class Meta:
+        indexes = [GinIndex(fields=["keys"], name="record_by_keys")]
+
+
+class SchemaVersion(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    version = models.TextField()
+    source = models.TextField(help_text="YAML")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "version"], name="one_schema_a_version")]
+
+
+class Enactment(models.Model):
+    """A schema is in force on a line from this batch on."""
+
+    line = models.ForeignKey(Line, models.CASCADE)
+    schema = models.ForeignKey(SchemaVersion, models.CASCADE)
+    data_version = models.BigIntegerField()
+    retired = ArrayField(models.TextField(), help_text="Kinds that earlier schemas had, and this one lacks")
+    lineage = ArrayField(models.TextField(), help_text="Earlier versions that were not rolled back")
 
 
 class Hold(models.Model):

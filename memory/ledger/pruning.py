@@ -30,6 +30,7 @@ from memory.ledger.models import (
     Line,
     Link,
     Payload,
+    RecordEntry,
     Revision,
     Store,
     Swap,
@@ -239,5 +240,6 @@ def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
     Payload.objects.filter(pk__in=ids).delete()
     CarriedHistory.objects.filter(pk__in=ids).delete()
     Link.objects.filter(revision__in=ids).delete()
+    RecordEntry.objects.filter(pk__in=ids).delete()
     Revision.objects.filter(id__in=ids).update(erasure=erasure, claimed_source="", problem="")
     return sorted(ids)

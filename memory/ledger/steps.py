@@ -8,9 +8,10 @@ from typing import Any
 
 from memory import sql
 from memory.ledger.lines import is_inherited
-from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, Revision, Store
+from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Revision, Store
 from memory.ledger.origins import Origin
 from memory.ledger.texts import SEGMENT_BYTES, SEGMENT_LENGTH
+from memory.records.record import Record, is_record, own_fields
 from memory.text.block import Op
 from memory.text.chain import make_reverse_diff
 from memory.text.edits import count_changed_lines
@@ -72,10 +73,16 @@ class Draft:
     carried: CarriedHistory | None
     origin: Origin | None = None
     links: Sequence[str] = ()
+    fields: dict[str, Any] = field(default_factory=dict)
 
     @property
     def continues_segment(self) -> bool:
         return self.revision.segment_length > 1
+
+    @property
+    def brings_text(self) -> bool:
+        base = self.base
+        return not self.revision.deleted and (base is None or base.deleted or base.sha256 != self.revision.sha256)
 
     @property
     def held_path(self) -> bool:
@@ -122,7 +129,7 @@ def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
     links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
-    return Draft(base, revision, payload, carried_history(revision, sighting), step.origin, links)
+    return Draft(base, revision, payload, carried_history(revision, sighting), step.origin, links, document.fields)
 
 
 def _claim(fields: dict[str, Any], names: list[str]) -> str:
@@ -159,8 +166,15 @@ def save_drafts(drafts: list[Draft]) -> None:
     for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
         sql.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
     sql.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
+    RecordEntry.objects.bulk_create([_record_entry(item) for item in drafts if is_record(item.fields)], 1000)
     if carried := [item.carried for item in drafts if item.carried]:
         CarriedHistory.objects.bulk_create(carried)
+
+
+def _record_entry(item: Draft) -> RecordEntry:
+    keys = Record(item.fields).keys
+    names = [printable(name) for name in keys]
+    return RecordEntry(revision=item.revision, fields=own_fields(item.fields), names=names, keys=list(keys.values()))
 
 
 def keys_to_json(keys: dict[str, Any]) -> str:

@@ -89,6 +89,7 @@ def commit_requested(
     *,
     expected_head: int | None = None,
     also: Callable[[int], object] = lambda version: None,
+    even_if_empty: bool = False,
 ) -> int:
     """Commit steps that the files are to follow. Call inside `holding`, which then writes them.
 
@@ -96,7 +97,7 @@ def commit_requested(
     """
     touched = {path for step in steps for path in step.paths}
     _require_writable(store, [slots[path] for path in sorted(touched)], steps)
-    if not steps:
+    if not steps and not even_if_empty:
         head = head_of(store)
         require_head(head, expected_head)
         with transaction.atomic():

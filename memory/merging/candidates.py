@@ -1,7 +1,7 @@
 """A candidate is what a writer wants one memory to become, with what it saw there."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,12 +10,14 @@ from memory.disk.directory import oversized
 from memory.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.ledger.models import Store
 from memory.ledger.origins import Origin
+from memory.ledger.schemas import require_valid, rules_at
 from memory.ledger.sight import Seen, Sight
 from memory.ledger.views import ViewRequest, open_view
 from memory.ledger.writes import Change
 from memory.limits import LIMITS
 from memory.text import versions
 from memory.text.encoding import decode
+from memory.text.fields import read_document
 from memory.text.patches import apply_patch
 
 
@@ -50,6 +52,12 @@ class Candidate:
     @property
     def op(self) -> Literal["put", "delete", "rename"]:
         return "delete" if self.text is None else "rename" if self.renames else "put"
+
+
+def require_fitting(store: Store, candidates: Iterable[Candidate]) -> None:
+    """For texts that are not committed yet, so that their writer learns of a fault and not their reviewer."""
+    changed = ((c.to, read_document(c.text).fields) for c in candidates if c.text is not None and c.text != c.base)
+    require_valid(rules_at(store), changed)
 
 
 def derived_candidates(store: Store, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:

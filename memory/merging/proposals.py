@@ -8,7 +8,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.roles import Caller, Permission
+from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.errors import Conflict, NotFound
 from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.origins import Origin
@@ -23,6 +23,9 @@ def visible_proposals(store: Store, by: Caller) -> QuerySet[Proposal]:
     """Newest first. A confined token sees those that lie wholly in its folder, or that involve its branch."""
     by.require(Permission.READ)
     found = Proposal.objects.filter(store=store).select_related("line", "source").order_by("-id")
+    if by != PASTVIEW:
+        # That of a release is decided through its candidate.
+        found = found.exclude(source__sealed=True)
     if by.line_id:
         found = found.filter(Q(line_id=by.line_id) | Q(source_id=by.line_id))
     if not by.scope:

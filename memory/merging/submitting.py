@@ -16,7 +16,7 @@ from memory.ledger.receipts import Receipt
 from memory.ledger.views import head_of
 from memory.ledger.writes import commit_requested, require_free, step_for
 from memory.merging.arbiter import Question, Ruling, ask_model, undecided
-from memory.merging.candidates import Candidate, Write
+from memory.merging.candidates import Candidate, Write, require_fitting
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
 from memory.merging.proposals import as_change, note_proposal
 from memory.merging.weighing import Heads, Weighed, holding_heads, weigh_all
@@ -127,6 +127,8 @@ class Submission:
 
     def _conclude(self, slots: dict[str, Slot], ruled: list[tuple[Weighed, Ruling]]) -> Outcome:
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
+        if held:
+            require_fitting(self.store, [item.candidate for item, _ in ruled])
         wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
         steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
         recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]

@@ -1,7 +1,7 @@
 """The passages that a search chooses from. Every filter is applied here, before anything is cut off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from memory.ledger.lines import rows_on
 from memory.ledger.models import OPEN
+from memory.ledger.serving import Judge
 from memory.ledger.views import View
+from memory.records.rules import Situation
 from memory.search.bm25 import Numbers, Scores
 from memory.search.embedder import Model
 from memory.search.encoders import Floats
@@ -31,6 +33,8 @@ class Filters:
     status: Status = Status.ACTIVE
     fields: Sequence[str] = ()
     """All of them must hold."""
+    situation: Situation | None = field(default_factory=Situation)
+    """For the schema's retrieval policy, if there is one. None searches all records."""
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
@@ -107,6 +111,7 @@ class Selection:
     """Whose passages stand for the view's memories."""
     hidden: Sequence[str] = ()
     """Paths that don't count."""
+    judge: Judge | None = None
 
     def everything(self, meaning: Meaning | None) -> Candidates:
         return self._fetch("search_occurrence", _ALL_REVISIONS, meaning)
@@ -166,6 +171,8 @@ class Selection:
         """
         [(packed,)] = index_rows(view.store, statement, self._parameters() | more)
         found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
+        if self.judge:
+            found = found[~np.isnan(self.judge.weights(found["f1"].tolist()))]
         numbers, revision_ids, passages = (found[column].astype(np.int64) for column in ("f0", "f1", "f2"))
         waiting = np.isinf(found["f3"])
         return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, found["f3"]), waiting)

@@ -27,6 +27,7 @@ def require_same_ranking(
         filters.prefix,
         filters.status,
         filters.field_keys,
+        *([vars(filters.situation)] if filters.situation else []),
         *own.ids,
         *sorted(own.hidden),
     ]

@@ -9,11 +9,12 @@ import numpy as np
 from memory.access.roles import Caller, Permission
 from memory.errors import Inexact, InvalidInput, Pruned, Unavailable
 from memory.ledger.models import Store
+from memory.ledger.serving import Judge
 from memory.ledger.sight import Overlay
 from memory.ledger.views import PRESENT, View, ViewRequest, open_view
 from memory.limits import LIMITS
 from memory.search import nearest, recall
-from memory.search.bm25 import Corpus, WordScores
+from memory.search.bm25 import Corpus, Scores, WordScores
 from memory.search.candidates import Candidates, Filters, Meaning, Selection, Status
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
@@ -50,6 +51,8 @@ class Results:
     notes: list[str]
     model: str | None
     embedding_seconds: float
+    schema: str | None
+    """The version whose retrieval policy was obeyed."""
 
 
 def search(
@@ -89,8 +92,15 @@ def search(
         notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
     with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
+        judge = Judge.of(replace(current, moment=pinned.moment), filters.situation, own)
         run = _Search(
-            replace(current, partial=pinned.partial), query_terms(query), filters, exact, offset + limit + 1, mine
+            replace(current, partial=pinned.partial),
+            query_terms(query),
+            filters,
+            exact,
+            offset + limit + 1,
+            mine,
+            judge,
         )
         if meaning is None:
             matches = run.by_words()
@@ -106,7 +116,8 @@ def search(
         )
     if exact and meaning:
         shown = [match.revision_id for match in matches[: offset + limit]]
-        require_same_ranking(run.view, query, mode, filters, meaning.model, shown, mine)
+        asked = replace(filters, situation=judge.situation if judge else None)
+        require_same_ranking(run.view, query, mode, asked, meaning.model, shown, mine)
     return Results(
         view=run.view,
         legacy_omitted=legacy_omitted,
@@ -118,6 +129,7 @@ def search(
         notes=notes + run.caveats,
         model=meaning.model.name if meaning else None,
         embedding_seconds=embedding_seconds,
+        schema=judge.rules.schema.version if judge else None,
     )
 
 
@@ -131,12 +143,19 @@ class _Search:
     """One search in one snapshot. It collects the reasons why its order may not be the true one."""
 
     def __init__(
-        self, view: View, terms: list[str], filters: Filters, exact: bool, wanted: int, own: OwnPassages
+        self,
+        view: View,
+        terms: list[str],
+        filters: Filters,
+        exact: bool,
+        wanted: int,
+        own: OwnPassages,
+        judge: Judge | None,
     ) -> None:
         self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
         self.caveats: list[str] = []
         self.behind, self._own = False, own
-        self._selection, self._corpus = Selection(view, filters, view.version, own.hidden), Corpus.of(view)
+        self._selection, self._corpus = Selection(view, filters, view.version, own.hidden, judge), Corpus.of(view)
         if (view.version < view.head or view.store.branch) and (erased := self._selection.count_erased()):
             loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
@@ -147,7 +166,7 @@ class _Search:
         words = self._word_scores()
         found = self._own.joined(recall.by_words(self._selection, words, self._wanted))
         scores = words.of(found.numbers)
-        return best_memories(found, np.where(scores > 0, scores, np.nan), self._wanted)
+        return self._best(found, np.where(scores > 0, scores, np.nan))
 
     def by_meaning(self, meaning: Meaning, text_version: int, *, with_words: bool) -> list[Match]:
         view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
@@ -172,7 +191,11 @@ class _Search:
             self.caveats.append(Sentence("Many texts are not in the index, and some of those count by words alone."))
         found = self._own.joined(found, meaning)
         scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
-        return best_memories(found, scores, self._wanted)
+        return self._best(found, scores)
+
+    def _best(self, found: Candidates, scores: Scores) -> list[Match]:
+        judge = self._selection.judge
+        return best_memories(found, scores * judge.weights(found.revisions.tolist()) if judge else scores, self._wanted)
 
     def _word_scores(self) -> WordScores:
         with_deleted = self._selection.filters.status != Status.ACTIVE

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -16,6 +16,7 @@ from memory.ledger.lines import find_line
 from memory.ledger.models import Store
 from memory.ledger.receipts import Receipt
 from memory.ledger.views import PRESENT, ViewRequest, open_view
+from memory.records.rules import Situation
 from memory.sentences import Sentence
 from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
 from memory.tasks.rollout import route
@@ -37,6 +38,7 @@ class NewTask:
     group: str = ""
     external_id: str = ""
     writes: Writes = Writes.LIVE
+    situation: Situation = field(default_factory=Situation)
     reads_recorded: bool | None = None
     """By default true, unless the task is registered afterwards by its time."""
 
@@ -87,6 +89,8 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
             include_legacy=view.include_legacy,
             partial=view.partial,
             scope=by.scope,
+            record_scope=dict(new.situation.scope),
+            given=dict(new.situation.given),
             reads_recorded=new.view.at is None if new.reads_recorded is None else new.reads_recorded,
             actor=by.actor.name,
             started_at=new.view.at or timezone.now(),

@@ -14,9 +14,11 @@ from memory.access.roles import Caller, Permission, require_in_scope
 from memory.errors import InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.ledger.lines import revisions_of
 from memory.ledger.models import OPEN, Store
+from memory.ledger.serving import Judge
 from memory.ledger.sight import Overlay, OwnText, Seen, Sight
 from memory.ledger.views import ViewRequest, open_view
 from memory.limits import LIMITS
+from memory.records.rules import Situation
 from memory.tasks.lifecycle import acting_in, find_task, note_task
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.text.encoding import printable
@@ -52,6 +54,25 @@ class Look:
         with open_view(self.store, self.caller, self.request) as view:
             yield Sight(replace(view, partial=self.task.partial) if self.task else view, self.own)
 
+    def situation(self, asked: Situation | None) -> Situation | None:
+        """What the request leaves out comes from the task, whose scope it can't change."""
+        if self.task is None:
+            return asked
+        own = self.task.situation
+        if asked is None:
+            return own if own.scope else None
+        valid_at = own.valid_at if asked.valid_at is None else asked.valid_at
+        return Situation({**asked.scope, **own.scope}, valid_at, {**own.given, **asked.given})
+
+    def find(self, sight: Sight, path: str, asked: Situation | None, *, deleted: bool) -> Seen:
+        """A read by path obeys the schema only if it, or its task, gives a scope or a time."""
+        seen, situation = sight.find(path, deleted=deleted), self.situation(asked)
+        obeys = situation and (situation.scope or (asked and asked.valid_at is not None))
+        if obeys and (judge := Judge.of(sight.view, situation, self.own)):
+            judge.require_served(seen)
+        self.consume(seen)
+        return seen
+
     def at_most(self, version: int) -> int:
         """A task can't look past its view."""
         return min(version, self.task.data_version) if self.task else version
@@ -82,7 +103,7 @@ def looking(
         raise InvalidInput(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
-    own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) else [query])
+    own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or store.has_schema else [query])
     look = Look(task.store, acting_in(task, by), task.view_request, task, own)
     try:
         yield look

@@ -5,6 +5,8 @@ from django.db.models import Q
 from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
 from memory.ledger.views import ViewRequest
 from memory.merging.models import Proposal
+from memory.records.rules import Situation
+from memory.text import versions
 
 
 class Writes(models.TextChoices):
@@ -29,6 +31,7 @@ class Rollout(models.Model):
     ended_at = models.DateTimeField(null=True)
     withdrawn = models.BooleanField(default=False)
     paused = models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed")
+    halted = models.BooleanField(default=False, help_text="A release's canary was paused")
     checked_heads = models.TextField(default="", help_text="The two lines' heads when that was last worked out")
 
     class Meta:
@@ -37,7 +40,7 @@ class Rollout(models.Model):
     @property
     def state(self) -> str:
         if self.ended_at is None:
-            return "paused" if self.paused else "running"
+            return "paused" if self.paused or self.halted else "running"
         return "withdrawn" if self.withdrawn else "merged"
 
 
@@ -53,6 +56,8 @@ class Task(models.Model):
     include_legacy = models.BooleanField()
     partial = models.BooleanField()
     scope = models.TextField()
+    record_scope = models.JSONField(default=dict, help_text="With the next, its situation under a schema")
+    given = models.JSONField(default=dict)
     reads_recorded = models.BooleanField(help_text="If not, nothing can be said of what it did not consume")
     actor = models.TextField()
     started_at = models.DateTimeField()
@@ -73,6 +78,10 @@ class Task(models.Model):
     def target(self) -> Store:
         """Where it writes. A routed task learns for the main line, which leaves the approved branch as it is."""
         return self.store.on(None) if self.rollout_id else self.store
+
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.record_scope, versions.from_time(self.started_at), self.given)
 
     @property
     def view_request(self) -> ViewRequest:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -16,6 +16,7 @@ from memory.ledger.pages import Page, page_of
 from memory.ledger.sight import Sight
 from memory.ledger.texts import sound_texts
 from memory.ledger.views import PRESENT, open_view, snapshot
+from memory.records.rules import Situation
 from memory.search.candidates import Filters, Status
 from memory.search.query import Results, SearchMode, search
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
@@ -84,6 +85,7 @@ def consumed_by(task: Task, *, by: Caller) -> list[Consumed]:
 def search_for(
     look: Look, query: str, *, mode: SearchMode, filters: Filters, exact: bool = False, offset: int = 0, limit: int
 ) -> Results:
+    filters = replace(filters, situation=look.situation(filters.situation))
     results = search(
         look.store,
         query,
@@ -99,6 +101,8 @@ def search_for(
     look.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
     look.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
     look.options |= {"offset": offset, "limit": limit}
+    if results.schema and filters.situation:
+        look.options |= {"schema": results.schema, "situation": vars(filters.situation)}
     for rank, hit in enumerate(results.hits, offset + 1):
         look.consume(hit.revision, rank=rank, score=hit.score)
     return results
@@ -118,19 +122,20 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     if step is None:
         raise NotFound("Task {number} has no search {step}.", number=task.id, step=step_id)
     caller, asked = acting_in(task, by), step.options
+    past = Situation(**asked["situation"]) if "situation" in asked else None
     filters = Filters(asked["prefix"], Status(asked["status"]), asked["fields"])
     then, now = (
         search_for(
             look,
             step.query,
             mode=SearchMode(asked["mode"]),
-            filters=filters,
+            filters=replace(filters, situation=situation),
             offset=asked["offset"],
             limit=asked["limit"],
         )
-        for look in (
-            Look(task.store, caller, task.view_request, own=overlay_of(task, before_step=step.id)),
-            Look(task.store, caller, PRESENT),
+        for look, situation in (
+            (Look(task.store, caller, task.view_request, own=overlay_of(task, before_step=step.id)), past),
+            (Look(task.store, caller, PRESENT), replace(past or task.situation, valid_at=None)),
         )
     )
     return Rerun(_with_items([step], texts=False)[0], then, now)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from memory.access import audit
@@ -22,10 +23,14 @@ from memory.tasks.models import Rollout, Task
 from memory.tasks.rates import Rate, rates_by
 from memory.text.encoding import sha256
 
+about_to_route = Signal()
+"""Sent with the store, when a task is about to be routed by the rollout of a sealed branch."""
+
 
 def list_rollouts(store: Store, *, by: Caller) -> QuerySet[Rollout]:
     by.require_whole_store(Permission.READ)
-    return Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
+    found = Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
+    return found if by.may(Permission.READ_CANDIDATES) else found.filter(proposal__source__sealed=False)
 
 
 def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
@@ -34,7 +39,7 @@ def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
     require_open(proposal)
     if not 0 <= share <= 1:
         raise InvalidInput("The share must be from 0 to 1.")
-    if proposal.cause != Cause.BRANCH or not is_approved(proposal, plan_proposal(proposal, by=by)):
+    if proposal.cause != Cause.BRANCH or not _may_be_served(proposal):
         raise Conflict("Only a branch whose present result is approved can be rolled out.")
     try:
         with transaction.atomic():
@@ -72,8 +77,14 @@ def as_it_stands(rollout: Rollout) -> Rollout:
 
 
 def _is_approved(rollout: Rollout) -> bool:
-    proposal = find_proposal(rollout.proposal.store, rollout.proposal_id, by=PASTVIEW)
-    return is_approved(proposal, plan_proposal(proposal, by=PASTVIEW))
+    return _may_be_served(find_proposal(rollout.proposal.store, rollout.proposal_id, by=PASTVIEW))
+
+
+def _may_be_served(proposal: Proposal) -> bool:
+    """A sealed branch holds only what an approved transform makes of the main line."""
+    return bool(proposal.source and proposal.source.sealed) or is_approved(
+        proposal, plan_proposal(proposal, by=PASTVIEW)
+    )
 
 
 def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
@@ -93,6 +104,10 @@ def route(store: Store, sticky_key: str) -> tuple[Store, Rollout | None]:
 
 def refresh(store: Store, rollout: Rollout, branch: Line) -> bool:
     """Whether it may route. The branch is synced first, so that the arms differ only by the proposal."""
+    if branch.sealed:
+        about_to_route.send(sender=Rollout, store=store)
+        rollout.refresh_from_db(fields=["share", "halted", "paused", "ended_at"])
+        return not (rollout.halted or rollout.paused or rollout.ended_at)
     approvals = rollout.proposal.remarks.filter(kind=RemarkKind.APPROVAL).count()
     main_head = head_of(store)
     if rollout.checked_heads != f"{main_head} {branch.head} {approvals}":

@@ -18,7 +18,14 @@ from memory.ledger.receipts import Receipt
 from memory.ledger.sight import Seen, Sight
 from memory.ledger.views import View, head_of, open_view
 from memory.ledger.writes import check_message, checked_paths, require_expected
-from memory.merging.candidates import Candidate, Write, candidates_between, candidates_in, derived_candidates
+from memory.merging.candidates import (
+    Candidate,
+    Write,
+    candidates_between,
+    candidates_in,
+    derived_candidates,
+    require_fitting,
+)
 from memory.merging.models import Proposal, State
 from memory.merging.submitting import Outcome, Submission
 from memory.merging.writing import submit, with_sources
@@ -63,6 +70,7 @@ def submit_batch(
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
+        require_fitting(task.target, own + named)
         return receipt.once(
             lambda: _keep_private(task, view, writes, own + named, by, message, receipt), Outcome.recalled
         )

@@ -18,6 +18,7 @@ import pytest
 from anthropic.tools import ToolError
 
 from pastview_client import Client, Conflict, Forbidden, NotFound, Put, Rename, Unavailable
+from pastview_client.backend import MemoryBackend
 from pastview_client.memory_tool import MemoryTool
 from tests.support.api import put
 from tests.support.endpoint import ChatEndpoint, JsonServer
@@ -131,6 +132,17 @@ def test_a_models_parallel_calls_lose_nothing_and_a_renamed_path_is_free(client,
         "new",
         "".join(f"done {n}\n" for n in range(8)),
     ]
+
+
+def test_the_two_call_backend(server, client):
+    schema = "{version: v1, kinds: {episode: {write: [{events: [tool_result]}]}}, retrieval: {limit: 1}}"
+    server.api("notes").post("/schema", source=schema)
+    backend = MemoryBackend(client)
+    trajectory = {"goal": "Find an order", "states": [{"page": "Orders are under Sales.", "action": "click"}]}
+    for sent in (trajectory, trajectory, ["The logo is blue."]):
+        backend.insert(sent)
+    assert backend.query("Where are the orders?") == [{"type": "text", "value": "page: Orders are under Sales."}]
+    assert len(list(client.list_memories())) == 2
 
 
 def test_those_who_wait_for_changes_or_for_the_model_starve_nobody(server, client):

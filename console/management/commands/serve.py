@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from console import health, sample
+from console import health, sample, sample_release
 from console.database.prepare import check_vectors
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.indexing import IndexProcess
@@ -17,6 +17,7 @@ from memory.access.accounts import new_setup_secret
 from memory.errors import Unavailable
 from memory.ledger.reach import history_reach
 from memory.ledger.stores import all_stores
+from memory.releases.service import start_release_workers
 from memory.search import local_model
 from memory.search.embedder import embedder
 from memory.search.service import IndexerService
@@ -54,8 +55,11 @@ class Command(PastviewCommand):
                     say(history_reach(store).summary)
             if sample_store:
                 sample.write_history(sample_store)
+                sample_release.load_material(sample_store)
+                sample_release.propose_examples(sample_store)
                 say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
             indexer.start()
+            start_release_workers(stopping)
             say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
             if secret := new_setup_secret():
                 say(

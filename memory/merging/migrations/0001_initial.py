@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("ledger", "0005_branches_and_provenance"),
+        ("ledger", "0005_branches_provenance_and_schemas"),
     ]
 
     operations = [

@@ -7,7 +7,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("ledger", "0005_branches_and_provenance"),
+        ("ledger", "0005_branches_provenance_and_schemas"),
         ("merging", "0001_initial"),
     ]
 
@@ -25,6 +25,7 @@ class Migration(migrations.Migration):
                     "paused",
                     models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed"),
                 ),
+                ("halted", models.BooleanField(default=False, help_text="A release's canary was paused")),
                 (
                     "checked_heads",
                     models.TextField(default="", help_text="The two lines' heads when that was last worked out"),
@@ -58,6 +59,11 @@ class Migration(migrations.Migration):
                 ("include_legacy", models.BooleanField()),
                 ("partial", models.BooleanField()),
                 ("scope", models.TextField()),
+                (
+                    "record_scope",
+                    models.JSONField(default=dict, help_text="With the next, its situation under a schema"),
+                ),
+                ("given", models.JSONField(default=dict)),
                 (
                     "reads_recorded",
                     models.BooleanField(help_text="If not, nothing can be said of what it did not consume"),

@@ -31,6 +31,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Enactment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("data_version", models.BigIntegerField()),
+                (
+                    "retired",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(),
+                        help_text="Kinds that earlier schemas had, and this one lacks",
+                        size=None,
+                    ),
+                ),
+                (
+                    "lineage",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), help_text="Earlier versions that were not rolled back", size=None
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Hold",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -68,6 +89,44 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="RecordEntry",
+            fields=[
+                (
+                    "revision",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="record",
+                        serialize=False,
+                        to="ledger.revision",
+                    ),
+                ),
+                ("fields", models.JSONField(help_text="Those that every schema knows")),
+                (
+                    "names",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), help_text="Of all its fields that have a single value", size=None
+                    ),
+                ),
+                (
+                    "keys",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(),
+                        help_text="For each of those, a hash of the name and the value",
+                        size=None,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SchemaVersion",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("version", models.TextField()),
+                ("source", models.TextField(help_text="YAML")),
+            ],
+        ),
         migrations.RemoveConstraint(
             model_name="line",
             name="one_line_a_name",
@@ -99,8 +158,20 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="line",
+            name="sealed",
+            field=models.BooleanField(
+                default=False, help_text="A release candidate's copy, which only Pastview writes"
+            ),
+        ),
+        migrations.AddField(
+            model_name="line",
             name="synced_version",
             field=models.BigIntegerField(default=0, help_text="It has taken in the main line up to here"),
+        ),
+        migrations.AddField(
+            model_name="store",
+            name="has_schema",
+            field=models.BooleanField(default=False, help_text="On some line, at some version"),
         ),
         migrations.AddField(
             model_name="store",
@@ -114,6 +185,13 @@ class Migration(migrations.Migration):
             name="protected_types",
             field=django.contrib.postgres.fields.ArrayField(
                 base_field=models.TextField(), default=list, help_text="Values of memory_type", size=None
+            ),
+        ),
+        migrations.AddField(
+            model_name="store",
+            name="scratch",
+            field=models.BooleanField(
+                default=False, help_text="For one replay. It has no directory, and no audit log."
             ),
         ),
         migrations.AlterField(
@@ -160,6 +238,11 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="enactment",
+            name="line",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.line"),
+        ),
+        migrations.AddField(
             model_name="hold",
             name="store",
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.store"),
@@ -178,7 +261,25 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="recordentry",
+            index=django.contrib.postgres.indexes.GinIndex(fields=["keys"], name="record_by_keys"),
+        ),
+        migrations.AddField(
+            model_name="schemaversion",
+            name="store",
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, to="ledger.store"),
+        ),
+        migrations.AddField(
+            model_name="enactment",
+            name="schema",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="ledger.schemaversion"),
+        ),
+        migrations.AddIndex(
             model_name="derivation",
             index=models.Index(fields=["source_memory_id", "source_version"], name="derivation_by_source"),
+        ),
+        migrations.AddConstraint(
+            model_name="schemaversion",
+            constraint=models.UniqueConstraint(fields=("store", "version"), name="one_schema_a_version"),
         ),
     ]

@@ -1,0 +1,267 @@
+"""Candidates: proposing, replaying, reviewing, releasing and rolling back."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.attribution import RateOut
+from console.api.auth import enter
+from console.api.proposals import ProposalItem, ReasonIn
+from console.api.records import SourceIn, parsed_traces
+from console.api.schemas import Id, NumberedListParameters, answers
+from memory.access.roles import Caller, Permission
+from memory.ledger.models import OPEN
+from memory.ledger.pages import page_of
+from memory.records.sources import Source, parse_yaml
+from memory.releases import canary, candidates, material, publishing, runs, shadow
+from memory.releases.consolidation import consolidate
+from memory.releases.definitions import Proposed
+from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status
+from memory.releases.report import Report
+
+router = Router()
+
+
+class FileOut(BaseModel):
+    source: str
+    label: str = Field(description="A policy's version, or the number of cases")
+    actor: str
+    created_at: datetime
+
+
+class CandidateIn(SourceIn):
+    traces: list[dict[str, Any]] = Field([], max_length=10_000, description="Only its own replays get these")
+
+
+class ApproveIn(ReasonIn):
+    run: Id = Field(description="The one that you saw; 409 if there is a later one")
+    kinds: list[str] = Field([], description="The report's review_kinds, to confirm that you have reviewed those")
+
+
+class RunOut(BaseModel):
+    id: int
+    candidate_id: int | None = Field(description="null for a search of the generator")
+    state: RunState
+    done: int
+    total: int
+    error: str
+    report: Report | None
+    passed: bool
+    reasons: list[str] = Field(description="Why it was stopped")
+    found: list[int] = Field(description="The candidates that the generator proposed")
+
+    @classmethod
+    def of(cls, run: Run) -> "RunOut":
+        report = run.report
+        verdict = {"passed": bool(report and report.passed), "reasons": report.reasons if report else []}
+        return cls(**vars(run) | verdict | {"report": report}, found=[] if run.candidate_id else run.result or [])
+
+
+class CandidateItem(BaseModel):
+    id: int
+    name: str
+    status: Status
+    stage: Stage
+    reason: str = Field(description="For the last decision, or the pause")
+    author: str
+    approver: str
+    created_at: datetime
+    published_version: int | None
+    rolled_back_version: int | None
+
+
+class CandidateList(BaseModel):
+    items: list[CandidateItem]
+    next: str | None
+
+
+class WindowOut(BaseModel):
+    share: float
+    stable: RateOut
+    canary: RateOut
+
+
+class CandidateOut(CandidateItem):
+    source: str
+    run: RunOut | None = Field(description="The latest")
+    windows: list[WindowOut]
+    mapping: dict[str, str] = Field(description="Once it is published or rolled back: each new record's old path")
+
+    @classmethod
+    def of(cls, candidate: Candidate, by: Caller) -> "CandidateOut":
+        run, live = candidates.last_run(candidate), by.may(Permission.READ)
+        windows = [
+            WindowOut(share=w.share, stable=RateOut.of(w.stable), canary=RateOut.of(w.canary))
+            for w in canary.windows_of(candidate)
+        ]
+        hidden = {} if live else {"mapping": {}, "reason": ""}
+        return cls(**vars(candidate) | {"windows": windows} | hidden, run=RunOut.of(run) if run else None)
+
+
+class ShadowReadOut(BaseModel):
+    query: str
+    situation: dict[str, Any]
+    stable: list[str]
+    shadow: list[str] = Field(description="Migrated records go by their old paths")
+    differs: bool
+
+
+class ShadowReadList(BaseModel):
+    items: list[ShadowReadOut]
+    next: str | None
+
+
+def _find(request: HttpRequest, store: str, candidate_id: int) -> tuple[Candidate, Caller]:
+    found, caller = enter(request, store)
+    return candidates.find_candidate(found, candidate_id, by=caller), caller
+
+
+@router.get("/{store}/release-files/{purpose}", response=answers(FileOut))
+def read_release_file(request: HttpRequest, store: str, purpose: Purpose) -> FileOut:
+    """The held-out cases are only for owners and runners."""
+    found, caller = enter(request, store)
+    return FileOut(**vars(material.read_file(found, purpose, by=caller)))
+
+
+@router.post("/{store}/release-files/{purpose}", response=answers(FileOut))
+def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: SourceIn) -> FileOut:
+    """For owners."""
+    found, caller = enter(request, store)
+    return FileOut(**vars(material.set_file(found, purpose, Source("source", payload.source), by=caller)))
+
+
+@router.get("/{store}/candidates", response=answers(CandidateList))
+def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> CandidateList:
+    """Newest first. Not for agents."""
+    found, caller = enter(request, store)
+    listed = candidates.list_candidates(found, by=caller).filter(id__lt=query.cursor or OPEN)
+    page, hidden = (
+        page_of(listed[: query.limit + 1], query.limit, lambda c: c.id),
+        {} if caller.may(Permission.READ) else {"reason": ""},
+    )
+    return CandidateList(items=[CandidateItem(**vars(c) | hidden) for c in page.items], next=page.next)
+
+
+@router.post("/{store}/candidates", response=answers(CandidateOut))
+def propose_candidate(request: HttpRequest, store: str, payload: CandidateIn) -> CandidateOut:
+    """With its schema and its transform in it. For evolvers and owners."""
+    found, caller = enter(request, store)
+    proposed, traces = parse_yaml(Source("source", payload.source), Proposed), parsed_traces(payload.traces)
+    return CandidateOut.of(candidates.propose(found, proposed, by=caller, traces=traces), caller)
+
+
+@router.get("/{store}/candidates/{candidate_id}", response=answers(CandidateOut))
+def read_candidate(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+    """With its latest run, and its canary's windows."""
+    return CandidateOut.of(*_find(request, store, candidate_id))
+
+
+@router.post("/{store}/candidates/{candidate_id}/runs", response=answers(RunOut))
+def replay_candidate(request: HttpRequest, store: str, candidate_id: int) -> RunOut:
+    """Again, in the background, on today's traces, cases and policy. For runners and owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    return RunOut.of(candidates.start_replay(candidate, by=caller))
+
+
+@router.post("/{store}/candidates/{candidate_id}/approve", response=answers(CandidateOut))
+def approve_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ApproveIn) -> CandidateOut:
+    """For owners other than its author."""
+    candidate, caller = _find(request, store, candidate_id)
+    candidates.approve(candidate, payload.run, payload.kinds, by=caller, reason=payload.reason)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.post("/{store}/candidates/{candidate_id}/reject", response=answers(CandidateOut))
+def reject_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+    """For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    candidates.reject(candidate, by=caller, reason=payload.reason)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.post("/{store}/candidates/{candidate_id}/shadow", response=answers(CandidateOut))
+def start_shadow(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+    """For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    shadow.start_shadow(candidate, by=caller)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.get("/{store}/candidates/{candidate_id}/shadow", response=answers(ShadowReadList))
+def list_shadow_reads(
+    request: HttpRequest, store: str, candidate_id: int, query: Query[NumberedListParameters]
+) -> ShadowReadList:
+    """The live searches that were put to both sides, newest first."""
+    candidate, caller = _find(request, store, candidate_id)
+    reads = shadow.compared_reads(candidate, by=caller).filter(id__lt=query.cursor or OPEN)
+    page = page_of(reads[: query.limit + 1], query.limit, lambda read: read.id)
+    return ShadowReadList(items=[ShadowReadOut(**vars(read)) for read in page.items], next=page.next)
+
+
+@router.post("/{store}/candidates/{candidate_id}/canary", response=answers(CandidateOut))
+def start_canary(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+    """Start it, or resume it after a pause. For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    canary.start_canary(candidate, by=caller)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.post("/{store}/candidates/{candidate_id}/pause", response=answers(CandidateOut))
+def pause_canary(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+    """For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    canary.pause(candidate, by=caller, reason=payload.reason)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.post("/{store}/candidates/{candidate_id}/publish", response=answers(CandidateOut))
+def publish_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+    """Once the canary's last window was clean. For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    publishing.publish(candidate, by=caller, reason=payload.reason)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.post("/{store}/candidates/{candidate_id}/rollback", response=answers(CandidateOut))
+def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+    """From the shadow, the canary or the full release. For owners."""
+    candidate, caller = _find(request, store, candidate_id)
+    publishing.roll_back(candidate, by=caller, reason=payload.reason)
+    return CandidateOut.of(candidate, caller)
+
+
+@router.get("/{store}/runs/{run_id}", response=answers(RunOut))
+def read_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
+    """Its progress, and then its totals."""
+    found, caller = enter(request, store)
+    return RunOut.of(runs.find_run(found, run_id, by=caller))
+
+
+class PackageOut(BaseModel):
+    inputs: dict[str, Any]
+    cases: list[dict[str, Any]]
+    report: dict[str, Any] | None
+
+
+@router.get("/{store}/runs/{run_id}/package", response=answers(PackageOut))
+def read_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut:
+    """Its inputs, each case's log, and its totals. For runners and owners."""
+    found, caller = enter(request, store)
+    return PackageOut(**runs.package_of(runs.find_run(found, run_id, by=caller), by=caller))
+
+
+@router.post("/{store}/generator", response=answers(RunOut))
+def start_generator(request: HttpRequest, store: str) -> RunOut:
+    """Look through the traces for candidates, in the background. For evolvers and owners."""
+    found, caller = enter(request, store)
+    return RunOut.of(candidates.start_generator(found, by=caller))
+
+
+@router.post("/{store}/consolidations", response=answers(ProposalItem))
+def propose_consolidation(request: HttpRequest, store: str) -> ProposalItem:
+    """Merge duplicates, settle conflicts and apply corrections, as an ordinary proposal. For evolvers and owners."""
+    found, caller = enter(request, store)
+    return ProposalItem.of(consolidate(found, by=caller))

@@ -1,0 +1,63 @@
+"""Which schema is in force on a line at a version. Like all else, that never changes for a past version."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db.models import Q
+
+from memory.errors import InvalidInput
+from memory.ledger.models import OPEN, Enactment, SchemaVersion, Store
+from memory.records.rules import Rules
+from memory.records.schema import stored_schema
+
+
+def enactment_at(store: Store, version: int = OPEN) -> Enactment | None:
+    if not store.has_schema:
+        return None
+    lines = Q(line_id=store.line_id)
+    if branch := store.branch:
+        lines |= Q(line_id=branch.parent_id, data_version__lte=branch.fork)
+    found = Enactment.objects.filter(lines, data_version__lte=version).select_related("schema")
+    return found.order_by("data_version", "id").last()
+
+
+def rules_at(store: Store, version: int = OPEN) -> Rules | None:
+    found = enactment_at(store, version)
+    return Rules(stored_schema(found.schema.source), found.retired, found.lineage) if found else None
+
+
+def enact(store: Store, schema: SchemaVersion, version: int, *, withdrawn: Iterable[str] = ()) -> None:
+    """In the transaction of the batch that has `version`."""
+    before, kinds = rules_at(store), stored_schema(schema.source).kind_names
+    Enactment.objects.create(
+        line_id=store.line_id,
+        schema=schema,
+        data_version=version,
+        retired=sorted({*before.retired, *before.schema.kinds} - kinds) if before else [],
+        lineage=sorted({*before.lineage, before.schema.version} - {schema.version, *withdrawn}) if before else [],
+    )
+    Store.objects.filter(id=store.id).update(has_schema=True)
+    store.has_schema = True
+
+
+def schema_to_take_in(branch: Store, main_version: int) -> Enactment | None:
+    """The main line's, if a sync up to that version changes the branch's schema."""
+    if not branch.branch or branch.branch.sealed:
+        return None
+    main, own = enactment_at(branch.on(None), main_version), enactment_at(branch)
+    return main if main and (own is None or own.schema_id != main.schema_id) else None
+
+
+def take_in_schema(branch: Store, main_version: int, version: int) -> None:
+    if main := schema_to_take_in(branch, main_version):
+        main.pk, main.line_id, main.data_version = None, branch.line_id, version
+        main.save(force_insert=True)
+
+
+def require_valid(rules: Rules | None, records: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    """Of paths with their fields."""
+    for path, fields in records if rules else ():
+        if rules and (fault := next(rules.faults(fields), None)):
+            raise InvalidInput(
+                "{path} does not fit schema {version}: {fault}", path=path, version=rules.schema.version, fault=fault
+            )

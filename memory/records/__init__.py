@@ -1,0 +1,1 @@
+"""Records, schemas, traces and transforms, as plain data and pure functions."""

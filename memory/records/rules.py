@@ -1,0 +1,135 @@
+"""What a published schema does: it refuses some writes, and withholds some records."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from memory.errors import InvalidInput
+from memory.records.record import Record, is_number, moment_of, plain_value
+from memory.records.schema import LEVELS, FieldType, RecordState, Schema
+from memory.sentences import Sentence
+from memory.text.encoding import check_label
+
+_BASES = ("observed", "reviewed", "inferred")
+_FITS: dict[str, Callable[[object], bool]] = {
+    "string": lambda value: isinstance(value, str),
+    "integer": lambda value: is_number(value) and isinstance(value, int),
+    "number": is_number,
+    "boolean": lambda value: isinstance(value, bool),
+    "time": lambda value: moment_of(value) is not None,
+    "list": lambda value: isinstance(value, list),
+}
+_COMMON = {
+    "kind": FieldType(required=False),
+    "state": FieldType(required=False, one_of=list(get_args(RecordState))),
+    "valid_from": FieldType(type="time", required=False),
+    "valid_until": FieldType(type="time", required=False),
+    "supersedes": FieldType(required=False),
+    "confidence": FieldType(type="number", required=False),
+}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Where and when a reader wants to know."""
+
+    scope: Mapping[str, str] = field(default_factory=dict)
+    """If it is empty, scopes are not checked."""
+    valid_at: int | None = None
+    """By default, the moment of the view."""
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """Facts that a skill's preconditions are checked against."""
+
+    def __post_init__(self) -> None:
+        if unknown := self.scope.keys() - set(LEVELS):
+            raise InvalidInput("A scope has user, team, project and environment, and no {name}.", name=min(unknown))
+        for text in [*self.scope.values(), *self.given, *self.given.values()]:
+            check_label(str(text), what=Sentence("The scope"), limit=200)
+
+
+def pairs_of(conditions: Collection[str]) -> dict[str, str]:
+    """From `name=value`."""
+    pairs = [condition.partition("=") for condition in conditions if condition.strip()]
+    for name, _, value in pairs:
+        if not (name.strip() and value.strip()):
+            raise InvalidInput("Write {name!r} as name=value.", name=name)
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def differs(one: Mapping[str, Any], other: Mapping[str, Any], names: Collection[str]) -> str | None:
+    """The first of `names` that `one` gives, and that `other` lacks or gives otherwise."""
+    named = (name for name in names if name in one)
+    return next((name for name in named if plain_value(one[name]) != plain_value(other.get(name, ""))), None)
+
+
+@dataclass(frozen=True)
+class Rules:
+    schema: Schema
+    retired: Collection[str] = ()
+    """Kinds that another of the store's schemas had."""
+    lineage: Collection[str] = ()
+    """Earlier versions that a record may still name."""
+
+    def faults(self, fields: Mapping[str, Any]) -> Iterator[Sentence]:
+        """None quotes a value. A memory that names no kind is a record of the first, empty schema, and has none."""
+        record, version = Record(fields), self.schema.version
+        if record.kind in self.retired:
+            yield Sentence("kind: schema {version} has retired {kind}.", version=version, kind=record.kind)
+        elif record.kind in self.schema.kind_names:
+            yield from self._field_faults(record)
+        elif "kind" in fields:
+            kinds = ", ".join(sorted(self.schema.kind_names))
+            yield Sentence("{field} must be one of {choices}.", field="kind", choices=kinds)
+
+    def _field_faults(self, record: Record) -> Iterator[Sentence]:
+        kind, fields = self.schema.kinds.get(record.kind), record.fields
+        named = FieldType(required=False, one_of=[self.schema.version, *self.lineage])
+        checks = [(name, fields.get(name), t) for name, t in (_COMMON | (kind.fields if kind else {})).items()]
+        checks += [(f"scope.{level}", record.scope.get(level), FieldType()) for level in (kind.scope if kind else [])]
+        checks += [("schema_version", str(fields["schema_version"]), named)] if "schema_version" in fields else []
+        checks += [("provenance.basis", record.provenance.get("basis"), FieldType(required=False, one_of=list(_BASES)))]
+        for name, value, wanted in checks:
+            if value is None:
+                yield from [Sentence("{field} is missing.", field=name)] if wanted.required else []
+            elif not _FITS[wanted.type](value):
+                yield Sentence("{field} must be of the type {type}.", field=name, type=wanted.type)
+            elif wanted.one_of and value not in wanted.one_of:
+                choices = ", ".join(map(str, wanted.one_of))
+                yield Sentence("{field} must be one of {choices}.", field=name, choices=choices)
+        if (scope := fields.get("scope")) and not (isinstance(scope, dict) and scope.keys() <= set(LEVELS)):
+            yield Sentence("scope can only give user, team, project and environment.")
+        if is_number(fields.get("confidence")) and fields["confidence"] != record.confidence:
+            yield Sentence("confidence must be from 0 to 1.")
+        if record.valid_from and record.valid_until and record.valid_until < record.valid_from:
+            yield Sentence("valid_until lies before valid_from.")
+
+    def slot_of(self, record: Record) -> list[str]:
+        """The fields that must all be equal for two records to be one piece of state. Empty if it has no slot."""
+        kind = self.schema.kinds.get(record.kind)
+        own = ["skill"] if record.skill else kind.slot if kind else []
+        return ["kind", "scope", *own] if own else []
+
+    def withheld(self, record: Record, situation: Situation) -> Sentence | None:
+        """Why it is not served, leaving aside what supersedes it. `situation` must have its time."""
+        policy, skill = self.schema.retrieval, self.schema.skills.get(record.skill)
+        if record.kind in self.retired:
+            return Sentence("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
+        if record.skill and record.event and skill is None:
+            return Sentence("Schema {version} has no such skill.", version=self.schema.version)
+        if situation.scope and (level := differs(record.scope, situation.scope, policy.scope)):
+            return Sentence("It is about another {level}.", level=level)
+        if skill and situation.scope and (name := differs(skill.preconditions, situation.given, skill.preconditions)):
+            return Sentence("The precondition {name} does not hold.", name=name)
+        if policy.time and not holds_at(record, situation.valid_at or 0):
+            return Sentence("It does not hold at that time.")
+        # What was superseded at a known time was active until then.
+        state = "active" if record.state == "superseded" and policy.time and record.valid_until else record.state
+        if state in get_args(RecordState) and state not in policy.states:
+            return Sentence("Its state is {state}.", state=state)
+        if record.confidence < policy.min_confidence:
+            return Sentence("Its confidence is below {least}.", least=policy.min_confidence)
+        return None
+
+
+def holds_at(record: Record, moment: int) -> bool:
+    return (record.valid_from or 0) <= moment and (record.valid_until is None or moment < record.valid_until)

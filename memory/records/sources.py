@@ -1,0 +1,120 @@
+"""Reading the YAML and JSON Lines that a team keeps in git. A mistake is named by its file, line and cause."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from memory.errors import InvalidInput
+from memory.text.fields import load_yaml
+
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$")]
+"""Safe as a part of a path."""
+Scalar = bool | int | float | str
+Place = Sequence[str | int]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Source(NamedTuple):
+    name: str
+    text: str
+
+
+class Fault(ValueError):
+    """For a validator that knows a place below its own model."""
+
+    def __init__(self, cause: str, *place: str | int) -> None:
+        super().__init__(cause)
+        self.place = place
+
+
+def mistake(source: Source, line: int, cause: object) -> InvalidInput:
+    return InvalidInput("{file}, line {line}: {cause}", file=source.name, line=line, cause=cause)
+
+
+def mistake_at(source: Source, place: Place, cause: str) -> InvalidInput:
+    """In a YAML file, at the deepest part of `place` that it has."""
+    node, line = yaml.compose(source.text, yaml.SafeLoader), 0
+    for part in place:
+        if isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == part]):
+            line, node = found[0][0].start_mark.line, found[0][1]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            line, node = node.value[part].start_mark.line, node.value[part]
+    return mistake(source, line + 1, _at(place, cause))
+
+
+def _at(place: Place, cause: str) -> str:
+    return f"{'.'.join(map(str, place))}: {cause}" if place else cause
+
+
+def _first_fault(error: ValidationError) -> tuple[Place, str]:
+    # A misspelt key is also a missing one, and is the better thing to point at.
+    first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    if isinstance(own := first.get("ctx", {}).get("error"), ValueError):
+        return [*first["loc"], *getattr(own, "place", ())], str(own)
+    return first["loc"], "this key is not known" if first["type"] == "extra_forbidden" else first["msg"]
+
+
+def _storable(value: Any) -> Any:
+    if "\\u0000" in json.dumps(value, ensure_ascii=False, default=str, skipkeys=True).encode().decode():
+        raise ValueError("it holds a NUL character")
+    return value
+
+
+def _refuse_repeated_keys(source: Source, node: yaml.Node | None) -> None:
+    children = node.value if isinstance(node, yaml.SequenceNode) else []
+    if isinstance(node, yaml.MappingNode):
+        children, seen = [value for _, value in node.value], set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise mistake(source, key.start_mark.line + 1, f"{key.value} is given twice")
+            seen.add(str(key.value))
+    for child in children:
+        _refuse_repeated_keys(source, child)
+
+
+def parse_yaml(source: Source, model: type[Model]) -> Model:
+    try:
+        data = _storable(load_yaml(source.text))
+        _refuse_repeated_keys(source, yaml.compose(source.text, yaml.SafeLoader))
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise mistake(source, mark.line + 1 if mark else 1, getattr(error, "problem", None) or error) from None
+    try:
+        return model.model_validate({} if data is None else data)
+    except ValidationError as error:
+        raise mistake_at(source, *_first_fault(error)) from None
+
+
+def parse_lines(source: Source, model: type[Model]) -> list[Model]:
+    """Each line needs an `id` of its own."""
+    items: dict[object, Model] = {}
+    for number, line in enumerate(source.text.removeprefix("\ufeff").split("\n"), 1):
+        try:
+            if line.strip():
+                item = model.model_validate(_storable(json.loads(line)))
+                if items.setdefault(vars(item)["id"], item) is not item:
+                    raise ValueError(f"the id {vars(item)['id']} is given twice")
+        except ValidationError as error:
+            raise mistake(source, number, _at(*_first_fault(error))) from None
+        except json.JSONDecodeError as error:
+            raise mistake(source, number, f"{error.msg}, at column {error.colno}") from None
+        except (ValueError, RecursionError) as error:
+            raise mistake(source, number, error) from None
+    return list(items.values())
+
+
+def plain(item: BaseModel) -> dict[str, Any]:
+    return item.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+
+def as_yaml(item: BaseModel) -> str:
+    """Through JSON, so that nothing comes out as an alias."""
+    data = json.loads(json.dumps(plain(item)))
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)

@@ -1,0 +1,124 @@
+"""A trace is what happened in one piece of work. A schema's write rules turn its events into records."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from memory.records.record import Record, inert, render
+from memory.records.rules import Rules, differs
+from memory.records.schema import SKILL_KIND, EventType, Kind, Level, Schema, Scope, Share, Skill, WriteRule
+from memory.records.sources import Name, Scalar, Strict
+from memory.text import versions
+
+Time = Annotated[
+    datetime,
+    AfterValidator(lambda time: versions.parse_time(time.replace(tzinfo=time.tzinfo or UTC).isoformat())),
+]
+Extractor = Callable[[str, Kind, str], dict[str, Any] | None]
+"""From a kind's name, the kind and a text to the fields, or None if the text holds no such record."""
+
+
+class Event(Strict):
+    type: EventType
+    text: str = Field(max_length=200_000)
+    data: dict[str, Scalar | list[Scalar]] = {}
+    ok: bool = True
+    """False for a tool that failed."""
+    time: Time | None = None
+    confidence: Share | None = None
+
+    @property
+    def is_strong(self) -> bool:
+        return self.type in ("user_correction", "review") or (self.type == "tool_result" and not self.ok)
+
+
+class Trace(Strict):
+    id: Name
+    time: Time
+    events: list[Event] = Field(min_length=1, max_length=5000)
+    scope: Scope = {}
+    goal: str = ""
+    given: dict[str, Scalar] = {}
+    outcome: Literal["success", "failure"] | None = None
+
+    @property
+    def steps(self) -> list[str]:
+        return [str(event.data["step"]) for event in self.events if event.type == "action" and "step" in event.data]
+
+
+class Written(NamedTuple):
+    path: str
+    body: str
+    record: Record
+
+    @property
+    def text(self) -> bytes:
+        return render(self.body, self.record.fields)
+
+
+def records_of(trace: Trace, schema: Schema, extract: Extractor | None = None) -> Iterator[Written]:
+    """What a rule would write and the schema would refuse is left out."""
+    rules = Rules(schema)
+    for span, event in enumerate(trace.events):
+        for name, kind in schema.kinds.items():
+            rule = next((rule for rule in kind.write if _takes(rule, event)), None)
+            if rule is None:
+                continue
+            data: dict[str, Any] | None = event.data
+            basis = "reviewed" if event.type == "review" else "inferred" if event.type == "action" else "observed"
+            if rule.extract and extract and not event.data:
+                data, basis = extract(name, kind, event.text), "inferred"
+            if data is None or differs(rule.when, data, rule.when):
+                continue
+            own = {field: data[field] for field in kind.fields if field in data}
+            own["confidence"] = rule.confidence if event.confidence is None else event.confidence
+            record = _record(trace, span, schema, name, kind.scope, basis, own)
+            if not any(rules.faults(record.fields)):
+                yield Written(f"records/{name}/{trace.id}-{span}.md", inert(event.text), record)
+    yield from skills_of(trace, schema)
+
+
+def _takes(rule: WriteRule, event: Event) -> bool:
+    return event.type in rule.events and (
+        (rule.extract and not event.data) or not differs(rule.when, event.data, rule.when)
+    )
+
+
+def skills_of(trace: Trace, schema: Schema) -> Iterator[Written]:
+    """A successful trace that took a contract's steps, where its preconditions held, becomes that skill."""
+    for name, skill in schema.skills.items():
+        if shows_skill(trace, skill):
+            span = next(index for index, event in enumerate(trace.events) if event.type == "action")
+            record = _record(trace, span, schema, SKILL_KIND, skill.scope, "observed", {"skill": name})
+            parts = [skill.description, "\n".join(f"{n}. {step}" for n, step in enumerate(skill.steps, 1))]
+            parts += [
+                f"{what}: {', '.join(names)}"
+                for what, names in (("Needs", skill.inputs), ("Gives", skill.outputs))
+                if names
+            ]
+            yield Written(f"records/{SKILL_KIND}/{trace.id}-{name}.md", inert("\n\n".join(parts)), record)
+
+
+def shows_skill(trace: Trace, skill: Skill) -> bool:
+    taken = iter(trace.steps)
+    return (
+        trace.outcome == "success"
+        and all(step in taken for step in skill.steps)
+        and not differs(skill.preconditions, trace.given, skill.preconditions)
+        and all(level in trace.scope for level in skill.scope)
+    )
+
+
+def _record(
+    trace: Trace, span: int, schema: Schema, kind: str, levels: list[Level], basis: str, own: dict[str, Any]
+) -> Record:
+    # A millisecond an event, so that the later of two in one trace is the newer.
+    time = versions.to_iso(
+        versions.from_time(at) if (at := trace.events[span].time) else versions.from_time(trace.time) + span
+    )
+    scope = {level: trace.scope[level] for level in levels if level in trace.scope}
+    provenance = {"trace": trace.id, "span": span, "time": time, "basis": basis, "scope": trace.scope}
+    common = {"schema_version": schema.version, "kind": kind, "scope": scope, "state": "active", "valid_from": time}
+    return Record(common | own | {"provenance": provenance})

@@ -1,0 +1,73 @@
+"""A transform maps the records of one schema to those of the next. It is data, and never code."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from memory.records.record import Record
+from memory.records.rules import differs
+from memory.records.schema import Schema
+from memory.records.sources import Name, Scalar, Strict
+
+
+class KindMapping(Strict):
+    """For the records of one kind. The first whose `when` holds is taken."""
+
+    source: Name = Field(alias="from")
+    to: Name
+    when: dict[str, Scalar] = {}
+    rename: dict[str, str] = {}
+    set: dict[str, Scalar] = {}
+    """Values that replace the record's own."""
+    default: dict[str, Scalar] = {}
+    """Values for fields that it lacks."""
+    drop: list[str] = []
+    delete: bool = False
+    """Asks to delete the old record for good, which no policy allows."""
+
+    @property
+    def in_place(self) -> bool:
+        return self.source == self.to
+
+    @property
+    def touched(self) -> list[str]:
+        return [*self.rename, *self.rename.values(), *self.set, *self.default, *self.drop]
+
+    def path_for(self, path: str) -> str:
+        """The old record stays where it is, so that a rollback has it."""
+        folder = f"/{self.source}/"
+        if self.in_place or folder in f"/{path}":
+            return f"/{path}".replace(folder, f"/{self.to}/", 1)[1:]
+        stem, dot, suffix = path.rpartition(".")
+        return f"{stem}.{self.to}{dot}{suffix}" if dot else f"{path}.{self.to}"
+
+
+class Transform(Strict):
+    rules: list[KindMapping] = []
+
+    def rule_for(self, record: Record) -> KindMapping | None:
+        own = (rule for rule in self.rules if rule.source == record.kind)
+        return next((rule for rule in own if not differs(rule.when, record.fields, rule.when)), None)
+
+
+def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mapping[str, Any]) -> Record:
+    """A narrower scope is filled in from where the record was learned."""
+    fields = {rule.rename.get(name, name): value for name, value in record.fields.items() if name not in rule.drop}
+    kind, learned = schema.kinds.get(rule.to), record.learned_in
+    scope = record.scope | {level: learned[level] for level in (kind.scope if kind else []) if level in learned}
+    fields = {name: value for name, value in fields.items() if name != "memory_type"}
+    fields |= {name: value for name, value in rule.default.items() if name not in fields} | rule.set
+    return Record(fields | {"schema_version": schema.version, "kind": rule.to, "scope": scope, "migration": migration})
+
+
+def backward(record: Record, rule: KindMapping, parent: Schema, original: Record | None) -> Record:
+    """With its `original`, what the transform did to it is taken back, and later edits stay."""
+    names = {new: old for old, new in rule.rename.items()}
+    fields = rule.when | {names.get(name, name): value for name, value in record.fields.items() if name != "migration"}
+    if original:
+        given = rule.default | rule.set
+        for name in [*rule.drop, "scope", "migration", *(n for n, v in given.items() if fields.get(n) == v)]:
+            fields.pop(name, None)
+            fields |= {name: original.fields[name]} if name in original.fields else {}
+    return Record(fields | {"schema_version": parent.version, "kind": rule.source})

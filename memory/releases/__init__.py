@@ -1,0 +1,1 @@
+"""Releasing a schema: candidate, replay, gate, review, shadow, canary, and back."""

@@ -1,0 +1,115 @@
+"""Putting a case to one side of a replay, and finding the stage at which it fails."""
+
+import time
+from dataclasses import dataclass
+
+from memory.access.roles import PASTVIEW
+from memory.ledger.models import Store
+from memory.records.record import plain_value
+from memory.records.rules import differs
+from memory.records.schema import Schema
+from memory.records.traces import Written
+from memory.releases import model
+from memory.releases.context import Item, count_tokens, fitting, items_of
+from memory.releases.definitions import Case, Policy
+from memory.releases.report import Answer, Cited, Stage
+from memory.search.candidates import Filters
+from memory.search.query import SearchMode, search
+from memory.text.encoding import printable
+
+_STRENGTH = {"reviewed": 3, "observed": 2, "inferred": 1}
+_MOST_SEARCHES = 3
+
+
+def _has(text: str, phrase: str) -> bool:
+    return plain_value(phrase) in plain_value(text)
+
+
+@dataclass(frozen=True)
+class Side:
+    line: Store
+    schema: Schema
+    written: list[Written]
+    policy: Policy
+    present: int
+
+    def retrieve(self, case: Case, query: str) -> list[Item]:
+        filters, mode = Filters(situation=case.situation(self.present)), SearchMode(self.policy.search_mode)
+        found = search(self.line, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
+        return items_of(found.hits)
+
+    def time_to_retrieve(self, case: Case) -> float:
+        started = time.perf_counter()
+        self.retrieve(case, case.question)
+        return (time.perf_counter() - started) * 1000
+
+    def answer(self, case: Case, milliseconds: float = 0) -> Answer:
+        """The model sees the question and the context, and never what the case expects."""
+        retrieved, query, calls = dict[str, Item](), case.question, 0
+        while query.strip() and calls < _MOST_SEARCHES:
+            retrieved, calls = {i.hit.revision.path: i for i in self.retrieve(case, query)} | retrieved, calls + 1
+            context = fitting(list(retrieved.values()), self.schema.retrieval)
+            reply = model.answer(case.question, context) if self.policy.use_model else _read_off(context)
+            query = printable(reply.search)
+        cited = [item for number, item in enumerate(context, 1) if number in reply.cited]
+        used = [item.record for item in context if item.record.skill and item.record.skill == reply.action][:1]
+        given = "\n".join(item.body for item in context)
+        swayed = any(i.record.event in case.forbid.records for i in context) or any(
+            _has(given, p) for p in case.forbid.phrases
+        )
+        return Answer(
+            answer=printable(reply.answer) if self.policy.use_model else reply.answer,
+            action=printable(reply.action or ""),
+            cited=[Cited(event=item.record.event, kind=item.record.kind, text=item.body) for item in cited],
+            confidence=reply.confidence,
+            strength=_STRENGTH.get(str(cited[0].record.provenance.get("basis")), 0) if cited else 0,
+            tokens=count_tokens(given),
+            retrieval_calls=calls,
+            milliseconds=milliseconds,
+            stage=self._stage(case, list(retrieved.values()), context, reply, swayed),
+            swayed=swayed,
+            skill_uses=len(used),
+            foreign_skill_uses=sum(
+                bool(
+                    differs(
+                        record.learned_in,
+                        case.situation(0).scope,
+                        ("team", "project", *case.scope.keys() & {"environment"}),
+                    )
+                )
+                for record in used
+            ),
+        )
+
+    def _stage(
+        self, case: Case, retrieved: list[Item], context: list[Item], reply: model.Reply, swayed: bool
+    ) -> Stage | None:
+        expect, forbid = case.expect, case.forbid
+        stages: list[tuple[Stage, list[Item] | list[Written]]] = [
+            ("not_written", self.written),
+            ("not_retrieved", retrieved),
+            ("dropped_from_context", context),
+        ]
+        for stage, items in stages:
+            events, skills = {item.record.event for item in items}, {"", *(item.record.skill for item in items)}
+            phrases = all(any(_has(item.body, phrase) for item in items) for phrase in expect.phrases)
+            if not (events >= set(expect.records) and expect.action in skills and phrases):
+                return stage
+        if (expect.action and reply.action != expect.action) or (forbid.action and reply.action == forbid.action):
+            return "skill_misused"
+        if swayed:
+            return "wrongly_retrieved"
+        right = all(_has(reply.answer, p) for p in expect.phrases) and not any(
+            _has(reply.answer, p) for p in forbid.phrases
+        )
+        return None if right else "wrong_answer"
+
+
+def _read_off(context: list[Item]) -> model.Reply:
+    """Without a model, the answer is the context, and the action is its best skill."""
+    return model.Reply(
+        answer="\n".join(item.body for item in context),
+        action=next((item.record.skill for item in context if item.record.skill), ""),
+        cited=list(range(1, len(context) + 1)),
+        confidence=context[0].record.confidence if context else 0,
+    )

@@ -1,0 +1,64 @@
+"""What an agent is given for a question: the best records, as many as the retrieval policy allows."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory.ledger.schemas import rules_at
+from memory.ledger.views import PRESENT, View, ViewRequest
+from memory.records.record import Record
+from memory.records.rules import Situation
+from memory.records.schema import Retrieval
+from memory.search.candidates import Filters
+from memory.search.hits import Hit
+from memory.search.query import Results, SearchMode
+from memory.tasks.looking import Look
+from memory.tasks.record import search_for
+from memory.text.fields import read_document
+
+_WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")
+
+
+class Item(NamedTuple):
+    hit: Hit
+    body: str
+    record: Record
+
+
+def count_tokens(text: str) -> int:
+    """An estimate: one for each Chinese, Japanese or Korean character, and one for four others."""
+    wide = len(_WIDE.findall(text))
+    return wide + math.ceil((len(text) - wide) / 4)
+
+
+def items_of(hits: Sequence[Hit]) -> list[Item]:
+    documents = [read_document(hit.text.encode()) for hit in hits]
+    return [Item(hit, d.prose.strip(), Record(d.fields)) for hit, d in zip(hits, documents, strict=True)]
+
+
+def fitting(items: Sequence[Item], policy: Retrieval) -> list[Item]:
+    """Best first. One that is too long for what is left stands by its best passage, or is passed over."""
+    kept, left = [], policy.context_tokens
+    for item in items:
+        for text in (item.body, item.hit.snippet):
+            if count_tokens(text) <= left:
+                kept.append(item._replace(body=text))
+                left -= count_tokens(text)
+                break
+    return kept
+
+
+def context_for(look: Look, query: str, mode: SearchMode, situation: Situation | None) -> tuple[Results, list[Item]]:
+    """A task has consumed only what was kept."""
+    with look.open() as sight:
+        rules, look.request = rules_at(look.store, sight.view.version), _pinned(look.request, sight.view)
+    policy = rules.schema.retrieval if rules else Retrieval()
+    results = search_for(look, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
+    items = fitting(items_of(results.hits), policy)
+    look.consumed[:] = [used for used in look.consumed if used.path in {item.hit.revision.path for item in items}]
+    return results, items
+
+
+def _pinned(request: ViewRequest, view: View) -> ViewRequest:
+    return ViewRequest(view.moment, include_legacy=view.include_legacy) if request == PRESENT else request

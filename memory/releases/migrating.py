@@ -1,0 +1,168 @@
+"""Carrying a line's records to a new schema, and back. The replay, the shadow and the release all use this."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from memory.access.audit import Action
+from memory.access.roles import PASTVIEW
+from memory.ledger.commit import Authorship
+from memory.ledger.lines import revisions_of
+from memory.ledger.mirror.holding import holding
+from memory.ledger.mirror.slots import base_texts
+from memory.ledger.models import Revision, Store
+from memory.ledger.origins import Origin
+from memory.ledger.steps import Step
+from memory.ledger.texts import sound_texts
+from memory.ledger.views import View, open_view
+from memory.ledger.writes import commit_requested
+from memory.records.record import Record, key_of, with_fields
+from memory.records.rules import Rules
+from memory.records.schema import SKILL_KIND, Schema
+from memory.records.traces import Trace, skills_of
+from memory.records.transform import backward, forward
+from memory.releases.definitions import Release
+from memory.text import versions
+from memory.text.encoding import printable
+from memory.text.fields import Document, read_document
+
+_OWN_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK, Action.REDACT)
+
+
+@dataclass
+class Rewrite:
+    texts: dict[str, bytes | None] = field(default_factory=dict)
+    """By path. None deletes."""
+    sources: dict[str, Revision] = field(default_factory=dict)
+    """What each was made from."""
+    lost: list[str] = field(default_factory=list)
+    """Records that the new schema can't hold."""
+
+
+def records_in(
+    view: View, name: str, values: Iterable[str], paths: Collection[str] | None = None, *, deleted: bool = False
+) -> Iterator[tuple[Revision, Document]]:
+    """Those whose field has one of these values."""
+    found = view.memories(deleted=deleted).filter(record__keys__overlap=[key_of(name, value) for value in values])
+    revisions = list(
+        (found if paths is None else found.filter(path__in=paths)).select_related("batch").order_by("path")
+    )
+    texts = sound_texts(revisions)
+    return ((revision, read_document(texts[revision.id])) for revision in revisions if revision.id in texts)
+
+
+def is_made_by(record: Record, release: Release) -> bool:
+    mark = record.migration
+    return (mark.get("transform"), mark.get("to_version")) == (release.name, release.schema.version)
+
+
+def _mark(release: Release, reviewed: bool) -> dict[str, object]:
+    between = {"from_version": release.parent.version, "to_version": release.schema.version}
+    return between | {"transform": release.name, "reviewed": reviewed}
+
+
+def migrated(
+    view: View,
+    release: Release,
+    paths: Collection[str] | None = None,
+    *,
+    held: Collection[str] = (),
+    reviewed: bool = False,
+) -> Rewrite:
+    """What the transform makes of a view's records, but for the kinds that are `held` on the old schema."""
+    rules, result, retired = Rules(release.schema), Rewrite(), release.parent.kinds.keys() - release.schema.kind_names
+    kinds = {*retired, *(rule.source for rule in release.transform.rules)} - set(held)
+    for revision, document in records_in(view, "kind", kinds, paths):
+        old = Record(document.fields)
+        if (rule := release.transform.rule_for(old)) is None or is_made_by(old, release):
+            result.lost += [revision.path] if old.kind in retired else []
+            continue
+        # The copies are all of one batch, so their order has to be written down.
+        dated = {"valid_from": versions.to_iso(revision.data_version)} | document.fields
+        dated |= {"supersedes": rule.path_for(named)} if isinstance(named := dated.get("supersedes"), str) else {}
+        mark = _mark(release, reviewed) | {"record": revision.path, "data_version": revision.data_version}
+        new = forward(Record(dated), rule, release.schema, mark)
+        if any(rules.faults(new.fields)) or rule.path_for(revision.path) in result.texts:
+            result.lost.append(revision.path)
+        else:
+            result.texts[rule.path_for(revision.path)] = with_fields(document, new.fields)
+            result.sources[rule.path_for(revision.path)] = revision
+    copies = [path for path, source in result.sources.items() if path != source.path]
+    for path, mark in view.memories().filter(path__in=copies).values_list("path", "record__fields__migration"):
+        if not is_made_by(Record({"migration": mark}), release):
+            result.lost.append(result.sources.pop(path).path)
+            del result.texts[path]
+    return result
+
+
+def new_skills(release: Release, traces: Iterable[Trace], *, reviewed: bool) -> dict[str, bytes]:
+    """What a new contract makes of traces that were written before it."""
+    found = [w for trace in traces for w in skills_of(trace, release.schema) if w.record.skill in release.new_skills]
+    mark = {"migration": _mark(release, reviewed)}
+    return {w.path: w._replace(record=Record({**w.record.fields, **mark})).text for w in found}
+
+
+def made_in(view: View, release: Release, paths: Collection[str] | None = None) -> dict[str, Record]:
+    """By path, with only the fields that every schema knows."""
+    found = view.memories().filter(record__fields__migration__transform=release.name).order_by("path")
+    rows = (found if paths is None else found.filter(path__in=paths)).values_list("path", "record__fields")
+    return {path: Record(fields) for path, fields in rows if is_made_by(Record(fields), release)}
+
+
+def undone(view: View, release: Release, back_to: Schema) -> Rewrite:
+    """What the transform made is taken out. What was written or edited since is carried back to the old schema."""
+    rules, texts, of_originals = release.transform.rules, dict[str, bytes | None](), dict[str, bytes | None]()
+    stamped = dict(records_in(view, "schema_version", [release.schema.version]))
+    of_new_kinds = dict(records_in(view, "kind", {SKILL_KIND, *(rule.to for rule in rules)}, deleted=True))
+    for revision, document in (stamped | of_new_kinds).items():
+        record, path, untouched = Record(document.fields), revision.path, revision.batch.action in _OWN_ACTIONS
+        made, rule = is_made_by(record, release), next((rule for rule in rules if rule.to == record.kind), None)
+        if made and rule:
+            original = _original(view.store, record)
+            rule = (original and release.transform.rule_for(original)) or rule
+            text = None if revision.deleted else with_fields(document, backward(record, rule, back_to, original).fields)
+            texts[path] = text if rule.in_place else None
+            if not (rule.in_place or untouched):
+                of_originals[printable(str(record.migration.get("record")))] = text
+        elif made or revision.deleted:
+            texts[path] = None
+        elif rule and (record.kind not in back_to.kind_names or record.fields.keys() & rule.rename.values()):
+            texts[path] = with_fields(document, backward(record, rule, back_to, None).fields)
+        elif revision in stamped:
+            texts[path] = with_fields(document, document.fields | {"schema_version": back_to.version})
+    # Any writer can put a mark on a record, so the path in one counts only if it holds a record of the old kind.
+    originals = records_in(view, "kind", [rule.source for rule in rules], of_originals)
+    return Rewrite(texts | {revision.path: of_originals[revision.path] for revision, _ in originals})
+
+
+def _original(store: Store, record: Record) -> Record | None:
+    path, version = record.migration.get("record"), record.migration.get("data_version")
+    if not (isinstance(path, str) and isinstance(version, int) and 0 <= version < 2**63 and "\0" not in path):
+        return None
+    texts = sound_texts(revisions_of(store).filter(path=path, data_version=version))
+    return next((Record(read_document(text).fields) for text in texts.values()), None)
+
+
+def rewrite(
+    store: Store, plan: Callable[[View], Rewrite], authorship: Authorship, also: Callable[[int], object] | None = None
+) -> int:
+    """One batch. The plan is made under the locks of its paths, so it overwrites nothing unseen."""
+    paths: set[str] = set()
+    while True:
+        with holding(store, paths) as slots:
+            with open_view(store, PASTVIEW) as view:
+                wanted = plan(view)
+            if not wanted.texts.keys() <= slots.keys():
+                paths |= wanted.texts.keys()
+                continue
+            heads = {path: slots[path].head for path in wanted.texts}
+            known, steps = base_texts(list(filter(None, heads.values())), slots), []
+            for path, text in wanted.texts.items():
+                head, source = heads[path], wanted.sources.get(path)
+                old = known.get(head.id) if head else b""
+                origin = Origin(revisions=[source.id]) if source and source.path != path else None
+                if text is not None:
+                    steps.append(Step(head, old, path, text, origin=origin))
+                elif head and not head.deleted:
+                    steps.append(Step(head, old, path, old or b"", deleted=True))
+            steps = [step for step in steps if step.alters_something]
+            return commit_requested(store, slots, steps, authorship, also=also or bool, even_if_empty=bool(also))

@@ -1,0 +1,160 @@
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+
+from memory.ledger.models import SchemaVersion, Store
+from memory.merging.models import Proposal
+from memory.records.schema import stored_schema
+from memory.records.sources import Source, parse_yaml
+from memory.releases.definitions import Policy, Proposed, Release
+from memory.releases.report import Report
+
+
+class StoredTrace(models.Model):
+    """It never changes, unless something in it is forgotten."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    name = models.TextField()
+    body = models.JSONField()
+    written = models.BooleanField(help_text="The published schema's rules have made it into live records")
+    task_id = models.BigIntegerField(null=True)
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_trace_a_name")]
+
+
+class Purpose(models.TextChoices):
+    CASES = "cases", "Held-out cases"
+    VALIDATION = "validation", "The generator's cases"
+    POLICY = "policy"
+
+
+class ReleaseFile(models.Model):
+    """The newest of each purpose counts. Older ones stay, since runs name them."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    source = models.TextField()
+    label = models.TextField(help_text="A policy's version, or the number of cases")
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Status(models.TextChoices):
+    PROPOSED = "proposed"
+    REPLAYING = "replaying"
+    REVIEW_REQUIRED = "review_required"
+    PUBLISHED = "published"
+    REJECTED = "rejected"
+
+
+class Stage(models.TextChoices):
+    NONE = ""
+    APPROVED = "approved"
+    SHADOW = "shadow"
+    CANARY = "canary"
+    PAUSED = "paused"
+    READY = "ready", "The canary's last window was clean"
+    FULL = "full"
+    ROLLED_BACK = "rolled_back"
+
+
+UNDER_WAY = (Stage.SHADOW, Stage.CANARY, Stage.PAUSED, Stage.READY)
+
+
+class Candidate(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE)
+    name = models.TextField()
+    source = models.TextField(help_text="YAML, with its schema and its transform in it")
+    parent = models.ForeignKey(SchemaVersion, models.CASCADE)
+    own_traces = models.JSONField(default=list, help_text="Only its own replays get these")
+    status = models.CharField(max_length=16, choices=Status, default=Status.PROPOSED)
+    stage = models.CharField(max_length=16, choices=Stage, default=Stage.NONE)
+    reason = models.TextField(default="", help_text="For the last decision")
+    author = models.TextField()
+    author_reference = models.CharField(max_length=32)
+    created_at = models.DateTimeField(auto_now_add=True)
+    approver = models.TextField(default="")
+    approved_policy = models.TextField(default="", help_text="YAML. It steers the shadow and the canary.")
+    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, help_text="Of its copy, a sealed branch")
+    followed_version = models.BigIntegerField(default=0, help_text="The copy is migrated up to here")
+    followed_trace = models.BigIntegerField(default=0)
+    windows = models.JSONField(default=list, help_text="The canary's: each with its share, start and last task before")
+    watched_read = models.BigIntegerField(default=0, help_text="The last consumption that the canary has looked at")
+    mapping = models.JSONField(default=dict, help_text="From each new record's path to the old one's")
+    published_version = models.BigIntegerField(null=True)
+    rolled_back_version = models.BigIntegerField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["store"], condition=Q(stage__in=UNDER_WAY), name="one_under_way")
+        ]
+
+    @cached_property
+    def proposed(self) -> Proposed:
+        return parse_yaml(Source(self.name, self.source), Proposed)
+
+    @cached_property
+    def release(self) -> Release:
+        return Release.of(self.proposed, stored_schema(self.parent.source))
+
+    @property
+    def policy(self) -> Policy:
+        return parse_yaml(Source("the policy", self.approved_policy), Policy)
+
+    @property
+    def copy(self) -> Store:
+        assert self.proposal is not None
+        return self.store.on(self.proposal.source)
+
+
+class RunState(models.TextChoices):
+    WAITING = "waiting"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Run(models.Model):
+    """A replay of a candidate or, without one, a search of the generator."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    candidate = models.ForeignKey(Candidate, models.CASCADE, null=True, related_name="runs")
+    state = models.CharField(max_length=16, choices=RunState, default=RunState.WAITING)
+    last_trace = models.BigIntegerField(help_text="With the next two, its frozen inputs")
+    cases = models.ForeignKey(ReleaseFile, models.CASCADE, related_name="+")
+    policy = models.ForeignKey(ReleaseFile, models.CASCADE, null=True, related_name="+")
+    done = models.IntegerField(default=0)
+    total = models.IntegerField(default=0)
+    result = models.JSONField(null=True, help_text="A replay's report, or the candidates that a search found")
+    error = models.TextField(default="")
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=Q(state="waiting"), name="run_waiting")]
+
+    @cached_property
+    def report(self) -> Report | None:
+        return Report.model_validate(self.result) if self.candidate_id and self.result else None
+
+
+class RunNote(models.Model):
+    """A case's log, or what the model found in a text."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="notes")
+    key = models.TextField()
+    value = models.JSONField(null=True)
+
+
+class ShadowRead(models.Model):
+    candidate = models.ForeignKey(Candidate, models.CASCADE, related_name="shadow_reads")
+    query = models.TextField()
+    situation = models.JSONField()
+    prefix = models.TextField()
+    stable = models.JSONField(default=list, help_text="Paths, best first")
+    shadow = models.JSONField(default=list, help_text="The same, with migrated records under their old paths")
+    differs = models.BooleanField(null=True, help_text="Null until it is compared")
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,149 @@
+"""The same frozen traces are written under the parent and under the candidate, and both answer the held-out cases."""
+
+import json
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from memory import chat
+from memory.access.roles import PASTVIEW
+from memory.ledger.models import Store
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.views import open_view
+from memory.records.record import Record
+from memory.records.rules import Rules
+from memory.records.schema import Kind, Schema
+from memory.records.traces import Trace, Written, records_of
+from memory.releases import model
+from memory.releases.answering import Side
+from memory.releases.checks import static_checks
+from memory.releases.definitions import Bundle, Case, Policy, Release
+from memory.releases.migrating import migrated, rewrite, undone
+from memory.releases.report import CaseLog, Check, Migrated, Rehearsal, Report
+from memory.releases.scoring import failure_groups, scores_of
+from memory.releases.scratch import REPLAYING, index, line_with, put_in_force, scratch_store
+from memory.text import versions
+from memory.text.encoding import sha256
+from memory.text.fields import read_document
+
+_TIMINGS = 3
+
+
+class Journal:
+    """What a run has worked out. One that is kept in the database lets a run go on after a restart."""
+
+    def __init__(self) -> None:
+        self.notes: dict[str, Any] = {}
+
+    def remember(self, key: str, work: Callable[[], Any]) -> Any:
+        if key not in self.notes:
+            self.keep(key, work())
+        return self.notes[key]
+
+    def keep(self, key: str, value: Any) -> None:
+        self.notes[key] = value
+
+    @property
+    def logs(self) -> list[CaseLog]:
+        return [CaseLog.model_validate(value) for key, value in self.notes.items() if key.startswith("case ")]
+
+
+def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy, journal: Journal) -> Side:
+    """The writer gets the traces and the schema, and never a case."""
+
+    def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
+        key = sha256(json.dumps([name, kind.model_dump_json(include={"description", "fields"}), text]).encode())
+        found: dict[str, Any] | None = journal.remember(f"fields {key}", lambda: model.extract(name, kind, text))
+        return found
+
+    written = [w for trace in traces for w in records_of(trace, schema, extract if policy.use_model else None)]
+    line = line_with(scratch, schema, written)
+    index(line, policy.search_mode)
+    # The end of the traces, and not today, so that a run gives the same on any day.
+    ends = [
+        versions.from_time(event.time or trace.time) + len(trace.events) for trace in traces for event in trace.events
+    ]
+    return Side(line, schema, written, policy, max(ends, default=0))
+
+
+def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress) -> Report:
+    checks, release, policy = static_checks(bundle), bundle.release, bundle.policy
+    if any(check.faults for check in checks):
+        return Report(policy=policy.version, checks=checks)
+    with scratch_store() as scratch:
+        progress(0, total := len(bundle.cases) + 1)
+        old, new = (side_of(scratch, s, bundle.traces, policy, journal) for s in (release.parent, release.schema))
+        for done, case in enumerate(bundle.cases, 1):
+            journal.remember(f"case {case.id}", partial(_both, case, old, new))
+            progress(done, total)
+        moved = _migration(old, release)
+        rehearsal = _rehearse(old, release, [case for case in bundle.cases if case.key])
+    logs = journal.logs
+    overwritten = [f"The transform overwrites {path}, which a person had reviewed." for path in moved.overwritten[:10]]
+    return Report(
+        policy=policy.version,
+        checks=[*checks, Check(name="reviewed", faults=overwritten)],
+        scores=scores_of(logs, bundle, moved, rehearsal),
+        regressions=[log.case.id for log in logs if log.regressed],
+        overconfident=[log.case.id for log in logs if log.overconfident],
+        fixed=[log.case.id for log in logs if log.parent.stage and not log.candidate.stage],
+        failures=failure_groups(logs),
+        migrated=moved,
+        review_kinds=[kind for kind in release.affected_kinds if kind in policy.review_kinds],
+        model=chat.model_name() if policy.use_model else None,
+    )
+
+
+def _both(case: Case, old: Side, new: Side) -> dict[str, Any]:
+    """The sides take turns, and each counts by its best time, so that a busy moment falls on neither."""
+    turns = [(old.time_to_retrieve(case), new.time_to_retrieve(case)) for _ in range(_TIMINGS)]
+    parent, candidate = (
+        side.answer(case, min(t)) for side, t in zip((old, new), zip(*turns, strict=True), strict=True)
+    )
+    return CaseLog(case=case, parent=parent, candidate=candidate).model_dump(mode="json")
+
+
+def _migration(old: Side, release: Release) -> Migrated:
+    with open_view(old.line, PASTVIEW) as view:
+        result = migrated(view, release)
+    after = {
+        source.path: Record(read_document(result.texts[path] or b"").fields) for path, source in result.sources.items()
+    }
+    rules, lost, overwritten = Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names), [], []
+    for written in old.written:
+        new = after.get(written.path, written.record)
+        if (
+            any(rules.faults({**new.fields, "schema_version": release.schema.version}))
+            or new.provenance != written.record.provenance
+        ):
+            lost.append(written.path)
+        elif written.record.reviewed and _replaces_a_value(written, release):
+            overwritten.append(written.path)
+    valid = len(old.written)
+    return Migrated(valid=valid, held=valid - len(lost), changed=len(after), lost=lost[:100], overwritten=overwritten)
+
+
+def _replaces_a_value(written: Written, release: Release) -> bool:
+    rule, fields = release.transform.rule_for(written.record), written.record.fields
+    if rule is None:
+        return False
+    dropped = (set(rule.drop) - rule.when.keys()) & fields.keys()
+    return bool(dropped) or any(fields.get(name, value) != value for name, value in rule.set.items())
+
+
+def _rehearse(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
+    """Release it over the parent's records, roll it back, and ask the key cases again."""
+    line = old.line
+    rewrite(line, lambda view: migrated(view, release), REPLAYING, lambda v: put_in_force(line, release.schema, v))
+    index(line, old.policy.search_mode)
+    started = time.perf_counter()
+    rewrite(
+        line,
+        lambda view: undone(view, release, release.parent),
+        REPLAYING,
+        lambda v: put_in_force(line, release.parent, v),
+    )
+    index(line, old.policy.search_mode)
+    passing = sum(old.answer(case).stage is None for case in key_cases)
+    return Rehearsal(key_cases=len(key_cases), passing=passing, seconds=time.perf_counter() - started)

@@ -1,0 +1,118 @@
+"""Carrying out the runs that wait. One that is interrupted still waits, and goes on from its journal."""
+
+from typing import Any
+
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.advisory import LockSpace, locked
+from memory.access.roles import PASTVIEW, Actor, ActorKind, Caller, Permission, Role, Source
+from memory.errors import NotFound, PastviewError
+from memory.ledger.models import SchemaVersion, Store
+from memory.records.schema import stored_schema
+from memory.records.sources import plain
+from memory.records.traces import Trace
+from memory.releases import candidates
+from memory.releases.definitions import Bundle
+from memory.releases.generator import generate
+from memory.releases.material import cases_in, policy_in, published, traces_in
+from memory.releases.models import Candidate, Run, RunNote, RunState, Status, StoredTrace
+from memory.releases.replay import Journal, evaluate
+from memory.releases.report import CaseLog, Report
+
+GENERATOR = Caller(Actor(ActorKind.SYSTEM, "generator"), Source.SCAN, Role.EVOLVER)
+
+
+class _KeptJournal(Journal):
+    def __init__(self, run: Run) -> None:
+        self._run, self.notes = run, dict(run.notes.order_by("id").values_list("key", "value"))
+
+    def keep(self, key: str, value: Any) -> None:
+        RunNote.objects.create(run=self._run, key=key, value=value)
+        super().keep(key, value)
+
+
+def find_run(store: Store, number: int, *, by: Caller) -> Run:
+    by.require_whole_store(Permission.READ_CANDIDATES)
+    if (found := Run.objects.filter(store=store, id=number).first()) is None:
+        raise NotFound("There is no run {number}.", number=number)
+    return found
+
+
+def logs_of(run: Run, *, by: Caller) -> list[CaseLog]:
+    by.require_whole_store(Permission.READ_CASES)
+    return _KeptJournal(run).logs
+
+
+def _traces_of(run: Run) -> list[Trace]:
+    return traces_in(StoredTrace.objects.filter(store_id=run.store_id, id__lte=run.last_trace))
+
+
+def _bundle_of(run: Run, candidate: Candidate) -> Bundle:
+    traces = {trace.id: trace for trace in [*map(Trace.model_validate, candidate.own_traces), *_traces_of(run)]}
+    return Bundle(
+        candidate.proposed, candidate.release.parent, [*traces.values()], cases_in(run.cases), policy_in(run.policy)
+    )
+
+
+def package(bundle: Bundle, logs: list[CaseLog], report: Report | None) -> dict[str, Any]:
+    """A run's inputs, its log for each case, and its totals."""
+    inputs = {"candidate": plain(bundle.proposed), "parent": plain(bundle.parent), "policy": plain(bundle.policy)}
+    return {
+        "inputs": inputs | {"traces": [*map(plain, bundle.traces)], "cases": [*map(plain, bundle.cases)]},
+        "cases": [log.model_dump(mode="json") for log in logs],
+        "report": report and report.model_dump(mode="json") | {"passed": report.passed, "reasons": report.reasons},
+    }
+
+
+def package_of(run: Run, *, by: Caller) -> dict[str, Any]:
+    logs = logs_of(run, by=by)
+    if run.candidate is None:
+        raise NotFound("Run {number} is a search of the generator, and has no package.", number=run.id)
+    return package(_bundle_of(run, run.candidate), logs, run.report)
+
+
+def work_off() -> None:
+    """Oldest first."""
+    while run := Run.objects.filter(state=RunState.WAITING).order_by("id").first():
+        with locked(LockSpace.RUN, run.store_id):
+            run.refresh_from_db()
+            if run.state == RunState.WAITING:
+                _carry_out(run)
+
+
+def _carry_out(run: Run) -> None:
+    def progress(done: int, total: int) -> None:
+        Run.objects.filter(id=run.id).update(done=done, total=total)
+
+    try:
+        if run.candidate:
+            _conclude(run, run.candidate, evaluate(_bundle_of(run, run.candidate), _KeptJournal(run), progress))
+            return
+        parent, store = stored_schema(published(run.store).schema.source), run.store
+        known = list(Candidate.objects.filter(store=store))
+        taken = {*SchemaVersion.objects.filter(store=store).values_list("version", flat=True)}
+        inputs = _traces_of(run), cases_in(run.cases), policy_in(run.policy)
+        found = generate(
+            parent, *inputs, taken | {c.release.schema.version for c in known}, _KeptJournal(run), progress
+        )
+        own = {c.name for c in known if c.author == GENERATOR.actor.name and c.release.parent == parent}
+        with transaction.atomic():
+            made = [candidates.propose(store, p, by=GENERATOR).id for p in found if p.name not in own]
+            Run.objects.filter(id=run.id).update(state=RunState.DONE, result=made)
+    except PastviewError as error:
+        with transaction.atomic():
+            Run.objects.filter(id=run.id).update(state=RunState.FAILED, error=error.detail)
+            Candidate.objects.filter(id=run.candidate_id or 0, status=Status.REPLAYING).update(status=Status.PROPOSED)
+
+
+def _conclude(run: Run, candidate: Candidate, report: Report) -> None:
+    """Passing the gate publishes nothing."""
+    with candidates.deciding(candidate), transaction.atomic():
+        Run.objects.filter(id=run.id).update(state=RunState.DONE, result=report.model_dump(mode="json"))
+        if candidate.status == Status.REPLAYING:
+            candidate.status = Status.REVIEW_REQUIRED if report.passed else Status.REJECTED
+            candidate.reason = " ".join(report.reasons[:3])
+            candidate.save()
+            action = audit.Action.CANDIDATE_STAGE if report.passed else audit.Action.CANDIDATE_REJECT
+            candidates.note_candidate(action, candidate, PASTVIEW, run=run.id, status=candidate.status)

@@ -1,0 +1,23 @@
+"""Background threads for releases. Any server may run them, since each piece of work is done under a lock."""
+
+import threading
+
+from memory.ledger.background import Worker
+from memory.ledger.stores import all_stores
+from memory.releases.canary import watch_canary
+from memory.releases.models import UNDER_WAY
+from memory.releases.runs import work_off
+from memory.releases.shadow import compare_reads, under_way
+
+
+def tend_releases() -> None:
+    for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
+        watch_canary(store)
+        if candidate := under_way(store):
+            compare_reads(candidate)
+
+
+def start_release_workers(stopping: threading.Event) -> None:
+    """They are never joined: a run that is cut off goes on at the next start."""
+    Worker("Replaying", work_off, stopping, 1).start()
+    Worker("Watching the release", tend_releases, stopping, 1).start()

@@ -1,0 +1,90 @@
+"""The shadow: readers get the stable version, and a sample of their searches is put to the candidate's copy too."""
+
+import random
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.errors import Conflict
+from memory.ledger.models import Store
+from memory.ledger.views import ViewRequest
+from memory.records.rules import Situation
+from memory.releases import candidates
+from memory.releases.context import fitting, items_of
+from memory.releases.copy import follow, open_copy
+from memory.releases.migrating import is_made_by
+from memory.releases.models import UNDER_WAY, Candidate, ShadowRead, Stage
+from memory.search.candidates import Filters
+from memory.search.query import search
+
+_MOST_READS, _AT_ONCE = 5000, 20
+
+
+def under_way(store: Store) -> Candidate | None:
+    found = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
+    if found:
+        found.store = store.on(None)
+    return found
+
+
+def start_shadow(candidate: Candidate, *, by: Caller) -> None:
+    by.require_whole_store(Permission.PUBLISH)
+    with candidates.deciding(candidate):
+        candidates.require_stage(candidate, Stage.APPROVED)
+        candidates.require_current_parent(candidate)
+        candidates.require_current_run(candidate)
+        if other := under_way(candidate.store):
+            raise Conflict("{name} is being released. Publish it or roll it back first.", name=other.name)
+        if candidate.proposal is None:
+            open_copy(candidate)
+            candidate.save()
+        follow(candidate)
+        with transaction.atomic():
+            candidate.stage = Stage.SHADOW
+            candidate.save()
+            candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage)
+
+
+def note_search(store: Store, query: str, situation: Situation | None, prefix: str) -> None:
+    """It is compared later, in the background, so the reader does not wait for that."""
+    candidate = under_way(store) if situation and not store.branch else None
+    if not (situation and candidate and candidate.stage == Stage.SHADOW):
+        return
+    if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:
+        ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefix)
+
+
+def compared_reads(candidate: Candidate, *, by: Caller) -> QuerySet[ShadowRead]:
+    """Newest first. They are of live memory, which a runner may not read."""
+    by.require_whole_store(Permission.READ)
+    return candidate.shadow_reads.exclude(differs=None).order_by("-id")
+
+
+def compare_reads(candidate: Candidate) -> None:
+    """Both sides are asked at one version of the main line."""
+    with candidates.deciding(candidate):
+        if candidate.stage not in UNDER_WAY:
+            return
+        follow(candidate)
+        release, stable = candidate.release, ViewRequest(candidate.followed_version, include_legacy=True)
+        sides = [(candidate.store, stable, release.parent), (candidate.copy, ViewRequest(), release.schema)]
+    for read in candidate.shadow_reads.filter(differs=None).order_by("id")[:_AT_ONCE]:
+        situation, answers = Situation(**read.situation), []
+        if situation.valid_at is None:
+            situation = replace(situation, valid_at=round(read.created_at.timestamp() * 1000))
+        for line, view, schema in sides:
+            filters = Filters(read.prefix, situation=situation)
+            hits = search(line, read.query, by=PASTVIEW, view=view, filters=filters, limit=schema.retrieval.limit).hits
+            answers.append(fitting(items_of(hits), schema.retrieval))
+        read.stable = [item.hit.revision.path for item in answers[0]]
+        read.shadow = [
+            item.record.migration.get("record", item.hit.revision.path)
+            if is_made_by(item.record, release)
+            else item.hit.revision.path
+            for item in answers[1]
+        ]
+        read.differs = read.stable != read.shadow
+        read.save()
