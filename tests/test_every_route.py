@@ -192,7 +192,7 @@ class Subjects:
         if "/rollout" in route and "{proposal_id}" in route:
             ok(bench.post(f"/proposals/{self.offer['id']}/rollout", share=0))
             names["proposal_id"] = self.offer["id"]
-        elif route.endswith(("/approve", "{proposal_id}/merge")):
+        elif route.endswith(("{proposal_id}/approve", "{proposal_id}/merge")):
             proposal = self.author.held(put("d/protected.md", next(self.names)))
             ok(bench.approve(proposal))
             names["proposal_id"] = proposal["id"]
@@ -247,8 +247,10 @@ def walk_the_api(bench, other, version, alert, release, new_root):
     for route, (arguments, allowed) in routes.items():
         method, path = route.split()
         allowed = allowed | ON_BRANCH if reaches_from_a_branch(route) else allowed
+        response = None
         for who, client in clients.items():
-            names, more = subjects.of(route)
+            if response is None or response.status_code == 200:
+                names, more = subjects.of(route)
             names |= {"version": version, "alert_id": alert, "username": "doomed", "store": bench.name, **release}
             response = getattr(client.server, method.lower())(path.format(**names), **arguments | more)
             # What lies outside a prefix or a branch may be refused, or may not exist for the token.

@@ -9,7 +9,7 @@ from ninja.security import HttpBearer
 
 from console.api.schemas import TaskParameters, ViewParameters
 from memory.access.models import Token
-from memory.access.roles import Actor, Caller
+from memory.access.roles import Actor, Caller, Permission
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.errors import InvalidInput
 from memory.ledger.lines import find_line
@@ -54,7 +54,14 @@ def enter_line(request: HttpRequest, store_name: str, *, takes_task: bool = Fals
         raise InvalidInput("This route takes no task in its query. Give the task's data_version, or a batch's `task`.")
     store = get_store(store_name)
     caller = token_caller(token_of(request), store.id)
+    caller.require(Permission.READ)
     return find_line(store, request.GET.get("branch"), by=caller), caller
+
+
+def enter_frozen(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
+    """For a route that a runner may reach, who can't read live memory."""
+    store = get_store(store_name)
+    return store, token_caller(token_of(request), store.id)
 
 
 def server_caller(request: HttpRequest) -> Caller:

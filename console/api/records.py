@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, look_for, reading
+from console.api.auth import enter, enter_frozen, look_for, reading
 from console.api.schemas import (
     Body,
     MemoryItem,
@@ -141,7 +141,7 @@ def read_context(request: HttpRequest, store: str, query: Query[ContextParameter
 @router.get("/{store}/traces", response=answers(TraceList))
 def list_traces(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TraceList:
     """Newest first."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     traces = material.list_traces(found, by=caller).filter(id__lt=query.cursor or OPEN)
     page = page_of(traces[: query.limit + 1], query.limit, lambda trace: trace.id)
     return TraceList(items=[TraceItem(**vars(trace)) for trace in page.items], next=page.next)
@@ -157,7 +157,7 @@ def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> TracesOut
 @router.get("/{store}/traces/{name}", response=answers(TraceItem))
 def read_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
     """As a record's provenance names it."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return TraceItem(**vars(material.find_trace(found, name, by=caller)))
 
 

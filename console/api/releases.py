@@ -8,7 +8,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.attribution import RateOut
-from console.api.auth import enter
+from console.api.auth import enter_frozen
 from console.api.proposals import ProposalItem, ReasonIn
 from console.api.records import SourceIn, parsed_traces
 from console.api.schemas import Id, NumberedListParameters, answers
@@ -115,28 +115,28 @@ class ShadowReadList(BaseModel):
 
 
 def _find(request: HttpRequest, store: str, candidate_id: int) -> tuple[Candidate, Caller]:
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return candidates.find_candidate(found, candidate_id, by=caller), caller
 
 
 @router.get("/{store}/release-files/{purpose}", response=answers(FileOut))
 def read_release_file(request: HttpRequest, store: str, purpose: Purpose) -> FileOut:
     """The held-out cases are only for owners and runners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return FileOut(**vars(material.read_file(found, purpose, by=caller)))
 
 
 @router.post("/{store}/release-files/{purpose}", response=answers(FileOut))
 def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: SourceIn) -> FileOut:
     """For owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return FileOut(**vars(material.set_file(found, purpose, Source("source", payload.source), by=caller)))
 
 
 @router.get("/{store}/candidates", response=answers(CandidateList))
 def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> CandidateList:
     """Newest first. Not for agents."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     listed = candidates.list_candidates(found, by=caller).filter(id__lt=query.cursor or OPEN)
     page, hidden = (
         page_of(listed[: query.limit + 1], query.limit, lambda c: c.id),
@@ -148,7 +148,7 @@ def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListP
 @router.post("/{store}/candidates", response=answers(CandidateOut))
 def propose_candidate(request: HttpRequest, store: str, payload: CandidateIn) -> CandidateOut:
     """With its schema and its transform in it. For evolvers and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     proposed, traces = parse_yaml(Source("source", payload.source), Proposed), parsed_traces(payload.traces)
     return CandidateOut.of(candidates.propose(found, proposed, by=caller, traces=traces), caller)
 
@@ -236,7 +236,7 @@ def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, pay
 @router.get("/{store}/runs/{run_id}", response=answers(RunOut))
 def read_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
     """Its progress, and then its totals."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return RunOut.of(runs.find_run(found, run_id, by=caller))
 
 
@@ -249,19 +249,19 @@ class PackageOut(BaseModel):
 @router.get("/{store}/runs/{run_id}/package", response=answers(PackageOut))
 def read_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut:
     """Its inputs, each case's log, and its totals. For runners and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return PackageOut(**runs.package_of(runs.find_run(found, run_id, by=caller), by=caller))
 
 
 @router.post("/{store}/generator", response=answers(RunOut))
 def start_generator(request: HttpRequest, store: str) -> RunOut:
     """Look through the traces for candidates, in the background. For evolvers and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return RunOut.of(candidates.start_generator(found, by=caller))
 
 
 @router.post("/{store}/consolidations", response=answers(ProposalItem))
 def propose_consolidation(request: HttpRequest, store: str) -> ProposalItem:
     """Merge duplicates, settle conflicts and apply corrections, as an ordinary proposal. For evolvers and owners."""
-    found, caller = enter(request, store)
+    found, caller = enter_frozen(request, store)
     return ProposalItem.of(consolidate(found, by=caller))

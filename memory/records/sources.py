@@ -58,6 +58,8 @@ def _first_fault(error: ValidationError) -> tuple[Place, str]:
     first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     if isinstance(own := first.get("ctx", {}).get("error"), ValueError):
         return [*first["loc"], *getattr(own, "place", ())], str(own)
+    if first["loc"][-1:] == ("bool",):
+        return first["loc"][:-1], "it must be a text, a number, true or false"
     return first["loc"], "this key is not known" if first["type"] == "extra_forbidden" else first["msg"]
 
 
@@ -87,7 +89,7 @@ def parse_yaml(source: Source, model: type[Model]) -> Model:
         mark = getattr(error, "problem_mark", None)
         raise mistake(source, mark.line + 1 if mark else 1, getattr(error, "problem", None) or error) from None
     try:
-        return model.model_validate({} if data is None else data)
+        return model.model_validate(data)
     except ValidationError as error:
         raise mistake_at(source, *_first_fault(error)) from None
 

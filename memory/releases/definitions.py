@@ -146,6 +146,8 @@ class Policy(Strict):
     gate: Gate = Gate()
     review_kinds: list[Name] = ["preference", "identity", "permission", "procedure"]
     """They need a person's explicit word, and are the last to move in a canary."""
+    exclude_traces: list[Name] = []
+    """Left out of replays, such as a live task that happened to ask a held-out question."""
     search_mode: Literal["words", "hybrid"] = "words"
     use_model: bool = False
     shadow: Shadow = Shadow()

@@ -54,10 +54,11 @@ class CandidateFile:
 
     def bundle(self) -> Bundle:
         given = self._given
+        policy = parse_yaml(self._named(given.policy, "policy"), Policy) if given.policy else Policy()
         return Bundle(
             self.proposed(),
             parse_yaml(self._named(given.parent, "parent"), Schema),
-            self.traces(),
+            [trace for trace in self.traces() if trace.id not in policy.exclude_traces],
             parse_lines(self._named(given.cases, "cases"), Case),
-            parse_yaml(self._named(given.policy, "policy"), Policy) if given.policy else Policy(),
+            policy,
         )

@@ -22,7 +22,6 @@ from memory.records.traces import Trace, skills_of
 from memory.records.transform import backward, forward
 from memory.releases.definitions import Release
 from memory.text import versions
-from memory.text.encoding import printable
 from memory.text.fields import Document, read_document
 
 _OWN_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK, Action.REDACT)
@@ -111,27 +110,42 @@ def made_in(view: View, release: Release, paths: Collection[str] | None = None) 
 def undone(view: View, release: Release, back_to: Schema) -> Rewrite:
     """What the transform made is taken out. What was written or edited since is carried back to the old schema."""
     rules, texts, of_originals = release.transform.rules, dict[str, bytes | None](), dict[str, bytes | None]()
-    stamped = dict(records_in(view, "schema_version", [release.schema.version]))
+    stamped, marks = dict(records_in(view, "schema_version", [release.schema.version])), _as_made(view, release)
     of_new_kinds = dict(records_in(view, "kind", {SKILL_KIND, *(rule.to for rule in rules)}, deleted=True))
     for revision, document in (stamped | of_new_kinds).items():
         record, path, untouched = Record(document.fields), revision.path, revision.batch.action in _OWN_ACTIONS
-        made, rule = is_made_by(record, release), next((rule for rule in rules if rule.to == record.kind), None)
-        if made and rule:
-            original = _original(view.store, record)
+        made, rule = marks.get(revision.memory_id), next((rule for rule in rules if rule.to == record.kind), None)
+        if revision.batch.action == Action.RELEASE_ROLLBACK and revision not in stamped:
+            continue
+        if made and rule and made.kind == record.kind:
+            original = _original(view.store, made)
             rule = (original and release.transform.rule_for(original)) or rule
             text = None if revision.deleted else with_fields(document, backward(record, rule, back_to, original).fields)
             texts[path] = text if rule.in_place else None
             if not (rule.in_place or untouched):
-                of_originals[printable(str(record.migration.get("record")))] = text
-        elif made or revision.deleted:
+                of_originals[str(made.migration.get("record"))] = text
+        elif revision.deleted or (made and record.skill):
             texts[path] = None
         elif rule and (record.kind not in back_to.kind_names or record.fields.keys() & rule.rename.values()):
             texts[path] = with_fields(document, backward(record, rule, back_to, None).fields)
         elif revision in stamped:
             texts[path] = with_fields(document, document.fields | {"schema_version": back_to.version})
-    # Any writer can put a mark on a record, so the path in one counts only if it holds a record of the old kind.
-    originals = records_in(view, "kind", [rule.source for rule in rules], of_originals)
-    return Rewrite(texts | {revision.path: of_originals[revision.path] for revision, _ in originals})
+    standing = {revision.path for revision, _ in records_in(view, "kind", [r.source for r in rules], of_originals)}
+    # Where the old record has gone since, an edited copy takes its place where it lies.
+    for revision in of_new_kinds:
+        origin = str(made.migration.get("record")) if (made := marks.get(revision.memory_id)) else ""
+        if origin in of_originals:
+            texts[origin if origin in standing else revision.path] = of_originals[origin]
+    return Rewrite(texts)
+
+
+def _as_made(view: View, release: Release) -> dict[int, Record]:
+    """By memory. A mark counts only as Pastview wrote it, since writers copy marks and drop them."""
+    own = view.revisions().filter(
+        batch__action__in=[Action.MIGRATE, Action.RELEASE], record__fields__migration__transform=release.name
+    )
+    rows = own.order_by("data_version").values_list("memory_id", "record__fields")
+    return {memory: Record(fields) for memory, fields in rows if is_made_by(Record(fields), release)}
 
 
 def _original(store: Store, record: Record) -> Record | None:

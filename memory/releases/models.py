@@ -103,7 +103,7 @@ class Candidate(models.Model):
 
     @property
     def policy(self) -> Policy:
-        return parse_yaml(Source("the policy", self.approved_policy), Policy)
+        return parse_yaml(Source("the policy", self.approved_policy or "{}"), Policy)
 
     @property
     def copy(self) -> Store:

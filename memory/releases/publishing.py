@@ -42,7 +42,10 @@ def publish(candidate: Candidate, *, by: Caller, reason: str) -> int:
         follow(candidate)
         with open_view(store, PASTVIEW) as view:
             if lost := migrated(view, release).lost:
-                raise Conflict("The new schema can't hold {path}. Mend or delete that record first.", path=lost[0])
+                raise Conflict(
+                    "{path} does not fit the new schema, or its new path is taken. Mend or move that first.",
+                    path=lost[0],
+                )
         with open_view(candidate.copy, PASTVIEW) as view:
             candidate.mapping = mapping_in(view, candidate)
 

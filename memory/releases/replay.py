@@ -79,6 +79,7 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
             progress(done, total)
         moved = _migration(old, release)
         rehearsal = _rehearse(old, release, [case for case in bundle.cases if case.key])
+    progress(total, total)
     logs = journal.logs
     overwritten = [f"The transform overwrites {path}, which a person had reviewed." for path in moved.overwritten[:10]]
     return Report(

@@ -45,7 +45,8 @@ def logs_of(run: Run, *, by: Caller) -> list[CaseLog]:
 
 
 def _traces_of(run: Run) -> list[Trace]:
-    return traces_in(StoredTrace.objects.filter(store_id=run.store_id, id__lte=run.last_trace))
+    frozen = StoredTrace.objects.filter(store_id=run.store_id, id__lte=run.last_trace)
+    return traces_in(frozen.exclude(name__in=policy_in(run.policy).exclude_traces))
 
 
 def _bundle_of(run: Run, candidate: Candidate) -> Bundle:

@@ -120,7 +120,7 @@ def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(ben
     ]
     to_the_canary(bench, risky)
     agent.commit(put("meanwhile.md", "Learned in the canary."), task=agent.start())
-    work(bench, risky, "paused", lambda task: context(bench, QUESTIONS[2], task=task), group="deploy")
+    work(bench, risky, "paused", lambda task: "Tuesday" in str(context(bench, QUESTIONS[2], task=task)), group="deploy")
     assert "key workflow failed" in state(bench, risky)["reason"]
     assert {ok(bench.post("/tasks", name="t"))["branch"] for _ in range(8)} == {"main"}
     owner.post(url(bench, f"releases/{risky}"), {"act": "roll_back", "reason": "It broke deployments"})
@@ -142,7 +142,10 @@ def test_a_published_transform_is_undone_alone_and_later_writes_survive(bench, e
         put(edited, bench.read(edited).replace("Pull requests", "Patches")),
         delete("records/task_episode/t27-0.md"),
     )
+    template = bench.read("records/repo_convention/t32-0.md")
+    bench.put("copy.md", template.replace("formatter", "ci").replace("gofumpt", "jenkins"))
     act(bench, split, "rollback", reason="Not after all")
+    assert (bench.found("jenkins"), "gofumpt" in bench.read("records/project_note/t32-0.md")) == (["copy.md"], True)
     schema = ok(bench.get("/schema"))["source"]
     assert ("project_note" in schema, "0.4" in schema) == (True, True)
     assert [found[:1] for found in reads(bench)] == [found[:1] for found in before]

@@ -60,8 +60,10 @@ def test_every_past_state_equals_the_source(histories, make_home, tmp_path, repl
         for item in items:
             if (revision := (item["path"], item["data_version"])) not in read:
                 read.add(revision)
-                assert api.raw(item["path"], head) == state[item["path"]]
+                assert replay is as_file_operations or api.raw(item["path"], head) == state[item["path"]]
     assert len(read) > 3900
+    # Quicker than reading each text again: this rebuilds them all, and compares them with those hashes.
+    assert replay is through_the_api or api.findings(deep=True) == []
 
     on_disk = [path.relative_to(root).as_posix() for path in root.rglob("*.md")]
     timelines = {path: api.history(path) for path in on_disk}
