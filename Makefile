@@ -12,9 +12,9 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 --maxschedchunk 1 $(ARGS)
 
-# Kills the server 200 times under load, and PostgreSQL 200 times.
+# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history.
 soak: $(VENV)/installed-dev
-	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py
+	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py tests/system/test_real_history.py
 
 # make bench DATA=folder [ARGS="--files 1000 10000"]; docs/benchmarks.md says what the folder holds.
 DATA ?= $(PASTVIEW_TEST_DATA)
