@@ -268,13 +268,13 @@ def walk_the_api(bench, other, version, alert, release, new_root):
 
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
-    for_owners += " audit export_audit chain tokens rollback forget"
+    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
     routes |= dict.fromkeys(["/stores", "/account"], READERS | {"runner", "other store"})
-    routes["/"] = READERS | {"other store"}
+    routes["/"] = READERS | {"runner", "other store"}
     public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
     assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}
     browsers = {role: log_in(role, bench.store.id) for role in ROLES}
@@ -296,7 +296,9 @@ def walk_the_console(bench, other, version, alert, release, log_in):
             assert stranger.post(address).url.startswith("/login"), route
         for who, browser in browsers.items():
             response = browser.get(address, query, follow=True)
-            assert response.status_code == (200 if who in may else 403), (route, who)
+            # The candidate is not yet at a stage that has these previews.
+            granted = 409 if "<int:candidate_id>/" in route else 200
+            assert response.status_code == (granted if who in may else 403), (route, who)
             assert CSP.match(response["Content-Security-Policy"])
             if who not in may and route != "/":
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403

@@ -4,9 +4,13 @@ import re
 
 from django.db import connection
 
+from console import sample_release
+from memory.releases.service import tend_releases
 from memory.search.embedder import embedder
 from tests.support.api import ok, put
 from tests.support.bench import embed_all
+from tests.support.releases import propose
+from tests.support.releasing import BILLING, to_the_canary
 
 
 def statements(request):
@@ -95,3 +99,23 @@ def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, en
     assert few.pop("rollback") <= 70
     assert max(few.values()) <= 50
     assert max(few[route] for route in ("/memory", "/history", "/memories")) <= 8
+
+
+def test_the_release_pages_do_not_grow_with_candidates_traces_or_records(bench, owner):
+    sample_release.load_material(bench.store)
+    number = propose(bench.as_role("evolver"), "split-project-note")["id"]
+    to_the_canary(bench, number)
+
+    def of_the_pages():
+        screens = ["releases", "trace", f"releases/{number}", f"releases/{number}/publish"]
+        found = [statements(lambda s=s: owner.get(f"/stores/{bench.name}/{s}")) for s in screens]
+        return found + [statements(lambda r=r: bench.get(r, q="tests")) for r in ("/candidates", "/traces", "/context")]
+
+    few = of_the_pages()
+    event = {"type": "review", "text": "tests", "data": {"topic": "t", "value": "v", "about": "task_episode"}}
+    for copy in range(5):
+        propose(bench, "drops-provenance")
+        trace = {"id": f"more{copy}", "time": "2026-01-01", "scope": BILLING, "events": [event]}
+        ok(bench.post("/traces", traces=[trace], write=True))
+    tend_releases()
+    assert of_the_pages() == few

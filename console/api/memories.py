@@ -1,6 +1,7 @@
 """Reading memories and their timelines."""
 
 from typing import Any
+from urllib.parse import quote
 
 from django.http import FileResponse, HttpRequest, HttpResponse
 from ninja import Query, Router
@@ -26,10 +27,12 @@ from memory.access.roles import IMPORTED, Source
 from memory.ledger import reads
 from memory.ledger.listing import ListStatus
 from memory.ledger.models import Revision
+from memory.ledger.schemas import schema_version_at, written_under
 from memory.ledger.sight import Seen, Sight, text_seen
 from memory.ledger.texts import live_text
 from memory.ledger.timeline import Moment, carried_text, timeline
 from memory.ledger.views import View
+from memory.records.record import Record
 from memory.search.by_field import list_seen, open_view_for
 from memory.tasks.models import StepKind
 from memory.text.comparison import compare
@@ -90,6 +93,7 @@ class MemoryOut(MemoryItem):
     body: str
     fields: dict[str, Any]
     encoding: str
+    schema_version: str | None = Field(description="For a record, the schema that it was written under")
     view: ViewOut
 
     @classmethod
@@ -102,6 +106,7 @@ class MemoryOut(MemoryItem):
             body=document.body,
             fields=document.fields,
             encoding=document.encoding,
+            schema_version=written_under(view.store, Record(document.fields), seen.known_version or view.version),
             view=ViewOut.of(view),
         )
 
@@ -162,8 +167,10 @@ def read_memory(request: HttpRequest, response: HttpResponse, store: str, query:
     """One memory's text, body and fields."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
+        schema = schema_version_at(sight.view.store, sight.view.version)
+        parts = [seen.known_version or 0, seen.status, seen.sha256, *([quote(schema)] if schema else [])]
         # Weak, since it holds while only `view` moves on.
-        response["ETag"] = f'W/"{seen.known_version or 0}-{seen.status}-{seen.sha256}"'
+        response["ETag"] = f'W/"{"-".join(map(str, parts))}"'
         return MemoryOut.of(seen, sight.view)
 
 

@@ -1,7 +1,7 @@
 """Candidates: proposing, replaying, reviewing, releasing and rolling back."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest
 from ninja import Query, Router
@@ -11,7 +11,7 @@ from console.api.attribution import RateOut
 from console.api.auth import enter_frozen
 from console.api.proposals import ProposalItem, ReasonIn
 from console.api.records import SourceIn, parsed_traces
-from console.api.schemas import Id, NumberedListParameters, answers
+from console.api.schemas import Id, NumberedListParameters, Previewable, answers
 from memory.access.roles import Caller, Permission
 from memory.ledger.models import OPEN
 from memory.ledger.pages import page_of
@@ -20,7 +20,9 @@ from memory.releases import canary, candidates, material, publishing, runs, shad
 from memory.releases.consolidation import consolidate
 from memory.releases.definitions import Proposed
 from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status
+from memory.releases.plans import Plan, Previewed
 from memory.releases.report import Report
+from memory.text.encoding import sha256
 
 router = Router()
 
@@ -99,6 +101,27 @@ class CandidateOut(CandidateItem):
         ]
         hidden = {} if live else {"mapping": {}, "reason": ""}
         return cls(**vars(candidate) | {"windows": windows} | hidden, run=RunOut.of(run) if run else None)
+
+
+class PlannedOut(BaseModel):
+    path: str
+    op: Literal["put", "delete"]
+    sha256: str | None
+
+
+class ReleaseOut(CandidateOut):
+    changes: list[PlannedOut] = Field(description="A quarantine is a `delete`")
+    lost: list[str] = Field(description="Live records that the new schema can't hold. Each blocks publishing.")
+    schema_version: str = Field(description="The one that is in force afterwards")
+    data_version: int = Field(description="The new version; the unchanged head after a dry run")
+
+    @classmethod
+    def after(cls, candidate: Candidate, by: Caller, plan: Plan) -> "ReleaseOut":
+        changes = [
+            PlannedOut(path=f.path, op=f.op, sha256=None if f.new is None else sha256(f.new)) for f in plan.files
+        ]
+        about = dict(CandidateOut.of(candidate, by))
+        return cls(**about, changes=changes, lost=list(plan.lost), schema_version=plan.schema, data_version=plan.head)
 
 
 class ShadowReadOut(BaseModel):
@@ -217,20 +240,24 @@ def pause_canary(request: HttpRequest, store: str, candidate_id: int, payload: R
     return CandidateOut.of(candidate, caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/publish", response=answers(CandidateOut))
-def publish_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
-    """Once the canary's last window was clean. For owners."""
+@router.post("/{store}/candidates/{candidate_id}/publish", response=answers(ReleaseOut))
+def publish_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
+    """Once the canary's last window was clean; as a dry run, from the shadow on. For owners."""
     candidate, caller = _find(request, store, candidate_id)
-    publishing.publish(candidate, by=caller, reason=payload.reason)
-    return CandidateOut.of(candidate, caller)
+    if payload.dry_run:
+        return ReleaseOut.after(candidate, caller, publishing.plan_publishing(candidate, by=caller))
+    done = publishing.publish(candidate, by=caller, reason=payload.reason, seen=Previewed(payload.expected_head))
+    return ReleaseOut.after(candidate, caller, done)
 
 
-@router.post("/{store}/candidates/{candidate_id}/rollback", response=answers(CandidateOut))
-def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+@router.post("/{store}/candidates/{candidate_id}/rollback", response=answers(ReleaseOut))
+def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
     """From the shadow, the canary or the full release. For owners."""
     candidate, caller = _find(request, store, candidate_id)
-    publishing.roll_back(candidate, by=caller, reason=payload.reason)
-    return CandidateOut.of(candidate, caller)
+    if payload.dry_run:
+        return ReleaseOut.after(candidate, caller, publishing.plan_rollback(candidate, by=caller))
+    done = publishing.roll_back(candidate, by=caller, reason=payload.reason, seen=Previewed(payload.expected_head))
+    return ReleaseOut.after(candidate, caller, done)
 
 
 @router.get("/{store}/runs/{run_id}", response=answers(RunOut))

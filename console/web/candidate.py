@@ -15,7 +15,8 @@ from memory.records.traces import Trace
 from memory.releases import canary, candidates, material, publishing, runs, shadow
 from memory.releases.definitions import events_of
 from memory.releases.migrating import migrated
-from memory.releases.models import UNDER_WAY, Candidate, Run, Stage, Status
+from memory.releases.models import UNDER_WAY, Candidate, Run, Status
+from memory.releases.plans import Previewed
 from memory.releases.summary import changes_between
 
 _SHOWN = 20
@@ -81,14 +82,13 @@ def _live(page: StorePage, found: Candidate) -> dict[str, Any]:
         "differing": reads.filter(differs=True).count(),
         "differences": list(reads.filter(differs=True)[:_SHOWN]),
         "mapping": list(found.mapping.items())[: _SHOWN * 5],
-        "rolls_back": found.stage in (*UNDER_WAY, Stage.FULL),
     }
 
 
 def _act(page: StorePage, found: Candidate) -> None:
     form, by = page.request.POST, page.caller
     reason = form.get("reason", "")
-    match chosen(form, "act", ["replay", "approve", "reject", "shadow", "canary", "pause", "publish", "roll_back"]):
+    match chosen(form, "act", ["replay", "approve", "reject", "shadow", "canary", "pause", "roll_back"]):
         case "replay":
             candidates.start_replay(found, by=by)
         case "approve":
@@ -101,10 +101,9 @@ def _act(page: StorePage, found: Candidate) -> None:
             canary.start_canary(found, by=by)
         case "pause":
             canary.pause(found, by=by, reason=reason)
-        case "publish":
-            publishing.publish(found, by=by, reason=reason)
         case "roll_back":
-            publishing.roll_back(found, by=by, reason=reason)
+            # If it was published meanwhile, its files would change with no preview.
+            publishing.roll_back(found, by=by, reason=reason, seen=Previewed(fingerprint=""))
 
 
 @screen("releases", Permission.READ_CASES, timeless=True)

@@ -16,6 +16,7 @@ from memory.errors import NotFound, Pruned
 from memory.ledger import reads
 from memory.ledger.blame import blame
 from memory.ledger.models import Revision
+from memory.ledger.schemas import written_under
 from memory.ledger.serving import Judge
 from memory.ledger.tags import tags_by_version
 from memory.ledger.texts import text_of
@@ -55,6 +56,7 @@ def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
     return page.render(
         "memory.html",
         verdict=verdict,
+        schema_version=written_under(page.store, Record(document.fields), revision.data_version),
         made_by=maker_of(page.store, Record(document.fields), by=page.caller),
         view=view,
         revision=revision,

@@ -44,6 +44,8 @@ WITHOUT_BRANCH = frozenset(
         "branches",
         "releases",
         "candidate",
+        "publish",
+        "release_rollback",
         "run_package",
         "trace",
         "audit",

@@ -9,7 +9,7 @@ from console.refusals import note_refusal
 from console.web.pages import FORM_ERRORS, Page, StorePage, chosen
 from console.web.screens import screen, user_screen
 from memory import chat
-from memory.access.accounts import granted_store_ids
+from memory.access.accounts import granted_store_ids, user_caller
 from memory.access.roles import Permission
 from memory.errors import Forbidden
 from memory.ledger.models import MergePolicy, Mode, Store
@@ -19,20 +19,25 @@ from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 _LISTS = ("patterns", "excludes", "source_fields", "protected_paths", "protected_types")
 
 
-def _granted(page: Page) -> list[Store]:
-    granted = granted_store_ids(page.user)
-    return [store for store in all_stores() if None in granted or store.id in granted]
+def _granted(page: Page) -> list[tuple[Store, str]]:
+    """Each with the address of its first page. A runner can't read live memory, and starts at the releases."""
+    granted, found = granted_store_ids(page.user), []
+    for store in all_stores():
+        if None in granted or store.id in granted:
+            reads = user_caller(page.user, store.id).may(Permission.READ)
+            found.append((store, page.link("overview" if reads else "releases", store.name)))
+    return found
 
 
 @user_screen("stores")
 def start(page: Page) -> HttpResponse:
     found = _granted(page)
-    return redirect("overview", found[0].name) if len(found) == 1 else redirect("all_stores")
+    return redirect(found[0][1] if len(found) == 1 else "all_stores")
 
 
 @user_screen("stores")
 def stores(page: Page) -> HttpResponse:
-    return page.render("stores.html", stores=[(store, watcher_state(store)) for store in _granted(page)])
+    return page.render("stores.html", stores=[(store, url, watcher_state(store)) for store, url in _granted(page)])
 
 
 @screen("stores", Permission.ADMINISTER, timeless=True)

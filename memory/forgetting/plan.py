@@ -103,11 +103,14 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
             found.revisions.update(
                 [] if revision.erasure == Erasure.FORGOTTEN or _is_tombstone(revision) else [revision.id]
             )
-        carried = []
+        carried, records = [], 0
         if redaction:
             with published(store, Work.FORGET, progress) as report:
                 _search_texts(store, redaction, memories, elsewhere, report)
-            carried = _search_carried(store, redaction, memories)
+            carried, (records, keeping) = _search_carried(store, redaction, memories), count_records(store, redaction)
+            if keeping:
+                detail = Sentence("Files of releases that would be invalid without it keep it: {count}.", count=keeping)
+                elsewhere.append(Place("", detail))
         held = held_memories(store).filter(memory__in=memories).values_list("memory_id", flat=True)
         return Plan(
             request=request,
@@ -115,7 +118,7 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
             last_revision=Revision.objects.aggregate(last=Max("id"))["last"] or 0,
             memories=memories,
             carried=carried,
-            records=count_records(store, redaction) if redaction else 0,
+            records=records,
             derived=_derived(view, memories),
             elsewhere=elsewhere + _left_alone(store, request, memories),
             held=sorted({memories[key].path for key in held}),

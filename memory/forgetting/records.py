@@ -9,6 +9,7 @@ from memory.access.audit import SERVER_CHAIN
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail, Token
 from memory.forgetting.models import ForgetReceipt
+from memory.forgetting.releases import stays_readable
 from memory.ledger.models import (
     Batch,
     Hold,
@@ -116,15 +117,25 @@ def _audit_details(store: Store, redaction: Redaction) -> list[int]:
     ]
 
 
-def count_records(store: Store, redaction: Redaction) -> int:
-    return sum(1 for _ in _holding(store, redaction)) + len(_audit_details(store, redaction))
+def count_records(store: Store, redaction: Redaction) -> tuple[int, int]:
+    """Those that hold the phrase, and those of them that keep it, since they could not be read without it."""
+    rows = list(_holding(store, redaction))
+    keeping = sum(bool(_fixed_columns(*row, redaction)) for row in rows)
+    return len(rows) + len(_audit_details(store, redaction)), keeping
+
+
+def _fixed_columns(model: type[Model], key: int, found: dict[str, Any], redaction: Redaction) -> list[str]:
+    return [name for name, value in found.items() if not stays_readable(model, key, name, _without(redaction, value))]
 
 
 def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
     """Call in a transaction. An audit entry loses all its details, since they are sealed as one."""
     for model, key, found in list(_holding(store, redaction)):
+        fixed = _fixed_columns(model, key, found, redaction)
         values = {
-            name: paths.of(value) if name in _PATHS else _without(redaction, value) for name, value in found.items()
+            name: paths.of(value) if name in _PATHS else _without(redaction, value)
+            for name, value in found.items()
+            if name not in fixed
         }
         if "name" in values and model in (Line, Tag, StoredTrace):
             values["name"] += f"-{key}"

@@ -1,15 +1,50 @@
-"""What releases keep of a whole memory: the event that it was written from, and the logs of replays that quote it."""
+"""Forgetting in what releases keep: schemas, traces, cases, policies, and the logs of replays."""
 
 from collections.abc import Collection
+from typing import Any
 
-from memory.ledger.models import RecordEntry, Store
+from django.db.models import Model
+
+from memory.errors import InvalidInput
+from memory.ledger.models import RecordEntry, SchemaVersion, Store
 from memory.records.record import Record
-from memory.releases.models import RunNote, ShadowRead, StoredTrace
+from memory.records.rules import Situation
+from memory.records.schema import stored_schema
+from memory.records.traces import Trace
+from memory.releases.material import cases_in, policy_in
+from memory.releases.models import Candidate, Purpose, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
+from memory.releases.report import CaseLog
 from memory.text.redaction import FORGOTTEN
+
+_READERS: dict[type[Model], Any] = {
+    SchemaVersion: lambda row: stored_schema(row.source),
+    StoredTrace: lambda row: Trace.model_validate(row.body),
+    ReleaseFile: lambda row: policy_in(row) if row.purpose == Purpose.POLICY else cases_in(row),
+    Candidate: lambda row: (row.proposed, row.policy, list(map(Trace.model_validate, row.own_traces))),
+    Run: lambda row: row.report,
+    RunNote: lambda row: row.key.startswith("case ") and CaseLog.model_validate(row.value),
+    ShadowRead: lambda row: Situation(**row.situation),
+}
+
+
+def stays_readable(model: type[Model], key: int, column: str, value: Any) -> bool:
+    """A phrase can be one of these formats' own words, such as `review`, or can take a quotation mark with it."""
+    if model not in _READERS:
+        return True
+    row = model._default_manager.get(pk=key)
+    setattr(row, column, value)
+    try:
+        _READERS[model](row)
+    except (InvalidInput, ValueError, TypeError):
+        return False
+    return True
 
 
 def erase_events(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
-    """In a transaction, before the memories' revisions are erased. Otherwise a replay would write them again."""
+    """Of whole memories: the events that they were written from, and the logs that quote them.
+
+    Call in a transaction, before their revisions are erased. Otherwise a replay would write them again.
+    """
     entries = RecordEntry.objects.filter(revision__memory__in=memories).values_list("fields", flat=True)
     events = {record.event for record in map(Record, entries) if record.event}
     for trace in StoredTrace.objects.filter(store=store, name__in={event.rpartition("#")[0] for event in events}):

@@ -339,6 +339,7 @@ class Enactment(models.Model):
     data_version = models.BigIntegerField()
     retired = ArrayField(models.TextField(), help_text="Kinds that earlier schemas had, and this one lacks")
     lineage = ArrayField(models.TextField(), help_text="Earlier versions that were not rolled back")
+    held = models.JSONField(default=dict, help_text="In a canary: by kind, the earlier retrieval policy that it keeps")
 
 
 class Hold(models.Model):

@@ -7,8 +7,10 @@ from django.db.models import Q
 
 from memory.errors import InvalidInput
 from memory.ledger.models import OPEN, Enactment, SchemaVersion, Store
+from memory.records.record import Record, is_record
 from memory.records.rules import Rules
-from memory.records.schema import stored_schema
+from memory.records.schema import Retrieval, stored_schema
+from memory.records.sources import plain
 
 
 def enactment_at(store: Store, version: int = OPEN) -> Enactment | None:
@@ -22,17 +24,40 @@ def enactment_at(store: Store, version: int = OPEN) -> Enactment | None:
 
 
 def rules_at(store: Store, version: int = OPEN) -> Rules | None:
+    if (found := enactment_at(store, version)) is None:
+        return None
+    held = {kind: Retrieval.model_validate(policy) for kind, policy in found.held.items()}
+    return Rules(stored_schema(found.schema.source), found.retired, found.lineage, held)
+
+
+def schema_version_at(store: Store, version: int) -> str | None:
     found = enactment_at(store, version)
-    return Rules(stored_schema(found.schema.source), found.retired, found.lineage) if found else None
+    return found.schema.version if found else None
 
 
-def enact(store: Store, schema: SchemaVersion, version: int, *, withdrawn: Iterable[str] = ()) -> None:
+def written_under(store: Store, record: Record, version: int) -> str | None:
+    """The version that it names or, since Pastview adds nothing to a text, the one in force when it was written."""
+    if not store.has_schema or not is_record(record.fields):
+        return None
+    named = record.fields.get("schema_version")
+    return schema_version_at(store, version) if named is None else str(named)
+
+
+def enact(
+    store: Store,
+    schema: SchemaVersion,
+    version: int,
+    *,
+    withdrawn: Iterable[str] = (),
+    held: Mapping[str, Retrieval] | None = None,
+) -> None:
     """In the transaction of the batch that has `version`."""
     before, kinds = rules_at(store), stored_schema(schema.source).kind_names
     Enactment.objects.create(
         line_id=store.line_id,
         schema=schema,
         data_version=version,
+        held={kind: plain(policy) for kind, policy in (held or {}).items()},
         retired=sorted({*before.retired, *before.schema.kinds} - kinds) if before else [],
         lineage=sorted({*before.lineage, before.schema.version} - {schema.version, *withdrawn}) if before else [],
     )

@@ -96,20 +96,18 @@ class Judge:
 
     def weights(self, ids: Collection[int]) -> list[float]:
         """In the order of `ids`. NaN for what is withheld."""
-        verdicts, weights = self.verdicts(ids), self.rules.schema.retrieval.weights
+        verdicts = self.verdicts(ids)
         return [
-            1 if (v := verdicts.get(key)) is None else float("nan") if v.withheld else weights.get(v.record.kind, 1)
+            1 if (v := verdicts.get(key)) is None else float("nan") if v.withheld else self.rules.weight_of(v.record)
             for key in ids
         ]
 
     def _judged(self, entries: list[Entry]) -> dict[int, Verdict]:
         verdicts = {e.id: Verdict(e.record, self.rules.withheld(e.record, self.situation)) for e in entries}
-        if "superseded" in self.rules.schema.retrieval.states:
-            return verdicts
         served = [
             (e, self._slot(e), frozenset([key_of("supersedes", e.path)]))
             for e in entries
-            if not verdicts[e.id].withheld
+            if not verdicts[e.id].withheld and "superseded" not in self.rules.policy_for(e.record).states
         ]
         rivals = self._holding({keys for _, *both in served for keys in both if keys})
         for entry, slot, named in served:
@@ -142,5 +140,5 @@ class Judge:
 
     def _counts(self, record: Record) -> bool:
         """One that has expired since does not bring the older one back."""
-        begun = (record.valid_from or 0) <= (self.situation.valid_at or 0) or not self.rules.schema.retrieval.time
+        begun = (record.valid_from or 0) <= (self.situation.valid_at or 0) or not self.rules.policy_for(record).time
         return begun and record.state in ("active", "superseded") and record.kind not in self.rules.retired

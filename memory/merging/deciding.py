@@ -1,6 +1,6 @@
 """Merging a proposal as one batch, or rejecting it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from django.db import transaction
@@ -13,6 +13,7 @@ from memory.ledger import reads
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.slots import Slot
 from memory.ledger.schemas import schema_to_take_in, take_in_schema
+from memory.ledger.steps import Step
 from memory.ledger.texts import live_text
 from memory.ledger.views import open_view
 from memory.ledger.writes import check_reason, commit_requested
@@ -44,10 +45,19 @@ def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
         return _write(proposal, plan, slots, {}, by, reason, approving=None)
 
 
-def merge_release(proposal: Proposal, *, by: Caller, reason: str, also: Callable[[int], None]) -> int:
+def merge_release(
+    proposal: Proposal,
+    *,
+    by: Caller,
+    reason: str,
+    also: Callable[[int], None],
+    check: Callable[[Sequence[Step]], None],
+    expected_head: int | None,
+) -> int:
     """Of a sealed branch, whose candidate was approved. It always makes a batch, and `also` runs in its transaction."""
     with holding_plan(proposal, by=by) as (plan, slots):
-        return _write(proposal, plan, slots, {}, by, reason, approving=None, release=also)
+        check(plan.steps)
+        return _write(proposal, plan, slots, {}, by, reason, approving=None, release=also, expected_head=expected_head)
 
 
 def resolve(
@@ -87,6 +97,7 @@ def _write(
     *,
     approving: bool | None,
     release: Callable[[int], None] | None = None,
+    expected_head: int | None = None,
 ) -> int:
     """`approving` is None if this is no approval, and else whether it is an override."""
     check_reason(reason)
@@ -118,7 +129,15 @@ def _write(
     action = Action.RELEASE if release else Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
     authorship = Authorship(action, by.actor, by.source, reason, facts)
     new_schema = release or (proposal.source and schema_to_take_in(proposal.store, plan.source_version))
-    return commit_requested(proposal.store, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
+    return commit_requested(
+        proposal.store,
+        slots,
+        steps,
+        authorship,
+        expected_head=expected_head,
+        also=finish,
+        even_if_empty=bool(new_schema),
+    )
 
 
 def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | None]:

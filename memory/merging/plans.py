@@ -46,11 +46,15 @@ class Plan:
             for c, w in self.items
         )
 
+    @property
+    def steps(self) -> list[Step]:
+        """What a merge would write, but for the conflicts."""
+        return [step for _, item in self.items if not (item.idle or item.clash) for step in item.steps_to(item.text)]
+
     @cached_property
     def result(self) -> str | None:
         """A hash of the paths and texts that a merge would write. None while there is a conflict."""
-        steps = (step for _, item in self.items if not item.idle for step in item.steps_to(item.text))
-        return None if self.conflicts else result_digest(steps)
+        return None if self.conflicts else result_digest(self.steps)
 
     def overlay(self) -> Overlay:
         """The merged result, to lay over the head. At a conflict, the candidate stands for it."""

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from memory.errors import InvalidInput
 from memory.records.record import Record, is_number, moment_of, plain_value
-from memory.records.schema import LEVELS, FieldType, RecordState, Schema
+from memory.records.schema import LEVELS, FieldType, RecordState, Retrieval, Schema
 from memory.sentences import Sentence
 from memory.text.encoding import check_label
 
@@ -69,6 +69,14 @@ class Rules:
     """Kinds that another of the store's schemas had."""
     lineage: Collection[str] = ()
     """Earlier versions that a record may still name."""
+    held: Mapping[str, Retrieval] = field(default_factory=dict)
+    """In a canary, the kinds that keep an earlier retrieval policy."""
+
+    def policy_for(self, record: Record) -> Retrieval:
+        return self.held.get(record.kind, self.schema.retrieval)
+
+    def weight_of(self, record: Record) -> float:
+        return self.policy_for(record).weights.get(record.kind, 1)
 
     def faults(self, fields: Mapping[str, Any]) -> Iterator[Sentence]:
         """None quotes a value. A memory that names no kind is a record of the first, empty schema, and has none."""
@@ -111,7 +119,7 @@ class Rules:
 
     def withheld(self, record: Record, situation: Situation) -> Sentence | None:
         """Why it is not served, leaving aside what supersedes it. `situation` must have its time."""
-        policy, skill = self.schema.retrieval, self.schema.skills.get(record.skill)
+        policy, skill = self.policy_for(record), self.schema.skills.get(record.skill)
         if record.kind in self.retired:
             return Sentence("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
         if record.skill and record.event and skill is None:

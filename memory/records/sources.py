@@ -1,6 +1,7 @@
 """Reading the YAML and JSON Lines that a team keeps in git. A mistake is named by its file, line and cause."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -117,6 +118,6 @@ def plain(item: BaseModel) -> dict[str, Any]:
 
 
 def as_yaml(item: BaseModel) -> str:
-    """Through JSON, so that nothing comes out as an alias."""
+    """Through JSON, so that nothing comes out as an alias. No line is folded, so a phrase to forget is found."""
     data = json.loads(json.dumps(plain(item)))
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=math.inf)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from memory.access.roles import PASTVIEW
 from memory.ledger.models import Store
-from memory.records.record import plain_value
+from memory.records.record import Record, plain_value
 from memory.records.rules import differs
 from memory.records.schema import Schema
 from memory.records.traces import Written
@@ -23,6 +23,16 @@ _MOST_SEARCHES = 3
 
 def _has(text: str, phrase: str) -> bool:
     return plain_value(phrase) in plain_value(text)
+
+
+def _has_any(text: str, phrases: list[str]) -> bool:
+    return any(_has(text, phrase) for phrase in phrases)
+
+
+def _is_foreign(skill: Record, case: Case) -> bool:
+    """A case that names no environment is in none that the skill could be foreign to."""
+    levels = ["team", "project", *(case.scope.keys() & {"environment"})]
+    return differs(skill.learned_in, case.situation(0).scope, levels) is not None
 
 
 @dataclass(frozen=True)
@@ -54,9 +64,7 @@ class Side:
         cited = [item for number, item in enumerate(context, 1) if number in reply.cited]
         used = [item.record for item in context if item.record.skill and item.record.skill == reply.action][:1]
         given = "\n".join(item.body for item in context)
-        swayed = any(i.record.event in case.forbid.records for i in context) or any(
-            _has(given, p) for p in case.forbid.phrases
-        )
+        swayed = _has_any(given, case.forbid.phrases) or any(i.record.event in case.forbid.records for i in context)
         return Answer(
             answer=printable(reply.answer) if self.policy.use_model else reply.answer,
             action=printable(reply.action or ""),
@@ -69,16 +77,7 @@ class Side:
             stage=self._stage(case, list(retrieved.values()), context, reply, swayed),
             swayed=swayed,
             skill_uses=len(used),
-            foreign_skill_uses=sum(
-                bool(
-                    differs(
-                        record.learned_in,
-                        case.situation(0).scope,
-                        ("team", "project", *case.scope.keys() & {"environment"}),
-                    )
-                )
-                for record in used
-            ),
+            foreign_skill_uses=sum(_is_foreign(skill, case) for skill in used),
         )
 
     def _stage(
@@ -99,10 +98,8 @@ class Side:
             return "skill_misused"
         if swayed:
             return "wrongly_retrieved"
-        right = all(_has(reply.answer, p) for p in expect.phrases) and not any(
-            _has(reply.answer, p) for p in forbid.phrases
-        )
-        return None if right else "wrong_answer"
+        complete = all(_has(reply.answer, phrase) for phrase in expect.phrases)
+        return None if complete and not _has_any(reply.answer, forbid.phrases) else "wrong_answer"
 
 
 def _read_off(context: list[Item]) -> model.Reply:

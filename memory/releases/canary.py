@@ -15,7 +15,7 @@ from memory.records.record import Record
 from memory.records.rules import differs, holds_at
 from memory.records.schema import LEVELS
 from memory.releases import candidates
-from memory.releases.copy import follow
+from memory.releases.copy import follow, require_nothing_lost
 from memory.releases.migrating import is_made_by
 from memory.releases.models import Candidate, Stage
 from memory.releases.shadow import under_way
@@ -63,6 +63,7 @@ def start_canary(candidate: Candidate, *, by: Caller) -> None:
         require_shadowed(candidate)
         if not (steps := candidate.policy.canary.steps):
             raise Conflict("The policy has no canary. Publish it.")
+        require_nothing_lost(candidate)
         _open_window(candidate, candidate.windows[-1]["share"] if candidate.windows else steps[0], by, resumed=True)
 
 

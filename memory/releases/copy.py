@@ -6,13 +6,14 @@ from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.branches.exchange import propose_branch, sync_branch
 from memory.branches.lifecycle import create_branch, require_branch
+from memory.errors import Conflict
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding_branch
 from memory.ledger.models import Revision, Store
 from memory.ledger.schemas import enact, rules_at
 from memory.ledger.sight import Sight
 from memory.ledger.views import View, ViewRequest, head_of, open_view
-from memory.records.schema import SKILL_KIND, Schema
+from memory.records.schema import SKILL_KIND, Retrieval, Schema
 from memory.releases.material import keep_schema, traces_in
 from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite
 from memory.releases.models import Candidate, Stage, StoredTrace
@@ -30,10 +31,34 @@ def open_copy(candidate: Candidate) -> None:
     candidate.proposal = propose_branch(branch, by=PASTVIEW, message=f"Release {candidate.name}")
 
 
-def held_kinds(candidate: Candidate) -> list[str]:
+def lost_records(candidate: Candidate) -> list[str]:
+    with open_view(candidate.store, PASTVIEW) as view:
+        return migrated(view, candidate.release).lost
+
+
+def require_nothing_lost(candidate: Candidate) -> None:
+    if lost := lost_records(candidate):
+        raise Conflict(
+            "{path} does not fit the new schema, or its new path is taken. Mend or move that first.", path=lost[0]
+        )
+
+
+def _holds_back(candidate: Candidate) -> bool:
     """High-impact kinds stay on the old schema until the canary's last step."""
+    in_canary = candidate.stage in (Stage.CANARY, Stage.PAUSED)
+    return in_canary and candidate.windows[-1]["share"] != candidate.policy.canary.steps[-1]
+
+
+def _held_policies(candidate: Candidate, held: list[str]) -> dict[str, Retrieval]:
+    release = candidate.release
+    if not _holds_back(candidate) or release.parent.retrieval == release.schema.retrieval:
+        return {}
+    return dict.fromkeys([*candidate.policy.review_kinds, *held], release.parent.retrieval)
+
+
+def held_kinds(candidate: Candidate) -> list[str]:
     policy, release = candidate.policy, candidate.release
-    if candidate.stage not in (Stage.CANARY, Stage.PAUSED) or candidate.windows[-1]["share"] == policy.canary.steps[-1]:
+    if not _holds_back(candidate):
         return []
     sources = {rule.source for rule in release.transform.rules if rule.to in policy.review_kinds}
     return [kind for kind in release.affected_kinds if kind in policy.review_kinds or kind in sources]
@@ -80,10 +105,10 @@ def changes_to(
 def follow(candidate: Candidate) -> None:
     """Bring the copy up with the main line and with the candidate's stage. Call it inside `deciding`."""
     copy, store, held = candidate.copy, candidate.store, held_kinds(candidate)
-    schema, branch = _schema_for(candidate, held), require_branch(copy)
+    schema, policies, branch = _schema_for(candidate, held), _held_policies(candidate, held), require_branch(copy)
     with holding_branch(branch):
         rules = rules_at(copy)
-        anew = rules is None or rules.schema != schema
+        anew = rules is None or (rules.schema, rules.held) != (schema, policies)
         traces = StoredTrace.objects.filter(store=store, written=True, id__gt=0 if anew else candidate.followed_trace)
         fresh = (
             list(traces.values_list("id", flat=True)) if candidate.release.new_skills and SKILL_KIND not in held else []
@@ -102,9 +127,10 @@ def follow(candidate: Candidate) -> None:
             wanted.texts |= skills
             return wanted
 
-        rewrite(
-            copy, plan, migrating(candidate), (lambda v: enact(copy, keep_schema(store, schema), v)) if anew else None
-        )
+        def put_in_force(at: int) -> None:
+            enact(copy, keep_schema(store, schema), at, held=policies)
+
+        rewrite(copy, plan, migrating(candidate), put_in_force if anew else None)
         candidate.followed_version, candidate.followed_trace = version, max([candidate.followed_trace, *fresh])
         candidate.save(update_fields=["followed_version", "followed_trace"])
 

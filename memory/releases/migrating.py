@@ -1,6 +1,6 @@
 """Carrying a line's records to a new schema, and back. The replay, the shadow and the release all use this."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memory.access.audit import Action
@@ -156,8 +156,33 @@ def _original(store: Store, record: Record) -> Record | None:
     return next((Record(read_document(text).fields) for text in texts.values()), None)
 
 
+def steps_in(view: View, wanted: Rewrite) -> list[Step]:
+    """For a preview."""
+    heads = {head.path: head for head in view.holders().filter(path__in=wanted.texts)}
+    return _steps(wanted, heads, sound_texts(heads.values()))
+
+
+def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[Step]:
+    steps = []
+    for path, text in wanted.texts.items():
+        head, source = heads.get(path), wanted.sources.get(path)
+        old = known.get(head.id) if head else b""
+        origin = Origin(revisions=[source.id]) if source and source.path != path else None
+        if text is not None:
+            steps.append(Step(head, old, path, text, origin=origin))
+        elif head and not head.deleted:
+            steps.append(Step(head, old, path, old or b"", deleted=True))
+    return [step for step in steps if step.alters_something]
+
+
 def rewrite(
-    store: Store, plan: Callable[[View], Rewrite], authorship: Authorship, also: Callable[[int], object] | None = None
+    store: Store,
+    plan: Callable[[View], Rewrite],
+    authorship: Authorship,
+    also: Callable[[int], object] | None = None,
+    *,
+    check: Callable[[Sequence[Step]], object] = bool,
+    expected_head: int | None = None,
 ) -> int:
     """One batch. The plan is made under the locks of its paths, so it overwrites nothing unseen."""
     paths: set[str] = set()
@@ -169,14 +194,13 @@ def rewrite(
                 paths |= wanted.texts.keys()
                 continue
             heads = {path: slots[path].head for path in wanted.texts}
-            known, steps = base_texts(list(filter(None, heads.values())), slots), []
-            for path, text in wanted.texts.items():
-                head, source = heads[path], wanted.sources.get(path)
-                old = known.get(head.id) if head else b""
-                origin = Origin(revisions=[source.id]) if source and source.path != path else None
-                if text is not None:
-                    steps.append(Step(head, old, path, text, origin=origin))
-                elif head and not head.deleted:
-                    steps.append(Step(head, old, path, old or b"", deleted=True))
-            steps = [step for step in steps if step.alters_something]
-            return commit_requested(store, slots, steps, authorship, also=also or bool, even_if_empty=bool(also))
+            check(steps := _steps(wanted, heads, base_texts(list(filter(None, heads.values())), slots)))
+            return commit_requested(
+                store,
+                slots,
+                steps,
+                authorship,
+                expected_head=expected_head,
+                also=also or bool,
+                even_if_empty=bool(also),
+            )

@@ -106,6 +106,11 @@ class Candidate(models.Model):
         return parse_yaml(Source("the policy", self.approved_policy or "{}"), Policy)
 
     @property
+    def last_stage(self) -> Stage:
+        """The one from which it is published."""
+        return Stage.READY if self.policy.canary.steps else Stage.SHADOW
+
+    @property
     def copy(self) -> Store:
         assert self.proposal is not None
         return self.store.on(self.proposal.source)

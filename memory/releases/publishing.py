@@ -1,5 +1,6 @@
 """Putting a candidate in force on the main line, and taking it out again."""
 
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -10,18 +11,20 @@ from memory.branches.lifecycle import delete_branch
 from memory.errors import Conflict
 from memory.ledger.commit import Authorship
 from memory.ledger.schemas import enact
-from memory.ledger.views import View, open_view
+from memory.ledger.views import View, head_of, open_view
 from memory.ledger.writes import check_reason
 from memory.merging import deciding, proposals
-from memory.merging.models import State
+from memory.merging.models import Proposal, State
+from memory.merging.plans import plan_proposal
 from memory.records.schema import Schema, stored_schema
 from memory.releases import candidates
 from memory.releases.canary import require_shadowed, watch_canary
-from memory.releases.copy import changes_to, follow, migrating, touched_paths
+from memory.releases.copy import changes_to, follow, lost_records, migrating, require_nothing_lost, touched_paths
 from memory.releases.material import keep_schema, published
-from memory.releases.migrating import made_in, migrated, rewrite, undone
+from memory.releases.migrating import made_in, rewrite, steps_in, undone
 from memory.releases.models import UNDER_WAY, Candidate, Stage, Status
-from memory.releases.shadow import under_way
+from memory.releases.plans import UNSEEN, Applying, Plan, Previewed, files_of
+from memory.releases.shadow import require_none_under_way
 
 _ABSENT: Any = object()
 
@@ -30,22 +33,32 @@ def mapping_in(view: View, candidate: Candidate) -> dict[str, str]:
     return {path: str(r.migration.get("record", "")) for path, r in made_in(view, candidate.release).items()}
 
 
-def publish(candidate: Candidate, *, by: Caller, reason: str) -> int:
+def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
+    """From the shadow on, so that an owner sees early what stands in its way."""
+    by.require_whole_store(Permission.PUBLISH)
+    with candidates.deciding(candidate):
+        candidates.require_stage(candidate, *UNDER_WAY)
+        follow(candidate)
+        head, merge = head_of(candidate.store), plan_proposal(_proposal_of(candidate), by=PASTVIEW)
+        lost = [*lost_records(candidate), *merge.conflicts]
+        return Plan(head, candidate.release.schema.version, files_of(merge.steps), lost)
+
+
+def _proposal_of(candidate: Candidate) -> Proposal:
+    return proposals.find_proposal(candidate.store, candidate.proposal_id or 0, by=PASTVIEW)
+
+
+def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
     """One batch brings the migrated records and the schema."""
     by.require_whole_store(Permission.PUBLISH)
     check_reason(reason)
     store, release = candidate.store, candidate.release
     watch_canary(store)
     with candidates.deciding(candidate):
-        candidates.require_stage(candidate, Stage.READY if candidate.policy.canary.steps else Stage.SHADOW)
+        candidates.require_stage(candidate, candidate.last_stage)
         require_shadowed(candidate)
         follow(candidate)
-        with open_view(store, PASTVIEW) as view:
-            if lost := migrated(view, release).lost:
-                raise Conflict(
-                    "{path} does not fit the new schema, or its new path is taken. Mend or move that first.",
-                    path=lost[0],
-                )
+        require_nothing_lost(candidate)
         with open_view(candidate.copy, PASTVIEW) as view:
             candidate.mapping = mapping_in(view, candidate)
 
@@ -55,15 +68,33 @@ def publish(candidate: Candidate, *, by: Caller, reason: str) -> int:
             candidate.published_version = version
             candidate.save()
 
-        proposal = proposals.find_proposal(store, candidate.proposal_id or 0, by=PASTVIEW)
-        version = deciding.merge_release(proposal, by=by, reason=reason, also=put_in_force)
+        applying = Applying(seen, release.schema.version)
+        version = deciding.merge_release(
+            _proposal_of(candidate),
+            by=by,
+            reason=reason,
+            also=put_in_force,
+            check=applying.check,
+            expected_head=seen.head,
+        )
         if late := touched_paths(store, candidate.followed_version, version - 1):
             rewrite(store, lambda view: changes_to(view, view, candidate, late, []), migrating(candidate))
         delete_branch(candidate.copy, by=PASTVIEW)
-    return version
+    return applying.plan_at(version)
 
 
-def roll_back(candidate: Candidate, *, by: Caller, reason: str) -> None:
+def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
+    """Until it is published, a rollback changes no file."""
+    by.require_whole_store(Permission.PUBLISH)
+    candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
+    if candidate.stage != Stage.FULL:
+        return Plan(head_of(candidate.store), candidate.release.parent.version, [])
+    schema = _schema_without(candidate)
+    with open_view(candidate.store, by) as view:
+        return Plan(view.head, schema.version, files_of(steps_in(view, undone(view, candidate.release, schema))))
+
+
+def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
     """From the shadow, the canary or the full release. Later releases stay, unless they build on this one."""
     by.require_whole_store(Permission.PUBLISH)
     store, facts = candidate.store, {"candidate": candidate.id}
@@ -72,26 +103,27 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str) -> None:
         candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
         if candidate.stage != Stage.FULL:
             _withdraw(candidate, by, reason)
-            return
-        if other := under_way(store):
-            raise Conflict("{name} is being released. Publish it or roll it back first.", name=other.name)
+            return Plan(head_of(store), candidate.release.parent.version, [])
         schema = _schema_without(candidate)
+        undo = partial(undone, release=candidate.release, back_to=schema)
 
         def take_out(version: int) -> None:
             enact(store, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version])
             candidate.stage, candidate.reason, candidate.rolled_back_version = Stage.ROLLED_BACK, reason, version
             candidate.save()
 
-        rewrite(store, lambda view: undone(view, candidate.release, schema), authorship, take_out)
+        applying = Applying(seen, schema.version)
+        version = rewrite(store, undo, authorship, take_out, check=applying.check, expected_head=seen.head)
         # For what was written under the new schema while that batch was being made.
-        rewrite(store, lambda view: undone(view, candidate.release, schema), authorship)
+        rewrite(store, undo, authorship)
+    return applying.plan_at(version)
 
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
     """The main line never had it. Its copy goes, but for what tasks consumed."""
     with open_view(candidate.copy, PASTVIEW) as view:
         candidate.mapping = mapping_in(view, candidate)
-    proposal = proposals.find_proposal(candidate.store, candidate.proposal_id or 0, by=PASTVIEW)
+    proposal = _proposal_of(candidate)
     with transaction.atomic():
         proposals.close(proposal, State.REJECTED, [], by, reason, None)
         candidate.status, candidate.stage, candidate.reason = Status.REJECTED, Stage.ROLLED_BACK, reason
@@ -102,6 +134,7 @@ def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
 
 def _schema_without(candidate: Candidate) -> Schema:
     """Its parent or, after later releases, today's schema with only this one's change taken out."""
+    require_none_under_way(candidate.store)
     release, today = candidate.release, stored_schema(published(candidate.store).schema.source)
     names = {"version", "parent"}
     before, after, now = (schema.model_dump(exclude=names) for schema in (release.parent, release.schema, today))

@@ -30,14 +30,18 @@ def under_way(store: Store) -> Candidate | None:
     return found
 
 
+def require_none_under_way(store: Store) -> None:
+    if other := under_way(store):
+        raise Conflict("{name} is being released. Publish it or roll it back first.", name=other.name)
+
+
 def start_shadow(candidate: Candidate, *, by: Caller) -> None:
     by.require_whole_store(Permission.PUBLISH)
     with candidates.deciding(candidate):
         candidates.require_stage(candidate, Stage.APPROVED)
         candidates.require_current_parent(candidate)
         candidates.require_current_run(candidate)
-        if other := under_way(candidate.store):
-            raise Conflict("{name} is being released. Publish it or roll it back first.", name=other.name)
+        require_none_under_way(candidate.store)
         if candidate.proposal is None:
             open_copy(candidate)
             candidate.save()

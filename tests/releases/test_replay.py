@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,10 +7,12 @@ from memory.ledger.models import Store
 from memory.records.schema import Schema
 from memory.records.sources import plain
 from memory.records.traces import Trace
+from memory.releases.answering import Side
 from memory.releases.checks import static_checks
-from memory.releases.definitions import Case, Policy, Proposed
+from memory.releases.definitions import Bundle, Case, Policy, Proposed
 from memory.releases.generator import generate
 from memory.releases.replay import Journal, evaluate
+from memory.search.models import Embedding
 from tests.support.releases import example
 
 BUNDLE = example("split-project-note").bundle()
@@ -104,6 +107,46 @@ def test_a_model_extracts_and_answers_and_never_sees_what_is_expected(transactio
         coverage.append((found["cases_passed"], found["provenance_coverage"]))
     assert (coverage, "kept from it" in str(chat.requests)) == ([(1, 1), (1, 0)], False)
     assert not any("Which" in str(question) for question in chat.questions if "text" in question)
+
+
+def test_cost_is_counted_from_the_run(transactional_db, chat, monkeypatch):
+    """The model searches again for one side, whose searches also take longer on a clock that the test turns."""
+    clock, retrieve = [0.0], Side.retrieve
+
+    def slowly(side, *arguments):
+        clock[0] += 0.5 if side.schema.version == "v2" else 0.001
+        return retrieve(side, *arguments)
+
+    monkeypatch.setattr(Side, "retrieve", slowly)
+    monkeypatch.setattr("memory.releases.answering.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    chat.reply = lambda asked: {"answer": "x"} if "gotestsum" in str(asked) else {"answer": "x", "search": "gotestsum"}
+    case = next(case for case in BUNDLE.cases if case.id == "billing-tests")
+    report = evaluate(replace(BUNDLE, cases=[case], policy=Policy(use_model=True)), Journal())
+    found = {
+        score.name: (round(score.parent or 0), round(score.candidate or 0), score.verdict) for score in report.scores
+    }
+    assert (found["latency_p95_ms"], found["retrieval_calls"]) == ((1, 500, "fail"), (1, 3, "waived"))
+
+
+def test_more_confidence_on_a_weaker_source_is_listed(transactional_db):
+    write = [{"events": ["review"], "confidence": 0.6}, {"events": ["user_statement"], "confidence": 0.4}]
+    parent = {"version": "v1", "kinds": {"fact": {"write": write}}, "retrieval": {"min_confidence": 0.5}}
+    trusting = {"fact": {"write": [write[0] | {"confidence": 0.4}, write[1] | {"confidence": 0.9}]}}
+    proposed = {"name": "n", "change": "change_policy", "rationale": "r", "evidence": ["t#0"]}
+    proposed["schema"] = parent | {"version": "v2", "parent": "v1", "kinds": trusting}
+    events = [{"type": kind, "text": "We drink oolong."} for kind in ("review", "user_statement")]
+    case = Case(id="c", ability="static_state", question="Which drink?", expect={"phrases": ["oolong"]})
+    bundle = Bundle(
+        Proposed(**proposed), Schema(**parent), [Trace(id="t", time="2026-01-01", events=events)], [case], Policy()
+    )
+    report = evaluate(bundle, Journal())
+    assert (report.overconfident, report.regressions) == (["c"], [])
+
+
+def test_a_hybrid_replay_embeds_both_sides_and_keeps_nothing(transactional_db, endpoint):
+    report, found = scores(replace(BUNDLE, policy=BUNDLE.policy.model_copy(update={"search_mode": "hybrid"})))
+    assert (report.regressions, found["cases_passed"], Embedding.objects.count()) == ([], 1, 0)
+    assert any("pytest" in text for text in endpoint.texts)
 
 
 def test_the_generator_finds_a_skill_and_a_threshold_that_is_too_high(transactional_db):

@@ -149,3 +149,22 @@ def test_a_mistake_is_named_by_file_line_and_cause(text, expected):
     parse, model, lead = (parse_lines, Trace, "\n") if text.startswith("{") else (parse_yaml, Schema, "")
     with pytest.raises(InvalidInput, match=re.escape(f"file, {expected}")):
         parse(Source("file", lead + text), model)
+
+
+def test_a_record_is_known_by_the_schema_that_it_was_written_under(bench):
+    bench.put("early.md", address("x"))
+    tag = bench.get("/memory", path="early.md").headers["ETag"]
+    ok(bench.post("/schema", source=SCHEMA))
+    bench.commit(put("a.md", address("x")), put("plain.md", "x"))
+    read = {path: ok(bench.get("/memory", path=path))["schema_version"] for path in bench.listing()}
+    assert read == {"a.md": "v1", "early.md": None, "plain.md": None}
+    assert (bench.read("a.md"), bench.get("/memory", path="early.md").headers["ETag"] == tag) == (address("x"), False)
+
+
+def test_forgetting_leaves_a_schema_and_a_trace_readable(bench, adopted):
+    ok(bench.post("/traces", traces=[trace("t", "Harbour Street")]))
+    assert ok(bench.post("/forget", phrase="Harbour", reason="r"))["elsewhere"] == []
+    [kept] = ok(bench.post("/forget", phrase="user_statement", reason="r"))["elsewhere"]
+    assert (kept["detail"].endswith("keep it: 2."), ok(bench.get("/schema"))["source"]) == (True, SCHEMA)
+    ok(bench.post("/traces", traces=[trace("t", "FORGOTTEN Street")], write=True))
+    assert len(bench.found("street")) == 1

@@ -1,6 +1,5 @@
 import pytest
 
-from console import sample_release
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
 from memory.releases.definitions import Proposed
@@ -9,59 +8,7 @@ from memory.releases.service import tend_releases
 from tests.support.api import delete, ok, put, refusal
 from tests.support.pages import field_of, shown, url
 from tests.support.releases import EXAMPLE, example, propose, record
-
-BILLING = {"team": "acme", "project": "billing"}
-QUESTIONS = ["How do I run the tests?", "flaky jobs", "Tuesday deployments", "Which runtime?"]
-
-
-@pytest.fixture
-def evolver(bench):
-    sample_release.load_material(bench.store)
-    return bench.as_role("evolver")
-
-
-def context(bench, question, **more):
-    scope = None if "task" in more else [f"{level}={name}" for level, name in BILLING.items()]
-    return [item["text"] for item in ok(bench.get("/context", q=question, scope=scope, **more))["items"]]
-
-
-def reads(bench, **more):
-    return [context(bench, question, **more) for question in QUESTIONS]
-
-
-def state(bench, number):
-    return ok(bench.get(f"/candidates/{number}"))
-
-
-def act(bench, number, name, **body):
-    return ok(bench.post(f"/candidates/{number}/{name}", **body))
-
-
-def to_the_canary(bench, number):
-    runs.work_off()
-    run = state(bench, number)["run"]
-    act(bench, number, "approve", run=run["id"], kinds=run["report"]["review_kinds"], reason="Sound")
-    act(bench, number, "shadow")
-    assert bench.post(f"/candidates/{number}/canary").status_code == 409
-    reads(bench)
-    tend_releases()
-    act(bench, number, "canary")
-
-
-def work(bench, number, until, job, **about):
-    for key in range(60):
-        task = bench.start(scope=BILLING, sticky_key=str(key), **about)
-        bench.finish(task, "success" if job(task) else "failure")
-        tend_releases()
-        if state(bench, number)["stage"] == until:
-            return
-    pytest.fail(f"It never was {until}")
-
-
-def release(bench, number):
-    to_the_canary(bench, number)
-    work(bench, number, "ready", lambda task: True)
-    return act(bench, number, "publish", reason="Clean")
+from tests.support.releasing import BILLING, QUESTIONS, act, context, reads, release, state, to_the_canary, work
 
 
 def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(bench, evolver, owner):
@@ -180,13 +127,20 @@ def test_a_field_is_added_in_place_and_a_high_impact_kind_moves_last(bench, evol
     work(bench, number, "ready", lambda task: True)
     assert "mild" in copy.read(path)
     bench.put(path, original.replace("short", "brief").replace('"subject"', '"strength": "firm",\n  "subject"'))
-    act(bench, number, "publish", reason="r")
+    preview = act(bench, number, "publish", dry_run=True)
+    stale = bench.post(f"/candidates/{number}/publish", reason="r", expected_head=preview["data_version"] - 1)
+    assert (refusal(stale)[0], "mild" in bench.read("records/preference/t24-0.md")) == (409, False)
+    done = act(bench, number, "publish", reason="r", expected_head=preview["data_version"])
+    assert done["changes"] == preview["changes"] != []
+    assert all(bench.listing()[change["path"]] == change["sha256"] for change in done["changes"])
     assert [
         "brief" in bench.read(path),
         "firm" in bench.read(path),
         "mild" in bench.read("records/preference/t24-0.md"),
     ] == [True] * 3
-    act(bench, number, "rollback", reason="r")
+    preview = act(bench, number, "rollback", dry_run=True)
+    assert (preview["stage"], preview["schema_version"]) == ("full", "v1")
+    assert act(bench, number, "rollback", reason="r")["changes"] == preview["changes"] != []
     assert ("brief" in bench.read(path), "mild" in bench.read("records/preference/t24-0.md")) == (True, False)
 
 

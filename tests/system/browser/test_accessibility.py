@@ -9,8 +9,7 @@ from playwright.sync_api import expect
 from console.web import urls
 from tests.support.api import StoreApi, delete, ok, put
 from tests.support.browser import fill, open_menu, press
-from tests.support.processes import eventually
-from tests.support.releases import EXAMPLE, propose
+from tests.support.releases import load_example, propose, to_the_shadow
 
 RULES = {
     "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"],
@@ -60,10 +59,8 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     ok(console.post(f"/proposals/{offer['id']}/rollout", share=0.1))
     ok(console.post("/holds", prefix="legal/", reason="why"))
     console.commit(put("derived.md", "from the title", derived_from=[LONG], source={"tool": "t"}))
-    ok(console.post("/schema", source=(EXAMPLE / "schemas/v1.yaml").read_text()))
-    ok(console.post("/release-files/cases", source=(EXAMPLE / "cases.jsonl").read_text()))
-    numbers["candidate_id"] = propose(console, "split-project-note")["id"]
-    eventually(lambda: ok(console.get(f"/candidates/{numbers['candidate_id']}"))["run"]["report"], pause=0.5)
+    numbers["candidate_id"] = propose(load_example(console), "split-project-note")["id"]
+    to_the_shadow(console, numbers["candidate_id"])
     query = f"standing=consumed&path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
     special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
     special["branch"] = "branch=try"

@@ -1,0 +1,75 @@
+"""What publishing a release, or rolling it back, does to the main line's files. The preview shows this."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from memory.errors import StaleHead
+from memory.ledger.steps import Step
+from memory.text.encoding import sha256
+
+
+class PlannedFile(NamedTuple):
+    path: str
+    old: bytes | None
+    new: bytes | None
+    """None deletes it."""
+
+    @property
+    def op(self) -> Literal["put", "delete"]:
+        return "delete" if self.new is None else "put"
+
+
+@dataclass(frozen=True)
+class Plan:
+    head: int
+    """Once it has run, the new version."""
+    schema: str
+    """The version that is in force afterwards."""
+    files: list[PlannedFile]
+    lost: Sequence[str] = ()
+    """Live records that the new schema can't hold. Each blocks publishing."""
+
+    @property
+    def fingerprint(self) -> str:
+        texts = [[f.path, *(None if text is None else sha256(text) for text in (f.old, f.new))] for f in self.files]
+        return sha256(json.dumps([self.schema, texts]).encode())
+
+
+@dataclass(frozen=True)
+class Previewed:
+    """What the owner saw."""
+
+    head: int | None = None
+    fingerprint: str | None = None
+
+
+UNSEEN = Previewed()
+
+
+@dataclass
+class Applying:
+    """Holds the steps that are about to be written to the preview, and keeps them as the plan that ran."""
+
+    seen: Previewed
+    schema: str
+    files: list[PlannedFile] = field(default_factory=list)
+
+    def check(self, steps: Sequence[Step]) -> None:
+        self.files = files_of(steps)
+        if self.seen.fingerprint not in (None, self.plan_at(0).fingerprint):
+            raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
+
+    def plan_at(self, version: int) -> Plan:
+        return Plan(version, self.schema, self.files)
+
+
+def files_of(steps: Iterable[Step]) -> list[PlannedFile]:
+    return sorted(
+        (
+            PlannedFile(s.path, s.base_text if s.base and not s.base.deleted else None, None if s.deleted else s.text)
+            for s in steps
+        ),
+        key=lambda file: file.path,
+    )
