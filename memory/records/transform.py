@@ -61,13 +61,14 @@ def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mappin
     return Record(fields | {"schema_version": schema.version, "kind": rule.to, "scope": scope, "migration": migration})
 
 
-def backward(record: Record, rule: KindMapping, parent: Schema, original: Record | None) -> Record:
-    """With its `original`, what the transform did to it is taken back, and later edits stay."""
+def backward(record: Record, rule: KindMapping, parent: Schema, original: Record | None, made: Record | None) -> Record:
+    """With its `original` and itself as it was `made`, the transform's work is taken back, and later edits stay."""
     names = {new: old for old, new in rule.rename.items()}
     fields = rule.when | {names.get(name, name): value for name, value in record.fields.items() if name != "migration"}
     if original:
-        given = rule.default | rule.set
-        for name in [*rule.drop, "scope", "migration", *(n for n, v in given.items() if fields.get(n) == v)]:
+        given: dict[str, Any] = rule.default | rule.set
+        given |= {"scope": made.scope} if made else {}
+        for name in [*rule.drop, "migration", *(n for n, v in given.items() if fields.get(n) == v)]:
             fields.pop(name, None)
             fields |= {name: original.fields[name]} if name in original.fields else {}
     return Record(fields | {"schema_version": parent.version, "kind": rule.source})

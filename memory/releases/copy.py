@@ -13,7 +13,7 @@ from memory.ledger.models import Revision, Store
 from memory.ledger.schemas import enact, rules_at
 from memory.ledger.sight import Sight
 from memory.ledger.views import View, ViewRequest, head_of, open_view
-from memory.records.schema import SKILL_KIND, Retrieval, Schema
+from memory.records.schema import BUILT_IN_KINDS, SKILL_KIND, Retrieval, Schema
 from memory.releases.material import keep_schema, traces_in
 from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite
 from memory.releases.models import Candidate, Stage, StoredTrace
@@ -71,7 +71,9 @@ def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
     waiting = {*held, *(rule.to for rule in release.transform.rules if rule.source in held)}
     kinds = {name: kind for name, kind in release.schema.kinds.items() if name not in waiting}
     kinds |= {name: kind for name, kind in release.parent.kinds.items() if name in waiting}
-    weights = {name: weight for name, weight in release.schema.retrieval.weights.items() if name in kinds}
+    weights = {
+        name: weight for name, weight in release.schema.retrieval.weights.items() if name in {*kinds, *BUILT_IN_KINDS}
+    }
     return release.schema.model_copy(
         update={
             "version": f"{release.schema.version[:80]}-canary-{candidate.id}",

@@ -1,12 +1,11 @@
-"""Carrying a line's records to a new schema, and back. The replay, the shadow and the release all use this."""
+"""Carrying a line's records to a new schema. The replay, the shadow and the release all use this."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.ledger.commit import Authorship
-from memory.ledger.lines import revisions_of
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import base_texts
 from memory.ledger.models import Revision, Store
@@ -17,14 +16,11 @@ from memory.ledger.views import View, open_view
 from memory.ledger.writes import commit_requested
 from memory.records.record import Record, key_of, with_fields
 from memory.records.rules import Rules
-from memory.records.schema import SKILL_KIND, Schema
 from memory.records.traces import Trace, skills_of
-from memory.records.transform import backward, forward
+from memory.records.transform import KindMapping, forward
 from memory.releases.definitions import Release
 from memory.text import versions
 from memory.text.fields import Document, read_document
-
-_OWN_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK, Action.REDACT)
 
 
 @dataclass
@@ -59,6 +55,20 @@ def _mark(release: Release, reviewed: bool) -> dict[str, object]:
     return between | {"transform": release.name, "reviewed": reviewed}
 
 
+def dated(revision: Revision, document: Document) -> dict[str, Any]:
+    """Its fields. Records that are rewritten are all of one batch, so their order has to be written down."""
+    return {"valid_from": versions.to_iso(revision.data_version)} | document.fields
+
+
+def carried_forward(
+    revision: Revision, document: Document, rule: KindMapping, release: Release, mark: Mapping[str, object]
+) -> Record:
+    fields = dated(revision, document)
+    if isinstance(named := fields.get("supersedes"), str):
+        fields["supersedes"] = rule.path_for(named)
+    return forward(Record(fields), rule, release.schema, mark)
+
+
 def migrated(
     view: View,
     release: Release,
@@ -75,11 +85,8 @@ def migrated(
         if (rule := release.transform.rule_for(old)) is None or is_made_by(old, release):
             result.lost += [revision.path] if old.kind in retired else []
             continue
-        # The copies are all of one batch, so their order has to be written down.
-        dated = {"valid_from": versions.to_iso(revision.data_version)} | document.fields
-        dated |= {"supersedes": rule.path_for(named)} if isinstance(named := dated.get("supersedes"), str) else {}
         mark = _mark(release, reviewed) | {"record": revision.path, "data_version": revision.data_version}
-        new = forward(Record(dated), rule, release.schema, mark)
+        new = carried_forward(revision, document, rule, release, mark)
         if any(rules.faults(new.fields)) or rule.path_for(revision.path) in result.texts:
             result.lost.append(revision.path)
         else:
@@ -105,55 +112,6 @@ def made_in(view: View, release: Release, paths: Collection[str] | None = None) 
     found = view.memories().filter(record__fields__migration__transform=release.name).order_by("path")
     rows = (found if paths is None else found.filter(path__in=paths)).values_list("path", "record__fields")
     return {path: Record(fields) for path, fields in rows if is_made_by(Record(fields), release)}
-
-
-def undone(view: View, release: Release, back_to: Schema) -> Rewrite:
-    """What the transform made is taken out. What was written or edited since is carried back to the old schema."""
-    rules, texts, of_originals = release.transform.rules, dict[str, bytes | None](), dict[str, bytes | None]()
-    stamped, marks = dict(records_in(view, "schema_version", [release.schema.version])), _as_made(view, release)
-    of_new_kinds = dict(records_in(view, "kind", {SKILL_KIND, *(rule.to for rule in rules)}, deleted=True))
-    for revision, document in (stamped | of_new_kinds).items():
-        record, path, untouched = Record(document.fields), revision.path, revision.batch.action in _OWN_ACTIONS
-        made, rule = marks.get(revision.memory_id), next((rule for rule in rules if rule.to == record.kind), None)
-        if revision.batch.action == Action.RELEASE_ROLLBACK and revision not in stamped:
-            continue
-        if made and rule and made.kind == record.kind:
-            original = _original(view.store, made)
-            rule = (original and release.transform.rule_for(original)) or rule
-            text = None if revision.deleted else with_fields(document, backward(record, rule, back_to, original).fields)
-            texts[path] = text if rule.in_place else None
-            if not (rule.in_place or untouched):
-                of_originals[str(made.migration.get("record"))] = text
-        elif revision.deleted or (made and record.skill):
-            texts[path] = None
-        elif rule and (record.kind not in back_to.kind_names or record.fields.keys() & rule.rename.values()):
-            texts[path] = with_fields(document, backward(record, rule, back_to, None).fields)
-        elif revision in stamped:
-            texts[path] = with_fields(document, document.fields | {"schema_version": back_to.version})
-    standing = {revision.path for revision, _ in records_in(view, "kind", [r.source for r in rules], of_originals)}
-    # Where the old record has gone since, an edited copy takes its place where it lies.
-    for revision in of_new_kinds:
-        origin = str(made.migration.get("record")) if (made := marks.get(revision.memory_id)) else ""
-        if origin in of_originals:
-            texts[origin if origin in standing else revision.path] = of_originals[origin]
-    return Rewrite(texts)
-
-
-def _as_made(view: View, release: Release) -> dict[int, Record]:
-    """By memory. A mark counts only as Pastview wrote it, since writers copy marks and drop them."""
-    own = view.revisions().filter(
-        batch__action__in=[Action.MIGRATE, Action.RELEASE], record__fields__migration__transform=release.name
-    )
-    rows = own.order_by("data_version").values_list("memory_id", "record__fields")
-    return {memory: Record(fields) for memory, fields in rows if is_made_by(Record(fields), release)}
-
-
-def _original(store: Store, record: Record) -> Record | None:
-    path, version = record.migration.get("record"), record.migration.get("data_version")
-    if not (isinstance(path, str) and isinstance(version, int) and 0 <= version < 2**63 and "\0" not in path):
-        return None
-    texts = sound_texts(revisions_of(store).filter(path=path, data_version=version))
-    return next((Record(read_document(text).fields) for text in texts.values()), None)
 
 
 def steps_in(view: View, wanted: Rewrite) -> list[Step]:

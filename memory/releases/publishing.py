@@ -9,8 +9,9 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.branches.lifecycle import delete_branch
 from memory.errors import Conflict
-from memory.ledger.commit import Authorship
+from memory.ledger.commit import Authorship, require_head
 from memory.ledger.schemas import enact
+from memory.ledger.steps import Step
 from memory.ledger.views import View, head_of, open_view
 from memory.ledger.writes import check_reason
 from memory.merging import deciding, proposals
@@ -19,12 +20,21 @@ from memory.merging.plans import plan_proposal
 from memory.records.schema import Schema, stored_schema
 from memory.releases import candidates
 from memory.releases.canary import require_shadowed, watch_canary
-from memory.releases.copy import changes_to, follow, lost_records, migrating, require_nothing_lost, touched_paths
-from memory.releases.material import keep_schema, published
-from memory.releases.migrating import made_in, rewrite, steps_in, undone
-from memory.releases.models import UNDER_WAY, Candidate, Stage, Status
+from memory.releases.copy import (
+    changes_to,
+    follow,
+    held_kinds,
+    lost_records,
+    migrating,
+    require_nothing_lost,
+    touched_paths,
+)
+from memory.releases.material import keep_schema, published, traces_in
+from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite, steps_in
+from memory.releases.models import UNDER_WAY, Candidate, Stage, Status, StoredTrace
 from memory.releases.plans import UNSEEN, Applying, Plan, Previewed, files_of
 from memory.releases.shadow import require_none_under_way
+from memory.releases.undoing import undone
 
 _ABSENT: Any = object()
 
@@ -41,7 +51,18 @@ def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
         follow(candidate)
         head, merge = head_of(candidate.store), plan_proposal(_proposal_of(candidate), by=PASTVIEW)
         lost = [*lost_records(candidate), *merge.conflicts]
-        return Plan(head, candidate.release.schema.version, files_of(merge.steps), lost)
+        steps = {step.path: step for step in [*_steps_held_back(candidate), *merge.steps]}
+        return Plan(head, candidate.release.schema.version, files_of(steps.values()), lost)
+
+
+def _steps_held_back(candidate: Candidate) -> list[Step]:
+    """The copy gets these only at the canary's last step."""
+    if not held_kinds(candidate):
+        return []
+    release, traces = candidate.release, StoredTrace.objects.filter(store=candidate.store, written=True)
+    skills = new_skills(release, traces_in(traces) if release.new_skills else [], reviewed=True)
+    with open_view(candidate.store, PASTVIEW) as view:
+        return steps_in(view, Rewrite({**migrated(view, release, reviewed=True).texts, **skills}))
 
 
 def _proposal_of(candidate: Candidate) -> Proposal:
@@ -102,6 +123,7 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
     with candidates.deciding(candidate):
         candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
         if candidate.stage != Stage.FULL:
+            require_head(head_of(store), seen.head)
             _withdraw(candidate, by, reason)
             return Plan(head_of(store), candidate.release.parent.version, [])
         schema = _schema_without(candidate)
@@ -115,7 +137,7 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
         applying = Applying(seen, schema.version)
         version = rewrite(store, undo, authorship, take_out, check=applying.check, expected_head=seen.head)
         # For what was written under the new schema while that batch was being made.
-        rewrite(store, undo, authorship)
+        rewrite(store, partial(undo, after=version), authorship)
     return applying.plan_at(version)
 
 

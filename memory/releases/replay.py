@@ -19,10 +19,11 @@ from memory.releases import model
 from memory.releases.answering import Side
 from memory.releases.checks import static_checks
 from memory.releases.definitions import Bundle, Case, Policy, Release
-from memory.releases.migrating import migrated, rewrite, undone
+from memory.releases.migrating import migrated, rewrite
 from memory.releases.report import CaseLog, Check, Migrated, Rehearsal, Report
 from memory.releases.scoring import failure_groups, scores_of
 from memory.releases.scratch import REPLAYING, index, line_with, put_in_force, scratch_store
+from memory.releases.undoing import undone
 from memory.text import versions
 from memory.text.encoding import sha256
 from memory.text.fields import read_document

@@ -1,7 +1,8 @@
-"""Background threads for releases. Any server may run them, since each piece of work is done under a lock."""
+"""Background threads for releases."""
 
 import threading
 
+from memory.access.advisory import Job
 from memory.ledger.background import Worker
 from memory.ledger.stores import all_stores
 from memory.releases.canary import watch_canary
@@ -19,5 +20,5 @@ def tend_releases() -> None:
 
 def start_release_workers(stopping: threading.Event) -> None:
     """They are never joined: a run that is cut off goes on at the next start."""
-    Worker("Replaying", work_off, stopping, 1).start()
-    Worker("Watching the release", tend_releases, stopping, 1).start()
+    Worker("Replaying", work_off, stopping, 1, leads=Job.REPLAYS).start()
+    Worker("Watching the release", tend_releases, stopping, 1, leads=Job.RELEASES).start()

@@ -17,7 +17,7 @@ from memory.ledger.sight import Sight
 from memory.ledger.texts import sound_texts
 from memory.ledger.views import PRESENT, open_view, snapshot
 from memory.records.rules import Situation
-from memory.search.candidates import Filters, Status
+from memory.search.candidates import Filters, SearchStatus
 from memory.search.query import Results, SearchMode, search
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.looking import Look, overlay_of
@@ -123,7 +123,7 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
         raise NotFound("Task {number} has no search {step}.", number=task.id, step=step_id)
     caller, asked = acting_in(task, by), step.options
     past = Situation(**asked["situation"]) if "situation" in asked else None
-    filters = Filters(asked["prefix"], Status(asked["status"]), asked["fields"])
+    filters = Filters(asked["prefix"], SearchStatus(asked["status"]), asked["fields"])
     then, now = (
         search_for(
             look,

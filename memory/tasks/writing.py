@@ -29,6 +29,7 @@ from memory.merging.candidates import (
 from memory.merging.models import Proposal, State
 from memory.merging.submitting import Outcome, Submission
 from memory.merging.writing import submit, with_sources
+from memory.sentences import Sentence
 from memory.tasks.lifecycle import acting_in, find_task, note_task
 from memory.tasks.looking import overlay_of
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
@@ -64,6 +65,7 @@ def submit_batch(
         view = pinned.lasting()
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
     sight = Sight(view, overlay_of(task, [*paths, *sources]))
+    _refuse_canary_copies(view, paths)
     writes = with_sources(task.store, writes, by=by, task_sight=sight)
     own = list(candidates_in(sight, [write for write in writes if write.src_version is None]).values())
     named = list(derived_candidates(task.store, writes, by=by).values())
@@ -81,6 +83,20 @@ def submit_batch(
         _note_writes(_step(task, StepKind.WRITE, message, outcome), own + named, outcome)
 
     return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
+
+
+def _refuse_canary_copies(view: View, paths: list[str]) -> None:
+    """A task in a canary writes to the main line, which lacks the records that only the candidate's copy has."""
+    if not (view.store.branch and view.store.branch.sealed):
+        return
+    made = view.memories().filter(path__in=paths, batch__action=audit.Action.MIGRATE)
+    for path, source in made.values_list("path", "record__fields__migration__record"):
+        if source != path:
+            raise Conflict(
+                "{path} exists only in the canary. Change what it was made from: {source}.",
+                path=path,
+                source=source or Sentence("a trace"),
+            )
 
 
 def _on_landed(candidate: Candidate, landed: dict[str, tuple[Seen, bytes]]) -> Candidate:

@@ -3,7 +3,7 @@ from memory.releases import runs
 from memory.releases.definitions import Proposed
 from memory.releases.models import Candidate
 from memory.releases.service import tend_releases
-from tests.support.api import ok
+from tests.support.api import delete, ok
 from tests.support.pages import shown, url
 from tests.support.releases import EXAMPLE, example, propose, record
 from tests.support.releasing import BILLING, act, context, reads, state, to_the_canary, work
@@ -32,6 +32,8 @@ def test_each_kind_of_fault_pauses_it(bench, evolver, monkeypatch):
         assert state(bench, number)["stage"] == "canary"
         return paused["reason"]
 
+    refused = bench.post("/batches", changes=[delete("records/repo_convention/t06-2.md")], task=on_the_copy(bench))
+    assert "made from: records/project_note/t06-2.md" in refused.json()["detail"]
     bench.finish(on_the_copy(bench), labels=["wrong_state"])
     assert "reported wrong current state" in reason_to_pause()
 

@@ -124,8 +124,10 @@ def test_a_field_is_added_in_place_and_a_high_impact_kind_moves_last(bench, evol
     to_the_canary(bench, number)
     copy = bench.on(Candidate.objects.get(id=number).copy.line_name)
     assert "strength" not in copy.read(path)
+    early = act(bench, number, "publish", dry_run=True)["changes"]
     work(bench, number, "ready", lambda task: True)
     assert "mild" in copy.read(path)
+    assert act(bench, number, "publish", dry_run=True)["changes"] == early
     bench.put(path, original.replace("short", "brief").replace('"subject"', '"strength": "firm",\n  "subject"'))
     preview = act(bench, number, "publish", dry_run=True)
     stale = bench.post(f"/candidates/{number}/publish", reason="r", expected_head=preview["data_version"] - 1)
