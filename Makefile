@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test soak bench bench-search bench-console bench-branches translations screenshots lint
+.PHONY: run test soak bench bench-load bench-search bench-console bench-branches translations openapi screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -21,6 +21,9 @@ DATA ?= $(PASTVIEW_TEST_DATA)
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.speed "$(DATA)" $(ARGS)
 
+bench-load: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.load "$(DATA)" $(ARGS)
+
 bench-search: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.quality "$(DATA)" $(ARGS)
 
@@ -32,6 +35,9 @@ bench-branches: $(VENV)/installed-dev
 
 translations: $(VENV)/installed-dev
 	$(BIN)/python -m tools.translations
+
+openapi: $(VENV)/installed-dev
+	$(BIN)/python -m tools.openapi
 
 screenshots: $(VENV)/installed-dev
 	$(BIN)/python -m tools.screenshots

@@ -53,9 +53,9 @@ def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
     if isinstance(error, SuspiciousOperation):
         return errors.InvalidInput("The request is not acceptable: {error}", error=error)
     if isinstance(error, OperationalError | InterfaceError):
-        logger.warning("Request %s lost the database: %s", request_id(request), str(error).partition("\n")[0])
+        logger.warning("A request lost the database: %s", str(error).partition("\n")[0])
         return errors.Unavailable("The database is not answering. A write may have been recorded; check, or retry it.")
-    logger.error("Request %s failed", request_id(request), exc_info=error)
+    logger.error("A request failed", exc_info=error)
     return InternalError(
         "Something went wrong in Pastview. Its log has the cause, under request {id}.", id=request_id(request)
     )

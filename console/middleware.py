@@ -1,28 +1,48 @@
-"""Headers that every response carries."""
+"""What happens around every request: its id, the headers of its response, its log line and its metrics."""
 
+import logging
 import secrets
+import time
 from collections.abc import Callable
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 
+from console.logs import current_request_id
+from console.metrics.requests import count_request
+from memory.access.roles import Actor
+
 Handler = Callable[[HttpRequest], HttpResponse]
+logger = logging.getLogger(__name__)
 
 # Memory text is untrusted: even if some escaped the sanitizer, it could run nothing and fetch nothing.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+# Load balancers and Prometheus call a server by its address.
+_FOR_ANY_HOST = ("/healthz", "/metrics")
+_METHODS = ("GET", "HEAD", "POST", "DELETE")
+_ACTOR = "pastview.actor"
 
 
 def request_id(request: HttpRequest) -> str:
     return str(request.META.setdefault("pastview.request_id", secrets.token_hex(6)))
 
 
+def set_actor(request: HttpRequest, actor: Actor) -> None:
+    request.META[_ACTOR] = actor
+
+
+def actor_of(request: HttpRequest) -> Actor | None:
+    return request.META.get(_ACTOR)
+
+
 def stamp_response(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         try:
-            request.get_host()
+            if request.path_info not in _FOR_ANY_HOST:
+                request.get_host()
         except DisallowedHost:
             return HttpResponseBadRequest("Add this host name to PASTVIEW_ALLOWED_HOSTS.", content_type="text/plain")
         response = get_response(request)
@@ -33,5 +53,29 @@ def stamp_response(get_response: Handler) -> Handler:
         if not response.streaming and response.status_code != 304:
             response["Content-Length"] = len(response.content)
         return response
+
+    return middleware
+
+
+def observe_request(get_response: Handler) -> Handler:
+    """It goes by the route's pattern, since an address can hold a query, a path or a secret."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        started, earlier = time.perf_counter(), current_request_id.set(request_id(request))
+        try:
+            response = get_response(request)
+            seconds, status, match = time.perf_counter() - started, response.status_code, request.resolver_match
+            method = request.method if request.method and request.method in _METHODS else "other"
+            route = f"/{match.route}" if match else "none"
+            store = match.kwargs.get("store") if match and status < 300 else None
+            count_request(method, route, status, seconds, store)
+            if logger.isEnabledFor(logging.INFO) and not (request.path_info in _FOR_ANY_HOST and status == 200):
+                actor = actor_of(request)
+                about = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+                who = {"store": store, "actor": actor and actor.reference, "address": request.META.get("REMOTE_ADDR")}
+                logger.info("Request", extra={"fields": about | who})
+            return response
+        finally:
+            current_request_id.reset(earlier)
 
     return middleware

@@ -33,6 +33,12 @@ class HttpServer:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise Unavailable(f"Can't listen on {host} port {port}: {cause}. Choose with --host and --port.") from error
         address, port = self._socket.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback and not settings.NAMED_HOSTS:
+            self._socket.close()
+            raise InvalidInput(
+                f"{host} can be reached from other machines. Name the hosts that they will ask for in "
+                "PASTVIEW_ALLOWED_HOSTS, or set PASTVIEW_PUBLIC_URL."
+            )
         if ipaddress.ip_address(address).is_unspecified:
             host = "127.0.0.1" if family == socket.AF_INET else "::1"
         host = f"[{host}]" if ":" in host else host
@@ -48,6 +54,8 @@ class HttpServer:
             sockets=[self._socket],
             _dispatcher=dispatcher,  # type: ignore[arg-type]
             ident="Pastview",
+            # console/proxy.py decides on these, since it knows whole networks of proxies.
+            clear_untrusted_proxy_headers=False,
             # select() fails once a large batch's locks have pushed descriptors past 1,024.
             asyncore_use_poll=True,
             # Room for as many other clients as may wait on the feed.

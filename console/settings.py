@@ -1,62 +1,17 @@
 """Django settings, from the environment. docs/configuration.md lists the variables."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
 from django.utils.functional import lazy
 
+from console import environment
 from console.database.embedded import connection_settings
 from console.home import home_path, secret_key
 from memory.limits import LIMITS
-
-
-def _choice(variable: str, *choices: str) -> str:
-    """The first choice is the default."""
-    value = os.environ.get(variable) or choices[0]
-    if value not in choices:
-        raise SystemExit(f"{variable} must be {' or '.join(choices)}, not {value!r}.")
-    return value
-
-
-def _number(variable: str, default: int) -> int:
-    value = os.environ.get(variable)
-    if value and not re.fullmatch("0*[1-9][0-9]{0,5}", value):
-        raise SystemExit(f"{variable} must be a whole number from 1 to 999,999, not {value!r}.")
-    return int(value or default)
-
-
-def _embedding_endpoint() -> dict[str, Any]:
-    url, key = os.environ.get("PASTVIEW_EMBEDDING_URL"), os.environ.get("PASTVIEW_EMBEDDING_KEY")
-    if not url:
-        # OpenAI's key goes only to the address that OpenAI's own client would send it to.
-        url, key = os.environ.get("OPENAI_BASE_URL"), key or os.environ.get("OPENAI_API_KEY")
-    if not url and not key:
-        raise SystemExit("PASTVIEW_EMBEDDER=openai needs PASTVIEW_EMBEDDING_URL, or a key for OpenAI itself.")
-    if url and not re.fullmatch(r"https?://[^\s/]+\S*", url):
-        raise SystemExit("PASTVIEW_EMBEDDING_URL must look like http://localhost:11434/v1.")
-    return {
-        "url": url or "https://api.openai.com/v1",
-        "key": key,
-        "model": os.environ.get("PASTVIEW_EMBEDDING_MODEL") or "text-embedding-3-small",
-        "dimensions": _number("PASTVIEW_EMBEDDING_DIMENSIONS", 0),
-        "batch": _number("PASTVIEW_EMBEDDING_BATCH", 64),
-        "timeout": _number("PASTVIEW_EMBEDDING_TIMEOUT", 30),
-    }
-
-
-def _chat_endpoint() -> dict[str, Any]:
-    url, model = os.environ.get("PASTVIEW_CHAT_URL", ""), os.environ.get("PASTVIEW_CHAT_MODEL")
-    if not url and not model:
-        return {}
-    if not model or not re.fullmatch(r"https?://[^\s/]+\S*", url):
-        raise SystemExit(
-            "A chat model needs PASTVIEW_CHAT_MODEL, and a PASTVIEW_CHAT_URL like http://localhost:11434/v1."
-        )
-    key, timeout = os.environ.get("PASTVIEW_CHAT_KEY"), _number("PASTVIEW_CHAT_TIMEOUT", 30)
-    return {"url": url, "model": model, "key": key, "timeout": timeout}
 
 
 def _assets(name: str) -> Path:
@@ -82,15 +37,40 @@ LOCK_ROOT = Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME / "locks")
 STORE_ROOTS = [
     Path(root).expanduser().absolute() for root in os.environ.get("PASTVIEW_STORE_ROOTS", "").split(os.pathsep) if root
 ]
-EMBEDDER = _choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
-EMBEDDING = _embedding_endpoint() if EMBEDDER == "openai" else {}
-CHAT = _chat_endpoint()
-WATCH_BY_POLLING = _choice("PASTVIEW_WATCH", "events", "poll") == "poll"
+EMBEDDER = environment.choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
+EMBEDDING = environment.embedding_endpoint() if EMBEDDER == "openai" else {}
+CHAT = environment.chat_endpoint()
+WATCH_BY_POLLING = environment.choice("PASTVIEW_WATCH", "events", "poll") == "poll"
 
 DEBUG = False
 SECRET_KEY = os.environ.get("PASTVIEW_SECRET_KEY") or lazy(secret_key, str)(HOME)
-NAMED_HOSTS = os.environ.get("PASTVIEW_ALLOWED_HOSTS", "").replace(",", " ").split()
+METRICS_TOKEN = os.environ.get("PASTVIEW_METRICS_TOKEN", "")
+WEBHOOK_NETWORKS = environment.networks("PASTVIEW_WEBHOOK_NETWORKS")
+
+PUBLIC_URL = environment.matching(
+    "PASTVIEW_PUBLIC_URL", r"https?://[a-z0-9.-]+(:[0-9]{1,5})?/?", "https://memory.example.com, with no path"
+).removesuffix("/")
+NAMED_HOSTS = [*environment.words("PASTVIEW_ALLOWED_HOSTS"), *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+TRUSTED_PROXIES = environment.networks("PASTVIEW_TRUSTED_PROXIES")
+USER_HEADER = environment.matching("PASTVIEW_USER_HEADER", "[A-Za-z][A-Za-z0-9-]*", "X-Forwarded-User")
+BEHIND_TLS = PUBLIC_URL.startswith("https:")
+if (BEHIND_TLS or USER_HEADER) and not TRUSTED_PROXIES:
+    raise SystemExit(
+        f"{'PASTVIEW_USER_HEADER' if USER_HEADER else 'An https PASTVIEW_PUBLIC_URL'} needs a proxy. "
+        "Put its address in PASTVIEW_TRUSTED_PROXIES."
+    )
+
+# console/proxy.py removes this header unless a trusted proxy sent it.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = BEHIND_TLS
+SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+# These use no cookie, and programs beside the server call them without the proxy.
+SECURE_REDIRECT_EXEMPT = ["^api/", "^healthz$", "^metrics$"]
+# Too short for the browsers' preload list, so nobody can put the operator's domain on it.
+SECURE_HSTS_SECONDS = 180 * 86_400 if BEHIND_TLS else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_TLS
 
 # The server's threads are few and fixed, so each keeps its connection.
 DATABASES = {"default": {**_database(), "ENGINE": "console.database", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
@@ -105,6 +85,7 @@ INSTALLED_APPS = [
     "memory.releases",
     "memory.search",
     "memory.tasks",
+    "memory.webhooks",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -116,11 +97,14 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
+    "console.proxy.believe_trusted_proxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "console.middleware.stamp_response",
+    "console.middleware.observe_request",
     "console.api.middleware.serve_api",
     "console.web.viewer.localize",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -172,16 +156,21 @@ LANGUAGE_COOKIE_NAME = "pastview_language"
 TIME_ZONE = "UTC"
 USE_TZ = True
 
+LOG_FORMAT = environment.choice("PASTVIEW_LOG_FORMAT", "text", "json")
+_LOG_LEVEL = environment.choice("PASTVIEW_LOG_LEVEL", "warning", "info").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"text": {"()": "console.logs.TextFormatter"}, "json": {"()": "console.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "console": {"level": _LOG_LEVEL},
+        "memory": {"level": _LOG_LEVEL},
         "django": {"handlers": [], "level": "WARNING"},
-        # Refusals are answers, and unexpected errors are logged with their request id elsewhere.
+        # These quote addresses, which can hold a secret. Refusals and errors are recorded elsewhere.
         "django.request": {"level": "CRITICAL"},
+        "django.security": {"level": "CRITICAL"},
         "waitress.queue": {"level": "ERROR"},
     },
 }

@@ -2,9 +2,11 @@ from django.urls import include, path
 
 from console.api.root import urlpatterns as api_patterns
 from console.health import healthz
+from console.metrics.endpoint import metrics
 
 urlpatterns = [
     path("healthz", healthz),
+    path("metrics", metrics),
     path("api/", include(api_patterns)),
     path("", include("console.web.urls")),
 ]

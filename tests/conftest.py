@@ -2,6 +2,7 @@ import os
 import shutil
 import tempfile
 from contextlib import closing
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from tests.support.bench import Bench
 from tests.support.endpoint import ChatEndpoint, Endpoint, WordVectors
+from tests.support.postgres import Postgres
 from tests.support.processes import Home, find_browser
+from tests.support.receiver import Receiver
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -114,6 +117,19 @@ def home(make_home):
     return make_home()
 
 
+@pytest.fixture(scope="session")
+def programs():
+    if not (folder := os.environ.get("PASTVIEW_TEST_PROGRAMS")):
+        cannot_run("PASTVIEW_TEST_PROGRAMS does not name a folder with postgres and caddy; see CONTRIBUTING.md")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def postgres(programs):
+    with closing(Postgres(programs, Path(django_settings.SCRATCH) / "external")) as server:
+        yield server
+
+
 @pytest.fixture(autouse=True)
 def _fresh_embedder():
     """It remembers a row of the database, which is emptied between tests."""
@@ -143,6 +159,14 @@ def chat(settings):
     """A chat endpoint that this process is set to use."""
     with closing(ChatEndpoint()) as server:
         settings.CHAT = {"url": server.url, "model": "judge", "key": None, "timeout": 30}
+        yield server
+
+
+@pytest.fixture
+def receiver(settings):
+    """Of webhooks, which this process is allowed to send to."""
+    settings.WEBHOOK_NETWORKS = [ip_network("127.0.0.1")]
+    with closing(Receiver()) as server:
         yield server
 
 

@@ -33,7 +33,7 @@ CANDIDATE = "{name: c, change: change_policy, rationale: r, schema: {version: v2
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
 
 
-def store_routes(version):
+def store_routes(version, hook):
     """For each route: how to call it, and who may."""
     dry = {"dry_run": True}
     return {
@@ -133,6 +133,10 @@ def store_routes(version):
         "POST /directory": (dry | {"action": "rewrite"}, OWNERS),
         "POST /verify": ({}, OWNERS),
         "POST /prune": (dry | {"keep": 1}, OWNERS),
+        "GET /webhooks": ({}, OWNERS),
+        "POST /webhooks": ({"url": hook}, OWNERS),
+        "POST /webhooks/{webhook_id}/test": ({}, OWNERS),
+        "DELETE /webhooks/{webhook_id}": ({}, OWNERS),
         "GET /settings": ({}, OWNERS),
         "POST /settings": ({}, OWNERS),
     }
@@ -170,7 +174,8 @@ def new_task(confined):
 class Subjects:
     """Makes afresh what a call uses up. Returns the names in its address, and more arguments."""
 
-    def __init__(self, bench):
+    def __init__(self, bench, hook):
+        self.hook = hook
         self.bench, self.author = bench, bench.as_role("agent", prefix="d")
         self.names = map(str, count())
         self.branch = bench.as_role("agent").branch("b")
@@ -185,6 +190,8 @@ class Subjects:
             ok(bench.post("/branches" if "branches" in route else "/tags", name=name))
             names = {"name": name, "token_id": ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]}
             names["hold_id"] = ok(bench.post("/holds", prefix="x/", reason="r"))["id"]
+        if "{webhook_id}" in route:
+            names["webhook_id"] = ok(bench.post("/webhooks", url=self.hook))["id"]
         if "{task_id}" in route:
             names |= new_task(self.author)
             if route.endswith("/trace"):
@@ -220,8 +227,10 @@ def reaches_from_a_branch(route):
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 
 
-def walk_the_api(bench, other, version, alert, release, new_root):
-    of_store = store_routes(version) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
+def walk_the_api(bench, other, version, alert, release, new_root, hook):
+    of_store = (
+        store_routes(version, hook) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
+    )
     of_server = administration_routes(SERVER_OWNER, 0) | {
         "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
         "POST /stores": ({"root": str(new_root)}, SERVER_OWNER),
@@ -240,7 +249,7 @@ def walk_the_api(bench, other, version, alert, release, new_root):
         "server owner": bench,
     }
     ok(bench.post("/settings", protected_paths=["d/protected.md"]))
-    subjects = Subjects(bench)
+    subjects = Subjects(bench, hook)
     clients["branch"] = StoreApi(
         bench.http, bench.name, ok(bench.post("/tokens", name="b", role="owner", branch="b"))["token"]
     )
@@ -268,7 +277,7 @@ def walk_the_api(bench, other, version, alert, release, new_root):
 
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
-    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback"
+    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback webhooks"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
@@ -315,7 +324,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
 
 
 def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
-    bench, make_bench, log_in, settings, tmp_path
+    bench, make_bench, log_in, settings, tmp_path, receiver
 ):
     settings.STORE_ROOTS = [tmp_path]
     other = make_bench()
@@ -326,7 +335,7 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     release = new_candidate(bench)
     walk_the_console(bench, other, version, alert["id"], release, log_in)
     assert (bench.alerts(), Token.objects.count()) == ([alert], 3)
-    walk_the_api(bench, other, version, alert["id"], release, tmp_path)
+    walk_the_api(bench, other, version, alert["id"], release, tmp_path, receiver.url)
     assert (bench.history("d/a.md")[0]["data_version"], set(bench.listing())) == (version, {"d/a.md", "d/protected.md"})
     refusals = AuditEntry.objects.filter(action="access.refused")
     assert set(refusals.values_list("source", flat=True)) == {"console", "api"}

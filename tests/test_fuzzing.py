@@ -131,6 +131,8 @@ def test_the_api_with_schemathesis(home, tmp_path):
     command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
     # With the first token's id, this one would end the run.
     command += ["--exclude-operation-id", "revoke_server_token"]
+    # It would look up and call whatever address the fuzzer made up.
+    command += ["--exclude-operation-id", "create_webhook"]
     command += ["--phases", "coverage,fuzzing", "--max-examples", str(5 * EFFORT)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr

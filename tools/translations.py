@@ -18,6 +18,8 @@ _NOT_IN_THE_CONSOLE = [
     "console/api",
     "console/database",
     "console/management",
+    "console/doctor",
+    "console/metrics",
     "console/health.py",
     "console/home.py",
     "console/server.py",

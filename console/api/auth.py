@@ -8,8 +8,9 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from console.api.schemas import TaskParameters, ViewParameters
+from console.middleware import set_actor
 from memory.access.models import Token
-from memory.access.roles import Actor, Caller, Permission
+from memory.access.roles import Caller, Permission
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.errors import InvalidInput
 from memory.ledger.lines import find_line
@@ -19,19 +20,13 @@ from memory.ledger.views import View, open_view
 from memory.tasks.looking import Look, looking
 from memory.tasks.models import StepKind
 
-_ACTOR = "pastview.actor"
-
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token:
         found = find_token(token)
         # Before it is checked, so that a refusal can name it.
-        request.META[_ACTOR] = token_actor(found)
+        set_actor(request, token_actor(found))
         return use_token(found)
-
-
-def actor_of(request: HttpRequest) -> Actor | None:
-    return request.META.get(_ACTOR)
 
 
 def token_of(request: HttpRequest) -> Token:

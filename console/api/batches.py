@@ -117,7 +117,7 @@ class BatchChanges(BaseModel):
 
 
 @router.post("/{store}/batches", response=WRITTEN)
-def create_batch(
+def write_batch(
     request: HttpRequest,
     store: str,
     payload: BatchIn,
@@ -160,7 +160,7 @@ def list_batches(request: HttpRequest, store: str, query: Query[BatchListParamet
 
 
 @router.get("/{store}/batches/{version}", response=answers(BatchChanges))
-def read_batch(request: HttpRequest, store: str, version: int, query: Query[ListParameters]) -> BatchChanges:
+def get_batch(request: HttpRequest, store: str, version: int, query: Query[ListParameters]) -> BatchChanges:
     """One batch and its changes."""
     with reading(request, store, query) as view:
         summary = batches.find_batch(view, version)

@@ -163,7 +163,7 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
 
 
 @router.get("/{store}/memory", response=answers(MemoryOut))
-def read_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
+def get_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
     """One memory's text, body and fields."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
@@ -175,7 +175,7 @@ def read_memory(request: HttpRequest, response: HttpResponse, store: str, query:
 
 
 @router.get("/{store}/raw", response=answers(None), openapi_extra=bytes_of("application/octet-stream"))
-def read_raw(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
+def get_raw_memory(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         if query.carried is None:

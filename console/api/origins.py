@@ -44,14 +44,14 @@ class EventOut(BaseModel):
     revision: RevisionItem
 
 
-class TraceItem(BaseModel):
+class PhraseItem(BaseModel):
     path: str
     events: list[EventOut]
     unread: int = Field(description="Versions that are erased or damaged")
 
 
-class TraceList(BaseModel):
-    items: list[TraceItem]
+class PhraseList(BaseModel):
+    items: list[PhraseItem]
     next: str | None = Field(description="A page can be empty and still have one")
     searched: int
     total: int = Field(description="These two count memories")
@@ -77,8 +77,8 @@ def blame_memory(request: HttpRequest, store: str, query: Query[TextParameters])
         return BlameOut(runs=runs, view=ViewOut.of(view))
 
 
-@router.get("/{store}/phrase", response=answers(TraceList))
-def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters]) -> TraceList:
+@router.get("/{store}/phrase", response=answers(PhraseList))
+def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters]) -> PhraseList:
     """When a phrase appeared and vanished, memory by memory, up to the view."""
     if query.path and query.prefix:
         raise InvalidInput("Give path or prefix, not both.")
@@ -89,7 +89,7 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
             after = query.after_number or 0
             step = trace_store(view, Phrase(query.q), prefix=query.prefix, after=after, limit=query.limit)
     items = [
-        TraceItem(
+        PhraseItem(
             path=trace.latest.path,
             unread=trace.unread,
             events=[
@@ -100,7 +100,7 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
         for trace in step.traces
     ]
     next_page = cursor_for(view, step.next)
-    return TraceList(items=items, next=next_page, searched=step.searched, total=step.total, view=ViewOut.of(view))
+    return PhraseList(items=items, next=next_page, searched=step.searched, total=step.total, view=ViewOut.of(view))
 
 
 @router.get("/{store}/report", response=answers(None), openapi_extra=bytes_of("application/json", "text/csv"))

@@ -214,7 +214,7 @@ def create_proposal(request: HttpRequest, store: str, payload: ProposalIn) -> Pr
 
 
 @router.get("/{store}/proposals/{proposal_id}", response=answers(ProposalOut))
-def read_proposal(request: HttpRequest, store: str, proposal_id: int) -> ProposalOut:
+def get_proposal(request: HttpRequest, store: str, proposal_id: int) -> ProposalOut:
     """Each change with its base, its candidate and, while it is open, today's head."""
     return _described(*proposal_for(request, store, proposal_id))
 

@@ -37,7 +37,7 @@ from memory.tasks.models import StepKind
 router = Router()
 
 
-class SourceIn(Body):
+class FileIn(Body):
     source: str = Field(description="The file's text")
 
 
@@ -104,7 +104,7 @@ def parsed_traces(given: list[dict[str, Any]]) -> list[Trace]:
 
 
 @router.get("/{store}/schema", response=answers(SchemaOut))
-def read_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -> SchemaOut:
+def get_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -> SchemaOut:
     """The one in force in the view."""
     with reading(request, store, query) as view:
         if (found := enactment_at(view.store, view.version)) is None:
@@ -113,7 +113,7 @@ def read_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) 
 
 
 @router.post("/{store}/schema", response=answers(SchemaOut))
-def adopt_schema(request: HttpRequest, store: str, payload: SourceIn) -> SchemaOut:
+def adopt_schema(request: HttpRequest, store: str, payload: FileIn) -> SchemaOut:
     """The store's first. For owners."""
     found, caller = enter(request, store)
     version = material.adopt_schema(found, Source("source", payload.source), by=caller)
@@ -121,7 +121,7 @@ def adopt_schema(request: HttpRequest, store: str, payload: SourceIn) -> SchemaO
 
 
 @router.get("/{store}/context", response=answers(ContextOut))
-def read_context(request: HttpRequest, store: str, query: Query[ContextParameters]) -> ContextOut:
+def get_context(request: HttpRequest, store: str, query: Query[ContextParameters]) -> ContextOut:
     """A search that is cut to the retrieval policy's number of records and tokens, as in a replay."""
     with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
         results, items = context_for(look, query.q, query.mode, query.situation())
@@ -155,7 +155,7 @@ def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> TracesOut
 
 
 @router.get("/{store}/traces/{name}", response=answers(TraceItem))
-def read_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
+def get_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
     """As a record's provenance names it."""
     found, caller = enter_frozen(request, store)
     return TraceItem(**vars(material.find_trace(found, name, by=caller)))

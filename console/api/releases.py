@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from console.api.attribution import RateOut
 from console.api.auth import enter_frozen
 from console.api.proposals import ProposalItem, ReasonIn
-from console.api.records import SourceIn, parsed_traces
+from console.api.records import FileIn, parsed_traces
 from console.api.schemas import Id, NumberedListParameters, Previewable, answers
 from memory.access.roles import Caller, Permission
 from memory.ledger.models import OPEN
@@ -34,7 +34,7 @@ class FileOut(BaseModel):
     created_at: datetime
 
 
-class CandidateIn(SourceIn):
+class CandidateIn(FileIn):
     traces: list[dict[str, Any]] = Field([], max_length=10_000, description="Only its own replays get these")
 
 
@@ -143,14 +143,14 @@ def _find(request: HttpRequest, store: str, candidate_id: int) -> tuple[Candidat
 
 
 @router.get("/{store}/release-files/{purpose}", response=answers(FileOut))
-def read_release_file(request: HttpRequest, store: str, purpose: Purpose) -> FileOut:
+def get_release_file(request: HttpRequest, store: str, purpose: Purpose) -> FileOut:
     """The held-out cases are only for owners and runners."""
     found, caller = enter_frozen(request, store)
     return FileOut(**vars(material.read_file(found, purpose, by=caller)))
 
 
 @router.post("/{store}/release-files/{purpose}", response=answers(FileOut))
-def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: SourceIn) -> FileOut:
+def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: FileIn) -> FileOut:
     """For owners."""
     found, caller = enter_frozen(request, store)
     return FileOut(**vars(material.set_file(found, purpose, Source("source", payload.source), by=caller)))
@@ -177,7 +177,7 @@ def propose_candidate(request: HttpRequest, store: str, payload: CandidateIn) ->
 
 
 @router.get("/{store}/candidates/{candidate_id}", response=answers(CandidateOut))
-def read_candidate(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+def get_candidate(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
     """With its latest run, and its canary's windows."""
     return CandidateOut.of(*_find(request, store, candidate_id))
 
@@ -261,7 +261,7 @@ def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, pay
 
 
 @router.get("/{store}/runs/{run_id}", response=answers(RunOut))
-def read_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
+def get_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
     """Its progress, and then its totals."""
     found, caller = enter_frozen(request, store)
     return RunOut.of(runs.find_run(found, run_id, by=caller))
@@ -274,7 +274,7 @@ class PackageOut(BaseModel):
 
 
 @router.get("/{store}/runs/{run_id}/package", response=answers(PackageOut))
-def read_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut:
+def get_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut:
     """Its inputs, each case's log, and its totals. For runners and owners."""
     found, caller = enter_frozen(request, store)
     return PackageOut(**runs.package_of(runs.find_run(found, run_id, by=caller), by=caller))

@@ -51,7 +51,7 @@ class RestoreOut(BaseModel):
 
 
 @router.post("/{store}/restores", response=answers(RestoreOut))
-def create_restore(request: HttpRequest, store: str, payload: RestoreIn, line: Query[LineParameters]) -> RestoreOut:
+def restore_memories(request: HttpRequest, store: str, payload: RestoreIn, line: Query[LineParameters]) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
     found, caller = enter_line(request, store)
     caller.require(Permission.RESTORE)

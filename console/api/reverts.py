@@ -18,7 +18,7 @@ class RevertIn(Previewable):
     skip_conflicts: bool = Field(False, description="Leave the files of the other conflicts as they are")
 
 
-class OverlapOut(BaseModel):
+class RevertOverlapOut(BaseModel):
     line: int = Field(description="In today's text")
     before: str
     batch: str
@@ -28,7 +28,7 @@ class OverlapOut(BaseModel):
 class ConflictOut(BaseModel):
     path: str
     detail: str
-    overlaps: list[OverlapOut]
+    overlaps: list[RevertOverlapOut]
 
 
 class RevertOut(RestoreOut):
@@ -36,7 +36,7 @@ class RevertOut(RestoreOut):
 
 
 @router.post("/{store}/reverts", response=answers(RevertOut))
-def create_revert(request: HttpRequest, store: str, payload: RevertIn, line: Query[LineParameters]) -> RevertOut:
+def revert_batch(request: HttpRequest, store: str, payload: RevertIn, line: Query[LineParameters]) -> RevertOut:
     """Take back what one batch did and keep later work, as a new batch. For owners."""
     found, caller = enter_line(request, store)
     plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
@@ -47,7 +47,9 @@ def create_revert(request: HttpRequest, store: str, payload: RevertIn, line: Que
             ConflictOut(
                 path=clash.path,
                 detail=clash.detail,
-                overlaps=[OverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in clash.overlaps],
+                overlaps=[
+                    RevertOverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in clash.overlaps
+                ],
             )
             for clash in plan.conflicts
         ],

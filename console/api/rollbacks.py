@@ -57,7 +57,7 @@ class RollbackIn(Previewable):
     suggest: bool = Field(True, description="In a dry run, also look along weaker edges and for similar text")
 
 
-class OverlapOut(BaseModel):
+class RollbackOverlapOut(BaseModel):
     line: int
     bad: str
     now: str
@@ -73,7 +73,7 @@ class ReachedOut(BaseModel):
     revisions: list[int] = Field(default=[], description="The versions of its bad revisions")
     derived_from: RevisionRef | None = Field(default=None, description="null for a root")
     detail: str = ""
-    overlaps: list[OverlapOut] = []
+    overlaps: list[RollbackOverlapOut] = []
 
     @classmethod
     def of(cls, item: Item) -> "ReachedOut":
@@ -86,7 +86,7 @@ class ReachedOut(BaseModel):
             revisions=[r.data_version for r in item.memory.chain if r.id in item.memory.bad],
             derived_from=RevisionRef.of(item.source) if item.source else None,
             detail=item.detail,
-            overlaps=[OverlapOut(line=o.line, bad=o.base, now=o.ours, before=o.theirs) for o in item.overlaps],
+            overlaps=[RollbackOverlapOut(line=o.line, bad=o.base, now=o.ours, before=o.theirs) for o in item.overlaps],
         )
 
 
@@ -101,7 +101,9 @@ class RollbackOut(BaseModel):
 
 
 @router.post("/{store}/rollbacks", response=answers(RollbackOut))
-def create_rollback(request: HttpRequest, store: str, payload: RollbackIn, line: Query[LineParameters]) -> RollbackOut:
+def roll_back_memories(
+    request: HttpRequest, store: str, payload: RollbackIn, line: Query[LineParameters]
+) -> RollbackOut:
     """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
     found, caller = enter_line(request, store)
     wanted = Request([root.root() for root in payload.roots], payload.exclude, payload.force, payload.quarantine)

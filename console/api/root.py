@@ -2,9 +2,7 @@
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
-from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
-from ninja.operation import Operation
 
 from console.api import (
     alerts,
@@ -31,19 +29,17 @@ from console.api import (
     tasks,
     tokens,
     users,
+    webhooks,
 )
-from console.api.auth import BearerToken, actor_of
+from console.api.auth import BearerToken
+from console.api.document import Api
 from console.errors import error_response, explain
+from console.middleware import actor_of
 from console.refusals import note_refusal
 from memory.access.roles import Source
 from memory.errors import InvalidInput, NotFound, PastviewError, Unauthenticated
 
 _MOST_FAULTS = 5
-
-
-class Api(NinjaAPI):
-    def get_openapi_operation_id(self, operation: Operation) -> str:
-        return operation.view_func.__name__
 
 
 api = Api(
@@ -76,6 +72,7 @@ for topic in (
     reverts,
     alerts,
     maintenance,
+    webhooks,
     *_OF_THE_SERVER,
 ):
     api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])

@@ -18,7 +18,7 @@ from console.api.schemas import (
 from memory.access.roles import Permission
 from memory.ledger.views import PRESENT
 from memory.releases.shadow import note_search
-from memory.search.candidates import Filters, Status
+from memory.search.candidates import Filters, SearchStatus
 from memory.search.query import Results, SearchMode
 from memory.search.vector_rows import replaced_passages, set_history_vectors
 from memory.tasks.models import StepKind
@@ -31,7 +31,7 @@ class SearchParameters(ListParameters, SituationParameters):
     q: str
     mode: SearchMode = SearchMode.HYBRID
     prefix: str = Field("", description="Only paths that start with this")
-    status: Status = Field(Status.ACTIVE, description="A deleted memory is searched by its last text")
+    status: SearchStatus = Field(SearchStatus.ACTIVE, description="A deleted memory is searched by its last text")
     field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
     exact: bool = Field(False, description="Rank as this query at this version always will, or fail and say why")
     limit: int = Field(10, ge=1, le=1000)

@@ -167,7 +167,7 @@ def export_tasks(request: HttpRequest, store: str, query: Query[TaskFilterParame
 
 
 @router.get("/{store}/tasks/{task_id}", response=answers(TaskOut))
-def read_task(request: HttpRequest, store: str, task_id: int) -> TaskOut:
+def get_task(request: HttpRequest, store: str, task_id: int) -> TaskOut:
     """With the revisions that it consumed, and what has become of them."""
     task, caller = _task(request, store, task_id)
     consumed = [

@@ -8,6 +8,18 @@ from django.db.backends.postgresql import base
 from console.database.embedded import embedded_server
 
 _TRUSTED_SECONDS = 5
+# A machine that vanishes closes no connection. With these, each side notices within half a minute, and its locks go.
+_OUR_SIDE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+_THEIR_SIDE = """
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET tcp_user_timeout = 30000; SET jit = off
+"""
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -33,7 +45,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         if not settings.DATABASE_URL:
             embedded_server(settings.HOME).ensure_running()
-        connection = super().get_new_connection(conn_params)
+        connection = super().get_new_connection(_OUR_SIDE | conn_params if settings.DATABASE_URL else conn_params)
+        if settings.DATABASE_URL:
+            connection.execute(_THEIR_SIDE, prepare=False)
+            connection.commit()
         # Django turns prepared statements off. Its own cursors make none, and memory/sql.py asks for each of its own.
         connection.prepare_threshold, connection.prepared_max = 0, 500
         return connection

@@ -1,7 +1,9 @@
 """Making the database ready for a command."""
 
+import logging
 import re
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection
@@ -12,19 +14,38 @@ from memory import sql
 from memory.access.advisory import LockSpace, locked
 from memory.errors import Unavailable
 
+logger = logging.getLogger(__name__)
+
 _DIMENSIONS = 384
 _OLDEST_PGVECTOR = (0, 8)
 
 
-def prepare_database() -> None:
+def connect() -> None:
     make_home(settings.HOME)
     try:
         connection.ensure_connection()
     except DatabaseError as error:
         raise Unavailable(f"The database can't be reached: {str(error).splitlines()[0]}") from error
+
+
+def pending_migrations() -> int:
+    executor = MigrationExecutor(connection)
+    loader = executor.loader
+    if any(key not in loader.graph.nodes for key in loader.applied_migrations if key[0] in _own_apps()):
+        raise Unavailable("A later release of Pastview has migrated this database. Upgrade this one too.")
+    return len(executor.migration_plan(loader.graph.leaf_nodes()))
+
+
+def _own_apps() -> set[str]:
+    return {config.label for config in apps.get_app_configs() if config.name.startswith("memory.")}
+
+
+def prepare_database() -> None:
+    """Of several processes that start together, one migrates and the others wait."""
+    connect()
     with locked(LockSpace.MIGRATIONS):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if pending := pending_migrations():
+            logger.info("Migrating the database", extra={"fields": {"migrations": pending}})
             _require_pgvector()
             call_command("migrate", verbosity=0, interactive=False)
 

@@ -8,6 +8,7 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError
 from rich.console import Console
@@ -98,14 +99,16 @@ def show_table(headings: list[str], rows: Sequence[Sequence[object]]) -> None:
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
 
 
-def progress_lines(label: str) -> Progress:
+def progress_lines(label: str, *, in_background: bool = False) -> Progress:
     """Prints a line every few seconds, so quick work prints nothing."""
     due = time.monotonic() + _PROGRESS_SECONDS
 
     def report(done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            # Standard error is kept for the log when a program reads that.
+            stream = sys.stdout if settings.LOG_FORMAT == "json" and in_background else sys.stderr
+            print(f"{label}: {done:,} of {total:,}", file=stream, flush=True)
             due = time.monotonic() + _PROGRESS_SECONDS
 
     return report

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import command_caller, progress_lines, say
+from memory.access.advisory import LockSpace, locked
 from memory.errors import Conflict, InvalidInput
 from memory.ledger.first_scan import first_scan
 from memory.ledger.models import Mode, Store
@@ -38,17 +39,10 @@ def register(options: dict[str, Any]) -> Store | None:
             raise InvalidInput("--store, --mode and --exclude describe a directory; name one.")
         return None
     directory = directory.expanduser()
-    store = store_at(directory)
-    if store is None:
-        excludes = list(dict.fromkeys([*DEFAULT_EXCLUDES, *excludes]))
-        store = add_store(directory, by=command_caller(), name=name, mode=mode and Mode(mode), excludes=excludes)
-        if not mode and (sign := agent_sign(Path(store.root))):
-            say(
-                f"{store.root} holds {sign}, which shows that an agent opens these files itself. It is observed: "
-                "history stays in the database, and no file is touched unasked. To keep history inside the "
-                "files as well, pass --mode inline."
-            )
-        return store
+    # Several servers may start on one new directory at once.
+    with locked(LockSpace.STORES):
+        if (store := store_at(directory)) is None:
+            return _add(directory, name, mode and Mode(mode), excludes)
     if name and name != store.name:
         raise Conflict(f"{store.root} is already the store {store.name}.")
     if mode and mode != store.mode:
@@ -57,4 +51,16 @@ def register(options: dict[str, Any]) -> Store | None:
         switch_mode(store, Mode(mode), by=command_caller(), progress=progress_lines("Switching"))
     if more := [pattern for pattern in excludes if pattern not in store.excludes]:
         return configure_store(store, by=command_caller(), excludes=[*store.excludes, *more])
+    return store
+
+
+def _add(directory: Path, name: str | None, mode: Mode | None, excludes: list[str]) -> Store:
+    excludes = list(dict.fromkeys([*DEFAULT_EXCLUDES, *excludes]))
+    store = add_store(directory, by=command_caller(), name=name, mode=mode, excludes=excludes)
+    if not mode and (sign := agent_sign(Path(store.root))):
+        say(
+            f"{store.root} holds {sign}, which shows that an agent opens these files itself. It is observed: "
+            "history stays in the database, and no file is touched unasked. To keep history inside the "
+            "files as well, pass --mode inline."
+        )
     return store

@@ -1,13 +1,21 @@
-"""What `serve` and `watch` share: the watcher, and stopping cleanly."""
+"""The three parts of a server, as `serve` and `watch` run them, and stopping cleanly."""
 
+import logging
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from console.database.presence import key_mark, web_keys
 from console.management.base import progress_lines, say
+from console.management.indexing import IndexProcess
 from memory.ledger.stores import all_stores
+from memory.releases.service import start_release_workers
+from memory.search.service import IndexerService
 from memory.watcher.service import WatcherService
+from memory.webhooks.delivery import start_delivering
+
+logger = logging.getLogger(__name__)
 
 
 def stop_on_signals() -> threading.Event:
@@ -27,7 +35,7 @@ def stop_on_signals() -> threading.Event:
 def running_watcher() -> Iterator[WatcherService]:
     for store in all_stores():
         say(f"Watching {store.root} as the store {store.name} ({store.mode} mode).")
-    watcher = WatcherService(lambda store: progress_lines(f"Scanning {store.name}"))
+    watcher = WatcherService(lambda store: progress_lines(f"Scanning {store.name}", in_background=True))
     watcher.start()
     try:
         yield watcher
@@ -35,8 +43,33 @@ def running_watcher() -> Iterator[WatcherService]:
         watcher.stop()
 
 
-def wait_until_caught_up(watcher: WatcherService, stopping: threading.Event) -> bool:
-    while not watcher.caught_up:
-        if stopping.wait(0.02):
+@contextmanager
+def running_worker(stopping: threading.Event) -> Iterator[None]:
+    index_process = IndexProcess()
+    indexer = IndexerService(index_process.take)
+    indexer.start()
+    start_release_workers(stopping)
+    start_delivering(stopping)
+    try:
+        yield
+    finally:
+        index_process.stop()
+        indexer.stop()
+
+
+def unscanned_stores() -> list[str]:
+    """Those that wait for another process's watcher. One whose directory is missing holds nothing up."""
+    return [store.name for store in all_stores().filter(first_scan_version=None) if store.directory.identity()]
+
+
+def wait_until(condition: Callable[[], bool], stopping: threading.Event) -> bool:
+    """False if the process is to stop first."""
+    while not condition():
+        if stopping.wait(0.05):
             return False
     return True
+
+
+def warn_of_another_key() -> None:
+    if web_keys() - {key_mark()}:
+        logger.warning("Another server has another secret key, so logins won't hold on both. Set PASTVIEW_SECRET_KEY.")

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from console.errors import status_of
+from console.proxy import proxy_user
 from console.refusals import note_refusal
 from console.web.pages import FORM_ERRORS, Page, local_address
 from console.web.screens import user_screen
@@ -27,6 +28,8 @@ from memory.text.encoding import printable
 
 @login_not_required
 def log_in(request: HttpRequest) -> HttpResponse:
+    if proxy_user(request):
+        return HttpResponseRedirect(local_address(request.GET.get("next", "")))
     username = printable(request.POST.get("username", ""))
     context = {"username": username, "owner_exists": owner_exists()}
     if request.method != "POST":

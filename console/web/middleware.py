@@ -4,14 +4,18 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.cache import patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from console.errors import explain
+from console.middleware import set_actor
 from console.web.errors import error_page
 from console.web.pages import htmx
+from console.web.proxy_login import follow_the_proxy
+from memory.access.accounts import user_actor
 
 
 class ConsoleMiddleware(MiddlewareMixin):
@@ -19,7 +23,9 @@ class ConsoleMiddleware(MiddlewareMixin):
         if not getattr(view, "login_required", True):
             return None
         try:
-            if request.user.is_authenticated:
+            follow_the_proxy(request)
+            if isinstance(request.user, User):
+                set_actor(request, user_actor(request.user))
                 return None
         except Exception as error:
             return self.process_exception(request, error)

@@ -52,6 +52,7 @@ _OF_A_STORE = {
             _Tab("settings", _("General"), Permission.MANAGE),
             _Tab("roles", _("Roles"), Permission.ADMINISTER),
             _TOKENS,
+            _Tab("webhooks", _("Webhooks"), Permission.MANAGE),
             _Tab("maintenance", _("Maintenance"), Permission.MANAGE),
             _Tab("forget", _("Forgetting"), Permission.FORGET),
         ],

@@ -54,6 +54,7 @@ WITHOUT_BRANCH = frozenset(
         "settings",
         "roles",
         "tokens",
+        "webhooks",
         "maintenance",
         "upgrade",
         "mode",

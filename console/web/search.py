@@ -15,7 +15,7 @@ from memory.access.roles import Permission
 from memory.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
 from memory.ledger.views import PRESENT, ViewRequest
 from memory.records.rules import Situation, pairs_of
-from memory.search.candidates import Filters, Status
+from memory.search.candidates import Filters, SearchStatus
 from memory.search.embedder import embedder
 from memory.search.hits import Hit
 from memory.search.query import Results, SearchMode, search
@@ -29,9 +29,9 @@ _MODES = {
     SearchMode.VECTOR: gettext_lazy("Meaning"),
 }
 _STATUSES = {
-    Status.ACTIVE: gettext_lazy("Live"),
-    Status.DELETED: gettext_lazy("Deleted"),
-    Status.ANY: gettext_lazy("Live or deleted"),
+    SearchStatus.ACTIVE: gettext_lazy("Live"),
+    SearchStatus.DELETED: gettext_lazy("Deleted"),
+    SearchStatus.ANY: gettext_lazy("Live or deleted"),
 }
 
 
@@ -70,7 +70,7 @@ def search_page(page: StorePage) -> HttpResponse:
         fragment="parts/search_swap.html",
         status=code,
         form={"query": query, "mode": mode, "status": status, "fields": [*fields, ""]},
-        filtered=bool(page.text("prefix") or fields or status != Status.ACTIVE),
+        filtered=bool(page.text("prefix") or fields or status != SearchStatus.ACTIVE),
         modes=_MODES,
         statuses=_STATUSES,
         **outcome,

@@ -35,6 +35,7 @@ from console.web import (
     tree,
     users,
     viewer,
+    webhooks,
 )
 
 # The server has these, and so has each store.
@@ -98,6 +99,7 @@ store_patterns = [
     path("report/export", phrases.export_report, name="export_report"),
     path("settings", stores.store_settings, name="settings"),
     path("roles", users.roles, name="roles"),
+    path("webhooks", webhooks.webhooks, name="webhooks"),
     path("maintenance", maintenance.maintenance, name="maintenance"),
     path("upgrade", maintenance.upgrade, name="upgrade"),
     path("mode", maintenance.mode, name="mode"),

@@ -18,6 +18,7 @@ from memory.access.tokens import secret_digest
 from memory.access.users import add_account, owner_exists, replace_password
 from memory.errors import Forbidden, InvalidInput, Throttled, Unauthenticated
 from memory.limits import LIMITS
+from memory.text.encoding import printable
 
 THROTTLE_MINUTES = 15
 # One address may serve many people.
@@ -52,6 +53,18 @@ def create_first_owner(secret: str, *, username: str, password: str) -> User:
 def check_login(username: str, password: str, *, address: str) -> User:
     user = _authenticated(username, password, address)
     audit.note(audit.Action.LOGIN, own_caller(user), address=address)
+    return user
+
+
+@transaction.atomic
+def vouched_user(username: str, *, address: str) -> User:
+    """For someone whom a trusted proxy has signed in. A new name gets an account with no password and no role."""
+    lock_until_commit(LockSpace.USERS)
+    user = User.objects.filter(username__iexact=User.normalize_username(printable(username))).first()
+    if user is None:
+        user = add_account(username, None)
+        audit.note(audit.Action.USER_CREATE, own_caller(user), user=user.id, username=user.username, by_proxy=True)
+    audit.note(audit.Action.LOGIN, own_caller(user), address=address, by_proxy=True)
     return user
 
 

@@ -23,6 +23,17 @@ class LockSpace(IntEnum):
     SCRATCH = 0x5056000D
     RELEASES = 0x5056000E
     RUN = 0x5056000F
+    JOB = 0x50560010
+
+
+class Job(IntEnum):
+    """Background work that one process leads. These are the keys of the space JOB."""
+
+    WORDS = 1
+    CLEANING = 2
+    REPLAYS = 3
+    RELEASES = 4
+    WEBHOOKS = 5
 
 
 def lock_until_commit(space: LockSpace, key: int = 0) -> None:

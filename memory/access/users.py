@@ -48,7 +48,7 @@ def create_user(username: str, password: str, *, by: Caller, role: Role | None =
     return user
 
 
-def add_account(username: str, password: str) -> User:
+def add_account(username: str, password: str | None) -> User:
     user = User(username=check_actor_name(User.normalize_username(username)))
     if User.objects.filter(username__iexact=user.username).exists():
         raise Conflict("There is a user named {name} already.", name=user.username)
@@ -73,9 +73,11 @@ def replace_password(user: User, password: str, *, by: Caller) -> None:
     audit.note(audit.Action.USER_PASSWORD, by, user=user.id, username=user.username)
 
 
-def _store_password(user: User, password: str) -> None:
+def _store_password(user: User, password: str | None) -> None:
+    """With None, no password lets the user in."""
     try:
-        validate_password(check_label(password, what=Sentence("The password"), limit=_LONGEST_PASSWORD), user)
+        if password is not None:
+            validate_password(check_label(password, what=Sentence("The password"), limit=_LONGEST_PASSWORD), user)
     except ValidationError as error:
         raise _invalid(error) from error
     user.set_password(password)

@@ -1,6 +1,11 @@
 """The rules that raise alerts. They run in the transaction of the batch."""
 
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.audit import Action
+from memory.access.roles import PASTVIEW
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
 from memory.ledger.steps import Draft
 from memory.text.block import Op
@@ -27,9 +32,22 @@ def raise_alerts(store: Store, drafts: list[Draft], version: int, protected: lis
     }
     for kind, revisions in flagged.items():
         if revisions:
-            Alert.objects.create(store=store, kind=kind, data_version=version).revisions.add(*revisions)
+            new_alert(store, kind, version).revisions.add(*revisions)
     if deletes := [new.id for old, new in changes if new.deleted and not old.deleted]:
         _count_deletes(store, deletes, version)
+
+
+def new_alert(store: Store, kind: AlertKind, version: int | None = None) -> Alert:
+    alert = Alert.objects.create(store=store, kind=kind, data_version=version)
+    audit.note(Action.ALERT_RAISE, PASTVIEW, store.id, alert=alert.id, kind=kind)
+    return alert
+
+
+@transaction.atomic
+def raise_root_alert(store: Store) -> None:
+    lock_until_commit(LockSpace.AUDIT, store.id)
+    if not Alert.objects.filter(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None).exists():
+        new_alert(store, AlertKind.ROOT_MISSING)
 
 
 def _lost_most(old: Revision, new: Revision) -> bool:
@@ -48,7 +66,7 @@ def _count_deletes(store: Store, deletes: list[int], version: int) -> None:
             return
         if len(deletes) < MANY_DELETES and heads.exclude(op=Op.DELETE)[: len(deletes) + 1].count() > len(deletes):
             return
-        alert = Alert(store=store, kind=kind)
+        alert = new_alert(store, kind)
     alert.data_version = version
     alert.save()
     alert.revisions.add(*deletes)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.db.models import Max
+
 from memory import sql
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
@@ -22,6 +24,12 @@ def was_watched(store: Store, moment: int) -> bool:
 
 def running_period(store: Store) -> WatchPeriod | None:
     return WatchPeriod.objects.filter(store=store, running=True, until__gte=heard_since()).first()
+
+
+def watcher_lag(store: Store) -> float:
+    """In seconds. A heartbeat comes only between batches, so this grows while the watcher is busy, stuck or gone."""
+    last = WatchPeriod.objects.filter(store=store).aggregate(last=Max("until"))["last"]
+    return max(0, versions.now() - int(last or versions.from_time(store.created_at))) / 1000
 
 
 def heard_since() -> int:

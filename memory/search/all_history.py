@@ -13,7 +13,7 @@ from memory.ledger.views import View, ViewRequest, open_view
 from memory.limits import LIMITS
 from memory.search import recall
 from memory.search.bm25 import Corpus, WordScores
-from memory.search.candidates import Filters, Meaning, Selection, Status
+from memory.search.candidates import Filters, Meaning, SearchStatus, Selection
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.indexing import catch_up
@@ -69,7 +69,7 @@ def _best_passages(
     words = WordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
     similarities = dict.fromkeys(words.best(OPEN if view.scope else _POOL).tolist(), np.nan)
     if meaning:
-        selection = Selection(view, Filters(status=Status.ANY), view.version)
+        selection = Selection(view, Filters(status=SearchStatus.ANY), view.version)
         today = recall.by_meaning(selection, meaning, words, limit) or selection.everything(meaning)
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)

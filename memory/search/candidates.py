@@ -21,7 +21,7 @@ from memory.search.inheriting import index_rows
 from memory.text.paths import check_prefix
 
 
-class Status(StrEnum):
+class SearchStatus(StrEnum):
     ACTIVE = "active"
     DELETED = "deleted"
     ANY = "any"
@@ -30,7 +30,7 @@ class Status(StrEnum):
 @dataclass(frozen=True)
 class Filters:
     prefix: str = ""
-    status: Status = Status.ACTIVE
+    status: SearchStatus = SearchStatus.ACTIVE
     fields: Sequence[str] = ()
     """All of them must hold."""
     situation: Situation | None = field(default_factory=Situation)
@@ -69,7 +69,7 @@ class Candidates:
         return len(np.unique(self.revisions[among]))
 
 
-_STATUS = {Status.ACTIVE: "op <> 'delete'", Status.DELETED: "op = 'delete'", Status.ANY: "true"}
+_STATUS = {SearchStatus.ACTIVE: "op <> 'delete'", SearchStatus.DELETED: "op = 'delete'", SearchStatus.ANY: "true"}
 _HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(fields)s::bigint[])"
 _COUNT_ERASED = """
     SELECT count(*) FROM ledger_revision WHERE line_id = %(line)s AND erasure <> '' AND path_until > %(version)s
@@ -124,14 +124,14 @@ class Selection:
     def is_narrower_than(self, memories: int) -> bool:
         """False without a look if nothing is filtered."""
         filters = self.filters
-        if not (self.view.scope or filters.prefix or filters.fields or filters.status == Status.DELETED):
+        if not (self.view.scope or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED):
             return False
         statement = f"SELECT FROM ledger_revision revision WHERE {self._conditions()} OFFSET {memories:d} LIMIT 1"
         return not index_rows(self.view.store, f"SELECT 1 FROM ({statement}) more", self._parameters())
 
     def count_erased(self) -> int:
         """Of the view's memories. Those that the filters leave out count too, since they moved the scores."""
-        parameters = self._parameters() | {"deleted": self.filters.status != Status.ACTIVE}
+        parameters = self._parameters() | {"deleted": self.filters.status != SearchStatus.ACTIVE}
         return int(rows_on(self.view.store, _COUNT_ERASED, parameters)[0][0])
 
     def _conditions(self) -> str:

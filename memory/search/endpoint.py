@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,8 +11,6 @@ import openai
 from django.conf import settings
 
 from memory.search.encoders import EncoderFailed, Floats, TextRefused
-
-logger = logging.getLogger(__name__)
 
 _RETRIES, _URGENT_RETRIES, _URGENT_SECONDS = 3, 1, 5
 _ABOUT_THE_INPUT = (400, 413, 422)
@@ -25,7 +22,6 @@ class Endpoint:
     def __init__(self) -> None:
         self._settings = settings.EMBEDDING
         self.passages_at_once = self._settings["batch"]
-        self._last_complaint = ""
 
     @cached_property
     def _client(self) -> openai.OpenAI:
@@ -57,10 +53,7 @@ class Endpoint:
         except openai.APITimeoutError as error:
             raise EncoderFailed(f"the embedding endpoint did not answer within {seconds} s") from error
         except openai.APIStatusError as error:
-            # Its words may quote a key or another store's text, so only the log gets them.
-            if error.message != self._last_complaint:
-                logger.warning("The embedding endpoint says: %.500r", error.message)
-            self._last_complaint = error.message
+            # Its words are passed on to nobody, since they may quote a key or a text.
             failure = TextRefused if error.status_code in _ABOUT_THE_INPUT else EncoderFailed
             raise failure(f"the embedding endpoint answered with status {error.status_code}") from error
         except openai.OpenAIError as error:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from memory.ledger.sight import Overlay, OwnText
-from memory.search.candidates import Candidates, Filters, Meaning, Status
+from memory.search.candidates import Candidates, Filters, Meaning, SearchStatus
 from memory.search.embedder import Model, embedder
 from memory.search.encoders import Floats
 from memory.search.field_keys import keys_of
@@ -24,7 +24,7 @@ class OwnPassages:
         self.passages: list[str] = []
         self._vectors: list[Floats] = []
         for text in sorted(filter(None, own.values()), key=lambda text: -text.id):
-            if text.path.startswith(filters.prefix) and filters.status in (Status.ANY, text.status):
+            if text.path.startswith(filters.prefix) and filters.status in (SearchStatus.ANY, text.status):
                 document = read_document(text.text)
                 if set(filters.field_keys) <= set(keys_of(document.fields)):
                     self.passages += split_passages(document.body)

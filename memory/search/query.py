@@ -15,7 +15,7 @@ from memory.ledger.views import PRESENT, View, ViewRequest, open_view
 from memory.limits import LIMITS
 from memory.search import nearest, recall
 from memory.search.bm25 import Corpus, Scores, WordScores
-from memory.search.candidates import Candidates, Filters, Meaning, Selection, Status
+from memory.search.candidates import Candidates, Filters, Meaning, SearchStatus, Selection
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.exactness import require_same_ranking
@@ -198,7 +198,7 @@ class _Search:
         return best_memories(found, scores * judge.weights(found.revisions.tolist()) if judge else scores, self._wanted)
 
     def _word_scores(self) -> WordScores:
-        with_deleted = self._selection.filters.status != Status.ACTIVE
+        with_deleted = self._selection.filters.status != SearchStatus.ACTIVE
         return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
 
     def _explain_gaps(self, found: Candidates) -> None:

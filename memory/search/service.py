@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from memory.access.advisory import LockSpace, try_to_lead
+from memory.access.advisory import Job, LockSpace, try_to_lead
 from memory.errors import Unavailable
 from memory.ledger.background import Worker
 from memory.ledger.models import OPEN, Store
@@ -20,6 +20,26 @@ _DOWNLOAD_RETRY_SECONDS, _ENDPOINT_RETRY_SECONDS, _UPKEEP_SECONDS = 60, 3, 15
 _GREETING_SECONDS, _CLEANING_SECONDS = 3, 60
 
 
+def keep_model_loaded(stopping: threading.Event) -> None:
+    """For every process that searches or embeds. It is never joined: a download must not hold up the exit."""
+    tried = threading.Event()
+
+    def load() -> None:
+        try:
+            embedder.load()
+        except EncoderFailed as reason:
+            raise Unavailable(f"Search uses words only, because {reason}.") from reason
+        finally:
+            tried.set()
+
+    if embedder.enabled:
+        pause = _DOWNLOAD_RETRY_SECONDS if embedder.is_local else _ENDPOINT_RETRY_SECONDS
+        Worker("Search by meaning", load, stopping, pause).start()
+        if not embedder.is_local:
+            # So that the first status already knows whether the endpoint has the model of the stored vectors.
+            tried.wait(_GREETING_SECONDS)
+
+
 class IndexerService:
     def __init__(self, index_elsewhere: Callable[[Store], bool]) -> None:
         """A large backlog goes to `index_elsewhere`, which says False if it can't take it.
@@ -27,22 +47,17 @@ class IndexerService:
         Indexing words is pure Python, and in this process it would make every request wait for the interpreter.
         """
         self._index_elsewhere = index_elsewhere
-        self._stopping, self._tried_model = threading.Event(), threading.Event()
-        self._words = Worker("The word index", lambda: self._work_off(self._index), self._stopping)
+        self._stopping = threading.Event()
+        self._words = Worker("The word index", lambda: self._work_off(self._index), self._stopping, leads=Job.WORDS)
 
     def start(self) -> None:
         self._words.start()
-        Worker("Cleaning the index", self._clean, self._stopping, _CLEANING_SECONDS).start()
+        Worker("Cleaning the index", self._clean, self._stopping, _CLEANING_SECONDS, leads=Job.CLEANING).start()
         if not embedder.enabled:
             return
-        # These are never joined: a download, an endpoint or an index build must not hold up the exit.
-        pause = _DOWNLOAD_RETRY_SECONDS if embedder.is_local else _ENDPOINT_RETRY_SECONDS
-        Worker("Search by meaning", self._load, self._stopping, pause).start()
+        # These are never joined: an endpoint or an index build must not hold up the exit.
         Worker("Embedding", self._embed, self._stopping).start()
         Worker("The vector index", self._keep_indexes, self._stopping, _UPKEEP_SECONDS).start()
-        if not embedder.is_local:
-            # So that the first status already knows whether the endpoint has the model of the stored vectors.
-            self._tried_model.wait(_GREETING_SECONDS)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -62,14 +77,6 @@ class IndexerService:
     def _clean(self) -> None:
         for store in all_stores():
             follow_pruning(store)
-
-    def _load(self) -> None:
-        try:
-            embedder.load()
-        except EncoderFailed as reason:
-            raise Unavailable(f"Search uses words only, because {reason}.") from reason
-        finally:
-            self._tried_model.set()
 
     def _embed(self) -> None:
         if embedder.unavailable is None and try_to_lead(LockSpace.EMBEDDING):

@@ -20,3 +20,8 @@ def field_of(response, name):
 
 def plan_of(response):
     return field_of(response, "plan")
+
+
+def submit_form(http, address, **form):
+    """Over real HTTP."""
+    return http.post(address, data=form | {"csrfmiddlewaretoken": field_of(http.get(address), "csrfmiddlewaretoken")})

@@ -65,9 +65,12 @@ class Process:
 class Server(Process):
     def __init__(self, home, *arguments, **options):
         super().__init__(home, "serve", *arguments, "--port", 0, **options)
+
+    def ready(self):
         self.url = self.wait_for(r"ready at (\S+)").group(1)
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         eventually(lambda: self.http.get("/healthz").status_code == 200)
+        return self
 
     @property
     def setup_link(self):
@@ -106,8 +109,9 @@ class Home:
         subprocess.run(["cp", "-a", other.path, self.path], check=True)
         self._token = other.token
 
-    def serve(self, *arguments, **options):
-        return Server(self, *arguments, **options)
+    def serve(self, *arguments, wait=True, **options):
+        server = Server(self, *arguments, **options)
+        return server.ready() if wait else server
 
     def start(self, *arguments):
         return Process(self, *arguments)

@@ -39,7 +39,7 @@ def test_every_appended_line_is_in_the_head_exactly_once(home, tmp_path):
     api.put("log.md", "start\n")
     with meanwhile(lambda n: api.put("a.md", f"a {n}"), lambda n: api.put("b.md", f"b {n}"), lambda n: api.scan()):
         append_all(tmp_path / "log.md")
-    settle(api, home, tmp_path)
+    settle(api, tmp_path, home.path / "locks")
     assert Counter(api.read("log.md").splitlines()) == Counter(["start", *LINES])
     assert len(api.history("log.md")) > 5
 
@@ -51,7 +51,7 @@ def test_with_api_writes_to_the_same_file_every_line_is_in_some_revision(home, t
     written = []
     with meanwhile(lambda n: api.put("log.md", f"api {n}\n") and written.append(f"api {n}")):
         append_all(tmp_path / "log.md")
-    settle(api, home, tmp_path)
+    settle(api, tmp_path, home.path / "locks")
     assert {line for text in api.past_texts("log.md") for line in text.splitlines()} == {"start", *LINES, *written}
 
 

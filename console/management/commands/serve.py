@@ -1,5 +1,5 @@
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,64 +8,95 @@ from django.urls import reverse
 
 from console import health, sample, sample_release
 from console.database.prepare import check_vectors
+from console.database.presence import Part, announce
+from console.management import running
 from console.management.base import PastviewCommand, command_caller, say
-from console.management.indexing import IndexProcess
 from console.management.registering import add_store_options, register
-from console.management.running import running_watcher, stop_on_signals, wait_until_caught_up
 from console.server import HttpServer
 from memory.access.accounts import new_setup_secret
+from memory.access.advisory import LockSpace, locked
 from memory.errors import Unavailable
+from memory.ledger.models import Store
 from memory.ledger.reach import history_reach
 from memory.ledger.stores import all_stores
-from memory.releases.service import start_release_workers
 from memory.search import local_model
 from memory.search.embedder import embedder
-from memory.search.service import IndexerService
+from memory.search.service import keep_model_loaded
 
 
 class Command(PastviewCommand):
-    help = "Run the watcher, the indexer, the console and the API."
+    help = "Run the console, the API, the watcher and the background work."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("directory", nargs="?", type=Path, metavar="DIR", help="a directory of memories to watch")
         add_store_options(parser)
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: %(default)s)")
+        parser.add_argument(
+            "--only",
+            action="append",
+            choices=[part.value for part in Part],
+            help="run this part, and leave the others to other processes; may be repeated",
+        )
+        parser.add_argument("--no-sample", action="store_true", help="create no sample when there is no store yet")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        stopping = stop_on_signals()
+        stopping, parts = running.stop_on_signals(), set(map(Part, options["only"] or Part))
         check_vectors()
-        server = HttpServer(options["host"], options["port"])
+        server = HttpServer(options["host"], options["port"]) if Part.WEB in parts else None
         store = register(options)
         is_new = store is not None and store.first_scan_version is None
-        sample_store = None if all_stores().exists() else sample.add_sample_store(by=command_caller())
-        if embedder.is_local and local_model.cached_folder() is None:
+        sample_store = None if options["only"] or options["no_sample"] else _sample_if_empty()
+        needs_model = parts != {Part.WATCHER}
+        if needs_model and embedder.is_local and local_model.cached_folder() is None:
             say(
                 f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
                 "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
             )
+        announce(parts, stopping)
         health.starting.set()
-        index_process = IndexProcess()
-        indexer = IndexerService(index_process.take)
-        with running_watcher() as watcher, server.running():
-            if not wait_until_caught_up(watcher, stopping):
+        with ExitStack() as stack:
+            watcher = stack.enter_context(running.running_watcher()) if Part.WATCHER in parts else None
+            if server:
+                stack.enter_context(server.running())
+            if not watcher and (waiting := running.unscanned_stores()):
+                say(f"Waiting for a watcher to scan {', '.join(waiting)}.")
+            if not running.wait_until(
+                lambda: watcher.caught_up if watcher else not running.unscanned_stores(), stopping
+            ):
                 return
             if store and is_new:
                 with suppress(Unavailable):
                     say(history_reach(store).summary)
             if sample_store:
-                sample.write_history(sample_store)
-                sample_release.load_material(sample_store)
-                sample_release.propose_examples(sample_store)
-                say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
-            indexer.start()
-            start_release_workers(stopping)
-            say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
-            if secret := new_setup_secret():
-                say(
-                    f"Create the owner's account with this one-time link: {server.url}{reverse('setup', args=[secret])}"
-                )
+                _fill_sample(sample_store)
+            if needs_model:
+                keep_model_loaded(stopping)
+            if Part.WORKER in parts:
+                stack.enter_context(running.running_worker(stopping))
+            if server:
+                _greet(server)
+            else:
+                say(f"Pastview is ready, as the {' and the '.join(sorted(parts))}.")
             health.starting.clear()
             stopping.wait()
-        index_process.stop()
-        indexer.stop()
+
+
+def _sample_if_empty() -> Store | None:
+    with locked(LockSpace.STORES):
+        return None if all_stores().exists() else sample.add_sample_store(by=command_caller())
+
+
+def _fill_sample(store: Store) -> None:
+    sample.write_history(store)
+    sample_release.load_material(store)
+    sample_release.propose_examples(store)
+    say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
+
+
+def _greet(server: HttpServer) -> None:
+    running.warn_of_another_key()
+    say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
+    if secret := new_setup_secret():
+        link = f"{settings.PUBLIC_URL or server.url}{reverse('setup', args=[secret])}"
+        say(f"Create the owner's account with this one-time link: {link}")

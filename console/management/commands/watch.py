@@ -2,9 +2,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from console.database.presence import Part, announce
 from console.management.base import PastviewCommand, say
 from console.management.registering import add_store_options, register
-from console.management.running import running_watcher, stop_on_signals, wait_until_caught_up
+from console.management.running import running_watcher, stop_on_signals, wait_until
 from memory.errors import InvalidInput
 from memory.ledger.stores import all_stores
 
@@ -21,7 +22,8 @@ class Command(PastviewCommand):
         register(options)
         if not all_stores().exists():
             raise InvalidInput("There is no store yet. Name a directory: pastview watch DIR")
+        announce([Part.WATCHER], stopping)
         with running_watcher() as watcher:
-            if wait_until_caught_up(watcher, stopping):
+            if wait_until(lambda: watcher.caught_up, stopping):
                 say("The watcher is ready.")
                 stopping.wait()

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from memory import sql
 from memory.errors import NotFound, Unavailable
+from memory.ledger.alarms import raise_root_alert
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
 from memory.sentences import Sentence
 
@@ -42,7 +43,7 @@ def root_fault(store: Store) -> str | None:
 def require_root(store: Store) -> None:
     if store.directory.identity() != store.root_identity:
         if fault := root_fault(store):
-            Alert.objects.get_or_create(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None)
+            raise_root_alert(store)
             raise Unavailable(fault)
         adopt_root(store)
 

@@ -1,0 +1,55 @@
+"""The OpenAPI document, tidied for people who read it and for generators."""
+
+from http import HTTPStatus
+from typing import Any
+
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+
+
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(self, *, path_prefix: str | None = None, path_params: Any = None) -> OpenAPISchema:
+        document = super().get_openapi_schema(path_prefix=path_prefix, path_params=path_params)
+        components = document["components"]
+        # Each of their fields is listed as a parameter.
+        components["schemas"] = {
+            name: schema for name, schema in sorted(components["schemas"].items()) if not name.endswith("Parameters")
+        }
+        for operation in (operation for path in document["paths"].values() for operation in path.values()):
+            operation["summary"] = operation["summary"].capitalize()
+            operation["responses"] = dict(sorted(operation["responses"].items()))
+            for status, response in operation["responses"].items():
+                if status >= 400:
+                    name = _ERRORS[status]
+                    components.setdefault("responses", {})[name] = response | {"description": name}
+                    operation["responses"][status] = {"$ref": f"#/components/responses/{name}"}
+        _drop_titles(document["paths"])
+        for schema in components["schemas"].values():
+            _drop_titles(schema)
+        return document
+
+
+# Python's own phrases differ from version to version.
+_ERRORS = {
+    HTTPStatus.UNAUTHORIZED: "Unauthenticated",
+    HTTPStatus.FORBIDDEN: "Forbidden",
+    HTTPStatus.NOT_FOUND: "NotFound",
+    HTTPStatus.CONFLICT: "Conflict",
+    HTTPStatus.GONE: "Erased",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "LimitExceeded",
+    HTTPStatus.UNPROCESSABLE_ENTITY: "InvalidInput",
+    HTTPStatus.TOO_MANY_REQUESTS: "Throttled",
+    HTTPStatus.SERVICE_UNAVAILABLE: "Unavailable",
+}
+
+
+def _drop_titles(part: Any) -> None:
+    """Pydantic repeats each name as a title."""
+    if isinstance(part, dict) and isinstance(part.get("title"), str):
+        del part["title"]
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        _drop_titles(inner)

@@ -1,0 +1,115 @@
+"""The home, the database, the processes, the model, and the settings for a proxy."""
+
+import resource
+import time
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.core import checks
+
+from console.database.prepare import check_vectors, connect, pending_migrations
+from console.database.presence import Part, running_processes, web_keys
+from console.doctor.findings import Finding, fault, ok, warning
+from console.doctor.stores import check_space, check_store
+from console.home import make_home
+from memory import sql
+from memory.access.users import owner_exists
+from memory.errors import PastviewError
+from memory.ledger.stores import all_stores
+from memory.limits import LIMITS
+from memory.search import local_model
+from memory.search.embedder import embedder
+from memory.search.encoders import EncoderFailed
+
+CONNECTIONS_A_SERVER = 35
+_OLDEST_POSTGRES = 15
+_MOST_SKEW_SECONDS = 2
+_WITHOUT = {
+    Part.WATCHER: "outside edits are not recorded",
+    Part.WORKER: "nothing is embedded, replayed or sent to webhooks",
+}
+
+
+def examine() -> Iterator[Finding]:
+    try:
+        yield from check_space("home", make_home(settings.HOME))
+        connect()
+        yield from _database()
+        if pending := pending_migrations():
+            yield warning("database", f"{pending} migrations wait. Any other command runs them; then try again.")
+            return
+        check_vectors()
+    except PastviewError as error:
+        yield fault("start", error.detail)
+        return
+    yield from _processes()
+    yield from _model()
+    yield from _access()
+    if not (stores := list(all_stores())):
+        yield warning("stores", "There is none yet. Add one with: pastview store add DIR")
+    for store in stores:
+        yield from check_store(store)
+
+
+def _setting(name: str) -> str:
+    return str(sql.value("SELECT current_setting(%s)", [name]))
+
+
+def _database() -> Iterator[Finding]:
+    major = int(_setting("server_version_num")) // 10_000
+    if major < _OLDEST_POSTGRES or _setting("server_encoding") != "UTF8":
+        yield fault("database", f"It needs PostgreSQL {_OLDEST_POSTGRES} or newer, and the encoding UTF8.")
+    else:
+        yield ok("database", f"PostgreSQL {major}, {'external' if settings.DATABASE_URL else 'embedded'}")
+    for name in ("fsync", "synchronous_commit"):
+        if _setting(name) == "off":
+            yield fault("database", f"{name} is off, so a crash can lose acknowledged writes. Turn it on.")
+    if sql.value("SELECT pg_is_in_recovery()"):
+        yield fault("database", "It is a read-only standby. Point PASTVIEW_DATABASE_URL at the primary.")
+    allowed, needed = int(_setting("max_connections")), CONNECTIONS_A_SERVER * max(1, len(running_processes()))
+    if allowed < needed:
+        yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
+    skew = float(sql.value("SELECT extract(epoch FROM clock_timestamp())")) - time.time()
+    if abs(skew) > _MOST_SKEW_SECONDS:
+        yield warning("clock", f"It is {abs(skew):.0f} s from the database's, and versions are times. Run NTP on both.")
+
+
+def _processes() -> Iterator[Finding]:
+    running = [part for process in running_processes() for part in process.parts]
+    if not running:
+        yield warning("processes", "None is running. Start one with: pastview serve")
+        return
+    yield ok("processes", ", ".join(f"{part}: {running.count(part)}" for part in Part))
+    for part, loss in _WITHOUT.items():
+        if part not in running:
+            yield warning("processes", f"No {part} is running, so {loss}. Start: pastview serve --only {part}")
+    if len(web_keys()) > 1:
+        yield fault("processes", "The servers' secret keys differ, so logins break. Give all one PASTVIEW_SECRET_KEY.")
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if hard != resource.RLIM_INFINITY and hard < LIMITS.changes:
+        yield warning("open files", f"The hard limit of {hard:,} is too low for the largest batch. Raise it.")
+
+
+def _model() -> Iterator[Finding]:
+    if not embedder.enabled:
+        yield ok("search", "By words only")
+    elif embedder.is_local:
+        missing = "The model is not downloaded yet. A server does that at its start, if it can reach the model hub."
+        yield ok("search", embedder.name) if local_model.cached_folder() else warning("search", missing)
+    else:
+        try:
+            yield ok("search", embedder.check().name)
+        except EncoderFailed as reason:
+            yield fault("search", f"Only words are searched, because {reason}. Check the PASTVIEW_EMBEDDING variables.")
+
+
+def _access() -> Iterator[Finding]:
+    if not owner_exists():
+        yield warning("access", "The console has no owner. Run: pastview user create NAME --role owner")
+    if settings.BEHIND_TLS:
+        problems = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
+        yield from [warning("access", str(problem.msg)) for problem in problems] or [ok("access", settings.PUBLIC_URL)]
+    elif settings.NAMED_HOSTS:
+        yield warning("access", "Passwords and tokens may travel unencrypted. Set an https PASTVIEW_PUBLIC_URL.")
+    if settings.USER_HEADER and any(network.prefixlen == 0 for network in settings.TRUSTED_PROXIES):
+        yield fault("access", "Every address is a trusted proxy, so anyone can sign in as anyone. Narrow that.")

@@ -1,0 +1,76 @@
+"""A store's directory, locks, watcher and webhooks."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+from django.conf import settings
+
+from console.doctor.findings import Finding, fault, ok, warning
+from memory.access.roles import PASTVIEW
+from memory.ledger.mirror.root import root_fault
+from memory.ledger.models import Store
+from memory.ledger.status import store_status
+from memory.ledger.views import open_view
+
+_LEAST_FREE_BYTES = 500_000_000
+_NETWORK_TYPES = ("nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "fuse.")
+
+
+def check_space(subject: str, folder: Path) -> Iterator[Finding]:
+    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
+        yield warning(subject, f"The volume of {folder} has only {free // 10**6} MB left. Free some.")
+
+
+def check_store(store: Store) -> list[Finding]:
+    subject = f"store {store.name}"
+    return list(_findings(store, subject)) or [ok(subject, f"{store.root} ({store.mode} mode)")]
+
+
+def _findings(store: Store, subject: str) -> Iterator[Finding]:
+    root, locks, mend = Path(store.root), Path(store.lock_folder), f"pastview store set {store.name}"
+    if not os.access(locks, os.W_OK | os.X_OK):
+        yield fault(
+            subject,
+            f"This user can't write to its lock folder, {locks}. All servers must share that. "
+            f"With them stopped, move it: {mend} --lock-folder DIR",
+        )
+    if cause := root_fault(store):
+        yield fault(subject, f"{cause} Mount it, or if it has moved: {mend} --root DIR")
+        return
+    if not os.access(root, os.R_OK | os.X_OK):
+        yield fault(subject, f"This user can't read {root}.")
+        return
+    if not os.access(root, os.W_OK):
+        yield (fault if store.inline else warning)(
+            subject, f"This user can't write to {root}, so no change reaches it."
+        )
+    yield from check_space(subject, root)
+    if _volume_type(root).startswith(_NETWORK_TYPES) and not settings.WATCH_BY_POLLING:
+        yield warning(subject, "On this volume, other machines' edits send no events. Set PASTVIEW_WATCH=poll.")
+    if store.first_scan_version is None:
+        yield warning(subject, "Its first scan has not finished.")
+        return
+    yield from _state(store, subject)
+
+
+def _state(store: Store, subject: str) -> Iterator[Finding]:
+    with open_view(store, PASTVIEW) as view:
+        status = store_status(view)
+    if status.watcher == "stopped":
+        yield warning(subject, "Nothing watches it, so views from this time are partial.")
+    if status.watcher == "polling" and not settings.WATCH_BY_POLLING:
+        yield warning(subject, "It is polled. Unless that is meant, raise fs.inotify.max_user_watches.")
+    if status.write_protection != "leases":
+        yield warning(subject, "Pastview can't tell when a program has a file open. Run it as the files' owner.")
+    for problem in status.problems[:1]:
+        yield warning(subject, f"Files with a problem: {len(status.problems):,}. {problem.path}: {problem.detail}")
+    for webhook in store.webhooks.exclude(error=""):
+        yield warning(subject, f"The webhook to {webhook.host} fails. {webhook.error}")
+
+
+def _volume_type(folder: Path) -> str:
+    above = [volume for volume in psutil.disk_partitions(all=True) if folder.is_relative_to(volume.mountpoint)]
+    return max(above, key=lambda volume: len(volume.mountpoint)).fstype if above else ""

@@ -1,0 +1,38 @@
+"""GET /metrics."""
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from prometheus_client import REGISTRY, disable_created_metrics, generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from console.errors import error_response, explain
+from console.metrics.stores import StoreCollector
+from console.middleware import actor_of, set_actor
+from console.refusals import note_refusal
+from memory.access.roles import Permission, Source
+from memory.access.tokens import find_token, token_actor, token_caller, use_token
+from memory.errors import Unauthenticated
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+@login_not_required
+def metrics(request: HttpRequest) -> HttpResponse:
+    try:
+        _require_access(request)
+        return HttpResponse(generate_latest(REGISTRY) + generate_latest(StoreCollector()), CONTENT_TYPE_PLAIN_0_0_4)
+    except Exception as failure:
+        note_refusal(request, error := explain(request, failure), actor_of(request), Source.API)
+        return error_response(error)
+
+
+def _require_access(request: HttpRequest) -> None:
+    """The metrics name every store. PASTVIEW_METRICS_TOKEN opens nothing else."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret:
+        raise Unauthenticated("Send PASTVIEW_METRICS_TOKEN, or a token for every store, as a bearer token.")
+    if not constant_time_compare(secret, settings.METRICS_TOKEN):
+        set_actor(request, token_actor(token := find_token(secret)))
+        token_caller(use_token(token), None).require_whole_store(Permission.READ)

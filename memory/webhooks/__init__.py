@@ -1,0 +1,1 @@
+"""Telling other systems of alerts, reviews and requested changes."""

@@ -1,0 +1,84 @@
+"""From audit entries to events. An event names paths, and holds no text and no message."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from memory.access.audit import Action
+from memory.access.audit_log import facts_of, paths_of
+from memory.access.models import AuditEntry
+from memory.ledger.models import Alert, Batch, Revision
+from memory.webhooks.models import Topic, Webhook
+
+MOST_PATHS = 1000
+_OF_A_RELEASE = [Action.RELEASE, Action.RELEASE_ROLLBACK]
+_ACTIONS = {
+    Topic.ALERTS: [Action.ALERT_RAISE, Action.ALERT_CLOSE],
+    Topic.REVIEWS: [
+        *(action for action in Action if action.startswith("proposal.")),
+        Action.CANDIDATE_PROPOSE,
+        Action.CANDIDATE_APPROVE,
+        Action.CANDIDATE_STAGE,
+        Action.CANDIDATE_REJECT,
+        *_OF_A_RELEASE,
+    ],
+    Topic.CHANGES: [
+        Action.WRITE,
+        Action.RESTORE,
+        Action.REVERT,
+        Action.MERGE,
+        Action.ROLLBACK,
+        Action.REDACT,
+        Action.UPGRADE,
+        Action.SYNC,
+        Action.MIGRATE,
+        *_OF_A_RELEASE,
+    ],
+}
+_FACTS = ("alert", "proposal", "candidate", "stage", "status")
+
+
+class Event(NamedTuple):
+    id: str
+    """The same each time that it is sent."""
+    type: str
+    time: datetime
+    data: dict[str, Any]
+
+
+def waiting_entries(webhook: Webhook) -> QuerySet[AuditEntry]:
+    """Oldest first."""
+    actions = {action for topic in webhook.topics for action in _ACTIONS[Topic(topic)]}
+    found = AuditEntry.objects.filter(chain=webhook.store_id, sequence__gt=webhook.sequence, action__in=actions)
+    return found.select_related("detail").order_by("sequence")
+
+
+def count_waiting(webhook: Webhook) -> int:
+    return waiting_entries(webhook).count()
+
+
+def event_of(entry: AuditEntry, webhook: Webhook) -> Event | None:
+    """It is made when it is sent, so it holds nothing that was forgotten meanwhile. None for a candidate's copy."""
+    facts = facts_of(entry) or {}
+    data = {"store": webhook.store.name, "sequence": entry.sequence, "actor": facts.get("actor_name")}
+    data |= {name: facts[name] for name in _FACTS if name in facts}
+    paths = paths_of(facts)
+    batches = Batch.objects.filter(line__store=webhook.store_id, data_version=entry.data_version or 0)
+    if batch := batches.select_related("line").first():
+        if batch.line.sealed:
+            return None
+        revisions = list(batch.revisions.order_by("path")[: MOST_PATHS + 1])
+        paths = [path for revision in revisions for path in (revision.path, revision.former_path) if path]
+        changes = list(map(_change, revisions[:MOST_PATHS]))
+        data |= {"data_version": batch.data_version, "branch": batch.line.name, "changes": changes}
+    elif alert := Alert.objects.filter(id=facts.get("alert", 0)).first():
+        paths = list(alert.revisions.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
+        data |= {"kind": alert.kind, "data_version": alert.data_version}
+    paths = list(dict.fromkeys(paths))
+    data |= {"paths": paths[:MOST_PATHS], "truncated": len(paths) > MOST_PATHS}
+    return Event(entry.hash[:32], entry.action, entry.at, data)
+
+
+def _change(revision: Revision) -> dict[str, str | None]:
+    return {"path": revision.path, "op": revision.op, "former_path": revision.former_path or None}

@@ -1,0 +1,32 @@
+from urllib.parse import urlsplit
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from memory.ledger.models import Store
+
+
+class Topic(models.TextChoices):
+    ALERTS = "alerts"
+    REVIEWS = "reviews"
+    CHANGES = "changes"
+
+
+class Webhook(models.Model):
+    """It follows the store's audit log with a cursor, so no event is kept twice, and none is missed."""
+
+    store = models.ForeignKey(Store, models.CASCADE, related_name="webhooks")
+    url = models.TextField()
+    secret = models.TextField(help_text="As it is, since each message is signed with it")
+    topics = ArrayField(models.TextField())
+    sequence = models.BigIntegerField(help_text="All audit entries up to this one are dealt with")
+    failures = models.IntegerField(default=0, help_text="In a row")
+    error = models.TextField(default="")
+    retry_at = models.DateTimeField(null=True)
+    delivered_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def host(self) -> str:
+        """For logs, since the rest of an address can be a secret."""
+        return urlsplit(self.url).netloc

@@ -1,0 +1,105 @@
+"""One signed request, as the Standard Webhooks specification describes it."""
+
+import base64
+import hmac
+import http.client
+import json
+import re
+import socket
+import ssl
+import threading
+import time
+from contextlib import closing, suppress
+from urllib.parse import SplitResult, urlsplit, urlunsplit
+
+from django.conf import settings
+
+from memory.errors import InvalidInput
+from memory.networks import is_within, parse_address
+from memory.sentences import Sentence
+from memory.webhooks.events import Event
+from memory.webhooks.models import Webhook
+
+SECRET_PREFIX = "whsec_"
+TIMEOUT_SECONDS = 10
+
+
+def check_url(url: str) -> None:
+    """A name that does not resolve yet is accepted, since each request checks it again."""
+    try:
+        parts = urlsplit(url)
+        if (
+            not (re.fullmatch(r"https?://[!-~]{1,2000}", url) and parts.hostname and _port(parts))
+            or "@" in parts.netloc
+        ):
+            raise ValueError
+        with suppress(OSError):
+            _allowed_addresses(parts)
+    except ValueError:
+        raise InvalidInput("The address must look like https://example.com/hook, with no login in it.") from None
+
+
+def _port(parts: SplitResult) -> int:
+    return (443 if parts.scheme == "https" else 80) if parts.port is None else parts.port
+
+
+def _allowed_addresses(parts: SplitResult) -> list[str]:
+    """An owner need not be an operator, and must not reach into the server's own networks unasked."""
+    found = [str(entry[4][0]) for entry in socket.getaddrinfo(parts.hostname, _port(parts), type=socket.SOCK_STREAM)]
+    for address in map(parse_address, found):
+        if not ((address and address.is_global) or is_within(address, settings.WEBHOOK_NETWORKS)):
+            raise InvalidInput(
+                "{host} is no public address. To allow it, the server needs it in PASTVIEW_WEBHOOK_NETWORKS.",
+                host=parts.hostname,
+            )
+    return found
+
+
+def send(webhook: Webhook, event: Event) -> str:
+    """Returns why it failed, or nothing. Of the answer, only the status is read, and no redirect is followed."""
+    body = json.dumps({"type": event.type, "timestamp": event.time.isoformat(), "data": event.data}).encode()
+    now, key = str(int(time.time())), base64.b64decode(webhook.secret.removeprefix(SECRET_PREFIX))
+    signature = base64.b64encode(hmac.digest(key, f"{event.id}.{now}.".encode() + body, "sha256")).decode()
+    headers = {"webhook-id": event.id, "webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
+    try:
+        status = _post(urlsplit(webhook.url), body, headers)
+    except InvalidInput as refusal:
+        return refusal.detail
+    except (OSError, http.client.HTTPException) as error:
+        return Sentence("It gave no answer: {cause}.", cause=getattr(error, "strerror", None) or type(error).__name__)
+    return "" if 200 <= status < 300 else Sentence("It answered with status {status}.", status=status)
+
+
+def _post(parts: SplitResult, body: bytes, headers: dict[str, str]) -> int:
+    """To the very address that was checked, so that a name can't change in between."""
+    with closing(_connect(parts)) as plain, closing(plain.dup()) as handle:
+        # The socket's own timeout starts afresh with each byte.
+        deadline = threading.Timer(TIMEOUT_SECONDS, _cut, [handle])
+        deadline.daemon = True
+        deadline.start()
+        try:
+            with closing(http.client.HTTPConnection(parts.netloc)) as connection:
+                secure = parts.scheme == "https"
+                connection.sock = (
+                    ssl.create_default_context().wrap_socket(plain, server_hostname=parts.hostname) if secure else plain
+                )
+                own = {"Host": parts.netloc, "Content-Type": "application/json", "User-Agent": "Pastview"}
+                connection.request(
+                    "POST", urlunsplit(("", "", parts.path or "/", parts.query, "")), body, own | headers
+                )
+                return connection.getresponse().status
+        finally:
+            deadline.cancel()
+
+
+def _connect(parts: SplitResult) -> socket.socket:
+    *others, last = _allowed_addresses(parts)[:3]
+    for address in others:
+        with suppress(OSError):
+            return socket.create_connection((address, _port(parts)), TIMEOUT_SECONDS)
+    return socket.create_connection((last, _port(parts)), TIMEOUT_SECONDS)
+
+
+def _cut(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,74 @@
+"""An owner's webhooks: adding, testing and deleting them."""
+
+import base64
+import secrets
+from collections.abc import Collection
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memory import waiting
+from memory.access import audit
+from memory.access.audit_log import chain_head
+from memory.access.roles import Caller, Permission
+from memory.errors import InvalidInput, LimitExceeded, NotFound
+from memory.ledger.models import Store
+from memory.webhooks.events import Event
+from memory.webhooks.models import Topic, Webhook
+from memory.webhooks.sending import SECRET_PREFIX, check_url, send
+
+MOST_WEBHOOKS = 20
+
+
+def list_webhooks(store: Store, *, by: Caller) -> QuerySet[Webhook]:
+    by.require_whole_store(Permission.MANAGE)
+    return Webhook.objects.filter(store=store).select_related("store").order_by("id")
+
+
+def _find(store: Store, number: int, by: Caller) -> Webhook:
+    if (found := list_webhooks(store, by=by).filter(id=number).first()) is None:
+        raise NotFound("There is no webhook {number}.", number=number)
+    return found
+
+
+def _note(action: audit.Action, webhook: Webhook, by: Caller) -> None:
+    audit.note(action, by, webhook.store_id, webhook=webhook.id, host=webhook.host, topics=webhook.topics)
+
+
+def add_webhook(store: Store, url: str, topics: Collection[str], *, by: Caller) -> Webhook:
+    """It is sent what happens from now on."""
+    if list_webhooks(store, by=by).count() >= MOST_WEBHOOKS:
+        raise LimitExceeded("A store can have {limit} webhooks.", limit=MOST_WEBHOOKS)
+    if not topics or not set(topics) <= set(Topic.values):
+        raise InvalidInput("Choose one or more of alerts, reviews and changes.")
+    check_url(url)
+    with transaction.atomic():
+        webhook = Webhook.objects.create(
+            store=store,
+            url=url,
+            secret=SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode(),
+            topics=[topic for topic in Topic.values if topic in topics],
+            sequence=chain_head(store.id, by=by).sequence,
+        )
+        _note(audit.Action.WEBHOOK_CREATE, webhook, by)
+    return webhook
+
+
+def try_webhook(store: Store, number: int, *, by: Caller) -> str:
+    """Send a test now. Returns why it failed; if it did not, the events that wait are sent at once."""
+    webhook = _find(store, number, by)
+    _note(audit.Action.WEBHOOK_TEST, webhook, by)
+    with waiting.standing_aside():
+        error = send(webhook, Event(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name}))
+    if not error:
+        Webhook.objects.filter(id=webhook.id).update(retry_at=None)
+    return error
+
+
+@transaction.atomic
+def delete_webhook(store: Store, number: int, *, by: Caller) -> Webhook:
+    webhook = _find(store, number, by)
+    _note(audit.Action.WEBHOOK_DELETE, webhook, by)
+    Webhook.objects.filter(id=webhook.id).delete()
+    return webhook

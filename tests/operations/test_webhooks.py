@@ -1,0 +1,98 @@
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+from standardwebhooks import WebhookVerificationError
+
+from memory.webhooks.delivery import deliver_due
+from tests.support.api import ok, put, refusal, rename
+from tests.support.pages import shown, url
+
+
+def test_alerts_reviews_and_requested_changes_arrive_signed_and_in_order(bench, receiver):
+    old = bench.put("a.md", "a long secret " * 50)
+    secret = ok(bench.post("/webhooks", url=receiver.url))["secret"]
+    version = bench.commit(put("a.md", "short secret"), put("用户/b.md", "secret"), message="secret")
+    bench.save("outside.md", "secret")
+    bench.scan()
+    proposal = bench.held(put("a.md", "clashing secret"), src_version=old)["id"]
+    bench.commit(rename("a.md", "c.md"))
+    bench.restore(version, paths=["a.md"])
+    deliver_due()
+    deliver_due()
+    events = receiver.events(secret)
+    assert [(event["type"], event["data"]["paths"]) for event in events] == [
+        ("memory.write", ["a.md", "用户/b.md"]),
+        ("alert.raise", ["a.md"]),
+        ("proposal.open", ["a.md"]),
+        ("memory.write", ["c.md", "a.md"]),
+        ("memory.restore", ["a.md", "c.md"]),
+    ]
+    write, alert, review = (event["data"] for event in events[:3])
+    assert (write["data_version"], write["actor"], alert["kind"], review["proposal"]) == (
+        version,
+        "tester",
+        "text_loss",
+        proposal,
+    )
+    assert b"secret" not in b"".join(body for _, body in receiver.requests)
+    assert not any(word in str(bench.all("/audit")) for word in (secret, "hush"))
+    with pytest.raises(WebhookVerificationError):
+        receiver.events("whsec_b3RoZXI=")
+
+
+def test_what_fails_is_sent_again_and_nothing_overtakes_it(bench, receiver, owner):
+    webhook = ok(bench.post("/webhooks", url=receiver.url, topics=["changes"]))
+    receiver.status = 302
+    for number in range(25):
+        bench.put(f"{number:02}.md", "x")
+    deliver_due()
+    [listed] = bench.all("/webhooks")
+    assert (listed["waiting"], listed["error"], "secret" in listed) == (25, "It answered with status 302.", False)
+    assert "25 waiting" in shown(owner.get(url(bench, "webhooks")))
+    receiver.status = 200
+    assert ok(bench.post(f"/webhooks/{webhook['id']}/test"))["delivered"]
+    deliver_due()
+    events = receiver.events(webhook["secret"])
+    assert [event["data"]["paths"] for event in events[-25:]] == [[f"{number:02}.md"] for number in range(25)]
+    assert (events[0]["id"], events[-26]["type"]) == (events[-25]["id"], "webhook.test")
+    owner.post(url(bench, "webhooks"), {"delete": webhook["id"]})
+    assert [entry["action"] for entry in bench.all("/audit", action="webhook")] == [
+        "webhook.delete",
+        "webhook.test",
+        "webhook.create",
+    ]
+
+
+def test_a_private_address_needs_the_operator_s_word(bench, receiver, settings, owner):
+    for wrong in (
+        "ftp://example.com",
+        "http://",
+        "http://a:b@127.0.0.1/",
+        "http://127.0.0.1:99999",
+        "http://127.0.0.1/\r\nx",
+    ):
+        assert refusal(bench.post("/webhooks", url=wrong)) == (422, "invalid_input")
+    assert "Choose one" in shown(owner.post(url(bench, "webhooks"), {"url": receiver.url}), 422)
+    assert "whsec_" in shown(owner.post(url(bench, "webhooks"), {"url": receiver.url, "topic": "changes"}))
+    settings.WEBHOOK_NETWORKS = []
+    assert "PASTVIEW_WEBHOOK_NETWORKS" in bench.post("/webhooks", url=receiver.url).json()["detail"]
+    bench.put("a.md", "x")
+    deliver_due()
+    assert (receiver.requests, "no public address" in bench.all("/webhooks")[0]["error"]) == ([], True)
+
+
+def test_a_receiver_that_never_finishes_its_answer_is_cut_off(bench, receiver, monkeypatch):
+    def dribble():
+        with listener.accept()[0] as connection, suppress(OSError):
+            while True:
+                connection.sendall(b"H")
+                time.sleep(0.05)
+
+    monkeypatch.setattr("memory.webhooks.sending.TIMEOUT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=dribble, daemon=True).start()
+        number = ok(bench.post("/webhooks", url=f"http://127.0.0.1:{listener.getsockname()[1]}"))["id"]
+        assert "no answer" in ok(bench.post(f"/webhooks/{number}/test"))["error"]

@@ -1,0 +1,34 @@
+"""Somewhere for webhooks to go, on a loopback port."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from standardwebhooks import Webhook
+
+
+class Receiver(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests, self.status, self.url = [], 204, f"http://127.0.0.1:{self.server_port}/hook?key=hush"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def events(self, secret):
+        """Each is checked by the specification's own library."""
+        return [
+            Webhook(secret).verify(body, headers) | {"id": headers["webhook-id"]} for headers, body in self.requests
+        ]
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.requests.append((dict(self.headers), self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(self.server.status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass

@@ -1,0 +1,98 @@
+"""The files of deploy/, as far as they can be run without a container engine, systemd or macOS."""
+
+import os
+import plistlib
+import re
+import secrets
+import signal
+import ssl
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+from tests.support.api import StoreApi
+from tests.support.pages import submit_form
+from tests.support.postgres import free_port
+from tests.support.processes import eventually
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+SERVICE = dict(re.findall(r"(?m)^(\w+)=(.*)", (DEPLOY / "systemd/pastview.env").read_text()))
+# Caddy is kept to its own port and folder.
+CADDY = "{{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n}}\nimport {}\n"
+
+
+def test_the_deployment_check_is_clean_with_the_services_settings(home):
+    compose = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["pastview"]["environment"]
+    given = {"SITE": "memory.example.com", "DATABASE_PASSWORD": "x", "PASTVIEW_SECRET_KEY": secrets.token_hex(32)}
+    filled = {name: re.sub(r"\$\{(\w+).*?\}", lambda found: given.get(found[1], ""), v) for name, v in compose.items()}
+    command = [sys.executable, DEPLOY.parent / "manage.py", "check", "--deploy"]
+    for variables in (SERVICE, filled):
+        result = subprocess.run(command, env=home.env | variables, capture_output=True, text=True)
+        assert result.stdout + result.stderr == "System check identified no issues (0 silenced).\n"
+
+
+def test_a_server_does_not_start_open_to_others_or_without_its_proxy(home):
+    assert "PASTVIEW_ALLOWED_HOSTS" in home.run("serve", "--host", "0.0.0.0", "--port", 0, status=1).stderr
+    home.env["PASTVIEW_USER_HEADER"] = "X-Forwarded-User"
+    assert "PASTVIEW_TRUSTED_PROXIES" in home.run("serve", status=1).stderr
+
+
+def test_the_services_name_options_that_exist(home):
+    units = "".join(path.read_text() for path in (DEPLOY / "systemd").glob("*.service"))
+    agent = plistlib.loads((DEPLOY / "launchd/local.pastview.plist").read_bytes())["ProgramArguments"][-1]
+    lines = re.findall(
+        r"pastview\"? serve.*|CMD \[\"serve.*", f"{units}\n{agent}\n{(DEPLOY / 'Dockerfile').read_text()}"
+    )
+    known = set(re.findall("--[a-z-]+", home.run("serve", "--help").stdout))
+    assert (len(lines), set(re.findall("--[a-z-]+", " ".join(lines))) - known) == (4, set())
+
+
+@pytest.fixture
+def start_caddy(programs, tmp_path_factory):
+    folder, started = tmp_path_factory.mktemp("caddy"), []
+    (folder / "Caddyfile").write_text(CADDY.format(DEPLOY / "Caddyfile"))
+
+    def start(**variables):
+        own = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder))
+        started.append(subprocess.Popen([programs / "caddy", "run"], cwd=folder, env=os.environ | own | variables))
+        return eventually(lambda: next((path for path in folder.rglob("root.crt") if path.stat().st_size), None))
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def test_the_proxy_adds_tls_and_passes_a_dead_server_over(home, tmp_path, start_caddy):
+    site = f"localhost:{free_port()}"
+    home.env |= SERVICE | {"PASTVIEW_PUBLIC_URL": f"https://{site}", "PASTVIEW_USER_HEADER": "X-Forwarded-User"}
+    first, second = home.serve(tmp_path, "--store", "s"), home.serve("--only", "web")
+    authority = start_caddy(SITE=site, UPSTREAMS=" ".join(s.url.removeprefix("http://") for s in (first, second)))
+    http = httpx.Client(
+        base_url=f"https://{site}", verify=ssl.create_default_context(cafile=authority), timeout=60, trust_env=False
+    )
+
+    def answers():
+        with suppress(httpx.TransportError):
+            return http.get("/healthz").status_code == 200
+
+    eventually(answers)
+    assert first.setup_link.startswith(f"https://{site}/setup/")
+    http.headers["Origin"] = f"https://{site}"
+    made = submit_form(http, first.setup_link, username="ada", password1="correct horse", password2="correct horse")
+    assert (made.status_code, {cookie.secure for cookie in http.cookies.jar}) == (302, {True})
+    assert "max-age" in http.get("/stores").headers["Strict-Transport-Security"]
+    assert first.http.get("/stores").headers["Location"] == f"https://{site}/stores"
+
+    api = StoreApi(http, "s", home.token)
+    version = api.put("用户/a.md", "Through the proxy")
+    second.stop(signal.SIGKILL)
+    assert {api.read("用户/a.md", version) for _ in range(6)} == {"Through the proxy"}
+    http.cookies.clear()
+    assert http.get("/stores", headers={"X-Forwarded-User": "ada"}).status_code == 302
+    assert [client.get("/metrics", headers=api.headers).status_code for client in (http, first.http)] == [404, 200]
