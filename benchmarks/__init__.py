@@ -1,1 +1,1 @@
-"""Measurements of the real server over HTTP. docs/benchmarks.md has the figures and the method."""
+"""Measurements of the real server over HTTP. docs/performance.md has the figures and the method."""

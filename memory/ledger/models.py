@@ -1,4 +1,4 @@
-"""The ledger's tables. docs/architecture.md explains how they fit together."""
+"""The ledger's tables. docs/internals.md explains how they fit together."""
 
 import uuid
 from copy import copy
