@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test soak bench bench-load bench-search bench-console bench-branches translations openapi screenshots lint
+.PHONY: run test soak bench bench-load bench-search bench-console bench-branches translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -38,6 +38,9 @@ translations: $(VENV)/installed-dev
 
 openapi: $(VENV)/installed-dev
 	$(BIN)/python -m tools.openapi
+
+fixture: $(VENV)/installed-dev
+	$(BIN)/python -m tools.fixture
 
 screenshots: $(VENV)/installed-dev
 	$(BIN)/python -m tools.screenshots

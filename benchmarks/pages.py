@@ -33,12 +33,12 @@ def large_store_pages(path, first, past):
 
 
 def real_history_pages(batches):
-    largest, oldest = max(batches, key=lambda batch: batch["changes"]), batches[-2]["data_version"]
+    largest, oldest = max(batches, key=lambda batch: batch["change_count"]), batches[-2]["data_version"]
     return {
         "Overview": "",
         "The timeline of the file with most versions": "history?path=memory-index.md",
         "Its blame": "blame?path=memory-index.md",
-        f"The batch with {largest['changes']} changes": f"changes/{largest['data_version']}",
+        f"The batch with {largest['change_count']} changes": f"changes/{largest['data_version']}",
         "The preview of its revert": f"changes/{largest['data_version']}/revert",
         "Comparing the first batch with the head": f"compare?old={oldest}",
     }

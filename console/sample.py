@@ -22,7 +22,7 @@ from memory.search.query import SearchMode
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.looking import looking
 from memory.tasks.models import StepKind, Task, TaskOutcome
-from memory.tasks.record import search_for
+from memory.tasks.searching import search_for
 from memory.tasks.writing import submit_batch
 
 _AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)

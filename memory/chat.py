@@ -62,8 +62,10 @@ def _post(messages: list[Any]) -> bytes:
             # The client's own timeout starts again with every byte.
             for chunk in response.iter_bytes():
                 body += chunk
-                if time.monotonic() > deadline or len(body) > _LARGEST_ANSWER:
+                if time.monotonic() > deadline:
                     raise late
+                if len(body) > _LARGEST_ANSWER:
+                    raise NoAnswer(Sentence("The model's answer is too long."))
     except NoAnswer:
         raise
     except openai.APIStatusError as error:

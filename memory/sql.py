@@ -78,8 +78,8 @@ def take(model: type[Row], row: Iterator[Any]) -> Row:
     return model.from_db(DEFAULT_DB_ALIAS, names, tuple(islice(row, len(names))))
 
 
-def objects(model: type[Row], statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Row]:
-    return [take(model, iter(row)) for row in rows(statement, parameters, replan=replan)]
+def objects(model: type[Row], statement: str, parameters: Parameters = ()) -> list[Row]:
+    return [take(model, iter(row)) for row in rows(statement, parameters)]
 
 
 def insert(instances: Sequence[Model], *, on_conflict: str = "") -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pastview_client.errors import Forbidden
 from pastview_client.memories import Memories
-from pastview_client.models import Batch, BatchChange
+from pastview_client.models import Batch, BatchChange, Written
 from pastview_client.task import Task
 from pastview_client.transport import Transport
 
@@ -69,9 +69,11 @@ class Client(Memories):
         """One that another process started."""
         return Task(self._transport, self._transport.get(f"tasks/{task_id:d}"))
 
-    def add_traces(self, traces: Iterable[Mapping[str, Any]], *, write: bool = False) -> int:
-        """With `write`, the published schema's rules make them into records. Returns the version."""
-        return int(self._transport.post("traces", traces=list(map(dict, traces)), write=write)["data_version"])
+    def add_traces(self, traces: Iterable[Mapping[str, Any]], *, write: bool = False) -> Written:
+        """With `write`, the published schema's rules make them into records."""
+        return self._written(
+            self._transport.post("traces", traces=list(map(dict, traces)), write=write) | {"merges": []}
+        )
 
     def export_tasks(self, *, group: str = "", label: str = "", outcome: str = "") -> Iterator[dict[str, Any]]:
         """Oldest first, as they arrive. `pandas.DataFrame` takes them as they are."""

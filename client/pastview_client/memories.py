@@ -78,8 +78,7 @@ class Memories:
         src_version: int | None = None,
         derived_from: Sequence[str] | None = None,
     ) -> Written:
-        sources = derived_from and list(map(self._transport.path_of, derived_from))
-        return self.batch([Put(uri, text, derived_from=sources)], message=message, src_version=src_version)
+        return self.batch([Put(uri, text, derived_from=derived_from)], message=message, src_version=src_version)
 
     def delete_memory(self, uri: str, *, message: str = "", src_version: int | None = None) -> Written:
         return self.batch([Delete(uri)], message=message, src_version=src_version)
@@ -103,7 +102,10 @@ class Memories:
 
     def _as_json(self, change: Change) -> dict[str, Any]:
         paths = {key: self._transport.path_of(uri) for key, uri in vars(change).items() if key in ("path", "to")}
-        return {key: value for key, value in vars(change).items() if value is not None} | paths | {"op": change.op}
+        given = {key: value for key, value in vars(change).items() if value is not None}
+        if "derived_from" in given:
+            given["derived_from"] = list(map(self._transport.path_of, given["derived_from"]))
+        return given | paths | {"op": change.op}
 
     def _base(self, item: dict[str, Any], answer: dict[str, Any]) -> int | None:
         return None if self._task_id and item["data_version"] is None else int(answer["view"]["data_version"])

@@ -10,8 +10,7 @@ from console.api.tasks import TaskFilterParameters, TaskList
 from console.exports.tasks import TaskItem, task_keys
 from memory.access.roles import Caller
 from memory.ledger import reads
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.views import View, open_view
 from memory.tasks.attribution import CAVEAT, Attribution, Standing, Subject, attribute
 from memory.tasks.rates import Rate
@@ -73,6 +72,6 @@ def list_attributed_tasks(request: HttpRequest, store: str, query: Query[MemberP
     """The tasks of one group, newest first."""
     found, caller = enter_line(request, store)
     with open_view(found, caller, query.view_request()) as view:
-        tasks = query.attribution(view, caller).tasks_in(query.standing).filter(id__lt=query.cursor or OPEN)
-        page = page_of(tasks[: query.limit + 1], query.limit, lambda task: task.id)
+        tasks = query.attribution(view, caller).tasks_in(query.standing)
+        page = newest_first(tasks, query.cursor, query.limit)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)

@@ -83,7 +83,7 @@ class BatchItem(Authored):
     data_version: int
     parent_version: int | None
     action: str
-    changes: int
+    change_count: int
 
     @classmethod
     def of(cls, summary: batches.BatchSummary) -> "BatchItem":
@@ -93,12 +93,12 @@ class BatchItem(Authored):
             data_version=batch.data_version,
             parent_version=batch.parent_version,
             action=batch.action,
-            changes=summary.changes,
+            change_count=summary.changes,
         )
 
 
 class BatchListParameters(ListParameters):
-    since: Version = Field(0, le=OPEN, description="Only batches from this version on")
+    since_version: Version = Field(0, le=OPEN, description="Only batches from this version on")
     actor: str = Field("", description="Only those of the actor with this name")
     prefix: str = Field("", description="Only those that changed a path which starts with this")
 
@@ -153,7 +153,7 @@ def _write(change: Put | Delete | Rename, src_version: int | None) -> Write:
 def list_batches(request: HttpRequest, store: str, query: Query[BatchListParameters]) -> BatchList:
     """The batches up to the view, newest first."""
     with reading(request, store, query) as view:
-        wanted = batches.BatchFilter(since=query.since, actor=query.actor, prefix=query.prefix)
+        wanted = batches.BatchFilter(since=query.since_version, actor=query.actor, prefix=query.prefix)
         page = batches.list_batches(view, wanted, before=query.after_number, limit=query.limit)
         items = [BatchItem.of(summary) for summary in page.items]
         return BatchList(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))

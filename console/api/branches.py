@@ -14,8 +14,8 @@ from console.api.schemas import Body, NumberedListParameters, Version, answers
 from memory.branches import lifecycle
 from memory.branches.exchange import sync_branch
 from memory.ledger.lines import find_line
-from memory.ledger.models import OPEN, Line
-from memory.ledger.pages import page_of
+from memory.ledger.models import Line
+from memory.ledger.pages import newest_first
 from memory.ledger.views import ViewRequest
 from memory.tasks import rollout
 from memory.tasks.models import Rollout
@@ -44,12 +44,12 @@ class BranchItem(BaseModel):
     data_version: int = Field(description="Where it started. This never moves.")
     head: int
     synced_version: int = Field(description="It has taken in the main line up to here")
-    creator: str
+    actor: str = Field(description="Who created it")
     created_at: datetime
 
     @classmethod
     def of(cls, branch: Line) -> "BranchItem":
-        return cls(**vars(branch), data_version=branch.fork)
+        return cls(**vars(branch), data_version=branch.fork, actor=branch.creator)
 
 
 class BranchList(BaseModel):
@@ -90,8 +90,8 @@ class RolloutList(BaseModel):
 def list_branches(request: HttpRequest, store: str, query: Query[BranchListParameters]) -> BranchList:
     """Newest first. A confined token gets only its own branch."""
     found, caller = enter_line(request, store)
-    branches = lifecycle.list_branches(found, by=caller, name=query.name).filter(id__lt=query.cursor or OPEN)
-    page = page_of(branches[: query.limit + 1], query.limit, lambda branch: branch.id)
+    branches = lifecycle.list_branches(found, by=caller, name=query.name)
+    page = newest_first(branches, query.cursor, query.limit)
     return BranchList(items=list(map(BranchItem.of, page.items)), next=page.next)
 
 
@@ -127,8 +127,8 @@ def sync_with_main(request: HttpRequest, store: str, payload: SyncIn) -> Status[
 def list_rollouts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> RolloutList:
     """Newest first, each with the outcomes of its two sides."""
     found, caller = enter(request, store)
-    rollouts = rollout.list_rollouts(found, by=caller).filter(id__lt=query.cursor or OPEN)
-    page = page_of(rollouts[: query.limit + 1], query.limit, lambda item: item.id)
+    rollouts = rollout.list_rollouts(found, by=caller)
+    page = newest_first(rollouts, query.cursor, query.limit)
     return RolloutList(items=list(map(RolloutOut.of, page.items)), next=page.next)
 
 

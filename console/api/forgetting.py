@@ -12,8 +12,7 @@ from console.api.schemas import Body, NumberedListParameters, Previewable, answe
 from memory.forgetting.erasing import forget, list_receipts
 from memory.forgetting.plan import Request, plan_forgetting
 from memory.ledger import holds
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first, oldest_first
 from memory.ledger.views import head_of
 from memory.rollback.edges import EdgeKind
 
@@ -123,8 +122,8 @@ def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> Forg
 def list_forget_receipts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> ReceiptList:
     """Newest first. For owners."""
     found, caller = enter(request, store)
-    receipts = list_receipts(found, by=caller).filter(id__lt=query.cursor or OPEN)
-    page = page_of(receipts[: query.limit + 1], query.limit, lambda receipt: receipt.id)
+    receipts = list_receipts(found, by=caller)
+    page = newest_first(receipts, query.cursor, query.limit)
     return ReceiptList(items=[ReceiptOut(**vars(receipt)) for receipt in page.items], next=page.next)
 
 
@@ -132,9 +131,7 @@ def list_forget_receipts(request: HttpRequest, store: str, query: Query[Numbered
 def list_holds(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> HoldList:
     """For owners."""
     found, caller = enter(request, store)
-    page = page_of(
-        holds.list_holds(found, by=caller).filter(id__gt=query.cursor or 0), query.limit, lambda hold: hold.id
-    )
+    page = oldest_first(holds.list_holds(found, by=caller), query.cursor, query.limit)
     return HoldList(items=[HoldOut(**vars(hold)) for hold in page.items], next=page.next)
 
 

@@ -16,8 +16,7 @@ from memory.branches.exchange import propose_branch
 from memory.branches.trial import search_both_sides
 from memory.errors import InvalidInput
 from memory.ledger.lines import find_line
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.writes import check_reason
 from memory.merging import deciding, proposals, review
 from memory.merging.models import Cause, Proposal, ProposedChange, Remark, RemarkKind, State
@@ -198,9 +197,9 @@ def proposal_for(request: HttpRequest, store: str, proposal_id: int) -> tuple[Pr
 @router.get("/{store}/proposals", response=answers(ProposalList))
 def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListParameters]) -> ProposalList:
     """Newest first."""
-    found = proposals.visible_proposals(*enter_line(request, store)).filter(id__lt=query.cursor or OPEN)
+    found = proposals.visible_proposals(*enter_line(request, store))
     found = found if query.state == "any" else found.filter(state=query.state)
-    page = page_of(found[: query.limit + 1], query.limit, lambda proposal: proposal.id)
+    page = newest_first(found, query.cursor, query.limit)
     return ProposalList(items=list(map(ProposalItem.of, page.items)), next=page.next)
 
 

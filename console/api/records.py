@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter, enter_frozen, look_for, reading
@@ -20,8 +20,8 @@ from console.api.schemas import (
     memory_keys,
 )
 from memory.errors import NotFound
-from memory.ledger.models import OPEN, Store
-from memory.ledger.pages import page_of
+from memory.ledger.models import Store
+from memory.ledger.pages import newest_first
 from memory.ledger.schemas import enactment_at
 from memory.ledger.views import head_of
 from memory.merging.submitting import Outcome
@@ -29,6 +29,7 @@ from memory.records.sources import Source, parse_lines, plain
 from memory.records.traces import Trace
 from memory.releases import material
 from memory.releases.context import context_for
+from memory.releases.models import StoredTrace
 from memory.releases.shadow import note_search
 from memory.search.query import SearchMode
 from memory.tasks.lifecycle import find_task
@@ -80,18 +81,24 @@ class TracesOut(BaseModel):
     proposal: int | None = Field(description="If the records wait for a person")
 
     @classmethod
-    def of(cls, store: Store, traces: list[Trace], outcome: Outcome | None) -> "TracesOut":
+    def of(cls, store: Store, traces: list[Trace], outcome: Outcome | None) -> Status["TracesOut"]:
         held = outcome.proposal.id if outcome and outcome.proposal and outcome.held else None
         version = outcome.data_version if outcome else head_of(store)
-        return cls(ids=[trace.id for trace in traces], data_version=version, proposal=held)
+        return Status(
+            202 if held else 200, cls(ids=[trace.id for trace in traces], data_version=version, proposal=held)
+        )
 
 
 class TraceItem(BaseModel):
     body: dict[str, Any]
     written: bool
-    task_id: int | None
+    task: int | None
     actor: str
     created_at: datetime
+
+    @classmethod
+    def of(cls, trace: StoredTrace) -> "TraceItem":
+        return cls(**vars(trace), task=trace.task_id)
 
 
 class TraceList(BaseModel):
@@ -125,7 +132,7 @@ def get_context(request: HttpRequest, store: str, query: Query[ContextParameters
     """A search that is cut to the retrieval policy's number of records and tokens, as in a replay."""
     with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
         results, items = context_for(look, query.q, query.mode, query.situation())
-    note_search(look.store, query.q, look.situation(query.situation()), look.caller.scope)
+    note_search(look, query.view_request(), query.q, query.situation())
     found = [
         ContextItem(
             **memory_keys(i.hit.revision),
@@ -142,13 +149,13 @@ def get_context(request: HttpRequest, store: str, query: Query[ContextParameters
 def list_traces(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TraceList:
     """Newest first."""
     found, caller = enter_frozen(request, store)
-    traces = material.list_traces(found, by=caller).filter(id__lt=query.cursor or OPEN)
-    page = page_of(traces[: query.limit + 1], query.limit, lambda trace: trace.id)
-    return TraceList(items=[TraceItem(**vars(trace)) for trace in page.items], next=page.next)
+    traces = material.list_traces(found, by=caller)
+    page = newest_first(traces, query.cursor, query.limit)
+    return TraceList(items=[TraceItem.of(trace) for trace in page.items], next=page.next)
 
 
-@router.post("/{store}/traces", response=answers(TracesOut))
-def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> TracesOut:
+@router.post("/{store}/traces", response=answers(TracesOut) | {202: TracesOut})
+def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> Status[TracesOut]:
     """For agents and owners. Sending one again changes nothing."""
     (found, caller), traces = enter(request, store), parsed_traces(payload.traces)
     return TracesOut.of(found, traces, material.add_traces(found, traces, by=caller, write=payload.write))
@@ -158,11 +165,11 @@ def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> TracesOut
 def get_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
     """As a record's provenance names it."""
     found, caller = enter_frozen(request, store)
-    return TraceItem(**vars(material.find_trace(found, name, by=caller)))
+    return TraceItem.of(material.find_trace(found, name, by=caller))
 
 
-@router.post("/{store}/tasks/{task_id}/trace", response=answers(TracesOut))
-def freeze_task(request: HttpRequest, store: str, task_id: int, payload: FreezeIn) -> TracesOut:
+@router.post("/{store}/tasks/{task_id}/trace", response=answers(TracesOut) | {202: TracesOut})
+def freeze_task(request: HttpRequest, store: str, task_id: int, payload: FreezeIn) -> Status[TracesOut]:
     """Keep a finished task as a trace. For agents and owners."""
     found, caller = enter(request, store)
     body = plain(material.trace_of(find_task(found, task_id, by=caller)))

@@ -13,8 +13,7 @@ from console.api.proposals import ProposalItem, ReasonIn
 from console.api.records import FileIn, parsed_traces
 from console.api.schemas import Id, NumberedListParameters, Previewable, answers
 from memory.access.roles import Caller, Permission
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.records.sources import Source, parse_yaml
 from memory.releases import canary, candidates, material, publishing, runs, shadow
 from memory.releases.consolidation import consolidate
@@ -45,7 +44,7 @@ class ApproveIn(ReasonIn):
 
 class RunOut(BaseModel):
     id: int
-    candidate_id: int | None = Field(description="null for a search of the generator")
+    candidate: int | None = Field(description="null for a search of the generator")
     state: RunState
     done: int
     total: int
@@ -59,7 +58,10 @@ class RunOut(BaseModel):
     def of(cls, run: Run) -> "RunOut":
         report = run.report
         verdict = {"passed": bool(report and report.passed), "reasons": report.reasons if report else []}
-        return cls(**vars(run) | verdict | {"report": report}, found=[] if run.candidate_id else run.result or [])
+        return cls(
+            **vars(run) | verdict | {"report": report, "candidate": run.candidate_id},
+            found=[] if run.candidate_id else run.result or [],
+        )
 
 
 class CandidateItem(BaseModel):
@@ -160,9 +162,9 @@ def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload
 def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> CandidateList:
     """Newest first. Not for agents."""
     found, caller = enter_frozen(request, store)
-    listed = candidates.list_candidates(found, by=caller).filter(id__lt=query.cursor or OPEN)
+    listed = candidates.list_candidates(found, by=caller)
     page, hidden = (
-        page_of(listed[: query.limit + 1], query.limit, lambda c: c.id),
+        newest_first(listed, query.cursor, query.limit),
         {} if caller.may(Permission.READ) else {"reason": ""},
     )
     return CandidateList(items=[CandidateItem(**vars(c) | hidden) for c in page.items], next=page.next)
@@ -219,8 +221,8 @@ def list_shadow_reads(
 ) -> ShadowReadList:
     """The live searches that were put to both sides, newest first."""
     candidate, caller = _find(request, store, candidate_id)
-    reads = shadow.compared_reads(candidate, by=caller).filter(id__lt=query.cursor or OPEN)
-    page = page_of(reads[: query.limit + 1], query.limit, lambda read: read.id)
+    reads = shadow.compared_reads(candidate, by=caller)
+    page = newest_first(reads, query.cursor, query.limit)
     return ShadowReadList(items=[ShadowReadOut(**vars(read)) for read in page.items], next=page.next)
 
 

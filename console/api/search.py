@@ -16,13 +16,12 @@ from console.api.schemas import (
     memory_keys,
 )
 from memory.access.roles import Permission
-from memory.ledger.views import PRESENT
 from memory.releases.shadow import note_search
 from memory.search.candidates import Filters, SearchStatus
 from memory.search.query import Results, SearchMode
 from memory.search.vector_rows import replaced_passages, set_history_vectors
 from memory.tasks.models import StepKind
-from memory.tasks.record import search_for
+from memory.tasks.searching import search_for
 
 router = Router()
 
@@ -93,10 +92,7 @@ def search_memories(
         results = search_for(
             look, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
         )
-    if look.request == PRESENT or look.task:
-        note_search(
-            look.store, query.q, look.situation(filters.situation), max(look.caller.scope, query.prefix, key=len)
-        )
+    note_search(look, query.view_request(), query.q, filters.situation, query.prefix)
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
     return SearchOut.of(results, offset + query.limit)
 

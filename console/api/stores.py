@@ -67,6 +67,7 @@ class SettingsOut(StoreItem):
     source_fields: list[str]
     protected_paths: list[str]
     protected_types: list[str]
+    history_vectors: bool = Field(description="It is changed through /search/settings, which has a preview")
 
 
 class WorkItem(BaseModel):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from console.api.auth import enter
 from console.api.schemas import Body, NumberedListParameters, Version, answers
 from memory.ledger import tags
-from memory.ledger.pages import page_of
+from memory.ledger.pages import oldest_first
 from memory.ledger.views import ViewRequest
 
 router = Router()
@@ -36,8 +36,8 @@ class TagList(BaseModel):
 def list_tags(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TagList:
     """In the order in which they were made. A token with a prefix gets none."""
     found, caller = enter(request, store)
-    known = tags.list_tags(found, by=caller).filter(id__gt=query.cursor or 0).order_by("id")
-    page = page_of(known[: query.limit + 1], query.limit, lambda tag: tag.id)
+    known = tags.list_tags(found, by=caller)
+    page = oldest_first(known, query.cursor, query.limit)
     return TagList(items=[TagItem(**vars(tag)) for tag in page.items], next=page.next)
 
 

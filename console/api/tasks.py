@@ -21,8 +21,7 @@ from console.api.schemas import (
 from console.api.search import SearchOut
 from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
 from memory.access.roles import Caller
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.views import ViewRequest
 from memory.records.rules import Situation
 from memory.tasks import lifecycle, record
@@ -154,8 +153,8 @@ def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_ke
 def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters]) -> TaskList:
     """Newest first."""
     found, caller = enter_line(request, store)
-    tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller).filter(id__lt=query.cursor or OPEN)
-    page = page_of(tasks[: query.limit + 1], query.limit, lambda task: task.id)
+    tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller)
+    page = newest_first(tasks, query.cursor, query.limit)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
 
 

@@ -12,7 +12,7 @@ from memory.access import tokens
 from memory.access.models import Token
 from memory.access.roles import Caller, Role
 from memory.ledger.lines import branch_names, line_for_token
-from memory.ledger.pages import page_of
+from memory.ledger.pages import oldest_first
 from memory.ledger.stores import store_names
 
 router, server_router = Router(), Router()
@@ -58,8 +58,8 @@ class NewToken(TokenItem):
 
 
 def _listed(store_id: int | None, caller: Caller, query: NumberedListParameters) -> TokenList:
-    found = tokens.list_tokens(by=caller, store_id=store_id).filter(id__gt=query.cursor or 0)
-    page, names = page_of(found[: query.limit + 1], query.limit, lambda token: token.id), store_names()
+    found = tokens.list_tokens(by=caller, store_id=store_id)
+    page, names = oldest_first(found, query.cursor, query.limit), store_names()
     branches = branch_names(page.items)
     return TokenList(items=[TokenItem.of(token, names, branches) for token in page.items], next=page.next)
 

@@ -9,7 +9,7 @@ from console.api.auth import enter, server_caller
 from console.api.schemas import Body, NumberedListParameters, RoleName, answers
 from memory.access import users
 from memory.access.roles import Role
-from memory.ledger.pages import page_of
+from memory.ledger.pages import oldest_first
 from memory.ledger.stores import store_names
 
 router, server_router = Router(), Router()
@@ -55,8 +55,8 @@ class UserList(BaseModel):
 @server_router.get("/users", response=answers(UserList))
 def list_users(request: HttpRequest, query: Query[NumberedListParameters]) -> UserList:
     """Oldest first. For owners of the server."""
-    found = users.list_users(by=server_caller(request)).filter(id__gt=query.cursor or 0).order_by("id")
-    page, names = page_of(found[: query.limit + 1], query.limit, lambda user: user.id), store_names()
+    found = users.list_users(by=server_caller(request))
+    page, names = oldest_first(found, query.cursor, query.limit), store_names()
     return UserList(items=[UserItem.of(user, names) for user in page.items], next=page.next)
 
 
@@ -85,8 +85,8 @@ def set_server_role(request: HttpRequest, payload: RoleIn) -> RoleItem:
 def list_roles(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> RoleList:
     """Who has a role here. For owners of the whole store."""
     found, caller = enter(request, store)
-    grants = users.list_grants(found.id, by=caller).filter(id__gt=query.cursor or 0).order_by("id")
-    page = page_of(grants[: query.limit + 1], query.limit, lambda grant: grant.id)
+    grants = users.list_grants(found.id, by=caller)
+    page = oldest_first(grants, query.cursor, query.limit)
     items = [RoleItem(username=g.user.username, role=g.role, store=store if g.store_id else None) for g in page.items]
     return RoleList(items=items, next=page.next)
 

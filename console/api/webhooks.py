@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.schemas import Body, NumberedListParameters, answers
-from memory.ledger.pages import page_of
+from memory.ledger.pages import oldest_first
 from memory.webhooks import subscriptions
 from memory.webhooks.events import count_waiting
 from memory.webhooks.models import Topic, Webhook
@@ -55,8 +55,8 @@ class WebhookTestOut(BaseModel):
 def list_webhooks(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> WebhookList:
     """For owners."""
     found, caller = enter(request, store)
-    listed = subscriptions.list_webhooks(found, by=caller).filter(id__gt=query.cursor or 0)
-    page = page_of(listed[: query.limit + 1], query.limit, lambda webhook: webhook.id)
+    listed = subscriptions.list_webhooks(found, by=caller)
+    page = oldest_first(listed, query.cursor, query.limit)
     return WebhookList(items=list(map(WebhookItem.of, page.items)), next=page.next)
 
 

@@ -51,7 +51,7 @@ def _summary(view: View, question: Question, by: Caller) -> dict[str, Any]:
         "store": view.store.name,
         "phrase": question.phrase,
         "prefix": question.prefix,
-        "scope": view.scope,
+        "token_prefix": view.scope,
         "moment": versions.to_iso(view.moment),
         "data_version": view.version,
         "head": view.head,

@@ -1,4 +1,4 @@
-"""Running `pastview index` beside the server, for backlogs that would slow its requests."""
+"""Indexing in a process beside the server, for backlogs that would slow its requests."""
 
 import logging
 import os
@@ -31,7 +31,7 @@ class IndexProcess:
                 self._child = None
                 return False
             # -P keeps a folder named `memory` or `console` in the working directory from being imported.
-            command = [sys.executable, "-P", "-m", "console.cli", "index", "--store", store.name]
+            command = [sys.executable, "-P", "-m", "console.management.index_process", store.name]
             try:
                 self._child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
             except OSError as error:

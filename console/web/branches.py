@@ -11,8 +11,7 @@ from console.web.screens import screen
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
 from memory.ledger.batches import count_newer
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.tags import named_view
 from memory.ledger.views import PRESENT, open_view
 from memory.merging.between_lines import offer_of
@@ -33,12 +32,8 @@ def branches(page: StorePage) -> HttpResponse:
             return HttpResponseRedirect(page.link("files", branch=made.name))
         except FORM_ERRORS as refusal:
             error = refusal
-    found = lifecycle.list_branches(page.store, by=page.caller, name=page.text("name")).filter(
-        id__lt=page.number("after") or OPEN
-    )
-    return page.render(
-        "branches.html", error=error, branches=page_of(found[: _SHOWN + 1], _SHOWN, lambda line: line.id)
-    )
+    found = lifecycle.list_branches(page.store, by=page.caller, name=page.text("name"))
+    return page.render("branches.html", error=error, branches=newest_first(found, page.number("after"), _SHOWN))
 
 
 @screen("reviews", timeless=True)

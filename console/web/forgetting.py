@@ -10,8 +10,7 @@ from memory.errors import InvalidInput
 from memory.forgetting import erasing
 from memory.forgetting.plan import Request, plan_forgetting
 from memory.ledger import holds
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 
 
 @screen("settings", Permission.FORGET, timeless=True)
@@ -28,7 +27,7 @@ def forget(page: StorePage) -> HttpResponse:
         plan = plan_forgetting(page.store, request, by=page.caller) if "paths" in form else None
     except FORM_ERRORS as refusal:
         error = error or refusal
-    receipts = erasing.list_receipts(page.store, by=page.caller).filter(id__lt=page.number("after") or OPEN)
+    receipts = erasing.list_receipts(page.store, by=page.caller)
     return page.render(
         "forget.html",
         error=error,
@@ -37,7 +36,7 @@ def forget(page: StorePage) -> HttpResponse:
         paths=paths,
         phrase=request.phrase,
         reason=form.get("reason", ""),
-        receipts=page_of(receipts[: PAGE_SIZE // 5 + 1], PAGE_SIZE // 5, lambda receipt: receipt.id),
+        receipts=newest_first(receipts, page.number("after"), PAGE_SIZE // 5),
         holds=holds.list_holds(page.store, by=page.caller),
     )
 

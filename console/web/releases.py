@@ -6,8 +6,7 @@ from django.utils.translation import gettext as _
 from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, chosen
 from console.web.screens import screen
 from memory.access.roles import Permission
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.records.sources import Source, parse_lines, parse_yaml
 from memory.records.traces import Trace
 from memory.releases import candidates, material
@@ -28,12 +27,12 @@ def releases(page: StorePage) -> HttpResponse:
             return _act(page)
         except FORM_ERRORS as refusal:
             error = refusal
-    found = candidates.list_candidates(store, by=by).filter(id__lt=page.number("after") or OPEN)
+    found = candidates.list_candidates(store, by=by)
     return page.render(
         "releases.html",
         error=error,
         enactments=list(material.list_enactments(store, by=by)[:10]) if by.may(Permission.READ) else [],
-        candidates=page_of(found[: _LISTED + 1], _LISTED, lambda candidate: candidate.id),
+        candidates=newest_first(found, page.number("after"), _LISTED),
         files={purpose.value: material.current_file(store, purpose) for purpose in Purpose},
         traces=material.list_traces(store, by=by).count(),
         search=Run.objects.filter(store=store, candidate=None).order_by("id").last(),
@@ -67,5 +66,5 @@ def trace(page: StorePage) -> HttpResponse:
     if name := page.text("name"):
         stored = material.find_trace(page.store, name, by=page.caller)
         return page.render("trace.html", stored=stored, trace=Trace.model_validate(stored.body))
-    found = material.list_traces(page.store, by=page.caller).filter(id__lt=page.number("after") or OPEN)
-    return page.render("traces.html", traces=page_of(found[: _LISTED + 1], _LISTED, lambda row: row.id))
+    found = material.list_traces(page.store, by=page.caller)
+    return page.render("traces.html", traces=newest_first(found, page.number("after"), _LISTED))

@@ -1,25 +1,21 @@
-"""One proposal: reviewing it, rolling it out, and deciding it."""
+"""The page of one proposal, open or decided."""
 
-from dataclasses import dataclass, replace
-from typing import get_args
+from dataclasses import dataclass
 
-from django.http import HttpResponse, HttpResponseRedirect
-from django.utils.translation import gettext as _
+from django.http import HttpResponse
 
+from console.web.deciding import act_on, form_key, typed_text
 from console.web.diffs import FileDiff, text_diff
-from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, chosen, whole_number
+from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, whole_number
 from console.web.screens import screen
 from memory.access.roles import Permission
-from memory.errors import InvalidInput
 from memory.merging import deciding, proposals, review
-from memory.merging.deciding import Resolution
 from memory.merging.models import Proposal, ProposedChange, Remark, RemarkKind, State
 from memory.merging.plans import Plan, plan_proposal, text_digest
 from memory.merging.weighing import Weighed
 from memory.tasks import rollout
 from memory.text.edits import split_lines
-from memory.text.encoding import decode, sha256
-from memory.text.typed import apply_typing
+from memory.text.encoding import decode
 
 _FILES_SHOWN = PAGE_SIZE
 
@@ -52,7 +48,7 @@ def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
         page.caller.require(Permission.COMMENT)
     if page.posted and found.state == State.OPEN:
         try:
-            return _act(page, found)
+            return act_on(page, found)
         except FORM_ERRORS as refusal:
             error, found = refusal, proposals.find_proposal(page.store, proposal_id, by=page.caller)
     rollouts = [(rollout.as_it_stands(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
@@ -81,25 +77,19 @@ def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
         approved=any(current for _remark, current in approvals),
         is_author=is_author,
         overrides=overrides,
-        decides=page.may["write"] or page.may["review"]
-        if found.store.branch
-        else page.may["review"] and (overrides or not is_author),
-        rejects=page.may["review"] or found.author_reference == page.caller.actor.reference,
+        decides=deciding.may_resolve(found, page.caller),
+        rejects=deciding.may_reject(found, page.caller),
         rollouts=rollouts,
         rolling=next((item for item, *_arms in rollouts if item.ended_at is None), None),
         reason=page.request.POST.get("reason", ""),
     )
 
 
-def _key(change: ProposedChange) -> str:
-    return sha256(change.path.encode())[:16]
-
-
 def _row(
     page: StorePage, found: Proposal, plan: Plan, remarks: list[Remark], change: ProposedChange, item: Weighed
 ) -> _Row:
-    form, base, key = page.request.POST, item.candidate.base or b"", _key(change)
-    take, text = form.get(f"take-{key}", ""), _typed(page, change, item)
+    form, base, key = page.request.POST, item.candidate.base or b"", form_key(change)
+    take, text = form.get(f"take-{key}", ""), typed_text(page, change, item)
     seen = whole_number(form, f"head-{key}")
     if take and (seen, form.get(f"digest-{key}", "")) != (item.head.id if item.head else None, text_digest(item)):
         # What was chosen against other texts has to be chosen again, and typing must not undo a newer change.
@@ -126,55 +116,6 @@ def _row(
             if r.kind == RemarkKind.COMMENT
         ],
     )
-
-
-def _typed(page: StorePage, change: ProposedChange, item: Weighed) -> str:
-    return apply_typing(item.editable, page.request.POST.get(f"text-{_key(change)}", item.editable))
-
-
-def _resolutions(page: StorePage, plan: Plan) -> dict[str, Resolution]:
-    form, takes = page.request.POST, get_args(deciding.Take)
-    resolutions = {}
-    for change, item in plan.items:
-        if take := chosen(form, f"take-{_key(change)}", takes) or (item.clash and chosen(form, "rest", takes)):
-            resolutions[change.path] = Resolution(take, _typed(page, change, item).encode() if take == "text" else b"")
-    return {path: resolution for path, resolution in resolutions.items() if resolution.take != "merged"}
-
-
-def _act(page: StorePage, found: Proposal) -> HttpResponse:
-    form, by = page.request.POST, page.caller
-    reason, override = form.get("reason", ""), "override" in form
-    match form.get("act", "resolve"):
-        case "comment":
-            review.comment(
-                found, form.get("comment", ""), by=by, path=form.get("path", ""), line=whole_number(form, "line")
-            )
-        case "viewed" | "unviewed" as mark:
-            review.mark_viewed(found, form.get("path", ""), form.get("digest", "") if mark == "viewed" else None, by=by)
-        case "approve":
-            if _resolutions(page, plan_proposal(found, by=by)):
-                raise InvalidInput("An approval is of the proposal as it stands. To make these choices, merge it.")
-            if not override and review.is_author(found, by) and review.is_sole_owner(found, by):
-                raise InvalidInput("Authors can't approve their own proposal. As the sole owner you may override that.")
-            review.approve(found, form.get("result", ""), by=by, override=override)
-        case "share":
-            rollout.set_share(found, (whole_number(form, "percent") or 0) / 100, by=by)
-        case "withdraw":
-            rollout.withdraw(found, by=by, reason=reason)
-        case "reject":
-            deciding.reject(found, by=by, reason=reason)
-        case "merge":
-            deciding.merge_approved(found, by=by, reason=reason)
-        case _:
-            resolutions = _resolutions(page, plan_proposal(found, by=by))
-            deciding.resolve(
-                found, resolutions, by=by, reason=reason, fingerprint=form.get("plan", ""), override=override
-            )
-    if found.data_version:
-        return replace(page, store=found.store).done(
-            _("Proposal {number} is merged.").format(number=found.id), found.data_version
-        )
-    return HttpResponseRedirect(page.link("proposal", found.id))
 
 
 def _decided(page: StorePage, found: Proposal, remarks: list[Remark], **context: object) -> HttpResponse:

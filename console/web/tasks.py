@@ -11,8 +11,7 @@ from console.web.pages import FORM_ERRORS, PAGE_SIZE, StorePage, chosen, whole_n
 from console.web.screens import screen
 from console.web.words import NAMES
 from memory.access.roles import Permission
-from memory.ledger.models import OPEN
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.views import open_view
 from memory.ledger.writes import check_reason
 from memory.tasks import lifecycle, record, writing
@@ -30,9 +29,9 @@ def task_filter(page: StorePage) -> lifecycle.TaskFilter:
 @screen("tasks")
 def tasks(page: StorePage) -> HttpResponse:
     wanted = task_filter(page)
-    found = lifecycle.visible_tasks(page.store, wanted, by=page.caller).filter(id__lt=page.number("after") or OPEN)
+    found = lifecycle.visible_tasks(page.store, wanted, by=page.caller)
     found = found.filter(data_version__lte=page.past.version) if page.past else found
-    listed = page_of(found[: _SHOWN + 1], _SHOWN, lambda task: task.id)
+    listed = newest_first(found, page.number("after"), _SHOWN)
     return page.render("tasks.html", tasks=listed, filtered=wanted != lifecycle.ALL_TASKS)
 
 

@@ -9,7 +9,7 @@ from console.web.screens import screen
 from memory.access.roles import Permission, Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.ledger.lines import branch_names, line_for_token
-from memory.ledger.pages import page_of
+from memory.ledger.pages import newest_first
 from memory.ledger.stores import get_store, store_names
 
 
@@ -24,9 +24,8 @@ def tokens(page: Page) -> HttpResponse:
         secret = _create(page) if page.posted else None
     except FORM_ERRORS as refusal:
         error = refusal
-    known = list_tokens(by=page.caller, store_id=page.store_id).reverse()
-    known = known.filter(id__lt=before) if (before := page.number("after")) else known
-    found, names = page_of(known[: PAGE_SIZE + 1], PAGE_SIZE, lambda token: token.id), store_names()
+    known, names = list_tokens(by=page.caller, store_id=page.store_id), store_names()
+    found = newest_first(known, page.number("after"), PAGE_SIZE)
     return page.render(
         "tokens.html",
         error=error,

@@ -269,7 +269,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.STORE_REMOVE: _("Removed the store"),
         Action.STORE_REPAIR: _("Repaired the store"),
         Action.STORE_REWRITE: _("Wrote the directory again"),
-        Action.STORE_CONFIRM_ROOT: _("Confirmed a lost directory"),
+        Action.STORE_CONFIRM_LOSS: _("Confirmed a lost directory"),
         Action.BACKUP: _("Made a backup"),
         Action.RECOVER: _("Recovered a backup"),
         Action.TOKEN_CREATE: _("Created a token"),

@@ -10,10 +10,11 @@ from memory.access import audit
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, InvalidInput
+from memory.ledger.erasing import history_erased
 from memory.ledger.lines import branches_of
 from memory.ledger.mirror.holding import holding_branch
 from memory.ledger.models import MAIN_LINE, Line, Revision, Store
-from memory.ledger.pruning import history_pruned, prune_unneeded
+from memory.ledger.pruning import prune_unneeded
 from memory.ledger.receipts import Receipt
 from memory.ledger.views import PRESENT, ViewRequest, head_of, open_view
 from memory.merging.models import Proposal, State
@@ -92,5 +93,5 @@ def delete_branch(store: Store, *, by: Caller) -> int:
         dropped = prune_unneeded(store, own)
         spared = own.filter(erasure="").count()
         audit.note(audit.Action.BRANCH_DELETE, by, store.id, branch=branch.name, dropped=len(dropped), spared=spared)
-    history_pruned.send(sender=Store, store=store.on(None))
+    history_erased.send(sender=Store, store=store.on(None))
     return spared

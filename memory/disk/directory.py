@@ -51,6 +51,11 @@ class FileContent:
         return stamp_of(self.status) if self.status.st_ctime_ns + margin < self.read_at_ns else ""
 
 
+def require_size(path: str, text: bytes | None) -> None:
+    if text and len(text) > LIMITS.text_bytes:
+        raise oversized(path)
+
+
 def oversized(path: str) -> LimitExceeded:
     return LimitExceeded(
         "The text of {path} is larger than the limit of {limit:,} bytes.", path=path, limit=LIMITS.text_bytes

@@ -1,4 +1,4 @@
-"""One kernel lock per path. The lock files live outside the store and are never deleted."""
+"""One kernel lock per path. The lock files live outside the store and stay as long as it does."""
 
 import resource
 from collections.abc import Iterable, Iterator

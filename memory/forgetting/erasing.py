@@ -1,6 +1,5 @@
 """Carrying out a plan. Each step can be done twice, so an interrupted forgetting is finished by running it again."""
 
-import time
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.advisory import LockSpace, locked
-from memory.access.roles import Caller, Permission, Source
+from memory.access.roles import Caller, Permission
 from memory.disk.traces import remove_empty_folders
 from memory.errors import Conflict, StaleHead
 from memory.forgetting.models import ForgetReceipt
@@ -18,14 +17,14 @@ from memory.forgetting.plan import Plan, Request, plan_forgetting
 from memory.forgetting.records import NewPaths, erase_records, redact_records
 from memory.forgetting.releases import erase_events
 from memory.ledger.commit import Authorship, committing, require_head
+from memory.ledger.erasing import erase, history_erased
 from memory.ledger.lineage import texts_along
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.root import require_root
 from memory.ledger.mirror.slots import Slot, current_heads, mark_pending, reload_ledger
 from memory.ledger.models import OPEN, CarriedHistory, Erasure, Revision, Store, Swap
 from memory.ledger.origins import Origin
-from memory.ledger.pruning import erase, history_pruned
-from memory.ledger.scan import rewrite_files, sync_paths, unfinished_paths
+from memory.ledger.scan import drain, rewrite_files
 from memory.ledger.steps import Step
 from memory.ledger.texts import sound_texts
 from memory.ledger.writes import check_reason
@@ -98,7 +97,7 @@ class _Forgetting:
                 redact_records(store, self._redaction, self._new_paths)
             # Blocks also name former paths, and keep other programs' keys.
             rewrite_files(store, self._touched)
-        history_pruned.send(sender=Store, store=store)
+        history_erased.send(sender=Store, store=store)
         return self._drain()
 
     def _erase_records(self) -> None:
@@ -167,14 +166,12 @@ class _Forgetting:
 
     def _drain(self) -> int:
         """A displaced file holds the old text until it is drained. What is left, the watcher finishes."""
-        store, deadline = self._store, time.monotonic() + _DRAIN_SECONDS
+        store = self._store
         swaps = Swap.objects.filter(store=store)
         paths = self._touched | set(
             swaps.filter(old_revision__memory__in=self._plan.memories).values_list("path", flat=True)
         )
-        while (left := paths & unfinished_paths(store)) and time.monotonic() < deadline:
-            time.sleep(0.25)
-            sync_paths(store, left, Source.SCAN)
+        left = drain(store, _DRAIN_SECONDS, paths)
         if self._redaction:
             remove_empty_folders(Path(store.root), self._redaction.is_in)
         return len(left)

@@ -25,23 +25,23 @@ class Worker(threading.Thread):
         leads: Job | None = None,
     ) -> None:
         super().__init__(name=name, daemon=True)
-        self._task, self._stopping, self._pause, self._job = task, stopping, pause, leads
+        self._task, self.stopping, self._pause, self._job = task, stopping, pause, leads
         self._leading = False
 
     def run(self) -> None:
         last_failure = ""
-        while not self._stopping.is_set():
+        while not self.stopping.is_set():
             try:
                 if self._may_work():
                     self._task()
                 last_failure = ""
             except Exception as error:
-                if repr(error) != last_failure and not self._stopping.is_set():
+                if repr(error) != last_failure and not self.stopping.is_set():
                     self._report(error)
                 last_failure, self._leading = repr(error), False
                 # This also gives up the advisory locks, so that another process can lead.
                 connection.close()
-            self._stopping.wait(self._pause)
+            self.stopping.wait(self._pause)
         connection.close()
 
     def _may_work(self) -> bool:

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import IMPORTED, Actor, ActorKind, Caller, Source
-from memory.disk.directory import oversized
+from memory.disk.directory import require_size
 from memory.disk.git import BlobReader, GitChange, GitCommit, GitHistory
 from memory.errors import InvalidInput, PastviewError
 from memory.ledger.commit import Authorship, append_batch, draft_steps, take_version
@@ -113,8 +113,7 @@ class _Importer:
             check_path(path)
             data = self._blobs.read(change.blob)
             file = parse_file(data)
-            if len(file.text) > LIMITS.text_bytes:
-                raise oversized(path)
+            require_size(path, file.text)
         except (PastviewError, NewerFormat) as error:
             self.result.skipped[printable(path)] = str(error)
             return None

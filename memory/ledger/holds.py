@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import BooleanField, Exists, F, Func, OuterRef, QuerySet
 
 from memory.access import audit
+from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
 from memory.errors import NotFound
 from memory.ledger.models import Hold, Revision, Store
@@ -20,6 +21,8 @@ def list_holds(store: Store, *, by: Caller) -> QuerySet[Hold]:
 def place_hold(store: Store, prefix: str, *, by: Caller, reason: str) -> Hold:
     """An empty prefix holds the whole store."""
     by.require_whole_store(Permission.MANAGE)
+    # A forgetting that is under way has read the holds already.
+    lock_until_commit(LockSpace.FORGETTING, store.id)
     hold = Hold.objects.create(
         store=store, prefix=check_prefix(prefix), reason=check_reason(reason), actor=by.actor.name
     )

@@ -16,7 +16,7 @@ from memory.text.file_history import FileVersion, file_versions
 from memory.text.memory_file import MemoryFile
 from memory.text.paths import check_path
 
-_DAY_MS = 86_400_000
+versions.DAY_MS = 86_400_000
 
 
 class _Claim(NamedTuple):
@@ -42,7 +42,7 @@ class Importer:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._horizon = versions.now() + _DAY_MS
+        self._horizon = versions.now() + versions.DAY_MS
         self._ids: dict[UUID, str] = {}
         self._claims: dict[str, list[_Claim]] = defaultdict(list)
 

@@ -41,6 +41,6 @@ def confirm_loss(store: Store, *, by: Caller) -> list[str]:
     make_directory(Path(store.root))
     with transaction.atomic():
         adopt_root(store)
-        audit.note(audit.Action.STORE_CONFIRM_ROOT, by, store.id, files=len(missing))
+        audit.note(audit.Action.STORE_CONFIRM_LOSS, by, store.id, files=len(missing))
     scan(store)
     return missing

@@ -43,7 +43,7 @@ class Origin:
         for value in self.source.values():
             check_label(value, what=Sentence("The source"), limit=LIMITS.message_characters)
         for tag in self.tags:
-            check_label(tag, what=Sentence("A label"), limit=_LONGEST_TAG)
+            check_label(tag, what=Sentence("A tag"), limit=_LONGEST_TAG)
         if self.confidence is not None and not (math.isfinite(self.confidence) and 0 <= self.confidence <= 1):
             raise InvalidInput("The confidence must be from 0 to 1.")
         for path in self.derived_from:

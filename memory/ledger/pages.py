@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
+from django.db.models import Model, QuerySet
+
 Item = TypeVar("Item")
+Row = TypeVar("Row", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -19,3 +22,12 @@ def page_of(items: Iterable[Item], limit: int, key: Callable[[Item], object]) ->
     """`items` must offer one more than `limit` if there are more."""
     found = list(islice(items, limit + 1))
     return Page(found[:limit], str(key(found[limit - 1])) if len(found) > limit else None)
+
+
+def newest_first(rows: QuerySet[Row], before: int | None, limit: int) -> Page[Row]:
+    rows = rows.filter(pk__lt=before) if before else rows
+    return page_of(rows.order_by("-pk")[: limit + 1], limit, lambda row: row.pk)
+
+
+def oldest_first(rows: QuerySet[Row], after: int | None, limit: int) -> Page[Row]:
+    return page_of(rows.filter(pk__gt=after or 0).order_by("pk")[: limit + 1], limit, lambda row: row.pk)

@@ -6,18 +6,18 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import reduce
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
 from operator import attrgetter, itemgetter, or_
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, Length
-from django.dispatch import Signal
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.errors import InvalidInput
+from memory.ledger.erasing import erase, history_erased
 from memory.ledger.holds import held_memories
 from memory.ledger.lines import branches_of
 from memory.ledger.mirror.holding import holding
@@ -25,12 +25,8 @@ from memory.ledger.mirror.slots import current_heads, mark_pending, reload_ledge
 from memory.ledger.models import (
     OPEN,
     Alert,
-    CarriedHistory,
     Erasure,
     Line,
-    Link,
-    Payload,
-    RecordEntry,
     Revision,
     Store,
     Swap,
@@ -39,21 +35,17 @@ from memory.ledger.models import (
 )
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.stores import require_scanned
-from memory.ledger.texts import texts_of
 from memory.ledger.views import head_of, snapshot
 from memory.ledger.writes import check_reason
 from memory.text import versions
 from memory.text.block import Op
 from memory.text.encoding import sha256
 
-history_pruned = Signal()
-"""Sent with the store, so that what is derived from the ledger can follow."""
-
 also_spared: list[Callable[[], Exists | Q]] = []
 """Conditions on a revision, from the apps above the ledger."""
 
 _MEMORIES_AT_ONCE = 200
-_DAY_MS = 86_400_000
+versions.DAY_MS = 86_400_000
 
 
 class Thinning(StrEnum):
@@ -150,7 +142,7 @@ def _check(retention: Retention) -> None:
 
 
 def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
-    cutoff = OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * _DAY_MS
+    cutoff = OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * versions.DAY_MS
     # Undeleting goes back to the last live text, so that one counts as the head does.
     last_live = next((row for row in newest_first if row.op != Op.DELETE), None)
     for row in newest_first[retention.keep or 1 :]:
@@ -201,7 +193,7 @@ def apply_prune(
             while chunk := list(islice(chains, _MEMORIES_AT_ONCE)):
                 total += _prune(on_line, plan, chunk, by, reason)
                 report(done := done + len(chunk), len(plan.revisions))
-    history_pruned.send(sender=Store, store=store)
+    history_erased.send(sender=Store, store=store)
     return total
 
 
@@ -224,22 +216,3 @@ def _prune(store: Store, plan: PrunePlan, chains: list[tuple[int, int]], by: Cal
 def prune_unneeded(store: Store, revisions: QuerySet[Revision]) -> list[int]:
     dropped = revisions.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(store, revisions))
     return erase(store, set(dropped.values_list("id", flat=True)), Erasure.PRUNED)
-
-
-def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
-    """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
-    memories = Revision.objects.filter(id__in=ids).values("memory")
-    chains = Revision.objects.filter(line_id=store.line_id, memory__in=memories).order_by("memory", "data_version")
-    neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]
-    before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
-    for revision_id, text in texts_of(before_gap).items():
-        Payload.objects.filter(pk=revision_id).update(full_text=text)
-    Payload.objects.filter(pk__in=[newer.id for older, newer in neighbours if older.id in ids]).update(
-        reverse_diff=None
-    )
-    Payload.objects.filter(pk__in=ids).delete()
-    CarriedHistory.objects.filter(pk__in=ids).delete()
-    Link.objects.filter(revision__in=ids).delete()
-    RecordEntry.objects.filter(pk__in=ids).delete()
-    Revision.objects.filter(id__in=ids).update(erasure=erasure, claimed_source="", problem="")
-    return sorted(ids)

@@ -1,6 +1,5 @@
 """Removing a store: its directory is left with the texts alone, and its ledger is dropped."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +8,15 @@ from django.db import transaction
 
 from memory.access import audit
 from memory.access.advisory import LockSpace, lock_until_commit
-from memory.access.roles import Caller, Permission, Source
+from memory.access.roles import Caller, Permission
 from memory.access.tokens import withdraw_access
 from memory.disk.directory import Directory
 from memory.errors import Conflict, PastviewError
 from memory.ledger.mirror.root import root_fault
 from memory.ledger.mirror.swaps import GRACE_WITHOUT_LEASES_MS
-from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, TrackedFile
 from memory.ledger.progress import Progress, no_progress
-from memory.ledger.scan import rewrite_files, scan, sync_paths, unfinished_paths
+from memory.ledger.scan import drain, rewrite_files, scan, unfinished_paths
 from memory.ledger.texts import text_of
 from memory.ledger.writes import Change, write_batch
 from memory.text.block import NewerFormat, Op
@@ -109,11 +108,7 @@ def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
     kept = [Change("put", head.path, text_of(head)) for head in heads]
     write_batch(store, kept, by=by, message="Keep what was written to deleted files")
     rewrite_files(store, [*plan.stripped, *plan.removed], progress)
-    deadline = time.monotonic() + _DRAIN_SECONDS
-    while Swap.objects.filter(store=store).exists() and time.monotonic() < deadline:
-        time.sleep(0.25)
-        sync_paths(store, unfinished_paths(store), Source.SCAN)
-    if stuck := sorted(unfinished_paths(store)):
+    if stuck := sorted(drain(store, _DRAIN_SECONDS)):
         delay = TrackedFile.objects.filter(store=store, path=stuck[0]).values_list("delay", flat=True).first()
         raise Conflict(
             f"The store is kept, because {stuck[0]} can't be cleaned: {delay or 'another program has it open'}. "

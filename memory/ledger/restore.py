@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
@@ -17,7 +18,14 @@ from memory.ledger.texts import text_of, texts_of
 from memory.ledger.writes import check_reason, commit_requested
 
 _ATTEMPTS = 5
-Outcome = TypeVar("Outcome")
+
+
+class _AtAHead(Protocol):
+    @property
+    def head(self) -> int: ...
+
+
+AnyPlan = TypeVar("AnyPlan", bound=_AtAHead)
 
 
 class Move(NamedTuple):
@@ -50,8 +58,15 @@ def steps_for(store: Store, moves: Sequence[Move], slots: dict[str, Slot]) -> li
     return steps
 
 
-def replanning(attempt: Callable[[], Outcome], expected_head: int | None) -> Outcome:
-    """Try again when a write comes between the plan and its commit, unless the caller has pinned the head."""
+def plan_and_apply(
+    plan: Callable[[], AnyPlan], apply: Callable[[AnyPlan], int], *, dry_run: bool, expected_head: int | None
+) -> tuple[AnyPlan, int]:
+    """Returns the plan, and the head after it. If a write comes between the two, it plans again, unless pinned."""
+
+    def attempt() -> tuple[AnyPlan, int]:
+        require_head((planned := plan()).head, expected_head)
+        return planned, planned.head if dry_run else apply(planned)
+
     for _ in range(_ATTEMPTS - 1 if expected_head is None else 0):
         with suppress(StaleHead):
             return attempt()
@@ -74,12 +89,7 @@ def restore(
     by.require(Permission.RESTORE)
     if not dry_run:
         check_reason(reason)
-
-    def attempt() -> tuple[Plan, int]:
-        plan = plan_restore(store, target, by=by)
-        require_head(plan.head, expected_head)
-        if dry_run:
-            return plan, plan.head
-        return plan, apply_restore(store, plan, by=by, reason=reason, expected_head=expected_head)
-
-    return replanning(attempt, expected_head)
+    apply = partial(apply_restore, store, by=by, reason=reason, expected_head=expected_head)
+    return plan_and_apply(
+        lambda: plan_restore(store, target, by=by), apply, dry_run=dry_run, expected_head=expected_head
+    )

@@ -1,17 +1,17 @@
 """Reverting one batch, as a new batch."""
 
 from collections.abc import Collection
+from functools import partial
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
-from memory.disk.directory import oversized
+from memory.disk.directory import require_size
 from memory.errors import Conflict
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.models import Store
-from memory.ledger.restore import Move, apply_moves, replanning
+from memory.ledger.restore import Move, apply_moves, plan_and_apply
 from memory.ledger.revert_plan import RevertPlan, plan_revert, require_conflicts_named
 from memory.ledger.writes import check_reason
-from memory.limits import LIMITS
 
 
 def apply_revert(
@@ -32,8 +32,7 @@ def apply_revert(
             path=plan.conflicts[0].path,
         )
     for change in plan.changes:
-        if len(change.text or b"") > LIMITS.text_bytes:
-            raise oversized(change.path)
+        require_size(change.path, change.text)
     facts = {
         "reverted_version": plan.version,
         "forced": [{"path": clash.path} for clash in plan.forced],
@@ -56,14 +55,12 @@ def revert(
 ) -> tuple[RevertPlan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
 
-    def attempt() -> tuple[RevertPlan, int]:
-        plan = plan_revert(store, version, by=by, force=force)
-        require_head(plan.head, expected_head)
-        require_conflicts_named(plan, force)
-        if dry_run:
-            return plan, plan.head
-        return plan, apply_revert(
-            store, plan, by=by, reason=reason, skip_conflicts=skip_conflicts, expected_head=expected_head
-        )
+    def plan() -> RevertPlan:
+        require_head((planned := plan_revert(store, version, by=by, force=force)).head, expected_head)
+        require_conflicts_named(planned, force)
+        return planned
 
-    return replanning(attempt, expected_head)
+    apply = partial(
+        apply_revert, store, by=by, reason=reason, skip_conflicts=skip_conflicts, expected_head=expected_head
+    )
+    return plan_and_apply(plan, apply, dry_run=dry_run, expected_head=expected_head)

@@ -128,6 +128,17 @@ def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | 
             _sync(store, paths[len(paths) // 2 :], source, wait_for)
 
 
+def drain(store: Store, seconds: float, paths: set[str] | None = None) -> set[str]:
+    """Wait for pending writes and displaced files, at `paths` or anywhere. Returns the paths that still have some."""
+    deadline = time.monotonic() + seconds
+    while True:
+        left = unfinished_paths(store) if paths is None else paths & unfinished_paths(store)
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(0.25)
+        sync_paths(store, left, Source.SCAN)
+
+
 def _why_not_recorded(error: Exception) -> str:
     if isinstance(error, Damaged):
         return f"{error.detail} `pastview verify --repair` may mend it."

@@ -11,7 +11,7 @@ from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission, require_in_scope
-from memory.disk.directory import oversized
+from memory.disk.directory import require_size
 from memory.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
 from memory.ledger.commit import Authorship, committing, require_head
 from memory.ledger.mirror.holding import holding
@@ -123,8 +123,7 @@ def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
     for change in changes:
         if change.origin:
             change.origin.check(scope)
-        if len(change.text) > LIMITS.text_bytes:
-            raise oversized(change.path)
+        require_size(change.path, change.text)
     return paths
 
 

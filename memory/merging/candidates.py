@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from memory.access.roles import Caller
-from memory.disk.directory import oversized
+from memory.disk.directory import require_size
 from memory.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.ledger.models import Store
 from memory.ledger.origins import Origin
@@ -14,7 +14,6 @@ from memory.ledger.schemas import require_valid, rules_at
 from memory.ledger.sight import Seen, Sight
 from memory.ledger.views import ViewRequest, open_view
 from memory.ledger.writes import Change
-from memory.limits import LIMITS
 from memory.text import versions
 from memory.text.encoding import decode
 from memory.text.fields import read_document
@@ -123,6 +122,5 @@ def _patched(path: str, base: bytes, patch: str, version: int) -> bytes:
             path=path,
             version=version,
         ) from error
-    if len(text) > LIMITS.text_bytes:
-        raise oversized(path)
+    require_size(path, text)
     return text

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
-from memory.disk.directory import oversized
+from memory.disk.directory import require_size
 from memory.errors import Conflict, InvalidInput, StaleHead
 from memory.ledger import reads
 from memory.ledger.commit import Authorship
@@ -17,7 +17,6 @@ from memory.ledger.steps import Step
 from memory.ledger.texts import live_text
 from memory.ledger.views import open_view
 from memory.ledger.writes import check_reason, commit_requested
-from memory.limits import LIMITS
 from memory.merging import review
 from memory.merging.between_lines import note_meeting
 from memory.merging.models import Cause, Decider, Decision, Proposal, State
@@ -79,6 +78,16 @@ def resolve(
         if unknown := resolutions.keys() - {change.path for change, _ in plan.items}:
             raise InvalidInput("The proposal has no change to {path}.", path=min(unknown))
         return _write(proposal, plan, slots, resolutions, by, reason, approving=overrides)
+
+
+def may_resolve(proposal: Proposal, by: Caller) -> bool:
+    if proposal.store.branch:
+        return by.may(Permission.WRITE) or by.may(Permission.REVIEW)
+    return by.may(Permission.REVIEW) and (not review.is_author(proposal, by) or review.is_sole_owner(proposal, by))
+
+
+def may_reject(proposal: Proposal, by: Caller) -> bool:
+    return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
 
 
 def _require_writer_or_reviewer(proposal: Proposal, by: Caller) -> None:
@@ -154,8 +163,7 @@ def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | No
         raise InvalidInput(
             "{path} has no conflict, so take it or leave it. Another text needs a review too.", path=path
         )
-    if len(resolution.text) > LIMITS.text_bytes:
-        raise oversized(path)
+    require_size(path, resolution.text)
     markers = [
         count_markers(decode(text).text) for text in (resolution.text, item.head_text, item.candidate.text or b"")
     ]
@@ -166,7 +174,7 @@ def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | No
 
 def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
     """Its texts stay, to be looked at. Its author can withdraw it in the same way."""
-    if proposal.author_reference != by.actor.reference:
+    if not may_reject(proposal, by):
         by.require(Permission.REVIEW)
     check_reason(reason)
     require_open(proposal)

@@ -1,10 +1,12 @@
 """The canary is a rollout of the candidate's copy. It rises after each clean window, and pauses by itself."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
@@ -30,6 +32,8 @@ LABELS = {
     "lost_provenance": "lost provenance",
 }
 """With which an agent can report what Pastview can't see."""
+# Reads do not commit in the order of their ids, so recent ones are looked at again.
+_COMMITTED_WITHIN = timedelta(seconds=10)
 _ROUTING = (Stage.CANARY, Stage.READY)
 
 
@@ -147,7 +151,8 @@ def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
     for read in reads.select_related("task", "step", "revision__record").order_by("id"):
         if read.revision and (fault := _fault_in(read, Record(read.revision.record.fields), candidate)):
             yield f"Task {read.task_id} was given {read.path}: {fault}."
-        candidate.watched_read = read.id
+        if timezone.now() - read.step.at > _COMMITTED_WITHIN:
+            candidate.watched_read = read.id
     candidate.save(update_fields=["watched_read"])
     if window.canary.interval and window.stable.interval and window.canary.interval[1] < window.stable.interval[0]:
         yield "Its tasks succeed clearly less often than the stable version's."

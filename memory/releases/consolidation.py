@@ -17,7 +17,7 @@ from memory.records.record import Record, plain_value, with_fields
 from memory.records.rules import Rules
 from memory.records.traces import records_of
 from memory.releases.material import published, traces_in
-from memory.releases.migrating import records_in
+from memory.releases.migrating import dated, records_in
 from memory.releases.models import StoredTrace
 from memory.text import versions
 from memory.text.fields import Document
@@ -79,5 +79,4 @@ def _ended(revision: Revision, document: Document, until: int) -> Change:
 
 
 def _edited(revision: Revision, document: Document, **fields: Any) -> Change:
-    dated = {"valid_from": versions.to_iso(revision.data_version)} | document.fields
-    return Change("put", revision.path, with_fields(document, dated | fields))
+    return Change("put", revision.path, with_fields(document, dated(revision, document) | fields))

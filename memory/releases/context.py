@@ -14,7 +14,7 @@ from memory.search.candidates import Filters
 from memory.search.hits import Hit
 from memory.search.query import Results, SearchMode
 from memory.tasks.looking import Look
-from memory.tasks.record import search_for
+from memory.tasks.searching import search_for
 from memory.text.fields import read_document
 
 _WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")

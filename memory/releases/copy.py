@@ -111,10 +111,10 @@ def follow(candidate: Candidate) -> None:
     with holding_branch(branch):
         rules = rules_at(copy)
         anew = rules is None or (rules.schema, rules.held) != (schema, policies)
-        traces = StoredTrace.objects.filter(store=store, written=True, id__gt=0 if anew else candidate.followed_trace)
-        fresh = (
-            list(traces.values_list("id", flat=True)) if candidate.release.new_skills and SKILL_KIND not in held else []
-        )
+        traces = StoredTrace.objects.filter(store=store, written=True)
+        # They are counted, since they are not written in the order of their ids.
+        teaching = traces.count() if candidate.release.new_skills and SKILL_KIND not in held else 0
+        fresh = teaching != candidate.followed_traces
         if not (anew or fresh or head_of(store) > candidate.followed_version):
             return
         anew = _take_in(candidate) or anew
@@ -122,7 +122,7 @@ def follow(candidate: Candidate) -> None:
         paths = None if anew else touched_paths(store, candidate.followed_version, version)
         with open_view(store, PASTVIEW, ViewRequest(version, include_legacy=True)) as pinned:
             main = pinned.lasting()
-        skills = new_skills(candidate.release, traces_in(traces.filter(id__in=fresh)), reviewed=True)
+        skills = new_skills(candidate.release, traces_in(traces) if teaching and (fresh or anew) else [], reviewed=True)
 
         def plan(view: View) -> Rewrite:
             wanted = changes_to(view, main, candidate, paths, held)
@@ -133,8 +133,8 @@ def follow(candidate: Candidate) -> None:
             enact(copy, keep_schema(store, schema), at, held=policies)
 
         rewrite(copy, plan, migrating(candidate), put_in_force if anew else None)
-        candidate.followed_version, candidate.followed_trace = version, max([candidate.followed_trace, *fresh])
-        candidate.save(update_fields=["followed_version", "followed_trace"])
+        candidate.followed_version, candidate.followed_traces = version, teaching
+        candidate.save(update_fields=["followed_version", "followed_traces"])
 
 
 def _take_in(candidate: Candidate) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from memory.records.rules import Situation
-from memory.records.schema import Schema, Scope, Share
+from memory.records.schema import SKILL_KIND, Schema, Scope, Share
 from memory.records.sources import Fault, Name, Scalar, Strict
 from memory.records.traces import Event, Time, Trace
 from memory.records.transform import Transform
@@ -67,7 +67,7 @@ class Release:
         kinds |= {name for rule in self.transform.rules for name in (rule.source, rule.to)}
         everything = not kinds and old.retrieval != new.retrieval
         kinds |= {*old.kinds, *new.kinds} if everything else set()
-        return sorted(kinds | ({"procedure"} if old.skills != new.skills or (everything and new.skills) else set()))
+        return sorted(kinds | ({SKILL_KIND} if old.skills != new.skills or (everything and new.skills) else set()))
 
 
 class Wish(Strict):

@@ -81,7 +81,7 @@ class Candidate(models.Model):
     approved_policy = models.TextField(default="", help_text="YAML. It steers the shadow and the canary.")
     proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, help_text="Of its copy, a sealed branch")
     followed_version = models.BigIntegerField(default=0, help_text="The copy is migrated up to here")
-    followed_trace = models.BigIntegerField(default=0)
+    followed_traces = models.BigIntegerField(default=0)
     windows = models.JSONField(default=list, help_text="The canary's: each with its share, start and last task before")
     watched_read = models.BigIntegerField(default=0, help_text="The last consumption that the canary has looked at")
     mapping = models.JSONField(default=dict, help_text="From each new record's path to the old one's")

@@ -1,8 +1,9 @@
 """Carrying out the runs that wait. One that is interrupted still waits, and goes on from its journal."""
 
+import logging
 from typing import Any
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 
 from memory.access import audit
 from memory.access.advisory import LockSpace, locked
@@ -19,6 +20,8 @@ from memory.releases.material import cases_in, policy_in, published, traces_in
 from memory.releases.models import Candidate, Run, RunNote, RunState, Status, StoredTrace
 from memory.releases.replay import Journal, evaluate
 from memory.releases.report import CaseLog, Report
+
+logger = logging.getLogger(__name__)
 
 GENERATOR = Caller(Actor(ActorKind.SYSTEM, "generator"), Source.SCAN, Role.EVOLVER)
 
@@ -50,10 +53,10 @@ def _traces_of(run: Run) -> list[Trace]:
 
 
 def _bundle_of(run: Run, candidate: Candidate) -> Bundle:
-    traces = {trace.id: trace for trace in [*map(Trace.model_validate, candidate.own_traces), *_traces_of(run)]}
-    return Bundle(
-        candidate.proposed, candidate.release.parent, [*traces.values()], cases_in(run.cases), policy_in(run.policy)
-    )
+    policy = policy_in(run.policy)
+    own = [trace for trace in map(Trace.model_validate, candidate.own_traces) if trace.id not in policy.exclude_traces]
+    traces = {trace.id: trace for trace in [*own, *_traces_of(run)]}
+    return Bundle(candidate.proposed, candidate.release.parent, [*traces.values()], cases_in(run.cases), policy)
 
 
 def package(bundle: Bundle, logs: list[CaseLog], report: Report | None) -> dict[str, Any]:
@@ -102,9 +105,19 @@ def _carry_out(run: Run) -> None:
             made = [candidates.propose(store, p, by=GENERATOR).id for p in found if p.name not in own]
             Run.objects.filter(id=run.id).update(state=RunState.DONE, result=made)
     except PastviewError as error:
-        with transaction.atomic():
-            Run.objects.filter(id=run.id).update(state=RunState.FAILED, error=error.detail)
-            Candidate.objects.filter(id=run.candidate_id or 0, status=Status.REPLAYING).update(status=Status.PROPOSED)
+        _fail(run, error.detail)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        # If it went on waiting, it would block every later run.
+        logger.exception("Run %s failed", run.id)
+        _fail(run, "Something went wrong in Pastview. Its log has the cause.")
+
+
+@transaction.atomic
+def _fail(run: Run, cause: str) -> None:
+    Run.objects.filter(id=run.id).update(state=RunState.FAILED, error=cause)
+    Candidate.objects.filter(id=run.candidate_id or 0, status=Status.REPLAYING).update(status=Status.PROPOSED)
 
 
 def _conclude(run: Run, candidate: Candidate, report: Report) -> None:

@@ -1,8 +1,10 @@
 """Background threads for releases."""
 
 import threading
+from contextlib import suppress
 
 from memory.access.advisory import Job
+from memory.errors import PastviewError
 from memory.ledger.background import Worker
 from memory.ledger.stores import all_stores
 from memory.releases.canary import watch_canary
@@ -14,8 +16,10 @@ from memory.releases.shadow import compare_reads, under_way
 def tend_releases() -> None:
     for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
         watch_canary(store)
-        if candidate := under_way(store):
-            compare_reads(candidate)
+        # A copy that can't follow has paused its canary, and must not hold up the other stores.
+        with suppress(PastviewError):
+            if candidate := under_way(store):
+                compare_reads(candidate)
 
 
 def start_release_workers(stopping: threading.Event) -> None:

@@ -10,7 +10,7 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.errors import Conflict
 from memory.ledger.models import Store
-from memory.ledger.views import ViewRequest
+from memory.ledger.views import PRESENT, ViewRequest
 from memory.records.rules import Situation
 from memory.releases import candidates
 from memory.releases.context import fitting, items_of
@@ -19,6 +19,7 @@ from memory.releases.migrating import is_made_by
 from memory.releases.models import UNDER_WAY, Candidate, ShadowRead, Stage
 from memory.search.candidates import Filters
 from memory.search.query import search
+from memory.tasks.looking import Look
 
 _MOST_READS, _AT_ONCE = 5000, 20
 
@@ -52,9 +53,12 @@ def start_shadow(candidate: Candidate, *, by: Caller) -> None:
             candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage)
 
 
-def note_search(store: Store, query: str, situation: Situation | None, prefix: str) -> None:
-    """It is compared later, in the background, so the reader does not wait for that."""
-    candidate = under_way(store) if situation and not store.branch else None
+def note_search(look: Look, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = "") -> None:
+    """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
+    situation, prefix = look.situation(situation), max(look.caller.scope, prefix, key=len)
+    candidate = (
+        under_way(look.store) if situation and (asked == PRESENT or look.task) and not look.store.branch else None
+    )
     if not (situation and candidate and candidate.stage == Stage.SHADOW):
         return
     if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:

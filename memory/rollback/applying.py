@@ -1,13 +1,15 @@
 """A rollback, as one batch."""
 
+from functools import partial
+
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict
-from memory.ledger.commit import Authorship, require_head
+from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import base_texts
 from memory.ledger.models import Store
-from memory.ledger.restore import Move, replanning, steps_for
+from memory.ledger.restore import Move, plan_and_apply, steps_for
 from memory.ledger.writes import Change, check_reason, checked_paths, commit_requested, step_for
 from memory.rollback.plan import Fate, Plan, Request, plan_rollback
 
@@ -60,16 +62,8 @@ def roll_back(
     expected_head: int | None = None,
 ) -> tuple[Plan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
-
     checked_paths([correction] if correction else [], by.scope)
-
-    def attempt() -> tuple[Plan, int]:
-        plan = plan_rollback(store, request, by=by)
-        require_head(plan.head, expected_head)
-        if dry_run:
-            return plan, plan.head
-        return plan, apply_rollback(
-            store, plan, by=by, reason=reason, correction=correction, expected_head=expected_head
-        )
-
-    return replanning(attempt, expected_head)
+    apply = partial(apply_rollback, store, by=by, reason=reason, correction=correction, expected_head=expected_head)
+    return plan_and_apply(
+        lambda: plan_rollback(store, request, by=by), apply, dry_run=dry_run, expected_head=expected_head
+    )

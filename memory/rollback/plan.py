@@ -8,7 +8,7 @@ from typing import Literal
 
 from memory.access.roles import Caller, Permission
 from memory.errors import Forbidden, InvalidInput
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Revision, SkippedFile, Store
 from memory.ledger.scan import scan
 from memory.ledger.views import View, open_view
 from memory.rollback.roots import Root, find_revisions
@@ -165,8 +165,13 @@ def _with_free_paths(view: View, items: list[Item]) -> list[Item]:
     """A memory moves back, or comes back, only to a free path. One that is no longer watched can't be changed."""
     wanted = [item.path for item in items if item.fate == Fate.REVERT]
     holders, placed = dict(view.memories().filter(path__in=wanted).values_list("path", "memory_id")), []
+    skipped = (
+        {} if view.store.branch else dict(SkippedFile.objects.filter(store=view.store).values_list("path", "detail"))
+    )
     for item in items:
-        refusal = item.op and view.store.directory.refusal(item.head.path)
+        refusal = item.op and (
+            view.store.directory.refusal(item.head.path) or skipped.get(item.head.path, "").removesuffix(".")
+        )
         if refusal:
             item = replace(
                 item,

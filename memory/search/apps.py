@@ -5,7 +5,7 @@ class SearchConfig(AppConfig):
     name = "memory.search"
 
     def ready(self) -> None:
-        from memory.ledger.pruning import history_pruned
+        from memory.ledger.erasing import history_erased
         from memory.search.erasing import follow_pruning
 
-        history_pruned.connect(follow_pruning)
+        history_erased.connect(follow_pruning)

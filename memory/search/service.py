@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from django.db import connection
+
 from memory.access.advisory import Job, LockSpace, try_to_lead
 from memory.errors import Unavailable
 from memory.ledger.background import Worker
@@ -38,6 +40,13 @@ def keep_model_loaded(stopping: threading.Event) -> None:
         if not embedder.is_local:
             # So that the first status already knows whether the endpoint has the model of the stored vectors.
             tried.wait(_GREETING_SECONDS)
+
+
+def _leads_with_a_model(space: LockSpace) -> bool:
+    if embedder.unavailable:
+        # That gives up the lead, since another process's model may work.
+        connection.close()
+    return not embedder.unavailable and try_to_lead(space)
 
 
 class IndexerService:
@@ -79,13 +88,13 @@ class IndexerService:
             follow_pruning(store)
 
     def _embed(self) -> None:
-        if embedder.unavailable is None and try_to_lead(LockSpace.EMBEDDING):
+        if _leads_with_a_model(LockSpace.EMBEDDING):
             # The thread that loads the model reports it.
             with suppress(EncoderFailed):
                 self._work_off(embed_some)
 
     def _keep_indexes(self) -> None:
-        if try_to_lead(LockSpace.VECTOR_INDEXES):
+        if _leads_with_a_model(LockSpace.VECTOR_INDEXES):
             with suppress(EncoderFailed):
                 keep_indexes(embedder.model())
 

@@ -18,10 +18,11 @@ from memory.ledger.texts import sound_texts
 from memory.ledger.views import PRESENT, open_view, snapshot
 from memory.records.rules import Situation
 from memory.search.candidates import Filters, SearchStatus
-from memory.search.query import Results, SearchMode, search
+from memory.search.query import Results, SearchMode
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.looking import Look, overlay_of
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
+from memory.tasks.searching import search_for
 
 _TASKS_AT_ONCE = 20
 
@@ -80,32 +81,6 @@ def consumed_by(task: Task, *, by: Caller) -> list[Consumed]:
     heads = current_heads(task.store, [used.memory_id for used in found if used.memory_id])
     reached = {key: head for key, head in heads.items() if head.path.startswith(by.scope)}
     return [Consumed(used.path, used.sha256, used.revision, reached.get(used.memory_id or 0)) for used in found]
-
-
-def search_for(
-    look: Look, query: str, *, mode: SearchMode, filters: Filters, exact: bool = False, offset: int = 0, limit: int
-) -> Results:
-    filters = replace(filters, situation=look.situation(filters.situation))
-    results = search(
-        look.store,
-        query,
-        by=look.caller,
-        view=look.request,
-        own=look.own,
-        mode=mode,
-        filters=filters,
-        exact=exact,
-        offset=offset,
-        limit=limit,
-    )
-    look.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
-    look.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
-    look.options |= {"offset": offset, "limit": limit}
-    if results.schema and filters.situation:
-        look.options |= {"schema": results.schema, "situation": vars(filters.situation)}
-    for rank, hit in enumerate(results.hits, offset + 1):
-        look.consume(hit.revision, rank=rank, score=hit.score)
-    return results
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from memory.errors import InvalidInput
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
 # The last one that is still a date in every time zone.
+DAY_MS = 86_400_000
 LAST_VERSION = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
 
 

@@ -30,6 +30,8 @@ class WatcherService:
     def stop(self) -> None:
         self._stopping.set()
         self._supervisor.join()
+        for worker in self._workers.values():
+            worker.stopping.set()
         for store_id, worker in self._workers.items():
             # A first scan is one transaction that writes no file, so it can be abandoned.
             worker.join(2 if store_id in self._behind else None)
@@ -40,18 +42,25 @@ class WatcherService:
         return not self._behind
 
     def _adopt_stores(self) -> None:
-        for store_id, name in Store.objects.exclude(id__in=list(self._workers)).values_list("id", "name"):
+        names = dict(Store.objects.values_list("id", "name"))
+        for store_id in self._workers.keys() - names.keys():
+            self._workers.pop(store_id).stopping.set()
+            self._behind.discard(store_id)
+        for store_id in names.keys() - self._workers.keys():
+            stopping = threading.Event()
             self._behind.add(store_id)
-            self._workers[store_id] = Worker(f"Watching {name}", partial(self._watch, store_id), self._stopping)
+            self._workers[store_id] = Worker(
+                f"Watching {names[store_id]}", partial(self._watch, store_id, stopping), stopping
+            )
             self._workers[store_id].start()
 
-    def _watch(self, store_id: int) -> None:
+    def _watch(self, store_id: int, stopping: threading.Event) -> None:
         caught_up = partial(self._behind.discard, store_id)
         try:
             store = all_stores().filter(id=store_id).first()
             if store and try_to_lead(LockSpace.WATCHER, store_id):
                 logger.info("This process leads", extra={"fields": {"job": "watcher", "store": store.name}})
-                WatchSession(store, self._stopping).run(self._progress_for(store), caught_up)
+                WatchSession(store, stopping).run(self._progress_for(store), caught_up)
             elif store is None or store.first_scan_version is not None:
                 caught_up()
         except Exception:

@@ -51,7 +51,7 @@ class WatchSession:
         self._store, self._stopping = store, stopping
         self._dirty = DirtyPaths()
         self._hints = Hints(store.directory, self._dirty)
-        self._identity = store.directory.identity()
+        self._settings, self._identity = _settings(store), store.directory.identity()
 
     def run(self, progress: Progress, on_caught_up: Callable[[], None]) -> None:
         """The caller must be the store's only watcher."""
@@ -102,7 +102,7 @@ class WatchSession:
     def _heartbeat(self) -> None:
         store = self._store
         current = Store.objects.filter(id=store.id).first()
-        if current is None or _settings(current) != _settings(store):
+        if current is None or _settings(current) != self._settings:
             raise _Outdated
         if store.directory.identity() != self._identity:
             raise _Outdated
@@ -116,4 +116,5 @@ def _just_emptied(slot: Slot) -> bool:
 
 
 def _settings(store: Store) -> tuple[object, ...]:
-    return store.root, store.mode, store.patterns, store.excludes, store.skip_repositories, store.lock_folder
+    place = store.root, store.mode, store.lock_folder, store.patterns, store.excludes, store.skip_repositories
+    return *place, store.protected_paths, store.protected_types, store.source_fields

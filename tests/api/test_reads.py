@@ -52,7 +52,7 @@ def test_batches_are_listed_with_their_parents_and_changes(bench):
     scan = bench.head()
     first = bench.commit(put("a.md", "1\n2\n"), put("b.md", "b"))
     second = bench.commit(rename("a.md", "c.md"))
-    listed = [(b["data_version"], b["parent_version"], b["changes"]) for b in bench.all("/batches", limit=2)]
+    listed = [(b["data_version"], b["parent_version"], b["change_count"]) for b in bench.all("/batches", limit=2)]
     assert listed == [(second, first, 1), (first, scan, 2), (scan, None, 0)]
     assert [(i["path"], i["lines_added"]) for i in bench.all(f"/batches/{first}", limit=1)] == [
         ("a.md", 2),

@@ -30,7 +30,7 @@ def test_a_branch_copies_nothing_and_neither_side_sees_the_others_writes(bench):
     assert [branch.found(word) for word in ("zebra", "yak", "berry")] == [[], ["own.md"], []]
     assert [bench.found(word) for word in ("zebra", "yak", "berry")] == [["later.md"], [], ["b.md"]]
     assert (tree(bench.root), bench.head(), version > head) == (files, head, True)
-    assert [batch["changes"] for batch in branch.all("/batches")][:3] == [2, 1, 2]
+    assert [batch["change_count"] for batch in branch.all("/batches")][:3] == [2, 1, 2]
     assert refusal(bench.post("/branches", name="try")) == (409, "conflict")
     assert refusal(bench.post("/branches", name="main"))[0] == 422
     assert refusal(bench.on("absent").get("/memories")) == (404, "not_found")

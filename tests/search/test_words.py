@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from memory.ledger import pruning
+from memory.ledger.erasing import history_erased
 from memory.search import indexing, recall
 from memory.search.models import FieldKeys, Passage, PostingBlock
 from memory.search.service import IndexerService
@@ -184,7 +184,7 @@ def test_the_indexer_cleans_up_after_an_interrupted_pruning(bench, monkeypatch):
     for text in ("secret", "public"):
         bench.found(text, bench.put("a.md", text))
     with monkeypatch.context() as interrupted:
-        interrupted.setattr(pruning.history_pruned, "send", lambda **arguments: None)
+        interrupted.setattr(history_erased, "send", lambda **arguments: None)
         ok(bench.post("/prune", keep=1, reason="r"))
     assert Passage.objects.filter(text="secret").exists()
     indexer = IndexerService(lambda store: False)

@@ -47,7 +47,7 @@ class Load:
 
     def check(self, api, since):
         batches = newer_batches(api, since)
-        assert {batch["changes"] for batch in batches if batch["actor"] == "tester"} <= {FILES_IN_A_BATCH}
+        assert {batch["change_count"] for batch in batches if batch["actor"] == "tester"} <= {FILES_IN_A_BATCH}
         outside = [
             item
             for batch in batches

@@ -9,12 +9,8 @@ from memory.text.encoding import sha256
 from tests.support.api import StoreApi, put
 from tests.support.bench import tree, write_file
 from tests.support.load import meanwhile
+from tests.support.pages import submit_form
 from tests.support.processes import eventually
-
-
-def send_form(server, address, **fields):
-    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', server.http.get(address).text).group(1)
-    return server.http.post(address, data={**fields, "csrfmiddlewaretoken": token})
 
 
 def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_path):
@@ -23,7 +19,7 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     old = make_home()
     server = old.serve(root)
     api = server.api("notes")
-    send_form(server, server.setup_link, username="ada", password1="correct horse", password2="correct horse")
+    submit_form(server.http, server.setup_link, username="ada", password1="correct horse", password2="correct horse")
     first = api.put("a.md", "zebra")
     with meanwhile(lambda n: api.commit(put("left.md", str(n)), put("right.md", str(n)))):
         eventually(lambda: api.read("left.md") != "not_found")
@@ -51,7 +47,7 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     assert [api.listing(b["data_version"], include_legacy=True) for b in batches[:: len(batches) // 10 + 1]] == listings
     assert sha256((root / "legacy.md").read_bytes()) == listings[0]["legacy.md"]
     assert (api.found("zebra", first), api.read("left.md")) == (["a.md"], api.read("right.md"))
-    assert send_form(server, "/login", username="ada", password="correct horse").status_code == 302
+    assert submit_form(server.http, "/login", username="ada", password="correct horse").status_code == 302
     assert api.put("a.md", "after") > head
     assert "notes is sound" in new.run("verify", "--deep").stdout
 

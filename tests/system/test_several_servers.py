@@ -87,7 +87,7 @@ def test_two_work_as_one_and_one_takes_over_from_the_other(new_home, root, tmp_p
         eventually(lambda: len(two.read("log.md").splitlines()) >= len(load.appended))
         load.check(two, since)
         settle(two, root, tmp_path / "locks")
-        requested = {b["data_version"] for b in two.all("/batches", since=since + 1) if b["actor"] == "tester"}
+        requested = {b["data_version"] for b in two.all("/batches", since_version=since + 1) if b["actor"] == "tester"}
         eventually(lambda: {event["data"]["data_version"] for event in receiver.events(secret)} == requested)
         assert len(receiver.requests) <= len(requested) + 1
     assert "traceback" not in leader.output + other.output

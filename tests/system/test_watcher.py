@@ -3,6 +3,7 @@
 import shutil
 import time
 
+import psutil
 import pytest
 
 from memory.text import versions
@@ -78,3 +79,19 @@ def test_what_happened_while_the_server_was_down_is_recorded_and_the_gap_is_mark
     assert api.texts() == {"added.md": "new", "edited.md": "new"}
     queries = ({"data_version": watched}, {"at": gap}, {"data_version": api.head()}, {})
     assert [ok(api.get("/memories", **query))["view"]["partial"] for query in queries] == [False, True, False, False]
+
+
+def test_a_running_watcher_follows_new_protection_and_lets_a_removed_store_go(home, tmp_path):
+    server = home.serve(tmp_path, "--store", "s")
+    api, process = server.api("s"), psutil.Process(server.popen.pid)
+    ok(api.post("/settings", protected_paths=["rules.md"]))
+
+    def raises_an_alert():
+        (tmp_path / "rules.md").write_text(str(time.time_ns()))
+        return api.alerts()
+
+    assert eventually(raises_an_alert, pause=0.5)[0]["kind"] == "protected_edit"
+    threads = process.num_threads()
+    home.run("store", "remove", "s", "--keep-files", "--yes")
+    # The observer's two or three, and the store's own.
+    eventually(lambda: process.num_threads() <= threads - 3)

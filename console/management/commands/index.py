@@ -15,5 +15,5 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for store in chosen_stores(options["store"]):
             head = head_of(store)
-            catch_up(store, head, progress_lines(f"Indexing {store.name}", in_background=True))
+            catch_up(store, head, progress_lines(f"Indexing {store.name}"))
             say(f"The words of {store.name} are indexed up to version {head}.")

@@ -34,7 +34,7 @@ class Command(PastviewCommand):
                 batches = list_batches(view, BatchFilter(prefix=path), limit=limit)
                 answer = BatchList(items=list(map(BatchItem.of, batches.items)), next=None, view=ViewOut.of(view))
                 versions = [item.data_version for item in answer.items]
-                changes = [f"{item.changes:,} file{'s' * (item.changes != 1)}" for item in answer.items]
+                changes = [f"{item.change_count:,} file{'s' * (item.change_count != 1)}" for item in answer.items]
                 more = batches.next
         answer.next = cursor_for(view, more)
         if options["json"]:

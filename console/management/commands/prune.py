@@ -31,7 +31,10 @@ class Command(PastviewCommand):
         plan = plan_prune(store, retention, by=command_caller())
         say(f"Old versions to drop for good: {plan.count:,} ({plan.stored_bytes:,} bytes).")
         if plan.spared:
-            say(f"Versions spared, because an open alert or a file still refers to them: {plan.spared:,}.")
+            say(
+                f"Versions that are spared, because a tag, a branch, a hold, a"
+                f" task, an open alert or a file needs them: {plan.spared:,}."
+            )
         if plan.count and confirmed(options, word=store.name):
             count = apply_prune(
                 store, plan, by=command_caller(), reason=options["reason"], progress=progress_lines("Pruning")

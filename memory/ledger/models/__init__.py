@@ -1,0 +1,66 @@
+"""The ledger's tables. docs/internals.md explains how they fit together."""
+
+from memory.ledger.models.alerts import Alert, AlertKind
+from memory.ledger.models.files import SkippedFile, Swap, TrackedFile, WatchPeriod
+from memory.ledger.models.revisions import (
+    Before,
+    CarriedHistory,
+    Derivation,
+    Erasure,
+    Link,
+    Memory,
+    Payload,
+    Provenance,
+    RecordEntry,
+    Revision,
+    status_after,
+)
+from memory.ledger.models.schemas import Enactment, SchemaVersion
+from memory.ledger.models.stores import (
+    BYTE_ORDER,
+    MAIN_LINE,
+    OPEN,
+    Batch,
+    Hold,
+    IdempotencyRecord,
+    Line,
+    MergePolicy,
+    Mode,
+    Store,
+    Tag,
+    default_source_fields,
+)
+
+__all__ = [
+    "BYTE_ORDER",
+    "MAIN_LINE",
+    "OPEN",
+    "Alert",
+    "AlertKind",
+    "Batch",
+    "Before",
+    "CarriedHistory",
+    "Derivation",
+    "Enactment",
+    "Erasure",
+    "Hold",
+    "IdempotencyRecord",
+    "Line",
+    "Link",
+    "Memory",
+    "MergePolicy",
+    "Mode",
+    "Payload",
+    "Provenance",
+    "RecordEntry",
+    "Revision",
+    "SchemaVersion",
+    "SkippedFile",
+    "Store",
+    "Swap",
+    "Tag",
+    "TrackedFile",
+    "WatchPeriod",
+    "default_source_fields",
+    "status_after",
+]

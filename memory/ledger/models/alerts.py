@@ -1,0 +1,34 @@
+"""What a person should look at."""
+
+from django.db import models
+from django.db.models import Q
+
+from memory.ledger.models.revisions import Revision
+from memory.ledger.models.stores import Store
+
+
+class AlertKind(models.TextChoices):
+    MASS_DELETE = "mass_delete", "Many memories were deleted"
+    TEXT_LOSS = "text_loss", "Most of a text was lost"
+    OVERWRITTEN = "overwritten", "A newer version was overwritten"
+    EDITED_WHILE_DELETED = "edited_while_deleted", "A deleted memory was edited"
+    PROTECTED_EDIT = "protected_edit", "A protected file was changed on disk"
+    ROOT_MISSING = "root_missing", "The directory is missing"
+
+
+class Alert(models.Model):
+    """Something that a person should look at. It names revisions, and holds no text or path of its own."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    kind = models.CharField(max_length=32, choices=AlertKind)
+    revisions = models.ManyToManyField(Revision, related_name="alerts")
+    data_version = models.BigIntegerField(null=True, help_text="Of the last batch that it is about")
+    raised_at = models.DateTimeField(auto_now_add=True)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["store"], condition=Q(kind="root_missing", closed_at=None), name="one_root_alert"
+            )
+        ]

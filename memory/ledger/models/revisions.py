@@ -1,0 +1,170 @@
+"""Memories, their revisions, and what hangs on a revision."""
+
+import uuid
+from typing import Literal
+
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.db.models import F, Q
+
+from memory.ledger.models.stores import BYTE_ORDER, OPEN, Batch, Line, Store
+from memory.text.block import Op
+
+
+class Memory(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    uid = models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")
+    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block, as JSON")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "uid"], name="one_memory_an_id")]
+
+
+class Before(models.TextChoices):
+    """What is known of the time before a memory's first revision."""
+
+    NOTHING = "", "It did not exist"
+    UNSEEN = "unseen", "It may have existed before Pastview looked"
+    DROPPED = "dropped", "It existed, but that history is gone"
+
+
+class Erasure(models.TextChoices):
+    KEPT = ""
+    PRUNED = "pruned"
+    FORGOTTEN = "forgotten"
+
+
+def status_after(op: str) -> str:
+    return "deleted" if op == Op.DELETE else "active"
+
+
+class Revision(models.Model):
+    """One memory in one batch. It holds from `data_version` up to, and not at, `valid_until`."""
+
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    memory = models.ForeignKey(Memory, models.CASCADE, db_index=False)
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="revisions")
+    data_version = models.BigIntegerField()
+    valid_until = models.BigIntegerField(default=OPEN)
+    path_until = models.BigIntegerField(
+        default=OPEN, help_text="Before valid_until only where another memory took a deleted one's path"
+    )
+    op = models.CharField(max_length=8)
+    path = models.TextField(db_collation=BYTE_ORDER)
+    former_path = models.TextField(db_collation=BYTE_ORDER, default="")
+    sha256 = models.CharField(max_length=64)
+    size = models.IntegerField()
+    lines_added = models.IntegerField(default=0)
+    lines_removed = models.IntegerField(default=0)
+    legacy = models.BooleanField(default=False, help_text="data_version is only when the first scan saw it")
+    before = models.CharField(max_length=8, choices=Before, default=Before.NOTHING)
+    erasure = models.CharField(max_length=16, choices=Erasure, default=Erasure.KEPT)
+    segment_length = models.IntegerField(default=1, help_text="Revisions since the last that keeps its full text")
+    segment_bytes = models.IntegerField(default=0, help_text="The size of their diffs")
+    mtime = models.DateTimeField(null=True)
+    overwrote_version = models.BigIntegerField(null=True, help_text="A newer version that its writer had not seen")
+    claimed_source = models.TextField(default="")
+    problem = models.TextField(default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["memory", "line", "data_version"], name="one_revision_a_batch"),
+            models.UniqueConstraint(fields=["memory", "line"], condition=Q(valid_until=OPEN), name="one_head"),
+            models.UniqueConstraint(fields=["line", "path"], condition=Q(path_until=OPEN), name="one_holder"),
+            models.CheckConstraint(
+                condition=Q(data_version__lte=F("path_until"), path_until__lte=F("valid_until")), name="ranges_nest"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["line", "path", "data_version", "path_until"], name="revision_by_path"),
+            models.Index(fields=["line", "data_version", "id"], name="revision_by_version"),
+            models.Index(fields=["line", "path_until"], condition=~Q(erasure=""), name="revision_erased"),
+            models.Index(fields=["line"], condition=Q(legacy=True), name="revision_legacy"),
+            models.Index(fields=["line"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
+        ]
+
+    @property
+    def deleted(self) -> bool:
+        return self.op == Op.DELETE
+
+    @property
+    def is_head(self) -> bool:
+        return self.valid_until == OPEN
+
+    @property
+    def status(self) -> str:
+        return status_after(self.op)
+
+    @property
+    def shown_op(self) -> Literal["create", "update", "delete", "legacy"]:
+        """Nobody knows how a legacy text came to be."""
+        return "legacy" if self.legacy else Op(self.op).value
+
+    @property
+    def known_version(self) -> int | None:
+        return None if self.legacy else self.data_version
+
+
+class Payload(models.Model):
+    """All of a revision that holds memory text. Bytes, because PostgreSQL's text refuses NUL."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="payload")
+    reverse_diff = models.BinaryField(null=True)
+    full_text = models.BinaryField(null=True)
+    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block's entry, as JSON")
+
+
+class Provenance(models.Model):
+    """What the writer of a revision said of where it came from."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="provenance")
+    source = models.JSONField(default=dict, help_text="Any of conversation, message, url and tool")
+    confidence = models.FloatField(null=True)
+    tags = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        indexes = [GinIndex(fields=["source"], opclasses=["jsonb_path_ops"], name="provenance_by_source")]
+
+
+class Derivation(models.Model):
+    class Kind(models.TextChoices):
+        DECLARED = "declared"
+        REDACTED = "redacted", "It is the source, with a phrase forgotten"
+        CARRIED = "carried", "A merge or a sync brought the source's edit over from another line"
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="derivations")
+    source = models.ForeignKey(Revision, models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=16, choices=Kind)
+    source_memory_id = models.BigIntegerField(help_text="With the next, the source again, for an index")
+    source_version = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["source_memory_id", "source_version"], name="derivation_by_source")]
+
+
+class Link(models.Model):
+    """A path that a revision's fields name. It means whichever memory held it then."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="links")
+    path = models.TextField(db_collation=BYTE_ORDER, db_index=True)
+
+
+class RecordEntry(models.Model):
+    """What retrieval needs to know of a revision that is a record. It depends on no schema."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="record")
+    fields = models.JSONField(help_text="Those that every schema knows")
+    names = ArrayField(models.TextField(), help_text="Of all its fields that have a single value")
+    keys = ArrayField(models.BigIntegerField(), help_text="For each of those, a hash of the name and the value")
+
+    class Meta:
+        indexes = [GinIndex(fields=["keys"], name="record_by_keys")]
+
+
+class CarriedHistory(models.Model):
+    """A block that came with a file and did not enter the ledger's past. It is shown, never believed."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="carried")
+    versions = ArrayField(models.BigIntegerField())
+    file = models.BinaryField(help_text="The block and the text that it speaks of")

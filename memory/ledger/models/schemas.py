@@ -1,0 +1,26 @@
+"""Which schema is in force where."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from memory.ledger.models.stores import Line, Store
+
+
+class SchemaVersion(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    version = models.TextField()
+    source = models.TextField(help_text="YAML")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "version"], name="one_schema_a_version")]
+
+
+class Enactment(models.Model):
+    """A schema is in force on a line from this batch on."""
+
+    line = models.ForeignKey(Line, models.CASCADE)
+    schema = models.ForeignKey(SchemaVersion, models.CASCADE)
+    data_version = models.BigIntegerField()
+    retired = ArrayField(models.TextField(), help_text="Kinds that earlier schemas had, and this one lacks")
+    lineage = ArrayField(models.TextField(), help_text="Earlier versions that were not rolled back")
+    held = models.JSONField(default=dict, help_text="In a canary: by kind, the earlier retrieval policy that it keeps")

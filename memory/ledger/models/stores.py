@@ -1,0 +1,189 @@
+"""Stores, their lines, and the batches of a line."""
+
+from copy import copy
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from memory.disk.directory import Directory
+from memory.text.paths import Selection
+from memory.text.protection import Protection
+from memory.text.versions import to_time
+
+OPEN = 2**63 - 1
+"""The end of a range that still holds."""
+MAIN_LINE = "main"
+# Paths sort by bytes, so that prefixes use indexes and every database orders them alike.
+BYTE_ORDER = "C"
+
+
+class Mode(models.TextChoices):
+    INLINE = "inline"
+    OBSERVE = "observe"
+
+
+class MergePolicy(models.TextChoices):
+    """Who decides a write whose base is no longer the head."""
+
+    AUTO = "auto"
+    MODEL = "model"
+    REVIEW = "review"
+
+
+def default_source_fields() -> list[str]:
+    """Pastview's own, Claude Code's in two forms, and OpenViking's."""
+    return ["source", "originSessionId", "metadata.originSessionId", "source_extraction_id"]
+
+
+class RealStores(models.Manager["Store"]):
+    def get_queryset(self) -> models.QuerySet["Store"]:
+        return super().get_queryset().filter(scratch=False)
+
+
+class Store(models.Model):
+    name = models.TextField(unique=True)
+    root = models.TextField(unique=True)
+    root_identity = models.TextField(default="")
+    lock_folder = models.TextField()
+    mode = models.CharField(max_length=16, choices=Mode)
+    switching = models.BooleanField(default=False, help_text="Some files may still be in the other mode's form")
+    has_been_inline = models.BooleanField(default=False, help_text="If not, no block in its files is its own")
+    patterns = ArrayField(models.TextField())
+    excludes = ArrayField(models.TextField())
+    skip_repositories = models.BooleanField(default=True)
+    history_vectors = models.BooleanField(default=False, help_text="Search keeps the vectors of replaced passages")
+    merge_policy = models.CharField(max_length=16, choices=MergePolicy, default=MergePolicy.AUTO)
+    source_fields = ArrayField(
+        models.TextField(), default=default_source_fields, help_text="Where a file names its source; the first counts"
+    )
+    protected_paths = ArrayField(models.TextField(), default=list, help_text="As in .gitignore")
+    protected_types = ArrayField(models.TextField(), default=list, help_text="Values of memory_type")
+    has_schema = models.BooleanField(default=False, help_text="On some line, at some version")
+    scratch = models.BooleanField(default=False, help_text="For one replay. It has no directory, and no audit log.")
+    clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
+    first_scan_version = models.BigIntegerField(null=True)
+    last_scan_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = RealStores()
+    with_scratch = models.Manager["Store"]()
+
+    branch: "Line | None" = None
+    """Reads and writes through this instance go to that branch. See `on`."""
+
+    def on(self, line: "Line | None") -> "Store":
+        bound = copy(self)
+        bound.branch = line if line and line.parent_id else None
+        return bound
+
+    @property
+    def line_id(self) -> int:
+        return self.branch.id if self.branch else self.main_line_id
+
+    @property
+    def line_name(self) -> str:
+        return self.branch.name if self.branch else MAIN_LINE
+
+    @cached_property
+    def protection(self) -> Protection:
+        return Protection(self.protected_paths, self.protected_types)
+
+    @property
+    def inline(self) -> bool:
+        return self.mode == Mode.INLINE
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory(Path(self.root), Selection(self.patterns, self.excludes), self.skip_repositories)
+
+    @cached_property
+    def main_line_id(self) -> int:
+        return self.lines.values_list("id", flat=True).get(name=MAIN_LINE)
+
+
+class Line(models.Model):
+    """The main line, or a branch. A branch holds only its own batches, and inherits the rest up to its fork."""
+
+    store = models.ForeignKey(Store, models.CASCADE, related_name="lines")
+    name = models.TextField()
+    parent = models.ForeignKey("self", models.CASCADE, null=True)
+    fork_version = models.BigIntegerField(null=True)
+    head = models.BigIntegerField(default=0)
+    synced_version = models.BigIntegerField(default=0, help_text="It has taken in the main line up to here")
+    merged_version = models.BigIntegerField(
+        null=True, help_text="Its head at its last merge, unless it was synced since"
+    )
+    sealed = models.BooleanField(default=False, help_text="A release candidate's copy, which only Pastview writes")
+    creator = models.TextField(default="")
+    creator_reference = models.CharField(max_length=32, default="")
+    created_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True, help_text="Its rows stay, since the audit log and tasks name them")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["store", "name"], condition=Q(deleted_at=None), name="one_line_a_name")
+        ]
+        indexes = [
+            models.Index(fields=["parent", "fork_version"], name="line_by_fork"),
+            models.Index(fields=["parent", "synced_version"], name="line_by_sync"),
+        ]
+
+    @property
+    def fork(self) -> int:
+        return self.fork_version or 0
+
+
+class Batch(models.Model):
+    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    data_version = models.BigIntegerField()
+    parent_version = models.BigIntegerField(null=True)
+    recorded_at = models.DateTimeField()
+    action = models.CharField(max_length=32)
+    actor = models.TextField()
+    actor_kind = models.CharField(max_length=16)
+    source = models.CharField(max_length=16)
+    message = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["line", "data_version"], name="one_batch_a_version")]
+
+    @property
+    def day(self) -> date:
+        return timezone.localdate(to_time(self.data_version))
+
+
+class Tag(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    name = models.TextField()
+    data_version = models.BigIntegerField()
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_tag_a_name")]
+
+
+class Hold(models.Model):
+    """Nothing that ever lay under the prefix may be forgotten or pruned."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    prefix = models.TextField()
+    reason = models.TextField()
+    actor = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class IdempotencyRecord(models.Model):
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    key = models.CharField(max_length=64, help_text="A digest of the actor and its key")
+    request_digest = models.CharField(max_length=64)
+    data_version = models.BigIntegerField()
+    made = models.BigIntegerField(null=True, help_text="The id of the task or the proposal that the request made")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "key"], name="one_answer_a_key")]

@@ -1,0 +1,66 @@
+"""What each release stored opens, whole: its database, its backup, and its files alone."""
+
+import json
+import lzma
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from memory.text.encoding import sha256
+from memory.text.file_history import read_file_at
+from memory.text.memory_file import parse_file
+from tests.support.api import StoreApi
+from tests.support.everything import read_everything
+from tests.support.pages import submit_form
+
+RELEASES = sorted((Path(__file__).parents[1] / "data/releases").iterdir())
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads(lzma.decompress((release / "expected.json.xz").read_bytes()))
+
+
+@pytest.fixture
+def root(release, tmp_path):
+    with tarfile.open(release / "store.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "notes"
+
+
+def check_served(home, root, expected):
+    home.run("store", "set", "notes", "--root", root, "--lock-folder", root.with_name("locks"))
+    server = home.serve()
+    api = StoreApi(server.http, "notes", expected["token"])
+    assert {"pruned", "forgotten", "deleted"} <= {read for read in expected["reads"].values() if isinstance(read, str)}
+    assert read_everything(api) == expected["reads"]
+    assert submit_form(server.http, "/login", username="ada", password="correct horse").status_code == 302
+    assert (api.read("deep.md", api.put("deep.md", "Later")), api.findings()) == ("Later", [])
+
+
+@each_release
+def test_its_database(release, expected, root, make_home, postgres, programs):
+    url, dump = postgres.new_database(), lzma.decompress((release / "database.sql.xz").read_bytes())
+    subprocess.run([programs / "psql", "--quiet", "--set", "ON_ERROR_STOP=1", url], input=dump, check=True)
+    check_served(make_home(empty=True, PASTVIEW_DATABASE_URL=url), root, expected)
+
+
+@each_release
+def test_its_backup(release, expected, root, make_home):
+    home = make_home(empty=True)
+    home.run("recover", release / "backup.zip")
+    check_served(home, root, expected)
+
+
+@each_release
+def test_its_files(expected, root):
+    files, checked = {str(path.relative_to(root)): parse_file(path.read_bytes()) for path in root.rglob("*.md")}, 0
+    for path, file in files.items():
+        for version in file.block.versions if file.block else []:
+            if len(digest := expected["reads"].get(f"main {version} {path}", "")) == 64:
+                assert sha256(read_file_at(file, version, include_legacy=True)) == digest
+                checked += 1
+    assert checked > 50
