@@ -1,5 +1,6 @@
 """The `pastview` command. Its subcommands are Django management commands, so manage.py has them too."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -29,7 +30,11 @@ def main() -> None:
     _require_utf8()
     # Another project's settings may be named in the user's shell.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    # Importing makes little garbage, and collecting during it costs a sixth of a command's start.
+    gc.disable()
     django.setup()
+    gc.freeze()
+    gc.enable()
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in command_names():
         load_command_class("console", name).run_from_argv(["pastview", name, *arguments])

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.http.request import split_domain_port
 
 from console.logs import current_request_id
 from console.metrics.requests import count_request
 from memory.access.roles import Actor
+from memory.networks import parse_address
 
 Handler = Callable[[HttpRequest], HttpResponse]
 logger = logging.getLogger(__name__)
@@ -20,8 +22,7 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-# Load balancers and Prometheus call a server by its address.
-_FOR_ANY_HOST = ("/healthz", "/metrics")
+_FOR_MONITORS = ("/healthz", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "DELETE")
 _ACTOR = "pastview.actor"
 
@@ -38,10 +39,15 @@ def actor_of(request: HttpRequest) -> Actor | None:
     return request.META.get(_ACTOR)
 
 
+def _is_called_by_address(request: HttpRequest) -> bool:
+    """As load balancers and Prometheus do."""
+    return parse_address(split_domain_port(request.META.get("HTTP_HOST", ""))[0].strip("[]")) is not None
+
+
 def stamp_response(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         try:
-            if request.path_info not in _FOR_ANY_HOST:
+            if not (request.path_info in _FOR_MONITORS and _is_called_by_address(request)):
                 request.get_host()
         except DisallowedHost:
             return HttpResponseBadRequest("Add this host name to PASTVIEW_ALLOWED_HOSTS.", content_type="text/plain")
@@ -69,7 +75,7 @@ def observe_request(get_response: Handler) -> Handler:
             route = f"/{match.route}" if match else "none"
             store = match.kwargs.get("store") if match and status < 300 else None
             count_request(method, route, status, seconds, store)
-            if logger.isEnabledFor(logging.INFO) and not (request.path_info in _FOR_ANY_HOST and status == 200):
+            if logger.isEnabledFor(logging.INFO) and not (request.path_info in _FOR_MONITORS and status == 200):
                 actor = actor_of(request)
                 about = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
                 who = {"store": store, "actor": actor and actor.reference, "address": request.META.get("REMOTE_ADDR")}

@@ -32,6 +32,8 @@ services:
       PASTVIEW_DATABASE_URL: postgresql://pastview:${DATABASE_PASSWORD}@database/pastview
       PASTVIEW_SECRET_KEY: ${PASTVIEW_SECRET_KEY:?Set it in .env}
       PASTVIEW_PUBLIC_URL: https://${SITE:?Set it in .env}
+      # For Prometheus, on this network
+      PASTVIEW_ALLOWED_HOSTS: pastview
       PASTVIEW_TRUSTED_PROXIES: 172.29.117.2
       PASTVIEW_EMBEDDER: ${PASTVIEW_EMBEDDER:-local}
       PASTVIEW_METRICS_TOKEN: ${PASTVIEW_METRICS_TOKEN:-}

@@ -77,10 +77,13 @@ def _live(page: StorePage, found: Candidate) -> dict[str, Any]:
             shown["migration"] = migrated(view, found.release)
     if found.stage in UNDER_WAY and found.proposal:
         shown["copy"] = found.proposal.source
+    differing = reads.filter(differs=True)
     return shown | {
         "compared": reads.count(),
-        "differing": reads.filter(differs=True).count(),
-        "differences": list(reads.filter(differs=True)[:_SHOWN]),
+        "differing": differing.count(),
+        "differences": list({(r.query, str(r.situation["scope"])): r for r in differing[: _SHOWN * 10]}.values())[
+            :_SHOWN
+        ],
         "mapping": list(found.mapping.items())[: _SHOWN * 5],
     }
 

@@ -68,7 +68,7 @@ def test_activity_is_counted_by_the_days_of_a_zone(make_bench, monkeypatch):
         ("b.md", 1),
     ]
     assert refusal(bench.get("/activity", zone="../etc")) == (422, "invalid_input")
-    for wanted in ({"since": last}, {"actor": "agent"}, {"prefix": "d/"}):
+    for wanted in ({"since_version": last}, {"actor": "agent"}, {"prefix": "d/"}):
         assert [batch["data_version"] for batch in bench.all("/batches", **wanted)] == [last]
 
 

@@ -28,6 +28,8 @@ def test_the_first_run_has_a_sample_and_stops_cleanly(make_home):
         assert server.http.get(address).status_code == 200
     assert "DEBUG" not in server.http.get("/no-such-page").text
     assert server.http.get("/healthz", headers={"Host": "elsewhere.example"}).status_code == 400
+    by_address = [server.http.get(route, headers={"Host": "192.0.2.1:80"}) for route in ("/healthz", "/login")]
+    assert [response.status_code for response in by_address] == [200, 400]
     head = api.head()
     assert server.stop() == 0
     assert home.postmaster() is None
