@@ -30,7 +30,7 @@ def main() -> None:
     _require_utf8()
     # Another project's settings may be named in the user's shell.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    # Importing makes little garbage, and collecting during it costs a sixth of a command's start.
+    # Importing makes little garbage, and collecting during it costs a third of a command's start.
     gc.disable()
     django.setup()
     gc.freeze()

@@ -54,6 +54,8 @@ def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
         return errors.InvalidInput("The request is not acceptable: {error}", error=error)
     if isinstance(error, OperationalError | InterfaceError):
         logger.warning("A request lost the database: %s", str(error).partition("\n")[0])
+        if request.method == "GET":
+            return errors.Unavailable("The database is not answering.")
         return errors.Unavailable("The database is not answering. A write may have been recorded; check, or retry it.")
     logger.error("A request failed", exc_info=error)
     return InternalError(

@@ -2,13 +2,17 @@
 
 import ipaddress
 import os
+import selectors
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from waitress import wasyncore
 from waitress.server import create_server
 
 from console.threads import Dispatcher
@@ -19,6 +23,8 @@ from memory.limits import LIMITS
 
 _THREADS = 12
 _FINISH_SECONDS = 30
+# A connection that was used more lately may have its next request on the way.
+_IDLE_SECONDS = 0.2
 
 
 class HttpServer:
@@ -68,4 +74,32 @@ class HttpServer:
             yield
         finally:
             waiting.closing.set()
-            dispatcher.shutdown(_FINISH_SECONDS)
+            deadline = time.monotonic() + _FINISH_SECONDS
+            _wind_down(server, deadline)
+            dispatcher.shutdown(deadline - time.monotonic())
+
+
+def _wind_down(server: Any, deadline: float) -> None:
+    """Refuse new connections, so that a proxy goes elsewhere, and answer what comes on the open ones."""
+    done = threading.Event()
+
+    def sweep() -> None:
+        if server.accepting:
+            with selectors.DefaultSelector() as arrivals:
+                arrivals.register(server.socket, selectors.EVENT_READ)
+                while arrivals.select(0) and time.monotonic() < deadline:
+                    server.handle_accept()
+            # The server's own close would also end the means by which answers wake its loop.
+            wasyncore.dispatcher.close(server)
+        for channel in list(server.active_channels.values()):
+            for request in list(channel.requests):
+                request.headers["CONNECTION"] = "close"
+            busy = channel.requests or channel.request or channel.total_outbufs_len
+            if not busy and time.time() - channel.last_activity > _IDLE_SECONDS:
+                channel.handle_close()
+        if not server.active_channels:
+            done.set()
+
+    while time.monotonic() < deadline and not done.wait(0.005):
+        # It runs in the thread that owns the connections.
+        server.trigger.pull_trigger(sweep)

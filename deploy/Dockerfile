@@ -10,9 +10,9 @@ COPY docs/examples/release docs/examples/release
 RUN python3 -m venv /opt/pastview && /opt/pastview/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11-slim
-# Give it the uid of the memories' owner: only then can it tell when another program has a file open.
+# Give it the uid of the memories' owner, who must not be root: only then can it tell when another program has a file open.
 ARG UID=1000
-RUN useradd --uid "$UID" --home-dir /var/lib/pastview --no-create-home pastview \
+RUN test "$UID" != 0 && useradd --non-unique --uid "$UID" --home-dir /var/lib/pastview --no-create-home pastview \
     && install --directory --owner pastview --mode 700 /var/lib/pastview /memories
 COPY --from=build /opt/pastview /opt/pastview
 ENV PATH=/opt/pastview/bin:$PATH \

@@ -28,6 +28,7 @@ services:
     depends_on:
       database:
         condition: service_healthy
+    env_file: .env
     environment:
       PASTVIEW_DATABASE_URL: postgresql://pastview:${DATABASE_PASSWORD}@database/pastview
       PASTVIEW_SECRET_KEY: ${PASTVIEW_SECRET_KEY:?Set it in .env}
@@ -35,8 +36,6 @@ services:
       # For Prometheus, on this network
       PASTVIEW_ALLOWED_HOSTS: pastview
       PASTVIEW_TRUSTED_PROXIES: 172.29.117.2
-      PASTVIEW_EMBEDDER: ${PASTVIEW_EMBEDDER:-local}
-      PASTVIEW_METRICS_TOKEN: ${PASTVIEW_METRICS_TOKEN:-}
     volumes:
       - home:/var/lib/pastview
       - ${MEMORIES:?Set it in .env}:/memories

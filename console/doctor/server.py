@@ -21,7 +21,7 @@ from memory.search import local_model
 from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 
-CONNECTIONS_A_SERVER = 35
+_CONNECTIONS_A_PROCESS = 35
 _OLDEST_POSTGRES = 15
 _MOST_SKEW_SECONDS = 2
 _WITHOUT = {
@@ -66,9 +66,6 @@ def _database() -> Iterator[Finding]:
             yield fault("database", f"{name} is off, so a crash can lose acknowledged writes. Turn it on.")
     if sql.value("SELECT pg_is_in_recovery()"):
         yield fault("database", "It is a read-only standby. Point PASTVIEW_DATABASE_URL at the primary.")
-    allowed, needed = int(_setting("max_connections")), CONNECTIONS_A_SERVER * max(1, len(running_processes()))
-    if allowed < needed:
-        yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
     skew = float(sql.value("SELECT extract(epoch FROM clock_timestamp())")) - time.time()
     if abs(skew) > _MOST_SKEW_SECONDS:
         yield warning("clock", f"It is {abs(skew):.0f} s from the database's, and versions are times. Run NTP on both.")
@@ -83,6 +80,9 @@ def _processes() -> Iterator[Finding]:
     for part, loss in _WITHOUT.items():
         if part not in running:
             yield warning("processes", f"No {part} is running, so {loss}. Start: pastview serve --only {part}")
+    allowed = int(_setting("max_connections"))
+    if allowed < (needed := (_CONNECTIONS_A_PROCESS + all_stores().count()) * len(running_processes())):
+        yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
     if len(web_keys()) > 1:
         yield fault("processes", "The servers' secret keys differ, so logins break. Give all one PASTVIEW_SECRET_KEY.")
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

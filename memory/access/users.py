@@ -53,7 +53,8 @@ def add_account(username: str, password: str | None) -> User:
     if User.objects.filter(username__iexact=user.username).exists():
         raise Conflict("There is a user named {name} already.", name=user.username)
     try:
-        user.clean_fields(exclude=["password"])
+        # A proxy's names, such as `auth0|123`, follow rules of its own.
+        user.clean_fields(exclude=["password", *(["username"] if password is None else [])])
     except ValidationError as error:
         raise _invalid(error) from error
     _store_password(user, password)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from datetime import timedelta
 
 from django.db.models import OuterRef, Q, Subquery
@@ -16,7 +17,7 @@ from memory.webhooks.sending import send
 
 logger = logging.getLogger(__name__)
 
-_EVENTS_A_TURN = 20
+_EVENTS_A_TURN, _SECONDS_A_TURN = 200, 1
 _LONGEST_WAIT = timedelta(hours=1)
 
 
@@ -35,7 +36,7 @@ def deliver_due() -> None:
 
 
 def _take_turn(webhook: Webhook, head: int) -> None:
-    row = Webhook.objects.filter(id=webhook.id)
+    row, end = Webhook.objects.filter(id=webhook.id), time.monotonic() + _SECONDS_A_TURN
     entries = list(waiting_entries(webhook).filter(sequence__lte=head)[:_EVENTS_A_TURN])
     for entry in entries:
         if (event := event_of(entry, webhook)) is None:
@@ -49,5 +50,7 @@ def _take_turn(webhook: Webhook, head: int) -> None:
             return
         webhook.failures = 0
         if not row.update(sequence=entry.sequence, failures=0, error="", retry_at=None, delivered_at=timezone.now()):
+            return
+        if time.monotonic() > end:
             return
     row.update(sequence=head if len(entries) < _EVENTS_A_TURN else entries[-1].sequence)

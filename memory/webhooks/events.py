@@ -9,6 +9,7 @@ from memory.access.audit import Action
 from memory.access.audit_log import facts_of, paths_of
 from memory.access.models import AuditEntry
 from memory.ledger.models import Alert, Batch, Revision
+from memory.merging.models import Cause, Proposal
 from memory.webhooks.models import Topic, Webhook
 
 MOST_PATHS = 1000
@@ -75,6 +76,16 @@ def event_of(entry: AuditEntry, webhook: Webhook) -> Event | None:
     elif alert := Alert.objects.filter(id=facts.get("alert", 0)).first():
         paths = list(alert.revisions.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
         data |= {"kind": alert.kind, "data_version": alert.data_version}
+    elif proposal := Proposal.objects.filter(id=facts.get("proposal", 0)).select_related("line", "source").first():
+        if proposal.source and proposal.source.sealed:
+            return None
+        # An open offer of a branch has no rows of changes yet.
+        rows = (
+            proposal.changes
+            if proposal.changes.exists()
+            else Revision.objects.filter(line=proposal.source_id if proposal.cause == Cause.BRANCH else 0)
+        )
+        paths = list(rows.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
     paths = list(dict.fromkeys(paths))
     data |= {"paths": paths[:MOST_PATHS], "truncated": len(paths) > MOST_PATHS}
     return Event(entry.hash[:32], entry.action, entry.at, data)

@@ -26,7 +26,7 @@ def test_the_header_signs_in_only_when_it_is_named_and_the_proxy_is_trusted(benc
     [login] = bench.server.all("/audit", action="user.login")
     assert STRANGER in str(login)
 
-    other = shown(visit(browser, "小明".encode().decode("latin-1")))
+    other = shown(visit(browser, "小明 o'b|1".encode().decode("latin-1")))
     assert ("小明" in other, bench.name in other) == (True, False)
     assert [visit(browser).status_code, visit(browser, "outside").status_code] == [302, 422]
     assert browser.post("/login", {"username": "ada", "password": ""}).status_code == 401

@@ -20,6 +20,8 @@ def test_alerts_reviews_and_requested_changes_arrive_signed_and_in_order(bench, 
     proposal = bench.held(put("a.md", "clashing secret"), src_version=old)["id"]
     bench.commit(rename("a.md", "c.md"))
     bench.restore(version, paths=["a.md"])
+    (branch := bench.branch()).put("tried.md", "secret")
+    branch.propose()
     deliver_due()
     deliver_due()
     events = receiver.events(secret)
@@ -29,6 +31,8 @@ def test_alerts_reviews_and_requested_changes_arrive_signed_and_in_order(bench, 
         ("proposal.open", ["a.md"]),
         ("memory.write", ["c.md", "a.md"]),
         ("memory.restore", ["a.md", "c.md"]),
+        ("memory.write", ["tried.md"]),
+        ("proposal.open", ["tried.md"]),
     ]
     write, alert, review = (event["data"] for event in events[:3])
     assert (write["data_version"], write["actor"], alert["kind"], review["proposal"]) == (
@@ -43,7 +47,8 @@ def test_alerts_reviews_and_requested_changes_arrive_signed_and_in_order(bench, 
         receiver.events("whsec_b3RoZXI=")
 
 
-def test_what_fails_is_sent_again_and_nothing_overtakes_it(bench, receiver, owner):
+def test_what_fails_is_sent_again_and_nothing_overtakes_it(bench, receiver, owner, monkeypatch):
+    monkeypatch.setattr("memory.webhooks.delivery._EVENTS_A_TURN", 10)
     webhook = ok(bench.post("/webhooks", url=receiver.url, topics=["changes"]))
     receiver.status = 302
     for number in range(25):

@@ -16,6 +16,7 @@ import pytest
 import yaml
 
 from tests.support.api import StoreApi
+from tests.support.load import meanwhile
 from tests.support.pages import submit_form
 from tests.support.postgres import free_port
 from tests.support.processes import eventually
@@ -23,7 +24,7 @@ from tests.support.processes import eventually
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICE = dict(re.findall(r"(?m)^(\w+)=(.*)", (DEPLOY / "systemd/pastview.env").read_text()))
 # Caddy is kept to its own port and folder.
-CADDY = "{{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n}}\nimport {}\n"
+CONFINED = "{\nadmin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1\n"
 
 
 def test_the_deployment_check_is_clean_with_the_services_settings(home):
@@ -32,7 +33,7 @@ def test_the_deployment_check_is_clean_with_the_services_settings(home):
     filled = {name: re.sub(r"\$\{(\w+).*?\}", lambda found: given.get(found[1], ""), v) for name, v in compose.items()}
     command = [sys.executable, DEPLOY.parent / "manage.py", "check", "--deploy"]
     for variables in (SERVICE, filled):
-        result = subprocess.run(command, env=home.env | variables, capture_output=True, text=True)
+        result = subprocess.run(command, env=variables | home.env, capture_output=True, text=True)
         assert result.stdout + result.stderr == "System check identified no issues (0 silenced).\n"
 
 
@@ -55,7 +56,7 @@ def test_the_services_name_options_that_exist(home):
 @pytest.fixture
 def start_caddy(programs, tmp_path_factory):
     folder, started = tmp_path_factory.mktemp("caddy"), []
-    (folder / "Caddyfile").write_text(CADDY.format(DEPLOY / "Caddyfile"))
+    (folder / "Caddyfile").write_text((DEPLOY / "Caddyfile").read_text().replace("{\n", CONFINED, 1))
 
     def start(**variables):
         own = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder))
@@ -68,9 +69,11 @@ def start_caddy(programs, tmp_path_factory):
         process.wait()
 
 
-def test_the_proxy_adds_tls_and_passes_a_dead_server_over(home, tmp_path, start_caddy):
+def test_the_proxy_adds_tls_and_passes_a_stopping_server_over(home, tmp_path, start_caddy, capfd):
     site = f"localhost:{free_port()}"
-    home.env |= SERVICE | {"PASTVIEW_PUBLIC_URL": f"https://{site}", "PASTVIEW_USER_HEADER": "X-Forwarded-User"}
+    home.env = (
+        SERVICE | home.env | {"PASTVIEW_PUBLIC_URL": f"https://{site}", "PASTVIEW_USER_HEADER": "X-Forwarded-User"}
+    )
     first, second = home.serve(tmp_path, "--store", "s"), home.serve("--only", "web")
     authority = start_caddy(SITE=site, UPSTREAMS=" ".join(s.url.removeprefix("http://") for s in (first, second)))
     http = httpx.Client(
@@ -91,8 +94,13 @@ def test_the_proxy_adds_tls_and_passes_a_dead_server_over(home, tmp_path, start_
 
     api = StoreApi(http, "s", home.token)
     version = api.put("用户/a.md", "Through the proxy")
-    second.stop(signal.SIGKILL)
-    assert {api.read("用户/a.md", version) for _ in range(6)} == {"Through the proxy"}
+    with meanwhile(*(lambda number, name=name: api.put(f"{name}.md", str(number)) for name in "abcd")):
+        eventually(lambda: '"POST"' in second.output)
+        assert second.stop() == 0
+    assert api.read("用户/a.md", version) == "Through the proxy"
     http.cookies.clear()
     assert http.get("/stores", headers={"X-Forwarded-User": "ada"}).status_code == 302
     assert [client.get("/metrics", headers=api.headers).status_code for client in (http, first.http)] == [404, 200]
+    first.stop(signal.SIGKILL)
+    assert api.get("/search", q="swordfish").status_code in (502, 503)
+    assert "swordfish" not in eventually(lambda: "http.log.error" in (log := capfd.readouterr().err) and log)
