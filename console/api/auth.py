@@ -13,7 +13,7 @@ from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.errors import InvalidInput
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.models import Store
 from memory.ledger.stores import get_store
 from memory.ledger.views import View, open_view

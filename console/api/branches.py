@@ -13,7 +13,7 @@ from console.api.proposals import ReasonIn, proposal_for
 from console.api.schemas import Body, NumberedListParameters, Version, answers
 from memory.branches import lifecycle
 from memory.branches.exchange import sync_branch
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.models import Line
 from memory.ledger.pages import newest_first
 from memory.ledger.views import ViewRequest

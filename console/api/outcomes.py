@@ -32,11 +32,7 @@ WRITTEN = answers(Written) | {202: Held}
 
 
 def written(outcome: Outcome) -> Status[Written]:
-    changes = outcome.proposal.changes.exclude(reason="").order_by("path") if outcome.proposal else None
-    merges = [MergeItem(**row) for row in changes.values(*MergeItem.model_fields)] if changes is not None else []
-    for merge in merges if outcome.proposal and outcome.proposal.task_id else []:
-        # It may quote the head, which a task must not see.
-        merge.reason = "The proposal has the model's reason." if merge.decided_by == Decider.MODEL else merge.reason
+    merges = [MergeItem(**vars(change)) for change in outcome.rulings()]
     if outcome.proposal and outcome.held:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
     return Status(200, Written(data_version=outcome.data_version, merges=merges))

@@ -15,7 +15,7 @@ from memory.access.roles import Caller
 from memory.branches.exchange import propose_branch
 from memory.branches.trial import search_both_sides
 from memory.errors import InvalidInput
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.pages import newest_first
 from memory.ledger.writes import check_reason
 from memory.merging import deciding, proposals, review

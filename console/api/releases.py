@@ -12,7 +12,7 @@ from console.api.auth import enter_frozen
 from console.api.proposals import ProposalItem, ReasonIn
 from console.api.records import FileIn, parsed_traces
 from console.api.schemas import Id, NumberedListParameters, Previewable, answers
-from memory.access.roles import Caller, Permission
+from memory.access.roles import Caller
 from memory.ledger.pages import newest_first
 from memory.records.sources import Source, parse_yaml
 from memory.releases import canary, candidates, material, publishing, runs, shadow
@@ -96,13 +96,12 @@ class CandidateOut(CandidateItem):
 
     @classmethod
     def of(cls, candidate: Candidate, by: Caller) -> "CandidateOut":
-        run, live = candidates.last_run(candidate), by.may(Permission.READ)
+        run, details = candidates.last_run(candidate), candidates.live_details(candidate, by=by)
         windows = [
             WindowOut(share=w.share, stable=RateOut.of(w.stable), canary=RateOut.of(w.canary))
             for w in canary.windows_of(candidate)
         ]
-        hidden = {} if live else {"mapping": {}, "reason": ""}
-        return cls(**vars(candidate) | {"windows": windows} | hidden, run=RunOut.of(run) if run else None)
+        return cls(**vars(candidate) | {"windows": windows} | details, run=RunOut.of(run) if run else None)
 
 
 class PlannedOut(BaseModel):
@@ -162,12 +161,9 @@ def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload
 def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> CandidateList:
     """Newest first. Not for agents."""
     found, caller = enter_frozen(request, store)
-    listed = candidates.list_candidates(found, by=caller)
-    page, hidden = (
-        newest_first(listed, query.cursor, query.limit),
-        {} if caller.may(Permission.READ) else {"reason": ""},
-    )
-    return CandidateList(items=[CandidateItem(**vars(c) | hidden) for c in page.items], next=page.next)
+    page = newest_first(candidates.list_candidates(found, by=caller), query.cursor, query.limit)
+    items = [CandidateItem(**vars(item) | candidates.live_details(item, by=caller)) for item in page.items]
+    return CandidateList(items=items, next=page.next)
 
 
 @router.post("/{store}/candidates", response=answers(CandidateOut))

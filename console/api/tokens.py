@@ -11,7 +11,7 @@ from console.api.schemas import Body, NumberedListParameters, RoleName, answers
 from memory.access import tokens
 from memory.access.models import Token
 from memory.access.roles import Caller, Role
-from memory.ledger.lines import branch_names, line_for_token
+from memory.ledger.line_access import branch_names, line_for_token
 from memory.ledger.pages import oldest_first
 from memory.ledger.stores import store_names
 

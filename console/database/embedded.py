@@ -30,7 +30,13 @@ _DATABASE = "postgres"
 _START_SECONDS = 120
 _STOP_SECONDS = 30
 _EXTERNAL_HINT = "To use a PostgreSQL of your own, set PASTVIEW_DATABASE_URL."
-_OPTIONS = {"listen_addresses": "", "max_connections": 300, "jit": "off", "log_checkpoints": "off"}
+_OPTIONS = {
+    "listen_addresses": "",
+    "max_connections": 300,
+    "shared_buffers": "512MB",
+    "jit": "off",
+    "log_checkpoints": "off",
+}
 
 
 def socket_folder(home: Path) -> Path:

@@ -7,6 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from memory import heap
 from memory.ledger.models import Store
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class IndexProcess:
             if self._child and self._child.returncode:
                 self._child = None
                 return False
+            heap.give_back()
             # -P keeps a folder named `memory` or `console` in the working directory from being imported.
             command = [sys.executable, "-P", "-m", "console.management.index_process", store.name]
             try:

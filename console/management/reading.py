@@ -10,7 +10,7 @@ from ninja.responses import NinjaJSONEncoder
 from pydantic import BaseModel
 
 from console.management.base import command_caller, only_store, say
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.models import Store
 from memory.ledger.tags import named_view
 from memory.ledger.views import PRESENT, ViewRequest

@@ -14,7 +14,7 @@ from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import Permission
 from memory.ledger.alerts import visible_alerts
 from memory.ledger.batches import place_of
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.progress import work_underway
 from memory.ledger.status import watcher_state
 from memory.ledger.stores import get_store

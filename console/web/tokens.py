@@ -8,7 +8,7 @@ from console.web.pages import FORM_ERRORS, PAGE_SIZE, Page, chosen, whole_number
 from console.web.screens import screen
 from memory.access.roles import Permission, Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
-from memory.ledger.lines import branch_names, line_for_token
+from memory.ledger.line_access import branch_names, line_for_token
 from memory.ledger.pages import newest_first
 from memory.ledger.stores import get_store, store_names
 

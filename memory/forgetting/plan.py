@@ -18,10 +18,11 @@ from memory.ledger.holds import held_memories
 from memory.ledger.lineage import texts_along
 from memory.ledger.models import CarriedHistory, Erasure, Revision, SkippedFile, Store, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.reads import latest_in
 from memory.ledger.scan import scan
 from memory.ledger.views import View, open_view
 from memory.merging.models import ProposedChange
-from memory.rollback.edges import Edge, edges_of, latest_in
+from memory.rollback.edges import Edge, edges_of
 from memory.sentences import Sentence
 from memory.tasks.models import TaskWrite
 from memory.text.block import NewerFormat

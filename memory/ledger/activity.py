@@ -11,6 +11,7 @@ from django.db.models import Count, Min, Sum
 from memory.errors import LimitExceeded
 from memory.ledger.lines import rows_on
 from memory.ledger.models import Revision
+from memory.ledger.reads import latest_in
 from memory.ledger.views import View
 from memory.text import versions
 
@@ -92,6 +93,5 @@ def most_changed(view: View, *, since: int, limit: int) -> list[BusyMemory]:
     totals = view.revisions().filter(data_version__gte=since).exclude(op="create").values_list("memory_id")
     counted = totals.annotate(total=Count("id"), added=Sum("lines_added"), removed=Sum("lines_removed"))
     rows = list(counted.order_by("-total", "memory_id")[:limit])
-    held = view.revisions().filter(memory__in=[row[0] for row in rows], valid_until__gt=view.version)
-    latest = {revision.memory_id: revision for revision in held}
+    latest = latest_in(view, [row[0] for row in rows])
     return [BusyMemory(latest[memory], *numbers) for memory, *numbers in rows if memory in latest]

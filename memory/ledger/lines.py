@@ -4,18 +4,13 @@ The branch's own revisions are joined by the main line's up to the fork. Those t
 that end where the branch replaced them.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.db.models.sql.datastructures import BaseTable
 
 from memory import sql
-from memory.access.models import Token
-from memory.access.roles import Caller, Permission
-from memory.errors import Forbidden, NotFound
-from memory.ledger.models import MAIN_LINE, OPEN, Batch, Line, Revision, Store
-from memory.text.encoding import printable
+from memory.ledger.models import OPEN, Batch, Line, Revision, Store
 
 _TABLE = "ledger_revision"
 _SAME = [
@@ -25,45 +20,8 @@ _SAME = [
 ]
 
 
-def find_line(store: Store, name: str | None, *, by: Caller) -> Store:
-    """The store on that branch. With no name, on the caller's own branch, or else on the main line."""
-    if by.line_id:
-        line = Line.objects.get(id=by.line_id)
-        if name and name != line.name:
-            raise Forbidden("This token reaches only the branch {name}.", name=line.name)
-        return store.on(line)
-    if not name or name == MAIN_LINE:
-        return store
-    try:
-        return store.on(branches_for(store, by).get(name=printable(name)))
-    except Line.DoesNotExist:
-        raise NotFound("There is no branch named {name!r}.", name=name) from None
-
-
 def branches_of(store: Store) -> QuerySet[Line]:
     return Line.objects.filter(store=store, parent__isnull=False, deleted_at=None)
-
-
-def branches_for(store: Store, by: Caller) -> QuerySet[Line]:
-    """A release candidate's copy is not for agents."""
-    return branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(sealed=False)
-
-
-def line_for_token(store_id: int | None, name: str | None) -> int | None:
-    if not name:
-        return None
-    branch = Line.objects.filter(
-        store_id=store_id or 0, name=printable(name), parent__isnull=False, deleted_at=None, sealed=False
-    ).first()
-    if branch is None:
-        raise NotFound("The token's store has no branch named {name!r}.", name=name)
-    return branch.id
-
-
-def branch_names(tokens: Iterable[Token]) -> dict[int | None, str]:
-    return dict(
-        Line.objects.filter(id__in=[token.line_id for token in tokens if token.line_id]).values_list("id", "name")
-    )
 
 
 def replaced_at(branch: Line, memory_id: str) -> str:

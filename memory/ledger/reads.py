@@ -1,5 +1,7 @@
 """Finding a memory's revisions through a view. Nothing here takes a lock."""
 
+from collections.abc import Collection
+
 from memory.access.roles import require_in_scope
 from memory.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
 from memory.ledger.lines import revisions_of, rows_on
@@ -100,3 +102,8 @@ def revision_by_id(view: View, key: int) -> Revision:
     if revision is None:
         raise NotFound("This store has no revision {number}.", number=key)
     return revision
+
+
+def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
+    """By memory. One that has left the caller's prefix is left out."""
+    return {r.memory_id: r for r in view.revisions().filter(memory__in=memories, valid_until__gt=view.version)}

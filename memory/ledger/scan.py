@@ -8,7 +8,7 @@ from contextlib import suppress
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
-from memory import sql
+from memory import heap, sql
 from memory.access.roles import Caller, Permission, Source
 from memory.disk.walk import Listing, stamped_files
 from memory.errors import Damaged, NotFound, PastviewError, Unavailable
@@ -25,7 +25,10 @@ from memory.text import versions
 
 logger = logging.getLogger(__name__)
 
-PATHS_AT_ONCE = 2000
+PATHS_AT_ONCE, _STAMPS_AT_ONCE = 2000, 20_000
+_NEXT_STAMPS = f"""
+    SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s AND path > %s ORDER BY path LIMIT {_STAMPS_AT_ONCE}
+"""
 # Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
 SETTLE_SECONDS = 0.25
 
@@ -65,18 +68,30 @@ def find_suspects(store: Store) -> set[str]:
     """Walk the directory for the paths that have to be read to know whether they changed."""
     require_scanned(store)
     require_root(store)
-    stamps = dict(sql.rows("SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s", [store.id], replan=True))
-    listing = Listing()
-    suspects = {
-        path for path, stamp in stamped_files(store.directory, stamps, listing) if stamps.pop(path, None) != stamp
-    }
+    stamps, listing = _known_stamps(store), Listing()
+    found, many = stamped_files(store.directory, stamps, listing), len(stamps) > _STAMPS_AT_ONCE
+    suspects = {path for path, stamp in found if stamps.pop(path, None) != hash(stamp)}
     suspects |= {path for path in stamps if not store.directory.refusal(path)}
     with transaction.atomic():
         Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
         close_root_alert(store)
         reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
         _report_skipped(store, reported - suspects, listing.skipped)
+    if many:
+        del stamps, found
+        heap.give_back()
     return suspects
+
+
+def _known_stamps(store: Store) -> dict[str, int]:
+    """In parts, and as hashes, since this is the most that a server ever holds of a large store."""
+    stamps, after = dict[str, int](), ""
+    while rows := sql.rows(_NEXT_STAMPS, [store.id, after], replan=True):
+        stamps.update((path, hash(stamp)) for path, stamp in rows)
+        if len(rows) < _STAMPS_AT_ONCE:
+            break
+        after = rows[-1][0]
+    return stamps
 
 
 def pending_paths(store: Store) -> set[str]:

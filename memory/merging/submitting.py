@@ -40,6 +40,16 @@ class Outcome:
     def held(self) -> bool:
         return self.proposal is not None and self.proposal.held
 
+    def rulings(self) -> list[ProposedChange]:
+        """As its writer may see them. A model's reason may quote the head, which a task must not see."""
+        if self.proposal is None:
+            return []
+        changes = list(self.proposal.changes.exclude(reason="").defer("base", "text").order_by("path"))
+        for change in changes:
+            if self.proposal.task_id and change.decided_by == Decider.MODEL:
+                change.reason = "The proposal has the model's reason."
+        return changes
+
     @classmethod
     def recalled(cls, earlier: IdempotencyRecord) -> "Outcome":
         return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)

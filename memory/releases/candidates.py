@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -40,6 +41,12 @@ def maker_of(store: Store, record: Record, *, by: Caller) -> Candidate | None:
         return None
     named = list_candidates(store, by=by).filter(name=str(record.migration.get("transform"))).exclude(proposal=None)
     return next((candidate for candidate in named if is_made_by(record, candidate.release)), None)
+
+
+def live_details(candidate: Candidate, *, by: Caller) -> dict[str, Any]:
+    """Its reason and its mapping can name live memories, which a runner may not read."""
+    shown = by.may(Permission.READ)
+    return {"reason": candidate.reason if shown else "", "mapping": candidate.mapping if shown else {}}
 
 
 def last_run(candidate: Candidate) -> Run | None:

@@ -68,8 +68,3 @@ def edges_of(
         if source in known and derived in known
     )
     return [edge for edge in edges if edge.source.memory_id != edge.derived.memory_id]
-
-
-def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
-    """By memory. One that has left the caller's prefix is left out."""
-    return {r.memory_id: r for r in view.revisions().filter(memory__in=memories, valid_until__gt=view.version)}

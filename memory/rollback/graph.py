@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from memory.ledger.models import Provenance, Revision
+from memory.ledger.reads import latest_in
 from memory.ledger.views import View
-from memory.rollback.edges import Edge, edges_of, latest_in
+from memory.rollback.edges import Edge, edges_of
 
 _MOST_NODES = 60
+
+_MOST_STATEMENTS = 100
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ def graph_around(view: View, subject: Revision, depth: int = 2) -> Graph:
     )
 
 
-def stated_provenance(view: View, subject: Revision, limit: int = 100) -> list[Provenance]:
+def stated_provenance(view: View, subject: Revision) -> list[Provenance]:
     """What its writers said, newest first."""
     chain = view.revisions().filter(memory_id=subject.memory_id)
     found = Provenance.objects.filter(revision__in=chain.values("id")).select_related("revision__batch")
-    return list(found.order_by("-revision__data_version")[:limit])
+    return list(found.order_by("-revision__data_version")[:_MOST_STATEMENTS])

@@ -13,9 +13,10 @@ from memory.access.roles import Caller
 from memory.errors import PastviewError
 from memory.ledger.blame import blame
 from memory.ledger.models import Revision, Store
+from memory.ledger.reads import latest_in
 from memory.ledger.texts import sound_texts
 from memory.ledger.views import View, ViewRequest, open_view
-from memory.rollback.edges import EdgeKind, edges_of, latest_in
+from memory.rollback.edges import EdgeKind, edges_of
 from memory.rollback.plan import Plan
 from memory.search.hits import Hit
 from memory.search.query import search

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.access.roles import Caller
-from memory.errors import InvalidInput, PastviewError
+from memory.errors import PastviewError
 from memory.ledger.blame import blame
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.views import View, ViewRequest, open_view
-from memory.limits import LIMITS
 from memory.search import recall
 from memory.search.bm25 import Corpus, WordScores
 from memory.search.candidates import Filters, Meaning, SearchStatus, Selection
@@ -18,9 +17,8 @@ from memory.search.embedder import embedder
 from memory.search.encoders import EncoderFailed
 from memory.search.indexing import catch_up
 from memory.search.inheriting import index_rows
+from memory.search.query import check_query
 from memory.search.ranking import mix
-from memory.sentences import Sentence
-from memory.text.encoding import check_label
 from memory.text.terms import query_terms, text_terms
 
 _POOL, _PASSAGES_BLAMED = 400, 3
@@ -44,8 +42,7 @@ class Writing:
 
 def find_writings(store: Store, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[Writing]]:
     """Best first. Passages that were replaced have no vector unless the store keeps them, and count by words."""
-    if not check_label(description, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
-        raise InvalidInput("The query is empty.")
+    check_query(description)
     with open_view(store, by) as pinned:
         pass
     catch_up(store, pinned.version)

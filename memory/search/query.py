@@ -69,8 +69,7 @@ def search(
     own: Overlay | None = None,
 ) -> Results:
     by.require(Permission.READ)
-    if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
-        raise InvalidInput("The query is empty.")
+    check_query(query)
     # The index has to catch up outside the snapshot, so the version is pinned first.
     with open_view(store, by, view) as pinned:
         pass
@@ -131,6 +130,11 @@ def search(
         embedding_seconds=embedding_seconds,
         schema=judge.rules.schema.version if judge else None,
     )
+
+
+def check_query(query: str) -> None:
+    if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
+        raise InvalidInput("The query is empty.")
 
 
 def _meaning_of(query: str, own: OwnPassages) -> Meaning:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from memory.ledger.lines import find_line
+from memory.ledger.line_access import find_line
 from memory.ledger.models import Store
 from memory.ledger.receipts import Receipt
 from memory.ledger.views import PRESENT, ViewRequest, open_view

@@ -1,6 +1,5 @@
 """The watcher service: one thread a store, each leading through an advisory lock."""
 
-import logging
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -11,8 +10,6 @@ from memory.ledger.models import Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.stores import all_stores
 from memory.watcher.session import WatchSession
-
-logger = logging.getLogger(__name__)
 
 
 class WatcherService:
@@ -59,7 +56,6 @@ class WatcherService:
         try:
             store = all_stores().filter(id=store_id).first()
             if store and try_to_lead(LockSpace.WATCHER, store_id):
-                logger.info("This process leads", extra={"fields": {"job": "watcher", "store": store.name}})
                 WatchSession(store, stopping).run(self._progress_for(store), caught_up)
             elif store is None or store.first_scan_version is not None:
                 caught_up()

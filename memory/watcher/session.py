@@ -1,5 +1,6 @@
 """Watching one store, from taking the lead until stopping or until something changes underneath."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from memory.ledger.scan import SETTLE_SECONDS, find_suspects, scan, sync_paths, 
 from memory.text import versions
 from memory.watcher.dirty import DirtyPaths
 from memory.watcher.events import Hints
+
+logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
@@ -65,6 +68,7 @@ class WatchSession:
             head = scan(store, progress=progress)
             finish_switch(store, progress)
             self._period = coverage.begin_period(store, max(started, head), polling=polling)
+            logger.info("This process leads", extra={"fields": {"job": "watcher", "store": store.name}})
             on_caught_up()
             try:
                 self._watch(_POLL_SECONDS if polling else _RESCAN_SECONDS)

@@ -13,6 +13,7 @@ from console.management import running
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
 from console.server import HttpServer
+from memory import heap
 from memory.access.accounts import new_setup_secret
 from memory.access.advisory import LockSpace, locked
 from memory.errors import Unavailable
@@ -42,6 +43,7 @@ class Command(PastviewCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         stopping, parts = running.stop_on_signals(), set(map(Part, options["only"] or Part))
+        heap.share_between_threads()
         check_vectors()
         server = HttpServer(options["host"], options["port"]) if Part.WEB in parts else None
         store = register(options)

@@ -4,8 +4,8 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
-from memory.ledger.lines import branch_names, line_for_token
-from memory.ledger.stores import all_stores, get_store
+from memory.ledger.line_access import branch_names, line_for_token
+from memory.ledger.stores import get_store, store_names
 
 
 class Command(PastviewCommand):
@@ -41,7 +41,7 @@ class Command(PastviewCommand):
         say(secret)
 
     def list(self, options: dict[str, Any]) -> None:
-        names = {None: "(all)"} | {store.id: store.name for store in all_stores()}
+        names = store_names() | {None: "all stores"}
         tokens = list(list_tokens(by=command_caller()))
         branches = branch_names(tokens)
         rows = [

@@ -7,7 +7,7 @@ from console.management.base import PastviewCommand, command_caller, say, show_t
 from memory.access import users
 from memory.access.roles import Role
 from memory.errors import InvalidInput
-from memory.ledger.stores import all_stores, get_store
+from memory.ledger.stores import get_store, store_names
 
 _ROLES = [role.value for role in Role]
 
@@ -32,7 +32,7 @@ class Command(PastviewCommand):
         getattr(self, options["action"])(options)
 
     def list(self, options: dict[str, Any]) -> None:
-        names = {None: "all stores"} | {store.id: store.name for store in all_stores()}
+        names = store_names() | {None: "all stores"}
         rows = [
             [user.username, ", ".join(f"{grant.role} in {names[grant.store_id]}" for grant in user.grants.all())]
             for user in users.list_users(by=command_caller())
