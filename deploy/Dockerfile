@@ -22,7 +22,7 @@ ENV PATH=/opt/pastview/bin:$PATH \
 USER $UID
 VOLUME /var/lib/pastview
 EXPOSE 8000
-# A first scan of 100,000 files takes about four minutes.
+# A first scan of 100,000 files takes minutes.
 HEALTHCHECK --interval=15s --timeout=5s --start-period=10m \
     CMD ["python3", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1:8000'); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["pastview"]
