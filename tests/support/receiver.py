@@ -25,7 +25,12 @@ class Receiver(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.server.requests.append((dict(self.headers), self.rfile.read(int(self.headers["Content-Length"]))))
+        length = int(self.headers["Content-Length"])
+        body = self.rfile.read(length)
+        # A sender that is killed can leave half a request, which no web server would hand on.
+        if len(body) < length:
+            return
+        self.server.requests.append((dict(self.headers), body))
         self.send_response(self.server.status)
         self.send_header("Location", "/elsewhere")
         self.end_headers()
