@@ -7,8 +7,8 @@ from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.ledger.lines import branches_of
 from memory.ledger.models import OPEN, Erasure, Revision, Store
-from memory.search.indexing import catch_up
-from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
+from memory.search.indexing import catch_up, drop_index
+from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage
 from memory.search.postings import drop_events
 
 _DROP_ERASED = f"""
@@ -36,8 +36,7 @@ def follow_pruning(store: Store, **signal: object) -> None:
 def _drop_erased(store: Store, erasures: int) -> None:
     """Forget the passages, terms, vectors and fields that only erased revisions held."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    for table in (Occurrence, PostingBlock, FieldKeys, Totals, IndexCursor):
-        table.objects.filter(line__in=store.lines.exclude(deleted_at=None)).delete()
+    drop_index(store.lines.exclude(deleted_at=None))
     of_main = sql.rows(_DROP_ERASED, [store.main_line_id], replan=True)
     drop_events(store.main_line_id, [number for number, _, _ in of_main])
     for branch in branches_of(store).filter(indexcursor__isnull=False):

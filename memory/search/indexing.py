@@ -3,18 +3,21 @@
 import hashlib
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 
 from memory import sql
 from memory.access.advisory import LockSpace, lock_until_commit
 from memory.ledger.lines import branches_of
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Line, Revision, Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.texts import sound_texts
+from memory.ledger.views import head_of
 from memory.limits import MIB
 from memory.search.field_keys import keys_of
 from memory.search.inheriting import held_at_fork, totals_at
@@ -75,9 +78,13 @@ def catch_up(store: Store, version: int, progress: Progress = no_progress) -> No
     """Return when all revisions up to `version` are in the word index."""
     if store.branch:
         catch_up(store.on(None), store.branch.fork, progress)
+    _work_off(store, version, index_some, progress)
+
+
+def _work_off(store: Store, version: int, step: Callable[[Store], None], progress: Progress) -> None:
     left = total = count_unindexed(store, until=version)
     while left:
-        index_some(store)
+        step(store)
         left = count_unindexed(store, until=version)
         progress(total - left, total)
     if total >= MANY_REVISIONS:
@@ -89,6 +96,24 @@ def index_some(store: Store) -> None:
     """On a branch, the main line must be indexed up to the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     sql.rows(f"SELECT {sql.MAY_BE_LOST}")
+    _take_step(store)
+
+
+@transaction.atomic(durable=True)
+def rebuild(store: Store, progress: Progress = no_progress) -> None:
+    """In one transaction, so that no search meets half an index. Passages stay, and with them their vectors."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    drop_index(store.lines.all())
+    for line in [store, *map(store.on, branches_of(store))]:
+        _work_off(line, head_of(line), _take_step, progress)
+
+
+def drop_index(lines: QuerySet[Line]) -> None:
+    for table in (Occurrence, PostingBlock, FieldKeys, Totals, IndexCursor):
+        table.objects.filter(line__in=lines).delete()
+
+
+def _take_step(store: Store) -> None:
     waiting = sql.objects(Revision, _NEXT, {"line": store.line_id})
     earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
     if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:

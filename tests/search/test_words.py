@@ -5,12 +5,15 @@ from collections import Counter
 import pytest
 
 from memory.ledger.erasing import history_erased
+from memory.ledger.models import Payload
 from memory.search import indexing, recall
+from memory.search.embedder import embedder
 from memory.search.models import FieldKeys, Passage, PostingBlock
 from memory.search.service import IndexerService
 from memory.text.passages import split_passages
 from memory.text.terms import text_terms
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.bench import embed_all
 from tests.support.processes import eventually
 
 
@@ -191,3 +194,27 @@ def test_the_indexer_cleans_up_after_an_interrupted_pruning(bench, monkeypatch):
     indexer.start()
     eventually(lambda: not Passage.objects.filter(text="secret").exists())
     indexer.stop()
+
+
+def test_a_rebuilt_index_ranks_as_before_and_finds_what_was_repaired(bench, endpoint, monkeypatch):
+    def answers():
+        asked = [{"data_version": version} for version in versions] + [{"branch": "try"}, {"field": "k=1"}]
+        return [bench.all("/search", q="zebra grass", mode="words", **query) for query in asked]
+
+    bench.put("a.md", "a pruned zebra")
+    versions = [bench.commit(put("a.md", "zebra"), put("b.md", with_fields("grass zebra", '{"k": 1}')))]
+    bench.branch().commit(put("a.md", "grass grass"), put("c.md", "a zebra on a branch"))
+    versions.append(bench.commit(put("a.md", "zebra grass zebra"), put("d.md", "grass")))
+    ok(bench.post("/prune", keep=2, reason="r"))
+    embedder.load()
+    embed_all(bench)
+    before = answers()
+    monkeypatch.setattr(indexing, "_BYTES_AT_ONCE", 1)
+    indexing.rebuild(bench.store)
+    assert (all(before), answers(), bench.status()["unembedded"]) == (True, before, 0)
+
+    Payload.objects.filter(revision__data_version=bench.put("e.md", "axolotl")).update(full_text=b"garbage")
+    indexing.catch_up(bench.store, bench.head())
+    assert (bench.findings(repair=True), bench.found("axolotl", mode="words")) == ([], [])
+    indexing.rebuild(bench.store)
+    assert bench.found("axolotl", mode="words") == ["e.md"]

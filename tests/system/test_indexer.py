@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.api import ok
 from tests.support.bench import write_file
 from tests.support.endpoint import Endpoint, WordVectors
+from tests.support.load import meanwhile
 from tests.support.processes import eventually
 
 
@@ -39,7 +39,10 @@ def test_a_large_backlog_is_indexed_without_being_searched(home, tmp_path):
     server = home.serve(tmp_path, "--store", "s")
     api = server.api("s")
     eventually(lambda: api.status()["unindexed"] == 0)
-    assert [hit["path"] for hit in ok(api.get("/search", q="n599"))["items"]] == ["599.md"]
+    found = []
+    with meanwhile(lambda _: found.append(api.found("n599"))):
+        home.run("index", "--rebuild")
+    assert {*map(tuple, found)} == {("599.md",)}
     assert (server.stop(), "Traceback" in server.output, "WARNING" in server.output) == (0, False, False)
     assert home.postmaster() is None
 

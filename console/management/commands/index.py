@@ -3,7 +3,7 @@ from typing import Any
 
 from console.management.base import PastviewCommand, chosen_stores, progress_lines, say
 from memory.ledger.views import head_of
-from memory.search.indexing import catch_up
+from memory.search.indexing import catch_up, rebuild
 
 
 class Command(PastviewCommand):
@@ -11,9 +11,13 @@ class Command(PastviewCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--store", metavar="NAME", help="only this store (default: all)")
+        parser.add_argument("--rebuild", action="store_true", help="make it anew from the history; vectors are kept")
 
     def handle(self, *args: Any, **options: Any) -> None:
         for store in chosen_stores(options["store"]):
-            head = head_of(store)
-            catch_up(store, head, progress_lines(f"Indexing {store.name}"))
+            head, progress = head_of(store), progress_lines(f"Indexing {store.name}")
+            if options["rebuild"]:
+                rebuild(store, progress)
+            else:
+                catch_up(store, head, progress)
             say(f"The words of {store.name} are indexed up to version {head}.")
