@@ -9,6 +9,7 @@ from django.core.management import load_command_class
 
 from console.api.root import api
 from console.cli import command_names
+from memory.access.audit import Action
 from memory.limits import Limits
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +41,12 @@ def test_every_option_and_action_of_a_command_is_documented():
 def test_every_metric_is_documented(bench):
     names = re.findall(r"# TYPE (pastview_\w+)", bench.http.get("/metrics", headers=bench.headers).text)
     assert (len(names) > 10, [name for name in names if f"`{name}`" not in page("monitoring.md")]) == (True, [])
+
+
+def test_every_action_of_the_audit_log_is_documented():
+    rows = [[re.findall(r"`(\w+)`", cell) for cell in line.split("|")[1:3]] for line in page("audit.md").splitlines()]
+    listed = {f"{subject}.{verb}" for row in filter(None, rows) for subject in row[0] for verb in row[1]}
+    assert set(Action) - listed == set()
 
 
 def test_every_variable_is_documented():

@@ -1,9 +1,16 @@
-import pytest
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import pytest
+from django.db import connection
+
+from memory import sql
+from memory.forgetting.plan import plan_forgetting
 from memory.search.embedder import embedder
 from memory.search.models import Embedding
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
+from tests.support.processes import eventually
 from tests.support.traces import traces
 
 FILLER = "".join(f"Line {number} is harmless.\n" for number in range(40))
@@ -118,6 +125,25 @@ def test_a_hold_blocks_forgetting_and_pruning_and_follows_a_move(bench):
     ok(bench.delete(f"/holds/{hold['id']}"))
     ok(forget(bench, paths=["a.md"]))
     assert bench.read("legal/a.md", first) == "forgotten"
+
+
+def test_a_hold_is_not_acknowledged_while_a_forgetting_is_under_way(bench, monkeypatch):
+    def place_hold():
+        with closing(connection):
+            ok(bench.post("/holds", prefix="", reason="a dispute"))
+            return bench.read("a.md", version)
+
+    def plan_then_place_hold(*arguments, **options):
+        plan = plan_forgetting(*arguments, **options)
+        placing.append(pool.submit(place_hold))
+        eventually(lambda: placing[0].done() or sql.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        return plan
+
+    version, placing = bench.put("a.md", "evidence"), []
+    monkeypatch.setattr("memory.forgetting.erasing.plan_forgetting", plan_then_place_hold)
+    with ThreadPoolExecutor(1) as pool:
+        ok(forget(bench, paths=["a.md"]))
+    assert placing[0].result() == "forgotten"
 
 
 def test_a_stale_preview_or_an_empty_request_forgets_nothing(bench):

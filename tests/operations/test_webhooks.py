@@ -1,14 +1,17 @@
 import socket
+import ssl
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
+import trustme
 from standardwebhooks import WebhookVerificationError
 
 from memory.webhooks.delivery import deliver_due
 from tests.support.api import ok, put, refusal, rename
 from tests.support.pages import shown, url
+from tests.support.receiver import Receiver
 
 
 def test_alerts_reviews_and_requested_changes_arrive_signed_and_in_order(bench, receiver):
@@ -101,3 +104,19 @@ def test_a_receiver_that_never_finishes_its_answer_is_cut_off(bench, receiver, m
         threading.Thread(target=dribble, daemon=True).start()
         number = ok(bench.post("/webhooks", url=f"http://127.0.0.1:{listener.getsockname()[1]}"))["id"]
         assert "no answer" in ok(bench.post(f"/webhooks/{number}/test"))["error"]
+
+
+def test_an_https_receiver_must_show_a_trusted_certificate_for_its_name(bench, receiver, tmp_path, monkeypatch):
+    def delivered(name):
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert(name).configure_cert(context)
+        with closing(Receiver(context)) as secure:
+            webhook = ok(bench.post("/webhooks", url=secure.url))
+            ok(bench.post(f"/webhooks/{webhook['id']}/test"))
+            return [event["type"] for event in secure.events(webhook["secret"])]
+
+    authority = trustme.CA()
+    assert delivered("127.0.0.1") == []
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    assert (delivered("example.com"), delivered("127.0.0.1")) == ([], ["webhook.test"])

@@ -1,5 +1,6 @@
 import pytest
 
+from memory.errors import Unavailable
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
 from memory.releases.definitions import Proposed
@@ -173,3 +174,21 @@ def test_the_check_command_exits_by_its_verdict(home):
     assert "PASSED" in check("split-project-note", 0).stdout
     assert "has leaked into trace rehearsal" in check("leaks-question", 1).stdout
     assert "can't be read" in check("absent", 2).stderr
+
+
+def test_a_run_that_fails_says_why_and_blocks_no_later_one(bench, evolver, monkeypatch):
+    faults, evaluate = [Unavailable("The model is away."), KeyError("a secret")], runs.evaluate
+
+    def failing_twice(*arguments):
+        if faults:
+            raise faults.pop(0)
+        return evaluate(*arguments)
+
+    monkeypatch.setattr(runs, "evaluate", failing_twice)
+    numbers = [propose(evolver, name)["id"] for name in ("widens-scope", "drops-provenance", "leaks-question")]
+    runs.work_off()
+    assert [(found["status"], found["run"]["error"]) for found in (state(bench, n) for n in numbers)] == [
+        ("proposed", "The model is away."),
+        ("proposed", "Something went wrong in Pastview. Its log has the cause."),
+        ("rejected", ""),
+    ]

@@ -7,9 +7,12 @@ from standardwebhooks import Webhook
 
 
 class Receiver(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.status, self.url = [], 204, f"http://127.0.0.1:{self.server_port}/hook?key=hush"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/hook?key=hush"
+        self.requests, self.status = [], 204
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def events(self, secret):

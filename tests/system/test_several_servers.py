@@ -12,6 +12,7 @@ import psycopg
 import pytest
 
 from tests.support.api import ok, put
+from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.load import Load, meanwhile, settle
 from tests.support.pages import submit_form
 from tests.support.processes import eventually
@@ -91,6 +92,18 @@ def test_two_work_as_one_and_one_takes_over_from_the_other(new_home, root, tmp_p
         eventually(lambda: {event["data"]["data_version"] for event in receiver.events(secret)} == requested)
         assert len(receiver.requests) <= len(requested) + 1
     assert "traceback" not in leader.output + other.output
+
+
+def test_a_worker_whose_model_fails_leaves_the_embedding_to_another(new_home, root):
+    with closing(Endpoint(WordVectors(8))) as failing, closing(Endpoint(WordVectors(8))) as working:
+        api = new_home(**failing.variables).serve(root).api("s")
+        api.put("a.md", "first")
+        eventually(lambda: "first" in failing.texts)
+        new_home(**working.variables).start("serve", "--only", "worker").wait_for("ready")
+        failing.interfere = lambda texts: 500
+        api.put("b.md", "second")
+        eventually(lambda: "second" in working.texts)
+        assert "first" not in working.texts
 
 
 def test_the_parts_run_as_separate_processes_and_the_doctor_knows_what_is_missing(new_home, root):
