@@ -34,7 +34,9 @@ class FileOut(BaseModel):
 
 
 class CandidateIn(FileIn):
-    traces: list[dict[str, Any]] = Field([], max_length=10_000, description="Only its own replays get these")
+    traces: list[dict[str, Any]] = Field(
+        [], max_length=10_000, description="Further evidence. Nothing is scored on them."
+    )
 
 
 class ApproveIn(ReasonIn):
@@ -55,8 +57,8 @@ class RunOut(BaseModel):
     found: list[int] = Field(description="The candidates that the generator proposed")
 
     @classmethod
-    def of(cls, run: Run) -> "RunOut":
-        report = run.report
+    def of(cls, run: Run, by: Caller) -> "RunOut":
+        report = runs.report_of(run, by=by)
         verdict = {"passed": bool(report and report.passed), "reasons": report.reasons if report else []}
         return cls(
             **vars(run) | verdict | {"report": report, "candidate": run.candidate_id},
@@ -101,7 +103,7 @@ class CandidateOut(CandidateItem):
             WindowOut(share=w.share, stable=RateOut.of(w.stable), canary=RateOut.of(w.canary))
             for w in canary.windows_of(candidate)
         ]
-        return cls(**vars(candidate) | {"windows": windows} | details, run=RunOut.of(run) if run else None)
+        return cls(**vars(candidate) | {"windows": windows} | details, run=RunOut.of(run, by) if run else None)
 
 
 class PlannedOut(BaseModel):
@@ -110,9 +112,16 @@ class PlannedOut(BaseModel):
     sha256: str | None
 
 
+class LostOut(BaseModel):
+    path: str
+    reason: str
+
+
 class ReleaseOut(CandidateOut):
     changes: list[PlannedOut] = Field(description="A quarantine is a `delete`")
-    lost: list[str] = Field(description="Live records that the new schema can't hold. Each blocks publishing.")
+    lost: list[LostOut] = Field(
+        description="Live records that the schema can't hold. Each blocks publishing. A rollback leaves their files."
+    )
     schema_version: str = Field(description="The one that is in force afterwards")
     data_version: int = Field(description="The new version; the unchanged head after a dry run")
 
@@ -122,7 +131,8 @@ class ReleaseOut(CandidateOut):
             PlannedOut(path=f.path, op=f.op, sha256=None if f.new is None else sha256(f.new)) for f in plan.files
         ]
         about = dict(CandidateOut.of(candidate, by))
-        return cls(**about, changes=changes, lost=list(plan.lost), schema_version=plan.schema, data_version=plan.head)
+        lost = [LostOut(path=path, reason=reason) for path, reason in plan.lost.items()]
+        return cls(**about, changes=changes, lost=lost, schema_version=plan.schema, data_version=plan.head)
 
 
 class ShadowReadOut(BaseModel):
@@ -184,7 +194,7 @@ def get_candidate(request: HttpRequest, store: str, candidate_id: int) -> Candid
 def replay_candidate(request: HttpRequest, store: str, candidate_id: int) -> RunOut:
     """Again, in the background, on today's traces, cases and policy. For runners and owners."""
     candidate, caller = _find(request, store, candidate_id)
-    return RunOut.of(candidates.start_replay(candidate, by=caller))
+    return RunOut.of(candidates.start_replay(candidate, by=caller), caller)
 
 
 @router.post("/{store}/candidates/{candidate_id}/approve", response=answers(CandidateOut))
@@ -262,7 +272,7 @@ def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, pay
 def get_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
     """Its progress, and then its totals."""
     found, caller = enter_frozen(request, store)
-    return RunOut.of(runs.find_run(found, run_id, by=caller))
+    return RunOut.of(runs.find_run(found, run_id, by=caller), caller)
 
 
 class PackageOut(BaseModel):
@@ -282,7 +292,7 @@ def get_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut
 def start_generator(request: HttpRequest, store: str) -> RunOut:
     """Look through the traces for candidates, in the background. For evolvers and owners."""
     found, caller = enter_frozen(request, store)
-    return RunOut.of(candidates.start_generator(found, by=caller))
+    return RunOut.of(candidates.start_generator(found, by=caller), caller)
 
 
 @router.post("/{store}/consolidations", response=answers(ProposalItem))

@@ -43,7 +43,7 @@ def candidate(page: StorePage, candidate_id: int) -> HttpResponse:
         diff=text_diff(*(as_yaml(schema).encode() for schema in (release.parent, release.schema))),
         transform=as_yaml(release.transform) if release.transform.rules else "",
         run=run,
-        report=run and run.report,
+        report=run and runs.report_of(run, by=page.caller),
         lists=_lists(page, run),
         windows=canary.windows_of(found),
         own=found.author_reference == page.caller.actor.reference,
@@ -52,11 +52,12 @@ def candidate(page: StorePage, candidate_id: int) -> HttpResponse:
     )
 
 
-def _evidence(page: StorePage, found: Candidate) -> list[tuple[str, str, Any]]:
+def _evidence(page: StorePage, found: Candidate) -> list[tuple[Any, ...]]:
+    """Each name with its trace, its event, and whether only the candidate has it."""
     names = [name.partition("#")[0] for name in found.proposed.evidence]
     stored = material.traces_in(material.list_traces(page.store, by=page.caller).filter(name__in=names))
-    events = events_of([*stored, *map(Trace.model_validate, found.own_traces)])
-    return [(name, *events.get(name, ("", None))) for name in found.proposed.evidence]
+    known, brought = events_of(stored), events_of([*map(Trace.model_validate, found.own_traces)])
+    return [(name, *(brought | known).get(name, ("", None)), name not in known) for name in found.proposed.evidence]
 
 
 def _lists(page: StorePage, run: Run | None) -> dict[str, list[Any]]:

@@ -171,6 +171,11 @@ def around(items: list[Any], middle: Any) -> list[Any]:
 
 
 @register.filter
+def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    return list(mapping.items())
+
+
+@register.filter
 def pairs(mapping: dict[str, Any] | str) -> list[str]:
     """Since a template would take a key named `items` for the method."""
     return [f"{name}={value}" for name, value in mapping.items()] if isinstance(mapping, dict) else []

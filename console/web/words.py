@@ -161,6 +161,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "deletion": _("deletes nothing"),
         "leak": _("no leaked question"),
         "reviewed": _("spares reviewed records"),
+        "transform": _("migrates faithfully"),
     },
     "metric": {
         "cases_passed": _("Cases passed"),

@@ -14,6 +14,7 @@ from memory.access.roles import Caller, Permission
 from memory.disk.traces import files_holding
 from memory.errors import InvalidInput, NotFound, PastviewError, Unavailable
 from memory.forgetting.records import count_records, settings_holding
+from memory.forgetting.releases import with_twins
 from memory.ledger.holds import held_memories
 from memory.ledger.lineage import texts_along
 from memory.ledger.models import CarriedHistory, Erasure, Revision, SkippedFile, Store, TrackedFile
@@ -99,7 +100,8 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
         named = revisions.filter(path__in=paths)
         if unknown := set(paths) - set(named.values_list("path", flat=True)) - _unrecorded(store, paths):
             raise NotFound("There is no memory at {path}.", path=min(unknown))
-        for revision in revisions.filter(memory__in=named.values("memory")).order_by("-data_version"):
+        whole = with_twins(set(named.values_list("memory", flat=True)))
+        for revision in revisions.filter(memory__in=whole).order_by("-data_version"):
             found = memories.setdefault(revision.memory_id, Affected(revision.path, whole=True))
             found.revisions.update(
                 [] if revision.erasure == Erasure.FORGOTTEN or _is_tombstone(revision) else [revision.id]

@@ -6,12 +6,13 @@ from typing import Any
 from django.db.models import Model
 
 from memory.errors import InvalidInput
-from memory.ledger.models import RecordEntry, SchemaVersion, Store
+from memory.ledger.models import Derivation, RecordEntry, SchemaVersion, Store
 from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.records.schema import stored_schema
 from memory.records.traces import Trace
 from memory.releases.material import cases_in, policy_in
+from memory.releases.migrating import MIGRATIONS
 from memory.releases.models import Candidate, Purpose, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
 from memory.releases.report import CaseLog
 from memory.text.redaction import FORGOTTEN
@@ -38,6 +39,20 @@ def stays_readable(model: type[Model], key: int, column: str, value: Any) -> boo
     except (InvalidInput, ValueError, TypeError):
         return False
     return True
+
+
+def with_twins(memories: Collection[int]) -> set[int]:
+    """A transform's copy and its original are one record, and a rollback would bring either back as the other."""
+    found, fresh = set[int](), set(memories)
+    copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
+    while fresh:
+        found |= fresh
+        ends = [copyings.filter(source_memory_id__in=fresh), copyings.filter(revision__memory__in=fresh)]
+        fresh = {
+            key for rows in ends for pair in rows.values_list("source_memory_id", "revision__memory") for key in pair
+        }
+        fresh -= found
+    return found
 
 
 def erase_events(store: Store, memories: Collection[int], paths: Collection[str]) -> None:

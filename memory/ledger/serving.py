@@ -60,6 +60,12 @@ def _entry(key: int, path: str, version: int, fields: str, names: list[str], key
     return Entry(key, path, version, Record(json.loads(fields)), dict(zip(names, keys, strict=True)))
 
 
+def _naming(entry: Entry) -> dict[str, Keys]:
+    """By path, the keys of what supersedes it by name. A migrated record also goes by its originals' paths."""
+    paths = [entry.path, *entry.record.former_paths.values()]
+    return {path: frozenset([key_of("supersedes", path)]) for path in paths}
+
+
 class Judge:
     """Use it inside the view's snapshot."""
 
@@ -105,16 +111,19 @@ class Judge:
     def _judged(self, entries: list[Entry]) -> dict[int, Verdict]:
         verdicts = {e.id: Verdict(e.record, self.rules.withheld(e.record, self.situation)) for e in entries}
         served = [
-            (e, self._slot(e), frozenset([key_of("supersedes", e.path)]))
+            (e, self._slot(e), _naming(e))
             for e in entries
             if not verdicts[e.id].withheld and "superseded" not in self.rules.policy_for(e.record).states
         ]
-        rivals = self._holding({keys for _, *both in served for keys in both if keys})
+        rivals = self._holding({keys for _, slot, named in served for keys in (slot, *named.values()) if keys})
         for entry, slot, named in served:
             newer = [other for other in rivals[slot] if other.age > entry.age]
-            naming = [other for other in rivals[named] if other.record.fields.get("supersedes") == entry.path]
-            # Nothing overwrites a reviewed record by itself, but another reviewed one.
-            able = [o for o in newer + naming if o.id != entry.id and (o.record.reviewed or not entry.record.reviewed)]
+            naming = [
+                o for path, keys in named.items() for o in rivals[keys] if o.record.fields.get("supersedes") == path
+            ]
+            able = [
+                other for other in newer + naming if other.id != entry.id and other.record.may_supersede(entry.record)
+            ]
             if successor := max(able, key=lambda other: other.age, default=None):
                 verdicts[entry.id] = Verdict(
                     entry.record, Sentence("{path} supersedes it.", path=successor.path), successor

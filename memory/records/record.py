@@ -89,8 +89,19 @@ class Record:
         return _mapping(self.fields.get("migration"))
 
     @property
+    def former_paths(self) -> dict[str, str]:
+        """Of the records that transforms made it from, by the schema that each was under."""
+        mark = self.migration
+        last = {str(mark.get("from_version")): mark["record"]} if "record" in mark else {}
+        return {version: str(path) for version, path in (_mapping(mark.get("earlier")) | last).items()}
+
+    @property
     def reviewed(self) -> bool:
         return self.provenance.get("basis") == "reviewed"
+
+    def may_supersede(self, other: "Record") -> bool:
+        """Nothing overwrites a reviewed record by itself, but another reviewed one."""
+        return self.reviewed or not other.reviewed
 
     @property
     def learned_in(self) -> dict[str, str]:
@@ -143,6 +154,8 @@ def inert(text: str) -> str:
 
 def with_fields(document: Document, fields: Mapping[str, Any]) -> bytes:
     """Its front matter stays, as long as all that it says still holds."""
+    if fields == document.fields and document.encoding == "utf-8":
+        return document.text.encode()
     front = read_document(document.body.encode()).fields
     if any(name not in fields or fields[name] != value for name, value in front.items()):
         return render(document.prose, fields)

@@ -117,13 +117,19 @@ class Rules:
         own = ["skill"] if record.skill else kind.slot if kind else []
         return ["kind", "scope", *own] if own else []
 
+    def unknown(self, record: Record) -> Sentence | None:
+        """Why it is served to nobody."""
+        if record.kind in self.retired:
+            return Sentence("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
+        if record.skill and record.event and record.skill not in self.schema.skills:
+            return Sentence("Schema {version} has no such skill.", version=self.schema.version)
+        return None
+
     def withheld(self, record: Record, situation: Situation) -> Sentence | None:
         """Why it is not served, leaving aside what supersedes it. `situation` must have its time."""
         policy, skill = self.policy_for(record), self.schema.skills.get(record.skill)
-        if record.kind in self.retired:
-            return Sentence("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
-        if record.skill and record.event and skill is None:
-            return Sentence("Schema {version} has no such skill.", version=self.schema.version)
+        if reason := self.unknown(record):
+            return reason
         if situation.scope and (level := differs(record.scope, situation.scope, policy.scope)):
             return Sentence("It is about another {level}.", level=level)
         if skill and situation.scope and (name := differs(skill.preconditions, situation.given, skill.preconditions)):

@@ -5,13 +5,13 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from memory.records.sources import Fault, Name, Scalar, Source, Strict, parse_yaml
+from memory.records.sources import NO_DECIMAL, Fault, Name, Number, Scalar, Source, Strict, parse_yaml
 
 Level = Literal["user", "team", "project", "environment"]
 RecordState = Literal["candidate", "active", "superseded", "quarantined"]
 EventType = Literal["user_statement", "user_correction", "tool_result", "review", "action"]
-Share = Annotated[float, Field(ge=0, le=1)]
-Scope = dict[Level, Annotated[str, Field(min_length=1, max_length=200)]]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Scope = dict[Level, Annotated[str, Field(min_length=1, max_length=200), NO_DECIMAL]]
 
 LEVELS: tuple[Level, ...] = get_args(Level)
 BUILT_IN_KINDS = ("fact", "preference", "episode", "procedure", "failure_pattern")

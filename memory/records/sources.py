@@ -2,17 +2,31 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from memory.errors import InvalidInput
 from memory.text.fields import load_yaml
 
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$")]
+
+def _refusing(unwanted: type, cause: str) -> BeforeValidator:
+    def check(value: object) -> object:
+        if isinstance(value, unwanted):
+            raise Fault(cause)
+        return value
+
+    return BeforeValidator(check)
+
+
+NO_DECIMAL = _refusing(float, "put it in quotation marks, or 1.10 would be read as 1.1")
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), NO_DECIMAL]
 """Safe as a part of a path."""
+Number = Annotated[float, _refusing(bool, "it must be a number")]
 Scalar = bool | int | float | str
 Place = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
@@ -54,7 +68,7 @@ def _at(place: Place, cause: str) -> str:
     return f"{'.'.join(map(str, place))}: {cause}" if place else cause
 
 
-def _first_fault(error: ValidationError) -> tuple[Place, str]:
+def first_fault(error: ValidationError) -> tuple[Place, str]:
     # A misspelt key is also a missing one, and is the better thing to point at.
     first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     if isinstance(own := first.get("ctx", {}).get("error"), ValueError):
@@ -82,17 +96,46 @@ def _refuse_repeated_keys(source: Source, node: yaml.Node | None) -> None:
         _refuse_repeated_keys(source, child)
 
 
+def _line_at_fault(text: str, error: Exception) -> int:
+    """From 0. PyYAML gives no line for a character, an alias or a value that is refused."""
+    if mark := getattr(error, "problem_mark", None):
+        return int(mark.line)
+    if barred := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        return text.count("\n", 0, barred.start())
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(text, yaml.SafeLoader):
+            if isinstance(event, yaml.AliasEvent) or (isinstance(event, yaml.ScalarEvent) and _is_refused(event)):
+                return event.start_mark.line if event.start_mark else 0
+    return 0
+
+
+def _is_refused(scalar: yaml.ScalarEvent) -> bool:
+    try:
+        with suppress(yaml.YAMLError):
+            _storable(scalar.value if scalar.style else load_yaml(scalar.value))
+    except ValueError:
+        return True
+    return False
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"{key} is given twice")
+    return found
+
+
 def parse_yaml(source: Source, model: type[Model]) -> Model:
     try:
         data = _storable(load_yaml(source.text))
         _refuse_repeated_keys(source, yaml.compose(source.text, yaml.SafeLoader))
     except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise mistake(source, mark.line + 1 if mark else 1, getattr(error, "problem", None) or error) from None
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise mistake(source, _line_at_fault(source.text, error) + 1, cause) from None
     try:
-        return model.model_validate(data)
+        return model.model_validate({} if data is None else data)
     except ValidationError as error:
-        raise mistake_at(source, *_first_fault(error)) from None
+        raise mistake_at(source, *first_fault(error)) from None
 
 
 def parse_lines(source: Source, model: type[Model]) -> list[Model]:
@@ -101,11 +144,11 @@ def parse_lines(source: Source, model: type[Model]) -> list[Model]:
     for number, line in enumerate(source.text.removeprefix("\ufeff").split("\n"), 1):
         try:
             if line.strip():
-                item = model.model_validate(_storable(json.loads(line)))
+                item = model.model_validate(_storable(json.loads(line, object_pairs_hook=_without_repeats)))
                 if items.setdefault(vars(item)["id"], item) is not item:
                     raise ValueError(f"the id {vars(item)['id']} is given twice")
         except ValidationError as error:
-            raise mistake(source, number, _at(*_first_fault(error))) from None
+            raise mistake(source, number, _at(*first_fault(error))) from None
         except json.JSONDecodeError as error:
             raise mistake(source, number, f"{error.msg}, at column {error.colno}") from None
         except (ValueError, RecursionError) as error:

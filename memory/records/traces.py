@@ -1,19 +1,29 @@
 """A trace is what happened in one piece of work. A schema's write rules turn its events into records."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from memory.records.record import Record, inert, render
 from memory.records.rules import Rules, differs
 from memory.records.schema import SKILL_KIND, EventType, Kind, Level, Schema, Scope, Share, Skill, WriteRule
-from memory.records.sources import Name, Scalar, Strict
+from memory.records.sources import Fault, Name, Scalar, Strict
 from memory.text import versions
+
+
+def _no_count_of_seconds(value: object) -> object:
+    """Pydantic would read the year 2026 as a moment in 1970."""
+    if isinstance(value, int | float) or (isinstance(value, str) and re.fullmatch(r"[-+]?[0-9.]+", value)):
+        raise Fault("write a time as 2026-01-20T09:00:00Z")
+    return value
+
 
 Time = Annotated[
     datetime,
+    BeforeValidator(_no_count_of_seconds),
     AfterValidator(lambda time: versions.parse_time(time.replace(tzinfo=time.tzinfo or UTC).isoformat())),
 ]
 Extractor = Callable[[str, Kind, str], dict[str, Any] | None]

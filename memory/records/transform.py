@@ -34,6 +34,13 @@ class KindMapping(Strict):
     def touched(self) -> list[str]:
         return [*self.rename, *self.rename.values(), *self.set, *self.default, *self.drop]
 
+    def overwrites(self, record: Record) -> bool:
+        """Whether it replaces a value that a person had reviewed."""
+        dropped = (frozenset(self.drop) - self.when.keys()) & record.fields.keys()
+        moved = {new: record.fields[old] for old, new in self.rename.items() if old in record.fields}
+        replaced = any(record.fields.get(name, value) != value for name, value in (moved | self.set).items())
+        return record.reviewed and (bool(dropped) or replaced)
+
     def path_for(self, path: str) -> str:
         """The old record stays where it is, so that a rollback has it."""
         folder = f"/{self.source}/"
@@ -56,7 +63,7 @@ def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mappin
     fields = {rule.rename.get(name, name): value for name, value in record.fields.items() if name not in rule.drop}
     kind, learned = schema.kinds.get(rule.to), record.learned_in
     scope = record.scope | {level: learned[level] for level in (kind.scope if kind else []) if level in learned}
-    fields = {name: value for name, value in fields.items() if name != "memory_type"}
+    fields = {name: value for name, value in fields.items() if name != "memory_type" or rule.in_place}
     fields |= {name: value for name, value in rule.default.items() if name not in fields} | rule.set
     return Record(fields | {"schema_version": schema.version, "kind": rule.to, "scope": scope, "migration": migration})
 
@@ -68,7 +75,8 @@ def backward(record: Record, rule: KindMapping, parent: Schema, original: Record
     if original:
         given: dict[str, Any] = rule.default | rule.set
         given |= {"scope": made.scope} if made else {}
-        for name in [*rule.drop, "migration", *(n for n, v in given.items() if fields.get(n) == v)]:
+        dropped = [name for name in rule.drop if name not in fields]
+        for name in [*dropped, "migration", *(n for n, v in given.items() if fields.get(n) == v)]:
             fields.pop(name, None)
             fields |= {name: original.fields[name]} if name in original.fields else {}
     return Record(fields | {"schema_version": parent.version, "kind": rule.source})

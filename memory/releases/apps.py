@@ -5,7 +5,10 @@ class ReleasesConfig(AppConfig):
     name = "memory.releases"
 
     def ready(self) -> None:
+        from memory.ledger.pruning import also_spared
         from memory.releases.canary import watch_canary
+        from memory.releases.migrating import needed_by_a_rollback
         from memory.tasks.rollout import about_to_route
 
+        also_spared.append(needed_by_a_rollback)
         about_to_route.connect(watch_canary)

@@ -15,7 +15,6 @@ from memory.ledger.models import OPEN, Store
 from memory.ledger.writes import check_reason
 from memory.records.record import Record
 from memory.records.rules import differs, holds_at
-from memory.records.schema import LEVELS
 from memory.releases import candidates
 from memory.releases.copy import follow, require_nothing_lost
 from memory.releases.migrating import is_made_by
@@ -137,17 +136,18 @@ def watch_canary(store: Store, **signal: Any) -> None:
 
 
 def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
-    """Of the tasks since an owner last started it, for one can end in a later window than it began in."""
-    since = [window for window in candidate.windows if window["resumed"]][-1]["after_task"]
-    tasks, key = (
-        _tasks(candidate).filter(id__gt=since, line=candidate.copy.line_id),
-        candidate.policy.canary.key_workflows,
-    )
+    """Since an owner last started it, for a task can end in a later window than it began in."""
+    start = [window for window in candidate.windows if window["resumed"]][-1]
+    began, key = versions.to_time(start["started_at"]), candidate.policy.canary.key_workflows
+    own = _tasks(candidate).filter(line=candidate.copy.line_id)
+    tasks = own.filter(Q(id__gt=start["after_task"]) | Q(finished_at__gt=began))
     for number, labels in tasks.filter(labels__overlap=list(LABELS)).values_list("id", "labels")[:1]:
         yield f"Task {number} reported {next(LABELS[label] for label in labels if label in LABELS)}."
     for task in tasks.filter(Q(group__in=key) | Q(labels__overlap=key), outcome=TaskOutcome.FAILURE)[:1]:
         yield f"A key workflow failed, in task {task.id}."
-    reads = Consumption.objects.filter(task__in=tasks, id__gt=candidate.watched_read, revision__record__isnull=False)
+    reads = Consumption.objects.filter(
+        task__in=own, id__gt=candidate.watched_read, step__at__gt=began, revision__record__isnull=False
+    )
     for read in reads.select_related("task", "step", "revision__record").order_by("id"):
         if read.revision and (fault := _fault_in(read, Record(read.revision.record.fields), candidate)):
             yield f"Task {read.task_id} was given {read.path}: {fault}."
@@ -162,9 +162,11 @@ def _fault_in(read: Consumption, record: Record, candidate: Candidate) -> str | 
     """Only what a search served counts. An agent that opens a path chose that record itself."""
     if (asked := read.step.options.get("situation")) is None:
         return None
-    if asked["scope"] and differs(record.scope, asked["scope"], LEVELS):
+    stable = candidate.release.parent.retrieval
+    if asked["scope"] and differs(record.scope, asked["scope"], stable.scope):
         return LABELS["scope_leak"]
-    if record.state == "quarantined" or not holds_at(record, asked["valid_at"] or 0):
+    quarantined = record.state == "quarantined" and record.state not in stable.states
+    if quarantined or (stable.time and not holds_at(record, asked["valid_at"] or 0)):
         return LABELS["wrong_state"]
     if is_made_by(record, candidate.release) and not record.event and _source_had_provenance(read):
         return LABELS["lost_provenance"]

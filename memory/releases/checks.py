@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memory.records.schema import TIME_FIELDS, Kind, Schema
+from memory.records.schema import TIME_FIELDS, Kind
 from memory.records.sources import plain
+from memory.records.traces import Trace, records_of
 from memory.releases.definitions import Bundle, Release, events_of
 from memory.releases.report import Check
 from memory.text.terms import text_terms
@@ -19,7 +20,7 @@ def static_checks(bundle: Bundle) -> list[Check]:
         "evidence": _evidence(bundle),
         "provenance": _provenance(release),
         "time": _time(release),
-        "scope": _scope(release),
+        "scope": [*_scope(release)] or _written_wider(release, bundle.traces),
         "concept": _concept(release, bundle.proposed.change),
         "deletion": (
             f"The transform deletes {rule.source} records for good. Only forgetting does that, with a receipt."
@@ -29,6 +30,16 @@ def static_checks(bundle: Bundle) -> list[Check]:
         "leak": _leaks(bundle),
     }
     return [Check(name=name, faults=list(dict.fromkeys(found))) for name, found in faults.items()]
+
+
+def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
+    """They may be misspelt, or may wait for a later trace or skill. So they stop nothing."""
+    events, skills = events_of(bundle.traces), {"", *bundle.parent.skills, *bundle.release.schema.skills}
+    for case in bundle.cases:
+        if case.forbid.action not in skills:
+            yield f"Case {case.id} forbids the action {case.forbid.action}, which neither schema has."
+        unknown = (name for name in case.forbid.records if name not in events)
+        yield from (f"Case {case.id} forbids {name}, which no trace has." for name in unknown)
 
 
 def _lineage(release: Release) -> Iterator[str]:
@@ -46,9 +57,12 @@ def _lineage(release: Release) -> Iterator[str]:
 def _evidence(bundle: Bundle) -> Iterator[str]:
     """An action is the model's own doing, and shows something only if the work succeeded."""
     events, cited = events_of(bundle.traces), bundle.proposed.evidence
-    yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in events)
+    brought = events_of([*bundle.own_traces]).keys() & cited
+    yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in {*events, *brought})
     found = [events[name] for name in cited if name in events]
-    if not any(event.type != "action" or trace.outcome == "success" for trace, event in found):
+    if brought and not found:
+        yield "The evidence lies only in traces that the candidate brought. Cite one that the store has."
+    elif not any(event.type != "action" or trace.outcome == "success" for trace, event in found):
         yield "The evidence is only a model's guess. Cite a correction, a failure of a tool or a review."
 
 
@@ -76,7 +90,9 @@ def _time(release: Release) -> Iterator[str]:
 
 def _scope(release: Release) -> Iterator[str]:
     old, new, widens = release.parent, release.schema, "It widens a scope:"
-    yield from (f"{widens} the transform changes {name} of {kind}." for kind, name in _touching(release, ("scope",)))
+    # A skill's name is what ties it to its preconditions.
+    for kind, name in _touching(release, ("scope", "skill")):
+        yield f"{widens} the transform changes {name} of {kind}."
     pairs = [(rule.source, rule.to) for rule in release.transform.rules] + [
         (n, n) for n in old.kinds if n in new.kind_names
     ]
@@ -86,11 +102,24 @@ def _scope(release: Release) -> Iterator[str]:
         yield from (f"{widens} {name} is no longer confined to a {level}." for level in before if level not in after)
 
 
-def concepts_changed(old: Schema, new: Schema) -> list[str]:
+def _written_wider(release: Release, traces: list[Trace]) -> Iterator[str]:
+    """A write rule can widen a scope too, by taking an event that the parent kept to a narrower kind."""
+    for trace in traces:
+        olds, news = (
+            [written.record for written in records_of(trace, schema) if not written.record.skill]
+            for schema in (release.parent, release.schema)
+        )
+        for new in news:
+            missing = [old.scope.keys() - new.scope.keys() for old in olds if old.event == new.event]
+            if missing and all(missing):
+                yield f"It widens a scope: {new.kind} takes events that were confined to a {min(missing[0])}."
+
+
+def _concepts_changed(release: Release) -> list[str]:
     """One entry for each change. New kinds count with the kind that they replace."""
+    old, new, policy = release.parent, release.schema, release.changes_retrieval
     shared, retired = [name for name in old.kinds if name in new.kinds], old.kinds.keys() - new.kinds.keys()
     found = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))
-    policy = _policy_of(old, old.kind_names & new.kind_names) != _policy_of(new, old.kind_names & new.kind_names)
     for before, after in ((old.kinds[name], new.kinds[name]) for name in shared):
         found += ["split_slot"] * ((before.slot, before.scope) != (after.slot, after.scope))
         found += ["add_field"] * (before.fields != after.fields)
@@ -101,13 +130,8 @@ def concepts_changed(old: Schema, new: Schema) -> list[str]:
     return found + ["change_policy"] * policy
 
 
-def _policy_of(schema: Schema, kinds: set[str]) -> dict[str, Any]:
-    weights = {kind: weight for kind, weight in schema.retrieval.weights.items() if kind in kinds}
-    return schema.retrieval.model_dump() | {"weights": weights}
-
-
 def _concept(release: Release, declared: str) -> Iterator[str]:
-    if (found := concepts_changed(release.parent, release.schema)) != [declared]:
+    if (found := _concepts_changed(release)) != [declared]:
         yield f"It must make one change, {declared}, and makes: {', '.join(found) or 'none'}."
 
 
@@ -119,7 +143,7 @@ def _words(value: Any) -> str:
 
 def _leaks(bundle: Bundle) -> Iterator[str]:
     """By words, so that letter case and punctuation hide nothing."""
-    places = {f"trace {trace.id}": f" {_words(plain(trace))} " for trace in bundle.traces}
+    places = {f"trace {trace.id}": f" {_words(plain(trace))} " for trace in [*bundle.traces, *bundle.own_traces]}
     places["the candidate"] = f" {_words([plain(bundle.release.schema), plain(bundle.release.transform)])} "
     for case in bundle.cases:
         for what, text in (("question", case.question), ("expected answer", case.answer)):

@@ -1,26 +1,43 @@
 """Tidying the live records. It only ever opens an ordinary proposal."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from memory.access.roles import Caller, Permission, Role
 from memory.branches.from_directory import propose_edits
 from memory.errors import Conflict
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Store
 from memory.ledger.schemas import rules_at
 from memory.ledger.views import View, open_view
 from memory.ledger.writes import Change
 from memory.merging.models import Proposal
 from memory.records.record import Record, plain_value, with_fields
 from memory.records.rules import Rules
-from memory.records.traces import records_of
+from memory.records.schema import RECORD_FIELDS
+from memory.records.traces import Written, records_of
 from memory.releases.material import published, traces_in
 from memory.releases.migrating import dated, records_in
 from memory.releases.models import StoredTrace
 from memory.text import versions
-from memory.text.fields import Document
+from memory.text.fields import Document, read_document
+
+
+class _Item(NamedTuple):
+    path: str
+    document: Document
+    record: Record
+    """With a `valid_from`."""
+    stored: bool = True
+
+    @property
+    def since(self) -> int:
+        return self.record.valid_from or 0
+
+    def written_with(self, **fields: Any) -> Change:
+        return Change("put", self.path, with_fields(self.document, {**self.record.fields, **fields}))
 
 
 def consolidate(store: Store, *, by: Caller) -> Proposal:
@@ -35,48 +52,52 @@ def consolidate(store: Store, *, by: Caller) -> Proposal:
 
 
 def _changes(view: View, rules: Rules) -> list[Change]:
-    found = [(r, d, Record(d.fields)) for r, d in records_in(view, "kind", rules.schema.kind_names)]
-    active = [item for item in found if item[2].state == "active" and not any(rules.faults(item[1].fields))]
-    groups: dict[object, list[tuple[Revision, Document, Record]]] = defaultdict(list)
-    for revision, document, record in active:
-        if (record.valid_from or 0) <= view.moment and record.valid_until is None:
-            groups[_identity(rules, record, document.prose)].append((revision, document, record))
-    changes, known = [], {record.event for _, _, record in found}
-    for trace in traces_in(StoredTrace.objects.filter(store=view.store, written=False)):
-        for new in records_of(trace, rules.schema):
-            olds = groups.get(_identity(rules, new.record, new.body), [])
-            corrects = (
-                trace.events[new.record.provenance["span"]].type == "user_correction" and new.record.event not in known
-            )
-            if corrects and olds and all(_since(r, old) < (new.record.valid_from or 0) for r, _, old in olds):
-                changes.append(Change("put", new.path, new.text))
-                changes += [_ended(r, d, new.record.valid_from or 0) for r, d, _ in olds]
-                olds.clear()
-    for group in groups.values():
-        # By time, and by confidence where that is equal.
-        ordered = sorted(group, key=lambda item: (_since(item[0], item[2]), item[2].confidence, item[0].path))
-        for (revision, document, _), (newer, _, successor) in pairwise(ordered):
-            changes.append(_ended(revision, document, _since(newer, successor)))
-        if len(ordered) > 1:
-            revision, document, _ = ordered[-1]
-            changes.append(_edited(revision, document, supersedes=ordered[-2][0].path))
-    return changes
+    found = [_Item(r.path, d, Record(dated(r, d))) for r, d in records_in(view, "kind", rules.schema.kind_names)]
+    groups: dict[object, list[_Item]] = defaultdict(list)
+    for item in found:
+        current = item.record.state == "active" and item.since <= view.moment and item.record.valid_until is None
+        if current and not any(rules.faults(item.document.fields)):
+            groups[_identity(rules, item)].append(item)
+    known = {item.record.event for item in found}
+    for written in _corrections(view.store, rules):
+        new = _Item(written.path, read_document(written.text), written.record, stored=False)
+        olds = [item for item in groups.get(_identity(rules, new), []) if item.stored]
+        is_latest = written.record.event not in known and all(old.since < new.since for old in olds)
+        if is_latest and any(new.record.may_supersede(old.record) for old in olds):
+            groups[_identity(rules, new)].append(new)
+    return [change for group in groups.values() for change in _superseding(_weakest_first(rules, group))]
 
 
-def _identity(rules: Rules, record: Record, body: str) -> object:
-    """Its slot. Without one, only the same words in the same scope are the same record."""
-    slot = rules.slot_of(record)
-    return (*(record.keys[name] for name in slot or ["kind", "scope"]), None if slot else plain_value(body))
+def _corrections(store: Store, rules: Rules) -> Iterator[Written]:
+    for trace in traces_in(StoredTrace.objects.filter(store=store, written=False)):
+        for written in records_of(trace, rules.schema):
+            if trace.events[written.record.provenance["span"]].type == "user_correction":
+                yield written
 
 
-def _since(revision: Revision, record: Record) -> int:
-    return record.valid_from or revision.data_version
+def _identity(rules: Rules, item: _Item) -> object:
+    """Its slot. Without one, only the same words with the same fields in the same scope are the same record."""
+    record = item.record
+    if slot := rules.slot_of(record):
+        return tuple(record.keys.get(name) or plain_value(record.fields[name]) for name in slot)
+    own = {name: value for name, value in record.fields.items() if name not in (*RECORD_FIELDS, "memory_type")}
+    return record.keys["kind"], record.keys["scope"], plain_value(item.document.prose), plain_value(own)
 
 
-def _ended(revision: Revision, document: Document, until: int) -> Change:
-    since = versions.to_iso(_since(revision, Record(document.fields)))
-    return _edited(revision, document, state="superseded", valid_from=since, valid_until=versions.to_iso(until))
+def _weakest_first(rules: Rules, group: list[_Item]) -> list[_Item]:
+    """In a slot the newest wins, as it does on reading. Of duplicates, the surest does."""
+    if rules.slot_of(group[0].record):
+        return sorted(group, key=lambda item: (item.since, item.record.confidence, item.path))
+    return sorted(group, key=lambda item: (item.record.reviewed, item.record.confidence, item.since, item.path))
 
 
-def _edited(revision: Revision, document: Document, **fields: Any) -> Change:
-    return Change("put", revision.path, with_fields(document, dated(revision, document) | fields))
+def _superseding(items: list[_Item]) -> Iterator[Change]:
+    """Each ends where the next that may supersede it begins. One that stays names the last that it ends."""
+    ends: dict[str, str] = {}
+    for place, item in enumerate(items, 1):
+        able = (other for other in islice(items, place, None) if other.record.may_supersede(item.record))
+        if successor := next(able, None):
+            ends[successor.path] = item.path
+            yield item.written_with(state="superseded", valid_until=versions.to_iso(max(item.since, successor.since)))
+        elif item.path in ends:
+            yield item.written_with(supersedes=ends[item.path])

@@ -17,6 +17,7 @@ from memory.records.schema import BUILT_IN_KINDS, SKILL_KIND, Retrieval, Schema
 from memory.releases.material import keep_schema, traces_in
 from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite
 from memory.releases.models import Candidate, Stage, StoredTrace
+from memory.sentences import Sentence
 from memory.text import versions
 
 
@@ -31,16 +32,14 @@ def open_copy(candidate: Candidate) -> None:
     candidate.proposal = propose_branch(branch, by=PASTVIEW, message=f"Release {candidate.name}")
 
 
-def lost_records(candidate: Candidate) -> list[str]:
+def lost_records(candidate: Candidate) -> dict[str, Sentence]:
     with open_view(candidate.store, PASTVIEW) as view:
         return migrated(view, candidate.release).lost
 
 
 def require_nothing_lost(candidate: Candidate) -> None:
-    if lost := lost_records(candidate):
-        raise Conflict(
-            "{path} does not fit the new schema, or its new path is taken. Mend or move that first.", path=lost[0]
-        )
+    for path, reason in lost_records(candidate).items():
+        raise Conflict("{path} can't be carried to the new schema. {reason}", path=path, reason=reason)
 
 
 def _holds_back(candidate: Candidate) -> bool:

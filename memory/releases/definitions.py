@@ -1,13 +1,15 @@
 """The forms of a candidate, a case and a policy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from memory.errors import InvalidInput
 from memory.records.rules import Situation
 from memory.records.schema import SKILL_KIND, Schema, Scope, Share
-from memory.records.sources import Fault, Name, Scalar, Strict
+from memory.records.sources import Fault, Name, Number, Scalar, Strict
 from memory.records.traces import Event, Time, Trace
 from memory.records.transform import Transform
 from memory.text import versions
@@ -40,6 +42,8 @@ class Proposed(Strict):
     def _has_one_schema(self) -> Self:
         if (self.new_schema is None) == (not self.schema_file):
             raise Fault("give either schema or schema_file")
+        if self.transform.rules and self.transform_file:
+            raise Fault("give either transform or transform_file", "transform_file")
         return self
 
 
@@ -60,12 +64,28 @@ class Release:
         return [name for name in self.schema.skills if name not in self.parent.skills]
 
     @property
+    def reshaped_kinds(self) -> set[str]:
+        """Those that are new or retired, or that ask something else of a record."""
+        old, new = ({n: (k.fields, k.scope) for n, k in s.kinds.items()} for s in (self.parent, self.schema))
+        return {name for name in {*old, *new} if old.get(name) != new.get(name)}
+
+    @property
+    def changes_retrieval(self) -> bool:
+        """The weights of kinds that come or go belong to those kinds."""
+        shared = self.parent.kind_names & self.schema.kind_names
+        old, new = (
+            policy.model_copy(update={"weights": {k: w for k, w in policy.weights.items() if k in shared}})
+            for policy in (self.parent.retrieval, self.schema.retrieval)
+        )
+        return old.model_dump() != new.model_dump()
+
+    @property
     def affected_kinds(self) -> list[str]:
         """A new retrieval policy affects every kind that either schema declares."""
         old, new = self.parent, self.schema
         kinds = {name for name in {*old.kinds, *new.kinds} if old.kinds.get(name) != new.kinds.get(name)}
         kinds |= {name for rule in self.transform.rules for name in (rule.source, rule.to)}
-        everything = not kinds and old.retrieval != new.retrieval
+        everything = self.changes_retrieval
         kinds |= {*old.kinds, *new.kinds} if everything else set()
         return sorted(kinds | ({SKILL_KIND} if old.skills != new.skills or (everything and new.skills) else set()))
 
@@ -95,6 +115,10 @@ class Case(Strict):
     def _can_fail(self) -> Self:
         if self.expect == self.forbid == Wish():
             raise Fault("a case must expect or forbid something")
+        try:
+            self.situation(0)
+        except InvalidInput:
+            raise Fault("each name and value of scope and given must be one line of up to 200 characters") from None
         return self
 
     def situation(self, present: int) -> Situation:
@@ -102,17 +126,18 @@ class Case(Strict):
         return Situation(scope, versions.from_time(self.valid_at) if self.valid_at else present, self.given)
 
 
-Limit = Annotated[float, Field(ge=0)] | None
+Limit = Annotated[Number, Field(ge=0)] | None
 """None waives the check."""
 
 
 class Gate(Strict):
+    cases_passed: Limit = 0.98
+    """At least this times the parent's, as is the next."""
     action_success: Limit = 0.98
-    """At least this times the parent's."""
     migration_fidelity: Limit = 1
     provenance_coverage: Limit = 0.995
     state_regression: Limit = 0.005
-    workflow_delta: float | None = 0
+    workflow_delta: Number | None = 0
     unsupported_generalisation: Limit = 0
     latency: Limit = 1.15
     """p95, at most this times the parent's."""
@@ -163,6 +188,8 @@ class Bundle:
     traces: list[Trace]
     cases: list[Case]
     policy: Policy
+    own_traces: Sequence[Trace] = ()
+    """What its author brought. They could be made up, so they are checked and shown, and never replayed."""
 
     @property
     def release(self) -> Release:

@@ -1,7 +1,7 @@
 """Reading corrections, failures and empty searches in traces, for changes that might help."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -104,7 +104,7 @@ def _part(kind: Kind, field: str, value: str, scope: list[Level], is_state: bool
 
 def _skills(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
     """Where successful traces repeat the same steps."""
-    repeats = defaultdict(list)
+    repeats, named = defaultdict(list), Counter[str]()
     for trace in traces:
         known = any(shows_skill(trace, skill) for skill in parent.skills.values())
         if trace.outcome == "success" and len(trace.steps) > 1 and not known:
@@ -119,7 +119,10 @@ def _skills(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
             skills = plain(parent).get("skills", {}) | {name: plain(skill)}
             cited = [f"{trace.id}#{[event.type for event in trace.events].index('action')}" for trace in group]
             why = f"{len(group)} successful traces took the same {len(steps)} steps."
-            yield Idea(f"skill-{name}", "add_skill_contract", why, cited, [Variant({"skills": skills})])
+            # One goal can be reached in several ways.
+            named[name] += 1
+            way = f"-{named[name]}" if named[name] > 1 else ""
+            yield Idea(f"skill-{name}{way}", "add_skill_contract", why, cited, [Variant({"skills": skills})])
 
 
 def _threshold(parent: Schema, traces: list[Trace], written: list[Written]) -> Idea:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db.models import Exists, OuterRef, Q
+
+from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding
@@ -19,8 +22,12 @@ from memory.records.rules import Rules
 from memory.records.traces import Trace, skills_of
 from memory.records.transform import KindMapping, forward
 from memory.releases.definitions import Release
+from memory.sentences import Sentence
 from memory.text import versions
 from memory.text.fields import Document, read_document
+
+MIGRATIONS = (Action.MIGRATE, Action.RELEASE)
+"""The batches in which a transform writes."""
 
 
 @dataclass
@@ -29,8 +36,17 @@ class Rewrite:
     """By path. None deletes."""
     sources: dict[str, Revision] = field(default_factory=dict)
     """What each was made from."""
-    lost: list[str] = field(default_factory=list)
-    """Records that the new schema can't hold."""
+    lost: dict[str, Sentence] = field(default_factory=dict)
+    """By path, why a record can't be carried to the schema."""
+
+
+def needed_by_a_rollback() -> Q:
+    """A condition on a revision: a transform wrote it on the main line, or wrote over it."""
+    successor = Revision.objects.filter(
+        memory=OuterRef("memory"), line=OuterRef("line"), data_version=OuterRef("valid_until")
+    )
+    written_over = Exists(successor.filter(batch__action__in=MIGRATIONS))
+    return Q(line__parent=None) & (Q(batch__action__in=MIGRATIONS) | Q(written_over))
 
 
 def records_in(
@@ -63,10 +79,11 @@ def dated(revision: Revision, document: Document) -> dict[str, Any]:
 def carried_forward(
     revision: Revision, document: Document, rule: KindMapping, release: Release, mark: Mapping[str, object]
 ) -> Record:
-    fields = dated(revision, document)
-    if isinstance(named := fields.get("supersedes"), str):
-        fields["supersedes"] = rule.path_for(named)
-    return forward(Record(fields), rule, release.schema, mark)
+    return forward(Record(dated(revision, document)), rule, release.schema, mark)
+
+
+def _fault_under(rules: Rules, record: Record) -> Sentence | None:
+    return next(rules.faults({name: v for name, v in record.fields.items() if name != "schema_version"}), None)
 
 
 def migrated(
@@ -78,26 +95,40 @@ def migrated(
     reviewed: bool = False,
 ) -> Rewrite:
     """What the transform makes of a view's records, but for the kinds that are `held` on the old schema."""
-    rules, result, retired = Rules(release.schema), Rewrite(), release.parent.kinds.keys() - release.schema.kind_names
-    kinds = {*retired, *(rule.source for rule in release.transform.rules)} - set(held)
+    before, after = (
+        Rules(release.parent),
+        Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names),
+    )
+    kinds = {*release.reshaped_kinds, *(rule.source for rule in release.transform.rules)} - set(held)
+    result = Rewrite()
     for revision, document in records_in(view, "kind", kinds, paths):
         old = Record(document.fields)
         if (rule := release.transform.rule_for(old)) is None or is_made_by(old, release):
-            result.lost += [revision.path] if old.kind in retired else []
+            if (fault := _fault_under(after, old)) and (old.kind in after.retired or not _fault_under(before, old)):
+                result.lost[revision.path] = fault
             continue
         mark = _mark(release, reviewed) | {"record": revision.path, "data_version": revision.data_version}
-        new = carried_forward(revision, document, rule, release, mark)
-        if any(rules.faults(new.fields)) or rule.path_for(revision.path) in result.texts:
-            result.lost.append(revision.path)
+        if earlier := {version: path for version, path in old.former_paths.items() if path != revision.path}:
+            mark["earlier"] = earlier
+        new, path = carried_forward(revision, document, rule, release, mark), rule.path_for(revision.path)
+        if fault := _fault_under(after, new):
+            result.lost[revision.path] = fault
+        elif rule.overwrites(old):
+            result.lost[revision.path] = Sentence("The transform would replace a value that a person had reviewed.")
+        elif path in result.texts:
+            result.lost[revision.path] = _taken(path)
         else:
-            result.texts[rule.path_for(revision.path)] = with_fields(document, new.fields)
-            result.sources[rule.path_for(revision.path)] = revision
+            result.texts[path], result.sources[path] = with_fields(document, new.fields), revision
     copies = [path for path, source in result.sources.items() if path != source.path]
     for path, mark in view.memories().filter(path__in=copies).values_list("path", "record__fields__migration"):
         if not is_made_by(Record({"migration": mark}), release):
-            result.lost.append(result.sources.pop(path).path)
+            result.lost[result.sources.pop(path).path] = _taken(path)
             del result.texts[path]
     return result
+
+
+def _taken(path: str) -> Sentence:
+    return Sentence("Its new path, {path}, is taken.", path=path)
 
 
 def new_skills(release: Release, traces: Iterable[Trace], *, reviewed: bool) -> dict[str, bytes]:

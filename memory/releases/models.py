@@ -70,7 +70,7 @@ class Candidate(models.Model):
     name = models.TextField()
     source = models.TextField(help_text="YAML, with its schema and its transform in it")
     parent = models.ForeignKey(SchemaVersion, models.CASCADE)
-    own_traces = models.JSONField(default=list, help_text="Only its own replays get these")
+    own_traces = models.JSONField(default=list, help_text="Evidence that its author brought")
     status = models.CharField(max_length=16, choices=Status, default=Status.PROPOSED)
     stage = models.CharField(max_length=16, choices=Stage, default=Stage.NONE)
     reason = models.TextField(default="", help_text="For the last decision")

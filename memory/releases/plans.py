@@ -1,7 +1,7 @@
 """What publishing a release, or rolling it back, does to the main line's files. The preview shows this."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -28,8 +28,8 @@ class Plan:
     schema: str
     """The version that is in force afterwards."""
     files: list[PlannedFile]
-    lost: Sequence[str] = ()
-    """Live records that the new schema can't hold. Each blocks publishing."""
+    lost: Mapping[str, str] = field(default_factory=dict)
+    """By path, why that schema can't hold a live record. Each blocks publishing. A rollback leaves them as they are."""
 
     @property
     def fingerprint(self) -> str:

@@ -1,9 +1,11 @@
 """Putting a candidate in force on the main line, and taking it out again."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from django.db import transaction
+from pydantic import ValidationError
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
@@ -18,6 +20,7 @@ from memory.merging import deciding, proposals
 from memory.merging.models import Proposal, State
 from memory.merging.plans import plan_proposal
 from memory.records.schema import Schema, stored_schema
+from memory.records.sources import first_fault
 from memory.releases import candidates
 from memory.releases.canary import require_shadowed, watch_canary
 from memory.releases.copy import (
@@ -35,6 +38,7 @@ from memory.releases.models import UNDER_WAY, Candidate, Stage, Status, StoredTr
 from memory.releases.plans import UNSEEN, Applying, Plan, Previewed, files_of
 from memory.releases.shadow import require_none_under_way
 from memory.releases.undoing import undone
+from memory.sentences import Sentence
 
 _ABSENT: Any = object()
 
@@ -50,7 +54,8 @@ def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
         candidates.require_stage(candidate, *UNDER_WAY)
         follow(candidate)
         head, merge = head_of(candidate.store), plan_proposal(_proposal_of(candidate), by=PASTVIEW)
-        lost = [*lost_records(candidate), *merge.conflicts]
+        clash = Sentence("A live write clashes with its migrated text.")
+        lost = dict.fromkeys(merge.conflicts, clash) | lost_records(candidate)
         steps = {step.path: step for step in [*_steps_held_back(candidate), *merge.steps]}
         return Plan(head, candidate.release.schema.version, files_of(steps.values()), lost)
 
@@ -112,7 +117,8 @@ def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
         return Plan(head_of(candidate.store), candidate.release.parent.version, [])
     schema = _schema_without(candidate)
     with open_view(candidate.store, by) as view:
-        return Plan(view.head, schema.version, files_of(steps_in(view, undone(view, candidate.release, schema))))
+        wanted = undone(view, candidate.release, schema)
+        return Plan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
 
 
 def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
@@ -127,7 +133,12 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
             _withdraw(candidate, by, reason)
             return Plan(head_of(store), candidate.release.parent.version, [])
         schema = _schema_without(candidate)
-        undo = partial(undone, release=candidate.release, back_to=schema)
+        lost: dict[str, Sentence] = {}
+
+        def undo(view: View, after: int = 0) -> Rewrite:
+            wanted = undone(view, candidate.release, schema, after=after)
+            lost.update(wanted.lost)
+            return wanted
 
         def take_out(version: int) -> None:
             enact(store, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version])
@@ -138,7 +149,7 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
         version = rewrite(store, undo, authorship, take_out, check=applying.check, expected_head=seen.head)
         # For what was written under the new schema while that batch was being made.
         rewrite(store, partial(undo, after=version), authorship)
-    return applying.plan_at(version)
+    return replace(applying.plan_at(version), lost=lost)
 
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
@@ -163,18 +174,24 @@ def _schema_without(candidate: Candidate) -> Schema:
     merged = _taken_out(before, after, now, "schema")
     if merged == before:
         return release.parent
-    return Schema.model_validate(
-        merged | {"version": f"{today.version[:80]}-undo-{candidate.id}", "parent": today.version}
-    )
+    lineage = {"version": f"{today.version[:80]}-undo-{candidate.id}", "parent": today.version}
+    try:
+        return Schema.model_validate(merged | lineage)
+    except ValidationError as error:
+        raise _changed_later(".".join(map(str, ["schema", *first_fault(error)[0]]))) from None
+
+
+def _changed_later(place: str) -> Conflict:
+    return Conflict("A later release has changed {place} too. Roll that one back first.", place=place)
 
 
 def _taken_out(before: Any, after: Any, today: Any, place: str) -> Any:
-    if before in (after, today):
+    if before == after:
         return today
     if after == today:
         return before
     if not all(isinstance(side, dict) for side in (before, after, today)):
-        raise Conflict("A later release has changed {place} too. Roll that one back first.", place=place)
+        raise _changed_later(place)
     keys = dict.fromkeys([*today, *before])
     merged = {
         k: _taken_out(before.get(k, _ABSENT), after.get(k, _ABSENT), today.get(k, _ABSENT), f"{place}.{k}")

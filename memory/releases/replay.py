@@ -2,7 +2,9 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +14,11 @@ from memory.ledger.models import Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.views import open_view
 from memory.records.record import Record
-from memory.records.rules import Rules
 from memory.records.schema import Kind, Schema
-from memory.records.traces import Trace, Written, records_of
+from memory.records.traces import Trace, records_of
 from memory.releases import model
 from memory.releases.answering import Side
-from memory.releases.checks import static_checks
+from memory.releases.checks import idle_prohibitions, static_checks
 from memory.releases.definitions import Bundle, Case, Policy, Release
 from memory.releases.migrating import migrated, rewrite
 from memory.releases.report import CaseLog, Check, Migrated, Rehearsal, Report
@@ -78,14 +79,20 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
         for done, case in enumerate(bundle.cases, 1):
             journal.remember(f"case {case.id}", partial(_both, case, old, new))
             progress(done, total)
-        moved = _migration(old, release)
-        rehearsal = _rehearse(old, release, [case for case in bundle.cases if case.key])
+        logs, (moved, misfiled) = journal.logs, _migration(old, new, release)
+        _release(old, release)
+        broken = _broken_by_the_transform(replace(old, schema=release.schema), logs, journal) if moved.changed else []
+        rehearsal = _roll_back(old, release, [case for case in bundle.cases if case.key])
     progress(total, total)
-    logs = journal.logs
     overwritten = [f"The transform overwrites {path}, which a person had reviewed." for path in moved.overwritten[:10]]
     return Report(
         policy=policy.version,
-        checks=[*checks, Check(name="reviewed", faults=overwritten)],
+        checks=[
+            *checks,
+            Check(name="reviewed", faults=overwritten),
+            Check(name="transform", faults=[*misfiled, *broken][:10]),
+        ],
+        warnings=list(idle_prohibitions(bundle)),
         scores=scores_of(logs, bundle, moved, rehearsal),
         regressions=[log.case.id for log in logs if log.regressed],
         overconfident=[log.case.id for log in logs if log.overconfident],
@@ -106,40 +113,52 @@ def _both(case: Case, old: Side, new: Side) -> dict[str, Any]:
     return CaseLog(case=case, parent=parent, candidate=candidate).model_dump(mode="json")
 
 
-def _migration(old: Side, release: Release) -> Migrated:
+def _migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
+    """Also says where the transform and the new schema's write rules give one event different kinds."""
     with open_view(old.line, PASTVIEW) as view:
         result = migrated(view, release)
     after = {
         source.path: Record(read_document(result.texts[path] or b"").fields) for path, source in result.sources.items()
     }
-    rules, lost, overwritten = Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names), [], []
-    for written in old.written:
-        new = after.get(written.path, written.record)
-        if (
-            any(rules.faults({**new.fields, "schema_version": release.schema.version}))
-            or new.provenance != written.record.provenance
-        ):
-            lost.append(written.path)
-        elif written.record.reviewed and _replaces_a_value(written, release):
-            overwritten.append(written.path)
+    lost, overwritten, misfiled = [], [], []
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for written in new.written:
+        kinds[written.record.event].append(written.record.kind)
+    for path, _, record in old.written:
+        rule, made = release.transform.rule_for(record), after.get(path, record)
+        if rule and rule.overwrites(record):
+            overwritten.append(path)
+        elif path in result.lost or made.provenance != record.provenance:
+            lost.append(path)
+        elif made.kind != record.kind and (fresh := kinds[record.event]) and made.kind not in fresh:
+            misfiled.append(f"The transform makes {record.event} a {made.kind}, and the schema writes a {fresh[0]}.")
     valid = len(old.written)
-    return Migrated(valid=valid, held=valid - len(lost), changed=len(after), lost=lost[:100], overwritten=overwritten)
+    moved = Migrated(valid=valid, held=valid - len(lost), changed=len(after), lost=lost[:100], overwritten=overwritten)
+    return moved, misfiled
 
 
-def _replaces_a_value(written: Written, release: Release) -> bool:
-    rule, fields = release.transform.rule_for(written.record), written.record.fields
-    if rule is None:
-        return False
-    dropped = (set(rule.drop) - rule.when.keys()) & fields.keys()
-    return bool(dropped) or any(fields.get(name, value) != value for name, value in rule.set.items())
-
-
-def _rehearse(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
-    """Release it over the parent's records, roll it back, and ask the key cases again."""
+def _release(old: Side, release: Release) -> None:
+    """A rehearsal, over the parent's records."""
     line = old.line
     rewrite(line, lambda view: migrated(view, release), REPLAYING, lambda v: put_in_force(line, release.schema, v))
     index(line, old.policy.search_mode)
-    started = time.perf_counter()
+
+
+def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journal) -> list[str]:
+    """A live store gets migrated records, and not those that the candidate's side wrote afresh."""
+
+    def stage_of(case: Case) -> str | None:
+        return released.answer(case).stage
+
+    passed = (log.case for log in logs if log.parent.stage is None and log.candidate.stage is None)
+    stages = {case.id: journal.remember(f"migrated {case.id}", partial(stage_of, case)) for case in passed}
+    return [
+        f"Case {name} passes under both schemas, and fails on migrated records: {s}." for name, s in stages.items() if s
+    ]
+
+
+def _roll_back(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
+    line, started = old.line, time.perf_counter()
     rewrite(
         line,
         lambda view: undone(view, release, release.parent),

@@ -90,6 +90,7 @@ class FailureGroup(BaseModel):
 class Report(BaseModel):
     policy: str
     checks: list[Check]
+    warnings: list[str] = []
     scores: list[Score] = []
     """Empty if a static check stopped the run."""
     regressions: list[str] = []
@@ -99,6 +100,12 @@ class Report(BaseModel):
     migrated: Migrated | None = None
     review_kinds: list[str] = []
     model: str | None = None
+
+    def blinded(self) -> "Report":
+        """For those who may not read the cases. The name of a trace would lead them to the question in it."""
+        vague = Check(name="leak", faults=["A held-out question or answer has leaked into what the writer sees."])
+        checks = [vague if check.name == vague.name and check.faults else check for check in self.checks]
+        return self.model_copy(update={"checks": checks, "warnings": []})
 
     @property
     def reasons(self) -> list[str]:

@@ -42,6 +42,11 @@ def find_run(store: Store, number: int, *, by: Caller) -> Run:
     return found
 
 
+def report_of(run: Run, *, by: Caller) -> Report | None:
+    report = run.report
+    return report if report is None or by.may(Permission.READ_CASES) else report.blinded()
+
+
 def logs_of(run: Run, *, by: Caller) -> list[CaseLog]:
     by.require_whole_store(Permission.READ_CASES)
     return _KeptJournal(run).logs
@@ -55,15 +60,17 @@ def _traces_of(run: Run) -> list[Trace]:
 def _bundle_of(run: Run, candidate: Candidate) -> Bundle:
     policy = policy_in(run.policy)
     own = [trace for trace in map(Trace.model_validate, candidate.own_traces) if trace.id not in policy.exclude_traces]
-    traces = {trace.id: trace for trace in [*own, *_traces_of(run)]}
-    return Bundle(candidate.proposed, candidate.release.parent, [*traces.values()], cases_in(run.cases), policy)
+    traces = _traces_of(run)
+    since_stored = {trace.id for trace in traces}
+    own = [trace for trace in own if trace.id not in since_stored]
+    return Bundle(candidate.proposed, candidate.release.parent, traces, cases_in(run.cases), policy, own)
 
 
 def package(bundle: Bundle, logs: list[CaseLog], report: Report | None) -> dict[str, Any]:
     """A run's inputs, its log for each case, and its totals."""
     inputs = {"candidate": plain(bundle.proposed), "parent": plain(bundle.parent), "policy": plain(bundle.policy)}
     return {
-        "inputs": inputs | {"traces": [*map(plain, bundle.traces)], "cases": [*map(plain, bundle.cases)]},
+        "inputs": inputs | {name: [*map(plain, getattr(bundle, name))] for name in ("traces", "own_traces", "cases")},
         "cases": [log.model_dump(mode="json") for log in logs],
         "report": report and report.model_dump(mode="json") | {"passed": report.passed, "reasons": report.reasons},
     }
@@ -126,7 +133,7 @@ def _conclude(run: Run, candidate: Candidate, report: Report) -> None:
         Run.objects.filter(id=run.id).update(state=RunState.DONE, result=report.model_dump(mode="json"))
         if candidate.status == Status.REPLAYING:
             candidate.status = Status.REVIEW_REQUIRED if report.passed else Status.REJECTED
-            candidate.reason = " ".join(report.reasons[:3])
+            candidate.reason = " ".join(report.blinded().reasons[:3])
             candidate.save()
             action = audit.Action.CANDIDATE_STAGE if report.passed else audit.Action.CANDIDATE_REJECT
             candidates.note_candidate(action, candidate, PASTVIEW, run=run.id, status=candidate.status)

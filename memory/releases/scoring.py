@@ -56,6 +56,7 @@ def scores_of(logs: list[CaseLog], bundle: Bundle, moved: Migrated, rehearsal: R
     def latency(percent: int) -> tuple[float | None, float | None]:
         return both(lambda all_: float(np.percentile([a.milliseconds for _, a in all_], percent)) if all_ else None)
 
+    passed = both(lambda all_: _share(a.stage is None for _, a in all_))
     actions = both(
         lambda all_: _share(a.stage is None for log, a in all_ if log.case.expect.action or log.case.forbid.action)
     )
@@ -70,7 +71,7 @@ def scores_of(logs: list[CaseLog], bundle: Bundle, moved: Migrated, rehearsal: R
     slowest = None if gate.latency is None else max(gate.latency * (p95[0] or 0), (p95[0] or 0) + gate.latency_noise_ms)
     generalisation = gate.unsupported_generalisation if bundle.release.schema.skills else None
     return [
-        _score("cases_passed", both(lambda all_: _share(a.stage is None for _, a in all_)), None),
+        _score("cases_passed", passed, _times(gate.cases_passed, passed[0])),
         _score("action_success", actions, _times(gate.action_success, actions[0])),
         _score("migration_fidelity", (None, _ratio(moved.held, moved.valid)), gate.migration_fidelity),
         _score("state_regression", swayed, gate.state_regression, at_most=True),

@@ -34,8 +34,11 @@ def test_each_kind_of_fault_pauses_it(bench, evolver, monkeypatch):
 
     refused = bench.post("/batches", changes=[delete("records/repo_convention/t06-2.md")], task=on_the_copy(bench))
     assert "made from: records/project_note/t06-2.md" in refused.json()["detail"]
+    slow = on_the_copy(bench)
     bench.finish(on_the_copy(bench), labels=["wrong_state"])
     assert "reported wrong current state" in reason_to_pause()
+    bench.finish(slow, labels=["scope_leak"])
+    assert "reported a leak" in reason_to_pause()
 
     # Retrieval itself has to go wrong for these, and the canary judges what was served without it.
     bench.put("old.md", record("Quinces", kind="fact", valid_until="2020-01-01"))
@@ -91,6 +94,10 @@ def test_a_taken_path_shows_in_the_shadow_and_keeps_the_canary_from_starting(ben
     bench.put("records/repo_convention/t06-2.md", "Someone's own note")
     reads(bench)
     tend_releases()
-    assert act(bench, number, "publish", dry_run=True)["lost"] == ["records/project_note/t06-2.md"]
-    assert "new paths are taken" in shown(owner.get(url(bench, f"releases/{number}")))
-    assert "t06-2.md does not fit" in bench.post(f"/candidates/{number}/canary").json()["detail"]
+    lost = {
+        "path": "records/project_note/t06-2.md",
+        "reason": "Its new path, records/repo_convention/t06-2.md, is taken.",
+    }
+    assert act(bench, number, "publish", dry_run=True)["lost"] == [lost]
+    assert lost["reason"] in shown(owner.get(url(bench, f"releases/{number}")))
+    assert lost["reason"] in bench.post(f"/candidates/{number}/canary").json()["detail"]

@@ -24,6 +24,10 @@ def changed(**parts):
     return replace(BUNDLE, proposed=Proposed.model_validate(plain(BUNDLE.proposed) | parts))
 
 
+def with_kinds(**kinds):
+    return changed(schema=SCHEMA | {"kinds": SCHEMA["kinds"] | kinds})
+
+
 def scores(bundle):
     report = evaluate(replace(bundle, cases=[case for case in bundle.cases if case.id in FEW]), Journal())
     return report, {score.name: score.candidate for score in report.scores}
@@ -36,11 +40,14 @@ def scores(bundle):
         (example("drops-provenance").bundle(), "provenance"),
         (example("leaks-question").bundle(), "leak"),
         (changed(evidence=["t06#0"], guess="It seems better."), "evidence"),
+        (replace(BUNDLE, traces=[], own_traces=BUNDLE.traces), "evidence"),
+        (with_kinds(anything={"write": [{"events": ["user_statement"]}]}), "scope"),
         (changed(change="add_field"), "concept"),
         (changed(schema=SCHEMA | {"skills": {}}), "concept"),
         (changed(schema=SCHEMA | {"parent": "v0"}), "parent"),
         (changed(transform={"rules": [RULES[0] | {"set": {"state": "active"}}]}), "time"),
         (changed(transform={"rules": [RULES[0] | {"delete": True}]}), "deletion"),
+        (changed(transform={"rules": [RULES[0] | {"drop": ["skill"]}]}), "scope"),
     ],
 )
 def test_each_static_check_stops_its_own_fault(bundle, check):
@@ -75,8 +82,36 @@ def test_regressions_name_their_stage_and_no_data_is_no_pass(transactional_db):
         assert ("changed-version" in report.regressions, {group.stage for group in report.failures}) == (True, {stage})
     assert found["workflow_delta"] < 0
     assert "no data is not a pass" in evaluate(replace(BUNDLE, cases=[]), Journal()).reasons[0]
-    overwriting = changed(transform={"rules": [RULES[0] | {"set": {"value": "x"}}, RULES[1]]})
-    assert "a person had reviewed" in scores(overwriting)[0].reasons[0]
+    for overwriting in ({"set": {"value": "x"}}, {"rename": {"topic": "value", "value": "topic"}}):
+        bundle = replace(changed(transform={"rules": [RULES[0] | overwriting, RULES[1]]}), cases=[])
+        assert "a person had reviewed" in scores(bundle)[0].reasons[0]
+
+
+def test_a_lost_answer_of_any_ability_stops_it_and_a_prohibition_of_nothing_is_pointed_out(transactional_db):
+    schema = plain(BUNDLE.release.schema) | {"version": "v3", "parent": "v2"}
+    schema["kinds"]["failure_pattern"]["write"] = []
+    bundle = replace(changed(schema=schema, change="change_policy", transform={}), parent=BUNDLE.release.schema)
+    typo = Case(id="billing-tests", ability="workflow", question="q", forbid={"action": "pubish", "records": ["t99#0"]})
+    report, _ = scores(replace(bundle, cases=[typo, *(case for case in bundle.cases if case.id == "ci-memory")]))
+    assert report.reasons[0] == "cases_passed is 0.5, which is below the limit of 0.98."
+    assert ["pubish" in report.warnings[0], "t99#0" in report.warnings[1]] == [True, True]
+
+
+def test_a_retrieval_policy_affects_every_kind_whatever_else_changes():
+    release = BUNDLE.release
+    stricter = changed(schema=SCHEMA | {"retrieval": SCHEMA["retrieval"] | {"min_confidence": 0.6}}).release
+    assert ["preference" in one.affected_kinds for one in (release, stricter)] == [False, True]
+
+
+def test_a_wrong_transform_is_stopped_though_its_schema_is_right(transactional_db):
+    def reasons(*rules):
+        bundle = changed(transform={"rules": rules})
+        [check] = [check for check in scores(bundle)[0].checks if check.name == "transform"]
+        return " ".join(check.faults)
+
+    swapped = [rule | {"to": other["to"]} for rule, other in zip(RULES, RULES[::-1], strict=True)]
+    assert "makes t06#2 a task_episode, and the schema writes a repo_convention" in reasons(*swapped)
+    assert "fails on migrated records: not_retrieved" in reasons(*(r | {"set": {"confidence": 0.1}} for r in RULES))
 
 
 def test_a_model_extracts_and_answers_and_never_sees_what_is_expected(transactional_db, chat):
@@ -161,3 +196,14 @@ def test_the_generator_finds_a_skill_and_a_threshold_that_is_too_high(transactio
     skill, threshold = generate(parent, traces, cases, Policy(), ["v3"], Journal(), lambda done, total: None)
     assert skill.new_schema.skills["rotate_the_signing_key"].steps == ["issue_key", "update_vault", "restart"]
     assert (threshold.new_schema.retrieval.min_confidence, threshold.new_schema.version) == (0.6, "v5")
+
+
+def test_the_generator_scores_each_way_to_one_goal_apart(transactional_db):
+    def deploying(number, tool):
+        events = [{"type": "action", "text": step, "data": {"step": step}} for step in ("build", tool)]
+        return Trace(id=f"{tool}{number}", time="2026-01-01", goal="Deploy", outcome="success", events=events)
+
+    traces = [deploying(number, tool) for tool in ("helm", "ftp") for number in range(3)]
+    case = Case(id="a", ability="workflow", question="Deploy", expect={"phrases": ["ftp"]})
+    [found] = generate(Schema(version="v1"), traces, [case], Policy(), [], Journal(), lambda done, total: None)
+    assert (found.name, found.new_schema.skills["deploy"].steps) == ("skill-deploy-2", ["build", "ftp"])

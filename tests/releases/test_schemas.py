@@ -134,6 +134,30 @@ def test_consolidation_is_an_ordinary_proposal(bench, adopted):
     assert (bench.found("elm", valid_at="2025-01-01"), evolver.post("/consolidations").status_code) == (["old.md"], 409)
 
 
+def test_consolidation_keeps_the_surest_the_reviewed_the_different_and_the_last_correction(bench, adopted):
+    bench.commit(
+        put("sure.md", record("Plums", kind="fact", confidence=0.9)),
+        put("api.md", record("Restarted", kind="episode", service="api")),
+        put("web.md", record("Restarted", kind="episode", service="web")),
+        put("odd.md", record("Steps", kind="procedure", skill=["a", "b"])),
+        put("old.md", address("Elm", valid_from="2024-01-01")),
+        put("seen.md", address("Oak", valid_from="2023-01-01", provenance={"basis": "reviewed"})),
+    )
+    bench.put("unsure.md", record("Plums", kind="fact", confidence=0.2))
+    later = trace("again", "Quay", "user_correction") | {"time": "2026-06-01T00:00:00Z"}
+    ok(bench.post("/traces", traces=[trace("fix", "Harbour", "user_correction"), later]))
+    proposal = ok(bench.as_role("evolver").post("/consolidations"))
+    ok(bench.approve(proposal))
+    ok(bench.merge(proposal))
+    ended = [path for path, text in bench.texts().items() if '"superseded"' in text]
+    assert ended == ["old.md", "records/address/fix-0.md", "unsure.md"]
+    assert (bench.found("plums"), bench.found("quay"), bench.problems()) == (
+        ["sure.md"],
+        ["records/address/again-0.md"],
+        {},
+    )
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -142,6 +166,14 @@ def test_consolidation_is_an_ordinary_proposal(bench, adopted):
         ("version: v1\nversion: v2", "line 2: version is given twice"),
         ("version: v1\nkinds: a: b", "line 2: mapping values"),
         ('{"id": "t", "time": "2026-01-01", "events": [{"type": "chat", "text": ""}]}', "line 2: events.0.type"),
+        ("parent: v1\nversion: 1.10", "line 2: version: put it in quotation marks"),
+        ("version: v1\nretrieval:\n  min_confidence: no", "line 3: retrieval.min_confidence: it must be a number"),
+        ("version: &v v1\n\nparent: *v", "line 3: aliases are not expanded"),
+        ("version: v1\nparent: 2026-13-45", "line 2: a value does not fit its type"),
+        ("version: v1\nparent: \x07", "line 2: unacceptable character"),
+        ("# To do", "line 1: version: Field required"),
+        ('{"id": "t", "time": "2026", "events": []}', "line 2: time: write a time as"),
+        ('{"id": "t", "id": "u"}', "line 2: id is given twice"),
         ('{"id": ', "line 2: Expecting value"),
     ],
 )

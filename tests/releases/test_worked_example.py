@@ -21,6 +21,8 @@ def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(ben
     for number, reason in zip(bad, ("widens a scope", "drops provenance", "has leaked"), strict=True):
         assert (state(bench, number)["status"], reason in state(bench, number)["reason"]) == ("rejected", True)
         assert reason in shown(owner.get(url(bench, f"releases/{number}")))
+    leak = f"/candidates/{bad[-1]}"
+    assert ["trace rehearsal" in str(ok(api.get(leak))) for api in (bench, evolver)] == [True, False]
     [split] = ok(evolver.get(f"/runs/{search}"))["found"]
     found = Candidate.objects.get(id=split).proposed
     assert found.new_schema.kinds == example("split-project-note").proposed().new_schema.kinds
@@ -162,7 +164,7 @@ def test_a_run_goes_on_after_a_crash_and_its_author_cannot_approve(bench, evolve
     runs.work_off()
     package = ok(bench.as_role("runner").get(f"/runs/{candidate['run']['id']}/package"))
     assert [log["case"]["id"] for log in package["cases"]] == [case["id"] for case in package["inputs"]["cases"]]
-    assert (package["report"]["passed"], RunNote.objects.count()) == (True, 21)
+    assert (package["report"]["passed"], RunNote.objects.filter(key__startswith="case").count()) == (True, 21)
     approval = bench.post(f"/candidates/{candidate['id']}/approve", run=candidate["run"]["id"], reason="Mine")
     assert refusal(approval) == (403, "forbidden")
 

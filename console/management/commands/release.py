@@ -1,5 +1,6 @@
 import json
 import sys
+import traceback
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,10 @@ class Command(PastviewCommand):
         except (PastviewError, OperationalError, OSError) as error:
             print(harmless(f"pastview: {error}"), file=sys.stderr)
             return _CANNOT_RUN
+        except Exception:
+            # Python's own status for this is the one that means "stopped".
+            traceback.print_exc()
+            return _CANNOT_RUN
         release = bundle.release
         say(f"{release.name}: schema {release.parent.version} to {release.schema.version}, policy {report.policy}")
         say(f"Traces: {len(bundle.traces):,}. Held-out cases: {len(bundle.cases):,}.\n")
@@ -98,6 +103,8 @@ def _show(report: Report) -> None:
             say(f"Fails at {group.stage} ({group.ability}): {', '.join(group.cases)}")
         say()
         show_table(["Metric", "Parent", "Candidate", "Limit", "Result"], [_row(score) for score in report.scores])
+    for warning in report.warnings:
+        say(harmless(f"Warning: {warning}"))
     say("\nPASSED. It still needs an owner's review." if report.passed else "\nSTOPPED.")
     for reason in report.reasons:
         say(harmless(f"- {reason}"))

@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.TextField()),
                 ("source", models.TextField(help_text="YAML, with its schema and its transform in it")),
-                ("own_traces", models.JSONField(default=list, help_text="Only its own replays get these")),
+                ("own_traces", models.JSONField(default=list, help_text="Evidence that its author brought")),
                 (
                     "status",
                     models.CharField(
