@@ -1,33 +1,26 @@
 """The same frozen traces are written under the parent and under the candidate, and both answer the held-out cases."""
 
 import json
-import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from memory import chat
-from memory.access.roles import PASTVIEW
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress, no_progress
-from memory.ledger.views import open_view
-from memory.records.record import Record
 from memory.records.schema import Kind, Schema
 from memory.records.traces import Trace, records_of
 from memory.releases import model
 from memory.releases.answering import Side
 from memory.releases.checks import idle_prohibitions, static_checks
-from memory.releases.definitions import Bundle, Case, Policy, Release
-from memory.releases.migrating import migrated, rewrite
-from memory.releases.report import CaseLog, Check, Migrated, Rehearsal, Report
+from memory.releases.definitions import Bundle, Case, Policy
+from memory.releases.rehearsal import compare_migration, rehearse_release, rehearse_rollback
+from memory.releases.report import CaseLog, Check, Report
 from memory.releases.scoring import failure_groups, scores_of
-from memory.releases.scratch import REPLAYING, index, line_with, put_in_force, scratch_store
-from memory.releases.undoing import undone
+from memory.releases.scratch import index, line_with, scratch_store
 from memory.text import versions
 from memory.text.encoding import sha256
-from memory.text.fields import read_document
 
 _TIMINGS = 3
 
@@ -79,10 +72,10 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
         for done, case in enumerate(bundle.cases, 1):
             journal.remember(f"case {case.id}", partial(_both, case, old, new))
             progress(done, total)
-        logs, (moved, misfiled) = journal.logs, _migration(old, new, release)
-        _release(old, release)
+        logs, (moved, misfiled) = journal.logs, compare_migration(old, new, release)
+        rehearse_release(old, release)
         broken = _broken_by_the_transform(replace(old, schema=release.schema), logs, journal) if moved.changed else []
-        rehearsal = _roll_back(old, release, [case for case in bundle.cases if case.key])
+        rehearsal = rehearse_rollback(old, release, [case for case in bundle.cases if case.key])
     progress(total, total)
     overwritten = [f"The transform overwrites {path}, which a person had reviewed." for path in moved.overwritten[:10]]
     return Report(
@@ -113,37 +106,6 @@ def _both(case: Case, old: Side, new: Side) -> dict[str, Any]:
     return CaseLog(case=case, parent=parent, candidate=candidate).model_dump(mode="json")
 
 
-def _migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
-    """Also says where the transform and the new schema's write rules give one event different kinds."""
-    with open_view(old.line, PASTVIEW) as view:
-        result = migrated(view, release)
-    after = {
-        source.path: Record(read_document(result.texts[path] or b"").fields) for path, source in result.sources.items()
-    }
-    lost, overwritten, misfiled = [], [], []
-    kinds: dict[str, list[str]] = defaultdict(list)
-    for written in new.written:
-        kinds[written.record.event].append(written.record.kind)
-    for path, _, record in old.written:
-        rule, made = release.transform.rule_for(record), after.get(path, record)
-        if rule and rule.overwrites(record):
-            overwritten.append(path)
-        elif path in result.lost or made.provenance != record.provenance:
-            lost.append(path)
-        elif made.kind != record.kind and (fresh := kinds[record.event]) and made.kind not in fresh:
-            misfiled.append(f"The transform makes {record.event} a {made.kind}, and the schema writes a {fresh[0]}.")
-    valid = len(old.written)
-    moved = Migrated(valid=valid, held=valid - len(lost), changed=len(after), lost=lost[:100], overwritten=overwritten)
-    return moved, misfiled
-
-
-def _release(old: Side, release: Release) -> None:
-    """A rehearsal, over the parent's records."""
-    line = old.line
-    rewrite(line, lambda view: migrated(view, release), REPLAYING, lambda v: put_in_force(line, release.schema, v))
-    index(line, old.policy.search_mode)
-
-
 def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journal) -> list[str]:
     """A live store gets migrated records, and not those that the candidate's side wrote afresh."""
 
@@ -155,16 +117,3 @@ def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journ
     return [
         f"Case {name} passes under both schemas, and fails on migrated records: {s}." for name, s in stages.items() if s
     ]
-
-
-def _roll_back(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
-    line, started = old.line, time.perf_counter()
-    rewrite(
-        line,
-        lambda view: undone(view, release, release.parent),
-        REPLAYING,
-        lambda v: put_in_force(line, release.parent, v),
-    )
-    index(line, old.policy.search_mode)
-    passing = sum(old.answer(case).stage is None for case in key_cases)
-    return Rehearsal(key_cases=len(key_cases), passing=passing, seconds=time.perf_counter() - started)

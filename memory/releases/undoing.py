@@ -166,7 +166,7 @@ class _Undoing:
                 if self._rules.slot_of(Record(fields)):
                     fields.setdefault("valid_from", dated(*text)["valid_from"])
                 result.texts[path] = with_fields(text.document, fields)
-            if reason := next(self._rules.faults(fields), None) or self._rules.unknown(Record(fields)):
+            if reason := self._rules.unknown(Record(fields)) or next(self._rules.faults(fields), None):
                 result.lost[path] = reason
         return result
 

@@ -207,7 +207,7 @@ def test_what_has_no_way_back_stays_and_is_listed(bench, publish):
     rotating = publish("add_skill_contract", schema | {"version": "v3", "parent": "v2"})
     bench.commit(edited(bench, skill := "records/procedure/t29-rotate.md", "Warn on-call first"))
     assert roll_back(bench, rotating)["lost"] == [{"path": skill, "reason": "Schema v2 has no such skill."}]
-    assert {"path": "d.md", "reason": "kind: schema v1 has retired decision."} in roll_back(bench, deciding)["lost"]
+    assert {"path": "d.md", "reason": "Schema v1 has no kind decision."} in roll_back(bench, deciding)["lost"]
     assert ("on-call" in bench.read(skill), "kumquat" in bench.read("d.md")) == (True, True)
 
 
