@@ -13,8 +13,8 @@ from memory.access.roles import Permission
 from memory.records.sources import as_yaml
 from memory.records.traces import Trace
 from memory.releases import canary, candidates, material, publishing, runs, shadow
+from memory.releases.copy import released
 from memory.releases.definitions import events_of
-from memory.releases.migrating import migrated
 from memory.releases.models import UNDER_WAY, Candidate, Run, Status
 from memory.releases.plans import Previewed
 from memory.releases.summary import changes_between
@@ -75,7 +75,7 @@ def _live(page: StorePage, found: Candidate) -> dict[str, Any]:
     reads, shown = shadow.compared_reads(found, by=page.caller), dict[str, Any]()
     with page.reading() as view:
         if found.status == Status.REVIEW_REQUIRED:
-            shown["migration"] = migrated(view, found.release)
+            shown["migration"] = released(view, found)
     if found.stage in UNDER_WAY and found.proposal:
         shown["copy"] = found.proposal.source
     differing = reads.filter(differs=True)

@@ -30,7 +30,7 @@ _YIELD_PATHS = f"""
     UPDATE ledger_revision SET path_until = %s
     WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
 """
-_OF_A_SEALED_BRANCH = (audit.Action.MIGRATE, audit.Action.SYNC, audit.Action.REDACT)
+_OF_A_SEALED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ class Judge:
             for text in self._hidden.values()
             if text and not text.deleted and is_record(fields := read_document(text.text).fields)
         ]
+        self._in_canary = bool(view.store.branch and view.store.branch.sealed)
         self._known: dict[int, Verdict | None] = {}
 
     @classmethod
@@ -109,7 +110,7 @@ class Judge:
         ]
 
     def _judged(self, entries: list[Entry]) -> dict[int, Verdict]:
-        verdicts = {e.id: Verdict(e.record, self.rules.withheld(e.record, self.situation)) for e in entries}
+        verdicts = {entry.id: Verdict(entry.record, self._withheld(entry)) for entry in entries}
         served = [
             (e, self._slot(e), _naming(e))
             for e in entries
@@ -130,6 +131,18 @@ class Judge:
                 )
         return verdicts
 
+    def _withheld(self, entry: Entry) -> Sentence | None:
+        """A task in a canary writes under the stable schema. Its own text then stands for the copy of the older one."""
+        if self._outdone(entry):
+            return Sentence("This task has changed what it was made from.")
+        rules = replace(self.rules, retired=()) if self._in_canary and entry.id < 0 else self.rules
+        return rules.withheld(entry.record, self.situation)
+
+    def _outdone(self, entry: Entry) -> bool:
+        mark = entry.record.migration
+        made_here = self._in_canary and entry.id > 0 and mark.get("from_version") == self.rules.schema.parent
+        return made_here and str(mark.get("record")) in self._hidden
+
     def _slot(self, entry: Entry) -> Keys:
         names = self.rules.slot_of(entry.record)
         return frozenset(entry.keys[name] for name in names) if entry.keys.keys() >= set(names) else frozenset()
@@ -140,7 +153,8 @@ class Judge:
         texts = [f"{{{','.join(map(str, keys))}}}" for keys in ordered]
         known = {"wanted": texts, "line": view.line_id, "version": view.version, "scope": view.scope}
         for number, *row in rows_on(view.store, _HOLDING_KEYS, known, replan=True) if ordered else []:
-            if (entry := _entry(*row)).path not in self._hidden and self._counts(entry.record):
+            entry = _entry(*row)
+            if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):
                 found[ordered[number - 1]].append(entry)
         for entry in self._own:
             for keys in ordered:

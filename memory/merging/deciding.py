@@ -1,6 +1,6 @@
 """Merging a proposal as one batch, or rejecting it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from django.db import transaction
@@ -13,7 +13,6 @@ from memory.ledger import reads
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.slots import Slot
 from memory.ledger.schemas import schema_to_take_in, take_in_schema
-from memory.ledger.steps import Step
 from memory.ledger.texts import live_text
 from memory.ledger.views import open_view
 from memory.ledger.writes import check_reason, commit_requested
@@ -42,21 +41,6 @@ def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
         if not review.is_approved(proposal, plan):
             raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
         return _write(proposal, plan, slots, {}, by, reason, approving=None)
-
-
-def merge_release(
-    proposal: Proposal,
-    *,
-    by: Caller,
-    reason: str,
-    also: Callable[[int], None],
-    check: Callable[[Sequence[Step]], None],
-    expected_head: int | None,
-) -> int:
-    """Of a sealed branch, whose candidate was approved. It always makes a batch, and `also` runs in its transaction."""
-    with holding_plan(proposal, by=by) as (plan, slots):
-        check(plan.steps)
-        return _write(proposal, plan, slots, {}, by, reason, approving=None, release=also, expected_head=expected_head)
 
 
 def resolve(
@@ -105,8 +89,6 @@ def _write(
     reason: str,
     *,
     approving: bool | None,
-    release: Callable[[int], None] | None = None,
-    expected_head: int | None = None,
 ) -> int:
     """`approving` is None if this is no approval, and else whether it is an override."""
     check_reason(reason)
@@ -120,33 +102,16 @@ def _write(
         proposal.merged_result = result_digest(steps)
         if approving is not None:
             review.note_approval(proposal, proposal.merged_result, by=by, overrides=approving)
-        close(
-            proposal,
-            State.MERGED,
-            [change for change, _ in plan.items],
-            by,
-            reason,
-            version if steps or release else None,
-        )
+        close(proposal, State.MERGED, [change for change, _ in plan.items], by, reason, version if steps else None)
         if proposal.source and proposal.branch:
             note_meeting(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
             take_in_schema(proposal.store, plan.source_version, version)
-        if release:
-            release(version)
 
     facts = {"proposal": proposal.id, "author": proposal.author}
-    action = Action.RELEASE if release else Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
+    action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
     authorship = Authorship(action, by.actor, by.source, reason, facts)
-    new_schema = release or (proposal.source and schema_to_take_in(proposal.store, plan.source_version))
-    return commit_requested(
-        proposal.store,
-        slots,
-        steps,
-        authorship,
-        expected_head=expected_head,
-        also=finish,
-        even_if_empty=bool(new_schema),
-    )
+    new_schema = proposal.source and schema_to_take_in(proposal.store, plan.source_version)
+    return commit_requested(proposal.store, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
 
 
 def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | None]:

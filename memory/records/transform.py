@@ -41,6 +41,9 @@ class KindMapping(Strict):
         replaced = any(record.fields.get(name, value) != value for name, value in (moved | self.set).items())
         return record.reviewed and (bool(dropped) or replaced)
 
+    def may_lead_to(self, path: str) -> bool:
+        return not self.in_place and (f"/{self.to}/" in f"/{path}" or f".{self.to}" in path)
+
     def path_for(self, path: str) -> str:
         """The old record stays where it is, so that a rollback has it."""
         folder = f"/{self.source}/"

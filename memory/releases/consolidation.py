@@ -99,5 +99,5 @@ def _superseding(items: list[_Item]) -> Iterator[Change]:
         if successor := next(able, None):
             ends[successor.path] = item.path
             yield item.written_with(state="superseded", valid_until=versions.to_iso(max(item.since, successor.since)))
-        elif item.path in ends:
+        elif item.path in ends and "supersedes" not in item.record.fields:
             yield item.written_with(supersedes=ends[item.path])

@@ -1,24 +1,28 @@
-"""A candidate's copy of the store: a sealed branch that takes in every live write, and migrates it."""
+"""A candidate's copy of the store: a sealed branch that holds what its release would make of the main line."""
 
 from collections.abc import Collection
 
+from django.db.models import QuerySet
+
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
-from memory.branches.exchange import propose_branch, sync_branch
+from memory.branches.exchange import propose_branch
 from memory.branches.lifecycle import create_branch, require_branch
-from memory.errors import Conflict
 from memory.ledger.commit import Authorship
-from memory.ledger.mirror.holding import holding_branch
-from memory.ledger.models import Revision, Store
+from memory.ledger.mirror.holding import holding, holding_branch
 from memory.ledger.schemas import enact, rules_at
 from memory.ledger.sight import Sight
-from memory.ledger.views import View, ViewRequest, head_of, open_view
+from memory.ledger.views import View, head_of, open_view
+from memory.ledger.writes import commit_requested
+from memory.merging.between_lines import note_meeting
 from memory.records.schema import BUILT_IN_KINDS, SKILL_KIND, Retrieval, Schema
 from memory.releases.material import keep_schema, traces_in
-from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite
+from memory.releases.migrating import Rewrite, migrated, new_skills, paths_of
+from memory.releases.mirroring import mirroring_steps
 from memory.releases.models import Candidate, Stage, StoredTrace
 from memory.sentences import Sentence
 from memory.text import versions
+from memory.text.fields import read_document
 
 
 def migrating(candidate: Candidate) -> Authorship:
@@ -32,14 +36,9 @@ def open_copy(candidate: Candidate) -> None:
     candidate.proposal = propose_branch(branch, by=PASTVIEW, message=f"Release {candidate.name}")
 
 
-def lost_records(candidate: Candidate) -> dict[str, Sentence]:
-    with open_view(candidate.store, PASTVIEW) as view:
-        return migrated(view, candidate.release).lost
-
-
 def require_nothing_lost(candidate: Candidate) -> None:
-    for path, reason in lost_records(candidate).items():
-        raise Conflict("{path} can't be carried to the new schema. {reason}", path=path, reason=reason)
+    with open_view(candidate.store, PASTVIEW) as view:
+        released(view, candidate).require_nothing_lost()
 
 
 def _holds_back(candidate: Candidate) -> bool:
@@ -83,76 +82,59 @@ def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
     )
 
 
-def touched_paths(store: Store, after: int, until: int) -> set[str]:
-    written = Revision.objects.filter(line_id=store.main_line_id, data_version__gt=after, data_version__lte=until)
-    return {path for pair in written.values_list("path", "former_path") for path in pair if path}
+def released(view: View, candidate: Candidate, held: Collection[str] = ()) -> Rewrite:
+    """All that the release writes over the main line, but for the kinds that are `held`."""
+    wanted = migrated(view, candidate.release, held=held, reviewed=True)
+    return wanted if SKILL_KIND in held else _with_skills(view, candidate, wanted)
 
 
-def changes_to(
-    target: View, main: View, candidate: Candidate, paths: Collection[str] | None, held: list[str]
-) -> Rewrite:
-    """What makes `target` hold just what the transform makes of `main`, at `paths` or else everywhere."""
-    release = candidate.release
-    wanted = migrated(main, release, paths, held=held, reviewed=True)
-    places = None if paths is None else [rule.path_for(path) for path in paths for rule in release.transform.rules]
-    made = {path: record for path, record in made_in(target, release, places).items() if path not in wanted.texts}
-    stale = [path for path, record in made.items() if not record.skill or SKILL_KIND in held]
-    # A record that was migrated in place goes back to the main line's text, and a copy goes.
-    texts = Sight(main).live_texts([path for path in stale if made[path].migration.get("record") == path])
-    wanted.texts |= {path: texts[path][1] if path in texts else None for path in stale}
+def _teaching(candidate: Candidate) -> QuerySet[StoredTrace]:
+    traces = StoredTrace.objects.filter(store=candidate.store, written=True)
+    return traces if candidate.release.new_skills else traces.none()
+
+
+def _with_skills(view: View, candidate: Candidate, wanted: Rewrite) -> Rewrite:
+    skills = new_skills(candidate.release, traces_in(_teaching(candidate)), reviewed=True)
+    taken = Sight(view).live_texts(skills)
+    for path, text in skills.items():
+        if path not in taken:
+            wanted.texts[path] = text
+        elif read_document(taken[path][1]).prose.strip() != read_document(text).prose.strip():
+            wanted.lost[path] = Sentence("A new skill would overwrite it.")
     return wanted
 
 
 def follow(candidate: Candidate) -> None:
-    """Bring the copy up with the main line and with the candidate's stage. Call it inside `deciding`."""
+    """Bring the copy up with the main line and with the candidate's stage, in one batch. Call it inside `deciding`."""
     copy, store, held = candidate.copy, candidate.store, held_kinds(candidate)
     schema, policies, branch = _schema_for(candidate, held), _held_policies(candidate, held), require_branch(copy)
     with holding_branch(branch):
-        rules = rules_at(copy)
+        rules, rulebook = rules_at(copy), candidate.release.transform.rules
         anew = rules is None or (rules.schema, rules.held) != (schema, policies)
-        traces = StoredTrace.objects.filter(store=store, written=True)
         # They are counted, since they are not written in the order of their ids.
-        teaching = traces.count() if candidate.release.new_skills and SKILL_KIND not in held else 0
+        teaching = 0 if SKILL_KIND in held else _teaching(candidate).count()
         fresh = teaching != candidate.followed_traces
         if not (anew or fresh or head_of(store) > candidate.followed_version):
             return
-        anew = _take_in(candidate) or anew
-        version = branch.synced_version
-        paths = None if anew else touched_paths(store, candidate.followed_version, version)
-        with open_view(store, PASTVIEW, ViewRequest(version, include_legacy=True)) as pinned:
-            main = pinned.lasting()
-        skills = new_skills(candidate.release, traces_in(traces) if teaching and (fresh or anew) else [], reviewed=True)
+        with open_view(store, PASTVIEW) as main:
+            written = list(main.revisions().filter(data_version__gt=branch.synced_version))
+            paths = paths_of(written)
+            # A write where a copy or a skill belongs takes its place or frees it, whatever it is made from.
+            contested = any(rule.may_lead_to(path) for path in paths for rule in rulebook)
+            if anew or contested or (teaching and any(f"/{SKILL_KIND}/" in path for path in paths)):
+                wanted, doubted = released(main, candidate, held), None
+            else:
+                wanted = migrated(main, candidate.release, paths, held=held, reviewed=True)
+                wanted = _with_skills(main, candidate, wanted) if teaching and fresh else wanted
+                doubted = [rule.path_for(path) for path in paths for rule in rulebook]
+            steps = mirroring_steps(copy, written, wanted, doubted)
 
-        def plan(view: View) -> Rewrite:
-            wanted = changes_to(view, main, candidate, paths, held)
-            wanted.texts |= skills
-            return wanted
+        def finish(version: int) -> None:
+            note_meeting(branch, main.version, to_main=False)
+            if anew:
+                enact(copy, keep_schema(store, schema), version, held=policies)
+            candidate.followed_version, candidate.followed_traces = main.version, teaching
+            candidate.save(update_fields=["followed_version", "followed_traces"])
 
-        def put_in_force(at: int) -> None:
-            enact(copy, keep_schema(store, schema), at, held=policies)
-
-        rewrite(copy, plan, migrating(candidate), put_in_force if anew else None)
-        candidate.followed_version, candidate.followed_traces = version, teaching
-        candidate.save(update_fields=["followed_version", "followed_traces"])
-
-
-def _take_in(candidate: Candidate) -> bool:
-    """Returns whether a live write clashed with a migrated text, so that all had to go back to the main line's."""
-    copy, head = candidate.copy, head_of(candidate.store)
-    branch = require_branch(copy)
-    sync_branch(copy, by=PASTVIEW, hold=False)
-    branch.refresh_from_db()
-    if branch.synced_version >= head:
-        return False
-    with open_view(candidate.store, PASTVIEW, ViewRequest(branch.synced_version, include_legacy=True)) as pinned:
-        base = pinned.lasting()
-
-    def unmigrated(view: View) -> Rewrite:
-        paths = made_in(view, candidate.release)
-        texts = Sight(base).live_texts(paths)
-        return Rewrite({path: texts[path][1] if path in texts else None for path in paths})
-
-    rewrite(copy, unmigrated, migrating(candidate))
-    sync_branch(copy, by=PASTVIEW, hold=False)
-    branch.refresh_from_db()
-    return True
+        with holding(copy, [path for step in steps for path in step.paths]) as slots:
+            commit_requested(copy, slots, steps, migrating(candidate), also=finish, even_if_empty=anew)

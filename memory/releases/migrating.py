@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
+from memory.errors import Conflict
 from memory.ledger.commit import Authorship
 from memory.ledger.mirror.holding import holding
 from memory.ledger.mirror.slots import base_texts
@@ -38,6 +39,16 @@ class Rewrite:
     """What each was made from."""
     lost: dict[str, Sentence] = field(default_factory=dict)
     """By path, why a record can't be carried to the schema."""
+    memories: dict[str, int] = field(default_factory=dict)
+    """For a new one, the memory of another line whose identity it keeps."""
+
+    def require_nothing_lost(self) -> None:
+        for path, reason in self.lost.items():
+            raise Conflict("{path} can't be carried to the new schema. {reason}", path=path, reason=reason)
+
+
+def paths_of(revisions: Iterable[Revision]) -> set[str]:
+    return {path for revision in revisions for path in (revision.path, revision.former_path) if path}
 
 
 def needed_by_a_rollback() -> Q:
@@ -93,8 +104,12 @@ def migrated(
     *,
     held: Collection[str] = (),
     reviewed: bool = False,
+    replacing: Collection[str] = (),
 ) -> Rewrite:
-    """What the transform makes of a view's records, but for the kinds that are `held` on the old schema."""
+    """What the transform makes of a view's records, but for the kinds that are `held` on the old schema.
+
+    No copy takes the place of a live memory, but at the paths that it is `replacing`.
+    """
     before, after = (
         Rules(release.parent),
         Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names),
@@ -119,11 +134,14 @@ def migrated(
             result.lost[revision.path] = _taken(path)
         else:
             result.texts[path], result.sources[path] = with_fields(document, new.fields), revision
-    copies = [path for path, source in result.sources.items() if path != source.path]
+    copies = [path for path, source in result.sources.items() if path != source.path and path not in replacing]
     for path, mark in view.memories().filter(path__in=copies).values_list("path", "record__fields__migration"):
-        if not is_made_by(Record({"migration": mark}), release):
-            result.lost[result.sources.pop(path).path] = _taken(path)
-            del result.texts[path]
+        source, there = result.sources.pop(path), Record({"migration": mark})
+        del result.texts[path]
+        # A restore can bring back the very copy, and writers may have edited it.
+        made_from = there.migration.get("record"), there.migration.get("data_version")
+        if not (is_made_by(there, release) and made_from == (source.path, source.data_version)):
+            result.lost[source.path] = _taken(path)
     return result
 
 
@@ -158,7 +176,7 @@ def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping
         old = known.get(head.id) if head else b""
         origin = Origin(revisions=[source.id]) if source and source.path != path else None
         if text is not None:
-            steps.append(Step(head, old, path, text, origin=origin))
+            steps.append(Step(head, old, path, text, origin=origin, memory_id=wanted.memories.get(path)))
         elif head and not head.deleted:
             steps.append(Step(head, old, path, old or b"", deleted=True))
     return [step for step in steps if step.alters_something]

@@ -1,7 +1,6 @@
 """Putting a candidate in force on the main line, and taking it out again."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -13,29 +12,21 @@ from memory.branches.lifecycle import delete_branch
 from memory.errors import Conflict
 from memory.ledger.commit import Authorship, require_head
 from memory.ledger.schemas import enact
-from memory.ledger.steps import Step
 from memory.ledger.views import View, head_of, open_view
 from memory.ledger.writes import check_reason
-from memory.merging import deciding, proposals
+from memory.merging import proposals
 from memory.merging.models import Proposal, State
-from memory.merging.plans import plan_proposal
 from memory.records.schema import Schema, stored_schema
 from memory.records.sources import first_fault
 from memory.releases import candidates
 from memory.releases.canary import require_shadowed, watch_canary
-from memory.releases.copy import (
-    changes_to,
-    follow,
-    held_kinds,
-    lost_records,
-    migrating,
-    require_nothing_lost,
-    touched_paths,
-)
-from memory.releases.material import keep_schema, published, traces_in
-from memory.releases.migrating import Rewrite, made_in, migrated, new_skills, rewrite, steps_in
-from memory.releases.models import UNDER_WAY, Candidate, Stage, Status, StoredTrace
+from memory.releases.copy import follow, released
+from memory.releases.material import keep_schema, published
+from memory.releases.migrating import Rewrite, made_in, rewrite, steps_in
+from memory.releases.mirroring import newcomers
+from memory.releases.models import UNDER_WAY, Candidate, Stage, Status
 from memory.releases.plans import UNSEEN, Applying, Plan, Previewed, files_of
+from memory.releases.settling import settle
 from memory.releases.shadow import require_none_under_way
 from memory.releases.undoing import undone
 from memory.sentences import Sentence
@@ -43,70 +34,57 @@ from memory.sentences import Sentence
 _ABSENT: Any = object()
 
 
-def mapping_in(view: View, candidate: Candidate) -> dict[str, str]:
-    return {path: str(r.migration.get("record", "")) for path, r in made_in(view, candidate.release).items()}
-
-
 def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
     """From the shadow on, so that an owner sees early what stands in its way."""
     by.require_whole_store(Permission.PUBLISH)
-    with candidates.deciding(candidate):
-        candidates.require_stage(candidate, *UNDER_WAY)
-        follow(candidate)
-        head, merge = head_of(candidate.store), plan_proposal(_proposal_of(candidate), by=PASTVIEW)
-        clash = Sentence("A live write clashes with its migrated text.")
-        lost = dict.fromkeys(merge.conflicts, clash) | lost_records(candidate)
-        steps = {step.path: step for step in [*_steps_held_back(candidate), *merge.steps]}
-        return Plan(head, candidate.release.schema.version, files_of(steps.values()), lost)
-
-
-def _steps_held_back(candidate: Candidate) -> list[Step]:
-    """The copy gets these only at the canary's last step."""
-    if not held_kinds(candidate):
-        return []
-    release, traces = candidate.release, StoredTrace.objects.filter(store=candidate.store, written=True)
-    skills = new_skills(release, traces_in(traces) if release.new_skills else [], reviewed=True)
+    candidates.require_stage(candidate, *UNDER_WAY)
     with open_view(candidate.store, PASTVIEW) as view:
-        return steps_in(view, Rewrite({**migrated(view, release, reviewed=True).texts, **skills}))
+        return _plan(view, candidate.release.schema, released(view, candidate))
+
+
+def _plan(view: View, schema: Schema, wanted: Rewrite) -> Plan:
+    return Plan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
 
 
 def _proposal_of(candidate: Candidate) -> Proposal:
     return proposals.find_proposal(candidate.store, candidate.proposal_id or 0, by=PASTVIEW)
 
 
+def _authorship(action: audit.Action, candidate: Candidate, by: Caller, reason: str) -> Authorship:
+    return Authorship(action, by.actor, by.source, check_reason(reason), {"candidate": candidate.id})
+
+
 def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
     """One batch brings the migrated records and the schema."""
     by.require_whole_store(Permission.PUBLISH)
-    check_reason(reason)
-    store, release = candidate.store, candidate.release
+    store, schema = candidate.store, candidate.release.schema
+    authorship = _authorship(audit.Action.RELEASE, candidate, by, reason)
     watch_canary(store)
     with candidates.deciding(candidate):
         candidates.require_stage(candidate, candidate.last_stage)
         require_shadowed(candidate)
         follow(candidate)
-        require_nothing_lost(candidate)
-        with open_view(candidate.copy, PASTVIEW) as view:
-            candidate.mapping = mapping_in(view, candidate)
+
+        def plan(view: View) -> Rewrite:
+            wanted = released(view, candidate)
+            wanted.require_nothing_lost()
+            wanted.memories = newcomers(candidate.copy, wanted.texts)
+            candidate.followed_version = view.version
+            candidate.mapping = {
+                path: source.path if (source := wanted.sources.get(path)) else "" for path in wanted.texts
+            }
+            return wanted
 
         def put_in_force(version: int) -> None:
-            enact(store, keep_schema(store, release.schema), version)
+            enact(store, keep_schema(store, schema), version)
+            proposals.close(_proposal_of(candidate), State.MERGED, [], by, reason, version)
             candidate.status, candidate.stage, candidate.reason = Status.PUBLISHED, Stage.FULL, reason
             candidate.published_version = version
             candidate.save()
 
-        applying = Applying(seen, release.schema.version)
-        version = deciding.merge_release(
-            _proposal_of(candidate),
-            by=by,
-            reason=reason,
-            also=put_in_force,
-            check=applying.check,
-            expected_head=seen.head,
-        )
-        if late := touched_paths(store, candidate.followed_version, version - 1):
-            rewrite(store, lambda view: changes_to(view, view, candidate, late, []), migrating(candidate))
-        delete_branch(candidate.copy, by=PASTVIEW)
-    return applying.plan_at(version)
+        applying = Applying(seen, schema.version)
+        version = rewrite(store, plan, authorship, put_in_force, check=applying.check, expected_head=seen.head)
+        return replace(applying.plan_at(version), lost=settle(candidate))
 
 
 def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
@@ -117,26 +95,25 @@ def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
         return Plan(head_of(candidate.store), candidate.release.parent.version, [])
     schema = _schema_without(candidate)
     with open_view(candidate.store, by) as view:
-        wanted = undone(view, candidate.release, schema)
-        return Plan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
+        return _plan(view, schema, undone(view, candidate.release, schema, candidate.published_version or 0))
 
 
 def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
     """From the shadow, the canary or the full release. Later releases stay, unless they build on this one."""
     by.require_whole_store(Permission.PUBLISH)
-    store, facts = candidate.store, {"candidate": candidate.id}
-    authorship = Authorship(audit.Action.RELEASE_ROLLBACK, by.actor, by.source, check_reason(reason), facts)
+    store, authorship = candidate.store, _authorship(audit.Action.RELEASE_ROLLBACK, candidate, by, reason)
     with candidates.deciding(candidate):
         candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
         if candidate.stage != Stage.FULL:
             require_head(head_of(store), seen.head)
             _withdraw(candidate, by, reason)
             return Plan(head_of(store), candidate.release.parent.version, [])
-        schema = _schema_without(candidate)
-        lost: dict[str, Sentence] = {}
+        settle(candidate)
+        schema, lost = _schema_without(candidate), dict[str, Sentence]()
 
-        def undo(view: View, after: int = 0) -> Rewrite:
-            wanted = undone(view, candidate.release, schema, after=after)
+        def plan(view: View) -> Rewrite:
+            wanted = undone(view, candidate.release, schema, candidate.published_version or 0)
+            candidate.followed_version = view.version
             lost.update(wanted.lost)
             return wanted
 
@@ -146,16 +123,15 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
             candidate.save()
 
         applying = Applying(seen, schema.version)
-        version = rewrite(store, undo, authorship, take_out, check=applying.check, expected_head=seen.head)
-        # For what was written under the new schema while that batch was being made.
-        rewrite(store, partial(undo, after=version), authorship)
-    return replace(applying.plan_at(version), lost=lost)
+        version = rewrite(store, plan, authorship, take_out, check=applying.check, expected_head=seen.head)
+        return replace(applying.plan_at(version), lost=lost | settle(candidate))
 
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
     """The main line never had it. Its copy goes, but for what tasks consumed."""
     with open_view(candidate.copy, PASTVIEW) as view:
-        candidate.mapping = mapping_in(view, candidate)
+        made = made_in(view, candidate.release)
+    candidate.mapping = {path: str(record.migration.get("record", "")) for path, record in made.items()}
     proposal = _proposal_of(candidate)
     with transaction.atomic():
         proposals.close(proposal, State.REJECTED, [], by, reason, None)

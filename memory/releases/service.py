@@ -8,8 +8,10 @@ from memory.errors import PastviewError
 from memory.ledger.background import Worker
 from memory.ledger.stores import all_stores
 from memory.releases.canary import watch_canary
+from memory.releases.candidates import deciding
 from memory.releases.models import UNDER_WAY
 from memory.releases.runs import work_off
+from memory.releases.settling import settle, unsettled
 from memory.releases.shadow import compare_reads, under_way
 
 
@@ -20,6 +22,9 @@ def tend_releases() -> None:
         with suppress(PastviewError):
             if candidate := under_way(store):
                 compare_reads(candidate)
+    for candidate in unsettled():
+        with suppress(PastviewError), deciding(candidate):
+            settle(candidate)
 
 
 def start_release_workers(stopping: threading.Event) -> None:

@@ -6,7 +6,7 @@ It goes by what the texts say, since any number of batches may have rewritten a 
 from typing import Any, NamedTuple
 
 from memory.access.audit import Action
-from memory.ledger.models import Revision
+from memory.ledger.models import OPEN, Revision
 from memory.ledger.schemas import rules_at
 from memory.ledger.texts import sound_texts
 from memory.ledger.views import View
@@ -19,7 +19,7 @@ from memory.releases.migrating import MIGRATIONS, Rewrite, carried_forward, date
 from memory.text.fields import Document, read_document
 
 _BOOKKEEPING = ("schema_version", "migration")
-_UNDOINGS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, Action.RELEASE_ROLLBACK, Action.MIGRATE)
+_UNDOINGS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, Action.MIGRATE)
 """When these delete a copy, they take back its making, and say nothing against its original."""
 
 
@@ -61,14 +61,15 @@ class _Outcome(NamedTuple):
     """The text is the one that the path has."""
 
 
-def undone(view: View, release: Release, back_to: Schema, *, after: int = 0) -> Rewrite:
-    """Of the records that were last written after the version `after`. Those that are `lost` stay, and don't fit."""
+def undone(view: View, release: Release, back_to: Schema, published: int = 0, written: range = range(OPEN)) -> Rewrite:
+    """Of the records that were last `written` at those versions. Those that are `lost` stay, and don't fit."""
     undoing = _Undoing(view, release, back_to)
     kinds = {SKILL_KIND, *release.reshaped_kinds, *(rule.to for rule in release.transform.rules)}
     found = dict(records_in(view, "schema_version", [release.schema.version]))
     found |= records_in(view, "kind", kinds, deleted=True)
     for revision, document in found.items():
-        if revision.data_version > after:
+        # What was deleted before then belongs to an earlier release of the same candidate.
+        if revision.data_version in written and not (revision.deleted and revision.data_version <= published):
             undoing.take(_Text(revision, document))
     for revision, document in records_in(view, "supersedes", undoing.heirs):
         undoing.keep(_Text(revision, document))

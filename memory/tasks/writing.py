@@ -29,7 +29,7 @@ from memory.merging.candidates import (
 from memory.merging.models import Proposal, State
 from memory.merging.submitting import Outcome, Submission
 from memory.merging.writing import submit, with_sources
-from memory.sentences import Sentence
+from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.lifecycle import acting_in, find_task, note_task
 from memory.tasks.looking import overlay_of
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
@@ -65,38 +65,25 @@ def submit_batch(
         view = pinned.lasting()
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
     sight = Sight(view, overlay_of(task, [*paths, *sources]))
-    _refuse_canary_copies(view, paths)
+    refuse_canary_copies(view, writes)
     writes = with_sources(task.store, writes, by=by, task_sight=sight)
     own = list(candidates_in(sight, [write for write in writes if write.src_version is None]).values())
     named = list(derived_candidates(task.store, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
-        require_fitting(task.target, own + named)
+        require_fitting(task.target, unmigrated(view, own) + named)
         return receipt.once(
             lambda: _keep_private(task, view, writes, own + named, by, message, receipt), Outcome.recalled
         )
     landed = Sight(view, overlay_of(task, paths, landed=True)).live_texts(paths)
-    candidates = {candidate.path: candidate for candidate in [*(_on_landed(c, landed) for c in own), *named]}
+    rebased = unmigrated(view, [_on_landed(candidate, landed) for candidate in own])
+    candidates = {candidate.path: candidate for candidate in rebased + named}
 
     def remember(outcome: Outcome) -> None:
         _note_writes(_step(task, StepKind.WRITE, message, outcome), own + named, outcome)
 
     return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
-
-
-def _refuse_canary_copies(view: View, paths: list[str]) -> None:
-    """A task in a canary writes to the main line, which lacks the records that only the candidate's copy has."""
-    if not (view.store.branch and view.store.branch.sealed):
-        return
-    made = view.memories().filter(path__in=paths, batch__action=audit.Action.MIGRATE)
-    for path, source in made.values_list("path", "record__fields__migration__record"):
-        if source != path:
-            raise Conflict(
-                "{path} exists only in the canary. Change what it was made from: {source}.",
-                path=path,
-                source=source or Sentence("a trace"),
-            )
 
 
 def _on_landed(candidate: Candidate, landed: dict[str, tuple[Seen, bytes]]) -> Candidate:
@@ -205,7 +192,8 @@ def pending_candidates(task: Task, *, by: Caller, through: int) -> list[Candidat
             Sight(view, overlay_of(task, origins, before_step=step + 1)).live_texts(origins)
             for step in (since, through)
         )
-    return [replace(c, origin=combined(origins[c.to])) for c in candidates_between(before, after, task.data_version)]
+        candidates = unmigrated(view, candidates_between(before, after, task.data_version))
+    return [replace(candidate, origin=combined(origins[candidate.to])) for candidate in candidates]
 
 
 def merge_task(

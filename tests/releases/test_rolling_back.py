@@ -1,94 +1,32 @@
 """Whatever is written around a release is still there after its rollback."""
 
-import json
-
 import pytest
 
-from memory.records.sources import as_yaml, plain
-from memory.releases import runs
-from memory.releases.definitions import Gate, Proposed
-from memory.releases.service import tend_releases
 from memory.text.fields import read_document
 from tests.support.api import delete, ok, put, rename
-from tests.support.releases import EXAMPLE, example, record
-from tests.support.releasing import BILLING, act, state
-
-OLD, NEW = "records/project_note/{}.md".format, "records/repo_convention/{}.md".format
-FRUITS = ["apple", "berry", "cherry", "date", "elder", "fig", "grape", "kiwi", "lime", "mango", "olive"]
-SPLIT = example("split-project-note").bundle()
-RULES = plain(SPLIT.release.transform)["rules"]
-ADA = {"kind": "preference", "scope": {"user": "ada"}}
-
-
-@pytest.fixture
-def evolver(bench):
-    """The example's schema with hardly any material, and no canary, so that a release is quick."""
-    ok(bench.post("/schema", source=(EXAMPLE / "schemas/v1.yaml").read_text()))
-    ok(bench.post("/traces", traces=[plain(t) for t in SPLIT.traces if t.id in ("t29", "t33")], write=True))
-    gate = dict.fromkeys(Gate.model_fields.keys() - {"latency_noise_ms"})
-    policy = {"version": "quick", "gate": gate, "shadow": {"min_reads": 0}, "canary": {"steps": []}}
-    case = {"id": "c", "ability": "false_premise", "question": "Any quinces?", "forbid": {"phrases": ["quince"]}}
-    for name, source in (("policy", policy), ("cases", case)):
-        ok(bench.post(f"/release-files/{name}", source=json.dumps(source)))
-    return bench.as_role("evolver")
-
-
-@pytest.fixture
-def shadow(bench, evolver):
-    def shadow(change, schema, *rules):
-        about = {"name": schema["version"], "change": change, "rationale": "r", "evidence": ["t33#1"]}
-        source = as_yaml(Proposed.model_validate(about | {"schema": schema, "transform": {"rules": rules}}))
-        number = ok(evolver.post("/candidates", source=source))["id"]
-        runs.work_off()
-        run = state(bench, number)["run"]
-        act(bench, number, "approve", run=run["id"], kinds=run["report"]["review_kinds"], reason="Sound")
-        act(bench, number, "shadow")
-        tend_releases()
-        return number
-
-    return shadow
-
-
-@pytest.fixture
-def publish(bench, shadow):
-    return lambda *release: act(bench, shadow(*release), "publish", reason="Clean")["id"]
-
-
-def roll_back(bench, number):
-    preview, done = act(bench, number, "rollback", dry_run=True), act(bench, number, "rollback", reason="r")
-    assert (preview["changes"], preview["lost"]) == (done["changes"], done["lost"])
-    return done
-
-
-def after_v1():
-    return plain(SPLIT.parent) | {"version": "v2", "parent": "v1"}
-
-
-def split(**more):
-    return plain(SPLIT.release.schema) | more
-
-
-def with_field(schema, kind, name, **about):
-    schema["kinds"][kind]["fields"][name] = {"required": False, **about}
-    return schema
-
-
-def note(topic, body=None, kind="project_note", **fields):
-    return record(body or topic, kind=kind, scope=BILLING, topic=topic, value="v", about="repo_convention", **fields)
-
-
-def fields_of(bench, path):
-    return read_document(bench.read(path).encode()).fields
-
-
-def edited(bench, path, body=None, **fields):
-    document = read_document(bench.read(path).encode())
-    return put(path, record(body or document.prose.strip(), **document.fields | fields))
+from tests.support.notes import (
+    ADA,
+    FRUITS,
+    NEW,
+    OLD,
+    RULES,
+    after_v1,
+    edited,
+    fields_of,
+    note,
+    roll_back,
+    served,
+    split,
+    splitting,
+    with_field,
+)
+from tests.support.releases import record
+from tests.support.releasing import BILLING, act
 
 
 def test_each_way_of_changing_a_copy_or_its_original(bench, publish):
     bench.commit(*(put(OLD(fruit), note(fruit)) for fruit in FRUITS))
-    first = publish("split_slot", split(), *RULES)
+    first = publish(*splitting())
     bench.commit(
         delete(OLD("apple")),
         edited(bench, NEW("berry"), scope=BILLING | {"user": "ann"}),
@@ -141,7 +79,7 @@ def test_each_way_of_changing_a_copy_or_its_original(bench, publish):
 def test_undoing_the_batch_of_a_release_does_not_cost_the_originals(bench, publish, undoing):
     bench.put(OLD("apple"), note("apple"))
     before, head = bench.texts(), bench.head()
-    number = publish("split_slot", split(), *RULES)
+    number = publish(*splitting())
     if undoing == "restore":
         bench.restore(head)
     else:
@@ -224,3 +162,24 @@ def test_a_live_record_that_would_be_overwritten_or_stop_fitting_blocks_a_releas
         {"path": "word.md", "reason": "strength must be of the type integer."},
     ]
     assert bench.post(f"/candidates/{number}/publish", reason="r").status_code == 409
+
+
+def test_a_delete_and_a_move_are_passed_back_through_two_releases(bench, publish):
+    bench.commit(*(put(OLD(fruit), note(fruit, f"zebra {fruit}")) for fruit in FRUITS[:3]))
+    first, third = publish(*splitting()), split(version="v3", parent="v2")
+    third["kinds"]["convention"] = third["kinds"].pop("repo_convention")
+    second = publish("split_slot", third, {"from": "repo_convention", "to": "convention"})
+    bench.commit(delete("records/convention/apple.md"), rename("records/convention/berry.md", "private/berry.md"))
+    roll_back(bench, second)
+    roll_back(bench, first)
+    assert served(bench, "zebra") == {"private/berry.md": "zebra berry", OLD("cherry"): "zebra cherry"}
+
+
+def test_a_second_release_does_not_overwrite_a_restored_copy(bench, publish, shadow):
+    bench.commit(*(put(OLD(fruit), note(fruit)) for fruit in FRUITS[:2]))
+    number = publish(*splitting())
+    edit = bench.commit(edited(bench, NEW("apple"), "apple, baked"))
+    roll_back(bench, number)
+    bench.restore(edit)
+    preview = act(bench, shadow(*splitting()), "publish", dry_run=True)
+    assert (preview["changes"], [lost["path"] for lost in preview["lost"]]) == ([], [OLD("apple")])

@@ -136,7 +136,8 @@ def test_consolidation_is_an_ordinary_proposal(bench, adopted):
 
 def test_consolidation_keeps_the_surest_the_reviewed_the_different_and_the_last_correction(bench, adopted):
     bench.commit(
-        put("sure.md", record("Plums", kind="fact", confidence=0.9)),
+        put("sure.md", record("Plums", kind="fact", confidence=0.9, supersedes="wrong.md")),
+        put("wrong.md", record("No plums", kind="fact")),
         put("api.md", record("Restarted", kind="episode", service="api")),
         put("web.md", record("Restarted", kind="episode", service="web")),
         put("odd.md", record("Steps", kind="procedure", skill=["a", "b"])),
