@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pastview_client.errors import Forbidden
+from pastview_client.errors import Forbidden, InvalidInput
 from pastview_client.memories import Memories
 from pastview_client.models import Batch, BatchChange, Written
 from pastview_client.task import Task
@@ -28,11 +28,13 @@ class Client(Memories):
         timeout: float = 120,
         retries: int = 5,
     ) -> None:
-        if not (token := (token or os.environ.get("PASTVIEW_TOKEN", "")).strip()):
+        if not (token := (os.environ.get("PASTVIEW_TOKEN", "") if token is None else token).strip()):
             raise Forbidden(
                 "Give a token, or set PASTVIEW_TOKEN. `pastview token create` makes one.", "unauthenticated"
             )
         url = url or os.environ.get("PASTVIEW_URL") or "http://127.0.0.1:8000"
+        if not url.lower().startswith(("http://", "https://")):
+            raise InvalidInput(f"The URL {url} must start with http:// or https://.", "invalid_input")
         super().__init__(Transport(url, store or os.environ.get("PASTVIEW_STORE"), token, branch, timeout, retries))
 
     def head(self) -> int:

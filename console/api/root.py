@@ -33,6 +33,7 @@ from console.api import (
 )
 from console.api.auth import BearerToken
 from console.api.document import Api
+from console.api.queries import refusing_unknown_parameters
 from console.errors import error_response, explain
 from console.middleware import actor_of
 from console.refusals import note_refusal
@@ -49,6 +50,7 @@ api = Api(
     auth=BearerToken(),
     urls_namespace="api",
 )
+api.add_decorator(refusing_unknown_parameters)
 _OF_THE_SERVER = (audit, users, tokens)
 for topic in (
     stores,

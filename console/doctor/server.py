@@ -106,6 +106,9 @@ def _model() -> Iterator[Finding]:
 def _access() -> Iterator[Finding]:
     if not owner_exists():
         yield warning("access", "The console has no owner. Run: pastview user create NAME --role owner")
+    for root in settings.STORE_ROOTS:
+        if not root.is_dir():
+            yield warning("access", f"PASTVIEW_STORE_ROOTS names {root}, which is no directory.")
     if settings.BEHIND_TLS:
         problems = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
         yield from [warning("access", str(problem.msg)) for problem in problems] or [ok("access", settings.PUBLIC_URL)]

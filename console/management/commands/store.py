@@ -12,6 +12,7 @@ from console.management.base import (
     show_table,
 )
 from console.management.registering import add_store_options, register
+from memory.errors import InvalidInput
 from memory.ledger.first_scan import first_scan
 from memory.ledger.lost_directory import confirm_loss, rewrite_directory
 from memory.ledger.mirror.root import missing_paths
@@ -78,6 +79,8 @@ class Command(PastviewCommand):
     def set(self, options: dict[str, Any]) -> None:
         keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
         chosen = {key: options[key] for key in (*keys, "protected_paths", "protected_types")}
+        if all(value is None for value in [*chosen.values(), options["history_vectors"]]):
+            raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
         if options["history_vectors"] is not None:
             set_history_vectors(store, options["history_vectors"], by=command_caller())

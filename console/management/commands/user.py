@@ -43,6 +43,8 @@ class Command(PastviewCommand):
         role = options["role"] and Role(options["role"])
         user = users.create_user(options["name"], _new_password(), by=command_caller(), role=role)
         say(f"{user.username} can log in now.")
+        if not role:
+            say("They see nothing until you give them a role: pastview user role NAME ROLE")
 
     def password(self, options: dict[str, Any]) -> None:
         user = users.find_user(options["name"])
