@@ -23,7 +23,7 @@ def statements(request):
 
     request()
     with connection.execute_wrapper(count):
-        assert request().status_code == 200
+        assert (response := request()).status_code == 200, response.content[:300]
     return len(seen)
 
 
@@ -69,6 +69,7 @@ def counts(bench, browser, rows):
         "attribution": {"path": "a.md", "line": 1, "standing": "consumed"},
     }
     api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
+    api |= {"search": {"q": "zebra", "data_version": first}, "attribution": {"path": "a.md", "line": 1}}
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
     screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
@@ -109,7 +110,8 @@ def test_the_release_pages_do_not_grow_with_candidates_traces_or_records(bench, 
     def of_the_pages():
         screens = ["releases", "trace", f"releases/{number}", f"releases/{number}/publish"]
         found = [statements(lambda s=s: owner.get(f"/stores/{bench.name}/{s}")) for s in screens]
-        return found + [statements(lambda r=r: bench.get(r, q="tests")) for r in ("/candidates", "/traces", "/context")]
+        routes = {"/candidates": None, "/traces": None, "/context": "tests"}
+        return found + [statements(lambda r=route, q=query: bench.get(r, q=q)) for route, query in routes.items()]
 
     few = of_the_pages()
     event = {"type": "review", "text": "tests", "data": {"topic": "t", "value": "v", "about": "task_episode"}}

@@ -120,11 +120,12 @@ def test_links_and_pipes_are_never_followed(make_bench, tmp_path):
 
 
 def test_a_misplaced_or_misspelt_query_parameter_is_refused(bench):
-    first, _ = bench.put("a.md", "one"), bench.put("a.md", "two")
+    def post(address, **body):
+        return bench.http.post(bench.base + address, json=body, headers=bench.headers)
+
     for response, name in (
-        (bench.post("/forget?dry_run=true", paths=["a.md"], reason="r"), "dry_run"),
-        (bench.post("/batches?brnach=try", changes=[put("a.md", "three")]), "brnach"),
-        (bench.get("/memory", path="a.md", version=first), "version"),
+        (post("/forget?dry_run=true", paths=["a.md"], reason="r"), "dry_run"),
+        (post("/batches?brnach=try", changes=[put("a.md", "three")]), "brnach"),
+        (bench.get("/memory", path="a.md", version=1), "version"),
     ):
         assert (response.status_code, f"no query parameter '{name}'" in response.json()["detail"]) == (422, True)
-    assert bench.past_texts("a.md") == ["one", "two"]

@@ -40,9 +40,8 @@ def test_an_etag_holds_until_the_memory_changes_and_a_task_still_consumes(bench)
     bench.put("a.md", "bad")
 
     def ask(route, tag="", **query):
-        return bench.http.get(
-            bench.base + route, params={"path": "a.md", **query}, headers=bench.headers | {"If-None-Match": tag}
-        )
+        query |= {} if route == "/memories" else {"path": "a.md"}
+        return bench.http.get(bench.base + route, params=query, headers=bench.headers | {"If-None-Match": tag})
 
     tags = {route: ask(route).headers["ETag"] for route in ("/memory", "/raw", "/memories", "/history")}
     assert [ask(route, tag).status_code for route, tag in tags.items()] == [304] * 4

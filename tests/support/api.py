@@ -134,8 +134,8 @@ class StoreApi:
     def listing(self, version=None, **query):
         return {item["path"]: item["sha256"] for item in self.all("/memories", data_version=version, **query)}
 
-    def texts(self, version=None, **query):
-        return {path: self.read(path, version, **query) for path in self.listing(version, **query)}
+    def texts(self, version=None, prefix=None, **query):
+        return {path: self.read(path, version, **query) for path in self.listing(version, prefix=prefix, **query)}
 
     def history(self, path, **query):
         return self.all("/history", path=path, **query)
