@@ -81,7 +81,8 @@ def owner(log_in):
 
 def pytest_collection_modifyitems(items):
     """The longest first, so that parallel workers finish together."""
-    items.sort(key=lambda item: ("test_real_history" not in item.nodeid, "/system/" not in item.nodeid))
+    slow = ["test_real_history", "/system/", "test_every_route", "test_fuzzing", "test_query_counts"]
+    items.sort(key=lambda item: [name not in item.nodeid for name in slow])
     # Each worker is first dealt two neighbours, and the two replays must not share one.
     items[1:3] = items[1:3][::-1]
 

@@ -20,7 +20,8 @@ COMMAND = os.environ.get("PASTVIEW_TEST_COMMAND") or str(Path(sys.executable).wi
 
 
 def find_browser():
-    names = [os.environ.get("PASTVIEW_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    first = os.environ.get("PASTVIEW_TEST_BROWSER", "chromium-headless-shell")
+    names = [first, "chromium", "chromium-browser", "google-chrome"]
     return next(filter(None, map(shutil.which, names)), None)
 
 
