@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -85,6 +86,9 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [name not in item.nodeid for name in slow])
     # Each worker is first dealt two neighbours, and the two replays must not share one.
     items[1:3] = items[1:3][::-1]
+    # The collector would otherwise walk every imported module again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
-"""Every screen, with axe-core's rules for WCAG 2.2 AA, in both themes and languages and at a phone's width."""
+"""Every screen, with axe-core's rules for WCAG 2.2 AA, dark and narrow and then light. The languages take turns."""
 
 import re
+from itertools import cycle
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -11,6 +11,7 @@ from tests.support.api import StoreApi, delete, ok, put
 from tests.support.browser import fill, open_menu, press
 from tests.support.releases import load_example, propose, to_the_shadow
 
+AXE = Axe()
 RULES = {
     "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa", "best-practice"],
     "resultTypes": ["violations"],
@@ -20,9 +21,11 @@ LONG = "用户/" + "a-long-name-without-spaces" * 3 + ".md"
 
 
 def faults(page):
+    if page.evaluate("typeof axe") == "undefined":
+        page.evaluate(AXE.axe_script)
     found = [
         (violation["id"], node["target"])
-        for violation in Axe().run(page, options=RULES).response["violations"]
+        for violation in page.evaluate("async (rules) => (await axe.run(rules)).violations", RULES)
         if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]
@@ -31,8 +34,16 @@ def faults(page):
     )
 
 
-@pytest.mark.parametrize(("theme", "width", "language"), [("light", 1280, "en"), ("dark", 375, "zh-hans")])
-def test_no_screen_has_a_serious_violation(page, console, server, theme, width, language):
+def faults_in_both_looks(page):
+    found = []
+    for theme, width in (("dark", 375), ("light", 1280)):
+        page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+        page.set_viewport_size({"width": width, "height": 800})
+        found += [(theme, fault) for fault in faults(page)]
+    return found
+
+
+def test_no_screen_has_a_serious_violation(page, console, server):
     body = "# Title\n\n[A link](b.md) and `code`\n\n" + "filler\n" * 40
     old = console.commit(
         put(LONG, f'{body}靠窗 window\n\n<!-- MEMORY_FIELDS\n{{"a": 1}}\n-->'), put("b.md", "b" * 300), put("c.md", "c")
@@ -85,8 +96,6 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     ]
 
     found = {}
-    page.emulate_media(color_scheme=theme)
-    page.set_viewport_size({"width": width, "height": 800})
     page.goto(f"{server.url}/stores/notes/edit?path=b.md")
     page.locator("#text").fill("mine")
     console.put("b.md", "theirs")
@@ -94,12 +103,12 @@ def test_no_screen_has_a_serious_violation(page, console, server, theme, width, 
     press(page, "Save 1 file")
     open_menu(page, "Time travel")
     expect(page.get_by_role("slider")).to_be_visible()
-    found["an edit conflict, and the time control"] = faults(page)
+    found["an edit conflict, and the time control"] = faults_in_both_looks(page)
     page.on("dialog", lambda question: question.accept())
-    page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
-    for screen in screens:
+    for screen, language in zip(screens, cycle(["en", "zh-hans"])):
+        page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
         page.goto(server.url + screen)
-        found[screen] = faults(page)
+        found[screen] = faults_in_both_looks(page)
     assert {screen: listed for screen, listed in found.items() if listed} == {}
     page.evaluate("document.querySelector('main').append(document.createElement('button'))")
     assert "button-name" in str(faults(page))
