@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import print_table, progress, workplace
-from memory.access.advisory import LockSpace
-from memory.limits import LIMITS, MIB
+from memory.core.limits import LIMITS, MIB
+from memory.db.locks import LockSpace
 from tests.support.api import ok, put
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver

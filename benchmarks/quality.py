@@ -13,7 +13,7 @@ import platformdirs
 
 from benchmarks.common import HISTORIES, argument_parser, batches_of, print_table, progress, states_of, workplace
 from benchmarks.queries import general_queries, overwritten_fragments, past_batches
-from memory.search import local_model
+from memory.search.embedding import local_model
 from tests.support.api import ok, put
 from tests.support.endpoint import Endpoint
 from tests.support.processes import eventually

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from memory.networks import Network
+from memory.core.networks import Network
 
 
 def choice(variable: str, *choices: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from memory.errors import Unavailable
+from memory.core.errors import Unavailable
 
 
 def is_root() -> bool:

@@ -11,7 +11,7 @@ from django.utils.functional import lazy
 from console import environment
 from console.database.embedded import connection_settings
 from console.home import home_path, secret_key
-from memory.limits import LIMITS
+from memory.core.limits import LIMITS
 
 
 def _assets(name: str) -> Path:
@@ -97,21 +97,21 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
-    "console.proxy.believe_trusted_proxies",
+    "console.http.proxy.believe_trusted_proxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "console.middleware.stamp_response",
-    "console.middleware.observe_request",
-    "console.waits.limit_waits",
+    "console.http.middleware.stamp_response",
+    "console.http.middleware.observe_request",
+    "console.http.waits.limit_waits",
     "console.api.middleware.serve_api",
-    "console.web.viewer.localize",
+    "console.web.common.viewer.localize",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "console.web.middleware.ConsoleMiddleware",
+    "console.web.common.middleware.ConsoleMiddleware",
 ]
 ROOT_URLCONF = "console.urls"
 TEMPLATES = [
@@ -121,7 +121,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "console.web.filters",
+                "console.web.common.templatetags",
                 "django.templatetags.i18n",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
@@ -147,7 +147,7 @@ AUTH_PASSWORD_VALIDATORS = [
 # Browsers share cookies between the ports of a host, so the names must not be Django's defaults.
 SESSION_COOKIE_NAME = "pastview_session"
 CSRF_COOKIE_NAME = "pastview_csrf"
-CSRF_FAILURE_VIEW = "console.web.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "console.web.common.errors.csrf_failure"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 DATA_UPLOAD_MAX_MEMORY_SIZE = LIMITS.request_bytes
 
@@ -162,7 +162,10 @@ _LOG_LEVEL = environment.choice("PASTVIEW_LOG_LEVEL", "warning", "info").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"text": {"()": "console.logs.TextFormatter"}, "json": {"()": "console.logs.JsonFormatter"}},
+    "formatters": {
+        "text": {"()": "console.http.logs.TextFormatter"},
+        "json": {"()": "console.http.logs.JsonFormatter"},
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from console.api.root import urlpatterns as api_patterns
-from console.health import healthz
+from console.http.health import healthz
 from console.metrics.endpoint import metrics
 
 urlpatterns = [
@@ -10,4 +10,4 @@ urlpatterns = [
     path("api/", include(api_patterns)),
     path("", include("console.web.urls")),
 ]
-handler404 = "console.web.errors.page_not_found"
+handler404 = "console.web.common.errors.page_not_found"

@@ -16,8 +16,8 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from memory.access.models import Grant
-from memory.search.embedder import embedder
-from memory.search.encoders import EncoderFailed
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
 from tests.support.bench import Bench
 from tests.support.endpoint import ChatEndpoint, Endpoint, WordVectors
 from tests.support.fork_server import ForkServer
@@ -116,10 +116,10 @@ SLOW = [
     "test_query_counts.py",
     "ledger/test_injected_faults.py",
     "ledger/test_against_model.py",
-    "forgetting/test_every_string.py",
-    "rollback/test_random_histories.py",
-    "branches/test_sync_moves.py",
-    "search/test_local_model.py",
+    "admin/test_forgetting_every_string.py",
+    "history/test_rollback_random_histories.py",
+    "review/test_sync_moves.py",
+    "memories/test_search_local_model.py",
     "releases/",
 ]
 

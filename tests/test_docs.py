@@ -10,7 +10,7 @@ from django.core.management import load_command_class
 from console.api.root import api
 from console.cli import command_names
 from memory.access.audit import Action
-from memory.limits import Limits
+from memory.core.limits import Limits
 
 ROOT = Path(__file__).parents[1]
 

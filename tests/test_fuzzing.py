@@ -10,14 +10,14 @@ from pathlib import Path
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from memory.errors import Damaged, PastviewError
-from memory.text.block import BLOCK_KEYS, ENTRY_KEYS, NewerFormat
+from memory.core.errors import Damaged, PastviewError
 from memory.text.comparison import compare
-from memory.text.fields import read_document
-from memory.text.file_history import read_file_at
-from memory.text.memory_file import parse_file
+from memory.text.diff.patches import apply_patch
+from memory.text.format.fields import read_document
+from memory.text.format.file_history import read_file_at
+from memory.text.format.history_block import BLOCK_KEYS, ENTRY_KEYS, NewerFormat
+from memory.text.format.memory_file import parse_file
 from memory.text.passages import split_passages
-from memory.text.patches import apply_patch
 from tests.support import base_format
 from tests.support.api import put
 
@@ -91,7 +91,7 @@ def test_the_patch_reader(source, patch):
 
 
 def test_hostile_files_in_a_store(make_bench, monkeypatch):
-    monkeypatch.setattr("memory.ledger.scan.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("memory.ledger.worktree.scan.SETTLE_SECONDS", 0)
 
     @settings(max_examples=10 * EFFORT, phases=[Phase.generate])
     @given(st.lists(files, min_size=6, max_size=6), st.sampled_from(["inline", "observe"]))

@@ -4,9 +4,9 @@ import re
 
 from django.db import connection
 
-from console import sample_release
-from memory.releases.service import tend_releases
-from memory.search.embedder import embedder
+from console.sample import release
+from memory.releases.jobs import tend_releases
+from memory.search.embedding.embedder import embedder
 from tests.support.api import ok, put
 from tests.support.bench import embed_all
 from tests.support.releases import propose
@@ -91,7 +91,7 @@ def counts(bench, browser, rows):
 
 def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, endpoint, monkeypatch):
     # Otherwise it would depend on the clock whether a write finds a displaced file to remove.
-    monkeypatch.setattr("memory.ledger.mirror.swaps.GRACE_MS", 0)
+    monkeypatch.setattr("memory.ledger.worktree.swaps.GRACE_MS", 0)
     embedder.load()
     browser = log_in("owner")
     few, many = counts(make_bench(), browser, 2), counts(make_bench(), browser, 9)
@@ -103,7 +103,7 @@ def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, en
 
 
 def test_the_release_pages_do_not_grow_with_candidates_traces_or_records(bench, owner):
-    sample_release.load_material(bench.store)
+    release.load_material(bench.store)
     number = propose(bench.as_role("evolver"), "split-project-note")["id"]
     to_the_canary(bench, number)
 

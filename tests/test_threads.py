@@ -1,8 +1,8 @@
 import threading
 from types import SimpleNamespace
 
-from console.threads import Dispatcher
-from memory.limits import LIMITS
+from console.runtime.threads import Dispatcher
+from memory.core.limits import LIMITS
 from tests.support.processes import eventually
 
 
@@ -45,7 +45,7 @@ def test_a_shutdown_cancels_what_has_not_started():
 
 def test_reserved_threads_wait_only_briefly_for_a_lock(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 100)
-    monkeypatch.setattr("console.threads.time", clock)
+    monkeypatch.setattr("console.runtime.threads.time", clock)
     dispatcher = Dispatcher(2, reserved=1)
     with dispatcher.waiting_for("index") as first:
         clock.monotonic = lambda: 105

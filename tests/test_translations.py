@@ -3,7 +3,7 @@ from string import Formatter
 
 from babel.messages import mofile
 
-from console.web.words import NAMES
+from console.web.common.labels import NAMES
 from memory.access.audit import Action
 from memory.access.roles import Role, Source
 from memory.ledger.models import AlertKind

@@ -73,7 +73,9 @@ def main():
     django.setup()
     from console.database.prepare import prepare_database
     from memory.access.roles import Actor, ActorKind, Caller, Role, Source
-    from memory.ledger import coverage, first_scan, stores, tags, writes
+    from memory.history import tags
+    from memory.ledger import batch, coverage, stores
+    from memory.stores.importers import first_scan
     from memory.text import versions
 
     def caller(name):
@@ -87,11 +89,11 @@ def main():
         for day, actor, message, texts in story():
             now.return_value = max(now.return_value, start + day * DAY) + chance.randrange(DAY // 12)
             changes = [
-                writes.Change("put" if text else "delete", path, (text or "").encode()) for path, text in texts.items()
+                batch.Change("put" if text else "delete", path, (text or "").encode()) for path, text in texts.items()
             ]
             if actor == "summariser":
                 tags.create_tag(store, "before-summary", by=caller("curator"))
-            writes.write_batch(store, changes, by=caller(actor), message=message)
+            batch.write_batch(store, changes, by=caller(actor), message=message)
     coverage.begin_period(store, start, polling=False)
 
 

@@ -165,7 +165,7 @@ def _signature_facts(name, function):
 
 def variable_facts():
     """Returns the environment variables that the server and the client read."""
-    from memory.limits import Limits
+    from memory.core.limits import Limits
 
     folders = [Path(import_module(name).__file__).parent for name in ("console", "memory", "pastview_client")]
     source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from babel.messages import Catalog, extract, mofile, pofile
 from django.utils.translation.template import templatize
 
-from memory import errors
+from memory.core import errors
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "console/locale/zh_Hans/LC_MESSAGES/django.po"
@@ -20,18 +20,18 @@ _NOT_IN_THE_CONSOLE = [
     "console/management",
     "console/doctor",
     "console/metrics",
-    "console/health.py",
+    "console/runtime",
+    "console/http/health.py",
     "console/home.py",
-    "console/server.py",
-    "memory/backup.py",
+    "memory/stores/backup.py",
     "memory/branches/from_directory.py",
     "memory/disk/git.py",
-    "memory/ledger/exporting.py",
-    "memory/ledger/git_import.py",
-    "memory/ledger/removal.py",
-    "memory/search/service.py",
-    "memory/text/file_history.py",
-    "memory/text/patches.py",
+    "memory/stores/export.py",
+    "memory/stores/importers/git.py",
+    "memory/stores/removal.py",
+    "memory/search/jobs.py",
+    "memory/text/format/file_history.py",
+    "memory/text/diff/patches.py",
 ]
 _SENTENCES = ["Sentence", "InternalError", *(name for name, value in vars(errors).items() if isinstance(value, type))]
 _KEYWORDS = {

@@ -8,19 +8,19 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from console.api.schemas import TaskParameters, ViewParameters
-from console.middleware import set_actor
-from memory import waiting
+from console.http.middleware import set_actor
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
-from memory.errors import InvalidInput
-from memory.ledger.line_access import find_line
+from memory.core import waiting
+from memory.core.errors import InvalidInput
 from memory.ledger.models import Store
-from memory.ledger.spelling import with_stored_scope
+from memory.ledger.read.spelling import with_stored_scope
+from memory.ledger.read.views import View, open_view
+from memory.ledger.ref_lookup import find_line
 from memory.ledger.stores import get_store
-from memory.ledger.views import View, open_view
-from memory.tasks.looking import Look, looking
 from memory.tasks.models import StepKind
+from memory.tasks.reads import Look, looking
 
 
 class BearerToken(HttpBearer):

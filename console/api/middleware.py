@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseNotModified
 from django.urls import resolve
 from django.utils.http import parse_etags
 
-from console.errors import MethodNotAllowed, error_response, explain
-from console.middleware import Handler
+from console.http.errors import MethodNotAllowed, error_response, explain
+from console.http.middleware import Handler
 from memory.text.encoding import sha256
 
 

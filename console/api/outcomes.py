@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from console.api.schemas import answers
 from memory.merging.models import Decider, Decision
-from memory.merging.submitting import Outcome
+from memory.merging.submit import Outcome
 
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key")]
 

@@ -4,41 +4,19 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from console.api import (
-    alerts,
-    attribution,
-    audit,
-    batches,
-    branches,
-    changes,
-    feed,
-    forgetting,
-    maintenance,
-    memories,
-    origins,
-    proposals,
-    provenance,
-    records,
-    releases,
-    restores,
-    reverts,
-    rollbacks,
-    search,
-    stores,
-    tags,
-    tasks,
-    tokens,
-    users,
-    webhooks,
-)
+from console.api.admin import audit, forgetting, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
-from console.api.document import Api
-from console.api.queries import refusing_unknown_parameters
-from console.errors import error_response, explain
-from console.middleware import actor_of
-from console.refusals import note_refusal
+from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
+from console.api.memories import batches, feed, reads, search
+from console.api.openapi import Api
+from console.api.parameters import refusing_unknown_parameters
+from console.api.releases import candidates, records
+from console.api.review import attribution, branches, proposals, tasks
+from console.http.errors import error_response, explain
+from console.http.middleware import actor_of
+from console.http.refusals import note_refusal
 from memory.access.roles import Source
-from memory.errors import InvalidInput, NotFound, PastviewError, Unauthenticated
+from memory.core.errors import InvalidInput, NotFound, PastviewError, Unauthenticated
 
 _MOST_FAULTS = 5
 
@@ -51,35 +29,38 @@ api = Api(
     urls_namespace="api",
 )
 api.add_decorator(refusing_unknown_parameters)
-_OF_THE_SERVER = (audit, users, tokens)
-for topic in (
-    stores,
-    memories,
-    origins,
-    search,
-    batches,
-    changes,
-    feed,
-    proposals,
-    tasks,
-    attribution,
-    branches,
-    provenance,
-    rollbacks,
-    forgetting,
-    records,
-    releases,
-    tags,
-    restores,
-    reverts,
-    alerts,
-    maintenance,
-    webhooks,
-    *_OF_THE_SERVER,
-):
-    api.add_router("/stores", topic.router, tags=[topic.__name__.rpartition(".")[2]])
-for topic in _OF_THE_SERVER:
-    api.add_router("", topic.server_router, tags=[topic.__name__.rpartition(".")[2]])
+# By OpenAPI tag. Generated clients name their classes after the tags, so a tag never changes.
+_STORE_ROUTERS = {
+    "stores": stores.router,
+    "memories": reads.router,
+    "origins": origins.router,
+    "search": search.router,
+    "batches": batches.router,
+    "changes": changes.router,
+    "feed": feed.router,
+    "proposals": proposals.router,
+    "tasks": tasks.router,
+    "attribution": attribution.router,
+    "branches": branches.router,
+    "provenance": provenance.router,
+    "rollbacks": rollbacks.router,
+    "forgetting": forgetting.router,
+    "records": records.router,
+    "releases": candidates.router,
+    "tags": tags.router,
+    "restores": restores.router,
+    "reverts": reverts.router,
+    "alerts": alerts.router,
+    "maintenance": maintenance.router,
+    "webhooks": webhooks.router,
+    "audit": audit.router,
+    "users": users.router,
+    "tokens": tokens.router,
+}
+_SERVER_ROUTERS = {"audit": audit.server_router, "users": users.server_router, "tokens": tokens.server_router}
+for prefix, routers in {"/stores": _STORE_ROUTERS, "": _SERVER_ROUTERS}.items():
+    for tag, router in routers.items():
+        api.add_router(prefix, router, tags=[tag])
 
 
 def _failure(request: HttpRequest, error: PastviewError) -> HttpResponse:

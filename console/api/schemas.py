@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.ledger.authors import Author, author_of
-from memory.ledger.listing import Listed
 from memory.ledger.models import Batch, Revision
-from memory.ledger.sight import Seen
-from memory.ledger.views import View, ViewRequest
-from memory.merging.messages import message_in
+from memory.ledger.read.listing import Listed
+from memory.ledger.read.overlay import Seen
+from memory.ledger.read.views import View, ViewRequest
+from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
 from memory.text.encoding import check_label
 from memory.text.times import parse_moment

@@ -6,8 +6,8 @@ from django.conf import settings
 from django.db.backends.postgresql import base
 
 from console.database.embedded import embedded_server
-from memory import waiting
-from memory.limits import LIMITS
+from memory.core import waiting
+from memory.core.limits import LIMITS
 
 _TRUSTED_SECONDS = 5
 # A machine that vanishes closes no connection. With these, each side notices within half a minute, and its locks go.

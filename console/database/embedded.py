@@ -23,8 +23,8 @@ import psycopg
 from filelock import FileLock, Timeout
 
 from console.home import is_root, make_home
+from memory.core.errors import Unavailable
 from memory.disk.locks import lacks_flock
-from memory.errors import Unavailable
 from memory.text.encoding import sha256
 
 _USER = "pastview"

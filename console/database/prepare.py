@@ -11,8 +11,8 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from console.database import requirements
 from console.home import make_home
-from memory.access.advisory import LockSpace, locked
-from memory.errors import Unavailable
+from memory.core.errors import Unavailable
+from memory.db.locks import LockSpace, locked
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from django.utils.crypto import salted_hmac
 
-from memory import sql
-from memory.ledger.background import Worker
+from memory.db import sql
+from memory.jobs.runner import Worker
 
 _PREFIX = "pastview:"
 _RENEW_SECONDS = 5

@@ -6,8 +6,8 @@ from contextlib import closing
 from django.db import connection
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from memory import sql
-from memory.errors import Unavailable
+from memory.core.errors import Unavailable
+from memory.db import sql
 
 _OLDEST_POSTGRES = 15
 _OLDEST_PGVECTOR = (0, 8)

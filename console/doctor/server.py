@@ -15,14 +15,14 @@ from console.database.requirements import setting
 from console.doctor.findings import Finding, fault, ok, warning
 from console.doctor.stores import check_flock, check_space, check_store
 from console.home import make_home
-from memory import sql
 from memory.access.users import owner_exists
-from memory.errors import PastviewError
+from memory.core.errors import PastviewError
+from memory.core.limits import LIMITS
+from memory.db import sql
 from memory.ledger.stores import all_stores
-from memory.limits import LIMITS
-from memory.search import local_model
-from memory.search.embedder import embedder
-from memory.search.encoders import EncoderFailed
+from memory.search.embedding import local_model
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
 
 _CONNECTIONS_A_PROCESS = 45
 _SOUND_PGVECTOR = (0, 8, 4)

@@ -11,11 +11,11 @@ from django.conf import settings
 from console.doctor.findings import Finding, fault, ok, warning
 from memory.access.roles import PASTVIEW
 from memory.disk.locks import lacks_flock
-from memory.ledger.mirror.root import root_fault
 from memory.ledger.models import Store
-from memory.ledger.sharing import SHARED, is_shared
-from memory.ledger.status import store_status
-from memory.ledger.views import open_view
+from memory.ledger.read.views import open_view
+from memory.ledger.worktree.root import root_fault
+from memory.stores.sharing import SHARED, is_shared
+from memory.stores.status import store_status
 
 _LEAST_FREE_BYTES = 500_000_000
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "fuse.")

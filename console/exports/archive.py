@@ -4,9 +4,9 @@ from django.http import FileResponse
 
 from console.exports.files import attachment, scratch_file
 from memory.access.roles import Caller
-from memory.ledger.exporting import export_zip
 from memory.ledger.models import Store
-from memory.ledger.views import View, ViewRequest
+from memory.ledger.read.views import View, ViewRequest
+from memory.stores.export import export_zip
 
 
 def zip_response(store: Store, request: ViewRequest, *, by: Caller, prefix: str) -> FileResponse:

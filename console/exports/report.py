@@ -8,9 +8,7 @@ from django.http import FileResponse
 
 from console.exports.files import attachment, csv_attachment, json_bytes, scratch_file
 from memory.access.roles import Caller
-from memory.ledger import coverage
-from memory.ledger.authors import author_of
-from memory.ledger.knowledge import (
+from memory.history.knowledge_report import (
     Known,
     Question,
     audit_head,
@@ -19,9 +17,11 @@ from memory.ledger.knowledge import (
     skipped_files,
     whole_report,
 )
+from memory.ledger import coverage
+from memory.ledger.authors import author_of
 from memory.ledger.models import Revision, Store
-from memory.ledger.views import View, ViewRequest, open_view
-from memory.merging.messages import message_in
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.merging.batch_messages import message_in
 from memory.text import versions
 
 _COLUMNS = "record path data_version time until op actor source message sha256 line text note approved_by".split()  # noqa: SIM905

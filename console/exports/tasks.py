@@ -12,7 +12,7 @@ from memory.access.roles import Caller
 from memory.ledger.models import Store
 from memory.tasks.lifecycle import TaskFilter
 from memory.tasks.models import StepKind, Task, TaskOutcome, Writes
-from memory.tasks.record import Step, export_tasks
+from memory.tasks.steps import Step, export_tasks
 from memory.text.encoding import decode, sha256
 
 

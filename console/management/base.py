@@ -17,9 +17,9 @@ from rich.text import Text
 
 from console.database.embedded import embedded_server
 from console.database.prepare import prepare_database
-from console.signals import exiting_on_signals
+from console.runtime.signals import exiting_on_signals
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
-from memory.errors import InvalidInput, PastviewError
+from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress
 from memory.ledger.stores import all_stores, get_store

@@ -11,11 +11,11 @@ from ninja.responses import NinjaJSONEncoder
 from pydantic import BaseModel
 
 from console.management.base import command_caller, only_store, say
-from memory.ledger.line_access import find_line
+from memory.history.tags import named_view
 from memory.ledger.models import Store
-from memory.ledger.tags import named_view
-from memory.ledger.views import PRESENT, ViewRequest
-from memory.text.edits import unified_diff
+from memory.ledger.read.views import PRESENT, ViewRequest
+from memory.ledger.ref_lookup import find_line
+from memory.text.diff.edits import unified_diff
 from memory.text.encoding import decode
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

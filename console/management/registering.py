@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import command_caller, progress_lines, say
-from memory.access.advisory import LockSpace, locked
-from memory.errors import Conflict, InvalidInput
-from memory.ledger.first_scan import first_scan
+from memory.core.errors import Conflict, InvalidInput
+from memory.db.locks import LockSpace, locked
 from memory.ledger.models import Mode, Store
-from memory.ledger.modes import plan_switch, switch_mode
 from memory.ledger.stores import add_store, agent_sign, configure_store, store_at
+from memory.stores.importers.first_scan import first_scan
+from memory.stores.modes import plan_switch, switch_mode
 from memory.text.paths import DEFAULT_EXCLUDES
 
 

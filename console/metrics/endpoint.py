@@ -7,14 +7,14 @@ from django.utils.crypto import constant_time_compare
 from prometheus_client import REGISTRY, disable_created_metrics, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from console.errors import error_response, explain
+from console.http.errors import error_response, explain
+from console.http.middleware import actor_of, set_actor
+from console.http.refusals import note_refusal
 from console.metrics.stores import StoreCollector
-from console.middleware import actor_of, set_actor
-from console.refusals import note_refusal
 from memory.access.roles import Permission, Source
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
-from memory.errors import Unauthenticated
-from memory.sentences import Sentence
+from memory.core.errors import Unauthenticated
+from memory.core.messages import Sentence
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 

@@ -9,11 +9,11 @@ from prometheus_client.registry import Collector
 from memory.access.roles import PASTVIEW
 from memory.ledger.coverage import watcher_lag
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
+from memory.ledger.read.views import open_view
 from memory.ledger.stores import all_stores
-from memory.ledger.views import open_view
-from memory.merging.proposals import count_open
-from memory.search.indexing import count_unindexed
-from memory.search.vectors import count_unembedded
+from memory.merging.proposals.lifecycle import count_open
+from memory.search.embedding.vectors import count_unembedded
+from memory.search.index.indexer import count_unindexed
 from memory.webhooks.events import count_waiting
 
 

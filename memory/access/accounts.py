@@ -11,13 +11,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.models import FailedLogin, Grant, SetupLink
 from memory.access.roles import OUTSIDE, Actor, ActorKind, Caller, Role, Source
 from memory.access.tokens import secret_digest
 from memory.access.users import add_account, owner_exists, replace_password
-from memory.errors import Forbidden, InvalidInput, Throttled, Unauthenticated
-from memory.limits import LIMITS
+from memory.core.errors import Forbidden, InvalidInput, Throttled, Unauthenticated
+from memory.core.limits import LIMITS
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import printable
 
 THROTTLE_MINUTES = 15

@@ -9,11 +9,11 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from memory import sql
-from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Caller, Source
-from memory.sentences import Sentence
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import sha256
 
 SERVER_CHAIN = 0

@@ -12,8 +12,8 @@ from django.db.models.expressions import RawSQL
 from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.access.roles import ActorKind, Caller, Permission
-from memory.errors import InvalidInput, NotFound
-from memory.sentences import Sentence
+from memory.core.errors import InvalidInput, NotFound
+from memory.core.messages import Sentence
 from memory.text.encoding import printable
 from memory.text.versions import to_time
 

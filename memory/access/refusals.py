@@ -6,10 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Source
-from memory.errors import PastviewError
+from memory.core.errors import PastviewError
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import printable
 
 # The log can't be shortened, so a client that retries in a loop must not fill it.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from memory.errors import Forbidden
-from memory.sentences import Sentence
+from memory.core.errors import Forbidden
+from memory.core.messages import Sentence
 
 
 class Role(StrEnum):

@@ -7,12 +7,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memory import sql
 from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
-from memory.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
-from memory.sentences import Sentence
+from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
+from memory.core.messages import Sentence
+from memory.db import sql
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 

@@ -10,12 +10,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from memory.access import audit
-from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.models import FailedLogin, Grant
 from memory.access.roles import Caller, Permission, Role
 from memory.access.tokens import check_actor_name, secret_digest
-from memory.errors import Conflict, InvalidInput, NotFound
-from memory.sentences import Sentence
+from memory.core.errors import Conflict, InvalidInput, NotFound
+from memory.core.messages import Sentence
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import check_label, printable
 
 _LONGEST_PASSWORD = 1000

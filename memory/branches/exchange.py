@@ -6,22 +6,22 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.branches.lifecycle import require_branch
 from memory.branches.moves import steps_following_moves
-from memory.errors import Conflict, Forbidden
-from memory.ledger.commit import Authorship
-from memory.ledger.mirror.holding import holding, holding_branch
-from memory.ledger.mirror.slots import current_heads
+from memory.core.errors import Conflict, Forbidden
+from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.models import Line, Store
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.views import head_of, open_view
 from memory.ledger.schemas import schema_to_take_in, take_in_schema
-from memory.ledger.steps import Step
-from memory.ledger.texts import sound_texts
-from memory.ledger.views import head_of, open_view
-from memory.ledger.writes import check_reason, commit_requested
-from memory.merging.between_lines import note_meeting, offer_of
-from memory.merging.candidates import Candidate
+from memory.ledger.worktree.lock import holding, holding_branch
+from memory.ledger.worktree.path_state import current_heads
+from memory.ledger.write.commit import Authorship
+from memory.ledger.write.staging import Step
+from memory.merging.branch_diff import note_meeting, offer_of
+from memory.merging.inputs import Candidate
 from memory.merging.models import Cause, Proposal, State
-from memory.merging.proposals import close, note_proposal
-from memory.merging.submitting import Outcome
-from memory.merging.weighing import Heads, holding_heads, weigh_all
+from memory.merging.proposals.lifecycle import close, note_proposal
+from memory.merging.submit import Outcome
+from memory.merging.three_way import Heads, holding_heads, weigh_all
 
 _SYNC_MESSAGE = "Take in the main line's changes"
 

@@ -9,15 +9,15 @@ from memory.access.models import AuditEntry
 from memory.access.roles import Caller
 from memory.branches.exchange import propose_branch
 from memory.branches.lifecycle import create_branch, delete_branch
+from memory.core.errors import InvalidInput, PastviewError
 from memory.disk.directory import Directory
 from memory.disk.walk import walk
-from memory.errors import InvalidInput, PastviewError
+from memory.ledger.batch import Change, check_reason, write_batch
 from memory.ledger.models import Store
-from memory.ledger.views import ViewRequest, open_view
-from memory.ledger.writes import Change, check_reason, write_batch
+from memory.ledger.read.views import ViewRequest, open_view
 from memory.merging.models import Proposal
 from memory.text.encoding import printable, sha256
-from memory.text.memory_file import parse_file
+from memory.text.format.memory_file import parse_file
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
-from memory.errors import Conflict, InvalidInput
-from memory.ledger.erasing import history_erased
-from memory.ledger.lines import branches_of
-from memory.ledger.mirror.holding import holding_branch
+from memory.core.errors import Conflict, InvalidInput
 from memory.ledger.models import MAIN_LINE, Line, Revision, Store
-from memory.ledger.pruning import prune_unneeded
-from memory.ledger.receipts import Receipt
-from memory.ledger.views import PRESENT, ViewRequest, head_of, open_view
+from memory.ledger.read.views import PRESENT, ViewRequest, head_of, open_view
+from memory.ledger.refs import branches_of
+from memory.ledger.worktree.lock import holding_branch
+from memory.ledger.write.erase import history_erased
+from memory.ledger.write.idempotency import Receipt
 from memory.merging.models import Proposal, State
-from memory.search.vector_rows import follow_fork
+from memory.operations.prune import prune_unneeded
+from memory.search.index.vector_rows import follow_fork
 from memory.text.encoding import printable
 
 _NAME = re.compile(r"\w[\w.@:+/-]{0,199}")

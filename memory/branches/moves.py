@@ -4,9 +4,9 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memory.ledger.steps import Step
-from memory.merging.candidates import Candidate
-from memory.merging.weighing import Heads, weigh_all
+from memory.ledger.write.staging import Step
+from memory.merging.inputs import Candidate
+from memory.merging.three_way import Heads, weigh_all
 
 
 def steps_following_moves(candidates: Sequence[Candidate], heads: Heads) -> list[Step] | None:

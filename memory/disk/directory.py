@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from memory.core.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
 from memory.disk import kernel
-from memory.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
-from memory.limits import LIMITS
-from memory.sentences import Sentence
 from memory.text.encoding import sha256
-from memory.text.memory_file import MARKER
+from memory.text.format.memory_file import MARKER
 from memory.text.paths import Selection, folded, folders_of
 
 _SECOND = 1_000_000_000

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.text.encoding import decode, printable
 
 # Pastview reads the objects of Git LFS itself, and refuses other filters before any command could run one.

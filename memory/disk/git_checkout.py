@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from memory.core.errors import InvalidInput, PastviewError
 from memory.disk import git_lfs
 from memory.disk.directory import Directory
 from memory.disk.git import BlobReader, GitCommit, GitHistory
-from memory.errors import InvalidInput, PastviewError
 from memory.text.paths import check_path
 
 

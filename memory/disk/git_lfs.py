@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from memory.core.errors import InvalidInput
 from memory.disk.directory import read_file
-from memory.errors import InvalidInput
 from memory.text.encoding import sha256
 
 FILTER_NAME = "lfs"

@@ -10,8 +10,8 @@ from typing import IO
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from memory import waiting
-from memory.errors import LimitExceeded, Unavailable
+from memory.core import waiting
+from memory.core.errors import LimitExceeded, Unavailable
 from memory.text.encoding import sha256
 from memory.text.paths import folded
 

@@ -4,8 +4,8 @@ import os
 import stat
 from contextlib import suppress
 
+from memory.core.errors import PastviewError
 from memory.disk.directory import Directory
-from memory.errors import PastviewError
 from memory.text.paths import folders_of
 
 

@@ -15,10 +15,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
 from memory.disk import kernel
 from memory.disk.directory import Directory, FileContent, read_file, stamp_of
-from memory.errors import InvalidInput
-from memory.sentences import Sentence
 
 SWAP_PREFIX = ".pastview-"
 

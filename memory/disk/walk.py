@@ -4,9 +4,9 @@ import os
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
+from memory.core.errors import PastviewError
 from memory.disk.directory import Directory, stamp_of
 from memory.disk.replace import SWAP_PREFIX
-from memory.errors import PastviewError
 from memory.text.encoding import printable
 from memory.text.paths import check_path
 

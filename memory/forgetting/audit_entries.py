@@ -9,7 +9,7 @@ from memory.access.models import AuditDetail, Grant, Token
 from memory.access.roles import ActorKind, Caller, Role
 from memory.forgetting.json_values import holds
 from memory.ledger.models import Store
-from memory.text.redaction import Redaction
+from memory.text.phrases.redaction import Redaction
 
 _STORE_IN_REQUEST = re.compile("/stores/([^/]+)")
 # The server's other entries are about accounts and backups, which are not one store's to erase.

@@ -12,16 +12,16 @@ from django.db.models import Q, QuerySet
 
 from memory.access.models import Token
 from memory.access.roles import Caller
+from memory.core.errors import PastviewError
+from memory.core.messages import Sentence
 from memory.disk.replace import PutOff, check_replaceable
 from memory.disk.traces import files_holding
-from memory.errors import PastviewError
 from memory.forgetting.audit_entries import entries_holding
 from memory.ledger.models import Hold, SkippedFile, Store, TrackedFile
-from memory.sentences import Sentence
-from memory.text.block import NewerFormat
-from memory.text.file_history import file_versions
-from memory.text.memory_file import parse_file
-from memory.text.redaction import Redaction
+from memory.text.format.file_history import file_versions
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import parse_file
+from memory.text.phrases.redaction import Redaction
 from memory.webhooks.models import Webhook
 
 _UNMANAGED = Sentence("Pastview does not manage this file, so it stays as it is.")

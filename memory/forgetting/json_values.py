@@ -3,7 +3,7 @@
 from itertools import count
 from typing import Any
 
-from memory.text.redaction import Redaction
+from memory.text.phrases.redaction import Redaction
 
 # Columns and keys under which a user chooses the keys of an object.
 _HAVE_USER_KEYS = ("given", "data", "fields", "mapping", "held")

@@ -8,23 +8,23 @@ from dataclasses import dataclass, field, replace
 from django.db.models import Max, Q
 
 from memory.access.roles import Caller, Permission
-from memory.errors import InvalidInput, Unavailable
+from memory.core.errors import InvalidInput, Unavailable
+from memory.core.messages import Sentence
 from memory.forgetting.audit_entries import entries_holding
 from memory.forgetting.elsewhere import Place, file_holds, places_of_memories, places_of_phrase
 from memory.forgetting.records import count_records
 from memory.forgetting.whole_memories import memories_at, stored_paths
-from memory.ledger.holds import held_memories
-from memory.ledger.lineage import texts_along
+from memory.history.holds import held_memories
 from memory.ledger.models import CarriedHistory, Erasure, Revision, Store
 from memory.ledger.progress import Progress, Work, no_progress, published
-from memory.ledger.reads import latest_in
-from memory.ledger.scan import scan
-from memory.ledger.views import View, open_view
+from memory.ledger.read.content import texts_along
+from memory.ledger.read.revisions import latest_in
+from memory.ledger.read.views import View, open_view
+from memory.ledger.worktree.scan import scan
 from memory.rollback.edges import Edge, edges_of
-from memory.sentences import Sentence
 from memory.text.encoding import sha256
 from memory.text.paths import check_path, spellings
-from memory.text.redaction import Redaction
+from memory.text.phrases.redaction import Redaction
 
 _MOST_DERIVED = 1000
 

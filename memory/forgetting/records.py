@@ -28,7 +28,7 @@ from memory.merging.models import Proposal, ProposedChange, Remark
 from memory.releases.answer_cache import answers_about
 from memory.releases.models import Candidate, ModelAnswer, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
 from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
-from memory.text.redaction import Redaction
+from memory.text.phrases.redaction import Redaction
 from memory.webhooks.models import Webhook
 
 # Each with the way to its store, and its columns.

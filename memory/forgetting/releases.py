@@ -5,17 +5,17 @@ from typing import Any
 
 from django.db.models import Model
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.ledger.models import Derivation, RecordEntry, SchemaVersion, Store
 from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.records.schema import stored_schema
 from memory.records.traces import Trace
-from memory.releases.material import cases_in, policy_in
-from memory.releases.migrating import MIGRATIONS
+from memory.releases.inputs import cases_in, policy_in
+from memory.releases.migrate.forward import MIGRATIONS
 from memory.releases.models import Candidate, Purpose, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
-from memory.releases.report import CaseLog
-from memory.text.redaction import FORGOTTEN
+from memory.releases.spec.report import CaseLog
+from memory.text.phrases.redaction import FORGOTTEN
 
 _READERS: dict[type[Model], Any] = {
     SchemaVersion: lambda row: stored_schema(row.source),

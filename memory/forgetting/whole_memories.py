@@ -8,17 +8,17 @@ from django.db.models import Q, QuerySet
 
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
-from memory.errors import NotFound
+from memory.core.errors import NotFound
 from memory.forgetting.releases import erase_events, with_twins
-from memory.ledger.lineage import texts_along
 from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
-from memory.ledger.spelling import Speller
+from memory.ledger.read.content import texts_along
+from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, Proposal, ProposedChange, Remark
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
-from memory.text.block import Op
-from memory.text.charsets import decodings
+from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
-from memory.text.redaction import FORGOTTEN
+from memory.text.phrases.charsets import decodings
+from memory.text.phrases.redaction import FORGOTTEN
 from memory.text.terms import query_terms, text_terms
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from memory import sql
 from memory.access.audit import Action
+from memory.db import sql
 from memory.ledger.models import Batch, Derivation, Revision
 
 CARRYING_ACTIONS = (Action.MERGE, Action.SYNC, Action.MIGRATE)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.db.models import Max
 
-from memory import sql
+from memory.db import sql
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
 

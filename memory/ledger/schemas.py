@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.ledger.models import OPEN, Enactment, SchemaVersion, Store
 from memory.records.record import Record, is_record
 from memory.records.rules import Rules

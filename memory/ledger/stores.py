@@ -13,16 +13,16 @@ from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.dispatch import Signal
 
-from memory import sql
 from memory.access import audit
-from memory.access.advisory import LockSpace, lock_until_commit
 from memory.access.roles import Caller, Permission
-from memory.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import MAIN_LINE, Line, MergePolicy, Mode, Store, TrackedFile
-from memory.limits import LIMITS
-from memory.sentences import Sentence
-from memory.text.block import block_limit
 from memory.text.encoding import check_encodings, check_label, printable
+from memory.text.format.history_block import block_limit
 from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
 from memory.text.protection import Protection
 

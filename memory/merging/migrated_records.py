@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from memory.access.audit import Action
-from memory.errors import Conflict
-from memory.ledger.mirror.slots import current_heads
+from memory.core.errors import Conflict
+from memory.core.messages import Sentence
 from memory.ledger.models import Derivation, RecordEntry, Store
 from memory.ledger.schemas import rules_at
-from memory.merging.weighing import Weighed
+from memory.ledger.worktree.path_state import current_heads
+from memory.merging.three_way import Weighed
 from memory.records.record import Record
-from memory.sentences import Sentence
 
 
 def require_not_copied(store: Store, items: Iterable[Weighed], scope: str) -> None:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.records.schema import LEVELS, RECORD_FIELDS
 from memory.text import versions
 from memory.text.encoding import printable
-from memory.text.fields import Document
-from memory.text.front_matter import Entry, split_entries, with_entries
-from memory.text.values import TypedText, converted, to_json
+from memory.text.format.fields import Document
+from memory.text.format.front_matter import Entry, split_entries, with_entries
+from memory.text.format.values import TypedText, converted, to_json
 
 _MARKS = ("kind", "memory_type", "scope", "state", "valid_from", "valid_until", "supersedes", "confidence")
 _LONGEST_VALUE = 1000

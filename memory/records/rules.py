@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
 from memory.records.record import Record, is_number, moment_of, plain_value
 from memory.records.schema import LEVELS, FieldType, RecordState, Retrieval, Schema
-from memory.sentences import Sentence
 from memory.text.encoding import check_label
-from memory.text.values import converted
+from memory.text.format.values import converted
 
 _BASES = ("observed", "reviewed", "inferred")
 _FITS: dict[str, Callable[[object], bool]] = {

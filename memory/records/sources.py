@@ -10,9 +10,9 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
-from memory.errors import InvalidInput
-from memory.sentences import Sentence
-from memory.text.front_matter import load_yaml
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
+from memory.text.format.front_matter import load_yaml
 
 
 def _refusing(unwanted: type, cause: str) -> BeforeValidator:

@@ -5,11 +5,11 @@ class ReleasesConfig(AppConfig):
     name = "memory.releases"
 
     def ready(self) -> None:
-        from memory.ledger.pruning import also_spared
-        from memory.merging.proposals import proposal_closed
-        from memory.releases.canary import watch_canary
+        from memory.merging.proposals.lifecycle import proposal_closed
+        from memory.operations.prune import also_spared
+        from memory.releases.deploy.canary import watch_canary
         from memory.releases.held_traces import follow_proposal
-        from memory.releases.migrating import needed_by_a_rollback
+        from memory.releases.migrate.forward import needed_by_a_rollback
         from memory.tasks.rollout import about_to_route
 
         also_spared.append(needed_by_a_rollback)

@@ -5,17 +5,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memory.ledger.read.views import PRESENT, View, ViewRequest
 from memory.ledger.schemas import rules_at
-from memory.ledger.views import PRESENT, View, ViewRequest
 from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.records.schema import Retrieval
-from memory.search.candidates import Filters
-from memory.search.hits import Hit
-from memory.search.query import Results, SearchMode
-from memory.tasks.looking import Look
-from memory.tasks.searching import search_for
-from memory.text.fields import read_document
+from memory.search.query.candidates import Filters
+from memory.search.query.hits import Hit
+from memory.search.query.search import Results, SearchMode
+from memory.tasks.reads import Look
+from memory.tasks.search import search_for
+from memory.text.format.fields import read_document
 
 _WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")
 

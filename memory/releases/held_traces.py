@@ -7,10 +7,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from memory.merging.models import Decision, Proposal, ProposedChange, State
-from memory.merging.submitting import Outcome
+from memory.merging.submit import Outcome
 from memory.records.record import Record
 from memory.releases.models import StoredTrace
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
 
 
 def waiting_proposal(traces: QuerySet[StoredTrace]) -> Proposal | None:

@@ -7,8 +7,8 @@ from memory.ledger.models import SchemaVersion, Store
 from memory.merging.models import Proposal
 from memory.records.schema import stored_schema
 from memory.records.sources import Source, parse_yaml
-from memory.releases.definitions import Policy, Proposed, Release
-from memory.releases.report import Report
+from memory.releases.spec.definitions import Policy, Proposed, Release
+from memory.releases.spec.report import Report
 
 
 class StoredTrace(models.Model):

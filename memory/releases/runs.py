@@ -6,21 +6,21 @@ from typing import Any
 from django.db import InterfaceError, OperationalError, transaction
 
 from memory.access import audit
-from memory.access.advisory import LockSpace, locked
 from memory.access.roles import PASTVIEW, Actor, ActorKind, Caller, Permission, Role, Source
-from memory.errors import NotFound, PastviewError
+from memory.core.errors import NotFound, PastviewError
+from memory.db.locks import LockSpace, locked
 from memory.ledger.models import SchemaVersion, Store
 from memory.records.schema import stored_schema
 from memory.records.sources import plain
 from memory.records.traces import Trace
-from memory.releases import candidates
 from memory.releases.answer_cache import AnswerCache
-from memory.releases.definitions import Bundle
-from memory.releases.generator import generate
-from memory.releases.material import cases_in, policy_in, published, traces_in
+from memory.releases.deploy import candidates
+from memory.releases.inputs import cases_in, policy_in, published, traces_in
 from memory.releases.models import Candidate, Run, RunNote, RunState, Status, StoredTrace
-from memory.releases.replay import Journal, evaluate
-from memory.releases.report import CaseLog, Report
+from memory.releases.replay.execute import Journal, evaluate
+from memory.releases.spec.definitions import Bundle
+from memory.releases.spec.report import CaseLog, Report
+from memory.releases.suggest.generator import generate
 
 logger = logging.getLogger(__name__)
 

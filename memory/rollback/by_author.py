@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from memory.ledger.authors import author_of
 from memory.ledger.models import LineAuthor, Revision
-from memory.ledger.texts import sound_texts
-from memory.text.edits import split_lines
+from memory.ledger.read.content import sound_texts
+from memory.text.diff.edits import split_lines
+from memory.text.diff.line_matching import LineChanges
 from memory.text.encoding import is_utf8
-from memory.text.line_matching import LineChanges
-from memory.text.merge import newline_of
-from memory.text.undo import Undone
+from memory.text.merge.lines import newline_of
+from memory.text.merge.undo import Undone
 
 
 def without_bad_authors(

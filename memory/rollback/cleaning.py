@@ -7,14 +7,14 @@ from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from memory.core.messages import Sentence
 from memory.ledger.models import Revision
-from memory.ledger.texts import sound_texts
-from memory.ledger.undo import UndoRequest, undo_revisions
-from memory.rollback.tainted import Tainted
-from memory.sentences import Sentence
+from memory.ledger.read.content import sound_texts
+from memory.operations.undo import UndoRequest, undo_revisions
+from memory.rollback.tainted_memory import Tainted
 from memory.text.encoding import sha256
-from memory.text.merge import Overlap
-from memory.text.undo import Undone, has_prose
+from memory.text.merge.lines import Overlap
+from memory.text.merge.undo import Undone, has_prose
 
 
 class Fate(StrEnum):

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
-from memory.ledger.lines import rows_on
 from memory.ledger.models import Revision
-from memory.ledger.views import View
+from memory.ledger.read.views import View
+from memory.ledger.refs import rows_on
 
 
 class EdgeKind(StrEnum):

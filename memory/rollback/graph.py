@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from memory.ledger.models import Provenance, Revision
-from memory.ledger.reads import latest_in
-from memory.ledger.views import View
+from memory.ledger.read.revisions import latest_in
+from memory.ledger.read.views import View
 from memory.rollback.edges import Edge, edges_of
 
 _MOST_NODES = 60

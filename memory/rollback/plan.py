@@ -5,18 +5,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from memory.access.roles import Caller, Permission
-from memory.errors import Conflict, Forbidden, InvalidInput
+from memory.core.errors import Conflict, Forbidden, InvalidInput
+from memory.core.messages import Sentence
+from memory.ledger.batch import Change, checked_paths
+from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import SkippedFile, Store
-from memory.ledger.nesting import nesting_conflicts
-from memory.ledger.respelling import respelled
-from memory.ledger.scan import scan
-from memory.ledger.spelling import Speller
-from memory.ledger.views import View, open_view
-from memory.ledger.writes import Change, checked_paths
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, open_view
+from memory.ledger.worktree.scan import scan
+from memory.ledger.write.nesting import nesting_conflicts
 from memory.rollback.cleaning import Fate, Item, clean
 from memory.rollback.roots import Root, find_revisions
 from memory.rollback.taint import spread
-from memory.sentences import Sentence
 from memory.text.encoding import sha256
 
 

@@ -13,7 +13,7 @@ from memory.access.models import AuditEntry
 from memory.access.roles import Caller
 from memory.ledger.models import Derivation, Revision, Store
 from memory.merging.models import Cause, Proposal, ProposedChange, State
-from memory.merging.proposals import visible_proposals
+from memory.merging.proposals.lifecycle import visible_proposals
 
 
 class RolledBackSource(NamedTuple):

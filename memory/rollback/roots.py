@@ -7,14 +7,14 @@ from operator import or_
 from django.db.models import Q, QuerySet
 
 from memory.access.audit import Action
-from memory.errors import InvalidInput, NotFound
-from memory.ledger import reads
+from memory.core.errors import InvalidInput, NotFound
+from memory.history.blame import blame
 from memory.ledger.authors import CARRYING_ACTIONS, proposed_texts, written_by
-from memory.ledger.blame import blame
 from memory.ledger.models import Before, Derivation, Provenance, Revision
-from memory.ledger.origins import SOURCE_KEYS
-from memory.ledger.spelling import Speller
-from memory.ledger.views import View
+from memory.ledger.read.revisions import find_holder
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View
+from memory.ledger.write.provenance import SOURCE_KEYS
 from memory.tasks.models import TaskStep
 from memory.text.encoding import printable
 from memory.text.paths import check_path, check_prefix
@@ -86,7 +86,7 @@ def _matching(revisions: QuerySet[Revision], view: View, root: Root) -> QuerySet
 
 def _subject(view: View, path: str, version: int | None) -> Revision:
     if version is not None:
-        return reads.find_holder(replace(view, version=min(version, view.version)), path)
+        return find_holder(replace(view, version=min(version, view.version)), path)
     stored = Speller.of(view).path(check_path(path), deleted=True)
     last = view.revisions().filter(path=stored).order_by("-path_until", "-data_version").first()
     if last is None:

@@ -7,18 +7,17 @@ from collections import defaultdict, deque
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memory import sql
 from memory.access.audit import Action
 from memory.access.models import AuditEntry
-from memory.ledger.lineage import texts_oldest_first
+from memory.db import sql
 from memory.ledger.models import Derivation, Line, Revision
-from memory.ledger.texts import sound_texts
-from memory.ledger.undo import UndoRequest, undo_revisions
-from memory.ledger.views import View, whole_view
+from memory.ledger.read.content import sound_texts, texts_oldest_first
+from memory.ledger.read.views import View, whole_view
+from memory.operations.undo import UndoRequest, undo_revisions
 from memory.rollback.by_author import without_bad_authors
-from memory.rollback.tainted import Tainted
+from memory.rollback.tainted_memory import Tainted
 from memory.text.encoding import decode
-from memory.text.undo import has_prose
+from memory.text.merge.undo import has_prose
 
 # All that could be tainted, by any later revision of a bad memory. OFFSET keeps each step on the index.
 _REACHABLE = """

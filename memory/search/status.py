@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from memory.ledger.models import Revision
-from memory.ledger.views import View
-from memory.search.indexing import count_unindexed
+from memory.ledger.read.views import View
+from memory.search.embedding.vectors import count_unembedded
+from memory.search.index.indexer import count_unindexed
 from memory.search.models import Embedding
-from memory.search.vectors import count_unembedded
 
 
 @dataclass(frozen=True)

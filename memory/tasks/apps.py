@@ -5,11 +5,11 @@ class TasksConfig(AppConfig):
     name = "memory.tasks"
 
     def ready(self) -> None:
-        from memory.ledger.pruning import also_spared
-        from memory.merging.proposals import proposal_closed
+        from memory.merging.proposals.lifecycle import proposal_closed
+        from memory.operations.prune import also_spared
         from memory.tasks.lifecycle import needed_by_a_task
         from memory.tasks.rollout import end_with_proposal
-        from memory.tasks.writing import follow_proposal
+        from memory.tasks.writes import follow_proposal
 
         also_spared.append(needed_by_a_task)
         proposal_closed.connect(end_with_proposal)

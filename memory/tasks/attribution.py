@@ -8,16 +8,15 @@ from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, 
 from django.db.models.expressions import RawSQL
 
 from memory.access.roles import Caller
-from memory.errors import InvalidInput
-from memory.ledger.lineage import lineages
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
 from memory.ledger.models import OPEN, Line, Revision
-from memory.ledger.texts import text_of
-from memory.ledger.views import View
-from memory.sentences import Sentence
+from memory.ledger.read.content import lineages, text_of
+from memory.ledger.read.views import View
 from memory.tasks.lifecycle import ALL_TASKS, TaskFilter, visible_tasks
 from memory.tasks.models import Consumption, Task
 from memory.tasks.rates import Rate, rates_by
-from memory.text.edits import split_lines
+from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 
 CAVEAT = Sentence(

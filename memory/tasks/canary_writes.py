@@ -6,19 +6,19 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from memory.access.audit import Action
-from memory.errors import Conflict
-from memory.ledger.lines import revisions_of
-from memory.ledger.mirror.slots import current_heads
+from memory.core.errors import Conflict
+from memory.core.messages import Sentence
 from memory.ledger.models import Derivation, Revision
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.views import View, head_of
+from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import schema_version_at
-from memory.ledger.texts import sound_texts
-from memory.ledger.views import View, head_of
-from memory.merging.candidates import Candidate, Write
+from memory.ledger.worktree.path_state import current_heads
+from memory.merging.inputs import Candidate, Write
 from memory.records.record import Record
-from memory.sentences import Sentence
-from memory.text.document_merge import merge_documents
 from memory.text.encoding import decode, printable
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
+from memory.text.merge.document import merge_documents
 
 
 def _is_canary(view: View) -> bool:

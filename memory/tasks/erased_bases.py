@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from memory.ledger.lines import revisions_of
 from memory.ledger.models import Derivation, Revision
-from memory.ledger.sight import Seen, Sight
-from memory.ledger.texts import text_of
+from memory.ledger.read.content import text_of
+from memory.ledger.read.overlay import Seen, Sight
+from memory.ledger.refs import revisions_of
 from memory.tasks.models import Task, TaskWrite
 
 

@@ -11,13 +11,13 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from memory.ledger.line_access import find_line
+from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from memory.core.messages import Sentence
 from memory.ledger.models import Store
-from memory.ledger.receipts import Receipt
-from memory.ledger.views import PRESENT, ViewRequest, open_view
+from memory.ledger.read.views import PRESENT, ViewRequest, open_view
+from memory.ledger.ref_lookup import find_line
+from memory.ledger.write.idempotency import Receipt
 from memory.records.rules import Situation
-from memory.sentences import Sentence
 from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
 from memory.tasks.rollout import route
 from memory.text import versions

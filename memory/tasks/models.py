@@ -3,7 +3,7 @@ from django.db import models
 from django.db.models import Q
 
 from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
-from memory.ledger.views import ViewRequest
+from memory.ledger.read.views import ViewRequest
 from memory.merging.models import Proposal
 from memory.records.rules import Situation
 from memory.text import versions

@@ -9,18 +9,18 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.advisory import LockTimeout
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.branches.exchange import sync_branch
-from memory.errors import Conflict, InvalidInput, NotFound, PastviewError
+from memory.core.errors import Conflict, InvalidInput, NotFound, PastviewError
+from memory.core.messages import Sentence
+from memory.db.locks import LockTimeout
+from memory.ledger.batch import check_reason
 from memory.ledger.models import Line, Store
-from memory.ledger.views import head_of
-from memory.ledger.writes import check_reason
+from memory.ledger.read.views import head_of
 from memory.merging.models import Cause, Proposal, RemarkKind, State
-from memory.merging.plans import plan_proposal
-from memory.merging.proposals import find_proposal, require_open
-from memory.merging.review import is_approved
-from memory.sentences import Sentence
+from memory.merging.proposals.lifecycle import find_proposal, require_open
+from memory.merging.proposals.plan import plan_proposal
+from memory.merging.proposals.review import is_approved
 from memory.tasks.models import Rollout, Task
 from memory.tasks.rates import Rate, rates_by
 from memory.text.encoding import sha256

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import Literal, NamedTuple
 
-from memory.text.edits import CONTEXT_LINES, Edit, find_edits, is_approximate, join_close, split_lines
+from memory.text.diff.edits import CONTEXT_LINES, Edit, find_edits, is_approximate, join_close, split_lines
 from memory.text.encoding import DEFAULT_ENCODINGS
-from memory.text.fields import Document, read_document
+from memory.text.format.fields import Document, read_document
+from memory.text.format.values import to_json
 from memory.text.terms import CJK
-from memory.text.values import to_json
 
 _WORD_BUDGET = 25_000_000
 _EMOJI_PARTS = "\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u0300-\u036f"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import chardet
 
-from memory.errors import InvalidInput, LimitExceeded
-from memory.sentences import Sentence
+from memory.core.errors import InvalidInput, LimitExceeded
+from memory.core.messages import Sentence
 
 DEFAULT_ENCODINGS = (
     *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp874"),

@@ -8,9 +8,9 @@ from itertools import islice, product
 
 from pathspec import GitIgnoreSpec
 
-from memory.errors import InvalidInput, LimitExceeded
-from memory.limits import LIMITS
-from memory.sentences import Sentence
+from memory.core.errors import InvalidInput, LimitExceeded
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
 from memory.text.encoding import check_label
 
 DEFAULT_PATTERNS = ("*.md",)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from pathspec import GitIgnoreSpec
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.text.encoding import DEFAULT_ENCODINGS
-from memory.text.fields import Document, read_document
-from memory.text.front_matter import split_entries
+from memory.text.format.fields import Document, read_document
+from memory.text.format.front_matter import split_entries
 from memory.text.paths import composed, folded
 
 _TYPE_FIELDS = ("memory_type", "kind")

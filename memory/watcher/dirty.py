@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 
-from memory.ledger.scan import SETTLE_SECONDS
+from memory.ledger.worktree.scan import SETTLE_SECONDS
 
 LONGEST_WAIT_SECONDS = 1.0
 # Paths that went quiet this close together were changed together.

@@ -9,8 +9,8 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
+from memory.core.errors import PastviewError
 from memory.disk.directory import Directory
-from memory.errors import PastviewError
 from memory.text.paths import check_path
 from memory.watcher.dirty import DirtyPaths
 

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from memory.access.advisory import LockSpace, try_to_lead
-from memory.ledger.background import Worker
+from memory.db.locks import LockSpace, try_to_lead
+from memory.jobs.runner import Worker
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.stores import all_stores

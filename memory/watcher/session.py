@@ -11,13 +11,21 @@ from django.db import DatabaseError
 
 from memory.access.roles import Source
 from memory.ledger import coverage
-from memory.ledger.first_scan import first_scan
-from memory.ledger.mirror.holding import Unsettled
-from memory.ledger.mirror.slots import Slot
 from memory.ledger.models import Store
-from memory.ledger.modes import finish_switch
 from memory.ledger.progress import Progress
-from memory.ledger.scan import SETTLE_SECONDS, Interrupted, find_suspects, scan, sync_paths, tidy_up, unfinished_paths
+from memory.ledger.worktree.lock import Unsettled
+from memory.ledger.worktree.path_state import Slot
+from memory.ledger.worktree.scan import (
+    SETTLE_SECONDS,
+    Interrupted,
+    find_suspects,
+    scan,
+    sync_paths,
+    tidy_up,
+    unfinished_paths,
+)
+from memory.stores.importers.first_scan import first_scan
+from memory.stores.modes import finish_switch
 from memory.text import versions
 from memory.watcher.dirty import DirtyPaths
 from memory.watcher.events import Hints

@@ -11,10 +11,10 @@ from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.advisory import Job
 from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
-from memory.ledger.background import Worker
+from memory.db.locks import Job
+from memory.jobs.runner import Worker
 from memory.webhooks.events import Event, event_of, waiting_entries
 from memory.webhooks.models import Webhook
 from memory.webhooks.sending import Failure, send

@@ -16,10 +16,10 @@ from urllib.parse import SplitResult, urlsplit, urlunsplit
 
 from django.conf import settings
 
-from memory.errors import InvalidInput
-from memory.networks import is_within, parse_address
-from memory.retry_after import seconds_to_wait
-from memory.sentences import Sentence
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
+from memory.core.networks import is_within, parse_address
+from memory.core.retry_after import seconds_to_wait
 from memory.webhooks.events import Event
 from memory.webhooks.models import Webhook
 

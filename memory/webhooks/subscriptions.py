@@ -8,11 +8,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memory import waiting
 from memory.access import audit
 from memory.access.audit_log import chain_head
 from memory.access.roles import Caller, Permission
-from memory.errors import InvalidInput, LimitExceeded, NotFound
+from memory.core import waiting
+from memory.core.errors import InvalidInput, LimitExceeded, NotFound
 from memory.ledger.models import Store
 from memory.webhooks.events import Event
 from memory.webhooks.models import Topic, Webhook

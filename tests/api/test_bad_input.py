@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from memory.limits import LIMITS
+from memory.core.limits import LIMITS
 from tests.support.api import delete, put, refusal, rename
 from tests.support.bench import tree
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from memory.text.encoding import sha256
-from memory.text.file_history import read_file_at
+from memory.text.format.file_history import read_file_at
 from tests.support.api import delete, put, rename
 
 PATHS = ["a.md", "b.md", "c.md", "n/a.md", "n/记忆.md"]

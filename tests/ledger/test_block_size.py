@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from memory import sql
-from memory.errors import Pruned
+from memory.core.errors import Pruned
+from memory.db import sql
 from memory.ledger.models import Revision
-from memory.ledger.rendering import render
-from memory.text.block import Block, Entry, Op, write_block
-from memory.text.file_history import read_file_at
+from memory.ledger.worktree.render import render
+from memory.text.format.file_history import read_file_at
+from memory.text.format.history_block import Block, Entry, Op, write_block
 from tests.support.api import delete, ok, refusal
 from tests.support.bench import tree
 

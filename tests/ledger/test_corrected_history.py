@@ -4,8 +4,8 @@ from importlib import import_module
 
 from django.apps import apps
 
-from memory.ledger.erasing import erase, history_erased
 from memory.ledger.models import Erasure, Revision
+from memory.ledger.write.erase import erase, history_erased
 from tests.support.api import delete, ok, rename
 
 migration = import_module("memory.ledger.migrations.0011_kept_texts_and_line_counts")

@@ -6,8 +6,8 @@ import pytest
 from django.apps import apps
 
 from memory.ledger.models import Mode
-from memory.ledger.modes import plan_switch
-from memory.text import block
+from memory.stores.modes import plan_switch
+from memory.text.format import history_block
 from tests.support.api import delete, put, rename
 from tests.support.bench import OPERATOR, tree
 
@@ -22,7 +22,7 @@ def bench(make_bench):
 def write_with_blocks(bench, monkeypatch):
     """Write JSON files as the release that gave every file a block did."""
     with monkeypatch.context() as patch:
-        patch.setattr(block, "_MARKDOWN_SUFFIXES", ("",))
+        patch.setattr(history_block, "_MARKDOWN_SUFFIXES", ("",))
         versions = [bench.put("a.json", "[1]"), bench.commit(put("a.json", "[2]"), put("gone.json", "[3]"))]
         bench.commit(delete("gone.json"))
     assert bench.parsed("gone.json").block.deleted

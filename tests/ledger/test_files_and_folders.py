@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from memory.ledger.mirror import holding
+from memory.ledger.worktree import lock
 from tests.support.api import delete, ok, put, refusal, rename
 
 FILE, FOLDER = {"f/a.md": "the file"}, {"f/a.md/x.md": "first inside", "f/a.md/deep/y.md": "second inside"}
@@ -104,7 +104,7 @@ def test_a_restore_that_stopped_before_writing_the_files_is_finished_by_a_scan(
 ):
     first, _ = replace_on_disk(either_bench, before, after)
     with monkeypatch.context() as stopped:
-        stopped.setattr(holding, "write_pending", lambda *arguments: None)
+        stopped.setattr(lock, "write_pending", lambda *arguments: None)
         either_bench.restore(first)
     assert either_bench.live_texts_on_disk() == after
     either_bench.scan()

@@ -8,11 +8,11 @@ from itertools import count
 import pytest
 from django.db import OperationalError, connection
 
+from memory.core.errors import PastviewError
 from memory.disk import kernel, replace
-from memory.errors import PastviewError
-from memory.ledger.mirror import swaps
-from memory.ledger.scan import scan
-from memory.ledger.writes import Change, write_batch
+from memory.ledger.batch import Change, write_batch
+from memory.ledger.worktree import swaps
+from memory.ledger.worktree.scan import scan
 from tests.support.bench import OPERATOR, live_texts_on_disk
 
 
@@ -61,7 +61,7 @@ def sabotaged(saboteur):
 @pytest.mark.parametrize("mode", ["inline", "observe"])
 def test_the_batch_is_whole_or_absent_and_no_write_is_lost(make_bench, monkeypatch, mode, linux, fatal):
     monkeypatch.setattr(swaps, "GRACE_MS", 0)
-    monkeypatch.setattr("memory.ledger.scan.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("memory.ledger.worktree.scan.SETTLE_SECONDS", 0)
     if not linux:
         monkeypatch.setattr(kernel, "_renameat2", lambda *arguments: False)
     bench = make_bench(mode=mode)

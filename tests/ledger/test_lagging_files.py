@@ -7,11 +7,11 @@ from functools import partial
 
 import pytest
 
+from memory.core.limits import LIMITS
 from memory.disk import kernel, replace
-from memory.ledger import steps
-from memory.ledger.mirror import swaps
 from memory.ledger.models import Swap
-from memory.limits import LIMITS
+from memory.ledger.worktree import swaps
+from memory.ledger.write import staging
 from tests.support.api import delete, put, refusal, rename
 from tests.support.bench import tree
 
@@ -215,9 +215,9 @@ def test_names_that_the_file_system_takes_for_one_are_refused_by_name(bench, mon
 
 def test_a_file_that_cannot_be_recorded_does_not_hold_up_the_others(bench, monkeypatch):
     monkeypatch.setattr(
-        steps,
+        staging,
         "read_document",
-        lambda text, *rest, real=steps.read_document: real(text, *rest) if text != b"bad" else 1 / 0,
+        lambda text, *rest, real=staging.read_document: real(text, *rest) if text != b"bad" else 1 / 0,
     )
     for path in "abc":
         bench.save(f"{path}.md", "bad" if path == "b" else "good")

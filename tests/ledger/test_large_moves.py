@@ -7,9 +7,8 @@ from collections import Counter
 import pytest
 
 from memory.disk.directory import Directory
-from memory.ledger import scan
-from memory.ledger.mirror import writeback
 from memory.ledger.progress import no_progress
+from memory.ledger.worktree import scan, writeback
 from memory.watcher.session import WatchSession
 from tests.support.api import ok, put
 

@@ -1,7 +1,7 @@
 import pytest
 
-from memory.errors import VersionUnknown
-from memory.text.file_history import read_file_at
+from memory.core.errors import VersionUnknown
+from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree

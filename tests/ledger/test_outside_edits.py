@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from memory.errors import Damaged
-from memory.text.file_history import read_file_at
+from memory.core.errors import Damaged
+from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import tree

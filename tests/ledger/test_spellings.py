@@ -8,7 +8,7 @@ from unicodedata import normalize
 import pytest
 from django.db import connection
 
-from memory.ledger import spelling
+from memory.ledger.read import spelling
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import tree
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from memory.limits import LIMITS
+from memory.core.limits import LIMITS
 from memory.webhooks.delivery import deliver_due
 from tests.support.api import ok, put, refusal
 

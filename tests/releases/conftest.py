@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from console import sample_release
+from console.sample.release import load_material
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
-from memory.releases.definitions import Gate, Proposed
+from memory.releases.spec.definitions import Gate, Proposed
 from tests.support.api import ok
 from tests.support.notes import SPLIT
 from tests.support.releases import EXAMPLE
@@ -14,7 +14,7 @@ from tests.support.releasing import act, state
 
 @pytest.fixture
 def evolver(bench):
-    sample_release.load_material(bench.store)
+    load_material(bench.store)
     return bench.as_role("evolver")
 
 

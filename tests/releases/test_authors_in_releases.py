@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ledger.test_authors import blamed, writer
+from tests.history.test_authors import blamed, writer
 from tests.support.api import put
 from tests.support.notes import NEW, OLD, adding_in_place, edited, note, roll_back, splitting
 from tests.support.releasing import act

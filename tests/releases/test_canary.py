@@ -1,8 +1,8 @@
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
-from memory.releases.definitions import Proposed
+from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate
-from memory.releases.service import tend_releases
+from memory.releases.spec.definitions import Proposed
 from tests.support.api import delete, ok
 from tests.support.pages import shown, url
 from tests.support.releases import EXAMPLE, example, propose, record
@@ -51,7 +51,7 @@ def test_each_kind_of_fault_pauses_it(bench, evolver, monkeypatch):
 
     with monkeypatch.context() as broken:
         broken.setattr(
-            "memory.releases.migrating.with_fields",
+            "memory.releases.migrate.forward.with_fields",
             lambda document, fields: record(document.prose, **fields | {"provenance": {}}).encode(),
         )
         note = {"kind": "project_note", "scope": BILLING, "topic": "fruit", "value": "v", "about": "task_episode"}

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
 from memory.records.sources import Source, parse_lines, parse_yaml
-from memory.releases.definitions import Case
+from memory.releases.spec.definitions import Case
 
 CASE = {"id": "c", "ability": "workflow", "question": "How?", "expect": {"phrases": ["so"]}}
 

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from memory import sql
-from memory.releases.plans import Applying
-from memory.releases.service import tend_releases
+from memory.db import sql
+from memory.releases.deploy.plan import Applying
+from memory.releases.jobs import tend_releases
 from tests.support.api import delete, ok, put, rename
 from tests.support.notes import NEW, OLD, adding_in_place, edited, fields_of, note, roll_back, served, splitting
 from tests.support.processes import eventually

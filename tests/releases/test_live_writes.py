@@ -8,10 +8,10 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from memory.releases import publishing
+from memory.releases.deploy import publish
+from memory.releases.deploy.plan import Applying
+from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate
-from memory.releases.plans import Applying
-from memory.releases.service import tend_releases
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.notes import NEW, OLD, adding_in_place, edited, fields_of, note, roll_back, served, splitting
 from tests.support.releases import record
@@ -108,7 +108,7 @@ def test_what_is_written_during_a_switch_is_carried_over_even_after_a_crash(benc
     late = [put(OLD("plum"), note("plum", "zebra plum")), put("unfit.md", unfit), delete(OLD("berry"))]
     meanwhile(monkeypatch, lambda: bench.commit(*late, edited(bench, OLD("apple"), "zebra cider")))
     with monkeypatch.context() as crashing:
-        crashing.setattr(publishing, "settle", lambda candidate: {})
+        crashing.setattr(publish, "settle", lambda candidate: {})
         act(bench, number, "publish", reason="r")
     tend_releases()
     now = {NEW("apple"): "zebra cider", NEW("cherry"): "zebra cherry", NEW("plum"): "zebra plum"}

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from memory.releases import runs
 from memory.releases.answer_cache import AnswerCache, remove_expired_answers
-from memory.releases.definitions import Gate
 from memory.releases.models import ModelAnswer
+from memory.releases.spec.definitions import Gate
 from tests.support.api import ok
 from tests.support.pages import shown, url
 from tests.support.releasing import act, state

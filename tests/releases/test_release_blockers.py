@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory.releases.service import tend_releases
+from memory.releases.jobs import tend_releases
 from tests.support.api import ok, put
 from tests.support.notes import NEW, OLD, adding_in_place, after_v1, fields_of, note, roll_back, splitting, with_field
 from tests.support.pages import shown, url

@@ -7,11 +7,11 @@ from memory.ledger.models import Store
 from memory.records.schema import Schema
 from memory.records.sources import plain
 from memory.records.traces import Trace
-from memory.releases.answering import Side
-from memory.releases.checks import static_checks
-from memory.releases.definitions import Bundle, Case, Policy, Proposed
-from memory.releases.generator import generate
-from memory.releases.replay import Journal, evaluate
+from memory.releases.replay.cases import Side
+from memory.releases.replay.execute import Journal, evaluate
+from memory.releases.spec.definitions import Bundle, Case, Policy, Proposed
+from memory.releases.spec.static_checks import static_checks
+from memory.releases.suggest.generator import generate
 from memory.search.models import Embedding
 from tests.support.releases import example
 
@@ -153,7 +153,7 @@ def test_cost_is_counted_from_the_run(transactional_db, chat, monkeypatch):
         return retrieve(side, *arguments)
 
     monkeypatch.setattr(Side, "retrieve", slowly)
-    monkeypatch.setattr("memory.releases.answering.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr("memory.releases.replay.cases.time", SimpleNamespace(perf_counter=lambda: clock[0]))
     chat.reply = lambda asked: {"answer": "x"} if "gotestsum" in str(asked) else {"answer": "x", "search": "gotestsum"}
     case = next(case for case in BUNDLE.cases if case.id == "billing-tests")
     report = evaluate(replace(BUNDLE, cases=[case], policy=Policy(use_model=True)), Journal())

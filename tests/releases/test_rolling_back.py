@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
 from tests.support.api import delete, ok, put, rename
 from tests.support.notes import (
     ADA,

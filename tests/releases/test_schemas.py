@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
 from memory.records.sources import Source, parse_lines, parse_yaml
 from memory.records.traces import Trace

@@ -6,13 +6,14 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from memory.ledger.lines import branches_of
 from memory.ledger.models import Revision
+from memory.ledger.refs import branches_of
 from memory.records.sources import plain
-from memory.releases import canary, copy, publishing
+from memory.releases.deploy import canary, preview_branch
+from memory.releases.deploy import publish as publishing
+from memory.releases.deploy.shadow import start_shadow
+from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate, Stage
-from memory.releases.service import tend_releases
-from memory.releases.shadow import start_shadow
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
 from tests.support.notes import (
@@ -154,7 +155,7 @@ def test_a_shadow_that_failed_to_start_leaves_no_copy_and_can_start_again(bench,
     act(bench, number, "rollback", reason="r")
     Candidate.objects.update(stage=Stage.APPROVED, status="review_required", proposal=None, followed_version=0)
     with monkeypatch.context() as crashing:
-        crashing.setattr(copy, step, crash)
+        crashing.setattr(preview_branch, step, crash)
         with pytest.raises(SystemExit):
             start_shadow(Candidate.objects.get(id=number), by=OPERATOR)
     tend_releases()
@@ -191,7 +192,7 @@ def test_the_copy_frees_a_path_and_takes_it_back_without_migrating_everything_ag
     bench.commit(put(OLD("apple"), note("apple")), put("berry.md", note("berry")))
     shadow(*splitting())
     on_copy, taken = bench.on(copies(bench)[0].name), [NEW("apple"), "berry.repo_convention.md"]
-    monkeypatch.setattr(copy, "released", crash)
+    monkeypatch.setattr(preview_branch, "released", crash)
     bench.commit(*(put(path, "Plain\n") for path in taken))
     tend_releases()
     assert [on_copy.read(path) for path in taken] == ["Plain\n", "Plain\n"]

@@ -1,11 +1,11 @@
 import pytest
 
-from memory.errors import Unavailable
+from memory.core.errors import Unavailable
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
-from memory.releases.definitions import Proposed
+from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate, RunNote
-from memory.releases.service import tend_releases
+from memory.releases.spec.definitions import Proposed
 from tests.support.api import delete, ok, put, refusal
 from tests.support.pages import field_of, shown, url
 from tests.support.releases import EXAMPLE, example, propose, record

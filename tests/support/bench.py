@@ -8,11 +8,11 @@ from django.test import Client
 
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.access.tokens import create_token
-from memory.ledger.first_scan import first_scan
 from memory.ledger.stores import add_store, get_store
-from memory.search.indexing import catch_up
-from memory.search.vectors import embed_some
-from memory.text.memory_file import parse_file
+from memory.search.embedding.vectors import embed_some
+from memory.search.index.indexer import catch_up
+from memory.stores.importers.first_scan import first_scan
+from memory.text.format.memory_file import parse_file
 from tests.support.api import StoreApi
 
 OPERATOR = Caller(Actor(ActorKind.COMMAND, "operator"), Source.COMMAND, Role.OWNER)

@@ -1,7 +1,7 @@
 """Small schemas and notes for tests that release many times."""
 
 from memory.records.sources import plain
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
 from tests.support.api import ok, put
 from tests.support.releases import example, record
 from tests.support.releasing import BILLING, act

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from memory.records.sources import as_yaml, plain
-from memory.releases.files import CandidateFile
+from memory.releases.spec.files import CandidateFile
 from tests.support.api import StoreApi, ok
 from tests.support.processes import eventually
 

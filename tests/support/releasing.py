@@ -3,7 +3,7 @@
 import pytest
 
 from memory.releases import runs
-from memory.releases.service import tend_releases
+from memory.releases.jobs import tend_releases
 from tests.support.api import ok
 
 BILLING = {"team": "acme", "project": "billing"}

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
 
-from memory.access.advisory import LockSpace
+from memory.db.locks import LockSpace
 from memory.disk.locks import lock_paths
 from tests.support.api import put, refusal
 from tests.support.processes import eventually

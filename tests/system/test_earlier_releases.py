@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from memory.text.encoding import sha256
-from memory.text.file_history import read_file_at
-from memory.text.memory_file import parse_file
+from memory.text.format.file_history import read_file_at
+from memory.text.format.memory_file import parse_file
 from tests.support.api import StoreApi, ok
 from tests.support.everything import read_everything
 from tests.support.pages import submit_form

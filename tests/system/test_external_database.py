@@ -12,7 +12,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from console.doctor.server import examine
-from memory import sql
+from memory.db import sql
 from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.pooler import pooler
 from tests.support.processes import eventually

@@ -6,7 +6,7 @@ import subprocess
 import httpx
 import pytest
 
-from memory.access.advisory import LockSpace
+from memory.db.locks import LockSpace
 from tests.support.processes import Process, eventually
 from tests.support.waiting import connect_to, count_lock_waits
 

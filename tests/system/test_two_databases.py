@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from memory.ledger.sharing import DirectoryMarks
+from memory.stores.sharing import DirectoryMarks
 from tests.support.pages import shown, url
 from tests.support.processes import eventually
 

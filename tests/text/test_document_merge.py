@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory.text.document_merge import merge_documents
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
+from memory.text.merge.document import merge_documents
 
 
 def with_fields(body, indent=2, **fields):

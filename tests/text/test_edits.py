@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory.text.comparison import compare
-from memory.text.edits import find_edits, is_approximate, unified_diff
-from memory.text.line_matching import LineChanges
-from memory.text.merge import merge
+from memory.text.diff.edits import find_edits, is_approximate, unified_diff
+from memory.text.diff.line_matching import LineChanges
+from memory.text.merge.lines import merge
 
 short_lists = st.lists(st.sampled_from("abcdefgh"), max_size=12)
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memory.text.fields import read_document
+from memory.text.format.fields import read_document
 
 
 def document(text):

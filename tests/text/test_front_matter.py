@@ -8,10 +8,10 @@ from memory.records.record import Record, with_fields
 from memory.records.rules import Rules, differs
 from memory.records.schema import Schema
 from memory.text.comparison import compare
-from memory.text.document_merge import merge_documents
-from memory.text.fields import read_document
-from memory.text.links import linked_paths
-from memory.text.values import to_json
+from memory.text.format.fields import read_document
+from memory.text.format.links import linked_paths
+from memory.text.format.values import to_json
+from memory.text.merge.document import merge_documents
 
 LONG_NUMBERS = ["0.1234567890123456789012", "12345678901234567890.5", "2.10", "1E5", "1e999", "-0", "9" * 5000]
 each_number = pytest.mark.parametrize("number", LONG_NUMBERS, ids=lambda number: number[:24])

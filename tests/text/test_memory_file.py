@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory.errors import Damaged, PastviewError
-from memory.text.block import Block, Entry, NewerFormat, Op
+from memory.core.errors import Damaged, PastviewError
 from memory.text.encoding import sha256
-from memory.text.file_history import read_file_at
-from memory.text.memory_file import parse_file, render_file
+from memory.text.format.file_history import read_file_at
+from memory.text.format.history_block import Block, Entry, NewerFormat, Op
+from memory.text.format.memory_file import parse_file, render_file
 from tests.support import base_format
 
 DATA = Path(__file__).parents[1] / "data"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.text.merge import Overlap, merge
-from memory.text.typed import apply_typing, as_typed
+from memory.text.merge.lines import Overlap, merge
+from memory.text.textarea import apply_typing, as_typed
 
 texts = st.text("ab\n\r\0好", max_size=12)
 

@@ -5,11 +5,11 @@ from diff_match_patch import diff_match_patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory.errors import Damaged
-from memory.text.chain import Link, make_reverse_diff, replay
-from memory.text.edits import count_changed_lines
+from memory.core.errors import Damaged
+from memory.text.diff.edits import count_changed_lines
+from memory.text.diff.patches import apply_patch, make_patch
 from memory.text.encoding import sha256
-from memory.text.patches import apply_patch, make_patch
+from memory.text.format.delta_chain import Link, make_reverse_diff, replay
 
 stock = diff_match_patch()
 PIECES = [

@@ -10,8 +10,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory.text.phrases import Phrase
-from memory.text.redaction import Redaction
+from memory.text.phrases.finder import Phrase
+from memory.text.phrases.redaction import Redaction
 
 SECRET = 'l\'été "à" Zürich/海港 & 🔑 C:\\new 100%'
 ESCAPES = {

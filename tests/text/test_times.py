@@ -6,8 +6,8 @@ from django.template.defaultfilters import date
 from django.utils import timezone, translation
 from django.utils.html import strip_tags
 
-from console.web.filters import when
-from memory.errors import InvalidInput
+from console.web.common.templatetags import when
+from memory.core.errors import InvalidInput
 from memory.text.times import parse_moment, parse_range, parse_span
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")

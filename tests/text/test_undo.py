@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory.text.undo import Version, undo_edits
+from memory.text.merge.undo import Version, undo_edits
 from tests.text.test_document_merge import with_fields
 
 

@@ -54,7 +54,7 @@ def test_the_browser_shows_deleted_files_only_when_asked(bench, owner):
 
 
 def test_a_long_folder_is_paged(bench, owner, monkeypatch):
-    monkeypatch.setattr("console.web.files.PAGE_SIZE", 1)
+    monkeypatch.setattr("console.web.memories.files.PAGE_SIZE", 1)
     bench.commit(*(put(path, "x") for path in ["a/1.md", "b/1.md", "c/1.md", "0.md", "z.md"]))
     names, query = [], "?"
     while query:

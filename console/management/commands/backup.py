@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import PastviewCommand, command_caller, progress_lines, say
-from memory.backup import write_backup
+from memory.stores.backup import write_backup
 
 
 class Command(PastviewCommand):

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import PastviewCommand
-from memory.errors import InvalidInput
-from memory.text.block import NewerFormat
-from memory.text.file_history import read_file_at
-from memory.text.memory_file import parse_file
+from memory.core.errors import InvalidInput
+from memory.text.format.file_history import read_file_at
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import parse_file
 
 
 class Command(PastviewCommand):

@@ -3,16 +3,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from console.api.changes import DifferenceItem
+from console.api.history.changes import DifferenceItem
 from console.management.base import PastviewCommand, command_caller
 from console.management.reading import add_reading_options, chosen_line, diff_of_file, say_json, write_text
-from memory.ledger import reads
-from memory.ledger.batches import BatchFilter, list_batches
-from memory.ledger.comparing import Difference, compare_versions
+from memory.history.compare import Difference, compare_versions
+from memory.history.log import BatchFilter, list_batches
+from memory.history.tags import named_range
 from memory.ledger.models import OPEN, Store
-from memory.ledger.tags import named_range
-from memory.ledger.texts import text_of
-from memory.ledger.views import View, ViewRequest, open_view
+from memory.ledger.read import revisions
+from memory.ledger.read.content import text_of
+from memory.ledger.read.views import View, ViewRequest, open_view
 
 
 class FileDiff(DifferenceItem):
@@ -49,7 +49,7 @@ class Command(PastviewCommand):
 
 def _differences(view: View, path: str, old: int | None) -> list[Difference]:
     if path and not path.endswith("/"):
-        subject = reads.find_holder(view, path)
+        subject = revisions.find_holder(view, path)
         old = subject.data_version - 1 if old is None else old
         found = compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
         return [item for item in found if item.revision and item.revision.memory_id == subject.memory_id]

@@ -3,9 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import PastviewCommand, command_caller, only_store, progress_lines, say
-from memory.ledger.exporting import export_directory
-from memory.ledger.tags import named_view
-from memory.ledger.views import PRESENT
+from memory.history.tags import named_view
+from memory.ledger.read.views import PRESENT
+from memory.stores.export import export_directory
 
 
 class Command(PastviewCommand):

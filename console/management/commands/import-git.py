@@ -4,9 +4,9 @@ from typing import Any
 
 from console.management.base import PastviewCommand, command_caller, progress_lines, say
 from console.management.registering import add_store_options
-from memory.ledger.git_import import import_git
 from memory.ledger.models import Mode
-from memory.ledger.scan import tidy_up
+from memory.ledger.worktree.scan import tidy_up
+from memory.stores.importers.git import import_git
 from memory.text.paths import DEFAULT_EXCLUDES
 
 

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from console.management.base import PastviewCommand, chosen_stores, progress_lines, say
-from memory.ledger.views import head_of
-from memory.search.indexing import catch_up, rebuild
+from memory.ledger.read.views import head_of
+from memory.search.index.indexer import catch_up, rebuild
 
 
 class Command(PastviewCommand):

@@ -1,15 +1,15 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from console.api.batches import BatchItem, BatchList
-from console.api.memories import History, history_item
+from console.api.memories.batches import BatchItem, BatchList
+from console.api.memories.reads import History, history_item
 from console.api.schemas import ViewOut, cursor_for
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
-from memory.ledger import reads
-from memory.ledger.batches import BatchFilter, list_batches
-from memory.ledger.timeline import timeline
-from memory.ledger.views import open_view
+from memory.history.log import BatchFilter, list_batches
+from memory.history.timeline import timeline
+from memory.ledger.read import revisions
+from memory.ledger.read.views import open_view
 
 
 class Command(PastviewCommand):
@@ -26,7 +26,7 @@ class Command(PastviewCommand):
         answer: History | BatchList
         with open_view(store, command_caller(), view_at(store, options["at"])) as view:
             if path and not path.endswith("/"):
-                moments = timeline(view, reads.find_holder(view, path), limit=limit)
+                moments = timeline(view, revisions.find_holder(view, path), limit=limit)
                 answer = History(items=[history_item(m, view) for m in moments.items], next=None, view=ViewOut.of(view))
                 versions = [item.data_version or item.recorded_version for item in answer.items]
                 changes = [f"{item.op} +{item.lines_added} -{item.lines_removed}" for item in answer.items]

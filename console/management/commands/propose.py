@@ -5,8 +5,8 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, only_store, say
 from console.management.reading import harmless
 from memory.branches.from_directory import Export, edits_in, find_export, propose_edits
-from memory.errors import InvalidInput
-from memory.ledger.tags import named_version
+from memory.core.errors import InvalidInput
+from memory.history.tags import named_version
 from memory.text import versions
 
 

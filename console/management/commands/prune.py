@@ -10,8 +10,8 @@ from console.management.base import (
     progress_lines,
     say,
 )
-from memory.ledger.pruning import Retention, Thinning, apply_prune, plan_prune
-from memory.ledger.scan import tidy_up
+from memory.ledger.worktree.scan import tidy_up
+from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
 
 
 class Command(PastviewCommand):

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from console.management.base import PastviewCommand, command_caller, progress_lines, say
-from memory.backup import recover_backup
-from memory.ledger.mirror.root import root_fault
 from memory.ledger.stores import all_stores
+from memory.ledger.worktree.root import root_fault
+from memory.stores.backup import recover_backup
 
 
 class Command(PastviewCommand):

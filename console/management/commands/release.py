@@ -18,16 +18,17 @@ from console.management.base import (
     show_table,
 )
 from console.management.reading import harmless
-from memory.errors import InvalidInput, PastviewError
+from memory.core.errors import InvalidInput, PastviewError
 from memory.records.sources import parse_lines
 from memory.records.traces import Trace
-from memory.releases import candidates, material
+from memory.releases import inputs
 from memory.releases.answer_cache import AnswerCache
-from memory.releases.files import CandidateFile, read_source
+from memory.releases.deploy import candidates
 from memory.releases.models import Purpose
-from memory.releases.replay import Journal, evaluate
-from memory.releases.report import Report, Score
+from memory.releases.replay.execute import Journal, evaluate
 from memory.releases.runs import package
+from memory.releases.spec.files import CandidateFile, read_source
+from memory.releases.spec.report import Report, Score
 
 _STOPPED, _CANNOT_RUN = 1, 2
 
@@ -84,11 +85,11 @@ class Command(PastviewCommand):
             raise InvalidInput("Give at least one of --schema, --traces, --cases, --validation and --policy.")
         for name, source in given.items():
             if name == "schema":
-                material.adopt_schema(store, source, by=by)
+                inputs.adopt_schema(store, source, by=by)
             elif name == "traces":
-                material.add_traces(store, parse_lines(source, Trace), by=by, write=options["write"])
+                inputs.add_traces(store, parse_lines(source, Trace), by=by, write=options["write"])
             else:
-                material.set_file(store, Purpose(name), source, by=by)
+                inputs.set_file(store, Purpose(name), source, by=by)
             say(f"Loaded {source.name}.")
 
     def propose(self, options: dict[str, Any]) -> None:

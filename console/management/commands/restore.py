@@ -2,7 +2,7 @@ import sys
 from argparse import ArgumentParser
 from typing import Any, TextIO
 
-from console.api.restores import RestoreOut
+from console.api.history.restores import RestoreOut
 from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
@@ -12,15 +12,15 @@ from console.management.base import (
 )
 from console.management.reading import add_reading_options, chosen_line, diff_of_file, harmless, say_json
 from memory.access.roles import Caller
-from memory.errors import Damaged, InvalidInput
-from memory.ledger.git_reminder import commit_reminders
+from memory.core.errors import Damaged, InvalidInput
+from memory.history.tags import named_version
+from memory.ledger.batch import check_reason
 from memory.ledger.models import Store
-from memory.ledger.restore import apply_restore
-from memory.ledger.restore_plan import Plan, PlannedChange, Target, plan_restore, undeleting
-from memory.ledger.tags import named_version
-from memory.ledger.texts import text_of
-from memory.ledger.writes import check_reason
-from memory.releases.restore_warnings import warn_of_restore
+from memory.ledger.read.content import text_of
+from memory.operations.git_reminder import commit_reminders
+from memory.operations.restore import apply_restore
+from memory.operations.restore_plan import Plan, PlannedChange, Target, plan_restore, undeleting
+from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
 class Command(PastviewCommand):

@@ -3,16 +3,16 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
-from console.api.search import SearchOut
+from console.api.memories.search import SearchOut
 from console.management.base import PastviewCommand, command_caller, progress_lines, say
 from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
-from memory.ledger.views import head_of
-from memory.search import local_model
-from memory.search.candidates import Filters
-from memory.search.embedder import embedder
-from memory.search.encoders import EncoderFailed
-from memory.search.indexing import catch_up
-from memory.search.query import SearchMode, search
+from memory.ledger.read.views import head_of
+from memory.search.embedding import local_model
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
+from memory.search.index.indexer import catch_up
+from memory.search.query.candidates import Filters
+from memory.search.query.search import SearchMode, search
 
 
 class Command(PastviewCommand):

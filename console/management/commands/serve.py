@@ -6,24 +6,26 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from console import health, sample, sample_release
 from console.database.prepare import check_vectors
 from console.database.presence import Part
-from console.management import running
+from console.http import health
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
-from console.server import HttpServer
-from console.signals import stop_on_signals
-from memory import heap
+from console.runtime import supervisor
+from console.runtime.server import HttpServer
+from console.runtime.signals import stop_on_signals
+from console.sample import release
+from console.sample.store import add_sample_store, write_history
 from memory.access.accounts import new_setup_secret
-from memory.access.advisory import LockSpace, locked
-from memory.errors import Unavailable
+from memory.core import heap
+from memory.core.errors import Unavailable
+from memory.db.locks import LockSpace, locked
+from memory.history.extent import history_reach
 from memory.ledger.models import Store
-from memory.ledger.reach import history_reach
 from memory.ledger.stores import all_stores
-from memory.search import local_model
-from memory.search.embedder import embedder
-from memory.search.service import keep_model_loaded
+from memory.search.embedding import local_model
+from memory.search.embedding.embedder import embedder
+from memory.search.jobs import keep_model_loaded
 
 
 class Command(PastviewCommand):
@@ -57,16 +59,16 @@ class Command(PastviewCommand):
                 f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
                 "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
             )
-        running.start_upkeep(parts, stopping)
+        supervisor.start_upkeep(parts, stopping)
         health.starting.set()
         with ExitStack() as stack:
-            watcher = stack.enter_context(running.running_watcher()) if Part.WATCHER in parts else None
+            watcher = stack.enter_context(supervisor.running_watcher()) if Part.WATCHER in parts else None
             if server:
                 stack.enter_context(server.running())
-            if not watcher and (waiting := running.unscanned_stores()):
+            if not watcher and (waiting := supervisor.unscanned_stores()):
                 say(f"Waiting for a watcher to scan {', '.join(waiting)}.")
-            if not running.wait_until(
-                lambda: watcher.caught_up if watcher else not running.unscanned_stores(), stopping
+            if not supervisor.wait_until(
+                lambda: watcher.caught_up if watcher else not supervisor.unscanned_stores(), stopping
             ):
                 return
             if store and is_new:
@@ -77,7 +79,7 @@ class Command(PastviewCommand):
             if needs_model:
                 keep_model_loaded(stopping)
             if Part.WORKER in parts:
-                stack.enter_context(running.running_worker(stopping))
+                stack.enter_context(supervisor.running_worker(stopping))
             health.starting.clear()
             if server:
                 _greet(server)
@@ -88,18 +90,18 @@ class Command(PastviewCommand):
 
 def _sample_if_empty() -> Store | None:
     with locked(LockSpace.STORES):
-        return None if all_stores().exists() else sample.add_sample_store(by=command_caller())
+        return None if all_stores().exists() else add_sample_store(by=command_caller())
 
 
 def _fill_sample(store: Store) -> None:
-    sample.write_history(store)
-    sample_release.load_material(store)
-    sample_release.propose_examples(store)
+    write_history(store)
+    release.load_material(store)
+    release.propose_examples(store)
     say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
 
 
 def _greet(server: HttpServer) -> None:
-    running.warn_of_another_key()
+    supervisor.warn_of_another_key()
     say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
     if secret := new_setup_secret():
         link = f"{settings.PUBLIC_URL or server.url}{reverse('setup', args=[secret])}"

@@ -1,12 +1,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from console.api.memories import MemoryOut
+from console.api.memories.reads import MemoryOut
 from console.management.base import PastviewCommand, command_caller
 from console.management.reading import add_reading_options, chosen_line, say_json, view_at, write_text
-from memory.ledger import reads
-from memory.ledger.texts import text_of
-from memory.ledger.views import open_view
+from memory.ledger.read import revisions
+from memory.ledger.read.content import text_of
+from memory.ledger.read.views import open_view
 
 
 class Command(PastviewCommand):
@@ -20,7 +20,7 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         store = chosen_line(options)
         with open_view(store, command_caller(), view_at(store, options["at"])) as view:
-            revision = reads.find_memory(view, options["path"])
+            revision = revisions.find_memory(view, options["path"])
             if options["json"]:
                 say_json(MemoryOut.of(revision, view))
             else:

@@ -12,17 +12,17 @@ from console.management.base import (
     show_table,
 )
 from console.management.registering import add_store_options, register
-from memory.errors import InvalidInput
-from memory.ledger.first_scan import first_scan
-from memory.ledger.lost_directory import confirm_loss, rewrite_directory
-from memory.ledger.mirror.root import missing_paths
+from memory.core.errors import InvalidInput
+from memory.history.extent import history_reach
 from memory.ledger.models import MergePolicy, Mode, Store
-from memory.ledger.modes import plan_switch, switch_mode
-from memory.ledger.reach import history_reach
-from memory.ledger.removal import plan_removal, remove_store
-from memory.ledger.scan import pending_paths, tidy_up
 from memory.ledger.stores import all_stores, configure_store, get_store, make_empty_directory
-from memory.search.vector_rows import set_history_vectors
+from memory.ledger.worktree.root import missing_paths
+from memory.ledger.worktree.scan import pending_paths, tidy_up
+from memory.search.index.vector_rows import set_history_vectors
+from memory.stores.importers.first_scan import first_scan
+from memory.stores.lost_directory import confirm_loss, rewrite_directory
+from memory.stores.modes import plan_switch, switch_mode
+from memory.stores.removal import plan_removal, remove_store
 
 
 class Command(PastviewCommand):

@@ -4,9 +4,9 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
-from memory.ledger.line_access import branch_names, line_for_token
+from memory.ledger.ref_lookup import branch_names, line_for_token
 from memory.ledger.stores import get_store, store_names
-from memory.ledger.token_folders import folder_for_token
+from memory.stores.token_folders import folder_for_token
 
 
 class Command(PastviewCommand):

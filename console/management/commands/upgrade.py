@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 from console.management.base import PastviewCommand, chosen_stores, command_caller, progress_lines, say
-from memory.ledger.first_scan import first_scan
-from memory.ledger.scan import tidy_up
-from memory.ledger.upgrade import legacy_paths, upgrade_legacy
+from memory.ledger.worktree.scan import tidy_up
+from memory.stores.importers.first_scan import first_scan
+from memory.stores.upgrade import legacy_paths, upgrade_legacy
 
 
 class Command(PastviewCommand):

@@ -6,7 +6,7 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access import users
 from memory.access.roles import Role
-from memory.errors import InvalidInput
+from memory.core.errors import InvalidInput
 from memory.ledger.stores import get_store, store_names
 
 _ROLES = [role.value for role in Role]

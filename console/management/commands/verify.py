@@ -4,10 +4,10 @@ from typing import Any
 
 from console.management.base import PastviewCommand, chosen_stores, command_caller, progress_lines, say
 from memory.access import audit
-from memory.errors import PastviewError
+from memory.core.errors import PastviewError
 from memory.ledger.models import Store
-from memory.ledger.scan import tidy_up
-from memory.ledger.verify.run import verify
+from memory.ledger.worktree.scan import tidy_up
+from memory.stores.verify.run import verify
 
 
 class Command(PastviewCommand):

@@ -5,9 +5,9 @@ from typing import Any
 from console.database.presence import Part
 from console.management.base import PastviewCommand, say
 from console.management.registering import add_store_options, register
-from console.management.running import running_watcher, start_upkeep, wait_until
-from console.signals import stop_on_signals
-from memory.errors import InvalidInput
+from console.runtime.signals import stop_on_signals
+from console.runtime.supervisor import running_watcher, start_upkeep, wait_until
+from memory.core.errors import InvalidInput
 from memory.ledger.stores import all_stores
 
 

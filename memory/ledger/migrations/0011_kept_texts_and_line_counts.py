@@ -6,9 +6,9 @@ from django.db import migrations
 from django.db.models import Exists, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 
-from memory.errors import Damaged
-from memory.text.chain import Link, replay
-from memory.text.edits import split_lines
+from memory.core.errors import Damaged
+from memory.text.diff.edits import split_lines
+from memory.text.format.delta_chain import Link, replay
 
 _SEGMENT_LENGTH = 16
 _INDEX_TABLES = ("Occurrence", "PostingBlock", "FieldKeys", "Totals", "IndexCursor")

@@ -9,7 +9,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from memory.ledger.models.stores import BYTE_ORDER, OPEN, Batch, Line, Store
-from memory.text.block import Op
+from memory.text.format.history_block import Op
 
 
 class Memory(models.Model):

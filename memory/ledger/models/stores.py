@@ -12,8 +12,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from memory.disk.directory import Directory
-from memory.text.block import is_markdown
 from memory.text.encoding import DEFAULT_ENCODINGS
+from memory.text.format.history_block import is_markdown
 from memory.text.paths import Selection
 from memory.text.protection import Protection
 from memory.text.versions import to_time

@@ -1,0 +1,132 @@
+"""The audit log of a store, and of the whole server."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import FileResponse, HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter, server_caller
+from console.api.schemas import Body, NumberedListParameters, answers, bytes_of
+from console.exports.audit import LogFormat, entry_record, log_response
+from memory.access import audit_log
+from memory.access.audit import SERVER_CHAIN
+from memory.access.roles import ActorKind, Caller
+from memory.db.pagination import page_of
+from memory.text.times import parse_api_range
+
+router, server_router = Router(), Router()
+_EXPORT = bytes_of("application/jsonl", "text/csv")
+
+
+class FilterParameters(BaseModel):
+    actor: str = Field("", description="A name, or a kind and an id such as `user:3`")
+    actor_kind: ActorKind | None = Field(None, description="Tells a user from a token of the same name")
+    action: str = Field("", description="An action such as `token.create`, or its part before the dot")
+    path: str = Field("", description="The start of a path that the entry names")
+    since: str = Field("", description="A date or a time")
+    until: str = Field("", description="The same, and included. An ISO 8601 time with a zone is left out.")
+
+    def wanted(self) -> audit_log.AuditFilter:
+        since, until = parse_api_range(self.since or None, self.until or None)
+        return audit_log.AuditFilter(self.actor, self.action, self.path, since, until, actor_kind=self.actor_kind)
+
+
+class AuditParameters(FilterParameters, NumberedListParameters):
+    pass
+
+
+class AuditExportParameters(FilterParameters):
+    format: LogFormat = LogFormat.JSONL
+
+
+class AuditItem(BaseModel):
+    chain: int = Field(description="A store's id, or 0 for the server's events")
+    sequence: int
+    at: datetime
+    action: str
+    actor: str = Field(description="A kind and an id; the name is in the details")
+    source: str
+    data_version: int | None
+    hash: str
+    details: dict[str, Any] | None = Field(description="null once erased")
+
+
+class AuditList(BaseModel):
+    items: list[AuditItem]
+    next: str | None
+
+
+class ChainHead(Body):
+    chain: int = Field(ge=0, lt=2**63)
+    sequence: int = Field(ge=1, lt=2**63)
+    hash: str
+
+
+class CheckOut(BaseModel):
+    sound: bool = Field(description="The chain is unbroken, and still holds that head")
+    faults: list[str]
+
+
+def _listed(chain: int | None, caller: Caller, query: AuditParameters) -> AuditList:
+    entries = audit_log.read_log(chain, query.wanted(), by=caller, before=query.cursor)
+    page = page_of(entries[: query.limit + 1], query.limit, lambda entry: audit_log.position(entry, chain))
+    return AuditList(items=[AuditItem(**entry_record(entry)) for entry in page.items], next=page.next)
+
+
+def _checked(chain: int | None, caller: Caller, head: ChainHead) -> CheckOut:
+    faults = audit_log.check_head(chain, audit_log.Head(**vars(head)), by=caller)
+    return CheckOut(sound=not faults, faults=faults)
+
+
+@router.get("/{store}/audit", response=answers(AuditList))
+def list_audit(request: HttpRequest, store: str, query: Query[AuditParameters]) -> AuditList:
+    """The store's audit entries, newest first. For owners of the whole store."""
+    found, caller = enter(request, store)
+    return _listed(found.id, caller, query)
+
+
+@router.get("/{store}/audit/export", response=answers(None), openapi_extra=_EXPORT)
+def export_audit(request: HttpRequest, store: str, query: Query[AuditExportParameters]) -> FileResponse:
+    """The same entries as one file, oldest first."""
+    found, caller = enter(request, store)
+    return log_response(found, query.wanted(), query.format, by=caller)
+
+
+@router.get("/{store}/audit/head", response=answers(ChainHead))
+def get_audit_head(request: HttpRequest, store: str) -> ChainHead:
+    """The newest link of the store's chain. Keep it elsewhere, to check the log against it later."""
+    found, caller = enter(request, store)
+    return ChainHead(**vars(audit_log.chain_head(found.id, by=caller)))
+
+
+@router.post("/{store}/audit/check", response=answers(CheckOut))
+def check_audit(request: HttpRequest, store: str, payload: ChainHead) -> CheckOut:
+    """Compute the whole chain again, and compare it with a head from earlier."""
+    found, caller = enter(request, store)
+    return _checked(found.id, caller, payload)
+
+
+@server_router.get("/audit", response=answers(AuditList))
+def list_server_audit(request: HttpRequest, query: Query[AuditParameters]) -> AuditList:
+    """The server's events and those of every store, removed ones too. For owners of the server."""
+    return _listed(audit_log.ALL_CHAINS, server_caller(request), query)
+
+
+@server_router.get("/audit/export", response=answers(None), openapi_extra=_EXPORT)
+def export_server_audit(request: HttpRequest, query: Query[AuditExportParameters]) -> FileResponse:
+    """The same entries as one file, oldest first."""
+    return log_response(None, query.wanted(), query.format, by=server_caller(request))
+
+
+@server_router.get("/audit/head", response=answers(ChainHead))
+def get_server_audit_head(request: HttpRequest) -> ChainHead:
+    """The newest link of the chain of the server's own events."""
+    return ChainHead(**vars(audit_log.chain_head(SERVER_CHAIN, by=server_caller(request))))
+
+
+@server_router.post("/audit/check", response=answers(CheckOut))
+def check_server_audit(request: HttpRequest, payload: ChainHead) -> CheckOut:
+    """Check the head of any chain."""
+    return _checked(audit_log.ALL_CHAINS, server_caller(request), payload)

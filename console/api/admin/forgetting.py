@@ -1,0 +1,153 @@
+"""Forgetting, its receipts, and the holds that block it."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.history.provenance import RevisionRef
+from console.api.schemas import Body, NumberedListParameters, Previewable, answers
+from memory.db.pagination import newest_first, oldest_first
+from memory.forgetting.operation import forget, list_receipts
+from memory.forgetting.plan import Request, plan_forgetting
+from memory.history import holds
+from memory.ledger.read.views import head_of
+from memory.rollback.edges import EdgeKind
+
+router = Router()
+
+
+class ForgetIn(Previewable):
+    paths: list[str] = Field([], max_length=10_000, description="Whole memories")
+    phrase: str = Field("", description="Erased through all history, in any letter case and encoding")
+    plan: str | None = Field(None, description="As a dry run gave it; 409 if other revisions would now be erased")
+
+
+class ReceiptOut(BaseModel):
+    id: int
+    actor: str
+    reason: str
+    by_phrase: bool
+    memories: int
+    revisions: int
+    started_at: datetime
+    finished_at: datetime | None = Field(description="null if it was interrupted, and has to be run again")
+    files_left: int = Field(description="Files that may still hold it; `elsewhere` names them")
+
+
+class AffectedOut(BaseModel):
+    path: str
+    whole: bool
+    revisions: int
+
+
+class DerivedOut(BaseModel):
+    path: str
+    kind: EdgeKind
+    source: RevisionRef
+
+
+class PlaceOut(BaseModel):
+    path: str
+    detail: str
+
+
+class ForgetOut(BaseModel):
+    receipt: ReceiptOut | None = Field(description="null after a dry run, or if nothing was found")
+    found: bool = Field(description="false if only a phrase was given, and nothing holds it")
+    detail: str = Field(description="Says so if nothing holds the phrase; otherwise empty")
+    memories: list[AffectedOut]
+    derived: list[DerivedOut] = Field(description="They may repeat it in other words, and are left as they are")
+    elsewhere: list[PlaceOut] = Field(description="Where it stays, or may; also files that can't be rewritten now")
+    records: int = Field(description="Messages, queries, proposals and audit entries that hold the phrase")
+    held: list[str] = Field(description="Memories under a hold, which block it")
+    plan: str
+    data_version: int
+
+
+class ReceiptList(BaseModel):
+    items: list[ReceiptOut]
+    next: str | None
+
+
+class HoldIn(Body):
+    prefix: str = Field(description="Empty for the whole store")
+    reason: str
+
+
+class HoldOut(BaseModel):
+    id: int
+    prefix: str
+    reason: str
+    actor: str
+    created_at: datetime
+
+
+class HoldList(BaseModel):
+    items: list[HoldOut]
+    next: str | None
+
+
+@router.post("/{store}/forget", response=answers(ForgetOut))
+def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> ForgetOut:
+    """Erase memories, or a phrase, from all history on every line. It can't be undone. For owners."""
+    (found, caller), wanted = enter(request, store), Request(payload.paths, payload.phrase)
+    if payload.dry_run:
+        plan, receipt = plan_forgetting(found, wanted, by=caller), None
+    else:
+        plan, receipt = forget(
+            found,
+            wanted,
+            by=caller,
+            reason=payload.reason,
+            fingerprint=payload.plan,
+            expected_head=payload.expected_head,
+        )
+    return ForgetOut(
+        receipt=ReceiptOut(**vars(receipt)) if receipt else None,
+        found=plan.found,
+        detail=plan.notice,
+        memories=[AffectedOut(path=m.path, whole=m.whole, revisions=len(m.revisions)) for m in plan.memories.values()],
+        derived=[
+            DerivedOut(path=head.path, kind=edge.kind, source=RevisionRef.of(edge.source))
+            for head, edge in plan.derived
+        ],
+        elsewhere=[PlaceOut(path=place.path, detail=place.detail) for place in plan.elsewhere],
+        records=plan.records,
+        held=plan.held,
+        plan=plan.fingerprint,
+        data_version=head_of(found) if receipt else plan.head,
+    )
+
+
+@router.get("/{store}/forget/receipts", response=answers(ReceiptList))
+def list_forget_receipts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> ReceiptList:
+    """Newest first. For owners."""
+    found, caller = enter(request, store)
+    receipts = list_receipts(found, by=caller)
+    page = newest_first(receipts, query.cursor, query.limit)
+    return ReceiptList(items=[ReceiptOut(**vars(receipt)) for receipt in page.items], next=page.next)
+
+
+@router.get("/{store}/holds", response=answers(HoldList))
+def list_holds(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> HoldList:
+    """For owners."""
+    found, caller = enter(request, store)
+    page = oldest_first(holds.list_holds(found, by=caller), query.cursor, query.limit)
+    return HoldList(items=[HoldOut(**vars(hold)) for hold in page.items], next=page.next)
+
+
+@router.post("/{store}/holds", response=answers(HoldOut))
+def place_hold(request: HttpRequest, store: str, payload: HoldIn) -> HoldOut:
+    """Keep all that ever lay under a prefix from being forgotten or pruned. For owners."""
+    found, caller = enter(request, store)
+    return HoldOut(**vars(holds.place_hold(found, payload.prefix, by=caller, reason=payload.reason)))
+
+
+@router.delete("/{store}/holds/{hold_id}", response=answers(HoldOut))
+def release_hold(request: HttpRequest, store: str, hold_id: int) -> HoldOut:
+    """For owners."""
+    found, caller = enter(request, store)
+    return HoldOut(**vars(holds.release_hold(found, hold_id, by=caller)))

@@ -1,0 +1,151 @@
+"""What owners do to a whole store."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter
+from console.api.schemas import Body, Previewable, answers
+from memory.access.roles import Permission
+from memory.history.extent import history_reach
+from memory.ledger.models import Mode
+from memory.ledger.read.views import head_of
+from memory.ledger.worktree.root import missing_paths
+from memory.ledger.write.commit import require_head
+from memory.operations import prune
+from memory.stores import lost_directory, modes
+from memory.stores.upgrade import legacy_paths, upgrade_legacy
+from memory.stores.verify.findings import Finding
+from memory.stores.verify.run import verify
+
+router = Router()
+
+
+class DryRun(Body):
+    dry_run: bool = False
+
+
+class PathsOut(BaseModel):
+    paths: list[str]
+    data_version: int
+
+
+class ModeIn(DryRun):
+    mode: Literal["inline", "observe"]
+
+
+class ModeOut(BaseModel):
+    mode: str
+    rewrites: int = Field(description="Files that gain or lose their history block")
+    removals: int = Field(description="Files marked deleted, which leave the directory")
+    upgrades: int = Field(description="Legacy files, which get a version")
+
+
+class DirectoryIn(DryRun):
+    action: Literal["rewrite", "confirm_loss"]
+
+
+class VerifyIn(Body):
+    deep: bool = False
+    repair: bool = False
+
+
+class FindingOut(BaseModel):
+    kind: str
+    path: str
+    detail: str
+
+
+class VerifyOut(BaseModel):
+    sound: bool
+    findings: list[FindingOut]
+    repaired: list[FindingOut]
+
+
+class PruneIn(Previewable):
+    older_than_days: int | None = Field(None, ge=0, description="Keep every text that held within this many days")
+    keep: int | None = Field(None, ge=1, description="Keep this many of each memory's newest texts")
+    thin: Literal["day", "week", "month"] | None = Field(None, description="Keep what held at the end of each")
+
+
+class PruneOut(BaseModel):
+    revisions: int
+    memories: int
+    stored_bytes: int
+    spared: int = Field(description="Revisions that the rules would drop, but that something still refers to")
+    data_version: int
+
+
+class ReachOut(BaseModel):
+    imported_revisions: int
+    oldest_version: int | None
+    cut_short: int = Field(description="Memories whose older history was dropped before the store got them")
+    whole_from: int | None = Field(description="The version from which none of those lacks anything")
+    without_history: int = Field(description="Memories that start at the first scan")
+
+
+@router.post("/{store}/upgrade", response=answers(PathsOut))
+def upgrade_store(request: HttpRequest, store: str, payload: DryRun) -> PathsOut:
+    """Give every legacy file a version now."""
+    found, caller = enter(request, store)
+    caller.require(Permission.MANAGE)
+    paths = legacy_paths(found, caller.scope) if payload.dry_run else upgrade_legacy(found, by=caller)
+    return PathsOut(paths=paths, data_version=head_of(found))
+
+
+@router.post("/{store}/mode", response=answers(ModeOut))
+def switch_mode(request: HttpRequest, store: str, payload: ModeIn) -> ModeOut:
+    """Switch between inline and observe. No past view changes."""
+    found, caller = enter(request, store)
+    plan = modes.plan_switch(found, Mode(payload.mode), by=caller)
+    if not payload.dry_run:
+        modes.switch_mode(found, plan.mode, by=caller)
+    return ModeOut(**vars(plan))
+
+
+@router.post("/{store}/directory", response=answers(PathsOut))
+def settle_directory(request: HttpRequest, store: str, payload: DirectoryIn) -> PathsOut:
+    """For a directory that is gone: write its files again from the ledger, or record them as deleted."""
+    found, caller = enter(request, store)
+    caller.require_whole_store(Permission.MANAGE)
+    act = lost_directory.rewrite_directory if payload.action == "rewrite" else lost_directory.confirm_loss
+    paths = missing_paths(found) if payload.dry_run else act(found, by=caller)
+    return PathsOut(paths=paths, data_version=head_of(found))
+
+
+@router.post("/{store}/verify", response=answers(VerifyOut))
+def verify_store(request: HttpRequest, store: str, payload: VerifyIn) -> VerifyOut:
+    """Check the chains, the hashes, the files and the audit log. Only `repair` changes anything."""
+    found, caller = enter(request, store)
+    report = verify(found, by=caller, deep=payload.deep, repair=payload.repair)
+    return VerifyOut(sound=not report.findings, findings=_listed(report.findings), repaired=_listed(report.repaired))
+
+
+def _listed(findings: list[Finding]) -> list[FindingOut]:
+    return [FindingOut(kind=finding.kind, path=finding.path, detail=finding.detail) for finding in findings]
+
+
+@router.post("/{store}/prune", response=answers(PruneOut))
+def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
+    """Drop old texts for good. Reading one then answers 410."""
+    found, caller = enter(request, store)
+    thin = prune.Thinning(payload.thin) if payload.thin else None
+    plan = prune.plan_prune(found, prune.Retention(payload.older_than_days, payload.keep, thin), by=caller)
+    require_head(plan.head, payload.expected_head)
+    count = plan.count if payload.dry_run else prune.apply_prune(found, plan, by=caller, reason=payload.reason)
+    return PruneOut(
+        revisions=count,
+        memories=len(plan.revisions),
+        stored_bytes=plan.stored_bytes,
+        spared=plan.spared,
+        data_version=plan.head,
+    )
+
+
+@router.get("/{store}/reach", response=answers(ReachOut))
+def get_reach(request: HttpRequest, store: str) -> ReachOut:
+    """How far back the history that the store was filled with goes. For any role."""
+    found, caller = enter(request, store)
+    return ReachOut(**vars(history_reach(found, caller.scope)))

@@ -1,0 +1,182 @@
+"""Stores, their settings and status, and scanning."""
+
+from datetime import datetime
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter, enter_line, server_caller, token_of
+from console.api.schemas import Body, ViewOut, ViewParameters, answers
+from memory.access.roles import Permission
+from memory.access.tokens import reaches, token_caller
+from memory.db.pagination import page_of
+from memory.ledger.models import MergePolicy, Mode
+from memory.ledger.progress import Work, work_underway
+from memory.ledger.read.views import open_view
+from memory.ledger.ref_lookup import require_line_in_any
+from memory.ledger.stores import add_allowed_store, all_stores, configure_store
+from memory.ledger.worktree.scan import request_scan
+from memory.merging.proposals.lifecycle import count_open
+from memory.operations.alerts import visible_alerts
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.vectors import count_unembedded, refused_passages
+from memory.search.index.indexer import count_unindexed
+from memory.stores.status import WatcherState, WriteProtection, store_status
+
+router = Router()
+
+
+class StoreItem(BaseModel):
+    name: str
+    mode: str
+
+
+class StoreList(BaseModel):
+    items: list[StoreItem]
+    next: str | None
+
+
+class StoreListParameters(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str = ""
+
+
+class StoreIn(Body):
+    root: str = Field(description="A directory under one of the server's PASTVIEW_STORE_ROOTS")
+    name: str | None = Field(None, description="Default: the folder's")
+    mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected")
+
+
+class SettingsIn(Body):
+    patterns: list[str] | None = Field(None, description="The names of memory files, such as `*.md`")
+    excludes: list[str] | None = Field(None, description="All that is left out, as in .gitignore")
+    skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
+    merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="Who decides a stale write")
+    source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
+    protected_paths: list[str] | None = Field(None, description="Writes here become proposals; as in .gitignore")
+    protected_types: list[str] | None = Field(None, description="The same, by the field `memory_type` or `kind`")
+    encodings: list[str] | None = Field(
+        None, description="The likely encodings of files that are not UTF-8; an empty list sets the default"
+    )
+    max_block_bytes: int | None = Field(
+        None, description="The limit of a history block; 0 for the larger of 1 MB and four times the text"
+    )
+
+
+class SettingsOut(StoreItem):
+    root: str
+    patterns: list[str]
+    excludes: list[str]
+    skip_repositories: bool
+    merge_policy: MergePolicy
+    source_fields: list[str]
+    protected_paths: list[str]
+    protected_types: list[str]
+    encodings: list[str]
+    max_block_bytes: int
+    history_vectors: bool = Field(description="It is changed through /search/settings, which has a preview")
+
+
+class WorkItem(BaseModel):
+    work: Work
+    done: int
+    total: int
+
+
+class ProblemItem(BaseModel):
+    path: str
+    detail: str
+    kind: str
+
+
+class StatusOut(BaseModel):
+    head: int
+    memories: int = Field(description="Live memories in the view")
+    legacy: int = Field(description="Files that have no version yet")
+    unembedded: int = Field(description="Passages waiting for a vector")
+    unindexed: int = Field(description="Revisions that the word index has yet to take in")
+    history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
+    embedder: str = Field(description="`ready`, or why search uses words only")
+    mode: str
+    watcher: WatcherState
+    write_protection: WriteProtection = Field(description="`grace_period` is the weaker promise to other writers")
+    last_scan_at: datetime | None
+    problems: list[ProblemItem]
+    alerts: int = Field(description="Open ones")
+    proposals: int = Field(description="Those that wait for a person")
+    underway: list[WorkItem] = Field(
+        description="Long work on the whole store, in files; none for a token with a prefix"
+    )
+    view: ViewOut
+
+
+class HeadOut(BaseModel):
+    head: int
+
+
+@router.get("", response=answers(StoreList))
+def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
+    """The stores that the token reaches."""
+    reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
+    if branch := request.GET.get("branch"):
+        require_line_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
+    later = [store for store in reached if store.name > query.cursor]
+    page = page_of(sorted(later, key=lambda store: store.name), query.limit, lambda store: store.name)
+    return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
+
+
+@router.post("", response=answers(StoreItem))
+def create_store(request: HttpRequest, payload: StoreIn) -> StoreItem:
+    """Watch another directory. It answers 503 until its first scan is done. For owners of the server."""
+    mode = Mode(payload.mode) if payload.mode else None
+    return StoreItem(**vars(add_allowed_store(payload.root, by=server_caller(request), name=payload.name, mode=mode)))
+
+
+@router.get("/{store}/settings", response=answers(SettingsOut))
+def get_settings(request: HttpRequest, store: str) -> SettingsOut:
+    """For owners of the whole store."""
+    found, caller = enter(request, store)
+    caller.require_whole_store(Permission.MANAGE)
+    return SettingsOut(**vars(found))
+
+
+@router.post("/{store}/settings", response=answers(SettingsOut))
+def set_settings(request: HttpRequest, store: str, payload: SettingsIn) -> SettingsOut:
+    """Change those that are given. A file that they now leave out keeps its history."""
+    found, caller = enter(request, store)
+    return SettingsOut(**vars(configure_store(found, by=caller, **vars(payload))))
+
+
+@router.get("/{store}/status", response=answers(StatusOut))
+def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
+    """The head, the counts, the watcher's state, and the files that need attention."""
+    found, caller = enter_line(request, store)
+    with open_view(found, caller, query.view_request()) as view:
+        status = store_status(view)
+        return StatusOut(
+            head=view.head,
+            memories=status.memories,
+            legacy=status.legacy,
+            unembedded=count_unembedded(view),
+            unindexed=count_unindexed(view.store, scope=view.scope),
+            history_vectors=view.store.history_vectors,
+            embedder=embedder.unavailable or "ready",
+            mode=view.store.mode,
+            watcher=status.watcher,
+            write_protection=status.write_protection,
+            last_scan_at=view.store.last_scan_at,
+            problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
+            alerts=visible_alerts(view.store, caller).count(),
+            proposals=count_open(view.store, caller),
+            underway=[] if caller.confined else [WorkItem(**vars(work)) for work in work_underway(view.store)],
+            view=ViewOut.of(view),
+        )
+
+
+@router.post("/{store}/scan", response=answers(HeadOut))
+def scan_store(request: HttpRequest, store: str) -> HeadOut:
+    """Record all outside changes before answering. For agents and owners."""
+    found, caller = enter(request, store)
+    return HeadOut(head=request_scan(found, by=caller))

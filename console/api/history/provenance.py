@@ -1,0 +1,108 @@
+"""Where a memory came from, and which revisions wrote a thing."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line, reading
+from console.api.schemas import LineParameters, MemoryItem, RevisionItem, ViewOut, ViewParameters, answers, memory_keys
+from memory.ledger.models import Revision
+from memory.ledger.read.revisions import find_holder
+from memory.rollback.edges import EdgeKind
+from memory.rollback.graph import graph_around, stated_provenance
+from memory.search.query.history import find_writings
+
+router = Router()
+
+
+class RevisionRef(BaseModel):
+    path: str
+    data_version: int
+
+    @classmethod
+    def of(cls, revision: Revision) -> "RevisionRef":
+        return cls(path=revision.path, data_version=revision.data_version)
+
+
+class EdgeOut(BaseModel):
+    kind: EdgeKind | Literal["similar"]
+    source: RevisionRef
+    derived: RevisionRef
+
+
+class NodeOut(MemoryItem):
+    distance: int = Field(description="Negative for what it came from")
+
+
+class StatementOut(BaseModel):
+    data_version: int
+    source: dict[str, str]
+    confidence: float | None
+    tags: list[str]
+
+
+class ProvenanceParameters(ViewParameters):
+    path: str
+    depth: int = Field(2, ge=1, le=10)
+
+
+class ProvenanceOut(BaseModel):
+    revisions: list[StatementOut] = Field(description="What its writers said, newest first")
+    nodes: list[NodeOut]
+    edges: list[EdgeOut]
+    truncated: bool
+    view: ViewOut
+
+
+class WritingParameters(LineParameters):
+    q: str = Field(description="A description in plain words")
+    limit: int = Field(10, ge=1, le=50)
+
+
+class WritingOut(RevisionItem):
+    score: float
+    lines: list[str] = Field(description="Those of the matching passage that it wrote")
+    before: int = Field(description="Restore to this version to get the text from just before")
+
+
+class WritingList(BaseModel):
+    items: list[WritingOut]
+    next: None = None
+    view: ViewOut
+
+
+@router.get("/{store}/provenance", response=answers(ProvenanceOut))
+def get_provenance(request: HttpRequest, store: str, query: Query[ProvenanceParameters]) -> ProvenanceOut:
+    """A memory's stated sources, and the graph around it."""
+    with reading(request, store, query) as view:
+        subject = find_holder(view, query.path)
+        graph = graph_around(view, subject, query.depth)
+        return ProvenanceOut(
+            revisions=[
+                StatementOut(**vars(row), data_version=row.revision.data_version)
+                for row in stated_provenance(view, subject)
+            ],
+            nodes=[NodeOut(**memory_keys(revision), distance=distance) for revision, distance in graph.nodes],
+            edges=[
+                EdgeOut(kind=e.kind, source=RevisionRef.of(e.source), derived=RevisionRef.of(e.derived))
+                for e in graph.edges
+            ],
+            truncated=graph.truncated,
+            view=ViewOut.of(view),
+        )
+
+
+@router.get("/{store}/revisions/search", response=answers(WritingList))
+def search_revisions(request: HttpRequest, store: str, query: Query[WritingParameters]) -> WritingList:
+    """The revisions, from all history, that wrote what is described. Best first."""
+    found, caller = enter_line(request, store)
+    view, writings = find_writings(found, query.q, by=caller, limit=query.limit)
+    items = [
+        WritingOut(
+            **vars(RevisionItem.of(w.revision, view)), score=w.score, lines=w.lines, before=w.revision.data_version - 1
+        )
+        for w in writings
+    ]
+    return WritingList(items=items, view=ViewOut.of(view))

@@ -1,0 +1,88 @@
+"""Previewing and applying restores."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.schemas import LineParameters, Previewable, Version, answers
+from memory.access.roles import Caller, Permission
+from memory.core.errors import InvalidInput
+from memory.ledger.models import Store
+from memory.ledger.read.views import ViewRequest, open_view
+from memory.operations.git_reminder import commit_reminders
+from memory.operations.restore import restore
+from memory.operations.restore_plan import Plan, Target, undeleting
+from memory.releases.migrate.restore_warnings import SchemaWarning, warn_of_restore
+
+router = Router()
+
+
+class RestoreIn(Previewable):
+    data_version: Version | None = Field(None, description="The version to go back to")
+    tag: str | None = Field(None, description="A tag's name in its place")
+    paths: list[str] | None = None
+    prefix: str | None = Field(None, description="With neither paths nor prefix, the whole store")
+    text_only: bool = Field(False, description="Restore texts where the memories are now; move and delete nothing")
+    undelete: bool = Field(False, description="In place of a version: bring back deleted memories with their last text")
+
+
+class PlannedChangeOut(BaseModel):
+    op: Literal["put", "delete", "rename"]
+    path: str
+    to: str | None
+    sha256: str | None = Field(description="Of the text afterwards; a rename may change it too")
+
+
+class SkippedOut(BaseModel):
+    path: str
+    detail: str
+
+
+class RestoreOut(BaseModel):
+    changes: list[PlannedChangeOut]
+    skipped: list[SkippedOut]
+    warnings: list[str] = Field(default=[], description="What else is needed for the change to reach an agent")
+    release_to_roll_back: int | None = Field(
+        default=None, description="The candidate whose rollback would take the schema back too, as `warnings` explains"
+    )
+    data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
+
+    @classmethod
+    def of(cls, store: Store, plan: Plan, head: int, warning: SchemaWarning) -> "RestoreOut":
+        return cls(
+            changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
+            skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+            warnings=[*warning.sentences, *(commit_reminders(store) if plan.changes else [])],
+            release_to_roll_back=warning.release.id if warning.release else None,
+            data_version=head,
+        )
+
+
+@router.post("/{store}/restores", response=answers(RestoreOut))
+def restore_memories(request: HttpRequest, store: str, payload: RestoreIn, line: Query[LineParameters]) -> RestoreOut:
+    """Put memories back as they were at a version, as a new batch. For owners."""
+    found, caller = enter_line(request, store)
+    caller.require(Permission.RESTORE)
+    plan, head = restore(
+        found,
+        _target(found, caller, payload),
+        by=caller,
+        reason=payload.reason,
+        dry_run=payload.dry_run,
+        expected_head=payload.expected_head,
+    )
+    return RestoreOut.of(found, plan, head, warn_of_restore(found, plan, by=caller))
+
+
+def _target(store: Store, caller: Caller, payload: RestoreIn) -> Target:
+    names_version = payload.data_version is not None or payload.tag is not None
+    if payload.undelete == names_version:
+        raise InvalidInput("Give one of data_version, tag and undelete.")
+    if payload.undelete:
+        return undeleting(payload.paths, payload.prefix)
+    with open_view(store, caller, ViewRequest(payload.data_version, tag=payload.tag)) as view:
+        version = view.version if payload.data_version is None else payload.data_version
+    return Target(version, payload.paths, payload.prefix, text_only=payload.text_only)

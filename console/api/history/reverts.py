@@ -1,0 +1,62 @@
+"""Previewing and applying the revert of one batch."""
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.history.restores import PlannedChangeOut, RestoreOut, SkippedOut
+from console.api.schemas import LineParameters, Previewable, Version, answers
+from memory.operations.git_reminder import commit_reminders
+from memory.operations.revert import revert
+from memory.releases.migrate.restore_warnings import warn_of_revert
+
+router = Router()
+
+
+class RevertIn(Previewable):
+    data_version: Version = Field(description="The batch to take back")
+    force: list[str] = Field([], description="Paths of conflicts in which the earlier text is to win")
+    skip_conflicts: bool = Field(False, description="Leave the files of the other conflicts as they are")
+
+
+class RevertOverlapOut(BaseModel):
+    line: int = Field(description="In today's text")
+    before: str
+    batch: str
+    now: str
+
+
+class ConflictOut(BaseModel):
+    path: str
+    detail: str
+    overlaps: list[RevertOverlapOut]
+
+
+class RevertOut(RestoreOut):
+    conflicts: list[ConflictOut] = Field(description="Those that are not forced")
+
+
+@router.post("/{store}/reverts", response=answers(RevertOut))
+def revert_batch(request: HttpRequest, store: str, payload: RevertIn, line: Query[LineParameters]) -> RevertOut:
+    """Take back what one batch did and keep later work, as a new batch. For owners."""
+    found, caller = enter_line(request, store)
+    plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
+    warning = warn_of_revert(found, plan, by=caller)
+    return RevertOut(
+        changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
+        skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+        conflicts=[
+            ConflictOut(
+                path=clash.path,
+                detail=clash.detail,
+                overlaps=[
+                    RevertOverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in clash.overlaps
+                ],
+            )
+            for clash in plan.conflicts
+        ],
+        warnings=[*warning.sentences, *(commit_reminders(found) if plan.changes else [])],
+        release_to_roll_back=warning.release.id if warning.release else None,
+        data_version=head,
+    )

@@ -1,0 +1,147 @@
+"""Pulling out a bad fact with all that grew from it."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.history.provenance import EdgeOut, RevisionRef
+from console.api.schemas import Body, Id, LineParameters, Previewable, answers, utf8
+from console.exports.tasks import TaskItem, task_keys
+from memory.core.messages import Sentence
+from memory.ledger.batch import Change
+from memory.operations.git_reminder import commit_reminders
+from memory.rollback.cleaning import Fate, Item
+from memory.rollback.operation import roll_back
+from memory.rollback.plan import Correction, Request
+from memory.rollback.proposals import tainted_proposals
+from memory.rollback.roots import Root
+from memory.rollback.suggestions import suggestions_for, tasks_given
+from memory.text import versions
+from memory.text.encoding import sha256
+from memory.text.times import parse_api_range
+
+router = Router()
+_MOST_TASKS = 1000
+
+
+class RootIn(Body):
+    """All that is given must hold."""
+
+    path: str | None = Field(None, description="Alone, the whole memory")
+    data_version: Id | None = Field(None, description="With a path, the revision that it had then; alone, that batch")
+    prefix: str | None = None
+    source: str | None = Field(None, description="A conversation, message, URL or tool, or a claimed source")
+    actor: str | None = None
+    task: Id | None = None
+    since: str | None = Field(None, description="A date or a time")
+    until: str | None = Field(None, description="The same, and included. An ISO 8601 time with a zone is left out.")
+
+    def root(self) -> Root:
+        ends = parse_api_range(self.since, self.until)
+        since, until = (versions.from_time(time) if time else None for time in ends)
+        return Root(**vars(self) | {"since": since, "until": until})
+
+
+class CorrectionIn(Body):
+    path: str
+    text: str
+
+
+class RollbackIn(Previewable):
+    roots: list[RootIn] = Field(max_length=1000)
+    exclude: list[str] = Field([], description="Memories to leave as they are")
+    force: list[str] = Field([], description="Conflicts in which the earlier lines win")
+    quarantine: list[str] = Field([], description="Memories to take out whole, though they were only edited")
+    correction: CorrectionIn | None = Field(
+        None, description="A memory to write in the same batch. At the path of one that is reached, it replaces that."
+    )
+    suggest: bool = Field(True, description="In a dry run, also look along weaker edges and for similar text")
+
+
+class RollbackOverlapOut(BaseModel):
+    line: int
+    bad: str
+    now: str
+    before: str
+
+
+class ReachedOut(BaseModel):
+    path: str
+    op: Literal["put", "delete", "rename"] | None
+    fate: Fate
+    to: str | None = None
+    sha256: str | None = None
+    revisions: list[int] = Field(default=[], description="The versions of its bad revisions")
+    derived_from: RevisionRef | None = Field(default=None, description="null for a root")
+    detail: str = ""
+    overlaps: list[RollbackOverlapOut] = []
+
+    @classmethod
+    def of(cls, item: Item) -> "ReachedOut":
+        return cls(
+            path=item.path if item.op == "put" else item.head.path,
+            op=item.op,
+            fate=item.fate,
+            to=item.path if item.op == "rename" else None,
+            sha256=sha256(item.text) if item.text is not None and item.fate == Fate.REVERT else None,
+            revisions=[r.data_version for r in item.memory.chain if r.id in item.memory.bad],
+            derived_from=RevisionRef.of(item.source) if item.source else None,
+            detail=item.detail,
+            overlaps=[RollbackOverlapOut(line=o.line, bad=o.base, now=o.ours, before=o.theirs) for o in item.overlaps],
+        )
+
+    @classmethod
+    def of_correction(cls, correction: Correction) -> "ReachedOut":
+        change = correction.change
+        detail = Sentence("The correction replaces its whole text.") if correction.replaces else ""
+        return cls(path=change.path, op="put", fate=Fate.CORRECTION, sha256=sha256(change.text), detail=detail)
+
+
+class RollbackOut(BaseModel):
+    changes: list[ReachedOut] = Field(description="A quarantine is a `delete`")
+    conflicts: list[ReachedOut]
+    unchanged: list[ReachedOut] = Field(description="Those that are clean by now, or were excluded")
+    suggestions: list[EdgeOut] = Field(description="To take one up, add its `derived` to the roots")
+    proposals: list[int] = Field(description="Open ones that were derived from a bad revision. They stay open.")
+    tasks: list[TaskItem] = Field(description=f"The newest {_MOST_TASKS:,} that consumed a bad revision")
+    task_count: int
+    warnings: list[str] = Field(description="What else is needed for the change to reach an agent")
+    data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
+
+
+@router.post("/{store}/rollbacks", response=answers(RollbackOut))
+def roll_back_memories(
+    request: HttpRequest, store: str, payload: RollbackIn, line: Query[LineParameters]
+) -> RollbackOut:
+    """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
+    found, caller = enter_line(request, store)
+    given, roots = payload.correction, [root.root() for root in payload.roots]
+    correction = Change("put", given.path, utf8(given.text, given.path)) if given else None
+    plan, head = roll_back(
+        found,
+        Request(roots, payload.exclude, payload.force, payload.quarantine, correction),
+        by=caller,
+        reason=payload.reason,
+        dry_run=payload.dry_run,
+        expected_head=payload.expected_head,
+    )
+    changes = [*map(ReachedOut.of, plan.changes), *map(ReachedOut.of_correction, filter(None, [plan.correction]))]
+    suggestions = suggestions_for(found, plan, by=caller) if payload.dry_run and payload.suggest else []
+    tasks = tasks_given(found, plan, by=caller)
+    return RollbackOut(
+        changes=changes,
+        conflicts=list(map(ReachedOut.of, plan.conflicts)),
+        unchanged=[ReachedOut.of(item) for item in plan.uncorrected if item.fate in (Fate.CLEAN, Fate.EXCLUDED)],
+        suggestions=[
+            EdgeOut(kind=s.kind, source=RevisionRef.of(s.source), derived=RevisionRef.of(s.revision))
+            for s in suggestions
+        ],
+        proposals=[proposal.id for proposal in tainted_proposals(found, plan.carriers, by=caller)],
+        tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
+        task_count=tasks.count(),
+        warnings=commit_reminders(found) if changes else [],
+        data_version=head,
+    )

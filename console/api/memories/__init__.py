@@ -1,0 +1,1 @@
+"""API routes for reading, editing and searching memories."""

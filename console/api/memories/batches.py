@@ -1,0 +1,175 @@
+"""Writing batches, and listing them."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line, reading
+from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.schemas import (
+    Authored,
+    Body,
+    Id,
+    LineParameters,
+    ListParameters,
+    RevisionItem,
+    Version,
+    ViewOut,
+    answers,
+    batch_keys,
+    cursor_for,
+    utf8,
+)
+from memory.core.errors import InvalidInput
+from memory.history import log
+from memory.ledger.models import OPEN
+from memory.ledger.read.views import View
+from memory.ledger.write.provenance import Origin
+from memory.merging.batch_messages import message_in
+from memory.merging.inputs import Write
+from memory.tasks.writes import submit_batch
+
+router = Router()
+
+
+class ChangeIn(Body):
+    path: str
+    expected_sha256: str | None = Field(None, description="Fail with 409 unless the head's text has this hash")
+    src_version: Version | None = Field(None, description="In place of the batch's")
+
+
+class SourceIn(Body):
+    conversation: str = ""
+    message: str = ""
+    url: str = ""
+    tool: str = ""
+
+
+class Put(ChangeIn):
+    op: Literal["put"]
+    text: str | None = None
+    patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
+    expected_absent: bool = Field(False, description="Fail with 409 if the path holds a live memory")
+    derived_from: list[str] = Field([], description="Paths, meaning their revisions in the writer's view")
+    source: SourceIn | None = None
+    confidence: float | None = Field(None, description="From 0 to 1")
+    tags: list[str] = []
+
+    def origin(self) -> Origin | None:
+        source = {key: value for key, value in vars(self.source).items() if value} if self.source else {}
+        given = source or self.tags or self.derived_from or self.confidence is not None
+        return Origin(source, self.confidence, self.tags, self.derived_from) if given else None
+
+
+class Delete(ChangeIn):
+    op: Literal["delete"]
+
+
+class Rename(ChangeIn):
+    op: Literal["rename"]
+    to: str
+
+
+class BatchIn(Body):
+    message: str = ""
+    changes: list[Annotated[Put | Delete | Rename, Field(discriminator="op")]]
+    expected_head: Version | None = Field(None, description="Fail with 409 unless this is the store's head")
+    src_version: Version | None = Field(None, description="The version that its texts were derived from")
+    task: Id | None = Field(None, strict=False, description="The task that writes it. Its view is the default base.")
+
+
+class BatchItem(Authored):
+    data_version: int
+    parent_version: int | None
+    action: str
+    change_count: int
+
+    @classmethod
+    def of(cls, summary: log.BatchSummary, view: View) -> "BatchItem":
+        batch = summary.batch
+        return cls(
+            **batch_keys(batch, message_in(view, batch)),
+            data_version=batch.data_version,
+            parent_version=batch.parent_version,
+            action=batch.action,
+            change_count=summary.changes,
+        )
+
+
+class BatchListParameters(ListParameters):
+    since_version: Version = Field(0, le=OPEN, description="Only batches from this version on")
+    actor: str = Field("", description="Only those of the actor with this name")
+    prefix: str = Field("", description="Only those that changed a path which starts with this")
+
+
+class BatchList(BaseModel):
+    items: list[BatchItem]
+    next: str | None
+    view: ViewOut
+
+
+class BatchChanges(BaseModel):
+    batch: BatchItem
+    items: list[RevisionItem]
+    next: str | None
+    view: ViewOut
+
+
+@router.post("/{store}/batches", response=WRITTEN)
+def write_batch(
+    request: HttpRequest,
+    store: str,
+    payload: BatchIn,
+    line: Query[LineParameters],
+    idempotency_key: IdempotencyKey = None,
+) -> Status[Written]:
+    """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
+    found, caller = enter_line(request, store)
+    outcome = submit_batch(
+        found,
+        [_write(change, payload.src_version) for change in payload.changes],
+        task_id=payload.task,
+        by=caller,
+        message=payload.message,
+        expected_head=payload.expected_head,
+        idempotency_key=idempotency_key,
+    )
+    return written(outcome)
+
+
+def _write(change: Put | Delete | Rename, src_version: int | None) -> Write:
+    base = src_version if change.src_version is None else change.src_version
+    write = Write(change.op, change.path, expected_sha256=change.expected_sha256, src_version=base)
+    if not isinstance(change, Put):
+        return replace(write, to=change.to) if isinstance(change, Rename) else write
+    if (change.text is None) == (change.patch is None):
+        raise InvalidInput(f"The put of {change.path} needs either text or patch.")
+    text = utf8(change.text or "", change.path)
+    return replace(write, text=text, patch=change.patch, expected_absent=change.expected_absent, origin=change.origin())
+
+
+@router.get("/{store}/batches", response=answers(BatchList))
+def list_batches(request: HttpRequest, store: str, query: Query[BatchListParameters]) -> BatchList:
+    """The batches up to the view, newest first."""
+    with reading(request, store, query) as view:
+        wanted = log.BatchFilter(since=query.since_version, actor=query.actor, prefix=query.prefix)
+        page = log.list_batches(view, wanted, before=query.after_number, limit=query.limit)
+        items = [BatchItem.of(summary, view) for summary in page.items]
+        return BatchList(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
+
+
+@router.get("/{store}/batches/{version}", response=answers(BatchChanges))
+def get_batch(request: HttpRequest, store: str, version: int, query: Query[ListParameters]) -> BatchChanges:
+    """One batch and its changes."""
+    with reading(request, store, query) as view:
+        summary = log.find_batch(view, version)
+        page = log.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
+        return BatchChanges(
+            batch=BatchItem.of(summary, view),
+            items=[RevisionItem.of(revision, view) for revision in page.items],
+            next=cursor_for(view, page.next),
+            view=ViewOut.of(view),
+        )

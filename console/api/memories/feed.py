@@ -1,0 +1,61 @@
+"""The change feed."""
+
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.schemas import Authored, Id, LineParameters, Version, answers, batch_keys
+from memory.ledger.read.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
+from memory.merging.batch_messages import readable_message
+
+router = Router()
+
+
+class FeedParameters(LineParameters):
+    after: Version | None = Field(None, description="The data_version of the answer before. Default: the head.")
+    cursor: Id | None = Field(None, description="The `next` of the page before, in place of `after`")
+    wait: float = Field(0, ge=0, le=LONGEST_WAIT, description="If there is nothing yet, wait up to this many seconds")
+    prefix: str = Field("", description="Only paths that start with this")
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class FeedChangeOut(BaseModel):
+    path: str
+    op: Literal["create", "update", "delete"]
+    sha256: str | None
+    former_path: str | None
+
+
+class FeedItemOut(Authored):
+    data_version: int
+    action: str
+    changes: list[FeedChangeOut]
+    truncated: bool = Field(description=f"It has more than {CHANGES_A_BATCH:,} changes, so drop the whole cache")
+
+
+class FeedOut(BaseModel):
+    items: list[FeedItemOut]
+    next: str | None
+    data_version: int = Field(description="Everything up to this has been told. Pass it as `after`.")
+
+
+@router.get("/{store}/feed", response=answers(FeedOut))
+def follow_changes(request: HttpRequest, store: str, query: Query[FeedParameters]) -> FeedOut:
+    """The batches after a version, oldest first."""
+    found, caller = enter_line(request, store)
+    after = query.after if query.cursor is None else query.cursor
+    feed = follow(found, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
+    items = [
+        FeedItemOut(
+            **batch_keys(item.batch, readable_message(item.batch, caller.scope)),
+            data_version=item.batch.data_version,
+            action=item.batch.action,
+            changes=[FeedChangeOut(**change._asdict()) for change in item.changes],
+            truncated=item.truncated,
+        )
+        for item in feed.items
+    ]
+    return FeedOut(items=items, next=str(feed.version) if feed.more else None, data_version=feed.version)

@@ -1,0 +1,248 @@
+"""Reading memories and their timelines."""
+
+from typing import Any
+from urllib.parse import quote
+
+from django.http import FileResponse, HttpRequest, HttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line, look_for
+from console.api.schemas import (
+    ListParameters,
+    MemoryItem,
+    RevisionItem,
+    SituationParameters,
+    TaskParameters,
+    Version,
+    ViewOut,
+    ViewParameters,
+    answers,
+    bytes_of,
+    cursor_for,
+    memory_keys,
+)
+from console.exports.archive import view_headers, zip_response
+from memory.access.roles import IMPORTED, Source
+from memory.history.timeline import Moment, carried_text, timeline
+from memory.ledger.models import Revision
+from memory.ledger.read import revisions
+from memory.ledger.read.content import live_text
+from memory.ledger.read.listing import ListStatus
+from memory.ledger.read.overlay import Seen, Sight, text_seen
+from memory.ledger.read.views import View
+from memory.ledger.schemas import schema_version_at, written_under
+from memory.records.record import Record
+from memory.search.query.list_by_field import list_seen, open_view_for
+from memory.tasks.models import StepKind
+from memory.text.comparison import compare
+from memory.text.format.fields import read_document
+from memory.text.versions import LAST_VERSION, to_time
+
+router = Router()
+
+
+class MemoryListParameters(ListParameters, TaskParameters):
+    prefix: str = Field("", description="Only paths that start with this")
+    deleted: bool = Field(False, description="Include deleted memories")
+    status: ListStatus | None = Field(None, description="Only these. It counts before `deleted`.")
+    name: str = Field("", description="Words that the path must hold, in any letter case")
+    field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
+
+
+class MemoryParameters(TaskParameters):
+    path: str
+
+
+class TextParameters(MemoryParameters, SituationParameters):
+    deleted: bool = Field(False, description="Give a deleted memory's last text, where the answer would be 404")
+
+    def find(self, view: View) -> Revision:
+        return (revisions.find_subject if self.deleted else revisions.find_memory)(view, self.path)
+
+
+class RawParameters(TextParameters):
+    carried: Version | None = Field(
+        None, le=LAST_VERSION, description="The data_version of a carried entry of the timeline"
+    )
+
+
+class ExportParameters(ViewParameters):
+    prefix: str = Field("", description="Only paths that start with this")
+
+
+class HistoryParameters(ListParameters, TaskParameters):
+    path: str
+
+
+class DiffParameters(MemoryParameters):
+    old: Version
+    new: Version
+
+
+class MemoryList(BaseModel):
+    items: list[MemoryItem]
+    next: str | None
+    view: ViewOut
+    legacy_omitted: int = Field(description="Legacy files that this view leaves out")
+
+
+class MemoryOut(MemoryItem):
+    id: str | None = Field(description="Stable across renames; null for a task's own text")
+    text: str
+    body: str
+    fields: dict[str, Any]
+    encoding: str
+    schema_version: str | None = Field(description="For a record, the schema that it was written under")
+    view: ViewOut
+
+    @classmethod
+    def of(cls, seen: Seen, view: View) -> "MemoryOut":
+        document = read_document(text_seen(seen), view.store.encodings)
+        return cls(
+            **memory_keys(seen),
+            id=str(seen.memory.uid) if isinstance(seen, Revision) else None,
+            text=document.text,
+            body=document.body,
+            fields=document.fields,
+            encoding=document.encoding,
+            schema_version=written_under(view.store, Record(document.fields), seen.known_version or view.version),
+            view=ViewOut.of(view),
+        )
+
+
+class History(BaseModel):
+    items: list[RevisionItem]
+    next: str | None
+    view: ViewOut
+
+
+class LineOut(BaseModel):
+    kind: str
+    old_number: int | None
+    new_number: int | None
+    text: str
+
+
+class FieldChangeOut(BaseModel):
+    key: str
+    old: str | None = Field(description="As JSON; null where the key is absent")
+    new: str | None
+
+
+class DiffOut(BaseModel):
+    identical: bool
+    hunks: list[list[LineOut]]
+    fields: list[FieldChangeOut]
+    approximate: bool = Field(description="The texts differ too much to be aligned, so the hunks may hold equal lines")
+    view: ViewOut
+
+
+@router.get("/{store}/memories", response=answers(MemoryList))
+def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParameters]) -> MemoryList:
+    """The memories in the view, by path."""
+    status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
+    with (
+        look_for(request, store, query, StepKind.LIST, query.prefix) as look,
+        open_view_for(query.field, look.store, look.caller, look.request) as view,
+    ):
+        page = list_seen(
+            Sight(view, look.own),
+            prefix=query.prefix,
+            status=status,
+            name=query.name,
+            fields=query.field,
+            after=query.after,
+            limit=query.limit,
+        )
+        return MemoryList(
+            items=[MemoryItem(**memory_keys(revision)) for revision in page.items],
+            next=cursor_for(view, page.next),
+            view=ViewOut.of(view),
+            legacy_omitted=view.legacy_omitted(),
+        )
+
+
+@router.get("/{store}/memory", response=answers(MemoryOut))
+def get_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
+    """One memory's text, body and fields."""
+    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
+        seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
+        schema = schema_version_at(sight.view.store, sight.view.version)
+        parts = [seen.known_version or 0, seen.status, seen.sha256, *([quote(schema)] if schema else [])]
+        # Weak, since it holds while only `view` moves on.
+        response["ETag"] = f'W/"{"-".join(map(str, parts))}"'
+        return MemoryOut.of(seen, sight.view)
+
+
+@router.get("/{store}/raw", response=answers(None), openapi_extra=bytes_of("application/octet-stream"))
+def get_raw_memory(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
+    """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
+    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
+        if query.carried is None:
+            text = text_seen(look.find(sight, query.path, query.situation(), deleted=query.deleted))
+        else:
+            text = carried_text(sight.view, revisions.find_holder(sight.view, query.path), query.carried)
+    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(sight.view))
+
+
+@router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
+def export_store(request: HttpRequest, store: str, query: Query[ExportParameters]) -> FileResponse:
+    """The view's memories as plain files in a zip archive."""
+    found, caller = enter_line(request, store)
+    return zip_response(found, query.view_request(), by=caller, prefix=query.prefix)
+
+
+@router.get("/{store}/history", response=answers(History))
+def list_history(request: HttpRequest, store: str, query: Query[HistoryParameters]) -> History:
+    """The timeline of the memory that holds the path, newest first, across renames."""
+    with look_for(request, store, query, StepKind.HISTORY, query.path) as look, look.open() as sight:
+        view = sight.view
+        page = timeline(view, revisions.find_subject(view, query.path), after=query.after, limit=query.limit)
+        items = [history_item(moment, view) for moment in page.items]
+        return History(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
+
+
+def history_item(moment: Moment, view: View) -> RevisionItem:
+    if moment.carried is None:
+        return RevisionItem.of(moment.revision, view)
+    return RevisionItem(
+        data_version=moment.carried.data_version,
+        recorded_version=moment.revision.data_version,
+        op=moment.carried.op.value,
+        path=moment.revision.path,
+        sha256=None,
+        actor=IMPORTED.name,
+        actor_kind=IMPORTED.kind,
+        source=Source.IMPORT,
+        message="",
+        time=to_time(moment.carried.data_version),
+        carried=True,
+    )
+
+
+@router.get("/{store}/diff", response=answers(DiffOut))
+def diff_memory(request: HttpRequest, store: str, query: Query[DiffParameters]) -> DiffOut:
+    """Compare a memory at two versions. Where it was absent or deleted, it counts as empty."""
+    with look_for(request, store, query, StepKind.DIFF, query.path) as look, look.open() as sight:
+        view, subject = sight.view, revisions.find_holder(sight.view, query.path)
+        sides = [revisions.revision_at(view, subject, look.at_most(version)) for version in (query.old, query.new)]
+        old, new = map(live_text, sides)
+        comparison = compare(old, new, view.store.encodings)
+        look.consume(*(side for side in sides if side and not side.deleted))
+    hunks = [
+        [
+            LineOut(kind=row.kind, old_number=row.old_number, new_number=row.new_number, text=row.text)
+            for row in part.lines
+        ]
+        for part in comparison.sections
+        if not part.folded
+    ]
+    fields = [FieldChangeOut(**vars(change)) for change in comparison.fields]
+    return DiffOut(
+        identical=comparison.identical,
+        hunks=hunks,
+        fields=fields,
+        approximate=comparison.approximate,
+        view=ViewOut.of(view),
+    )

@@ -1,0 +1,107 @@
+"""Search, at the head or at a version."""
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter, look_for
+from console.api.schemas import (
+    Body,
+    ListParameters,
+    MemoryItem,
+    SituationParameters,
+    ViewOut,
+    answers,
+    cursor_for,
+    memory_keys,
+)
+from memory.access.roles import Permission
+from memory.releases.deploy.shadow import note_search
+from memory.search.index.vector_rows import replaced_passages, set_history_vectors
+from memory.search.query.candidates import Filters, SearchStatus
+from memory.search.query.search import Results, SearchMode
+from memory.tasks.models import StepKind
+from memory.tasks.search import search_for
+
+router = Router()
+
+
+class SearchParameters(ListParameters, SituationParameters):
+    q: str
+    mode: SearchMode = SearchMode.HYBRID
+    prefix: str = Field("", description="Only paths that start with this")
+    status: SearchStatus = Field(SearchStatus.ACTIVE, description="A deleted memory is searched by its last text")
+    field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
+    exact: bool = Field(False, description="Rank as this query at this version always will, or fail and say why")
+    limit: int = Field(10, ge=1, le=1000)
+
+
+class HitOut(MemoryItem):
+    score: float
+    snippet: str
+    text: str
+
+
+class SearchOut(BaseModel):
+    items: list[HitOut]
+    next: str | None
+    view: ViewOut
+    legacy_omitted: int
+    mode: SearchMode = Field(description="The one that was used: `words` while there is no embedding model")
+    model: str | None = Field(description="The embedding model, if one was used")
+    schema_version: str | None = Field(description="Of the schema whose retrieval policy was obeyed")
+    approximate: bool
+    behind: bool = Field(description="Some of the passages that were searched still wait for a vector")
+    notes: list[str] = Field(description="Why the mode differs, or the result is approximate")
+
+    @classmethod
+    def of(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
+        return cls(
+            items=[
+                HitOut(**memory_keys(h.revision), score=h.score, snippet=h.snippet, text=h.text) for h in results.hits
+            ],
+            next=cursor_for(results.view, str(next_offset) if results.more and next_offset else None),
+            view=ViewOut.of(results.view),
+            legacy_omitted=results.legacy_omitted,
+            mode=results.mode,
+            model=results.model,
+            schema_version=results.schema,
+            approximate=results.approximate,
+            behind=results.behind,
+            notes=results.notes,
+        )
+
+
+class SearchSettingsIn(Body):
+    history_vectors: bool = Field(description="Keep the vectors of replaced passages, which makes past search exact")
+    dry_run: bool = False
+
+
+class SearchSettingsOut(BaseModel):
+    history_vectors: bool
+    replaced_passages: int = Field(description="Those that have a vector only while the setting is on")
+
+
+@router.get("/{store}/search", response=answers(SearchOut))
+def search_memories(
+    request: HttpRequest, response: HttpResponse, store: str, query: Query[SearchParameters]
+) -> SearchOut:
+    """The best memories for a query, each with its text as of the view."""
+    offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
+    with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
+        results = search_for(
+            look, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
+        )
+    note_search(look, query.view_request(), query.q, filters.situation, query.prefix)
+    response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
+    return SearchOut.of(results, offset + query.limit)
+
+
+@router.post("/{store}/search/settings", response=answers(SearchSettingsOut))
+def set_search_settings(request: HttpRequest, store: str, payload: SearchSettingsIn) -> SearchSettingsOut:
+    """For owners. The status shows the present setting."""
+    found, caller = enter(request, store)
+    caller.require_whole_store(Permission.MANAGE)
+    if not payload.dry_run:
+        set_history_vectors(found, payload.history_vectors, by=caller)
+    return SearchSettingsOut(history_vectors=found.history_vectors, replaced_passages=replaced_passages(found).count())

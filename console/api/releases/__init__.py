@@ -1,0 +1,1 @@
+"""API routes for schemas, release candidates and their rollout."""

@@ -1,0 +1,1 @@
+"""API routes for branches, proposals and tasks."""

@@ -1,0 +1,146 @@
+"""Branches, and rolling one out to a share of the tasks."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter, enter_line
+from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.review.attribution import RateOut
+from console.api.review.proposals import ReasonIn, proposal_for
+from console.api.schemas import Body, NumberedListParameters, Version, answers
+from memory.branches import lifecycle
+from memory.branches.exchange import sync_branch
+from memory.db.pagination import newest_first
+from memory.ledger.models import Line
+from memory.ledger.read.views import ViewRequest
+from memory.ledger.ref_lookup import find_line
+from memory.tasks import rollout
+from memory.tasks.models import Rollout
+from memory.text.times import parse_moment
+
+router = Router()
+
+
+class BranchIn(Body):
+    name: str
+    data_version: Version | None = Field(None, description="Where it starts. Default: the head.")
+    at: str | None = None
+    tag: str | None = None
+
+
+class SyncIn(Body):
+    branch: str
+
+
+class BranchListParameters(NumberedListParameters):
+    name: str = Field("", description="A part of the name")
+
+
+class BranchItem(BaseModel):
+    name: str
+    data_version: int = Field(description="Where it started. This never moves.")
+    head: int
+    synced_version: int = Field(description="It has taken in the main line up to here")
+    actor: str = Field(description="Who created it")
+    created_at: datetime
+
+    @classmethod
+    def of(cls, branch: Line) -> "BranchItem":
+        return cls(**vars(branch), data_version=branch.fork, actor=branch.creator)
+
+
+class BranchList(BaseModel):
+    items: list[BranchItem]
+    next: str | None
+
+
+class DeletedBranch(BranchItem):
+    spared: int = Field(description="Its revisions that tasks or holds still need")
+
+
+class ShareIn(Body):
+    share: float = Field(description="Of new tasks, from 0 to 1")
+
+
+class RolloutOut(BaseModel):
+    id: int
+    proposal: int
+    state: str = Field(description="`running`, `paused` while the approval has lapsed, `merged` or `withdrawn`")
+    share: float
+    started_at: datetime
+    ended_at: datetime | None
+    main: RateOut
+    branch: RateOut
+
+    @classmethod
+    def of(cls, found: Rollout) -> "RolloutOut":
+        main, branch = map(RateOut.of, rollout.arms_of(rollout.as_it_stands(found)))
+        return cls(**vars(found), proposal=found.proposal_id, state=found.state, main=main, branch=branch)
+
+
+class RolloutList(BaseModel):
+    items: list[RolloutOut]
+    next: str | None
+
+
+@router.get("/{store}/branches", response=answers(BranchList))
+def list_branches(request: HttpRequest, store: str, query: Query[BranchListParameters]) -> BranchList:
+    """Newest first. A confined token gets only its own branch."""
+    found, caller = enter_line(request, store)
+    branches = lifecycle.list_branches(found, by=caller, name=query.name)
+    page = newest_first(branches, query.cursor, query.limit)
+    return BranchList(items=list(map(BranchItem.of, page.items)), next=page.next)
+
+
+@router.post("/{store}/branches", response=answers(BranchItem))
+def create_branch(
+    request: HttpRequest, store: str, payload: BranchIn, idempotency_key: IdempotencyKey = None
+) -> BranchItem:
+    """Start one from a version of the main line. For agents and owners."""
+    found, caller = enter(request, store)
+    start = ViewRequest(payload.data_version, None if payload.at is None else parse_moment(payload.at), tag=payload.tag)
+    return BranchItem.of(
+        lifecycle.create_branch(found, payload.name, start, by=caller, idempotency_key=idempotency_key)
+    )
+
+
+@router.delete("/{store}/branches/{path:name}", response=answers(DeletedBranch))
+def delete_branch(request: HttpRequest, store: str, name: str) -> DeletedBranch:
+    """For owners, and for whoever created it."""
+    found, caller = enter(request, store)
+    on_branch = find_line(found, name, by=caller)
+    spared = lifecycle.delete_branch(on_branch, by=caller)
+    return DeletedBranch(**vars(BranchItem.of(lifecycle.require_branch(on_branch))), spared=spared)
+
+
+@router.post("/{store}/syncs", response=WRITTEN)
+def sync_with_main(request: HttpRequest, store: str, payload: SyncIn) -> Status[Written]:
+    """Take the main line's later changes into a branch, as one batch. 202 if they conflict with its own."""
+    found, caller = enter_line(request, store)
+    return written(sync_branch(find_line(found.on(None), payload.branch, by=caller), by=caller))
+
+
+@router.get("/{store}/rollouts", response=answers(RolloutList))
+def list_rollouts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> RolloutList:
+    """Newest first, each with the outcomes of its two sides."""
+    found, caller = enter(request, store)
+    rollouts = rollout.list_rollouts(found, by=caller)
+    page = newest_first(rollouts, query.cursor, query.limit)
+    return RolloutList(items=list(map(RolloutOut.of, page.items)), next=page.next)
+
+
+@router.post("/{store}/proposals/{proposal_id}/rollout", response=answers(RolloutOut))
+def roll_out_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ShareIn) -> RolloutOut:
+    """Route a share of new tasks to an approved branch, or change that share. For owners."""
+    proposal, caller = proposal_for(request, store, proposal_id)
+    return RolloutOut.of(rollout.set_share(proposal, payload.share, by=caller))
+
+
+@router.post("/{store}/proposals/{proposal_id}/rollout/withdraw", response=answers(RolloutOut))
+def withdraw_rollout(request: HttpRequest, store: str, proposal_id: int, payload: ReasonIn) -> RolloutOut:
+    """Route no more tasks to it. Merging or rejecting the proposal ends its rollout too."""
+    proposal, caller = proposal_for(request, store, proposal_id)
+    return RolloutOut.of(rollout.withdraw(proposal, by=caller, reason=payload.reason))

@@ -1,0 +1,228 @@
+"""Tasks: starting and finishing them, and what they did."""
+
+from typing import Literal
+
+from django.http import HttpRequest, StreamingHttpResponse
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from console.api.auth import enter_line
+from console.api.memories.search import SearchOut
+from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.schemas import (
+    Body,
+    LineParameters,
+    MemoryItem,
+    NumberedListParameters,
+    Version,
+    answers,
+    bytes_of,
+    memory_keys,
+)
+from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
+from memory.access.roles import Caller
+from memory.db.pagination import newest_first
+from memory.ledger.read.views import ViewRequest
+from memory.records.rules import Situation
+from memory.tasks import lifecycle, steps
+from memory.tasks.models import Task, TaskOutcome, Writes
+from memory.tasks.reads import report_reads
+from memory.tasks.writes import merge_task
+from memory.text.times import parse_moment
+
+router = Router()
+
+
+class TaskIn(Body):
+    name: str
+    data_version: Version | None = Field(None, description="Default: the present")
+    at: str | None = Field(None, description="The ISO 8601 time at which a past task started")
+    tag: str | None = None
+    include_legacy: bool | None = Field(None, description="Default: unless data_version or tag is given")
+    branch: str | None = None
+    sticky_key: str | None = Field(
+        None, description="Tasks with one key take one side of a rollout. Default: the group."
+    )
+    group: str | None = None
+    external_id: str | None = None
+    scope: dict[str, str] = Field({}, description="Under a schema, its user, team, project and environment")
+    given: dict[str, str] = Field({}, description="Under a schema, facts for skills' preconditions")
+    writes: Literal["live", "private", "none"] = "live"
+    reads_recorded: bool | None = Field(None, description="False if it reads elsewhere. Default: unless `at` is given.")
+
+
+class FinishIn(Body):
+    outcome: Literal["success", "failure"]
+    score: float | None = None
+    labels: list[str] = []
+
+
+class ReadIn(Body):
+    path: str
+    sha256: str = Field(description="Of the text, without a history block")
+
+
+class ReadsIn(Body):
+    reads: list[ReadIn]
+
+
+class MergeIn(Body):
+    message: str = ""
+
+
+class TaskFilterParameters(LineParameters):
+    name: str = Field("", description="A part of the name")
+    group: str = ""
+    external_id: str = ""
+    label: str = ""
+    outcome: Literal["", "success", "failure", "running"] = ""
+
+    def wanted(self) -> lifecycle.TaskFilter:
+        return lifecycle.TaskFilter(self.name, self.group, self.external_id, self.label, self.outcome)
+
+
+class TaskListParameters(TaskFilterParameters, NumberedListParameters):
+    pass
+
+
+class TaskList(BaseModel):
+    items: list[TaskItem]
+    next: str | None
+
+
+class ReadOut(BaseModel):
+    path: str
+    sha256: str
+    data_version: int | None = Field(description="null for a legacy file, or if it is not matched")
+    matched: bool = Field(description="False for a reported text that the ledger never held at that path")
+
+
+class ConsumedItem(ReadOut):
+    changed: bool = Field(description="The memory was edited, moved or deleted since")
+    now: MemoryItem | None
+
+
+class TaskOut(TaskItem):
+    consumed: list[ConsumedItem]
+
+
+class ReadsOut(BaseModel):
+    reads: list[ReadOut]
+
+
+class StepList(BaseModel):
+    items: list[StepItem]
+    next: str | None
+
+
+class RerunOut(BaseModel):
+    then: SearchOut
+    now: SearchOut
+
+
+def _task(request: HttpRequest, store: str, task_id: int) -> tuple[Task, Caller]:
+    found, caller = enter_line(request, store)
+    return lifecycle.find_task(found, task_id, by=caller), caller
+
+
+def _read(used: steps.Consumed) -> ReadOut:
+    version = used.revision.known_version if used.revision else None
+    return ReadOut(path=used.path, sha256=used.sha256, data_version=version, matched=used.revision is not None)
+
+
+@router.post("/{store}/tasks", response=answers(TaskItem))
+def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_key: IdempotencyKey = None) -> TaskItem:
+    """Pin a view. For agents and owners."""
+    found, caller = enter_line(request, store)
+    at = None if payload.at is None else parse_moment(payload.at)
+    new = lifecycle.NewTask(
+        name=payload.name,
+        view=ViewRequest(payload.data_version, at, payload.include_legacy, payload.tag),
+        branch=payload.branch or request.GET.get("branch"),
+        sticky_key=payload.sticky_key or "",
+        group=payload.group or "",
+        external_id=payload.external_id or "",
+        writes=Writes(payload.writes),
+        situation=Situation(payload.scope, given=payload.given),
+        reads_recorded=payload.reads_recorded,
+    )
+    return TaskItem(**task_keys(lifecycle.start_task(found.on(None), new, by=caller, idempotency_key=idempotency_key)))
+
+
+@router.get("/{store}/tasks", response=answers(TaskList))
+def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters]) -> TaskList:
+    """Newest first."""
+    found, caller = enter_line(request, store)
+    tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller)
+    page = newest_first(tasks, query.cursor, query.limit)
+    return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
+
+
+@router.get("/{store}/tasks/export", response=answers(None), openapi_extra=bytes_of("application/jsonl"))
+def export_tasks(request: HttpRequest, store: str, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
+    """JSON Lines, oldest first: each task with its steps and their texts."""
+    found, caller = enter_line(request, store)
+    return tasks_response(found, query.wanted(), by=caller)
+
+
+@router.get("/{store}/tasks/{task_id}", response=answers(TaskOut))
+def get_task(request: HttpRequest, store: str, task_id: int) -> TaskOut:
+    """With the revisions that it consumed, and what has become of them."""
+    task, caller = _task(request, store, task_id)
+    consumed = [
+        ConsumedItem(
+            **vars(_read(used)), changed=used.changed, now=MemoryItem(**memory_keys(used.now)) if used.now else None
+        )
+        for used in steps.consumed_by(task, by=caller)
+    ]
+    return TaskOut(**task_keys(task), consumed=consumed)
+
+
+@router.delete("/{store}/tasks/{task_id}", response=answers(TaskItem))
+def delete_task(request: HttpRequest, store: str, task_id: int) -> TaskItem:
+    """Drop its record and its private writes. For owners."""
+    task, caller = _task(request, store, task_id)
+    lifecycle.delete_task(task, by=caller)
+    return TaskItem(**task_keys(task))
+
+
+@router.post("/{store}/tasks/{task_id}/finish", response=answers(TaskItem))
+def finish_task(request: HttpRequest, store: str, task_id: int, payload: FinishIn) -> TaskItem:
+    """It can still write what it has learned, but its reads are no longer recorded."""
+    task, caller = _task(request, store, task_id)
+    lifecycle.finish_task(task, TaskOutcome(payload.outcome), by=caller, score=payload.score, labels=payload.labels)
+    return TaskItem(**task_keys(task))
+
+
+@router.post("/{store}/tasks/{task_id}/reads", response=answers(ReadsOut))
+def report_task_reads(request: HttpRequest, store: str, task_id: int, payload: ReadsIn) -> ReadsOut:
+    """Report what it read elsewhere. An empty list says that it read nothing."""
+    task, caller = _task(request, store, task_id)
+    reported = report_reads(task, [(read.path, read.sha256) for read in payload.reads], by=caller)
+    return ReadsOut(reads=[_read(steps.Consumed(used.path, used.sha256, used.revision, None)) for used in reported])
+
+
+@router.post("/{store}/tasks/{task_id}/merge", response=WRITTEN)
+def merge_task_writes(
+    request: HttpRequest, store: str, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
+) -> Status[Written]:
+    """Send its private writes to the main line, as one stale write."""
+    task, caller = _task(request, store, task_id)
+    return written(merge_task(task, by=caller, message=payload.message, idempotency_key=idempotency_key))
+
+
+@router.get("/{store}/tasks/{task_id}/steps", response=answers(StepList))
+def list_task_steps(request: HttpRequest, store: str, task_id: int, query: Query[NumberedListParameters]) -> StepList:
+    """Its reads, searches and writes in order, with ranks and texts."""
+    task, _ = _task(request, store, task_id)
+    page = steps.list_steps(task, after=query.cursor or 0, limit=query.limit, texts=True)
+    texts = steps.returned_texts(page.items)
+    return StepList(items=[StepItem.of(step, texts, task.store.encodings) for step in page.items], next=page.next)
+
+
+@router.get("/{store}/tasks/{task_id}/steps/{step_id}/rerun", response=answers(RerunOut))
+def rerun_task_search(request: HttpRequest, store: str, task_id: int, step_id: int) -> RerunOut:
+    """One of its searches again, in its view and in the present. This is not recorded."""
+    task, caller = _task(request, store, task_id)
+    rerun = steps.run_again(task, step_id, by=caller)
+    return RerunOut(then=SearchOut.of(rerun.then), now=SearchOut.of(rerun.now))

@@ -1,0 +1,37 @@
+"""Putting refused requests into the audit log, for the API and the console alike."""
+
+import logging
+
+from django.db import DatabaseError
+from django.http import HttpRequest
+
+from memory.access.audit import SERVER_CHAIN
+from memory.access.refusals import record_refusal
+from memory.access.roles import OUTSIDE, Actor, Source
+from memory.core.errors import Forbidden, PastviewError, Throttled, Unauthenticated
+from memory.ledger.models import Store
+from memory.text.encoding import printable
+
+logger = logging.getLogger(__name__)
+
+
+def note_refusal(request: HttpRequest, error: PastviewError, actor: Actor | None, source: Source) -> None:
+    if not isinstance(error, Forbidden | Unauthenticated | Throttled):
+        return
+    route = request.resolver_match
+    arguments = route.kwargs if route else {}
+    try:
+        # A stranger could otherwise write into any store's log.
+        store = Store.objects.filter(name=printable(arguments.get("store", ""))).first() if actor else None
+        record_refusal(
+            error,
+            actor=actor or OUTSIDE,
+            source=source,
+            chain=store.id if store else SERVER_CHAIN,
+            address=request.META.get("REMOTE_ADDR", ""),
+            # The query is left out, since a search may quote a memory.
+            request=f"{request.method} {'/setup/' if 'secret' in arguments else request.path}",
+            path=error.detail.values.get("path") or request.GET.get("path", ""),
+        )
+    except DatabaseError as failure:
+        logger.warning("A refusal could not be recorded: %s", str(failure).partition("\n")[0])

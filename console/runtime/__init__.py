@@ -1,0 +1,1 @@
+"""The processes and threads of `pastview serve`, and stopping them cleanly."""

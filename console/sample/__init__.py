@@ -1,0 +1,1 @@
+"""The sample store, which gives a new installation something to explore."""

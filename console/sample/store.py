@@ -1,0 +1,128 @@
+"""A small store with some history, so that the first screen has something to explore."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from django.conf import settings
+
+from memory.access.roles import Actor, ActorKind, Caller, Role, Source
+from memory.branches.exchange import propose_branch
+from memory.branches.lifecycle import create_branch
+from memory.ledger.models import Mode, Store
+from memory.ledger.read.views import PRESENT
+from memory.ledger.stores import add_store
+from memory.ledger.worktree.scan import scan
+from memory.ledger.write.provenance import Origin
+from memory.merging.inputs import Write
+from memory.operations.restore import restore
+from memory.operations.restore_plan import Target
+from memory.search.query.candidates import Filters
+from memory.search.query.search import SearchMode
+from memory.tasks.lifecycle import NewTask, finish_task, start_task
+from memory.tasks.models import StepKind, Task, TaskOutcome
+from memory.tasks.reads import looking
+from memory.tasks.search import search_for
+from memory.tasks.writes import submit_batch
+
+_AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
+
+_PLAYER = Caller(Actor(ActorKind.SYSTEM, "game-agent"), Source.COMMAND, Role.AGENT)
+
+_BOSS = "# The Ember Warden\n\nThe boss of the third floor.\n\n## What works\n\n- {tactic}\n"
+_DODGE = "# Dodging\n\nDodge left when the Ember Warden's hammer glows, then attack twice.\n"
+_DEPLOY = (
+    "# Deploying\n\n1. Run the tests.\n2. Deploy to staging, and wait for the health check.\n"
+    "3. Deploy to production. Never on a Friday.\n\nRefunds above {limit} USD need a person's approval.\n"
+)
+_TRAVEL = "# 出差偏好\n\n- 飞机选{seat}的座位\n- 酒店要安静，离地铁站近\n"
+_TRAIN = "- 四小时以内的行程优先坐高铁\n"
+
+
+def add_sample_store(*, by: Caller) -> Store:
+    root = Path(settings.HOME) / "sample"
+    root.mkdir(mode=0o700, exist_ok=True)
+    return add_store(root, by=by, name="sample", mode=Mode.INLINE)
+
+
+def write_history(store: Store) -> None:
+    def commit(message: str, *changes: Write) -> int:
+        return submit_batch(store, changes, by=_AUTHOR, message=message).data_version
+
+    commit(
+        "Start the memory",
+        _put("game/ember-warden.md", _BOSS.format(tactic="Attack without pause."), memory_type="tactics"),
+        _put("work/deploy.md", _DEPLOY.format(limit=50), memory_type="procedure"),
+        _put("用户/出差偏好.md", _TRAVEL.format(seat="靠窗"), memory_type="preferences"),
+        _put("用户/饮食.md", "# 饮食\n\n- 对花生过敏\n- 喜欢清淡的粤菜，早上喝豆浆\n", memory_type="preferences"),
+        _put("scratch.md", "# Scratch\n\nThe staging database is being rebuilt today.\n", memory_type="note"),
+    )
+    _play(store)
+    commit(
+        "用户改了座位偏好", _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
+    )
+    sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
+    commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
+    restore(store, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
+    _spread(store)
+    with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
+        file.write("- 晚上八点以后不喝咖啡\n")
+    scan(store)
+
+
+def _play(store: Store) -> None:
+    """The agent loses, learns to dodge, and wins. A fight that began before the lesson draws another, which is held."""
+
+    def fight(number: int, query: str) -> Task:
+        task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
+        with looking(store, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
+            search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
+        return task
+
+    def learn(task: Task, message: str, tactic: str, *more: Write) -> None:
+        boss = _put("game/ember-warden.md", _BOSS.format(tactic=tactic), memory_type="tactics")
+        submit_batch(store, [boss, *more], by=_PLAYER, message=message, task_id=task.id)
+
+    first, second = (finish_task(fight(n, "Ember Warden"), TaskOutcome.FAILURE, by=_PLAYER) for n in (1, 2))
+    dodge = _put("game/dodge.md", _DODGE, memory_type="tactics", confidence=0.9)
+    learn(first, "Lost to the Ember Warden; learn to dodge", "Wait for the hammer, and [dodge](dodge.md).", dodge)
+    learn(second, "Lost to the Ember Warden; bring potions", "Attack without pause, and drink a potion at half health.")
+    for number in (3, 4, 5):
+        finish_task(fight(number, "Ember Warden"), TaskOutcome.SUCCESS, by=_PLAYER)
+    finish_task(fight(6, "third floor"), TaskOutcome.FAILURE, by=_PLAYER)
+
+
+def _spread(store: Store) -> None:
+    """A wrong fact with others derived from it, to roll back, and a branch to review."""
+
+    def learn(write: Write, message: str, *sources: str, **source: str) -> None:
+        submit_batch(store, [replace(write, origin=Origin(source, derived_from=sources))], by=_AUTHOR, message=message)
+
+    plan = "# The team's week\n\n- Monday: planning.\n"
+    learn(_put("work/week.md", plan), "Note the team's week")
+    learn(
+        _put("work/office.md", "# Office\n\nThe office moves to Harbour Street in May.\n"),
+        "Heard of a move",
+        conversation="chat-17",
+    )
+    learn(
+        _put("work/commute.md", "# Commute\n\nTake the ferry to Harbour Street.\n"),
+        "Plan the commute",
+        "work/office.md",
+    )
+    learn(_put("work/week.md", plan + "- Friday: catch the early ferry.\n"), "Add the ferry", "work/commute.md")
+    on_branch = store.on(create_branch(store, "stricter-deploys", by=_AUTHOR))
+    stricter = _DEPLOY.format(limit=50).replace("on a Friday", "on a Friday or before a holiday")
+    submit_batch(
+        on_branch,
+        [_put("work/runbook.md", stricter, memory_type="procedure")],
+        by=_AUTHOR,
+        message="No deploys before holidays",
+    )
+    propose_branch(on_branch, by=_AUTHOR, message="No deploys before holidays")
+
+
+def _put(path: str, body: str, **fields: object) -> Write:
+    if not fields:
+        return Write("put", path, body.encode())
+    return Write("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())

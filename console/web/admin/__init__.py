@@ -1,0 +1,1 @@
+"""Console pages for stores, users, tokens, the audit log, webhooks, forgetting and maintenance."""

@@ -1,0 +1,70 @@
+"""What owners do to a whole store. Each screen previews on GET and acts on POST."""
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+
+from console.web.common.context import PAGE_SIZE, StorePage, chosen
+from console.web.common.decorators import screen
+from console.web.common.labels import files_phrase, name_of
+from memory.access.roles import Permission
+from memory.core.errors import InvalidInput
+from memory.db.pagination import page_of
+from memory.history.extent import history_reach
+from memory.ledger.models import Mode
+from memory.ledger.read.views import head_of
+from memory.ledger.worktree.root import missing_paths, root_fault
+from memory.stores.lost_directory import confirm_loss, rewrite_directory
+from memory.stores.modes import plan_switch, switch_mode
+from memory.stores.upgrade import legacy_files, upgrade_legacy
+from memory.stores.verify.run import verify
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def maintenance(page: StorePage) -> HttpResponse:
+    return page.render(
+        "admin/maintenance.html", legacy=legacy_files(page.store).count(), reach=history_reach(page.store)
+    )
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def upgrade(page: StorePage) -> HttpResponse:
+    if not page.posted:
+        waiting = legacy_files(page.store).order_by("path").values_list("path", flat=True)
+        paths = page_of(waiting.filter(path__gt=page.text("after"))[: PAGE_SIZE + 1], PAGE_SIZE, str)
+        return page.render("admin/upgrade.html", count=waiting.count(), paths=paths.items, next=paths.next)
+    if upgraded := upgrade_legacy(page.store, by=page.caller):
+        return page.done(_("Upgraded {files}.").format(files=files_phrase(len(upgraded))), head_of(page.store))
+    return page.go_to("maintenance", _("No file was upgraded."))
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def mode(page: StorePage) -> HttpResponse:
+    wanted = chosen(page.request.GET, "mode", Mode)
+    if wanted is None:
+        raise InvalidInput("Choose a mode.")
+    plan = plan_switch(page.store, wanted, by=page.caller)
+    if not page.posted:
+        return page.render("admin/mode.html", plan=plan)
+    switch_mode(page.store, plan.mode, by=page.caller)
+    return page.go_to("maintenance", _("The store is in {mode} mode.").format(mode=name_of(plan.mode, "mode")))
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def verify_page(page: StorePage) -> HttpResponse:
+    deep = page.text("deep") == "true"
+    report = verify(page.store, by=page.caller, deep=deep, repair=page.posted)
+    return page.render("admin/verify.html", report=report, deep=deep, repairing=page.posted)
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def directory(page: StorePage) -> HttpResponse:
+    if not page.posted:
+        paths = missing_paths(page.store)
+        return page.render(
+            "admin/directory.html", fault=root_fault(page.store), count=len(paths), paths=paths[:PAGE_SIZE]
+        )
+    if page.request.POST.get("action") == "confirm_loss":
+        lost = confirm_loss(page.store, by=page.caller)
+        return page.done(_("Recorded {files} as deleted.").format(files=files_phrase(len(lost))), head_of(page.store))
+    written = rewrite_directory(page.store, by=page.caller)
+    return page.go_to("overview", _("Wrote {files} again.").format(files=files_phrase(len(written))))

@@ -1,0 +1,38 @@
+"""The prune preview, and the prune."""
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+
+from console.web.common.context import FORM_ERRORS, StorePage, chosen
+from console.web.common.decorators import screen
+from memory.access.roles import Permission
+from memory.core.errors import InvalidInput, PastviewError, StaleHead
+from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
+
+
+@screen("settings", Permission.MANAGE, timeless=True)
+def prune(page: StorePage) -> HttpResponse:
+    thin, form = chosen(page.request.GET, "thin", Thinning), page.request.POST
+    retention = Retention(page.number("older_than_days"), page.number("keep"), thin)
+    plan = None if retention == Retention() else plan_prune(page.store, retention, by=page.caller)
+    error: PastviewError | None = None
+    if plan and page.posted:
+        try:
+            if form.get("plan") != plan.fingerprint:
+                raise StaleHead("The history changed after your preview, so nothing was pruned. This preview is fresh.")
+            if form.get("name") != page.store.name:
+                raise InvalidInput(
+                    "Nothing was pruned. To confirm, type the store's name: {name}", name=page.store.name
+                )
+            count = apply_prune(page.store, plan, by=page.caller, reason=form.get("reason", ""))
+            return page.go_to("maintenance", _("Old versions pruned: {count:,}.").format(count=count))
+        except FORM_ERRORS as refusal:
+            error = refusal
+    return page.render(
+        "admin/prune.html",
+        retention=retention,
+        periods=list(Thinning),
+        plan=plan,
+        reason=form.get("reason", ""),
+        error=error,
+    )

@@ -1,0 +1,240 @@
+"""What every page shares: the caller, the viewed version, and links that carry it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar, cast
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django_htmx.middleware import HtmxDetails
+
+from console.http.errors import status_of
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
+from memory.history.log import Place
+from memory.ledger.models import Store
+from memory.ledger.progress import Underway
+from memory.ledger.read.typed_paths import trim_path
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.merging.submit import Outcome
+from memory.stores.status import WatcherState
+from memory.text.encoding import check_label
+from memory.text.times import parse_moment, parse_range
+
+PAGE_SIZE = 100
+FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
+"""Shown beside the form, which keeps what was typed."""
+WITHOUT_BRANCH = frozenset(
+    [
+        "alerts",
+        "dismiss",
+        "tags",
+        "reviews",
+        "proposal",
+        "trial",
+        "branches",
+        "releases",
+        "candidate",
+        "publish",
+        "release_rollback",
+        "run_package",
+        "trace",
+        "audit",
+        "export_audit",
+        "chain",
+        "settings",
+        "roles",
+        "tokens",
+        "webhooks",
+        "maintenance",
+        "upgrade",
+        "mode",
+        "verify",
+        "directory",
+        "history_vectors",
+        "prune",
+        "forget",
+    ]
+)
+"""The screens that are about the whole store."""
+Choice = TypeVar("Choice", bound=str)
+
+
+def htmx(request: HttpRequest) -> HtmxDetails:
+    return cast(HtmxDetails, request.htmx)  # type: ignore[attr-defined]
+
+
+def local_address(address: str) -> str:
+    """For an address to return to, which must not lead to another site."""
+    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, allowed_hosts=None) else "/"
+
+
+def whole_number(given: QueryDict, name: str) -> int | None:
+    value = given.get(name, "").strip()
+    if value and not re.fullmatch("[0-9]{1,18}", value):
+        raise InvalidInput("{name} must be a whole number, not {value!r}.", name=name, value=value[:100])
+    return int(value) if value else None
+
+
+def chosen(given: QueryDict, name: str, choices: Iterable[Choice]) -> Choice | None:
+    value, known = given.get(name, ""), list(choices)
+    if value and value not in known:
+        raise InvalidInput("{name} must be one of {choices}.", name=name, choices=", ".join(known))
+    return next((choice for choice in known if choice == value), None)
+
+
+@dataclass
+class Page:
+    request: HttpRequest
+    caller: Caller
+    section: str
+    owns_server: bool
+
+    @property
+    def user(self) -> User:
+        return cast(User, self.request.user)
+
+    @property
+    def own_store(self) -> Store | None:
+        return None
+
+    @property
+    def store_id(self) -> int | None:
+        return self.own_store.id if self.own_store else None
+
+    @property
+    def may(self) -> dict[str, bool]:
+        return {permission.name.lower(): self.caller.may(permission) for permission in Permission}
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    @property
+    def wants_fragment(self) -> bool:
+        details = htmx(self.request)
+        return bool(details) and not details.boosted and not details.history_restore_request
+
+    def text(self, name: str) -> str:
+        """Return a field of the query. A path or a prefix is trimmed."""
+        text = check_label(self.request.GET.get(name, ""), what=name, limit=20_000)
+        return self.trim_path(text) if name in ("path", "prefix") else text
+
+    def trim_path(self, typed: str) -> str:
+        return trim_path(self.own_store, typed)
+
+    def number(self, name: str) -> int | None:
+        return whole_number(self.request.GET, name)
+
+    def choice(self, name: str, choices: Iterable[Choice]) -> Choice:
+        """The first is the default."""
+        return chosen(self.request.GET, name, choices) or next(iter(choices))
+
+    def time_range(self) -> tuple[datetime | None, datetime | None]:
+        """Return the fields `since` and `until`: in the viewer's zone, unless they name one. The end is exclusive."""
+        since, until = (self.text(name).strip() or None for name in ("since", "until"))
+        return parse_range(since, until, timezone.get_current_timezone())
+
+    def moment(self, name: str) -> datetime | None:
+        """Return a field's time: in the viewer's zone, unless it names one."""
+        return parse_moment(text, timezone.get_current_timezone()) if (text := self.text(name).strip()) else None
+
+    def link(self, screen: str, *arguments: object, **query: object) -> str:
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        url = reverse(screen, args=arguments)
+        return f"{url}?{urlencode(given, safe='/', doseq=True)}" if given else url
+
+    def render(
+        self,
+        template: str,
+        *,
+        fragment: str | None = None,
+        status: int = 200,
+        error: PastviewError | None = None,
+        **context: Any,
+    ) -> HttpResponse:
+        """The one place that chooses between a fragment and the whole page."""
+        shown = fragment if fragment and self.wants_fragment else template
+        context |= {"page": self, "error": error}
+        return render(self.request, shown, context, status=status_of(error) if error else status)
+
+    def go_to(self, screen: str, outcome: str) -> HttpResponse:
+        """After work that made no batch."""
+        messages.success(self.request, outcome)
+        return HttpResponseRedirect(self.link(screen, data_version=None))
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the banner of a historical view shows."""
+
+    version: int
+    moment: int
+    partial: bool
+    place: Place
+    tags: list[str]
+
+
+@dataclass(frozen=True)
+class Health:
+    head: int
+    watcher: WatcherState
+    open_alerts: int
+    open_proposals: int
+    underway: list[Underway]
+
+
+@dataclass
+class StorePage(Page):
+    store: Store
+    health: Health
+    version: int | None = None
+    """The one in the URL; None in the present."""
+    past: Past | None = None
+
+    @property
+    def own_store(self) -> Store:
+        return self.store
+
+    @property
+    def may(self) -> dict[str, bool]:
+        """A deleted branch can be read, and offers nothing that writes to it."""
+        read_only = self.store.branch and self.store.branch.deleted_at
+        return super().may | ({"write": False, "restore": False} if read_only else {})
+
+    @property
+    def view_request(self) -> ViewRequest:
+        return ViewRequest(self.version, include_legacy=True)
+
+    @contextmanager
+    def reading(self) -> Iterator[View]:
+        with open_view(self.store, self.caller, self.view_request) as view:
+            yield view
+
+    def link(self, screen: str, *arguments: object, **query: object) -> str:
+        """Carries the branch and the viewed version, unless `query` gives another or an empty one."""
+        branch = self.store.branch.link_name if self.store.branch and screen not in WITHOUT_BRANCH else None
+        return super().link(
+            screen, self.store.name, *arguments, **{"branch": branch, "data_version": self.version, **query}
+        )
+
+    def wrote(self, outcome: Outcome, done: str) -> HttpResponse:
+        if outcome.proposal and outcome.held:
+            messages.info(self.request, _("Nothing is written yet: this waits for a review."))
+            return HttpResponseRedirect(self.link("proposal", outcome.proposal.id, data_version=None))
+        return self.done(done, outcome.data_version)
+
+    def done(self, outcome: str, version: int) -> HttpResponse:
+        """After a write: show the new batch, which offers its revert."""
+        messages.success(self.request, outcome)
+        return HttpResponseRedirect(self.link("batch", version, data_version=None))

@@ -1,0 +1,122 @@
+"""The decorators that turn a request into a Page, after checking who may see it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, wraps
+from typing import Any, cast
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+
+from console.web.common.context import WITHOUT_BRANCH, Health, Page, Past, StorePage
+from memory.access.accounts import own_caller, owns_server, user_caller
+from memory.access.roles import Permission
+from memory.core import waiting
+from memory.core.errors import Forbidden
+from memory.history.log import place_of
+from memory.history.tags import tags_of
+from memory.ledger.progress import work_underway
+from memory.ledger.read.views import ViewRequest, head_of, open_view
+from memory.ledger.ref_lookup import find_linked_line
+from memory.ledger.stores import get_store
+from memory.merging.proposals.lifecycle import count_open
+from memory.operations.alerts import visible_alerts
+from memory.stores.status import watcher_state
+from memory.text import versions
+
+Screen = Callable[..., HttpResponseBase]
+PAGE_KEY = "pastview.page"
+# These work while a store's first scan is still running.
+_NEED_NO_SCAN = ("settings", "status")
+
+
+def user_screen(section: str) -> Callable[[Screen], Screen]:
+    """For anyone who is logged in."""
+
+    def decorate(view: Screen) -> Screen:
+        @wraps(view)
+        def wrapper(request: HttpRequest) -> HttpResponseBase:
+            return view(_user_page(request, section))
+
+        return wrapper
+
+    return decorate
+
+
+def screen(section: str, needs: Permission = Permission.READ, *, timeless: bool = False) -> Callable[[Screen], Screen]:
+    """For a store or, if the route names none, for the server. A timeless screen has no past version."""
+
+    def decorate(view: Screen) -> Screen:
+        @wraps(view)
+        def wrapper(request: HttpRequest, store: str | None = None, **arguments: Any) -> HttpResponseBase:
+            page = _user_page(request, section)
+            if store is None:
+                page = replace(page, caller=user_caller(page.user, None))
+            else:
+                page = request.META[PAGE_KEY] = _store_page(page, store)
+            page.caller.require(needs)
+            waiting.set_access_check(partial(_require_same_role, page))
+            if isinstance(page, StorePage):
+                if page.store.first_scan_version is None and section not in _NEED_NO_SCAN:
+                    return page.render("scanning.html", status=202)
+                if not timeless and (moment := _named_moment(page)) is not None:
+                    return HttpResponseRedirect(at_version(request.get_full_path(), moment))
+                if not timeless:
+                    _enter_past(page)
+            return view(page, **arguments)
+
+        vars(wrapper)["timeless"] = timeless
+        return wrapper
+
+    return decorate
+
+
+def _require_same_role(page: Page) -> None:
+    if user_caller(page.user, page.store.id if isinstance(page, StorePage) else None).role != page.caller.role:
+        raise Forbidden("Your role changed while this request was waiting.")
+
+
+def _user_page(request: HttpRequest, section: str) -> Page:
+    user = cast(User, request.user)
+    page = request.META[PAGE_KEY] = Page(request, own_caller(user), section, owns_server(user))
+    return page
+
+
+def _store_page(page: Page, name: str) -> StorePage:
+    store = get_store(name)
+    caller = user_caller(page.user, store.id)
+    if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
+        store = find_linked_line(store, page.text("branch"), by=caller)
+    counts = (
+        (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
+    )
+    health = Health(head_of(store), watcher_state(store), *counts, work_underway(store))
+    return StorePage(page.request, caller, page.section, page.owns_server, store, health)
+
+
+def _named_moment(page: StorePage) -> int | None:
+    """A tag may be removed, and a time depends on the zone, so an address that has one becomes a version."""
+    request = ViewRequest(at=page.moment("at"), tag=page.text("tag") or None)
+    return None if request == ViewRequest() else moment_of(page, request)
+
+
+def moment_of(page: StorePage, request: ViewRequest) -> int:
+    now = versions.now()
+    with open_view(page.store, page.caller, request) as view:
+        # What is yet to come could still change, so it means the head.
+        return view.version if view.moment >= now else view.moment
+
+
+def at_version(address: str, version: int) -> str:
+    url = urlsplit(address)
+    kept = [(key, value) for key, value in parse_qsl(url.query) if key not in ("data_version", "at", "tag", "after")]
+    return f"{url.path}?{urlencode([('data_version', version), *kept], safe='/')}"
+
+
+def _enter_past(page: StorePage) -> None:
+    page.version = page.number("data_version")
+    if page.version is not None:
+        with page.reading() as view:
+            moment = view.moment if page.version <= versions.now() else view.version
+            page.past = Past(view.version, moment, view.partial, place_of(view), tags_of(view))

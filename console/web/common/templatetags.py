@@ -1,0 +1,194 @@
+"""Template tags and filters."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from console.web.common.context import Page
+from console.web.common.diff_html import source_line, split_rows, unified_rows
+from console.web.common.labels import NAMES, files_phrase, local, name_of
+from console.web.common.navigation import section_tabs, sections
+from memory.access.audit import Action
+from memory.access.roles import ActorKind, Source
+from memory.ledger.authors import author_of
+from memory.ledger.models import Batch, Revision
+from memory.merging.models import Decider, ProposedChange
+from memory.text import versions
+from memory.text.comparison import Comparison
+from memory.text.paths import folders_of
+from memory.text.terms import mark_matches
+
+register = template.Library()
+
+_NEIGHBOURS = 4
+_KANA, _HANGUL, _HAN = (re.compile(f"[{r}]") for r in ("\u3040-\u30ff", "\uac00-\ud7af", "\u4e00-\u9fff"))
+
+
+register.filter(files_phrase)
+register.filter(local)
+register.filter("named", name_of)
+register.filter(sections)
+register.filter(section_tabs)
+register.filter(source_line)
+register.filter(unified_rows)
+register.filter(split_rows)
+register.filter("shell_word", shlex.quote)
+
+
+@register.simple_tag(takes_context=True)
+def link(context: template.Context, screen: str, *arguments: object, **query: object) -> str:
+    page: Page = context["page"]
+    return page.link(screen, *arguments, **query)
+
+
+@register.filter
+def names(kind: str) -> Any:
+    return NAMES[kind].items()
+
+
+@register.filter
+def lookup(mapping: dict[Any, Any] | str, key: Any) -> Any:
+    """A variable that the page lacks arrives as an empty string."""
+    return mapping.get(key) if isinstance(mapping, dict) else None
+
+
+@register.filter
+def as_time(moment: int | datetime) -> datetime:
+    """In the viewer's zone."""
+    return timezone.localtime(versions.to_time(moment) if isinstance(moment, int) else moment)
+
+
+@register.filter
+def iso(moment: int | datetime) -> str:
+    return versions.to_iso(moment if isinstance(moment, int) else versions.from_time(moment))
+
+
+@register.filter
+def when(moment: int | datetime, parts: str = "%Y-%m-%d %H:%M:%S") -> SafeString:
+    time = as_time(moment)
+    return format_html(
+        '<time datetime="{}">{} <span class="zone">{}</span></time>', iso(moment), f"{time:{parts}}", _zone_of(time)
+    )
+
+
+def _zone_of(time: datetime) -> str:
+    """Return the zone as an offset, since names such as CST stand for several."""
+    sign, hours, minutes = (f"{time:%z}"[part] for part in (slice(1), slice(1, 3), slice(3, 5)))
+    return f"UTC{sign}{int(hours)}:{minutes}".removesuffix(":00").removesuffix("+0")
+
+
+@register.filter
+def clock(moment: int | datetime) -> SafeString:
+    return when(moment, "%H:%M:%S")
+
+
+@register.filter
+def for_input(moment: int | datetime) -> str:
+    time = as_time(moment)
+    return f"{time:%Y-%m-%d %H:%M:%S} {_zone_of(time)}"
+
+
+@register.filter
+def message_of(batch: Batch) -> str:
+    if batch.action == Action.FIRST_SCAN:
+        return _("Imported from history blocks") if batch.source == Source.IMPORT else _("First scan")
+    if batch.action == Action.UPGRADE:
+        return _("Upgrade legacy files")
+    fallback = _("Changed on disk") if batch.actor_kind == ActorKind.OUTSIDE else _("No message")
+    return Truncator(batch.message.strip().partition("\n")[0]).chars(140) or fallback
+
+
+@register.filter
+def byline(change: Batch | Revision) -> SafeString:
+    """Name who wrote a change, with its reviewers or else with the way that it came."""
+    author, batch = author_of(change), change if isinstance(change, Batch) else change.batch
+    if author.approved_by:
+        return format_html(
+            _("<strong>{actor}</strong>, approved by {reviewer}"), actor=author.name, reviewer=author.approved_by
+        )
+    if author.name != batch.actor:
+        return format_html(_("<strong>{actor}</strong>, merged by {merger}"), actor=author.name, merger=batch.actor)
+    return format_html(
+        _("<strong>{actor}</strong> via {source}"), actor=author.name, source=name_of(batch.source, "source")
+    )
+
+
+@register.filter
+def reason_of(change: ProposedChange) -> str:
+    """Pastview's own reasons have no values, so they can still be translated once they are stored."""
+    return change.reason if change.decided_by == Decider.MODEL or not change.reason else _(change.reason)
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+@register.filter
+def basename(path: str) -> str:
+    return path.removesuffix("/").rpartition("/")[2]
+
+
+@register.filter
+def below(path: str, prefix: str) -> str:
+    return path.removeprefix(prefix)
+
+
+@register.filter
+def crumbs(path: str) -> list[str]:
+    """The folders above a file or a folder, as prefixes."""
+    return [f"{folder}/" for folder in folders_of(path.removesuffix("/"))]
+
+
+@register.filter
+def language(text: str) -> str:
+    """Browsers choose Han glyphs by the `lang` attribute."""
+    scripts = ((_KANA, "ja"), (_HANGUL, "ko"), (_HAN, "zh-Hans"))
+    return next((code for script, code in scripts if script.search(text[:2000])), "en")
+
+
+@register.filter
+def highlight(text: str, query: str) -> SafeString:
+    return _marked(mark_matches(text, query))
+
+
+@register.filter
+def highlight_words(text: str, words: str | None) -> SafeString:
+    pattern = "|".join(map(re.escape, sorted((words or "").split(), key=len, reverse=True)))
+    parts = re.split(f"({pattern})", text, flags=re.IGNORECASE) if pattern else [text]
+    return _marked((part, index % 2 == 1) for index, part in enumerate(parts))
+
+
+def _marked(spans: Iterable[tuple[str, bool]]) -> SafeString:
+    return format_html_join("", "{}", ([format_html("<mark>{}</mark>", part) if hit else part] for part, hit in spans))
+
+
+@register.filter
+def diff_language(comparison: Comparison) -> str:
+    return language("".join(line.text for section in comparison.sections[:3] for line in section.lines[:30]))
+
+
+@register.filter
+def around(items: list[Any], middle: Any) -> list[Any]:
+    index = items.index(middle)
+    return items[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
+
+
+@register.filter
+def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    return list(mapping.items())
+
+
+@register.filter
+def pairs(mapping: dict[str, Any] | str) -> list[str]:
+    """Since a template would take a key named `items` for the method."""
+    return [f"{name}={value}" for name, value in mapping.items()] if isinstance(mapping, dict) else []

@@ -1,0 +1,1 @@
+"""Console pages for the past of a store, and undoing changes to it."""

@@ -1,0 +1,105 @@
+"""The list of batches, one batch, and the whole store at two versions."""
+
+from dataclasses import replace
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.common.decorators import screen
+from console.web.history.diffs import FileDiff, file_diffs
+from memory.access.audit import Action
+from memory.core.errors import InvalidInput
+from memory.history.compare import compare_versions
+from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, place_of
+from memory.history.tags import list_tags, named_range, tags_by_version
+from memory.ledger.coverage import was_watched
+from memory.ledger.models import OPEN
+from memory.ledger.read.revisions import predecessors
+from memory.ledger.read.views import ViewRequest, open_view
+from memory.ledger.refs import holding_batch
+from memory.merging.proposals.lifecycle import visible_proposals
+from memory.rollback.suggestions import tasks_given_before
+from memory.tasks.steps import task_behind
+from memory.text import versions
+
+_TAGS_OFFERED = 200
+
+
+@screen("changes")
+def changes(page: StorePage) -> HttpResponse:
+    try:
+        since, until = page.time_range()
+    except InvalidInput as refusal:
+        return page.render("history/changes.html", error=refusal, filtered=True)
+    span = versions.from_time(since) if since else 0, versions.from_time(until) if until else OPEN
+    wanted = BatchFilter(*span, page.text("actor").strip(), page.text("prefix"))
+    with page.reading() as view:
+        batches = list_batches(view, wanted, before=page.number("after"), limit=PAGE_SIZE // 2)
+        tags = tags_by_version(view, [summary.batch.data_version for summary in batches.items])
+    filtered = wanted != BatchFilter()
+    return page.render("history/changes.html", batches=batches, tags=tags, filtered=filtered)
+
+
+@screen("changes")
+def batch(page: StorePage, version: int) -> HttpResponse:
+    # Versions are unique in a store, so a link to a batch need not know its line.
+    page = replace(page, store=holding_batch(page.store, version))
+    with open_view(page.store, page.caller, ViewRequest(version)) as view:
+        summary = find_batch(view, version)
+        revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
+        before = predecessors(view, revisions.items)
+        diffs = file_diffs(
+            [(before.get(revision.memory_id), revision) for revision in revisions.items], page.store.encodings
+        )
+        return page.render(
+            "history/batch.html",
+            summary=summary,
+            rows=list(zip(revisions.items, diffs, strict=True)),
+            next=revisions.next,
+            all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
+            place=place_of(view),
+            tasks={"items": tasks_given_before(page.store, version, by=page.caller)[:PAGE_SIZE]}
+            if summary.batch.action == Action.ROLLBACK
+            else None,
+            task=task_behind(page.store.on(None), version, by=page.caller),
+            proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
+            tags=tags_by_version(view, [version]),
+        )
+
+
+def _needs_erased_text(change: FileDiff) -> bool:
+    """Tell whether a revert must skip this change. Taking back a create needs no text."""
+    return change.old is not None and any(
+        side.erasure for side in (change.old, change.new) if side and not side.deleted
+    )
+
+
+@screen("changes")
+def compare(page: StorePage) -> HttpResponse:
+    offered = list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
+    if not page.text("old").strip():
+        return page.render("history/compare.html", offered=offered)
+    old_name, new_name = (page.text(side).strip() for side in ("old", "new"))
+    try:
+        asked = named_range(page.store, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
+        with page.reading() as view:
+            old, new = (view.version if version is None else version for version in asked)
+            start = page.number("after") or 0
+            result = compare_versions(view, old, new, prefix=page.text("prefix"), offset=start, limit=PAGE_SIZE)
+            found = result.differences.items
+            present_at = [new if item.new else old for item in found]
+            rows = list(
+                zip(
+                    found,
+                    present_at,
+                    file_diffs([(item.old, item.new) for item in found], page.store.encodings),
+                    strict=True,
+                )
+            )
+            partial = not all(was_watched(page.store, version) for version in (old, new))
+    except FORM_ERRORS as refusal:
+        return page.render("history/compare.html", offered=offered, error=refusal)
+    return page.render(
+        "history/compare.html", offered=offered, result=result, rows=rows, old=old, new=new, partial=partial
+    )

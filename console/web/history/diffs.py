@@ -1,0 +1,110 @@
+"""Diffs for the page, and the comparison of a memory at two versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+
+from console.web.common.context import StorePage
+from console.web.common.decorators import screen
+from console.web.memories.memory import memory_screen
+from memory.core.errors import InvalidInput, PastviewError
+from memory.ledger.models import Revision
+from memory.ledger.read import revisions
+from memory.ledger.read.content import sound_texts, text_of
+from memory.ledger.read.views import View, open_view
+from memory.text.comparison import Comparison, compare
+from memory.text.encoding import DEFAULT_ENCODINGS
+
+LARGEST_DIFF_BYTES = 1_000_000
+LARGEST_DIFF_LINES = 4000
+# A page that has many diffs loads the rest as they come into sight.
+DIFFS_AT_ONCE = 10
+_LONGEST_FOLD = 300
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    old: Revision | None = None
+    new: Revision | None = None
+    comparison: Comparison | None = None
+    withheld: str = ""
+    """Why there is no comparison."""
+    deferred: bool = False
+    with_deleted: bool = False
+    """A deleted revision stands for its hidden text, and not for an absent file."""
+    longest_fold = _LONGEST_FOLD
+
+
+def text_diff(old: bytes, new: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> FileDiff:
+    if max(len(old), len(new)) > LARGEST_DIFF_BYTES:
+        return FileDiff(
+            withheld=_("Texts above {limit:,} bytes are not compared here.").format(limit=LARGEST_DIFF_BYTES)
+        )
+    comparison = compare(old, new, encodings)
+    if sum(len(section.lines) for section in comparison.sections if not section.folded) > LARGEST_DIFF_LINES:
+        return FileDiff(
+            withheld=_("Diffs of more than {limit:,} lines are not shown here.").format(limit=LARGEST_DIFF_LINES)
+        )
+    return FileDiff(comparison=comparison)
+
+
+def file_diffs(
+    pairs: Sequence[tuple[Revision | None, Revision | None]],
+    encodings: Sequence[str] = DEFAULT_ENCODINGS,
+    *,
+    with_deleted: bool = False,
+) -> list[FileDiff]:
+    """Compare each pair. Between two deleted revisions, the diff shows the edit of the hidden text."""
+    diffs = [
+        FileDiff(old, new, deferred=index >= DIFFS_AT_ONCE, with_deleted=with_deleted or _both_deleted(old, new))
+        for index, (old, new) in enumerate(pairs)
+    ]
+    texts = sound_texts(side for found in diffs[:DIFFS_AT_ONCE] for side in _sides(found) if side)
+    return [found if found.deferred else _compared(found, texts, encodings) for found in diffs]
+
+
+def file_diff(old: Revision | None, new: Revision | None, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> FileDiff:
+    return file_diffs([(old, new)], encodings)[0]
+
+
+def _both_deleted(old: Revision | None, new: Revision | None) -> bool:
+    return bool(old and old.deleted and new and new.deleted)
+
+
+def _sides(found: FileDiff) -> list[Revision | None]:
+    """Return the two revisions whose texts are compared. None stands for an empty side."""
+    return [side if side and (found.with_deleted or not side.deleted) else None for side in (found.old, found.new)]
+
+
+def _compared(found: FileDiff, texts: dict[int, bytes], encodings: Sequence[str]) -> FileDiff:
+    try:
+        # Asked again for a text that is missing, the ledger says why.
+        old, new = (b"" if r is None else texts[r.id] if r.id in texts else text_of(r) for r in _sides(found))
+        result = text_diff(old, new, encodings)
+    except PastviewError as error:
+        return replace(found, withheld=error.detail)
+    return replace(found, comparison=result.comparison, withheld=result.withheld)
+
+
+@memory_screen
+def diff(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    old, new = page.number("old"), page.number("new")
+    if old is None or new is None:
+        raise InvalidInput("Choose two versions to compare.")
+    found = file_diff(
+        revisions.revision_at(view, revision, old), revisions.revision_at(view, revision, new), view.store.encodings
+    )
+    sides = [(_("From"), old, found.old), (_("To"), new, found.new)]
+    return page.render("history/diff.html", revision=revision, diff=found, old=old, new=new, sides=sides)
+
+
+@screen("changes", timeless=True)
+def deferred_diff(page: StorePage) -> HttpResponse:
+    """By the revisions' ids, since a path can stand for two memories in one batch."""
+    ids = page.number("old"), page.number("new")
+    with open_view(page.store, page.caller) as view:
+        old, new = (None if key is None else revisions.revision_by_id(view, key) for key in ids)
+        [found] = file_diffs([(old, new)], view.store.encodings, with_deleted=bool(page.number("with_deleted")))
+    return page.render("history/deferred_diff.html", fragment="components/diff.html", diff=found)

@@ -1,0 +1,70 @@
+"""The two screens that read every text for a phrase. They load step by step, and show how far they are."""
+
+from django.http import HttpResponse, HttpResponseBase
+
+from console.exports.report import ReportFormat, report_response
+from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.decorators import screen
+from memory.core.errors import InvalidInput, LimitExceeded
+from memory.history.knowledge_report import Question, audit_head, count_memories, report_step, skipped_files
+from memory.history.phrase_history import trace_store
+from memory.ledger import coverage
+from memory.ledger.read.views import ViewRequest, open_view
+from memory.text.phrases.finder import Phrase
+
+_GAPS_SHOWN = 20
+
+
+def _pinned(page: StorePage) -> ViewRequest:
+    """Later steps must read what the first one did."""
+    return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
+
+
+@screen("changes")
+def phrase(page: StorePage) -> HttpResponse:
+    if not page.text("q").strip():
+        return page.render("history/phrase.html")
+    try:
+        with open_view(page.store, page.caller, _pinned(page)) as view:
+            after, prefix = page.number("after") or 0, page.text("prefix")
+            step = trace_store(view, Phrase(page.text("q")), prefix=prefix, after=after, limit=PAGE_SIZE // 4)
+    except (InvalidInput, LimitExceeded) as refusal:
+        return page.render("history/phrase.html", error=refusal)
+    found = (page.number("found") or 0) + len(step.traces)
+    return page.render(
+        "history/phrase.html", fragment="history/partials/trace_step.html", view=view, step=step, found=found
+    )
+
+
+@screen("audit")
+def report(page: StorePage) -> HttpResponse:
+    if not (page.text("q").strip() or page.text("prefix")):
+        return page.render("history/report.html")
+    try:
+        question = Question(page.text("q"), page.text("prefix"))
+        with open_view(page.store, page.caller, _pinned(page)) as view:
+            step = report_step(view, question, after=page.text("after"), limit=PAGE_SIZE // 4)
+            gaps = coverage.gaps(page.store)
+            nearest = sorted(gaps, key=lambda gap: gap.distance(view.moment))[:_GAPS_SHOWN]
+            return page.render(
+                "history/report.html",
+                fragment="history/partials/report_step.html",
+                view=view,
+                step=step,
+                found=(page.number("found") or 0) + len(step.known),
+                searched=count_memories(view, question, up_to=step.next),
+                total=count_memories(view, question),
+                legacy_omitted=view.legacy_omitted(),
+                skipped=list(skipped_files(view, question).items()),
+                audit_head=audit_head(view, by=page.caller),
+                gaps=[gap for gap in gaps if gap in nearest],
+                more_gaps=len(gaps) > _GAPS_SHOWN,
+            )
+    except (InvalidInput, LimitExceeded) as refusal:
+        return page.render("history/report.html", error=refusal)
+
+
+@screen("audit")
+def export_report(page: StorePage) -> HttpResponseBase:
+    question, form = Question(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
+    return report_response(page.store, page.view_request, question, form, by=page.caller)

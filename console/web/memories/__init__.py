@@ -1,0 +1,1 @@
+"""Console pages for reading, editing and searching memories."""

@@ -1,0 +1,116 @@
+"""One memory: its content, its timeline and its blame."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+
+from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.decorators import Screen, screen
+from console.web.common.markdown import rendered
+from console.web.memories.tree import tree_to
+from memory.core.errors import NotFound, Pruned
+from memory.history.blame import blame
+from memory.history.phrase_history import trace_memory
+from memory.history.tags import tags_by_version
+from memory.history.timeline import carried_text, timeline
+from memory.ledger.models import Revision
+from memory.ledger.read import revisions
+from memory.ledger.read.content import text_of
+from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.views import View
+from memory.ledger.schemas import written_under
+from memory.records.record import Record
+from memory.records.rules import Situation
+from memory.releases.deploy.candidates import maker_of
+from memory.text.format.fields import read_document
+from memory.text.format.values import to_json
+from memory.text.phrases.finder import Phrase
+
+_BLAMED_LINES = 2000
+
+
+def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpResponse]) -> Screen:
+    """Where the viewed version lacks the path, the page says why."""
+
+    @wraps(view_function)
+    def wrapper(page: StorePage) -> HttpResponse:
+        path = page.text("path")
+        with page.reading() as view:
+            try:
+                revision = revisions.find_holder(view, path)
+            except (NotFound, Pruned) as error:
+                return page.render(
+                    "memories/absent.html", error=error, path=path, whereabouts=revisions.whereabouts(view, path)
+                )
+            return view_function(page, view, revision)
+
+    return screen("files")(wrapper)
+
+
+@memory_screen
+def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    document = read_document(text := text_of(revision), page.store.encodings)
+    judge = None if revision.deleted else Judge.of(view, Situation())
+    verdict = judge.verdict(revision) if judge else None
+    return page.render(
+        "memories/memory.html",
+        verdict=verdict,
+        schema_version=written_under(page.store, Record(document.fields), revision.data_version),
+        made_by=maker_of(page.store, Record(document.fields), by=page.caller),
+        view=view,
+        revision=revision,
+        tree=tree_to(view, revision.path),
+        deletion=revisions.deletion_of(view, revision) if revision.deleted else None,
+        forgotten=revisions.was_forgotten(revision),
+        document=document,
+        protected=not page.store.branch and page.store.protection.covers([revision.path], [text]),
+        fields=[(key, _shown(value)) for key, value in document.fields.items()],
+        html=None if page.text("show") == "source" else rendered(page, document, revision.path, view),
+    )
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else to_json(value)
+
+
+@screen("files")
+def raw(page: StorePage) -> HttpResponse:
+    path, carried = page.text("path"), page.number("carried")
+    with page.reading() as view:
+        revision = revisions.find_holder(view, path)
+        text = text_of(revision) if carried is None else carried_text(view, revision, carried)
+    disposition = content_disposition_header(True, path.rpartition("/")[2])
+    return HttpResponse(text, content_type="application/octet-stream", headers={"Content-Disposition": disposition})
+
+
+@memory_screen
+def history(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    context: dict[str, Any] = {"revision": revision, "tree": tree_to(view, revision.path)}
+    if page.text("q").strip():
+        return page.render(
+            "memories/history.html", step=trace_memory(view, revision, Phrase(page.text("q"))), **context
+        )
+    moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
+    tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
+    return page.render("memories/history.html", moments=moments, tags=tags, **context)
+
+
+@memory_screen
+def blame_page(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+    runs, start = blame(view, revision), page.number("after") or 0
+    ages = sorted({run.revision.data_version for run in runs})
+    # From 0 for the oldest lines to 4 for the newest.
+    recency = {version: 4 - (len(ages) - 1 - index) * 5 // len(ages) for index, version in enumerate(ages)}
+    rows = []
+    for run in runs:
+        numbered = enumerate(run.lines, run.first_line)
+        if lines := [(number, line) for number, line in numbered if start < number <= start + _BLAMED_LINES]:
+            rows.append((run, lines, recency[run.revision.data_version]))
+    more = sum(len(run.lines) for run in runs) > start + _BLAMED_LINES
+    sample = "".join(line for run in runs[:20] for line in run.lines[:20])
+    return page.render(
+        "memories/blame.html", revision=revision, rows=rows, sample=sample, next=more and start + _BLAMED_LINES
+    )

@@ -1,0 +1,83 @@
+"""How one store is doing."""
+
+from dataclasses import dataclass, replace
+
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from console.web.common.context import StorePage, chosen
+from console.web.common.decorators import screen
+from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
+from memory.history.log import count_newer, list_batches
+from memory.history.tags import tags_by_version
+from memory.operations.alerts import list_alerts
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.vectors import refused_passages
+from memory.search.status import index_status
+from memory.stores.status import store_status
+
+_RECENT_BATCHES, _RECENT_ALERTS, _BUSIEST = 8, 3, 6
+_COUNTS = {Period.HOUR: 24, Period.DAY: 30, Period.WEEK: 52}
+_RANGES = {Period.HOUR: _("24 hours"), Period.DAY: _("30 days"), Period.WEEK: _("1 year")}
+_HEIGHT, _LEAST_HEIGHT = 1000, 20
+
+
+@dataclass(frozen=True)
+class Bar:
+    bucket: Bucket
+    segments: list[tuple[str, int, int]]
+    """Each one's op, top and height, in thousandths of the chart."""
+
+
+def _bar(bucket: Bucket, peak: int) -> Bar:
+    segments, top = [], _HEIGHT
+    for op, count in (("create", bucket.creates), ("update", bucket.updates), ("delete", bucket.deletes)):
+        if count:
+            height = max(_LEAST_HEIGHT, count * (_HEIGHT - 2 * _LEAST_HEIGHT) // peak)
+            segments.append((op, top := top - height, height))
+    return Bar(bucket, segments)
+
+
+@screen("overview")
+def overview(page: StorePage) -> HttpResponse:
+    with page.reading() as view:
+        period = chosen(page.request.GET, "period", Period) or fitting_period(view, _COUNTS)
+        buckets = activity(view, period, _COUNTS[period], timezone.get_current_timezone())
+        peak = max(bucket.changes for bucket in buckets)
+        state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items
+        return page.render(
+            "memories/overview.html",
+            view=view,
+            period=period,
+            ranges=_RANGES,
+            bars=[_bar(bucket, peak) for bucket in buckets],
+            ticks=[buckets[index * (len(buckets) - 1) // 3] for index in range(4)],
+            peak=peak,
+            busiest=most_changed(view, since=buckets[0].since, limit=_BUSIEST),
+            alerts=list_alerts(page.store, page.caller, limit=_RECENT_ALERTS),
+            state=replace(state, problems=[*state.problems, *refused_passages(view)]),
+            batches=batches,
+            tags=tags_by_version(view, [summary.batch.data_version for summary in batches]),
+            index=index_status(view),
+            words_only=embedder.unavailable,
+        )
+
+
+@screen("overview", timeless=True)
+def services(page: StorePage) -> HttpResponse:
+    with page.reading() as view:
+        return page.render("memories/partials/services.html", index=index_status(view), words_only=embedder.unavailable)
+
+
+@screen("status", timeless=True)
+def health(page: StorePage) -> HttpResponse:
+    """Polled by every page. `seen` is the head that the page was made at."""
+    seen, newer = page.number("seen") or 0, 0
+    if 0 < seen < page.health.head:
+        with page.reading() as view:
+            newer = count_newer(view, seen)
+    response = page.render("memories/partials/health_swap.html", newer=newer, since=seen + 1)
+    if page.text("scanning") and page.store.first_scan_version is not None:
+        response["HX-Refresh"] = "true"
+    return response

@@ -1,0 +1,1 @@
+"""Console pages for schemas, release candidates and their rollout."""

@@ -1,0 +1,1 @@
+"""Console pages for branches, proposals and tasks."""

@@ -1,0 +1,138 @@
+"""The page of one proposal, open or decided."""
+
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage, whole_number
+from console.web.common.decorators import screen
+from console.web.history.diffs import FileDiff, text_diff
+from console.web.review.proposal_forms import act_on, form_key, typed_text
+from memory.access.roles import Permission
+from memory.merging.models import Proposal, ProposedChange, Remark, RemarkKind, State
+from memory.merging.proposals import decide, lifecycle, review
+from memory.merging.proposals.plan import Plan, plan_proposal, text_digest
+from memory.merging.three_way import Weighed
+from memory.rollback.proposals import rolled_back_sources
+from memory.tasks import rollout
+from memory.text.diff.edits import split_lines
+from memory.text.encoding import decode
+
+_FILES_SHOWN = PAGE_SIZE
+
+
+@dataclass(frozen=True)
+class _Comment:
+    remark: Remark
+    outdated: bool = False
+    quoted: str = ""
+
+
+@dataclass(frozen=True)
+class _Row:
+    key: str
+    change: ProposedChange
+    item: Weighed
+    head_diff: FileDiff
+    candidate_diff: FileDiff
+    take: str
+    text: str
+    digest: str
+    viewed: bool
+    comments: list[_Comment]
+
+
+@screen("reviews", timeless=True)
+def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
+    found, error = lifecycle.find_proposal(page.store, proposal_id, by=page.caller), None
+    if page.posted:
+        page.caller.require(Permission.COMMENT)
+    if page.posted and found.state == State.OPEN:
+        try:
+            return act_on(page, found)
+        except FORM_ERRORS as refusal:
+            error, found = refusal, lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
+    rollouts = [(rollout.as_it_stands(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
+    remarks = list(found.remarks.order_by("id"))
+    if found.state != State.OPEN:
+        return _decided(page, found, remarks, rollouts=rollouts)
+    plan, is_author = plan_proposal(found, by=page.caller), review.is_author(found, page.caller)
+    items = sorted(plan.items, key=lambda pair: (not pair[1].clash, not pair[1].diverged))
+    approvals = [(remark, review.is_current(remark, plan)) for remark in remarks if remark.kind == RemarkKind.APPROVAL]
+    overrides = is_author and not found.store.branch and review.is_sole_owner(found, page.caller)
+    return page.render(
+        "review/resolve.html",
+        error=error,
+        proposal=found,
+        plan=plan,
+        rows=[_row(page, found, plan, remarks, *pair) for pair in items[:_FILES_SHOWN]],
+        sources=lifecycle.sources_of([change for change, _item in items[:_FILES_SHOWN]], by=page.caller),
+        rolled_back=rolled_back_sources(found, by=page.caller),
+        unseen=len(items[_FILES_SHOWN:]),
+        unseen_conflicts=sum(bool(item.clash) for _change, item in items[_FILES_SHOWN:]),
+        comments=[
+            _Comment(r, bool(r.path))
+            for r in remarks
+            if r.kind == RemarkKind.COMMENT and r.path not in {c.path for c, _item in items}
+        ],
+        approvals=approvals,
+        approved=any(current for _remark, current in approvals),
+        is_author=is_author,
+        overrides=overrides,
+        decides=decide.may_resolve(found, page.caller),
+        rejects=decide.may_reject(found, page.caller),
+        rollouts=rollouts,
+        rolling=next((item for item, *_arms in rollouts if item.ended_at is None), None),
+        reason=page.request.POST.get("reason", ""),
+    )
+
+
+def _row(
+    page: StorePage, found: Proposal, plan: Plan, remarks: list[Remark], change: ProposedChange, item: Weighed
+) -> _Row:
+    form, base, key = page.request.POST, item.candidate.base or b"", form_key(change)
+    take, text = form.get(f"take-{key}", ""), typed_text(page, change, item)
+    seen = whole_number(form, f"head-{key}")
+    if take and (seen, form.get(f"digest-{key}", "")) != (item.head.id if item.head else None, text_digest(item)):
+        # What was chosen against other texts has to be chosen again, and typing must not undo a newer change.
+        typed = decide.carried_over(found, item, seen, text, by=page.caller) if take == "text" else None
+        take, text = "", typed or item.editable(page.store.encodings)
+    here = [(remark, remark.digest == text_digest(item)) for remark in remarks if remark.path == change.path]
+    lines = split_lines(decode(item.candidate.text or b"", page.store.encodings).text)
+    return _Row(
+        key=key,
+        change=change,
+        item=item,
+        head_diff=text_diff(base, item.current or b"", page.store.encodings),
+        candidate_diff=text_diff(base, item.candidate.text or b"", page.store.encodings),
+        take=take or ("" if item.clash else "merged"),
+        text=text,
+        digest=text_digest(item),
+        viewed=any(
+            current and (r.kind, r.author_reference) == (RemarkKind.VIEWED, page.caller.actor.reference)
+            for r, current in here
+        ),
+        comments=[
+            _Comment(r, not current, lines[r.line - 1] if current and r.line else "")
+            for r, current in here
+            if r.kind == RemarkKind.COMMENT
+        ],
+    )
+
+
+def _decided(page: StorePage, found: Proposal, remarks: list[Remark], **context: object) -> HttpResponse:
+    start, changes = page.number("after") or 0, lifecycle.changes_of(found)
+    rows = [
+        (change, text_diff(candidate.base or b"", candidate.text or b"", page.store.encodings))
+        for change in changes[start : start + _FILES_SHOWN]
+        for candidate in [lifecycle.candidate_of(change)]
+    ]
+    context |= {
+        "rows": rows,
+        "next": start + _FILES_SHOWN if start + _FILES_SHOWN < len(changes) else None,
+        "comments": [_Comment(remark) for remark in remarks if remark.kind == RemarkKind.COMMENT],
+        "approvals": [(r, review.is_current(r, None)) for r in remarks if r.kind == RemarkKind.APPROVAL],
+    }
+    return page.render(
+        "review/proposal.html", fragment=None, error=None, status=409 if page.posted else 200, proposal=found, **context
+    )

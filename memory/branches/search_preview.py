@@ -1,0 +1,21 @@
+"""What agents would retrieve if a proposal were merged."""
+
+from memory.access.roles import Caller
+from memory.ledger.read.views import ViewRequest, head_of
+from memory.merging.models import Proposal
+from memory.merging.proposals.lifecycle import require_open
+from memory.merging.proposals.plan import plan_proposal
+from memory.search.query.search import Results, SearchMode, search
+
+
+def search_both_sides(
+    proposal: Proposal, query: str, *, by: Caller, mode: SearchMode = SearchMode.HYBRID, limit: int = 10
+) -> tuple[Results, Results]:
+    """Today's head, and that head with the merged result laid over it."""
+    require_open(proposal)
+    view = ViewRequest(head_of(proposal.store), include_legacy=True)
+    before, after = (
+        search(proposal.store, query, by=by, view=view, mode=mode, limit=limit, own=own)
+        for own in (None, plan_proposal(proposal, by=by).overlay())
+    )
+    return before, after

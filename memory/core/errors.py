@@ -1,0 +1,86 @@
+"""Every failure that a caller is meant to see. `code` is the stable name that the API reports."""
+
+from typing import Any
+
+from memory.core.messages import Sentence
+
+
+class PastviewError(Exception):
+    code = "error"
+
+    def __init__(self, detail: str, /, **values: Any) -> None:
+        """`detail` is a template for `values`, so that it can be translated."""
+        self.detail = detail if isinstance(detail, Sentence) else Sentence(detail, **values)
+        super().__init__(self.detail)
+
+
+class InvalidInput(PastviewError):
+    code = "invalid_input"
+
+
+class LimitExceeded(PastviewError):
+    code = "limit_exceeded"
+
+
+class Unauthenticated(PastviewError):
+    code = "unauthenticated"
+
+
+class Forbidden(PastviewError):
+    code = "forbidden"
+
+
+class Throttled(PastviewError):
+    code = "throttled"
+
+
+class NotFound(PastviewError):
+    code = "not_found"
+
+
+class Deleted(NotFound):
+    code = "deleted"
+
+
+class VersionUnknown(NotFound):
+    code = "version_unknown"
+
+
+class Pruned(PastviewError):
+    code = "pruned"
+
+
+class Forgotten(PastviewError):
+    code = "forgotten"
+
+
+class Conflict(PastviewError):
+    code = "conflict"
+
+
+class StaleHead(Conflict):
+    code = "stale_head"
+
+
+class Inexact(Conflict):
+    """A search was asked to be exact, and can't be."""
+
+    code = "inexact"
+
+
+class Damaged(PastviewError):
+    """Stored history does not rebuild to the text that its hash names."""
+
+    code = "damaged"
+
+
+class Unavailable(PastviewError):
+    """Nothing is wrong with the request, but the store or the database can't serve it now."""
+
+    code = "unavailable"
+
+
+class NotServed(NotFound):
+    """The memory exists, and the schema withholds it from this reader."""
+
+    code = "not_served"

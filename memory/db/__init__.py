@@ -1,0 +1,1 @@
+"""PostgreSQL helpers that know no table: prepared statements, snapshots, advisory locks and pagination."""

@@ -1,0 +1,123 @@
+"""PostgreSQL advisory locks. All their key spaces are listed here, so that none is used twice."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+from django.db import Error as DatabaseError
+from django.db import OperationalError, connection
+from psycopg.errors import LockNotAvailable
+
+from memory.core import waiting
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.db import sql
+
+
+class LockSpace(IntEnum):
+    MIGRATIONS = 0x50560001
+    AUDIT = 0x50560002
+    STORES = 0x50560003
+    FIRST_SCAN = 0x50560004
+    WATCHER = 0x50560005
+    WORD_INDEX = 0x50560006
+    EMBEDDING = 0x50560007
+    USERS = 0x50560008
+    EMBEDDING_MODELS = 0x50560009
+    VECTOR_INDEXES = 0x5056000A
+    BRANCH = 0x5056000B
+    FORGETTING = 0x5056000C
+    SCRATCH = 0x5056000D
+    RELEASES = 0x5056000E
+    RUN = 0x5056000F
+    JOB = 0x50560010
+
+
+class Job(IntEnum):
+    """Background work that one process leads. These are the keys of the space JOB."""
+
+    WORDS = 1
+    CLEANING = 2
+    REPLAYS = 3
+    RELEASES = 4
+    WEBHOOKS = 5
+
+
+_HOLDERS = {
+    LockSpace.WORD_INDEX: Sentence("The search index is being updated or rebuilt. Try again later."),
+    LockSpace.FORGETTING: Sentence("Something is being forgotten in this store. Try again when that has finished."),
+    LockSpace.RUN: Sentence("A replay is running in this store. Try again when it has finished."),
+}
+_SET_TIMEOUT = "SELECT set_config('lock_timeout', %s, true)"
+
+
+class LockTimeout(OperationalError):
+    """A request gave up waiting for an advisory lock. It is a database error, because it aborts the transaction."""
+
+    def __init__(self, space: LockSpace) -> None:
+        super().__init__(f"The lock {space.name} was not free in time.")
+        self.space = space
+
+
+def timeout_reason(error: BaseException) -> Sentence | None:
+    """Return what to tell the caller if `error` is a timeout on any lock in the database, and otherwise None."""
+    if isinstance(error, LockTimeout) and error.space in _HOLDERS:
+        return _HOLDERS[error.space]
+    if isinstance(error, LockTimeout) or isinstance(error.__cause__, LockNotAvailable):
+        return Sentence("Another operation holds a lock that this request needs. Try again later.")
+    return None
+
+
+def lock_until_commit(space: LockSpace, key: int = 0) -> None:
+    # The audit log is locked after a change has been made, and that change may be the end of the caller's own access.
+    if _acquire("advisory_xact_lock", space, key) and space != LockSpace.AUDIT:
+        waiting.recheck_access()
+
+
+def try_to_lead(space: LockSpace, key: int = 0) -> bool:
+    """Take a lock that lasts as long as this thread's connection, unless someone else has it."""
+    return _call("pg_try_advisory_lock", space, key)
+
+
+def try_until_commit(space: LockSpace, key: int) -> bool:
+    return _call("pg_try_advisory_xact_lock", space, key)
+
+
+@contextmanager
+def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
+    waited = _acquire("advisory_lock", space, key)
+    try:
+        if waited:
+            waiting.recheck_access()
+        yield
+    finally:
+        try:
+            _call("pg_advisory_unlock", space, key)
+        except DatabaseError:
+            # An aborted transaction runs no statement. Ending the session is the other way to release the lock.
+            connection.close()
+
+
+def _acquire(function: str, space: LockSpace, key: int) -> bool:
+    """Take the lock, and return whether that meant waiting. Only a request's wait has a timeout."""
+    if _call(f"pg_try_{function}", space, key):
+        return False
+    with waiting.for_lock((space, key)) as seconds:
+        if seconds is None:
+            _call(f"pg_{function}", space, key)
+            return True
+        try:
+            # One statement, so that the timeout applies outside a transaction too. Zero would mean no timeout.
+            statement = f"{_SET_TIMEOUT}, pg_{function}(%s::int, %s::int)"
+            sql.rows(statement, [f"{max(1, round(seconds * 1000))}ms", space.value, key])
+        except OperationalError as error:
+            if isinstance(error.__cause__, LockNotAvailable):
+                raise LockTimeout(space) from error
+            raise
+    if seconds < LIMITS.wait_seconds:
+        sql.rows(_SET_TIMEOUT, [f"{LIMITS.wait_seconds}s"])
+    return True
+
+
+def _call(function: str, space: LockSpace, key: int) -> bool:
+    return sql.value(f"SELECT {function}(%s::int, %s::int)", [space.value, key]) is True

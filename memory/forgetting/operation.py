@@ -1,0 +1,180 @@
+"""Carrying out a plan. Each step can be done twice, so an interrupted forgetting is finished by running it again."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, StaleHead
+from memory.db.locks import LockSpace, locked
+from memory.disk.traces import remove_empty_folders
+from memory.forgetting.audit_entries import entries_holding, erase_details
+from memory.forgetting.elsewhere import with_files_left
+from memory.forgetting.models import ForgetReceipt
+from memory.forgetting.plan import Plan, Request, plan_forgetting
+from memory.forgetting.records import NewPaths, redact_records
+from memory.forgetting.whole_memories import erase_records
+from memory.ledger.batch import check_reason
+from memory.ledger.models import OPEN, CarriedHistory, Erasure, Revision, Store, Swap
+from memory.ledger.read.content import sound_texts
+from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.path_state import Slot, current_heads, mark_pending, reload_ledger
+from memory.ledger.worktree.root import require_root
+from memory.ledger.worktree.scan import drain, rewrite_files
+from memory.ledger.write.alert_closing import close_finished_alerts
+from memory.ledger.write.commit import Authorship, committing, require_head
+from memory.ledger.write.erase import erase, history_erased
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.staging import Step
+from memory.releases.answer_cache import answers_about
+from memory.releases.replay.scratch_store import remove_abandoned
+
+_MEMORIES_AT_ONCE, _DRAIN_SECONDS = 500, 5
+
+
+def list_receipts(store: Store, *, by: Caller) -> QuerySet[ForgetReceipt]:
+    by.require_whole_store(Permission.FORGET)
+    return ForgetReceipt.objects.filter(store=store).order_by("-id")
+
+
+def forget(
+    store: Store,
+    request: Request,
+    *,
+    by: Caller,
+    reason: str,
+    fingerprint: str | None = None,
+    expected_head: int | None = None,
+) -> tuple[Plan, ForgetReceipt | None]:
+    """Erases what `request` names. Returns the plan with the places left, and no receipt if nothing matched."""
+    by.require_whole_store(Permission.FORGET)
+    reason = check_reason(reason)
+    require_root(store)
+    # A replay holds the traces, and a release holds texts that it is about to copy, so both are waited for.
+    with locked(LockSpace.FORGETTING, store.id), locked(LockSpace.RUN, store.id), locked(LockSpace.RELEASES, store.id):
+        remove_abandoned()
+        plan = plan_forgetting(store, request, by=by)
+        require_head(plan.head, expected_head)
+        if fingerprint not in (None, plan.fingerprint):
+            raise StaleHead("The history changed after your preview, so nothing was forgotten. This preview is fresh.")
+        if plan.held:
+            raise Conflict("{path} is under a hold, so nothing was forgotten.", path=plan.held[0])
+        if not plan.found:
+            # An interrupted forgetting may have erased everything but the index.
+            history_erased.send(sender=Store, store=store)
+            return plan, None
+        reason = plan.redaction.without(reason) if plan.redaction else reason
+        with transaction.atomic():
+            counts = {"memories": len(plan.memories), "revisions": plan.revisions, "by_phrase": bool(request.phrase)}
+            receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
+            audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
+        authorship = Authorship(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
+        left = _Forgetting(store, plan, authorship, by).run()
+        close_finished_alerts(store)
+    plan = replace(plan, elsewhere=with_files_left(store, plan.elsewhere, left))
+    receipt.finished_at, receipt.files_left = timezone.now(), len(plan.files_left)
+    receipt.save(update_fields=["finished_at", "files_left"])
+    return plan, receipt
+
+
+class _Forgetting:
+    def __init__(self, store: Store, plan: Plan, authorship: Authorship, by: Caller) -> None:
+        self._store, self._plan, self._authorship, self._redaction = store, plan, authorship, plan.redaction
+        self._by = by
+        self._new_paths = NewPaths(store, self._redaction) if self._redaction else None
+        self._whole = [key for key, memory in plan.memories.items() if memory.whole]
+        self._touched: set[str] = set()
+
+    def run(self) -> set[str]:
+        """Returns the paths whose files are still to be rewritten or drained."""
+        store = self._store
+        if self._plan.request.paths:
+            # First, since it needs the texts to tell which messages quote them.
+            erase_records(store, self._whole, self._plan.request.paths)
+        # All of them, since the model may have put the text into other words.
+        answers_about(store).delete()
+        CarriedHistory.objects.filter(pk__in=self._plan.carried).delete()
+        # Branches first: they redact texts that they inherit from the main line.
+        for line in store.lines.order_by("-id"):
+            memories = iter(self._plan.memories)
+            while chunk := list(islice(memories, _MEMORIES_AT_ONCE)):
+                self._forget_on(store.on(line), chunk)
+        if self._redaction and self._new_paths:
+            with transaction.atomic():
+                redact_records(store, self._redaction, self._new_paths)
+                erase_details(entries_holding(store, self._redaction, by=self._by).erasable)
+            # Blocks also name former paths, and keep other programs' keys.
+            rewrite_files(store, self._touched)
+        history_erased.send(sender=Store, store=store)
+        return self._drain()
+
+    def _forget_on(self, store: Store, memories: list[int]) -> None:
+        if store.branch and store.branch.deleted_at:
+            with transaction.atomic():
+                self._erase(store, memories)
+            return None
+        paths: set[str] = set()
+        while True:
+            with holding(store, paths) as slots:
+                heads = list(current_heads(store, memories).values())
+                paths |= {path for head in heads for path in (head.path, self._path_for(head))}
+                if paths <= slots.keys():
+                    return self._replace_heads(store, heads, slots)
+
+    def _path_for(self, head: Revision) -> str:
+        return self._new_paths.of(head.path) if self._new_paths and head.path_until == OPEN else head.path
+
+    def _replace_heads(self, store: Store, heads: list[Revision], slots: dict[str, Slot]) -> None:
+        texts = sound_texts(heads)
+        steps = [step for head in heads if (step := self._step(head, texts.get(head.id))) and step.alters_something]
+        with committing(store, steps, self._authorship) if steps else transaction.atomic():
+            self._erase(store, [head.memory_id for head in heads])
+            changed = {path for step in steps for path in step.paths}
+            due = {path for path, slot in slots.items() if (slot.had_file or path in changed) and not slot.obstacle}
+            mark_pending(store, due)
+        reload_ledger(store, slots)
+        self._touched |= set() if store.branch else due
+
+    def _step(self, head: Revision, text: bytes | None) -> Step | None:
+        if self._plan.memories[head.memory_id].whole:
+            return Step(head, None if head.size else b"", self._path_for(head), b"", deleted=True)
+        if text is None or self._redaction is None:
+            return None
+        return Step(
+            head,
+            text,
+            self._path_for(head),
+            self._redaction.without(text),
+            head.deleted,
+            origin=Origin(redacts=head.id),
+        )
+
+    def _erase(self, store: Store, memories: list[int]) -> None:
+        own = Revision.objects.filter(line_id=store.line_id, memory__in=memories)
+        ids = set(own.filter(memory__in=self._whole).exclude(op="delete", size=0).values_list("id", flat=True))
+        ids.update(
+            own.filter(
+                id__in=[key for memory in memories for key in self._plan.memories[memory].revisions]
+            ).values_list("id", flat=True)
+        )
+        if self._redaction:
+            later = sound_texts(own.filter(id__gt=self._plan.last_revision))
+            ids.update(key for key, text in later.items() if self._redaction.is_in(text))
+        erase(store, ids, Erasure.FORGOTTEN)
+
+    def _drain(self) -> set[str]:
+        """A displaced file holds the old text until it is drained. What is left, the watcher finishes."""
+        store = self._store
+        swaps = Swap.objects.filter(store=store)
+        paths = self._touched | set(
+            swaps.filter(old_revision__memory__in=self._plan.memories).values_list("path", flat=True)
+        )
+        left = drain(store, _DRAIN_SECONDS, paths)
+        if self._redaction:
+            remove_empty_folders(Path(store.root), self._redaction.is_in)
+        return left

@@ -1,0 +1,99 @@
+"""How much changed when, and where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from enum import StrEnum
+from itertools import pairwise
+
+from django.db.models import Count, Min, Sum
+
+from memory.core.errors import LimitExceeded
+from memory.ledger.models import Revision
+from memory.ledger.read.revisions import latest_in
+from memory.ledger.read.views import View
+from memory.ledger.refs import rows_on
+from memory.text import versions
+
+MOST_BUCKETS = 400
+# For a prefix token, a rename out of its folder counts as a delete.
+_COUNTS = """
+    SELECT width_bucket(data_version, %(edges)s::bigint[]), count(*), sum(creates), sum(changes), sum(deletes) FROM (
+        SELECT data_version, count(*) FILTER (WHERE op = 'create') creates, count(*) changes,
+               count(*) FILTER (WHERE op = 'delete' OR NOT starts_with(path, %(scope)s)) deletes
+        FROM ledger_revision
+        WHERE line_id = %(line)s AND data_version BETWEEN %(since)s AND %(until)s
+          AND (starts_with(path, %(scope)s) OR starts_with(former_path, %(scope)s))
+        GROUP BY data_version
+    ) batch GROUP BY 1
+"""
+
+
+class Period(StrEnum):
+    HOUR = "hour"
+    DAY = "day"
+    WEEK = "week"
+
+
+_STEPS = {Period.HOUR: timedelta(hours=1), Period.DAY: timedelta(days=1), Period.WEEK: timedelta(weeks=1)}
+
+
+@dataclass(frozen=True)
+class Bucket:
+    since: int
+    until: int
+    """The first version that is not in it."""
+    batches: int = 0
+    creates: int = 0
+    changes: int = 0
+    """Creates and deletes among them."""
+    deletes: int = 0
+
+    @property
+    def updates(self) -> int:
+        return self.changes - self.creates - self.deletes
+
+
+@dataclass(frozen=True)
+class BusyMemory:
+    revision: Revision
+    """Its latest in the view."""
+    changes: int
+    lines_added: int
+    lines_removed: int
+
+
+def fitting_period(view: View, counts: Mapping[Period, int]) -> Period:
+    """The shortest period of which that many cover all history."""
+    first = view.revisions().aggregate(first=Min("data_version"))["first"] or view.moment
+    age = (view.moment - first) * versions.MILLISECOND
+    return next((period for period, step in _STEPS.items() if age < step * (counts[period] - 1)), Period.WEEK)
+
+
+def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list[Bucket]:
+    """The `count` periods up to the view's moment, oldest first. Weeks start on Monday."""
+    if count > MOST_BUCKETS:
+        raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
+    edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
+    known = {"line": view.line_id, "scope": view.scope, "edges": edges, "since": edges[0], "until": view.version}
+    counts = {number: map(int, rest) for number, *rest in rows_on(view.store, _COUNTS, known, replan=True)}
+    return [Bucket(*span, *counts.get(number, ())) for number, span in enumerate(pairwise(edges), 1)]
+
+
+def _starts(moment: datetime, period: Period, count: int, zone: tzinfo) -> list[datetime]:
+    last = moment.astimezone(zone).replace(minute=0, second=0, microsecond=0)
+    if period == Period.HOUR:
+        # In UTC, since an hour is an hour even when the clocks change.
+        last = last.astimezone(UTC)
+    else:
+        last = last.replace(hour=0) - timedelta(days=last.weekday() if period == Period.WEEK else 0)
+    return [last + number * _STEPS[period] for number in range(1 - count, 2)]
+
+
+def most_changed(view: View, *, since: int, limit: int) -> list[BusyMemory]:
+    """By their changes from `since` on. Being created is no change."""
+    totals = view.revisions().filter(data_version__gte=since).exclude(op="create").values_list("memory_id")
+    counted = totals.annotate(total=Count("id"), added=Sum("lines_added"), removed=Sum("lines_removed"))
+    rows = list(counted.order_by("-total", "memory_id")[:limit])
+    latest = latest_in(view, [row[0] for row in rows])
+    return [BusyMemory(latest[memory], *numbers) for memory, *numbers in rows if memory in latest]

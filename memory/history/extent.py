@@ -1,0 +1,57 @@
+"""How far back a store's history reaches. This matters most for one that was rebuilt from its files."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Max, Min, Q
+
+from memory.core.messages import Sentence
+from memory.ledger.models import Before, Revision, Store
+from memory.ledger.stores import require_scanned
+from memory.text.versions import to_iso
+
+
+@dataclass(frozen=True)
+class Reach:
+    imported_revisions: int
+    oldest_version: int | None
+    """Of the imported revisions."""
+    cut_short: int
+    """Memories whose older history was dropped before the store got them."""
+    whole_from: int | None
+    """The version from which none of those lacks anything."""
+    without_history: int
+    """Memories that start at the first scan."""
+
+    @property
+    def sentences(self) -> list[str]:
+        if self.oldest_version is None:
+            return [Sentence("No history was imported, so it starts at the first scan.")]
+        count, time = self.imported_revisions, to_iso(self.oldest_version)
+        parts = [Sentence("Revisions imported: {count:,}, back to {time}.", count=count, time=time)]
+        if self.whole_from is not None:
+            count, time = self.cut_short, to_iso(self.whole_from)
+            parts.append(
+                Sentence("Files whose history is cut short: {count:,}; all reach {time}.", count=count, time=time)
+            )
+        if self.without_history:
+            parts.append(Sentence("Files with no earlier history: {count:,}.", count=self.without_history))
+        return [*parts, Sentence("Files that were removed before the import are not known.")]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.sentences)
+
+
+def history_reach(store: Store, scope: str = "") -> Reach:
+    scanned = require_scanned(store)
+    early = Revision.objects.filter(line_id=store.main_line_id, data_version__lte=scanned, path__startswith=scope)
+    imported, dropped = Q(data_version__lt=scanned), Q(before=Before.DROPPED)
+    return Reach(
+        **early.aggregate(
+            imported_revisions=Count("id", filter=imported),
+            oldest_version=Min("data_version", filter=imported),
+            cut_short=Count("id", filter=dropped),
+            whole_from=Max("data_version", filter=dropped),
+            without_history=Count("id", filter=Q(before=Before.UNSEEN, data_version=scanned)),
+        )
+    )

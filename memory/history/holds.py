@@ -1,0 +1,60 @@
+"""Holds, which keep a part of the history from being forgotten or pruned."""
+
+from django.db import transaction
+from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.core.errors import NotFound
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.ledger.batch import check_reason
+from memory.ledger.models import Hold, Revision, Store
+from memory.text.paths import check_prefix
+
+
+class _StartsWith(Func):
+    function = "starts_with"
+    output_field = BooleanField()
+
+
+class _Composed(Func):
+    """A text in Unicode's form NFC, so that a hold covers every spelling of its prefix."""
+
+    function = "normalize"
+
+
+def list_holds(store: Store, *, by: Caller) -> QuerySet[Hold]:
+    by.require_whole_store(Permission.MANAGE)
+    return Hold.objects.filter(store=store).order_by("id")
+
+
+@transaction.atomic
+def place_hold(store: Store, prefix: str, *, by: Caller, reason: str) -> Hold:
+    """An empty prefix holds the whole store."""
+    by.require_whole_store(Permission.MANAGE)
+    # A forgetting that is under way has read the holds already.
+    lock_until_commit(LockSpace.FORGETTING, store.id)
+    hold = Hold.objects.create(
+        store=store, prefix=check_prefix(prefix), reason=check_reason(reason), actor=by.actor.name
+    )
+    audit.note(audit.Action.HOLD_PLACE, by, store.id, hold=hold.id, prefix=prefix, message=reason)
+    return hold
+
+
+@transaction.atomic
+def release_hold(store: Store, hold_id: int, *, by: Caller) -> Hold:
+    hold = list_holds(store, by=by).select_for_update().filter(id=hold_id).first()
+    if hold is None:
+        raise NotFound("There is no hold {number}.", number=hold_id)
+    Hold.objects.filter(id=hold.id).delete()
+    audit.note(audit.Action.HOLD_RELEASE, by, store.id, hold=hold.id, prefix=hold.prefix)
+    return hold
+
+
+def held_memories(store: Store) -> QuerySet[Revision, dict[str, int]]:
+    """The ids of all that ever lay under a hold, on any line. A rename must not get a memory out of one."""
+    path, prefix = OuterRef("path"), F("prefix")
+    covers = Q(_StartsWith(path, prefix)) | Q(_StartsWith(_Composed(path), _Composed(prefix)))
+    holds = Hold.objects.filter(store=store)
+    held = Revision.objects.filter(Exists(holds.filter(covers)), line__store=store)
+    return (held if holds.exists() else held.none()).values("memory_id")  # type: ignore[return-value]

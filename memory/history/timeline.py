@@ -1,0 +1,72 @@
+"""A memory's timeline: its revisions, and the history that arrived inside its file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from memory.core.errors import InvalidInput, NotFound
+from memory.db import sql
+from memory.db.pagination import Page, page_of
+from memory.ledger.models import Batch, CarriedHistory, Revision
+from memory.ledger.read.views import View
+from memory.ledger.refs import rows_on
+from memory.text.format.file_history import entries_of, file_versions
+from memory.text.format.history_block import Entry
+from memory.text.format.memory_file import parse_file
+
+_NEWEST = f"""
+    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Batch, "batch")},
+           (SELECT cardinality(versions) FROM ledger_carriedhistory WHERE revision_id = revision.id)
+    FROM (
+        SELECT * FROM ledger_revision
+        WHERE line_id = %s AND memory_id = %s AND data_version <= %s::bigint AND starts_with(path, %s)
+        ORDER BY data_version DESC LIMIT (SELECT %s)
+    ) revision, LATERAL (SELECT * FROM ledger_batch WHERE id = revision.batch_id LIMIT 1) batch
+    ORDER BY revision.data_version DESC
+"""
+
+
+@dataclass(frozen=True)
+class Moment:
+    revision: Revision
+    carried: Entry | None = None
+    """Set if this is only an entry of the block that `revision` arrived with."""
+    position: int = 0
+
+
+def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[Moment]:
+    """Newest first, from the view's version back, across renames."""
+    try:
+        version, position = map(int, after.split(":")) if after else (view.version, -1)
+    except ValueError:
+        raise InvalidInput("The cursor is not one of a timeline.") from None
+    rows = rows_on(
+        view.store, _NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
+    )
+
+    def moments() -> Iterator[Moment]:
+        for row in map(iter, rows):
+            revision = sql.take(Revision, row)
+            revision.batch = sql.take(Batch, row)
+            # A lone carried entry is the revision itself, under the other program's number.
+            carried = _carried_entries(revision) if (next(row) or 0) > 1 else []
+            for index, entry in enumerate([None, *carried]):
+                if revision.data_version < version or index > position:
+                    yield Moment(revision, entry, index)
+
+    return page_of(moments(), limit, lambda moment: f"{moment.revision.data_version}:{moment.position}")
+
+
+def _carried_entries(revision: Revision) -> list[Entry]:
+    history = CarriedHistory.objects.get(revision=revision)
+    block = parse_file(bytes(history.file)).block
+    return [entry for entry in entries_of(block) if entry.data_version in history.versions] if block else []
+
+
+def carried_text(view: View, of: Revision, version: int) -> bytes:
+    """The text that a carried entry claims, rebuilt from the block that it came in."""
+    revisions = view.revisions().filter(memory_id=of.memory_id)
+    if history := CarriedHistory.objects.filter(revision__in=revisions, versions__contains=[version]).first():
+        for past in file_versions(parse_file(bytes(history.file))):
+            if past.data_version == version:
+                return past.text
+    raise NotFound("No history that arrived in {path} has the version {version}.", path=of.path, version=version)

@@ -1,0 +1,1 @@
+"""Background jobs: declaring them, running them, and reporting how they last ran."""

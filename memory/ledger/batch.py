@@ -1,0 +1,230 @@
+"""Requested changes: puts, deletes and renames, in one atomic batch."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from django.db import transaction
+
+from memory.access.audit import Action
+from memory.access.roles import Caller, Permission, require_in_scope
+from memory.core.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.disk.directory import require_size
+from memory.ledger.batch_spelling import respelled
+from memory.ledger.models import Revision, Store
+from memory.ledger.read.content import text_of
+from memory.ledger.read.overlay import OwnText
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import head_of
+from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.path_collisions import require_room
+from memory.ledger.worktree.path_state import Slot, base_texts, mark_pending, reload_ledger
+from memory.ledger.write.commit import Authorship, committing, require_head
+from memory.ledger.write.idempotency import Receipt
+from memory.ledger.write.nesting import require_no_nesting
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.staging import Step
+from memory.text.encoding import check_label
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import parse_file
+from memory.text.paths import check_path, folded, folders_of
+
+
+@dataclass(frozen=True)
+class Change:
+    op: Literal["put", "delete", "rename"]
+    path: str
+    text: bytes = b""
+    to: str = ""
+    expected_sha256: str | None = None
+    expected_absent: bool = False
+    """Fail if the path holds a live memory."""
+    origin: Origin | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path, self.to] if self.op == "rename" else [self.path]
+
+
+def write_batch(
+    store: Store,
+    changes: Sequence[Change],
+    *,
+    by: Caller,
+    message: str = "",
+    expected_head: int | None = None,
+    idempotency_key: str | None = None,
+) -> int:
+    """Returns the batch's version, or the unchanged head if nothing changed."""
+    by.require(Permission.WRITE)
+    check_message(message)
+    receipt = Receipt(store, by, idempotency_key, lambda: [store.line_id, message, *map(vars, changes)])
+    with _holding_spelled(store, changes, by.scope) as (slots, spelled):
+
+        def commit() -> int:
+            texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
+            steps = [step for change in spelled if (step := step_for(change, slots, texts)).alters_something]
+            authorship = Authorship(Action.WRITE, by.actor, by.source, message)
+            return commit_requested(store, slots, steps, authorship, expected_head=expected_head, also=receipt.keep)
+
+        return receipt.once(commit, lambda earlier: earlier.data_version)
+
+
+@contextmanager
+def _holding_spelled(
+    store: Store, changes: Sequence[Change], scope: str
+) -> Iterator[tuple[dict[str, Slot], list[Change]]]:
+    """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
+    speller = Speller(store, scope)
+    spelled = respelled(changes, speller)
+    while True:
+        with holding(store, checked_paths(spelled, scope)) as slots:
+            # All spellings share a lock, so this answer also counts what another writer has just created or moved.
+            locked, spelled = spelled, respelled(changes, speller)
+            if spelled == locked:
+                yield slots, spelled
+                return
+
+
+def check_message(message: str) -> str:
+    return check_label(message, what=Sentence("The message"), limit=LIMITS.message_characters)
+
+
+def check_reason(reason: str) -> str:
+    if not check_message(reason).strip():
+        raise InvalidInput("Give a reason; it is kept with the change.")
+    return reason
+
+
+def commit_requested(
+    store: Store,
+    slots: dict[str, Slot],
+    steps: Sequence[Step],
+    authorship: Authorship,
+    *,
+    expected_head: int | None = None,
+    also: Callable[[int], object] = lambda version: None,
+    even_if_empty: bool = False,
+) -> int:
+    """Commit steps that the files are to follow. Call inside `holding`, which then writes them.
+
+    `also` runs in the batch's transaction, with its version or, if there are no steps, with the head.
+    """
+    touched = {path for step in steps for path in step.paths}
+    _require_writable(store, slots, touched, steps)
+    if not steps and not even_if_empty:
+        head = head_of(store)
+        require_head(head, expected_head)
+        with transaction.atomic():
+            also(head)
+        return head
+    with committing(store, steps, authorship, expected_head=expected_head) as commit:
+        mark_pending(store, touched)
+        also(commit.data_version)
+    reload_ledger(store, slots)
+    return commit.data_version
+
+
+def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
+    if len(changes) > LIMITS.changes:
+        raise LimitExceeded(
+            "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
+        )
+    paths = [check_path(path) for change in changes for path in change.paths]
+    for path, times in Counter(paths).items():
+        require_in_scope(path, scope)
+        if times > 1:
+            raise InvalidInput("The batch names {path} more than once.", path=path)
+    for change in changes:
+        if change.origin:
+            change.origin.check(scope)
+        require_size(change.path, change.text)
+    return paths
+
+
+def require_free(change: Change, slots: dict[str, Slot]) -> None:
+    for path in change.paths:
+        if obstacle := slots[path].obstacle:
+            raise obstacle
+    head = slots[change.path].head
+    require_expected(change, head)
+    if change.op == "put" and head and str(head.memory.uid).encode() in change.text:
+        _refuse_own_block(change, head.memory.uid)
+
+
+def require_expected(change: Change, head: Revision | OwnText | None) -> None:
+    if change.expected_sha256 is not None:
+        if head is None:
+            raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
+        if head.deleted:
+            raise Conflict("{path} is deleted, so it has no such text.", path=change.path)
+        if head.sha256 != change.expected_sha256.lower():
+            raise Conflict(
+                "{path} has changed: the SHA-256 of its text is now {sha256}.", path=change.path, sha256=head.sha256
+            )
+    if change.expected_absent and head and not head.deleted:
+        raise Conflict("{path} already exists.", path=change.path)
+
+
+def step_for(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> Step:
+    require_free(change, slots)
+    head = slots[change.path].head
+    text = texts.get(head.id) if head else b""
+    if change.op == "put":
+        return Step(head, text, change.path, change.text, origin=change.origin)
+    if head is None:
+        raise NotFound("There is no memory at {path}.", path=change.path)
+    text = text_of(head) if text is None else text
+    if change.op == "delete":
+        return Step(head, text, change.path, text, deleted=True)
+    if head.deleted:
+        raise Deleted("{path} is deleted, so it can't be renamed.", path=change.path)
+    if (occupant := slots[change.to].head) and not occupant.deleted:
+        raise Conflict("{path} can't be renamed to {to}, which exists.", path=change.path, to=change.to)
+    return Step(head, text, change.to, text)
+
+
+def _refuse_own_block(change: Change, memory_id: UUID) -> None:
+    """A client that sends whole files back would double the text's size with each write."""
+    with suppress(NewerFormat):
+        if (block := parse_file(change.text).block) and block.memory_id == memory_id:
+            raise InvalidInput(
+                "The text of {path} holds the file's own history block; send it without.", path=change.path
+            )
+
+
+def arrivals_and_departures(steps: Sequence[Step]) -> tuple[set[str], set[str]]:
+    """Return the paths that get a live memory where there was none, and those that lose theirs."""
+    before = {step.base.path for step in steps if step.base and not step.base.deleted}
+    after = {step.path for step in steps if not step.deleted}
+    return after - before, before - after
+
+
+def _require_writable(store: Store, slots: dict[str, Slot], touched: set[str], steps: Sequence[Step]) -> None:
+    """Refuse what the file system never could hold, while that still changes nothing."""
+    for path in sorted(touched):
+        if obstacle := slots[path].obstacle:
+            raise obstacle
+    if store.branch:
+        # A sealed branch mirrors the main line, and a scratch store is never merged.
+        if not (store.branch.sealed or store.scratch):
+            require_no_nesting(store, *arrivals_and_departures(steps))
+        return
+    absent = {path for path in touched if slots[path].file is None}
+    new_paths = [step.path for step in steps if step.path in absent and not step.deleted]
+    require_room(store, new_paths, slots, steps)
+    spelling = folded if new_paths and store.directory.folds_names else str
+    names: dict[str, str] = {}
+    for path in new_paths:
+        for name in [*(f"{folder}/" for folder in folders_of(path)), path]:
+            if (other := names.setdefault(spelling(name.removesuffix("/")), name)) != name:
+                raise Conflict(
+                    "The batch needs both {other} and {name}, and the file system can't hold both.",
+                    other=other,
+                    name=name,
+                )

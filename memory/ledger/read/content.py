@@ -1,0 +1,165 @@
+"""Rebuilding the texts of revisions from their segments."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from memory.core.errors import Damaged, Forgotten, PastviewError, Pruned
+from memory.core.limits import MIB
+from memory.db import sql
+from memory.ledger.models import Erasure, Revision
+from memory.ledger.read.views import View
+from memory.text.encoding import sha256
+from memory.text.format.delta_chain import Link, rebuild, replay
+
+SEGMENT_LENGTH, LONGEST_SEGMENT = 16, 256
+_SEGMENT_BYTES = 64 * 1024
+_FULL_TEXT_BYTES_A_REVISION = 2048
+
+_OF_THE_SAME_CHAIN = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
+_SEGMENTS = f"""
+    SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
+    FROM ledger_revision wanted
+    CROSS JOIN LATERAL (
+        SELECT data_version FROM (
+            SELECT id, data_version FROM ledger_revision WHERE {_OF_THE_SAME_CHAIN}
+            ORDER BY data_version LIMIT {LONGEST_SEGMENT}
+        ) newer
+        WHERE (SELECT full_text IS NOT NULL FROM ledger_payload WHERE revision_id = newer.id)
+        ORDER BY data_version LIMIT 1
+    ) segment_end
+    CROSS JOIN LATERAL (
+        SELECT id, sha256, data_version FROM ledger_revision
+        WHERE {_OF_THE_SAME_CHAIN} AND data_version <= segment_end.data_version
+        ORDER BY data_version LIMIT {LONGEST_SEGMENT}
+    ) link
+    LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload ON true
+    WHERE wanted.id = ANY(%s)
+    ORDER BY wanted.id, link.data_version DESC
+"""
+_REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 500, 16 * MIB
+_PAYLOADS = "SELECT revision_id, reverse_diff, full_text FROM ledger_payload WHERE revision_id = ANY(%s)"
+
+
+def fits_in_segment(length: int, diff_bytes: int, text_bytes: int) -> bool:
+    """Whether that many revisions may share one full text.
+
+    The bounds keep a read to few diffs at any depth. They grow with the text, so that a large one is seldom copied.
+    """
+    longest = min(max(SEGMENT_LENGTH, text_bytes // _FULL_TEXT_BYTES_A_REVISION), LONGEST_SEGMENT)
+    return length <= longest and diff_bytes <= max(_SEGMENT_BYTES, text_bytes // 2)
+
+
+def text_of(revision: Revision) -> bytes:
+    return texts_of([revision])[revision.id]
+
+
+def live_text(revision: Revision | None) -> bytes:
+    """Return a revision's text for a comparison, in which an absent or deleted memory counts as empty."""
+    return text_of(revision) if revision and not revision.deleted else b""
+
+
+def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
+    """Return the texts by revision id. One statement reads all segments, so a commit meanwhile does no harm."""
+    wanted = {revision.id: revision for revision in revisions}
+    if not wanted:
+        return {}
+    links: dict[int, list[Link]] = defaultdict(list)
+    full_texts: dict[int, bytes | None] = {}
+    for revision_id, digest, reverse_diff, full_text in sql.rows_among(_SEGMENTS, wanted):
+        full_texts.setdefault(revision_id, full_text)
+        links[revision_id].append(Link(digest, diff_text(reverse_diff)))
+    return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
+
+
+def sound_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
+    """As `texts_of`, but an erased or damaged revision is left out, and does not hold up the rest."""
+    wanted = list(revisions)
+    with suppress(PastviewError):
+        return texts_of(wanted)
+    texts: dict[int, bytes] = {}
+    for revision in wanted:
+        with suppress(PastviewError):
+            texts |= texts_of([revision])
+    return texts
+
+
+def diff_text(stored: bytes | None) -> str | None:
+    return None if stored is None else stored.decode(errors="replace")
+
+
+def require_kept(revision: Revision) -> None:
+    if revision.erasure == Erasure.PRUNED:
+        raise Pruned("Version {version} of {path} was pruned.", version=revision.data_version, path=revision.path)
+    if revision.erasure == Erasure.FORGOTTEN:
+        raise Forgotten(
+            "Version {version} of {path} was erased on request.", version=revision.data_version, path=revision.path
+        )
+
+
+def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> bytes:
+    require_kept(revision)
+    try:
+        if full_text is None:
+            raise Damaged("Its stored text is missing.")
+        text = rebuild(full_text, links)
+    except Damaged as error:
+        raise Damaged(
+            "Version {version} of {path} is damaged. {error}",
+            version=revision.data_version,
+            path=revision.path,
+            error=error,
+        ) from error
+    return text
+
+
+def lineages(view: View, memory_ids: Sequence[int]) -> Iterator[tuple[Revision, bytes | None]]:
+    """Memory by memory, the view's revisions, newest first. A text that is erased or damaged is None."""
+    return texts_along(iter(view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")))
+
+
+def texts_along(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
+    """Quick where each chain comes newest first."""
+    newer: tuple[Revision, bytes, str | None] | None = None
+    for chunk in _chunks(revisions):
+        payloads = {key: rest for key, *rest in sql.rows_among(_PAYLOADS, [revision.id for revision in chunk])}
+        for revision in chunk:
+            reverse_diff, text = payloads.get(revision.id, (None, None))
+            if text is None or sha256(text) != revision.sha256:
+                text = _step_back(revision, *newer) if newer and not revision.erasure else None
+            if text is None and not revision.erasure:
+                text = sound_texts([revision]).get(revision.id)
+            newer = None if text is None else (revision, text, diff_text(reverse_diff))
+            yield revision, text
+
+
+def texts_oldest_first(revisions: Iterable[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
+    """As `texts_along`, for chains that come oldest first. It holds one chunk of texts at a time."""
+    for chunk in _chunks(iter(revisions)):
+        yield from reversed(list(texts_along(reversed(chunk))))
+
+
+def _chunks(revisions: Iterator[Revision]) -> Iterator[list[Revision]]:
+    while True:
+        chunk, size = [], 0
+        for revision in islice(revisions, _REVISIONS_AT_ONCE):
+            chunk.append(revision)
+            if (size := size + revision.size) > _BYTES_AT_ONCE:
+                break
+        if not chunk:
+            return
+        yield chunk
+
+
+def _step_back(revision: Revision, newer: Revision, newer_text: bytes, reverse_diff: str | None) -> bytes | None:
+    if follows(newer, revision):
+        with suppress(Damaged):
+            *_, text = replay(newer_text, [Link(None, reverse_diff), Link(revision.sha256, None)])
+            return text
+    return None
+
+
+def follows(newer: Revision, older: Revision) -> bool:
+    """False where the revisions between the two lay outside a token's prefix."""
+    return (older.memory_id, older.valid_until) == (newer.memory_id, newer.data_version)

@@ -1,0 +1,148 @@
+"""Finding the stored spelling of a path. Unicode writes "é" as one character (NFC) or as two (NFD).
+
+Paths are stored as the disk has them, so what a caller gives is translated before it is looked up. The given
+spelling wins whenever it exists. A path with only one spelling, as every ASCII path, costs no query.
+"""
+
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from memory.access.roles import Caller
+from memory.ledger.models import OPEN, Store
+from memory.ledger.read.views import View
+from memory.ledger.refs import rows_on
+from memory.text.paths import composed, folders_of, has_other_spellings, spellings
+
+
+class _Presence(IntEnum):
+    """How a spelling is known. The lower one is preferred."""
+
+    LIVE = 0
+    DELETED = 1
+    ON_DISK = 2
+    AT_ANOTHER_VERSION = 3
+
+
+_LAST_CHARACTER = chr(sys.maxunicode)
+_AT = """
+    SELECT FROM ledger_revision WHERE line_id = %(line)s AND path BETWEEN low AND high AND starts_with(path, %(scope)s)
+"""
+_HELD = f"{_AT} AND data_version <= %(version)s AND path_until > %(version)s"
+_PRESENCE = f"""
+    SELECT low, CASE
+        WHEN EXISTS ({_HELD} AND op <> 'delete' OFFSET 0) THEN {_Presence.LIVE:d}
+        WHEN EXISTS ({_HELD} OFFSET 0) THEN {_Presence.DELETED:d}
+        WHEN EXISTS ({_AT} OFFSET 0) THEN {_Presence.AT_ANOTHER_VERSION:d}
+    END
+    FROM unnest(%(lows)s::text[], %(highs)s::text[]) wanted (low, high)
+"""
+
+
+@dataclass(frozen=True)
+class Speller:
+    """Translates paths into the spellings that a line has at a version, by default its head."""
+
+    store: Store
+    scope: str = ""
+    version: int = OPEN - 1
+    own: Collection[str] = ()
+    """The paths that a task has written. They count as live."""
+
+    @classmethod
+    def of(cls, view: View, own: Collection[str] = ()) -> "Speller":
+        return cls(view.store, view.scope, view.version, own)
+
+    def path(self, path: str, *, deleted: bool = False) -> str:
+        return self.paths([path], deleted=deleted)[path]
+
+    def paths(self, paths: Iterable[str], *, deleted: bool = False) -> dict[str, str]:
+        """Return each path's spelling for a read. With `deleted`, a deleted memory counts as much as a live one."""
+        return self._choose(paths, deleted=deleted)
+
+    def prefix(self, prefix: str, *, deleted: bool = False) -> str:
+        """Return the spelling of `prefix` that paths start with."""
+        return self._choose([prefix], as_prefixes=True, deleted=deleted)[prefix]
+
+    def paths_to_write(self, paths: Collection[str], *, deleted: bool = False) -> dict[str, str]:
+        """Return each path's spelling for a write. A new file goes into the folder that is there, however spelled."""
+        varying = [path for path in paths if has_other_spellings(path)]
+        found = self._existing(varying, deleted=deleted, writing=True)
+        found |= self.in_existing_folders([path for path in varying if path not in found])
+        return {path: found.get(path, path) for path in paths}
+
+    def in_existing_folders(self, paths: Collection[str], *, deleted: bool = False) -> dict[str, str]:
+        """Return the paths with their folders spelled as they exist. Of a new name, the first spelling counts."""
+        starts = {path: self._options(path)[0] for path in paths}
+        folders = {f"{name}/" for path in starts.values() for name in folders_of(path) if has_other_spellings(name)}
+        existing = self._existing(folders, as_prefixes=True, deleted=deleted, writing=True)
+        new_names: dict[tuple[str, str], str] = {}
+        placed = dict.fromkeys(paths, "")
+        for path, start in starts.items():
+            given = ""
+            for name in _names(start):
+                given, folder = given + name, placed[path]
+                placed[path] = existing.get(given) or folder + new_names.setdefault((folder, composed(name)), name)
+        return placed
+
+    def _choose(self, paths: Iterable[str], *, as_prefixes: bool = False, deleted: bool) -> dict[str, str]:
+        chosen = {path: path for path in paths}
+        varying = [path for path in chosen if has_other_spellings(path)]
+        existing = self._existing(varying, as_prefixes=as_prefixes, deleted=deleted)
+        return chosen | {path: existing.get(path) or self._options(path)[0] for path in varying}
+
+    def _options(self, path: str) -> list[str]:
+        """Return the spellings to try, best first. A token's folder is always spelled as the token has it."""
+        names, scope_names = _names(path), _names(self.scope)
+        shared = 0
+        while shared < min(len(names), len(scope_names)) and composed(names[shared]) == composed(scope_names[shared]):
+            shared += 1
+        return ["".join(scope_names[:shared]) + rest for rest in spellings("".join(names[shared:]))]
+
+    def _existing(
+        self, paths: Collection[str], *, as_prefixes: bool = False, deleted: bool = False, writing: bool = False
+    ) -> dict[str, str]:
+        """Return the best known spelling of those paths that have one."""
+        if not paths:
+            return {}
+        options = {path: self._options(path) for path in paths}
+        known = self._presence({option for found in options.values() for option in found}, as_prefixes, writing)
+        if deleted:
+            known = {option: max(presence, _Presence.DELETED) for option, presence in known.items()}
+        best = {
+            path: min(filter(known.__contains__, found), key=known.__getitem__, default="")
+            for path, found in options.items()
+        }
+        return {path: option for path, option in best.items() if option}
+
+    def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, _Presence]:
+        lows = list(options)
+        highs = [low + _LAST_CHARACTER for low in lows] if as_prefixes else lows
+        place = {"line": self.store.line_id, "version": self.version, "scope": self.scope}
+        rows = rows_on(self.store, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
+        known = {option: _Presence(presence) for option, presence in rows if presence is not None}
+        if writing:
+            known = {option: presence for option, presence in known.items() if presence <= _Presence.DELETED}
+            # A file that is not recorded yet must not get a twin either.
+            unknown = [] if self.store.branch else options - known.keys()
+            known |= {option: _Presence.ON_DISK for option in unknown if self.store.directory.status(option)}
+        if as_prefixes:
+            own = [option for option in options if any(path.startswith(option) for path in self.own)]
+        else:
+            own = [option for option in options if option in self.own]
+        return known | dict.fromkeys(own, _Presence.LIVE)
+
+
+def _names(path: str) -> list[str]:
+    """'a/b/c.md' gives ['a/', 'b/', 'c.md']."""
+    *folders, name = path.split("/")
+    return [*(f"{folder}/" for folder in folders), *filter(None, [name])]
+
+
+def with_stored_scope(store: Store, caller: Caller) -> Caller:
+    """Return the caller with its folder spelled as the store has it."""
+    if not has_other_spellings(caller.scope):
+        return caller
+    # As for a write, since the folder may be yet to come, inside one that is there.
+    return replace(caller, scope=Speller(store).in_existing_folders([caller.scope], deleted=True)[caller.scope])

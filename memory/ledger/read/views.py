@@ -1,0 +1,184 @@
+"""A view is what a read sees. A request resolves it once and reads one database snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from psycopg import IsolationLevel
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import InvalidInput, NotFound
+from memory.db import sql
+from memory.ledger import coverage
+from memory.ledger.models import OPEN, Erasure, Revision, Store, Tag
+from memory.ledger.refs import batches_of, revisions_of, rows_on
+from memory.ledger.stores import require_scanned
+from memory.text import versions
+from memory.text.encoding import printable
+from memory.text.format.history_block import Op
+
+_HEAD_AND_MOMENT = f"""
+    SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
+    FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(line)s) line
+"""
+_COUNT_LEGACY = """
+    SELECT count(*) FROM ledger_revision
+    WHERE line_id = %s AND legacy AND path_until > %s AND data_version >= %s AND starts_with(path, %s)
+"""
+
+
+@dataclass(frozen=True)
+class ViewRequest:
+    """With no version, time or tag, the present."""
+
+    data_version: int | None = None
+    at: datetime | None = None
+    include_legacy: bool | None = None
+    tag: str | None = None
+
+
+PRESENT = ViewRequest()
+
+
+@dataclass(frozen=True)
+class View:
+    store: Store
+    line_id: int
+    version: int
+    head: int
+    moment: int
+    """What was asked for, as a version. It can lie after the head, up to now."""
+    include_legacy: bool
+    partial: bool
+    """Nobody watched the directory at this moment, so it may have held something else."""
+    scope: str
+
+    @cached_property
+    def messages(self) -> dict[int, str]:
+        """A cache, by the id of a batch, of its message as this view's caller may read it."""
+        return {}
+
+    def lasting(self) -> "View":
+        """For use outside its snapshot, where its version may no longer be the head."""
+        return replace(self, head=OPEN)
+
+    def revisions(self) -> QuerySet[Revision]:
+        """All that was recorded up to this version."""
+        found = revisions_of(self.store).filter(data_version__lte=self.version)
+        return found.filter(path__startswith=self.scope) if self.scope else found
+
+    def holders(self) -> QuerySet[Revision]:
+        """The revision that holds each path, deleted and legacy ones too."""
+        if self.version == self.head:
+            return self.revisions().filter(path_until=OPEN)
+        return self.revisions().filter(path_until__gt=self.version)
+
+    def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
+        """What a listing shows."""
+        found = self.holders().filter(path__startswith=prefix) if prefix else self.holders()
+        found = found if self.include_legacy else found.filter(legacy=False)
+        return found if deleted else found.exclude(op=Op.DELETE)
+
+    def erased(self) -> QuerySet[Revision]:
+        """The view's memories whose text was pruned or forgotten."""
+        return self.memories().exclude(erasure=Erasure.KEPT)
+
+    def former_path(self, revision: Revision) -> str | None:
+        """Where a rename came from, if the caller may know."""
+        return revision.former_path if revision.former_path and revision.former_path.startswith(self.scope) else None
+
+    def legacy_omitted(self) -> int:
+        """How many legacy files this view leaves out."""
+        # Only a first scan records legacy files.
+        if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
+            return 0
+        first_omitted = self.version + 1 if self.include_legacy else 0
+        return int(rows_on(self.store, _COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope])[0][0])
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    session = connection.connection
+    # psycopg puts these into its BEGIN, where SET TRANSACTION would cost another round trip.
+    session.isolation_level, session.read_only = IsolationLevel.REPEATABLE_READ, True
+    try:
+        with transaction.atomic(durable=True):
+            yield
+    finally:
+        if not session.closed:
+            session.isolation_level = session.read_only = None
+
+
+@contextmanager
+def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
+    caller.require(Permission.READ)
+    caller.require_line(store.line_id)
+    require_scanned(store)
+    with snapshot():
+        yield _resolve(store, caller, request)
+
+
+def whole_view(store: Store) -> View:
+    """Return a view of all that a line has ever held, for following history from one line to another."""
+    return View(store, store.line_id, OPEN, OPEN, OPEN, include_legacy=True, partial=False, scope="")
+
+
+def head_of(store: Store) -> int:
+    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.line_id])
+    if head is None:
+        raise _removed(store)
+    return head
+
+
+def _removed(store: Store) -> NotFound:
+    return NotFound("The store {name} was removed.", name=store.name)
+
+
+def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
+    given = sum(value is not None for value in (request.data_version, request.at, request.tag))
+    if given > 1:
+        raise InvalidInput("Give only one of data_version, at and tag.")
+    if request.data_version is not None and request.data_version < 0:
+        raise InvalidInput("data_version must not be negative, and is {version}.", version=request.data_version)
+    asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
+    if request.tag is not None:
+        asked = _tagged_version(store, request.tag)
+    known = {
+        "line": store.line_id,
+        "store": store.id,
+        "now": versions.now(),
+        "heard_since": coverage.heard_since(),
+    }
+    found = sql.rows(_HEAD_AND_MOMENT, known | {"asked": OPEN if asked is None else min(asked, OPEN)})
+    if not found:
+        raise _removed(store)
+    [(head, moment, watched)] = found
+    version = min(moment, head)
+    if request.at is not None:
+        batches = batches_of(store).filter(data_version__lte=moment)
+        version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
+    if store.branch and moment > store.branch.fork:
+        watched = coverage.was_watched(store, store.branch.fork)
+    return View(
+        store=store,
+        line_id=store.line_id,
+        version=version,
+        head=head,
+        moment=moment,
+        include_legacy=not given if request.include_legacy is None else request.include_legacy,
+        partial=not watched,
+        scope=caller.scope,
+    )
+
+
+def _tagged_version(store: Store, name: str) -> int:
+    version = Tag.objects.filter(store=store, name=printable(name)).values_list("data_version", flat=True).first()
+    if version is None:
+        raise NotFound("There is no tag named {name!r}.", name=name)
+    return version

@@ -1,0 +1,89 @@
+"""What a file that another program wrote means for its memory: text, status and flags."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from memory.disk.directory import FileContent
+from memory.ledger.models import CarriedHistory, Memory, Revision
+from memory.ledger.write.staging import Sighting, Step, keys_from_json, keys_to_json
+from memory.text import versions
+from memory.text.encoding import decode, is_utf8
+from memory.text.format.history_block import Block, Op
+from memory.text.format.memory_file import MARKER, MemoryFile
+
+
+def mtime_of(file: FileContent) -> datetime:
+    return datetime.fromtimestamp(min(max(file.status.st_mtime, 0), versions.LAST_VERSION / 1000), UTC)
+
+
+def judge(
+    *,
+    path: str,
+    file: FileContent,
+    parsed: MemoryFile,
+    base: Revision | None,
+    base_text: bytes | None,
+    had_file: bool,
+    stale: bool,
+    store_id: int,
+) -> Step | None:
+    """The step that the file calls for, or None. `stale` says that its writer had not seen `base`."""
+    block = parsed.block
+    unknown = _unknown_versions(block, base) if block else []
+    foreign = bool(block and unknown and block.newest_version in unknown)
+    # The ledger has the past of this store's other memories, under their own access rules.
+    carries = foreign and not _belongs_to_another(block, base, store_id)
+    sighting = Sighting(
+        mtime=mtime_of(file),
+        overwrote_version=base.data_version if base and stale else None,
+        entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
+        # With no revisions to write the block again from, even a damaged one is worth keeping.
+        carried=parsed if carries or (parsed.damage and base is None) else None,
+        carried_versions=unknown if carries else [],
+    )
+    step = Step(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
+    return step if step.alters_something or (foreign and not is_echo(parsed, base)) else None
+
+
+def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
+    """Whether another Pastview has versioned this same text. Answering it would start an endless exchange."""
+    newest = parsed.block.entries[0] if parsed.block and parsed.block.entries else None
+    return bool(newest and head and newest.sha256 == head.sha256 and newest.data_version > head.data_version)
+
+
+def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, foreign: bool) -> bool:
+    block = parsed.block
+    if not parsed.block_source:
+        # Saving a file as UTF-16 hides its block from the parser, and does not remove it.
+        recoded = not is_utf8(parsed.text) and MARKER.decode() in decode(parsed.text).text
+        return recoded and base is not None and base.deleted
+    if base is None or not had_file or foreign:
+        return bool(block and block.deleted)
+    # No block that Pastview wrote says "deleted" without a delete entry, so that one is not merely stale.
+    marked = block is not None and block.deleted and not (block.entries and block.entries[0].op == Op.DELETE)
+    return marked or base.deleted
+
+
+def _belongs_to_another(block: Block | None, base: Revision | None, store_id: int) -> bool:
+    if block is None or block.memory_id is None or (base and base.memory.uid == block.memory_id):
+        return False
+    return Memory.objects.filter(store_id=store_id, uid=block.memory_id).exists()
+
+
+def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
+    if base is None:
+        return block.versions
+    if block.newest_version == base.data_version:
+        return []
+    chain = Revision.objects.filter(line_id=base.line_id, memory_id=base.memory_id)
+    known = set(chain.filter(data_version__in=block.versions).values_list("data_version", flat=True))
+    for carried in CarriedHistory.objects.filter(revision__in=chain).values_list("versions", flat=True):
+        known.update(carried)
+    return [version for version in block.versions if version not in known]
+
+
+def keep_unknown_keys(memory: Memory, block: Block | None) -> None:
+    kept: dict[str, Any] = keys_from_json(memory.unknown_keys)
+    if block and (merged := kept | block.unknown_keys) != kept:
+        memory.unknown_keys = keys_to_json(merged)
+        memory.save(update_fields=["unknown_keys"])

@@ -1,0 +1,119 @@
+"""Recording what other programs did to the files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from django.db import transaction
+
+from memory.access.audit import Action
+from memory.access.roles import OUTSIDE, Source
+from memory.disk.directory import FileContent
+from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.read.content import text_of
+from memory.ledger.worktree.classify import is_echo, judge, keep_unknown_keys, mtime_of
+from memory.ledger.worktree.path_state import Slot, base_texts, mark_pending, parse_against, save_tracked
+from memory.ledger.write.alert_rules import raise_returned_alert
+from memory.ledger.write.commit import Authorship, committing
+from memory.ledger.write.staging import Sighting, Step
+from memory.text.format.memory_file import append_text
+
+
+@contextmanager
+def recording(store: Store, steps: Sequence[Step], source: Source) -> Iterator[list[Revision]]:
+    """One transaction, which is also a batch by "outside" if there are steps."""
+    if steps:
+        with committing(store, steps, Authorship(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
+            yield commit.revisions
+    else:
+        with transaction.atomic():
+            yield []
+
+
+def appended_step(head: Revision, file: FileContent, taken: int) -> Step:
+    """The head, continued by what was appended to an older file of its memory."""
+    text = text_of(head)
+    longer = append_text(text, earlier=file.data[:taken], appended=file.data[taken:])
+    return Step(head, text, head.path, longer, head.deleted, Sighting(mtime=mtime_of(file)))
+
+
+def take_in_late_append(store: Store, slot: Slot, head: Revision, source: Source) -> None:
+    assert slot.file is not None
+    with recording(store, [appended_step(head, slot.file, slot.tracked.size)], source):
+        slot.note_file(slot.tracked.revision)
+        save_tracked([slot.tracked])
+        mark_pending(store, [slot.path, head.path])
+
+
+def take_in_changes(store: Store, slots: dict[str, Slot], origins: dict[str, Revision], source: Source) -> None:
+    """Record, as one batch, every slot whose file is not the one that the ledger last saw."""
+    changed = [slot for slot in slots.values() if slot.changed]
+    moved = {origin.memory_id for origin in origins.values()}
+    bases = {
+        slot: origins.get(slot.path) or (slot.head if slot.head and slot.head.memory_id not in moved else None)
+        for slot in changed
+    }
+    texts = base_texts([base for base in bases.values() if base], slots)
+    steps: dict[Slot, Step] = {}
+    for slot, base in bases.items():
+        # The file's past is that of the path it came from.
+        former = slots[base.path] if base and base.path_until == OPEN else None
+        if step := _step_for(store, slot, former, base, texts.get(base.id) if base else b""):
+            steps[slot] = step
+    with recording(store, list(steps.values()), source) as revisions:
+        recorded = dict(zip(steps, revisions, strict=True))
+        for slot, base in bases.items():
+            _settle(store, slot, recorded.get(slot, base), steps.get(slot))
+        save_tracked(slot.tracked for slot in changed)
+        heads = {slot: recorded.get(slot, base) for slot, base in bases.items() if base is slot.head}
+        raise_returned_alert(store, [head for slot, head in heads.items() if head and _looks_live(slot, head)])
+
+
+def _looks_live(slot: Slot, head: Revision) -> bool:
+    """Tell whether the memory stays deleted although the block of its file says that it is not."""
+    block = slot.parsed.block if slot.file and head.deleted else None
+    return block is not None and not block.deleted
+
+
+def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | None, text: bytes | None) -> Step | None:
+    if slot.file is None:
+        if base is None or base.deleted or text is None:
+            return None
+        return Step(base, text, slot.path, text, deleted=True, sighting=Sighting())
+    if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
+        return Step(base, text, slot.path, text, base.deleted, Sighting(mtime=mtime_of(slot.file)))
+    if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
+        return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)
+    if base is not slot.head:
+        slot.parsed = parse_against(slot.file.data, base)
+    parsed = slot.parsed
+    seen, found = former.tracked.block_version if former else None, parsed.block and parsed.block.newest_version
+    never_written = former is not None and former.tracked.pending and not former.had_file
+    return judge(
+        path=slot.path,
+        file=slot.file,
+        parsed=parsed,
+        base=base,
+        base_text=text,
+        had_file=former is not None and former.had_file,
+        stale=bool(former and former.lagging) or never_written or bool(seen and found and found < seen),
+        store_id=store.id,
+    )
+
+
+def _settle(store: Store, slot: Slot, revision: Revision | None, step: Step | None) -> None:
+    """Note what is on disk, and whether Pastview has to write there."""
+    tracked = slot.tracked
+    # A pending text is overtaken by this edit. A pending change of form, as in a switch of mode, is not.
+    reform = tracked.pending and slot.had_file and not slot.lagging
+    slot.note_file(revision)
+    tracked.pending, tracked.delay, tracked.block_version = False, "", None
+    if slot.file and revision:
+        block = slot.parsed.block
+        keep_unknown_keys(revision.memory, block)
+        tracked.block_version = block.newest_version if block else None
+        if step and step.base and step.text != slot.parsed.text and step.base.path != slot.path:
+            # It was moved while it lagged, and still does.
+            tracked.revision, tracked.pending = step.base, True
+        echo = step is None and is_echo(slot.parsed, revision)
+        tracked.pending = tracked.pending or reform or (store.inline and not revision.legacy and not echo)

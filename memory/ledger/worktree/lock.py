@@ -1,0 +1,111 @@
+"""The frame of the one write path: lock, catch up with the disk, let the caller commit, write the files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from memory.access.roles import Source
+from memory.core.errors import Conflict, PastviewError
+from memory.db.locks import LockSpace, locked
+from memory.disk.locks import lock_paths
+from memory.ledger.models import Line, Store
+from memory.ledger.stores import require_scanned
+from memory.ledger.worktree import ingest, swaps
+from memory.ledger.worktree.path_collisions import paths_to_clear
+from memory.ledger.worktree.path_state import Slot, current_heads, load_slots, reload_ledger
+from memory.ledger.worktree.renames import find_origins, possible_destinations
+from memory.ledger.worktree.root import reload_location, require_root
+from memory.ledger.worktree.writeback import Checkpoint, never_stop, write_pending
+
+Unsettled = Callable[[Slot], bool]
+
+
+class _NeedsLocks(Exception):
+    def __init__(self, paths: set[str]) -> None:
+        self.paths = paths
+
+
+@contextmanager
+def holding(
+    store: Store,
+    paths: Iterable[str],
+    source: Source = Source.SCAN,
+    *,
+    wait_for: Unsettled | None = None,
+    checkpoint: Checkpoint = never_stop,
+) -> Iterator[dict[str, Slot]]:
+    """Yield the paths' slots, locked, with every outside change to them recorded.
+
+    Memories move, so more paths than were asked for may have to be locked, and are then among the slots.
+    A changed file for which `wait_for` holds is left for later, neither recorded nor written.
+    """
+    require_scanned(store)
+    wanted = set(paths)
+    if store.branch:
+        with holding_branch(store.branch):
+            yield load_slots(store, wanted)
+        return
+    while True:
+        with lock_paths(Path(store.lock_folder), wanted):
+            reload_location(store)
+            require_root(store)
+            try:
+                slots = _catch_up(store, wanted, source, wait_for)
+            except _NeedsLocks as more:
+                wanted |= more.paths
+                continue
+            try:
+                yield slots
+            except PastviewError:
+                write_pending(store, slots.values())
+                raise
+            write_pending(store, slots.values(), checkpoint)
+            return
+
+
+@contextmanager
+def holding_branch(branch: Line) -> Iterator[None]:
+    """A branch has no files, so one lock covers it. Take it before any path's. It can be taken again inside."""
+    with locked(LockSpace.BRANCH, branch.id):
+        branch.refresh_from_db()
+        if branch.deleted_at:
+            raise Conflict("The branch {name} was deleted.", name=branch.name)
+        yield
+
+
+def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:
+    def require_locks(paths: Iterable[str]) -> None:
+        if lacking := set(paths) - locked:
+            raise _NeedsLocks(lacking)
+
+    # What reached a displaced file is older than what is at its path now, so it is recorded first.
+    if found := swaps.open_swaps(store, locked):
+        owners = current_heads(store, [swap.old_revision.memory_id for swap in found if swap.old_revision])
+        require_locks(head.path for head in owners.values())
+        for swap in found:
+            if swap.done_at is None:
+                swaps.recover(store, swap)
+        swaps.drain(store, [swap for swap in found if swap.done_at is not None], source)
+
+    slots = load_slots(store, locked)
+    require_locks(paths_to_clear(store, slots.values()))
+    for slot in slots.values():
+        if wait_for and slot.changed and wait_for(slot):
+            slot.obstacle, slot.quiet = Conflict("{path} is being saved.", path=slot.path), True
+    if late := [slot for slot in slots.values() if slot.lagging and slot.only_appended]:
+        for slot in late:
+            assert slot.tracked.revision is not None
+            [head] = current_heads(store, [slot.tracked.revision.memory_id]).values()
+            require_locks([head.path])
+            ingest.take_in_late_append(store, slot, head, source)
+        reload_ledger(store, slots)
+
+    if any(slot.changed for slot in slots.values()):
+        origins = find_origins(store, slots)
+        require_locks(origin.path for origin in origins.values())
+        require_locks(possible_destinations(store, slots, origins))
+        # If the root went away while the files were read, their absence means nothing.
+        require_root(store)
+        ingest.take_in_changes(store, slots, origins, source)
+        reload_ledger(store, slots)
+    return slots

@@ -1,0 +1,147 @@
+"""A slot is one locked path: what the ledger says of it, what it last saw there, and what is there now."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from memory.core.errors import Conflict, InvalidInput, PastviewError
+from memory.core.limits import LIMITS
+from memory.db import sql
+from memory.disk.directory import FileContent, oversized
+from memory.ledger.models import OPEN, Revision, Store, TrackedFile
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.revisions import SELECT_WITH_MEMORY, take_with_memory
+from memory.ledger.refs import rows_on
+from memory.text.encoding import sha256
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import MARKER, MemoryFile, parse_file
+
+_TRACKED_COLUMNS = ["revision_id", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
+_OVERWRITE = f"(store_id, path) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _TRACKED_COLUMNS)}"
+_HOLDERS = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
+_NEWEST = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
+_TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WHERE store_id = %s AND path = ANY(%s)"
+
+
+@dataclass(eq=False)
+class Slot:
+    path: str
+    head: Revision | None
+    """The revision that holds the path."""
+    tracked: TrackedFile
+    """Unsaved and blank for a path that was never seen."""
+    file: FileContent | None = None
+    obstacle: PastviewError | None = None
+    """Why the path must be left alone."""
+    quiet: bool = False
+    """The obstacle is expected, and no problem to report."""
+
+    @property
+    def had_file(self) -> bool:
+        return bool(self.tracked.sha256)
+
+    @property
+    def changed(self) -> bool:
+        return self.obstacle is None and (self.file.sha256 if self.file else "") != self.tracked.sha256
+
+    @property
+    def lagging(self) -> bool:
+        """The ledger has moved on from the file that it last saw here."""
+        return self.had_file and self.tracked.revision_id != (self.head.id if self.head else None)
+
+    @property
+    def only_appended(self) -> bool:
+        return self.changed and self.file is not None and self.file.starts_with(self.tracked.size, self.tracked.sha256)
+
+    @cached_property
+    def parsed(self) -> MemoryFile:
+        assert self.file is not None
+        return parse_against(self.file.data, self.head)
+
+    def note_file(self, revision: Revision | None) -> None:
+        """Remember that the file, as it was read, is taken in and stands for `revision`."""
+        tracked, file = self.tracked, self.file
+        tracked.revision = revision if file else None
+        tracked.sha256, tracked.size = (file.sha256, len(file.data)) if file else ("", 0)
+        tracked.inode, tracked.stamp = (str(file.status.st_ino), file.trusted_stamp) if file else ("", "")
+
+
+def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
+    if head is None or MARKER not in data:
+        return parse_file(data)
+    return parse_file(data, sound_texts([head]).get(head.id, b""), head.memory.uid)
+
+
+def base_texts(heads: Collection[Revision], slots: dict[str, Slot]) -> dict[int, bytes]:
+    """The heads' texts. One that is damaged in the ledger comes from its file, or else is left out."""
+    texts = sound_texts(heads)
+    for head in heads:
+        if head.id not in texts and (slot := slots.get(head.path)) and slot.file and not slot.obstacle:
+            copies = (slot.parsed.text, slot.parsed.block_text, slot.file.data[: slot.tracked.size])
+            texts.update((head.id, copy) for copy in copies if sha256(copy) == head.sha256)
+    return texts
+
+
+def load_slots(store: Store, paths: Collection[str]) -> dict[str, Slot]:
+    slots = {path: blank_slot(store, path) for path in sorted(paths)}
+    reload_ledger(store, slots)
+    return {path: look(store, slot) for path, slot in slots.items()}
+
+
+def blank_slot(store: Store, path: str) -> Slot:
+    return Slot(path, None, TrackedFile(store=store, path=path))
+
+
+def reload_ledger(store: Store, slots: dict[str, Slot]) -> None:
+    """Read the ledger's side again after a commit. The files are not read again."""
+    heads = {head.path: head for head in _heads(_HOLDERS, store, slots.keys())}
+    on_disk = () if store.branch else slots.keys()
+    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, store.id))
+    tracked = {row.path: row for row in rows}
+    for path, slot in slots.items():
+        slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=store, path=path)
+
+
+def look(store: Store, slot: Slot) -> Slot:
+    try:
+        if refusal := store.directory.refusal(slot.path):
+            slot.quiet = True
+            raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=slot.path, refusal=refusal)
+        slot.file = None if store.branch else store.directory.read(slot.path)
+        if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
+            raise oversized(slot.path)
+    except NewerFormat as error:
+        slot.obstacle = Conflict("{path} is left untouched. {error}", path=slot.path, error=error)
+    except PastviewError as error:
+        slot.obstacle = error
+    return slot
+
+
+def current_heads(store: Store, memory_ids: Iterable[int]) -> dict[int, Revision]:
+    return {head.memory_id: head for head in _heads(_NEWEST, store, set(memory_ids))}
+
+
+def _heads(statement: str, store: Store, keys: Collection[int] | Collection[str]) -> list[Revision]:
+    if store.branch:
+        found = rows_on(store, statement, [store.line_id, list(keys)]) if keys else []
+    else:
+        found = sql.rows_among(statement, keys, store.line_id)
+    return [take_with_memory(iter(row)) for row in found]
+
+
+def save_tracked(rows: Iterable[TrackedFile]) -> None:
+    """A path with no file, and none to come, needs no row."""
+    kept, dropped = [], []
+    for row in rows:
+        if row.sha256 or row.pending:
+            kept.append(row)
+        elif row.id is not None:
+            dropped.append(row.id)
+            row.pk = None
+    sql.rows_among("DELETE FROM ledger_trackedfile WHERE id = ANY(%s)", dropped)
+    sql.insert(kept, on_conflict=_OVERWRITE)
+
+
+def mark_pending(store: Store, paths: Iterable[str]) -> None:
+    rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths) if not store.branch]
+    sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")

@@ -1,0 +1,121 @@
+"""The bytes that stand for a revision on disk. This is all that the two modes do differently."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from memory.core.errors import Damaged
+from memory.db import sql
+from memory.ledger.models import Before, Erasure, Revision, Store
+from memory.ledger.read.content import diff_text, sound_texts
+from memory.ledger.write.staging import keys_from_json
+from memory.text.encoding import is_utf8
+from memory.text.format.delta_chain import make_reverse_diff
+from memory.text.format.file_history import entries_of, file_versions
+from memory.text.format.history_block import ENTRY_CAP, Block, Entry, LegacyMark, Op, block_limit
+from memory.text.format.memory_file import parse_file, render_file
+
+# Diffs past the size limit are left in the database, so that rendering needs no more memory than its result.
+_RECENT = f"""
+    SELECT head.id, past.data_version, past.op, past.sha256, past.former_path, past.legacy, past.before,
+           past.erasure,
+           CASE WHEN sum(octet_length(payload.reverse_diff)) OVER newer_first <= %s THEN payload.reverse_diff END,
+           payload.unknown_keys,
+           (SELECT file FROM ledger_carriedhistory WHERE revision_id = past.id AND past.op = 'create')
+    FROM ledger_revision head
+    CROSS JOIN LATERAL (
+        SELECT * FROM ledger_revision
+        WHERE memory_id = head.memory_id AND line_id = head.line_id AND data_version <= head.data_version
+        ORDER BY data_version DESC LIMIT {ENTRY_CAP + 1}
+    ) past
+    LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = past.id LIMIT 1) payload ON true
+    WHERE head.id = ANY(%s)
+    WINDOW newer_first AS (PARTITION BY head.id ORDER BY past.data_version DESC)
+    ORDER BY head.id, past.data_version DESC
+"""
+
+
+class _Past(NamedTuple):
+    data_version: int
+    op: str
+    sha256: str
+    former_path: str
+    legacy: bool
+    before: str
+    erasure: str
+    reverse_diff: bytes | None
+    unknown_keys: str | None
+    carried: bytes | None
+
+
+class Rendering(NamedTuple):
+    data: bytes
+    block_version: int | None
+
+
+def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
+    """By revision id; None where there should be no file. A damaged revision is left out."""
+    texts = sound_texts(heads)
+    heads = [head for head in heads if head.id in texts]
+    # With no block to say "deleted", the only way to say it is to remove the file.
+    renderings = {head.id: None if head.deleted else Rendering(texts[head.id], None) for head in heads}
+    by_limit: dict[int, dict[int, Revision]] = defaultdict(dict)
+    for head in heads:
+        if store.writes_block_to(head.path) and not head.legacy and is_utf8(texts[head.id]):
+            by_limit[block_limit(store.max_block_bytes, head.size)][head.id] = head
+    for limit, group in by_limit.items():
+        for head_id, rows in groupby(sql.rows_among(_RECENT, group, limit), itemgetter(0)):
+            head, recent = group[head_id], [_Past(*row[1:]) for row in rows]
+            forgotten = head.deleted and not head.size and any(p.erasure == Erasure.FORGOTTEN for p in recent[1:2])
+            if not forgotten:
+                data = render_file(texts[head_id], _block(head, recent), limit)
+                renderings[head_id] = Rendering(data, head.data_version)
+    return renderings
+
+
+def _block(head: Revision, recent: list[_Past]) -> Block:
+    entries, truncated = [], True
+    for past, older in zip(recent[:ENTRY_CAP], [*recent[1:], None], strict=False):
+        reaches_older = older is not None and not older.erasure and past.reverse_diff is not None
+        upgraded = older if older and older.legacy and reaches_older else None
+        entries.append(
+            Entry(
+                data_version=past.data_version,
+                op=Op(past.op),
+                reverse_diff=diff_text(past.reverse_diff) if reaches_older else "" if past.op == Op.DELETE else None,
+                sha256=past.sha256,
+                former_path=past.former_path or None,
+                legacy=upgraded and LegacyMark(upgraded.data_version, upgraded.sha256),
+                unknown_keys=keys_from_json(past.unknown_keys),
+            )
+        )
+        if upgraded or not reaches_older:
+            truncated = past.before == Before.DROPPED if older is None else not upgraded
+            if older is None and past.carried is not None and past.before == Before.NOTHING:
+                entries, truncated = _with_carried(head, entries, past.carried)
+            break
+    keys = keys_from_json(head.memory.unknown_keys)
+    return Block(head.data_version, head.deleted, entries, head.memory.uid, truncated, keys)
+
+
+def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple[list[Entry], bool]:
+    """A file that arrived with a history keeps it, under the entry of its arrival. Also says if some is cut off."""
+    file, arrival = parse_file(carried), entries[-1]
+    claimed = entries_of(file.block) if file.block else []
+    older: list[Entry] = []
+    with suppress(Damaged):
+        for entry, _ in zip(claimed, file_versions(file), strict=False):
+            older.append(replace(entry, legacy=None))
+    if not older or older[0].data_version >= arrival.data_version:
+        return entries, True
+    first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
+    text = sound_texts([first]).get(first.id)
+    reverse_diff = None if text is None else make_reverse_diff(text, file.block_text)
+    if reverse_diff is None:
+        return entries, True
+    joined = [*entries[:-1], replace(arrival, op=Op.UPDATE, reverse_diff=reverse_diff), *older][:ENTRY_CAP]
+    return joined, joined[-1].op != Op.CREATE

@@ -1,0 +1,60 @@
+"""Noticing that a store's directory is gone, so that an unmounted volume is not taken for a mass delete."""
+
+from memory.core.errors import NotFound, Unavailable
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
+from memory.ledger.write.alert_closing import close_alerts
+from memory.ledger.write.alert_rules import raise_root_alert
+
+_LOCATION = "SELECT root, root_identity, mode, encodings, max_block_bytes FROM ledger_store WHERE id = %s"
+
+
+def reload_location(store: Store) -> None:
+    """Another process may have moved the store, adopted a new directory, or changed how files are read and written."""
+    [found] = sql.rows(_LOCATION, [store.id]) or [None]
+    if found is None:
+        raise NotFound("The store {name} was removed.", name=store.name)
+    if found[0] != store.root:
+        vars(store).pop("directory", None)
+    store.root, store.root_identity, store.mode, store.encodings, store.max_block_bytes = found
+
+
+def missing_paths(store: Store) -> list[str]:
+    """The files that the ledger last saw, and that the directory lacks."""
+    tracked = TrackedFile.objects.filter(store=store).exclude(sha256="").order_by("path").values_list("path", flat=True)
+    return [path for path in tracked if store.directory.status(path) is None and not store.directory.refusal(path)]
+
+
+def root_fault(store: Store) -> str | None:
+    """Why the directory can't be trusted now, or None. Another one is trusted only if that deletes nothing."""
+    if store.directory.identity() == store.root_identity:
+        return None
+    reload_location(store)
+    identity = store.directory.identity()
+    if identity is None:
+        return Sentence("The directory {root} is missing. No deletes are recorded for it.", root=store.root)
+    if identity != store.root_identity and missing_paths(store):
+        return Sentence(
+            "{root} is now another directory, which lacks files of the store. No deletes are recorded.", root=store.root
+        )
+    return None
+
+
+def require_root(store: Store) -> None:
+    if store.directory.identity() != store.root_identity:
+        if fault := root_fault(store):
+            raise_root_alert(store)
+            raise Unavailable(fault)
+        adopt_root(store)
+
+
+def adopt_root(store: Store) -> None:
+    store.root_identity = store.directory.identity() or store.root_identity
+    store.save(update_fields=["root_identity"])
+    close_root_alert(store)
+
+
+def close_root_alert(store: Store) -> None:
+    found = Alert.objects.filter(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None)
+    close_alerts(store, list(found.values_list("id", flat=True)))

@@ -1,0 +1,220 @@
+"""Scanning: finding the paths that may differ from the ledger, and settling them."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.utils import timezone
+
+from memory.access.roles import Caller, Permission, Source
+from memory.core import heap
+from memory.core.errors import Damaged, NotFound, PastviewError, Unavailable
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.disk.walk import Listing, stamped_files
+from memory.ledger import coverage
+from memory.ledger.models import SkippedFile, Store, Swap, TrackedFile
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.read.views import head_of
+from memory.ledger.stores import require_scanned
+from memory.ledger.worktree.lock import Unsettled, holding
+from memory.ledger.worktree.path_state import mark_pending, save_tracked
+from memory.ledger.worktree.renames import likely_origins
+from memory.ledger.worktree.root import close_root_alert, require_root
+from memory.ledger.worktree.skipped import protected_among, report_skipped
+from memory.ledger.worktree.swaps import GRACE_MS
+from memory.ledger.worktree.writeback import Checkpoint, never_stop
+from memory.ledger.write.alert_closing import close_finished_alerts
+from memory.text import versions
+
+logger = logging.getLogger(__name__)
+
+PATHS_AT_ONCE, _STAMPS_AT_ONCE = 2000, 20_000
+_NEXT_STAMPS = f"""
+    SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s AND path > %s ORDER BY path LIMIT {_STAMPS_AT_ONCE}
+"""
+# Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
+SETTLE_SECONDS = 0.25
+
+
+class Interrupted(Exception):
+    """Raised by a checkpoint to end a scan early. The next scan does the rest."""
+
+
+def request_scan(store: Store, *, by: Caller) -> int:
+    by.require(Permission.WRITE)
+    return scan(store)
+
+
+def scan(
+    store: Store,
+    *,
+    paths: Collection[str] | None = None,
+    progress: Progress = no_progress,
+    checkpoint: Checkpoint = never_stop,
+) -> int:
+    """Record all outside changes, or those to `paths`. Returns the head. A branch has no files to scan."""
+    if store.branch:
+        return head_of(store)
+    started = versions.now()
+    suspects = find_suspects(store) if paths is None else set(paths)
+    if any(_perhaps_mid_save(store, path) for path in suspects):
+        time.sleep(SETTLE_SECONDS)
+    if paths is None:
+        suspects |= unfinished_paths(store)
+    with published(store, Work.SCAN, progress) as report:
+        sync_paths(store, suspects, Source.SCAN, report, checkpoint=checkpoint)
+    if paths is None:
+        close_finished_alerts(store)
+    head = head_of(store)
+    if paths is None and head >= started:
+        coverage.note_complete_scan(store, head)
+    return head
+
+
+def _perhaps_mid_save(store: Store, path: str) -> bool:
+    status = store.directory.status(path)
+    if status and status.st_size:
+        return False
+    status = status or store.directory.status(path.rpartition("/")[0])
+    return status is not None and time.time() - status.st_ctime < SETTLE_SECONDS
+
+
+def find_suspects(store: Store) -> set[str]:
+    """Walk the directory for the paths that have to be read to know whether they changed."""
+    require_scanned(store)
+    require_root(store)
+    stamps, listing = _known_stamps(store), Listing()
+    found, many = stamped_files(store.directory, stamps, listing), len(stamps) > _STAMPS_AT_ONCE
+    suspects = {path for path, stamp in found if stamps.pop(path, None) != hash(stamp)}
+    suspects |= {path for path in stamps if not store.directory.refusal(path)}
+    listing.skipped |= _hidden_by_repositories(store, stamps.keys() - suspects)
+    with transaction.atomic():
+        Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
+        close_root_alert(store)
+        reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
+        report_skipped(store, reported - suspects, listing.skipped)
+    if many:
+        del stamps, found
+        heap.give_back()
+    return suspects
+
+
+def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]:
+    """Return the protected memories that a new `.git` in their folder has taken out of sight, with the reason."""
+    hidden = [path for path in unwatched if not store.directory.selection.refusal(path)] if store.protection else []
+    return {
+        path: Sentence("{path} is protected, and is no longer watched: it lies in a nested repository.", path=path)
+        for path in protected_among(store, hidden)
+    }
+
+
+def _known_stamps(store: Store) -> dict[str, int]:
+    """In parts, and as hashes, since this is the most that a server ever holds of a large store."""
+    stamps, after = dict[str, int](), ""
+    while rows := sql.rows(_NEXT_STAMPS, [store.id, after], replan=True):
+        stamps.update((path, hash(stamp)) for path, stamp in rows)
+        if len(rows) < _STAMPS_AT_ONCE:
+            break
+        after = rows[-1][0]
+    return stamps
+
+
+def pending_paths(store: Store) -> set[str]:
+    return set(TrackedFile.objects.filter(store=store, pending=True).values_list("path", flat=True))
+
+
+def unfinished_paths(store: Store, *, past_grace: bool = False) -> set[str]:
+    """Where a write is pending, or a displaced file is still to be drained."""
+    swaps, now = Swap.objects.filter(store=store), versions.now()
+    swaps = swaps.exclude(done_at__range=(now - GRACE_MS, now)) if past_grace else swaps
+    return pending_paths(store).union(swaps.values_list("path", flat=True))
+
+
+def sync_paths(
+    store: Store,
+    paths: Iterable[str],
+    source: Source,
+    progress: Progress = no_progress,
+    wait_for: Unsettled | None = None,
+    checkpoint: Checkpoint = never_stop,
+) -> None:
+    """Record what changed at `paths` as one batch (several, if they are very many), and write what is pending."""
+    # Files that are there come first: each draws in the path that it was moved from.
+    inodes = {path: status.st_ino if (status := store.directory.status(path)) else None for path in paths}
+    ordered = sorted(inodes, key=lambda path: (inodes[path] is None, path))
+    vanished = {path for path in ordered if inodes[path] is None}
+    done: set[str] = set()
+    for start in range(0, len(ordered), PATHS_AT_ONCE):
+        if chunk := [path for path in ordered[start : start + PATHS_AT_ONCE] if path not in done]:
+            if start:
+                checkpoint()
+            # Finding those paths only under the locks would mean locking and reading every file a second time.
+            if vanished and len(ordered) > PATHS_AT_ONCE:
+                arrived = [inode for path in chunk if (inode := inodes[path]) is not None]
+                chunk += sorted(likely_origins(store, arrived) & vanished - done - set(chunk))
+            _sync(store, chunk, source, wait_for, checkpoint)
+            done.update(chunk)
+        progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
+
+
+def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None, checkpoint: Checkpoint) -> None:
+    try:
+        with holding(store, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
+            restamped = []
+            for slot in slots.values():
+                if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
+                    slot.tracked.stamp, slot.tracked.inode = slot.file.trusted_stamp, str(slot.file.status.st_ino)
+                    restamped.append(slot.tracked)
+            save_tracked(restamped)
+            obstacles = {s.path: s.obstacle.detail for s in slots.values() if s.obstacle and not s.quiet}
+            report_skipped(store, [slot.path for slot in slots.values() if not slot.quiet], obstacles)
+    except (Interrupted, Unavailable, NotFound, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        # Whatever is wrong with one memory must not keep the others from being recorded.
+        if len(paths) == 1:
+            report_skipped(store, paths, {paths[0]: _why_not_recorded(error)})
+        else:
+            _sync(store, paths[: len(paths) // 2], source, wait_for, checkpoint)
+            _sync(store, paths[len(paths) // 2 :], source, wait_for, checkpoint)
+
+
+def drain(store: Store, seconds: float, paths: set[str] | None = None) -> set[str]:
+    """Wait for pending writes and displaced files, at `paths` or anywhere. Returns the paths that still have some."""
+    deadline = time.monotonic() + seconds
+    while True:
+        left = unfinished_paths(store) if paths is None else paths & unfinished_paths(store)
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(0.25)
+        sync_paths(store, left, Source.SCAN)
+
+
+def _why_not_recorded(error: Exception) -> str:
+    if isinstance(error, Damaged):
+        return f"{error.detail} `pastview verify --repair` may mend it."
+    logger.error("A file could not be recorded", exc_info=error)
+    return f"It could not be recorded ({type(error).__name__}). The log has the cause."
+
+
+def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_progress) -> None:
+    """Write the files at `paths` again, in the form that the mode and the ledger now give them."""
+    ordered = sorted(paths)
+    for start in range(0, len(ordered), PATHS_AT_ONCE):
+        with holding(store, ordered[start : start + PATHS_AT_ONCE]) as slots:
+            due = [slot for slot in slots.values() if slot.had_file and not slot.quiet]
+            mark_pending(store, [slot.path for slot in due])
+            for slot in due:
+                slot.tracked.pending = True
+        progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
+
+
+def tidy_up(store: Store, checkpoint: Checkpoint = never_stop) -> None:
+    """For a process that is about to exit: wait out the grace period, so that no displaced file stays."""
+    if Swap.objects.filter(store=store).exists():
+        time.sleep(GRACE_MS / 1000)
+        with suppress(PastviewError, Interrupted):
+            sync_paths(store, unfinished_paths(store), Source.SCAN, checkpoint=checkpoint)

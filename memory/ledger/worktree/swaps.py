@@ -1,0 +1,115 @@
+"""The life of a swap after its write: finishing it after a crash, and draining the displaced file."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from django.db import transaction
+
+from memory.access.roles import Source
+from memory.core.errors import PastviewError
+from memory.db import sql
+from memory.disk.directory import FileContent
+from memory.disk.replace import Replacement
+from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
+from memory.ledger.read.content import text_of
+from memory.ledger.worktree.classify import judge
+from memory.ledger.worktree.ingest import appended_step, recording
+from memory.ledger.worktree.path_state import current_heads, mark_pending, parse_against
+from memory.text import versions
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import MemoryFile
+
+# With leases, the grace only has to outlast a writer that is in the middle of open().
+GRACE_MS = 1000
+GRACE_WITHOUT_LEASES_MS = 30_000
+_AT_PATHS = f"""
+    SELECT {sql.columns(Swap, "swap")}, {sql.columns(Revision, "old")}
+    FROM ledger_swap swap
+    LEFT JOIN LATERAL (SELECT * FROM ledger_revision WHERE id = old_revision_id LIMIT 1) old ON true
+    WHERE store_id = %s AND swap.path = ANY(%s) ORDER BY swap.id
+"""
+
+
+def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
+    """Oldest first, each with the revision that it displaced."""
+    found = []
+    for row in map(iter, sql.rows_among(_AT_PATHS, paths, store.id)):
+        found.append(swap := sql.take(Swap, row))
+        if swap.old_revision_id:
+            swap.old_revision = sql.take(Revision, row)
+    return found
+
+
+def forget_swaps(swaps: Iterable[Swap]) -> None:
+    sql.rows_among("DELETE FROM ledger_swap WHERE id = ANY(%s)", [swap.id for swap in swaps])
+
+
+def replacement(store: Store, swap: Swap) -> Replacement:
+    return Replacement(store.directory, Path(store.lock_folder), swap.path, swap.name)
+
+
+def recover(store: Store, swap: Swap) -> None:
+    """Find out how far an interrupted swap got, and make the ledger say so."""
+    files = replacement(store, swap)
+    if not files.happened(new_sha256=swap.new_sha256, new_size=swap.new_size, had_file=bool(swap.old_sha256)):
+        files.discard()
+        swap.delete()
+        return
+    with transaction.atomic():
+        TrackedFile.objects.filter(store=store, path=swap.path).update(
+            revision=swap.new_revision_id, sha256=swap.new_sha256, size=swap.new_size, stamp=""
+        )
+        swap.done_at = versions.now()
+        swap.save(update_fields=["done_at"])
+
+
+def drain(store: Store, swaps: list[Swap], source: Source) -> None:
+    """Record what reached displaced files, and remove those that nobody can write to any more."""
+    finished = []
+    for swap in swaps:
+        files = replacement(store, swap)
+        # One that can't be read stays where it is: it may hold someone's text.
+        with suppress(PastviewError, OSError):
+            displaced = files.read_displaced()
+            if displaced and displaced.sha256 != swap.old_sha256:
+                _record_late_write(store, swap, displaced, source)
+            elif displaced is None or _out_of_reach(swap, displaced):
+                files.discard()
+                finished.append(swap)
+    forget_swaps(finished)
+
+
+def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:
+    grace = GRACE_WITHOUT_LEASES_MS if displaced.has_writer is None else GRACE_MS
+    return not displaced.has_writer and abs(versions.now() - (swap.done_at or 0)) >= grace
+
+
+def _record_late_write(store: Store, swap: Swap, displaced: FileContent, source: Source) -> None:
+    if swap.old_revision is None or (not displaced.data and displaced.has_writer):
+        return
+    head = current_heads(store, [swap.old_revision.memory_id])[swap.old_revision.memory_id]
+    if displaced.starts_with(swap.old_size, swap.old_sha256):
+        steps = [appended_step(head, displaced, swap.old_size)]
+    else:
+        try:
+            parsed = parse_against(displaced.data, head)
+        except NewerFormat:
+            parsed = MemoryFile(displaced.data)
+        step = judge(
+            path=head.path,
+            file=displaced,
+            parsed=parsed,
+            base=head,
+            base_text=text_of(head),
+            had_file=True,
+            stale=head.id != swap.old_revision_id,
+            store_id=store.id,
+        )
+        # A memory that has lost its path to another can take the text, but not come back.
+        steps = [replace(step, deleted=step.deleted or head.path_until != OPEN)] if step else []
+    with recording(store, steps, source):
+        swap.old_sha256, swap.old_size, swap.done_at = displaced.sha256, len(displaced.data), versions.now()
+        swap.save(update_fields=["old_sha256", "old_size", "done_at"])
+        mark_pending(store, [head.path])

@@ -1,0 +1,1 @@
+"""Committing a batch to the database. Nothing here touches a store's files."""

@@ -1,0 +1,184 @@
+"""Closing the alerts that have nothing left to restore, however their memories came back."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Actor, Source
+from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.ledger.models import Alert, AlertKind, Revision, Store
+from memory.ledger.read.content import sound_texts
+from memory.ledger.write.staging import Draft
+
+# An alert without a version is about a change that could not be recorded, so no revision can undo it.
+_FLAGS = f"""
+    SELECT alert.id, alert.kind, flagged.memory_id, flagged.data_version, {sql.columns(Revision, "earlier")}
+    FROM ledger_alert alert
+    JOIN ledger_alert_revisions link ON link.alert_id = alert.id
+    JOIN ledger_revision flagged ON flagged.id = link.revision_id
+    LEFT JOIN LATERAL (
+        SELECT * FROM ledger_revision
+        WHERE memory_id = flagged.memory_id AND line_id = flagged.line_id AND data_version < flagged.data_version
+        ORDER BY data_version DESC LIMIT 1
+    ) earlier ON true
+    WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.data_version IS NOT NULL
+"""
+_FLAGS_OF_MEMORIES = f"{_FLAGS} AND flagged.memory_id = ANY(%s)"
+_LIVE, _DELETED = "live", "deleted"
+
+
+@dataclass(frozen=True)
+class _Flag:
+    """One revision that an open alert names."""
+
+    alert_id: int
+    kind: str
+    memory_id: int
+    version: int
+    before: Revision | None
+    """The revision that it replaced, or None if it created the memory."""
+
+    @property
+    def wanted_states(self) -> set[Hashable]:
+        """The states, as `_states_of` names them, that each leave nothing to restore."""
+        before = self.before
+        if self.kind in (AlertKind.MASS_DELETE, AlertKind.RETURNED_WHILE_DELETED):
+            return {_LIVE}
+        if self.kind == AlertKind.EDITED_WHILE_DELETED and before:
+            return {_LIVE, (_DELETED, before.sha256)}
+        if before is None or before.deleted:
+            return {_DELETED}
+        return {
+            (_LIVE, before.sha256, before.path) if self.kind == AlertKind.PROTECTED_EDIT else (_LIVE, before.sha256)
+        }
+
+
+def _states_of(revision: Revision) -> set[Hashable]:
+    status = _DELETED if revision.deleted else _LIVE
+    return {status, (status, revision.sha256), (status, revision.sha256, revision.path)}
+
+
+def close_undone_alerts(store: Store, drafts: list[Draft], actor: Actor, source: Source) -> set[int]:
+    """Close the alerts that a batch leaves with nothing to restore. Call it in the batch's transaction.
+
+    Returns the ids of the batch's revisions that exactly take back flagged edits on disk. Those raise no alert.
+    """
+    written = {item.revision.memory_id: item.revision for item in drafts if item.base}
+    flags = _as_flags(sql.rows_among(_FLAGS_OF_MEMORIES, written.keys(), store.id))
+    regained = _with_lines_back(flags, written)
+    undone = [flag for flag in flags if flag in regained or flag.wanted_states & _states_of(written[flag.memory_id])]
+    if not undone:
+        return set()
+    version = drafts[0].revision.data_version
+    close_alerts(store, _finished_alerts(store, {flag.memory_id for flag in undone}), actor, source, version)
+    return _exact_returns(store, undone, written)
+
+
+def close_finished_alerts(store: Store) -> None:
+    """Close every alert that has nothing left to restore, such as one whose texts were forgotten."""
+    if finished := _finished_alerts(store):
+        close_alerts(store, finished)
+
+
+def close_alerts(
+    store: Store,
+    alert_ids: Collection[int],
+    actor: Actor = PASTVIEW.actor,
+    source: Source = PASTVIEW.source,
+    restored_by: int | None = None,
+) -> None:
+    """Close those of the alerts that are still open, each with an audit entry."""
+    if not alert_ids:
+        return
+    with transaction.atomic(savepoint=False):
+        # A commit that extends an alert holds the audit lock first, so this must too.
+        lock_until_commit(LockSpace.AUDIT, store.id)
+        still_open = list(Alert.objects.filter(id__in=alert_ids, closed_at=None).values_list("id", flat=True))
+        Alert.objects.filter(id__in=still_open).update(closed_at=timezone.now())
+        for alert_id in sorted(still_open):
+            facts: dict[str, Any] = {"alert": alert_id, "restored_by": restored_by}
+            audit.record(audit.Action.ALERT_CLOSE, actor=actor, source=source, chain=store.id, **facts)
+
+
+def _as_flags(rows: Iterable[Any]) -> list[_Flag]:
+    return [
+        _Flag(alert_id, kind, memory_id, version, sql.take(Revision, iter(before)) if before[0] else None)
+        for alert_id, kind, memory_id, version, *before in rows
+    ]
+
+
+def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[int]:
+    """Return the open alerts whose revisions are all undone: any, or those that name one of `memory_ids`."""
+    flags = _as_flags(sql.rows(_FLAGS, [store.id], replan=True))
+    candidates = {flag.alert_id for flag in flags if memory_ids is None or flag.memory_id in memory_ids}
+    concerned = {flag.memory_id for flag in flags if flag.alert_id in candidates}
+    return candidates - {flag.alert_id for flag in _standing(store, [f for f in flags if f.memory_id in concerned])}
+
+
+def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
+    """Return the flags that no later revision has undone, and whose earlier text can still be restored."""
+    if not flags:
+        return []
+    later = Revision.objects.filter(
+        line_id=store.main_line_id,
+        memory__in={flag.memory_id for flag in flags},
+        data_version__gt=min(flag.version for flag in flags),
+    )
+    last_reached: dict[int, dict[Hashable, int]] = defaultdict(dict)
+    newest: dict[int, Revision] = {}
+    for revision in later.order_by("data_version"):
+        last_reached[revision.memory_id] |= dict.fromkeys(_states_of(revision), revision.data_version)
+        newest[revision.memory_id] = revision
+    undone_at: dict[tuple[str, int, int], int] = {}
+    standing = []
+    for flag in sorted(flags, key=lambda flag: flag.version):
+        reached = [last_reached[flag.memory_id].get(state, 0) for state in flag.wanted_states]
+        # Going back to before a run of flagged edits undoes each of them.
+        if flag.before:
+            reached.append(undone_at.get((flag.kind, flag.memory_id, flag.before.data_version), 0))
+        undone_at[flag.kind, flag.memory_id, flag.version] = max(reached)
+        if max(reached) <= flag.version and not (flag.before and flag.before.erasure):
+            standing.append(flag)
+    regained = _with_lines_back(standing, newest)
+    return [flag for flag in standing if flag not in regained]
+
+
+def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Flag]:
+    """Return the flags of lost text whose memory has all of the earlier lines again, perhaps among new ones."""
+    regrown = [
+        (flag, flag.before, head)
+        for flag in flags
+        if flag.kind == AlertKind.TEXT_LOSS and flag.before and (head := heads.get(flag.memory_id))
+        if not head.deleted and head.data_version > flag.version and head.size >= flag.before.size
+    ]
+    texts = sound_texts(revision for _, *revisions in regrown for revision in revisions)
+    lines = {revision_id: set(text.splitlines()) for revision_id, text in texts.items()}
+    return {flag for flag, old, new in regrown if old.id in lines and lines[old.id] <= lines.get(new.id, set())}
+
+
+def _exact_returns(store: Store, undone: list[_Flag], written: dict[int, Revision]) -> set[int]:
+    """Return the written revisions that equal what a flagged one replaced, with only edits on disk since then.
+
+    Taking back a requested change, such as a reviewed one, is news even if it leads to a known state.
+    """
+    exact = [flag for flag in undone if _is_same_state(flag.before, written[flag.memory_id])]
+    if not exact:
+        return set()
+    requested = Revision.objects.filter(
+        line_id=store.main_line_id,
+        memory__in={flag.memory_id for flag in exact},
+        data_version__gte=min(flag.version for flag in exact),
+    ).exclude(batch__action=audit.Action.OUTSIDE_EDIT)
+    last_requested = dict(requested.values_list("memory").annotate(Max("data_version")))
+    return {written[flag.memory_id].id for flag in exact if last_requested.get(flag.memory_id, 0) < flag.version}
+
+
+def _is_same_state(before: Revision | None, now: Revision) -> bool:
+    return now.deleted if before is None else _states_of(before) == _states_of(now)

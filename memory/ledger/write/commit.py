@@ -1,0 +1,195 @@
+"""The commit point: the one transaction in which a batch comes to exist."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Actor, Source
+from memory.core.errors import Conflict, StaleHead
+from memory.db import sql
+from memory.ledger.authors import Author, credit_carried
+from memory.ledger.models import OPEN, Batch, Memory, Revision, Store
+from memory.ledger.read.views import head_of
+from memory.ledger.refs import is_inherited
+from memory.ledger.schemas import require_valid, rules_at
+from memory.ledger.write.alert_closing import close_undone_alerts
+from memory.ledger.write.alert_rules import WATCHED_ACTIONS, raise_alerts
+from memory.ledger.write.provenance import save_origins
+from memory.ledger.write.staging import Draft, Step, draft, save_drafts
+from memory.text import versions
+
+_CLOSE = f"""
+    UPDATE ledger_revision SET valid_until = %s, path_until = least(path_until, %s)
+    WHERE id = ANY(%s) AND valid_until = {OPEN} RETURNING id
+"""
+_YIELD_PATHS = f"""
+    UPDATE ledger_revision SET path_until = %s
+    WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
+"""
+_OF_A_SEALED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
+
+
+@dataclass(frozen=True)
+class Authorship:
+    """Who makes a batch, by which way, and why."""
+
+    action: audit.Action
+    actor: Actor
+    source: Source
+    message: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """More for the audit entry."""
+    author: Author | None = None
+    """For a merged proposal, who wrote it and who approved it."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    data_version: int
+    revisions: list[Revision]
+    """In the order of the steps."""
+
+
+@contextmanager
+def committing(
+    store: Store, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
+) -> Iterator[Commit]:
+    """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
+    drafts, outside = draft_steps(store, steps), authorship.action == audit.Action.OUTSIDE_EDIT
+    protected = [outside and store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
+    with transaction.atomic(durable=True):
+        # Taken under the store's row lock and held to the commit, so versions are in commit order.
+        version = take_version(store)
+        _hold_to_schema(store, drafts, authorship.action)
+        commit = append_batch(store, drafts, authorship, version, expected_head)
+        if not store.branch:
+            _update_alerts(store, drafts, authorship, version, list(compress(commit.revisions, protected)))
+        yield commit
+
+
+def _update_alerts(
+    store: Store, drafts: list[Draft], authorship: Authorship, version: int, protected: list[Revision]
+) -> None:
+    """Close the alerts that the batch answers, and raise those that it calls for."""
+    closer = authorship if authorship.action == audit.Action.RESTORE else PASTVIEW
+    returns = close_undone_alerts(store, drafts, closer.actor, closer.source)
+    if authorship.action in WATCHED_ACTIONS:
+        news = [item for item in drafts if item.revision.id not in returns]
+        raise_alerts(store, news, version, [revision for revision in protected if revision.id not in returns])
+
+
+def _hold_to_schema(store: Store, drafts: list[Draft], action: audit.Action) -> None:
+    """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
+    if store.branch and store.branch.sealed and action not in _OF_A_SEALED_BRANCH:
+        raise Conflict("Only Pastview writes to a release candidate's copy.")
+    written = [item for item in drafts if item.brings_text and item.fields]
+    if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
+        require_valid(rules_at(store), ((item.revision.path, item.fields) for item in written))
+    elif action == audit.Action.OUTSIDE_EDIT and written:
+        # The watcher keeps its store for long.
+        store.refresh_from_db(fields=["has_schema"])
+        rules = rules_at(store)
+        for item in written:
+            if rules and (faults := " ".join(rules.faults(item.fields))):
+                flag = f"It does not fit schema {rules.schema.version}: {faults}"
+                item.revision.problem = f"{item.revision.problem} {flag}".strip()
+
+
+def draft_steps(store: Store, steps: Sequence[Step]) -> list[Draft]:
+    drafts = [draft(step, store, new_memory=Memory(store=store)) for step in steps]
+    credit_carried((item.revision, item.origin.carries) for item in drafts if item.origin)
+    return drafts
+
+
+def append_batch(
+    store: Store, drafts: list[Draft], authorship: Authorship, version: int, expected_head: int | None = None
+) -> Commit:
+    """Call in the transaction that took `version`."""
+    head = head_of(store)
+    require_head(head, expected_head)
+    batch = new_batch(store, version, authorship)
+    batch.parent_version = head or None
+    sql.insert([batch])
+    _close_ranges(store, drafts, version)
+    taken = {d.revision.path for d in drafts if not d.revision.deleted}
+    for item in drafts:
+        revision = item.revision
+        revision.batch, revision.data_version = batch, version
+        if revision.deleted and (revision.path in taken or not item.claims_path):
+            revision.path_until = version
+    save_drafts(drafts)
+    save_origins(store, [(d.revision, d.origin) for d in drafts])
+    revisions = [d.revision for d in drafts]
+    seal(store, version, authorship, changes=list(map(_logged, revisions)))
+    return Commit(version, revisions)
+
+
+def _logged(revision: Revision) -> dict[str, str]:
+    change = {"path": revision.path, "op": revision.op, "sha256": revision.sha256}
+    return change | {"former_path": revision.former_path} if revision.former_path else change
+
+
+def require_head(head: int, expected_head: int | None) -> None:
+    if expected_head is not None and head != expected_head:
+        raise StaleHead(
+            "The head has moved from {expected_head} to {head}, so nothing was changed.",
+            expected_head=expected_head,
+            head=head,
+        )
+
+
+def take_version(store: Store, *, at: int | None = None) -> int:
+    """`at`, by default now, or the next version if the store is already past that."""
+    statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
+    return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
+
+
+def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
+    author = authorship.author or Author("", "")
+    return Batch(
+        line_id=store.line_id,
+        data_version=version,
+        recorded_at=timezone.now(),
+        action=authorship.action,
+        actor=authorship.actor.name,
+        actor_kind=authorship.actor.kind,
+        source=authorship.source,
+        message=authorship.message,
+        author=author.name,
+        author_kind=author.kind,
+        approved_by=author.approved_by,
+    )
+
+
+def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
+    """Move the head to `version`, and say so in the audit log."""
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.line_id])
+    if store.scratch:
+        return
+    audit.record(
+        authorship.action,
+        actor=authorship.actor,
+        source=authorship.source,
+        chain=store.id,
+        data_version=version,
+        message=authorship.message,
+        **({"branch": store.branch.name} if store.branch else {}),
+        **authorship.facts,
+        **facts,
+    )
+
+
+def _close_ranges(store: Store, drafts: list[Draft], version: int) -> None:
+    bases = [d.base.id for d in drafts if d.base and not is_inherited(store, d.base)]
+    if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
+        raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
+    within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
+    sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
+    arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
+    sql.rows_among(_YIELD_PATHS, arrivals, version, store.line_id)

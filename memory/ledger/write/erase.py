@@ -1,0 +1,38 @@
+"""Dropping the texts of revisions, for pruning, forgetting and deleted branches."""
+
+from itertools import pairwise
+
+from django.dispatch import Signal
+
+from memory.ledger.models import (
+    CarriedHistory,
+    Erasure,
+    Link,
+    Payload,
+    RecordEntry,
+    Revision,
+    Store,
+)
+from memory.ledger.read.content import texts_of
+
+history_erased = Signal()
+"""Sent with the store, so that what is derived from the ledger can follow."""
+
+
+def erase(store: Store, ids: set[int], erasure: Erasure) -> list[int]:
+    """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
+    memories = Revision.objects.filter(id__in=ids).values("memory")
+    chains = Revision.objects.filter(line_id=store.line_id, memory__in=memories).order_by("memory", "data_version")
+    neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]
+    before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
+    for revision_id, text in texts_of(before_gap).items():
+        Payload.objects.filter(pk=revision_id).update(full_text=text)
+    Payload.objects.filter(pk__in=[newer.id for older, newer in neighbours if older.id in ids]).update(
+        reverse_diff=None
+    )
+    Payload.objects.filter(pk__in=ids).delete()
+    CarriedHistory.objects.filter(pk__in=ids).delete()
+    Link.objects.filter(revision__in=ids).delete()
+    RecordEntry.objects.filter(pk__in=ids).delete()
+    Revision.objects.filter(id__in=ids).update(erasure=erasure, claimed_source="", problem="")
+    return sorted(ids)

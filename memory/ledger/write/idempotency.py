@@ -1,0 +1,65 @@
+"""Idempotency keys: a request that is sent again gets its first answer, and changes nothing twice."""
+
+import json
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from memory.access.roles import Caller
+from memory.core.errors import Conflict
+from memory.ledger.models import IdempotencyRecord, Store
+from memory.text.encoding import sha256
+
+Answer = TypeVar("Answer")
+
+LIFETIME = timedelta(days=7)
+"""After this, a request with the same key is a new request."""
+
+
+class Receipt:
+    """Without a key, it remembers nothing."""
+
+    def __init__(self, store: Store, by: Caller, key: str | None, request: Callable[[], Any]) -> None:
+        self._store = store
+        self._key, self._request = (_digest([by.actor.reference, key]), _digest(request())) if key else ("", "")
+
+    def earlier(self) -> IdempotencyRecord | None:
+        found = IdempotencyRecord.objects.filter(store=self._store, key=self._key).first() if self._key else None
+        if found and found.created_at <= timezone.now() - LIFETIME:
+            # The background job has not come to it yet, and the key must be free for a new record.
+            found.delete()
+            return None
+        if found and found.request_digest != self._request:
+            raise Conflict("This Idempotency-Key was already used for a different request.")
+        return found
+
+    def keep(self, version: int, made: int | None = None) -> None:
+        """Call in the transaction of the work."""
+        if self._key:
+            IdempotencyRecord.objects.create(
+                store=self._store, key=self._key, request_digest=self._request, data_version=version, made=made
+            )
+
+    def once(self, work: Callable[[], Answer], recall: Callable[[IdempotencyRecord], Answer]) -> Answer:
+        """Of two requests at the same time, one fails to keep its receipt, and then gives the other's answer."""
+        if earlier := self.earlier():
+            return recall(earlier)
+        try:
+            return work()
+        except IntegrityError:
+            if earlier := self.earlier():
+                return recall(earlier)
+            raise
+
+
+def remove_expired_receipts() -> None:
+    IdempotencyRecord.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
+
+
+def _digest(value: Any) -> str:
+    return sha256(
+        json.dumps(value, default=lambda part: sha256(part) if isinstance(part, bytes) else str(part)).encode()
+    )

@@ -1,0 +1,98 @@
+"""Finding the paths that can't be written, because a file and a folder would need the same name."""
+
+from collections.abc import Collection, Iterable
+
+from memory.core.errors import Conflict
+from memory.core.messages import Sentence
+from memory.disk.obstructions import files_in_the_way
+from memory.ledger.models import OPEN, Revision, SkippedFile, Store, TrackedFile
+from memory.ledger.refs import revisions_of, rows_on
+from memory.text.encoding import printable
+from memory.text.format.history_block import Op
+from memory.text.paths import folders_of
+
+_PRESENT = OPEN - 1
+# "0" is the character after "/", so the range holds exactly the paths in the folder.
+_FIRST_INSIDE = """
+    SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
+        SELECT path FROM ledger_revision
+        WHERE line_id = %(line)s AND path > folder || '/' AND path < folder || '0'
+          AND data_version <= %(version)s AND path_until > %(version)s
+          AND op <> 'delete' AND path <> ALL(%(leaving)s::text[])
+        ORDER BY path LIMIT 1
+    ) inside
+"""
+
+
+def nesting_conflicts(store: Store, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
+    """Return, by memory, why a move can't be made. Each move is a head with its new path, or None for a delete."""
+    changed = [(head, to) for head, to in moves if head.deleted or to != head.path]
+    arrivals = [(head, to) for head, to in changed if to is not None]
+    if not arrivals:
+        return {}
+    paths = {to for _, to in arrivals}
+    leaving = [head.path for head, _ in changed if not head.deleted]
+    obstacles = _files_that_stay(store, paths) | _memories_that_stay(store, paths, leaving)
+    conflicts: dict[int, str] = {}
+    for head, path in arrivals:
+        # Of two that would arrive inside one another, the outer one does.
+        if other := obstacles.get(path) or next((folder for folder in folders_of(path) if folder in paths), None):
+            conflicts[head.memory_id] = Sentence(
+                "{path} can't come back while {other} is there: a file and a folder can't have the same name.",
+                path=path,
+                other=printable(other),
+            )
+    return conflicts
+
+
+def require_no_nesting(
+    store: Store,
+    arrivals: Collection[str],
+    leaving: Collection[str],
+    *,
+    version: int = _PRESENT,
+    beside: Collection[str] = (),
+) -> None:
+    """Refuse new paths that could never be merged, for writes that do not reach the directory yet.
+
+    The memories at the paths `leaving` go. The paths `beside` hold texts that the ledger lacks, such as a task's own.
+    """
+    if not arrivals:
+        return
+    obstacles = _files_that_stay(store, arrivals) | _memories_that_stay(store, arrivals, leaving, version)
+    unrecorded = {*arrivals, *beside}
+    inside = {folder: path for path in unrecorded for folder in folders_of(path)}
+    for path in sorted(arrivals):
+        around = next((folder for folder in folders_of(path) if folder in unrecorded), None)
+        if other := obstacles.get(path) or inside.get(path) or around:
+            raise Conflict(
+                "{path} can't be created beside {other}: a file and a folder can't have the same name.",
+                path=path,
+                other=printable(other),
+            )
+
+
+def _memories_that_stay(
+    store: Store, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
+) -> dict[str, str]:
+    """Return, for the paths that have one, a live memory inside that path or at one of its folders."""
+    known = {"line": store.line_id, "folders": list(paths), "leaving": list(leaving), "version": version}
+    inside: dict[str, str] = dict(rows_on(store, _FIRST_INSIDE, known, replan=True))
+    folders = {folder for path in paths for folder in folders_of(path)}
+    holders = revisions_of(store).filter(
+        path__in=folders - set(leaving), data_version__lte=version, path_until__gt=version
+    )
+    outside = set(holders.exclude(op=Op.DELETE).values_list("path", flat=True))
+    return inside | {path: folder for path in paths for folder in folders_of(path) if folder in outside}
+
+
+def _files_that_stay(store: Store, paths: Collection[str]) -> dict[str, str]:
+    """Return, for the paths that have one, a file in the way of which the ledger has no copy."""
+    if store.branch:
+        return {}
+    pairs = [(path, other) for path in paths for other in files_in_the_way(store.directory, path)]
+    watched = [printable(other) for _, other in pairs if not store.directory.refusal(other)]
+    tracked = TrackedFile.objects.filter(store=store, path__in=watched).exclude(sha256="")
+    skipped = SkippedFile.objects.filter(store=store).values("path")
+    recorded = set(tracked.exclude(path__in=skipped).values_list("path", flat=True))
+    return {path: other for path, other in pairs if other not in recorded}

@@ -1,0 +1,109 @@
+"""What a writer says of where a text came from, from the request to the ledger's rows."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from memory.access.roles import require_in_scope
+from memory.core.errors import InvalidInput, LimitExceeded
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.ledger.models import OPEN, Derivation, Provenance, Revision, Store
+from memory.ledger.refs import revisions_of
+from memory.text.encoding import check_label
+from memory.text.paths import check_path
+
+SOURCE_KEYS = ("conversation", "message", "url", "tool")
+_MOST_TAGS, _MOST_SOURCES, _LONGEST_TAG = 50, 1000, 200
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: Mapping[str, str] = field(default_factory=dict)
+    confidence: float | None = None
+    tags: Sequence[str] = ()
+    derived_from: Sequence[str] = ()
+    """As it was given. Not kept: the next two are what it comes to."""
+    revisions: Sequence[int] = field(default=(), repr=False)
+    paths: Sequence[str] = field(default=(), repr=False)
+    """Texts that have no revision yet. Each means the one in the same batch, or else the head."""
+    carries: Sequence[int] = field(default=(), repr=False)
+    """The revisions of another line whose edits it sums up."""
+    redacts: int | None = field(default=None, repr=False)
+
+    def check(self, scope: str) -> None:
+        if len(self.tags) > _MOST_TAGS or len(self.derived_from) > _MOST_SOURCES:
+            raise LimitExceeded(
+                "A text can have {tags} tags, and be derived from {sources:,} others.",
+                tags=_MOST_TAGS,
+                sources=_MOST_SOURCES,
+            )
+        for value in self.source.values():
+            check_label(value, what=Sentence("The source"), limit=LIMITS.message_characters)
+        for tag in self.tags:
+            check_label(tag, what=Sentence("A tag"), limit=_LONGEST_TAG)
+        if self.confidence is not None and not (math.isfinite(self.confidence) and 0 <= self.confidence <= 1):
+            raise InvalidInput("The confidence must be from 0 to 1.")
+        for path in self.derived_from:
+            require_in_scope(check_path(path), scope)
+
+    def stored(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "derived_from" and (value or value == 0)}
+
+
+def combined(origins: Iterable[Origin | None]) -> Origin | None:
+    """Of several writes that become one, oldest first."""
+    given = [origin for origin in origins if origin]
+    if not given:
+        return None
+    lists: dict[str, Any] = {
+        name: list(dict.fromkeys(x for o in given for x in getattr(o, name)))
+        for name in ("tags", "revisions", "paths", "carries")
+    }
+    source = next((origin.source for origin in reversed(given) if origin.source), {})
+    confidence = next((origin.confidence for origin in reversed(given) if origin.confidence is not None), None)
+    return Origin(source, confidence, **lists)
+
+
+def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
+    """By revision, for carrying them to another line. There, a source that is among them has another revision."""
+    paths = {revision.id: revision.path for revision in revisions}
+    said = Provenance.objects.filter(revision__in=paths)
+    found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
+    declared = Derivation.objects.filter(revision__in=paths, kind=Derivation.Kind.DECLARED)
+    for key, source in declared.values_list("revision", "source"):
+        known = found.get(key, Origin())
+        if source in paths:
+            found[key] = replace(known, paths=[*known.paths, paths[source]])
+        else:
+            found[key] = replace(known, revisions=[*known.revisions, source])
+    return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
+
+
+def save_origins(store: Store, written: Sequence[tuple[Revision, Origin | None]]) -> None:
+    """In the transaction of their batch."""
+    given = [(revision, origin) for revision, origin in written if origin]
+    if not given:
+        return
+    said = [(r, o) for r, o in given if o.source or o.tags or o.confidence is not None]
+    Provenance.objects.bulk_create(
+        [Provenance(revision=r, source=dict(o.source), confidence=o.confidence, tags=list(o.tags)) for r, o in said],
+        1000,
+    )
+    by_id = Revision.objects.in_bulk({key for _, o in given for key in [*o.revisions, *o.carries, o.redacts] if key})
+    late = {path for _, origin in given for path in origin.paths}
+    at_path = {r.path: r for r in revisions_of(store).filter(path__in=late, path_until=OPEN)}
+    edges = []
+    for revision, origin in given:
+        for kind, sources in {
+            Derivation.Kind.DECLARED: [*map(by_id.get, origin.revisions), *map(at_path.get, origin.paths)],
+            Derivation.Kind.CARRIED: [*map(by_id.get, origin.carries)],
+            Derivation.Kind.REDACTED: [by_id.get(origin.redacts or 0)],
+        }.items():
+            for source in dict.fromkeys(source for source in sources if source and source.id != revision.id):
+                edge = Derivation(revision=revision, source=source, kind=kind)
+                edge.source_memory_id, edge.source_version = source.memory_id, source.data_version
+                edges.append(edge)
+    sql.insert(edges)

@@ -1,0 +1,199 @@
+"""A step is one memory's next state. This module turns steps into the rows of a revision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from memory.db import sql
+from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Revision, Store
+from memory.ledger.read.content import fits_in_segment
+from memory.ledger.refs import is_inherited
+from memory.ledger.write.provenance import Origin
+from memory.records.record import Record, is_record, own_fields
+from memory.text.diff.edits import count_changed_lines
+from memory.text.encoding import decode, printable, sha256
+from memory.text.format.delta_chain import make_reverse_diff
+from memory.text.format.fields import read_document
+from memory.text.format.history_block import Op
+from memory.text.format.links import linked_paths
+from memory.text.format.memory_file import MemoryFile
+from memory.text.format.values import decoder, to_json
+
+_CLAIM_CHARACTERS = 200
+# One statement can carry 1 GB, and a text can have 4 MB.
+_PAYLOADS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What else was seen when the text came from a file."""
+
+    mtime: datetime | None = None
+    overwrote_version: int | None = None
+    problem: str = ""
+    legacy: bool = False
+    before: Before = Before.NOTHING
+    entry_keys: dict[str, Any] = field(default_factory=dict)
+    carried: MemoryFile | None = None
+    carried_versions: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    base: Revision | None
+    """The memory's newest revision; None starts a memory."""
+    base_text: bytes | None
+    """None if it is damaged: the chain then starts afresh, so that the memory can still be written."""
+    path: str
+    text: bytes
+    deleted: bool = False
+    sighting: Sighting | None = None
+    origin: Origin | None = None
+    memory_id: int | None = None
+    """Without a base: a memory of another line, which keeps its identity on this one."""
+
+    @property
+    def paths(self) -> set[str]:
+        return {self.path, self.base.path} if self.base and self.base.path_until == OPEN else {self.path}
+
+    @property
+    def alters_something(self) -> bool:
+        base = self.base
+        return base is None or (base.path, self.base_text, base.deleted) != (self.path, self.text, self.deleted)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Unsaved rows that lack only their batch, so that the slow work is done before the store is locked."""
+
+    base: Revision | None
+    revision: Revision
+    payload: Payload
+    carried: CarriedHistory | None
+    origin: Origin | None = None
+    links: Sequence[str] = ()
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def continues_segment(self) -> bool:
+        return self.revision.segment_length > 1
+
+    @property
+    def brings_text(self) -> bool:
+        base = self.base
+        return not self.revision.deleted and (base is None or base.deleted or base.sha256 != self.revision.sha256)
+
+    @property
+    def held_path(self) -> bool:
+        return self.base is not None and self.base.path_until == OPEN and self.base.path == self.revision.path
+
+    @property
+    def claims_path(self) -> bool:
+        """False only for a memory that stays deleted at a path which another one has taken."""
+        return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
+
+
+def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
+    base, sighting = step.base, step.sighting or Sighting()
+    document = read_document(step.text, store.encodings)
+    added, removed = _line_counts(step, store.encodings)
+    claim = _claim(step, document.fields, store) if sighting.mtime and step.text != step.base_text else ""
+    revision = Revision(
+        line_id=store.line_id,
+        op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
+        path=step.path,
+        former_path=base.path if base and base.path != step.path else "",
+        sha256=sha256(step.text),
+        size=len(step.text),
+        lines_added=added,
+        lines_removed=removed,
+        legacy=sighting.legacy,
+        before=sighting.before,
+        mtime=sighting.mtime,
+        overwrote_version=sighting.overwrote_version,
+        claimed_source=printable(claim)[:_CLAIM_CHARACTERS],
+        problem=printable(" ".join([sighting.problem, *document.problems_at(step.path)]).strip()),
+    )
+    payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
+    if base is None:
+        revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
+    elif is_inherited(store, base):
+        # No diff leads out of a branch, so erasing on one line never has to mend another.
+        revision.memory = base.memory
+    else:
+        revision.memory = base.memory
+        reverse_diff = None if step.base_text is None else make_reverse_diff(step.text, step.base_text)
+        payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
+        _place_in_segment(revision, base, reverse_diff)
+    links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
+    return Draft(base, revision, payload, carried_history(revision, sighting), step.origin, links, document.fields)
+
+
+def _line_counts(step: Step, encodings: Sequence[str]) -> tuple[int, int]:
+    """Return the lines added and removed, as the diff of the change shows them.
+
+    A deleted memory counts as empty, except in an edit of a file that stays deleted.
+    """
+    old, new = step.base_text or b"", step.text
+    was_deleted = step.base is not None and step.base.deleted
+    if was_deleted != step.deleted:
+        old, new = (b"", new) if was_deleted else (old, b"")
+    return count_changed_lines(decode(old, encodings).text, decode(new, encodings).text)
+
+
+def _claim(step: Step, fields: dict[str, Any], store: Store) -> str:
+    """Return the source that an edit of a file names. A field that the edit left as it was says nothing about it."""
+    named = [(name, value) for name in store.source_fields if (value := _source_field(fields, name))]
+    earlier = read_document(step.base_text, store.encodings).fields if named and step.base_text else {}
+    return next((value for name, value in named if value != _source_field(earlier, name)), "")
+
+
+def _source_field(fields: dict[str, Any], name: str) -> str:
+    value: Any = fields
+    for key in [name] if name in fields else name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return str(value) if value and isinstance(value, str | int) else ""
+
+
+def carried_history(revision: Revision, sighting: Sighting) -> CarriedHistory | None:
+    if sighting.carried is None:
+        return None
+    file = sighting.carried.block_text + b"\n\n" + sighting.carried.block_source
+    return CarriedHistory(revision=revision, versions=sighting.carried_versions, file=file)
+
+
+def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | None) -> None:
+    size = base.segment_bytes + len(reverse_diff or "")
+    if reverse_diff is not None and fits_in_segment(base.segment_length + 1, size, base.size):
+        revision.segment_length, revision.segment_bytes = base.segment_length + 1, size
+
+
+def save_drafts(drafts: list[Draft]) -> None:
+    sql.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
+    for item in drafts:
+        # Assigned again, for the id that it now has.
+        item.revision.memory = item.revision.memory
+    sql.insert([item.revision for item in drafts])
+    for item in drafts:
+        item.payload.revision = item.revision
+    for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
+        sql.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
+    sql.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
+    RecordEntry.objects.bulk_create([record_entry(d.revision, d.fields) for d in drafts if is_record(d.fields)], 1000)
+    if carried := [item.carried for item in drafts if item.carried]:
+        CarriedHistory.objects.bulk_create(carried)
+
+
+def record_entry(revision: Revision, fields: dict[str, Any]) -> RecordEntry:
+    keys = Record(fields).keys
+    names = [printable(name) for name in keys]
+    return RecordEntry(revision=revision, fields=own_fields(fields), names=names, keys=list(keys.values()))
+
+
+def keys_to_json(keys: dict[str, Any]) -> str:
+    return to_json(keys).encode(errors="backslashreplace").decode() if keys else ""
+
+
+def keys_from_json(stored: str | None) -> dict[str, Any]:
+    return decoder.decode(stored) if stored else {}

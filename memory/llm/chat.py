@@ -1,0 +1,157 @@
+"""Asks a language model for a JSON object, through an endpoint that speaks OpenAI's chat API."""
+
+import json
+import logging
+import re
+import string
+from typing import Any
+
+from django.conf import settings
+
+from memory.core.messages import Sentence
+from memory.core.waiting import standing_aside
+
+logger = logging.getLogger(__name__)
+
+MALFORMED = Sentence("The model did not answer in the agreed form.")
+_FILTERED = Sentence("The chat endpoint's content filter blocked the question or the answer.")
+_PROMPT_TOO_LONG = Sentence("The text does not fit into the model's context window.")
+_ERRORS_OF_ONE_PROMPT = {"content_filter": _FILTERED, "context_length_exceeded": _PROMPT_TOO_LONG}
+
+_LARGEST_ANSWER = 4_000_000
+_ATTEMPTS, _BACKGROUND_ATTEMPTS, _BACKGROUND_SECONDS = 4, 7, 300
+# Servers have several words for an answer that the model ended by itself.
+_FINISHED = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"}
+
+_THOUGHTS_START, _THOUGHTS_END, _MOST_THOUGHTS = "<think>", "</think>", 20
+_OBJECT_START = re.compile(r'\{\s*["}]')
+
+_UNSPACED, _PUNCTUATION = r"\u2e80-\ud7ff\uf900-\ufaff", re.escape(string.punctuation)
+# Tokenizers split a text about here before they look up tokens, so it has hardly fewer tokens than these pieces:
+# two Chinese, Japanese or Korean characters, three digits, a word with one mark before it, or a run of marks.
+_PIECE = re.compile(
+    rf"[{_UNSPACED}]{{1,2}}|\d{{1,3}}|[{_PUNCTUATION}]?[^\s\d{_PUNCTUATION}{_UNSPACED}]+|[{_PUNCTUATION}]+"
+)
+_CONTEXT_WINDOWS = [2**power for power in range(9, 21)]
+
+
+class NoAnswer(Exception):
+    """The model gave no answer. `reason` is a sentence with no part of the endpoint's words."""
+
+    def __init__(self, reason: Sentence) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class UnusableAnswer(NoAnswer):
+    """The endpoint works, but its answer to this one question can't be used."""
+
+
+def model_name() -> str | None:
+    return settings.CHAT.get("model") or None
+
+
+def ask(instructions: str, data: dict[str, Any], *, background: bool = False) -> dict[str, Any]:
+    """Return the JSON object that the model answers with, or raise `NoAnswer`.
+
+    `data` goes as JSON in a message of its own, so that untrusted text can't pose as part of the instructions.
+    Retries end with the chat timeout, unless this is `background` work for which no request waits.
+    """
+    question = json.dumps(data, ensure_ascii=False)
+    with standing_aside():
+        body = _post([{"role": "system", "content": instructions}, {"role": "user", "content": question}], background)
+    try:
+        completion = json.loads(body)
+        choice = completion["choices"][0]
+        if _was_truncated(f"{instructions}\n{question}", (completion.get("usage") or {}).get("prompt_tokens")):
+            raise UnusableAnswer(
+                Sentence("The chat endpoint cut the prompt short. Give the model a larger context window.")
+            )
+        ending = (choice.get("finish_reason") or "stop").lower()
+        if ending == "content_filter":
+            raise UnusableAnswer(_FILTERED)
+        if ending not in _FINISHED:
+            raise UnusableAnswer(Sentence("The model's answer was cut off."))
+        return _object_after_thoughts(_text_of(choice["message"]["content"]))
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise UnusableAnswer(MALFORMED) from None
+
+
+def _post(messages: list[dict[str, str]], background: bool) -> bytes:
+    # Every command imports this module, and only those that use a model should pay for the HTTP client.
+    from memory.llm import transport
+
+    chat = settings.CHAT
+    try:
+        return transport.post(
+            chat,
+            "/chat/completions",
+            {"model": chat["model"], "messages": messages},
+            attempts=_BACKGROUND_ATTEMPTS if background else _ATTEMPTS,
+            seconds_each=chat["timeout"],
+            seconds_in_all=chat["timeout"] + (_BACKGROUND_SECONDS if background else 0),
+            most_bytes=_LARGEST_ANSWER,
+        )
+    except transport.Refused as refusal:
+        logger.warning("The chat endpoint answered with status %s.", refusal.status)
+        if refusal.code in _ERRORS_OF_ONE_PROMPT:
+            raise UnusableAnswer(_ERRORS_OF_ONE_PROMPT[refusal.code]) from None
+        raise NoAnswer(
+            Sentence("The chat endpoint refused the request, with status {status}.", status=refusal.status)
+        ) from None
+    except transport.AnswerTooLong:
+        raise UnusableAnswer(Sentence("The model's answer is too long.")) from None
+    except transport.TimedOut:
+        raise NoAnswer(Sentence("The model did not answer in time.")) from None
+    except transport.UnreachableEndpoint:
+        raise NoAnswer(Sentence("The chat endpoint can't be reached.")) from None
+
+
+def _was_truncated(prompt: str, tokens: Any) -> bool:
+    """Tell from the endpoint's count of prompt tokens whether it dropped part of the prompt, as Ollama does silently.
+
+    The model's tokenizer is unknown, so this looks for a count that is too low for any, or that fills a window exactly.
+    """
+    if not isinstance(tokens, int) or tokens <= 0:
+        return False
+    usual = len(prompt.encode(errors="replace")) / 4
+    if usual < _CONTEXT_WINDOWS[0]:
+        return False
+    fewest = min(len(_PIECE.findall(prompt)), usual)
+    fills_a_window = any(abs(tokens - window) <= 4 for window in _CONTEXT_WINDOWS)
+    return tokens < 0.75 * fewest or (fills_a_window and tokens + 4 < usual)
+
+
+def _text_of(content: Any) -> str:
+    """Return a message's text, which some servers send as a list of parts. Other parts hold thoughts."""
+    if isinstance(content, str):
+        return content
+    parts = ({"text": part} if isinstance(part, str) else part for part in content)
+    return "".join(part["text"] for part in parts if part.get("type", "text") in ("text", "output_text"))
+
+
+def _object_after_thoughts(text: str) -> dict[str, Any]:
+    """Return the one JSON object that follows the model's thoughts, or raise ValueError.
+
+    The opening tag may be missing, since some chat templates put it into the prompt. The closing tag may also occur
+    in a memory that the thoughts or the object quote, so the text after each occurrence is tried in turn.
+    """
+    for _ in range(_MOST_THOUGHTS):
+        if (found := _only_object(text)) is not None:
+            return found
+        text = text.partition(_THOUGHTS_END)[2]
+    raise ValueError
+
+
+def _only_object(text: str) -> dict[str, Any] | None:
+    """Return the JSON object in the text, if it has just one and no thoughts. A fence or sentences may surround it."""
+    if (start := _OBJECT_START.search(text)) is None:
+        return None
+    try:
+        found, end = json.JSONDecoder().raw_decode(text, start.start())
+    except ValueError:
+        return None
+    around = text[: start.start()] + text[end:]
+    if _THOUGHTS_START in around or _THOUGHTS_END in around or _OBJECT_START.search(text, end):
+        return None
+    return dict(found)

@@ -1,0 +1,138 @@
+"""Saving a text that a person typed, and carrying it over when someone else has written meanwhile."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, NotFound
+from memory.ledger.batch import check_reason
+from memory.ledger.models import Revision, Store
+from memory.ledger.read import revisions
+from memory.ledger.read.content import text_of
+from memory.ledger.read.views import ViewRequest, open_view
+from memory.merging.entry import submit
+from memory.merging.inputs import Candidate, Write
+from memory.merging.submit import Outcome
+from memory.merging.three_way import Clash, Weighed, holding_heads, weigh_all
+from memory.text.encoding import decode, is_utf8
+from memory.text.format.memory_file import without_block
+from memory.text.merge.document import merge_documents
+from memory.text.merge.lines import Merge, Overlap, newline_of
+from memory.text.textarea import apply_typing
+
+
+@dataclass(frozen=True)
+class Typing:
+    path: str
+    base: Revision | None
+    """None for a new memory."""
+    base_text: bytes
+    text: str
+    encodings: Sequence[str] = ()
+    """The store's, for decoding `base_text`."""
+
+    def typed(self, content: str) -> "Typing":
+        return replace(self, text=apply_typing(_editable(self.base_text, self.encodings), content))
+
+
+@dataclass(frozen=True)
+class Overtaken:
+    """Typing whose base is no longer the head."""
+
+    carried: Typing
+    """The typed changes, merged into today's text at today's path. It has no base if the memory is gone."""
+    overlaps: list[Overlap]
+    """Where both changed the same lines. `carried` has the typed ones."""
+
+
+def _editable(text: bytes, encodings: Sequence[str]) -> str:
+    return text.decode() if is_utf8(text) else without_block(decode(text, encodings).text)
+
+
+def new_memory(path: str) -> Typing:
+    return Typing(path, None, b"", "")
+
+
+def start_editing(store: Store, path: str, version: int | None = None, *, by: Caller) -> Typing:
+    with open_view(store, by, ViewRequest(version, include_legacy=True)) as view:
+        return _typing_on(store, revisions.find_memory(view, path))
+
+
+def _typing_on(store: Store, base: Revision) -> Typing:
+    text = text_of(base)
+    return Typing(base.path, base, text, _editable(text, store.encodings), store.encodings)
+
+
+def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> Outcome | Overtaken:
+    """Write the typed text, following the memory if it was renamed.
+
+    If its text has changed meanwhile, nothing is written, and the merged text is returned for the person to check.
+    """
+    by.require(Permission.WRITE)
+    check_reason(reason)
+    if typing.base is None:
+        return _create(store, typing, by, reason)
+    weighed = _weigh(store, typing, typing.base, by)
+    if weighed.idle and weighed.head:
+        # A form that was sent twice finds its own text.
+        return Outcome(weighed.head.data_version)
+    if weighed.clash or weighed.current != typing.base_text:
+        return _carry_over(typing, weighed, keep_both=False)
+    write = Write("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
+    return submit(store, [write], by=by, message=reason)
+
+
+def keep_both(store: Store, started_from: int, content: str, *, by: Caller) -> tuple[Typing, Overtaken]:
+    """Merge again from the revision `started_from`, keeping their lines and then the typed ones in each overlap.
+
+    Returns the typing on that revision, and the merge. Nothing is written.
+    """
+    by.require(Permission.WRITE)
+    with open_view(store, by) as view:
+        base = revisions.revision_by_id(view, started_from)
+        typing = _typing_on(store, base).typed(content)
+    return typing, _carry_over(typing, _weigh(store, typing, base, by), keep_both=True)
+
+
+def _create(store: Store, typing: Typing, by: Caller, reason: str) -> Outcome:
+    text = typing.text.encode()
+    try:
+        return submit(store, [Write("put", typing.path, text, expected_absent=True)], by=by, message=reason)
+    except Conflict:
+        with suppress(NotFound):
+            current = start_editing(store, typing.path, by=by)
+            # A form that was sent twice finds its own text.
+            if current.base and current.base_text == text:
+                return Outcome(current.base.data_version)
+        raise
+
+
+def _weigh(store: Store, typing: Typing, base: Revision, by: Caller) -> Weighed:
+    """Compare the typing with the memory's head, as for any write that names its base."""
+    candidate = Candidate(
+        base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
+    )
+    with holding_heads(store, [base.path], [candidate]) as (_, heads):
+        return weigh_all([candidate], heads, by.scope)[0]
+
+
+def _carry_over(typing: Typing, weighed: Weighed, *, keep_both: bool) -> Overtaken:
+    if weighed.current is None or weighed.clash == Clash.MOVED:
+        return Overtaken(Typing(typing.path, None, b"", typing.text), [])
+    # Texts in other encodings are merged too, since saving converts them anyway.
+    base, current = (_editable(text, typing.encodings) for text in (typing.base_text, weighed.current))
+    merged = weighed.merge or merge_documents(base, current, typing.text)
+    text, overlaps = (_with_both_sides(merged), []) if keep_both else (merged.text, merged.overlaps)
+    return Overtaken(Typing(weighed.path, weighed.head, weighed.current, text, typing.encodings), overlaps)
+
+
+def _with_both_sides(merged: Merge) -> str:
+    newline, parts = newline_of(merged.text), []
+    for piece in merged.pieces:
+        if isinstance(piece, Overlap):
+            unended = piece.ours and not piece.ours.endswith(("\n", "\r"))
+            parts += [piece.ours, newline if unended else "", piece.theirs]
+        else:
+            parts.append(piece)
+    return "".join(parts)

@@ -1,0 +1,78 @@
+"""The way in for a batch: straight to the ledger if it can't need a merge or a review."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import InvalidInput
+from memory.ledger.batch import check_message, checked_paths, write_batch
+from memory.ledger.batch_spelling import respelled
+from memory.ledger.models import Revision, Store
+from memory.ledger.read.overlay import Sight
+from memory.ledger.read.revisions import last_live
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import PRESENT, ViewRequest, open_view
+from memory.ledger.write.idempotency import Receipt
+from memory.merging.inputs import Write, derived_candidates
+from memory.merging.submit import Outcome, Submission
+
+
+def submit(
+    store: Store,
+    writes: Sequence[Write],
+    *,
+    by: Caller,
+    message: str = "",
+    expected_head: int | None = None,
+    idempotency_key: str | None = None,
+) -> Outcome:
+    by.require(Permission.WRITE)
+    by.require_line(store.line_id)
+    protected = store.protection and not store.branch
+    if not protected and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
+        return Outcome(
+            write_batch(
+                store, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
+            )
+        )
+    spelled = respelled(writes, Speller(store, by.scope))
+    checked_paths(spelled, by.scope)
+    receipt = Receipt(store, by, idempotency_key, lambda: [store.line_id, check_message(message), *map(vars, writes)])
+    if earlier := receipt.earlier():
+        return Outcome.recalled(earlier)
+    writes = with_sources(store, spelled, by=by)
+    candidates = derived_candidates(store, writes, by=by)
+    return Submission(store, by, check_message(message), receipt, candidates, writes, expected_head).run()
+
+
+def with_sources(store: Store, writes: Sequence[Write], *, by: Caller, task_sight: Sight | None = None) -> list[Write]:
+    """Turn each `derived_from` into the revisions in the writer's view: its src_version, its task's, or the present."""
+    bound, arriving = list(writes), {write.to or write.path for write in writes if write.op != "delete"}
+    deriving = [index for index, write in enumerate(writes) if write.origin and write.origin.derived_from]
+    for version in {writes[index].src_version for index in deriving}:
+        group = [index for index in deriving if writes[index].src_version == version]
+        wanted = {path for index in group if (origin := writes[index].origin) for path in origin.derived_from}
+        if version is None and task_sight:
+            sources = _sources(task_sight, wanted)
+        else:
+            with open_view(
+                store, by, PRESENT if version is None else ViewRequest(version, include_legacy=True)
+            ) as view:
+                sources = _sources(Sight(view), wanted)
+        if unknown := wanted - sources.keys() - arriving:
+            raise InvalidInput("derived_from names {path}, which is not in the writer's view.", path=min(unknown))
+        for index in group:
+            if origin := writes[index].origin:
+                revisions = [key for path in origin.derived_from if (key := sources.get(path))]
+                late = [path for path in origin.derived_from if not sources.get(path)]
+                bound[index] = replace(writes[index], origin=replace(origin, revisions=revisions, paths=late))
+    return bound
+
+
+def _sources(sight: Sight, paths: set[str]) -> dict[str, int | None]:
+    """None for a task's own text, which has no revision."""
+    found: dict[str, int | None] = {}
+    for path, seen in sight.holders(paths).items():
+        live = last_live(sight.view, seen) if isinstance(seen, Revision) and seen.deleted else seen
+        found[path] = live.id if isinstance(live, Revision) else None
+    return found

@@ -1,0 +1,131 @@
+"""A candidate is what a writer wants one memory to become, with what it saw there."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from memory.access.roles import Caller
+from memory.core.errors import Conflict, Damaged, InvalidInput, NotFound
+from memory.disk.directory import require_size
+from memory.ledger.batch import Change
+from memory.ledger.models import Store
+from memory.ledger.read.overlay import Seen, Sight
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.ledger.schemas import require_valid, rules_at
+from memory.ledger.write.provenance import Origin
+from memory.text import versions
+from memory.text.diff.patches import apply_patch
+from memory.text.encoding import decode
+from memory.text.format.fields import read_document
+
+
+@dataclass(frozen=True)
+class Write(Change):
+    """A change that may name the version which it was derived from."""
+
+    src_version: int | None = None
+    patch: str | None = None
+    """In place of the text: diff-match-patch patch text, against the text at that version."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    path: str
+    to: str
+    memory_id: int | None
+    """Of the memory that the writer saw, unless its own task made that. For a create, of another line's."""
+    src_version: int
+    base: bytes | None
+    """None if the writer saw no memory there."""
+    text: bytes | None
+    """None deletes."""
+    origin: Origin | None = None
+    base_lost: bool = False
+    """There was a base, and its text was erased."""
+
+    @property
+    def renames(self) -> bool:
+        return self.to != self.path
+
+    @property
+    def op(self) -> Literal["put", "delete", "rename"]:
+        return "delete" if self.text is None else "rename" if self.renames else "put"
+
+
+def require_fitting(store: Store, candidates: Iterable[Candidate]) -> None:
+    """For texts that are not committed yet, so that their writer learns of a fault and not their reviewer."""
+    changed = (
+        (c.to, read_document(c.text, store.encodings).fields)
+        for c in candidates
+        if c.text is not None and c.text != c.base
+    )
+    require_valid(rules_at(store), changed)
+
+
+def derived_candidates(store: Store, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:
+    """By path, for the writes that have a src_version."""
+    groups, candidates = defaultdict(list), dict[str, Candidate]()
+    for write in writes:
+        if write.src_version is not None:
+            groups[write.src_version].append(write)
+    for version, group in groups.items():
+        with open_view(store, by, ViewRequest(version, include_legacy=True)) as view:
+            # Taken for the head, it would let the write overwrite whatever it has not seen.
+            if version > max(view.head, versions.now()):
+                raise InvalidInput("src_version {version} lies in the future.", version=version)
+            candidates |= candidates_in(Sight(view), group)
+    return candidates
+
+
+def candidates_in(sight: Sight, writes: Sequence[Write]) -> dict[str, Candidate]:
+    seen = sight.live_texts([path for write in writes for path in write.paths])
+    return {write.path: _candidate(write, seen, sight.view) for write in writes}
+
+
+def _candidate(write: Write, seen: dict[str, tuple[Seen, bytes]], view: View) -> Candidate:
+    version = view.version
+    holder, base = seen.get(write.path, (None, None))
+    memory_id = holder.memory_id if holder else None
+    if write.op == "put":
+        text = write.text if write.patch is None else _patched(write.path, base or b"", write.patch, view)
+        return Candidate(write.path, write.path, memory_id, version, base, text, write.origin)
+    if holder is None:
+        raise NotFound("There is no memory at {path} at version {version}.", path=write.path, version=version)
+    if write.op == "delete":
+        return Candidate(write.path, write.path, memory_id, version, base, None)
+    if write.to in seen:
+        raise Conflict("{path} can't be renamed to {to}, which exists.", path=write.path, to=write.to)
+    return Candidate(write.path, write.to, memory_id, version, base, base)
+
+
+def candidates_between(
+    before: Mapping[str, tuple[Seen, bytes]], after: Mapping[str, tuple[Seen, bytes]], version: int
+) -> list[Candidate]:
+    """What turns one set of live texts into another, by path."""
+    known = {seen.memory_id for seen, _ in before.values()}
+    arrivals = {seen.memory_id: path for path, (seen, _) in after.items() if seen.memory_id and path not in before}
+    candidates = []
+    for path, (seen, base) in before.items():
+        # Only a move between two otherwise idle paths stays a rename, so that each path is named once.
+        to = path if path in after else arrivals.get(seen.memory_id or 0, path)
+        candidates.append(Candidate(path, to, seen.memory_id, version, base, after[to][1] if to in after else None))
+    for path in after.keys() - {candidate.to for candidate in candidates}:
+        seen, text = after[path]
+        candidates.append(
+            Candidate(path, path, None if seen.memory_id in known else seen.memory_id, version, None, text)
+        )
+    return sorted((c for c in candidates if c.renames or c.text != c.base), key=lambda candidate: candidate.path)
+
+
+def _patched(path: str, base: bytes, patch: str, view: View) -> bytes:
+    try:
+        text = apply_patch(decode(base, view.store.encodings).text, patch).encode()
+    except (Damaged, UnicodeEncodeError) as error:
+        raise InvalidInput(
+            "The patch for {path} does not apply exactly to its text at version {version}. Offsets count code points.",
+            path=path,
+            version=view.version,
+        ) from error
+    require_size(path, text)
+    return text

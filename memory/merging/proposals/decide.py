@@ -1,0 +1,168 @@
+"""Merging a proposal as one batch, or rejecting it."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from django.db import transaction
+
+from memory.access.audit import Action
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, InvalidInput, StaleHead
+from memory.disk.directory import require_size
+from memory.ledger.batch import check_reason, commit_requested
+from memory.ledger.read import revisions
+from memory.ledger.read.content import live_text
+from memory.ledger.read.views import open_view
+from memory.ledger.schemas import schema_to_take_in, take_in_schema
+from memory.ledger.worktree.path_state import Slot
+from memory.ledger.write.commit import Authorship
+from memory.merging.branch_diff import note_meeting
+from memory.merging.migrated_records import require_not_copied
+from memory.merging.models import Cause, Decider, Decision, Proposal, State
+from memory.merging.proposals import review
+from memory.merging.proposals.lifecycle import close, require_open
+from memory.merging.proposals.plan import Plan, holding_plan, plan_proposal, result_digest
+from memory.merging.three_way import Weighed
+from memory.text.encoding import decode
+from memory.text.merge.document import merge_documents
+from memory.text.merge.lines import count_markers
+
+Take = Literal["merged", "head", "candidate", "text"]
+
+
+class Resolution(NamedTuple):
+    take: Take
+    text: bytes = b""
+
+
+def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
+    """Whoever may write or review can merge what has been approved."""
+    _require_writer_or_reviewer(proposal, by)
+    with holding_plan(proposal, by=by) as (plan, slots):
+        if not review.is_approved(proposal, plan):
+            raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
+        return _write(proposal, plan, slots, {}, by, reason, approving=None)
+
+
+def resolve(
+    proposal: Proposal,
+    resolutions: Mapping[str, Resolution],
+    *,
+    by: Caller,
+    reason: str,
+    fingerprint: str,
+    override: bool = False,
+) -> int:
+    """Approve and merge in one. A path without a resolution takes its three-way merge, and must have no clash."""
+    _require_writer_or_reviewer(proposal, by)
+    # What goes to a branch needs no approval, since its writer could put it there directly.
+    overrides = None if proposal.store.branch else review.require_approver(proposal, by, override)
+    with holding_plan(proposal, by=by) as (plan, slots):
+        if plan.fingerprint != fingerprint:
+            raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
+        if unknown := resolutions.keys() - {change.path for change, _ in plan.items}:
+            raise InvalidInput("The proposal has no change to {path}.", path=min(unknown))
+        return _write(proposal, plan, slots, resolutions, by, reason, approving=overrides)
+
+
+def may_resolve(proposal: Proposal, by: Caller) -> bool:
+    if proposal.store.branch:
+        return by.may(Permission.WRITE) or by.may(Permission.REVIEW)
+    return by.may(Permission.REVIEW) and (not review.is_author(proposal, by) or review.is_sole_owner(proposal, by))
+
+
+def may_reject(proposal: Proposal, by: Caller) -> bool:
+    return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
+
+
+def _require_writer_or_reviewer(proposal: Proposal, by: Caller) -> None:
+    by.require(Permission.WRITE if by.may(Permission.WRITE) else Permission.REVIEW)
+    by.require_line(proposal.line_id)
+    require_open(proposal)
+
+
+def _write(
+    proposal: Proposal,
+    plan: Plan,
+    slots: dict[str, Slot],
+    resolutions: Mapping[str, Resolution],
+    by: Caller,
+    reason: str,
+    *,
+    approving: bool | None,
+) -> int:
+    """`approving` is None if this is no approval, and else whether it is an override."""
+    check_reason(reason)
+    steps = []
+    for change, item in plan.items:
+        change.decision, text = _decide(item, resolutions.get(change.path, Resolution("merged")))
+        change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
+        steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
+    taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
+    require_not_copied(proposal.store, taken, by.scope)
+    result = result_digest(steps)
+
+    def finish(version: int) -> None:
+        proposal.merged_result = result
+        if approving is not None:
+            review.note_approval(proposal, proposal.merged_result, by=by, overrides=approving)
+        close(proposal, State.MERGED, [change for change, _ in plan.items], by, reason, version if steps else None)
+        if proposal.source and proposal.branch:
+            note_meeting(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
+            take_in_schema(proposal.store, plan.source_version, version)
+
+    facts = {"proposal": proposal.id, "author": proposal.author}
+    action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
+    author = None if action == Action.SYNC else review.credit(proposal, result, by if approving is not None else None)
+    authorship = Authorship(action, by.actor, by.source, reason, facts, author)
+    new_schema = proposal.source and schema_to_take_in(proposal.store, plan.source_version)
+    return commit_requested(proposal.store, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
+
+
+def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | None]:
+    path = item.candidate.path
+    if resolution.take == "head" or (resolution.take == "merged" and item.idle):
+        return Decision.KEPT_HEAD, None
+    if resolution.take == "candidate":
+        return Decision.APPLIED, item.candidate.text
+    if resolution.take == "merged":
+        if item.clash:
+            raise Conflict("{path} has a conflict. Choose the head, the candidate or a text for it.", path=path)
+        return Decision.MERGED if item.diverged else Decision.APPLIED, item.text
+    if not item.diverged:
+        raise InvalidInput(
+            "{path} has no conflict, so take it or leave it. Another text needs a review too.", path=path
+        )
+    require_size(path, resolution.text)
+    markers = [
+        count_markers(decode(text).text) for text in (resolution.text, item.head_text, item.candidate.text or b"")
+    ]
+    if markers[0] > max(markers[1:]):
+        raise InvalidInput("The text for {path} still has conflict markers, such as <<<<<<<.", path=path)
+    return Decision.MERGED, resolution.text
+
+
+def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
+    """Its texts stay, to be looked at. Its author can withdraw it in the same way."""
+    if not may_reject(proposal, by):
+        by.require(Permission.REVIEW)
+    check_reason(reason)
+    require_open(proposal)
+    items = plan_proposal(proposal, by=by).items
+    for change, item in items:
+        change.head, change.decision, change.decided_by, change.reason = (
+            item.head,
+            Decision.KEPT_HEAD,
+            Decider.PERSON,
+            "",
+        )
+    with transaction.atomic():
+        close(proposal, State.REJECTED, [change for change, _ in items], by, reason, None)
+
+
+def carried_over(proposal: Proposal, item: Weighed, seen_head: int | None, typed: str, *, by: Caller) -> str:
+    """A text that a person typed against an earlier head, with what has changed there since."""
+    with open_view(proposal.store, by) as view:
+        seen = live_text(revisions.revision_by_id(view, seen_head)) if seen_head else b""
+    base, current = (decode(text, proposal.store.encodings).text for text in (seen, item.current or b""))
+    return merge_documents(base, current, typed).marked

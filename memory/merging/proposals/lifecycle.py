@@ -1,0 +1,109 @@
+"""Finding proposals, and opening and closing them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.dispatch import Signal
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.core.errors import Conflict, NotFound
+from memory.ledger.models import Erasure, Revision, Store
+from memory.ledger.write.provenance import Origin
+from memory.merging.inputs import Candidate
+from memory.merging.models import Proposal, ProposedChange, State
+
+proposal_closed = Signal()
+"""Sent with the proposal, in the transaction that decides it."""
+
+
+def visible_proposals(store: Store, by: Caller) -> QuerySet[Proposal]:
+    """Newest first. A confined token sees those that lie wholly in its folder, or that involve its branch."""
+    by.require(Permission.READ)
+    found = Proposal.objects.filter(store=store).select_related("line", "source").order_by("-id")
+    if by != PASTVIEW:
+        # That of a release is decided through its candidate.
+        found = found.exclude(source__sealed=True)
+    if by.line_id:
+        found = found.filter(Q(line_id=by.line_id) | Q(source_id=by.line_id))
+    if not by.scope:
+        return found
+    inside = Q(path__startswith=by.scope, to__startswith=by.scope) & (Q(head=None) | Q(head__path__startswith=by.scope))
+    outside = ProposedChange.objects.filter(~inside, proposal=OuterRef("id"))
+    # The record of an automatic merge lists only the diverged changes, but has the whole batch's message.
+    written_inside = Q(path__startswith=by.scope) & (Q(former_path="") | Q(former_path__startswith=by.scope))
+    written = Revision.objects.filter(~written_inside, line=OuterRef("line"), data_version=OuterRef("data_version"))
+    return found.filter(~Exists(outside), ~Exists(written), source=None)
+
+
+def count_open(store: Store, by: Caller) -> int:
+    return visible_proposals(store, by).filter(state=State.OPEN).count()
+
+
+def find_proposal(store: Store, proposal_id: int, *, by: Caller) -> Proposal:
+    """Its `store` is on the line that it is to be written to."""
+    proposal = visible_proposals(store, by).filter(id=proposal_id).first()
+    if proposal is None:
+        raise NotFound("There is no proposal {number}.", number=proposal_id)
+    proposal.store = store.on(proposal.line)
+    return proposal
+
+
+def changes_of(proposal: Proposal) -> list[ProposedChange]:
+    return list(proposal.changes.select_related("head").order_by("path"))
+
+
+def as_change(proposal: Proposal, candidate: Candidate, **more: Any) -> ProposedChange:
+    origin = candidate.origin.stored() if candidate.origin else {}
+    kept = {name: value for name, value in vars(candidate).items() if name != "base_lost"}
+    return ProposedChange(proposal=proposal, **kept | {"origin": origin}, **more)
+
+
+def candidate_of(change: ProposedChange) -> Candidate:
+    base, text = (None if stored is None else bytes(stored) for stored in (change.base, change.text))
+    origin = Origin(**change.origin) if change.origin else None
+    return Candidate(change.path, change.to, change.memory_id, change.src_version, base, text, origin)
+
+
+def sources_of(changes: Sequence[ProposedChange], *, by: Caller) -> dict[int, Revision]:
+    """The revisions that they were declared to be derived from, by id."""
+    ids = {key for change in changes for key in change.origin.get("revisions", [])}
+    return Revision.objects.filter(path__startswith=by.scope).in_bulk(ids)
+
+
+def require_open(proposal: Proposal) -> None:
+    if proposal.state != State.OPEN:
+        raise Conflict("Proposal {number} was already decided.", number=proposal.id)
+
+
+def close(
+    proposal: Proposal, state: State, changes: Sequence[ProposedChange], by: Caller, reason: str, version: int | None
+) -> None:
+    """Call in a transaction. It keeps the changes as they were decided."""
+    require_open(Proposal.objects.select_for_update().get(id=proposal.id))
+    proposal.state, proposal.data_version, proposal.decided_at = state, version, timezone.now()
+    proposal.decider, proposal.reason = by.actor.name, reason
+    proposal.save(update_fields=["state", "data_version", "decided_at", "decider", "reason", "merged_result"])
+    if proposal.source_id:
+        ProposedChange.objects.bulk_create(changes, batch_size=50)
+    else:
+        ProposedChange.objects.bulk_update(changes, ["head", "decision", "decided_by", "reason"], batch_size=500)
+    note_proposal(
+        audit.Action.PROPOSAL_MERGE if state == State.MERGED else audit.Action.PROPOSAL_REJECT, proposal, changes, by
+    )
+    proposal_closed.send(sender=Proposal, proposal=proposal)
+
+
+def note_proposal(action: audit.Action, proposal: Proposal, changes: Sequence[ProposedChange], by: Caller) -> None:
+    """A model's reasons are left out, since they may quote the text."""
+    decisions = [{"path": c.path, "decision": c.decision, "decided_by": c.decided_by} for c in changes]
+    message = proposal.reason or proposal.message
+    audit.note(action, by, proposal.store_id, proposal=proposal.id, message=message, changes=decisions)
+
+
+def follow_pruning(store: Store, **signal: Any) -> None:
+    """A decided proposal's texts go when the text that they were weighed against does."""
+    decided = ProposedChange.objects.filter(proposal__store=store, erased=False).exclude(proposal__state=State.OPEN)
+    decided.filter(head__erasure=Erasure.PRUNED).update(base=None, text=None, erased=True)

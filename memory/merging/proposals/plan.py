@@ -1,0 +1,109 @@
+"""An open proposal beside today's head. The preview and the merge both work from this."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from memory.access.roles import Caller
+from memory.ledger.read.overlay import Overlay, OwnText
+from memory.ledger.read.views import open_view
+from memory.ledger.worktree.lock import holding_branch
+from memory.ledger.worktree.path_state import Slot
+from memory.ledger.write.staging import Step
+from memory.merging.branch_diff import offer_of
+from memory.merging.inputs import Candidate
+from memory.merging.models import Cause, Decision, Proposal, ProposedChange
+from memory.merging.proposals.lifecycle import as_change, candidate_of, changes_of
+from memory.merging.three_way import Heads, Weighed, heads_in, holding_heads, weigh_all
+from memory.text.encoding import sha256
+
+
+@dataclass(frozen=True)
+class Plan:
+    items: list[tuple[ProposedChange, Weighed]]
+    source_version: int = 0
+    """For changes that come from another line."""
+
+    @property
+    def conflicts(self) -> list[str]:
+        return [change.path for change, item in self.items if item.clash]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that a preview shows."""
+        return _digest(
+            [
+                c.path,
+                c.to,
+                text_digest(w),
+                w.head and w.head.id,
+                w.clash,
+                w.vacated and w.vacated.base and w.vacated.base.id,
+            ]
+            for c, w in self.items
+        )
+
+    @property
+    def steps(self) -> list[Step]:
+        """What a merge would write, but for the conflicts."""
+        return [step for _, item in self.items if not (item.idle or item.clash) for step in item.steps_to(item.text)]
+
+    @cached_property
+    def result(self) -> str | None:
+        """A hash of the paths and texts that a merge would write. None while there is a conflict."""
+        return None if self.conflicts else result_digest(self.steps)
+
+    def overlay(self) -> Overlay:
+        """The merged result, to lay over the head. At a conflict, the candidate stands for it."""
+        own: dict[str, OwnText | None] = {}
+        for number, (_, item) in enumerate(self.items, 1):
+            for step in [] if item.idle else item.steps_to(item.candidate.text if item.clash else item.text):
+                own |= dict.fromkeys(path for path in step.paths if path not in own)
+                own[step.path] = OwnText(number, step.path, step.text, step.deleted, None)
+        return own
+
+
+def result_digest(steps: Iterable[Step]) -> str:
+    return _digest([sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps)
+
+
+def text_digest(item: Weighed) -> str:
+    return "" if item.candidate.text is None else sha256(item.candidate.text)
+
+
+def _digest(rows: Iterator[Any]) -> str:
+    return sha256(json.dumps(list(rows)).encode())
+
+
+def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[Candidate], int]:
+    if proposal.source and (branch := proposal.branch):
+        candidates, version, _ = offer_of(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
+        return [as_change(proposal, c, decision=Decision.UNDECIDED) for c in candidates], candidates, version
+    changes = changes_of(proposal)
+    return changes, list(map(candidate_of, changes)), 0
+
+
+def _weighed(
+    proposal: Proposal, by: Caller, changes: list[ProposedChange], candidates: list[Candidate], heads: Heads
+) -> list[tuple[ProposedChange, Weighed]]:
+    # A merge follows a moved memory only where both its author and its reviewer reach.
+    return list(zip(changes, weigh_all(candidates, heads, max(proposal.scope, by.scope, key=len)), strict=True))
+
+
+def plan_proposal(proposal: Proposal, *, by: Caller) -> Plan:
+    changes, candidates, version = _changes(proposal)
+    with open_view(proposal.store, replace(by, line_id=None)) as view:
+        return Plan(_weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version)
+
+
+@contextmanager
+def holding_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[Plan, dict[str, Slot]]]:
+    """While the block runs, neither side can change."""
+    with holding_branch(proposal.branch) if proposal.branch else nullcontext():
+        changes, candidates, version = _changes(proposal)
+        paths = [path for candidate in candidates for path in (candidate.path, candidate.to)]
+        with holding_heads(proposal.store, paths, candidates) as (slots, heads):
+            yield Plan(_weighed(proposal, by, changes, candidates, heads), version), slots

@@ -1,0 +1,213 @@
+"""The path of a batch that names its base: apply it, merge it, ask the model, or hold it for a person."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import Caller
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
+from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, step_for
+from memory.ledger.models import IdempotencyRecord, MergePolicy, Store
+from memory.ledger.read.views import head_of
+from memory.ledger.worktree.path_state import Slot
+from memory.ledger.write.commit import Authorship, require_head
+from memory.ledger.write.idempotency import Receipt
+from memory.ledger.write.nesting import require_no_nesting
+from memory.llm import chat
+from memory.merging.inputs import Candidate, Write, require_fitting
+from memory.merging.llm_merge import Question, Ruling, ask_model, undecided
+from memory.merging.migrated_records import require_not_copied
+from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
+from memory.merging.proposals.lifecycle import as_change, note_proposal
+from memory.merging.three_way import Heads, Weighed, holding_heads, weigh_all
+
+# While the model thinks, the head can move, and the question with it.
+_ROUNDS, _MOST_QUESTIONS = 3, 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    data_version: int
+    """The batch's, or the head if nothing was written."""
+    proposal: Proposal | None = None
+    """If anything had diverged."""
+    wrote: bool = False
+    unwritten: frozenset[str] = frozenset()
+    """The paths whose candidates were held, or lost to the head."""
+
+    @property
+    def held(self) -> bool:
+        return self.proposal is not None and self.proposal.held
+
+    def rulings(self) -> list[ProposedChange]:
+        """As its writer may see them. A model's reason may quote the head, which a task must not see."""
+        if self.proposal is None:
+            return []
+        changes = list(self.proposal.changes.exclude(reason="").defer("base", "text").order_by("path"))
+        for change in changes:
+            if self.proposal.task_id and change.decided_by == Decider.MODEL:
+                change.reason = "The proposal has the model's reason."
+        return changes
+
+    @classmethod
+    def recalled(cls, earlier: IdempotencyRecord) -> "Outcome":
+        return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)
+
+
+@dataclass
+class Submission:
+    store: Store
+    by: Caller
+    message: str
+    receipt: Receipt
+    candidates: dict[str, Candidate]
+    """By path."""
+    writes: Sequence[Write] = ()
+    """For their preconditions. One without a candidate has the head for its base."""
+    expected_head: int | None = None
+    task_id: int | None = None
+    also: Callable[[Outcome], None] = lambda outcome: None
+    """Runs in the transaction that records the outcome."""
+    _answers: dict[Question, Ruling] = field(default_factory=dict)
+
+    def run(self) -> Outcome:
+        self.by.require_line(self.store.line_id)
+        for write in self.writes:
+            if write.patch is not None and write.path not in self.candidates:
+                raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
+        return self.receipt.once(self._negotiate, Outcome.recalled)
+
+    def _negotiate(self) -> Outcome:
+        paths = [path for write in self.writes for path in write.paths]
+        paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
+        rounds = 0
+        while True:
+            with holding_heads(self.store, paths, self.candidates.values()) as (slots, heads):
+                if earlier := self.receipt.earlier():
+                    return Outcome.recalled(earlier)
+                weighed = weigh_all(self._all_candidates(slots, heads), heads, self.by.scope)
+                verdicts = [self._rule(item) for item in weighed]
+                questions = [verdict for verdict in verdicts if isinstance(verdict, Question)]
+                stuck = any(isinstance(v, Ruling) and v.decision == Decision.UNDECIDED for v in verdicts)
+                if stuck or not questions or rounds == _ROUNDS or len(questions) > _MOST_QUESTIONS:
+                    reason = _why_not_asked(stuck, len(questions))
+                    rulings = [v if isinstance(v, Ruling) else undecided(reason) for v in verdicts]
+                    return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
+            rounds += 1
+            for question in questions:
+                self._answers[question] = ask_model(question, only_overlaps=self.store.merge_policy == MergePolicy.AUTO)
+                if self._answers[question].decision == Decision.UNDECIDED:
+                    break
+
+    def _all_candidates(self, slots: dict[str, Slot], heads: Heads) -> list[Candidate]:
+        head_version, candidates = head_of(self.store), dict(self.candidates)
+        require_head(head_version, self.expected_head)
+        for write in self.writes:
+            require_free(write, slots)
+            if write.path not in candidates:
+                step = step_for(write, slots, dict(heads.texts))
+                live = step.base if step.base and not step.base.deleted else None
+                base, text = heads.text(live) if live else None, None if step.deleted else step.text
+                candidates[write.path] = Candidate(
+                    write.path, step.path, live.memory_id if live else None, head_version, base, text, write.origin
+                )
+        return list(candidates.values())
+
+    def _is_protected(self, item: Weighed) -> bool:
+        paths = {item.candidate.path, item.path}
+        return not (self.store.branch or item.idle) and self.store.protection.covers(paths, _texts(item))
+
+    def _rule(self, item: Weighed) -> Ruling | Question:
+        policy = self.store.merge_policy
+        if self._is_protected(item):
+            if not self.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
+                return undecided(
+                    Sentence("Some of its fields can't be read and may name a protected type, so a person reviews it.")
+                )
+            return undecided(Sentence("This memory is protected, so a person reviews every change to it."))
+        if not item.diverged:
+            return Ruling(Decision.APPLIED, Decider.NOBODY, "", item.text)
+        if item.merge and policy != MergePolicy.REVIEW and (item.clash or policy == MergePolicy.MODEL):
+            if not chat.model_name():
+                return undecided(
+                    item.clash or Sentence("The store asks a model about every stale write, and none is set up.")
+                )
+            question = Question(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
+            answer = self._answers.get(question)
+            if answer and answer.text and not self.store.branch and self.store.protection.covers([], [answer.text]):
+                return undecided(Sentence("The model's text would be a protected memory, so a person reviews it."))
+            return answer or question
+        if item.clash or policy == MergePolicy.REVIEW:
+            return undecided(item.clash or Sentence("The store has a person review every stale write."))
+        return Ruling(Decision.MERGED, Decider.LINES, Sentence("The two changes do not overlap."), item.text)
+
+    def _conclude(self, slots: dict[str, Slot], ruled: list[tuple[Weighed, Ruling]]) -> Outcome:
+        require_not_copied(self.store, [item for item, _ in ruled], self.by.scope)
+        held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
+        if held:
+            require_fitting(self.store, [item.candidate for item, _ in ruled])
+            asked = [step for item, _ in ruled if not item.idle for step in item.steps_to(item.candidate.text)]
+            require_no_nesting(self.store, *arrivals_and_departures(asked))
+        wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
+        steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
+        recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]
+        unwritten = frozenset(item.candidate.path for item, r in ruled if held or r.decision == Decision.KEPT_HEAD)
+        outcomes = []
+
+        def record(version: int) -> None:
+            proposal = self._propose(recorded, held, version if steps else None) if recorded else None
+            outcomes.append(Outcome(version, proposal, bool(steps), unwritten))
+            self.receipt.keep(version, proposal.id if proposal else None)
+            self.also(outcomes[0])
+
+        facts = {"task": self.task_id} if self.task_id else {}
+        authorship = Authorship(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
+        commit_requested(self.store, slots, steps, authorship, expected_head=self.expected_head, also=record)
+        return outcomes[0]
+
+    def _propose(self, ruled: list[tuple[Weighed, Ruling]], held: bool, version: int | None) -> Proposal:
+        proposal = Proposal.objects.create(
+            store=self.store,
+            line_id=self.store.line_id,
+            cause=Cause.PROTECTED if any(self._is_protected(item) for item, _ in ruled) else Cause.STALE,
+            state=State.OPEN if held else State.MERGED,
+            held=held,
+            message=self.message,
+            author=self.by.actor.name,
+            author_reference=self.by.actor.reference,
+            scope=self.by.scope,
+            task_id=self.task_id,
+            model=(self._answers and chat.model_name()) or "",
+            decided_at=None if held else timezone.now(),
+            data_version=version,
+        )
+        changes = [
+            as_change(
+                proposal,
+                item.candidate,
+                head=item.head,
+                decision=ruling.decision,
+                decided_by=ruling.by,
+                reason=ruling.reason,
+            )
+            for item, ruling in ruled
+        ]
+        ProposedChange.objects.bulk_create(changes, batch_size=50)
+        note_proposal(audit.Action.PROPOSAL_OPEN if held else audit.Action.PROPOSAL_MERGE, proposal, changes, self.by)
+        return proposal
+
+
+def _texts(item: Weighed) -> set[bytes | None]:
+    """Return the head's text, the writer's, and their merge, which can have fields that neither has."""
+    return {item.current, item.candidate.text, item.text}
+
+
+def _why_not_asked(stuck: bool, questions: int) -> str:
+    if stuck:
+        return Sentence("The model was not asked, since another file of the batch needs a person.")
+    if questions > _MOST_QUESTIONS:
+        return Sentence("The batch has too many diverged files for the model.")
+    return Sentence("The memory kept changing while the model was thinking.")

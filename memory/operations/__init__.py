@@ -1,0 +1,1 @@
+"""Changes that are previewed before they are applied: restore, revert and prune, and the alerts that lead to them."""

@@ -1,0 +1,151 @@
+"""Reading alerts, dismissing them, and finding the restore that answers each."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, NotFound
+from memory.core.messages import Sentence
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.db.pagination import Page, page_of
+from memory.ledger.models import OPEN, Alert, AlertKind, Revision, SkippedFile, Store
+from memory.ledger.worktree.root import root_fault
+from memory.ledger.write.alert_closing import close_alerts
+from memory.operations.restore_plan import Target
+
+_PATHS_SHOWN = 20
+_NOT_RESTORABLE = (AlertKind.EDITED_WHILE_DELETED, AlertKind.ROOT_MISSING)
+_DETAILS = {
+    AlertKind.MASS_DELETE: Sentence("{files} were deleted within a short time."),
+    AlertKind.TEXT_LOSS: Sentence("{files} lost more than half of the text."),
+    AlertKind.OVERWRITTEN: Sentence("{files} had a version overwritten by a writer that had not seen it."),
+    AlertKind.PROTECTED_EDIT: Sentence(
+        "{files} under protection changed on disk. Protection can't stop a program that opens the files."
+    ),
+    AlertKind.EDITED_WHILE_DELETED: Sentence(
+        "{files} got an edit while marked deleted. It is recorded, but stays hidden."
+    ),
+    AlertKind.RETURNED_WHILE_DELETED: Sentence(
+        "{files} came back on disk in a copy from before the delete. That alone does not undo a delete."
+    ),
+}
+_UNRECORDED = Sentence(
+    "A protected path holds something that Pastview can't record, such as a symbolic link or a file past the size "
+    "limit. The store's status gives the reason. Move it away; the alert that follows can restore the memory."
+)
+
+
+@dataclass(frozen=True)
+class AlertSummary:
+    alert: Alert
+    count: int
+    revisions: list[Revision]
+    """The first few."""
+    detail: str
+    unrecorded_paths: list[str]
+    """The first few paths that it is about and that have no memory."""
+
+    @property
+    def paths(self) -> list[str]:
+        return [*(revision.path for revision in self.revisions), *self.unrecorded_paths][:_PATHS_SHOWN]
+
+    @property
+    def restorable(self) -> bool:
+        return self.alert.kind not in _NOT_RESTORABLE and not self.alert.unrecorded
+
+
+def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> QuerySet[Alert]:
+    caller.require(Permission.READ)
+    found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
+    if caller.line_id:
+        return found.none()
+    if caller.scope:
+        in_scope = Alert.objects.filter(store=store, revisions__path__startswith=caller.scope)
+        skipped = SkippedFile.objects.filter(store=store, path__startswith=caller.scope).values("alert")
+        found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=in_scope) | Q(id__in=skipped))
+    return found
+
+
+def list_alerts(
+    store: Store, caller: Caller, *, closed: bool = False, before: int | None = None, limit: int
+) -> Page[AlertSummary]:
+    """Newest first."""
+    found = visible_alerts(store, caller, closed=closed).filter(id__lt=before or OPEN).order_by("-id")
+    shown = Revision.objects.filter(path__startswith=caller.scope).order_by("path", "data_version")
+    counted = found.annotate(
+        count=Count("revisions__memory", filter=Q(revisions__path__startswith=caller.scope), distinct=True)
+    )
+    alerts = counted.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))[: limit + 1]
+    unrecorded = _paths_without_memory([alert for alert in alerts if alert.unrecorded], caller.scope)
+    summaries = (
+        AlertSummary(
+            alert,
+            alert.count + len(unrecorded[alert.id]),
+            _once_each(alert.shown),
+            _detail(store, alert, alert.count),
+            unrecorded[alert.id][:_PATHS_SHOWN],
+        )
+        for alert in alerts
+    )
+    return page_of(summaries, limit, lambda summary: summary.alert.id)
+
+
+def _paths_without_memory(alerts: list[Alert], scope: str) -> defaultdict[int, list[str]]:
+    """Return, by alert, its skipped files that none of its revisions names."""
+    named = Revision.objects.filter(alerts=OuterRef("alert"), path=OuterRef("path"))
+    rows = SkippedFile.objects.filter(~Exists(named), alert__in=alerts, path__startswith=scope)
+    paths = defaultdict(list)
+    for alert_id, path in rows.order_by("path").values_list("alert", "path"):
+        paths[alert_id].append(path)
+    return paths
+
+
+def _once_each(revisions: list[Revision]) -> list[Revision]:
+    return list({revision.memory_id: revision for revision in revisions}.values())
+
+
+def _detail(store: Store, alert: Alert, count: int) -> str:
+    if alert.kind == AlertKind.ROOT_MISSING:
+        return (alert.closed_at is None and root_fault(store)) or Sentence("The directory was missing for a while.")
+    if alert.unrecorded:
+        return _UNRECORDED
+    files = Sentence("1 file") if count == 1 else Sentence("{count:,} files", count=count)
+    return Sentence(_DETAILS[AlertKind(alert.kind)], files=files)
+
+
+def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
+    alert = visible_alerts(store, caller, closed=True).filter(id=alert_id).first()
+    if alert is None:
+        raise NotFound("There is no alert {alert_id}.", alert_id=alert_id)
+    return alert
+
+
+def restore_target(alert: Alert) -> Target:
+    """Its memories, each as it was just before the change that raised it."""
+    if alert.unrecorded:
+        raise Conflict(_UNRECORDED)
+    if alert.kind in _NOT_RESTORABLE:
+        raise Conflict("An alert of the kind {kind} has no version to go back to.", kind=alert.kind)
+    revisions = alert.revisions.all()
+    if alert.kind in (AlertKind.MASS_DELETE, AlertKind.RETURNED_WHILE_DELETED):
+        return Target(OPEN, undo=revisions, undelete=True)
+    first = revisions.aggregate(first=Min("data_version"))["first"]
+    return Target(first - 1, undo=revisions)
+
+
+@transaction.atomic
+def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
+    by.require(Permission.RESTORE)
+    if alert.kind == AlertKind.ROOT_MISSING:
+        raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")
+    # A commit that extends this alert holds the audit lock first, so this must too.
+    lock_until_commit(LockSpace.AUDIT, alert.store_id)
+    named = (alert.revisions, alert.skipped_files)
+    if by.scope and any(rows.exclude(path__startswith=by.scope).exists() for rows in named):
+        if restored_version is None:
+            by.require_whole_store(Permission.MANAGE)
+    else:
+        close_alerts(alert.store, [alert.id], by.actor, by.source, restored_version)

@@ -1,0 +1,294 @@
+"""Working out what a restore will do. The preview shows this very plan."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from memory.access.roles import Caller, Permission, require_in_scope
+from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.ledger.models import OPEN, Before, Revision, SkippedFile, Store
+from memory.ledger.read.content import require_kept
+from memory.ledger.read.revisions import was_forgotten
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.ledger.refs import revisions_of
+from memory.ledger.worktree.scan import scan
+from memory.ledger.write.nesting import nesting_conflicts
+from memory.text.encoding import sha256
+from memory.text.format.history_block import Op
+from memory.text.paths import check_path, check_prefix
+
+_MOVED_ACROSS_SCOPE = Sentence("It was moved across the edge of this token's prefix.")
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to restore, and to which version. With neither paths nor a prefix, it is the whole store."""
+
+    data_version: int
+    paths: Sequence[str] | None = None
+    prefix: str | None = None
+    undo: QuerySet[Revision] | None = None
+    """Only these revisions' memories, each going back to just before the first of its revisions here."""
+    text_only: bool = False
+    """Restore the texts where the memories are now, and neither move nor delete any."""
+    undelete: bool = False
+    """Bring back those that are deleted now, each with its latest text. The version is not used."""
+
+
+@dataclass(frozen=True)
+class PlannedChange:
+    now: Revision
+    then: Revision | None
+    """The revision whose text comes back. None if the memory is to be deleted."""
+    target_path: str
+
+    @property
+    def op(self) -> Literal["put", "delete", "rename"]:
+        if self.then is None:
+            return "delete"
+        return "put" if self.now.deleted or self.target_path == self.now.path else "rename"
+
+    @property
+    def path(self) -> str:
+        return self.target_path if self.op == "put" else self.now.path
+
+    @property
+    def sha256(self) -> str | None:
+        return self.then.sha256 if self.then else None
+
+    @property
+    def to(self) -> str | None:
+        return self.target_path if self.op == "rename" else None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    version: int
+    head: int
+    changes: list[PlannedChange]
+    skipped: list[Skipped]
+    later_edits: int
+    """How many revisions the restore undoes."""
+    partial: bool
+    target: Target
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two plans that do the same to the same revisions."""
+        return sha256(json.dumps([[c.now.id, c.then and c.then.id, c.target_path] for c in self.changes]).encode())
+
+
+def plan_restore(store: Store, target: Target, *, by: Caller) -> Plan:
+    by.require(Permission.RESTORE)
+    target = _respelled(target, Speller(store, by.scope, min(target.data_version, OPEN - 1)))
+    selected = _selection(target, by.scope)
+    scan(store, paths=target.paths)
+    with open_view(store, by, ViewRequest(target.data_version, include_legacy=True)) as view:
+        chains = _chains(view, target, selected)
+        outcomes = list((_undeletions if target.undelete else _restorations)(view, target, chains))
+        changes = [outcome for outcome in outcomes if isinstance(outcome, PlannedChange)]
+        left_out = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
+        changes, unwritable = _without_skipped_files(view, changes, selected, strict=target.paths is not None)
+        changes, blocked = _without_blocked(view, changes, target)
+        later = _in_scope(view).filter(memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version)
+        if target.text_only:
+            # A rename is not undone.
+            later = later.filter(Q(former_path="") | Q(lines_added__gt=0) | Q(lines_removed__gt=0))
+        later_edits = 0 if target.undelete else later.count()
+        return Plan(
+            view.version, view.head, changes, left_out + unwritable + blocked, later_edits, view.partial, target
+        )
+
+
+def undeleting(paths: Sequence[str] | None, prefix: str | None = None) -> Target:
+    """The target that brings back the deleted memories at `paths`, under `prefix`, or in the whole store."""
+    return Target(OPEN, paths, prefix, undelete=True)
+
+
+def undoing_batch(store: Store, version: int) -> Target:
+    return Target(max(0, version - 1), undo=revisions_of(store).filter(data_version=version))
+
+
+def _respelled(target: Target, speller: Speller) -> Target:
+    prefix = target.prefix and speller.prefix(target.prefix, deleted=True)
+    paths = target.paths and list(speller.paths(target.paths, deleted=True).values())
+    return replace(target, prefix=prefix, paths=paths)
+
+
+def _selection(target: Target, scope: str) -> Q:
+    if target.paths is None:
+        prefix = check_prefix(target.prefix or "")
+        if not scope.startswith(prefix):
+            require_in_scope(prefix, scope)
+        return Q(path__startswith=prefix)
+    if target.prefix is not None:
+        raise InvalidInput("Give paths or prefix, not both.")
+    if not target.paths:
+        raise InvalidInput("paths is empty. To restore the whole store, leave it out.")
+    if len(target.paths) > LIMITS.changes:
+        raise LimitExceeded(
+            "The restore names {count:,} paths; the limit is {limit:,}.", count=len(target.paths), limit=LIMITS.changes
+        )
+    for path in target.paths:
+        require_in_scope(check_path(path), scope)
+    return Q(path__in=target.paths)
+
+
+def _in_scope(view: View) -> QuerySet[Revision]:
+    """Return the revisions under the caller's prefix, also those after the view's version."""
+    return revisions_of(view.store).filter(path__startswith=view.scope)
+
+
+def _chains(view: View, target: Target, selected: Q) -> QuerySet[Revision]:
+    """Return all revisions of the memories that the target selects."""
+    if target.undelete and target.undo is not None:
+        return revisions_of(view.store).filter(
+            memory__in=target.undo.filter(path__startswith=view.scope).values("memory")
+        )
+    held_then = view.holders().filter(selected)
+    held_now = Q(path_until=OPEN)
+    if target.text_only and target.paths:
+        # One memory for each path, so that a newcomer at a renamed memory's former path is left out.
+        held_now &= ~Q(path__in=held_then.exclude(op=Op.DELETE).values("path"))
+    named = _in_scope(view).filter(selected).filter(held_now | Q(id__in=held_then))
+    if target.paths and (unknown := set(target.paths) - set(named.values_list("path", flat=True))):
+        raise NotFound(
+            "There is no memory at {path}, now or at version {version}.", path=min(unknown), version=view.version
+        )
+    chains = revisions_of(view.store).filter(memory__in=named.values("memory"))
+    return chains if target.undo is None else chains.filter(memory__in=target.undo.values("memory"))
+
+
+def _restorations(view: View, target: Target, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
+    """Yield what becomes of each memory that differs from its state at the target's version."""
+    if target.undo is None:
+        held = Q(data_version__lte=view.version, valid_until__gt=view.version) & ~Q(valid_until=OPEN)
+    else:
+        undone = target.undo.filter(memory=OuterRef("memory")).order_by("data_version").values("data_version")
+        held = Q(valid_until=Subquery(undone[:1]))
+    pasts = {past.memory_id: past for past in chains.filter(held)}
+    heads = chains.filter(valid_until=OPEN, data_version__gt=view.version)
+    unseen = revisions_of(view.store).filter(memory__in=heads.values("memory")).exclude(before=Before.NOTHING)
+    unknown_past = set(unseen.values_list("memory_id", flat=True))
+    for now in heads.select_related("batch").order_by("path", "id"):
+        past = pasts.get(now.memory_id)
+        then = past if past and not past.deleted else None
+        stays = then is None or (target.text_only and now.path_until == OPEN)
+        change = PlannedChange(now, then, then.path if then and not stays else now.path)
+        if not _alters(change):
+            continue
+        if then and target.paths and then.path.startswith(view.scope):
+            require_kept(then)
+        if past is None and now.memory_id in unknown_past:
+            yield _skipped(view, change, Sentence("Its state at that version is not known."))
+        elif then is None and target.text_only:
+            yield _skipped(view, change, Sentence("It had no text at that version."))
+        elif then and then.erasure:
+            detail = Sentence("Its text at that version was {erased}.", erased=Sentence(then.erasure))
+            yield _skipped(view, change, detail)
+        else:
+            yield _checked(view, change)
+
+
+def _undeletions(view: View, target: Target, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
+    """Yield what becomes of each deleted memory. Its head has the text, with any edit since the delete."""
+    heads = chains.filter(valid_until=OPEN, op=Op.DELETE)
+    for now in heads.select_related("batch").order_by("path", "-data_version"):
+        change = PlannedChange(now, now, now.path)
+        if was_forgotten(now):
+            yield _skipped(view, change, Sentence("It was forgotten."))
+        else:
+            yield _checked(view, change)
+
+
+def _alters(change: PlannedChange) -> bool:
+    now, then = change.now, change.then
+    if then is None:
+        return not now.deleted
+    return now.deleted or (now.path, now.sha256) != (change.target_path, then.sha256)
+
+
+def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
+    """Return the change, unless the caller's prefix or the store's patterns rule it out."""
+    if not all(path.startswith(view.scope) for path in _paths(change)):
+        return _skipped(view, change, _MOVED_ACROSS_SCOPE)
+    if refusal := next(filter(None, map(view.store.directory.refusal, [change.now.path, change.target_path])), None):
+        return _skipped(view, change, Sentence("It is no longer watched: {refusal}.", refusal=refusal))
+    return change
+
+
+def _skipped(view: View, change: PlannedChange, detail: str) -> Skipped:
+    """Describe a change that is left out, without naming a path outside the caller's prefix."""
+    visible = [path for path in _paths(change) if path.startswith(view.scope)]
+    if visible == _paths(change):
+        return Skipped(change.now.path, detail)
+    return Skipped(visible[0] if visible else view.scope, _MOVED_ACROSS_SCOPE)
+
+
+def _paths(change: PlannedChange) -> list[str]:
+    return [revision.path for revision in (change.now, change.then) if revision]
+
+
+def _without_skipped_files(
+    view: View, changes: list[PlannedChange], selected: Q, *, strict: bool
+) -> tuple[list[PlannedChange], list[Skipped]]:
+    """Leave out the changes that would overwrite a skipped file, since the ledger has no copy of its text."""
+    left_alone = SkippedFile.objects.filter(selected, store=view.store, path__in=_in_scope(view).values("path"))
+    reasons = dict(left_alone.order_by("path").values_list("path", "detail"))
+    if reasons and strict:
+        raise Conflict("{reason} Move the file away, then restore.", reason=reasons[min(reasons)])
+    kept = [c for c in changes if c.now.path not in reasons and c.target_path not in reasons]
+    return kept, [Skipped(path, detail) for path, detail in reasons.items()]
+
+
+def _without_blocked(
+    view: View, changes: list[PlannedChange], target: Target
+) -> tuple[list[PlannedChange], list[Skipped]]:
+    """Leave out what has no free path. A memory that stays where it is may in turn block another, so this repeats."""
+    skipped: list[Skipped] = []
+    while True:
+        blocked = _blocked(view, changes)
+        if blocked and target.undo is None and not (target.text_only or target.undelete):
+            raise Conflict(
+                "{detail} Restore both paths together, restore the text only, or rename that memory first.",
+                detail=next(iter(blocked.values())),
+            )
+        blocked = blocked or nesting_conflicts(
+            view.store, [(c.now, c.target_path if c.then else None) for c in changes]
+        )
+        if not blocked:
+            return changes, skipped
+        if target.paths:
+            raise Conflict("{detail} Rename or remove that first.", detail=next(iter(blocked.values())))
+        skipped += [Skipped(c.now.path, blocked[c.now.memory_id]) for c in changes if c.now.memory_id in blocked]
+        changes = [change for change in changes if change.now.memory_id not in blocked]
+
+
+def _blocked(view: View, changes: list[PlannedChange]) -> dict[int, str]:
+    """Return, by memory, why a change can't have its path: a live memory is there, and the plan does not move it."""
+    arrivals = [c for c in changes if c.then and (c.now.deleted or c.target_path != c.now.path)]
+    leaving = [c.now.memory_id for c in changes if c.op != "put"]
+    holders = revisions_of(view.store).filter(path__in=[c.target_path for c in arrivals], path_until=OPEN)
+    taken = set(holders.exclude(op=Op.DELETE).exclude(memory__in=leaving).values_list("path", flat=True))
+    blocked: dict[int, str] = {}
+    for change in arrivals:
+        path, to = change.now.path, change.target_path
+        if to in taken and to == path:
+            blocked[change.now.memory_id] = Sentence("Another memory has taken the path {path}.", path=path)
+        elif to in taken:
+            detail = Sentence("{path} would move back to {to}, where another memory is.", path=path, to=to)
+            blocked[change.now.memory_id] = detail
+        taken.add(to)
+    return blocked

@@ -1,0 +1,243 @@
+"""Working out how to take back one batch and keep the work that came after it."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import attrgetter
+from typing import Literal
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import InvalidInput
+from memory.core.messages import Sentence
+from memory.history.log import find_batch
+from memory.ledger.models import Revision, SkippedFile, Store
+from memory.ledger.read import revisions
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, open_view
+from memory.ledger.worktree.path_state import current_heads
+from memory.ledger.worktree.scan import scan
+from memory.ledger.write.nesting import nesting_conflicts
+from memory.operations.restore_plan import Skipped
+from memory.operations.undo import UndoRequest, undo_revisions
+from memory.text.encoding import sha256
+from memory.text.merge.lines import Overlap
+from memory.text.merge.undo import Undone
+from memory.text.paths import composed
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """What becomes of one memory."""
+
+    now: Revision
+    target_path: str
+    text: bytes | None
+    """None if it is to be deleted."""
+    merged: bool = False
+    """Later edits stay in it."""
+
+    @property
+    def op(self) -> Literal["put", "delete", "rename"]:
+        if self.text is None:
+            return "delete"
+        return "put" if self.now.deleted or self.target_path == self.now.path else "rename"
+
+    @property
+    def path(self) -> str:
+        return self.target_path if self.op == "put" else self.now.path
+
+    @property
+    def to(self) -> str | None:
+        return self.target_path if self.op == "rename" else None
+
+    @property
+    def sha256(self) -> str | None:
+        return None if self.text is None else sha256(self.text)
+
+
+@dataclass(frozen=True)
+class Clash:
+    """Later work that the revert would undo."""
+
+    anyway: Reversal
+    """What happens if the conflict is forced."""
+    detail: str
+    overlaps: Sequence[Overlap] = ()
+    """Base is the batch's text, ours is today's, and theirs is the one from before the batch."""
+
+    @property
+    def path(self) -> str:
+        return self.anyway.now.path
+
+
+@dataclass(frozen=True)
+class RevertPlan:
+    version: int
+    head: int
+    changes: list[Reversal] = field(default_factory=list)
+    conflicts: list[Clash] = field(default_factory=list)
+    """The conflicts that were not forced. Their files stay as they are."""
+    forced: list[Clash] = field(default_factory=list)
+    """The conflicts that were forced. Their reversals are among the changes."""
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        changes = [[change.now.id, change.target_path, change.sha256] for change in self.changes]
+        return sha256(json.dumps([changes, [clash.path for clash in self.conflicts]]).encode())
+
+
+def plan_revert(store: Store, version: int, *, by: Caller, force: Collection[str] = ()) -> RevertPlan:
+    """Plan the revert of the batch at `version`. In the files that `force` names, the earlier text wins a conflict."""
+    forced_paths = set(Speller(store, by.scope).paths(force, deleted=True).values())
+    by.require(Permission.RESTORE)
+    scan(store)
+    with open_view(store, by) as view:
+        batch = find_batch(view, version).batch
+        written = list(view.revisions().filter(batch=batch).order_by("path", "id"))
+        earlier, heads = revisions.predecessors(view, written), current_heads(store, [r.memory_id for r in written])
+        touched = [r for r in written if r.memory_id in earlier]
+        texts = sound_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
+        undone = _undo_edited(view, [(earlier[r.memory_id], r, heads[r.memory_id]) for r in touched])
+        plan = RevertPlan(version, view.head)
+        for revision in written:
+            before, now = earlier.get(revision.memory_id), heads[revision.memory_id]
+            outcome = _obstacle(view, before, revision, now, texts) or _reverse(
+                view, before, revision, now, texts, undone.get(revision.memory_id)
+            )
+            if isinstance(outcome, Skipped):
+                plan.skipped.append(outcome)
+            elif isinstance(outcome, Clash) and outcome.path in forced_paths:
+                plan.forced.append(outcome)
+                plan.changes.extend(filter(_alters, [outcome.anyway]))
+            elif isinstance(outcome, Clash):
+                plan.conflicts.append(outcome)
+            elif outcome and _alters(outcome):
+                plan.changes.append(outcome)
+        return _without_blocked(view, plan)
+
+
+def require_conflicts_named(plan: RevertPlan, force: Collection[str]) -> None:
+    forced = {composed(clash.path) for clash in plan.forced}
+    if unknown := [path for path in force if composed(path) not in forced]:
+        raise InvalidInput("force names {path}, which has no conflict.", path=min(unknown))
+
+
+def _alters(change: Reversal) -> bool:
+    now = change.now
+    if change.text is None:
+        return not now.deleted
+    return now.deleted or (now.path, now.sha256) != (change.target_path, change.sha256)
+
+
+def _obstacle(
+    view: View, before: Revision | None, revision: Revision, now: Revision, texts: dict[int, bytes]
+) -> Skipped | None:
+    paths = [state.path for state in (before, now) if state]
+    if not all(path.startswith(view.scope) for path in paths):
+        return Skipped(revision.path, Sentence("It was moved across the edge of this token's prefix."))
+    if before is None and revision.before:
+        return Skipped(now.path, Sentence("Its state before that batch is not known."))
+    if before and not all(state.id in texts for state in (before, revision, now) if not state.deleted):
+        return Skipped(now.path, Sentence("A text that the revert needs was erased, or is damaged."))
+    if refusal := next(filter(None, map(view.store.directory.refusal, paths)), None):
+        return Skipped(now.path, Sentence("It is no longer watched: {refusal}.", refusal=refusal))
+    return None
+
+
+def _edited_while_deleted(view: View, deletion: Revision, now: Revision) -> bool:
+    """Tell whether the memory has stayed deleted since `deletion`, and its hidden text has changed."""
+    return now.deleted and now.sha256 != deletion.sha256 and revisions.deletion_of(view, now) == deletion
+
+
+def _reverse(
+    view: View,
+    before: Revision | None,
+    revision: Revision,
+    now: Revision,
+    texts: dict[int, bytes],
+    undone: Undone | None,
+) -> Reversal | Clash | None:
+    if before is None or before.deleted:
+        deletion = Reversal(now, now.path, None)
+        if revision.deleted or now.deleted:
+            return None
+        if now.sha256 == revision.sha256:
+            return deletion
+        return Clash(deletion, Sentence("The batch created it, and it was edited since. Reverting deletes it."))
+    path = before.path if now.path == revision.path or now.deleted else now.path
+    as_before = Reversal(now, path, texts[before.id])
+    if revision.deleted:
+        if now.id in texts and _edited_while_deleted(view, revision, now):
+            return Reversal(now, path, texts[now.id], merged=True)
+        if now.deleted or now.sha256 == before.sha256:
+            return as_before
+        return Clash(as_before, Sentence("The batch deleted it, and it was written again since."))
+    if now.deleted:
+        unchanged = (before.path, before.sha256) == (revision.path, revision.sha256)
+        return None if unchanged else Clash(as_before, Sentence("It was deleted since. Reverting brings it back."))
+    if now.sha256 in (revision.sha256, before.sha256):
+        return as_before
+    if before.sha256 == revision.sha256:
+        return Reversal(now, path, texts[now.id], merged=True)
+    if undone is None:
+        return Clash(as_before, Sentence("It was edited since, and only UTF-8 can be merged."))
+    merged = Reversal(now, path, undone.text.encode(), merged=True)
+    if undone.overlaps:
+        return Clash(merged, Sentence("Later edits changed the same lines."), undone.overlaps)
+    if undone.approximate:
+        return Clash(merged, Sentence("Its versions differ too much to follow every line, so clean lines may be lost."))
+    if undone.removes_moved_lines:
+        return Clash(merged, Sentence("Lines that the batch added were moved since. Reverting removes them."))
+    return merged
+
+
+def _undo_edited(view: View, edits: list[tuple[Revision, Revision, Revision]]) -> dict[int, Undone | None]:
+    """By memory, take a revision's edit out of today's text. Each of `edits` is (before, revision, now)."""
+    by_memory = {
+        revision.memory_id: (before, revision)
+        for before, revision, now in edits
+        if not (before.deleted or revision.deleted or now.deleted)
+        and len({before.sha256, revision.sha256, now.sha256}) == 3
+    }
+    if not by_memory:
+        return {}
+    version = edits[0][1].data_version
+    later = view.revisions().filter(memory__in=by_memory, data_version__gt=version).order_by("memory", "data_version")
+    requests = {
+        memory: UndoRequest([*by_memory[memory], *chain], {by_memory[memory][1].id})
+        for memory, chain in groupby(later, attrgetter("memory_id"))
+    }
+    return dict(zip(requests, undo_revisions(list(requests.values())), strict=True))
+
+
+def _without_blocked(view: View, plan: RevertPlan) -> RevertPlan:
+    """Leave out what would land on another memory, or on a file of which the ledger has no copy."""
+    wanted = {path for change in plan.changes for path in (change.now.path, change.target_path)}
+    left_alone = dict(SkippedFile.objects.filter(store=view.store, path__in=wanted).values_list("path", "detail"))
+    holders = dict(view.memories().filter(path__in=wanted).values_list("path", "memory_id"))
+    changes, skipped = plan.changes, list(plan.skipped)
+    while True:
+        moving = {change.now.memory_id for change in changes}
+        taken = {path for path, memory in holders.items() if memory not in moving}
+        nested = nesting_conflicts(view.store, [(c.now, None if c.text is None else c.target_path) for c in changes])
+        kept = []
+        for change in changes:
+            path, to = change.now.path, change.target_path
+            if detail := left_alone.get(path) or left_alone.get(to) or nested.get(change.now.memory_id):
+                skipped.append(Skipped(path, detail))
+            elif change.text is not None and to in taken:
+                skipped.append(
+                    Skipped(
+                        path, Sentence("{path} would move back to {to}, where another memory is.", path=path, to=to)
+                    )
+                )
+            else:
+                kept.append(change)
+                taken.update([] if change.text is None else [to])
+        # A memory that stays where it is may in turn block another.
+        if len(kept) == len(changes):
+            return replace(plan, changes=kept, skipped=skipped)
+        changes = kept

@@ -1,0 +1,1 @@
+"""Taking a candidate to production: review, shadow, canary, publishing and rolling back."""

@@ -1,0 +1,187 @@
+"""The canary is a rollout of the candidate's copy. It rises after each clean window, and pauses by itself."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.core.errors import Conflict, PastviewError
+from memory.ledger.batch import check_reason
+from memory.ledger.models import OPEN, Store
+from memory.records.record import Record
+from memory.records.rules import differs, holds_at
+from memory.releases.deploy import candidates
+from memory.releases.deploy.preview_branch import follow, require_nothing_lost
+from memory.releases.deploy.shadow import under_way
+from memory.releases.migrate.forward import is_made_by
+from memory.releases.models import Candidate, Stage
+from memory.tasks.models import Consumption, Rollout, Task, TaskOutcome
+from memory.tasks.rates import Rate, rates_by
+from memory.tasks.rollout import set_share
+from memory.text import versions
+
+LABELS = {
+    "wrong_state": "wrong current state",
+    "scope_leak": "a leak across scopes",
+    "lost_provenance": "lost provenance",
+}
+"""With which an agent can report what Pastview can't see."""
+# Reads do not commit in the order of their ids, so recent ones are looked at again.
+_COMMITTED_WITHIN = timedelta(seconds=10)
+_ROUTING = (Stage.CANARY, Stage.READY)
+
+
+class Window(NamedTuple):
+    share: float
+    started_at: int
+    stable: Rate
+    canary: Rate
+
+
+def _tasks(candidate: Candidate) -> QuerySet[Task]:
+    return Task.objects.filter(rollout__proposal_id=candidate.proposal_id or 0)
+
+
+def windows_of(candidate: Candidate) -> list[Window]:
+    ends = [window["after_task"] for window in candidate.windows[1:]] + [OPEN]
+    return [_window(candidate, window, end) for window, end in zip(candidate.windows, ends, strict=False)]
+
+
+def _window(candidate: Candidate, window: dict[str, Any], end: int = OPEN) -> Window:
+    rates = rates_by(_tasks(candidate).filter(id__gt=window["after_task"], id__lte=end), "line_id")
+    stable = rates.pop(candidate.store.main_line_id, Rate())
+    return Window(window["share"], window["started_at"], stable, next(iter(rates.values()), Rate()))
+
+
+def start_canary(candidate: Candidate, *, by: Caller) -> None:
+    """From the shadow, or again after a pause, with a fresh window."""
+    by.require_whole_store(Permission.PUBLISH)
+    with candidates.deciding(candidate):
+        candidates.require_stage(candidate, Stage.SHADOW, Stage.PAUSED)
+        require_shadowed(candidate)
+        if not (steps := candidate.policy.canary.steps):
+            raise Conflict("The policy has no canary. Publish it.")
+        require_nothing_lost(candidate)
+        _open_window(candidate, candidate.windows[-1]["share"] if candidate.windows else steps[0], by, resumed=True)
+
+
+def require_shadowed(candidate: Candidate) -> None:
+    compared, least = candidate.shadow_reads.exclude(differs=None).count(), candidate.policy.shadow.min_reads
+    if compared < least:
+        raise Conflict(
+            "The shadow has compared {count} searches, and the policy asks for {least}.", count=compared, least=least
+        )
+
+
+def _open_window(candidate: Candidate, share: float, by: Caller, *, resumed: bool = False) -> None:
+    assert candidate.proposal is not None
+    last = Task.objects.aggregate(last=Max("id"))["last"] or 0
+    candidate.windows = [
+        *candidate.windows,
+        {"share": share, "started_at": versions.now(), "after_task": last, "resumed": resumed},
+    ]
+    candidate.stage, candidate.reason = Stage.CANARY, ""
+    follow(candidate)
+    with transaction.atomic():
+        Rollout.objects.filter(id=set_share(candidate.proposal, share, by=by).id).update(halted=False)
+        candidate.save()
+        candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage, share=share)
+
+
+def pause(candidate: Candidate, *, by: Caller, reason: str) -> None:
+    by.require_whole_store(Permission.PUBLISH)
+    with candidates.deciding(candidate):
+        candidates.require_stage(candidate, *_ROUTING)
+        _halt(candidate, by, check_reason(reason))
+
+
+@transaction.atomic
+def _halt(candidate: Candidate, by: Caller, reason: str) -> None:
+    Rollout.objects.filter(proposal_id=candidate.proposal_id or 0, ended_at=None).update(halted=True)
+    candidate.stage, candidate.reason = Stage.PAUSED, reason
+    candidate.save()
+    candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage, message=reason)
+
+
+def watch_canary(store: Store, **signal: Any) -> None:
+    """Before each task is routed, and in the background."""
+    if (candidate := under_way(store)) is None:
+        return
+    with candidates.deciding(candidate):
+        if candidate.stage not in _ROUTING:
+            return
+        try:
+            follow(candidate)
+        except PastviewError as error:
+            _halt(candidate, PASTVIEW, f"The copy can't follow the live writes: {error.detail}")
+            return
+        window, policy = _window(candidate, candidate.windows[-1]), candidate.policy.canary
+        if fault := next(_faults(candidate, window), None):
+            _halt(candidate, PASTVIEW, fault)
+            return
+        waited = versions.now() - window.started_at >= policy.window_seconds * 1000
+        if candidate.stage == Stage.CANARY and waited and window.canary.finished >= policy.min_tasks:
+            if higher := [share for share in policy.steps if share > window.share]:
+                _rise(candidate, higher[0])
+                return
+            with transaction.atomic():
+                candidate.stage = Stage.READY
+                candidate.save()
+                candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, PASTVIEW, stage=candidate.stage)
+
+
+def _rise(candidate: Candidate, share: float) -> None:
+    """Open the next window. A failure pauses the canary, since the task that is being routed must still start."""
+    try:
+        _open_window(candidate, share, PASTVIEW)
+    except PastviewError as error:
+        candidate.refresh_from_db(fields=["windows"])
+        _halt(candidate, PASTVIEW, f"Its share can't rise: {error.detail}")
+
+
+def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
+    """Since an owner last started it, for a task can end in a later window than it began in."""
+    start = [window for window in candidate.windows if window["resumed"]][-1]
+    began, key = versions.to_time(start["started_at"]), candidate.policy.canary.key_workflows
+    own = _tasks(candidate).filter(line=candidate.copy.line_id)
+    tasks = own.filter(Q(id__gt=start["after_task"]) | Q(finished_at__gt=began))
+    for number, labels in tasks.filter(labels__overlap=list(LABELS)).values_list("id", "labels")[:1]:
+        yield f"Task {number} reported {next(LABELS[label] for label in labels if label in LABELS)}."
+    for task in tasks.filter(Q(group__in=key) | Q(labels__overlap=key), outcome=TaskOutcome.FAILURE)[:1]:
+        yield f"A key workflow failed, in task {task.id}."
+    reads = Consumption.objects.filter(
+        task__in=own, id__gt=candidate.watched_read, step__at__gt=began, revision__record__isnull=False
+    )
+    for read in reads.select_related("task", "step", "revision__record").order_by("id"):
+        if read.revision and (fault := _fault_in(read, Record(read.revision.record.fields), candidate)):
+            yield f"Task {read.task_id} was given {read.path}: {fault}."
+        if timezone.now() - read.step.at > _COMMITTED_WITHIN:
+            candidate.watched_read = read.id
+    candidate.save(update_fields=["watched_read"])
+    if window.canary.interval and window.stable.interval and window.canary.interval[1] < window.stable.interval[0]:
+        yield "Its tasks succeed clearly less often than the stable version's."
+
+
+def _fault_in(read: Consumption, record: Record, candidate: Candidate) -> str | None:
+    """Only what a search served counts. An agent that opens a path chose that record itself."""
+    if (asked := read.step.options.get("situation")) is None:
+        return None
+    stable = candidate.release.parent.retrieval
+    if asked["scope"] and differs(record.scope, asked["scope"], stable.scope):
+        return LABELS["scope_leak"]
+    quarantined = record.state == "quarantined" and record.state not in stable.states
+    if quarantined or (stable.time and not holds_at(record, asked["valid_at"] or 0)):
+        return LABELS["wrong_state"]
+    if is_made_by(record, candidate.release) and not record.event and _source_had_provenance(read):
+        return LABELS["lost_provenance"]
+    return None
+
+
+def _source_had_provenance(read: Consumption) -> bool:
+    assert read.revision is not None
+    return read.revision.derivations.filter(source__record__fields__provenance__has_key="trace").exists()

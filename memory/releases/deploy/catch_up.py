@@ -1,0 +1,77 @@
+"""Writers do not wait for a release or a rollback. What they wrote while its batch was made is carried over later."""
+
+from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
+
+from memory.access.audit import Action
+from memory.access.roles import PASTVIEW
+from memory.core.messages import Sentence
+from memory.ledger.models import Revision
+from memory.ledger.read.views import View
+from memory.ledger.schemas import rules_at
+from memory.ledger.write.commit import Authorship
+from memory.records.schema import SKILL_KIND
+from memory.releases.deploy.preview_branch import migrating, remove_unused_copies, with_skills
+from memory.releases.migrate.backward import undone
+from memory.releases.migrate.forward import made_in, migrated, paths_of
+from memory.releases.migrate.rewrite import Rewrite, rewrite
+from memory.releases.models import Candidate
+
+
+def unsettled() -> QuerySet[Candidate]:
+    """A crash can leave some."""
+    return Candidate.objects.alias(at=Coalesce("rolled_back_version", "published_version")).filter(
+        followed_version__lt=F("at")
+    )
+
+
+def settle(candidate: Candidate) -> dict[str, Sentence]:
+    """Call it inside `deciding`. Returns what could not be carried, which is listed among the store's problems too."""
+    store, version = candidate.store, candidate.rolled_back_version or candidate.published_version or 0
+    if candidate.followed_version >= version or not (rules := rules_at(store, version)):
+        return {}
+    meanwhile, plans = range(candidate.followed_version + 1, version), [Rewrite()]
+    late = Revision.objects.filter(line_id=store.main_line_id, data_version__range=(meanwhile.start, version - 1))
+
+    def plan(view: View) -> Rewrite:
+        if candidate.rolled_back_version:
+            wanted = undone(view, candidate.release, rules.schema, candidate.published_version or 0, meanwhile)
+        else:
+            wanted = _migrated_again(view, candidate, paths_of(late), version)
+        plans.append(wanted)
+        return wanted
+
+    if late.exists() or (candidate.release.new_skills and not candidate.rolled_back_version):
+        rewrite(store, plan, _rolling_back(candidate) if candidate.rolled_back_version else migrating(candidate))
+    lost = plans[-1].lost
+    for path, reason in lost.items():
+        late.filter(path=path, problem="").update(problem=f"It does not fit schema {rules.schema.version}: {reason}")
+    if not candidate.rolled_back_version:
+        gone = {path for path, text in plans[-1].texts.items() if text is None}
+        candidate.mapping = {new: old for new, old in candidate.mapping.items() if new not in gone} | plans[-1].mapping
+    candidate.followed_version = version
+    candidate.save(update_fields=["followed_version", "mapping"])
+    remove_unused_copies(store)
+    return lost
+
+
+def _rolling_back(candidate: Candidate) -> Authorship:
+    facts = {"candidate": candidate.id}
+    return Authorship(Action.RELEASE_ROLLBACK, PASTVIEW.actor, PASTVIEW.source, candidate.reason, facts)
+
+
+def _migrated_again(view: View, candidate: Candidate, paths: set[str], published: int) -> Rewrite:
+    """A copy that the release made of an outdated text is replaced or goes, unless a writer has changed it."""
+    release = candidate.release
+    untouched = set(view.memories().filter(data_version=published).values_list("path", flat=True))
+    made = made_in(view, release, untouched)
+    sources = {path: record.migration.get("record") for path, record in made.items()}
+    outdated = {path for path, source in sources.items() if source in paths and source != path}
+    wanted = migrated(view, release, paths, reviewed=True, replacing=outdated)
+    for path, source in list(wanted.sources.items()):
+        # It was written again under the new schema, so its values are its writer's choice.
+        if source.path == path and source.data_version > published:
+            wanted.drop(path)
+    wanted.texts = dict.fromkeys(outdated) | wanted.texts
+    since = view.revisions().filter(data_version__gte=published, path__contains=f"/{SKILL_KIND}/")
+    return with_skills(view, candidate, wanted, but=paths_of(since))

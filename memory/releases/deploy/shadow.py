@@ -1,0 +1,101 @@
+"""The shadow: readers get the stable version, and a sample of their searches is put to the candidate's copy too."""
+
+import random
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from memory.access import audit
+from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.core.errors import Conflict
+from memory.core.messages import Sentence
+from memory.ledger.models import Store
+from memory.ledger.read.views import PRESENT, ViewRequest
+from memory.records.rules import Situation
+from memory.releases.context import fitting, items_of
+from memory.releases.deploy import candidates
+from memory.releases.deploy.preview_branch import follow, open_copy
+from memory.releases.inputs import require_new_version
+from memory.releases.migrate.forward import is_made_by
+from memory.releases.models import UNDER_WAY, Candidate, ShadowRead, Stage
+from memory.search.query.candidates import Filters
+from memory.search.query.search import search
+from memory.tasks.reads import Look
+
+_MOST_READS, _AT_ONCE = 5000, 20
+
+
+def under_way(store: Store) -> Candidate | None:
+    found = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
+    if found:
+        found.store = store.on(None)
+    return found
+
+
+def require_none_under_way(store: Store) -> None:
+    if other := under_way(store):
+        raise Conflict("{name} is being released. Publish it or roll it back first.", name=other.name)
+
+
+def start_shadow(candidate: Candidate, *, by: Caller) -> None:
+    by.require_whole_store(Permission.PUBLISH)
+    with candidates.deciding(candidate):
+        candidates.require_stage(candidate, Stage.APPROVED)
+        candidates.require_current_parent(candidate)
+        candidates.require_current_run(candidate)
+        require_none_under_way(candidate.store)
+        require_new_version(candidate.store, candidate.release.schema)
+        if candidate.proposal is None:
+            open_copy(candidate)
+            candidate.save()
+        follow(candidate)
+        with transaction.atomic():
+            candidate.stage = Stage.SHADOW
+            candidate.save()
+            candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage)
+
+
+def note_search(look: Look, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = "") -> None:
+    """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
+    situation, prefix = look.situation(situation), max(look.caller.scope, prefix, key=len)
+    candidate = (
+        under_way(look.store) if situation and (asked == PRESENT or look.task) and not look.store.branch else None
+    )
+    if not (situation and candidate and candidate.stage == Stage.SHADOW):
+        return
+    if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:
+        ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefix)
+
+
+def compared_reads(candidate: Candidate, *, by: Caller) -> QuerySet[ShadowRead]:
+    """Newest first. They are of live memory, which a runner may not read."""
+    by.require_whole_store(Permission.READ, Sentence("read the shadow's searches, which cover the whole store"))
+    return candidate.shadow_reads.exclude(differs=None).order_by("-id")
+
+
+def compare_reads(candidate: Candidate) -> None:
+    """Both sides are asked at one version of the main line."""
+    with candidates.deciding(candidate):
+        if candidate.stage not in UNDER_WAY:
+            return
+        follow(candidate)
+        release, stable = candidate.release, ViewRequest(candidate.followed_version, include_legacy=True)
+        sides = [(candidate.store, stable, release.parent), (candidate.copy, ViewRequest(), release.schema)]
+    for read in candidate.shadow_reads.filter(differs=None).order_by("id")[:_AT_ONCE]:
+        situation, answers = Situation(**read.situation), []
+        if situation.valid_at is None:
+            situation = replace(situation, valid_at=round(read.created_at.timestamp() * 1000))
+        for line, view, schema in sides:
+            filters = Filters(read.prefix, situation=situation)
+            hits = search(line, read.query, by=PASTVIEW, view=view, filters=filters, limit=schema.retrieval.limit).hits
+            answers.append(fitting(items_of(hits), schema.retrieval))
+        read.stable = [item.hit.revision.path for item in answers[0]]
+        read.shadow = [
+            item.record.migration.get("record", item.hit.revision.path)
+            if is_made_by(item.record, release)
+            else item.hit.revision.path
+            for item in answers[1]
+        ]
+        read.differs = read.stable != read.shadow
+        read.save(update_fields=["stable", "shadow", "differs"])

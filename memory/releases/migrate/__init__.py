@@ -1,0 +1,1 @@
+"""Migrating records to a new schema, and back again."""

@@ -1,0 +1,118 @@
+"""Finding the memories that a release's transform made, and what it made each of them from."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from memory.access.audit import Action
+from memory.ledger.models import Derivation, Erasure, Revision
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.views import View
+from memory.ledger.refs import batches_of
+from memory.records.record import Record
+from memory.releases.migrate.forward import MIGRATIONS, is_made_by, records_in
+from memory.releases.spec.definitions import Release
+from memory.text.format.fields import Document, read_document
+
+
+class Text(NamedTuple):
+    revision: Revision
+    document: Document
+
+    @property
+    def record(self) -> Record:
+        return Record(self.document.fields)
+
+
+class Making(NamedTuple):
+    """How the transform made one memory."""
+
+    revision: Revision
+    """The one that the transform wrote."""
+    source: Revision | None
+    """What it was made from. A skill has none."""
+    then: Text | None
+    """The source's text, unless it is erased."""
+    now: Text | None
+    """The source's memory today, if it is still a live record of an old kind."""
+    redactions: dict[str, set[str]]
+    """By the hash of a text, the hashes of what forgetting a phrase made of it."""
+
+    @property
+    def is_copy(self) -> bool:
+        return self.source is not None and self.source.memory_id != self.revision.memory_id
+
+    def is_as_made(self, text: Text) -> bool:
+        return self._is_unedited(self.revision, text.revision)
+
+    @property
+    def unedited_original(self) -> Text | None:
+        """The source's memory, if it still says what the transform read."""
+        return self.now if self.now and self.source and self._is_unedited(self.source, self.now.revision) else None
+
+    def _is_unedited(self, earlier: Revision, later: Revision) -> bool:
+        """Whether the two have the same text, apart from phrases that were forgotten."""
+        found, fresh = set[str](), {earlier.sha256}
+        while fresh:
+            found |= fresh
+            fresh = {redacted for digest in fresh for redacted in self.redactions.get(digest, ())} - found
+        return later.sha256 in found
+
+
+def makings_in(view: View, release: Release, published: int) -> dict[int, Making]:
+    """By memory. A mark counts only as Pastview wrote it, since writers copy marks and drop them."""
+    both = [*_marked(view, release).items(), *_forgotten(view, published).items()]
+    made = dict(sorted(both, key=lambda item: item[1][0].data_version))
+    sources = [source for _, source in made.values() if source]
+    texts = sound_texts(source for source in sources if not source.erasure)
+    redactions = _redactions({*made, *(source.memory_id for source in sources)})
+    old_kinds = [rule.source for rule in release.transform.rules if not rule.in_place]
+    today = {revision.memory_id: Text(revision, doc) for revision, doc in records_in(view, "kind", old_kinds)}
+    found, encodings = {}, view.store.encodings
+    for memory, (revision, source) in made.items():
+        then = Text(source, read_document(texts[source.id], encodings)) if source and source.id in texts else None
+        found[memory] = Making(revision, source, then, today.get(source.memory_id) if source else None, redactions)
+    return found
+
+
+def _marked(view: View, release: Release) -> dict[int, tuple[Revision, Revision | None]]:
+    """By memory, the newest revision with the release's mark, and the source that the mark names."""
+    own = view.revisions().filter(batch__action__in=MIGRATIONS, record__fields__migration__transform=release.name)
+    makings = {
+        revision.memory_id: revision
+        for revision in own.select_related("record").order_by("data_version")
+        if is_made_by(Record(revision.record.fields), release)
+    }
+    marks = {memory: Record(revision.record.fields).migration for memory, revision in makings.items()}
+    places = {memory: (str(mark["record"]), mark["data_version"]) for memory, mark in marks.items() if "record" in mark}
+    named = view.revisions().filter(
+        path__in={path for path, _ in places.values()}, data_version__in={version for _, version in places.values()}
+    )
+    # A batch can delete one memory at a path and put another there.
+    sources = {(revision.path, revision.data_version): revision for revision in named if not revision.deleted}
+    return {
+        memory: (revision, sources.get(places[memory]) if memory in places else None)
+        for memory, revision in makings.items()
+    }
+
+
+def _forgotten(view: View, published: int) -> dict[int, tuple[Revision, Revision | None]]:
+    """As `_marked`, for the release's revisions whose text and mark were erased, since they held a forgotten phrase."""
+    switches = batches_of(view.store).filter(action__in=[*MIGRATIONS, Action.RELEASE_ROLLBACK])
+    following = switches.filter(data_version__gt=published).order_by("data_version").first()
+    versions = [published, *([following.data_version] if following and following.action == Action.MIGRATE else [])]
+    erased = view.revisions().filter(data_version__in=versions, erasure=Erasure.FORGOTTEN).exclude(op="delete")
+    makings = {revision.memory_id: revision for revision in erased.order_by("data_version")}
+    replaced = view.revisions().filter(memory__in=makings, valid_until__in=versions).exclude(op="delete")
+    sources = {r.memory_id: r for r in replaced if r.valid_until == makings[r.memory_id].data_version}
+    copied = Derivation.objects.filter(revision__in=makings.values(), kind=Derivation.Kind.DECLARED)
+    sources |= {edge.revision.memory_id: edge.source for edge in copied.select_related("revision", "source")}
+    return {memory: (revision, sources.get(memory)) for memory, revision in makings.items()}
+
+
+def _redactions(memories: Collection[int]) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    edges = Derivation.objects.filter(kind=Derivation.Kind.REDACTED, source_memory_id__in=memories)
+    for before, after in edges.values_list("source__sha256", "revision__sha256"):
+        found[before].add(after)
+    return found

@@ -1,0 +1,140 @@
+"""Writing a set of planned texts to a line as one batch, while other writers go on."""
+
+import stat
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from memory.access.roles import PASTVIEW
+from memory.core.errors import Conflict, InvalidInput, PastviewError
+from memory.core.messages import Sentence
+from memory.disk.directory import require_size
+from memory.ledger.batch import commit_requested
+from memory.ledger.models import Revision, Store
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.views import View, open_view
+from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.path_state import base_texts
+from memory.ledger.write.commit import Authorship
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.staging import Step
+from memory.text.paths import check_path
+
+
+@dataclass
+class Rewrite:
+    texts: dict[str, bytes | None] = field(default_factory=dict)
+    """By path. None deletes."""
+    sources: dict[str, Revision] = field(default_factory=dict)
+    """What each was made from."""
+    causes: dict[str, Revision] = field(default_factory=dict)
+    """For a text without a source, the revision that calls for it. Texts with one cause are written together."""
+    lost: dict[str, Sentence] = field(default_factory=dict)
+    """By path, why a record can't be carried to the schema."""
+    memories: dict[str, int] = field(default_factory=dict)
+    """For a new one, the memory of another line whose identity it keeps."""
+    replaced: set[str] = field(default_factory=set)
+    """The paths where the text starts a new memory, and does not continue the one that is there."""
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        """By the path of each text that is written, that of its source, or an empty string."""
+        written = (path for path, text in self.texts.items() if text is not None)
+        return {path: self.sources[path].path if path in self.sources else "" for path in written}
+
+    def require_nothing_lost(self) -> None:
+        for path, reason in self.lost.items():
+            raise Conflict("{path} can't be carried to the new schema. {reason}", path=path, reason=reason)
+
+    def drop(self, path: str) -> None:
+        del self.texts[path]
+        self.sources.pop(path, None)
+
+    def drop_unwritable(self, store: Store) -> None:
+        """Move the texts that the store's directory would refuse to `lost`."""
+        for path, text in list(self.texts.items()):
+            try:
+                _require_writable(store, path, text)
+            except PastviewError as refusal:
+                self.lost[self.sources[path].path if path in self.sources else path] = refusal.detail
+                self.drop(path)
+
+    def postpone(self, locked: Collection[str], after: int) -> None:
+        """Drop what needs a path that is not locked, unless a revision up to the version `after` calls for it."""
+        causes = self.sources | self.causes
+        unlocked = {path for path in self.texts if path not in locked}
+        late = {causes[path].id for path in unlocked & causes.keys() if causes[path].data_version > after}
+        for path in list(self.texts):
+            if causes[path].id in late if path in causes else path in unlocked:
+                self.drop(path)
+
+
+def _require_writable(store: Store, path: str, text: bytes | None) -> None:
+    require_size(check_path(path), text)
+    if refusal := store.directory.refusal(path):
+        raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=path, refusal=refusal)
+    status = store.directory.status(path)
+    if status and not stat.S_ISREG(status.st_mode):
+        raise InvalidInput("{path} is not a regular file.", path=path)
+    if status is None and (obstacle := store.directory.obstacle_to_creating(path)):
+        raise obstacle
+
+
+def steps_in(view: View, wanted: Rewrite) -> list[Step]:
+    """For a preview."""
+    heads = {head.path: head for head in view.holders().filter(path__in=wanted.texts)}
+    return _steps(wanted, heads, sound_texts(heads.values()))
+
+
+def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[Step]:
+    steps = []
+    for path, text in wanted.texts.items():
+        head, source = heads.get(path), wanted.sources.get(path)
+        old = known.get(head.id) if head else b""
+        if head and not head.deleted and (text is None or path in wanted.replaced):
+            steps.append(Step(head, old, path, old or b"", deleted=True))
+        if text is not None:
+            base, base_text = (None, b"") if path in wanted.replaced else (head, old)
+            origin = Origin(revisions=[source.id]) if source and source.path != path else None
+            steps.append(Step(base, base_text, path, text, origin=origin, memory_id=wanted.memories.get(path)))
+    return [step for step in steps if step.alters_something]
+
+
+def rewrite(
+    store: Store,
+    plan: Callable[[View], Rewrite],
+    authorship: Authorship,
+    also: Callable[[int], object] | None = None,
+    *,
+    check: Callable[[Sequence[Step]], object] = bool,
+    expected_head: int | None = None,
+    postponing: bool = False,
+) -> int:
+    """Write the plan as one batch. It is made again under the locks of its paths, so it overwrites nothing unseen.
+
+    In a busy store each new plan would need more locks. With `postponing`, what was written after the first plan is
+    left out where it does, and the caller must carry that over afterwards.
+    """
+    paths: set[str] = set()
+    first: int | None = None
+    while True:
+        with holding(store, paths) as slots:
+            with open_view(store, PASTVIEW) as view:
+                wanted = plan(view)
+            if first is None:
+                first = view.version
+            elif postponing:
+                wanted.postpone(slots.keys(), first)
+            if not wanted.texts.keys() <= slots.keys():
+                paths |= wanted.texts.keys()
+                continue
+            heads = {path: slots[path].head for path in wanted.texts}
+            check(steps := _steps(wanted, heads, base_texts(list(filter(None, heads.values())), slots)))
+            return commit_requested(
+                store,
+                slots,
+                steps,
+                authorship,
+                expected_head=expected_head,
+                also=also or bool,
+                even_if_empty=bool(also),
+            )

@@ -1,0 +1,125 @@
+"""Putting a case to one side of a replay, and finding the stage at which it fails."""
+
+import time
+from dataclasses import dataclass
+
+from memory.access.roles import PASTVIEW
+from memory.ledger.models import Store
+from memory.llm import chat
+from memory.records.record import Record, plain_value
+from memory.records.rules import differs
+from memory.records.schema import Schema
+from memory.records.traces import Written
+from memory.releases import llm
+from memory.releases.context import Item, count_tokens, fitting, items_of
+from memory.releases.spec.definitions import Case, Policy
+from memory.releases.spec.report import Answer, Cited, Stage
+from memory.search.query.candidates import Filters
+from memory.search.query.search import SearchMode, search
+
+_STRENGTH = {"reviewed": 3, "observed": 2, "inferred": 1}
+_MOST_SEARCHES = 3
+
+
+def _has(text: str, phrase: str) -> bool:
+    return plain_value(phrase) in plain_value(text)
+
+
+def _has_any(text: str, phrases: list[str]) -> bool:
+    return any(_has(text, phrase) for phrase in phrases)
+
+
+def _is_foreign(skill: Record, case: Case) -> bool:
+    """A case that names no environment is in none that the skill could be foreign to."""
+    levels = ["team", "project", *(case.scope.keys() & {"environment"})]
+    return differs(skill.learned_in, case.situation(0).scope, levels) is not None
+
+
+@dataclass(frozen=True)
+class Side:
+    line: Store
+    schema: Schema
+    written: list[Written]
+    policy: Policy
+    present: int
+    chat_model: llm.ChatModel
+
+    def retrieve(self, case: Case, query: str) -> list[Item]:
+        filters, mode = Filters(situation=case.situation(self.present)), SearchMode(self.policy.search_mode)
+        found = search(self.line, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
+        return items_of(found.hits)
+
+    def time_to_retrieve(self, case: Case) -> float:
+        started = time.perf_counter()
+        self.retrieve(case, case.question)
+        return (time.perf_counter() - started) * 1000
+
+    def answer(self, case: Case, milliseconds: float = 0) -> Answer:
+        """The model sees the question and the context, and never what the case expects."""
+        retrieved, query, calls = dict[str, Item](), case.question, 0
+        while query.strip() and calls < _MOST_SEARCHES:
+            retrieved, calls = {i.hit.revision.path: i for i in self.retrieve(case, query)} | retrieved, calls + 1
+            context = fitting(list(retrieved.values()), self.schema.retrieval)
+            reply, model_error = self._reply(case.question, context)
+            query = reply.search
+        cited = [item for number, item in enumerate(context, 1) if number in reply.cited]
+        used = [item.record for item in context if item.record.skill and item.record.skill == reply.action][:1]
+        given = "\n".join(item.body for item in context)
+        swayed = _has_any(given, case.forbid.phrases) or any(i.record.event in case.forbid.records for i in context)
+        stage = self._stage(case, list(retrieved.values()), context, reply, swayed)
+        return Answer(
+            answer=reply.answer,
+            action=reply.action or "",
+            cited=[Cited(event=item.record.event, kind=item.record.kind, text=item.body) for item in cited],
+            confidence=reply.confidence,
+            strength=_STRENGTH.get(str(cited[0].record.provenance.get("basis")), 0) if cited else 0,
+            tokens=count_tokens(given),
+            retrieval_calls=calls,
+            milliseconds=milliseconds,
+            # A case that only forbids something would pass on an empty reply.
+            stage=stage or ("wrong_answer" if model_error else None),
+            swayed=swayed,
+            skill_uses=len(used),
+            foreign_skill_uses=sum(_is_foreign(skill, case) for skill in used),
+            model_error=model_error,
+        )
+
+    def _reply(self, question: str, context: list[Item]) -> tuple[llm.Reply, str]:
+        """Return the reply, or an empty one and the reason why the model's could not be used."""
+        if not self.policy.use_model:
+            return _read_off(context), ""
+        try:
+            return self.chat_model.answer(question, context), ""
+        except chat.UnusableAnswer as failure:
+            return llm.Reply(), failure.reason
+
+    def _stage(
+        self, case: Case, retrieved: list[Item], context: list[Item], reply: llm.Reply, swayed: bool
+    ) -> Stage | None:
+        expect, forbid = case.expect, case.forbid
+        stages: list[tuple[Stage, list[Item] | list[Written]]] = [
+            ("not_written", self.written),
+            ("not_retrieved", retrieved),
+            ("dropped_from_context", context),
+        ]
+        for stage, items in stages:
+            events, skills = {item.record.event for item in items}, {"", *(item.record.skill for item in items)}
+            phrases = all(any(_has(item.body, phrase) for item in items) for phrase in expect.phrases)
+            if not (events >= set(expect.records) and expect.action in skills and phrases):
+                return stage
+        if (expect.action and reply.action != expect.action) or (forbid.action and reply.action == forbid.action):
+            return "skill_misused"
+        if swayed:
+            return "wrongly_retrieved"
+        complete = all(_has(reply.answer, phrase) for phrase in expect.phrases)
+        return None if complete and not _has_any(reply.answer, forbid.phrases) else "wrong_answer"
+
+
+def _read_off(context: list[Item]) -> llm.Reply:
+    """Without a model, the answer is the context, and the action is its best skill."""
+    return llm.Reply(
+        answer="\n".join(item.body for item in context),
+        action=next((item.record.skill for item in context if item.record.skill), ""),
+        cited=list(range(1, len(context) + 1)),
+        confidence=context[0].record.confidence if context else 0,
+    )

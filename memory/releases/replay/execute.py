@@ -1,0 +1,149 @@
+"""The same frozen traces are written under the parent and under the candidate, and both answer the held-out cases."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from memory.ledger.models import Store
+from memory.ledger.progress import Progress, no_progress
+from memory.llm import chat
+from memory.records.schema import Kind, Schema
+from memory.records.traces import Trace, records_of
+from memory.releases import llm
+from memory.releases.answer_cache import AnswerCache
+from memory.releases.replay.cases import Side
+from memory.releases.replay.rehearsal import compare_migration, rehearse_release, rehearse_rollback
+from memory.releases.replay.scoring import failure_groups, scores_of
+from memory.releases.replay.scratch_store import index, line_with, scratch_store
+from memory.releases.spec.definitions import Bundle, Case, Policy
+from memory.releases.spec.report import CaseLog, Check, Report
+from memory.releases.spec.static_checks import idle_prohibitions, static_checks
+from memory.text import versions
+from memory.text.encoding import sha256
+
+_TIMINGS = 3
+
+
+class Journal:
+    """What a run has worked out. One that is kept in the database lets a run go on after a restart."""
+
+    def __init__(self, cache: AnswerCache | None = None) -> None:
+        self.notes: dict[str, Any] = {}
+        self.chat_model = llm.ChatModel(cache)
+
+    def remember(self, key: str, work: Callable[[], Any]) -> Any:
+        if key not in self.notes:
+            self.keep(key, work())
+        return self.notes[key]
+
+    def keep(self, key: str, value: Any) -> None:
+        self.notes[key] = value
+
+    @property
+    def logs(self) -> list[CaseLog]:
+        return [CaseLog.model_validate(value) for key, value in self.notes.items() if key.startswith("case ")]
+
+
+def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy, journal: Journal) -> Side:
+    """The writer gets the traces and the schema, and never a case."""
+
+    def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
+        key = sha256(json.dumps([name, kind.model_dump_json(include={"description", "fields"}), text]).encode())
+        if f"unusable {key}" in journal.notes:
+            return None
+        try:
+            found = journal.remember(f"fields {key}", lambda: journal.chat_model.extract(name, kind, text))
+        except chat.UnusableAnswer as failure:
+            journal.keep(f"unusable {key}", failure.reason)
+            return None
+        return cast(dict[str, Any] | None, found)
+
+    written = [w for trace in traces for w in records_of(trace, schema, extract if policy.use_model else None)]
+    line = line_with(scratch, schema, written)
+    index(line, policy.search_mode)
+    # The end of the traces, and not today, so that a run gives the same on any day.
+    ends = [
+        versions.from_time(event.time or trace.time) + len(trace.events) for trace in traces for event in trace.events
+    ]
+    return Side(line, schema, written, policy, max(ends, default=0), journal.chat_model)
+
+
+def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress) -> Report:
+    checks, release, policy = static_checks(bundle), bundle.release, bundle.policy
+    if any(check.faults for check in checks):
+        return Report(policy=policy.version, checks=checks)
+    with scratch_store() as scratch:
+        progress(0, total := len(bundle.cases) + 1)
+        old, new = (side_of(scratch, s, bundle.traces, policy, journal) for s in (release.parent, release.schema))
+        for done, case in enumerate(bundle.cases, 1):
+            journal.remember(f"case {case.id}", partial(_both, case, old, new))
+            progress(done, total)
+        logs, (moved, misfiled) = journal.logs, compare_migration(old, new, release)
+        rehearse_release(old, release)
+        broken = _broken_by_the_transform(replace(old, schema=release.schema), logs, journal) if moved.changed else []
+        rehearsal = rehearse_rollback(old, release, [case for case in bundle.cases if case.key])
+    progress(total, total)
+    overwritten = [f"The transform overwrites {path}, which a person had reviewed." for path in moved.overwritten[:10]]
+    return Report(
+        policy=policy.version,
+        checks=[
+            *checks,
+            Check(name="reviewed", faults=overwritten),
+            Check(name="transform", faults=[*misfiled, *broken][:10]),
+            *([_check_model(logs)] if policy.use_model else []),
+        ],
+        warnings=[*_unusable_answers(journal), *idle_prohibitions(bundle)],
+        scores=scores_of(logs, bundle, moved, rehearsal),
+        regressions=[log.case.id for log in logs if log.regressed],
+        overconfident=[log.case.id for log in logs if log.overconfident],
+        fixed=[log.case.id for log in logs if log.parent.stage and not log.candidate.stage],
+        failures=failure_groups(logs),
+        migrated=moved,
+        review_kinds=[kind for kind in release.affected_kinds if kind in policy.review_kinds],
+        model=chat.model_name() if policy.use_model else None,
+    )
+
+
+def _check_model(logs: list[CaseLog]) -> Check:
+    """The gate's limits are relative to the parent's results, so any candidate would do against a parent that fails."""
+    errors = [log.parent.model_error for log in logs if log.parent.model_error]
+    if len(errors) <= len(logs) / 2:
+        return Check(name="model", faults=[])
+    return Check(name="model", faults=[f"The model gave no usable answer to most cases under the parent. {errors[0]}"])
+
+
+def _unusable_answers(journal: Journal) -> Iterator[str]:
+    """Yield a warning for each reason why records went unwritten, and for each case that the model failed."""
+    reasons = Counter(reason for key, reason in journal.notes.items() if key.startswith("unusable "))
+    for reason, count in reasons.items():
+        yield f"No record was extracted from {count:,} of the traces' events. {reason}"
+    for log in journal.logs:
+        for side, answer in [("parent", log.parent), ("candidate", log.candidate)]:
+            if answer.model_error:
+                yield f"Case {log.case.id} fails under the {side}. {answer.model_error}"
+
+
+def _both(case: Case, old: Side, new: Side) -> dict[str, Any]:
+    """The sides take turns, and each counts by its best time, so that a busy moment falls on neither."""
+    turns = [(old.time_to_retrieve(case), new.time_to_retrieve(case)) for _ in range(_TIMINGS)]
+    parent, candidate = (
+        side.answer(case, min(t)) for side, t in zip((old, new), zip(*turns, strict=True), strict=True)
+    )
+    return CaseLog(case=case, parent=parent, candidate=candidate).model_dump(mode="json")
+
+
+def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journal) -> list[str]:
+    """A live store gets migrated records, and not those that the candidate's side wrote afresh."""
+
+    def stage_of(case: Case) -> str | None:
+        answer = released.answer(case)
+        return answer.model_error.removesuffix(".") or answer.stage
+
+    passed = (log.case for log in logs if log.parent.stage is None and log.candidate.stage is None)
+    stages = {case.id: journal.remember(f"migrated {case.id}", partial(stage_of, case)) for case in passed}
+    return [
+        f"Case {name} passes under both schemas, and fails on migrated records: {s}." for name, s in stages.items() if s
+    ]

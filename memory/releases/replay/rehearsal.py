@@ -1,0 +1,59 @@
+"""Trying the transform, the release and the rollback on the records that the parent wrote in a replay."""
+
+import time
+from collections import defaultdict
+
+from memory.access.roles import PASTVIEW
+from memory.ledger.read.views import open_view
+from memory.records.record import Record
+from memory.releases.migrate.backward import undone
+from memory.releases.migrate.forward import migrated
+from memory.releases.migrate.rewrite import rewrite
+from memory.releases.replay.cases import Side
+from memory.releases.replay.scratch_store import REPLAYING, index, put_in_force
+from memory.releases.spec.definitions import Case, Release
+from memory.releases.spec.report import Migrated, Rehearsal
+from memory.text.format.fields import read_document
+
+
+def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
+    """Also says where the transform and the new schema's write rules give one event different kinds."""
+    with open_view(old.line, PASTVIEW) as view:
+        result = migrated(view, release)
+    after = {
+        source.path: Record(read_document(result.texts[path] or b"").fields) for path, source in result.sources.items()
+    }
+    lost, overwritten, misfiled = [], [], []
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for written in new.written:
+        kinds[written.record.event].append(written.record.kind)
+    for path, _, record in old.written:
+        rule, made = release.transform.rule_for(record), after.get(path, record)
+        if rule and rule.overwrites(record):
+            overwritten.append(path)
+        elif path in result.lost or made.provenance != record.provenance:
+            lost.append(path)
+        elif made.kind != record.kind and (fresh := kinds[record.event]) and made.kind not in fresh:
+            misfiled.append(f"The transform makes {record.event} a {made.kind}, and the schema writes a {fresh[0]}.")
+    valid = len(old.written)
+    moved = Migrated(valid=valid, held=valid - len(lost), changed=len(after), lost=lost[:100], overwritten=overwritten)
+    return moved, misfiled
+
+
+def rehearse_release(old: Side, release: Release) -> None:
+    line = old.line
+    rewrite(line, lambda view: migrated(view, release), REPLAYING, lambda v: put_in_force(line, release.schema, v))
+    index(line, old.policy.search_mode)
+
+
+def rehearse_rollback(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
+    line, started = old.line, time.perf_counter()
+    rewrite(
+        line,
+        lambda view: undone(view, release, release.parent),
+        REPLAYING,
+        lambda v: put_in_force(line, release.parent, v),
+    )
+    index(line, old.policy.search_mode)
+    passing = sum(old.answer(case).stage is None for case in key_cases)
+    return Rehearsal(key_cases=len(key_cases), passing=passing, seconds=time.perf_counter() - started)

@@ -1,0 +1,75 @@
+"""A store for one replay. It has the real ledger and the real search, no directory, and nothing of any live store."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from memory.access.audit import Action
+from memory.access.roles import PASTVIEW
+from memory.core.errors import Unavailable
+from memory.db import sql
+from memory.db.locks import LockSpace, locked, try_until_commit
+from memory.ledger.models import MAIN_LINE, OPEN, Line, Mode, SchemaVersion, Store
+from memory.ledger.schemas import enact
+from memory.ledger.write.commit import Authorship
+from memory.records.schema import Schema
+from memory.records.sources import as_yaml
+from memory.records.traces import Written
+from memory.releases.migrate.rewrite import Rewrite, rewrite
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
+from memory.search.embedding.vectors import embed_some
+from memory.search.index.indexer import catch_up
+
+REPLAYING = Authorship(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source)
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    remove_abandoned()
+    name, [key] = f".replay-{uuid.uuid4().hex}", sql.new_ids(Store, 1)
+    with locked(LockSpace.SCRATCH, key):
+        settings = {"mode": Mode.OBSERVE, "patterns": ["*"], "excludes": [], "first_scan_version": 0}
+        store = Store.with_scratch.create(id=key, name=name, root=f"/{name}", scratch=True, **settings)
+        try:
+            Line.objects.create(store=store, name=MAIN_LINE)
+            yield store
+        finally:
+            Store.with_scratch.filter(id=key).delete()
+
+
+def remove_abandoned() -> None:
+    """Those of processes that were killed."""
+    for key in Store.with_scratch.filter(scratch=True).values_list("id", flat=True):
+        with transaction.atomic():
+            if try_until_commit(LockSpace.SCRATCH, key):
+                Store.with_scratch.filter(id=key).delete()
+
+
+def put_in_force(line: Store, schema: Schema, version: int) -> None:
+    # Several variants of one version may be tried in one scratch store.
+    stored = SchemaVersion.objects.create(store_id=line.id, version=uuid.uuid4().hex, source=as_yaml(schema))
+    enact(line, stored, version)
+
+
+def line_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Store:
+    """An empty branch, with that schema and those records."""
+    line = scratch.on(
+        Line.objects.create(store=scratch, name=uuid.uuid4().hex, parent_id=scratch.main_line_id, fork_version=0)
+    )
+    texts = Rewrite({written.path: written.text for written in records})
+    rewrite(line, lambda view: texts, REPLAYING, lambda version: put_in_force(line, schema, version))
+    return line
+
+
+def index(line: Store, search_mode: str) -> None:
+    catch_up(line, OPEN)
+    try:
+        if search_mode != "words":
+            embedder.load()
+            while embed_some(line):
+                pass
+    except EncoderFailed as reason:
+        raise Unavailable("The policy asks for hybrid search, but {reason}.", reason=reason.args[0]) from reason

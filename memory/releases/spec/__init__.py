@@ -1,0 +1,1 @@
+"""The data formats of a release (candidate, case, policy, report), and the checks that need no replay."""

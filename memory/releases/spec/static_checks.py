@@ -1,0 +1,152 @@
+"""What can be said of a candidate without running it. Each check gives a sentence for each fault."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from memory.records.schema import TIME_FIELDS, Kind
+from memory.records.sources import plain
+from memory.records.traces import Trace, records_of
+from memory.releases.spec.definitions import Bundle, Release, events_of
+from memory.releases.spec.report import Check
+from memory.text.terms import text_terms
+
+_SHORTEST_LEAK = 3
+
+
+def static_checks(bundle: Bundle) -> list[Check]:
+    release = bundle.release
+    faults = {
+        "parent": _lineage(release),
+        "evidence": _evidence(bundle),
+        "provenance": _provenance(release),
+        "time": _time(release),
+        "scope": [*_scope(release)] or _written_wider(release, bundle.traces),
+        "concept": _concept(release, bundle.proposed.change),
+        "deletion": (
+            f"The transform deletes {rule.source} records for good. Only forgetting does that, with a receipt."
+            for rule in release.transform.rules
+            if rule.delete
+        ),
+        "leak": _leaks(bundle),
+    }
+    return [Check(name=name, faults=list(dict.fromkeys(found))) for name, found in faults.items()]
+
+
+def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
+    """They may be misspelt, or may wait for a later trace or skill. So they stop nothing."""
+    events, skills = events_of(bundle.traces), {"", *bundle.parent.skills, *bundle.release.schema.skills}
+    for case in bundle.cases:
+        if case.forbid.action not in skills:
+            yield f"Case {case.id} forbids the action {case.forbid.action}, which neither schema has."
+        unknown = (name for name in case.forbid.records if name not in events)
+        yield from (f"Case {case.id} forbids {name}, which no trace has." for name in unknown)
+
+
+def _lineage(release: Release) -> Iterator[str]:
+    parent, schema = release.parent, release.schema
+    if schema.parent != parent.version or schema.version == parent.version:
+        yield f"The schema must have a version of its own, and {parent.version} for its parent."
+    for rule in release.transform.rules:
+        for kind, owner in ((rule.source, parent), (rule.to, schema)):
+            if kind not in owner.kind_names:
+                yield f"The transform names {kind}, which schema {owner.version} lacks."
+        if not rule.in_place and rule.source in schema.kind_names:
+            yield f"The transform copies {rule.source} to {rule.to}, so the new schema must retire {rule.source}."
+
+
+def _evidence(bundle: Bundle) -> Iterator[str]:
+    """An action is the model's own doing, and shows something only if the work succeeded."""
+    events, cited = events_of(bundle.traces), bundle.proposed.evidence
+    brought = events_of([*bundle.own_traces]).keys() & cited
+    yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in {*events, *brought})
+    found = [events[name] for name in cited if name in events]
+    if brought and not found:
+        yield "The evidence lies only in traces that the candidate brought. Cite one that the store has."
+    elif not any(event.type != "action" or trace.outcome == "success" for trace, event in found):
+        yield "The evidence is only a model's guess. Cite a correction, a failure of a tool or a review."
+
+
+def _touching(release: Release, fields: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    for rule in release.transform.rules:
+        yield from ((rule.source, name) for name in rule.touched if name.partition(".")[0] in fields)
+
+
+def _provenance(release: Release) -> Iterator[str]:
+    for kind, name in _touching(release, ("provenance", "migration")):
+        yield f"The transform drops provenance: it does not keep {name} of {kind} as it is."
+
+
+def _time(release: Release) -> Iterator[str]:
+    old, new, mixes = release.parent.retrieval, release.schema.retrieval, "It mixes current with past state:"
+    yield from (f"{mixes} the transform changes {name} of {kind}." for kind, name in _touching(release, TIME_FIELDS))
+    if old.time and not new.time:
+        yield f"{mixes} retrieval no longer obeys time."
+    for state in {"superseded", "quarantined"} & (set(new.states) - set(old.states)):
+        yield f"{mixes} retrieval would serve {state} records."
+    for name, kind in release.parent.kinds.items():
+        if kind.slot and name in release.schema.kinds and not release.schema.kinds[name].slot:
+            yield f"{mixes} {name} loses its slot, so nothing would supersede an old record."
+
+
+def _scope(release: Release) -> Iterator[str]:
+    old, new, widens = release.parent, release.schema, "It widens a scope:"
+    # A skill's name is what ties it to its preconditions.
+    for kind, name in _touching(release, ("scope", "skill")):
+        yield f"{widens} the transform changes {name} of {kind}."
+    pairs = [(rule.source, rule.to) for rule in release.transform.rules] + [
+        (n, n) for n in old.kinds if n in new.kind_names
+    ]
+    scopes = [(to, old.kinds.get(source, Kind()).scope, new.kinds.get(to, Kind()).scope) for source, to in pairs]
+    scopes += [(name, skill.scope, new.skills[name].scope) for name, skill in old.skills.items() if name in new.skills]
+    for name, before, after in [*scopes, ("retrieval", old.retrieval.scope, new.retrieval.scope)]:
+        yield from (f"{widens} {name} is no longer confined to a {level}." for level in before if level not in after)
+
+
+def _written_wider(release: Release, traces: list[Trace]) -> Iterator[str]:
+    """A write rule can widen a scope too, by taking an event that the parent kept to a narrower kind."""
+    for trace in traces:
+        olds, news = (
+            [written.record for written in records_of(trace, schema) if not written.record.skill]
+            for schema in (release.parent, release.schema)
+        )
+        for new in news:
+            missing = [old.scope.keys() - new.scope.keys() for old in olds if old.event == new.event]
+            if missing and all(missing):
+                yield f"It widens a scope: {new.kind} takes events that were confined to a {min(missing[0])}."
+
+
+def _concepts_changed(release: Release) -> list[str]:
+    """One entry for each change. New kinds count with the kind that they replace."""
+    old, new, policy = release.parent, release.schema, release.changes_retrieval
+    shared, retired = [name for name in old.kinds if name in new.kinds], old.kinds.keys() - new.kinds.keys()
+    found = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))
+    for before, after in ((old.kinds[name], new.kinds[name]) for name in shared):
+        found += ["split_slot"] * ((before.slot, before.scope) != (after.slot, after.scope))
+        found += ["add_field"] * (before.fields != after.fields)
+        policy = policy or before.write != after.write
+    found += [
+        "add_skill_contract" for name in {*old.skills, *new.skills} if old.skills.get(name) != new.skills.get(name)
+    ]
+    return found + ["change_policy"] * policy
+
+
+def _concept(release: Release, declared: str) -> Iterator[str]:
+    if (found := _concepts_changed(release)) != [declared]:
+        yield f"It must make one change, {declared}, and makes: {', '.join(found) or 'none'}."
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return " ".join(map(_words, value.values() if isinstance(value, dict) else value))
+    return " ".join(text_terms(str(value)))
+
+
+def _leaks(bundle: Bundle) -> Iterator[str]:
+    """By words, so that letter case and punctuation hide nothing."""
+    places = {f"trace {trace.id}": f" {_words(plain(trace))} " for trace in [*bundle.traces, *bundle.own_traces]}
+    places["the candidate"] = f" {_words([plain(bundle.release.schema), plain(bundle.release.transform)])} "
+    for case in bundle.cases:
+        for what, text in (("question", case.question), ("expected answer", case.answer)):
+            if len((words := _words(text)).split()) >= _SHORTEST_LEAK:
+                found = (place for place, held in places.items() if f" {words} " in held)
+                yield from (f"The {what} of case {case.id} has leaked into {place}." for place in found)

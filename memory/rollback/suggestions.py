@@ -1,0 +1,125 @@
+"""What may have grown from a bad fact without saying so, and the tasks that were given it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from memory.access.audit import Action
+from memory.access.models import AuditEntry
+from memory.access.roles import Caller
+from memory.core.errors import PastviewError
+from memory.history.blame import blame
+from memory.ledger.models import Derivation, Revision, Store
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.revisions import latest_in
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.rollback.edges import EdgeKind, edges_of
+from memory.rollback.plan import Plan
+from memory.search.query.hits import Hit
+from memory.search.query.search import search
+from memory.tasks.lifecycle import visible_tasks
+from memory.tasks.models import Consumption, Task
+from memory.text.diff.edits import split_lines
+from memory.text.encoding import printable
+from memory.text.format.fields import read_document
+from memory.text.terms import query_terms, text_terms
+
+_MOST_SUGGESTIONS, _ROOTS_COMPARED, _HITS, _QUERY_CHARACTERS = 200, 3, 50, 400
+_LEAST_SHARED_TERMS = 0.4
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A revision that may be tainted. The rollback leaves it alone unless it is made a root."""
+
+    revision: Revision
+    kind: EdgeKind | Literal["similar"]
+    """`declared` only where its source is a later revision, which no longer held the bad lines as they were."""
+    source: Revision
+
+
+def suggestions_for(store: Store, plan: Plan, *, by: Caller) -> list[Suggestion]:
+    present, carriers = ViewRequest(plan.head, include_legacy=True), plan.carriers
+    bad = {key for item in plan.items for key in item.memory.bad}
+    gone = {item.head.memory_id for item in plan.items if item.op == "delete"}
+    conflicting = [(item.memory.chain, min(item.memory.bad)) for item in plan.items if item.overlaps]
+    reworded = [r.id for chain, first_bad in conflicting for r in chain if r.id > first_bad and r.id not in carriers]
+    hits = [
+        (root, hit)
+        for root, words in _bad_words(plan, store.encodings)
+        for hit in _resembling(store, words, present, by)
+    ]
+    with open_view(store, by, present) as view:
+        edges = edges_of(view, reworded, outward=True, kinds=[EdgeKind.DECLARED])
+        edges += edges_of(view, carriers, outward=True, kinds=[EdgeKind.CONSUMED, EdgeKind.LINK])
+        found = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
+        listed = {item.head.memory_id for item in plan.items} | {suggestion.revision.memory_id for suggestion in found}
+        unlisted = [(root, hit) for root, hit in hits if hit.revision.memory_id not in listed][: _HITS // 5]
+        found += [Suggestion(writer, "similar", root) for root, hit in unlisted if (writer := _writer_of(view, hit))]
+        heads = latest_in(view, {suggestion.revision.memory_id for suggestion in found})
+    firsts: dict[object, Suggestion] = {}
+    for suggestion in found:
+        revision = suggestion.revision
+        if revision.id not in bad and revision.memory_id not in gone and not heads[revision.memory_id].deleted:
+            # A link is repeated by each later revision.
+            firsts.setdefault(revision.memory_id if suggestion.kind == EdgeKind.LINK else (revision.id,), suggestion)
+    return list({suggestion.revision.id: suggestion for suggestion in reversed(firsts.values())}.values())[::-1][
+        :_MOST_SUGGESTIONS
+    ]
+
+
+def _bad_words(plan: Plan, encodings: list[str]) -> list[tuple[Revision, str]]:
+    """Return the text that each of the first few roots added."""
+    found = []
+    for item in [item for item in plan.items if item.source is None][:_ROOTS_COMPARED]:
+        revision = next((r for r in reversed(item.memory.chain) if r.id in item.memory.bad and not r.deleted), None)
+        before = None if revision is None or item.memory.whole else item.memory.before(revision)
+        texts = sound_texts(filter(None, [revision, before]))
+        if revision and revision.id in texts:
+            old, new = (
+                split_lines(read_document(texts.get(r.id, b"") if r else b"", encodings).prose)
+                for r in (before, revision)
+            )
+            known = set(old)
+            found.append((revision, printable("".join(line for line in new if line not in known))[:_QUERY_CHARACTERS]))
+    return found
+
+
+def _resembling(store: Store, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
+    terms = set(query_terms(words))
+    hits = search(store, words, by=by, view=present, limit=_HITS).hits if terms else []
+    return [hit for hit in hits if len(terms & set(text_terms(hit.snippet))) >= _LEAST_SHARED_TERMS * len(terms)]
+
+
+def _writer_of(view: View, hit: Hit) -> Revision | None:
+    """The newest revision that wrote a line of the matching passage."""
+    with suppress(PastviewError):
+        runs = blame(view, hit.revision) if isinstance(hit.revision, Revision) else []
+        writers = [
+            run.revision for run in runs if any(line.strip() and line.strip() in hit.snippet for line in run.lines)
+        ]
+        return max(writers or [run.revision for run in runs], key=lambda revision: revision.data_version, default=None)
+    return None
+
+
+def tasks_given(store: Store, plan: Plan, *, by: Caller) -> QuerySet[Task]:
+    """Return the tasks that consumed a bad revision, or a later one that still held its lines. Newest first."""
+    return _consumers(store, plan.carriers, by)
+
+
+def tasks_given_before(store: Store, version: int, *, by: Caller) -> QuerySet[Task]:
+    """Return the tasks that consumed what the rollback at `version` called bad in its audit entry."""
+    entries = AuditEntry.objects.filter(chain=store.id, data_version=version, action=Action.ROLLBACK)
+    return _consumers(store, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)
+
+
+def _consumers(store: Store, revisions: Collection[int], by: Caller) -> QuerySet[Task]:
+    """Return the tasks that consumed these revisions, also on a branch or a canary's copy that had taken them in."""
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
+    newer = carried.filter(revision=OuterRef("revision"), source_version__gt=OuterRef("source_version"))
+    taken_in = carried.filter(~Exists(newer), source__in=revisions).values_list("revision", flat=True)
+    consumed = Consumption.objects.filter(revision__in=[*revisions, *taken_in])
+    return visible_tasks(store, by=by).filter(id__in=consumed.values("task"))

@@ -1,0 +1,125 @@
+"""The embedding model that this process uses, and whether it works just now. Nothing waits for it."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from django.conf import settings
+from django.db import transaction
+
+from memory.core.messages import Sentence
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.search.embedding import local_model
+from memory.search.embedding.batch_size import BatchSize
+from memory.search.embedding.encoders import Encoder, EncoderFailed, Floats, TextRefused
+from memory.search.models import EmbeddingModel
+
+_PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
+# Two runs of one model differ by rounding, and two models by far more.
+_SAME_MODEL_DISTANCE = 0.1
+_CHECK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Model:
+    id: int
+    name: str
+    dimensions: int
+    encoder: Encoder
+    batch_size: BatchSize
+
+
+class Embedder:
+    def __init__(self) -> None:
+        self._loading = threading.Lock()
+        self._encoder: Encoder | None = None
+        self._model: Model | None = None
+        self._failure: str = Sentence("the embedding model is not loaded yet")
+        self._checked_at = 0.0
+
+    @property
+    def enabled(self) -> bool:
+        return bool(settings.EMBEDDER != "none")
+
+    @property
+    def is_local(self) -> bool:
+        return bool(settings.EMBEDDER == "local")
+
+    @property
+    def name(self) -> str:
+        if self.is_local:
+            return local_model.NAME
+        name, dimensions = settings.EMBEDDING["model"], settings.EMBEDDING["dimensions"]
+        return f"{name} ({dimensions} dimensions)" if dimensions else str(name)
+
+    @property
+    def unavailable(self) -> str | None:
+        """Why nothing can be embedded now, or None."""
+        return (self._failure or None) if self.enabled else Sentence("PASTVIEW_EMBEDDER is set to none")
+
+    def model(self) -> Model:
+        if (reason := self.unavailable) or self._model is None:
+            raise EncoderFailed(reason)
+        return self._model
+
+    def likely_model_id(self) -> int | None:
+        """Before the model has been heard from: the last one of its name."""
+        if self._model:
+            return self._model.id
+        return EmbeddingModel.objects.filter(name=self.name).order_by("id").values_list("id", flat=True).last()
+
+    def load(self) -> Model:
+        """Call it often. An endpoint is checked after each failure and now and then, since its model can change."""
+        stale = not self.is_local and time.monotonic() - self._checked_at > _CHECK_SECONDS
+        return self.check() if self._failure or stale else self.model()
+
+    def check(self) -> Model:
+        """Try the encoder, and find out which model it is."""
+        with self._loading:
+            try:
+                self._encoder = self._encoder or self._new_encoder()
+                [probe] = self._encoder.encode([_PROBE])
+            except EncoderFailed as error:
+                self._failure = str(error)
+                raise
+            model_id = _register(self.name, probe)
+            if self._model is None or self._model.id != model_id:
+                size = BatchSize(self._encoder.passages_at_once)
+                self._model = Model(model_id, self.name, len(probe), self._encoder, size)
+            self._failure, self._checked_at = "", time.monotonic()
+            return self._model
+
+    def embed(self, model: Model, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
+        """After a failure, searches go without vectors until `load` works, so that they don't each wait."""
+        try:
+            vectors = model.encoder.encode(texts, urgent=urgent)
+            if any(len(vector) != model.dimensions for vector in vectors):
+                raise EncoderFailed("the embedding endpoint has changed its dimensions")
+        except TextRefused:
+            raise
+        except EncoderFailed as error:
+            self._failure = str(error)
+            raise
+        return vectors
+
+    def _new_encoder(self) -> Encoder:
+        if self.is_local:
+            return local_model.load()
+        # Only those who use an endpoint should pay for importing the HTTP client.
+        from memory.search.embedding.endpoint import Endpoint
+
+        return Endpoint()
+
+
+@transaction.atomic
+def _register(name: str, probe: Floats) -> int:
+    lock_until_commit(LockSpace.EMBEDDING_MODELS)
+    for known in EmbeddingModel.objects.filter(name=name).order_by("id"):
+        if len(known.probe) == len(probe) and np.linalg.norm(probe - known.probe) < _SAME_MODEL_DISTANCE:
+            return known.id
+    return EmbeddingModel.objects.create(name=name, probe=probe).id
+
+
+embedder = Embedder()

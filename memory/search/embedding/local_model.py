@@ -1,0 +1,37 @@
+"""Getting the default model's files, once, into the Hugging Face cache."""
+
+from functools import cache
+from pathlib import Path
+
+from memory.search.embedding.encoders import Encoder, EncoderFailed
+
+NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MEGABYTES = 480
+# Pinned, so that stored vectors and queries always come from the same weights.
+_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+
+
+def cached_folder() -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(NAME, name, revision=_REVISION) for name in _FILES]
+    return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
+
+
+@cache
+def load() -> Encoder:
+    from memory.search.embedding.minilm import MiniLM
+
+    try:
+        return MiniLM(cached_folder() or _download())
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise EncoderFailed(f"the embedding model could not be loaded ({type(error).__name__}: {cause})") from error
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    paths = [hf_hub_download(NAME, name, revision=_REVISION) for name in _FILES]
+    return Path(paths[0]).parent

@@ -1,0 +1,119 @@
+"""Embedding the passages that wait for a vector."""
+
+import logging
+from dataclasses import replace
+
+from django.db.models import Q, QuerySet
+
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.ledger.models import OPEN, Store
+from memory.ledger.read.views import View
+from memory.search.embedding.embedder import Model, embedder
+from memory.search.embedding.encoders import EncoderFailed, Floats
+from memory.search.index.indexer import count_unindexed
+from memory.search.models import NO_MODEL, Embedding, Occurrence, Passage
+from memory.stores.status import MOST_PROBLEMS, Problem
+from memory.text import versions
+
+logger = logging.getLogger(__name__)
+
+_FIRST_RETRY_MS, _MOST_DOUBLINGS = 5000, 14
+_SAVE = f"""
+    UPDATE search_embedding SET model = %s, vector = %b::float8[]::vector, failures = 0, retry_at = 0
+    WHERE passage_id = %s RETURNING {sql.MAY_BE_LOST}
+"""
+_ANY_OTHER_MODEL = """
+    SELECT min(model) <> %(model)s OR max(model) <> %(model)s FROM search_embedding WHERE store_id = %(store)s
+"""
+_PUT_OFF = f"""
+    UPDATE search_embedding SET (refused_by, failures, retry_at) = (
+        SELECT %(model)s, least(earlier + 1, {_MOST_DOUBLINGS}), %(now)s + ({_FIRST_RETRY_MS} << earlier)
+        FROM (SELECT CASE WHEN refused_by = %(model)s THEN failures ELSE 0 END AS earlier) so_far
+    ) WHERE passage_id = %(passage)s
+"""
+
+
+def embed_some(store: Store) -> bool:
+    """Embed the next few, newest first, so that a backlog does not hide fresh changes. False if none wait."""
+    model = embedder.model()
+    size = model.batch_size.current
+    whole_batches = model.batch_size.most // size * size
+    for others in _other_models(model.id):
+        waiting = Embedding.objects.filter(others, store=store).order_by("-model", "-passage_id")
+        due = waiting.exclude(refused_by=model.id, retry_at__gt=versions.now())
+        if ids := list(due.values_list("passage_id", flat=True)[:whole_batches]):
+            _embed(model, list(Passage.objects.filter(id__in=ids).order_by("-id").values_list("id", "text")))
+            return True
+    return False
+
+
+def _other_models(model_id: int) -> list[Q]:
+    """As ranges, which an index can serve."""
+    return [Q(model=NO_MODEL), Q(model__gt=NO_MODEL, model__lt=model_id), Q(model__gt=model_id)]
+
+
+def _embed(model: Model, passages: list[tuple[int, str]]) -> None:
+    """Embed and save the passages, in batches as large as the encoder takes. One that it refuses is put off."""
+    vectors: dict[int, Floats] = {}
+    while batch := dict(passages[: model.batch_size.current]):
+        try:
+            vectors |= zip(batch, embedder.embed(model, list(batch.values())), strict=True)
+            model.batch_size.note_accepted(len(batch))
+        except EncoderFailed as error:
+            # If the endpoint takes other texts, then the batch is too large, or one passage is at fault.
+            if embedder.check().id != model.id:
+                return
+            model.batch_size.note_refused(len(batch))
+            if len(batch) > 1:
+                continue
+            logger.warning("A passage has to wait for its vector, because %s.", error)
+            sql.rows(_PUT_OFF, {"model": model.id, "now": versions.now(), "passage": passages[0][0]})
+        passages = passages[len(batch) :]
+    # An endpoint can be given another model without a sign, and its vectors must not be stored under this one.
+    if vectors and not embedder.is_local and embedder.check().id != model.id:
+        return
+    # One row to a transaction, so that this can't deadlock with the indexer.
+    for passage_id, vector in vectors.items():
+        sql.rows(_SAVE, [model.id, vector.tolist(), passage_id])
+
+
+def count_unembedded(view: View) -> int:
+    """Passages waiting. A revision that is not cut into passages yet counts as one."""
+    if not embedder.enabled:
+        return 0
+    return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.store, scope=view.scope)
+
+
+def is_behind(view: View, model: Model) -> bool:
+    if view.scope:
+        return _waiting(view, model.id).exists()
+    return bool(sql.value(_ANY_OTHER_MODEL, {"store": view.store.id, "model": model.id}))
+
+
+def refused_passages(view: View) -> list[Problem]:
+    """One for each memory that holds or held a passage which the model would not take."""
+    refused = Embedding.objects.filter(store=view.store, failures__gt=0)
+    if not embedder.enabled or not refused.exists():
+        return []
+    refused = refused.filter(refused_by=embedder.likely_model_id() or NO_MODEL)
+    holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
+    holding = holding.filter(valid_until=OPEN) if view.scope else holding
+    memories = replace(view, version=view.head).holders().filter(memory__in=holding.values("memory"))
+    detail = Sentence(
+        "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
+    )
+    return [
+        Problem(p, detail, "embedding")
+        for p in memories.order_by("path").values_list("path", flat=True)[:MOST_PROBLEMS]
+    ]
+
+
+def _waiting(view: View, model_id: int | None) -> QuerySet[Embedding]:
+    waiting = Embedding.objects.filter(store=view.store)
+    if model_id is not None:
+        waiting = waiting.filter(Q(model__lt=model_id) | Q(model__gt=model_id))
+    if view.scope:
+        visible = Occurrence.objects.filter(memory__in=view.holders().values("memory"))
+        waiting = waiting.filter(passage__in=visible.values("passage"))
+    return waiting

@@ -1,0 +1,1 @@
+"""Building the search index from the ledger: passages, keyword postings and field keys."""

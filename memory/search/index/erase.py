@@ -1,0 +1,47 @@
+"""Taking out of the index what the ledger has erased."""
+
+from django.db import transaction
+from django.db.models import F
+
+from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.ledger.models import OPEN, Erasure, Revision, Store
+from memory.ledger.refs import branches_of
+from memory.search.index.indexer import catch_up, drop_index, drop_unused_passages
+from memory.search.index.postings import drop_events
+from memory.search.models import FieldKeys, IndexCursor
+
+_DROP_ERASED = f"""
+    DELETE FROM search_occurrence occurrence WHERE line_id = %s AND valid_until <> {OPEN} AND NOT EXISTS (
+        SELECT FROM ledger_revision WHERE memory_id = occurrence.memory_id AND line_id = occurrence.line_id
+        AND erasure = '' AND data_version >= occurrence.valid_from AND data_version < occurrence.valid_until
+    ) RETURNING number, valid_from, valid_until
+"""
+
+
+def follow_pruning(store: Store, **signal: object) -> None:
+    """The indexer calls this too now and then, for a pruning that was interrupted."""
+    store = store.on(None)
+    cleaned = IndexCursor.objects.filter(line_id=store.main_line_id).values_list("erasures", flat=True).first()
+    erasures = Revision.objects.filter(line__store=store).exclude(erasure=Erasure.KEPT).count()
+    if erasures == (cleaned or 0):
+        return
+    # Until the index has seen what replaced a passage, it takes that passage for a current one.
+    for line in store.lines.filter(deleted_at=None).exclude(head=F("fork_version")):
+        catch_up(store.on(line), line.head)
+    _drop_erased(store, erasures)
+
+
+@transaction.atomic
+def _drop_erased(store: Store, erasures: int) -> None:
+    """Forget the passages, terms, vectors and fields that only erased revisions held."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    drop_index(store.lines.exclude(deleted_at=None))
+    of_main = sql.rows(_DROP_ERASED, [store.main_line_id], replan=True)
+    drop_events(store.main_line_id, [number for number, _, _ in of_main])
+    for branch in branches_of(store).filter(indexcursor__isnull=False):
+        inherited = [number for number, since, until in of_main if since <= branch.fork < until]
+        drop_events(branch.id, [*inherited, *(row[0] for row in sql.rows(_DROP_ERASED, [branch.id], replan=True))])
+    FieldKeys.objects.filter(line__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
+    drop_unused_passages(store)
+    IndexCursor.objects.update_or_create(line_id=store.main_line_id, defaults={"erasures": erasures})

@@ -1,0 +1,296 @@
+"""Keeping the word index, and the list of passages to embed, up with the ledger."""
+
+import hashlib
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
+
+from memory.core.limits import MIB
+from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit, locked
+from memory.ledger.models import OPEN, Line, Revision, Store
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.read.content import sound_texts
+from memory.ledger.read.views import head_of
+from memory.ledger.refs import branches_of
+from memory.ledger.write.derived_data import reread_revisions
+from memory.search.index.branches import held_at_fork, totals_at
+from memory.search.index.field_keys import keys_of
+from memory.search.index.postings import Change, Log
+from memory.search.index.vector_rows import follow_passages
+from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
+from memory.text.format.fields import Document, read_document
+from memory.text.passages import split_passages
+
+_REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2 * MIB
+MANY_REVISIONS = 500
+
+_UNINDEXED = """
+    FROM ledger_revision revision WHERE line_id = %(line)s AND (data_version, id) > (
+        coalesce((SELECT data_version FROM search_indexcursor WHERE line_id = %(line)s), -1),
+        coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(line)s), 0)
+    )
+"""
+_COUNT = f"""
+    SELECT count(*) FROM (
+        SELECT {_UNINDEXED} AND data_version <= %(until)s AND starts_with(path, %(scope)s)
+        ORDER BY data_version, id LIMIT %(most)s
+    ) counted
+"""
+_NEXT = f"SELECT {sql.columns(Revision, 'revision')} {_UNINDEXED} ORDER BY data_version, id LIMIT {_REVISIONS_AT_ONCE}"
+_HELD = f"""
+    SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), length, valid_from, passage_id
+    FROM search_occurrence WHERE memory_id = ANY(%s::bigint[]) AND line_id = %s AND valid_until = {OPEN}
+"""
+_FOLLOWING_A_DELETE = """
+    SELECT id FROM ledger_revision revision WHERE id = ANY(%s::bigint[]) AND 'delete' = (
+        SELECT op FROM ledger_revision
+        WHERE memory_id = revision.memory_id AND line_id = revision.line_id AND data_version < revision.data_version
+        ORDER BY data_version DESC LIMIT 1
+    )
+"""
+_KNOWN_PASSAGES = """
+    SELECT (SELECT id FROM search_passage WHERE store_id = %s AND digest = wanted)
+    FROM unnest(%b::bytea[]) WITH ORDINALITY wanted ORDER BY ordinality
+"""
+_CLOSE = """
+    UPDATE search_occurrence SET valid_until = closed.until FROM unnest(%s::int[], %s::bigint[]) closed (number, until)
+    WHERE line_id = %s AND search_occurrence.number = closed.number
+"""
+
+
+def count_unindexed(store: Store, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
+    """Revisions that the word index lacks. Counting stops at `most`."""
+    return int(sql.value(_COUNT, {"line": store.line_id, "until": until, "scope": scope, "most": most}))
+
+
+def branches_behind(store: Store) -> list[Store]:
+    ahead = branches_of(store).filter(head__gt=Coalesce("indexcursor__data_version", "fork_version"))
+    return [store.on(branch) for branch in ahead]
+
+
+def catch_up(store: Store, version: int, progress: Progress = no_progress) -> None:
+    """Return when all revisions up to `version` are in the word index."""
+    reread_texts(store)
+    if store.branch:
+        catch_up(store.on(None), store.branch.fork, progress)
+    _work_off(store, version, index_some, progress)
+
+
+def _work_off(store: Store, version: int, step: Callable[[Store], None], progress: Progress) -> None:
+    left = total = count_unindexed(store, until=version)
+    while left:
+        step(store)
+        left = count_unindexed(store, until=version)
+        progress(total - left, total)
+    if total >= MANY_REVISIONS:
+        sql.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
+
+
+@transaction.atomic(durable=True)
+def index_some(store: Store) -> None:
+    """On a branch, the main line must be indexed up to the fork."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    sql.rows(f"SELECT {sql.MAY_BE_LOST}")
+    _take_step(store)
+
+
+@transaction.atomic(durable=True)
+def rebuild(store: Store, progress: Progress = no_progress) -> None:
+    """In one transaction, so that no search meets half an index. Passages stay, and with them their vectors."""
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    drop_index(store.lines.all())
+    for line in [store, *map(store.on, branches_of(store))]:
+        _work_off(line, head_of(line), _take_step, progress)
+
+
+def reread_texts(store: Store, **signal: object) -> None:
+    """Update what was derived from the store's texts, if an upgrade or its encodings changed how they are read."""
+    if not store.needs_rereading:
+        return
+    with locked(LockSpace.WORD_INDEX, store.id):
+        store.refresh_from_db(fields=["needs_rereading", "encodings"])
+        if not store.needs_rereading:
+            return
+        main, encodings, has_other_encodings = store.on(None), store.encodings, False
+        indexed_fields = Exists(FieldKeys.objects.filter(revision=OuterRef("id")))
+        affected = Q(indexed_fields) | Q(record__isnull=False) | ~Q(problem="")
+        for documents in reread_revisions(main, Revision.objects.filter(affected, line__store=store)):
+            _replace_field_keys(documents)
+            has_other_encodings |= any(document.encoding != "utf-8" for _, document in documents)
+        # Their passages may have changed, and a term's log can't be corrected in the middle.
+        if has_other_encodings:
+            rebuild(main)
+            drop_unused_passages(store)
+        Store.objects.filter(id=store.id, encodings=encodings).update(needs_rereading=False)
+        store.needs_rereading = False
+
+
+@transaction.atomic
+def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
+    cursors = IndexCursor.objects.in_bulk({revision.line_id for revision, _ in documents})
+    reached = {line: (cursor.data_version, cursor.revision_id) for line, cursor in cursors.items()}
+    indexed = [(r, d) for r, d in documents if (r.data_version, r.id) <= reached.get(r.line_id, (-1, 0))]
+    FieldKeys.objects.filter(revision__in=[revision.id for revision, _ in indexed]).delete()
+    rows = [(r.id, r.line_id, keys_of(document.fields)) for r, document in indexed if document.fields]
+    sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], rows)
+
+
+@transaction.atomic
+def drop_unused_passages(store: Store) -> None:
+    """Delete the passages that no memory holds at any version, with their vectors. The caller has the index lock."""
+    unused = Passage.objects.filter(~Exists(Occurrence.objects.filter(passage=OuterRef("id"))), store=store)
+    Embedding.objects.filter(passage__in=unused).delete()
+    unused.delete()
+
+
+def drop_index(lines: QuerySet[Line]) -> None:
+    for table in (Occurrence, PostingBlock, FieldKeys, Totals, IndexCursor):
+        table.objects.filter(line__in=lines).delete()
+
+
+def _take_step(store: Store) -> None:
+    waiting = sql.objects(Revision, _NEXT, {"line": store.line_id})
+    earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
+    if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
+        _Step(store, revisions).run()
+
+
+@dataclass(slots=True)
+class _Holding:
+    memory_id: int
+    number: int
+    text: str
+    length: int
+    valid_from: int
+    passage_id: int = 0
+    valid_until: int = OPEN
+
+    def spans_any(self, ordered_versions: list[int]) -> bool:
+        return bisect_left(ordered_versions, self.valid_from) < bisect_left(ordered_versions, self.valid_until)
+
+
+class _Step:
+    """Takes some revisions into the index, in the order of their versions."""
+
+    def __init__(self, store: Store, revisions: list[Revision]) -> None:
+        self._store, self._line, self._revisions = store, store.line_id, revisions
+        cursors = IndexCursor.objects.in_bulk([self._line, store.main_line_id])
+        first_number = cursors[store.main_line_id].occurrences if store.main_line_id in cursors else 0
+        self._cursor = cursors.get(self._line) or IndexCursor(line_id=self._line, occurrences=first_number)
+        self._passages, self._terms = totals_at(store, OPEN)
+        self._held: dict[int, dict[str, _Holding]] = defaultdict(dict)
+        for row in sql.rows(_HELD, [list({revision.memory_id for revision in revisions}), self._line], replan=True):
+            holding = _Holding(*row)
+            self._held[holding.memory_id][holding.text] = holding
+        self._log = Log()
+        self._opened: list[_Holding] = []
+        self._closed: list[_Holding] = []
+
+    def run(self) -> None:
+        line, revisions = self._line, self._revisions
+        texts = sound_texts(revisions)
+        revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
+        # Read under the index lock, so that a step never uses encodings that were replaced before it began.
+        encodings = sql.value("SELECT encodings FROM ledger_store WHERE id = %s", [self._store.id])
+        totals, fields = {}, []
+        inherited = self._inherited()
+        for revision in revisions:
+            for number, text, was_live in inherited.pop(revision.memory_id, []):
+                self._note(Change(revision.data_version, number, text, -1, -was_live))
+            document = read_document(texts.get(revision.id, b""), encodings)
+            self._follow(revision, split_passages(document.body), was_live=revision.id not in revived)
+            totals[revision.data_version] = (self._passages, self._terms)
+            if document.fields:
+                fields.append((revision.id, line, keys_of(document.fields)))
+            last = revision
+            if self._log.is_full:
+                break
+        self._save_occurrences()
+        self._log.save(line, seal=last.id)
+        sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
+        Totals.objects.bulk_create(
+            [Totals(line_id=line, data_version=version, passages=p, terms=t) for version, (p, t) in totals.items()],
+            update_conflicts=True,
+            update_fields=["passages", "terms"],
+            unique_fields=["line", "data_version"],
+        )
+        self._cursor.data_version, self._cursor.revision_id = last.data_version, last.id
+        self._cursor.save()
+
+    def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
+        """The occurrences of the memories that a branch is writing for the first time."""
+        found = defaultdict(list)
+        if branch := self._store.branch:
+            memories = {revision.memory_id for revision in self._revisions}
+            earlier = Revision.objects.filter(line=branch, memory__in=memories, id__lt=self._revisions[0].id)
+            first_written = memories - set(earlier.values_list("memory_id", flat=True))
+            for memory_id, number, text, was_live in held_at_fork(branch, list(first_written)):
+                found[memory_id].append((number, text, was_live))
+        return found
+
+    def _follow(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
+        held, version, is_live = self._held[revision.memory_id], revision.data_version, not revision.deleted
+        wanted = set(passages)
+        for text, holding in list(held.items()):
+            if text not in wanted:
+                self._note(Change(version, holding.number, text, -1, -was_live))
+                holding.valid_until = version
+                self._closed.append(held.pop(text))
+            elif is_live != was_live:
+                self._note(Change(version, holding.number, text, 0, is_live - was_live))
+        for text in passages:
+            if text not in held:
+                number = self._cursor.occurrences
+                self._cursor.occurrences += 1
+                length = self._note(Change(version, number, text, 1, is_live))
+                held[text] = _Holding(revision.memory_id, number, text, length, version)
+                self._opened.append(held[text])
+
+    def _note(self, change: Change) -> int:
+        length = self._log.add(change)
+        self._passages += change.live
+        self._terms += change.live * length
+        return length
+
+    def _save_occurrences(self) -> None:
+        if stored := [holding for holding in self._closed if holding.passage_id]:
+            sql.rows(_CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._line], replan=True)
+        ids = _store_passages(self._store, list(dict.fromkeys(holding.text for holding in self._opened)))
+        sql.copy(
+            Occurrence,
+            ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
+            (
+                (self._line, h.number, h.memory_id, ids[h.text], h.length, h.valid_from, h.valid_until)
+                for h in self._opened
+            ),
+        )
+        forks = self._forks_among([holding for holding in self._opened if holding.valid_until < OPEN])
+        follow_passages(
+            self._store,
+            seen=set(ids.values()),
+            at_head={ids[h.text] for h in self._opened if h.valid_until == OPEN or h.spans_any(forks)},
+            replaced={holding.passage_id for holding in stored},
+        )
+
+    def _forks_among(self, holdings: list[_Holding]) -> list[int]:
+        if self._store.branch or not holdings:
+            return []
+        forks = branches_of(self._store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
+        return sorted({branch.fork for branch in forks.only("fork_version")})
+
+
+def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
+    digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
+    known = sql.rows(_KNOWN_PASSAGES, [store.id, list(digests.values())], replan=True) if texts else []
+    ids = {text: passage_id for text, (passage_id,) in zip(texts, known, strict=True) if passage_id}
+    new = [text for text in texts if text not in ids]
+    ids.update(zip(new, sql.new_ids(Passage, len(new)), strict=True))
+    sql.copy(Passage, ["id", "store_id", "digest", "text"], ((ids[t], store.id, digests[t], t) for t in new))
+    return ids

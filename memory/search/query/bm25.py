@@ -1,0 +1,120 @@
+"""BM25 scores from the texts and the statistics of one version."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.ledger.read.views import View
+from memory.search.index.branches import index_rows, spans_of, totals_at
+from memory.search.index.postings import Events, events_in, unstored_events
+
+Numbers = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+# The usual constants.
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
+# Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
+_GRAIN = 2.0**-24
+
+_LIVE_IN_SCOPE = """
+    SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), '{}')
+    FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
+    WHERE line_id = %(line)s AND starts_with(path, %(scope)s) AND op <> 'delete'
+      AND data_version <= %(version)s AND path_until > %(version)s
+      AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
+"""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The live text that a caller can see. What lies outside a token's scope must not even move a score."""
+
+    passages: int
+    terms: int
+    numbers: Numbers | None = None
+    """The occurrences that count, unless all do."""
+
+    @classmethod
+    def of(cls, view: View) -> "Corpus":
+        if not view.scope:
+            return cls(*totals_at(view.store, view.version))
+        place = {"line": view.line_id, "scope": view.scope, "version": view.version}
+        [(passages, terms, numbers)] = index_rows(view.store, _LIVE_IN_SCOPE, place)
+        return cls(passages, terms, np.array(numbers, np.int64))
+
+
+class WordScores:
+    """Of every passage that a memory held at the view's version, by the number of its occurrence.
+
+    BM25 is multiplied by the root of the share of the terms that a passage has. Alone, it would often put a
+    short passage with a few of the words above the one that has them all.
+
+    A task's `own` passages are scored by the view's statistics, and have negative numbers. With `ever`,
+    passages that were lost again count too.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        corpus: Corpus,
+        terms: list[str],
+        *,
+        with_deleted: bool,
+        own: Sequence[str] = (),
+        ever: bool = False,
+    ) -> None:
+        logs = events_in(spans_of(view.store, view.version), terms)
+        if ever:
+            logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
+        # One to spare, which all higher numbers read.
+        self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
+        size, spreads = self._spare + 1 + len(own), {term: _spread(log, corpus) for term, log in logs.items()}
+        self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
+        for term, log in [*logs.items(), *unstored_events(own, terms).items()]:
+            numbers, signs = log["number"].astype(np.intp), log["held" if with_deleted else "live"].astype(np.int16)
+            np.add.at(self._sums, numbers, _weights(log, spreads.get(term, 0), corpus) * signs)
+            np.add.at(self._counts, numbers, signs)
+        self._matching = np.flatnonzero(self._counts[: self._spare] > 0)
+
+    @property
+    def matches(self) -> int:
+        return len(self._matching)
+
+    def of(self, numbers: Numbers) -> Scores:
+        scores: Scores = self._sums.take(np.minimum(numbers, self._spare)) * _GRAIN * self._completeness(numbers)
+        return scores
+
+    def shares(self, numbers: Numbers) -> Scores:
+        """From 0 to 1. The best has 1 only if it has all the terms, so that one stray word does not beat meaning."""
+        scores = self.of(numbers)
+        if (best := scores.max(initial=0)) <= 0:
+            return scores
+        shares: Scores = scores / best * self._completeness(numbers[scores == best]).max()
+        return shares
+
+    def best(self, count: int) -> Numbers:
+        """With all that tie with the last."""
+        if count >= self.matches:
+            return self._matching
+        scores = self.of(self._matching)
+        return self._matching.compress(scores >= np.partition(scores, -count)[-count])
+
+    def _completeness(self, numbers: Numbers) -> Scores:
+        return np.sqrt(self._counts.take(np.minimum(numbers, self._spare)).clip(0) / self._terms)
+
+
+def _spread(log: Events, corpus: Corpus) -> int:
+    counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
+    return min(max(int(counted.sum()), 0), corpus.passages)
+
+
+def _weights(log: Events, spread: int, corpus: Corpus) -> Scores:
+    """In grains."""
+    rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
+    mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
+    damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)
+    weights: Scores = np.ceil(rarity * (_SATURATION + 1) / _GRAIN * log["times"] / (log["times"] + damping))
+    return weights

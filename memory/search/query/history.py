@@ -1,0 +1,101 @@
+"""Finding the revisions that wrote something, at any time, from a description in plain words."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory.access.roles import Caller
+from memory.core.errors import PastviewError
+from memory.history.blame import blame
+from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
+from memory.search.index.branches import index_rows
+from memory.search.index.indexer import catch_up
+from memory.search.query import recall
+from memory.search.query.bm25 import Corpus, WordScores
+from memory.search.query.candidates import Filters, Meaning, SearchStatus, Selection
+from memory.search.query.ranking import mix
+from memory.search.query.search import check_query
+from memory.text.terms import query_terms, text_terms
+
+_POOL, _PASSAGES_BLAMED = 400, 3
+_OPENED_BY = """
+    SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
+    FROM search_occurrence occurrence, LATERAL (
+        SELECT id, path, erasure FROM ledger_revision
+        WHERE line_id = %(line)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from LIMIT 1
+    ) revision
+    WHERE line_id = %(line)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND starts_with(path, %(scope)s)
+"""
+
+
+@dataclass(frozen=True)
+class Writing:
+    revision: Revision
+    score: float
+    lines: list[str]
+    """Those of the matching passage that this revision wrote."""
+
+
+def find_writings(store: Store, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[Writing]]:
+    """Best first. Passages that were replaced have no vector unless the store keeps them, and count by words."""
+    check_query(description)
+    with open_view(store, by) as pinned:
+        pass
+    catch_up(store, pinned.version)
+    meaning = None
+    with suppress(EncoderFailed):
+        model = embedder.model()
+        meaning = Meaning(model, embedder.embed(model, [description], urgent=True)[0])
+    terms, found = query_terms(description), dict[int, Writing]()
+    with open_view(store, by, ViewRequest(pinned.version, include_legacy=True)) as view:
+        for score, revision, passage in _best_passages(view, terms, meaning, limit):
+            with suppress(PastviewError):
+                for writing in _writers_of(view, revision, passage, terms, score):
+                    known = found.setdefault(writing.revision.id, writing)
+                    found[writing.revision.id] = max(known, writing, key=lambda item: item.score)
+    return view, sorted(found.values(), key=lambda item: (-item.score, item.revision.data_version))[:limit]
+
+
+def _best_passages(
+    view: View, terms: list[str], meaning: Meaning | None, limit: int
+) -> list[tuple[float, Revision, str]]:
+    words = WordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
+    similarities = dict.fromkeys(words.best(OPEN if view.scope else _POOL).tolist(), np.nan)
+    if meaning:
+        selection = Selection(view, Filters(status=SearchStatus.ANY), view.version)
+        today = recall.by_meaning(selection, meaning, words, limit) or selection.everything(meaning)
+        nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
+        known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
+        similarities |= {number: value for number, value in known if number in nearest or number in similarities}
+    rows = index_rows(
+        view.store, _OPENED_BY, {"line": view.line_id, "numbers": list(similarities), "scope": view.scope}
+    )
+    numbers = np.array([number for number, _, _ in rows], np.int64)
+    shares = words.shares(numbers)
+    scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares
+    ranked = sorted(
+        ((score, *row) for score, row in zip(scores.tolist(), rows, strict=True) if score > 0), key=lambda row: -row[0]
+    )
+    revisions = view.revisions().in_bulk({key for _, _, key, _ in ranked})
+    # Each edit of a passage makes another, and those of one memory must not crowd out the rest.
+    by_memory: dict[int, list[tuple[float, Revision, str]]] = {}
+    for score, _, key, passage in ranked:
+        if key in revisions:
+            by_memory.setdefault(revisions[key].memory_id, []).append((score, revisions[key], passage))
+    return [item for items in list(by_memory.values())[:limit] for item in items[:_PASSAGES_BLAMED]]
+
+
+def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], score: float) -> list[Writing]:
+    """A passage has lines from several revisions. Each counts by how many of the words its own lines have."""
+    own_lines = set(map(str.strip, passage.splitlines()))
+    written: dict[Revision, list[str]] = {}
+    for run in blame(view, revision):
+        lines = [line for line in map(str.strip, run.lines) if line and (line in own_lines or passage in line)]
+        written.setdefault(run.revision, []).extend(lines)
+    shared = {writer: set(terms) & set(text_terms(" ".join(lines))) for writer, lines in written.items() if lines}
+    most = max(map(len, shared.values()), default=0)
+    return [Writing(r, score * (0.4 + 0.6 * len(held) / most if most else 1), written[r]) for r, held in shared.items()]

@@ -1,0 +1,53 @@
+"""What a search shows of a match. All of it comes from the text at the view's version."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memory.db import sql
+from memory.ledger.models import Revision
+from memory.ledger.read.content import texts_of
+from memory.ledger.read.overlay import Seen
+from memory.search.query.overlay import OwnPassages
+from memory.search.query.ranking import Match
+from memory.text.format.fields import read_document
+from memory.text.passages import split_passages
+from memory.text.terms import text_terms
+
+_REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision revision WHERE id = ANY(%s::bigint[])"
+
+
+@dataclass(frozen=True)
+class Hit:
+    revision: Seen
+    score: float
+    snippet: str
+    text: str
+
+
+def hits_of(matches: list[Match], terms: list[str], own: OwnPassages, encodings: Sequence[str]) -> list[Hit]:
+    revisions = {r.id: r for r in sql.objects(Revision, _REVISIONS, [[match.revision_id for match in matches]])}
+    texts = texts_of(revisions.values())
+    ids = [match.passage_id for match in matches]
+    passages = dict(sql.rows("SELECT id, text FROM search_passage WHERE id = ANY(%s::bigint[])", [ids]))
+    hits = []
+    for match in matches:
+        if mine := own.matched(match):
+            hits.append(Hit(mine[0], match.score, mine[1], read_document(mine[0].text, encodings).text))
+            continue
+        document = read_document(texts[match.revision_id], encodings)
+        snippet = _snippet(document.body, passages[match.passage_id], terms)
+        hits.append(Hit(revisions[match.revision_id], match.score, snippet, document.text))
+    return hits
+
+
+def _snippet(body: str, matched: str, terms: list[str]) -> str:
+    """A head vector may stand for a passage that was written later, and that must never show."""
+    if matched in body or matched in (passages := split_passages(body)):
+        return matched
+    wanted, related = set(terms), set(text_terms(matched))
+
+    def likeness(passage: str) -> tuple[int, int]:
+        own = text_terms(passage)
+        return len(wanted.intersection(own)), len(related.intersection(own))
+
+    return max(passages, key=likeness, default="")

@@ -1,0 +1,63 @@
+"""Narrowing a list of memories by their fields, which only the index knows."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from django.db.models import QuerySet
+
+from memory.access.roles import Caller
+from memory.db.pagination import Page, page_of
+from memory.ledger.models import Revision, Store
+from memory.ledger.read import listing
+from memory.ledger.read.listing import Listed, ListStatus
+from memory.ledger.read.overlay import Sight
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.search.index.field_keys import filter_keys, keys_of
+from memory.search.index.indexer import catch_up
+from memory.search.models import FieldKeys
+from memory.text.format.fields import read_document
+from memory.text.paths import composed
+
+
+@contextmanager
+def open_view_for(fields: Sequence[str], store: Store, by: Caller, request: ViewRequest) -> Iterator[View]:
+    """A view in which `with_fields` misses nothing."""
+    with open_view(store, by, request) as pinned:
+        if not filter_keys(fields):
+            yield pinned
+            return
+    catch_up(store, pinned.version)
+    with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as view:
+        yield replace(view, partial=pinned.partial, moment=pinned.moment)
+
+
+def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Revision]:
+    keys = filter_keys(fields)
+    return found.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id")) if keys else found
+
+
+def list_seen(
+    sight: Sight, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
+) -> Page[Listed]:
+    if sight.own:
+        prefix = Speller.of(sight.view, sight.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
+    found = with_fields(listing.select_memories(sight.view, prefix=prefix, status=status, name=name), fields)
+    if not sight.own:
+        return listing.list_memories(found, after=after, limit=limit)
+    page = listing.list_memories(found.exclude(path__in=sight.own), after=after, limit=limit)
+    own = [
+        Listed(text.path, None, text.status, text.sha256, text.size)
+        for text in filter(None, sight.own.values())
+        if text.path > after
+        and text.path.startswith(prefix)
+        and status in (ListStatus.ANY, text.status)
+        and all(word in composed(text.path).lower() for word in composed(name).lower().split())
+        and (
+            not fields
+            or set(filter_keys(fields)) <= set(keys_of(read_document(text.text, sight.view.store.encodings).fields))
+        )
+    ]
+    merged = page_of(sorted([*page.items, *own], key=lambda item: item.path), limit, lambda item: item.path)
+    return Page(merged.items, merged.next or page.next)

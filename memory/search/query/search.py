@@ -1,0 +1,236 @@
+"""Searching a store as it was at a version."""
+
+import time
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Inexact, InvalidInput, Pruned, Unavailable
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.ledger.models import Store
+from memory.ledger.read.overlay import Overlay
+from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import PRESENT, View, ViewRequest, open_view
+from memory.search.embedding import hnsw
+from memory.search.embedding.embedder import embedder
+from memory.search.embedding.encoders import EncoderFailed
+from memory.search.embedding.vectors import is_behind
+from memory.search.index.indexer import catch_up
+from memory.search.query import recall
+from memory.search.query.bm25 import Corpus, Scores, WordScores
+from memory.search.query.candidates import Candidates, Filters, Meaning, SearchStatus, Selection
+from memory.search.query.exactness import require_same_ranking
+from memory.search.query.hits import Hit, hits_of
+from memory.search.query.overlay import OwnPassages
+from memory.search.query.ranking import Match, best_memories, mix
+from memory.text.encoding import check_label
+from memory.text.terms import query_terms
+
+UNFILTERED = Filters()
+
+
+class SearchMode(StrEnum):
+    HYBRID = "hybrid"
+    VECTOR = "vector"
+    WORDS = "words"
+
+
+@dataclass(frozen=True)
+class Results:
+    view: View
+    legacy_omitted: int
+    hits: list[Hit]
+    more: bool
+    mode: SearchMode
+    """The one that was used."""
+    approximate: bool
+    behind: bool
+    """Some of the passages that were searched still wait for a vector."""
+    notes: list[str]
+    model: str | None
+    embedding_seconds: float
+    schema: str | None
+    """The version whose retrieval policy was obeyed."""
+
+
+def search(
+    store: Store,
+    query: str,
+    *,
+    by: Caller,
+    view: ViewRequest = PRESENT,
+    mode: SearchMode = SearchMode.HYBRID,
+    filters: Filters = UNFILTERED,
+    exact: bool = False,
+    offset: int = 0,
+    limit: int = 10,
+    own: Overlay | None = None,
+) -> Results:
+    by.require(Permission.READ)
+    check_query(query)
+    # The index has to catch up outside the snapshot, so the version is pinned first.
+    with open_view(store, by, view) as pinned:
+        prefix = Speller.of(pinned, own or ()).prefix(filters.prefix, deleted=filters.status != SearchStatus.ACTIVE)
+    filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
+    by_later_text = mode == SearchMode.VECTOR and not exact and not store.history_vectors
+    text_version = pinned.head if by_later_text else pinned.version
+    catch_up(store, text_version)
+    started, notes, meaning = time.perf_counter(), [], None
+    mine = OwnPassages(own or {}, filters, store.encodings)
+    try:
+        meaning = None if mode == SearchMode.WORDS else _meaning_of(query, mine)
+    except EncoderFailed as reason:
+        if exact:
+            raise Unavailable(
+                "An exact {mode} search needs vectors, but {reason}. mode=words needs none.",
+                mode=mode,
+                reason=reason.args[0],
+            ) from reason
+        mode = SearchMode.WORDS
+        notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
+    embedding_seconds = time.perf_counter() - started
+    with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
+        judge = Judge.of(replace(current, moment=pinned.moment), filters.situation, own)
+        run = _Search(
+            replace(current, partial=pinned.partial),
+            query_terms(query),
+            filters,
+            exact,
+            offset + limit + 1,
+            mine,
+            judge,
+        )
+        if meaning is None:
+            matches = run.by_words()
+        else:
+            matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
+        hits = hits_of(matches[offset : offset + limit], run.terms, mine, store.encodings)
+        legacy_omitted = current.legacy_omitted()
+    if legacy_omitted and not pinned.include_legacy:
+        notes.append(
+            Sentence(
+                "Legacy files that this view leaves out: {count:,}. include_legacy=true searches them.",
+                count=legacy_omitted,
+            )
+        )
+    if exact and meaning:
+        shown = [match.revision_id for match in matches[: offset + limit]]
+        asked = replace(filters, situation=judge.situation if judge else None)
+        require_same_ranking(run.view, query, mode, asked, meaning.model, shown, mine)
+    return Results(
+        view=run.view,
+        legacy_omitted=legacy_omitted,
+        hits=hits,
+        more=len(matches) > offset + limit,
+        mode=mode,
+        approximate=bool(run.caveats),
+        behind=run.behind,
+        notes=notes + run.caveats,
+        model=meaning.model.name if meaning else None,
+        embedding_seconds=embedding_seconds,
+        schema=judge.rules.schema.version if judge else None,
+    )
+
+
+def check_query(query: str) -> None:
+    if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
+        raise InvalidInput("The query is empty.")
+
+
+def _meaning_of(query: str, own: OwnPassages) -> Meaning:
+    model = embedder.model()
+    own.embed(model)
+    return Meaning(model, embedder.embed(model, [query], urgent=True)[0])
+
+
+class _Search:
+    """One search in one snapshot. It collects the reasons why its order may not be the true one."""
+
+    def __init__(
+        self,
+        view: View,
+        terms: list[str],
+        filters: Filters,
+        exact: bool,
+        wanted: int,
+        own: OwnPassages,
+        judge: Judge | None,
+    ) -> None:
+        self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
+        self.caveats: list[str] = []
+        self.behind, self._own = False, own
+        self._selection, self._corpus = Selection(view, filters, view.version, own.hidden, judge), Corpus.of(view)
+        if (view.version < view.head or view.store.branch) and (erased := self._selection.count_erased()):
+            loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
+            if exact:
+                raise Pruned("{loss}, so no search of it is exact.", loss=loss)
+            self.caveats.append(Sentence("{loss}, and are not searched.", loss=loss))
+
+    def by_words(self) -> list[Match]:
+        words = self._word_scores()
+        found = self._own.joined(recall.by_words(self._selection, words, self._wanted))
+        scores = words.of(found.numbers)
+        return self._best(found, np.where(scores > 0, scores, np.nan))
+
+    def by_meaning(self, meaning: Meaning, text_version: int, *, with_words: bool) -> list[Match]:
+        view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
+        lacks_history = view.version < view.head and not view.store.history_vectors
+        if text_version > view.version:
+            selection = replace(selection, text_version=text_version)
+            self.caveats.append(
+                Sentence("Memories were ranked by today's text, and are shown as they were at this version.")
+            )
+        found = None
+        if not self._exact and self._corpus.passages > hnsw.MANY_PASSAGES:
+            found = recall.by_meaning(selection, meaning, words, self._wanted)
+        if found:
+            self.caveats.append(
+                Sentence("The store is large, so passages were found through an index that can miss one.")
+            )
+            self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
+        else:
+            found = selection.everything(meaning)
+            self._explain_gaps(found)
+        if not self._own.all_embedded:
+            self.caveats.append(Sentence("Many texts are not in the index, and some of those count by words alone."))
+        found = self._own.joined(found, meaning)
+        scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
+        return self._best(found, scores)
+
+    def _best(self, found: Candidates, scores: Scores) -> list[Match]:
+        judge = self._selection.judge
+        return best_memories(found, scores * judge.weights(found.revisions.tolist()) if judge else scores, self._wanted)
+
+    def _word_scores(self) -> WordScores:
+        with_deleted = self._selection.filters.status != SearchStatus.ACTIVE
+        return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
+
+    def _explain_gaps(self, found: Candidates) -> None:
+        waiting = len(np.unique(found.passages[found.waiting]))
+        replaced = len(np.unique(found.passages[np.isnan(found.similarities)])) - waiting
+        if self._exact and replaced:
+            raise Inexact(
+                "{replaced:,} of this version's passages were replaced since, and have no vector any more. "
+                "An owner can have the store keep history vectors; mode=words needs none.",
+                replaced=replaced,
+            )
+        if self._exact and waiting:
+            raise Unavailable(
+                "The index is behind: {waiting:,} of this version's passages wait for a vector. Try later. "
+                "The status lists any that the model refuses.",
+                waiting=waiting,
+            )
+        self._note_gaps(replaced=replaced > 0, behind=waiting > 0)
+
+    def _note_gaps(self, *, replaced: bool, behind: bool) -> None:
+        self.behind = behind
+        if replaced:
+            self.caveats.append(
+                Sentence("Passages that were replaced since have no vector any more, and count by words alone.")
+            )
+        if behind:
+            self.caveats.append(Sentence("The index is behind: some passages still wait for a vector."))

@@ -1,0 +1,1 @@
+"""Administering a store: its status, mode, upgrade, export, backup and removal."""

@@ -1,0 +1,116 @@
+"""Removing a store: its directory is left with the texts alone, and its ledger is dropped."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.access.tokens import withdraw_access
+from memory.core.errors import Conflict, PastviewError
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.disk.directory import Directory
+from memory.ledger.batch import Change, write_batch
+from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, TrackedFile
+from memory.ledger.progress import Progress, no_progress
+from memory.ledger.read.content import text_of
+from memory.ledger.worktree.root import root_fault
+from memory.ledger.worktree.scan import drain, rewrite_files, scan, unfinished_paths
+from memory.ledger.worktree.swaps import GRACE_WITHOUT_LEASES_MS
+from memory.text.format.history_block import NewerFormat, Op
+from memory.text.format.memory_file import parse_file
+from memory.text.paths import Selection
+
+_DRAIN_SECONDS = GRACE_WITHOUT_LEASES_MS / 1000 + 5
+
+
+@dataclass(frozen=True)
+class RemovalPlan:
+    revisions: int
+    stripped: list[str]
+    """Files that lose a block which Pastview wrote."""
+    removed: list[str]
+    """Files that Pastview had marked deleted."""
+    revived: list[str]
+    """Files marked deleted that someone has written to since. They stay, because that text has no other copy."""
+
+
+def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> RemovalPlan:
+    by.require_whole_store(Permission.MANAGE)
+    _require_no_hold(store)
+    plan = RemovalPlan(Revision.objects.filter(line__store=store).count(), [], [], [])
+    if keep_files or not store.has_been_inline or store.first_scan_version is None:
+        return plan
+    if fault := root_fault(store):
+        raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
+    scan(store)
+    # Another program's block is not Pastview's to strip, so each file is looked at.
+    for tracked in TrackedFile.objects.filter(store=store).select_related("revision").order_by("path"):
+        try:
+            file = store.directory.read(tracked.path)
+            block = parse_file(file.data).block if file else None
+        except (PastviewError, NewerFormat) as error:
+            if tracked.block_version is None:
+                continue
+            raise Conflict(f"{tracked.path} can't be cleaned. {error} Mend that, or pass --keep-files.") from error
+        if block and block.memory_id and tracked.revision:
+            deleted = plan.revived if _edited_while_deleted(tracked.revision) else plan.removed
+            (deleted if tracked.revision.deleted else plan.stripped).append(tracked.path)
+    return plan
+
+
+def _require_no_hold(store: Store) -> None:
+    if Hold.objects.filter(store=store).exists():
+        raise Conflict(f"The store {store.name} has a hold. Release it first.")
+
+
+def _edited_while_deleted(revision: Revision) -> bool:
+    live = Revision.objects.filter(line_id=revision.line_id, memory=revision.memory_id).exclude(op=Op.DELETE)
+    return (
+        revision.deleted
+        and (last := live.order_by("data_version").last()) is not None
+        and last.sha256 != revision.sha256
+    )
+
+
+def remove_store(store: Store, *, by: Caller, keep_files: bool = False, progress: Progress = no_progress) -> None:
+    """If a file can't be cleaned, this raises Conflict and keeps the store, now observed."""
+    by.require_whole_store(Permission.MANAGE)
+    _require_no_hold(store)
+    if not keep_files and store.first_scan_version is not None and (store.has_been_inline or unfinished_paths(store)):
+        _clean_directory(store, by, progress)
+    with transaction.atomic():
+        lock_until_commit(LockSpace.WORD_INDEX, store.id)
+        # With the row locked, nothing can add rows that refer to it while they are collected.
+        Store.objects.select_for_update().get(id=store.id)
+        audit.note(audit.Action.STORE_REMOVE, by, store.id, name=store.name)
+        withdraw_access(store.id)
+        Store.objects.filter(id=store.id).delete()
+    with suppress(OSError):
+        for lock in Path(store.lock_folder).glob("*.lock"):
+            lock.unlink()
+        Path(store.lock_folder).rmdir()
+
+
+def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
+    plan = plan_removal(store, by=by)
+    if store.inline:
+        with transaction.atomic():
+            Store.objects.filter(id=store.id).update(mode=Mode.OBSERVE)
+            audit.note(audit.Action.STORE_MODE, by, store.id, mode=Mode.OBSERVE)
+        # Again, for the blocks that were written until the mode changed.
+        plan = plan_removal(store, by=by)
+    # Files that were excluded after they got a block are cleaned too.
+    store.directory = Directory(Path(store.root), Selection(["*"], []), skip_repositories=False)
+    heads = Revision.objects.filter(line_id=store.main_line_id, path__in=plan.revived, path_until=OPEN)
+    kept = [Change("put", head.path, text_of(head)) for head in heads]
+    write_batch(store, kept, by=by, message="Keep what was written to deleted files")
+    rewrite_files(store, [*plan.stripped, *plan.removed], progress)
+    if stuck := sorted(drain(store, _DRAIN_SECONDS)):
+        delay = TrackedFile.objects.filter(store=store, path=stuck[0]).values_list("delay", flat=True).first()
+        raise Conflict(
+            f"The store is kept, because {stuck[0]} can't be cleaned: {delay or 'another program has it open'}. "
+            f"Files in that state: {len(stuck):,}. Try again, or pass --keep-files."
+        )

@@ -1,0 +1,79 @@
+"""Noticing that a Pastview with another database keeps history in the same directory.
+
+The two share no locks, and each overwrites the history blocks of the other. So every server marks the directories
+of its inline stores with a kernel lock, whose position stands for its database. Nothing is written to the directory.
+"""
+
+import logging
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from memory.core.messages import Sentence
+from memory.db import sql
+from memory.disk import kernel
+from memory.ledger.models import Mode, Store
+from memory.text.encoding import sha256
+
+logger = logging.getLogger(__name__)
+
+SHARED = Sentence(
+    "Another Pastview, with another database, also keeps history in this directory, and each overwrites the "
+    "other’s history blocks. Stop one of them, or give both the same database."
+)
+_DATABASE = """
+    SELECT concat_ws(' ', oid, current_setting('port'), current_setting('cluster_name'))
+    FROM pg_database WHERE datname = current_database()
+"""
+
+
+def _position(store: Store) -> int:
+    """Return a number that is the same in all processes of one database."""
+    # The lock folder has a random name. The rest tells a database from a copy of it.
+    return 1 + int(sha256(f"{store.lock_folder} {sql.value(_DATABASE)}".encode())[:15], 16)
+
+
+def _open_root(store: Store) -> int:
+    return os.open(store.root, os.O_RDONLY | os.O_DIRECTORY)
+
+
+def is_shared(store: Store) -> bool:
+    """Return whether a running server with another database has this inline store's directory as one of its own."""
+    if not store.inline:
+        return False
+    position = _position(store)
+    with suppress(OSError):
+        root = _open_root(store)
+        try:
+            return kernel.is_marked_elsewhere(root, position)
+        finally:
+            os.close(root)
+    return False
+
+
+class _Mark(NamedTuple):
+    directory: str | None
+    position: int
+
+
+class DirectoryMarks:
+    """The marks that this process holds. The kernel drops them when it ends."""
+
+    def __init__(self) -> None:
+        self._descriptors: dict[_Mark, int] = {}
+        self._reported: set[str] = set()
+
+    def renew(self) -> None:
+        """Mark the directories that are inline stores now, and log each that has become shared."""
+        stores = list(Store.objects.filter(mode=Mode.INLINE))
+        wanted = {_Mark(store.directory.identity(), _position(store)): store for store in stores}
+        for mark in self._descriptors.keys() - wanted.keys():
+            os.close(self._descriptors.pop(mark))
+        for mark in wanted.keys() - self._descriptors.keys():
+            with suppress(OSError):
+                self._descriptors[mark] = _open_root(wanted[mark])
+                kernel.mark(self._descriptors[mark], mark.position)
+        shared = {store.name for store in stores if is_shared(store)}
+        for name in sorted(shared - self._reported):
+            logger.warning("%s", SHARED, extra={"fields": {"store": name}})
+        self._reported = shared

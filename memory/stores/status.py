@@ -1,0 +1,77 @@
+"""How a store is doing: its counts, its watcher, and the files that need attention."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from memory.core.messages import Sentence
+from memory.ledger import coverage
+from memory.ledger.models import SkippedFile, Store, TrackedFile
+from memory.ledger.read.views import View
+from memory.ledger.worktree.root import root_fault
+from memory.stores.sharing import SHARED, is_shared
+from memory.stores.upgrade import legacy_files
+
+WatcherState = Literal["watching", "polling", "stopped", "root_missing"]
+WriteProtection = Literal["leases", "grace_period"]
+MOST_PROBLEMS = 1000
+_FILES_PROBED = 5
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    detail: str
+    kind: Literal["root", "shared", "pending", "skipped", "content", "embedding"]
+
+
+@dataclass(frozen=True)
+class Status:
+    memories: int
+    legacy: int
+    watcher: WatcherState
+    write_protection: WriteProtection
+    problems: list[Problem]
+
+
+def watcher_state(store: Store) -> WatcherState:
+    if root_fault(store):
+        return "root_missing"
+    period = coverage.running_period(store)
+    return "stopped" if period is None else "polling" if period.polling else "watching"
+
+
+def _write_protection(store: Store) -> WriteProtection:
+    """Whether Pastview can tell that another program has a file open, judged by the newest files."""
+    newest = TrackedFile.objects.filter(store=store).order_by("-id").values_list("path", flat=True)[:_FILES_PROBED]
+    return "leases" if all(map(store.directory.can_see_writers, newest)) else "grace_period"
+
+
+def _malformed(view: View) -> list[Problem]:
+    flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="").order_by("path")
+    return [Problem(path, detail, "content") for path, detail in flawed.values_list("path", "problem")[:MOST_PROBLEMS]]
+
+
+def store_status(view: View) -> Status:
+    """The counts are those of the view. Problems are always those of the present."""
+    store, scope = view.store, view.scope
+    if store.branch:
+        return Status(view.memories().count(), 0, watcher_state(store), _write_protection(store), _malformed(view))
+    problems = [Problem("", fault, "root")] if (fault := root_fault(store)) else []
+    if is_shared(store):
+        problems.append(Problem("", SHARED, "shared"))
+    delayed = TrackedFile.objects.filter(store=store, pending=True, path__startswith=scope).exclude(delay="")
+    skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
+    for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
+        problems.append(
+            Problem(path, Sentence("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
+        )
+    for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
+        problems.append(Problem(path, detail, "skipped"))
+    problems += _malformed(view)
+    return Status(
+        view.memories().count(),
+        legacy_files(store, scope).count(),
+        watcher_state(store),
+        _write_protection(store),
+        problems,
+    )

@@ -1,0 +1,47 @@
+"""Checks the folder that a new token is confined to, so that a slip does not give a token that reaches nothing."""
+
+import re
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import InvalidInput
+from memory.ledger.models import OPEN, Revision, Store
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection, check_path
+
+_WILDCARD = re.compile(r"[*?]|\[.+\]|\{.+\}")
+
+
+def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
+    """Returns `prefix` if it can be a folder of memories in that store, or else in some store. It need not exist."""
+    # First, since a refusal tells what the store holds.
+    by.require_whole_store(Permission.ADMINISTER)
+    if not prefix:
+        return prefix
+    folder = check_path(prefix.removesuffix("/"))
+    stores = Store.objects.filter(id=store_id) if store_id else Store.objects.all()
+    heads = Revision.objects.filter(line__store__in=stores, path_until=OPEN)
+    if heads.filter(path__startswith=f"{folder}/").exists():
+        return prefix
+    if wildcard := _WILDCARD.search(folder):
+        raise InvalidInput(
+            "A token's prefix is a folder, with no wildcards. Write it as {folder}, which covers all that is in it.",
+            folder=_example(folder[: wildcard.start()]),
+        )
+    selections = [Selection(s.patterns, s.excludes) for s in stores] or [Selection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)]
+    # Where every name is a memory's, the name says nothing.
+    named_as_file = any(s.takes_name(folder.rpartition("/")[2]) and not s.takes_name("folder") for s in selections)
+    if named_as_file or heads.filter(path=folder).exists():
+        raise InvalidInput(
+            "A token's prefix is a folder, and {path} names a file. Write it as {folder}.",
+            path=folder,
+            folder=_example(folder),
+        )
+    if folder != folder.strip():
+        raise InvalidInput("A token's prefix can't start or end with a space.")
+    if not any(selection.enters(folder) for selection in selections):
+        raise InvalidInput("The folder {folder} is hidden or excluded, so it holds no memories.", folder=folder)
+    return prefix
+
+
+def _example(path: str) -> str:
+    """Returns the folder that `path` lies in, or an example of one."""
+    return f"{path.rpartition('/')[0] or 'users/ada'}/"

@@ -1,0 +1,44 @@
+"""Giving legacy files a version without waiting for their first write."""
+
+from django.db.models import QuerySet
+
+from memory.access.audit import Action
+from memory.access.roles import Caller, Permission
+from memory.ledger.batch import commit_requested
+from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.path_state import base_texts
+from memory.ledger.worktree.scan import PATHS_AT_ONCE
+from memory.ledger.write.commit import Authorship
+from memory.ledger.write.staging import Step
+
+
+def legacy_files(store: Store, scope: str = "") -> QuerySet[Revision]:
+    return Revision.objects.filter(line_id=store.main_line_id, legacy=True, path_until=OPEN, path__startswith=scope)
+
+
+def legacy_paths(store: Store, scope: str = "") -> list[str]:
+    return list(legacy_files(store, scope).order_by("path").values_list("path", flat=True))
+
+
+def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress) -> list[str]:
+    """Returns the paths that were upgraded."""
+    by.require(Permission.MANAGE)
+    paths = legacy_paths(store, by.scope)
+    upgraded: list[str] = []
+    with published(store, Work.UPGRADE, progress) as report:
+        for start in range(0, len(paths), PATHS_AT_ONCE):
+            chunk = paths[start : start + PATHS_AT_ONCE]
+            upgraded += _upgrade(store, chunk, by)
+            report(start + len(chunk), len(paths))
+    return upgraded
+
+
+def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
+    with holding(store, paths) as slots:
+        heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
+        texts = base_texts(heads, slots)
+        steps = [Step(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
+        commit_requested(store, slots, steps, Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files"))
+    return [step.path for step in steps]

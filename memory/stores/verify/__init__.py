@@ -1,0 +1,1 @@
+"""Checking a store for damage, and repairing it from a second copy of the text."""

@@ -1,0 +1,96 @@
+"""Mending damage. A text is only ever replaced by one that has the recorded hash."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import cast
+
+from django.db import transaction
+
+from memory.access.roles import Source
+from memory.core.errors import PastviewError
+from memory.disk.locks import lock_paths
+from memory.ledger.models import Payload, Revision, Store, TrackedFile
+from memory.ledger.read.content import LONGEST_SEGMENT, SEGMENT_LENGTH, diff_text
+from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
+from memory.ledger.worktree.scan import sync_paths
+from memory.text.encoding import sha256
+from memory.text.format.delta_chain import Link, make_reverse_diff, replay
+from memory.text.format.file_history import file_versions
+from memory.text.format.history_block import NewerFormat
+from memory.text.format.memory_file import parse_file
+
+
+def mend_texts(store: Store, memory_ids: Iterable[int]) -> None:
+    """Encode these memories' chains again, from whatever sound copies the ledger and the files hold."""
+    for head in current_heads(store, memory_ids).values():
+        with lock_paths(Path(store.lock_folder), [head.path]), transaction.atomic():
+            chain = list(Revision.objects.filter(line_id=head.line_id, memory=head.memory_id).order_by("-data_version"))
+            payloads = Payload.objects.in_bulk([revision.id for revision in chain])
+            texts = _recover(chain, payloads, _texts_in_file(store, head.path))
+            _encode(chain, payloads, texts)
+            if store.inline and store.directory.status(head.path):
+                mark_pending(store, [head.path])
+
+
+def _texts_in_file(store: Store, path: str) -> Iterator[bytes]:
+    with suppress(PastviewError, NewerFormat):
+        if content := store.directory.read(path):
+            file = parse_file(content.data)
+            yield from (content.data, file.text)
+            yield from (past.text for past in file_versions(file))
+
+
+def _recover(newest_first: list[Revision], payloads: dict[int, Payload], copies: Iterable[bytes]) -> dict[str, bytes]:
+    """Texts by hash. A sound text and a sound diff give the text before."""
+    stored = (cast(bytes, payload.full_text) for payload in payloads.values() if payload.full_text is not None)
+    texts = {sha256(text): text for text in [*copies, *stored]}
+    for newer, older in pairwise(newest_first):
+        if newer.sha256 in texts and older.sha256 not in texts and newer.id in payloads:
+            links = [Link(None, diff_text(cast(bytes, payloads[newer.id].reverse_diff))), Link(older.sha256, None)]
+            with suppress(PastviewError):
+                *_, texts[older.sha256] = replay(texts[newer.sha256], links)
+    return texts
+
+
+def _encode(newest_first: list[Revision], payloads: dict[int, Payload], texts: dict[str, bytes]) -> None:
+    """What could not be recovered is left as it is, and still reads as damaged."""
+    found = [None if revision.erasure else texts.get(revision.sha256) for revision in newest_first]
+    reachable = False
+    for depth, (revision, text, older) in enumerate(zip(newest_first, found, [*found[1:], None], strict=True)):
+        if text is None:
+            reachable = False
+            continue
+        payload = payloads.get(revision.id) or Payload(revision=revision)
+        reverse_diff = None if older is None else make_reverse_diff(text, older)
+        payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
+        payload.full_text = None if reachable and depth % SEGMENT_LENGTH else text
+        payload.save()
+        reachable = reverse_diff is not None
+    # The next write starts a new segment, so that this one can't outgrow what a read follows.
+    Revision.objects.filter(id=newest_first[0].id).update(segment_length=LONGEST_SEGMENT)
+
+
+def mend_files(store: Store, paths: list[str]) -> None:
+    """Record what the files hold, then write from the ledger those that lag or are lacking."""
+    sync_paths(store, paths, Source.SCAN)
+    for path in paths:
+        with suppress(PastviewError), holding(store, [path]) as slots:
+            slot = slots[path]
+            if slot.file and slot.head and not slot.lagging and sha256(slot.parsed.text) != slot.head.sha256:
+                # The ledger's note of this file is wrong. With the note gone, the scan that follows records it.
+                TrackedFile.objects.filter(id=slot.tracked.id).delete()
+            elif store.inline or slot.lagging or slot.file is None:
+                mark_pending(store, [path])
+                reload_ledger(store, slots)
+
+
+def remove_unfinished_temporaries(store: Store, paths: Iterable[str]) -> None:
+    """Only those that hold Pastview's own bytes. A displaced file may hold someone's text, and stays."""
+    for path in paths:
+        if path.endswith(".new"):
+            with suppress(OSError, PastviewError), store.directory.folder_of(path) as (folder, name):
+                os.unlink(name, dir_fd=folder)

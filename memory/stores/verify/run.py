@@ -1,0 +1,69 @@
+"""Verifying a whole store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memory.access import audit
+from memory.access.roles import Caller, Permission
+from memory.ledger.models import Store
+from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.read.views import snapshot
+from memory.ledger.stores import require_scanned
+from memory.ledger.worktree.root import root_fault
+from memory.ledger.worktree.scan import scan
+from memory.stores.verify import ledger_checks, repairs
+from memory.stores.verify.file_checks import check_files
+from memory.stores.verify.findings import Finding
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: list[Finding]
+    """The damage that is there now."""
+    repaired: list[Finding]
+
+
+def verify(
+    store: Store, *, by: Caller, deep: bool = False, repair: bool = False, progress: Progress = no_progress
+) -> Report:
+    """Without `repair`, this changes nothing."""
+    by.require_whole_store(Permission.MANAGE)
+    require_scanned(store)
+    with published(store, Work.VERIFY, progress) as report:
+        found = _examine(store, deep, report)
+    if not (repair and found):
+        return Report(found, [])
+    audit.note(audit.Action.STORE_REPAIR, by, store.id, paths=sorted({f.path for f in found if f.path}))
+    _repair(store, found)
+    with published(store, Work.VERIFY, progress) as report:
+        remaining = _examine(store, deep, report)
+    still = {(finding.kind, finding.path) for finding in remaining}
+    return Report(remaining, [finding for finding in found if (finding.kind, finding.path) not in still])
+
+
+def _examine(store: Store, deep: bool, progress: Progress) -> list[Finding]:
+    with snapshot():
+        found = [
+            *ledger_checks.check_structure(store),
+            *ledger_checks.check_texts(store, deep=deep, progress=progress),
+            *ledger_checks.check_audit(store, deep=deep),
+        ]
+    if fault := _out_of_reach(store):
+        return [*found, Finding("root", "", fault)]
+    return found + check_files(store, deep=deep, progress=progress)
+
+
+def _out_of_reach(store: Store) -> str | None:
+    if not Path(store.lock_folder).is_dir():
+        return f"The lock folder {store.lock_folder} is missing. Name one with `pastview store set --lock-folder`."
+    return root_fault(store)
+
+
+def _repair(store: Store, found: list[Finding]) -> None:
+    if not Path(store.lock_folder).is_dir():
+        return
+    repairs.mend_texts(store, {finding.revision.memory_id for finding in found if finding.revision})
+    if root_fault(store) is None:
+        repairs.remove_unfinished_temporaries(store, [f.path for f in found if f.kind == "temporary"])
+        repairs.mend_files(store, [finding.path for finding in found if finding.kind == "file"])
+        scan(store)

@@ -1,0 +1,1 @@
+"""Finding the differences between two texts, and storing them as patches."""

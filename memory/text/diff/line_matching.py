@@ -1,0 +1,141 @@
+"""Matching the lines of one version of a text with those of the next, through moves and rewordings."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from itertools import product
+
+from memory.text.diff.edits import Edit, changed_part, find_edits, is_approximate
+from memory.text.diff.line_similarity import Wording, resemble, similarity
+
+_BONUS_FOR_THE_SAME_PLACE = 0.2
+_MOST_COMPARISONS = 40_000
+
+
+def has_words(line: str) -> bool:
+    """Whether a line says something, unlike a blank line, a rule or a bracket."""
+    return any(map(str.isalnum, line))
+
+
+@dataclass(frozen=True)
+class LineChanges:
+    """How one text differs from the one before. Lines are numbered from 0, and each keeps its line end."""
+
+    edits: list[Edit]
+    removed: dict[int, str]
+    """By its number in the old text, each line that an edit covers."""
+    added: dict[int, str]
+    """The same for the new text."""
+    _wordings: dict[str, Wording] = field(default_factory=dict)
+
+    @classmethod
+    def between(cls, old: str, new: str) -> "LineChanges":
+        part = changed_part(old, new)
+        first = old.count("\n", 0, part.offset)
+        edits = [edit.shifted(first, first) for edit in find_edits(part.old, part.new)]
+        removed = {n: part.old[n - first] for edit in edits for n in range(edit.old_start, edit.old_end)}
+        added = {n: part.new[n - first] for edit in edits for n in range(edit.new_start, edit.new_end)}
+        return cls(edits, removed, added)
+
+    @property
+    def approximate(self) -> bool:
+        return is_approximate(self.edits)
+
+    def kept(self) -> dict[int, int]:
+        """Return the old number of each added line that was only moved, or only got another line end."""
+        pairs: dict[int, int] = {}
+        for edit in self.edits:
+            pairs |= self._equal_lines(_old_numbers(edit), _new_numbers(edit))
+        taken = set(pairs.values())
+        # A blank line that is removed in one place and added in another is not the same line.
+        old = [number for number, line in self.removed.items() if number not in taken and has_words(line)]
+        return pairs | self._equal_lines(old, [number for number in self.added if number not in pairs])
+
+    def _equal_lines(self, old: range | list[int], new: range | list[int]) -> dict[int, int]:
+        by_text: dict[str, deque[int]] = defaultdict(deque)
+        for number in old:
+            by_text[self.removed[number].rstrip("\r\n")].append(number)
+        return {number: equal.popleft() for number in new if (equal := by_text.get(self.added[number].rstrip("\r\n")))}
+
+    def reworded(self, kept: dict[int, int]) -> dict[int, int]:
+        """Return the old number of each other added line that is a rewording, most similar pairs first.
+
+        A line that takes the place of another is its rewording, however little the two share. One in another place
+        must resemble it.
+        """
+        taken = set(kept.values())
+        old = [[n for n in _old_numbers(e) if n not in taken and has_words(self.removed[n])] for e in self.edits]
+        new = [[n for n in _new_numbers(e) if n not in kept and has_words(self.added[n])] for e in self.edits]
+        pairs: dict[int, int] = {}
+        for _, old_number, new_number in sorted(self._possible_rewordings(old, new)):
+            if old_number not in taken and new_number not in pairs:
+                pairs[new_number] = old_number
+                taken.add(old_number)
+        return pairs
+
+    def _possible_rewordings(self, old: list[list[int]], new: list[list[int]]) -> list[tuple[float, int, int]]:
+        """Return (negated score, old number, new number) for each pair. `old` and `new` have a list for each edit."""
+        found: list[tuple[float, int, int]] = []
+        for olds, news in zip(old, new, strict=True):
+            if len(olds) * len(news) <= _MOST_COMPARISONS:
+                found += [(-self._similarity(o, n) - _BONUS_FOR_THE_SAME_PLACE, o, n) for o, n in product(olds, news)]
+            else:
+                found += [(0, o, n) for o, n in zip(olds, news, strict=False)]
+        all_old, all_new = ([number for numbers in side for number in numbers] for side in (old, new))
+        if len(all_old) * len(all_new) <= _MOST_COMPARISONS:
+            alike = ((o, n) for o, n in product(all_old, all_new) if resemble(self._old(o), self._new(n)))
+            found += [(-self._similarity(o, n), o, n) for o, n in alike]
+        return found
+
+    def _similarity(self, old_number: int, new_number: int) -> float:
+        return similarity(self._old(old_number), self._new(new_number))
+
+    def _old(self, number: int) -> Wording:
+        return self._wording(self.removed[number])
+
+    def _new(self, number: int) -> Wording:
+        return self._wording(self.added[number])
+
+    def _wording(self, line: str) -> Wording:
+        if line not in self._wordings:
+            self._wordings[line] = Wording.of(line)
+        return self._wordings[line]
+
+    def joined_or_split(self, pairs: dict[int, int]) -> list[tuple[int, int]]:
+        """Return (new number, old number) where words passed from one line to another, as when a text is rewrapped.
+
+        `pairs` has the old number of each line that was kept or reworded.
+        """
+        successors = {old: new for new, old in pairs.items()}
+        lost = {
+            o: self._old(o).without(self._new(successors[o])) if o in successors else self._old(o) for o in self.removed
+        }
+        gained = {n: self._new(n).without(self._old(pairs[n])) if n in pairs else self._new(n) for n in self.added}
+        lost, gained = ({number: part for number, part in side.items() if part.words} for side in (lost, gained))
+
+        def passed(old: int, new: int) -> bool:
+            if old in successors and new in pairs and len(gained[new].words) == 1:
+                # One line may well get the value that another had.
+                return False
+            return gained[new].is_mostly_in(lost[old]) or (
+                old not in successors and lost[old].is_mostly_in(gained[new])
+            )
+
+        found = set()
+        for edit in self.edits:
+            olds, news = lost.keys() & _old_numbers(edit), gained.keys() & _new_numbers(edit)
+            if len(olds) * len(news) <= _MOST_COMPARISONS:
+                found |= {(n, o) for o, n in product(olds, news) if passed(o, n)}
+        if len(lost) * len(gained) <= _MOST_COMPARISONS:
+            # Between distant lines, a single word is likely to be chance.
+            found |= {
+                (n, o) for o, n in product(lost, gained) if len(lost[o].words & gained[n].words) > 1 and passed(o, n)
+            }
+        return sorted(found)
+
+
+def _old_numbers(edit: Edit) -> range:
+    return range(edit.old_start, edit.old_end)
+
+
+def _new_numbers(edit: Edit) -> range:
+    return range(edit.new_start, edit.new_end)

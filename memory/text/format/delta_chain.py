@@ -1,0 +1,59 @@
+"""Replaying a chain of reverse diffs, whether it came from a file or from the ledger."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from memory.core.errors import Damaged
+from memory.text.diff.patches import apply_patch, make_patch
+from memory.text.encoding import is_utf8, sha256
+
+
+class Link(NamedTuple):
+    """One version: the hash of its text, if known, and the diff from that text to the one before."""
+
+    sha256: str | None
+    reverse_diff: str | None
+
+
+def replay(newest_text: bytes, links: Iterable[Link]) -> Iterator[bytes]:
+    """Yield the text of each link, newest first. Raises Damaged at the first that can't be trusted."""
+    text = newest_text
+    newer: Link | None = None
+    for link in links:
+        if newer is not None:
+            text = _step_back(text, newer.reverse_diff)
+        if link.sha256 is not None and sha256(text) != link.sha256:
+            raise Damaged("A rebuilt text does not match its SHA-256.")
+        yield text
+        newer = link
+
+
+def rebuild(newest_text: bytes, links: Sequence[Link]) -> bytes:
+    """Return the text of the last link. Unlike `replay`, it encodes and hashes only that one."""
+    diffs = [link.reverse_diff for link in links[:-1]]
+    *_, text = replay(_step_back(newest_text, *diffs), links[-1:])
+    return text
+
+
+def _step_back(text: bytes, *reverse_diffs: str | None) -> bytes:
+    if None in reverse_diffs:
+        raise Damaged("A reverse diff is missing.")
+    if not any(reverse_diffs):
+        return text
+    try:
+        return reduce(apply_patch, filter(None, reverse_diffs), text.decode()).encode()
+    except UnicodeError as error:
+        raise Damaged("A reverse diff meets text that is not UTF-8.") from error
+
+
+def make_reverse_diff(new: bytes, old: bytes) -> str | None:
+    """A diff that was tried and gives `old`; None where patch text can't express the change."""
+    if new == old:
+        return ""
+    if not (is_utf8(new) and is_utf8(old)):
+        return None
+    reverse_diff = make_patch(new.decode(), old.decode())
+    if _step_back(new, reverse_diff) != old:
+        raise Damaged("A new reverse diff does not give the old text, so nothing was written.")
+    return reverse_diff

@@ -1,0 +1,61 @@
+"""The past that one file tells on its own, with no database."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from memory.core.errors import Damaged, Deleted, NotFound, Pruned, VersionUnknown
+from memory.text.format.delta_chain import Link, replay
+from memory.text.format.history_block import Block, Entry, Op
+from memory.text.format.memory_file import MemoryFile
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    data_version: int
+    op: Op
+    text: bytes
+    former_path: str | None = None
+    legacy: bool = False
+    unknown_keys: dict[str, Any] = field(default_factory=dict)
+
+
+def entries_of(block: Block) -> list[Entry]:
+    """A block with a version and no entries speaks of that one version."""
+    if block.entries or block.data_version is None:
+        return block.entries
+    return [Entry(block.data_version, Op.DELETE if block.deleted else Op.CREATE, None)]
+
+
+def file_versions(file: MemoryFile) -> Iterator[FileVersion]:
+    """Newest first, ending with the legacy text if there is one. Raises Damaged where trust ends."""
+    entries = entries_of(file.block) if file.block else []
+    links = [Link(entry.sha256, entry.reverse_diff) for entry in entries]
+    legacy = entries[-1].legacy if entries else None
+    texts = replay(file.block_text, [*links, Link(legacy.sha256, None)] if legacy else links)
+    for entry, text in zip(entries, texts, strict=False):
+        yield FileVersion(entry.data_version, entry.op, text, entry.former_path, unknown_keys=entry.unknown_keys)
+    if legacy:
+        yield FileVersion(legacy.seen_at, Op.CREATE, next(texts), legacy=True)
+
+
+def read_file_at(file: MemoryFile, version: int | None, *, include_legacy: bool = False) -> bytes:
+    """The text at `version`, or today's text for None."""
+    if version is None:
+        if file.block and file.block.deleted:
+            raise Deleted("The memory is marked deleted.")
+        return file.text
+    if file.damage:
+        raise Damaged(f"The history block is damaged: {file.damage}.")
+    if file.block is None or file.block.newest_version is None:
+        raise VersionUnknown("This is a legacy file: it has no version, so it has no part in past views.")
+    for past in file_versions(file):
+        if past.legacy and not (include_legacy and past.data_version <= version):
+            raise VersionUnknown(f"At {version} this was a legacy file, with no version.")
+        if past.data_version <= version:
+            if past.op == Op.DELETE:
+                raise Deleted(f"The memory was deleted at {past.data_version}.")
+            return past.text
+    if file.block.truncated:
+        raise Pruned(f"The file's history only reaches back to {file.block.versions[-1]}.")
+    raise NotFound(f"The memory did not exist yet at {version}.")

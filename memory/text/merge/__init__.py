@@ -1,0 +1,1 @@
+"""Three-way merges of texts, and undoing some edits while keeping the others."""

@@ -1,0 +1,55 @@
+"""Joining what two writers added at the same place of a text."""
+
+import re
+from itertools import takewhile
+
+from memory.text.diff.edits import split_lines
+from memory.text.diff.line_matching import has_words
+
+_HEADING = re.compile(r"#{1,6}\s")
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s")
+# Lines that may belong to a neighbour, or have neighbours that belong to them: `Alice:`, `Status: done`, code, tables.
+_PART_OF_A_BLOCK = re.compile(r"[\s#|>]|```|~~~|.*[:：]\s*$")
+_KEY_AND_VALUE = re.compile(r"[^:：]{1,30}(?::\s|：)")
+
+
+def join_additions(ours: str, theirs: str) -> str:
+    """Return our lines and then theirs, without repeating a statement that both make. Every line must be ended.
+
+    A line that both have stays twice where it is part of two different blocks, as `done` is under two headings.
+    """
+    if f"\n{theirs}" in f"\n{ours}":
+        return ours
+    if f"\n{ours}" in f"\n{theirs}":
+        return theirs
+    our_lines, their_lines = split_lines(ours), split_lines(theirs)
+    start = _shared_heading(our_lines, their_lines)
+    said = {line.strip() for line in _statements(our_lines[start:])}
+    statements = _statements(their_lines[start:])
+    new = [line for line in statements if line.strip() not in said]
+    rest = their_lines[start + len(statements) :]
+    # Their paragraph must not run into ours.
+    gap = [their_lines[start - 1]] if start and new and not _LIST_ITEM.match(new[0]) else []
+    return "".join([ours, *(line for line in gap if line.isspace()), *new, *rest])
+
+
+def _shared_heading(ours: list[str], theirs: list[str]) -> int:
+    """Return how many headings and blank lines both start with, if all the rest of ours stands under those."""
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
+    shared = list(takewhile(lambda line: line.isspace() or _HEADING.match(line), (line for line, _ in pairs)))
+    under_it = not any(map(_HEADING.match, ours[len(shared) :]))
+    return len(shared) if under_it and any(map(has_words, shared)) else 0
+
+
+def _statements(lines: list[str]) -> list[str]:
+    """Return the lines at the start that each make sense alone."""
+    found = list(takewhile(_is_statement, lines))
+    following = lines[len(found)] if len(found) < len(lines) else ""
+    has_details = following[:1] in (" ", "\t") and not following.isspace()
+    return found[:-1] if has_details else found
+
+
+def _is_statement(line: str) -> bool:
+    if not has_words(line) or _PART_OF_A_BLOCK.match(line):
+        return False
+    return bool(_LIST_ITEM.match(line)) or not _KEY_AND_VALUE.match(line)

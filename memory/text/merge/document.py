@@ -1,0 +1,215 @@
+"""Merging what two writers made of one memory: its prose by line, and its fields by key."""
+
+import re
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from memory.text.diff.edits import split_lines
+from memory.text.format.comments import FIELDS_OPENER, Fences, past_line_end, read_json_comment
+from memory.text.format.fields import read_document
+from memory.text.format.front_matter import read_front_matter
+from memory.text.format.values import to_json
+from memory.text.merge.additions import join_additions
+from memory.text.merge.lines import Merge, Overlap, merge, newline_of, without_moved
+
+Pieces = list[str | Overlap]
+_ABSENT: Any = object()
+# A top-level key, with its indented lines, list items and comments.
+_YAML_ENTRY = re.compile(r"(?m)^(?=[^\s#-])")
+
+
+class FieldsComment(NamedTuple):
+    """Where MEMORY_FIELDS stands in a text, with the blank line before it."""
+
+    start: int
+    end: int
+    fields: dict[str, Any]
+
+
+class _Parts(NamedTuple):
+    front_matter: str
+    prose: str
+    comment: str
+    """MEMORY_FIELDS, with the blank line before it."""
+    fields: dict[str, Any]
+
+
+def merge_documents(base: str, ours: str, theirs: str) -> Merge:
+    """Where both added lines at one place, ours come first. MEMORY_FIELDS ends up at the end."""
+    # With a malformed block, the sides would not agree on which lines are fields.
+    malformed = any(map(_problems, (base, ours, theirs)))
+    sides = [_Parts("", text, "", {}) if malformed else _parts(text) for text in (base, ours, theirs)]
+    sections = [
+        _merge_front_matter(*(side.front_matter for side in sides)),
+        _merge_lines(*(side.prose for side in sides)),
+        _merge_comments(*sides),
+    ]
+    pieces: Pieces = []
+    for section in filter(any, sections):
+        if pieces and isinstance(last := pieces[-1], str) and not last.endswith(("\n", "\r")):
+            pieces.append(newline_of(ours, theirs))
+        pieces += filter(None, section)
+    result = Merge(_numbered(pieces))
+    if not result.overlaps and _problems(result.text) > max(_problems(ours), _problems(theirs)):
+        return Merge(_numbered(_as_overlap(base, ours, theirs)))
+    return result
+
+
+def _problems(text: str) -> int:
+    return len(read_document(text.encode()).problems)
+
+
+def _parts(text: str) -> _Parts:
+    found = read_front_matter(text)
+    front = found.source if found.fields else ""
+    rest = text[len(front) :]
+    if comment := find_fields_comment(rest):
+        return _Parts(
+            front, rest[: comment.start] + rest[comment.end :], rest[comment.start : comment.end], comment.fields
+        )
+    return _Parts(front, rest, "", {})
+
+
+def find_fields_comment(text: str) -> FieldsComment | None:
+    """Find a text's one well-formed MEMORY_FIELDS."""
+    # Looking for the name is a hundred times quicker than the pattern, which is tried at every character.
+    if "MEMORY_FIELDS" in text and (openers := list(FIELDS_OPENER.finditer(text))):
+        with suppress(ValueError):
+            [opener] = Fences(text).unquoted(openers)
+            fields, end = read_json_comment(text, opener.end(), len(text))
+            start = opener.start()
+            start -= next((len(blank) for blank in ("\n", "\r\n") if text.endswith(f"\n{blank}", 0, start)), 0)
+            return FieldsComment(start, past_line_end(text, end), fields)
+    return None
+
+
+def _merge_lines(base: str, ours: str, theirs: str) -> Pieces:
+    newline = newline_of(base, ours, theirs)
+    result = Merge([_both_additions(piece, newline) for piece in merge(base, ours, theirs).pieces])
+    # A line that one side removed would outlive that if the other side moved it.
+    if not result.overlaps and any(
+        without_moved(one, base, other, result.text) != result.text for one, other in ((ours, theirs), (theirs, ours))
+    ):
+        return _as_overlap(base, ours, theirs)
+    return result.pieces
+
+
+def _both_additions(piece: str | Overlap, newline: str) -> str | Overlap:
+    if isinstance(piece, str) or piece.base:
+        return piece
+    # Only the end of a text can lack its line end.
+    unended = not piece.theirs.endswith("\n")
+    both = join_additions(piece.ours, piece.theirs + newline * unended)
+    return both.removesuffix(newline) if unended else both
+
+
+def _as_overlap(*sides: str) -> Pieces:
+    """All between the lines that the three start and end with."""
+    lines = [split_lines(side) for side in sides]
+    start = _common_start(lines)
+    end = _common_start([side[start:][::-1] for side in lines])
+    base, ours, theirs = ("".join(side[start : len(side) - end]) for side in lines)
+    return ["".join(lines[0][:start]), Overlap(0, base, ours, theirs), "".join(lines[0][len(lines[0]) - end :])]
+
+
+def _common_start(sides: list[list[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda lines: len(set(lines)) == 1, zip(*sides, strict=False)))
+
+
+def _numbered(pieces: Pieces) -> Pieces:
+    numbered: Pieces = []
+    line = 1
+    for piece in (piece for piece in pieces if piece):
+        numbered.append(piece if isinstance(piece, str) else piece._replace(line=line))
+        line += (piece if isinstance(piece, str) else piece.ours).count("\n")
+    return numbered
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Unlike `==`, it tells true from 1, and 2.10 from 2.1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return repr(one) == repr(other)
+
+
+def _holds(items: list[Any], item: Any) -> bool:
+    return item in items and any(_same(other, item) for other in items)
+
+
+def _by_key(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
+    """The three with every change that does not clash. The last two are the same if none does."""
+    if _same(ours, base) or _same(ours, theirs):
+        return theirs, theirs, theirs
+    if _same(theirs, base):
+        return ours, ours, ours
+    if isinstance(ours, dict) and isinstance(theirs, dict) and (base is _ABSENT or isinstance(base, dict)):
+        known = {} if base is _ABSENT else base
+        merged = {key: _by_key(*(side.get(key, _ABSENT) for side in (known, ours, theirs))) for key in ours | theirs}
+        first, second, third = (
+            {key: v[side] for key, v in merged.items() if v[side] is not _ABSENT} for side in range(3)
+        )
+        return first, second, third
+    start = [] if base is _ABSENT else base
+    if isinstance(start, list) and all(
+        isinstance(side, list) and _same(side[: len(start)], start) for side in (ours, theirs)
+    ):
+        added = ours[len(start) :]
+        both = ours + [item for item in theirs[len(start) :] if not _holds(added, item)]
+        return both, both, both
+    return base, ours, theirs
+
+
+def _merge_comments(base: _Parts, ours: _Parts, theirs: _Parts) -> Pieces:
+    if base.comment == ours.comment or theirs.comment in (base.comment, ours.comment):
+        return [theirs.comment if base.comment == ours.comment else ours.comment]
+    sides = _by_key(base.fields, ours.fields, theirs.fields)
+    if not _same(sides[1], sides[2]):
+        return _as_overlap(*(_comment(fields, like=ours.comment or theirs.comment) for fields in sides))
+    by_line = merge(base.comment, ours.comment, theirs.comment)
+    if not by_line.overlaps and _same(_parts(by_line.text).fields, sides[1]):
+        return [by_line.text]
+    return [_comment(sides[1], like=ours.comment or theirs.comment)]
+
+
+def _comment(fields: dict[str, Any], *, like: str) -> str:
+    indent = 2 if re.search(r"\{[ \t]*[\r\n]", like) else None
+    source = to_json(fields, indent=indent).encode(errors="backslashreplace").decode()
+    return (
+        like[: like.index("{")]
+        + source.replace("-->", "--\\u003e").replace("\n", newline_of(like))
+        + like[like.rindex("}") + 1 :]
+    )
+
+
+def _front_fields(front_matter: str) -> dict[Any, Any]:
+    found = read_front_matter(front_matter)
+    return found.fields if found.source == front_matter and not found.problems else {}
+
+
+def _merge_front_matter(base: str, ours: str, theirs: str) -> Pieces:
+    """Entries are moved as they were written, so that comments and quoting stay. The parsed keys check the result."""
+    if base == ours or theirs in (base, ours):
+        return [theirs if base == ours else ours]
+    if not all(len(split_lines(side)) > 2 for side in (base, ours, theirs) if side):
+        return _as_overlap(base, ours, theirs)
+    opener, *_, closer = split_lines(ours or theirs)
+    entries = _by_key(*map(_entries, (base, ours, theirs)))
+    pieces: Pieces = [opener]
+    for key in entries[1] | entries[2]:
+        pieces += _merge_lines(*(side.get(key, "") for side in entries))
+    result = Merge([*pieces, closer])
+    _, expected, rival = _by_key(*map(_front_fields, (base, ours, theirs)))
+    if result.overlaps or (_same(expected, rival) and _same(_front_fields(result.text), expected)):
+        return result.pieces
+    return _as_overlap(*(opener + "".join(side.values()) + closer for side in entries))
+
+
+def _entries(front_matter: str) -> dict[str, str]:
+    entries: dict[str, str] = {}
+    for entry in filter(None, _YAML_ENTRY.split("".join(split_lines(front_matter)[1:-1]))):
+        key = entry.partition(":")[0] if _YAML_ENTRY.match(entry) else ""
+        entries[key] = entries.get(key, "") + entry
+    return entries

@@ -1,0 +1,77 @@
+"""Finds a phrase literally, for tracing, reports and forgetting.
+
+Letter case, the kind of white space, Unicode normalisation, escapes and the text's encoding do not count.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory.core.errors import InvalidInput
+from memory.core.limits import LIMITS
+from memory.core.messages import Sentence
+from memory.text.encoding import check_label, printable
+from memory.text.phrases.charsets import Found, encodings_for, plain_utf8, search_bytes
+from memory.text.phrases.readings import Span, composed, readings_of
+
+_CONTEXT_CHARACTERS = 200
+
+
+class Match(NamedTuple):
+    line: int
+    before: str
+    found: str
+    after: str
+
+    @property
+    def text(self) -> str:
+        """The line, cut short if it is long."""
+        return self.before + self.found + self.after
+
+
+class Phrase:
+    def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
+        """`encodings` are tried beside the common ones."""
+        words = composed(check_label(phrase, what=Sentence("The phrase"), limit=LIMITS.query_characters)).split()
+        if not words:
+            raise InvalidInput("The phrase is empty.")
+        self._pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
+        self._ascii_clue = max((word.lower() for word in words if word.isascii()), key=len, default="")
+        self._encodings = encodings_for("".join(words), encodings)
+
+    def spans(self, text: str) -> list[Span]:
+        """Returns where the phrase stands in `text`, in order and without overlaps."""
+        found = [
+            reading.original_span(*hit.span())
+            for reading in readings_of(text)
+            # A plain search is many times quicker than a pattern that ignores case.
+            if not reading.text.isascii() or self._ascii_clue in reading.text.lower()
+            for hit in self._pattern.finditer(reading.text)
+        ]
+        merged: list[Span] = []
+        for start, end in sorted(found):
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+            else:
+                merged.append((start, end))
+        return merged
+
+    def search(self, data: bytes) -> Found | None:
+        return search_bytes(data, self.spans, self._encodings)
+
+    def matches(self, data: bytes, shown: str) -> list[Match]:
+        """Returns each match with its line. `shown` is how `data` is displayed, which gives the best context."""
+        if (spans := self.spans(shown)) or plain_utf8(data) == shown:
+            return _in_context(shown, spans)
+        found = self.search(data)
+        return _in_context(found.text, found.spans) if found else []
+
+
+def _in_context(text: str, spans: list[Span]) -> list[Match]:
+    found, line, position = [], 1, 0
+    for start, end in spans:
+        line, position = line + text.count("\n", position, start), start
+        before = text[max(0, start - _CONTEXT_CHARACTERS) : start].rpartition("\n")[2]
+        after = text[end : end + _CONTEXT_CHARACTERS].partition("\n")[0].removesuffix("\r")
+        found.append(Match(line, *map(printable, (before, text[start:end], after))))
+    return found

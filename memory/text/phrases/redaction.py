@@ -1,0 +1,52 @@
+"""Replaces a phrase by a stand-in word, in strings and in bytes of any common encoding."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import AnyStr
+
+from memory.core.errors import InvalidInput
+from memory.text.phrases.finder import Phrase
+from memory.text.phrases.readings import Span, composed
+
+# Plain words, which stay valid in a path, in YAML and in a JSON string.
+FORGOTTEN = "FORGOTTEN"
+_STAND_INS = (FORGOTTEN, "XXXXX", "_____")
+
+
+class Redaction:
+    def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
+        if len("".join(composed(phrase).split())) < 2:
+            raise InvalidInput("The phrase must have at least two characters.")
+        self._phrase = Phrase(phrase, encodings)
+        self.stand_in = next(word for word in _STAND_INS if not self._phrase.spans(word))
+
+    def is_in(self, value: object) -> bool:
+        """Searches a string, a text's bytes, or JSON with its keys."""
+        if isinstance(value, dict):
+            return any(map(self.is_in, value.items()))
+        if isinstance(value, list | tuple):
+            return any(map(self.is_in, value))
+        if isinstance(value, bytes | memoryview):
+            return self._phrase.search(bytes(value)) is not None
+        return isinstance(value, str) and bool(self._phrase.spans(value))
+
+    def without(self, value: AnyStr) -> AnyStr:
+        """Returns `value` with the stand-in for the phrase. Bytes keep their encoding, and all else in them stays."""
+        stand_ins = self._stand_ins()
+        if isinstance(value, bytes):
+            while found := self._phrase.search(value):
+                value = _spliced(value, found.byte_spans, next(stand_ins[found.encoding]).encode(found.encoding))
+        else:
+            while spans := self._phrase.spans(value):
+                value = _spliced(value, spans, next(stand_ins[""]))
+        return value
+
+    def _stand_ins(self) -> dict[str, Iterator[str]]:
+        """By encoding. The stand-in and its neighbours can spell the phrase again, so in the end nothing is put in."""
+        return defaultdict(lambda: chain([self.stand_in] * 2, repeat("")))
+
+
+def _spliced(value: AnyStr, spans: list[Span], stand_in: AnyStr) -> AnyStr:
+    starts, ends = [0, *(end for _, end in spans)], [*(start for start, _ in spans), len(value)]
+    return stand_in.join(value[start:end] for start, end in zip(starts, ends, strict=True))
