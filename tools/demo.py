@@ -93,7 +93,7 @@ def main():
             ]
             if actor == "summariser":
                 tags.create_tag(store, "before-summary", by=caller("curator"))
-            batch.write_batch(store, changes, by=caller(actor), message=message)
+            batch.write_batch(store.main, changes, by=caller(actor), message=message)
     coverage.begin_period(store, start, polling=False)
 
 

@@ -14,7 +14,7 @@ from memory.access.roles import Caller, Permission
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.core import waiting
 from memory.core.errors import InvalidInput
-from memory.ledger.models import Store
+from memory.ledger.models import Ref, Store
 from memory.ledger.read.spelling import with_stored_scope
 from memory.ledger.read.views import View, open_view
 from memory.ledger.ref_lookup import find_line
@@ -39,14 +39,14 @@ def token_of(request: HttpRequest) -> Token:
 
 def enter(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
     """For a route that is about the whole store, and knows no branch."""
-    store, caller = enter_line(request, store_name)
+    ref, caller = enter_line(request, store_name)
     caller.require_line(None)
-    if store.branch:
+    if ref.branch:
         raise InvalidInput("This route is about the whole store, and takes no branch.")
-    return store, caller
+    return ref.store, caller
 
 
-def enter_line(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
+def enter_line(request: HttpRequest, store_name: str) -> tuple[Ref, Caller]:
     """The store on the branch that the query names, or that the token is confined to."""
     store = get_store(store_name)
     caller = token_caller(token_of(request), store.id)
@@ -74,5 +74,5 @@ def reading(request: HttpRequest, store_name: str, parameters: ViewParameters) -
 def look_for(
     request: HttpRequest, store_name: str, parameters: TaskParameters, kind: StepKind, query: str
 ) -> AbstractContextManager[Look]:
-    store, caller = enter_line(request, store_name)
-    return looking(store, caller, parameters.view_request(), parameters.task, kind, query)
+    ref, caller = enter_line(request, store_name)
+    return looking(ref, caller, parameters.view_request(), parameters.task, kind, query)

@@ -150,7 +150,7 @@ class ViewOut(BaseModel):
             data_version=view.version,
             include_legacy=view.include_legacy,
             partial=view.partial,
-            branch=view.store.line_name,
+            branch=view.ref.line_name,
         )
 
 

@@ -68,7 +68,7 @@ def _findings(store: Store, subject: str) -> Iterator[Finding]:
 
 
 def _state(store: Store, subject: str) -> Iterator[Finding]:
-    with open_view(store, PASTVIEW) as view:
+    with open_view(store.main, PASTVIEW) as view:
         status = store_status(view)
     if status.watcher == "stopped":
         yield warning(subject, "Nothing watches it, so views from this time are partial.")

@@ -19,7 +19,7 @@ from memory.history.knowledge_report import (
 )
 from memory.ledger import coverage
 from memory.ledger.authors import author_of
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.batch_messages import message_in
 from memory.text import versions
@@ -33,12 +33,12 @@ class ReportFormat(StrEnum):
 
 
 def report_response(
-    store: Store, request: ViewRequest, question: Question, form: ReportFormat, *, by: Caller
+    ref: Ref, request: ViewRequest, question: Question, form: ReportFormat, *, by: Caller
 ) -> FileResponse:
-    with open_view(store, by, request) as view:
+    with open_view(ref, by, request) as view:
         summary = _summary(view, question, by)
         memories = (_memory(known, view) for known in whole_report(view, question))
-        name = f"{store.name}-{view.version}-report.{form}"
+        name = f"{ref.store.name}-{view.version}-report.{form}"
         if form == ReportFormat.CSV:
             response = csv_attachment(name, _COLUMNS, _rows(summary, memories))
         else:

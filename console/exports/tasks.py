@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 from pydantic import BaseModel, Field
 
 from memory.access.roles import Caller
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.tasks.lifecycle import TaskFilter
 from memory.tasks.models import StepKind, Task, TaskOutcome, Writes
 from memory.tasks.steps import Step, export_tasks
@@ -103,16 +103,16 @@ class TaskRecord(TaskItem):
     steps: list[StepItem]
 
 
-def task_lines(store: Store, wanted: TaskFilter, *, by: Caller) -> Iterator[bytes]:
+def task_lines(ref: Ref, wanted: TaskFilter, *, by: Caller) -> Iterator[bytes]:
     records = (
-        TaskRecord(**task_keys(task), steps=[StepItem.of(step, texts, store.encodings) for step in steps])
-        for task, steps, texts in export_tasks(store, wanted, by=by)
+        TaskRecord(**task_keys(task), steps=[StepItem.of(step, texts, ref.store.encodings) for step in steps])
+        for task, steps, texts in export_tasks(ref, wanted, by=by)
     )
     # In ASCII, since some readers also end a line at separators that Unicode has.
     return (record.model_dump_json(ensure_ascii=True).encode() + b"\n" for record in records)
 
 
-def tasks_response(store: Store, wanted: TaskFilter, *, by: Caller) -> StreamingHttpResponse:
+def tasks_response(ref: Ref, wanted: TaskFilter, *, by: Caller) -> StreamingHttpResponse:
     """A failure on the way breaks the connection, so a short export is never taken for a whole one."""
-    headers = {"Content-Disposition": content_disposition_header(True, f"{store.name}-tasks.jsonl")}
-    return StreamingHttpResponse(task_lines(store, wanted, by=by), content_type="application/jsonl", headers=headers)
+    headers = {"Content-Disposition": content_disposition_header(True, f"{ref.store.name}-tasks.jsonl")}
+    return StreamingHttpResponse(task_lines(ref, wanted, by=by), content_type="application/jsonl", headers=headers)

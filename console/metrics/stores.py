@@ -20,13 +20,13 @@ from memory.webhooks.events import count_waiting
 def _unembedded(store: Store) -> int:
     if store.first_scan_version is None:
         return 0
-    with open_view(store, PASTVIEW) as view:
+    with open_view(store.main, PASTVIEW) as view:
         return count_unembedded(view)
 
 
 _GAUGES = [
     ("watcher_lag_seconds", "Since the watcher last had nothing left to record", watcher_lag),
-    ("index_backlog_revisions", "Revisions that the word index lacks", count_unindexed),
+    ("index_backlog_revisions", "Revisions that the word index lacks", lambda store: count_unindexed(store.main)),
     ("embedding_backlog_passages", "Passages that wait for a vector", _unembedded),
     (
         "pending_writes",

@@ -21,4 +21,4 @@ if __name__ == "__main__":
     from memory.search.index.indexer import catch_up
 
     store = get_store(sys.argv[1])
-    catch_up(store, head_of(store))
+    catch_up(store.main, head_of(store.main))

@@ -47,7 +47,7 @@ def add_sample_store(*, by: Caller) -> Store:
 
 def write_history(store: Store) -> None:
     def commit(message: str, *changes: Write) -> int:
-        return submit_batch(store, changes, by=_AUTHOR, message=message).data_version
+        return submit_batch(store.main, changes, by=_AUTHOR, message=message).data_version
 
     commit(
         "Start the memory",
@@ -63,7 +63,7 @@ def write_history(store: Store) -> None:
     )
     sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    restore(store, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
+    restore(store.main, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
     _spread(store)
     with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
         file.write("- 晚上八点以后不喝咖啡\n")
@@ -75,13 +75,13 @@ def _play(store: Store) -> None:
 
     def fight(number: int, query: str) -> Task:
         task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
-        with looking(store, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
+        with looking(store.main, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
             search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
         return task
 
     def learn(task: Task, message: str, tactic: str, *more: Write) -> None:
         boss = _put("game/ember-warden.md", _BOSS.format(tactic=tactic), memory_type="tactics")
-        submit_batch(store, [boss, *more], by=_PLAYER, message=message, task_id=task.id)
+        submit_batch(store.main, [boss, *more], by=_PLAYER, message=message, task_id=task.id)
 
     first, second = (finish_task(fight(n, "Ember Warden"), TaskOutcome.FAILURE, by=_PLAYER) for n in (1, 2))
     dodge = _put("game/dodge.md", _DODGE, memory_type="tactics", confidence=0.9)
@@ -96,7 +96,9 @@ def _spread(store: Store) -> None:
     """A wrong fact with others derived from it, to roll back, and a branch to review."""
 
     def learn(write: Write, message: str, *sources: str, **source: str) -> None:
-        submit_batch(store, [replace(write, origin=Origin(source, derived_from=sources))], by=_AUTHOR, message=message)
+        submit_batch(
+            store.main, [replace(write, origin=Origin(source, derived_from=sources))], by=_AUTHOR, message=message
+        )
 
     plan = "# The team's week\n\n- Monday: planning.\n"
     learn(_put("work/week.md", plan), "Note the team's week")
@@ -111,7 +113,7 @@ def _spread(store: Store) -> None:
         "work/office.md",
     )
     learn(_put("work/week.md", plan + "- Friday: catch the early ferry.\n"), "Add the ferry", "work/commute.md")
-    on_branch = store.on(create_branch(store, "stricter-deploys", by=_AUTHOR))
+    on_branch = store.ref(create_branch(store, "stricter-deploys", by=_AUTHOR))
     stricter = _DEPLOY.format(limit=50).replace("on a Friday", "on a Friday or before a holiday")
     submit_batch(
         on_branch,

@@ -8,7 +8,7 @@ from memory.branches.lifecycle import require_branch
 from memory.branches.moves import steps_following_moves
 from memory.core.errors import Conflict, Forbidden
 from memory.ledger.batch import check_reason, commit_requested
-from memory.ledger.models import Line, Store
+from memory.ledger.models import Line, Ref, Store
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.views import head_of, open_view
 from memory.ledger.schemas import schema_to_take_in, take_in_schema
@@ -26,37 +26,37 @@ from memory.merging.three_way import Heads, holding_heads, weigh_all
 _SYNC_MESSAGE = "Take in the main line's changes"
 
 
-def _writable_branch(store: Store, by: Caller) -> Line:
+def _writable_branch(ref: Ref, by: Caller) -> Line:
     by.require(Permission.WRITE)
-    by.require_line(store.line_id)
-    if store.branch and store.branch.sealed and by != PASTVIEW:
+    by.require_line(ref.line_id)
+    if ref.branch and ref.branch.sealed and by != PASTVIEW:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
     if by.scope:
         raise Forbidden("A token that is confined to {scope} can't move a whole branch's changes.", scope=by.scope)
-    return require_branch(store)
+    return require_branch(ref)
 
 
-def sync_branch(store: Store, *, by: Caller, hold: bool = True) -> Outcome:
+def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> Outcome:
     """Take in the main line's later changes as one batch. A conflict writes nothing, and `hold` opens a proposal."""
-    branch = _writable_branch(store, by)
+    branch = _writable_branch(ref, by)
     with holding_branch(branch):
-        _replace_erased(store, by)
-        offer = offer_of(store, branch, to_main=False)
+        _replace_erased(ref, by)
+        offer = offer_of(ref.store, branch, to_main=False)
         candidates, version = offer.by_memory or offer.candidates, offer.version
-        with holding_heads(store, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
+        with holding_heads(ref, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
             steps = steps_following_moves(candidates, heads) if offer.by_memory else _steps(candidates, heads)
             if steps is None:
-                return Outcome(head_of(store), _open(store, branch, Cause.SYNC, _SYNC_MESSAGE, by) if hold else None)
+                return Outcome(head_of(ref), _open(ref.store, branch, Cause.SYNC, _SYNC_MESSAGE, by) if hold else None)
 
             def finish(written: int) -> None:
                 note_meeting(branch, version, to_main=False)
-                take_in_schema(store, version, written)
+                take_in_schema(ref, version, written)
                 for waiting in Proposal.objects.filter(line=branch, cause=Cause.SYNC, state=State.OPEN):
                     close(waiting, State.MERGED, [], by, _SYNC_MESSAGE, written if steps else None)
 
             authorship = Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
-            new_schema = schema_to_take_in(store, version) is not None
-            head = commit_requested(store, slots, steps, authorship, also=finish, even_if_empty=new_schema)
+            new_schema = schema_to_take_in(ref, version) is not None
+            head = commit_requested(ref, slots, steps, authorship, also=finish, even_if_empty=new_schema)
             return Outcome(head, wrote=bool(steps))
 
 
@@ -68,13 +68,13 @@ def _steps(candidates: list[Candidate], heads: Heads) -> list[Step] | None:
     return [step for item in weighed if not item.idle for step in item.steps_to(item.text)]
 
 
-def _replace_erased(store: Store, by: Caller) -> None:
+def _replace_erased(ref: Ref, by: Caller) -> None:
     """A branch may start from a text that is erased. That can't be merged, so the main line's takes its place."""
-    with open_view(store, by) as view:
+    with open_view(ref, by) as view:
         erased = list(view.erased())
     if not erased:
         return
-    today = current_heads(store.on(None), [head.memory_id for head in erased])
+    today = current_heads(ref.store.main, [head.memory_id for head in erased])
     texts, steps = sound_texts(now for now in today.values() if not now.deleted), []
     taken = set(view.memories().filter(path__in=[now.path for now in today.values()]).values_list("path", flat=True))
     for head in erased:
@@ -82,19 +82,19 @@ def _replace_erased(store: Store, by: Caller) -> None:
             steps.append(Step(head, None, head.path if now.path in taken else now.path, texts[now.id]))
         else:
             steps.append(Step(head, None, head.path, b"", deleted=True))
-    with holding(store, [path for step in steps for path in step.paths]) as slots:
-        commit_requested(store, slots, steps, Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
+    with holding(ref, [path for step in steps for path in step.paths]) as slots:
+        commit_requested(ref, slots, steps, Authorship(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
 
 
-def propose_branch(store: Store, *, by: Caller, message: str) -> Proposal:
+def propose_branch(ref: Ref, *, by: Caller, message: str) -> Proposal:
     """Offer it for merging. Later writes to it join the proposal, and offering it again gives the same one."""
-    branch = _writable_branch(store, by)
+    branch = _writable_branch(ref, by)
     check_reason(message)
     with holding_branch(branch):
         # A release may change nothing but the schema.
-        if not branch.sealed and not offer_of(store, branch, to_main=True).candidates:
+        if not branch.sealed and not offer_of(ref.store, branch, to_main=True).candidates:
             raise Conflict("The branch {name} has no change to offer.", name=branch.name)
-        return _open(store, branch, Cause.BRANCH, message, by)
+        return _open(ref.store, branch, Cause.BRANCH, message, by)
 
 
 @transaction.atomic

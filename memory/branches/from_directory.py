@@ -47,7 +47,7 @@ def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[
     listing = walk(directory)
     if listing.skipped:
         raise InvalidInput("{} can't be read: {}".format(*min(listing.skipped.items())))
-    with open_view(store, by, ViewRequest(export.version, include_legacy=True)) as view:
+    with open_view(store.main, by, ViewRequest(export.version, include_legacy=True)) as view:
         exported = dict(view.memories(prefix=export.prefix).values_list("path", "sha256"))
     gone = {
         path: digest for path, digest in exported.items() if path not in listing.stamps and not directory.refusal(path)
@@ -72,7 +72,7 @@ def propose_edits(
     store: Store, changes: list[Change], version: int, *, by: Caller, name: str, message: str
 ) -> Proposal:
     check_reason(message)
-    on_branch = store.on(create_branch(store, name, ViewRequest(version), by=by))
+    on_branch = store.ref(create_branch(store, name, ViewRequest(version), by=by))
     try:
         write_batch(on_branch, changes, by=by, message=message)
         return propose_branch(on_branch, by=by, message=message)

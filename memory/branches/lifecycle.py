@@ -10,7 +10,7 @@ from memory.access import audit
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput
-from memory.ledger.models import MAIN_LINE, Line, Revision, Store
+from memory.ledger.models import MAIN_LINE, Line, Ref, Revision, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, head_of, open_view
 from memory.ledger.refs import branches_of
 from memory.ledger.worktree.lock import holding_branch
@@ -46,7 +46,7 @@ def create_branch(
         raise InvalidInput(
             "{name!r} can't name a branch: use up to 200 letters, digits and _ . @ : + / -, and not main.", name=name
         )
-    with open_view(store.on(None), by, start) as view:
+    with open_view(store.main, by, start) as view:
         fork = view.version
     receipt = Receipt(store, by, idempotency_key, lambda: ["branch", name, start])
 
@@ -65,24 +65,24 @@ def create_branch(
         branch = receipt.once(create, lambda earlier: Line.objects.get(id=earlier.made or 0))
     except IntegrityError:
         raise Conflict("A branch named {name} exists.", name=name) from None
-    if branch.fork < head_of(store.on(None)):
+    if branch.fork < head_of(store.main):
         follow_fork(store, branch.fork)
     return branch
 
 
-def require_branch(store: Store) -> Line:
-    if store.branch is None:
+def require_branch(ref: Ref) -> Line:
+    if ref.branch is None:
         raise InvalidInput("Name a branch. This can't be done with the main line.")
-    return store.branch
+    return ref.branch
 
 
 def may_delete(branch: Line, by: Caller) -> bool:
     return not by.confined and (by.may(Permission.MANAGE) or branch.creator_reference == by.actor.reference)
 
 
-def delete_branch(store: Store, *, by: Caller) -> int:
+def delete_branch(ref: Ref, *, by: Caller) -> int:
     """Its texts are dropped, but for those that tasks or holds need. Returns how many are spared."""
-    branch = require_branch(store)
+    branch = require_branch(ref)
     by.require_whole_store(Permission.BRANCH if may_delete(branch, by) else Permission.MANAGE)
     with holding_branch(branch), transaction.atomic():
         if waiting := Proposal.objects.filter(Q(line=branch) | Q(source=branch), state=State.OPEN).first():
@@ -90,8 +90,10 @@ def delete_branch(store: Store, *, by: Caller) -> int:
         Line.objects.filter(id=branch.id).update(deleted_at=timezone.now())
         Token.objects.filter(line_id=branch.id, revoked_at=None).update(revoked_at=timezone.now())
         own = Revision.objects.filter(line=branch)
-        dropped = prune_unneeded(store, own)
+        dropped = prune_unneeded(ref, own)
         spared = own.filter(erasure="").count()
-        audit.note(audit.Action.BRANCH_DELETE, by, store.id, branch=branch.name, dropped=len(dropped), spared=spared)
-    history_erased.send(sender=Store, store=store.on(None))
+        audit.note(
+            audit.Action.BRANCH_DELETE, by, ref.store.id, branch=branch.name, dropped=len(dropped), spared=spared
+        )
+    history_erased.send(sender=Store, store=ref.store)
     return spared

@@ -13,9 +13,9 @@ def search_both_sides(
 ) -> tuple[Results, Results]:
     """Today's head, and that head with the merged result laid over it."""
     require_open(proposal)
-    view = ViewRequest(head_of(proposal.store), include_legacy=True)
+    view = ViewRequest(head_of(proposal.ref), include_legacy=True)
     before, after = (
-        search(proposal.store, query, by=by, view=view, mode=mode, limit=limit, own=own)
+        search(proposal.ref, query, by=by, view=view, mode=mode, limit=limit, own=own)
         for own in (None, plan_proposal(proposal, by=by).overlay())
     )
     return before, after

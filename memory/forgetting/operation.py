@@ -20,7 +20,7 @@ from memory.forgetting.plan import Plan, Request, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
 from memory.forgetting.whole_memories import erase_records
 from memory.ledger.batch import check_reason
-from memory.ledger.models import OPEN, CarriedHistory, Erasure, Revision, Store, Swap
+from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, Store, Swap
 from memory.ledger.read.content import sound_texts
 from memory.ledger.worktree.lock import holding
 from memory.ledger.worktree.path_state import Slot, current_heads, mark_pending, reload_ledger
@@ -56,7 +56,11 @@ def forget(
     reason = check_reason(reason)
     require_root(store)
     # A replay holds the traces, and a release holds texts that it is about to copy, so both are waited for.
-    with locked(LockSpace.FORGETTING, store.id), locked(LockSpace.RUN, store.id), locked(LockSpace.RELEASES, store.id):
+    with (
+        locked(LockSpace.FORGETTING, store.id),
+        locked(LockSpace.RUN, store.id),
+        locked(LockSpace.RELEASES, store.id),
+    ):
         remove_abandoned()
         plan = plan_forgetting(store, request, by=by)
         require_head(plan.head, expected_head)
@@ -103,7 +107,7 @@ class _Forgetting:
         for line in store.lines.order_by("-id"):
             memories = iter(self._plan.memories)
             while chunk := list(islice(memories, _MEMORIES_AT_ONCE)):
-                self._forget_on(store.on(line), chunk)
+                self._forget_on(store.ref(line), chunk)
         if self._redaction and self._new_paths:
             with transaction.atomic():
                 redact_records(store, self._redaction, self._new_paths)
@@ -113,32 +117,32 @@ class _Forgetting:
         history_erased.send(sender=Store, store=store)
         return self._drain()
 
-    def _forget_on(self, store: Store, memories: list[int]) -> None:
-        if store.branch and store.branch.deleted_at:
+    def _forget_on(self, ref: Ref, memories: list[int]) -> None:
+        if ref.branch and ref.branch.deleted_at:
             with transaction.atomic():
-                self._erase(store, memories)
+                self._erase(ref, memories)
             return None
         paths: set[str] = set()
         while True:
-            with holding(store, paths) as slots:
-                heads = list(current_heads(store, memories).values())
+            with holding(ref, paths) as slots:
+                heads = list(current_heads(ref, memories).values())
                 paths |= {path for head in heads for path in (head.path, self._path_for(head))}
                 if paths <= slots.keys():
-                    return self._replace_heads(store, heads, slots)
+                    return self._replace_heads(ref, heads, slots)
 
     def _path_for(self, head: Revision) -> str:
         return self._new_paths.of(head.path) if self._new_paths and head.path_until == OPEN else head.path
 
-    def _replace_heads(self, store: Store, heads: list[Revision], slots: dict[str, Slot]) -> None:
+    def _replace_heads(self, ref: Ref, heads: list[Revision], slots: dict[str, Slot]) -> None:
         texts = sound_texts(heads)
         steps = [step for head in heads if (step := self._step(head, texts.get(head.id))) and step.alters_something]
-        with committing(store, steps, self._authorship) if steps else transaction.atomic():
-            self._erase(store, [head.memory_id for head in heads])
+        with committing(ref, steps, self._authorship) if steps else transaction.atomic():
+            self._erase(ref, [head.memory_id for head in heads])
             changed = {path for step in steps for path in step.paths}
             due = {path for path, slot in slots.items() if (slot.had_file or path in changed) and not slot.obstacle}
-            mark_pending(store, due)
-        reload_ledger(store, slots)
-        self._touched |= set() if store.branch else due
+            mark_pending(ref, due)
+        reload_ledger(ref, slots)
+        self._touched |= set() if ref.branch else due
 
     def _step(self, head: Revision, text: bytes | None) -> Step | None:
         if self._plan.memories[head.memory_id].whole:
@@ -154,8 +158,8 @@ class _Forgetting:
             origin=Origin(redacts=head.id),
         )
 
-    def _erase(self, store: Store, memories: list[int]) -> None:
-        own = Revision.objects.filter(line_id=store.line_id, memory__in=memories)
+    def _erase(self, ref: Ref, memories: list[int]) -> None:
+        own = Revision.objects.filter(line_id=ref.line_id, memory__in=memories)
         ids = set(own.filter(memory__in=self._whole).exclude(op="delete", size=0).values_list("id", flat=True))
         ids.update(
             own.filter(
@@ -165,7 +169,7 @@ class _Forgetting:
         if self._redaction:
             later = sound_texts(own.filter(id__gt=self._plan.last_revision))
             ids.update(key for key, text in later.items() if self._redaction.is_in(text))
-        erase(store, ids, Erasure.FORGOTTEN)
+        erase(ref, ids, Erasure.FORGOTTEN)
 
     def _drain(self) -> set[str]:
         """A displaced file holds the old text until it is drained. What is left, the watcher finishes."""

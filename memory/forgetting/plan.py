@@ -104,8 +104,12 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
         scan(store, paths=None if redaction else [option for path in paths for option in spellings(path)])
     paths = stored_paths(store, paths)
     request = replace(request, paths=paths)
-    revisions, memories, elsewhere = Revision.objects.filter(line__store=store), dict[int, Affected](), list[Place]()
-    with open_view(store, by) as view:
+    revisions, memories, elsewhere = (
+        Revision.objects.filter(line__store=store),
+        dict[int, Affected](),
+        list[Place](),
+    )
+    with open_view(store.main, by) as view:
         whole = memories_at(store, paths)
         for revision in revisions.filter(memory__in=whole).order_by("-data_version"):
             found = memories.setdefault(revision.memory_id, Affected(revision.path, whole=True))
@@ -116,7 +120,10 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
         if redaction:
             with published(store, Work.FORGET, progress) as report:
                 _search_texts(store, redaction, holding, elsewhere, report)
-            carried, (records, keeping) = _search_carried(store, redaction, holding), count_records(store, redaction)
+            carried, (records, keeping) = (
+                _search_carried(store, redaction, holding),
+                count_records(store, redaction),
+            )
             records += len(entries_holding(store, redaction, by=by).erasable)
             if keeping:
                 detail = Sentence("Files of releases that would be invalid without it keep it: {count}.", count=keeping)

@@ -40,7 +40,7 @@ def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
         *TaskWrite.objects.filter(task__store=store, path__in=options).values_list("path", flat=True),
         *changes.filter(to__in=options).values_list("to", flat=True),
     }
-    today, found = Speller(store).paths(paths, deleted=True), []
+    today, found = Speller(store.main).paths(paths, deleted=True), []
     for path in paths:
         # What a read of the path gives today is always meant, also if another memory once had that very spelling.
         meant = [path, today[path], *sorted(former.intersection(spellings(path)))] if path in known else spellings(path)

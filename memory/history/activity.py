@@ -76,7 +76,7 @@ def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
     known = {"line": view.line_id, "scope": view.scope, "edges": edges, "since": edges[0], "until": view.version}
-    counts = {number: map(int, rest) for number, *rest in rows_on(view.store, _COUNTS, known, replan=True)}
+    counts = {number: map(int, rest) for number, *rest in rows_on(view.ref, _COUNTS, known, replan=True)}
     return [Bucket(*span, *counts.get(number, ())) for number, span in enumerate(pairwise(edges), 1)]
 
 

@@ -69,7 +69,7 @@ def keep_line_authors(store: Store, pruned: Collection[int]) -> None:
     for revision in Revision.objects.filter(id__in=mixed).select_related("batch", "line"):
         numbers: dict[Author, list[int]] = defaultdict(list)
         with suppress(PastviewError):
-            for run in blame(whole_view(store.on(revision.line)), revision):
+            for run in blame(whole_view(store.ref(revision.line)), revision):
                 if run.revision == revision:
                     numbers[run.author] += range(run.first_line, run.first_line + len(run.lines))
         rows += [LineAuthor(revision=revision, lines=lines, **author._asdict()) for author, lines in numbers.items()]
@@ -145,7 +145,7 @@ class _Blamer:
             authors[key].setdefault(line_key(line), deque()).append(author)
         for key in mixed.keys() - authors.keys():
             last, approved_by = mixed[key][-1], merges[key].batch.approved_by
-            source = replace(whole_view(self._store.on(Line.objects.get(id=last.line_id))), scope=view.scope)
+            source = replace(whole_view(self._store.ref(Line.objects.get(id=last.line_id))), scope=view.scope)
             parts = set(mixed[key])
             for line, credits in self._credits_by_key(source, last).items():
                 carried = [credit for credit in credits if credit.origin.revision in parts] or [_newest(credits)]

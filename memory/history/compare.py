@@ -69,7 +69,7 @@ def compare_versions(
     prefix = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
     known = {"line": view.line_id, "scope": view.scope, "prefix": prefix}
     span = {"earlier": min(old, new, view.head), "later": min(max(old, new), view.head)}
-    found = rows_on(view.store, _DIFFERENCES, known | span, replan=True)
+    found = rows_on(view.ref, _DIFFERENCES, known | span, replan=True)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in found)
     shown = rows[offset : offset + limit + 1]
     revisions = Revision.objects.select_related("batch").in_bulk(key for row in shown for key in (row.old, row.new))

@@ -62,7 +62,7 @@ def count_memories(view: View, question: Question, *, up_to: str | None = None) 
 
 def skipped_files(view: View, question: Question) -> dict[str, str]:
     """Those that the ledger can't take in today, with the reasons. They may hold anything."""
-    if view.store.branch:
+    if view.ref.branch:
         return {}
     found = SkippedFile.objects.filter(store=view.store, path__startswith=view.scope)
     return dict(found.filter(path__startswith=question.prefix_in(view)).order_by("path").values_list("path", "detail"))
@@ -106,7 +106,7 @@ def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> I
 
 
 def _with_changes(view: View, found: list[Known]) -> list[Known]:
-    chains = revisions_of(view.store).filter(memory__in=[item.revision.memory_id for item in found])
+    chains = revisions_of(view.ref).filter(memory__in=[item.revision.memory_id for item in found])
     changes = defaultdict(list)
     for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
         changes[revision.memory_id].append(revision)

@@ -45,7 +45,7 @@ def _touching(scope: str, prefix: str = "") -> Q:
 
 
 def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
-    found = batches_of(view.store)
+    found = batches_of(view.ref)
     if view.scope or prefix:
         stored = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
         touched = Revision.objects.filter(_touching(view.scope, stored), batch=OuterRef("pk"))
@@ -55,7 +55,7 @@ def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
 
 def _changes(view: View) -> QuerySet[Revision]:
     """Return the revisions that the caller may count, with the renames that left its folder."""
-    found = revisions_of(view.store)
+    found = revisions_of(view.ref)
     return found.filter(_touching(view.scope)) if view.scope else found
 
 

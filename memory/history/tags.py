@@ -10,7 +10,7 @@ from django.db.models import Min, QuerySet
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, NotFound
-from memory.ledger.models import Store, Tag
+from memory.ledger.models import Ref, Store, Tag
 from memory.ledger.read.views import PRESENT, View, ViewRequest, open_view
 from memory.ledger.refs import batches_of
 from memory.text import versions
@@ -68,8 +68,8 @@ def version_to_tag(store: Store, name: str, zone: tzinfo = UTC, *, by: Caller) -
 
 
 def _version_in_history(store: Store, request: ViewRequest, by: Caller) -> int:
-    with open_view(store, by, request) as view:
-        first = batches_of(store).aggregate(first=Min("data_version"))["first"] or view.head
+    with open_view(store.main, by, request) as view:
+        first = batches_of(store.main).aggregate(first=Min("data_version"))["first"] or view.head
     if view.version < first:
         raise InvalidInput(
             "Version {version} lies before this store's history, which starts at {first}.",
@@ -99,30 +99,30 @@ def named_view(store: Store, name: str, zone: tzinfo = UTC) -> ViewRequest:
     return ViewRequest(tag=name, include_legacy=True)
 
 
-def named_version(store: Store, name: str, zone: tzinfo = UTC, *, by: Caller) -> int:
-    return _version_of(store, named_view(store, name, zone), by)
+def named_version(ref: Ref, name: str, zone: tzinfo = UTC, *, by: Caller) -> int:
+    return _version_of(ref, named_view(ref.store, name, zone), by)
 
 
-def named_range(store: Store, old: str, new: str, zone: tzinfo = UTC, *, by: Caller) -> tuple[int | None, int | None]:
+def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller) -> tuple[int | None, int | None]:
     """Return the two versions to compare, with None for an empty name.
 
     What happened in a day or a second that is named lies between the two, whichever of them is the earlier.
     """
-    (before_old, after_old), (before_new, after_new) = (_around(store, name, zone, by) for name in (old, new))
+    (before_old, after_old), (before_new, after_new) = (_around(ref, name, zone, by) for name in (old, new))
     if before_old is None or after_old is None or after_new is None:
         return before_old, after_new
     backwards = before_old >= after_new and after_old > after_new
     return (after_old, before_new) if backwards else (before_old, after_new)
 
 
-def _around(store: Store, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, int | None]:
+def _around(ref: Ref, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, int | None]:
     """Return the versions from just before the time that is named, and from its end. A version or a tag is both."""
-    if not _is_time(store, name):
-        version = named_version(store, name, zone, by=by) if name else None
+    if not _is_time(ref.store, name):
+        version = named_version(ref, name, zone, by=by) if name else None
         return version, version
     span = parse_span(name, zone)
     before = span.start if span.is_timestamp else span.start - versions.MILLISECOND
-    return _version_of(store, ViewRequest(at=before), by), _version_of(store, ViewRequest(at=span.last), by)
+    return _version_of(ref, ViewRequest(at=before), by), _version_of(ref, ViewRequest(at=span.last), by)
 
 
 def _is_time(store: Store, name: str) -> bool:
@@ -131,6 +131,6 @@ def _is_time(store: Store, name: str) -> bool:
     return bool(name) and not _VERSION.fullmatch(name) and any(map(str.isdigit, name))
 
 
-def _version_of(store: Store, request: ViewRequest, by: Caller) -> int:
-    with open_view(store, by, request) as view:
+def _version_of(ref: Ref, request: ViewRequest, by: Caller) -> int:
+    with open_view(ref, by, request) as view:
         return view.version

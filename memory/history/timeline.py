@@ -40,7 +40,7 @@ def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[M
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
     rows = rows_on(
-        view.store, _NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
+        view.ref, _NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
     )
 
     def moments() -> Iterator[Moment]:

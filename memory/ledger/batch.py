@@ -16,7 +16,7 @@ from memory.core.limits import LIMITS
 from memory.core.messages import Sentence
 from memory.disk.directory import require_size
 from memory.ledger.batch_spelling import respelled
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import text_of
 from memory.ledger.read.overlay import OwnText
 from memory.ledger.read.spelling import Speller
@@ -52,7 +52,7 @@ class Change:
 
 
 def write_batch(
-    store: Store,
+    ref: Ref,
     changes: Sequence[Change],
     *,
     by: Caller,
@@ -63,27 +63,25 @@ def write_batch(
     """Returns the batch's version, or the unchanged head if nothing changed."""
     by.require(Permission.WRITE)
     check_message(message)
-    receipt = Receipt(store, by, idempotency_key, lambda: [store.line_id, message, *map(vars, changes)])
-    with _holding_spelled(store, changes, by.scope) as (slots, spelled):
+    receipt = Receipt(ref.store, by, idempotency_key, lambda: [ref.line_id, message, *map(vars, changes)])
+    with _holding_spelled(ref, changes, by.scope) as (slots, spelled):
 
         def commit() -> int:
             texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
             steps = [step for change in spelled if (step := step_for(change, slots, texts)).alters_something]
             authorship = Authorship(Action.WRITE, by.actor, by.source, message)
-            return commit_requested(store, slots, steps, authorship, expected_head=expected_head, also=receipt.keep)
+            return commit_requested(ref, slots, steps, authorship, expected_head=expected_head, also=receipt.keep)
 
         return receipt.once(commit, lambda earlier: earlier.data_version)
 
 
 @contextmanager
-def _holding_spelled(
-    store: Store, changes: Sequence[Change], scope: str
-) -> Iterator[tuple[dict[str, Slot], list[Change]]]:
+def _holding_spelled(ref: Ref, changes: Sequence[Change], scope: str) -> Iterator[tuple[dict[str, Slot], list[Change]]]:
     """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
-    speller = Speller(store, scope)
+    speller = Speller(ref, scope)
     spelled = respelled(changes, speller)
     while True:
-        with holding(store, checked_paths(spelled, scope)) as slots:
+        with holding(ref, checked_paths(spelled, scope)) as slots:
             # All spellings share a lock, so this answer also counts what another writer has just created or moved.
             locked, spelled = spelled, respelled(changes, speller)
             if spelled == locked:
@@ -102,7 +100,7 @@ def check_reason(reason: str) -> str:
 
 
 def commit_requested(
-    store: Store,
+    ref: Ref,
     slots: dict[str, Slot],
     steps: Sequence[Step],
     authorship: Authorship,
@@ -116,17 +114,17 @@ def commit_requested(
     `also` runs in the batch's transaction, with its version or, if there are no steps, with the head.
     """
     touched = {path for step in steps for path in step.paths}
-    _require_writable(store, slots, touched, steps)
+    _require_writable(ref, slots, touched, steps)
     if not steps and not even_if_empty:
-        head = head_of(store)
+        head = head_of(ref)
         require_head(head, expected_head)
         with transaction.atomic():
             also(head)
         return head
-    with committing(store, steps, authorship, expected_head=expected_head) as commit:
-        mark_pending(store, touched)
+    with committing(ref, steps, authorship, expected_head=expected_head) as commit:
+        mark_pending(ref, touched)
         also(commit.data_version)
-    reload_ledger(store, slots)
+    reload_ledger(ref, slots)
     return commit.data_version
 
 
@@ -205,20 +203,20 @@ def arrivals_and_departures(steps: Sequence[Step]) -> tuple[set[str], set[str]]:
     return after - before, before - after
 
 
-def _require_writable(store: Store, slots: dict[str, Slot], touched: set[str], steps: Sequence[Step]) -> None:
+def _require_writable(ref: Ref, slots: dict[str, Slot], touched: set[str], steps: Sequence[Step]) -> None:
     """Refuse what the file system never could hold, while that still changes nothing."""
     for path in sorted(touched):
         if obstacle := slots[path].obstacle:
             raise obstacle
-    if store.branch:
+    if ref.branch:
         # A sealed branch mirrors the main line, and a scratch store is never merged.
-        if not (store.branch.sealed or store.scratch):
-            require_no_nesting(store, *arrivals_and_departures(steps))
+        if not (ref.branch.sealed or ref.store.scratch):
+            require_no_nesting(ref, *arrivals_and_departures(steps))
         return
     absent = {path for path in touched if slots[path].file is None}
     new_paths = [step.path for step in steps if step.path in absent and not step.deleted]
-    require_room(store, new_paths, slots, steps)
-    spelling = folded if new_paths and store.directory.folds_names else str
+    require_room(ref.store, new_paths, slots, steps)
+    spelling = folded if new_paths and ref.store.directory.folds_names else str
     names: dict[str, str] = {}
     for path in new_paths:
         for name in [*(f"{folder}/" for folder in folders_of(path)), path]:

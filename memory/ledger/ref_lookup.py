@@ -10,7 +10,7 @@ from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Forbidden, NotFound
 from memory.core.messages import Sentence
-from memory.ledger.models import MAIN_LINE, Line, Store
+from memory.ledger.models import MAIN_LINE, Line, Ref, Store
 from memory.ledger.refs import branches_of
 from memory.text.encoding import printable
 
@@ -19,17 +19,17 @@ class UnknownBranch(NotFound):
     """No branch has the name, or none that the caller may see."""
 
 
-def find_line(store: Store, name: str | None, *, by: Caller) -> Store:
+def find_line(store: Store, name: str | None, *, by: Caller) -> Ref:
     """The store on that branch. With no name, on the caller's own branch, or else on the main line."""
     if by.line_id:
         line = Line.objects.get(id=by.line_id)
         if name and name != line.name:
             raise Forbidden("This token reaches only the branch {name}.", name=line.name)
-        return store.on(line)
+        return store.ref(line)
     if not name or name == MAIN_LINE:
-        return store
+        return store.main
     try:
-        return store.on(branches_for(store, by).get(name=printable(name)))
+        return store.ref(branches_for(store, by).get(name=printable(name)))
     except Line.DoesNotExist:
         raise UnknownBranch(Sentence("There is no branch named {name!r}.", name=name)) from None
 
@@ -44,14 +44,14 @@ def require_line_in_any(callers: Mapping[Store, Caller], name: str) -> None:
         raise UnknownBranch(Sentence("There is no branch named {name!r}.", name=name))
 
 
-def find_linked_line(store: Store, name: str, *, by: Caller) -> Store:
+def find_linked_line(store: Store, name: str, *, by: Caller) -> Ref:
     """As `find_line`, but also find a deleted branch by its `link_name`, since tasks and batches still lead there."""
     if by.line_id or not re.fullmatch("~[0-9]{1,18}", name):
         return find_line(store, name, by=by)
     line = store.lines.filter(id=int(name[1:])).exclude(deleted_at=None).first()
     if line is None or (line.sealed and not by.may(Permission.READ_CANDIDATES)):
         raise UnknownBranch(Sentence("There is no branch named {name!r}.", name=name))
-    return store.on(line)
+    return store.ref(line)
 
 
 def branches_for(store: Store, by: Caller) -> QuerySet[Line]:

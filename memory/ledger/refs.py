@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.sql.datastructures import BaseTable
 
 from memory.db import sql
-from memory.ledger.models import OPEN, Batch, Line, Revision, Store
+from memory.ledger.models import OPEN, Batch, Line, Ref, Revision, Store
 
 _TABLE = "ledger_revision"
 _SAME = [
@@ -63,38 +63,38 @@ class _Subquery(BaseTable):
         return _Subquery(self._source, change_map.get(self.table_alias, self.table_alias))
 
 
-def revisions_of(store: Store) -> QuerySet[Revision]:
+def revisions_of(ref: Ref) -> QuerySet[Revision]:
     """Of the line that the store is on, at any version. For reading only."""
     found = Revision.objects.all()
-    if store.branch:
-        found.query.join(_Subquery(_whole(store.branch)))
-    return found.filter(line_id=store.line_id)
+    if ref.branch:
+        found.query.join(_Subquery(_whole(ref.branch)))
+    return found.filter(line_id=ref.line_id)
 
 
-def batches_of(store: Store) -> QuerySet[Batch]:
-    own, branch = Q(line_id=store.line_id), store.branch
+def batches_of(ref: Ref) -> QuerySet[Batch]:
+    own, branch = Q(line_id=ref.line_id), ref.branch
     return Batch.objects.filter(own | Q(line_id=branch.parent_id, data_version__lte=branch.fork) if branch else own)
 
 
-def holding_batch(store: Store, version: int) -> Store:
+def holding_batch(ref: Ref, version: int) -> Ref:
     """The store on a line that has this batch: its own, if that does. For callers who may see every line."""
-    if batches_of(store).filter(data_version=version).exists():
-        return store
-    return store.on(Line.objects.filter(store=store, batch__data_version=version).first() or store.branch)
+    if batches_of(ref).filter(data_version=version).exists():
+        return ref
+    return ref.store.ref(Line.objects.filter(store=ref.store, batch__data_version=version).first() or ref.branch)
 
 
-def on_line(store: Store, statement: str, **tables: str) -> str:
+def on_line(ref: Ref, statement: str, **tables: str) -> str:
     """`statement`, with the table of revisions, and any `tables`, standing for the branch's whole."""
-    if store.branch is None:
+    if ref.branch is None:
         return statement
     # Last, so that the others still mean the real table by its name.
-    named = tables | {_TABLE: _whole(store.branch)}
+    named = tables | {_TABLE: _whole(ref.branch)}
     return f"WITH {', '.join(f'{name} AS NOT MATERIALIZED {body}' for name, body in named.items())} {statement}"
 
 
-def rows_on(store: Store, statement: str, parameters: sql.Parameters, *, replan: bool = False) -> list[Any]:
-    return sql.rows(on_line(store, statement), parameters, replan=replan or store.branch is not None)
+def rows_on(ref: Ref, statement: str, parameters: sql.Parameters, *, replan: bool = False) -> list[Any]:
+    return sql.rows(on_line(ref, statement), parameters, replan=replan or ref.branch is not None)
 
 
-def is_inherited(store: Store, revision: Revision) -> bool:
-    return store.branch is not None and revision.data_version <= store.branch.fork
+def is_inherited(ref: Ref, revision: Revision) -> bool:
+    return ref.branch is not None and revision.data_version <= ref.branch.fork

@@ -6,45 +6,45 @@ from typing import Any
 from django.db.models import Q
 
 from memory.core.errors import InvalidInput
-from memory.ledger.models import OPEN, Enactment, SchemaVersion, Store
+from memory.ledger.models import OPEN, Enactment, Ref, SchemaVersion, Store
 from memory.records.record import Record, is_record
 from memory.records.rules import Rules
 from memory.records.schema import Retrieval, stored_schema
 from memory.records.sources import plain
 
 
-def enactment_at(store: Store, version: int = OPEN) -> Enactment | None:
-    if not store.has_schema:
+def enactment_at(ref: Ref, version: int = OPEN) -> Enactment | None:
+    if not ref.store.has_schema:
         return None
-    lines = Q(line_id=store.line_id)
-    if branch := store.branch:
+    lines = Q(line_id=ref.line_id)
+    if branch := ref.branch:
         lines |= Q(line_id=branch.parent_id, data_version__lte=branch.fork)
     found = Enactment.objects.filter(lines, data_version__lte=version).select_related("schema")
     return found.order_by("data_version", "id").last()
 
 
-def rules_at(store: Store, version: int = OPEN) -> Rules | None:
-    if (found := enactment_at(store, version)) is None:
+def rules_at(ref: Ref, version: int = OPEN) -> Rules | None:
+    if (found := enactment_at(ref, version)) is None:
         return None
     held = {kind: Retrieval.model_validate(policy) for kind, policy in found.held.items()}
     return Rules(stored_schema(found.schema.source), found.retired, found.lineage, held)
 
 
-def schema_version_at(store: Store, version: int) -> str | None:
-    found = enactment_at(store, version)
+def schema_version_at(ref: Ref, version: int) -> str | None:
+    found = enactment_at(ref, version)
     return found.schema.version if found else None
 
 
-def written_under(store: Store, record: Record, version: int) -> str | None:
+def written_under(ref: Ref, record: Record, version: int) -> str | None:
     """The version that it names or, since Pastview adds nothing to a text, the one in force when it was written."""
-    if not store.has_schema or not is_record(record.fields):
+    if not ref.store.has_schema or not is_record(record.fields):
         return None
     named = record.fields.get("schema_version")
-    return schema_version_at(store, version) if named is None else str(named)
+    return schema_version_at(ref, version) if named is None else str(named)
 
 
 def enact(
-    store: Store,
+    ref: Ref,
     schema: SchemaVersion,
     version: int,
     *,
@@ -52,28 +52,28 @@ def enact(
     held: Mapping[str, Retrieval] | None = None,
 ) -> None:
     """In the transaction of the batch that has `version`."""
-    before, kinds = rules_at(store), stored_schema(schema.source).kind_names
+    before, kinds = rules_at(ref), stored_schema(schema.source).kind_names
     Enactment.objects.create(
-        line_id=store.line_id,
+        line_id=ref.line_id,
         schema=schema,
         data_version=version,
         held={kind: plain(policy) for kind, policy in (held or {}).items()},
         retired=sorted({*before.retired, *before.schema.kinds} - kinds) if before else [],
         lineage=sorted({*before.lineage, before.schema.version} - {schema.version, *withdrawn}) if before else [],
     )
-    Store.objects.filter(id=store.id).update(has_schema=True)
-    store.has_schema = True
+    Store.objects.filter(id=ref.store.id).update(has_schema=True)
+    ref.store.has_schema = True
 
 
-def schema_to_take_in(branch: Store, main_version: int) -> Enactment | None:
+def schema_to_take_in(branch: Ref, main_version: int) -> Enactment | None:
     """The main line's, if a sync up to that version changes the branch's schema."""
     if not branch.branch or branch.branch.sealed:
         return None
-    main, own = enactment_at(branch.on(None), main_version), enactment_at(branch)
+    main, own = enactment_at(branch.store.main, main_version), enactment_at(branch)
     return main if main and (own is None or own.schema_id != main.schema_id) else None
 
 
-def take_in_schema(branch: Store, main_version: int, version: int) -> None:
+def take_in_schema(branch: Ref, main_version: int, version: int) -> None:
     if main := schema_to_take_in(branch, main_version):
         main.pk, main.line_id, main.data_version = None, branch.line_id, version
         main.save(force_insert=True)

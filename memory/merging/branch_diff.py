@@ -27,7 +27,7 @@ class Offer(NamedTuple):
 
 def offer_of(store: Store, branch: Line, *, to_main: bool) -> Offer:
     """The base is where the two lines last met: the branch at its last merge, or the main line at its last sync."""
-    main, on_branch = store.on(None), store.on(branch)
+    main, on_branch = store.main, store.ref(branch)
     with open_view(on_branch if to_main else main, PASTVIEW) as source:
         own = Revision.objects.filter(line=branch)
         later = Revision.objects.filter(line_id=main.line_id, data_version__gt=branch.synced_version)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, NotFound
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
 from memory.ledger.read.views import ViewRequest, open_view
@@ -54,9 +54,9 @@ def new_memory(path: str) -> Typing:
     return Typing(path, None, b"", "")
 
 
-def start_editing(store: Store, path: str, version: int | None = None, *, by: Caller) -> Typing:
-    with open_view(store, by, ViewRequest(version, include_legacy=True)) as view:
-        return _typing_on(store, revisions.find_memory(view, path))
+def start_editing(ref: Ref, path: str, version: int | None = None, *, by: Caller) -> Typing:
+    with open_view(ref, by, ViewRequest(version, include_legacy=True)) as view:
+        return _typing_on(ref.store, revisions.find_memory(view, path))
 
 
 def _typing_on(store: Store, base: Revision) -> Typing:
@@ -64,7 +64,7 @@ def _typing_on(store: Store, base: Revision) -> Typing:
     return Typing(base.path, base, text, _editable(text, store.encodings), store.encodings)
 
 
-def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> Outcome | Overtaken:
+def save(ref: Ref, typing: Typing, *, by: Caller, reason: str) -> Outcome | Overtaken:
     """Write the typed text, following the memory if it was renamed.
 
     If its text has changed meanwhile, nothing is written, and the merged text is returned for the person to check.
@@ -72,48 +72,48 @@ def save(store: Store, typing: Typing, *, by: Caller, reason: str) -> Outcome | 
     by.require(Permission.WRITE)
     check_reason(reason)
     if typing.base is None:
-        return _create(store, typing, by, reason)
-    weighed = _weigh(store, typing, typing.base, by)
+        return _create(ref, typing, by, reason)
+    weighed = _weigh(ref, typing, typing.base, by)
     if weighed.idle and weighed.head:
         # A form that was sent twice finds its own text.
         return Outcome(weighed.head.data_version)
     if weighed.clash or weighed.current != typing.base_text:
         return _carry_over(typing, weighed, keep_both=False)
     write = Write("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
-    return submit(store, [write], by=by, message=reason)
+    return submit(ref, [write], by=by, message=reason)
 
 
-def keep_both(store: Store, started_from: int, content: str, *, by: Caller) -> tuple[Typing, Overtaken]:
+def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple[Typing, Overtaken]:
     """Merge again from the revision `started_from`, keeping their lines and then the typed ones in each overlap.
 
     Returns the typing on that revision, and the merge. Nothing is written.
     """
     by.require(Permission.WRITE)
-    with open_view(store, by) as view:
+    with open_view(ref, by) as view:
         base = revisions.revision_by_id(view, started_from)
-        typing = _typing_on(store, base).typed(content)
-    return typing, _carry_over(typing, _weigh(store, typing, base, by), keep_both=True)
+        typing = _typing_on(ref.store, base).typed(content)
+    return typing, _carry_over(typing, _weigh(ref, typing, base, by), keep_both=True)
 
 
-def _create(store: Store, typing: Typing, by: Caller, reason: str) -> Outcome:
+def _create(ref: Ref, typing: Typing, by: Caller, reason: str) -> Outcome:
     text = typing.text.encode()
     try:
-        return submit(store, [Write("put", typing.path, text, expected_absent=True)], by=by, message=reason)
+        return submit(ref, [Write("put", typing.path, text, expected_absent=True)], by=by, message=reason)
     except Conflict:
         with suppress(NotFound):
-            current = start_editing(store, typing.path, by=by)
+            current = start_editing(ref, typing.path, by=by)
             # A form that was sent twice finds its own text.
             if current.base and current.base_text == text:
                 return Outcome(current.base.data_version)
         raise
 
 
-def _weigh(store: Store, typing: Typing, base: Revision, by: Caller) -> Weighed:
+def _weigh(ref: Ref, typing: Typing, base: Revision, by: Caller) -> Weighed:
     """Compare the typing with the memory's head, as for any write that names its base."""
     candidate = Candidate(
         base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
     )
-    with holding_heads(store, [base.path], [candidate]) as (_, heads):
+    with holding_heads(ref, [base.path], [candidate]) as (_, heads):
         return weigh_all([candidate], heads, by.scope)[0]
 
 

@@ -7,7 +7,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.batch import check_message, checked_paths, write_batch
 from memory.ledger.batch_spelling import respelled
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.overlay import Sight
 from memory.ledger.read.revisions import last_live
 from memory.ledger.read.spelling import Speller
@@ -18,7 +18,7 @@ from memory.merging.submit import Outcome, Submission
 
 
 def submit(
-    store: Store,
+    ref: Ref,
     writes: Sequence[Write],
     *,
     by: Caller,
@@ -27,25 +27,25 @@ def submit(
     idempotency_key: str | None = None,
 ) -> Outcome:
     by.require(Permission.WRITE)
-    by.require_line(store.line_id)
-    protected = store.protection and not store.branch
+    by.require_line(ref.line_id)
+    protected = ref.store.protection and not ref.branch
     if not protected and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
         return Outcome(
             write_batch(
-                store, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
+                ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
             )
         )
-    spelled = respelled(writes, Speller(store, by.scope))
+    spelled = respelled(writes, Speller(ref, by.scope))
     checked_paths(spelled, by.scope)
-    receipt = Receipt(store, by, idempotency_key, lambda: [store.line_id, check_message(message), *map(vars, writes)])
+    receipt = Receipt(ref.store, by, idempotency_key, lambda: [ref.line_id, check_message(message), *map(vars, writes)])
     if earlier := receipt.earlier():
         return Outcome.recalled(earlier)
-    writes = with_sources(store, spelled, by=by)
-    candidates = derived_candidates(store, writes, by=by)
-    return Submission(store, by, check_message(message), receipt, candidates, writes, expected_head).run()
+    writes = with_sources(ref, spelled, by=by)
+    candidates = derived_candidates(ref, writes, by=by)
+    return Submission(ref, by, check_message(message), receipt, candidates, writes, expected_head).run()
 
 
-def with_sources(store: Store, writes: Sequence[Write], *, by: Caller, task_sight: Sight | None = None) -> list[Write]:
+def with_sources(ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: Sight | None = None) -> list[Write]:
     """Turn each `derived_from` into the revisions in the writer's view: its src_version, its task's, or the present."""
     bound, arriving = list(writes), {write.to or write.path for write in writes if write.op != "delete"}
     deriving = [index for index, write in enumerate(writes) if write.origin and write.origin.derived_from]
@@ -55,9 +55,7 @@ def with_sources(store: Store, writes: Sequence[Write], *, by: Caller, task_sigh
         if version is None and task_sight:
             sources = _sources(task_sight, wanted)
         else:
-            with open_view(
-                store, by, PRESENT if version is None else ViewRequest(version, include_legacy=True)
-            ) as view:
+            with open_view(ref, by, PRESENT if version is None else ViewRequest(version, include_legacy=True)) as view:
                 sources = _sources(Sight(view), wanted)
         if unknown := wanted - sources.keys() - arriving:
             raise InvalidInput("derived_from names {path}, which is not in the writer's view.", path=min(unknown))

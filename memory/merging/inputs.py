@@ -9,7 +9,7 @@ from memory.access.roles import Caller
 from memory.core.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.disk.directory import require_size
 from memory.ledger.batch import Change
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Seen, Sight
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.schemas import require_valid, rules_at
@@ -53,24 +53,24 @@ class Candidate:
         return "delete" if self.text is None else "rename" if self.renames else "put"
 
 
-def require_fitting(store: Store, candidates: Iterable[Candidate]) -> None:
+def require_fitting(ref: Ref, candidates: Iterable[Candidate]) -> None:
     """For texts that are not committed yet, so that their writer learns of a fault and not their reviewer."""
     changed = (
-        (c.to, read_document(c.text, store.encodings).fields)
+        (c.to, read_document(c.text, ref.store.encodings).fields)
         for c in candidates
         if c.text is not None and c.text != c.base
     )
-    require_valid(rules_at(store), changed)
+    require_valid(rules_at(ref), changed)
 
 
-def derived_candidates(store: Store, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:
+def derived_candidates(ref: Ref, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:
     """By path, for the writes that have a src_version."""
     groups, candidates = defaultdict(list), dict[str, Candidate]()
     for write in writes:
         if write.src_version is not None:
             groups[write.src_version].append(write)
     for version, group in groups.items():
-        with open_view(store, by, ViewRequest(version, include_legacy=True)) as view:
+        with open_view(ref, by, ViewRequest(version, include_legacy=True)) as view:
             # Taken for the head, it would let the write overwrite whatever it has not seen.
             if version > max(view.head, versions.now()):
                 raise InvalidInput("src_version {version} lies in the future.", version=version)

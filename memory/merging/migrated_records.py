@@ -5,20 +5,20 @@ from collections.abc import Iterable
 from memory.access.audit import Action
 from memory.core.errors import Conflict
 from memory.core.messages import Sentence
-from memory.ledger.models import Derivation, RecordEntry, Store
+from memory.ledger.models import Derivation, RecordEntry, Ref
 from memory.ledger.schemas import rules_at
 from memory.ledger.worktree.path_state import current_heads
 from memory.merging.three_way import Weighed
 from memory.records.record import Record
 
 
-def require_not_copied(store: Store, items: Iterable[Weighed], scope: str) -> None:
+def require_not_copied(ref: Ref, items: Iterable[Weighed], scope: str) -> None:
     """Refuse to delete or move a record whose writer has not seen its copy.
 
     Readers are served the copy, so the write would succeed and change nothing for them. An edit needs no such check,
     since the schema refuses the original's kind.
     """
-    if not store.has_schema or store.branch:
+    if not ref.store.has_schema or ref.branch:
         return
     removals = {
         item.head.memory_id: item.candidate
@@ -28,13 +28,13 @@ def require_not_copied(store: Store, items: Iterable[Weighed], scope: str) -> No
     copyings = Derivation.objects.filter(
         kind=Derivation.Kind.DECLARED,
         source_memory_id__in=removals,
-        revision__line=store.line_id,
+        revision__line=ref.line_id,
         revision__batch__action__in=(Action.RELEASE, Action.MIGRATE),
     )
     for original, copy, made in copyings.values_list("source_memory_id", "revision__memory", "revision__data_version"):
-        head = current_heads(store, [copy])[copy] if made > removals[original].src_version else None
+        head = current_heads(ref, [copy])[copy] if made > removals[original].src_version else None
         # A rollback can turn a copy that was edited into a record of its own.
-        if head and not head.deleted and _is_retired(store, original):
+        if head and not head.deleted and _is_retired(ref, original):
             raise Conflict(
                 "A release has copied {path} to {copy} since it was read. Change the copy.",
                 path=removals[original].path,
@@ -42,6 +42,6 @@ def require_not_copied(store: Store, items: Iterable[Weighed], scope: str) -> No
             )
 
 
-def _is_retired(store: Store, memory_id: int) -> bool:
-    rules, entry = rules_at(store), RecordEntry.objects.filter(revision=current_heads(store, [memory_id])[memory_id])
+def _is_retired(ref: Ref, memory_id: int) -> bool:
+    rules, entry = rules_at(ref), RecordEntry.objects.filter(revision=current_heads(ref, [memory_id])[memory_id])
     return rules is not None and any(Record(row.fields).kind in rules.retired for row in entry)

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Line, Memory, Ref, Revision, Store
 
 
 class State(models.TextChoices):
@@ -66,6 +66,11 @@ class Proposal(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["source", "line"], condition=models.Q(state="open"), name="one_open_offer")
         ]
+
+    @property
+    def ref(self) -> Ref:
+        """The ref that the proposal is to be merged into."""
+        return self.store.ref(None if self.line_id == self.store.main_line_id else self.line)
 
     @property
     def branch(self) -> Line | None:

@@ -10,7 +10,7 @@ from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.core.messages import Sentence
 from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, step_for
-from memory.ledger.models import IdempotencyRecord, MergePolicy, Store
+from memory.ledger.models import IdempotencyRecord, MergePolicy, Ref
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.path_state import Slot
 from memory.ledger.write.commit import Authorship, require_head
@@ -59,7 +59,7 @@ class Outcome:
 
 @dataclass
 class Submission:
-    store: Store
+    ref: Ref
     by: Caller
     message: str
     receipt: Receipt
@@ -74,7 +74,7 @@ class Submission:
     _answers: dict[Question, Ruling] = field(default_factory=dict)
 
     def run(self) -> Outcome:
-        self.by.require_line(self.store.line_id)
+        self.by.require_line(self.ref.line_id)
         for write in self.writes:
             if write.patch is not None and write.path not in self.candidates:
                 raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
@@ -85,7 +85,7 @@ class Submission:
         paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
         rounds = 0
         while True:
-            with holding_heads(self.store, paths, self.candidates.values()) as (slots, heads):
+            with holding_heads(self.ref, paths, self.candidates.values()) as (slots, heads):
                 if earlier := self.receipt.earlier():
                     return Outcome.recalled(earlier)
                 weighed = weigh_all(self._all_candidates(slots, heads), heads, self.by.scope)
@@ -98,12 +98,14 @@ class Submission:
                     return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
             rounds += 1
             for question in questions:
-                self._answers[question] = ask_model(question, only_overlaps=self.store.merge_policy == MergePolicy.AUTO)
+                self._answers[question] = ask_model(
+                    question, only_overlaps=self.ref.store.merge_policy == MergePolicy.AUTO
+                )
                 if self._answers[question].decision == Decision.UNDECIDED:
                     break
 
     def _all_candidates(self, slots: dict[str, Slot], heads: Heads) -> list[Candidate]:
-        head_version, candidates = head_of(self.store), dict(self.candidates)
+        head_version, candidates = head_of(self.ref), dict(self.candidates)
         require_head(head_version, self.expected_head)
         for write in self.writes:
             require_free(write, slots)
@@ -118,12 +120,12 @@ class Submission:
 
     def _is_protected(self, item: Weighed) -> bool:
         paths = {item.candidate.path, item.path}
-        return not (self.store.branch or item.idle) and self.store.protection.covers(paths, _texts(item))
+        return not (self.ref.branch or item.idle) and self.ref.store.protection.covers(paths, _texts(item))
 
     def _rule(self, item: Weighed) -> Ruling | Question:
-        policy = self.store.merge_policy
+        policy = self.ref.store.merge_policy
         if self._is_protected(item):
-            if not self.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
+            if not self.ref.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
                 return undecided(
                     Sentence("Some of its fields can't be read and may name a protected type, so a person reviews it.")
                 )
@@ -137,7 +139,7 @@ class Submission:
                 )
             question = Question(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
             answer = self._answers.get(question)
-            if answer and answer.text and not self.store.branch and self.store.protection.covers([], [answer.text]):
+            if answer and answer.text and not self.ref.branch and self.ref.store.protection.covers([], [answer.text]):
                 return undecided(Sentence("The model's text would be a protected memory, so a person reviews it."))
             return answer or question
         if item.clash or policy == MergePolicy.REVIEW:
@@ -145,12 +147,12 @@ class Submission:
         return Ruling(Decision.MERGED, Decider.LINES, Sentence("The two changes do not overlap."), item.text)
 
     def _conclude(self, slots: dict[str, Slot], ruled: list[tuple[Weighed, Ruling]]) -> Outcome:
-        require_not_copied(self.store, [item for item, _ in ruled], self.by.scope)
+        require_not_copied(self.ref, [item for item, _ in ruled], self.by.scope)
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
         if held:
-            require_fitting(self.store, [item.candidate for item, _ in ruled])
+            require_fitting(self.ref, [item.candidate for item, _ in ruled])
             asked = [step for item, _ in ruled if not item.idle for step in item.steps_to(item.candidate.text)]
-            require_no_nesting(self.store, *arrivals_and_departures(asked))
+            require_no_nesting(self.ref, *arrivals_and_departures(asked))
         wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
         steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
         recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]
@@ -165,13 +167,13 @@ class Submission:
 
         facts = {"task": self.task_id} if self.task_id else {}
         authorship = Authorship(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
-        commit_requested(self.store, slots, steps, authorship, expected_head=self.expected_head, also=record)
+        commit_requested(self.ref, slots, steps, authorship, expected_head=self.expected_head, also=record)
         return outcomes[0]
 
     def _propose(self, ruled: list[tuple[Weighed, Ruling]], held: bool, version: int | None) -> Proposal:
         proposal = Proposal.objects.create(
-            store=self.store,
-            line_id=self.store.line_id,
+            store=self.ref.store,
+            line_id=self.ref.line_id,
             cause=Cause.PROTECTED if any(self._is_protected(item) for item, _ in ruled) else Cause.STALE,
             state=State.OPEN if held else State.MERGED,
             held=held,

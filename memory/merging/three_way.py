@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from memory.core.limits import LIMITS
 from memory.core.messages import Sentence
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import sound_texts, text_of
 from memory.ledger.read.views import View
 from memory.ledger.worktree.lock import holding
@@ -93,19 +93,19 @@ def _memory_ids(candidates: Collection[Candidate]) -> list[int]:
 def heads_in(view: View, candidates: Collection[Candidate]) -> Heads:
     """For a preview. The view must be the present."""
     holders = view.holders().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
-    at_path, of_memory = {r.path: r for r in holders}, current_heads(view.store, _memory_ids(candidates))
+    at_path, of_memory = {r.path: r for r in holders}, current_heads(view.ref, _memory_ids(candidates))
     return Heads(at_path, of_memory, sound_texts([*at_path.values(), *of_memory.values()]))
 
 
 @contextmanager
 def holding_heads(
-    store: Store, paths: Collection[str], candidates: Collection[Candidate]
+    ref: Ref, paths: Collection[str], candidates: Collection[Candidate]
 ) -> Iterator[tuple[dict[str, Slot], Heads]]:
     """As `holding`, and also locks the places that the candidates' memories have moved to."""
     wanted = set(paths)
     while True:
-        with holding(store, wanted) as slots:
-            of_memory = current_heads(store, _memory_ids(candidates))
+        with holding(ref, wanted) as slots:
+            of_memory = current_heads(ref, _memory_ids(candidates))
             lacking = {head.path for head in of_memory.values() if not head.deleted} - slots.keys()
             if not lacking:
                 at_path = {path: slot.head for path, slot in slots.items()}

@@ -4,17 +4,17 @@ import os
 from pathlib import Path
 
 from memory.core.messages import Sentence
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 
 
-def commit_reminders(store: Store) -> list[str]:
+def commit_reminders(ref: Ref) -> list[str]:
     """Return the reminder if the line's files are in a repository of their own or of Letta's, and otherwise nothing.
 
     A folder inside another repository, such as a project's, is left out: its agent reads the files.
     """
-    root = Path(store.root)
+    root = Path(ref.store.root)
     repositories = [root, *(folder for folder in root.parents if ".letta" in folder.parts)]
-    if store.branch or not any(os.path.lexists(folder / ".git") for folder in repositories):
+    if ref.branch or not any(os.path.lexists(folder / ".git") for folder in repositories):
         return []
     return [
         Sentence(

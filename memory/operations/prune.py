@@ -25,6 +25,7 @@ from memory.ledger.models import (
     Alert,
     Erasure,
     Line,
+    Ref,
     Revision,
     Store,
     Swap,
@@ -129,7 +130,7 @@ def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
             unneeded = [row for row in expired if row.id not in referred]
             spared += len(expired) - len(unneeded)
             dropped += _without_texts_that_stay(unneeded, history, deleted)
-        head = head_of(store)
+        head = head_of(store.main)
     dropped.sort(key=chain_of)
     return PrunePlan(
         retention=retention,
@@ -206,7 +207,7 @@ def apply_prune(
     done = total = 0
     with published(store, Work.PRUNE, progress) as report:
         for line, chains in groupby(plan.revisions, itemgetter(0)):
-            on_line = store.on(Line.objects.get(id=line))
+            on_line = store.ref(Line.objects.get(id=line))
             while chunk := list(islice(chains, _MEMORIES_AT_ONCE)):
                 total += _prune(on_line, plan, chunk, by, reason)
                 report(done := done + len(chunk), len(plan.revisions))
@@ -214,24 +215,26 @@ def apply_prune(
     return total
 
 
-def _prune(store: Store, plan: PrunePlan, chains: list[tuple[int, int]], by: Caller, reason: str) -> int:
-    paths = [head.path for head in current_heads(store, [memory for _, memory in chains]).values()]
+def _prune(ref: Ref, plan: PrunePlan, chains: list[tuple[int, int]], by: Caller, reason: str) -> int:
+    paths = [head.path for head in current_heads(ref, [memory for _, memory in chains]).values()]
     # Nobody writes to a deleted branch, so it needs no lock.
     with ExitStack() as locks:
-        slots = {} if store.branch and store.branch.deleted_at else locks.enter_context(holding(store, paths))
+        slots = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(holding(ref, paths))
         with transaction.atomic():
             erased = prune_unneeded(
-                store, Revision.objects.filter(id__in=[key for chain in chains for key in plan.revisions[chain]])
+                ref, Revision.objects.filter(id__in=[key for chain in chains for key in plan.revisions[chain]])
             )
-            audit.note(audit.Action.PRUNE, by, store.id, message=reason, rules=vars(plan.retention), revisions=erased)
-            if store.inline:
-                mark_pending(store, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
-        reload_ledger(store, slots)
+            audit.note(
+                audit.Action.PRUNE, by, ref.store.id, message=reason, rules=vars(plan.retention), revisions=erased
+            )
+            if ref.store.inline:
+                mark_pending(ref, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
+        reload_ledger(ref, slots)
     return len(erased)
 
 
-def prune_unneeded(store: Store, revisions: QuerySet[Revision]) -> list[int]:
-    dropped = revisions.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(store, revisions))
+def prune_unneeded(ref: Ref, revisions: QuerySet[Revision]) -> list[int]:
+    dropped = revisions.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(ref.store, revisions))
     ids = set(dropped.values_list("id", flat=True))
-    keep_line_authors(store, ids)
-    return erase(store, ids, Erasure.PRUNED)
+    keep_line_authors(ref.store, ids)
+    return erase(ref, ids, Erasure.PRUNED)

@@ -9,7 +9,7 @@ from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.core.errors import StaleHead
 from memory.ledger.batch import check_reason, commit_requested
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import text_of, texts_of
 from memory.ledger.worktree.lock import holding
 from memory.ledger.worktree.path_state import Slot, base_texts, current_heads
@@ -37,14 +37,14 @@ class Move(NamedTuple):
     """None deletes it."""
 
 
-def apply_moves(store: Store, moves: Sequence[Move], authorship: Authorship, expected_head: int | None) -> int:
+def apply_moves(ref: Ref, moves: Sequence[Move], authorship: Authorship, expected_head: int | None) -> int:
     """Raises StaleHead if the head is not the expected one, or one of the memories has changed since."""
-    with holding(store, [path for move in moves for path in (move.now.path, move.path)]) as slots:
-        return commit_requested(store, slots, steps_for(store, moves, slots), authorship, expected_head=expected_head)
+    with holding(ref, [path for move in moves for path in (move.now.path, move.path)]) as slots:
+        return commit_requested(ref, slots, steps_for(ref, moves, slots), authorship, expected_head=expected_head)
 
 
-def steps_for(store: Store, moves: Sequence[Move], slots: dict[str, Slot]) -> list[Step]:
-    heads = current_heads(store, [move.now.memory_id for move in moves])
+def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, Slot]) -> list[Step]:
+    heads = current_heads(ref, [move.now.memory_id for move in moves])
     for move in moves:
         occupant = None if move.text is None else slots[move.path].head
         in_the_way = occupant is not None and not occupant.deleted and occupant.memory_id not in heads
@@ -73,7 +73,7 @@ def plan_and_apply(
     return attempt()
 
 
-def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
+def apply_restore(ref: Ref, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
     by.require(Permission.RESTORE)
     check_reason(reason)
     texts = texts_of(change.then for change in plan.changes if change.then)
@@ -81,17 +81,15 @@ def apply_restore(store: Store, plan: Plan, *, by: Caller, reason: str, expected
     options = {"text_only": plan.target.text_only, "undelete": plan.target.undelete}
     facts = {"restored_version": plan.version} | {name: True for name, chosen in options.items() if chosen}
     authorship = Authorship(Action.RESTORE, by.actor, by.source, reason, facts)
-    return apply_moves(store, moves, authorship, expected_head)
+    return apply_moves(ref, moves, authorship, expected_head)
 
 
 def restore(
-    store: Store, target: Target, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
+    ref: Ref, target: Target, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
 ) -> tuple[Plan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
     by.require(Permission.RESTORE)
     if not dry_run:
         check_reason(reason)
-    apply = partial(apply_restore, store, by=by, reason=reason, expected_head=expected_head)
-    return plan_and_apply(
-        lambda: plan_restore(store, target, by=by), apply, dry_run=dry_run, expected_head=expected_head
-    )
+    apply = partial(apply_restore, ref, by=by, reason=reason, expected_head=expected_head)
+    return plan_and_apply(lambda: plan_restore(ref, target, by=by), apply, dry_run=dry_run, expected_head=expected_head)

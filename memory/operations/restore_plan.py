@@ -11,13 +11,13 @@ from memory.access.roles import Caller, Permission, require_in_scope
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from memory.core.limits import LIMITS
 from memory.core.messages import Sentence
-from memory.ledger.models import OPEN, Before, Revision, SkippedFile, Store
+from memory.ledger.models import OPEN, Before, Ref, Revision, SkippedFile
 from memory.ledger.read.content import require_kept
 from memory.ledger.read.revisions import was_forgotten
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.refs import revisions_of
-from memory.ledger.worktree.scan import scan
+from memory.ledger.worktree.scan import scan_if_main
 from memory.ledger.write.nesting import nesting_conflicts
 from memory.text.encoding import sha256
 from memory.text.format.history_block import Op
@@ -90,12 +90,12 @@ class Plan:
         return sha256(json.dumps([[c.now.id, c.then and c.then.id, c.target_path] for c in self.changes]).encode())
 
 
-def plan_restore(store: Store, target: Target, *, by: Caller) -> Plan:
+def plan_restore(ref: Ref, target: Target, *, by: Caller) -> Plan:
     by.require(Permission.RESTORE)
-    target = _respelled(target, Speller(store, by.scope, min(target.data_version, OPEN - 1)))
+    target = _respelled(target, Speller(ref, by.scope, min(target.data_version, OPEN - 1)))
     selected = _selection(target, by.scope)
-    scan(store, paths=target.paths)
-    with open_view(store, by, ViewRequest(target.data_version, include_legacy=True)) as view:
+    scan_if_main(ref, paths=target.paths)
+    with open_view(ref, by, ViewRequest(target.data_version, include_legacy=True)) as view:
         chains = _chains(view, target, selected)
         outcomes = list((_undeletions if target.undelete else _restorations)(view, target, chains))
         changes = [outcome for outcome in outcomes if isinstance(outcome, PlannedChange)]
@@ -117,8 +117,8 @@ def undeleting(paths: Sequence[str] | None, prefix: str | None = None) -> Target
     return Target(OPEN, paths, prefix, undelete=True)
 
 
-def undoing_batch(store: Store, version: int) -> Target:
-    return Target(max(0, version - 1), undo=revisions_of(store).filter(data_version=version))
+def undoing_batch(ref: Ref, version: int) -> Target:
+    return Target(max(0, version - 1), undo=revisions_of(ref).filter(data_version=version))
 
 
 def _respelled(target: Target, speller: Speller) -> Target:
@@ -148,13 +148,13 @@ def _selection(target: Target, scope: str) -> Q:
 
 def _in_scope(view: View) -> QuerySet[Revision]:
     """Return the revisions under the caller's prefix, also those after the view's version."""
-    return revisions_of(view.store).filter(path__startswith=view.scope)
+    return revisions_of(view.ref).filter(path__startswith=view.scope)
 
 
 def _chains(view: View, target: Target, selected: Q) -> QuerySet[Revision]:
     """Return all revisions of the memories that the target selects."""
     if target.undelete and target.undo is not None:
-        return revisions_of(view.store).filter(
+        return revisions_of(view.ref).filter(
             memory__in=target.undo.filter(path__startswith=view.scope).values("memory")
         )
     held_then = view.holders().filter(selected)
@@ -167,7 +167,7 @@ def _chains(view: View, target: Target, selected: Q) -> QuerySet[Revision]:
         raise NotFound(
             "There is no memory at {path}, now or at version {version}.", path=min(unknown), version=view.version
         )
-    chains = revisions_of(view.store).filter(memory__in=named.values("memory"))
+    chains = revisions_of(view.ref).filter(memory__in=named.values("memory"))
     return chains if target.undo is None else chains.filter(memory__in=target.undo.values("memory"))
 
 
@@ -180,7 +180,7 @@ def _restorations(view: View, target: Target, chains: QuerySet[Revision]) -> Ite
         held = Q(valid_until=Subquery(undone[:1]))
     pasts = {past.memory_id: past for past in chains.filter(held)}
     heads = chains.filter(valid_until=OPEN, data_version__gt=view.version)
-    unseen = revisions_of(view.store).filter(memory__in=heads.values("memory")).exclude(before=Before.NOTHING)
+    unseen = revisions_of(view.ref).filter(memory__in=heads.values("memory")).exclude(before=Before.NOTHING)
     unknown_past = set(unseen.values_list("memory_id", flat=True))
     for now in heads.select_related("batch").order_by("path", "id"):
         past = pasts.get(now.memory_id)
@@ -265,9 +265,7 @@ def _without_blocked(
                 "{detail} Restore both paths together, restore the text only, or rename that memory first.",
                 detail=next(iter(blocked.values())),
             )
-        blocked = blocked or nesting_conflicts(
-            view.store, [(c.now, c.target_path if c.then else None) for c in changes]
-        )
+        blocked = blocked or nesting_conflicts(view.ref, [(c.now, c.target_path if c.then else None) for c in changes])
         if not blocked:
             return changes, skipped
         if target.paths:
@@ -280,7 +278,7 @@ def _blocked(view: View, changes: list[PlannedChange]) -> dict[int, str]:
     """Return, by memory, why a change can't have its path: a live memory is there, and the plan does not move it."""
     arrivals = [c for c in changes if c.then and (c.now.deleted or c.target_path != c.now.path)]
     leaving = [c.now.memory_id for c in changes if c.op != "put"]
-    holders = revisions_of(view.store).filter(path__in=[c.target_path for c in arrivals], path_until=OPEN)
+    holders = revisions_of(view.ref).filter(path__in=[c.target_path for c in arrivals], path_until=OPEN)
     taken = set(holders.exclude(op=Op.DELETE).exclude(memory__in=leaving).values_list("path", flat=True))
     blocked: dict[int, str] = {}
     for change in arrivals:

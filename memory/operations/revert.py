@@ -8,14 +8,14 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict
 from memory.disk.directory import require_size
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.write.commit import Authorship, require_head
 from memory.operations.restore import Move, apply_moves, plan_and_apply
 from memory.operations.revert_plan import RevertPlan, plan_revert, require_conflicts_named
 
 
 def apply_revert(
-    store: Store,
+    ref: Ref,
     plan: RevertPlan,
     *,
     by: Caller,
@@ -39,11 +39,11 @@ def apply_revert(
         "left": [{"path": clash.path} for clash in plan.conflicts],
     }
     moves = [Move(change.now, change.target_path, change.text) for change in plan.changes]
-    return apply_moves(store, moves, Authorship(Action.REVERT, by.actor, by.source, reason, facts), expected_head)
+    return apply_moves(ref, moves, Authorship(Action.REVERT, by.actor, by.source, reason, facts), expected_head)
 
 
 def revert(
-    store: Store,
+    ref: Ref,
     version: int,
     *,
     by: Caller,
@@ -56,11 +56,9 @@ def revert(
     """Plan and apply in one go. Returns the plan, and the head after it."""
 
     def plan() -> RevertPlan:
-        require_head((planned := plan_revert(store, version, by=by, force=force)).head, expected_head)
+        require_head((planned := plan_revert(ref, version, by=by, force=force)).head, expected_head)
         require_conflicts_named(planned, force)
         return planned
 
-    apply = partial(
-        apply_revert, store, by=by, reason=reason, skip_conflicts=skip_conflicts, expected_head=expected_head
-    )
+    apply = partial(apply_revert, ref, by=by, reason=reason, skip_conflicts=skip_conflicts, expected_head=expected_head)
     return plan_and_apply(plan, apply, dry_run=dry_run, expected_head=expected_head)

@@ -11,13 +11,13 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.core.messages import Sentence
 from memory.history.log import find_batch
-from memory.ledger.models import Revision, SkippedFile, Store
+from memory.ledger.models import Ref, Revision, SkippedFile
 from memory.ledger.read import revisions
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.path_state import current_heads
-from memory.ledger.worktree.scan import scan
+from memory.ledger.worktree.scan import scan_if_main
 from memory.ledger.write.nesting import nesting_conflicts
 from memory.operations.restore_plan import Skipped
 from memory.operations.undo import UndoRequest, undo_revisions
@@ -89,15 +89,15 @@ class RevertPlan:
         return sha256(json.dumps([changes, [clash.path for clash in self.conflicts]]).encode())
 
 
-def plan_revert(store: Store, version: int, *, by: Caller, force: Collection[str] = ()) -> RevertPlan:
+def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = ()) -> RevertPlan:
     """Plan the revert of the batch at `version`. In the files that `force` names, the earlier text wins a conflict."""
-    forced_paths = set(Speller(store, by.scope).paths(force, deleted=True).values())
+    forced_paths = set(Speller(ref, by.scope).paths(force, deleted=True).values())
     by.require(Permission.RESTORE)
-    scan(store)
-    with open_view(store, by) as view:
+    scan_if_main(ref)
+    with open_view(ref, by) as view:
         batch = find_batch(view, version).batch
         written = list(view.revisions().filter(batch=batch).order_by("path", "id"))
-        earlier, heads = revisions.predecessors(view, written), current_heads(store, [r.memory_id for r in written])
+        earlier, heads = revisions.predecessors(view, written), current_heads(ref, [r.memory_id for r in written])
         touched = [r for r in written if r.memory_id in earlier]
         texts = sound_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
         undone = _undo_edited(view, [(earlier[r.memory_id], r, heads[r.memory_id]) for r in touched])
@@ -222,7 +222,7 @@ def _without_blocked(view: View, plan: RevertPlan) -> RevertPlan:
     while True:
         moving = {change.now.memory_id for change in changes}
         taken = {path for path, memory in holders.items() if memory not in moving}
-        nested = nesting_conflicts(view.store, [(c.now, None if c.text is None else c.target_path) for c in changes])
+        nested = nesting_conflicts(view.ref, [(c.now, None if c.text is None else c.target_path) for c in changes])
         kept = []
         for change in changes:
             path, to = change.now.path, change.target_path

@@ -52,7 +52,7 @@ def fitting(items: Sequence[Item], policy: Retrieval) -> list[Item]:
 def context_for(look: Look, query: str, mode: SearchMode, situation: Situation | None) -> tuple[Results, list[Item]]:
     """A task has consumed only what was kept."""
     with look.open() as sight:
-        rules, look.request = rules_at(look.store, sight.view.version), _pinned(look.request, sight.view)
+        rules, look.request = rules_at(look.ref, sight.view.version), _pinned(look.request, sight.view)
     policy = rules.schema.retrieval if rules else Retrieval()
     results = search_for(look, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
     items = fitting(items_of(results.hits), policy)

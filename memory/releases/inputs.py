@@ -33,7 +33,7 @@ from memory.text.encoding import printable
 
 def published(store: Store) -> Enactment:
     store.refresh_from_db(fields=["has_schema"])
-    if (found := enactment_at(store.on(None))) is None:
+    if (found := enactment_at(store.main)) is None:
         raise Conflict("The store has no schema yet. An owner can adopt the first one.")
     return found
 
@@ -68,10 +68,10 @@ def adopt_schema(store: Store, source: Source, *, by: Caller) -> int:
             raise Conflict("The store has a schema. A new one has to be proposed as a candidate.")
         authorship = Authorship(audit.Action.RELEASE, by.actor, by.source, f"Adopt schema {schema.version}")
         return rewrite(
-            store,
+            store.main,
             lambda view: Rewrite(),
             authorship,
-            lambda v: enact(store, keep_schema(store, schema, source.text), v),
+            lambda v: enact(store.main, keep_schema(store, schema, source.text), v),
         )
 
 
@@ -156,16 +156,16 @@ def add_traces(
             raise Conflict("Another trace has the id {name}. A trace never changes.", name=other.id)
         if added := known.keys() - before:
             audit.note(audit.Action.TRACE_ADD, by, store.id, traces=len(added))
-    if not write or not (rules := rules_at(store)):
+    if not write or not (rules := rules_at(store.main)):
         return None
     waiting = waiting_proposal(rows)
     fresh = traces_in(rows.filter(written=False).exclude(proposal__state=State.OPEN))
     if waiting and not fresh:
-        return Outcome(head_of(store), waiting)
+        return Outcome(head_of(store.main), waiting)
     extract = llm.extract if chat.model_name() else None
     writes = [Write("put", w.path, w.text) for trace in fresh for w in records_of(trace, rules.schema, extract)]
     message = f"Learn from the trace {fresh[0].id}" if len(fresh) == 1 else f"Learn from {len(fresh):,} traces"
-    outcome = submit(store, writes, by=by, message=message)
+    outcome = submit(store.main, writes, by=by, message=message)
     note_outcome(rows.filter(name__in=[trace.id for trace in fresh]), outcome)
     return outcome
 

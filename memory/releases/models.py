@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.db.models import Q
 
-from memory.ledger.models import SchemaVersion, Store
+from memory.ledger.models import Ref, SchemaVersion, Store
 from memory.merging.models import Proposal
 from memory.records.schema import stored_schema
 from memory.records.sources import Source, parse_yaml
@@ -114,9 +114,9 @@ class Candidate(models.Model):
         return Stage.READY if self.policy.canary.steps else Stage.SHADOW
 
     @property
-    def copy(self) -> Store:
+    def copy(self) -> Ref:
         assert self.proposal is not None
-        return self.store.on(self.proposal.source)
+        return self.store.ref(self.proposal.source)
 
 
 class RunState(models.TextChoices):

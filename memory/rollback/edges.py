@@ -63,7 +63,7 @@ def edges_of(
         """
         pairs += [
             (kind, *row)
-            for row in rows_on(view.store, statement, {"line": view.line_id, "ids": list(revisions)}, replan=True)
+            for row in rows_on(view.ref, statement, {"line": view.line_id, "ids": list(revisions)}, replan=True)
         ]
     known = view.revisions().in_bulk({key for _, *ends in pairs for key in ends if key})
     edges = (

@@ -6,7 +6,7 @@ from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, StaleHead
 from memory.ledger.batch import check_reason, commit_requested, step_for
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.worktree.lock import holding
 from memory.ledger.worktree.path_state import Slot, base_texts
 from memory.ledger.write.commit import Authorship
@@ -16,7 +16,7 @@ from memory.rollback.cleaning import Fate
 from memory.rollback.plan import Correction, Plan, Request, plan_rollback
 
 
-def apply_rollback(store: Store, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
+def apply_rollback(ref: Ref, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
     """Write exactly what the plan shows. Raises StaleHead if one of its memories has changed since."""
     by.require(Permission.RESTORE)
     check_reason(reason)
@@ -28,8 +28,8 @@ def apply_rollback(store: Store, plan: Plan, *, by: Caller, reason: str, expecte
         )
     moves = [Move(item.head, item.path, None if item.fate == Fate.QUARANTINE else item.text) for item in plan.changes]
     corrected = [plan.correction.change.path] if plan.correction else []
-    with holding(store, [*corrected, *(path for move in moves for path in (move.now.path, move.path))]) as slots:
-        steps = steps_for(store, moves, slots)
+    with holding(ref, [*corrected, *(path for move in moves for path in (move.now.path, move.path))]) as slots:
+        steps = steps_for(ref, moves, slots)
         if plan.correction:
             steps += _correcting_steps(plan.correction, slots)
         facts = {
@@ -37,7 +37,7 @@ def apply_rollback(store: Store, plan: Plan, *, by: Caller, reason: str, expecte
             "bad_revisions": sorted(plan.carriers),
         }
         authorship = Authorship(Action.ROLLBACK, by.actor, by.source, reason, facts)
-        return commit_requested(store, slots, steps, authorship, expected_head=expected_head)
+        return commit_requested(ref, slots, steps, authorship, expected_head=expected_head)
 
 
 def _correcting_steps(correction: Correction, slots: dict[str, Slot]) -> list[Step]:
@@ -51,10 +51,10 @@ def _correcting_steps(correction: Correction, slots: dict[str, Slot]) -> list[St
 
 
 def roll_back(
-    store: Store, request: Request, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
+    ref: Ref, request: Request, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
 ) -> tuple[Plan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
-    apply = partial(apply_rollback, store, by=by, reason=reason, expected_head=expected_head)
+    apply = partial(apply_rollback, ref, by=by, reason=reason, expected_head=expected_head)
     return plan_and_apply(
-        lambda: plan_rollback(store, request, by=by), apply, dry_run=dry_run, expected_head=expected_head
+        lambda: plan_rollback(ref, request, by=by), apply, dry_run=dry_run, expected_head=expected_head
     )

@@ -9,10 +9,10 @@ from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.core.messages import Sentence
 from memory.ledger.batch import Change, checked_paths
 from memory.ledger.batch_spelling import respelled
-from memory.ledger.models import SkippedFile, Store
+from memory.ledger.models import Ref, SkippedFile
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
-from memory.ledger.worktree.scan import scan
+from memory.ledger.worktree.scan import scan_if_main
 from memory.ledger.write.nesting import nesting_conflicts
 from memory.rollback.cleaning import Fate, Item, clean
 from memory.rollback.roots import Root, find_revisions
@@ -75,18 +75,18 @@ class Plan:
         return sha256(json.dumps(rows).encode())
 
 
-def plan_rollback(store: Store, request: Request, *, by: Caller) -> Plan:
+def plan_rollback(ref: Ref, request: Request, *, by: Caller) -> Plan:
     by.require(Permission.RESTORE)
     if by.scope:
         raise Forbidden("A token that is confined to {scope} can't see all that a rollback reaches.", scope=by.scope)
     if not request.roots:
         raise InvalidInput("A rollback needs at least one root.")
-    request = _respelled(request, Speller(store))
+    request = _respelled(request, Speller(ref))
     corrected = checked_paths([request.correction] if request.correction else [], by.scope)
-    plan = _plan(store, request, by)
+    plan = _plan(ref, request, by)
     # Only its own files are looked at, so that the cost does not grow with the store.
     paths = {*corrected, *(item.head.path for item in plan.items)}
-    return plan if scan(store, paths=paths) == plan.head else _plan(store, request, by)
+    return plan if scan_if_main(ref, paths=paths) == plan.head else _plan(ref, request, by)
 
 
 def _respelled(request: Request, speller: Speller) -> Request:
@@ -101,8 +101,8 @@ def _respelled(request: Request, speller: Speller) -> Request:
     )
 
 
-def _plan(store: Store, request: Request, by: Caller) -> Plan:
-    with open_view(store, by) as view:
+def _plan(ref: Ref, request: Request, by: Caller) -> Plan:
+    with open_view(ref, by) as view:
         found = [(root, revision) for root in request.roots for revision in find_revisions(view, root)]
         whole = {revision.memory_id for root, revision in found if root.whole}
         tainted = spread(view, sorted((revision for _, revision in found), key=lambda r: r.data_version), whole)
@@ -152,7 +152,7 @@ def _with_free_paths(view: View, items: list[Item]) -> list[Item]:
     staying = view.memories().filter(path__in=wanted).exclude(memory_id__in=leaving)
     holders, placed = dict(staying.values_list("path", "memory_id")), []
     skipped = (
-        {} if view.store.branch else dict(SkippedFile.objects.filter(store=view.store).values_list("path", "detail"))
+        {} if view.ref.branch else dict(SkippedFile.objects.filter(store=view.store).values_list("path", "detail"))
     )
     for item in items:
         refusal = item.op and (
@@ -176,7 +176,7 @@ def _with_free_paths(view: View, items: list[Item]) -> list[Item]:
 def _without_nesting_conflicts(view: View, items: list[Item]) -> list[Item]:
     """Turn into a conflict each revert whose path is in use as a folder, or lies inside a file."""
     moves = [(item.head, item.path if item.fate == Fate.REVERT else None) for item in items if item.op]
-    if not (nested := nesting_conflicts(view.store, moves)):
+    if not (nested := nesting_conflicts(view.ref, moves)):
         return items
     # A memory that stays where it is may in turn be in another's way.
     return _without_nesting_conflicts(

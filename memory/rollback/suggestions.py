@@ -12,7 +12,7 @@ from memory.access.models import AuditEntry
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
-from memory.ledger.models import Derivation, Revision, Store
+from memory.ledger.models import Derivation, Ref, Revision
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, ViewRequest, open_view
@@ -41,7 +41,7 @@ class Suggestion:
     source: Revision
 
 
-def suggestions_for(store: Store, plan: Plan, *, by: Caller) -> list[Suggestion]:
+def suggestions_for(ref: Ref, plan: Plan, *, by: Caller) -> list[Suggestion]:
     present, carriers = ViewRequest(plan.head, include_legacy=True), plan.carriers
     bad = {key for item in plan.items for key in item.memory.bad}
     gone = {item.head.memory_id for item in plan.items if item.op == "delete"}
@@ -49,10 +49,10 @@ def suggestions_for(store: Store, plan: Plan, *, by: Caller) -> list[Suggestion]
     reworded = [r.id for chain, first_bad in conflicting for r in chain if r.id > first_bad and r.id not in carriers]
     hits = [
         (root, hit)
-        for root, words in _bad_words(plan, store.encodings)
-        for hit in _resembling(store, words, present, by)
+        for root, words in _bad_words(plan, ref.store.encodings)
+        for hit in _resembling(ref, words, present, by)
     ]
-    with open_view(store, by, present) as view:
+    with open_view(ref, by, present) as view:
         edges = edges_of(view, reworded, outward=True, kinds=[EdgeKind.DECLARED])
         edges += edges_of(view, carriers, outward=True, kinds=[EdgeKind.CONSUMED, EdgeKind.LINK])
         found = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
@@ -88,9 +88,9 @@ def _bad_words(plan: Plan, encodings: list[str]) -> list[tuple[Revision, str]]:
     return found
 
 
-def _resembling(store: Store, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
+def _resembling(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
     terms = set(query_terms(words))
-    hits = search(store, words, by=by, view=present, limit=_HITS).hits if terms else []
+    hits = search(ref, words, by=by, view=present, limit=_HITS).hits if terms else []
     return [hit for hit in hits if len(terms & set(text_terms(hit.snippet))) >= _LEAST_SHARED_TERMS * len(terms)]
 
 
@@ -105,21 +105,21 @@ def _writer_of(view: View, hit: Hit) -> Revision | None:
     return None
 
 
-def tasks_given(store: Store, plan: Plan, *, by: Caller) -> QuerySet[Task]:
+def tasks_given(ref: Ref, plan: Plan, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed a bad revision, or a later one that still held its lines. Newest first."""
-    return _consumers(store, plan.carriers, by)
+    return _consumers(ref, plan.carriers, by)
 
 
-def tasks_given_before(store: Store, version: int, *, by: Caller) -> QuerySet[Task]:
+def tasks_given_before(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed what the rollback at `version` called bad in its audit entry."""
-    entries = AuditEntry.objects.filter(chain=store.id, data_version=version, action=Action.ROLLBACK)
-    return _consumers(store, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)
+    entries = AuditEntry.objects.filter(chain=ref.store.id, data_version=version, action=Action.ROLLBACK)
+    return _consumers(ref, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)
 
 
-def _consumers(store: Store, revisions: Collection[int], by: Caller) -> QuerySet[Task]:
+def _consumers(ref: Ref, revisions: Collection[int], by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed these revisions, also on a branch or a canary's copy that had taken them in."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
     newer = carried.filter(revision=OuterRef("revision"), source_version__gt=OuterRef("source_version"))
     taken_in = carried.filter(~Exists(newer), source__in=revisions).values_list("revision", flat=True)
     consumed = Consumption.objects.filter(revision__in=[*revisions, *taken_in])
-    return visible_tasks(store, by=by).filter(id__in=consumed.values("task"))
+    return visible_tasks(ref, by=by).filter(id__in=consumed.values("task"))

@@ -92,7 +92,7 @@ class _Spread:
         self._own = self._load(view, earliest)
         # Only a line from which an edge leads out can matter to this one.
         others = Line.objects.filter(id__in=branches - {view.line_id, None})
-        views = [whole_view(view.store.on(line)) for line in others]
+        views = [whole_view(view.store.ref(line)) for line in others]
         self._places: dict[int, list[tuple[Tainted, Revision]]] = defaultdict(list)
         for memory in [*self._own, *(memory for other in views for memory in self._load(other, earliest))]:
             for revision in memory.chain:

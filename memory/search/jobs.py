@@ -81,13 +81,13 @@ class IndexerService:
         self._words.join(_STOP_SECONDS)
 
     def _index(self, store: Store) -> bool:
-        backlog = count_unindexed(store, most=MANY_REVISIONS)
+        backlog = count_unindexed(store.main, most=MANY_REVISIONS)
         if not backlog:
             for branch in branches_behind(store):
                 catch_up(branch, OPEN)
         if not backlog or (backlog == MANY_REVISIONS and self._index_elsewhere(store)):
             return False
-        index_some(store)
+        index_some(store.main)
         # Otherwise pause, so that a run of writes is indexed together and not each beside the next.
         return backlog == MANY_REVISIONS
 

@@ -29,7 +29,7 @@ class IndexStatus:
 
 def index_status(view: View) -> IndexStatus:
     """Of the whole store, in the present."""
-    unindexed = count_unindexed(view.store)
+    unindexed = count_unindexed(view.ref)
     unembedded = count_unembedded(view) - unindexed
     return IndexStatus(
         Backlog(unindexed, Revision.objects.filter(line_id=view.line_id).count()) if unindexed else None,

@@ -91,7 +91,7 @@ def _dump(file: Any, progress: Progress) -> dict[str, Any]:
             "pastview_backup": FORMAT,
             "created_at": timezone.now().isoformat(),
             "migrations": MigrationExecutor(connection).loader.graph.leaf_nodes(),
-            "heads": {store.name: head_of(store) for store in all_stores()},
+            "heads": {store.name: head_of(store.main) for store in all_stores()},
         }
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         for done, model in enumerate(models, 1):

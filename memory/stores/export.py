@@ -9,7 +9,7 @@ from typing import IO
 from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.read.content import require_kept, texts_of
 from memory.ledger.read.spelling import Speller
@@ -27,7 +27,7 @@ def export_directory(
     store: Store, request: ViewRequest, target: Path, *, by: Caller, prefix: str = "", progress: Progress = no_progress
 ) -> tuple[View, int]:
     """Returns the view, and how many files were written."""
-    with open_view(store, by, request) as view:
+    with open_view(store.main, by, request) as view:
         prefix = Speller.of(view).prefix(prefix)
         revisions = _exportable(view, prefix)
         target = make_empty_directory(target)
@@ -47,11 +47,11 @@ def export_directory(
     return view, len(revisions)
 
 
-def export_zip(store: Store, request: ViewRequest, target: IO[bytes], *, by: Caller, prefix: str = "") -> View:
+def export_zip(ref: Ref, request: ViewRequest, target: IO[bytes], *, by: Caller, prefix: str = "") -> View:
     with (
-        open_view(store, by, request) as view,
+        open_view(ref, by, request) as view,
         zipfile.ZipFile(target, "w") as archive,
-        published(store, Work.EXPORT) as report,
+        published(ref.store, Work.EXPORT) as report,
     ):
         prefix = Speller.of(view).prefix(prefix)
         revisions = _exportable(view, prefix)

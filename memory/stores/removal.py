@@ -106,7 +106,7 @@ def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
     store.directory = Directory(Path(store.root), Selection(["*"], []), skip_repositories=False)
     heads = Revision.objects.filter(line_id=store.main_line_id, path__in=plan.revived, path_until=OPEN)
     kept = [Change("put", head.path, text_of(head)) for head in heads]
-    write_batch(store, kept, by=by, message="Keep what was written to deleted files")
+    write_batch(store.main, kept, by=by, message="Keep what was written to deleted files")
     rewrite_files(store, [*plan.stripped, *plan.removed], progress)
     if stuck := sorted(drain(store, _DRAIN_SECONDS)):
         delay = TrackedFile.objects.filter(store=store, path=stuck[0]).values_list("delay", flat=True).first()

@@ -54,7 +54,7 @@ def _malformed(view: View) -> list[Problem]:
 def store_status(view: View) -> Status:
     """The counts are those of the view. Problems are always those of the present."""
     store, scope = view.store, view.scope
-    if store.branch:
+    if view.ref.branch:
         return Status(view.memories().count(), 0, watcher_state(store), _write_protection(store), _malformed(view))
     problems = [Problem("", fault, "root")] if (fault := root_fault(store)) else []
     if is_shared(store):

@@ -36,9 +36,11 @@ def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress
 
 
 def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
-    with holding(store, paths) as slots:
+    with holding(store.main, paths) as slots:
         heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
         texts = base_texts(heads, slots)
         steps = [Step(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
-        commit_requested(store, slots, steps, Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files"))
+        commit_requested(
+            store.main, slots, steps, Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
+        )
     return [step.path for step in steps]

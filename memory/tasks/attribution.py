@@ -70,12 +70,12 @@ class Attribution:
 
 def attribute(view: View, subject: Subject, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Attribution:
     """Group the tasks of the view's line, later ones too, and those that a rollout routed away from it."""
-    visible = visible_tasks(view.store, wanted, by=by)
+    visible = visible_tasks(view.ref, wanted, by=by)
     tasks = visible.filter(Q(line_id=view.line_id) | Q(rollout__isnull=False))
     chain = _holding(replace(view, version=view.head), subject)
     routed = []
     for line in Line.objects.filter(id__in=tasks.exclude(line_id=view.line_id).order_by().values("line")):
-        on_branch = replace(view, store=view.store.on(line), line_id=line.id, version=line.head, head=line.head)
+        on_branch = replace(view, ref=view.store.ref(line), version=line.head, head=line.head)
         # A branch that never had the memory ended before the main line got it, so the main line's chain serves.
         if own_chain := _holding(on_branch, subject, chain):
             routed.append(When(line_id=line.id, then=_standing(own_chain, subject)))

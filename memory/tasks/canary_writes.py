@@ -22,7 +22,7 @@ from memory.text.merge.document import merge_documents
 
 
 def _is_canary(view: View) -> bool:
-    return bool(view.store.branch and view.store.branch.sealed)
+    return bool(view.ref.branch and view.ref.branch.sealed)
 
 
 def _migrated(view: View, paths: list[str]) -> QuerySet[Revision]:
@@ -37,7 +37,7 @@ def refuse_canary_copies(view: View, writes: Sequence[Write]) -> None:
     paths = [*(path for write in writes for path in write.paths), *(printable(n) for n in named if isinstance(n, str))]
     made = _migrated(view, paths).exclude(derivations__kind=Derivation.Kind.CARRIED)
     for path, memory, source in made.values_list("path", "memory_id", "record__fields__migration__record"):
-        if (head := current_heads(view.store.on(None), [memory]).get(memory)) is None or head.deleted:
+        if (head := current_heads(view.store.main, [memory]).get(memory)) is None or head.deleted:
             raise Conflict(
                 "{path} exists only in the canary. Change what it was made from: {source}.",
                 path=path,
@@ -49,7 +49,7 @@ def unmigrated(view: View, candidates: list[Candidate]) -> list[Candidate]:
     """The writer's own changes, without what the transform had done to a record in its place."""
     if not _is_canary(view):
         return candidates
-    main, pairs = view.store.on(None), {}
+    main, pairs = view.store.main, {}
     in_force = schema_version_at(main, head_of(main))
     for revision in _migrated(view, [c.path for c in candidates]).filter(record__isnull=False).select_related("record"):
         mark = Record(revision.record.fields).migration
@@ -60,8 +60,8 @@ def unmigrated(view: View, candidates: list[Candidate]) -> list[Candidate]:
     return [
         replace(
             c,
-            base=_without(c.base, c.path, main.encodings, *pairs[c.path]),
-            text=_without(c.text, c.path, main.encodings, *pairs[c.path]),
+            base=_without(c.base, c.path, main.store.encodings, *pairs[c.path]),
+            text=_without(c.text, c.path, main.store.encodings, *pairs[c.path]),
         )
         if c.path in pairs
         else c

@@ -44,5 +44,5 @@ def _redacted_copy(task: Task, revision: Revision) -> Revision | None:
     copy: Revision | None = revision
     while copy and copy.erasure:
         redactions = Derivation.objects.filter(kind=Derivation.Kind.REDACTED, source=copy).values("revision")
-        copy = revisions_of(task.store).filter(id__in=redactions).first()
+        copy = revisions_of(task.ref).filter(id__in=redactions).first()
     return copy

@@ -13,7 +13,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Sentence
-from memory.ledger.models import Store
+from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.ref_lookup import find_line
 from memory.ledger.write.idempotency import Receipt
@@ -64,14 +64,14 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
         check_label(name, what=what, limit=_LONGEST_NAME)
     if not new.name.strip():
         raise InvalidInput("A task needs a name.")
-    store, rollout = find_line(store, new.branch, by=by), None
-    if not (store.branch or new.branch) and replace(new.view, include_legacy=None) == PRESENT:
-        store, rollout = route(store, printable(new.sticky_key or new.group or new.external_id))
+    ref, rollout = find_line(store, new.branch, by=by), None
+    if not (ref.branch or new.branch) and replace(new.view, include_legacy=None) == PRESENT:
+        ref, rollout = route(ref, printable(new.sticky_key or new.group or new.external_id))
     if new.view.at and versions.from_time(new.view.at) > versions.now():
         raise InvalidInput("A task can't be registered for a time that is yet to come.")
     # An agent that ran outside Pastview could open legacy files too.
     legacy = True if new.view.at and new.view.include_legacy is None else new.view.include_legacy
-    with open_view(store, by, replace(new.view, include_legacy=legacy)) as view:
+    with open_view(ref, by, replace(new.view, include_legacy=legacy)) as view:
         pass
     receipt = Receipt(store, by, idempotency_key, lambda: ["task", new])
 
@@ -99,7 +99,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
         note_task(audit.Action.TASK_START, task, by, pinned_version=task.data_version, writes=task.writes)
         return task
 
-    return receipt.once(start, lambda earlier: find_task(store, earlier.made or 0, by=by))
+    return receipt.once(start, lambda earlier: find_task(ref, earlier.made or 0, by=by))
 
 
 def note_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
@@ -107,14 +107,14 @@ def note_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> 
     audit.note(action, by, task.store_id, task=task.id, **facts)
 
 
-def visible_tasks(store: Store, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
+def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
     """Newest first, of the store's branch or else of every line. A confined token sees those within its folder."""
     by.require(Permission.READ)
     name, group, external_id, label, outcome = map(printable, vars(wanted).values())
-    found = Task.objects.filter(store=store).select_related("line").order_by("-id")
+    found = Task.objects.filter(store=ref.store).select_related("line").order_by("-id")
     for given, condition in (
         (by.line_id, Q(line_id=by.line_id)),
-        (store.branch, Q(line=store.branch)),
+        (ref.branch, Q(line=ref.branch)),
         (by.scope, Q(scope__startswith=by.scope)),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
@@ -126,11 +126,11 @@ def visible_tasks(store: Store, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -
     return found
 
 
-def find_task(store: Store, task_id: int, *, by: Caller) -> Task:
-    task = visible_tasks(store, by=by).filter(id=task_id).first()
+def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
+    task = visible_tasks(ref, by=by).filter(id=task_id).first()
     if task is None:
         raise NotFound("There is no task {number}.", number=task_id)
-    task.store = store.on(task.line)
+    task.store = ref.store
     return task
 
 

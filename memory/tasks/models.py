@@ -2,7 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
-from memory.ledger.models import BYTE_ORDER, Line, Memory, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Line, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
 from memory.merging.models import Proposal
 from memory.records.rules import Situation
@@ -75,9 +75,14 @@ class Task(models.Model):
         ]
 
     @property
-    def target(self) -> Store:
+    def ref(self) -> Ref:
+        """The ref that the task reads."""
+        return self.store.ref(None if self.line_id == self.store.main_line_id else self.line)
+
+    @property
+    def target(self) -> Ref:
         """Where it writes. A routed task learns for the main line, which leaves the approved branch as it is."""
-        return self.store.on(None) if self.rollout_id else self.store
+        return self.store.main if self.rollout_id else self.ref
 
     @property
     def situation(self) -> Situation:

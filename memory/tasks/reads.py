@@ -13,7 +13,7 @@ from memory.access.roles import Caller, Permission, require_in_scope
 from memory.core.errors import InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.core.limits import LIMITS
 from memory.db import sql
-from memory.ledger.models import OPEN, Store
+from memory.ledger.models import OPEN, Ref
 from memory.ledger.read.overlay import Overlay, OwnText, Seen, Sight
 from memory.ledger.read.record_filter import Judge
 from memory.ledger.read.spelling import Speller
@@ -44,7 +44,7 @@ def own_text(row: TaskWrite) -> OwnText | None:
 class Look:
     """One read. Without a task it is just the view that was asked for."""
 
-    store: Store
+    ref: Ref
     caller: Caller
     request: ViewRequest
     task: Task | None = None
@@ -54,7 +54,7 @@ class Look:
 
     @contextmanager
     def open(self) -> Iterator[Sight]:
-        with open_view(self.store, self.caller, self.request) as view:
+        with open_view(self.ref, self.caller, self.request) as view:
             yield Sight(replace(view, partial=self.task.partial) if self.task else view, self.own)
 
     def situation(self, asked: Situation | None) -> Situation | None:
@@ -93,21 +93,21 @@ class Look:
 
 @contextmanager
 def looking(
-    store: Store, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str
+    ref: Ref, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str
 ) -> Iterator[Look]:
     """Records the read before its answer leaves. A finished task's reads are not recorded: they did not shape it."""
     if task_id is None:
-        yield Look(store, by, request)
+        yield Look(ref, by, request)
         return
-    task = find_task(store, task_id, by=by)
+    task = find_task(ref, task_id, by=by)
     if not task.outcome:
         by.require(Permission.RUN_TASKS)
     if request not in (ViewRequest(), task.view_request, ViewRequest(task.data_version)):
         raise InvalidInput(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
-    own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or store.has_schema else [query])
-    look = Look(task.store, acting_in(task, by), task.view_request, task, own)
+    own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or ref.store.has_schema else [query])
+    look = Look(task.ref, acting_in(task, by), task.view_request, task, own)
     try:
         yield look
     except (NotFound, Pruned) as absence:
@@ -134,13 +134,13 @@ def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) ->
     by.require(Permission.RUN_TASKS)
     if len(reads) > LIMITS.changes:
         raise LimitExceeded("At most {limit:,} reads can be reported at once.", limit=LIMITS.changes)
-    stored = Speller(task.store, task.scope, task.data_version).paths(check_path(path) for path, _ in reads)
+    stored = Speller(task.ref, task.scope, task.data_version).paths(check_path(path) for path, _ in reads)
     wanted = list(dict.fromkeys((stored[path], digest.lower()) for path, digest in reads))
     for path, digest in wanted:
         require_in_scope(path, task.scope)
         if not re.fullmatch("[0-9a-f]{64}", digest):
             raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
-    at_paths = revisions_of(task.store).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")
+    at_paths = revisions_of(task.ref).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")
     version = task.data_version
     holders = dict(at_paths.filter(data_version__lte=version, path_until__gt=version).values_list("path", "memory_id"))
     found = at_paths.filter(sha256__in=[digest for _, digest in wanted])

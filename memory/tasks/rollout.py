@@ -15,7 +15,7 @@ from memory.core.errors import Conflict, InvalidInput, NotFound, PastviewError
 from memory.core.messages import Sentence
 from memory.db.locks import LockTimeout
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Line, Store
+from memory.ledger.models import Line, Ref, Store
 from memory.ledger.read.views import head_of
 from memory.merging.models import Cause, Proposal, RemarkKind, State
 from memory.merging.proposals.lifecycle import find_proposal, require_open
@@ -95,31 +95,31 @@ def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
     return rates.get(rollout.proposal.line_id, Rate()), rates.get(rollout.proposal.source_id, Rate())
 
 
-def route(store: Store, sticky_key: str) -> tuple[Store, Rollout | None]:
+def route(ref: Ref, sticky_key: str) -> tuple[Ref, Rollout | None]:
     """For a task that names no branch and no version. Without a key, it is placed by chance."""
-    rollout = Rollout.objects.filter(store=store, ended_at=None).select_related("proposal__source").first()
-    if rollout is None or (branch := rollout.proposal.source) is None or not refresh(store, rollout, branch):
-        return store, None
+    rollout = Rollout.objects.filter(store=ref.store, ended_at=None).select_related("proposal__source").first()
+    if rollout is None or (branch := rollout.proposal.source) is None or not refresh(ref, rollout, branch):
+        return ref, None
     place = int(sha256(f"{rollout.id}:{sticky_key or secrets.token_hex()}".encode())[:8], 16) / 16**8
-    return store.on(branch) if place < rollout.share else store, rollout
+    return ref.store.ref(branch) if place < rollout.share else ref, rollout
 
 
-def refresh(store: Store, rollout: Rollout, branch: Line) -> bool:
+def refresh(ref: Ref, rollout: Rollout, branch: Line) -> bool:
     """Whether it may route. The branch is synced first, so that the arms differ only by the proposal."""
     if branch.sealed:
         try:
-            about_to_route.send(sender=Rollout, store=store)
+            about_to_route.send(sender=Rollout, store=ref.store)
         except LockTimeout:
             # The release is busy, as during a long forgetting. Tasks must still start, on the main line.
             return False
         rollout.refresh_from_db(fields=["share", "halted", "paused", "ended_at"])
         return not (rollout.halted or rollout.paused or rollout.ended_at)
     approvals = rollout.proposal.remarks.filter(kind=RemarkKind.APPROVAL).count()
-    main_head = head_of(store)
+    main_head = head_of(ref)
     if rollout.checked_heads != f"{main_head} {branch.head} {approvals}":
         try:
             if main_head > branch.synced_version:
-                sync_branch(store.on(branch), by=PASTVIEW, hold=False)
+                sync_branch(ref.store.ref(branch), by=PASTVIEW, hold=False)
                 branch.refresh_from_db()
             rollout.paused = not _is_approved(rollout)
         except PastviewError:

@@ -12,7 +12,7 @@ def search_for(
 ) -> Results:
     filters = replace(filters, situation=look.situation(filters.situation))
     results = search(
-        look.store,
+        look.ref,
         query,
         by=look.caller,
         view=look.request,

@@ -11,7 +11,7 @@ from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import NotFound
 from memory.db.pagination import Page, page_of
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.overlay import Sight
 from memory.ledger.read.views import PRESENT, open_view, snapshot
@@ -75,10 +75,10 @@ class Consumed(NamedTuple):
         )
 
 
-def line_today(task: Task) -> Store:
+def line_today(task: Task) -> Ref:
     """Return the line that holds the present of what the task read: the main line, once its branch is out of use."""
     out_of_use = task.line.deleted_at or (task.rollout and task.rollout.ended_at)
-    return task.store.on(None) if out_of_use else task.store
+    return task.store.main if out_of_use else task.ref
 
 
 def consumed_by(task: Task, *, by: Caller) -> list[Consumed]:
@@ -116,7 +116,7 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
             limit=asked["limit"],
         )
         for look, situation in (
-            (Look(task.store, caller, task.view_request, own=overlay_of(task, before_step=step.id)), past),
+            (Look(task.ref, caller, task.view_request, own=overlay_of(task, before_step=step.id)), past),
             (Look(line_today(task), caller, PRESENT), replace(past or task.situation, valid_at=None)),
         )
     )
@@ -127,7 +127,7 @@ def submitted(task: Task, step_id: int, *, by: Caller, limit: int) -> list[tuple
     """What one write sent, each with the text that the task saw before and after."""
     rows = list(TaskWrite.objects.filter(task=task, step_id=step_id).exclude(text=None).order_by("id")[:limit])
     paths = [row.former_path or row.path for row in rows]
-    with open_view(task.store, acting_in(task, by), task.view_request) as view:
+    with open_view(task.ref, acting_in(task, by), task.view_request) as view:
         before = bases_in(task, Sight(view, overlay_of(task, paths, before_step=step_id)), paths).texts
     return [
         (row, before[path][1] if path in before else b"", b"" if row.op == "delete" else bytes(row.text or b""))
@@ -137,16 +137,14 @@ def submitted(task: Task, step_id: int, *, by: Caller, limit: int) -> list[tuple
 
 def task_behind(store: Store, version: int, *, by: Caller) -> Task | None:
     """The one that wrote this batch."""
-    return visible_tasks(store, by=by).filter(steps__data_version=version).first()
+    return visible_tasks(store.main, by=by).filter(steps__data_version=version).first()
 
 
-def export_tasks(
-    store: Store, wanted: TaskFilter, *, by: Caller
-) -> Iterator[tuple[Task, list[Step], dict[int, bytes]]]:
+def export_tasks(ref: Ref, wanted: TaskFilter, *, by: Caller) -> Iterator[tuple[Task, list[Step], dict[int, bytes]]]:
     """Oldest first, each with its steps and their texts. It is checked and recorded at once, and read lazily."""
-    found = visible_tasks(store, wanted, by=by)
+    found = visible_tasks(ref, wanted, by=by)
     last = found.values_list("id", flat=True).first() or 0
-    audit.note(audit.Action.TASK_EXPORT, by, store.id)
+    audit.note(audit.Action.TASK_EXPORT, by, ref.store.id)
     return _exported(found.filter(id__lte=last).order_by("id"))
 
 

@@ -13,7 +13,7 @@ from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.batch import check_message, checked_paths, require_expected
 from memory.ledger.batch_spelling import named_paths, respelled
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Seen, Sight
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, head_of, open_view
@@ -43,7 +43,7 @@ from memory.text.paths import has_other_spellings
 
 
 def submit_batch(
-    store: Store,
+    ref: Ref,
     writes: Sequence[Write],
     *,
     by: Caller,
@@ -53,29 +53,27 @@ def submit_batch(
     idempotency_key: str | None = None,
 ) -> Outcome:
     if task_id is None:
-        return submit(
-            store, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
-        )
+        return submit(ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key)
     by.require(Permission.WRITE)
-    task = find_task(store, task_id, by=by)
+    task = find_task(ref, task_id, by=by)
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
     paths = checked_paths(spelled, by.scope)
-    receipt = Receipt(store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
+    receipt = Receipt(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
     # Before the bases are read, since the first try has changed them.
     if earlier := receipt.earlier():
         return Outcome.recalled(earlier)
     if task.writes == Writes.NONE:
         raise Forbidden("Task {number} was started with writes=none.", number=task.id)
     writes = spelled
-    with open_view(task.store, by, task.view_request) as pinned:
+    with open_view(task.ref, by, task.view_request) as pinned:
         view = pinned.lasting()
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
     sight = Sight(view, overlay_of(task, [*paths, *sources]))
     refuse_canary_copies(view, writes)
-    writes = with_sources(task.store, writes, by=by, task_sight=sight)
+    writes = with_sources(task.ref, writes, by=by, task_sight=sight)
     own = list(candidates_in(sight, [write for write in writes if write.src_version is None]).values())
-    named = list(derived_candidates(task.store, writes, by=by).values())
+    named = list(derived_candidates(task.ref, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
@@ -99,7 +97,7 @@ def _respelled_in(task: Task, writes: Sequence[Write]) -> list[Write]:
         return list(writes)
     own = set(TaskWrite.objects.filter(task=task).values_list("path", flat=True))
     as_today = respelled(writes, Speller(task.target, task.scope))
-    return respelled(as_today, Speller(task.store, task.scope, task.data_version, own))
+    return respelled(as_today, Speller(task.ref, task.scope, task.data_version, own))
 
 
 def _on_landed(candidate: Candidate, landed: dict[str, tuple[Seen, bytes]]) -> Candidate:
@@ -147,7 +145,7 @@ def _require_no_nesting(task: Task, view: View, candidates: list[Candidate], liv
     is_gone = dict(newest.annotate(gone=gone).values_list("path", "gone"))
     is_gone |= {c.path: True for c in candidates if c.text is None or c.renames}
     own = [path for path in is_gone if not is_gone[path]]
-    require_no_nesting(task.store, arrivals, is_gone.keys(), version=view.version, beside=own)
+    require_no_nesting(task.ref, arrivals, is_gone.keys(), version=view.version, beside=own)
 
 
 def _on_own(candidate: Candidate, texts: dict[str, bytes], encodings: Sequence[str]) -> Candidate:
@@ -220,7 +218,7 @@ def pending_candidates(task: Task, *, by: Caller, through: int) -> list[Candidat
     written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
     for path, former_path, origin in written.values_list("path", "former_path", "origin"):
         origins[path] = [*origins.get(former_path or path, []), Origin(**origin) if origin else None]
-    with open_view(task.store, acting_in(task, by), task.view_request) as view:
+    with open_view(task.ref, acting_in(task, by), task.view_request) as view:
         before, after = (Sight(view, overlay_of(task, origins, before_step=step + 1)) for step in (since, through))
         bases = bases_in(task, before, origins)
         changed = candidates_between(bases.texts, after.live_texts(origins), task.data_version)

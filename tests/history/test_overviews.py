@@ -96,7 +96,7 @@ def test_a_folders_children_come_once_each_whatever_sorts_between_them(bench):
         *(put(f"p/{name}", "x") for name in ["a.md", "z.md", "a/b/c.md", *(f"{f}x.md" for f in folders)])
     )
     bench.commit(put("p/later/x.md", "x"), put("q/x.md", "x"))
-    with open_view(bench.store, OPERATOR, ViewRequest(then)) as view:
+    with open_view(bench.store.main, OPERATOR, ViewRequest(then)) as view:
         for limit in (1, 2, 5, 9):
             found, start = [], ""
             while start is not None:

@@ -13,7 +13,7 @@ migration = import_module("memory.ledger.migrations.0011_kept_texts_and_line_cou
 
 def prune_as_released(bench, versions):
     ids = Revision.objects.filter(data_version__in=versions).values_list("id", flat=True)
-    erase(bench.store, set(ids), Erasure.PRUNED)
+    erase(bench.store.main, set(ids), Erasure.PRUNED)
     history_erased.send(sender=None, store=bench.store)
 
 

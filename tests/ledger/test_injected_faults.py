@@ -68,7 +68,9 @@ def test_the_batch_is_whole_or_absent_and_no_write_is_lost(make_bench, monkeypat
     store, outcomes = bench.store, set()
     for step in count():
         folder = f"{step}/"
-        write_batch(store, [Change("put", folder + name, b"old\n") for name in ("a.md", "b.md", "c.md")], by=OPERATOR)
+        write_batch(
+            store.main, [Change("put", folder + name, b"old\n") for name in ("a.md", "b.md", "c.md")], by=OPERATOR
+        )
         bench.append(folder + "a.md", "unseen\n")
         changes = [
             Change("put", folder + "a.md", b"new\n"),
@@ -77,7 +79,7 @@ def test_the_batch_is_whole_or_absent_and_no_write_is_lost(make_bench, monkeypat
         ]
         saboteur, acknowledged = Saboteur(step, fatal), False
         with sabotaged(saboteur):
-            acknowledged = write_batch(store, changes, by=OPERATOR)
+            acknowledged = write_batch(store.main, changes, by=OPERATOR)
         bench.append(folder + "a.md", "meanwhile\n")
         scan(store)
         scan(store)

@@ -187,7 +187,7 @@ def test_a_model_that_is_swapped_without_a_sign_stores_nothing_under_the_old_one
     embed_all(bench)
     endpoint.encode = WordVectors(48, seed=1)
     bench.put("new.md", "rain")
-    catch_up(bench.store, bench.head())
+    catch_up(bench.store.main, bench.head())
     embed_some(bench.store)
     assert (embedder.model().id != first.id, bench.status()["unembedded"]) == (True, 6)
     endpoint.encode = original
@@ -210,7 +210,7 @@ def test_two_models_are_never_mixed(bench, endpoint, settings, change):
         embedder.__init__()
     embedder.load()
     assert (bench.status()["unembedded"], bench.found("zebra", mode="vector")) == (5, [])
-    catch_up(bench.store, bench.head())
+    catch_up(bench.store.main, bench.head())
     embed_some(bench.store)
     halfway = ok(bench.get("/search", q="zebra", mode="vector"))
     assert (len(halfway["items"]), halfway["behind"], bench.found("zebra")[0]) == (2, True, "zebra.md")

@@ -216,7 +216,7 @@ def test_a_rebuilt_index_ranks_as_before_and_finds_what_was_repaired(bench, endp
     assert (all(before), answers(), bench.status()["unembedded"]) == (True, before, 0)
 
     Payload.objects.filter(revision__data_version=bench.put("e.md", "axolotl")).update(full_text=b"garbage")
-    indexer.catch_up(bench.store, bench.head())
+    indexer.catch_up(bench.store.main, bench.head())
     assert (bench.findings(repair=True), bench.found("axolotl", mode="words")) == ([], [])
     indexer.rebuild(bench.store)
     assert bench.found("axolotl", mode="words") == ["e.md"]

@@ -144,7 +144,7 @@ def test_reads_take_no_lock_and_other_paths_are_not_held_up(bench):
 
     def write():
         try:
-            return write_batch(bench.store, [Change("put", "a.md", b"two")], by=OPERATOR)
+            return write_batch(bench.store.main, [Change("put", "a.md", b"two")], by=OPERATOR)
         finally:
             connection.close()
 

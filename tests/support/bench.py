@@ -53,7 +53,7 @@ def live_texts_on_disk(root):
 
 
 def embed_all(bench):
-    catch_up(bench.store, bench.head())
+    catch_up(bench.store.main, bench.head())
     while embed_some(bench.store):
         pass
 

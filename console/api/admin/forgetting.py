@@ -118,7 +118,7 @@ def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> Forg
         records=plan.records,
         held=plan.held,
         plan=plan.fingerprint,
-        data_version=head_of(found) if receipt else plan.head,
+        data_version=head_of(found.main) if receipt else plan.head,
     )
 
 

@@ -92,7 +92,7 @@ def upgrade_store(request: HttpRequest, store: str, payload: DryRun) -> PathsOut
     found, caller = enter(request, store)
     caller.require(Permission.MANAGE)
     paths = legacy_paths(found, caller.scope) if payload.dry_run else upgrade_legacy(found, by=caller)
-    return PathsOut(paths=paths, data_version=head_of(found))
+    return PathsOut(paths=paths, data_version=head_of(found.main))
 
 
 @router.post("/{store}/mode", response=answers(ModeOut))
@@ -112,7 +112,7 @@ def settle_directory(request: HttpRequest, store: str, payload: DirectoryIn) -> 
     caller.require_whole_store(Permission.MANAGE)
     act = lost_directory.rewrite_directory if payload.action == "rewrite" else lost_directory.confirm_loss
     paths = missing_paths(found) if payload.dry_run else act(found, by=caller)
-    return PathsOut(paths=paths, data_version=head_of(found))
+    return PathsOut(paths=paths, data_version=head_of(found.main))
 
 
 @router.post("/{store}/verify", response=answers(VerifyOut))

@@ -60,10 +60,10 @@ def restore_alert(request: HttpRequest, store: str, alert_id: int, payload: Prev
     found, caller = enter(request, store)
     caller.require(Permission.RESTORE)
     alert = alerts.find_alert(found, caller, alert_id)
-    plan, head = restore(found, alerts.restore_target(alert), by=caller, **payload.model_dump())
+    plan, head = restore(found.main, alerts.restore_target(alert), by=caller, **payload.model_dump())
     if not payload.dry_run:
         alerts.close_alert(alert, by=caller, restored_version=head)
-    return RestoreOut.of(found, plan, head, warn_of_restore(found, plan, by=caller))
+    return RestoreOut.of(found.main, plan, head, warn_of_restore(found.main, plan, by=caller))
 
 
 @router.post("/{store}/alerts/{alert_id}/dismiss", response=answers(Dismissed))

@@ -10,7 +10,7 @@ from console.api.auth import enter_line
 from console.api.schemas import LineParameters, Previewable, Version, answers
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import restore
@@ -51,11 +51,11 @@ class RestoreOut(BaseModel):
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
     @classmethod
-    def of(cls, store: Store, plan: Plan, head: int, warning: SchemaWarning) -> "RestoreOut":
+    def of(cls, ref: Ref, plan: Plan, head: int, warning: SchemaWarning) -> "RestoreOut":
         return cls(
             changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
             skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
-            warnings=[*warning.sentences, *(commit_reminders(store) if plan.changes else [])],
+            warnings=[*warning.sentences, *(commit_reminders(ref) if plan.changes else [])],
             release_to_roll_back=warning.release.id if warning.release else None,
             data_version=head,
         )
@@ -77,12 +77,12 @@ def restore_memories(request: HttpRequest, store: str, payload: RestoreIn, line:
     return RestoreOut.of(found, plan, head, warn_of_restore(found, plan, by=caller))
 
 
-def _target(store: Store, caller: Caller, payload: RestoreIn) -> Target:
+def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> Target:
     names_version = payload.data_version is not None or payload.tag is not None
     if payload.undelete == names_version:
         raise InvalidInput("Give one of data_version, tag and undelete.")
     if payload.undelete:
         return undeleting(payload.paths, payload.prefix)
-    with open_view(store, caller, ViewRequest(payload.data_version, tag=payload.tag)) as view:
+    with open_view(ref, caller, ViewRequest(payload.data_version, tag=payload.tag)) as view:
         version = view.version if payload.data_version is None else payload.data_version
     return Target(version, payload.paths, payload.prefix, text_only=payload.text_only)

@@ -139,7 +139,7 @@ def roll_back_memories(
             EdgeOut(kind=s.kind, source=RevisionRef.of(s.source), derived=RevisionRef.of(s.revision))
             for s in suggestions
         ],
-        proposals=[proposal.id for proposal in tainted_proposals(found, plan.carriers, by=caller)],
+        proposals=[proposal.id for proposal in tainted_proposals(found.store, plan.carriers, by=caller)],
         tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
         task_count=tasks.count(),
         warnings=commit_reminders(found) if changes else [],

@@ -106,7 +106,7 @@ class MemoryOut(MemoryItem):
             body=document.body,
             fields=document.fields,
             encoding=document.encoding,
-            schema_version=written_under(view.store, Record(document.fields), seen.known_version or view.version),
+            schema_version=written_under(view.ref, Record(document.fields), seen.known_version or view.version),
             view=ViewOut.of(view),
         )
 
@@ -144,7 +144,7 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
     status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
     with (
         look_for(request, store, query, StepKind.LIST, query.prefix) as look,
-        open_view_for(query.field, look.store, look.caller, look.request) as view,
+        open_view_for(query.field, look.ref, look.caller, look.request) as view,
     ):
         page = list_seen(
             Sight(view, look.own),
@@ -168,7 +168,7 @@ def get_memory(request: HttpRequest, response: HttpResponse, store: str, query: 
     """One memory's text, body and fields."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
-        schema = schema_version_at(sight.view.store, sight.view.version)
+        schema = schema_version_at(sight.view.ref, sight.view.version)
         parts = [seen.known_version or 0, seen.status, seen.sha256, *([quote(schema)] if schema else [])]
         # Weak, since it holds while only `view` moves on.
         response["ETag"] = f'W/"{"-".join(map(str, parts))}"'

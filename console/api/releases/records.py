@@ -83,7 +83,7 @@ class TracesOut(BaseModel):
     @classmethod
     def of(cls, store: Store, traces: list[Trace], outcome: Outcome | None) -> Status["TracesOut"]:
         held = outcome.proposal.id if outcome and outcome.proposal and outcome.held else None
-        version = outcome.data_version if outcome else head_of(store)
+        version = outcome.data_version if outcome else head_of(store.main)
         return Status(
             202 if held else 200, cls(ids=[trace.id for trace in traces], data_version=version, proposal=held)
         )
@@ -114,7 +114,7 @@ def parsed_traces(given: list[dict[str, Any]]) -> list[Trace]:
 def get_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -> SchemaOut:
     """The one in force in the view."""
     with reading(request, store, query) as view:
-        if (found := enactment_at(view.store, view.version)) is None:
+        if (found := enactment_at(view.ref, view.version)) is None:
             raise NotFound("No schema is in force at this version.")
         return SchemaOut(**vars(found.schema), data_version=found.data_version)
 
@@ -172,7 +172,7 @@ def get_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
 def freeze_task(request: HttpRequest, store: str, task_id: int, payload: FreezeIn) -> Status[TracesOut]:
     """Keep a finished task as a trace. For agents and owners."""
     found, caller = enter(request, store)
-    body = plain(inputs.trace_of(find_task(found, task_id, by=caller)))
+    body = plain(inputs.trace_of(find_task(found.main, task_id, by=caller)))
     traces = parsed_traces([body | {"events": [*body["events"], *payload.events]}])
     return TracesOut.of(
         found, traces, inputs.add_traces(found, traces, by=caller, write=payload.write, task_id=task_id)

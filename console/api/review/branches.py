@@ -90,7 +90,7 @@ class RolloutList(BaseModel):
 def list_branches(request: HttpRequest, store: str, query: Query[BranchListParameters]) -> BranchList:
     """Newest first. A confined token gets only its own branch."""
     found, caller = enter_line(request, store)
-    branches = lifecycle.list_branches(found, by=caller, name=query.name)
+    branches = lifecycle.list_branches(found.store, by=caller, name=query.name)
     page = newest_first(branches, query.cursor, query.limit)
     return BranchList(items=list(map(BranchItem.of, page.items)), next=page.next)
 
@@ -120,7 +120,7 @@ def delete_branch(request: HttpRequest, store: str, name: str) -> DeletedBranch:
 def sync_with_main(request: HttpRequest, store: str, payload: SyncIn) -> Status[Written]:
     """Take the main line's later changes into a branch, as one batch. 202 if they conflict with its own."""
     found, caller = enter_line(request, store)
-    return written(sync_branch(find_line(found.on(None), payload.branch, by=caller), by=caller))
+    return written(sync_branch(find_line(found.store, payload.branch, by=caller), by=caller))
 
 
 @router.get("/{store}/rollouts", response=answers(RolloutList))

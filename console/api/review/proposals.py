@@ -202,14 +202,14 @@ def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
 
 def proposal_for(request: HttpRequest, store: str, proposal_id: int) -> tuple[Proposal, Caller]:
     found, caller = enter_line(request, store)
-    return lifecycle.find_proposal(found, proposal_id, by=caller), caller
+    return lifecycle.find_proposal(found.store, proposal_id, by=caller), caller
 
 
 @router.get("/{store}/proposals", response=answers(ProposalList))
 def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListParameters]) -> ProposalList:
     """Newest first."""
     line, caller = enter_line(request, store)
-    found = lifecycle.visible_proposals(line, caller)
+    found = lifecycle.visible_proposals(line.store, caller)
     found = found.filter(Q(line=line.branch) | Q(source=line.branch)) if line.branch else found
     found = found if query.state == "any" else found.filter(state=query.state)
     page = newest_first(found, query.cursor, query.limit)
@@ -220,9 +220,9 @@ def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListPa
 def create_proposal(request: HttpRequest, store: str, payload: ProposalIn) -> ProposalOut:
     """Offer a branch for merging. For agents and owners."""
     found, caller = enter_line(request, store)
-    on_branch = find_line(found.on(None), payload.branch, by=caller)
+    on_branch = find_line(found.store, payload.branch, by=caller)
     proposal = propose_branch(on_branch, by=caller, message=check_reason(payload.message))
-    return _described(lifecycle.find_proposal(found, proposal.id, by=caller), caller)
+    return _described(lifecycle.find_proposal(found.store, proposal.id, by=caller), caller)
 
 
 @router.get("/{store}/proposals/{proposal_id}", response=answers(ProposalOut))

@@ -146,7 +146,7 @@ def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_ke
         situation=Situation(payload.scope, given=payload.given),
         reads_recorded=payload.reads_recorded,
     )
-    return TaskItem(**task_keys(lifecycle.start_task(found.on(None), new, by=caller, idempotency_key=idempotency_key)))
+    return TaskItem(**task_keys(lifecycle.start_task(found.store, new, by=caller, idempotency_key=idempotency_key)))
 
 
 @router.get("/{store}/tasks", response=answers(TaskList))

@@ -33,18 +33,18 @@ class Command(PastviewCommand):
         parser.add_argument("--to", metavar="WHEN", help="the new side (default: the present)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, by = chosen_line(options), command_caller()
-        old, new = named_range(store, options["at"] or "", options["to"] or "", by=by)
-        with open_view(store, by, ViewRequest(new, include_legacy=True)) as view:
+        ref, by = chosen_line(options), command_caller()
+        old, new = named_range(ref, options["at"] or "", options["to"] or "", by=by)
+        with open_view(ref, by, ViewRequest(new, include_legacy=True)) as view:
             diffs = (
-                FileDiff(**vars(DifferenceItem.of(d)), diff=_unified(store, d))
+                FileDiff(**vars(DifferenceItem.of(d)), diff=_unified(ref.store, d))
                 for d in _differences(view, options["path"], old)
             )
             if options["json"]:
                 say_json(Diffs(items=list(diffs)))
                 return
             for item in diffs:
-                write_text(item.diff.encode(), store.encodings)
+                write_text(item.diff.encode(), ref.store.encodings)
 
 
 def _differences(view: View, path: str, old: int | None) -> list[Difference]:

@@ -20,5 +20,5 @@ class Command(PastviewCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         wanted = TaskFilter(group=options["group"], label=options["label"], outcome=options["outcome"])
-        sys.stdout.buffer.writelines(task_lines(only_store(options["store"]), wanted, by=command_caller()))
+        sys.stdout.buffer.writelines(task_lines(only_store(options["store"]).main, wanted, by=command_caller()))
         sys.stdout.flush()

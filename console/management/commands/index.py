@@ -15,9 +15,9 @@ class Command(PastviewCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         for store in chosen_stores(options["store"]):
-            head, progress = head_of(store), progress_lines(f"Indexing {store.name}")
+            head, progress = head_of(store.main), progress_lines(f"Indexing {store.name}")
             if options["rebuild"]:
                 rebuild(store, progress)
             else:
-                catch_up(store, head, progress)
+                catch_up(store.main, head, progress)
             say(f"The words of {store.name} are indexed up to version {head}.")

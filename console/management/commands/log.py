@@ -22,9 +22,9 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=20, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, path, limit = chosen_line(options), options["path"], options["limit"]
+        ref, path, limit = chosen_line(options), options["path"], options["limit"]
         answer: History | BatchList
-        with open_view(store, command_caller(), view_at(store, options["at"])) as view:
+        with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             if path and not path.endswith("/"):
                 moments = timeline(view, revisions.find_holder(view, path), limit=limit)
                 answer = History(items=[history_item(m, view) for m in moments.items], next=None, view=ViewOut.of(view))

@@ -26,7 +26,7 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         store, by, folder = only_store(options["store"]), command_caller(), options["directory"]
         at = options["at"]
-        export = Export(named_version(store, at, by=by), options["prefix"]) if at else find_export(store, folder)
+        export = Export(named_version(store.main, at, by=by), options["prefix"]) if at else find_export(store, folder)
         if export is None:
             raise InvalidInput(f"No export to {folder} is on record. Say with --at which version it came from.")
         changes = edits_in(store, folder, export, by=by)

@@ -15,7 +15,7 @@ from memory.access.roles import Caller
 from memory.core.errors import Damaged, InvalidInput
 from memory.history.tags import named_version
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Store
+from memory.ledger.models import Ref, Store
 from memory.ledger.read.content import text_of
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import apply_restore
@@ -41,28 +41,28 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["undelete"] == (options["at"] is not None):
             raise InvalidInput("Give either --at or --undelete.")
-        store, by = chosen_line(options), command_caller()
+        ref, by = chosen_line(options), command_caller()
         if not options["dry_run"]:
             check_reason(options["reason"])
-        plan = plan_restore(store, _target(store, options, by), by=by)
+        plan = plan_restore(ref, _target(ref, options, by), by=by)
         # With --json, the preview must stay out of standard output.
-        output, warning = sys.stderr if options["json"] else sys.stdout, warn_of_restore(store, plan, by=by)
-        _preview(store, plan, output, with_diffs=not options["name_only"])
+        output, warning = sys.stderr if options["json"] else sys.stdout, warn_of_restore(ref, plan, by=by)
+        _preview(ref.store, plan, output, with_diffs=not options["name_only"])
         for sentence in warning.sentences:
             print(harmless(sentence), file=output)
         head, outcome = plan.head, f"Files that would change: {len(plan.changes):,}."
         if plan.changes and confirmed(options):
-            head = apply_restore(store, plan, by=by, reason=options["reason"])
+            head = apply_restore(ref, plan, by=by, reason=options["reason"])
             outcome = f"Files restored: {len(plan.changes):,}, as version {head}."
         if options["json"]:
-            say_json(RestoreOut.of(store, plan, head, warning))
+            say_json(RestoreOut.of(ref, plan, head, warning))
             return
         say(outcome)
-        for reminder in commit_reminders(store) if plan.changes else []:
+        for reminder in commit_reminders(ref) if plan.changes else []:
             say(reminder)
 
 
-def _target(store: Store, options: dict[str, Any], by: Caller) -> Target:
+def _target(ref: Ref, options: dict[str, Any], by: Caller) -> Target:
     names = options["paths"]
     folders = [name for name in names if name.endswith("/")]
     if folders and len(names) > 1:
@@ -70,7 +70,7 @@ def _target(store: Store, options: dict[str, Any], by: Caller) -> Target:
     paths, prefix = (None, folders[0]) if folders else (names or None, None)
     if options["undelete"]:
         return undeleting(paths, prefix)
-    return Target(named_version(store, options["at"], by=by), paths, prefix, text_only=options["text_only"])
+    return Target(named_version(ref, options["at"], by=by), paths, prefix, text_only=options["text_only"])
 
 
 def _preview(store: Store, plan: Plan, output: TextIO, *, with_diffs: bool) -> None:

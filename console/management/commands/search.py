@@ -28,17 +28,17 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=10, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store, mode = chosen_line(options), SearchMode(options["mode"])
-        catch_up(store, head_of(store), progress_lines("Indexing"))
+        ref, mode = chosen_line(options), SearchMode(options["mode"])
+        catch_up(ref, head_of(ref), progress_lines("Indexing"))
         # Downloading the model is left to the server. The result says why it used words only.
         if mode != SearchMode.WORDS and embedder.enabled and (not embedder.is_local or local_model.cached_folder()):
             with suppress(EncoderFailed):
                 embedder.load()
         results = search(
-            store,
+            ref,
             " ".join(options["query"]),
             by=command_caller(),
-            view=view_at(store, options["at"]),
+            view=view_at(ref.store, options["at"]),
             mode=mode,
             filters=Filters(options["prefix"], fields=options["field"]),
             limit=options["limit"],

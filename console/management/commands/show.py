@@ -18,8 +18,8 @@ class Command(PastviewCommand):
         add_reading_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        store = chosen_line(options)
-        with open_view(store, command_caller(), view_at(store, options["at"])) as view:
+        ref = chosen_line(options)
+        with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             revision = revisions.find_memory(view, options["path"])
             if options["json"]:
                 say_json(MemoryOut.of(revision, view))

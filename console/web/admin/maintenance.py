@@ -33,7 +33,7 @@ def upgrade(page: StorePage) -> HttpResponse:
         paths = page_of(waiting.filter(path__gt=page.text("after"))[: PAGE_SIZE + 1], PAGE_SIZE, str)
         return page.render("admin/upgrade.html", count=waiting.count(), paths=paths.items, next=paths.next)
     if upgraded := upgrade_legacy(page.store, by=page.caller):
-        return page.done(_("Upgraded {files}.").format(files=files_phrase(len(upgraded))), head_of(page.store))
+        return page.done(_("Upgraded {files}.").format(files=files_phrase(len(upgraded))), head_of(page.store.main))
     return page.go_to("maintenance", _("No file was upgraded."))
 
 
@@ -65,6 +65,8 @@ def directory(page: StorePage) -> HttpResponse:
         )
     if page.request.POST.get("action") == "confirm_loss":
         lost = confirm_loss(page.store, by=page.caller)
-        return page.done(_("Recorded {files} as deleted.").format(files=files_phrase(len(lost))), head_of(page.store))
+        return page.done(
+            _("Recorded {files} as deleted.").format(files=files_phrase(len(lost))), head_of(page.store.main)
+        )
     written = rewrite_directory(page.store, by=page.caller)
     return page.go_to("overview", _("Wrote {files} again.").format(files=files_phrase(len(written))))

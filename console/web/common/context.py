@@ -22,7 +22,7 @@ from console.http.errors import status_of
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
 from memory.history.log import Place
-from memory.ledger.models import Store
+from memory.ledger.models import Ref, Store
 from memory.ledger.progress import Underway
 from memory.ledger.read.typed_paths import trim_path
 from memory.ledger.read.views import View, ViewRequest, open_view
@@ -196,11 +196,15 @@ class Health:
 
 @dataclass
 class StorePage(Page):
-    store: Store
+    ref: Ref
     health: Health
     version: int | None = None
     """The one in the URL; None in the present."""
     past: Past | None = None
+
+    @property
+    def store(self) -> Store:
+        return self.ref.store
 
     @property
     def own_store(self) -> Store:
@@ -209,7 +213,7 @@ class StorePage(Page):
     @property
     def may(self) -> dict[str, bool]:
         """A deleted branch can be read, and offers nothing that writes to it."""
-        read_only = self.store.branch and self.store.branch.deleted_at
+        read_only = self.ref.branch and self.ref.branch.deleted_at
         return super().may | ({"write": False, "restore": False} if read_only else {})
 
     @property
@@ -218,12 +222,12 @@ class StorePage(Page):
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        with open_view(self.store, self.caller, self.view_request) as view:
+        with open_view(self.ref, self.caller, self.view_request) as view:
             yield view
 
     def link(self, screen: str, *arguments: object, **query: object) -> str:
         """Carries the branch and the viewed version, unless `query` gives another or an empty one."""
-        branch = self.store.branch.link_name if self.store.branch and screen not in WITHOUT_BRANCH else None
+        branch = self.ref.branch.link_name if self.ref.branch and screen not in WITHOUT_BRANCH else None
         return super().link(
             screen, self.store.name, *arguments, **{"branch": branch, "data_version": self.version, **query}
         )

@@ -85,14 +85,14 @@ def _user_page(request: HttpRequest, section: str) -> Page:
 
 def _store_page(page: Page, name: str) -> StorePage:
     store = get_store(name)
-    caller = user_caller(page.user, store.id)
+    caller, ref = user_caller(page.user, store.id), store.main
     if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
-        store = find_linked_line(store, page.text("branch"), by=caller)
+        ref = find_linked_line(store, page.text("branch"), by=caller)
     counts = (
         (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
     )
-    health = Health(head_of(store), watcher_state(store), *counts, work_underway(store))
-    return StorePage(page.request, caller, page.section, page.owns_server, store, health)
+    health = Health(head_of(ref), watcher_state(store), *counts, work_underway(store))
+    return StorePage(page.request, caller, page.section, page.owns_server, ref, health)
 
 
 def _named_moment(page: StorePage) -> int | None:
@@ -103,7 +103,7 @@ def _named_moment(page: StorePage) -> int | None:
 
 def moment_of(page: StorePage, request: ViewRequest) -> int:
     now = versions.now()
-    with open_view(page.store, page.caller, request) as view:
+    with open_view(page.ref, page.caller, request) as view:
         # What is yet to come could still change, so it means the head.
         return view.version if view.moment >= now else view.moment
 

@@ -44,8 +44,8 @@ def changes(page: StorePage) -> HttpResponse:
 @screen("changes")
 def batch(page: StorePage, version: int) -> HttpResponse:
     # Versions are unique in a store, so a link to a batch need not know its line.
-    page = replace(page, store=holding_batch(page.store, version))
-    with open_view(page.store, page.caller, ViewRequest(version)) as view:
+    page = replace(page, ref=holding_batch(page.ref, version))
+    with open_view(page.ref, page.caller, ViewRequest(version)) as view:
         summary = find_batch(view, version)
         revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
         before = predecessors(view, revisions.items)
@@ -59,10 +59,10 @@ def batch(page: StorePage, version: int) -> HttpResponse:
             next=revisions.next,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
             place=place_of(view),
-            tasks={"items": tasks_given_before(page.store, version, by=page.caller)[:PAGE_SIZE]}
+            tasks={"items": tasks_given_before(page.ref, version, by=page.caller)[:PAGE_SIZE]}
             if summary.batch.action == Action.ROLLBACK
             else None,
-            task=task_behind(page.store.on(None), version, by=page.caller),
+            task=task_behind(page.store, version, by=page.caller),
             proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
             tags=tags_by_version(view, [version]),
         )
@@ -82,7 +82,7 @@ def compare(page: StorePage) -> HttpResponse:
         return page.render("history/compare.html", offered=offered)
     old_name, new_name = (page.text(side).strip() for side in ("old", "new"))
     try:
-        asked = named_range(page.store, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
+        asked = named_range(page.ref, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
         with page.reading() as view:
             old, new = (view.version if version is None else version for version in asked)
             start = page.number("after") or 0

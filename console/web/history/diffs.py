@@ -104,7 +104,7 @@ def diff(page: StorePage, view: View, revision: Revision) -> HttpResponse:
 def deferred_diff(page: StorePage) -> HttpResponse:
     """By the revisions' ids, since a path can stand for two memories in one batch."""
     ids = page.number("old"), page.number("new")
-    with open_view(page.store, page.caller) as view:
+    with open_view(page.ref, page.caller) as view:
         old, new = (None if key is None else revisions.revision_by_id(view, key) for key in ids)
         [found] = file_diffs([(old, new)], view.store.encodings, with_deleted=bool(page.number("with_deleted")))
     return page.render("history/deferred_diff.html", fragment="components/diff.html", diff=found)

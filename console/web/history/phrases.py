@@ -25,7 +25,7 @@ def phrase(page: StorePage) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/phrase.html")
     try:
-        with open_view(page.store, page.caller, _pinned(page)) as view:
+        with open_view(page.ref, page.caller, _pinned(page)) as view:
             after, prefix = page.number("after") or 0, page.text("prefix")
             step = trace_store(view, Phrase(page.text("q")), prefix=prefix, after=after, limit=PAGE_SIZE // 4)
     except (InvalidInput, LimitExceeded) as refusal:
@@ -42,7 +42,7 @@ def report(page: StorePage) -> HttpResponse:
         return page.render("history/report.html")
     try:
         question = Question(page.text("q"), page.text("prefix"))
-        with open_view(page.store, page.caller, _pinned(page)) as view:
+        with open_view(page.ref, page.caller, _pinned(page)) as view:
             step = report_step(view, question, after=page.text("after"), limit=PAGE_SIZE // 4)
             gaps = coverage.gaps(page.store)
             nearest = sorted(gaps, key=lambda gap: gap.distance(view.moment))[:_GAPS_SHOWN]
@@ -67,4 +67,4 @@ def report(page: StorePage) -> HttpResponse:
 @screen("audit")
 def export_report(page: StorePage) -> HttpResponseBase:
     question, form = Question(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
-    return report_response(page.store, page.view_request, question, form, by=page.caller)
+    return report_response(page.ref, page.view_request, question, form, by=page.caller)

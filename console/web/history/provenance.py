@@ -41,7 +41,7 @@ def writings(page: StorePage) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/writings.html", writings=None)
     try:
-        view, found = find_writings(page.store, page.text("q"), by=page.caller)
+        view, found = find_writings(page.ref, page.text("q"), by=page.caller)
     except FORM_ERRORS as refusal:
         return page.render("history/writings.html", error=refusal, writings=None)
     erased_before = revisions.erased_before(view, [writing.revision for writing in found])

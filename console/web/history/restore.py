@@ -39,7 +39,7 @@ def restore(page: StorePage) -> HttpResponse:
 def show_undone(page: StorePage, outcome: str, version: int) -> HttpResponse:
     """Show the batch of a restore, a revert or a rollback, with what else is needed for it to reach an agent."""
     response = page.done(outcome, version)
-    for reminder in commit_reminders(page.store):
+    for reminder in commit_reminders(page.ref):
         messages.warning(page.request, local(reminder))
     return response
 
@@ -49,7 +49,7 @@ def _target(page: StorePage) -> Target | None:
     paths = [page.trim_path(path) for path in page.request.GET.getlist("path")] or None
     prefix = page.text("prefix") or None
     if (undo := page.number("undo")) is not None:
-        return undoing_batch(page.store, undo)
+        return undoing_batch(page.ref, undo)
     if page.number("undelete"):
         return undeleting(paths, prefix)
     if (version := page.number("to")) is None:
@@ -61,19 +61,19 @@ def _target(page: StorePage) -> Target | None:
 
 def _preview_or_apply(page: StorePage, target: Target, alert: Alert | None) -> HttpResponse:
     form = page.request.POST
-    plan = plan_restore(page.store, target, by=page.caller)
+    plan = plan_restore(page.ref, target, by=page.caller)
     error: PastviewError | None = None
     if page.posted and plan.changes:
         try:
             # If the head has moved, the restore goes on only if the new plan is the one that was shown.
             if form.get("plan") != plan.fingerprint:
                 raise StaleHead("The files changed after your preview, so nothing was restored. This preview is fresh.")
-            restored = apply_restore(page.store, plan, by=page.caller, reason=form.get("reason", ""))
+            restored = apply_restore(page.ref, plan, by=page.caller, reason=form.get("reason", ""))
             if alert:
                 close_alert(alert, by=page.caller, restored_version=restored)
             return show_undone(page, _("Restored {files}.").format(files=files_phrase(len(plan.changes))), restored)
         except FORM_ERRORS as refusal:
-            error, plan = refusal, plan_restore(page.store, target, by=page.caller)
+            error, plan = refusal, plan_restore(page.ref, target, by=page.caller)
     start = page.number("after") or 0
     listed = plan.changes[start : start + PAGE_SIZE]
     pairs = [(None if change.now.deleted else change.now, change.then) for change in listed]
@@ -83,7 +83,7 @@ def _preview_or_apply(page: StorePage, target: Target, alert: Alert | None) -> H
         target=target,
         undo=page.number("undo"),
         plan=plan,
-        schema_warning=warn_of_restore(page.store, plan, by=page.caller),
+        schema_warning=warn_of_restore(page.ref, plan, by=page.caller),
         rows=rows,
         next=start + PAGE_SIZE if start + PAGE_SIZE < len(plan.changes) else None,
         deletes=sum(change.then is None for change in plan.changes),

@@ -22,16 +22,16 @@ _SHOWN = PAGE_SIZE // 4
 @screen("changes", Permission.RESTORE, timeless=True)
 def revert(page: StorePage, version: int) -> HttpResponse:
     form, force, error = page.request.POST, page.request.GET.getlist("force"), None
-    plan = plan_revert(page.store, version, by=page.caller, force=force)
+    plan = plan_revert(page.ref, version, by=page.caller, force=force)
     if page.posted and plan.changes:
         try:
             if form.get("plan") != plan.fingerprint:
                 raise StaleHead("The files changed after your preview, so nothing was reverted. This preview is fresh.")
             reason, skip = form.get("reason", ""), "skip_conflicts" in form
-            reverted = apply_revert(page.store, plan, by=page.caller, reason=reason, skip_conflicts=skip)
+            reverted = apply_revert(page.ref, plan, by=page.caller, reason=reason, skip_conflicts=skip)
             return show_undone(page, _("Reverted {files}.").format(files=files_phrase(len(plan.changes))), reverted)
         except FORM_ERRORS as refusal:
-            error, plan = refusal, plan_revert(page.store, version, by=page.caller, force=force)
+            error, plan = refusal, plan_revert(page.ref, version, by=page.caller, force=force)
     start, forced = page.number("after") or 0, [clash.path for clash in plan.forced]
     clashes = sorted([*plan.conflicts, *plan.forced], key=lambda clash: clash.path)
     listed: list[Clash | Reversal] = [*clashes, *plan.changes]
@@ -44,7 +44,7 @@ def revert(page: StorePage, version: int) -> HttpResponse:
         error=error,
         summary=summary,
         plan=plan,
-        schema_warning=warn_of_revert(page.store, plan, by=page.caller),
+        schema_warning=warn_of_revert(page.ref, plan, by=page.caller),
         # Each with the list of forced paths that choosing the other way would give.
         clashes=[(c, c.path in forced, sorted({*forced} ^ {c.path})) for c in shown if isinstance(c, Clash)],
         rows=[

@@ -52,7 +52,7 @@ def _request(page: StorePage, roots: list[Root]) -> Request:
     settled = [choice.partition(":") for choice in form.getlist("settle")]
     if not unticked and not settled:
         return Request(roots)
-    reached = {item.head.path for item in plan_rollback(page.store, Request(roots), by=page.caller).items}
+    reached = {item.head.path for item in plan_rollback(page.ref, Request(roots), by=page.caller).items}
     force, quarantine = (
         {path for how, _colon, path in settled if how == wanted} & reached for wanted in ("force", "quarantine")
     )
@@ -71,10 +71,10 @@ def _plan(page: StorePage, request: Request) -> tuple[Plan, PastviewError | None
     """Plan with the correction that was typed. If that is refused, plan without it, and return the refusal too."""
     try:
         if correction := _correction(page):
-            return plan_rollback(page.store, replace(request, correction=correction), by=page.caller), None
+            return plan_rollback(page.ref, replace(request, correction=correction), by=page.caller), None
     except FORM_ERRORS as refusal:
-        return plan_rollback(page.store, request, by=page.caller), refusal
-    return plan_rollback(page.store, request, by=page.caller), None
+        return plan_rollback(page.ref, request, by=page.caller), refusal
+    return plan_rollback(page.ref, request, by=page.caller), None
 
 
 @screen("changes", Permission.RESTORE, timeless=True)
@@ -93,7 +93,7 @@ def rollback(page: StorePage) -> HttpResponse:
                 raise StaleHead(
                     "The plan is not the one that you saw, so nothing was rolled back. This preview is fresh."
                 )
-            version = apply_rollback(page.store, plan, by=page.caller, reason=form.get("reason", ""))
+            version = apply_rollback(page.ref, plan, by=page.caller, reason=form.get("reason", ""))
             if version != plan.head:
                 outcome = _("Rolled back {files}.").format(files=files_phrase(plan.changed_files))
                 return show_undone(page, outcome, version)
@@ -102,8 +102,8 @@ def rollback(page: StorePage) -> HttpResponse:
     items = sorted(plan.uncorrected, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))[:PAGE_SIZE]
     texts, encodings = sound_texts(item.head for item in items if not item.head.deleted), page.store.encodings
     suggestions, tasks = (
-        suggestions_for(page.store, plan, by=page.caller),
-        tasks_given(page.store, plan, by=page.caller),
+        suggestions_for(page.ref, plan, by=page.caller),
+        tasks_given(page.ref, plan, by=page.caller),
     )
     return page.render(
         "history/rollback.html",

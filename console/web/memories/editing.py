@@ -21,22 +21,20 @@ from memory.text.format.fields import read_document
 def edit(page: StorePage) -> HttpResponse:
     if not page.posted:
         path = page.text("path")
-        return _editor(
-            page, start_editing(page.store, path, by=page.caller) if path else new_memory(page.text("prefix"))
-        )
+        return _editor(page, start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix")))
     form = page.request.POST
     path, base, content = page.trim_path(form.get("path", "")), whole_number(form, "base"), form.get("text", "")
     typing = new_memory(path).typed(content)
     try:
         if base is not None:
-            typing = start_editing(page.store, path, base, by=page.caller).typed(content)
+            typing = start_editing(page.ref, path, base, by=page.caller).typed(content)
         if "preview" in form:
             return _editor(page, typing)
         if (started_from := whole_number(form, "keep_both")) is not None:
-            return _merged(page, *keep_both(page.store, started_from, content, by=page.caller))
+            return _merged(page, *keep_both(page.ref, started_from, content, by=page.caller))
         if typing.base and typing.text.encode() == typing.base_text:
             raise InvalidInput("The text has not changed, so there is nothing to save.")
-        outcome = save(page.store, typing, by=page.caller, reason=form.get("reason", ""))
+        outcome = save(page.ref, typing, by=page.caller, reason=form.get("reason", ""))
     except PastviewError as refusal:
         return _editor(page, typing, error=refusal)
     if isinstance(outcome, Overtaken):

@@ -40,7 +40,7 @@ def files(page: StorePage) -> HttpResponse:
         "statuses": _STATUSES,
     }
     try:
-        with open_view_for(fields, page.store, page.caller, page.view_request) as view:
+        with open_view_for(fields, page.ref, page.caller, page.view_request) as view:
             context["prefix"] = prefix = Speller.of(view).prefix(prefix, deleted=status != ListStatus.ACTIVE)
             context["tree"] = None if page.wants_fragment else tree_to(view, prefix)
             context["has_erased"] = page.past and view.erased().filter(path__startswith=prefix).exists()
@@ -71,4 +71,4 @@ def jump(page: StorePage) -> HttpResponse:
 
 @screen("files")
 def export(page: StorePage) -> HttpResponseBase:
-    return zip_response(page.store, page.view_request, by=page.caller, prefix=page.text("prefix"))
+    return zip_response(page.ref, page.view_request, by=page.caller, prefix=page.text("prefix"))

@@ -58,7 +58,7 @@ def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
     return page.render(
         "memories/memory.html",
         verdict=verdict,
-        schema_version=written_under(page.store, Record(document.fields), revision.data_version),
+        schema_version=written_under(page.ref, Record(document.fields), revision.data_version),
         made_by=maker_of(page.store, Record(document.fields), by=page.caller),
         view=view,
         revision=revision,
@@ -66,7 +66,7 @@ def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
         deletion=revisions.deletion_of(view, revision) if revision.deleted else None,
         forgotten=revisions.was_forgotten(revision),
         document=document,
-        protected=not page.store.branch and page.store.protection.covers([revision.path], [text]),
+        protected=not page.ref.branch and page.store.protection.covers([revision.path], [text]),
         fields=[(key, _shown(value)) for key, value in document.fields.items()],
         html=None if page.text("show") == "source" else rendered(page, document, revision.path, view),
     )

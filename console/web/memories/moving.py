@@ -16,7 +16,7 @@ from memory.merging.submit import Outcome
 
 
 def _write(page: StorePage, change: Write) -> Outcome:
-    return submit(page.store, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
+    return submit(page.ref, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
 
 
 @screen("files", Permission.WRITE, timeless=True)

@@ -55,7 +55,7 @@ def search_page(page: StorePage) -> HttpResponse:
     if query.strip():
         try:
             filters, exact = Filters(page.text("prefix"), status, fields, _situation(page)), bool(page.text("exact"))
-            run = partial(search, page.store, query, by=page.caller, mode=mode, filters=filters, exact=exact)
+            run = partial(search, page.ref, query, by=page.caller, mode=mode, filters=filters, exact=exact)
             results = run(view=pinned, offset=offset, limit=_HITS)
             now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and page.text("compare") else None
         except (Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable) as refusal:

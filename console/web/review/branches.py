@@ -40,7 +40,7 @@ def branches(page: StorePage) -> HttpResponse:
 
 @screen("reviews", timeless=True)
 def branch(page: StorePage) -> HttpResponse:
-    line, error = page.store.branch, None
+    line, error = page.ref.branch, None
     if line is None:
         return HttpResponseRedirect(page.link("branches"))
     if page.posted:
@@ -48,7 +48,7 @@ def branch(page: StorePage) -> HttpResponse:
             return _act(page)
         except FORM_ERRORS as refusal:
             error = refusal
-    with open_view(page.store.on(None), page.caller) as main:
+    with open_view(page.store.main, page.caller) as main:
         behind = count_newer(main, line.synced_version)
     start, candidates = page.number("after") or 0, offer_of(page.store, line, to_main=True).candidates
     waiting = visible_proposals(page.store, page.caller).filter(state=State.OPEN)
@@ -70,10 +70,10 @@ def branch(page: StorePage) -> HttpResponse:
 def _act(page: StorePage) -> HttpResponse:
     form = page.request.POST
     if "delete" in form:
-        lifecycle.delete_branch(page.store, by=page.caller)
-        return replace(page, store=page.store.on(None)).go_to("branches", _("The branch is deleted."))
+        lifecycle.delete_branch(page.ref, by=page.caller)
+        return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
     if "sync" in form:
-        outcome, done = exchange.sync_branch(page.store, by=page.caller), _("The branch has the main line’s changes.")
+        outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch has the main line’s changes.")
         return page.wrote(outcome, done) if outcome.held or outcome.wrote else page.go_to("branch", done)
-    proposal = exchange.propose_branch(page.store, by=page.caller, message=form.get("reason", ""))
+    proposal = exchange.propose_branch(page.ref, by=page.caller, message=form.get("reason", ""))
     return HttpResponseRedirect(page.link("proposal", proposal.id))

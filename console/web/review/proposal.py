@@ -59,7 +59,7 @@ def proposal(page: StorePage, proposal_id: int) -> HttpResponse:
     plan, is_author = plan_proposal(found, by=page.caller), review.is_author(found, page.caller)
     items = sorted(plan.items, key=lambda pair: (not pair[1].clash, not pair[1].diverged))
     approvals = [(remark, review.is_current(remark, plan)) for remark in remarks if remark.kind == RemarkKind.APPROVAL]
-    overrides = is_author and not found.store.branch and review.is_sole_owner(found, page.caller)
+    overrides = is_author and not found.ref.branch and review.is_sole_owner(found, page.caller)
     return page.render(
         "review/resolve.html",
         error=error,

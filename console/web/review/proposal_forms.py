@@ -68,7 +68,7 @@ def act_on(page: StorePage, found: Proposal) -> HttpResponse:
                 found, resolutions, by=by, reason=reason, fingerprint=form.get("plan", ""), override=override
             )
     if found.data_version:
-        return replace(page, store=found.store).done(
+        return replace(page, ref=found.ref).done(
             _("Proposal {number} is merged.").format(number=found.id), found.data_version
         )
     return HttpResponseRedirect(page.link("proposal", found.id))

@@ -13,7 +13,7 @@ from console.web.history.diffs import FileDiff, file_diffs, text_diff
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.read.views import open_view
 from memory.tasks import lifecycle, steps, writes
 from memory.tasks.models import StepKind, Task, Writes
@@ -30,7 +30,7 @@ def task_filter(page: StorePage) -> lifecycle.TaskFilter:
 @screen("tasks")
 def tasks(page: StorePage) -> HttpResponse:
     wanted = task_filter(page)
-    found = lifecycle.visible_tasks(page.store, wanted, by=page.caller)
+    found = lifecycle.visible_tasks(page.ref, wanted, by=page.caller)
     found = found.filter(data_version__lte=page.past.version) if page.past else found
     listed = newest_first(found, page.number("after"), _SHOWN)
     return page.render("review/tasks.html", tasks=listed, filtered=wanted != lifecycle.ALL_TASKS)
@@ -38,14 +38,14 @@ def tasks(page: StorePage) -> HttpResponse:
 
 @screen("tasks", timeless=True)
 def export(page: StorePage) -> HttpResponseBase:
-    return tasks_response(page.store, task_filter(page), by=page.caller)
+    return tasks_response(page.ref, task_filter(page), by=page.caller)
 
 
 @screen("tasks")
 def task(page: StorePage, task_id: int) -> HttpResponse:
-    found, error = lifecycle.find_task(page.store.on(None), task_id, by=page.caller), None
+    found, error = lifecycle.find_task(page.store.main, task_id, by=page.caller), None
     # Its links lead to the line that it ran on.
-    page = replace(page, store=found.store)
+    page = replace(page, ref=found.ref)
     if page.posted:
         try:
             return _act(page, found)
@@ -55,7 +55,7 @@ def task(page: StorePage, task_id: int) -> HttpResponse:
     pending = (
         writes.pending_candidates(found, by=page.caller, through=through) if found.writes == Writes.PRIVATE else []
     )
-    with open_view(page.store, lifecycle.acting_in(found, page.caller), found.view_request) as view:
+    with open_view(page.ref, lifecycle.acting_in(found, page.caller), found.view_request) as view:
         consumed = steps.consumed_by(found, by=page.caller)
         changed, today = [used for used in consumed if used.changed][:_SHOWN], steps.line_today(found)
         return page.render(
@@ -66,9 +66,9 @@ def task(page: StorePage, task_id: int) -> HttpResponse:
             legacy_omitted=view.legacy_omitted(),
             consumed=consumed[:_SHOWN],
             more_consumed=max(0, len(consumed) - _SHOWN),
-            changed=list(zip(changed, _changes_since(changed, page.store, today), strict=True)),
+            changed=list(zip(changed, _changes_since(changed, page.ref, today), strict=True)),
             today=today.branch.name if today.branch else "",
-            may_merge=replace(page, store=found.target).may["write"],
+            may_merge=replace(page, ref=found.target).may["write"],
             steps=steps.list_steps(found, after=page.number("after") or 0, limit=_SHOWN),
             pending=[(c, text_diff(c.base or b"", c.text or b"", page.store.encodings)) for c in pending[:_SHOWN]],
             pending_count=len(pending),
@@ -76,32 +76,32 @@ def task(page: StorePage, task_id: int) -> HttpResponse:
         )
 
 
-def _changes_since(changed: list[steps.Consumed], then: Store, today: Store) -> list[FileDiff]:
+def _changes_since(changed: list[steps.Consumed], then: Ref, today: Ref) -> list[FileDiff]:
     pairs = [(used.revision, used.now) for used in changed]
     if then.line_id == today.line_id:
-        return file_diffs(pairs, then.encodings)
+        return file_diffs(pairs, then.store.encodings)
     # A diff that is loaded later finds both its sides on one line, so these are all made now.
-    return [diff for pair in pairs for diff in file_diffs([pair], then.encodings)]
+    return [diff for pair in pairs for diff in file_diffs([pair], then.store.encodings)]
 
 
 def _act(page: StorePage, found: Task) -> HttpResponse:
     form = page.request.POST
     if "delete" in form:
         lifecycle.delete_task(found, by=page.caller)
-        return replace(page, store=page.store.on(None)).go_to("tasks", _("The task is deleted."))
+        return replace(page, ref=page.store.main).go_to("tasks", _("The task is deleted."))
     page.caller.require(Permission.WRITE)
     reason = check_reason(form.get("reason", ""))
     outcome = writes.merge_task(found, by=page.caller, message=reason, through=whole_number(form, "through"))
     if outcome.held or outcome.wrote:
-        return replace(page, store=found.target).wrote(outcome, _("The task’s writes are merged."))
+        return replace(page, ref=found.target).wrote(outcome, _("The task’s writes are merged."))
     return HttpResponseRedirect(page.link("task", found.id))
 
 
 @screen("tasks")
 def step(page: StorePage, task_id: int, step_id: int) -> HttpResponse:
     """A search run again, or the texts that a write submitted."""
-    found = lifecycle.find_task(page.store.on(None), task_id, by=page.caller)
-    page = replace(page, store=found.store)
+    found = lifecycle.find_task(page.store.main, task_id, by=page.caller)
+    page = replace(page, ref=found.ref)
     if found.steps.filter(id=step_id, kind=StepKind.WRITE).exists():
         written = steps.submitted(found, step_id, by=page.caller, limit=_SHOWN)
         diffs = [(row, text_diff(before, after, page.store.encodings)) for row, before, after in written]

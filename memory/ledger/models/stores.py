@@ -1,6 +1,6 @@
 """Stores, their lines, and the batches of a line."""
 
-from copy import copy
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -90,21 +90,13 @@ class Store(models.Model):
     objects = RealStores()
     with_scratch = models.Manager["Store"]()
 
-    branch: "Line | None" = None
-    """Reads and writes through this instance go to that branch. See `on`."""
-
-    def on(self, line: "Line | None") -> "Store":
-        bound = copy(self)
-        bound.branch = line if line and line.parent_id else None
-        return bound
-
     @property
-    def line_id(self) -> int:
-        return self.branch.id if self.branch else self.main_line_id
+    def main(self) -> "Ref":
+        return Ref(self, None)
 
-    @property
-    def line_name(self) -> str:
-        return self.branch.name if self.branch else MAIN_LINE
+    def ref(self, branch: "Line | None") -> "Ref":
+        """Return the ref for a row of the branch table. Main's own row and None both give main."""
+        return Ref(self, branch if branch and branch.parent_id else None)
 
     @cached_property
     def protection(self) -> Protection:
@@ -161,6 +153,27 @@ class Line(models.Model):
     def link_name(self) -> str:
         """What names it in a link of the console. A deleted branch goes by its number, since its name is free again."""
         return f"~{self.id}" if self.deleted_at else self.name
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Main or one branch of a store: the place that a read looks at and a commit goes to.
+
+    Code that takes a `Store` is about the whole store, or about its directory, which only main has.
+    """
+
+    store: Store
+    branch: Line | None
+    """None for main."""
+
+    @property
+    def line_id(self) -> int:
+        """The id of its row in the branch table, where main has a row too."""
+        return self.branch.id if self.branch else self.store.main_line_id
+
+    @property
+    def line_name(self) -> str:
+        return self.branch.name if self.branch else MAIN_LINE
 
 
 class Batch(models.Model):

@@ -16,7 +16,7 @@ from memory.core import waiting
 from memory.core.errors import NotFound, PastviewError, Throttled
 from memory.core.limits import LIMITS
 from memory.db import sql
-from memory.ledger.models import Batch, Line, Store
+from memory.ledger.models import Batch, Line, Ref
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.refs import batches_of, rows_on
@@ -78,9 +78,9 @@ class Feed:
     more: bool
 
 
-def follow(store: Store, after: int | None, *, by: Caller, prefix: str = "", wait: float = 0, limit: int) -> Feed:
+def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: float = 0, limit: int) -> Feed:
     """With no `after`, from the head. If there is nothing, wait for up to `wait` seconds."""
-    with open_view(store, by) as view:
+    with open_view(ref, by) as view:
         shorter, longer = sorted([Speller.of(view).prefix(check_prefix(prefix), deleted=True), by.scope], key=len)
         if not longer.startswith(shorter):
             return Feed([], view.head, False)
@@ -91,9 +91,9 @@ def follow(store: Store, after: int | None, *, by: Caller, prefix: str = "", wai
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
     with waiting.standing_aside():
         _lookout.wait(_Wish(view.line_id, feed.version, longer, token_id), min(wait, LONGEST_WAIT))
-    with open_view(store, by) as view:
-        if store.branch and not Line.objects.filter(id=store.line_id, deleted_at=None).exists():
-            raise NotFound("The branch {name} was deleted.", name=store.branch.name)
+    with open_view(ref, by) as view:
+        if ref.branch and not Line.objects.filter(id=ref.line_id, deleted_at=None).exists():
+            raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
         # The folder may have appeared during the wait, in another spelling.
         return _read(view, feed.version, Speller.of(view).prefix(longer, deleted=True), limit)
 
@@ -101,14 +101,14 @@ def follow(store: Store, after: int | None, *, by: Caller, prefix: str = "", wai
 def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
     known = {"line": view.line_id, "prefix": prefix}
     found = (
-        rows_on(view.store, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
+        rows_on(view.ref, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
         if after < view.head
         else []
     )
     versions = [version for (version,) in found[:limit]]
     changes = defaultdict(list)
     for version, path, op, digest, former in versions and rows_on(
-        view.store, _CHANGES, known | {"versions": versions}, replan=True
+        view.ref, _CHANGES, known | {"versions": versions}, replan=True
     ):
         # To someone who sees one end of a rename, it is a create or a delete.
         if not path.startswith(prefix):
@@ -118,7 +118,7 @@ def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
         changes[version].append(FeedChange(path, op, None if op == "delete" else digest, former or None))
     items = [
         FeedItem(batch, listed[:CHANGES_A_BATCH], len(listed) > CHANGES_A_BATCH)
-        for batch in batches_of(view.store).filter(data_version__in=versions).order_by("data_version")
+        for batch in batches_of(view.ref).filter(data_version__in=versions).order_by("data_version")
         for listed in [changes[batch.data_version]]
     ]
     more = len(found) > limit

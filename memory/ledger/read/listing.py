@@ -122,7 +122,7 @@ class Folder:
 def list_children(view: View, prefix: str, *, deleted: bool = False, start: str = "", limit: int) -> Page[str]:
     """The paths directly under `prefix`: folders, with their slash, then files. `next` is the next page's `start`."""
     prefix, paths = Speller.of(view).prefix(prefix, deleted=deleted), []
-    if view.store.branch and (not start or start.endswith("/")):
+    if view.ref.branch and (not start or start.endswith("/")):
         # A branch has no one index to walk along.
         nested = view.memories(prefix=check_prefix(prefix), deleted=deleted).filter(
             GreaterThan(_first_slash(prefix), 0), path__gte=start

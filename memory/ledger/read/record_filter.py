@@ -78,13 +78,13 @@ class Judge:
             for text in self._hidden.values()
             if text and not text.deleted and is_record(fields := read_document(text.text, view.store.encodings).fields)
         ]
-        self._in_canary = bool(view.store.branch and view.store.branch.sealed)
+        self._in_canary = bool(view.ref.branch and view.ref.branch.sealed)
         self._known: dict[int, Verdict | None] = {}
 
     @classmethod
     def of(cls, view: View, situation: Situation | None, own: Overlay | None = None) -> "Judge | None":
         """None where everything is served."""
-        rules = rules_at(view.store, view.version) if situation else None
+        rules = rules_at(view.ref, view.version) if situation else None
         return cls(view, rules, situation, own) if rules and situation else None
 
     def verdicts(self, ids: Collection[int]) -> dict[int, Verdict]:
@@ -153,7 +153,7 @@ class Judge:
         view, ordered, found = self._view, list(wanted), defaultdict(list)
         texts = [f"{{{','.join(map(str, keys))}}}" for keys in ordered]
         known = {"wanted": texts, "line": view.line_id, "version": view.version, "scope": view.scope}
-        for number, *row in rows_on(view.store, _HOLDING_KEYS, known, replan=True) if ordered else []:
+        for number, *row in rows_on(view.ref, _HOLDING_KEYS, known, replan=True) if ordered else []:
             entry = _entry(*row)
             if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):
                 found[ordered[number - 1]].append(entry)

@@ -37,7 +37,7 @@ def find_holder(view: View, path: str) -> Revision:
 
 
 def _holder_at(view: View, path: str) -> Revision | None:
-    found = rows_on(view.store, _LATEST_AT_PATH, [view.line_id, path, view.version])
+    found = rows_on(view.ref, _LATEST_AT_PATH, [view.line_id, path, view.version])
     latest = take_with_memory(iter(found[0])) if found else None
     return latest if latest and latest.path_until > view.version else None
 
@@ -65,7 +65,7 @@ def find_memory(view: View, path: str) -> Revision:
 
 
 def _absence(view: View, path: str) -> PastviewError:
-    later = revisions_of(view.store).filter(path=path, data_version__gt=view.version)
+    later = revisions_of(view.ref).filter(path=path, data_version__gt=view.version)
     first = later.order_by("data_version").first()
     # Only a first scan can know of a past that it does not hold; what came later must not change an answer.
     if first and first.data_version <= (view.store.first_scan_version or 0):
@@ -85,7 +85,7 @@ def _absence(view: View, path: str) -> PastviewError:
 def whereabouts(view: View, path: str) -> Revision | None:
     """For a path that the view lacks: the rename that vacated it, or else the revision that first fills it."""
     path = Speller.of(view).path(path)
-    on_line = revisions_of(view.store).filter(path__startswith=view.scope)
+    on_line = revisions_of(view.ref).filter(path__startswith=view.scope)
     if last := view.revisions().filter(path=path).order_by("-data_version").first():
         return on_line.filter(memory_id=last.memory_id, data_version=last.valid_until).first()
     return on_line.filter(path=path).order_by("data_version").first()
@@ -113,13 +113,13 @@ def predecessors(view: View, revisions: list[Revision]) -> dict[int, Revision]:
     """By memory, for revisions of one batch."""
     if not revisions:
         return {}
-    chains = revisions_of(view.store).filter(memory__in=[r.memory_id for r in revisions])
+    chains = revisions_of(view.ref).filter(memory__in=[r.memory_id for r in revisions])
     return {earlier.memory_id: earlier for earlier in chains.filter(valid_until=revisions[0].data_version)}
 
 
 def erased_before(view: View, revisions: Collection[Revision]) -> set[int]:
     """Return the ids of the revisions whose predecessor's text was pruned or forgotten."""
-    chains = revisions_of(view.store).filter(memory__in=[revision.memory_id for revision in revisions])
+    chains = revisions_of(view.ref).filter(memory__in=[revision.memory_id for revision in revisions])
     erased = chains.exclude(erasure=Erasure.KEPT).filter(valid_until__in=[r.data_version for r in revisions])
     gaps = set(erased.values_list("memory_id", "valid_until"))
     return {revision.id for revision in revisions if (revision.memory_id, revision.data_version) in gaps}
@@ -127,7 +127,7 @@ def erased_before(view: View, revisions: Collection[Revision]) -> set[int]:
 
 def revision_at(view: View, of: Revision, version: int) -> Revision | None:
     """The state of the same memory at `version`, wherever it lay then. None if it did not exist yet."""
-    chain = revisions_of(view.store).filter(memory_id=of.memory_id)
+    chain = revisions_of(view.ref).filter(memory_id=of.memory_id)
     found = chain.filter(data_version__lte=min(version, view.head)).order_by("-data_version").first()
     if found is None and (first := chain.filter(before=Before.DROPPED).first()):
         raise Pruned(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from memory.access.roles import Caller
-from memory.ledger.models import OPEN, Store
+from memory.ledger.models import OPEN, Ref
 from memory.ledger.read.views import View
 from memory.ledger.refs import rows_on
 from memory.text.paths import composed, folders_of, has_other_spellings, spellings
@@ -44,7 +44,7 @@ _PRESENCE = f"""
 class Speller:
     """Translates paths into the spellings that a line has at a version, by default its head."""
 
-    store: Store
+    ref: Ref
     scope: str = ""
     version: int = OPEN - 1
     own: Collection[str] = ()
@@ -52,7 +52,7 @@ class Speller:
 
     @classmethod
     def of(cls, view: View, own: Collection[str] = ()) -> "Speller":
-        return cls(view.store, view.scope, view.version, own)
+        return cls(view.ref, view.scope, view.version, own)
 
     def path(self, path: str, *, deleted: bool = False) -> str:
         return self.paths([path], deleted=deleted)[path]
@@ -119,14 +119,14 @@ class Speller:
     def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, _Presence]:
         lows = list(options)
         highs = [low + _LAST_CHARACTER for low in lows] if as_prefixes else lows
-        place = {"line": self.store.line_id, "version": self.version, "scope": self.scope}
-        rows = rows_on(self.store, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
+        place = {"line": self.ref.line_id, "version": self.version, "scope": self.scope}
+        rows = rows_on(self.ref, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
         known = {option: _Presence(presence) for option, presence in rows if presence is not None}
         if writing:
             known = {option: presence for option, presence in known.items() if presence <= _Presence.DELETED}
             # A file that is not recorded yet must not get a twin either.
-            unknown = [] if self.store.branch else options - known.keys()
-            known |= {option: _Presence.ON_DISK for option in unknown if self.store.directory.status(option)}
+            unknown = [] if self.ref.branch else options - known.keys()
+            known |= {option: _Presence.ON_DISK for option in unknown if self.ref.store.directory.status(option)}
         if as_prefixes:
             own = [option for option in options if any(path.startswith(option) for path in self.own)]
         else:
@@ -140,9 +140,9 @@ def _names(path: str) -> list[str]:
     return [*(f"{folder}/" for folder in folders), *filter(None, [name])]
 
 
-def with_stored_scope(store: Store, caller: Caller) -> Caller:
+def with_stored_scope(ref: Ref, caller: Caller) -> Caller:
     """Return the caller with its folder spelled as the store has it."""
     if not has_other_spellings(caller.scope):
         return caller
     # As for a write, since the folder may be yet to come, inside one that is there.
-    return replace(caller, scope=Speller(store).in_existing_folders([caller.scope], deleted=True)[caller.scope])
+    return replace(caller, scope=Speller(ref).in_existing_folders([caller.scope], deleted=True)[caller.scope])

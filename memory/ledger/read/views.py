@@ -14,7 +14,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, NotFound
 from memory.db import sql
 from memory.ledger import coverage
-from memory.ledger.models import OPEN, Erasure, Revision, Store, Tag
+from memory.ledger.models import OPEN, Erasure, Ref, Revision, Store, Tag
 from memory.ledger.refs import batches_of, revisions_of, rows_on
 from memory.ledger.stores import require_scanned
 from memory.text import versions
@@ -46,8 +46,7 @@ PRESENT = ViewRequest()
 
 @dataclass(frozen=True)
 class View:
-    store: Store
-    line_id: int
+    ref: Ref
     version: int
     head: int
     moment: int
@@ -56,6 +55,14 @@ class View:
     partial: bool
     """Nobody watched the directory at this moment, so it may have held something else."""
     scope: str
+
+    @property
+    def store(self) -> Store:
+        return self.ref.store
+
+    @property
+    def line_id(self) -> int:
+        return self.ref.line_id
 
     @cached_property
     def messages(self) -> dict[int, str]:
@@ -68,7 +75,7 @@ class View:
 
     def revisions(self) -> QuerySet[Revision]:
         """All that was recorded up to this version."""
-        found = revisions_of(self.store).filter(data_version__lte=self.version)
+        found = revisions_of(self.ref).filter(data_version__lte=self.version)
         return found.filter(path__startswith=self.scope) if self.scope else found
 
     def holders(self) -> QuerySet[Revision]:
@@ -97,7 +104,7 @@ class View:
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
         first_omitted = self.version + 1 if self.include_legacy else 0
-        return int(rows_on(self.store, _COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope])[0][0])
+        return int(rows_on(self.ref, _COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope])[0][0])
 
 
 @contextmanager
@@ -116,23 +123,23 @@ def snapshot() -> Iterator[None]:
 
 
 @contextmanager
-def open_view(store: Store, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
+def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
     caller.require(Permission.READ)
-    caller.require_line(store.line_id)
-    require_scanned(store)
+    caller.require_line(ref.line_id)
+    require_scanned(ref.store)
     with snapshot():
-        yield _resolve(store, caller, request)
+        yield _resolve(ref, caller, request)
 
 
-def whole_view(store: Store) -> View:
+def whole_view(ref: Ref) -> View:
     """Return a view of all that a line has ever held, for following history from one line to another."""
-    return View(store, store.line_id, OPEN, OPEN, OPEN, include_legacy=True, partial=False, scope="")
+    return View(ref, OPEN, OPEN, OPEN, include_legacy=True, partial=False, scope="")
 
 
-def head_of(store: Store) -> int:
-    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [store.line_id])
+def head_of(ref: Ref) -> int:
+    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [ref.line_id])
     if head is None:
-        raise _removed(store)
+        raise _removed(ref.store)
     return head
 
 
@@ -140,7 +147,7 @@ def _removed(store: Store) -> NotFound:
     return NotFound("The store {name} was removed.", name=store.name)
 
 
-def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
+def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
     given = sum(value is not None for value in (request.data_version, request.at, request.tag))
     if given > 1:
         raise InvalidInput("Give only one of data_version, at and tag.")
@@ -148,26 +155,25 @@ def _resolve(store: Store, caller: Caller, request: ViewRequest) -> View:
         raise InvalidInput("data_version must not be negative, and is {version}.", version=request.data_version)
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
     if request.tag is not None:
-        asked = _tagged_version(store, request.tag)
+        asked = _tagged_version(ref.store, request.tag)
     known = {
-        "line": store.line_id,
-        "store": store.id,
+        "line": ref.line_id,
+        "store": ref.store.id,
         "now": versions.now(),
         "heard_since": coverage.heard_since(),
     }
     found = sql.rows(_HEAD_AND_MOMENT, known | {"asked": OPEN if asked is None else min(asked, OPEN)})
     if not found:
-        raise _removed(store)
+        raise _removed(ref.store)
     [(head, moment, watched)] = found
     version = min(moment, head)
     if request.at is not None:
-        batches = batches_of(store).filter(data_version__lte=moment)
+        batches = batches_of(ref).filter(data_version__lte=moment)
         version = batches.order_by("-data_version").values_list("data_version", flat=True).first() or moment
-    if store.branch and moment > store.branch.fork:
-        watched = coverage.was_watched(store, store.branch.fork)
+    if ref.branch and moment > ref.branch.fork:
+        watched = coverage.was_watched(ref.store, ref.branch.fork)
     return View(
-        store=store,
-        line_id=store.line_id,
+        ref=ref,
         version=version,
         head=head,
         moment=moment,

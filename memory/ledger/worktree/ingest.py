@@ -9,7 +9,7 @@ from django.db import transaction
 from memory.access.audit import Action
 from memory.access.roles import OUTSIDE, Source
 from memory.disk.directory import FileContent
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Ref, Revision, Store
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree.classify import is_echo, judge, keep_unknown_keys, mtime_of
 from memory.ledger.worktree.path_state import Slot, base_texts, mark_pending, parse_against, save_tracked
@@ -20,10 +20,10 @@ from memory.text.format.memory_file import append_text
 
 
 @contextmanager
-def recording(store: Store, steps: Sequence[Step], source: Source) -> Iterator[list[Revision]]:
+def recording(ref: Ref, steps: Sequence[Step], source: Source) -> Iterator[list[Revision]]:
     """One transaction, which is also a batch by "outside" if there are steps."""
     if steps:
-        with committing(store, steps, Authorship(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
+        with committing(ref, steps, Authorship(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
             yield commit.revisions
     else:
         with transaction.atomic():
@@ -37,15 +37,15 @@ def appended_step(head: Revision, file: FileContent, taken: int) -> Step:
     return Step(head, text, head.path, longer, head.deleted, Sighting(mtime=mtime_of(file)))
 
 
-def take_in_late_append(store: Store, slot: Slot, head: Revision, source: Source) -> None:
+def take_in_late_append(ref: Ref, slot: Slot, head: Revision, source: Source) -> None:
     assert slot.file is not None
-    with recording(store, [appended_step(head, slot.file, slot.tracked.size)], source):
+    with recording(ref, [appended_step(head, slot.file, slot.tracked.size)], source):
         slot.note_file(slot.tracked.revision)
         save_tracked([slot.tracked])
-        mark_pending(store, [slot.path, head.path])
+        mark_pending(ref, [slot.path, head.path])
 
 
-def take_in_changes(store: Store, slots: dict[str, Slot], origins: dict[str, Revision], source: Source) -> None:
+def take_in_changes(ref: Ref, slots: dict[str, Slot], origins: dict[str, Revision], source: Source) -> None:
     """Record, as one batch, every slot whose file is not the one that the ledger last saw."""
     changed = [slot for slot in slots.values() if slot.changed]
     moved = {origin.memory_id for origin in origins.values()}
@@ -58,15 +58,15 @@ def take_in_changes(store: Store, slots: dict[str, Slot], origins: dict[str, Rev
     for slot, base in bases.items():
         # The file's past is that of the path it came from.
         former = slots[base.path] if base and base.path_until == OPEN else None
-        if step := _step_for(store, slot, former, base, texts.get(base.id) if base else b""):
+        if step := _step_for(ref.store, slot, former, base, texts.get(base.id) if base else b""):
             steps[slot] = step
-    with recording(store, list(steps.values()), source) as revisions:
+    with recording(ref, list(steps.values()), source) as revisions:
         recorded = dict(zip(steps, revisions, strict=True))
         for slot, base in bases.items():
-            _settle(store, slot, recorded.get(slot, base), steps.get(slot))
+            _settle(ref.store, slot, recorded.get(slot, base), steps.get(slot))
         save_tracked(slot.tracked for slot in changed)
         heads = {slot: recorded.get(slot, base) for slot, base in bases.items() if base is slot.head}
-        raise_returned_alert(store, [head for slot, head in heads.items() if head and _looks_live(slot, head)])
+        raise_returned_alert(ref.store, [head for slot, head in heads.items() if head and _looks_live(slot, head)])
 
 
 def _looks_live(slot: Slot, head: Revision) -> bool:

@@ -8,7 +8,7 @@ from memory.access.roles import Source
 from memory.core.errors import Conflict, PastviewError
 from memory.db.locks import LockSpace, locked
 from memory.disk.locks import lock_paths
-from memory.ledger.models import Line, Store
+from memory.ledger.models import Line, Ref
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree import ingest, swaps
 from memory.ledger.worktree.path_collisions import paths_to_clear
@@ -27,7 +27,7 @@ class _NeedsLocks(Exception):
 
 @contextmanager
 def holding(
-    store: Store,
+    ref: Ref,
     paths: Iterable[str],
     source: Source = Source.SCAN,
     *,
@@ -39,27 +39,27 @@ def holding(
     Memories move, so more paths than were asked for may have to be locked, and are then among the slots.
     A changed file for which `wait_for` holds is left for later, neither recorded nor written.
     """
-    require_scanned(store)
+    require_scanned(ref.store)
     wanted = set(paths)
-    if store.branch:
-        with holding_branch(store.branch):
-            yield load_slots(store, wanted)
+    if ref.branch:
+        with holding_branch(ref.branch):
+            yield load_slots(ref, wanted)
         return
     while True:
-        with lock_paths(Path(store.lock_folder), wanted):
-            reload_location(store)
-            require_root(store)
+        with lock_paths(Path(ref.store.lock_folder), wanted):
+            reload_location(ref.store)
+            require_root(ref.store)
             try:
-                slots = _catch_up(store, wanted, source, wait_for)
+                slots = _catch_up(ref, wanted, source, wait_for)
             except _NeedsLocks as more:
                 wanted |= more.paths
                 continue
             try:
                 yield slots
             except PastviewError:
-                write_pending(store, slots.values())
+                write_pending(ref.store, slots.values())
                 raise
-            write_pending(store, slots.values(), checkpoint)
+            write_pending(ref.store, slots.values(), checkpoint)
             return
 
 
@@ -73,39 +73,39 @@ def holding_branch(branch: Line) -> Iterator[None]:
         yield
 
 
-def _catch_up(store: Store, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:
+def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:
     def require_locks(paths: Iterable[str]) -> None:
         if lacking := set(paths) - locked:
             raise _NeedsLocks(lacking)
 
     # What reached a displaced file is older than what is at its path now, so it is recorded first.
-    if found := swaps.open_swaps(store, locked):
-        owners = current_heads(store, [swap.old_revision.memory_id for swap in found if swap.old_revision])
+    if found := swaps.open_swaps(ref.store, locked):
+        owners = current_heads(ref, [swap.old_revision.memory_id for swap in found if swap.old_revision])
         require_locks(head.path for head in owners.values())
         for swap in found:
             if swap.done_at is None:
-                swaps.recover(store, swap)
-        swaps.drain(store, [swap for swap in found if swap.done_at is not None], source)
+                swaps.recover(ref.store, swap)
+        swaps.drain(ref, [swap for swap in found if swap.done_at is not None], source)
 
-    slots = load_slots(store, locked)
-    require_locks(paths_to_clear(store, slots.values()))
+    slots = load_slots(ref, locked)
+    require_locks(paths_to_clear(ref.store, slots.values()))
     for slot in slots.values():
         if wait_for and slot.changed and wait_for(slot):
             slot.obstacle, slot.quiet = Conflict("{path} is being saved.", path=slot.path), True
     if late := [slot for slot in slots.values() if slot.lagging and slot.only_appended]:
         for slot in late:
             assert slot.tracked.revision is not None
-            [head] = current_heads(store, [slot.tracked.revision.memory_id]).values()
+            [head] = current_heads(ref, [slot.tracked.revision.memory_id]).values()
             require_locks([head.path])
-            ingest.take_in_late_append(store, slot, head, source)
-        reload_ledger(store, slots)
+            ingest.take_in_late_append(ref, slot, head, source)
+        reload_ledger(ref, slots)
 
     if any(slot.changed for slot in slots.values()):
-        origins = find_origins(store, slots)
+        origins = find_origins(ref.store, slots)
         require_locks(origin.path for origin in origins.values())
-        require_locks(possible_destinations(store, slots, origins))
+        require_locks(possible_destinations(ref.store, slots, origins))
         # If the root went away while the files were read, their absence means nothing.
-        require_root(store)
-        ingest.take_in_changes(store, slots, origins, source)
-        reload_ledger(store, slots)
+        require_root(ref.store)
+        ingest.take_in_changes(ref, slots, origins, source)
+        reload_ledger(ref, slots)
     return slots

@@ -8,7 +8,7 @@ from memory.core.errors import Conflict, InvalidInput, PastviewError
 from memory.core.limits import LIMITS
 from memory.db import sql
 from memory.disk.directory import FileContent, oversized
-from memory.ledger.models import OPEN, Revision, Store, TrackedFile
+from memory.ledger.models import OPEN, Ref, Revision, Store, TrackedFile
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.revisions import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.refs import rows_on
@@ -82,32 +82,32 @@ def base_texts(heads: Collection[Revision], slots: dict[str, Slot]) -> dict[int,
     return texts
 
 
-def load_slots(store: Store, paths: Collection[str]) -> dict[str, Slot]:
-    slots = {path: blank_slot(store, path) for path in sorted(paths)}
-    reload_ledger(store, slots)
-    return {path: look(store, slot) for path, slot in slots.items()}
+def load_slots(ref: Ref, paths: Collection[str]) -> dict[str, Slot]:
+    slots = {path: blank_slot(ref.store, path) for path in sorted(paths)}
+    reload_ledger(ref, slots)
+    return {path: look(ref, slot) for path, slot in slots.items()}
 
 
 def blank_slot(store: Store, path: str) -> Slot:
     return Slot(path, None, TrackedFile(store=store, path=path))
 
 
-def reload_ledger(store: Store, slots: dict[str, Slot]) -> None:
+def reload_ledger(ref: Ref, slots: dict[str, Slot]) -> None:
     """Read the ledger's side again after a commit. The files are not read again."""
-    heads = {head.path: head for head in _heads(_HOLDERS, store, slots.keys())}
-    on_disk = () if store.branch else slots.keys()
-    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, store.id))
+    heads = {head.path: head for head in _heads(_HOLDERS, ref, slots.keys())}
+    on_disk = () if ref.branch else slots.keys()
+    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, ref.store.id))
     tracked = {row.path: row for row in rows}
     for path, slot in slots.items():
-        slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=store, path=path)
+        slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
 
 
-def look(store: Store, slot: Slot) -> Slot:
+def look(ref: Ref, slot: Slot) -> Slot:
     try:
-        if refusal := store.directory.refusal(slot.path):
+        if refusal := ref.store.directory.refusal(slot.path):
             slot.quiet = True
             raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=slot.path, refusal=refusal)
-        slot.file = None if store.branch else store.directory.read(slot.path)
+        slot.file = None if ref.branch else ref.store.directory.read(slot.path)
         if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
             raise oversized(slot.path)
     except NewerFormat as error:
@@ -117,15 +117,15 @@ def look(store: Store, slot: Slot) -> Slot:
     return slot
 
 
-def current_heads(store: Store, memory_ids: Iterable[int]) -> dict[int, Revision]:
-    return {head.memory_id: head for head in _heads(_NEWEST, store, set(memory_ids))}
+def current_heads(ref: Ref, memory_ids: Iterable[int]) -> dict[int, Revision]:
+    return {head.memory_id: head for head in _heads(_NEWEST, ref, set(memory_ids))}
 
 
-def _heads(statement: str, store: Store, keys: Collection[int] | Collection[str]) -> list[Revision]:
-    if store.branch:
-        found = rows_on(store, statement, [store.line_id, list(keys)]) if keys else []
+def _heads(statement: str, ref: Ref, keys: Collection[int] | Collection[str]) -> list[Revision]:
+    if ref.branch:
+        found = rows_on(ref, statement, [ref.line_id, list(keys)]) if keys else []
     else:
-        found = sql.rows_among(statement, keys, store.line_id)
+        found = sql.rows_among(statement, keys, ref.line_id)
     return [take_with_memory(iter(row)) for row in found]
 
 
@@ -142,6 +142,6 @@ def save_tracked(rows: Iterable[TrackedFile]) -> None:
     sql.insert(kept, on_conflict=_OVERWRITE)
 
 
-def mark_pending(store: Store, paths: Iterable[str]) -> None:
-    rows = [TrackedFile(store=store, path=path, pending=True) for path in set(paths) if not store.branch]
+def mark_pending(ref: Ref, paths: Iterable[str]) -> None:
+    rows = [TrackedFile(store=ref.store, path=path, pending=True) for path in set(paths) if not ref.branch]
     sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")

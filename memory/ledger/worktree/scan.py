@@ -15,7 +15,7 @@ from memory.core.messages import Sentence
 from memory.db import sql
 from memory.disk.walk import Listing, stamped_files
 from memory.ledger import coverage
-from memory.ledger.models import SkippedFile, Store, Swap, TrackedFile
+from memory.ledger.models import Ref, SkippedFile, Store, Swap, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.read.views import head_of
 from memory.ledger.stores import require_scanned
@@ -55,9 +55,7 @@ def scan(
     progress: Progress = no_progress,
     checkpoint: Checkpoint = never_stop,
 ) -> int:
-    """Record all outside changes, or those to `paths`. Returns the head. A branch has no files to scan."""
-    if store.branch:
-        return head_of(store)
+    """Record all outside changes, or those to `paths`. Returns the head."""
     started = versions.now()
     suspects = find_suspects(store) if paths is None else set(paths)
     if any(_perhaps_mid_save(store, path) for path in suspects):
@@ -68,7 +66,7 @@ def scan(
         sync_paths(store, suspects, Source.SCAN, report, checkpoint=checkpoint)
     if paths is None:
         close_finished_alerts(store)
-    head = head_of(store)
+    head = head_of(store.main)
     if paths is None and head >= started:
         coverage.note_complete_scan(store, head)
     return head
@@ -80,6 +78,11 @@ def _perhaps_mid_save(store: Store, path: str) -> bool:
         return False
     status = status or store.directory.status(path.rpartition("/")[0])
     return status is not None and time.time() - status.st_ctime < SETTLE_SECONDS
+
+
+def scan_if_main(ref: Ref, *, paths: Collection[str] | None = None) -> int:
+    """Record outside changes to the ref's files and return its head. Only main has files."""
+    return head_of(ref) if ref.branch else scan(ref.store, paths=paths)
 
 
 def find_suspects(store: Store) -> set[str]:
@@ -162,7 +165,7 @@ def sync_paths(
 
 def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None, checkpoint: Checkpoint) -> None:
     try:
-        with holding(store, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
+        with holding(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
             restamped = []
             for slot in slots.values():
                 if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
@@ -204,9 +207,9 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
     """Write the files at `paths` again, in the form that the mode and the ledger now give them."""
     ordered = sorted(paths)
     for start in range(0, len(ordered), PATHS_AT_ONCE):
-        with holding(store, ordered[start : start + PATHS_AT_ONCE]) as slots:
+        with holding(store.main, ordered[start : start + PATHS_AT_ONCE]) as slots:
             due = [slot for slot in slots.values() if slot.had_file and not slot.quiet]
-            mark_pending(store, [slot.path for slot in due])
+            mark_pending(store.main, [slot.path for slot in due])
             for slot in due:
                 slot.tracked.pending = True
         progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))

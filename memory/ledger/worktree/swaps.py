@@ -12,7 +12,7 @@ from memory.core.errors import PastviewError
 from memory.db import sql
 from memory.disk.directory import FileContent
 from memory.disk.replace import Replacement
-from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Ref, Revision, Store, Swap, TrackedFile
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree.classify import judge
 from memory.ledger.worktree.ingest import appended_step, recording
@@ -65,16 +65,16 @@ def recover(store: Store, swap: Swap) -> None:
         swap.save(update_fields=["done_at"])
 
 
-def drain(store: Store, swaps: list[Swap], source: Source) -> None:
+def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
     """Record what reached displaced files, and remove those that nobody can write to any more."""
     finished = []
     for swap in swaps:
-        files = replacement(store, swap)
+        files = replacement(ref.store, swap)
         # One that can't be read stays where it is: it may hold someone's text.
         with suppress(PastviewError, OSError):
             displaced = files.read_displaced()
             if displaced and displaced.sha256 != swap.old_sha256:
-                _record_late_write(store, swap, displaced, source)
+                _record_late_write(ref, swap, displaced, source)
             elif displaced is None or _out_of_reach(swap, displaced):
                 files.discard()
                 finished.append(swap)
@@ -86,10 +86,10 @@ def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:
     return not displaced.has_writer and abs(versions.now() - (swap.done_at or 0)) >= grace
 
 
-def _record_late_write(store: Store, swap: Swap, displaced: FileContent, source: Source) -> None:
+def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Source) -> None:
     if swap.old_revision is None or (not displaced.data and displaced.has_writer):
         return
-    head = current_heads(store, [swap.old_revision.memory_id])[swap.old_revision.memory_id]
+    head = current_heads(ref, [swap.old_revision.memory_id])[swap.old_revision.memory_id]
     if displaced.starts_with(swap.old_size, swap.old_sha256):
         steps = [appended_step(head, displaced, swap.old_size)]
     else:
@@ -105,11 +105,11 @@ def _record_late_write(store: Store, swap: Swap, displaced: FileContent, source:
             base_text=text_of(head),
             had_file=True,
             stale=head.id != swap.old_revision_id,
-            store_id=store.id,
+            store_id=ref.store.id,
         )
         # A memory that has lost its path to another can take the text, but not come back.
         steps = [replace(step, deleted=step.deleted or head.path_until != OPEN)] if step else []
-    with recording(store, steps, source):
+    with recording(ref, steps, source):
         swap.old_sha256, swap.old_size, swap.done_at = displaced.sha256, len(displaced.data), versions.now()
         swap.save(update_fields=["old_sha256", "old_size", "done_at"])
-        mark_pending(store, [head.path])
+        mark_pending(ref, [head.path])

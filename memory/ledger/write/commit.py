@@ -14,7 +14,7 @@ from memory.access.roles import PASTVIEW, Actor, Source
 from memory.core.errors import Conflict, StaleHead
 from memory.db import sql
 from memory.ledger.authors import Author, credit_carried
-from memory.ledger.models import OPEN, Batch, Memory, Revision, Store
+from memory.ledger.models import OPEN, Batch, Memory, Ref, Revision, Store
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import is_inherited
 from memory.ledger.schemas import require_valid, rules_at
@@ -58,18 +58,18 @@ class Commit:
 
 @contextmanager
 def committing(
-    store: Store, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
+    ref: Ref, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
-    drafts, outside = draft_steps(store, steps), authorship.action == audit.Action.OUTSIDE_EDIT
-    protected = [outside and store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
+    drafts, outside = draft_steps(ref, steps), authorship.action == audit.Action.OUTSIDE_EDIT
+    protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
-        version = take_version(store)
-        _hold_to_schema(store, drafts, authorship.action)
-        commit = append_batch(store, drafts, authorship, version, expected_head)
-        if not store.branch:
-            _update_alerts(store, drafts, authorship, version, list(compress(commit.revisions, protected)))
+        version = take_version(ref.store)
+        _hold_to_schema(ref, drafts, authorship.action)
+        commit = append_batch(ref, drafts, authorship, version, expected_head)
+        if not ref.branch:
+            _update_alerts(ref.store, drafts, authorship, version, list(compress(commit.revisions, protected)))
         yield commit
 
 
@@ -84,39 +84,39 @@ def _update_alerts(
         raise_alerts(store, news, version, [revision for revision in protected if revision.id not in returns])
 
 
-def _hold_to_schema(store: Store, drafts: list[Draft], action: audit.Action) -> None:
+def _hold_to_schema(ref: Ref, drafts: list[Draft], action: audit.Action) -> None:
     """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
-    if store.branch and store.branch.sealed and action not in _OF_A_SEALED_BRANCH:
+    if ref.branch and ref.branch.sealed and action not in _OF_A_SEALED_BRANCH:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
     written = [item for item in drafts if item.brings_text and item.fields]
     if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
-        require_valid(rules_at(store), ((item.revision.path, item.fields) for item in written))
+        require_valid(rules_at(ref), ((item.revision.path, item.fields) for item in written))
     elif action == audit.Action.OUTSIDE_EDIT and written:
         # The watcher keeps its store for long.
-        store.refresh_from_db(fields=["has_schema"])
-        rules = rules_at(store)
+        ref.store.refresh_from_db(fields=["has_schema"])
+        rules = rules_at(ref)
         for item in written:
             if rules and (faults := " ".join(rules.faults(item.fields))):
                 flag = f"It does not fit schema {rules.schema.version}: {faults}"
                 item.revision.problem = f"{item.revision.problem} {flag}".strip()
 
 
-def draft_steps(store: Store, steps: Sequence[Step]) -> list[Draft]:
-    drafts = [draft(step, store, new_memory=Memory(store=store)) for step in steps]
+def draft_steps(ref: Ref, steps: Sequence[Step]) -> list[Draft]:
+    drafts = [draft(step, ref, new_memory=Memory(store=ref.store)) for step in steps]
     credit_carried((item.revision, item.origin.carries) for item in drafts if item.origin)
     return drafts
 
 
 def append_batch(
-    store: Store, drafts: list[Draft], authorship: Authorship, version: int, expected_head: int | None = None
+    ref: Ref, drafts: list[Draft], authorship: Authorship, version: int, expected_head: int | None = None
 ) -> Commit:
     """Call in the transaction that took `version`."""
-    head = head_of(store)
+    head = head_of(ref)
     require_head(head, expected_head)
-    batch = new_batch(store, version, authorship)
+    batch = new_batch(ref, version, authorship)
     batch.parent_version = head or None
     sql.insert([batch])
-    _close_ranges(store, drafts, version)
+    _close_ranges(ref, drafts, version)
     taken = {d.revision.path for d in drafts if not d.revision.deleted}
     for item in drafts:
         revision = item.revision
@@ -124,9 +124,9 @@ def append_batch(
         if revision.deleted and (revision.path in taken or not item.claims_path):
             revision.path_until = version
     save_drafts(drafts)
-    save_origins(store, [(d.revision, d.origin) for d in drafts])
+    save_origins(ref, [(d.revision, d.origin) for d in drafts])
     revisions = [d.revision for d in drafts]
-    seal(store, version, authorship, changes=list(map(_logged, revisions)))
+    seal(ref, version, authorship, changes=list(map(_logged, revisions)))
     return Commit(version, revisions)
 
 
@@ -150,10 +150,10 @@ def take_version(store: Store, *, at: int | None = None) -> int:
     return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
 
 
-def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
+def new_batch(ref: Ref, version: int, authorship: Authorship) -> Batch:
     author = authorship.author or Author("", "")
     return Batch(
-        line_id=store.line_id,
+        line_id=ref.line_id,
         data_version=version,
         recorded_at=timezone.now(),
         action=authorship.action,
@@ -167,29 +167,29 @@ def new_batch(store: Store, version: int, authorship: Authorship) -> Batch:
     )
 
 
-def seal(store: Store, version: int, authorship: Authorship, **facts: Any) -> None:
+def seal(ref: Ref, version: int, authorship: Authorship, **facts: Any) -> None:
     """Move the head to `version`, and say so in the audit log."""
-    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, store.line_id])
-    if store.scratch:
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.line_id])
+    if ref.store.scratch:
         return
     audit.record(
         authorship.action,
         actor=authorship.actor,
         source=authorship.source,
-        chain=store.id,
+        chain=ref.store.id,
         data_version=version,
         message=authorship.message,
-        **({"branch": store.branch.name} if store.branch else {}),
+        **({"branch": ref.branch.name} if ref.branch else {}),
         **authorship.facts,
         **facts,
     )
 
 
-def _close_ranges(store: Store, drafts: list[Draft], version: int) -> None:
-    bases = [d.base.id for d in drafts if d.base and not is_inherited(store, d.base)]
+def _close_ranges(ref: Ref, drafts: list[Draft], version: int) -> None:
+    bases = [d.base.id for d in drafts if d.base and not is_inherited(ref, d.base)]
     if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
     within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
     sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
     arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
-    sql.rows_among(_YIELD_PATHS, arrivals, version, store.line_id)
+    sql.rows_among(_YIELD_PATHS, arrivals, version, ref.line_id)

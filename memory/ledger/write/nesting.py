@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from memory.core.errors import Conflict
 from memory.core.messages import Sentence
 from memory.disk.obstructions import files_in_the_way
-from memory.ledger.models import OPEN, Revision, SkippedFile, Store, TrackedFile
+from memory.ledger.models import OPEN, Ref, Revision, SkippedFile, TrackedFile
 from memory.ledger.refs import revisions_of, rows_on
 from memory.text.encoding import printable
 from memory.text.format.history_block import Op
@@ -24,7 +24,7 @@ _FIRST_INSIDE = """
 """
 
 
-def nesting_conflicts(store: Store, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
+def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
     """Return, by memory, why a move can't be made. Each move is a head with its new path, or None for a delete."""
     changed = [(head, to) for head, to in moves if head.deleted or to != head.path]
     arrivals = [(head, to) for head, to in changed if to is not None]
@@ -32,7 +32,7 @@ def nesting_conflicts(store: Store, moves: Iterable[tuple[Revision, str | None]]
         return {}
     paths = {to for _, to in arrivals}
     leaving = [head.path for head, _ in changed if not head.deleted]
-    obstacles = _files_that_stay(store, paths) | _memories_that_stay(store, paths, leaving)
+    obstacles = _files_that_stay(ref, paths) | _memories_that_stay(ref, paths, leaving)
     conflicts: dict[int, str] = {}
     for head, path in arrivals:
         # Of two that would arrive inside one another, the outer one does.
@@ -46,7 +46,7 @@ def nesting_conflicts(store: Store, moves: Iterable[tuple[Revision, str | None]]
 
 
 def require_no_nesting(
-    store: Store,
+    ref: Ref,
     arrivals: Collection[str],
     leaving: Collection[str],
     *,
@@ -59,7 +59,7 @@ def require_no_nesting(
     """
     if not arrivals:
         return
-    obstacles = _files_that_stay(store, arrivals) | _memories_that_stay(store, arrivals, leaving, version)
+    obstacles = _files_that_stay(ref, arrivals) | _memories_that_stay(ref, arrivals, leaving, version)
     unrecorded = {*arrivals, *beside}
     inside = {folder: path for path in unrecorded for folder in folders_of(path)}
     for path in sorted(arrivals):
@@ -73,26 +73,26 @@ def require_no_nesting(
 
 
 def _memories_that_stay(
-    store: Store, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
+    ref: Ref, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
 ) -> dict[str, str]:
     """Return, for the paths that have one, a live memory inside that path or at one of its folders."""
-    known = {"line": store.line_id, "folders": list(paths), "leaving": list(leaving), "version": version}
-    inside: dict[str, str] = dict(rows_on(store, _FIRST_INSIDE, known, replan=True))
+    known = {"line": ref.line_id, "folders": list(paths), "leaving": list(leaving), "version": version}
+    inside: dict[str, str] = dict(rows_on(ref, _FIRST_INSIDE, known, replan=True))
     folders = {folder for path in paths for folder in folders_of(path)}
-    holders = revisions_of(store).filter(
+    holders = revisions_of(ref).filter(
         path__in=folders - set(leaving), data_version__lte=version, path_until__gt=version
     )
     outside = set(holders.exclude(op=Op.DELETE).values_list("path", flat=True))
     return inside | {path: folder for path in paths for folder in folders_of(path) if folder in outside}
 
 
-def _files_that_stay(store: Store, paths: Collection[str]) -> dict[str, str]:
+def _files_that_stay(ref: Ref, paths: Collection[str]) -> dict[str, str]:
     """Return, for the paths that have one, a file in the way of which the ledger has no copy."""
-    if store.branch:
+    if ref.branch:
         return {}
-    pairs = [(path, other) for path in paths for other in files_in_the_way(store.directory, path)]
-    watched = [printable(other) for _, other in pairs if not store.directory.refusal(other)]
-    tracked = TrackedFile.objects.filter(store=store, path__in=watched).exclude(sha256="")
-    skipped = SkippedFile.objects.filter(store=store).values("path")
+    pairs = [(path, other) for path in paths for other in files_in_the_way(ref.store.directory, path)]
+    watched = [printable(other) for _, other in pairs if not ref.store.directory.refusal(other)]
+    tracked = TrackedFile.objects.filter(store=ref.store, path__in=watched).exclude(sha256="")
+    skipped = SkippedFile.objects.filter(store=ref.store).values("path")
     recorded = set(tracked.exclude(path__in=skipped).values_list("path", flat=True))
     return {path: other for path, other in pairs if other not in recorded}

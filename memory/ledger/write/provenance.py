@@ -10,7 +10,7 @@ from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.core.messages import Sentence
 from memory.db import sql
-from memory.ledger.models import OPEN, Derivation, Provenance, Revision, Store
+from memory.ledger.models import OPEN, Derivation, Provenance, Ref, Revision
 from memory.ledger.refs import revisions_of
 from memory.text.encoding import check_label
 from memory.text.paths import check_path
@@ -82,7 +82,7 @@ def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
     return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
 
 
-def save_origins(store: Store, written: Sequence[tuple[Revision, Origin | None]]) -> None:
+def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) -> None:
     """In the transaction of their batch."""
     given = [(revision, origin) for revision, origin in written if origin]
     if not given:
@@ -94,7 +94,7 @@ def save_origins(store: Store, written: Sequence[tuple[Revision, Origin | None]]
     )
     by_id = Revision.objects.in_bulk({key for _, o in given for key in [*o.revisions, *o.carries, o.redacts] if key})
     late = {path for _, origin in given for path in origin.paths}
-    at_path = {r.path: r for r in revisions_of(store).filter(path__in=late, path_until=OPEN)}
+    at_path = {r.path: r for r in revisions_of(ref).filter(path__in=late, path_until=OPEN)}
     edges = []
     for revision, origin in given:
         for kind, sources in {

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from memory.db import sql
-from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Revision, Store
+from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
 from memory.ledger.read.content import fits_in_segment
 from memory.ledger.refs import is_inherited
 from memory.ledger.write.provenance import Origin
@@ -94,13 +94,13 @@ class Draft:
         return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
-def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
+def draft(step: Step, ref: Ref, *, new_memory: Memory) -> Draft:
     base, sighting = step.base, step.sighting or Sighting()
-    document = read_document(step.text, store.encodings)
-    added, removed = _line_counts(step, store.encodings)
-    claim = _claim(step, document.fields, store) if sighting.mtime and step.text != step.base_text else ""
+    document = read_document(step.text, ref.store.encodings)
+    added, removed = _line_counts(step, ref.store.encodings)
+    claim = _claim(step, document.fields, ref.store) if sighting.mtime and step.text != step.base_text else ""
     revision = Revision(
-        line_id=store.line_id,
+        line_id=ref.line_id,
         op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
         path=step.path,
         former_path=base.path if base and base.path != step.path else "",
@@ -118,7 +118,7 @@ def draft(step: Step, store: Store, *, new_memory: Memory) -> Draft:
     payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
     if base is None:
         revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
-    elif is_inherited(store, base):
+    elif is_inherited(ref, base):
         # No diff leads out of a branch, so erasing on one line never has to mend another.
         revision.memory = base.memory
     else:

@@ -56,7 +56,7 @@ def resolve(
     """Approve and merge in one. A path without a resolution takes its three-way merge, and must have no clash."""
     _require_writer_or_reviewer(proposal, by)
     # What goes to a branch needs no approval, since its writer could put it there directly.
-    overrides = None if proposal.store.branch else review.require_approver(proposal, by, override)
+    overrides = None if proposal.ref.branch else review.require_approver(proposal, by, override)
     with holding_plan(proposal, by=by) as (plan, slots):
         if plan.fingerprint != fingerprint:
             raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
@@ -66,7 +66,7 @@ def resolve(
 
 
 def may_resolve(proposal: Proposal, by: Caller) -> bool:
-    if proposal.store.branch:
+    if proposal.ref.branch:
         return by.may(Permission.WRITE) or by.may(Permission.REVIEW)
     return by.may(Permission.REVIEW) and (not review.is_author(proposal, by) or review.is_sole_owner(proposal, by))
 
@@ -99,7 +99,7 @@ def _write(
         change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
         steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
     taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
-    require_not_copied(proposal.store, taken, by.scope)
+    require_not_copied(proposal.ref, taken, by.scope)
     result = result_digest(steps)
 
     def finish(version: int) -> None:
@@ -109,14 +109,14 @@ def _write(
         close(proposal, State.MERGED, [change for change, _ in plan.items], by, reason, version if steps else None)
         if proposal.source and proposal.branch:
             note_meeting(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
-            take_in_schema(proposal.store, plan.source_version, version)
+            take_in_schema(proposal.ref, plan.source_version, version)
 
     facts = {"proposal": proposal.id, "author": proposal.author}
     action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
     author = None if action == Action.SYNC else review.credit(proposal, result, by if approving is not None else None)
     authorship = Authorship(action, by.actor, by.source, reason, facts, author)
-    new_schema = proposal.source and schema_to_take_in(proposal.store, plan.source_version)
-    return commit_requested(proposal.store, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
+    new_schema = proposal.source and schema_to_take_in(proposal.ref, plan.source_version)
+    return commit_requested(proposal.ref, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
 
 
 def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | None]:
@@ -162,7 +162,7 @@ def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
 
 def carried_over(proposal: Proposal, item: Weighed, seen_head: int | None, typed: str, *, by: Caller) -> str:
     """A text that a person typed against an earlier head, with what has changed there since."""
-    with open_view(proposal.store, by) as view:
+    with open_view(proposal.ref, by) as view:
         seen = live_text(revisions.revision_by_id(view, seen_head)) if seen_head else b""
     base, current = (decode(text, proposal.store.encodings).text for text in (seen, item.current or b""))
     return merge_documents(base, current, typed).marked

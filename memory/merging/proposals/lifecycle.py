@@ -47,7 +47,7 @@ def find_proposal(store: Store, proposal_id: int, *, by: Caller) -> Proposal:
     proposal = visible_proposals(store, by).filter(id=proposal_id).first()
     if proposal is None:
         raise NotFound("There is no proposal {number}.", number=proposal_id)
-    proposal.store = store.on(proposal.line)
+    proposal.store = store
     return proposal
 
 

@@ -95,7 +95,7 @@ def _weighed(
 
 def plan_proposal(proposal: Proposal, *, by: Caller) -> Plan:
     changes, candidates, version = _changes(proposal)
-    with open_view(proposal.store, replace(by, line_id=None)) as view:
+    with open_view(proposal.ref, replace(by, line_id=None)) as view:
         return Plan(_weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version)
 
 
@@ -105,5 +105,5 @@ def holding_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[Plan, dict
     with holding_branch(proposal.branch) if proposal.branch else nullcontext():
         changes, candidates, version = _changes(proposal)
         paths = [path for candidate in candidates for path in (candidate.path, candidate.to)]
-        with holding_heads(proposal.store, paths, candidates) as (slots, heads):
+        with holding_heads(proposal.ref, paths, candidates) as (slots, heads):
             yield Plan(_weighed(proposal, by, changes, candidates, heads), version), slots

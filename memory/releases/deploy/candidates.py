@@ -31,7 +31,7 @@ def list_candidates(store: Store, *, by: Caller) -> QuerySet[Candidate]:
 def find_candidate(store: Store, number: int, *, by: Caller) -> Candidate:
     if (found := list_candidates(store, by=by).filter(id=number).first()) is None:
         raise NotFound("There is no candidate {number}.", number=number)
-    found.store = store.on(None)
+    found.store = store
     return found
 
 

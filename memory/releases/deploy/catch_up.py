@@ -28,7 +28,7 @@ def unsettled() -> QuerySet[Candidate]:
 def settle(candidate: Candidate) -> dict[str, Sentence]:
     """Call it inside `deciding`. Returns what could not be carried, which is listed among the store's problems too."""
     store, version = candidate.store, candidate.rolled_back_version or candidate.published_version or 0
-    if candidate.followed_version >= version or not (rules := rules_at(store, version)):
+    if candidate.followed_version >= version or not (rules := rules_at(store.main, version)):
         return {}
     meanwhile, plans = range(candidate.followed_version + 1, version), [Rewrite()]
     late = Revision.objects.filter(line_id=store.main_line_id, data_version__range=(meanwhile.start, version - 1))
@@ -42,7 +42,7 @@ def settle(candidate: Candidate) -> dict[str, Sentence]:
         return wanted
 
     if late.exists() or (candidate.release.new_skills and not candidate.rolled_back_version):
-        rewrite(store, plan, _rolling_back(candidate) if candidate.rolled_back_version else migrating(candidate))
+        rewrite(store.main, plan, _rolling_back(candidate) if candidate.rolled_back_version else migrating(candidate))
     lost = plans[-1].lost
     for path, reason in lost.items():
         late.filter(path=path, problem="").update(problem=f"It does not fit schema {rules.schema.version}: {reason}")

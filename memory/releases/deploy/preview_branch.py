@@ -39,7 +39,7 @@ def migrating(candidate: Candidate) -> Authorship:
 
 def open_copy(candidate: Candidate) -> None:
     name = f"candidate/{candidate.id}-{versions.now()}"
-    branch = candidate.store.on(create_branch(candidate.store, name, by=PASTVIEW, sealed=True))
+    branch = candidate.store.ref(create_branch(candidate.store, name, by=PASTVIEW, sealed=True))
     candidate.proposal = propose_branch(branch, by=PASTVIEW, message=f"Release {candidate.name}")
 
 
@@ -57,11 +57,11 @@ def remove_unused_copies(store: Store) -> None:
                 for proposal in Proposal.objects.filter(source=branch, state=State.OPEN):
                     Candidate.objects.filter(proposal=proposal).update(proposal=None, followed_version=0)
                     close(proposal, State.REJECTED, [], PASTVIEW, "Its shadow did not start", None)
-            delete_branch(store.on(branch), by=PASTVIEW)
+            delete_branch(store.ref(branch), by=PASTVIEW)
 
 
 def require_nothing_lost(candidate: Candidate) -> None:
-    with open_view(candidate.store, PASTVIEW) as view:
+    with open_view(candidate.store.main, PASTVIEW) as view:
         released(view, candidate).require_nothing_lost()
 
 
@@ -151,9 +151,9 @@ def follow(candidate: Candidate) -> None:
         # They are counted, since they are not written in the order of their ids.
         teaching = 0 if SKILL_KIND in held else _teaching(candidate).count()
         fresh = teaching != candidate.followed_traces
-        if not (anew or fresh or head_of(store) > candidate.followed_version):
+        if not (anew or fresh or head_of(store.main) > candidate.followed_version):
             return
-        with open_view(store, PASTVIEW) as main:
+        with open_view(store.main, PASTVIEW) as main:
             written = list(main.revisions().filter(data_version__gt=branch.synced_version))
             doubted = None if anew else _with_copies(transform, paths_of(written))
             if doubted is None:

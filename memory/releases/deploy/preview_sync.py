@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Ref, Revision
 from memory.ledger.read.content import sound_texts, texts_of
 from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.path_state import current_heads
@@ -18,21 +18,19 @@ from memory.releases.migrate.forward import continuable
 from memory.releases.migrate.rewrite import Rewrite
 
 
-def _holders(line: Store, paths: Collection[str]) -> dict[str, int]:
+def _holders(ref: Ref, paths: Collection[str]) -> dict[str, int]:
     """By path, the memory, which may be deleted."""
-    return dict(revisions_of(line).filter(path__in=paths, path_until=OPEN).values_list("path", "memory_id"))
+    return dict(revisions_of(ref).filter(path__in=paths, path_until=OPEN).values_list("path", "memory_id"))
 
 
-def newcomers(copy: Store, wanted: Rewrite) -> dict[str, int]:
+def newcomers(copy: Ref, wanted: Rewrite) -> dict[str, int]:
     """By path, the copy's memories that the main line has never had, and that the wanted texts continue."""
     holders = continuable(_holders(copy, wanted.texts), wanted)
-    known = current_heads(copy.on(None), holders.values())
+    known = current_heads(copy.store.main, holders.values())
     return {path: memory for path, memory in holders.items() if memory not in known}
 
 
-def mirroring_steps(
-    copy: Store, written: list[Revision], wanted: Rewrite, doubted: Collection[str] | None
-) -> list[Step]:
+def mirroring_steps(copy: Ref, written: list[Revision], wanted: Rewrite, doubted: Collection[str] | None) -> list[Step]:
     """Call it inside a view of the main line's present, with what was `written` there since the last time.
 
     What the copy has made and is not `wanted` goes, at the paths that are `doubted` or else everywhere.
@@ -42,7 +40,7 @@ def mirroring_steps(
     if doubted is None:
         memories.update(Revision.objects.filter(line_id=copy.line_id).values_list("memory_id", flat=True))
     ours = current_heads(copy, memories)
-    theirs = {key: head for key, head in current_heads(copy.on(None), memories).items() if not head.deleted}
+    theirs = {key: head for key, head in current_heads(copy.store.main, memories).items() if not head.deleted}
     old, new, origins = sound_texts(ours.values()), texts_of(theirs.values()), _origins(written)
 
     def step(memory: int | None, path: str, text: bytes, origin: Origin | None) -> Step:

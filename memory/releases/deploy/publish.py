@@ -40,7 +40,7 @@ def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
     """From the shadow on, so that an owner sees early what stands in its way."""
     by.require_whole_store(Permission.PUBLISH)
     candidates.require_stage(candidate, *UNDER_WAY)
-    with open_view(candidate.store, PASTVIEW) as view:
+    with open_view(candidate.store.main, PASTVIEW) as view:
         wanted = released(view, candidate)
         return replace(_plan(view, candidate.release.schema, wanted), warnings=_warnings(view.store, wanted))
 
@@ -94,7 +94,7 @@ def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = 
             return applying.note(view, wanted)
 
         def put_in_force(version: int) -> None:
-            enact(store, keep_schema(store, schema), version)
+            enact(store.main, keep_schema(store, schema), version)
             lifecycle.close(_proposal_of(candidate), State.MERGED, [], by, reason, version)
             candidate.status, candidate.stage, candidate.reason = Status.PUBLISHED, Stage.FULL, reason
             candidate.published_version, candidate.followed_version = version, applying.first_version or 0
@@ -103,7 +103,7 @@ def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = 
 
         applying = Applying(seen, schema.version)
         version = rewrite(
-            store, plan, authorship, put_in_force, check=applying.check, expected_head=seen.head, postponing=True
+            store.main, plan, authorship, put_in_force, check=applying.check, expected_head=seen.head, postponing=True
         )
         lost = _try_to_settle(candidate)
         return replace(applying.plan_at(version), lost=lost, warnings=_warnings(store, applying.wanted))
@@ -122,9 +122,9 @@ def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
     by.require_whole_store(Permission.PUBLISH)
     candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
     if candidate.stage != Stage.FULL:
-        return Plan(head_of(candidate.store), candidate.release.parent.version, [])
+        return Plan(head_of(candidate.store.main), candidate.release.parent.version, [])
     schema = _schema_without(candidate)
-    with open_view(candidate.store, by) as view:
+    with open_view(candidate.store.main, by) as view:
         return _plan(view, schema, undone(view, candidate.release, schema, candidate.published_version or 0))
 
 
@@ -135,9 +135,9 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
     with candidates.deciding(candidate):
         candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
         if candidate.stage != Stage.FULL:
-            require_head(head_of(store), seen.head)
+            require_head(head_of(store.main), seen.head)
             _withdraw(candidate, by, reason)
-            return Plan(head_of(store), candidate.release.parent.version, [])
+            return Plan(head_of(store.main), candidate.release.parent.version, [])
         _try_to_settle(candidate)
         schema = _schema_without(candidate)
 
@@ -145,14 +145,14 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
             return applying.note(view, undone(view, candidate.release, schema, candidate.published_version or 0))
 
         def take_out(version: int) -> None:
-            enact(store, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version])
+            enact(store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version])
             candidate.stage, candidate.reason, candidate.rolled_back_version = Stage.ROLLED_BACK, reason, version
             candidate.followed_version = applying.first_version or 0
             candidate.save()
 
         applying = Applying(seen, schema.version)
         version = rewrite(
-            store, plan, authorship, take_out, check=applying.check, expected_head=seen.head, postponing=True
+            store.main, plan, authorship, take_out, check=applying.check, expected_head=seen.head, postponing=True
         )
         return replace(applying.plan_at(version), lost=applying.wanted.lost | _try_to_settle(candidate))
 

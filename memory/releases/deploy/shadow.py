@@ -29,7 +29,7 @@ _MOST_READS, _AT_ONCE = 5000, 20
 def under_way(store: Store) -> Candidate | None:
     found = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
     if found:
-        found.store = store.on(None)
+        found.store = store
     return found
 
 
@@ -60,7 +60,7 @@ def note_search(look: Look, asked: ViewRequest, query: str, situation: Situation
     """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
     situation, prefix = look.situation(situation), max(look.caller.scope, prefix, key=len)
     candidate = (
-        under_way(look.store) if situation and (asked == PRESENT or look.task) and not look.store.branch else None
+        under_way(look.ref.store) if situation and (asked == PRESENT or look.task) and not look.ref.branch else None
     )
     if not (situation and candidate and candidate.stage == Stage.SHADOW):
         return
@@ -81,14 +81,14 @@ def compare_reads(candidate: Candidate) -> None:
             return
         follow(candidate)
         release, stable = candidate.release, ViewRequest(candidate.followed_version, include_legacy=True)
-        sides = [(candidate.store, stable, release.parent), (candidate.copy, ViewRequest(), release.schema)]
+        sides = [(candidate.store.main, stable, release.parent), (candidate.copy, ViewRequest(), release.schema)]
     for read in candidate.shadow_reads.filter(differs=None).order_by("id")[:_AT_ONCE]:
         situation, answers = Situation(**read.situation), []
         if situation.valid_at is None:
             situation = replace(situation, valid_at=round(read.created_at.timestamp() * 1000))
-        for line, view, schema in sides:
+        for ref, view, schema in sides:
             filters = Filters(read.prefix, situation=situation)
-            hits = search(line, read.query, by=PASTVIEW, view=view, filters=filters, limit=schema.retrieval.limit).hits
+            hits = search(ref, read.query, by=PASTVIEW, view=view, filters=filters, limit=schema.retrieval.limit).hits
             answers.append(fitting(items_of(hits), schema.retrieval))
         read.stable = [item.hit.revision.path for item in answers[0]]
         read.shadow = [

@@ -72,7 +72,7 @@ class _Undoing:
         self, view: View, release: Release, back_to: Schema, makings: dict[int, Making], published: int
     ) -> None:
         self._release, self._back_to, self._makings, self._published = release, back_to, makings, published
-        today = rules_at(view.store, view.version)
+        today = rules_at(view.ref, view.version)
         standing = {back_to.version, *([today.schema.version, *today.lineage] if today else [])}
         retired = release.schema.kinds.keys() - back_to.kind_names
         self._rules = Rules(back_to, retired, standing - {release.schema.version})

@@ -98,7 +98,7 @@ def _marked(view: View, release: Release) -> dict[int, tuple[Revision, Revision 
 
 def _forgotten(view: View, published: int) -> dict[int, tuple[Revision, Revision | None]]:
     """As `_marked`, for the release's revisions whose text and mark were erased, since they held a forgotten phrase."""
-    switches = batches_of(view.store).filter(action__in=[*MIGRATIONS, Action.RELEASE_ROLLBACK])
+    switches = batches_of(view.ref).filter(action__in=[*MIGRATIONS, Action.RELEASE_ROLLBACK])
     following = switches.filter(data_version__gt=published).order_by("data_version").first()
     versions = [published, *([following.data_version] if following and following.action == Action.MIGRATE else [])]
     erased = view.revisions().filter(data_version__in=versions, erasure=Erasure.FORGOTTEN).exclude(op="delete")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from memory.access.roles import Caller, Permission
 from memory.core.messages import Sentence
-from memory.ledger.models import OPEN, Derivation, RecordEntry, Revision, Store
+from memory.ledger.models import OPEN, Derivation, RecordEntry, Ref, Revision
 from memory.ledger.read.content import sound_texts
 from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import enactment_at, rules_at, schema_version_at
@@ -38,36 +38,36 @@ class _Undo:
     """It covers the whole store, or the batch that changed the schema."""
 
 
-def warn_of_restore(store: Store, plan: Plan, *, by: Caller) -> SchemaWarning:
-    if not store.has_schema:
+def warn_of_restore(ref: Ref, plan: Plan, *, by: Caller) -> SchemaWarning:
+    if not ref.store.has_schema:
         return SchemaWarning()
     target, returning = plan.target, {c.then.id: c for c in plan.changes if c.then}
     records = Revision.objects.filter(id__in=returning, record__isnull=False)
     texts = {returning[key].target_path: text for key, text in sound_texts(records).items()}
     whole = target.paths is None and not target.prefix and target.undo is None
-    about_schema = whole or (target.undo is not None and _changes_schema(store, plan.version + 1))
+    about_schema = whole or (target.undo is not None and _changes_schema(ref, plan.version + 1))
     deleted = [change.now for change in plan.changes if change.then is None]
-    return _warning(store, _Undo(plan.version, [c.now for c in plan.changes], deleted, texts, about_schema), by)
+    return _warning(ref, _Undo(plan.version, [c.now for c in plan.changes], deleted, texts, about_schema), by)
 
 
-def warn_of_revert(store: Store, plan: RevertPlan, *, by: Caller) -> SchemaWarning:
-    if not store.has_schema:
+def warn_of_revert(ref: Ref, plan: RevertPlan, *, by: Caller) -> SchemaWarning:
+    if not ref.store.has_schema:
         return SchemaWarning()
     texts = {change.target_path: change.text for change in plan.changes if change.text is not None}
-    deleted, about_schema = [c.now for c in plan.changes if c.text is None], _changes_schema(store, plan.version)
-    return _warning(store, _Undo(plan.version - 1, [c.now for c in plan.changes], deleted, texts, about_schema), by)
+    deleted, about_schema = [c.now for c in plan.changes if c.text is None], _changes_schema(ref, plan.version)
+    return _warning(ref, _Undo(plan.version - 1, [c.now for c in plan.changes], deleted, texts, about_schema), by)
 
 
-def _changes_schema(store: Store, version: int) -> bool:
-    enactment = enactment_at(store, version)
+def _changes_schema(ref: Ref, version: int) -> bool:
+    enactment = enactment_at(ref, version)
     return enactment is not None and enactment.data_version == version
 
 
-def _warning(store: Store, undo: _Undo, by: Caller) -> SchemaWarning:
-    if (rules := rules_at(store)) is None:
+def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
+    if (rules := rules_at(ref)) is None:
         return SchemaWarning()
-    now, then = rules.schema.version, schema_version_at(store, undo.version)
-    consequences = _consequences(store, rules, undo, by.scope)
+    now, then = rules.schema.version, schema_version_at(ref, undo.version)
+    consequences = _consequences(ref, rules, undo, by.scope)
     if then in (None, now) or not (consequences or undo.is_about_the_schema or _undoes_a_migration(undo)):
         return SchemaWarning(consequences)
     opening = Sentence(
@@ -75,9 +75,9 @@ def _warning(store: Store, undo: _Undo, by: Caller) -> SchemaWarning:
         now=now,
         then=then,
     )
-    if store.branch or by.confined or not by.may(Permission.PUBLISH):
+    if ref.branch or by.confined or not by.may(Permission.PUBLISH):
         return SchemaWarning([opening, *consequences])
-    standing = Candidate.objects.filter(store=store, stage=Stage.FULL, published_version__gt=undo.version)
+    standing = Candidate.objects.filter(store=ref.store, stage=Stage.FULL, published_version__gt=undo.version)
     if release := standing.order_by("published_version").last():
         advice = Sentence(
             "To take the schema back too, roll back the release {name} (candidate {number}).",
@@ -89,16 +89,16 @@ def _warning(store: Store, undo: _Undo, by: Caller) -> SchemaWarning:
     return SchemaWarning([opening, *consequences, advice], release)
 
 
-def _consequences(store: Store, rules: Rules, undo: _Undo, scope: str) -> list[Sentence]:
-    records = {path: Record(read_document(text, store.encodings).fields) for path, text in undo.texts.items()}
+def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Sentence]:
+    records = {path: Record(read_document(text, ref.store.encodings).fields) for path, text in undo.texts.items()}
     unfit = [path for path, record in records.items() if rules.unknown(record) or any(rules.faults(record.fields))]
     copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
     changed = {revision.memory_id for revision in undo.changed}
     made = copyings.filter(revision__memory__in=[revision.memory_id for revision in undo.deleted])
-    originals = _live(store, set(made.values_list("source_memory_id", flat=True)), rules, retired=True)
+    originals = _live(ref, set(made.values_list("source_memory_id", flat=True)), rules, retired=True)
     copies = {copy for copy, source in made.values_list("revision__memory", "source_memory_id") if source in originals}
     untouched = set(copyings.filter(source_memory_id__in=changed).values_list("revision__memory", flat=True)) - changed
-    staying = [path for path in _live(store, untouched, rules, retired=False).values() if path.startswith(scope)]
+    staying = [path for path in _live(ref, untouched, rules, retired=False).values() if path.startswith(scope)]
     found = []
     if gone := [revision.path for revision in undo.deleted if revision.memory_id in copies]:
         found.append(
@@ -130,9 +130,9 @@ def _consequences(store: Store, rules: Rules, undo: _Undo, scope: str) -> list[S
     return found
 
 
-def _live(store: Store, memories: set[int], rules: Rules, *, retired: bool) -> dict[int, str]:
+def _live(ref: Ref, memories: set[int], rules: Rules, *, retired: bool) -> dict[int, str]:
     """By memory, the paths of those that are live records, and whose kind is retired or is not."""
-    heads = revisions_of(store).filter(memory__in=memories, valid_until=OPEN, record__isnull=False)
+    heads = revisions_of(ref).filter(memory__in=memories, valid_until=OPEN, record__isnull=False)
     rows = heads.exclude(op="delete").values_list("memory", "path", "record__fields")
     return {memory: path for memory, path, fields in rows if (Record(fields).kind in rules.retired) == retired}
 

@@ -9,7 +9,7 @@ from memory.core.errors import Conflict, InvalidInput, PastviewError
 from memory.core.messages import Sentence
 from memory.disk.directory import require_size
 from memory.ledger.batch import commit_requested
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.lock import holding
@@ -100,7 +100,7 @@ def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping
 
 
 def rewrite(
-    store: Store,
+    ref: Ref,
     plan: Callable[[View], Rewrite],
     authorship: Authorship,
     also: Callable[[int], object] | None = None,
@@ -117,8 +117,8 @@ def rewrite(
     paths: set[str] = set()
     first: int | None = None
     while True:
-        with holding(store, paths) as slots:
-            with open_view(store, PASTVIEW) as view:
+        with holding(ref, paths) as slots:
+            with open_view(ref, PASTVIEW) as view:
                 wanted = plan(view)
             if first is None:
                 first = view.version
@@ -130,7 +130,7 @@ def rewrite(
             heads = {path: slots[path].head for path in wanted.texts}
             check(steps := _steps(wanted, heads, base_texts(list(filter(None, heads.values())), slots)))
             return commit_requested(
-                store,
+                ref,
                 slots,
                 steps,
                 authorship,

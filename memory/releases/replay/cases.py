@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from memory.access.roles import PASTVIEW
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.llm import chat
 from memory.records.record import Record, plain_value
 from memory.records.rules import differs
@@ -37,7 +37,7 @@ def _is_foreign(skill: Record, case: Case) -> bool:
 
 @dataclass(frozen=True)
 class Side:
-    line: Store
+    line: Ref
     schema: Schema
     written: list[Written]
     policy: Policy

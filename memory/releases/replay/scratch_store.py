@@ -11,7 +11,7 @@ from memory.access.roles import PASTVIEW
 from memory.core.errors import Unavailable
 from memory.db import sql
 from memory.db.locks import LockSpace, locked, try_until_commit
-from memory.ledger.models import MAIN_LINE, OPEN, Line, Mode, SchemaVersion, Store
+from memory.ledger.models import MAIN_LINE, OPEN, Line, Mode, Ref, SchemaVersion, Store
 from memory.ledger.schemas import enact
 from memory.ledger.write.commit import Authorship
 from memory.records.schema import Schema
@@ -48,15 +48,15 @@ def remove_abandoned() -> None:
                 Store.with_scratch.filter(id=key).delete()
 
 
-def put_in_force(line: Store, schema: Schema, version: int) -> None:
+def put_in_force(ref: Ref, schema: Schema, version: int) -> None:
     # Several variants of one version may be tried in one scratch store.
-    stored = SchemaVersion.objects.create(store_id=line.id, version=uuid.uuid4().hex, source=as_yaml(schema))
-    enact(line, stored, version)
+    stored = SchemaVersion.objects.create(store_id=ref.store.id, version=uuid.uuid4().hex, source=as_yaml(schema))
+    enact(ref, stored, version)
 
 
-def line_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Store:
+def line_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Ref:
     """An empty branch, with that schema and those records."""
-    line = scratch.on(
+    line = scratch.ref(
         Line.objects.create(store=scratch, name=uuid.uuid4().hex, parent_id=scratch.main_line_id, fork_version=0)
     )
     texts = Rewrite({written.path: written.text for written in records})
@@ -64,12 +64,12 @@ def line_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Sto
     return line
 
 
-def index(line: Store, search_mode: str) -> None:
-    catch_up(line, OPEN)
+def index(ref: Ref, search_mode: str) -> None:
+    catch_up(ref, OPEN)
     try:
         if search_mode != "words":
             embedder.load()
-            while embed_some(line):
+            while embed_some(ref.store):
                 pass
     except EncoderFailed as reason:
         raise Unavailable("The policy asks for hybrid search, but {reason}.", reason=reason.args[0]) from reason

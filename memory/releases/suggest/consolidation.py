@@ -43,8 +43,8 @@ class _Item(NamedTuple):
 def consolidate(store: Store, *, by: Caller) -> Proposal:
     by.require_whole_store(Permission.PROPOSE_SCHEMAS)
     published(store)
-    with open_view(store, by) as view:
-        changes = _changes(view, rules) if (rules := rules_at(store, view.version)) else []
+    with open_view(store.main, by) as view:
+        changes = _changes(view, rules) if (rules := rules_at(store.main, view.version)) else []
     if not changes:
         raise Conflict("There is nothing to consolidate.")
     name, writer = f"consolidate-{versions.now()}", replace(by, role=Role.AGENT)

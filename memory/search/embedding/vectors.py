@@ -82,7 +82,7 @@ def count_unembedded(view: View) -> int:
     """Passages waiting. A revision that is not cut into passages yet counts as one."""
     if not embedder.enabled:
         return 0
-    return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.store, scope=view.scope)
+    return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.ref, scope=view.scope)
 
 
 def is_behind(view: View, model: Model) -> bool:

@@ -7,7 +7,7 @@ loss of that memory's inherited occurrences under their own numbers. So the two 
 from typing import Any
 
 from memory.db import sql
-from memory.ledger.models import Line, Store
+from memory.ledger.models import Line, Ref
 from memory.ledger.refs import on_line, replaced_at
 
 _TOTALS = """
@@ -25,11 +25,11 @@ _AT_FORK = """
 """
 
 
-def spans_of(store: Store, version: int) -> list[tuple[int, int]]:
+def spans_of(ref: Ref, version: int) -> list[tuple[int, int]]:
     """The lines whose logs add up to this version, each with how far it counts."""
-    branch = store.branch
-    inherited = [(store.main_line_id, min(version, branch.fork))] if branch else []
-    return [(store.line_id, version), *inherited]
+    branch = ref.branch
+    inherited = [(ref.store.main_line_id, min(version, branch.fork))] if branch else []
+    return [(ref.line_id, version), *inherited]
 
 
 def _whole(branch: Line) -> str:
@@ -44,15 +44,15 @@ def _whole(branch: Line) -> str:
     )"""
 
 
-def index_rows(store: Store, statement: str, parameters: sql.Parameters) -> list[Any]:
+def index_rows(ref: Ref, statement: str, parameters: sql.Parameters) -> list[Any]:
     """For a statement over occurrences and revisions."""
-    whole = on_line(store, statement, search_occurrence=_whole(store.branch)) if store.branch else statement
+    whole = on_line(ref, statement, search_occurrence=_whole(ref.branch)) if ref.branch else statement
     return sql.rows(whole, parameters, replan=True)
 
 
-def totals_at(store: Store, version: int) -> tuple[int, int]:
+def totals_at(ref: Ref, version: int) -> tuple[int, int]:
     """The number of live passages, and of their terms."""
-    return next((row for span in spans_of(store, version) for row in sql.rows(_TOTALS, span)), (0, 0))
+    return next((row for span in spans_of(ref, version) for row in sql.rows(_TOTALS, span)), (0, 0))
 
 
 def held_at_fork(branch: Line, memories: list[int]) -> list[tuple[int, int, str, bool]]:

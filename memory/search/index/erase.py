@@ -21,14 +21,13 @@ _DROP_ERASED = f"""
 
 def follow_pruning(store: Store, **signal: object) -> None:
     """The indexer calls this too now and then, for a pruning that was interrupted."""
-    store = store.on(None)
     cleaned = IndexCursor.objects.filter(line_id=store.main_line_id).values_list("erasures", flat=True).first()
     erasures = Revision.objects.filter(line__store=store).exclude(erasure=Erasure.KEPT).count()
     if erasures == (cleaned or 0):
         return
     # Until the index has seen what replaced a passage, it takes that passage for a current one.
     for line in store.lines.filter(deleted_at=None).exclude(head=F("fork_version")):
-        catch_up(store.on(line), line.head)
+        catch_up(store.ref(line), line.head)
     _drop_erased(store, erasures)
 
 

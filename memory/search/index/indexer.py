@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 from memory.core.limits import MIB
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit, locked
-from memory.ledger.models import OPEN, Line, Revision, Store
+from memory.ledger.models import OPEN, Line, Ref, Revision, Store
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.read.content import sound_texts
 from memory.ledger.read.views import head_of
@@ -65,40 +65,40 @@ _CLOSE = """
 """
 
 
-def count_unindexed(store: Store, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
+def count_unindexed(ref: Ref, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
     """Revisions that the word index lacks. Counting stops at `most`."""
-    return int(sql.value(_COUNT, {"line": store.line_id, "until": until, "scope": scope, "most": most}))
+    return int(sql.value(_COUNT, {"line": ref.line_id, "until": until, "scope": scope, "most": most}))
 
 
-def branches_behind(store: Store) -> list[Store]:
+def branches_behind(store: Store) -> list[Ref]:
     ahead = branches_of(store).filter(head__gt=Coalesce("indexcursor__data_version", "fork_version"))
-    return [store.on(branch) for branch in ahead]
+    return [store.ref(branch) for branch in ahead]
 
 
-def catch_up(store: Store, version: int, progress: Progress = no_progress) -> None:
+def catch_up(ref: Ref, version: int, progress: Progress = no_progress) -> None:
     """Return when all revisions up to `version` are in the word index."""
-    reread_texts(store)
-    if store.branch:
-        catch_up(store.on(None), store.branch.fork, progress)
-    _work_off(store, version, index_some, progress)
+    reread_texts(ref.store)
+    if ref.branch:
+        catch_up(ref.store.main, ref.branch.fork, progress)
+    _work_off(ref, version, index_some, progress)
 
 
-def _work_off(store: Store, version: int, step: Callable[[Store], None], progress: Progress) -> None:
-    left = total = count_unindexed(store, until=version)
+def _work_off(ref: Ref, version: int, step: Callable[[Ref], None], progress: Progress) -> None:
+    left = total = count_unindexed(ref, until=version)
     while left:
-        step(store)
-        left = count_unindexed(store, until=version)
+        step(ref)
+        left = count_unindexed(ref, until=version)
         progress(total - left, total)
     if total >= MANY_REVISIONS:
         sql.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
 
 
 @transaction.atomic(durable=True)
-def index_some(store: Store) -> None:
+def index_some(ref: Ref) -> None:
     """On a branch, the main line must be indexed up to the fork."""
-    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
     sql.rows(f"SELECT {sql.MAY_BE_LOST}")
-    _take_step(store)
+    _take_step(ref)
 
 
 @transaction.atomic(durable=True)
@@ -106,8 +106,8 @@ def rebuild(store: Store, progress: Progress = no_progress) -> None:
     """In one transaction, so that no search meets half an index. Passages stay, and with them their vectors."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.lines.all())
-    for line in [store, *map(store.on, branches_of(store))]:
-        _work_off(line, head_of(line), _take_step, progress)
+    for ref in [store.main, *map(store.ref, branches_of(store))]:
+        _work_off(ref, head_of(ref), _take_step, progress)
 
 
 def reread_texts(store: Store, **signal: object) -> None:
@@ -118,15 +118,15 @@ def reread_texts(store: Store, **signal: object) -> None:
         store.refresh_from_db(fields=["needs_rereading", "encodings"])
         if not store.needs_rereading:
             return
-        main, encodings, has_other_encodings = store.on(None), store.encodings, False
+        encodings, has_other_encodings = store.encodings, False
         indexed_fields = Exists(FieldKeys.objects.filter(revision=OuterRef("id")))
         affected = Q(indexed_fields) | Q(record__isnull=False) | ~Q(problem="")
-        for documents in reread_revisions(main, Revision.objects.filter(affected, line__store=store)):
+        for documents in reread_revisions(store, Revision.objects.filter(affected, line__store=store)):
             _replace_field_keys(documents)
             has_other_encodings |= any(document.encoding != "utf-8" for _, document in documents)
         # Their passages may have changed, and a term's log can't be corrected in the middle.
         if has_other_encodings:
-            rebuild(main)
+            rebuild(store)
             drop_unused_passages(store)
         Store.objects.filter(id=store.id, encodings=encodings).update(needs_rereading=False)
         store.needs_rereading = False
@@ -155,11 +155,11 @@ def drop_index(lines: QuerySet[Line]) -> None:
         table.objects.filter(line__in=lines).delete()
 
 
-def _take_step(store: Store) -> None:
-    waiting = sql.objects(Revision, _NEXT, {"line": store.line_id})
+def _take_step(ref: Ref) -> None:
+    waiting = sql.objects(Revision, _NEXT, {"line": ref.line_id})
     earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
     if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
-        _Step(store, revisions).run()
+        _Step(ref, revisions).run()
 
 
 @dataclass(slots=True)
@@ -179,12 +179,12 @@ class _Holding:
 class _Step:
     """Takes some revisions into the index, in the order of their versions."""
 
-    def __init__(self, store: Store, revisions: list[Revision]) -> None:
-        self._store, self._line, self._revisions = store, store.line_id, revisions
-        cursors = IndexCursor.objects.in_bulk([self._line, store.main_line_id])
-        first_number = cursors[store.main_line_id].occurrences if store.main_line_id in cursors else 0
+    def __init__(self, ref: Ref, revisions: list[Revision]) -> None:
+        self._ref, self._line, self._revisions = ref, ref.line_id, revisions
+        cursors = IndexCursor.objects.in_bulk([self._line, ref.store.main_line_id])
+        first_number = cursors[ref.store.main_line_id].occurrences if ref.store.main_line_id in cursors else 0
         self._cursor = cursors.get(self._line) or IndexCursor(line_id=self._line, occurrences=first_number)
-        self._passages, self._terms = totals_at(store, OPEN)
+        self._passages, self._terms = totals_at(ref, OPEN)
         self._held: dict[int, dict[str, _Holding]] = defaultdict(dict)
         for row in sql.rows(_HELD, [list({revision.memory_id for revision in revisions}), self._line], replan=True):
             holding = _Holding(*row)
@@ -198,7 +198,7 @@ class _Step:
         texts = sound_texts(revisions)
         revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
         # Read under the index lock, so that a step never uses encodings that were replaced before it began.
-        encodings = sql.value("SELECT encodings FROM ledger_store WHERE id = %s", [self._store.id])
+        encodings = sql.value("SELECT encodings FROM ledger_store WHERE id = %s", [self._ref.store.id])
         totals, fields = {}, []
         inherited = self._inherited()
         for revision in revisions:
@@ -227,7 +227,7 @@ class _Step:
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
         """The occurrences of the memories that a branch is writing for the first time."""
         found = defaultdict(list)
-        if branch := self._store.branch:
+        if branch := self._ref.branch:
             memories = {revision.memory_id for revision in self._revisions}
             earlier = Revision.objects.filter(line=branch, memory__in=memories, id__lt=self._revisions[0].id)
             first_written = memories - set(earlier.values_list("memory_id", flat=True))
@@ -262,7 +262,7 @@ class _Step:
     def _save_occurrences(self) -> None:
         if stored := [holding for holding in self._closed if holding.passage_id]:
             sql.rows(_CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._line], replan=True)
-        ids = _store_passages(self._store, list(dict.fromkeys(holding.text for holding in self._opened)))
+        ids = _store_passages(self._ref.store, list(dict.fromkeys(holding.text for holding in self._opened)))
         sql.copy(
             Occurrence,
             ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
@@ -273,16 +273,16 @@ class _Step:
         )
         forks = self._forks_among([holding for holding in self._opened if holding.valid_until < OPEN])
         follow_passages(
-            self._store,
+            self._ref.store,
             seen=set(ids.values()),
             at_head={ids[h.text] for h in self._opened if h.valid_until == OPEN or h.spans_any(forks)},
             replaced={holding.passage_id for holding in stored},
         )
 
     def _forks_among(self, holdings: list[_Holding]) -> list[int]:
-        if self._store.branch or not holdings:
+        if self._ref.branch or not holdings:
             return []
-        forks = branches_of(self._store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
+        forks = branches_of(self._ref.store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
         return sorted({branch.fork for branch in forks.only("fork_version")})
 
 

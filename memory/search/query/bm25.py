@@ -40,9 +40,9 @@ class Corpus:
     @classmethod
     def of(cls, view: View) -> "Corpus":
         if not view.scope:
-            return cls(*totals_at(view.store, view.version))
+            return cls(*totals_at(view.ref, view.version))
         place = {"line": view.line_id, "scope": view.scope, "version": view.version}
-        [(passages, terms, numbers)] = index_rows(view.store, _LIVE_IN_SCOPE, place)
+        [(passages, terms, numbers)] = index_rows(view.ref, _LIVE_IN_SCOPE, place)
         return cls(passages, terms, np.array(numbers, np.int64))
 
 
@@ -66,7 +66,7 @@ class WordScores:
         own: Sequence[str] = (),
         ever: bool = False,
     ) -> None:
-        logs = events_in(spans_of(view.store, view.version), terms)
+        logs = events_in(spans_of(view.ref, view.version), terms)
         if ever:
             logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
         # One to spare, which all higher numbers read.

@@ -127,12 +127,12 @@ class Selection:
         if not (self.view.scope or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED):
             return False
         statement = f"SELECT FROM ledger_revision revision WHERE {self._conditions()} OFFSET {memories:d} LIMIT 1"
-        return not index_rows(self.view.store, f"SELECT 1 FROM ({statement}) more", self._parameters())
+        return not index_rows(self.view.ref, f"SELECT 1 FROM ({statement}) more", self._parameters())
 
     def count_erased(self) -> int:
         """Of the view's memories. Those that the filters leave out count too, since they moved the scores."""
         parameters = self._parameters() | {"deleted": self.filters.status != SearchStatus.ACTIVE}
-        return int(rows_on(self.view.store, _COUNT_ERASED, parameters)[0][0])
+        return int(rows_on(self.view.ref, _COUNT_ERASED, parameters)[0][0])
 
     def _conditions(self) -> str:
         conditions = [
@@ -169,7 +169,7 @@ class Selection:
             WHERE {self._conditions()}
               AND valid_from <= {moment} AND occurrence.valid_until > {moment}
         """
-        [(packed,)] = index_rows(view.store, statement, self._parameters() | more)
+        [(packed,)] = index_rows(view.ref, statement, self._parameters() | more)
         found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
         if self.judge:
             found = found[~np.isnan(self.judge.weights(found["f1"].tolist()))]

@@ -8,7 +8,7 @@ import numpy as np
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Ref, Revision
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
@@ -40,18 +40,18 @@ class Writing:
     """Those of the matching passage that this revision wrote."""
 
 
-def find_writings(store: Store, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[Writing]]:
+def find_writings(ref: Ref, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[Writing]]:
     """Best first. Passages that were replaced have no vector unless the store keeps them, and count by words."""
     check_query(description)
-    with open_view(store, by) as pinned:
+    with open_view(ref, by) as pinned:
         pass
-    catch_up(store, pinned.version)
+    catch_up(ref, pinned.version)
     meaning = None
     with suppress(EncoderFailed):
         model = embedder.model()
         meaning = Meaning(model, embedder.embed(model, [description], urgent=True)[0])
     terms, found = query_terms(description), dict[int, Writing]()
-    with open_view(store, by, ViewRequest(pinned.version, include_legacy=True)) as view:
+    with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
         for score, revision, passage in _best_passages(view, terms, meaning, limit):
             with suppress(PastviewError):
                 for writing in _writers_of(view, revision, passage, terms, score):
@@ -71,9 +71,7 @@ def _best_passages(
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
-    rows = index_rows(
-        view.store, _OPENED_BY, {"line": view.line_id, "numbers": list(similarities), "scope": view.scope}
-    )
+    rows = index_rows(view.ref, _OPENED_BY, {"line": view.line_id, "numbers": list(similarities), "scope": view.scope})
     numbers = np.array([number for number, _, _ in rows], np.int64)
     shares = words.shares(numbers)
     scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from memory.access.roles import Caller
 from memory.db.pagination import Page, page_of
-from memory.ledger.models import Revision, Store
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read import listing
 from memory.ledger.read.listing import Listed, ListStatus
 from memory.ledger.read.overlay import Sight
@@ -22,14 +22,14 @@ from memory.text.paths import composed
 
 
 @contextmanager
-def open_view_for(fields: Sequence[str], store: Store, by: Caller, request: ViewRequest) -> Iterator[View]:
+def open_view_for(fields: Sequence[str], ref: Ref, by: Caller, request: ViewRequest) -> Iterator[View]:
     """A view in which `with_fields` misses nothing."""
-    with open_view(store, by, request) as pinned:
+    with open_view(ref, by, request) as pinned:
         if not filter_keys(fields):
             yield pinned
             return
-    catch_up(store, pinned.version)
-    with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as view:
+    catch_up(ref, pinned.version)
+    with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as view:
         yield replace(view, partial=pinned.partial, moment=pinned.moment)
 
 

@@ -10,7 +10,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Inexact, InvalidInput, Pruned, Unavailable
 from memory.core.limits import LIMITS
 from memory.core.messages import Sentence
-from memory.ledger.models import Store
+from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Overlay
 from memory.ledger.read.record_filter import Judge
 from memory.ledger.read.spelling import Speller
@@ -58,7 +58,7 @@ class Results:
 
 
 def search(
-    store: Store,
+    ref: Ref,
     query: str,
     *,
     by: Caller,
@@ -73,14 +73,14 @@ def search(
     by.require(Permission.READ)
     check_query(query)
     # The index has to catch up outside the snapshot, so the version is pinned first.
-    with open_view(store, by, view) as pinned:
+    with open_view(ref, by, view) as pinned:
         prefix = Speller.of(pinned, own or ()).prefix(filters.prefix, deleted=filters.status != SearchStatus.ACTIVE)
     filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
-    by_later_text = mode == SearchMode.VECTOR and not exact and not store.history_vectors
+    by_later_text = mode == SearchMode.VECTOR and not exact and not ref.store.history_vectors
     text_version = pinned.head if by_later_text else pinned.version
-    catch_up(store, text_version)
+    catch_up(ref, text_version)
     started, notes, meaning = time.perf_counter(), [], None
-    mine = OwnPassages(own or {}, filters, store.encodings)
+    mine = OwnPassages(own or {}, filters, ref.store.encodings)
     try:
         meaning = None if mode == SearchMode.WORDS else _meaning_of(query, mine)
     except EncoderFailed as reason:
@@ -93,7 +93,7 @@ def search(
         mode = SearchMode.WORDS
         notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
-    with open_view(store, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
+    with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
         judge = Judge.of(replace(current, moment=pinned.moment), filters.situation, own)
         run = _Search(
             replace(current, partial=pinned.partial),
@@ -108,7 +108,7 @@ def search(
             matches = run.by_words()
         else:
             matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
-        hits = hits_of(matches[offset : offset + limit], run.terms, mine, store.encodings)
+        hits = hits_of(matches[offset : offset + limit], run.terms, mine, ref.store.encodings)
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(
@@ -164,7 +164,7 @@ class _Search:
         self.caveats: list[str] = []
         self.behind, self._own = False, own
         self._selection, self._corpus = Selection(view, filters, view.version, own.hidden, judge), Corpus.of(view)
-        if (view.version < view.head or view.store.branch) and (erased := self._selection.count_erased()):
+        if (view.version < view.head or view.ref.branch) and (erased := self._selection.count_erased()):
             loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
                 raise Pruned("{loss}, so no search of it is exact.", loss=loss)

@@ -56,7 +56,7 @@ class _FirstScan:
     def __init__(self, store: Store) -> None:
         self._store, self.files = store, 0
         self._importer = Importer(store)
-        self._batch_ids = {_LATER: Batch.objects.bulk_create([new_batch(store, _LATER, _SCAN)])[0].id}
+        self._batch_ids = {_LATER: Batch.objects.bulk_create([new_batch(store.main, _LATER, _SCAN)])[0].id}
 
     def run(self, progress: Progress) -> int:
         store = self._store
@@ -64,7 +64,7 @@ class _FirstScan:
         paths, skipped = sorted(listing.stamps), listing.skipped
         self.files = len(paths)
         for start in range(0, len(paths), _FILES_AT_ONCE):
-            slots = [look(store, blank_slot(store, path)) for path in paths[start : start + _FILES_AT_ONCE]]
+            slots = [look(store.main, blank_slot(store, path)) for path in paths[start : start + _FILES_AT_ONCE]]
             skipped |= {slot.path: slot.obstacle.detail for slot in slots if slot.obstacle}
             self._save([slot for slot in slots if slot.file and not slot.obstacle])
             progress(start + len(slots), len(paths))
@@ -73,14 +73,14 @@ class _FirstScan:
         version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
         self._give_version(version)
         yield_deleted_paths(store)
-        seal(store, version, _SCAN, files=len(paths), imported_batches=len(imported))
+        seal(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
         return version
 
     def _save(self, slots: list[Slot]) -> None:
         chains = {slot: list(self._drafts(slot)) for slot in slots}
         drafts = [item for chain in chains.values() for item in chain]
         fresh = {item.revision.data_version for item in drafts} - self._batch_ids.keys()
-        batches = Batch.objects.bulk_create(new_batch(self._store, version, _IMPORT) for version in sorted(fresh))
+        batches = Batch.objects.bulk_create(new_batch(self._store.main, version, _IMPORT) for version in sorted(fresh))
         self._batch_ids |= {batch.data_version: batch.id for batch in batches}
         for item in drafts:
             item.revision.batch_id = self._batch_ids[item.revision.data_version]
@@ -115,7 +115,7 @@ class _FirstScan:
         )
         step = Step(base, past.text, slot.path, file.text, bool(block and block.deleted), sighting)
         if step.alters_something:
-            last = draft(step, self._store, new_memory=past.memory)
+            last = draft(step, self._store.main, new_memory=past.memory)
             last.revision.data_version = _LATER
             if past.drafts:
                 supersede(past.drafts[-1], last)

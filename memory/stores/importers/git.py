@@ -91,7 +91,7 @@ class _Importer:
         message = commit.message[: LIMITS.message_characters]
         authorship = Authorship(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
         version = take_version(self._store, at=min(commit.time_ms, versions.now()))
-        revisions = append_batch(self._store, draft_steps(self._store, steps), authorship, version).revisions
+        revisions = append_batch(self._store.main, draft_steps(self._store.main, steps), authorship, version).revisions
         for revision in revisions:
             self._holders.pop(revision.former_path, None)
         self._holders |= {revision.path: revision for revision in revisions}
@@ -133,7 +133,7 @@ class _Importer:
         """Expect the last commit's files on disk, so that the next scan records how the work tree differs."""
         store = self._store
         authorship = Authorship(Action.FIRST_SCAN, by.actor, by.source, "Imported from git")
-        store.first_scan_version = append_batch(store, [], authorship, take_version(store)).data_version
+        store.first_scan_version = append_batch(store.main, [], authorship, take_version(store)).data_version
         store.root_identity = store.directory.identity() or ""
         store.save(update_fields=["first_scan_version", "root_identity"])
         files = self._files if files_exist else dict.fromkeys(self._files, ("", 0))

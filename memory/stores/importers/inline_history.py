@@ -85,7 +85,7 @@ class Importer:
                 step = Step(base, base_text, check_path(held), version.text, version.op == Op.DELETE, sighting)
             except PastviewError as error:
                 return f"Its history names an invalid path, so it starts at the scan. {error}"
-            item = draft(step, self._store, new_memory=past.memory)
+            item = draft(step, self._store.main, new_memory=past.memory)
             item.revision.data_version = version.data_version
             if base is None and version.op == Op.UPDATE:
                 item.revision.op, item.revision.lines_added = Op.UPDATE, 0

@@ -53,7 +53,7 @@ def _examine(store: Store, paths: list[str], deep: bool, progress: Progress) -> 
     for start in range(0, len(paths), _FILES_AT_ONCE):
         chunk = paths[start : start + _FILES_AT_ONCE]
         with lock_paths(Path(store.lock_folder), chunk):
-            faults = [(path, _fault(store, slot, deep)) for path, slot in load_slots(store, chunk).items()]
+            faults = [(path, _fault(store, slot, deep)) for path, slot in load_slots(store.main, chunk).items()]
         yield from (Finding("file", path, fault) for path, fault in faults if fault)
         progress(start + len(chunk), len(paths))
 

@@ -26,14 +26,14 @@ from memory.text.format.memory_file import parse_file
 
 def mend_texts(store: Store, memory_ids: Iterable[int]) -> None:
     """Encode these memories' chains again, from whatever sound copies the ledger and the files hold."""
-    for head in current_heads(store, memory_ids).values():
+    for head in current_heads(store.main, memory_ids).values():
         with lock_paths(Path(store.lock_folder), [head.path]), transaction.atomic():
             chain = list(Revision.objects.filter(line_id=head.line_id, memory=head.memory_id).order_by("-data_version"))
             payloads = Payload.objects.in_bulk([revision.id for revision in chain])
             texts = _recover(chain, payloads, _texts_in_file(store, head.path))
             _encode(chain, payloads, texts)
             if store.inline and store.directory.status(head.path):
-                mark_pending(store, [head.path])
+                mark_pending(store.main, [head.path])
 
 
 def _texts_in_file(store: Store, path: str) -> Iterator[bytes]:
@@ -78,14 +78,14 @@ def mend_files(store: Store, paths: list[str]) -> None:
     """Record what the files hold, then write from the ledger those that lag or are lacking."""
     sync_paths(store, paths, Source.SCAN)
     for path in paths:
-        with suppress(PastviewError), holding(store, [path]) as slots:
+        with suppress(PastviewError), holding(store.main, [path]) as slots:
             slot = slots[path]
             if slot.file and slot.head and not slot.lagging and sha256(slot.parsed.text) != slot.head.sha256:
                 # The ledger's note of this file is wrong. With the note gone, the scan that follows records it.
                 TrackedFile.objects.filter(id=slot.tracked.id).delete()
             elif store.inline or slot.lagging or slot.file is None:
-                mark_pending(store, [path])
-                reload_ledger(store, slots)
+                mark_pending(store.main, [path])
+                reload_ledger(store.main, slots)
 
 
 def remove_unfinished_temporaries(store: Store, paths: Iterable[str]) -> None:
