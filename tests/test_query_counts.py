@@ -73,7 +73,7 @@ def counts(bench, browser, rows):
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
     screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
-    screens |= {"reviews": {}, f"reviews/{proposal}": {}, f"reviews/{offer}?offer": {}, "branch": branch.line}
+    screens |= {"reviews": {}, f"reviews/{proposal}": {}, f"reviews/{offer}?offer": {}, "branch": branch.branch_query}
     screens |= {"rollback": {"version": last, "actor": "tester"}}
 
     def named(route):

@@ -33,9 +33,13 @@ _NOT_IN_THE_CONSOLE = [
     "memory/text/format/file_history.py",
     "memory/text/diff/patches.py",
 ]
-_SENTENCES = ["Sentence", "InternalError", *(name for name, value in vars(errors).items() if isinstance(value, type))]
+_MESSAGE_CLASSES = [
+    "Message",
+    "InternalError",
+    *(name for name, value in vars(errors).items() if isinstance(value, type)),
+]
 _KEYWORDS = {
-    **dict.fromkeys(["_", "gettext", "gettext_lazy", *_SENTENCES]),
+    **dict.fromkeys(["_", "gettext", "gettext_lazy", *_MESSAGE_CLASSES]),
     "ngettext": (1, 2),
     "pgettext_lazy": ((1, "c"), 2),
 }

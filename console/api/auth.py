@@ -17,10 +17,10 @@ from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.spelling import with_stored_scope
 from memory.ledger.read.views import View, open_view
-from memory.ledger.ref_lookup import find_line
+from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.stores import get_store
 from memory.tasks.models import StepKind
-from memory.tasks.reads import Look, looking
+from memory.tasks.reads import ReadContext, tracked_read
 
 
 class BearerToken(HttpBearer):
@@ -39,20 +39,20 @@ def token_of(request: HttpRequest) -> Token:
 
 def enter(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
     """For a route that is about the whole store, and knows no branch."""
-    ref, caller = enter_line(request, store_name)
-    caller.require_line(None)
+    ref, caller = enter_ref(request, store_name)
+    caller.require_ref(None)
     if ref.branch:
         raise InvalidInput("This route is about the whole store, and takes no branch.")
     return ref.store, caller
 
 
-def enter_line(request: HttpRequest, store_name: str) -> tuple[Ref, Caller]:
+def enter_ref(request: HttpRequest, store_name: str) -> tuple[Ref, Caller]:
     """The store on the branch that the query names, or that the token is confined to."""
     store = get_store(store_name)
     caller = token_caller(token_of(request), store.id)
     caller.require(Permission.READ)
-    line = find_line(store, request.GET.get("branch"), by=caller)
-    return line, with_stored_scope(line, caller)
+    ref = resolve_ref(store, request.GET.get("branch"), by=caller)
+    return ref, with_stored_scope(ref, caller)
 
 
 def enter_frozen(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:
@@ -67,12 +67,12 @@ def server_caller(request: HttpRequest) -> Caller:
 
 @contextmanager
 def reading(request: HttpRequest, store_name: str, parameters: ViewParameters) -> Iterator[View]:
-    with open_view(*enter_line(request, store_name), parameters.view_request()) as view:
+    with open_view(*enter_ref(request, store_name), parameters.view_request()) as view:
         yield view
 
 
 def look_for(
     request: HttpRequest, store_name: str, parameters: TaskParameters, kind: StepKind, query: str
-) -> AbstractContextManager[Look]:
-    ref, caller = enter_line(request, store_name)
-    return looking(ref, caller, parameters.view_request(), parameters.task, kind, query)
+) -> AbstractContextManager[ReadContext]:
+    ref, caller = enter_ref(request, store_name)
+    return tracked_read(ref, caller, parameters.view_request(), parameters.task, kind, query)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from console.api.schemas import answers
 from memory.merging.models import Decider, Decision
-from memory.merging.submit import Outcome
+from memory.merging.submit import WriteOutcome
 
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key")]
 
@@ -31,7 +31,7 @@ class Held(Written):
 WRITTEN = answers(Written) | {202: Held}
 
 
-def written(outcome: Outcome) -> Status[Written]:
+def written(outcome: WriteOutcome) -> Status[Written]:
     merges = [MergeItem(**vars(change)) for change in outcome.rulings()]
     if outcome.proposal and outcome.held:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))

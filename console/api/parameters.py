@@ -7,7 +7,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from memory.core.errors import InvalidInput
-from memory.ledger.models import MAIN_LINE
+from memory.ledger.models import MAIN
 from memory.ledger.ref_lookup import UnknownBranch
 
 # A client sends its branch with every request. These topics accept one, though not each of their routes lists it.
@@ -27,7 +27,7 @@ def refusing_unknown_parameters(view: Callable[..., Any]) -> Callable[..., Any]:
     def checked(request: HttpRequest, **arguments: Any) -> Any:
         unknown = request.GET.keys() - known()
         accepts_branch = view.__module__ in _TOPICS_OF_BRANCHES or view.__name__ == _LIST_OF_STORES
-        if accepts_branch or set(request.GET.getlist("branch")) <= {"", MAIN_LINE}:
+        if accepts_branch or set(request.GET.getlist("branch")) <= {"", MAIN}:
             unknown.discard("branch")
         if unknown:
             hint = f"It has {', '.join(sorted(known())) or 'none'}."

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from memory.core.errors import InvalidInput
 from memory.ledger.authors import Author, author_of
 from memory.ledger.models import Batch, Revision
-from memory.ledger.read.listing import Listed
-from memory.ledger.read.overlay import Seen
+from memory.ledger.read.listing import ListedMemory
+from memory.ledger.read.overlay import Entry
 from memory.ledger.read.views import View, ViewRequest
 from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
@@ -66,11 +66,11 @@ def utf8(text: str, path: str) -> bytes:
         raise InvalidInput(f"The text of {path} holds a lone surrogate, which UTF-8 can't store.") from None
 
 
-class LineParameters(BaseModel):
+class BranchParameters(BaseModel):
     branch: str | None = Field(default=None, description="Default: the token's own branch, or the main line")
 
 
-class ViewParameters(LineParameters):
+class ViewParameters(BranchParameters):
     data_version: Version | None = Field(default=None, description="Read as of this version. Default: the present.")
     at: str | None = Field(
         default=None, description="An ISO 8601 time in place of data_version; UTC if it has no zone."
@@ -150,7 +150,7 @@ class ViewOut(BaseModel):
             data_version=view.version,
             include_legacy=view.include_legacy,
             partial=view.partial,
-            branch=view.ref.line_name,
+            branch=view.ref.name,
         )
 
 
@@ -164,7 +164,7 @@ class MemoryItem(BaseModel):
     size: int
 
 
-def memory_keys(revision: Seen | Listed) -> dict[str, Any]:
+def memory_keys(revision: Entry | ListedMemory) -> dict[str, Any]:
     return {
         "path": revision.path,
         "data_version": revision.known_version,

@@ -9,8 +9,8 @@ from django.http import FileResponse
 from console.exports.files import attachment, csv_attachment, json_bytes, scratch_file
 from memory.access.roles import Caller
 from memory.history.knowledge_report import (
-    Known,
-    Question,
+    KnownMemory,
+    ReportQuery,
     audit_head,
     count_memories,
     note_report,
@@ -33,7 +33,7 @@ class ReportFormat(StrEnum):
 
 
 def report_response(
-    ref: Ref, request: ViewRequest, question: Question, form: ReportFormat, *, by: Caller
+    ref: Ref, request: ViewRequest, question: ReportQuery, form: ReportFormat, *, by: Caller
 ) -> FileResponse:
     with open_view(ref, by, request) as view:
         summary = _summary(view, question, by)
@@ -47,7 +47,7 @@ def report_response(
     return response
 
 
-def _summary(view: View, question: Question, by: Caller) -> dict[str, Any]:
+def _summary(view: View, question: ReportQuery, by: Caller) -> dict[str, Any]:
     head = audit_head(view, by=by)
     return {
         "store": view.store.name,
@@ -72,7 +72,7 @@ def _summary(view: View, question: Question, by: Caller) -> dict[str, Any]:
     }
 
 
-def _memory(known: Known, view: View) -> dict[str, Any]:
+def _memory(known: KnownMemory, view: View) -> dict[str, Any]:
     return {
         **_change(known.revision, view),
         "unreadable": known.unreadable or None,

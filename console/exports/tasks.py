@@ -12,7 +12,7 @@ from memory.access.roles import Caller
 from memory.ledger.models import Ref
 from memory.tasks.lifecycle import TaskFilter
 from memory.tasks.models import StepKind, Task, TaskOutcome, Writes
-from memory.tasks.steps import Step, export_tasks
+from memory.tasks.steps import StepDetail, export_tasks
 from memory.text.encoding import decode, sha256
 
 
@@ -44,7 +44,7 @@ def task_keys(task: Task) -> dict[str, Any]:
         "prefix": task.scope,
         "scope": task.record_scope,
         "outcome": task.outcome or None,
-        "branch": task.line.name,
+        "branch": task.branch.name,
         "rollout": task.rollout_id,
     }
 
@@ -73,7 +73,7 @@ class StepItem(BaseModel):
     items: list[StepText]
 
     @classmethod
-    def of(cls, found: Step, texts: dict[int, bytes], encodings: list[str]) -> "StepItem":
+    def of(cls, found: StepDetail, texts: dict[int, bytes], encodings: list[str]) -> "StepItem":
         consumed = [
             StepText(
                 **vars(used),

@@ -14,7 +14,7 @@ from console.management.base import command_caller, only_store, say
 from memory.history.tags import named_view
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest
-from memory.ledger.ref_lookup import find_line
+from memory.ledger.ref_lookup import resolve_ref
 from memory.text.diff.edits import unified_diff
 from memory.text.encoding import decode
 
@@ -28,8 +28,8 @@ def add_reading_options(parser: ArgumentParser, *, at: str = "default: the prese
     parser.add_argument("--json", action="store_true", help="print JSON, in the API's shapes")
 
 
-def chosen_line(options: dict[str, Any]) -> Ref:
-    return find_line(only_store(options["store"]), options["branch"], by=command_caller())
+def chosen_ref(options: dict[str, Any]) -> Ref:
+    return resolve_ref(only_store(options["store"]), options["branch"], by=command_caller())
 
 
 def view_at(store: Store, name: str | None) -> ViewRequest:

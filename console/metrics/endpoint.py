@@ -14,7 +14,7 @@ from console.metrics.stores import StoreCollector
 from memory.access.roles import Permission, Source
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.core.errors import Unauthenticated
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -36,5 +36,5 @@ def _require_access(request: HttpRequest) -> None:
         raise Unauthenticated("Send PASTVIEW_METRICS_TOKEN, or a token for every store, as a bearer token.")
     if not constant_time_compare(secret, settings.METRICS_TOKEN):
         set_actor(request, token_actor(token := find_token(secret)))
-        act = Sentence("read the metrics, which cover every store")
+        act = Message("read the metrics, which cover every store")
         token_caller(use_token(token), None).require_whole_store(Permission.READ, act)

@@ -31,7 +31,7 @@ class IndexProcess:
             if self._child and self._child.returncode:
                 self._child = None
                 return False
-            heap.give_back()
+            heap.malloc_trim()
             # -P keeps a folder named `memory` or `console` in the working directory from being imported.
             command = [sys.executable, "-P", "-m", "console.runtime.index_process", store.name]
             try:

@@ -14,7 +14,7 @@ from console.management.base import progress_lines, say
 from console.runtime.indexing import IndexProcess
 from memory.jobs.runner import Worker
 from memory.ledger.stores import all_stores
-from memory.ledger.write.idempotency import remove_expired_receipts
+from memory.ledger.write.idempotency import remove_expired_keys
 from memory.releases.answer_cache import remove_expired_answers
 from memory.releases.jobs import start_release_workers
 from memory.search.jobs import IndexerService
@@ -63,7 +63,7 @@ def running_worker(stopping: threading.Event) -> Iterator[None]:
 
 
 def _remove_expired_records() -> None:
-    remove_expired_receipts()
+    remove_expired_keys()
     remove_expired_answers()
     # It would otherwise lie idle for an hour.
     connection.close()

@@ -13,15 +13,15 @@ from memory.ledger.models import Mode, Store
 from memory.ledger.read.views import PRESENT
 from memory.ledger.stores import add_store
 from memory.ledger.worktree.scan import scan
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.merging.inputs import Write
 from memory.operations.restore import restore
-from memory.operations.restore_plan import Target
+from memory.operations.restore_plan import RestoreTarget
 from memory.search.query.candidates import Filters
 from memory.search.query.search import SearchMode
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.models import StepKind, Task, TaskOutcome
-from memory.tasks.reads import looking
+from memory.tasks.reads import tracked_read
 from memory.tasks.search import search_for
 from memory.tasks.writes import submit_batch
 
@@ -63,7 +63,12 @@ def write_history(store: Store) -> None:
     )
     sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    restore(store.main, Target(sound, ["work/runbook.md"]), by=_AUTHOR, reason="The summary got the refund limit wrong")
+    restore(
+        store.main,
+        RestoreTarget(sound, ["work/runbook.md"]),
+        by=_AUTHOR,
+        reason="The summary got the refund limit wrong",
+    )
     _spread(store)
     with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
         file.write("- 晚上八点以后不喝咖啡\n")
@@ -75,7 +80,7 @@ def _play(store: Store) -> None:
 
     def fight(number: int, query: str) -> Task:
         task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
-        with looking(store.main, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
+        with tracked_read(store.main, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
             search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
         return task
 
@@ -97,7 +102,10 @@ def _spread(store: Store) -> None:
 
     def learn(write: Write, message: str, *sources: str, **source: str) -> None:
         submit_batch(
-            store.main, [replace(write, origin=Origin(source, derived_from=sources))], by=_AUTHOR, message=message
+            store.main,
+            [replace(write, origin=RevisionSource(source, derived_from=sources))],
+            by=_AUTHOR,
+            message=message,
         )
 
     plan = "# The team's week\n\n- Monday: planning.\n"

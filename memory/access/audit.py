@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Caller, Source
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import sha256
@@ -137,11 +137,11 @@ def breaks(chain: int) -> Iterator[str]:
     sequence, previous_hash = 0, ""
     for entry in AuditEntry.objects.filter(chain=chain).select_related("detail").order_by("sequence").iterator(500):
         if entry.sequence != sequence + 1:
-            yield Sentence("Audit entries {first} to {last} are missing.", first=sequence + 1, last=entry.sequence - 1)
+            yield Message("Audit entries {first} to {last} are missing.", first=sequence + 1, last=entry.sequence - 1)
         elif entry.hash != _link_hash(entry, previous_hash):
-            yield Sentence("Audit entry {number} does not match its hash.", number=entry.sequence)
+            yield Message("Audit entry {number} does not match its hash.", number=entry.sequence)
         if hasattr(entry, "detail") and _digest([entry.detail.salt, entry.detail.facts]) != entry.detail_digest:
-            yield Sentence("The details of audit entry {number} were altered.", number=entry.sequence)
+            yield Message("The details of audit entry {number} were altered.", number=entry.sequence)
         sequence, previous_hash = entry.sequence, entry.hash
 
 

@@ -13,7 +13,7 @@ from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.access.roles import ActorKind, Caller, Permission
 from memory.core.errors import InvalidInput, NotFound
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.text.encoding import printable
 from memory.text.versions import to_time
 
@@ -52,7 +52,7 @@ EVERYTHING = AuditFilter()
 
 
 @dataclass(frozen=True)
-class Head:
+class ChainHead:
     """Kept outside Pastview, it later proves that nothing up to it was changed or dropped."""
 
     chain: int
@@ -112,14 +112,14 @@ def export_log(chain: int | None, wanted: AuditFilter, *, by: Caller) -> Iterato
     return found.iterator(_ENTRIES_AT_ONCE)
 
 
-def chain_head(chain: int, *, by: Caller) -> Head:
+def chain_head(chain: int, *, by: Caller) -> ChainHead:
     last = read_log(chain, by=by).values_list("sequence", "hash").first()
     if last is None:
         raise NotFound("This audit log has no entry yet.")
-    return Head(chain, *last)
+    return ChainHead(chain, *last)
 
 
-def check_head(chain: int | None, head: Head, *, by: Caller) -> list[str]:
+def check_head(chain: int | None, head: ChainHead, *, by: Caller) -> list[str]:
     """What is wrong with the chain, or with its claim to continue `head`. Nothing, if all is sound."""
     by.require_whole_store(Permission.AUDIT)
     if chain not in (ALL_CHAINS, head.chain):
@@ -127,7 +127,7 @@ def check_head(chain: int | None, head: Head, *, by: Caller) -> list[str]:
     found = AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).values_list("hash", flat=True).first()
     faults = list(audit.breaks(head.chain))
     if found is None:
-        faults.insert(0, Sentence("The log has no entry {number}, so it was cut short.", number=head.sequence))
+        faults.insert(0, Message("The log has no entry {number}, so it was cut short.", number=head.sequence))
     elif found != head.hash:
-        faults.insert(0, Sentence("Entry {number} has another hash, so the log was rewritten.", number=head.sequence))
+        faults.insert(0, Message("Entry {number} has another hash, so the log was rewritten.", number=head.sequence))
     return faults

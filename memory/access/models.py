@@ -20,7 +20,7 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16)
     store_id = models.BigIntegerField(null=True)
-    line_id = models.BigIntegerField(null=True, help_text="The one branch that it reaches")
+    branch_id = models.BigIntegerField(null=True, db_column="line_id", help_text="The one branch that it reaches")
     prefix = models.TextField(default="")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)

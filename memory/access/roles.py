@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from memory.core.errors import Forbidden
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 
 
 class Role(StrEnum):
@@ -19,23 +19,23 @@ class Role(StrEnum):
 class Permission(StrEnum):
     """Each value completes the sentence "This role may not …"."""
 
-    READ = Sentence("read memories")
-    WRITE = Sentence("write memories")
-    TAG = Sentence("tag versions")
-    RUN_TASKS = Sentence("run tasks")
-    BRANCH = Sentence("create branches")
-    COMMENT = Sentence("comment on proposals")
-    REVIEW = Sentence("decide proposals")
-    READ_CANDIDATES = Sentence("read release candidates")
-    READ_CASES = Sentence("read held-out cases")
-    PROPOSE_SCHEMAS = Sentence("propose schemas")
-    REPLAY = Sentence("run replays")
-    PUBLISH = Sentence("review, publish or roll back schemas")
-    RESTORE = Sentence("restore memories")
-    FORGET = Sentence("forget memories")
-    AUDIT = Sentence("read the audit log")
-    MANAGE = Sentence("manage the store")
-    ADMINISTER = Sentence("manage users, roles and tokens")
+    READ = Message("read memories")
+    WRITE = Message("write memories")
+    TAG = Message("tag versions")
+    RUN_TASKS = Message("run tasks")
+    BRANCH = Message("create branches")
+    COMMENT = Message("comment on proposals")
+    REVIEW = Message("decide proposals")
+    READ_CANDIDATES = Message("read release candidates")
+    READ_CASES = Message("read held-out cases")
+    PROPOSE_SCHEMAS = Message("propose schemas")
+    REPLAY = Message("run replays")
+    PUBLISH = Message("review, publish or roll back schemas")
+    RESTORE = Message("restore memories")
+    FORGET = Message("forget memories")
+    AUDIT = Message("read the audit log")
+    MANAGE = Message("manage the store")
+    ADMINISTER = Message("manage users, roles and tokens")
 
 
 _PERMISSIONS = {
@@ -101,15 +101,15 @@ class Caller:
     role: Role
     scope: str = ""
     """A folder, with its final slash, that the caller can't see out of."""
-    line_id: int | None = None
+    branch_id: int | None = None
     """A branch that it can't see out of."""
 
     @property
     def confined(self) -> bool:
-        return bool(self.scope or self.line_id)
+        return bool(self.scope or self.branch_id)
 
-    def require_line(self, line_id: int | None) -> None:
-        if self.line_id not in (None, line_id):
+    def require_ref(self, branch_id: int | None) -> None:
+        if self.branch_id not in (None, branch_id):
             raise Forbidden("This token reaches only its own branch.")
 
     def may(self, permission: Permission) -> bool:
@@ -117,18 +117,18 @@ class Caller:
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
-            raise Forbidden("The {role} role may not {act}.", role=self.role, act=Sentence(permission))
+            raise Forbidden("The {role} role may not {act}.", role=self.role, act=Message(permission))
 
-    def require_whole_store(self, permission: Permission, act: Sentence | None = None) -> None:
+    def require_whole_store(self, permission: Permission, act: Message | None = None) -> None:
         """Require the permission, and a token that is not confined.
 
         `act` names what is refused. Give it with READ and WRITE, which a confined token does have in its folder.
         """
         self.require(permission)
-        self.require_line(None)
+        self.require_ref(None)
         if self.scope:
             raise Forbidden(
-                "A token that is confined to {scope} may not {act}.", scope=self.scope, act=act or Sentence(permission)
+                "A token that is confined to {scope} may not {act}.", scope=self.scope, act=act or Message(permission)
             )
 
 

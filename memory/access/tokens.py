@@ -11,7 +11,7 @@ from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
 from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
@@ -22,7 +22,7 @@ _BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHER
 
 
 def check_actor_name(name: str) -> str:
-    check_label(name, what=Sentence("The name"), limit=150)
+    check_label(name, what=Message("The name"), limit=150)
     if not name.strip() or not name.isprintable():
         raise InvalidInput("The name must be one line of visible text.")
     if name.strip().casefold() in (OUTSIDE.name, IMPORTED.name, SYSTEM.name):
@@ -41,7 +41,7 @@ def create_token(
     role: Role,
     by: Caller,
     store_id: int | None = None,
-    line_id: int | None = None,
+    branch_id: int | None = None,
     prefix: str = "",
     expires_at: datetime | None = None,
 ) -> str:
@@ -55,7 +55,7 @@ def create_token(
         digest=secret_digest(secret),
         role=role,
         store_id=store_id,
-        line_id=line_id,
+        branch_id=branch_id,
         prefix=prefix,
         expires_at=expires_at,
     )
@@ -97,7 +97,7 @@ def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
     expiry = token.expires_at and token.expires_at.isoformat()
     audit.note(
-        action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry, "line": token.line_id}
+        action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry, "line": token.branch_id}
     )
 
 
@@ -126,7 +126,7 @@ def token_caller(token: Token, store_id: int | None) -> Caller:
     """Without a store, its rights over the whole server."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
-    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix, token.line_id)
+    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix, token.branch_id)
 
 
 def token_actor(token: Token) -> Actor:

@@ -14,7 +14,7 @@ from memory.access.models import FailedLogin, Grant
 from memory.access.roles import Caller, Permission, Role
 from memory.access.tokens import check_actor_name, secret_digest
 from memory.core.errors import Conflict, InvalidInput, NotFound
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import check_label, printable
 
@@ -78,7 +78,7 @@ def _store_password(user: User, password: str | None) -> None:
     """With None, no password lets the user in."""
     try:
         if password is not None:
-            validate_password(check_label(password, what=Sentence("The password"), limit=_LONGEST_PASSWORD), user)
+            validate_password(check_label(password, what=Message("The password"), limit=_LONGEST_PASSWORD), user)
     except ValidationError as error:
         raise _invalid(error) from error
     user.set_password(password)

@@ -10,12 +10,12 @@ from memory.access import audit
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput
-from memory.ledger.models import MAIN_LINE, Line, Ref, Revision, Store
+from memory.ledger.models import MAIN, Branch, Ref, Revision, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, head_of, open_view
 from memory.ledger.refs import branches_of
-from memory.ledger.worktree.lock import holding_branch
+from memory.ledger.worktree.lock import lock_branch
 from memory.ledger.write.erase import history_erased
-from memory.ledger.write.idempotency import Receipt
+from memory.ledger.write.idempotency import IdempotencyKey
 from memory.merging.models import Proposal, State
 from memory.operations.prune import prune_unneeded
 from memory.search.index.vector_rows import follow_fork
@@ -24,11 +24,11 @@ from memory.text.encoding import printable
 _NAME = re.compile(r"\w[\w.@:+/-]{0,199}")
 
 
-def list_branches(store: Store, *, by: Caller, name: str = "") -> QuerySet[Line]:
+def list_branches(store: Store, *, by: Caller, name: str = "") -> QuerySet[Branch]:
     """Newest first. Names may be those of people, so a confined token gets only its own branch."""
     by.require(Permission.READ)
-    found = branches_of(store).filter(sealed=False, name__icontains=printable(name)).order_by("-id")
-    return found.filter(id=by.line_id or 0) if by.confined else found
+    found = branches_of(store).filter(managed=False, name__icontains=printable(name)).order_by("-id")
+    return found.filter(id=by.branch_id or 0) if by.confined else found
 
 
 def create_branch(
@@ -38,31 +38,31 @@ def create_branch(
     *,
     by: Caller,
     idempotency_key: str | None = None,
-    sealed: bool = False,
-) -> Line:
+    managed: bool = False,
+) -> Branch:
     """One row, whatever the size of the store."""
     by.require(Permission.BRANCH)
-    if not _NAME.fullmatch(name) or name == MAIN_LINE or {"", ".", ".."} & set(name.split("/")):
+    if not _NAME.fullmatch(name) or name == MAIN or {"", ".", ".."} & set(name.split("/")):
         raise InvalidInput(
             "{name!r} can't name a branch: use up to 200 letters, digits and _ . @ : + / -, and not main.", name=name
         )
     with open_view(store.main, by, start) as view:
         fork = view.version
-    receipt = Receipt(store, by, idempotency_key, lambda: ["branch", name, start])
+    receipt = IdempotencyKey(store, by, idempotency_key, lambda: ["branch", name, start])
 
     @transaction.atomic
-    def create() -> Line:
+    def create() -> Branch:
         versions = {"fork_version": fork, "head": fork, "synced_version": fork}
         creator = {"creator": by.actor.name, "creator_reference": by.actor.reference}
-        branch = Line.objects.create(
-            store=store, name=name, parent_id=store.main_line_id, sealed=sealed, **versions, **creator
+        branch = Branch.objects.create(
+            store=store, name=name, parent_id=store.main_branch_id, managed=managed, **versions, **creator
         )
         receipt.keep(fork, branch.id)
         audit.note(audit.Action.BRANCH_CREATE, by, store.id, branch=name, fork_version=fork)
         return branch
 
     try:
-        branch = receipt.once(create, lambda earlier: Line.objects.get(id=earlier.made or 0))
+        branch = receipt.once(create, lambda earlier: Branch.objects.get(id=earlier.made or 0))
     except IntegrityError:
         raise Conflict("A branch named {name} exists.", name=name) from None
     if branch.fork < head_of(store.main):
@@ -70,13 +70,13 @@ def create_branch(
     return branch
 
 
-def require_branch(ref: Ref) -> Line:
+def require_branch(ref: Ref) -> Branch:
     if ref.branch is None:
         raise InvalidInput("Name a branch. This can't be done with the main line.")
     return ref.branch
 
 
-def may_delete(branch: Line, by: Caller) -> bool:
+def may_delete(branch: Branch, by: Caller) -> bool:
     return not by.confined and (by.may(Permission.MANAGE) or branch.creator_reference == by.actor.reference)
 
 
@@ -84,12 +84,12 @@ def delete_branch(ref: Ref, *, by: Caller) -> int:
     """Its texts are dropped, but for those that tasks or holds need. Returns how many are spared."""
     branch = require_branch(ref)
     by.require_whole_store(Permission.BRANCH if may_delete(branch, by) else Permission.MANAGE)
-    with holding_branch(branch), transaction.atomic():
-        if waiting := Proposal.objects.filter(Q(line=branch) | Q(source=branch), state=State.OPEN).first():
+    with lock_branch(branch), transaction.atomic():
+        if waiting := Proposal.objects.filter(Q(target=branch) | Q(source=branch), state=State.OPEN).first():
             raise Conflict("Proposal {number} is about this branch. Merge or reject it first.", number=waiting.id)
-        Line.objects.filter(id=branch.id).update(deleted_at=timezone.now())
-        Token.objects.filter(line_id=branch.id, revoked_at=None).update(revoked_at=timezone.now())
-        own = Revision.objects.filter(line=branch)
+        Branch.objects.filter(id=branch.id).update(deleted_at=timezone.now())
+        Token.objects.filter(branch_id=branch.id, revoked_at=None).update(revoked_at=timezone.now())
+        own = Revision.objects.filter(branch=branch)
         dropped = prune_unneeded(ref, own)
         spared = own.filter(erasure="").count()
         audit.note(

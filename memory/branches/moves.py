@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memory.ledger.write.staging import Step
-from memory.merging.inputs import Candidate
-from memory.merging.three_way import Heads, weigh_all
+from memory.merging.inputs import MergeInput
+from memory.merging.three_way import Heads, merge_all
 
 
-def steps_following_moves(candidates: Sequence[Candidate], heads: Heads) -> list[Step] | None:
+def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> list[Step] | None:
     """Return the steps for candidates that may name a path twice, or None if any of them has a conflict."""
     leaving = {candidate.memory_id for candidate in candidates if candidate.renames or candidate.text is None}
     steps = []
@@ -18,7 +18,7 @@ def steps_following_moves(candidates: Sequence[Candidate], heads: Heads) -> list
         arrives = candidate.renames or candidate.base is None
         freed = arrives and occupant and occupant.memory_id in leaving and occupant.memory_id != candidate.memory_id
         seen = replace(heads, at_path=ChainMap({candidate.to: None}, heads.at_path)) if freed else heads  # type: ignore[arg-type]
-        [item] = weigh_all([candidate], seen, "")
+        [item] = merge_all([candidate], seen, "")
         if item.clash:
             return None
         steps += [] if item.idle else item.steps_to(item.text)

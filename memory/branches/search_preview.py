@@ -8,7 +8,7 @@ from memory.merging.proposals.plan import plan_proposal
 from memory.search.query.search import Results, SearchMode, search
 
 
-def search_both_sides(
+def search_before_and_after(
     proposal: Proposal, query: str, *, by: Caller, mode: SearchMode = SearchMode.HYBRID, limit: int = 10
 ) -> tuple[Results, Results]:
     """Today's head, and that head with the merged result laid over it."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 
 
 class PastviewError(Exception):
@@ -10,7 +10,7 @@ class PastviewError(Exception):
 
     def __init__(self, detail: str, /, **values: Any) -> None:
         """`detail` is a template for `values`, so that it can be translated."""
-        self.detail = detail if isinstance(detail, Sentence) else Sentence(detail, **values)
+        self.detail = detail if isinstance(detail, Message) else Message(detail, **values)
         super().__init__(self.detail)
 
 

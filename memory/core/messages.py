@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 
-class Sentence(str):
+class Message(str):
     """An English string that remembers its template. Once stored or joined, it is a plain string again."""
 
     template: str
@@ -17,7 +17,7 @@ class Sentence(str):
 
 
 def translated(text: str, translate: Callable[[str], str]) -> str:
-    if not isinstance(text, Sentence):
+    if not isinstance(text, Message):
         return text
     return _fill(translate(text.template), {name: translated(value, translate) for name, value in text.values.items()})
 

@@ -10,7 +10,7 @@ from psycopg.errors import LockNotAvailable
 
 from memory.core import waiting
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 
 
@@ -44,9 +44,9 @@ class Job(IntEnum):
 
 
 _HOLDERS = {
-    LockSpace.WORD_INDEX: Sentence("The search index is being updated or rebuilt. Try again later."),
-    LockSpace.FORGETTING: Sentence("Something is being forgotten in this store. Try again when that has finished."),
-    LockSpace.RUN: Sentence("A replay is running in this store. Try again when it has finished."),
+    LockSpace.WORD_INDEX: Message("The search index is being updated or rebuilt. Try again later."),
+    LockSpace.FORGETTING: Message("Something is being forgotten in this store. Try again when that has finished."),
+    LockSpace.RUN: Message("A replay is running in this store. Try again when it has finished."),
 }
 _SET_TIMEOUT = "SELECT set_config('lock_timeout', %s, true)"
 
@@ -59,12 +59,12 @@ class LockTimeout(OperationalError):
         self.space = space
 
 
-def timeout_reason(error: BaseException) -> Sentence | None:
+def timeout_reason(error: BaseException) -> Message | None:
     """Return what to tell the caller if `error` is a timeout on any lock in the database, and otherwise None."""
     if isinstance(error, LockTimeout) and error.space in _HOLDERS:
         return _HOLDERS[error.space]
     if isinstance(error, LockTimeout) or isinstance(error.__cause__, LockNotAvailable):
-        return Sentence("Another operation holds a lock that this request needs. Try again later.")
+        return Message("Another operation holds a lock that this request needs. Try again later.")
     return None
 
 
@@ -74,12 +74,12 @@ def lock_until_commit(space: LockSpace, key: int = 0) -> None:
         waiting.recheck_access()
 
 
-def try_to_lead(space: LockSpace, key: int = 0) -> bool:
+def try_acquire_leadership(space: LockSpace, key: int = 0) -> bool:
     """Take a lock that lasts as long as this thread's connection, unless someone else has it."""
     return _call("pg_try_advisory_lock", space, key)
 
 
-def try_until_commit(space: LockSpace, key: int) -> bool:
+def try_lock_until_commit(space: LockSpace, key: int) -> bool:
     return _call("pg_try_advisory_xact_lock", space, key)
 
 

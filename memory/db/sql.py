@@ -13,7 +13,7 @@ from django.db.models import Model
 
 Row = TypeVar("Row", bound=Model)
 Parameters = Sequence[Any] | Mapping[str, Any]
-MAY_BE_LOST = "set_config('synchronous_commit', 'off', true)"
+ASYNC_COMMIT = "set_config('synchronous_commit', 'off', true)"
 """Lets a transaction commit without waiting for the disk. For work that would be done again after a crash."""
 
 
@@ -68,18 +68,18 @@ def _names(model: type[Model]) -> tuple[str, ...]:
 
 
 def columns(model: type[Model], alias: str) -> str:
-    """For a SELECT whose rows go to `take`."""
-    return ", ".join(f'{alias}."{name}"' for name in _names(model))
+    """For a SELECT whose rows go to `take_instance`."""
+    return ", ".join(f'{alias}."{field.column}"' for field in model._meta.concrete_fields)
 
 
-def take(model: type[Row], row: Iterator[Any]) -> Row:
+def take_instance(model: type[Row], row: Iterator[Any]) -> Row:
     """An instance from the next values of `row`."""
     names = _names(model)
     return model.from_db(DEFAULT_DB_ALIAS, names, tuple(islice(row, len(names))))
 
 
 def objects(model: type[Row], statement: str, parameters: Parameters = ()) -> list[Row]:
-    return [take(model, iter(row)) for row in rows(statement, parameters)]
+    return [take_instance(model, iter(row)) for row in rows(statement, parameters)]
 
 
 def insert(instances: Sequence[Model], *, on_conflict: str = "") -> None:
@@ -102,9 +102,9 @@ def _insertion(model: type[Model], many: bool, on_conflict: str) -> tuple[str, C
     types = [re.sub(r"varchar.*", "text", str(field.db_type(connection))) for field in fields]
     slots = ", ".join(f"%b::{name}{'[]' if many else ''}" for name in types)
     statement = (
-        f"INSERT INTO {model._meta.db_table} ({_quoted(field.attname for field in fields)})"
+        f"INSERT INTO {model._meta.db_table} ({_quoted(str(field.column) for field in fields)})"
         f" {f'SELECT * FROM unnest({slots})' if many else f'VALUES ({slots})'}"
-        f" {on_conflict and f'ON CONFLICT {on_conflict}'} RETURNING {model._meta.pk.attname}"
+        f" {on_conflict and f'ON CONFLICT {on_conflict}'} RETURNING {model._meta.pk.column}"
     )
     return statement, attrgetter(*(field.attname for field in fields))
 

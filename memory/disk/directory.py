@@ -12,11 +12,11 @@ from pathlib import Path
 
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.disk import kernel
 from memory.text.encoding import sha256
 from memory.text.format.memory_file import MARKER
-from memory.text.paths import Selection, folded, folders_of
+from memory.text.paths import PathSelection, folded, folders_of
 
 _SECOND = 1_000_000_000
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY
@@ -89,7 +89,7 @@ def _require_regular(status: os.stat_result, path: str) -> None:
 @dataclass(frozen=True)
 class Directory:
     root: Path
-    selection: Selection
+    selection: PathSelection
     skip_repositories: bool
 
     def identity(self) -> str | None:
@@ -106,7 +106,7 @@ class Directory:
     def refusal(self, path: str) -> str | None:
         """Why `path` is not a memory of this store, or None if it is one."""
         if any(map(self.skips_repository, folders_of(path))):
-            return Sentence("it lies in a nested repository")
+            return Message("it lies in a nested repository")
         return self.selection.refusal(path)
 
     def status(self, path: str) -> os.stat_result | None:

@@ -12,20 +12,20 @@ import json5
 
 from memory.disk.directory import Directory
 from memory.disk.walk import walk
-from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, PathSelection
 
 logger = logging.getLogger(__name__)
 
 _PROJECT_DEPTH, _INCLUDE_DEPTH = 3, 10
 
 
-class Found(NamedTuple):
+class MemoryFolder(NamedTuple):
     agent: str
     folder: Path
     files: int
 
 
-def discover(home: Path, projects: Sequence[Path]) -> list[Found]:
+def discover(home: Path, projects: Sequence[Path]) -> list[MemoryFolder]:
     """Look in `home`, where the agents' settings and variables point, and a few folders deep in `projects`."""
     searched = list(dict.fromkeys(folder for project in projects for folder in _folders_in(project, _PROJECT_DEPTH)))
     places = {
@@ -35,11 +35,11 @@ def discover(home: Path, projects: Sequence[Path]) -> list[Found]:
         "OpenViking": _openviking(home, searched),
         "Cline": (project / "memory-bank" for project in searched),
     }
-    found: dict[Path, Found] = {}
+    found: dict[Path, MemoryFolder] = {}
     for agent, folders in places.items():
         for folder in sorted({folder.resolve() for folder in folders if os.path.isdir(folder)} - found.keys()):
-            directory = Directory(folder, Selection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES), skip_repositories=True)
-            found[folder] = Found(agent, folder, len(walk(directory).stamps))
+            directory = Directory(folder, PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES), skip_repositories=True)
+            found[folder] = MemoryFolder(agent, folder, len(walk(directory).stamps))
     return list(found.values())
 
 

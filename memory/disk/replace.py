@@ -16,14 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.disk import kernel
 from memory.disk.directory import Directory, FileContent, read_file, stamp_of
 
 SWAP_PREFIX = ".pastview-"
 
 
-class PutOff(Exception):
+class WriteDeferred(Exception):
     """The file can't be replaced safely now. Nothing was changed."""
 
 
@@ -33,9 +33,9 @@ def new_swap_name() -> str:
 
 def check_replaceable(current: FileContent) -> None:
     if not current.status.st_mode & 0o222:
-        raise PutOff(Sentence("the file is read-only"))
+        raise WriteDeferred(Message("the file is read-only"))
     if current.has_writer:
-        raise PutOff(Sentence("another program has the file open for writing"))
+        raise WriteDeferred(Message("another program has the file open for writing"))
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Replacement:
 
     def _swap(self, folder: int, target: str, current: FileContent) -> None:
         if stamp_of(os.stat(target, dir_fd=folder, follow_symlinks=False)) != stamp_of(current.status):
-            raise PutOff("another program is changing the file")
+            raise WriteDeferred("another program is changing the file")
         os.rename(self._new, self._old, src_dir_fd=folder, dst_dir_fd=folder)
         if not kernel.exchange(folder, self._old, target):
             os.rename(self._old, self._new, src_dir_fd=folder, dst_dir_fd=folder)

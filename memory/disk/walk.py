@@ -12,7 +12,7 @@ from memory.text.paths import check_path
 
 
 @dataclass
-class Listing:
+class DirectoryListing:
     stamps: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     """Paths that no memory can have, and folders that were not entered, each with the reason."""
@@ -20,13 +20,13 @@ class Listing:
     """Pastview's own."""
 
 
-def walk(directory: Directory, known: Container[str] = ()) -> Listing:
-    listing = Listing()
+def walk(directory: Directory, known: Container[str] = ()) -> DirectoryListing:
+    listing = DirectoryListing()
     listing.stamps.update(stamped_files(directory, known, listing))
     return listing
 
 
-def stamped_files(directory: Directory, known: Container[str], listing: Listing) -> Iterator[tuple[str, str]]:
+def stamped_files(directory: Directory, known: Container[str], listing: DirectoryListing) -> Iterator[tuple[str, str]]:
     """Paths in `known` were checked before, and are not checked again. `listing` gets all but the stamps."""
     for path, entry in _files(directory, listing):
         if path in known or _is_memory(directory, entry, path, listing):
@@ -37,12 +37,12 @@ def stamped_files(directory: Directory, known: Container[str], listing: Listing)
 
 
 def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:
-    unused = Listing()
+    unused = DirectoryListing()
     found = ((path, entry) for path, entry in _files(directory, unused) if str(entry.inode()) in inodes)
     return {path for path, entry in found if _is_memory(directory, entry, path, unused)}
 
 
-def _files(directory: Directory, listing: Listing) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _files(directory: Directory, listing: DirectoryListing) -> Iterator[tuple[str, os.DirEntry[str]]]:
     prefixes = [""]
     while prefixes:
         prefix = prefixes.pop()
@@ -60,7 +60,7 @@ def _files(directory: Directory, listing: Listing) -> Iterator[tuple[str, os.Dir
             listing.skipped[printable(prefix)] = f"The folder can't be listed: {error.strerror}."
 
 
-def _is_memory(directory: Directory, entry: os.DirEntry[str], path: str, listing: Listing) -> bool:
+def _is_memory(directory: Directory, entry: os.DirEntry[str], path: str, listing: DirectoryListing) -> bool:
     if entry.name.startswith(SWAP_PREFIX):
         listing.temporaries.append(path)
     if entry.is_symlink() and os.path.isdir(entry.path) and directory.selection.enters(path):

@@ -13,8 +13,8 @@ from django.db.models import Q, QuerySet
 from memory.access.models import Token
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
-from memory.core.messages import Sentence
-from memory.disk.replace import PutOff, check_replaceable
+from memory.core.messages import Message
+from memory.disk.replace import WriteDeferred, check_replaceable
 from memory.disk.traces import files_holding
 from memory.forgetting.audit_entries import entries_holding
 from memory.ledger.models import Hold, SkippedFile, Store, TrackedFile
@@ -24,10 +24,10 @@ from memory.text.format.memory_file import parse_file
 from memory.text.phrases.redaction import Redaction
 from memory.webhooks.models import Webhook
 
-_UNMANAGED = Sentence("Pastview does not manage this file, so it stays as it is.")
+_UNMANAGED = Message("Pastview does not manage this file, so it stays as it is.")
 
 
-class Place(NamedTuple):
+class RemainingCopy(NamedTuple):
     path: str
     detail: str
     certain: bool = True
@@ -44,24 +44,26 @@ def file_holds(redaction: Redaction, data: bytes) -> bool:
     return redaction.is_in(texts)
 
 
-def places_of_memories(store: Store, memories: Collection[int]) -> list[Place]:
+def places_of_memories(store: Store, memories: Collection[int]) -> list[RemainingCopy]:
     """Returns the files of whole memories that will not be rewritten or removed."""
     tracked = TrackedFile.objects.filter(store=store, revision__memory__in=memories)
     skipped = _skipped_paths(store)
     unmanaged = [path for path in _paths(tracked) if path in skipped or store.directory.refusal(path)]
     # In observe mode the file is removed, which needs no right to write to it.
     blocked = _blocked_files(store, tracked.exclude(path__in=unmanaged), removing=not store.inline)
-    return [*(Place(path, _UNMANAGED) for path in unmanaged), *(place for place, _ in blocked)]
+    return [*(RemainingCopy(path, _UNMANAGED) for path in unmanaged), *(place for place, _ in blocked)]
 
 
-def places_of_phrase(store: Store, redaction: Redaction, memories: Collection[int], *, by: Caller) -> list[Place]:
+def places_of_phrase(
+    store: Store, redaction: Redaction, memories: Collection[int], *, by: Caller
+) -> list[RemainingCopy]:
     """Returns the files and the settings that will still hold the phrase. `memories` are those that hold it."""
     tracked, skipped = TrackedFile.objects.filter(store=store), _skipped_paths(store)
     managed = {path for path in _paths(tracked) if path not in skipped and not store.directory.refusal(path)}
-    unread = Sentence("A repository's history may hold it, and is not searched.")
+    unread = Message("A repository's history may hold it, and is not searched.")
     files = files_holding(Path(store.root), redaction.is_in, other_than=managed)
     places = [
-        Place(path, unread, certain=False) if path.endswith("/") else Place(path, _UNMANAGED)
+        RemainingCopy(path, unread, certain=False) if path.endswith("/") else RemainingCopy(path, _UNMANAGED)
         for path in sorted({*files, *filter(redaction.is_in, skipped)})
     ]
     # A pending write can be left from an earlier forgetting, after which only the file holds the phrase.
@@ -69,16 +71,16 @@ def places_of_phrase(store: Store, redaction: Redaction, memories: Collection[in
     for place, data in _blocked_files(store, due):
         if place.path in managed and (redaction.is_in(place.path) or file_holds(redaction, data)):
             places.append(place)
-    return [*places, *(Place("", detail) for detail in _settings_holding(store, redaction, by))]
+    return [*places, *(RemainingCopy("", detail) for detail in _settings_holding(store, redaction, by))]
 
 
-def with_files_left(store: Store, planned: list[Place], left: Collection[str]) -> list[Place]:
+def with_files_left(store: Store, planned: list[RemainingCopy], left: Collection[str]) -> list[RemainingCopy]:
     """Corrects the preview's places after a forgetting. `left` are the paths whose files it could not finish."""
     tracked = TrackedFile.objects.filter(store=store)
     expected = [place.path for place in planned if place.delayed]
     delays = dict(tracked.filter(pending=True, path__in=[*left, *expected]).values_list("path", "delay"))
     places = [place for place in planned if not place.delayed]
-    held_open = Sentence("another program may still have its old copy open")
+    held_open = Message("another program may still have its old copy open")
     unfinished = {*left, *delays} - {place.path for place in places}
     return [*(_delayed(path, delays.get(path) or held_open) for path in sorted(unfinished)), *places]
 
@@ -91,14 +93,14 @@ def _skipped_paths(store: Store) -> set[str]:
     return set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
 
 
-def _delayed(path: str, reason: str) -> Place:
-    detail = Sentence("Pastview can't rewrite it now, and keeps trying: {reason}.", reason=Sentence(reason))
-    return Place(path, detail, delayed=True)
+def _delayed(path: str, reason: str) -> RemainingCopy:
+    detail = Message("Pastview can't rewrite it now, and keeps trying: {reason}.", reason=Message(reason))
+    return RemainingCopy(path, detail, delayed=True)
 
 
 def _blocked_files(
     store: Store, files: QuerySet[TrackedFile], *, removing: bool = False
-) -> Iterator[tuple[Place, bytes]]:
+) -> Iterator[tuple[RemainingCopy, bytes]]:
     """Yields each of `files` that can't be replaced now, with its bytes."""
     for path, pending, delay in files.order_by("path").values_list("path", "pending", "delay"):
         with suppress(PastviewError, OSError):
@@ -106,11 +108,11 @@ def _blocked_files(
                 continue
             reason = delay if pending else ""
             if not os.access(Path(store.root, path).parent, os.W_OK):
-                reason = Sentence("its folder is read-only")
+                reason = Message("its folder is read-only")
             try:
                 if not removing:
                     check_replaceable(file)
-            except PutOff as refusal:
+            except WriteDeferred as refusal:
                 reason = str(refusal)
             if reason:
                 yield _delayed(path, reason), file.data
@@ -122,13 +124,13 @@ def _settings_holding(store: Store, redaction: Redaction, by: Caller) -> Iterato
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
     holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(store=store)
     for values, detail in (
-        (tokens.values_list("name", "prefix"), Sentence("The name or the prefix of a token holds it.")),
-        ([store.name, store.root, *lists], Sentence("The store's name, directory or settings hold it.")),
-        (holds.values_list("prefix"), Sentence("The prefix of a hold has it.")),
-        (webhooks.values_list("url"), Sentence("The address of a webhook holds it.")),
-        (User.objects.values_list("username"), Sentence("The name of a user holds it.")),
+        (tokens.values_list("name", "prefix"), Message("The name or the prefix of a token holds it.")),
+        ([store.name, store.root, *lists], Message("The store's name, directory or settings hold it.")),
+        (holds.values_list("prefix"), Message("The prefix of a hold has it.")),
+        (webhooks.values_list("url"), Message("The address of a webhook holds it.")),
+        (User.objects.values_list("username"), Message("The name of a user holds it.")),
     ):
         if redaction.is_in(list(values)):
             yield detail
     if entries_holding(store, redaction, by=by).kept:
-        yield Sentence("The server's audit log holds it, in entries that are not about this store.")
+        yield Message("The server's audit log holds it, in entries that are not about this store.")

@@ -16,20 +16,20 @@ from memory.disk.traces import remove_empty_folders
 from memory.forgetting.audit_entries import entries_holding, erase_details
 from memory.forgetting.elsewhere import with_files_left
 from memory.forgetting.models import ForgetReceipt
-from memory.forgetting.plan import Plan, Request, plan_forgetting
+from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
 from memory.forgetting.whole_memories import erase_records
 from memory.ledger.batch import check_reason
 from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, Store, Swap
-from memory.ledger.read.content import sound_texts
-from memory.ledger.worktree.lock import holding
-from memory.ledger.worktree.path_state import Slot, current_heads, mark_pending, reload_ledger
+from memory.ledger.read.content import readable_texts
+from memory.ledger.worktree.lock import lock_and_sync
+from memory.ledger.worktree.path_state import PathState, current_heads, mark_pending, reload_ledger
 from memory.ledger.worktree.root import require_root
 from memory.ledger.worktree.scan import drain, rewrite_files
 from memory.ledger.write.alert_closing import close_finished_alerts
-from memory.ledger.write.commit import Authorship, committing, require_head
+from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
 from memory.ledger.write.erase import erase, history_erased
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.ledger.write.staging import Step
 from memory.releases.answer_cache import answers_about
 from memory.releases.replay.scratch_store import remove_abandoned
@@ -44,13 +44,13 @@ def list_receipts(store: Store, *, by: Caller) -> QuerySet[ForgetReceipt]:
 
 def forget(
     store: Store,
-    request: Request,
+    request: ForgetRequest,
     *,
     by: Caller,
     reason: str,
     fingerprint: str | None = None,
     expected_head: int | None = None,
-) -> tuple[Plan, ForgetReceipt | None]:
+) -> tuple[ForgetPlan, ForgetReceipt | None]:
     """Erases what `request` names. Returns the plan with the places left, and no receipt if nothing matched."""
     by.require_whole_store(Permission.FORGET)
     reason = check_reason(reason)
@@ -77,8 +77,8 @@ def forget(
             counts = {"memories": len(plan.memories), "revisions": plan.revisions, "by_phrase": bool(request.phrase)}
             receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
             audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
-        authorship = Authorship(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
-        left = _Forgetting(store, plan, authorship, by).run()
+        metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
+        left = _Forgetting(store, plan, metadata, by).run()
         close_finished_alerts(store)
     plan = replace(plan, elsewhere=with_files_left(store, plan.elsewhere, left))
     receipt.finished_at, receipt.files_left = timezone.now(), len(plan.files_left)
@@ -87,8 +87,8 @@ def forget(
 
 
 class _Forgetting:
-    def __init__(self, store: Store, plan: Plan, authorship: Authorship, by: Caller) -> None:
-        self._store, self._plan, self._authorship, self._redaction = store, plan, authorship, plan.redaction
+    def __init__(self, store: Store, plan: ForgetPlan, metadata: CommitMetadata, by: Caller) -> None:
+        self._store, self._plan, self._authorship, self._redaction = store, plan, metadata, plan.redaction
         self._by = by
         self._new_paths = NewPaths(store, self._redaction) if self._redaction else None
         self._whole = [key for key, memory in plan.memories.items() if memory.whole]
@@ -104,10 +104,10 @@ class _Forgetting:
         answers_about(store).delete()
         CarriedHistory.objects.filter(pk__in=self._plan.carried).delete()
         # Branches first: they redact texts that they inherit from the main line.
-        for line in store.lines.order_by("-id"):
+        for branch in store.branches.order_by("-id"):
             memories = iter(self._plan.memories)
             while chunk := list(islice(memories, _MEMORIES_AT_ONCE)):
-                self._forget_on(store.ref(line), chunk)
+                self._forget_on(store.ref(branch), chunk)
         if self._redaction and self._new_paths:
             with transaction.atomic():
                 redact_records(store, self._redaction, self._new_paths)
@@ -124,7 +124,7 @@ class _Forgetting:
             return None
         paths: set[str] = set()
         while True:
-            with holding(ref, paths) as slots:
+            with lock_and_sync(ref, paths) as slots:
                 heads = list(current_heads(ref, memories).values())
                 paths |= {path for head in heads for path in (head.path, self._path_for(head))}
                 if paths <= slots.keys():
@@ -133,10 +133,10 @@ class _Forgetting:
     def _path_for(self, head: Revision) -> str:
         return self._new_paths.of(head.path) if self._new_paths and head.path_until == OPEN else head.path
 
-    def _replace_heads(self, ref: Ref, heads: list[Revision], slots: dict[str, Slot]) -> None:
-        texts = sound_texts(heads)
+    def _replace_heads(self, ref: Ref, heads: list[Revision], slots: dict[str, PathState]) -> None:
+        texts = readable_texts(heads)
         steps = [step for head in heads if (step := self._step(head, texts.get(head.id))) and step.alters_something]
-        with committing(ref, steps, self._authorship) if steps else transaction.atomic():
+        with commit_batch(ref, steps, self._authorship) if steps else transaction.atomic():
             self._erase(ref, [head.memory_id for head in heads])
             changed = {path for step in steps for path in step.paths}
             due = {path for path, slot in slots.items() if (slot.had_file or path in changed) and not slot.obstacle}
@@ -155,11 +155,11 @@ class _Forgetting:
             self._path_for(head),
             self._redaction.without(text),
             head.deleted,
-            origin=Origin(redacts=head.id),
+            origin=RevisionSource(redacts=head.id),
         )
 
     def _erase(self, ref: Ref, memories: list[int]) -> None:
-        own = Revision.objects.filter(line_id=ref.line_id, memory__in=memories)
+        own = Revision.objects.filter(branch_id=ref.branch_id, memory__in=memories)
         ids = set(own.filter(memory__in=self._whole).exclude(op="delete", size=0).values_list("id", flat=True))
         ids.update(
             own.filter(
@@ -167,7 +167,7 @@ class _Forgetting:
             ).values_list("id", flat=True)
         )
         if self._redaction:
-            later = sound_texts(own.filter(id__gt=self._plan.last_revision))
+            later = readable_texts(own.filter(id__gt=self._plan.last_revision))
             ids.update(key for key, text in later.items() if self._redaction.is_in(text))
         erase(ref, ids, Erasure.FORGOTTEN)
 

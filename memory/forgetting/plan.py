@@ -9,15 +9,15 @@ from django.db.models import Max, Q
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, Unavailable
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.forgetting.audit_entries import entries_holding
-from memory.forgetting.elsewhere import Place, file_holds, places_of_memories, places_of_phrase
+from memory.forgetting.elsewhere import RemainingCopy, file_holds, places_of_memories, places_of_phrase
 from memory.forgetting.records import count_records
 from memory.forgetting.whole_memories import memories_at, stored_paths
 from memory.history.holds import held_memories
 from memory.ledger.models import CarriedHistory, Erasure, Revision, Store
 from memory.ledger.progress import Progress, Work, no_progress, published
-from memory.ledger.read.content import texts_along
+from memory.ledger.read.content import iter_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan
@@ -30,14 +30,14 @@ _MOST_DERIVED = 1000
 
 
 @dataclass(frozen=True)
-class Request:
+class ForgetRequest:
     paths: Sequence[str] = ()
     """Every memory that ever held one of these, on any line."""
     phrase: str = ""
 
 
 @dataclass
-class Affected:
+class AffectedMemory:
     path: str
     whole: bool = False
     revisions: set[int] = field(default_factory=set)
@@ -45,19 +45,19 @@ class Affected:
 
 
 @dataclass(frozen=True)
-class Plan:
-    request: Request
+class ForgetPlan:
+    request: ForgetRequest
     redaction: Redaction | None
     head: int
     last_revision: int
     """Later ones were not looked at."""
-    memories: dict[int, Affected]
+    memories: dict[int, AffectedMemory]
     carried: list[int]
     records: int
     """Messages, queries, proposals and other rows that hold the phrase."""
     derived: list[tuple[Revision, Edge]]
     """Each memory's head, and why it is listed. These are left as they are."""
-    elsewhere: list[Place]
+    elsewhere: list[RemainingCopy]
     """Where it is, or may be, and stays."""
     held: list[str]
     phrase_found: bool
@@ -78,7 +78,7 @@ class Plan:
     @property
     def notice(self) -> str:
         """Tells of a phrase that matches nothing, which is most likely mistyped."""
-        return Sentence("Nothing holds this phrase.") if self.redaction and not self.phrase_found else ""
+        return Message("Nothing holds this phrase.") if self.redaction and not self.phrase_found else ""
 
     @property
     def revisions(self) -> int:
@@ -91,7 +91,9 @@ class Plan:
         )
 
 
-def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Progress = no_progress) -> Plan:
+def plan_forgetting(
+    store: Store, request: ForgetRequest, *, by: Caller, progress: Progress = no_progress
+) -> ForgetPlan:
     by.require_whole_store(Permission.FORGET)
     if not request.paths and not request.phrase:
         raise InvalidInput("Give the paths of memories, or a phrase.")
@@ -105,18 +107,18 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
     paths = stored_paths(store, paths)
     request = replace(request, paths=paths)
     revisions, memories, elsewhere = (
-        Revision.objects.filter(line__store=store),
-        dict[int, Affected](),
-        list[Place](),
+        Revision.objects.filter(branch__store=store),
+        dict[int, AffectedMemory](),
+        list[RemainingCopy](),
     )
     with open_view(store.main, by) as view:
         whole = memories_at(store, paths)
         for revision in revisions.filter(memory__in=whole).order_by("-data_version"):
-            found = memories.setdefault(revision.memory_id, Affected(revision.path, whole=True))
+            found = memories.setdefault(revision.memory_id, AffectedMemory(revision.path, whole=True))
             found.revisions.update(
                 [] if revision.erasure == Erasure.FORGOTTEN or _is_tombstone(revision) else [revision.id]
             )
-        carried, records, holding = [], 0, dict[int, Affected]()
+        carried, records, holding = [], 0, dict[int, AffectedMemory]()
         if redaction:
             with published(store, Work.FORGET, progress) as report:
                 _search_texts(store, redaction, holding, elsewhere, report)
@@ -126,14 +128,14 @@ def plan_forgetting(store: Store, request: Request, *, by: Caller, progress: Pro
             )
             records += len(entries_holding(store, redaction, by=by).erasable)
             if keeping:
-                detail = Sentence("Files of releases that would be invalid without it keep it: {count}.", count=keeping)
-                elsewhere.append(Place("", detail))
+                detail = Message("Files of releases that would be invalid without it keep it: {count}.", count=keeping)
+                elsewhere.append(RemainingCopy("", detail))
             elsewhere += places_of_phrase(store, redaction, holding, by=by)
         phrase_found = bool(holding or records or any(place.certain for place in elsewhere))
         for key, found in holding.items():
             memories.setdefault(key, found).revisions.update(found.revisions)
         held = held_memories(store).filter(memory__in=memories).values_list("memory_id", flat=True)
-        return Plan(
+        return ForgetPlan(
             request=request,
             redaction=redaction,
             head=view.head,
@@ -153,35 +155,41 @@ def _is_tombstone(revision: Revision) -> bool:
 
 
 def _search_texts(
-    store: Store, redaction: Redaction, memories: dict[int, Affected], elsewhere: list[Place], report: Progress
+    store: Store,
+    redaction: Redaction,
+    memories: dict[int, AffectedMemory],
+    elsewhere: list[RemainingCopy],
+    report: Progress,
 ) -> None:
-    revisions = Revision.objects.filter(line__store=store).order_by("line_id", "memory_id", "-data_version")
+    revisions = Revision.objects.filter(branch__store=store).order_by("branch_id", "memory_id", "-data_version")
     total = revisions.count()
-    for done, (revision, text) in enumerate(texts_along(revisions.iterator(2000)), 1):
+    for done, (revision, text) in enumerate(iter_texts(revisions.iterator(2000)), 1):
         in_text = redaction.is_in(text)
         if in_text or redaction.is_in(revision.path):
-            memories.setdefault(revision.memory_id, Affected(revision.path)).revisions.update([revision.id] * in_text)
+            memories.setdefault(revision.memory_id, AffectedMemory(revision.path)).revisions.update(
+                [revision.id] * in_text
+            )
         if text is None and not revision.erasure:
-            detail = Sentence("Version {version} is damaged, and can't be searched.", version=revision.data_version)
-            elsewhere.append(Place(revision.path, detail, certain=False))
+            detail = Message("Version {version} is damaged, and can't be searched.", version=revision.data_version)
+            elsewhere.append(RemainingCopy(revision.path, detail, certain=False))
         report(done, total)
 
 
-def _search_carried(store: Store, redaction: Redaction, memories: dict[int, Affected]) -> list[int]:
+def _search_carried(store: Store, redaction: Redaction, memories: dict[int, AffectedMemory]) -> list[int]:
     """Also finds the memories whose blocks hold it in other programs' keys, so that those are written again."""
-    found, own = [], Revision.objects.filter(line__store=store)
+    found, own = [], Revision.objects.filter(branch__store=store)
     for history in CarriedHistory.objects.filter(revision__in=own).select_related("revision").iterator(50):
         if file_holds(redaction, bytes(history.file)):
             found.append(history.revision_id)
-            memories.setdefault(history.revision.memory_id, Affected(history.revision.path))
+            memories.setdefault(history.revision.memory_id, AffectedMemory(history.revision.path))
     keyed = own.filter(Q(memory__unknown_keys__gt="") | Q(payload__unknown_keys__gt=""))
     for memory, path, *keys in keyed.values_list("memory_id", "path", "memory__unknown_keys", "payload__unknown_keys"):
         if redaction.is_in(keys):
-            memories.setdefault(memory, Affected(path))
+            memories.setdefault(memory, AffectedMemory(path))
     return found
 
 
-def _derived(view: View, memories: dict[int, Affected]) -> list[tuple[Revision, Edge]]:
+def _derived(view: View, memories: dict[int, AffectedMemory]) -> list[tuple[Revision, Edge]]:
     """Edges of any kind lead out of what is erased, and on from there."""
     found: dict[int, Edge] = {}
     frontier = [key for memory in memories.values() for key in memory.revisions]

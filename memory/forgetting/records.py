@@ -11,20 +11,20 @@ from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.releases import stays_readable
 from memory.ledger.models import (
     Batch,
-    Enactment,
+    Branch,
     Hold,
-    Line,
     LineAuthor,
     Link,
     Memory,
     Payload,
     Provenance,
     Revision,
+    SchemaActivation,
     SchemaVersion,
     Store,
     Tag,
 )
-from memory.merging.models import Proposal, ProposedChange, Remark
+from memory.merging.models import Proposal, ProposedChange, ReviewNote
 from memory.releases.answer_cache import answers_about
 from memory.releases.models import Candidate, ModelAnswer, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
 from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
@@ -33,26 +33,26 @@ from memory.webhooks.models import Webhook
 
 # Each with the way to its store, and its columns.
 _WORDED: list[tuple[type[Model], str, str]] = [
-    (Batch, "line__store", "message actor author approved_by"),
-    (Revision, "line__store", "path former_path claimed_source problem author"),
-    (LineAuthor, "revision__line__store", "name approved_by"),
-    (Payload, "revision__line__store", "unknown_keys"),
+    (Batch, "branch__store", "message actor author approved_by"),
+    (Revision, "branch__store", "path former_path claimed_source problem author"),
+    (LineAuthor, "revision__branch__store", "name approved_by"),
+    (Payload, "revision__branch__store", "unknown_keys"),
     (Memory, "store", "unknown_keys"),
-    (Provenance, "revision__line__store", "source tags"),
-    (Link, "revision__line__store", "path"),
-    (Line, "store", "name creator"),
+    (Provenance, "revision__branch__store", "source tags"),
+    (Link, "revision__branch__store", "path"),
+    (Branch, "store", "name creator"),
     (Tag, "store", "name actor"),
     (Hold, "store", "reason actor"),
     (Proposal, "store", "message reason author decider scope"),
     (ProposedChange, "proposal__store", "path to base text reason origin"),
-    (Remark, "proposal__store", "path text author"),
+    (ReviewNote, "proposal__store", "path text author"),
     (Task, "store", "name group external_id labels actor scope record_scope given"),
     (TaskStep, "task__store", "query options"),
     (TaskWrite, "task__store", "path former_path text origin"),
     (Consumption, "task__store", "path"),
     (Rollout, "store", "actor"),
     (SchemaVersion, "store", "version source"),
-    (Enactment, "line__store", "retired lineage held"),
+    (SchemaActivation, "branch__store", "retired lineage held"),
     (StoredTrace, "store", "name body actor"),
     (ReleaseFile, "store", "source label actor"),
     (Candidate, "store", "name source own_traces reason author approver approved_policy mapping"),
@@ -77,7 +77,7 @@ class NewPaths:
         if self._redaction.is_in(path) and path not in self._chosen:
             plain = self._redaction.without(path)
             stem, dot, suffix = (plain if "." in plain.rpartition("/")[2] else f"{plain}.md").rpartition(".")
-            used = Revision.objects.filter(line__store=self._store, path__startswith=stem).values_list(
+            used = Revision.objects.filter(branch__store=self._store, path__startswith=stem).values_list(
                 "path", flat=True
             )
             taken = {*used, *self._chosen.values()}
@@ -93,7 +93,7 @@ def _rows(model: type[Model], way: str, store: Store) -> QuerySet[Any]:
     if model is Token:
         # One that still works is left for its owner to revoke, since another prefix would change what it reaches.
         return found.exclude(revoked_at=None)
-    return found.exclude(parent=None) if model is Line else found
+    return found.exclude(parent=None) if model is Branch else found
 
 
 class _Row(NamedTuple):
@@ -136,7 +136,7 @@ def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
         model, key, found, _ = row
         values = _redacted_columns(row, redaction)
         values |= {name: paths.of(found[name]) for name in values if name in _PATHS}
-        if "name" in values and model in (Line, Tag, StoredTrace):
+        if "name" in values and model in (Branch, Tag, StoredTrace):
             values["name"] += f"-{key}"
         if "mapping" in values:
             values["mapping"] = {paths.of(new): paths.of(old) for new, old in found["mapping"].items()}
@@ -145,4 +145,4 @@ def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
         if "unknown_keys" in values:
             values["unknown_keys"] = ""
         model._default_manager.filter(pk=key).update(**values)
-    Revision.objects.filter(line__store=store, former_path=F("path")).update(former_path="")
+    Revision.objects.filter(branch__store=store, former_path=F("path")).update(former_path="")

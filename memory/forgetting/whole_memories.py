@@ -11,9 +11,9 @@ from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
 from memory.forgetting.releases import erase_events, with_twins
 from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
-from memory.ledger.read.content import texts_along
+from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
-from memory.merging.models import Decider, Proposal, ProposedChange, Remark
+from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
@@ -31,9 +31,9 @@ def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
     if not options:
         return list(paths)
     changes = ProposedChange.objects.filter(proposal__store=store)
-    revisions = Revision.objects.filter(line__store=store, path__in=options)
+    revisions = Revision.objects.filter(branch__store=store, path__in=options)
     recorded = set(revisions.values_list("path", flat=True))
-    live = revisions.filter(path_until=OPEN, line__deleted_at=None).exclude(op=Op.DELETE)
+    live = revisions.filter(path_until=OPEN, branch__deleted_at=None).exclude(op=Op.DELETE)
     former = recorded - set(live.values_list("path", flat=True))
     known = {
         *recorded,
@@ -50,7 +50,7 @@ def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
 
 def memories_at(store: Store, paths: Sequence[str]) -> set[int]:
     """Returns the memories that ever held one of `paths`. It refuses a path that nothing has held."""
-    found = set(Revision.objects.filter(line__store=store, path__in=paths).values_list("path", "memory_id"))
+    found = set(Revision.objects.filter(branch__store=store, path__in=paths).values_list("path", "memory_id"))
     # A path that no line has may be a private task's or a proposal's name for a memory.
     if unrecorded := set(paths) - {path for path, _ in found}:
         changes = ProposedChange.objects.filter(proposal__store=store)
@@ -64,7 +64,7 @@ def memories_at(store: Store, paths: Sequence[str]) -> set[int]:
     memories = {memory for _, memory in found if memory}
     for task, names in _names_in_tasks(store, paths).items():
         merges = TaskStep.objects.filter(task=task).values("data_version")
-        merged = Revision.objects.filter(line__store=store, path__in=names, data_version__in=merges, op=Op.CREATE)
+        merged = Revision.objects.filter(branch__store=store, path__in=names, data_version__in=merges, op=Op.CREATE)
         memories.update(merged.values_list("memory_id", flat=True))
     return with_twins(memories)
 
@@ -117,7 +117,7 @@ def _names_in_tasks(store: Store, paths: Collection[str]) -> dict[int, set[str]]
 def _texts(
     revisions: QuerySet[Revision], writes: QuerySet[TaskWrite], changes: QuerySet[ProposedChange]
 ) -> Iterable[bytes | memoryview | None]:
-    yield from (text for _, text in texts_along(iter(revisions.order_by("line_id", "memory_id", "-data_version"))))
+    yield from (text for _, text in iter_texts(iter(revisions.order_by("branch_id", "memory_id", "-data_version"))))
     yield from writes.values_list("text", flat=True).iterator(100)
     yield from changes.values_list("text", flat=True).iterator(100)
 
@@ -151,12 +151,12 @@ def _erase_messages(
         if quotes.may_be_in(message):
             TaskStep.objects.filter(id=key).update(query=FORGOTTEN)
 
-    branches = revisions.exclude(line__parent=None).values("line")
+    branches = revisions.exclude(branch__parent=None).values("branch")
     proposals = Proposal.objects.filter(
         Q(id__in=changes.values("proposal"))
         | Q(source__in=branches)
         | Q(task_id__in=tasks)
-        | Q(id__in=Remark.objects.filter(path__in=quotes.paths).values("proposal"))
+        | Q(id__in=ReviewNote.objects.filter(path__in=quotes.paths).values("proposal"))
         | Q(data_version__in=revisions.values("data_version")),
         store=store,
     )
@@ -165,7 +165,7 @@ def _erase_messages(
 
     related = Q(id__in=revisions.values("batch"))
     related |= Q(data_version__in=steps.values("data_version")) | Q(data_version__in=proposals.values("data_version"))
-    for batch in Batch.objects.filter(related, line__store=store).exclude(source="scan").exclude(message=""):
+    for batch in Batch.objects.filter(related, branch__store=store).exclude(source="scan").exclude(message=""):
         if quotes.may_be_in(batch.message, set(batch.revisions.values_list("path", flat=True))):
             Batch.objects.filter(id=batch.id).update(message=FORGOTTEN)
             AuditDetail.objects.filter(entry__chain=store.id, entry__data_version=batch.data_version).delete()
@@ -181,11 +181,11 @@ def _erase_messages(
 
 def _erase_in_proposal(proposal: Proposal, quotes: _Quotes) -> None:
     # An open offer of a branch has no rows of changes yet.
-    offered = Revision.objects.filter(line_id=proposal.source_id or 0)
+    offered = Revision.objects.filter(branch_id=proposal.source_id or 0)
     about = list((proposal.changes if proposal.changes.exists() else offered).values_list("path", flat=True))
     if columns := [name for name in ("message", "reason") if quotes.may_be_in(getattr(proposal, name), about)]:
         Proposal.objects.filter(id=proposal.id).update(**dict.fromkeys(columns, FORGOTTEN))
         AuditDetail.objects.filter(entry__chain=proposal.store_id, facts__proposal=proposal.id).delete()
-    for key, path, text in proposal.remarks.values_list("id", "path", "text"):
+    for key, path, text in proposal.notes.values_list("id", "path", "text"):
         if quotes.may_be_in(text, [path] if path else about):
-            Remark.objects.filter(id=key).update(text=FORGOTTEN)
+            ReviewNote.objects.filter(id=key).update(text=FORGOTTEN)

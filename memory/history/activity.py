@@ -22,7 +22,7 @@ _COUNTS = """
         SELECT data_version, count(*) FILTER (WHERE op = 'create') creates, count(*) changes,
                count(*) FILTER (WHERE op = 'delete' OR NOT starts_with(path, %(scope)s)) deletes
         FROM ledger_revision
-        WHERE line_id = %(line)s AND data_version BETWEEN %(since)s AND %(until)s
+        WHERE line_id = %(branch)s AND data_version BETWEEN %(since)s AND %(until)s
           AND (starts_with(path, %(scope)s) OR starts_with(former_path, %(scope)s))
         GROUP BY data_version
     ) batch GROUP BY 1
@@ -75,7 +75,7 @@ def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list
     if count > MOST_BUCKETS:
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
-    known = {"line": view.line_id, "scope": view.scope, "edges": edges, "since": edges[0], "until": view.version}
+    known = {"branch": view.branch_id, "scope": view.scope, "edges": edges, "since": edges[0], "until": view.version}
     counts = {number: map(int, rest) for number, *rest in rows_on(view.ref, _COUNTS, known, replan=True)}
     return [Bucket(*span, *counts.get(number, ())) for number, span in enumerate(pairwise(edges), 1)]
 

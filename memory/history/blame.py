@@ -15,8 +15,8 @@ from memory.access.audit import Action
 from memory.core.errors import PastviewError
 from memory.history.line_origins import RELEASE_ACTIONS, LineOrigin, line_key, trace_lines
 from memory.ledger.authors import CARRYING_ACTIONS, Author, author_of, parts_of, proposed_texts
-from memory.ledger.models import Derivation, Line, LineAuthor, Revision, Store
-from memory.ledger.read.content import sound_texts, text_of
+from memory.ledger.models import Branch, Derivation, LineAuthor, Revision, Store
+from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.views import View, whole_view
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
@@ -66,10 +66,10 @@ def keep_line_authors(store: Store, pruned: Collection[int]) -> None:
     merged = carried.exclude(revision__in=pruned).filter(revision__line_authors=None).values_list("revision", flat=True)
     mixed = [key for key, parts in parts_of(set(merged)).items() if _are_mixed(parts)]
     rows = []
-    for revision in Revision.objects.filter(id__in=mixed).select_related("batch", "line"):
+    for revision in Revision.objects.filter(id__in=mixed).select_related("batch", "branch"):
         numbers: dict[Author, list[int]] = defaultdict(list)
         with suppress(PastviewError):
-            for run in blame(whole_view(store.ref(revision.line)), revision):
+            for run in blame(whole_view(store.ref(revision.branch)), revision):
                 if run.revision == revision:
                     numbers[run.author] += range(run.first_line, run.first_line + len(run.lines))
         rows += [LineAuthor(revision=revision, lines=lines, **author._asdict()) for author, lines in numbers.items()]
@@ -123,7 +123,7 @@ class _Blamer:
 
     def _credits_by_key(self, view: View, revision: Revision) -> dict[str, list[_Credit]]:
         """Return the credits of another revision's lines by their text, or nothing if that is erased."""
-        place = (view.line_id, revision.id)
+        place = (view.branch_id, revision.id)
         if place not in self._by_key and self._depth < _MAX_DEPTH:
             self._by_key[place], self._depth = {}, self._depth + 1
             with suppress(PastviewError):
@@ -145,7 +145,7 @@ class _Blamer:
             authors[key].setdefault(line_key(line), deque()).append(author)
         for key in mixed.keys() - authors.keys():
             last, approved_by = mixed[key][-1], merges[key].batch.approved_by
-            source = replace(whole_view(self._store.ref(Line.objects.get(id=last.line_id))), scope=view.scope)
+            source = replace(whole_view(self._store.ref(Branch.objects.get(id=last.branch_id))), scope=view.scope)
             parts = set(mixed[key])
             for line, credits in self._credits_by_key(source, last).items():
                 carried = [credit for credit in credits if credit.origin.revision in parts] or [_newest(credits)]
@@ -157,7 +157,7 @@ class _Blamer:
     def _kept_authors(self, merges: list[Revision]) -> Iterator[tuple[int, str, Author]]:
         rows = list(LineAuthor.objects.filter(revision__in=merges))
         kept = {row.revision_id for row in rows}
-        texts = sound_texts(revision for revision in merges if revision.id in kept)
+        texts = readable_texts(revision for revision in merges if revision.id in kept)
         lines = {key: split_lines(self._decode(text)) for key, text in texts.items()}
         numbered = sorted(
             (row.revision_id, number, Author(row.name, row.kind, row.approved_by))

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max, Min, Q
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.stores import require_scanned
 from memory.text.versions import to_iso
 
 
 @dataclass(frozen=True)
-class Reach:
+class HistoryExtent:
     imported_revisions: int
     oldest_version: int | None
     """Of the imported revisions."""
@@ -25,28 +25,28 @@ class Reach:
     @property
     def sentences(self) -> list[str]:
         if self.oldest_version is None:
-            return [Sentence("No history was imported, so it starts at the first scan.")]
+            return [Message("No history was imported, so it starts at the first scan.")]
         count, time = self.imported_revisions, to_iso(self.oldest_version)
-        parts = [Sentence("Revisions imported: {count:,}, back to {time}.", count=count, time=time)]
+        parts = [Message("Revisions imported: {count:,}, back to {time}.", count=count, time=time)]
         if self.whole_from is not None:
             count, time = self.cut_short, to_iso(self.whole_from)
             parts.append(
-                Sentence("Files whose history is cut short: {count:,}; all reach {time}.", count=count, time=time)
+                Message("Files whose history is cut short: {count:,}; all reach {time}.", count=count, time=time)
             )
         if self.without_history:
-            parts.append(Sentence("Files with no earlier history: {count:,}.", count=self.without_history))
-        return [*parts, Sentence("Files that were removed before the import are not known.")]
+            parts.append(Message("Files with no earlier history: {count:,}.", count=self.without_history))
+        return [*parts, Message("Files that were removed before the import are not known.")]
 
     @property
     def summary(self) -> str:
         return " ".join(self.sentences)
 
 
-def history_reach(store: Store, scope: str = "") -> Reach:
+def history_extent(store: Store, scope: str = "") -> HistoryExtent:
     scanned = require_scanned(store)
-    early = Revision.objects.filter(line_id=store.main_line_id, data_version__lte=scanned, path__startswith=scope)
+    early = Revision.objects.filter(branch_id=store.main_branch_id, data_version__lte=scanned, path__startswith=scope)
     imported, dropped = Q(data_version__lt=scanned), Q(before=Before.DROPPED)
-    return Reach(
+    return HistoryExtent(
         **early.aggregate(
             imported_revisions=Count("id", filter=imported),
             oldest_version=Min("data_version", filter=imported),

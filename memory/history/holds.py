@@ -56,5 +56,5 @@ def held_memories(store: Store) -> QuerySet[Revision, dict[str, int]]:
     path, prefix = OuterRef("path"), F("prefix")
     covers = Q(_StartsWith(path, prefix)) | Q(_StartsWith(_Composed(path), _Composed(prefix)))
     holds = Hold.objects.filter(store=store)
-    held = Revision.objects.filter(Exists(holds.filter(covers)), line__store=store)
+    held = Revision.objects.filter(Exists(holds.filter(covers)), branch__store=store)
     return (held if holds.exists() else held.none()).values("memory_id")  # type: ignore[return-value]

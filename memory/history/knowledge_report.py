@@ -5,24 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from memory.access import audit
-from memory.access.audit_log import Head, chain_head
+from memory.access.audit_log import ChainHead, chain_head
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.models import Revision, SkippedFile
-from memory.ledger.read.content import sound_texts, text_of
+from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
 from memory.ledger.refs import revisions_of
 from memory.text.encoding import decode
 from memory.text.paths import check_prefix
-from memory.text.phrases.finder import Match, Phrase
+from memory.text.phrases.finder import Phrase, PhraseMatch
 
 MEMORIES_IN_A_STEP = 5000
 _TEXTS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
-class Question:
+class ReportQuery:
     phrase: str = ""
     prefix: str = ""
 
@@ -36,10 +36,10 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownMemory:
     revision: Revision
     """The one that held at the moment."""
-    matches: list[Match]
+    matches: list[PhraseMatch]
     unreadable: str
     """Why its text could not be searched. It may hold the phrase."""
     changes: list[Revision]
@@ -50,17 +50,17 @@ class Known:
 
 @dataclass(frozen=True)
 class ReportStep:
-    known: list[Known]
+    known: list[KnownMemory]
     next: str | None
     """The last path that was searched, if more follow."""
 
 
-def count_memories(view: View, question: Question, *, up_to: str | None = None) -> int:
+def count_memories(view: View, question: ReportQuery, *, up_to: str | None = None) -> int:
     found = view.memories(prefix=question.prefix_in(view))
     return (found if up_to is None else found.filter(path__lte=up_to)).count()
 
 
-def skipped_files(view: View, question: Question) -> dict[str, str]:
+def skipped_files(view: View, question: ReportQuery) -> dict[str, str]:
     """Those that the ledger can't take in today, with the reasons. They may hold anything."""
     if view.ref.branch:
         return {}
@@ -68,10 +68,10 @@ def skipped_files(view: View, question: Question) -> dict[str, str]:
     return dict(found.filter(path__startswith=question.prefix_in(view)).order_by("path").values_list("path", "detail"))
 
 
-def report_step(view: View, question: Question, *, after: str = "", limit: int) -> ReportStep:
+def report_step(view: View, question: ReportQuery, *, after: str = "", limit: int) -> ReportStep:
     """A bounded step, by path. It may find nothing and not be the last."""
     phrase = Phrase(question.phrase) if question.phrase.strip() else None
-    found: list[Known] = []
+    found: list[KnownMemory] = []
     memories = view.memories(prefix=question.prefix_in(view)).order_by("path")
     for _ in range(MEMORIES_IN_A_STEP // _TEXTS_AT_ONCE):
         chunk = list(memories.filter(path__gt=after)[:_TEXTS_AT_ONCE])
@@ -84,7 +84,7 @@ def report_step(view: View, question: Question, *, after: str = "", limit: int) 
     return ReportStep(_with_changes(view, found), after)
 
 
-def whole_report(view: View, question: Question) -> Iterator[Known]:
+def whole_report(view: View, question: ReportQuery) -> Iterator[KnownMemory]:
     after: str | None = ""
     while after is not None:
         step = report_step(view, question, after=after, limit=MEMORIES_IN_A_STEP)
@@ -92,20 +92,20 @@ def whole_report(view: View, question: Question) -> Iterator[Known]:
         after = step.next
 
 
-def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> Iterator[Known]:
-    texts = sound_texts(revisions)
+def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> Iterator[KnownMemory]:
+    texts = readable_texts(revisions)
     for revision in revisions:
         try:
             text = texts[revision.id] if revision.id in texts else text_of(revision)
         except PastviewError as error:
-            yield Known(revision, [], error.detail, [])
+            yield KnownMemory(revision, [], error.detail, [])
         else:
             matches = phrase.matches(text, decode(text, view.store.encodings).text) if phrase else []
             if matches or not phrase:
-                yield Known(revision, matches, "", [])
+                yield KnownMemory(revision, matches, "", [])
 
 
-def _with_changes(view: View, found: list[Known]) -> list[Known]:
+def _with_changes(view: View, found: list[KnownMemory]) -> list[KnownMemory]:
     chains = revisions_of(view.ref).filter(memory__in=[item.revision.memory_id for item in found])
     changes = defaultdict(list)
     for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
@@ -120,11 +120,11 @@ def _with_changes(view: View, found: list[Known]) -> list[Known]:
     return completed
 
 
-def audit_head(view: View, *, by: Caller) -> Head | None:
+def audit_head(view: View, *, by: Caller) -> ChainHead | None:
     """It ties the report to the log, for those who may read that."""
     return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.confined else None
 
 
-def note_report(view: View, question: Question, *, by: Caller) -> None:
+def note_report(view: View, question: ReportQuery, *, by: Caller) -> None:
     """The phrase is left out, since it may be memory text."""
     audit.note(audit.Action.REPORT, by, view.store.id, reported_version=view.version, prefix=question.prefix)

@@ -9,7 +9,7 @@ from django.core.cache import cache
 
 from memory.access.audit import Action
 from memory.ledger.models import Revision
-from memory.ledger.read.content import follows, texts_along
+from memory.ledger.read.content import follows, iter_texts
 from memory.ledger.read.views import View
 from memory.text.diff.edits import split_lines
 from memory.text.diff.line_matching import LineChanges
@@ -50,7 +50,7 @@ def trace_lines(view: View, of: Revision, text: str) -> list[LineOrigin]:
     """Return the origin of each line of a revision's text. It reads back only as far as the last text traced."""
     older = view.revisions().filter(memory_id=of.memory_id, data_version__lt=of.data_version)
     chain = [of, *older.select_related("batch").order_by("-data_version")]
-    key = f"blame:{view.line_id}:{of.memory_id}:{sha256(repr([view.scope, view.store.encodings]).encode())}"
+    key = f"blame:{view.branch_id}:{of.memory_id}:{sha256(repr([view.scope, view.store.encodings]).encode())}"
     cached: _Cached | None = cache.get(key)
     origins = _Trace(view, chain, text, _known_origins(cached, chain)).run()
     runs = [(o.revision.id, o.or_earlier, o.approximate, len(list(run))) for o, run in groupby(origins)]
@@ -88,7 +88,7 @@ class _Trace:
         self._restored: dict[str, list[tuple[int, Revision]]] = defaultdict(list)
 
     def run(self) -> list[LineOrigin]:
-        older_texts = texts_along(iter(self._chain))
+        older_texts = iter_texts(iter(self._chain))
         twin: Revision | None = None
         for position in range(1, len(self._chain) + 1):
             if twin is None and self._is_done():

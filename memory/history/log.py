@@ -112,7 +112,7 @@ def _as_delete(rename: Revision, before: Revision) -> Revision:
 
 
 @dataclass(frozen=True)
-class Place:
+class LogPosition:
     """Where a view stands among the batches."""
 
     position: int
@@ -123,13 +123,13 @@ class Place:
     """The versions one step away."""
 
 
-def place_of(view: View) -> Place:
+def position_of(view: View) -> LogPosition:
     held = Q(data_version__lte=view.version)
     counts = _batches(view).aggregate(
         position=Count("id", filter=held), total=Count("id"), newer=Min("data_version", filter=~held)
     )
     older = list(_batches(view).filter(held).order_by("-data_version").values_list("data_version", flat=True)[1:2])
-    return Place(older=older[0] if older else None, **counts)
+    return LogPosition(older=older[0] if older else None, **counts)
 
 
 def batch_at(view: View, position: int) -> Batch:

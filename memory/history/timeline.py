@@ -10,7 +10,7 @@ from memory.ledger.models import Batch, CarriedHistory, Revision
 from memory.ledger.read.views import View
 from memory.ledger.refs import rows_on
 from memory.text.format.file_history import entries_of, file_versions
-from memory.text.format.history_block import Entry
+from memory.text.format.history_block import HistoryEntry
 from memory.text.format.memory_file import parse_file
 
 _NEWEST = f"""
@@ -26,37 +26,37 @@ _NEWEST = f"""
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     revision: Revision
-    carried: Entry | None = None
+    carried: HistoryEntry | None = None
     """Set if this is only an entry of the block that `revision` arrived with."""
     position: int = 0
 
 
-def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[Moment]:
+def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[TimelineEntry]:
     """Newest first, from the view's version back, across renames."""
     try:
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
     rows = rows_on(
-        view.ref, _NEWEST, [view.line_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
+        view.ref, _NEWEST, [view.branch_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
     )
 
-    def moments() -> Iterator[Moment]:
+    def moments() -> Iterator[TimelineEntry]:
         for row in map(iter, rows):
-            revision = sql.take(Revision, row)
-            revision.batch = sql.take(Batch, row)
+            revision = sql.take_instance(Revision, row)
+            revision.batch = sql.take_instance(Batch, row)
             # A lone carried entry is the revision itself, under the other program's number.
             carried = _carried_entries(revision) if (next(row) or 0) > 1 else []
             for index, entry in enumerate([None, *carried]):
                 if revision.data_version < version or index > position:
-                    yield Moment(revision, entry, index)
+                    yield TimelineEntry(revision, entry, index)
 
     return page_of(moments(), limit, lambda moment: f"{moment.revision.data_version}:{moment.position}")
 
 
-def _carried_entries(revision: Revision) -> list[Entry]:
+def _carried_entries(revision: Revision) -> list[HistoryEntry]:
     history = CarriedHistory.objects.get(revision=revision)
     block = parse_file(bytes(history.file)).block
     return [entry for entry in entries_of(block) if entry.data_version in history.versions] if block else []

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError, connection
 
 from memory.core.errors import PastviewError
-from memory.db.locks import Job, LockSpace, try_to_lead
+from memory.db.locks import Job, LockSpace, try_acquire_leadership
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Worker(threading.Thread):
         connection.close()
 
     def _may_work(self) -> bool:
-        if self._job and not self._leading and try_to_lead(LockSpace.JOB, self._job):
+        if self._job and not self._leading and try_acquire_leadership(LockSpace.JOB, self._job):
             self._leading = True
             logger.info("This process leads", extra={"fields": {"job": self._job.name.lower()}})
         return self._leading or not self._job

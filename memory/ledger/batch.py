@@ -13,21 +13,21 @@ from memory.access.audit import Action
 from memory.access.roles import Caller, Permission, require_in_scope
 from memory.core.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.disk.directory import require_size
 from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import text_of
-from memory.ledger.read.overlay import OwnText
+from memory.ledger.read.overlay import UncommittedText
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
-from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_collisions import require_room
-from memory.ledger.worktree.path_state import Slot, base_texts, mark_pending, reload_ledger
-from memory.ledger.write.commit import Authorship, committing, require_head
-from memory.ledger.write.idempotency import Receipt
+from memory.ledger.worktree.path_state import PathState, base_texts, mark_pending, reload_ledger
+from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
+from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.ledger.write.staging import Step
 from memory.text.encoding import check_label
 from memory.text.format.history_block import NewerFormat
@@ -44,7 +44,7 @@ class Change:
     expected_sha256: str | None = None
     expected_absent: bool = False
     """Fail if the path holds a live memory."""
-    origin: Origin | None = None
+    origin: RevisionSource | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -63,25 +63,27 @@ def write_batch(
     """Returns the batch's version, or the unchanged head if nothing changed."""
     by.require(Permission.WRITE)
     check_message(message)
-    receipt = Receipt(ref.store, by, idempotency_key, lambda: [ref.line_id, message, *map(vars, changes)])
+    receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
     with _holding_spelled(ref, changes, by.scope) as (slots, spelled):
 
         def commit() -> int:
             texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
             steps = [step for change in spelled if (step := step_for(change, slots, texts)).alters_something]
-            authorship = Authorship(Action.WRITE, by.actor, by.source, message)
-            return commit_requested(ref, slots, steps, authorship, expected_head=expected_head, also=receipt.keep)
+            metadata = CommitMetadata(Action.WRITE, by.actor, by.source, message)
+            return commit_requested(ref, slots, steps, metadata, expected_head=expected_head, also=receipt.keep)
 
         return receipt.once(commit, lambda earlier: earlier.data_version)
 
 
 @contextmanager
-def _holding_spelled(ref: Ref, changes: Sequence[Change], scope: str) -> Iterator[tuple[dict[str, Slot], list[Change]]]:
+def _holding_spelled(
+    ref: Ref, changes: Sequence[Change], scope: str
+) -> Iterator[tuple[dict[str, PathState], list[Change]]]:
     """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
     speller = Speller(ref, scope)
     spelled = respelled(changes, speller)
     while True:
-        with holding(ref, checked_paths(spelled, scope)) as slots:
+        with lock_and_sync(ref, checked_paths(spelled, scope)) as slots:
             # All spellings share a lock, so this answer also counts what another writer has just created or moved.
             locked, spelled = spelled, respelled(changes, speller)
             if spelled == locked:
@@ -90,7 +92,7 @@ def _holding_spelled(ref: Ref, changes: Sequence[Change], scope: str) -> Iterato
 
 
 def check_message(message: str) -> str:
-    return check_label(message, what=Sentence("The message"), limit=LIMITS.message_characters)
+    return check_label(message, what=Message("The message"), limit=LIMITS.message_characters)
 
 
 def check_reason(reason: str) -> str:
@@ -101,15 +103,15 @@ def check_reason(reason: str) -> str:
 
 def commit_requested(
     ref: Ref,
-    slots: dict[str, Slot],
+    slots: dict[str, PathState],
     steps: Sequence[Step],
-    authorship: Authorship,
+    metadata: CommitMetadata,
     *,
     expected_head: int | None = None,
     also: Callable[[int], object] = lambda version: None,
     even_if_empty: bool = False,
 ) -> int:
-    """Commit steps that the files are to follow. Call inside `holding`, which then writes them.
+    """Commit steps that the files are to follow. Call inside `lock_and_sync`, which then writes them.
 
     `also` runs in the batch's transaction, with its version or, if there are no steps, with the head.
     """
@@ -121,7 +123,7 @@ def commit_requested(
         with transaction.atomic():
             also(head)
         return head
-    with committing(ref, steps, authorship, expected_head=expected_head) as commit:
+    with commit_batch(ref, steps, metadata, expected_head=expected_head) as commit:
         mark_pending(ref, touched)
         also(commit.data_version)
     reload_ledger(ref, slots)
@@ -145,7 +147,7 @@ def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
     return paths
 
 
-def require_free(change: Change, slots: dict[str, Slot]) -> None:
+def require_free(change: Change, slots: dict[str, PathState]) -> None:
     for path in change.paths:
         if obstacle := slots[path].obstacle:
             raise obstacle
@@ -155,7 +157,7 @@ def require_free(change: Change, slots: dict[str, Slot]) -> None:
         _refuse_own_block(change, head.memory.uid)
 
 
-def require_expected(change: Change, head: Revision | OwnText | None) -> None:
+def require_expected(change: Change, head: Revision | UncommittedText | None) -> None:
     if change.expected_sha256 is not None:
         if head is None:
             raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
@@ -169,7 +171,7 @@ def require_expected(change: Change, head: Revision | OwnText | None) -> None:
         raise Conflict("{path} already exists.", path=change.path)
 
 
-def step_for(change: Change, slots: dict[str, Slot], texts: dict[int, bytes]) -> Step:
+def step_for(change: Change, slots: dict[str, PathState], texts: dict[int, bytes]) -> Step:
     require_free(change, slots)
     head = slots[change.path].head
     text = texts.get(head.id) if head else b""
@@ -203,14 +205,14 @@ def arrivals_and_departures(steps: Sequence[Step]) -> tuple[set[str], set[str]]:
     return after - before, before - after
 
 
-def _require_writable(ref: Ref, slots: dict[str, Slot], touched: set[str], steps: Sequence[Step]) -> None:
+def _require_writable(ref: Ref, slots: dict[str, PathState], touched: set[str], steps: Sequence[Step]) -> None:
     """Refuse what the file system never could hold, while that still changes nothing."""
     for path in sorted(touched):
         if obstacle := slots[path].obstacle:
             raise obstacle
     if ref.branch:
         # A sealed branch mirrors the main line, and a scratch store is never merged.
-        if not (ref.branch.sealed or ref.store.scratch):
+        if not (ref.branch.managed or ref.store.scratch):
             require_no_nesting(ref, *arrivals_and_departures(steps))
         return
     absent = {path for path in touched if slots[path].file is None}

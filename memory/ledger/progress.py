@@ -30,7 +30,7 @@ class Work(StrEnum):
 
 
 @dataclass(frozen=True)
-class Underway:
+class WorkInProgress:
     work: Work
     done: int
     total: int
@@ -63,7 +63,7 @@ def published(store: Store, work: Work, progress: Progress = no_progress) -> Ite
             file.parent.rmdir()
 
 
-def work_underway(store: Store) -> list[Underway]:
+def work_in_progress(store: Store) -> list[WorkInProgress]:
     found = []
     for file in sorted(_folder(store).glob("*")):
         # It may be gone, or half written.
@@ -72,7 +72,7 @@ def work_underway(store: Store) -> list[Underway]:
                 file.unlink()
             else:
                 work, done, total = json.loads(file.read_text())
-                found.append(Underway(Work(work), done, total))
+                found.append(WorkInProgress(Work(work), done, total))
     return found
 
 

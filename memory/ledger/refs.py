@@ -10,21 +10,21 @@ from django.db.models import Q, QuerySet
 from django.db.models.sql.datastructures import BaseTable
 
 from memory.db import sql
-from memory.ledger.models import OPEN, Batch, Line, Ref, Revision, Store
+from memory.ledger.models import OPEN, Batch, Branch, Ref, Revision, Store
 
 _TABLE = "ledger_revision"
 _SAME = [
-    field.attname
+    field.column
     for field in Revision._meta.concrete_fields
-    if field.attname not in ("line_id", "valid_until", "path_until")
+    if field.column not in ("line_id", "valid_until", "path_until")
 ]
 
 
-def branches_of(store: Store) -> QuerySet[Line]:
-    return Line.objects.filter(store=store, parent__isnull=False, deleted_at=None)
+def branches_of(store: Store) -> QuerySet[Branch]:
+    return Branch.objects.filter(store=store, parent__isnull=False, deleted_at=None)
 
 
-def replaced_at(branch: Line, memory_id: str) -> str:
+def replaced_at(branch: Branch, memory_id: str) -> str:
     """SQL for the version at which the branch first wrote a memory. The IN is hashed, and spares most rows the rest."""
     own = f"FROM {_TABLE} WHERE line_id = {branch.id:d}"
     return (
@@ -33,7 +33,7 @@ def replaced_at(branch: Line, memory_id: str) -> str:
     )
 
 
-def _whole(branch: Line) -> str:
+def _whole(branch: Branch) -> str:
     same, fork, replaced = (
         ", ".join(f'"{name}"' for name in _SAME),
         branch.fork,
@@ -68,22 +68,22 @@ def revisions_of(ref: Ref) -> QuerySet[Revision]:
     found = Revision.objects.all()
     if ref.branch:
         found.query.join(_Subquery(_whole(ref.branch)))
-    return found.filter(line_id=ref.line_id)
+    return found.filter(branch_id=ref.branch_id)
 
 
 def batches_of(ref: Ref) -> QuerySet[Batch]:
-    own, branch = Q(line_id=ref.line_id), ref.branch
-    return Batch.objects.filter(own | Q(line_id=branch.parent_id, data_version__lte=branch.fork) if branch else own)
+    own, branch = Q(branch_id=ref.branch_id), ref.branch
+    return Batch.objects.filter(own | Q(branch_id=branch.parent_id, data_version__lte=branch.fork) if branch else own)
 
 
-def holding_batch(ref: Ref, version: int) -> Ref:
+def ref_of_batch(ref: Ref, version: int) -> Ref:
     """The store on a line that has this batch: its own, if that does. For callers who may see every line."""
     if batches_of(ref).filter(data_version=version).exists():
         return ref
-    return ref.store.ref(Line.objects.filter(store=ref.store, batch__data_version=version).first() or ref.branch)
+    return ref.store.ref(Branch.objects.filter(store=ref.store, batch__data_version=version).first() or ref.branch)
 
 
-def on_line(ref: Ref, statement: str, **tables: str) -> str:
+def sql_for_ref(ref: Ref, statement: str, **tables: str) -> str:
     """`statement`, with the table of revisions, and any `tables`, standing for the branch's whole."""
     if ref.branch is None:
         return statement
@@ -93,7 +93,7 @@ def on_line(ref: Ref, statement: str, **tables: str) -> str:
 
 
 def rows_on(ref: Ref, statement: str, parameters: sql.Parameters, *, replan: bool = False) -> list[Any]:
-    return sql.rows(on_line(ref, statement), parameters, replan=replan or ref.branch is not None)
+    return sql.rows(sql_for_ref(ref, statement), parameters, replan=replan or ref.branch is not None)
 
 
 def is_inherited(ref: Ref, revision: Revision) -> bool:

@@ -6,32 +6,32 @@ from typing import Any
 from django.db.models import Q
 
 from memory.core.errors import InvalidInput
-from memory.ledger.models import OPEN, Enactment, Ref, SchemaVersion, Store
+from memory.ledger.models import OPEN, Ref, SchemaActivation, SchemaVersion, Store
 from memory.records.record import Record, is_record
 from memory.records.rules import Rules
 from memory.records.schema import Retrieval, stored_schema
 from memory.records.sources import plain
 
 
-def enactment_at(ref: Ref, version: int = OPEN) -> Enactment | None:
+def activation_at(ref: Ref, version: int = OPEN) -> SchemaActivation | None:
     if not ref.store.has_schema:
         return None
-    lines = Q(line_id=ref.line_id)
+    visible = Q(branch_id=ref.branch_id)
     if branch := ref.branch:
-        lines |= Q(line_id=branch.parent_id, data_version__lte=branch.fork)
-    found = Enactment.objects.filter(lines, data_version__lte=version).select_related("schema")
+        visible |= Q(branch_id=branch.parent_id, data_version__lte=branch.fork)
+    found = SchemaActivation.objects.filter(visible, data_version__lte=version).select_related("schema")
     return found.order_by("data_version", "id").last()
 
 
 def rules_at(ref: Ref, version: int = OPEN) -> Rules | None:
-    if (found := enactment_at(ref, version)) is None:
+    if (found := activation_at(ref, version)) is None:
         return None
     held = {kind: Retrieval.model_validate(policy) for kind, policy in found.held.items()}
     return Rules(stored_schema(found.schema.source), found.retired, found.lineage, held)
 
 
 def schema_version_at(ref: Ref, version: int) -> str | None:
-    found = enactment_at(ref, version)
+    found = activation_at(ref, version)
     return found.schema.version if found else None
 
 
@@ -43,7 +43,7 @@ def written_under(ref: Ref, record: Record, version: int) -> str | None:
     return schema_version_at(ref, version) if named is None else str(named)
 
 
-def enact(
+def activate_schema(
     ref: Ref,
     schema: SchemaVersion,
     version: int,
@@ -53,8 +53,8 @@ def enact(
 ) -> None:
     """In the transaction of the batch that has `version`."""
     before, kinds = rules_at(ref), stored_schema(schema.source).kind_names
-    Enactment.objects.create(
-        line_id=ref.line_id,
+    SchemaActivation.objects.create(
+        branch_id=ref.branch_id,
         schema=schema,
         data_version=version,
         held={kind: plain(policy) for kind, policy in (held or {}).items()},
@@ -65,17 +65,17 @@ def enact(
     ref.store.has_schema = True
 
 
-def schema_to_take_in(branch: Ref, main_version: int) -> Enactment | None:
+def schema_to_inherit(branch: Ref, main_version: int) -> SchemaActivation | None:
     """The main line's, if a sync up to that version changes the branch's schema."""
-    if not branch.branch or branch.branch.sealed:
+    if not branch.branch or branch.branch.managed:
         return None
-    main, own = enactment_at(branch.store.main, main_version), enactment_at(branch)
+    main, own = activation_at(branch.store.main, main_version), activation_at(branch)
     return main if main and (own is None or own.schema_id != main.schema_id) else None
 
 
-def take_in_schema(branch: Ref, main_version: int, version: int) -> None:
-    if main := schema_to_take_in(branch, main_version):
-        main.pk, main.line_id, main.data_version = None, branch.line_id, version
+def inherit_schema(branch: Ref, main_version: int, version: int) -> None:
+    if main := schema_to_inherit(branch, main_version):
+        main.pk, main.branch_id, main.data_version = None, branch.branch_id, version
         main.save(force_insert=True)
 
 

@@ -17,13 +17,13 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.ledger.models import MAIN_LINE, Line, MergePolicy, Mode, Store, TrackedFile
+from memory.ledger.models import MAIN, Branch, MergePolicy, Mode, Store, TrackedFile
 from memory.text.encoding import check_encodings, check_label, printable
 from memory.text.format.history_block import block_limit
-from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, PathSelection
 from memory.text.protection import Protection
 
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
@@ -31,7 +31,7 @@ _SMALLEST_BLOCK_LIMIT, _LARGEST_BLOCK_LIMIT = 1000, 1_000_000_000
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 _BY_NAME = f"""
     SELECT {sql.columns(Store, "store")}, line.id FROM ledger_store store
-    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN_LINE}' WHERE store.name = %s
+    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN}' WHERE store.name = %s
 """
 
 encodings_changed = Signal()
@@ -39,8 +39,8 @@ encodings_changed = Signal()
 
 
 def all_stores() -> QuerySet[Store]:
-    main_line = Line.objects.filter(store=OuterRef("pk"), name=MAIN_LINE).values("id")
-    return Store.objects.annotate(main_line_id=Subquery(main_line)).order_by("name")  # type: ignore[no-redef]
+    main_branch = Branch.objects.filter(store=OuterRef("pk"), name=MAIN).values("id")
+    return Store.objects.annotate(main_branch_id=Subquery(main_branch)).order_by("name")  # type: ignore[no-redef]
 
 
 def store_names() -> dict[int | None, str]:
@@ -49,8 +49,8 @@ def store_names() -> dict[int | None, str]:
 
 def get_store(name: str) -> Store:
     for row in map(iter, sql.rows(_BY_NAME, [name]) if _NAME.fullmatch(name) else []):
-        store = sql.take(Store, row)
-        store.main_line_id = next(row)
+        store = sql.take_instance(Store, row)
+        store.main_branch_id = next(row)
         return store
     raise NotFound("There is no store named {name!r}.", name=name)
 
@@ -88,7 +88,7 @@ def add_store(
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     root = _check_root(root)
-    Selection(patterns, excludes)
+    PathSelection(patterns, excludes)
     mode = mode or (Mode.OBSERVE if agent_sign(root) else Mode.INLINE)
     if mode == Mode.INLINE and not os.access(root, os.W_OK):
         raise InvalidInput(
@@ -104,7 +104,7 @@ def add_store(
         excludes=list(excludes),
         skip_repositories=skip_repositories,
     )
-    Line.objects.create(store=store, name=MAIN_LINE)
+    Branch.objects.create(store=store, name=MAIN)
     audit.note(audit.Action.STORE_ADD, by, store.id, name=store.name, root=store.root, mode=mode)
     return store
 
@@ -114,7 +114,7 @@ def add_allowed_store(root: str, *, by: Caller, name: str | None = None, mode: M
     by.require_whole_store(Permission.ADMINISTER)
     if not settings.STORE_ROOTS:
         raise Forbidden("The server allows no folder for new stores. Set PASTVIEW_STORE_ROOTS, or use the command.")
-    given = Path(check_label(root, what=Sentence("The directory"), limit=LIMITS.path_bytes))
+    given = Path(check_label(root, what=Message("The directory"), limit=LIMITS.path_bytes))
     real = Path(os.path.realpath(given))
     inside = any(real.is_relative_to(allowed.resolve()) for allowed in settings.STORE_ROOTS)
     if not given.is_absolute() or not inside or real.is_relative_to(Path(settings.HOME).resolve()):
@@ -147,12 +147,12 @@ def configure_store(
     lock_until_commit(LockSpace.STORES)
     store = get_store(store.name)
     for pattern in [*(patterns or []), *(excludes or []), *(protected_paths or []), *(protected_types or [])]:
-        check_label(pattern, what=Sentence("A pattern"), limit=LIMITS.path_bytes)
+        check_label(pattern, what=Message("A pattern"), limit=LIMITS.path_bytes)
     for name in source_fields or []:
-        check_label(name, what=Sentence("A field's name"), limit=LIMITS.path_bytes)
+        check_label(name, what=Message("A field's name"), limit=LIMITS.path_bytes)
     if patterns is not None and not (patterns and all(map(str.strip, patterns))):
         raise InvalidInput("A store needs at least one pattern, and none may be empty.")
-    Selection(patterns or store.patterns, excludes or [])
+    PathSelection(patterns or store.patterns, excludes or [])
     Protection(protected_paths or [], [])
     if max_block_bytes and not _SMALLEST_BLOCK_LIMIT <= max_block_bytes <= _LARGEST_BLOCK_LIMIT:
         raise InvalidInput(

@@ -8,14 +8,14 @@ from typing import Any
 
 from django.conf import settings
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.core.waiting import standing_aside
 
 logger = logging.getLogger(__name__)
 
-MALFORMED = Sentence("The model did not answer in the agreed form.")
-_FILTERED = Sentence("The chat endpoint's content filter blocked the question or the answer.")
-_PROMPT_TOO_LONG = Sentence("The text does not fit into the model's context window.")
+MALFORMED = Message("The model did not answer in the agreed form.")
+_FILTERED = Message("The chat endpoint's content filter blocked the question or the answer.")
+_PROMPT_TOO_LONG = Message("The text does not fit into the model's context window.")
 _ERRORS_OF_ONE_PROMPT = {"content_filter": _FILTERED, "context_length_exceeded": _PROMPT_TOO_LONG}
 
 _LARGEST_ANSWER = 4_000_000
@@ -38,7 +38,7 @@ _CONTEXT_WINDOWS = [2**power for power in range(9, 21)]
 class NoAnswer(Exception):
     """The model gave no answer. `reason` is a sentence with no part of the endpoint's words."""
 
-    def __init__(self, reason: Sentence) -> None:
+    def __init__(self, reason: Message) -> None:
         super().__init__(reason)
         self.reason = reason
 
@@ -65,13 +65,13 @@ def ask(instructions: str, data: dict[str, Any], *, background: bool = False) ->
         choice = completion["choices"][0]
         if _was_truncated(f"{instructions}\n{question}", (completion.get("usage") or {}).get("prompt_tokens")):
             raise UnusableAnswer(
-                Sentence("The chat endpoint cut the prompt short. Give the model a larger context window.")
+                Message("The chat endpoint cut the prompt short. Give the model a larger context window.")
             )
         ending = (choice.get("finish_reason") or "stop").lower()
         if ending == "content_filter":
             raise UnusableAnswer(_FILTERED)
         if ending not in _FINISHED:
-            raise UnusableAnswer(Sentence("The model's answer was cut off."))
+            raise UnusableAnswer(Message("The model's answer was cut off."))
         return _object_after_thoughts(_text_of(choice["message"]["content"]))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         raise UnusableAnswer(MALFORMED) from None
@@ -97,14 +97,14 @@ def _post(messages: list[dict[str, str]], background: bool) -> bytes:
         if refusal.code in _ERRORS_OF_ONE_PROMPT:
             raise UnusableAnswer(_ERRORS_OF_ONE_PROMPT[refusal.code]) from None
         raise NoAnswer(
-            Sentence("The chat endpoint refused the request, with status {status}.", status=refusal.status)
+            Message("The chat endpoint refused the request, with status {status}.", status=refusal.status)
         ) from None
     except transport.AnswerTooLong:
-        raise UnusableAnswer(Sentence("The model's answer is too long.")) from None
+        raise UnusableAnswer(Message("The model's answer is too long.")) from None
     except transport.TimedOut:
-        raise NoAnswer(Sentence("The model did not answer in time.")) from None
+        raise NoAnswer(Message("The model did not answer in time.")) from None
     except transport.UnreachableEndpoint:
-        raise NoAnswer(Sentence("The chat endpoint can't be reached.")) from None
+        raise NoAnswer(Message("The chat endpoint can't be reached.")) from None
 
 
 def _was_truncated(prompt: str, tokens: Any) -> bool:

@@ -13,7 +13,7 @@ _REACHES_OUTSIDE = """
         AND NOT (starts_with(path, %(scope)s) AND (former_path = '' OR starts_with(former_path, %(scope)s)))
     ) OR EXISTS (
         SELECT FROM merging_proposal proposal JOIN merging_proposedchange change ON change.proposal_id = proposal.id
-        WHERE proposal.store_id = (SELECT store_id FROM ledger_line WHERE id = %(line)s)
+        WHERE proposal.store_id = (SELECT store_id FROM ledger_line WHERE id = %(branch)s)
         AND proposal.data_version = %(version)s
         AND NOT (starts_with(change.path, %(scope)s) AND starts_with(change."to", %(scope)s))
     )
@@ -24,7 +24,7 @@ def readable_message(batch: Batch, scope: str) -> str:
     """Returns the batch's message, or "" if the batch is also about a path outside `scope`."""
     if not (scope and batch.message) or batch.action in _WRITTEN_BY_PASTVIEW:
         return batch.message
-    about = {"batch": batch.id, "line": batch.line_id, "version": batch.data_version, "scope": scope}
+    about = {"batch": batch.id, "branch": batch.branch_id, "version": batch.data_version, "scope": scope}
     return "" if sql.value(_REACHES_OUTSIDE, about) else batch.message
 
 

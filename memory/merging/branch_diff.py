@@ -6,39 +6,39 @@ from typing import NamedTuple
 
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
-from memory.ledger.models import Derivation, Line, Revision, Store
-from memory.ledger.read.content import sound_texts, texts_of
-from memory.ledger.read.overlay import OwnText, Seen
+from memory.ledger.models import Branch, Derivation, Revision, Store
+from memory.ledger.read.content import readable_texts, texts_of
+from memory.ledger.read.overlay import Entry, UncommittedText
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.write.provenance import combined, origins_of
 from memory.merging.counterparts import counterparts_of
-from memory.merging.inputs import Candidate, candidates_between
+from memory.merging.inputs import MergeInput, inputs_between
 
-_Texts = dict[str, tuple[Seen, bytes]]
+_Texts = dict[str, tuple[Entry, bytes]]
 
 
-class Offer(NamedTuple):
-    candidates: list[Candidate]
+class BranchDiff(NamedTuple):
+    candidates: list[MergeInput]
     version: int
     """Of the line that they come from."""
-    by_memory: list[Candidate] | None = None
+    by_memory: list[MergeInput] | None = None
     """If a memory moved to or from a path that another one used: the same changes, with each move as a rename."""
 
 
-def offer_of(store: Store, branch: Line, *, to_main: bool) -> Offer:
+def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
     """The base is where the two lines last met: the branch at its last merge, or the main line at its last sync."""
     main, on_branch = store.main, store.ref(branch)
     with open_view(on_branch if to_main else main, PASTVIEW) as source:
-        own = Revision.objects.filter(line=branch)
-        later = Revision.objects.filter(line_id=main.line_id, data_version__gt=branch.synced_version)
+        own = Revision.objects.filter(branch=branch)
+        later = Revision.objects.filter(branch_id=main.branch_id, data_version__gt=branch.synced_version)
         written = list((own if to_main else later).select_related("batch").order_by("data_version"))
         touched = [*written, *(own if branch.merged_version and not to_main else [])]
         paths = {path for revision in touched for path in (revision.path, revision.former_path)}
         after = {revision.path: revision for revision in source.memories().filter(path__in=paths)}
-    base_line, base_version = (
+    base_ref, base_version = (
         (on_branch, branch.merged_version) if branch.merged_version else (main, branch.synced_version)
     )
-    with open_view(base_line, PASTVIEW, ViewRequest(base_version, include_legacy=True)) as base:
+    with open_view(base_ref, PASTVIEW, ViewRequest(base_version, include_legacy=True)) as base:
         before = {revision.path: revision for revision in base.memories().filter(path__in=paths)}
     # Candidates name memories as the target line knows them.
     key_of, base_is_source = counterparts_of(branch, to_main=to_main).key_of, to_main == bool(branch.merged_version)
@@ -53,47 +53,47 @@ def offer_of(store: Store, branch: Line, *, to_main: bool) -> Offer:
     lost = before.keys() - was.keys()
     not_deleted = set(keys_after.values())
     not_deleted |= {key_of(r.memory_id) for r in written if r.deleted and r.batch.action == Action.REDACT}
-    candidates = [replace(c, base_lost=c.path in lost) for c in candidates_between(was, now, base.version)] + [
-        Candidate(path, path, keys_before[path], base.version, None, None, base_lost=True)
+    candidates = [replace(c, base_lost=c.path in lost) for c in inputs_between(was, now, base.version)] + [
+        MergeInput(path, path, keys_before[path], base.version, None, None, base_lost=True)
         for path in sorted(lost)
         if path not in after and keys_before[path] not in not_deleted
     ]
     by_memory = None if lost else _following_moves(was, now, base.version)
     brought = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=[revision.id for revision in written])
     known = set(
-        brought.filter(revision__line=(main if to_main else on_branch).line_id).values_list("source", flat=True)
+        brought.filter(revision__branch=(main if to_main else on_branch).branch_id).values_list("source", flat=True)
     )
     origins, carried = origins_of(written), defaultdict(list)
     for revision in written:
         if revision.id not in known and revision.batch.action != Action.SYNC:
             carried[revision.memory_id].append(origins.get(revision.id))
 
-    def completed(candidate: Candidate) -> Candidate:
+    def completed(candidate: MergeInput) -> MergeInput:
         origin = combined(carried[after[candidate.to].memory_id]) if candidate.text is not None else None
         return replace(candidate, origin=origin, memory_id=max(candidate.memory_id or 0, 0) or None)
 
-    return Offer(list(map(completed, candidates)), source.version, by_memory and list(map(completed, by_memory)))
+    return BranchDiff(list(map(completed, candidates)), source.version, by_memory and list(map(completed, by_memory)))
 
 
 def _keyed(revisions: dict[str, Revision], keys: dict[str, int], texts: dict[int, bytes]) -> _Texts:
     """By path, each readable text, under the key of its memory."""
     return {
-        path: (OwnText(revision.id, path, texts[revision.id], False, keys[path]), texts[revision.id])
+        path: (UncommittedText(revision.id, path, texts[revision.id], False, keys[path]), texts[revision.id])
         for path, revision in revisions.items()
         if revision.id in texts
     }
 
 
-def _following_moves(before: _Texts, after: _Texts, version: int) -> list[Candidate] | None:
-    """Return candidates in which every move is a rename, or None if `candidates_between` already gives those."""
+def _following_moves(before: _Texts, after: _Texts, version: int) -> list[MergeInput] | None:
+    """Return candidates in which every move is a rename, or None if `inputs_between` already gives those."""
     places = {seen.memory_id: path for path, (seen, _) in after.items()}
     moves = {path: to for path, (seen, _) in before.items() if (to := places.get(seen.memory_id, path)) != path}
     if not any(path in after or to in before for path, to in moves.items()):
         return None
     arrivals = set(moves.values())
     return [
-        *(Candidate(p, to, before[p][0].memory_id, version, before[p][1], after[to][1]) for p, to in moves.items()),
-        *candidates_between(
+        *(MergeInput(p, to, before[p][0].memory_id, version, before[p][1], after[to][1]) for p, to in moves.items()),
+        *inputs_between(
             {path: text for path, text in before.items() if path not in moves},
             {path: text for path, text in after.items() if path not in arrivals},
             version,
@@ -103,7 +103,7 @@ def _following_moves(before: _Texts, after: _Texts, version: int) -> list[Candid
 
 def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
     """A forgotten text is stood in for by its redaction. One that has none is left out, and so its change conflicts."""
-    texts = sound_texts(revisions)
+    texts = readable_texts(revisions)
     for revision in revisions:
         stand_in: Revision | None = revision
         while stand_in and revision.id not in texts:
@@ -111,12 +111,12 @@ def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
                 kind=Derivation.Kind.REDACTED, source_memory_id=revision.memory_id, source__sha256=stand_in.sha256
             )
             stand_in = Revision.objects.filter(id__in=redactions.values("revision"), id__gt=stand_in.id).first()
-            if stand_in and (redacted := sound_texts([stand_in])):
+            if stand_in and (redacted := readable_texts([stand_in])):
                 texts[revision.id] = redacted[stand_in.id]
     return texts
 
 
-def note_meeting(branch: Line, version: int, *, to_main: bool) -> None:
+def record_merge_base(branch: Branch, version: int, *, to_main: bool) -> None:
     """In the transaction of the merge or the sync."""
     met = {"merged_version": version} if to_main else {"merged_version": None, "synced_version": version}
-    Line.objects.filter(id=branch.id).update(**met)
+    Branch.objects.filter(id=branch.id).update(**met)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db.models import F, Q
 
-from memory.ledger.models import Derivation, Line
+from memory.ledger.models import Branch, Derivation
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class Counterparts:
         return self.pairs.get(memory_id, -memory_id if memory_id in self.taken else memory_id)
 
 
-def counterparts_of(branch: Line, *, to_main: bool) -> Counterparts:
+def counterparts_of(branch: Branch, *, to_main: bool) -> Counterparts:
     """Read the pairs from what earlier syncs and merges carried. The newest pairing of a memory counts."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
-    synced = carried.filter(revision__line=branch, source__line=branch.parent_id)
-    merged = carried.filter(revision__line=branch.parent_id, source__line=branch)
+    synced = carried.filter(revision__branch=branch, source__branch=branch.parent_id)
+    merged = carried.filter(revision__branch=branch.parent_id, source__branch=branch)
     ends = ("revision__memory", "source_memory_id")
     crossed = {
         memory

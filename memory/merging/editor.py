@@ -12,9 +12,9 @@ from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.merging.entry import submit
-from memory.merging.inputs import Candidate, Write
-from memory.merging.submit import Outcome
-from memory.merging.three_way import Clash, Weighed, holding_heads, weigh_all
+from memory.merging.inputs import MergeInput, Write
+from memory.merging.submit import WriteOutcome
+from memory.merging.three_way import MergeConflict, MergeResult, lock_heads, merge_all
 from memory.text.encoding import decode, is_utf8
 from memory.text.format.memory_file import without_block
 from memory.text.merge.document import merge_documents
@@ -23,7 +23,7 @@ from memory.text.textarea import apply_typing
 
 
 @dataclass(frozen=True)
-class Typing:
+class EditorState:
     path: str
     base: Revision | None
     """None for a new memory."""
@@ -32,15 +32,15 @@ class Typing:
     encodings: Sequence[str] = ()
     """The store's, for decoding `base_text`."""
 
-    def typed(self, content: str) -> "Typing":
+    def typed(self, content: str) -> "EditorState":
         return replace(self, text=apply_typing(_editable(self.base_text, self.encodings), content))
 
 
 @dataclass(frozen=True)
-class Overtaken:
+class StaleEdit:
     """Typing whose base is no longer the head."""
 
-    carried: Typing
+    carried: EditorState
     """The typed changes, merged into today's text at today's path. It has no base if the memory is gone."""
     overlaps: list[Overlap]
     """Where both changed the same lines. `carried` has the typed ones."""
@@ -50,21 +50,21 @@ def _editable(text: bytes, encodings: Sequence[str]) -> str:
     return text.decode() if is_utf8(text) else without_block(decode(text, encodings).text)
 
 
-def new_memory(path: str) -> Typing:
-    return Typing(path, None, b"", "")
+def new_memory(path: str) -> EditorState:
+    return EditorState(path, None, b"", "")
 
 
-def start_editing(ref: Ref, path: str, version: int | None = None, *, by: Caller) -> Typing:
+def start_editing(ref: Ref, path: str, version: int | None = None, *, by: Caller) -> EditorState:
     with open_view(ref, by, ViewRequest(version, include_legacy=True)) as view:
         return _typing_on(ref.store, revisions.find_memory(view, path))
 
 
-def _typing_on(store: Store, base: Revision) -> Typing:
+def _typing_on(store: Store, base: Revision) -> EditorState:
     text = text_of(base)
-    return Typing(base.path, base, text, _editable(text, store.encodings), store.encodings)
+    return EditorState(base.path, base, text, _editable(text, store.encodings), store.encodings)
 
 
-def save(ref: Ref, typing: Typing, *, by: Caller, reason: str) -> Outcome | Overtaken:
+def save(ref: Ref, typing: EditorState, *, by: Caller, reason: str) -> WriteOutcome | StaleEdit:
     """Write the typed text, following the memory if it was renamed.
 
     If its text has changed meanwhile, nothing is written, and the merged text is returned for the person to check.
@@ -76,14 +76,14 @@ def save(ref: Ref, typing: Typing, *, by: Caller, reason: str) -> Outcome | Over
     weighed = _weigh(ref, typing, typing.base, by)
     if weighed.idle and weighed.head:
         # A form that was sent twice finds its own text.
-        return Outcome(weighed.head.data_version)
+        return WriteOutcome(weighed.head.data_version)
     if weighed.clash or weighed.current != typing.base_text:
         return _carry_over(typing, weighed, keep_both=False)
     write = Write("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
     return submit(ref, [write], by=by, message=reason)
 
 
-def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple[Typing, Overtaken]:
+def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple[EditorState, StaleEdit]:
     """Merge again from the revision `started_from`, keeping their lines and then the typed ones in each overlap.
 
     Returns the typing on that revision, and the merge. Nothing is written.
@@ -95,7 +95,7 @@ def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple
     return typing, _carry_over(typing, _weigh(ref, typing, base, by), keep_both=True)
 
 
-def _create(ref: Ref, typing: Typing, by: Caller, reason: str) -> Outcome:
+def _create(ref: Ref, typing: EditorState, by: Caller, reason: str) -> WriteOutcome:
     text = typing.text.encode()
     try:
         return submit(ref, [Write("put", typing.path, text, expected_absent=True)], by=by, message=reason)
@@ -104,27 +104,27 @@ def _create(ref: Ref, typing: Typing, by: Caller, reason: str) -> Outcome:
             current = start_editing(ref, typing.path, by=by)
             # A form that was sent twice finds its own text.
             if current.base and current.base_text == text:
-                return Outcome(current.base.data_version)
+                return WriteOutcome(current.base.data_version)
         raise
 
 
-def _weigh(ref: Ref, typing: Typing, base: Revision, by: Caller) -> Weighed:
+def _weigh(ref: Ref, typing: EditorState, base: Revision, by: Caller) -> MergeResult:
     """Compare the typing with the memory's head, as for any write that names its base."""
-    candidate = Candidate(
+    candidate = MergeInput(
         base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
     )
-    with holding_heads(ref, [base.path], [candidate]) as (_, heads):
-        return weigh_all([candidate], heads, by.scope)[0]
+    with lock_heads(ref, [base.path], [candidate]) as (_, heads):
+        return merge_all([candidate], heads, by.scope)[0]
 
 
-def _carry_over(typing: Typing, weighed: Weighed, *, keep_both: bool) -> Overtaken:
-    if weighed.current is None or weighed.clash == Clash.MOVED:
-        return Overtaken(Typing(typing.path, None, b"", typing.text), [])
+def _carry_over(typing: EditorState, weighed: MergeResult, *, keep_both: bool) -> StaleEdit:
+    if weighed.current is None or weighed.clash == MergeConflict.MOVED:
+        return StaleEdit(EditorState(typing.path, None, b"", typing.text), [])
     # Texts in other encodings are merged too, since saving converts them anyway.
     base, current = (_editable(text, typing.encodings) for text in (typing.base_text, weighed.current))
     merged = weighed.merge or merge_documents(base, current, typing.text)
     text, overlaps = (_with_both_sides(merged), []) if keep_both else (merged.text, merged.overlaps)
-    return Overtaken(Typing(weighed.path, weighed.head, weighed.current, text, typing.encodings), overlaps)
+    return StaleEdit(EditorState(weighed.path, weighed.head, weighed.current, text, typing.encodings), overlaps)
 
 
 def _with_both_sides(merged: Merge) -> str:

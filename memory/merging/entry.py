@@ -8,13 +8,13 @@ from memory.core.errors import InvalidInput
 from memory.ledger.batch import check_message, checked_paths, write_batch
 from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import Ref, Revision
-from memory.ledger.read.overlay import Sight
+from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.revisions import last_live
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
-from memory.ledger.write.idempotency import Receipt
-from memory.merging.inputs import Write, derived_candidates
-from memory.merging.submit import Outcome, Submission
+from memory.ledger.write.idempotency import IdempotencyKey
+from memory.merging.inputs import Write, inputs_from_requests
+from memory.merging.submit import Submission, WriteOutcome
 
 
 def submit(
@@ -25,27 +25,31 @@ def submit(
     message: str = "",
     expected_head: int | None = None,
     idempotency_key: str | None = None,
-) -> Outcome:
+) -> WriteOutcome:
     by.require(Permission.WRITE)
-    by.require_line(ref.line_id)
+    by.require_ref(ref.branch_id)
     protected = ref.store.protection and not ref.branch
     if not protected and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
-        return Outcome(
+        return WriteOutcome(
             write_batch(
                 ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
             )
         )
     spelled = respelled(writes, Speller(ref, by.scope))
     checked_paths(spelled, by.scope)
-    receipt = Receipt(ref.store, by, idempotency_key, lambda: [ref.line_id, check_message(message), *map(vars, writes)])
+    receipt = IdempotencyKey(
+        ref.store, by, idempotency_key, lambda: [ref.branch_id, check_message(message), *map(vars, writes)]
+    )
     if earlier := receipt.earlier():
-        return Outcome.recalled(earlier)
+        return WriteOutcome.recalled(earlier)
     writes = with_sources(ref, spelled, by=by)
-    candidates = derived_candidates(ref, writes, by=by)
+    candidates = inputs_from_requests(ref, writes, by=by)
     return Submission(ref, by, check_message(message), receipt, candidates, writes, expected_head).run()
 
 
-def with_sources(ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: Sight | None = None) -> list[Write]:
+def with_sources(
+    ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: OverlayView | None = None
+) -> list[Write]:
     """Turn each `derived_from` into the revisions in the writer's view: its src_version, its task's, or the present."""
     bound, arriving = list(writes), {write.to or write.path for write in writes if write.op != "delete"}
     deriving = [index for index, write in enumerate(writes) if write.origin and write.origin.derived_from]
@@ -56,7 +60,7 @@ def with_sources(ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: S
             sources = _sources(task_sight, wanted)
         else:
             with open_view(ref, by, PRESENT if version is None else ViewRequest(version, include_legacy=True)) as view:
-                sources = _sources(Sight(view), wanted)
+                sources = _sources(OverlayView(view), wanted)
         if unknown := wanted - sources.keys() - arriving:
             raise InvalidInput("derived_from names {path}, which is not in the writer's view.", path=min(unknown))
         for index in group:
@@ -67,10 +71,10 @@ def with_sources(ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: S
     return bound
 
 
-def _sources(sight: Sight, paths: set[str]) -> dict[str, int | None]:
+def _sources(sight: OverlayView, paths: set[str]) -> dict[str, int | None]:
     """None for a task's own text, which has no revision."""
     found: dict[str, int | None] = {}
-    for path, seen in sight.holders(paths).items():
+    for path, seen in sight.at_paths(paths).items():
         live = last_live(sight.view, seen) if isinstance(seen, Revision) and seen.deleted else seen
         found[path] = live.id if isinstance(live, Revision) else None
     return found

@@ -10,10 +10,10 @@ from memory.core.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.disk.directory import require_size
 from memory.ledger.batch import Change
 from memory.ledger.models import Ref
-from memory.ledger.read.overlay import Seen, Sight
+from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.schemas import require_valid, rules_at
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.text import versions
 from memory.text.diff.patches import apply_patch
 from memory.text.encoding import decode
@@ -30,7 +30,7 @@ class Write(Change):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class MergeInput:
     path: str
     to: str
     memory_id: int | None
@@ -40,7 +40,7 @@ class Candidate:
     """None if the writer saw no memory there."""
     text: bytes | None
     """None deletes."""
-    origin: Origin | None = None
+    origin: RevisionSource | None = None
     base_lost: bool = False
     """There was a base, and its text was erased."""
 
@@ -53,7 +53,7 @@ class Candidate:
         return "delete" if self.text is None else "rename" if self.renames else "put"
 
 
-def require_fitting(ref: Ref, candidates: Iterable[Candidate]) -> None:
+def require_fitting(ref: Ref, candidates: Iterable[MergeInput]) -> None:
     """For texts that are not committed yet, so that their writer learns of a fault and not their reviewer."""
     changed = (
         (c.to, read_document(c.text, ref.store.encodings).fields)
@@ -63,9 +63,9 @@ def require_fitting(ref: Ref, candidates: Iterable[Candidate]) -> None:
     require_valid(rules_at(ref), changed)
 
 
-def derived_candidates(ref: Ref, writes: Sequence[Write], *, by: Caller) -> dict[str, Candidate]:
+def inputs_from_requests(ref: Ref, writes: Sequence[Write], *, by: Caller) -> dict[str, MergeInput]:
     """By path, for the writes that have a src_version."""
-    groups, candidates = defaultdict(list), dict[str, Candidate]()
+    groups, candidates = defaultdict(list), dict[str, MergeInput]()
     for write in writes:
         if write.src_version is not None:
             groups[write.src_version].append(write)
@@ -74,34 +74,34 @@ def derived_candidates(ref: Ref, writes: Sequence[Write], *, by: Caller) -> dict
             # Taken for the head, it would let the write overwrite whatever it has not seen.
             if version > max(view.head, versions.now()):
                 raise InvalidInput("src_version {version} lies in the future.", version=version)
-            candidates |= candidates_in(Sight(view), group)
+            candidates |= inputs_in(OverlayView(view), group)
     return candidates
 
 
-def candidates_in(sight: Sight, writes: Sequence[Write]) -> dict[str, Candidate]:
+def inputs_in(sight: OverlayView, writes: Sequence[Write]) -> dict[str, MergeInput]:
     seen = sight.live_texts([path for write in writes for path in write.paths])
     return {write.path: _candidate(write, seen, sight.view) for write in writes}
 
 
-def _candidate(write: Write, seen: dict[str, tuple[Seen, bytes]], view: View) -> Candidate:
+def _candidate(write: Write, seen: dict[str, tuple[Entry, bytes]], view: View) -> MergeInput:
     version = view.version
     holder, base = seen.get(write.path, (None, None))
     memory_id = holder.memory_id if holder else None
     if write.op == "put":
         text = write.text if write.patch is None else _patched(write.path, base or b"", write.patch, view)
-        return Candidate(write.path, write.path, memory_id, version, base, text, write.origin)
+        return MergeInput(write.path, write.path, memory_id, version, base, text, write.origin)
     if holder is None:
         raise NotFound("There is no memory at {path} at version {version}.", path=write.path, version=version)
     if write.op == "delete":
-        return Candidate(write.path, write.path, memory_id, version, base, None)
+        return MergeInput(write.path, write.path, memory_id, version, base, None)
     if write.to in seen:
         raise Conflict("{path} can't be renamed to {to}, which exists.", path=write.path, to=write.to)
-    return Candidate(write.path, write.to, memory_id, version, base, base)
+    return MergeInput(write.path, write.to, memory_id, version, base, base)
 
 
-def candidates_between(
-    before: Mapping[str, tuple[Seen, bytes]], after: Mapping[str, tuple[Seen, bytes]], version: int
-) -> list[Candidate]:
+def inputs_between(
+    before: Mapping[str, tuple[Entry, bytes]], after: Mapping[str, tuple[Entry, bytes]], version: int
+) -> list[MergeInput]:
     """What turns one set of live texts into another, by path."""
     known = {seen.memory_id for seen, _ in before.values()}
     arrivals = {seen.memory_id: path for path, (seen, _) in after.items() if seen.memory_id and path not in before}
@@ -109,11 +109,11 @@ def candidates_between(
     for path, (seen, base) in before.items():
         # Only a move between two otherwise idle paths stays a rename, so that each path is named once.
         to = path if path in after else arrivals.get(seen.memory_id or 0, path)
-        candidates.append(Candidate(path, to, seen.memory_id, version, base, after[to][1] if to in after else None))
+        candidates.append(MergeInput(path, to, seen.memory_id, version, base, after[to][1] if to in after else None))
     for path in after.keys() - {candidate.to for candidate in candidates}:
         seen, text = after[path]
         candidates.append(
-            Candidate(path, path, None if seen.memory_id in known else seen.memory_id, version, None, text)
+            MergeInput(path, path, None if seen.memory_id in known else seen.memory_id, version, None, text)
         )
     return sorted((c for c in candidates if c.renames or c.text != c.base), key=lambda candidate: candidate.path)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.llm import chat
 from memory.merging.models import Decider, Decision
 from memory.text.diff.edits import unified_diff
@@ -34,14 +34,14 @@ nothing else:
   in any other case. A person will then decide, so prefer this to a guess."""
 
 
-class Question(NamedTuple):
+class MergeQuestion(NamedTuple):
     path: str
     base: bytes
     head: bytes
     candidate: bytes
 
 
-class Ruling(NamedTuple):
+class MergeResolution(NamedTuple):
     decision: Decision
     by: Decider
     reason: str
@@ -49,14 +49,14 @@ class Ruling(NamedTuple):
     """The result, where it is applied or merged."""
 
 
-def undecided(reason: str) -> Ruling:
-    return Ruling(Decision.UNDECIDED, Decider.NOBODY, reason)
+def undecided(reason: str) -> MergeResolution:
+    return MergeResolution(Decision.UNDECIDED, Decider.NOBODY, reason)
 
 
-def ask_model(question: Question, *, only_overlaps: bool) -> Ruling:
+def ask_model(question: MergeQuestion, *, only_overlaps: bool) -> MergeResolution:
     """Call with no lock held. With `only_overlaps`, its text must keep all that merges by itself."""
     if max(map(len, question[1:])) > _LARGEST_TEXT:
-        return undecided(Sentence("The text is too long for the model."))
+        return undecided(Message("The text is too long for the model."))
     base, head, candidate = (text.decode() for text in question[1:])
     diffs = {
         f"{name}_diff": unified_diff(base, text, "base", name)
@@ -70,38 +70,38 @@ def ask_model(question: Question, *, only_overlaps: bool) -> Ruling:
         return undecided(failure.reason)
 
 
-def _checked(answer: dict[str, Any], question: Question, settled: Counter[bytes]) -> Ruling:
+def _checked(answer: dict[str, Any], question: MergeQuestion, settled: Counter[bytes]) -> MergeResolution:
     decision, reason, text = (answer.get(key) for key in ("decision", "reason", "text"))
     sound = isinstance(reason, str) and reason.strip() and (decision != "merged" or isinstance(text, str))
     if decision not in ("merged", "keep_head", "unsure") or not sound:
         return undecided(chat.MALFORMED)
     reason = printable(str(reason))[:_LONGEST_REASON]
     if decision == "unsure":
-        return Ruling(Decision.UNDECIDED, Decider.MODEL, reason)
+        return MergeResolution(Decision.UNDECIDED, Decider.MODEL, reason)
     merged = question.head if decision == "keep_head" else str(text).encode(errors="surrogatepass")
     if merged == question.head:
-        return Ruling(Decision.KEPT_HEAD, Decider.MODEL, reason)
+        return MergeResolution(Decision.KEPT_HEAD, Decider.MODEL, reason)
     if fault := _fault(merged, question):
         return undecided(fault)
     if settled - _lines(merged):
-        return undecided(Sentence("The model's text drops a change that the other side did not touch."))
-    return Ruling(Decision.MERGED, Decider.MODEL, reason, merged)
+        return undecided(Message("The model's text drops a change that the other side did not touch."))
+    return MergeResolution(Decision.MERGED, Decider.MODEL, reason, merged)
 
 
-def _fault(merged: bytes, question: Question) -> str | None:
+def _fault(merged: bytes, question: MergeQuestion) -> str | None:
     sides = (question.head, question.candidate)
     if not is_utf8(merged) or len(merged) > min(sum(map(len, sides)), LIMITS.text_bytes):
-        return Sentence("The model's text is longer than both sides together, or is not UTF-8.")
+        return Message("The model's text is longer than both sides together, or is not UTF-8.")
     for count in (_markers, lambda text: len(read_document(text).problems), lambda text: text.count(MARKER)):
         if count(merged) > max(map(count, sides)):
-            return Sentence("The model's text has conflict markers, a history block or malformed fields.")
+            return Message("The model's text has conflict markers, a history block or malformed fields.")
     base, head, candidate, result = map(_lines, (*question[1:], merged))
     if (head & candidate) - result:
-        return Sentence("The model's text drops lines that both sides have.")
+        return Message("The model's text drops lines that both sides have.")
     added = (head - base) | (candidate - base)
     invented = result - (head | candidate | base)
     if invented.total() > added.total() or (added and not invented and not added & result):
-        return Sentence("The model's text does not follow from the two edits.")
+        return Message("The model's text does not follow from the two edits.")
     return None
 
 

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from memory.access.audit import Action
 from memory.core.errors import Conflict
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Derivation, RecordEntry, Ref
 from memory.ledger.schemas import rules_at
 from memory.ledger.worktree.path_state import current_heads
-from memory.merging.three_way import Weighed
+from memory.merging.three_way import MergeResult
 from memory.records.record import Record
 
 
-def require_not_copied(ref: Ref, items: Iterable[Weighed], scope: str) -> None:
+def require_not_copied(ref: Ref, items: Iterable[MergeResult], scope: str) -> None:
     """Refuse to delete or move a record whose writer has not seen its copy.
 
     Readers are served the copy, so the write would succeed and change nothing for them. An edit needs no such check,
@@ -28,7 +28,7 @@ def require_not_copied(ref: Ref, items: Iterable[Weighed], scope: str) -> None:
     copyings = Derivation.objects.filter(
         kind=Derivation.Kind.DECLARED,
         source_memory_id__in=removals,
-        revision__line=ref.line_id,
+        revision__branch=ref.branch_id,
         revision__batch__action__in=(Action.RELEASE, Action.MIGRATE),
     )
     for original, copy, made in copyings.values_list("source_memory_id", "revision__memory", "revision__data_version"):
@@ -38,7 +38,7 @@ def require_not_copied(ref: Ref, items: Iterable[Weighed], scope: str) -> None:
             raise Conflict(
                 "A release has copied {path} to {copy} since it was read. Change the copy.",
                 path=removals[original].path,
-                copy=head.path if head.path.startswith(scope) else Sentence("another folder"),
+                copy=head.path if head.path.startswith(scope) else Message("another folder"),
             )
 
 

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from memory.ledger.models import BYTE_ORDER, Line, Memory, Ref, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
 
 
 class State(models.TextChoices):
@@ -34,13 +34,15 @@ class Cause(models.TextChoices):
 
 class Proposal(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    line = models.ForeignKey(Line, models.CASCADE, related_name="+", help_text="Where it is to be written")
+    target = models.ForeignKey(
+        Branch, models.CASCADE, db_column="line_id", related_name="+", help_text="Where it is to be written"
+    )
     source = models.ForeignKey(
-        Line,
+        Branch,
         models.CASCADE,
         null=True,
         related_name="+",
-        help_text="If set, its changes are that line's until it is decided",
+        help_text="If set, its changes come from that branch until it is decided",
     )
     cause = models.CharField(max_length=16, choices=Cause)
     state = models.CharField(max_length=16, choices=State)
@@ -64,18 +66,20 @@ class Proposal(models.Model):
             models.Index(fields=["store", "data_version"], name="proposal_by_version"),
         ]
         constraints = [
-            models.UniqueConstraint(fields=["source", "line"], condition=models.Q(state="open"), name="one_open_offer")
+            models.UniqueConstraint(
+                fields=["source", "target"], condition=models.Q(state="open"), name="one_open_offer"
+            )
         ]
 
     @property
     def ref(self) -> Ref:
         """The ref that the proposal is to be merged into."""
-        return self.store.ref(None if self.line_id == self.store.main_line_id else self.line)
+        return self.store.ref(None if self.target_id == self.store.main_branch_id else self.target)
 
     @property
-    def branch(self) -> Line | None:
+    def branch(self) -> Branch | None:
         """The one that it comes from or goes to."""
-        return next((line for line in (self.source, self.line) if line and line.parent_id), None)
+        return next((branch for branch in (self.source, self.target) if branch and branch.parent_id), None)
 
 
 class ProposedChange(models.Model):
@@ -96,17 +100,17 @@ class ProposedChange(models.Model):
     reason = models.TextField()
 
 
-class RemarkKind(models.TextChoices):
+class NoteKind(models.TextChoices):
     COMMENT = "comment"
     APPROVAL = "approval"
     VIEWED = "viewed"
 
 
-class Remark(models.Model):
+class ReviewNote(models.Model):
     """What someone said of a proposal. It is outdated once its digest is no longer that of its subject."""
 
-    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="remarks")
-    kind = models.CharField(max_length=16, choices=RemarkKind)
+    proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="notes")
+    kind = models.CharField(max_length=16, choices=NoteKind)
     path = models.TextField(default="")
     line = models.IntegerField(null=True, help_text="In the candidate's text")
     digest = models.CharField(max_length=64, help_text="Of the candidate's text; for an approval, of the merged result")
@@ -115,3 +119,6 @@ class Remark(models.Model):
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "merging_remark"

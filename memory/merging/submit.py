@@ -8,28 +8,28 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, step_for
 from memory.ledger.models import IdempotencyRecord, MergePolicy, Ref
 from memory.ledger.read.views import head_of
-from memory.ledger.worktree.path_state import Slot
-from memory.ledger.write.commit import Authorship, require_head
-from memory.ledger.write.idempotency import Receipt
+from memory.ledger.worktree.path_state import PathState
+from memory.ledger.write.commit import CommitMetadata, require_head
+from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
 from memory.llm import chat
-from memory.merging.inputs import Candidate, Write, require_fitting
-from memory.merging.llm_merge import Question, Ruling, ask_model, undecided
+from memory.merging.inputs import MergeInput, Write, require_fitting
+from memory.merging.llm_merge import MergeQuestion, MergeResolution, ask_model, undecided
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
 from memory.merging.proposals.lifecycle import as_change, note_proposal
-from memory.merging.three_way import Heads, Weighed, holding_heads, weigh_all
+from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
 # While the model thinks, the head can move, and the question with it.
 _ROUNDS, _MOST_QUESTIONS = 3, 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WriteOutcome:
     data_version: int
     """The batch's, or the head if nothing was written."""
     proposal: Proposal | None = None
@@ -53,7 +53,7 @@ class Outcome:
         return changes
 
     @classmethod
-    def recalled(cls, earlier: IdempotencyRecord) -> "Outcome":
+    def recalled(cls, earlier: IdempotencyRecord) -> "WriteOutcome":
         return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)
 
 
@@ -62,39 +62,39 @@ class Submission:
     ref: Ref
     by: Caller
     message: str
-    receipt: Receipt
-    candidates: dict[str, Candidate]
+    receipt: IdempotencyKey
+    candidates: dict[str, MergeInput]
     """By path."""
     writes: Sequence[Write] = ()
     """For their preconditions. One without a candidate has the head for its base."""
     expected_head: int | None = None
     task_id: int | None = None
-    also: Callable[[Outcome], None] = lambda outcome: None
+    also: Callable[[WriteOutcome], None] = lambda outcome: None
     """Runs in the transaction that records the outcome."""
-    _answers: dict[Question, Ruling] = field(default_factory=dict)
+    _answers: dict[MergeQuestion, MergeResolution] = field(default_factory=dict)
 
-    def run(self) -> Outcome:
-        self.by.require_line(self.ref.line_id)
+    def run(self) -> WriteOutcome:
+        self.by.require_ref(self.ref.branch_id)
         for write in self.writes:
             if write.patch is not None and write.path not in self.candidates:
                 raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
-        return self.receipt.once(self._negotiate, Outcome.recalled)
+        return self.receipt.once(self._negotiate, WriteOutcome.recalled)
 
-    def _negotiate(self) -> Outcome:
+    def _negotiate(self) -> WriteOutcome:
         paths = [path for write in self.writes for path in write.paths]
         paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
         rounds = 0
         while True:
-            with holding_heads(self.ref, paths, self.candidates.values()) as (slots, heads):
+            with lock_heads(self.ref, paths, self.candidates.values()) as (slots, heads):
                 if earlier := self.receipt.earlier():
-                    return Outcome.recalled(earlier)
-                weighed = weigh_all(self._all_candidates(slots, heads), heads, self.by.scope)
+                    return WriteOutcome.recalled(earlier)
+                weighed = merge_all(self._all_candidates(slots, heads), heads, self.by.scope)
                 verdicts = [self._rule(item) for item in weighed]
-                questions = [verdict for verdict in verdicts if isinstance(verdict, Question)]
-                stuck = any(isinstance(v, Ruling) and v.decision == Decision.UNDECIDED for v in verdicts)
+                questions = [verdict for verdict in verdicts if isinstance(verdict, MergeQuestion)]
+                stuck = any(isinstance(v, MergeResolution) and v.decision == Decision.UNDECIDED for v in verdicts)
                 if stuck or not questions or rounds == _ROUNDS or len(questions) > _MOST_QUESTIONS:
                     reason = _why_not_asked(stuck, len(questions))
-                    rulings = [v if isinstance(v, Ruling) else undecided(reason) for v in verdicts]
+                    rulings = [v if isinstance(v, MergeResolution) else undecided(reason) for v in verdicts]
                     return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
             rounds += 1
             for question in questions:
@@ -104,7 +104,7 @@ class Submission:
                 if self._answers[question].decision == Decision.UNDECIDED:
                     break
 
-    def _all_candidates(self, slots: dict[str, Slot], heads: Heads) -> list[Candidate]:
+    def _all_candidates(self, slots: dict[str, PathState], heads: Heads) -> list[MergeInput]:
         head_version, candidates = head_of(self.ref), dict(self.candidates)
         require_head(head_version, self.expected_head)
         for write in self.writes:
@@ -113,40 +113,40 @@ class Submission:
                 step = step_for(write, slots, dict(heads.texts))
                 live = step.base if step.base and not step.base.deleted else None
                 base, text = heads.text(live) if live else None, None if step.deleted else step.text
-                candidates[write.path] = Candidate(
+                candidates[write.path] = MergeInput(
                     write.path, step.path, live.memory_id if live else None, head_version, base, text, write.origin
                 )
         return list(candidates.values())
 
-    def _is_protected(self, item: Weighed) -> bool:
+    def _is_protected(self, item: MergeResult) -> bool:
         paths = {item.candidate.path, item.path}
         return not (self.ref.branch or item.idle) and self.ref.store.protection.covers(paths, _texts(item))
 
-    def _rule(self, item: Weighed) -> Ruling | Question:
+    def _rule(self, item: MergeResult) -> MergeResolution | MergeQuestion:
         policy = self.ref.store.merge_policy
         if self._is_protected(item):
             if not self.ref.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
                 return undecided(
-                    Sentence("Some of its fields can't be read and may name a protected type, so a person reviews it.")
+                    Message("Some of its fields can't be read and may name a protected type, so a person reviews it.")
                 )
-            return undecided(Sentence("This memory is protected, so a person reviews every change to it."))
+            return undecided(Message("This memory is protected, so a person reviews every change to it."))
         if not item.diverged:
-            return Ruling(Decision.APPLIED, Decider.NOBODY, "", item.text)
+            return MergeResolution(Decision.APPLIED, Decider.NOBODY, "", item.text)
         if item.merge and policy != MergePolicy.REVIEW and (item.clash or policy == MergePolicy.MODEL):
             if not chat.model_name():
                 return undecided(
-                    item.clash or Sentence("The store asks a model about every stale write, and none is set up.")
+                    item.clash or Message("The store asks a model about every stale write, and none is set up.")
                 )
-            question = Question(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
+            question = MergeQuestion(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
             answer = self._answers.get(question)
             if answer and answer.text and not self.ref.branch and self.ref.store.protection.covers([], [answer.text]):
-                return undecided(Sentence("The model's text would be a protected memory, so a person reviews it."))
+                return undecided(Message("The model's text would be a protected memory, so a person reviews it."))
             return answer or question
         if item.clash or policy == MergePolicy.REVIEW:
-            return undecided(item.clash or Sentence("The store has a person review every stale write."))
-        return Ruling(Decision.MERGED, Decider.LINES, Sentence("The two changes do not overlap."), item.text)
+            return undecided(item.clash or Message("The store has a person review every stale write."))
+        return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), item.text)
 
-    def _conclude(self, slots: dict[str, Slot], ruled: list[tuple[Weighed, Ruling]]) -> Outcome:
+    def _conclude(self, slots: dict[str, PathState], ruled: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
         require_not_copied(self.ref, [item for item, _ in ruled], self.by.scope)
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
         if held:
@@ -161,19 +161,19 @@ class Submission:
 
         def record(version: int) -> None:
             proposal = self._propose(recorded, held, version if steps else None) if recorded else None
-            outcomes.append(Outcome(version, proposal, bool(steps), unwritten))
+            outcomes.append(WriteOutcome(version, proposal, bool(steps), unwritten))
             self.receipt.keep(version, proposal.id if proposal else None)
             self.also(outcomes[0])
 
         facts = {"task": self.task_id} if self.task_id else {}
-        authorship = Authorship(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
-        commit_requested(self.ref, slots, steps, authorship, expected_head=self.expected_head, also=record)
+        metadata = CommitMetadata(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
+        commit_requested(self.ref, slots, steps, metadata, expected_head=self.expected_head, also=record)
         return outcomes[0]
 
-    def _propose(self, ruled: list[tuple[Weighed, Ruling]], held: bool, version: int | None) -> Proposal:
+    def _propose(self, ruled: list[tuple[MergeResult, MergeResolution]], held: bool, version: int | None) -> Proposal:
         proposal = Proposal.objects.create(
             store=self.ref.store,
-            line_id=self.ref.line_id,
+            target_id=self.ref.branch_id,
             cause=Cause.PROTECTED if any(self._is_protected(item) for item, _ in ruled) else Cause.STALE,
             state=State.OPEN if held else State.MERGED,
             held=held,
@@ -202,14 +202,14 @@ class Submission:
         return proposal
 
 
-def _texts(item: Weighed) -> set[bytes | None]:
+def _texts(item: MergeResult) -> set[bytes | None]:
     """Return the head's text, the writer's, and their merge, which can have fields that neither has."""
     return {item.current, item.candidate.text, item.text}
 
 
 def _why_not_asked(stuck: bool, questions: int) -> str:
     if stuck:
-        return Sentence("The model was not asked, since another file of the batch needs a person.")
+        return Message("The model was not asked, since another file of the batch needs a person.")
     if questions > _MOST_QUESTIONS:
-        return Sentence("The batch has too many diverged files for the model.")
-    return Sentence("The memory kept changing while the model was thinking.")
+        return Message("The batch has too many diverged files for the model.")
+    return Message("The memory kept changing while the model was thinking.")

@@ -6,47 +6,47 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Ref, Revision
-from memory.ledger.read.content import sound_texts, text_of
+from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.views import View
-from memory.ledger.worktree.lock import holding
-from memory.ledger.worktree.path_state import Slot, base_texts, current_heads
+from memory.ledger.worktree.lock import lock_and_sync
+from memory.ledger.worktree.path_state import PathState, base_texts, current_heads
 from memory.ledger.write.staging import Step
-from memory.merging.inputs import Candidate
+from memory.merging.inputs import MergeInput
 from memory.text.encoding import decode, is_utf8
 from memory.text.merge.document import merge_documents
 from memory.text.merge.lines import Merge
 
 
-class Clash(StrEnum):
+class MergeConflict(StrEnum):
     """Each value is the reason that is given for it."""
 
-    OVERLAP = Sentence("Both changed the same lines or fields.")
-    TOO_DIFFERENT = Sentence("Both changed it, and one changed too many lines to tell whether they overlap.")
-    BOTH_CREATED = Sentence("Another memory was created at this path meanwhile.")
-    DELETED = Sentence("The memory was deleted meanwhile.")
-    EDITED = Sentence("The write deletes a memory that was edited meanwhile.")
-    MOVED = Sentence("The memory was moved or replaced meanwhile.")
-    TAKEN = Sentence("Another memory has taken the new path meanwhile.")
-    BASE_LOST = Sentence("The text that both sides started from was erased, so they can't be merged.")
-    UNMERGEABLE = Sentence("Both changed it, and it is not UTF-8 or would grow too large.")
+    OVERLAP = Message("Both changed the same lines or fields.")
+    TOO_DIFFERENT = Message("Both changed it, and one changed too many lines to tell whether they overlap.")
+    BOTH_CREATED = Message("Another memory was created at this path meanwhile.")
+    DELETED = Message("The memory was deleted meanwhile.")
+    EDITED = Message("The write deletes a memory that was edited meanwhile.")
+    MOVED = Message("The memory was moved or replaced meanwhile.")
+    TAKEN = Message("Another memory has taken the new path meanwhile.")
+    BASE_LOST = Message("The text that both sides started from was erased, so they can't be merged.")
+    UNMERGEABLE = Message("Both changed it, and it is not UTF-8 or would grow too large.")
 
     @property
-    def sentence(self) -> Sentence:
-        return Sentence(self.value)
+    def sentence(self) -> Message:
+        return Message(self.value)
 
 
 @dataclass(frozen=True)
-class Weighed:
-    candidate: Candidate
+class MergeResult:
+    candidate: MergeInput
     head: Revision | None
     """What the candidate would replace. It may be deleted."""
     head_text: bytes
     path: str
     """Where the result goes. That follows the memory, if it was renamed meanwhile."""
     diverged: bool = False
-    clash: Clash | None = None
+    clash: MergeConflict | None = None
     text: bytes | None = None
     """Without a clash, the result. None deletes."""
     merge: Merge | None = None
@@ -86,25 +86,25 @@ class Heads:
         return b"" if head is None else self.texts[head.id] if head.id in self.texts else text_of(head)
 
 
-def _memory_ids(candidates: Collection[Candidate]) -> list[int]:
+def _memory_ids(candidates: Collection[MergeInput]) -> list[int]:
     return [candidate.memory_id for candidate in candidates if candidate.memory_id]
 
 
-def heads_in(view: View, candidates: Collection[Candidate]) -> Heads:
+def heads_in(view: View, candidates: Collection[MergeInput]) -> Heads:
     """For a preview. The view must be the present."""
-    holders = view.holders().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
+    holders = view.at_paths().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
     at_path, of_memory = {r.path: r for r in holders}, current_heads(view.ref, _memory_ids(candidates))
-    return Heads(at_path, of_memory, sound_texts([*at_path.values(), *of_memory.values()]))
+    return Heads(at_path, of_memory, readable_texts([*at_path.values(), *of_memory.values()]))
 
 
 @contextmanager
-def holding_heads(
-    ref: Ref, paths: Collection[str], candidates: Collection[Candidate]
-) -> Iterator[tuple[dict[str, Slot], Heads]]:
-    """As `holding`, and also locks the places that the candidates' memories have moved to."""
+def lock_heads(
+    ref: Ref, paths: Collection[str], candidates: Collection[MergeInput]
+) -> Iterator[tuple[dict[str, PathState], Heads]]:
+    """As `lock_and_sync`, and also locks the places that the candidates' memories have moved to."""
     wanted = set(paths)
     while True:
-        with holding(ref, wanted) as slots:
+        with lock_and_sync(ref, wanted) as slots:
             of_memory = current_heads(ref, _memory_ids(candidates))
             lacking = {head.path for head in of_memory.values() if not head.deleted} - slots.keys()
             if not lacking:
@@ -114,7 +114,7 @@ def holding_heads(
         wanted |= lacking
 
 
-def weigh_all(candidates: Sequence[Candidate], heads: Heads, scope: str) -> list[Weighed]:
+def merge_all(candidates: Sequence[MergeInput], heads: Heads, scope: str) -> list[MergeResult]:
     named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
     weighed = [_weigh(candidate, heads, scope, named) for candidate in candidates]
     return [
@@ -122,7 +122,7 @@ def weigh_all(candidates: Sequence[Candidate], heads: Heads, scope: str) -> list
     ]
 
 
-def _find_head(candidate: Candidate, heads: Heads, scope: str, named: set[str]) -> tuple[Revision | None, bool]:
+def _find_head(candidate: MergeInput, heads: Heads, scope: str, named: set[str]) -> tuple[Revision | None, bool]:
     """What stands for the candidate's memory now, and whether that is something else."""
     own, holder = heads.of_memory.get(candidate.memory_id or 0), heads.at_path.get(candidate.path)
     if own is None or (holder and holder.memory_id == own.memory_id):
@@ -133,44 +133,52 @@ def _find_head(candidate: Candidate, heads: Heads, scope: str, named: set[str]) 
     return (own, False) if within_reach else (holder, True)
 
 
-def _weigh(candidate: Candidate, heads: Heads, scope: str, named: set[str]) -> Weighed:
+def _weigh(candidate: MergeInput, heads: Heads, scope: str, named: set[str]) -> MergeResult:
     head, astray = _find_head(candidate, heads, scope, named)
     place = head.path if head and not head.deleted else candidate.path
-    found = Weighed(candidate, head, heads.text(head), candidate.to if candidate.renames else place)
+    found = MergeResult(candidate, head, heads.text(head), candidate.to if candidate.renames else place)
     base, current, text = candidate.base, found.current, candidate.text
     asks_nothing = text == base and not (candidate.renames or candidate.base_lost)
     if asks_nothing or (text == current and found.path == place and not astray):
         return replace(found, text=current, idle=True)
     if candidate.base_lost:
-        return replace(found, diverged=True, clash=Clash.BASE_LOST)
+        return replace(found, diverged=True, clash=MergeConflict.BASE_LOST)
     occupant = heads.at_path.get(candidate.to) if candidate.renames else None
     if occupant and occupant != head and not occupant.deleted:
         source = found.steps_to(None) if not astray else []
         vacated = replace(source[0], path=place) if source else None
-        return Weighed(candidate, occupant, heads.text(occupant), candidate.to, True, Clash.TAKEN, vacated=vacated)
+        return MergeResult(
+            candidate, occupant, heads.text(occupant), candidate.to, True, MergeConflict.TAKEN, vacated=vacated
+        )
     if astray and candidate.renames:
         # Whatever lies at the old path is not the writer's to move.
-        found = Weighed(candidate, occupant, heads.text(occupant), candidate.to)
+        found = MergeResult(candidate, occupant, heads.text(occupant), candidate.to)
     if astray or (candidate.renames and place not in (candidate.path, candidate.to)):
-        return replace(found, diverged=True, clash=Clash.MOVED)
+        return replace(found, diverged=True, clash=MergeConflict.MOVED)
     if current == base:
         return replace(found, diverged=place != candidate.path, text=text)
     return _merged(replace(found, diverged=True))
 
 
-def _merged(found: Weighed) -> Weighed:
+def _merged(found: MergeResult) -> MergeResult:
     base, current, text = found.candidate.base, found.current, found.candidate.text
     if base is None or current is None or text is None:
-        clash = Clash.BOTH_CREATED if base is None else Clash.DELETED if current is None else Clash.EDITED
+        clash = (
+            MergeConflict.BOTH_CREATED
+            if base is None
+            else MergeConflict.DELETED
+            if current is None
+            else MergeConflict.EDITED
+        )
         return replace(found, clash=clash)
     if text in (base, current):
         return replace(found, text=current)
     if not all(map(is_utf8, (base, current, text))):
-        return replace(found, clash=Clash.UNMERGEABLE)
+        return replace(found, clash=MergeConflict.UNMERGEABLE)
     merge = merge_documents(base.decode(), current.decode(), text.decode())
     if merge.overlaps:
         certain = not all(overlap.approximate for overlap in merge.overlaps)
-        return replace(found, clash=Clash.OVERLAP if certain else Clash.TOO_DIFFERENT, merge=merge)
+        return replace(found, clash=MergeConflict.OVERLAP if certain else MergeConflict.TOO_DIFFERENT, merge=merge)
     if len(merged := merge.text.encode()) > LIMITS.text_bytes:
-        return replace(found, clash=Clash.UNMERGEABLE)
+        return replace(found, clash=MergeConflict.UNMERGEABLE)
     return replace(found, text=merged, merge=merge)

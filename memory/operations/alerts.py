@@ -8,31 +8,31 @@ from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, NotFound
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, SkippedFile, Store
 from memory.ledger.worktree.root import root_fault
 from memory.ledger.write.alert_closing import close_alerts
-from memory.operations.restore_plan import Target
+from memory.operations.restore_plan import RestoreTarget
 
 _PATHS_SHOWN = 20
 _NOT_RESTORABLE = (AlertKind.EDITED_WHILE_DELETED, AlertKind.ROOT_MISSING)
 _DETAILS = {
-    AlertKind.MASS_DELETE: Sentence("{files} were deleted within a short time."),
-    AlertKind.TEXT_LOSS: Sentence("{files} lost more than half of the text."),
-    AlertKind.OVERWRITTEN: Sentence("{files} had a version overwritten by a writer that had not seen it."),
-    AlertKind.PROTECTED_EDIT: Sentence(
+    AlertKind.MASS_DELETE: Message("{files} were deleted within a short time."),
+    AlertKind.TEXT_LOSS: Message("{files} lost more than half of the text."),
+    AlertKind.OVERWRITTEN: Message("{files} had a version overwritten by a writer that had not seen it."),
+    AlertKind.PROTECTED_EDIT: Message(
         "{files} under protection changed on disk. Protection can't stop a program that opens the files."
     ),
-    AlertKind.EDITED_WHILE_DELETED: Sentence(
+    AlertKind.EDITED_WHILE_DELETED: Message(
         "{files} got an edit while marked deleted. It is recorded, but stays hidden."
     ),
-    AlertKind.RETURNED_WHILE_DELETED: Sentence(
+    AlertKind.RETURNED_WHILE_DELETED: Message(
         "{files} came back on disk in a copy from before the delete. That alone does not undo a delete."
     ),
 }
-_UNRECORDED = Sentence(
+_UNRECORDED = Message(
     "A protected path holds something that Pastview can't record, such as a symbolic link or a file past the size "
     "limit. The store's status gives the reason. Move it away; the alert that follows can restore the memory."
 )
@@ -60,7 +60,7 @@ class AlertSummary:
 def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> QuerySet[Alert]:
     caller.require(Permission.READ)
     found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
-    if caller.line_id:
+    if caller.branch_id:
         return found.none()
     if caller.scope:
         in_scope = Alert.objects.filter(store=store, revisions__path__startswith=caller.scope)
@@ -109,11 +109,11 @@ def _once_each(revisions: list[Revision]) -> list[Revision]:
 
 def _detail(store: Store, alert: Alert, count: int) -> str:
     if alert.kind == AlertKind.ROOT_MISSING:
-        return (alert.closed_at is None and root_fault(store)) or Sentence("The directory was missing for a while.")
+        return (alert.closed_at is None and root_fault(store)) or Message("The directory was missing for a while.")
     if alert.unrecorded:
         return _UNRECORDED
-    files = Sentence("1 file") if count == 1 else Sentence("{count:,} files", count=count)
-    return Sentence(_DETAILS[AlertKind(alert.kind)], files=files)
+    files = Message("1 file") if count == 1 else Message("{count:,} files", count=count)
+    return Message(_DETAILS[AlertKind(alert.kind)], files=files)
 
 
 def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
@@ -123,7 +123,7 @@ def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
     return alert
 
 
-def restore_target(alert: Alert) -> Target:
+def restore_target(alert: Alert) -> RestoreTarget:
     """Its memories, each as it was just before the change that raised it."""
     if alert.unrecorded:
         raise Conflict(_UNRECORDED)
@@ -131,9 +131,9 @@ def restore_target(alert: Alert) -> Target:
         raise Conflict("An alert of the kind {kind} has no version to go back to.", kind=alert.kind)
     revisions = alert.revisions.all()
     if alert.kind in (AlertKind.MASS_DELETE, AlertKind.RETURNED_WHILE_DELETED):
-        return Target(OPEN, undo=revisions, undelete=True)
+        return RestoreTarget(OPEN, undo=revisions, undelete=True)
     first = revisions.aggregate(first=Min("data_version"))["first"]
-    return Target(first - 1, undo=revisions)
+    return RestoreTarget(first - 1, undo=revisions)
 
 
 @transaction.atomic

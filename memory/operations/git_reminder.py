@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Ref
 
 
@@ -17,7 +17,7 @@ def commit_reminders(ref: Ref) -> list[str]:
     if ref.branch or not any(os.path.lexists(folder / ".git") for folder in repositories):
         return []
     return [
-        Sentence(
+        Message(
             "The store's files are in a git repository, and Pastview does not commit. Commit the change there: "
             "Letta builds its prompt from the last commit, and won't edit its memory while changes are uncommitted."
         )

@@ -23,8 +23,8 @@ from memory.ledger.batch import check_reason
 from memory.ledger.models import (
     OPEN,
     Alert,
+    Branch,
     Erasure,
-    Line,
     Ref,
     Revision,
     Store,
@@ -36,7 +36,7 @@ from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.read.views import head_of, snapshot
 from memory.ledger.refs import branches_of
 from memory.ledger.stores import require_scanned
-from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
 from memory.ledger.write.erase import erase, history_erased
 from memory.text import versions
@@ -92,7 +92,7 @@ class PrunePlan:
 
 class _Row(NamedTuple):
     id: int
-    line_id: int
+    branch_id: int
     memory_id: int
     data_version: int
     valid_until: int
@@ -107,24 +107,24 @@ def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
     require_scanned(store)
     _check(retention)
     size = Coalesce(Length("payload__reverse_diff"), 0) + Coalesce(Length("payload__full_text"), 0)
-    revisions = Revision.objects.filter(line__store=store)
+    revisions = Revision.objects.filter(branch__store=store)
     rows = (
         revisions.annotate(stored_bytes=size)
-        .order_by("memory_id", "line_id", "-data_version")
+        .order_by("memory_id", "branch_id", "-data_version")
         .values_list(*_Row._fields)
     )
-    chain_of = attrgetter("line_id", "memory_id")
+    chain_of = attrgetter("branch_id", "memory_id")
     with snapshot():
-        deleted = set(store.lines.exclude(deleted_at=None).values_list("id", flat=True))
-        past = revisions.filter(~Q(valid_until=OPEN) | Q(line__in=deleted))
+        deleted = set(store.branches.exclude(deleted_at=None).values_list("id", flat=True))
+        past = revisions.filter(~Q(valid_until=OPEN) | Q(branch__in=deleted))
         referred = set(_referred_to(store, past).values_list("id", flat=True))
         dropped, spared = list[_Row](), 0
         for _, of_memory in groupby(map(_Row._make, rows.iterator(2000)), attrgetter("memory_id")):
             history = list(of_memory)
             expired = [
                 row
-                for line, chain in groupby(history, attrgetter("line_id"))
-                for row in (chain if line in deleted else _expired(list(chain), retention))
+                for branch_id, chain in groupby(history, attrgetter("branch_id"))
+                for row in (chain if branch_id in deleted else _expired(list(chain), retention))
                 if not row.erasure
             ]
             unneeded = [row for row in expired if row.id not in referred]
@@ -160,14 +160,16 @@ def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
                 yield row
 
 
-def _without_texts_that_stay(unneeded: list[_Row], history: list[_Row], deleted_lines: set[int]) -> list[_Row]:
+def _without_texts_that_stay(unneeded: list[_Row], history: list[_Row], deleted_branches: set[int]) -> list[_Row]:
     """Leave out the revisions whose text another revision of the memory keeps, as after a rename or a restore.
 
     Dropping those would remove no text, and would make a past that is known unreadable.
     """
     gone = {row.id for row in unneeded}
-    staying = {row.sha256 for row in history if not (row.id in gone or row.erasure or row.line_id in deleted_lines)}
-    return [row for row in unneeded if row.line_id in deleted_lines or row.sha256 not in staying]
+    staying = {
+        row.sha256 for row in history if not (row.id in gone or row.erasure or row.branch_id in deleted_branches)
+    }
+    return [row for row in unneeded if row.branch_id in deleted_branches or row.sha256 not in staying]
 
 
 def _showing(column: str) -> Q:
@@ -182,10 +184,10 @@ def _referred_to(store: Store, revisions: QuerySet[Revision]) -> QuerySet[Revisi
     return revisions.filter(
         Exists(flagged.filter(revision=OuterRef("id")))
         | Exists(follows)
-        | Q(Exists(tags.filter(_showing("data_version"))), line_id=store.main_line_id)
-        | Exists(branches.filter(_showing("fork_version"), parent=OuterRef("line")))
-        | Exists(branches.filter(_showing("synced_version"), parent=OuterRef("line")))
-        | Exists(branches.filter(_showing("merged_version"), id=OuterRef("line")))
+        | Q(Exists(tags.filter(_showing("data_version"))), branch_id=store.main_branch_id)
+        | Exists(branches.filter(_showing("fork_version"), parent=OuterRef("branch")))
+        | Exists(branches.filter(_showing("synced_version"), parent=OuterRef("branch")))
+        | Exists(branches.filter(_showing("merged_version"), id=OuterRef("branch")))
         | Q(memory__in=held_memories(store))
         | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
         | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
@@ -206,10 +208,10 @@ def apply_prune(
     check_reason(reason)
     done = total = 0
     with published(store, Work.PRUNE, progress) as report:
-        for line, chains in groupby(plan.revisions, itemgetter(0)):
-            on_line = store.ref(Line.objects.get(id=line))
+        for branch_id, chains in groupby(plan.revisions, itemgetter(0)):
+            ref = store.ref(Branch.objects.get(id=branch_id))
             while chunk := list(islice(chains, _MEMORIES_AT_ONCE)):
-                total += _prune(on_line, plan, chunk, by, reason)
+                total += _prune(ref, plan, chunk, by, reason)
                 report(done := done + len(chunk), len(plan.revisions))
     history_erased.send(sender=Store, store=store)
     return total
@@ -219,7 +221,7 @@ def _prune(ref: Ref, plan: PrunePlan, chains: list[tuple[int, int]], by: Caller,
     paths = [head.path for head in current_heads(ref, [memory for _, memory in chains]).values()]
     # Nobody writes to a deleted branch, so it needs no lock.
     with ExitStack() as locks:
-        slots = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(holding(ref, paths))
+        slots = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(lock_and_sync(ref, paths))
         with transaction.atomic():
             erased = prune_unneeded(
                 ref, Revision.objects.filter(id__in=[key for chain in chains for key in plan.revisions[chain]])

@@ -11,11 +11,11 @@ from memory.core.errors import StaleHead
 from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import text_of, texts_of
-from memory.ledger.worktree.lock import holding
-from memory.ledger.worktree.path_state import Slot, base_texts, current_heads
-from memory.ledger.write.commit import Authorship, require_head
+from memory.ledger.worktree.lock import lock_and_sync
+from memory.ledger.worktree.path_state import PathState, base_texts, current_heads
+from memory.ledger.write.commit import CommitMetadata, require_head
 from memory.ledger.write.staging import Step
-from memory.operations.restore_plan import Plan, Target, plan_restore
+from memory.operations.restore_plan import RestorePlan, RestoreTarget, plan_restore
 
 _ATTEMPTS = 5
 
@@ -37,13 +37,13 @@ class Move(NamedTuple):
     """None deletes it."""
 
 
-def apply_moves(ref: Ref, moves: Sequence[Move], authorship: Authorship, expected_head: int | None) -> int:
+def apply_moves(ref: Ref, moves: Sequence[Move], metadata: CommitMetadata, expected_head: int | None) -> int:
     """Raises StaleHead if the head is not the expected one, or one of the memories has changed since."""
-    with holding(ref, [path for move in moves for path in (move.now.path, move.path)]) as slots:
-        return commit_requested(ref, slots, steps_for(ref, moves, slots), authorship, expected_head=expected_head)
+    with lock_and_sync(ref, [path for move in moves for path in (move.now.path, move.path)]) as slots:
+        return commit_requested(ref, slots, steps_for(ref, moves, slots), metadata, expected_head=expected_head)
 
 
-def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, Slot]) -> list[Step]:
+def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, PathState]) -> list[Step]:
     heads = current_heads(ref, [move.now.memory_id for move in moves])
     for move in moves:
         occupant = None if move.text is None else slots[move.path].head
@@ -73,20 +73,20 @@ def plan_and_apply(
     return attempt()
 
 
-def apply_restore(ref: Ref, plan: Plan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
+def apply_restore(ref: Ref, plan: RestorePlan, *, by: Caller, reason: str, expected_head: int | None = None) -> int:
     by.require(Permission.RESTORE)
     check_reason(reason)
     texts = texts_of(change.then for change in plan.changes if change.then)
     moves = [Move(c.now, c.target_path, texts[c.then.id] if c.then else None) for c in plan.changes]
     options = {"text_only": plan.target.text_only, "undelete": plan.target.undelete}
     facts = {"restored_version": plan.version} | {name: True for name, chosen in options.items() if chosen}
-    authorship = Authorship(Action.RESTORE, by.actor, by.source, reason, facts)
-    return apply_moves(ref, moves, authorship, expected_head)
+    metadata = CommitMetadata(Action.RESTORE, by.actor, by.source, reason, facts)
+    return apply_moves(ref, moves, metadata, expected_head)
 
 
 def restore(
-    ref: Ref, target: Target, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
-) -> tuple[Plan, int]:
+    ref: Ref, target: RestoreTarget, *, by: Caller, reason: str, dry_run: bool = False, expected_head: int | None = None
+) -> tuple[RestorePlan, int]:
     """Plan and apply in one go. Returns the plan, and the head after it."""
     by.require(Permission.RESTORE)
     if not dry_run:

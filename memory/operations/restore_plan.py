@@ -10,7 +10,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from memory.access.roles import Caller, Permission, require_in_scope
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import OPEN, Before, Ref, Revision, SkippedFile
 from memory.ledger.read.content import require_kept
 from memory.ledger.read.revisions import was_forgotten
@@ -23,11 +23,11 @@ from memory.text.encoding import sha256
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path, check_prefix
 
-_MOVED_ACROSS_SCOPE = Sentence("It was moved across the edge of this token's prefix.")
+_MOVED_ACROSS_SCOPE = Message("It was moved across the edge of this token's prefix.")
 
 
 @dataclass(frozen=True)
-class Target:
+class RestoreTarget:
     """What to restore, and to which version. With neither paths nor a prefix, it is the whole store."""
 
     data_version: int
@@ -74,7 +74,7 @@ class Skipped:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RestorePlan:
     version: int
     head: int
     changes: list[PlannedChange]
@@ -82,7 +82,7 @@ class Plan:
     later_edits: int
     """How many revisions the restore undoes."""
     partial: bool
-    target: Target
+    target: RestoreTarget
 
     @property
     def fingerprint(self) -> str:
@@ -90,7 +90,7 @@ class Plan:
         return sha256(json.dumps([[c.now.id, c.then and c.then.id, c.target_path] for c in self.changes]).encode())
 
 
-def plan_restore(ref: Ref, target: Target, *, by: Caller) -> Plan:
+def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
     by.require(Permission.RESTORE)
     target = _respelled(target, Speller(ref, by.scope, min(target.data_version, OPEN - 1)))
     selected = _selection(target, by.scope)
@@ -107,27 +107,27 @@ def plan_restore(ref: Ref, target: Target, *, by: Caller) -> Plan:
             # A rename is not undone.
             later = later.filter(Q(former_path="") | Q(lines_added__gt=0) | Q(lines_removed__gt=0))
         later_edits = 0 if target.undelete else later.count()
-        return Plan(
+        return RestorePlan(
             view.version, view.head, changes, left_out + unwritable + blocked, later_edits, view.partial, target
         )
 
 
-def undeleting(paths: Sequence[str] | None, prefix: str | None = None) -> Target:
+def undeleting(paths: Sequence[str] | None, prefix: str | None = None) -> RestoreTarget:
     """The target that brings back the deleted memories at `paths`, under `prefix`, or in the whole store."""
-    return Target(OPEN, paths, prefix, undelete=True)
+    return RestoreTarget(OPEN, paths, prefix, undelete=True)
 
 
-def undoing_batch(ref: Ref, version: int) -> Target:
-    return Target(max(0, version - 1), undo=revisions_of(ref).filter(data_version=version))
+def undoing_batch(ref: Ref, version: int) -> RestoreTarget:
+    return RestoreTarget(max(0, version - 1), undo=revisions_of(ref).filter(data_version=version))
 
 
-def _respelled(target: Target, speller: Speller) -> Target:
+def _respelled(target: RestoreTarget, speller: Speller) -> RestoreTarget:
     prefix = target.prefix and speller.prefix(target.prefix, deleted=True)
     paths = target.paths and list(speller.paths(target.paths, deleted=True).values())
     return replace(target, prefix=prefix, paths=paths)
 
 
-def _selection(target: Target, scope: str) -> Q:
+def _selection(target: RestoreTarget, scope: str) -> Q:
     if target.paths is None:
         prefix = check_prefix(target.prefix or "")
         if not scope.startswith(prefix):
@@ -151,13 +151,13 @@ def _in_scope(view: View) -> QuerySet[Revision]:
     return revisions_of(view.ref).filter(path__startswith=view.scope)
 
 
-def _chains(view: View, target: Target, selected: Q) -> QuerySet[Revision]:
+def _chains(view: View, target: RestoreTarget, selected: Q) -> QuerySet[Revision]:
     """Return all revisions of the memories that the target selects."""
     if target.undelete and target.undo is not None:
         return revisions_of(view.ref).filter(
             memory__in=target.undo.filter(path__startswith=view.scope).values("memory")
         )
-    held_then = view.holders().filter(selected)
+    held_then = view.at_paths().filter(selected)
     held_now = Q(path_until=OPEN)
     if target.text_only and target.paths:
         # One memory for each path, so that a newcomer at a renamed memory's former path is left out.
@@ -171,7 +171,7 @@ def _chains(view: View, target: Target, selected: Q) -> QuerySet[Revision]:
     return chains if target.undo is None else chains.filter(memory__in=target.undo.values("memory"))
 
 
-def _restorations(view: View, target: Target, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
+def _restorations(view: View, target: RestoreTarget, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
     """Yield what becomes of each memory that differs from its state at the target's version."""
     if target.undo is None:
         held = Q(data_version__lte=view.version, valid_until__gt=view.version) & ~Q(valid_until=OPEN)
@@ -192,23 +192,23 @@ def _restorations(view: View, target: Target, chains: QuerySet[Revision]) -> Ite
         if then and target.paths and then.path.startswith(view.scope):
             require_kept(then)
         if past is None and now.memory_id in unknown_past:
-            yield _skipped(view, change, Sentence("Its state at that version is not known."))
+            yield _skipped(view, change, Message("Its state at that version is not known."))
         elif then is None and target.text_only:
-            yield _skipped(view, change, Sentence("It had no text at that version."))
+            yield _skipped(view, change, Message("It had no text at that version."))
         elif then and then.erasure:
-            detail = Sentence("Its text at that version was {erased}.", erased=Sentence(then.erasure))
+            detail = Message("Its text at that version was {erased}.", erased=Message(then.erasure))
             yield _skipped(view, change, detail)
         else:
             yield _checked(view, change)
 
 
-def _undeletions(view: View, target: Target, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
+def _undeletions(view: View, target: RestoreTarget, chains: QuerySet[Revision]) -> Iterator[PlannedChange | Skipped]:
     """Yield what becomes of each deleted memory. Its head has the text, with any edit since the delete."""
     heads = chains.filter(valid_until=OPEN, op=Op.DELETE)
     for now in heads.select_related("batch").order_by("path", "-data_version"):
         change = PlannedChange(now, now, now.path)
         if was_forgotten(now):
-            yield _skipped(view, change, Sentence("It was forgotten."))
+            yield _skipped(view, change, Message("It was forgotten."))
         else:
             yield _checked(view, change)
 
@@ -225,7 +225,7 @@ def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
     if not all(path.startswith(view.scope) for path in _paths(change)):
         return _skipped(view, change, _MOVED_ACROSS_SCOPE)
     if refusal := next(filter(None, map(view.store.directory.refusal, [change.now.path, change.target_path])), None):
-        return _skipped(view, change, Sentence("It is no longer watched: {refusal}.", refusal=refusal))
+        return _skipped(view, change, Message("It is no longer watched: {refusal}.", refusal=refusal))
     return change
 
 
@@ -254,7 +254,7 @@ def _without_skipped_files(
 
 
 def _without_blocked(
-    view: View, changes: list[PlannedChange], target: Target
+    view: View, changes: list[PlannedChange], target: RestoreTarget
 ) -> tuple[list[PlannedChange], list[Skipped]]:
     """Leave out what has no free path. A memory that stays where it is may in turn block another, so this repeats."""
     skipped: list[Skipped] = []
@@ -284,9 +284,9 @@ def _blocked(view: View, changes: list[PlannedChange]) -> dict[int, str]:
     for change in arrivals:
         path, to = change.now.path, change.target_path
         if to in taken and to == path:
-            blocked[change.now.memory_id] = Sentence("Another memory has taken the path {path}.", path=path)
+            blocked[change.now.memory_id] = Message("Another memory has taken the path {path}.", path=path)
         elif to in taken:
-            detail = Sentence("{path} would move back to {to}, where another memory is.", path=path, to=to)
+            detail = Message("{path} would move back to {to}, where another memory is.", path=path, to=to)
             blocked[change.now.memory_id] = detail
         taken.add(to)
     return blocked

@@ -9,7 +9,7 @@ from memory.core.errors import Conflict
 from memory.disk.directory import require_size
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Ref
-from memory.ledger.write.commit import Authorship, require_head
+from memory.ledger.write.commit import CommitMetadata, require_head
 from memory.operations.restore import Move, apply_moves, plan_and_apply
 from memory.operations.revert_plan import RevertPlan, plan_revert, require_conflicts_named
 
@@ -39,7 +39,7 @@ def apply_revert(
         "left": [{"path": clash.path} for clash in plan.conflicts],
     }
     moves = [Move(change.now, change.target_path, change.text) for change in plan.changes]
-    return apply_moves(ref, moves, Authorship(Action.REVERT, by.actor, by.source, reason, facts), expected_head)
+    return apply_moves(ref, moves, CommitMetadata(Action.REVERT, by.actor, by.source, reason, facts), expected_head)
 
 
 def revert(

@@ -9,11 +9,11 @@ from typing import Literal
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.history.log import find_batch
 from memory.ledger.models import Ref, Revision, SkippedFile
 from memory.ledger.read import revisions
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.path_state import current_heads
@@ -58,7 +58,7 @@ class Reversal:
 
 
 @dataclass(frozen=True)
-class Clash:
+class RevertConflict:
     """Later work that the revert would undo."""
 
     anyway: Reversal
@@ -77,9 +77,9 @@ class RevertPlan:
     version: int
     head: int
     changes: list[Reversal] = field(default_factory=list)
-    conflicts: list[Clash] = field(default_factory=list)
+    conflicts: list[RevertConflict] = field(default_factory=list)
     """The conflicts that were not forced. Their files stay as they are."""
-    forced: list[Clash] = field(default_factory=list)
+    forced: list[RevertConflict] = field(default_factory=list)
     """The conflicts that were forced. Their reversals are among the changes."""
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -99,7 +99,7 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
         written = list(view.revisions().filter(batch=batch).order_by("path", "id"))
         earlier, heads = revisions.predecessors(view, written), current_heads(ref, [r.memory_id for r in written])
         touched = [r for r in written if r.memory_id in earlier]
-        texts = sound_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
+        texts = readable_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
         undone = _undo_edited(view, [(earlier[r.memory_id], r, heads[r.memory_id]) for r in touched])
         plan = RevertPlan(version, view.head)
         for revision in written:
@@ -109,10 +109,10 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
             )
             if isinstance(outcome, Skipped):
                 plan.skipped.append(outcome)
-            elif isinstance(outcome, Clash) and outcome.path in forced_paths:
+            elif isinstance(outcome, RevertConflict) and outcome.path in forced_paths:
                 plan.forced.append(outcome)
                 plan.changes.extend(filter(_alters, [outcome.anyway]))
-            elif isinstance(outcome, Clash):
+            elif isinstance(outcome, RevertConflict):
                 plan.conflicts.append(outcome)
             elif outcome and _alters(outcome):
                 plan.changes.append(outcome)
@@ -137,13 +137,13 @@ def _obstacle(
 ) -> Skipped | None:
     paths = [state.path for state in (before, now) if state]
     if not all(path.startswith(view.scope) for path in paths):
-        return Skipped(revision.path, Sentence("It was moved across the edge of this token's prefix."))
+        return Skipped(revision.path, Message("It was moved across the edge of this token's prefix."))
     if before is None and revision.before:
-        return Skipped(now.path, Sentence("Its state before that batch is not known."))
+        return Skipped(now.path, Message("Its state before that batch is not known."))
     if before and not all(state.id in texts for state in (before, revision, now) if not state.deleted):
-        return Skipped(now.path, Sentence("A text that the revert needs was erased, or is damaged."))
+        return Skipped(now.path, Message("A text that the revert needs was erased, or is damaged."))
     if refusal := next(filter(None, map(view.store.directory.refusal, paths)), None):
-        return Skipped(now.path, Sentence("It is no longer watched: {refusal}.", refusal=refusal))
+        return Skipped(now.path, Message("It is no longer watched: {refusal}.", refusal=refusal))
     return None
 
 
@@ -159,14 +159,14 @@ def _reverse(
     now: Revision,
     texts: dict[int, bytes],
     undone: Undone | None,
-) -> Reversal | Clash | None:
+) -> Reversal | RevertConflict | None:
     if before is None or before.deleted:
         deletion = Reversal(now, now.path, None)
         if revision.deleted or now.deleted:
             return None
         if now.sha256 == revision.sha256:
             return deletion
-        return Clash(deletion, Sentence("The batch created it, and it was edited since. Reverting deletes it."))
+        return RevertConflict(deletion, Message("The batch created it, and it was edited since. Reverting deletes it."))
     path = before.path if now.path == revision.path or now.deleted else now.path
     as_before = Reversal(now, path, texts[before.id])
     if revision.deleted:
@@ -174,23 +174,27 @@ def _reverse(
             return Reversal(now, path, texts[now.id], merged=True)
         if now.deleted or now.sha256 == before.sha256:
             return as_before
-        return Clash(as_before, Sentence("The batch deleted it, and it was written again since."))
+        return RevertConflict(as_before, Message("The batch deleted it, and it was written again since."))
     if now.deleted:
         unchanged = (before.path, before.sha256) == (revision.path, revision.sha256)
-        return None if unchanged else Clash(as_before, Sentence("It was deleted since. Reverting brings it back."))
+        return (
+            None if unchanged else RevertConflict(as_before, Message("It was deleted since. Reverting brings it back."))
+        )
     if now.sha256 in (revision.sha256, before.sha256):
         return as_before
     if before.sha256 == revision.sha256:
         return Reversal(now, path, texts[now.id], merged=True)
     if undone is None:
-        return Clash(as_before, Sentence("It was edited since, and only UTF-8 can be merged."))
+        return RevertConflict(as_before, Message("It was edited since, and only UTF-8 can be merged."))
     merged = Reversal(now, path, undone.text.encode(), merged=True)
     if undone.overlaps:
-        return Clash(merged, Sentence("Later edits changed the same lines."), undone.overlaps)
+        return RevertConflict(merged, Message("Later edits changed the same lines."), undone.overlaps)
     if undone.approximate:
-        return Clash(merged, Sentence("Its versions differ too much to follow every line, so clean lines may be lost."))
+        return RevertConflict(
+            merged, Message("Its versions differ too much to follow every line, so clean lines may be lost.")
+        )
     if undone.removes_moved_lines:
-        return Clash(merged, Sentence("Lines that the batch added were moved since. Reverting removes them."))
+        return RevertConflict(merged, Message("Lines that the batch added were moved since. Reverting removes them."))
     return merged
 
 
@@ -230,9 +234,7 @@ def _without_blocked(view: View, plan: RevertPlan) -> RevertPlan:
                 skipped.append(Skipped(path, detail))
             elif change.text is not None and to in taken:
                 skipped.append(
-                    Skipped(
-                        path, Sentence("{path} would move back to {to}, where another memory is.", path=path, to=to)
-                    )
+                    Skipped(path, Message("{path} would move back to {to}, where another memory is.", path=path, to=to))
                 )
             else:
                 kept.append(change)

@@ -9,7 +9,7 @@ from django.db.models import prefetch_related_objects
 
 from memory.access.audit import Action
 from memory.ledger.models import Revision
-from memory.ledger.read.content import texts_oldest_first
+from memory.ledger.read.content import iter_texts_oldest_first
 from memory.text.encoding import is_utf8
 from memory.text.merge.undo import Undone, Version, undo_edits
 
@@ -34,7 +34,7 @@ def undo_revisions(requests: Sequence[UndoRequest]) -> list[Undone | None]:
     """Return the result of each request, or None where a text that it needs is erased or is not UTF-8."""
     revisions = list(chain.from_iterable(request.revisions for request in requests))
     prefetch_related_objects(revisions, "batch")
-    texts = texts_oldest_first(revisions)
+    texts = iter_texts_oldest_first(revisions)
     results: list[Undone | None] = []
     for request in requests:
         own_texts = islice(texts, len(request.revisions))

@@ -12,7 +12,7 @@ from memory.records.schema import LEVELS, RECORD_FIELDS
 from memory.text import versions
 from memory.text.encoding import printable
 from memory.text.format.fields import Document
-from memory.text.format.front_matter import Entry, split_entries, with_entries
+from memory.text.format.front_matter import FrontMatterEntry, split_entries, with_entries
 from memory.text.format.values import TypedText, converted, to_json
 
 _MARKS = ("kind", "memory_type", "scope", "state", "valid_from", "valid_until", "supersedes", "confidence")
@@ -171,7 +171,7 @@ def _all_hold(stated: Mapping[str, Any], fields: Mapping[str, Any]) -> bool:
     return all(name in fields and fields[name] == value for name, value in stated.items())
 
 
-def _must_stay(entry: Entry, fields: Mapping[str, Any]) -> bool:
+def _must_stay(entry: FrontMatterEntry, fields: Mapping[str, Any]) -> bool:
     """Return whether an entry would lose something in JSON: an unreadable line, or a value such as `yes` or `2.10`."""
     ambiguous = any(isinstance(value, TypedText) and converted(value) is not value for value in entry.fields.values())
     return bool(entry.problems) or (ambiguous and _all_hold(entry.fields, fields))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.records.record import Record, is_number, moment_of, plain_value
 from memory.records.schema import LEVELS, FieldType, RecordState, Retrieval, Schema
 from memory.text.encoding import check_label
@@ -45,7 +45,7 @@ class Situation:
         if unknown := self.scope.keys() - set(LEVELS):
             raise InvalidInput("A scope has user, team, project and environment, and no {name}.", name=min(unknown))
         for text in [*self.scope.values(), *self.given, *self.given.values()]:
-            check_label(str(text), what=Sentence("The scope"), limit=200)
+            check_label(str(text), what=Message("The scope"), limit=200)
 
 
 def pairs_of(conditions: Collection[str]) -> dict[str, str]:
@@ -84,18 +84,18 @@ class Rules:
     def weight_of(self, record: Record) -> float:
         return self.policy_for(record).weights.get(record.kind, 1)
 
-    def faults(self, fields: Mapping[str, Any]) -> Iterator[Sentence]:
+    def faults(self, fields: Mapping[str, Any]) -> Iterator[Message]:
         """None quotes a value. A memory that names no kind is a record of the first, empty schema, and has none."""
         record, version = Record(fields), self.schema.version
         if record.kind in self.retired:
-            yield Sentence("kind: schema {version} has retired {kind}.", version=version, kind=record.kind)
+            yield Message("kind: schema {version} has retired {kind}.", version=version, kind=record.kind)
         elif record.kind in self.schema.kind_names:
             yield from self._field_faults(record)
         elif "kind" in fields:
             kinds = ", ".join(sorted(self.schema.kind_names))
-            yield Sentence("{field} must be one of {choices}.", field="kind", choices=kinds)
+            yield Message("{field} must be one of {choices}.", field="kind", choices=kinds)
 
-    def _field_faults(self, record: Record) -> Iterator[Sentence]:
+    def _field_faults(self, record: Record) -> Iterator[Message]:
         kind, fields = self.schema.kinds.get(record.kind), record.fields
         named = FieldType(required=False, one_of=[self.schema.version, *self.lineage])
         checks = [(name, fields.get(name), t) for name, t in (_COMMON | (kind.fields if kind else {})).items()]
@@ -104,18 +104,18 @@ class Rules:
         checks += [("provenance.basis", record.provenance.get("basis"), FieldType(required=False, one_of=list(_BASES)))]
         for name, value, wanted in checks:
             if value is None:
-                yield from [Sentence("{field} is missing.", field=name)] if wanted.required else []
+                yield from [Message("{field} is missing.", field=name)] if wanted.required else []
             elif not any(map(_FITS[wanted.type], (value, converted(value)))):
-                yield Sentence("{field} must be of the type {type}.", field=name, type=wanted.type)
+                yield Message("{field} must be of the type {type}.", field=name, type=wanted.type)
             elif wanted.one_of and value not in wanted.one_of and converted(value) not in wanted.one_of:
                 choices = ", ".join(map(str, wanted.one_of))
-                yield Sentence("{field} must be one of {choices}.", field=name, choices=choices)
+                yield Message("{field} must be one of {choices}.", field=name, choices=choices)
         if (scope := fields.get("scope")) and not (isinstance(scope, dict) and scope.keys() <= set(LEVELS)):
-            yield Sentence("scope can only give user, team, project and environment.")
+            yield Message("scope can only give user, team, project and environment.")
         if is_number(confidence := converted(fields.get("confidence"))) and confidence != record.confidence:
-            yield Sentence("confidence must be from 0 to 1.")
+            yield Message("confidence must be from 0 to 1.")
         if record.valid_from and record.valid_until and record.valid_until < record.valid_from:
-            yield Sentence("valid_until lies before valid_from.")
+            yield Message("valid_until lies before valid_from.")
 
     def slot_of(self, record: Record) -> list[str]:
         """The fields that must all be equal for two records to be one piece of state. Empty if it has no slot."""
@@ -123,31 +123,31 @@ class Rules:
         own = ["skill"] if record.skill else kind.slot if kind else []
         return ["kind", "scope", *own] if own else []
 
-    def unknown(self, record: Record) -> Sentence | None:
+    def unknown(self, record: Record) -> Message | None:
         """Why it is served to nobody."""
         if record.kind in self.retired:
-            return Sentence("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
+            return Message("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
         if record.skill and record.event and record.skill not in self.schema.skills:
-            return Sentence("Schema {version} has no such skill.", version=self.schema.version)
+            return Message("Schema {version} has no such skill.", version=self.schema.version)
         return None
 
-    def withheld(self, record: Record, situation: Situation) -> Sentence | None:
+    def withheld(self, record: Record, situation: Situation) -> Message | None:
         """Why it is not served, leaving aside what supersedes it. `situation` must have its time."""
         policy, skill = self.policy_for(record), self.schema.skills.get(record.skill)
         if reason := self.unknown(record):
             return reason
         if situation.scope and (level := differs(record.scope, situation.scope, policy.scope)):
-            return Sentence("It is about another {level}.", level=level)
+            return Message("It is about another {level}.", level=level)
         if skill and situation.scope and (name := differs(skill.preconditions, situation.given, skill.preconditions)):
-            return Sentence("The precondition {name} does not hold.", name=name)
+            return Message("The precondition {name} does not hold.", name=name)
         if policy.time and not holds_at(record, situation.valid_at or 0):
-            return Sentence("It does not hold at that time.")
+            return Message("It does not hold at that time.")
         # What was superseded at a known time was active until then.
         state = "active" if record.state == "superseded" and policy.time and record.valid_until else record.state
         if state in get_args(RecordState) and state not in policy.states:
-            return Sentence("Its state is {state}.", state=state)
+            return Message("Its state is {state}.", state=state)
         if record.confidence < policy.min_confidence:
-            return Sentence("Its confidence is below {least}.", least=policy.min_confidence)
+            return Message("Its confidence is below {least}.", least=policy.min_confidence)
         return None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from memory.records.sources import NO_DECIMAL, Fault, Name, Number, Scalar, Source, Strict, parse_yaml
+from memory.records.sources import NO_DECIMAL, Fault, Name, Number, Scalar, SourceFile, Strict, parse_yaml
 
 Level = Literal["user", "team", "project", "environment"]
 RecordState = Literal["candidate", "active", "superseded", "quarantined"]
@@ -91,4 +91,4 @@ class Schema(Strict):
 
 @lru_cache(maxsize=64)
 def stored_schema(text: str) -> Schema:
-    return parse_yaml(Source("the schema", text), Schema)
+    return parse_yaml(SourceFile("the schema", text), Schema)

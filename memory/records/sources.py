@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
 
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.text.format.front_matter import load_yaml
 
 
@@ -37,7 +37,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     name: str
     text: str
 
@@ -50,11 +50,11 @@ class Fault(ValueError):
         self.place = place
 
 
-def mistake(source: Source, line: int, cause: object) -> InvalidInput:
+def mistake(source: SourceFile, line: int, cause: object) -> InvalidInput:
     return InvalidInput("{file}, line {line}: {cause}", file=source.name, line=line, cause=cause)
 
 
-def mistake_at(source: Source, place: Place, cause: str) -> InvalidInput:
+def mistake_at(source: SourceFile, place: Place, cause: str) -> InvalidInput:
     """In a YAML file, at the deepest part of `place` that it has."""
     node, line = yaml.compose(source.text, yaml.SafeLoader), 0
     for part in place:
@@ -75,7 +75,7 @@ def first_fault(error: ValidationError) -> tuple[Place, str]:
     if isinstance(own := first.get("ctx", {}).get("error"), ValueError):
         return [*first["loc"], *getattr(own, "place", ())], str(own)
     if first["type"] == "model_type":
-        return first["loc"], Sentence("this must be a mapping of keys to values, and not a list or a single value")
+        return first["loc"], Message("this must be a mapping of keys to values, and not a list or a single value")
     if first["loc"][-1:] == ("bool",):
         return first["loc"][:-1], "it must be a text, a number, true or false"
     return first["loc"], "this key is not known" if first["type"] == "extra_forbidden" else first["msg"]
@@ -87,7 +87,7 @@ def _storable(value: Any) -> Any:
     return value
 
 
-def _refuse_repeated_keys(source: Source, node: yaml.Node | None) -> None:
+def _refuse_repeated_keys(source: SourceFile, node: yaml.Node | None) -> None:
     children = node.value if isinstance(node, yaml.SequenceNode) else []
     if isinstance(node, yaml.MappingNode):
         children, seen = [value for _, value in node.value], set()
@@ -138,33 +138,33 @@ def _yaml_cause(text: str, error: Exception) -> str:
     line = lines[mark.line] if mark and mark.line < len(lines) else ""
     character = line[mark.column : mark.column + 1] if mark else ""
     if "\t" in line.removesuffix(line.lstrip()):
-        return Sentence("it is indented with a tab, and YAML allows only spaces")
+        return Message("it is indented with a tab, and YAML allows only spaces")
     if character == "\t":
-        return Sentence("it has a tab, where YAML allows only spaces")
+        return Message("it has a tab, where YAML allows only spaces")
     if "cannot start any token" in problem:
-        return Sentence("a value that starts with {character} must be in quotation marks", character=character)
+        return Message("a value that starts with {character} must be in quotation marks", character=character)
     if "mapping values are not allowed" in problem:
-        return Sentence("a colon is out of place: check the indentation, or put the value in quotation marks")
+        return Message("a colon is out of place: check the indentation, or put the value in quotation marks")
     if "found another document" in problem:
-        return Sentence("a second document starts here, and the file can hold only one")
+        return Message("a second document starts here, and the file can hold only one")
     return problem
 
 
 def _json_lines_cause(line: str, error: json.JSONDecodeError) -> str:
     """Say why a line is not JSON, if the file is in a format that is often taken for JSON Lines."""
     if not line.lstrip().startswith("{"):
-        return Sentence("this is not a JSON object. The file must be JSON Lines, with one object on each line.")
+        return Message("this is not a JSON object. The file must be JSON Lines, with one object on each line.")
     rest = line[error.pos :].strip()
     if error.msg == "Extra data":
-        return Sentence("something follows the object. JSON Lines has one object on each line, and no commas between.")
+        return Message("something follows the object. JSON Lines has one object on each line, and no commas between.")
     if not rest:
-        return Sentence("the object does not end on this line. JSON Lines has each whole object on one line.")
+        return Message("the object does not end on this line. JSON Lines has each whole object on one line.")
     if rest.startswith("'"):
-        return Sentence("JSON needs double quotation marks, at column {column}", column=error.colno)
+        return Message("JSON needs double quotation marks, at column {column}", column=error.colno)
     return f"{error.msg}, at column {error.colno}"
 
 
-def parse_yaml(source: Source, model: type[Model]) -> Model:
+def parse_yaml(source: SourceFile, model: type[Model]) -> Model:
     try:
         data = _storable(load_yaml(source.text))
         _refuse_repeated_keys(source, yaml.compose(source.text, yaml.SafeLoader))
@@ -176,12 +176,12 @@ def parse_yaml(source: Source, model: type[Model]) -> Model:
         raise mistake_at(source, *first_fault(error)) from None
 
 
-def parse_lines(source: Source, model: type[Model]) -> list[Model]:
+def parse_lines(source: SourceFile, model: type[Model]) -> list[Model]:
     """Each line needs an `id` of its own."""
     items: dict[object, Model] = {}
     for number, line in enumerate(source.text.removeprefix("\ufeff").split("\n"), 1):
         if line.lstrip().startswith("["):
-            cause = Sentence(
+            cause = Message(
                 "this is a JSON array. Use JSON Lines, with one object on each line: jq -c '.[]' converts it."
             )
             raise mistake(source, number, cause)

@@ -30,7 +30,7 @@ Extractor = Callable[[str, Kind, str], dict[str, Any] | None]
 """From a kind's name, the kind and a text to the fields, or None if the text holds no such record."""
 
 
-class Event(Strict):
+class TraceEvent(Strict):
     type: EventType
     text: str = Field(max_length=200_000)
     data: dict[str, Scalar | list[Scalar]] = {}
@@ -47,7 +47,7 @@ class Event(Strict):
 class Trace(Strict):
     id: Name
     time: Time
-    events: list[Event] = Field(min_length=1, max_length=5000)
+    events: list[TraceEvent] = Field(min_length=1, max_length=5000)
     scope: Scope = {}
     goal: str = ""
     given: dict[str, Scalar] = {}
@@ -90,7 +90,7 @@ def records_of(trace: Trace, schema: Schema, extract: Extractor | None = None) -
     yield from skills_of(trace, schema)
 
 
-def _takes(rule: WriteRule, event: Event) -> bool:
+def _takes(rule: WriteRule, event: TraceEvent) -> bool:
     return event.type in rule.events and (
         (rule.extract and not event.data) or not differs(rule.when, event.data, rule.when)
     )

@@ -13,14 +13,14 @@ from memory.records.schema import Retrieval
 from memory.search.query.candidates import Filters
 from memory.search.query.hits import Hit
 from memory.search.query.search import Results, SearchMode
-from memory.tasks.reads import Look
+from memory.tasks.reads import ReadContext
 from memory.tasks.search import search_for
 from memory.text.format.fields import read_document
 
 _WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")
 
 
-class Item(NamedTuple):
+class ContextItem(NamedTuple):
     hit: Hit
     body: str
     record: Record
@@ -32,12 +32,12 @@ def count_tokens(text: str) -> int:
     return wide + math.ceil((len(text) - wide) / 4)
 
 
-def items_of(hits: Sequence[Hit]) -> list[Item]:
+def items_of(hits: Sequence[Hit]) -> list[ContextItem]:
     documents = [read_document(hit.text.encode()) for hit in hits]
-    return [Item(hit, d.prose.strip(), Record(d.fields)) for hit, d in zip(hits, documents, strict=True)]
+    return [ContextItem(hit, d.prose.strip(), Record(d.fields)) for hit, d in zip(hits, documents, strict=True)]
 
 
-def fitting(items: Sequence[Item], policy: Retrieval) -> list[Item]:
+def fitting(items: Sequence[ContextItem], policy: Retrieval) -> list[ContextItem]:
     """Best first. One that is too long for what is left stands by its best passage, or is passed over."""
     kept, left = [], policy.context_tokens
     for item in items:
@@ -49,7 +49,9 @@ def fitting(items: Sequence[Item], policy: Retrieval) -> list[Item]:
     return kept
 
 
-def context_for(look: Look, query: str, mode: SearchMode, situation: Situation | None) -> tuple[Results, list[Item]]:
+def context_for(
+    look: ReadContext, query: str, mode: SearchMode, situation: Situation | None
+) -> tuple[Results, list[ContextItem]]:
     """A task has consumed only what was kept."""
     with look.open() as sight:
         rules, look.request = rules_at(look.ref, sight.view.version), _pinned(look.request, sight.view)

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from memory.merging.models import Decision, Proposal, ProposedChange, State
-from memory.merging.submit import Outcome
+from memory.merging.submit import WriteOutcome
 from memory.records.record import Record
 from memory.releases.models import StoredTrace
 from memory.text.format.fields import read_document
@@ -19,7 +19,7 @@ def waiting_proposal(traces: QuerySet[StoredTrace]) -> Proposal | None:
 
 
 @transaction.atomic
-def note_outcome(traces: QuerySet[StoredTrace], outcome: Outcome) -> None:
+def note_outcome(traces: QuerySet[StoredTrace], outcome: WriteOutcome) -> None:
     """Mark traces as written, except those whose records the outcome's proposal holds."""
     if not (outcome.proposal and outcome.held):
         traces.update(written=True)

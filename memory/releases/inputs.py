@@ -8,20 +8,20 @@ from django.db.models import QuerySet
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, NotFound
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, locked
-from memory.ledger.models import Enactment, SchemaVersion, Store
+from memory.ledger.models import SchemaActivation, SchemaVersion, Store
 from memory.ledger.read.views import head_of
-from memory.ledger.schemas import enact, enactment_at, rules_at
-from memory.ledger.write.commit import Authorship
+from memory.ledger.schemas import activate_schema, activation_at, rules_at
+from memory.ledger.write.commit import CommitMetadata
 from memory.llm import chat
 from memory.merging.entry import submit
 from memory.merging.inputs import Write
 from memory.merging.models import State
-from memory.merging.submit import Outcome
+from memory.merging.submit import WriteOutcome
 from memory.records.schema import Schema, stored_schema
-from memory.records.sources import Source, as_yaml, parse_lines, parse_yaml, plain
-from memory.records.traces import Event, Trace, records_of
+from memory.records.sources import SourceFile, as_yaml, parse_lines, parse_yaml, plain
+from memory.records.traces import Trace, TraceEvent, records_of
 from memory.releases import llm
 from memory.releases.held_traces import note_outcome, waiting_proposal
 from memory.releases.migrate.rewrite import Rewrite, rewrite
@@ -31,17 +31,21 @@ from memory.tasks.models import StepKind, Task
 from memory.text.encoding import printable
 
 
-def published(store: Store) -> Enactment:
+def published(store: Store) -> SchemaActivation:
     store.refresh_from_db(fields=["has_schema"])
-    if (found := enactment_at(store.main)) is None:
+    if (found := activation_at(store.main)) is None:
         raise Conflict("The store has no schema yet. An owner can adopt the first one.")
     return found
 
 
-def list_enactments(store: Store, *, by: Caller) -> QuerySet[Enactment]:
+def list_activations(store: Store, *, by: Caller) -> QuerySet[SchemaActivation]:
     """Newest first."""
-    by.require_whole_store(Permission.READ, Sentence("list schemas, which belong to the whole store"))
-    return Enactment.objects.filter(line_id=store.main_line_id).select_related("schema").order_by("-data_version")
+    by.require_whole_store(Permission.READ, Message("list schemas, which belong to the whole store"))
+    return (
+        SchemaActivation.objects.filter(branch_id=store.main_branch_id)
+        .select_related("schema")
+        .order_by("-data_version")
+    )
 
 
 def require_new_version(store: Store, schema: Schema) -> SchemaVersion | None:
@@ -58,7 +62,7 @@ def keep_schema(store: Store, schema: Schema, text: str = "") -> SchemaVersion:
     )
 
 
-def adopt_schema(store: Store, source: Source, *, by: Caller) -> int:
+def adopt_schema(store: Store, source: SourceFile, *, by: Caller) -> int:
     """The first one has no parent to be compared with. It changes no memory."""
     by.require_whole_store(Permission.PUBLISH)
     schema = parse_yaml(source, Schema)
@@ -66,12 +70,12 @@ def adopt_schema(store: Store, source: Source, *, by: Caller) -> int:
         store.refresh_from_db(fields=["has_schema"])
         if store.has_schema:
             raise Conflict("The store has a schema. A new one has to be proposed as a candidate.")
-        authorship = Authorship(audit.Action.RELEASE, by.actor, by.source, f"Adopt schema {schema.version}")
+        metadata = CommitMetadata(audit.Action.RELEASE, by.actor, by.source, f"Adopt schema {schema.version}")
         return rewrite(
             store.main,
             lambda view: Rewrite(),
-            authorship,
-            lambda v: enact(store.main, keep_schema(store, schema, source.text), v),
+            metadata,
+            lambda v: activate_schema(store.main, keep_schema(store, schema, source.text), v),
         )
 
 
@@ -87,15 +91,15 @@ def read_file(store: Store, purpose: Purpose, *, by: Caller) -> ReleaseFile:
 
 
 def policy_in(file: ReleaseFile | None) -> Policy:
-    return parse_yaml(Source("the policy", file.source), Policy) if file else Policy()
+    return parse_yaml(SourceFile("the policy", file.source), Policy) if file else Policy()
 
 
 def cases_in(file: ReleaseFile) -> list[Case]:
-    return parse_lines(Source("the cases", file.source), Case)
+    return parse_lines(SourceFile("the cases", file.source), Case)
 
 
 @transaction.atomic
-def set_file(store: Store, purpose: Purpose, source: Source, *, by: Caller) -> ReleaseFile:
+def set_file(store: Store, purpose: Purpose, source: SourceFile, *, by: Caller) -> ReleaseFile:
     by.require_whole_store(Permission.PUBLISH)
     if (known := current_file(store, purpose)) and known.source == source.text:
         return known
@@ -122,7 +126,7 @@ def set_file(store: Store, purpose: Purpose, source: Source, *, by: Caller) -> R
 
 def list_traces(store: Store, *, by: Caller) -> QuerySet[StoredTrace]:
     needed = Permission.REPLAY if by.may(Permission.REPLAY) else Permission.READ
-    by.require_whole_store(needed, Sentence("read traces, which belong to the whole store"))
+    by.require_whole_store(needed, Message("read traces, which belong to the whole store"))
     return StoredTrace.objects.filter(store=store).order_by("-id")
 
 
@@ -138,9 +142,9 @@ def traces_in(rows: QuerySet[StoredTrace]) -> list[Trace]:
 
 def add_traces(
     store: Store, traces: Sequence[Trace], *, by: Caller, write: bool = False, task_id: int | None = None
-) -> Outcome | None:
+) -> WriteOutcome | None:
     """With `write`, the published schema's rules make them into records, as one batch. A repeat does nothing."""
-    by.require_whole_store(Permission.WRITE, Sentence("add traces, which belong to the whole store"))
+    by.require_whole_store(Permission.WRITE, Message("add traces, which belong to the whole store"))
     if write:
         published(store)
     rows = StoredTrace.objects.filter(store=store, name__in=[trace.id for trace in traces])
@@ -161,7 +165,7 @@ def add_traces(
     waiting = waiting_proposal(rows)
     fresh = traces_in(rows.filter(written=False).exclude(proposal__state=State.OPEN))
     if waiting and not fresh:
-        return Outcome(head_of(store.main), waiting)
+        return WriteOutcome(head_of(store.main), waiting)
     extract = llm.extract if chat.model_name() else None
     writes = [Write("put", w.path, w.text) for trace in fresh for w in records_of(trace, rules.schema, extract)]
     message = f"Learn from the trace {fresh[0].id}" if len(fresh) == 1 else f"Learn from {len(fresh):,} traces"
@@ -177,15 +181,15 @@ def trace_of(task: Task) -> Trace:
     events = []
     for step in task.steps.order_by("id").prefetch_related("consumed")[:2000]:
         paths = [used.path for used in step.consumed.all()]
-        events.append(Event(type="action", text=f"{step.kind} {step.query}", time=step.at))
+        events.append(TraceEvent(type="action", text=f"{step.kind} {step.query}", time=step.at))
         if step.kind == StepKind.SEARCH and not paths:
             events.append(
-                Event(type="tool_result", text="Nothing was found.", ok=False, data={"empty_search": step.query})
+                TraceEvent(type="tool_result", text="Nothing was found.", ok=False, data={"empty_search": step.query})
             )
         elif paths or step.error:
             events.append(
-                Event(type="tool_result", text="\n".join(paths) or step.error, ok=not step.error, time=step.at)
+                TraceEvent(type="tool_result", text="\n".join(paths) or step.error, ok=not step.error, time=step.at)
             )
     about = {"id": f"task-{task.id}", "time": task.started_at, "goal": task.name, "outcome": task.outcome}
     situation = {"scope": task.record_scope, "given": task.given}
-    return Trace.model_validate(about | situation | {"events": events or [Event(type="action", text=task.name)]})
+    return Trace.model_validate(about | situation | {"events": events or [TraceEvent(type="action", text=task.name)]})

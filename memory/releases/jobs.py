@@ -8,7 +8,7 @@ from memory.db.locks import Job
 from memory.jobs.runner import Worker
 from memory.ledger.stores import all_stores
 from memory.releases.deploy.canary import watch_canary
-from memory.releases.deploy.candidates import deciding
+from memory.releases.deploy.candidates import lock_candidate
 from memory.releases.deploy.catch_up import settle, unsettled
 from memory.releases.deploy.preview_branch import remove_unused_copies, unused_copies
 from memory.releases.deploy.shadow import compare_reads, under_way
@@ -24,7 +24,7 @@ def tend_releases() -> None:
             if candidate := under_way(store):
                 compare_reads(candidate)
     for candidate in unsettled():
-        with suppress(PastviewError), deciding(candidate):
+        with suppress(PastviewError), lock_candidate(candidate):
             settle(candidate)
     for store in all_stores().filter(id__in=unused_copies().values("store")):
         remove_unused_copies(store)

@@ -10,7 +10,7 @@ from memory.llm import chat
 from memory.records.schema import Kind
 from memory.records.sources import Scalar
 from memory.releases.answer_cache import AnswerCache
-from memory.releases.context import Item
+from memory.releases.context import ContextItem
 from memory.text.encoding import printable
 
 _EXTRACTING = """You fill in a memory record.
@@ -72,7 +72,7 @@ class ChatModel:
         # In the schema's order, since the cache does not keep the model's.
         return found and {key: found[key] for key in kind.fields if key in found}
 
-    def answer(self, question: str, context: list[Item]) -> Reply:
+    def answer(self, question: str, context: list[ContextItem]) -> Reply:
         records = [{"number": n, "text": item.body, "skill": item.record.skill} for n, item in enumerate(context, 1)]
         return self._ask(_ANSWERING, {"question": question, "records": records}, _ModelsReply)
 

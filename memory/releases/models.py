@@ -6,7 +6,7 @@ from django.db.models import Q
 from memory.ledger.models import Ref, SchemaVersion, Store
 from memory.merging.models import Proposal
 from memory.records.schema import stored_schema
-from memory.records.sources import Source, parse_yaml
+from memory.records.sources import SourceFile, parse_yaml
 from memory.releases.spec.definitions import Policy, Proposed, Release
 from memory.releases.spec.report import Report
 
@@ -82,7 +82,7 @@ class Candidate(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     approver = models.TextField(default="")
     approved_policy = models.TextField(default="", help_text="YAML. It steers the shadow and the canary.")
-    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, help_text="Of its copy, a sealed branch")
+    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, help_text="Of its preview branch")
     followed_version = models.BigIntegerField(default=0, help_text="The copy is migrated up to here")
     followed_traces = models.BigIntegerField(default=0)
     windows = models.JSONField(default=list, help_text="The canary's: each with its share, start and last task before")
@@ -98,7 +98,7 @@ class Candidate(models.Model):
 
     @cached_property
     def proposed(self) -> Proposed:
-        return parse_yaml(Source(self.name, self.source), Proposed)
+        return parse_yaml(SourceFile(self.name, self.source), Proposed)
 
     @cached_property
     def release(self) -> Release:
@@ -106,7 +106,7 @@ class Candidate(models.Model):
 
     @property
     def policy(self) -> Policy:
-        return parse_yaml(Source("the policy", self.approved_policy or "{}"), Policy)
+        return parse_yaml(SourceFile("the policy", self.approved_policy or "{}"), Policy)
 
     @property
     def last_stage(self) -> Stage:

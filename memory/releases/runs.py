@@ -131,7 +131,7 @@ def _fail(run: Run, cause: str) -> None:
 
 def _conclude(run: Run, candidate: Candidate, report: Report) -> None:
     """Passing the gate publishes nothing."""
-    with candidates.deciding(candidate), transaction.atomic():
+    with candidates.lock_candidate(candidate), transaction.atomic():
         Run.objects.filter(id=run.id).update(state=RunState.DONE, result=report.model_dump(mode="json"))
         if candidate.status == Status.REPLAYING:
             candidate.status = Status.REVIEW_REQUIRED if report.passed else Status.REJECTED

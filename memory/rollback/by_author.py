@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from memory.ledger.authors import author_of
 from memory.ledger.models import LineAuthor, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.text.diff.edits import split_lines
 from memory.text.diff.line_matching import LineChanges
 from memory.text.encoding import is_utf8
@@ -24,7 +24,7 @@ def without_bad_authors(
     rows = list(LineAuthor.objects.filter(revision=merge))
     if not rows or bad_authors & clean_authors:
         return None
-    texts = sound_texts(filter(None, [before, merge]))
+    texts = readable_texts(filter(None, [before, merge]))
     old, new = texts.get(before.id) if before else b"", texts.get(merge.id)
     if old is None or new is None or not (is_utf8(old) and is_utf8(new)):
         return None

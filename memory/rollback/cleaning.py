@@ -7,11 +7,11 @@ from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.operations.undo import UndoRequest, undo_revisions
-from memory.rollback.tainted_memory import Tainted
+from memory.rollback.tainted_memory import TaintedMemory
 from memory.text.encoding import sha256
 from memory.text.merge.lines import Overlap
 from memory.text.merge.undo import Undone, has_prose
@@ -28,8 +28,8 @@ class Fate(StrEnum):
 
 
 @dataclass(frozen=True)
-class Item:
-    memory: Tainted
+class RollbackItem:
+    memory: TaintedMemory
     fate: Fate
     path: str
     text: bytes | None = None
@@ -58,7 +58,7 @@ class Item:
 class _Cleaning(NamedTuple):
     """A memory whose fate depends on its texts."""
 
-    memory: Tainted
+    memory: TaintedMemory
     edits: list[Revision]
     """The bad revisions to undo, oldest first. The first may have created it, and some may be deletes."""
     last: Revision
@@ -79,23 +79,27 @@ class _Cleaning(NamedTuple):
         return UndoRequest(history, {revision.id for revision in self.edits}, memory.clean_parts)
 
 
-def clean(memories: Sequence[Tainted]) -> list[Item]:
+def clean(memories: Sequence[TaintedMemory]) -> list[RollbackItem]:
     """Return what a rollback would do to each memory, before the operator's choices."""
     found = [_without_reading(memory) for memory in memories]
     results = iter(undo_revisions([each.request for each in found if isinstance(each, _Cleaning) and each.edits]))
-    restored = sound_texts(each.undeleted for each in found if isinstance(each, _Cleaning) and not each.edits)
+    restored = readable_texts(each.undeleted for each in found if isinstance(each, _Cleaning) and not each.edits)
     return [
-        each if isinstance(each, Item) else _cleaned(each, next(results)) if each.edits else _undeleted(each, restored)
+        each
+        if isinstance(each, RollbackItem)
+        else _cleaned(each, next(results))
+        if each.edits
+        else _undeleted(each, restored)
         for each in found
     ]
 
 
-def _gone(memory: Tainted) -> Item:
+def _gone(memory: TaintedMemory) -> RollbackItem:
     """Return the item for a memory of which nothing is to stay."""
-    return Item(memory, Fate.CLEAN if memory.head.deleted else Fate.QUARANTINE, memory.head.path)
+    return RollbackItem(memory, Fate.CLEAN if memory.head.deleted else Fate.QUARANTINE, memory.head.path)
 
 
-def _edits_to_undo(memory: Tainted, last: Revision) -> list[Revision]:
+def _edits_to_undo(memory: TaintedMemory, last: Revision) -> list[Revision]:
     """Return the bad revisions whose effect may be left in `last`, oldest first."""
     # Each bad delete that is still to be undone, with the revision after it.
     start, replacing = 0, set[int]()
@@ -116,7 +120,7 @@ def _edits_to_undo(memory: Tainted, last: Revision) -> list[Revision]:
     return [revision for revision in memory.chain if revision.id in memory.bad and is_left(revision)]
 
 
-def _without_reading(memory: Tainted) -> Item | _Cleaning:
+def _without_reading(memory: TaintedMemory) -> RollbackItem | _Cleaning:
     """Decide a memory's fate from its revisions alone, or return what must be read to decide it."""
     head = memory.head
     # A file that is marked deleted can still be edited on disk, so the delete need not be the head.
@@ -135,22 +139,22 @@ def _without_reading(memory: Tainted) -> Item | _Cleaning:
         if all(revision.id in memory.bad and revision.id not in memory.without for revision in rewrites):
             return _gone(memory)
     elif any(revision.id in memory.without and not memory.without[revision.id] for revision in edits):
-        detail = Sentence("A merge joined the bad edit with others, and they can't be told apart.")
-        return Item(memory, Fate.CONFLICT, head.path, detail=detail)
-    return _Cleaning(memory, edits, last) if edits or head.deleted else Item(memory, Fate.CLEAN, head.path)
+        detail = Message("A merge joined the bad edit with others, and they can't be told apart.")
+        return RollbackItem(memory, Fate.CONFLICT, head.path, detail=detail)
+    return _Cleaning(memory, edits, last) if edits or head.deleted else RollbackItem(memory, Fate.CLEAN, head.path)
 
 
-def _unreadable(memory: Tainted) -> Item:
-    detail = Sentence("A text that is needed to take the edit out was erased, or is not UTF-8.")
-    return Item(memory, Fate.CONFLICT, memory.head.path, detail=detail)
+def _unreadable(memory: TaintedMemory) -> RollbackItem:
+    detail = Message("A text that is needed to take the edit out was erased, or is not UTF-8.")
+    return RollbackItem(memory, Fate.CONFLICT, memory.head.path, detail=detail)
 
 
-def _undeleted(cleaning: _Cleaning, texts: dict[int, bytes]) -> Item:
+def _undeleted(cleaning: _Cleaning, texts: dict[int, bytes]) -> RollbackItem:
     memory, text = cleaning.memory, texts.get(cleaning.undeleted.id)
-    return _unreadable(memory) if text is None else Item(memory, Fate.REVERT, memory.head.path, text)
+    return _unreadable(memory) if text is None else RollbackItem(memory, Fate.REVERT, memory.head.path, text)
 
 
-def _cleaned(cleaning: _Cleaning, result: Undone | None) -> Item:
+def _cleaned(cleaning: _Cleaning, result: Undone | None) -> RollbackItem:
     memory, edits, _ = cleaning
     head, created = memory.head, memory.created(edits[0])
     if result is None:
@@ -163,27 +167,25 @@ def _cleaned(cleaning: _Cleaning, result: Undone | None) -> Item:
             path = revision.former_path or path
     merges = [part for revision in edits if (part := memory.without.get(revision.id))]
     if not head.deleted and (path, sha256(text)) == (head.path, head.sha256):
-        return Item(memory, Fate.CLEAN, head.path)
+        return RollbackItem(memory, Fate.CLEAN, head.path)
     if any(part.approximate for part in merges):
-        detail = Sentence(
-            "A merge joined the bad edit with others, and not every line can be traced. Check the result."
-        )
-        return Item(memory, Fate.CONFLICT, path, text, detail=detail)
+        detail = Message("A merge joined the bad edit with others, and not every line can be traced. Check the result.")
+        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
     if cleaning.undeleted != cleaning.last:
-        detail = Sentence("Its file was edited while it was deleted. Forcing leaves those edits out.")
-        return Item(memory, Fate.CONFLICT, path, text, detail=detail)
+        detail = Message("Its file was edited while it was deleted. Forcing leaves those edits out.")
+        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
     if result.approximate:
-        detail = Sentence("Its versions differ too much to follow every line, so clean lines may be lost.")
-        return Item(memory, Fate.CONFLICT, path, text, detail=detail)
+        detail = Message("Its versions differ too much to follow every line, so clean lines may be lost.")
+        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
     if created:
-        detail = Sentence("The bad fact created it. Only the lines that were added since then stay.")
-        return Item(memory, Fate.REVERT, path, text, detail=detail, created=True)
+        detail = Message("The bad fact created it. Only the lines that were added since then stay.")
+        return RollbackItem(memory, Fate.REVERT, path, text, detail=detail, created=True)
     if overlaps := [overlap for part in (*merges, result) for overlap in part.overlaps]:
-        return Item(memory, Fate.CONFLICT, path, text, overlaps, Sentence("Later edits changed the same lines."))
+        return RollbackItem(memory, Fate.CONFLICT, path, text, overlaps, Message("Later edits changed the same lines."))
     if any(delete in edits and returned.id not in memory.bad for delete, returned in memory.returns()):
-        detail = Sentence("The bad fact deleted it, and it was written again since. Forcing keeps the lines of both.")
-        return Item(memory, Fate.CONFLICT, path, text, detail=detail)
+        detail = Message("The bad fact deleted it, and it was written again since. Forcing keeps the lines of both.")
+        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
     if result.keeps_copies:
-        detail = Sentence("A bad line is also in another place, where someone else wrote it. That copy stays.")
-        return Item(memory, Fate.REVERT, path, text, detail=detail)
-    return Item(memory, Fate.REVERT, path, text)
+        detail = Message("A bad line is also in another place, where someone else wrote it. That copy stays.")
+        return RollbackItem(memory, Fate.REVERT, path, text, detail=detail)
+    return RollbackItem(memory, Fate.REVERT, path, text)

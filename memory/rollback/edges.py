@@ -33,13 +33,13 @@ _PAIRS = {
     EdgeKind.CONSUMED: """
         SELECT used.revision_id source, written.id derived FROM tasks_consumption used
         JOIN tasks_taskstep step ON step.task_id = used.task_id AND step.id > used.step_id
-        JOIN ledger_revision written ON written.line_id = %(line)s AND written.data_version = step.data_version
+        JOIN ledger_revision written ON written.line_id = %(branch)s AND written.data_version = step.data_version
         WHERE written.op <> 'delete'
     """,
     EdgeKind.LINK: """
         SELECT named.id source, linking.id derived FROM ledger_link link
         JOIN ledger_revision linking ON linking.id = link.revision_id
-        JOIN ledger_revision named ON named.line_id = %(line)s AND named.op <> 'delete' AND {same_path}
+        JOIN ledger_revision named ON named.line_id = %(branch)s AND named.op <> 'delete' AND {same_path}
             AND named.data_version <= linking.data_version AND named.path_until > linking.data_version
     """,
 }
@@ -63,7 +63,7 @@ def edges_of(
         """
         pairs += [
             (kind, *row)
-            for row in rows_on(view.ref, statement, {"line": view.line_id, "ids": list(revisions)}, replan=True)
+            for row in rows_on(view.ref, statement, {"branch": view.branch_id, "ids": list(revisions)}, replan=True)
         ]
     known = view.revisions().in_bulk({key for _, *ends in pairs for key in ends if key})
     edges = (

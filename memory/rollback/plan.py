@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.batch import Change, checked_paths
 from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import Ref, SkippedFile
@@ -14,14 +14,14 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan_if_main
 from memory.ledger.write.nesting import nesting_conflicts
-from memory.rollback.cleaning import Fate, Item, clean
+from memory.rollback.cleaning import Fate, RollbackItem, clean
 from memory.rollback.roots import Root, find_revisions
 from memory.rollback.taint import spread
 from memory.text.encoding import sha256
 
 
 @dataclass(frozen=True)
-class Request:
+class RollbackRequest:
     roots: Sequence[Root]
     exclude: Collection[str] = ()
     """Memories to leave as they are. What was derived from them still counts."""
@@ -36,30 +36,30 @@ class Request:
 @dataclass(frozen=True)
 class Correction:
     change: Change
-    replaces: Item | None
+    replaces: RollbackItem | None
     """The reached memory whose whole text it replaces, in place of what the rollback would do to that."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class RollbackPlan:
     head: int
-    items: list[Item] = field(default_factory=list)
+    items: list[RollbackItem] = field(default_factory=list)
     """Nearest to the roots first."""
     carriers: set[int] = field(default_factory=set)
     """The revisions, on any line, whose text held something bad."""
     correction: Correction | None = None
 
     @property
-    def uncorrected(self) -> list[Item]:
+    def uncorrected(self) -> list[RollbackItem]:
         """The items, but for the one that the correction replaces."""
         return [item for item in self.items if not self.correction or item is not self.correction.replaces]
 
     @property
-    def changes(self) -> list[Item]:
+    def changes(self) -> list[RollbackItem]:
         return [item for item in self.uncorrected if item.op]
 
     @property
-    def conflicts(self) -> list[Item]:
+    def conflicts(self) -> list[RollbackItem]:
         return [item for item in self.uncorrected if item.fate == Fate.CONFLICT]
 
     @property
@@ -75,7 +75,7 @@ class Plan:
         return sha256(json.dumps(rows).encode())
 
 
-def plan_rollback(ref: Ref, request: Request, *, by: Caller) -> Plan:
+def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
     by.require(Permission.RESTORE)
     if by.scope:
         raise Forbidden("A token that is confined to {scope} can't see all that a rollback reaches.", scope=by.scope)
@@ -89,7 +89,7 @@ def plan_rollback(ref: Ref, request: Request, *, by: Caller) -> Plan:
     return plan if scan_if_main(ref, paths=paths) == plan.head else _plan(ref, request, by)
 
 
-def _respelled(request: Request, speller: Speller) -> Request:
+def _respelled(request: RollbackRequest, speller: Speller) -> RollbackRequest:
     """Return the request with the paths of its choices and its correction as the store spells them."""
     stored = speller.paths([*request.exclude, *request.force, *request.quarantine], deleted=True)
     return replace(
@@ -101,7 +101,7 @@ def _respelled(request: Request, speller: Speller) -> Request:
     )
 
 
-def _plan(ref: Ref, request: Request, by: Caller) -> Plan:
+def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
     with open_view(ref, by) as view:
         found = [(root, revision) for root in request.roots for revision in find_revisions(view, root)]
         whole = {revision.memory_id for root, revision in found if root.whole}
@@ -113,14 +113,14 @@ def _plan(ref: Ref, request: Request, by: Caller) -> Plan:
         correction = _placed_correction(view, request.correction, items)
     if unknown := {*request.exclude, *request.force, *request.quarantine} - {item.head.path for item in items}:
         raise InvalidInput("{path} is not among the memories that this rollback reaches.", path=min(unknown))
-    return Plan(view.head, items, tainted.carriers, correction)
+    return RollbackPlan(view.head, items, tainted.carriers, correction)
 
 
-def _placed_correction(view: View, change: Change | None, items: list[Item]) -> Correction | None:
+def _placed_correction(view: View, change: Change | None, items: list[RollbackItem]) -> Correction | None:
     """Find what a correction replaces. It may replace only a memory that the rollback reaches."""
     if change is None:
         return None
-    holder = view.holders().filter(path=change.path).first()
+    holder = view.at_paths().filter(path=change.path).first()
     replaces = next((item for item in items if item.head == holder), None)
     if holder and not holder.deleted and replaces is None:
         raise Conflict("{path} already exists.", path=change.path)
@@ -133,7 +133,7 @@ def _placed_correction(view: View, change: Change | None, items: list[Item]) -> 
     return Correction(change, replaces)
 
 
-def _as_chosen(item: Item, request: Request) -> Item:
+def _as_chosen(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
     """Apply the operator's choice to exclude, quarantine or force a memory."""
     path = item.head.path
     if item.fate == Fate.CLEAN:
@@ -145,7 +145,7 @@ def _as_chosen(item: Item, request: Request) -> Item:
     return replace(item, fate=Fate.REVERT) if path in request.force and item.text is not None else item
 
 
-def _with_free_paths(view: View, items: list[Item]) -> list[Item]:
+def _with_free_paths(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
     """A memory moves back, or comes back, only to a free path. One that is no longer watched can't be changed."""
     wanted = [item.path for item in items if item.fate == Fate.REVERT]
     leaving = [item.head.memory_id for item in items if item.fate == Fate.QUARANTINE]
@@ -163,17 +163,17 @@ def _with_free_paths(view: View, items: list[Item]) -> list[Item]:
                 item,
                 fate=Fate.CONFLICT,
                 text=None,
-                detail=Sentence("It is no longer watched: {refusal}.", refusal=refusal),
+                detail=Message("It is no longer watched: {refusal}.", refusal=refusal),
             )
         elif item.fate == Fate.REVERT and holders.setdefault(item.path, item.head.memory_id) != item.head.memory_id:
             stays = item.head.deleted or sha256(item.text or b"") == item.head.sha256
-            detail = Sentence("Another memory has its former path.")
+            detail = Message("Another memory has its former path.")
             item = replace(item, fate=Fate.CLEAN if stays else Fate.REVERT, path=item.head.path, detail=detail)
         placed.append(item)
     return _without_nesting_conflicts(view, placed)
 
 
-def _without_nesting_conflicts(view: View, items: list[Item]) -> list[Item]:
+def _without_nesting_conflicts(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
     """Turn into a conflict each revert whose path is in use as a folder, or lies inside a file."""
     moves = [(item.head, item.path if item.fate == Fate.REVERT else None) for item in items if item.op]
     if not (nested := nesting_conflicts(view.ref, moves)):

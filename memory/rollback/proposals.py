@@ -58,8 +58,8 @@ def _sources(proposals: Iterable[Proposal]) -> dict[int, set[int]]:
     for key, origin in ProposedChange.objects.filter(proposal__in=held).values_list("proposal", "origin"):
         sources[key].update(origin.get("revisions", ()))
     # What an earlier merge brought over is no longer offered.
-    settled = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__line__parent=None).values("source")
-    declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__line__in=offers)
-    for line, source in declared.exclude(revision__in=settled).values_list("revision__line", "source"):
-        sources[offers[line].id].add(source)
+    settled = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__branch__parent=None).values("source")
+    declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__branch__in=offers)
+    for branch_id, source in declared.exclude(revision__in=settled).values_list("revision__branch", "source"):
+        sources[offers[branch_id].id].add(source)
     return sources

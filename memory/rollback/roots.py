@@ -11,7 +11,7 @@ from memory.core.errors import InvalidInput, NotFound
 from memory.history.blame import blame
 from memory.ledger.authors import CARRYING_ACTIONS, proposed_texts, written_by
 from memory.ledger.models import Before, Derivation, Provenance, Revision
-from memory.ledger.read.revisions import find_holder
+from memory.ledger.read.revisions import find_at_path
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
 from memory.ledger.write.provenance import SOURCE_KEYS
@@ -46,7 +46,7 @@ def find_revisions(view: View, root: Root) -> list[Revision]:
     if root.source is None and root.actor is None and root.task is None:
         return list(_matching(view.revisions(), view, root))
     # A merge can have the authors and the sources of several writes, so those writes are looked at in its place.
-    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__line__store=view.store)
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__branch__store=view.store)
     own = view.revisions()
     own = own if root.source is None and root.actor is None else own.exclude(id__in=carried.values("revision"))
     brought = Revision.objects.filter(id__in=carried.values("source")).exclude(id__in=carried.values("revision"))
@@ -86,7 +86,7 @@ def _matching(revisions: QuerySet[Revision], view: View, root: Root) -> QuerySet
 
 def _subject(view: View, path: str, version: int | None) -> Revision:
     if version is not None:
-        return find_holder(replace(view, version=min(version, view.version)), path)
+        return find_at_path(replace(view, version=min(version, view.version)), path)
     stored = Speller.of(view).path(check_path(path), deleted=True)
     last = view.revisions().filter(path=stored).order_by("-path_until", "-data_version").first()
     if last is None:

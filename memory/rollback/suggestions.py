@@ -13,11 +13,11 @@ from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
 from memory.ledger.models import Derivation, Ref, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.rollback.edges import EdgeKind, edges_of
-from memory.rollback.plan import Plan
+from memory.rollback.plan import RollbackPlan
 from memory.search.query.hits import Hit
 from memory.search.query.search import search
 from memory.tasks.lifecycle import visible_tasks
@@ -41,7 +41,7 @@ class Suggestion:
     source: Revision
 
 
-def suggestions_for(ref: Ref, plan: Plan, *, by: Caller) -> list[Suggestion]:
+def suggestions_for(ref: Ref, plan: RollbackPlan, *, by: Caller) -> list[Suggestion]:
     present, carriers = ViewRequest(plan.head, include_legacy=True), plan.carriers
     bad = {key for item in plan.items for key in item.memory.bad}
     gone = {item.head.memory_id for item in plan.items if item.op == "delete"}
@@ -71,13 +71,13 @@ def suggestions_for(ref: Ref, plan: Plan, *, by: Caller) -> list[Suggestion]:
     ]
 
 
-def _bad_words(plan: Plan, encodings: list[str]) -> list[tuple[Revision, str]]:
+def _bad_words(plan: RollbackPlan, encodings: list[str]) -> list[tuple[Revision, str]]:
     """Return the text that each of the first few roots added."""
     found = []
     for item in [item for item in plan.items if item.source is None][:_ROOTS_COMPARED]:
         revision = next((r for r in reversed(item.memory.chain) if r.id in item.memory.bad and not r.deleted), None)
         before = None if revision is None or item.memory.whole else item.memory.before(revision)
-        texts = sound_texts(filter(None, [revision, before]))
+        texts = readable_texts(filter(None, [revision, before]))
         if revision and revision.id in texts:
             old, new = (
                 split_lines(read_document(texts.get(r.id, b"") if r else b"", encodings).prose)
@@ -105,7 +105,7 @@ def _writer_of(view: View, hit: Hit) -> Revision | None:
     return None
 
 
-def tasks_given(ref: Ref, plan: Plan, *, by: Caller) -> QuerySet[Task]:
+def tasks_given(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed a bad revision, or a later one that still held its lines. Newest first."""
     return _consumers(ref, plan.carriers, by)
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from memory.access.audit import Action
 from memory.access.models import AuditEntry
 from memory.db import sql
-from memory.ledger.models import Derivation, Line, Revision
-from memory.ledger.read.content import sound_texts, texts_oldest_first
+from memory.ledger.models import Branch, Derivation, Revision
+from memory.ledger.read.content import iter_texts_oldest_first, readable_texts
 from memory.ledger.read.views import View, whole_view
 from memory.operations.undo import UndoRequest, undo_revisions
 from memory.rollback.by_author import without_bad_authors
-from memory.rollback.tainted_memory import Tainted
+from memory.rollback.tainted_memory import TaintedMemory
 from memory.text.encoding import decode
 from memory.text.merge.undo import has_prose
 
@@ -37,7 +37,7 @@ _REACHABLE = """
 
 
 class Taint(NamedTuple):
-    memories: list[Tainted]
+    memories: list[TaintedMemory]
     """Those of the view, nearest first."""
     carriers: set[int]
     """The revisions, on any line, whose text held something bad."""
@@ -82,36 +82,36 @@ class _Spread:
         self._parts = _parts_of({key for key, *_ in reached})
         self._derived, self._merged_into = defaultdict(list), defaultdict(list)
         earliest, branches = dict[int, int](), set()
-        for key, source, kind, line, memory, version, source_line in reached:
+        for key, source, kind, branch_id, memory, version, source_branch_id in reached:
             earliest[memory] = min(version, earliest.get(memory, version))
-            branches |= {source_line} if source_line != line else set()
+            branches |= {source_branch_id} if source_branch_id != branch_id else set()
             if kind == Derivation.Kind.CARRIED:
                 self._merged_into[source].append(key)
             elif key not in self._parts:
                 self._derived[source].append(key)
         self._own = self._load(view, earliest)
         # Only a line from which an edge leads out can matter to this one.
-        others = Line.objects.filter(id__in=branches - {view.line_id, None})
-        views = [whole_view(view.store.ref(line)) for line in others]
-        self._places: dict[int, list[tuple[Tainted, Revision]]] = defaultdict(list)
+        others = Branch.objects.filter(id__in=branches - {view.branch_id, None})
+        views = [whole_view(view.store.ref(branch)) for branch in others]
+        self._places: dict[int, list[tuple[TaintedMemory, Revision]]] = defaultdict(list)
         for memory in [*self._own, *(memory for other in views for memory in self._load(other, earliest))]:
             for revision in memory.chain:
                 self._places[revision.id].append((memory, revision))
-        self._bad_parts: dict[int, dict[int, Tainted]] = defaultdict(dict)
+        self._bad_parts: dict[int, dict[int, TaintedMemory]] = defaultdict(dict)
         self._parts_taken_out: dict[int, int] = {}
         self._settled: set[int] = set()
 
-    def _load(self, view: View, earliest: dict[int, int]) -> list[Tainted]:
-        memories: dict[int, Tainted] = {}
+    def _load(self, view: View, earliest: dict[int, int]) -> list[TaintedMemory]:
+        memories: dict[int, TaintedMemory] = {}
         chains = view.revisions().filter(memory__in=earliest).select_related("batch").order_by("data_version")
         rolled_back = _rolled_back_by(view, {r.data_version for r in chains if r.batch.action == Action.ROLLBACK})
         for revision in chains:
             if revision.memory_id not in memories:
-                memories[revision.memory_id] = Tainted(whole=revision.memory_id in self._whole)
+                memories[revision.memory_id] = TaintedMemory(whole=revision.memory_id in self._whole)
             memories[revision.memory_id].add_revision(revision, rolled_back.get(revision.data_version, ()))
         edited = (m for m in memories.values() if not m.whole and (len(m.chain) > 1 or m.head.id in self._parts))
         wanted = (r for memory in edited for r in memory.chain if r.valid_until >= earliest[r.memory_id])
-        for revision, text in texts_oldest_first(wanted):
+        for revision, text in iter_texts_oldest_first(wanted):
             if text is not None or revision.deleted:
                 memories[revision.memory_id].add_text(revision, decode(text or b"", view.store.encodings).text)
         return list(memories.values())
@@ -130,7 +130,7 @@ class _Spread:
         carriers = {key for key, places in self._places.items() if any(key in m.carriers for m, _ in places)}
         return Taint(sorted((memory for memory in self._own if memory.bad), key=lambda m: m.depth), carriers)
 
-    def _mark(self, memory: Tainted, revision: Revision, finding: _Finding) -> None:
+    def _mark(self, memory: TaintedMemory, revision: Revision, finding: _Finding) -> None:
         memory.without.pop(revision.id, None)
         partly = revision.id not in self._settled and not revision.deleted
         if partly and not self._take_out_bad_parts(memory, revision):
@@ -144,7 +144,7 @@ class _Spread:
         for carrier in memory.add_carriers(revision):
             self._waiting.extend(_Finding(key, carrier, finding.depth + 1) for key in self._derived[carrier.id])
 
-    def _take_out_bad_parts(self, memory: Tainted, merge: Revision) -> bool:
+    def _take_out_bad_parts(self, memory: TaintedMemory, merge: Revision) -> bool:
         """Work out a merge's text without its bad parts. Return false if that is the same text."""
         bad = self._bad_parts[merge.id]
         source = next(iter(bad.values()))
@@ -156,7 +156,7 @@ class _Spread:
         without = without or without_bad_authors(memory.before(merge), merge, parts, bad)
         if source.created(first) and not (without and has_prose(without.text)):
             return True
-        text = sound_texts([merge]).get(merge.id, b"").decode(errors="replace")
+        text = readable_texts([merge]).get(merge.id, b"").decode(errors="replace")
         if without and without.text == text:
             return False
         memory.set_bad_part(merge, text, without)

@@ -68,7 +68,7 @@ class _Presence:
 
 
 @dataclass
-class Tainted:
+class TaintedMemory:
     whole: bool = False
     chain: list[Revision] = field(default_factory=list)
     """Oldest first."""

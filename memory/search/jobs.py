@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.db import connection
 
 from memory.core.errors import Unavailable
-from memory.db.locks import Job, LockSpace, try_to_lead
+from memory.db.locks import Job, LockSpace, try_acquire_leadership
 from memory.jobs.runner import Worker
 from memory.ledger.models import OPEN, Store
 from memory.ledger.stores import all_stores
@@ -53,7 +53,7 @@ def _leads_with_a_model(space: LockSpace) -> bool:
     if embedder.unavailable:
         # That gives up the lead, since another process's model may work.
         connection.close()
-    return not embedder.unavailable and try_to_lead(space)
+    return not embedder.unavailable and try_acquire_leadership(space)
 
 
 class IndexerService:

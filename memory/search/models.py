@@ -9,7 +9,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from pgvector.django import VectorField
 
-from memory.ledger.models import BYTE_ORDER, OPEN, Line, Memory, Revision, Store
+from memory.ledger.models import BYTE_ORDER, OPEN, Branch, Memory, Revision, Store
 
 NO_MODEL = 0
 
@@ -28,9 +28,9 @@ class Passage(models.Model):
 class Occurrence(models.Model):
     """A range of versions in which a memory's text held a passage. A delete keeps the text, so it ends none."""
 
-    pk = models.CompositePrimaryKey("line_id", "number")
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
-    number = models.IntegerField(help_text="Counts up from 0 on each line, so that scores fit in an array")
+    pk = models.CompositePrimaryKey("branch_id", "number")
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
+    number = models.IntegerField(help_text="Counts up from 0 on each branch, so that scores fit in an array")
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False)
     passage = models.ForeignKey(Passage, models.DO_NOTHING, db_constraint=False)
     length = models.SmallIntegerField(help_text="In terms")
@@ -41,10 +41,10 @@ class Occurrence(models.Model):
 class PostingBlock(models.Model):
     """A part of one term's log; see postings.py."""
 
-    pk = models.CompositePrimaryKey("line_id", "term", "seal")
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
+    pk = models.CompositePrimaryKey("branch_id", "term", "block_id")
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     term = models.TextField(db_collation=BYTE_ORDER)
-    seal = models.BigIntegerField(help_text="0 for the block that still grows")
+    block_id = models.BigIntegerField(db_column="seal", help_text="0 for the block that still grows")
     since = models.BigIntegerField(help_text="None of its events is older")
     events = models.BinaryField()
 
@@ -53,7 +53,7 @@ class FieldKeys(models.Model):
     """What a field filter can find a revision by. A revision without fields has no row."""
 
     revision = models.OneToOneField(Revision, models.DO_NOTHING, primary_key=True, db_constraint=False)
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False, db_constraint=False)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     keys = ArrayField(models.BigIntegerField())
 
     class Meta:
@@ -63,19 +63,19 @@ class FieldKeys(models.Model):
 class Totals(models.Model):
     """The size of a line's live text from a version on, which word scores need."""
 
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     data_version = models.BigIntegerField()
     passages = models.BigIntegerField()
     terms = models.BigIntegerField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["line", "data_version"], name="one_total_a_version")]
+        constraints = [models.UniqueConstraint(fields=["branch", "data_version"], name="one_total_a_version")]
 
 
 class IndexCursor(models.Model):
     """The last revision in the word index, in the order of version and id."""
 
-    line = models.OneToOneField(Line, models.CASCADE, primary_key=True)
+    branch = models.OneToOneField(Branch, models.CASCADE, db_column="line_id", primary_key=True)
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
     occurrences = models.IntegerField(default=0, help_text="The next one's number")
@@ -110,10 +110,10 @@ class Embedding(models.Model):
 class ExactAnswer(models.Model):
     """How an exact search by meaning was ranked, so that it is never answered otherwise."""
 
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     question = models.CharField(max_length=64, help_text="A digest of the query, the filters and the version")
     model = models.ForeignKey(EmbeddingModel, models.CASCADE, db_index=False)
     revisions = ArrayField(models.BigIntegerField(), help_text="Best first, as far as anyone has paged")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["line", "question"], name="one_answer_a_question")]
+        constraints = [models.UniqueConstraint(fields=["branch", "question"], name="one_answer_a_question")]

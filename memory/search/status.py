@@ -32,6 +32,6 @@ def index_status(view: View) -> IndexStatus:
     unindexed = count_unindexed(view.ref)
     unembedded = count_unembedded(view) - unindexed
     return IndexStatus(
-        Backlog(unindexed, Revision.objects.filter(line_id=view.line_id).count()) if unindexed else None,
+        Backlog(unindexed, Revision.objects.filter(branch_id=view.branch_id).count()) if unindexed else None,
         Backlog(unembedded, Embedding.objects.filter(store=view.store).count()) if unembedded > 0 else None,
     )

@@ -21,7 +21,7 @@ from memory.ledger.worktree.scan import drain, rewrite_files, scan, unfinished_p
 from memory.ledger.worktree.swaps import GRACE_WITHOUT_LEASES_MS
 from memory.text.format.history_block import NewerFormat, Op
 from memory.text.format.memory_file import parse_file
-from memory.text.paths import Selection
+from memory.text.paths import PathSelection
 
 _DRAIN_SECONDS = GRACE_WITHOUT_LEASES_MS / 1000 + 5
 
@@ -40,7 +40,7 @@ class RemovalPlan:
 def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> RemovalPlan:
     by.require_whole_store(Permission.MANAGE)
     _require_no_hold(store)
-    plan = RemovalPlan(Revision.objects.filter(line__store=store).count(), [], [], [])
+    plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [])
     if keep_files or not store.has_been_inline or store.first_scan_version is None:
         return plan
     if fault := root_fault(store):
@@ -67,7 +67,7 @@ def _require_no_hold(store: Store) -> None:
 
 
 def _edited_while_deleted(revision: Revision) -> bool:
-    live = Revision.objects.filter(line_id=revision.line_id, memory=revision.memory_id).exclude(op=Op.DELETE)
+    live = Revision.objects.filter(branch_id=revision.branch_id, memory=revision.memory_id).exclude(op=Op.DELETE)
     return (
         revision.deleted
         and (last := live.order_by("data_version").last()) is not None
@@ -103,8 +103,8 @@ def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
         # Again, for the blocks that were written until the mode changed.
         plan = plan_removal(store, by=by)
     # Files that were excluded after they got a block are cleaned too.
-    store.directory = Directory(Path(store.root), Selection(["*"], []), skip_repositories=False)
-    heads = Revision.objects.filter(line_id=store.main_line_id, path__in=plan.revived, path_until=OPEN)
+    store.directory = Directory(Path(store.root), PathSelection(["*"], []), skip_repositories=False)
+    heads = Revision.objects.filter(branch_id=store.main_branch_id, path__in=plan.revived, path_until=OPEN)
     kept = [Change("put", head.path, text_of(head)) for head in heads]
     write_batch(store.main, kept, by=by, message="Keep what was written to deleted files")
     rewrite_files(store, [*plan.stripped, *plan.removed], progress)

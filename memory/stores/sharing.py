@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.disk import kernel
 from memory.ledger.models import Mode, Store
@@ -17,7 +17,7 @@ from memory.text.encoding import sha256
 
 logger = logging.getLogger(__name__)
 
-SHARED = Sentence(
+SHARED = Message(
     "Another Pastview, with another database, also keeps history in this directory, and each overwrites the "
     "other’s history blocks. Stop one of them, or give both the same database."
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger import coverage
 from memory.ledger.models import SkippedFile, Store, TrackedFile
 from memory.ledger.read.views import View
@@ -63,7 +63,7 @@ def store_status(view: View) -> Status:
     skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
     for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
         problems.append(
-            Problem(path, Sentence("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
+            Problem(path, Message("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
         )
     for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
         problems.append(Problem(path, detail, "skipped"))

@@ -5,7 +5,7 @@ import re
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.models import OPEN, Revision, Store
-from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection, check_path
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, PathSelection, check_path
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]|\{.+\}")
 
@@ -18,7 +18,7 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
         return prefix
     folder = check_path(prefix.removesuffix("/"))
     stores = Store.objects.filter(id=store_id) if store_id else Store.objects.all()
-    heads = Revision.objects.filter(line__store__in=stores, path_until=OPEN)
+    heads = Revision.objects.filter(branch__store__in=stores, path_until=OPEN)
     if heads.filter(path__startswith=f"{folder}/").exists():
         return prefix
     if wildcard := _WILDCARD.search(folder):
@@ -26,7 +26,9 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
             "A token's prefix is a folder, with no wildcards. Write it as {folder}, which covers all that is in it.",
             folder=_example(folder[: wildcard.start()]),
         )
-    selections = [Selection(s.patterns, s.excludes) for s in stores] or [Selection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)]
+    selections = [PathSelection(s.patterns, s.excludes) for s in stores] or [
+        PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)
+    ]
     # Where every name is a memory's, the name says nothing.
     named_as_file = any(s.takes_name(folder.rpartition("/")[2]) and not s.takes_name("folder") for s in selections)
     if named_as_file or heads.filter(path=folder).exists():

@@ -7,15 +7,15 @@ from memory.access.roles import Caller, Permission
 from memory.ledger.batch import commit_requested
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.progress import Progress, Work, no_progress, published
-from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
 from memory.ledger.worktree.scan import PATHS_AT_ONCE
-from memory.ledger.write.commit import Authorship
+from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.staging import Step
 
 
 def legacy_files(store: Store, scope: str = "") -> QuerySet[Revision]:
-    return Revision.objects.filter(line_id=store.main_line_id, legacy=True, path_until=OPEN, path__startswith=scope)
+    return Revision.objects.filter(branch_id=store.main_branch_id, legacy=True, path_until=OPEN, path__startswith=scope)
 
 
 def legacy_paths(store: Store, scope: str = "") -> list[str]:
@@ -36,11 +36,11 @@ def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress
 
 
 def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
-    with holding(store.main, paths) as slots:
+    with lock_and_sync(store.main, paths) as slots:
         heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
         texts = base_texts(heads, slots)
         steps = [Step(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
         commit_requested(
-            store.main, slots, steps, Authorship(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
+            store.main, slots, steps, CommitMetadata(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
         )
     return [step.path for step in steps]

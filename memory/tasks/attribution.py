@@ -9,9 +9,9 @@ from django.db.models.expressions import RawSQL
 
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
-from memory.ledger.models import OPEN, Line, Revision
-from memory.ledger.read.content import lineages, text_of
+from memory.core.messages import Message
+from memory.ledger.models import OPEN, Branch, Revision
+from memory.ledger.read.content import iter_memory_texts, text_of
 from memory.ledger.read.views import View
 from memory.tasks.lifecycle import ALL_TASKS, TaskFilter, visible_tasks
 from memory.tasks.models import Consumption, Task
@@ -19,7 +19,7 @@ from memory.tasks.rates import Rate, rates_by
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 
-CAVEAT = Sentence(
+CAVEAT = Message(
     "This is correlation, not cause. The groups ran at different times and on different work, "
     "and much else in the memory changed between them."
 )
@@ -47,7 +47,7 @@ class Subject:
     def line_text(self) -> str | None:
         if self.line is None:
             return None
-        lines = split_lines(decode(text_of(self.revision), self.revision.line.store.encodings).text)
+        lines = split_lines(decode(text_of(self.revision), self.revision.branch.store.encodings).text)
         if not 0 < self.line <= len(lines) or not lines[self.line - 1].strip():
             raise InvalidInput(
                 "Line {line} of {path} is blank, or is not there.", line=self.line, path=self.revision.path
@@ -71,18 +71,18 @@ class Attribution:
 def attribute(view: View, subject: Subject, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Attribution:
     """Group the tasks of the view's line, later ones too, and those that a rollout routed away from it."""
     visible = visible_tasks(view.ref, wanted, by=by)
-    tasks = visible.filter(Q(line_id=view.line_id) | Q(rollout__isnull=False))
+    tasks = visible.filter(Q(branch_id=view.branch_id) | Q(rollout__isnull=False))
     chain = _holding(replace(view, version=view.head), subject)
     routed = []
-    for line in Line.objects.filter(id__in=tasks.exclude(line_id=view.line_id).order_by().values("line")):
-        on_branch = replace(view, ref=view.store.ref(line), version=line.head, head=line.head)
+    for branch in Branch.objects.filter(id__in=tasks.exclude(branch_id=view.branch_id).order_by().values("branch")):
+        on_branch = replace(view, ref=view.store.ref(branch), version=branch.head, head=branch.head)
         # A branch that never had the memory ended before the main line got it, so the main line's chain serves.
         if own_chain := _holding(on_branch, subject, chain):
-            routed.append(When(line_id=line.id, then=_standing(own_chain, subject)))
+            routed.append(When(branch_id=branch.id, then=_standing(own_chain, subject)))
     tasks = tasks.annotate(standing=Case(*routed, default=_standing(chain, subject)))
     rates = rates_by(tasks, "standing")
     groups = {standing: rates.get(standing, Rate()) for standing in Standing}
-    on_branches = visible.filter(rollout=None).exclude(line_id=view.line_id).count()
+    on_branches = visible.filter(rollout=None).exclude(branch_id=view.branch_id).count()
     return Attribution(groups, rates.get(_UNKNOWN, Rate()).tasks, on_branches, tasks)
 
 
@@ -99,7 +99,7 @@ def _holding(whole: View, subject: Subject, known: _Chain = ()) -> _Chain:
             return by_hash.get(revision.sha256)
         return line in map(str.strip, split_lines(decode(text, whole.store.encodings).text))
 
-    return [(r, not r.deleted and holds_line(r, text)) for r, text in lineages(whole, [of.memory_id])][::-1]
+    return [(r, not r.deleted and holds_line(r, text)) for r, text in iter_memory_texts(whole, [of.memory_id])][::-1]
 
 
 def _during(revisions: list[Revision]) -> Q:

@@ -7,14 +7,14 @@ from django.db.models import QuerySet
 
 from memory.access.audit import Action
 from memory.core.errors import Conflict
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Derivation, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View, head_of
 from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import schema_version_at
 from memory.ledger.worktree.path_state import current_heads
-from memory.merging.inputs import Candidate, Write
+from memory.merging.inputs import MergeInput, Write
 from memory.records.record import Record
 from memory.text.encoding import decode, printable
 from memory.text.format.fields import read_document
@@ -22,11 +22,11 @@ from memory.text.merge.document import merge_documents
 
 
 def _is_canary(view: View) -> bool:
-    return bool(view.ref.branch and view.ref.branch.sealed)
+    return bool(view.ref.branch and view.ref.branch.managed)
 
 
 def _migrated(view: View, paths: list[str]) -> QuerySet[Revision]:
-    return view.memories().filter(path__in=paths, batch__action=Action.MIGRATE, batch__line=view.line_id)
+    return view.memories().filter(path__in=paths, batch__action=Action.MIGRATE, batch__branch=view.branch_id)
 
 
 def refuse_canary_copies(view: View, writes: Sequence[Write]) -> None:
@@ -41,11 +41,11 @@ def refuse_canary_copies(view: View, writes: Sequence[Write]) -> None:
             raise Conflict(
                 "{path} exists only in the canary. Change what it was made from: {source}.",
                 path=path,
-                source=source or Sentence("a trace"),
+                source=source or Message("a trace"),
             )
 
 
-def unmigrated(view: View, candidates: list[Candidate]) -> list[Candidate]:
+def unmigrated(view: View, candidates: list[MergeInput]) -> list[MergeInput]:
     """The writer's own changes, without what the transform had done to a record in its place."""
     if not _is_canary(view):
         return candidates
@@ -55,7 +55,7 @@ def unmigrated(view: View, candidates: list[Candidate]) -> list[Candidate]:
         mark = Record(revision.record.fields).migration
         if mark.get("from_version") == in_force and isinstance(version := mark.get("data_version"), int):
             both = [revision, *revisions_of(main).filter(memory=revision.memory_id, data_version=version)]
-            if len(texts := sound_texts(both)) > 1:
+            if len(texts := readable_texts(both)) > 1:
                 pairs[revision.path] = [texts[one.id] for one in both]
     return [
         replace(

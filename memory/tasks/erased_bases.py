@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 from memory.ledger.models import Derivation, Revision
 from memory.ledger.read.content import text_of
-from memory.ledger.read.overlay import Seen, Sight
+from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.refs import revisions_of
 from memory.tasks.models import Task, TaskWrite
 
 
 class Bases(NamedTuple):
-    texts: dict[str, tuple[Seen, bytes]]
+    texts: dict[str, tuple[Entry, bytes]]
     """By path, as `Sight.live_texts` gives them."""
     lost: set[str]
     """The paths whose text is gone. `texts` has an empty one for each."""
 
 
-def bases_in(task: Task, sight: Sight, paths: Collection[str]) -> Bases:
+def bases_in(task: Task, sight: OverlayView, paths: Collection[str]) -> Bases:
     """Returns the live texts at `paths`, with a substitute for each that was erased.
 
     A memory that was forgotten whole is left out, since the task's writes to it were erased too. For a text that
@@ -25,7 +25,7 @@ def bases_in(task: Task, sight: Sight, paths: Collection[str]) -> Bases:
     """
     erased = {
         path: seen
-        for path, seen in sight.holders(paths).items()
+        for path, seen in sight.at_paths(paths).items()
         if isinstance(seen, Revision) and seen.erasure and not seen.deleted
     }
     bases = Bases(sight.live_texts([path for path in paths if path not in erased]), set())

@@ -12,11 +12,11 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
-from memory.ledger.ref_lookup import find_line
-from memory.ledger.write.idempotency import Receipt
+from memory.ledger.ref_lookup import resolve_ref
+from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
 from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
 from memory.tasks.rollout import route
@@ -59,12 +59,12 @@ ALL_TASKS = TaskFilter()
 
 def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str | None = None) -> Task:
     by.require(Permission.RUN_TASKS)
-    names = {Sentence("The name"): new.name, Sentence("The group"): new.group, "external_id": new.external_id}
+    names = {Message("The name"): new.name, Message("The group"): new.group, "external_id": new.external_id}
     for what, name in names.items():
         check_label(name, what=what, limit=_LONGEST_NAME)
     if not new.name.strip():
         raise InvalidInput("A task needs a name.")
-    ref, rollout = find_line(store, new.branch, by=by), None
+    ref, rollout = resolve_ref(store, new.branch, by=by), None
     if not (ref.branch or new.branch) and replace(new.view, include_legacy=None) == PRESENT:
         ref, rollout = route(ref, printable(new.sticky_key or new.group or new.external_id))
     if new.view.at and versions.from_time(new.view.at) > versions.now():
@@ -73,13 +73,13 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
     legacy = True if new.view.at and new.view.include_legacy is None else new.view.include_legacy
     with open_view(ref, by, replace(new.view, include_legacy=legacy)) as view:
         pass
-    receipt = Receipt(store, by, idempotency_key, lambda: ["task", new])
+    receipt = IdempotencyKey(store, by, idempotency_key, lambda: ["task", new])
 
     @transaction.atomic
     def start() -> Task:
         task = Task.objects.create(
             store=store,
-            line_id=view.line_id,
+            branch_id=view.branch_id,
             rollout=rollout,
             name=new.name,
             group=new.group,
@@ -111,10 +111,10 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
     """Newest first, of the store's branch or else of every line. A confined token sees those within its folder."""
     by.require(Permission.READ)
     name, group, external_id, label, outcome = map(printable, vars(wanted).values())
-    found = Task.objects.filter(store=ref.store).select_related("line").order_by("-id")
+    found = Task.objects.filter(store=ref.store).select_related("branch").order_by("-id")
     for given, condition in (
-        (by.line_id, Q(line_id=by.line_id)),
-        (ref.branch, Q(line=ref.branch)),
+        (by.branch_id, Q(branch_id=by.branch_id)),
+        (ref.branch, Q(branch=ref.branch)),
         (by.scope, Q(scope__startswith=by.scope)),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
@@ -149,7 +149,7 @@ def finish_task(
         raise InvalidInput("The score must be a finite number.")
     if len(labels) > _MOST_LABELS:
         raise LimitExceeded("A task can have at most {limit} labels.", limit=_MOST_LABELS)
-    labels = [check_label(label, what=Sentence("A label"), limit=_LONGEST_NAME) for label in dict.fromkeys(labels)]
+    labels = [check_label(label, what=Message("A label"), limit=_LONGEST_NAME) for label in dict.fromkeys(labels)]
     task.refresh_from_db(
         fields=["outcome", "score", "labels", "finished_at"], from_queryset=Task.objects.select_for_update()
     )
@@ -173,10 +173,10 @@ def delete_task(task: Task, *, by: Caller) -> None:
 def needed_by_a_task() -> Q:
     """A condition on a revision: a task consumed it, a running one may yet, or it is the base of a task's write."""
     running = Task.objects.filter(outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
-    shows = running.filter(_showing("data_version"), line=OuterRef("line"))
+    shows = running.filter(_showing("data_version"), branch=OuterRef("branch"))
     # A branch spares what it inherits only until it is deleted, and its tasks may outlive it.
-    inherits = running.filter(_showing("line__fork_version"), line__parent=OuterRef("line"))
-    based = _showing("task__data_version") | _showing("task__line__fork_version")
+    inherits = running.filter(_showing("branch__fork_version"), branch__parent=OuterRef("branch"))
+    based = _showing("task__data_version") | _showing("task__branch__fork_version")
     written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))
     consumed = Consumption.objects.filter(revision=OuterRef("id"))
     return Q(Exists(consumed)) | Q(Exists(shows)) | Q(Exists(inherits)) | Q(Exists(written))

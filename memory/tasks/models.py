@@ -2,7 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
-from memory.ledger.models import BYTE_ORDER, Line, Memory, Ref, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
 from memory.merging.models import Proposal
 from memory.records.rules import Situation
@@ -32,7 +32,7 @@ class Rollout(models.Model):
     withdrawn = models.BooleanField(default=False)
     paused = models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed")
     halted = models.BooleanField(default=False, help_text="A release's canary was paused")
-    checked_heads = models.TextField(default="", help_text="The two lines' heads when that was last worked out")
+    checked_heads = models.TextField(default="", help_text="The heads of main and the branch at the last check")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store"], condition=Q(ended_at=None), name="one_rollout")]
@@ -46,8 +46,8 @@ class Rollout(models.Model):
 
 class Task(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
-    rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True, help_text="That chose its line")
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
+    rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True, help_text="The one that chose its branch")
     name = models.TextField()
     group = models.TextField(default="")
     external_id = models.TextField(default="")
@@ -71,13 +71,13 @@ class Task(models.Model):
             models.Index(fields=["store", "id"], name="task_by_store"),
             models.Index(fields=["store", "group", "id"], name="task_by_group"),
             models.Index(fields=["store", "external_id"], name="task_by_external_id"),
-            models.Index(fields=["line", "data_version"], condition=Q(outcome=""), name="task_running"),
+            models.Index(fields=["branch", "data_version"], condition=Q(outcome=""), name="task_running"),
         ]
 
     @property
     def ref(self) -> Ref:
         """The ref that the task reads."""
-        return self.store.ref(None if self.line_id == self.store.main_line_id else self.line)
+        return self.store.ref(None if self.branch_id == self.store.main_branch_id else self.branch)
 
     @property
     def target(self) -> Ref:

@@ -14,8 +14,8 @@ from memory.core.errors import InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.core.limits import LIMITS
 from memory.db import sql
 from memory.ledger.models import OPEN, Ref
-from memory.ledger.read.overlay import Overlay, OwnText, Seen, Sight
-from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.overlay import Entry, Overlay, OverlayView, UncommittedText
+from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.refs import revisions_of
@@ -33,15 +33,19 @@ def overlay_of(
     rows = rows.filter(landed=True) if landed else rows
     if paths is not None:
         rows = rows.filter(path__in=[option for path in paths for option in spellings(printable(path))])
-    return {row.path: own_text(row) for row in rows}
+    return {row.path: uncommitted_text(row) for row in rows}
 
 
-def own_text(row: TaskWrite) -> OwnText | None:
-    return None if row.text is None else OwnText(row.id, row.path, bytes(row.text), row.op == "delete", row.memory_id)
+def uncommitted_text(row: TaskWrite) -> UncommittedText | None:
+    return (
+        None
+        if row.text is None
+        else UncommittedText(row.id, row.path, bytes(row.text), row.op == "delete", row.memory_id)
+    )
 
 
 @dataclass
-class Look:
+class ReadContext:
     """One read. Without a task it is just the view that was asked for."""
 
     ref: Ref
@@ -53,9 +57,9 @@ class Look:
     consumed: list[Consumption] = field(default_factory=list)
 
     @contextmanager
-    def open(self) -> Iterator[Sight]:
+    def open(self) -> Iterator[OverlayView]:
         with open_view(self.ref, self.caller, self.request) as view:
-            yield Sight(replace(view, partial=self.task.partial) if self.task else view, self.own)
+            yield OverlayView(replace(view, partial=self.task.partial) if self.task else view, self.own)
 
     def situation(self, asked: Situation | None) -> Situation | None:
         """What the request leaves out comes from the task, whose scope it can't change."""
@@ -67,11 +71,11 @@ class Look:
         valid_at = own.valid_at if asked.valid_at is None else asked.valid_at
         return Situation({**asked.scope, **own.scope}, valid_at, {**own.given, **asked.given})
 
-    def find(self, sight: Sight, path: str, asked: Situation | None, *, deleted: bool) -> Seen:
+    def find(self, sight: OverlayView, path: str, asked: Situation | None, *, deleted: bool) -> Entry:
         """A read by path obeys the schema only if it, or its task, gives a scope or a time."""
         seen, situation = sight.find(path, deleted=deleted), self.situation(asked)
         obeys = situation and (situation.scope or (asked and asked.valid_at is not None))
-        if obeys and (judge := Judge.of(sight.view, situation, self.own)):
+        if obeys and (judge := RetrievalFilter.of(sight.view, situation, self.own)):
             judge.require_served(seen)
         self.consume(seen)
         return seen
@@ -80,11 +84,11 @@ class Look:
         """A task can't look past its view."""
         return min(version, self.task.data_version) if self.task else version
 
-    def consume(self, *texts: Seen, rank: int | None = None, score: float | None = None) -> None:
+    def consume(self, *texts: Entry, rank: int | None = None, score: float | None = None) -> None:
         for seen in texts if self.task else ():
             used = Consumption(rank=rank or len(self.consumed) + 1, score=score, path=seen.path, sha256=seen.sha256)
             used.memory_id = seen.memory_id
-            if isinstance(seen, OwnText):
+            if isinstance(seen, UncommittedText):
                 used.own_id = seen.id
             else:
                 used.revision_id = seen.id
@@ -92,12 +96,12 @@ class Look:
 
 
 @contextmanager
-def looking(
+def tracked_read(
     ref: Ref, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str
-) -> Iterator[Look]:
+) -> Iterator[ReadContext]:
     """Records the read before its answer leaves. A finished task's reads are not recorded: they did not shape it."""
     if task_id is None:
-        yield Look(ref, by, request)
+        yield ReadContext(ref, by, request)
         return
     task = find_task(ref, task_id, by=by)
     if not task.outcome:
@@ -107,7 +111,7 @@ def looking(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
     own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or ref.store.has_schema else [query])
-    look = Look(task.ref, acting_in(task, by), task.view_request, task, own)
+    look = ReadContext(task.ref, acting_in(task, by), task.view_request, task, own)
     try:
         yield look
     except (NotFound, Pruned) as absence:

@@ -12,12 +12,12 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.branches.exchange import sync_branch
 from memory.core.errors import Conflict, InvalidInput, NotFound, PastviewError
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockTimeout
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Line, Ref, Store
+from memory.ledger.models import Branch, Ref, Store
 from memory.ledger.read.views import head_of
-from memory.merging.models import Cause, Proposal, RemarkKind, State
+from memory.merging.models import Cause, NoteKind, Proposal, State
 from memory.merging.proposals.lifecycle import find_proposal, require_open
 from memory.merging.proposals.plan import plan_proposal
 from memory.merging.proposals.review import is_approved
@@ -30,9 +30,9 @@ about_to_route = Signal()
 
 
 def list_rollouts(store: Store, *, by: Caller) -> QuerySet[Rollout]:
-    by.require_whole_store(Permission.READ, Sentence("list rollouts, which cover the whole store"))
+    by.require_whole_store(Permission.READ, Message("list rollouts, which cover the whole store"))
     found = Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
-    return found if by.may(Permission.READ_CANDIDATES) else found.filter(proposal__source__sealed=False)
+    return found if by.may(Permission.READ_CANDIDATES) else found.filter(proposal__source__managed=False)
 
 
 def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
@@ -84,15 +84,15 @@ def _is_approved(rollout: Rollout) -> bool:
 
 def _may_be_served(proposal: Proposal) -> bool:
     """A sealed branch holds only what an approved transform makes of the main line."""
-    return bool(proposal.source and proposal.source.sealed) or is_approved(
+    return bool(proposal.source and proposal.source.managed) or is_approved(
         proposal, plan_proposal(proposal, by=PASTVIEW)
     )
 
 
 def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
     """The main line's tasks, and the branch's."""
-    rates = rates_by(Task.objects.filter(rollout=rollout), "line_id")
-    return rates.get(rollout.proposal.line_id, Rate()), rates.get(rollout.proposal.source_id, Rate())
+    rates = rates_by(Task.objects.filter(rollout=rollout), "branch_id")
+    return rates.get(rollout.proposal.target_id, Rate()), rates.get(rollout.proposal.source_id, Rate())
 
 
 def route(ref: Ref, sticky_key: str) -> tuple[Ref, Rollout | None]:
@@ -104,9 +104,9 @@ def route(ref: Ref, sticky_key: str) -> tuple[Ref, Rollout | None]:
     return ref.store.ref(branch) if place < rollout.share else ref, rollout
 
 
-def refresh(ref: Ref, rollout: Rollout, branch: Line) -> bool:
+def refresh(ref: Ref, rollout: Rollout, branch: Branch) -> bool:
     """Whether it may route. The branch is synced first, so that the arms differ only by the proposal."""
-    if branch.sealed:
+    if branch.managed:
         try:
             about_to_route.send(sender=Rollout, store=ref.store)
         except LockTimeout:
@@ -114,7 +114,7 @@ def refresh(ref: Ref, rollout: Rollout, branch: Line) -> bool:
             return False
         rollout.refresh_from_db(fields=["share", "halted", "paused", "ended_at"])
         return not (rollout.halted or rollout.paused or rollout.ended_at)
-    approvals = rollout.proposal.remarks.filter(kind=RemarkKind.APPROVAL).count()
+    approvals = rollout.proposal.notes.filter(kind=NoteKind.APPROVAL).count()
     main_head = head_of(ref)
     if rollout.checked_heads != f"{main_head} {branch.head} {approvals}":
         try:

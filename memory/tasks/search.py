@@ -4,11 +4,18 @@ from dataclasses import replace
 
 from memory.search.query.candidates import Filters
 from memory.search.query.search import Results, SearchMode, search
-from memory.tasks.reads import Look
+from memory.tasks.reads import ReadContext
 
 
 def search_for(
-    look: Look, query: str, *, mode: SearchMode, filters: Filters, exact: bool = False, offset: int = 0, limit: int
+    look: ReadContext,
+    query: str,
+    *,
+    mode: SearchMode,
+    filters: Filters,
+    exact: bool = False,
+    offset: int = 0,
+    limit: int,
 ) -> Results:
     filters = replace(filters, situation=look.situation(filters.situation))
     results = search(

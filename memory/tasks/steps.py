@@ -12,8 +12,8 @@ from memory.access.roles import Caller
 from memory.core.errors import NotFound
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import Ref, Revision, Store
-from memory.ledger.read.content import sound_texts
-from memory.ledger.read.overlay import Sight
+from memory.ledger.read.content import readable_texts
+from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.views import PRESENT, open_view, snapshot
 from memory.ledger.worktree.path_state import current_heads
 from memory.records.rules import Situation
@@ -22,20 +22,20 @@ from memory.search.query.search import Results, SearchMode
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
-from memory.tasks.reads import Look, overlay_of
+from memory.tasks.reads import ReadContext, overlay_of
 from memory.tasks.search import search_for
 
 _TASKS_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
-class Step:
+class StepDetail:
     step: TaskStep
     consumed: list[Consumption]
     written: list[TaskWrite]
 
 
-def _with_items(steps: Sequence[TaskStep], *, texts: bool) -> list[Step]:
+def _with_items(steps: Sequence[TaskStep], *, texts: bool) -> list[StepDetail]:
     consumed, written = defaultdict(list), defaultdict(list)
     used = Consumption.objects.filter(step__in=steps).select_related("revision", *(["own"] if texts else []))
     for item in used.order_by("rank"):
@@ -43,18 +43,18 @@ def _with_items(steps: Sequence[TaskStep], *, texts: bool) -> list[Step]:
     rows = TaskWrite.objects.filter(step__in=steps).exclude(text=None).order_by("id")
     for row in rows if texts else rows.defer("text"):
         written[row.step_id].append(row)
-    return [Step(step, consumed[step.id], written[step.id]) for step in steps]
+    return [StepDetail(step, consumed[step.id], written[step.id]) for step in steps]
 
 
-def list_steps(task: Task, *, after: int = 0, limit: int, texts: bool = False) -> Page[Step]:
+def list_steps(task: Task, *, after: int = 0, limit: int, texts: bool = False) -> Page[StepDetail]:
     steps = list(task.steps.filter(id__gt=after).order_by("id")[: limit + 1])
     return page_of(_with_items(steps, texts=texts), limit, lambda item: item.step.id)
 
 
-def returned_texts(steps: Sequence[Step]) -> dict[int, bytes]:
+def returned_texts(steps: Sequence[StepDetail]) -> dict[int, bytes]:
     """By the id of the consumption. One that is erased or unknown is left out."""
     consumed = [used for step in steps for used in step.consumed]
-    texts = sound_texts(used.revision for used in consumed if used.revision)
+    texts = readable_texts(used.revision for used in consumed if used.revision)
     found = {used.id: texts[used.revision_id] for used in consumed if used.revision_id in texts and used.revision_id}
     return found | {used.id: bytes(used.own.text) for used in consumed if used.own and used.own.text is not None}
 
@@ -75,9 +75,9 @@ class Consumed(NamedTuple):
         )
 
 
-def line_today(task: Task) -> Ref:
+def current_ref(task: Task) -> Ref:
     """Return the line that holds the present of what the task read: the main line, once its branch is out of use."""
-    out_of_use = task.line.deleted_at or (task.rollout and task.rollout.ended_at)
+    out_of_use = task.branch.deleted_at or (task.rollout and task.rollout.ended_at)
     return task.store.main if out_of_use else task.ref
 
 
@@ -85,14 +85,14 @@ def consumed_by(task: Task, *, by: Caller) -> list[Consumed]:
     """Each text once, in the order in which it first came. The task's own are left out."""
     firsts = Consumption.objects.filter(task=task, own=None).order_by("path", "sha256", "revision_id", "id")
     found = sorted(firsts.distinct("path", "sha256", "revision_id").select_related("revision"), key=lambda c: c.id)
-    heads = current_heads(line_today(task), [used.memory_id for used in found if used.memory_id])
+    heads = current_heads(current_ref(task), [used.memory_id for used in found if used.memory_id])
     reached = {key: head for key, head in heads.items() if head.path.startswith(by.scope)}
     return [Consumed(used.path, used.sha256, used.revision, reached.get(used.memory_id or 0)) for used in found]
 
 
 @dataclass(frozen=True)
 class Rerun:
-    recorded: Step
+    recorded: StepDetail
     then: Results
     """In the task's view, with what it had written by then."""
     now: Results
@@ -116,8 +116,8 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
             limit=asked["limit"],
         )
         for look, situation in (
-            (Look(task.ref, caller, task.view_request, own=overlay_of(task, before_step=step.id)), past),
-            (Look(line_today(task), caller, PRESENT), replace(past or task.situation, valid_at=None)),
+            (ReadContext(task.ref, caller, task.view_request, own=overlay_of(task, before_step=step.id)), past),
+            (ReadContext(current_ref(task), caller, PRESENT), replace(past or task.situation, valid_at=None)),
         )
     )
     return Rerun(_with_items([step], texts=False)[0], then, now)
@@ -128,7 +128,7 @@ def submitted(task: Task, step_id: int, *, by: Caller, limit: int) -> list[tuple
     rows = list(TaskWrite.objects.filter(task=task, step_id=step_id).exclude(text=None).order_by("id")[:limit])
     paths = [row.former_path or row.path for row in rows]
     with open_view(task.ref, acting_in(task, by), task.view_request) as view:
-        before = bases_in(task, Sight(view, overlay_of(task, paths, before_step=step_id)), paths).texts
+        before = bases_in(task, OverlayView(view, overlay_of(task, paths, before_step=step_id)), paths).texts
     return [
         (row, before[path][1] if path in before else b"", b"" if row.op == "delete" else bytes(row.text or b""))
         for row, path in zip(rows, paths, strict=True)
@@ -140,7 +140,9 @@ def task_behind(store: Store, version: int, *, by: Caller) -> Task | None:
     return visible_tasks(store.main, by=by).filter(steps__data_version=version).first()
 
 
-def export_tasks(ref: Ref, wanted: TaskFilter, *, by: Caller) -> Iterator[tuple[Task, list[Step], dict[int, bytes]]]:
+def export_tasks(
+    ref: Ref, wanted: TaskFilter, *, by: Caller
+) -> Iterator[tuple[Task, list[StepDetail], dict[int, bytes]]]:
     """Oldest first, each with its steps and their texts. It is checked and recorded at once, and read lazily."""
     found = visible_tasks(ref, wanted, by=by)
     last = found.values_list("id", flat=True).first() or 0
@@ -148,7 +150,7 @@ def export_tasks(ref: Ref, wanted: TaskFilter, *, by: Caller) -> Iterator[tuple[
     return _exported(found.filter(id__lte=last).order_by("id"))
 
 
-def _exported(tasks: QuerySet[Task]) -> Iterator[tuple[Task, list[Step], dict[int, bytes]]]:
+def _exported(tasks: QuerySet[Task]) -> Iterator[tuple[Task, list[StepDetail], dict[int, bytes]]]:
     after = 0
     while True:
         with snapshot():

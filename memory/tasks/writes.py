@@ -14,24 +14,24 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.batch import check_message, checked_paths, require_expected
 from memory.ledger.batch_spelling import named_paths, respelled
 from memory.ledger.models import Ref
-from memory.ledger.read.overlay import Seen, Sight
+from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, head_of, open_view
 from memory.ledger.write.commit import require_head
-from memory.ledger.write.idempotency import Receipt
+from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
-from memory.ledger.write.provenance import Origin, combined
+from memory.ledger.write.provenance import RevisionSource, combined
 from memory.merging.entry import submit, with_sources
 from memory.merging.inputs import (
-    Candidate,
+    MergeInput,
     Write,
-    candidates_between,
-    candidates_in,
-    derived_candidates,
+    inputs_between,
+    inputs_from_requests,
+    inputs_in,
     require_fitting,
 )
 from memory.merging.models import Proposal, State
-from memory.merging.submit import Outcome, Submission
+from memory.merging.submit import Submission, WriteOutcome
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import acting_in, find_task, note_task
@@ -51,7 +51,7 @@ def submit_batch(
     task_id: int | None = None,
     expected_head: int | None = None,
     idempotency_key: str | None = None,
-) -> Outcome:
+) -> WriteOutcome:
     if task_id is None:
         return submit(ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key)
     by.require(Permission.WRITE)
@@ -59,33 +59,33 @@ def submit_batch(
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
     paths = checked_paths(spelled, by.scope)
-    receipt = Receipt(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
+    receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
     # Before the bases are read, since the first try has changed them.
     if earlier := receipt.earlier():
-        return Outcome.recalled(earlier)
+        return WriteOutcome.recalled(earlier)
     if task.writes == Writes.NONE:
         raise Forbidden("Task {number} was started with writes=none.", number=task.id)
     writes = spelled
     with open_view(task.ref, by, task.view_request) as pinned:
         view = pinned.lasting()
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
-    sight = Sight(view, overlay_of(task, [*paths, *sources]))
+    sight = OverlayView(view, overlay_of(task, [*paths, *sources]))
     refuse_canary_copies(view, writes)
     writes = with_sources(task.ref, writes, by=by, task_sight=sight)
-    own = list(candidates_in(sight, [write for write in writes if write.src_version is None]).values())
-    named = list(derived_candidates(task.ref, writes, by=by).values())
+    own = list(inputs_in(sight, [write for write in writes if write.src_version is None]).values())
+    named = list(inputs_from_requests(task.ref, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
         require_fitting(task.target, unmigrated(view, own) + named)
         return receipt.once(
-            lambda: _keep_private(task, view, writes, own + named, by, message, receipt), Outcome.recalled
+            lambda: _keep_private(task, view, writes, own + named, by, message, receipt), WriteOutcome.recalled
         )
-    landed = Sight(view, overlay_of(task, paths, landed=True)).live_texts(paths)
+    landed = OverlayView(view, overlay_of(task, paths, landed=True)).live_texts(paths)
     rebased = unmigrated(view, [_on_landed(candidate, landed) for candidate in own])
     candidates = {candidate.path: candidate for candidate in rebased + named}
 
-    def remember(outcome: Outcome) -> None:
+    def remember(outcome: WriteOutcome) -> None:
         _note_writes(_step(task, StepKind.WRITE, message, outcome), own + named, outcome)
 
     return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
@@ -100,7 +100,7 @@ def _respelled_in(task: Task, writes: Sequence[Write]) -> list[Write]:
     return respelled(as_today, Speller(task.ref, task.scope, task.data_version, own))
 
 
-def _on_landed(candidate: Candidate, landed: dict[str, tuple[Seen, bytes]]) -> Candidate:
+def _on_landed(candidate: MergeInput, landed: dict[str, tuple[Entry, bytes]]) -> MergeInput:
     """The task sees what it sent. If that never reached its line, the base is what it had before."""
     seen, base = landed.get(candidate.path, (None, None))
     return replace(candidate, base=base, memory_id=seen.memory_id if seen else None)
@@ -111,17 +111,17 @@ def _keep_private(
     task: Task,
     view: View,
     writes: Sequence[Write],
-    candidates: list[Candidate],
+    candidates: list[MergeInput],
     by: Caller,
     message: str,
-    receipt: Receipt,
-) -> Outcome:
-    outcome, paths = Outcome(head_of(task.target)), [path for write in writes for path in write.paths]
+    receipt: IdempotencyKey,
+) -> WriteOutcome:
+    outcome, paths = WriteOutcome(head_of(task.target)), [path for write in writes for path in write.paths]
     # The log's lock holds to the commit. So steps commit in the order of their ids, and none overwrites another unseen.
     note_task(audit.Action.TASK_WRITE, task, by, message=message, paths=[candidate.to for candidate in candidates])
     receipt.keep(outcome.data_version)
-    sight = Sight(view, overlay_of(task, paths))
-    holders, texts = sight.holders(paths), {path: text for path, (_, text) in sight.live_texts(paths).items()}
+    sight = OverlayView(view, overlay_of(task, paths))
+    holders, texts = sight.at_paths(paths), {path: text for path, (_, text) in sight.live_texts(paths).items()}
     for write in writes:
         require_expected(write, holders.get(write.path))
     for path in paths:
@@ -136,7 +136,7 @@ def _keep_private(
     return outcome
 
 
-def _require_no_nesting(task: Task, view: View, candidates: list[Candidate], live: Collection[str]) -> None:
+def _require_no_nesting(task: Task, view: View, candidates: list[MergeInput], live: Collection[str]) -> None:
     """Check a private batch's new paths against what the task sees. `live` are those of its paths that it sees."""
     if not (arrivals := {c.to for c in candidates if c.text is not None and c.to not in live}):
         return
@@ -148,7 +148,7 @@ def _require_no_nesting(task: Task, view: View, candidates: list[Candidate], liv
     require_no_nesting(task.ref, arrivals, is_gone.keys(), version=view.version, beside=own)
 
 
-def _on_own(candidate: Candidate, texts: dict[str, bytes], encodings: Sequence[str]) -> Candidate:
+def _on_own(candidate: MergeInput, texts: dict[str, bytes], encodings: Sequence[str]) -> MergeInput:
     """For a private write whose base the task itself has replaced meanwhile."""
     base, now, text = candidate.base, texts.get(candidate.path), candidate.text
     if now in (base, text) and not (candidate.renames and candidate.to in texts):
@@ -160,7 +160,7 @@ def _on_own(candidate: Candidate, texts: dict[str, bytes], encodings: Sequence[s
     raise Conflict("This conflicts with the task's own later write to {path}. Read it again.", path=candidate.path)
 
 
-def _step(task: Task, kind: StepKind, message: str, outcome: Outcome, **options: int) -> TaskStep:
+def _step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **options: int) -> TaskStep:
     return TaskStep.objects.create(
         task=task,
         kind=kind,
@@ -171,7 +171,7 @@ def _step(task: Task, kind: StepKind, message: str, outcome: Outcome, **options:
     )
 
 
-def _note_writes(step: TaskStep, candidates: list[Candidate], outcome: Outcome) -> None:
+def _note_writes(step: TaskStep, candidates: list[MergeInput], outcome: WriteOutcome) -> None:
     """What the task sent, and never a merged text, which holds others' words."""
     rows = []
     for candidate in candidates:
@@ -212,16 +212,18 @@ def last_write(task: Task) -> int:
     return task.steps.filter(kind=StepKind.WRITE).order_by("id").values_list("id", flat=True).last() or 0
 
 
-def pending_candidates(task: Task, *, by: Caller, through: int) -> list[Candidate]:
+def pending_candidates(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
     """What a private task's writes since its last merge come to."""
-    since, origins = merged_through(task), dict[str, list[Origin | None]]()
+    since, origins = merged_through(task), dict[str, list[RevisionSource | None]]()
     written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
     for path, former_path, origin in written.values_list("path", "former_path", "origin"):
-        origins[path] = [*origins.get(former_path or path, []), Origin(**origin) if origin else None]
+        origins[path] = [*origins.get(former_path or path, []), RevisionSource(**origin) if origin else None]
     with open_view(task.ref, acting_in(task, by), task.view_request) as view:
-        before, after = (Sight(view, overlay_of(task, origins, before_step=step + 1)) for step in (since, through))
+        before, after = (
+            OverlayView(view, overlay_of(task, origins, before_step=step + 1)) for step in (since, through)
+        )
         bases = bases_in(task, before, origins)
-        changed = candidates_between(bases.texts, after.live_texts(origins), task.data_version)
+        changed = inputs_between(bases.texts, after.live_texts(origins), task.data_version)
         candidates = unmigrated(
             view, [replace(c, base=None, base_lost=True) if c.path in bases.lost else c for c in changed]
         )
@@ -230,7 +232,7 @@ def pending_candidates(task: Task, *, by: Caller, through: int) -> list[Candidat
 
 def merge_task(
     task: Task, *, by: Caller, message: str = "", through: int | None = None, idempotency_key: str | None = None
-) -> Outcome:
+) -> WriteOutcome:
     """Send its private writes to its line, as one stale write. `through` is the last step of a preview."""
     by.require(Permission.WRITE)
     check_message(message)
@@ -239,9 +241,9 @@ def merge_task(
     since, last = merged_through(task), last_write(task)
     through = last if through is None else min(through, last)
     candidates = {candidate.path: candidate for candidate in pending_candidates(task, by=by, through=through)}
-    receipt = Receipt(task.store, by, idempotency_key, lambda: ["merge", task.id, message])
+    receipt = IdempotencyKey(task.store, by, idempotency_key, lambda: ["merge", task.id, message])
 
-    def remember(outcome: Outcome) -> None:
+    def remember(outcome: WriteOutcome) -> None:
         lock_until_commit(LockSpace.AUDIT, task.store_id)
         if merged_through(task) != since:
             raise Conflict("Task {number} was merged by another request meanwhile.", number=task.id)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import chardet
 
 from memory.core.errors import InvalidInput, LimitExceeded
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 
 DEFAULT_ENCODINGS = (
     *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp874"),
@@ -53,7 +53,7 @@ def decode(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> Decoded
 
 def check_encodings(names: Sequence[str]) -> list[str]:
     """Return a store's list of likely encodings as it is saved. An empty one stands for the default."""
-    cleaned = [check_label(name, what=Sentence("An encoding"), limit=100).strip().lower() for name in names]
+    cleaned = [check_label(name, what=Message("An encoding"), limit=100).strip().lower() for name in names]
     for name in cleaned:
         try:
             chardet.detect(b"", include_encodings=[name, *_UNICODE])

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.text.encoding import check_label
 
 DEFAULT_PATTERNS = ("*.md",)
@@ -49,7 +49,7 @@ def check_path(path: str) -> str:
 
 
 def check_prefix(prefix: str) -> str:
-    check_label(prefix, what=Sentence("The prefix"), limit=LIMITS.path_bytes)
+    check_label(prefix, what=Message("The prefix"), limit=LIMITS.path_bytes)
     if prefix.startswith("/") or ".." in prefix.split("/"):
         raise InvalidInput("The prefix {prefix!r} must be relative to the store, without '..'.", prefix=prefix)
     return prefix
@@ -89,7 +89,7 @@ def folders_of(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
-class Selection:
+class PathSelection:
     """A store's file name patterns (any letter case) and its excludes (as in .gitignore)."""
 
     def __init__(self, patterns: Sequence[str], excludes: Sequence[str]) -> None:
@@ -111,11 +111,11 @@ class Selection:
         path = composed(path)
         name = path.rpartition("/")[2]
         if "/." in f"/{path}":
-            return Sentence("hidden files and folders are not memories")
+            return Message("hidden files and folders are not memories")
         if not self._name.match(name):
-            return Sentence("its name does not match {patterns}", patterns=" or ".join(self._patterns))
+            return Message("its name does not match {patterns}", patterns=" or ".join(self._patterns))
         if _TEMPORARY_NAME.search(name):
-            return Sentence("its name is that of a temporary file")
+            return Message("its name is that of a temporary file")
         if self._excludes.match_file(path) or not all(map(self.enters, folders_of(path))):
-            return Sentence("the store's exclude patterns leave it out")
+            return Message("the store's exclude patterns leave it out")
         return None

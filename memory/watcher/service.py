@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from memory.db.locks import LockSpace, try_to_lead
+from memory.db.locks import LockSpace, try_acquire_leadership
 from memory.jobs.runner import Worker
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress, no_progress
@@ -55,7 +55,7 @@ class WatcherService:
         caught_up = partial(self._behind.discard, store_id)
         try:
             store = all_stores().filter(id=store_id).first()
-            if store and try_to_lead(LockSpace.WATCHER, store_id):
+            if store and try_acquire_leadership(LockSpace.WATCHER, store_id):
                 WatchSession(store, stopping).run(self._progress_for(store), caught_up)
             elif store is None or store.first_scan_version is not None:
                 caught_up()

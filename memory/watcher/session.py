@@ -14,7 +14,7 @@ from memory.ledger import coverage
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress
 from memory.ledger.worktree.lock import Unsettled
-from memory.ledger.worktree.path_state import Slot
+from memory.ledger.worktree.path_state import PathState
 from memory.ledger.worktree.scan import (
     SETTLE_SECONDS,
     Interrupted,
@@ -132,7 +132,7 @@ class WatchSession:
         coverage.extend_period(self._period)
 
 
-def _just_emptied(slot: Slot) -> bool:
+def _just_emptied(slot: PathState) -> bool:
     """A writer has truncated the file so recently that its event is still on the way."""
     file = slot.file
     return file is not None and not file.data and 0 <= time.time() - file.status.st_ctime < SETTLE_SECONDS * 0.8

@@ -15,7 +15,7 @@ from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
 from memory.db.locks import Job
 from memory.jobs.runner import Worker
-from memory.webhooks.events import Event, event_of, waiting_entries
+from memory.webhooks.events import WebhookEvent, event_of, waiting_entries
 from memory.webhooks.models import Webhook
 from memory.webhooks.sending import Failure, send
 from memory.webhooks.subscriptions import note_webhook
@@ -63,7 +63,7 @@ def _due_webhooks(under_way: set[int]) -> list[tuple[Webhook, int]]:
     return [(webhook, webhook.head) for webhook in due]
 
 
-def _next_event(webhook: Webhook, head: int) -> tuple[int, Event] | None:
+def _next_event(webhook: Webhook, head: int) -> tuple[int, WebhookEvent] | None:
     """Return the webhook's next event with its sequence number. If there is none, move its cursor to `head`."""
     entries = waiting_entries(webhook).filter(sequence__lte=head)
     entry = entries.first()
@@ -75,7 +75,7 @@ def _next_event(webhook: Webhook, head: int) -> tuple[int, Event] | None:
     return None
 
 
-def _attempt(webhook: Webhook, sequence: int, event: Event, finished: SimpleQueue[_Attempt]) -> None:
+def _attempt(webhook: Webhook, sequence: int, event: WebhookEvent, finished: SimpleQueue[_Attempt]) -> None:
     try:
         failure = send(webhook, event)
     except Exception:

@@ -40,7 +40,7 @@ _ACTIONS = {
 _FACTS = ("alert", "proposal", "candidate", "stage", "status")
 
 
-class Event(NamedTuple):
+class WebhookEvent(NamedTuple):
     id: str
     """The same each time that it is sent."""
     type: str
@@ -59,37 +59,37 @@ def count_waiting(webhook: Webhook) -> int:
     return waiting_entries(webhook).count()
 
 
-def event_of(entry: AuditEntry, webhook: Webhook) -> Event | None:
+def event_of(entry: AuditEntry, webhook: Webhook) -> WebhookEvent | None:
     """It is made when it is sent, so it holds nothing that was forgotten meanwhile. None for a candidate's copy."""
     facts = facts_of(entry) or {}
     data = {"store": webhook.store.name, "sequence": entry.sequence, "actor": facts.get("actor_name")}
     data |= {name: facts[name] for name in _FACTS if name in facts}
     paths = paths_of(facts)
-    batches = Batch.objects.filter(line__store=webhook.store_id, data_version=entry.data_version or 0)
-    if batch := batches.select_related("line").first():
-        if batch.line.sealed:
+    batches = Batch.objects.filter(branch__store=webhook.store_id, data_version=entry.data_version or 0)
+    if batch := batches.select_related("branch").first():
+        if batch.branch.managed:
             return None
         revisions = list(batch.revisions.order_by("path")[: MOST_PATHS + 1])
         paths = [path for revision in revisions for path in (revision.path, revision.former_path) if path]
         changes = list(map(_change, revisions[:MOST_PATHS]))
-        data |= {"data_version": batch.data_version, "branch": batch.line.name, "changes": changes}
+        data |= {"data_version": batch.data_version, "branch": batch.branch.name, "changes": changes}
     elif alert := Alert.objects.filter(id=facts.get("alert", 0)).first():
         paths = list(alert.revisions.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
         paths += alert.skipped_files.order_by("path").values_list("path", flat=True)[: MOST_PATHS + 1]
         data |= {"kind": alert.kind, "data_version": alert.data_version}
-    elif proposal := Proposal.objects.filter(id=facts.get("proposal", 0)).select_related("line", "source").first():
-        if proposal.source and proposal.source.sealed:
+    elif proposal := Proposal.objects.filter(id=facts.get("proposal", 0)).select_related("target", "source").first():
+        if proposal.source and proposal.source.managed:
             return None
         # An open offer of a branch has no rows of changes yet.
         rows = (
             proposal.changes
             if proposal.changes.exists()
-            else Revision.objects.filter(line=proposal.source_id if proposal.cause == Cause.BRANCH else 0)
+            else Revision.objects.filter(branch=proposal.source_id if proposal.cause == Cause.BRANCH else 0)
         )
         paths = list(rows.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
     paths = list(dict.fromkeys(paths))
     data |= {"paths": paths[:MOST_PATHS], "truncated": len(paths) > MOST_PATHS}
-    return Event(entry.hash[:32], entry.action, entry.at, data)
+    return WebhookEvent(entry.hash[:32], entry.action, entry.at, data)
 
 
 def _change(revision: Revision) -> dict[str, str | None]:

@@ -17,10 +17,10 @@ from urllib.parse import SplitResult, urlsplit, urlunsplit
 from django.conf import settings
 
 from memory.core.errors import InvalidInput
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.core.networks import is_within, parse_address
 from memory.core.retry_after import seconds_to_wait
-from memory.webhooks.events import Event
+from memory.webhooks.events import WebhookEvent
 from memory.webhooks.models import Webhook
 
 SECRET_PREFIX = "whsec_"
@@ -68,7 +68,7 @@ def _allowed_addresses(parts: SplitResult) -> list[str]:
     return found
 
 
-def send(webhook: Webhook, event: Event) -> Failure | None:
+def send(webhook: Webhook, event: WebhookEvent) -> Failure | None:
     """Send one event, and return None if it arrived. The answer's body is not read, and no redirect is followed."""
     body = json.dumps({"type": event.type, "timestamp": event.time.isoformat(), "data": event.data}).encode()
     now, key = str(int(time.time())), base64.b64decode(webhook.secret.removeprefix(SECRET_PREFIX))
@@ -79,13 +79,13 @@ def send(webhook: Webhook, event: Event) -> Failure | None:
     except InvalidInput as refusal:
         return Failure(refusal.detail)
     except TimeoutError:
-        return Failure(Sentence("It gave no answer within {seconds} seconds.", seconds=TIMEOUT_SECONDS))
+        return Failure(Message("It gave no answer within {seconds} seconds.", seconds=TIMEOUT_SECONDS))
     except (OSError, http.client.HTTPException) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
-        return Failure(Sentence("It gave no answer: {cause}.", cause=cause))
+        return Failure(Message("It gave no answer: {cause}.", cause=cause))
     if 200 <= status < 300:
         return None
-    reason = Sentence("It answered with status {status}.", status=status)
+    reason = Message("It answered with status {status}.", status=status)
     return Failure(reason, seconds_to_wait(retry_after) or 0, gone=status == HTTPStatus.GONE)
 
 

@@ -14,7 +14,7 @@ from memory.access.roles import Caller, Permission
 from memory.core import waiting
 from memory.core.errors import InvalidInput, LimitExceeded, NotFound
 from memory.ledger.models import Store
-from memory.webhooks.events import Event
+from memory.webhooks.events import WebhookEvent
 from memory.webhooks.models import Topic, Webhook
 from memory.webhooks.sending import SECRET_PREFIX, check_url, send
 
@@ -60,7 +60,9 @@ def try_webhook(store: Store, number: int, *, by: Caller) -> str:
     webhook = _find(store, number, by)
     note_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
     with waiting.standing_aside():
-        failure = send(webhook, Event(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name}))
+        failure = send(
+            webhook, WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name})
+        )
     if failure:
         return failure.reason
     with transaction.atomic():

@@ -163,7 +163,7 @@ def review(api, reviewer):
     ok(reviewer.post(f"/proposals/{clash()[1]['id']}/reject", reason=m()))
     branch = api.branch(m())
     branch.put(m("{}.md"), m())
-    ok(api.post("/syncs", branch=branch.line["branch"]))
+    ok(api.post("/syncs", branch=branch.branch_query["branch"]))
     offer = branch.propose(m())
     ok(reviewer.approve(offer))
     ok(api.post(f"/proposals/{offer['id']}/rollout", share=0))
@@ -266,7 +266,7 @@ def administer(api, names, hook):
 def read_with_each_string(api, routes, names, ids):
     """Sends each string of each read by itself: first as a new word, then in a form that the route can accept."""
     task, tag = api.start(), ok(api.post("/tags", name=m()))["name"]
-    names = names | {"tag": tag, "old": tag, "new": tag, "branch": api.branch(m()).line["branch"]}
+    names = names | {"tag": tag, "old": tag, "new": tag, "branch": api.branch(m()).branch_query["branch"]}
     formats = {"scope": "user={}", "given": "{0}={0}", "field": "{0}={0}"}
     for route in (route for route in routes if route.method == "GET"):
         known = route.parts.get("query", {"properties": {}, "required": []})

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from django.db import connection
 
-from memory.ledger.models import Batch, Line, Payload, Revision, TrackedFile
+from memory.ledger.models import Batch, Branch, Payload, Revision, TrackedFile
 from memory.ledger.read.content import SEGMENT_LENGTH
 from memory.text.encoding import sha256
 from tests.support.api import delete, ok, put, rename
@@ -102,7 +102,7 @@ LEDGER_DAMAGE = {
     "does not end where": lambda made: Revision.objects.filter(data_version=made[1]).delete(),
     "updates a revision that is missing": lambda made: Revision.objects.filter(data_version=made[0]).delete(),
     "does not follow its parent": lambda made: Batch.objects.filter(data_version=made[1]).delete(),
-    "is not the newest batch": lambda made: Line.objects.update(head=made[1]),
+    "is not the newest batch": lambda made: Branch.objects.update(head=made[1]),
     "two memories hold": lambda made: Revision.objects.filter(data_version=made[1]).update(path="moved.md"),
     "gives up its path": lambda made: Revision.objects.filter(data_version=made[1]).update(path_until=made[1]),
     "actor, source or message": lambda made: Batch.objects.filter(data_version=made[1]).update(actor="someone else"),

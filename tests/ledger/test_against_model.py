@@ -24,20 +24,20 @@ class State(NamedTuple):
 
 class Model:
     def __init__(self):
-        self.memories, self.holders = {}, {}
+        self.memories, self.at_paths = {}, {}
 
     def live(self):
         return {state.path: state.text for state in self.memories.values() if state.live}
 
     def place(self, memory, state):
-        self.holders = {path: holder for path, holder in self.holders.items() if holder != memory}
+        self.at_paths = {path: holder for path, holder in self.at_paths.items() if holder != memory}
         self.memories[memory] = state
-        if state.live or state.path not in self.holders:
-            self.holders[state.path] = memory
+        if state.live or state.path not in self.at_paths:
+            self.at_paths[state.path] = memory
 
     def apply(self, change):
         path = change["path"]
-        memory = self.holders.get(path, None)
+        memory = self.at_paths.get(path, None)
         if change["op"] == "put":
             self.place(next(MEMORY_IDS) if memory is None else memory, State(path, change["text"], True))
         elif change["op"] == "delete":
@@ -89,7 +89,7 @@ def test_every_past_view_matches_the_model(either_bench, seed):
             for change in changes:
                 model.apply(change)
         assert bench.live_texts_on_disk() == model.live()
-        assert snapshots.setdefault(version, (dict(model.memories), dict(model.holders)))[0] == model.memories
+        assert snapshots.setdefault(version, (dict(model.memories), dict(model.at_paths)))[0] == model.memories
 
     for version, (memories, holders) in snapshots.items():
         live = {state.path: state.text for state in memories.values() if state.live}

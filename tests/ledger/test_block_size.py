@@ -7,7 +7,7 @@ from memory.db import sql
 from memory.ledger.models import Revision
 from memory.ledger.worktree.render import render
 from memory.text.format.file_history import read_file_at
-from memory.text.format.history_block import Block, Entry, Op, write_block
+from memory.text.format.history_block import Block, HistoryEntry, Op, write_block
 from tests.support.api import delete, ok, refusal
 from tests.support.bench import tree
 
@@ -91,6 +91,6 @@ def test_a_limit_out_of_range_is_refused(bench, limit):
 
 
 def test_a_block_never_exceeds_its_limit():
-    entries = [Entry(version, Op.UPDATE, "字-->" * version, "0" * 64) for version in range(30, 0, -1)]
+    entries = [HistoryEntry(version, Op.UPDATE, "字-->" * version, "0" * 64) for version in range(30, 0, -1)]
     block = Block(30, False, entries)
     assert all(len(write_block(block, limit).encode()) <= limit for limit in range(400, 9000, 7))

@@ -2,13 +2,14 @@
 
 from importlib import import_module
 
-from django.apps import apps
+from django.db.migrations.loader import MigrationLoader
 
 from memory.ledger.models import Erasure, Revision
 from memory.ledger.write.erase import erase, history_erased
 from tests.support.api import delete, ok, rename
 
 migration = import_module("memory.ledger.migrations.0011_kept_texts_and_line_counts")
+apps = MigrationLoader(None).project_state(("ledger", "0011_kept_texts_and_line_counts")).apps
 
 
 def prune_as_released(bench, versions):

@@ -58,7 +58,7 @@ def test_an_etag_holds_until_the_memory_changes_and_a_task_still_consumes(bench)
 
 def test_long_polls_work_again_after_an_unexpected_error_in_the_poller(bench, monkeypatch, caplog):
     with monkeypatch.context() as broken:
-        broken.setattr(feed._Lookout, "_grant", lambda *arguments: 1 / 0)
+        broken.setattr(feed._FeedHub, "_grant", lambda *arguments: 1 / 0)
         assert ok(in_background(lambda: bench.get("/feed", wait=60)).result(30))["items"] == []
     assert "Polling for the feed failed" in caplog.text
     poll = in_background(lambda: bench.get("/feed", wait=60))

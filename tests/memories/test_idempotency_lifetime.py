@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import F
 
 from memory.ledger.models import IdempotencyRecord
-from memory.ledger.write.idempotency import remove_expired_receipts
+from memory.ledger.write.idempotency import remove_expired_keys
 from tests.support.api import ok, put, refusal
 
 
@@ -33,5 +33,5 @@ def test_only_expired_records_are_removed(bench):
     ok(write(bench, "old", "one"))
     let_pass(days=8)
     version = ok(write(bench, "new", "two"))["data_version"]
-    remove_expired_receipts()
+    remove_expired_keys()
     assert list(IdempotencyRecord.objects.values_list("data_version", flat=True)) == [version]

@@ -103,7 +103,7 @@ def test_every_version_scores_as_its_texts_alone_would(bench, monkeypatch, seed,
             expected = textbook_bm25({p: text for p, text in texts.items() if p.startswith(scope)}, ["zebra", "lion"])
             assert {hit["path"]: hit["score"] for hit in hits} == pytest.approx(expected, abs=1e-6)
             assert hits == sorted(hits, key=lambda hit: (-hit["score"], hit["path"]))
-    assert PostingBlock.objects.filter(term="zebra").exclude(seal=0).exists()
+    assert PostingBlock.objects.filter(term="zebra").exclude(block_id=0).exists()
 
 
 def test_japanese_korean_case_and_width(bench):

@@ -6,7 +6,7 @@ import pytest
 
 from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
-from memory.records.sources import Source, parse_lines, parse_yaml
+from memory.records.sources import SourceFile, parse_lines, parse_yaml
 from memory.releases.spec.definitions import Case
 
 CASE = {"id": "c", "ability": "workflow", "question": "How?", "expect": {"phrases": ["so"]}}
@@ -28,7 +28,7 @@ CASE = {"id": "c", "ability": "workflow", "question": "How?", "expect": {"phrase
 )
 def test_json_lines(text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        parse_lines(Source("cases.jsonl", text), Case)
+        parse_lines(SourceFile("cases.jsonl", text), Case)
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_json_lines(text, cause):
 )
 def test_yaml(text, cause):
     with pytest.raises(InvalidInput, match=cause):
-        parse_yaml(Source("v1.yaml", text), Schema)
+        parse_yaml(SourceFile("v1.yaml", text), Schema)

@@ -75,7 +75,7 @@ def test_each_note_is_served_once_on_the_copy_and_after_each_switch(bench, shado
     writer.write(12, "project_note")
     tend_releases()
     before = bodies(bench)
-    assert bodies(bench.on(Candidate.objects.get(id=number).copy.line_name)) == before
+    assert bodies(bench.on(Candidate.objects.get(id=number).copy.name)) == before
     act(bench, number, "publish", reason="r")
     assert bodies(bench) == before
     assert {fields_of(bench, path)["schema_version"] for path in served(bench, "zebra")} == {"v2"}

@@ -4,7 +4,7 @@ import pytest
 
 from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
-from memory.records.sources import Source, parse_lines, parse_yaml
+from memory.records.sources import SourceFile, parse_lines, parse_yaml
 from memory.records.traces import Trace
 from tests.support.api import ok, put, refusal
 from tests.support.releases import record
@@ -181,7 +181,7 @@ def test_consolidation_keeps_the_surest_the_reviewed_the_different_and_the_last_
 def test_a_mistake_is_named_by_file_line_and_cause(text, expected):
     parse, model, lead = (parse_lines, Trace, "\n") if text.startswith("{") else (parse_yaml, Schema, "")
     with pytest.raises(InvalidInput, match=re.escape(f"file, {expected}")):
-        parse(Source("file", lead + text), model)
+        parse(SourceFile("file", lead + text), model)
 
 
 def test_a_record_is_known_by_the_schema_that_it_was_written_under(bench):

@@ -55,7 +55,7 @@ def after_each_plan(monkeypatch, planner, write):
 
 
 def copies(bench):
-    return list(branches_of(bench.store).filter(sealed=True))
+    return list(branches_of(bench.store).filter(managed=True))
 
 
 def crash(*arguments, **options):

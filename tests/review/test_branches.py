@@ -64,7 +64,7 @@ def test_every_view_of_every_line_matches_a_model_and_ranks_as_a_store_of_its_ow
             live = model.live()
             assert api.listing(version) == {path: sha256(text.encode()) for path, text in live.items()}
             for path in PATHS:
-                assert api.read(path, version) == live.get(path, "deleted" if path in model.holders else "not_found")
+                assert api.read(path, version) == live.get(path, "deleted" if path in model.at_paths else "not_found")
             assert set(api.found("alpha", version)) == {path for path, text in live.items() if "alpha" in text}
         alone = make_bench()
         alone.commit(*(put(path, text) for path, text in now.live().items()))

@@ -76,7 +76,7 @@ def test_private_writes_can_be_merged_in_the_console_after_the_branch_is_gone(be
 
 
 def test_only_a_deleted_branch_of_the_same_store_goes_by_its_number(bench, make_bench, proposal, owner):
-    other, number = make_bench(), bench.store.lines.get(name="try").id
+    other, number = make_bench(), bench.store.branches.get(name="try").id
     assert owner.get(url(bench, "files", branch=f"~{number}")).status_code == 404
     end(bench, proposal)
     assert owner.get(url(bench, "files", branch=f"~{number}")).status_code == 200

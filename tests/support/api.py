@@ -32,14 +32,16 @@ def refusal(response):
 class StoreApi:
     def __init__(self, http, store, token):
         self.http, self.base = http, f"/api/v1/stores/{quote(store)}"
-        self.headers, self.line = {"Authorization": f"Bearer {token}"}, {}
+        self.headers, self.branch_query = {"Authorization": f"Bearer {token}"}, {}
 
     def get(self, route, **query):
         given = {key: value for key, value in query.items() if value is not None}
-        return self.http.get(self.base + route, params=self.line | given, headers=self.headers)
+        return self.http.get(self.base + route, params=self.branch_query | given, headers=self.headers)
 
     def post(self, route, headers=None, **body):
-        return self.http.post(self.base + route, params=self.line, json=body, headers=self.headers | (headers or {}))
+        return self.http.post(
+            self.base + route, params=self.branch_query, json=body, headers=self.headers | (headers or {})
+        )
 
     def delete(self, route):
         return self.http.delete(self.base + route, headers=self.headers)
@@ -53,14 +55,14 @@ class StoreApi:
 
     def on(self, branch):
         other = copy(self)
-        other.line = {"branch": branch}
+        other.branch_query = {"branch": branch}
         return other
 
     def branch(self, name="try", **start):
         return self.on(ok(self.post("/branches", name=name, **start))["name"])
 
     def propose(self, message="Try this"):
-        return ok(self.post("/proposals", branch=self.line["branch"], message=message))
+        return ok(self.post("/proposals", branch=self.branch_query["branch"], message=message))
 
     def approve(self, proposal, **more):
         result = self.proposal(proposal["id"])["result"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from memory.core.errors import Damaged, PastviewError
 from memory.text.encoding import sha256
 from memory.text.format.file_history import read_file_at
-from memory.text.format.history_block import Block, Entry, NewerFormat, Op
+from memory.text.format.history_block import Block, HistoryEntry, NewerFormat, Op
 from memory.text.format.memory_file import parse_file, render_file
 from tests.support import base_format
 
@@ -18,7 +18,7 @@ FIELDS = '<!-- MEMORY_FIELDS\n{"k": 1}\n-->'
 
 
 def rendered(text, **block):
-    return render_file(text, Block(5, False, [Entry(5, Op.CREATE, None, sha256(text))], **block))
+    return render_file(text, Block(5, False, [HistoryEntry(5, Op.CREATE, None, sha256(text))], **block))
 
 
 def read(content, version):

@@ -9,7 +9,7 @@ from memory.core.errors import Damaged
 from memory.text.diff.edits import count_changed_lines
 from memory.text.diff.patches import apply_patch, make_patch
 from memory.text.encoding import sha256
-from memory.text.format.delta_chain import Link, make_reverse_diff, replay
+from memory.text.format.delta_chain import Delta, make_reverse_diff, replay
 
 stock = diff_match_patch()
 PIECES = [
@@ -78,10 +78,10 @@ def test_huge_unrelated_texts_round_trip():
 
 def test_replay_checks_every_hash():
     old, new = b"500 USD", b"50 USD"
-    links = [Link(sha256(new), make_reverse_diff(new, old)), Link(sha256(old), None)]
+    links = [Delta(sha256(new), make_reverse_diff(new, old)), Delta(sha256(old), None)]
     assert list(replay(new, links)) == [new, old]
     with pytest.raises(Damaged):
-        list(replay(new, [links[0], Link(sha256(b"other"), None)]))
+        list(replay(new, [links[0], Delta(sha256(b"other"), None)]))
 
 
 def test_changed_lines_are_counted():

@@ -76,7 +76,7 @@ def _listed(chain: int | None, caller: Caller, query: AuditParameters) -> AuditL
 
 
 def _checked(chain: int | None, caller: Caller, head: ChainHead) -> CheckOut:
-    faults = audit_log.check_head(chain, audit_log.Head(**vars(head)), by=caller)
+    faults = audit_log.check_head(chain, audit_log.ChainHead(**vars(head)), by=caller)
     return CheckOut(sound=not faults, faults=faults)
 
 

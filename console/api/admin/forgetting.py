@@ -11,7 +11,7 @@ from console.api.history.provenance import RevisionRef
 from console.api.schemas import Body, NumberedListParameters, Previewable, answers
 from memory.db.pagination import newest_first, oldest_first
 from memory.forgetting.operation import forget, list_receipts
-from memory.forgetting.plan import Request, plan_forgetting
+from memory.forgetting.plan import ForgetRequest, plan_forgetting
 from memory.history import holds
 from memory.ledger.read.views import head_of
 from memory.rollback.edges import EdgeKind
@@ -93,7 +93,7 @@ class HoldList(BaseModel):
 @router.post("/{store}/forget", response=answers(ForgetOut))
 def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> ForgetOut:
     """Erase memories, or a phrase, from all history on every line. It can't be undone. For owners."""
-    (found, caller), wanted = enter(request, store), Request(payload.paths, payload.phrase)
+    (found, caller), wanted = enter(request, store), ForgetRequest(payload.paths, payload.phrase)
     if payload.dry_run:
         plan, receipt = plan_forgetting(found, wanted, by=caller), None
     else:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from console.api.auth import enter
 from console.api.schemas import Body, Previewable, answers
 from memory.access.roles import Permission
-from memory.history.extent import history_reach
+from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import missing_paths
@@ -17,7 +17,7 @@ from memory.ledger.write.commit import require_head
 from memory.operations import prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import legacy_paths, upgrade_legacy
-from memory.stores.verify.findings import Finding
+from memory.stores.verify.findings import Damage
 from memory.stores.verify.run import verify
 
 router = Router()
@@ -123,7 +123,7 @@ def verify_store(request: HttpRequest, store: str, payload: VerifyIn) -> VerifyO
     return VerifyOut(sound=not report.findings, findings=_listed(report.findings), repaired=_listed(report.repaired))
 
 
-def _listed(findings: list[Finding]) -> list[FindingOut]:
+def _listed(findings: list[Damage]) -> list[FindingOut]:
     return [FindingOut(kind=finding.kind, path=finding.path, detail=finding.detail) for finding in findings]
 
 
@@ -148,4 +148,4 @@ def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
 def get_reach(request: HttpRequest, store: str) -> ReachOut:
     """How far back the history that the store was filled with goes. For any role."""
     found, caller = enter(request, store)
-    return ReachOut(**vars(history_reach(found, caller.scope)))
+    return ReachOut(**vars(history_extent(found, caller.scope)))

@@ -7,15 +7,15 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, enter_line, server_caller, token_of
+from console.api.auth import enter, enter_ref, server_caller, token_of
 from console.api.schemas import Body, ViewOut, ViewParameters, answers
 from memory.access.roles import Permission
 from memory.access.tokens import reaches, token_caller
 from memory.db.pagination import page_of
 from memory.ledger.models import MergePolicy, Mode
-from memory.ledger.progress import Work, work_underway
+from memory.ledger.progress import Work, work_in_progress
 from memory.ledger.read.views import open_view
-from memory.ledger.ref_lookup import require_line_in_any
+from memory.ledger.ref_lookup import require_ref_in_any
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.ledger.worktree.scan import request_scan
 from memory.merging.proposals.lifecycle import count_open
@@ -121,7 +121,7 @@ def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> Stor
     """The stores that the token reaches."""
     reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
     if branch := request.GET.get("branch"):
-        require_line_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
+        require_ref_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
     later = [store for store in reached if store.name > query.cursor]
     page = page_of(sorted(later, key=lambda store: store.name), query.limit, lambda store: store.name)
     return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
@@ -152,7 +152,7 @@ def set_settings(request: HttpRequest, store: str, payload: SettingsIn) -> Setti
 @router.get("/{store}/status", response=answers(StatusOut))
 def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
     """The head, the counts, the watcher's state, and the files that need attention."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     with open_view(found, caller, query.view_request()) as view:
         status = store_status(view)
         return StatusOut(
@@ -170,7 +170,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
             proposals=count_open(view.store, caller),
-            underway=[] if caller.confined else [WorkItem(**vars(work)) for work in work_underway(view.store)],
+            underway=[] if caller.confined else [WorkItem(**vars(work)) for work in work_in_progress(view.store)],
             view=ViewOut.of(view),
         )
 

@@ -12,7 +12,7 @@ from memory.access import tokens
 from memory.access.models import Token
 from memory.access.roles import Caller, Role
 from memory.db.pagination import oldest_first
-from memory.ledger.ref_lookup import branch_names, line_for_token
+from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import store_names
 from memory.stores.token_folders import folder_for_token
 
@@ -45,7 +45,7 @@ class TokenItem(BaseModel):
         return cls(
             **vars(token),
             store=names.get(token.store_id),
-            branch=(branches or branch_names([token])).get(token.line_id),
+            branch=(branches or branch_names([token])).get(token.branch_id),
         )
 
 
@@ -72,7 +72,7 @@ def _created(store_id: int | None, caller: Caller, given: TokenIn) -> NewToken:
         role=Role(given.role),
         by=caller,
         store_id=store_id,
-        line_id=line_for_token(store_id, given.branch),
+        branch_id=branch_id_for_token(store_id, given.branch),
         prefix=folder_for_token(store_id, given.prefix, by=caller),
         expires_at=expiry,
     )

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line, reading
+from console.api.auth import enter_ref, reading
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
@@ -87,7 +87,7 @@ def _side(revision: Revision | None) -> MemoryItem | None:
 @router.get("/{store}/compare", response=answers(CompareOut))
 def compare_store(request: HttpRequest, store: str, query: Query[CompareParameters]) -> CompareOut:
     """The memories that differ between two versions, by path. A version after the view's counts as the view's."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     asked = named_range(found, query.old, query.new, by=caller)
     with open_view(found, caller, query.view_request()) as view:
         old, new = (view.version if version is None else min(version, view.version) for version in asked)

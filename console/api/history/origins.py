@@ -4,7 +4,7 @@ from django.http import FileResponse, HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line, look_for, reading
+from console.api.auth import enter_ref, look_for, reading
 from console.api.memories.reads import TextParameters
 from console.api.schemas import (
     ListParameters,
@@ -19,8 +19,8 @@ from console.api.schemas import (
 from console.exports.report import ReportFormat, report_response
 from memory.core.errors import InvalidInput
 from memory.history.blame import BlamedLines, blame
-from memory.history.knowledge_report import Question
-from memory.history.phrase_history import EventKind, trace_memory, trace_store
+from memory.history.knowledge_report import ReportQuery
+from memory.history.phrase_history import EventKind, phrase_history_of_memory, phrase_history_of_store
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.tasks.models import StepKind
@@ -98,10 +98,10 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
         raise InvalidInput("Give path or prefix, not both.")
     with reading(request, store, query) as view:
         if query.path:
-            step = trace_memory(view, revisions.find_holder(view, query.path), Phrase(query.q))
+            step = phrase_history_of_memory(view, revisions.find_at_path(view, query.path), Phrase(query.q))
         else:
             after = query.after_number or 0
-            step = trace_store(view, Phrase(query.q), prefix=query.prefix, after=after, limit=query.limit)
+            step = phrase_history_of_store(view, Phrase(query.q), prefix=query.prefix, after=after, limit=query.limit)
     items = [
         PhraseItem(
             path=trace.latest.path,
@@ -120,5 +120,5 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
 @router.get("/{store}/report", response=answers(None), openapi_extra=bytes_of("application/json", "text/csv"))
 def get_report(request: HttpRequest, store: str, query: Query[ReportParameters]) -> FileResponse:
     """What the view holds of a phrase or under a prefix, with each memory's changes, and the gaps in watching."""
-    found, caller = enter_line(request, store)
-    return report_response(found, query.view_request(), Question(query.q, query.prefix), query.format, by=caller)
+    found, caller = enter_ref(request, store)
+    return report_response(found, query.view_request(), ReportQuery(query.q, query.prefix), query.format, by=caller)

@@ -6,13 +6,21 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line, reading
-from console.api.schemas import LineParameters, MemoryItem, RevisionItem, ViewOut, ViewParameters, answers, memory_keys
+from console.api.auth import enter_ref, reading
+from console.api.schemas import (
+    BranchParameters,
+    MemoryItem,
+    RevisionItem,
+    ViewOut,
+    ViewParameters,
+    answers,
+    memory_keys,
+)
 from memory.ledger.models import Revision
-from memory.ledger.read.revisions import find_holder
+from memory.ledger.read.revisions import find_at_path
 from memory.rollback.edges import EdgeKind
 from memory.rollback.graph import graph_around, stated_provenance
-from memory.search.query.history import find_writings
+from memory.search.query.history import search_history
 
 router = Router()
 
@@ -56,7 +64,7 @@ class ProvenanceOut(BaseModel):
     view: ViewOut
 
 
-class WritingParameters(LineParameters):
+class WritingParameters(BranchParameters):
     q: str = Field(description="A description in plain words")
     limit: int = Field(10, ge=1, le=50)
 
@@ -77,7 +85,7 @@ class WritingList(BaseModel):
 def get_provenance(request: HttpRequest, store: str, query: Query[ProvenanceParameters]) -> ProvenanceOut:
     """A memory's stated sources, and the graph around it."""
     with reading(request, store, query) as view:
-        subject = find_holder(view, query.path)
+        subject = find_at_path(view, query.path)
         graph = graph_around(view, subject, query.depth)
         return ProvenanceOut(
             revisions=[
@@ -97,8 +105,8 @@ def get_provenance(request: HttpRequest, store: str, query: Query[ProvenancePara
 @router.get("/{store}/revisions/search", response=answers(WritingList))
 def search_revisions(request: HttpRequest, store: str, query: Query[WritingParameters]) -> WritingList:
     """The revisions, from all history, that wrote what is described. Best first."""
-    found, caller = enter_line(request, store)
-    view, writings = find_writings(found, query.q, by=caller, limit=query.limit)
+    found, caller = enter_ref(request, store)
+    view, writings = search_history(found, query.q, by=caller, limit=query.limit)
     items = [
         WritingOut(
             **vars(RevisionItem.of(w.revision, view)), score=w.score, lines=w.lines, before=w.revision.data_version - 1

@@ -6,15 +6,15 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
-from console.api.schemas import LineParameters, Previewable, Version, answers
+from console.api.auth import enter_ref
+from console.api.schemas import BranchParameters, Previewable, Version, answers
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import restore
-from memory.operations.restore_plan import Plan, Target, undeleting
+from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeleting
 from memory.releases.migrate.restore_warnings import SchemaWarning, warn_of_restore
 
 router = Router()
@@ -51,7 +51,7 @@ class RestoreOut(BaseModel):
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
     @classmethod
-    def of(cls, ref: Ref, plan: Plan, head: int, warning: SchemaWarning) -> "RestoreOut":
+    def of(cls, ref: Ref, plan: RestorePlan, head: int, warning: SchemaWarning) -> "RestoreOut":
         return cls(
             changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
             skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
@@ -62,9 +62,11 @@ class RestoreOut(BaseModel):
 
 
 @router.post("/{store}/restores", response=answers(RestoreOut))
-def restore_memories(request: HttpRequest, store: str, payload: RestoreIn, line: Query[LineParameters]) -> RestoreOut:
+def restore_memories(
+    request: HttpRequest, store: str, payload: RestoreIn, query: Query[BranchParameters]
+) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     caller.require(Permission.RESTORE)
     plan, head = restore(
         found,
@@ -77,7 +79,7 @@ def restore_memories(request: HttpRequest, store: str, payload: RestoreIn, line:
     return RestoreOut.of(found, plan, head, warn_of_restore(found, plan, by=caller))
 
 
-def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> Target:
+def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> RestoreTarget:
     names_version = payload.data_version is not None or payload.tag is not None
     if payload.undelete == names_version:
         raise InvalidInput("Give one of data_version, tag and undelete.")
@@ -85,4 +87,4 @@ def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> Target:
         return undeleting(payload.paths, payload.prefix)
     with open_view(ref, caller, ViewRequest(payload.data_version, tag=payload.tag)) as view:
         version = view.version if payload.data_version is None else payload.data_version
-    return Target(version, payload.paths, payload.prefix, text_only=payload.text_only)
+    return RestoreTarget(version, payload.paths, payload.prefix, text_only=payload.text_only)

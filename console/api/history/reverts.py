@@ -4,9 +4,9 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
+from console.api.auth import enter_ref
 from console.api.history.restores import PlannedChangeOut, RestoreOut, SkippedOut
-from console.api.schemas import LineParameters, Previewable, Version, answers
+from console.api.schemas import BranchParameters, Previewable, Version, answers
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.revert import revert
 from memory.releases.migrate.restore_warnings import warn_of_revert
@@ -38,9 +38,9 @@ class RevertOut(RestoreOut):
 
 
 @router.post("/{store}/reverts", response=answers(RevertOut))
-def revert_batch(request: HttpRequest, store: str, payload: RevertIn, line: Query[LineParameters]) -> RevertOut:
+def revert_batch(request: HttpRequest, store: str, payload: RevertIn, query: Query[BranchParameters]) -> RevertOut:
     """Take back what one batch did and keep later work, as a new batch. For owners."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
     warning = warn_of_revert(found, plan, by=caller)
     return RevertOut(

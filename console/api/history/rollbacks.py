@@ -6,16 +6,16 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
+from console.api.auth import enter_ref
 from console.api.history.provenance import EdgeOut, RevisionRef
-from console.api.schemas import Body, Id, LineParameters, Previewable, answers, utf8
+from console.api.schemas import Body, BranchParameters, Id, Previewable, answers, utf8
 from console.exports.tasks import TaskItem, task_keys
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.batch import Change
 from memory.operations.git_reminder import commit_reminders
-from memory.rollback.cleaning import Fate, Item
+from memory.rollback.cleaning import Fate, RollbackItem
 from memory.rollback.operation import roll_back
-from memory.rollback.plan import Correction, Request
+from memory.rollback.plan import Correction, RollbackRequest
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
 from memory.rollback.suggestions import suggestions_for, tasks_given
@@ -80,7 +80,7 @@ class ReachedOut(BaseModel):
     overlaps: list[RollbackOverlapOut] = []
 
     @classmethod
-    def of(cls, item: Item) -> "ReachedOut":
+    def of(cls, item: RollbackItem) -> "ReachedOut":
         return cls(
             path=item.path if item.op == "put" else item.head.path,
             op=item.op,
@@ -96,7 +96,7 @@ class ReachedOut(BaseModel):
     @classmethod
     def of_correction(cls, correction: Correction) -> "ReachedOut":
         change = correction.change
-        detail = Sentence("The correction replaces its whole text.") if correction.replaces else ""
+        detail = Message("The correction replaces its whole text.") if correction.replaces else ""
         return cls(path=change.path, op="put", fate=Fate.CORRECTION, sha256=sha256(change.text), detail=detail)
 
 
@@ -114,15 +114,15 @@ class RollbackOut(BaseModel):
 
 @router.post("/{store}/rollbacks", response=answers(RollbackOut))
 def roll_back_memories(
-    request: HttpRequest, store: str, payload: RollbackIn, line: Query[LineParameters]
+    request: HttpRequest, store: str, payload: RollbackIn, query: Query[BranchParameters]
 ) -> RollbackOut:
     """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     given, roots = payload.correction, [root.root() for root in payload.roots]
     correction = Change("put", given.path, utf8(given.text, given.path)) if given else None
     plan, head = roll_back(
         found,
-        Request(roots, payload.exclude, payload.force, payload.quarantine, correction),
+        RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction),
         by=caller,
         reason=payload.reason,
         dry_run=payload.dry_run,

@@ -7,13 +7,13 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line, reading
+from console.api.auth import enter_ref, reading
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.schemas import (
     Authored,
     Body,
+    BranchParameters,
     Id,
-    LineParameters,
     ListParameters,
     RevisionItem,
     Version,
@@ -27,7 +27,7 @@ from memory.core.errors import InvalidInput
 from memory.history import log
 from memory.ledger.models import OPEN
 from memory.ledger.read.views import View
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.merging.batch_messages import message_in
 from memory.merging.inputs import Write
 from memory.tasks.writes import submit_batch
@@ -58,10 +58,10 @@ class Put(ChangeIn):
     confidence: float | None = Field(None, description="From 0 to 1")
     tags: list[str] = []
 
-    def origin(self) -> Origin | None:
+    def origin(self) -> RevisionSource | None:
         source = {key: value for key, value in vars(self.source).items() if value} if self.source else {}
         given = source or self.tags or self.derived_from or self.confidence is not None
-        return Origin(source, self.confidence, self.tags, self.derived_from) if given else None
+        return RevisionSource(source, self.confidence, self.tags, self.derived_from) if given else None
 
 
 class Delete(ChangeIn):
@@ -123,11 +123,11 @@ def write_batch(
     request: HttpRequest,
     store: str,
     payload: BatchIn,
-    line: Query[LineParameters],
+    query: Query[BranchParameters],
     idempotency_key: IdempotencyKey = None,
 ) -> Status[Written]:
     """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     outcome = submit_batch(
         found,
         [_write(change, payload.src_version) for change in payload.changes],

@@ -6,15 +6,15 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
-from console.api.schemas import Authored, Id, LineParameters, Version, answers, batch_keys
+from console.api.auth import enter_ref
+from console.api.schemas import Authored, BranchParameters, Id, Version, answers, batch_keys
 from memory.ledger.read.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
 from memory.merging.batch_messages import readable_message
 
 router = Router()
 
 
-class FeedParameters(LineParameters):
+class FeedParameters(BranchParameters):
     after: Version | None = Field(None, description="The data_version of the answer before. Default: the head.")
     cursor: Id | None = Field(None, description="The `next` of the page before, in place of `after`")
     wait: float = Field(0, ge=0, le=LONGEST_WAIT, description="If there is nothing yet, wait up to this many seconds")
@@ -45,7 +45,7 @@ class FeedOut(BaseModel):
 @router.get("/{store}/feed", response=answers(FeedOut))
 def follow_changes(request: HttpRequest, store: str, query: Query[FeedParameters]) -> FeedOut:
     """The batches after a version, oldest first."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     after = query.after if query.cursor is None else query.cursor
     feed = follow(found, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
     items = [

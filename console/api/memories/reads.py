@@ -7,7 +7,7 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line, look_for
+from console.api.auth import enter_ref, look_for
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
@@ -24,12 +24,12 @@ from console.api.schemas import (
 )
 from console.exports.archive import view_headers, zip_response
 from memory.access.roles import IMPORTED, Source
-from memory.history.timeline import Moment, carried_text, timeline
+from memory.history.timeline import TimelineEntry, carried_text, timeline
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.content import live_text
 from memory.ledger.read.listing import ListStatus
-from memory.ledger.read.overlay import Seen, Sight, text_seen
+from memory.ledger.read.overlay import Entry, OverlayView, text_of_entry
 from memory.ledger.read.views import View
 from memory.ledger.schemas import schema_version_at, written_under
 from memory.records.record import Record
@@ -97,8 +97,8 @@ class MemoryOut(MemoryItem):
     view: ViewOut
 
     @classmethod
-    def of(cls, seen: Seen, view: View) -> "MemoryOut":
-        document = read_document(text_seen(seen), view.store.encodings)
+    def of(cls, seen: Entry, view: View) -> "MemoryOut":
+        document = read_document(text_of_entry(seen), view.store.encodings)
         return cls(
             **memory_keys(seen),
             id=str(seen.memory.uid) if isinstance(seen, Revision) else None,
@@ -147,7 +147,7 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
         open_view_for(query.field, look.ref, look.caller, look.request) as view,
     ):
         page = list_seen(
-            Sight(view, look.own),
+            OverlayView(view, look.own),
             prefix=query.prefix,
             status=status,
             name=query.name,
@@ -180,16 +180,16 @@ def get_raw_memory(request: HttpRequest, store: str, query: Query[RawParameters]
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
     with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
         if query.carried is None:
-            text = text_seen(look.find(sight, query.path, query.situation(), deleted=query.deleted))
+            text = text_of_entry(look.find(sight, query.path, query.situation(), deleted=query.deleted))
         else:
-            text = carried_text(sight.view, revisions.find_holder(sight.view, query.path), query.carried)
+            text = carried_text(sight.view, revisions.find_at_path(sight.view, query.path), query.carried)
     return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(sight.view))
 
 
 @router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
 def export_store(request: HttpRequest, store: str, query: Query[ExportParameters]) -> FileResponse:
     """The view's memories as plain files in a zip archive."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     return zip_response(found, query.view_request(), by=caller, prefix=query.prefix)
 
 
@@ -203,7 +203,7 @@ def list_history(request: HttpRequest, store: str, query: Query[HistoryParameter
         return History(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
 
 
-def history_item(moment: Moment, view: View) -> RevisionItem:
+def history_item(moment: TimelineEntry, view: View) -> RevisionItem:
     if moment.carried is None:
         return RevisionItem.of(moment.revision, view)
     return RevisionItem(
@@ -225,7 +225,7 @@ def history_item(moment: Moment, view: View) -> RevisionItem:
 def diff_memory(request: HttpRequest, store: str, query: Query[DiffParameters]) -> DiffOut:
     """Compare a memory at two versions. Where it was absent or deleted, it counts as empty."""
     with look_for(request, store, query, StepKind.DIFF, query.path) as look, look.open() as sight:
-        view, subject = sight.view, revisions.find_holder(sight.view, query.path)
+        view, subject = sight.view, revisions.find_at_path(sight.view, query.path)
         sides = [revisions.revision_at(view, subject, look.at_most(version)) for version in (query.old, query.new)]
         old, new = map(live_text, sides)
         comparison = compare(old, new, view.store.encodings)

@@ -14,10 +14,10 @@ from console.api.review.proposals import ProposalItem, ReasonIn
 from console.api.schemas import Id, NumberedListParameters, Previewable, answers
 from memory.access.roles import Caller
 from memory.db.pagination import newest_first
-from memory.records.sources import Source, parse_yaml
+from memory.records.sources import SourceFile, parse_yaml
 from memory.releases import runs
 from memory.releases.deploy import canary, candidates, publish, shadow
-from memory.releases.deploy.plan import Plan, Previewed
+from memory.releases.deploy.plan import Previewed, ReleasePlan
 from memory.releases.inputs import read_file, set_file
 from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status
 from memory.releases.spec.definitions import Proposed
@@ -129,7 +129,7 @@ class ReleaseOut(CandidateOut):
     data_version: int = Field(description="The new version; the unchanged head after a dry run")
 
     @classmethod
-    def after(cls, candidate: Candidate, by: Caller, plan: Plan) -> "ReleaseOut":
+    def after(cls, candidate: Candidate, by: Caller, plan: ReleasePlan) -> "ReleaseOut":
         changes = [
             PlannedOut(path=f.path, op=f.op, sha256=None if f.new is None else sha256(f.new)) for f in plan.files
         ]
@@ -168,7 +168,7 @@ def get_release_file(request: HttpRequest, store: str, purpose: Purpose) -> File
 def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: FileIn) -> FileOut:
     """For owners."""
     found, caller = enter_frozen(request, store)
-    return FileOut(**vars(set_file(found, purpose, Source("source", payload.source), by=caller)))
+    return FileOut(**vars(set_file(found, purpose, SourceFile("source", payload.source), by=caller)))
 
 
 @router.get("/{store}/candidates", response=answers(CandidateList))
@@ -184,7 +184,7 @@ def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListP
 def propose_candidate(request: HttpRequest, store: str, payload: CandidateIn) -> CandidateOut:
     """With its schema and its transform in it. For evolvers and owners."""
     found, caller = enter_frozen(request, store)
-    proposed, traces = parse_yaml(Source("source", payload.source), Proposed), parsed_traces(payload.traces)
+    proposed, traces = parse_yaml(SourceFile("source", payload.source), Proposed), parsed_traces(payload.traces)
     return CandidateOut.of(candidates.propose(found, proposed, by=caller, traces=traces), caller)
 
 

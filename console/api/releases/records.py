@@ -23,9 +23,9 @@ from memory.core.errors import NotFound
 from memory.db.pagination import newest_first
 from memory.ledger.models import Store
 from memory.ledger.read.views import head_of
-from memory.ledger.schemas import enactment_at
-from memory.merging.submit import Outcome
-from memory.records.sources import Source, parse_lines, plain
+from memory.ledger.schemas import activation_at
+from memory.merging.submit import WriteOutcome
+from memory.records.sources import SourceFile, parse_lines, plain
 from memory.records.traces import Trace
 from memory.releases import inputs
 from memory.releases.context import context_for
@@ -81,7 +81,7 @@ class TracesOut(BaseModel):
     proposal: int | None = Field(description="If the records wait for a person")
 
     @classmethod
-    def of(cls, store: Store, traces: list[Trace], outcome: Outcome | None) -> Status["TracesOut"]:
+    def of(cls, store: Store, traces: list[Trace], outcome: WriteOutcome | None) -> Status["TracesOut"]:
         held = outcome.proposal.id if outcome and outcome.proposal and outcome.held else None
         version = outcome.data_version if outcome else head_of(store.main)
         return Status(
@@ -107,14 +107,14 @@ class TraceList(BaseModel):
 
 
 def parsed_traces(given: list[dict[str, Any]]) -> list[Trace]:
-    return parse_lines(Source("traces", "\n".join(map(json.dumps, given))), Trace)
+    return parse_lines(SourceFile("traces", "\n".join(map(json.dumps, given))), Trace)
 
 
 @router.get("/{store}/schema", response=answers(SchemaOut))
 def get_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -> SchemaOut:
     """The one in force in the view."""
     with reading(request, store, query) as view:
-        if (found := enactment_at(view.ref, view.version)) is None:
+        if (found := activation_at(view.ref, view.version)) is None:
             raise NotFound("No schema is in force at this version.")
         return SchemaOut(**vars(found.schema), data_version=found.data_version)
 
@@ -123,7 +123,7 @@ def get_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -
 def adopt_schema(request: HttpRequest, store: str, payload: FileIn) -> SchemaOut:
     """The store's first. For owners."""
     found, caller = enter(request, store)
-    version = inputs.adopt_schema(found, Source("source", payload.source), by=caller)
+    version = inputs.adopt_schema(found, SourceFile("source", payload.source), by=caller)
     return SchemaOut(**vars(inputs.published(found).schema), data_version=version)
 
 

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
+from console.api.auth import enter_ref
 from console.api.review.tasks import TaskFilterParameters, TaskList
 from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters, answers
 from console.exports.tasks import TaskItem, task_keys
@@ -61,7 +61,7 @@ class AttributionOut(BaseModel):
 @router.get("/{store}/attribution", response=answers(AttributionOut))
 def get_attribution(request: HttpRequest, store: str, query: Query[AttributionParameters]) -> AttributionOut:
     """Success rates of tasks, by how they stood to a memory, one text of it, or one line. This is correlation."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     with open_view(found, caller, query.view_request()) as view:
         result = query.attribution(view, caller)
     groups = [GroupOut(**vars(RateOut.of(rate)), standing=standing) for standing, rate in result.groups.items()]
@@ -73,7 +73,7 @@ def get_attribution(request: HttpRequest, store: str, query: Query[AttributionPa
 @router.get("/{store}/attribution/tasks", response=answers(TaskList))
 def list_attributed_tasks(request: HttpRequest, store: str, query: Query[MemberParameters]) -> TaskList:
     """The tasks of one group, newest first."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     with open_view(found, caller, query.view_request()) as view:
         tasks = query.attribution(view, caller).tasks_in(query.standing)
         page = newest_first(tasks, query.cursor, query.limit)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, enter_line
+from console.api.auth import enter, enter_ref
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ReasonIn, proposal_for
@@ -14,9 +14,9 @@ from console.api.schemas import Body, NumberedListParameters, Version, answers
 from memory.branches import lifecycle
 from memory.branches.exchange import sync_branch
 from memory.db.pagination import newest_first
-from memory.ledger.models import Line
+from memory.ledger.models import Branch
 from memory.ledger.read.views import ViewRequest
-from memory.ledger.ref_lookup import find_line
+from memory.ledger.ref_lookup import resolve_ref
 from memory.tasks import rollout
 from memory.tasks.models import Rollout
 from memory.text.times import parse_moment
@@ -48,7 +48,7 @@ class BranchItem(BaseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, branch: Line) -> "BranchItem":
+    def of(cls, branch: Branch) -> "BranchItem":
         return cls(**vars(branch), data_version=branch.fork, actor=branch.creator)
 
 
@@ -89,7 +89,7 @@ class RolloutList(BaseModel):
 @router.get("/{store}/branches", response=answers(BranchList))
 def list_branches(request: HttpRequest, store: str, query: Query[BranchListParameters]) -> BranchList:
     """Newest first. A confined token gets only its own branch."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     branches = lifecycle.list_branches(found.store, by=caller, name=query.name)
     page = newest_first(branches, query.cursor, query.limit)
     return BranchList(items=list(map(BranchItem.of, page.items)), next=page.next)
@@ -111,7 +111,7 @@ def create_branch(
 def delete_branch(request: HttpRequest, store: str, name: str) -> DeletedBranch:
     """For owners, and for whoever created it."""
     found, caller = enter(request, store)
-    on_branch = find_line(found, name, by=caller)
+    on_branch = resolve_ref(found, name, by=caller)
     spared = lifecycle.delete_branch(on_branch, by=caller)
     return DeletedBranch(**vars(BranchItem.of(lifecycle.require_branch(on_branch))), spared=spared)
 
@@ -119,8 +119,8 @@ def delete_branch(request: HttpRequest, store: str, name: str) -> DeletedBranch:
 @router.post("/{store}/syncs", response=WRITTEN)
 def sync_with_main(request: HttpRequest, store: str, payload: SyncIn) -> Status[Written]:
     """Take the main line's later changes into a branch, as one batch. 202 if they conflict with its own."""
-    found, caller = enter_line(request, store)
-    return written(sync_branch(find_line(found.store, payload.branch, by=caller), by=caller))
+    found, caller = enter_ref(request, store)
+    return written(sync_branch(resolve_ref(found.store, payload.branch, by=caller), by=caller))
 
 
 @router.get("/{store}/rollouts", response=answers(RolloutList))

@@ -8,22 +8,22 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
+from console.api.auth import enter_ref
 from console.api.history.provenance import RevisionRef
 from console.api.memories.search import SearchOut
 from console.api.outcomes import MergeItem
 from console.api.schemas import Body, NumberedListParameters, answers, utf8
 from memory.access.roles import Caller
 from memory.branches.exchange import propose_branch
-from memory.branches.search_preview import search_both_sides
+from memory.branches.search_preview import search_before_and_after
 from memory.core.errors import InvalidInput
 from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
-from memory.ledger.ref_lookup import find_line
-from memory.merging.models import Cause, Proposal, ProposedChange, Remark, RemarkKind, State
+from memory.ledger.ref_lookup import resolve_ref
+from memory.merging.models import Cause, NoteKind, Proposal, ProposedChange, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
-from memory.merging.proposals.plan import Plan, plan_proposal
-from memory.merging.three_way import Weighed
+from memory.merging.proposals.plan import ProposalPlan, plan_proposal
+from memory.merging.three_way import MergeResult
 from memory.rollback.proposals import rolled_back_sources
 from memory.search.query.search import SearchMode
 from memory.text.encoding import decode
@@ -56,7 +56,7 @@ class ProposalItem(BaseModel):
     @classmethod
     def of(cls, proposal: Proposal) -> "ProposalItem":
         source = proposal.source.name if proposal.source else None
-        return cls(**vars(proposal), task=proposal.task_id, source=source, target=proposal.line.name)
+        return cls(**vars(proposal), task=proposal.task_id, source=source, target=proposal.target.name)
 
 
 class ProposalList(BaseModel):
@@ -95,8 +95,8 @@ class RemarkOut(BaseModel):
     outdated: bool = Field(description="What it was about has changed since. Such an approval has lapsed.")
 
     @classmethod
-    def of(cls, remark: Remark, plan: Plan | None = None) -> "RemarkOut":
-        return cls(**vars(remark), outdated=not review.is_current(remark, plan))
+    def of(cls, note: ReviewNote, plan: ProposalPlan | None = None) -> "RemarkOut":
+        return cls(**vars(note), outdated=not review.is_current(note, plan))
 
 
 class ProposalOut(ProposalItem):
@@ -163,9 +163,9 @@ def _text(data: bytes | None, encodings: list[str]) -> str | None:
 
 
 def _change(
-    change: ProposedChange, item: Weighed | None, sources: dict[int, str], scope: str, encodings: list[str]
+    change: ProposedChange, item: MergeResult | None, sources: dict[int, str], scope: str, encodings: list[str]
 ) -> ProposedChangeOut:
-    candidate, stated = lifecycle.candidate_of(change), None
+    candidate, stated = lifecycle.merge_input_of(change), None
     if origin := candidate.origin:
         paths = [sources[key] for key in origin.revisions if key in sources]
         paths += [path for path in origin.paths if path.startswith(scope)]
@@ -184,9 +184,9 @@ def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
     plan = plan_proposal(proposal, by=caller) if proposal.state == State.OPEN else None
     items = plan.items if plan else [(change, None) for change in lifecycle.changes_of(proposal)]
     sources = {key: r.path for key, r in lifecycle.sources_of([change for change, _ in items], by=caller).items()}
-    remarks = list(proposal.remarks.order_by("id"))
+    notes = list(proposal.notes.order_by("id"))
     comments, approvals = (
-        [RemarkOut.of(r, plan) for r in remarks if r.kind == kind] for kind in (RemarkKind.COMMENT, RemarkKind.APPROVAL)
+        [RemarkOut.of(r, plan) for r in notes if r.kind == kind] for kind in (NoteKind.COMMENT, NoteKind.APPROVAL)
     )
     return ProposalOut(
         **vars(ProposalItem.of(proposal)),
@@ -201,16 +201,16 @@ def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
 
 
 def proposal_for(request: HttpRequest, store: str, proposal_id: int) -> tuple[Proposal, Caller]:
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     return lifecycle.find_proposal(found.store, proposal_id, by=caller), caller
 
 
 @router.get("/{store}/proposals", response=answers(ProposalList))
 def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListParameters]) -> ProposalList:
     """Newest first."""
-    line, caller = enter_line(request, store)
-    found = lifecycle.visible_proposals(line.store, caller)
-    found = found.filter(Q(line=line.branch) | Q(source=line.branch)) if line.branch else found
+    ref, caller = enter_ref(request, store)
+    found = lifecycle.visible_proposals(ref.store, caller)
+    found = found.filter(Q(target=ref.branch) | Q(source=ref.branch)) if ref.branch else found
     found = found if query.state == "any" else found.filter(state=query.state)
     page = newest_first(found, query.cursor, query.limit)
     return ProposalList(items=list(map(ProposalItem.of, page.items)), next=page.next)
@@ -219,8 +219,8 @@ def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListPa
 @router.post("/{store}/proposals", response=answers(ProposalOut))
 def create_proposal(request: HttpRequest, store: str, payload: ProposalIn) -> ProposalOut:
     """Offer a branch for merging. For agents and owners."""
-    found, caller = enter_line(request, store)
-    on_branch = find_line(found.store, payload.branch, by=caller)
+    found, caller = enter_ref(request, store)
+    on_branch = resolve_ref(found.store, payload.branch, by=caller)
     proposal = propose_branch(on_branch, by=caller, message=check_reason(payload.message))
     return _described(lifecycle.find_proposal(found.store, proposal.id, by=caller), caller)
 
@@ -235,7 +235,7 @@ def get_proposal(request: HttpRequest, store: str, proposal_id: int) -> Proposal
 def search_proposal(request: HttpRequest, store: str, proposal_id: int, query: Query[TrialParameters]) -> TrialOut:
     """What a search finds today, and what it would find after the merge."""
     proposal, caller = proposal_for(request, store, proposal_id)
-    before, after = search_both_sides(proposal, query.q, by=caller, mode=query.mode, limit=query.limit)
+    before, after = search_before_and_after(proposal, query.q, by=caller, mode=query.mode, limit=query.limit)
     return TrialOut(before=SearchOut.of(before), after=SearchOut.of(after))
 
 
@@ -269,7 +269,7 @@ def resolve_proposal(request: HttpRequest, store: str, proposal_id: int, payload
     for given in payload.resolutions:
         if (given.take == "text") == (given.text is None) or given.path in resolutions:
             raise InvalidInput(f"Give one resolution for {given.path}, with a text if and only if it takes text.")
-        resolutions[given.path] = decide.Resolution(given.take, utf8(given.text or "", given.path))
+        resolutions[given.path] = decide.ReviewerChoice(given.take, utf8(given.text or "", given.path))
     decide.resolve(
         proposal, resolutions, by=caller, reason=payload.reason, fingerprint=payload.plan, override=payload.override
     )

@@ -6,12 +6,12 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_line
+from console.api.auth import enter_ref
 from console.api.memories.search import SearchOut
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.schemas import (
     Body,
-    LineParameters,
+    BranchParameters,
     MemoryItem,
     NumberedListParameters,
     Version,
@@ -70,7 +70,7 @@ class MergeIn(Body):
     message: str = ""
 
 
-class TaskFilterParameters(LineParameters):
+class TaskFilterParameters(BranchParameters):
     name: str = Field("", description="A part of the name")
     group: str = ""
     external_id: str = ""
@@ -121,7 +121,7 @@ class RerunOut(BaseModel):
 
 
 def _task(request: HttpRequest, store: str, task_id: int) -> tuple[Task, Caller]:
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     return lifecycle.find_task(found, task_id, by=caller), caller
 
 
@@ -133,7 +133,7 @@ def _read(used: steps.Consumed) -> ReadOut:
 @router.post("/{store}/tasks", response=answers(TaskItem))
 def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_key: IdempotencyKey = None) -> TaskItem:
     """Pin a view. For agents and owners."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     at = None if payload.at is None else parse_moment(payload.at)
     new = lifecycle.NewTask(
         name=payload.name,
@@ -152,7 +152,7 @@ def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_ke
 @router.get("/{store}/tasks", response=answers(TaskList))
 def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters]) -> TaskList:
     """Newest first."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller)
     page = newest_first(tasks, query.cursor, query.limit)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
@@ -161,7 +161,7 @@ def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters
 @router.get("/{store}/tasks/export", response=answers(None), openapi_extra=bytes_of("application/jsonl"))
 def export_tasks(request: HttpRequest, store: str, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
     """JSON Lines, oldest first: each task with its steps and their texts."""
-    found, caller = enter_line(request, store)
+    found, caller = enter_ref(request, store)
     return tasks_response(found, query.wanted(), by=caller)
 
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from console.api.history.changes import DifferenceItem
 from console.management.base import PastviewCommand, command_caller
-from console.management.reading import add_reading_options, chosen_line, diff_of_file, say_json, write_text
+from console.management.reading import add_reading_options, chosen_ref, diff_of_file, say_json, write_text
 from memory.history.compare import Difference, compare_versions
 from memory.history.log import BatchFilter, list_batches
 from memory.history.tags import named_range
@@ -33,7 +33,7 @@ class Command(PastviewCommand):
         parser.add_argument("--to", metavar="WHEN", help="the new side (default: the present)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        ref, by = chosen_line(options), command_caller()
+        ref, by = chosen_ref(options), command_caller()
         old, new = named_range(ref, options["at"] or "", options["to"] or "", by=by)
         with open_view(ref, by, ViewRequest(new, include_legacy=True)) as view:
             diffs = (
@@ -49,7 +49,7 @@ class Command(PastviewCommand):
 
 def _differences(view: View, path: str, old: int | None) -> list[Difference]:
     if path and not path.endswith("/"):
-        subject = revisions.find_holder(view, path)
+        subject = revisions.find_at_path(view, path)
         old = subject.data_version - 1 if old is None else old
         found = compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
         return [item for item in found if item.revision and item.revision.memory_id == subject.memory_id]

@@ -5,7 +5,7 @@ from console.api.memories.batches import BatchItem, BatchList
 from console.api.memories.reads import History, history_item
 from console.api.schemas import ViewOut, cursor_for
 from console.management.base import PastviewCommand, command_caller, say, show_table
-from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
+from console.management.reading import add_reading_options, chosen_ref, harmless, positive, say_json, view_at
 from memory.history.log import BatchFilter, list_batches
 from memory.history.timeline import timeline
 from memory.ledger.read import revisions
@@ -22,11 +22,11 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=20, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        ref, path, limit = chosen_line(options), options["path"], options["limit"]
+        ref, path, limit = chosen_ref(options), options["path"], options["limit"]
         answer: History | BatchList
         with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             if path and not path.endswith("/"):
-                moments = timeline(view, revisions.find_holder(view, path), limit=limit)
+                moments = timeline(view, revisions.find_at_path(view, path), limit=limit)
                 answer = History(items=[history_item(m, view) for m in moments.items], next=None, view=ViewOut.of(view))
                 versions = [item.data_version or item.recorded_version for item in answer.items]
                 changes = [f"{item.op} +{item.lines_added} -{item.lines_removed}" for item in answer.items]

@@ -10,7 +10,7 @@ from console.management.base import (
     confirmed,
     say,
 )
-from console.management.reading import add_reading_options, chosen_line, diff_of_file, harmless, say_json
+from console.management.reading import add_reading_options, chosen_ref, diff_of_file, harmless, say_json
 from memory.access.roles import Caller
 from memory.core.errors import Damaged, InvalidInput
 from memory.history.tags import named_version
@@ -19,7 +19,7 @@ from memory.ledger.models import Ref, Store
 from memory.ledger.read.content import text_of
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import apply_restore
-from memory.operations.restore_plan import Plan, PlannedChange, Target, plan_restore, undeleting
+from memory.operations.restore_plan import PlannedChange, RestorePlan, RestoreTarget, plan_restore, undeleting
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
@@ -41,7 +41,7 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["undelete"] == (options["at"] is not None):
             raise InvalidInput("Give either --at or --undelete.")
-        ref, by = chosen_line(options), command_caller()
+        ref, by = chosen_ref(options), command_caller()
         if not options["dry_run"]:
             check_reason(options["reason"])
         plan = plan_restore(ref, _target(ref, options, by), by=by)
@@ -62,7 +62,7 @@ class Command(PastviewCommand):
             say(reminder)
 
 
-def _target(ref: Ref, options: dict[str, Any], by: Caller) -> Target:
+def _target(ref: Ref, options: dict[str, Any], by: Caller) -> RestoreTarget:
     names = options["paths"]
     folders = [name for name in names if name.endswith("/")]
     if folders and len(names) > 1:
@@ -70,10 +70,10 @@ def _target(ref: Ref, options: dict[str, Any], by: Caller) -> Target:
     paths, prefix = (None, folders[0]) if folders else (names or None, None)
     if options["undelete"]:
         return undeleting(paths, prefix)
-    return Target(named_version(ref, options["at"], by=by), paths, prefix, text_only=options["text_only"])
+    return RestoreTarget(named_version(ref, options["at"], by=by), paths, prefix, text_only=options["text_only"])
 
 
-def _preview(store: Store, plan: Plan, output: TextIO, *, with_diffs: bool) -> None:
+def _preview(store: Store, plan: RestorePlan, output: TextIO, *, with_diffs: bool) -> None:
     for change in plan.changes:
         print(harmless(f"{change.op:7}{change.path}{f' -> {change.to}' if change.to else ''}"), file=output)
     for skipped in plan.skipped:

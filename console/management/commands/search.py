@@ -5,7 +5,7 @@ from typing import Any
 
 from console.api.memories.search import SearchOut
 from console.management.base import PastviewCommand, command_caller, progress_lines, say
-from console.management.reading import add_reading_options, chosen_line, harmless, positive, say_json, view_at
+from console.management.reading import add_reading_options, chosen_ref, harmless, positive, say_json, view_at
 from memory.ledger.read.views import head_of
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
@@ -28,7 +28,7 @@ class Command(PastviewCommand):
         parser.add_argument("--limit", type=positive, default=10, help="how many (default: %(default)s)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        ref, mode = chosen_line(options), SearchMode(options["mode"])
+        ref, mode = chosen_ref(options), SearchMode(options["mode"])
         catch_up(ref, head_of(ref), progress_lines("Indexing"))
         # Downloading the model is left to the server. The result says why it used words only.
         if mode != SearchMode.WORDS and embedder.enabled and (not embedder.is_local or local_model.cached_folder()):

@@ -20,7 +20,7 @@ from memory.access.accounts import new_setup_secret
 from memory.core import heap
 from memory.core.errors import Unavailable
 from memory.db.locks import LockSpace, locked
-from memory.history.extent import history_reach
+from memory.history.extent import history_extent
 from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
@@ -47,7 +47,7 @@ class Command(PastviewCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         stopping, parts = stop_on_signals(), set(map(Part, options["only"] or Part))
-        heap.share_between_threads()
+        heap.use_one_malloc_arena()
         check_vectors()
         server = HttpServer(options["host"], options["port"]) if Part.WEB in parts else None
         store = register(options)
@@ -73,7 +73,7 @@ class Command(PastviewCommand):
                 return
             if store and is_new:
                 with suppress(Unavailable):
-                    say(history_reach(store).summary)
+                    say(history_extent(store).summary)
             if sample_store:
                 _fill_sample(sample_store)
             if needs_model:

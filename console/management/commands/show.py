@@ -3,7 +3,7 @@ from typing import Any
 
 from console.api.memories.reads import MemoryOut
 from console.management.base import PastviewCommand, command_caller
-from console.management.reading import add_reading_options, chosen_line, say_json, view_at, write_text
+from console.management.reading import add_reading_options, chosen_ref, say_json, view_at, write_text
 from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
 from memory.ledger.read.views import open_view
@@ -18,7 +18,7 @@ class Command(PastviewCommand):
         add_reading_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        ref = chosen_line(options)
+        ref = chosen_ref(options)
         with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             revision = revisions.find_memory(view, options["path"])
             if options["json"]:

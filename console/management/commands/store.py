@@ -13,7 +13,7 @@ from console.management.base import (
 )
 from console.management.registering import add_store_options, register
 from memory.core.errors import InvalidInput
-from memory.history.extent import history_reach
+from memory.history.extent import history_extent
 from memory.ledger.models import MergePolicy, Mode, Store
 from memory.ledger.stores import all_stores, configure_store, get_store, make_empty_directory
 from memory.ledger.worktree.root import missing_paths
@@ -76,7 +76,7 @@ class Command(PastviewCommand):
     def add(self, options: dict[str, Any]) -> None:
         if store := register(options):
             first_scan(store, progress_lines(f"Scanning {store.name}"))
-            say(f"{store.root} is the store {store.name} ({store.mode} mode). {history_reach(store).summary}")
+            say(f"{store.root} is the store {store.name} ({store.mode} mode). {history_extent(store).summary}")
 
     def list(self, options: dict[str, Any]) -> None:
         rows = [[s.name, s.mode, s.root, " ".join(s.patterns), " ".join(s.excludes)] for s in all_stores()]

@@ -4,7 +4,7 @@ from typing import Any
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
-from memory.ledger.ref_lookup import branch_names, line_for_token
+from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import get_store, store_names
 from memory.stores.token_folders import folder_for_token
 
@@ -35,7 +35,7 @@ class Command(PastviewCommand):
             role=Role(options["role"]),
             by=command_caller(),
             store_id=store_id,
-            line_id=line_for_token(store_id, options["branch"]),
+            branch_id=branch_id_for_token(store_id, options["branch"]),
             prefix=folder_for_token(store_id, options["prefix"], by=command_caller()),
             expires_at=expiry_after(options["days"]),
         )
@@ -51,7 +51,7 @@ class Command(PastviewCommand):
                 token.name,
                 token.role,
                 names.get(token.store_id, "(removed)"),
-                branches.get(token.line_id, ""),
+                branches.get(token.branch_id, ""),
                 token.prefix,
             ]
             + [f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at)]

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from console.http.errors import status_of
 from console.http.proxy import proxy_user
 from console.http.refusals import note_refusal
-from console.web.common.context import FORM_ERRORS, Page, local_address
+from console.web.common.context import FORM_ERRORS, ViewContext, local_address
 from console.web.common.decorators import user_screen
 from console.web.common.labels import local
 from console.web.common.viewer import CHOSEN_ZONE_COOKIE
@@ -68,7 +68,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 @user_screen("account")
-def account(page: Page) -> HttpResponse:
+def account(page: ViewContext) -> HttpResponse:
     request, form, error = page.request, page.request.POST, None
     if page.posted:
         try:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
-from console.web.common.context import PAGE_SIZE, Page, StorePage, chosen
+from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext, chosen
 from console.web.common.decorators import screen
 from console.web.common.labels import NAMES, name_of
 from memory.access import audit_log
@@ -32,7 +32,7 @@ _ACTOR_KINDS = {
     ActorKind.IMPORTED: pgettext_lazy("kind of actor", "imported"),
     ActorKind.SYSTEM: pgettext_lazy("kind of actor", "system"),
 }
-_HEAD = TypeAdapter(audit_log.Head)
+_HEAD = TypeAdapter(audit_log.ChainHead)
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,14 @@ def _row(entry: AuditEntry, store: str | None, wanted_path: str) -> Row:
     return Row(entry, store, facts, paths)
 
 
-def _wanted(page: Page) -> audit_log.AuditFilter:
+def _wanted(page: ViewContext) -> audit_log.AuditFilter:
     texts = page.text("actor").strip(), page.text("action"), page.text("path")
-    as_of = page.past.moment if isinstance(page, StorePage) and page.past else None
+    as_of = page.past.moment if isinstance(page, StoreContext) and page.past else None
     return audit_log.AuditFilter(*texts, *page.time_range(), as_of, chosen(page.request.GET, "actor_kind", ActorKind))
 
 
 @screen("audit", Permission.AUDIT)
-def log(page: Page) -> HttpResponse:
+def log(page: ViewContext) -> HttpResponse:
     try:
         wanted = _wanted(page)
     except InvalidInput as refusal:
@@ -114,12 +114,12 @@ def log(page: Page) -> HttpResponse:
 
 
 @screen("audit", Permission.AUDIT)
-def export(page: Page) -> FileResponse:
+def export(page: ViewContext) -> FileResponse:
     return log_response(page.own_store, _wanted(page), page.choice("format", LogFormat), by=page.caller)
 
 
 @screen("audit", Permission.AUDIT)
-def chain(page: Page) -> HttpResponse:
+def chain(page: ViewContext) -> HttpResponse:
     head = audit_log.chain_head(page.store_id or SERVER_CHAIN, by=page.caller)
     if page.text("download"):
         name = f"{page.own_store.name if page.own_store else 'server'}-audit-head-{head.sequence}.json"
@@ -134,7 +134,7 @@ def chain(page: Page) -> HttpResponse:
     return page.render("admin/chain.html", **context)
 
 
-def _parsed_head(text: str) -> audit_log.Head:
+def _parsed_head(text: str) -> audit_log.ChainHead:
     try:
         return _HEAD.validate_json(text.strip("\ufeff"))
     except ValueError:

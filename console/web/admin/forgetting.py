@@ -3,22 +3,22 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage, whole_number
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import newest_first
 from memory.forgetting import operation
 from memory.forgetting.models import ForgetReceipt
-from memory.forgetting.plan import Plan, Request, plan_forgetting
+from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.history import holds
 
 
 @screen("settings", Permission.FORGET, timeless=True)
-def forget(page: StorePage) -> HttpResponse:
+def forget(page: StoreContext) -> HttpResponse:
     form, plan, receipt, error = page.request.POST, None, None, None
     paths = form.get("paths", page.text("path"))
-    request = Request(
+    request = ForgetRequest(
         [line for line in map(page.trim_path, paths.splitlines()) if line], form.get("phrase", "").strip()
     )
     try:
@@ -52,7 +52,7 @@ def forget(page: StorePage) -> HttpResponse:
     )
 
 
-def _change_holds(page: StorePage) -> str | None:
+def _change_holds(page: StoreContext) -> str | None:
     form, store, by = page.request.POST, page.store, page.caller
     if (released := whole_number(form, "release")) is not None:
         holds.release_hold(store, released, by=by)
@@ -63,7 +63,7 @@ def _change_holds(page: StorePage) -> str | None:
     return None
 
 
-def _forget(page: StorePage, request: Request) -> tuple[Plan, ForgetReceipt | None]:
+def _forget(page: StoreContext, request: ForgetRequest) -> tuple[ForgetPlan, ForgetReceipt | None]:
     form, store = page.request.POST, page.store
     if form.get("name") != store.name:
         raise InvalidInput("Nothing was forgotten. To confirm, type the store's name: {name}", name=store.name)

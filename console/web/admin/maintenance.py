@@ -3,13 +3,13 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import PAGE_SIZE, StorePage, chosen
+from console.web.common.context import PAGE_SIZE, StoreContext, chosen
 from console.web.common.decorators import screen
 from console.web.common.labels import files_phrase, name_of
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
-from memory.history.extent import history_reach
+from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import missing_paths, root_fault
@@ -20,14 +20,14 @@ from memory.stores.verify.run import verify
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def maintenance(page: StorePage) -> HttpResponse:
+def maintenance(page: StoreContext) -> HttpResponse:
     return page.render(
-        "admin/maintenance.html", legacy=legacy_files(page.store).count(), reach=history_reach(page.store)
+        "admin/maintenance.html", legacy=legacy_files(page.store).count(), reach=history_extent(page.store)
     )
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def upgrade(page: StorePage) -> HttpResponse:
+def upgrade(page: StoreContext) -> HttpResponse:
     if not page.posted:
         waiting = legacy_files(page.store).order_by("path").values_list("path", flat=True)
         paths = page_of(waiting.filter(path__gt=page.text("after"))[: PAGE_SIZE + 1], PAGE_SIZE, str)
@@ -38,7 +38,7 @@ def upgrade(page: StorePage) -> HttpResponse:
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def mode(page: StorePage) -> HttpResponse:
+def mode(page: StoreContext) -> HttpResponse:
     wanted = chosen(page.request.GET, "mode", Mode)
     if wanted is None:
         raise InvalidInput("Choose a mode.")
@@ -50,14 +50,14 @@ def mode(page: StorePage) -> HttpResponse:
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def verify_page(page: StorePage) -> HttpResponse:
+def verify_page(page: StoreContext) -> HttpResponse:
     deep = page.text("deep") == "true"
     report = verify(page.store, by=page.caller, deep=deep, repair=page.posted)
     return page.render("admin/verify.html", report=report, deep=deep, repairing=page.posted)
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def directory(page: StorePage) -> HttpResponse:
+def directory(page: StoreContext) -> HttpResponse:
     if not page.posted:
         paths = missing_paths(page.store)
         return page.render(

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, StorePage, chosen
+from console.web.common.context import FORM_ERRORS, StoreContext, chosen
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError, StaleHead
@@ -11,7 +11,7 @@ from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def prune(page: StorePage) -> HttpResponse:
+def prune(page: StoreContext) -> HttpResponse:
     thin, form = chosen(page.request.GET, "thin", Thinning), page.request.POST
     retention = Retention(page.number("older_than_days"), page.number("keep"), thin)
     plan = None if retention == Retention() else plan_prune(page.store, retention, by=page.caller)

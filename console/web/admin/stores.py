@@ -6,7 +6,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from console.http.refusals import note_refusal
-from console.web.common.context import FORM_ERRORS, Page, StorePage, chosen, whole_number
+from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen, whole_number
 from console.web.common.decorators import screen, user_screen
 from memory.access.accounts import granted_store_ids, user_caller
 from memory.access.roles import Permission
@@ -19,7 +19,7 @@ from memory.stores.status import watcher_state
 _LISTS = ("patterns", "excludes", "source_fields", "protected_paths", "protected_types", "encodings")
 
 
-def _granted(page: Page) -> list[tuple[Store, str]]:
+def _granted(page: ViewContext) -> list[tuple[Store, str]]:
     """Each with the address of its first page. A runner can't read live memory, and starts at the releases."""
     granted, found = granted_store_ids(page.user), []
     for store in all_stores():
@@ -30,20 +30,20 @@ def _granted(page: Page) -> list[tuple[Store, str]]:
 
 
 @user_screen("stores")
-def start(page: Page) -> HttpResponse:
+def start(page: ViewContext) -> HttpResponse:
     found = _granted(page)
     return redirect(found[0][1] if len(found) == 1 else "all_stores")
 
 
 @user_screen("stores")
-def stores(page: Page) -> HttpResponse:
+def stores(page: ViewContext) -> HttpResponse:
     return page.render(
         "admin/stores.html", stores=[(store, url, watcher_state(store)) for store, url in _granted(page)]
     )
 
 
 @screen("stores", Permission.ADMINISTER, timeless=True)
-def add(page: Page) -> HttpResponse:
+def add(page: ViewContext) -> HttpResponse:
     form, error = page.request.POST, None
     if page.posted:
         try:
@@ -57,7 +57,7 @@ def add(page: Page) -> HttpResponse:
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def store_settings(page: StorePage) -> HttpResponse:
+def store_settings(page: StoreContext) -> HttpResponse:
     store, form, error = page.store, page.request.POST, None
     values = {name: getattr(store, name) for name in (*_LISTS, "skip_repositories", "merge_policy")}
     max_block_bytes = form.get("max_block_bytes", store.max_block_bytes or "")

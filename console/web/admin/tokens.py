@@ -4,18 +4,18 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, Page, chosen, whole_number
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, ViewContext, chosen, whole_number
 from console.web.common.decorators import screen
 from memory.access.roles import Permission, Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.db.pagination import newest_first
-from memory.ledger.ref_lookup import branch_names, line_for_token
+from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import get_store, store_names
 from memory.stores.token_folders import folder_for_token
 
 
 @screen("settings", Permission.ADMINISTER, timeless=True)
-def tokens(page: Page) -> HttpResponse:
+def tokens(page: ViewContext) -> HttpResponse:
     form, error, secret = page.request.POST, None, None
     try:
         if (revoked := whole_number(form, "revoke")) is not None:
@@ -40,7 +40,7 @@ def tokens(page: Page) -> HttpResponse:
     )
 
 
-def _create(page: Page) -> str:
+def _create(page: ViewContext) -> str:
     form = page.request.POST
     store_id = page.store_id or (get_store(form["store"]).id if form.get("store") else None)
     return create_token(
@@ -48,7 +48,7 @@ def _create(page: Page) -> str:
         role=chosen(form, "role", Role) or Role.VIEWER,
         by=page.caller,
         store_id=store_id,
-        line_id=line_for_token(store_id, form.get("branch", "").strip()),
+        branch_id=branch_id_for_token(store_id, form.get("branch", "").strip()),
         prefix=folder_for_token(store_id, page.trim_path(form.get("prefix", "")), by=page.caller),
         expires_at=expiry_after(whole_number(form, "days")),
     )

@@ -4,14 +4,14 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, Page, StorePage, chosen
+from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen
 from console.web.common.decorators import screen
 from memory.access import users
 from memory.access.roles import Permission, Role
 from memory.ledger.stores import store_names
 
 
-def _set_role(page: Page, back_to: str) -> HttpResponse:
+def _set_role(page: ViewContext, back_to: str) -> HttpResponse:
     name, role = page.request.POST.get("username", "").strip(), chosen(page.request.POST, "role", Role)
     users.set_role(name, role, by=page.caller, store_id=page.store_id)
     # Whoever gives up their own role can't see this page any more.
@@ -21,7 +21,7 @@ def _set_role(page: Page, back_to: str) -> HttpResponse:
 
 
 @screen("settings", Permission.ADMINISTER, timeless=True)
-def all_users(page: Page) -> HttpResponse:
+def all_users(page: ViewContext) -> HttpResponse:
     form, error = page.request.POST, None
     name = form.get("username", "").strip()
     try:
@@ -43,7 +43,7 @@ def all_users(page: Page) -> HttpResponse:
 
 
 @screen("settings", Permission.ADMINISTER, timeless=True)
-def roles(page: StorePage) -> HttpResponse:
+def roles(page: StoreContext) -> HttpResponse:
     error = None
     if page.posted:
         try:

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, StorePage, whole_number
+from console.web.common.context import FORM_ERRORS, StoreContext, whole_number
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.core.errors import Conflict
@@ -13,7 +13,7 @@ from memory.webhooks.models import Topic
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def webhooks(page: StorePage) -> HttpResponse:
+def webhooks(page: StoreContext) -> HttpResponse:
     store, by, form = page.store, page.caller, page.request.POST
     error, secret, draft = None, None, {"url": "", "chosen": Topic.values}
     try:

@@ -21,12 +21,12 @@ from django_htmx.middleware import HtmxDetails
 from console.http.errors import status_of
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
-from memory.history.log import Place
+from memory.history.log import LogPosition
 from memory.ledger.models import Ref, Store
-from memory.ledger.progress import Underway
+from memory.ledger.progress import WorkInProgress
 from memory.ledger.read.typed_paths import trim_path
 from memory.ledger.read.views import View, ViewRequest, open_view
-from memory.merging.submit import Outcome
+from memory.merging.submit import WriteOutcome
 from memory.stores.status import WatcherState
 from memory.text.encoding import check_label
 from memory.text.times import parse_moment, parse_range
@@ -94,7 +94,7 @@ def chosen(given: QueryDict, name: str, choices: Iterable[Choice]) -> Choice | N
 
 
 @dataclass
-class Page:
+class ViewContext:
     request: HttpRequest
     caller: Caller
     section: str
@@ -175,13 +175,13 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Past:
+class PastBanner:
     """What the banner of a historical view shows."""
 
     version: int
     moment: int
     partial: bool
-    place: Place
+    place: LogPosition
     tags: list[str]
 
 
@@ -191,16 +191,16 @@ class Health:
     watcher: WatcherState
     open_alerts: int
     open_proposals: int
-    underway: list[Underway]
+    underway: list[WorkInProgress]
 
 
 @dataclass
-class StorePage(Page):
+class StoreContext(ViewContext):
     ref: Ref
     health: Health
     version: int | None = None
     """The one in the URL; None in the present."""
-    past: Past | None = None
+    past: PastBanner | None = None
 
     @property
     def store(self) -> Store:
@@ -232,7 +232,7 @@ class StorePage(Page):
             screen, self.store.name, *arguments, **{"branch": branch, "data_version": self.version, **query}
         )
 
-    def wrote(self, outcome: Outcome, done: str) -> HttpResponse:
+    def wrote(self, outcome: WriteOutcome, done: str) -> HttpResponse:
         if outcome.proposal and outcome.held:
             messages.info(self.request, _("Nothing is written yet: this waits for a review."))
             return HttpResponseRedirect(self.link("proposal", outcome.proposal.id, data_version=None))

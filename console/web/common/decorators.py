@@ -9,16 +9,16 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from console.web.common.context import WITHOUT_BRANCH, Health, Page, Past, StorePage
+from console.web.common.context import WITHOUT_BRANCH, Health, PastBanner, StoreContext, ViewContext
 from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import Permission
 from memory.core import waiting
 from memory.core.errors import Forbidden
-from memory.history.log import place_of
+from memory.history.log import position_of
 from memory.history.tags import tags_of
-from memory.ledger.progress import work_underway
+from memory.ledger.progress import work_in_progress
 from memory.ledger.read.views import ViewRequest, head_of, open_view
-from memory.ledger.ref_lookup import find_linked_line
+from memory.ledger.ref_lookup import resolve_linked_ref
 from memory.ledger.stores import get_store
 from memory.merging.proposals.lifecycle import count_open
 from memory.operations.alerts import visible_alerts
@@ -57,7 +57,7 @@ def screen(section: str, needs: Permission = Permission.READ, *, timeless: bool 
                 page = request.META[PAGE_KEY] = _store_page(page, store)
             page.caller.require(needs)
             waiting.set_access_check(partial(_require_same_role, page))
-            if isinstance(page, StorePage):
+            if isinstance(page, StoreContext):
                 if page.store.first_scan_version is None and section not in _NEED_NO_SCAN:
                     return page.render("scanning.html", status=202)
                 if not timeless and (moment := _named_moment(page)) is not None:
@@ -72,36 +72,36 @@ def screen(section: str, needs: Permission = Permission.READ, *, timeless: bool 
     return decorate
 
 
-def _require_same_role(page: Page) -> None:
-    if user_caller(page.user, page.store.id if isinstance(page, StorePage) else None).role != page.caller.role:
+def _require_same_role(page: ViewContext) -> None:
+    if user_caller(page.user, page.store.id if isinstance(page, StoreContext) else None).role != page.caller.role:
         raise Forbidden("Your role changed while this request was waiting.")
 
 
-def _user_page(request: HttpRequest, section: str) -> Page:
+def _user_page(request: HttpRequest, section: str) -> ViewContext:
     user = cast(User, request.user)
-    page = request.META[PAGE_KEY] = Page(request, own_caller(user), section, owns_server(user))
+    page = request.META[PAGE_KEY] = ViewContext(request, own_caller(user), section, owns_server(user))
     return page
 
 
-def _store_page(page: Page, name: str) -> StorePage:
+def _store_page(page: ViewContext, name: str) -> StoreContext:
     store = get_store(name)
     caller, ref = user_caller(page.user, store.id), store.main
     if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
-        ref = find_linked_line(store, page.text("branch"), by=caller)
+        ref = resolve_linked_ref(store, page.text("branch"), by=caller)
     counts = (
         (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
     )
-    health = Health(head_of(ref), watcher_state(store), *counts, work_underway(store))
-    return StorePage(page.request, caller, page.section, page.owns_server, ref, health)
+    health = Health(head_of(ref), watcher_state(store), *counts, work_in_progress(store))
+    return StoreContext(page.request, caller, page.section, page.owns_server, ref, health)
 
 
-def _named_moment(page: StorePage) -> int | None:
+def _named_moment(page: StoreContext) -> int | None:
     """A tag may be removed, and a time depends on the zone, so an address that has one becomes a version."""
     request = ViewRequest(at=page.moment("at"), tag=page.text("tag") or None)
     return None if request == ViewRequest() else moment_of(page, request)
 
 
-def moment_of(page: StorePage, request: ViewRequest) -> int:
+def moment_of(page: StoreContext, request: ViewRequest) -> int:
     now = versions.now()
     with open_view(page.ref, page.caller, request) as view:
         # What is yet to come could still change, so it means the head.
@@ -114,9 +114,9 @@ def at_version(address: str, version: int) -> str:
     return f"{url.path}?{urlencode([('data_version', version), *kept], safe='/')}"
 
 
-def _enter_past(page: StorePage) -> None:
+def _enter_past(page: StoreContext) -> None:
     page.version = page.number("data_version")
     if page.version is not None:
         with page.reading() as view:
             moment = view.moment if page.version <= versions.now() else view.version
-            page.past = Past(view.version, moment, view.partial, place_of(view), tags_of(view))
+            page.past = PastBanner(view.version, moment, view.partial, position_of(view), tags_of(view))

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from console.http.errors import status_of
 from console.http.middleware import request_id
 from console.http.refusals import note_refusal
-from console.web.common.context import Page
+from console.web.common.context import ViewContext
 from console.web.common.decorators import PAGE_KEY
 from memory.access.roles import Source
 from memory.core.errors import Forbidden, NotFound, PastviewError
@@ -29,7 +29,7 @@ _TITLES = {
 
 def error_page(request: HttpRequest, error: PastviewError) -> HttpResponse:
     status = status_of(error)
-    page: Page | None = request.META.get(PAGE_KEY)
+    page: ViewContext | None = request.META.get(PAGE_KEY)
     note_refusal(request, error, page.caller.actor if page else None, Source.CONSOLE)
     context = {
         "page": page,

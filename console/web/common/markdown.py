@@ -14,8 +14,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from console.web.common.context import StorePage
-from memory.ledger.read.link_targets import Reference, Target, resolve_links
+from console.web.common.context import StoreContext
+from memory.ledger.read.link_targets import LinkReference, LinkTarget, resolve_links
 from memory.ledger.read.views import View
 from memory.text.encoding import printable
 from memory.text.format.fields import Document
@@ -65,7 +65,7 @@ _markdown.add_render_rule("heading_open", _heading_with_id)
 _markdown.inline.ruler.after("link", "wiki_link", _wiki_link)
 
 
-def rendered(page: StorePage, document: Document, path: str, view: View | None = None) -> SafeString | None:
+def rendered(page: StoreContext, document: Document, path: str, view: View | None = None) -> SafeString | None:
     """Return the text as HTML, or None if it is too large. A caller that has the page's view open must pass it."""
     if len(document.text) > _LARGEST_RENDERED:
         return None
@@ -101,15 +101,15 @@ def _url(link: Token) -> SplitResult:
         return urlsplit("")
 
 
-def _reference(link: Token) -> Reference | None:
+def _reference(link: Token) -> LinkReference | None:
     """Return what has to be looked up in the store, if the link alone does not say where it leads."""
     url, wiki = _url(link), bool(link.meta.get("wiki"))
     if url.scheme or url.netloc or not url.path or url.path.endswith("/"):
         return None
-    return None if is_markdown(url.path) and not wiki else Reference(printable(unquote(url.path)), wiki)
+    return None if is_markdown(url.path) and not wiki else LinkReference(printable(unquote(url.path)), wiki)
 
 
-def _address(page: StorePage, source: str, link: Token, target: Target | None) -> str:
+def _address(page: StoreContext, source: str, link: Token, target: LinkTarget | None) -> str:
     """Return the link's address in the console, on the viewed branch and at the viewed version."""
     url = _url(link)
     if url.scheme or url.netloc:
@@ -117,7 +117,7 @@ def _address(page: StorePage, source: str, link: Token, target: Target | None) -
     fragment = url.fragment and f"#{_anchor(unquote(url.fragment))}"
     if not url.path:
         return fragment
-    target = target or Target(path_from(source, unquote(url.path)), is_folder=url.path.endswith("/"))
+    target = target or LinkTarget(path_from(source, unquote(url.path)), is_folder=url.path.endswith("/"))
     if target.is_folder or not target.path:
         return page.link("files", prefix=target.path)
     return page.link("memory", path=target.path) + fragment

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from console.web.common.context import Page
+from console.web.common.context import ViewContext
 from memory.access.roles import Permission
 
 
@@ -15,7 +15,7 @@ class _Tab(NamedTuple):
     needs: Permission = Permission.READ
 
 
-class Link(NamedTuple):
+class Tab(NamedTuple):
     name: str
     label: str | Promise
     url: str
@@ -65,11 +65,11 @@ _OF_THE_SERVER = {
 }
 
 
-def _open_tabs(page: Page, tabs: list[_Tab]) -> list[_Tab]:
+def _open_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
     return [tab for tab in tabs if (page.caller.may(tab.needs) if page.own_store else page.owns_server)]
 
 
-def sections(page: Page) -> list[Link]:
+def sections(page: ViewContext) -> list[Tab]:
     found = []
     for name, (label, tabs) in (_OF_A_STORE if page.own_store else _OF_THE_SERVER).items():
         for first in _open_tabs(page, tabs)[:1]:
@@ -78,11 +78,11 @@ def sections(page: Page) -> list[Link]:
                 if name in ("reviews", "releases", "settings")
                 else page.link(first.screen)
             )
-            found.append(Link(name, label, url, name == page.section))
+            found.append(Tab(name, label, url, name == page.section))
     return found
 
 
-def section_tabs(page: Page) -> list[Link]:
+def section_tabs(page: ViewContext) -> list[Tab]:
     _label, tabs = (_OF_A_STORE if page.own_store else _OF_THE_SERVER)[page.section]
     here = page.request.resolver_match.url_name if page.request.resolver_match else ""
-    return [Link(tab.screen, tab.label, page.link(tab.screen), tab.screen == here) for tab in _open_tabs(page, tabs)]
+    return [Tab(tab.screen, tab.label, page.link(tab.screen), tab.screen == here) for tab in _open_tabs(page, tabs)]

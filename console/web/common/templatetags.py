@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from console.web.common.context import Page
+from console.web.common.context import ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.labels import NAMES, files_phrase, local, name_of
 from console.web.common.navigation import section_tabs, sections
@@ -46,7 +46,7 @@ register.filter("shell_word", shlex.quote)
 
 @register.simple_tag(takes_context=True)
 def link(context: template.Context, screen: str, *arguments: object, **query: object) -> str:
-    page: Page = context["page"]
+    page: ViewContext = context["page"]
     return page.link(screen, *arguments, **query)
 
 

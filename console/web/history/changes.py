@@ -5,19 +5,19 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.utils import timezone
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from console.web.history.diffs import FileDiff, file_diffs
 from memory.access.audit import Action
 from memory.core.errors import InvalidInput
 from memory.history.compare import compare_versions
-from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, place_of
+from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, position_of
 from memory.history.tags import list_tags, named_range, tags_by_version
 from memory.ledger.coverage import was_watched
 from memory.ledger.models import OPEN
 from memory.ledger.read.revisions import predecessors
 from memory.ledger.read.views import ViewRequest, open_view
-from memory.ledger.refs import holding_batch
+from memory.ledger.refs import ref_of_batch
 from memory.merging.proposals.lifecycle import visible_proposals
 from memory.rollback.suggestions import tasks_given_before
 from memory.tasks.steps import task_behind
@@ -27,7 +27,7 @@ _TAGS_OFFERED = 200
 
 
 @screen("changes")
-def changes(page: StorePage) -> HttpResponse:
+def changes(page: StoreContext) -> HttpResponse:
     try:
         since, until = page.time_range()
     except InvalidInput as refusal:
@@ -42,9 +42,9 @@ def changes(page: StorePage) -> HttpResponse:
 
 
 @screen("changes")
-def batch(page: StorePage, version: int) -> HttpResponse:
+def batch(page: StoreContext, version: int) -> HttpResponse:
     # Versions are unique in a store, so a link to a batch need not know its line.
-    page = replace(page, ref=holding_batch(page.ref, version))
+    page = replace(page, ref=ref_of_batch(page.ref, version))
     with open_view(page.ref, page.caller, ViewRequest(version)) as view:
         summary = find_batch(view, version)
         revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
@@ -58,7 +58,7 @@ def batch(page: StorePage, version: int) -> HttpResponse:
             rows=list(zip(revisions.items, diffs, strict=True)),
             next=revisions.next,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
-            place=place_of(view),
+            place=position_of(view),
             tasks={"items": tasks_given_before(page.ref, version, by=page.caller)[:PAGE_SIZE]}
             if summary.batch.action == Action.ROLLBACK
             else None,
@@ -76,7 +76,7 @@ def _needs_erased_text(change: FileDiff) -> bool:
 
 
 @screen("changes")
-def compare(page: StorePage) -> HttpResponse:
+def compare(page: StoreContext) -> HttpResponse:
     offered = list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
     if not page.text("old").strip():
         return page.render("history/compare.html", offered=offered)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import StorePage
+from console.web.common.context import StoreContext
 from console.web.common.decorators import screen
 from console.web.memories.memory import memory_screen
 from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
-from memory.ledger.read.content import sound_texts, text_of
+from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.views import View, open_view
 from memory.text.comparison import Comparison, compare
 from memory.text.encoding import DEFAULT_ENCODINGS
@@ -61,7 +61,7 @@ def file_diffs(
         FileDiff(old, new, deferred=index >= DIFFS_AT_ONCE, with_deleted=with_deleted or _both_deleted(old, new))
         for index, (old, new) in enumerate(pairs)
     ]
-    texts = sound_texts(side for found in diffs[:DIFFS_AT_ONCE] for side in _sides(found) if side)
+    texts = readable_texts(side for found in diffs[:DIFFS_AT_ONCE] for side in _sides(found) if side)
     return [found if found.deferred else _compared(found, texts, encodings) for found in diffs]
 
 
@@ -89,7 +89,7 @@ def _compared(found: FileDiff, texts: dict[int, bytes], encodings: Sequence[str]
 
 
 @memory_screen
-def diff(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def diff(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     old, new = page.number("old"), page.number("new")
     if old is None or new is None:
         raise InvalidInput("Choose two versions to compare.")
@@ -101,7 +101,7 @@ def diff(page: StorePage, view: View, revision: Revision) -> HttpResponse:
 
 
 @screen("changes", timeless=True)
-def deferred_diff(page: StorePage) -> HttpResponse:
+def deferred_diff(page: StoreContext) -> HttpResponse:
     """By the revisions' ids, since a path can stand for two memories in one batch."""
     ids = page.number("old"), page.number("new")
     with open_view(page.ref, page.caller) as view:

@@ -3,11 +3,11 @@
 from django.http import HttpResponse, HttpResponseBase
 
 from console.exports.report import ReportFormat, report_response
-from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from memory.core.errors import InvalidInput, LimitExceeded
-from memory.history.knowledge_report import Question, audit_head, count_memories, report_step, skipped_files
-from memory.history.phrase_history import trace_store
+from memory.history.knowledge_report import ReportQuery, audit_head, count_memories, report_step, skipped_files
+from memory.history.phrase_history import phrase_history_of_store
 from memory.ledger import coverage
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.text.phrases.finder import Phrase
@@ -15,19 +15,21 @@ from memory.text.phrases.finder import Phrase
 _GAPS_SHOWN = 20
 
 
-def _pinned(page: StorePage) -> ViewRequest:
+def _pinned(page: StoreContext) -> ViewRequest:
     """Later steps must read what the first one did."""
     return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
 
 
 @screen("changes")
-def phrase(page: StorePage) -> HttpResponse:
+def phrase(page: StoreContext) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/phrase.html")
     try:
         with open_view(page.ref, page.caller, _pinned(page)) as view:
             after, prefix = page.number("after") or 0, page.text("prefix")
-            step = trace_store(view, Phrase(page.text("q")), prefix=prefix, after=after, limit=PAGE_SIZE // 4)
+            step = phrase_history_of_store(
+                view, Phrase(page.text("q")), prefix=prefix, after=after, limit=PAGE_SIZE // 4
+            )
     except (InvalidInput, LimitExceeded) as refusal:
         return page.render("history/phrase.html", error=refusal)
     found = (page.number("found") or 0) + len(step.traces)
@@ -37,11 +39,11 @@ def phrase(page: StorePage) -> HttpResponse:
 
 
 @screen("audit")
-def report(page: StorePage) -> HttpResponse:
+def report(page: StoreContext) -> HttpResponse:
     if not (page.text("q").strip() or page.text("prefix")):
         return page.render("history/report.html")
     try:
-        question = Question(page.text("q"), page.text("prefix"))
+        question = ReportQuery(page.text("q"), page.text("prefix"))
         with open_view(page.ref, page.caller, _pinned(page)) as view:
             step = report_step(view, question, after=page.text("after"), limit=PAGE_SIZE // 4)
             gaps = coverage.gaps(page.store)
@@ -65,6 +67,6 @@ def report(page: StorePage) -> HttpResponse:
 
 
 @screen("audit")
-def export_report(page: StorePage) -> HttpResponseBase:
-    question, form = Question(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
+def export_report(page: StoreContext) -> HttpResponseBase:
+    question, form = ReportQuery(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
     return report_response(page.ref, page.view_request, question, form, by=page.caller)

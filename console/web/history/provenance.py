@@ -2,7 +2,7 @@
 
 from django.http import HttpResponse
 
-from console.web.common.context import FORM_ERRORS, StorePage
+from console.web.common.context import FORM_ERRORS, StoreContext
 from console.web.common.decorators import screen
 from console.web.common.graph_svg import Node, draw
 from console.web.memories.memory import memory_screen
@@ -10,11 +10,11 @@ from memory.ledger.models import Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.rollback.graph import graph_around, stated_provenance
-from memory.search.query.history import find_writings
+from memory.search.query.history import search_history
 
 
 @memory_screen
-def provenance(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def provenance(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     graph = graph_around(view, revision)
     nodes = [
         Node(
@@ -37,11 +37,11 @@ def provenance(page: StorePage, view: View, revision: Revision) -> HttpResponse:
 
 
 @screen("changes", timeless=True)
-def writings(page: StorePage) -> HttpResponse:
+def writings(page: StoreContext) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/writings.html", writings=None)
     try:
-        view, found = find_writings(page.ref, page.text("q"), by=page.caller)
+        view, found = search_history(page.ref, page.text("q"), by=page.caller)
     except FORM_ERRORS as refusal:
         return page.render("history/writings.html", error=refusal, writings=None)
     erased_before = revisions.erased_before(view, [writing.revision for writing in found])

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from console.web.common.labels import files_phrase, local, name_of
 from console.web.history.diffs import file_diffs
@@ -15,12 +15,12 @@ from memory.ledger.models import Alert
 from memory.operations.alerts import close_alert, find_alert, restore_target
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import apply_restore
-from memory.operations.restore_plan import Target, plan_restore, undeleting, undoing_batch
+from memory.operations.restore_plan import RestoreTarget, plan_restore, undeleting, undoing_batch
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
 @screen("files", Permission.RESTORE, timeless=True)
-def restore(page: StorePage) -> HttpResponse:
+def restore(page: StoreContext) -> HttpResponse:
     alert_id = page.number("alert")
     alert = None if alert_id is None else find_alert(page.store, page.caller, alert_id)
     target = restore_target(alert) if alert else _target(page)
@@ -36,7 +36,7 @@ def restore(page: StorePage) -> HttpResponse:
         return page.render("history/restore.html", target=target, alert=alert, undo=page.number("undo"), error=refusal)
 
 
-def show_undone(page: StorePage, outcome: str, version: int) -> HttpResponse:
+def show_undone(page: StoreContext, outcome: str, version: int) -> HttpResponse:
     """Show the batch of a restore, a revert or a rollback, with what else is needed for it to reach an agent."""
     response = page.done(outcome, version)
     for reminder in commit_reminders(page.ref):
@@ -44,7 +44,7 @@ def show_undone(page: StorePage, outcome: str, version: int) -> HttpResponse:
     return response
 
 
-def _target(page: StorePage) -> Target | None:
+def _target(page: StoreContext) -> RestoreTarget | None:
     """Return what the address asks to restore, or None if the version is still to be chosen."""
     paths = [page.trim_path(path) for path in page.request.GET.getlist("path")] or None
     prefix = page.text("prefix") or None
@@ -56,10 +56,10 @@ def _target(page: StorePage) -> Target | None:
         return None
     # Someone who picks a version of one file is after its text. A folder goes back as a whole.
     what = page.choice("what", ["text", "all"] if paths else ["all", "text"])
-    return Target(version, paths, prefix, text_only=what == "text")
+    return RestoreTarget(version, paths, prefix, text_only=what == "text")
 
 
-def _preview_or_apply(page: StorePage, target: Target, alert: Alert | None) -> HttpResponse:
+def _preview_or_apply(page: StoreContext, target: RestoreTarget, alert: Alert | None) -> HttpResponse:
     form = page.request.POST
     plan = plan_restore(page.ref, target, by=page.caller)
     error: PastviewError | None = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from console.web.common.graph_svg import Drawing, Node, draw
 from console.web.common.labels import files_phrase
@@ -14,10 +14,10 @@ from console.web.history.restore import show_undone
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError, StaleHead
 from memory.ledger.batch import Change
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.rollback.cleaning import Fate
 from memory.rollback.operation import apply_rollback
-from memory.rollback.plan import Correction, Plan, Request, plan_rollback
+from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, plan_rollback
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
 from memory.rollback.suggestions import Suggestion, suggestions_for, tasks_given
@@ -35,7 +35,7 @@ def _revision_root(named: str) -> Root:
     return Root(path, int(version))
 
 
-def _roots(page: StorePage) -> list[Root]:
+def _roots(page: StoreContext) -> list[Root]:
     since, until = (versions.from_time(time) if time else None for time in page.time_range())
     path = page.text("path") or None
     source, actor = (page.text(name).strip() or None for name in ("source", "actor"))
@@ -45,21 +45,21 @@ def _roots(page: StorePage) -> list[Root]:
     return [*([selected] if selected != Root() else []), *map(_revision_root, named)]
 
 
-def _request(page: StorePage, roots: list[Root]) -> Request:
+def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
     """A choice about a memory that the roots no longer reach is dropped."""
     form = page.request.POST
     unticked = set(form.getlist("listed")) - set(form.getlist("take"))
     settled = [choice.partition(":") for choice in form.getlist("settle")]
     if not unticked and not settled:
-        return Request(roots)
-    reached = {item.head.path for item in plan_rollback(page.ref, Request(roots), by=page.caller).items}
+        return RollbackRequest(roots)
+    reached = {item.head.path for item in plan_rollback(page.ref, RollbackRequest(roots), by=page.caller).items}
     force, quarantine = (
         {path for how, _colon, path in settled if how == wanted} & reached for wanted in ("force", "quarantine")
     )
-    return Request(roots, unticked & reached, force, quarantine)
+    return RollbackRequest(roots, unticked & reached, force, quarantine)
 
 
-def _correction(page: StorePage) -> Change | None:
+def _correction(page: StoreContext) -> Change | None:
     form = page.request.POST
     path, text = page.trim_path(form.get("correction_path", "")), as_typed(form.get("correction", ""))
     if bool(path) != bool(text.strip()):
@@ -67,7 +67,7 @@ def _correction(page: StorePage) -> Change | None:
     return Change("put", path, text.encode()) if path else None
 
 
-def _plan(page: StorePage, request: Request) -> tuple[Plan, PastviewError | None]:
+def _plan(page: StoreContext, request: RollbackRequest) -> tuple[RollbackPlan, PastviewError | None]:
     """Plan with the correction that was typed. If that is refused, plan without it, and return the refusal too."""
     try:
         if correction := _correction(page):
@@ -78,7 +78,7 @@ def _plan(page: StorePage, request: Request) -> tuple[Plan, PastviewError | None
 
 
 @screen("changes", Permission.RESTORE, timeless=True)
-def rollback(page: StorePage) -> HttpResponse:
+def rollback(page: StoreContext) -> HttpResponse:
     form = page.request.POST
     try:
         if not (roots := _roots(page)):
@@ -100,7 +100,7 @@ def rollback(page: StorePage) -> HttpResponse:
         except FORM_ERRORS as refusal:
             error, (plan, _refusal) = refusal, _plan(page, request)
     items = sorted(plan.uncorrected, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))[:PAGE_SIZE]
-    texts, encodings = sound_texts(item.head for item in items if not item.head.deleted), page.store.encodings
+    texts, encodings = readable_texts(item.head for item in items if not item.head.deleted), page.store.encodings
     suggestions, tasks = (
         suggestions_for(page.ref, plan, by=page.caller),
         tasks_given(page.ref, plan, by=page.caller),
@@ -128,10 +128,10 @@ def rollback(page: StorePage) -> HttpResponse:
 
 def _correction_diff(correction: Correction, encodings: list[str]) -> FileDiff:
     replaced = [correction.replaces.head] if correction.replaces and not correction.replaces.head.deleted else []
-    return text_diff(b"".join(sound_texts(replaced).values()), correction.change.text, encodings)
+    return text_diff(b"".join(readable_texts(replaced).values()), correction.change.text, encodings)
 
 
-def _drawing(page: StorePage, plan: Plan, suggestions: list[Suggestion]) -> Drawing:
+def _drawing(page: StoreContext, plan: RollbackPlan, suggestions: list[Suggestion]) -> Drawing:
     items = {item.head.memory_id: item for item in plan.items[:_DRAWN]}
     nodes = {
         key: Node(key, i.head.path, i.memory.depth, page.link("provenance", path=i.head.path), i.fate)

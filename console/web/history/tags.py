@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage, whole_number
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.db.pagination import page_of
@@ -13,7 +13,7 @@ from memory.ledger.read.views import ViewRequest
 
 
 @screen("changes")
-def tags(page: StorePage) -> HttpResponse:
+def tags(page: StoreContext) -> HttpResponse:
     form, error, version = page.request.POST, None, None
     typed = form.get("version", page.text("version")).strip()
     try:

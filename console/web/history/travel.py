@@ -8,10 +8,10 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import Resolver404, resolve
 from django.utils import timezone
 
-from console.web.common.context import FORM_ERRORS, StorePage, local_address
+from console.web.common.context import FORM_ERRORS, StoreContext, local_address
 from console.web.common.decorators import at_version, moment_of, screen
 from console.web.common.templatetags import for_input
-from memory.history.log import batch_at, place_of
+from memory.history.log import batch_at, position_of
 from memory.history.tags import list_tags, named_view
 from memory.ledger.read.views import ViewRequest
 
@@ -19,7 +19,7 @@ _TAGS_OFFERED = 200
 
 
 @screen("overview")
-def travel(page: StorePage) -> HttpResponse:
+def travel(page: StoreContext) -> HttpResponse:
     origin, error = _origin(page), None
     try:
         if (version := _destination(page)) is not None:
@@ -27,20 +27,20 @@ def travel(page: StorePage) -> HttpResponse:
     except FORM_ERRORS as refusal:
         error = refusal
     with page.reading() as view:
-        place, tags = place_of(view), list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
+        place, tags = position_of(view), list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
     time = page.text("time") or for_input(view.moment)
     context: dict[str, Any] = {"origin": origin, "place": place, "tags": tags, "time": time}
     return page.render("history/travel.html", fragment="history/partials/travel.html", error=error, **context)
 
 
 @screen("overview", timeless=True)
-def stop(page: StorePage) -> HttpResponse:
+def stop(page: StoreContext) -> HttpResponse:
     """What the slider points at while it is dragged."""
     with page.reading() as view:
         return page.render("history/partials/stop.html", batch=batch_at(view, page.number("position") or 0))
 
 
-def _destination(page: StorePage) -> int | None:
+def _destination(page: StoreContext) -> int | None:
     if name := page.text("to").strip():
         return moment_of(page, named_view(page.store, name, timezone.get_current_timezone()))
     if moment := page.moment("time"):
@@ -51,7 +51,7 @@ def _destination(page: StorePage) -> int | None:
     return None
 
 
-def _origin(page: StorePage) -> str:
+def _origin(page: StoreContext) -> str:
     """The page to come back to, if it is one of this store's and has a past."""
     address = local_address(page.text("next"))
     with suppress(Resolver404):

@@ -5,20 +5,20 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import StorePage, whole_number
+from console.web.common.context import StoreContext, whole_number
 from console.web.common.decorators import screen
 from console.web.common.markdown import rendered
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.read import revisions
-from memory.merging.editor import Overtaken, Typing, keep_both, new_memory, save, start_editing
+from memory.merging.editor import EditorState, StaleEdit, keep_both, new_memory, save, start_editing
 from memory.text.encoding import is_utf8
 from memory.text.format.fields import read_document
 
 
 @screen("files", Permission.WRITE, timeless=True)
-def edit(page: StorePage) -> HttpResponse:
+def edit(page: StoreContext) -> HttpResponse:
     if not page.posted:
         path = page.text("path")
         return _editor(page, start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix")))
@@ -37,12 +37,12 @@ def edit(page: StorePage) -> HttpResponse:
         outcome = save(page.ref, typing, by=page.caller, reason=form.get("reason", ""))
     except PastviewError as refusal:
         return _editor(page, typing, error=refusal)
-    if isinstance(outcome, Overtaken):
+    if isinstance(outcome, StaleEdit):
         return _merged(page, typing, outcome, status=409)
     return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, typing)))
 
 
-def _path_now(page: StorePage, typing: Typing) -> str:
+def _path_now(page: StoreContext, typing: EditorState) -> str:
     """Return where the memory is, since it may have been renamed while the person typed."""
     if typing.base is None:
         return typing.path
@@ -50,12 +50,12 @@ def _path_now(page: StorePage, typing: Typing) -> str:
         return revisions.latest_in(view, [typing.base.memory_id])[typing.base.memory_id].path
 
 
-def _merged(page: StorePage, started: Typing, overtaken: Overtaken, status: int = 200) -> HttpResponse:
+def _merged(page: StoreContext, started: EditorState, overtaken: StaleEdit, status: int = 200) -> HttpResponse:
     theirs = text_diff(started.base_text, overtaken.carried.base_text, page.store.encodings)
     return _editor(page, overtaken.carried, status=status, started=started, overtaken=overtaken, theirs=theirs)
 
 
-def _editor(page: StorePage, typing: Typing, **context: Any) -> HttpResponse:
+def _editor(page: StoreContext, typing: EditorState, **context: Any) -> HttpResponse:
     text = typing.text.encode()
     document = read_document(text)
     return page.render(

@@ -6,7 +6,7 @@ from django.http import HttpResponse, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
 from console.exports.archive import zip_response
-from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from console.web.memories.tree import tree_to
 from memory.core.errors import InvalidInput, LimitExceeded
@@ -26,7 +26,7 @@ _STATUSES = {
 
 
 @screen("files")
-def files(page: StorePage) -> HttpResponse:
+def files(page: StoreContext) -> HttpResponse:
     prefix = f"{page.text('prefix').removesuffix('/')}/" if page.text("prefix") else ""
     name, status, after = page.text("name").strip(), page.choice("status", _STATUSES), page.text("after")
     fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
@@ -62,7 +62,7 @@ def files(page: StorePage) -> HttpResponse:
 
 
 @screen("files")
-def jump(page: StorePage) -> HttpResponse:
+def jump(page: StoreContext) -> HttpResponse:
     name = page.text("name").strip()
     with page.reading() as view:
         found = listing.best_named(listing.select_memories(view, name=name), name, limit=_JUMPS) if name else []
@@ -70,5 +70,5 @@ def jump(page: StorePage) -> HttpResponse:
 
 
 @screen("files")
-def export(page: StorePage) -> HttpResponseBase:
+def export(page: StoreContext) -> HttpResponseBase:
     return zip_response(page.ref, page.view_request, by=page.caller, prefix=page.text("prefix"))

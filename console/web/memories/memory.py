@@ -7,19 +7,19 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
-from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import Screen, screen
 from console.web.common.markdown import rendered
 from console.web.memories.tree import tree_to
 from memory.core.errors import NotFound, Pruned
 from memory.history.blame import blame
-from memory.history.phrase_history import trace_memory
+from memory.history.phrase_history import phrase_history_of_memory
 from memory.history.tags import tags_by_version
 from memory.history.timeline import carried_text, timeline
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
-from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.views import View
 from memory.ledger.schemas import written_under
 from memory.records.record import Record
@@ -32,15 +32,15 @@ from memory.text.phrases.finder import Phrase
 _BLAMED_LINES = 2000
 
 
-def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpResponse]) -> Screen:
+def memory_screen(view_function: Callable[[StoreContext, View, Revision], HttpResponse]) -> Screen:
     """Where the viewed version lacks the path, the page says why."""
 
     @wraps(view_function)
-    def wrapper(page: StorePage) -> HttpResponse:
+    def wrapper(page: StoreContext) -> HttpResponse:
         path = page.text("path")
         with page.reading() as view:
             try:
-                revision = revisions.find_holder(view, path)
+                revision = revisions.find_at_path(view, path)
             except (NotFound, Pruned) as error:
                 return page.render(
                     "memories/absent.html", error=error, path=path, whereabouts=revisions.whereabouts(view, path)
@@ -51,9 +51,9 @@ def memory_screen(view_function: Callable[[StorePage, View, Revision], HttpRespo
 
 
 @memory_screen
-def content(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     document = read_document(text := text_of(revision), page.store.encodings)
-    judge = None if revision.deleted else Judge.of(view, Situation())
+    judge = None if revision.deleted else RetrievalFilter.of(view, Situation())
     verdict = judge.verdict(revision) if judge else None
     return page.render(
         "memories/memory.html",
@@ -77,21 +77,21 @@ def _shown(value: object) -> str:
 
 
 @screen("files")
-def raw(page: StorePage) -> HttpResponse:
+def raw(page: StoreContext) -> HttpResponse:
     path, carried = page.text("path"), page.number("carried")
     with page.reading() as view:
-        revision = revisions.find_holder(view, path)
+        revision = revisions.find_at_path(view, path)
         text = text_of(revision) if carried is None else carried_text(view, revision, carried)
     disposition = content_disposition_header(True, path.rpartition("/")[2])
     return HttpResponse(text, content_type="application/octet-stream", headers={"Content-Disposition": disposition})
 
 
 @memory_screen
-def history(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     context: dict[str, Any] = {"revision": revision, "tree": tree_to(view, revision.path)}
     if page.text("q").strip():
         return page.render(
-            "memories/history.html", step=trace_memory(view, revision, Phrase(page.text("q"))), **context
+            "memories/history.html", step=phrase_history_of_memory(view, revision, Phrase(page.text("q"))), **context
         )
     moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
     tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
@@ -99,7 +99,7 @@ def history(page: StorePage, view: View, revision: Revision) -> HttpResponse:
 
 
 @memory_screen
-def blame_page(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def blame_page(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     runs, start = blame(view, revision), page.number("after") or 0
     ages = sorted({run.revision.data_version for run in runs})
     # From 0 for the oldest lines to 4 for the newest.

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, StorePage
+from console.web.common.context import FORM_ERRORS, StoreContext
 from console.web.common.decorators import screen
 from console.web.history.diffs import file_diff
 from memory.access.roles import Permission
@@ -12,15 +12,15 @@ from memory.ledger.batch import check_reason
 from memory.ledger.read import revisions
 from memory.merging.entry import submit
 from memory.merging.inputs import Write
-from memory.merging.submit import Outcome
+from memory.merging.submit import WriteOutcome
 
 
-def _write(page: StorePage, change: Write) -> Outcome:
+def _write(page: StoreContext, change: Write) -> WriteOutcome:
     return submit(page.ref, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
 
 
 @screen("files", Permission.WRITE, timeless=True)
-def rename(page: StorePage) -> HttpResponse:
+def rename(page: StoreContext) -> HttpResponse:
     path, form, error = page.text("path"), page.request.POST, None
     to = page.trim_path(form.get("to", path))
     if page.posted:
@@ -37,7 +37,7 @@ def rename(page: StorePage) -> HttpResponse:
 
 
 @screen("files", Permission.WRITE, timeless=True)
-def delete(page: StorePage) -> HttpResponse:
+def delete(page: StoreContext) -> HttpResponse:
     path, form = page.text("path"), page.request.POST
     error: PastviewError | None = None
     if page.posted:
@@ -49,6 +49,6 @@ def delete(page: StorePage) -> HttpResponse:
         except FORM_ERRORS as refusal:
             error = refusal
     with page.reading() as view:
-        revision = revisions.find_holder(view, path)
+        revision = revisions.find_at_path(view, path)
         diff = file_diff(revision, None, page.store.encodings)
     return page.render("memories/delete.html", error=error, revision=revision, diff=diff, reason=form.get("reason", ""))

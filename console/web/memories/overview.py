@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from console.web.common.context import StorePage, chosen
+from console.web.common.context import StoreContext, chosen
 from console.web.common.decorators import screen
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
@@ -40,7 +40,7 @@ def _bar(bucket: Bucket, peak: int) -> Bar:
 
 
 @screen("overview")
-def overview(page: StorePage) -> HttpResponse:
+def overview(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         period = chosen(page.request.GET, "period", Period) or fitting_period(view, _COUNTS)
         buckets = activity(view, period, _COUNTS[period], timezone.get_current_timezone())
@@ -65,13 +65,13 @@ def overview(page: StorePage) -> HttpResponse:
 
 
 @screen("overview", timeless=True)
-def services(page: StorePage) -> HttpResponse:
+def services(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         return page.render("memories/partials/services.html", index=index_status(view), words_only=embedder.unavailable)
 
 
 @screen("status", timeless=True)
-def health(page: StorePage) -> HttpResponse:
+def health(page: StoreContext) -> HttpResponse:
     """Polled by every page. `seen` is the head that the page was made at."""
     seen, newer = page.number("seen") or 0, 0
     if 0 < seen < page.health.head:

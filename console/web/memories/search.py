@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.http.errors import status_of
-from console.web.common.context import StorePage
+from console.web.common.context import StoreContext
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.core.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
@@ -44,7 +44,7 @@ class Row:
 
 
 @screen("search")
-def search_page(page: StorePage) -> HttpResponse:
+def search_page(page: StoreContext) -> HttpResponse:
     query, offset = page.text("q"), page.number("after") or 0
     mode, status = page.choice("mode", _MODES), page.choice("status", _STATUSES)
     fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
@@ -77,7 +77,7 @@ def search_page(page: StorePage) -> HttpResponse:
     )
 
 
-def _situation(page: StorePage) -> Situation | None:
+def _situation(page: StoreContext) -> Situation | None:
     valid_at = versions.from_time(time) if (time := page.moment("valid_at")) else None
     return None if page.text("all_records") else Situation(pairs_of(page.text("scope").split()), valid_at)
 
@@ -88,7 +88,7 @@ def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
 
 
 @screen("settings", Permission.MANAGE, timeless=True)
-def history_vectors(page: StorePage) -> HttpResponse:
+def history_vectors(page: StoreContext) -> HttpResponse:
     if not page.posted:
         passages = replaced_passages(page.store).count()
         return page.render("memories/history_vectors.html", passages=passages, words_only=embedder.unavailable)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from django.http import HttpResponse
 
-from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from memory.ledger.read.listing import list_children
 from memory.ledger.read.views import View
@@ -13,14 +13,14 @@ from memory.text.paths import folders_of
 
 
 @dataclass(frozen=True)
-class Branch:
+class TreeLevel:
     prefix: str
-    nodes: list[tuple[str, "Branch | None"]]
+    nodes: list[tuple[str, "TreeLevel | None"]]
     """Each path, with its own branch if it is an open folder. An empty path stands for names that are left out."""
     next: str | None
 
 
-def tree_to(view: View, path: str) -> Branch:
+def tree_to(view: View, path: str) -> TreeLevel:
     """Open along the way to `path`, which is a file, or a folder with its final slash."""
     prefixes = ["", *(f"{folder}/" for folder in folders_of(path))]
     below = _branch(view, prefixes[-1], path, None)
@@ -29,19 +29,19 @@ def tree_to(view: View, path: str) -> Branch:
     return below
 
 
-def _branch(view: View, prefix: str, child: str, below: Branch | None) -> Branch:
+def _branch(view: View, prefix: str, child: str, below: TreeLevel | None) -> TreeLevel:
     found = list_children(view, prefix, limit=PAGE_SIZE)
     paths = found.items
     if found.next and child not in (prefix, *paths):
         kept = [] if below else [path for path in paths if path.endswith("/")]
         found = list_children(view, prefix, start=child, limit=PAGE_SIZE)
         paths = [*kept, "", *found.items]
-    return Branch(prefix, [(path, below if path == child else None) for path in paths], found.next)
+    return TreeLevel(prefix, [(path, below if path == child else None) for path in paths], found.next)
 
 
 @screen("files")
-def tree(page: StorePage) -> HttpResponse:
+def tree(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         found = list_children(view, page.text("prefix"), start=page.text("after"), limit=PAGE_SIZE)
-    branch = Branch(page.text("prefix"), [(path, None) for path in found.items], found.next)
+    branch = TreeLevel(page.text("prefix"), [(path, None) for path in found.items], found.next)
     return page.render("memories/partials/branch.html", branch=branch)

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.http import content_disposition_header
 
-from console.web.common.context import FORM_ERRORS, StorePage, chosen, whole_number
+from console.web.common.context import FORM_ERRORS, StoreContext, chosen, whole_number
 from console.web.common.decorators import screen
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
@@ -24,7 +24,7 @@ _SHOWN = 20
 
 
 @screen("releases", Permission.READ_CANDIDATES, timeless=True)
-def candidate(page: StorePage, candidate_id: int) -> HttpResponse:
+def candidate(page: StoreContext, candidate_id: int) -> HttpResponse:
     found, error = candidates.find_candidate(page.store, candidate_id, by=page.caller), None
     if page.posted:
         page.caller.require(Permission.REPLAY)
@@ -53,7 +53,7 @@ def candidate(page: StorePage, candidate_id: int) -> HttpResponse:
     )
 
 
-def _evidence(page: StorePage, found: Candidate) -> list[tuple[Any, ...]]:
+def _evidence(page: StoreContext, found: Candidate) -> list[tuple[Any, ...]]:
     """Each name with its trace, its event, and whether only the candidate has it."""
     names = [name.partition("#")[0] for name in found.proposed.evidence]
     stored = inputs.traces_in(inputs.list_traces(page.store, by=page.caller).filter(name__in=names))
@@ -61,7 +61,7 @@ def _evidence(page: StorePage, found: Candidate) -> list[tuple[Any, ...]]:
     return [(name, *(brought | known).get(name, ("", None)), name not in known) for name in found.proposed.evidence]
 
 
-def _lists(page: StorePage, run: Run | None) -> dict[str, list[Any]]:
+def _lists(page: StoreContext, run: Run | None) -> dict[str, list[Any]]:
     """The failing cases, for those who may read them."""
     logs = runs.logs_of(run, by=page.caller) if run and run.report and page.may["read_cases"] else []
     return {
@@ -72,7 +72,7 @@ def _lists(page: StorePage, run: Run | None) -> dict[str, list[Any]]:
     }
 
 
-def _live(page: StorePage, found: Candidate) -> dict[str, Any]:
+def _live(page: StoreContext, found: Candidate) -> dict[str, Any]:
     reads, shown = shadow.compared_reads(found, by=page.caller), dict[str, Any]()
     with page.reading() as view:
         if found.status == Status.REVIEW_REQUIRED:
@@ -90,7 +90,7 @@ def _live(page: StorePage, found: Candidate) -> dict[str, Any]:
     }
 
 
-def _act(page: StorePage, found: Candidate) -> None:
+def _act(page: StoreContext, found: Candidate) -> None:
     form, by = page.request.POST, page.caller
     reason = form.get("reason", "")
     match chosen(form, "act", ["replay", "approve", "reject", "shadow", "canary", "pause", "roll_back"]):
@@ -112,7 +112,7 @@ def _act(page: StorePage, found: Candidate) -> None:
 
 
 @screen("releases", Permission.READ_CASES, timeless=True)
-def package(page: StorePage, run_id: int) -> HttpResponse:
+def package(page: StoreContext, run_id: int) -> HttpResponse:
     content = runs.package_of(runs.find_run(page.store, run_id, by=page.caller), by=page.caller)
     saved = content_disposition_header(True, f"{page.store.name}-run-{run_id}.json") or ""
     text = json.dumps(content, indent=2, ensure_ascii=False)

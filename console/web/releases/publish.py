@@ -4,27 +4,32 @@ from collections.abc import Callable
 
 from django.http import HttpResponse, HttpResponseRedirect
 
-from console.web.common.context import FORM_ERRORS, StorePage
+from console.web.common.context import FORM_ERRORS, StoreContext
 from console.web.common.decorators import screen
 from console.web.history.diffs import DIFFS_AT_ONCE, text_diff
 from memory.access.roles import Permission
 from memory.releases.deploy import candidates
 from memory.releases.deploy import publish as deploy
-from memory.releases.deploy.plan import Plan, Previewed
+from memory.releases.deploy.plan import Previewed, ReleasePlan
 
 
 @screen("releases", Permission.PUBLISH, timeless=True)
-def publish(page: StorePage, candidate_id: int) -> HttpResponse:
+def publish(page: StoreContext, candidate_id: int) -> HttpResponse:
     return _preview(page, candidate_id, deploy.plan_publishing, deploy.publish, publishes=True)
 
 
 @screen("releases", Permission.PUBLISH, timeless=True)
-def roll_back(page: StorePage, candidate_id: int) -> HttpResponse:
+def roll_back(page: StoreContext, candidate_id: int) -> HttpResponse:
     return _preview(page, candidate_id, deploy.plan_rollback, deploy.roll_back, publishes=False)
 
 
 def _preview(
-    page: StorePage, number: int, make_plan: Callable[..., Plan], apply: Callable[..., Plan], *, publishes: bool
+    page: StoreContext,
+    number: int,
+    make_plan: Callable[..., ReleasePlan],
+    apply: Callable[..., ReleasePlan],
+    *,
+    publishes: bool,
 ) -> HttpResponse:
     found, form, error = candidates.find_candidate(page.store, number, by=page.caller), page.request.POST, None
     if page.posted:

@@ -3,11 +3,11 @@
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage, chosen
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, chosen
 from console.web.common.decorators import screen
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
-from memory.records.sources import Source, parse_lines, parse_yaml
+from memory.records.sources import SourceFile, parse_lines, parse_yaml
 from memory.records.traces import Trace
 from memory.releases import inputs
 from memory.releases.deploy import candidates
@@ -20,7 +20,7 @@ _LISTED = PAGE_SIZE // 2
 
 
 @screen("releases", Permission.READ_CANDIDATES, timeless=True)
-def releases(page: StorePage) -> HttpResponse:
+def releases(page: StoreContext) -> HttpResponse:
     error, store, by = None, page.store, page.caller
     if page.posted:
         by.require(Permission.PROPOSE_SCHEMAS)
@@ -32,7 +32,7 @@ def releases(page: StorePage) -> HttpResponse:
     return page.render(
         "releases/releases.html",
         error=error,
-        enactments=list(inputs.list_enactments(store, by=by)[:10]) if by.may(Permission.READ) else [],
+        activations=list(inputs.list_activations(store, by=by)[:10]) if by.may(Permission.READ) else [],
         candidates=newest_first(found, page.number("after"), _LISTED),
         files={purpose.value: inputs.current_file(store, purpose) for purpose in Purpose},
         traces=inputs.list_traces(store, by=by).count(),
@@ -40,9 +40,9 @@ def releases(page: StorePage) -> HttpResponse:
     )
 
 
-def _act(page: StorePage) -> HttpResponse:
+def _act(page: StoreContext) -> HttpResponse:
     form, store, by = page.request.POST, page.store, page.caller
-    source = Source(_("The text"), as_typed(form.get("source", "")))
+    source = SourceFile(_("The text"), as_typed(form.get("source", "")))
     match chosen(form, "what", ["candidate", "generate", "consolidate", "schema", "traces", *Purpose.values]):
         case "candidate" | None:
             made = candidates.propose(store, parse_yaml(source, Proposed), by=by)
@@ -62,7 +62,7 @@ def _act(page: StorePage) -> HttpResponse:
 
 
 @screen("releases", timeless=True)
-def trace(page: StorePage) -> HttpResponse:
+def trace(page: StoreContext) -> HttpResponse:
     """One, or the list of them."""
     if name := page.text("name"):
         stored = inputs.find_trace(page.store, name, by=page.caller)

@@ -2,7 +2,7 @@
 
 from django.http import HttpResponse
 
-from console.web.common.context import PAGE_SIZE, StorePage, chosen
+from console.web.common.context import PAGE_SIZE, StoreContext, chosen
 from console.web.memories.memory import memory_screen
 from console.web.review.tasks import task_filter
 from memory.db.pagination import page_of
@@ -15,7 +15,7 @@ _SHOWN = PAGE_SIZE // 4
 
 
 @memory_screen
-def attribution(page: StorePage, view: View, revision: Revision) -> HttpResponse:
+def attribution(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     line, wanted = page.number("line"), task_filter(page)
     subject = Subject(revision, whole_memory=line is None and not page.text("revision"), line=line)
     result, standing = attribute(view, subject, wanted, by=page.caller), chosen(page.request.GET, "standing", Standing)

@@ -6,7 +6,7 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
@@ -15,7 +15,7 @@ from memory.db.pagination import newest_first
 from memory.history.log import count_newer
 from memory.history.tags import named_view
 from memory.ledger.read.views import PRESENT, open_view
-from memory.merging.branch_diff import offer_of
+from memory.merging.branch_diff import diff_branch
 from memory.merging.models import State
 from memory.merging.proposals.lifecycle import visible_proposals
 
@@ -23,7 +23,7 @@ _SHOWN = PAGE_SIZE // 2
 
 
 @screen("reviews", timeless=True)
-def branches(page: StorePage) -> HttpResponse:
+def branches(page: StoreContext) -> HttpResponse:
     form, error = page.request.POST, None
     if page.posted:
         page.caller.require(Permission.BRANCH)
@@ -39,9 +39,9 @@ def branches(page: StorePage) -> HttpResponse:
 
 
 @screen("reviews", timeless=True)
-def branch(page: StorePage) -> HttpResponse:
-    line, error = page.ref.branch, None
-    if line is None:
+def branch(page: StoreContext) -> HttpResponse:
+    branch, error = page.ref.branch, None
+    if branch is None:
         return HttpResponseRedirect(page.link("branches"))
     if page.posted:
         try:
@@ -49,8 +49,8 @@ def branch(page: StorePage) -> HttpResponse:
         except FORM_ERRORS as refusal:
             error = refusal
     with open_view(page.store.main, page.caller) as main:
-        behind = count_newer(main, line.synced_version)
-    start, candidates = page.number("after") or 0, offer_of(page.store, line, to_main=True).candidates
+        behind = count_newer(main, branch.synced_version)
+    start, candidates = page.number("after") or 0, diff_branch(page.store, branch, to_main=True).candidates
     waiting = visible_proposals(page.store, page.caller).filter(state=State.OPEN)
     return page.render(
         "review/branch.html",
@@ -62,12 +62,12 @@ def branch(page: StorePage) -> HttpResponse:
             for c in candidates[start : start + _SHOWN]
         ],
         next=start + _SHOWN if start + _SHOWN < len(candidates) else None,
-        offered=waiting.filter(source=line).first(),
-        deletes=lifecycle.may_delete(line, page.caller),
+        offered=waiting.filter(source=branch).first(),
+        deletes=lifecycle.may_delete(branch, page.caller),
     )
 
 
-def _act(page: StorePage) -> HttpResponse:
+def _act(page: StoreContext) -> HttpResponse:
     form = page.request.POST
     if "delete" in form:
         lifecycle.delete_branch(page.ref, by=page.caller)

@@ -6,13 +6,13 @@ from typing import get_args
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from console.web.common.context import StorePage, chosen, whole_number
+from console.web.common.context import StoreContext, chosen, whole_number
 from memory.core.errors import InvalidInput
 from memory.merging.models import Proposal, ProposedChange
 from memory.merging.proposals import decide, review
-from memory.merging.proposals.decide import Resolution
-from memory.merging.proposals.plan import Plan, plan_proposal
-from memory.merging.three_way import Weighed
+from memory.merging.proposals.decide import ReviewerChoice
+from memory.merging.proposals.plan import ProposalPlan, plan_proposal
+from memory.merging.three_way import MergeResult
 from memory.tasks import rollout
 from memory.text.encoding import sha256
 from memory.text.textarea import apply_typing
@@ -22,23 +22,23 @@ def form_key(change: ProposedChange) -> str:
     return sha256(change.path.encode())[:16]
 
 
-def typed_text(page: StorePage, change: ProposedChange, item: Weighed) -> str:
+def typed_text(page: StoreContext, change: ProposedChange, item: MergeResult) -> str:
     editable = item.editable(page.store.encodings)
     return apply_typing(editable, page.request.POST.get(f"text-{form_key(change)}", editable))
 
 
-def _resolutions(page: StorePage, plan: Plan) -> dict[str, Resolution]:
+def _resolutions(page: StoreContext, plan: ProposalPlan) -> dict[str, ReviewerChoice]:
     form, takes = page.request.POST, get_args(decide.Take)
     resolutions = {}
     for change, item in plan.items:
         if take := chosen(form, f"take-{form_key(change)}", takes) or (item.clash and chosen(form, "rest", takes)):
-            resolutions[change.path] = Resolution(
+            resolutions[change.path] = ReviewerChoice(
                 take, typed_text(page, change, item).encode() if take == "text" else b""
             )
     return {path: resolution for path, resolution in resolutions.items() if resolution.take != "merged"}
 
 
-def act_on(page: StorePage, found: Proposal) -> HttpResponse:
+def act_on(page: StoreContext, found: Proposal) -> HttpResponse:
     form, by = page.request.POST, page.caller
     reason, override = form.get("reason", ""), "override" in form
     match form.get("act", "resolve"):

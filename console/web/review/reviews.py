@@ -4,9 +4,9 @@ from django.db.models import Count, Min
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from console.web.common.context import PAGE_SIZE, StorePage
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import screen
-from memory.branches.search_preview import search_both_sides
+from memory.branches.search_preview import search_before_and_after
 from memory.db.pagination import page_of
 from memory.ledger.models import OPEN
 from memory.merging.models import State
@@ -16,7 +16,7 @@ _LISTED = PAGE_SIZE // 2
 
 
 @screen("reviews", timeless=True)
-def reviews(page: StorePage) -> HttpResponse:
+def reviews(page: StoreContext) -> HttpResponse:
     state = page.choice("state", State.values)
     found = lifecycle.visible_proposals(page.store, page.caller).filter(
         state=state, id__lt=page.number("after") or OPEN
@@ -28,10 +28,10 @@ def reviews(page: StorePage) -> HttpResponse:
 
 
 @screen("reviews", timeless=True)
-def trial(page: StorePage, proposal_id: int) -> HttpResponse:
+def trial(page: StoreContext, proposal_id: int) -> HttpResponse:
     proposal, query, sides = lifecycle.find_proposal(page.store, proposal_id, by=page.caller), page.text("q"), []
     if query.strip():
-        before, after = search_both_sides(proposal, query, by=page.caller)
+        before, after = search_before_and_after(proposal, query, by=page.caller)
         ranks = [{hit.revision.path: rank for rank, hit in enumerate(side.hits, 1)} for side in (before, after)]
         sides = [(_("Today"), before, ranks[1]), (_("After the merge"), after, ranks[0])]
     return page.render(

@@ -6,7 +6,7 @@ from django.http import HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from console.exports.tasks import tasks_response
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StorePage, chosen, whole_number
+from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, chosen, whole_number
 from console.web.common.decorators import screen
 from console.web.common.labels import NAMES
 from console.web.history.diffs import FileDiff, file_diffs, text_diff
@@ -21,14 +21,14 @@ from memory.tasks.models import StepKind, Task, Writes
 _SHOWN = PAGE_SIZE // 2
 
 
-def task_filter(page: StorePage) -> lifecycle.TaskFilter:
+def task_filter(page: StoreContext) -> lifecycle.TaskFilter:
     outcome = chosen(page.request.GET, "outcome", NAMES["outcome"]) or ""
     texts = {name: page.text(name).strip() for name in ("name", "group", "external_id", "label")}
     return lifecycle.TaskFilter(**texts, outcome=outcome)
 
 
 @screen("tasks")
-def tasks(page: StorePage) -> HttpResponse:
+def tasks(page: StoreContext) -> HttpResponse:
     wanted = task_filter(page)
     found = lifecycle.visible_tasks(page.ref, wanted, by=page.caller)
     found = found.filter(data_version__lte=page.past.version) if page.past else found
@@ -37,12 +37,12 @@ def tasks(page: StorePage) -> HttpResponse:
 
 
 @screen("tasks", timeless=True)
-def export(page: StorePage) -> HttpResponseBase:
+def export(page: StoreContext) -> HttpResponseBase:
     return tasks_response(page.ref, task_filter(page), by=page.caller)
 
 
 @screen("tasks")
-def task(page: StorePage, task_id: int) -> HttpResponse:
+def task(page: StoreContext, task_id: int) -> HttpResponse:
     found, error = lifecycle.find_task(page.store.main, task_id, by=page.caller), None
     # Its links lead to the line that it ran on.
     page = replace(page, ref=found.ref)
@@ -57,7 +57,7 @@ def task(page: StorePage, task_id: int) -> HttpResponse:
     )
     with open_view(page.ref, lifecycle.acting_in(found, page.caller), found.view_request) as view:
         consumed = steps.consumed_by(found, by=page.caller)
-        changed, today = [used for used in consumed if used.changed][:_SHOWN], steps.line_today(found)
+        changed, today = [used for used in consumed if used.changed][:_SHOWN], steps.current_ref(found)
         return page.render(
             "review/task.html",
             error=error,
@@ -78,13 +78,13 @@ def task(page: StorePage, task_id: int) -> HttpResponse:
 
 def _changes_since(changed: list[steps.Consumed], then: Ref, today: Ref) -> list[FileDiff]:
     pairs = [(used.revision, used.now) for used in changed]
-    if then.line_id == today.line_id:
+    if then.branch_id == today.branch_id:
         return file_diffs(pairs, then.store.encodings)
     # A diff that is loaded later finds both its sides on one line, so these are all made now.
     return [diff for pair in pairs for diff in file_diffs([pair], then.store.encodings)]
 
 
-def _act(page: StorePage, found: Task) -> HttpResponse:
+def _act(page: StoreContext, found: Task) -> HttpResponse:
     form = page.request.POST
     if "delete" in form:
         lifecycle.delete_task(found, by=page.caller)
@@ -98,7 +98,7 @@ def _act(page: StorePage, found: Task) -> HttpResponse:
 
 
 @screen("tasks")
-def step(page: StorePage, task_id: int, step_id: int) -> HttpResponse:
+def step(page: StoreContext, task_id: int, step_id: int) -> HttpResponse:
     """A search run again, or the texts that a write submitted."""
     found = lifecycle.find_task(page.store.main, task_id, by=page.caller)
     page = replace(page, ref=found.ref)

@@ -6,7 +6,7 @@ import django.contrib.postgres.fields
 from django.db import migrations, models
 
 import memory.ledger.models.stores
-from memory.text.paths import Selection
+from memory.text.paths import PathSelection
 
 ENCODINGS = [
     *("gb18030", "big5", "cp932", "euc-jp", "cp949", "cp874"),
@@ -22,7 +22,7 @@ def queue_updates(apps: Any, schema_editor: Any) -> None:
     oversized = models.Q(size__gt=text_size + 1_000_000) & models.Q(size__gt=text_size * 5)
     not_markdown = ~models.Q(path__iregex=r"\.(md|markdown|mdown|mkd|mdc)$")
     for store in stores.filter(mode="inline"):
-        selection = Selection(store.patterns, store.excludes)
+        selection = PathSelection(store.patterns, store.excludes)
         found = files.filter(oversized | not_markdown, store=store, block_version__isnull=False)
         due = [key for key, path in found.values_list("id", "path") if not selection.refusal(path)]
         files.filter(id__in=due).update(pending=True)

@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce
 
 from memory.core.errors import Damaged
 from memory.text.diff.edits import split_lines
-from memory.text.format.delta_chain import Link, replay
+from memory.text.format.delta_chain import Delta, replay
 
 _SEGMENT_LENGTH = 16
 _INDEX_TABLES = ("Occurrence", "PostingBlock", "FieldKeys", "Totals", "IndexCursor")
@@ -18,11 +18,11 @@ def _text_of(apps: Any, revision: Any) -> bytes | None:
     """Rebuild a text from the next full one. Returns None if it is erased or damaged."""
     chain = apps.get_model("ledger", "Revision").objects.filter(line=revision.line_id, memory=revision.memory_id)
     newer = chain.filter(data_version__gte=revision.data_version).order_by("data_version")
-    links: list[Link] = []
+    links: list[Delta] = []
     for digest, reverse_diff, full_text in newer.values_list("sha256", "payload__reverse_diff", "payload__full_text")[
         :_SEGMENT_LENGTH
     ]:
-        links.insert(0, Link(digest, None if reverse_diff is None else bytes(reverse_diff).decode(errors="replace")))
+        links.insert(0, Delta(digest, None if reverse_diff is None else bytes(reverse_diff).decode(errors="replace")))
         if full_text is not None:
             try:
                 return list(replay(bytes(full_text), links))[-1]

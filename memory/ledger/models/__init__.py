@@ -16,15 +16,15 @@ from memory.ledger.models.revisions import (
     Revision,
     status_after,
 )
-from memory.ledger.models.schemas import Enactment, SchemaVersion
+from memory.ledger.models.schemas import SchemaActivation, SchemaVersion
 from memory.ledger.models.stores import (
     BYTE_ORDER,
-    MAIN_LINE,
+    MAIN,
     OPEN,
     Batch,
+    Branch,
     Hold,
     IdempotencyRecord,
-    Line,
     MergePolicy,
     Mode,
     Ref,
@@ -35,19 +35,18 @@ from memory.ledger.models.stores import (
 
 __all__ = [
     "BYTE_ORDER",
-    "MAIN_LINE",
+    "MAIN",
     "OPEN",
     "Alert",
     "AlertKind",
     "Batch",
     "Before",
+    "Branch",
     "CarriedHistory",
     "Derivation",
-    "Enactment",
     "Erasure",
     "Hold",
     "IdempotencyRecord",
-    "Line",
     "LineAuthor",
     "Link",
     "Memory",
@@ -58,6 +57,7 @@ __all__ = [
     "RecordEntry",
     "Ref",
     "Revision",
+    "SchemaActivation",
     "SchemaVersion",
     "SkippedFile",
     "Store",

@@ -8,7 +8,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import F, Q
 
-from memory.ledger.models.stores import BYTE_ORDER, OPEN, Batch, Line, Store
+from memory.ledger.models.stores import BYTE_ORDER, OPEN, Batch, Branch, Store
 from memory.text.format.history_block import Op
 
 
@@ -42,7 +42,7 @@ def status_after(op: str) -> str:
 class Revision(models.Model):
     """One memory in one batch. It holds from `data_version` up to, and not at, `valid_until`."""
 
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     memory = models.ForeignKey(Memory, models.CASCADE, db_index=False)
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="revisions")
     data_version = models.BigIntegerField()
@@ -66,24 +66,24 @@ class Revision(models.Model):
     overwrote_version = models.BigIntegerField(null=True, help_text="A newer version that its writer had not seen")
     claimed_source = models.TextField(default="")
     problem = models.TextField(default="")
-    author = models.TextField(default="", db_default="", help_text="If it was carried over from another line")
+    author = models.TextField(default="", db_default="", help_text="If it was carried over from another branch")
     author_kind = models.CharField(max_length=16, default="", db_default="")
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["memory", "line", "data_version"], name="one_revision_a_batch"),
-            models.UniqueConstraint(fields=["memory", "line"], condition=Q(valid_until=OPEN), name="one_head"),
-            models.UniqueConstraint(fields=["line", "path"], condition=Q(path_until=OPEN), name="one_holder"),
+            models.UniqueConstraint(fields=["memory", "branch", "data_version"], name="one_revision_a_batch"),
+            models.UniqueConstraint(fields=["memory", "branch"], condition=Q(valid_until=OPEN), name="one_head"),
+            models.UniqueConstraint(fields=["branch", "path"], condition=Q(path_until=OPEN), name="one_holder"),
             models.CheckConstraint(
                 condition=Q(data_version__lte=F("path_until"), path_until__lte=F("valid_until")), name="ranges_nest"
             ),
         ]
         indexes = [
-            models.Index(fields=["line", "path", "data_version", "path_until"], name="revision_by_path"),
-            models.Index(fields=["line", "data_version", "id"], name="revision_by_version"),
-            models.Index(fields=["line", "path_until"], condition=~Q(erasure=""), name="revision_erased"),
-            models.Index(fields=["line"], condition=Q(legacy=True), name="revision_legacy"),
-            models.Index(fields=["line"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
+            models.Index(fields=["branch", "path", "data_version", "path_until"], name="revision_by_path"),
+            models.Index(fields=["branch", "data_version", "id"], name="revision_by_version"),
+            models.Index(fields=["branch", "path_until"], condition=~Q(erasure=""), name="revision_erased"),
+            models.Index(fields=["branch"], condition=Q(legacy=True), name="revision_legacy"),
+            models.Index(fields=["branch"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
         ]
 
     @property
@@ -133,7 +133,7 @@ class Derivation(models.Model):
     class Kind(models.TextChoices):
         DECLARED = "declared"
         REDACTED = "redacted", "It is the source, with a phrase forgotten"
-        CARRIED = "carried", "A merge or a sync brought the source's edit over from another line"
+        CARRIED = "carried", "A merge or a sync brought the source's edit over from another branch"
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="derivations")
     source = models.ForeignKey(Revision, models.CASCADE, related_name="+")

@@ -3,7 +3,7 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from memory.ledger.models.stores import Line, Store
+from memory.ledger.models.stores import Branch, Store
 
 
 class SchemaVersion(models.Model):
@@ -15,12 +15,15 @@ class SchemaVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["store", "version"], name="one_schema_a_version")]
 
 
-class Enactment(models.Model):
+class SchemaActivation(models.Model):
     """A schema is in force on a line from this batch on."""
 
-    line = models.ForeignKey(Line, models.CASCADE)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id")
     schema = models.ForeignKey(SchemaVersion, models.CASCADE)
     data_version = models.BigIntegerField()
     retired = ArrayField(models.TextField(), help_text="Kinds that earlier schemas had, and this one lacks")
     lineage = ArrayField(models.TextField(), help_text="Earlier versions that were not rolled back")
     held = models.JSONField(default=dict, help_text="In a canary: by kind, the earlier retrieval policy that it keeps")
+
+    class Meta:
+        db_table = "ledger_enactment"

@@ -14,13 +14,13 @@ from django.utils import timezone
 from memory.disk.directory import Directory
 from memory.text.encoding import DEFAULT_ENCODINGS
 from memory.text.format.history_block import is_markdown
-from memory.text.paths import Selection
+from memory.text.paths import PathSelection
 from memory.text.protection import Protection
 from memory.text.versions import to_time
 
 OPEN = 2**63 - 1
 """The end of a range that still holds."""
-MAIN_LINE = "main"
+MAIN = "main"
 # Paths sort by bytes, so that prefixes use indexes and every database orders them alike.
 BYTE_ORDER = "C"
 
@@ -80,9 +80,9 @@ class Store(models.Model):
         default=False, db_default=False, help_text="What was derived from its texts comes from another reading of them"
     )
     max_block_bytes = models.IntegerField(default=0, db_default=0, help_text="0 for a limit that follows the text")
-    has_schema = models.BooleanField(default=False, help_text="On some line, at some version")
+    has_schema = models.BooleanField(default=False, help_text="On main or a branch, at some version")
     scratch = models.BooleanField(default=False, help_text="For one replay. It has no directory, and no audit log.")
-    clock = models.BigIntegerField(default=0, help_text="The last version given out, on any line")
+    clock = models.BigIntegerField(default=0, help_text="The last version given out, on main or a branch")
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -94,7 +94,7 @@ class Store(models.Model):
     def main(self) -> "Ref":
         return Ref(self, None)
 
-    def ref(self, branch: "Line | None") -> "Ref":
+    def ref(self, branch: "Branch | None") -> "Ref":
         """Return the ref for a row of the branch table. Main's own row and None both give main."""
         return Ref(self, branch if branch and branch.parent_id else None)
 
@@ -111,32 +111,35 @@ class Store(models.Model):
 
     @cached_property
     def directory(self) -> Directory:
-        return Directory(Path(self.root), Selection(self.patterns, self.excludes), self.skip_repositories)
+        return Directory(Path(self.root), PathSelection(self.patterns, self.excludes), self.skip_repositories)
 
     @cached_property
-    def main_line_id(self) -> int:
-        return self.lines.values_list("id", flat=True).get(name=MAIN_LINE)
+    def main_branch_id(self) -> int:
+        return self.branches.values_list("id", flat=True).get(name=MAIN)
 
 
-class Line(models.Model):
+class Branch(models.Model):
     """The main line, or a branch. A branch holds only its own batches, and inherits the rest up to its fork."""
 
-    store = models.ForeignKey(Store, models.CASCADE, related_name="lines")
+    store = models.ForeignKey(Store, models.CASCADE, related_name="branches")
     name = models.TextField()
     parent = models.ForeignKey("self", models.CASCADE, null=True)
     fork_version = models.BigIntegerField(null=True)
     head = models.BigIntegerField(default=0)
-    synced_version = models.BigIntegerField(default=0, help_text="It has taken in the main line up to here")
+    synced_version = models.BigIntegerField(default=0, help_text="It is synced with main up to this version")
     merged_version = models.BigIntegerField(
         null=True, help_text="Its head at its last merge, unless it was synced since"
     )
-    sealed = models.BooleanField(default=False, help_text="A release candidate's copy, which only Pastview writes")
+    managed = models.BooleanField(
+        default=False, db_column="sealed", help_text="A release candidate's copy, which only Pastview writes"
+    )
     creator = models.TextField(default="")
     creator_reference = models.CharField(max_length=32, default="")
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True, help_text="Its rows stay, since the audit log and tasks name them")
 
     class Meta:
+        db_table = "ledger_line"
         constraints = [
             models.UniqueConstraint(fields=["store", "name"], condition=Q(deleted_at=None), name="one_line_a_name")
         ]
@@ -163,21 +166,21 @@ class Ref:
     """
 
     store: Store
-    branch: Line | None
+    branch: Branch | None
     """None for main."""
 
     @property
-    def line_id(self) -> int:
+    def branch_id(self) -> int:
         """The id of its row in the branch table, where main has a row too."""
-        return self.branch.id if self.branch else self.store.main_line_id
+        return self.branch.id if self.branch else self.store.main_branch_id
 
     @property
-    def line_name(self) -> str:
-        return self.branch.name if self.branch else MAIN_LINE
+    def name(self) -> str:
+        return self.branch.name if self.branch else MAIN
 
 
 class Batch(models.Model):
-    line = models.ForeignKey(Line, models.CASCADE, db_index=False)
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     data_version = models.BigIntegerField()
     parent_version = models.BigIntegerField(null=True)
     recorded_at = models.DateTimeField()
@@ -191,7 +194,7 @@ class Batch(models.Model):
     approved_by = models.TextField(default="", db_default="", help_text="The reviewers' names")
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["line", "data_version"], name="one_batch_a_version")]
+        constraints = [models.UniqueConstraint(fields=["branch", "data_version"], name="one_batch_a_version")]
 
     @property
     def day(self) -> date:

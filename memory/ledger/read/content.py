@@ -11,7 +11,7 @@ from memory.db import sql
 from memory.ledger.models import Erasure, Revision
 from memory.ledger.read.views import View
 from memory.text.encoding import sha256
-from memory.text.format.delta_chain import Link, rebuild, replay
+from memory.text.format.delta_chain import Delta, rebuild, replay
 
 SEGMENT_LENGTH, LONGEST_SEGMENT = 16, 256
 _SEGMENT_BYTES = 64 * 1024
@@ -65,15 +65,15 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
     wanted = {revision.id: revision for revision in revisions}
     if not wanted:
         return {}
-    links: dict[int, list[Link]] = defaultdict(list)
+    links: dict[int, list[Delta]] = defaultdict(list)
     full_texts: dict[int, bytes | None] = {}
     for revision_id, digest, reverse_diff, full_text in sql.rows_among(_SEGMENTS, wanted):
         full_texts.setdefault(revision_id, full_text)
-        links[revision_id].append(Link(digest, diff_text(reverse_diff)))
+        links[revision_id].append(Delta(digest, diff_text(reverse_diff)))
     return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
 
 
-def sound_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
+def readable_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
     """As `texts_of`, but an erased or damaged revision is left out, and does not hold up the rest."""
     wanted = list(revisions)
     with suppress(PastviewError):
@@ -98,7 +98,7 @@ def require_kept(revision: Revision) -> None:
         )
 
 
-def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> bytes:
+def _rebuild(revision: Revision, full_text: bytes | None, links: list[Delta]) -> bytes:
     require_kept(revision)
     try:
         if full_text is None:
@@ -114,12 +114,12 @@ def _rebuild(revision: Revision, full_text: bytes | None, links: list[Link]) -> 
     return text
 
 
-def lineages(view: View, memory_ids: Sequence[int]) -> Iterator[tuple[Revision, bytes | None]]:
+def iter_memory_texts(view: View, memory_ids: Sequence[int]) -> Iterator[tuple[Revision, bytes | None]]:
     """Memory by memory, the view's revisions, newest first. A text that is erased or damaged is None."""
-    return texts_along(iter(view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")))
+    return iter_texts(iter(view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")))
 
 
-def texts_along(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
+def iter_texts(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
     """Quick where each chain comes newest first."""
     newer: tuple[Revision, bytes, str | None] | None = None
     for chunk in _chunks(revisions):
@@ -129,15 +129,15 @@ def texts_along(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes
             if text is None or sha256(text) != revision.sha256:
                 text = _step_back(revision, *newer) if newer and not revision.erasure else None
             if text is None and not revision.erasure:
-                text = sound_texts([revision]).get(revision.id)
+                text = readable_texts([revision]).get(revision.id)
             newer = None if text is None else (revision, text, diff_text(reverse_diff))
             yield revision, text
 
 
-def texts_oldest_first(revisions: Iterable[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
-    """As `texts_along`, for chains that come oldest first. It holds one chunk of texts at a time."""
+def iter_texts_oldest_first(revisions: Iterable[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
+    """As `iter_texts`, for chains that come oldest first. It holds one chunk of texts at a time."""
     for chunk in _chunks(iter(revisions)):
-        yield from reversed(list(texts_along(reversed(chunk))))
+        yield from reversed(list(iter_texts(reversed(chunk))))
 
 
 def _chunks(revisions: Iterator[Revision]) -> Iterator[list[Revision]]:
@@ -155,7 +155,7 @@ def _chunks(revisions: Iterator[Revision]) -> Iterator[list[Revision]]:
 def _step_back(revision: Revision, newer: Revision, newer_text: bytes, reverse_diff: str | None) -> bytes | None:
     if follows(newer, revision):
         with suppress(Damaged):
-            *_, text = replay(newer_text, [Link(None, reverse_diff), Link(revision.sha256, None)])
+            *_, text = replay(newer_text, [Delta(None, reverse_diff), Delta(revision.sha256, None)])
             return text
     return None
 

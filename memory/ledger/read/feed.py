@@ -16,7 +16,7 @@ from memory.core import waiting
 from memory.core.errors import NotFound, PastviewError, Throttled
 from memory.core.limits import LIMITS
 from memory.db import sql
-from memory.ledger.models import Batch, Line, Ref
+from memory.ledger.models import Batch, Branch, Ref
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.refs import batches_of, rows_on
@@ -32,26 +32,26 @@ _TOUCHES = (
     "line_id = {0} AND data_version > {1} AND (starts_with(path, {2}) OR starts_with(nullif(former_path, ''), {2}))"
 )
 _VERSIONS = f"""
-    SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES.format("%(line)s", "%(after)s", "%(prefix)s")}
+    SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES.format("%(branch)s", "%(after)s", "%(prefix)s")}
     ORDER BY data_version LIMIT %(limit)s
 """
 _CHANGES = f"""
     SELECT version, change.* FROM unnest(%(versions)s::bigint[]) version, LATERAL (
         SELECT path, op, sha256, former_path FROM ledger_revision
-        WHERE {_TOUCHES.format("%(line)s", "version - 1", "%(prefix)s")} AND data_version <= version
+        WHERE {_TOUCHES.format("%(branch)s", "version - 1", "%(prefix)s")} AND data_version <= version
         ORDER BY data_version, id LIMIT {CHANGES_A_BATCH + 1}
     ) change
 """
 # A wait also ends when its line or its token does.
 _NEWS = f"""
     SELECT head, head IS NULL OR deleted_at IS NOT NULL OR head > after AND EXISTS (
-        SELECT FROM ledger_revision WHERE {_TOUCHES.format("line", "after", "prefix")}
+        SELECT FROM ledger_revision WHERE {_TOUCHES.format("branch", "after", "prefix")}
     ) OR EXISTS (
         SELECT FROM access_token WHERE access_token.id = token AND (revoked_at IS NOT NULL OR expires_at <= %s)
     )
     FROM unnest(%s::bigint[], %s::bigint[], %s::text[], %s::bigint[])
-    WITH ORDINALITY wish (line, after, prefix, token, number)
-    LEFT JOIN ledger_line ON id = line ORDER BY number
+    WITH ORDINALITY subscription (branch, after, prefix, token, number)
+    LEFT JOIN ledger_line ON id = branch ORDER BY number
 """
 
 
@@ -90,16 +90,16 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
     with waiting.standing_aside():
-        _lookout.wait(_Wish(view.line_id, feed.version, longer, token_id), min(wait, LONGEST_WAIT))
+        _lookout.wait(_Subscription(view.branch_id, feed.version, longer, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:
-        if ref.branch and not Line.objects.filter(id=ref.line_id, deleted_at=None).exists():
+        if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
             raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
         # The folder may have appeared during the wait, in another spelling.
         return _read(view, feed.version, Speller.of(view).prefix(longer, deleted=True), limit)
 
 
 def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
-    known = {"line": view.line_id, "prefix": prefix}
+    known = {"branch": view.branch_id, "prefix": prefix}
     found = (
         rows_on(view.ref, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
         if after < view.head
@@ -126,21 +126,21 @@ def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
 
 
 @dataclass(eq=False)
-class _Wish:
-    line_id: int
+class _Subscription:
+    branch_id: int
     after: int
     prefix: str
     token_id: int | None
     granted: threading.Event = field(default_factory=threading.Event)
 
 
-class _Lookout:
+class _FeedHub:
     """One thread asks the database for all who wait. So it also sees what other processes commit."""
 
     def __init__(self) -> None:
-        self._lock, self._wishes, self._running = threading.Lock(), set[_Wish](), False
+        self._lock, self._wishes, self._running = threading.Lock(), set[_Subscription](), False
 
-    def wait(self, wish: _Wish, seconds: float) -> None:
+    def wait(self, wish: _Subscription, seconds: float) -> None:
         with self._lock:
             if len(self._wishes) >= LIMITS.waiting_clients:
                 raise Throttled("{limit:,} clients are already waiting. Try again later.", limit=LIMITS.waiting_clients)
@@ -170,13 +170,13 @@ class _Lookout:
             time.sleep(_POLL_SECONDS)
         connection.close()
 
-    def _current(self) -> list[_Wish]:
+    def _current(self) -> list[_Subscription]:
         with self._lock:
             self._running = bool(self._wishes)
             return list(self._wishes)
 
-    def _grant(self, wishes: list[_Wish]) -> None:
-        columns = zip(*((wish.line_id, wish.after, wish.prefix, wish.token_id) for wish in wishes), strict=True)
+    def _grant(self, wishes: list[_Subscription]) -> None:
+        columns = zip(*((wish.branch_id, wish.after, wish.prefix, wish.token_id) for wish in wishes), strict=True)
         answers = sql.rows(_NEWS, [timezone.now(), *map(list, columns)], replan=True)
         for wish, (head, has_news) in zip(wishes, answers, strict=True):
             if has_news or waiting.closing.is_set():
@@ -185,4 +185,4 @@ class _Lookout:
                 wish.after = head
 
 
-_lookout = _Lookout()
+_lookout = _FeedHub()

@@ -18,35 +18,35 @@ from memory.text.paths import folded
 _MOST_FOLDER_LOOKUPS = 100
 
 
-class Reference(NamedTuple):
+class LinkReference(NamedTuple):
     name: str
     """A path from the linking memory's folder. In a wiki link it may also be the end of a path anywhere."""
     wiki: bool
 
 
-class Target(NamedTuple):
+class LinkTarget(NamedTuple):
     path: str
     is_folder: bool = False
 
 
-def resolve_links(view: View, source: str, references: Collection[Reference]) -> dict[Reference, Target]:
+def resolve_links(view: View, source: str, references: Collection[LinkReference]) -> dict[LinkReference, LinkTarget]:
     """Return the memory or folder that each link means in the view. A link to nothing gets the path it would have."""
-    holders = view.holders()
+    holders = view.at_paths()
     paths = {reference: _possible_paths(source, reference) for reference in references}
     rows = holders.filter(path__in={path for possible in paths.values() for path in possible})
     ops = dict(rows.values_list("path", "op")) if paths else {}
     targets = {}
     for reference, possible in paths.items():
         if live := [path for path in possible if ops.get(path) not in (None, Op.DELETE)]:
-            targets[reference] = Target(live[0])
+            targets[reference] = LinkTarget(live[0])
     targets |= _found_by_name(view.memories(), source, [r for r in references if r.wiki and r not in targets])
     for number, reference in enumerate([r for r in references if r not in targets]):
         folder = path_from(source, reference.name)
         if not folder or (number < _MOST_FOLDER_LOOKUPS and view.memories(prefix=f"{folder}/").exists()):
-            targets[reference] = Target(folder, is_folder=True)
+            targets[reference] = LinkTarget(folder, is_folder=True)
         else:
             deleted = [path for path in paths[reference] if path in ops]
-            targets[reference] = Target(deleted[0] if deleted else _with_suffix(folder))
+            targets[reference] = LinkTarget(deleted[0] if deleted else _with_suffix(folder))
     return targets
 
 
@@ -54,14 +54,16 @@ def _with_suffix(path: str) -> str:
     return path if posixpath.splitext(path)[1][1:].isalpha() else f"{path}.md"
 
 
-def _possible_paths(source: str, reference: Reference) -> list[str]:
+def _possible_paths(source: str, reference: LinkReference) -> list[str]:
     """In the order of preference: beside the memory before the store's root, and with `.md` before without."""
     starts = [source, ""] if reference.wiki else [source]
     paths = [path_from(start, reference.name) + suffix for start in starts for suffix in (".md", "")]
     return [form for path in paths for form in (path, *(unicodedata.normalize(n, path) for n in ("NFC", "NFD")))]
 
 
-def _found_by_name(memories: QuerySet[Revision], source: str, references: list[Reference]) -> dict[Reference, Target]:
+def _found_by_name(
+    memories: QuerySet[Revision], source: str, references: list[LinkReference]
+) -> dict[LinkReference, LinkTarget]:
     """Match the ends of paths, in any letter case. Of several matches, the one nearest to `source` is taken."""
     endings = {reference: f"/{reference.name.strip('/').removesuffix('.md')}.md" for reference in references}
     names = {posixpath.basename(ending) for ending in endings.values()}
@@ -76,7 +78,7 @@ def _found_by_name(memories: QuerySet[Revision], source: str, references: list[R
     for reference, ending in endings.items():
         named = by_name[folded(posixpath.basename(ending))]
         if matches := [path for path in named if folded(f"/{path}").endswith(folded(ending))]:
-            targets[reference] = Target(min(matches, key=lambda path: _distance(source, path)))
+            targets[reference] = LinkTarget(min(matches, key=lambda path: _distance(source, path)))
     return targets
 
 

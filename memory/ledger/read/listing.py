@@ -9,7 +9,7 @@ from django.db.models import Case, Count, Max, Q, QuerySet, Value, When
 from django.db.models.functions import Left, Length, StrIndex, Substr
 from django.db.models.lookups import Exact, GreaterThan
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import Revision, status_after
@@ -28,7 +28,7 @@ _FOLDERS = """
         UNION ALL
         SELECT name || '/', name || '0', number + 1 FROM walk, LATERAL (
             SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name FROM ledger_revision
-            WHERE line_id = %(line)s AND path >= walk.next AND path < %(end)s
+            WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
               AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
               AND data_version <= %(version)s AND path_until > %(version)s AND starts_with(path, %(scope)s)
               AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy)
@@ -40,7 +40,7 @@ _FOLDERS = """
 """
 
 
-class Listed(NamedTuple):
+class ListedMemory(NamedTuple):
     """What a listing shows of a revision. Whole rows would cost several times as much."""
 
     path: str
@@ -77,7 +77,7 @@ def select_memories(
 
 
 def _words(name: str) -> list[str]:
-    return check_label(name, what=Sentence("The name"), limit=NAME_BYTES).split()
+    return check_label(name, what=Message("The name"), limit=NAME_BYTES).split()
 
 
 def _any_spelling(word: str) -> str:
@@ -101,11 +101,11 @@ def list_revisions(found: QuerySet[Revision], *, after: str = "", limit: int) ->
     return page_of(page, limit, lambda revision: revision.path)
 
 
-def list_memories(found: QuerySet[Revision], *, after: str = "", limit: int) -> Page[Listed]:
+def list_memories(found: QuerySet[Revision], *, after: str = "", limit: int) -> Page[ListedMemory]:
     found = found.filter(path__gt=after).order_by("path")
     rows = found.values_list("path", "data_version", "legacy", "op", "sha256", "size")[: limit + 1]
     listed = (
-        Listed(path, None if legacy else version, status_after(op), digest, size)
+        ListedMemory(path, None if legacy else version, status_after(op), digest, size)
         for path, version, legacy, op, digest, size in rows
     )
     return page_of(listed, limit, lambda item: item.path)
@@ -132,7 +132,7 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
         )
         paths, start = list(named.distinct().order_by("folder")[: limit + 1]), ""
     elif not start or start.endswith("/"):
-        known = {"line": view.line_id, "version": view.version, "scope": view.scope, "legacy": view.include_legacy}
+        known = {"branch": view.branch_id, "version": view.version, "scope": view.scope, "legacy": view.include_legacy}
         span = {"prefix": check_prefix(prefix), "start": max(start, prefix), "end": prefix + _LAST_CHARACTER}
         found = sql.rows(_FOLDERS, known | span | {"deleted": deleted, "limit": limit + 1}, replan=True)
         paths, start = [folder for (folder,) in found], ""

@@ -16,7 +16,7 @@ from memory.text.paths import check_path
 
 
 @dataclass(frozen=True)
-class OwnText:
+class UncommittedText:
     """A text as a task submitted it. It answers to the names of a revision, and has no version."""
 
     id: int
@@ -40,21 +40,21 @@ class OwnText:
         return "deleted" if self.deleted else "active"
 
 
-Seen = Revision | OwnText
-Overlay = Mapping[str, OwnText | None]
+Entry = Revision | UncommittedText
+Overlay = Mapping[str, UncommittedText | None]
 """By path. None where a rename left it empty."""
 
 
-def text_seen(seen: Seen) -> bytes:
-    return seen.text if isinstance(seen, OwnText) else text_of(seen)
+def text_of_entry(seen: Entry) -> bytes:
+    return seen.text if isinstance(seen, UncommittedText) else text_of(seen)
 
 
 @dataclass(frozen=True)
-class Sight:
+class OverlayView:
     view: View
     own: Overlay = field(default_factory=dict)
 
-    def find(self, path: str, *, deleted: bool = False) -> Seen:
+    def find(self, path: str, *, deleted: bool = False) -> Entry:
         """What a read of `path` gives, or the reason why there is nothing."""
         if self.own:
             path = Speller.of(self.view, self.own).path(path, deleted=deleted)
@@ -67,12 +67,15 @@ class Sight:
             raise Deleted("This task has deleted {path}.", path=path)
         return own
 
-    def holders(self, paths: Collection[str]) -> dict[str, Seen]:
+    def at_paths(self, paths: Collection[str]) -> dict[str, Entry]:
         """Deleted ones too."""
         recorded = self.view.memories(deleted=True).filter(path__in=[path for path in paths if path not in self.own])
         return {r.path: r for r in recorded} | {path: own for path in paths if (own := self.own.get(path))}
 
-    def live_texts(self, paths: Collection[str]) -> dict[str, tuple[Seen, bytes]]:
-        live = {path: seen for path, seen in self.holders(paths).items() if not seen.deleted}
+    def live_texts(self, paths: Collection[str]) -> dict[str, tuple[Entry, bytes]]:
+        live = {path: seen for path, seen in self.at_paths(paths).items() if not seen.deleted}
         texts = texts_of(seen for seen in live.values() if isinstance(seen, Revision))
-        return {path: (seen, seen.text if isinstance(seen, OwnText) else texts[seen.id]) for path, seen in live.items()}
+        return {
+            path: (seen, seen.text if isinstance(seen, UncommittedText) else texts[seen.id])
+            for path, seen in live.items()
+        }

@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memory.core.errors import NotServed
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.ledger.models import OPEN
-from memory.ledger.read.overlay import Overlay, OwnText, Seen
+from memory.ledger.read.overlay import Entry, Overlay, UncommittedText
 from memory.ledger.read.views import View
 from memory.ledger.refs import rows_on
 from memory.ledger.schemas import rules_at
@@ -32,13 +32,13 @@ _HOLDING_KEYS = """
     FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)
     JOIN ledger_recordentry ON keys @> keys_text::bigint[]
     JOIN ledger_revision revision ON id = revision_id
-    WHERE line_id = %(line)s AND data_version <= %(version)s AND path_until > %(version)s AND op <> 'delete'
+    WHERE line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND op <> 'delete'
       AND starts_with(path, %(scope)s)
 """
 Keys = frozenset[int]
 
 
-class Entry(NamedTuple):
+class _RecordRow(NamedTuple):
     id: int
     """The revision's, or the negative of an own text's."""
     path: str
@@ -53,36 +53,36 @@ class Entry(NamedTuple):
 
 class Verdict(NamedTuple):
     record: Record
-    withheld: Sentence | None = None
-    superseded_by: Entry | None = None
+    withheld: Message | None = None
+    superseded_by: _RecordRow | None = None
 
 
-def _entry(key: int, path: str, version: int, fields: str, names: list[str], keys: list[int]) -> Entry:
-    return Entry(key, path, version, Record(json.loads(fields)), dict(zip(names, keys, strict=True)))
+def _entry(key: int, path: str, version: int, fields: str, names: list[str], keys: list[int]) -> _RecordRow:
+    return _RecordRow(key, path, version, Record(json.loads(fields)), dict(zip(names, keys, strict=True)))
 
 
-def _naming(entry: Entry) -> dict[str, Keys]:
+def _naming(entry: _RecordRow) -> dict[str, Keys]:
     """By path, the keys of what supersedes it by name. A migrated record also goes by its originals' paths."""
     paths = [entry.path, *entry.record.former_paths.values()]
     return {path: frozenset([key_of("supersedes", path)]) for stored in paths for path in spellings(stored)}
 
 
-class Judge:
+class RetrievalFilter:
     """Use it inside the view's snapshot."""
 
     def __init__(self, view: View, rules: Rules, situation: Situation, own: Overlay | None = None) -> None:
         self.rules, self._view, self._hidden = rules, view, own or {}
         self.situation = situation if situation.valid_at is not None else replace(situation, valid_at=view.moment)
         self._own = [
-            Entry(-text.id, text.path, OPEN, Record(fields), Record(fields).keys)
+            _RecordRow(-text.id, text.path, OPEN, Record(fields), Record(fields).keys)
             for text in self._hidden.values()
             if text and not text.deleted and is_record(fields := read_document(text.text, view.store.encodings).fields)
         ]
-        self._in_canary = bool(view.ref.branch and view.ref.branch.sealed)
+        self._in_canary = bool(view.ref.branch and view.ref.branch.managed)
         self._known: dict[int, Verdict | None] = {}
 
     @classmethod
-    def of(cls, view: View, situation: Situation | None, own: Overlay | None = None) -> "Judge | None":
+    def of(cls, view: View, situation: Situation | None, own: Overlay | None = None) -> "RetrievalFilter | None":
         """None where everything is served."""
         rules = rules_at(view.ref, view.version) if situation else None
         return cls(view, rules, situation, own) if rules and situation else None
@@ -94,11 +94,11 @@ class Judge:
             self._known |= dict.fromkeys(new) | self._judged([*entries, *(e for e in self._own if e.id in new)])
         return {key: verdict for key in ids if (verdict := self._known[key])}
 
-    def verdict(self, seen: Seen) -> Verdict | None:
-        key = -seen.id if isinstance(seen, OwnText) else seen.id
+    def verdict(self, seen: Entry) -> Verdict | None:
+        key = -seen.id if isinstance(seen, UncommittedText) else seen.id
         return self.verdicts([key]).get(key)
 
-    def require_served(self, seen: Seen) -> None:
+    def require_served(self, seen: Entry) -> None:
         if (verdict := self.verdict(seen)) and verdict.withheld:
             raise NotServed("{path} is not served. {reason}", path=seen.path, reason=verdict.withheld)
 
@@ -110,7 +110,7 @@ class Judge:
             for key in ids
         ]
 
-    def _judged(self, entries: list[Entry]) -> dict[int, Verdict]:
+    def _judged(self, entries: list[_RecordRow]) -> dict[int, Verdict]:
         verdicts = {entry.id: Verdict(entry.record, self._withheld(entry)) for entry in entries}
         served = [
             (e, self._slot(e), _naming(e))
@@ -128,31 +128,31 @@ class Judge:
             ]
             if successor := max(able, key=lambda other: other.age, default=None):
                 verdicts[entry.id] = Verdict(
-                    entry.record, Sentence("{path} supersedes it.", path=successor.path), successor
+                    entry.record, Message("{path} supersedes it.", path=successor.path), successor
                 )
         return verdicts
 
-    def _withheld(self, entry: Entry) -> Sentence | None:
+    def _withheld(self, entry: _RecordRow) -> Message | None:
         """A task in a canary writes under the stable schema. Its own text then stands for the copy of the older one."""
         if self._outdone(entry):
-            return Sentence("This task has changed what it was made from.")
+            return Message("This task has changed what it was made from.")
         rules = replace(self.rules, retired=()) if self._in_canary and entry.id < 0 else self.rules
         return rules.withheld(entry.record, self.situation)
 
-    def _outdone(self, entry: Entry) -> bool:
+    def _outdone(self, entry: _RecordRow) -> bool:
         mark = entry.record.migration
         made_here = self._in_canary and entry.id > 0 and mark.get("from_version") == self.rules.schema.parent
         return made_here and str(mark.get("record")) in self._hidden
 
-    def _slot(self, entry: Entry) -> Keys:
+    def _slot(self, entry: _RecordRow) -> Keys:
         names = self.rules.slot_of(entry.record)
         return frozenset(entry.keys[name] for name in names) if entry.keys.keys() >= set(names) else frozenset()
 
-    def _holding(self, wanted: set[Keys]) -> dict[Keys, list[Entry]]:
+    def _holding(self, wanted: set[Keys]) -> dict[Keys, list[_RecordRow]]:
         """For each set of keys, the view's records that have them all, and could take another's place."""
         view, ordered, found = self._view, list(wanted), defaultdict(list)
         texts = [f"{{{','.join(map(str, keys))}}}" for keys in ordered]
-        known = {"wanted": texts, "line": view.line_id, "version": view.version, "scope": view.scope}
+        known = {"wanted": texts, "branch": view.branch_id, "version": view.version, "scope": view.scope}
         for number, *row in rows_on(view.ref, _HOLDING_KEYS, known, replan=True) if ordered else []:
             entry = _entry(*row)
             if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):

@@ -25,26 +25,26 @@ _LATEST_AT_PATH = f"""
 """
 
 
-def find_holder(view: View, path: str) -> Revision:
+def find_at_path(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
-    if check_path(path).startswith(view.scope) and (holder := _holder_at(view, path)):
+    if check_path(path).startswith(view.scope) and (holder := _revision_at_path(view, path)):
         return holder
     stored = Speller.of(view).path(path)
     require_in_scope(stored, view.scope)
-    if stored != path and (holder := _holder_at(view, stored)):
+    if stored != path and (holder := _revision_at_path(view, stored)):
         return holder
     raise _absence(view, stored)
 
 
-def _holder_at(view: View, path: str) -> Revision | None:
-    found = rows_on(view.ref, _LATEST_AT_PATH, [view.line_id, path, view.version])
+def _revision_at_path(view: View, path: str) -> Revision | None:
+    found = rows_on(view.ref, _LATEST_AT_PATH, [view.branch_id, path, view.version])
     latest = take_with_memory(iter(found[0])) if found else None
     return latest if latest and latest.path_until > view.version else None
 
 
 def find_subject(view: View, path: str) -> Revision:
     """The memory whose timeline `path` names. A deleted one has a timeline too."""
-    revision = find_holder(view, path)
+    revision = find_at_path(view, path)
     if revision.legacy and not view.include_legacy:
         raise VersionUnknown(
             "{path} is a legacy file in this view and has no version; include_legacy=true shows it.", path=path
@@ -151,6 +151,6 @@ def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
 
 
 def take_with_memory(row: Iterator[Any]) -> Revision:
-    revision = sql.take(Revision, row)
-    revision.memory = sql.take(Memory, row)
+    revision = sql.take_instance(Revision, row)
+    revision.memory = sql.take_instance(Memory, row)
     return revision

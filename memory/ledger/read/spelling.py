@@ -27,7 +27,8 @@ class _Presence(IntEnum):
 
 _LAST_CHARACTER = chr(sys.maxunicode)
 _AT = """
-    SELECT FROM ledger_revision WHERE line_id = %(line)s AND path BETWEEN low AND high AND starts_with(path, %(scope)s)
+    SELECT FROM ledger_revision
+    WHERE line_id = %(branch)s AND path BETWEEN low AND high AND starts_with(path, %(scope)s)
 """
 _HELD = f"{_AT} AND data_version <= %(version)s AND path_until > %(version)s"
 _PRESENCE = f"""
@@ -119,7 +120,7 @@ class Speller:
     def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, _Presence]:
         lows = list(options)
         highs = [low + _LAST_CHARACTER for low in lows] if as_prefixes else lows
-        place = {"line": self.ref.line_id, "version": self.version, "scope": self.scope}
+        place = {"branch": self.ref.branch_id, "version": self.version, "scope": self.scope}
         rows = rows_on(self.ref, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
         known = {option: _Presence(presence) for option, presence in rows if presence is not None}
         if writing:

@@ -20,7 +20,7 @@ def trim_path(store: Store | None, typed: str) -> str:
     if core == typed or not core:
         return core
     leading, _, trailing = typed.partition(core)
-    known = Revision.objects.filter(line__store=store) if store else Revision.objects.all()
+    known = Revision.objects.filter(branch__store=store) if store else Revision.objects.all()
     first_name = "".join(core.partition("/")[:2])
     if leading and not known.filter(path__startswith=printable(leading + first_name)).exists():
         leading = ""

@@ -23,7 +23,7 @@ from memory.text.format.history_block import Op
 
 _HEAD_AND_MOMENT = f"""
     SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
-    FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(line)s) line
+    FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s) line
 """
 _COUNT_LEGACY = """
     SELECT count(*) FROM ledger_revision
@@ -61,8 +61,8 @@ class View:
         return self.ref.store
 
     @property
-    def line_id(self) -> int:
-        return self.ref.line_id
+    def branch_id(self) -> int:
+        return self.ref.branch_id
 
     @cached_property
     def messages(self) -> dict[int, str]:
@@ -78,7 +78,7 @@ class View:
         found = revisions_of(self.ref).filter(data_version__lte=self.version)
         return found.filter(path__startswith=self.scope) if self.scope else found
 
-    def holders(self) -> QuerySet[Revision]:
+    def at_paths(self) -> QuerySet[Revision]:
         """The revision that holds each path, deleted and legacy ones too."""
         if self.version == self.head:
             return self.revisions().filter(path_until=OPEN)
@@ -86,7 +86,7 @@ class View:
 
     def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
         """What a listing shows."""
-        found = self.holders().filter(path__startswith=prefix) if prefix else self.holders()
+        found = self.at_paths().filter(path__startswith=prefix) if prefix else self.at_paths()
         found = found if self.include_legacy else found.filter(legacy=False)
         return found if deleted else found.exclude(op=Op.DELETE)
 
@@ -104,7 +104,7 @@ class View:
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
         first_omitted = self.version + 1 if self.include_legacy else 0
-        return int(rows_on(self.ref, _COUNT_LEGACY, [self.line_id, self.version, first_omitted, self.scope])[0][0])
+        return int(rows_on(self.ref, _COUNT_LEGACY, [self.branch_id, self.version, first_omitted, self.scope])[0][0])
 
 
 @contextmanager
@@ -125,7 +125,7 @@ def snapshot() -> Iterator[None]:
 @contextmanager
 def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
     caller.require(Permission.READ)
-    caller.require_line(ref.line_id)
+    caller.require_ref(ref.branch_id)
     require_scanned(ref.store)
     with snapshot():
         yield _resolve(ref, caller, request)
@@ -137,7 +137,7 @@ def whole_view(ref: Ref) -> View:
 
 
 def head_of(ref: Ref) -> int:
-    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [ref.line_id])
+    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [ref.branch_id])
     if head is None:
         raise _removed(ref.store)
     return head
@@ -157,7 +157,7 @@ def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
     if request.tag is not None:
         asked = _tagged_version(ref.store, request.tag)
     known = {
-        "line": ref.line_id,
+        "branch": ref.branch_id,
         "store": ref.store.id,
         "now": versions.now(),
         "heard_since": coverage.heard_since(),

@@ -5,7 +5,7 @@ from typing import Any
 
 from memory.disk.directory import FileContent
 from memory.ledger.models import CarriedHistory, Memory, Revision
-from memory.ledger.write.staging import Sighting, Step, keys_from_json, keys_to_json
+from memory.ledger.write.staging import FileObservation, Step, keys_from_json, keys_to_json
 from memory.text import versions
 from memory.text.encoding import decode, is_utf8
 from memory.text.format.history_block import Block, Op
@@ -16,7 +16,7 @@ def mtime_of(file: FileContent) -> datetime:
     return datetime.fromtimestamp(min(max(file.status.st_mtime, 0), versions.LAST_VERSION / 1000), UTC)
 
 
-def judge(
+def classify_file(
     *,
     path: str,
     file: FileContent,
@@ -33,7 +33,7 @@ def judge(
     foreign = bool(block and unknown and block.newest_version in unknown)
     # The ledger has the past of this store's other memories, under their own access rules.
     carries = foreign and not _belongs_to_another(block, base, store_id)
-    sighting = Sighting(
+    sighting = FileObservation(
         mtime=mtime_of(file),
         overwrote_version=base.data_version if base and stale else None,
         entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
@@ -75,7 +75,7 @@ def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
         return block.versions
     if block.newest_version == base.data_version:
         return []
-    chain = Revision.objects.filter(line_id=base.line_id, memory_id=base.memory_id)
+    chain = Revision.objects.filter(branch_id=base.branch_id, memory_id=base.memory_id)
     known = set(chain.filter(data_version__in=block.versions).values_list("data_version", flat=True))
     for carried in CarriedHistory.objects.filter(revision__in=chain).values_list("versions", flat=True):
         known.update(carried)

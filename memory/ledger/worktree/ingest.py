@@ -11,11 +11,11 @@ from memory.access.roles import OUTSIDE, Source
 from memory.disk.directory import FileContent
 from memory.ledger.models import OPEN, Ref, Revision, Store
 from memory.ledger.read.content import text_of
-from memory.ledger.worktree.classify import is_echo, judge, keep_unknown_keys, mtime_of
-from memory.ledger.worktree.path_state import Slot, base_texts, mark_pending, parse_against, save_tracked
+from memory.ledger.worktree.classify import classify_file, is_echo, keep_unknown_keys, mtime_of
+from memory.ledger.worktree.path_state import PathState, base_texts, mark_pending, parse_against, save_tracked
 from memory.ledger.write.alert_rules import raise_returned_alert
-from memory.ledger.write.commit import Authorship, committing
-from memory.ledger.write.staging import Sighting, Step
+from memory.ledger.write.commit import CommitMetadata, commit_batch
+from memory.ledger.write.staging import FileObservation, Step
 from memory.text.format.memory_file import append_text
 
 
@@ -23,7 +23,7 @@ from memory.text.format.memory_file import append_text
 def recording(ref: Ref, steps: Sequence[Step], source: Source) -> Iterator[list[Revision]]:
     """One transaction, which is also a batch by "outside" if there are steps."""
     if steps:
-        with committing(ref, steps, Authorship(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
+        with commit_batch(ref, steps, CommitMetadata(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
             yield commit.revisions
     else:
         with transaction.atomic():
@@ -34,10 +34,10 @@ def appended_step(head: Revision, file: FileContent, taken: int) -> Step:
     """The head, continued by what was appended to an older file of its memory."""
     text = text_of(head)
     longer = append_text(text, earlier=file.data[:taken], appended=file.data[taken:])
-    return Step(head, text, head.path, longer, head.deleted, Sighting(mtime=mtime_of(file)))
+    return Step(head, text, head.path, longer, head.deleted, FileObservation(mtime=mtime_of(file)))
 
 
-def take_in_late_append(ref: Ref, slot: Slot, head: Revision, source: Source) -> None:
+def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source) -> None:
     assert slot.file is not None
     with recording(ref, [appended_step(head, slot.file, slot.tracked.size)], source):
         slot.note_file(slot.tracked.revision)
@@ -45,7 +45,7 @@ def take_in_late_append(ref: Ref, slot: Slot, head: Revision, source: Source) ->
         mark_pending(ref, [slot.path, head.path])
 
 
-def take_in_changes(ref: Ref, slots: dict[str, Slot], origins: dict[str, Revision], source: Source) -> None:
+def ingest_changes(ref: Ref, slots: dict[str, PathState], origins: dict[str, Revision], source: Source) -> None:
     """Record, as one batch, every slot whose file is not the one that the ledger last saw."""
     changed = [slot for slot in slots.values() if slot.changed]
     moved = {origin.memory_id for origin in origins.values()}
@@ -54,7 +54,7 @@ def take_in_changes(ref: Ref, slots: dict[str, Slot], origins: dict[str, Revisio
         for slot in changed
     }
     texts = base_texts([base for base in bases.values() if base], slots)
-    steps: dict[Slot, Step] = {}
+    steps: dict[PathState, Step] = {}
     for slot, base in bases.items():
         # The file's past is that of the path it came from.
         former = slots[base.path] if base and base.path_until == OPEN else None
@@ -69,19 +69,21 @@ def take_in_changes(ref: Ref, slots: dict[str, Slot], origins: dict[str, Revisio
         raise_returned_alert(ref.store, [head for slot, head in heads.items() if head and _looks_live(slot, head)])
 
 
-def _looks_live(slot: Slot, head: Revision) -> bool:
+def _looks_live(slot: PathState, head: Revision) -> bool:
     """Tell whether the memory stays deleted although the block of its file says that it is not."""
     block = slot.parsed.block if slot.file and head.deleted else None
     return block is not None and not block.deleted
 
 
-def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | None, text: bytes | None) -> Step | None:
+def _step_for(
+    store: Store, slot: PathState, former: PathState | None, base: Revision | None, text: bytes | None
+) -> Step | None:
     if slot.file is None:
         if base is None or base.deleted or text is None:
             return None
-        return Step(base, text, slot.path, text, deleted=True, sighting=Sighting())
+        return Step(base, text, slot.path, text, deleted=True, sighting=FileObservation())
     if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
-        return Step(base, text, slot.path, text, base.deleted, Sighting(mtime=mtime_of(slot.file)))
+        return Step(base, text, slot.path, text, base.deleted, FileObservation(mtime=mtime_of(slot.file)))
     if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
         return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)
     if base is not slot.head:
@@ -89,7 +91,7 @@ def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | No
     parsed = slot.parsed
     seen, found = former.tracked.block_version if former else None, parsed.block and parsed.block.newest_version
     never_written = former is not None and former.tracked.pending and not former.had_file
-    return judge(
+    return classify_file(
         path=slot.path,
         file=slot.file,
         parsed=parsed,
@@ -101,7 +103,7 @@ def _step_for(store: Store, slot: Slot, former: Slot | None, base: Revision | No
     )
 
 
-def _settle(store: Store, slot: Slot, revision: Revision | None, step: Step | None) -> None:
+def _settle(store: Store, slot: PathState, revision: Revision | None, step: Step | None) -> None:
     """Note what is on disk, and whether Pastview has to write there."""
     tracked = slot.tracked
     # A pending text is overtaken by this edit. A pending change of form, as in a switch of mode, is not.

@@ -8,16 +8,16 @@ from memory.access.roles import Source
 from memory.core.errors import Conflict, PastviewError
 from memory.db.locks import LockSpace, locked
 from memory.disk.locks import lock_paths
-from memory.ledger.models import Line, Ref
+from memory.ledger.models import Branch, Ref
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree import ingest, swaps
 from memory.ledger.worktree.path_collisions import paths_to_clear
-from memory.ledger.worktree.path_state import Slot, current_heads, load_slots, reload_ledger
+from memory.ledger.worktree.path_state import PathState, current_heads, load_states, reload_ledger
 from memory.ledger.worktree.renames import find_origins, possible_destinations
 from memory.ledger.worktree.root import reload_location, require_root
 from memory.ledger.worktree.writeback import Checkpoint, never_stop, write_pending
 
-Unsettled = Callable[[Slot], bool]
+Unsettled = Callable[[PathState], bool]
 
 
 class _NeedsLocks(Exception):
@@ -26,14 +26,14 @@ class _NeedsLocks(Exception):
 
 
 @contextmanager
-def holding(
+def lock_and_sync(
     ref: Ref,
     paths: Iterable[str],
     source: Source = Source.SCAN,
     *,
     wait_for: Unsettled | None = None,
     checkpoint: Checkpoint = never_stop,
-) -> Iterator[dict[str, Slot]]:
+) -> Iterator[dict[str, PathState]]:
     """Yield the paths' slots, locked, with every outside change to them recorded.
 
     Memories move, so more paths than were asked for may have to be locked, and are then among the slots.
@@ -42,8 +42,8 @@ def holding(
     require_scanned(ref.store)
     wanted = set(paths)
     if ref.branch:
-        with holding_branch(ref.branch):
-            yield load_slots(ref, wanted)
+        with lock_branch(ref.branch):
+            yield load_states(ref, wanted)
         return
     while True:
         with lock_paths(Path(ref.store.lock_folder), wanted):
@@ -64,7 +64,7 @@ def holding(
 
 
 @contextmanager
-def holding_branch(branch: Line) -> Iterator[None]:
+def lock_branch(branch: Branch) -> Iterator[None]:
     """A branch has no files, so one lock covers it. Take it before any path's. It can be taken again inside."""
     with locked(LockSpace.BRANCH, branch.id):
         branch.refresh_from_db()
@@ -73,7 +73,7 @@ def holding_branch(branch: Line) -> Iterator[None]:
         yield
 
 
-def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, Slot]:
+def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, PathState]:
     def require_locks(paths: Iterable[str]) -> None:
         if lacking := set(paths) - locked:
             raise _NeedsLocks(lacking)
@@ -87,7 +87,7 @@ def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | 
                 swaps.recover(ref.store, swap)
         swaps.drain(ref, [swap for swap in found if swap.done_at is not None], source)
 
-    slots = load_slots(ref, locked)
+    slots = load_states(ref, locked)
     require_locks(paths_to_clear(ref.store, slots.values()))
     for slot in slots.values():
         if wait_for and slot.changed and wait_for(slot):
@@ -97,7 +97,7 @@ def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | 
             assert slot.tracked.revision is not None
             [head] = current_heads(ref, [slot.tracked.revision.memory_id]).values()
             require_locks([head.path])
-            ingest.take_in_late_append(ref, slot, head, source)
+            ingest.ingest_late_append(ref, slot, head, source)
         reload_ledger(ref, slots)
 
     if any(slot.changed for slot in slots.values()):
@@ -106,6 +106,6 @@ def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | 
         require_locks(possible_destinations(ref.store, slots, origins))
         # If the root went away while the files were read, their absence means nothing.
         require_root(ref.store)
-        ingest.take_in_changes(ref, slots, origins, source)
+        ingest.ingest_changes(ref, slots, origins, source)
         reload_ledger(ref, slots)
     return slots

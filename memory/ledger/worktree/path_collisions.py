@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 from memory.disk.obstructions import files_in_the_way, is_folder
 from memory.ledger.models import Store
-from memory.ledger.worktree.path_state import Slot
+from memory.ledger.worktree.path_state import PathState
 from memory.ledger.write.staging import Step
 
 
-def paths_to_clear(store: Store, slots: Iterable[Slot]) -> set[str]:
+def paths_to_clear(store: Store, slots: Iterable[PathState]) -> set[str]:
     """Return the memories' files that lie in the way of these slots. A writer needs their locks too."""
     paths: set[str] = set()
     for slot in slots:
@@ -23,7 +23,7 @@ def paths_to_clear(store: Store, slots: Iterable[Slot]) -> set[str]:
     return paths
 
 
-def require_room(store: Store, paths: Iterable[str], slots: dict[str, Slot], steps: Sequence[Step]) -> None:
+def require_room(store: Store, paths: Iterable[str], slots: dict[str, PathState], steps: Sequence[Step]) -> None:
     """Refuse the new paths that can't be created, even after the steps have freed what they leave."""
     directory = store.directory
     leaving = {step.base.id for step in steps if step.base}
@@ -37,9 +37,9 @@ def require_room(store: Store, paths: Iterable[str], slots: dict[str, Slot], ste
                 raise obstacle
 
 
-def slots_to_clear(store: Store, arrivals: Iterable[Slot], slots: Iterable[Slot]) -> list[Slot]:
+def states_to_clear(store: Store, arrivals: Iterable[PathState], slots: Iterable[PathState]) -> list[PathState]:
     """Return the slots whose files must be removed before the arrivals' files can be created."""
-    by_path, found = {slot.path: slot for slot in slots}, dict[str, Slot]()
+    by_path, found = {slot.path: slot for slot in slots}, dict[str, PathState]()
     for arrival in arrivals:
         in_the_way = files_in_the_way(store.directory, arrival.path)
         if all(_is_removable(by_path.get(path)) for path in in_the_way):
@@ -47,7 +47,7 @@ def slots_to_clear(store: Store, arrivals: Iterable[Slot], slots: Iterable[Slot]
     return list(found.values())
 
 
-def _is_removable(slot: Slot | None, leaving: Collection[int] = ()) -> bool:
+def _is_removable(slot: PathState | None, leaving: Collection[int] = ()) -> bool:
     if slot is None or slot.file is None or slot.obstacle or slot.changed:
         return False
     return slot.head is None or slot.head.deleted or slot.head.id in leaving

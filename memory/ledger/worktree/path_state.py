@@ -9,7 +9,7 @@ from memory.core.limits import LIMITS
 from memory.db import sql
 from memory.disk.directory import FileContent, oversized
 from memory.ledger.models import OPEN, Ref, Revision, Store, TrackedFile
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import SELECT_WITH_MEMORY, take_with_memory
 from memory.ledger.refs import rows_on
 from memory.text.encoding import sha256
@@ -24,7 +24,7 @@ _TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WH
 
 
 @dataclass(eq=False)
-class Slot:
+class PathState:
     path: str
     head: Revision | None
     """The revision that holds the path."""
@@ -69,12 +69,12 @@ class Slot:
 def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
     if head is None or MARKER not in data:
         return parse_file(data)
-    return parse_file(data, sound_texts([head]).get(head.id, b""), head.memory.uid)
+    return parse_file(data, readable_texts([head]).get(head.id, b""), head.memory.uid)
 
 
-def base_texts(heads: Collection[Revision], slots: dict[str, Slot]) -> dict[int, bytes]:
+def base_texts(heads: Collection[Revision], slots: dict[str, PathState]) -> dict[int, bytes]:
     """The heads' texts. One that is damaged in the ledger comes from its file, or else is left out."""
-    texts = sound_texts(heads)
+    texts = readable_texts(heads)
     for head in heads:
         if head.id not in texts and (slot := slots.get(head.path)) and slot.file and not slot.obstacle:
             copies = (slot.parsed.text, slot.parsed.block_text, slot.file.data[: slot.tracked.size])
@@ -82,27 +82,27 @@ def base_texts(heads: Collection[Revision], slots: dict[str, Slot]) -> dict[int,
     return texts
 
 
-def load_slots(ref: Ref, paths: Collection[str]) -> dict[str, Slot]:
-    slots = {path: blank_slot(ref.store, path) for path in sorted(paths)}
+def load_states(ref: Ref, paths: Collection[str]) -> dict[str, PathState]:
+    slots = {path: blank_state(ref.store, path) for path in sorted(paths)}
     reload_ledger(ref, slots)
-    return {path: look(ref, slot) for path, slot in slots.items()}
+    return {path: read_file_into(ref, slot) for path, slot in slots.items()}
 
 
-def blank_slot(store: Store, path: str) -> Slot:
-    return Slot(path, None, TrackedFile(store=store, path=path))
+def blank_state(store: Store, path: str) -> PathState:
+    return PathState(path, None, TrackedFile(store=store, path=path))
 
 
-def reload_ledger(ref: Ref, slots: dict[str, Slot]) -> None:
+def reload_ledger(ref: Ref, slots: dict[str, PathState]) -> None:
     """Read the ledger's side again after a commit. The files are not read again."""
     heads = {head.path: head for head in _heads(_HOLDERS, ref, slots.keys())}
     on_disk = () if ref.branch else slots.keys()
-    rows = (sql.take(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, ref.store.id))
+    rows = (sql.take_instance(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, ref.store.id))
     tracked = {row.path: row for row in rows}
     for path, slot in slots.items():
         slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
 
 
-def look(ref: Ref, slot: Slot) -> Slot:
+def read_file_into(ref: Ref, slot: PathState) -> PathState:
     try:
         if refusal := ref.store.directory.refusal(slot.path):
             slot.quiet = True
@@ -123,9 +123,9 @@ def current_heads(ref: Ref, memory_ids: Iterable[int]) -> dict[int, Revision]:
 
 def _heads(statement: str, ref: Ref, keys: Collection[int] | Collection[str]) -> list[Revision]:
     if ref.branch:
-        found = rows_on(ref, statement, [ref.line_id, list(keys)]) if keys else []
+        found = rows_on(ref, statement, [ref.branch_id, list(keys)]) if keys else []
     else:
-        found = sql.rows_among(statement, keys, ref.line_id)
+        found = sql.rows_among(statement, keys, ref.branch_id)
     return [take_with_memory(iter(row)) for row in found]
 
 

@@ -8,15 +8,15 @@ from rapidfuzz.distance import Indel
 
 from memory.disk.walk import find_inodes
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store, TrackedFile
-from memory.ledger.read.content import sound_texts
-from memory.ledger.worktree.path_state import Slot
+from memory.ledger.read.content import readable_texts
+from memory.ledger.worktree.path_state import PathState
 
 # Inodes are reused at once, so a file that was moved and edited must also resemble what it was.
 _RESEMBLANCE = 0.6
 _COMPARED_BYTES = 20_000
 
 
-def find_origins(store: Store, slots: dict[str, Slot]) -> dict[str, Revision]:
+def find_origins(store: Store, slots: dict[str, PathState]) -> dict[str, Revision]:
     """For each path that a file was moved to, the newest revision of the memory that came with it."""
     arrivals = [slot for slot in slots.values() if slot.file and slot.changed and _inode(slot) != slot.tracked.inode]
     if not arrivals:
@@ -49,7 +49,7 @@ def find_origins(store: Store, slots: dict[str, Slot]) -> dict[str, Revision]:
     return origins
 
 
-def _is_refilled(head: Revision, arrival: Slot, slots: dict[str, Slot], origins: dict[str, Revision]) -> bool:
+def _is_refilled(head: Revision, arrival: PathState, slots: dict[str, PathState], origins: dict[str, Revision]) -> bool:
     """Tell whether the path that a file has left holds a related text that is no other memory's."""
     former = slots.get(head.path)
     if former is None or former.file is None or former.obstacle or former.head != head or head.path in origins:
@@ -76,23 +76,23 @@ def likely_origins(store: Store, inodes: list[int]) -> set[str]:
     return set(rows.values_list("path", flat=True))
 
 
-def possible_destinations(store: Store, slots: dict[str, Slot], origins: dict[str, Revision]) -> set[str]:
+def possible_destinations(store: Store, slots: dict[str, PathState], origins: dict[str, Revision]) -> set[str]:
     """Before a file is taken for removed: the paths, anywhere in the store, that now have its inode."""
     explained = {origin.path for origin in origins.values()}
     vanished = [slot for slot in slots.values() if slot.changed and slot.file is None and slot.path not in explained]
     return find_inodes(store.directory, {slot.tracked.inode for slot in vanished}) if vanished else set()
 
 
-def _inode(slot: Slot) -> str:
+def _inode(slot: PathState) -> str:
     return str(slot.file.status.st_ino) if slot.file else ""
 
 
 class _Candidates:
     """Each method yields the memories that one kind of evidence points to."""
 
-    def __init__(self, store: Store, arrivals: list[Slot]) -> None:
+    def __init__(self, store: Store, arrivals: list[PathState]) -> None:
         self._directory = store.directory
-        heads = Revision.objects.filter(line_id=store.main_line_id, valid_until=OPEN).select_related("memory")
+        heads = Revision.objects.filter(branch_id=store.main_branch_id, valid_until=OPEN).select_related("memory")
         ids = [block.memory_id for slot in arrivals if (block := slot.parsed.block) and block.memory_id]
         self._by_id = {head.memory.uid: head for head in heads.filter(memory__store=store, memory__uid__in=ids)}
         rows = TrackedFile.objects.filter(store=store).filter(
@@ -118,7 +118,7 @@ class _Candidates:
     def _vanished(self, head: Revision) -> bool:
         return self._directory.status(head.path) is None
 
-    def same_file(self, slot: Slot) -> Iterator[Revision]:
+    def same_file(self, slot: PathState) -> Iterator[Revision]:
         """Holds even if something new already stands at the old path."""
         for head in self._by_inode[_inode(slot)]:
             status = self._directory.status(head.path)
@@ -126,25 +126,25 @@ class _Candidates:
             if left and slot.file and self._tracked[head.path].sha256 == slot.file.sha256:
                 yield head
 
-    def same_id(self, slot: Slot) -> Iterator[Revision]:
+    def same_id(self, slot: PathState) -> Iterator[Revision]:
         block = slot.parsed.block
         if block and block.memory_id and (head := self._by_id.get(block.memory_id)):
             has_file = head.path_until == OPEN and head.path in self._tracked
             if self._vanished(head) if has_file else head.deleted:
                 yield head
 
-    def same_bytes(self, slot: Slot) -> Iterator[Revision]:
+    def same_bytes(self, slot: PathState) -> Iterator[Revision]:
         if slot.file and slot.file.data:
             yield from self._by_hash.get(slot.file.sha256, ())
 
-    def same_inode(self, slot: Slot) -> Iterator[Revision]:
+    def same_inode(self, slot: PathState) -> Iterator[Revision]:
         for head in filter(self._vanished, self._by_inode[_inode(slot)]):
             seen = self._tracked[head.path]
             appended = seen.size > 0 and slot.file is not None and slot.file.starts_with(seen.size, seen.sha256)
-            if appended or _resembles(sound_texts([head]).get(head.id, b""), slot.parsed.text):
+            if appended or _resembles(readable_texts([head]).get(head.id, b""), slot.parsed.text):
                 yield head
 
-    def same_as_deleted(self, slot: Slot) -> Iterator[Revision]:
+    def same_as_deleted(self, slot: PathState) -> Iterator[Revision]:
         """Files of a mass delete that come back under other names, and have no block to say who they are."""
         if slot.head is None and slot.file and slot.file.data:
             yield from self._awaited.get(slot.file.sha256, ())

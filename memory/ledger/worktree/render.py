@@ -11,12 +11,12 @@ from typing import NamedTuple
 from memory.core.errors import Damaged
 from memory.db import sql
 from memory.ledger.models import Before, Erasure, Revision, Store
-from memory.ledger.read.content import diff_text, sound_texts
+from memory.ledger.read.content import diff_text, readable_texts
 from memory.ledger.write.staging import keys_from_json
 from memory.text.encoding import is_utf8
 from memory.text.format.delta_chain import make_reverse_diff
 from memory.text.format.file_history import entries_of, file_versions
-from memory.text.format.history_block import ENTRY_CAP, Block, Entry, LegacyMark, Op, block_limit
+from memory.text.format.history_block import ENTRY_CAP, Block, HistoryEntry, LegacyMark, Op, block_limit
 from memory.text.format.memory_file import parse_file, render_file
 
 # Diffs past the size limit are left in the database, so that rendering needs no more memory than its result.
@@ -59,7 +59,7 @@ class Rendering(NamedTuple):
 
 def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
     """By revision id; None where there should be no file. A damaged revision is left out."""
-    texts = sound_texts(heads)
+    texts = readable_texts(heads)
     heads = [head for head in heads if head.id in texts]
     # With no block to say "deleted", the only way to say it is to remove the file.
     renderings = {head.id: None if head.deleted else Rendering(texts[head.id], None) for head in heads}
@@ -83,7 +83,7 @@ def _block(head: Revision, recent: list[_Past]) -> Block:
         reaches_older = older is not None and not older.erasure and past.reverse_diff is not None
         upgraded = older if older and older.legacy and reaches_older else None
         entries.append(
-            Entry(
+            HistoryEntry(
                 data_version=past.data_version,
                 op=Op(past.op),
                 reverse_diff=diff_text(past.reverse_diff) if reaches_older else "" if past.op == Op.DELETE else None,
@@ -102,18 +102,18 @@ def _block(head: Revision, recent: list[_Past]) -> Block:
     return Block(head.data_version, head.deleted, entries, head.memory.uid, truncated, keys)
 
 
-def _with_carried(head: Revision, entries: list[Entry], carried: bytes) -> tuple[list[Entry], bool]:
+def _with_carried(head: Revision, entries: list[HistoryEntry], carried: bytes) -> tuple[list[HistoryEntry], bool]:
     """A file that arrived with a history keeps it, under the entry of its arrival. Also says if some is cut off."""
     file, arrival = parse_file(carried), entries[-1]
     claimed = entries_of(file.block) if file.block else []
-    older: list[Entry] = []
+    older: list[HistoryEntry] = []
     with suppress(Damaged):
         for entry, _ in zip(claimed, file_versions(file), strict=False):
             older.append(replace(entry, legacy=None))
     if not older or older[0].data_version >= arrival.data_version:
         return entries, True
-    first = Revision.objects.get(line_id=head.line_id, memory=head.memory_id, data_version=arrival.data_version)
-    text = sound_texts([first]).get(first.id)
+    first = Revision.objects.get(branch_id=head.branch_id, memory=head.memory_id, data_version=arrival.data_version)
+    text = readable_texts([first]).get(first.id)
     reverse_diff = None if text is None else make_reverse_diff(text, file.block_text)
     if reverse_diff is None:
         return entries, True

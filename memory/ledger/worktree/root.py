@@ -1,7 +1,7 @@
 """Noticing that a store's directory is gone, so that an unmounted volume is not taken for a mass delete."""
 
 from memory.core.errors import NotFound, Unavailable
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
 from memory.ledger.write.alert_closing import close_alerts
@@ -33,9 +33,9 @@ def root_fault(store: Store) -> str | None:
     reload_location(store)
     identity = store.directory.identity()
     if identity is None:
-        return Sentence("The directory {root} is missing. No deletes are recorded for it.", root=store.root)
+        return Message("The directory {root} is missing. No deletes are recorded for it.", root=store.root)
     if identity != store.root_identity and missing_paths(store):
-        return Sentence(
+        return Message(
             "{root} is now another directory, which lacks files of the store. No deletes are recorded.", root=store.root
         )
     return None

@@ -11,15 +11,15 @@ from django.utils import timezone
 from memory.access.roles import Caller, Permission, Source
 from memory.core import heap
 from memory.core.errors import Damaged, NotFound, PastviewError, Unavailable
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
-from memory.disk.walk import Listing, stamped_files
+from memory.disk.walk import DirectoryListing, stamped_files
 from memory.ledger import coverage
 from memory.ledger.models import Ref, SkippedFile, Store, Swap, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.read.views import head_of
 from memory.ledger.stores import require_scanned
-from memory.ledger.worktree.lock import Unsettled, holding
+from memory.ledger.worktree.lock import Unsettled, lock_and_sync
 from memory.ledger.worktree.path_state import mark_pending, save_tracked
 from memory.ledger.worktree.renames import likely_origins
 from memory.ledger.worktree.root import close_root_alert, require_root
@@ -89,7 +89,7 @@ def find_suspects(store: Store) -> set[str]:
     """Walk the directory for the paths that have to be read to know whether they changed."""
     require_scanned(store)
     require_root(store)
-    stamps, listing = _known_stamps(store), Listing()
+    stamps, listing = _known_stamps(store), DirectoryListing()
     found, many = stamped_files(store.directory, stamps, listing), len(stamps) > _STAMPS_AT_ONCE
     suspects = {path for path, stamp in found if stamps.pop(path, None) != hash(stamp)}
     suspects |= {path for path in stamps if not store.directory.refusal(path)}
@@ -101,7 +101,7 @@ def find_suspects(store: Store) -> set[str]:
         report_skipped(store, reported - suspects, listing.skipped)
     if many:
         del stamps, found
-        heap.give_back()
+        heap.malloc_trim()
     return suspects
 
 
@@ -109,7 +109,7 @@ def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]
     """Return the protected memories that a new `.git` in their folder has taken out of sight, with the reason."""
     hidden = [path for path in unwatched if not store.directory.selection.refusal(path)] if store.protection else []
     return {
-        path: Sentence("{path} is protected, and is no longer watched: it lies in a nested repository.", path=path)
+        path: Message("{path} is protected, and is no longer watched: it lies in a nested repository.", path=path)
         for path in protected_among(store, hidden)
     }
 
@@ -165,7 +165,7 @@ def sync_paths(
 
 def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None, checkpoint: Checkpoint) -> None:
     try:
-        with holding(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
+        with lock_and_sync(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
             restamped = []
             for slot in slots.values():
                 if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
@@ -207,7 +207,7 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
     """Write the files at `paths` again, in the form that the mode and the ledger now give them."""
     ordered = sorted(paths)
     for start in range(0, len(ordered), PATHS_AT_ONCE):
-        with holding(store.main, ordered[start : start + PATHS_AT_ONCE]) as slots:
+        with lock_and_sync(store.main, ordered[start : start + PATHS_AT_ONCE]) as slots:
             due = [slot for slot in slots.values() if slot.had_file and not slot.quiet]
             mark_pending(store.main, [slot.path for slot in due])
             for slot in due:

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from memory.db import sql
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, SkippedFile, Store
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.write.alert_closing import close_alerts
 from memory.ledger.write.alert_rules import new_alert
 from memory.text.format.history_block import Op
@@ -42,9 +42,9 @@ def protected_among(store: Store, paths: Collection[str]) -> dict[str, Revision 
     """Return the paths that are under protection, each with the live memory that the ledger has there."""
     if not paths or not store.protection:
         return {}
-    live = Revision.objects.filter(line_id=store.main_line_id, path_until=OPEN).exclude(op=Op.DELETE)
+    live = Revision.objects.filter(branch_id=store.main_branch_id, path_until=OPEN).exclude(op=Op.DELETE)
     heads = {head.path: head for head in live.filter(path__in=paths)}
-    texts = sound_texts(heads.values()) if store.protected_types else {}
+    texts = readable_texts(heads.values()) if store.protected_types else {}
     protected = {}
     for path in paths:
         head = heads.get(path)

@@ -14,7 +14,7 @@ from memory.disk.directory import FileContent
 from memory.disk.replace import Replacement
 from memory.ledger.models import OPEN, Ref, Revision, Store, Swap, TrackedFile
 from memory.ledger.read.content import text_of
-from memory.ledger.worktree.classify import judge
+from memory.ledger.worktree.classify import classify_file
 from memory.ledger.worktree.ingest import appended_step, recording
 from memory.ledger.worktree.path_state import current_heads, mark_pending, parse_against
 from memory.text import versions
@@ -36,9 +36,9 @@ def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
     """Oldest first, each with the revision that it displaced."""
     found = []
     for row in map(iter, sql.rows_among(_AT_PATHS, paths, store.id)):
-        found.append(swap := sql.take(Swap, row))
+        found.append(swap := sql.take_instance(Swap, row))
         if swap.old_revision_id:
-            swap.old_revision = sql.take(Revision, row)
+            swap.old_revision = sql.take_instance(Revision, row)
     return found
 
 
@@ -97,7 +97,7 @@ def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Sou
             parsed = parse_against(displaced.data, head)
         except NewerFormat:
             parsed = MemoryFile(displaced.data)
-        step = judge(
+        step = classify_file(
             path=head.path,
             file=displaced,
             parsed=parsed,

@@ -9,10 +9,10 @@ from django.db import transaction
 from memory.core.errors import PastviewError
 from memory.db import sql
 from memory.disk.obstructions import remove_empty_folder
-from memory.disk.replace import PutOff, check_replaceable, new_swap_name
+from memory.disk.replace import WriteDeferred, check_replaceable, new_swap_name
 from memory.ledger.models import Store, Swap
-from memory.ledger.worktree.path_collisions import slots_to_clear
-from memory.ledger.worktree.path_state import Slot, save_tracked
+from memory.ledger.worktree.path_collisions import states_to_clear
+from memory.ledger.worktree.path_state import PathState, save_tracked
 from memory.ledger.worktree.render import Rendering, render
 from memory.ledger.worktree.swaps import forget_swaps, recover, replacement
 from memory.text import versions
@@ -28,7 +28,7 @@ def never_stop() -> None:
     pass
 
 
-def write_pending(store: Store, slots: Collection[Slot], checkpoint: Checkpoint = never_stop) -> None:
+def write_pending(store: Store, slots: Collection[PathState], checkpoint: Checkpoint = never_stop) -> None:
     """For the slots whose file is still the one that the ledger last saw."""
     due = [slot for slot in slots if slot.tracked.pending and slot.obstacle is None and not slot.changed]
     # A renamed memory keeps the mode and owner of its former file.
@@ -46,19 +46,19 @@ def write_pending(store: Store, slots: Collection[Slot], checkpoint: Checkpoint 
     _write(store, [slot for slot in due if slot.head is None and slot.path not in awaited], former)
 
 
-def _make_room(store: Store, arrivals: list[Slot], slots: Collection[Slot]) -> None:
+def _make_room(store: Store, arrivals: list[PathState], slots: Collection[PathState]) -> None:
     """Remove the former files and the empty folders that are in the way of new files."""
-    _write(store, slots_to_clear(store, arrivals, slots), {}, remove=True)
+    _write(store, states_to_clear(store, arrivals, slots), {}, remove=True)
     for slot in arrivals:
         remove_empty_folder(store.directory, slot.path)
 
 
-def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result], *, remove: bool = False) -> None:
+def _write(store: Store, slots: list[PathState], former: dict[str, os.stat_result], *, remove: bool = False) -> None:
     if not slots:
         return
     heads = [slot.head for slot in slots if slot.head]
     renderings = dict.fromkeys(head.id for head in heads) if remove else render(store, heads)
-    work: list[tuple[Slot, Rendering | None, Swap]] = []
+    work: list[tuple[PathState, Rendering | None, Swap]] = []
     for slot in slots:
         if slot.head and slot.head.id not in renderings:
             slot.tracked.delay = "its text is damaged in the ledger, which `pastview verify --repair` may mend"
@@ -78,7 +78,7 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result], *
         try:
             _carry_out(store, slot, rendering, swap, like or former.get(slot.path))
             done.append(swap)
-        except (OSError, PutOff, PastviewError) as error:
+        except (OSError, WriteDeferred, PastviewError) as error:
             slot.tracked.delay = getattr(error, "strerror", None) or str(error)
             failed.append(swap)
     with transaction.atomic():
@@ -92,11 +92,11 @@ def _write(store: Store, slots: list[Slot], former: dict[str, os.stat_result], *
             recover(store, swap)
 
 
-def _plan_swap(store: Store, slot: Slot, rendering: Rendering | None) -> Swap | None:
+def _plan_swap(store: Store, slot: PathState, rendering: Rendering | None) -> Swap | None:
     try:
         if slot.file and rendering:
             check_replaceable(slot.file)
-    except PutOff as reason:
+    except WriteDeferred as reason:
         slot.tracked.delay = str(reason)
         return None
     return Swap(
@@ -112,7 +112,9 @@ def _plan_swap(store: Store, slot: Slot, rendering: Rendering | None) -> Swap | 
     )
 
 
-def _carry_out(store: Store, slot: Slot, rendering: Rendering | None, swap: Swap, like: os.stat_result | None) -> None:
+def _carry_out(
+    store: Store, slot: PathState, rendering: Rendering | None, swap: Swap, like: os.stat_result | None
+) -> None:
     files, tracked = replacement(store, swap), slot.tracked
     if rendering:
         tracked.inode = str(files.write(rendering.data, current=slot.file, like=like))

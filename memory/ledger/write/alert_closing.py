@@ -14,7 +14,7 @@ from memory.access.roles import PASTVIEW, Actor, Source
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Alert, AlertKind, Revision, Store
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.write.staging import Draft
 
 # An alert without a version is about a change that could not be recorded, so no revision can undo it.
@@ -109,7 +109,7 @@ def close_alerts(
 
 def _as_flags(rows: Iterable[Any]) -> list[_Flag]:
     return [
-        _Flag(alert_id, kind, memory_id, version, sql.take(Revision, iter(before)) if before[0] else None)
+        _Flag(alert_id, kind, memory_id, version, sql.take_instance(Revision, iter(before)) if before[0] else None)
         for alert_id, kind, memory_id, version, *before in rows
     ]
 
@@ -127,7 +127,7 @@ def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
     if not flags:
         return []
     later = Revision.objects.filter(
-        line_id=store.main_line_id,
+        branch_id=store.main_branch_id,
         memory__in={flag.memory_id for flag in flags},
         data_version__gt=min(flag.version for flag in flags),
     )
@@ -158,7 +158,7 @@ def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Fla
         if flag.kind == AlertKind.TEXT_LOSS and flag.before and (head := heads.get(flag.memory_id))
         if not head.deleted and head.data_version > flag.version and head.size >= flag.before.size
     ]
-    texts = sound_texts(revision for _, *revisions in regrown for revision in revisions)
+    texts = readable_texts(revision for _, *revisions in regrown for revision in revisions)
     lines = {revision_id: set(text.splitlines()) for revision_id, text in texts.items()}
     return {flag for flag, old, new in regrown if old.id in lines and lines[old.id] <= lines.get(new.id, set())}
 
@@ -172,7 +172,7 @@ def _exact_returns(store: Store, undone: list[_Flag], written: dict[int, Revisio
     if not exact:
         return set()
     requested = Revision.objects.filter(
-        line_id=store.main_line_id,
+        branch_id=store.main_branch_id,
         memory__in={flag.memory_id for flag in exact},
         data_version__gte=min(flag.version for flag in exact),
     ).exclude(batch__action=audit.Action.OUTSIDE_EDIT)

@@ -82,7 +82,7 @@ def _count_deletes(store: Store, deletes: list[int], version: int) -> None:
     since, kind = version - WINDOW_MS, AlertKind.MASS_DELETE
     alert = Alert.objects.filter(store=store, kind=kind, closed_at=None, data_version__gte=since).last()
     if alert is None:
-        heads = Revision.objects.filter(line_id=store.main_line_id, path_until=OPEN)
+        heads = Revision.objects.filter(branch_id=store.main_branch_id, path_until=OPEN)
         recent = heads.filter(op=Op.DELETE, data_version__gte=since, batch__action__in=WATCHED_ACTIONS)
         deletes = list(recent.exclude(alerts__store=store).values_list("id", flat=True))
         if len(deletes) < FEW_DELETES:

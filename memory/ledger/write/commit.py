@@ -32,11 +32,11 @@ _YIELD_PATHS = f"""
     UPDATE ledger_revision SET path_until = %s
     WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
 """
-_OF_A_SEALED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
+_OF_A_MANAGED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
 
 
 @dataclass(frozen=True)
-class Authorship:
+class CommitMetadata:
     """Who makes a batch, by which way, and why."""
 
     action: audit.Action
@@ -57,36 +57,36 @@ class Commit:
 
 
 @contextmanager
-def committing(
-    ref: Ref, steps: Sequence[Step], authorship: Authorship, *, expected_head: int | None = None
+def commit_batch(
+    ref: Ref, steps: Sequence[Step], metadata: CommitMetadata, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
-    drafts, outside = draft_steps(ref, steps), authorship.action == audit.Action.OUTSIDE_EDIT
+    drafts, outside = draft_steps(ref, steps), metadata.action == audit.Action.OUTSIDE_EDIT
     protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
         version = take_version(ref.store)
-        _hold_to_schema(ref, drafts, authorship.action)
-        commit = append_batch(ref, drafts, authorship, version, expected_head)
+        _validate_schema(ref, drafts, metadata.action)
+        commit = append_batch(ref, drafts, metadata, version, expected_head)
         if not ref.branch:
-            _update_alerts(ref.store, drafts, authorship, version, list(compress(commit.revisions, protected)))
+            _update_alerts(ref.store, drafts, metadata, version, list(compress(commit.revisions, protected)))
         yield commit
 
 
 def _update_alerts(
-    store: Store, drafts: list[Draft], authorship: Authorship, version: int, protected: list[Revision]
+    store: Store, drafts: list[Draft], metadata: CommitMetadata, version: int, protected: list[Revision]
 ) -> None:
     """Close the alerts that the batch answers, and raise those that it calls for."""
-    closer = authorship if authorship.action == audit.Action.RESTORE else PASTVIEW
+    closer = metadata if metadata.action == audit.Action.RESTORE else PASTVIEW
     returns = close_undone_alerts(store, drafts, closer.actor, closer.source)
-    if authorship.action in WATCHED_ACTIONS:
+    if metadata.action in WATCHED_ACTIONS:
         news = [item for item in drafts if item.revision.id not in returns]
         raise_alerts(store, news, version, [revision for revision in protected if revision.id not in returns])
 
 
-def _hold_to_schema(ref: Ref, drafts: list[Draft], action: audit.Action) -> None:
+def _validate_schema(ref: Ref, drafts: list[Draft], action: audit.Action) -> None:
     """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
-    if ref.branch and ref.branch.sealed and action not in _OF_A_SEALED_BRANCH:
+    if ref.branch and ref.branch.managed and action not in _OF_A_MANAGED_BRANCH:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
     written = [item for item in drafts if item.brings_text and item.fields]
     if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
@@ -108,12 +108,12 @@ def draft_steps(ref: Ref, steps: Sequence[Step]) -> list[Draft]:
 
 
 def append_batch(
-    ref: Ref, drafts: list[Draft], authorship: Authorship, version: int, expected_head: int | None = None
+    ref: Ref, drafts: list[Draft], metadata: CommitMetadata, version: int, expected_head: int | None = None
 ) -> Commit:
     """Call in the transaction that took `version`."""
     head = head_of(ref)
     require_head(head, expected_head)
-    batch = new_batch(ref, version, authorship)
+    batch = new_batch(ref, version, metadata)
     batch.parent_version = head or None
     sql.insert([batch])
     _close_ranges(ref, drafts, version)
@@ -126,7 +126,7 @@ def append_batch(
     save_drafts(drafts)
     save_origins(ref, [(d.revision, d.origin) for d in drafts])
     revisions = [d.revision for d in drafts]
-    seal(ref, version, authorship, changes=list(map(_logged, revisions)))
+    advance_head(ref, version, metadata, changes=list(map(_logged, revisions)))
     return Commit(version, revisions)
 
 
@@ -150,37 +150,37 @@ def take_version(store: Store, *, at: int | None = None) -> int:
     return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
 
 
-def new_batch(ref: Ref, version: int, authorship: Authorship) -> Batch:
-    author = authorship.author or Author("", "")
+def new_batch(ref: Ref, version: int, metadata: CommitMetadata) -> Batch:
+    author = metadata.author or Author("", "")
     return Batch(
-        line_id=ref.line_id,
+        branch_id=ref.branch_id,
         data_version=version,
         recorded_at=timezone.now(),
-        action=authorship.action,
-        actor=authorship.actor.name,
-        actor_kind=authorship.actor.kind,
-        source=authorship.source,
-        message=authorship.message,
+        action=metadata.action,
+        actor=metadata.actor.name,
+        actor_kind=metadata.actor.kind,
+        source=metadata.source,
+        message=metadata.message,
         author=author.name,
         author_kind=author.kind,
         approved_by=author.approved_by,
     )
 
 
-def seal(ref: Ref, version: int, authorship: Authorship, **facts: Any) -> None:
+def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any) -> None:
     """Move the head to `version`, and say so in the audit log."""
-    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.line_id])
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
     if ref.store.scratch:
         return
     audit.record(
-        authorship.action,
-        actor=authorship.actor,
-        source=authorship.source,
+        metadata.action,
+        actor=metadata.actor,
+        source=metadata.source,
         chain=ref.store.id,
         data_version=version,
-        message=authorship.message,
+        message=metadata.message,
         **({"branch": ref.branch.name} if ref.branch else {}),
-        **authorship.facts,
+        **metadata.facts,
         **facts,
     )
 
@@ -192,4 +192,4 @@ def _close_ranges(ref: Ref, drafts: list[Draft], version: int) -> None:
     within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
     sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
     arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
-    sql.rows_among(_YIELD_PATHS, arrivals, version, ref.line_id)
+    sql.rows_among(_YIELD_PATHS, arrivals, version, ref.branch_id)

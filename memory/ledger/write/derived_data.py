@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from memory.core.limits import MIB
 from memory.ledger.models import Erasure, Link, RecordEntry, Revision, Store
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.write.staging import record_entry
 from memory.records.record import is_record
 from memory.text.encoding import printable
@@ -30,7 +30,7 @@ def reread_revisions(store: Store, revisions: QuerySet[Revision]) -> Iterator[li
     while found := list(revisions.filter(id__gt=after, erasure=Erasure.KEPT).order_by("id")[:_REVISIONS_AT_ONCE]):
         earlier_bytes = accumulate((revision.size for revision in found), initial=0)
         chunk = [revision for revision, size in zip(found, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]
-        texts, after = sound_texts(chunk), chunk[-1].id
+        texts, after = readable_texts(chunk), chunk[-1].id
         documents = [(r, read_document(texts[r.id], store.encodings)) for r in chunk if r.id in texts]
         _correct(documents)
         yield documents

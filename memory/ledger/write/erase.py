@@ -22,7 +22,7 @@ history_erased = Signal()
 def erase(ref: Ref, ids: set[int], erasure: Erasure) -> list[int]:
     """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
     memories = Revision.objects.filter(id__in=ids).values("memory")
-    chains = Revision.objects.filter(line_id=ref.line_id, memory__in=memories).order_by("memory", "data_version")
+    chains = Revision.objects.filter(branch_id=ref.branch_id, memory__in=memories).order_by("memory", "data_version")
     neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]
     before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
     for revision_id, text in texts_of(before_gap).items():

@@ -19,7 +19,7 @@ LIFETIME = timedelta(days=7)
 """After this, a request with the same key is a new request."""
 
 
-class Receipt:
+class IdempotencyKey:
     """Without a key, it remembers nothing."""
 
     def __init__(self, store: Store, by: Caller, key: str | None, request: Callable[[], Any]) -> None:
@@ -55,7 +55,7 @@ class Receipt:
             raise
 
 
-def remove_expired_receipts() -> None:
+def remove_expired_keys() -> None:
     IdempotencyRecord.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from memory.core.errors import Conflict
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.disk.obstructions import files_in_the_way
 from memory.ledger.models import OPEN, Ref, Revision, SkippedFile, TrackedFile
 from memory.ledger.refs import revisions_of, rows_on
@@ -16,7 +16,7 @@ _PRESENT = OPEN - 1
 _FIRST_INSIDE = """
     SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
         SELECT path FROM ledger_revision
-        WHERE line_id = %(line)s AND path > folder || '/' AND path < folder || '0'
+        WHERE line_id = %(branch)s AND path > folder || '/' AND path < folder || '0'
           AND data_version <= %(version)s AND path_until > %(version)s
           AND op <> 'delete' AND path <> ALL(%(leaving)s::text[])
         ORDER BY path LIMIT 1
@@ -37,7 +37,7 @@ def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) ->
     for head, path in arrivals:
         # Of two that would arrive inside one another, the outer one does.
         if other := obstacles.get(path) or next((folder for folder in folders_of(path) if folder in paths), None):
-            conflicts[head.memory_id] = Sentence(
+            conflicts[head.memory_id] = Message(
                 "{path} can't come back while {other} is there: a file and a folder can't have the same name.",
                 path=path,
                 other=printable(other),
@@ -76,7 +76,7 @@ def _memories_that_stay(
     ref: Ref, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
 ) -> dict[str, str]:
     """Return, for the paths that have one, a live memory inside that path or at one of its folders."""
-    known = {"line": ref.line_id, "folders": list(paths), "leaving": list(leaving), "version": version}
+    known = {"branch": ref.branch_id, "folders": list(paths), "leaving": list(leaving), "version": version}
     inside: dict[str, str] = dict(rows_on(ref, _FIRST_INSIDE, known, replan=True))
     folders = {folder for path in paths for folder in folders_of(path)}
     holders = revisions_of(ref).filter(

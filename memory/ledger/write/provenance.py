@@ -8,7 +8,7 @@ from typing import Any
 from memory.access.roles import require_in_scope
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.ledger.models import OPEN, Derivation, Provenance, Ref, Revision
 from memory.ledger.refs import revisions_of
@@ -20,7 +20,7 @@ _MOST_TAGS, _MOST_SOURCES, _LONGEST_TAG = 50, 1000, 200
 
 
 @dataclass(frozen=True)
-class Origin:
+class RevisionSource:
     source: Mapping[str, str] = field(default_factory=dict)
     confidence: float | None = None
     tags: Sequence[str] = ()
@@ -41,9 +41,9 @@ class Origin:
                 sources=_MOST_SOURCES,
             )
         for value in self.source.values():
-            check_label(value, what=Sentence("The source"), limit=LIMITS.message_characters)
+            check_label(value, what=Message("The source"), limit=LIMITS.message_characters)
         for tag in self.tags:
-            check_label(tag, what=Sentence("A tag"), limit=_LONGEST_TAG)
+            check_label(tag, what=Message("A tag"), limit=_LONGEST_TAG)
         if self.confidence is not None and not (math.isfinite(self.confidence) and 0 <= self.confidence <= 1):
             raise InvalidInput("The confidence must be from 0 to 1.")
         for path in self.derived_from:
@@ -53,7 +53,7 @@ class Origin:
         return {key: value for key, value in vars(self).items() if key != "derived_from" and (value or value == 0)}
 
 
-def combined(origins: Iterable[Origin | None]) -> Origin | None:
+def combined(origins: Iterable[RevisionSource | None]) -> RevisionSource | None:
     """Of several writes that become one, oldest first."""
     given = [origin for origin in origins if origin]
     if not given:
@@ -64,25 +64,25 @@ def combined(origins: Iterable[Origin | None]) -> Origin | None:
     }
     source = next((origin.source for origin in reversed(given) if origin.source), {})
     confidence = next((origin.confidence for origin in reversed(given) if origin.confidence is not None), None)
-    return Origin(source, confidence, **lists)
+    return RevisionSource(source, confidence, **lists)
 
 
-def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
+def origins_of(revisions: Collection[Revision]) -> dict[int, RevisionSource]:
     """By revision, for carrying them to another line. There, a source that is among them has another revision."""
     paths = {revision.id: revision.path for revision in revisions}
     said = Provenance.objects.filter(revision__in=paths)
-    found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
+    found = {row.revision_id: RevisionSource(row.source, row.confidence, row.tags) for row in said}
     declared = Derivation.objects.filter(revision__in=paths, kind=Derivation.Kind.DECLARED)
     for key, source in declared.values_list("revision", "source"):
-        known = found.get(key, Origin())
+        known = found.get(key, RevisionSource())
         if source in paths:
             found[key] = replace(known, paths=[*known.paths, paths[source]])
         else:
             found[key] = replace(known, revisions=[*known.revisions, source])
-    return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
+    return {key: replace(found.get(key, RevisionSource()), carries=[key]) for key in paths}
 
 
-def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) -> None:
+def save_origins(ref: Ref, written: Sequence[tuple[Revision, RevisionSource | None]]) -> None:
     """In the transaction of their batch."""
     given = [(revision, origin) for revision, origin in written if origin]
     if not given:

@@ -9,7 +9,7 @@ from memory.db import sql
 from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
 from memory.ledger.read.content import fits_in_segment
 from memory.ledger.refs import is_inherited
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.provenance import RevisionSource
 from memory.records.record import Record, is_record, own_fields
 from memory.text.diff.edits import count_changed_lines
 from memory.text.encoding import decode, printable, sha256
@@ -26,7 +26,7 @@ _PAYLOADS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FileObservation:
     """What else was seen when the text came from a file."""
 
     mtime: datetime | None = None
@@ -48,8 +48,8 @@ class Step:
     path: str
     text: bytes
     deleted: bool = False
-    sighting: Sighting | None = None
-    origin: Origin | None = None
+    sighting: FileObservation | None = None
+    origin: RevisionSource | None = None
     memory_id: int | None = None
     """Without a base: a memory of another line, which keeps its identity on this one."""
 
@@ -71,7 +71,7 @@ class Draft:
     revision: Revision
     payload: Payload
     carried: CarriedHistory | None
-    origin: Origin | None = None
+    origin: RevisionSource | None = None
     links: Sequence[str] = ()
     fields: dict[str, Any] = field(default_factory=dict)
 
@@ -95,12 +95,12 @@ class Draft:
 
 
 def draft(step: Step, ref: Ref, *, new_memory: Memory) -> Draft:
-    base, sighting = step.base, step.sighting or Sighting()
+    base, sighting = step.base, step.sighting or FileObservation()
     document = read_document(step.text, ref.store.encodings)
     added, removed = _line_counts(step, ref.store.encodings)
     claim = _claim(step, document.fields, ref.store) if sighting.mtime and step.text != step.base_text else ""
     revision = Revision(
-        line_id=ref.line_id,
+        branch_id=ref.branch_id,
         op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
         path=step.path,
         former_path=base.path if base and base.path != step.path else "",
@@ -156,7 +156,7 @@ def _source_field(fields: dict[str, Any], name: str) -> str:
     return str(value) if value and isinstance(value, str | int) else ""
 
 
-def carried_history(revision: Revision, sighting: Sighting) -> CarriedHistory | None:
+def carried_history(revision: Revision, sighting: FileObservation) -> CarriedHistory | None:
     if sighting.carried is None:
         return None
     file = sighting.carried.block_text + b"\n\n" + sighting.carried.block_source

@@ -13,16 +13,16 @@ from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.read import revisions
 from memory.ledger.read.content import live_text
 from memory.ledger.read.views import open_view
-from memory.ledger.schemas import schema_to_take_in, take_in_schema
-from memory.ledger.worktree.path_state import Slot
-from memory.ledger.write.commit import Authorship
-from memory.merging.branch_diff import note_meeting
+from memory.ledger.schemas import inherit_schema, schema_to_inherit
+from memory.ledger.worktree.path_state import PathState
+from memory.ledger.write.commit import CommitMetadata
+from memory.merging.branch_diff import record_merge_base
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, State
 from memory.merging.proposals import review
 from memory.merging.proposals.lifecycle import close, require_open
-from memory.merging.proposals.plan import Plan, holding_plan, plan_proposal, result_digest
-from memory.merging.three_way import Weighed
+from memory.merging.proposals.plan import ProposalPlan, locked_plan, plan_proposal, result_digest
+from memory.merging.three_way import MergeResult
 from memory.text.encoding import decode
 from memory.text.merge.document import merge_documents
 from memory.text.merge.lines import count_markers
@@ -30,7 +30,7 @@ from memory.text.merge.lines import count_markers
 Take = Literal["merged", "head", "candidate", "text"]
 
 
-class Resolution(NamedTuple):
+class ReviewerChoice(NamedTuple):
     take: Take
     text: bytes = b""
 
@@ -38,7 +38,7 @@ class Resolution(NamedTuple):
 def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
     """Whoever may write or review can merge what has been approved."""
     _require_writer_or_reviewer(proposal, by)
-    with holding_plan(proposal, by=by) as (plan, slots):
+    with locked_plan(proposal, by=by) as (plan, slots):
         if not review.is_approved(proposal, plan):
             raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
         return _write(proposal, plan, slots, {}, by, reason, approving=None)
@@ -46,7 +46,7 @@ def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
 
 def resolve(
     proposal: Proposal,
-    resolutions: Mapping[str, Resolution],
+    resolutions: Mapping[str, ReviewerChoice],
     *,
     by: Caller,
     reason: str,
@@ -57,7 +57,7 @@ def resolve(
     _require_writer_or_reviewer(proposal, by)
     # What goes to a branch needs no approval, since its writer could put it there directly.
     overrides = None if proposal.ref.branch else review.require_approver(proposal, by, override)
-    with holding_plan(proposal, by=by) as (plan, slots):
+    with locked_plan(proposal, by=by) as (plan, slots):
         if plan.fingerprint != fingerprint:
             raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
         if unknown := resolutions.keys() - {change.path for change, _ in plan.items}:
@@ -77,15 +77,15 @@ def may_reject(proposal: Proposal, by: Caller) -> bool:
 
 def _require_writer_or_reviewer(proposal: Proposal, by: Caller) -> None:
     by.require(Permission.WRITE if by.may(Permission.WRITE) else Permission.REVIEW)
-    by.require_line(proposal.line_id)
+    by.require_ref(proposal.target_id)
     require_open(proposal)
 
 
 def _write(
     proposal: Proposal,
-    plan: Plan,
-    slots: dict[str, Slot],
-    resolutions: Mapping[str, Resolution],
+    plan: ProposalPlan,
+    slots: dict[str, PathState],
+    resolutions: Mapping[str, ReviewerChoice],
     by: Caller,
     reason: str,
     *,
@@ -95,7 +95,7 @@ def _write(
     check_reason(reason)
     steps = []
     for change, item in plan.items:
-        change.decision, text = _decide(item, resolutions.get(change.path, Resolution("merged")))
+        change.decision, text = _decide(item, resolutions.get(change.path, ReviewerChoice("merged")))
         change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
         steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
     taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
@@ -108,18 +108,18 @@ def _write(
             review.note_approval(proposal, proposal.merged_result, by=by, overrides=approving)
         close(proposal, State.MERGED, [change for change, _ in plan.items], by, reason, version if steps else None)
         if proposal.source and proposal.branch:
-            note_meeting(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
-            take_in_schema(proposal.ref, plan.source_version, version)
+            record_merge_base(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
+            inherit_schema(proposal.ref, plan.source_version, version)
 
     facts = {"proposal": proposal.id, "author": proposal.author}
     action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
     author = None if action == Action.SYNC else review.credit(proposal, result, by if approving is not None else None)
-    authorship = Authorship(action, by.actor, by.source, reason, facts, author)
-    new_schema = proposal.source and schema_to_take_in(proposal.ref, plan.source_version)
-    return commit_requested(proposal.ref, slots, steps, authorship, also=finish, even_if_empty=bool(new_schema))
+    metadata = CommitMetadata(action, by.actor, by.source, reason, facts, author)
+    new_schema = proposal.source and schema_to_inherit(proposal.ref, plan.source_version)
+    return commit_requested(proposal.ref, slots, steps, metadata, also=finish, even_if_empty=bool(new_schema))
 
 
-def _decide(item: Weighed, resolution: Resolution) -> tuple[Decision, bytes | None]:
+def _decide(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:
     path = item.candidate.path
     if resolution.take == "head" or (resolution.take == "merged" and item.idle):
         return Decision.KEPT_HEAD, None
@@ -160,7 +160,7 @@ def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
         close(proposal, State.REJECTED, [change for change, _ in items], by, reason, None)
 
 
-def carried_over(proposal: Proposal, item: Weighed, seen_head: int | None, typed: str, *, by: Caller) -> str:
+def carried_over(proposal: Proposal, item: MergeResult, seen_head: int | None, typed: str, *, by: Caller) -> str:
     """A text that a person typed against an earlier head, with what has changed there since."""
     with open_view(proposal.ref, by) as view:
         seen = live_text(revisions.revision_by_id(view, seen_head)) if seen_head else b""

@@ -11,8 +11,8 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, NotFound
 from memory.ledger.models import Erasure, Revision, Store
-from memory.ledger.write.provenance import Origin
-from memory.merging.inputs import Candidate
+from memory.ledger.write.provenance import RevisionSource
+from memory.merging.inputs import MergeInput
 from memory.merging.models import Proposal, ProposedChange, State
 
 proposal_closed = Signal()
@@ -22,19 +22,19 @@ proposal_closed = Signal()
 def visible_proposals(store: Store, by: Caller) -> QuerySet[Proposal]:
     """Newest first. A confined token sees those that lie wholly in its folder, or that involve its branch."""
     by.require(Permission.READ)
-    found = Proposal.objects.filter(store=store).select_related("line", "source").order_by("-id")
+    found = Proposal.objects.filter(store=store).select_related("target", "source").order_by("-id")
     if by != PASTVIEW:
         # That of a release is decided through its candidate.
-        found = found.exclude(source__sealed=True)
-    if by.line_id:
-        found = found.filter(Q(line_id=by.line_id) | Q(source_id=by.line_id))
+        found = found.exclude(source__managed=True)
+    if by.branch_id:
+        found = found.filter(Q(target_id=by.branch_id) | Q(source_id=by.branch_id))
     if not by.scope:
         return found
     inside = Q(path__startswith=by.scope, to__startswith=by.scope) & (Q(head=None) | Q(head__path__startswith=by.scope))
     outside = ProposedChange.objects.filter(~inside, proposal=OuterRef("id"))
     # The record of an automatic merge lists only the diverged changes, but has the whole batch's message.
     written_inside = Q(path__startswith=by.scope) & (Q(former_path="") | Q(former_path__startswith=by.scope))
-    written = Revision.objects.filter(~written_inside, line=OuterRef("line"), data_version=OuterRef("data_version"))
+    written = Revision.objects.filter(~written_inside, branch=OuterRef("target"), data_version=OuterRef("data_version"))
     return found.filter(~Exists(outside), ~Exists(written), source=None)
 
 
@@ -55,16 +55,16 @@ def changes_of(proposal: Proposal) -> list[ProposedChange]:
     return list(proposal.changes.select_related("head").order_by("path"))
 
 
-def as_change(proposal: Proposal, candidate: Candidate, **more: Any) -> ProposedChange:
+def as_change(proposal: Proposal, candidate: MergeInput, **more: Any) -> ProposedChange:
     origin = candidate.origin.stored() if candidate.origin else {}
     kept = {name: value for name, value in vars(candidate).items() if name != "base_lost"}
     return ProposedChange(proposal=proposal, **kept | {"origin": origin}, **more)
 
 
-def candidate_of(change: ProposedChange) -> Candidate:
+def merge_input_of(change: ProposedChange) -> MergeInput:
     base, text = (None if stored is None else bytes(stored) for stored in (change.base, change.text))
-    origin = Origin(**change.origin) if change.origin else None
-    return Candidate(change.path, change.to, change.memory_id, change.src_version, base, text, origin)
+    origin = RevisionSource(**change.origin) if change.origin else None
+    return MergeInput(change.path, change.to, change.memory_id, change.src_version, base, text, origin)
 
 
 def sources_of(changes: Sequence[ProposedChange], *, by: Caller) -> dict[int, Revision]:

@@ -8,22 +8,22 @@ from functools import cached_property
 from typing import Any
 
 from memory.access.roles import Caller
-from memory.ledger.read.overlay import Overlay, OwnText
+from memory.ledger.read.overlay import Overlay, UncommittedText
 from memory.ledger.read.views import open_view
-from memory.ledger.worktree.lock import holding_branch
-from memory.ledger.worktree.path_state import Slot
+from memory.ledger.worktree.lock import lock_branch
+from memory.ledger.worktree.path_state import PathState
 from memory.ledger.write.staging import Step
-from memory.merging.branch_diff import offer_of
-from memory.merging.inputs import Candidate
+from memory.merging.branch_diff import diff_branch
+from memory.merging.inputs import MergeInput
 from memory.merging.models import Cause, Decision, Proposal, ProposedChange
-from memory.merging.proposals.lifecycle import as_change, candidate_of, changes_of
-from memory.merging.three_way import Heads, Weighed, heads_in, holding_heads, weigh_all
+from memory.merging.proposals.lifecycle import as_change, changes_of, merge_input_of
+from memory.merging.three_way import Heads, MergeResult, heads_in, lock_heads, merge_all
 from memory.text.encoding import sha256
 
 
 @dataclass(frozen=True)
-class Plan:
-    items: list[tuple[ProposedChange, Weighed]]
+class ProposalPlan:
+    items: list[tuple[ProposedChange, MergeResult]]
     source_version: int = 0
     """For changes that come from another line."""
 
@@ -58,11 +58,11 @@ class Plan:
 
     def overlay(self) -> Overlay:
         """The merged result, to lay over the head. At a conflict, the candidate stands for it."""
-        own: dict[str, OwnText | None] = {}
+        own: dict[str, UncommittedText | None] = {}
         for number, (_, item) in enumerate(self.items, 1):
             for step in [] if item.idle else item.steps_to(item.candidate.text if item.clash else item.text):
                 own |= dict.fromkeys(path for path in step.paths if path not in own)
-                own[step.path] = OwnText(number, step.path, step.text, step.deleted, None)
+                own[step.path] = UncommittedText(number, step.path, step.text, step.deleted, None)
         return own
 
 
@@ -70,7 +70,7 @@ def result_digest(steps: Iterable[Step]) -> str:
     return _digest([sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps)
 
 
-def text_digest(item: Weighed) -> str:
+def text_digest(item: MergeResult) -> str:
     return "" if item.candidate.text is None else sha256(item.candidate.text)
 
 
@@ -78,32 +78,32 @@ def _digest(rows: Iterator[Any]) -> str:
     return sha256(json.dumps(list(rows)).encode())
 
 
-def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[Candidate], int]:
+def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:
     if proposal.source and (branch := proposal.branch):
-        candidates, version, _ = offer_of(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
+        candidates, version, _ = diff_branch(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
         return [as_change(proposal, c, decision=Decision.UNDECIDED) for c in candidates], candidates, version
     changes = changes_of(proposal)
-    return changes, list(map(candidate_of, changes)), 0
+    return changes, list(map(merge_input_of, changes)), 0
 
 
 def _weighed(
-    proposal: Proposal, by: Caller, changes: list[ProposedChange], candidates: list[Candidate], heads: Heads
-) -> list[tuple[ProposedChange, Weighed]]:
+    proposal: Proposal, by: Caller, changes: list[ProposedChange], candidates: list[MergeInput], heads: Heads
+) -> list[tuple[ProposedChange, MergeResult]]:
     # A merge follows a moved memory only where both its author and its reviewer reach.
-    return list(zip(changes, weigh_all(candidates, heads, max(proposal.scope, by.scope, key=len)), strict=True))
+    return list(zip(changes, merge_all(candidates, heads, max(proposal.scope, by.scope, key=len)), strict=True))
 
 
-def plan_proposal(proposal: Proposal, *, by: Caller) -> Plan:
+def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:
     changes, candidates, version = _changes(proposal)
-    with open_view(proposal.ref, replace(by, line_id=None)) as view:
-        return Plan(_weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version)
+    with open_view(proposal.ref, replace(by, branch_id=None)) as view:
+        return ProposalPlan(_weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version)
 
 
 @contextmanager
-def holding_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[Plan, dict[str, Slot]]]:
+def locked_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[ProposalPlan, dict[str, PathState]]]:
     """While the block runs, neither side can change."""
-    with holding_branch(proposal.branch) if proposal.branch else nullcontext():
+    with lock_branch(proposal.branch) if proposal.branch else nullcontext():
         changes, candidates, version = _changes(proposal)
         paths = [path for candidate in candidates for path in (candidate.path, candidate.to)]
-        with holding_heads(proposal.ref, paths, candidates) as (slots, heads):
-            yield Plan(_weighed(proposal, by, changes, candidates, heads), version), slots
+        with lock_heads(proposal.ref, paths, candidates) as (slots, heads):
+            yield ProposalPlan(_weighed(proposal, by, changes, candidates, heads), version), slots

@@ -11,30 +11,30 @@ from memory.core.errors import Conflict, Forbidden, InvalidInput, StaleHead
 from memory.ledger.authors import Author, author_of
 from memory.ledger.batch import check_message
 from memory.ledger.models import Batch
-from memory.merging.models import Cause, Proposal, Remark, RemarkKind
+from memory.merging.models import Cause, NoteKind, Proposal, ReviewNote
 from memory.merging.proposals.lifecycle import require_open
-from memory.merging.proposals.plan import Plan, plan_proposal, text_digest
-from memory.merging.three_way import Weighed
+from memory.merging.proposals.plan import ProposalPlan, plan_proposal, text_digest
+from memory.merging.three_way import MergeResult
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 
 _REVIEWING = (Role.REVIEWER, Role.OWNER)
 
 
-def _remark(proposal: Proposal, kind: RemarkKind, by: Caller, **values: object) -> Remark:
-    return Remark.objects.create(
+def _note(proposal: Proposal, kind: NoteKind, by: Caller, **values: object) -> ReviewNote:
+    return ReviewNote.objects.create(
         proposal=proposal, kind=kind, author=by.actor.name, author_reference=by.actor.reference, **values
     )
 
 
-def _item(plan: Plan, path: str) -> Weighed:
+def _item(plan: ProposalPlan, path: str) -> MergeResult:
     for change, item in plan.items:
         if change.path == path:
             return item
     raise InvalidInput("The proposal has no change to {path}.", path=path)
 
 
-def comment(proposal: Proposal, text: str, *, by: Caller, path: str = "", line: int | None = None) -> Remark:
+def comment(proposal: Proposal, text: str, *, by: Caller, path: str = "", line: int | None = None) -> ReviewNote:
     """On the whole proposal, on one file, or on one line of its candidate."""
     by.require(Permission.COMMENT)
     require_open(proposal)
@@ -45,8 +45,8 @@ def comment(proposal: Proposal, text: str, *, by: Caller, path: str = "", line: 
         raise InvalidInput("The proposed text of {path} has no line {line}.", path=path, line=line)
     with transaction.atomic():
         audit.note(audit.Action.PROPOSAL_COMMENT, by, proposal.store_id, proposal=proposal.id, path=path)
-        return _remark(
-            proposal, RemarkKind.COMMENT, by, path=path, line=line, text=text, digest=text_digest(item) if item else ""
+        return _note(
+            proposal, NoteKind.COMMENT, by, path=path, line=line, text=text, digest=text_digest(item) if item else ""
         )
 
 
@@ -54,20 +54,20 @@ def mark_viewed(proposal: Proposal, path: str, digest: str | None, *, by: Caller
     """`digest` is that of the text which was shown, so an edit clears the mark. None takes it away."""
     by.require(Permission.REVIEW)
     _item(plan_proposal(proposal, by=by), path)
-    proposal.remarks.filter(kind=RemarkKind.VIEWED, path=path, author_reference=by.actor.reference).delete()
+    proposal.notes.filter(kind=NoteKind.VIEWED, path=path, author_reference=by.actor.reference).delete()
     if digest is not None:
-        _remark(proposal, RemarkKind.VIEWED, by, path=path, digest=check_message(digest)[:64])
+        _note(proposal, NoteKind.VIEWED, by, path=path, digest=check_message(digest)[:64])
 
 
 def is_author(proposal: Proposal, by: Caller) -> bool:
     """Whoever opened it, or wrote to its branch or resolved a conflict there since that was last merged."""
     if proposal.cause == Cause.BRANCH and proposal.source:
-        written = Batch.objects.filter(line=proposal.source, data_version__gt=_last_merge(proposal)).exclude(
+        written = Batch.objects.filter(branch=proposal.source, data_version__gt=_last_merge(proposal)).exclude(
             action=audit.Action.SYNC
         )
         if written.exclude(action=audit.Action.REDACT).filter(actor=by.actor.name, actor_kind=by.actor.kind).exists():
             return True
-        syncs = Proposal.objects.filter(line=proposal.source, cause=Cause.SYNC, decider=by.actor.name)
+        syncs = Proposal.objects.filter(target=proposal.source, cause=Cause.SYNC, decider=by.actor.name)
         if syncs.filter(data_version__gt=_last_merge(proposal)).exclude(changes=None).exists():
             return True
     return proposal.author_reference == by.actor.reference
@@ -78,11 +78,11 @@ def credit(proposal: Proposal, result: str, approving: Caller | None) -> Author:
 
     The author of a branch is its one writer. If it has several, it is whoever offered it.
     """
-    approvals = proposal.remarks.filter(kind=RemarkKind.APPROVAL, digest=result).order_by("id")
+    approvals = proposal.notes.filter(kind=NoteKind.APPROVAL, digest=result).order_by("id")
     names = [*approvals.values_list("author", flat=True), *([approving.actor.name] if approving else [])]
     author = Author(proposal.author, proposal.author_reference.partition(":")[0])
     if proposal.source:
-        batches = Batch.objects.filter(line=proposal.source, data_version__gt=_last_merge(proposal))
+        batches = Batch.objects.filter(branch=proposal.source, data_version__gt=_last_merge(proposal))
         writers = set(map(author_of, batches.exclude(action__in=[audit.Action.SYNC, audit.Action.REDACT])))
         author = writers.pop() if len(writers) == 1 else author
     return author._replace(approved_by=", ".join(dict.fromkeys(names)))
@@ -96,7 +96,7 @@ def _last_merge(proposal: Proposal) -> int:
 def is_sole_owner(proposal: Proposal, by: Caller) -> bool:
     """No other user could review. For a token, no other token could either."""
     here = (Q(store_id=proposal.store_id) | Q(store_id=None)) & Q(role__in=_REVIEWING)
-    users, tokens = Grant.objects.filter(here), Token.objects.filter(here, revoked_at=None, prefix="", line_id=None)
+    users, tokens = Grant.objects.filter(here), Token.objects.filter(here, revoked_at=None, prefix="", branch_id=None)
     if by.actor.kind == ActorKind.USER:
         return by.role == Role.OWNER and not users.exclude(user_id=by.actor.id or 0).exists()
     others = tokens.exclude(id=by.actor.id or 0).exclude(expires_at__lte=timezone.now())
@@ -106,7 +106,7 @@ def is_sole_owner(proposal: Proposal, by: Caller) -> bool:
 def require_approver(proposal: Proposal, by: Caller, override: bool) -> bool:
     """Returns whether it takes an override."""
     by.require(Permission.REVIEW)
-    by.require_line(proposal.line_id)
+    by.require_ref(proposal.target_id)
     if not is_author(proposal, by):
         return False
     if not is_sole_owner(proposal, by):
@@ -116,13 +116,13 @@ def require_approver(proposal: Proposal, by: Caller, override: bool) -> bool:
     return True
 
 
-def note_approval(proposal: Proposal, digest: str, *, by: Caller, overrides: bool) -> Remark:
+def note_approval(proposal: Proposal, digest: str, *, by: Caller, overrides: bool) -> ReviewNote:
     action = audit.Action.PROPOSAL_OVERRIDE if overrides else audit.Action.PROPOSAL_APPROVE
     audit.note(action, by, proposal.store_id, proposal=proposal.id, result=digest)
-    return _remark(proposal, RemarkKind.APPROVAL, by, digest=digest, override=overrides)
+    return _note(proposal, NoteKind.APPROVAL, by, digest=digest, override=overrides)
 
 
-def approve(proposal: Proposal, result: str, *, by: Caller, override: bool = False) -> Remark:
+def approve(proposal: Proposal, result: str, *, by: Caller, override: bool = False) -> ReviewNote:
     """`result` is the hash of the merged result that the approver saw."""
     overrides = require_approver(proposal, by, override)
     require_open(proposal)
@@ -135,14 +135,14 @@ def approve(proposal: Proposal, result: str, *, by: Caller, override: bool = Fal
         return note_approval(proposal, result, by=by, overrides=overrides)
 
 
-def is_approved(proposal: Proposal, plan: Plan) -> bool:
-    return plan.result is not None and proposal.remarks.filter(kind=RemarkKind.APPROVAL, digest=plan.result).exists()
+def is_approved(proposal: Proposal, plan: ProposalPlan) -> bool:
+    return plan.result is not None and proposal.notes.filter(kind=NoteKind.APPROVAL, digest=plan.result).exists()
 
 
-def is_current(remark: Remark, plan: Plan | None) -> bool:
+def is_current(note: ReviewNote, plan: ProposalPlan | None) -> bool:
     """`plan` is None once the proposal is decided."""
-    if remark.kind == RemarkKind.APPROVAL:
-        return remark.digest == (plan.result if plan else remark.proposal.merged_result)
+    if note.kind == NoteKind.APPROVAL:
+        return note.digest == (plan.result if plan else note.proposal.merged_result)
     if plan is None:
         return True
-    return not remark.path or any((c.path, text_digest(item)) == (remark.path, remark.digest) for c, item in plan.items)
+    return not note.path or any((c.path, text_digest(item)) == (note.path, note.digest) for c, item in plan.items)

@@ -53,15 +53,15 @@ def windows_of(candidate: Candidate) -> list[Window]:
 
 
 def _window(candidate: Candidate, window: dict[str, Any], end: int = OPEN) -> Window:
-    rates = rates_by(_tasks(candidate).filter(id__gt=window["after_task"], id__lte=end), "line_id")
-    stable = rates.pop(candidate.store.main_line_id, Rate())
+    rates = rates_by(_tasks(candidate).filter(id__gt=window["after_task"], id__lte=end), "branch_id")
+    stable = rates.pop(candidate.store.main_branch_id, Rate())
     return Window(window["share"], window["started_at"], stable, next(iter(rates.values()), Rate()))
 
 
 def start_canary(candidate: Candidate, *, by: Caller) -> None:
     """From the shadow, or again after a pause, with a fresh window."""
     by.require_whole_store(Permission.PUBLISH)
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, Stage.SHADOW, Stage.PAUSED)
         require_shadowed(candidate)
         if not (steps := candidate.policy.canary.steps):
@@ -95,7 +95,7 @@ def _open_window(candidate: Candidate, share: float, by: Caller, *, resumed: boo
 
 def pause(candidate: Candidate, *, by: Caller, reason: str) -> None:
     by.require_whole_store(Permission.PUBLISH)
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, *_ROUTING)
         _halt(candidate, by, check_reason(reason))
 
@@ -112,7 +112,7 @@ def watch_canary(store: Store, **signal: Any) -> None:
     """Before each task is routed, and in the background."""
     if (candidate := under_way(store)) is None:
         return
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         if candidate.stage not in _ROUTING:
             return
         try:
@@ -148,7 +148,7 @@ def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
     """Since an owner last started it, for a task can end in a later window than it began in."""
     start = [window for window in candidate.windows if window["resumed"]][-1]
     began, key = versions.to_time(start["started_at"]), candidate.policy.canary.key_workflows
-    own = _tasks(candidate).filter(line=candidate.copy.line_id)
+    own = _tasks(candidate).filter(branch=candidate.copy.branch_id)
     tasks = own.filter(Q(id__gt=start["after_task"]) | Q(finished_at__gt=began))
     for number, labels in tasks.filter(labels__overlap=list(LABELS)).values_list("id", "labels")[:1]:
         yield f"Task {number} reported {next(LABELS[label] for label in labels if label in LABELS)}."

@@ -54,7 +54,7 @@ def last_run(candidate: Candidate) -> Run | None:
 
 
 @contextmanager
-def deciding(candidate: Candidate) -> Iterator[None]:
+def lock_candidate(candidate: Candidate) -> Iterator[None]:
     """One decision at a time in a store, and each on the candidate as it now is."""
     with locked(LockSpace.RELEASES, candidate.store_id):
         store = candidate.store
@@ -124,7 +124,7 @@ def _queue(store: Store, candidate: Candidate | None, by: Caller) -> Run:
 def start_replay(candidate: Candidate, *, by: Caller) -> Run:
     """On today's traces, cases and policy. An approval lapses, and one that the gate stopped gets another try."""
     by.require_whole_store(Permission.REPLAY)
-    with deciding(candidate), transaction.atomic():
+    with lock_candidate(candidate), transaction.atomic():
         if candidate.status != Status.REJECTED or candidate.approver or candidate.proposal_id:
             require_stage(candidate, Stage.NONE, Stage.APPROVED)
         return _queue(candidate.store, candidate, by)
@@ -151,7 +151,7 @@ def approve(candidate: Candidate, run_id: int, kinds: Collection[str], *, by: Ca
     by.require_whole_store(Permission.PUBLISH)
     if candidate.author_reference == by.actor.reference:
         raise Forbidden("Owners can't approve their own candidate. Another owner has to.")
-    with deciding(candidate), transaction.atomic():
+    with lock_candidate(candidate), transaction.atomic():
         require_stage(candidate, Stage.NONE)
         require_current_parent(candidate)
         run = require_current_run(candidate)
@@ -170,7 +170,7 @@ def approve(candidate: Candidate, run_id: int, kinds: Collection[str], *, by: Ca
 def reject(candidate: Candidate, *, by: Caller, reason: str) -> None:
     """For good. One that has reached the shadow is rolled back instead."""
     by.require_whole_store(Permission.PUBLISH)
-    with deciding(candidate), transaction.atomic():
+    with lock_candidate(candidate), transaction.atomic():
         require_stage(candidate, Stage.NONE, Stage.APPROVED)
         candidate.status, candidate.stage = Status.REJECTED, Stage.NONE
         candidate.approver, candidate.reason = by.actor.name, check_reason(reason)

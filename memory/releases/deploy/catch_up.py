@@ -5,11 +5,11 @@ from django.db.models.functions import Coalesce
 
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Revision
 from memory.ledger.read.views import View
 from memory.ledger.schemas import rules_at
-from memory.ledger.write.commit import Authorship
+from memory.ledger.write.commit import CommitMetadata
 from memory.records.schema import SKILL_KIND
 from memory.releases.deploy.preview_branch import migrating, remove_unused_copies, with_skills
 from memory.releases.migrate.backward import undone
@@ -25,13 +25,13 @@ def unsettled() -> QuerySet[Candidate]:
     )
 
 
-def settle(candidate: Candidate) -> dict[str, Sentence]:
+def settle(candidate: Candidate) -> dict[str, Message]:
     """Call it inside `deciding`. Returns what could not be carried, which is listed among the store's problems too."""
     store, version = candidate.store, candidate.rolled_back_version or candidate.published_version or 0
     if candidate.followed_version >= version or not (rules := rules_at(store.main, version)):
         return {}
     meanwhile, plans = range(candidate.followed_version + 1, version), [Rewrite()]
-    late = Revision.objects.filter(line_id=store.main_line_id, data_version__range=(meanwhile.start, version - 1))
+    late = Revision.objects.filter(branch_id=store.main_branch_id, data_version__range=(meanwhile.start, version - 1))
 
     def plan(view: View) -> Rewrite:
         if candidate.rolled_back_version:
@@ -55,9 +55,9 @@ def settle(candidate: Candidate) -> dict[str, Sentence]:
     return lost
 
 
-def _rolling_back(candidate: Candidate) -> Authorship:
+def _rolling_back(candidate: Candidate) -> CommitMetadata:
     facts = {"candidate": candidate.id}
-    return Authorship(Action.RELEASE_ROLLBACK, PASTVIEW.actor, PASTVIEW.source, candidate.reason, facts)
+    return CommitMetadata(Action.RELEASE_ROLLBACK, PASTVIEW.actor, PASTVIEW.source, candidate.reason, facts)
 
 
 def _migrated_again(view: View, candidate: Candidate, paths: set[str], published: int) -> Rewrite:

@@ -24,7 +24,7 @@ class PlannedFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReleasePlan:
     head: int
     """Once it has run, the new version."""
     schema: str
@@ -74,8 +74,8 @@ class Applying:
         if self.seen.fingerprint not in (None, self.plan_at(0).fingerprint):
             raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
 
-    def plan_at(self, version: int) -> Plan:
-        return Plan(version, self.schema, self.files, self.wanted.lost)
+    def plan_at(self, version: int) -> ReleasePlan:
+        return ReleasePlan(version, self.schema, self.files, self.wanted.lost)
 
 
 def files_of(steps: Iterable[Step]) -> list[PlannedFile]:

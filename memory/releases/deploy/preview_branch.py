@@ -9,16 +9,16 @@ from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.branches.exchange import propose_branch
 from memory.branches.lifecycle import create_branch, delete_branch, require_branch
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, locked
 from memory.ledger.batch import commit_requested
-from memory.ledger.models import Line, Store
-from memory.ledger.read.overlay import Sight
+from memory.ledger.models import Branch, Store
+from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.views import View, head_of, open_view
-from memory.ledger.schemas import enact, rules_at
-from memory.ledger.worktree.lock import holding, holding_branch
-from memory.ledger.write.commit import Authorship
-from memory.merging.branch_diff import note_meeting
+from memory.ledger.schemas import activate_schema, rules_at
+from memory.ledger.worktree.lock import lock_and_sync, lock_branch
+from memory.ledger.write.commit import CommitMetadata
+from memory.merging.branch_diff import record_merge_base
 from memory.merging.models import Proposal, State
 from memory.merging.proposals.lifecycle import close
 from memory.records.schema import BUILT_IN_KINDS, SKILL_KIND, Retrieval, Schema
@@ -32,21 +32,21 @@ from memory.text import versions
 from memory.text.format.fields import read_document
 
 
-def migrating(candidate: Candidate) -> Authorship:
+def migrating(candidate: Candidate) -> CommitMetadata:
     message = f"Migrate to schema {candidate.release.schema.version}"
-    return Authorship(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source, message, {"candidate": candidate.id})
+    return CommitMetadata(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source, message, {"candidate": candidate.id})
 
 
 def open_copy(candidate: Candidate) -> None:
     name = f"candidate/{candidate.id}-{versions.now()}"
-    branch = candidate.store.ref(create_branch(candidate.store, name, by=PASTVIEW, sealed=True))
+    branch = candidate.store.ref(create_branch(candidate.store, name, by=PASTVIEW, managed=True))
     candidate.proposal = propose_branch(branch, by=PASTVIEW, message=f"Release {candidate.name}")
 
 
-def unused_copies() -> QuerySet[Line]:
+def unused_copies() -> QuerySet[Branch]:
     """The copies, in any store, whose candidate is not in the shadow or the canary."""
     used = Candidate.objects.filter(stage__in=UNDER_WAY).exclude(proposal=None).values("proposal__source")
-    return Line.objects.filter(sealed=True, deleted_at=None).exclude(id__in=used)
+    return Branch.objects.filter(managed=True, deleted_at=None).exclude(id__in=used)
 
 
 def remove_unused_copies(store: Store) -> None:
@@ -78,7 +78,7 @@ def _held_policies(candidate: Candidate, held: list[str]) -> dict[str, Retrieval
     return dict.fromkeys([*candidate.policy.review_kinds, *held], release.parent.retrieval)
 
 
-def held_kinds(candidate: Candidate) -> list[str]:
+def deferred_kinds(candidate: Candidate) -> list[str]:
     policy, release = candidate.policy, candidate.release
     if not _holds_back(candidate):
         return []
@@ -122,13 +122,13 @@ def with_skills(view: View, candidate: Candidate, wanted: Rewrite, *, but: Colle
     learned = new_skills(candidate.release, traces_in(_teaching(candidate)), reviewed=True)
     skills = Rewrite({path: text for path, text in learned.items() if path not in but})
     skills.drop_unwritable(view.store)
-    taken = Sight(view).live_texts(skills.texts)
+    taken = OverlayView(view).live_texts(skills.texts)
     wanted.lost |= skills.lost
     for path, text in skills.texts.items():
         if path not in taken:
             wanted.texts[path] = text
         elif read_document(taken[path][1]).prose.strip() != read_document(learned[path]).prose.strip():
-            wanted.lost[path] = Sentence("A new skill would overwrite it.")
+            wanted.lost[path] = Message("A new skill would overwrite it.")
     return wanted
 
 
@@ -143,9 +143,9 @@ def _with_originals(transform: Transform, paths: set[str]) -> set[str]:
 
 def follow(candidate: Candidate) -> None:
     """Bring the copy up with the main line and with the candidate's stage, in one batch. Call it inside `deciding`."""
-    copy, store, held = candidate.copy, candidate.store, held_kinds(candidate)
+    copy, store, held = candidate.copy, candidate.store, deferred_kinds(candidate)
     schema, policies, branch = _schema_for(candidate, held), _held_policies(candidate, held), require_branch(copy)
-    with holding_branch(branch):
+    with lock_branch(branch):
         rules, transform = rules_at(copy), candidate.release.transform
         anew = rules is None or (rules.schema, rules.held) != (schema, policies)
         # They are counted, since they are not written in the order of their ids.
@@ -167,11 +167,11 @@ def follow(candidate: Candidate) -> None:
             steps = mirroring_steps(copy, written, wanted, doubted)
 
         def finish(version: int) -> None:
-            note_meeting(branch, main.version, to_main=False)
+            record_merge_base(branch, main.version, to_main=False)
             if anew:
-                enact(copy, keep_schema(store, schema), version, held=policies)
+                activate_schema(copy, keep_schema(store, schema), version, held=policies)
             candidate.followed_version, candidate.followed_traces = main.version, teaching
             candidate.save(update_fields=["followed_version", "followed_traces"])
 
-        with holding(copy, [path for step in steps for path in step.paths]) as slots:
+        with lock_and_sync(copy, [path for step in steps for path in step.paths]) as slots:
             commit_requested(copy, slots, steps, migrating(candidate), also=finish, even_if_empty=anew)

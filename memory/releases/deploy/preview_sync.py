@@ -9,10 +9,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from memory.ledger.models import OPEN, Ref, Revision
-from memory.ledger.read.content import sound_texts, texts_of
+from memory.ledger.read.content import readable_texts, texts_of
 from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.path_state import current_heads
-from memory.ledger.write.provenance import Origin, combined, origins_of
+from memory.ledger.write.provenance import RevisionSource, combined, origins_of
 from memory.ledger.write.staging import Step
 from memory.releases.migrate.forward import continuable
 from memory.releases.migrate.rewrite import Rewrite
@@ -38,23 +38,23 @@ def mirroring_steps(copy: Ref, written: list[Revision], wanted: Rewrite, doubted
     holders = _holders(copy, [*wanted.texts, *(doubted or [])])
     memories = {*holders.values(), *(revision.memory_id for revision in [*written, *wanted.sources.values()])}
     if doubted is None:
-        memories.update(Revision.objects.filter(line_id=copy.line_id).values_list("memory_id", flat=True))
+        memories.update(Revision.objects.filter(branch_id=copy.branch_id).values_list("memory_id", flat=True))
     ours = current_heads(copy, memories)
     theirs = {key: head for key, head in current_heads(copy.store.main, memories).items() if not head.deleted}
-    old, new, origins = sound_texts(ours.values()), texts_of(theirs.values()), _origins(written)
+    old, new, origins = readable_texts(ours.values()), texts_of(theirs.values()), _origins(written)
 
-    def step(memory: int | None, path: str, text: bytes, origin: Origin | None) -> Step:
+    def step(memory: int | None, path: str, text: bytes, origin: RevisionSource | None) -> Step:
         base = ours.pop(memory or 0, None)
         return Step(base, old.get(base.id) if base else b"", path, text, origin=origin, memory_id=memory)
 
     steps, made = [], {path: text for path, text in wanted.texts.items() if text is not None}
     for memory, head in theirs.items():
-        origin = origins.get(memory) or Origin(carries=[head.id])
+        origin = origins.get(memory) or RevisionSource(carries=[head.id])
         steps.append(step(memory, head.path, made.pop(head.path, new[head.id]), origin))
     continued = continuable({path: holders[path] for path in made.keys() & holders.keys()}, wanted)
     for path, text in made.items():
         sources, holder = [wanted.sources[path].id] if path in wanted.sources else [], continued.get(path)
-        steps.append(step(holder if holder in ours else None, path, text, Origin(revisions=sources)))
+        steps.append(step(holder if holder in ours else None, path, text, RevisionSource(revisions=sources)))
     steps += [
         Step(head, old.get(head.id), head.path, old.get(head.id, b""), deleted=True)
         for head in ours.values()
@@ -63,7 +63,7 @@ def mirroring_steps(copy: Ref, written: list[Revision], wanted: Rewrite, doubted
     return [step for step in steps if step.alters_something]
 
 
-def _origins(written: list[Revision]) -> dict[int, Origin | None]:
+def _origins(written: list[Revision]) -> dict[int, RevisionSource | None]:
     """By memory. What each was derived from is left out: in a migration's batch, that would mark it as a copy."""
     said, found = origins_of(written), defaultdict(list)
     for revision in sorted(written, key=lambda revision: revision.data_version):

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, PastviewError
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Store
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View, head_of, open_view
-from memory.ledger.schemas import enact
-from memory.ledger.write.commit import Authorship, require_head
+from memory.ledger.schemas import activate_schema
+from memory.ledger.write.commit import CommitMetadata, require_head
 from memory.merging.models import Proposal, State
 from memory.merging.proposals import lifecycle
 from memory.records.schema import Schema, stored_schema
@@ -23,7 +23,7 @@ from memory.records.sources import first_fault
 from memory.releases.deploy import candidates
 from memory.releases.deploy.canary import require_shadowed, watch_canary
 from memory.releases.deploy.catch_up import settle
-from memory.releases.deploy.plan import UNSEEN, Applying, Plan, Previewed, files_of
+from memory.releases.deploy.plan import UNSEEN, Applying, Previewed, ReleasePlan, files_of
 from memory.releases.deploy.preview_branch import follow, released, remove_unused_copies
 from memory.releases.deploy.preview_sync import newcomers
 from memory.releases.deploy.shadow import require_none_under_way
@@ -36,7 +36,7 @@ from memory.releases.models import UNDER_WAY, Candidate, Stage, Status
 _ABSENT: Any = object()
 
 
-def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
+def plan_publishing(candidate: Candidate, *, by: Caller) -> ReleasePlan:
     """From the shadow on, so that an owner sees early what stands in its way."""
     by.require_whole_store(Permission.PUBLISH)
     candidates.require_stage(candidate, *UNDER_WAY)
@@ -45,17 +45,17 @@ def plan_publishing(candidate: Candidate, *, by: Caller) -> Plan:
         return replace(_plan(view, candidate.release.schema, wanted), warnings=_warnings(view.store, wanted))
 
 
-def _warnings(store: Store, wanted: Rewrite) -> list[Sentence]:
+def _warnings(store: Store, wanted: Rewrite) -> list[Message]:
     """Warn of copies that agents could change without review, though their originals are protected."""
     protection = store.protection
-    originals = sound_texts(wanted.sources.values() if protection else [])
+    originals = readable_texts(wanted.sources.values() if protection else [])
     exposed = [
         path
         for path, source in wanted.sources.items()
         if protection.covers([source.path], [originals.get(source.id)])
         and not protection.covers([path], [wanted.texts[path]])
     ]
-    warning = Sentence(
+    warning = Message(
         "Protected records get copies that are not protected: {count:,}, such as {path}. "
         "Protect their new path or kind in the store's settings.",
         count=len(exposed),
@@ -64,25 +64,25 @@ def _warnings(store: Store, wanted: Rewrite) -> list[Sentence]:
     return [warning] if exposed else []
 
 
-def _plan(view: View, schema: Schema, wanted: Rewrite) -> Plan:
-    return Plan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
+def _plan(view: View, schema: Schema, wanted: Rewrite) -> ReleasePlan:
+    return ReleasePlan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
 
 
 def _proposal_of(candidate: Candidate) -> Proposal:
     return lifecycle.find_proposal(candidate.store, candidate.proposal_id or 0, by=PASTVIEW)
 
 
-def _authorship(action: audit.Action, candidate: Candidate, by: Caller, reason: str) -> Authorship:
-    return Authorship(action, by.actor, by.source, check_reason(reason), {"candidate": candidate.id})
+def _authorship(action: audit.Action, candidate: Candidate, by: Caller, reason: str) -> CommitMetadata:
+    return CommitMetadata(action, by.actor, by.source, check_reason(reason), {"candidate": candidate.id})
 
 
-def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
+def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> ReleasePlan:
     """One batch brings the migrated records and the schema."""
     by.require_whole_store(Permission.PUBLISH)
     store, schema = candidate.store, candidate.release.schema
-    authorship = _authorship(audit.Action.RELEASE, candidate, by, reason)
+    metadata = _authorship(audit.Action.RELEASE, candidate, by, reason)
     watch_canary(store)
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, candidate.last_stage)
         require_shadowed(candidate)
         follow(candidate)
@@ -94,7 +94,7 @@ def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = 
             return applying.note(view, wanted)
 
         def put_in_force(version: int) -> None:
-            enact(store.main, keep_schema(store, schema), version)
+            activate_schema(store.main, keep_schema(store, schema), version)
             lifecycle.close(_proposal_of(candidate), State.MERGED, [], by, reason, version)
             candidate.status, candidate.stage, candidate.reason = Status.PUBLISHED, Stage.FULL, reason
             candidate.published_version, candidate.followed_version = version, applying.first_version or 0
@@ -103,13 +103,13 @@ def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = 
 
         applying = Applying(seen, schema.version)
         version = rewrite(
-            store.main, plan, authorship, put_in_force, check=applying.check, expected_head=seen.head, postponing=True
+            store.main, plan, metadata, put_in_force, check=applying.check, expected_head=seen.head, postponing=True
         )
         lost = _try_to_settle(candidate)
         return replace(applying.plan_at(version), lost=lost, warnings=_warnings(store, applying.wanted))
 
 
-def _try_to_settle(candidate: Candidate) -> dict[str, Sentence]:
+def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
     """A failure must not hide that the switch was made, or stop a rollback. The background worker tries again."""
     try:
         return settle(candidate)
@@ -117,27 +117,27 @@ def _try_to_settle(candidate: Candidate) -> dict[str, Sentence]:
         return {}
 
 
-def plan_rollback(candidate: Candidate, *, by: Caller) -> Plan:
+def plan_rollback(candidate: Candidate, *, by: Caller) -> ReleasePlan:
     """Until it is published, a rollback changes no file."""
     by.require_whole_store(Permission.PUBLISH)
     candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
     if candidate.stage != Stage.FULL:
-        return Plan(head_of(candidate.store.main), candidate.release.parent.version, [])
+        return ReleasePlan(head_of(candidate.store.main), candidate.release.parent.version, [])
     schema = _schema_without(candidate)
     with open_view(candidate.store.main, by) as view:
         return _plan(view, schema, undone(view, candidate.release, schema, candidate.published_version or 0))
 
 
-def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> Plan:
+def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> ReleasePlan:
     """From the shadow, the canary or the full release. Later releases stay, unless they build on this one."""
     by.require_whole_store(Permission.PUBLISH)
-    store, authorship = candidate.store, _authorship(audit.Action.RELEASE_ROLLBACK, candidate, by, reason)
-    with candidates.deciding(candidate):
+    store, metadata = candidate.store, _authorship(audit.Action.RELEASE_ROLLBACK, candidate, by, reason)
+    with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
         if candidate.stage != Stage.FULL:
             require_head(head_of(store.main), seen.head)
             _withdraw(candidate, by, reason)
-            return Plan(head_of(store.main), candidate.release.parent.version, [])
+            return ReleasePlan(head_of(store.main), candidate.release.parent.version, [])
         _try_to_settle(candidate)
         schema = _schema_without(candidate)
 
@@ -145,14 +145,16 @@ def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed 
             return applying.note(view, undone(view, candidate.release, schema, candidate.published_version or 0))
 
         def take_out(version: int) -> None:
-            enact(store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version])
+            activate_schema(
+                store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version]
+            )
             candidate.stage, candidate.reason, candidate.rolled_back_version = Stage.ROLLED_BACK, reason, version
             candidate.followed_version = applying.first_version or 0
             candidate.save()
 
         applying = Applying(seen, schema.version)
         version = rewrite(
-            store.main, plan, authorship, take_out, check=applying.check, expected_head=seen.head, postponing=True
+            store.main, plan, metadata, take_out, check=applying.check, expected_head=seen.head, postponing=True
         )
         return replace(applying.plan_at(version), lost=applying.wanted.lost | _try_to_settle(candidate))
 

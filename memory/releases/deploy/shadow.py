@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Store
 from memory.ledger.read.views import PRESENT, ViewRequest
 from memory.records.rules import Situation
@@ -21,7 +21,7 @@ from memory.releases.migrate.forward import is_made_by
 from memory.releases.models import UNDER_WAY, Candidate, ShadowRead, Stage
 from memory.search.query.candidates import Filters
 from memory.search.query.search import search
-from memory.tasks.reads import Look
+from memory.tasks.reads import ReadContext
 
 _MOST_READS, _AT_ONCE = 5000, 20
 
@@ -40,7 +40,7 @@ def require_none_under_way(store: Store) -> None:
 
 def start_shadow(candidate: Candidate, *, by: Caller) -> None:
     by.require_whole_store(Permission.PUBLISH)
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, Stage.APPROVED)
         candidates.require_current_parent(candidate)
         candidates.require_current_run(candidate)
@@ -56,7 +56,9 @@ def start_shadow(candidate: Candidate, *, by: Caller) -> None:
             candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage)
 
 
-def note_search(look: Look, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = "") -> None:
+def note_search(
+    look: ReadContext, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = ""
+) -> None:
     """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
     situation, prefix = look.situation(situation), max(look.caller.scope, prefix, key=len)
     candidate = (
@@ -70,13 +72,13 @@ def note_search(look: Look, asked: ViewRequest, query: str, situation: Situation
 
 def compared_reads(candidate: Candidate, *, by: Caller) -> QuerySet[ShadowRead]:
     """Newest first. They are of live memory, which a runner may not read."""
-    by.require_whole_store(Permission.READ, Sentence("read the shadow's searches, which cover the whole store"))
+    by.require_whole_store(Permission.READ, Message("read the shadow's searches, which cover the whole store"))
     return candidate.shadow_reads.exclude(differs=None).order_by("-id")
 
 
 def compare_reads(candidate: Candidate) -> None:
     """Both sides are asked at one version of the main line."""
-    with candidates.deciding(candidate):
+    with candidates.lock_candidate(candidate):
         if candidate.stage not in UNDER_WAY:
             return
         follow(candidate)

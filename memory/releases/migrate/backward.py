@@ -16,7 +16,7 @@ from memory.records.rules import Rules, differs
 from memory.records.schema import SKILL_KIND, Kind, Schema
 from memory.records.transform import KindMapping, backward, forward
 from memory.releases.migrate.forward import carried_forward, dated, is_made_by, records_in
-from memory.releases.migrate.outputs import Making, Text, makings_in
+from memory.releases.migrate.outputs import Text, TransformOutput, outputs_in
 from memory.releases.migrate.rewrite import Rewrite
 from memory.releases.spec.definitions import Release
 from memory.text.format.fields import Document, read_document
@@ -36,7 +36,7 @@ class _Outcome(NamedTuple):
 
 def undone(view: View, release: Release, back_to: Schema, published: int = 0, written: range = range(OPEN)) -> Rewrite:
     """Plan the rollback of the records that were last `written` at those versions. `lost` ones stay, and don't fit."""
-    makings = makings_in(view, release, published)
+    makings = outputs_in(view, release, published)
     undoing = _Undoing(view, release, back_to, makings, published)
     kinds = {SKILL_KIND, *release.reshaped_kinds, *(rule.to for rule in release.transform.rules)}
     found = dict(records_in(view, "schema_version", [release.schema.version]))
@@ -69,7 +69,7 @@ def _deletions(view: View, memories: list[int]) -> list[Revision]:
 
 class _Undoing:
     def __init__(
-        self, view: View, release: Release, back_to: Schema, makings: dict[int, Making], published: int
+        self, view: View, release: Release, back_to: Schema, makings: dict[int, TransformOutput], published: int
     ) -> None:
         self._release, self._back_to, self._makings, self._published = release, back_to, makings, published
         today = rules_at(view.ref, view.version)
@@ -109,13 +109,13 @@ class _Undoing:
         self._outcomes.setdefault(text.revision.path, _Outcome(text, text.record, is_there=True))
         self._causes.setdefault(text.revision.path, text.revision)
 
-    def _making_of(self, text: Text) -> Making | None:
+    def _making_of(self, text: Text) -> TransformOutput | None:
         """None also for a record that an earlier release of this candidate changed, and its rollback changed back."""
         making = self._makings.get(text.revision.memory_id)
         outdated = making and making.revision.data_version < self._published and not making.is_copy
         return None if outdated and not is_made_by(text.record, self._release) else making
 
-    def _rule_for(self, record: Record, making: Making | None) -> KindMapping | None:
+    def _rule_for(self, record: Record, making: TransformOutput | None) -> KindMapping | None:
         """The one that made it or, for what a writer made, the one that could have."""
         old = (making.then or making.now) if making else None
         if old and (own := self._release.transform.rule_for(old.record)) and own.to == record.kind:
@@ -131,7 +131,7 @@ class _Undoing:
         renamed = rule.in_place and not record.fields.keys().isdisjoint(rule.rename.values())
         return renamed and text.revision.data_version > self._published and not _contradicts(record, rule)
 
-    def _take_migrated(self, text: Text, rule: KindMapping, making: Making) -> None:
+    def _take_migrated(self, text: Text, rule: KindMapping, making: TransformOutput) -> None:
         then = making.then
         if then and then.revision.sha256 == text.revision.sha256:
             self.keep(text)
@@ -140,7 +140,7 @@ class _Undoing:
         else:
             self._carry_back(text.revision.path, text, rule, making)
 
-    def _take_copy(self, copy: Text, rule: KindMapping, making: Making) -> None:
+    def _take_copy(self, copy: Text, rule: KindMapping, making: TransformOutput) -> None:
         """Whichever of the copy and its original has changed wins. If both have, both stay."""
         path, then, now = copy.revision.path, making.then, making.now
         moved = path != making.revision.path
@@ -162,7 +162,7 @@ class _Undoing:
         fresh = with_fields(old.document, carried_forward(*old, rule, self._release, {}).fields)
         return _content(read_document(fresh)) == _content(copy.document)
 
-    def _carry_back(self, path: str, text: Text, rule: KindMapping, making: Making) -> None:
+    def _carry_back(self, path: str, text: Text, rule: KindMapping, making: TransformOutput) -> None:
         if making.then:
             original = making.then.record
             made = forward(original, rule, self._release.schema, {})

@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memory.access.audit import Action
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Derivation, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View
 from memory.records.record import Record, key_of, with_fields
 from memory.records.rules import Rules
@@ -30,10 +30,10 @@ def paths_of(revisions: Iterable[Revision]) -> set[str]:
 def needed_by_a_rollback() -> Q:
     """A condition on a revision: a transform wrote it on the main line, or wrote over it."""
     successor = Revision.objects.filter(
-        memory=OuterRef("memory"), line=OuterRef("line"), data_version=OuterRef("valid_until")
+        memory=OuterRef("memory"), branch=OuterRef("branch"), data_version=OuterRef("valid_until")
     )
     written_over = Exists(successor.filter(batch__action__in=MIGRATIONS))
-    return Q(line__parent=None) & (Q(batch__action__in=MIGRATIONS) | Q(written_over))
+    return Q(branch__parent=None) & (Q(batch__action__in=MIGRATIONS) | Q(written_over))
 
 
 def _having(view: View, name: str, values: Iterable[str]) -> QuerySet[Revision]:
@@ -43,7 +43,7 @@ def _having(view: View, name: str, values: Iterable[str]) -> QuerySet[Revision]:
 def records_in(view: View, name: str, values: Iterable[str]) -> Iterator[tuple[Revision, Document]]:
     """Yield the live records whose field has one of these values. Damaged ones are left out."""
     revisions, encodings = list(_having(view, name, values)), view.store.encodings
-    texts = sound_texts(revisions)
+    texts = readable_texts(revisions)
     return ((revision, read_document(texts[revision.id], encodings)) for revision in revisions if revision.id in texts)
 
 
@@ -70,7 +70,7 @@ def carried_forward(
     return forward(Record(dated(revision, document)), rule, release.schema, mark)
 
 
-def _fault_under(rules: Rules, record: Record) -> Sentence | None:
+def _fault_under(rules: Rules, record: Record) -> Message | None:
     return next(rules.faults({name: v for name, v in record.fields.items() if name != "schema_version"}), None)
 
 
@@ -94,10 +94,10 @@ def migrated(
     kinds = {*release.reshaped_kinds, *(rule.source for rule in release.transform.rules)} - set(held)
     result, found = Rewrite(), _having(view, "kind", kinds)
     revisions = list(found if paths is None else found.filter(path__in=paths))
-    texts = sound_texts(revisions)
+    texts = readable_texts(revisions)
     for revision in revisions:
         if revision.id not in texts:
-            result.lost[revision.path] = Sentence("Its text is damaged, and can't be read.")
+            result.lost[revision.path] = Message("Its text is damaged, and can't be read.")
             continue
         document = read_document(texts[revision.id], view.store.encodings)
         old = Record(document.fields)
@@ -112,7 +112,7 @@ def migrated(
         if fault := _fault_under(after, new):
             result.lost[revision.path] = fault
         elif rule.overwrites(old):
-            result.lost[revision.path] = Sentence("The transform would replace a value that a person had reviewed.")
+            result.lost[revision.path] = Message("The transform would replace a value that a person had reviewed.")
         elif path in result.texts:
             result.lost[revision.path] = _taken(path)
         else:
@@ -133,7 +133,7 @@ def _place_copies(view: View, release: Release, result: Rewrite, replacing: Coll
         made_from = there.migration.get("record"), there.migration.get("data_version")
         if not (is_made_by(there, release) and made_from == (source.path, source.data_version)):
             result.lost[source.path] = _taken(path)
-    holders = dict(view.holders().filter(path__in=copies).values_list("path", "memory_id"))
+    holders = dict(view.at_paths().filter(path__in=copies).values_list("path", "memory_id"))
     result.replaced = holders.keys() - continuable(holders, result).keys()
 
 
@@ -154,8 +154,8 @@ def continuable(holders: Mapping[str, int], wanted: Rewrite) -> dict[str, int]:
     }
 
 
-def _taken(path: str) -> Sentence:
-    return Sentence("Its new path, {path}, is taken.", path=path)
+def _taken(path: str) -> Message:
+    return Message("Its new path, {path}, is taken.", path=path)
 
 
 def new_skills(release: Release, traces: Iterable[Trace], *, reviewed: bool) -> dict[str, bytes]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memory.access.audit import Action
 from memory.ledger.models import Derivation, Erasure, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View
 from memory.ledger.refs import batches_of
 from memory.records.record import Record
@@ -24,7 +24,7 @@ class Text(NamedTuple):
         return Record(self.document.fields)
 
 
-class Making(NamedTuple):
+class TransformOutput(NamedTuple):
     """How the transform made one memory."""
 
     revision: Revision
@@ -59,19 +59,21 @@ class Making(NamedTuple):
         return later.sha256 in found
 
 
-def makings_in(view: View, release: Release, published: int) -> dict[int, Making]:
+def outputs_in(view: View, release: Release, published: int) -> dict[int, TransformOutput]:
     """By memory. A mark counts only as Pastview wrote it, since writers copy marks and drop them."""
     both = [*_marked(view, release).items(), *_forgotten(view, published).items()]
     made = dict(sorted(both, key=lambda item: item[1][0].data_version))
     sources = [source for _, source in made.values() if source]
-    texts = sound_texts(source for source in sources if not source.erasure)
+    texts = readable_texts(source for source in sources if not source.erasure)
     redactions = _redactions({*made, *(source.memory_id for source in sources)})
     old_kinds = [rule.source for rule in release.transform.rules if not rule.in_place]
     today = {revision.memory_id: Text(revision, doc) for revision, doc in records_in(view, "kind", old_kinds)}
     found, encodings = {}, view.store.encodings
     for memory, (revision, source) in made.items():
         then = Text(source, read_document(texts[source.id], encodings)) if source and source.id in texts else None
-        found[memory] = Making(revision, source, then, today.get(source.memory_id) if source else None, redactions)
+        found[memory] = TransformOutput(
+            revision, source, then, today.get(source.memory_id) if source else None, redactions
+        )
     return found
 
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory.access.roles import Caller, Permission
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import OPEN, Derivation, RecordEntry, Ref, Revision
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.refs import revisions_of
-from memory.ledger.schemas import enactment_at, rules_at, schema_version_at
-from memory.operations.restore_plan import Plan
+from memory.ledger.schemas import activation_at, rules_at, schema_version_at
+from memory.operations.restore_plan import RestorePlan
 from memory.operations.revert_plan import RevertPlan
 from memory.records.record import Record
 from memory.records.rules import Rules
@@ -20,7 +20,7 @@ from memory.text.format.fields import read_document
 
 @dataclass(frozen=True)
 class SchemaWarning:
-    sentences: list[Sentence] = field(default_factory=list)
+    sentences: list[Message] = field(default_factory=list)
     """Empty if there is nothing to warn of."""
     release: Candidate | None = None
     """The newest release since the version that the texts go back to. Its rollback takes the schema back too."""
@@ -38,12 +38,12 @@ class _Undo:
     """It covers the whole store, or the batch that changed the schema."""
 
 
-def warn_of_restore(ref: Ref, plan: Plan, *, by: Caller) -> SchemaWarning:
+def warn_of_restore(ref: Ref, plan: RestorePlan, *, by: Caller) -> SchemaWarning:
     if not ref.store.has_schema:
         return SchemaWarning()
     target, returning = plan.target, {c.then.id: c for c in plan.changes if c.then}
     records = Revision.objects.filter(id__in=returning, record__isnull=False)
-    texts = {returning[key].target_path: text for key, text in sound_texts(records).items()}
+    texts = {returning[key].target_path: text for key, text in readable_texts(records).items()}
     whole = target.paths is None and not target.prefix and target.undo is None
     about_schema = whole or (target.undo is not None and _changes_schema(ref, plan.version + 1))
     deleted = [change.now for change in plan.changes if change.then is None]
@@ -59,8 +59,8 @@ def warn_of_revert(ref: Ref, plan: RevertPlan, *, by: Caller) -> SchemaWarning:
 
 
 def _changes_schema(ref: Ref, version: int) -> bool:
-    enactment = enactment_at(ref, version)
-    return enactment is not None and enactment.data_version == version
+    activation = activation_at(ref, version)
+    return activation is not None and activation.data_version == version
 
 
 def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
@@ -70,7 +70,7 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
     consequences = _consequences(ref, rules, undo, by.scope)
     if then in (None, now) or not (consequences or undo.is_about_the_schema or _undoes_a_migration(undo)):
         return SchemaWarning(consequences)
-    opening = Sentence(
+    opening = Message(
         "This changes only texts, so schema {now} stays in force, although {then} was in force then.",
         now=now,
         then=then,
@@ -79,17 +79,17 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
         return SchemaWarning([opening, *consequences])
     standing = Candidate.objects.filter(store=ref.store, stage=Stage.FULL, published_version__gt=undo.version)
     if release := standing.order_by("published_version").last():
-        advice = Sentence(
+        advice = Message(
             "To take the schema back too, roll back the release {name} (candidate {number}).",
             name=release.name,
             number=release.id,
         )
     else:
-        advice = Sentence("To put schema {then} in force again, propose it as a new candidate.", then=then)
+        advice = Message("To put schema {then} in force again, propose it as a new candidate.", then=then)
     return SchemaWarning([opening, *consequences, advice], release)
 
 
-def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Sentence]:
+def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Message]:
     records = {path: Record(read_document(text, ref.store.encodings).fields) for path, text in undo.texts.items()}
     unfit = [path for path, record in records.items() if rules.unknown(record) or any(rules.faults(record.fields))]
     copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
@@ -102,7 +102,7 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Sente
     found = []
     if gone := [revision.path for revision in undo.deleted if revision.memory_id in copies]:
         found.append(
-            Sentence(
+            Message(
                 "Agents lose the records whose migrated copies it deletes, since their originals are no longer "
                 "served: {count:,}, such as {path}.",
                 count=len(gone),
@@ -111,7 +111,7 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Sente
         )
     if unfit:
         found.append(
-            Sentence(
+            Message(
                 "Records that come back don't fit schema {version}, and may not be served: {count:,}, such as {path}.",
                 version=rules.schema.version,
                 count=len(unfit),
@@ -120,7 +120,7 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Sente
         )
     if staying:
         found.append(
-            Sentence(
+            Message(
                 "Agents are served migrated copies of records that it changes, and those stay as they are: "
                 "{count:,}, such as {path}.",
                 count=len(staying),

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from memory.access.roles import PASTVIEW
 from memory.core.errors import Conflict, InvalidInput, PastviewError
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.disk.directory import require_size
 from memory.ledger.batch import commit_requested
 from memory.ledger.models import Ref, Revision, Store
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View, open_view
-from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
-from memory.ledger.write.commit import Authorship
-from memory.ledger.write.provenance import Origin
+from memory.ledger.write.commit import CommitMetadata
+from memory.ledger.write.provenance import RevisionSource
 from memory.ledger.write.staging import Step
 from memory.text.paths import check_path
 
@@ -28,7 +28,7 @@ class Rewrite:
     """What each was made from."""
     causes: dict[str, Revision] = field(default_factory=dict)
     """For a text without a source, the revision that calls for it. Texts with one cause are written together."""
-    lost: dict[str, Sentence] = field(default_factory=dict)
+    lost: dict[str, Message] = field(default_factory=dict)
     """By path, why a record can't be carried to the schema."""
     memories: dict[str, int] = field(default_factory=dict)
     """For a new one, the memory of another line whose identity it keeps."""
@@ -81,8 +81,8 @@ def _require_writable(store: Store, path: str, text: bytes | None) -> None:
 
 def steps_in(view: View, wanted: Rewrite) -> list[Step]:
     """For a preview."""
-    heads = {head.path: head for head in view.holders().filter(path__in=wanted.texts)}
-    return _steps(wanted, heads, sound_texts(heads.values()))
+    heads = {head.path: head for head in view.at_paths().filter(path__in=wanted.texts)}
+    return _steps(wanted, heads, readable_texts(heads.values()))
 
 
 def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[Step]:
@@ -94,7 +94,7 @@ def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping
             steps.append(Step(head, old, path, old or b"", deleted=True))
         if text is not None:
             base, base_text = (None, b"") if path in wanted.replaced else (head, old)
-            origin = Origin(revisions=[source.id]) if source and source.path != path else None
+            origin = RevisionSource(revisions=[source.id]) if source and source.path != path else None
             steps.append(Step(base, base_text, path, text, origin=origin, memory_id=wanted.memories.get(path)))
     return [step for step in steps if step.alters_something]
 
@@ -102,7 +102,7 @@ def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping
 def rewrite(
     ref: Ref,
     plan: Callable[[View], Rewrite],
-    authorship: Authorship,
+    metadata: CommitMetadata,
     also: Callable[[int], object] | None = None,
     *,
     check: Callable[[Sequence[Step]], object] = bool,
@@ -117,7 +117,7 @@ def rewrite(
     paths: set[str] = set()
     first: int | None = None
     while True:
-        with holding(ref, paths) as slots:
+        with lock_and_sync(ref, paths) as slots:
             with open_view(ref, PASTVIEW) as view:
                 wanted = plan(view)
             if first is None:
@@ -133,7 +133,7 @@ def rewrite(
                 ref,
                 slots,
                 steps,
-                authorship,
+                metadata,
                 expected_head=expected_head,
                 also=also or bool,
                 even_if_empty=bool(also),

@@ -11,7 +11,7 @@ from memory.records.rules import differs
 from memory.records.schema import Schema
 from memory.records.traces import Written
 from memory.releases import llm
-from memory.releases.context import Item, count_tokens, fitting, items_of
+from memory.releases.context import ContextItem, count_tokens, fitting, items_of
 from memory.releases.spec.definitions import Case, Policy
 from memory.releases.spec.report import Answer, Cited, Stage
 from memory.search.query.candidates import Filters
@@ -37,16 +37,16 @@ def _is_foreign(skill: Record, case: Case) -> bool:
 
 @dataclass(frozen=True)
 class Side:
-    line: Ref
+    ref: Ref
     schema: Schema
     written: list[Written]
     policy: Policy
     present: int
     chat_model: llm.ChatModel
 
-    def retrieve(self, case: Case, query: str) -> list[Item]:
+    def retrieve(self, case: Case, query: str) -> list[ContextItem]:
         filters, mode = Filters(situation=case.situation(self.present)), SearchMode(self.policy.search_mode)
-        found = search(self.line, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
+        found = search(self.ref, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
         return items_of(found.hits)
 
     def time_to_retrieve(self, case: Case) -> float:
@@ -56,7 +56,7 @@ class Side:
 
     def answer(self, case: Case, milliseconds: float = 0) -> Answer:
         """The model sees the question and the context, and never what the case expects."""
-        retrieved, query, calls = dict[str, Item](), case.question, 0
+        retrieved, query, calls = dict[str, ContextItem](), case.question, 0
         while query.strip() and calls < _MOST_SEARCHES:
             retrieved, calls = {i.hit.revision.path: i for i in self.retrieve(case, query)} | retrieved, calls + 1
             context = fitting(list(retrieved.values()), self.schema.retrieval)
@@ -84,7 +84,7 @@ class Side:
             model_error=model_error,
         )
 
-    def _reply(self, question: str, context: list[Item]) -> tuple[llm.Reply, str]:
+    def _reply(self, question: str, context: list[ContextItem]) -> tuple[llm.Reply, str]:
         """Return the reply, or an empty one and the reason why the model's could not be used."""
         if not self.policy.use_model:
             return _read_off(context), ""
@@ -94,10 +94,10 @@ class Side:
             return llm.Reply(), failure.reason
 
     def _stage(
-        self, case: Case, retrieved: list[Item], context: list[Item], reply: llm.Reply, swayed: bool
+        self, case: Case, retrieved: list[ContextItem], context: list[ContextItem], reply: llm.Reply, swayed: bool
     ) -> Stage | None:
         expect, forbid = case.expect, case.forbid
-        stages: list[tuple[Stage, list[Item] | list[Written]]] = [
+        stages: list[tuple[Stage, list[ContextItem] | list[Written]]] = [
             ("not_written", self.written),
             ("not_retrieved", retrieved),
             ("dropped_from_context", context),
@@ -115,7 +115,7 @@ class Side:
         return None if complete and not _has_any(reply.answer, forbid.phrases) else "wrong_answer"
 
 
-def _read_off(context: list[Item]) -> llm.Reply:
+def _read_off(context: list[ContextItem]) -> llm.Reply:
     """Without a model, the answer is the context, and the action is its best skill."""
     return llm.Reply(
         answer="\n".join(item.body for item in context),

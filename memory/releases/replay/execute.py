@@ -17,7 +17,7 @@ from memory.releases.answer_cache import AnswerCache
 from memory.releases.replay.cases import Side
 from memory.releases.replay.rehearsal import compare_migration, rehearse_release, rehearse_rollback
 from memory.releases.replay.scoring import failure_groups, scores_of
-from memory.releases.replay.scratch_store import index, line_with, scratch_store
+from memory.releases.replay.scratch_store import branch_with, index, scratch_store
 from memory.releases.spec.definitions import Bundle, Case, Policy
 from memory.releases.spec.report import CaseLog, Check, Report
 from memory.releases.spec.static_checks import idle_prohibitions, static_checks
@@ -62,13 +62,13 @@ def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy,
         return cast(dict[str, Any] | None, found)
 
     written = [w for trace in traces for w in records_of(trace, schema, extract if policy.use_model else None)]
-    line = line_with(scratch, schema, written)
-    index(line, policy.search_mode)
+    ref = branch_with(scratch, schema, written)
+    index(ref, policy.search_mode)
     # The end of the traces, and not today, so that a run gives the same on any day.
     ends = [
         versions.from_time(event.time or trace.time) + len(trace.events) for trace in traces for event in trace.events
     ]
-    return Side(line, schema, written, policy, max(ends, default=0), journal.chat_model)
+    return Side(ref, schema, written, policy, max(ends, default=0), journal.chat_model)
 
 
 def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress) -> Report:

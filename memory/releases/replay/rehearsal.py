@@ -10,7 +10,7 @@ from memory.releases.migrate.backward import undone
 from memory.releases.migrate.forward import migrated
 from memory.releases.migrate.rewrite import rewrite
 from memory.releases.replay.cases import Side
-from memory.releases.replay.scratch_store import REPLAYING, index, put_in_force
+from memory.releases.replay.scratch_store import REPLAYING, activate_in_scratch, index
 from memory.releases.spec.definitions import Case, Release
 from memory.releases.spec.report import Migrated, Rehearsal
 from memory.text.format.fields import read_document
@@ -18,7 +18,7 @@ from memory.text.format.fields import read_document
 
 def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
     """Also says where the transform and the new schema's write rules give one event different kinds."""
-    with open_view(old.line, PASTVIEW) as view:
+    with open_view(old.ref, PASTVIEW) as view:
         result = migrated(view, release)
     after = {
         source.path: Record(read_document(result.texts[path] or b"").fields) for path, source in result.sources.items()
@@ -41,19 +41,19 @@ def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated,
 
 
 def rehearse_release(old: Side, release: Release) -> None:
-    line = old.line
-    rewrite(line, lambda view: migrated(view, release), REPLAYING, lambda v: put_in_force(line, release.schema, v))
-    index(line, old.policy.search_mode)
+    ref = old.ref
+    rewrite(ref, lambda view: migrated(view, release), REPLAYING, lambda v: activate_in_scratch(ref, release.schema, v))
+    index(ref, old.policy.search_mode)
 
 
 def rehearse_rollback(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
-    line, started = old.line, time.perf_counter()
+    ref, started = old.ref, time.perf_counter()
     rewrite(
-        line,
+        ref,
         lambda view: undone(view, release, release.parent),
         REPLAYING,
-        lambda v: put_in_force(line, release.parent, v),
+        lambda v: activate_in_scratch(ref, release.parent, v),
     )
-    index(line, old.policy.search_mode)
+    index(ref, old.policy.search_mode)
     passing = sum(old.answer(case).stage is None for case in key_cases)
     return Rehearsal(key_cases=len(key_cases), passing=passing, seconds=time.perf_counter() - started)

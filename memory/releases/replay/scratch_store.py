@@ -10,10 +10,10 @@ from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.core.errors import Unavailable
 from memory.db import sql
-from memory.db.locks import LockSpace, locked, try_until_commit
-from memory.ledger.models import MAIN_LINE, OPEN, Line, Mode, Ref, SchemaVersion, Store
-from memory.ledger.schemas import enact
-from memory.ledger.write.commit import Authorship
+from memory.db.locks import LockSpace, locked, try_lock_until_commit
+from memory.ledger.models import MAIN, OPEN, Branch, Mode, Ref, SchemaVersion, Store
+from memory.ledger.schemas import activate_schema
+from memory.ledger.write.commit import CommitMetadata
 from memory.records.schema import Schema
 from memory.records.sources import as_yaml
 from memory.records.traces import Written
@@ -23,7 +23,7 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.vectors import embed_some
 from memory.search.index.indexer import catch_up
 
-REPLAYING = Authorship(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source)
+REPLAYING = CommitMetadata(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source)
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def scratch_store() -> Iterator[Store]:
         settings = {"mode": Mode.OBSERVE, "patterns": ["*"], "excludes": [], "first_scan_version": 0}
         store = Store.with_scratch.create(id=key, name=name, root=f"/{name}", scratch=True, **settings)
         try:
-            Line.objects.create(store=store, name=MAIN_LINE)
+            Branch.objects.create(store=store, name=MAIN)
             yield store
         finally:
             Store.with_scratch.filter(id=key).delete()
@@ -44,24 +44,24 @@ def remove_abandoned() -> None:
     """Those of processes that were killed."""
     for key in Store.with_scratch.filter(scratch=True).values_list("id", flat=True):
         with transaction.atomic():
-            if try_until_commit(LockSpace.SCRATCH, key):
+            if try_lock_until_commit(LockSpace.SCRATCH, key):
                 Store.with_scratch.filter(id=key).delete()
 
 
-def put_in_force(ref: Ref, schema: Schema, version: int) -> None:
+def activate_in_scratch(ref: Ref, schema: Schema, version: int) -> None:
     # Several variants of one version may be tried in one scratch store.
     stored = SchemaVersion.objects.create(store_id=ref.store.id, version=uuid.uuid4().hex, source=as_yaml(schema))
-    enact(ref, stored, version)
+    activate_schema(ref, stored, version)
 
 
-def line_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Ref:
+def branch_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Ref:
     """An empty branch, with that schema and those records."""
-    line = scratch.ref(
-        Line.objects.create(store=scratch, name=uuid.uuid4().hex, parent_id=scratch.main_line_id, fork_version=0)
+    ref = scratch.ref(
+        Branch.objects.create(store=scratch, name=uuid.uuid4().hex, parent_id=scratch.main_branch_id, fork_version=0)
     )
     texts = Rewrite({written.path: written.text for written in records})
-    rewrite(line, lambda view: texts, REPLAYING, lambda version: put_in_force(line, schema, version))
-    return line
+    rewrite(ref, lambda view: texts, REPLAYING, lambda version: activate_in_scratch(ref, schema, version))
+    return ref
 
 
 def index(ref: Ref, search_mode: str) -> None:

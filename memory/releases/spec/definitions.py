@@ -10,7 +10,7 @@ from memory.core.errors import InvalidInput
 from memory.records.rules import Situation
 from memory.records.schema import SKILL_KIND, Schema, Scope, Share
 from memory.records.sources import Fault, Name, Number, Scalar, Strict
-from memory.records.traces import Event, Time, Trace
+from memory.records.traces import Time, Trace, TraceEvent
 from memory.records.transform import Transform
 from memory.text import versions
 
@@ -90,7 +90,7 @@ class Release:
         return sorted(kinds | ({SKILL_KIND} if old.skills != new.skills or (everything and new.skills) else set()))
 
 
-class Wish(Strict):
+class Expectation(Strict):
     records: list[EventName] = []
     phrases: list[Annotated[str, Field(min_length=1)]] = []
     action: str = ""
@@ -104,8 +104,8 @@ class Case(Strict):
     given: dict[str, Scalar] = {}
     valid_at: Time | None = None
     """Without it, the question is about the present."""
-    expect: Wish = Wish()
-    forbid: Wish = Wish()
+    expect: Expectation = Expectation()
+    forbid: Expectation = Expectation()
     answer: str = ""
     """A model answer, for readers. No trace may hold it."""
     key: bool = False
@@ -113,7 +113,7 @@ class Case(Strict):
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
-        if self.expect == self.forbid == Wish():
+        if self.expect == self.forbid == Expectation():
             raise Fault("a case must expect or forbid something")
         try:
             self.situation(0)
@@ -196,5 +196,5 @@ class Bundle:
         return Release.of(self.proposed, self.parent)
 
 
-def events_of(traces: list[Trace]) -> dict[str, tuple[Trace, Event]]:
+def events_of(traces: list[Trace]) -> dict[str, tuple[Trace, TraceEvent]]:
     return {f"{trace.id}#{span}": (trace, event) for trace in traces for span, event in enumerate(trace.events)}

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
-from memory.records.sources import Place, Source, mistake_at, parse_lines, parse_yaml
+from memory.records.sources import Place, SourceFile, mistake_at, parse_lines, parse_yaml
 from memory.records.traces import Trace
 from memory.records.transform import Transform
 from memory.releases.spec.definitions import Bundle, Case, Policy, Proposed
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path) -> SourceFile:
     try:
-        return Source(str(path), path.read_text(encoding="utf-8-sig"))
+        return SourceFile(str(path), path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "it is not UTF-8"
         raise InvalidInput("{file} can't be read: {cause}.", file=path, cause=cause) from None
@@ -23,7 +23,7 @@ class CandidateFile:
         self._folder, self._source = path.parent, read_source(path)
         self._given = parse_yaml(self._source, Proposed)
 
-    def _named(self, name: str, *place: str | int) -> Source:
+    def _named(self, name: str, *place: str | int) -> SourceFile:
         if not name:
             raise self._mistake(place, "name a file here")
         try:

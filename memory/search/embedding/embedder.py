@@ -9,7 +9,7 @@ import numpy as np
 from django.conf import settings
 from django.db import transaction
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.search.embedding import local_model
 from memory.search.embedding.batch_size import BatchSize
@@ -36,7 +36,7 @@ class Embedder:
         self._loading = threading.Lock()
         self._encoder: Encoder | None = None
         self._model: Model | None = None
-        self._failure: str = Sentence("the embedding model is not loaded yet")
+        self._failure: str = Message("the embedding model is not loaded yet")
         self._checked_at = 0.0
 
     @property
@@ -57,7 +57,7 @@ class Embedder:
     @property
     def unavailable(self) -> str | None:
         """Why nothing can be embedded now, or None."""
-        return (self._failure or None) if self.enabled else Sentence("PASTVIEW_EMBEDDER is set to none")
+        return (self._failure or None) if self.enabled else Message("PASTVIEW_EMBEDDER is set to none")
 
     def model(self) -> Model:
         if (reason := self.unavailable) or self._model is None:

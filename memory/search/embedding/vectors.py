@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from django.db.models import Q, QuerySet
 
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.db import sql
 from memory.ledger.models import OPEN, Store
 from memory.ledger.read.views import View
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _FIRST_RETRY_MS, _MOST_DOUBLINGS = 5000, 14
 _SAVE = f"""
     UPDATE search_embedding SET model = %s, vector = %b::float8[]::vector, failures = 0, retry_at = 0
-    WHERE passage_id = %s RETURNING {sql.MAY_BE_LOST}
+    WHERE passage_id = %s RETURNING {sql.ASYNC_COMMIT}
 """
 _ANY_OTHER_MODEL = """
     SELECT min(model) <> %(model)s OR max(model) <> %(model)s FROM search_embedding WHERE store_id = %(store)s
@@ -99,8 +99,8 @@ def refused_passages(view: View) -> list[Problem]:
     refused = refused.filter(refused_by=embedder.likely_model_id() or NO_MODEL)
     holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
     holding = holding.filter(valid_until=OPEN) if view.scope else holding
-    memories = replace(view, version=view.head).holders().filter(memory__in=holding.values("memory"))
-    detail = Sentence(
+    memories = replace(view, version=view.head).at_paths().filter(memory__in=holding.values("memory"))
+    detail = Message(
         "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
     )
     return [
@@ -114,6 +114,6 @@ def _waiting(view: View, model_id: int | None) -> QuerySet[Embedding]:
     if model_id is not None:
         waiting = waiting.filter(Q(model__lt=model_id) | Q(model__gt=model_id))
     if view.scope:
-        visible = Occurrence.objects.filter(memory__in=view.holders().values("memory"))
+        visible = Occurrence.objects.filter(memory__in=view.at_paths().values("memory"))
         waiting = waiting.filter(passage__in=visible.values("passage"))
     return waiting

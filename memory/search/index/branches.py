@@ -7,8 +7,8 @@ loss of that memory's inherited occurrences under their own numbers. So the two 
 from typing import Any
 
 from memory.db import sql
-from memory.ledger.models import Line, Ref
-from memory.ledger.refs import on_line, replaced_at
+from memory.ledger.models import Branch, Ref
+from memory.ledger.refs import replaced_at, sql_for_ref
 
 _TOTALS = """
     SELECT passages, terms FROM search_totals WHERE line_id = %s AND data_version <= %s
@@ -28,11 +28,11 @@ _AT_FORK = """
 def spans_of(ref: Ref, version: int) -> list[tuple[int, int]]:
     """The lines whose logs add up to this version, each with how far it counts."""
     branch = ref.branch
-    inherited = [(ref.store.main_line_id, min(version, branch.fork))] if branch else []
-    return [(ref.line_id, version), *inherited]
+    inherited = [(ref.store.main_branch_id, min(version, branch.fork))] if branch else []
+    return [(ref.branch_id, version), *inherited]
 
 
-def _whole(branch: Line) -> str:
+def _whole(branch: Branch) -> str:
     same = "number, memory_id, passage_id, length, valid_from"
     return f"""(
         SELECT {same}, line_id, valid_until FROM search_occurrence WHERE line_id = {branch.id:d}
@@ -46,7 +46,7 @@ def _whole(branch: Line) -> str:
 
 def index_rows(ref: Ref, statement: str, parameters: sql.Parameters) -> list[Any]:
     """For a statement over occurrences and revisions."""
-    whole = on_line(ref, statement, search_occurrence=_whole(ref.branch)) if ref.branch else statement
+    whole = sql_for_ref(ref, statement, search_occurrence=_whole(ref.branch)) if ref.branch else statement
     return sql.rows(whole, parameters, replan=True)
 
 
@@ -55,6 +55,6 @@ def totals_at(ref: Ref, version: int) -> tuple[int, int]:
     return next((row for span in spans_of(ref, version) for row in sql.rows(_TOTALS, span)), (0, 0))
 
 
-def held_at_fork(branch: Line, memories: list[int]) -> list[tuple[int, int, str, bool]]:
+def held_at_fork(branch: Branch, memories: list[int]) -> list[tuple[int, int, str, bool]]:
     """Each occurrence's memory, number and text, and whether it was live."""
     return sql.rows(_AT_FORK, {"main": branch.parent_id, "fork": branch.fork, "memories": memories}, replan=True)

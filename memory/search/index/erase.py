@@ -21,13 +21,13 @@ _DROP_ERASED = f"""
 
 def follow_pruning(store: Store, **signal: object) -> None:
     """The indexer calls this too now and then, for a pruning that was interrupted."""
-    cleaned = IndexCursor.objects.filter(line_id=store.main_line_id).values_list("erasures", flat=True).first()
-    erasures = Revision.objects.filter(line__store=store).exclude(erasure=Erasure.KEPT).count()
+    cleaned = IndexCursor.objects.filter(branch_id=store.main_branch_id).values_list("erasures", flat=True).first()
+    erasures = Revision.objects.filter(branch__store=store).exclude(erasure=Erasure.KEPT).count()
     if erasures == (cleaned or 0):
         return
     # Until the index has seen what replaced a passage, it takes that passage for a current one.
-    for line in store.lines.filter(deleted_at=None).exclude(head=F("fork_version")):
-        catch_up(store.ref(line), line.head)
+    for branch in store.branches.filter(deleted_at=None).exclude(head=F("fork_version")):
+        catch_up(store.ref(branch), branch.head)
     _drop_erased(store, erasures)
 
 
@@ -35,12 +35,12 @@ def follow_pruning(store: Store, **signal: object) -> None:
 def _drop_erased(store: Store, erasures: int) -> None:
     """Forget the passages, terms, vectors and fields that only erased revisions held."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    drop_index(store.lines.exclude(deleted_at=None))
-    of_main = sql.rows(_DROP_ERASED, [store.main_line_id], replan=True)
-    drop_events(store.main_line_id, [number for number, _, _ in of_main])
+    drop_index(store.branches.exclude(deleted_at=None))
+    of_main = sql.rows(_DROP_ERASED, [store.main_branch_id], replan=True)
+    drop_events(store.main_branch_id, [number for number, _, _ in of_main])
     for branch in branches_of(store).filter(indexcursor__isnull=False):
         inherited = [number for number, since, until in of_main if since <= branch.fork < until]
         drop_events(branch.id, [*inherited, *(row[0] for row in sql.rows(_DROP_ERASED, [branch.id], replan=True))])
-    FieldKeys.objects.filter(line__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
+    FieldKeys.objects.filter(branch__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
     drop_unused_passages(store)
-    IndexCursor.objects.update_or_create(line_id=store.main_line_id, defaults={"erasures": erasures})
+    IndexCursor.objects.update_or_create(branch_id=store.main_branch_id, defaults={"erasures": erasures})

@@ -8,7 +8,7 @@ from typing import Any
 
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.text.encoding import check_label
 from memory.text.format.links import unquoted_wiki_link
 from memory.text.format.values import TypedNumber, TypedText
@@ -30,7 +30,7 @@ def filter_keys(conditions: Sequence[str]) -> list[int]:
 
 def _filter_key(condition: str) -> int:
     """For `name=value`, or for `name` alone, which asks only that the field is there."""
-    check_label(condition, what=Sentence("A field filter"), limit=LIMITS.query_characters)
+    check_label(condition, what=Message("A field filter"), limit=LIMITS.query_characters)
     name, equals, value = condition.partition("=")
     if not name.strip():
         raise InvalidInput(

@@ -14,15 +14,15 @@ from django.db.models.functions import Coalesce
 from memory.core.limits import MIB
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit, locked
-from memory.ledger.models import OPEN, Line, Ref, Revision, Store
+from memory.ledger.models import OPEN, Branch, Ref, Revision, Store
 from memory.ledger.progress import Progress, no_progress
-from memory.ledger.read.content import sound_texts
+from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
 from memory.ledger.write.derived_data import reread_revisions
 from memory.search.index.branches import held_at_fork, totals_at
 from memory.search.index.field_keys import keys_of
-from memory.search.index.postings import Change, Log
+from memory.search.index.postings import Log, PostingChange
 from memory.search.index.vector_rows import follow_passages
 from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
 from memory.text.format.fields import Document, read_document
@@ -32,9 +32,9 @@ _REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2 * MIB
 MANY_REVISIONS = 500
 
 _UNINDEXED = """
-    FROM ledger_revision revision WHERE line_id = %(line)s AND (data_version, id) > (
-        coalesce((SELECT data_version FROM search_indexcursor WHERE line_id = %(line)s), -1),
-        coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(line)s), 0)
+    FROM ledger_revision revision WHERE line_id = %(branch)s AND (data_version, id) > (
+        coalesce((SELECT data_version FROM search_indexcursor WHERE line_id = %(branch)s), -1),
+        coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(branch)s), 0)
     )
 """
 _COUNT = f"""
@@ -67,7 +67,7 @@ _CLOSE = """
 
 def count_unindexed(ref: Ref, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
     """Revisions that the word index lacks. Counting stops at `most`."""
-    return int(sql.value(_COUNT, {"line": ref.line_id, "until": until, "scope": scope, "most": most}))
+    return int(sql.value(_COUNT, {"branch": ref.branch_id, "until": until, "scope": scope, "most": most}))
 
 
 def branches_behind(store: Store) -> list[Ref]:
@@ -97,7 +97,7 @@ def _work_off(ref: Ref, version: int, step: Callable[[Ref], None], progress: Pro
 def index_some(ref: Ref) -> None:
     """On a branch, the main line must be indexed up to the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
-    sql.rows(f"SELECT {sql.MAY_BE_LOST}")
+    sql.rows(f"SELECT {sql.ASYNC_COMMIT}")
     _take_step(ref)
 
 
@@ -105,7 +105,7 @@ def index_some(ref: Ref) -> None:
 def rebuild(store: Store, progress: Progress = no_progress) -> None:
     """In one transaction, so that no search meets half an index. Passages stay, and with them their vectors."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    drop_index(store.lines.all())
+    drop_index(store.branches.all())
     for ref in [store.main, *map(store.ref, branches_of(store))]:
         _work_off(ref, head_of(ref), _take_step, progress)
 
@@ -121,7 +121,7 @@ def reread_texts(store: Store, **signal: object) -> None:
         encodings, has_other_encodings = store.encodings, False
         indexed_fields = Exists(FieldKeys.objects.filter(revision=OuterRef("id")))
         affected = Q(indexed_fields) | Q(record__isnull=False) | ~Q(problem="")
-        for documents in reread_revisions(store, Revision.objects.filter(affected, line__store=store)):
+        for documents in reread_revisions(store, Revision.objects.filter(affected, branch__store=store)):
             _replace_field_keys(documents)
             has_other_encodings |= any(document.encoding != "utf-8" for _, document in documents)
         # Their passages may have changed, and a term's log can't be corrected in the middle.
@@ -134,11 +134,11 @@ def reread_texts(store: Store, **signal: object) -> None:
 
 @transaction.atomic
 def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
-    cursors = IndexCursor.objects.in_bulk({revision.line_id for revision, _ in documents})
-    reached = {line: (cursor.data_version, cursor.revision_id) for line, cursor in cursors.items()}
-    indexed = [(r, d) for r, d in documents if (r.data_version, r.id) <= reached.get(r.line_id, (-1, 0))]
+    cursors = IndexCursor.objects.in_bulk({revision.branch_id for revision, _ in documents})
+    reached = {branch_id: (cursor.data_version, cursor.revision_id) for branch_id, cursor in cursors.items()}
+    indexed = [(r, d) for r, d in documents if (r.data_version, r.id) <= reached.get(r.branch_id, (-1, 0))]
     FieldKeys.objects.filter(revision__in=[revision.id for revision, _ in indexed]).delete()
-    rows = [(r.id, r.line_id, keys_of(document.fields)) for r, document in indexed if document.fields]
+    rows = [(r.id, r.branch_id, keys_of(document.fields)) for r, document in indexed if document.fields]
     sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], rows)
 
 
@@ -150,20 +150,20 @@ def drop_unused_passages(store: Store) -> None:
     unused.delete()
 
 
-def drop_index(lines: QuerySet[Line]) -> None:
+def drop_index(branches: QuerySet[Branch]) -> None:
     for table in (Occurrence, PostingBlock, FieldKeys, Totals, IndexCursor):
-        table.objects.filter(line__in=lines).delete()
+        table.objects.filter(branch__in=branches).delete()
 
 
 def _take_step(ref: Ref) -> None:
-    waiting = sql.objects(Revision, _NEXT, {"line": ref.line_id})
+    waiting = sql.objects(Revision, _NEXT, {"branch": ref.branch_id})
     earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
     if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
-        _Step(ref, revisions).run()
+        _IndexStep(ref, revisions).run()
 
 
 @dataclass(slots=True)
-class _Holding:
+class _OpenOccurrence:
     memory_id: int
     number: int
     text: str
@@ -176,26 +176,28 @@ class _Holding:
         return bisect_left(ordered_versions, self.valid_from) < bisect_left(ordered_versions, self.valid_until)
 
 
-class _Step:
+class _IndexStep:
     """Takes some revisions into the index, in the order of their versions."""
 
     def __init__(self, ref: Ref, revisions: list[Revision]) -> None:
-        self._ref, self._line, self._revisions = ref, ref.line_id, revisions
-        cursors = IndexCursor.objects.in_bulk([self._line, ref.store.main_line_id])
-        first_number = cursors[ref.store.main_line_id].occurrences if ref.store.main_line_id in cursors else 0
-        self._cursor = cursors.get(self._line) or IndexCursor(line_id=self._line, occurrences=first_number)
+        self._ref, self._branch_id, self._revisions = ref, ref.branch_id, revisions
+        cursors = IndexCursor.objects.in_bulk([self._branch_id, ref.store.main_branch_id])
+        first_number = cursors[ref.store.main_branch_id].occurrences if ref.store.main_branch_id in cursors else 0
+        self._cursor = cursors.get(self._branch_id) or IndexCursor(branch_id=self._branch_id, occurrences=first_number)
         self._passages, self._terms = totals_at(ref, OPEN)
-        self._held: dict[int, dict[str, _Holding]] = defaultdict(dict)
-        for row in sql.rows(_HELD, [list({revision.memory_id for revision in revisions}), self._line], replan=True):
-            holding = _Holding(*row)
+        self._held: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
+        for row in sql.rows(
+            _HELD, [list({revision.memory_id for revision in revisions}), self._branch_id], replan=True
+        ):
+            holding = _OpenOccurrence(*row)
             self._held[holding.memory_id][holding.text] = holding
         self._log = Log()
-        self._opened: list[_Holding] = []
-        self._closed: list[_Holding] = []
+        self._opened: list[_OpenOccurrence] = []
+        self._closed: list[_OpenOccurrence] = []
 
     def run(self) -> None:
-        line, revisions = self._line, self._revisions
-        texts = sound_texts(revisions)
+        branch_id, revisions = self._branch_id, self._revisions
+        texts = readable_texts(revisions)
         revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
         # Read under the index lock, so that a step never uses encodings that were replaced before it began.
         encodings = sql.value("SELECT encodings FROM ledger_store WHERE id = %s", [self._ref.store.id])
@@ -203,23 +205,26 @@ class _Step:
         inherited = self._inherited()
         for revision in revisions:
             for number, text, was_live in inherited.pop(revision.memory_id, []):
-                self._note(Change(revision.data_version, number, text, -1, -was_live))
+                self._note(PostingChange(revision.data_version, number, text, -1, -was_live))
             document = read_document(texts.get(revision.id, b""), encodings)
             self._follow(revision, split_passages(document.body), was_live=revision.id not in revived)
             totals[revision.data_version] = (self._passages, self._terms)
             if document.fields:
-                fields.append((revision.id, line, keys_of(document.fields)))
+                fields.append((revision.id, branch_id, keys_of(document.fields)))
             last = revision
             if self._log.is_full:
                 break
         self._save_occurrences()
-        self._log.save(line, seal=last.id)
+        self._log.save(branch_id, block_id=last.id)
         sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
         Totals.objects.bulk_create(
-            [Totals(line_id=line, data_version=version, passages=p, terms=t) for version, (p, t) in totals.items()],
+            [
+                Totals(branch_id=branch_id, data_version=version, passages=p, terms=t)
+                for version, (p, t) in totals.items()
+            ],
             update_conflicts=True,
             update_fields=["passages", "terms"],
-            unique_fields=["line", "data_version"],
+            unique_fields=["branch", "data_version"],
         )
         self._cursor.data_version, self._cursor.revision_id = last.data_version, last.id
         self._cursor.save()
@@ -229,7 +234,7 @@ class _Step:
         found = defaultdict(list)
         if branch := self._ref.branch:
             memories = {revision.memory_id for revision in self._revisions}
-            earlier = Revision.objects.filter(line=branch, memory__in=memories, id__lt=self._revisions[0].id)
+            earlier = Revision.objects.filter(branch=branch, memory__in=memories, id__lt=self._revisions[0].id)
             first_written = memories - set(earlier.values_list("memory_id", flat=True))
             for memory_id, number, text, was_live in held_at_fork(branch, list(first_written)):
                 found[memory_id].append((number, text, was_live))
@@ -240,20 +245,20 @@ class _Step:
         wanted = set(passages)
         for text, holding in list(held.items()):
             if text not in wanted:
-                self._note(Change(version, holding.number, text, -1, -was_live))
+                self._note(PostingChange(version, holding.number, text, -1, -was_live))
                 holding.valid_until = version
                 self._closed.append(held.pop(text))
             elif is_live != was_live:
-                self._note(Change(version, holding.number, text, 0, is_live - was_live))
+                self._note(PostingChange(version, holding.number, text, 0, is_live - was_live))
         for text in passages:
             if text not in held:
                 number = self._cursor.occurrences
                 self._cursor.occurrences += 1
-                length = self._note(Change(version, number, text, 1, is_live))
-                held[text] = _Holding(revision.memory_id, number, text, length, version)
+                length = self._note(PostingChange(version, number, text, 1, is_live))
+                held[text] = _OpenOccurrence(revision.memory_id, number, text, length, version)
                 self._opened.append(held[text])
 
-    def _note(self, change: Change) -> int:
+    def _note(self, change: PostingChange) -> int:
         length = self._log.add(change)
         self._passages += change.live
         self._terms += change.live * length
@@ -261,13 +266,15 @@ class _Step:
 
     def _save_occurrences(self) -> None:
         if stored := [holding for holding in self._closed if holding.passage_id]:
-            sql.rows(_CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._line], replan=True)
+            sql.rows(
+                _CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._branch_id], replan=True
+            )
         ids = _store_passages(self._ref.store, list(dict.fromkeys(holding.text for holding in self._opened)))
         sql.copy(
             Occurrence,
             ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
             (
-                (self._line, h.number, h.memory_id, ids[h.text], h.length, h.valid_from, h.valid_until)
+                (self._branch_id, h.number, h.memory_id, ids[h.text], h.length, h.valid_from, h.valid_until)
                 for h in self._opened
             ),
         )
@@ -279,7 +286,7 @@ class _Step:
             replaced={holding.passage_id for holding in stored},
         )
 
-    def _forks_among(self, holdings: list[_Holding]) -> list[int]:
+    def _forks_among(self, holdings: list[_OpenOccurrence]) -> list[int]:
         if self._ref.branch or not holdings:
             return []
         forks = branches_of(self._ref.store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))

@@ -32,10 +32,10 @@ _TERMS_IN_MEMORY = 200_000
 
 _APPEND = f"""
     INSERT INTO search_postingblock AS block (line_id, term, seal, since, events)
-    SELECT %(line)s, term, CASE WHEN length(events) < {_GROWING_BYTES} THEN 0 ELSE %(seal)s END, %(since)s, events
+    SELECT %(branch)s, term, CASE WHEN length(events) < {_GROWING_BYTES} THEN 0 ELSE %(block_id)s END, %(since)s, events
     FROM unnest(%(terms)b::text[], %(events)b::bytea[]) fresh (term, events)
     ON CONFLICT (line_id, term, seal) DO UPDATE SET events = block.events || excluded.events,
-        seal = CASE WHEN length(block.events) + length(excluded.events) < {_GROWING_BYTES} THEN 0 ELSE %(seal)s END
+        seal = CASE WHEN length(block.events) + length(excluded.events) < {_GROWING_BYTES} THEN 0 ELSE %(block_id)s END
 """
 _NEXT_BLOCKS = f"""
     SELECT term, seal, events FROM search_postingblock WHERE line_id = %s AND (term, seal) > (%s, %s)
@@ -43,7 +43,7 @@ _NEXT_BLOCKS = f"""
 """
 
 
-class Change(NamedTuple):
+class PostingChange(NamedTuple):
     """One occurrence at one version."""
 
     version: int
@@ -69,7 +69,7 @@ class Log:
         """Whether it has so many distinct terms that it should be saved before the next revision."""
         return len(self._term_ids) >= _TERMS_IN_MEMORY
 
-    def add(self, change: Change) -> int:
+    def add(self, change: PostingChange) -> int:
         """Returns the passage's length in terms."""
         terms = text_terms(change.text)
         counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
@@ -79,7 +79,7 @@ class Log:
         self._spans.append(len(counts))
         return length
 
-    def save(self, line_id: int, *, seal: int) -> None:
+    def save(self, branch_id: int, *, block_id: int) -> None:
         """`seal` must be positive, and new on this line."""
         if not self._terms:
             return
@@ -87,7 +87,7 @@ class Log:
         events["times"] = np.minimum(self._times, _MOST_TERMS)
         packed = events[np.argsort(terms, kind="stable")].tobytes()
         ends = np.concatenate([[0], np.cumsum(np.bincount(terms)) * EVENT.itemsize])
-        shared = {"line": line_id, "seal": seal, "since": int(events["version"].min())}
+        shared = {"branch": branch_id, "block_id": block_id, "since": int(events["version"].min())}
         ordered = sorted(self._term_ids)
         for first in range(0, len(ordered), _TERMS_AT_ONCE):
             names = ordered[first : first + _TERMS_AT_ONCE]
@@ -99,17 +99,17 @@ class Log:
 def events_in(spans: Sequence[tuple[int, int]], terms: Sequence[str]) -> dict[str, Events]:
     """For each of the terms that has any. A span is a line, and the version up to which it counts."""
     parts = defaultdict(list)
-    for line_id, version in spans:
-        for term, log in _events_until(line_id, terms, version).items():
+    for branch_id, version in spans:
+        for term, log in _events_until(branch_id, terms, version).items():
             parts[term].append(log)
     joined = {term: logs[0] if len(logs) == 1 else np.concatenate(logs) for term, logs in parts.items()}
     return {term: log for term, log in joined.items() if len(log)}
 
 
-def _events_until(line_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
+def _events_until(branch_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
     found = sql.rows(
         "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s",
-        [line_id, list(terms), version],
+        [branch_id, list(terms), version],
     )
     blocks = defaultdict(list)
     for term, block in found:
@@ -134,18 +134,18 @@ def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, 
     }
 
 
-def drop_events(line_id: int, numbers: Sequence[int]) -> None:
+def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
     """Leave no trace of these occurrences. All blocks are read, so that this does not depend on the stemmer."""
     if not numbers:
         return
     dropped = np.zeros(max(numbers) + 2, bool)
     dropped[list(numbers)] = True
-    term, seal = "", -1
-    while blocks := sql.rows(_NEXT_BLOCKS, [line_id, term, seal]):
-        for term, seal, block in blocks:
+    term, block_id = "", -1
+    while blocks := sql.rows(_NEXT_BLOCKS, [branch_id, term, block_id]):
+        for term, block_id, block in blocks:
             events = np.frombuffer(block, EVENT)
             if (gone := dropped.take(events["number"], mode="clip")).any():
-                row = PostingBlock.objects.filter(line_id=line_id, term=term, seal=seal)
+                row = PostingBlock.objects.filter(branch_id=branch_id, term=term, block_id=block_id)
                 if gone.all():
                     row.delete()
                 else:

@@ -33,7 +33,7 @@ _AT_FORK = f"""(
 def follow_fork(store: Store, fork: int) -> None:
     """For a new branch: what the main line has replaced since needs its vectors again."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    sql.rows(_ADD.format(_AT_FORK), {"store": store.id, "main": store.main_line_id, "fork": fork}, replan=True)
+    sql.rows(_ADD.format(_AT_FORK), {"store": store.id, "main": store.main_branch_id, "fork": fork}, replan=True)
 
 
 def follow_passages(

@@ -22,7 +22,7 @@ _GRAIN = 2.0**-24
 _LIVE_IN_SCOPE = """
     SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), '{}')
     FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
-    WHERE line_id = %(line)s AND starts_with(path, %(scope)s) AND op <> 'delete'
+    WHERE line_id = %(branch)s AND starts_with(path, %(scope)s) AND op <> 'delete'
       AND data_version <= %(version)s AND path_until > %(version)s
       AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
 """
@@ -41,7 +41,7 @@ class Corpus:
     def of(cls, view: View) -> "Corpus":
         if not view.scope:
             return cls(*totals_at(view.ref, view.version))
-        place = {"line": view.line_id, "scope": view.scope, "version": view.version}
+        place = {"branch": view.branch_id, "scope": view.scope, "version": view.version}
         [(passages, terms, numbers)] = index_rows(view.ref, _LIVE_IN_SCOPE, place)
         return cls(passages, terms, np.array(numbers, np.int64))
 

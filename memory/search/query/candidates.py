@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory.ledger.models import OPEN
-from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.views import View
 from memory.ledger.refs import rows_on
 from memory.records.rules import Situation
@@ -46,7 +46,7 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class QueryVector:
     """A query's vector."""
 
     model: Model
@@ -72,18 +72,18 @@ class Candidates:
 _STATUS = {SearchStatus.ACTIVE: "op <> 'delete'", SearchStatus.DELETED: "op = 'delete'", SearchStatus.ANY: "true"}
 _HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(fields)s::bigint[])"
 _COUNT_ERASED = """
-    SELECT count(*) FROM ledger_revision WHERE line_id = %(line)s AND erasure <> '' AND path_until > %(version)s
+    SELECT count(*) FROM ledger_revision WHERE line_id = %(branch)s AND erasure <> '' AND path_until > %(version)s
     AND data_version <= %(version)s AND starts_with(path, %(scope)s) AND (%(deleted)s OR op <> 'delete')
 """
 _ALL_REVISIONS = "ledger_revision revision USING (line_id, memory_id)"
 # For a few occurrences: straight to each one's revision, however long its memory's history is.
 _THEIR_REVISIONS = """LATERAL (
     SELECT * FROM ledger_revision
-    WHERE memory_id = occurrence.memory_id AND line_id = %(line)s AND data_version <= %(version)s
+    WHERE memory_id = occurrence.memory_id AND line_id = %(branch)s AND data_version <= %(version)s
     ORDER BY data_version DESC LIMIT 1
 ) revision USING (line_id, memory_id)"""
 _SOME_OCCURRENCES = """(
-    SELECT * FROM search_occurrence WHERE line_id = %(line)s AND number = ANY(%(numbers)b::int[])
+    SELECT * FROM search_occurrence WHERE line_id = %(branch)s AND number = ANY(%(numbers)b::int[])
     UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
 )"""
 _SIMILARITY = """(
@@ -93,30 +93,30 @@ _SIMILARITY = """(
 # That a replaced passage still has a vector would tell a token that someone else's memory holds it.
 _HELD_IN_SCOPE_TODAY = f"""EXISTS (
     SELECT FROM search_occurrence today JOIN ledger_revision head USING (line_id, memory_id)
-    WHERE today.passage_id = occurrence.passage_id AND line_id = %(line)s
+    WHERE today.passage_id = occurrence.passage_id AND line_id = %(branch)s
       AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND starts_with(head.path, %(scope)s) OFFSET 0
 )"""
 # A memory that has left a token's scope is ranked by what it said while it was there.
 _LATER_IF_IN_SCOPE = """CASE WHEN starts_with((
-    SELECT path FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(line)s
+    SELECT path FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(branch)s
     AND data_version <= %(text_version)s ORDER BY data_version DESC LIMIT 1
 ), %(scope)s) THEN %(text_version)s ELSE %(version)s END"""
 
 
 @dataclass(frozen=True)
-class Selection:
+class CandidateQuery:
     view: View
     filters: Filters
     text_version: int
     """Whose passages stand for the view's memories."""
     hidden: Sequence[str] = ()
     """Paths that don't count."""
-    judge: Judge | None = None
+    judge: RetrievalFilter | None = None
 
-    def everything(self, meaning: Meaning | None) -> Candidates:
+    def everything(self, meaning: QueryVector | None) -> Candidates:
         return self._fetch("search_occurrence", _ALL_REVISIONS, meaning)
 
-    def among(self, numbers: Numbers, passages: Sequence[int] = (), meaning: Meaning | None = None) -> Candidates:
+    def among(self, numbers: Numbers, passages: Sequence[int] = (), meaning: QueryVector | None = None) -> Candidates:
         return self._fetch(
             _SOME_OCCURRENCES, _THEIR_REVISIONS, meaning, numbers=numbers.tolist(), passages=list(passages)
         )
@@ -136,7 +136,7 @@ class Selection:
 
     def _conditions(self) -> str:
         conditions = [
-            "line_id = %(line)s AND data_version <= %(version)s AND path_until > %(version)s AND erasure = ''",
+            "line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND erasure = ''",
             _STATUS[self.filters.status],
             "" if self.view.include_legacy else "NOT legacy",
             "starts_with(path, %(scope)s)" if self.view.scope else "",
@@ -148,11 +148,11 @@ class Selection:
 
     def _parameters(self) -> dict[str, Any]:
         view, filters = self.view, self.filters
-        place = {"line": view.line_id, "version": view.version, "text_version": self.text_version}
+        place = {"branch": view.branch_id, "version": view.version, "text_version": self.text_version}
         paths = {"scope": view.scope, "prefix": filters.prefix, "hidden": list(self.hidden)}
         return {**place, **paths, "fields": filters.field_keys}
 
-    def _fetch(self, occurrences: str, revisions: str, meaning: Meaning | None, **more: Any) -> Candidates:
+    def _fetch(self, occurrences: str, revisions: str, meaning: QueryVector | None, **more: Any) -> Candidates:
         view, similarity = self.view, "NULL"
         if meaning:
             more |= {"model": meaning.model.id, "vector": meaning.vector.tolist()}

@@ -9,13 +9,13 @@ from memory.ledger.read.views import View
 from memory.search.embedding.embedder import Model
 from memory.search.models import ExactAnswer
 from memory.search.query.candidates import Filters
-from memory.search.query.overlay import OwnPassages
+from memory.search.query.overlay import OverlayPassages
 from memory.text.encoding import sha256
 
 
 @transaction.atomic
 def require_same_ranking(
-    view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int], own: OwnPassages
+    view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int], own: OverlayPassages
 ) -> None:
     """The first answer to a question is kept, and every later one must agree with it."""
     asked = [
@@ -32,7 +32,7 @@ def require_same_ranking(
         *sorted(own.hidden),
     ]
     first, _ = ExactAnswer.objects.select_for_update().get_or_create(
-        line_id=view.line_id,
+        branch_id=view.branch_id,
         question=sha256(json.dumps(asked).encode()),
         defaults={"model_id": model.id, "revisions": ranking},
     )

@@ -16,7 +16,7 @@ from memory.search.index.branches import index_rows
 from memory.search.index.indexer import catch_up
 from memory.search.query import recall
 from memory.search.query.bm25 import Corpus, WordScores
-from memory.search.query.candidates import Filters, Meaning, SearchStatus, Selection
+from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
 from memory.search.query.ranking import mix
 from memory.search.query.search import check_query
 from memory.text.terms import query_terms, text_terms
@@ -26,21 +26,21 @@ _OPENED_BY = """
     SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
     FROM search_occurrence occurrence, LATERAL (
         SELECT id, path, erasure FROM ledger_revision
-        WHERE line_id = %(line)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from LIMIT 1
+        WHERE line_id = %(branch)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from LIMIT 1
     ) revision
-    WHERE line_id = %(line)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND starts_with(path, %(scope)s)
+    WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND starts_with(path, %(scope)s)
 """
 
 
 @dataclass(frozen=True)
-class Writing:
+class RevisionMatch:
     revision: Revision
     score: float
     lines: list[str]
     """Those of the matching passage that this revision wrote."""
 
 
-def find_writings(ref: Ref, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[Writing]]:
+def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[RevisionMatch]]:
     """Best first. Passages that were replaced have no vector unless the store keeps them, and count by words."""
     check_query(description)
     with open_view(ref, by) as pinned:
@@ -49,8 +49,8 @@ def find_writings(ref: Ref, description: str, *, by: Caller, limit: int = 10) ->
     meaning = None
     with suppress(EncoderFailed):
         model = embedder.model()
-        meaning = Meaning(model, embedder.embed(model, [description], urgent=True)[0])
-    terms, found = query_terms(description), dict[int, Writing]()
+        meaning = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
+    terms, found = query_terms(description), dict[int, RevisionMatch]()
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
         for score, revision, passage in _best_passages(view, terms, meaning, limit):
             with suppress(PastviewError):
@@ -61,17 +61,19 @@ def find_writings(ref: Ref, description: str, *, by: Caller, limit: int = 10) ->
 
 
 def _best_passages(
-    view: View, terms: list[str], meaning: Meaning | None, limit: int
+    view: View, terms: list[str], meaning: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
     words = WordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
     similarities = dict.fromkeys(words.best(OPEN if view.scope else _POOL).tolist(), np.nan)
     if meaning:
-        selection = Selection(view, Filters(status=SearchStatus.ANY), view.version)
-        today = recall.by_meaning(selection, meaning, words, limit) or selection.everything(meaning)
+        selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)
+        today = recall.vector_search(selection, meaning, words, limit) or selection.everything(meaning)
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
-    rows = index_rows(view.ref, _OPENED_BY, {"line": view.line_id, "numbers": list(similarities), "scope": view.scope})
+    rows = index_rows(
+        view.ref, _OPENED_BY, {"branch": view.branch_id, "numbers": list(similarities), "scope": view.scope}
+    )
     numbers = np.array([number for number, _, _ in rows], np.int64)
     shares = words.shares(numbers)
     scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares
@@ -87,7 +89,7 @@ def _best_passages(
     return [item for items in list(by_memory.values())[:limit] for item in items[:_PASSAGES_BLAMED]]
 
 
-def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], score: float) -> list[Writing]:
+def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], score: float) -> list[RevisionMatch]:
     """A passage has lines from several revisions. Each counts by how many of the words its own lines have."""
     own_lines = set(map(str.strip, passage.splitlines()))
     written: dict[Revision, list[str]] = {}
@@ -96,4 +98,7 @@ def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], 
         written.setdefault(run.revision, []).extend(lines)
     shared = {writer: set(terms) & set(text_terms(" ".join(lines))) for writer, lines in written.items() if lines}
     most = max(map(len, shared.values()), default=0)
-    return [Writing(r, score * (0.4 + 0.6 * len(held) / most if most else 1), written[r]) for r, held in shared.items()]
+    return [
+        RevisionMatch(r, score * (0.4 + 0.6 * len(held) / most if most else 1), written[r])
+        for r, held in shared.items()
+    ]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from memory.db import sql
 from memory.ledger.models import Revision
 from memory.ledger.read.content import texts_of
-from memory.ledger.read.overlay import Seen
-from memory.search.query.overlay import OwnPassages
-from memory.search.query.ranking import Match
+from memory.ledger.read.overlay import Entry
+from memory.search.query.overlay import OverlayPassages
+from memory.search.query.ranking import BestPassage
 from memory.text.format.fields import read_document
 from memory.text.passages import split_passages
 from memory.text.terms import text_terms
@@ -18,13 +18,13 @@ _REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision r
 
 @dataclass(frozen=True)
 class Hit:
-    revision: Seen
+    revision: Entry
     score: float
     snippet: str
     text: str
 
 
-def hits_of(matches: list[Match], terms: list[str], own: OwnPassages, encodings: Sequence[str]) -> list[Hit]:
+def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
     revisions = {r.id: r for r in sql.objects(Revision, _REVISIONS, [[match.revision_id for match in matches]])}
     texts = texts_of(revisions.values())
     ids = [match.passage_id for match in matches]

@@ -10,8 +10,8 @@ from memory.access.roles import Caller
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read import listing
-from memory.ledger.read.listing import Listed, ListStatus
-from memory.ledger.read.overlay import Sight
+from memory.ledger.read.listing import ListedMemory, ListStatus
+from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.search.index.field_keys import filter_keys, keys_of
@@ -39,8 +39,8 @@ def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Re
 
 
 def list_seen(
-    sight: Sight, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
-) -> Page[Listed]:
+    sight: OverlayView, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
+) -> Page[ListedMemory]:
     if sight.own:
         prefix = Speller.of(sight.view, sight.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
     found = with_fields(listing.select_memories(sight.view, prefix=prefix, status=status, name=name), fields)
@@ -48,7 +48,7 @@ def list_seen(
         return listing.list_memories(found, after=after, limit=limit)
     page = listing.list_memories(found.exclude(path__in=sight.own), after=after, limit=limit)
     own = [
-        Listed(text.path, None, text.status, text.sha256, text.size)
+        ListedMemory(text.path, None, text.status, text.sha256, text.size)
         for text in filter(None, sight.own.values())
         if text.path > after
         and text.path.startswith(prefix)

@@ -5,23 +5,23 @@ from functools import lru_cache
 
 import numpy as np
 
-from memory.ledger.read.overlay import Overlay, OwnText
+from memory.ledger.read.overlay import Overlay, UncommittedText
 from memory.search.embedding.embedder import Model, embedder
 from memory.search.embedding.encoders import Floats, TextRefused
 from memory.search.index.field_keys import keys_of
-from memory.search.query.candidates import Candidates, Filters, Meaning, SearchStatus
-from memory.search.query.ranking import Match
+from memory.search.query.candidates import Candidates, Filters, QueryVector, SearchStatus
+from memory.search.query.ranking import BestPassage
 from memory.text.format.fields import read_document
 from memory.text.passages import split_passages
 
 _MOST_EMBEDDED, _TEXTS_REMEMBERED = 200, 500
 
 
-class OwnPassages:
+class OverlayPassages:
     def __init__(self, own: Overlay, filters: Filters, encodings: Sequence[str]) -> None:
         self.hidden = list(own)
         """The paths at which the view's own memories don't count."""
-        self._owners: list[OwnText] = []
+        self._owners: list[UncommittedText] = []
         self.passages: list[str] = []
         self._vectors: list[Floats] = []
         for text in sorted(filter(None, own.values()), key=lambda text: -text.id):
@@ -47,7 +47,7 @@ class OwnPassages:
                 return
             self._vectors += _vectors_of(model, tuple(self.passages[start : start + self._owners.count(text)]))
 
-    def joined(self, found: Candidates, meaning: Meaning | None = None) -> Candidates:
+    def joined(self, found: Candidates, meaning: QueryVector | None = None) -> Candidates:
         """Each goes by a negative number, as its passage's id too, and by the negative of its text's id."""
         if not self.passages:
             return found
@@ -58,7 +58,7 @@ class OwnPassages:
         own = Candidates(numbers, ids, numbers, similarities, np.zeros(len(numbers), bool))
         return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(found).items()))
 
-    def matched(self, match: Match) -> tuple[OwnText, str] | None:
+    def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
         return (self._owners[match.passage_id], self.passages[match.passage_id]) if match.passage_id < 0 else None
 
 

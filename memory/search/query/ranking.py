@@ -22,7 +22,7 @@ _IN_ORDER = """
 
 
 @dataclass(frozen=True)
-class Match:
+class BestPassage:
     """A memory's best passage."""
 
     revision_id: int
@@ -49,7 +49,7 @@ def _likely_similarities(words: Scores, similarities: Scores) -> Scores:
     return likely
 
 
-def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Match]:
+def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[BestPassage]:
     """Each memory counts by its best passage. Equal ones are ordered by path."""
     scored = np.flatnonzero(~np.isnan(scores))
     order = scored[np.lexsort((candidates.numbers[scored], -scores[scored]))]
@@ -57,4 +57,4 @@ def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Ma
     if len(best) > count:
         best = best[scores[best] >= scores[best[count - 1]]]
     columns = [column[best].tolist() for column in (candidates.revisions, candidates.passages, scores)]
-    return [Match(*row) for row in sql.rows(_IN_ORDER, [*columns, count])] if len(best) else []
+    return [BestPassage(*row) for row in sql.rows(_IN_ORDER, [*columns, count])] if len(best) else []

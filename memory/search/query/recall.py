@@ -6,7 +6,7 @@ import numpy as np
 
 from memory.search.embedding import hnsw
 from memory.search.query.bm25 import Numbers, WordScores
-from memory.search.query.candidates import Candidates, Meaning, Selection
+from memory.search.query.candidates import CandidateQuery, Candidates, QueryVector
 
 _SMALLEST_POOL, _LARGEST_POOL, _PASSAGES_A_HIT, _GROWTH = 100, 20_000, 2, 10
 _FEW_MEMORIES = 2000
@@ -19,7 +19,7 @@ def _pools(wanted: int) -> Iterator[int]:
         size *= _GROWTH
 
 
-def by_words(selection: Selection, words: WordScores, wanted: int) -> Candidates:
+def lexical_search(selection: CandidateQuery, words: WordScores, wanted: int) -> Candidates:
     """They include the best passages of the best `wanted` memories, for certain."""
     for size in _pools(wanted):
         found = selection.among(words.best(size))
@@ -30,7 +30,9 @@ def by_words(selection: Selection, words: WordScores, wanted: int) -> Candidates
     return selection.everything(None)
 
 
-def by_meaning(selection: Selection, meaning: Meaning, words: WordScores | None, wanted: int) -> Candidates | None:
+def vector_search(
+    selection: CandidateQuery, meaning: QueryVector, words: WordScores | None, wanted: int
+) -> Candidates | None:
     """Through the store's HNSW index, which can miss a passage. None if all should be compared instead."""
     store = selection.view.store
     if not hnsw.has_index(store, meaning.model) or selection.is_narrower_than(_FEW_MEMORIES):

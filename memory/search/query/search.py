@@ -9,10 +9,10 @@ import numpy as np
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Inexact, InvalidInput, Pruned, Unavailable
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Overlay
-from memory.ledger.read.record_filter import Judge
+from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import PRESENT, View, ViewRequest, open_view
 from memory.search.embedding import hnsw
@@ -22,11 +22,11 @@ from memory.search.embedding.vectors import is_behind
 from memory.search.index.indexer import catch_up
 from memory.search.query import recall
 from memory.search.query.bm25 import Corpus, Scores, WordScores
-from memory.search.query.candidates import Candidates, Filters, Meaning, SearchStatus, Selection
+from memory.search.query.candidates import CandidateQuery, Candidates, Filters, QueryVector, SearchStatus
 from memory.search.query.exactness import require_same_ranking
 from memory.search.query.hits import Hit, hits_of
-from memory.search.query.overlay import OwnPassages
-from memory.search.query.ranking import Match, best_memories, mix
+from memory.search.query.overlay import OverlayPassages
+from memory.search.query.ranking import BestPassage, best_memories, mix
 from memory.text.encoding import check_label
 from memory.text.terms import query_terms
 
@@ -80,7 +80,7 @@ def search(
     text_version = pinned.head if by_later_text else pinned.version
     catch_up(ref, text_version)
     started, notes, meaning = time.perf_counter(), [], None
-    mine = OwnPassages(own or {}, filters, ref.store.encodings)
+    mine = OverlayPassages(own or {}, filters, ref.store.encodings)
     try:
         meaning = None if mode == SearchMode.WORDS else _meaning_of(query, mine)
     except EncoderFailed as reason:
@@ -91,10 +91,10 @@ def search(
                 reason=reason.args[0],
             ) from reason
         mode = SearchMode.WORDS
-        notes.append(Sentence("This search used words only, because {reason}.", reason=reason.args[0]))
+        notes.append(Message("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
-        judge = Judge.of(replace(current, moment=pinned.moment), filters.situation, own)
+        judge = RetrievalFilter.of(replace(current, moment=pinned.moment), filters.situation, own)
         run = _Search(
             replace(current, partial=pinned.partial),
             query_terms(query),
@@ -112,7 +112,7 @@ def search(
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(
-            Sentence(
+            Message(
                 "Legacy files that this view leaves out: {count:,}. include_legacy=true searches them.",
                 count=legacy_omitted,
             )
@@ -137,14 +137,14 @@ def search(
 
 
 def check_query(query: str) -> None:
-    if not check_label(query, what=Sentence("The query"), limit=LIMITS.query_characters).strip():
+    if not check_label(query, what=Message("The query"), limit=LIMITS.query_characters).strip():
         raise InvalidInput("The query is empty.")
 
 
-def _meaning_of(query: str, own: OwnPassages) -> Meaning:
+def _meaning_of(query: str, own: OverlayPassages) -> QueryVector:
     model = embedder.model()
     own.embed(model)
-    return Meaning(model, embedder.embed(model, [query], urgent=True)[0])
+    return QueryVector(model, embedder.embed(model, [query], urgent=True)[0])
 
 
 class _Search:
@@ -157,51 +157,51 @@ class _Search:
         filters: Filters,
         exact: bool,
         wanted: int,
-        own: OwnPassages,
-        judge: Judge | None,
+        own: OverlayPassages,
+        judge: RetrievalFilter | None,
     ) -> None:
         self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
         self.caveats: list[str] = []
         self.behind, self._own = False, own
-        self._selection, self._corpus = Selection(view, filters, view.version, own.hidden, judge), Corpus.of(view)
+        self._selection, self._corpus = CandidateQuery(view, filters, view.version, own.hidden, judge), Corpus.of(view)
         if (view.version < view.head or view.ref.branch) and (erased := self._selection.count_erased()):
-            loss = Sentence("The texts of {erased:,} of this version's memories were erased", erased=erased)
+            loss = Message("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
                 raise Pruned("{loss}, so no search of it is exact.", loss=loss)
-            self.caveats.append(Sentence("{loss}, and are not searched.", loss=loss))
+            self.caveats.append(Message("{loss}, and are not searched.", loss=loss))
 
-    def by_words(self) -> list[Match]:
+    def by_words(self) -> list[BestPassage]:
         words = self._word_scores()
-        found = self._own.joined(recall.by_words(self._selection, words, self._wanted))
+        found = self._own.joined(recall.lexical_search(self._selection, words, self._wanted))
         scores = words.of(found.numbers)
         return self._best(found, np.where(scores > 0, scores, np.nan))
 
-    def by_meaning(self, meaning: Meaning, text_version: int, *, with_words: bool) -> list[Match]:
+    def by_meaning(self, meaning: QueryVector, text_version: int, *, with_words: bool) -> list[BestPassage]:
         view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
         lacks_history = view.version < view.head and not view.store.history_vectors
         if text_version > view.version:
             selection = replace(selection, text_version=text_version)
             self.caveats.append(
-                Sentence("Memories were ranked by today's text, and are shown as they were at this version.")
+                Message("Memories were ranked by today's text, and are shown as they were at this version.")
             )
         found = None
         if not self._exact and self._corpus.passages > hnsw.MANY_PASSAGES:
-            found = recall.by_meaning(selection, meaning, words, self._wanted)
+            found = recall.vector_search(selection, meaning, words, self._wanted)
         if found:
             self.caveats.append(
-                Sentence("The store is large, so passages were found through an index that can miss one.")
+                Message("The store is large, so passages were found through an index that can miss one.")
             )
             self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
         else:
             found = selection.everything(meaning)
             self._explain_gaps(found)
         if not self._own.all_embedded:
-            self.caveats.append(Sentence("Many texts are not in the index, and some of those count by words alone."))
+            self.caveats.append(Message("Many texts are not in the index, and some of those count by words alone."))
         found = self._own.joined(found, meaning)
         scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
         return self._best(found, scores)
 
-    def _best(self, found: Candidates, scores: Scores) -> list[Match]:
+    def _best(self, found: Candidates, scores: Scores) -> list[BestPassage]:
         judge = self._selection.judge
         return best_memories(found, scores * judge.weights(found.revisions.tolist()) if judge else scores, self._wanted)
 
@@ -230,7 +230,7 @@ class _Search:
         self.behind = behind
         if replaced:
             self.caveats.append(
-                Sentence("Passages that were replaced since have no vector any more, and count by words alone.")
+                Message("Passages that were replaced since have no vector any more, and count by words alone.")
             )
         if behind:
-            self.caveats.append(Sentence("The index is behind: some passages still wait for a vector."))
+            self.caveats.append(Message("The index is behind: some passages still wait for a vector."))

@@ -16,18 +16,18 @@ from memory.ledger import coverage
 from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.worktree.classify import mtime_of
-from memory.ledger.worktree.path_state import Slot, blank_slot, look, save_tracked
-from memory.ledger.write.commit import Authorship, new_batch, seal, take_version
-from memory.ledger.write.staging import Draft, Sighting, Step, carried_history, draft, keys_to_json, save_drafts
-from memory.stores.importers.inline_history import Importer, Past, supersede, yield_deleted_paths
+from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into, save_tracked
+from memory.ledger.write.commit import CommitMetadata, advance_head, new_batch, take_version
+from memory.ledger.write.staging import Draft, FileObservation, Step, carried_history, draft, keys_to_json, save_drafts
+from memory.stores.importers.inline_history import ImportedHistory, Importer, supersede, yield_deleted_paths
 from memory.text import versions
 from memory.text.format.history_block import is_markdown
 
 _FILES_AT_ONCE, _MANY_FILES = 250, 500
 # Stands for the scan's own version, which is known only when all imported ones are.
 _LATER = versions.LAST_VERSION + 1
-_SCAN = Authorship(Action.FIRST_SCAN, OUTSIDE, Source.SCAN, "First scan")
-_IMPORT = Authorship(Action.FIRST_SCAN, IMPORTED, Source.IMPORT, "Imported from history blocks")
+_SCAN = CommitMetadata(Action.FIRST_SCAN, OUTSIDE, Source.SCAN, "First scan")
+_IMPORT = CommitMetadata(Action.FIRST_SCAN, IMPORTED, Source.IMPORT, "Imported from history blocks")
 
 
 def first_scan(store: Store, progress: Progress = no_progress) -> None:
@@ -64,7 +64,9 @@ class _FirstScan:
         paths, skipped = sorted(listing.stamps), listing.skipped
         self.files = len(paths)
         for start in range(0, len(paths), _FILES_AT_ONCE):
-            slots = [look(store.main, blank_slot(store, path)) for path in paths[start : start + _FILES_AT_ONCE]]
+            slots = [
+                read_file_into(store.main, blank_state(store, path)) for path in paths[start : start + _FILES_AT_ONCE]
+            ]
             skipped |= {slot.path: slot.obstacle.detail for slot in slots if slot.obstacle}
             self._save([slot for slot in slots if slot.file and not slot.obstacle])
             progress(start + len(slots), len(paths))
@@ -73,10 +75,10 @@ class _FirstScan:
         version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
         self._give_version(version)
         yield_deleted_paths(store)
-        seal(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
+        advance_head(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
         return version
 
-    def _save(self, slots: list[Slot]) -> None:
+    def _save(self, slots: list[PathState]) -> None:
         chains = {slot: list(self._drafts(slot)) for slot in slots}
         drafts = [item for chain in chains.values() for item in chain]
         fresh = {item.revision.data_version for item in drafts} - self._batch_ids.keys()
@@ -94,7 +96,7 @@ class _FirstScan:
             slot.tracked.pending = self._store.inline and (appended or misplaced_block)
         save_tracked(slot.tracked for slot in slots)
 
-    def _drafts(self, slot: Slot) -> Iterator[Draft]:
+    def _drafts(self, slot: PathState) -> Iterator[Draft]:
         """The file's imported past, then a revision at the scan if that past does not end in what is there."""
         assert slot.file is not None
         file, block = slot.parsed, slot.parsed.block
@@ -102,10 +104,10 @@ class _FirstScan:
             past = self._importer.read(slot.path, file, block)
         else:
             memory = Memory(store=self._store, unknown_keys=keys_to_json(block.unknown_keys if block else {}))
-            past = Past(memory, problem=file.damage and f"Its history block is damaged: {file.damage}.")
+            past = ImportedHistory(memory, problem=file.damage and f"Its history block is damaged: {file.damage}.")
         base = past.drafts[-1].revision if past.drafts else None
         imported = {item.revision.data_version for item in past.drafts}
-        sighting = Sighting(
+        sighting = FileObservation(
             mtime=mtime_of(slot.file),
             problem=past.problem,
             legacy=self._store.writes_block_to(slot.path) and not (block and block.versions),
@@ -127,10 +129,10 @@ class _FirstScan:
             yield replace(past.drafts[-1], carried=carried_history(base, sighting))
 
     def _give_version(self, version: int) -> None:
-        line = self._store.main_line_id
+        branch_id = self._store.main_branch_id
         Batch.objects.filter(id=self._batch_ids[_LATER]).update(data_version=version)
-        Revision.objects.filter(line_id=line, data_version=_LATER).update(data_version=version)
-        Revision.objects.filter(line_id=line, valid_until=_LATER).update(valid_until=version, path_until=version)
+        Revision.objects.filter(branch_id=branch_id, data_version=_LATER).update(data_version=version)
+        Revision.objects.filter(branch_id=branch_id, valid_until=_LATER).update(valid_until=version, path_until=version)
         with connection.cursor() as cursor:
             cursor.execute(
                 """
@@ -141,5 +143,5 @@ class _FirstScan:
                 ) earlier
                 WHERE batch.id = earlier.id
                 """,
-                [line],
+                [branch_id],
             )

@@ -19,13 +19,13 @@ from memory.ledger.read.content import texts_of
 from memory.ledger.stores import add_store, make_empty_directory
 from memory.ledger.worktree.path_state import save_tracked
 from memory.ledger.worktree.scan import scan
-from memory.ledger.write.commit import Authorship, append_batch, draft_steps, take_version
-from memory.ledger.write.staging import Sighting, Step
+from memory.ledger.write.commit import CommitMetadata, append_batch, draft_steps, take_version
+from memory.ledger.write.staging import FileObservation, Step
 from memory.text import versions
 from memory.text.encoding import printable, sha256
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import MemoryFile, parse_file
-from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, Selection, check_path
+from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, PathSelection, check_path
 
 
 @dataclass
@@ -53,7 +53,9 @@ def import_git(
     if history.is_bare and into is None:
         raise InvalidInput(f"{repository} has no work tree to watch. Name a new directory with --into.")
     commits = list(history.commits())
-    source = Directory(repository / folder.strip("/"), Selection(DEFAULT_PATTERNS, excludes), skip_repositories=False)
+    source = Directory(
+        repository / folder.strip("/"), PathSelection(DEFAULT_PATTERNS, excludes), skip_repositories=False
+    )
     with transaction.atomic(durable=True), history.blobs() as blobs:
         checkout = Checkout(history, commits, blobs, source, watched=into is None)
         root = make_empty_directory(into) if into else source.root
@@ -89,9 +91,9 @@ class _Importer:
             return
         actor = Actor(ActorKind.IMPORTED, commit.author[:150] or IMPORTED.name)
         message = commit.message[: LIMITS.message_characters]
-        authorship = Authorship(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
+        metadata = CommitMetadata(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
         version = take_version(self._store, at=min(commit.time_ms, versions.now()))
-        revisions = append_batch(self._store.main, draft_steps(self._store.main, steps), authorship, version).revisions
+        revisions = append_batch(self._store.main, draft_steps(self._store.main, steps), metadata, version).revisions
         for revision in revisions:
             self._holders.pop(revision.former_path, None)
         self._holders |= {revision.path: revision for revision in revisions}
@@ -107,7 +109,7 @@ class _Importer:
             # A memory that can no longer be read ends here, so that no later view shows its old text.
             return Step(base, texts[base.id], base.path, texts[base.id], deleted=True) if base else None
         base = base or self._holders.get(change.new_path)
-        deleted, sighting = bool(file.block and file.block.deleted), Sighting(before=self._before)
+        deleted, sighting = bool(file.block and file.block.deleted), FileObservation(before=self._before)
         return Step(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, sighting)
 
     def _read(self, commit: GitCommit, change: GitChange) -> MemoryFile | None:
@@ -132,8 +134,8 @@ class _Importer:
     def finish(self, by: Caller, *, files_exist: bool) -> None:
         """Expect the last commit's files on disk, so that the next scan records how the work tree differs."""
         store = self._store
-        authorship = Authorship(Action.FIRST_SCAN, by.actor, by.source, "Imported from git")
-        store.first_scan_version = append_batch(store.main, [], authorship, take_version(store)).data_version
+        metadata = CommitMetadata(Action.FIRST_SCAN, by.actor, by.source, "Imported from git")
+        store.first_scan_version = append_batch(store.main, [], metadata, take_version(store)).data_version
         store.root_identity = store.directory.identity() or ""
         store.save(update_fields=["first_scan_version", "root_identity"])
         files = self._files if files_exist else dict.fromkeys(self._files, ("", 0))

@@ -9,7 +9,7 @@ from django.db import connection
 
 from memory.core.errors import Damaged, PastviewError
 from memory.ledger.models import Before, Memory, Revision, Store
-from memory.ledger.write.staging import Draft, Sighting, Step, draft, keys_to_json
+from memory.ledger.write.staging import Draft, FileObservation, Step, draft, keys_to_json
 from memory.text import versions
 from memory.text.format.file_history import FileVersion, file_versions
 from memory.text.format.history_block import Block, Op
@@ -26,7 +26,7 @@ class _Claim(NamedTuple):
 
 
 @dataclass
-class Past:
+class ImportedHistory:
     """What one file's block yields."""
 
     memory: Memory
@@ -46,8 +46,8 @@ class Importer:
         self._ids: dict[UUID, str] = {}
         self._claims: dict[str, list[_Claim]] = defaultdict(list)
 
-    def read(self, path: str, file: MemoryFile, block: Block) -> Past:
-        past = Past(Memory(store=self._store, unknown_keys=keys_to_json(block.unknown_keys)))
+    def read(self, path: str, file: MemoryFile, block: Block) -> ImportedHistory:
+        past = ImportedHistory(Memory(store=self._store, unknown_keys=keys_to_json(block.unknown_keys)))
         if block.memory_id:
             if (first := self._ids.setdefault(block.memory_id, path)) != path:
                 return replace(past, problem=f"It has the same id as {first}, so its history starts at the scan.")
@@ -71,14 +71,14 @@ class Importer:
             past.text = found[0].text
         return past
 
-    def _build(self, past: Past, path: str, found: list[FileVersion]) -> str:
+    def _build(self, past: ImportedHistory, path: str, found: list[FileVersion]) -> str:
         paths = [path]
         for version in found[:-1]:
             paths.append(version.former_path or paths[-1])
         base: Revision | None = None
         base_text = b""
         for version, held in zip(reversed(found), reversed(paths), strict=True):
-            sighting = Sighting(
+            sighting = FileObservation(
                 legacy=version.legacy, before=Before.NOTHING if base else past.before, entry_keys=version.unknown_keys
             )
             try:
@@ -136,5 +136,5 @@ def yield_deleted_paths(store: Store) -> None:
             ) taken
             WHERE deleted.id = taken.id
             """,
-            [store.main_line_id],
+            [store.main_branch_id],
         )

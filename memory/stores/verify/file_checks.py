@@ -10,8 +10,8 @@ from memory.disk.walk import walk
 from memory.ledger import coverage
 from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
 from memory.ledger.progress import Progress
-from memory.ledger.worktree.path_state import Slot, load_slots
-from memory.stores.verify.findings import Finding
+from memory.ledger.worktree.path_state import PathState, load_states
+from memory.stores.verify.findings import Damage
 from memory.text.encoding import printable, sha256
 from memory.text.format.file_history import file_versions
 from memory.text.format.history_block import NewerFormat, Op
@@ -21,12 +21,12 @@ _FILES_AT_ONCE = 200
 _WATCHER_SECONDS = 3
 
 
-def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Finding]:
+def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Damage]:
     """Quick skips the files whose stamps are unchanged; deep reads all, and replays their blocks."""
     rows = TrackedFile.objects.filter(store=store)
     stamps = dict(rows.values_list("path", "stamp"))
     listing = walk(store.directory, known=stamps)
-    live = Revision.objects.filter(line_id=store.main_line_id, path_until=OPEN).exclude(op=Op.DELETE)
+    live = Revision.objects.filter(branch_id=store.main_branch_id, path_until=OPEN).exclude(op=Op.DELETE)
     paths = {*stamps, *listing.stamps, *live.values_list("path", flat=True)}
     if not deep:
         current = rows.filter(pending=False, revision__valid_until=OPEN).values_list("path", flat=True)
@@ -38,7 +38,7 @@ def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Finding
         found = [finding for finding in again if not _just_changed(store, finding.path)]
     named = set(Swap.objects.filter(store=store).values_list("name", flat=True))
     return found + [
-        Finding("temporary", printable(path), "No write is under way that this temporary file belongs to.")
+        Damage("temporary", printable(path), "No write is under way that this temporary file belongs to.")
         for path in listing.temporaries
         if Path(path).stem not in named and store.directory.status(path)
     ]
@@ -49,16 +49,16 @@ def _just_changed(store: Store, path: str) -> bool:
     return status is not None and time.time() - status.st_ctime < _WATCHER_SECONDS / 2
 
 
-def _examine(store: Store, paths: list[str], deep: bool, progress: Progress) -> Iterator[Finding]:
+def _examine(store: Store, paths: list[str], deep: bool, progress: Progress) -> Iterator[Damage]:
     for start in range(0, len(paths), _FILES_AT_ONCE):
         chunk = paths[start : start + _FILES_AT_ONCE]
         with lock_paths(Path(store.lock_folder), chunk):
-            faults = [(path, _fault(store, slot, deep)) for path, slot in load_slots(store.main, chunk).items()]
-        yield from (Finding("file", path, fault) for path, fault in faults if fault)
+            faults = [(path, _fault(store, slot, deep)) for path, slot in load_states(store.main, chunk).items()]
+        yield from (Damage("file", path, fault) for path, fault in faults if fault)
         progress(start + len(chunk), len(paths))
 
 
-def _fault(store: Store, slot: Slot, deep: bool) -> str | None:
+def _fault(store: Store, slot: PathState, deep: bool) -> str | None:
     head = slot.head
     if slot.obstacle:
         # What never was a memory is one of the store's problems, but no damage.
@@ -75,13 +75,13 @@ def _fault(store: Store, slot: Slot, deep: bool) -> str | None:
     return _block_fault(store, slot, head) if deep else None
 
 
-def _block_fault(store: Store, slot: Slot, head: Revision) -> str | None:
+def _block_fault(store: Store, slot: PathState, head: Revision) -> str | None:
     try:
         file = slot.parsed
         if sha256(file.text) != head.sha256:
             return "The file's text is not the head's."
         if store.inline and file.block and file.block.memory_id == head.memory.uid and not head.problem:
-            chain = Revision.objects.filter(line_id=head.line_id, memory=head.memory_id)
+            chain = Revision.objects.filter(branch_id=head.branch_id, memory=head.memory_id)
             hashes = dict(chain.filter(data_version__in=file.block.versions).values_list("data_version", "sha256"))
             for past in file_versions(file):
                 if hashes.get(past.data_version) not in (None, sha256(past.text)):

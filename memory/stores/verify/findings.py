@@ -5,7 +5,7 @@ from memory.ledger.models import Revision
 
 
 @dataclass(frozen=True)
-class Finding:
+class Damage:
     kind: Literal["chain", "text", "file", "temporary", "audit", "root"]
     path: str
     detail: str

@@ -14,11 +14,11 @@ from memory.core.errors import PastviewError
 from memory.disk.locks import lock_paths
 from memory.ledger.models import Payload, Revision, Store, TrackedFile
 from memory.ledger.read.content import LONGEST_SEGMENT, SEGMENT_LENGTH, diff_text
-from memory.ledger.worktree.lock import holding
+from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
 from memory.ledger.worktree.scan import sync_paths
 from memory.text.encoding import sha256
-from memory.text.format.delta_chain import Link, make_reverse_diff, replay
+from memory.text.format.delta_chain import Delta, make_reverse_diff, replay
 from memory.text.format.file_history import file_versions
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import parse_file
@@ -28,7 +28,9 @@ def mend_texts(store: Store, memory_ids: Iterable[int]) -> None:
     """Encode these memories' chains again, from whatever sound copies the ledger and the files hold."""
     for head in current_heads(store.main, memory_ids).values():
         with lock_paths(Path(store.lock_folder), [head.path]), transaction.atomic():
-            chain = list(Revision.objects.filter(line_id=head.line_id, memory=head.memory_id).order_by("-data_version"))
+            chain = list(
+                Revision.objects.filter(branch_id=head.branch_id, memory=head.memory_id).order_by("-data_version")
+            )
             payloads = Payload.objects.in_bulk([revision.id for revision in chain])
             texts = _recover(chain, payloads, _texts_in_file(store, head.path))
             _encode(chain, payloads, texts)
@@ -50,7 +52,7 @@ def _recover(newest_first: list[Revision], payloads: dict[int, Payload], copies:
     texts = {sha256(text): text for text in [*copies, *stored]}
     for newer, older in pairwise(newest_first):
         if newer.sha256 in texts and older.sha256 not in texts and newer.id in payloads:
-            links = [Link(None, diff_text(cast(bytes, payloads[newer.id].reverse_diff))), Link(older.sha256, None)]
+            links = [Delta(None, diff_text(cast(bytes, payloads[newer.id].reverse_diff))), Delta(older.sha256, None)]
             with suppress(PastviewError):
                 *_, texts[older.sha256] = replay(texts[newer.sha256], links)
     return texts
@@ -78,7 +80,7 @@ def mend_files(store: Store, paths: list[str]) -> None:
     """Record what the files hold, then write from the ledger those that lag or are lacking."""
     sync_paths(store, paths, Source.SCAN)
     for path in paths:
-        with suppress(PastviewError), holding(store.main, [path]) as slots:
+        with suppress(PastviewError), lock_and_sync(store.main, [path]) as slots:
             slot = slots[path]
             if slot.file and slot.head and not slot.lagging and sha256(slot.parsed.text) != slot.head.sha256:
                 # The ledger's note of this file is wrong. With the note gone, the scan that follows records it.

@@ -13,14 +13,14 @@ from memory.ledger.worktree.root import root_fault
 from memory.ledger.worktree.scan import scan
 from memory.stores.verify import ledger_checks, repairs
 from memory.stores.verify.file_checks import check_files
-from memory.stores.verify.findings import Finding
+from memory.stores.verify.findings import Damage
 
 
 @dataclass(frozen=True)
 class Report:
-    findings: list[Finding]
+    findings: list[Damage]
     """The damage that is there now."""
-    repaired: list[Finding]
+    repaired: list[Damage]
 
 
 def verify(
@@ -41,7 +41,7 @@ def verify(
     return Report(remaining, [finding for finding in found if (finding.kind, finding.path) not in still])
 
 
-def _examine(store: Store, deep: bool, progress: Progress) -> list[Finding]:
+def _examine(store: Store, deep: bool, progress: Progress) -> list[Damage]:
     with snapshot():
         found = [
             *ledger_checks.check_structure(store),
@@ -49,7 +49,7 @@ def _examine(store: Store, deep: bool, progress: Progress) -> list[Finding]:
             *ledger_checks.check_audit(store, deep=deep),
         ]
     if fault := _out_of_reach(store):
-        return [*found, Finding("root", "", fault)]
+        return [*found, Damage("root", "", fault)]
     return found + check_files(store, deep=deep, progress=progress)
 
 
@@ -59,7 +59,7 @@ def _out_of_reach(store: Store) -> str | None:
     return root_fault(store)
 
 
-def _repair(store: Store, found: list[Finding]) -> None:
+def _repair(store: Store, found: list[Damage]) -> None:
     if not Path(store.lock_folder).is_dir():
         return
     repairs.mend_texts(store, {finding.revision.memory_id for finding in found if finding.revision})

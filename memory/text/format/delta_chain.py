@@ -9,17 +9,17 @@ from memory.text.diff.patches import apply_patch, make_patch
 from memory.text.encoding import is_utf8, sha256
 
 
-class Link(NamedTuple):
+class Delta(NamedTuple):
     """One version: the hash of its text, if known, and the diff from that text to the one before."""
 
     sha256: str | None
     reverse_diff: str | None
 
 
-def replay(newest_text: bytes, links: Iterable[Link]) -> Iterator[bytes]:
+def replay(newest_text: bytes, links: Iterable[Delta]) -> Iterator[bytes]:
     """Yield the text of each link, newest first. Raises Damaged at the first that can't be trusted."""
     text = newest_text
-    newer: Link | None = None
+    newer: Delta | None = None
     for link in links:
         if newer is not None:
             text = _step_back(text, newer.reverse_diff)
@@ -29,7 +29,7 @@ def replay(newest_text: bytes, links: Iterable[Link]) -> Iterator[bytes]:
         newer = link
 
 
-def rebuild(newest_text: bytes, links: Sequence[Link]) -> bytes:
+def rebuild(newest_text: bytes, links: Sequence[Delta]) -> bytes:
     """Return the text of the last link. Unlike `replay`, it encodes and hashes only that one."""
     diffs = [link.reverse_diff for link in links[:-1]]
     *_, text = replay(_step_back(newest_text, *diffs), links[-1:])

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memory.core.errors import Damaged, Deleted, NotFound, Pruned, VersionUnknown
-from memory.text.format.delta_chain import Link, replay
-from memory.text.format.history_block import Block, Entry, Op
+from memory.text.format.delta_chain import Delta, replay
+from memory.text.format.history_block import Block, HistoryEntry, Op
 from memory.text.format.memory_file import MemoryFile
 
 
@@ -20,19 +20,19 @@ class FileVersion:
     unknown_keys: dict[str, Any] = field(default_factory=dict)
 
 
-def entries_of(block: Block) -> list[Entry]:
+def entries_of(block: Block) -> list[HistoryEntry]:
     """A block with a version and no entries speaks of that one version."""
     if block.entries or block.data_version is None:
         return block.entries
-    return [Entry(block.data_version, Op.DELETE if block.deleted else Op.CREATE, None)]
+    return [HistoryEntry(block.data_version, Op.DELETE if block.deleted else Op.CREATE, None)]
 
 
 def file_versions(file: MemoryFile) -> Iterator[FileVersion]:
     """Newest first, ending with the legacy text if there is one. Raises Damaged where trust ends."""
     entries = entries_of(file.block) if file.block else []
-    links = [Link(entry.sha256, entry.reverse_diff) for entry in entries]
+    links = [Delta(entry.sha256, entry.reverse_diff) for entry in entries]
     legacy = entries[-1].legacy if entries else None
-    texts = replay(file.block_text, [*links, Link(legacy.sha256, None)] if legacy else links)
+    texts = replay(file.block_text, [*links, Delta(legacy.sha256, None)] if legacy else links)
     for entry, text in zip(entries, texts, strict=False):
         yield FileVersion(entry.data_version, entry.op, text, entry.former_path, unknown_keys=entry.unknown_keys)
     if legacy:

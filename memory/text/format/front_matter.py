@@ -58,7 +58,7 @@ for _tag in ("bool", "int", "float", "timestamp", "binary", "value", "merge"):
 
 
 @dataclass(frozen=True)
-class Entry:
+class FrontMatterEntry:
     """One key with its indented lines, list items and comments."""
 
     source: str
@@ -105,19 +105,19 @@ def read_front_matter(body: str) -> FrontMatter:
     )
 
 
-def split_entries(front_matter: str) -> list[Entry]:
+def split_entries(front_matter: str) -> list[FrontMatterEntry]:
     """Read each top-level key on its own. `front_matter` includes its `---` lines."""
     entries = _read_entries(_LINE.findall(front_matter)[1:-1], first_line=2, depth=1)
-    return [Entry(entry.source, _with_numeric_confidence(entry.fields), entry.problems) for entry in entries]
+    return [FrontMatterEntry(entry.source, _with_numeric_confidence(entry.fields), entry.problems) for entry in entries]
 
 
-def with_entries(front_matter: str, entries: list[Entry]) -> str:
+def with_entries(front_matter: str, entries: list[FrontMatterEntry]) -> str:
     """Return `front_matter` with only these entries, or nothing if there are none."""
     lines = _LINE.findall(front_matter)
     return "".join([lines[0], *(entry.source for entry in entries), lines[-1]]) if entries else ""
 
 
-def _read_entries(lines: list[str], first_line: int, depth: int) -> Iterator[Entry]:
+def _read_entries(lines: list[str], first_line: int, depth: int) -> Iterator[FrontMatterEntry]:
     keys = [(index, len(line) - len(line.lstrip())) for index, line in enumerate(lines) if line.strip()[:1] not in "#-"]
     margin = min((indent for _, indent in keys), default=0)
     starts = [0, *(index for index, indent in keys if indent == margin and index)]
@@ -125,12 +125,12 @@ def _read_entries(lines: list[str], first_line: int, depth: int) -> Iterator[Ent
         yield _read_entry(lines[start:end], first_line + start, depth)
 
 
-def _read_entry(lines: list[str], first_line: int, depth: int) -> Entry:
+def _read_entry(lines: list[str], first_line: int, depth: int) -> FrontMatterEntry:
     source, line = "".join(lines), first_line
     try:
         loaded = load_yaml(source, as_typed=True)
         if loaded is None or isinstance(loaded, dict):
-            return Entry(source, loaded or {}, [])
+            return FrontMatterEntry(source, loaded or {}, [])
         cause = "a field is written as `name: value`"
     except (yaml.YAMLError, ValueError) as error:
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
@@ -140,12 +140,12 @@ def _read_entry(lines: list[str], first_line: int, depth: int) -> Entry:
         children = list(_read_entries(lines[1:], first_line + 1, depth + 1))
         fields = {key: value for child in children for key, value in child.fields.items()}
         if fields and (problems := [problem for child in children for problem in child.problems]):
-            return Entry(source, {parent[1]: fields}, problems)
+            return FrontMatterEntry(source, {parent[1]: fields}, problems)
     if cause.startswith("mapping values are not allowed"):
         cause = "a value that holds a colon and a space needs quotation marks"
     if lines[line - first_line].startswith("\t"):
         cause = "YAML is indented with spaces, not tabs"
-    return Entry(source, {}, [f"The front matter gives no field in line {line}: {cause}."])
+    return FrontMatterEntry(source, {}, [f"The front matter gives no field in line {line}: {cause}."])
 
 
 def _with_numeric_confidence(fields: dict[str, Any]) -> dict[str, Any]:

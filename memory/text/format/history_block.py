@@ -40,7 +40,7 @@ class LegacyMark:
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     data_version: int
     op: Op
     reverse_diff: str | None
@@ -54,7 +54,7 @@ class Entry:
 class Block:
     data_version: int | None
     deleted: bool
-    entries: list[Entry]
+    entries: list[HistoryEntry]
     """Newest first."""
     memory_id: UUID | None = None
     truncated: bool = False
@@ -112,7 +112,7 @@ def _block_version(source: dict[str, Any]) -> int | None:
         return None
 
 
-def _read_entry(source: Any) -> Entry:
+def _read_entry(source: Any) -> HistoryEntry:
     if not isinstance(source, dict):
         raise ValueError("an entry is not an object")
     if source.get("op") not in list(Op):
@@ -124,7 +124,7 @@ def _read_entry(source: Any) -> Entry:
         legacy = LegacyMark(_version(mark.get("seen_at")), _optional(mark, "sha256", str) or "")
         if legacy.seen_at >= version:
             raise ValueError("a legacy text is not older than the entry that follows it")
-    return Entry(
+    return HistoryEntry(
         data_version=version,
         op=op,
         reverse_diff="" if reverse_diff is None and op == Op.DELETE else reverse_diff,
@@ -166,7 +166,7 @@ def write_block(block: Block, max_bytes: int | None = None) -> str:
     return _comment(truncated, kept)
 
 
-def _as_oldest(entry: Entry) -> Entry:
+def _as_oldest(entry: HistoryEntry) -> HistoryEntry:
     """The oldest entry of a truncated block has no earlier version for its diff to lead to."""
     return replace(entry, reverse_diff="" if entry.op == Op.DELETE else None, legacy=None)
 
@@ -187,13 +187,13 @@ def _comment(block: Block, entry_lines: list[str]) -> str:
     return f'<!-- VERSION_HISTORY\n{{\n{members}  "versions": [\n{entries}\n  ]\n}}\n-->'
 
 
-def _entry_line(entry: Entry) -> str:
+def _entry_line(entry: HistoryEntry) -> str:
     # Most entries have no numbers of other programs, and the standard library writes those much faster.
     source = _entry_json(entry)
     return "    " + _escaped(to_json(source) if entry.unknown_keys else json.dumps(source, ensure_ascii=False))
 
 
-def _entry_json(entry: Entry) -> dict[str, Any]:
+def _entry_json(entry: HistoryEntry) -> dict[str, Any]:
     optional = {"sha256": entry.sha256, "former_path": entry.former_path, "legacy": entry.legacy and vars(entry.legacy)}
     return {
         "data_version": entry.data_version,

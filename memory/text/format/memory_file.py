@@ -19,7 +19,7 @@ from memory.text.format.comments import (
     read_json_comment,
     without_separator,
 )
-from memory.text.format.delta_chain import Link, replay
+from memory.text.format.delta_chain import Delta, replay
 from memory.text.format.history_block import BLOCK_KEYS, ENTRY_KEYS, Block, NewerFormat, read_block, write_block
 
 MARKER = b"VERSION_HISTORY"
@@ -106,7 +106,7 @@ def _as_recorded(text: bytes, block: Block | None) -> bytes:
         return text
     # A hash settles it. Without one, the diffs have to fit.
     entries = block.entries[:1] if block.entries[0].sha256 else block.entries
-    links = [Link(entry.sha256, entry.reverse_diff) for entry in entries]
+    links = [Delta(entry.sha256, entry.reverse_diff) for entry in entries]
     for form in (form.replace(end, b"\n") for form in (text, bare) for end in (b"\n", b"\r\n", b"\r")):
         with suppress(Damaged):
             for _ in replay(form, links):

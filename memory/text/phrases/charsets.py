@@ -31,7 +31,7 @@ _SAMPLE_BYTES, _NOT_TEXT = 64 * 1024, re.compile("[\x00-\x08\x0e-\x1a\ue000-\uf8
 _STRINGS = re.compile("[^\x00-\x08\x0e-\x1f\udc80-\udcff]{4,}")
 
 
-class Found(NamedTuple):
+class EncodedMatch(NamedTuple):
     """The matches in one encoding."""
 
     encoding: str
@@ -81,7 +81,7 @@ def plain_utf8(data: bytes) -> str | None:
         return None
 
 
-def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequence[str]) -> Found | None:
+def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequence[str]) -> EncodedMatch | None:
     """Returns the matches in the first encoding that has any. `find` gives a text's matches in order."""
     if (text := plain_utf8(data)) is not None:
         return _found("utf-8", text, find(text), 0)
@@ -96,7 +96,7 @@ def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequ
                 pair for pair in zip(found.spans, found.byte_spans, strict=True) if checker.accepts(encoding, *pair[1])
             ]
             if pairs:
-                return Found(encoding, text, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
+                return EncodedMatch(encoding, text, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
     return None
 
 
@@ -135,7 +135,7 @@ def _error_handler(encoding: str) -> str:
     return "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
-def _found(encoding: str, text: str, spans: list[Span], offset: int) -> Found | None:
+def _found(encoding: str, text: str, spans: list[Span], offset: int) -> EncodedMatch | None:
     if not spans:
         return None
     edges = [edge for span in spans for edge in span]
@@ -143,7 +143,7 @@ def _found(encoding: str, text: str, spans: list[Span], offset: int) -> Found | 
     positions = [
         offset + size for size in accumulate(len(p.encode(encoding, _error_handler(encoding))) for p in pieces)
     ]
-    return Found(encoding, text, spans, list(zip(positions[::2], positions[1::2], strict=True)))
+    return EncodedMatch(encoding, text, spans, list(zip(positions[::2], positions[1::2], strict=True)))
 
 
 class _Plausibility:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from memory.core.errors import InvalidInput
 from memory.core.limits import LIMITS
-from memory.core.messages import Sentence
+from memory.core.messages import Message
 from memory.text.encoding import check_label, printable
-from memory.text.phrases.charsets import Found, encodings_for, plain_utf8, search_bytes
+from memory.text.phrases.charsets import EncodedMatch, encodings_for, plain_utf8, search_bytes
 from memory.text.phrases.readings import Span, composed, readings_of
 
 _CONTEXT_CHARACTERS = 200
 
 
-class Match(NamedTuple):
+class PhraseMatch(NamedTuple):
     line: int
     before: str
     found: str
@@ -32,7 +32,7 @@ class Match(NamedTuple):
 class Phrase:
     def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
         """`encodings` are tried beside the common ones."""
-        words = composed(check_label(phrase, what=Sentence("The phrase"), limit=LIMITS.query_characters)).split()
+        words = composed(check_label(phrase, what=Message("The phrase"), limit=LIMITS.query_characters)).split()
         if not words:
             raise InvalidInput("The phrase is empty.")
         self._pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
@@ -56,10 +56,10 @@ class Phrase:
                 merged.append((start, end))
         return merged
 
-    def search(self, data: bytes) -> Found | None:
+    def search(self, data: bytes) -> EncodedMatch | None:
         return search_bytes(data, self.spans, self._encodings)
 
-    def matches(self, data: bytes, shown: str) -> list[Match]:
+    def matches(self, data: bytes, shown: str) -> list[PhraseMatch]:
         """Returns each match with its line. `shown` is how `data` is displayed, which gives the best context."""
         if (spans := self.spans(shown)) or plain_utf8(data) == shown:
             return _in_context(shown, spans)
@@ -67,11 +67,11 @@ class Phrase:
         return _in_context(found.text, found.spans) if found else []
 
 
-def _in_context(text: str, spans: list[Span]) -> list[Match]:
+def _in_context(text: str, spans: list[Span]) -> list[PhraseMatch]:
     found, line, position = [], 1, 0
     for start, end in spans:
         line, position = line + text.count("\n", position, start), start
         before = text[max(0, start - _CONTEXT_CHARACTERS) : start].rpartition("\n")[2]
         after = text[end : end + _CONTEXT_CHARACTERS].partition("\n")[0].removesuffix("\r")
-        found.append(Match(line, *map(printable, (before, text[start:end], after))))
+        found.append(PhraseMatch(line, *map(printable, (before, text[start:end], after))))
     return found

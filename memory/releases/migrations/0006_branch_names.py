@@ -1,0 +1,25 @@
+"""Rename models and fields in Python only. The tables and their columns keep their names."""
+
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("releases", "0005_model_answers")]
+
+    operations = [
+        migrations.SeparateDatabaseAndState(
+            state_operations=[
+                migrations.AlterField(
+                    model_name="candidate",
+                    name="proposal",
+                    field=models.ForeignKey(
+                        help_text="Of its preview branch",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        to="merging.proposal",
+                    ),
+                )
+            ]
+        )
+    ]
