@@ -19,7 +19,7 @@ test-fast: $(VENV)/installed-dev
 soak: $(VENV)/installed-dev
 	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py tests/system/test_real_history.py
 
-# make bench DATA=folder [ARGS="--files 1000 10000"]; docs/performance.md says what the folder holds.
+# make bench DATA=folder [ARGS="--files 1000 10000"]; benchmarks/README.md says what the folder holds.
 DATA ?= $(PASTVIEW_TEST_DATA)
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.speed "$(DATA)" $(ARGS)

@@ -1,1 +1,1 @@
-"""Measurements of the real server over HTTP. docs/performance.md has the figures and the method."""
+"""Benchmarks of the real server over HTTP. README.md has the method, docs/reference/performance.md the figures."""

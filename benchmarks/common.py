@@ -25,7 +25,7 @@ def argument_parser(description):
 
 def data_folder(name):
     if not (Path(name) / "engineering-notes.jsonl.xz").exists():
-        raise argparse.ArgumentTypeError(f"{name!r} holds no engineering-notes.jsonl.xz; see docs/performance.md")
+        raise argparse.ArgumentTypeError(f"{name!r} holds no engineering-notes.jsonl.xz; see benchmarks/README.md")
     return Path(name)
 
 

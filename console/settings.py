@@ -1,4 +1,4 @@
-"""Django settings, from the environment. docs/configuration.md lists the variables."""
+"""Django settings, from the environment. docs/reference/commands-and-configuration.md lists the variables."""
 
 import os
 from pathlib import Path

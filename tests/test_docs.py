@@ -13,14 +13,22 @@ from memory.access.audit import Action
 from memory.core.limits import Limits
 
 ROOT = Path(__file__).parents[1]
+MANUAL = sorted((ROOT / "docs").glob("*/*.md"))
+ALL_PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "benchmarks/README.md", ROOT / "client/README.md"]
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text()
+def section(name, heading):
+    """Return the text under one second-level heading of a page of the manual."""
+    parts = re.split(r"(?m)^## (.*)", (ROOT / "docs" / name).read_text())
+    return dict(zip(parts[1::2], parts[2::2], strict=True))[heading]
+
+
+def commands():
+    return section("reference/commands-and-configuration.md", "Commands")
 
 
 def test_every_command_is_documented():
-    assert [name for name in command_names() if f"| `{name}" not in page("commands.md")] == []
+    assert [name for name in command_names() if f"| `{name}" not in commands()] == []
 
 
 def options_of(parser):
@@ -35,16 +43,19 @@ def test_every_option_and_action_of_a_command_is_documented():
     parsers = [load_command_class("console", name).create_parser("pastview", name) for name in command_names()]
     options = {option for parser in parsers for option in options_of(parser)} - {"-h"}
     assert len(options) > 50
-    assert [option for option in options if not re.search(rf"{option}(?![\w-])", page("commands.md"))] == []
+    assert [option for option in options if not re.search(rf"{option}(?![\w-])", commands())] == []
 
 
 def test_every_metric_is_documented(bench):
     names = re.findall(r"# TYPE (pastview_\w+)", bench.http.get("/metrics", headers=bench.headers).text)
-    assert (len(names) > 10, [name for name in names if f"`{name}`" not in page("monitoring.md")]) == (True, [])
+    monitoring = section("operations/deployment.md", "Monitoring")
+    assert len(names) > 10
+    assert [name for name in names if f"`{name}`" not in monitoring] == []
 
 
 def test_every_action_of_the_audit_log_is_documented():
-    rows = [[re.findall(r"`(\w+)`", cell) for cell in line.split("|")[1:3]] for line in page("audit.md").splitlines()]
+    lines = section("guides/admin.md", "The audit log").splitlines()
+    rows = [[re.findall(r"`(\w+)`", cell) for cell in line.split("|")[1:3]] for line in lines]
     listed = {f"{subject}.{verb}" for row in filter(None, rows) for subject in row[0] for verb in row[1]}
     assert set(Action) - listed == set()
 
@@ -55,7 +66,8 @@ def test_every_variable_is_documented():
         *re.findall(r'"(PASTVIEW_[A-Z_]+)"', source),
         *(f"PASTVIEW_MAX_{f.name.upper()}" for f in fields(Limits)),
     }
-    assert [name for name in variables if f"`{name}`" not in page("configuration.md")] == []
+    configuration = section("reference/commands-and-configuration.md", "Configuration")
+    assert [name for name in variables if f"`{name}`" not in configuration] == []
 
 
 def test_every_route_is_documented():
@@ -65,13 +77,37 @@ def test_every_route_is_documented():
         for path in paths
         for verb in paths[path]
     ]
-    assert [route for route in routes if route not in page("api.md")] == []
+    assert [route for route in routes if route not in section("reference/api.md", "Routes")] == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_links_between_pages_lead_somewhere():
-    for source in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        for name, anchor in re.findall(r"\]\(([\w/-]+\.md)(?:#([\w-]+))?\)", source.read_text()):
-            headings = re.findall(r"(?m)^#+ (.*)", (source.parent / name).read_text())
-            assert not anchor or anchor in [
-                re.sub("[^\\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ], (source, anchor)
+    for source in ALL_PAGES:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
+            target = source.parent / name if name else source
+            assert target.exists(), (source, name)
+            assert not anchor or anchor in anchors_of(target), (source, name, anchor)
+
+
+def test_the_readme_lists_every_page_of_the_manual():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in MANUAL if f"]({page.relative_to(ROOT)}) |" not in readme] == []
+
+
+def test_the_source_and_test_paths_that_pages_name_exist():
+    path = r"`((?:benchmarks|client|console|deploy|docs|memory|templates|tests|tools)/[\w./-]*|[\w./-]+\.py)`"
+    named = {name for page in ALL_PAGES for name in re.findall(path, page.read_text())}
+    assert len(named) > 20
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    folders = ["benchmarks", "console", "memory", "tools"]
+    sources = [ROOT / "Makefile", *(path for folder in folders for path in (ROOT / folder).rglob("*.py"))]
+    named = {name for source in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", source.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []

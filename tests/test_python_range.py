@@ -21,7 +21,7 @@ def test_the_range_ends_where_the_embedded_database_does():
     assert max(map(int, re.findall(r"Python :: 3\.(\d+)", classifiers))) == TOO_NEW - 1
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/getting-started.md"])
 def test_the_docs_state_it(page):
     assert IN_WORDS in (ROOT / page).read_text()
 

@@ -1,4 +1,4 @@
-"""The ledger's tables. docs/internals.md explains how they fit together."""
+"""The ledger's tables. docs/development/storage.md explains how they fit together."""
 
 from memory.ledger.models.alerts import Alert, AlertKind
 from memory.ledger.models.files import SkippedFile, Swap, TrackedFile, WatchPeriod
