@@ -75,6 +75,7 @@ def main():
     from memory.access.roles import Actor, ActorKind, Caller, Role, Source
     from memory.history import tags
     from memory.ledger import batch, coverage, stores
+    from memory.ledger.write.requests import ChangeRequest
     from memory.stores.importers import first_scan
     from memory.text import versions
 
@@ -89,7 +90,7 @@ def main():
         for day, actor, message, texts in story():
             now.return_value = max(now.return_value, start + day * DAY) + chance.randrange(DAY // 12)
             changes = [
-                batch.Change("put" if text else "delete", path, (text or "").encode()) for path, text in texts.items()
+                ChangeRequest("put" if text else "delete", path, (text or "").encode()) for path, text in texts.items()
             ]
             if actor == "summariser":
                 tags.create_tag(store, "before-summary", by=caller("curator"))

@@ -13,8 +13,8 @@ from memory.ledger.models import Mode, Store
 from memory.ledger.read.views import PRESENT
 from memory.ledger.stores import add_store
 from memory.ledger.worktree.scan import scan
-from memory.ledger.write.provenance import RevisionSource
-from memory.merging.inputs import Write
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.requests import ChangeRequest
 from memory.operations.restore import restore
 from memory.operations.restore_plan import RestoreTarget
 from memory.search.query.candidates import Filters
@@ -46,7 +46,7 @@ def add_sample_store(*, by: Caller) -> Store:
 
 
 def write_history(store: Store) -> None:
-    def commit(message: str, *changes: Write) -> int:
+    def commit(message: str, *changes: ChangeRequest) -> int:
         return submit_batch(store.main, changes, by=_AUTHOR, message=message).data_version
 
     commit(
@@ -61,7 +61,11 @@ def write_history(store: Store) -> None:
     commit(
         "用户改了座位偏好", _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
     )
-    sound = commit("Tidy up", Write("delete", "scratch.md"), Write("rename", "work/deploy.md", to="work/runbook.md"))
+    sound = commit(
+        "Tidy up",
+        ChangeRequest("delete", "scratch.md"),
+        ChangeRequest("rename", "work/deploy.md", to="work/runbook.md"),
+    )
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
     restore(
         store.main,
@@ -84,7 +88,7 @@ def _play(store: Store) -> None:
             search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
         return task
 
-    def learn(task: Task, message: str, tactic: str, *more: Write) -> None:
+    def learn(task: Task, message: str, tactic: str, *more: ChangeRequest) -> None:
         boss = _put("game/ember-warden.md", _BOSS.format(tactic=tactic), memory_type="tactics")
         submit_batch(store.main, [boss, *more], by=_PLAYER, message=message, task_id=task.id)
 
@@ -100,10 +104,10 @@ def _play(store: Store) -> None:
 def _spread(store: Store) -> None:
     """A wrong fact with others derived from it, to roll back, and a branch to review."""
 
-    def learn(write: Write, message: str, *sources: str, **source: str) -> None:
+    def learn(write: ChangeRequest, message: str, *sources: str, **source: str) -> None:
         submit_batch(
             store.main,
-            [replace(write, origin=RevisionSource(source, derived_from=sources))],
+            [replace(write, origin=Origin(source, derived_from=sources))],
             by=_AUTHOR,
             message=message,
         )
@@ -132,7 +136,7 @@ def _spread(store: Store) -> None:
     propose_branch(on_branch, by=_AUTHOR, message="No deploys before holidays")
 
 
-def _put(path: str, body: str, **fields: object) -> Write:
+def _put(path: str, body: str, **fields: object) -> ChangeRequest:
     if not fields:
-        return Write("put", path, body.encode())
-    return Write("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())
+        return ChangeRequest("put", path, body.encode())
+    return ChangeRequest("put", path, f"{body}\n<!-- MEMORY_FIELDS\n{json.dumps(fields, indent=2)}\n-->".encode())

@@ -15,7 +15,7 @@ from memory.ledger.schemas import inherit_schema, schema_to_inherit
 from memory.ledger.worktree.lock import lock_and_sync, lock_branch
 from memory.ledger.worktree.path_state import current_heads
 from memory.ledger.write.commit import CommitMetadata
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.merging.branch_diff import diff_branch, record_merge_base
 from memory.merging.inputs import MergeInput
 from memory.merging.models import Cause, Proposal, State
@@ -62,7 +62,7 @@ def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
             return WriteOutcome(head, wrote=bool(steps))
 
 
-def _steps(candidates: list[MergeInput], heads: Heads) -> list[Step] | None:
+def _steps(candidates: list[MergeInput], heads: Heads) -> list[StagedRevision] | None:
     """None if there is a conflict."""
     weighed = merge_all(candidates, heads, "")
     if any(item.clash for item in weighed):
@@ -81,9 +81,9 @@ def _replace_erased(ref: Ref, by: Caller) -> None:
     taken = set(view.memories().filter(path__in=[now.path for now in today.values()]).values_list("path", flat=True))
     for head in erased:
         if (now := today.get(head.memory_id)) and now.id in texts:
-            steps.append(Step(head, None, head.path if now.path in taken else now.path, texts[now.id]))
+            steps.append(StagedRevision(head, None, head.path if now.path in taken else now.path, texts[now.id]))
         else:
-            steps.append(Step(head, None, head.path, b"", deleted=True))
+            steps.append(StagedRevision(head, None, head.path, b"", deleted=True))
     with lock_and_sync(ref, [path for step in steps for path in step.paths]) as slots:
         commit_requested(ref, slots, steps, CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
 

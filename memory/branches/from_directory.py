@@ -12,9 +12,10 @@ from memory.branches.lifecycle import create_branch, delete_branch
 from memory.core.errors import InvalidInput, PastviewError
 from memory.disk.directory import Directory
 from memory.disk.walk import walk
-from memory.ledger.batch import Change, check_reason, write_batch
+from memory.ledger.batch import check_reason, write_batch
 from memory.ledger.models import Store
 from memory.ledger.read.views import ViewRequest, open_view
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.models import Proposal
 from memory.text.encoding import printable, sha256
 from memory.text.format.memory_file import parse_file
@@ -39,7 +40,7 @@ def find_export(store: Store, folder: Path) -> Export | None:
     return None
 
 
-def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[Change]:
+def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[ChangeRequest]:
     """A file that is missing is a delete, and one that turns up unchanged at another path is a rename."""
     if not folder.is_dir():
         raise InvalidInput(f"{folder} is not a directory.")
@@ -62,14 +63,14 @@ def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[
         ):
             if path not in exported and (former := by_digest.pop(sha256(text), None)):
                 del gone[former]
-                changes.append(Change("rename", former, to=path))
+                changes.append(ChangeRequest("rename", former, to=path))
             else:
-                changes.append(Change("put", path, text))
-    return [*changes, *(Change("delete", path) for path in sorted(gone))]
+                changes.append(ChangeRequest("put", path, text))
+    return [*changes, *(ChangeRequest("delete", path) for path in sorted(gone))]
 
 
 def propose_edits(
-    store: Store, changes: list[Change], version: int, *, by: Caller, name: str, message: str
+    store: Store, changes: list[ChangeRequest], version: int, *, by: Caller, name: str, message: str
 ) -> Proposal:
     check_reason(message)
     on_branch = store.ref(create_branch(store, name, ViewRequest(version), by=by))

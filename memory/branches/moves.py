@@ -4,12 +4,12 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.merging.inputs import MergeInput
 from memory.merging.three_way import Heads, merge_all
 
 
-def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> list[Step] | None:
+def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> list[StagedRevision] | None:
     """Return the steps for candidates that may name a path twice, or None if any of them has a conflict."""
     leaving = {candidate.memory_id for candidate in candidates if candidate.renames or candidate.text is None}
     steps = []
@@ -25,7 +25,7 @@ def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> lis
     return None if _collide(steps, heads) else steps
 
 
-def _collide(steps: Sequence[Step], heads: Heads) -> bool:
+def _collide(steps: Sequence[StagedRevision], heads: Heads) -> bool:
     """Whether two steps write one memory, or two live memories would end at one path."""
     written = [step.base.memory_id for step in steps if step.base]
     moving = set(written)

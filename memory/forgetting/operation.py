@@ -29,8 +29,8 @@ from memory.ledger.worktree.scan import drain, rewrite_files
 from memory.ledger.write.alert_closing import close_finished_alerts
 from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
 from memory.ledger.write.erase import erase, history_erased
-from memory.ledger.write.provenance import RevisionSource
-from memory.ledger.write.staging import Step
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.staging import StagedRevision
 from memory.releases.answer_cache import answers_about
 from memory.releases.replay.scratch_store import remove_abandoned
 
@@ -144,18 +144,18 @@ class _Forgetting:
         reload_ledger(ref, slots)
         self._touched |= set() if ref.branch else due
 
-    def _step(self, head: Revision, text: bytes | None) -> Step | None:
+    def _step(self, head: Revision, text: bytes | None) -> StagedRevision | None:
         if self._plan.memories[head.memory_id].whole:
-            return Step(head, None if head.size else b"", self._path_for(head), b"", deleted=True)
+            return StagedRevision(head, None if head.size else b"", self._path_for(head), b"", deleted=True)
         if text is None or self._redaction is None:
             return None
-        return Step(
+        return StagedRevision(
             head,
             text,
             self._path_for(head),
             self._redaction.without(text),
             head.deleted,
-            origin=RevisionSource(redacts=head.id),
+            origin=Origin(redacts=head.id),
         )
 
     def _erase(self, ref: Ref, memories: list[int]) -> None:

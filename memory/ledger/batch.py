@@ -1,21 +1,16 @@
 """Requested changes: puts, deletes and renames, in one atomic batch."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Literal
 from uuid import UUID
 
 from django.db import transaction
 
 from memory.access.audit import Action
-from memory.access.roles import Caller, Permission, require_in_scope
-from memory.core.errors import Conflict, Deleted, InvalidInput, LimitExceeded, NotFound
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
-from memory.disk.directory import require_size
-from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.content import text_of
 from memory.ledger.read.overlay import UncommittedText
@@ -27,33 +22,17 @@ from memory.ledger.worktree.path_state import PathState, base_texts, mark_pendin
 from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
-from memory.ledger.write.provenance import RevisionSource
-from memory.ledger.write.staging import Step
+from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
+from memory.ledger.write.staging import StagedRevision
 from memory.text.encoding import check_label
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import parse_file
-from memory.text.paths import check_path, folded, folders_of
-
-
-@dataclass(frozen=True)
-class Change:
-    op: Literal["put", "delete", "rename"]
-    path: str
-    text: bytes = b""
-    to: str = ""
-    expected_sha256: str | None = None
-    expected_absent: bool = False
-    """Fail if the path holds a live memory."""
-    origin: RevisionSource | None = None
-
-    @property
-    def paths(self) -> list[str]:
-        return [self.path, self.to] if self.op == "rename" else [self.path]
+from memory.text.paths import folded, folders_of
 
 
 def write_batch(
     ref: Ref,
-    changes: Sequence[Change],
+    changes: Sequence[ChangeRequest],
     *,
     by: Caller,
     message: str = "",
@@ -64,11 +43,11 @@ def write_batch(
     by.require(Permission.WRITE)
     check_message(message)
     receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
-    with _holding_spelled(ref, changes, by.scope) as (slots, spelled):
+    with _lock_respelled(ref, changes, by.scope) as (slots, spelled):
 
         def commit() -> int:
             texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
-            steps = [step for change in spelled if (step := step_for(change, slots, texts)).alters_something]
+            steps = [step for change in spelled if (step := stage_change(change, slots, texts)).alters_something]
             metadata = CommitMetadata(Action.WRITE, by.actor, by.source, message)
             return commit_requested(ref, slots, steps, metadata, expected_head=expected_head, also=receipt.keep)
 
@@ -76,9 +55,9 @@ def write_batch(
 
 
 @contextmanager
-def _holding_spelled(
-    ref: Ref, changes: Sequence[Change], scope: str
-) -> Iterator[tuple[dict[str, PathState], list[Change]]]:
+def _lock_respelled(
+    ref: Ref, changes: Sequence[ChangeRequest], scope: str
+) -> Iterator[tuple[dict[str, PathState], list[ChangeRequest]]]:
     """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
     speller = Speller(ref, scope)
     spelled = respelled(changes, speller)
@@ -104,7 +83,7 @@ def check_reason(reason: str) -> str:
 def commit_requested(
     ref: Ref,
     slots: dict[str, PathState],
-    steps: Sequence[Step],
+    steps: Sequence[StagedRevision],
     metadata: CommitMetadata,
     *,
     expected_head: int | None = None,
@@ -130,24 +109,7 @@ def commit_requested(
     return commit.data_version
 
 
-def checked_paths(changes: Sequence[Change], scope: str) -> list[str]:
-    if len(changes) > LIMITS.changes:
-        raise LimitExceeded(
-            "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
-        )
-    paths = [check_path(path) for change in changes for path in change.paths]
-    for path, times in Counter(paths).items():
-        require_in_scope(path, scope)
-        if times > 1:
-            raise InvalidInput("The batch names {path} more than once.", path=path)
-    for change in changes:
-        if change.origin:
-            change.origin.check(scope)
-        require_size(change.path, change.text)
-    return paths
-
-
-def require_free(change: Change, slots: dict[str, PathState]) -> None:
+def require_free(change: ChangeRequest, slots: dict[str, PathState]) -> None:
     for path in change.paths:
         if obstacle := slots[path].obstacle:
             raise obstacle
@@ -157,7 +119,7 @@ def require_free(change: Change, slots: dict[str, PathState]) -> None:
         _refuse_own_block(change, head.memory.uid)
 
 
-def require_expected(change: Change, head: Revision | UncommittedText | None) -> None:
+def require_expected(change: ChangeRequest, head: Revision | UncommittedText | None) -> None:
     if change.expected_sha256 is not None:
         if head is None:
             raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
@@ -171,25 +133,25 @@ def require_expected(change: Change, head: Revision | UncommittedText | None) ->
         raise Conflict("{path} already exists.", path=change.path)
 
 
-def step_for(change: Change, slots: dict[str, PathState], texts: dict[int, bytes]) -> Step:
+def stage_change(change: ChangeRequest, slots: dict[str, PathState], texts: dict[int, bytes]) -> StagedRevision:
     require_free(change, slots)
     head = slots[change.path].head
     text = texts.get(head.id) if head else b""
     if change.op == "put":
-        return Step(head, text, change.path, change.text, origin=change.origin)
+        return StagedRevision(head, text, change.path, change.text, origin=change.origin)
     if head is None:
         raise NotFound("There is no memory at {path}.", path=change.path)
     text = text_of(head) if text is None else text
     if change.op == "delete":
-        return Step(head, text, change.path, text, deleted=True)
+        return StagedRevision(head, text, change.path, text, deleted=True)
     if head.deleted:
         raise Deleted("{path} is deleted, so it can't be renamed.", path=change.path)
     if (occupant := slots[change.to].head) and not occupant.deleted:
         raise Conflict("{path} can't be renamed to {to}, which exists.", path=change.path, to=change.to)
-    return Step(head, text, change.to, text)
+    return StagedRevision(head, text, change.to, text)
 
 
-def _refuse_own_block(change: Change, memory_id: UUID) -> None:
+def _refuse_own_block(change: ChangeRequest, memory_id: UUID) -> None:
     """A client that sends whole files back would double the text's size with each write."""
     with suppress(NewerFormat):
         if (block := parse_file(change.text).block) and block.memory_id == memory_id:
@@ -198,14 +160,16 @@ def _refuse_own_block(change: Change, memory_id: UUID) -> None:
             )
 
 
-def arrivals_and_departures(steps: Sequence[Step]) -> tuple[set[str], set[str]]:
+def arrivals_and_departures(steps: Sequence[StagedRevision]) -> tuple[set[str], set[str]]:
     """Return the paths that get a live memory where there was none, and those that lose theirs."""
     before = {step.base.path for step in steps if step.base and not step.base.deleted}
     after = {step.path for step in steps if not step.deleted}
     return after - before, before - after
 
 
-def _require_writable(ref: Ref, slots: dict[str, PathState], touched: set[str], steps: Sequence[Step]) -> None:
+def _require_writable(
+    ref: Ref, slots: dict[str, PathState], touched: set[str], steps: Sequence[StagedRevision]
+) -> None:
     """Refuse what the file system never could hold, while that still changes nothing."""
     for path in sorted(touched):
         if obstacle := slots[path].obstacle:

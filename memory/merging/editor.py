@@ -11,8 +11,9 @@ from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
 from memory.ledger.read.views import ViewRequest, open_view
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.entry import submit
-from memory.merging.inputs import MergeInput, Write
+from memory.merging.inputs import MergeInput
 from memory.merging.submit import WriteOutcome
 from memory.merging.three_way import MergeConflict, MergeResult, lock_heads, merge_all
 from memory.text.encoding import decode, is_utf8
@@ -79,7 +80,7 @@ def save(ref: Ref, typing: EditorState, *, by: Caller, reason: str) -> WriteOutc
         return WriteOutcome(weighed.head.data_version)
     if weighed.clash or weighed.current != typing.base_text:
         return _carry_over(typing, weighed, keep_both=False)
-    write = Write("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
+    write = ChangeRequest("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
     return submit(ref, [write], by=by, message=reason)
 
 
@@ -98,7 +99,7 @@ def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple
 def _create(ref: Ref, typing: EditorState, by: Caller, reason: str) -> WriteOutcome:
     text = typing.text.encode()
     try:
-        return submit(ref, [Write("put", typing.path, text, expected_absent=True)], by=by, message=reason)
+        return submit(ref, [ChangeRequest("put", typing.path, text, expected_absent=True)], by=by, message=reason)
     except Conflict:
         with suppress(NotFound):
             current = start_editing(ref, typing.path, by=by)

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
-from memory.ledger.batch import check_message, checked_paths, write_batch
-from memory.ledger.batch_spelling import respelled
+from memory.ledger.batch import check_message, write_batch
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.revisions import last_live
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.write.idempotency import IdempotencyKey
-from memory.merging.inputs import Write, inputs_from_requests
+from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
+from memory.merging.inputs import inputs_from_requests
 from memory.merging.submit import Submission, WriteOutcome
 
 
 def submit(
     ref: Ref,
-    writes: Sequence[Write],
+    writes: Sequence[ChangeRequest],
     *,
     by: Caller,
     message: str = "",
@@ -48,8 +48,8 @@ def submit(
 
 
 def with_sources(
-    ref: Ref, writes: Sequence[Write], *, by: Caller, task_sight: OverlayView | None = None
-) -> list[Write]:
+    ref: Ref, writes: Sequence[ChangeRequest], *, by: Caller, task_sight: OverlayView | None = None
+) -> list[ChangeRequest]:
     """Turn each `derived_from` into the revisions in the writer's view: its src_version, its task's, or the present."""
     bound, arriving = list(writes), {write.to or write.path for write in writes if write.op != "delete"}
     deriving = [index for index, write in enumerate(writes) if write.origin and write.origin.derived_from]

@@ -8,25 +8,16 @@ from typing import Literal
 from memory.access.roles import Caller
 from memory.core.errors import Conflict, Damaged, InvalidInput, NotFound
 from memory.disk.directory import require_size
-from memory.ledger.batch import Change
 from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.schemas import require_valid, rules_at
-from memory.ledger.write.provenance import RevisionSource
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.requests import ChangeRequest
 from memory.text import versions
 from memory.text.diff.patches import apply_patch
 from memory.text.encoding import decode
 from memory.text.format.fields import read_document
-
-
-@dataclass(frozen=True)
-class Write(Change):
-    """A change that may name the version which it was derived from."""
-
-    src_version: int | None = None
-    patch: str | None = None
-    """In place of the text: diff-match-patch patch text, against the text at that version."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +31,7 @@ class MergeInput:
     """None if the writer saw no memory there."""
     text: bytes | None
     """None deletes."""
-    origin: RevisionSource | None = None
+    origin: Origin | None = None
     base_lost: bool = False
     """There was a base, and its text was erased."""
 
@@ -63,7 +54,7 @@ def require_fitting(ref: Ref, candidates: Iterable[MergeInput]) -> None:
     require_valid(rules_at(ref), changed)
 
 
-def inputs_from_requests(ref: Ref, writes: Sequence[Write], *, by: Caller) -> dict[str, MergeInput]:
+def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Caller) -> dict[str, MergeInput]:
     """By path, for the writes that have a src_version."""
     groups, candidates = defaultdict(list), dict[str, MergeInput]()
     for write in writes:
@@ -78,12 +69,12 @@ def inputs_from_requests(ref: Ref, writes: Sequence[Write], *, by: Caller) -> di
     return candidates
 
 
-def inputs_in(sight: OverlayView, writes: Sequence[Write]) -> dict[str, MergeInput]:
+def inputs_in(sight: OverlayView, writes: Sequence[ChangeRequest]) -> dict[str, MergeInput]:
     seen = sight.live_texts([path for write in writes for path in write.paths])
     return {write.path: _candidate(write, seen, sight.view) for write in writes}
 
 
-def _candidate(write: Write, seen: dict[str, tuple[Entry, bytes]], view: View) -> MergeInput:
+def _candidate(write: ChangeRequest, seen: dict[str, tuple[Entry, bytes]], view: View) -> MergeInput:
     version = view.version
     holder, base = seen.get(write.path, (None, None))
     memory_id = holder.memory_id if holder else None

@@ -9,15 +9,16 @@ from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.core.messages import Message
-from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, step_for
+from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, stage_change
 from memory.ledger.models import IdempotencyRecord, MergePolicy, Ref
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.path_state import PathState
 from memory.ledger.write.commit import CommitMetadata, require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
+from memory.ledger.write.requests import ChangeRequest
 from memory.llm import chat
-from memory.merging.inputs import MergeInput, Write, require_fitting
+from memory.merging.inputs import MergeInput, require_fitting
 from memory.merging.llm_merge import MergeQuestion, MergeResolution, ask_model, undecided
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
@@ -65,7 +66,7 @@ class Submission:
     receipt: IdempotencyKey
     candidates: dict[str, MergeInput]
     """By path."""
-    writes: Sequence[Write] = ()
+    writes: Sequence[ChangeRequest] = ()
     """For their preconditions. One without a candidate has the head for its base."""
     expected_head: int | None = None
     task_id: int | None = None
@@ -110,7 +111,7 @@ class Submission:
         for write in self.writes:
             require_free(write, slots)
             if write.path not in candidates:
-                step = step_for(write, slots, dict(heads.texts))
+                step = stage_change(write, slots, dict(heads.texts))
                 live = step.base if step.base and not step.base.deleted else None
                 base, text = heads.text(live) if live else None, None if step.deleted else step.text
                 candidates[write.path] = MergeInput(

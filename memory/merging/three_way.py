@@ -12,7 +12,7 @@ from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.views import View
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import PathState, base_texts, current_heads
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.merging.inputs import MergeInput
 from memory.text.encoding import decode, is_utf8
 from memory.text.merge.document import merge_documents
@@ -53,7 +53,7 @@ class MergeResult:
     """If both changed the text."""
     idle: bool = False
     """The candidate asks for nothing that is not already so."""
-    vacated: Step | None = None
+    vacated: StagedRevision | None = None
     """For a rename onto another memory: the delete that goes with it."""
     newcomer: int | None = None
     """The id of the candidate's memory, if this line has never had it."""
@@ -68,11 +68,13 @@ class MergeResult:
             return self.merge.marked
         return decode(self.text or self.candidate.text or self.current or b"", encodings).text
 
-    def steps_to(self, text: bytes | None) -> list[Step]:
+    def steps_to(self, text: bytes | None) -> list[StagedRevision]:
         if text is None:
             gone = self.head is None or self.head.deleted
-            return [] if gone else [Step(self.head, self.head_text, self.path, self.head_text, deleted=True)]
-        step = Step(self.head, self.head_text, self.path, text, origin=self.candidate.origin, memory_id=self.newcomer)
+            return [] if gone else [StagedRevision(self.head, self.head_text, self.path, self.head_text, deleted=True)]
+        step = StagedRevision(
+            self.head, self.head_text, self.path, text, origin=self.candidate.origin, memory_id=self.newcomer
+        )
         return [step for step in (step, self.vacated) if step and step.alters_something]
 
 

@@ -14,7 +14,7 @@ from memory.ledger.read.content import text_of, texts_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import PathState, base_texts, current_heads
 from memory.ledger.write.commit import CommitMetadata, require_head
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.operations.restore_plan import RestorePlan, RestoreTarget, plan_restore
 
 _ATTEMPTS = 5
@@ -43,7 +43,7 @@ def apply_moves(ref: Ref, moves: Sequence[Move], metadata: CommitMetadata, expec
         return commit_requested(ref, slots, steps_for(ref, moves, slots), metadata, expected_head=expected_head)
 
 
-def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, PathState]) -> list[Step]:
+def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, PathState]) -> list[StagedRevision]:
     heads = current_heads(ref, [move.now.memory_id for move in moves])
     for move in moves:
         occupant = None if move.text is None else slots[move.path].head
@@ -54,7 +54,7 @@ def steps_for(ref: Ref, moves: Sequence[Move], slots: dict[str, PathState]) -> l
     for move in moves:
         head = heads[move.now.memory_id]
         text = move.text if move.text is not None else texts[head.id] if head.id in texts else text_of(head)
-        steps.append(Step(head, texts.get(head.id), move.path, text, deleted=move.text is None))
+        steps.append(StagedRevision(head, texts.get(head.id), move.path, text, deleted=move.text is None))
     return steps
 
 

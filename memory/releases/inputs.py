@@ -14,9 +14,9 @@ from memory.ledger.models import SchemaActivation, SchemaVersion, Store
 from memory.ledger.read.views import head_of
 from memory.ledger.schemas import activate_schema, activation_at, rules_at
 from memory.ledger.write.commit import CommitMetadata
+from memory.ledger.write.requests import ChangeRequest
 from memory.llm import chat
 from memory.merging.entry import submit
-from memory.merging.inputs import Write
 from memory.merging.models import State
 from memory.merging.submit import WriteOutcome
 from memory.records.schema import Schema, stored_schema
@@ -167,7 +167,7 @@ def add_traces(
     if waiting and not fresh:
         return WriteOutcome(head_of(store.main), waiting)
     extract = llm.extract if chat.model_name() else None
-    writes = [Write("put", w.path, w.text) for trace in fresh for w in records_of(trace, rules.schema, extract)]
+    writes = [ChangeRequest("put", w.path, w.text) for trace in fresh for w in records_of(trace, rules.schema, extract)]
     message = f"Learn from the trace {fresh[0].id}" if len(fresh) == 1 else f"Learn from {len(fresh):,} traces"
     outcome = submit(store.main, writes, by=by, message=message)
     note_outcome(rows.filter(name__in=[trace.id for trace in fresh]), outcome)

@@ -5,12 +5,12 @@ from functools import partial
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, StaleHead
-from memory.ledger.batch import check_reason, commit_requested, step_for
+from memory.ledger.batch import check_reason, commit_requested, stage_change
 from memory.ledger.models import Ref
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import PathState, base_texts
 from memory.ledger.write.commit import CommitMetadata
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.operations.restore import Move, plan_and_apply, steps_for
 from memory.rollback.cleaning import Fate
 from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, plan_rollback
@@ -40,13 +40,13 @@ def apply_rollback(ref: Ref, plan: RollbackPlan, *, by: Caller, reason: str, exp
         return commit_requested(ref, slots, steps, metadata, expected_head=expected_head)
 
 
-def _correcting_steps(correction: Correction, slots: dict[str, PathState]) -> list[Step]:
+def _correcting_steps(correction: Correction, slots: dict[str, PathState]) -> list[StagedRevision]:
     path = correction.change.path
     head = slots[path].head
     as_planned = head == correction.replaces.head if correction.replaces else head is None or head.deleted
     if not as_planned:
         raise StaleHead("{path} has changed since this was planned, so nothing was changed.", path=path)
-    step = step_for(correction.change, slots, base_texts([head] if head else [], slots))
+    step = stage_change(correction.change, slots, base_texts([head] if head else [], slots))
     return [step] if step.alters_something else []
 
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.core.messages import Message
-from memory.ledger.batch import Change, checked_paths
-from memory.ledger.batch_spelling import respelled
 from memory.ledger.models import Ref, SkippedFile
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan_if_main
 from memory.ledger.write.nesting import nesting_conflicts
+from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.rollback.cleaning import Fate, RollbackItem, clean
 from memory.rollback.roots import Root, find_revisions
 from memory.rollback.taint import spread
@@ -29,13 +28,13 @@ class RollbackRequest:
     """Conflicts in which the earlier lines win."""
     quarantine: Collection[str] = ()
     """Memories to take out whole, though they were only edited."""
-    correction: Change | None = None
+    correction: ChangeRequest | None = None
     """A memory to write in the same batch."""
 
 
 @dataclass(frozen=True)
 class Correction:
-    change: Change
+    change: ChangeRequest
     replaces: RollbackItem | None
     """The reached memory whose whole text it replaces, in place of what the rollback would do to that."""
 
@@ -116,7 +115,7 @@ def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
     return RollbackPlan(view.head, items, tainted.carriers, correction)
 
 
-def _placed_correction(view: View, change: Change | None, items: list[RollbackItem]) -> Correction | None:
+def _placed_correction(view: View, change: ChangeRequest | None, items: list[RollbackItem]) -> Correction | None:
     """Find what a correction replaces. It may replace only a memory that the rollback reaches."""
     if change is None:
         return None

@@ -12,13 +12,14 @@ from memory.access.tokens import withdraw_access
 from memory.core.errors import Conflict, PastviewError
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.disk.directory import Directory
-from memory.ledger.batch import Change, write_batch
+from memory.ledger.batch import write_batch
 from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, TrackedFile
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree.root import root_fault
 from memory.ledger.worktree.scan import drain, rewrite_files, scan, unfinished_paths
 from memory.ledger.worktree.swaps import GRACE_WITHOUT_LEASES_MS
+from memory.ledger.write.requests import ChangeRequest
 from memory.text.format.history_block import NewerFormat, Op
 from memory.text.format.memory_file import parse_file
 from memory.text.paths import PathSelection
@@ -105,7 +106,7 @@ def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
     # Files that were excluded after they got a block are cleaned too.
     store.directory = Directory(Path(store.root), PathSelection(["*"], []), skip_repositories=False)
     heads = Revision.objects.filter(branch_id=store.main_branch_id, path__in=plan.revived, path_until=OPEN)
-    kept = [Change("put", head.path, text_of(head)) for head in heads]
+    kept = [ChangeRequest("put", head.path, text_of(head)) for head in heads]
     write_batch(store.main, kept, by=by, message="Keep what was written to deleted files")
     rewrite_files(store, [*plan.stripped, *plan.removed], progress)
     if stuck := sorted(drain(store, _DRAIN_SECONDS)):

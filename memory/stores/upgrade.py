@@ -11,7 +11,7 @@ from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
 from memory.ledger.worktree.scan import PATHS_AT_ONCE
 from memory.ledger.write.commit import CommitMetadata
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 
 
 def legacy_files(store: Store, scope: str = "") -> QuerySet[Revision]:
@@ -39,7 +39,7 @@ def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
     with lock_and_sync(store.main, paths) as slots:
         heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
         texts = base_texts(heads, slots)
-        steps = [Step(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
+        steps = [StagedRevision(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
         commit_requested(
             store.main, slots, steps, CommitMetadata(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
         )

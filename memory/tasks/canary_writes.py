@@ -14,7 +14,8 @@ from memory.ledger.read.views import View, head_of
 from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import schema_version_at
 from memory.ledger.worktree.path_state import current_heads
-from memory.merging.inputs import MergeInput, Write
+from memory.ledger.write.requests import ChangeRequest
+from memory.merging.inputs import MergeInput
 from memory.records.record import Record
 from memory.text.encoding import decode, printable
 from memory.text.format.fields import read_document
@@ -29,7 +30,7 @@ def _migrated(view: View, paths: list[str]) -> QuerySet[Revision]:
     return view.memories().filter(path__in=paths, batch__action=Action.MIGRATE, batch__branch=view.branch_id)
 
 
-def refuse_canary_copies(view: View, writes: Sequence[Write]) -> None:
+def refuse_canary_copies(view: View, writes: Sequence[ChangeRequest]) -> None:
     """Until the release, the main line lacks the records that its transform makes."""
     if not _is_canary(view):
         return

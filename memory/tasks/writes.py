@@ -11,8 +11,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.ledger.batch import check_message, checked_paths, require_expected
-from memory.ledger.batch_spelling import named_paths, respelled
+from memory.ledger.batch import check_message, require_expected
 from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.spelling import Speller
@@ -20,16 +19,10 @@ from memory.ledger.read.views import View, head_of, open_view
 from memory.ledger.write.commit import require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
-from memory.ledger.write.provenance import RevisionSource, combined
+from memory.ledger.write.provenance import Origin, combined
+from memory.ledger.write.requests import ChangeRequest, checked_paths, named_paths, respelled
 from memory.merging.entry import submit, with_sources
-from memory.merging.inputs import (
-    MergeInput,
-    Write,
-    inputs_between,
-    inputs_from_requests,
-    inputs_in,
-    require_fitting,
-)
+from memory.merging.inputs import MergeInput, inputs_between, inputs_from_requests, inputs_in, require_fitting
 from memory.merging.models import Proposal, State
 from memory.merging.submit import Submission, WriteOutcome
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
@@ -44,7 +37,7 @@ from memory.text.paths import has_other_spellings
 
 def submit_batch(
     ref: Ref,
-    writes: Sequence[Write],
+    writes: Sequence[ChangeRequest],
     *,
     by: Caller,
     message: str = "",
@@ -91,7 +84,7 @@ def submit_batch(
     return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
 
 
-def _respelled_in(task: Task, writes: Sequence[Write]) -> list[Write]:
+def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeRequest]:
     """Spell each path as the task sees it, or else as its line has it now."""
     if not any(map(has_other_spellings, named_paths(writes))):
         return list(writes)
@@ -110,7 +103,7 @@ def _on_landed(candidate: MergeInput, landed: dict[str, tuple[Entry, bytes]]) ->
 def _keep_private(
     task: Task,
     view: View,
-    writes: Sequence[Write],
+    writes: Sequence[ChangeRequest],
     candidates: list[MergeInput],
     by: Caller,
     message: str,
@@ -214,10 +207,10 @@ def last_write(task: Task) -> int:
 
 def pending_candidates(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
     """What a private task's writes since its last merge come to."""
-    since, origins = merged_through(task), dict[str, list[RevisionSource | None]]()
+    since, origins = merged_through(task), dict[str, list[Origin | None]]()
     written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
     for path, former_path, origin in written.values_list("path", "former_path", "origin"):
-        origins[path] = [*origins.get(former_path or path, []), RevisionSource(**origin) if origin else None]
+        origins[path] = [*origins.get(former_path or path, []), Origin(**origin) if origin else None]
     with open_view(task.ref, acting_in(task, by), task.view_request) as view:
         before, after = (
             OverlayView(view, overlay_of(task, origins, before_step=step + 1)) for step in (since, through)

@@ -10,9 +10,10 @@ from django.db import OperationalError, connection
 
 from memory.core.errors import PastviewError
 from memory.disk import kernel, replace
-from memory.ledger.batch import Change, write_batch
+from memory.ledger.batch import write_batch
 from memory.ledger.worktree import swaps
 from memory.ledger.worktree.scan import scan
+from memory.ledger.write.requests import ChangeRequest
 from tests.support.bench import OPERATOR, live_texts_on_disk
 
 
@@ -69,13 +70,15 @@ def test_the_batch_is_whole_or_absent_and_no_write_is_lost(make_bench, monkeypat
     for step in count():
         folder = f"{step}/"
         write_batch(
-            store.main, [Change("put", folder + name, b"old\n") for name in ("a.md", "b.md", "c.md")], by=OPERATOR
+            store.main,
+            [ChangeRequest("put", folder + name, b"old\n") for name in ("a.md", "b.md", "c.md")],
+            by=OPERATOR,
         )
         bench.append(folder + "a.md", "unseen\n")
         changes = [
-            Change("put", folder + "a.md", b"new\n"),
-            Change("rename", folder + "b.md", to=folder + "moved.md"),
-            Change("delete", folder + "c.md"),
+            ChangeRequest("put", folder + "a.md", b"new\n"),
+            ChangeRequest("rename", folder + "b.md", to=folder + "moved.md"),
+            ChangeRequest("delete", folder + "c.md"),
         ]
         saboteur, acknowledged = Saboteur(step, fatal), False
         with sabotaged(saboteur):

@@ -7,9 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from memory.disk.locks import lock_paths
-from memory.ledger.batch import Change, write_batch
+from memory.ledger.batch import write_batch
 from memory.ledger.models import Erasure, Payload, Revision
 from memory.ledger.read.content import SEGMENT_LENGTH
+from memory.ledger.write.requests import ChangeRequest
 from memory.text import versions
 from memory.text.encoding import sha256
 from memory.text.format import delta_chain
@@ -144,7 +145,7 @@ def test_reads_take_no_lock_and_other_paths_are_not_held_up(bench):
 
     def write():
         try:
-            return write_batch(bench.store.main, [Change("put", "a.md", b"two")], by=OPERATOR)
+            return write_batch(bench.store.main, [ChangeRequest("put", "a.md", b"two")], by=OPERATOR)
         finally:
             connection.close()
 

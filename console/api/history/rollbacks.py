@@ -11,7 +11,7 @@ from console.api.history.provenance import EdgeOut, RevisionRef
 from console.api.schemas import Body, BranchParameters, Id, Previewable, answers, utf8
 from console.exports.tasks import TaskItem, task_keys
 from memory.core.messages import Message
-from memory.ledger.batch import Change
+from memory.ledger.write.requests import ChangeRequest
 from memory.operations.git_reminder import commit_reminders
 from memory.rollback.cleaning import Fate, RollbackItem
 from memory.rollback.operation import roll_back
@@ -119,7 +119,7 @@ def roll_back_memories(
     """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
     found, caller = enter_ref(request, store)
     given, roots = payload.correction, [root.root() for root in payload.roots]
-    correction = Change("put", given.path, utf8(given.text, given.path)) if given else None
+    correction = ChangeRequest("put", given.path, utf8(given.text, given.path)) if given else None
     plan, head = roll_back(
         found,
         RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction),

@@ -27,9 +27,9 @@ from memory.core.errors import InvalidInput
 from memory.history import log
 from memory.ledger.models import OPEN
 from memory.ledger.read.views import View
-from memory.ledger.write.provenance import RevisionSource
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.batch_messages import message_in
-from memory.merging.inputs import Write
 from memory.tasks.writes import submit_batch
 
 router = Router()
@@ -58,10 +58,10 @@ class Put(ChangeIn):
     confidence: float | None = Field(None, description="From 0 to 1")
     tags: list[str] = []
 
-    def origin(self) -> RevisionSource | None:
+    def origin(self) -> Origin | None:
         source = {key: value for key, value in vars(self.source).items() if value} if self.source else {}
         given = source or self.tags or self.derived_from or self.confidence is not None
-        return RevisionSource(source, self.confidence, self.tags, self.derived_from) if given else None
+        return Origin(source, self.confidence, self.tags, self.derived_from) if given else None
 
 
 class Delete(ChangeIn):
@@ -140,9 +140,9 @@ def write_batch(
     return written(outcome)
 
 
-def _write(change: Put | Delete | Rename, src_version: int | None) -> Write:
+def _write(change: Put | Delete | Rename, src_version: int | None) -> ChangeRequest:
     base = src_version if change.src_version is None else change.src_version
-    write = Write(change.op, change.path, expected_sha256=change.expected_sha256, src_version=base)
+    write = ChangeRequest(change.op, change.path, expected_sha256=change.expected_sha256, src_version=base)
     if not isinstance(change, Put):
         return replace(write, to=change.to) if isinstance(change, Rename) else write
     if (change.text is None) == (change.patch is None):

@@ -13,8 +13,8 @@ from console.web.history.diffs import FileDiff, text_diff
 from console.web.history.restore import show_undone
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError, StaleHead
-from memory.ledger.batch import Change
 from memory.ledger.read.content import readable_texts
+from memory.ledger.write.requests import ChangeRequest
 from memory.rollback.cleaning import Fate
 from memory.rollback.operation import apply_rollback
 from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, plan_rollback
@@ -59,12 +59,12 @@ def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
     return RollbackRequest(roots, unticked & reached, force, quarantine)
 
 
-def _correction(page: StoreContext) -> Change | None:
+def _correction(page: StoreContext) -> ChangeRequest | None:
     form = page.request.POST
     path, text = page.trim_path(form.get("correction_path", "")), as_typed(form.get("correction", ""))
     if bool(path) != bool(text.strip()):
         raise InvalidInput("A correcting memory needs both a path and a text.")
-    return Change("put", path, text.encode()) if path else None
+    return ChangeRequest("put", path, text.encode()) if path else None
 
 
 def _plan(page: StoreContext, request: RollbackRequest) -> tuple[RollbackPlan, PastviewError | None]:

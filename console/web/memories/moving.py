@@ -10,12 +10,12 @@ from memory.access.roles import Permission
 from memory.core.errors import Conflict, InvalidInput, PastviewError
 from memory.ledger.batch import check_reason
 from memory.ledger.read import revisions
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.entry import submit
-from memory.merging.inputs import Write
 from memory.merging.submit import WriteOutcome
 
 
-def _write(page: StoreContext, change: Write) -> WriteOutcome:
+def _write(page: StoreContext, change: ChangeRequest) -> WriteOutcome:
     return submit(page.ref, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
 
 
@@ -27,7 +27,7 @@ def rename(page: StoreContext) -> HttpResponse:
         try:
             if to == path:
                 raise InvalidInput("The new path is the same as the old one.")
-            outcome = _write(page, Write("rename", path, to=to, expected_sha256=form.get("sha256", "")))
+            outcome = _write(page, ChangeRequest("rename", path, to=to, expected_sha256=form.get("sha256", "")))
             return page.wrote(outcome, _("Renamed {path} to {to}.").format(path=path, to=to))
         except FORM_ERRORS as refusal:
             error = refusal
@@ -42,7 +42,7 @@ def delete(page: StoreContext) -> HttpResponse:
     error: PastviewError | None = None
     if page.posted:
         try:
-            outcome = _write(page, Write("delete", path, expected_sha256=form.get("sha256", "")))
+            outcome = _write(page, ChangeRequest("delete", path, expected_sha256=form.get("sha256", "")))
             return page.wrote(outcome, _("Deleted {path}.").format(path=path))
         except Conflict as refusal:
             error = Conflict("Nothing was deleted, and this preview is fresh. {cause}", cause=refusal.detail)

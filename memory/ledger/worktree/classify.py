@@ -5,7 +5,7 @@ from typing import Any
 
 from memory.disk.directory import FileContent
 from memory.ledger.models import CarriedHistory, Memory, Revision
-from memory.ledger.write.staging import FileObservation, Step, keys_from_json, keys_to_json
+from memory.ledger.write.staging import FileObservation, StagedRevision, keys_from_json, keys_to_json
 from memory.text import versions
 from memory.text.encoding import decode, is_utf8
 from memory.text.format.history_block import Block, Op
@@ -26,7 +26,7 @@ def classify_file(
     had_file: bool,
     stale: bool,
     store_id: int,
-) -> Step | None:
+) -> StagedRevision | None:
     """The step that the file calls for, or None. `stale` says that its writer had not seen `base`."""
     block = parsed.block
     unknown = _unknown_versions(block, base) if block else []
@@ -41,7 +41,7 @@ def classify_file(
         carried=parsed if carries or (parsed.damage and base is None) else None,
         carried_versions=unknown if carries else [],
     )
-    step = Step(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
+    step = StagedRevision(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
     return step if step.alters_something or (foreign and not is_echo(parsed, base)) else None
 
 

@@ -15,12 +15,12 @@ from memory.ledger.worktree.classify import classify_file, is_echo, keep_unknown
 from memory.ledger.worktree.path_state import PathState, base_texts, mark_pending, parse_against, save_tracked
 from memory.ledger.write.alert_rules import raise_returned_alert
 from memory.ledger.write.commit import CommitMetadata, commit_batch
-from memory.ledger.write.staging import FileObservation, Step
+from memory.ledger.write.staging import FileObservation, StagedRevision
 from memory.text.format.memory_file import append_text
 
 
 @contextmanager
-def recording(ref: Ref, steps: Sequence[Step], source: Source) -> Iterator[list[Revision]]:
+def recording(ref: Ref, steps: Sequence[StagedRevision], source: Source) -> Iterator[list[Revision]]:
     """One transaction, which is also a batch by "outside" if there are steps."""
     if steps:
         with commit_batch(ref, steps, CommitMetadata(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
@@ -30,11 +30,11 @@ def recording(ref: Ref, steps: Sequence[Step], source: Source) -> Iterator[list[
             yield []
 
 
-def appended_step(head: Revision, file: FileContent, taken: int) -> Step:
+def appended_step(head: Revision, file: FileContent, taken: int) -> StagedRevision:
     """The head, continued by what was appended to an older file of its memory."""
     text = text_of(head)
     longer = append_text(text, earlier=file.data[:taken], appended=file.data[taken:])
-    return Step(head, text, head.path, longer, head.deleted, FileObservation(mtime=mtime_of(file)))
+    return StagedRevision(head, text, head.path, longer, head.deleted, FileObservation(mtime=mtime_of(file)))
 
 
 def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source) -> None:
@@ -54,7 +54,7 @@ def ingest_changes(ref: Ref, slots: dict[str, PathState], origins: dict[str, Rev
         for slot in changed
     }
     texts = base_texts([base for base in bases.values() if base], slots)
-    steps: dict[PathState, Step] = {}
+    steps: dict[PathState, StagedRevision] = {}
     for slot, base in bases.items():
         # The file's past is that of the path it came from.
         former = slots[base.path] if base and base.path_until == OPEN else None
@@ -77,13 +77,13 @@ def _looks_live(slot: PathState, head: Revision) -> bool:
 
 def _step_for(
     store: Store, slot: PathState, former: PathState | None, base: Revision | None, text: bytes | None
-) -> Step | None:
+) -> StagedRevision | None:
     if slot.file is None:
         if base is None or base.deleted or text is None:
             return None
-        return Step(base, text, slot.path, text, deleted=True, sighting=FileObservation())
+        return StagedRevision(base, text, slot.path, text, deleted=True, sighting=FileObservation())
     if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
-        return Step(base, text, slot.path, text, base.deleted, FileObservation(mtime=mtime_of(slot.file)))
+        return StagedRevision(base, text, slot.path, text, base.deleted, FileObservation(mtime=mtime_of(slot.file)))
     if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
         return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)
     if base is not slot.head:
@@ -103,7 +103,7 @@ def _step_for(
     )
 
 
-def _settle(store: Store, slot: PathState, revision: Revision | None, step: Step | None) -> None:
+def _settle(store: Store, slot: PathState, revision: Revision | None, step: StagedRevision | None) -> None:
     """Note what is on disk, and whether Pastview has to write there."""
     tracked = slot.tracked
     # A pending text is overtaken by this edit. A pending change of form, as in a switch of mode, is not.

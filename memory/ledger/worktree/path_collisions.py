@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from memory.disk.obstructions import files_in_the_way, is_folder
 from memory.ledger.models import Store
 from memory.ledger.worktree.path_state import PathState
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 
 
 def paths_to_clear(store: Store, slots: Iterable[PathState]) -> set[str]:
@@ -23,7 +23,9 @@ def paths_to_clear(store: Store, slots: Iterable[PathState]) -> set[str]:
     return paths
 
 
-def require_room(store: Store, paths: Iterable[str], slots: dict[str, PathState], steps: Sequence[Step]) -> None:
+def require_room(
+    store: Store, paths: Iterable[str], slots: dict[str, PathState], steps: Sequence[StagedRevision]
+) -> None:
     """Refuse the new paths that can't be created, even after the steps have freed what they leave."""
     directory = store.directory
     leaving = {step.base.id for step in steps if step.base}

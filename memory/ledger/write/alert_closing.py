@@ -15,7 +15,7 @@ from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Alert, AlertKind, Revision, Store
 from memory.ledger.read.content import readable_texts
-from memory.ledger.write.staging import Draft
+from memory.ledger.write.staging import RevisionRows
 
 # An alert without a version is about a change that could not be recorded, so no revision can undo it.
 _FLAGS = f"""
@@ -65,7 +65,7 @@ def _states_of(revision: Revision) -> set[Hashable]:
     return {status, (status, revision.sha256), (status, revision.sha256, revision.path)}
 
 
-def close_undone_alerts(store: Store, drafts: list[Draft], actor: Actor, source: Source) -> set[int]:
+def close_undone_alerts(store: Store, drafts: list[RevisionRows], actor: Actor, source: Source) -> set[int]:
     """Close the alerts that a batch leaves with nothing to restore. Call it in the batch's transaction.
 
     Returns the ids of the batch's revisions that exactly take back flagged edits on disk. Those raise no alert.

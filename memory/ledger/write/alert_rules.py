@@ -10,7 +10,7 @@ from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, Store
-from memory.ledger.write.staging import Draft
+from memory.ledger.write.staging import RevisionRows
 from memory.text.format.history_block import Op
 
 # Deletes are a mass delete if they are many, or a few that make up half of the store.
@@ -23,7 +23,7 @@ SHORTEST_LOST_BYTES = 200
 WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
 
 
-def raise_alerts(store: Store, drafts: list[Draft], version: int, protected: list[Revision]) -> None:
+def raise_alerts(store: Store, drafts: list[RevisionRows], version: int, protected: list[Revision]) -> None:
     changes = [(item.base, item.revision) for item in drafts if item.base]
     still_deleted = [(old, new) for old, new in changes if old.deleted and new.deleted]
     flagged = {

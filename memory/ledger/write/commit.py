@@ -21,7 +21,7 @@ from memory.ledger.schemas import require_valid, rules_at
 from memory.ledger.write.alert_closing import close_undone_alerts
 from memory.ledger.write.alert_rules import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.write.provenance import save_origins
-from memory.ledger.write.staging import Draft, Step, draft, save_drafts
+from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, save_rows
 from memory.text import versions
 
 _CLOSE = f"""
@@ -58,10 +58,10 @@ class Commit:
 
 @contextmanager
 def commit_batch(
-    ref: Ref, steps: Sequence[Step], metadata: CommitMetadata, *, expected_head: int | None = None
+    ref: Ref, steps: Sequence[StagedRevision], metadata: CommitMetadata, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
-    drafts, outside = draft_steps(ref, steps), metadata.action == audit.Action.OUTSIDE_EDIT
+    drafts, outside = rows_for(ref, steps), metadata.action == audit.Action.OUTSIDE_EDIT
     protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # Taken under the store's row lock and held to the commit, so versions are in commit order.
@@ -74,7 +74,7 @@ def commit_batch(
 
 
 def _update_alerts(
-    store: Store, drafts: list[Draft], metadata: CommitMetadata, version: int, protected: list[Revision]
+    store: Store, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, protected: list[Revision]
 ) -> None:
     """Close the alerts that the batch answers, and raise those that it calls for."""
     closer = metadata if metadata.action == audit.Action.RESTORE else PASTVIEW
@@ -84,7 +84,7 @@ def _update_alerts(
         raise_alerts(store, news, version, [revision for revision in protected if revision.id not in returns])
 
 
-def _validate_schema(ref: Ref, drafts: list[Draft], action: audit.Action) -> None:
+def _validate_schema(ref: Ref, drafts: list[RevisionRows], action: audit.Action) -> None:
     """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
     if ref.branch and ref.branch.managed and action not in _OF_A_MANAGED_BRANCH:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
@@ -101,14 +101,14 @@ def _validate_schema(ref: Ref, drafts: list[Draft], action: audit.Action) -> Non
                 item.revision.problem = f"{item.revision.problem} {flag}".strip()
 
 
-def draft_steps(ref: Ref, steps: Sequence[Step]) -> list[Draft]:
-    drafts = [draft(step, ref, new_memory=Memory(store=ref.store)) for step in steps]
+def rows_for(ref: Ref, steps: Sequence[StagedRevision]) -> list[RevisionRows]:
+    drafts = [build_rows(step, ref, new_memory=Memory(store=ref.store)) for step in steps]
     credit_carried((item.revision, item.origin.carries) for item in drafts if item.origin)
     return drafts
 
 
 def append_batch(
-    ref: Ref, drafts: list[Draft], metadata: CommitMetadata, version: int, expected_head: int | None = None
+    ref: Ref, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, expected_head: int | None = None
 ) -> Commit:
     """Call in the transaction that took `version`."""
     head = head_of(ref)
@@ -123,7 +123,7 @@ def append_batch(
         revision.batch, revision.data_version = batch, version
         if revision.deleted and (revision.path in taken or not item.claims_path):
             revision.path_until = version
-    save_drafts(drafts)
+    save_rows(drafts)
     save_origins(ref, [(d.revision, d.origin) for d in drafts])
     revisions = [d.revision for d in drafts]
     advance_head(ref, version, metadata, changes=list(map(_logged, revisions)))
@@ -185,7 +185,7 @@ def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any)
     )
 
 
-def _close_ranges(ref: Ref, drafts: list[Draft], version: int) -> None:
+def _close_ranges(ref: Ref, drafts: list[RevisionRows], version: int) -> None:
     bases = [d.base.id for d in drafts if d.base and not is_inherited(ref, d.base)]
     if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")

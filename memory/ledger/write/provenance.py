@@ -20,7 +20,7 @@ _MOST_TAGS, _MOST_SOURCES, _LONGEST_TAG = 50, 1000, 200
 
 
 @dataclass(frozen=True)
-class RevisionSource:
+class Origin:
     source: Mapping[str, str] = field(default_factory=dict)
     confidence: float | None = None
     tags: Sequence[str] = ()
@@ -53,7 +53,7 @@ class RevisionSource:
         return {key: value for key, value in vars(self).items() if key != "derived_from" and (value or value == 0)}
 
 
-def combined(origins: Iterable[RevisionSource | None]) -> RevisionSource | None:
+def combined(origins: Iterable[Origin | None]) -> Origin | None:
     """Of several writes that become one, oldest first."""
     given = [origin for origin in origins if origin]
     if not given:
@@ -64,25 +64,25 @@ def combined(origins: Iterable[RevisionSource | None]) -> RevisionSource | None:
     }
     source = next((origin.source for origin in reversed(given) if origin.source), {})
     confidence = next((origin.confidence for origin in reversed(given) if origin.confidence is not None), None)
-    return RevisionSource(source, confidence, **lists)
+    return Origin(source, confidence, **lists)
 
 
-def origins_of(revisions: Collection[Revision]) -> dict[int, RevisionSource]:
+def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
     """By revision, for carrying them to another line. There, a source that is among them has another revision."""
     paths = {revision.id: revision.path for revision in revisions}
     said = Provenance.objects.filter(revision__in=paths)
-    found = {row.revision_id: RevisionSource(row.source, row.confidence, row.tags) for row in said}
+    found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
     declared = Derivation.objects.filter(revision__in=paths, kind=Derivation.Kind.DECLARED)
     for key, source in declared.values_list("revision", "source"):
-        known = found.get(key, RevisionSource())
+        known = found.get(key, Origin())
         if source in paths:
             found[key] = replace(known, paths=[*known.paths, paths[source]])
         else:
             found[key] = replace(known, revisions=[*known.revisions, source])
-    return {key: replace(found.get(key, RevisionSource()), carries=[key]) for key in paths}
+    return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
 
 
-def save_origins(ref: Ref, written: Sequence[tuple[Revision, RevisionSource | None]]) -> None:
+def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) -> None:
     """In the transaction of their batch."""
     given = [(revision, origin) for revision, origin in written if origin]
     if not given:

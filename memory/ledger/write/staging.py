@@ -9,7 +9,7 @@ from memory.db import sql
 from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
 from memory.ledger.read.content import fits_in_segment
 from memory.ledger.refs import is_inherited
-from memory.ledger.write.provenance import RevisionSource
+from memory.ledger.write.provenance import Origin
 from memory.records.record import Record, is_record, own_fields
 from memory.text.diff.edits import count_changed_lines
 from memory.text.encoding import decode, printable, sha256
@@ -40,7 +40,7 @@ class FileObservation:
 
 
 @dataclass(frozen=True)
-class Step:
+class StagedRevision:
     base: Revision | None
     """The memory's newest revision; None starts a memory."""
     base_text: bytes | None
@@ -49,7 +49,7 @@ class Step:
     text: bytes
     deleted: bool = False
     sighting: FileObservation | None = None
-    origin: RevisionSource | None = None
+    origin: Origin | None = None
     memory_id: int | None = None
     """Without a base: a memory of another line, which keeps its identity on this one."""
 
@@ -64,14 +64,14 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Draft:
+class RevisionRows:
     """Unsaved rows that lack only their batch, so that the slow work is done before the store is locked."""
 
     base: Revision | None
     revision: Revision
     payload: Payload
     carried: CarriedHistory | None
-    origin: RevisionSource | None = None
+    origin: Origin | None = None
     links: Sequence[str] = ()
     fields: dict[str, Any] = field(default_factory=dict)
 
@@ -94,7 +94,7 @@ class Draft:
         return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
-def draft(step: Step, ref: Ref, *, new_memory: Memory) -> Draft:
+def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> RevisionRows:
     base, sighting = step.base, step.sighting or FileObservation()
     document = read_document(step.text, ref.store.encodings)
     added, removed = _line_counts(step, ref.store.encodings)
@@ -127,10 +127,12 @@ def draft(step: Step, ref: Ref, *, new_memory: Memory) -> Draft:
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
     links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
-    return Draft(base, revision, payload, carried_history(revision, sighting), step.origin, links, document.fields)
+    return RevisionRows(
+        base, revision, payload, carried_history(revision, sighting), step.origin, links, document.fields
+    )
 
 
-def _line_counts(step: Step, encodings: Sequence[str]) -> tuple[int, int]:
+def _line_counts(step: StagedRevision, encodings: Sequence[str]) -> tuple[int, int]:
     """Return the lines added and removed, as the diff of the change shows them.
 
     A deleted memory counts as empty, except in an edit of a file that stays deleted.
@@ -142,7 +144,7 @@ def _line_counts(step: Step, encodings: Sequence[str]) -> tuple[int, int]:
     return count_changed_lines(decode(old, encodings).text, decode(new, encodings).text)
 
 
-def _claim(step: Step, fields: dict[str, Any], store: Store) -> str:
+def _claim(step: StagedRevision, fields: dict[str, Any], store: Store) -> str:
     """Return the source that an edit of a file names. A field that the edit left as it was says nothing about it."""
     named = [(name, value) for name in store.source_fields if (value := _source_field(fields, name))]
     earlier = read_document(step.base_text, store.encodings).fields if named and step.base_text else {}
@@ -169,7 +171,7 @@ def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | No
         revision.segment_length, revision.segment_bytes = base.segment_length + 1, size
 
 
-def save_drafts(drafts: list[Draft]) -> None:
+def save_rows(drafts: list[RevisionRows]) -> None:
     sql.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
     for item in drafts:
         # Assigned again, for the id that it now has.

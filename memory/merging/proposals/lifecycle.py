@@ -11,7 +11,7 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, NotFound
 from memory.ledger.models import Erasure, Revision, Store
-from memory.ledger.write.provenance import RevisionSource
+from memory.ledger.write.provenance import Origin
 from memory.merging.inputs import MergeInput
 from memory.merging.models import Proposal, ProposedChange, State
 
@@ -63,7 +63,7 @@ def as_change(proposal: Proposal, candidate: MergeInput, **more: Any) -> Propose
 
 def merge_input_of(change: ProposedChange) -> MergeInput:
     base, text = (None if stored is None else bytes(stored) for stored in (change.base, change.text))
-    origin = RevisionSource(**change.origin) if change.origin else None
+    origin = Origin(**change.origin) if change.origin else None
     return MergeInput(change.path, change.to, change.memory_id, change.src_version, base, text, origin)
 
 

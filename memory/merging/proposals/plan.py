@@ -12,7 +12,7 @@ from memory.ledger.read.overlay import Overlay, UncommittedText
 from memory.ledger.read.views import open_view
 from memory.ledger.worktree.lock import lock_branch
 from memory.ledger.worktree.path_state import PathState
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.merging.branch_diff import diff_branch
 from memory.merging.inputs import MergeInput
 from memory.merging.models import Cause, Decision, Proposal, ProposedChange
@@ -47,7 +47,7 @@ class ProposalPlan:
         )
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[StagedRevision]:
         """What a merge would write, but for the conflicts."""
         return [step for _, item in self.items if not (item.idle or item.clash) for step in item.steps_to(item.text)]
 
@@ -66,7 +66,7 @@ class ProposalPlan:
         return own
 
 
-def result_digest(steps: Iterable[Step]) -> str:
+def result_digest(steps: Iterable[StagedRevision]) -> str:
     return _digest([sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps)
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from memory.core.errors import StaleHead
 from memory.ledger.read.views import View
-from memory.ledger.write.staging import Step
+from memory.ledger.write.staging import StagedRevision
 from memory.releases.migrate.rewrite import Rewrite
 from memory.text.encoding import sha256
 
@@ -69,7 +69,7 @@ class Applying:
             self.first_version = view.version
         return wanted
 
-    def check(self, steps: Sequence[Step]) -> None:
+    def check(self, steps: Sequence[StagedRevision]) -> None:
         self.files = files_of(steps)
         if self.seen.fingerprint not in (None, self.plan_at(0).fingerprint):
             raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
@@ -78,7 +78,7 @@ class Applying:
         return ReleasePlan(version, self.schema, self.files, self.wanted.lost)
 
 
-def files_of(steps: Iterable[Step]) -> list[PlannedFile]:
+def files_of(steps: Iterable[StagedRevision]) -> list[PlannedFile]:
     return sorted(
         (
             PlannedFile(s.path, s.base_text if s.base and not s.base.deleted else None, None if s.deleted else s.text)

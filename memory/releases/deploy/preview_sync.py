@@ -12,8 +12,8 @@ from memory.ledger.models import OPEN, Ref, Revision
 from memory.ledger.read.content import readable_texts, texts_of
 from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.path_state import current_heads
-from memory.ledger.write.provenance import RevisionSource, combined, origins_of
-from memory.ledger.write.staging import Step
+from memory.ledger.write.provenance import Origin, combined, origins_of
+from memory.ledger.write.staging import StagedRevision
 from memory.releases.migrate.forward import continuable
 from memory.releases.migrate.rewrite import Rewrite
 
@@ -30,7 +30,9 @@ def newcomers(copy: Ref, wanted: Rewrite) -> dict[str, int]:
     return {path: memory for path, memory in holders.items() if memory not in known}
 
 
-def mirroring_steps(copy: Ref, written: list[Revision], wanted: Rewrite, doubted: Collection[str] | None) -> list[Step]:
+def mirroring_steps(
+    copy: Ref, written: list[Revision], wanted: Rewrite, doubted: Collection[str] | None
+) -> list[StagedRevision]:
     """Call it inside a view of the main line's present, with what was `written` there since the last time.
 
     What the copy has made and is not `wanted` goes, at the paths that are `doubted` or else everywhere.
@@ -43,27 +45,27 @@ def mirroring_steps(copy: Ref, written: list[Revision], wanted: Rewrite, doubted
     theirs = {key: head for key, head in current_heads(copy.store.main, memories).items() if not head.deleted}
     old, new, origins = readable_texts(ours.values()), texts_of(theirs.values()), _origins(written)
 
-    def step(memory: int | None, path: str, text: bytes, origin: RevisionSource | None) -> Step:
+    def step(memory: int | None, path: str, text: bytes, origin: Origin | None) -> StagedRevision:
         base = ours.pop(memory or 0, None)
-        return Step(base, old.get(base.id) if base else b"", path, text, origin=origin, memory_id=memory)
+        return StagedRevision(base, old.get(base.id) if base else b"", path, text, origin=origin, memory_id=memory)
 
     steps, made = [], {path: text for path, text in wanted.texts.items() if text is not None}
     for memory, head in theirs.items():
-        origin = origins.get(memory) or RevisionSource(carries=[head.id])
+        origin = origins.get(memory) or Origin(carries=[head.id])
         steps.append(step(memory, head.path, made.pop(head.path, new[head.id]), origin))
     continued = continuable({path: holders[path] for path in made.keys() & holders.keys()}, wanted)
     for path, text in made.items():
         sources, holder = [wanted.sources[path].id] if path in wanted.sources else [], continued.get(path)
-        steps.append(step(holder if holder in ours else None, path, text, RevisionSource(revisions=sources)))
+        steps.append(step(holder if holder in ours else None, path, text, Origin(revisions=sources)))
     steps += [
-        Step(head, old.get(head.id), head.path, old.get(head.id, b""), deleted=True)
+        StagedRevision(head, old.get(head.id), head.path, old.get(head.id, b""), deleted=True)
         for head in ours.values()
         if not head.deleted
     ]
     return [step for step in steps if step.alters_something]
 
 
-def _origins(written: list[Revision]) -> dict[int, RevisionSource | None]:
+def _origins(written: list[Revision]) -> dict[int, Origin | None]:
     """By memory. What each was derived from is left out: in a migration's batch, that would mark it as a copy."""
     said, found = origins_of(written), defaultdict(list)
     for revision in sorted(written, key=lambda revision: revision.data_version):

@@ -15,8 +15,8 @@ from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
 from memory.ledger.write.commit import CommitMetadata
-from memory.ledger.write.provenance import RevisionSource
-from memory.ledger.write.staging import Step
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.staging import StagedRevision
 from memory.text.paths import check_path
 
 
@@ -79,23 +79,25 @@ def _require_writable(store: Store, path: str, text: bytes | None) -> None:
         raise obstacle
 
 
-def steps_in(view: View, wanted: Rewrite) -> list[Step]:
+def steps_in(view: View, wanted: Rewrite) -> list[StagedRevision]:
     """For a preview."""
     heads = {head.path: head for head in view.at_paths().filter(path__in=wanted.texts)}
     return _steps(wanted, heads, readable_texts(heads.values()))
 
 
-def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[Step]:
+def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[StagedRevision]:
     steps = []
     for path, text in wanted.texts.items():
         head, source = heads.get(path), wanted.sources.get(path)
         old = known.get(head.id) if head else b""
         if head and not head.deleted and (text is None or path in wanted.replaced):
-            steps.append(Step(head, old, path, old or b"", deleted=True))
+            steps.append(StagedRevision(head, old, path, old or b"", deleted=True))
         if text is not None:
             base, base_text = (None, b"") if path in wanted.replaced else (head, old)
-            origin = RevisionSource(revisions=[source.id]) if source and source.path != path else None
-            steps.append(Step(base, base_text, path, text, origin=origin, memory_id=wanted.memories.get(path)))
+            origin = Origin(revisions=[source.id]) if source and source.path != path else None
+            steps.append(
+                StagedRevision(base, base_text, path, text, origin=origin, memory_id=wanted.memories.get(path))
+            )
     return [step for step in steps if step.alters_something]
 
 
@@ -105,7 +107,7 @@ def rewrite(
     metadata: CommitMetadata,
     also: Callable[[int], object] | None = None,
     *,
-    check: Callable[[Sequence[Step]], object] = bool,
+    check: Callable[[Sequence[StagedRevision]], object] = bool,
     expected_head: int | None = None,
     postponing: bool = False,
 ) -> int:

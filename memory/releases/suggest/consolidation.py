@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from memory.access.roles import Caller, Permission, Role
 from memory.branches.from_directory import propose_edits
 from memory.core.errors import Conflict
-from memory.ledger.batch import Change
 from memory.ledger.models import Store
 from memory.ledger.read.views import View, open_view
 from memory.ledger.schemas import rules_at
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.models import Proposal
 from memory.records.record import Record, plain_value, with_fields
 from memory.records.rules import Rules
@@ -36,8 +36,8 @@ class _Item(NamedTuple):
     def since(self) -> int:
         return self.record.valid_from or 0
 
-    def written_with(self, **fields: Any) -> Change:
-        return Change("put", self.path, with_fields(self.document, {**self.record.fields, **fields}))
+    def written_with(self, **fields: Any) -> ChangeRequest:
+        return ChangeRequest("put", self.path, with_fields(self.document, {**self.record.fields, **fields}))
 
 
 def consolidate(store: Store, *, by: Caller) -> Proposal:
@@ -51,7 +51,7 @@ def consolidate(store: Store, *, by: Caller) -> Proposal:
     return propose_edits(store, changes, view.version, by=writer, name=name, message="Consolidate the records")
 
 
-def _changes(view: View, rules: Rules) -> list[Change]:
+def _changes(view: View, rules: Rules) -> list[ChangeRequest]:
     found = [_Item(r.path, d, Record(dated(r, d))) for r, d in records_in(view, "kind", rules.schema.kind_names)]
     groups: dict[object, list[_Item]] = defaultdict(list)
     for item in found:
@@ -92,7 +92,7 @@ def _weakest_first(rules: Rules, group: list[_Item]) -> list[_Item]:
     return sorted(group, key=lambda item: (item.record.reviewed, item.record.confidence, item.since, item.path))
 
 
-def _superseding(items: list[_Item]) -> Iterator[Change]:
+def _superseding(items: list[_Item]) -> Iterator[ChangeRequest]:
     """Each ends where the next that may supersede it begins. One that stays names the last that it ends."""
     ends: dict[str, str] = {}
     for place, item in enumerate(items, 1):

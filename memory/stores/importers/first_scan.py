@@ -18,7 +18,15 @@ from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.worktree.classify import mtime_of
 from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into, save_tracked
 from memory.ledger.write.commit import CommitMetadata, advance_head, new_batch, take_version
-from memory.ledger.write.staging import Draft, FileObservation, Step, carried_history, draft, keys_to_json, save_drafts
+from memory.ledger.write.staging import (
+    FileObservation,
+    RevisionRows,
+    StagedRevision,
+    build_rows,
+    carried_history,
+    keys_to_json,
+    save_rows,
+)
 from memory.stores.importers.inline_history import ImportedHistory, Importer, supersede, yield_deleted_paths
 from memory.text import versions
 from memory.text.format.history_block import is_markdown
@@ -86,7 +94,7 @@ class _FirstScan:
         self._batch_ids |= {batch.data_version: batch.id for batch in batches}
         for item in drafts:
             item.revision.batch_id = self._batch_ids[item.revision.data_version]
-        save_drafts(drafts)
+        save_rows(drafts)
         for slot, chain in chains.items():
             slot.note_file(chain[-1].revision)
             slot.tracked.block_version = slot.parsed.block.newest_version if slot.parsed.block else None
@@ -96,7 +104,7 @@ class _FirstScan:
             slot.tracked.pending = self._store.inline and (appended or misplaced_block)
         save_tracked(slot.tracked for slot in slots)
 
-    def _drafts(self, slot: PathState) -> Iterator[Draft]:
+    def _drafts(self, slot: PathState) -> Iterator[RevisionRows]:
         """The file's imported past, then a revision at the scan if that past does not end in what is there."""
         assert slot.file is not None
         file, block = slot.parsed, slot.parsed.block
@@ -115,9 +123,9 @@ class _FirstScan:
             carried=file if past.problem else None,
             carried_versions=[v for v in block.versions if v not in imported] if block else [],
         )
-        step = Step(base, past.text, slot.path, file.text, bool(block and block.deleted), sighting)
+        step = StagedRevision(base, past.text, slot.path, file.text, bool(block and block.deleted), sighting)
         if step.alters_something:
-            last = draft(step, self._store.main, new_memory=past.memory)
+            last = build_rows(step, self._store.main, new_memory=past.memory)
             last.revision.data_version = _LATER
             if past.drafts:
                 supersede(past.drafts[-1], last)

@@ -19,8 +19,8 @@ from memory.ledger.read.content import texts_of
 from memory.ledger.stores import add_store, make_empty_directory
 from memory.ledger.worktree.path_state import save_tracked
 from memory.ledger.worktree.scan import scan
-from memory.ledger.write.commit import CommitMetadata, append_batch, draft_steps, take_version
-from memory.ledger.write.staging import FileObservation, Step
+from memory.ledger.write.commit import CommitMetadata, append_batch, rows_for, take_version
+from memory.ledger.write.staging import FileObservation, StagedRevision
 from memory.text import versions
 from memory.text.encoding import printable, sha256
 from memory.text.format.history_block import NewerFormat
@@ -93,24 +93,24 @@ class _Importer:
         message = commit.message[: LIMITS.message_characters]
         metadata = CommitMetadata(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
         version = take_version(self._store, at=min(commit.time_ms, versions.now()))
-        revisions = append_batch(self._store.main, draft_steps(self._store.main, steps), metadata, version).revisions
+        revisions = append_batch(self._store.main, rows_for(self._store.main, steps), metadata, version).revisions
         for revision in revisions:
             self._holders.pop(revision.former_path, None)
         self._holders |= {revision.path: revision for revision in revisions}
         self.result.batches += 1
         self.result.revisions += len(revisions)
 
-    def _step(self, commit: GitCommit, change: GitChange, texts: dict[int, bytes]) -> Step | None:
+    def _step(self, commit: GitCommit, change: GitChange, texts: dict[int, bytes]) -> StagedRevision | None:
         base = self._holders.get(change.old_path or "")
         file = self._read(commit, change)
         if change.old_path and (file is None or change.old_path != change.new_path):
             self._files.pop(change.old_path, None)
         if file is None or change.new_path is None:
             # A memory that can no longer be read ends here, so that no later view shows its old text.
-            return Step(base, texts[base.id], base.path, texts[base.id], deleted=True) if base else None
+            return StagedRevision(base, texts[base.id], base.path, texts[base.id], deleted=True) if base else None
         base = base or self._holders.get(change.new_path)
         deleted, sighting = bool(file.block and file.block.deleted), FileObservation(before=self._before)
-        return Step(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, sighting)
+        return StagedRevision(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, sighting)
 
     def _read(self, commit: GitCommit, change: GitChange) -> MemoryFile | None:
         path = change.new_path

@@ -9,7 +9,7 @@ from django.db import connection
 
 from memory.core.errors import Damaged, PastviewError
 from memory.ledger.models import Before, Memory, Revision, Store
-from memory.ledger.write.staging import Draft, FileObservation, Step, draft, keys_to_json
+from memory.ledger.write.staging import FileObservation, RevisionRows, StagedRevision, build_rows, keys_to_json
 from memory.text import versions
 from memory.text.format.file_history import FileVersion, file_versions
 from memory.text.format.history_block import Block, Op
@@ -30,7 +30,7 @@ class ImportedHistory:
     """What one file's block yields."""
 
     memory: Memory
-    drafts: list[Draft] = field(default_factory=list)
+    drafts: list[RevisionRows] = field(default_factory=list)
     """Oldest first, with their versions and ranges set."""
     text: bytes = b""
     before: Before = Before.UNSEEN
@@ -82,10 +82,12 @@ class Importer:
                 legacy=version.legacy, before=Before.NOTHING if base else past.before, entry_keys=version.unknown_keys
             )
             try:
-                step = Step(base, base_text, check_path(held), version.text, version.op == Op.DELETE, sighting)
+                step = StagedRevision(
+                    base, base_text, check_path(held), version.text, version.op == Op.DELETE, sighting
+                )
             except PastviewError as error:
                 return f"Its history names an invalid path, so it starts at the scan. {error}"
-            item = draft(step, self._store.main, new_memory=past.memory)
+            item = build_rows(step, self._store.main, new_memory=past.memory)
             item.revision.data_version = version.data_version
             if base is None and version.op == Op.UPDATE:
                 item.revision.op, item.revision.lines_added = Op.UPDATE, 0
@@ -114,7 +116,7 @@ class Importer:
         return ""
 
 
-def supersede(older: Draft, newer: Draft) -> None:
+def supersede(older: RevisionRows, newer: RevisionRows) -> None:
     older.revision.valid_until = older.revision.path_until = newer.revision.data_version
     if newer.continues_segment:
         older.payload.full_text = None
