@@ -1,1 +1,1 @@
-"""Stores, batches and revisions: the one write path and the reads."""
+"""The ledger: stores, branches, batches and revisions in PostgreSQL, with the code that reads and commits them."""

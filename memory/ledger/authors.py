@@ -1,4 +1,4 @@
-"""Who wrote a change. That is its batch's actor, unless a merge or a sync brought in what someone else wrote."""
+"""Finds the author of a change. It is the batch's actor, unless a merge or a sync brought in another's work."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ from memory.db import sql
 from memory.ledger.models import Batch, Derivation, Revision
 
 CARRYING_ACTIONS = (Action.MERGE, Action.SYNC, Action.MIGRATE)
-"""Their batches bring in what was written on another line, or held for review."""
+"""The actions whose batches bring in work that was written on another branch, or that waited for review."""
 
 # The app of proposals lies above the ledger, so its tables are read without its models.
 _PROPOSED_TEXTS = """
@@ -33,7 +33,7 @@ class Author(NamedTuple):
 
 
 def author_of(change: Batch | Revision) -> Author:
-    """Return who wrote a batch or a revision. Where a merge joins several writers' edits of a memory, the last."""
+    """Return who wrote a batch or a revision. For a merge of several writers' edits, return the last writer."""
     batch = change if isinstance(change, Batch) else change.batch
     for written in (change, batch):
         if written.author:
@@ -42,12 +42,12 @@ def author_of(change: Batch | Revision) -> Author:
 
 
 def written_by(name: str) -> Q:
-    """Return the condition that `author_of` gives this name for a revision."""
+    """Return a filter for the revisions for which `author_of` gives this name."""
     return Q(author=name) | Q(author="", batch__author=name) | Q(author="", batch__author="", batch__actor=name)
 
 
 def credit_carried(written: Iterable[tuple[Revision, Collection[int]]]) -> None:
-    """Give each unsaved revision the author of the last of the revisions that it carries over."""
+    """Set the author of each unsaved revision to that of the newest revision which it merges from another branch."""
     last_parts = [(revision, max(carried)) for revision, carried in written if carried]
     if not last_parts:
         return
@@ -58,7 +58,7 @@ def credit_carried(written: Iterable[tuple[Revision, Collection[int]]]) -> None:
 
 
 def parts_of(revisions: Collection[int]) -> dict[int, list[Revision]]:
-    """Return, for each merged revision, the revisions of another line that it sums up, oldest first."""
+    """Return, for each merged revision, the revisions of the other branch that went into it, oldest first."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__in=revisions)
     parts = defaultdict(list)
     for edge in carried.select_related("source__batch").order_by("source_version"):

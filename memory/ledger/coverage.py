@@ -1,4 +1,4 @@
-"""When a store was watched. A view from any other time may lack outside changes."""
+"""Records when a store's directory was being watched. A view of any other time may lack outside edits."""
 
 from typing import NamedTuple
 
@@ -18,26 +18,29 @@ WATCHED_AT_MOMENT = """EXISTS (
 
 
 def was_watched(store: Store, moment: int) -> bool:
+    """Return whether a watcher was running at `moment`, or a full scan ended at it."""
     statement = f"SELECT {WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
     return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since()}))
 
 
 def running_period(store: Store) -> WatchPeriod | None:
+    """Return the period of the watcher that is running now, or None if there is no such watcher."""
     return WatchPeriod.objects.filter(store=store, running=True, until__gte=heard_since()).first()
 
 
 def watcher_lag(store: Store) -> float:
-    """In seconds. A heartbeat comes only between batches, so this grows while the watcher is busy, stuck or gone."""
+    """Return the seconds since the watcher's last heartbeat. This grows while it is busy, stuck or stopped."""
     last = WatchPeriod.objects.filter(store=store).aggregate(last=Max("until"))["last"]
     return max(0, versions.now() - int(last or versions.from_time(store.created_at))) / 1000
 
 
 def heard_since() -> int:
+    """Return the time, as a version, after which a live watcher must have sent a heartbeat."""
     return versions.now() - _SILENCE_MS
 
 
 def end_periods(store: Store) -> None:
-    """For the leading watcher, as it starts and stops: running periods ended at their last heartbeat."""
+    """End the store's running periods at their last heartbeat. The watcher calls this as it starts and stops."""
     WatchPeriod.objects.filter(store=store, running=True).update(running=False)
 
 
@@ -47,27 +50,29 @@ def begin_period(store: Store, start: int, *, polling: bool) -> WatchPeriod:
 
 
 def extend_period(period: WatchPeriod) -> None:
+    """Record a heartbeat of the watcher."""
     WatchPeriod.objects.filter(id=period.id).update(until=max(period.start, versions.now()))
 
 
 def note_complete_scan(store: Store, version: int) -> None:
-    """The view that a full scan leaves is whole, even with no watcher."""
+    """Mark the version at which a full scan ended as watched, since no outside edit is missing from it."""
     if not was_watched(store, version):
         WatchPeriod.objects.create(store=store, start=version, until=version)
 
 
 class Gap(NamedTuple):
-    """Nobody was watching after `since` and before `until`, which is None while that lasts."""
+    """A time in which no watcher ran: after `since` and before `until`, which is None if the gap is still open."""
 
     since: int | None
     until: int | None
 
     def distance(self, moment: int) -> int:
+        """Return the milliseconds between `moment` and the gap, or 0 if the gap includes it."""
         return max((self.since or 0) - moment, moment - (self.until or moment), 0)
 
 
 def gaps(store: Store) -> list[Gap]:
-    """Oldest first. The first one, which has no start, is all the time before the first scan."""
+    """Return the times in which no watcher ran, oldest first. The first is all the time before the first scan."""
     found: list[Gap] = []
     reached, watching = None, False
     for period in WatchPeriod.objects.filter(store=store).order_by("start"):

@@ -1,4 +1,4 @@
-"""Progress of long work. It is published in the store's lock folder, which every server and command can see."""
+"""Reports the progress of long work in files in the store's lock folder, which every server and command can read."""
 
 import json
 import secrets
@@ -12,11 +12,11 @@ from pathlib import Path
 from memory.ledger.models import Store
 
 PUBLISH_SECONDS = 1.0
-# Older news is from a process that died.
+# A progress file that is older than this was left by a process that died.
 _SILENCE_SECONDS = 60
 
 Progress = Callable[[int, int], None]
-"""Called with how many files are done, and how many there are."""
+"""A callback that gets the number of files done and the total."""
 
 
 class Work(StrEnum):
@@ -42,7 +42,7 @@ def no_progress(done: int, total: int) -> None:
 
 @contextmanager
 def published(store: Store, work: Work, progress: Progress = no_progress) -> Iterator[Progress]:
-    """Quick work publishes nothing."""
+    """Yield a callback that passes progress on, and shares it with other processes once the work takes a while."""
     file = _folder(store) / secrets.token_hex(8)
     due = time.monotonic() + PUBLISH_SECONDS
 
@@ -64,6 +64,7 @@ def published(store: Store, work: Work, progress: Progress = no_progress) -> Ite
 
 
 def work_in_progress(store: Store) -> list[WorkInProgress]:
+    """Return the long work that any process is doing on the store now."""
     found = []
     for file in sorted(_folder(store).glob("*")):
         # It may be gone, or half written.

@@ -1,4 +1,4 @@
-"""Finding a line by its name, for those who may reach it."""
+"""Resolves a branch's name to a `Ref`, among the branches that the caller may use."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ class UnknownBranch(NotFound):
 
 
 def resolve_ref(store: Store, name: str | None, *, by: Caller) -> Ref:
-    """The store on that branch. With no name, on the caller's own branch, or else on the main line."""
+    """Return the ref with this name. With no name, return the branch that the caller's token is tied to, or main."""
     if by.branch_id:
         branch = Branch.objects.get(id=by.branch_id)
         if name and name != branch.name:
@@ -35,7 +35,7 @@ def resolve_ref(store: Store, name: str | None, *, by: Caller) -> Ref:
 
 
 def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
-    """Refuse a name that is no line of any of these stores, as far as the caller in each may know."""
+    """Raise `UnknownBranch` unless at least one of the stores has a ref of this name that its caller may see."""
     for store, caller in callers.items():
         with suppress(UnknownBranch):
             resolve_ref(store, name, by=caller)
@@ -45,7 +45,7 @@ def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
 
 
 def resolve_linked_ref(store: Store, name: str, *, by: Caller) -> Ref:
-    """As `resolve_ref`, but also find a deleted branch by its `link_name`, since tasks and batches still lead there."""
+    """Resolve a name as `resolve_ref` does, and also accept `~ID`, by which console links name a deleted branch."""
     if by.branch_id or not re.fullmatch("~[0-9]{1,18}", name):
         return resolve_ref(store, name, by=by)
     branch = store.branches.filter(id=int(name[1:])).exclude(deleted_at=None).first()
@@ -55,11 +55,12 @@ def resolve_linked_ref(store: Store, name: str, *, by: Caller) -> Ref:
 
 
 def branches_for(store: Store, by: Caller) -> QuerySet[Branch]:
-    """A release candidate's copy is not for agents."""
+    """Return the branches that the caller may see. Agents don't see the preview branches of release candidates."""
     return branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(managed=False)
 
 
 def branch_id_for_token(store_id: int | None, name: str | None) -> int | None:
+    """Return the id of the branch that a new token is to be tied to, or None if no branch is named."""
     if not name:
         return None
     branch = Branch.objects.filter(
@@ -71,6 +72,7 @@ def branch_id_for_token(store_id: int | None, name: str | None) -> int | None:
 
 
 def branch_names(tokens: Iterable[Token]) -> dict[int | None, str]:
+    """Return the names of the branches that these tokens are tied to, by branch id."""
     return dict(
         Branch.objects.filter(id__in=[token.branch_id for token in tokens if token.branch_id]).values_list("id", "name")
     )

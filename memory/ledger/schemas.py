@@ -1,4 +1,4 @@
-"""Which schema is in force on a line at a version. Like all else, that never changes for a past version."""
+"""Finds and changes the schema that is active on a ref. The answer for a past version never changes."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,6 +14,7 @@ from memory.records.sources import plain
 
 
 def activation_at(ref: Ref, version: int = OPEN) -> SchemaActivation | None:
+    """Return the activation of the schema that applies on the ref at a version, or None if no schema does."""
     if not ref.store.has_schema:
         return None
     visible = Q(branch_id=ref.branch_id)
@@ -24,6 +25,7 @@ def activation_at(ref: Ref, version: int = OPEN) -> SchemaActivation | None:
 
 
 def rules_at(ref: Ref, version: int = OPEN) -> Rules | None:
+    """Return the write and retrieval rules that apply on the ref at a version, or None without a schema."""
     if (found := activation_at(ref, version)) is None:
         return None
     held = {kind: Retrieval.model_validate(policy) for kind, policy in found.held.items()}
@@ -36,7 +38,7 @@ def schema_version_at(ref: Ref, version: int) -> str | None:
 
 
 def written_under(ref: Ref, record: Record, version: int) -> str | None:
-    """The version that it names or, since Pastview adds nothing to a text, the one in force when it was written."""
+    """Return the schema version that a record names or, failing that, the one that was active when it was written."""
     if not ref.store.has_schema or not is_record(record.fields):
         return None
     named = record.fields.get("schema_version")
@@ -51,7 +53,7 @@ def activate_schema(
     withdrawn: Iterable[str] = (),
     held: Mapping[str, Retrieval] | None = None,
 ) -> None:
-    """In the transaction of the batch that has `version`."""
+    """Make `schema` active on the ref from `version` on. Call it in the transaction of that version's batch."""
     before, kinds = rules_at(ref), stored_schema(schema.source).kind_names
     SchemaActivation.objects.create(
         branch_id=ref.branch_id,
@@ -66,7 +68,7 @@ def activate_schema(
 
 
 def schema_to_inherit(branch: Ref, main_version: int) -> SchemaActivation | None:
-    """The main line's, if a sync up to that version changes the branch's schema."""
+    """Return main's schema activation if syncing the branch up to `main_version` would change its schema."""
     if not branch.branch or branch.branch.managed:
         return None
     main, own = activation_at(branch.store.main, main_version), activation_at(branch)
@@ -74,13 +76,14 @@ def schema_to_inherit(branch: Ref, main_version: int) -> SchemaActivation | None
 
 
 def inherit_schema(branch: Ref, main_version: int, version: int) -> None:
+    """Activate main's schema on the branch at `version`, if the sync up to `main_version` changes it."""
     if main := schema_to_inherit(branch, main_version):
         main.pk, main.branch_id, main.data_version = None, branch.branch_id, version
         main.save(force_insert=True)
 
 
 def require_valid(rules: Rules | None, records: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
-    """Of paths with their fields."""
+    """Raise `InvalidInput` for the first (path, fields) pair that does not fit the schema."""
     for path, fields in records if rules else ():
         if rules and (fault := next(rules.faults(fields), None)):
             raise InvalidInput(

@@ -35,7 +35,7 @@ _BY_NAME = f"""
 """
 
 encodings_changed = Signal()
-"""Sent with the store, so that what is derived from its texts can follow."""
+"""Sent when a store's encodings change, so that the search index can decode its texts again."""
 
 
 def all_stores() -> QuerySet[Store]:
@@ -60,7 +60,7 @@ def store_at(root: Path) -> Store | None:
 
 
 def require_scanned(store: Store) -> int:
-    """The version of the store's first scan. Until that commits, the store serves nothing."""
+    """Return the version of the store's first scan, or raise `Unavailable` if that scan has not finished."""
     if store.first_scan_version is None:
         store.refresh_from_db(fields=["first_scan_version", "root_identity"])
     if store.first_scan_version is None:
@@ -69,7 +69,7 @@ def require_scanned(store: Store) -> int:
 
 
 def agent_sign(root: Path) -> str | None:
-    """A name in `root` which shows that an agent opens these files itself."""
+    """Return a file name in `root` which shows that an agent opens these files itself, or None."""
     present = set(os.listdir(root))
     return next((sign for sign in AGENT_SIGNS if sign in present), None)
 
@@ -85,6 +85,7 @@ def add_store(
     excludes: Sequence[str] = DEFAULT_EXCLUDES,
     skip_repositories: bool = True,
 ) -> Store:
+    """Register a directory as a store. The default mode is observe if an agent seems to open its files, else inline."""
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     root = _check_root(root)
@@ -110,7 +111,7 @@ def add_store(
 
 
 def add_allowed_store(root: str, *, by: Caller, name: str | None = None, mode: Mode | None = None) -> Store:
-    """For callers without a shell on the server, who must not get at any directory that it can read."""
+    """Add a store for the API or the console, which may only use folders under PASTVIEW_STORE_ROOTS."""
     by.require_whole_store(Permission.ADMINISTER)
     if not settings.STORE_ROOTS:
         raise Forbidden("The server allows no folder for new stores. Set PASTVIEW_STORE_ROOTS, or use the command.")
@@ -142,7 +143,7 @@ def configure_store(
     root: Path | None = None,
     lock_folder: Path | None = None,
 ) -> Store:
-    """Change the settings that are given. A file that they now leave out keeps its history."""
+    """Change the settings that are not None. A file that the new patterns leave out keeps its history."""
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     store = get_store(store.name)
@@ -196,7 +197,7 @@ def _queue_oversized_blocks(store: Store) -> None:
 
 
 def make_directory(path: Path) -> Path:
-    """A new one is private, since it is about to hold memories whose permissions are not known."""
+    """Create the directory if it is missing, readable only by its owner, since memories will be put in it."""
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -207,7 +208,7 @@ def make_directory(path: Path) -> Path:
 
 
 def make_empty_directory(path: Path) -> Path:
-    """For output, which must never overwrite anything or land in a store."""
+    """Create or find an empty directory outside every store, so that an export overwrites nothing."""
     path = path.resolve()
     for store in Store.objects.all():
         if path.is_relative_to(store.root):
@@ -218,6 +219,7 @@ def make_empty_directory(path: Path) -> Path:
 
 
 def _check_root(root: Path, moving: Store | None = None) -> Path:
+    """Return the resolved path if it is a readable directory that overlaps no store other than `moving`."""
     root = root.resolve()
     if printable(str(root)) != str(root):
         raise InvalidInput("The name of {root} is not valid UTF-8.", root=root)

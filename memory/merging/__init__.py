@@ -1,1 +1,1 @@
-"""Writes whose base is no longer the head: merging them, and the proposals that wait for a person."""
+"""Merging: writes whose base is no longer the head, changes between branches, and proposals that wait for review."""

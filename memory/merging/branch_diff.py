@@ -1,4 +1,4 @@
-"""What one line has that another lacks: a branch's changes, or the main line's since the branch took them in."""
+"""Finds the changes that a merge or a sync would bring: a branch's changes for main, or main's for a branch."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -18,15 +18,17 @@ _Texts = dict[str, tuple[Entry, bytes]]
 
 
 class BranchDiff(NamedTuple):
+    """The changes that one side has and the other lacks, as merge inputs."""
+
     candidates: list[MergeInput]
     version: int
-    """Of the line that they come from."""
+    """The head of the side that the changes come from."""
     by_memory: list[MergeInput] | None = None
     """If a memory moved to or from a path that another one used: the same changes, with each move as a rename."""
 
 
 def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
-    """The base is where the two lines last met: the branch at its last merge, or the main line at its last sync."""
+    """Return the branch's changes for main, or main's for the branch, since their last merge or sync."""
     main, on_branch = store.main, store.ref(branch)
     with open_view(on_branch if to_main else main, PASTVIEW) as source:
         own = Revision.objects.filter(branch=branch)
@@ -40,7 +42,7 @@ def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
     )
     with open_view(base_ref, PASTVIEW, ViewRequest(base_version, include_legacy=True)) as base:
         before = {revision.path: revision for revision in base.memories().filter(path__in=paths)}
-    # Candidates name memories as the target line knows them.
+    # Merge inputs use the ids that the memories have on the target.
     key_of, base_is_source = counterparts_of(branch, to_main=to_main).key_of, to_main == bool(branch.merged_version)
     keys_before = {path: key_of(r.memory_id) if base_is_source else r.memory_id for path, r in before.items()}
     keys_after = {path: key_of(revision.memory_id) for path, revision in after.items()}
@@ -76,7 +78,7 @@ def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
 
 
 def _keyed(revisions: dict[str, Revision], keys: dict[str, int], texts: dict[int, bytes]) -> _Texts:
-    """By path, each readable text, under the key of its memory."""
+    """Return the readable texts by path, each with the id that its memory has on the target."""
     return {
         path: (UncommittedText(revision.id, path, texts[revision.id], False, keys[path]), texts[revision.id])
         for path, revision in revisions.items()
@@ -85,7 +87,7 @@ def _keyed(revisions: dict[str, Revision], keys: dict[str, int], texts: dict[int
 
 
 def _following_moves(before: _Texts, after: _Texts, version: int) -> list[MergeInput] | None:
-    """Return candidates in which every move is a rename, or None if `inputs_between` already gives those."""
+    """Return merge inputs in which every move is a rename, or None if `inputs_between` already gives those."""
     places = {seen.memory_id: path for path, (seen, _) in after.items()}
     moves = {path: to for path, (seen, _) in before.items() if (to := places.get(seen.memory_id, path)) != path}
     if not any(path in after or to in before for path, to in moves.items()):
@@ -102,7 +104,10 @@ def _following_moves(before: _Texts, after: _Texts, version: int) -> list[MergeI
 
 
 def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
-    """A forgotten text is stood in for by its redaction. One that has none is left out, and so its change conflicts."""
+    """Return the base texts by revision id, using its redacted version for a text that was forgotten.
+
+    A text that has no such version is left out, and so its change becomes a merge conflict.
+    """
     texts = readable_texts(revisions)
     for revision in revisions:
         stand_in: Revision | None = revision
@@ -117,6 +122,6 @@ def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
 
 
 def record_merge_base(branch: Branch, version: int, *, to_main: bool) -> None:
-    """In the transaction of the merge or the sync."""
+    """Record the base for the branch's next merge or sync. Call it in the transaction of this one."""
     met = {"merged_version": version} if to_main else {"merged_version": None, "synced_version": version}
     Branch.objects.filter(id=branch.id).update(**met)

@@ -1,7 +1,7 @@
-"""Which memory of a branch stands for which memory of the main line.
+"""Pairs the memories of a branch with those of main where their ids differ.
 
-A memory normally has the same id on both. A merge that goes by paths can put one memory's text into another, as
-when a path was renamed and then reused, and from then on those two stand for each other.
+A memory normally has the same id on both. A merge that goes by paths can put one memory's text into another, as when a
+path was renamed and then reused. From then on the two count as the same memory.
 """
 
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ from memory.ledger.models import Branch, Derivation
 @dataclass(frozen=True)
 class Counterparts:
     pairs: dict[int, int]
-    """From a memory of the source line to the one that stands for it on the target line."""
+    """Maps a memory's id on the source to its counterpart's id on the target."""
     taken: frozenset[int] = frozenset()
-    """The target line's memories in those pairs."""
+    """The target's ids that occur in `pairs`."""
 
     def key_of(self, memory_id: int) -> int:
-        """Return the id on the target line. If another memory has that id there, return its negative."""
+        """Return the memory's id on the target. If another memory is paired with that id there, return it negated."""
         return self.pairs.get(memory_id, -memory_id if memory_id in self.taken else memory_id)
 
 
 def counterparts_of(branch: Branch, *, to_main: bool) -> Counterparts:
-    """Read the pairs from what earlier syncs and merges carried. The newest pairing of a memory counts."""
+    """Return the pairs that earlier syncs and merges have created. The newest pairing of a memory wins."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
     synced = carried.filter(revision__branch=branch, source__branch=branch.parent_id)
     merged = carried.filter(revision__branch=branch.parent_id, source__branch=branch)

@@ -1,4 +1,4 @@
-"""A candidate is what a writer wants one memory to become, with what it saw there."""
+"""Builds the inputs of a merge: for each memory, the text that the writer saw and the text that it proposes."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,18 +22,20 @@ from memory.text.format.fields import read_document
 
 @dataclass(frozen=True)
 class MergeInput:
+    """A writer's side of the merge of one memory."""
+
     path: str
     to: str
     memory_id: int | None
-    """Of the memory that the writer saw, unless its own task made that. For a create, of another line's."""
+    """The memory that the writer saw, unless its own task created it. For a create, its id on another branch."""
     src_version: int
     base: bytes | None
-    """None if the writer saw no memory there."""
+    """The text that the writer saw, or None if it saw no memory there."""
     text: bytes | None
-    """None deletes."""
+    """The proposed text, or None for a delete."""
     origin: Origin | None = None
     base_lost: bool = False
-    """There was a base, and its text was erased."""
+    """Whether the writer saw a text that has been erased since."""
 
     @property
     def renames(self) -> bool:
@@ -45,7 +47,7 @@ class MergeInput:
 
 
 def require_fitting(ref: Ref, candidates: Iterable[MergeInput]) -> None:
-    """For texts that are not committed yet, so that their writer learns of a fault and not their reviewer."""
+    """Check proposed texts against the schema now, so that their writer gets the error and not their reviewer."""
     changed = (
         (c.to, read_document(c.text, ref.store.encodings).fields)
         for c in candidates
@@ -55,7 +57,7 @@ def require_fitting(ref: Ref, candidates: Iterable[MergeInput]) -> None:
 
 
 def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Caller) -> dict[str, MergeInput]:
-    """By path, for the writes that have a src_version."""
+    """Return the merge inputs, by path, of those requests that have a src_version."""
     groups, candidates = defaultdict(list), dict[str, MergeInput]()
     for write in writes:
         if write.src_version is not None:
@@ -70,6 +72,7 @@ def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Calle
 
 
 def inputs_in(sight: OverlayView, writes: Sequence[ChangeRequest]) -> dict[str, MergeInput]:
+    """Return the merge inputs, by path, of requests whose writer saw this view."""
     seen = sight.live_texts([path for write in writes for path in write.paths])
     return {write.path: _candidate(write, seen, sight.view) for write in writes}
 
@@ -93,7 +96,7 @@ def _candidate(write: ChangeRequest, seen: dict[str, tuple[Entry, bytes]], view:
 def inputs_between(
     before: Mapping[str, tuple[Entry, bytes]], after: Mapping[str, tuple[Entry, bytes]], version: int
 ) -> list[MergeInput]:
-    """What turns one set of live texts into another, by path."""
+    """Return the merge inputs that turn the texts `before` into the texts `after`, sorted by path."""
     known = {seen.memory_id for seen, _ in before.values()}
     arrivals = {seen.memory_id: path for path, (seen, _) in after.items() if seen.memory_id and path not in before}
     candidates = []

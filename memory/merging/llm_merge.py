@@ -1,4 +1,4 @@
-"""Asking a language model to merge one memory, and checking what it answers."""
+"""Asks a language model to merge one memory, and checks its answer."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -42,11 +42,13 @@ class MergeQuestion(NamedTuple):
 
 
 class MergeResolution(NamedTuple):
+    """How one file of a merge was decided, by whom, and why."""
+
     decision: Decision
     by: Decider
     reason: str
     text: bytes | None = None
-    """The result, where it is applied or merged."""
+    """The resulting text, if the change was applied or merged."""
 
 
 def undecided(reason: str) -> MergeResolution:
@@ -54,7 +56,10 @@ def undecided(reason: str) -> MergeResolution:
 
 
 def ask_model(question: MergeQuestion, *, only_overlaps: bool) -> MergeResolution:
-    """Call with no lock held. With `only_overlaps`, its text must keep all that merges by itself."""
+    """Ask the model to merge two edits. An answer that fails a check is undecided. Call it with no lock held.
+
+    With `only_overlaps`, the model's text must keep every line that merges without a conflict.
+    """
     if max(map(len, question[1:])) > _LARGEST_TEXT:
         return undecided(Message("The text is too long for the model."))
     base, head, candidate = (text.decode() for text in question[1:])
@@ -89,6 +94,7 @@ def _checked(answer: dict[str, Any], question: MergeQuestion, settled: Counter[b
 
 
 def _fault(merged: bytes, question: MergeQuestion) -> str | None:
+    """Return why the model's text can't be a faithful merge of the two edits, or None."""
     sides = (question.head, question.candidate)
     if not is_utf8(merged) or len(merged) > min(sum(map(len, sides)), LIMITS.text_bytes):
         return Message("The model's text is longer than both sides together, or is not UTF-8.")

@@ -1,4 +1,4 @@
-"""What a person should look at."""
+"""Alerts, which tell a person about damage to a store."""
 
 from django.db import models
 from django.db.models import Q
@@ -18,7 +18,7 @@ class AlertKind(models.TextChoices):
 
 
 class Alert(models.Model):
-    """Something that a person should look at. It names revisions, and holds no text or path of its own."""
+    """Damage that a person should look at. It refers to revisions, and stores no text or path itself."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     kind = models.CharField(max_length=32, choices=AlertKind)
@@ -37,5 +37,5 @@ class Alert(models.Model):
 
     @property
     def unrecorded(self) -> bool:
-        """Whether it is about a change that could not be recorded. It then names the last revisions that were."""
+        """Whether it reports a change that could not be recorded. Its revisions are then the last recorded ones."""
         return self.kind == AlertKind.PROTECTED_EDIT and self.data_version is None

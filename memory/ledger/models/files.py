@@ -1,4 +1,4 @@
-"""What is known of the directory."""
+"""What the ledger knows about a store's directory: its files, their swaps, and when it was watched."""
 
 from django.db import models
 from django.db.models import Q
@@ -9,7 +9,7 @@ from memory.ledger.models.stores import BYTE_ORDER, Store
 
 
 class TrackedFile(models.Model):
-    """What the ledger last saw at a path. Outside changes are judged against this, never against the head."""
+    """The file that the ledger last saw at a path. Outside edits are detected against this, not against the head."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)
@@ -32,7 +32,7 @@ class TrackedFile(models.Model):
 
 
 class Swap(models.Model):
-    """A replacement of a file: named here before it starts, and kept until the displaced file is drained."""
+    """One replacement of a file. The row is saved before the swap starts, and kept until the old file is removed."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)
@@ -50,7 +50,7 @@ class Swap(models.Model):
 
 
 class SkippedFile(models.Model):
-    """Something in the directory that is left alone, and why."""
+    """A file or folder that Pastview neither records nor writes, with the reason."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)

@@ -1,4 +1,4 @@
-"""Memories, their revisions, and what hangs on a revision."""
+"""Memories, their revisions, and the data that is stored for each revision."""
 
 import uuid
 from typing import Literal
@@ -13,6 +13,8 @@ from memory.text.format.history_block import Op
 
 
 class Memory(models.Model):
+    """The identity of a memory, which stays the same through edits, renames and deletes."""
+
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     uid = models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")
     unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block, as JSON")
@@ -40,7 +42,7 @@ def status_after(op: str) -> str:
 
 
 class Revision(models.Model):
-    """One memory in one batch. It holds from `data_version` up to, and not at, `valid_until`."""
+    """The state of one memory after one batch. It is current from `data_version` until just before `valid_until`."""
 
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     memory = models.ForeignKey(Memory, models.CASCADE, db_index=False)
@@ -100,16 +102,17 @@ class Revision(models.Model):
 
     @property
     def shown_op(self) -> Literal["create", "update", "delete", "legacy"]:
-        """Nobody knows how a legacy text came to be."""
+        """The operation to show. It is "legacy" for a file that the first scan found without any history."""
         return "legacy" if self.legacy else Op(self.op).value
 
     @property
     def known_version(self) -> int | None:
+        """The version at which the text was written, or None for a legacy file."""
         return None if self.legacy else self.data_version
 
 
 class Payload(models.Model):
-    """All of a revision that holds memory text. Bytes, because PostgreSQL's text refuses NUL."""
+    """A revision's text, stored whole or as a reverse diff. It is bytes, because PostgreSQL's text refuses NUL."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="payload")
     reverse_diff = models.BinaryField(null=True)
@@ -130,6 +133,8 @@ class Provenance(models.Model):
 
 
 class Derivation(models.Model):
+    """An edge from a revision to another revision that it was made from."""
+
     class Kind(models.TextChoices):
         DECLARED = "declared"
         REDACTED = "redacted", "It is the source, with a phrase forgotten"
@@ -146,7 +151,7 @@ class Derivation(models.Model):
 
 
 class LineAuthor(models.Model):
-    """Who wrote which lines of a merged revision. It is stored when the texts that would tell are pruned."""
+    """The author of some lines of a merged revision. It is stored when pruning drops the texts that blame needs."""
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="line_authors")
     name = models.TextField()
@@ -156,14 +161,14 @@ class LineAuthor(models.Model):
 
 
 class Link(models.Model):
-    """A path that a revision's fields name. It means whichever memory held it then."""
+    """A path that a revision's fields link to. It refers to the memory that was at that path then."""
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="links")
     path = models.TextField(db_collation=BYTE_ORDER, db_index=True)
 
 
 class RecordEntry(models.Model):
-    """What retrieval needs to know of a revision that is a record. It depends on no schema."""
+    """The fields by which retrieval filters a revision that is a record. They don't depend on any schema."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="record")
     fields = models.JSONField(help_text="Those that every schema knows")
@@ -175,7 +180,7 @@ class RecordEntry(models.Model):
 
 
 class CarriedHistory(models.Model):
-    """A block that came with a file and did not enter the ledger's past. It is shown, never believed."""
+    """A history block that arrived with a file and was not imported. It is shown, but past views never use it."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="carried")
     versions = ArrayField(models.BigIntegerField())

@@ -1,4 +1,4 @@
-"""Which schema is in force where."""
+"""A store's schema versions, and which of them is active on each branch."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -16,7 +16,7 @@ class SchemaVersion(models.Model):
 
 
 class SchemaActivation(models.Model):
-    """A schema is in force on a line from this batch on."""
+    """Makes a schema active on a branch from one batch on."""
 
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id")
     schema = models.ForeignKey(SchemaVersion, models.CASCADE)

@@ -1,4 +1,4 @@
-"""Stores, their lines, and the batches of a line."""
+"""Stores, their branches, the batches of a branch, tags and legal holds."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -19,7 +19,7 @@ from memory.text.protection import Protection
 from memory.text.versions import to_time
 
 OPEN = 2**63 - 1
-"""The end of a range that still holds."""
+"""The end of a version range that has not ended yet."""
 MAIN = "main"
 # Paths sort by bytes, so that prefixes use indexes and every database orders them alike.
 BYTE_ORDER = "C"
@@ -39,7 +39,7 @@ class MergePolicy(models.TextChoices):
 
 
 def default_source_fields() -> list[str]:
-    """Pastview's own, Claude Code's in two forms, and OpenViking's."""
+    """Return the fields in which Pastview, Claude Code (two forms) and OpenViking name a memory's source."""
     return ["source", "originSessionId", "metadata.originSessionId", "source_extraction_id"]
 
 
@@ -53,6 +53,8 @@ class RealStores(models.Manager["Store"]):
 
 
 class Store(models.Model):
+    """A directory of memories with its history and settings, like a git repository."""
+
     name = models.TextField(unique=True)
     root = models.TextField(unique=True)
     root_identity = models.TextField(default="")
@@ -119,7 +121,7 @@ class Store(models.Model):
 
 
 class Branch(models.Model):
-    """The main line, or a branch. A branch holds only its own batches, and inherits the rest up to its fork."""
+    """A branch, which stores only its own batches and inherits those of main up to its fork. Main has a row too."""
 
     store = models.ForeignKey(Store, models.CASCADE, related_name="branches")
     name = models.TextField()
@@ -154,7 +156,7 @@ class Branch(models.Model):
 
     @property
     def link_name(self) -> str:
-        """What names it in a link of the console. A deleted branch goes by its number, since its name is free again."""
+        """The branch's name in console links. A deleted branch is `~ID`, since its name can be used again."""
         return f"~{self.id}" if self.deleted_at else self.name
 
 
@@ -180,6 +182,8 @@ class Ref:
 
 
 class Batch(models.Model):
+    """One atomic change of one or more memories, like a git commit."""
+
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     data_version = models.BigIntegerField()
     parent_version = models.BigIntegerField(null=True)
@@ -213,7 +217,7 @@ class Tag(models.Model):
 
 
 class Hold(models.Model):
-    """Nothing that ever lay under the prefix may be forgotten or pruned."""
+    """A legal hold: no memory that was ever under the prefix may be forgotten or pruned."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     prefix = models.TextField()

@@ -1,4 +1,4 @@
-"""What a file that another program wrote means for its memory: text, status and flags."""
+"""Works out what a file that another program wrote means for its memory: its text, its status and its flags."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -27,7 +27,7 @@ def classify_file(
     stale: bool,
     store_id: int,
 ) -> StagedRevision | None:
-    """The step that the file calls for, or None. `stale` says that its writer had not seen `base`."""
+    """Return the revision that records the file, or None if it needs none. `stale` means its writer missed `base`."""
     block = parsed.block
     unknown = _unknown_versions(block, base) if block else []
     foreign = bool(block and unknown and block.newest_version in unknown)
@@ -46,12 +46,13 @@ def classify_file(
 
 
 def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
-    """Whether another Pastview has versioned this same text. Answering it would start an endless exchange."""
+    """Return whether another Pastview wrote this block for the same text. Rewriting it would start an endless loop."""
     newest = parsed.block.entries[0] if parsed.block and parsed.block.entries else None
     return bool(newest and head and newest.sha256 == head.sha256 and newest.data_version > head.data_version)
 
 
 def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, foreign: bool) -> bool:
+    """Return whether the memory counts as deleted after this file is recorded."""
     block = parsed.block
     if not parsed.block_source:
         # Saving a file as UTF-16 hides its block from the parser, and does not remove it.
@@ -71,6 +72,7 @@ def _belongs_to_another(block: Block | None, base: Revision | None, store_id: in
 
 
 def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
+    """Return the versions in the block that the ledger does not have for this memory."""
     if base is None:
         return block.versions
     if block.newest_version == base.data_version:
@@ -83,6 +85,7 @@ def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
 
 
 def keep_unknown_keys(memory: Memory, block: Block | None) -> None:
+    """Store the keys that other programs added to the block, so that Pastview writes them back."""
     kept: dict[str, Any] = keys_from_json(memory.unknown_keys)
     if block and (merged := kept | block.unknown_keys) != kept:
         memory.unknown_keys = keys_to_json(merged)

@@ -1,4 +1,4 @@
-"""Recording what other programs did to the files."""
+"""Records outside edits, the changes that other programs made to a store's files, as batches."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from memory.text.format.memory_file import append_text
 
 @contextmanager
 def recording(ref: Ref, steps: Sequence[StagedRevision], source: Source) -> Iterator[list[Revision]]:
-    """One transaction, which is also a batch by "outside" if there are steps."""
+    """Open a transaction that commits the staged revisions, if any, as an outside edit. Yield the saved revisions."""
     if steps:
         with commit_batch(ref, steps, CommitMetadata(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
             yield commit.revisions
@@ -31,13 +31,14 @@ def recording(ref: Ref, steps: Sequence[StagedRevision], source: Source) -> Iter
 
 
 def appended_step(head: Revision, file: FileContent, taken: int) -> StagedRevision:
-    """The head, continued by what was appended to an older file of its memory."""
+    """Stage the head's text plus whatever was appended, after byte `taken`, to an outdated file of the memory."""
     text = text_of(head)
     longer = append_text(text, earlier=file.data[:taken], appended=file.data[taken:])
     return StagedRevision(head, text, head.path, longer, head.deleted, FileObservation(mtime=mtime_of(file)))
 
 
 def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source) -> None:
+    """Record text that was appended to an outdated file, by adding it to the memory's head."""
     assert slot.file is not None
     with recording(ref, [appended_step(head, slot.file, slot.tracked.size)], source):
         slot.note_file(slot.tracked.revision)
@@ -46,7 +47,7 @@ def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source
 
 
 def ingest_changes(ref: Ref, slots: dict[str, PathState], origins: dict[str, Revision], source: Source) -> None:
-    """Record, as one batch, every slot whose file is not the one that the ledger last saw."""
+    """Record all the changed files among the states as one batch. `origins` has the heads of the moved ones."""
     changed = [slot for slot in slots.values() if slot.changed]
     moved = {origin.memory_id for origin in origins.values()}
     bases = {
@@ -56,7 +57,7 @@ def ingest_changes(ref: Ref, slots: dict[str, PathState], origins: dict[str, Rev
     texts = base_texts([base for base in bases.values() if base], slots)
     steps: dict[PathState, StagedRevision] = {}
     for slot, base in bases.items():
-        # The file's past is that of the path it came from.
+        # A moved file is compared with what was last seen at its former path.
         former = slots[base.path] if base and base.path_until == OPEN else None
         if step := _step_for(ref.store, slot, former, base, texts.get(base.id) if base else b""):
             steps[slot] = step
@@ -78,6 +79,7 @@ def _looks_live(slot: PathState, head: Revision) -> bool:
 def _step_for(
     store: Store, slot: PathState, former: PathState | None, base: Revision | None, text: bytes | None
 ) -> StagedRevision | None:
+    """Stage the revision for one changed path, or return None if the change needs none."""
     if slot.file is None:
         if base is None or base.deleted or text is None:
             return None
@@ -104,9 +106,9 @@ def _step_for(
 
 
 def _settle(store: Store, slot: PathState, revision: Revision | None, step: StagedRevision | None) -> None:
-    """Note what is on disk, and whether Pastview has to write there."""
+    """Update the tracked file after an outside edit, and decide whether Pastview must now write the file."""
     tracked = slot.tracked
-    # A pending text is overtaken by this edit. A pending change of form, as in a switch of mode, is not.
+    # This edit cancels a pending write of a text, but not a pending change of form, as in a switch of mode.
     reform = tracked.pending and slot.had_file and not slot.lagging
     slot.note_file(revision)
     tracked.pending, tracked.delay, tracked.block_version = False, "", None
@@ -115,7 +117,7 @@ def _settle(store: Store, slot: PathState, revision: Revision | None, step: Stag
         keep_unknown_keys(revision.memory, block)
         tracked.block_version = block.newest_version if block else None
         if step and step.base and step.text != slot.parsed.text and step.base.path != slot.path:
-            # It was moved while it lagged, and still does.
+            # The file was moved while it was behind the ledger, and it is still behind.
             tracked.revision, tracked.pending = step.base, True
         echo = step is None and is_echo(slot.parsed, revision)
         tracked.pending = tracked.pending or reform or (store.inline and not revision.legacy and not echo)

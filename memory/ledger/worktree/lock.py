@@ -1,4 +1,4 @@
-"""The frame of the one write path: lock, catch up with the disk, let the caller commit, write the files."""
+"""Locks paths for a write, records their outside edits first, and writes their files after the caller commits."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -34,10 +34,10 @@ def lock_and_sync(
     wait_for: Unsettled | None = None,
     checkpoint: Checkpoint = never_stop,
 ) -> Iterator[dict[str, PathState]]:
-    """Yield the paths' slots, locked, with every outside change to them recorded.
+    """Lock the paths, record any outside edits of them, and yield their states. On exit, write the pending files.
 
-    Memories move, so more paths than were asked for may have to be locked, and are then among the slots.
-    A changed file for which `wait_for` holds is left for later, neither recorded nor written.
+    A moved file can make it lock more paths than were asked for; the states include those. A changed file for which
+    `wait_for` returns True is neither recorded nor written. On a branch, this locks the whole branch.
     """
     require_scanned(ref.store)
     wanted = set(paths)
@@ -65,7 +65,7 @@ def lock_and_sync(
 
 @contextmanager
 def lock_branch(branch: Branch) -> Iterator[None]:
-    """A branch has no files, so one lock covers it. Take it before any path's. It can be taken again inside."""
+    """Lock a branch, which has no files and so needs only one lock. It is reentrant. Take it before any path lock."""
     with locked(LockSpace.BRANCH, branch.id):
         branch.refresh_from_db()
         if branch.deleted_at:
@@ -74,6 +74,8 @@ def lock_branch(branch: Branch) -> Iterator[None]:
 
 
 def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, PathState]:
+    """Record the outside edits of the locked paths and return their states, or raise `_NeedsLocks` for more paths."""
+
     def require_locks(paths: Iterable[str]) -> None:
         if lacking := set(paths) - locked:
             raise _NeedsLocks(lacking)

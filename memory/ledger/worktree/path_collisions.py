@@ -13,7 +13,7 @@ from memory.ledger.write.staging import StagedRevision
 
 
 def paths_to_clear(store: Store, slots: Iterable[PathState]) -> set[str]:
-    """Return the memories' files that lie in the way of these slots. A writer needs their locks too."""
+    """Return the memory files that are in the way of creating these paths. A writer must lock them too."""
     paths: set[str] = set()
     for slot in slots:
         if slot.file is None and not (slot.obstacle or slot.had_file):
@@ -26,7 +26,7 @@ def paths_to_clear(store: Store, slots: Iterable[PathState]) -> set[str]:
 def require_room(
     store: Store, paths: Iterable[str], slots: dict[str, PathState], steps: Sequence[StagedRevision]
 ) -> None:
-    """Refuse the new paths that can't be created, even after the steps have freed what they leave."""
+    """Refuse a new path if its file can't be created, even after the batch has removed what it deletes or moves."""
     directory = store.directory
     leaving = {step.base.id for step in steps if step.base}
     arriving = {step.path for step in steps if not step.deleted}
@@ -40,7 +40,7 @@ def require_room(
 
 
 def states_to_clear(store: Store, arrivals: Iterable[PathState], slots: Iterable[PathState]) -> list[PathState]:
-    """Return the slots whose files must be removed before the arrivals' files can be created."""
+    """Return the states whose files must be removed before the files of `arrivals` can be created."""
     by_path, found = {slot.path: slot for slot in slots}, dict[str, PathState]()
     for arrival in arrivals:
         in_the_way = files_in_the_way(store.directory, arrival.path)

@@ -1,4 +1,4 @@
-"""A slot is one locked path: what the ledger says of it, what it last saw there, and what is there now."""
+"""Loads and saves the state of locked paths: what the ledger has, what it last saw on disk, and what is there now."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -25,16 +25,18 @@ _TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WH
 
 @dataclass(eq=False)
 class PathState:
+    """One locked path, as the ledger and the disk have it."""
+
     path: str
     head: Revision | None
-    """The revision that holds the path."""
+    """The newest revision at this path, which may be a delete."""
     tracked: TrackedFile
-    """Unsaved and blank for a path that was never seen."""
+    """What was last seen on disk. For a path that was never seen, it is a blank, unsaved row."""
     file: FileContent | None = None
     obstacle: PastviewError | None = None
-    """Why the path must be left alone."""
+    """The reason, if any, why the path can be neither recorded nor written."""
     quiet: bool = False
-    """The obstacle is expected, and no problem to report."""
+    """Whether the obstacle is expected, and so is not reported as a problem."""
 
     @property
     def had_file(self) -> bool:
@@ -42,11 +44,12 @@ class PathState:
 
     @property
     def changed(self) -> bool:
+        """Whether another program has changed the file since the ledger last saw it."""
         return self.obstacle is None and (self.file.sha256 if self.file else "") != self.tracked.sha256
 
     @property
     def lagging(self) -> bool:
-        """The ledger has moved on from the file that it last saw here."""
+        """Whether the ledger has a newer revision than the file that it last saw here."""
         return self.had_file and self.tracked.revision_id != (self.head.id if self.head else None)
 
     @property
@@ -59,7 +62,7 @@ class PathState:
         return parse_against(self.file.data, self.head)
 
     def note_file(self, revision: Revision | None) -> None:
-        """Remember that the file, as it was read, is taken in and stands for `revision`."""
+        """Mark the file, as it was read, as recorded and as showing `revision`. The caller saves `tracked`."""
         tracked, file = self.tracked, self.file
         tracked.revision = revision if file else None
         tracked.sha256, tracked.size = (file.sha256, len(file.data)) if file else ("", 0)
@@ -67,13 +70,14 @@ class PathState:
 
 
 def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
+    """Parse a file, using the head's text and memory id to tell its history block from its text."""
     if head is None or MARKER not in data:
         return parse_file(data)
     return parse_file(data, readable_texts([head]).get(head.id, b""), head.memory.uid)
 
 
 def base_texts(heads: Collection[Revision], slots: dict[str, PathState]) -> dict[int, bytes]:
-    """The heads' texts. One that is damaged in the ledger comes from its file, or else is left out."""
+    """Return the heads' texts by revision id. A damaged text is taken from its file if that matches, or left out."""
     texts = readable_texts(heads)
     for head in heads:
         if head.id not in texts and (slot := slots.get(head.path)) and slot.file and not slot.obstacle:
@@ -83,6 +87,7 @@ def base_texts(heads: Collection[Revision], slots: dict[str, PathState]) -> dict
 
 
 def load_states(ref: Ref, paths: Collection[str]) -> dict[str, PathState]:
+    """Return the state of each path, from the ledger and from its file."""
     slots = {path: blank_state(ref.store, path) for path in sorted(paths)}
     reload_ledger(ref, slots)
     return {path: read_file_into(ref, slot) for path, slot in slots.items()}
@@ -93,7 +98,7 @@ def blank_state(store: Store, path: str) -> PathState:
 
 
 def reload_ledger(ref: Ref, slots: dict[str, PathState]) -> None:
-    """Read the ledger's side again after a commit. The files are not read again."""
+    """Reload the heads and the tracked files of the states after a commit. The files are not read again."""
     heads = {head.path: head for head in _heads(_HOLDERS, ref, slots.keys())}
     on_disk = () if ref.branch else slots.keys()
     rows = (sql.take_instance(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, ref.store.id))
@@ -103,6 +108,7 @@ def reload_ledger(ref: Ref, slots: dict[str, PathState]) -> None:
 
 
 def read_file_into(ref: Ref, slot: PathState) -> PathState:
+    """Read the path's file into its state, or set the state's `obstacle` if the file can't be used."""
     try:
         if refusal := ref.store.directory.refusal(slot.path):
             slot.quiet = True
@@ -118,6 +124,7 @@ def read_file_into(ref: Ref, slot: PathState) -> PathState:
 
 
 def current_heads(ref: Ref, memory_ids: Iterable[int]) -> dict[int, Revision]:
+    """Return the newest revision of each memory on the ref, by memory id."""
     return {head.memory_id: head for head in _heads(_NEWEST, ref, set(memory_ids))}
 
 
@@ -130,7 +137,7 @@ def _heads(statement: str, ref: Ref, keys: Collection[int] | Collection[str]) ->
 
 
 def save_tracked(rows: Iterable[TrackedFile]) -> None:
-    """A path with no file, and none to come, needs no row."""
+    """Save the tracked files, deleting the rows of paths that have no file and no pending write."""
     kept, dropped = [], []
     for row in rows:
         if row.sha256 or row.pending:
@@ -143,5 +150,6 @@ def save_tracked(rows: Iterable[TrackedFile]) -> None:
 
 
 def mark_pending(ref: Ref, paths: Iterable[str]) -> None:
+    """Mark the files at these paths as waiting to be written. On a branch, which has no files, do nothing."""
     rows = [TrackedFile(store=ref.store, path=path, pending=True) for path in set(paths) if not ref.branch]
     sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")

@@ -1,4 +1,4 @@
-"""Telling a file that was moved, and keeps its memory, from a copy or a new file."""
+"""Detects renames: tells a moved file, which keeps its memory's history, from a copy or a new file."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _COMPARED_BYTES = 20_000
 
 
 def find_origins(store: Store, slots: dict[str, PathState]) -> dict[str, Revision]:
-    """For each path that a file was moved to, the newest revision of the memory that came with it."""
+    """Map each path that a file was moved to onto the head of the memory that moved there."""
     arrivals = [slot for slot in slots.values() if slot.file and slot.changed and _inode(slot) != slot.tracked.inode]
     if not arrivals:
         return {}
@@ -50,7 +50,7 @@ def find_origins(store: Store, slots: dict[str, PathState]) -> dict[str, Revisio
 
 
 def _is_refilled(head: Revision, arrival: PathState, slots: dict[str, PathState], origins: dict[str, Revision]) -> bool:
-    """Tell whether the path that a file has left holds a related text that is no other memory's."""
+    """Return whether the moved file's old path has a new, related file that is not another moved memory."""
     former = slots.get(head.path)
     if former is None or former.file is None or former.obstacle or former.head != head or head.path in origins:
         return False
@@ -77,7 +77,7 @@ def likely_origins(store: Store, inodes: list[int]) -> set[str]:
 
 
 def possible_destinations(store: Store, slots: dict[str, PathState], origins: dict[str, Revision]) -> set[str]:
-    """Before a file is taken for removed: the paths, anywhere in the store, that now have its inode."""
+    """Search the store for the inodes of vanished files, so that a move is not recorded as a delete."""
     explained = {origin.path for origin in origins.values()}
     vanished = [slot for slot in slots.values() if slot.changed and slot.file is None and slot.path not in explained]
     return find_inodes(store.directory, {slot.tracked.inode for slot in vanished}) if vanished else set()
@@ -88,7 +88,7 @@ def _inode(slot: PathState) -> str:
 
 
 class _Candidates:
-    """Each method yields the memories that one kind of evidence points to."""
+    """Finds the memories that a new file may have been moved from. Each method uses one kind of evidence."""
 
     def __init__(self, store: Store, arrivals: list[PathState]) -> None:
         self._directory = store.directory
@@ -119,7 +119,7 @@ class _Candidates:
         return self._directory.status(head.path) is None
 
     def same_file(self, slot: PathState) -> Iterator[Revision]:
-        """Holds even if something new already stands at the old path."""
+        """Yield memories whose file had this inode and these bytes, even if a new file is at their old path."""
         for head in self._by_inode[_inode(slot)]:
             status = self._directory.status(head.path)
             left = status is None or str(status.st_ino) != _inode(slot)
@@ -127,6 +127,7 @@ class _Candidates:
                 yield head
 
     def same_id(self, slot: PathState) -> Iterator[Revision]:
+        """Yield the memory that the file's history block names, if that memory has no file elsewhere."""
         block = slot.parsed.block
         if block and block.memory_id and (head := self._by_id.get(block.memory_id)):
             has_file = head.path_until == OPEN and head.path in self._tracked
@@ -145,6 +146,6 @@ class _Candidates:
                 yield head
 
     def same_as_deleted(self, slot: PathState) -> Iterator[Revision]:
-        """Files of a mass delete that come back under other names, and have no block to say who they are."""
+        """Yield memories of an open mass-delete alert that had this text, for files that come back renamed."""
         if slot.head is None and slot.file and slot.file.data:
             yield from self._awaited.get(slot.file.sha256, ())

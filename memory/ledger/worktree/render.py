@@ -1,4 +1,4 @@
-"""The bytes that stand for a revision on disk. This is all that the two modes do differently."""
+"""Renders a revision as the bytes of its file: the text alone, or in inline mode the text and a history block."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ class Rendering(NamedTuple):
 
 
 def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
-    """By revision id; None where there should be no file. A damaged revision is left out."""
+    """Return each head's file by revision id, or None where it should have no file. Damaged heads are left out."""
     texts = readable_texts(heads)
     heads = [head for head in heads if head.id in texts]
     # With no block to say "deleted", the only way to say it is to remove the file.
@@ -78,6 +78,7 @@ def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | Non
 
 
 def _block(head: Revision, recent: list[_Past]) -> Block:
+    """Build the history block of a head from its recent revisions, newest first."""
     entries, truncated = [], True
     for past, older in zip(recent[:ENTRY_CAP], [*recent[1:], None], strict=False):
         reaches_older = older is not None and not older.erasure and past.reverse_diff is not None
@@ -103,7 +104,7 @@ def _block(head: Revision, recent: list[_Past]) -> Block:
 
 
 def _with_carried(head: Revision, entries: list[HistoryEntry], carried: bytes) -> tuple[list[HistoryEntry], bool]:
-    """A file that arrived with a history keeps it, under the entry of its arrival. Also says if some is cut off."""
+    """Append the history that the file had when it arrived. Return the entries, and whether some were cut off."""
     file, arrival = parse_file(carried), entries[-1]
     claimed = entries_of(file.block) if file.block else []
     older: list[HistoryEntry] = []

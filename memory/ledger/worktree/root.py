@@ -1,4 +1,4 @@
-"""Noticing that a store's directory is gone, so that an unmounted volume is not taken for a mass delete."""
+"""Notices that a store's directory is gone, so that an unmounted volume is not recorded as a mass delete."""
 
 from memory.core.errors import NotFound, Unavailable
 from memory.core.messages import Message
@@ -11,7 +11,7 @@ _LOCATION = "SELECT root, root_identity, mode, encodings, max_block_bytes FROM l
 
 
 def reload_location(store: Store) -> None:
-    """Another process may have moved the store, adopted a new directory, or changed how files are read and written."""
+    """Reload the store's root and file settings, which another process may have changed."""
     [found] = sql.rows(_LOCATION, [store.id]) or [None]
     if found is None:
         raise NotFound("The store {name} was removed.", name=store.name)
@@ -21,13 +21,13 @@ def reload_location(store: Store) -> None:
 
 
 def missing_paths(store: Store) -> list[str]:
-    """The files that the ledger last saw, and that the directory lacks."""
+    """Return the paths of the files that the ledger last saw on disk, and that are not there now."""
     tracked = TrackedFile.objects.filter(store=store).exclude(sha256="").order_by("path").values_list("path", flat=True)
     return [path for path in tracked if store.directory.status(path) is None and not store.directory.refusal(path)]
 
 
 def root_fault(store: Store) -> str | None:
-    """Why the directory can't be trusted now, or None. Another one is trusted only if that deletes nothing."""
+    """Return why the directory can't be trusted, or None. A replaced directory is trusted if it lacks no file."""
     if store.directory.identity() == store.root_identity:
         return None
     reload_location(store)
@@ -42,6 +42,7 @@ def root_fault(store: Store) -> str | None:
 
 
 def require_root(store: Store) -> None:
+    """Raise an alert and `Unavailable` if the directory can't be trusted. Adopt a replacement that has every file."""
     if store.directory.identity() != store.root_identity:
         if fault := root_fault(store):
             raise_root_alert(store)
@@ -50,6 +51,7 @@ def require_root(store: Store) -> None:
 
 
 def adopt_root(store: Store) -> None:
+    """Accept the directory that is now at the store's root as the store's own, and close the alert."""
     store.root_identity = store.directory.identity() or store.root_identity
     store.save(update_fields=["root_identity"])
     close_root_alert(store)

@@ -1,4 +1,4 @@
-"""Scanning: finding the paths that may differ from the ledger, and settling them."""
+"""Scans a store's directory: finds the files that differ from the ledger, records them, and writes pending files."""
 
 import logging
 import time
@@ -44,6 +44,7 @@ class Interrupted(Exception):
 
 
 def request_scan(store: Store, *, by: Caller) -> int:
+    """Scan the store for a caller with write permission, and return the head."""
     by.require(Permission.WRITE)
     return scan(store)
 
@@ -55,7 +56,7 @@ def scan(
     progress: Progress = no_progress,
     checkpoint: Checkpoint = never_stop,
 ) -> int:
-    """Record all outside changes, or those to `paths`. Returns the head."""
+    """Record all outside edits, or only those of `paths`, and return the head."""
     started = versions.now()
     suspects = find_suspects(store) if paths is None else set(paths)
     if any(_perhaps_mid_save(store, path) for path in suspects):
@@ -73,6 +74,7 @@ def scan(
 
 
 def _perhaps_mid_save(store: Store, path: str) -> bool:
+    """Return whether the file became empty or vanished a moment ago, as it does while an editor saves it."""
     status = store.directory.status(path)
     if status and status.st_size:
         return False
@@ -86,7 +88,7 @@ def scan_if_main(ref: Ref, *, paths: Collection[str] | None = None) -> int:
 
 
 def find_suspects(store: Store) -> set[str]:
-    """Walk the directory for the paths that have to be read to know whether they changed."""
+    """Walk the directory, and return the paths that are new, gone, or have other metadata than at the last scan."""
     require_scanned(store)
     require_root(store)
     stamps, listing = _known_stamps(store), DirectoryListing()
@@ -106,7 +108,7 @@ def find_suspects(store: Store) -> set[str]:
 
 
 def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]:
-    """Return the protected memories that a new `.git` in their folder has taken out of sight, with the reason."""
+    """Return a message for each protected memory that is no longer watched because its folder got a `.git`."""
     hidden = [path for path in unwatched if not store.directory.selection.refusal(path)] if store.protection else []
     return {
         path: Message("{path} is protected, and is no longer watched: it lies in a nested repository.", path=path)
@@ -115,7 +117,7 @@ def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]
 
 
 def _known_stamps(store: Store) -> dict[str, int]:
-    """In parts, and as hashes, since this is the most that a server ever holds of a large store."""
+    """Return a hash of each tracked file's stamp, by path. Hashes and chunks keep memory use low in a large store."""
     stamps, after = dict[str, int](), ""
     while rows := sql.rows(_NEXT_STAMPS, [store.id, after], replan=True):
         stamps.update((path, hash(stamp)) for path, stamp in rows)
@@ -130,7 +132,7 @@ def pending_paths(store: Store) -> set[str]:
 
 
 def unfinished_paths(store: Store, *, past_grace: bool = False) -> set[str]:
-    """Where a write is pending, or a displaced file is still to be drained."""
+    """Return the paths that have a pending write, or a displaced file that is still watched for late writes."""
     swaps, now = Swap.objects.filter(store=store), versions.now()
     swaps = swaps.exclude(done_at__range=(now - GRACE_MS, now)) if past_grace else swaps
     return pending_paths(store).union(swaps.values_list("path", flat=True))
@@ -144,8 +146,8 @@ def sync_paths(
     wait_for: Unsettled | None = None,
     checkpoint: Checkpoint = never_stop,
 ) -> None:
-    """Record what changed at `paths` as one batch (several, if they are very many), and write what is pending."""
-    # Files that are there come first: each draws in the path that it was moved from.
+    """Record the outside edits of `paths` as one batch (several, for very many), and write their pending files."""
+    # Existing files come first, so that a moved file is handled together with its former path.
     inodes = {path: status.st_ino if (status := store.directory.status(path)) else None for path in paths}
     ordered = sorted(inodes, key=lambda path: (inodes[path] is None, path))
     vanished = {path for path in ordered if inodes[path] is None}
@@ -164,6 +166,7 @@ def sync_paths(
 
 
 def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None, checkpoint: Checkpoint) -> None:
+    """Sync the paths. If that fails, split them until the failing file is found, and list that one as skipped."""
     try:
         with lock_and_sync(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
             restamped = []
@@ -186,7 +189,7 @@ def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | 
 
 
 def drain(store: Store, seconds: float, paths: set[str] | None = None) -> set[str]:
-    """Wait for pending writes and displaced files, at `paths` or anywhere. Returns the paths that still have some."""
+    """Sync until no pending write or displaced file is left, or time runs out. Return the unfinished paths."""
     deadline = time.monotonic() + seconds
     while True:
         left = unfinished_paths(store) if paths is None else paths & unfinished_paths(store)
@@ -198,13 +201,13 @@ def drain(store: Store, seconds: float, paths: set[str] | None = None) -> set[st
 
 def _why_not_recorded(error: Exception) -> str:
     if isinstance(error, Damaged):
-        return f"{error.detail} `pastview verify --repair` may mend it."
+        return f"{error.detail} `pastview verify --repair` may repair it."
     logger.error("A file could not be recorded", exc_info=error)
     return f"It could not be recorded ({type(error).__name__}). The log has the cause."
 
 
 def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_progress) -> None:
-    """Write the files at `paths` again, in the form that the mode and the ledger now give them."""
+    """Write the files at `paths` again from the ledger, in the form that the store's mode gives them."""
     ordered = sorted(paths)
     for start in range(0, len(ordered), PATHS_AT_ONCE):
         with lock_and_sync(store.main, ordered[start : start + PATHS_AT_ONCE]) as slots:
@@ -216,7 +219,7 @@ def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_pr
 
 
 def tidy_up(store: Store, checkpoint: Checkpoint = never_stop) -> None:
-    """For a process that is about to exit: wait out the grace period, so that no displaced file stays."""
+    """Wait out the grace period and remove the displaced files. A process calls this before it exits."""
     if Swap.objects.filter(store=store).exists():
         time.sleep(GRACE_MS / 1000)
         with suppress(PastviewError, Interrupted):

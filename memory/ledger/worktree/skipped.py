@@ -1,4 +1,4 @@
-"""The list of files that Pastview leaves alone, and the alert for a protected path that joins it."""
+"""Keeps the list of files that Pastview skips, and raises an alert when a protected file is skipped."""
 
 from collections.abc import Collection, Iterable, Mapping
 

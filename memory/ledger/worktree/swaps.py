@@ -1,4 +1,4 @@
-"""The life of a swap after its write: finishing it after a crash, and draining the displaced file."""
+"""Finishes file swaps: recovers one after a crash, and records late writes to the displaced old file."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -33,7 +33,7 @@ _AT_PATHS = f"""
 
 
 def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
-    """Oldest first, each with the revision that it displaced."""
+    """Return the unfinished swaps at these paths, oldest first, each with the revision that it displaced."""
     found = []
     for row in map(iter, sql.rows_among(_AT_PATHS, paths, store.id)):
         found.append(swap := sql.take_instance(Swap, row))
@@ -51,7 +51,7 @@ def replacement(store: Store, swap: Swap) -> Replacement:
 
 
 def recover(store: Store, swap: Swap) -> None:
-    """Find out how far an interrupted swap got, and make the ledger say so."""
+    """Find out whether an interrupted swap replaced its file, and either complete or drop its row."""
     files = replacement(store, swap)
     if not files.happened(new_sha256=swap.new_sha256, new_size=swap.new_size, had_file=bool(swap.old_sha256)):
         files.discard()
@@ -66,7 +66,7 @@ def recover(store: Store, swap: Swap) -> None:
 
 
 def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
-    """Record what reached displaced files, and remove those that nobody can write to any more."""
+    """Record late writes to the swaps' displaced files, and remove the files that nobody can write to any more."""
     finished = []
     for swap in swaps:
         files = replacement(ref.store, swap)
@@ -82,11 +82,13 @@ def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
 
 
 def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:
+    """Return whether no program has the displaced file open, and the grace period is over."""
     grace = GRACE_WITHOUT_LEASES_MS if displaced.has_writer is None else GRACE_MS
     return not displaced.has_writer and abs(versions.now() - (swap.done_at or 0)) >= grace
 
 
 def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Source) -> None:
+    """Record what a program wrote to the old file after Pastview had replaced it."""
     if swap.old_revision is None or (not displaced.data and displaced.has_writer):
         return
     head = current_heads(ref, [swap.old_revision.memory_id])[swap.old_revision.memory_id]

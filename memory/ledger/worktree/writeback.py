@@ -1,4 +1,4 @@
-"""Bringing files up to the ledger. A failure here leaves the write pending; the batch already stands."""
+"""Writes committed revisions to their files. If that fails, the batch stays committed and the write stays pending."""
 
 import os
 from collections.abc import Callable, Collection
@@ -21,7 +21,7 @@ from memory.text.encoding import sha256
 _FILES_AT_ONCE = 200
 
 Checkpoint = Callable[[], None]
-"""Called between the parts of long work, where all that is left can wait. It may raise to end the work."""
+"""A callback that long work calls wherever it could safely stop. It may raise to end the work."""
 
 
 def never_stop() -> None:
@@ -29,7 +29,7 @@ def never_stop() -> None:
 
 
 def write_pending(store: Store, slots: Collection[PathState], checkpoint: Checkpoint = never_stop) -> None:
-    """For the slots whose file is still the one that the ledger last saw."""
+    """Write the pending files among the states, except those that another program has changed meanwhile."""
     due = [slot for slot in slots if slot.tracked.pending and slot.obstacle is None and not slot.changed]
     # A renamed memory keeps the mode and owner of its former file.
     former = {slot.path: slot.file.status for slot in due if slot.file}
@@ -41,7 +41,7 @@ def write_pending(store: Store, slots: Collection[PathState], checkpoint: Checkp
         if start:
             checkpoint()
         _write(store, holders[start : start + _FILES_AT_ONCE], former)
-    # A former file goes only when its successor is there.
+    # A renamed memory's old file is removed only once its new file exists.
     awaited = {slot.head.former_path for slot in holders if slot.head and slot.tracked.pending}
     _write(store, [slot for slot in due if slot.head is None and slot.path not in awaited], former)
 

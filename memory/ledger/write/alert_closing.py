@@ -1,4 +1,4 @@
-"""Closing the alerts that have nothing left to restore, however their memories came back."""
+"""Closes an alert once its damage is undone, whether by a restore or by any other write."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
@@ -47,7 +47,7 @@ class _Flag:
 
     @property
     def wanted_states(self) -> set[Hashable]:
-        """The states, as `_states_of` names them, that each leave nothing to restore."""
+        """The states of the memory that count as undoing the flagged revision, in the form of `_states_of`."""
         before = self.before
         if self.kind in (AlertKind.MASS_DELETE, AlertKind.RETURNED_WHILE_DELETED):
             return {_LIVE}
@@ -66,9 +66,9 @@ def _states_of(revision: Revision) -> set[Hashable]:
 
 
 def close_undone_alerts(store: Store, drafts: list[RevisionRows], actor: Actor, source: Source) -> set[int]:
-    """Close the alerts that a batch leaves with nothing to restore. Call it in the batch's transaction.
+    """Close the alerts whose damage a batch undoes. Call it in the batch's transaction.
 
-    Returns the ids of the batch's revisions that exactly take back flagged edits on disk. Those raise no alert.
+    Return the ids of the batch's revisions that exactly undo flagged outside edits, so that they raise no new alert.
     """
     written = {item.revision.memory_id: item.revision for item in drafts if item.base}
     flags = _as_flags(sql.rows_among(_FLAGS_OF_MEMORIES, written.keys(), store.id))
@@ -151,7 +151,7 @@ def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
 
 
 def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Flag]:
-    """Return the flags of lost text whose memory has all of the earlier lines again, perhaps among new ones."""
+    """Return the text-loss flags whose memory has all of its earlier lines again, perhaps among new ones."""
     regrown = [
         (flag, flag.before, head)
         for flag in flags
@@ -164,9 +164,9 @@ def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Fla
 
 
 def _exact_returns(store: Store, undone: list[_Flag], written: dict[int, Revision]) -> set[int]:
-    """Return the written revisions that equal what a flagged one replaced, with only edits on disk since then.
+    """Return the ids of new revisions that restore the state before a flagged edit, with only outside edits between.
 
-    Taking back a requested change, such as a reviewed one, is news even if it leads to a known state.
+    Undoing a requested change, such as a reviewed one, deserves an alert even if it leads back to a known state.
     """
     exact = [flag for flag in undone if _is_same_state(flag.before, written[flag.memory_id])]
     if not exact:

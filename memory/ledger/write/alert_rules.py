@@ -1,4 +1,4 @@
-"""The rules that raise alerts. They run in the transaction of the batch."""
+"""The rules that raise alerts. They run in the transaction of the batch that they examine."""
 
 from datetime import timedelta
 
@@ -19,11 +19,12 @@ MANY_DELETES, FEW_DELETES = 10, 3
 WINDOW_MS = 60_000
 # Losing most of a shorter text is ordinary editing.
 SHORTEST_LOST_BYTES = 200
-# Restores and resolved proposals are previewed, so they surprise nobody.
+# Restores and merged proposals raise no alerts, because someone has previewed them.
 WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
 
 
 def raise_alerts(store: Store, drafts: list[RevisionRows], version: int, protected: list[Revision]) -> None:
+    """Raise an alert for each kind of damage in a batch. `protected` are its outside edits of protected memories."""
     changes = [(item.base, item.revision) for item in drafts if item.base]
     still_deleted = [(old, new) for old, new in changes if old.deleted and new.deleted]
     flagged = {
@@ -49,7 +50,7 @@ def new_alert(store: Store, kind: AlertKind, version: int | None = None) -> Aler
 
 
 def raise_returned_alert(store: Store, heads: list[Revision]) -> None:
-    """Report deleted memories whose file was replaced by an older copy. Call it in a transaction."""
+    """Raise an alert for deleted memories whose file was replaced by an older copy. Call it in a transaction."""
     if not heads:
         return
     lock_until_commit(LockSpace.AUDIT, store.id)
@@ -68,6 +69,7 @@ def raise_returned_alert(store: Store, heads: list[Revision]) -> None:
 
 @transaction.atomic
 def raise_root_alert(store: Store) -> None:
+    """Raise the alert that the store's directory is missing, unless it is already open."""
     lock_until_commit(LockSpace.AUDIT, store.id)
     if not Alert.objects.filter(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None).exists():
         new_alert(store, AlertKind.ROOT_MISSING)
@@ -79,6 +81,7 @@ def _lost_most(old: Revision, new: Revision) -> bool:
 
 
 def _count_deletes(store: Store, deletes: list[int], version: int) -> None:
+    """Add the deletes to a recent mass-delete alert, or raise one if the last minute's deletes are enough."""
     since, kind = version - WINDOW_MS, AlertKind.MASS_DELETE
     alert = Alert.objects.filter(store=store, kind=kind, closed_at=None, data_version__gte=since).last()
     if alert is None:

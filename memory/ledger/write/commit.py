@@ -1,4 +1,4 @@
-"""The commit point: the one transaction in which a batch comes to exist."""
+"""Commits a batch: its version, its revisions, its alerts and its audit entry, all in one transaction."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,14 +37,14 @@ _OF_A_MANAGED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
 
 @dataclass(frozen=True)
 class CommitMetadata:
-    """Who makes a batch, by which way, and why."""
+    """Who commits a batch, through which interface, and why."""
 
     action: audit.Action
     actor: Actor
     source: Source
     message: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
-    """More for the audit entry."""
+    """Extra facts for the audit entry."""
     author: Author | None = None
     """For a merged proposal, who wrote it and who approved it."""
 
@@ -53,18 +53,18 @@ class CommitMetadata:
 class Commit:
     data_version: int
     revisions: list[Revision]
-    """In the order of the steps."""
+    """The saved revisions, in the order in which they were staged."""
 
 
 @contextmanager
 def commit_batch(
     ref: Ref, steps: Sequence[StagedRevision], metadata: CommitMetadata, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
-    """Commit `steps` as one batch, with whatever the `with` block writes. The caller holds their paths' locks."""
+    """Commit the staged revisions as one batch. The `with` block runs in its transaction. Lock the paths first."""
     drafts, outside = rows_for(ref, steps), metadata.action == audit.Action.OUTSIDE_EDIT
     protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
-        # Taken under the store's row lock and held to the commit, so versions are in commit order.
+        # This locks the store's row until the commit, so versions are in commit order.
         version = take_version(ref.store)
         _validate_schema(ref, drafts, metadata.action)
         commit = append_batch(ref, drafts, metadata, version, expected_head)
@@ -76,7 +76,7 @@ def commit_batch(
 def _update_alerts(
     store: Store, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, protected: list[Revision]
 ) -> None:
-    """Close the alerts that the batch answers, and raise those that it calls for."""
+    """Close the alerts whose damage the batch undoes, and raise alerts for any damage that it does."""
     closer = metadata if metadata.action == audit.Action.RESTORE else PASTVIEW
     returns = close_undone_alerts(store, drafts, closer.actor, closer.source)
     if metadata.action in WATCHED_ACTIONS:
@@ -85,14 +85,14 @@ def _update_alerts(
 
 
 def _validate_schema(ref: Ref, drafts: list[RevisionRows], action: audit.Action) -> None:
-    """What is asked for must fit it, and what is found on disk is flagged. A restore is never refused."""
+    """Refuse writes and merges that break the schema, and flag outside edits that do. Restores always pass."""
     if ref.branch and ref.branch.managed and action not in _OF_A_MANAGED_BRANCH:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
     written = [item for item in drafts if item.brings_text and item.fields]
     if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
         require_valid(rules_at(ref), ((item.revision.path, item.fields) for item in written))
     elif action == audit.Action.OUTSIDE_EDIT and written:
-        # The watcher keeps its store for long.
+        # The watcher's `Store` instance may be older than the store's first schema.
         ref.store.refresh_from_db(fields=["has_schema"])
         rules = rules_at(ref)
         for item in written:
@@ -102,6 +102,7 @@ def _validate_schema(ref: Ref, drafts: list[RevisionRows], action: audit.Action)
 
 
 def rows_for(ref: Ref, steps: Sequence[StagedRevision]) -> list[RevisionRows]:
+    """Build the unsaved rows for the staged revisions. This computes the diffs, so call it before the transaction."""
     drafts = [build_rows(step, ref, new_memory=Memory(store=ref.store)) for step in steps]
     credit_carried((item.revision, item.origin.carries) for item in drafts if item.origin)
     return drafts
@@ -110,7 +111,7 @@ def rows_for(ref: Ref, steps: Sequence[StagedRevision]) -> list[RevisionRows]:
 def append_batch(
     ref: Ref, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, expected_head: int | None = None
 ) -> Commit:
-    """Call in the transaction that took `version`."""
+    """Insert a batch with its revisions and advance the head. Call it in the transaction that took `version`."""
     head = head_of(ref)
     require_head(head, expected_head)
     batch = new_batch(ref, version, metadata)
@@ -145,7 +146,7 @@ def require_head(head: int, expected_head: int | None) -> None:
 
 
 def take_version(store: Store, *, at: int | None = None) -> int:
-    """`at`, by default now, or the next version if the store is already past that."""
+    """Lock the store's row and return a new version: the time `at` (default now), or the next unused one after it."""
     statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
     return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
 
@@ -168,7 +169,7 @@ def new_batch(ref: Ref, version: int, metadata: CommitMetadata) -> Batch:
 
 
 def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any) -> None:
-    """Move the head to `version`, and say so in the audit log."""
+    """Move the ref's head to `version`, and write the batch's audit entry."""
     sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
     if ref.store.scratch:
         return
@@ -186,6 +187,7 @@ def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any)
 
 
 def _close_ranges(ref: Ref, drafts: list[RevisionRows], version: int) -> None:
+    """End the version ranges of the revisions that the batch replaces, and of deleted ones whose paths it takes."""
     bases = [d.base.id for d in drafts if d.base and not is_inherited(ref, d.base)]
     if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")

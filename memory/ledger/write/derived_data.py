@@ -1,4 +1,4 @@
-"""Updating what the ledger derived from stored texts, after an upgrade or a change of encodings reads them anew."""
+"""Recomputes the problems, links and record entries of stored texts after an upgrade or a change of encodings."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _TEXT_PROBLEMS = re.compile(
 
 
 def reread_revisions(store: Store, revisions: QuerySet[Revision]) -> Iterator[list[tuple[Revision, Document]]]:
-    """Correct each revision's problem, links and record entry. Yields the documents, some at a time."""
+    """Parse the revisions' texts again and correct what was derived from them. Yield the documents in chunks."""
     after = 0
     while found := list(revisions.filter(id__gt=after, erasure=Erasure.KEPT).order_by("id")[:_REVISIONS_AT_ONCE]):
         earlier_bytes = accumulate((revision.size for revision in found), initial=0)

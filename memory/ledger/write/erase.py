@@ -20,7 +20,10 @@ history_erased = Signal()
 
 
 def erase(ref: Ref, ids: set[int], erasure: Erasure) -> list[int]:
-    """Drop these payloads. The survivor before each gap gets its full text, and the one after loses its diff."""
+    """Delete the texts of these revisions and mark them as erased. Return their ids, sorted.
+
+    The revision before each gap gets its full text stored, and the one after the gap loses its reverse diff.
+    """
     memories = Revision.objects.filter(id__in=ids).values("memory")
     chains = Revision.objects.filter(branch_id=ref.branch_id, memory__in=memories).order_by("memory", "data_version")
     neighbours = [(older, newer) for older, newer in pairwise(chains) if older.memory_id == newer.memory_id]

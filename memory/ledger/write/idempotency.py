@@ -20,13 +20,14 @@ LIFETIME = timedelta(days=7)
 
 
 class IdempotencyKey:
-    """Without a key, it remembers nothing."""
+    """Remembers the result of a request under the caller's key. If the key is None, it remembers nothing."""
 
     def __init__(self, store: Store, by: Caller, key: str | None, request: Callable[[], Any]) -> None:
         self._store = store
         self._key, self._request = (_digest([by.actor.reference, key]), _digest(request())) if key else ("", "")
 
     def earlier(self) -> IdempotencyRecord | None:
+        """Return the record of an earlier request with this key. Raise `Conflict` if that request was different."""
         found = IdempotencyRecord.objects.filter(store=self._store, key=self._key).first() if self._key else None
         if found and found.created_at <= timezone.now() - LIFETIME:
             # The background job has not come to it yet, and the key must be free for a new record.
@@ -37,14 +38,14 @@ class IdempotencyKey:
         return found
 
     def keep(self, version: int, made: int | None = None) -> None:
-        """Call in the transaction of the work."""
+        """Store the request's result. Call it in the transaction that does the work."""
         if self._key:
             IdempotencyRecord.objects.create(
                 store=self._store, key=self._key, request_digest=self._request, data_version=version, made=made
             )
 
     def once(self, work: Callable[[], Answer], recall: Callable[[IdempotencyRecord], Answer]) -> Answer:
-        """Of two requests at the same time, one fails to keep its receipt, and then gives the other's answer."""
+        """Run `work`, or `recall` the earlier result if the key was used before or by a concurrent request."""
         if earlier := self.earlier():
             return recall(earlier)
         try:
@@ -60,6 +61,7 @@ def remove_expired_keys() -> None:
 
 
 def _digest(value: Any) -> str:
+    """Hash a request. Dataclasses go in by their repr, so renaming one or its fields would break stored keys."""
     return sha256(
         json.dumps(value, default=lambda part: sha256(part) if isinstance(part, bytes) else str(part)).encode()
     )

@@ -25,7 +25,10 @@ _FIRST_INSIDE = """
 
 
 def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
-    """Return, by memory, why a move can't be made. Each move is a head with its new path, or None for a delete."""
+    """Return, by memory id, a message for each move that would need a file and a folder with the same name.
+
+    Each move is a head with its new path, or with None for a delete.
+    """
     changed = [(head, to) for head, to in moves if head.deleted or to != head.path]
     arrivals = [(head, to) for head, to in changed if to is not None]
     if not arrivals:
@@ -35,7 +38,7 @@ def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) ->
     obstacles = _files_that_stay(ref, paths) | _memories_that_stay(ref, paths, leaving)
     conflicts: dict[int, str] = {}
     for head, path in arrivals:
-        # Of two that would arrive inside one another, the outer one does.
+        # If one new path lies inside another, the outer one wins.
         if other := obstacles.get(path) or next((folder for folder in folders_of(path) if folder in paths), None):
             conflicts[head.memory_id] = Message(
                 "{path} can't come back while {other} is there: a file and a folder can't have the same name.",
@@ -53,9 +56,10 @@ def require_no_nesting(
     version: int = _PRESENT,
     beside: Collection[str] = (),
 ) -> None:
-    """Refuse new paths that could never be merged, for writes that do not reach the directory yet.
+    """Refuse new paths that would need a file and a folder with the same name.
 
-    The memories at the paths `leaving` go. The paths `beside` hold texts that the ledger lacks, such as a task's own.
+    This is for writes that don't touch the directory yet, and could otherwise never be merged. `leaving` are the paths
+    that the write frees. `beside` are occupied paths that the ledger does not know, such as a task's own.
     """
     if not arrivals:
         return
@@ -75,7 +79,7 @@ def require_no_nesting(
 def _memories_that_stay(
     ref: Ref, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
 ) -> dict[str, str]:
-    """Return, for the paths that have one, a live memory inside that path or at one of its folders."""
+    """Map each blocked path to a live memory that lies inside it, or that has the name of one of its folders."""
     known = {"branch": ref.branch_id, "folders": list(paths), "leaving": list(leaving), "version": version}
     inside: dict[str, str] = dict(rows_on(ref, _FIRST_INSIDE, known, replan=True))
     folders = {folder for path in paths for folder in folders_of(path)}
@@ -87,7 +91,7 @@ def _memories_that_stay(
 
 
 def _files_that_stay(ref: Ref, paths: Collection[str]) -> dict[str, str]:
-    """Return, for the paths that have one, a file in the way of which the ledger has no copy."""
+    """Map each blocked path to a file in its way that can't be removed, because the ledger has no copy of it."""
     if ref.branch:
         return {}
     pairs = [(path, other) for path in paths for other in files_in_the_way(ref.store.directory, path)]

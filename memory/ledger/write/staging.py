@@ -1,4 +1,4 @@
-"""A step is one memory's next state. This module turns steps into the rows of a revision."""
+"""Stages the next state of a memory, and builds and saves the database rows of its revision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _PAYLOADS_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class FileObservation:
-    """What else was seen when the text came from a file."""
+    """What Pastview noticed about a file when it recorded the file's text, such as its time and its history block."""
 
     mtime: datetime | None = None
     overwrote_version: int | None = None
@@ -41,17 +41,19 @@ class FileObservation:
 
 @dataclass(frozen=True)
 class StagedRevision:
+    """The next state of one memory, ready to be committed."""
+
     base: Revision | None
-    """The memory's newest revision; None starts a memory."""
+    """The memory's newest revision, or None to create a memory."""
     base_text: bytes | None
-    """None if it is damaged: the chain then starts afresh, so that the memory can still be written."""
+    """The text of `base`. It is None if that text is damaged; the new revision is then stored without a diff."""
     path: str
     text: bytes
     deleted: bool = False
     sighting: FileObservation | None = None
     origin: Origin | None = None
     memory_id: int | None = None
-    """Without a base: a memory of another line, which keeps its identity on this one."""
+    """If there is no base: the id that the memory has on another branch, which it keeps on this one."""
 
     @property
     def paths(self) -> set[str]:
@@ -65,7 +67,7 @@ class StagedRevision:
 
 @dataclass(frozen=True)
 class RevisionRows:
-    """Unsaved rows that lack only their batch, so that the slow work is done before the store is locked."""
+    """The unsaved rows of one revision. They are built before the store's row is locked, since diffing is slow."""
 
     base: Revision | None
     revision: Revision
@@ -81,20 +83,23 @@ class RevisionRows:
 
     @property
     def brings_text(self) -> bool:
+        """Whether the revision gives a live memory a text that it did not have just before."""
         base = self.base
         return not self.revision.deleted and (base is None or base.deleted or base.sha256 != self.revision.sha256)
 
     @property
     def held_path(self) -> bool:
+        """Whether the memory was already at this path."""
         return self.base is not None and self.base.path_until == OPEN and self.base.path == self.revision.path
 
     @property
     def claims_path(self) -> bool:
-        """False only for a memory that stays deleted at a path which another one has taken."""
+        """Whether the revision occupies its path. A memory that stays deleted at a reused path does not."""
         return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
 def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> RevisionRows:
+    """Build the rows for a staged revision. `new_memory` is used if the revision creates a memory."""
     base, sighting = step.base, step.sighting or FileObservation()
     document = read_document(step.text, ref.store.encodings)
     added, removed = _line_counts(step, ref.store.encodings)
@@ -119,7 +124,7 @@ def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revisio
     if base is None:
         revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
     elif is_inherited(ref, base):
-        # No diff leads out of a branch, so erasing on one line never has to mend another.
+        # No diff leads out of a branch, so erasing on one branch never has to repair another.
         revision.memory = base.memory
     else:
         revision.memory = base.memory
@@ -145,7 +150,7 @@ def _line_counts(step: StagedRevision, encodings: Sequence[str]) -> tuple[int, i
 
 
 def _claim(step: StagedRevision, fields: dict[str, Any], store: Store) -> str:
-    """Return the source that an edit of a file names. A field that the edit left as it was says nothing about it."""
+    """Return the source that an outside edit names in its fields. Only a field that the edit changed counts."""
     named = [(name, value) for name in store.source_fields if (value := _source_field(fields, name))]
     earlier = read_document(step.base_text, store.encodings).fields if named and step.base_text else {}
     return next((value for name, value in named if value != _source_field(earlier, name)), "")
@@ -166,6 +171,7 @@ def carried_history(revision: Revision, sighting: FileObservation) -> CarriedHis
 
 
 def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | None) -> None:
+    """Let the revision continue its base's segment, a run of revisions that share one full text, if there is room."""
     size = base.segment_bytes + len(reverse_diff or "")
     if reverse_diff is not None and fits_in_segment(base.segment_length + 1, size, base.size):
         revision.segment_length, revision.segment_bytes = base.segment_length + 1, size
