@@ -1,1 +1,1 @@
-"""The HTMX console: one module per screen, each thin over `memory`."""
+"""The HTMX console: one module per page, each thin over `memory`."""

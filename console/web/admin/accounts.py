@@ -15,8 +15,9 @@ from django.views.decorators.http import require_POST
 from console.http.errors import status_of
 from console.http.proxy import proxy_user
 from console.http.refusals import note_refusal
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, ViewContext, local_address
-from console.web.common.decorators import user_screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import local
 from console.web.common.viewer import CHOSEN_ZONE_COOKIE
 from memory.access import accounts
@@ -67,7 +68,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "admin/setup.html", {"form": form}, status=422 if form.errors else 200)
 
 
-@user_screen("account")
+@console_view(Target.ACCOUNT, "account")
 def account(page: ViewContext) -> HttpResponse:
     request, form, error = page.request, page.request.POST, None
     if page.posted:

@@ -10,8 +10,9 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES, name_of
 from memory.access import audit_log
 from memory.access.audit import SERVER_CHAIN
@@ -91,7 +92,7 @@ def _wanted(page: ViewContext) -> audit_log.AuditFilter:
     return audit_log.AuditFilter(*texts, *page.time_range(), as_of, chosen(page.request.GET, "actor_kind", ActorKind))
 
 
-@screen("audit", Permission.AUDIT)
+@console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
 def log(page: ViewContext) -> HttpResponse:
     try:
         wanted = _wanted(page)
@@ -113,12 +114,12 @@ def log(page: ViewContext) -> HttpResponse:
     )
 
 
-@screen("audit", Permission.AUDIT)
+@console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
 def export(page: ViewContext) -> FileResponse:
     return log_response(page.own_store, _wanted(page), page.choice("format", LogFormat), by=page.caller)
 
 
-@screen("audit", Permission.AUDIT)
+@console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
 def chain(page: ViewContext) -> HttpResponse:
     head = audit_log.chain_head(page.store_id or SERVER_CHAIN, by=page.caller)
     if page.text("download"):

@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import newest_first
@@ -14,7 +15,7 @@ from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.history import holds
 
 
-@screen("settings", Permission.FORGET, timeless=True)
+@console_view(Target.STORE, "settings", Permission.FORGET)
 def forget(page: StoreContext) -> HttpResponse:
     form, plan, receipt, error = page.request.POST, None, None, None
     paths = form.get("paths", page.text("path"))

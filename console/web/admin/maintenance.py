@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import files_phrase, name_of
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
@@ -19,14 +20,14 @@ from memory.stores.upgrade import legacy_files, upgrade_legacy
 from memory.stores.verify.run import verify
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def maintenance(page: StoreContext) -> HttpResponse:
     return page.render(
         "admin/maintenance.html", legacy=legacy_files(page.store).count(), reach=history_extent(page.store)
     )
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def upgrade(page: StoreContext) -> HttpResponse:
     if not page.posted:
         waiting = legacy_files(page.store).order_by("path").values_list("path", flat=True)
@@ -37,7 +38,7 @@ def upgrade(page: StoreContext) -> HttpResponse:
     return page.go_to("maintenance", _("No file was upgraded."))
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def mode(page: StoreContext) -> HttpResponse:
     wanted = chosen(page.request.GET, "mode", Mode)
     if wanted is None:
@@ -49,14 +50,14 @@ def mode(page: StoreContext) -> HttpResponse:
     return page.go_to("maintenance", _("The store is in {mode} mode.").format(mode=name_of(plan.mode, "mode")))
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def verify_page(page: StoreContext) -> HttpResponse:
     deep = page.text("deep") == "true"
     report = verify(page.store, by=page.caller, deep=deep, repair=page.posted)
     return page.render("admin/verify.html", report=report, deep=deep, repairing=page.posted)
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def directory(page: StoreContext) -> HttpResponse:
     if not page.posted:
         paths = missing_paths(page.store)

@@ -3,14 +3,15 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError, StaleHead
 from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def prune(page: StoreContext) -> HttpResponse:
     thin, form = chosen(page.request.GET, "thin", Thinning), page.request.POST
     retention = Retention(page.number("older_than_days"), page.number("keep"), thin)

@@ -6,8 +6,9 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from console.http.refusals import note_refusal
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen, whole_number
-from console.web.common.decorators import screen, user_screen
+from console.web.common.decorators import console_view
 from memory.access.accounts import granted_store_ids, user_caller
 from memory.access.roles import Permission
 from memory.core.errors import Forbidden
@@ -29,20 +30,20 @@ def _granted(page: ViewContext) -> list[tuple[Store, str]]:
     return found
 
 
-@user_screen("stores")
+@console_view(Target.ACCOUNT, "stores")
 def start(page: ViewContext) -> HttpResponse:
     found = _granted(page)
     return redirect(found[0][1] if len(found) == 1 else "all_stores")
 
 
-@user_screen("stores")
+@console_view(Target.ACCOUNT, "stores")
 def stores(page: ViewContext) -> HttpResponse:
     return page.render(
         "admin/stores.html", stores=[(store, url, watcher_state(store)) for store, url in _granted(page)]
     )
 
 
-@screen("stores", Permission.ADMINISTER, timeless=True)
+@console_view(Target.SERVER, "stores", Permission.ADMINISTER)
 def add(page: ViewContext) -> HttpResponse:
     form, error = page.request.POST, None
     if page.posted:
@@ -56,7 +57,7 @@ def add(page: ViewContext) -> HttpResponse:
     return page.render("admin/add_store.html", error=error, roots=settings.STORE_ROOTS, form=form)
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def store_settings(page: StoreContext) -> HttpResponse:
     store, form, error = page.store, page.request.POST, None
     values = {name: getattr(store, name) for name in (*_LISTS, "skip_repositories", "merge_policy")}

@@ -4,8 +4,9 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, ViewContext, chosen, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission, Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.db.pagination import newest_first
@@ -14,7 +15,7 @@ from memory.ledger.stores import get_store, store_names
 from memory.stores.token_folders import folder_for_token
 
 
-@screen("settings", Permission.ADMINISTER, timeless=True)
+@console_view(Target.STORE, "settings", Permission.ADMINISTER)
 def tokens(page: ViewContext) -> HttpResponse:
     form, error, secret = page.request.POST, None, None
     try:

@@ -4,8 +4,9 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access import users
 from memory.access.roles import Permission, Role
 from memory.ledger.stores import store_names
@@ -20,7 +21,7 @@ def _set_role(page: ViewContext, back_to: str) -> HttpResponse:
     return page.go_to(back_to, _("The role of {name} is saved.").format(name=name))
 
 
-@screen("settings", Permission.ADMINISTER, timeless=True)
+@console_view(Target.SERVER, "settings", Permission.ADMINISTER)
 def all_users(page: ViewContext) -> HttpResponse:
     form, error = page.request.POST, None
     name = form.get("username", "").strip()
@@ -42,7 +43,7 @@ def all_users(page: ViewContext) -> HttpResponse:
     return page.render("admin/users.html", error=error, rows=rows, form=form if "create" in form else {})
 
 
-@screen("settings", Permission.ADMINISTER, timeless=True)
+@console_view(Target.STORE, "settings", Permission.ADMINISTER)
 def roles(page: StoreContext) -> HttpResponse:
     error = None
     if page.posted:

@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.core.errors import Conflict
 from memory.webhooks import subscriptions
@@ -12,7 +13,7 @@ from memory.webhooks.events import count_waiting
 from memory.webhooks.models import Topic
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def webhooks(page: StoreContext) -> HttpResponse:
     store, by, form = page.store, page.caller, page.request.POST
     error, secret, draft = None, None, {"url": "", "chosen": Topic.values}

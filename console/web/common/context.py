@@ -12,13 +12,14 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
-from django.urls import reverse
+from django.urls import resolve, reverse
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
+from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
 from memory.history.log import LogPosition
@@ -34,39 +35,6 @@ from memory.text.times import parse_moment, parse_range
 PAGE_SIZE = 100
 FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
 """Shown beside the form, which keeps what was typed."""
-WITHOUT_BRANCH = frozenset(
-    [
-        "alerts",
-        "dismiss",
-        "tags",
-        "reviews",
-        "proposal",
-        "trial",
-        "branches",
-        "releases",
-        "candidate",
-        "publish",
-        "release_rollback",
-        "run_package",
-        "trace",
-        "audit",
-        "export_audit",
-        "chain",
-        "settings",
-        "roles",
-        "tokens",
-        "webhooks",
-        "maintenance",
-        "upgrade",
-        "mode",
-        "verify",
-        "directory",
-        "history_vectors",
-        "prune",
-        "forget",
-    ]
-)
-"""The screens that are about the whole store."""
 Choice = TypeVar("Choice", bound=str)
 
 
@@ -149,9 +117,9 @@ class ViewContext:
         """Return a field's time: in the viewer's zone, unless it names one."""
         return parse_moment(text, timezone.get_current_timezone()) if (text := self.text(name).strip()) else None
 
-    def link(self, screen: str, *arguments: object, **query: object) -> str:
+    def link(self, url_name: str, *arguments: object, **query: object) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}
-        url = reverse(screen, args=arguments)
+        url = reverse(url_name, args=arguments)
         return f"{url}?{urlencode(given, safe='/', doseq=True)}" if given else url
 
     def render(
@@ -168,10 +136,10 @@ class ViewContext:
         context |= {"page": self, "error": error}
         return render(self.request, shown, context, status=status_of(error) if error else status)
 
-    def go_to(self, screen: str, outcome: str) -> HttpResponse:
+    def go_to(self, url_name: str, outcome: str) -> HttpResponse:
         """After work that made no batch."""
         messages.success(self.request, outcome)
-        return HttpResponseRedirect(self.link(screen, data_version=None))
+        return HttpResponseRedirect(self.link(url_name, data_version=None))
 
 
 @dataclass(frozen=True)
@@ -225,12 +193,12 @@ class StoreContext(ViewContext):
         with open_view(self.ref, self.caller, self.view_request) as view:
             yield view
 
-    def link(self, screen: str, *arguments: object, **query: object) -> str:
-        """Carries the branch and the viewed version, unless `query` gives another or an empty one."""
-        branch = self.ref.branch.link_name if self.ref.branch and screen not in WITHOUT_BRANCH else None
-        return super().link(
-            screen, self.store.name, *arguments, **{"branch": branch, "data_version": self.version, **query}
-        )
+    def link(self, url_name: str, *arguments: object, **query: object) -> str:
+        """Return the URL of a page of this store, on the same branch and version unless `query` says otherwise."""
+        arguments, branch = (self.store.name, *arguments), None
+        if self.ref.branch and vars(resolve(reverse(url_name, args=arguments)).func)["target"] is Target.REF:
+            branch = self.ref.branch.link_name
+        return super().link(url_name, *arguments, **{"branch": branch, "data_version": self.version, **query})
 
     def wrote(self, outcome: WriteOutcome, done: str) -> HttpResponse:
         if outcome.proposal and outcome.held:

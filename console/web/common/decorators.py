@@ -1,4 +1,4 @@
-"""The decorators that turn a request into a Page, after checking who may see it."""
+"""The decorator that checks who may open a page, and turns the request into the view's context."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from console.web.common.context import WITHOUT_BRANCH, Health, PastBanner, StoreContext, ViewContext
+from console.http.targets import Target, resolve_target
+from console.web.common.context import Health, PastBanner, StoreContext, ViewContext
 from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import Permission
 from memory.core import waiting
@@ -18,76 +19,63 @@ from memory.history.log import position_of
 from memory.history.tags import tags_of
 from memory.ledger.progress import work_in_progress
 from memory.ledger.read.views import ViewRequest, head_of, open_view
-from memory.ledger.ref_lookup import resolve_linked_ref
-from memory.ledger.stores import get_store
 from memory.merging.proposals.lifecycle import count_open
 from memory.operations.alerts import visible_alerts
 from memory.stores.status import watcher_state
 from memory.text import versions
 
-Screen = Callable[..., HttpResponseBase]
+ViewFunction = Callable[..., HttpResponseBase]
 PAGE_KEY = "pastview.page"
 # These work while a store's first scan is still running.
 _NEED_NO_SCAN = ("settings", "status")
 
 
-def user_screen(section: str) -> Callable[[Screen], Screen]:
-    """For anyone who is logged in."""
+def console_view(
+    target: Target, section: str, needs: Permission = Permission.READ, *, versioned: bool = False
+) -> Callable[[ViewFunction], ViewFunction]:
+    """Declare what a view is about, its section in the header, and the permission that opening it needs.
 
-    def decorate(view: Screen) -> Screen:
-        @wraps(view)
-        def wrapper(request: HttpRequest) -> HttpResponseBase:
-            return view(_user_page(request, section))
+    The view gets a `StoreContext` if its URL names a store, and otherwise a `ViewContext`. So a view for
+    `Target.STORE` can also be routed under /server/. A `versioned` view can show a past version of the store.
+    """
 
-        return wrapper
-
-    return decorate
-
-
-def screen(section: str, needs: Permission = Permission.READ, *, timeless: bool = False) -> Callable[[Screen], Screen]:
-    """For a store or, if the route names none, for the server. A timeless screen has no past version."""
-
-    def decorate(view: Screen) -> Screen:
+    def decorate(view: ViewFunction) -> ViewFunction:
         @wraps(view)
         def wrapper(request: HttpRequest, store: str | None = None, **arguments: Any) -> HttpResponseBase:
-            page = _user_page(request, section)
+            user = cast(User, request.user)
+            page = request.META[PAGE_KEY] = ViewContext(request, own_caller(user), section, owns_server(user))
+            if target is Target.ACCOUNT:
+                return view(page, **arguments)
             if store is None:
-                page = replace(page, caller=user_caller(page.user, None))
+                page = replace(page, caller=user_caller(user, None))
             else:
-                page = request.META[PAGE_KEY] = _store_page(page, store)
+                page = request.META[PAGE_KEY] = _store_page(page, target, store)
+            # Only now, so that a refusal is shown under the store's header, which leads to the pages that are allowed.
             page.caller.require(needs)
             waiting.set_access_check(partial(_require_same_role, page))
             if isinstance(page, StoreContext):
                 if page.store.first_scan_version is None and section not in _NEED_NO_SCAN:
                     return page.render("scanning.html", status=202)
-                if not timeless and (moment := _named_moment(page)) is not None:
+                if versioned and (moment := _named_moment(page)) is not None:
                     return HttpResponseRedirect(at_version(request.get_full_path(), moment))
-                if not timeless:
+                if versioned:
                     _enter_past(page)
             return view(page, **arguments)
 
-        vars(wrapper)["timeless"] = timeless
+        vars(wrapper).update(target=target, versioned=versioned)
         return wrapper
 
     return decorate
 
 
 def _require_same_role(page: ViewContext) -> None:
-    if user_caller(page.user, page.store.id if isinstance(page, StoreContext) else None).role != page.caller.role:
+    if user_caller(page.user, page.store_id).role != page.caller.role:
         raise Forbidden("Your role changed while this request was waiting.")
 
 
-def _user_page(request: HttpRequest, section: str) -> ViewContext:
-    user = cast(User, request.user)
-    page = request.META[PAGE_KEY] = ViewContext(request, own_caller(user), section, owns_server(user))
-    return page
-
-
-def _store_page(page: ViewContext, name: str) -> StoreContext:
-    store = get_store(name)
-    caller, ref = user_caller(page.user, store.id), store.main
-    if page.request.resolver_match and page.request.resolver_match.url_name not in WITHOUT_BRANCH:
-        ref = resolve_linked_ref(store, page.text("branch"), by=caller)
+def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
+    ref, caller = resolve_target(target, None, partial(user_caller, page.user), name, page.text("branch"))
+    store = ref.store
     counts = (
         (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
     )

@@ -10,7 +10,7 @@ from memory.access.roles import Permission
 
 
 class _Tab(NamedTuple):
-    screen: str
+    url_name: str
     label: str | Promise
     needs: Permission = Permission.READ
 
@@ -74,9 +74,9 @@ def sections(page: ViewContext) -> list[Tab]:
     for name, (label, tabs) in (_OF_A_STORE if page.own_store else _OF_THE_SERVER).items():
         for first in _open_tabs(page, tabs)[:1]:
             url = (
-                page.link(first.screen, data_version=None)
+                page.link(first.url_name, data_version=None)
                 if name in ("reviews", "releases", "settings")
-                else page.link(first.screen)
+                else page.link(first.url_name)
             )
             found.append(Tab(name, label, url, name == page.section))
     return found
@@ -85,4 +85,6 @@ def sections(page: ViewContext) -> list[Tab]:
 def section_tabs(page: ViewContext) -> list[Tab]:
     _label, tabs = (_OF_A_STORE if page.own_store else _OF_THE_SERVER)[page.section]
     here = page.request.resolver_match.url_name if page.request.resolver_match else ""
-    return [Tab(tab.screen, tab.label, page.link(tab.screen), tab.screen == here) for tab in _open_tabs(page, tabs)]
+    return [
+        Tab(tab.url_name, tab.label, page.link(tab.url_name), tab.url_name == here) for tab in _open_tabs(page, tabs)
+    ]

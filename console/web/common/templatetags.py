@@ -45,9 +45,9 @@ register.filter("shell_word", shlex.quote)
 
 
 @register.simple_tag(takes_context=True)
-def link(context: template.Context, screen: str, *arguments: object, **query: object) -> str:
+def link(context: template.Context, url_name: str, *arguments: object, **query: object) -> str:
     page: ViewContext = context["page"]
-    return page.link(screen, *arguments, **query)
+    return page.link(url_name, *arguments, **query)
 
 
 @register.filter

@@ -3,20 +3,21 @@
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.operations.alerts import close_alert, find_alert, list_alerts
 
 
-@screen("overview", timeless=True)
+@console_view(Target.STORE, "overview")
 def alerts(page: StoreContext) -> HttpResponse:
     closed = page.text("closed") == "true"
     found = list_alerts(page.store, page.caller, closed=closed, before=page.number("after"), limit=PAGE_SIZE // 4)
     return page.render("history/alerts.html", alerts=found, closed=closed)
 
 
-@screen("overview", Permission.RESTORE, timeless=True)
+@console_view(Target.STORE, "overview", Permission.RESTORE)
 def dismiss(page: StoreContext, alert_id: int) -> HttpResponse:
     if not page.posted:
         return HttpResponseRedirect(page.link("alerts"))

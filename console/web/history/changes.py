@@ -5,8 +5,9 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.utils import timezone
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import FileDiff, file_diffs
 from memory.access.audit import Action
 from memory.core.errors import InvalidInput
@@ -26,7 +27,7 @@ from memory.text import versions
 _TAGS_OFFERED = 200
 
 
-@screen("changes")
+@console_view(Target.REF, "changes", versioned=True)
 def changes(page: StoreContext) -> HttpResponse:
     try:
         since, until = page.time_range()
@@ -41,7 +42,7 @@ def changes(page: StoreContext) -> HttpResponse:
     return page.render("history/changes.html", batches=batches, tags=tags, filtered=filtered)
 
 
-@screen("changes")
+@console_view(Target.REF, "changes", versioned=True)
 def batch(page: StoreContext, version: int) -> HttpResponse:
     # Versions are unique in a store, so a link to a batch need not know its line.
     page = replace(page, ref=ref_of_batch(page.ref, version))
@@ -75,7 +76,7 @@ def _needs_erased_text(change: FileDiff) -> bool:
     )
 
 
-@screen("changes")
+@console_view(Target.REF, "changes", versioned=True)
 def compare(page: StoreContext) -> HttpResponse:
     offered = list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
     if not page.text("old").strip():

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import StoreContext
-from console.web.common.decorators import screen
-from console.web.memories.memory import memory_screen
+from console.web.common.decorators import console_view
+from console.web.memories.memory import with_revision
 from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
@@ -88,7 +89,8 @@ def _compared(found: FileDiff, texts: dict[int, bytes], encodings: Sequence[str]
     return replace(found, comparison=result.comparison, withheld=result.withheld)
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def diff(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     old, new = page.number("old"), page.number("new")
     if old is None or new is None:
@@ -100,7 +102,7 @@ def diff(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     return page.render("history/diff.html", revision=revision, diff=found, old=old, new=new, sides=sides)
 
 
-@screen("changes", timeless=True)
+@console_view(Target.REF, "changes")
 def deferred_diff(page: StoreContext) -> HttpResponse:
     """By the revisions' ids, since a path can stand for two memories in one batch."""
     ids = page.number("old"), page.number("new")

@@ -3,8 +3,9 @@
 from django.http import HttpResponse, HttpResponseBase
 
 from console.exports.report import ReportFormat, report_response
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.history.knowledge_report import ReportQuery, audit_head, count_memories, report_step, skipped_files
 from memory.history.phrase_history import phrase_history_of_store
@@ -20,7 +21,7 @@ def _pinned(page: StoreContext) -> ViewRequest:
     return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
 
 
-@screen("changes")
+@console_view(Target.REF, "changes", versioned=True)
 def phrase(page: StoreContext) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/phrase.html")
@@ -38,7 +39,7 @@ def phrase(page: StoreContext) -> HttpResponse:
     )
 
 
-@screen("audit")
+@console_view(Target.REF, "audit", versioned=True)
 def report(page: StoreContext) -> HttpResponse:
     if not (page.text("q").strip() or page.text("prefix")):
         return page.render("history/report.html")
@@ -66,7 +67,7 @@ def report(page: StoreContext) -> HttpResponse:
         return page.render("history/report.html", error=refusal)
 
 
-@screen("audit")
+@console_view(Target.REF, "audit", versioned=True)
 def export_report(page: StoreContext) -> HttpResponseBase:
     question, form = ReportQuery(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
     return report_response(page.ref, page.view_request, question, form, by=page.caller)

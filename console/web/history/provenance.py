@@ -2,10 +2,11 @@
 
 from django.http import HttpResponse
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.graph_svg import Node, draw
-from console.web.memories.memory import memory_screen
+from console.web.memories.memory import with_revision
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
@@ -13,7 +14,8 @@ from memory.rollback.graph import graph_around, stated_provenance
 from memory.search.query.history import search_history
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def provenance(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     graph = graph_around(view, revision)
     nodes = [
@@ -36,7 +38,7 @@ def provenance(page: StoreContext, view: View, revision: Revision) -> HttpRespon
     )
 
 
-@screen("changes", timeless=True)
+@console_view(Target.REF, "changes")
 def writings(page: StoreContext) -> HttpResponse:
     if not page.text("q").strip():
         return page.render("history/writings.html", writings=None)

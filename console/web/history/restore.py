@@ -4,8 +4,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import files_phrase, local, name_of
 from console.web.history.diffs import file_diffs
 from memory.access.roles import Permission
@@ -19,7 +20,7 @@ from memory.operations.restore_plan import RestoreTarget, plan_restore, undeleti
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
-@screen("files", Permission.RESTORE, timeless=True)
+@console_view(Target.REF, "files", Permission.RESTORE)
 def restore(page: StoreContext) -> HttpResponse:
     alert_id = page.number("alert")
     alert = None if alert_id is None else find_alert(page.store, page.caller, alert_id)

@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import files_phrase
 from console.web.history.diffs import text_diff
 from console.web.history.restore import show_undone
@@ -19,7 +20,7 @@ from memory.releases.migrate.restore_warnings import warn_of_revert
 _SHOWN = PAGE_SIZE // 4
 
 
-@screen("changes", Permission.RESTORE, timeless=True)
+@console_view(Target.REF, "changes", Permission.RESTORE)
 def revert(page: StoreContext, version: int) -> HttpResponse:
     form, force, error = page.request.POST, page.request.GET.getlist("force"), None
     plan = plan_revert(page.ref, version, by=page.caller, force=force)

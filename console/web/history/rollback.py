@@ -5,8 +5,9 @@ from dataclasses import replace
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.graph_svg import Drawing, Node, draw
 from console.web.common.labels import files_phrase
 from console.web.history.diffs import FileDiff, text_diff
@@ -77,7 +78,7 @@ def _plan(page: StoreContext, request: RollbackRequest) -> tuple[RollbackPlan, P
     return plan_rollback(page.ref, request, by=page.caller), None
 
 
-@screen("changes", Permission.RESTORE, timeless=True)
+@console_view(Target.REF, "changes", Permission.RESTORE)
 def rollback(page: StoreContext) -> HttpResponse:
     form = page.request.POST
     try:

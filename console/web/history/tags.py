@@ -4,15 +4,16 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.db.pagination import page_of
 from memory.history.tags import create_tag, delete_tag, list_tags, version_to_tag
 from memory.ledger.read.views import ViewRequest
 
 
-@screen("changes")
+@console_view(Target.STORE, "changes", versioned=True)
 def tags(page: StoreContext) -> HttpResponse:
     form, error, version = page.request.POST, None, None
     typed = form.get("version", page.text("version")).strip()

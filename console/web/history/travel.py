@@ -8,8 +8,9 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import Resolver404, resolve
 from django.utils import timezone
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, local_address
-from console.web.common.decorators import at_version, moment_of, screen
+from console.web.common.decorators import at_version, console_view, moment_of
 from console.web.common.templatetags import for_input
 from memory.history.log import batch_at, position_of
 from memory.history.tags import list_tags, named_view
@@ -18,7 +19,7 @@ from memory.ledger.read.views import ViewRequest
 _TAGS_OFFERED = 200
 
 
-@screen("overview")
+@console_view(Target.REF, "overview", versioned=True)
 def travel(page: StoreContext) -> HttpResponse:
     origin, error = _origin(page), None
     try:
@@ -33,7 +34,7 @@ def travel(page: StoreContext) -> HttpResponse:
     return page.render("history/travel.html", fragment="history/partials/travel.html", error=error, **context)
 
 
-@screen("overview", timeless=True)
+@console_view(Target.REF, "overview")
 def stop(page: StoreContext) -> HttpResponse:
     """What the slider points at while it is dragged."""
     with page.reading() as view:
@@ -56,7 +57,7 @@ def _origin(page: StoreContext) -> str:
     address = local_address(page.text("next"))
     with suppress(Resolver404):
         route = resolve(unquote(urlsplit(address).path))
-        has_past = not getattr(route.func, "timeless", True) and route.url_name != "travel"
+        has_past = getattr(route.func, "versioned", False) and route.url_name != "travel"
         if has_past and route.kwargs.get("store") == page.store.name:
             return address
     return page.link("overview")

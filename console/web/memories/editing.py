@@ -5,8 +5,9 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import StoreContext, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.markdown import rendered
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
@@ -17,7 +18,7 @@ from memory.text.encoding import is_utf8
 from memory.text.format.fields import read_document
 
 
-@screen("files", Permission.WRITE, timeless=True)
+@console_view(Target.REF, "files", Permission.WRITE)
 def edit(page: StoreContext) -> HttpResponse:
     if not page.posted:
         path = page.text("path")

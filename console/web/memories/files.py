@@ -6,8 +6,9 @@ from django.http import HttpResponse, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
 from console.exports.archive import zip_response
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.memories.tree import tree_to
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.ledger.read import listing
@@ -25,7 +26,7 @@ _STATUSES = {
 }
 
 
-@screen("files")
+@console_view(Target.REF, "files", versioned=True)
 def files(page: StoreContext) -> HttpResponse:
     prefix = f"{page.text('prefix').removesuffix('/')}/" if page.text("prefix") else ""
     name, status, after = page.text("name").strip(), page.choice("status", _STATUSES), page.text("after")
@@ -61,7 +62,7 @@ def files(page: StoreContext) -> HttpResponse:
     return page.render("memories/files.html", fragment="memories/partials/files_swap.html", **context)
 
 
-@screen("files")
+@console_view(Target.REF, "files", versioned=True)
 def jump(page: StoreContext) -> HttpResponse:
     name = page.text("name").strip()
     with page.reading() as view:
@@ -69,6 +70,6 @@ def jump(page: StoreContext) -> HttpResponse:
     return page.render("memories/partials/jumps.html", revisions=found, name=name)
 
 
-@screen("files")
+@console_view(Target.REF, "files", versioned=True)
 def export(page: StoreContext) -> HttpResponseBase:
     return zip_response(page.ref, page.view_request, by=page.caller, prefix=page.text("prefix"))

@@ -7,8 +7,9 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import Screen, screen
+from console.web.common.decorators import ViewFunction, console_view
 from console.web.common.markdown import rendered
 from console.web.memories.tree import tree_to
 from memory.core.errors import NotFound, Pruned
@@ -32,8 +33,8 @@ from memory.text.phrases.finder import Phrase
 _BLAMED_LINES = 2000
 
 
-def memory_screen(view_function: Callable[[StoreContext, View, Revision], HttpResponse]) -> Screen:
-    """Where the viewed version lacks the path, the page says why."""
+def with_revision(view_function: Callable[[StoreContext, View, Revision], HttpResponse]) -> ViewFunction:
+    """Give a view the revision at the query's `path`. If the viewed version has none, show a page that says why."""
 
     @wraps(view_function)
     def wrapper(page: StoreContext) -> HttpResponse:
@@ -47,10 +48,11 @@ def memory_screen(view_function: Callable[[StoreContext, View, Revision], HttpRe
                 )
             return view_function(page, view, revision)
 
-    return screen("files")(wrapper)
+    return wrapper
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     document = read_document(text := text_of(revision), page.store.encodings)
     judge = None if revision.deleted else RetrievalFilter.of(view, Situation())
@@ -76,7 +78,7 @@ def _shown(value: object) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
-@screen("files")
+@console_view(Target.REF, "files", versioned=True)
 def raw(page: StoreContext) -> HttpResponse:
     path, carried = page.text("path"), page.number("carried")
     with page.reading() as view:
@@ -86,7 +88,8 @@ def raw(page: StoreContext) -> HttpResponse:
     return HttpResponse(text, content_type="application/octet-stream", headers={"Content-Disposition": disposition})
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     context: dict[str, Any] = {"revision": revision, "tree": tree_to(view, revision.path)}
     if page.text("q").strip():
@@ -98,7 +101,8 @@ def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     return page.render("memories/history.html", moments=moments, tags=tags, **context)
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def blame_page(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     runs, start = blame(view, revision), page.number("after") or 0
     ages = sorted({run.revision.data_version for run in runs})

@@ -3,8 +3,9 @@
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import file_diff
 from memory.access.roles import Permission
 from memory.core.errors import Conflict, InvalidInput, PastviewError
@@ -19,7 +20,7 @@ def _write(page: StoreContext, change: ChangeRequest) -> WriteOutcome:
     return submit(page.ref, [change], by=page.caller, message=check_reason(page.request.POST.get("reason", "")))
 
 
-@screen("files", Permission.WRITE, timeless=True)
+@console_view(Target.REF, "files", Permission.WRITE)
 def rename(page: StoreContext) -> HttpResponse:
     path, form, error = page.text("path"), page.request.POST, None
     to = page.trim_path(form.get("to", path))
@@ -36,7 +37,7 @@ def rename(page: StoreContext) -> HttpResponse:
     return page.render("memories/rename.html", error=error, revision=revision, to=to, reason=form.get("reason", ""))
 
 
-@screen("files", Permission.WRITE, timeless=True)
+@console_view(Target.REF, "files", Permission.WRITE)
 def delete(page: StoreContext) -> HttpResponse:
     path, form = page.text("path"), page.request.POST
     error: PastviewError | None = None

@@ -6,8 +6,9 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.http.targets import Target
 from console.web.common.context import StoreContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
 from memory.history.tags import tags_by_version
@@ -39,7 +40,7 @@ def _bar(bucket: Bucket, peak: int) -> Bar:
     return Bar(bucket, segments)
 
 
-@screen("overview")
+@console_view(Target.REF, "overview", versioned=True)
 def overview(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         period = chosen(page.request.GET, "period", Period) or fitting_period(view, _COUNTS)
@@ -64,13 +65,13 @@ def overview(page: StoreContext) -> HttpResponse:
         )
 
 
-@screen("overview", timeless=True)
+@console_view(Target.REF, "overview")
 def services(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         return page.render("memories/partials/services.html", index=index_status(view), words_only=embedder.unavailable)
 
 
-@screen("status", timeless=True)
+@console_view(Target.REF, "status")
 def health(page: StoreContext) -> HttpResponse:
     """Polled by every page. `seen` is the head that the page was made at."""
     seen, newer = page.number("seen") or 0, 0

@@ -9,8 +9,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from console.http.errors import status_of
+from console.http.targets import Target
 from console.web.common.context import StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.core.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
 from memory.ledger.read.views import PRESENT, ViewRequest
@@ -43,7 +44,7 @@ class Row:
     """The same memory's place in the list beside this one."""
 
 
-@screen("search")
+@console_view(Target.REF, "search", versioned=True)
 def search_page(page: StoreContext) -> HttpResponse:
     query, offset = page.text("q"), page.number("after") or 0
     mode, status = page.choice("mode", _MODES), page.choice("status", _STATUSES)
@@ -87,7 +88,7 @@ def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
     return [Row(hit, rank, ranks.get(hit.revision.memory_id)) for rank, hit in enumerate(results.hits, offset + 1)]
 
 
-@screen("settings", Permission.MANAGE, timeless=True)
+@console_view(Target.STORE, "settings", Permission.MANAGE)
 def history_vectors(page: StoreContext) -> HttpResponse:
     if not page.posted:
         passages = replaced_passages(page.store).count()

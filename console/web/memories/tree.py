@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from django.http import HttpResponse
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.ledger.read.listing import list_children
 from memory.ledger.read.views import View
 from memory.text.paths import folders_of
@@ -39,7 +40,7 @@ def _branch(view: View, prefix: str, child: str, below: TreeLevel | None) -> Tre
     return TreeLevel(prefix, [(path, below if path == child else None) for path in paths], found.next)
 
 
-@screen("files")
+@console_view(Target.REF, "files", versioned=True)
 def tree(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         found = list_children(view, page.text("prefix"), start=page.text("after"), limit=PAGE_SIZE)

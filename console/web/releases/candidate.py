@@ -6,8 +6,9 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.http import content_disposition_header
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, chosen, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
 from memory.records.sources import as_yaml
@@ -23,7 +24,7 @@ from memory.releases.spec.schema_diff import changes_between
 _SHOWN = 20
 
 
-@screen("releases", Permission.READ_CANDIDATES, timeless=True)
+@console_view(Target.STORE, "releases", Permission.READ_CANDIDATES)
 def candidate(page: StoreContext, candidate_id: int) -> HttpResponse:
     found, error = candidates.find_candidate(page.store, candidate_id, by=page.caller), None
     if page.posted:
@@ -111,7 +112,7 @@ def _act(page: StoreContext, found: Candidate) -> None:
             publish.roll_back(found, by=by, reason=reason, seen=Previewed(fingerprint=""))
 
 
-@screen("releases", Permission.READ_CASES, timeless=True)
+@console_view(Target.STORE, "releases", Permission.READ_CASES)
 def package(page: StoreContext, run_id: int) -> HttpResponse:
     content = runs.package_of(runs.find_run(page.store, run_id, by=page.caller), by=page.caller)
     saved = content_disposition_header(True, f"{page.store.name}-run-{run_id}.json") or ""

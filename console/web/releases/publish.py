@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from django.http import HttpResponse, HttpResponseRedirect
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import DIFFS_AT_ONCE, text_diff
 from memory.access.roles import Permission
 from memory.releases.deploy import candidates
@@ -13,12 +14,12 @@ from memory.releases.deploy import publish as deploy
 from memory.releases.deploy.plan import Previewed, ReleasePlan
 
 
-@screen("releases", Permission.PUBLISH, timeless=True)
+@console_view(Target.STORE, "releases", Permission.PUBLISH)
 def publish(page: StoreContext, candidate_id: int) -> HttpResponse:
     return _preview(page, candidate_id, deploy.plan_publishing, deploy.publish, publishes=True)
 
 
-@screen("releases", Permission.PUBLISH, timeless=True)
+@console_view(Target.STORE, "releases", Permission.PUBLISH)
 def roll_back(page: StoreContext, candidate_id: int) -> HttpResponse:
     return _preview(page, candidate_id, deploy.plan_rollback, deploy.roll_back, publishes=False)
 

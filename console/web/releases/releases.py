@@ -3,8 +3,9 @@
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, chosen
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
 from memory.records.sources import SourceFile, parse_lines, parse_yaml
@@ -19,7 +20,7 @@ from memory.text.textarea import as_typed
 _LISTED = PAGE_SIZE // 2
 
 
-@screen("releases", Permission.READ_CANDIDATES, timeless=True)
+@console_view(Target.STORE, "releases", Permission.READ_CANDIDATES)
 def releases(page: StoreContext) -> HttpResponse:
     error, store, by = None, page.store, page.caller
     if page.posted:
@@ -61,7 +62,7 @@ def _act(page: StoreContext) -> HttpResponse:
     return page.go_to("releases", _("It is loaded."))
 
 
-@screen("releases", timeless=True)
+@console_view(Target.STORE, "releases")
 def trace(page: StoreContext) -> HttpResponse:
     """One, or the list of them."""
     if name := page.text("name"):

@@ -2,8 +2,10 @@
 
 from django.http import HttpResponse
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext, chosen
-from console.web.memories.memory import memory_screen
+from console.web.common.decorators import console_view
+from console.web.memories.memory import with_revision
 from console.web.review.tasks import task_filter
 from memory.db.pagination import page_of
 from memory.ledger.models import OPEN, Revision
@@ -14,7 +16,8 @@ from memory.tasks.lifecycle import ALL_TASKS
 _SHOWN = PAGE_SIZE // 4
 
 
-@memory_screen
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
 def attribution(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     line, wanted = page.number("line"), task_filter(page)
     subject = Subject(revision, whole_memory=line is None and not page.text("revision"), line=line)

@@ -6,8 +6,9 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
@@ -22,7 +23,7 @@ from memory.merging.proposals.lifecycle import visible_proposals
 _SHOWN = PAGE_SIZE // 2
 
 
-@screen("reviews", timeless=True)
+@console_view(Target.STORE, "reviews")
 def branches(page: StoreContext) -> HttpResponse:
     form, error = page.request.POST, None
     if page.posted:
@@ -38,7 +39,7 @@ def branches(page: StoreContext) -> HttpResponse:
     return page.render("review/branches.html", error=error, branches=newest_first(found, page.number("after"), _SHOWN))
 
 
-@screen("reviews", timeless=True)
+@console_view(Target.REF, "reviews")
 def branch(page: StoreContext) -> HttpResponse:
     branch, error = page.ref.branch, None
     if branch is None:

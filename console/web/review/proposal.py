@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from django.http import HttpResponse
 
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.history.diffs import FileDiff, text_diff
 from console.web.review.proposal_forms import act_on, form_key, typed_text
 from memory.access.roles import Permission
@@ -42,7 +43,7 @@ class _Row:
     comments: list[_Comment]
 
 
-@screen("reviews", timeless=True)
+@console_view(Target.STORE, "reviews")
 def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
     found, error = lifecycle.find_proposal(page.store, proposal_id, by=page.caller), None
     if page.posted:

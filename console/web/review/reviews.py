@@ -4,8 +4,9 @@ from django.db.models import Count, Min
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
+from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from memory.branches.search_preview import search_before_and_after
 from memory.db.pagination import page_of
 from memory.ledger.models import OPEN
@@ -15,7 +16,7 @@ from memory.merging.proposals import lifecycle
 _LISTED = PAGE_SIZE // 2
 
 
-@screen("reviews", timeless=True)
+@console_view(Target.STORE, "reviews")
 def reviews(page: StoreContext) -> HttpResponse:
     state = page.choice("state", State.values)
     found = lifecycle.visible_proposals(page.store, page.caller).filter(
@@ -27,7 +28,7 @@ def reviews(page: StoreContext) -> HttpResponse:
     )
 
 
-@screen("reviews", timeless=True)
+@console_view(Target.STORE, "reviews")
 def trial(page: StoreContext, proposal_id: int) -> HttpResponse:
     proposal, query, sides = lifecycle.find_proposal(page.store, proposal_id, by=page.caller), page.text("q"), []
     if query.strip():

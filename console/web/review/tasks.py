@@ -6,8 +6,9 @@ from django.http import HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from console.exports.tasks import tasks_response
+from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, chosen, whole_number
-from console.web.common.decorators import screen
+from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES
 from console.web.history.diffs import FileDiff, file_diffs, text_diff
 from memory.access.roles import Permission
@@ -27,7 +28,7 @@ def task_filter(page: StoreContext) -> lifecycle.TaskFilter:
     return lifecycle.TaskFilter(**texts, outcome=outcome)
 
 
-@screen("tasks")
+@console_view(Target.REF, "tasks", versioned=True)
 def tasks(page: StoreContext) -> HttpResponse:
     wanted = task_filter(page)
     found = lifecycle.visible_tasks(page.ref, wanted, by=page.caller)
@@ -36,12 +37,12 @@ def tasks(page: StoreContext) -> HttpResponse:
     return page.render("review/tasks.html", tasks=listed, filtered=wanted != lifecycle.ALL_TASKS)
 
 
-@screen("tasks", timeless=True)
+@console_view(Target.REF, "tasks")
 def export(page: StoreContext) -> HttpResponseBase:
     return tasks_response(page.ref, task_filter(page), by=page.caller)
 
 
-@screen("tasks")
+@console_view(Target.REF, "tasks", versioned=True)
 def task(page: StoreContext, task_id: int) -> HttpResponse:
     found, error = lifecycle.find_task(page.store.main, task_id, by=page.caller), None
     # Its links lead to the line that it ran on.
@@ -97,7 +98,7 @@ def _act(page: StoreContext, found: Task) -> HttpResponse:
     return HttpResponseRedirect(page.link("task", found.id))
 
 
-@screen("tasks")
+@console_view(Target.REF, "tasks", versioned=True)
 def step(page: StoreContext, task_id: int, step_id: int) -> HttpResponse:
     """A search run again, or the texts that a write submitted."""
     found = lifecycle.find_task(page.store.main, task_id, by=page.caller)
