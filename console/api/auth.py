@@ -15,7 +15,7 @@ from memory.access.tokens import find_token, token_actor, token_caller, use_toke
 from memory.core import waiting
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref, Store
-from memory.ledger.read.spelling import with_stored_scope
+from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.read.views import View, open_view
 from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.stores import get_store
@@ -52,7 +52,7 @@ def enter_ref(request: HttpRequest, store_name: str) -> tuple[Ref, Caller]:
     caller = token_caller(token_of(request), store.id)
     caller.require(Permission.READ)
     ref = resolve_ref(store, request.GET.get("branch"), by=caller)
-    return ref, with_stored_scope(ref, caller)
+    return ref, with_stored_prefix(ref, caller)
 
 
 def enter_frozen(request: HttpRequest, store_name: str) -> tuple[Store, Caller]:

@@ -53,7 +53,7 @@ def _summary(view: View, question: ReportQuery, by: Caller) -> dict[str, Any]:
         "store": view.store.name,
         "phrase": question.phrase,
         "prefix": question.prefix,
-        "token_prefix": view.scope,
+        "token_prefix": view.visibility.prefix,
         "moment": versions.to_iso(view.moment),
         "data_version": view.version,
         "head": view.head,
@@ -63,7 +63,7 @@ def _summary(view: View, question: ReportQuery, by: Caller) -> dict[str, Any]:
         "searched": count_memories(view, question),
         "legacy_omitted": view.legacy_omitted(),
         "patterns": view.store.patterns,
-        "excludes": [] if view.scope else view.store.excludes,
+        "excludes": [] if view.visibility.restricted else view.store.excludes,
         "skipped": [{"path": path, "detail": detail} for path, detail in skipped_files(view, question).items()],
         "audit_head": head and vars(head),
         "gaps": [

@@ -41,7 +41,6 @@ class TaskItem(BaseModel):
 
 def task_keys(task: Task) -> dict[str, Any]:
     return vars(task) | {
-        "prefix": task.scope,
         "scope": task.record_scope,
         "outcome": task.outcome or None,
         "branch": task.branch.name,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from memory.access.visibility import ALL_PATHS, Visibility
 from memory.core.errors import Forbidden
 from memory.core.messages import Message
 
@@ -99,14 +100,13 @@ class Caller:
     actor: Actor
     source: Source
     role: Role
-    scope: str = ""
-    """A folder, with its final slash, that the caller can't see out of."""
+    visibility: Visibility = ALL_PATHS
     branch_id: int | None = None
-    """A branch that it can't see out of."""
+    """If set, the only branch that the caller can reach."""
 
     @property
     def confined(self) -> bool:
-        return bool(self.scope or self.branch_id)
+        return self.visibility.restricted or self.branch_id is not None
 
     def require_ref(self, branch_id: int | None) -> None:
         if self.branch_id not in (None, branch_id):
@@ -126,16 +126,13 @@ class Caller:
         """
         self.require(permission)
         self.require_ref(None)
-        if self.scope:
+        if self.visibility.restricted:
             raise Forbidden(
-                "A token that is confined to {scope} may not {act}.", scope=self.scope, act=act or Message(permission)
+                "A token restricted to {prefix} may not {act}.",
+                prefix=self.visibility.prefix,
+                act=act or Message(permission),
             )
 
 
 PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)
 """Pastview itself, finishing work that an owner began."""
-
-
-def require_in_scope(path: str, scope: str) -> None:
-    if not path.startswith(scope):
-        raise Forbidden("{path} is outside this token's prefix, {scope}.", path=path, scope=scope)

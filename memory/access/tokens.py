@@ -10,6 +10,7 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
+from memory.access.visibility import Visibility
 from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from memory.core.messages import Message
 from memory.db import sql
@@ -126,7 +127,7 @@ def token_caller(token: Token, store_id: int | None) -> Caller:
     """Without a store, its rights over the whole server."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
-    return Caller(token_actor(token), Source.API, Role(token.role), token.prefix, token.branch_id)
+    return Caller(token_actor(token), Source.API, Role(token.role), Visibility(token.prefix), token.branch_id)
 
 
 def token_actor(token: Token) -> Actor:

@@ -4,6 +4,7 @@ from django.db import transaction
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.access.visibility import ALL_PATHS
 from memory.branches.lifecycle import require_branch
 from memory.branches.moves import steps_following_moves
 from memory.core.errors import Conflict, Forbidden
@@ -31,8 +32,10 @@ def _writable_branch(ref: Ref, by: Caller) -> Branch:
     by.require_ref(ref.branch_id)
     if ref.branch and ref.branch.managed and by != PASTVIEW:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
-    if by.scope:
-        raise Forbidden("A token that is confined to {scope} can't move a whole branch's changes.", scope=by.scope)
+    if by.visibility.restricted:
+        raise Forbidden(
+            "A token restricted to {prefix} can't move a whole branch's changes.", prefix=by.visibility.prefix
+        )
     return require_branch(ref)
 
 
@@ -64,7 +67,7 @@ def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
 
 def _steps(candidates: list[MergeInput], heads: Heads) -> list[StagedRevision] | None:
     """None if there is a conflict."""
-    weighed = merge_all(candidates, heads, "")
+    weighed = merge_all(candidates, heads, ALL_PATHS)
     if any(item.clash for item in weighed):
         return None
     return [step for item in weighed if not item.idle for step in item.steps_to(item.text)]

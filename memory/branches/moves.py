@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
+from memory.access.visibility import ALL_PATHS
 from memory.ledger.write.staging import StagedRevision
 from memory.merging.inputs import MergeInput
 from memory.merging.three_way import Heads, merge_all
@@ -18,7 +19,7 @@ def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> lis
         arrives = candidate.renames or candidate.base is None
         freed = arrives and occupant and occupant.memory_id in leaving and occupant.memory_id != candidate.memory_id
         seen = replace(heads, at_path=ChainMap({candidate.to: None}, heads.at_path)) if freed else heads  # type: ignore[arg-type]
-        [item] = merge_all([candidate], seen, "")
+        [item] = merge_all([candidate], seen, ALL_PATHS)
         if item.clash:
             return None
         steps += [] if item.idle else item.steps_to(item.text)

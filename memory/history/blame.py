@@ -145,7 +145,9 @@ class _Blamer:
             authors[key].setdefault(line_key(line), deque()).append(author)
         for key in mixed.keys() - authors.keys():
             last, approved_by = mixed[key][-1], merges[key].batch.approved_by
-            source = replace(whole_view(self._store.ref(Branch.objects.get(id=last.branch_id))), scope=view.scope)
+            source = replace(
+                whole_view(self._store.ref(Branch.objects.get(id=last.branch_id))), visibility=view.visibility
+            )
             parts = set(mixed[key])
             for line, credits in self._credits_by_key(source, last).items():
                 carried = [credit for credit in credits if credit.origin.revision in parts] or [_newest(credits)]

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from memory.access.visibility import visible_sql
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import Revision
 from memory.ledger.read.spelling import Speller
@@ -13,17 +14,17 @@ from memory.text.paths import check_prefix
 
 DifferenceOp = Literal["create", "update", "rename", "delete", "unknown"]
 
-# Only a memory with a revision between the two versions can differ. Out of scope, it counts as absent.
-_DIFFERENCES = """
+# Only a memory with a revision between the two versions can differ. Outside the token's prefix, it counts as absent.
+_DIFFERENCES = f"""
     SELECT earlier.id, later.id, earlier.path, later.path, earlier.id IS NULL AND touched.memory_id IN (
         SELECT memory_id FROM ledger_revision WHERE line_id = %(branch)s AND before <> '' AND data_version > %(earlier)s
     )
     FROM ledger_revision touched
-    LEFT JOIN LATERAL (SELECT touched.* WHERE op <> 'delete' AND starts_with(path, %(scope)s)) later ON true
+    LEFT JOIN LATERAL (SELECT touched.* WHERE op <> 'delete' AND {visible_sql()}) later ON true
     LEFT JOIN ledger_revision earlier
         ON earlier.memory_id = touched.memory_id AND earlier.line_id = %(branch)s AND earlier.op <> 'delete'
         AND earlier.data_version <= %(earlier)s AND earlier.valid_until > %(earlier)s
-        AND starts_with(earlier.path, %(scope)s)
+        AND {visible_sql("earlier.path")}
     WHERE touched.line_id = %(branch)s AND touched.data_version > %(earlier)s AND touched.data_version <= %(later)s
       AND touched.valid_until > %(later)s
       AND (earlier.path, earlier.sha256) IS DISTINCT FROM (later.path, later.sha256)
@@ -67,7 +68,7 @@ def compare_versions(
 ) -> StoreComparison:
     """By path. Memories are matched by id, so a rename is one difference."""
     prefix = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
-    known = {"branch": view.branch_id, "scope": view.scope, "prefix": prefix}
+    known = view.parameters | {"prefix": prefix}
     span = {"earlier": min(old, new, view.head), "later": min(max(old, new), view.head)}
     found = rows_on(view.ref, _DIFFERENCES, known | span, replan=True)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in found)

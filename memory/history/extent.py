@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max, Min, Q
 
+from memory.access.visibility import ALL_PATHS, Visibility
 from memory.core.messages import Message
 from memory.ledger.models import Before, Revision, Store
 from memory.ledger.stores import require_scanned
@@ -42,9 +43,9 @@ class HistoryExtent:
         return " ".join(self.sentences)
 
 
-def history_extent(store: Store, scope: str = "") -> HistoryExtent:
+def history_extent(store: Store, visibility: Visibility = ALL_PATHS) -> HistoryExtent:
     scanned = require_scanned(store)
-    early = Revision.objects.filter(branch_id=store.main_branch_id, data_version__lte=scanned, path__startswith=scope)
+    early = Revision.objects.filter(visibility.q(), branch_id=store.main_branch_id, data_version__lte=scanned)
     imported, dropped = Q(data_version__lt=scanned), Q(before=Before.DROPPED)
     return HistoryExtent(
         **early.aggregate(

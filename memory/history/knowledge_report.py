@@ -64,7 +64,7 @@ def skipped_files(view: View, question: ReportQuery) -> dict[str, str]:
     """Those that the ledger can't take in today, with the reasons. They may hold anything."""
     if view.ref.branch:
         return {}
-    found = SkippedFile.objects.filter(store=view.store, path__startswith=view.scope)
+    found = SkippedFile.objects.filter(view.visibility.q(), store=view.store)
     return dict(found.filter(path__startswith=question.prefix_in(view)).order_by("path").values_list("path", "detail"))
 
 
@@ -108,7 +108,7 @@ def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> I
 def _with_changes(view: View, found: list[KnownMemory]) -> list[KnownMemory]:
     chains = revisions_of(view.ref).filter(memory__in=[item.revision.memory_id for item in found])
     changes = defaultdict(list)
-    for revision in chains.filter(path__startswith=view.scope).select_related("batch").order_by("-data_version"):
+    for revision in chains.filter(view.visibility.q()).select_related("batch").order_by("-data_version"):
         changes[revision.memory_id].append(revision)
     skipped = SkippedFile.objects.filter(store=view.store, path__in=[item.revision.path for item in found])
     reasons, completed = dict(skipped.values_list("path", "detail")), []

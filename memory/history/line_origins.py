@@ -50,7 +50,8 @@ def trace_lines(view: View, of: Revision, text: str) -> list[LineOrigin]:
     """Return the origin of each line of a revision's text. It reads back only as far as the last text traced."""
     older = view.revisions().filter(memory_id=of.memory_id, data_version__lt=of.data_version)
     chain = [of, *older.select_related("batch").order_by("-data_version")]
-    key = f"blame:{view.branch_id}:{of.memory_id}:{sha256(repr([view.scope, view.store.encodings]).encode())}"
+    variant = sha256(repr([view.visibility.prefix, view.store.encodings]).encode())
+    key = f"blame:{view.branch_id}:{of.memory_id}:{variant}"
     cached: _Cached | None = cache.get(key)
     origins = _Trace(view, chain, text, _known_origins(cached, chain)).run()
     runs = [(o.revision.id, o.or_earlier, o.approximate, len(list(run))) for o, run in groupby(origins)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
+from memory.access.visibility import Visibility
 from memory.core.errors import NotFound
 from memory.db.pagination import Page, page_of
 from memory.ledger.authors import CARRYING_ACTIONS
@@ -37,18 +38,16 @@ class BatchFilter:
 ALL_BATCHES = BatchFilter()
 
 
-def _touching(scope: str, prefix: str = "") -> Q:
-    """Match the revisions whose path, or whose path before a rename, is under both `scope` and `prefix`."""
-    arrives = Q(path__startswith=scope) & Q(path__startswith=prefix)
-    leaves = ~Q(former_path="") & Q(former_path__startswith=scope) & Q(former_path__startswith=prefix)
-    return arrives | leaves
+def _touching(visibility: Visibility) -> Q:
+    """Match the revisions whose path, or whose path before a rename, is visible."""
+    return visibility.q() | visibility.q("former_path")
 
 
 def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
     found = batches_of(view.ref)
-    if view.scope or prefix:
+    if view.visibility.restricted or prefix:
         stored = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
-        touched = Revision.objects.filter(_touching(view.scope, stored), batch=OuterRef("pk"))
+        touched = Revision.objects.filter(_touching(view.visibility.narrow(stored)), batch=OuterRef("pk"))
         found = found.filter(Exists(touched))
     return found
 
@@ -56,7 +55,7 @@ def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
 def _changes(view: View) -> QuerySet[Revision]:
     """Return the revisions that the caller may count, with the renames that left its folder."""
     found = revisions_of(view.ref)
-    return found.filter(_touching(view.scope)) if view.scope else found
+    return found.filter(_touching(view.visibility)) if view.visibility.restricted else found
 
 
 def list_batches(
@@ -65,7 +64,7 @@ def list_batches(
     newest = min(view.version, wanted.until - 1, OPEN if before is None else before - 1)
     found = _batches(view, wanted.prefix).filter(data_version__gte=wanted.since, data_version__lte=newest)
     if name := printable(wanted.actor):
-        carried = Revision.objects.filter(batch=OuterRef("pk"), author=name, path__startswith=view.scope)
+        carried = Revision.objects.filter(view.visibility.q(), batch=OuterRef("pk"), author=name)
         found = found.filter(Q(actor=name) | Q(author=name) | Q(Exists(carried), action__in=CARRYING_ACTIONS))
     batches = list(found.order_by("-data_version")[: limit + 1])
     return page_of(_summaries(view, batches), limit, lambda summary: summary.batch.data_version)
@@ -79,7 +78,7 @@ def find_batch(view: View, version: int) -> BatchSummary:
 
 
 def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
-    deleted = Q(op=Op.DELETE) | ~Q(path__startswith=view.scope)
+    deleted = Q(op=Op.DELETE) | ~view.visibility.q()
     rows = (
         _changes(view)
         .filter(batch__in=batches)
@@ -92,7 +91,7 @@ def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
 
 def batch_changes(view: View, batch: Batch, *, after: int = 0, limit: int) -> Page[Revision]:
     found = list(_changes(view).filter(batch=batch, id__gt=after).select_related("batch").order_by("id")[: limit + 1])
-    before = predecessors(view, [revision for revision in found if not revision.path.startswith(view.scope)])
+    before = predecessors(view, [revision for revision in found if not view.visibility.allows(revision.path)])
     shown = (_as_delete(r, before[r.memory_id]) if r.memory_id in before else r for r in found)
     return page_of(shown, limit, lambda revision: revision.id)
 

@@ -28,7 +28,9 @@ def list_tags(store: Store, *, by: Caller) -> QuerySet[Tag]:
 
 
 def tags_by_version(view: View, wanted: Iterable[int]) -> dict[int, list[str]]:
-    found = Tag.objects.filter(store=view.store, data_version__in=[] if view.scope else wanted).order_by("name")
+    found = Tag.objects.filter(
+        store=view.store, data_version__in=[] if view.visibility.restricted else wanted
+    ).order_by("name")
     names: dict[int, list[str]] = {}
     for tag in found:
         names.setdefault(tag.data_version, []).append(tag.name)

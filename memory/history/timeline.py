@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from memory.access.visibility import visible_sql
 from memory.core.errors import InvalidInput, NotFound
 from memory.db import sql
 from memory.db.pagination import Page, page_of
@@ -18,8 +19,9 @@ _NEWEST = f"""
            (SELECT cardinality(versions) FROM ledger_carriedhistory WHERE revision_id = revision.id)
     FROM (
         SELECT * FROM ledger_revision
-        WHERE line_id = %s AND memory_id = %s AND data_version <= %s::bigint AND starts_with(path, %s)
-        ORDER BY data_version DESC LIMIT (SELECT %s)
+        WHERE line_id = %(branch)s AND memory_id = %(memory)s AND data_version <= %(newest)s::bigint
+          AND {visible_sql()}
+        ORDER BY data_version DESC LIMIT (SELECT %(limit)s)
     ) revision, LATERAL (SELECT * FROM ledger_batch WHERE id = revision.batch_id LIMIT 1) batch
     ORDER BY revision.data_version DESC
 """
@@ -39,9 +41,8 @@ def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[T
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
-    rows = rows_on(
-        view.ref, _NEWEST, [view.branch_id, of.memory_id, max(0, min(version, view.version)), view.scope, limit + 2]
-    )
+    page = {"memory": of.memory_id, "newest": max(0, min(version, view.version)), "limit": limit + 2}
+    rows = rows_on(view.ref, _NEWEST, view.parameters | page)
 
     def moments() -> Iterator[TimelineEntry]:
         for row in map(iter, rows):

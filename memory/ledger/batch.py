@@ -8,6 +8,7 @@ from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
+from memory.access.visibility import Visibility
 from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
@@ -43,7 +44,7 @@ def write_batch(
     by.require(Permission.WRITE)
     check_message(message)
     receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
-    with _lock_respelled(ref, changes, by.scope) as (slots, spelled):
+    with _lock_respelled(ref, changes, by.visibility) as (slots, spelled):
 
         def commit() -> int:
             texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
@@ -56,13 +57,13 @@ def write_batch(
 
 @contextmanager
 def _lock_respelled(
-    ref: Ref, changes: Sequence[ChangeRequest], scope: str
+    ref: Ref, changes: Sequence[ChangeRequest], visibility: Visibility
 ) -> Iterator[tuple[dict[str, PathState], list[ChangeRequest]]]:
     """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
-    speller = Speller(ref, scope)
+    speller = Speller(ref, visibility)
     spelled = respelled(changes, speller)
     while True:
-        with lock_and_sync(ref, checked_paths(spelled, scope)) as slots:
+        with lock_and_sync(ref, checked_paths(spelled, visibility)) as slots:
             # All spellings share a lock, so this answer also counts what another writer has just created or moved.
             locked, spelled = spelled, respelled(changes, speller)
             if spelled == locked:

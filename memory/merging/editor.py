@@ -115,7 +115,7 @@ def _weigh(ref: Ref, typing: EditorState, base: Revision, by: Caller) -> MergeRe
         base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
     )
     with lock_heads(ref, [base.path], [candidate]) as (_, heads):
-        return merge_all([candidate], heads, by.scope)[0]
+        return merge_all([candidate], heads, by.visibility)[0]
 
 
 def _carry_over(typing: EditorState, weighed: MergeResult, *, keep_both: bool) -> StaleEdit:

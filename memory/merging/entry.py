@@ -35,8 +35,8 @@ def submit(
                 ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
             )
         )
-    spelled = respelled(writes, Speller(ref, by.scope))
-    checked_paths(spelled, by.scope)
+    spelled = respelled(writes, Speller(ref, by.visibility))
+    checked_paths(spelled, by.visibility)
     receipt = IdempotencyKey(
         ref.store, by, idempotency_key, lambda: [ref.branch_id, check_message(message), *map(vars, writes)]
     )

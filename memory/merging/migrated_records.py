@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from memory.access.audit import Action
+from memory.access.visibility import Visibility
 from memory.core.errors import Conflict
 from memory.core.messages import Message
 from memory.ledger.models import Derivation, RecordEntry, Ref
@@ -12,7 +13,7 @@ from memory.merging.three_way import MergeResult
 from memory.records.record import Record
 
 
-def require_not_copied(ref: Ref, items: Iterable[MergeResult], scope: str) -> None:
+def require_not_copied(ref: Ref, items: Iterable[MergeResult], visibility: Visibility) -> None:
     """Refuse to delete or move a record whose writer has not seen its copy.
 
     Readers are served the copy, so the write would succeed and change nothing for them. An edit needs no such check,
@@ -38,7 +39,7 @@ def require_not_copied(ref: Ref, items: Iterable[MergeResult], scope: str) -> No
             raise Conflict(
                 "A release has copied {path} to {copy} since it was read. Change the copy.",
                 path=removals[original].path,
-                copy=head.path if head.path.startswith(scope) else Message("another folder"),
+                copy=head.path if visibility.allows(head.path) else Message("another folder"),
             )
 
 

@@ -50,7 +50,7 @@ class Proposal(models.Model):
     message = models.TextField()
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
-    scope = models.TextField(help_text="The author's")
+    author_prefix = models.TextField(db_column="scope")
     task_id = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     model = models.TextField(default="", help_text="The language model, if one was asked")

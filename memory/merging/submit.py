@@ -89,7 +89,7 @@ class Submission:
             with lock_heads(self.ref, paths, self.candidates.values()) as (slots, heads):
                 if earlier := self.receipt.earlier():
                     return WriteOutcome.recalled(earlier)
-                weighed = merge_all(self._all_candidates(slots, heads), heads, self.by.scope)
+                weighed = merge_all(self._all_candidates(slots, heads), heads, self.by.visibility)
                 verdicts = [self._rule(item) for item in weighed]
                 questions = [verdict for verdict in verdicts if isinstance(verdict, MergeQuestion)]
                 stuck = any(isinstance(v, MergeResolution) and v.decision == Decision.UNDECIDED for v in verdicts)
@@ -148,7 +148,7 @@ class Submission:
         return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), item.text)
 
     def _conclude(self, slots: dict[str, PathState], ruled: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
-        require_not_copied(self.ref, [item for item, _ in ruled], self.by.scope)
+        require_not_copied(self.ref, [item for item, _ in ruled], self.by.visibility)
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
         if held:
             require_fitting(self.ref, [item.candidate for item, _ in ruled])
@@ -181,7 +181,7 @@ class Submission:
             message=self.message,
             author=self.by.actor.name,
             author_reference=self.by.actor.reference,
-            scope=self.by.scope,
+            author_prefix=self.by.visibility.prefix,
             task_id=self.task_id,
             model=(self._answers and chat.model_name()) or "",
             decided_at=None if held else timezone.now(),

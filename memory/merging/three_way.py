@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from memory.access.visibility import Visibility
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.ledger.models import Ref, Revision
@@ -116,27 +117,29 @@ def lock_heads(
         wanted |= lacking
 
 
-def merge_all(candidates: Sequence[MergeInput], heads: Heads, scope: str) -> list[MergeResult]:
+def merge_all(candidates: Sequence[MergeInput], heads: Heads, visibility: Visibility) -> list[MergeResult]:
     named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
-    weighed = [_weigh(candidate, heads, scope, named) for candidate in candidates]
+    weighed = [_weigh(candidate, heads, visibility, named) for candidate in candidates]
     return [
         w if w.candidate.memory_id in heads.of_memory else replace(w, newcomer=w.candidate.memory_id) for w in weighed
     ]
 
 
-def _find_head(candidate: MergeInput, heads: Heads, scope: str, named: set[str]) -> tuple[Revision | None, bool]:
+def _find_head(
+    candidate: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
+) -> tuple[Revision | None, bool]:
     """What stands for the candidate's memory now, and whether that is something else."""
     own, holder = heads.of_memory.get(candidate.memory_id or 0), heads.at_path.get(candidate.path)
     if own is None or (holder and holder.memory_id == own.memory_id):
         return holder, False
     if own.deleted:
         return holder, holder is not None and not holder.deleted
-    within_reach = own.path.startswith(scope) and (own.path == candidate.to or own.path not in named)
+    within_reach = visibility.allows(own.path) and (own.path == candidate.to or own.path not in named)
     return (own, False) if within_reach else (holder, True)
 
 
-def _weigh(candidate: MergeInput, heads: Heads, scope: str, named: set[str]) -> MergeResult:
-    head, astray = _find_head(candidate, heads, scope, named)
+def _weigh(candidate: MergeInput, heads: Heads, visibility: Visibility, named: set[str]) -> MergeResult:
+    head, astray = _find_head(candidate, heads, visibility, named)
     place = head.path if head and not head.deleted else candidate.path
     found = MergeResult(candidate, head, heads.text(head), candidate.to if candidate.renames else place)
     base, current, text = candidate.base, found.current, candidate.text

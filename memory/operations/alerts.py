@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet
 
 from memory.access.roles import Caller, Permission
+from memory.access.visibility import Visibility
 from memory.core.errors import Conflict, NotFound
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
@@ -62,10 +63,10 @@ def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> Que
     found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
     if caller.branch_id:
         return found.none()
-    if caller.scope:
-        in_scope = Alert.objects.filter(store=store, revisions__path__startswith=caller.scope)
-        skipped = SkippedFile.objects.filter(store=store, path__startswith=caller.scope).values("alert")
-        found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=in_scope) | Q(id__in=skipped))
+    if caller.visibility.restricted:
+        visible = Alert.objects.filter(caller.visibility.q("revisions__path"), store=store)
+        skipped = SkippedFile.objects.filter(caller.visibility.q(), store=store).values("alert")
+        found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=visible) | Q(id__in=skipped))
     return found
 
 
@@ -74,12 +75,12 @@ def list_alerts(
 ) -> Page[AlertSummary]:
     """Newest first."""
     found = visible_alerts(store, caller, closed=closed).filter(id__lt=before or OPEN).order_by("-id")
-    shown = Revision.objects.filter(path__startswith=caller.scope).order_by("path", "data_version")
+    shown = Revision.objects.filter(caller.visibility.q()).order_by("path", "data_version")
     counted = found.annotate(
-        count=Count("revisions__memory", filter=Q(revisions__path__startswith=caller.scope), distinct=True)
+        count=Count("revisions__memory", filter=caller.visibility.q("revisions__path"), distinct=True)
     )
     alerts = counted.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))[: limit + 1]
-    unrecorded = _paths_without_memory([alert for alert in alerts if alert.unrecorded], caller.scope)
+    unrecorded = _paths_without_memory([alert for alert in alerts if alert.unrecorded], caller.visibility)
     summaries = (
         AlertSummary(
             alert,
@@ -93,10 +94,10 @@ def list_alerts(
     return page_of(summaries, limit, lambda summary: summary.alert.id)
 
 
-def _paths_without_memory(alerts: list[Alert], scope: str) -> defaultdict[int, list[str]]:
+def _paths_without_memory(alerts: list[Alert], visibility: Visibility) -> defaultdict[int, list[str]]:
     """Return, by alert, its skipped files that none of its revisions names."""
     named = Revision.objects.filter(alerts=OuterRef("alert"), path=OuterRef("path"))
-    rows = SkippedFile.objects.filter(~Exists(named), alert__in=alerts, path__startswith=scope)
+    rows = SkippedFile.objects.filter(visibility.q(), ~Exists(named), alert__in=alerts)
     paths = defaultdict(list)
     for alert_id, path in rows.order_by("path").values_list("alert", "path"):
         paths[alert_id].append(path)
@@ -144,7 +145,7 @@ def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None
     # A commit that extends this alert holds the audit lock first, so this must too.
     lock_until_commit(LockSpace.AUDIT, alert.store_id)
     named = (alert.revisions, alert.skipped_files)
-    if by.scope and any(rows.exclude(path__startswith=by.scope).exists() for rows in named):
+    if by.visibility.restricted and any(rows.exclude(by.visibility.q()).exists() for rows in named):
         if restored_version is None:
             by.require_whole_store(Permission.MANAGE)
     else:

@@ -7,7 +7,8 @@ from typing import Literal
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from memory.access.roles import Caller, Permission, require_in_scope
+from memory.access.roles import Caller, Permission
+from memory.access.visibility import NO_PATHS, Visibility
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
@@ -23,7 +24,7 @@ from memory.text.encoding import sha256
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path, check_prefix
 
-_MOVED_ACROSS_SCOPE = Message("It was moved across the edge of this token's prefix.")
+_MOVED_ACROSS_PREFIX = Message("It was moved across the edge of this token's prefix.")
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,8 @@ class RestorePlan:
 
 def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
     by.require(Permission.RESTORE)
-    target = _respelled(target, Speller(ref, by.scope, min(target.data_version, OPEN - 1)))
-    selected = _selection(target, by.scope)
+    target = _respelled(target, Speller(ref, by.visibility, min(target.data_version, OPEN - 1)))
+    selected = _selection(target, by.visibility)
     scan_if_main(ref, paths=target.paths)
     with open_view(ref, by, ViewRequest(target.data_version, include_legacy=True)) as view:
         chains = _chains(view, target, selected)
@@ -102,7 +103,9 @@ def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
         left_out = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         changes, unwritable = _without_skipped_files(view, changes, selected, strict=target.paths is not None)
         changes, blocked = _without_blocked(view, changes, target)
-        later = _in_scope(view).filter(memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version)
+        later = _visible_revisions(view).filter(
+            memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version
+        )
         if target.text_only:
             # A rename is not undone.
             later = later.filter(Q(former_path="") | Q(lines_added__gt=0) | Q(lines_removed__gt=0))
@@ -127,11 +130,11 @@ def _respelled(target: RestoreTarget, speller: Speller) -> RestoreTarget:
     return replace(target, prefix=prefix, paths=paths)
 
 
-def _selection(target: RestoreTarget, scope: str) -> Q:
+def _selection(target: RestoreTarget, visibility: Visibility) -> Q:
     if target.paths is None:
         prefix = check_prefix(target.prefix or "")
-        if not scope.startswith(prefix):
-            require_in_scope(prefix, scope)
+        if visibility.narrow(prefix) == NO_PATHS:
+            visibility.require(prefix)
         return Q(path__startswith=prefix)
     if target.prefix is not None:
         raise InvalidInput("Give paths or prefix, not both.")
@@ -142,27 +145,25 @@ def _selection(target: RestoreTarget, scope: str) -> Q:
             "The restore names {count:,} paths; the limit is {limit:,}.", count=len(target.paths), limit=LIMITS.changes
         )
     for path in target.paths:
-        require_in_scope(check_path(path), scope)
+        visibility.require(check_path(path))
     return Q(path__in=target.paths)
 
 
-def _in_scope(view: View) -> QuerySet[Revision]:
+def _visible_revisions(view: View) -> QuerySet[Revision]:
     """Return the revisions under the caller's prefix, also those after the view's version."""
-    return revisions_of(view.ref).filter(path__startswith=view.scope)
+    return revisions_of(view.ref).filter(view.visibility.q())
 
 
 def _chains(view: View, target: RestoreTarget, selected: Q) -> QuerySet[Revision]:
     """Return all revisions of the memories that the target selects."""
     if target.undelete and target.undo is not None:
-        return revisions_of(view.ref).filter(
-            memory__in=target.undo.filter(path__startswith=view.scope).values("memory")
-        )
+        return revisions_of(view.ref).filter(memory__in=target.undo.filter(view.visibility.q()).values("memory"))
     held_then = view.at_paths().filter(selected)
     held_now = Q(path_until=OPEN)
     if target.text_only and target.paths:
         # One memory for each path, so that a newcomer at a renamed memory's former path is left out.
         held_now &= ~Q(path__in=held_then.exclude(op=Op.DELETE).values("path"))
-    named = _in_scope(view).filter(selected).filter(held_now | Q(id__in=held_then))
+    named = _visible_revisions(view).filter(selected).filter(held_now | Q(id__in=held_then))
     if target.paths and (unknown := set(target.paths) - set(named.values_list("path", flat=True))):
         raise NotFound(
             "There is no memory at {path}, now or at version {version}.", path=min(unknown), version=view.version
@@ -189,7 +190,7 @@ def _restorations(view: View, target: RestoreTarget, chains: QuerySet[Revision])
         change = PlannedChange(now, then, then.path if then and not stays else now.path)
         if not _alters(change):
             continue
-        if then and target.paths and then.path.startswith(view.scope):
+        if then and target.paths and view.visibility.allows(then.path):
             require_kept(then)
         if past is None and now.memory_id in unknown_past:
             yield _skipped(view, change, Message("Its state at that version is not known."))
@@ -222,8 +223,8 @@ def _alters(change: PlannedChange) -> bool:
 
 def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
     """Return the change, unless the caller's prefix or the store's patterns rule it out."""
-    if not all(path.startswith(view.scope) for path in _paths(change)):
-        return _skipped(view, change, _MOVED_ACROSS_SCOPE)
+    if not all(view.visibility.allows(path) for path in _paths(change)):
+        return _skipped(view, change, _MOVED_ACROSS_PREFIX)
     if refusal := next(filter(None, map(view.store.directory.refusal, [change.now.path, change.target_path])), None):
         return _skipped(view, change, Message("It is no longer watched: {refusal}.", refusal=refusal))
     return change
@@ -231,10 +232,10 @@ def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
 
 def _skipped(view: View, change: PlannedChange, detail: str) -> Skipped:
     """Describe a change that is left out, without naming a path outside the caller's prefix."""
-    visible = [path for path in _paths(change) if path.startswith(view.scope)]
+    visible = [path for path in _paths(change) if view.visibility.allows(path)]
     if visible == _paths(change):
         return Skipped(change.now.path, detail)
-    return Skipped(visible[0] if visible else view.scope, _MOVED_ACROSS_SCOPE)
+    return Skipped(visible[0] if visible else view.visibility.prefix, _MOVED_ACROSS_PREFIX)
 
 
 def _paths(change: PlannedChange) -> list[str]:
@@ -245,7 +246,9 @@ def _without_skipped_files(
     view: View, changes: list[PlannedChange], selected: Q, *, strict: bool
 ) -> tuple[list[PlannedChange], list[Skipped]]:
     """Leave out the changes that would overwrite a skipped file, since the ledger has no copy of its text."""
-    left_alone = SkippedFile.objects.filter(selected, store=view.store, path__in=_in_scope(view).values("path"))
+    left_alone = SkippedFile.objects.filter(
+        selected, store=view.store, path__in=_visible_revisions(view).values("path")
+    )
     reasons = dict(left_alone.order_by("path").values_list("path", "detail"))
     if reasons and strict:
         raise Conflict("{reason} Move the file away, then restore.", reason=reasons[min(reasons)])

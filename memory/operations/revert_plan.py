@@ -91,7 +91,7 @@ class RevertPlan:
 
 def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = ()) -> RevertPlan:
     """Plan the revert of the batch at `version`. In the files that `force` names, the earlier text wins a conflict."""
-    forced_paths = set(Speller(ref, by.scope).paths(force, deleted=True).values())
+    forced_paths = set(Speller(ref, by.visibility).paths(force, deleted=True).values())
     by.require(Permission.RESTORE)
     scan_if_main(ref)
     with open_view(ref, by) as view:
@@ -136,7 +136,7 @@ def _obstacle(
     view: View, before: Revision | None, revision: Revision, now: Revision, texts: dict[int, bytes]
 ) -> Skipped | None:
     paths = [state.path for state in (before, now) if state]
-    if not all(path.startswith(view.scope) for path in paths):
+    if not all(view.visibility.allows(path) for path in paths):
         return Skipped(revision.path, Message("It was moved across the edge of this token's prefix."))
     if before is None and revision.before:
         return Skipped(now.path, Message("Its state before that batch is not known."))

@@ -76,12 +76,14 @@ class RollbackPlan:
 
 def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
     by.require(Permission.RESTORE)
-    if by.scope:
-        raise Forbidden("A token that is confined to {scope} can't see all that a rollback reaches.", scope=by.scope)
+    if by.visibility.restricted:
+        raise Forbidden(
+            "A token restricted to {prefix} can't see all that a rollback reaches.", prefix=by.visibility.prefix
+        )
     if not request.roots:
         raise InvalidInput("A rollback needs at least one root.")
     request = _respelled(request, Speller(ref))
-    corrected = checked_paths([request.correction] if request.correction else [], by.scope)
+    corrected = checked_paths([request.correction] if request.correction else [], by.visibility)
     plan = _plan(ref, request, by)
     # Only its own files are looked at, so that the cost does not grow with the store.
     paths = {*corrected, *(item.head.path for item in plan.items)}

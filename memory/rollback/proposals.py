@@ -43,7 +43,7 @@ def rolled_back_sources(proposal: Proposal, *, by: Caller) -> list[RolledBackSou
     )
     reverted = set(reverts.values_list("detail__facts__reverted_version", flat=True))
     standing = {key: version for version, named in found if version and version not in reverted for key in named}
-    revisions = Revision.objects.filter(id__in=standing, path__startswith=by.scope).order_by("path", "data_version")
+    revisions = Revision.objects.filter(by.visibility.q(), id__in=standing).order_by("path", "data_version")
     return [RolledBackSource(revision, standing[revision.id]) for revision in revisions]
 
 

@@ -53,14 +53,14 @@ def _malformed(view: View) -> list[Problem]:
 
 def store_status(view: View) -> Status:
     """The counts are those of the view. Problems are always those of the present."""
-    store, scope = view.store, view.scope
+    store, visibility = view.store, view.visibility
     if view.ref.branch:
         return Status(view.memories().count(), 0, watcher_state(store), _write_protection(store), _malformed(view))
     problems = [Problem("", fault, "root")] if (fault := root_fault(store)) else []
     if is_shared(store):
         problems.append(Problem("", SHARED, "shared"))
-    delayed = TrackedFile.objects.filter(store=store, pending=True, path__startswith=scope).exclude(delay="")
-    skipped = SkippedFile.objects.filter(store=store, path__startswith=scope).distinct()
+    delayed = TrackedFile.objects.filter(visibility.q(), store=store, pending=True).exclude(delay="")
+    skipped = SkippedFile.objects.filter(visibility.q(), store=store).distinct()
     for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
         problems.append(
             Problem(path, Message("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
@@ -70,7 +70,7 @@ def store_status(view: View) -> Status:
     problems += _malformed(view)
     return Status(
         view.memories().count(),
-        legacy_files(store, scope).count(),
+        legacy_files(store, visibility).count(),
         watcher_state(store),
         _write_protection(store),
         problems,

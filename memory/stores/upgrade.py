@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
+from memory.access.visibility import ALL_PATHS, Visibility
 from memory.ledger.batch import commit_requested
 from memory.ledger.models import OPEN, Revision, Store
 from memory.ledger.progress import Progress, Work, no_progress, published
@@ -14,18 +15,18 @@ from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.staging import StagedRevision
 
 
-def legacy_files(store: Store, scope: str = "") -> QuerySet[Revision]:
-    return Revision.objects.filter(branch_id=store.main_branch_id, legacy=True, path_until=OPEN, path__startswith=scope)
+def legacy_files(store: Store, visibility: Visibility = ALL_PATHS) -> QuerySet[Revision]:
+    return Revision.objects.filter(visibility.q(), branch_id=store.main_branch_id, legacy=True, path_until=OPEN)
 
 
-def legacy_paths(store: Store, scope: str = "") -> list[str]:
-    return list(legacy_files(store, scope).order_by("path").values_list("path", flat=True))
+def legacy_paths(store: Store, visibility: Visibility = ALL_PATHS) -> list[str]:
+    return list(legacy_files(store, visibility).order_by("path").values_list("path", flat=True))
 
 
 def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress) -> list[str]:
     """Returns the paths that were upgraded."""
     by.require(Permission.MANAGE)
-    paths = legacy_paths(store, by.scope)
+    paths = legacy_paths(store, by.visibility)
     upgraded: list[str] = []
     with published(store, Work.UPGRADE, progress) as report:
         for start in range(0, len(paths), PATHS_AT_ONCE):

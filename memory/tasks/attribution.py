@@ -8,6 +8,7 @@ from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, 
 from django.db.models.expressions import RawSQL
 
 from memory.access.roles import Caller
+from memory.access.visibility import prefix_allows
 from memory.core.errors import InvalidInput
 from memory.core.messages import Message
 from memory.ledger.models import OPEN, Branch, Revision
@@ -114,7 +115,7 @@ def _reaches(chain: list[Revision]) -> Q:
     for path in {revision.path for revision in chain}:
         there = _during([revision for revision in chain if revision.path == path])
         there |= Q(data_version__lt=chain[0].data_version) if path == chain[0].path else Q()
-        found |= there & Q(RawSQL("starts_with(%s, tasks_task.scope)", [path], BooleanField()))
+        found |= there & prefix_allows(path)
     return found
 
 

@@ -88,7 +88,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
             data_version=view.version,
             include_legacy=view.include_legacy,
             partial=view.partial,
-            scope=by.scope,
+            prefix=by.visibility.prefix,
             record_scope=dict(new.situation.scope),
             given=dict(new.situation.given),
             reads_recorded=new.view.at is None if new.reads_recorded is None else new.reads_recorded,
@@ -115,7 +115,7 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
     for given, condition in (
         (by.branch_id, Q(branch_id=by.branch_id)),
         (ref.branch, Q(branch=ref.branch)),
-        (by.scope, Q(scope__startswith=by.scope)),
+        (by.visibility.restricted, by.visibility.q("prefix")),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
         (external_id, Q(external_id=external_id)),
@@ -136,7 +136,7 @@ def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
 
 def acting_in(task: Task, by: Caller) -> Caller:
     """Whoever acts for a task reaches no further than it did."""
-    return replace(by, scope=task.scope)
+    return replace(by, visibility=by.visibility.narrow(task.prefix))
 
 
 @transaction.atomic

@@ -2,6 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
+from memory.access.visibility import Visibility
 from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
 from memory.merging.models import Proposal
@@ -55,7 +56,7 @@ class Task(models.Model):
     data_version = models.BigIntegerField(help_text="With the next three, its view")
     include_legacy = models.BooleanField()
     partial = models.BooleanField()
-    scope = models.TextField()
+    prefix = models.TextField(db_column="scope")
     record_scope = models.JSONField(default=dict, help_text="With the next, its situation under a schema")
     given = models.JSONField(default=dict)
     reads_recorded = models.BooleanField(help_text="If not, nothing can be said of what it did not consume")
@@ -83,6 +84,11 @@ class Task(models.Model):
     def target(self) -> Ref:
         """Where it writes. A routed task learns for the main line, which leaves the approved branch as it is."""
         return self.store.main if self.rollout_id else self.ref
+
+    @property
+    def visibility(self) -> Visibility:
+        """The paths that the token which started the task could see."""
+        return Visibility(self.prefix)
 
     @property
     def situation(self) -> Situation:

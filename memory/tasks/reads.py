@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from memory.access import audit
-from memory.access.roles import Caller, Permission, require_in_scope
+from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.core.limits import LIMITS
 from memory.db import sql
@@ -138,10 +138,10 @@ def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) ->
     by.require(Permission.RUN_TASKS)
     if len(reads) > LIMITS.changes:
         raise LimitExceeded("At most {limit:,} reads can be reported at once.", limit=LIMITS.changes)
-    stored = Speller(task.ref, task.scope, task.data_version).paths(check_path(path) for path, _ in reads)
+    stored = Speller(task.ref, task.visibility, task.data_version).paths(check_path(path) for path, _ in reads)
     wanted = list(dict.fromkeys((stored[path], digest.lower()) for path, digest in reads))
     for path, digest in wanted:
-        require_in_scope(path, task.scope)
+        task.visibility.require(path)
         if not re.fullmatch("[0-9a-f]{64}", digest):
             raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
     at_paths = revisions_of(task.ref).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")

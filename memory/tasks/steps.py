@@ -86,7 +86,7 @@ def consumed_by(task: Task, *, by: Caller) -> list[Consumed]:
     firsts = Consumption.objects.filter(task=task, own=None).order_by("path", "sha256", "revision_id", "id")
     found = sorted(firsts.distinct("path", "sha256", "revision_id").select_related("revision"), key=lambda c: c.id)
     heads = current_heads(current_ref(task), [used.memory_id for used in found if used.memory_id])
-    reached = {key: head for key, head in heads.items() if head.path.startswith(by.scope)}
+    reached = {key: head for key, head in heads.items() if by.visibility.allows(head.path)}
     return [Consumed(used.path, used.sha256, used.revision, reached.get(used.memory_id or 0)) for used in found]
 
 

@@ -51,7 +51,7 @@ def submit_batch(
     task = find_task(ref, task_id, by=by)
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
-    paths = checked_paths(spelled, by.scope)
+    paths = checked_paths(spelled, by.visibility)
     receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
     # Before the bases are read, since the first try has changed them.
     if earlier := receipt.earlier():
@@ -89,8 +89,8 @@ def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeReq
     if not any(map(has_other_spellings, named_paths(writes))):
         return list(writes)
     own = set(TaskWrite.objects.filter(task=task).values_list("path", flat=True))
-    as_today = respelled(writes, Speller(task.target, task.scope))
-    return respelled(as_today, Speller(task.ref, task.scope, task.data_version, own))
+    as_today = respelled(writes, Speller(task.target, task.visibility))
+    return respelled(as_today, Speller(task.ref, task.visibility, task.data_version, own))
 
 
 def _on_landed(candidate: MergeInput, landed: dict[str, tuple[Entry, bytes]]) -> MergeInput:

@@ -91,7 +91,7 @@ def upgrade_store(request: HttpRequest, store: str, payload: DryRun) -> PathsOut
     """Give every legacy file a version now."""
     found, caller = enter(request, store)
     caller.require(Permission.MANAGE)
-    paths = legacy_paths(found, caller.scope) if payload.dry_run else upgrade_legacy(found, by=caller)
+    paths = legacy_paths(found, caller.visibility) if payload.dry_run else upgrade_legacy(found, by=caller)
     return PathsOut(paths=paths, data_version=head_of(found.main))
 
 
@@ -148,4 +148,4 @@ def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
 def get_reach(request: HttpRequest, store: str) -> ReachOut:
     """How far back the history that the store was filled with goes. For any role."""
     found, caller = enter(request, store)
-    return ReachOut(**vars(history_extent(found, caller.scope)))
+    return ReachOut(**vars(history_extent(found, caller.visibility)))

@@ -160,7 +160,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
             memories=status.memories,
             legacy=status.legacy,
             unembedded=count_unembedded(view),
-            unindexed=count_unindexed(view.ref, scope=view.scope),
+            unindexed=count_unindexed(view.ref, visibility=view.visibility),
             history_vectors=view.store.history_vectors,
             embedder=embedder.unavailable or "ready",
             mode=view.store.mode,

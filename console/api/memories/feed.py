@@ -50,7 +50,7 @@ def follow_changes(request: HttpRequest, store: str, query: Query[FeedParameters
     feed = follow(found, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
     items = [
         FeedItemOut(
-            **batch_keys(item.batch, readable_message(item.batch, caller.scope)),
+            **batch_keys(item.batch, readable_message(item.batch, caller.visibility)),
             data_version=item.batch.data_version,
             action=item.batch.action,
             changes=[FeedChangeOut(**change._asdict()) for change in item.changes],

@@ -14,6 +14,7 @@ from console.api.memories.search import SearchOut
 from console.api.outcomes import MergeItem
 from console.api.schemas import Body, NumberedListParameters, answers, utf8
 from memory.access.roles import Caller
+from memory.access.visibility import Visibility
 from memory.branches.exchange import propose_branch
 from memory.branches.search_preview import search_before_and_after
 from memory.core.errors import InvalidInput
@@ -163,12 +164,16 @@ def _text(data: bytes | None, encodings: list[str]) -> str | None:
 
 
 def _change(
-    change: ProposedChange, item: MergeResult | None, sources: dict[int, str], scope: str, encodings: list[str]
+    change: ProposedChange,
+    item: MergeResult | None,
+    sources: dict[int, str],
+    visibility: Visibility,
+    encodings: list[str],
 ) -> ProposedChangeOut:
     candidate, stated = lifecycle.merge_input_of(change), None
     if origin := candidate.origin:
         paths = [sources[key] for key in origin.revisions if key in sources]
-        paths += [path for path in origin.paths if path.startswith(scope)]
+        paths += [path for path in origin.paths if visibility.allows(path)]
         stated = StatedOrigin(
             source=dict(origin.source), confidence=origin.confidence, tags=list(origin.tags), derived_from=paths
         )
@@ -190,7 +195,7 @@ def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
     )
     return ProposalOut(
         **vars(ProposalItem.of(proposal)),
-        changes=[_change(change, item, sources, caller.scope, proposal.store.encodings) for change, item in items],
+        changes=[_change(change, item, sources, caller.visibility, proposal.store.encodings) for change, item in items],
         comments=comments,
         approvals=approvals,
         approved=any(not approval.outdated for approval in approvals),

@@ -12,6 +12,7 @@ from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from memory.access.roles import ActorKind, Caller
+from memory.access.visibility import NO_PATHS, Visibility, visible_sql
 from memory.core import waiting
 from memory.core.errors import NotFound, PastviewError, Throttled
 from memory.core.limits import LIMITS
@@ -28,24 +29,23 @@ LONGEST_WAIT = 60
 CHANGES_A_BATCH = 1000
 _POLL_SECONDS = 0.05
 
-_TOUCHES = (
-    "line_id = {0} AND data_version > {1} AND (starts_with(path, {2}) OR starts_with(nullif(former_path, ''), {2}))"
-)
+_TOUCHES = f"line_id = %(branch)s AND ({visible_sql()} OR {visible_sql('former_path')})"
 _VERSIONS = f"""
-    SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES.format("%(branch)s", "%(after)s", "%(prefix)s")}
+    SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES} AND data_version > %(after)s
     ORDER BY data_version LIMIT %(limit)s
 """
 _CHANGES = f"""
     SELECT version, change.* FROM unnest(%(versions)s::bigint[]) version, LATERAL (
         SELECT path, op, sha256, former_path FROM ledger_revision
-        WHERE {_TOUCHES.format("%(branch)s", "version - 1", "%(prefix)s")} AND data_version <= version
+        WHERE {_TOUCHES} AND data_version > version - 1 AND data_version <= version
         ORDER BY data_version, id LIMIT {CHANGES_A_BATCH + 1}
     ) change
 """
 # A wait also ends when its line or its token does.
 _NEWS = f"""
     SELECT head, head IS NULL OR deleted_at IS NOT NULL OR head > after AND EXISTS (
-        SELECT FROM ledger_revision WHERE {_TOUCHES.format("branch", "after", "prefix")}
+        SELECT FROM ledger_revision WHERE line_id = branch AND data_version > after
+        AND ({visible_sql("path", "prefix")} OR {visible_sql("former_path", "prefix")})
     ) OR EXISTS (
         SELECT FROM access_token WHERE access_token.id = token AND (revoked_at IS NOT NULL OR expires_at <= %s)
     )
@@ -81,25 +81,26 @@ class Feed:
 def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: float = 0, limit: int) -> Feed:
     """With no `after`, from the head. If there is nothing, wait for up to `wait` seconds."""
     with open_view(ref, by) as view:
-        shorter, longer = sorted([Speller.of(view).prefix(check_prefix(prefix), deleted=True), by.scope], key=len)
-        if not longer.startswith(shorter):
+        followed = view.visibility.narrow(Speller.of(view).prefix(check_prefix(prefix), deleted=True))
+        if followed == NO_PATHS:
             return Feed([], view.head, False)
         after = view.head if after is None else min(after, view.head)
-        feed = _read(view, after, longer, limit)
+        feed = _read(view, after, followed, limit)
     if feed.items or not wait:
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
     with waiting.standing_aside():
-        _lookout.wait(_Subscription(view.branch_id, feed.version, longer, token_id), min(wait, LONGEST_WAIT))
+        _lookout.wait(_Subscription(view.branch_id, feed.version, followed.prefix, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:
         if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
             raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
         # The folder may have appeared during the wait, in another spelling.
-        return _read(view, feed.version, Speller.of(view).prefix(longer, deleted=True), limit)
+        followed = view.visibility.narrow(Speller.of(view).prefix(followed.prefix, deleted=True))
+        return _read(view, feed.version, followed, limit)
 
 
-def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
-    known = {"branch": view.branch_id, "prefix": prefix}
+def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
+    known = {"branch": view.branch_id, **followed.parameters}
     found = (
         rows_on(view.ref, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
         if after < view.head
@@ -111,9 +112,9 @@ def _read(view: View, after: int, prefix: str, limit: int) -> Feed:
         view.ref, _CHANGES, known | {"versions": versions}, replan=True
     ):
         # To someone who sees one end of a rename, it is a create or a delete.
-        if not path.startswith(prefix):
+        if not followed.allows(path):
             path, op, former = former, "delete", ""
-        elif former and not former.startswith(prefix):
+        elif former and not followed.allows(former):
             op, former = op if op == "delete" else "create", ""
         changes[version].append(FeedChange(path, op, None if op == "delete" else digest, former or None))
     items = [

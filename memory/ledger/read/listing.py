@@ -9,6 +9,7 @@ from django.db.models import Case, Count, Max, Q, QuerySet, Value, When
 from django.db.models.functions import Left, Length, StrIndex, Substr
 from django.db.models.lookups import Exact, GreaterThan
 
+from memory.access.visibility import visible_sql
 from memory.core.messages import Message
 from memory.db import sql
 from memory.db.pagination import Page, page_of
@@ -22,7 +23,7 @@ from memory.text.paths import NAME_BYTES, check_prefix, spellings
 _ESCAPE = "\\U"
 _LAST_CHARACTER = chr(sys.maxunicode)
 # Each step leaves the index at a folder's first file, and goes on from "folder0", since "0" follows "/".
-_FOLDERS = """
+_FOLDERS = f"""
     WITH RECURSIVE walk (folder, next, number) AS (
         SELECT '' COLLATE "C", %(start)s::text COLLATE "C", 0
         UNION ALL
@@ -30,7 +31,7 @@ _FOLDERS = """
             SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name FROM ledger_revision
             WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
               AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
-              AND data_version <= %(version)s AND path_until > %(version)s AND starts_with(path, %(scope)s)
+              AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
               AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy)
             ORDER BY path LIMIT 1
         ) following
@@ -132,7 +133,7 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
         )
         paths, start = list(named.distinct().order_by("folder")[: limit + 1]), ""
     elif not start or start.endswith("/"):
-        known = {"branch": view.branch_id, "version": view.version, "scope": view.scope, "legacy": view.include_legacy}
+        known = view.parameters | {"legacy": view.include_legacy}
         span = {"prefix": check_prefix(prefix), "start": max(start, prefix), "end": prefix + _LAST_CHARACTER}
         found = sql.rows(_FOLDERS, known | span | {"deleted": deleted, "limit": limit + 1}, replan=True)
         paths, start = [folder for (folder,) in found], ""

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from memory.access.roles import require_in_scope
 from memory.core.errors import Deleted, NotFound
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
@@ -60,7 +59,7 @@ class OverlayView:
             path = Speller.of(self.view, self.own).path(path, deleted=deleted)
         if path not in self.own:
             return (revisions.find_subject if deleted else revisions.find_memory)(self.view, path)
-        require_in_scope(check_path(path), self.view.scope)
+        self.view.visibility.require(check_path(path))
         if (own := self.own[path]) is None:
             raise NotFound("This task has renamed {path}.", path=path)
         if own.deleted and not deleted:

@@ -10,6 +10,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
+from memory.access.visibility import visible_sql
 from memory.core.errors import NotServed
 from memory.core.messages import Message
 from memory.db import sql
@@ -27,13 +28,13 @@ _ENTRIES = """
     SELECT revision_id, path, data_version, fields::text, names, keys FROM ledger_recordentry
     JOIN ledger_revision ON id = revision_id WHERE revision_id = ANY(%s::bigint[])
 """
-_HOLDING_KEYS = """
+_HOLDING_KEYS = f"""
     SELECT number, revision_id, path, data_version, fields::text, names, keys
     FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)
     JOIN ledger_recordentry ON keys @> keys_text::bigint[]
     JOIN ledger_revision revision ON id = revision_id
     WHERE line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND op <> 'delete'
-      AND starts_with(path, %(scope)s)
+      AND {visible_sql()}
 """
 Keys = frozenset[int]
 
@@ -152,7 +153,7 @@ class RetrievalFilter:
         """For each set of keys, the view's records that have them all, and could take another's place."""
         view, ordered, found = self._view, list(wanted), defaultdict(list)
         texts = [f"{{{','.join(map(str, keys))}}}" for keys in ordered]
-        known = {"wanted": texts, "branch": view.branch_id, "version": view.version, "scope": view.scope}
+        known = view.parameters | {"wanted": texts}
         for number, *row in rows_on(view.ref, _HOLDING_KEYS, known, replan=True) if ordered else []:
             entry = _entry(*row)
             if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):

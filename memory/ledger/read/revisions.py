@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from memory.access.roles import require_in_scope
 from memory.core.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
 from memory.db import sql
 from memory.ledger.models import Before, Erasure, Memory, Revision
@@ -27,10 +26,10 @@ _LATEST_AT_PATH = f"""
 
 def find_at_path(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
-    if check_path(path).startswith(view.scope) and (holder := _revision_at_path(view, path)):
+    if view.visibility.allows(check_path(path)) and (holder := _revision_at_path(view, path)):
         return holder
     stored = Speller.of(view).path(path)
-    require_in_scope(stored, view.scope)
+    view.visibility.require(stored)
     if stored != path and (holder := _revision_at_path(view, stored)):
         return holder
     raise _absence(view, stored)
@@ -85,7 +84,7 @@ def _absence(view: View, path: str) -> PastviewError:
 def whereabouts(view: View, path: str) -> Revision | None:
     """For a path that the view lacks: the rename that vacated it, or else the revision that first fills it."""
     path = Speller.of(view).path(path)
-    on_line = revisions_of(view.ref).filter(path__startswith=view.scope)
+    on_line = revisions_of(view.ref).filter(view.visibility.q())
     if last := view.revisions().filter(path=path).order_by("-data_version").first():
         return on_line.filter(memory_id=last.memory_id, data_version=last.valid_until).first()
     return on_line.filter(path=path).order_by("data_version").first()
@@ -133,7 +132,7 @@ def revision_at(view: View, of: Revision, version: int) -> Revision | None:
         raise Pruned(
             "The history of {path} only reaches back to version {version}.", path=of.path, version=first.data_version
         )
-    if found and not found.path.startswith(view.scope):
+    if found and not view.visibility.allows(found.path):
         raise NotFound("At version {version} this memory lay outside the token's prefix.", version=version)
     return found
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from memory.access.roles import Caller
+from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
 from memory.ledger.models import OPEN, Ref
 from memory.ledger.read.views import View
 from memory.ledger.refs import rows_on
@@ -26,9 +27,9 @@ class _Presence(IntEnum):
 
 
 _LAST_CHARACTER = chr(sys.maxunicode)
-_AT = """
+_AT = f"""
     SELECT FROM ledger_revision
-    WHERE line_id = %(branch)s AND path BETWEEN low AND high AND starts_with(path, %(scope)s)
+    WHERE line_id = %(branch)s AND path BETWEEN low AND high AND {visible_sql()}
 """
 _HELD = f"{_AT} AND data_version <= %(version)s AND path_until > %(version)s"
 _PRESENCE = f"""
@@ -46,14 +47,14 @@ class Speller:
     """Translates paths into the spellings that a line has at a version, by default its head."""
 
     ref: Ref
-    scope: str = ""
+    visibility: Visibility = ALL_PATHS
     version: int = OPEN - 1
     own: Collection[str] = ()
     """The paths that a task has written. They count as live."""
 
     @classmethod
     def of(cls, view: View, own: Collection[str] = ()) -> "Speller":
-        return cls(view.ref, view.scope, view.version, own)
+        return cls(view.ref, view.visibility, view.version, own)
 
     def path(self, path: str, *, deleted: bool = False) -> str:
         return self.paths([path], deleted=deleted)[path]
@@ -95,11 +96,11 @@ class Speller:
 
     def _options(self, path: str) -> list[str]:
         """Return the spellings to try, best first. A token's folder is always spelled as the token has it."""
-        names, scope_names = _names(path), _names(self.scope)
+        names, token_names = _names(path), _names(self.visibility.prefix)
         shared = 0
-        while shared < min(len(names), len(scope_names)) and composed(names[shared]) == composed(scope_names[shared]):
+        while shared < min(len(names), len(token_names)) and composed(names[shared]) == composed(token_names[shared]):
             shared += 1
-        return ["".join(scope_names[:shared]) + rest for rest in spellings("".join(names[shared:]))]
+        return ["".join(token_names[:shared]) + rest for rest in spellings("".join(names[shared:]))]
 
     def _existing(
         self, paths: Collection[str], *, as_prefixes: bool = False, deleted: bool = False, writing: bool = False
@@ -120,7 +121,7 @@ class Speller:
     def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, _Presence]:
         lows = list(options)
         highs = [low + _LAST_CHARACTER for low in lows] if as_prefixes else lows
-        place = {"branch": self.ref.branch_id, "version": self.version, "scope": self.scope}
+        place = {"branch": self.ref.branch_id, "version": self.version, **self.visibility.parameters}
         rows = rows_on(self.ref, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
         known = {option: _Presence(presence) for option, presence in rows if presence is not None}
         if writing:
@@ -141,9 +142,10 @@ def _names(path: str) -> list[str]:
     return [*(f"{folder}/" for folder in folders), *filter(None, [name])]
 
 
-def with_stored_scope(ref: Ref, caller: Caller) -> Caller:
+def with_stored_prefix(ref: Ref, caller: Caller) -> Caller:
     """Return the caller with its folder spelled as the store has it."""
-    if not has_other_spellings(caller.scope):
+    prefix = caller.visibility.prefix
+    if not has_other_spellings(prefix):
         return caller
     # As for a write, since the folder may be yet to come, inside one that is there.
-    return replace(caller, scope=Speller(ref).in_existing_folders([caller.scope], deleted=True)[caller.scope])
+    return replace(caller, visibility=Visibility(Speller(ref).in_existing_folders([prefix], deleted=True)[prefix]))

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from psycopg import IsolationLevel
 
 from memory.access.roles import Caller, Permission
+from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
 from memory.core.errors import InvalidInput, NotFound
 from memory.db import sql
 from memory.ledger import coverage
@@ -25,9 +27,10 @@ _HEAD_AND_MOMENT = f"""
     SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
     FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s) line
 """
-_COUNT_LEGACY = """
+_COUNT_LEGACY = f"""
     SELECT count(*) FROM ledger_revision
-    WHERE line_id = %s AND legacy AND path_until > %s AND data_version >= %s AND starts_with(path, %s)
+    WHERE line_id = %(branch)s AND legacy AND path_until > %(version)s AND data_version >= %(first)s
+      AND {visible_sql()}
 """
 
 
@@ -54,7 +57,7 @@ class View:
     include_legacy: bool
     partial: bool
     """Nobody watched the directory at this moment, so it may have held something else."""
-    scope: str
+    visibility: Visibility
 
     @property
     def store(self) -> Store:
@@ -63,6 +66,11 @@ class View:
     @property
     def branch_id(self) -> int:
         return self.ref.branch_id
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The parameters of a SQL statement that reads this view: `branch`, `version` and those of `visible_sql`."""
+        return {"branch": self.branch_id, "version": self.version, **self.visibility.parameters}
 
     @cached_property
     def messages(self) -> dict[int, str]:
@@ -76,7 +84,7 @@ class View:
     def revisions(self) -> QuerySet[Revision]:
         """All that was recorded up to this version."""
         found = revisions_of(self.ref).filter(data_version__lte=self.version)
-        return found.filter(path__startswith=self.scope) if self.scope else found
+        return found.filter(self.visibility.q()) if self.visibility.restricted else found
 
     def at_paths(self) -> QuerySet[Revision]:
         """The revision that holds each path, deleted and legacy ones too."""
@@ -96,7 +104,7 @@ class View:
 
     def former_path(self, revision: Revision) -> str | None:
         """Where a rename came from, if the caller may know."""
-        return revision.former_path if revision.former_path and revision.former_path.startswith(self.scope) else None
+        return (revision.former_path or None) if self.visibility.allows(revision.former_path) else None
 
     def legacy_omitted(self) -> int:
         """How many legacy files this view leaves out."""
@@ -104,7 +112,7 @@ class View:
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
         first_omitted = self.version + 1 if self.include_legacy else 0
-        return int(rows_on(self.ref, _COUNT_LEGACY, [self.branch_id, self.version, first_omitted, self.scope])[0][0])
+        return int(rows_on(self.ref, _COUNT_LEGACY, self.parameters | {"first": first_omitted})[0][0])
 
 
 @contextmanager
@@ -133,7 +141,7 @@ def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Itera
 
 def whole_view(ref: Ref) -> View:
     """Return a view of all that a line has ever held, for following history from one line to another."""
-    return View(ref, OPEN, OPEN, OPEN, include_legacy=True, partial=False, scope="")
+    return View(ref, OPEN, OPEN, OPEN, include_legacy=True, partial=False, visibility=ALL_PATHS)
 
 
 def head_of(ref: Ref) -> int:
@@ -179,7 +187,7 @@ def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
         moment=moment,
         include_legacy=not given if request.include_legacy is None else request.include_legacy,
         partial=not watched,
-        scope=caller.scope,
+        visibility=caller.visibility,
     )
 
 

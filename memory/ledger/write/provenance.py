@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from memory.access.roles import require_in_scope
+from memory.access.visibility import Visibility
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
@@ -33,7 +33,7 @@ class Origin:
     """The revisions of another line whose edits it sums up."""
     redacts: int | None = field(default=None, repr=False)
 
-    def check(self, scope: str) -> None:
+    def check(self, visibility: Visibility) -> None:
         if len(self.tags) > _MOST_TAGS or len(self.derived_from) > _MOST_SOURCES:
             raise LimitExceeded(
                 "A text can have {tags} tags, and be derived from {sources:,} others.",
@@ -47,7 +47,7 @@ class Origin:
         if self.confidence is not None and not (math.isfinite(self.confidence) and 0 <= self.confidence <= 1):
             raise InvalidInput("The confidence must be from 0 to 1.")
         for path in self.derived_from:
-            require_in_scope(check_path(path), scope)
+            visibility.require(check_path(path))
 
     def stored(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "derived_from" and (value or value == 0)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from memory.access.roles import require_in_scope
+from memory.access.visibility import Visibility
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.disk.directory import require_size
@@ -39,19 +39,19 @@ class ChangeRequest:
         return [self.path, self.to] if self.op == "rename" else [self.path]
 
 
-def checked_paths(changes: Sequence[ChangeRequest], scope: str) -> list[str]:
+def checked_paths(changes: Sequence[ChangeRequest], visibility: Visibility) -> list[str]:
     if len(changes) > LIMITS.changes:
         raise LimitExceeded(
             "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
         )
     paths = [check_path(path) for change in changes for path in change.paths]
     for path, times in Counter(paths).items():
-        require_in_scope(path, scope)
+        visibility.require(path)
         if times > 1:
             raise InvalidInput("The batch names {path} more than once.", path=path)
     for change in changes:
         if change.origin:
-            change.origin.check(scope)
+            change.origin.check(visibility)
         require_size(change.path, change.text)
     return paths
 

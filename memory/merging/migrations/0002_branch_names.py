@@ -48,6 +48,10 @@ class Migration(migrations.Migration):
                         condition=models.Q(("state", "open")), fields=("source", "target"), name="one_open_offer"
                     ),
                 ),
+                migrations.RenameField(model_name="proposal", old_name="scope", new_name="author_prefix"),
+                migrations.AlterField(
+                    model_name="proposal", name="author_prefix", field=models.TextField(db_column="scope")
+                ),
                 migrations.AlterModelTable(name="reviewnote", table="merging_remark"),
             ]
         )

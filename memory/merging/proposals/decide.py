@@ -99,7 +99,7 @@ def _write(
         change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
         steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
     taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
-    require_not_copied(proposal.ref, taken, by.scope)
+    require_not_copied(proposal.ref, taken, by.visibility)
     result = result_digest(steps)
 
     def finish(version: int) -> None:

@@ -28,12 +28,12 @@ def visible_proposals(store: Store, by: Caller) -> QuerySet[Proposal]:
         found = found.exclude(source__managed=True)
     if by.branch_id:
         found = found.filter(Q(target_id=by.branch_id) | Q(source_id=by.branch_id))
-    if not by.scope:
+    if not by.visibility.restricted:
         return found
-    inside = Q(path__startswith=by.scope, to__startswith=by.scope) & (Q(head=None) | Q(head__path__startswith=by.scope))
+    inside = by.visibility.q() & by.visibility.q("to") & (Q(head=None) | by.visibility.q("head__path"))
     outside = ProposedChange.objects.filter(~inside, proposal=OuterRef("id"))
     # The record of an automatic merge lists only the diverged changes, but has the whole batch's message.
-    written_inside = Q(path__startswith=by.scope) & (Q(former_path="") | Q(former_path__startswith=by.scope))
+    written_inside = by.visibility.q() & (Q(former_path="") | by.visibility.q("former_path"))
     written = Revision.objects.filter(~written_inside, branch=OuterRef("target"), data_version=OuterRef("data_version"))
     return found.filter(~Exists(outside), ~Exists(written), source=None)
 
@@ -70,7 +70,7 @@ def merge_input_of(change: ProposedChange) -> MergeInput:
 def sources_of(changes: Sequence[ProposedChange], *, by: Caller) -> dict[int, Revision]:
     """The revisions that they were declared to be derived from, by id."""
     ids = {key for change in changes for key in change.origin.get("revisions", [])}
-    return Revision.objects.filter(path__startswith=by.scope).in_bulk(ids)
+    return Revision.objects.filter(by.visibility.q()).in_bulk(ids)
 
 
 def require_open(proposal: Proposal) -> None:

@@ -90,7 +90,7 @@ def _weighed(
     proposal: Proposal, by: Caller, changes: list[ProposedChange], candidates: list[MergeInput], heads: Heads
 ) -> list[tuple[ProposedChange, MergeResult]]:
     # A merge follows a moved memory only where both its author and its reviewer reach.
-    return list(zip(changes, merge_all(candidates, heads, max(proposal.scope, by.scope, key=len)), strict=True))
+    return list(zip(changes, merge_all(candidates, heads, by.visibility.narrow(proposal.author_prefix)), strict=True))
 
 
 def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:

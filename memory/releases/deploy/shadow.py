@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
+from memory.access.visibility import NO_PATHS
 from memory.core.errors import Conflict
 from memory.core.messages import Message
 from memory.ledger.models import Store
@@ -60,11 +61,11 @@ def note_search(
     look: ReadContext, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = ""
 ) -> None:
     """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
-    situation, prefix = look.situation(situation), max(look.caller.scope, prefix, key=len)
+    situation, prefix = look.situation(situation), look.caller.visibility.narrow(prefix).prefix
     candidate = (
         under_way(look.ref.store) if situation and (asked == PRESENT or look.task) and not look.ref.branch else None
     )
-    if not (situation and candidate and candidate.stage == Stage.SHADOW):
+    if not (situation and candidate and candidate.stage == Stage.SHADOW) or prefix == NO_PATHS.prefix:
         return
     if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:
         ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefix)

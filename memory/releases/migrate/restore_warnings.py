@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory.access.roles import Caller, Permission
+from memory.access.visibility import Visibility
 from memory.core.messages import Message
 from memory.ledger.models import OPEN, Derivation, RecordEntry, Ref, Revision
 from memory.ledger.read.content import readable_texts
@@ -67,7 +68,7 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
     if (rules := rules_at(ref)) is None:
         return SchemaWarning()
     now, then = rules.schema.version, schema_version_at(ref, undo.version)
-    consequences = _consequences(ref, rules, undo, by.scope)
+    consequences = _consequences(ref, rules, undo, by.visibility)
     if then in (None, now) or not (consequences or undo.is_about_the_schema or _undoes_a_migration(undo)):
         return SchemaWarning(consequences)
     opening = Message(
@@ -89,7 +90,7 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
     return SchemaWarning([opening, *consequences, advice], release)
 
 
-def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Message]:
+def _consequences(ref: Ref, rules: Rules, undo: _Undo, visibility: Visibility) -> list[Message]:
     records = {path: Record(read_document(text, ref.store.encodings).fields) for path, text in undo.texts.items()}
     unfit = [path for path, record in records.items() if rules.unknown(record) or any(rules.faults(record.fields))]
     copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
@@ -98,7 +99,7 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, scope: str) -> list[Messa
     originals = _live(ref, set(made.values_list("source_memory_id", flat=True)), rules, retired=True)
     copies = {copy for copy, source in made.values_list("revision__memory", "source_memory_id") if source in originals}
     untouched = set(copyings.filter(source_memory_id__in=changed).values_list("revision__memory", flat=True)) - changed
-    staying = [path for path in _live(ref, untouched, rules, retired=False).values() if path.startswith(scope)]
+    staying = [path for path in _live(ref, untouched, rules, retired=False).values() if visibility.allows(path)]
     found = []
     if gone := [revision.path for revision in undo.deleted if revision.memory_id in copies]:
         found.append(

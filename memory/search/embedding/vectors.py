@@ -82,11 +82,11 @@ def count_unembedded(view: View) -> int:
     """Passages waiting. A revision that is not cut into passages yet counts as one."""
     if not embedder.enabled:
         return 0
-    return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.ref, scope=view.scope)
+    return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.ref, visibility=view.visibility)
 
 
 def is_behind(view: View, model: Model) -> bool:
-    if view.scope:
+    if view.visibility.restricted:
         return _waiting(view, model.id).exists()
     return bool(sql.value(_ANY_OTHER_MODEL, {"store": view.store.id, "model": model.id}))
 
@@ -98,7 +98,7 @@ def refused_passages(view: View) -> list[Problem]:
         return []
     refused = refused.filter(refused_by=embedder.likely_model_id() or NO_MODEL)
     holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
-    holding = holding.filter(valid_until=OPEN) if view.scope else holding
+    holding = holding.filter(valid_until=OPEN) if view.visibility.restricted else holding
     memories = replace(view, version=view.head).at_paths().filter(memory__in=holding.values("memory"))
     detail = Message(
         "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
@@ -113,7 +113,7 @@ def _waiting(view: View, model_id: int | None) -> QuerySet[Embedding]:
     waiting = Embedding.objects.filter(store=view.store)
     if model_id is not None:
         waiting = waiting.filter(Q(model__lt=model_id) | Q(model__gt=model_id))
-    if view.scope:
+    if view.visibility.restricted:
         visible = Occurrence.objects.filter(memory__in=view.at_paths().values("memory"))
         waiting = waiting.filter(passage__in=visible.values("passage"))
     return waiting

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
 from memory.core.limits import MIB
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit, locked
@@ -39,7 +40,7 @@ _UNINDEXED = """
 """
 _COUNT = f"""
     SELECT count(*) FROM (
-        SELECT {_UNINDEXED} AND data_version <= %(until)s AND starts_with(path, %(scope)s)
+        SELECT {_UNINDEXED} AND data_version <= %(until)s AND {visible_sql()}
         ORDER BY data_version, id LIMIT %(most)s
     ) counted
 """
@@ -65,9 +66,9 @@ _CLOSE = """
 """
 
 
-def count_unindexed(ref: Ref, *, until: int = OPEN, scope: str = "", most: int = OPEN) -> int:
+def count_unindexed(ref: Ref, *, until: int = OPEN, visibility: Visibility = ALL_PATHS, most: int = OPEN) -> int:
     """Revisions that the word index lacks. Counting stops at `most`."""
-    return int(sql.value(_COUNT, {"branch": ref.branch_id, "until": until, "scope": scope, "most": most}))
+    return int(sql.value(_COUNT, {"branch": ref.branch_id, "until": until, "most": most, **visibility.parameters}))
 
 
 def branches_behind(store: Store) -> list[Ref]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from memory.access.visibility import visible_sql
 from memory.ledger.read.views import View
 from memory.search.index.branches import index_rows, spans_of, totals_at
 from memory.search.index.postings import Events, events_in, unstored_events
@@ -19,10 +20,10 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 # Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
 _GRAIN = 2.0**-24
 
-_LIVE_IN_SCOPE = """
-    SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), '{}')
+_LIVE_AND_VISIBLE = f"""
+    SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), ARRAY[]::int[])
     FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
-    WHERE line_id = %(branch)s AND starts_with(path, %(scope)s) AND op <> 'delete'
+    WHERE line_id = %(branch)s AND {visible_sql()} AND op <> 'delete'
       AND data_version <= %(version)s AND path_until > %(version)s
       AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
 """
@@ -30,7 +31,7 @@ _LIVE_IN_SCOPE = """
 
 @dataclass(frozen=True)
 class Corpus:
-    """The live text that a caller can see. What lies outside a token's scope must not even move a score."""
+    """The live text that a caller can see. What lies outside a token's prefix must not even move a score."""
 
     passages: int
     terms: int
@@ -39,10 +40,9 @@ class Corpus:
 
     @classmethod
     def of(cls, view: View) -> "Corpus":
-        if not view.scope:
+        if not view.visibility.restricted:
             return cls(*totals_at(view.ref, view.version))
-        place = {"branch": view.branch_id, "scope": view.scope, "version": view.version}
-        [(passages, terms, numbers)] = index_rows(view.ref, _LIVE_IN_SCOPE, place)
+        [(passages, terms, numbers)] = index_rows(view.ref, _LIVE_AND_VISIBLE, view.parameters)
         return cls(passages, terms, np.array(numbers, np.int64))
 
 

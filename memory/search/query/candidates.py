@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memory.access.visibility import visible_sql
 from memory.ledger.models import OPEN
 from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.views import View
@@ -71,9 +72,9 @@ class Candidates:
 
 _STATUS = {SearchStatus.ACTIVE: "op <> 'delete'", SearchStatus.DELETED: "op = 'delete'", SearchStatus.ANY: "true"}
 _HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(fields)s::bigint[])"
-_COUNT_ERASED = """
+_COUNT_ERASED = f"""
     SELECT count(*) FROM ledger_revision WHERE line_id = %(branch)s AND erasure <> '' AND path_until > %(version)s
-    AND data_version <= %(version)s AND starts_with(path, %(scope)s) AND (%(deleted)s OR op <> 'delete')
+    AND data_version <= %(version)s AND {visible_sql()} AND (%(deleted)s OR op <> 'delete')
 """
 _ALL_REVISIONS = "ledger_revision revision USING (line_id, memory_id)"
 # For a few occurrences: straight to each one's revision, however long its memory's history is.
@@ -91,16 +92,16 @@ _SIMILARITY = """(
     FROM search_embedding WHERE passage_id = occurrence.passage_id AND {}
 )"""
 # That a replaced passage still has a vector would tell a token that someone else's memory holds it.
-_HELD_IN_SCOPE_TODAY = f"""EXISTS (
+_VISIBLE_TODAY = f"""EXISTS (
     SELECT FROM search_occurrence today JOIN ledger_revision head USING (line_id, memory_id)
     WHERE today.passage_id = occurrence.passage_id AND line_id = %(branch)s
-      AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND starts_with(head.path, %(scope)s) OFFSET 0
+      AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND {visible_sql("head.path")} OFFSET 0
 )"""
-# A memory that has left a token's scope is ranked by what it said while it was there.
-_LATER_IF_IN_SCOPE = """CASE WHEN starts_with((
-    SELECT path FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(branch)s
+# A memory that has left a token's prefix is ranked by what it said while it was there.
+_LATER_IF_VISIBLE = f"""CASE WHEN (
+    SELECT {visible_sql()} FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(branch)s
     AND data_version <= %(text_version)s ORDER BY data_version DESC LIMIT 1
-), %(scope)s) THEN %(text_version)s ELSE %(version)s END"""
+) THEN %(text_version)s ELSE %(version)s END"""
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,12 @@ class CandidateQuery:
     def is_narrower_than(self, memories: int) -> bool:
         """False without a look if nothing is filtered."""
         filters = self.filters
-        if not (self.view.scope or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED):
+        if not (
+            self.view.visibility.restricted
+            or filters.prefix
+            or filters.fields
+            or filters.status == SearchStatus.DELETED
+        ):
             return False
         statement = f"SELECT FROM ledger_revision revision WHERE {self._conditions()} OFFSET {memories:d} LIMIT 1"
         return not index_rows(self.view.ref, f"SELECT 1 FROM ({statement}) more", self._parameters())
@@ -139,7 +145,7 @@ class CandidateQuery:
             "line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND erasure = ''",
             _STATUS[self.filters.status],
             "" if self.view.include_legacy else "NOT legacy",
-            "starts_with(path, %(scope)s)" if self.view.scope else "",
+            visible_sql() if self.view.visibility.restricted else "",
             "starts_with(path, %(prefix)s)" if self.filters.prefix else "",
             "path <> ALL(%(hidden)s::text[])" if self.hidden else "",
             _HAS_FIELDS if self.filters.fields else "",
@@ -147,18 +153,18 @@ class CandidateQuery:
         return " AND ".join(filter(None, conditions))
 
     def _parameters(self) -> dict[str, Any]:
-        view, filters = self.view, self.filters
-        place = {"branch": view.branch_id, "version": view.version, "text_version": self.text_version}
-        paths = {"scope": view.scope, "prefix": filters.prefix, "hidden": list(self.hidden)}
-        return {**place, **paths, "fields": filters.field_keys}
+        filters = {"prefix": self.filters.prefix, "fields": self.filters.field_keys, "hidden": list(self.hidden)}
+        return self.view.parameters | filters | {"text_version": self.text_version}
 
     def _fetch(self, occurrences: str, revisions: str, meaning: QueryVector | None, **more: Any) -> Candidates:
         view, similarity = self.view, "NULL"
         if meaning:
             more |= {"model": meaning.model.id, "vector": meaning.vector.tolist()}
-            guarded = view.scope and view.version < view.head and not view.store.history_vectors
-            similarity = _SIMILARITY.format(_HELD_IN_SCOPE_TODAY if guarded else "true")
-        moment = _LATER_IF_IN_SCOPE if view.scope and self.text_version > view.version else "%(text_version)s"
+            guarded = view.visibility.restricted and view.version < view.head and not view.store.history_vectors
+            similarity = _SIMILARITY.format(_VISIBLE_TODAY if guarded else "true")
+        moment = (
+            _LATER_IF_VISIBLE if view.visibility.restricted and self.text_version > view.version else "%(text_version)s"
+        )
         # Packed, because a Python object for each value would cost more than the query.
         statement = f"""
             SELECT coalesce(string_agg(

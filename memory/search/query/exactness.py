@@ -21,7 +21,7 @@ def require_same_ranking(
     asked = [
         view.version,
         view.include_legacy,
-        view.scope,
+        view.visibility.prefix,
         query,
         mode,
         filters.prefix,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.access.roles import Caller
+from memory.access.visibility import visible_sql
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
 from memory.ledger.models import OPEN, Ref, Revision
@@ -22,13 +23,13 @@ from memory.search.query.search import check_query
 from memory.text.terms import query_terms, text_terms
 
 _POOL, _PASSAGES_BLAMED = 400, 3
-_OPENED_BY = """
+_OPENED_BY = f"""
     SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
     FROM search_occurrence occurrence, LATERAL (
         SELECT id, path, erasure FROM ledger_revision
         WHERE line_id = %(branch)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from LIMIT 1
     ) revision
-    WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND starts_with(path, %(scope)s)
+    WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND {visible_sql()}
 """
 
 
@@ -64,16 +65,14 @@ def _best_passages(
     view: View, terms: list[str], meaning: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
     words = WordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
-    similarities = dict.fromkeys(words.best(OPEN if view.scope else _POOL).tolist(), np.nan)
+    similarities = dict.fromkeys(words.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
     if meaning:
         selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)
         today = recall.vector_search(selection, meaning, words, limit) or selection.everything(meaning)
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
-    rows = index_rows(
-        view.ref, _OPENED_BY, {"branch": view.branch_id, "numbers": list(similarities), "scope": view.scope}
-    )
+    rows = index_rows(view.ref, _OPENED_BY, view.parameters | {"numbers": list(similarities)})
     numbers = np.array([number for number, _, _ in rows], np.int64)
     shares = words.shares(numbers)
     scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares

@@ -11,6 +11,8 @@ class Migration(migrations.Migration):
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.RenameField(model_name="task", old_name="line", new_name="branch"),
+                migrations.RenameField(model_name="task", old_name="scope", new_name="prefix"),
+                migrations.AlterField(model_name="task", name="prefix", field=models.TextField(db_column="scope")),
                 migrations.RemoveIndex(model_name="task", name="task_running"),
                 migrations.AlterField(
                     model_name="rollout",
