@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from memory.access.roles import Caller, Permission, Source
 from memory.ledger.models import Ref
-from memory.ledger.read.spelling import with_stored_scope
+from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.ref_lookup import resolve_linked_ref, resolve_ref
 from memory.ledger.stores import get_store
 
@@ -43,4 +43,4 @@ def resolve_target(
         ref = resolve_linked_ref(store, branch_name, by=caller)
     else:
         ref = resolve_ref(store, branch_name, by=caller)
-    return ref, with_stored_scope(ref, caller)
+    return ref, with_stored_prefix(ref, caller)
