@@ -1,27 +1,18 @@
 """Which of Pastview's processes are running. Each says so in the name of a connection, which ends when it does."""
 
-import threading
 from collections.abc import Iterable
-from enum import StrEnum
 from typing import NamedTuple
 
 from django.utils.crypto import salted_hmac
 
 from memory.db import sql
-from memory.jobs.runner import Worker
+from memory.jobs.registry import Part
 
 _PREFIX = "pastview:"
-_RENEW_SECONDS = 5
 _NAMES = """
     SELECT application_name FROM pg_stat_activity
     WHERE datname = current_database() AND starts_with(application_name, %s)
 """
-
-
-class Part(StrEnum):
-    WEB = "web"
-    WATCHER = "watcher"
-    WORKER = "worker"
 
 
 class Presence(NamedTuple):
@@ -34,13 +25,9 @@ def key_mark() -> str:
     return salted_hmac(_PREFIX, "key", algorithm="sha256").hexdigest()[:8]
 
 
-def announce(parts: Iterable[Part], stopping: threading.Event) -> None:
-    name = f"{_PREFIX}{'+'.join(sorted(parts))}:{key_mark()}"
-
-    def renew() -> None:
-        sql.rows("SELECT set_config('application_name', %s, false)", [name])
-
-    Worker("Announcing this process", renew, stopping, _RENEW_SECONDS).start()
+def announce(parts: Iterable[Part]) -> None:
+    """Put the process's parts into the name of this thread's connection."""
+    sql.rows("SELECT set_config('application_name', %s, false)", [f"{_PREFIX}{'+'.join(sorted(parts))}:{key_mark()}"])
 
 
 def running_processes() -> list[Presence]:

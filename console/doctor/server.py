@@ -10,15 +10,17 @@ from django.core import checks
 
 from console.database import requirements
 from console.database.prepare import check_vectors, connect, pending_migrations
-from console.database.presence import Part, key_mark, running_processes, web_keys
+from console.database.presence import key_mark, running_processes, web_keys
 from console.database.requirements import setting
 from console.doctor.findings import Finding, fault, ok, warning
+from console.doctor.jobs import check_jobs
 from console.doctor.stores import check_flock, check_space, check_store
 from console.home import make_home
 from memory.access.users import owner_exists
 from memory.core.errors import PastviewError
 from memory.core.limits import LIMITS
 from memory.db import sql
+from memory.jobs.registry import Part
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
@@ -50,7 +52,9 @@ def examine() -> Iterator[Finding]:
     except PastviewError as error:
         yield fault("start", error.detail)
         return
-    yield from _processes()
+    running = [part for process in running_processes() for part in process.parts]
+    yield from _processes(running)
+    yield from check_jobs(running)
     yield from _model()
     yield from _access()
     if not (stores := list(all_stores())):
@@ -81,8 +85,7 @@ def _database() -> Iterator[Finding]:
         yield warning("clock", f"It is {abs(skew):.0f} s from the database's, and versions are times. Run NTP on both.")
 
 
-def _processes() -> Iterator[Finding]:
-    running = [part for process in running_processes() for part in process.parts]
+def _processes(running: list[str]) -> Iterator[Finding]:
     if not running:
         yield warning("processes", "None is running. Start one with: pastview serve")
         return

@@ -10,6 +10,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from console.http.errors import error_response, explain
 from console.http.middleware import actor_of, set_actor
 from console.http.refusals import note_refusal
+from console.metrics.jobs import JobCollector
 from console.metrics.stores import StoreCollector
 from memory.access.roles import Permission, Source
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
@@ -23,7 +24,8 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
         _require_access(request)
-        return HttpResponse(generate_latest(REGISTRY) + generate_latest(StoreCollector()), CONTENT_TYPE_PLAIN_0_0_4)
+        collectors = [REGISTRY, StoreCollector(), JobCollector()]
+        return HttpResponse(b"".join(map(generate_latest, collectors)), CONTENT_TYPE_PLAIN_0_0_4)
     except Exception as failure:
         note_refusal(request, error := explain(request, failure), actor_of(request), Source.API)
         return error_response(error)

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
@@ -14,6 +14,8 @@ from console.database.embedded import embedded_server
 
 # One event can arrive twice: `make` passes on a SIGTERM that its whole group got, and a shell passes on SIGHUP.
 _DUPLICATE_SECONDS = 1
+stopping = threading.Event()
+"""Set by the first signal after `stop_on_signals`."""
 
 
 class _Interrupted(KeyboardInterrupt):
@@ -25,7 +27,7 @@ class _Interrupted(KeyboardInterrupt):
 
 class _Handler:
     def __init__(self) -> None:
-        self.stop: Callable[[], None] | None = None
+        self.interrupts = True
         self._first_at: float | None = None
         self._repeated = 0
         self._impatient = threading.Event()
@@ -42,9 +44,9 @@ class _Handler:
     def _handle(self, number: int, frame: object) -> None:
         if self._first_at is None:
             self._first_at = time.monotonic()
-            if self.stop is None:
+            if self.interrupts:
                 raise _Interrupted(number)
-            self.stop()
+            stopping.set()
         elif not self._repeated and time.monotonic() - self._first_at > _DUPLICATE_SECONDS:
             self._repeated = number
             self._impatient.set()
@@ -73,8 +75,6 @@ def exiting_on_signals() -> Iterator[None]:
         stop_on_signals()
 
 
-def stop_on_signals() -> threading.Event:
-    """Return an event that the first signal sets, in place of ending the command."""
-    stopping = threading.Event()
-    _handler.stop = stopping.set
-    return stopping
+def stop_on_signals() -> None:
+    """Make the first signal set `stopping`, and no longer interrupt the command."""
+    _handler.interrupts = False

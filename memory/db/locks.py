@@ -33,8 +33,8 @@ class LockSpace(IntEnum):
     JOB = 0x50560010
 
 
-class Job(IntEnum):
-    """Background work that one process leads. These are the keys of the space JOB."""
+class JobKey(IntEnum):
+    """The keys in `LockSpace.JOB`. The process that has a job's lock is its leader."""
 
     WORDS = 1
     CLEANING = 2

@@ -1,12 +1,12 @@
-"""Background threads for releases."""
+"""The background jobs of releases."""
 
-import threading
 from contextlib import suppress
 
 from memory.core.errors import PastviewError
-from memory.db.locks import Job
-from memory.jobs.runner import Worker
+from memory.db.locks import JobKey
+from memory.jobs.registry import job
 from memory.ledger.stores import all_stores
+from memory.releases.answer_cache import remove_expired_answers
 from memory.releases.deploy.canary import watch_canary
 from memory.releases.deploy.candidates import lock_candidate
 from memory.releases.deploy.catch_up import settle, unsettled
@@ -16,10 +16,12 @@ from memory.releases.models import UNDER_WAY
 from memory.releases.runs import work_off
 
 
+@job("releases", every=1, leader_lock=JobKey.RELEASES)
 def tend_releases() -> None:
+    """Check canaries, compare shadow reads, finish interrupted releases, and remove unused preview branches."""
     for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
         watch_canary(store)
-        # A copy that can't follow has paused its canary, and must not hold up the other stores.
+        # A preview branch that can't follow main has paused its canary, and must not hold up the other stores.
         with suppress(PastviewError):
             if candidate := under_way(store):
                 compare_reads(candidate)
@@ -30,7 +32,12 @@ def tend_releases() -> None:
         remove_unused_copies(store)
 
 
-def start_release_workers(stopping: threading.Event) -> None:
-    """They are never joined: a run that is cut off goes on at the next start."""
-    Worker("Replaying", work_off, stopping, 1, leads=Job.REPLAYS).start()
-    Worker("Watching the release", tend_releases, stopping, 1, leads=Job.RELEASES).start()
+@job("replays", every=1, leader_lock=JobKey.REPLAYS, long_running=True)
+def run_replays() -> None:
+    """Carry out the runs that wait. One that is cut off by a stop resumes at the next start."""
+    work_off()
+
+
+@job("cached-answers", every=3600)
+def expire_cached_answers() -> None:
+    remove_expired_answers()

@@ -1,14 +1,11 @@
-"""The indexer: background threads that follow the ledger. They are no part of the write path."""
+"""The jobs that keep the search index up to date. They follow the ledger, and add nothing to a write."""
 
-import threading
-from collections.abc import Callable
 from contextlib import suppress
 
-from django.db import connection
-
 from memory.core.errors import Unavailable
-from memory.db.locks import Job, LockSpace, try_acquire_leadership
-from memory.jobs.runner import Worker
+from memory.db.locks import JobKey, LockSpace
+from memory.jobs.registry import Part, job
+from memory.jobs.runner import current_job
 from memory.ledger.models import OPEN, Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding.embedder import embedder
@@ -24,91 +21,62 @@ from memory.search.index.indexer import (
     index_some,
     reread_texts,
 )
+from memory.search.index.process import IndexProcess
 
-_DOWNLOAD_RETRY_SECONDS, _ENDPOINT_RETRY_SECONDS, _UPKEEP_SECONDS = 60, 3, 15
-_GREETING_SECONDS, _CLEANING_SECONDS, _STOP_SECONDS = 3, 60, 5
-
-
-def keep_model_loaded(stopping: threading.Event) -> None:
-    """For every process that searches or embeds. It is never joined: a download must not hold up the exit."""
-    tried = threading.Event()
-
-    def load() -> None:
-        try:
-            embedder.load()
-        except EncoderFailed as reason:
-            raise Unavailable(f"Search uses words only, because {reason}.") from reason
-        finally:
-            tried.set()
-
-    if embedder.enabled:
-        pause = _DOWNLOAD_RETRY_SECONDS if embedder.is_local else _ENDPOINT_RETRY_SECONDS
-        Worker("Search by meaning", load, stopping, pause).start()
-        if not embedder.is_local:
-            # So that the first status already knows whether the endpoint has the model of the stored vectors.
-            tried.wait(_GREETING_SECONDS)
+_DOWNLOAD_RETRY_SECONDS = 60
+# A process whose model fails gives up these jobs, since another process's model may work.
+_WITH_A_MODEL = {"enabled": lambda: embedder.enabled, "can_run": lambda: not embedder.unavailable}
+_index_process = IndexProcess()
 
 
-def _leads_with_a_model(space: LockSpace) -> bool:
-    if embedder.unavailable:
-        # That gives up the lead, since another process's model may work.
-        connection.close()
-    return not embedder.unavailable and try_acquire_leadership(space)
+@job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
+def index_words() -> bool:
+    """Do one step for each store, so that one store's backlog does not starve the others."""
+    return sum(map(_index_one_step, all_stores())) > 0
 
 
-class IndexerService:
-    def __init__(self, index_elsewhere: Callable[[Store], bool]) -> None:
-        """A large backlog goes to `index_elsewhere`, which says False if it can't take it.
+def _index_one_step(store: Store) -> bool:
+    """Index some of the store's new revisions. Return whether the next step should follow without a pause."""
+    backlog = count_unindexed(store.main, most=MANY_REVISIONS)
+    if not backlog:
+        for branch in branches_behind(store):
+            catch_up(branch, OPEN)
+    if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate(store.name, current_job().stopping)):
+        return False
+    index_some(store.main)
+    # After a small backlog, the pause lets a series of writes be indexed together.
+    return backlog == MANY_REVISIONS
 
-        Indexing words is pure Python, and in this process it would make every request wait for the interpreter.
-        """
-        self._index_elsewhere = index_elsewhere
-        self._stopping = threading.Event()
-        self._words = Worker("The word index", lambda: self._work_off(self._index), self._stopping, leads=Job.WORDS)
 
-    def start(self) -> None:
-        self._words.start()
-        Worker("Cleaning the index", self._clean, self._stopping, _CLEANING_SECONDS, leads=Job.CLEANING).start()
-        if not embedder.enabled:
-            return
-        # These are never joined: an endpoint or an index build must not hold up the exit.
-        Worker("Embedding", self._embed, self._stopping).start()
-        Worker("The vector index", self._keep_indexes, self._stopping, _UPKEEP_SECONDS).start()
+@job("cleaning", every=60, leader_lock=JobKey.CLEANING, long_running=True)
+def clean_index() -> None:
+    """Finish what an interrupted pruning, forgetting or change of encodings left in the index."""
+    for store in all_stores():
+        reread_texts(store)
+        follow_pruning(store)
 
-    def stop(self) -> None:
-        self._stopping.set()
-        # It may be waiting for a rebuild's lock. Its step is one transaction, which can be abandoned.
-        self._words.join(_STOP_SECONDS)
 
-    def _index(self, store: Store) -> bool:
-        backlog = count_unindexed(store.main, most=MANY_REVISIONS)
-        if not backlog:
-            for branch in branches_behind(store):
-                catch_up(branch, OPEN)
-        if not backlog or (backlog == MANY_REVISIONS and self._index_elsewhere(store)):
-            return False
-        index_some(store.main)
-        # Otherwise pause, so that a run of writes is indexed together and not each beside the next.
-        return backlog == MANY_REVISIONS
+@job("model", every=3, parts=[Part.WEB, Part.WORKER], enabled=lambda: embedder.enabled, long_running=True)
+def load_model() -> None:
+    """Load the embedding model, or check that the endpoint still serves the same one."""
+    thread = current_job()
+    if embedder.is_local and thread.status.get("failures") and thread.stopping.wait(_DOWNLOAD_RETRY_SECONDS):
+        return
+    try:
+        embedder.load()
+    except EncoderFailed as reason:
+        raise Unavailable(f"Search uses words only, because {reason}.") from reason
 
-    def _clean(self) -> None:
-        for store in all_stores():
-            reread_texts(store)
-            follow_pruning(store)
 
-    def _embed(self) -> None:
-        if _leads_with_a_model(LockSpace.EMBEDDING):
-            # The thread that loads the model reports it.
-            with suppress(EncoderFailed):
-                self._work_off(embed_some)
+@job("embedding", every=0.5, leader_lock=LockSpace.EMBEDDING, long_running=True, **_WITH_A_MODEL)
+def embed_passages() -> bool:
+    """Embed one batch for each store. If the model fails, the job `model` reports it."""
+    with suppress(EncoderFailed):
+        return sum(map(embed_some, all_stores())) > 0
+    return False
 
-    def _keep_indexes(self) -> None:
-        if _leads_with_a_model(LockSpace.VECTOR_INDEXES):
-            with suppress(EncoderFailed):
-                keep_indexes(embedder.model())
 
-    def _work_off(self, some: Callable[[Store], bool]) -> None:
-        """The stores take turns, so that one's backlog does not starve another."""
-        busy = True
-        while busy and not self._stopping.is_set():
-            busy = sum(some(store) for store in all_stores()) > 0
+@job("vector-indexes", every=15, leader_lock=LockSpace.VECTOR_INDEXES, long_running=True, **_WITH_A_MODEL)
+def update_vector_indexes() -> None:
+    with suppress(EncoderFailed):
+        keep_indexes(embedder.model())

@@ -44,8 +44,9 @@ def _own_apps() -> list[str]:
 
 
 def _models(registry: Any) -> list[type[Model]]:
-    """Sessions are left out, so people log in again after a recovery."""
-    own = [model for model in registry.get_models(include_auto_created=True) if model._meta.app_label in _own_apps()]
+    """Return the models that a backup contains. Login sessions and the status of jobs belong to the running server."""
+    labels = set(_own_apps()) - {"jobs"}
+    own = [model for model in registry.get_models(include_auto_created=True) if model._meta.app_label in labels]
     return [registry.get_model("auth", "User"), *own]
 
 

@@ -1,6 +1,5 @@
 """Watching one store, from taking the lead until stopping or until something changes underneath."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -29,8 +28,6 @@ from memory.stores.modes import finish_switch
 from memory.text import versions
 from memory.watcher.dirty import DirtyPaths
 from memory.watcher.events import Hints
-
-logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
@@ -77,7 +74,6 @@ class WatchSession:
             head = scan(store, progress=progress, checkpoint=self._checkpoint)
             finish_switch(store, progress)
             self._period = coverage.begin_period(store, max(started, head), polling=polling)
-            logger.info("This process leads", extra={"fields": {"job": "watcher", "store": store.name}})
             on_caught_up()
             try:
                 self._watch(_POLL_SECONDS if polling else _RESCAN_SECONDS)

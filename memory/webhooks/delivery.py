@@ -13,8 +13,6 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
-from memory.db.locks import Job
-from memory.jobs.runner import Worker
 from memory.webhooks.events import WebhookEvent, event_of, waiting_entries
 from memory.webhooks.models import Webhook
 from memory.webhooks.sending import Failure, send
@@ -27,11 +25,6 @@ _POLL_SECONDS = 0.5
 
 _Attempt = tuple[Webhook, int, Failure | None]
 """A finished request: its webhook, the event's sequence number, and why it failed."""
-
-
-def start_delivering(stopping: threading.Event) -> None:
-    """Start the delivery thread. It is never joined: an event that is cut off is sent again."""
-    Worker("Sending webhooks", deliver_due, stopping, leads=Job.WEBHOOKS).start()
 
 
 def deliver_due() -> None:

@@ -16,11 +16,18 @@ from memory.ledger.read import feed
 from memory.stores.removal import remove_store
 from tests.support.api import ok, put, refusal
 from tests.support.bench import OPERATOR
+from tests.support.jobs import running
 from tests.support.pages import url
 from tests.support.processes import eventually
 from tests.support.waiting import count_lock_waits, in_background
 
 UNAUTHENTICATED = (401, "unauthenticated")
+
+
+@pytest.fixture(autouse=True)
+def _feed_job(transactional_db):
+    with running("feed"):
+        yield
 
 
 def revoke(bench, name):
@@ -29,7 +36,7 @@ def revoke(bench, name):
 
 def long_poll(api):
     poll = in_background(lambda: api.get("/feed", wait=60))
-    eventually(lambda: feed._lookout._wishes)
+    eventually(lambda: feed.hub._subscriptions)
     return poll
 
 

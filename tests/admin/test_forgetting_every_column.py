@@ -23,7 +23,7 @@ NOT_REDACTED = {
         access_failedlogin.address ledger_store.root_identity ledger_store.lock_folder ledger_trackedfile.inode
         ledger_trackedfile.stamp ledger_swap.name merging_proposal.model releases_candidate.windows
         search_passage.digest search_postingblock.events search_embeddingmodel.name tasks_rollout.checked_heads
-        webhooks_webhook.secret webhooks_webhook.topics
+        webhooks_webhook.secret webhooks_webhook.topics jobs_jobstatus.name jobs_jobstatus.last_error
     """,
 }
 

@@ -2,26 +2,26 @@
 
 import errno
 import threading
+from contextlib import ExitStack
 
 import pytest
 from watchdog.events import EventsLostEvent
 from watchdog.observers import Observer
 
 from memory.watcher import events, session
-from memory.watcher.service import WatcherService
+from memory.watcher.jobs import caught_up
+from tests.support.jobs import running
 from tests.support.processes import eventually
 
 
 @pytest.fixture
 def start_watcher(bench):
-    service = WatcherService()
-
     def start():
-        service.start()
-        eventually(lambda: service.caught_up)
+        runner = stack.enter_context(running("watcher"))
+        eventually(lambda: caught_up(runner))
 
-    yield start
-    service.stop()
+    with ExitStack() as stack:
+        yield start
 
 
 def test_a_watcher_that_dies_is_not_reported_healthy_and_its_successor_records_all(bench, start_watcher, monkeypatch):

@@ -2,6 +2,7 @@
 
 from memory.ledger.read import feed
 from tests.support.api import delete, ok, put, rename
+from tests.support.jobs import running
 from tests.support.processes import eventually
 from tests.support.waiting import in_background
 
@@ -57,11 +58,12 @@ def test_an_etag_holds_until_the_memory_changes_and_a_task_still_consumes(bench)
 
 
 def test_long_polls_work_again_after_an_unexpected_error_in_the_poller(bench, monkeypatch, caplog):
-    with monkeypatch.context() as broken:
-        broken.setattr(feed._FeedHub, "_grant", lambda *arguments: 1 / 0)
-        assert ok(in_background(lambda: bench.get("/feed", wait=60)).result(30))["items"] == []
-    assert "Polling for the feed failed" in caplog.text
-    poll = in_background(lambda: bench.get("/feed", wait=60))
-    eventually(lambda: feed._lookout._wishes)
-    version = bench.put("a.md", "news")
-    assert [item["data_version"] for item in ok(poll.result(30))["items"]] == [version]
+    with running("feed"):
+        with monkeypatch.context() as broken:
+            broken.setattr(feed._FeedHub, "_wake", lambda *arguments: 1 / 0)
+            assert ok(in_background(lambda: bench.get("/feed", wait=60)).result(30))["items"] == []
+        eventually(lambda: "The job feed failed" in caplog.text)
+        poll = in_background(lambda: bench.get("/feed", wait=60))
+        eventually(lambda: feed.hub._subscriptions)
+        version = bench.put("a.md", "news")
+        assert [item["data_version"] for item in ok(poll.result(30))["items"]] == [version]

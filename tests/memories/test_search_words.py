@@ -8,13 +8,13 @@ from memory.ledger.models import Payload
 from memory.ledger.write.erase import history_erased
 from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
-from memory.search.jobs import IndexerService
 from memory.search.models import FieldKeys, Passage, PostingBlock
 from memory.search.query import recall
 from memory.text.passages import split_passages
 from memory.text.terms import text_terms
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import embed_all
+from tests.support.jobs import running
 from tests.support.processes import eventually
 
 
@@ -192,10 +192,8 @@ def test_the_indexer_cleans_up_after_an_interrupted_pruning(bench, monkeypatch):
         interrupted.setattr(history_erased, "send", lambda **arguments: None)
         ok(bench.post("/prune", keep=1, reason="r"))
     assert Passage.objects.filter(text="secret").exists()
-    indexer = IndexerService(lambda store: False)
-    indexer.start()
-    eventually(lambda: not Passage.objects.filter(text="secret").exists())
-    indexer.stop()
+    with running("cleaning"):
+        eventually(lambda: not Passage.objects.filter(text="secret").exists())
 
 
 def test_a_rebuilt_index_ranks_as_before_and_finds_what_was_repaired(bench, endpoint, monkeypatch):

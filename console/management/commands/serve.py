@@ -1,3 +1,4 @@
+import logging
 from argparse import ArgumentParser
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -7,13 +8,13 @@ from django.conf import settings
 from django.urls import reverse
 
 from console.database.prepare import check_vectors
-from console.database.presence import Part
+from console.database.presence import key_mark, web_keys
 from console.http import health
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
-from console.runtime import supervisor
 from console.runtime.server import HttpServer
-from console.runtime.signals import stop_on_signals
+from console.runtime.signals import stop_on_signals, stopping
+from console.runtime.startup import running_early_jobs, wait_for_scans
 from console.sample import release
 from console.sample.store import add_sample_store, write_history
 from memory.access.accounts import new_setup_secret
@@ -21,11 +22,15 @@ from memory.core import heap
 from memory.core.errors import Unavailable
 from memory.db.locks import LockSpace, locked
 from memory.history.extent import history_extent
+from memory.jobs.registry import Part
 from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
-from memory.search.jobs import keep_model_loaded
+
+logger = logging.getLogger(__name__)
+
+_ENDPOINT_SECONDS = 3
 
 
 class Command(PastviewCommand):
@@ -46,40 +51,36 @@ class Command(PastviewCommand):
         parser.add_argument("--no-sample", action="store_true", help="create no sample when there is no store yet")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        stopping, parts = stop_on_signals(), set(map(Part, options["only"] or Part))
+        stop_on_signals()
+        parts = set(map(Part, options["only"] or Part))
         heap.use_one_malloc_arena()
         check_vectors()
         server = HttpServer(options["host"], options["port"]) if Part.WEB in parts else None
         store = register(options)
         is_new = store is not None and store.first_scan_version is None
         sample_store = None if options["only"] or options["no_sample"] else _sample_if_empty()
-        needs_model = parts != {Part.WATCHER}
-        if needs_model and embedder.is_local and local_model.cached_folder() is None:
+        if parts != {Part.WATCHER} and embedder.is_local and local_model.cached_folder() is None:
             say(
                 f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
                 "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
             )
-        supervisor.start_upkeep(parts, stopping)
         health.starting.set()
         with ExitStack() as stack:
-            watcher = stack.enter_context(supervisor.running_watcher()) if Part.WATCHER in parts else None
+            runner = stack.enter_context(running_early_jobs(parts))
             if server:
                 stack.enter_context(server.running())
-            if not watcher and (waiting := supervisor.unscanned_stores()):
-                say(f"Waiting for a watcher to scan {', '.join(waiting)}.")
-            if not supervisor.wait_until(
-                lambda: watcher.caught_up if watcher else not supervisor.unscanned_stores(), stopping
-            ):
+            if not wait_for_scans(runner):
                 return
             if store and is_new:
                 with suppress(Unavailable):
                     say(history_extent(store).summary)
             if sample_store:
                 _fill_sample(sample_store)
-            if needs_model:
-                keep_model_loaded(stopping)
-            if Part.WORKER in parts:
-                stack.enter_context(supervisor.running_worker(stopping))
+            stack.enter_context(runner.running_parts(early=False))
+            if not embedder.is_local:
+                # So that the first status already knows whether the endpoint has the model of the stored vectors.
+                for thread in runner.threads("model"):
+                    thread.has_run.wait(_ENDPOINT_SECONDS)
             health.starting.clear()
             if server:
                 _greet(server)
@@ -101,7 +102,8 @@ def _fill_sample(store: Store) -> None:
 
 
 def _greet(server: HttpServer) -> None:
-    supervisor.warn_of_another_key()
+    if web_keys() - {key_mark()}:
+        logger.warning("Another server has another secret key, so logins won't work on both. Set PASTVIEW_SECRET_KEY.")
     say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
     if secret := new_setup_secret():
         link = f"{settings.PUBLIC_URL or server.url}{reverse('setup', args=[secret])}"

@@ -2,12 +2,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from console.database.presence import Part
 from console.management.base import PastviewCommand, say
 from console.management.registering import add_store_options, register
-from console.runtime.signals import stop_on_signals
-from console.runtime.supervisor import running_watcher, start_upkeep, wait_until
+from console.runtime.signals import stop_on_signals, stopping
+from console.runtime.startup import running_early_jobs, wait_for_scans
 from memory.core.errors import InvalidInput
+from memory.jobs.registry import Part
 from memory.ledger.stores import all_stores
 
 
@@ -20,12 +20,11 @@ class Command(PastviewCommand):
         add_store_options(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        stopping = stop_on_signals()
+        stop_on_signals()
         register(options)
         if not all_stores().exists():
             raise InvalidInput("There is no store yet. Name a directory: pastview watch DIR")
-        start_upkeep([Part.WATCHER], stopping)
-        with running_watcher() as watcher:
-            if wait_until(lambda: watcher.caught_up, stopping):
+        with running_early_jobs([Part.WATCHER]) as runner:
+            if wait_for_scans(runner):
                 say("The watcher is ready.")
                 stopping.wait()

@@ -1,20 +1,17 @@
 """The batches after a version, for clients that keep a cache, and waiting for the next one."""
 
-import logging
 import threading
-import time
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.utils import timezone
 
 from memory.access.roles import ActorKind, Caller
 from memory.access.visibility import NO_PATHS, Visibility, visible_sql
 from memory.core import waiting
-from memory.core.errors import NotFound, PastviewError, Throttled
+from memory.core.errors import NotFound, Throttled
 from memory.core.limits import LIMITS
 from memory.db import sql
 from memory.ledger.models import Batch, Branch, Ref
@@ -23,11 +20,8 @@ from memory.ledger.read.views import View, open_view
 from memory.ledger.refs import batches_of, rows_on
 from memory.text.paths import check_prefix
 
-logger = logging.getLogger(__name__)
-
 LONGEST_WAIT = 60
 CHANGES_A_BATCH = 1000
-_POLL_SECONDS = 0.05
 
 _TOUCHES = f"line_id = %(branch)s AND ({visible_sql()} OR {visible_sql('former_path')})"
 _VERSIONS = f"""
@@ -90,7 +84,7 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
     with waiting.standing_aside():
-        _lookout.wait(_Subscription(view.branch_id, feed.version, followed.prefix, token_id), min(wait, LONGEST_WAIT))
+        hub.wait(_Subscription(view.branch_id, feed.version, followed.prefix, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:
         if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
             raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
@@ -132,58 +126,46 @@ class _Subscription:
     after: int
     prefix: str
     token_id: int | None
-    granted: threading.Event = field(default_factory=threading.Event)
+    woken: threading.Event = field(default_factory=threading.Event)
 
 
 class _FeedHub:
-    """One thread asks the database for all who wait. So it also sees what other processes commit."""
+    """The requests that wait for a batch. The job `feed` polls for all in one query, and so sees other processes."""
 
     def __init__(self) -> None:
-        self._lock, self._wishes, self._running = threading.Lock(), set[_Subscription](), False
+        self._lock, self._subscriptions = threading.Lock(), set[_Subscription]()
 
-    def wait(self, wish: _Subscription, seconds: float) -> None:
+    def wait(self, subscription: _Subscription, seconds: float) -> None:
         with self._lock:
-            if len(self._wishes) >= LIMITS.waiting_clients:
+            if len(self._subscriptions) >= LIMITS.waiting_clients:
                 raise Throttled("{limit:,} clients are already waiting. Try again later.", limit=LIMITS.waiting_clients)
-            if not self._running:
-                threading.Thread(target=self._watch, name="Feed", daemon=True).start()
-                self._running = True
-            self._wishes.add(wish)
-        wish.granted.wait(seconds)
+            self._subscriptions.add(subscription)
+        subscription.woken.wait(seconds)
         with self._lock:
-            self._wishes.discard(wish)
+            self._subscriptions.discard(subscription)
 
-    def _watch(self) -> None:
-        failing = False
-        while wishes := self._current():
-            try:
-                self._grant(wishes)
-                failing = False
-            except Exception as error:
-                if not failing and not isinstance(error, PastviewError | OperationalError | InterfaceError):
-                    logger.exception("Polling for the feed failed and will go on")
-                failing = True
-                # Each request then reads for itself, and reports the failure if it lasts.
-                for wish in wishes:
-                    wish.granted.set()
-                with suppress(Exception):
-                    connection.close()
-            time.sleep(_POLL_SECONDS)
-        connection.close()
-
-    def _current(self) -> list[_Subscription]:
+    def poll(self) -> None:
+        """Wake the requests for which there is news."""
         with self._lock:
-            self._running = bool(self._wishes)
-            return list(self._wishes)
+            subscriptions = list(self._subscriptions)
+        if not subscriptions:
+            return connection.close()
+        try:
+            self._wake(subscriptions)
+        except Exception:
+            # Each request then reads for itself, and reports the failure if it lasts.
+            for subscription in subscriptions:
+                subscription.woken.set()
+            raise
 
-    def _grant(self, wishes: list[_Subscription]) -> None:
-        columns = zip(*((wish.branch_id, wish.after, wish.prefix, wish.token_id) for wish in wishes), strict=True)
+    def _wake(self, subscriptions: list[_Subscription]) -> None:
+        columns = zip(*((s.branch_id, s.after, s.prefix, s.token_id) for s in subscriptions), strict=True)
         answers = sql.rows(_NEWS, [timezone.now(), *map(list, columns)], replan=True)
-        for wish, (head, has_news) in zip(wishes, answers, strict=True):
+        for subscription, (head, has_news) in zip(subscriptions, answers, strict=True):
             if has_news or waiting.closing.is_set():
-                wish.granted.set()
+                subscription.woken.set()
             else:
-                wish.after = head
+                subscription.after = head
 
 
-_lookout = _FeedHub()
+hub = _FeedHub()

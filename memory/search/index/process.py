@@ -1,4 +1,4 @@
-"""Indexing in a process beside the server, for backlogs that would slow its requests."""
+"""Indexes a large backlog in a child process. Indexing is pure Python, and would hold the server's interpreter lock."""
 
 import logging
 import os
@@ -7,8 +7,10 @@ import sys
 import threading
 from contextlib import suppress
 
+import django
+from django.conf import settings
+
 from memory.core import heap
-from memory.ledger.models import Store
 
 logger = logging.getLogger(__name__)
 
@@ -16,24 +18,26 @@ _NICENESS = 10
 
 
 class IndexProcess:
-    """At most one at a time; other stores with a backlog wait their turn."""
+    """Runs at most one child at a time. Other stores with a backlog wait their turn."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
-        self._stopped = False
 
-    def take(self, store: Store) -> bool:
-        """False once after a run has failed, so that the caller makes progress in any case."""
+    def delegate(self, store_name: str, stopping: threading.Event) -> bool:
+        """Start a child for the store unless one is running. Return False if the caller must index the store itself.
+
+        That happens once after each child that fails, so the index advances even if all of them do.
+        """
         with self._lock:
-            if self._stopped or (self._child and self._child.poll() is None):
+            if stopping.is_set() or (self._child and self._child.poll() is None):
                 return True
             if self._child and self._child.returncode:
                 self._child = None
                 return False
             heap.malloc_trim()
             # -P keeps a folder named `memory` or `console` in the working directory from being imported.
-            command = [sys.executable, "-P", "-m", "console.runtime.index_process", store.name]
+            command = [sys.executable, "-P", "-m", __name__, store_name]
             try:
                 self._child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
             except OSError as error:
@@ -46,7 +50,19 @@ class IndexProcess:
 
     def stop(self) -> None:
         with self._lock:
-            self._stopped = True
             if self._child:
                 self._child.terminate()
                 self._child.wait()
+
+
+if __name__ == "__main__":
+    # To stay small, the child loads only the apps that it needs.
+    own_apps = ["memory.access", "memory.ledger", "memory.search"]
+    settings.INSTALLED_APPS = [*own_apps, "django.contrib.auth", "django.contrib.contenttypes"]
+    django.setup()
+    from memory.ledger.read.views import head_of
+    from memory.ledger.stores import get_store
+    from memory.search.index.indexer import catch_up
+
+    main = get_store(sys.argv[1]).main
+    catch_up(main, head_of(main))

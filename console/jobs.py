@@ -1,0 +1,21 @@
+"""The jobs that every long-running process has, whatever its parts."""
+
+from django.conf import settings
+
+from console.database.embedded import embedded_server
+from console.database.presence import announce
+from console.runtime import signals
+from memory.jobs.registry import Part, job
+from memory.jobs.runner import current_job
+
+
+@job("presence", every=5, parts=list(Part), early=True)
+def announce_process() -> None:
+    announce(current_job().runner.parts)
+
+
+@job("database-restart", every=0.5, parts=list(Part), early=True, enabled=lambda: not settings.DATABASE_URL)
+def restart_database() -> None:
+    # A service manager signals the database together with this process, and requests still need their connections.
+    if not signals.stopping.is_set():
+        embedded_server(settings.HOME).restart_if_stopping()
