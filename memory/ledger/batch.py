@@ -1,4 +1,4 @@
-"""Requested changes: puts, deletes and renames, in one atomic batch."""
+"""Writes requested puts, deletes and renames as one atomic batch: locks the paths, commits, then updates the files."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -40,7 +40,7 @@ def write_batch(
     expected_head: int | None = None,
     idempotency_key: str | None = None,
 ) -> int:
-    """Returns the batch's version, or the unchanged head if nothing changed."""
+    """Commit the changes without merging, and return the batch's version, or the head if they change nothing."""
     by.require(Permission.WRITE)
     check_message(message)
     receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
@@ -59,7 +59,7 @@ def write_batch(
 def _lock_respelled(
     ref: Ref, changes: Sequence[ChangeRequest], visibility: Visibility
 ) -> Iterator[tuple[dict[str, PathState], list[ChangeRequest]]]:
-    """Lock the changes' paths, and yield their slots with the changes as the store spells them."""
+    """Lock the changes' paths. Yield the paths' states, and the changes with each path in its stored Unicode form."""
     speller = Speller(ref, visibility)
     spelled = respelled(changes, speller)
     while True:
@@ -91,9 +91,10 @@ def commit_requested(
     also: Callable[[int], object] = lambda version: None,
     even_if_empty: bool = False,
 ) -> int:
-    """Commit steps that the files are to follow. Call inside `lock_and_sync`, which then writes them.
+    """Commit the staged revisions, mark their files as pending, and return the new version.
 
-    `also` runs in the batch's transaction, with its version or, if there are no steps, with the head.
+    Call it inside `lock_and_sync`, which writes the files afterwards. `also` runs in the batch's transaction and gets
+    the new version, or the head if nothing is staged.
     """
     touched = {path for step in steps for path in step.paths}
     _require_writable(ref, slots, touched, steps)
@@ -111,6 +112,7 @@ def commit_requested(
 
 
 def require_free(change: ChangeRequest, slots: dict[str, PathState]) -> None:
+    """Raise an error if a path of the change can't be written, or one of its preconditions fails."""
     for path in change.paths:
         if obstacle := slots[path].obstacle:
             raise obstacle
@@ -121,6 +123,7 @@ def require_free(change: ChangeRequest, slots: dict[str, PathState]) -> None:
 
 
 def require_expected(change: ChangeRequest, head: Revision | UncommittedText | None) -> None:
+    """Raise `Conflict` if `head` fails the change's `expected_sha256` or `expected_absent`."""
     if change.expected_sha256 is not None:
         if head is None:
             raise Conflict("{path} does not exist, so it has no such text.", path=change.path)
@@ -135,6 +138,7 @@ def require_expected(change: ChangeRequest, head: Revision | UncommittedText | N
 
 
 def stage_change(change: ChangeRequest, slots: dict[str, PathState], texts: dict[int, bytes]) -> StagedRevision:
+    """Check a change against the locked paths, and return the revision that it would create."""
     require_free(change, slots)
     head = slots[change.path].head
     text = texts.get(head.id) if head else b""
@@ -153,7 +157,7 @@ def stage_change(change: ChangeRequest, slots: dict[str, PathState], texts: dict
 
 
 def _refuse_own_block(change: ChangeRequest, memory_id: UUID) -> None:
-    """A client that sends whole files back would double the text's size with each write."""
+    """Refuse a text that includes its memory's history block, since the file would double with each write."""
     with suppress(NewerFormat):
         if (block := parse_file(change.text).block) and block.memory_id == memory_id:
             raise InvalidInput(
@@ -171,12 +175,12 @@ def arrivals_and_departures(steps: Sequence[StagedRevision]) -> tuple[set[str], 
 def _require_writable(
     ref: Ref, slots: dict[str, PathState], touched: set[str], steps: Sequence[StagedRevision]
 ) -> None:
-    """Refuse what the file system never could hold, while that still changes nothing."""
+    """Refuse, before the commit, any batch whose files the file system could not store."""
     for path in sorted(touched):
         if obstacle := slots[path].obstacle:
             raise obstacle
     if ref.branch:
-        # A sealed branch mirrors the main line, and a scratch store is never merged.
+        # A managed branch only mirrors main, and a scratch store is never merged.
         if not (ref.branch.managed or ref.store.scratch):
             require_no_nesting(ref, *arrivals_and_departures(steps))
         return

@@ -1,4 +1,4 @@
-"""Saving a text that a person typed, and carrying it over when someone else has written meanwhile."""
+"""Saves a text from the console's editor, and merges it for the person if someone else has written meanwhile."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,26 +25,29 @@ from memory.text.textarea import apply_typing
 
 @dataclass(frozen=True)
 class EditorState:
+    """The text in the editor, and the revision that the person started from."""
+
     path: str
     base: Revision | None
     """None for a new memory."""
     base_text: bytes
     text: str
     encodings: Sequence[str] = ()
-    """The store's, for decoding `base_text`."""
+    """The store's encodings, for decoding `base_text`."""
 
     def typed(self, content: str) -> "EditorState":
+        """Return the state with the text box's content, keeping the line ends of the original text."""
         return replace(self, text=apply_typing(_editable(self.base_text, self.encodings), content))
 
 
 @dataclass(frozen=True)
 class StaleEdit:
-    """Typing whose base is no longer the head."""
+    """An edit that was not saved, because the memory changed while the person was typing."""
 
     carried: EditorState
     """The typed changes, merged into today's text at today's path. It has no base if the memory is gone."""
     overlaps: list[Overlap]
-    """Where both changed the same lines. `carried` has the typed ones."""
+    """The places where both changed the same lines. `carried` has the person's lines there."""
 
 
 def _editable(text: bytes, encodings: Sequence[str]) -> str:
@@ -85,9 +88,10 @@ def save(ref: Ref, typing: EditorState, *, by: Caller, reason: str) -> WriteOutc
 
 
 def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple[EditorState, StaleEdit]:
-    """Merge again from the revision `started_from`, keeping their lines and then the typed ones in each overlap.
+    """Merge the typed text again, keeping both sides of each overlap, the other writer's first. Nothing is written.
 
-    Returns the typing on that revision, and the merge. Nothing is written.
+    `started_from` is the id of the revision that the person started from. Return the editor's state on that revision,
+    and the merge.
     """
     by.require(Permission.WRITE)
     with open_view(ref, by) as view:
@@ -110,7 +114,7 @@ def _create(ref: Ref, typing: EditorState, by: Caller, reason: str) -> WriteOutc
 
 
 def _weigh(ref: Ref, typing: EditorState, base: Revision, by: Caller) -> MergeResult:
-    """Compare the typing with the memory's head, as for any write that names its base."""
+    """Merge the typed text with the memory's head, as for any stale write."""
     candidate = MergeInput(
         base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
     )

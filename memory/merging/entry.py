@@ -1,4 +1,4 @@
-"""The way in for a batch: straight to the ledger if it can't need a merge or a review."""
+"""The entry point of a write: commits it directly, or sends it through the merge if it may be stale or protected."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,6 +26,7 @@ def submit(
     expected_head: int | None = None,
     idempotency_key: str | None = None,
 ) -> WriteOutcome:
+    """Write the changes to the ref, merging stale ones and turning protected or conflicting ones into a proposal."""
     by.require(Permission.WRITE)
     by.require_ref(ref.branch_id)
     protected = ref.store.protection and not ref.branch
@@ -50,7 +51,7 @@ def submit(
 def with_sources(
     ref: Ref, writes: Sequence[ChangeRequest], *, by: Caller, task_sight: OverlayView | None = None
 ) -> list[ChangeRequest]:
-    """Turn each `derived_from` into the revisions in the writer's view: its src_version, its task's, or the present."""
+    """Resolve each `derived_from` path to the revision that the writer saw: at its src_version, in its task, or now."""
     bound, arriving = list(writes), {write.to or write.path for write in writes if write.op != "delete"}
     deriving = [index for index, write in enumerate(writes) if write.origin and write.origin.derived_from]
     for version in {writes[index].src_version for index in deriving}:
@@ -72,7 +73,7 @@ def with_sources(
 
 
 def _sources(sight: OverlayView, paths: set[str]) -> dict[str, int | None]:
-    """None for a task's own text, which has no revision."""
+    """Return the id of the last live revision at each path, or None where a task's uncommitted text is there."""
     found: dict[str, int | None] = {}
     for path, seen in sight.at_paths(paths).items():
         live = last_live(sight.view, seen) if isinstance(seen, Revision) and seen.deleted else seen

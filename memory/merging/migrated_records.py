@@ -1,4 +1,4 @@
-"""Stale deletes and renames of records that a release has copied since."""
+"""Refuses stale deletes and renames of records that a release has since copied to a new schema."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Every write that took the merge path leaves a proposal, so that no candidate text is dropped unseen."""
+"""Proposals and their reviews. Every merged or waiting write leaves a proposal, so no writer's text is lost."""
 
 from django.db import models
 
@@ -33,6 +33,8 @@ class Cause(models.TextChoices):
 
 
 class Proposal(models.Model):
+    """Changes that wait for review, like a pull request, or the record of a merge that was decided automatically."""
+
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     target = models.ForeignKey(
         Branch, models.CASCADE, db_column="line_id", related_name="+", help_text="Where it is to be written"
@@ -78,12 +80,12 @@ class Proposal(models.Model):
 
     @property
     def branch(self) -> Branch | None:
-        """The one that it comes from or goes to."""
+        """The branch that it comes from or goes to, or None if it involves only main."""
         return next((branch for branch in (self.source, self.target) if branch and branch.parent_id), None)
 
 
 class ProposedChange(models.Model):
-    """It holds its own base, which may be a task's text, and so be in no revision."""
+    """One file of a proposal. It stores its own base text, which may be a task's uncommitted text."""
 
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="changes")
     path = models.TextField(db_collation=BYTE_ORDER)
@@ -107,7 +109,7 @@ class NoteKind(models.TextChoices):
 
 
 class ReviewNote(models.Model):
-    """What someone said of a proposal. It is outdated once its digest is no longer that of its subject."""
+    """A comment, an approval or a "viewed" mark. It is outdated once the text that its digest names has changed."""
 
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="notes")
     kind = models.CharField(max_length=16, choices=NoteKind)

@@ -1,4 +1,4 @@
-"""The path of a batch that names its base: apply it, merge it, ask the model, or hold it for a person."""
+"""Decides a write that may be stale or protected: apply it, merge it, ask the model, or open a proposal."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -25,26 +25,28 @@ from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedCh
 from memory.merging.proposals.lifecycle import as_change, note_proposal
 from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
-# While the model thinks, the head can move, and the question with it.
+# The head can move while the model is answering, so a write may need several rounds of questions.
 _ROUNDS, _MOST_QUESTIONS = 3, 20
 
 
 @dataclass(frozen=True)
 class WriteOutcome:
+    """What became of a write."""
+
     data_version: int
-    """The batch's, or the head if nothing was written."""
+    """The version of the new batch, or the head if nothing was written."""
     proposal: Proposal | None = None
-    """If anything had diverged."""
+    """The proposal that records a merge, or that waits for review. None for a plain write."""
     wrote: bool = False
     unwritten: frozenset[str] = frozenset()
-    """The paths whose candidates were held, or lost to the head."""
+    """The paths whose proposed text waits for review, or was dropped in favour of the head."""
 
     @property
     def held(self) -> bool:
         return self.proposal is not None and self.proposal.held
 
     def rulings(self) -> list[ProposedChange]:
-        """As its writer may see them. A model's reason may quote the head, which a task must not see."""
+        """Return the merge decisions to show the writer. A task gets no model's reason, which may quote the head."""
         if self.proposal is None:
             return []
         changes = list(self.proposal.changes.exclude(reason="").defer("base", "text").order_by("path"))
@@ -55,23 +57,26 @@ class WriteOutcome:
 
     @classmethod
     def recalled(cls, earlier: IdempotencyRecord) -> "WriteOutcome":
+        """Rebuild the outcome of an earlier request that had the same idempotency key."""
         return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)
 
 
 @dataclass
 class Submission:
+    """One write on its way through the merge. `run` commits it, or opens a proposal for it."""
+
     ref: Ref
     by: Caller
     message: str
     receipt: IdempotencyKey
     candidates: dict[str, MergeInput]
-    """By path."""
+    """The merge inputs, by path."""
     writes: Sequence[ChangeRequest] = ()
-    """For their preconditions. One without a candidate has the head for its base."""
+    """The requests, whose preconditions are checked. One without a merge input is based on the head."""
     expected_head: int | None = None
     task_id: int | None = None
     also: Callable[[WriteOutcome], None] = lambda outcome: None
-    """Runs in the transaction that records the outcome."""
+    """A callback that runs in the transaction which records the outcome."""
     _answers: dict[MergeQuestion, MergeResolution] = field(default_factory=dict)
 
     def run(self) -> WriteOutcome:
@@ -82,6 +87,7 @@ class Submission:
         return self.receipt.once(self._negotiate, WriteOutcome.recalled)
 
     def _negotiate(self) -> WriteOutcome:
+        """Merge under the locks. If the model is needed, release the locks, ask it, and merge again."""
         paths = [path for write in self.writes for path in write.paths]
         paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
         rounds = 0
@@ -124,6 +130,7 @@ class Submission:
         return not (self.ref.branch or item.idle) and self.ref.store.protection.covers(paths, _texts(item))
 
     def _rule(self, item: MergeResult) -> MergeResolution | MergeQuestion:
+        """Decide one file by the store's merge policy, or return the question that the model must answer first."""
         policy = self.ref.store.merge_policy
         if self._is_protected(item):
             if not self.ref.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
@@ -148,6 +155,7 @@ class Submission:
         return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), item.text)
 
     def _conclude(self, slots: dict[str, PathState], ruled: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
+        """Commit the decided files or, if any file is undecided, open a proposal for all of them."""
         require_not_copied(self.ref, [item for item, _ in ruled], self.by.visibility)
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
         if held:

@@ -1,4 +1,4 @@
-"""Laying candidates beside the head: what applies as it is, what merges, and what clashes."""
+"""Merges proposed changes with the head, memory by memory, and names the conflicts. Nothing here writes."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from memory.text.merge.lines import Merge
 
 
 class MergeConflict(StrEnum):
-    """Each value is the reason that is given for it."""
+    """The kinds of merge conflict. Each value is the message that explains it."""
 
     OVERLAP = Message("Both changed the same lines or fields.")
     TOO_DIFFERENT = Message("Both changed it, and one changed too many lines to tell whether they overlap.")
@@ -40,36 +40,39 @@ class MergeConflict(StrEnum):
 
 @dataclass(frozen=True)
 class MergeResult:
+    """The result of merging one proposed change with the head."""
+
     candidate: MergeInput
     head: Revision | None
-    """What the candidate would replace. It may be deleted."""
+    """The revision that the change would replace. It may be a delete."""
     head_text: bytes
     path: str
-    """Where the result goes. That follows the memory, if it was renamed meanwhile."""
+    """The path of the result. It follows the memory, if that was renamed meanwhile."""
     diverged: bool = False
     clash: MergeConflict | None = None
     text: bytes | None = None
-    """Without a clash, the result. None deletes."""
+    """If there is no conflict, the resulting text, or None for a delete."""
     merge: Merge | None = None
-    """If both changed the text."""
+    """The line-by-line merge, if both sides changed the text."""
     idle: bool = False
-    """The candidate asks for nothing that is not already so."""
+    """Whether the change would change nothing."""
     vacated: StagedRevision | None = None
-    """For a rename onto another memory: the delete that goes with it."""
+    """For a rename onto another memory: the delete at the old path."""
     newcomer: int | None = None
-    """The id of the candidate's memory, if this line has never had it."""
+    """The memory's id, if the target branch has never had this memory."""
 
     @property
     def current(self) -> bytes | None:
         return self.head_text if self.head and not self.head.deleted else None
 
     def editable(self, encodings: Sequence[str]) -> str:
-        """What a person starts from to write the result."""
+        """Return the text from which a reviewer starts to write the result, with conflict markers if there are any."""
         if self.merge:
             return self.merge.marked
         return decode(self.text or self.candidate.text or self.current or b"", encodings).text
 
     def steps_to(self, text: bytes | None) -> list[StagedRevision]:
+        """Stage the revisions that give the memory this text, or that delete it if `text` is None."""
         if text is None:
             gone = self.head is None or self.head.deleted
             return [] if gone else [StagedRevision(self.head, self.head_text, self.path, self.head_text, deleted=True)]
@@ -81,6 +84,8 @@ class MergeResult:
 
 @dataclass(frozen=True)
 class Heads:
+    """The newest revisions on the target ref that a merge needs, with their texts."""
+
     at_path: Mapping[str, Revision | None]
     of_memory: Mapping[int, Revision]
     texts: Mapping[int, bytes]
@@ -94,7 +99,7 @@ def _memory_ids(candidates: Collection[MergeInput]) -> list[int]:
 
 
 def heads_in(view: View, candidates: Collection[MergeInput]) -> Heads:
-    """For a preview. The view must be the present."""
+    """Load the heads for a preview of the merge, without locks. The view must be the present."""
     holders = view.at_paths().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
     at_path, of_memory = {r.path: r for r in holders}, current_heads(view.ref, _memory_ids(candidates))
     return Heads(at_path, of_memory, readable_texts([*at_path.values(), *of_memory.values()]))
@@ -104,7 +109,7 @@ def heads_in(view: View, candidates: Collection[MergeInput]) -> Heads:
 def lock_heads(
     ref: Ref, paths: Collection[str], candidates: Collection[MergeInput]
 ) -> Iterator[tuple[dict[str, PathState], Heads]]:
-    """As `lock_and_sync`, and also locks the places that the candidates' memories have moved to."""
+    """Lock the paths, and any that the inputs' memories have moved to. Yield the paths' states and the heads."""
     wanted = set(paths)
     while True:
         with lock_and_sync(ref, wanted) as slots:
@@ -118,6 +123,7 @@ def lock_heads(
 
 
 def merge_all(candidates: Sequence[MergeInput], heads: Heads, visibility: Visibility) -> list[MergeResult]:
+    """Merge each input with its head."""
     named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
     weighed = [_weigh(candidate, heads, visibility, named) for candidate in candidates]
     return [
@@ -128,7 +134,7 @@ def merge_all(candidates: Sequence[MergeInput], heads: Heads, visibility: Visibi
 def _find_head(
     candidate: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
 ) -> tuple[Revision | None, bool]:
-    """What stands for the candidate's memory now, and whether that is something else."""
+    """Return the revision to merge the input with, and whether its memory was replaced or moved out of reach."""
     own, holder = heads.of_memory.get(candidate.memory_id or 0), heads.at_path.get(candidate.path)
     if own is None or (holder and holder.memory_id == own.memory_id):
         return holder, False

@@ -1,4 +1,4 @@
-"""What a writer says of where a text came from, from the request to the ledger's rows."""
+"""Validates and stores what a writer says about where a text came from."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -21,16 +21,18 @@ _MOST_TAGS, _MOST_SOURCES, _LONGEST_TAG = 50, 1000, 200
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a text came from. The class's name is part of stored idempotency digests, so it never changes."""
+
     source: Mapping[str, str] = field(default_factory=dict)
     confidence: float | None = None
     tags: Sequence[str] = ()
     derived_from: Sequence[str] = ()
-    """As it was given. Not kept: the next two are what it comes to."""
+    """The source paths as the writer gave them. They are resolved to `revisions` and `paths`, and not stored."""
     revisions: Sequence[int] = field(default=(), repr=False)
     paths: Sequence[str] = field(default=(), repr=False)
-    """Texts that have no revision yet. Each means the one in the same batch, or else the head."""
+    """Sources without a revision yet. Each path means its revision in the same batch, or else its head."""
     carries: Sequence[int] = field(default=(), repr=False)
-    """The revisions of another line whose edits it sums up."""
+    """The revisions of another branch that a merge or a sync brings in with this text."""
     redacts: int | None = field(default=None, repr=False)
 
     def check(self, visibility: Visibility) -> None:
@@ -50,11 +52,12 @@ class Origin:
             visibility.require(check_path(path))
 
     def stored(self) -> dict[str, Any]:
+        """Return the JSON form that tasks and proposals keep."""
         return {key: value for key, value in vars(self).items() if key != "derived_from" and (value or value == 0)}
 
 
 def combined(origins: Iterable[Origin | None]) -> Origin | None:
-    """Of several writes that become one, oldest first."""
+    """Merge the origins, oldest first, of several writes that become one revision. The newest source wins."""
     given = [origin for origin in origins if origin]
     if not given:
         return None
@@ -68,7 +71,10 @@ def combined(origins: Iterable[Origin | None]) -> Origin | None:
 
 
 def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
-    """By revision, for carrying them to another line. There, a source that is among them has another revision."""
+    """Return the origins, by revision id, with which these revisions are merged into another branch.
+
+    A source that is merged along with them is named by its path, because it gets a new revision there.
+    """
     paths = {revision.id: revision.path for revision in revisions}
     said = Provenance.objects.filter(revision__in=paths)
     found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
@@ -83,7 +89,7 @@ def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
 
 
 def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) -> None:
-    """In the transaction of their batch."""
+    """Store the provenance and the derivation edges of new revisions. Call it in their batch's transaction."""
     given = [(revision, origin) for revision, origin in written if origin]
     if not given:
         return

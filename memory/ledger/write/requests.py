@@ -40,6 +40,7 @@ class ChangeRequest:
 
 
 def checked_paths(changes: Sequence[ChangeRequest], visibility: Visibility) -> list[str]:
+    """Validate the changes against the limits and the caller's prefix, and return all the paths that they touch."""
     if len(changes) > LIMITS.changes:
         raise LimitExceeded(
             "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
@@ -63,7 +64,7 @@ def named_paths(changes: Sequence[ChangeRequest]) -> list[str]:
 
 
 def respelled(changes: Sequence[ChangeRequest], speller: Speller) -> list[ChangeRequest]:
-    """Return the changes with each path as `speller` finds it."""
+    """Return the changes with each path in the Unicode form that the store already uses for it."""
     paths = named_paths(changes)
     # A batch past the limit is refused next, and is not worth the queries.
     if len(changes) > LIMITS.changes or not any(map(has_other_spellings, paths)):
@@ -74,7 +75,7 @@ def respelled(changes: Sequence[ChangeRequest], speller: Speller) -> list[Change
 
     def respell(change: ChangeRequest) -> ChangeRequest:
         if change.op == "rename" and composed(change.path) == composed(change.to):
-            # It asks for the other spelling.
+            # This rename asks for the other Unicode form, so both paths stay as they were given.
             return change
         path, to = (to_delete if change.op == "delete" else stored)[change.path], stored.get(change.to, change.to)
         origin = change.origin and replace(change.origin, derived_from=[stored[p] for p in change.origin.derived_from])
