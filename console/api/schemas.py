@@ -30,12 +30,6 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class Previewable(Body):
-    reason: str = Field(default="", description="Required, except in a dry run")
-    dry_run: bool = False
-    expected_head: Version | None = Field(default=None, description="A dry run's data_version; 409 if the head moved")
-
-
 class NumberedListParameters(BaseModel):
     """For lists that have no view."""
 

@@ -21,8 +21,9 @@ from console.runtime.signals import exiting_on_signals
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.models import Store
-from memory.ledger.progress import Progress
+from memory.ledger.progress import Progress, no_progress
 from memory.ledger.stores import all_stores, get_store
+from memory.operations.base import Operation, PlanT, execute
 
 _DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
 _PROGRESS_SECONDS = 2
@@ -108,6 +109,28 @@ def confirmed(options: dict[str, Any], *, word: str = "yes") -> bool:
     if options["yes"] or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word):
         return True
     sys.exit("pastview: nothing was changed. To go on without being asked, pass --yes.")
+
+
+def execute_if_confirmed(
+    operation: Operation[PlanT],
+    shown: PlanT,
+    options: dict[str, Any],
+    *,
+    word: str = "yes",
+    progress: Progress = no_progress,
+) -> PlanT | None:
+    """Ask whether to go on, and apply the plan that was shown. Return None after a dry run.
+
+    With nobody to ask and no --yes, exit with an error, so that a script notices.
+    """
+    if options["dry_run"]:
+        return None
+    if not (options["yes"] or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word)):
+        sys.exit("pastview: nothing was changed. To go on without being asked, pass --yes.")
+    # With --yes nobody has read the preview, and a write that outdates it must not fail a script on a busy store.
+    expected = None if options["yes"] and not operation.applies_earlier_plans else shown
+    reason = options.get("reason", "")
+    return execute(operation, by=command_caller(), reason=reason, expected_plan=expected, progress=progress)
 
 
 def only_store(name: str | None) -> Store:

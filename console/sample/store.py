@@ -15,7 +15,8 @@ from memory.ledger.stores import add_store
 from memory.ledger.worktree.scan import scan
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.requests import ChangeRequest
-from memory.operations.restore import restore
+from memory.operations.base import execute
+from memory.operations.restore import Restore
 from memory.operations.restore_plan import RestoreTarget
 from memory.search.query.candidates import Filters
 from memory.search.query.search import SearchMode
@@ -67,9 +68,8 @@ def write_history(store: Store) -> None:
         ChangeRequest("rename", "work/deploy.md", to="work/runbook.md"),
     )
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    restore(
-        store.main,
-        RestoreTarget(sound, ["work/runbook.md"]),
+    execute(
+        Restore(store.main, RestoreTarget(sound, ["work/runbook.md"])),
         by=_AUTHOR,
         reason="The summary got the refund limit wrong",
     )

@@ -1,9 +1,8 @@
 """Dropping old texts. The revisions stay, so a pruned version says so and is never taken for its neighbour."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import reduce
 from itertools import groupby, islice
@@ -19,7 +18,6 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.history.blame import keep_line_authors
 from memory.history.holds import held_memories
-from memory.ledger.batch import check_reason
 from memory.ledger.models import (
     OPEN,
     Alert,
@@ -32,15 +30,15 @@ from memory.ledger.models import (
     Tag,
     TrackedFile,
 )
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Work, published
 from memory.ledger.read.views import head_of, snapshot
 from memory.ledger.refs import branches_of
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
 from memory.ledger.write.erase import erase, history_erased
+from memory.operations.base import Execution, Operation, Plan
 from memory.text import versions
-from memory.text.encoding import sha256
 from memory.text.format.history_block import Op
 
 also_spared: list[Callable[[], Exists | Q]] = []
@@ -71,23 +69,18 @@ class Retention:
 
 
 @dataclass(frozen=True)
-class PrunePlan:
-    retention: Retention
-    head: int
+class PrunePlan(Plan):
     revisions: dict[tuple[int, int], list[int]]
     """By line and memory."""
+    count: int
+    """How many texts are dropped."""
     stored_bytes: int
     spared: int
     """Revisions that the rules would drop, but that something still refers to."""
     newest_version: int | None
 
-    @property
-    def count(self) -> int:
-        return sum(map(len, self.revisions.values()))
-
-    @property
-    def fingerprint(self) -> str:
-        return sha256(json.dumps(list(self.revisions.values())).encode())
+    def identity(self) -> object:
+        return list(self.revisions.values())
 
 
 class _Row(NamedTuple):
@@ -102,8 +95,49 @@ class _Row(NamedTuple):
     stored_bytes: int
 
 
-def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
-    by.require_whole_store(Permission.MANAGE)
+@dataclass(frozen=True)
+class Prune(Operation[PrunePlan]):
+    """Drop the texts that `retention` lets go. If it is interrupted, it can be run again."""
+
+    store: Store
+    retention: Retention
+
+    permission = Permission.MANAGE
+    whole_store = True
+    applies_earlier_plans = True
+
+    def plan(self, by: Caller) -> PrunePlan:
+        return _plan(self.store, self.retention)
+
+    def apply(self, execution: Execution[PrunePlan]) -> PrunePlan:
+        plan, done, count = execution.checked_plan(), 0, 0
+        with published(self.store, Work.PRUNE, execution.progress) as report:
+            for branch_id, keys in groupby(plan.revisions, itemgetter(0)):
+                ref = self.store.ref(Branch.objects.get(id=branch_id))
+                while chunk := list(islice(keys, _MEMORIES_AT_ONCE)):
+                    count += self._prune(ref, {key[1]: plan.revisions[key] for key in chunk}, execution)
+                    report(done := done + len(chunk), len(plan.revisions))
+        history_erased.send(sender=Store, store=self.store)
+        return replace(plan, count=count)
+
+    def _prune(self, ref: Ref, by_memory: dict[int, list[int]], execution: Execution[PrunePlan]) -> int:
+        """Drop the texts of some memories in one transaction, and return how many were dropped."""
+        paths = [head.path for head in current_heads(ref, list(by_memory)).values()]
+        revisions = Revision.objects.filter(id__in=[key for ids in by_memory.values() for key in ids])
+        with ExitStack() as locks:
+            # Nobody writes to a deleted branch, so it needs no lock.
+            states = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(lock_and_sync(ref, paths))
+            with transaction.atomic():
+                erased = prune_unneeded(ref, revisions)
+                facts = {"message": execution.reason, "rules": vars(self.retention), "revisions": erased}
+                audit.note(audit.Action.PRUNE, execution.by, self.store.id, **facts)
+                if self.store.inline:
+                    mark_pending(ref, [path for path, state in states.items() if state.had_file and not state.quiet])
+            reload_ledger(ref, states)
+        return len(erased)
+
+
+def _plan(store: Store, retention: Retention) -> PrunePlan:
     require_scanned(store)
     _check(retention)
     size = Coalesce(Length("payload__reverse_diff"), 0) + Coalesce(Length("payload__full_text"), 0)
@@ -133,9 +167,9 @@ def plan_prune(store: Store, retention: Retention, *, by: Caller) -> PrunePlan:
         head = head_of(store.main)
     dropped.sort(key=chain_of)
     return PrunePlan(
-        retention=retention,
         head=head,
         revisions={key: [row.id for row in rows] for key, rows in groupby(dropped, chain_of)},
+        count=len(dropped),
         stored_bytes=sum(row.stored_bytes for row in dropped),
         spared=spared,
         newest_version=max((row.data_version for row in dropped), default=None),
@@ -193,46 +227,6 @@ def _referred_to(store: Store, revisions: QuerySet[Revision]) -> QuerySet[Revisi
         | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
         | reduce(or_, (condition() for condition in also_spared), Q())
     )
-
-
-def apply_prune(
-    store: Store,
-    plan: PrunePlan,
-    *,
-    by: Caller,
-    reason: str,
-    progress: Progress = no_progress,
-) -> int:
-    """Returns how many texts were dropped. It works memory by memory, and can be run again if interrupted."""
-    by.require_whole_store(Permission.MANAGE)
-    check_reason(reason)
-    done = total = 0
-    with published(store, Work.PRUNE, progress) as report:
-        for branch_id, chains in groupby(plan.revisions, itemgetter(0)):
-            ref = store.ref(Branch.objects.get(id=branch_id))
-            while chunk := list(islice(chains, _MEMORIES_AT_ONCE)):
-                total += _prune(ref, plan, chunk, by, reason)
-                report(done := done + len(chunk), len(plan.revisions))
-    history_erased.send(sender=Store, store=store)
-    return total
-
-
-def _prune(ref: Ref, plan: PrunePlan, chains: list[tuple[int, int]], by: Caller, reason: str) -> int:
-    paths = [head.path for head in current_heads(ref, [memory for _, memory in chains]).values()]
-    # Nobody writes to a deleted branch, so it needs no lock.
-    with ExitStack() as locks:
-        slots = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(lock_and_sync(ref, paths))
-        with transaction.atomic():
-            erased = prune_unneeded(
-                ref, Revision.objects.filter(id__in=[key for chain in chains for key in plan.revisions[chain]])
-            )
-            audit.note(
-                audit.Action.PRUNE, by, ref.store.id, message=reason, rules=vars(plan.retention), revisions=erased
-            )
-            if ref.store.inline:
-                mark_pending(ref, [path for path, slot in slots.items() if slot.had_file and not slot.quiet])
-        reload_ledger(ref, slots)
-    return len(erased)
 
 
 def prune_unneeded(ref: Ref, revisions: QuerySet[Revision]) -> list[int]:

@@ -1,13 +1,11 @@
 """Working out what a restore will do. The preview shows this very plan."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from memory.access.roles import Caller, Permission
+from memory.access.roles import Caller
 from memory.access.visibility import NO_PATHS, Visibility
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from memory.core.limits import LIMITS
@@ -19,8 +17,8 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.scan import scan_if_main
-from memory.ledger.write.nesting import nesting_conflicts
-from memory.text.encoding import sha256
+from memory.operations.base import Plan
+from memory.operations.changes import PlannedChange, Skipped, find_nesting
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path, check_prefix
 
@@ -34,7 +32,7 @@ class RestoreTarget:
     data_version: int
     paths: Sequence[str] | None = None
     prefix: str | None = None
-    undo: QuerySet[Revision] | None = None
+    undo: QuerySet[Revision] | None = field(default=None, compare=False)
     """Only these revisions' memories, each going back to just before the first of its revisions here."""
     text_only: bool = False
     """Restore the texts where the memories are now, and neither move nor delete any."""
@@ -43,41 +41,8 @@ class RestoreTarget:
 
 
 @dataclass(frozen=True)
-class PlannedChange:
-    now: Revision
-    then: Revision | None
-    """The revision whose text comes back. None if the memory is to be deleted."""
-    target_path: str
-
-    @property
-    def op(self) -> Literal["put", "delete", "rename"]:
-        if self.then is None:
-            return "delete"
-        return "put" if self.now.deleted or self.target_path == self.now.path else "rename"
-
-    @property
-    def path(self) -> str:
-        return self.target_path if self.op == "put" else self.now.path
-
-    @property
-    def sha256(self) -> str | None:
-        return self.then.sha256 if self.then else None
-
-    @property
-    def to(self) -> str | None:
-        return self.target_path if self.op == "rename" else None
-
-
-@dataclass(frozen=True)
-class Skipped:
-    path: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class RestorePlan:
+class RestorePlan(Plan):
     version: int
-    head: int
     changes: list[PlannedChange]
     skipped: list[Skipped]
     later_edits: int
@@ -85,14 +50,11 @@ class RestorePlan:
     partial: bool
     target: RestoreTarget
 
-    @property
-    def fingerprint(self) -> str:
-        """Equal for two plans that do the same to the same revisions."""
-        return sha256(json.dumps([[c.now.id, c.then and c.then.id, c.target_path] for c in self.changes]).encode())
+    def identity(self) -> object:
+        return [self.target.undo is None, self.changes]
 
 
 def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
-    by.require(Permission.RESTORE)
     target = _respelled(target, Speller(ref, by.visibility, min(target.data_version, OPEN - 1)))
     selected = _selection(target, by.visibility)
     scan_if_main(ref, paths=target.paths)
@@ -111,7 +73,7 @@ def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
             later = later.filter(Q(former_path="") | Q(lines_added__gt=0) | Q(lines_removed__gt=0))
         later_edits = 0 if target.undelete else later.count()
         return RestorePlan(
-            view.version, view.head, changes, left_out + unwritable + blocked, later_edits, view.partial, target
+            view.version, changes, left_out + unwritable + blocked, later_edits, view.partial, target, head=view.head
         )
 
 
@@ -187,8 +149,8 @@ def _restorations(view: View, target: RestoreTarget, chains: QuerySet[Revision])
         past = pasts.get(now.memory_id)
         then = past if past and not past.deleted else None
         stays = then is None or (target.text_only and now.path_until == OPEN)
-        change = PlannedChange(now, then, then.path if then and not stays else now.path)
-        if not _alters(change):
+        change = PlannedChange(now, then.path if then and not stays else now.path, then=then)
+        if not change.alters_something:
             continue
         if then and target.paths and view.visibility.allows(then.path):
             require_kept(then)
@@ -207,18 +169,11 @@ def _undeletions(view: View, target: RestoreTarget, chains: QuerySet[Revision]) 
     """Yield what becomes of each deleted memory. Its head has the text, with any edit since the delete."""
     heads = chains.filter(valid_until=OPEN, op=Op.DELETE)
     for now in heads.select_related("batch").order_by("path", "-data_version"):
-        change = PlannedChange(now, now, now.path)
+        change = PlannedChange(now, now.path, then=now)
         if was_forgotten(now):
             yield _skipped(view, change, Message("It was forgotten."))
         else:
             yield _checked(view, change)
-
-
-def _alters(change: PlannedChange) -> bool:
-    now, then = change.now, change.then
-    if then is None:
-        return not now.deleted
-    return now.deleted or (now.path, now.sha256) != (change.target_path, then.sha256)
 
 
 def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
@@ -268,7 +223,7 @@ def _without_blocked(
                 "{detail} Restore both paths together, restore the text only, or rename that memory first.",
                 detail=next(iter(blocked.values())),
             )
-        blocked = blocked or nesting_conflicts(view.ref, [(c.now, c.target_path if c.then else None) for c in changes])
+        blocked = blocked or find_nesting(view.ref, changes)
         if not blocked:
             return changes, skipped
         if target.paths:
@@ -277,7 +232,7 @@ def _without_blocked(
         changes = [change for change in changes if change.now.memory_id not in blocked]
 
 
-def _blocked(view: View, changes: list[PlannedChange]) -> dict[int, str]:
+def _blocked(view: View, changes: list[PlannedChange]) -> Mapping[int, str]:
     """Return, by memory, why a change can't have its path: a live memory is there, and the plan does not move it."""
     arrivals = [c for c in changes if c.then and (c.now.deleted or c.target_path != c.now.path)]
     leaving = [c.now.memory_id for c in changes if c.op != "put"]

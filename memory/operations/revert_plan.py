@@ -1,14 +1,11 @@
 """Working out how to take back one batch and keep the work that came after it."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
-from typing import Literal
 
-from memory.access.roles import Caller, Permission
-from memory.core.errors import InvalidInput
+from memory.access.roles import Caller
 from memory.core.messages import Message
 from memory.history.log import find_batch
 from memory.ledger.models import Ref, Revision, SkippedFile
@@ -18,50 +15,18 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.path_state import current_heads
 from memory.ledger.worktree.scan import scan_if_main
-from memory.ledger.write.nesting import nesting_conflicts
-from memory.operations.restore_plan import Skipped
+from memory.operations.base import Plan
+from memory.operations.changes import PlannedChange, Skipped, find_nesting
 from memory.operations.undo import UndoRequest, undo_revisions
-from memory.text.encoding import sha256
 from memory.text.merge.lines import Overlap
 from memory.text.merge.undo import Undone
-from memory.text.paths import composed
-
-
-@dataclass(frozen=True)
-class Reversal:
-    """What becomes of one memory."""
-
-    now: Revision
-    target_path: str
-    text: bytes | None
-    """None if it is to be deleted."""
-    merged: bool = False
-    """Later edits stay in it."""
-
-    @property
-    def op(self) -> Literal["put", "delete", "rename"]:
-        if self.text is None:
-            return "delete"
-        return "put" if self.now.deleted or self.target_path == self.now.path else "rename"
-
-    @property
-    def path(self) -> str:
-        return self.target_path if self.op == "put" else self.now.path
-
-    @property
-    def to(self) -> str | None:
-        return self.target_path if self.op == "rename" else None
-
-    @property
-    def sha256(self) -> str | None:
-        return None if self.text is None else sha256(self.text)
 
 
 @dataclass(frozen=True)
 class RevertConflict:
     """Later work that the revert would undo."""
 
-    anyway: Reversal
+    anyway: PlannedChange
     """What happens if the conflict is forced."""
     detail: str
     overlaps: Sequence[Overlap] = ()
@@ -73,26 +38,22 @@ class RevertConflict:
 
 
 @dataclass(frozen=True)
-class RevertPlan:
+class RevertPlan(Plan):
     version: int
-    head: int
-    changes: list[Reversal] = field(default_factory=list)
+    changes: list[PlannedChange] = field(default_factory=list)
     conflicts: list[RevertConflict] = field(default_factory=list)
     """The conflicts that were not forced. Their files stay as they are."""
     forced: list[RevertConflict] = field(default_factory=list)
     """The conflicts that were forced. Their reversals are among the changes."""
     skipped: list[Skipped] = field(default_factory=list)
 
-    @property
-    def fingerprint(self) -> str:
-        changes = [[change.now.id, change.target_path, change.sha256] for change in self.changes]
-        return sha256(json.dumps([changes, [clash.path for clash in self.conflicts]]).encode())
+    def identity(self) -> object:
+        return [self.changes, [conflict.path for conflict in self.conflicts]]
 
 
 def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = ()) -> RevertPlan:
     """Plan the revert of the batch at `version`. In the files that `force` names, the earlier text wins a conflict."""
     forced_paths = set(Speller(ref, by.visibility).paths(force, deleted=True).values())
-    by.require(Permission.RESTORE)
     scan_if_main(ref)
     with open_view(ref, by) as view:
         batch = find_batch(view, version).batch
@@ -101,7 +62,7 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
         touched = [r for r in written if r.memory_id in earlier]
         texts = readable_texts([*touched, *earlier.values(), *(heads[r.memory_id] for r in touched)])
         undone = _undo_edited(view, [(earlier[r.memory_id], r, heads[r.memory_id]) for r in touched])
-        plan = RevertPlan(version, view.head)
+        plan = RevertPlan(version, head=view.head)
         for revision in written:
             before, now = earlier.get(revision.memory_id), heads[revision.memory_id]
             outcome = _obstacle(view, before, revision, now, texts) or _reverse(
@@ -111,25 +72,13 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
                 plan.skipped.append(outcome)
             elif isinstance(outcome, RevertConflict) and outcome.path in forced_paths:
                 plan.forced.append(outcome)
-                plan.changes.extend(filter(_alters, [outcome.anyway]))
+                if outcome.anyway.alters_something:
+                    plan.changes.append(outcome.anyway)
             elif isinstance(outcome, RevertConflict):
                 plan.conflicts.append(outcome)
-            elif outcome and _alters(outcome):
+            elif outcome and outcome.alters_something:
                 plan.changes.append(outcome)
         return _without_blocked(view, plan)
-
-
-def require_conflicts_named(plan: RevertPlan, force: Collection[str]) -> None:
-    forced = {composed(clash.path) for clash in plan.forced}
-    if unknown := [path for path in force if composed(path) not in forced]:
-        raise InvalidInput("force names {path}, which has no conflict.", path=min(unknown))
-
-
-def _alters(change: Reversal) -> bool:
-    now = change.now
-    if change.text is None:
-        return not now.deleted
-    return now.deleted or (now.path, now.sha256) != (change.target_path, change.sha256)
 
 
 def _obstacle(
@@ -159,19 +108,19 @@ def _reverse(
     now: Revision,
     texts: dict[int, bytes],
     undone: Undone | None,
-) -> Reversal | RevertConflict | None:
+) -> PlannedChange | RevertConflict | None:
     if before is None or before.deleted:
-        deletion = Reversal(now, now.path, None)
+        deletion = PlannedChange(now, now.path)
         if revision.deleted or now.deleted:
             return None
         if now.sha256 == revision.sha256:
             return deletion
         return RevertConflict(deletion, Message("The batch created it, and it was edited since. Reverting deletes it."))
     path = before.path if now.path == revision.path or now.deleted else now.path
-    as_before = Reversal(now, path, texts[before.id])
+    as_before = PlannedChange(now, path, texts[before.id])
     if revision.deleted:
         if now.id in texts and _edited_while_deleted(view, revision, now):
-            return Reversal(now, path, texts[now.id], merged=True)
+            return PlannedChange(now, path, texts[now.id], merged=True)
         if now.deleted or now.sha256 == before.sha256:
             return as_before
         return RevertConflict(as_before, Message("The batch deleted it, and it was written again since."))
@@ -183,10 +132,10 @@ def _reverse(
     if now.sha256 in (revision.sha256, before.sha256):
         return as_before
     if before.sha256 == revision.sha256:
-        return Reversal(now, path, texts[now.id], merged=True)
+        return PlannedChange(now, path, texts[now.id], merged=True)
     if undone is None:
         return RevertConflict(as_before, Message("It was edited since, and only UTF-8 can be merged."))
-    merged = Reversal(now, path, undone.text.encode(), merged=True)
+    merged = PlannedChange(now, path, undone.text.encode(), merged=True)
     if undone.overlaps:
         return RevertConflict(merged, Message("Later edits changed the same lines."), undone.overlaps)
     if undone.approximate:
@@ -226,7 +175,7 @@ def _without_blocked(view: View, plan: RevertPlan) -> RevertPlan:
     while True:
         moving = {change.now.memory_id for change in changes}
         taken = {path for path, memory in holders.items() if memory not in moving}
-        nested = nesting_conflicts(view.ref, [(c.now, None if c.text is None else c.target_path) for c in changes])
+        nested = find_nesting(view.ref, changes)
         kept = []
         for change in changes:
             path, to = change.now.path, change.target_path

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise, takewhile
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from memory.core.messages import Message
 from memory.ledger.models import Revision
 from memory.ledger.read.content import readable_texts
+from memory.operations.changes import PlannedChange
 from memory.operations.undo import UndoRequest, undo_revisions
 from memory.rollback.tainted_memory import TaintedMemory
-from memory.text.encoding import sha256
 from memory.text.merge.lines import Overlap
 from memory.text.merge.undo import Undone, has_prose
 
@@ -31,9 +31,8 @@ class Fate(StrEnum):
 class RollbackItem:
     memory: TaintedMemory
     fate: Fate
-    path: str
-    text: bytes | None = None
-    """For a revert, or a conflict that can be forced."""
+    cleaned: PlannedChange | None = None
+    """The change that takes the bad edits out: for a revert, or for a conflict that can be forced."""
     overlaps: Sequence[Overlap] = ()
     detail: str = ""
     created: bool = False
@@ -49,10 +48,11 @@ class RollbackItem:
         return next(iter(self.memory.bad.values()))
 
     @property
-    def op(self) -> Literal["put", "delete", "rename"] | None:
-        if self.fate == Fate.REVERT:
-            return "put" if self.head.deleted or self.path == self.head.path else "rename"
-        return "delete" if self.fate == Fate.QUARANTINE else None
+    def change(self) -> PlannedChange | None:
+        """What the rollback does to the memory, if anything. A quarantine is a delete."""
+        if self.fate == Fate.QUARANTINE:
+            return PlannedChange(self.head, self.head.path)
+        return self.cleaned if self.fate == Fate.REVERT else None
 
 
 class _Cleaning(NamedTuple):
@@ -96,7 +96,7 @@ def clean(memories: Sequence[TaintedMemory]) -> list[RollbackItem]:
 
 def _gone(memory: TaintedMemory) -> RollbackItem:
     """Return the item for a memory of which nothing is to stay."""
-    return RollbackItem(memory, Fate.CLEAN if memory.head.deleted else Fate.QUARANTINE, memory.head.path)
+    return RollbackItem(memory, Fate.CLEAN if memory.head.deleted else Fate.QUARANTINE)
 
 
 def _edits_to_undo(memory: TaintedMemory, last: Revision) -> list[Revision]:
@@ -140,18 +140,20 @@ def _without_reading(memory: TaintedMemory) -> RollbackItem | _Cleaning:
             return _gone(memory)
     elif any(revision.id in memory.without and not memory.without[revision.id] for revision in edits):
         detail = Message("A merge joined the bad edit with others, and they can't be told apart.")
-        return RollbackItem(memory, Fate.CONFLICT, head.path, detail=detail)
-    return _Cleaning(memory, edits, last) if edits or head.deleted else RollbackItem(memory, Fate.CLEAN, head.path)
+        return RollbackItem(memory, Fate.CONFLICT, detail=detail)
+    return _Cleaning(memory, edits, last) if edits or head.deleted else RollbackItem(memory, Fate.CLEAN)
 
 
 def _unreadable(memory: TaintedMemory) -> RollbackItem:
     detail = Message("A text that is needed to take the edit out was erased, or is not UTF-8.")
-    return RollbackItem(memory, Fate.CONFLICT, memory.head.path, detail=detail)
+    return RollbackItem(memory, Fate.CONFLICT, detail=detail)
 
 
 def _undeleted(cleaning: _Cleaning, texts: dict[int, bytes]) -> RollbackItem:
     memory, text = cleaning.memory, texts.get(cleaning.undeleted.id)
-    return _unreadable(memory) if text is None else RollbackItem(memory, Fate.REVERT, memory.head.path, text)
+    if text is None:
+        return _unreadable(memory)
+    return RollbackItem(memory, Fate.REVERT, PlannedChange(memory.head, memory.head.path, text))
 
 
 def _cleaned(cleaning: _Cleaning, result: Undone | None) -> RollbackItem:
@@ -161,31 +163,32 @@ def _cleaned(cleaning: _Cleaning, result: Undone | None) -> RollbackItem:
         return _unreadable(memory)
     if created and not has_prose(result.text):
         return _gone(memory)
-    path, text = head.path, result.text.encode()
+    path = head.path
     for revision in reversed(edits):
         if path == revision.path and revision.id not in memory.without:
             path = revision.former_path or path
     merges = [part for revision in edits if (part := memory.without.get(revision.id))]
-    if not head.deleted and (path, sha256(text)) == (head.path, head.sha256):
-        return RollbackItem(memory, Fate.CLEAN, head.path)
+    cleaned = PlannedChange(head, path, result.text.encode())
+    if not cleaned.alters_something:
+        return RollbackItem(memory, Fate.CLEAN)
     if any(part.approximate for part in merges):
         detail = Message("A merge joined the bad edit with others, and not every line can be traced. Check the result.")
-        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
+        return RollbackItem(memory, Fate.CONFLICT, cleaned, detail=detail)
     if cleaning.undeleted != cleaning.last:
         detail = Message("Its file was edited while it was deleted. Forcing leaves those edits out.")
-        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
+        return RollbackItem(memory, Fate.CONFLICT, cleaned, detail=detail)
     if result.approximate:
         detail = Message("Its versions differ too much to follow every line, so clean lines may be lost.")
-        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
+        return RollbackItem(memory, Fate.CONFLICT, cleaned, detail=detail)
     if created:
         detail = Message("The bad fact created it. Only the lines that were added since then stay.")
-        return RollbackItem(memory, Fate.REVERT, path, text, detail=detail, created=True)
+        return RollbackItem(memory, Fate.REVERT, cleaned, detail=detail, created=True)
     if overlaps := [overlap for part in (*merges, result) for overlap in part.overlaps]:
-        return RollbackItem(memory, Fate.CONFLICT, path, text, overlaps, Message("Later edits changed the same lines."))
+        return RollbackItem(memory, Fate.CONFLICT, cleaned, overlaps, Message("Later edits changed the same lines."))
     if any(delete in edits and returned.id not in memory.bad for delete, returned in memory.returns()):
         detail = Message("The bad fact deleted it, and it was written again since. Forcing keeps the lines of both.")
-        return RollbackItem(memory, Fate.CONFLICT, path, text, detail=detail)
+        return RollbackItem(memory, Fate.CONFLICT, cleaned, detail=detail)
     if result.keeps_copies:
         detail = Message("A bad line is also in another place, where someone else wrote it. That copy stays.")
-        return RollbackItem(memory, Fate.REVERT, path, text, detail=detail)
-    return RollbackItem(memory, Fate.REVERT, path, text)
+        return RollbackItem(memory, Fate.REVERT, cleaned, detail=detail)
+    return RollbackItem(memory, Fate.REVERT, cleaned)

@@ -1,22 +1,21 @@
 """Working out what a rollback does to each memory. The preview shows this very plan."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from memory.access.roles import Caller, Permission
+from memory.access.roles import Caller
 from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.core.messages import Message
 from memory.ledger.models import Ref, SkippedFile
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan_if_main
-from memory.ledger.write.nesting import nesting_conflicts
 from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
+from memory.operations.base import Plan
+from memory.operations.changes import PlannedChange, find_nesting
 from memory.rollback.cleaning import Fate, RollbackItem, clean
 from memory.rollback.roots import Root, find_revisions
 from memory.rollback.taint import spread
-from memory.text.encoding import sha256
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class RollbackPlan:
-    head: int
+class RollbackPlan(Plan):
     items: list[RollbackItem] = field(default_factory=list)
     """Nearest to the roots first."""
     carriers: set[int] = field(default_factory=set)
@@ -54,8 +52,8 @@ class RollbackPlan:
         return [item for item in self.items if not self.correction or item is not self.correction.replaces]
 
     @property
-    def changes(self) -> list[RollbackItem]:
-        return [item for item in self.uncorrected if item.op]
+    def changes(self) -> list[PlannedChange]:
+        return [change for item in self.uncorrected if (change := item.change)]
 
     @property
     def conflicts(self) -> list[RollbackItem]:
@@ -65,17 +63,12 @@ class RollbackPlan:
     def changed_files(self) -> int:
         return len(self.changes) + bool(self.correction)
 
-    @property
-    def fingerprint(self) -> str:
-        rows = [[item.head.id, item.fate, item.path, item.text and sha256(item.text)] for item in self.items]
-        # A correction at a new path is all in the form that confirms it. One that replaces a text needs its preview.
-        if self.correction and self.correction.replaces:
-            rows.append([self.correction.change.path, sha256(self.correction.change.text)])
-        return sha256(json.dumps(rows).encode())
+    def identity(self) -> object:
+        replaced = self.correction.replaces if self.correction else None
+        return [self.changes, [item.head for item in self.conflicts], replaced.head if replaced else None]
 
 
 def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
-    by.require(Permission.RESTORE)
     if by.visibility.restricted:
         raise Forbidden(
             "A token restricted to {prefix} can't see all that a rollback reaches.", prefix=by.visibility.prefix
@@ -114,7 +107,7 @@ def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
         correction = _placed_correction(view, request.correction, items)
     if unknown := {*request.exclude, *request.force, *request.quarantine} - {item.head.path for item in items}:
         raise InvalidInput("{path} is not among the memories that this rollback reaches.", path=min(unknown))
-    return RollbackPlan(view.head, items, tainted.carriers, correction)
+    return RollbackPlan(items, tainted.carriers, correction, head=view.head)
 
 
 def _placed_correction(view: View, change: ChangeRequest | None, items: list[RollbackItem]) -> Correction | None:
@@ -125,10 +118,11 @@ def _placed_correction(view: View, change: ChangeRequest | None, items: list[Rol
     replaces = next((item for item in items if item.head == holder), None)
     if holder and not holder.deleted and replaces is None:
         raise Conflict("{path} already exists.", path=change.path)
-    if moving := next((item for item in items if item.op and item.path == change.path and item is not replaces), None):
+    others = (item.change for item in items if item is not replaces)
+    if moving := next((other for other in others if other and other.target_path == change.path), None):
         raise Conflict(
             "The rollback moves {old} back to {path}. Give the correction another path.",
-            old=moving.head.path,
+            old=moving.now.path,
             path=change.path,
         )
     return Correction(change, replaces)
@@ -142,50 +136,43 @@ def _as_chosen(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
     if path in request.exclude:
         return replace(item, fate=Fate.EXCLUDED)
     if path in request.quarantine:
-        return replace(item, fate=Fate.CLEAN if item.head.deleted else Fate.QUARANTINE, path=path)
-    return replace(item, fate=Fate.REVERT) if path in request.force and item.text is not None else item
+        return replace(item, fate=Fate.CLEAN if item.head.deleted else Fate.QUARANTINE)
+    return replace(item, fate=Fate.REVERT) if path in request.force and item.cleaned else item
 
 
 def _with_free_paths(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
-    """A memory moves back, or comes back, only to a free path. One that is no longer watched can't be changed."""
-    wanted = [item.path for item in items if item.fate == Fate.REVERT]
-    leaving = [item.head.memory_id for item in items if item.fate == Fate.QUARANTINE]
+    """Keep a memory where it is if its former path is taken, and make a conflict of one that is no longer watched."""
+    changes = [change for item in items if (change := item.change)]
+    wanted = [change.target_path for change in changes if not change.deletes]
+    leaving = [change.now.memory_id for change in changes if change.deletes]
     staying = view.memories().filter(path__in=wanted).exclude(memory_id__in=leaving)
-    holders, placed = dict(staying.values_list("path", "memory_id")), []
-    skipped = (
-        {} if view.ref.branch else dict(SkippedFile.objects.filter(store=view.store).values_list("path", "detail"))
-    )
+    occupants, placed = dict(staying.values_list("path", "memory_id")), []
+    skipped_files = SkippedFile.objects.filter(store=view.store)
+    skipped = {} if view.ref.branch else dict(skipped_files.values_list("path", "detail"))
     for item in items:
-        refusal = item.op and (
-            view.store.directory.refusal(item.head.path) or skipped.get(item.head.path, "").removesuffix(".")
-        )
-        if refusal:
-            item = replace(
-                item,
-                fate=Fate.CONFLICT,
-                text=None,
-                detail=Message("It is no longer watched: {refusal}.", refusal=refusal),
-            )
-        elif item.fate == Fate.REVERT and holders.setdefault(item.path, item.head.memory_id) != item.head.memory_id:
-            stays = item.head.deleted or sha256(item.text or b"") == item.head.sha256
-            detail = Message("Another memory has its former path.")
-            item = replace(item, fate=Fate.CLEAN if stays else Fate.REVERT, path=item.head.path, detail=detail)
+        head, change = item.head, item.change
+        if change and (
+            refusal := view.store.directory.refusal(head.path) or skipped.get(head.path, "").removesuffix(".")
+        ):
+            item = _blocked(item, Message("It is no longer watched: {refusal}.", refusal=refusal))
+        elif (
+            change and not change.deletes and occupants.setdefault(change.target_path, head.memory_id) != head.memory_id
+        ):
+            in_place = replace(change, target_path=head.path)
+            fate = Fate.REVERT if in_place.alters_something and not head.deleted else Fate.CLEAN
+            item = replace(item, fate=fate, cleaned=in_place, detail=Message("Another memory has its former path."))
         placed.append(item)
     return _without_nesting_conflicts(view, placed)
 
 
+def _blocked(item: RollbackItem, detail: str) -> RollbackItem:
+    """Return the item as a conflict that can't be forced."""
+    return replace(item, fate=Fate.CONFLICT, cleaned=None, detail=detail)
+
+
 def _without_nesting_conflicts(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
     """Turn into a conflict each revert whose path is in use as a folder, or lies inside a file."""
-    moves = [(item.head, item.path if item.fate == Fate.REVERT else None) for item in items if item.op]
-    if not (nested := nesting_conflicts(view.ref, moves)):
-        return items
-    # A memory that stays where it is may in turn be in another's way.
-    return _without_nesting_conflicts(
-        view,
-        [
-            replace(item, fate=Fate.CONFLICT, text=None, detail=detail)
-            if (detail := nested.get(item.head.memory_id))
-            else item
-            for item in items
-        ],
-    )
+    # A memory that stays where it is may in turn be in another's way, so this repeats.
+    while nested := find_nesting(view.ref, [change for item in items if (change := item.change)]):
+        items = [_blocked(item, detail) if (detail := nested.get(item.head.memory_id)) else item for item in items]
+    return items

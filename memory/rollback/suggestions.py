@@ -16,6 +16,7 @@ from memory.ledger.models import Derivation, Ref, Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.rollback.cleaning import Fate
 from memory.rollback.edges import EdgeKind, edges_of
 from memory.rollback.plan import RollbackPlan
 from memory.search.query.hits import Hit
@@ -44,7 +45,7 @@ class Suggestion:
 def suggestions_for(ref: Ref, plan: RollbackPlan, *, by: Caller) -> list[Suggestion]:
     present, carriers = ViewRequest(plan.head, include_legacy=True), plan.carriers
     bad = {key for item in plan.items for key in item.memory.bad}
-    gone = {item.head.memory_id for item in plan.items if item.op == "delete"}
+    gone = {item.head.memory_id for item in plan.items if item.fate == Fate.QUARANTINE}
     conflicting = [(item.memory.chain, min(item.memory.bad)) for item in plan.items if item.overlaps]
     reworded = [r.id for chain, first_bad in conflicting for r in chain if r.id > first_bad and r.id not in carriers]
     hits = [

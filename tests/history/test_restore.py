@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from tests.support.api import delete, ok, put, refusal, rename
@@ -28,7 +30,7 @@ def test_a_dry_run_shows_the_plan_that_then_runs(story):
     done = bench.restore(then, expected_head=head)
     assert done["changes"] == preview["changes"]
     assert bench.texts() == bench.texts(then) == bench.live_texts_on_disk()
-    assert bench.restore(then) == done | {"changes": [], "skipped": [], "warnings": []}
+    assert bench.restore(then) == done | {"changes": [], "skipped": [], "warnings": [], "plan": ANY}
     bench.restore(head)
     assert bench.texts() == present == bench.live_texts_on_disk()
 

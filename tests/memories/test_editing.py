@@ -162,7 +162,7 @@ def test_a_revert_runs_only_the_plan_that_was_shown_with_its_conflicts_acknowled
     stale = plan_of(owner.get(address))
     bench.put("b.md", "3")
     fresh = owner.post(address, {"plan": stale, "reason": "why"})
-    assert "nothing was reverted" in shown(fresh, 409)
+    assert "changed after your preview" in shown(fresh, 409)
     form = {"plan": plan_of(fresh), "reason": "why"}
     assert "Files with a conflict: 1" in shown(owner.post(address, form), 409)
     for _ in range(2):

@@ -119,7 +119,7 @@ def test_a_restore_runs_only_the_plan_that_was_shown(bench, owner, scope):
     stale = plan_of(owner.get(address))
     bench.put("n/a.md", "three")
     fresh = owner.post(address, {"plan": stale, "reason": "typed with care"})
-    assert "nothing was restored" in shown(fresh, 409)
+    assert "changed after your preview" in shown(fresh, 409)
     assert "typed with care" in fresh.text
     assert "reason" in shown(owner.post(address, {"plan": plan_of(fresh), "reason": " "}), 422)
     assert bench.read("n/a.md") == "three"
@@ -197,7 +197,7 @@ def test_pruning_needs_the_stores_name_and_the_plan_that_was_shown(bench, owner)
     address = url(bench, "prune", keep=1)
     form = {"plan": plan_of(owner.get(address)), "reason": "why", "name": bench.name}
     assert "type the store's name" in shown(owner.post(address, {**form, "name": "other"}), 422)
-    assert "preview is fresh" in shown(owner.post(address, {**form, "plan": "stale"}), 409)
+    assert "changed after your preview" in shown(owner.post(address, {**form, "plan": "stale"}), 409)
     assert bench.read("a.md", old) == "one"
     owner.post(address, form)
     assert "no longer kept" in shown(owner.get(url(bench, "memory", path="a.md", data_version=old)), 410)

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.history.provenance import RevisionRef
-from console.api.schemas import Body, NumberedListParameters, Previewable, answers
+from console.api.previews import Previewable
+from console.api.schemas import Body, NumberedListParameters, answers
 from memory.db.pagination import newest_first, oldest_first
 from memory.forgetting.operation import forget, list_receipts
 from memory.forgetting.plan import ForgetRequest, plan_forgetting
@@ -22,7 +23,6 @@ router = Router()
 class ForgetIn(Previewable):
     paths: list[str] = Field([], max_length=10_000, description="Whole memories")
     phrase: str = Field("", description="Erased through all history, in any letter case and encoding")
-    plan: str | None = Field(None, description="As a dry run gave it; 409 if other revisions would now be erased")
 
 
 class ReceiptOut(BaseModel):

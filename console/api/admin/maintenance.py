@@ -7,13 +7,13 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter
-from console.api.schemas import Body, Previewable, answers
+from console.api.previews import Planned, Previewable
+from console.api.schemas import Body, answers
 from memory.access.roles import Permission
 from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import missing_paths
-from memory.ledger.write.commit import require_head
 from memory.operations import prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import legacy_paths, upgrade_legacy
@@ -70,7 +70,7 @@ class PruneIn(Previewable):
     thin: Literal["day", "week", "month"] | None = Field(None, description="Keep what held at the end of each")
 
 
-class PruneOut(BaseModel):
+class PruneOut(Planned):
     revisions: int
     memories: int
     stored_bytes: int
@@ -132,11 +132,11 @@ def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
     """Drop old texts for good. Reading one then answers 410."""
     found, caller = enter(request, store)
     thin = prune.Thinning(payload.thin) if payload.thin else None
-    plan = prune.plan_prune(found, prune.Retention(payload.older_than_days, payload.keep, thin), by=caller)
-    require_head(plan.head, payload.expected_head)
-    count = plan.count if payload.dry_run else prune.apply_prune(found, plan, by=caller, reason=payload.reason)
+    retention = prune.Retention(payload.older_than_days, payload.keep, thin)
+    plan = payload.execute(prune.Prune(found, retention), caller)
     return PruneOut(
-        revisions=count,
+        plan=plan.fingerprint,
+        revisions=plan.count,
         memories=len(plan.revisions),
         stored_bytes=plan.stored_bytes,
         spared=plan.spared,

@@ -8,10 +8,11 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.history.restores import RestoreOut
-from console.api.schemas import NumberedListParameters, Previewable, answers
+from console.api.previews import Previewable
+from console.api.schemas import NumberedListParameters, answers
 from memory.access.roles import Permission
 from memory.operations import alerts
-from memory.operations.restore import restore
+from memory.operations.restore import Restore
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 router = Router()
@@ -60,10 +61,8 @@ def restore_alert(request: HttpRequest, store: str, alert_id: int, payload: Prev
     found, caller = enter(request, store)
     caller.require(Permission.RESTORE)
     alert = alerts.find_alert(found, caller, alert_id)
-    plan, head = restore(found.main, alerts.restore_target(alert), by=caller, **payload.model_dump())
-    if not payload.dry_run:
-        alerts.close_alert(alert, by=caller, restored_version=head)
-    return RestoreOut.of(found.main, plan, head, warn_of_restore(found.main, plan, by=caller))
+    plan = payload.execute(Restore(found.main, alerts.restore_target(alert), alert), caller)
+    return RestoreOut.of(found.main, plan, warn_of_restore(found.main, plan, by=caller))
 
 
 @router.post("/{store}/alerts/{alert_id}/dismiss", response=answers(Dismissed))

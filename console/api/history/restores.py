@@ -7,14 +7,16 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter_ref
-from console.api.schemas import BranchParameters, Previewable, Version, answers
+from console.api.previews import Planned, Previewable
+from console.api.schemas import BranchParameters, Version, answers
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import restore
+from memory.operations.restore import Restore
 from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeleting
+from memory.operations.revert_plan import RevertPlan
 from memory.releases.migrate.restore_warnings import SchemaWarning, warn_of_restore
 
 router = Router()
@@ -41,7 +43,7 @@ class SkippedOut(BaseModel):
     detail: str
 
 
-class RestoreOut(BaseModel):
+class RestoreOut(Planned):
     changes: list[PlannedChangeOut]
     skipped: list[SkippedOut]
     warnings: list[str] = Field(default=[], description="What else is needed for the change to reach an agent")
@@ -51,13 +53,14 @@ class RestoreOut(BaseModel):
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
     @classmethod
-    def of(cls, ref: Ref, plan: RestorePlan, head: int, warning: SchemaWarning) -> "RestoreOut":
+    def of(cls, ref: Ref, plan: RestorePlan | RevertPlan, warning: SchemaWarning) -> "RestoreOut":
         return cls(
             changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
             skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
             warnings=[*warning.sentences, *(commit_reminders(ref) if plan.changes else [])],
             release_to_roll_back=warning.release.id if warning.release else None,
-            data_version=head,
+            data_version=plan.head,
+            plan=plan.fingerprint,
         )
 
 
@@ -68,15 +71,8 @@ def restore_memories(
     """Put memories back as they were at a version, as a new batch. For owners."""
     found, caller = enter_ref(request, store)
     caller.require(Permission.RESTORE)
-    plan, head = restore(
-        found,
-        _target(found, caller, payload),
-        by=caller,
-        reason=payload.reason,
-        dry_run=payload.dry_run,
-        expected_head=payload.expected_head,
-    )
-    return RestoreOut.of(found, plan, head, warn_of_restore(found, plan, by=caller))
+    plan = payload.execute(Restore(found, _target(found, caller, payload)), caller)
+    return RestoreOut.of(found, plan, warn_of_restore(found, plan, by=caller))
 
 
 def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> RestoreTarget:

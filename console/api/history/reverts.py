@@ -5,10 +5,10 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter_ref
-from console.api.history.restores import PlannedChangeOut, RestoreOut, SkippedOut
-from console.api.schemas import BranchParameters, Previewable, Version, answers
-from memory.operations.git_reminder import commit_reminders
-from memory.operations.revert import revert
+from console.api.history.restores import RestoreOut
+from console.api.previews import Previewable
+from console.api.schemas import BranchParameters, Version, answers
+from memory.operations.revert import Revert
 from memory.releases.migrate.restore_warnings import warn_of_revert
 
 router = Router()
@@ -41,22 +41,15 @@ class RevertOut(RestoreOut):
 def revert_batch(request: HttpRequest, store: str, payload: RevertIn, query: Query[BranchParameters]) -> RevertOut:
     """Take back what one batch did and keep later work, as a new batch. For owners."""
     found, caller = enter_ref(request, store)
-    plan, head = revert(found, payload.data_version, by=caller, **payload.model_dump(exclude={"data_version"}))
-    warning = warn_of_revert(found, plan, by=caller)
-    return RevertOut(
-        changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
-        skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
-        conflicts=[
-            ConflictOut(
-                path=clash.path,
-                detail=clash.detail,
-                overlaps=[
-                    RevertOverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in clash.overlaps
-                ],
-            )
-            for clash in plan.conflicts
-        ],
-        warnings=[*warning.sentences, *(commit_reminders(found) if plan.changes else [])],
-        release_to_roll_back=warning.release.id if warning.release else None,
-        data_version=head,
-    )
+    plan = payload.execute(Revert(found, payload.data_version, payload.force, payload.skip_conflicts), caller)
+    conflicts = [
+        ConflictOut(
+            path=conflict.path,
+            detail=conflict.detail,
+            overlaps=[
+                RevertOverlapOut(line=o.line, before=o.theirs, batch=o.base, now=o.ours) for o in conflict.overlaps
+            ],
+        )
+        for conflict in plan.conflicts
+    ]
+    return RevertOut(**dict(RestoreOut.of(found, plan, warn_of_revert(found, plan, by=caller))), conflicts=conflicts)

@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter_ref
 from console.api.history.provenance import EdgeOut, RevisionRef
-from console.api.schemas import Body, BranchParameters, Id, Previewable, answers, utf8
+from console.api.previews import Planned, Previewable
+from console.api.schemas import Body, BranchParameters, Id, answers, utf8
 from console.exports.tasks import TaskItem, task_keys
 from memory.core.messages import Message
 from memory.ledger.write.requests import ChangeRequest
 from memory.operations.git_reminder import commit_reminders
 from memory.rollback.cleaning import Fate, RollbackItem
-from memory.rollback.operation import roll_back
+from memory.rollback.operation import Rollback
 from memory.rollback.plan import Correction, RollbackRequest
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
@@ -81,12 +82,13 @@ class ReachedOut(BaseModel):
 
     @classmethod
     def of(cls, item: RollbackItem) -> "ReachedOut":
+        change = item.change
         return cls(
-            path=item.path if item.op == "put" else item.head.path,
-            op=item.op,
+            path=change.path if change else item.head.path,
+            op=change.op if change else None,
             fate=item.fate,
-            to=item.path if item.op == "rename" else None,
-            sha256=sha256(item.text) if item.text is not None and item.fate == Fate.REVERT else None,
+            to=change.to if change else None,
+            sha256=change.sha256 if change else None,
             revisions=[r.data_version for r in item.memory.chain if r.id in item.memory.bad],
             derived_from=RevisionRef.of(item.source) if item.source else None,
             detail=item.detail,
@@ -100,7 +102,7 @@ class ReachedOut(BaseModel):
         return cls(path=change.path, op="put", fate=Fate.CORRECTION, sha256=sha256(change.text), detail=detail)
 
 
-class RollbackOut(BaseModel):
+class RollbackOut(Planned):
     changes: list[ReachedOut] = Field(description="A quarantine is a `delete`")
     conflicts: list[ReachedOut]
     unchanged: list[ReachedOut] = Field(description="Those that are clean by now, or were excluded")
@@ -120,15 +122,11 @@ def roll_back_memories(
     found, caller = enter_ref(request, store)
     given, roots = payload.correction, [root.root() for root in payload.roots]
     correction = ChangeRequest("put", given.path, utf8(given.text, given.path)) if given else None
-    plan, head = roll_back(
-        found,
-        RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction),
-        by=caller,
-        reason=payload.reason,
-        dry_run=payload.dry_run,
-        expected_head=payload.expected_head,
-    )
-    changes = [*map(ReachedOut.of, plan.changes), *map(ReachedOut.of_correction, filter(None, [plan.correction]))]
+    wanted = RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction)
+    plan = payload.execute(Rollback(found, wanted), caller)
+    changes = [ReachedOut.of(item) for item in plan.uncorrected if item.change]
+    if plan.correction:
+        changes.append(ReachedOut.of_correction(plan.correction))
     suggestions = suggestions_for(found, plan, by=caller) if payload.dry_run and payload.suggest else []
     tasks = tasks_given(found, plan, by=caller)
     return RollbackOut(
@@ -143,5 +141,6 @@ def roll_back_memories(
         tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
         task_count=tasks.count(),
         warnings=commit_reminders(found) if changes else [],
-        data_version=head,
+        data_version=plan.head,
+        plan=plan.fingerprint,
     )

@@ -8,10 +8,11 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter_frozen
+from console.api.previews import Previewable
 from console.api.releases.records import FileIn, parsed_traces
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ProposalItem, ReasonIn
-from console.api.schemas import Id, NumberedListParameters, Previewable, answers
+from console.api.schemas import Id, NumberedListParameters, answers
 from memory.access.roles import Caller
 from memory.db.pagination import newest_first
 from memory.records.sources import SourceFile, parse_yaml

@@ -5,13 +5,14 @@ from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
     command_caller,
-    confirmed,
+    execute_if_confirmed,
     only_store,
     progress_lines,
     say,
 )
 from memory.ledger.worktree.scan import tidy_up
-from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
+from memory.operations.base import preview
+from memory.operations.prune import Prune, Retention, Thinning
 
 
 class Command(PastviewCommand):
@@ -29,16 +30,14 @@ class Command(PastviewCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         store = only_store(options["store"])
         retention = Retention(options["older_than"], options["keep"], options["thin"] and Thinning(options["thin"]))
-        plan = plan_prune(store, retention, by=command_caller())
+        operation, progress = Prune(store, retention), progress_lines("Pruning")
+        plan = preview(operation, by=command_caller())
         say(f"Old versions to drop for good: {plan.count:,} ({plan.stored_bytes:,} bytes).")
         if plan.spared:
             say(
                 f"Versions that are spared, because a tag, a branch, a hold, a"
                 f" task, an open alert or a file needs them: {plan.spared:,}."
             )
-        if plan.count and confirmed(options, word=store.name):
-            count = apply_prune(
-                store, plan, by=command_caller(), reason=options["reason"], progress=progress_lines("Pruning")
-            )
+        if plan.count and (done := execute_if_confirmed(operation, plan, options, word=store.name, progress=progress)):
             tidy_up(store)
-            say(f"Old versions pruned: {count:,}.")
+            say(f"Old versions pruned: {done.count:,}.")

@@ -7,7 +7,7 @@ from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
     command_caller,
-    confirmed,
+    execute_if_confirmed,
     say,
 )
 from console.management.reading import add_reading_options, chosen_ref, diff_of_file, harmless, say_json
@@ -17,9 +17,11 @@ from memory.history.tags import named_version
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.content import text_of
+from memory.operations.base import preview
+from memory.operations.changes import PlannedChange
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import apply_restore
-from memory.operations.restore_plan import PlannedChange, RestorePlan, RestoreTarget, plan_restore, undeleting
+from memory.operations.restore import Restore
+from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeleting
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
@@ -44,18 +46,18 @@ class Command(PastviewCommand):
         ref, by = chosen_ref(options), command_caller()
         if not options["dry_run"]:
             check_reason(options["reason"])
-        plan = plan_restore(ref, _target(ref, options, by), by=by)
+        operation = Restore(ref, _target(ref, options, by))
+        plan = preview(operation, by=by)
         # With --json, the preview must stay out of standard output.
         output, warning = sys.stderr if options["json"] else sys.stdout, warn_of_restore(ref, plan, by=by)
-        _preview(ref.store, plan, output, with_diffs=not options["name_only"])
+        _print_plan(ref.store, plan, output, with_diffs=not options["name_only"])
         for sentence in warning.sentences:
             print(harmless(sentence), file=output)
-        head, outcome = plan.head, f"Files that would change: {len(plan.changes):,}."
-        if plan.changes and confirmed(options):
-            head = apply_restore(ref, plan, by=by, reason=options["reason"])
-            outcome = f"Files restored: {len(plan.changes):,}, as version {head}."
+        outcome = f"Files that would change: {len(plan.changes):,}."
+        if plan.changes and (done := execute_if_confirmed(operation, plan, options)):
+            plan, outcome = done, f"Files restored: {len(done.changes):,}, as version {done.head}."
         if options["json"]:
-            say_json(RestoreOut.of(ref, plan, head, warning))
+            say_json(RestoreOut.of(ref, plan, warning))
             return
         say(outcome)
         for reminder in commit_reminders(ref) if plan.changes else []:
@@ -73,7 +75,7 @@ def _target(ref: Ref, options: dict[str, Any], by: Caller) -> RestoreTarget:
     return RestoreTarget(named_version(ref, options["at"], by=by), paths, prefix, text_only=options["text_only"])
 
 
-def _preview(store: Store, plan: RestorePlan, output: TextIO, *, with_diffs: bool) -> None:
+def _print_plan(store: Store, plan: RestorePlan, output: TextIO, *, with_diffs: bool) -> None:
     for change in plan.changes:
         print(harmless(f"{change.op:7}{change.path}{f' -> {change.to}' if change.to else ''}"), file=output)
     for skipped in plan.skipped:

@@ -7,26 +7,26 @@ from console.http.targets import Target
 from console.web.common.context import FORM_ERRORS, StoreContext, chosen
 from console.web.common.decorators import console_view
 from memory.access.roles import Permission
-from memory.core.errors import InvalidInput, PastviewError, StaleHead
-from memory.operations.prune import Retention, Thinning, apply_prune, plan_prune
+from memory.core.errors import InvalidInput, PastviewError
+from memory.operations.base import execute, preview
+from memory.operations.prune import Prune, Retention, Thinning
 
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def prune(page: StoreContext) -> HttpResponse:
     thin, form = chosen(page.request.GET, "thin", Thinning), page.request.POST
     retention = Retention(page.number("older_than_days"), page.number("keep"), thin)
-    plan = None if retention == Retention() else plan_prune(page.store, retention, by=page.caller)
+    operation = Prune(page.store, retention)
+    plan = None if retention == Retention() else preview(operation, by=page.caller)
     error: PastviewError | None = None
     if plan and page.posted:
         try:
-            if form.get("plan") != plan.fingerprint:
-                raise StaleHead("The history changed after your preview, so nothing was pruned. This preview is fresh.")
             if form.get("name") != page.store.name:
                 raise InvalidInput(
                     "Nothing was pruned. To confirm, type the store's name: {name}", name=page.store.name
                 )
-            count = apply_prune(page.store, plan, by=page.caller, reason=form.get("reason", ""))
-            return page.go_to("maintenance", _("Old versions pruned: {count:,}.").format(count=count))
+            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
+            return page.go_to("maintenance", _("Old versions pruned: {count:,}.").format(count=done.count))
         except FORM_ERRORS as refusal:
             error = refusal
     return page.render(

@@ -10,13 +10,14 @@ from console.web.common.decorators import console_view
 from console.web.common.labels import files_phrase, local, name_of
 from console.web.history.diffs import file_diffs
 from memory.access.roles import Permission
-from memory.core.errors import Conflict, PastviewError, StaleHead
+from memory.core.errors import Conflict, PastviewError
 from memory.history.log import BatchFilter, list_batches
 from memory.ledger.models import Alert
-from memory.operations.alerts import close_alert, find_alert, restore_target
+from memory.operations.alerts import find_alert, restore_target
+from memory.operations.base import execute, preview
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import apply_restore
-from memory.operations.restore_plan import RestoreTarget, plan_restore, undeleting, undoing_batch
+from memory.operations.restore import Restore
+from memory.operations.restore_plan import RestoreTarget, undeleting, undoing_batch
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 
@@ -62,19 +63,15 @@ def _target(page: StoreContext) -> RestoreTarget | None:
 
 def _preview_or_apply(page: StoreContext, target: RestoreTarget, alert: Alert | None) -> HttpResponse:
     form = page.request.POST
-    plan = plan_restore(page.ref, target, by=page.caller)
+    operation = Restore(page.ref, target, alert)
+    plan = preview(operation, by=page.caller)
     error: PastviewError | None = None
     if page.posted and plan.changes:
         try:
-            # If the head has moved, the restore goes on only if the new plan is the one that was shown.
-            if form.get("plan") != plan.fingerprint:
-                raise StaleHead("The files changed after your preview, so nothing was restored. This preview is fresh.")
-            restored = apply_restore(page.ref, plan, by=page.caller, reason=form.get("reason", ""))
-            if alert:
-                close_alert(alert, by=page.caller, restored_version=restored)
-            return show_undone(page, _("Restored {files}.").format(files=files_phrase(len(plan.changes))), restored)
+            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
+            return show_undone(page, _("Restored {files}.").format(files=files_phrase(len(done.changes))), done.head)
         except FORM_ERRORS as refusal:
-            error, plan = refusal, plan_restore(page.ref, target, by=page.caller)
+            error, plan = refusal, preview(operation, by=page.caller)
     start = page.number("after") or 0
     listed = plan.changes[start : start + PAGE_SIZE]
     pairs = [(None if change.now.deleted else change.now, change.then) for change in listed]

@@ -10,11 +10,12 @@ from console.web.common.labels import files_phrase
 from console.web.history.diffs import text_diff
 from console.web.history.restore import show_undone
 from memory.access.roles import Permission
-from memory.core.errors import StaleHead
 from memory.history.log import find_batch
 from memory.ledger.read.content import readable_texts
-from memory.operations.revert import apply_revert
-from memory.operations.revert_plan import Reversal, RevertConflict, plan_revert
+from memory.operations.base import execute, preview
+from memory.operations.changes import PlannedChange
+from memory.operations.revert import Revert
+from memory.operations.revert_plan import RevertConflict
 from memory.releases.migrate.restore_warnings import warn_of_revert
 
 _SHOWN = PAGE_SIZE // 4
@@ -23,21 +24,19 @@ _SHOWN = PAGE_SIZE // 4
 @console_view(Target.REF, "changes", Permission.RESTORE)
 def revert(page: StoreContext, version: int) -> HttpResponse:
     form, force, error = page.request.POST, page.request.GET.getlist("force"), None
-    plan = plan_revert(page.ref, version, by=page.caller, force=force)
+    operation = Revert(page.ref, version, force, "skip_conflicts" in form, strict=False)
+    plan = preview(operation, by=page.caller)
     if page.posted and plan.changes:
         try:
-            if form.get("plan") != plan.fingerprint:
-                raise StaleHead("The files changed after your preview, so nothing was reverted. This preview is fresh.")
-            reason, skip = form.get("reason", ""), "skip_conflicts" in form
-            reverted = apply_revert(page.ref, plan, by=page.caller, reason=reason, skip_conflicts=skip)
-            return show_undone(page, _("Reverted {files}.").format(files=files_phrase(len(plan.changes))), reverted)
+            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
+            return show_undone(page, _("Reverted {files}.").format(files=files_phrase(len(done.changes))), done.head)
         except FORM_ERRORS as refusal:
-            error, plan = refusal, plan_revert(page.ref, version, by=page.caller, force=force)
+            error, plan = refusal, preview(operation, by=page.caller)
     start, forced = page.number("after") or 0, [clash.path for clash in plan.forced]
     clashes = sorted([*plan.conflicts, *plan.forced], key=lambda clash: clash.path)
-    listed: list[RevertConflict | Reversal] = [*clashes, *plan.changes]
+    listed: list[RevertConflict | PlannedChange] = [*clashes, *plan.changes]
     shown = listed[start : start + _SHOWN]
-    changes = [item for item in shown if isinstance(item, Reversal)]
+    changes = [item for item in shown if isinstance(item, PlannedChange)]
     with page.reading() as view:
         summary, texts = find_batch(view, version), readable_texts(c.now for c in changes if not c.now.deleted)
     return page.render(

@@ -13,12 +13,13 @@ from console.web.common.labels import files_phrase
 from console.web.history.diffs import FileDiff, text_diff
 from console.web.history.restore import show_undone
 from memory.access.roles import Permission
-from memory.core.errors import InvalidInput, PastviewError, StaleHead
+from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.read.content import readable_texts
 from memory.ledger.write.requests import ChangeRequest
+from memory.operations.base import execute, preview
 from memory.rollback.cleaning import Fate
-from memory.rollback.operation import apply_rollback
-from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, plan_rollback
+from memory.rollback.operation import Rollback
+from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
 from memory.rollback.suggestions import Suggestion, suggestions_for, tasks_given
@@ -53,7 +54,7 @@ def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
     settled = [choice.partition(":") for choice in form.getlist("settle")]
     if not unticked and not settled:
         return RollbackRequest(roots)
-    reached = {item.head.path for item in plan_rollback(page.ref, RollbackRequest(roots), by=page.caller).items}
+    reached = {item.head.path for item in preview(Rollback(page.ref, RollbackRequest(roots)), by=page.caller).items}
     force, quarantine = (
         {path for how, _colon, path in settled if how == wanted} & reached for wanted in ("force", "quarantine")
     )
@@ -72,10 +73,10 @@ def _plan(page: StoreContext, request: RollbackRequest) -> tuple[RollbackPlan, P
     """Plan with the correction that was typed. If that is refused, plan without it, and return the refusal too."""
     try:
         if correction := _correction(page):
-            return plan_rollback(page.ref, replace(request, correction=correction), by=page.caller), None
+            return preview(Rollback(page.ref, replace(request, correction=correction)), by=page.caller), None
     except FORM_ERRORS as refusal:
-        return plan_rollback(page.ref, request, by=page.caller), refusal
-    return plan_rollback(page.ref, request, by=page.caller), None
+        return preview(Rollback(page.ref, request), by=page.caller), refusal
+    return preview(Rollback(page.ref, request), by=page.caller), None
 
 
 @console_view(Target.REF, "changes", Permission.RESTORE)
@@ -90,14 +91,11 @@ def rollback(page: StoreContext) -> HttpResponse:
         return page.render("history/rollback.html", error=refusal)
     if "apply" in form and error is None:
         try:
-            if form.get("plan") != plan.fingerprint:
-                raise StaleHead(
-                    "The plan is not the one that you saw, so nothing was rolled back. This preview is fresh."
-                )
-            version = apply_rollback(page.ref, plan, by=page.caller, reason=form.get("reason", ""))
-            if version != plan.head:
+            operation = Rollback(page.ref, replace(request, correction=_correction(page)))
+            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
+            if done.head != plan.head:
                 outcome = _("Rolled back {files}.").format(files=files_phrase(plan.changed_files))
-                return show_undone(page, outcome, version)
+                return show_undone(page, outcome, done.head)
         except FORM_ERRORS as refusal:
             error, (plan, _refusal) = refusal, _plan(page, request)
     items = sorted(plan.uncorrected, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))[:PAGE_SIZE]
@@ -112,7 +110,7 @@ def rollback(page: StoreContext) -> HttpResponse:
         plan=plan,
         choices=request,
         rows=[
-            (item, text_diff(texts.get(item.head.id, b""), b"" if item.op == "delete" else item.text or b"", encodings))
+            (item, text_diff(texts.get(item.head.id, b""), (item.change and item.change.text) or b"", encodings))
             for item in items
         ],
         unseen=len(plan.uncorrected) - len(items),
