@@ -1,4 +1,4 @@
-"""The client of Pastview, for agents."""
+"""The Python client with which agents read and write a Pastview store."""
 
 from pastview_client.client import Client
 from pastview_client.errors import Conflict, Forbidden, InvalidInput, NotFound, PastviewError, Unavailable

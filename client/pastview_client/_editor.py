@@ -1,4 +1,4 @@
-"""What the two tool adapters share: edits that keep what others wrote meanwhile, and answers for a model."""
+"""Code shared by the MCP server and the memory tool: edits that keep others' changes, and replies for the model."""
 
 import threading
 import unicodedata
@@ -15,7 +15,7 @@ _MOST_LINES_NAMED = 20
 
 
 class Unread(Conflict):
-    """The model tried to replace a memory of which it has not seen all. `advice` says what it can do."""
+    """The model tried to replace a memory that it has not read in full. `advice` tells it what to do."""
 
     def __init__(self, path: str, advice: str) -> None:
         super().__init__(f"{path} already exists. {advice}", "conflict")
@@ -23,7 +23,7 @@ class Unread(Conflict):
 
 
 class NoSingleMatch(InvalidInput):
-    """The text to replace is absent, or occurs several times: in `lines`, of which only the first are named."""
+    """The text to replace does not occur exactly once. `lines` has the line numbers of its first occurrences."""
 
     def __init__(self, lines: list[int]) -> None:
         super().__init__(
@@ -35,8 +35,8 @@ class NoSingleMatch(InvalidInput):
 
 
 @dataclass
-class _Reading:
-    """One text of a memory, and the parts of it that the model was shown."""
+class _ShownText:
+    """One version of a memory's text, and the parts of it that the model was shown."""
 
     base: int | None
     text: str
@@ -52,14 +52,14 @@ class _Reading:
 
 
 class Editor:
-    """Tracks what a model has seen, so that its writes never replace text that it does not know."""
+    """Writes memories for a model, and tracks what it has read, so that it never replaces text it has not seen."""
 
     def __init__(self, memories: Memories) -> None:
         self.memories = memories
-        self._whole: dict[str, _Reading] = {}
-        self._partial: dict[str, _Reading] = {}
+        self._whole: dict[str, _ShownText] = {}
+        self._partial: dict[str, _ShownText] = {}
         self.turn = threading.RLock()
-        """A model's calls can come in parallel, and each reads before it writes."""
+        """A lock that serialises a model's parallel calls, since each reads before it writes."""
 
     def forget(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -67,8 +67,8 @@ class Editor:
             self._partial.pop(path, None)
 
     def note_shown(self, path: str, memory: Memory, shown: Excerpt) -> None:
-        """Record that the model saw this part of the present text. Parts of the same text add up to a whole read."""
-        reading, earlier = _Reading(self.base_of(memory.view_version), memory.text), self._partial.pop(path, None)
+        """Record that the model was shown this part of the current text. Parts of one text add up to a full read."""
+        reading, earlier = _ShownText(self.base_of(memory.view_version), memory.text), self._partial.pop(path, None)
         reading.spans = {shown.span, *(earlier.spans if earlier and earlier.text == memory.text else ())}
         (self._whole if reading.is_complete else self._partial)[path] = reading
         # Without a base, the server can't merge in what has changed since an earlier whole read.
@@ -76,21 +76,21 @@ class Editor:
             del self._whole[path]
 
     def base_of(self, version: int | None) -> int | None:
-        """A task has its own view for a base."""
+        """Return the `src_version` for a write based on `version`. For a task it is None, as the server knows it."""
         return None if isinstance(self.memories, Task) else version
 
     def exists(self, path: str) -> bool:
-        """Ask through a listing, which a task does not record as a read of the text."""
+        """Return whether the memory exists. It uses a listing, so that a task does not record a read of the text."""
         path = self.memories._transport.path_of(path)
         composed = unicodedata.normalize("NFC", path)
         return any(unicodedata.normalize("NFC", item.path) == composed for item in self.memories.list_memories(path))
 
     def write(self, path: str, text: str, message: str) -> Written:
-        """Create a memory, or replace one that the model has read whole."""
+        """Create a memory, or replace one that the model has read in full. Otherwise raise `Unread`."""
         if path in self._whole:
             return self._send(Put(path, text, src_version=self._whole[path].base), message)
         if not self.exists(path):
-            # The head is no part of what a task may know, so for a task the listing of its view is the only check.
+            # A task must not learn what exists outside its view, so for a task the listing is the only check.
             return self._send(Put(path, text, expected_absent=not isinstance(self.memories, Task)), message)
         if path in self._partial:
             raise Unread(
@@ -99,14 +99,15 @@ class Editor:
         raise Unread(path, "Read it before you replace it.")
 
     def edit(self, path: str, change: Callable[[str], str], message: str) -> Written:
+        """Read a memory, apply `change` to its text, and write the result."""
         memory = self.memories.read_memory(path)
-        changed, knew_it = change(memory.text), path in self._whole and self._whole[path].text == memory.text
-        self._whole[path] = _Reading(self.base_of(memory.view_version), memory.text)
+        changed, was_read_whole = change(memory.text), path in self._whole and self._whole[path].text == memory.text
+        self._whole[path] = _ShownText(self.base_of(memory.view_version), memory.text)
         try:
             return self.write(path, changed, message)
         finally:
-            # The model has the whole text only if it had it before.
-            self.forget([] if knew_it else [path])
+            # The model knows the whole new text only if it knew the whole old one.
+            self.forget([] if was_read_whole else [path])
 
     def delete(self, path: str, message: str) -> Written:
         reading = self._whole.get(path) or self._partial.get(path)
@@ -116,13 +117,15 @@ class Editor:
         written = self.memories.batch([change], message=message)
         if written.merges or not isinstance(change, Put):
             self.forget([change.path])
-        # Sending the same text again changes nothing, and tells nothing of the head.
+        # Sending the same text again changes nothing, so the version in the response can't serve as a new base.
         elif change.path not in self._whole or change.text != self._whole[change.path].text:
-            self._whole[change.path] = _Reading(self.base_of(written.data_version), change.text)
+            self._whole[change.path] = _ShownText(self.base_of(written.data_version), change.text)
         return written
 
 
 def replacing(old: str, new: str) -> Callable[[str], str]:
+    """Return a function that replaces the only occurrence of `old` in a text, or raises `NoSingleMatch`."""
+
     def replace(text: str) -> str:
         wanted, replacement = old, new
         # A model sends LF, whatever the file has.
@@ -136,7 +139,7 @@ def replacing(old: str, new: str) -> Callable[[str], str]:
 
 
 def _lines_with(text: str, wanted: str) -> list[int]:
-    """Return the line number of each of the first occurrences, overlapping ones too."""
+    """Return the line numbers of the first 20 occurrences of `wanted`, including overlapping ones."""
     lines: list[int] = []
     place = -1
     while len(lines) < _MOST_LINES_NAMED and (place := text.find(wanted, place + 1)) >= 0:
@@ -145,7 +148,7 @@ def _lines_with(text: str, wanted: str) -> list[int]:
 
 
 def outcome(written: Written, done: str) -> str:
-    """It quotes nothing of what others wrote, since a task must not learn that."""
+    """Describe a write's result to the model. It quotes nobody else's changes, which a task must not see."""
     if written.held:
         return (
             "Not saved yet: the memory is protected, or this conflicts with a change that was made meanwhile. "

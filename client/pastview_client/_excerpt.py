@@ -1,4 +1,4 @@
-"""Cuts a text to a range of lines and to a size that a model can take in one tool result."""
+"""Cuts a text down to a range of lines, and to a size that fits into one tool result."""
 
 import re
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from typing import NamedTuple
 from pastview_client.errors import InvalidInput
 
 MOST_CHARACTERS = 16_000
-"""Of one tool result. Claude is told that a view stops here."""
+"""The size limit of one tool result. Claude is told that a view stops here."""
 NOTE_CHARACTERS = 300
-"""Kept free for the note that says how to read on."""
+"""The characters reserved for the note that says how to read the rest."""
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 class Position(NamedTuple):
-    """Both count from 1."""
+    """A line and a column in a text, both counted from 1."""
 
     line: int
     column: int = 1
@@ -23,23 +23,23 @@ class Position(NamedTuple):
 @dataclass(frozen=True)
 class Excerpt:
     lines: list[str]
-    """With their line endings. The first and the last may be parts of a long line."""
+    """The lines, with their line endings. The first and the last may be parts of a long line."""
     span: range
-    """Its place in the whole text, in characters."""
+    """The excerpt's position in the whole text, in characters."""
     total_lines: int
     rest: Position | None
-    """Where to read on, if the size limit ended it before the last line that was asked for."""
+    """Where to continue, if the size limit cut the excerpt short of the last line that was asked for."""
 
 
 def split_lines(text: str) -> list[str]:
-    """Split after each LF only, as editors number lines."""
+    """Split a text into lines after each LF, as editors number them, keeping the line endings."""
     return _LINE.findall(text)
 
 
 def excerpt(text: str, start: Position, last_line: int | None, *, room: int, margin: int = 0) -> Excerpt:
-    """Take whole lines from `start` on, while they fit into `room` characters with a `margin` for each.
+    """Return the lines from `start` to `last_line` that fit into `room` characters, counting `margin` more for each.
 
-    Only a line that does not fit by itself is cut.
+    A line is cut only if it does not fit by itself.
     """
     lines = split_lines(text)
     if not 1 <= start.line <= max(len(lines), 1):
@@ -64,5 +64,5 @@ def excerpt(text: str, start: Position, last_line: int | None, *, room: int, mar
 
 
 def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
-    """For what can't be read on, such as an error that quotes its input."""
+    """Return the text cut to at most `most` characters, ending with an ellipsis if it was cut."""
     return text if len(text) <= most else f"{text[: most - 1]}…"

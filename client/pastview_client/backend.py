@@ -1,4 +1,4 @@
-"""The two calls that benchmarks of long-term memory use, so that a store's schema can be scored by one."""
+"""Offers the `insert` and `query` calls that benchmarks of long-term memory use, to score a store's schema."""
 
 import hashlib
 import json
@@ -9,18 +9,21 @@ from pastview_client.client import Client
 
 _STEP_LISTS = ("states", "steps", "messages")
 _EVENT_CHARACTERS = 200_000
-# A trajectory without a time must be the same trace when it is sent again.
+# A trajectory without a time gets a fixed one, so that sending it again gives the same trace.
 _NO_TIME = "1970-01-02T00:00:00Z"
 
 
 class MemoryBackend:
-    """The store's published schema decides what `insert` keeps, and what `query` gives."""
+    """A store as a benchmark's memory. Its published schema decides what `insert` keeps and what `query` returns."""
 
     def __init__(self, client: Client, scope: Mapping[str, str] | None = None) -> None:
         self._client, self._scope = client, dict(scope or {})
 
     def insert(self, trajectory: Mapping[str, Any] | Sequence[Any]) -> None:
-        """A trace, a list of steps, or a mapping that has those under `states`, `steps` or `messages`."""
+        """Add a trajectory as a trace, and write the records that the schema makes of it.
+
+        It can be a trace, a list of steps, or a mapping with the steps under `states`, `steps` or `messages`.
+        """
         given = dict(trajectory) if isinstance(trajectory, Mapping) else {"steps": list(trajectory)}
         self._client.add_traces(
             [{"scope": self._scope} | (given if "events" in given else _as_trace(given))], write=True

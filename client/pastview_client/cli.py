@@ -13,7 +13,7 @@ def main() -> None:
     )
     parser.add_argument("--url", help="default: PASTVIEW_URL, or http://127.0.0.1:8000")
     parser.add_argument("--store", help="default: PASTVIEW_STORE, or the token's only store")
-    parser.add_argument("--branch", help="default: the token's own, or the main line")
+    parser.add_argument("--branch", help="default: the token's own, or main")
     parser.add_argument("--task", type=int, metavar="ID", help="read and write for this task")
     options = parser.parse_args()
     try:

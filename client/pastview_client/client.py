@@ -13,9 +13,10 @@ _WAIT_SECONDS = 30
 
 
 class Client(Memories):
-    """One store. It can be shared between threads.
+    """A connection to one store. It can be shared between threads.
 
-    The defaults come from PASTVIEW_URL, PASTVIEW_STORE and PASTVIEW_TOKEN. With one store, it needs no name.
+    The defaults come from PASTVIEW_URL, PASTVIEW_STORE and PASTVIEW_TOKEN. If the token can reach only one store, the
+    store need not be named.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class Client(Memories):
         include_legacy: bool | None = None,
         reads_recorded: bool | None = None,
     ) -> Task:
-        """Start a task at the present or at a version, or register a past one by its time."""
+        """Start a task that reads the store as it is now or at `data_version`, or register a past task by its time."""
         view: dict[str, Any] = {
             "data_version": data_version,
             "at": at and at.astimezone().isoformat(),
@@ -68,21 +69,21 @@ class Client(Memories):
         )
 
     def resume_task(self, task_id: int) -> Task:
-        """One that another process started."""
+        """Return an existing task, such as one that another process started."""
         return Task(self._transport, self._transport.get(f"tasks/{task_id:d}"))
 
     def add_traces(self, traces: Iterable[Mapping[str, Any]], *, write: bool = False) -> Written:
-        """With `write`, the published schema's rules make them into records."""
+        """Store traces. With `write`, also write the records that the published schema makes of them."""
         return self._written(
             self._transport.post("traces", traces=list(map(dict, traces)), write=write) | {"merges": []}
         )
 
     def export_tasks(self, *, group: str = "", label: str = "", outcome: str = "") -> Iterator[dict[str, Any]]:
-        """Oldest first, as they arrive. `pandas.DataFrame` takes them as they are."""
+        """Stream the matching tasks as dictionaries, oldest first. `pandas.DataFrame` accepts them as they are."""
         return self._transport.lines("tasks/export", group=group, label=label, outcome=outcome)
 
     def changes(self, after: int, *, prefix: str = "", follow: bool = False) -> Iterator[Batch]:
-        """The batches after a version, oldest first. With `follow`, it waits for more and never ends."""
+        """Yield the batches after a version, oldest first. With `follow`, keep waiting for new ones forever."""
         wait = _WAIT_SECONDS if follow else 0
         while True:
             page = self._transport.get("feed", patience=wait, after=after, prefix=prefix, wait=wait)

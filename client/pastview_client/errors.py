@@ -1,5 +1,5 @@
 class PastviewError(Exception):
-    """`code` is the API's stable name for the failure, and `status` is None if there was no answer."""
+    """A request failed. `code` is the API's stable name for the cause. `status` is the HTTP status, if any."""
 
     def __init__(self, detail: str, code: str = "error", status: int | None = None) -> None:
         super().__init__(detail)
@@ -7,23 +7,23 @@ class PastviewError(Exception):
 
 
 class Forbidden(PastviewError):
-    """The token is not valid, or lacks the right."""
+    """The token is not valid, or lacks the permission."""
 
 
 class NotFound(PastviewError):
-    """It never existed at that version, is deleted, or was erased. `code` says which."""
+    """What was asked for did not exist at that version, is deleted, or was erased. `code` says which."""
 
 
 class Conflict(PastviewError):
-    """A precondition does not hold, and nothing was written."""
+    """A precondition failed, and nothing was written."""
 
 
 class InvalidInput(PastviewError):
-    """The request is malformed, or past a limit."""
+    """The request is malformed, or exceeds a limit."""
 
 
 class Unavailable(PastviewError):
-    """No answer came, even after retries. A write may have been recorded."""
+    """The server could not be reached or was too busy, even after retries. A write may still have been recorded."""
 
 
 BY_STATUS: dict[int, type[PastviewError]] = {

@@ -26,7 +26,7 @@ _ROOM = MOST_CHARACTERS - NOTE_CHARACTERS
 
 
 class _StrictServer(MCPServer):
-    """Refuses unknown arguments. Ignoring one, such as a misspelt range, would mislead the model."""
+    """An MCP server that refuses unknown arguments. Ignoring one, such as a misspelt range, would mislead the model."""
 
     async def list_tools(self) -> list[Tool]:
         return [
@@ -43,8 +43,8 @@ class _StrictServer(MCPServer):
 
 
 @contextmanager
-def _in_turn(editor: Editor) -> Iterator[None]:
-    """Only a ToolError's message reaches the model."""
+def _serialised(editor: Editor) -> Iterator[None]:
+    """Run one tool call at a time, and turn a `PastviewError` into a ToolError, whose message the model sees."""
     try:
         with editor.turn:
             yield
@@ -53,7 +53,7 @@ def _in_turn(editor: Editor) -> Iterator[None]:
 
 
 def _with_note(part: Excerpt, whole: str, start_line: int) -> str:
-    """Return the excerpt's text. Unless that is the whole, a last line says which part it is and how to read on."""
+    """Return the excerpt's text. If it is only a part, add a note that says which part and how to continue."""
     text = "".join(part.lines)
     if text == whole:
         return text
@@ -65,18 +65,18 @@ def _with_note(part: Excerpt, whole: str, start_line: int) -> str:
 
 
 def _count_fitting(entries: list[str], room: int = _ROOM) -> int:
-    """Count the leading entries that fit into one tool result, with a blank line after each. It is at least one."""
+    """Count the leading entries that fit into one tool result, with a blank line after each. Return at least 1."""
     return max(sum(size <= room for size in accumulate(len(entry) + 2 for entry in entries)), 1)
 
 
 def create_server(memories: Memories) -> MCPServer:
-    """For one agent: it remembers what that has read."""
+    """Return an MCP server with tools over `memories`. It tracks what was read, so use it for only one agent."""
     server = _StrictServer("pastview", instructions=_INSTRUCTIONS, version=version("pastview-client"))
     editor = Editor(memories)
     reads, writes = (server.tool(annotations=kind, structured_output=False) for kind in (_READS, _WRITES))
 
     @reads
-    @_in_turn(editor)
+    @_serialised(editor)
     def read(
         path: str,
         data_version: int | None = None,
@@ -95,7 +95,7 @@ def create_server(memories: Memories) -> MCPServer:
         return _with_note(part, memory.text, start_line)
 
     @reads
-    @_in_turn(editor)
+    @_serialised(editor)
     def search(query: str, limit: int = 10, prefix: str = "", data_version: int | None = None) -> str:
         """Find memories by words and meaning, now or at a past version. Gives each one's path and best passage."""
         hits = memories.search(query, data_version, limit=limit, prefix=prefix)
@@ -105,36 +105,36 @@ def create_server(memories: Memories) -> MCPServer:
         return "\n\n".join(entries) or "Nothing matches."
 
     @server.tool(name="list", annotations=_READS, structured_output=False)
-    @_in_turn(editor)
+    @_serialised(editor)
     def list_paths(prefix: str = "", cursor: str | None = None) -> str:
         """List the paths that start with a prefix, a page at a time. A page ends with the cursor of the next."""
         paths, following = memories._page_of_paths(prefix, cursor or None, _MOST_LISTED)
-        # A cursor holds a path, so it can be long too.
+        # A cursor contains a path, so it can be long too.
         while (count := _count_fitting(paths, _ROOM - len(following or ""))) < len(paths):
             paths, following = memories._page_of_paths(prefix, cursor or None, count)
         note = [f"[There are more. Give the same prefix, and cursor={following}]"] if following else []
         return "\n".join(paths + note) or "There are none."
 
     @writes
-    @_in_turn(editor)
+    @_serialised(editor)
     def write(path: str, text: str, reason: str = "") -> str:
         """Create a memory, or replace one that you have read whole. Its name must end in .md. The reason is kept."""
         return outcome(editor.write(path, text, reason or "MCP: write"), f"Saved {path}.")
 
     @writes
-    @_in_turn(editor)
+    @_serialised(editor)
     def edit(path: str, old_text: str, new_text: str, reason: str = "") -> str:
         """Replace a piece of text that occurs exactly once in a memory. The reason is kept."""
         return outcome(editor.edit(path, replacing(old_text, new_text), reason or "MCP: edit"), f"Saved {path}.")
 
     @writes
-    @_in_turn(editor)
+    @_serialised(editor)
     def delete(path: str, reason: str = "") -> str:
         """Delete a memory. Its history stays, with the reason."""
         return outcome(editor.delete(path, reason or "MCP: delete"), f"Deleted {path}.")
 
     @reads
-    @_in_turn(editor)
+    @_serialised(editor)
     def history(path: str, limit: int = 20, data_version: int | None = None) -> str:
         """List a memory's versions, newest first, with who changed it and why. `data_version` is where to start."""
         limit = max(limit, 1)
@@ -151,7 +151,7 @@ def create_server(memories: Memories) -> MCPServer:
         return "\n".join(entries) or "There are none."
 
     @reads
-    @_in_turn(editor)
+    @_serialised(editor)
     def diff(path: str, old: int, new: int | None = None, start_line: int = 1, start_column: int = 1) -> str:
         """Show how a memory changed from one version to another, by default to the latest.
 

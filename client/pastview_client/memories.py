@@ -1,4 +1,4 @@
-"""Reading and writing: what a client and a task both do."""
+"""The reads and writes that a `Client` and a `Task` have in common."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ logger = logging.getLogger("pastview_client")
 
 
 class Memories:
-    """A `uri` is a path in the store, or `pastview://STORE/PATH`."""
+    """Reads and writes the memories of one store. A `uri` is a path in the store, or `pastview://STORE/PATH`."""
 
     def __init__(self, transport: Transport, task_id: int | None = None) -> None:
         self._transport, self._task_id = transport, task_id
@@ -46,7 +46,7 @@ class Memories:
     def context(
         self, query: str, *, scope: Mapping[str, str] | None = None, valid_at: datetime | None = None
     ) -> list[str]:
-        """The best records' texts, as many as the schema's retrieval policy allows."""
+        """Return the texts of the records that best match the query, as many as the retrieval policy allows."""
         answer = self._transport.get("context", q=query, task=self._task_id, **_situation(scope, valid_at))
         return [item["text"] for item in answer["items"]]
 
@@ -55,12 +55,12 @@ class Memories:
             yield from (Listed._from(item, view_version=self._base(item, page)) for item in page["items"])
 
     def history(self, uri: str, data_version: int | None = None) -> Iterator[Revision]:
-        """Newest first."""
+        """Yield the memory's revisions, newest first."""
         for page in self._transport.pages("history", path=self._transport.path_of(uri), **self._view(data_version)):
             yield from (Revision._from(item) for item in page["items"] if not item["carried"])
 
     def diff(self, uri: str, old: int, new: int) -> str:
-        """The changed lines between two versions with some context, then the changed fields."""
+        """Return a diff of the memory between two versions: the changed lines with context, then the changed fields."""
         answer = self._transport.get("diff", path=self._transport.path_of(uri), old=old, new=new, task=self._task_id)
         signs, lines = {"added": "+", "removed": "-"}, []
         for hunk in answer["hunks"]:
@@ -95,7 +95,7 @@ class Memories:
         expected_head: int | None = None,
         idempotency_key: str | None = None,
     ) -> Written:
-        """All or nothing. Give an `idempotency_key` to make it safe across restarts of the calling program too."""
+        """Write all the changes or none. An `idempotency_key` makes a repeat safe even if this program restarts."""
         sent = list(map(self._as_json, changes))
         about = {"message": message, "src_version": src_version, "expected_head": expected_head, "task": self._task_id}
         return self._written(self._transport.post("batches", key=idempotency_key, changes=sent, **about))

@@ -46,7 +46,7 @@ _OPTIONAL_ARGUMENTS = {"view": ["view_range"], "str_replace": ["new_str"]}
 
 
 class MemoryTool(BetaAbstractMemoryTool):
-    """The model's /memories is the store, or its `folder`. A token with a prefix needs that folder named.
+    """A memory tool whose /memories is the store, or its `folder`. A token with a prefix needs `folder` to be set.
 
     Errors are worded as Anthropic's documentation of the tool recommends, since the model knows those.
     """
@@ -58,7 +58,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         self._memories, self._editor = memories, Editor(memories)
         self._folder = f"{folder.strip('/')}/" if folder.strip("/") else ""
         self._cut_lines: dict[str, tuple[str, Position]] = {}
-        """By path, the hash of a text and the place in a long line at which its last view stopped."""
+        """By path, the text's hash and the position within a long line at which the last view stopped."""
 
     def call(self, input: object) -> Any:
         given = input if isinstance(input, dict) else {}
@@ -77,7 +77,7 @@ class MemoryTool(BetaAbstractMemoryTool):
             return _listing(self._tool_path(path), path, inside, start, last_line)
         with self._missing_as(path, f"The path {command.path} does not exist. Please provide a valid path."):
             memory = self._memories.read_memory(path)
-        # The tool has no argument for a column, so a view that starts at a cut line goes on where that was cut.
+        # The tool has no argument for a column, so a view that starts at a cut line continues from the cut.
         digest, cut = self._cut_lines.pop(path, ("", start))
         if command.view_range and (digest, cut.line) == (memory.sha256, start.line):
             start = cut
@@ -157,7 +157,7 @@ class MemoryTool(BetaAbstractMemoryTool):
         return outcome(written, f"Renamed {command.old_path} to {command.new_path}.")
 
     def _path(self, given: str) -> str:
-        """Return the store's path for one of the model's."""
+        """Convert a path under /memories, as the model gives it, to a path in the store."""
         if not f"{given}/".startswith(f"{_ROOT}/") or ".." in given.split("/"):
             raise ToolError(f"Error: {shortened(given, _LONGEST_QUOTE)} is not under {_ROOT}.")
         return self._folder + given.removeprefix(_ROOT).strip("/")
@@ -168,11 +168,11 @@ class MemoryTool(BetaAbstractMemoryTool):
         return path
 
     def _tool_path(self, path: str) -> str:
-        """Return the model's path for one of the store's."""
+        """Convert a path in the store to the path under /memories that the model sees."""
         return f"{_ROOT}/{path.removeprefix(self._folder)}".rstrip("/")
 
     def _with_tool_paths(self, detail: str, paths: list[str]) -> str:
-        """Rewrite the store's paths in a server's message, where they are `paths`, lie in them or are their folders."""
+        """Convert the store paths in a server's message to the model's: `paths`, their folders and their contents."""
         parts = [path.removeprefix(self._folder).split("/") for path in paths]
         names = {self._folder + "/".join(each[:depth]) for each in parts for depth in range(1, len(each) + 1)}
         # A name with no dot or slash may also be an ordinary word of the message.
@@ -190,7 +190,7 @@ class MemoryTool(BetaAbstractMemoryTool):
 
     @contextmanager
     def _missing_as(self, path: str, message: str) -> Iterator[None]:
-        """Report a missing memory with `message`, and with the server's reason if it knows one, such as a delete."""
+        """Turn a NotFound for `path` into a ToolError with `message`, adding the server's reason if it has one."""
         try:
             yield
         except NotFound as error:
@@ -201,12 +201,12 @@ class MemoryTool(BetaAbstractMemoryTool):
             raise ToolError(message) from error
 
     def _inside(self, path: str) -> list[Listed]:
-        """Nothing, unless it is a folder."""
+        """Return the memories in the folder `path`, at any depth. The list is empty if `path` is not a folder."""
         return list(self._memories.list_memories(path if path == self._folder else f"{path}/"))
 
 
 def _check_arguments(given: dict[str, Any]) -> None:
-    """The SDK does not check what the model sent."""
+    """Raise a ToolError unless the model sent a known command with valid arguments. The SDK does not check."""
     command = str(given.get("command"))
     if (needed := _ARGUMENTS.get(command)) is None:
         raise ToolError(f"The command must be one of {', '.join(_ARGUMENTS)}.")
@@ -249,7 +249,7 @@ def _listing(shown: str, path: str, inside: list[Listed], start: Position, last_
             sizes["/".join(names[:depth]) + "/" * (depth < len(names))] += item.size
     header = f"{shown}, {_LEVELS} levels deep, with sizes in bytes. Memories are .md files."
     lines = {name: f"{sizes[name]}\t{shown}/{name}\n" for name in sorted(sizes)}
-    # If they need several views, the upper level goes first.
+    # If the listing needs several views, list the upper level first.
     if sum(map(len, lines.values())) > _room_after(header):
         lines = {name: lines[name] for name in sorted(lines, key=lambda name: name.rstrip("/").count("/"))}
     part = excerpt("".join(lines.values()) or "It is empty.", start, last_line, room=_room_after(header))

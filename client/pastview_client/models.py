@@ -1,4 +1,4 @@
-"""What is sent, and what comes back."""
+"""The changes that the client sends, and the results that it returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -22,14 +22,14 @@ class Put(_Change):
     expected_absent: bool = False
     derived_from: Sequence[str] | None = None
     source: Mapping[str, str] | None = None
-    """Any of `conversation`, `message`, `url` and `tool`."""
+    """Where the text came from: any of `conversation`, `message`, `url` and `tool`."""
     confidence: float | None = None
     tags: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
 class Patch(_Change):
-    """diff-match-patch patch text, against the text at `src_version` or in the task's view."""
+    """A change given as a diff-match-patch patch against the text at `src_version`, or in the task's view."""
 
     op = "put"
     patch: str
@@ -53,7 +53,7 @@ Change = Put | Patch | Delete | Rename
 class _Answer:
     @classmethod
     def _from(cls, data: dict[str, Any], **more: Any) -> Self:
-        """Keys that a later server adds are ignored."""
+        """Build an instance from a JSON response, ignoring keys that a newer server has added."""
         given = data | more
         return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
 
@@ -62,9 +62,9 @@ class _Answer:
 class Listed(_Answer):
     path: str
     data_version: int | None
-    """Of its last change. None for a legacy file, and for a task's own text."""
+    """The version of the memory's last change. None for a legacy file, and for a task's own write."""
     view_version: int | None
-    """The version that it was read at, to pass as `src_version`. None for a task's own text, its own base."""
+    """The version at which it was read, to pass as `src_version`. None for a task's own write, which needs none."""
     status: str
     sha256: str
     size: int
@@ -73,7 +73,7 @@ class Listed(_Answer):
 @dataclass(frozen=True, kw_only=True)
 class Memory(Listed):
     text: str
-    """The body and the fields, and never the history block."""
+    """The whole text, with the body and the fields but without the history block."""
     body: str
     fields: dict[str, Any]
 
@@ -112,12 +112,12 @@ class Merge(_Answer):
 class Written(_Answer):
     data_version: int
     merges: list[Merge]
-    """The changes whose base was no longer the head."""
+    """What happened to each change whose memory someone else had changed since its `src_version`."""
     proposal: int | None = None
 
     @property
     def held(self) -> bool:
-        """Nothing was written, and the batch waits for a person."""
+        """Whether the batch was not written, and waits for review as a proposal."""
         return self.proposal is not None
 
 
@@ -138,4 +138,4 @@ class Batch(_Answer):
     message: str
     changes: list[BatchChange]
     truncated: bool
-    """It has more changes than are listed."""
+    """The batch has more changes than `changes` lists."""

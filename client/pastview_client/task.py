@@ -9,9 +9,10 @@ from pastview_client.transport import Transport
 
 
 class Task(Memories):
-    """Reads see its pinned view and its own writes, and are recorded. Writes are merged with what came since.
+    """One run of an agent. It reads a fixed version of the store plus its own writes, and its reads are recorded.
 
-    As a `with` block, it ends as a success, or as a failure if the block raises, unless `finish` was called.
+    Its writes are merged with later changes. As a `with` block, it finishes as a success, or as a failure if the block
+    raises, unless `finish` was called.
     """
 
     def __init__(self, transport: Transport, answer: dict[str, Any]) -> None:
@@ -24,16 +25,16 @@ class Task(Memories):
     def finish(
         self, outcome: Literal["success", "failure"], *, score: float | None = None, labels: Sequence[str] = ()
     ) -> None:
-        """It can still write afterwards."""
+        """Record the task's outcome. The task can still write afterwards."""
         self._transport.post(f"tasks/{self.id}/finish", outcome=outcome, score=score, labels=list(labels))
         self.outcome = outcome
 
     def merge(self, *, message: str = "") -> Written:
-        """Send the writes of a task with `writes="private"` to the main line."""
+        """Merge the writes of a task that was started with `writes="private"` into main."""
         return self._written(self._transport.post(f"tasks/{self.id}/merge", message=message))
 
     def report_reads(self, reads: Mapping[str, str]) -> list[str]:
-        """Reads that it made elsewhere: the SHA-256 of each text, by path. Returns the paths that match no revision."""
+        """Report texts that the task read outside Pastview, as SHA-256 by path. Return the paths that match nothing."""
         sent = [{"path": self._transport.path_of(uri), "sha256": digest} for uri, digest in reads.items()]
         answer = self._transport.post(f"tasks/{self.id}/reads", reads=sent)
         return [read["path"] for read in answer["reads"] if not read["matched"]]
@@ -46,7 +47,7 @@ class Task(Memories):
     ) -> None:
         if self.outcome is None and error is None:
             self.finish("success")
-        # An interrupt says nothing of how the task went.
+        # An interrupt, such as Ctrl-C, says nothing about the task's outcome.
         elif self.outcome is None and isinstance(error, Exception):
             try:
                 self.finish("failure")

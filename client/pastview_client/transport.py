@@ -1,4 +1,4 @@
-"""Requests to one store. Each can be sent twice without harm, so each is retried."""
+"""Sends the HTTP requests for one store. Every request is safe to repeat, so each is retried."""
 
 import json
 import random
@@ -66,7 +66,7 @@ class Transport:
     def lines(self, route: str, **query: Any) -> Iterator[Any]:
         response, rest = self._send("GET", self._address(route), params=_given(query), stream=True), bytearray()
         try:
-            # Not iter_lines, which also splits at separators that a JSON string may hold.
+            # iter_lines would also split at Unicode line separators, which a JSON string may contain.
             for chunk in response.iter_bytes():
                 rest += chunk
                 if b"\n" in chunk:

@@ -1,4 +1,4 @@
-"""Keeping a long-running process small under glibc, whose allocator holds on to freed memory. Elsewhere, no effect."""
+"""Limits the memory that glibc's allocator keeps after it is freed. With another C library, it does nothing."""
 
 import ctypes
 
@@ -7,12 +7,12 @@ _M_ARENA_MAX = -8
 
 
 def use_one_malloc_arena() -> None:
-    """Otherwise each thread keeps what it once needed. Call it before any is started."""
+    """Make all threads share one malloc arena, so that each does not keep its own freed memory. Call it at start-up."""
     if hasattr(_libc, "malloc_trim"):
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def malloc_trim() -> None:
-    """After work that needed much."""
+    """Return freed memory to the operating system. Call it after work that used a lot."""
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)

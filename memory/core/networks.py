@@ -1,4 +1,4 @@
-"""IP addresses, and whether they lie in a list of networks."""
+"""Parses IP addresses, and checks them against lists of networks."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 def parse_address(text: str) -> Address | None:
-    """An IPv4 address counts as itself in its IPv6 form too."""
+    """Parse an IP address, or return None if it is invalid. An IPv4-mapped IPv6 address is returned as IPv4."""
     try:
         address = ipaddress.ip_address(text.strip().partition("%")[0])
     except ValueError:

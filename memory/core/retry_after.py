@@ -1,4 +1,4 @@
-"""Reads HTTP's Retry-After header, for model endpoints and webhook receivers alike."""
+"""Parses HTTP's Retry-After header, for model endpoints and webhook receivers alike."""
 
 import math
 import time
@@ -6,7 +6,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 
 def seconds_to_wait(header: str | None) -> float | None:
-    """Return the delay that the header asks for, as seconds or as a date. None if it is absent or malformed."""
+    """Return the seconds to wait that a Retry-After header asks for, or None if it is absent or malformed."""
     if not header:
         return None
     try:

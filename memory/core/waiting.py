@@ -1,4 +1,4 @@
-"""How a request waits, for a lock, a model or a change, without holding up other requests or outliving its access."""
+"""Lets a request wait for a lock, a model or a change without blocking other requests, then rechecks its access."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -23,7 +23,7 @@ class _ThreadState(threading.local):
 
 _thread = _ThreadState()
 closing = threading.Event()
-"""Set when the server stops, so that nobody goes on waiting."""
+"""Set when the server is stopping, so that waiting requests return."""
 
 
 def set_host(host: Host) -> None:
@@ -40,9 +40,9 @@ def set_access_check(check: Callable[[], object] | None) -> None:
 
 
 def recheck_access() -> None:
-    """Raise if the caller lost its access while the request was waiting."""
+    """Raise if the current request's caller lost its access while the request was waiting."""
     if check := _thread.access_check:
-        # If it raises, it stays unregistered: recording the refusal may have to wait too.
+        # Unregister the check while it runs, and for good if it raises: auditing the refusal may have to wait too.
         _thread.access_check = None
         check()
         _thread.access_check = check
@@ -52,7 +52,7 @@ def recheck_access() -> None:
 def standing_aside() -> Iterator[None]:
     """Run a long wait without counting towards the thread limit, and then check the caller's access again.
 
-    The block must hold no lock and no transaction, since the thread may lose its database connection.
+    The block must not have a lock or a transaction open, since the thread may lose its database connection.
     """
     if host := _thread.host:
         host.stand_aside()
@@ -65,5 +65,5 @@ def standing_aside() -> Iterator[None]:
 
 
 def for_lock(lock: Hashable) -> AbstractContextManager[float | None]:
-    """Wrap the wait for a lock that someone else holds. Yields the timeout in seconds, or None outside a request."""
+    """Return a context in which to wait for a busy lock. It gives the timeout in seconds, or None outside a request."""
     return _thread.host.waiting_for(lock) if _thread.host else nullcontext()

@@ -1,1 +1,1 @@
-"""The file system, without Django: locks, safe reads, safe replacement and walking."""
+"""File system access, without Django: locks, safe reads, safe replacement of files, directory listings and git."""

@@ -1,4 +1,4 @@
-"""Reading inside a store's directory, never through a symbolic link and never from a pipe or device."""
+"""Reads files in a store's directory, never through a symbolic link and never from a pipe or a device."""
 
 import errno
 import os
@@ -20,19 +20,22 @@ from memory.text.paths import PathSelection, folded, folders_of
 
 _SECOND = 1_000_000_000
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY
-# A block holds up to 100 percent-encoded diffs, so a file can be far larger than its text.
+# A history block has up to 100 percent-encoded diffs, so a file can be far larger than its text.
 _FILE_TO_TEXT_RATIO = 512
 
 
 def stamp_of(status: os.stat_result) -> str:
+    """Return a string of the file's inode, size and times, which changes whenever the file is written."""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 @dataclass(frozen=True)
 class FileContent:
+    """A file's bytes, and its state at the moment it was read."""
+
     data: bytes
     status: os.stat_result
-    """From just before the read, so a write during the read changes the stamp."""
+    """Taken just before the read, so that a write during the read gives the file a different stamp."""
     read_at_ns: int
     has_writer: bool | None
 
@@ -45,7 +48,7 @@ class FileContent:
 
     @property
     def trusted_stamp(self) -> str:
-        """Empty while the file is so fresh that another write could leave the same timestamps."""
+        """The file's stamp, or an empty string if the file is so new that another write could leave the same stamp."""
         coarse_clock = self.status.st_ctime_ns % _SECOND == 0
         margin = 3 * _SECOND if coarse_clock else _SECOND // 10
         return stamp_of(self.status) if self.status.st_ctime_ns + margin < self.read_at_ns else ""
@@ -63,11 +66,12 @@ def oversized(path: str) -> LimitExceeded:
 
 
 def read_file(folder: int | None, name: str, *, path: str) -> FileContent:
+    """Read the regular file `name` in the open `folder`, or raise if it is too large. `path` names it in errors."""
     _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False), path)
     with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
         read_at_ns, status = time.time_ns(), os.fstat(file.fileno())
         _require_regular(status, path)
-        # Asked before the read: if nobody was writing then, all that earlier writers wrote is read.
+        # Check before reading: if nobody is writing now, the read gets everything that earlier writers wrote.
         has_writer = kernel.has_writer(file.fileno())
         if status.st_size > LIMITS.text_bytes:
             too_large = status.st_size > LIMITS.text_bytes * _FILE_TO_TEXT_RATIO
@@ -88,12 +92,14 @@ def _require_regular(status: os.stat_result, path: str) -> None:
 
 @dataclass(frozen=True)
 class Directory:
+    """A store's directory, with the rules for which of its files are memories."""
+
     root: Path
     selection: PathSelection
     skip_repositories: bool
 
     def identity(self) -> str | None:
-        """Changes when the root is replaced or unmounted; None while it is missing."""
+        """Return a string that changes when the root folder is replaced or unmounted, or None if it is missing."""
         try:
             status = self.root.stat()
             return f"{status.st_ino}:{kernel.birth_time(self.root)}" if stat.S_ISDIR(status.st_mode) else None
@@ -104,7 +110,7 @@ class Directory:
         return self.skip_repositories and os.path.lexists(f"{self.root}/{folder}/.git")
 
     def refusal(self, path: str) -> str | None:
-        """Why `path` is not a memory of this store, or None if it is one."""
+        """Return the reason why `path` is not a memory of this store, or None if it is one."""
         if any(map(self.skips_repository, folders_of(path))):
             return Message("it lies in a nested repository")
         return self.selection.refusal(path)
@@ -117,19 +123,19 @@ class Directory:
 
     @contextmanager
     def folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
-        """A descriptor of the folder that holds `path`, and the file's name in it."""
+        """Open the folder that contains `path`, following no links, and yield its descriptor and the file's name."""
         *folders, name = path.split("/")
         descriptor = os.open(self.root, _FOLDER_FLAGS)
         try:
             for folder in folders:
-                parent, descriptor = descriptor, _enter(descriptor, folder, path, create)
+                parent, descriptor = descriptor, _open_subfolder(descriptor, folder, path, create)
                 os.close(parent)
             yield descriptor, name
         finally:
             os.close(descriptor)
 
     def read(self, path: str) -> FileContent | None:
-        """None if no file is there. Raises, with the reason, if one is there that must be left alone."""
+        """Return the file's content, or None if there is no file. Raises if there is one that can't be read safely."""
         try:
             with self.folder_of(path) as (folder, name):
                 content = read_file(folder, name, path=path)
@@ -140,7 +146,7 @@ class Directory:
         return None if self._other_spelling(path) else content
 
     def can_see_writers(self, path: str) -> bool:
-        """False only for a file that is there and that takes no lease."""
+        """Return whether the kernel can tell if another process is writing this file. True if it can't be opened."""
         with suppress(OSError, PastviewError), self.folder_of(path) as (folder, name):
             descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
@@ -150,6 +156,7 @@ class Directory:
         return True
 
     def obstacle_to_creating(self, path: str) -> PastviewError | None:
+        """Return the error that explains why no file can be created at `path`, or None if one can."""
         for folder in folders_of(path):
             if (status := self.status(folder)) and not stat.S_ISDIR(status.st_mode):
                 return Conflict("{path} can't be created, because {folder} is a file.", path=path, folder=folder)
@@ -161,7 +168,7 @@ class Directory:
 
     @cached_property
     def folds_names(self) -> bool:
-        """Whether the volume takes names that differ in case for one, judged by a name it already has."""
+        """Whether the file system ignores letter case in names. It is tested on an existing name in the root."""
         with suppress(OSError), os.scandir(self.root) as entries:
             for entry in entries:
                 if entry.name.isascii() and entry.name.swapcase() != entry.name:
@@ -170,7 +177,7 @@ class Directory:
         return False
 
     def _other_spelling(self, path: str) -> str | None:
-        """The name on disk, if the file system answers to `path` with a differently spelled one."""
+        """Return the spelling on disk, if the file system finds `path` under one that differs in case or form."""
         if not self.folds_names:
             return None
         for part in [*folders_of(path), path]:
@@ -183,7 +190,7 @@ class Directory:
         return None
 
 
-def _enter(parent: int, name: str, path: str, create: bool) -> int:
+def _open_subfolder(parent: int, name: str, path: str, create: bool) -> int:
     try:
         return os.open(name, _FOLDER_FLAGS | os.O_NOFOLLOW, dir_fd=parent)
     except FileNotFoundError:
@@ -202,4 +209,4 @@ def _enter(parent: int, name: str, path: str, create: bool) -> int:
             with suppress(PermissionError):
                 os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
     os.fsync(parent)
-    return _enter(parent, name, path, create=False)
+    return _open_subfolder(parent, name, path, create=False)

@@ -1,4 +1,4 @@
-"""Finds the folders in which well-known agents keep their memory. Nothing here writes, or reads a memory."""
+"""Finds the folders in which well-known agents keep their memory. It reads their settings, and writes nothing."""
 
 import json
 import logging
@@ -26,11 +26,11 @@ class MemoryFolder(NamedTuple):
 
 
 def discover(home: Path, projects: Sequence[Path]) -> list[MemoryFolder]:
-    """Look in `home`, where the agents' settings and variables point, and a few folders deep in `projects`."""
+    """Return the agents' memory folders: in `home`, where their settings point, and near the top of `projects`."""
     searched = list(dict.fromkeys(folder for project in projects for folder in _folders_in(project, _PROJECT_DEPTH)))
     places = {
         "Claude Code": _claude_code(home, searched),
-        "OpenClaw": _openclaw(_variable("OPENCLAW_HOME", home) or home),
+        "OpenClaw": _openclaw(_path_from_environment("OPENCLAW_HOME", home) or home),
         "Letta": _letta(home),
         "OpenViking": _openviking(home, searched),
         "Cline": (project / "memory-bank" for project in searched),
@@ -44,29 +44,31 @@ def discover(home: Path, projects: Sequence[Path]) -> list[MemoryFolder]:
 
 
 def _claude_code(home: Path, projects: list[Path]) -> Iterator[Path]:
-    moved = _variable("CLAUDE_CONFIG_DIR", home)
+    moved = _path_from_environment("CLAUDE_CONFIG_DIR", home)
     own = moved or home / ".claude"
     yield from _matching(own, "projects/*/memory")
-    # It lists the projects that it was run in, which may lie anywhere.
-    known = map(Path, _section(_settings((moved or home) / ".claude.json"), "projects"))
+    # Claude Code lists the projects that it was run in, and those can be anywhere.
+    known = map(Path, _section(_read_settings((moved or home) / ".claude.json"), "projects"))
     for folder in dict.fromkeys([own, *(project / ".claude" for project in [*projects, *known])]):
         yield from _matching(folder, "agent-memory/*", "agent-memory-local/*")
         for name in ("settings.json", "settings.local.json"):
-            yield from _named(_settings(folder / name).get("autoMemoryDirectory"), home)
+            yield from _paths_in_setting(_read_settings(folder / name).get("autoMemoryDirectory"), home)
 
 
 def _openclaw(home: Path) -> Iterator[Path]:
-    states = [*filter(None, [_variable("OPENCLAW_STATE_DIR", home)]), *_matching(home, ".openclaw*")]
+    states = [*filter(None, [_path_from_environment("OPENCLAW_STATE_DIR", home)]), *_matching(home, ".openclaw*")]
     for state in states:
         yield from _matching(state, "workspace*")
-    for file in filter(None, [_variable("OPENCLAW_CONFIG_PATH", home), *(state / "openclaw.json" for state in states)]):
-        agents = _section(_with_includes(_settings(file, json5.loads), file.parent, _INCLUDE_DEPTH), "agents")
+    for file in filter(
+        None, [_path_from_environment("OPENCLAW_CONFIG_PATH", home), *(state / "openclaw.json" for state in states)]
+    ):
+        agents = _section(_with_includes(_read_settings(file, json5.loads), file.parent, _INCLUDE_DEPTH), "agents")
         starts = [home, file.parent]
-        shared = _named(_section(agents, "defaults").get("workspace"), home, starts)
+        shared = _paths_in_setting(_section(agents, "defaults").get("workspace"), home, starts)
         yield from shared
         for name, entry in _openclaw_agents(agents):
-            yield from _named(entry.get("workspace"), home, starts) or [root / name for root in shared]
-    yield from filter(None, [_variable("OPENCLAW_WORKSPACE_DIR", home)])
+            yield from _paths_in_setting(entry.get("workspace"), home, starts) or [root / name for root in shared]
+    yield from filter(None, [_path_from_environment("OPENCLAW_WORKSPACE_DIR", home)])
 
 
 def _openclaw_agents(agents: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -86,7 +88,7 @@ def _with_includes(value: Any, folder: Path, depth: int) -> Any:
     names = value.get("$include", []) if depth else []
     for name in names if isinstance(names, list) else [names]:
         file = folder / str(name)
-        merged = _merged(merged, _with_includes(_settings(file, json5.loads), file.parent, depth - 1))
+        merged = _merged(merged, _with_includes(_read_settings(file, json5.loads), file.parent, depth - 1))
     return _merged(merged, {key: _with_includes(item, folder, depth) for key, item in value.items()})
 
 
@@ -98,17 +100,17 @@ def _merged(earlier: Any, later: Any) -> Any:
 
 def _letta(home: Path) -> Iterator[Path]:
     yield from _matching(home, ".letta/agents/*/memory", ".letta/lc-local-backend/memfs/*/memory")
-    if moved := _variable("LETTA_LOCAL_BACKEND_DIR", home):
+    if moved := _path_from_environment("LETTA_LOCAL_BACKEND_DIR", home):
         yield from _matching(moved, "memfs/*/memory")
 
 
 def _openviking(home: Path, projects: list[Path]) -> Iterator[Path]:
     own = home / ".openviking"
     workspaces = [own / "data"]
-    for file in filter(None, [_variable("OPENVIKING_CONFIG_FILE", home), own / "ov.conf"]):
-        # A relative workspace lies wherever its server was started, which can only be guessed.
-        workspace = _section(_settings(file), "storage").get("workspace", "./data")
-        workspaces += _named(workspace, home, [file.parent, home, *projects])
+    for file in filter(None, [_path_from_environment("OPENVIKING_CONFIG_FILE", home), own / "ov.conf"]):
+        # A relative workspace depends on where its server was started, which can only be guessed.
+        workspace = _section(_read_settings(file), "storage").get("workspace", "./data")
+        workspaces += _paths_in_setting(workspace, home, [file.parent, home, *projects])
     for workspace in dict.fromkeys(workspaces):
         owners = ("user/*", "user/*/peers/*", "agent/*")
         yield from _matching(workspace / "viking", *(f"*/{owner}/memories" for owner in owners))
@@ -126,12 +128,12 @@ def _matching(folder: Path, *patterns: str) -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)] if os.path.isdir(folder) else []
 
 
-def _variable(name: str, home: Path) -> Path | None:
-    return next(iter(_named(os.environ.get(name), home, [Path()])), None)
+def _path_from_environment(name: str, home: Path) -> Path | None:
+    return next(iter(_paths_in_setting(os.environ.get(name), home, [Path()])), None)
 
 
-def _named(setting: Any, home: Path, starts: Sequence[Path] = ()) -> list[Path]:
-    """Return the paths that a setting can mean. It may have `~` and variables, or be relative to one of `starts`."""
+def _paths_in_setting(setting: Any, home: Path, starts: Sequence[Path] = ()) -> list[Path]:
+    """Return the paths that a setting may mean, after expanding `~` and variables. A relative one is under `starts`."""
     if not isinstance(setting, str) or not setting.strip():
         return []
     path = Path(os.path.expandvars(setting.strip()))
@@ -140,8 +142,8 @@ def _named(setting: Any, home: Path, starts: Sequence[Path] = ()) -> list[Path]:
     return [path] if path.is_absolute() else [start / path for start in starts]
 
 
-def _settings(file: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
-    """Return the object in a settings file, or an empty one if there is none that can be read."""
+def _read_settings(file: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
+    """Return the JSON object in a settings file, or an empty one if the file is missing or can't be parsed."""
     if not os.path.isfile(file):
         return {}
     try:

@@ -1,4 +1,4 @@
-"""Reading a repository's history with git's plumbing, which runs no hooks, filters or pagers."""
+"""Reads a repository's history with git's plumbing commands, which run no hooks, filters or pagers."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _QUOTED = re.compile(rb'["\\]')
 
 
 class GitChange(NamedTuple):
-    """A path is None where no regular file was, or is."""
+    """One file that a commit changed. A path is None if there is no regular file on that side of the change."""
 
     old_path: str | None
     new_path: str | None
@@ -52,19 +52,16 @@ class GitHistory:
         self._repository = repository
         self.is_bare = self._git("rev-parse", "--is-bare-repository").strip() == b"true"
         prefix = os.fsdecode(self._git("rev-parse", "--show-prefix")).removesuffix("\n")
-        self._way_to_top = "../" * prefix.count("/")
+        self._path_to_top = "../" * prefix.count("/")
         self._prefix = prefix + (f"{folder.strip('/')}/" if folder.strip("/") else "")
-        tip = self._git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
-        self._tip = tip
-        self.commit_ids = self._git("rev-list", "--first-parent", "--reverse", tip, "--", *self._only).decode().split()
+        self._tip = self._git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
+        self._pathspec = [f":(top,literal){self._prefix}"] if self._prefix else []
+        listing = self._git("rev-list", "--first-parent", "--reverse", self._tip, "--", *self._pathspec)
+        self.commit_ids = listing.decode().split()
         self.is_shallow = self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
 
-    @property
-    def _only(self) -> list[str]:
-        return [f":(top,literal){self._prefix}"] if self._prefix else []
-
     def commits(self) -> Iterator[GitCommit]:
-        """Oldest first."""
+        """Yield the commits with the files that each changed, oldest first."""
         previous = None
         for commit_id in self.commit_ids:
             header, _, message = decode(self._git("cat-file", "commit", commit_id)).text.partition("\n\n")
@@ -76,7 +73,7 @@ class GitHistory:
 
     def _changes(self, previous: str | None, commit_id: str) -> Iterator[GitChange]:
         sides = [previous, commit_id] if previous else ["--root", commit_id]
-        listing = self._git("diff-tree", "-r", "-z", "-M", "-l5000", "--no-commit-id", *sides, "--", *self._only)
+        listing = self._git("diff-tree", "-r", "-z", "-M", "-l5000", "--no-commit-id", *sides, "--", *self._pathspec)
         fields = iter(map(os.fsdecode, listing.split(b"\0")[:-1]))
         for description in fields:
             old_mode, new_mode, _, blob, status = description.lstrip(":").split()
@@ -87,16 +84,16 @@ class GitHistory:
             )
 
     def filters(self, paths: Collection[str]) -> dict[str, str]:
-        """Return, by filter, one of `paths` that the attributes of some commit, or of the work tree, give to it."""
+        """Return the git filters that apply to any of `paths`, in any commit or the work tree, each with one path."""
         changing = self._git("rev-list", "--first-parent", self._tip, "--", ":(top,glob)**/.gitattributes")
         asked = b"".join(os.fsencode(self._prefix + path) + b"\0" for path in paths)
         check = ("check-attr", "-z", "--stdin", "filter")
-        answers = [] if self.is_bare else [self._git_at_top(*check, given=asked)]
+        answers = [] if self.is_bare else [self._git_at_top(*check, stdin=asked)]
         with tempfile.TemporaryDirectory() as folder:
             # Before 2.40, git can take a commit's attributes only from an index.
             for commit_id in {self._tip, *changing.decode().split()}:
                 self._git_at_top("read-tree", "--no-sparse-checkout", commit_id, index=f"{folder}/index")
-                answers.append(self._git_at_top(*check, "--cached", given=asked, index=f"{folder}/index"))
+                answers.append(self._git_at_top(*check, "--cached", stdin=asked, index=f"{folder}/index"))
         fields = [os.fsdecode(field) for answer in answers for field in answer.split(b"\0")[:-1]]
         return {
             name: path.removeprefix(self._prefix)
@@ -105,18 +102,18 @@ class GitHistory:
         }
 
     def sparse_paths(self) -> list[str]:
-        """Return the paths that git does not expect in the work tree, as those outside a sparse checkout."""
-        entries = map(os.fsdecode, self._git("ls-files", "-z", "-t", "--full-name", "--", *self._only).split(b"\0"))
+        """Return the paths that git does not expect in the work tree, such as those outside a sparse checkout."""
+        entries = map(os.fsdecode, self._git("ls-files", "-z", "-t", "--full-name", "--", *self._pathspec).split(b"\0"))
         return [entry[2:].removeprefix(self._prefix) for entry in entries if entry.startswith("S ")]
 
     def is_checked_out(self) -> bool:
-        """False after `git clone --no-checkout`."""
+        """Return whether the repository has a checkout. It has none after `git clone --no-checkout`."""
         return self._location("--git-path", "index").exists()
 
     def work_tree_blobs(self, paths: Collection[str], *, converted: bool) -> dict[str, str]:
-        """Return the blob id of each file: of its bytes as they are, or after the conversions of `git add`."""
+        """Return each file's blob id: that of its bytes, or with `converted`, the one that `git add` would give it."""
         asked = b"".join(b'"%s"\n' % _QUOTED.sub(rb"\\\g<0>", os.fsencode(self._prefix + path)) for path in paths)
-        answer = self._git_at_top("hash-object", "--stdin-paths", *([] if converted else ["--no-filters"]), given=asked)
+        answer = self._git_at_top("hash-object", "--stdin-paths", *([] if converted else ["--no-filters"]), stdin=asked)
         return dict(zip(paths, answer.decode().split(), strict=True))
 
     def lfs_folder(self) -> Path:
@@ -127,8 +124,8 @@ class GitHistory:
     def _location(self, *question: str) -> Path:
         return self._repository / os.fsdecode(self._git("rev-parse", *question)).removesuffix("\n")
 
-    def _git_at_top(self, *arguments: str, given: bytes = b"", index: str | None = None) -> bytes:
-        return self._git("-C", self._way_to_top, *arguments, given=given, index=index)
+    def _git_at_top(self, *arguments: str, stdin: bytes = b"", index: str | None = None) -> bytes:
+        return self._git("-C", self._path_to_top, *arguments, stdin=stdin, index=index)
 
     @contextmanager
     def blobs(self) -> Iterator["BlobReader"]:
@@ -139,11 +136,11 @@ class GitHistory:
     def _command(self, *arguments: str) -> list[str]:
         return ["git", "-C", str(self._repository), *(part for s in _SETTINGS for part in ("-c", s)), *arguments]
 
-    def _git(self, *arguments: str, given: bytes = b"", index: str | None = None) -> bytes:
+    def _git(self, *arguments: str, stdin: bytes = b"", index: str | None = None) -> bytes:
         environment = _environment() | ({"GIT_INDEX_FILE": index} if index else {})
         try:
             result = subprocess.run(
-                self._command(*arguments), input=given, capture_output=True, check=False, env=environment
+                self._command(*arguments), input=stdin, capture_output=True, check=False, env=environment
             )
         except FileNotFoundError:
             raise InvalidInput("git is not installed.") from None
@@ -168,7 +165,7 @@ class BlobReader:
 
 
 def _environment() -> dict[str, str]:
-    """Without the variables that would point git at another repository, as they do inside a hook."""
+    """Return the environment without the variables that would point git at another repository, as inside a hook."""
     return {
         key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }

@@ -1,4 +1,4 @@
-"""The texts behind a repository's blobs. A blob can differ from its file through Git LFS, line ends or an encoding."""
+"""Turns git blobs into the bytes that a checkout would have, allowing for Git LFS, line ends and encodings."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,14 +15,15 @@ class _Conversion(NamedTuple):
 
     path: str
     blob: str
-    """The id that git gives to its present text."""
+    """The blob id that `git add` would give the file now."""
     crlf: bool
 
 
 class Checkout:
-    """Gives each version of a memory in the form that its file has, so that a scan finds only true changes.
+    """Reads each committed version of a memory as its file would be, so that a later scan finds no false changes.
 
-    It refuses a repository whose texts it can't get. `watched` says that the store is to watch the work tree.
+    Creating one raises InvalidInput if the real texts can't be read, as with a git filter. `watched` means that the
+    store will watch this work tree.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class Checkout:
         self._conversions: dict[tuple[str, str], _Conversion] = {}
         if watched:
             self._refuse_partial_work_tree(paths)
-            self._trace_back(commits, self._converted_files(paths))
+            self._assign_conversions(commits, self._converted_files(paths))
 
     def read(self, commit_id: str, path: str, blob: str) -> bytes:
         """Return the bytes of the file that the commit put at `path`."""
@@ -46,7 +47,7 @@ class Checkout:
         conversion = self._conversions.get((commit_id, path))
         if conversion and conversion.blob == blob and (file := self._work_tree.read(conversion.path)):
             return file.data
-        # Git leaves a blob alone that already has a carriage return.
+        # Git does not convert a blob that already has a carriage return.
         return data.replace(b"\n", b"\r\n") if conversion and conversion.crlf and b"\r" not in data else data
 
     def _is_memory(self, path: str) -> bool:
@@ -93,13 +94,13 @@ class Checkout:
         return {path: _Conversion(path, added[path], has_crlf[path]) for path in raw if raw[path] != added[path]}
 
     def _on_disk(self, path: str) -> bytes | None:
-        """The scan after the import reports a file that can't be read."""
+        """Return the file's bytes, or None if it is missing or unreadable. The scan after the import reports that."""
         with suppress(PastviewError):
             return file.data if (file := self._work_tree.read(path)) else None
         return None
 
-    def _trace_back(self, commits: list[GitCommit], at_path: dict[str, _Conversion]) -> None:
-        """Note each file's conversion for all of its versions, through renames."""
+    def _assign_conversions(self, commits: list[GitCommit], at_path: dict[str, _Conversion]) -> None:
+        """Record each file's conversion for all of its versions, following renames back through the commits."""
         for commit in reversed(commits):
             renamed = {}
             for change in commit.changes:

@@ -1,4 +1,4 @@
-"""Reading the texts that Git LFS keeps beside a repository. It needs no git-lfs program, and downloads nothing."""
+"""Reads the objects that Git LFS keeps in a repository. It needs no git-lfs program, and downloads nothing."""
 
 import re
 from contextlib import suppress
@@ -15,13 +15,13 @@ _POINTER = re.compile(
 
 
 def object_id(blob: bytes) -> str | None:
-    """Return the id of the object that `blob` points to, or None if it is no pointer."""
+    """Return the id of the LFS object that `blob` points to, or None if the blob is not an LFS pointer."""
     pointer = _POINTER.fullmatch(blob)
     return pointer["id"].decode() if pointer else None
 
 
 def read_object(folder: Path, digest: str, *, path: str) -> bytes:
-    """Return the object's bytes, checked against its id. `path` names the memory in errors."""
+    """Return the bytes of an LFS object, after checking them against its id. `path` names the memory in errors."""
     with suppress(OSError):
         data = read_file(None, str(folder / digest[:2] / digest[2:4] / digest), path=path).data
         if sha256(data) == digest:

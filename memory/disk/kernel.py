@@ -1,4 +1,4 @@
-"""What Linux offers beyond POSIX. Each function says so where this system or volume lacks it."""
+"""Wraps Linux system calls that POSIX lacks. Each function says what it does where the call is not supported."""
 
 import ctypes
 import errno
@@ -17,12 +17,12 @@ _FLOCK = struct.Struct("hhqqi4x")
 
 
 def exchange(folder: int, first: str, second: str) -> bool:
-    """Swap two names with no gap. False if that can't be done here."""
+    """Swap two files in a folder atomically. Return False if the system or the volume does not support that."""
     return _renameat2(folder, first, second, _RENAME_EXCHANGE)
 
 
 def rename_if_free(folder: int, source: str, target: str) -> bool:
-    """Rename, or raise FileExistsError. False if that can't be done here."""
+    """Rename a file, or raise FileExistsError if `target` exists. Return False if that is not supported here."""
     return _renameat2(folder, source, target, _RENAME_NOREPLACE)
 
 
@@ -38,7 +38,7 @@ def _renameat2(folder: int, source: str, target: str, flag: int) -> bool:
 
 
 def has_writer(descriptor: int) -> bool | None:
-    """Whether any process has the file open for writing. None if that can't be known here."""
+    """Return whether any process has the file open for writing, or None if the system can't tell."""
     if not hasattr(fcntl, "F_SETLEASE"):
         return None
     try:
@@ -52,19 +52,19 @@ def has_writer(descriptor: int) -> bool | None:
 
 
 def mark(descriptor: int, position: int) -> None:
-    """Hold a shared lock on one byte until the descriptor is closed. It does nothing if that can't be done here."""
+    """Take a shared lock on one byte until the descriptor is closed. Do nothing if that is not supported."""
     _lock_range(descriptor, "F_OFD_SETLK", fcntl.F_RDLCK, position, 1)
 
 
 def is_marked_elsewhere(descriptor: int, position: int) -> bool:
-    """Whether anyone holds a mark at another position than this one, which is above zero. False if unknown here."""
+    """Return whether anyone has locked a byte other than `position`, which must be above 0. False if unsupported."""
     # A length of zero means "to the end".
     ranges = [(0, position), (position + 1, 0)]
     return any(_lock_range(descriptor, "F_OFD_GETLK", fcntl.F_WRLCK, *span) != fcntl.F_UNLCK for span in ranges)
 
 
 def _lock_range(descriptor: int, command: str, kind: int, start: int, length: int) -> int:
-    """Return the kind of lock that the kernel answers with."""
+    """Run an fcntl command on a byte range, and return the lock type in its result. F_UNLCK if it is unsupported."""
     if sys.platform == "linux":
         with suppress(OSError):
             request = _FLOCK.pack(kind, os.SEEK_SET, start, length, 0)
@@ -73,7 +73,7 @@ def _lock_range(descriptor: int, command: str, kind: int, start: int, length: in
 
 
 def birth_time(path: Path) -> str:
-    """Tells a folder from a new one that was given the same inode. Empty if it can't be known here."""
+    """Return the folder's creation time, or an empty string if it is unknown. It reveals a reused inode."""
     if not hasattr(_libc, "statx"):
         return str(getattr(path.stat(), "st_birthtime", ""))
     result = ctypes.create_string_buffer(_STATX_SIZE)

@@ -1,4 +1,4 @@
-"""One kernel lock per path. The lock files live outside the store and stay as long as it does."""
+"""Locks memory paths between processes. Each path has a lock file outside the store's directory."""
 
 import fcntl
 import resource
@@ -24,11 +24,12 @@ _WANTED_DESCRIPTORS = 65_536
 
 @contextmanager
 def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
+    """Lock the paths for the duration of the block, in sorted order to avoid deadlock. `folder` has the lock files."""
     if not folder.is_dir():
         raise Unavailable("This process can't see the store's lock folder, {folder}, so it won't write.", folder=folder)
     keys = sorted({folded(path) for path in paths})
     allow_descriptors(len(keys))
-    with ExitStack() as held:
+    with ExitStack() as locks:
         for key in keys:
             lock = FileLock(folder / f"{sha256(key.encode())[:32]}.lock", poll_interval=POLL_SECONDS)
             try:
@@ -39,14 +40,14 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
                 raise Unavailable(
                     "A lock can't be taken in {folder}: {cause}.", folder=folder, cause=error.strerror
                 ) from error
-            held.callback(lock.release)
+            locks.callback(lock.release)
             if waited:
                 waiting.recheck_access()
         yield
 
 
 def _acquire(lock: BaseFileLock) -> bool:
-    """Take the lock, and return whether that meant waiting."""
+    """Acquire the lock, and return whether it had to wait."""
     with suppress(Timeout):
         lock.acquire(blocking=False)
         return False
@@ -56,7 +57,7 @@ def _acquire(lock: BaseFileLock) -> bool:
 
 
 def lacks_flock(folder: Path) -> bool:
-    """Return whether `flock` fails, or excludes nobody, on the folder's volume. False if it can't be tried there."""
+    """Return whether `flock` fails or has no effect on the folder's volume. False if it can't be tested there."""
     with suppress(OSError), tempfile.NamedTemporaryFile(dir=folder) as first, open(first.name, "rb+") as second:
         return not _try_flock(first) or _try_flock(second)
     return False
@@ -70,7 +71,7 @@ def _try_flock(file: IO[bytes]) -> bool:
 
 
 def allow_descriptors(count: int) -> None:
-    """Each held lock is an open descriptor."""
+    """Raise this process's limit of open files so that it can open `count` more, or raise LimitExceeded."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY:
         return

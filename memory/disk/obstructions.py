@@ -1,4 +1,4 @@
-"""What keeps a file from being created: a folder of the same name, or a file in the place of one of its folders."""
+"""Finds what prevents creating a file: a folder with its name, or a file where one of its folders should be."""
 
 import os
 import stat
@@ -15,7 +15,7 @@ def is_folder(directory: Directory, path: str) -> bool:
 
 
 def files_in_the_way(directory: Directory, path: str) -> list[str]:
-    """Return the files that must go before one can be created at `path`. A link counts as a file."""
+    """Return the files that must be removed before a file can be created at `path`. A link counts as a file."""
     for folder in folders_of(path):
         if not is_folder(directory, folder):
             return [folder] if directory.status(folder) else []
@@ -34,7 +34,7 @@ def files_in_the_way(directory: Directory, path: str) -> list[str]:
 
 
 def remove_empty_folder(directory: Directory, path: str) -> None:
-    """Remove the folder at `path`, if there is one and it holds nothing but empty folders."""
+    """Remove the folder at `path`, if there is one and it contains nothing but empty folders."""
     if is_folder(directory, path):
         with suppress(OSError, PastviewError), directory.folder_of(path) as (parent, name):
             for _, folders, _, descriptor in os.fwalk(name, topdown=False, dir_fd=parent):

@@ -1,7 +1,7 @@
-"""Replacing a file that other programs may be writing without a lock.
+"""Replaces a file that other programs may be writing without a lock.
 
-The old file is never unlinked here. It is *displaced*: it keeps its inode under another name, so that
-what a writer still puts into it can be collected. The names tell what a crash interrupted:
+The old file is not deleted but *displaced*: it keeps its inode under another name, so that anything a program still
+writes to it can be recorded later. After a crash, the temporary names show how far the replacement got:
 
     NAME.new    our bytes, perhaps incomplete; the target is untouched
     NAME.old    our complete bytes just before the swap, and the displaced file after it
@@ -40,9 +40,11 @@ def check_replaceable(current: FileContent) -> None:
 
 @dataclass(frozen=True)
 class Replacement:
+    """One replacement or removal of the file at `path`. Its temporary files are named after `name`."""
+
     directory: Directory
     spool: Path
-    """Where displaced files wait, if it is on the store's volume."""
+    """The folder in which displaced files are kept, if it is on the store's volume."""
     path: str
     name: str
 
@@ -55,7 +57,7 @@ class Replacement:
         return f"{self.name}.old"
 
     def write(self, data: bytes, *, current: FileContent | None, like: os.stat_result | None) -> int:
-        """Put `data` at the path, with the mode and owner of `like`. Returns the new inode."""
+        """Write `data` to the path, with the mode and owner of `like`, and return the new file's inode."""
         with self.directory.folder_of(self.path, create=True) as (folder, target):
             inode = self._write_temporary(folder, data, like)
             if current is None:
@@ -77,7 +79,7 @@ class Replacement:
         with open(os.open(self._new, flags, 0o600 if like else 0o666, dir_fd=folder), "wb") as file:
             descriptor = file.fileno()
             owner = like or os.fstat(folder)
-            # Only root can give a file away, but any member of the group can keep that.
+            # Only root can change a file's owner, but any member of the group can set the group.
             with suppress(PermissionError):
                 os.fchown(descriptor, owner.st_uid if os.geteuid() == 0 else -1, owner.st_gid)
             if like:
@@ -104,7 +106,7 @@ class Replacement:
     def _park(self, folder: int) -> None:
         """Move the displaced file out of the user's folder, which may be copied, moved or removed."""
         with suppress(OSError):
-            # Not a rename: after one that leaves the store, watchdog holds back all events for half a second.
+            # Link and unlink, since watchdog delays all events for half a second after a rename out of the store.
             os.link(self._old, self.spool / self._old, src_dir_fd=folder, follow_symlinks=False)
             os.unlink(self._old, dir_fd=folder)
             return
@@ -117,7 +119,7 @@ class Replacement:
             return
 
     def happened(self, *, new_sha256: str | None, new_size: int, had_file: bool) -> bool:
-        """After an interruption: whether the path was changed."""
+        """Return whether an interrupted replacement got as far as changing the file at the path."""
         if had_file:
             displaced = self.read_displaced()
             unused = self.directory.status(self._beside(self._new)) is not None
@@ -135,7 +137,7 @@ class Replacement:
         return self.directory.read(self._old) or self.directory.read(self._beside(self._old))
 
     def discard(self) -> None:
-        """Remove all that this replacement left. The caller has made sure that it holds nothing new."""
+        """Delete the temporary and displaced files. The caller must have checked that they have nothing unrecorded."""
         for place in (self.spool, self.directory.root):
             if os.path.lexists(place / self._old):
                 (place / self._old).unlink()
@@ -143,7 +145,7 @@ class Replacement:
             suppress(FileNotFoundError, NotADirectoryError, InvalidInput),
             self.directory.folder_of(self.path) as (folder, _),
         ):
-            # In this order, so that a second interruption is read the same way.
+            # In this order, a crash between the two leaves files that `happened` interprets the same way.
             for name in (self._old, self._new):
                 if self.directory.status(self._beside(name)):
                     os.unlink(name, dir_fd=folder)

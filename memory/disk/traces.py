@@ -1,4 +1,4 @@
-"""Looking through every file of a directory, memories or not. Links are not followed."""
+"""Searches every file of a directory, memory or not, for a phrase that is being forgotten. It follows no links."""
 
 import os
 from collections.abc import Callable, Container, Iterator
@@ -11,8 +11,8 @@ from memory.text.encoding import printable
 _CHUNK_BYTES, _OVERLAP_BYTES = 8 * 1024 * 1024, 64 * 1024
 
 
-def files_holding(root: Path, holds: Callable[[bytes], bool], *, other_than: Container[str]) -> Iterator[str]:
-    """By name or by content. A repository's objects are compressed, so its folder is named unread."""
+def files_holding(root: Path, matches: Callable[[bytes], bool], *, other_than: Container[str]) -> Iterator[str]:
+    """Yield the files whose path or content `matches`, and every .git folder, as those are compressed and not read."""
     for folder, folders, names in os.walk(root):
         place = os.path.relpath(folder, root)
         if ".git" in folders:
@@ -23,29 +23,29 @@ def files_holding(root: Path, holds: Callable[[bytes], bool], *, other_than: Con
             if (
                 path not in other_than
                 and not name.startswith(SWAP_PREFIX)
-                and (holds(os.fsencode(path)) or _reads_true(root / path, holds))
+                and (matches(os.fsencode(path)) or _content_matches(root / path, matches))
             ):
                 yield printable(path)
 
 
-def remove_empty_folders(root: Path, holds: Callable[[bytes], bool]) -> None:
-    """Those whose path holds it. Moving their last file away leaves them behind."""
+def remove_empty_folders(root: Path, matches: Callable[[bytes], bool]) -> None:
+    """Remove the empty folders whose path `matches`. They remain when their last file is moved away."""
     for folder, _, _ in os.walk(root, topdown=False):
         place = Path(folder).relative_to(root)
-        if place.parts and ".git" not in place.parts and holds(os.fsencode(place)):
+        if place.parts and ".git" not in place.parts and matches(os.fsencode(place)):
             with suppress(OSError):
                 os.rmdir(folder)
 
 
-def _reads_true(file: Path, holds: Callable[[bytes], bool]) -> bool:
-    """One that can't be read may hold anything."""
+def _content_matches(file: Path, matches: Callable[[bytes], bool]) -> bool:
+    """Return whether the file's content `matches`. An unreadable file counts, since it may contain anything."""
     if file.is_symlink() or not file.is_file():
         return False
     try:
         with open(os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as stream:
             tail = b""
             while chunk := stream.read(_CHUNK_BYTES):
-                if holds(tail + chunk):
+                if matches(tail + chunk):
                     return True
                 tail = chunk[-_OVERLAP_BYTES:]
     except OSError:

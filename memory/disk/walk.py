@@ -1,4 +1,4 @@
-"""Listing the memory files under a store's root."""
+"""Lists the memory files under a store's root."""
 
 import os
 from collections.abc import Container, Iterator
@@ -15,9 +15,9 @@ from memory.text.paths import check_path
 class DirectoryListing:
     stamps: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Paths that no memory can have, and folders that were not entered, each with the reason."""
+    """The invalid paths, and the folders that could not be listed, each with the reason."""
     temporaries: list[str] = field(default_factory=list)
-    """Pastview's own."""
+    """The temporary files that Pastview itself made while replacing files."""
 
 
 def walk(directory: Directory, known: Container[str] = ()) -> DirectoryListing:
@@ -27,7 +27,10 @@ def walk(directory: Directory, known: Container[str] = ()) -> DirectoryListing:
 
 
 def stamped_files(directory: Directory, known: Container[str], listing: DirectoryListing) -> Iterator[tuple[str, str]]:
-    """Paths in `known` were checked before, and are not checked again. `listing` gets all but the stamps."""
+    """Yield (path, stamp) for each memory file, and add skipped paths and temporary files to `listing`.
+
+    Paths in `known` are taken to be memories without being checked again.
+    """
     for path, entry in _files(directory, listing):
         if path in known or _is_memory(directory, entry, path, listing):
             try:
@@ -37,6 +40,7 @@ def stamped_files(directory: Directory, known: Container[str], listing: Director
 
 
 def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:
+    """Return the paths of the memory files that have one of these inode numbers."""
     unused = DirectoryListing()
     found = ((path, entry) for path, entry in _files(directory, unused) if str(entry.inode()) in inodes)
     return {path for path, entry in found if _is_memory(directory, entry, path, unused)}
@@ -66,7 +70,7 @@ def _is_memory(directory: Directory, entry: os.DirEntry[str], path: str, listing
     if entry.is_symlink() and os.path.isdir(entry.path) and directory.selection.enters(path):
         listing.skipped[printable(f"{path}/")] = "The folder is a symbolic link, and links are not followed."
         return False
-    if not directory.selection.takes_name(entry.name) or directory.selection.refusal(path):
+    if not directory.selection.accepts_name(entry.name) or directory.selection.refusal(path):
         return False
     try:
         check_path(path)

@@ -1,1 +1,1 @@
-"""Calls to the optional chat and embedding endpoints, which speak OpenAI's HTTP API."""
+"""Calls the optional chat and embedding endpoints, which speak OpenAI's HTTP API."""

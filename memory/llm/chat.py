@@ -20,15 +20,15 @@ _ERRORS_OF_ONE_PROMPT = {"content_filter": _FILTERED, "context_length_exceeded":
 
 _LARGEST_ANSWER = 4_000_000
 _ATTEMPTS, _BACKGROUND_ATTEMPTS, _BACKGROUND_SECONDS = 4, 7, 300
-# Servers have several words for an answer that the model ended by itself.
+# Different servers use different values of finish_reason for an answer that the model completed.
 _FINISHED = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete"}
 
-_THOUGHTS_START, _THOUGHTS_END, _MOST_THOUGHTS = "<think>", "</think>", 20
+_REASONING_START, _REASONING_END, _MOST_REASONING_TAGS = "<think>", "</think>", 20
 _OBJECT_START = re.compile(r'\{\s*["}]')
 
 _UNSPACED, _PUNCTUATION = r"\u2e80-\ud7ff\uf900-\ufaff", re.escape(string.punctuation)
-# Tokenizers split a text about here before they look up tokens, so it has hardly fewer tokens than these pieces:
-# two Chinese, Japanese or Korean characters, three digits, a word with one mark before it, or a run of marks.
+# Tokenizers first split a text into roughly these pieces, so their number is a lower bound for its tokens: two Chinese,
+# Japanese or Korean characters, three digits, a word with one mark before it, or a run of marks.
 _PIECE = re.compile(
     rf"[{_UNSPACED}]{{1,2}}|\d{{1,3}}|[{_PUNCTUATION}]?[^\s\d{_PUNCTUATION}{_UNSPACED}]+|[{_PUNCTUATION}]+"
 )
@@ -36,7 +36,7 @@ _CONTEXT_WINDOWS = [2**power for power in range(9, 21)]
 
 
 class NoAnswer(Exception):
-    """The model gave no answer. `reason` is a sentence with no part of the endpoint's words."""
+    """The model gave no answer. `reason` is safe to show, since it quotes nothing from the endpoint."""
 
     def __init__(self, reason: Message) -> None:
         super().__init__(reason)
@@ -52,10 +52,10 @@ def model_name() -> str | None:
 
 
 def ask(instructions: str, data: dict[str, Any], *, background: bool = False) -> dict[str, Any]:
-    """Return the JSON object that the model answers with, or raise `NoAnswer`.
+    """Ask the chat model, and return the JSON object that it answers with, or raise `NoAnswer`.
 
-    `data` goes as JSON in a message of its own, so that untrusted text can't pose as part of the instructions.
-    Retries end with the chat timeout, unless this is `background` work for which no request waits.
+    `data` is sent as JSON in a separate message, so that untrusted text can't pose as part of the instructions. Retries
+    stop at the chat timeout, or five minutes later for `background` work, for which no request is waiting.
     """
     question = json.dumps(data, ensure_ascii=False)
     with standing_aside():
@@ -72,7 +72,7 @@ def ask(instructions: str, data: dict[str, Any], *, background: bool = False) ->
             raise UnusableAnswer(_FILTERED)
         if ending not in _FINISHED:
             raise UnusableAnswer(Message("The model's answer was cut off."))
-        return _object_after_thoughts(_text_of(choice["message"]["content"]))
+        return _object_after_reasoning(_text_of(choice["message"]["content"]))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         raise UnusableAnswer(MALFORMED) from None
 
@@ -108,7 +108,7 @@ def _post(messages: list[dict[str, str]], background: bool) -> bytes:
 
 
 def _was_truncated(prompt: str, tokens: Any) -> bool:
-    """Tell from the endpoint's count of prompt tokens whether it dropped part of the prompt, as Ollama does silently.
+    """Return whether the endpoint's count of prompt tokens shows that it silently cut the prompt, as Ollama does.
 
     The model's tokenizer is unknown, so this looks for a count that is too low for any, or that fills a window exactly.
     """
@@ -123,28 +123,28 @@ def _was_truncated(prompt: str, tokens: Any) -> bool:
 
 
 def _text_of(content: Any) -> str:
-    """Return a message's text, which some servers send as a list of parts. Other parts hold thoughts."""
+    """Return a message's text. Some servers send a list of parts, of which those with reasoning are left out."""
     if isinstance(content, str):
         return content
     parts = ({"text": part} if isinstance(part, str) else part for part in content)
     return "".join(part["text"] for part in parts if part.get("type", "text") in ("text", "output_text"))
 
 
-def _object_after_thoughts(text: str) -> dict[str, Any]:
-    """Return the one JSON object that follows the model's thoughts, or raise ValueError.
+def _object_after_reasoning(text: str) -> dict[str, Any]:
+    """Return the one JSON object that follows the model's <think> section, or raise ValueError.
 
-    The opening tag may be missing, since some chat templates put it into the prompt. The closing tag may also occur
-    in a memory that the thoughts or the object quote, so the text after each occurrence is tried in turn.
+    The opening tag may be missing, since some chat templates put it into the prompt. The closing tag may also occur in
+    a memory that the model quotes, so the text after each occurrence is tried in turn.
     """
-    for _ in range(_MOST_THOUGHTS):
+    for _ in range(_MOST_REASONING_TAGS):
         if (found := _only_object(text)) is not None:
             return found
-        text = text.partition(_THOUGHTS_END)[2]
+        text = text.partition(_REASONING_END)[2]
     raise ValueError
 
 
 def _only_object(text: str) -> dict[str, Any] | None:
-    """Return the JSON object in the text, if it has just one and no thoughts. A fence or sentences may surround it."""
+    """Return the text's JSON object, or None unless it has exactly one and no <think> tag. Prose may surround it."""
     if (start := _OBJECT_START.search(text)) is None:
         return None
     try:
@@ -152,6 +152,6 @@ def _only_object(text: str) -> dict[str, Any] | None:
     except ValueError:
         return None
     around = text[: start.start()] + text[end:]
-    if _THOUGHTS_START in around or _THOUGHTS_END in around or _OBJECT_START.search(text, end):
+    if _REASONING_START in around or _REASONING_END in around or _OBJECT_START.search(text, end):
         return None
     return dict(found)

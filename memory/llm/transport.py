@@ -1,4 +1,4 @@
-"""Sends requests to the chat and embeddings endpoints, which speak OpenAI's HTTP API, and retries passing failures.
+"""Sends requests to the chat and embedding endpoints, and retries temporary failures.
 
 OpenAI's own client is not used, because it adds headers and keys from the environment, and can log the texts.
 """
@@ -16,11 +16,11 @@ import tenacity
 from memory.core.retry_after import seconds_to_wait
 
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=16) + tenacity.wait_random(0, 0.25)
-_PASSING_STATUSES = {408, 409, 429, *range(500, 600)}
+_RETRIED_STATUSES = {408, 409, 429, *range(500, 600)}
 
 
 class RequestFailed(Exception):
-    """No answer could be had. It holds none of the endpoint's words, since those may quote a key or a text."""
+    """The request failed. The error contains nothing from the response, which might quote an API key or a memory."""
 
 
 class UnreachableEndpoint(RequestFailed):
@@ -36,7 +36,7 @@ class AnswerTooLong(RequestFailed):
 
 
 class Refused(RequestFailed):
-    """The endpoint answered with an error status. `code` is its `error.code`, to compare and never to show."""
+    """The endpoint answered with an error status. `code` is the response's `error.code`, and must not be shown."""
 
     def __init__(self, response: httpx2.Response, body: bytes) -> None:
         self.status, self.code = response.status_code, _error_code(body)
@@ -55,13 +55,13 @@ def post(
     seconds_in_all: float,
     most_bytes: int,
 ) -> bytes:
-    """Return the body of the endpoint's answer, or raise the last attempt's `RequestFailed`.
+    """POST a JSON request, with retries, and return the response's body, or raise the last `RequestFailed`.
 
     A retry never comes earlier than Retry-After allows. If that is after `seconds_in_all`, this gives up at once.
     """
     end = time.monotonic() + seconds_in_all
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
+        retry=tenacity.retry_if_exception(_is_temporary),
         wait=_pause,
         stop=tenacity.stop_after_attempt(attempts) | tenacity.stop_before_delay(seconds_in_all),
         reraise=True,
@@ -69,9 +69,9 @@ def post(
     return retrying(lambda: _post_once(endpoint, route, request, min(time.monotonic() + seconds_each, end), most_bytes))
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     if isinstance(error, Refused):
-        return error.status in _PASSING_STATUSES
+        return error.status in _RETRIED_STATUSES
     return isinstance(error, UnreachableEndpoint | TimedOut)
 
 
@@ -117,7 +117,7 @@ def _post_once(
 
 
 def _url(base: str, route: str) -> str:
-    """Add the route to the path, before any query. Azure's portal shows addresses that already have the route."""
+    """Return the URL with the route added to its path, unless it is there already, as in URLs from Azure's portal."""
     parts = urlsplit(base)
     return parts._replace(path=f"{parts.path.rstrip('/').removesuffix(route)}{route}", fragment="").geturl()
 

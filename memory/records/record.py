@@ -1,4 +1,4 @@
-"""A record is a memory whose fields say what it is, where and when it holds, and where it came from."""
+"""Defines records: memories whose fields give their kind, where and when they apply, and where they came from."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from memory.text.format.fields import Document
 from memory.text.format.front_matter import FrontMatterEntry, split_entries, with_entries
 from memory.text.format.values import TypedText, converted, to_json
 
-_MARKS = ("kind", "memory_type", "scope", "state", "valid_from", "valid_until", "supersedes", "confidence")
+_FIELDS_OF_A_RECORD = ("kind", "memory_type", "scope", "state", "valid_from", "valid_until", "supersedes", "confidence")
 _LONGEST_VALUE = 1000
 
 
@@ -24,6 +24,7 @@ def is_number(value: object) -> bool:
 
 
 def moment_of(value: object) -> int | None:
+    """Parse an ISO 8601 time into a version, in milliseconds. Return None if the value is not such a time."""
     try:
         return versions.from_time(versions.parse_time(value)) if isinstance(value, str) else None
     except InvalidInput:
@@ -31,11 +32,12 @@ def moment_of(value: object) -> int | None:
 
 
 def plain_value(value: object) -> str:
-    """Values are compared in this form, so that 3 equals "3", and letter case and spacing don't count."""
+    """Return a value in the form in which it is compared: 3 equals "3", and letter case and spacing are ignored."""
     return " ".join((value if isinstance(value, str) else json.dumps(value, sort_keys=True)).casefold().split())
 
 
 def key_of(name: str, value: object) -> int:
+    """Return a 64-bit hash of a field's name and value, by which the database finds records that have that value."""
     return int.from_bytes(hashlib.sha256(json.dumps([name, plain_value(value)]).encode()).digest()[:8], signed=True)
 
 
@@ -49,7 +51,7 @@ def _levels(value: object) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Record:
-    """It takes any fields. One that is malformed counts as absent."""
+    """Typed access to a memory's record fields. It accepts any fields, and treats a malformed one as absent."""
 
     fields: Mapping[str, Any]
 
@@ -92,32 +94,32 @@ class Record:
 
     @property
     def former_paths(self) -> dict[str, str]:
-        """Of the records that transforms made it from, by the schema that each was under."""
-        mark = self.migration
-        last = {str(mark.get("from_version")): mark["record"]} if "record" in mark else {}
-        return {version: str(path) for version, path in (_mapping(mark.get("earlier")) | last).items()}
+        """The paths of the records from which this one was migrated, by the schema version of each."""
+        migration = self.migration
+        last = {str(migration.get("from_version")): migration["record"]} if "record" in migration else {}
+        return {version: str(path) for version, path in (_mapping(migration.get("earlier")) | last).items()}
 
     @property
     def reviewed(self) -> bool:
         return self.provenance.get("basis") == "reviewed"
 
     def may_supersede(self, other: "Record") -> bool:
-        """Nothing overwrites a reviewed record by itself, but another reviewed one."""
+        """Return whether this record may supersede `other`. Only a reviewed record may supersede a reviewed one."""
         return self.reviewed or not other.reviewed
 
     @property
     def learned_in(self) -> dict[str, str]:
-        """The scope of its trace, which can be narrower than its own."""
+        """The scope of the trace in which the record was learned, which can be narrower than the record's own."""
         return _levels(self.provenance.get("scope")) | self.scope
 
     @property
     def event(self) -> str:
-        """`TRACE#SPAN`, which names it under any schema. Empty without provenance."""
+        """The trace event that produced the record, as `TRACE#SPAN`, or an empty string if that is unknown."""
         return f"{self.provenance['trace']}#{self.provenance.get('span', 0)}" if self.provenance.get("trace") else ""
 
     @cached_property
     def keys(self) -> dict[str, int]:
-        """By field. Whatever a schema takes for a slot is among them."""
+        """The hash (`key_of`) of the kind, the scope and each single-valued field, by name. Slots compare these."""
         single = {name: v for name, v in self.fields.items() if not isinstance(v, dict | list) and v is not None}
         return {
             name: key_of(name, value) for name, value in (single | {"kind": self.kind, "scope": self.scope}).items()
@@ -125,27 +127,28 @@ class Record:
 
 
 def is_record(fields: Mapping[str, Any]) -> bool:
-    return any(name in fields for name in _MARKS)
+    return any(name in fields for name in _FIELDS_OF_A_RECORD)
 
 
 def own_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that every schema knows, in a form that the database takes."""
-    return {name: _short(fields[name]) for name in (*RECORD_FIELDS, "memory_type") if name in fields}
+    """Return the fields that are common to all schemas, shortened and cleaned so that the database can store them."""
+    return {name: _shortened(fields[name]) for name in (*RECORD_FIELDS, "memory_type") if name in fields}
 
 
-def _short(value: Any) -> Any:
+def _shortened(value: Any) -> Any:
     if isinstance(value, dict):
-        return {printable(key): _short(item) for key, item in list(value.items())[:20]}
+        return {printable(key): _shortened(item) for key, item in list(value.items())[:20]}
     return printable(str(value))[:_LONGEST_VALUE] if isinstance(value, str | list) else value
 
 
 def render(body: str, fields: Mapping[str, Any]) -> bytes:
+    """Return a memory's text: the body, followed by the fields in a MEMORY_FIELDS comment."""
     source = to_json(dict(fields), indent=2).replace("-->", "--\\u003e")
     return f"{body.rstrip()}\n\n<!-- MEMORY_FIELDS\n{source}\n-->\n".encode()
 
 
-def inert(text: str) -> str:
-    """A trace's words as a body, in which they can't pose as fields or as a history block."""
+def escape_body(text: str) -> str:
+    """Escape text for use as a record's body, so that it can't be mistaken for fields or a history block."""
     return (
         f"\n{text}".replace("<!--", "&lt;!--")
         .replace("\n---", "\n\\---")
@@ -155,23 +158,23 @@ def inert(text: str) -> str:
 
 
 def with_fields(document: Document, fields: Mapping[str, Any]) -> bytes:
-    """Return the text with these fields. If the front matter no longer holds, its fields move to MEMORY_FIELDS."""
+    """Return the document's text with exactly these fields. If front matter must change, it moves to MEMORY_FIELDS."""
     if fields == document.fields and document.encoding == "utf-8":
         return document.text.encode()
     front = document.front_matter
-    if _all_hold(front.fields, fields):
+    if _all_unchanged(front.fields, fields):
         return render(document.body, {name: value for name, value in fields.items() if name not in front.fields})
     kept = [entry for entry in split_entries(front.source) if _must_stay(entry, fields)]
-    stated = {name for entry in kept if _all_hold(entry.fields, fields) for name in entry.fields}
+    stated = {name for entry in kept if _all_unchanged(entry.fields, fields) for name in entry.fields}
     rest = {name: value for name, value in fields.items() if name not in stated}
     return render(with_entries(front.source, kept) + document.prose, rest)
 
 
-def _all_hold(stated: Mapping[str, Any], fields: Mapping[str, Any]) -> bool:
+def _all_unchanged(stated: Mapping[str, Any], fields: Mapping[str, Any]) -> bool:
     return all(name in fields and fields[name] == value for name, value in stated.items())
 
 
 def _must_stay(entry: FrontMatterEntry, fields: Mapping[str, Any]) -> bool:
-    """Return whether an entry would lose something in JSON: an unreadable line, or a value such as `yes` or `2.10`."""
+    """Return whether an entry must stay in the front matter: it is unparsable, or has a value such as `yes`."""
     ambiguous = any(isinstance(value, TypedText) and converted(value) is not value for value in entry.fields.values())
-    return bool(entry.problems) or (ambiguous and _all_hold(entry.fields, fields))
+    return bool(entry.problems) or (ambiguous and _all_unchanged(entry.fields, fields))

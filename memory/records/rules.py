@@ -1,4 +1,4 @@
-"""What a published schema does: it refuses some writes, and withholds some records."""
+"""Applies a published schema: validates the fields of a write, and decides which records a reader is served."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from memory.text.encoding import check_label
 from memory.text.format.values import converted
 
 _BASES = ("observed", "reviewed", "inferred")
-_FITS: dict[str, Callable[[object], bool]] = {
+_IS_OF_TYPE: dict[str, Callable[[object], bool]] = {
     "string": lambda value: isinstance(value, str),
     "integer": lambda value: is_number(value) and isinstance(value, int),
     "number": is_number,
@@ -32,12 +32,12 @@ _COMMON = {
 
 @dataclass(frozen=True)
 class Situation:
-    """Where and when a reader wants to know."""
+    """The context of a read: the reader's scope, the time it asks about, and the facts it gives."""
 
     scope: Mapping[str, str] = field(default_factory=dict)
-    """If it is empty, scopes are not checked."""
+    """The reader's user, team, project and environment. If it is empty, scopes are not checked."""
     valid_at: int | None = None
-    """By default, the moment of the view."""
+    """The time at which records must be valid. The default is the time of the view."""
     given: Mapping[str, Any] = field(default_factory=dict)
     """Facts that a skill's preconditions are checked against."""
 
@@ -49,7 +49,7 @@ class Situation:
 
 
 def pairs_of(conditions: Collection[str]) -> dict[str, str]:
-    """From `name=value`."""
+    """Parse `name=value` strings into a dictionary."""
     pairs = [condition.partition("=") for condition in conditions if condition.strip()]
     for name, _, value in pairs:
         if not (name.strip() and value.strip()):
@@ -58,25 +58,30 @@ def pairs_of(conditions: Collection[str]) -> dict[str, str]:
 
 
 def differs(one: Mapping[str, Any], other: Mapping[str, Any], names: Collection[str]) -> str | None:
-    """The first of `names` that `one` gives, and that `other` lacks or gives otherwise."""
+    """Return the first of `names` that `one` has and that `other` lacks or has with another value, or else None."""
     named = (name for name in names if name in one)
-    return next((name for name in named if _readings(one[name]).isdisjoint(_readings(other.get(name, "")))), None)
+    return next(
+        (name for name in named if _comparable_forms(one[name]).isdisjoint(_comparable_forms(other.get(name, "")))),
+        None,
+    )
 
 
-def _readings(value: object) -> set[str]:
-    """A schema's YAML converts `yes` and `1.50`, while front matter keeps them as typed."""
+def _comparable_forms(value: object) -> set[str]:
+    """Return the value as typed and as converted, since a schema converts `yes` and `1.50` and front matter doesn't."""
     return {plain_value(value), plain_value(converted(value))}
 
 
 @dataclass(frozen=True)
 class Rules:
+    """The rules of the schema that is in force, for validating records and for deciding which are served."""
+
     schema: Schema
     retired: Collection[str] = ()
-    """Kinds that another of the store's schemas had."""
+    """The kinds that another of the store's schemas had, and this one lacks."""
     lineage: Collection[str] = ()
-    """Earlier versions that a record may still name."""
+    """The earlier schema versions that a record's `schema_version` may still give."""
     held: Mapping[str, Retrieval] = field(default_factory=dict)
-    """In a canary, the kinds that keep an earlier retrieval policy."""
+    """During a canary, the earlier retrieval policy of each kind that does not use the new one yet."""
 
     def policy_for(self, record: Record) -> Retrieval:
         return self.held.get(record.kind, self.schema.retrieval)
@@ -85,7 +90,10 @@ class Rules:
         return self.policy_for(record).weights.get(record.kind, 1)
 
     def faults(self, fields: Mapping[str, Any]) -> Iterator[Message]:
-        """None quotes a value. A memory that names no kind is a record of the first, empty schema, and has none."""
+        """Yield a message for each way in which the fields violate the schema. The messages never quote a value.
+
+        A memory without a kind is always valid.
+        """
         record, version = Record(fields), self.schema.version
         if record.kind in self.retired:
             yield Message("kind: schema {version} has retired {kind}.", version=version, kind=record.kind)
@@ -105,7 +113,7 @@ class Rules:
         for name, value, wanted in checks:
             if value is None:
                 yield from [Message("{field} is missing.", field=name)] if wanted.required else []
-            elif not any(map(_FITS[wanted.type], (value, converted(value)))):
+            elif not any(map(_IS_OF_TYPE[wanted.type], (value, converted(value)))):
                 yield Message("{field} must be of the type {type}.", field=name, type=wanted.type)
             elif wanted.one_of and value not in wanted.one_of and converted(value) not in wanted.one_of:
                 choices = ", ".join(map(str, wanted.one_of))
@@ -118,13 +126,16 @@ class Rules:
             yield Message("valid_until lies before valid_from.")
 
     def slot_of(self, record: Record) -> list[str]:
-        """The fields that must all be equal for two records to be one piece of state. Empty if it has no slot."""
+        """Return the fields that identify the record's slot, or an empty list if it has none.
+
+        Records that agree in all of those describe the same piece of state, so a newer one supersedes an older one.
+        """
         kind = self.schema.kinds.get(record.kind)
         own = ["skill"] if record.skill else kind.slot if kind else []
         return ["kind", "scope", *own] if own else []
 
     def unknown(self, record: Record) -> Message | None:
-        """Why it is served to nobody."""
+        """Return a reason if the schema no longer has the record's kind or skill, so that nobody is served it."""
         if record.kind in self.retired:
             return Message("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
         if record.skill and record.event and record.skill not in self.schema.skills:
@@ -132,7 +143,10 @@ class Rules:
         return None
 
     def withheld(self, record: Record, situation: Situation) -> Message | None:
-        """Why it is not served, leaving aside what supersedes it. `situation` must have its time."""
+        """Return the reason why the record is not served in this situation, or None if it is served.
+
+        It does not check whether a newer record supersedes it. `situation.valid_at` must be set.
+        """
         policy, skill = self.policy_for(record), self.schema.skills.get(record.skill)
         if reason := self.unknown(record):
             return reason
@@ -142,7 +156,7 @@ class Rules:
             return Message("The precondition {name} does not hold.", name=name)
         if policy.time and not holds_at(record, situation.valid_at or 0):
             return Message("It does not hold at that time.")
-        # What was superseded at a known time was active until then.
+        # A record that was superseded at a known time was active until then.
         state = "active" if record.state == "superseded" and policy.time and record.valid_until else record.state
         if state in get_args(RecordState) and state not in policy.states:
             return Message("Its state is {state}.", state=state)

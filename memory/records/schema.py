@@ -1,4 +1,4 @@
-"""A schema: what gets written, which records are the same state, and what is retrieved."""
+"""Defines a schema: which records are written, which of them supersede each other, and which are retrieved."""
 
 from functools import lru_cache
 from typing import Annotated, Literal, Self, get_args
@@ -32,7 +32,7 @@ class WriteRule(Strict):
     """Values that the event's data must have."""
     confidence: Share = 0.8
     extract: bool = False
-    """Have the chat model find the fields in an event that has only free text."""
+    """Whether to ask the chat model for the fields of an event that has only free text."""
 
 
 class Kind(Strict):
@@ -43,7 +43,7 @@ class Kind(Strict):
     write: list[WriteRule] = []
 
     @model_validator(mode="after")
-    def _names_own_fields(self) -> Self:
+    def _check_fields(self) -> Self:
         for name in self.fields.keys() & RECORD_FIELDS:
             raise Fault("every record has this field already", "fields", name)
         for index, name in enumerate(self.slot):
@@ -79,7 +79,7 @@ class Schema(Strict):
     skills: dict[Name, Skill] = {}
 
     @model_validator(mode="after")
-    def _weighs_known_kinds(self) -> Self:
+    def _check_weights(self) -> Self:
         for name in self.retrieval.weights.keys() - self.kind_names:
             raise Fault("the schema has no such kind", "retrieval", "weights", name)
         return self

@@ -1,4 +1,4 @@
-"""Reading the YAML and JSON Lines that a team keeps in git. A mistake is named by its file, line and cause."""
+"""Parses the YAML and JSON Lines files that a team keeps in git. Each error gives the file, line and cause."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from memory.core.messages import Message
 from memory.text.format.front_matter import load_yaml
 
 
-def _refusing(unwanted: type, cause: str) -> BeforeValidator:
+def _reject_type(unwanted: type, cause: str) -> BeforeValidator:
     def check(value: object) -> object:
         if isinstance(value, unwanted):
             raise Fault(cause)
@@ -24,10 +24,10 @@ def _refusing(unwanted: type, cause: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-NO_DECIMAL = _refusing(float, "put it in quotation marks, or 1.10 would be read as 1.1")
+NO_DECIMAL = _reject_type(float, "put it in quotation marks, or 1.10 would be read as 1.1")
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,99}$"), NO_DECIMAL]
-"""Safe as a part of a path."""
-Number = Annotated[float, _refusing(bool, "it must be a number")]
+"""A name that is safe to use as part of a path."""
+Number = Annotated[float, _reject_type(bool, "it must be a number")]
 Scalar = bool | int | float | str
 Place = Sequence[str | int]
 Model = TypeVar("Model", bound=BaseModel)
@@ -43,7 +43,7 @@ class SourceFile(NamedTuple):
 
 
 class Fault(ValueError):
-    """For a validator that knows a place below its own model."""
+    """An error raised by a validator. `place` is the path of keys, within the validated model, to the wrong value."""
 
     def __init__(self, cause: str, *place: str | int) -> None:
         super().__init__(cause)
@@ -55,7 +55,7 @@ def mistake(source: SourceFile, line: int, cause: object) -> InvalidInput:
 
 
 def mistake_at(source: SourceFile, place: Place, cause: str) -> InvalidInput:
-    """In a YAML file, at the deepest part of `place` that it has."""
+    """Return an error for a YAML file, at the line of the deepest key along `place` that the file has."""
     node, line = yaml.compose(source.text, yaml.SafeLoader), 0
     for part in place:
         if isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == part]):
@@ -70,7 +70,8 @@ def _at(place: Place, cause: str) -> str:
 
 
 def first_fault(error: ValidationError) -> tuple[Place, str]:
-    # A misspelt key is also a missing one, and is the better thing to point at.
+    """Return the path of keys and the cause of the most helpful error in a failed validation."""
+    # A misspelt key causes two errors, "unknown" and "missing", and the first is more helpful.
     first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     if isinstance(own := first.get("ctx", {}).get("error"), ValueError):
         return [*first["loc"], *getattr(own, "place", ())], str(own)
@@ -81,7 +82,7 @@ def first_fault(error: ValidationError) -> tuple[Place, str]:
     return first["loc"], "this key is not known" if first["type"] == "extra_forbidden" else first["msg"]
 
 
-def _storable(value: Any) -> Any:
+def _require_no_nul(value: Any) -> Any:
     if "\\u0000" in json.dumps(value, ensure_ascii=False, default=str, skipkeys=True).encode().decode():
         raise ValueError("it holds a NUL character")
     return value
@@ -99,12 +100,12 @@ def _refuse_repeated_keys(source: SourceFile, node: yaml.Node | None) -> None:
         _refuse_repeated_keys(source, child)
 
 
-def _line_at_fault(text: str, error: Exception) -> int:
-    """From 0. PyYAML gives no line for a character, an alias or a value that is refused."""
+def _line_of_error(text: str, error: Exception) -> int:
+    """Return the line, from 0, that caused a YAML error. PyYAML gives none for a bad character, alias or value."""
     if mark := getattr(error, "problem_mark", None):
         return int(mark.line)
-    if barred := yaml.reader.Reader.NON_PRINTABLE.search(text):
-        return text.count("\n", 0, barred.start())
+    if unprintable := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        return text.count("\n", 0, unprintable.start())
     with suppress(yaml.YAMLError):
         for event in yaml.parse(text, yaml.SafeLoader):
             if isinstance(event, yaml.AliasEvent) or (isinstance(event, yaml.ScalarEvent) and _is_refused(event)):
@@ -115,7 +116,7 @@ def _line_at_fault(text: str, error: Exception) -> int:
 def _is_refused(scalar: yaml.ScalarEvent) -> bool:
     try:
         with suppress(yaml.YAMLError):
-            _storable(scalar.value if scalar.style else load_yaml(scalar.value))
+            _require_no_nul(scalar.value if scalar.style else load_yaml(scalar.value))
     except ValueError:
         return True
     return False
@@ -129,7 +130,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _yaml_cause(text: str, error: Exception) -> str:
-    """Say what is wrong with a YAML file, in place of the parser's wording where that hides a common mistake."""
+    """Explain a YAML error, replacing the parser's message where that would hide a common mistake."""
     problem, mark = (
         getattr(error, "problem", None) or str(error).partition("\n")[0],
         getattr(error, "problem_mark", None),
@@ -151,7 +152,7 @@ def _yaml_cause(text: str, error: Exception) -> str:
 
 
 def _json_lines_cause(line: str, error: json.JSONDecodeError) -> str:
-    """Say why a line is not JSON, if the file is in a format that is often taken for JSON Lines."""
+    """Explain why a line is not valid JSON, pointing out formats that are often mistaken for JSON Lines."""
     if not line.lstrip().startswith("{"):
         return Message("this is not a JSON object. The file must be JSON Lines, with one object on each line.")
     rest = line[error.pos :].strip()
@@ -166,10 +167,10 @@ def _json_lines_cause(line: str, error: json.JSONDecodeError) -> str:
 
 def parse_yaml(source: SourceFile, model: type[Model]) -> Model:
     try:
-        data = _storable(load_yaml(source.text))
+        data = _require_no_nul(load_yaml(source.text))
         _refuse_repeated_keys(source, yaml.compose(source.text, yaml.SafeLoader))
     except (yaml.YAMLError, ValueError) as error:
-        raise mistake(source, _line_at_fault(source.text, error) + 1, _yaml_cause(source.text, error)) from None
+        raise mistake(source, _line_of_error(source.text, error) + 1, _yaml_cause(source.text, error)) from None
     try:
         return model.model_validate({} if data is None else data)
     except ValidationError as error:
@@ -177,7 +178,7 @@ def parse_yaml(source: SourceFile, model: type[Model]) -> Model:
 
 
 def parse_lines(source: SourceFile, model: type[Model]) -> list[Model]:
-    """Each line needs an `id` of its own."""
+    """Parse a JSON Lines file into one `model` for each line. Each must have a different `id`."""
     items: dict[object, Model] = {}
     for number, line in enumerate(source.text.removeprefix("\ufeff").split("\n"), 1):
         if line.lstrip().startswith("["):
@@ -187,7 +188,7 @@ def parse_lines(source: SourceFile, model: type[Model]) -> list[Model]:
             raise mistake(source, number, cause)
         try:
             if line.strip():
-                item = model.model_validate(_storable(json.loads(line, object_pairs_hook=_without_repeats)))
+                item = model.model_validate(_require_no_nul(json.loads(line, object_pairs_hook=_without_repeats)))
                 if items.setdefault(vars(item)["id"], item) is not item:
                     raise ValueError(f"the id {vars(item)['id']} is given twice")
         except ValidationError as error:
@@ -200,10 +201,11 @@ def parse_lines(source: SourceFile, model: type[Model]) -> list[Model]:
 
 
 def plain(item: BaseModel) -> dict[str, Any]:
+    """Return a model as JSON data, without the fields that have their default value."""
     return item.model_dump(mode="json", exclude_defaults=True, by_alias=True)
 
 
 def as_yaml(item: BaseModel) -> str:
-    """Through JSON, so that nothing comes out as an alias. No line is folded, so a phrase to forget is found."""
+    """Return a model as YAML, without aliases, and without wrapped lines, which would hide a phrase from forgetting."""
     data = json.loads(json.dumps(plain(item)))
     return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=math.inf)

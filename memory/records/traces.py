@@ -1,4 +1,4 @@
-"""A trace is what happened in one piece of work. A schema's write rules turn its events into records."""
+"""Defines traces, the events of one piece of an agent's work, and turns them into records by a schema's rules."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from memory.records.record import Record, inert, render
+from memory.records.record import Record, escape_body, render
 from memory.records.rules import Rules, differs
 from memory.records.schema import SKILL_KIND, EventType, Kind, Level, Schema, Scope, Share, Skill, WriteRule
 from memory.records.sources import Fault, Name, Scalar, Strict
 from memory.text import versions
 
 
-def _no_count_of_seconds(value: object) -> object:
-    """Pydantic would read the year 2026 as a moment in 1970."""
+def _reject_number(value: object) -> object:
+    """Reject a number as a time, since Pydantic would read the year 2026 as seconds after 1970."""
     if isinstance(value, int | float) or (isinstance(value, str) and re.fullmatch(r"[-+]?[0-9.]+", value)):
         raise Fault("write a time as 2026-01-20T09:00:00Z")
     return value
@@ -23,11 +23,11 @@ def _no_count_of_seconds(value: object) -> object:
 
 Time = Annotated[
     datetime,
-    BeforeValidator(_no_count_of_seconds),
+    BeforeValidator(_reject_number),
     AfterValidator(lambda time: versions.parse_time(time.replace(tzinfo=time.tzinfo or UTC).isoformat())),
 ]
 Extractor = Callable[[str, Kind, str], dict[str, Any] | None]
-"""From a kind's name, the kind and a text to the fields, or None if the text holds no such record."""
+"""A function of a kind's name, the kind and a text. It returns the record's fields, or None if the text has none."""
 
 
 class TraceEvent(Strict):
@@ -41,6 +41,7 @@ class TraceEvent(Strict):
 
     @property
     def is_strong(self) -> bool:
+        """Whether the event is strong evidence: a user's correction, a review, or a tool that failed."""
         return self.type in ("user_correction", "review") or (self.type == "tool_result" and not self.ok)
 
 
@@ -59,6 +60,8 @@ class Trace(Strict):
 
 
 class Written(NamedTuple):
+    """A record that a write rule or a skill produced from a trace, with its path and body."""
+
     path: str
     body: str
     record: Record
@@ -69,11 +72,11 @@ class Written(NamedTuple):
 
 
 def records_of(trace: Trace, schema: Schema, extract: Extractor | None = None) -> Iterator[Written]:
-    """What a rule would write and the schema would refuse is left out."""
+    """Yield the records that the schema's write rules and skills produce from a trace, except invalid ones."""
     rules = Rules(schema)
     for span, event in enumerate(trace.events):
         for name, kind in schema.kinds.items():
-            rule = next((rule for rule in kind.write if _takes(rule, event)), None)
+            rule = next((rule for rule in kind.write if _rule_matches(rule, event)), None)
             if rule is None:
                 continue
             data: dict[str, Any] | None = event.data
@@ -86,18 +89,18 @@ def records_of(trace: Trace, schema: Schema, extract: Extractor | None = None) -
             own["confidence"] = rule.confidence if event.confidence is None else event.confidence
             record = _record(trace, span, schema, name, kind.scope, basis, own)
             if not any(rules.faults(record.fields)):
-                yield Written(f"records/{name}/{trace.id}-{span}.md", inert(event.text), record)
+                yield Written(f"records/{name}/{trace.id}-{span}.md", escape_body(event.text), record)
     yield from skills_of(trace, schema)
 
 
-def _takes(rule: WriteRule, event: TraceEvent) -> bool:
+def _rule_matches(rule: WriteRule, event: TraceEvent) -> bool:
     return event.type in rule.events and (
         (rule.extract and not event.data) or not differs(rule.when, event.data, rule.when)
     )
 
 
 def skills_of(trace: Trace, schema: Schema) -> Iterator[Written]:
-    """A successful trace that took a contract's steps, where its preconditions held, becomes that skill."""
+    """Yield a procedure record for each of the schema's skills that the trace demonstrates."""
     for name, skill in schema.skills.items():
         if shows_skill(trace, skill):
             span = next(index for index, event in enumerate(trace.events) if event.type == "action")
@@ -108,10 +111,11 @@ def skills_of(trace: Trace, schema: Schema) -> Iterator[Written]:
                 for what, names in (("Needs", skill.inputs), ("Gives", skill.outputs))
                 if names
             ]
-            yield Written(f"records/{SKILL_KIND}/{trace.id}-{name}.md", inert("\n\n".join(parts)), record)
+            yield Written(f"records/{SKILL_KIND}/{trace.id}-{name}.md", escape_body("\n\n".join(parts)), record)
 
 
 def shows_skill(trace: Trace, skill: Skill) -> bool:
+    """Return whether a successful trace took the skill's steps in order, with its preconditions and scope."""
     taken = iter(trace.steps)
     return (
         trace.outcome == "success"
@@ -124,7 +128,7 @@ def shows_skill(trace: Trace, skill: Skill) -> bool:
 def _record(
     trace: Trace, span: int, schema: Schema, kind: str, levels: list[Level], basis: str, own: dict[str, Any]
 ) -> Record:
-    # A millisecond an event, so that the later of two in one trace is the newer.
+    # Add a millisecond for each event, so that the later of two events in a trace makes the newer record.
     time = versions.to_iso(
         versions.from_time(at) if (at := trace.events[span].time) else versions.from_time(trace.time) + span
     )

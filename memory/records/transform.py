@@ -1,4 +1,4 @@
-"""A transform maps the records of one schema to those of the next. It is data, and never code."""
+"""Defines transforms, which map the records of one schema to those of the next. A transform is data, never code."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from memory.records.sources import Name, Scalar, Strict
 
 
 class KindMapping(Strict):
-    """For the records of one kind. The first whose `when` holds is taken."""
+    """One rule of a transform, which migrates the records of one kind that match `when`."""
 
     source: Name = Field(alias="from")
     to: Name
@@ -22,10 +22,10 @@ class KindMapping(Strict):
     set: dict[str, Scalar] = {}
     """Values that replace the record's own."""
     default: dict[str, Scalar] = {}
-    """Values for fields that it lacks."""
+    """Values for fields that the record lacks."""
     drop: list[str] = []
     delete: bool = False
-    """Asks to delete the old record for good, which no policy allows."""
+    """A request to delete the old record permanently. The static checks always refuse it."""
 
     @property
     def in_place(self) -> bool:
@@ -36,21 +36,21 @@ class KindMapping(Strict):
         return [*self.rename, *self.rename.values(), *self.set, *self.default, *self.drop]
 
     def overwrites(self, record: Record) -> bool:
-        """Whether it replaces a value that a person had reviewed."""
+        """Return whether applying the rule would drop or replace a value of a record that a person has reviewed."""
         dropped = (frozenset(self.drop) - self.when.keys()) & record.fields.keys()
         moved = {new: record.fields[old] for old, new in self.rename.items() if old in record.fields}
         replaced = any(record.fields.get(name, value) != value for name, value in (moved | self.set).items())
         return record.reviewed and (bool(dropped) or replaced)
 
     def paths_leading_to(self, path: str) -> list[str]:
-        """The inverse of `path_for`: where the records would lie whose copy has this path."""
+        """Return the paths of the records that this rule would copy to `path`. It is the inverse of `path_for`."""
         name = re.escape(self.to)
         guesses = [path[: m.start()] + self.source + path[m.end() :] for m in re.finditer(f"{name}(?=/)", path)]
         guesses += [path[: m.start()] + path[m.end() :] for m in re.finditer(rf"\.{name}", path)]
         return [guess for guess in guesses if self.path_for(guess) == path]
 
     def path_for(self, path: str) -> str:
-        """The old record stays where it is, so that a rollback has it."""
+        """Return the path of a migrated record. A new kind gets a new path, so the original remains for a rollback."""
         folder = f"/{self.source}/"
         if self.in_place or folder in f"/{path}":
             return f"/{path}".replace(folder, f"/{self.to}/", 1)[1:]
@@ -67,7 +67,7 @@ class Transform(Strict):
 
 
 def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mapping[str, Any]) -> Record:
-    """A narrower scope is filled in from where the record was learned."""
+    """Return the record migrated by `rule`. Scope levels that it newly needs come from where it was learned."""
     kept = {name: value for name, value in record.fields.items() if name not in rule.drop}
     fields = {rule.rename.get(name, name): value for name, value in kept.items()}
     fields |= {new: kept[old] for old, new in rule.rename.items() if old in kept}
@@ -79,7 +79,10 @@ def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mappin
 
 
 def backward(record: Record, rule: KindMapping, parent: Schema, original: Record | None, made: Record | None) -> Record:
-    """With its `original` and itself as it was `made`, the transform's work is taken back, and later edits stay."""
+    """Return a migrated record converted back to the `parent` schema, keeping any edits since the migration.
+
+    `original` is the record before the migration, and `made` is the record just after it. Either may be unknown.
+    """
     names = {new: old for old, new in rule.rename.items()}
     fields = rule.when | {names.get(name, name): value for name, value in record.fields.items() if name != "migration"}
     if original:

@@ -30,7 +30,7 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
         PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)
     ]
     # Where every name is a memory's, the name says nothing.
-    named_as_file = any(s.takes_name(folder.rpartition("/")[2]) and not s.takes_name("folder") for s in selections)
+    named_as_file = any(s.accepts_name(folder.rpartition("/")[2]) and not s.accepts_name("folder") for s in selections)
     if named_as_file or heads.filter(path=folder).exists():
         raise InvalidInput(
             "A token's prefix is a folder, and {path} names a file. Write it as {folder}.",

@@ -1,1 +1,1 @@
-"""Pure functions over bytes and strings: the file format, patches, passages and paths."""
+"""Pure functions over bytes and strings: the file format, diffs, merges, phrases, search terms, paths and times."""

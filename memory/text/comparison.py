@@ -1,4 +1,4 @@
-"""Comparing two texts for people: lines, the words inside them, and fields key by key."""
+"""Compares two versions of a memory for display: changed lines, changed words within them, and changed fields."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class DiffLine:
 
 @dataclass(frozen=True)
 class Section:
-    """A run of lines. A folded one is unchanged and far from any change."""
+    """Consecutive lines of a comparison. A folded section is unchanged and far from any change, so it can be hidden."""
 
     lines: list[DiffLine]
     folded: bool
@@ -48,7 +48,7 @@ class Section:
 
 @dataclass(frozen=True)
 class FieldChange:
-    """The values are JSON, or None where the key is absent."""
+    """A field's old and new value as JSON text. A value is None if that version lacks the field."""
 
     key: str
     old: str | None
@@ -76,7 +76,7 @@ def compare(old: bytes, new: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS
         for key in old_fields | new_fields
         if old_fields.get(key) != new_fields.get(key)
     ]
-    # Where body and fields would not tell the whole story, the raw texts are compared.
+    # Compare the whole texts if the fields could not be parsed, or if neither the body nor the fields differ.
     old_body, new_body = _whole_lines(before), _whole_lines(after)
     raw = before.problems or after.problems or (old_body == new_body and not fields)
     old_lines, new_lines = map(split_lines, (before.text, after.text) if raw else (old_body, new_body))
@@ -85,7 +85,7 @@ def compare(old: bytes, new: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS
 
 
 def _whole_lines(document: Document) -> str:
-    """The body, with the line end that taking out the fields took from it."""
+    """Return the document's body, with the last line end that was removed together with its fields."""
     cut_short = document.body and document.body != document.text and not document.body.endswith("\n")
     return document.body + ("\r\n" if "\r\n" in document.text else "\n") if cut_short else document.body
 
@@ -113,7 +113,7 @@ def _sections(old: list[str], new: list[str], edits: list[Edit]) -> list[Section
 def _changed_lines(old: list[str], new: list[str], edit: Edit) -> list[DiffLine]:
     old_words = _WORD.findall("".join(old[edit.old_start : edit.old_end]))
     new_words = _WORD.findall("".join(new[edit.new_start : edit.new_end]))
-    # Lines that are only added or only removed have nothing inside them to point out.
+    # Highlight changed words only where lines were replaced, not where they were only added or only removed.
     word_edits = join_close(find_edits(old_words, new_words, _WORD_BUDGET), 1) if old_words and new_words else []
     removed = _spans_by_line(old_words, {i for e in word_edits for i in range(e.old_start, e.old_end)})
     added = _spans_by_line(new_words, {i for e in word_edits for i in range(e.new_start, e.new_end)})
@@ -137,7 +137,7 @@ def _spans_by_line(words: list[str], changed: set[int]) -> list[list[Span]]:
 
 
 def side_by_side(lines: list[DiffLine]) -> list[tuple[DiffLine | None, DiffLine | None]]:
-    """Rows of an old and a new line."""
+    """Pair the lines into (old, new) rows for a two-column diff. A side is None where it has no line."""
     rows: list[tuple[DiffLine | None, DiffLine | None]] = []
     for same, group in groupby(lines, lambda line: line.kind == "same"):
         run = list(group)

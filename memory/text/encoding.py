@@ -1,4 +1,4 @@
-"""Texts are bytes. These helpers hash them, and decode them for display and search."""
+"""Hashes and decodes the bytes of a memory, and checks that a string can be stored."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ DEFAULT_ENCODINGS = (
 )
 """The East Asian encodings and the commonest Windows code pages. More would confuse short texts."""
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-"""A store need not list these."""
+"""Encodings that are always detected, whether or not a store lists them."""
 
 
 class Decoded(NamedTuple):
@@ -36,7 +36,7 @@ def is_utf8(data: bytes) -> bool:
 
 
 def decode(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> Decoded:
-    """Decode a text for display and search. If it is not UTF-8, chardet chooses among `encodings`, the store's."""
+    """Decode bytes for display and search. If they are not UTF-8, guess among the Unicode encodings and `encodings`."""
     if is_utf8(data):
         return Decoded(data.decode(), "utf-8")
     found = chardet.detect(
@@ -52,7 +52,7 @@ def decode(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> Decoded
 
 
 def check_encodings(names: Sequence[str]) -> list[str]:
-    """Return a store's list of likely encodings as it is saved. An empty one stands for the default."""
+    """Validate and normalise a store's list of likely encodings. An empty list gives the default list."""
     cleaned = [check_label(name, what=Message("An encoding"), limit=100).strip().lower() for name in names]
     for name in cleaned:
         try:
@@ -66,12 +66,12 @@ def check_encodings(names: Sequence[str]) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """`text` in a form that PostgreSQL and JSON accept: no NUL, no lone surrogate."""
+    """Return `text` with NULs replaced and lone surrogates escaped, since PostgreSQL and JSON refuse those."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\ufffd")
 
 
 def check_label(text: str, *, what: str, limit: int) -> str:
-    """Refuse a message, name or query that could not be stored as it is."""
+    """Return `text`, or raise if it is longer than `limit` or can't be stored. `what` names it in the error."""
     if len(text) > limit:
         raise LimitExceeded(
             "{what} has {count:,} characters; the limit is {limit:,}.", what=what, count=len(text), limit=limit

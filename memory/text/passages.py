@@ -1,7 +1,7 @@
-"""Cutting a body into passages that fit the embedding model's window, and that an edit seldom moves.
+"""Splits a memory's body into passages that fit the embedding model's input, so that an edit changes few of them.
 
-Filling passages from the top would let one inserted line shift every later cut. Here a text starts as
-pieces, and the seams between them are closed in an order that depends only on what stands at each seam.
+Filling passages from the top would let one inserted line shift every later boundary. Instead, the text is split into
+small pieces, and neighbours are joined in an order that depends only on the text at each boundary.
 """
 
 import re
@@ -12,16 +12,16 @@ from zlib import crc32
 
 from memory.text.encoding import printable
 
-# Sizes are in about quarters of a token, and the model's window is 128 tokens.
+# The largest size of a passage, in units of about a quarter of a token. The model takes 128 tokens.
 WINDOW = 440
 _PUNCTUATION, _PUNCTUATION_EXTRA = string.punctuation.encode(), 3
 # Spaces cost the model next to nothing, but a passage's length must have a bound.
-_SPACES_A_UNIT = 4
+_SPACES_PER_UNIT = 4
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
 
 
-class _Seam(IntEnum):
-    """What lies before a piece. The weakest seams are closed first, and SECTION never is."""
+class _Boundary(IntEnum):
+    """The kind of boundary before a piece of text. Weaker ones are joined first, and SECTION is never joined."""
 
     CHARACTERS = 0
     WORD = 1
@@ -33,21 +33,21 @@ class _Seam(IntEnum):
 
 
 _SPLITTERS = {
-    _Seam.SENTENCE: re.compile(r".+?(?:[.!?;]\s+|[。！？；]|$)"),
-    _Seam.WORD: re.compile(r"\S+\s*|\s+"),
-    _Seam.CHARACTERS: re.compile(r".{1,20}"),
+    _Boundary.SENTENCE: re.compile(r".+?(?:[.!?;]\s+|[。！？；]|$)"),
+    _Boundary.WORD: re.compile(r"\S+\s*|\s+"),
+    _Boundary.CHARACTERS: re.compile(r".{1,20}"),
 }
-_Piece = tuple[_Seam, str, int]
+_Piece = tuple[_Boundary, str, int]
 
 
 def split_passages(body: str) -> list[str]:
-    """Distinct passages, in order."""
+    """Split a body into passages that each fit the embedding model's input. Return them in order, without repeats."""
     pieces = list(_pieces(body))
     sizes = [size for _, _, size in pieces]
     # For the first and the last piece of a run, the index of the other one.
     other_end = list(range(len(pieces)))
-    seams = sorted((seam, crc32(text.encode()), i) for i, (seam, text, _) in enumerate(pieces) if seam < _Seam.SECTION)
-    for _, _, right in seams:
+    joinable = ((kind, crc32(text.encode()), i) for i, (kind, text, _) in enumerate(pieces) if kind < _Boundary.SECTION)
+    for _, _, right in sorted(joinable):
         left, last = other_end[right - 1], other_end[right]
         if sizes[left] + sizes[right] <= WINDOW:
             sizes[left] += sizes[right]
@@ -61,31 +61,31 @@ def split_passages(body: str) -> list[str]:
 
 
 def _pieces(body: str) -> Iterator[_Piece]:
-    seam, gap = _Seam.SECTION, ""
+    boundary, gap = _Boundary.SECTION, ""
     for line in printable(body).removeprefix("\ufeff").splitlines():
         if not (line := line.rstrip()):
-            seam, gap = _Seam.PARAGRAPH if seam == _Seam.LINE else seam, "\n\n"
+            boundary, gap = _Boundary.PARAGRAPH if boundary == _Boundary.LINE else boundary, "\n\n"
             continue
         is_heading = _HEADING.match(line)
-        if is_heading and seam != _Seam.UNDER_HEADING:
-            seam = _Seam.SECTION
-        for piece_seam, text, size in _fitting(seam, line, _Seam.SENTENCE):
-            yield piece_seam, gap + text, size
+        if is_heading and boundary != _Boundary.UNDER_HEADING:
+            boundary = _Boundary.SECTION
+        for piece_boundary, text, size in _split_to_fit(boundary, line, _Boundary.SENTENCE):
+            yield piece_boundary, gap + text, size
             gap = ""
-        seam, gap = _Seam.UNDER_HEADING if is_heading else _Seam.LINE, "\n"
+        boundary, gap = _Boundary.UNDER_HEADING if is_heading else _Boundary.LINE, "\n"
 
 
-def _fitting(seam: _Seam, text: str, finer: int) -> Iterator[_Piece]:
+def _split_to_fit(boundary: _Boundary, text: str, finer: int) -> Iterator[_Piece]:
     if (size := _size(text)) <= WINDOW:
-        yield seam, text, size
+        yield boundary, text, size
         return
-    for part in _SPLITTERS[_Seam(finer)].findall(text):
-        yield from _fitting(seam, part, finer - 1)
-        seam = _Seam(finer)
+    for part in _SPLITTERS[_Boundary(finer)].findall(text):
+        yield from _split_to_fit(boundary, part, finer - 1)
+        boundary = _Boundary(finer)
 
 
 def _size(text: str) -> int:
-    """In UTF-8 a Chinese character takes three bytes, which is also about its cost."""
+    """Estimate a text's length in quarters of a token. A Chinese character's three UTF-8 bytes are about its cost."""
     data = text.encode()
     spaces, punctuation = data.count(b" "), len(data) - len(data.translate(None, _PUNCTUATION))
-    return len(data) - spaces + spaces // _SPACES_A_UNIT + punctuation * _PUNCTUATION_EXTRA + 1
+    return len(data) - spaces + spaces // _SPACES_PER_UNIT + punctuation * _PUNCTUATION_EXTRA + 1

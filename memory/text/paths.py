@@ -1,4 +1,4 @@
-"""Which paths are well formed, and which of them a store takes for memories."""
+"""Validates paths, normalises their Unicode spelling, and decides which files in a store are memories."""
 
 import fnmatch
 import re
@@ -56,24 +56,24 @@ def check_prefix(prefix: str) -> str:
 
 
 def folded(path: str) -> str:
-    """One spelling for all the paths that some file system takes for the same file."""
+    """Return the path case-folded and normalised, so that paths which a file system may treat as one are equal."""
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", path).casefold())
 
 
 def composed(text: str) -> str:
-    """Return `text` in Unicode's form NFC, in which all spellings of a name are equal."""
+    """Return `text` in Unicode's composed form (NFC), so that composed and decomposed spellings compare equal."""
     return unicodedata.normalize("NFC", text)
 
 
 def has_other_spellings(path: str) -> bool:
-    """Tell whether Unicode can write the path in another way. False for a text that no path can hold."""
+    """Return whether the path has both a composed and a decomposed Unicode spelling. False for an invalid path."""
     if path.isascii() or len(path) > LIMITS.path_bytes or _UNSAFE_CHARACTER.search(path):
         return False
     return len(_forms(path)) > 1
 
 
 def spellings(path: str) -> list[str]:
-    """Return `path`, and then its other spellings. Each name in it may be composed (NFC) or decomposed (NFD)."""
+    """Return `path` and its other Unicode spellings, in which each name is composed (NFC) or decomposed (NFD)."""
     if not has_other_spellings(path):
         return [path]
     mixed = map("/".join, product(*map(_forms, path.split("/"))))
@@ -85,12 +85,12 @@ def _forms(text: str) -> list[str]:
 
 
 def folders_of(path: str) -> list[str]:
-    """'a/b/c.md' gives ['a', 'a/b']."""
+    """Return the folders that contain a path, outermost first: 'a/b/c.md' gives ['a', 'a/b']."""
     return [path[:index] for index, character in enumerate(path) if character == "/"]
 
 
 class PathSelection:
-    """A store's file name patterns (any letter case) and its excludes (as in .gitignore)."""
+    """Decides which files are memories, by a store's file name patterns (in any case) and .gitignore-style excludes."""
 
     def __init__(self, patterns: Sequence[str], excludes: Sequence[str]) -> None:
         self._patterns = patterns
@@ -100,14 +100,14 @@ class PathSelection:
         except (ValueError, re.error) as error:
             raise InvalidInput("An exclude pattern is not valid: {error}", error=error) from error
 
-    def takes_name(self, name: str) -> bool:
+    def accepts_name(self, name: str) -> bool:
         return bool(self._name.match(composed(name))) and not name.startswith(".") and not _TEMPORARY_NAME.search(name)
 
     def enters(self, folder: str) -> bool:
         return "/." not in f"/{folder}" and not self._excludes.match_file(f"{composed(folder)}/")
 
     def refusal(self, path: str) -> str | None:
-        """Why `path` is not a memory, or None if it is one."""
+        """Return the reason why `path` is not a memory, or None if it is one."""
         path = composed(path)
         name = path.rpartition("/")[2]
         if "/." in f"/{path}":

@@ -1,4 +1,4 @@
-"""Which memories may change only after a review."""
+"""Decides which memories are protected, which means that a change to them needs a review."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,16 +29,17 @@ class Protection:
         return self._any
 
     def covers(self, paths: Iterable[str], texts: Iterable[bytes | None], *, unreadable: bool = True) -> bool:
-        """Return whether a change is protected. Give both its sides, so that it can't leave or enter unseen.
+        """Return whether a change touches a protected path or type. Pass the paths and texts before and after it.
 
-        Fields that can't be read may name a protected type, so they count too, unless `unreadable` is False.
+        Fields that can't be parsed might name a protected type, so they count as protected unless `unreadable` is
+        False.
         """
         if not self._any:
             return False
         if any(self._paths.match_file(composed(path)) for path in paths):
             return True
         documents = (read_document(text, self._encodings) for text in texts if text and self._types)
-        return any(self._has_type(found) or (unreadable and not found.fields_complete) for found in documents)
+        return any(self._has_type(document) or (unreadable and not document.fields_complete) for document in documents)
 
     def _has_type(self, document: Document) -> bool:
         # An agent that reads the file also sees a value that a later line or MEMORY_FIELDS overrides.

@@ -1,4 +1,4 @@
-"""Turning text into search terms. PostgreSQL's own parser takes a Chinese sentence for one word."""
+"""Turns text into search terms. PostgreSQL's own parser would treat a whole Chinese sentence as one word."""
 
 import re
 import unicodedata
@@ -12,11 +12,11 @@ CJK = "\u3005\u3007\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\u
 _TOKEN = re.compile(f"([{CJK}]+)|[^\\W_{CJK}]+")
 _LONGEST_WORD = 64
 _ASCII_WORD = re.compile("[a-z0-9]+")
-_FILLER_WORDS = "a an and are as at be by for from in is it of on or that the this to was were with"
+_STOP_WORDS = "a an and are as at be by for from in is it of on or that the this to was were with"
 
 
 def text_terms(text: str) -> list[str]:
-    """Stems, and for CJK every character and every pair of neighbours."""
+    """Return the terms to index for a text: word stems, and for CJK text each character and each adjacent pair."""
     if text.isascii():
         return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     terms = []
@@ -27,20 +27,20 @@ def text_terms(text: str) -> list[str]:
 
 
 def query_terms(query: str) -> list[str]:
-    """As `text_terms`, once each; a CJK character counts alone only where it stands alone.
+    """Return the distinct terms to look up for a query: word stems, and adjacent pairs or lone characters of CJK.
 
-    Words such as "the" are the dearest to look up and hardly move a score, so they count only if there is no other.
+    Stop words such as "the" are slow to look up and hardly change a score, so they are used only if there is no other.
     """
     terms = []
     for token in _TOKEN.finditer(_normalized(query)):
         run = token.group()
         terms += (_pairs(run) or [run]) if token.group(1) else [_stem(run)]
-    fillers = _FILLER_WORDS.split()
-    return list(dict.fromkeys([term for term in terms if term not in fillers] or terms))
+    stop_words = _STOP_WORDS.split()
+    return list(dict.fromkeys([term for term in terms if term not in stop_words] or terms))
 
 
 def mark_matches(text: str, query: str) -> list[tuple[str, bool]]:
-    """`text` in pieces, each with whether it matches a term of the query."""
+    """Split `text` into (piece, whether it matches a term of the query), for highlighting."""
     wanted = set(query_terms(query))
     hits: set[int] = set()
     for token in _TOKEN.finditer(text):

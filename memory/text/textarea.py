@@ -1,4 +1,4 @@
-"""Text that went through a browser's text box, which changes line ends and can't hold NUL."""
+"""Applies an edit made in a browser's textarea, which changes line ends and replaces NUL, to the original text."""
 
 import re
 
@@ -8,11 +8,15 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 def as_typed(text: str) -> str:
+    """Return the text as a textarea shows it: with LF line ends, and with NUL replaced."""
     return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
 
 
 def apply_typing(original: str, typed: str) -> str:
-    """`typed`, with each untouched line exactly as it was. The other lines get the original's commonest line end."""
+    """Return the edited text `typed`, with each unchanged line restored to its exact form in `original`.
+
+    Changed lines get the line end that is most common in the original.
+    """
     lines = _LINE.findall(original)
     newline = max(["\n", "\r\n", "\r"], key=re.findall(r"\r\n|\r|\n", original).count)
     edited = split_lines(as_typed(typed))

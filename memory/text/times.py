@@ -1,6 +1,6 @@
-"""Parsing the times that people type or paste into the console, the API and the commands.
+"""Parses the times that people type or paste into the console, the API and the commands.
 
-Besides ISO 8601, this takes every form in which Pastview shows a time, in English and in Chinese.
+Besides ISO 8601, it accepts every format in which Pastview shows a time, in English and in Chinese.
 """
 
 import re
@@ -31,14 +31,14 @@ _LAST_YEAR = 9998
 
 @dataclass(frozen=True)
 class TimeSpan:
-    """The day, minute or second that a text names. One with a fraction of a second is an instant, of no length."""
+    """The day, minute or second that a typed time refers to. A time with a fraction of a second has no length."""
 
     start: datetime
     end: datetime
-    """The first instant that is not in it."""
+    """The first instant after the span."""
     is_day: bool = False
     is_timestamp: bool = False
-    """It is written as programs write an instant: in ISO 8601, with a T and a zone."""
+    """The time was written as programs write it: in ISO 8601, with a T and a time zone."""
 
     @property
     def last(self) -> datetime:
@@ -46,7 +46,7 @@ class TimeSpan:
 
 
 def parse_span(text: str, zone: tzinfo = UTC) -> TimeSpan:
-    """Return the span that `text` names. `zone` is that of a time which names none."""
+    """Parse a typed date or time into the span that it refers to. `zone` applies if the text gives no time zone."""
     try:
         if found := _TIME.fullmatch(_normalized(text)):
             return _span(found, zone)
@@ -60,10 +60,10 @@ def parse_span(text: str, zone: tzinfo = UTC) -> TimeSpan:
 
 
 def parse_moment(text: str, zone: tzinfo = UTC) -> datetime:
-    """Return the moment to look at.
+    """Parse a typed date or time into the one instant at which to view a store.
 
-    A time that was shown for a version has lost its milliseconds, so it means the end of its second or minute. A
-    timestamp is exact, and a day means its start.
+    A date means the start of that day, and an ISO timestamp is exact. Any other time means the end of its second or
+    minute, because it was probably copied from a version's time, which is shown without milliseconds.
     """
     span = parse_span(text, zone)
     if span.is_day or span.is_timestamp:
@@ -72,7 +72,7 @@ def parse_moment(text: str, zone: tzinfo = UTC) -> datetime:
 
 
 def parse_range(since: str | None, until: str | None, zone: tzinfo = UTC) -> tuple[datetime | None, datetime | None]:
-    """Return the first instant in a range, and the first one after it. Each end includes the span that it names."""
+    """Parse typed bounds into (start, exclusive end). The range includes the whole day, minute or second of each."""
     return (
         None if since is None else parse_span(since, zone).start,
         None if until is None else parse_span(until, zone).end,
@@ -80,9 +80,9 @@ def parse_range(since: str | None, until: str | None, zone: tzinfo = UTC) -> tup
 
 
 def parse_api_range(since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
-    """As `parse_range`, but a timestamp as `until` is left out, so that a program's consecutive ranges don't overlap.
+    """Parse bounds like `parse_range`, but exclude an `until` that is an ISO timestamp, so that ranges can adjoin.
 
-    One timestamp as both ends still names its second.
+    If both bounds are the same timestamp, the range is that second.
     """
     start, end = parse_range(since, until)
     if until is not None and until != since and (span := parse_span(until)).is_timestamp:
@@ -104,9 +104,9 @@ def _span(found: re.Match[str], default_zone: tzinfo) -> TimeSpan:
     start = datetime(min(year, _LAST_YEAR), month, day, hour, minute, second, microsecond, _zone(found) or default_zone)
     is_iso = (found["separator"] or "").upper() == "T"
     if found["hour"] is None:
-        # Added to the local time, since a day on which the clocks change does not have 24 hours.
+        # The day is added in local time, since a day on which the clocks change does not have 24 hours.
         return TimeSpan(versions.in_range(start), versions.in_range(start + timedelta(days=1)), is_day=True)
-    # A browser's calendar leaves out seconds that are zero, so a minute in its ISO form stands for that second.
+    # A browser's date picker omits zero seconds, so an ISO time without seconds means one second, not a minute.
     seconds = 0 if found["fraction"] else 1 if found["second"] or is_iso else 60
     start = versions.in_range(start)
     return TimeSpan(start, start + timedelta(seconds=seconds), is_timestamp=is_iso and bool(found["zone"]))

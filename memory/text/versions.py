@@ -1,4 +1,4 @@
-"""A data_version is a count of milliseconds since 1970, so it also tells the time."""
+"""Converts between times and versions. A data_version is a number of milliseconds since 1970."""
 
 import re
 import time
@@ -9,8 +9,8 @@ from memory.core.errors import InvalidInput
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
-# The last one that is still a date in every time zone.
 DAY_MS = 86_400_000
+# The last version that is still a valid date in every time zone.
 LAST_VERSION = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
 
 
@@ -23,7 +23,7 @@ def to_time(version: int) -> datetime:
 
 
 def from_time(moment: datetime) -> int:
-    """A time without a zone is taken as UTC."""
+    """Return the version that corresponds to a time. A time without a zone is taken as UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MILLISECOND
 
 
@@ -32,7 +32,7 @@ def to_iso(version: int) -> str:
 
 
 def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
-    """Parse an ISO 8601 time in data. `zone` is that of one which names none. For typed times, see `times`."""
+    """Parse an ISO 8601 time, in `zone` if it gives none. For times that people type, use the `times` module."""
     try:
         # In a URL, an unescaped + arrives as a space.
         moment = datetime.fromisoformat(re.sub(r"(?<=T)(\S+) (\d\d:?\d\d)$", r"\1+\2", text))
@@ -42,7 +42,7 @@ def parse_time(text: str, zone: tzinfo = UTC) -> datetime:
 
 
 def in_range(moment: datetime) -> datetime:
-    """Return the moment in UTC and within a version's range, since PostgreSQL refuses some offsets of Python's."""
+    """Return the time in UTC, clamped to the range of versions. PostgreSQL refuses some offsets that Python allows."""
     return to_time(min(max(from_time(moment), -1), LAST_VERSION))
 
 

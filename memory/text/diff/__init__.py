@@ -1,1 +1,1 @@
-"""Finding the differences between two texts, and storing them as patches."""
+"""Finds the differences between two texts, and stores them as patches."""

@@ -1,4 +1,4 @@
-"""Where two sequences differ, found in bounded time."""
+"""Finds the differences between two sequences, within a bounded time."""
 
 import re
 from bisect import bisect_left
@@ -18,7 +18,7 @@ _Items = str | list[int]
 
 
 class Edit(NamedTuple):
-    """old[old_start:old_end] becomes new[new_start:new_end]."""
+    """One difference between two sequences: old[old_start:old_end] becomes new[new_start:new_end]."""
 
     old_start: int
     old_end: int
@@ -38,7 +38,7 @@ class Edit(NamedTuple):
 
 
 def split_lines(text: str) -> list[str]:
-    """Split a text into lines with their ends. Only LF ends one, unlike in str.splitlines."""
+    """Split a text into lines, keeping the line ends. Unlike in str.splitlines, only LF ends a line."""
     return _LINE.findall(text)
 
 
@@ -81,7 +81,7 @@ def _align(old: _Items, new: _Items, budget: int) -> list[Edit]:
 
 
 def _align_between_anchors(old: list[int], new: list[int], budget: int) -> list[Edit]:
-    """Patience diff: match the items that occur once on each side, and align only the gaps between them."""
+    """Return the edits by patience diff: match items that occur once on each side, then align only the gaps."""
     anchors, edits = [(-1, -1), *_anchors(old, new), (len(old), len(new))], []
     for (old_before, new_before), (old_end, new_end) in pairwise(anchors):
         old_gap, new_gap = old[old_before + 1 : old_end], new[new_before + 1 : new_end]
@@ -92,7 +92,7 @@ def _align_between_anchors(old: list[int], new: list[int], budget: int) -> list[
 
 
 def _anchors(old: list[int], new: list[int]) -> list[tuple[int, int]]:
-    """Return the positions of the longest run of unique items that has the same order on both sides."""
+    """Return (old index, new index) for the longest sequence of unique items that is in the same order in both."""
     old_counts, new_counts = Counter(old), Counter(new)
     in_new = {item: index for index, item in enumerate(new) if old_counts[item] == new_counts[item] == 1}
     # The longest increasing subsequence: ends[n] is the smallest position that ends a run of n + 1 items.
@@ -130,16 +130,16 @@ def _group_close(edits: Sequence[Edit], gap: int) -> list[list[Edit]]:
 
 
 class ChangedPart(NamedTuple):
-    """The whole lines between the start and the end that two texts share."""
+    """The lines of two texts that remain when their common first and last lines are removed."""
 
     offset: int
-    """Where they start, in characters."""
+    """The position at which both lists of lines start, in characters."""
     old: list[str]
     new: list[str]
 
 
 def changed_part(old: str, new: str) -> ChangedPart:
-    """Cut off the lines that two texts start and end with, without splitting those. Most edits leave little else."""
+    """Return the lines of both texts without their common first and last lines. It splits only what remains."""
     start = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
     shared_end = min(Postfix.similarity(old, new), len(old) - start, len(new) - start)
     line_end = old.find("\n", len(old) - shared_end)
@@ -155,7 +155,7 @@ def count_changed_lines(old: str, new: str) -> tuple[int, int]:
 
 
 def unified_diff(old: str, new: str, old_name: str, new_name: str) -> str:
-    """Return the difference as `diff -u` prints it, or nothing if there is none."""
+    """Return the difference between two texts as `diff -u` prints it, or an empty string if they are equal."""
     old_lines, new_lines = split_lines(old), split_lines(new)
     groups = _group_close(find_edits(old_lines, new_lines), 2 * CONTEXT_LINES)
     lines = [line for group in groups for line in _unified_hunk(old_lines, new_lines, group)]
@@ -180,5 +180,5 @@ def _unified_hunk(old: list[str], new: list[str], edits: list[Edit]) -> Iterator
 
 
 def _unified_range(start: int, end: int) -> str:
-    """Format a range of lines. An empty one is named by the line before it."""
+    """Format a range of lines for a hunk header. An empty range gets the number of the line before it."""
     return f"{start + 1}" if end - start == 1 else f"{start + (end > start)},{end - start}"

@@ -1,4 +1,4 @@
-"""Matching the lines of one version of a text with those of the next, through moves and rewordings."""
+"""Matches the lines of one version of a text with those of the next, even if they were moved or reworded."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
@@ -12,19 +12,19 @@ _MOST_COMPARISONS = 40_000
 
 
 def has_words(line: str) -> bool:
-    """Whether a line says something, unlike a blank line, a rule or a bracket."""
+    """Return whether a line contains a letter or a digit, unlike a blank line or a horizontal rule."""
     return any(map(str.isalnum, line))
 
 
 @dataclass(frozen=True)
 class LineChanges:
-    """How one text differs from the one before. Lines are numbered from 0, and each keeps its line end."""
+    """The lines that differ between two versions of a text. Lines are numbered from 0 and keep their line ends."""
 
     edits: list[Edit]
     removed: dict[int, str]
-    """By its number in the old text, each line that an edit covers."""
+    """The old text's changed lines, by line number."""
     added: dict[int, str]
-    """The same for the new text."""
+    """The new text's changed lines, by line number."""
     _wordings: dict[str, Wording] = field(default_factory=dict)
 
     @classmethod
@@ -41,7 +41,7 @@ class LineChanges:
         return is_approximate(self.edits)
 
     def kept(self) -> dict[int, int]:
-        """Return the old number of each added line that was only moved, or only got another line end."""
+        """Return {new number: old number} for the lines that were only moved, or only got a different line end."""
         pairs: dict[int, int] = {}
         for edit in self.edits:
             pairs |= self._equal_lines(_old_numbers(edit), _new_numbers(edit))
@@ -57,10 +57,10 @@ class LineChanges:
         return {number: equal.popleft() for number in new if (equal := by_text.get(self.added[number].rstrip("\r\n")))}
 
     def reworded(self, kept: dict[int, int]) -> dict[int, int]:
-        """Return the old number of each other added line that is a rewording, most similar pairs first.
+        """Return {new number: old number} for the lines that were reworded, leaving out those in `kept`.
 
-        A line that takes the place of another is its rewording, however little the two share. One in another place
-        must resemble it.
+        A line that replaces another in place always counts as reworded. A line in another place must resemble the old
+        one.
         """
         taken = set(kept.values())
         old = [[n for n in _old_numbers(e) if n not in taken and has_words(self.removed[n])] for e in self.edits]
@@ -73,7 +73,7 @@ class LineChanges:
         return pairs
 
     def _possible_rewordings(self, old: list[list[int]], new: list[list[int]]) -> list[tuple[float, int, int]]:
-        """Return (negated score, old number, new number) for each pair. `old` and `new` have a list for each edit."""
+        """Return (negated score, old number, new number) for each possible rewording, given each edit's lines."""
         found: list[tuple[float, int, int]] = []
         for olds, news in zip(old, new, strict=True):
             if len(olds) * len(news) <= _MOST_COMPARISONS:
@@ -101,9 +101,9 @@ class LineChanges:
         return self._wordings[line]
 
     def joined_or_split(self, pairs: dict[int, int]) -> list[tuple[int, int]]:
-        """Return (new number, old number) where words passed from one line to another, as when a text is rewrapped.
+        """Return (new number, old number) for lines between which words moved, as when a paragraph is rewrapped.
 
-        `pairs` has the old number of each line that was kept or reworded.
+        `pairs` maps the new number of each kept or reworded line to its old number.
         """
         successors = {old: new for new, old in pairs.items()}
         lost = {
@@ -112,9 +112,9 @@ class LineChanges:
         gained = {n: self._new(n).without(self._old(pairs[n])) if n in pairs else self._new(n) for n in self.added}
         lost, gained = ({number: part for number, part in side.items() if part.words} for side in (lost, gained))
 
-        def passed(old: int, new: int) -> bool:
+        def moved(old: int, new: int) -> bool:
             if old in successors and new in pairs and len(gained[new].words) == 1:
-                # One line may well get the value that another had.
+                # A single word is more likely a changed value that happens to equal another line's old value.
                 return False
             return gained[new].is_mostly_in(lost[old]) or (
                 old not in successors and lost[old].is_mostly_in(gained[new])
@@ -124,11 +124,11 @@ class LineChanges:
         for edit in self.edits:
             olds, news = lost.keys() & _old_numbers(edit), gained.keys() & _new_numbers(edit)
             if len(olds) * len(news) <= _MOST_COMPARISONS:
-                found |= {(n, o) for o, n in product(olds, news) if passed(o, n)}
+                found |= {(n, o) for o, n in product(olds, news) if moved(o, n)}
         if len(lost) * len(gained) <= _MOST_COMPARISONS:
             # Between distant lines, a single word is likely to be chance.
             found |= {
-                (n, o) for o, n in product(lost, gained) if len(lost[o].words & gained[n].words) > 1 and passed(o, n)
+                (n, o) for o, n in product(lost, gained) if len(lost[o].words & gained[n].words) > 1 and moved(o, n)
             }
         return sorted(found)
 

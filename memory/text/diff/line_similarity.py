@@ -1,4 +1,4 @@
-"""How alike two lines are. Their words count for more than their characters, so `fact 12` is unlike `fact 13`."""
+"""Scores how similar two lines are. Words weigh more than characters, so `fact 12` is not similar to `fact 13`."""
 
 import re
 from typing import NamedTuple
@@ -15,9 +15,11 @@ _MOSTLY = 0.7
 
 
 class Wording(NamedTuple):
+    """A line's text and words, prepared for comparing it with other lines."""
+
     text: str
     words: frozenset[str]
-    """Its search terms."""
+    """The line's search terms."""
     names_and_numbers: frozenset[str]
 
     @classmethod
@@ -30,7 +32,7 @@ class Wording(NamedTuple):
         return self._replace(words=self.words - other.words)
 
     def share_found_in(self, other: "Wording") -> float:
-        """Return the weighted share of these words that the other line has too, from 0 to 1."""
+        """Return the fraction of this line's words that `other` also has. Names and numbers count extra."""
         shared = self.words & other.words
         heavy, extra = self.names_and_numbers | other.names_and_numbers, _WEIGHT_OF_A_NAME_OR_NUMBER - 1
         if not shared or (len(shared) == 1 and shared <= heavy and len(self.words) > 1):
@@ -43,12 +45,12 @@ class Wording(NamedTuple):
 
 
 def similarity(one: Wording, other: Wording) -> float:
-    """Return a score from 0 to 1. A line that only gained or only lost words scores high."""
+    """Return how similar two lines are, from 0 to 1. A line that only gained or only lost words scores high."""
     return (2 * max(one.share_found_in(other), other.share_found_in(one)) + _shared_characters(one, other)) / 3
 
 
 def resemble(one: Wording, other: Wording) -> bool:
-    """Whether two lines probably say the same thing. One shared word is enough only if they also look alike."""
+    """Return whether two lines probably say the same. If they share just one word, their characters must agree too."""
     if not (one.is_mostly_in(other) or other.is_mostly_in(one)):
         return False
     return len(one.words & other.words) > 1 or _shared_characters(one, other) >= _MOSTLY

@@ -1,7 +1,7 @@
-"""Patches in diff-match-patch's text form, made quickly and applied exactly.
+"""Makes and applies patches in the text format of diff-match-patch.
 
-The library's own `patch_apply` is fuzzy: it reports success on text that the patch was not made for.
-Its `patch_make` takes time in proportion to hunks times length. So only its notation is used here.
+Only the library's format is used. Its `patch_apply` is fuzzy, and reports success on a text that the patch was not
+made for. Its `patch_make` is slow on long texts with many changes.
 """
 
 from itertools import accumulate
@@ -32,7 +32,7 @@ def make_patch(source: str, target: str) -> str:
         ]
         hunk = patch_obj()
         hunk.diffs = [part for part in parts if part[1]]
-        # Offsets count in the text as the earlier hunks have left it.
+        # Offsets refer to the text after the earlier hunks have been applied.
         hunk.start1 = hunk.start2 = edit.new_start - len(before)
         hunk.length1 = len(before) + len(removed) + len(after)
         hunk.length2 = len(before) + len(added) + len(after)
@@ -41,7 +41,7 @@ def make_patch(source: str, target: str) -> str:
 
 
 def _character_edits(source: str, target: str) -> list[Edit]:
-    """Align lines first, then the characters inside the lines that changed."""
+    """Return the edits between two texts by character. For speed, it aligns lines first, then the changed ones."""
     offset, source_lines, target_lines = changed_part(source, target)
     source_offsets = list(accumulate(map(len, source_lines), initial=offset))
     target_offsets = list(accumulate(map(len, target_lines), initial=offset))
@@ -55,7 +55,7 @@ def _character_edits(source: str, target: str) -> list[Edit]:
 
 
 def apply_patch(source: str, patch: str) -> str:
-    """Apply each hunk at its own offset, or raise Damaged if the text there is not the hunk's."""
+    """Return `source` with the patch applied. Raises Damaged unless every hunk matches exactly at its offset."""
     try:
         hunks = _library.patch_fromText(patch)
     except ValueError as error:
@@ -82,7 +82,7 @@ def apply_patch(source: str, patch: str) -> str:
 
 
 def _pop_end(pieces: list[str], length: int) -> str:
-    """Take the last `length` characters off the pieces, and return them."""
+    """Remove the last `length` characters from the list of strings, and return them."""
     taken = []
     while length > 0:
         piece = pieces.pop()

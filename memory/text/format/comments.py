@@ -1,4 +1,4 @@
-"""Finding the `<!-- NAME {json} -->` comments of a memory file, and the code fences that quote them."""
+"""Finds the `<!-- NAME {json} -->` comments of a memory file, ignoring those that a code block quotes."""
 
 import re
 from bisect import bisect_right
@@ -15,7 +15,7 @@ _CLOSER = re.compile(r"\s*-->")
 
 
 class Fences:
-    """The fenced code blocks of a Markdown text."""
+    """The positions of the fenced code blocks in a Markdown text."""
 
     def __init__(self, text: str) -> None:
         self._edges: list[int] = []
@@ -30,7 +30,7 @@ class Fences:
                 self._edges.append(fence.end())
 
     def unquoted(self, openers: list[re.Match[str]]) -> list[re.Match[str]]:
-        """Those outside fences. A fence that is never closed does not hide the last one."""
+        """Return the matches that are outside code blocks. An unclosed code block does not hide the last match."""
         return [
             opener
             for opener in openers
@@ -40,7 +40,10 @@ class Fences:
 
 
 def read_json_comment(text: str, start: int, limit: int) -> tuple[dict[str, Any], int]:
-    """The object in text[start:limit], and where its comment ends. Raises ValueError with the cause."""
+    """Parse the JSON object of a comment, from `start`, and return it with the position after the closing `-->`.
+
+    Raises ValueError, with the cause, if the comment is malformed or the object does not end before `limit`.
+    """
     try:
         value, length = decoder.raw_decode(text[start:limit])
     except RecursionError:
@@ -62,7 +65,7 @@ def too_deep() -> str:
 
 
 def without_separator(text: str) -> str:
-    """Drop the blank line that sets a comment off from the text before it."""
+    """Remove the blank line at the end of `text`, which separated it from a comment."""
     return text[:-2] if text.endswith(("\n\n", "\r\r")) else text.removesuffix("\r\n\r\n")
 
 

@@ -1,4 +1,4 @@
-"""Replaying a chain of reverse diffs, whether it came from a file or from the ledger."""
+"""Rebuilds the older versions of a text from its newest version and a chain of reverse diffs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -10,29 +10,29 @@ from memory.text.encoding import is_utf8, sha256
 
 
 class Delta(NamedTuple):
-    """One version: the hash of its text, if known, and the diff from that text to the one before."""
+    """One version in a chain: the hash of its text, if known, and the diff from that text to the previous one."""
 
     sha256: str | None
     reverse_diff: str | None
 
 
-def replay(newest_text: bytes, links: Iterable[Delta]) -> Iterator[bytes]:
-    """Yield the text of each link, newest first. Raises Damaged at the first that can't be trusted."""
+def replay(newest_text: bytes, deltas: Iterable[Delta]) -> Iterator[bytes]:
+    """Yield the text of each version, newest first. Raises Damaged when a diff does not apply or a hash differs."""
     text = newest_text
     newer: Delta | None = None
-    for link in links:
+    for delta in deltas:
         if newer is not None:
             text = _step_back(text, newer.reverse_diff)
-        if link.sha256 is not None and sha256(text) != link.sha256:
+        if delta.sha256 is not None and sha256(text) != delta.sha256:
             raise Damaged("A rebuilt text does not match its SHA-256.")
         yield text
-        newer = link
+        newer = delta
 
 
-def rebuild(newest_text: bytes, links: Sequence[Delta]) -> bytes:
-    """Return the text of the last link. Unlike `replay`, it encodes and hashes only that one."""
-    diffs = [link.reverse_diff for link in links[:-1]]
-    *_, text = replay(_step_back(newest_text, *diffs), links[-1:])
+def rebuild(newest_text: bytes, deltas: Sequence[Delta]) -> bytes:
+    """Return the text of the oldest version in `deltas`. This is faster than `replay`, as it checks only that hash."""
+    diffs = [delta.reverse_diff for delta in deltas[:-1]]
+    *_, text = replay(_step_back(newest_text, *diffs), deltas[-1:])
     return text
 
 
@@ -48,7 +48,7 @@ def _step_back(text: bytes, *reverse_diffs: str | None) -> bytes:
 
 
 def make_reverse_diff(new: bytes, old: bytes) -> str | None:
-    """A diff that was tried and gives `old`; None where patch text can't express the change."""
+    """Return a verified patch that turns `new` back into `old`, or None if they differ and one is not UTF-8."""
     if new == old:
         return ""
     if not (is_utf8(new) and is_utf8(old)):

@@ -1,4 +1,4 @@
-"""Splitting a text into its body and its fields (MEMORY_FIELDS and YAML front matter)."""
+"""Splits a memory's text into its body and its fields, which come from MEMORY_FIELDS and YAML front matter."""
 
 import re
 from collections.abc import Sequence
@@ -22,11 +22,13 @@ from memory.text.format.values import TypedText
 _LINE_ENDING_CLOSER = re.compile(r"-->[ \t]*(?=[\r\n]|\Z)")
 NOT_UTF8 = "The file is not UTF-8"
 PROBLEM_OPENINGS = (NOT_UTF8, "MEMORY_FIELDS is not", "The front matter ")
-"""Each of a document's problems starts with one of these."""
+"""Every message in `Document.problems` starts with one of these."""
 
 
 @dataclass(frozen=True)
 class Document:
+    """A memory's text, decoded and split into its body and its fields."""
+
     text: str
     encoding: str
     body: str
@@ -36,18 +38,18 @@ class Document:
     problems: list[str]
     front_matter: FrontMatter
     fields_complete: bool
-    """False if the text may hold a field that could not be read."""
+    """False if part of the text could not be parsed and may contain more fields."""
 
     def problems_at(self, path: str) -> list[str]:
-        """Return the problems to report for a file at `path`. A YAML file may start with `---` and never close it."""
+        """Return the parsing problems to report for a file at `path`. Only Markdown must close its front matter."""
         return [problem for problem in self.problems if problem != NOT_ENCLOSED or is_markdown(path)]
 
 
 def read_document(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> Document:
-    """`encodings` are the store's likely encodings, for a text that is not UTF-8."""
+    """Decode a memory's text and parse its fields. A text that is not UTF-8 is decoded with one of `encodings`."""
     text, encoding = decode(data, encodings)
     comment_problems: list[str] = []
-    body, fields = _take_fields(text if encoding == "utf-8" else without_block(text), comment_problems)
+    body, fields = _extract_fields(text if encoding == "utf-8" else without_block(text), comment_problems)
     front = read_front_matter(body)
     problems = [] if encoding == "utf-8" else [f"{NOT_UTF8} (read as {encoding}), so it gets no history block."]
     return Document(
@@ -62,7 +64,12 @@ def read_document(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> 
     )
 
 
-def _take_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
+def count_problems(text: str) -> int:
+    return len(read_document(text.encode()).problems)
+
+
+def _extract_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
+    """Return the text without its MEMORY_FIELDS comments, and their fields. Parse errors are added to `problems`."""
     openers = list(FIELDS_OPENER.finditer(text)) if "MEMORY_FIELDS" in text else []
     openers = Fences(text).unquoted(openers) if openers else []
     pieces, fields, position = [], {}, 0
@@ -84,7 +91,7 @@ def _take_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _as_json(value: Any) -> Any:
-    """YAML also has sets and pairs; JSON escapes can hold lone surrogates."""
+    """Convert a parsed value to valid JSON data: sets and pairs become lists, and lone surrogates are escaped."""
     if isinstance(value, dict):
         return {_as_json(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):

@@ -1,4 +1,4 @@
-"""The past that one file tells on its own, with no database."""
+"""Reads the past versions of a memory from the history block in its file, without the database."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,14 +21,14 @@ class FileVersion:
 
 
 def entries_of(block: Block) -> list[HistoryEntry]:
-    """A block with a version and no entries speaks of that one version."""
+    """Return the block's entries. If it has a version but no entries, return one entry for that version."""
     if block.entries or block.data_version is None:
         return block.entries
     return [HistoryEntry(block.data_version, Op.DELETE if block.deleted else Op.CREATE, None)]
 
 
 def file_versions(file: MemoryFile) -> Iterator[FileVersion]:
-    """Newest first, ending with the legacy text if there is one. Raises Damaged where trust ends."""
+    """Yield the file's versions, newest first, and last its legacy text, if any. Raises Damaged at a corrupt one."""
     entries = entries_of(file.block) if file.block else []
     links = [Delta(entry.sha256, entry.reverse_diff) for entry in entries]
     legacy = entries[-1].legacy if entries else None
@@ -40,7 +40,7 @@ def file_versions(file: MemoryFile) -> Iterator[FileVersion]:
 
 
 def read_file_at(file: MemoryFile, version: int | None, *, include_legacy: bool = False) -> bytes:
-    """The text at `version`, or today's text for None."""
+    """Return the file's text at `version`, or its current text if `version` is None."""
     if version is None:
         if file.block and file.block.deleted:
             raise Deleted("The memory is marked deleted.")

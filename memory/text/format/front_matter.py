@@ -1,4 +1,4 @@
-"""Reading YAML front matter. Values stay as they were typed, and a bad line costs only its own field."""
+"""Parses YAML front matter. Values keep the form in which they were typed, and an invalid line loses only its field."""
 
 import math
 import re
@@ -24,6 +24,7 @@ _MAY_START_WITH_A_FIELD = re.compile(rf"\ufeff?\s*+---[ \t]*{LINE_END}(?:\s*+#[^
 _LINE = re.compile(rf"[^\r\n]*{LINE_END}|[^\r\n]+")
 _KEY_ALONE = re.compile(r"\s*([\w-]+):\s*")
 _LONGEST_YAML = 100_000
+_TOO_LONG = f"it has more than {_LONGEST_YAML:,} characters"
 # Converting 1:2:3:… takes quadratic time.
 _LONGEST_CONVERTED = 1000
 _MOST_PROBLEMS = 5
@@ -32,7 +33,7 @@ _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class _AsTypedLoader(_SafeLoader):  # type: ignore[misc]
-    """Keeps keys as text, and converts a value only if it would be printed as it was typed."""
+    """A YAML loader that keeps keys as text, and converts a value only if it would print as it was typed."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
         self.flatten_mapping(node)
@@ -59,7 +60,7 @@ for _tag in ("bool", "int", "float", "timestamp", "binary", "value", "merge"):
 
 @dataclass(frozen=True)
 class FrontMatterEntry:
-    """One key with its indented lines, list items and comments."""
+    """One key of the front matter, together with its indented lines, list items and comments."""
 
     source: str
     fields: dict[str, Any]
@@ -69,11 +70,11 @@ class FrontMatterEntry:
 @dataclass(frozen=True)
 class FrontMatter:
     source: str = ""
-    """The front matter with its `---` lines. Empty if the text has none that gives or attempts a field."""
+    """The front matter with its `---` lines. Empty if the text has none, or if it does not look like fields."""
     fields: dict[str, Any] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     unread: str = ""
-    """The lines that may hold fields, and could not be read."""
+    """The lines that could not be parsed and may contain fields."""
 
 
 def read_front_matter(body: str) -> FrontMatter:
@@ -85,13 +86,13 @@ def read_front_matter(body: str) -> FrontMatter:
         return FrontMatter(unread=attempt.group() if attempt else "")
     source, lines = found.group(), found.group(1)
     if len(lines) > _LONGEST_YAML:
-        return FrontMatter(source, problems=[f"The front matter gives no fields: {_too_long()}."], unread=lines)
+        return FrontMatter(source, problems=[f"The front matter gives no fields: {_TOO_LONG}."], unread=lines)
     with suppress(yaml.YAMLError, ValueError):
         loaded = load_yaml(lines, as_typed=True)
         if isinstance(loaded, dict):
             return FrontMatter(source, _with_numeric_confidence(loaded))
         if loaded is None or not _STARTS_WITH_A_FIELD.match(body):
-            # Markdown between two horizontal rules.
+            # This is Markdown between two horizontal rules, not front matter.
             return FrontMatter(unread="" if loaded is None else lines)
     entries = split_entries(source)
     fields = {key: value for entry in entries for key, value in entry.fields.items()}
@@ -106,13 +107,13 @@ def read_front_matter(body: str) -> FrontMatter:
 
 
 def split_entries(front_matter: str) -> list[FrontMatterEntry]:
-    """Read each top-level key on its own. `front_matter` includes its `---` lines."""
+    """Split front matter, given with its `---` lines, at its top-level keys, and parse each key separately."""
     entries = _read_entries(_LINE.findall(front_matter)[1:-1], first_line=2, depth=1)
     return [FrontMatterEntry(entry.source, _with_numeric_confidence(entry.fields), entry.problems) for entry in entries]
 
 
 def with_entries(front_matter: str, entries: list[FrontMatterEntry]) -> str:
-    """Return `front_matter` with only these entries, or nothing if there are none."""
+    """Return `front_matter` with only the given entries, or an empty string if there are none."""
     lines = _LINE.findall(front_matter)
     return "".join([lines[0], *(entry.source for entry in entries), lines[-1]]) if entries else ""
 
@@ -149,7 +150,7 @@ def _read_entry(lines: list[str], first_line: int, depth: int) -> FrontMatterEnt
 
 
 def _with_numeric_confidence(fields: dict[str, Any]) -> dict[str, Any]:
-    """`confidence` is a number in every schema, so `0.90` is no label there."""
+    """Return the fields with a `confidence` such as `0.90` as a number, which it is in every schema."""
     typed = fields.get("confidence")
     if isinstance(typed, TypedText) and isinstance(number := converted(typed), float):
         return fields | {"confidence": TypedNumber(number, str(typed))}
@@ -157,9 +158,9 @@ def _with_numeric_confidence(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_yaml(source: str, *, as_typed: bool = False) -> Any:
-    """Load untrusted YAML. Raises YAMLError or ValueError."""
+    """Parse untrusted YAML, refusing aliases, deep nesting and very long input. Raises YAMLError or ValueError."""
     if len(source) > _LONGEST_YAML:
-        raise ValueError(_too_long())
+        raise ValueError(_TOO_LONG)
     depth = 0
     for event in yaml.parse(source, _SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -174,7 +175,3 @@ def load_yaml(source: str, *, as_typed: bool = False) -> Any:
     except Exception as error:
         # PyYAML lets through whatever its conversions raise.
         raise ValueError("a value does not fit its type") from error
-
-
-def _too_long() -> str:
-    return f"it has more than {_LONGEST_YAML:,} characters"

@@ -1,4 +1,4 @@
-"""The VERSION_HISTORY block: its JSON, read and written."""
+"""Parses and writes the VERSION_HISTORY block, the JSON comment in which a memory file carries its own history."""
 
 import json
 import re
@@ -28,12 +28,12 @@ class Op(StrEnum):
 
 
 class NewerFormat(Exception):
-    """A later Pastview wrote the block, so this one must not interpret or rewrite it."""
+    """A newer Pastview wrote the history block, so this one must neither interpret nor rewrite it."""
 
 
 @dataclass(frozen=True)
 class LegacyMark:
-    """On the entry that upgraded a legacy file: its diff yields the text first seen at `seen_at`."""
+    """Marks the entry that upgraded a legacy file. That entry's diff gives the text first seen at `seen_at`."""
 
     seen_at: int
     sha256: str
@@ -52,10 +52,12 @@ class HistoryEntry:
 
 @dataclass(frozen=True)
 class Block:
+    """A parsed history block."""
+
     data_version: int | None
     deleted: bool
     entries: list[HistoryEntry]
-    """Newest first."""
+    """The versions, newest first."""
     memory_id: UUID | None = None
     truncated: bool = False
     unknown_keys: dict[str, Any] = field(default_factory=dict)
@@ -71,17 +73,17 @@ class Block:
 
 
 def is_markdown(path: str) -> bool:
-    """Return whether the file is Markdown. Only Markdown gets a block, which would break a file such as JSON."""
+    """Return whether the path is a Markdown file. Other files get no history block, which would break JSON, say."""
     return path.lower().endswith(_MARKDOWN_SUFFIXES)
 
 
 def block_limit(setting: int, text_bytes: int) -> int:
-    """Return the size in bytes that a text's block may have, given the store's `max_block_bytes`."""
+    """Return the largest size, in bytes, of a text's history block. `setting` is the store's `max_block_bytes`."""
     return setting or max(_DEFAULT_BLOCK_BYTES, _DEFAULT_BLOCK_TO_TEXT * text_bytes)
 
 
 def read_block(source: dict[str, Any]) -> Block:
-    """Raises ValueError, with the cause, if `source` is not a history."""
+    """Build a `Block` from its JSON. Raises ValueError if it is malformed, and NewerFormat if it is too new."""
     if (number := _optional(source, "pastview_format", int) or FORMAT) > FORMAT:
         raise NewerFormat(f"Its history block has format {number}, and this Pastview knows format {FORMAT}.")
     status = source.get("status", "active")
@@ -91,7 +93,7 @@ def read_block(source: dict[str, Any]) -> Block:
     if len({entry.data_version for entry in entries}) != len(entries):
         raise ValueError("two entries have one data_version")
     memory_id = _optional(source, "pastview_id", str)
-    # Other writers drop old entries without leaving a mark.
+    # Other programs drop old entries without setting `truncated`.
     starts_midway = bool(entries) and entries[-1].op != Op.CREATE and entries[-1].legacy is None
     return Block(
         data_version=_block_version(source),
@@ -149,7 +151,7 @@ def _optional(source: dict[str, Any], key: str, kind: type) -> Any:
 
 
 def write_block(block: Block, max_bytes: int | None = None) -> str:
-    """Serialise the block, truncated to `max_bytes` by dropping its oldest entries. The newest always stays."""
+    """Return the block as a comment, dropping its oldest entries until it fits `max_bytes`. The newest always stays."""
     lines = [_entry_line(entry) for entry in block.entries]
     whole = _comment(block, lines)
     if max_bytes is None or len(whole.encode()) <= max_bytes:
@@ -167,7 +169,7 @@ def write_block(block: Block, max_bytes: int | None = None) -> str:
 
 
 def _as_oldest(entry: HistoryEntry) -> HistoryEntry:
-    """The oldest entry of a truncated block has no earlier version for its diff to lead to."""
+    """Return the entry without its reverse diff, for use as the oldest entry of a truncated block."""
     return replace(entry, reverse_diff="" if entry.op == Op.DELETE else None, legacy=None)
 
 
@@ -188,7 +190,7 @@ def _comment(block: Block, entry_lines: list[str]) -> str:
 
 
 def _entry_line(entry: HistoryEntry) -> str:
-    # Most entries have no numbers of other programs, and the standard library writes those much faster.
+    # Only keys that other programs added can contain numbers whose spelling must be kept. json.dumps is much faster.
     source = _entry_json(entry)
     return "    " + _escaped(to_json(source) if entry.unknown_keys else json.dumps(source, ensure_ascii=False))
 

@@ -1,4 +1,4 @@
-"""Links between memories: the wiki link's syntax, and the paths that a text's fields point to."""
+"""Parses wiki links, and finds the memories that a text's fields link to."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from memory.text.encoding import printable
 from memory.text.paths import composed
 
 _MOST_LINKS, _LONGEST = 50, 500
-# Inside a Markdown table the bar is written with a backslash.
+# Inside a Markdown table, the `|` before the label is escaped with a backslash.
 WIKI_LINK = re.compile(
     r"\[\[(?P<name>[^\[\]|#\\\n]{0,500}+)(?:#(?P<heading>[^\[\]|\\\n]{0,500}+))?"
     r"(?:\\?\|(?P<label>[^\[\]\n]{0,500}+))?\]\]"
@@ -19,12 +19,12 @@ _FILE_LINK = re.compile(r"(?:pastview://[^/]+/)?([^:#\n]+\.md)(?:#.*)?", re.IGNO
 
 
 def path_from(source: str, target: str) -> str:
-    """Return the store path that `target` names in a link from the memory at `source`."""
+    """Resolve the link `target` relative to the memory at `source`, and return the path in the store."""
     return printable(posixpath.normpath(posixpath.join("/", posixpath.dirname(source), target)).lstrip("/"))
 
 
 def unquoted_wiki_link(value: Any) -> str | None:
-    """YAML reads `[[name]]` without quotation marks as a list in a list. Return it as it was typed."""
+    """Return `[[name]]` as text if YAML parsed that unquoted wiki link as a nested list. Otherwise return None."""
     match value:
         case [[str(name)]]:
             return f"[[{name}]]"
@@ -32,12 +32,12 @@ def unquoted_wiki_link(value: Any) -> str | None:
 
 
 def linked_paths(fields: dict[str, Any], path: str) -> list[str]:
-    """A link may be meant from the memory's folder or from the store's root, so both are given."""
+    """Return the paths that the fields link to, resolving each link both from the memory's folder and from the root."""
     found: dict[str, None] = {}
     for target in _targets(fields):
         for source in (path, ""):
             linked = path_from(source, target)
-            # The folder is spelled as on disk and the name as typed, which together may be no path's spelling.
+            # The folder and the typed name may use different Unicode forms, so add the composed path too.
             found |= dict.fromkeys([linked, composed(linked)])
     return [other for other in found if other != path][:_MOST_LINKS]
 

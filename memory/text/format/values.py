@@ -1,4 +1,4 @@
-"""Field values that remember how they were typed, and JSON that writes them back that way."""
+"""Parses and writes field values so that each keeps the form in which it was typed, such as `2.10` or `NO`."""
 
 import json
 import math
@@ -11,7 +11,7 @@ _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?
 
 
 class TypedNumber(float):
-    """A number that a float would print differently, such as 2.10 or 12345678901234567890.5."""
+    """A float that remembers how it was typed, for numbers that Python would print differently, such as 2.10."""
 
     typed: str
 
@@ -36,7 +36,7 @@ class TypedText(str):
 
 
 def converted(value: Any) -> Any:
-    """Return the number or boolean that unquoted text stands for, for a caller that expects one."""
+    """Return the number or boolean that a `TypedText` stands for. Any other value is returned unchanged."""
     return value.converted if isinstance(value, TypedText) and isinstance(value.converted, int | float) else value
 
 

@@ -1,1 +1,1 @@
-"""Three-way merges of texts, and undoing some edits while keeping the others."""
+"""Merges texts three ways, and undoes some edits of a text while keeping the others."""

@@ -1,4 +1,4 @@
-"""Joining what two writers added at the same place of a text."""
+"""Combines the lines that two writers added at the same place in a text."""
 
 import re
 from itertools import takewhile
@@ -14,9 +14,10 @@ _KEY_AND_VALUE = re.compile(r"[^:：]{1,30}(?::\s|：)")
 
 
 def join_additions(ours: str, theirs: str) -> str:
-    """Return our lines and then theirs, without repeating a statement that both make. Every line must be ended.
+    """Return our lines followed by theirs, without repeating a self-contained line that both added.
 
-    A line that both have stays twice where it is part of two different blocks, as `done` is under two headings.
+    A line that belongs to a block, such as `done` under two different headings, is kept twice. Every line must have a
+    line end.
     """
     if f"\n{theirs}" in f"\n{ours}":
         return ours
@@ -28,13 +29,13 @@ def join_additions(ours: str, theirs: str) -> str:
     statements = _statements(their_lines[start:])
     new = [line for line in statements if line.strip() not in said]
     rest = their_lines[start + len(statements) :]
-    # Their paragraph must not run into ours.
+    # Keep a blank line between our paragraph and theirs.
     gap = [their_lines[start - 1]] if start and new and not _LIST_ITEM.match(new[0]) else []
     return "".join([ours, *(line for line in gap if line.isspace()), *new, *rest])
 
 
 def _shared_heading(ours: list[str], theirs: list[str]) -> int:
-    """Return how many headings and blank lines both start with, if all the rest of ours stands under those."""
+    """Count the headings and blank lines that both sides start with. Return 0 if ours has another heading later."""
     pairs = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
     shared = list(takewhile(lambda line: line.isspace() or _HEADING.match(line), (line for line, _ in pairs)))
     under_it = not any(map(_HEADING.match, ours[len(shared) :]))
@@ -42,7 +43,7 @@ def _shared_heading(ours: list[str], theirs: list[str]) -> int:
 
 
 def _statements(lines: list[str]) -> list[str]:
-    """Return the lines at the start that each make sense alone."""
+    """Return the leading lines that each make sense alone, such as sentences and list items without sub-items."""
     found = list(takewhile(_is_statement, lines))
     following = lines[len(found)] if len(found) < len(lines) else ""
     has_details = following[:1] in (" ", "\t") and not following.isspace()

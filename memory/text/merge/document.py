@@ -1,4 +1,4 @@
-"""Merging what two writers made of one memory: its prose by line, and its fields by key."""
+"""Merges two writers' versions of one memory: its prose line by line, and its fields key by key."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from memory.text.diff.edits import split_lines
 from memory.text.format.comments import FIELDS_OPENER, Fences, past_line_end, read_json_comment
-from memory.text.format.fields import read_document
+from memory.text.format.fields import count_problems
 from memory.text.format.front_matter import read_front_matter
 from memory.text.format.values import to_json
 from memory.text.merge.additions import join_additions
@@ -20,7 +20,7 @@ _YAML_ENTRY = re.compile(r"(?m)^(?=[^\s#-])")
 
 
 class FieldsComment(NamedTuple):
-    """Where MEMORY_FIELDS stands in a text, with the blank line before it."""
+    """A parsed MEMORY_FIELDS comment and its position in a text, including the blank line before it."""
 
     start: int
     end: int
@@ -31,14 +31,17 @@ class _Parts(NamedTuple):
     front_matter: str
     prose: str
     comment: str
-    """MEMORY_FIELDS, with the blank line before it."""
+    """The MEMORY_FIELDS comment, with the blank line before it."""
     fields: dict[str, Any]
 
 
 def merge_documents(base: str, ours: str, theirs: str) -> Merge:
-    """Where both added lines at one place, ours come first. MEMORY_FIELDS ends up at the end."""
-    # With a malformed block, the sides would not agree on which lines are fields.
-    malformed = any(map(_problems, (base, ours, theirs)))
+    """Merge two versions of a memory that both started from `base`: the prose by line, and the fields by key.
+
+    Where both added lines at the same place, ours come first. MEMORY_FIELDS is placed at the end.
+    """
+    # If a side has malformed fields, the sides would not agree on which lines are fields.
+    malformed = any(map(count_problems, (base, ours, theirs)))
     sides = [_Parts("", text, "", {}) if malformed else _parts(text) for text in (base, ours, theirs)]
     sections = [
         _merge_front_matter(*(side.front_matter for side in sides)),
@@ -51,13 +54,9 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
             pieces.append(newline_of(ours, theirs))
         pieces += filter(None, section)
     result = Merge(_numbered(pieces))
-    if not result.overlaps and _problems(result.text) > max(_problems(ours), _problems(theirs)):
+    if not result.overlaps and count_problems(result.text) > max(count_problems(ours), count_problems(theirs)):
         return Merge(_numbered(_as_overlap(base, ours, theirs)))
     return result
-
-
-def _problems(text: str) -> int:
-    return len(read_document(text.encode()).problems)
 
 
 def _parts(text: str) -> _Parts:
@@ -72,7 +71,7 @@ def _parts(text: str) -> _Parts:
 
 
 def find_fields_comment(text: str) -> FieldsComment | None:
-    """Find a text's one well-formed MEMORY_FIELDS."""
+    """Return the text's MEMORY_FIELDS comment, or None unless it has exactly one and that one is well formed."""
     # Looking for the name is a hundred times quicker than the pattern, which is tried at every character.
     if "MEMORY_FIELDS" in text and (openers := list(FIELDS_OPENER.finditer(text))):
         with suppress(ValueError):
@@ -86,8 +85,8 @@ def find_fields_comment(text: str) -> FieldsComment | None:
 
 def _merge_lines(base: str, ours: str, theirs: str) -> Pieces:
     newline = newline_of(base, ours, theirs)
-    result = Merge([_both_additions(piece, newline) for piece in merge(base, ours, theirs).pieces])
-    # A line that one side removed would outlive that if the other side moved it.
+    result = Merge([_join_if_both_added(piece, newline) for piece in merge(base, ours, theirs).pieces])
+    # If one side removed a line and the other moved it, the merge would wrongly keep the line.
     if not result.overlaps and any(
         without_moved(one, base, other, result.text) != result.text for one, other in ((ours, theirs), (theirs, ours))
     ):
@@ -95,7 +94,7 @@ def _merge_lines(base: str, ours: str, theirs: str) -> Pieces:
     return result.pieces
 
 
-def _both_additions(piece: str | Overlap, newline: str) -> str | Overlap:
+def _join_if_both_added(piece: str | Overlap, newline: str) -> str | Overlap:
     if isinstance(piece, str) or piece.base:
         return piece
     # Only the end of a text can lack its line end.
@@ -105,7 +104,7 @@ def _both_additions(piece: str | Overlap, newline: str) -> str | Overlap:
 
 
 def _as_overlap(*sides: str) -> Pieces:
-    """All between the lines that the three start and end with."""
+    """Return the three sides as one overlap, apart from the first and last lines that they all share."""
     lines = [split_lines(side) for side in sides]
     start = _common_start(lines)
     end = _common_start([side[start:][::-1] for side in lines])
@@ -127,7 +126,7 @@ def _numbered(pieces: Pieces) -> Pieces:
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Unlike `==`, it tells true from 1, and 2.10 from 2.1."""
+    """Return whether two JSON values are equal. Unlike `==`, it tells true from 1, and 2.10 from 2.1."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_same(value, other[key]) for key, value in one.items())
     if isinstance(one, list) and isinstance(other, list):
@@ -135,19 +134,24 @@ def _same(one: Any, other: Any) -> bool:
     return repr(one) == repr(other)
 
 
-def _holds(items: list[Any], item: Any) -> bool:
+def _contains(items: list[Any], item: Any) -> bool:
     return item in items and any(_same(other, item) for other in items)
 
 
-def _by_key(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
-    """The three with every change that does not clash. The last two are the same if none does."""
+def _merge_json(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
+    """Merge JSON values, and return (base, ours, theirs) with every change that does not conflict applied to all.
+
+    The last two are equal if there is no conflict.
+    """
     if _same(ours, base) or _same(ours, theirs):
         return theirs, theirs, theirs
     if _same(theirs, base):
         return ours, ours, ours
     if isinstance(ours, dict) and isinstance(theirs, dict) and (base is _ABSENT or isinstance(base, dict)):
         known = {} if base is _ABSENT else base
-        merged = {key: _by_key(*(side.get(key, _ABSENT) for side in (known, ours, theirs))) for key in ours | theirs}
+        merged = {
+            key: _merge_json(*(side.get(key, _ABSENT) for side in (known, ours, theirs))) for key in ours | theirs
+        }
         first, second, third = (
             {key: v[side] for key, v in merged.items() if v[side] is not _ABSENT} for side in range(3)
         )
@@ -157,7 +161,7 @@ def _by_key(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
         isinstance(side, list) and _same(side[: len(start)], start) for side in (ours, theirs)
     ):
         added = ours[len(start) :]
-        both = ours + [item for item in theirs[len(start) :] if not _holds(added, item)]
+        both = ours + [item for item in theirs[len(start) :] if not _contains(added, item)]
         return both, both, both
     return base, ours, theirs
 
@@ -165,16 +169,16 @@ def _by_key(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
 def _merge_comments(base: _Parts, ours: _Parts, theirs: _Parts) -> Pieces:
     if base.comment == ours.comment or theirs.comment in (base.comment, ours.comment):
         return [theirs.comment if base.comment == ours.comment else ours.comment]
-    sides = _by_key(base.fields, ours.fields, theirs.fields)
+    sides = _merge_json(base.fields, ours.fields, theirs.fields)
     if not _same(sides[1], sides[2]):
-        return _as_overlap(*(_comment(fields, like=ours.comment or theirs.comment) for fields in sides))
+        return _as_overlap(*(_render_comment(fields, like=ours.comment or theirs.comment) for fields in sides))
     by_line = merge(base.comment, ours.comment, theirs.comment)
     if not by_line.overlaps and _same(_parts(by_line.text).fields, sides[1]):
         return [by_line.text]
-    return [_comment(sides[1], like=ours.comment or theirs.comment)]
+    return [_render_comment(sides[1], like=ours.comment or theirs.comment)]
 
 
-def _comment(fields: dict[str, Any], *, like: str) -> str:
+def _render_comment(fields: dict[str, Any], *, like: str) -> str:
     indent = 2 if re.search(r"\{[ \t]*[\r\n]", like) else None
     source = to_json(fields, indent=indent).encode(errors="backslashreplace").decode()
     return (
@@ -190,19 +194,19 @@ def _front_fields(front_matter: str) -> dict[Any, Any]:
 
 
 def _merge_front_matter(base: str, ours: str, theirs: str) -> Pieces:
-    """Entries are moved as they were written, so that comments and quoting stay. The parsed keys check the result."""
+    """Merge front matter by top-level key, keeping each key's comments and quoting. Check the result by parsing it."""
     if base == ours or theirs in (base, ours):
         return [theirs if base == ours else ours]
     if not all(len(split_lines(side)) > 2 for side in (base, ours, theirs) if side):
         return _as_overlap(base, ours, theirs)
     opener, *_, closer = split_lines(ours or theirs)
-    entries = _by_key(*map(_entries, (base, ours, theirs)))
+    entries = _merge_json(*map(_entries, (base, ours, theirs)))
     pieces: Pieces = [opener]
     for key in entries[1] | entries[2]:
         pieces += _merge_lines(*(side.get(key, "") for side in entries))
     result = Merge([*pieces, closer])
-    _, expected, rival = _by_key(*map(_front_fields, (base, ours, theirs)))
-    if result.overlaps or (_same(expected, rival) and _same(_front_fields(result.text), expected)):
+    _, expected, other_expected = _merge_json(*map(_front_fields, (base, ours, theirs)))
+    if result.overlaps or (_same(expected, other_expected) and _same(_front_fields(result.text), expected)):
         return result.pieces
     return _as_overlap(*(opener + "".join(side.values()) + closer for side in entries))
 

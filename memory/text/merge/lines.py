@@ -1,4 +1,4 @@
-"""A three-way merge by line. Changes that touch the same lines, or the same gap between two, overlap."""
+"""Merges three ways, line by line. Changes to the same lines, or insertions at the same place, overlap (conflict)."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,8 +11,10 @@ MARKERS = ("<<<<<<< head", "||||||| base", "=======", ">>>>>>> candidate")
 
 
 class Overlap(NamedTuple):
+    """A merge conflict: lines that both sides changed in different ways."""
+
     line: int
-    """Where it starts in our text, from 1."""
+    """The line of our text at which it starts, from 1."""
     base: str
     ours: str
     theirs: str
@@ -22,6 +24,8 @@ class Overlap(NamedTuple):
 
 @dataclass(frozen=True)
 class Merge:
+    """The result of a merge: merged text and overlaps, in order."""
+
     pieces: list[str | Overlap]
 
     @property
@@ -30,12 +34,12 @@ class Merge:
 
     @property
     def text(self) -> str:
-        """Their side wins each overlap."""
+        """The merged text, with their side taken in each overlap."""
         return "".join(piece.theirs if isinstance(piece, Overlap) else piece for piece in self.pieces)
 
     @property
     def marked(self) -> str:
-        """With all three sides of each overlap, for a person to edit."""
+        """The merged text, with conflict markers around the three sides of each overlap."""
         return "".join(_marked(piece) if isinstance(piece, Overlap) else piece for piece in self.pieces)
 
 
@@ -48,7 +52,7 @@ def _marked(overlap: Overlap) -> str:
 
 
 def newline_of(*texts: str) -> str:
-    """Of the first that has any."""
+    """Return the line end, LF or CRLF, of the first text that has one. The default is LF."""
     return next(("\r\n" if "\r\n" in text else "\n" for text in texts if "\n" in text), "\n")
 
 
@@ -67,7 +71,10 @@ def merge(base: str, ours: str, theirs: str) -> Merge:
 
 
 def without_moved(before: str, added_in: str, now: str, reverted: str) -> str:
-    """`reverted` without the added lines that its merge left in, since it takes a moved line for a new one."""
+    """Return `reverted` without the lines that the edit from `before` to `added_in` added and that were then moved.
+
+    A merge treats a moved line as a new one, so reverting by a merge leaves it in. `now` is the text before reverting.
+    """
     earlier, written, today, left = (
         Counter(map(str.strip, split_lines(text))) for text in (before, added_in, now, reverted)
     )
@@ -100,7 +107,7 @@ def _pieces(base: list[str], ours: list[str], theirs: list[str]) -> Iterator[str
 
 
 def _clusters(edits: list[tuple[Edit, int]]) -> list[tuple[int, int, list[tuple[Edit, int]]]]:
-    """Ranges of the base, each with the edits in it."""
+    """Group the edits that overlap, and return (start, end, edits) for each group's range of lines in the base."""
     clusters: list[tuple[int, int, list[tuple[Edit, int]]]] = []
     for edit, side in edits:
         if clusters:

@@ -1,1 +1,1 @@
-"""Finding a literal phrase in any encoding or escaped form, and redacting it."""
+"""Finds a literal phrase in any encoding or escaped form, and redacts it."""

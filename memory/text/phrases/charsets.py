@@ -1,4 +1,4 @@
-"""Finds a match in bytes of unknown encoding by trying the common encodings, so that no guess can hide it."""
+"""Searches bytes of unknown encoding by trying every common encoding, so that a wrong guess can't hide a match."""
 
 import codecs
 import re
@@ -28,44 +28,44 @@ _SINGLE_BYTE = (
 _SHORTEST_UNLIKELY_MATCH = 4
 _EAST_ASIAN_WORD = re.compile("[\u3000-\u9fff\uac00-\ud7af]{2}")
 _SAMPLE_BYTES, _NOT_TEXT = 64 * 1024, re.compile("[\x00-\x08\x0e-\x1a\ue000-\uf8ff\ufffd]")
-_STRINGS = re.compile("[^\x00-\x08\x0e-\x1f\udc80-\udcff]{4,}")
+_PRINTABLE_RUN = re.compile("[^\x00-\x08\x0e-\x1f\udc80-\udcff]{4,}")
 
 
 class EncodedMatch(NamedTuple):
-    """The matches in one encoding."""
+    """The matches that were found by decoding some bytes in one encoding."""
 
     encoding: str
     text: str
     spans: list[Span]
-    """In `text`."""
+    """The matches' positions in `text`."""
     byte_spans: list[Span]
 
 
 def encodings_for(phrase: str, likely: Sequence[str] = ()) -> list[str]:
-    """Returns the encodings in which to look for `phrase`: the common and the `likely` ones that can spell it."""
+    """Return the encodings in which to search for `phrase`: the common and the `likely` ones that can encode it."""
     # The single-byte encodings agree on ASCII, so one stands for all.
     common = [*_EAST_ASIAN, *(_SINGLE_BYTE[:1] if phrase.isascii() else _SINGLE_BYTE)]
-    able = [name for name in [*common, *_uncommon(likely)] if all(_can_spell(letter, name) for letter in set(phrase))]
-    return ["utf-8", *able, *_UTF16]
+    usable = [name for name in [*common, *_uncommon(likely)] if all(_can_encode(char, name) for char in set(phrase))]
+    return ["utf-8", *usable, *_UTF16]
 
 
 def _uncommon(encodings: Sequence[str]) -> Iterator[str]:
-    """Yields those that are not tried anyway, and in which a word can be replaced without touching what follows."""
+    """Yield the encodings that are not tried by default, if they are stateless, so that a word can be replaced."""
     for encoding in encodings:
         with suppress(LookupError):
             name = codecs.lookup(encoding).name
-            has_states = name.startswith(("utf", "iso2022", "hz"))
-            if name not in (*_EAST_ASIAN, *_SINGLE_BYTE) and not has_states and "a".encode(name) == b"a":
+            is_stateful = name.startswith(("utf", "iso2022", "hz"))
+            if name not in (*_EAST_ASIAN, *_SINGLE_BYTE) and not is_stateful and "a".encode(name) == b"a":
                 yield name
 
 
-def _can_spell(character: str, encoding: str) -> bool:
-    """The base letter is enough, since Windows-1258 writes some accents as separate characters."""
+def _can_encode(character: str, encoding: str) -> bool:
+    """Return whether the encoding has the character or its base letter. Windows-1258 encodes accents separately."""
     return any(form.encode(encoding, "ignore") for form in (character, unicodedata.normalize("NFD", character)[0]))
 
 
 def decodings(data: bytes, likely: Sequence[str] = ()) -> Iterator[str]:
-    """Yields every text that `data` may be."""
+    """Yield `data` decoded in each encoding that it may be in."""
     if (text := plain_utf8(data)) is not None:
         yield text
         return
@@ -74,7 +74,7 @@ def decodings(data: bytes, likely: Sequence[str] = ()) -> Iterator[str]:
 
 
 def plain_utf8(data: bytes) -> str | None:
-    """Returns the text if it can only be UTF-8. One with a NUL may be UTF-16."""
+    """Return `data` decoded if it is certainly UTF-8, or else None. Bytes with a NUL may be UTF-16."""
     try:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
@@ -82,16 +82,16 @@ def plain_utf8(data: bytes) -> str | None:
 
 
 def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequence[str]) -> EncodedMatch | None:
-    """Returns the matches in the first encoding that has any. `find` gives a text's matches in order."""
+    """Return the matches in the first encoding that has any. `find` returns the matches in a decoded text, in order."""
     if (text := plain_utf8(data)) is not None:
-        return _found("utf-8", text, find(text), 0)
-    checker = _Plausibility(data)
+        return _locate_in_bytes("utf-8", text, find(text), 0)
+    checker = _MatchChecker(data)
     for encoding, offset in _attempts(data, encodings):
         text = _decode(data[offset:], encoding)
-        # Searching all of a binary file is slow, so its strings are searched first.
-        if _is_binary(data, encoding) and not find("\0".join(_STRINGS.findall(text))):
+        # Searching a whole binary file is slow, so its printable runs are searched first.
+        if _is_binary(data, encoding) and not find("\0".join(_PRINTABLE_RUN.findall(text))):
             continue
-        if found := _found(encoding, text, find(text), offset):
+        if found := _locate_in_bytes(encoding, text, find(text), offset):
             pairs = [
                 pair for pair in zip(found.spans, found.byte_spans, strict=True) if checker.accepts(encoding, *pair[1])
             ]
@@ -101,25 +101,25 @@ def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequ
 
 
 def _attempts(data: bytes, encodings: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Yields each encoding to try, with the offset at which to start decoding."""
-    if marked := _marked_encoding(data):
-        # A shell appends UTF-8 to any file.
+    """Yield each encoding to try, with the offset at which to start decoding."""
+    if marked := _encoding_from_bom(data):
+        # A shell may have appended UTF-8 to a file of another encoding.
         yield from [(marked, 0), ("utf-8", 0)]
         return
     for encoding in encodings:
         if encoding == "utf-8" or not _is_binary(data, encoding):
             yield encoding, 0
     if len(data) % 2 and data.endswith(b"\0"):
-        # Windows PowerShell appends UTF-16 to any file.
+        # Windows PowerShell may have appended UTF-16 to a file of another encoding.
         yield "utf-16-le", 1
 
 
-def _marked_encoding(data: bytes) -> str | None:
+def _encoding_from_bom(data: bytes) -> str | None:
     return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
 
 
 def _is_binary(data: bytes, encoding: str) -> bool:
-    """Tells a large image or archive from a text, since decoding it in every encoding would take long."""
+    """Return whether `data` is large and looks binary in this encoding, so that decoding all of it is a waste."""
     if len(data) <= _SAMPLE_BYTES:
         return False
     sample = _decode(data[:_SAMPLE_BYTES], encoding)
@@ -131,11 +131,11 @@ def _decode(data: bytes, encoding: str) -> str:
 
 
 def _error_handler(encoding: str) -> str:
-    """Returns a handler under which a bad byte keeps its length, so that offsets can be mapped back."""
+    """Return a codec error handler that preserves the length of invalid bytes, so that offsets can be mapped back."""
     return "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
-def _found(encoding: str, text: str, spans: list[Span], offset: int) -> EncodedMatch | None:
+def _locate_in_bytes(encoding: str, text: str, spans: list[Span], offset: int) -> EncodedMatch | None:
     if not spans:
         return None
     edges = [edge for span in spans for edge in span]
@@ -146,15 +146,15 @@ def _found(encoding: str, text: str, spans: list[Span], offset: int) -> EncodedM
     return EncodedMatch(encoding, text, spans, list(zip(positions[::2], positions[1::2], strict=True)))
 
 
-class _Plausibility:
-    """Rejects a match that is only parts of other characters, since replacing it would corrupt an innocent text."""
+class _MatchChecker:
+    """Rejects a match whose bytes are really parts of other characters, since redacting it would corrupt the text."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
 
     def accepts(self, encoding: str, start: int, end: int) -> bool:
         data = self._data
-        if marked := _marked_encoding(data):
+        if marked := _encoding_from_bom(data):
             return encoding == marked or end - start > _SHORTEST_UNLIKELY_MATCH
         if encoding in _UTF16:
             return b"\0" in data or end - start > _SHORTEST_UNLIKELY_MATCH
@@ -167,7 +167,7 @@ class _Plausibility:
         return encoding == "utf-8" and self._follows_utf8(start)
 
     def _follows_utf8(self, position: int) -> bool:
-        """Whether the line is valid UTF-8 up to here. The lines of one file can differ in their encoding."""
+        """Return whether the line is valid UTF-8 up to `position`. One file can mix lines of different encodings."""
         try:
             self._data[self._data.rfind(b"\n", 0, position) + 1 : position].decode()
         except UnicodeDecodeError:
@@ -176,7 +176,7 @@ class _Plausibility:
 
     @cached_property
     def _boundaries(self) -> dict[str, set[int]]:
-        """For each East Asian encoding in which the bytes are a valid text, the offsets between its characters."""
+        """The byte offsets between characters, for each East Asian encoding in which the data is valid text."""
         found = {}
         for encoding in _EAST_ASIAN:
             with suppress(UnicodeError):

@@ -1,6 +1,6 @@
-"""Finds a phrase literally, for tracing, reports and forgetting.
+"""Finds a literal phrase in a text, for phrase history, reports and forgetting.
 
-Letter case, the kind of white space, Unicode normalisation, escapes and the text's encoding do not count.
+The search ignores letter case, the kind of white space, Unicode normalisation, escapes and the text's encoding.
 """
 
 import re
@@ -11,8 +11,9 @@ from memory.core.errors import InvalidInput
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.text.encoding import check_label, printable
+from memory.text.paths import composed
 from memory.text.phrases.charsets import EncodedMatch, encodings_for, plain_utf8, search_bytes
-from memory.text.phrases.readings import Span, composed, readings_of
+from memory.text.phrases.readings import Span, readings_of
 
 _CONTEXT_CHARACTERS = 200
 
@@ -25,13 +26,14 @@ class PhraseMatch(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The line, cut short if it is long."""
+        """The line that contains the match, shortened if it is long."""
         return self.before + self.found + self.after
 
 
 class Phrase:
+    """A phrase to search for. Bytes are searched in the common encodings and in `encodings`."""
+
     def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
-        """`encodings` are tried beside the common ones."""
         words = composed(check_label(phrase, what=Message("The phrase"), limit=LIMITS.query_characters)).split()
         if not words:
             raise InvalidInput("The phrase is empty.")
@@ -40,7 +42,7 @@ class Phrase:
         self._encodings = encodings_for("".join(words), encodings)
 
     def spans(self, text: str) -> list[Span]:
-        """Returns where the phrase stands in `text`, in order and without overlaps."""
+        """Return the positions of the phrase in `text`, in order and without overlaps."""
         found = [
             reading.original_span(*hit.span())
             for reading in readings_of(text)
@@ -60,7 +62,7 @@ class Phrase:
         return search_bytes(data, self.spans, self._encodings)
 
     def matches(self, data: bytes, shown: str) -> list[PhraseMatch]:
-        """Returns each match with its line. `shown` is how `data` is displayed, which gives the best context."""
+        """Return each match with its line. `shown` is `data` as it is displayed, and is searched first."""
         if (spans := self.spans(shown)) or plain_utf8(data) == shown:
             return _in_context(shown, spans)
         found = self.search(data)

@@ -1,4 +1,4 @@
-"""Reads a text with its escapes undone and its accents composed, and maps each reading back to the text."""
+"""Produces the readings of a text, its forms with escapes decoded, and maps positions in them back to the text."""
 
 import html
 import re
@@ -9,8 +9,10 @@ from functools import cache, cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from memory.text.paths import composed
+
 Span = tuple[int, int]
-"""A start and an end, as in a slice."""
+"""A start and an end position, as in a slice."""
 
 
 class _Rewrite(NamedTuple):
@@ -19,7 +21,7 @@ class _Rewrite(NamedTuple):
 
 
 class _Edit(NamedTuple):
-    """Where one replacement lies in a reading, and what it replaced in the source."""
+    """The position of one replacement in a reading, and that of the source text which it replaced."""
 
     start: int
     end: int
@@ -28,13 +30,13 @@ class _Edit(NamedTuple):
 
 
 class Reading:
-    """A text, or the result of applying a rewrite to another reading."""
+    """One form of a text: the original, or another reading with one kind of escape decoded."""
 
     def __init__(self, text: str, source: "Reading | None" = None, rewrite: _Rewrite | None = None) -> None:
         self.text, self._source, self._rewrite = text, source, rewrite
 
     def original_span(self, start: int, end: int) -> Span:
-        """Returns the part of the original text that `text[start:end]` was made from."""
+        """Return the positions in the original text that correspond to `text[start:end]`."""
         if self._source is None:
             return start, end
         return self._source.original_span(self._source_of(start)[0], self._source_of(end - 1)[1])
@@ -48,7 +50,7 @@ class Reading:
 
     @cached_property
     def _edits(self) -> list[_Edit]:
-        """Computed only when something was found, since most texts hold no match."""
+        """The replacements that turned the source into this reading. They are needed only once there is a match."""
         assert self._source is not None
         assert self._rewrite is not None
         edits, (pattern, replace) = [_Edit(0, 0, 0, 0)], self._rewrite
@@ -59,12 +61,8 @@ class Reading:
         return edits
 
 
-def composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
 def readings_of(text: str) -> Iterator[Reading]:
-    """Yields the text as it is, and again after each layer of escapes that it has. All of them are in NFC."""
+    """Yield the text, and then the text after decoding each kind of escape that it has. All are normalised to NFC."""
     reading = Reading(text)
     yield _in_nfc(reading)
     for sign, rewrite in _LAYERS:
@@ -84,13 +82,13 @@ def _in_nfc(reading: Reading) -> Reading:
 
 @cache
 def _composition() -> _Rewrite:
-    """NFC, one letter with its marks at a time. Hangul's vowels and final consonants count as marks."""
+    """Return a rewrite that applies NFC to one letter and its marks at a time. Hangul vowels and finals are marks."""
     marks = "".join(mark for mark in map(chr, range(0x20000)) if unicodedata.category(mark).startswith("M"))
     return _Rewrite(re.compile(f"(?s).[{marks}\u1160-\u11ff]+|[^\\x00-\\x7f]"), composed)
 
 
 def _utf8_character(prefix: str) -> str:
-    """A pattern for one character of two to four bytes, each written in hexadecimal after `prefix`."""
+    """Return a regex for one UTF-8 character of two to four bytes, each written in hexadecimal after `prefix`."""
     digit, rest = "[0-9a-fA-F]", f"(?:{prefix}[89abAB][0-9a-fA-F])"
     return f"{prefix}(?:[cdCD]{digit}{rest}|[eE]{digit}{rest}{{2}}|[fF][0-4]{rest}{{3}})"
 
@@ -123,7 +121,7 @@ _ENTITIES = _Rewrite(re.compile("&(?:[a-zA-Z]{2,32}|#[0-9]{1,7}|#[xX][0-9a-fA-F]
 _YAML_QUOTES = _Rewrite(re.compile("''"), lambda _: "'")
 # A plus is a space only in the query of a URL, so "1+2" is not read as "1 2".
 _QUERY_VALUES = _Rewrite(re.compile(r"[?&][\w.-]{1,64}=[^\s&]*"), lambda value: value.replace("+", " "))
-# Each with a string that a text must hold for it to apply. Two come twice, for JSON in JSON and a URL in a URL.
+# Each rewrite applies only to a text that contains its string. Two repeat, for JSON in JSON and a URL in a URL.
 _LAYERS = [
     ("&", _ENTITIES),
     ("''", _YAML_QUOTES),

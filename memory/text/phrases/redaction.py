@@ -1,4 +1,4 @@
-"""Replaces a phrase by a stand-in word, in strings and in bytes of any common encoding."""
+"""Replaces a phrase with a placeholder word, in strings and in bytes of any common encoding."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,11 @@ from itertools import chain, repeat
 from typing import AnyStr
 
 from memory.core.errors import InvalidInput
+from memory.text.paths import composed
 from memory.text.phrases.finder import Phrase
-from memory.text.phrases.readings import Span, composed
+from memory.text.phrases.readings import Span
 
-# Plain words, which stay valid in a path, in YAML and in a JSON string.
+# The placeholders are plain words, which stay valid in a path, in YAML and in a JSON string.
 FORGOTTEN = "FORGOTTEN"
 _STAND_INS = (FORGOTTEN, "XXXXX", "_____")
 
@@ -22,7 +23,7 @@ class Redaction:
         self.stand_in = next(word for word in _STAND_INS if not self._phrase.spans(word))
 
     def is_in(self, value: object) -> bool:
-        """Searches a string, a text's bytes, or JSON with its keys."""
+        """Return whether the phrase occurs in a string, in bytes, or in the keys or values of JSON data."""
         if isinstance(value, dict):
             return any(map(self.is_in, value.items()))
         if isinstance(value, list | tuple):
@@ -32,8 +33,9 @@ class Redaction:
         return isinstance(value, str) and bool(self._phrase.spans(value))
 
     def without(self, value: AnyStr) -> AnyStr:
-        """Returns `value` with the stand-in for the phrase. Bytes keep their encoding, and all else in them stays."""
-        stand_ins = self._stand_ins()
+        """Return `value` with the phrase replaced by the placeholder. Bytes keep their encoding."""
+        # A placeholder and its neighbours can form the phrase again, so after two rounds it is just removed.
+        stand_ins: dict[str, Iterator[str]] = defaultdict(lambda: chain([self.stand_in] * 2, repeat("")))
         if isinstance(value, bytes):
             while found := self._phrase.search(value):
                 value = _spliced(value, found.byte_spans, next(stand_ins[found.encoding]).encode(found.encoding))
@@ -41,10 +43,6 @@ class Redaction:
             while spans := self._phrase.spans(value):
                 value = _spliced(value, spans, next(stand_ins[""]))
         return value
-
-    def _stand_ins(self) -> dict[str, Iterator[str]]:
-        """By encoding. The stand-in and its neighbours can spell the phrase again, so in the end nothing is put in."""
-        return defaultdict(lambda: chain([self.stand_in] * 2, repeat("")))
 
 
 def _spliced(value: AnyStr, spans: list[Span], stand_in: AnyStr) -> AnyStr:
