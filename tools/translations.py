@@ -36,7 +36,7 @@ _NOT_IN_THE_CONSOLE = [
 _MESSAGE_CLASSES = [
     "Message",
     "InternalError",
-    *(name for name, value in vars(errors).items() if isinstance(value, type)),
+    *(name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)),
 ]
 _KEYWORDS = {
     **dict.fromkeys(["_", "gettext", "gettext_lazy", *_MESSAGE_CLASSES]),

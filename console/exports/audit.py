@@ -40,7 +40,10 @@ def entry_record(entry: AuditEntry) -> dict[str, Any]:
 def log_response(store: Store | None, wanted: AuditFilter, form: LogFormat, *, by: Caller) -> FileResponse:
     """Without a store, the server's events and those of every store."""
     records = map(entry_record, export_log(store.id if store else ALL_CHAINS, wanted, by=by))
-    name = f"{store.name if store else 'server'}-audit.{form}"
+    # The name must not let a part of the log pass for all of it.
+    as_of = "" if wanted.as_of is None else f"-as-of-{wanted.as_of}"
+    filtered = "" if wanted == AuditFilter(as_of=wanted.as_of) else "-filtered"
+    name = f"{store.name if store else 'server'}-audit{as_of}{filtered}.{form}"
     if form == LogFormat.CSV:
         return csv_attachment(name, _COLUMNS, map(_flattened, records))
     file = scratch_file()

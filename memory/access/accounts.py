@@ -76,7 +76,7 @@ def change_password(user: User, old: str, new: str, *, address: str) -> None:
     try:
         _authenticated(user.username, old, address)
     except Unauthenticated:
-        raise InvalidInput("The present password is wrong.") from None
+        raise InvalidInput("The current password is wrong.", field="old") from None
     with transaction.atomic():
         replace_password(user, new, by=own_caller(user))
 

@@ -66,7 +66,7 @@ def create_token(
 
 def expiry_after(days: int | None) -> datetime | None:
     if days is not None and not 0 < days <= MOST_DAYS:
-        raise InvalidInput("A token must last between 1 and {limit:,} days.", limit=MOST_DAYS)
+        raise InvalidInput("A token must last between 1 and {limit:,} days.", limit=MOST_DAYS, field="days")
     return None if days is None else timezone.now() + timedelta(days=days)
 
 

@@ -13,7 +13,7 @@ from memory.access import audit
 from memory.access.models import FailedLogin, Grant
 from memory.access.roles import Caller, Permission, Role
 from memory.access.tokens import check_actor_name, secret_digest
-from memory.core.errors import Conflict, InvalidInput, NotFound
+from memory.core.errors import Conflict, InvalidInput, NotFound, for_field
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import check_label, printable
@@ -49,6 +49,13 @@ def create_user(username: str, password: str, *, by: Caller, role: Role | None =
 
 
 def add_account(username: str, password: str | None) -> User:
+    user = _new_user(username, password)
+    _store_password(user, password)
+    return user
+
+
+@for_field("username")
+def _new_user(username: str, password: str | None) -> User:
     user = User(username=check_actor_name(User.normalize_username(username)))
     if User.objects.filter(username__iexact=user.username).exists():
         raise Conflict("There is a user named {name} already.", name=user.username)
@@ -57,7 +64,6 @@ def add_account(username: str, password: str | None) -> User:
         user.clean_fields(exclude=["password", *(["username"] if password is None else [])])
     except ValidationError as error:
         raise _invalid(error) from error
-    _store_password(user, password)
     return user
 
 
@@ -104,8 +110,10 @@ def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
 
 
 @transaction.atomic
-def set_role(username: str, role: Role | None, *, by: Caller, store_id: int | None = None) -> None:
-    """None takes the role away."""
+def set_role(
+    username: str, role: Role | None, *, by: Caller, store_id: int | None = None, expected: str | None = None
+) -> None:
+    """Give the user a role, or with None take it away. `expected` is the role that the caller last saw, or ""."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)
@@ -113,6 +121,10 @@ def set_role(username: str, role: Role | None, *, by: Caller, store_id: int | No
     former = grants.values_list("role", flat=True).first()
     if former == role:
         return
+    if expected not in (None, former or ""):
+        raise Conflict(
+            "Someone changed the role of {name} after you opened the page, so nothing was saved.", name=user.username
+        )
     if store_id is None:
         _require_another_owner(user)
     elif role and user.grants.filter(store_id=None, role=Role.OWNER).exists():

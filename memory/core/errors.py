@@ -1,5 +1,7 @@
 """Every failure that a caller is meant to see. `code` is the stable name that the API reports."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from memory.core.messages import Message
@@ -8,10 +10,21 @@ from memory.core.messages import Message
 class PastviewError(Exception):
     code = "error"
 
-    def __init__(self, detail: str, /, **values: Any) -> None:
-        """`detail` is a template for `values`, so that it can be translated."""
+    def __init__(self, detail: str, /, *, field: str = "", **values: Any) -> None:
+        """`detail` is a template for `values`, so that it can be translated. `field` names the input at fault."""
         self.detail = detail if isinstance(detail, Message) else Message(detail, **values)
+        self.field = field
         super().__init__(self.detail)
+
+
+@contextmanager
+def for_field(name: str) -> Iterator[None]:
+    """Set `field` on any error that the block raises, so that a form can show it beside that input."""
+    try:
+        yield
+    except PastviewError as error:
+        error.field = name
+        raise
 
 
 class InvalidInput(PastviewError):

@@ -9,7 +9,7 @@ from django.db import transaction
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import Visibility
-from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound
+from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.ledger.models import Ref, Revision
@@ -75,6 +75,7 @@ def check_message(message: str) -> str:
     return check_label(message, what=Message("The message"), limit=LIMITS.message_characters)
 
 
+@for_field("reason")
 def check_reason(reason: str) -> str:
     if not check_message(reason).strip():
         raise InvalidInput("Give a reason; it is kept with the change.")

@@ -1,9 +1,10 @@
 """Registering stores, finding them and changing their settings."""
 
+import json
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from django.dispatch import Signal
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, Unavailable
+from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleHead, Unavailable, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.db import sql
@@ -142,8 +143,12 @@ def configure_store(
     max_block_bytes: int | None = None,
     root: Path | None = None,
     lock_folder: Path | None = None,
+    expected: Mapping[str, object] | None = None,
 ) -> Store:
-    """Change the settings that are not None. A file that the new patterns leave out keeps its history."""
+    """Change the settings that are not None. A file that the new patterns leave out keeps its history.
+
+    `expected` has the values that the caller last saw. Changing a setting that no longer has that value is a conflict.
+    """
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     store = get_store(store.name)
@@ -152,14 +157,19 @@ def configure_store(
     for name in source_fields or []:
         check_label(name, what=Message("A field's name"), limit=LIMITS.path_bytes)
     if patterns is not None and not (patterns and all(map(str.strip, patterns))):
-        raise InvalidInput("A store needs at least one pattern, and none may be empty.")
-    PathSelection(patterns or store.patterns, excludes or [])
-    Protection(protected_paths or [], [])
+        raise InvalidInput("A store needs at least one pattern, and none may be empty.", field="patterns")
+    with for_field("excludes"):
+        PathSelection(patterns or store.patterns, excludes or [])
+    with for_field("protected_paths"):
+        Protection(protected_paths or [], [])
+    with for_field("encodings"):
+        encodings = None if encodings is None else check_encodings(encodings)
     if max_block_bytes and not _SMALLEST_BLOCK_LIMIT <= max_block_bytes <= _LARGEST_BLOCK_LIMIT:
         raise InvalidInput(
             "The limit of a history block must be from {least:,} to {most:,} bytes, or 0 for the default.",
             least=_SMALLEST_BLOCK_LIMIT,
             most=_LARGEST_BLOCK_LIMIT,
+            field="max_block_bytes",
         )
     root = root and _check_root(root, moving=store)
     given: dict[str, Any] = {
@@ -170,12 +180,20 @@ def configure_store(
         "source_fields": source_fields,
         "protected_paths": protected_paths,
         "protected_types": protected_types,
-        "encodings": None if encodings is None else check_encodings(encodings),
+        "encodings": encodings,
         "max_block_bytes": max_block_bytes,
         "root": root and str(root),
         "lock_folder": lock_folder and _make_lock_folder(lock_folder, root or Path(store.root)),
     }
     if changes := {key: value for key, value in given.items() if value not in (None, getattr(store, key))}:
+        for name in changes:
+            if expected and expected[name] != (now := getattr(store, name)):
+                raise StaleHead(
+                    "Someone changed this setting after you opened the page, so nothing was saved. "
+                    "It is now: {value}. Save again to replace that.",
+                    value=json.dumps(now, ensure_ascii=False),
+                    field=name,
+                )
         Store.objects.filter(id=store.id).update(**changes)
         audit.note(audit.Action.STORE_SET, by, store.id, settings=changes)
     if "encodings" in changes:
@@ -261,6 +279,7 @@ def _make_lock_folder(folder: Path, root: Path) -> str:
     return str(folder)
 
 
+@for_field("name")
 def _check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise InvalidInput("{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.", name=name)

@@ -41,7 +41,7 @@ def add_webhook(store: Store, url: str, topics: Collection[str], *, by: Caller) 
     if list_webhooks(store, by=by).count() >= MOST_WEBHOOKS:
         raise LimitExceeded("A store can have {limit} webhooks.", limit=MOST_WEBHOOKS)
     if not topics or not set(topics) <= set(Topic.values):
-        raise InvalidInput("Choose one or more of alerts, reviews and changes.")
+        raise InvalidInput("Choose one or more of alerts, reviews and changes.", field="topic")
     check_url(url)
     with transaction.atomic():
         webhook = Webhook.objects.create(

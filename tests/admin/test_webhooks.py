@@ -69,7 +69,7 @@ def test_what_fails_is_sent_again_and_nothing_overtakes_it(bench, receiver, owne
     events = receiver.events(webhook["secret"])
     assert [event["data"]["paths"] for event in events[-25:]] == [[f"{number:02}.md"] for number in range(25)]
     assert (events[0]["id"], events[-26]["type"]) == (events[-25]["id"], "webhook.test")
-    owner.post(url(bench, "webhooks"), {"delete": webhook["id"]})
+    owner.post(url(bench, "webhooks"), {"act": "delete", "id": webhook["id"]})
     assert [entry["action"] for entry in bench.all("/audit", action="webhook")] == [
         "webhook.delete",
         "webhook.test",

@@ -76,7 +76,7 @@ def test_an_unknown_encoding_is_refused(bench, name):
 def test_the_console_sets_both_and_keeps_what_was_typed_after_an_error(bench, owner):
     form = {"patterns": "*.md", "encodings": "gbk\r\nbig5", "max_block_bytes": "5 MB"}
     refused = owner.post(url(bench, "settings"), form)
-    assert "must be a whole number" in shown(refused, 422)
+    assert "Enter a whole number" in shown(refused, 422)
     assert 'value="5 MB"' in refused.text
     owner.post(url(bench, "settings"), form | {"max_block_bytes": "5000"})
     assert (bench.store.encodings, bench.store.max_block_bytes) == (["gbk", "big5"], 5000)

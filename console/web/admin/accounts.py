@@ -1,48 +1,63 @@
 """Logging in and out, creating the first owner, and one's own account."""
 
-from zoneinfo import available_timezones
-
-from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from console.http.errors import status_of
 from console.http.proxy import proxy_user
 from console.http.refusals import note_refusal
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, ViewContext, local_address
+from console.web.common.context import ViewContext, local_address
 from console.web.common.decorators import console_view
-from console.web.common.labels import local
-from console.web.common.viewer import CHOSEN_ZONE_COOKIE
+from console.web.common.viewer import COOKIES, PreferencesForm
+from console.web.forms.base import Form, form_errors
+from console.web.forms.fields import PasswordField, TextField
 from memory.access import accounts
 from memory.access.roles import Source
 from memory.access.users import owner_exists
 from memory.core.errors import InvalidInput, Throttled, Unauthenticated
-from memory.text.encoding import printable
+
+_NEW = {"autocomplete": "new-password"}
+
+
+class UsernameForm(Form):
+    username = TextField(
+        _("Username"), {"autocomplete": "username", "autocapitalize": "none", "autofocus": True}, required=True
+    )
+
+
+class LoginForm(UsernameForm):
+    password = PasswordField(_("Password"), {"autocomplete": "current-password"})
+
+
+class SetupForm(UsernameForm):
+    password1 = PasswordField(_("Password"), _NEW)
+    password2 = PasswordField(_("Password confirmation"), _NEW)
+
+
+class PasswordForm(Form):
+    old = PasswordField(_("Current password"), {"autocomplete": "current-password"})
+    new = PasswordField(_("New password"), _NEW)
+    again = PasswordField(_("New password again"), _NEW)
 
 
 @login_not_required
 def log_in(request: HttpRequest) -> HttpResponse:
+    onward = HttpResponseRedirect(local_address(request.GET.get("next", "")))
     if proxy_user(request):
-        return HttpResponseRedirect(local_address(request.GET.get("next", "")))
-    username = printable(request.POST.get("username", ""))
-    context = {"username": username, "owner_exists": owner_exists()}
-    if request.method != "POST":
-        return render(request, "admin/login.html", context)
-    try:
-        user = accounts.check_login(username, request.POST.get("password", ""), address=request.META["REMOTE_ADDR"])
-    except (Unauthenticated, Throttled) as error:
-        if isinstance(error, Throttled):
-            note_refusal(request, error, None, Source.CONSOLE)
-        return render(request, "admin/login.html", {**context, "error": error}, status=status_of(error))
-    auth.login(request, user)
-    return HttpResponseRedirect(local_address(request.GET.get("next", "")))
+        return onward
+    form = LoginForm(request.POST or None)
+    with form_errors([form], Unauthenticated, Throttled):
+        if data := form.valid_data():
+            auth.login(request, accounts.check_login(data.username, data.password, address=request.META["REMOTE_ADDR"]))
+            return onward
+    if isinstance(form.failure, Throttled):
+        note_refusal(request, form.failure, None, Source.CONSOLE)
+    return render(request, "admin/login.html", {"form": form, "owner_exists": owner_exists()}, status=form.status)
 
 
 @require_POST
@@ -57,35 +72,25 @@ def log_out(request: HttpRequest) -> HttpResponse:
 @login_not_required
 def setup(request: HttpRequest, secret: str) -> HttpResponse:
     accounts.require_setup_secret(secret)
-    form: UserCreationForm[User] = UserCreationForm(request.POST or None, label_suffix="")
-    if form.is_valid():
-        try:
-            username, password = form.cleaned_data["username"], form.cleaned_data["password1"]
-            auth.login(request, accounts.create_first_owner(secret, username=username, password=password))
+    form = SetupForm(request.POST or None)
+    with form_errors([form], field="password1"):
+        if data := form.valid_data():
+            if data.password1 != data.password2:
+                raise InvalidInput("The two passwords differ.", field="password2")
+            auth.login(request, accounts.create_first_owner(secret, username=data.username, password=data.password1))
             return redirect("stores")
-        except FORM_ERRORS as error:
-            form.add_error("username", local(error.detail))
-    return render(request, "admin/setup.html", {"form": form}, status=422 if form.errors else 200)
+    return render(request, "admin/setup.html", {"form": form}, status=form.status)
 
 
 @console_view(Target.ACCOUNT, "account")
 def account(page: ViewContext) -> HttpResponse:
-    request, form, error = page.request, page.request.POST, None
-    if page.posted:
-        try:
-            if form.get("new") != form.get("again"):
-                raise InvalidInput("The two passwords differ.")
-            accounts.change_password(
-                page.user, form.get("old", ""), form.get("new", ""), address=request.META["REMOTE_ADDR"]
-            )
+    request, form = page.request, page.form(PasswordForm)
+    with page.form_errors(field="new"):
+        if data := form.valid_data():
+            if data.new != data.again:
+                raise InvalidInput("The two passwords differ.", field="again")
+            accounts.change_password(page.user, data.old, data.new, address=request.META["REMOTE_ADDR"])
             auth.update_session_auth_hash(request, page.user)
             return page.go_to("account", _("Your password is changed, and your other logins have ended."))
-        except FORM_ERRORS as refusal:
-            error = refusal
-    return page.render(
-        "admin/account.html",
-        error=error,
-        zones=sorted(zone for zone in available_timezones() if "/" in zone or zone == "UTC"),
-        zone=request.COOKIES.get(CHOSEN_ZONE_COOKIE),
-        language=request.COOKIES.get(settings.LANGUAGE_COOKIE_NAME),
-    )
+    chosen = {name: request.COOKIES.get(cookie) for name, cookie in COOKIES.items()} | {"next": request.path}
+    return page.render("admin/account.html", form=form, preferences=PreferencesForm(initial=chosen))

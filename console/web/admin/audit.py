@@ -4,16 +4,20 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from django.http import FileResponse, HttpResponse, JsonResponse
+from django import forms
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext_lazy, pgettext_lazy
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
 from console.http.targets import Target
-from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext, chosen
+from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES, name_of
+from console.web.forms.base import Form, TimeRangeForm
+from console.web.forms.fields import ChoiceField, PathField, RawTextField, TextField
 from memory.access import audit_log
 from memory.access.audit import SERVER_CHAIN
 from memory.access.models import AuditEntry
@@ -24,7 +28,7 @@ from memory.ledger.stores import store_names
 
 _PATHS_SHOWN, _ITEMS_SHOWN = 3, 20
 _SUBJECT_KEYS = ("message", "branch", "name", "username", "request", "prefix", "mode", "address")
-_NUMBERED = {"task": gettext_lazy("Task %s"), "proposal": gettext_lazy("Proposal %s")}
+_NUMBERED = {"task": _("Task %s"), "proposal": _("Proposal %s")}
 _ACTOR_KINDS = {
     ActorKind.USER: pgettext_lazy("kind of actor", "user"),
     ActorKind.TOKEN: pgettext_lazy("kind of actor", "token"),
@@ -33,7 +37,27 @@ _ACTOR_KINDS = {
     ActorKind.IMPORTED: pgettext_lazy("kind of actor", "imported"),
     ActorKind.SYSTEM: pgettext_lazy("kind of actor", "system"),
 }
-_HEAD = TypeAdapter(audit_log.ChainHead)
+
+
+class AuditForm(TimeRangeForm):
+    field_order = ["actor", "actor_kind", "action", "path"]
+    actor = TextField(_("Actor"), {"size": 10})
+    actor_kind = ChoiceField(_("Kind of actor"), {"": _("Any"), **_ACTOR_KINDS})
+    action = TextField(_("Action"), widget=forms.Select(choices=[("", _("Any")), *NAMES["action"].items()]))
+    path = PathField(_("Path starts with"))
+
+
+def _parse_head(text: str) -> audit_log.ChainHead:
+    try:
+        return TypeAdapter(audit_log.ChainHead).validate_json(text.strip("\ufeff"))
+    except ValueError:
+        raise InvalidInput(
+            "That is not an exported head. Paste the whole file, with chain, sequence and hash."
+        ) from None
+
+
+class HeadForm(Form):
+    head = RawTextField(_("A head from earlier"), {"rows": 4}, parse=_parse_head, required=True)
 
 
 @dataclass(frozen=True)
@@ -86,37 +110,38 @@ def _row(entry: AuditEntry, store: str | None, wanted_path: str) -> Row:
     return Row(entry, store, facts, paths)
 
 
-def _wanted(page: ViewContext) -> audit_log.AuditFilter:
-    texts = page.text("actor").strip(), page.text("action"), page.text("path")
+def _filter(page: ViewContext, form: AuditForm) -> audit_log.AuditFilter | None:
+    """Return the filter that the form and the viewed version ask for, or None if the form has errors."""
     as_of = page.past.moment if isinstance(page, StoreContext) and page.past else None
-    return audit_log.AuditFilter(*texts, *page.time_range(), as_of, chosen(page.request.GET, "actor_kind", ActorKind))
+    with page.form_errors(field="action"):
+        if form.is_valid():
+            return audit_log.AuditFilter(**form.cleaned_data, as_of=as_of)
+    return None
 
 
 @console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
 def log(page: ViewContext) -> HttpResponse:
-    try:
-        wanted = _wanted(page)
-    except InvalidInput as refusal:
-        return page.render(
-            "admin/audit.html", error=refusal, wanted=page.request.GET, filtered=True, actions=NAMES["action"]
-        )
+    form = page.form(AuditForm)
+    if (wanted := _filter(page, form)) is None:
+        return page.render("admin/audit.html", form=form)
     chain, limit = page.store_id, PAGE_SIZE // 2
     entries = audit_log.read_log(chain, wanted, by=page.caller, before=page.number("after"))
     found, names = page_of(entries[: limit + 1], limit, lambda entry: audit_log.position(entry, chain)), store_names()
     return page.render(
         "admin/audit.html",
+        form=form,
         rows=[_row(entry, names.get(entry.chain), wanted.path) for entry in found.items],
         next=found.next,
-        wanted=wanted,
-        filtered=wanted != audit_log.AuditFilter(as_of=wanted.as_of),
-        actions=NAMES["action"],
         actor_kinds=_ACTOR_KINDS,
     )
 
 
 @console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
-def export(page: ViewContext) -> FileResponse:
-    return log_response(page.own_store, _wanted(page), page.choice("format", LogFormat), by=page.caller)
+def export(page: ViewContext) -> HttpResponseBase:
+    form = page.form(AuditForm)
+    if (wanted := _filter(page, form)) is None:
+        return page.render("admin/audit.html", form=form)
+    return log_response(page.own_store, wanted, page.choice("format", LogFormat), by=page.caller)
 
 
 @console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
@@ -125,20 +150,8 @@ def chain(page: ViewContext) -> HttpResponse:
     if page.text("download"):
         name = f"{page.own_store.name if page.own_store else 'server'}-audit-head-{head.sequence}.json"
         return JsonResponse(vars(head), headers={"Content-Disposition": content_disposition_header(True, name)})
-    context: dict[str, Any] = {"head": json.dumps(vars(head)), "given": page.request.POST.get("head", "")}
-    if page.posted:
-        try:
-            context["checked"] = earlier = _parsed_head(context["given"])
-            context["faults"] = audit_log.check_head(page.store_id, earlier, by=page.caller)
-        except InvalidInput as refusal:
-            context |= {"error": refusal, "checked": None}
-    return page.render("admin/chain.html", **context)
-
-
-def _parsed_head(text: str) -> audit_log.ChainHead:
-    try:
-        return _HEAD.validate_json(text.strip("\ufeff"))
-    except ValueError:
-        raise InvalidInput(
-            "That is not an exported head. Paste the whole file, with chain, sequence and hash."
-        ) from None
+    form, faults = page.form(HeadForm), None
+    with page.form_errors(field="head"):
+        if data := form.valid_data():
+            faults = audit_log.check_head(page.store_id, data.head, by=page.caller)
+    return page.render("admin/chain.html", form=form, head=json.dumps(vars(head)), faults=faults)

@@ -1,27 +1,76 @@
 """The list of stores, adding one, and a store's own settings."""
 
+import json
+from typing import Any
+
+from django import forms
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 
 from console.http.refusals import note_refusal
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen, whole_number
+from console.web.common.context import StoreContext, ViewContext
 from console.web.common.decorators import console_view
+from console.web.common.labels import NAMES
+from console.web.forms.base import Form
+from console.web.forms.fields import CheckboxField, ChoiceField, LinesField, NumberField, TextField
 from memory.access.accounts import granted_store_ids, user_caller
 from memory.access.roles import Permission
-from memory.core.errors import Forbidden
-from memory.ledger.models import MergePolicy, Mode, Store
+from memory.core.errors import Forbidden, StaleHead
+from memory.ledger.models import Mode, Store
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.llm import chat
 from memory.stores.status import watcher_state
 
-_LISTS = ("patterns", "excludes", "source_fields", "protected_paths", "protected_types", "encodings")
+
+class AddStoreForm(Form):
+    root = TextField(_("Directory"), {"autofocus": True}, required=True)
+    name = TextField(_("Name"), {"size": 20, "placeholder": _("The folder’s")}, empty_value=None)
+    mode = ChoiceField(_("Mode"), {"": _("Detect"), **{mode: NAMES["mode"][mode] for mode in Mode}})
+
+
+class SettingsForm(Form):
+    patterns = LinesField(_("File names, one pattern a line"), {"rows": 5, "required": True})
+    excludes = LinesField(_("Left out, as in .gitignore"), {"rows": 5})
+    skip_repositories = CheckboxField(
+        _("Leave out nested git repositories"), help_text=_("A file that is now left out keeps its history.")
+    )
+    encodings = LinesField(_("Likely encodings of files that are not UTF-8, one a line"))
+    max_block_bytes = NumberField(_("Size limit of a history block, in bytes"))
+    merge_policy = ChoiceField(
+        _("When a write comes from an older version"),
+        {key: format_lazy("{}: {}", key, label) for key, label in NAMES["policy"].items()},
+        widget=forms.RadioSelect,
+    )
+    source_fields = LinesField(_("Fields in which a file names its source, one a line"))
+    protected_paths = LinesField(_("Protected paths, as in .gitignore"), {"rows": 3, "placeholder": "policies/"})
+    protected_types = LinesField(_("Protected memory types, one a line"), {"rows": 3, "placeholder": "procedure"})
+    loaded = forms.JSONField(required=False, widget=forms.HiddenInput)
+    """The settings when the page was opened, from which the edits are told apart."""
+
+    def clean_loaded(self) -> dict[str, Any]:
+        sent = self.cleaned_data["loaded"] if isinstance(self.cleaned_data["loaded"], dict) else {}
+        current = self.initial["loaded"]
+        return {name: sent[name] if type(sent.get(name)) is type(now) else now for name, now in current.items()}
+
+    def clean_max_block_bytes(self) -> int:
+        return self.cleaned_data["max_block_bytes"] or 0
+
+    def edits(self) -> dict[str, Any]:
+        """Return the settings that the person changed on this page."""
+        return {
+            name: self.cleaned_data[name]
+            for name, loaded in self.cleaned_data["loaded"].items()
+            if not self.fields[name].widget.value_omitted_from_data(self.data, {}, name)
+            and self.cleaned_data[name] != self.fields[name].to_python(self.fields[name].prepare_value(loaded))
+        }
 
 
 def _granted(page: ViewContext) -> list[tuple[Store, str]]:
-    """Each with the address of its first page. A runner can't read live memory, and starts at the releases."""
+    """Return the user's stores, each with its first page. A runner can't read live memory, and starts at releases."""
     granted, found = granted_store_ids(page.user), []
     for store in all_stores():
         if None in granted or store.id in granted:
@@ -45,36 +94,26 @@ def stores(page: ViewContext) -> HttpResponse:
 
 @console_view(Target.SERVER, "stores", Permission.ADMINISTER)
 def add(page: ViewContext) -> HttpResponse:
-    form, error = page.request.POST, None
-    if page.posted:
-        try:
-            name, mode = form.get("name", "").strip() or None, chosen(form, "mode", Mode)
-            store = add_allowed_store(form.get("root", "").strip(), by=page.caller, name=name, mode=mode)
+    form = page.form(AddStoreForm)
+    with page.form_errors(Forbidden, field="root"):
+        if data := form.valid_data():
+            store = add_allowed_store(data.root, by=page.caller, name=data.name, mode=data.mode)
             return redirect("overview", store.name)
-        except (*FORM_ERRORS, Forbidden) as refusal:
-            note_refusal(page.request, refusal, page.caller.actor, page.caller.source)
-            error = refusal
-    return page.render("admin/add_store.html", error=error, roots=settings.STORE_ROOTS, form=form)
+    if form.failure:
+        note_refusal(page.request, form.failure, page.caller.actor, page.caller.source)
+    return page.render("admin/add_store.html", form=form, roots=settings.STORE_ROOTS)
 
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def store_settings(page: StoreContext) -> HttpResponse:
-    store, form, error = page.store, page.request.POST, None
-    values = {name: getattr(store, name) for name in (*_LISTS, "skip_repositories", "merge_policy")}
-    max_block_bytes = form.get("max_block_bytes", store.max_block_bytes or "")
-    if page.posted:
-        values |= {name: _lines(form.get(name, "")) for name in _LISTS if name in form}
-        values["skip_repositories"] = "skip_repositories" in form
-        try:
-            values["merge_policy"] = chosen(form, "merge_policy", MergePolicy)
-            limit = (whole_number(form, "max_block_bytes") or 0) if "max_block_bytes" in form else None
-            configure_store(store, by=page.caller, max_block_bytes=limit, **values)
+    current = {name: getattr(page.store, name) for name in SettingsForm.base_fields if name != "loaded"}
+    shown = current | {"max_block_bytes": page.store.max_block_bytes or None, "loaded": current}
+    form = page.form(SettingsForm, initial=shown)
+    if data := form.valid_data():
+        with page.form_errors():
+            configure_store(page.store, by=page.caller, expected=data.loaded, **form.edits())
             return page.go_to("settings", _("The settings are saved."))
-        except FORM_ERRORS as refusal:
-            error = refusal
-    values |= {name: "\n".join(values[name]) for name in _LISTS} | {"max_block_bytes": max_block_bytes}
-    return page.render("admin/settings.html", error=error, chat_model=chat.model_name(), **values)
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
+        if isinstance(conflict := form.failure, StaleHead):
+            # The error quotes the newer value, so saving again may replace it.
+            form.show(loaded=json.dumps(data.loaded | {conflict.field: current[conflict.field]}))
+    return page.render("admin/settings.html", form=form, chat_model=chat.model_name())

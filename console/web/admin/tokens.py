@@ -1,55 +1,74 @@
 """The tokens of a store, or of the whole server."""
 
+from types import SimpleNamespace
+
 from django.http import HttpResponse
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, ViewContext, chosen, whole_number
+from console.web.common.context import PAGE_SIZE, ViewContext
 from console.web.common.decorators import console_view
+from console.web.common.labels import NAMES
+from console.web.forms.base import Form, RowForm
+from console.web.forms.fields import ChoiceField, NumberField, PathField, TextField
 from memory.access.roles import Permission, Role
-from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
+from memory.access.tokens import MOST_DAYS, create_token, expiry_after, list_tokens, revoke_token
+from memory.core.errors import for_field
 from memory.db.pagination import newest_first
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import get_store, store_names
 from memory.stores.token_folders import folder_for_token
 
 
+class TokenForm(Form):
+    name = TextField(_("Name"), {"placeholder": _("Shown as the actor of its changes")}, required=True)
+    role = ChoiceField(_("Role"), NAMES["role"], initial=Role.AGENT)
+    store = ChoiceField(
+        _("Store"), lambda: {"": _("All stores")} | {name: name for name in sorted(store_names().values())}
+    )
+    prefix = PathField(_("Only this folder"), {"size": 14, "placeholder": "users/ada"})
+    branch = TextField(_("Only this branch"), {"size": 12})
+    days = NumberField(_("Expires after days"), {"min": 1, "max": MOST_DAYS, "placeholder": _("Never")}, initial=90)
+
+
 @console_view(Target.STORE, "settings", Permission.ADMINISTER)
 def tokens(page: ViewContext) -> HttpResponse:
-    form, error, secret = page.request.POST, None, None
-    try:
-        if (revoked := whole_number(form, "revoke")) is not None:
-            token = revoke_token(revoked, by=page.caller, store_id=page.store_id)
+    form, secret = page.form(TokenForm), None
+    with page.form_errors(field="name"):
+        if row := page.form(RowForm, "revoke").valid_data():
+            token = revoke_token(row.id, by=page.caller, store_id=page.store_id)
             return page.go_to("tokens", _("The token {name} is revoked.").format(name=token.name))
-        # Shown in this answer alone: a redirect would have to keep it in the session.
-        secret = _create(page) if page.posted else None
-    except FORM_ERRORS as refusal:
-        error = refusal
+        if data := form.valid_data():
+            # There is no redirect, since that would have to keep the secret in the session.
+            secret, form = _create(page, data), TokenForm()
+    if page.own_store:
+        form.hide("store")
     known, names = list_tokens(by=page.caller, store_id=page.store_id), store_names()
     found = newest_first(known, page.number("after"), PAGE_SIZE)
     return page.render(
         "admin/tokens.html",
-        error=error,
         secret=secret,
-        form=form if error else {"role": Role.AGENT, "days": "90"},
+        form=form,
         rows=[(token, names.get(token.store_id)) for token in found.items],
         branches=branch_names(found.items),
         next=found.next,
-        stores=sorted(names.values()),
         now=timezone.now(),
     )
 
 
-def _create(page: ViewContext) -> str:
-    form = page.request.POST
-    store_id = page.store_id or (get_store(form["store"]).id if form.get("store") else None)
+def _create(page: ViewContext, data: SimpleNamespace) -> str:
+    store_id = page.store_id or (get_store(data.store).id if data.store else None)
+    with for_field("branch"):
+        branch_id = branch_id_for_token(store_id, data.branch)
+    with for_field("prefix"):
+        prefix = folder_for_token(store_id, data.prefix, by=page.caller)
     return create_token(
-        form.get("name", "").strip(),
-        role=chosen(form, "role", Role) or Role.VIEWER,
+        data.name,
+        role=Role(data.role),
         by=page.caller,
         store_id=store_id,
-        branch_id=branch_id_for_token(store_id, form.get("branch", "").strip()),
-        prefix=folder_for_token(store_id, page.trim_path(form.get("prefix", "")), by=page.caller),
-        expires_at=expiry_after(whole_number(form, "days")),
+        branch_id=branch_id,
+        prefix=prefix,
+        expires_at=expiry_after(data.days),
     )

@@ -1,60 +1,82 @@
 """The server's users, and the roles in one store."""
 
+from typing import Any
+
 from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext, ViewContext, chosen
+from console.web.common.context import StoreContext, ViewContext
 from console.web.common.decorators import console_view
+from console.web.common.labels import NAMES
+from console.web.forms.base import Form, NamedRowForm
+from console.web.forms.fields import ChoiceField, PasswordField, TextField
 from memory.access import users
 from memory.access.roles import Permission, Role
 from memory.ledger.stores import store_names
 
+_ROLES = {Role(role): label for role, label in NAMES["role"].items()}
+_OPTIONAL_ROLES: dict[Any, Any] = {"": _("No role"), **_ROLES}
 
-def _set_role(page: ViewContext, back_to: str) -> HttpResponse:
-    name, role = page.request.POST.get("username", "").strip(), chosen(page.request.POST, "role", Role)
-    users.set_role(name, role, by=page.caller, store_id=page.store_id)
+
+class NewUserForm(Form):
+    username = TextField(_("Username"), {"autocapitalize": "none"}, required=True)
+    password = PasswordField(_("First password"), {"autocomplete": "new-password"})
+    role = ChoiceField(_("Role in every store"), _OPTIONAL_ROLES)
+
+
+class GiveRoleForm(Form):
+    username = TextField(_("Username"), {"list": "users"}, required=True)
+    role = ChoiceField(_("Role"), _ROLES)
+
+
+class ChangeRoleForm(Form):
+    """The choice of role in a user's row. `shown` is the role that the row had."""
+
+    username = TextField(required=True)
+    role = ChoiceField("", _OPTIONAL_ROLES)
+    shown = TextField()
+
+
+def _set_role(page: ViewContext, name: str, role: Role | None, expected: str | None = None) -> HttpResponse:
+    users.set_role(name, role, by=page.caller, store_id=page.store_id, expected=expected)
     # Whoever gives up their own role can't see this page any more.
     if name == page.user.username and role != Role.OWNER:
         return HttpResponseRedirect(reverse("stores"))
-    return page.go_to(back_to, _("The role of {name} is saved.").format(name=name))
+    return page.go_to("roles" if page.own_store else "users", _("The role of {name} is saved.").format(name=name))
 
 
 @console_view(Target.SERVER, "settings", Permission.ADMINISTER)
 def all_users(page: ViewContext) -> HttpResponse:
-    form, error = page.request.POST, None
-    name = form.get("username", "").strip()
-    try:
-        if "create" in form:
-            users.create_user(name, form.get("password", ""), by=page.caller, role=chosen(form, "role", Role))
-            return page.go_to("users", _("{name} can log in now.").format(name=name))
-        if "delete" in form:
-            users.delete_user(form["delete"], by=page.caller)
-            return page.go_to("users", _("{name} is deleted.").format(name=form["delete"]))
-        if page.posted:
-            return _set_role(page, "users")
-    except FORM_ERRORS as refusal:
-        error = refusal
+    form = page.form(NewUserForm)
+    with page.form_errors(field="password"):
+        if data := form.valid_data():
+            users.create_user(data.username, data.password, by=page.caller, role=data.role)
+            return page.go_to("users", _("{name} can log in now.").format(name=data.username))
+        if row := page.form(NamedRowForm, "delete").valid_data():
+            users.delete_user(row.name, by=page.caller)
+            return page.go_to("users", _("{name} is deleted.").format(name=row.name))
+        if row := page.form(ChangeRoleForm, "change").valid_data():
+            return _set_role(page, row.username, row.role, row.shown)
     names, rows = store_names(), []
     for user in users.list_users(by=page.caller):
         roles = {names.get(grant.store_id): grant.role for grant in user.grants.all()}
         rows.append((user, roles.pop(None, ""), roles))
-    return page.render("admin/users.html", error=error, rows=rows, form=form if "create" in form else {})
+    return page.render("admin/users.html", form=form, rows=rows)
 
 
 @console_view(Target.STORE, "settings", Permission.ADMINISTER)
 def roles(page: StoreContext) -> HttpResponse:
-    error = None
-    if page.posted:
-        try:
-            return _set_role(page, "roles")
-        except FORM_ERRORS as refusal:
-            error = refusal
+    form = page.form(GiveRoleForm)
+    with page.form_errors(field="username"):
+        if data := form.valid_data():
+            return _set_role(page, data.username, data.role)
+        if row := page.form(ChangeRoleForm, "change").valid_data():
+            return _set_role(page, row.username, row.role, row.shown)
     return page.render(
         "admin/roles.html",
-        error=error,
+        form=form,
         grants=users.list_grants(page.store.id, by=page.caller),
-        offered=users.list_users(by=page.caller) if page.owns_server else [],
-        form=page.request.POST,
+        users=users.list_users(by=page.caller) if page.owns_server else [],
     )

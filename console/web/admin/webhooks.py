@@ -1,11 +1,15 @@
 """A store's webhooks."""
 
+from django import forms
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext, whole_number
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
+from console.web.common.labels import NAMES
+from console.web.forms.base import Form, RowForm
+from console.web.forms.fields import ListField, TextField
 from memory.access.roles import Permission
 from memory.core.errors import Conflict
 from memory.webhooks import subscriptions
@@ -13,22 +17,26 @@ from memory.webhooks.events import count_waiting
 from memory.webhooks.models import Topic
 
 
+class WebhookForm(Form):
+    url = TextField(_("Address"), {"inputmode": "url", "placeholder": "https://example.com/hook"}, required=True)
+    topic = ListField(
+        _("Events"), initial=Topic.values, widget=forms.CheckboxSelectMultiple(choices=list(NAMES["topic"].items()))
+    )
+
+
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def webhooks(page: StoreContext) -> HttpResponse:
-    store, by, form = page.store, page.caller, page.request.POST
-    error, secret, draft = None, None, {"url": "", "chosen": Topic.values}
-    try:
-        if (number := whole_number(form, "delete")) is not None:
-            subscriptions.delete_webhook(store, number, by=by)
+    store, by, form, secret = page.store, page.caller, page.form(WebhookForm), None
+    with page.form_errors(field="url"):
+        if row := page.form(RowForm, "delete").valid_data():
+            subscriptions.delete_webhook(store, row.id, by=by)
             return page.go_to("webhooks", _("The webhook is deleted."))
-        if (number := whole_number(form, "test")) is not None:
-            if cause := subscriptions.try_webhook(store, number, by=by):
+        if row := page.form(RowForm, "test").valid_data():
+            if cause := subscriptions.try_webhook(store, row.id, by=by):
                 raise Conflict("The test did not arrive. {cause}", cause=cause)
             return page.go_to("webhooks", _("The test has arrived."))
-        if page.posted:
-            # Shown in this answer alone: a redirect would have to keep it in the session.
-            secret = subscriptions.add_webhook(store, form.get("url", "").strip(), form.getlist("topic"), by=by).secret
-    except FORM_ERRORS as refusal:
-        error, draft = refusal, {"url": form["url"], "chosen": form.getlist("topic")} if "url" in form else draft
+        if data := form.valid_data():
+            # There is no redirect, since that would have to keep the secret in the session.
+            secret, form = subscriptions.add_webhook(store, data.url, data.topic, by=by).secret, WebhookForm()
     rows = [(webhook, count_waiting(webhook)) for webhook in subscriptions.list_webhooks(store, by=by)]
-    return page.render("admin/webhooks.html", error=error, secret=secret, draft=draft, topics=Topic.values, rows=rows)
+    return page.render("admin/webhooks.html", form=form, secret=secret, rows=rows)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
@@ -20,6 +20,8 @@ from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
 from console.http.targets import Target
+from console.web.forms.base import Form, QueryForm, form_errors
+from console.web.forms.fields import Label
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
 from memory.history.log import LogPosition
@@ -36,6 +38,7 @@ PAGE_SIZE = 100
 FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
 """Shown beside the form, which keeps what was typed."""
 Choice = TypeVar("Choice", bound=str)
+FormT = TypeVar("FormT", bound=Form)
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
@@ -67,6 +70,7 @@ class ViewContext:
     caller: Caller
     section: str
     owns_server: bool
+    forms: list[Form] = field(default_factory=list, kw_only=True)
 
     @property
     def user(self) -> User:
@@ -92,6 +96,21 @@ class ViewContext:
     def wants_fragment(self) -> bool:
         details = htmx(self.request)
         return bool(details) and not details.boosted and not details.history_restore_request
+
+    def form(self, form_class: type[FormT], act: str = "", **options: Any) -> FormT:
+        """Create one of the page's forms, bound to the request if that form was sent.
+
+        A post names its form in the field `act`, which the page's main form leaves empty.
+        """
+        sent = self.request.POST if self.posted and self.request.POST.get("act", "") == act else None
+        defaults = {"data": self.request.GET if issubclass(form_class, QueryForm) else sent}
+        form = form_class(store=self.own_store, **defaults | {"auto_id": f"id_{len(self.forms)}_%s"} | options)
+        self.forms.append(form)
+        return form
+
+    def form_errors(self, *also: type[PastviewError], field: str = "") -> AbstractContextManager[None]:
+        """Catch an error that the input caused, and add it to the form that was sent. See `base.form_errors`."""
+        return form_errors(self.forms, *also, field=field)
 
     def text(self, name: str) -> str:
         """Return a field of the query. A path or a prefix is trimmed."""
@@ -134,11 +153,12 @@ class ViewContext:
         """The one place that chooses between a fragment and the whole page."""
         shown = fragment if fragment and self.wants_fragment else template
         context |= {"page": self, "error": error}
-        return render(self.request, shown, context, status=status_of(error) if error else status)
+        status = status_of(error) if error else max([status, *(form.status for form in self.forms)])
+        return render(self.request, shown, context, status=status)
 
-    def go_to(self, url_name: str, outcome: str) -> HttpResponse:
+    def go_to(self, url_name: str, outcome: Label) -> HttpResponse:
         """After work that made no batch."""
-        messages.success(self.request, outcome)
+        messages.success(self.request, str(outcome))
         return HttpResponseRedirect(self.link(url_name, data_version=None))
 
 

@@ -1,21 +1,27 @@
-"""The viewer's language and time zone. They live in cookies, and hold for the console alone."""
+"""The viewer's language and time zone. They are kept in cookies, and apply only to the console."""
 
 from contextlib import suppress
 from datetime import UTC, tzinfo
+from functools import cache
 from urllib.parse import unquote
+from zoneinfo import available_timezones
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone, translation
+from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from console.http.middleware import Handler
-from console.web.common.context import chosen, local_address
+from console.web.common.context import local_address
+from console.web.forms.base import Form
+from console.web.forms.fields import ChoiceField, Label, TextField
 from memory.core.errors import InvalidInput
 from memory.text.versions import parse_zone
 
-CHOSEN_ZONE_COOKIE = "pastview_zone"
+COOKIES = {"language": settings.LANGUAGE_COOKIE_NAME, "zone": "pastview_zone"}
+_AUTOMATIC: dict[str, Label] = {"": _("As the browser")}
 # Set by early.js.
 _BROWSER_ZONE_COOKIE = "pastview_browser_zone"
 _COOKIE_SECONDS = 365 * 86_400
@@ -33,26 +39,37 @@ def localize(get_response: Handler) -> Handler:
 
 
 def _zone_of(request: HttpRequest) -> tzinfo:
-    for cookie in (CHOSEN_ZONE_COOKIE, _BROWSER_ZONE_COOKIE):
+    for cookie in (COOKIES["zone"], _BROWSER_ZONE_COOKIE):
         if name := request.COOKIES.get(cookie):
             with suppress(InvalidInput):
                 return parse_zone(unquote(name))
     return UTC
 
 
+@cache
+def _zones() -> dict[str, Label]:
+    return _AUTOMATIC | {zone: zone for zone in sorted(available_timezones()) if "/" in zone or zone == "UTC"}
+
+
+class PreferencesForm(Form):
+    """Also sends back the values that it showed, so that an old tab saves only what was changed in it."""
+
+    language = ChoiceField(_("Language"), _AUTOMATIC | dict(settings.LANGUAGES), show_hidden_initial=True)
+    zone = ChoiceField(_("Time zone"), _zones, show_hidden_initial=True)
+    next = TextField()
+
+
 @require_POST
 @login_not_required
 def preferences(request: HttpRequest) -> HttpResponse:
-    """An empty choice goes back to the browser's."""
-    form = request.POST
-    response = HttpResponseRedirect(local_address(form.get("next", "")))
-    choices = {
-        "language": (settings.LANGUAGE_COOKIE_NAME, chosen(form, "language", dict(settings.LANGUAGES))),
-        "zone": (CHOSEN_ZONE_COOKIE, parse_zone(form["zone"]).key if form.get("zone") else None),
-    }
-    for name, (cookie, value) in choices.items():
-        if value:
-            response.set_cookie(cookie, value, max_age=_COOKIE_SECONDS, samesite="Lax", httponly=True)
-        elif name in form:
-            response.delete_cookie(cookie)
+    """Save the choices that changed. An empty one goes back to the browser's."""
+    form = PreferencesForm(request.POST)
+    if not (data := form.valid_data()):
+        raise InvalidInput("Choose a language and a time zone from the lists.")
+    response = HttpResponseRedirect(local_address(data.next))
+    for name in COOKIES.keys() & form.changed_data:
+        if value := getattr(data, name):
+            response.set_cookie(COOKIES[name], value, max_age=_COOKIE_SECONDS, samesite="Lax", httponly=True)
+        else:
+            response.delete_cookie(COOKIES[name])
     return response

@@ -1,0 +1,1 @@
+"""The fields and base classes of the console's forms. Each page's own forms are beside its view."""
