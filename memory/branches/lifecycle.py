@@ -10,11 +10,11 @@ from memory.access import audit
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput
+from memory.db.retention import erase_derived_data
 from memory.ledger.models import MAIN, Branch, Ref, Revision, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, head_of, open_view
 from memory.ledger.refs import branches_of
 from memory.ledger.worktree.lock import lock_branch
-from memory.ledger.write.erase import history_erased
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.merging.models import Proposal, State
 from memory.operations.prune import prune_unneeded
@@ -95,5 +95,5 @@ def delete_branch(ref: Ref, *, by: Caller) -> int:
         audit.note(
             audit.Action.BRANCH_DELETE, by, ref.store.id, branch=branch.name, dropped=len(dropped), spared=spared
         )
-    history_erased.send(sender=Store, store=ref.store)
+    erase_derived_data(ref.store)
     return spared

@@ -12,6 +12,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, StaleHead
 from memory.db.locks import LockSpace, locked
+from memory.db.retention import declarations, erase_derived_data
 from memory.disk.traces import remove_empty_folders
 from memory.forgetting.audit_entries import entries_holding, erase_details
 from memory.forgetting.elsewhere import with_files_left
@@ -28,10 +29,9 @@ from memory.ledger.worktree.root import require_root
 from memory.ledger.worktree.scan import drain, rewrite_files
 from memory.ledger.write.alert_closing import close_finished_alerts
 from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
-from memory.ledger.write.erase import erase, history_erased
+from memory.ledger.write.erase import erase
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.staging import StagedRevision
-from memory.releases.answer_cache import answers_about
 from memory.releases.replay.scratch_store import remove_abandoned
 
 _MEMORIES_AT_ONCE, _DRAIN_SECONDS = 500, 5
@@ -70,7 +70,7 @@ def forget(
             raise Conflict("{path} is under a hold, so nothing was forgotten.", path=plan.held[0])
         if not plan.found:
             # An interrupted forgetting may have erased everything but the index.
-            history_erased.send(sender=Store, store=store)
+            erase_derived_data(store)
             return plan, None
         reason = plan.redaction.without(reason) if plan.redaction else reason
         with transaction.atomic():
@@ -100,8 +100,9 @@ class _Forgetting:
         if self._plan.request.paths:
             # First, since it needs the texts to tell which messages quote them.
             erase_records(store, self._whole, self._plan.request.paths)
-        # All of them, since the model may have put the text into other words.
-        answers_about(store).delete()
+        former_paths = Revision.objects.filter(memory__in=self._whole).values_list("path", flat=True)
+        for app in declarations():
+            app.on_forget(store, self._whole, {*self._plan.request.paths, *former_paths})
         CarriedHistory.objects.filter(pk__in=self._plan.carried).delete()
         # Branches first: they redact texts that they inherit from the main line.
         for branch in store.branches.order_by("-id"):
@@ -114,7 +115,7 @@ class _Forgetting:
                 erase_details(entries_holding(store, self._redaction, by=self._by).erasable)
             # Blocks also name former paths, and keep other programs' keys.
             rewrite_files(store, self._touched)
-        history_erased.send(sender=Store, store=store)
+        erase_derived_data(store)
         return self._drain()
 
     def _forget_on(self, ref: Ref, memories: list[int]) -> None:

@@ -1,70 +1,15 @@
-"""Redacts a phrase in the rows beside the revisions' texts. A new column with a user's words belongs in `_WORDED`."""
+"""Redacts a phrase in the columns that the apps have declared in their `retention.py`."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import F, Model, QuerySet
 
-from memory.access.models import Token
+from memory.core.errors import InvalidInput
+from memory.db.retention import Columns, all_columns
 from memory.forgetting.json_values import holds, redacted
-from memory.forgetting.models import ForgetReceipt
-from memory.forgetting.releases import stays_readable
-from memory.ledger.models import (
-    Batch,
-    Branch,
-    Hold,
-    LineAuthor,
-    Link,
-    Memory,
-    Payload,
-    Provenance,
-    Revision,
-    SchemaActivation,
-    SchemaVersion,
-    Store,
-    Tag,
-)
-from memory.merging.models import Proposal, ProposedChange, ReviewNote
-from memory.releases.answer_cache import answers_about
-from memory.releases.models import Candidate, ModelAnswer, ReleaseFile, Run, RunNote, ShadowRead, StoredTrace
-from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
+from memory.ledger.models import Revision, Store
 from memory.text.phrases.redaction import Redaction
-from memory.webhooks.models import Webhook
-
-# Each with the way to its store, and its columns.
-_WORDED: list[tuple[type[Model], str, str]] = [
-    (Batch, "branch__store", "message actor author approved_by"),
-    (Revision, "branch__store", "path former_path claimed_source problem author"),
-    (LineAuthor, "revision__branch__store", "name approved_by"),
-    (Payload, "revision__branch__store", "unknown_keys"),
-    (Memory, "store", "unknown_keys"),
-    (Provenance, "revision__branch__store", "source tags"),
-    (Link, "revision__branch__store", "path"),
-    (Branch, "store", "name creator"),
-    (Tag, "store", "name actor"),
-    (Hold, "store", "reason actor"),
-    (Proposal, "store", "message reason author decider author_prefix"),
-    (ProposedChange, "proposal__store", "path to base text reason origin"),
-    (ReviewNote, "proposal__store", "path text author"),
-    (Task, "store", "name group external_id labels actor prefix record_scope given"),
-    (TaskStep, "task__store", "query options"),
-    (TaskWrite, "task__store", "path former_path text origin"),
-    (Consumption, "task__store", "path"),
-    (Rollout, "store", "actor"),
-    (SchemaVersion, "store", "version source"),
-    (SchemaActivation, "branch__store", "retired lineage held"),
-    (StoredTrace, "store", "name body actor"),
-    (ReleaseFile, "store", "source label actor"),
-    (Candidate, "store", "name source own_traces reason author approver approved_policy mapping"),
-    (Run, "store", "result error actor"),
-    (RunNote, "run__store", "key value"),
-    (ModelAnswer, "store", "answer"),
-    (ShadowRead, "candidate__store", "query situation prefix stable shadow"),
-    (ForgetReceipt, "store", "reason actor"),
-    (Webhook, "store", "error"),
-    (Token, "store_id", "name prefix"),
-]
-_PATHS = ("path", "former_path", "to")
 
 
 class NewPaths:
@@ -86,34 +31,21 @@ class NewPaths:
         return self._chosen.get(path, path)
 
 
-def _rows(model: type[Model], way: str, store: Store) -> QuerySet[Any]:
-    if model is ModelAnswer:
-        return answers_about(store)
-    found = model._default_manager.filter(**{way: store.id})
-    if model is Token:
-        # One that still works is left for its owner to revoke, since another prefix would change what it reaches.
-        return found.exclude(revoked_at=None)
-    return found.exclude(parent=None) if model is Branch else found
-
-
 class _Row(NamedTuple):
-    model: type[Model]
+    columns: Columns
     key: int
     values: dict[str, Any]
-    """The columns that hold the phrase."""
+    """The columns that contain the phrase."""
     json_names: dict[str, str]
-    """For each column, the name that tells `json_values` whose the keys of its value are."""
+    """For each column, the name by which `json_values` knows who chose the keys of its value."""
 
 
 def _holding(store: Store, redaction: Redaction) -> Iterator[_Row]:
-    for model, way, columns in _WORDED:
-        names = {name: name for name in columns.split()}
-        for key, *values in _rows(model, way, store).values_list("pk", *names).iterator(500):
-            row = dict(zip(names, values, strict=True))
-            # The first word of a note's key says what its value is: a case's log, or a record's fields.
-            json_names = {**names, "value": row["key"].partition(" ")[0]} if model is RunNote else names
-            if found := {name: value for name, value in row.items() if holds(redaction, value, json_names[name])}:
-                yield _Row(model, key, found, json_names)
+    for columns in all_columns():
+        for row in columns.rows(store).values("pk", *columns.names).iterator(500):
+            json_names = {name: name for name in columns.names} | columns.json_names(row)
+            if found := {name: row[name] for name, kind in json_names.items() if holds(redaction, row[name], kind)}:
+                yield _Row(columns, row["pk"], found, json_names)
 
 
 def count_records(store: Store, redaction: Redaction) -> tuple[int, int]:
@@ -125,24 +57,32 @@ def count_records(store: Store, redaction: Redaction) -> tuple[int, int]:
 def _redacted_columns(row: _Row, redaction: Redaction) -> dict[str, Any]:
     """Returns the new value of each column that stays valid without the phrase."""
     values = {name: redacted(redaction, value, row.json_names[name]) for name, value in row.values.items()}
-    valid = {name: value for name, value in values.items() if stays_readable(row.model, row.key, name, value)}
-    # A schema's source states its version, so the two change together or not at all.
-    return {} if row.model is SchemaVersion and valid != values else valid
+    valid = {name: value for name, value in values.items() if _stays_valid(row, name, value)}
+    return {} if row.columns.all_or_none and valid != values else valid
+
+
+def _stays_valid(row: _Row, column: str, value: Any) -> bool:
+    if row.columns.parse:
+        instance: Model = QuerySet(row.columns.model).get(pk=row.key)
+        setattr(instance, column, value)
+        try:
+            row.columns.parse(instance)
+        except (InvalidInput, ValueError, TypeError):
+            return False
+    return True
 
 
 def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
     """Replaces the phrase in every row that holds it. Call in a transaction."""
     for row in list(_holding(store, redaction)):
-        model, key, found, _ = row
+        columns, key, found, _ = row
         values = _redacted_columns(row, redaction)
-        values |= {name: paths.of(found[name]) for name in values if name in _PATHS}
-        if "name" in values and model in (Branch, Tag, StoredTrace):
-            values["name"] += f"-{key}"
+        values |= {name: paths.of(found[name]) for name in values if name in columns.paths.split()}
+        values |= {name: f"{values[name]}-{key}" for name in values if name in columns.unique.split()}
+        values |= {name: "" for name in values if name in columns.cleared.split()}
         if "mapping" in values:
             values["mapping"] = {paths.of(new): paths.of(old) for new, old in found["mapping"].items()}
         if "paths" in values.get("origin", {}):
             values["origin"]["paths"] = list(map(paths.of, found["origin"]["paths"]))
-        if "unknown_keys" in values:
-            values["unknown_keys"] = ""
-        model._default_manager.filter(pk=key).update(**values)
+        QuerySet(columns.model).filter(pk=key).update(**values)
     Revision.objects.filter(branch__store=store, former_path=F("path")).update(former_path="")

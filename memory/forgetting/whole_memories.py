@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
-from memory.forgetting.releases import erase_events, with_twins
-from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
+from memory.ledger.models import OPEN, Batch, Derivation, Memory, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
+from memory.releases.migrate.forward import MIGRATIONS
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
@@ -66,7 +66,21 @@ def memories_at(store: Store, paths: Sequence[str]) -> set[int]:
         merges = TaskStep.objects.filter(task=task).values("data_version")
         merged = Revision.objects.filter(branch__store=store, path__in=names, data_version__in=merges, op=Op.CREATE)
         memories.update(merged.values_list("memory_id", flat=True))
-    return with_twins(memories)
+    return _with_twins(memories)
+
+
+def _with_twins(memories: Collection[int]) -> set[int]:
+    """Add each record's original and its transformed copies, since a rollback would bring one back from another."""
+    found, fresh = set[int](), set(memories)
+    copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
+    while fresh:
+        found |= fresh
+        ends = [copyings.filter(source_memory_id__in=fresh), copyings.filter(revision__memory__in=fresh)]
+        fresh = {
+            key for rows in ends for pair in rows.values_list("source_memory_id", "revision__memory") for key in pair
+        }
+        fresh -= found
+    return found
 
 
 @transaction.atomic
@@ -81,7 +95,6 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     names = {*paths, *writes.values_list("path", flat=True), *changes.values_list("to", flat=True)}
     quotes = _Quotes(names, _texts(revisions, writes, changes), store.encodings)
 
-    erase_events(store, memories, paths)
     _erase_messages(store, revisions, writes, changes, quotes)
     Provenance.objects.filter(revision__in=revisions).delete()
     Memory.objects.filter(id__in=memories).update(unknown_keys="")

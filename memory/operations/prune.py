@@ -1,6 +1,6 @@
 """Dropping old texts. The revisions stay, so a pruned version says so and is never taken for its neighbour."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,39 +10,25 @@ from operator import attrgetter, itemgetter, or_
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce, Length
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
+from memory.db.retention import declarations, erase_derived_data
 from memory.history.blame import keep_line_authors
 from memory.history.holds import held_memories
-from memory.ledger.models import (
-    OPEN,
-    Alert,
-    Branch,
-    Erasure,
-    Ref,
-    Revision,
-    Store,
-    Swap,
-    Tag,
-    TrackedFile,
-)
+from memory.ledger.models import OPEN, Branch, Erasure, Ref, Revision, Store
 from memory.ledger.progress import Work, published
 from memory.ledger.read.views import head_of, snapshot
-from memory.ledger.refs import branches_of
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
-from memory.ledger.write.erase import erase, history_erased
+from memory.ledger.write.erase import erase
 from memory.operations.base import Execution, Operation, Plan
 from memory.text import versions
 from memory.text.format.history_block import Op
-
-also_spared: list[Callable[[], Exists | Q]] = []
-"""Conditions on a revision, from the apps above the ledger."""
 
 _MEMORIES_AT_ONCE = 200
 
@@ -117,7 +103,7 @@ class Prune(Operation[PrunePlan]):
                 while chunk := list(islice(keys, _MEMORIES_AT_ONCE)):
                     count += self._prune(ref, {key[1]: plan.revisions[key] for key in chunk}, execution)
                     report(done := done + len(chunk), len(plan.revisions))
-        history_erased.send(sender=Store, store=self.store)
+        erase_derived_data(self.store)
         return replace(plan, count=count)
 
     def _prune(self, ref: Ref, by_memory: dict[int, list[int]], execution: Execution[PrunePlan]) -> int:
@@ -206,27 +192,10 @@ def _without_texts_that_stay(unneeded: list[_Row], history: list[_Row], deleted_
     return [row for row in unneeded if row.branch_id in deleted_branches or row.sha256 not in staying]
 
 
-def _showing(column: str) -> Q:
-    return Q(**{f"{column}__gte": OuterRef("data_version"), f"{column}__lt": OuterRef("valid_until")})
-
-
 def _referred_to(store: Store, revisions: QuerySet[Revision]) -> QuerySet[Revision]:
-    """What a hold, a tag, a branch, an open alert or a file on disk still needs."""
-    tags, branches = Tag.objects.filter(store=store), branches_of(store)
-    flagged = Alert.revisions.through.objects.filter(alert__closed_at=None)
-    follows = flagged.filter(revision__memory=OuterRef("memory"), revision__data_version=OuterRef("valid_until"))
-    return revisions.filter(
-        Exists(flagged.filter(revision=OuterRef("id")))
-        | Exists(follows)
-        | Q(Exists(tags.filter(_showing("data_version"))), branch_id=store.main_branch_id)
-        | Exists(branches.filter(_showing("fork_version"), parent=OuterRef("branch")))
-        | Exists(branches.filter(_showing("synced_version"), parent=OuterRef("branch")))
-        | Exists(branches.filter(_showing("merged_version"), id=OuterRef("branch")))
-        | Q(memory__in=held_memories(store))
-        | Exists(TrackedFile.objects.filter(revision=OuterRef("id")))
-        | Exists(Swap.objects.filter(new_revision=OuterRef("id"), done_at=None))
-        | reduce(or_, (condition() for condition in also_spared), Q())
-    )
+    """Return those of the revisions that are under a legal hold, or that some app has declared that it keeps."""
+    kept = (app.keeps(store) for app in declarations())
+    return revisions.filter(reduce(or_, kept, Q(memory__in=held_memories(store))))
 
 
 def prune_unneeded(ref: Ref, revisions: QuerySet[Revision]) -> list[int]:

@@ -6,10 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from memory.ledger.models import Store
 from memory.releases.models import ModelAnswer
 from memory.text.encoding import sha256
 
@@ -29,11 +27,6 @@ class AnswerCache:
         if kept := ModelAnswer.objects.filter(**row, created_at__gt=timezone.now() - LIFETIME).first():
             return kept.answer
         return ModelAnswer.objects.create(**row, answer=ask()).answer
-
-
-def answers_about(store: Store) -> QuerySet[ModelAnswer]:
-    """Return the cached answers that may repeat the store's texts. A replay of files may have used a copy of those."""
-    return ModelAnswer.objects.filter(Q(store=store.id) | Q(store=None))
 
 
 def remove_expired_answers() -> None:

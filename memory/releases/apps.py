@@ -6,12 +6,9 @@ class ReleasesConfig(AppConfig):
 
     def ready(self) -> None:
         from memory.merging.proposals.lifecycle import proposal_closed
-        from memory.operations.prune import also_spared
         from memory.releases.deploy.canary import watch_canary
         from memory.releases.held_traces import follow_proposal
-        from memory.releases.migrate.forward import needed_by_a_rollback
         from memory.tasks.rollout import about_to_route
 
-        also_spared.append(needed_by_a_rollback)
         about_to_route.connect(watch_canary)
         proposal_closed.connect(follow_proposal)

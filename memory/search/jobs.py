@@ -12,7 +12,7 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.hnsw import keep_indexes
 from memory.search.embedding.vectors import embed_some
-from memory.search.index.erase import follow_pruning
+from memory.search.index.erase import drop_erased
 from memory.search.index.indexer import (
     MANY_REVISIONS,
     branches_behind,
@@ -53,7 +53,7 @@ def clean_index() -> None:
     """Finish what an interrupted pruning, forgetting or change of encodings left in the index."""
     for store in all_stores():
         reread_texts(store)
-        follow_pruning(store)
+        drop_erased(store)
 
 
 @job("model", every=3, parts=[Part.WEB, Part.WORKER], enabled=lambda: embedder.enabled, long_running=True)

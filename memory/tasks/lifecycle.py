@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memory.access import audit
@@ -18,14 +17,12 @@ from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
-from memory.tasks.models import Consumption, Task, TaskOutcome, TaskWrite, Writes
+from memory.tasks.models import Task, TaskOutcome, Writes
 from memory.tasks.rollout import route
 from memory.text import versions
 from memory.text.encoding import check_label, printable
 
 _LONGEST_NAME, _MOST_LABELS = 500, 50
-# A task that was never finished must not keep its whole view from being pruned for ever.
-_ABANDONED_AFTER = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -168,20 +165,3 @@ def delete_task(task: Task, *, by: Caller) -> None:
     by.require(Permission.MANAGE)
     Task.objects.filter(id=task.id).delete()
     note_task(audit.Action.TASK_DELETE, task, by)
-
-
-def needed_by_a_task() -> Q:
-    """A condition on a revision: a task consumed it, a running one may yet, or it is the base of a task's write."""
-    running = Task.objects.filter(outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
-    shows = running.filter(_showing("data_version"), branch=OuterRef("branch"))
-    # A branch spares what it inherits only until it is deleted, and its tasks may outlive it.
-    inherits = running.filter(_showing("branch__fork_version"), branch__parent=OuterRef("branch"))
-    based = _showing("task__data_version") | _showing("task__branch__fork_version")
-    written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))
-    consumed = Consumption.objects.filter(revision=OuterRef("id"))
-    return Q(Exists(consumed)) | Q(Exists(shows)) | Q(Exists(inherits)) | Q(Exists(written))
-
-
-def _showing(column: str) -> Q:
-    """A condition in a subquery: the outer revision holds at the version in this column."""
-    return Q(**{f"{column}__gte": OuterRef("data_version"), f"{column}__lt": OuterRef("valid_until")})

@@ -1,9 +1,9 @@
-"""A new column that can hold words must be redacted, or be named here with the reason why it need not be."""
+"""A new column that can hold words must be declared in its app's retention.py, or be named here with a reason."""
 
 from django.apps import apps
 from django.db import models
 
-from memory.forgetting.records import _WORDED
+from memory.db.retention import all_columns
 
 NOT_REDACTED = {
     "erased with the revision or the audit entry": """
@@ -36,5 +36,5 @@ def test_every_column_that_can_hold_words_is_accounted_for():
         for field in model._meta.fields
         if isinstance(getattr(field, "base_field", field), models.TextField | models.JSONField | models.BinaryField)
     }
-    redacted = {f"{model._meta.db_table}.{name}" for model, _, names in _WORDED for name in names.split()}
+    redacted = {f"{declared.model._meta.db_table}.{name}" for declared in all_columns() for name in declared.names}
     assert columns - redacted == set(" ".join(NOT_REDACTED.values()).split())

@@ -4,8 +4,9 @@ from importlib import import_module
 
 from django.db.migrations.loader import MigrationLoader
 
+from memory.db.retention import erase_derived_data
 from memory.ledger.models import Erasure, Revision
-from memory.ledger.write.erase import erase, history_erased
+from memory.ledger.write.erase import erase
 from tests.support.api import delete, ok, rename
 
 migration = import_module("memory.ledger.migrations.0011_kept_texts_and_line_counts")
@@ -15,7 +16,7 @@ apps = MigrationLoader(None).project_state(("ledger", "0011_kept_texts_and_line_
 def prune_as_released(bench, versions):
     ids = Revision.objects.filter(data_version__in=versions).values_list("id", flat=True)
     erase(bench.store.main, set(ids), Erasure.PRUNED)
-    history_erased.send(sender=None, store=bench.store)
+    erase_derived_data(bench.store)
 
 
 def counts(api):

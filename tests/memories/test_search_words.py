@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 
 from memory.ledger.models import Payload
-from memory.ledger.write.erase import history_erased
 from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
 from memory.search.models import FieldKeys, Passage, PostingBlock
@@ -189,7 +188,7 @@ def test_the_indexer_cleans_up_after_an_interrupted_pruning(bench, monkeypatch):
     for text in ("secret", "public"):
         bench.found(text, bench.put("a.md", text))
     with monkeypatch.context() as interrupted:
-        interrupted.setattr(history_erased, "send", lambda **arguments: None)
+        interrupted.setattr("memory.operations.prune.erase_derived_data", lambda store: None)
         ok(bench.post("/prune", keep=1, reason="r"))
     assert Passage.objects.filter(text="secret").exists()
     with running("cleaning"):

@@ -2,21 +2,8 @@
 
 from itertools import pairwise
 
-from django.dispatch import Signal
-
-from memory.ledger.models import (
-    CarriedHistory,
-    Erasure,
-    Link,
-    Payload,
-    RecordEntry,
-    Ref,
-    Revision,
-)
+from memory.ledger.models import CarriedHistory, Erasure, Link, Payload, RecordEntry, Ref, Revision
 from memory.ledger.read.content import texts_of
-
-history_erased = Signal()
-"""Sent with the store, so that what is derived from the ledger can follow."""
 
 
 def erase(ref: Ref, ids: set[int], erasure: Erasure) -> list[int]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, NotFound
-from memory.ledger.models import Erasure, Revision, Store
+from memory.ledger.models import Revision, Store
 from memory.ledger.write.provenance import Origin
 from memory.merging.inputs import MergeInput
 from memory.merging.models import Proposal, ProposedChange, State
@@ -101,9 +101,3 @@ def note_proposal(action: audit.Action, proposal: Proposal, changes: Sequence[Pr
     decisions = [{"path": c.path, "decision": c.decision, "decided_by": c.decided_by} for c in changes]
     message = proposal.reason or proposal.message
     audit.note(action, by, proposal.store_id, proposal=proposal.id, message=message, changes=decisions)
-
-
-def follow_pruning(store: Store, **signal: Any) -> None:
-    """A decided proposal's texts go when the text that they were weighed against does."""
-    decided = ProposedChange.objects.filter(proposal__store=store, erased=False).exclude(proposal__state=State.OPEN)
-    decided.filter(head__erasure=Erasure.PRUNED).update(base=None, text=None, erased=True)

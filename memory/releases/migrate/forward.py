@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
 from memory.access.audit import Action
 from memory.core.messages import Message
@@ -25,15 +25,6 @@ MIGRATIONS = (Action.MIGRATE, Action.RELEASE)
 
 def paths_of(revisions: Iterable[Revision]) -> set[str]:
     return {path for revision in revisions for path in (revision.path, revision.former_path) if path}
-
-
-def needed_by_a_rollback() -> Q:
-    """A condition on a revision: a transform wrote it on the main line, or wrote over it."""
-    successor = Revision.objects.filter(
-        memory=OuterRef("memory"), branch=OuterRef("branch"), data_version=OuterRef("valid_until")
-    )
-    written_over = Exists(successor.filter(batch__action__in=MIGRATIONS))
-    return Q(branch__parent=None) & (Q(batch__action__in=MIGRATIONS) | Q(written_over))
 
 
 def _having(view: View, name: str, values: Iterable[str]) -> QuerySet[Revision]:

@@ -19,8 +19,8 @@ _DROP_ERASED = f"""
 """
 
 
-def follow_pruning(store: Store, **signal: object) -> None:
-    """The indexer calls this too now and then, for a pruning that was interrupted."""
+def drop_erased(store: Store) -> None:
+    """Remove the texts of erased revisions from the index, if there are any that it has not removed yet."""
     cleaned = IndexCursor.objects.filter(branch_id=store.main_branch_id).values_list("erasures", flat=True).first()
     erasures = Revision.objects.filter(branch__store=store).exclude(erasure=Erasure.KEPT).count()
     if erasures == (cleaned or 0):
@@ -28,11 +28,11 @@ def follow_pruning(store: Store, **signal: object) -> None:
     # Until the index has seen what replaced a passage, it takes that passage for a current one.
     for branch in store.branches.filter(deleted_at=None).exclude(head=F("fork_version")):
         catch_up(store.ref(branch), branch.head)
-    _drop_erased(store, erasures)
+    _drop_rows(store, erasures)
 
 
 @transaction.atomic
-def _drop_erased(store: Store, erasures: int) -> None:
+def _drop_rows(store: Store, erasures: int) -> None:
     """Forget the passages, terms, vectors and fields that only erased revisions held."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.exclude(deleted_at=None))

@@ -1,0 +1,38 @@
+"""What tasks keep from pruning, and where forgetting looks for a phrase in them."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from memory.db.retention import Columns, declare
+from memory.ledger.models import Store
+from memory.ledger.retention import current_at
+from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
+
+# A task that was never finished must not keep its whole view from being pruned for ever.
+_ABANDONED_AFTER = timedelta(days=7)
+
+
+def _needed_by_a_task(store: Store) -> Q:
+    """Match the revisions that a task has read, that a running one may yet read, or that a task's write builds on."""
+    running = Task.objects.filter(outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
+    shows = running.filter(current_at("data_version"), branch=OuterRef("branch"))
+    # A branch keeps what it inherits only until it is deleted, and its tasks may outlive it.
+    inherits = running.filter(current_at("branch__fork_version"), branch__parent=OuterRef("branch"))
+    based = current_at("task__data_version") | current_at("task__branch__fork_version")
+    written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))
+    consumed = Consumption.objects.filter(revision=OuterRef("id"))
+    return Q(Exists(consumed) | Exists(shows) | Exists(inherits) | Exists(written))
+
+
+declare(
+    keeps=_needed_by_a_task,
+    columns=[
+        Columns(Task, "store", "name group external_id labels actor prefix record_scope given"),
+        Columns(TaskStep, "task__store", "query options"),
+        Columns(TaskWrite, "task__store", "text origin", paths="path former_path"),
+        Columns(Consumption, "task__store", paths="path"),
+        Columns(Rollout, "store", "actor"),
+    ],
+)

@@ -1,0 +1,6 @@
+"""What forgetting erases of webhooks. An address is only listed in the preview, for an owner to change."""
+
+from memory.db.retention import Columns, declare
+from memory.webhooks.models import Webhook
+
+declare(columns=[Columns(Webhook, "store", "error")])
