@@ -32,15 +32,12 @@ _FIND_PGVECTOR = """
 class DatabaseWrapper(base.DatabaseWrapper):
     _checked_at = 0.0
 
-    def close_if_health_check_failed(self) -> None:
-        """A server that ends a connection says so, so a silent one that was checked lately is spared the query."""
-        if self.connection is None or self.health_check_done:
-            return
+    def is_usable(self) -> bool:
+        """Skip the test query if one passed lately and nothing has arrived since. A server that hangs up says so."""
         if time.monotonic() - self._checked_at < _TRUSTED_SECONDS and self._is_silent():
-            self.health_check_done = True
-        else:
-            super().close_if_health_check_failed()
-            self._checked_at = time.monotonic()
+            return True
+        self._checked_at = time.monotonic()
+        return super().is_usable()
 
     def _is_silent(self) -> bool:
         if self.connection.closed:
