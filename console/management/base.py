@@ -102,15 +102,6 @@ def add_confirmation_options(parser: ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="go on without asking")
 
 
-def confirmed(options: dict[str, Any], *, word: str = "yes") -> bool:
-    """After a preview. With nobody to ask and no --yes, the command fails, so that a script notices."""
-    if options["dry_run"]:
-        return False
-    if options["yes"] or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word):
-        return True
-    sys.exit("pastview: nothing was changed. To go on without being asked, pass --yes.")
-
-
 def execute_if_confirmed(
     operation: Operation[PlanT],
     shown: PlanT,

@@ -9,8 +9,9 @@ from memory.core.errors import Conflict, InvalidInput
 from memory.db.locks import LockSpace, locked
 from memory.ledger.models import Mode, Store
 from memory.ledger.stores import add_store, agent_sign, configure_store, store_at
+from memory.operations.base import execute, preview
 from memory.stores.importers.first_scan import first_scan
-from memory.stores.modes import plan_switch, switch_mode
+from memory.stores.modes import SwitchMode
 from memory.text.paths import DEFAULT_EXCLUDES
 
 
@@ -47,8 +48,9 @@ def register(options: dict[str, Any]) -> Store | None:
         raise Conflict(f"{store.root} is already the store {store.name}.")
     if mode and mode != store.mode:
         first_scan(store)
-        say(f"Switching {store.name} to {mode} mode. {plan_switch(store, Mode(mode), by=command_caller()).summary}")
-        switch_mode(store, Mode(mode), by=command_caller(), progress=progress_lines("Switching"))
+        operation = SwitchMode(store, Mode(mode))
+        say(f"Switching {store.name} to {mode} mode. {preview(operation, by=command_caller()).summary}")
+        execute(operation, by=command_caller(), progress=progress_lines("Switching"))
     if more := [pattern for pattern in excludes if pattern not in store.excludes]:
         return configure_store(store, by=command_caller(), excludes=[*store.excludes, *more])
     return store

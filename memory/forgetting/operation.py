@@ -1,6 +1,6 @@
 """Carrying out a plan. Each step can be done twice, so an interrupted forgetting is finished by running it again."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, StaleHead
+from memory.core.errors import Conflict
 from memory.db.locks import LockSpace, locked
 from memory.db.retention import declarations, erase_derived_data
 from memory.disk.traces import remove_empty_folders
@@ -20,18 +20,19 @@ from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
 from memory.forgetting.whole_memories import erase_records
-from memory.ledger.batch import check_reason
 from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, Store, Swap
 from memory.ledger.read.content import readable_texts
+from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import PathState, current_heads, mark_pending, reload_ledger
 from memory.ledger.worktree.root import require_root
 from memory.ledger.worktree.scan import drain, rewrite_files
 from memory.ledger.write.alert_closing import close_finished_alerts
-from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
+from memory.ledger.write.commit import CommitMetadata, commit_batch
 from memory.ledger.write.erase import erase
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.staging import StagedRevision
+from memory.operations.base import Execution, Operation
 from memory.releases.replay.scratch_store import remove_abandoned
 
 _MEMORIES_AT_ONCE, _DRAIN_SECONDS = 500, 5
@@ -42,48 +43,50 @@ def list_receipts(store: Store, *, by: Caller) -> QuerySet[ForgetReceipt]:
     return ForgetReceipt.objects.filter(store=store).order_by("-id")
 
 
-def forget(
-    store: Store,
-    request: ForgetRequest,
-    *,
-    by: Caller,
-    reason: str,
-    fingerprint: str | None = None,
-    expected_head: int | None = None,
-) -> tuple[ForgetPlan, ForgetReceipt | None]:
-    """Erases what `request` names. Returns the plan with the places left, and no receipt if nothing matched."""
-    by.require_whole_store(Permission.FORGET)
-    reason = check_reason(reason)
-    require_root(store)
-    # A replay holds the traces, and a release holds texts that it is about to copy, so both are waited for.
-    with (
-        locked(LockSpace.FORGETTING, store.id),
-        locked(LockSpace.RUN, store.id),
-        locked(LockSpace.RELEASES, store.id),
-    ):
-        remove_abandoned()
-        plan = plan_forgetting(store, request, by=by)
-        require_head(plan.head, expected_head)
-        if fingerprint not in (None, plan.fingerprint):
-            raise StaleHead("The history changed after your preview, so nothing was forgotten. This preview is fresh.")
-        if plan.held:
-            raise Conflict("{path} is under a hold, so nothing was forgotten.", path=plan.held[0])
-        if not plan.found:
-            # An interrupted forgetting may have erased everything but the index.
-            erase_derived_data(store)
-            return plan, None
-        reason = plan.redaction.without(reason) if plan.redaction else reason
-        with transaction.atomic():
-            counts = {"memories": len(plan.memories), "revisions": plan.revisions, "by_phrase": bool(request.phrase)}
-            receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
-            audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
-        metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
-        left = _Forgetting(store, plan, metadata, by).run()
-        close_finished_alerts(store)
-    plan = replace(plan, elsewhere=with_files_left(store, plan.elsewhere, left))
-    receipt.finished_at, receipt.files_left = timezone.now(), len(plan.files_left)
-    receipt.save(update_fields=["finished_at", "files_left"])
-    return plan, receipt
+@dataclass(frozen=True)
+class Forget(Operation[ForgetPlan]):
+    store: Store
+    request: ForgetRequest
+
+    permission = Permission.FORGET
+    whole_store = True
+
+    def plan(self, by: Caller) -> ForgetPlan:
+        return plan_forgetting(self.store, self.request, by=by)
+
+    def apply(self, execution: Execution[ForgetPlan]) -> ForgetPlan:
+        store, by = self.store, execution.by
+        require_root(store)
+        # Wait for replays and releases, which keep traces and texts in memory and could write them back.
+        with (
+            locked(LockSpace.FORGETTING, store.id),
+            locked(LockSpace.RUN, store.id),
+            locked(LockSpace.RELEASES, store.id),
+        ):
+            remove_abandoned()
+            plan = execution.checked_plan()
+            if plan.held:
+                raise Conflict("{path} is under a hold, so nothing was forgotten.", path=plan.held[0])
+            if not plan.found:
+                # An interrupted forgetting may have erased everything but the index.
+                erase_derived_data(store)
+                return plan
+            reason = plan.redaction.without(execution.reason) if plan.redaction else execution.reason
+            with transaction.atomic():
+                counts = {
+                    "memories": len(plan.memories),
+                    "revisions": plan.revisions,
+                    "by_phrase": bool(plan.redaction),
+                }
+                receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
+                audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
+            metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
+            left = _Forgetting(store, plan, metadata, by).run()
+            close_finished_alerts(store)
+        plan = replace(plan, elsewhere=with_files_left(store, plan.elsewhere, left))
+        receipt.finished_at, receipt.files_left = timezone.now(), len(plan.files_left)
+        receipt.save(update_fields=["finished_at", "files_left"])
+        return replace(plan, receipt=receipt, head=head_of(store.main))
 
 
 class _Forgetting:

@@ -1,28 +1,28 @@
 """Finding all that holds what is to be forgotten. Every text is read, so nothing depends on an index."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from django.db.models import Max, Q
 
-from memory.access.roles import Caller, Permission
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput, Unavailable
 from memory.core.messages import Message
 from memory.forgetting.audit_entries import entries_holding
 from memory.forgetting.elsewhere import RemainingCopy, file_holds, places_of_memories, places_of_phrase
+from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.records import count_records
 from memory.forgetting.whole_memories import memories_at, stored_paths
 from memory.history.holds import held_memories
 from memory.ledger.models import CarriedHistory, Erasure, Revision, Store
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Progress, Work, published
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan
+from memory.operations.base import Plan
 from memory.rollback.edges import Edge, edges_of
-from memory.text.encoding import sha256
 from memory.text.paths import check_path, spellings
 from memory.text.phrases.redaction import Redaction
 
@@ -45,10 +45,9 @@ class AffectedMemory:
 
 
 @dataclass(frozen=True)
-class ForgetPlan:
+class ForgetPlan(Plan):
     request: ForgetRequest
     redaction: Redaction | None
-    head: int
     last_revision: int
     """Later ones were not looked at."""
     memories: dict[int, AffectedMemory]
@@ -62,6 +61,8 @@ class ForgetPlan:
     held: list[str]
     phrase_found: bool
     """Something holds the phrase, even if it is only in a place where it stays."""
+    receipt: ForgetReceipt | None = None
+    """Set once the plan is applied, unless nothing matched."""
 
     @property
     def found(self) -> bool:
@@ -84,17 +85,11 @@ class ForgetPlan:
     def revisions(self) -> int:
         return sum(len(memory.revisions) for memory in self.memories.values())
 
-    @property
-    def fingerprint(self) -> str:
-        return sha256(
-            json.dumps([[key, sorted(memory.revisions)] for key, memory in sorted(self.memories.items())]).encode()
-        )
+    def identity(self) -> object:
+        return [[key, memory.revisions] for key, memory in sorted(self.memories.items())]
 
 
-def plan_forgetting(
-    store: Store, request: ForgetRequest, *, by: Caller, progress: Progress = no_progress
-) -> ForgetPlan:
-    by.require_whole_store(Permission.FORGET)
+def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> ForgetPlan:
     if not request.paths and not request.phrase:
         raise InvalidInput("Give the paths of memories, or a phrase.")
     paths, redaction = (
@@ -120,7 +115,7 @@ def plan_forgetting(
             )
         carried, records, holding = [], 0, dict[int, AffectedMemory]()
         if redaction:
-            with published(store, Work.FORGET, progress) as report:
+            with published(store, Work.FORGET) as report:
                 _search_texts(store, redaction, holding, elsewhere, report)
             carried, (records, keeping) = (
                 _search_carried(store, redaction, holding),

@@ -1,7 +1,8 @@
 """Switching a store between inline and observe. Only the files' form changes, and no past view."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 
@@ -10,21 +11,28 @@ from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Mode, Store, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import require_root
 from memory.ledger.worktree.scan import rewrite_files, scan
-from memory.stores.upgrade import upgrade_legacy
+from memory.operations.base import Execution, Operation, Plan, execute
+from memory.stores.upgrade import UpgradeLegacy
 from memory.text.format.history_block import Op, is_markdown
 
 
 @dataclass(frozen=True)
-class SwitchPlan:
+class SwitchPlan(Plan):
     mode: Mode
+    paths: Sequence[str] = ()
+    """All files that the counts below are about."""
     rewrites: int = 0
     """Files that gain or lose their history block."""
     removals: int = 0
     """Files that are marked deleted, and leave the directory."""
     upgrades: int = 0
     """Legacy files, which get a version."""
+
+    def identity(self) -> object:
+        return [self.paths, self.rewrites, self.removals, self.upgrades]
 
     @property
     def summary(self) -> str:
@@ -36,36 +44,44 @@ class SwitchPlan:
         )
 
 
-def plan_switch(store: Store, mode: Mode, *, by: Caller) -> SwitchPlan:
-    by.require_whole_store(Permission.MANAGE)
-    if mode == store.mode and not store.switching:
-        return SwitchPlan(mode)
-    scan(store)
-    rows = TrackedFile.objects.filter(store=store).exclude(sha256="")
-    described = rows.values_list("path", "block_version", "revision__op", "revision__legacy")
-    by_path = {path: row for path, *row in described if not store.directory.refusal(path)}
-    if mode == Mode.INLINE:
-        return SwitchPlan(mode, rewrites=sum(map(is_markdown, by_path)))
-    files = by_path.values()
-    return SwitchPlan(
-        mode,
-        rewrites=sum(block is not None and op != Op.DELETE for block, op, _ in files),
-        removals=sum(op == Op.DELETE for _, op, _ in files),
-        upgrades=sum(bool(legacy) for *_, legacy in files),
-    )
+@dataclass(frozen=True)
+class SwitchMode(Operation[SwitchPlan]):
+    store: Store
+    mode: Mode
 
+    permission = Permission.MANAGE
+    whole_store = True
+    needs_reason = False
 
-def switch_mode(store: Store, mode: Mode, *, by: Caller, progress: Progress = no_progress) -> None:
-    by.require_whole_store(Permission.MANAGE)
-    require_root(store)
-    if mode != store.mode:
-        if not os.access(store.root, os.W_OK):
-            raise InvalidInput("{root} is not writable, and a switch of mode rewrites its files.", root=store.root)
-        with transaction.atomic():
-            store.mode, store.switching, store.has_been_inline = mode, True, True
-            store.save(update_fields=["mode", "switching", "has_been_inline"])
-            audit.note(audit.Action.STORE_MODE, by, store.id, mode=mode)
-    finish_switch(store, progress, by=by)
+    def plan(self, by: Caller) -> SwitchPlan:
+        store, mode = self.store, self.mode
+        if mode == store.mode and not store.switching:
+            return SwitchPlan(mode, head=head_of(store.main))
+        scan(store)
+        rows = TrackedFile.objects.filter(store=store).exclude(sha256="").order_by("path")
+        described = rows.values_list("path", "block_version", "revision__op", "revision__legacy")
+        files, head = [row for row in described if not store.directory.refusal(row[0])], head_of(store.main)
+        if mode == Mode.INLINE:
+            paths = [path for path, *_ in files if is_markdown(path)]
+            return SwitchPlan(mode, paths, rewrites=len(paths), head=head)
+        rewritten = [path for path, block, op, _ in files if block is not None and op != Op.DELETE]
+        removed = [path for path, _, op, _ in files if op == Op.DELETE]
+        upgraded = [path for path, *_, legacy in files if legacy]
+        return SwitchPlan(mode, rewritten + removed + upgraded, len(rewritten), len(removed), len(upgraded), head=head)
+
+    def apply(self, execution: Execution[SwitchPlan]) -> SwitchPlan:
+        store = self.store
+        require_root(store)
+        plan = execution.checked_plan()
+        if self.mode != store.mode:
+            if not os.access(store.root, os.W_OK):
+                raise InvalidInput("{root} is not writable, and a switch of mode rewrites its files.", root=store.root)
+            with transaction.atomic():
+                store.mode, store.switching, store.has_been_inline = self.mode, True, True
+                store.save(update_fields=["mode", "switching", "has_been_inline"])
+                audit.note(audit.Action.STORE_MODE, execution.by, store.id, mode=self.mode)
+        finish_switch(store, execution.progress, by=execution.by)
+        return replace(plan, head=head_of(store.main))
 
 
 def finish_switch(store: Store, progress: Progress = no_progress, *, by: Caller = PASTVIEW) -> None:
@@ -73,7 +89,7 @@ def finish_switch(store: Store, progress: Progress = no_progress, *, by: Caller 
     if store.switching:
         mode = store.mode
         if mode == Mode.OBSERVE:
-            upgrade_legacy(store, by=by)
+            execute(UpgradeLegacy(store), by=by)
         with published(store, Work.REWRITE, progress) as report:
             rewrite_files(store, TrackedFile.objects.filter(store=store).values_list("path", flat=True), report)
         Store.objects.filter(id=store.id, mode=mode).update(switching=False)

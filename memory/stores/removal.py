@@ -14,12 +14,14 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.disk.directory import Directory
 from memory.ledger.batch import write_batch
 from memory.ledger.models import OPEN, Hold, Mode, Revision, Store, TrackedFile
-from memory.ledger.progress import Progress, no_progress
+from memory.ledger.progress import Progress
 from memory.ledger.read.content import text_of
+from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import root_fault
 from memory.ledger.worktree.scan import drain, rewrite_files, scan, unfinished_paths
 from memory.ledger.worktree.swaps import GRACE_WITHOUT_LEASES_MS
 from memory.ledger.write.requests import ChangeRequest
+from memory.operations.base import Execution, Operation, Plan
 from memory.text.format.history_block import NewerFormat, Op
 from memory.text.format.memory_file import parse_file
 from memory.text.paths import PathSelection
@@ -28,7 +30,7 @@ _DRAIN_SECONDS = GRACE_WITHOUT_LEASES_MS / 1000 + 5
 
 
 @dataclass(frozen=True)
-class RemovalPlan:
+class RemovalPlan(Plan):
     revisions: int
     stripped: list[str]
     """Files that lose a block which Pastview wrote."""
@@ -37,11 +39,50 @@ class RemovalPlan:
     revived: list[str]
     """Files marked deleted that someone has written to since. They stay, because that text has no other copy."""
 
+    def identity(self) -> object:
+        return [self.revisions, self.stripped, self.removed, self.revived]
 
-def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> RemovalPlan:
-    by.require_whole_store(Permission.MANAGE)
-    _require_no_hold(store)
-    plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [])
+
+@dataclass(frozen=True)
+class RemoveStore(Operation[RemovalPlan]):
+    """Remove a store. If a file can't be cleaned, raise Conflict and keep the store, now in observe mode."""
+
+    store: Store
+    keep_files: bool = False
+
+    permission = Permission.MANAGE
+    whole_store = True
+    needs_reason = False
+
+    def plan(self, by: Caller) -> RemovalPlan:
+        return _plan(self.store, keep_files=self.keep_files)
+
+    def apply(self, execution: Execution[RemovalPlan]) -> RemovalPlan:
+        store, plan = self.store, execution.checked_plan()
+        if (
+            not self.keep_files
+            and store.first_scan_version is not None
+            and (store.has_been_inline or unfinished_paths(store))
+        ):
+            _clean_directory(store, plan, execution.by, execution.progress)
+        with transaction.atomic():
+            lock_until_commit(LockSpace.WORD_INDEX, store.id)
+            # With the row locked, nothing can add rows that refer to it while they are collected.
+            Store.objects.select_for_update().get(id=store.id)
+            audit.note(audit.Action.STORE_REMOVE, execution.by, store.id, name=store.name)
+            withdraw_access(store.id)
+            Store.objects.filter(id=store.id).delete()
+        with suppress(OSError):
+            for lock in Path(store.lock_folder).glob("*.lock"):
+                lock.unlink()
+            Path(store.lock_folder).rmdir()
+        return plan
+
+
+def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
+    if Hold.objects.filter(store=store).exists():
+        raise Conflict(f"The store {store.name} has a hold. Release it first.")
+    plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [], head=head_of(store.main))
     if keep_files or not store.has_been_inline or store.first_scan_version is None:
         return plan
     if fault := root_fault(store):
@@ -62,11 +103,6 @@ def plan_removal(store: Store, *, by: Caller, keep_files: bool = False) -> Remov
     return plan
 
 
-def _require_no_hold(store: Store) -> None:
-    if Hold.objects.filter(store=store).exists():
-        raise Conflict(f"The store {store.name} has a hold. Release it first.")
-
-
 def _edited_while_deleted(revision: Revision) -> bool:
     live = Revision.objects.filter(branch_id=revision.branch_id, memory=revision.memory_id).exclude(op=Op.DELETE)
     return (
@@ -76,33 +112,13 @@ def _edited_while_deleted(revision: Revision) -> bool:
     )
 
 
-def remove_store(store: Store, *, by: Caller, keep_files: bool = False, progress: Progress = no_progress) -> None:
-    """If a file can't be cleaned, this raises Conflict and keeps the store, now observed."""
-    by.require_whole_store(Permission.MANAGE)
-    _require_no_hold(store)
-    if not keep_files and store.first_scan_version is not None and (store.has_been_inline or unfinished_paths(store)):
-        _clean_directory(store, by, progress)
-    with transaction.atomic():
-        lock_until_commit(LockSpace.WORD_INDEX, store.id)
-        # With the row locked, nothing can add rows that refer to it while they are collected.
-        Store.objects.select_for_update().get(id=store.id)
-        audit.note(audit.Action.STORE_REMOVE, by, store.id, name=store.name)
-        withdraw_access(store.id)
-        Store.objects.filter(id=store.id).delete()
-    with suppress(OSError):
-        for lock in Path(store.lock_folder).glob("*.lock"):
-            lock.unlink()
-        Path(store.lock_folder).rmdir()
-
-
-def _clean_directory(store: Store, by: Caller, progress: Progress) -> None:
-    plan = plan_removal(store, by=by)
+def _clean_directory(store: Store, plan: RemovalPlan, by: Caller, progress: Progress) -> None:
     if store.inline:
         with transaction.atomic():
             Store.objects.filter(id=store.id).update(mode=Mode.OBSERVE)
             audit.note(audit.Action.STORE_MODE, by, store.id, mode=Mode.OBSERVE)
         # Again, for the blocks that were written until the mode changed.
-        plan = plan_removal(store, by=by)
+        plan = _plan(store)
     # Files that were excluded after they got a block are cleaned too.
     store.directory = Directory(Path(store.root), PathSelection(["*"], []), skip_repositories=False)
     heads = Revision.objects.filter(branch_id=store.main_branch_id, path__in=plan.revived, path_until=OPEN)

@@ -1,5 +1,7 @@
 """Giving legacy files a version without waiting for their first write."""
 
+from dataclasses import dataclass, replace
+
 from django.db.models import QuerySet
 
 from memory.access.audit import Action
@@ -7,33 +9,49 @@ from memory.access.roles import Caller, Permission
 from memory.access.visibility import ALL_PATHS, Visibility
 from memory.ledger.batch import commit_requested
 from memory.ledger.models import OPEN, Revision, Store
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Work, published
+from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
 from memory.ledger.worktree.scan import PATHS_AT_ONCE
 from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.staging import StagedRevision
+from memory.operations.base import Execution, Operation, Plan
 
 
 def legacy_files(store: Store, visibility: Visibility = ALL_PATHS) -> QuerySet[Revision]:
     return Revision.objects.filter(visibility.q(), branch_id=store.main_branch_id, legacy=True, path_until=OPEN)
 
 
-def legacy_paths(store: Store, visibility: Visibility = ALL_PATHS) -> list[str]:
-    return list(legacy_files(store, visibility).order_by("path").values_list("path", flat=True))
+@dataclass(frozen=True)
+class PathsPlan(Plan):
+    """The plan of an operation that does the same to each of some files."""
+
+    paths: list[str]
+
+    def identity(self) -> object:
+        return self.paths
 
 
-def upgrade_legacy(store: Store, *, by: Caller, progress: Progress = no_progress) -> list[str]:
-    """Returns the paths that were upgraded."""
-    by.require(Permission.MANAGE)
-    paths = legacy_paths(store, by.visibility)
-    upgraded: list[str] = []
-    with published(store, Work.UPGRADE, progress) as report:
-        for start in range(0, len(paths), PATHS_AT_ONCE):
-            chunk = paths[start : start + PATHS_AT_ONCE]
-            upgraded += _upgrade(store, chunk, by)
-            report(start + len(chunk), len(paths))
-    return upgraded
+@dataclass(frozen=True)
+class UpgradeLegacy(Operation[PathsPlan]):
+    store: Store
+
+    permission = Permission.MANAGE
+    needs_reason = False
+
+    def plan(self, by: Caller) -> PathsPlan:
+        paths = legacy_files(self.store, by.visibility).order_by("path").values_list("path", flat=True)
+        return PathsPlan(list(paths), head=head_of(self.store.main))
+
+    def apply(self, execution: Execution[PathsPlan]) -> PathsPlan:
+        plan, upgraded = execution.checked_plan(), []
+        with published(self.store, Work.UPGRADE, execution.progress) as report:
+            for start in range(0, len(plan.paths), PATHS_AT_ONCE):
+                chunk = plan.paths[start : start + PATHS_AT_ONCE]
+                upgraded += _upgrade(self.store, chunk, execution.by)
+                report(start + len(chunk), len(plan.paths))
+        return replace(plan, paths=upgraded, head=head_of(self.store.main))
 
 
 def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:

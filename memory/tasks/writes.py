@@ -1,7 +1,7 @@
 """A task's writes: to its line through a merge, or kept private until they are merged."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import transaction
@@ -12,7 +12,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.batch import check_message, require_expected
-from memory.ledger.models import Ref
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, head_of, open_view
@@ -25,6 +25,7 @@ from memory.merging.entry import submit, with_sources
 from memory.merging.inputs import MergeInput, inputs_between, inputs_from_requests, inputs_in, require_fitting
 from memory.merging.models import Proposal, State
 from memory.merging.submit import Submission, WriteOutcome
+from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import acting_in, find_task, note_task
@@ -223,25 +224,57 @@ def pending_candidates(task: Task, *, by: Caller, through: int) -> list[MergeInp
     return [replace(candidate, origin=combined(origins[candidate.to])) for candidate in candidates]
 
 
-def merge_task(
-    task: Task, *, by: Caller, message: str = "", through: int | None = None, idempotency_key: str | None = None
-) -> WriteOutcome:
-    """Send its private writes to its line, as one stale write. `through` is the last step of a preview."""
-    by.require(Permission.WRITE)
-    check_message(message)
-    if task.writes != Writes.PRIVATE:
-        raise Conflict("Task {number} has no private writes to merge.", number=task.id)
-    since, last = merged_through(task), last_write(task)
-    through = last if through is None else min(through, last)
-    candidates = {candidate.path: candidate for candidate in pending_candidates(task, by=by, through=through)}
-    receipt = IdempotencyKey(task.store, by, idempotency_key, lambda: ["merge", task.id, message])
+@dataclass(frozen=True)
+class TaskMergePlan(Plan):
+    inputs: list[MergeInput]
+    heads: list[Revision]
+    """What is at the inputs' paths now."""
+    since: int
+    through: int
+    """The plan covers the task's steps after `since`, up to this one."""
+    outcome: WriteOutcome | None = None
+    """Set once the plan is applied."""
 
-    def remember(outcome: WriteOutcome) -> None:
-        lock_until_commit(LockSpace.AUDIT, task.store_id)
-        if merged_through(task) != since:
-            raise Conflict("Task {number} was merged by another request meanwhile.", number=task.id)
-        if candidates:
-            _step(task, StepKind.MERGE, message, outcome, through=through or 0)
+    def identity(self) -> object:
+        return [[[each.path, each.to, each.base, each.text] for each in self.inputs], self.heads]
 
-    caller = acting_in(task, by)
-    return Submission(task.target, caller, message, receipt, candidates, task_id=task.id, also=remember).run()
+
+@dataclass(frozen=True)
+class MergeTask(Operation[TaskMergePlan]):
+    """Send a task's private writes to its target, as one stale write. The reason is optional, and is the message."""
+
+    task: Task
+    through: int | None = None
+    """Leave out the writes after this step."""
+    idempotency_key: str | None = field(default=None, compare=False)
+
+    permission = Permission.WRITE
+    needs_reason = False
+
+    def plan(self, by: Caller) -> TaskMergePlan:
+        task = self.task
+        if task.writes != Writes.PRIVATE:
+            raise Conflict("Task {number} has no private writes to merge.", number=task.id)
+        since, last = merged_through(task), last_write(task)
+        through = last if self.through is None else min(self.through, last)
+        inputs = pending_candidates(task, by=by, through=through)
+        with open_view(task.target, acting_in(task, by)) as view:
+            heads = view.at_paths().filter(path__in=[path for each in inputs for path in (each.path, each.to)])
+            return TaskMergePlan(inputs, list(heads.order_by("path")), since, through, head=view.head)
+
+    def apply(self, execution: Execution[TaskMergePlan]) -> TaskMergePlan:
+        task, message = self.task, check_message(execution.reason)
+        key = IdempotencyKey(task.store, execution.by, self.idempotency_key, lambda: ["merge", task.id, message])
+        # A repeated request gets its first answer, although that merge has outdated its plan.
+        plan = self.plan(execution.by) if key.earlier() else execution.checked_plan()
+
+        def remember(outcome: WriteOutcome) -> None:
+            lock_until_commit(LockSpace.AUDIT, task.store_id)
+            if merged_through(task) != plan.since:
+                raise Conflict("Task {number} was merged by another request meanwhile.", number=task.id)
+            if plan.inputs:
+                _step(task, StepKind.MERGE, message, outcome, through=plan.through)
+
+        inputs, caller = {each.path: each for each in plan.inputs}, acting_in(task, execution.by)
+        outcome = Submission(task.target, caller, message, key, inputs, task_id=task.id, also=remember).run()
+        return replace(plan, outcome=outcome, head=outcome.data_version)

@@ -13,7 +13,8 @@ from memory.core import waiting
 from memory.db.locks import LockSpace, locked
 from memory.disk.locks import lock_paths
 from memory.ledger.read import feed
-from memory.stores.removal import remove_store
+from memory.operations.base import execute
+from memory.stores.removal import RemoveStore
 from tests.support.api import ok, put, refusal
 from tests.support.bench import OPERATOR
 from tests.support.jobs import running
@@ -64,7 +65,7 @@ def test_a_long_poll_ends_with_its_branch(bench):
 @pytest.mark.parametrize(("confined", "expected"), [(False, (404, "not_found")), (True, UNAUTHENTICATED)])
 def test_a_long_poll_ends_with_its_store(bench, confined, expected):
     poll = long_poll(bench.as_role("viewer", store_id=bench.store.id if confined else None))
-    remove_store(bench.store, by=OPERATOR, keep_files=True)
+    execute(RemoveStore(bench.store, keep_files=True), by=OPERATOR)
     assert refusal(poll.result(30)) == expected
 
 

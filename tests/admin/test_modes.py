@@ -9,8 +9,9 @@ from memory.core.errors import Conflict
 from memory.ledger.models import Revision
 from memory.ledger.stores import configure_store
 from memory.ledger.worktree.scan import pending_paths
+from memory.operations.base import execute
 from memory.stores import modes
-from memory.stores.removal import remove_store
+from memory.stores.removal import RemoveStore
 from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, rename
@@ -38,7 +39,7 @@ def test_an_interrupted_switch_is_resumed(bench, monkeypatch):
     bench.commit(*(put(f"{name}.md", name) for name in "abc"))
     monkeypatch.setattr("memory.ledger.worktree.scan.PATHS_AT_ONCE", 1)
     with pytest.raises(ZeroDivisionError):
-        modes.switch_mode(bench.store, "observe", by=OPERATOR, progress=lambda done, total: 1 / 0)
+        execute(modes.SwitchMode(bench.store, "observe"), by=OPERATOR, progress=lambda done, total: 1 / 0)
     assert sorted(len(data) == 1 for data in tree(bench.root).values()) == [False, False, True]
     modes.finish_switch(bench.store)
     assert (tree(bench.root), bench.store.switching) == ({f"{name}.md": name.encode() for name in "abc"}, False)
@@ -72,7 +73,7 @@ def test_removing_a_store_leaves_the_tree_that_plain_file_operations_would_have(
     store = configure_store(bench.store, by=OPERATOR, excludes=["drafts"])
     bench.append("edited.md", "not recorded yet\n")
     confined = bench.as_role("viewer", store_id=store.id)
-    remove_store(store, by=OPERATOR)
+    execute(RemoveStore(store), by=OPERATOR)
     expected = {path: data for path, data in original.items() if path not in ("deleted.md", "renamed.md")}
     expected |= {"edited.md": b"old\nnot recorded yet\n", "sub/new.md": b"moves", "drafts/a.md": b"excluded later"}
     assert tree(bench.root) == expected
@@ -88,10 +89,10 @@ def test_a_store_is_kept_while_a_file_cannot_be_cleaned(bench, monkeypatch):
     bench.put("a.md", "a")
     (bench.root / "a.md").chmod(0o444)
     with pytest.raises(Conflict, match=r"a\.md.*read-only"):
-        remove_store(bench.store, by=OPERATOR)
+        execute(RemoveStore(bench.store), by=OPERATOR)
     files = tree(bench.root)
     assert bench.read("a.md") == "a"
-    remove_store(bench.store, by=OPERATOR, keep_files=True)
+    execute(RemoveStore(bench.store, keep_files=True), by=OPERATOR)
     assert tree(bench.root) == files
 
 
@@ -99,7 +100,7 @@ def test_removal_keeps_what_was_written_to_a_deleted_file(bench):
     bench.put("a.md", "old\n")
     bench.commit(delete("a.md"))
     bench.append("a.md", "the only copy\n")
-    remove_store(bench.store, by=OPERATOR)
+    execute(RemoveStore(bench.store), by=OPERATOR)
     assert tree(bench.root) == {"a.md": b"old\nthe only copy\n"}
 
 
@@ -107,7 +108,7 @@ def test_removing_a_store_that_was_only_observed_touches_nothing(bench, make_ben
     bench.commit(put("a.md", "a"), put("b.md", "b"))
     bench.commit(delete("b.md"))
     observed = make_bench(tree(bench.root), mode="observe")
-    remove_store(observed.store, by=OPERATOR)
+    execute(RemoveStore(observed.store), by=OPERATOR)
     assert tree(observed.root) == tree(bench.root)
 
 
@@ -115,7 +116,7 @@ def test_a_block_in_a_file_that_cannot_be_read_stops_the_removal(bench):
     bench.put("a.md", "a")
     bench.save("a.md", b"x" * 5_000_000 + bench.on_disk("a.md"))
     with pytest.raises(Conflict, match="limit"):
-        remove_store(bench.store, by=OPERATOR)
+        execute(RemoveStore(bench.store), by=OPERATOR)
     assert bench.store.inline
 
 

@@ -4,9 +4,10 @@ import pytest
 
 from memory.core.errors import Pruned
 from memory.ledger.models import Erasure, Mode, Revision
+from memory.operations.base import execute
 from memory.operations.prune import erase
 from memory.search.models import Passage
-from memory.stores.modes import switch_mode
+from memory.stores.modes import SwitchMode
 from memory.text import versions
 from memory.text.format.file_history import read_file_at
 from tests.support.api import delete, ok, put, refusal, rename
@@ -97,7 +98,7 @@ def test_survivors_read_exactly_whatever_is_erased_around_them(make_bench):
         texts |= {bench.put("a.md", text): text for text in (f"text {chance.random()}" for _ in range(20))}
         doomed = chance.sample([version for version in list(texts)[:-1] if texts[version] != "pruned"], 8)
         erase(
-            bench.store,
+            bench.store.main,
             set(Revision.objects.filter(data_version__in=doomed).values_list("id", flat=True)),
             Erasure.PRUNED,
         )
@@ -108,7 +109,7 @@ def test_survivors_read_exactly_whatever_is_erased_around_them(make_bench):
 def test_a_file_that_was_never_edited_reads_after_a_switch_of_mode_and_a_prune(make_bench):
     bench = make_bench({"a.md": "---\nkind: note\n---\nzebra"})
     first = bench.head()
-    switch_mode(bench.store, Mode.OBSERVE, by=OPERATOR)
+    execute(SwitchMode(bench.store, Mode.OBSERVE), by=OPERATOR)
     assert prune(bench, keep=1)["revisions"] == 0
     assert bench.read("a.md", first, include_legacy=True).endswith("zebra")
 

@@ -5,7 +5,8 @@ import pytest
 
 from memory.ledger.stores import configure_store
 from memory.ledger.worktree.scan import scan
-from memory.stores.lost_directory import rewrite_directory
+from memory.operations.base import execute
+from memory.stores.lost_directory import RewriteDirectory
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR, tree
 
@@ -158,7 +159,7 @@ def test_a_process_that_has_not_heard_of_a_move_does_not_record_the_old_director
     bench.put("a.md", "a")
     unaware = bench.store
     scan(unaware)
-    rewrite_directory(configure_store(bench.store, by=OPERATOR, root=tmp_path), by=OPERATOR)
+    execute(RewriteDirectory(configure_store(bench.store, by=OPERATOR, root=tmp_path)), by=OPERATOR)
     head = bench.put("new.md", "only in the new one")
     bench.save("a.md", "only in the old one")
     assert (scan(unaware), bench.findings()) == (head, [])

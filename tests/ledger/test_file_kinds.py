@@ -6,7 +6,8 @@ import pytest
 from django.apps import apps
 
 from memory.ledger.models import Mode
-from memory.stores.modes import plan_switch
+from memory.operations.base import preview
+from memory.stores.modes import SwitchMode
 from memory.text.format import history_block
 from tests.support.api import delete, put, rename
 from tests.support.bench import OPERATOR, tree
@@ -69,7 +70,7 @@ def test_a_rename_takes_the_block_away_or_brings_it(bench):
 
 def test_a_switch_to_inline_counts_only_markdown(make_bench):
     bench = make_bench({"a.md": "a", "a.json": "{}"}, patterns=PATTERNS, mode=Mode.OBSERVE)
-    assert plan_switch(bench.store, Mode.INLINE, by=OPERATOR).rewrites == 1
+    assert preview(SwitchMode(bench.store, Mode.INLINE), by=OPERATOR).rewrites == 1
 
 
 def test_an_upgrade_removes_existing_blocks_without_a_new_version(bench, monkeypatch):

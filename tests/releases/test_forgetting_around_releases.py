@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from memory.db import sql
-from memory.releases.deploy.plan import Applying
+from memory.operations.base import Execution
 from memory.releases.jobs import tend_releases
 from tests.support.api import delete, ok, put, rename
 from tests.support.notes import NEW, OLD, adding_in_place, edited, fields_of, note, roll_back, served, splitting
@@ -20,18 +20,19 @@ def forget(bench, **what):
 
 def test_a_record_that_is_forgotten_during_the_switch_does_not_come_back_as_its_copy(bench, shadow, monkeypatch):
     bench.put(OLD("apple"), note("apple", "Ann earns zillions"))
-    number, check, started = shadow(*splitting()), Applying.check, []
+    number, check, started = shadow(*splitting()), Execution.check, []
 
     def forgetting():
         forget(bench, paths=[OLD("apple")])
         connection.close()
 
     def checking(*arguments):
-        started.append(pool.submit(forgetting))
-        eventually(lambda: started[0].done() or sql.value("SELECT count(*) FROM pg_locks WHERE NOT granted", []))
-        check(*arguments)
+        if not started:
+            started.append(pool.submit(forgetting))
+            eventually(lambda: started[0].done() or sql.value("SELECT count(*) FROM pg_locks WHERE NOT granted", []))
+        return check(*arguments)
 
-    monkeypatch.setattr(Applying, "check", checking)
+    monkeypatch.setattr(Execution, "check", checking)
     with ThreadPoolExecutor(1) as pool:
         version = act(bench, number, "publish", reason="r")["data_version"]
         started[0].result()

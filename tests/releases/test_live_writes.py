@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 from django.db import connection
 
+from memory.operations.base import Execution
 from memory.releases.deploy import publish
-from memory.releases.deploy.plan import Applying
 from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate
 from tests.support.api import delete, ok, put, refusal, rename
@@ -87,19 +87,19 @@ def test_each_note_is_served_once_on_the_copy_and_after_each_switch(bench, shado
 
 def meanwhile(monkeypatch, write):
     """Once, when a plan is made and its batch is about to be written."""
-    check, pending = Applying.check, [write]
+    check, pending = Execution.check, [write]
 
     def writing():
         pending.pop()()
         connection.close()
 
-    def checking(applying, steps):
+    def checking(execution, plan):
         if pending:
             with ThreadPoolExecutor(1) as pool:
                 pool.submit(writing).result()
-        check(applying, steps)
+        return check(execution, plan)
 
-    monkeypatch.setattr(Applying, "check", checking)
+    monkeypatch.setattr(Execution, "check", checking)
 
 
 def test_what_is_written_during_a_switch_is_carried_over_even_after_a_crash(bench, shadow, monkeypatch):

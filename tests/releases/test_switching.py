@@ -8,6 +8,7 @@ from django.db import connection
 
 from memory.ledger.models import Revision
 from memory.ledger.refs import branches_of
+from memory.operations.base import execute
 from memory.records.sources import plain
 from memory.releases.deploy import canary, preview_branch
 from memory.releases.deploy import publish as publishing
@@ -143,7 +144,7 @@ def test_the_copy_goes_after_a_crash_in_its_withdrawal(bench, shadow, monkeypatc
     number = shadow(*splitting())
     monkeypatch.setattr(publishing, "remove_unused_copies", crash)
     with pytest.raises(SystemExit):
-        publishing.roll_back(Candidate.objects.get(id=number), by=OPERATOR, reason="r")
+        execute(publishing.RollBackRelease(Candidate.objects.get(id=number)), by=OPERATOR, reason="r")
     tend_releases()
     assert copies(bench) == []
 

@@ -8,13 +8,12 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter
 from console.api.history.provenance import RevisionRef
-from console.api.previews import Previewable
+from console.api.previews import Planned, Previewable
 from console.api.schemas import Body, NumberedListParameters, answers
 from memory.db.pagination import newest_first, oldest_first
-from memory.forgetting.operation import forget, list_receipts
-from memory.forgetting.plan import ForgetRequest, plan_forgetting
+from memory.forgetting.operation import Forget, list_receipts
+from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
-from memory.ledger.read.views import head_of
 from memory.rollback.edges import EdgeKind
 
 router = Router()
@@ -54,7 +53,7 @@ class PlaceOut(BaseModel):
     detail: str
 
 
-class ForgetOut(BaseModel):
+class ForgetOut(Planned):
     receipt: ReceiptOut | None = Field(description="null after a dry run, or if nothing was found")
     found: bool = Field(description="false if only a phrase was given, and nothing holds it")
     detail: str = Field(description="Says so if nothing holds the phrase; otherwise empty")
@@ -63,7 +62,6 @@ class ForgetOut(BaseModel):
     elsewhere: list[PlaceOut] = Field(description="Where it stays, or may; also files that can't be rewritten now")
     records: int = Field(description="Messages, queries, proposals and audit entries that hold the phrase")
     held: list[str] = Field(description="Memories under a hold, which block it")
-    plan: str
     data_version: int
 
 
@@ -93,20 +91,10 @@ class HoldList(BaseModel):
 @router.post("/{store}/forget", response=answers(ForgetOut))
 def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> ForgetOut:
     """Erase memories, or a phrase, from all history on every line. It can't be undone. For owners."""
-    (found, caller), wanted = enter(request, store), ForgetRequest(payload.paths, payload.phrase)
-    if payload.dry_run:
-        plan, receipt = plan_forgetting(found, wanted, by=caller), None
-    else:
-        plan, receipt = forget(
-            found,
-            wanted,
-            by=caller,
-            reason=payload.reason,
-            fingerprint=payload.plan,
-            expected_head=payload.expected_head,
-        )
+    found, caller = enter(request, store)
+    plan = payload.execute(Forget(found, ForgetRequest(payload.paths, payload.phrase)), caller)
     return ForgetOut(
-        receipt=ReceiptOut(**vars(receipt)) if receipt else None,
+        receipt=ReceiptOut(**vars(plan.receipt)) if plan.receipt else None,
         found=plan.found,
         detail=plan.notice,
         memories=[AffectedOut(path=m.path, whole=m.whole, revisions=len(m.revisions)) for m in plan.memories.values()],
@@ -118,7 +106,7 @@ def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> Forg
         records=plan.records,
         held=plan.held,
         plan=plan.fingerprint,
-        data_version=head_of(found.main) if receipt else plan.head,
+        data_version=plan.head,
     )
 
 

@@ -7,27 +7,20 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter
-from console.api.previews import Planned, Previewable
+from console.api.previews import DryRun, Planned, Previewable
 from console.api.schemas import Body, answers
-from memory.access.roles import Permission
 from memory.history.extent import history_extent
 from memory.ledger.models import Mode
-from memory.ledger.read.views import head_of
-from memory.ledger.worktree.root import missing_paths
 from memory.operations import prune
 from memory.stores import lost_directory, modes
-from memory.stores.upgrade import legacy_paths, upgrade_legacy
+from memory.stores.upgrade import UpgradeLegacy
 from memory.stores.verify.findings import Damage
 from memory.stores.verify.run import verify
 
 router = Router()
 
 
-class DryRun(Body):
-    dry_run: bool = False
-
-
-class PathsOut(BaseModel):
+class PathsOut(Planned):
     paths: list[str]
     data_version: int
 
@@ -36,7 +29,7 @@ class ModeIn(DryRun):
     mode: Literal["inline", "observe"]
 
 
-class ModeOut(BaseModel):
+class ModeOut(Planned):
     mode: str
     rewrites: int = Field(description="Files that gain or lose their history block")
     removals: int = Field(description="Files marked deleted, which leave the directory")
@@ -90,29 +83,25 @@ class ReachOut(BaseModel):
 def upgrade_store(request: HttpRequest, store: str, payload: DryRun) -> PathsOut:
     """Give every legacy file a version now."""
     found, caller = enter(request, store)
-    caller.require(Permission.MANAGE)
-    paths = legacy_paths(found, caller.visibility) if payload.dry_run else upgrade_legacy(found, by=caller)
-    return PathsOut(paths=paths, data_version=head_of(found.main))
+    plan = payload.execute(UpgradeLegacy(found), caller)
+    return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
 
 
 @router.post("/{store}/mode", response=answers(ModeOut))
 def switch_mode(request: HttpRequest, store: str, payload: ModeIn) -> ModeOut:
     """Switch between inline and observe. No past view changes."""
     found, caller = enter(request, store)
-    plan = modes.plan_switch(found, Mode(payload.mode), by=caller)
-    if not payload.dry_run:
-        modes.switch_mode(found, plan.mode, by=caller)
-    return ModeOut(**vars(plan))
+    plan = payload.execute(modes.SwitchMode(found, Mode(payload.mode)), caller)
+    return ModeOut(**vars(plan), plan=plan.fingerprint)
 
 
 @router.post("/{store}/directory", response=answers(PathsOut))
 def settle_directory(request: HttpRequest, store: str, payload: DirectoryIn) -> PathsOut:
     """For a directory that is gone: write its files again from the ledger, or record them as deleted."""
     found, caller = enter(request, store)
-    caller.require_whole_store(Permission.MANAGE)
-    act = lost_directory.rewrite_directory if payload.action == "rewrite" else lost_directory.confirm_loss
-    paths = missing_paths(found) if payload.dry_run else act(found, by=caller)
-    return PathsOut(paths=paths, data_version=head_of(found.main))
+    operation = lost_directory.RewriteDirectory if payload.action == "rewrite" else lost_directory.ConfirmLoss
+    plan = payload.execute(operation(found), caller)
+    return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
 
 
 @router.post("/{store}/verify", response=answers(VerifyOut))

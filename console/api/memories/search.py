@@ -5,8 +5,8 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter, look_for
+from console.api.previews import DryRun, Planned
 from console.api.schemas import (
-    Body,
     ListParameters,
     MemoryItem,
     SituationParameters,
@@ -15,9 +15,8 @@ from console.api.schemas import (
     cursor_for,
     memory_keys,
 )
-from memory.access.roles import Permission
 from memory.releases.deploy.shadow import note_search
-from memory.search.index.vector_rows import replaced_passages, set_history_vectors
+from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.search import Results, SearchMode
 from memory.tasks.models import StepKind
@@ -72,12 +71,11 @@ class SearchOut(BaseModel):
         )
 
 
-class SearchSettingsIn(Body):
+class SearchSettingsIn(DryRun):
     history_vectors: bool = Field(description="Keep the vectors of replaced passages, which makes past search exact")
-    dry_run: bool = False
 
 
-class SearchSettingsOut(BaseModel):
+class SearchSettingsOut(Planned):
     history_vectors: bool
     replaced_passages: int = Field(description="Those that have a vector only while the setting is on")
 
@@ -101,7 +99,7 @@ def search_memories(
 def set_search_settings(request: HttpRequest, store: str, payload: SearchSettingsIn) -> SearchSettingsOut:
     """For owners. The status shows the present setting."""
     found, caller = enter(request, store)
-    caller.require_whole_store(Permission.MANAGE)
-    if not payload.dry_run:
-        set_history_vectors(found, payload.history_vectors, by=caller)
-    return SearchSettingsOut(history_vectors=found.history_vectors, replaced_passages=replaced_passages(found).count())
+    plan = payload.execute(SetHistoryVectors(found, payload.history_vectors), caller)
+    return SearchSettingsOut(
+        history_vectors=found.history_vectors, replaced_passages=plan.replaced_passages, plan=plan.fingerprint
+    )

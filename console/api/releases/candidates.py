@@ -8,7 +8,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from console.api.auth import enter_frozen
-from console.api.previews import Previewable
+from console.api.previews import Planned, Previewable
 from console.api.releases.records import FileIn, parsed_traces
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ProposalItem, ReasonIn
@@ -18,7 +18,6 @@ from memory.db.pagination import newest_first
 from memory.records.sources import SourceFile, parse_yaml
 from memory.releases import runs
 from memory.releases.deploy import canary, candidates, publish, shadow
-from memory.releases.deploy.plan import Previewed, ReleasePlan
 from memory.releases.inputs import read_file, set_file
 from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status
 from memory.releases.spec.definitions import Proposed
@@ -120,7 +119,7 @@ class LostOut(BaseModel):
     reason: str
 
 
-class ReleaseOut(CandidateOut):
+class ReleaseOut(CandidateOut, Planned):
     changes: list[PlannedOut] = Field(description="A quarantine is a `delete`")
     lost: list[LostOut] = Field(
         description="Live records that the schema can't hold. Each blocks publishing. A rollback leaves their files."
@@ -130,14 +129,15 @@ class ReleaseOut(CandidateOut):
     data_version: int = Field(description="The new version; the unchanged head after a dry run")
 
     @classmethod
-    def after(cls, candidate: Candidate, by: Caller, plan: ReleasePlan) -> "ReleaseOut":
+    def after(cls, candidate: Candidate, by: Caller, plan: publish.ReleasePlan) -> "ReleaseOut":
         changes = [
-            PlannedOut(path=f.path, op=f.op, sha256=None if f.new is None else sha256(f.new)) for f in plan.files
+            PlannedOut(path=f.path, op="delete" if f.deleted else "put", sha256=None if f.deleted else sha256(f.text))
+            for f in plan.files
         ]
         about = dict(CandidateOut.of(candidate, by))
         lost = [LostOut(path=path, reason=reason) for path, reason in plan.lost.items()]
         about |= {"changes": changes, "lost": lost, "warnings": list(plan.warnings)}
-        return cls(**about, schema_version=plan.schema, data_version=plan.head)
+        return cls(**about, schema_version=plan.schema, data_version=plan.head, plan=plan.fingerprint)
 
 
 class ShadowReadOut(BaseModel):
@@ -257,20 +257,14 @@ def pause_canary(request: HttpRequest, store: str, candidate_id: int, payload: R
 def publish_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
     """Once the canary's last window was clean; as a dry run, from the shadow on. For owners."""
     candidate, caller = _find(request, store, candidate_id)
-    if payload.dry_run:
-        return ReleaseOut.after(candidate, caller, publish.plan_publishing(candidate, by=caller))
-    done = publish.publish(candidate, by=caller, reason=payload.reason, seen=Previewed(payload.expected_head))
-    return ReleaseOut.after(candidate, caller, done)
+    return ReleaseOut.after(candidate, caller, payload.execute(publish.Publish(candidate), caller))
 
 
 @router.post("/{store}/candidates/{candidate_id}/rollback", response=answers(ReleaseOut))
 def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
     """From the shadow, the canary or the full release. For owners."""
     candidate, caller = _find(request, store, candidate_id)
-    if payload.dry_run:
-        return ReleaseOut.after(candidate, caller, publish.plan_rollback(candidate, by=caller))
-    done = publish.roll_back(candidate, by=caller, reason=payload.reason, seen=Previewed(payload.expected_head))
-    return ReleaseOut.after(candidate, caller, done)
+    return ReleaseOut.after(candidate, caller, payload.execute(publish.RollBackRelease(candidate), caller))
 
 
 @router.get("/{store}/runs/{run_id}", response=answers(RunOut))

@@ -23,8 +23,9 @@ from memory.ledger.batch import check_reason
 from memory.ledger.ref_lookup import resolve_ref
 from memory.merging.models import Cause, NoteKind, Proposal, ProposedChange, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
-from memory.merging.proposals.plan import ProposalPlan, plan_proposal
+from memory.merging.proposals.plan import ProposalPlan
 from memory.merging.three_way import MergeResult
+from memory.operations.base import execute, preview
 from memory.rollback.proposals import rolled_back_sources
 from memory.search.query.search import SearchMode
 from memory.text.encoding import decode
@@ -108,7 +109,7 @@ class ProposalOut(ProposalItem):
     rolled_back_sources: list[RevisionRef] = Field(
         description="While it is open: what it was derived from, and a rollback has taken out as bad"
     )
-    plan: str | None = Field(description="While it is open: names all that is shown, for `resolve`")
+    plan: str | None = Field(description="While it is open: names all that is shown, for `merge` and `resolve`")
     result: str | None = Field(
         description="While it is open and has no conflict: the merged result's hash, for `approve`"
     )
@@ -127,6 +128,10 @@ class ResolutionIn(Body):
 
 class ReasonIn(Body):
     reason: str
+
+
+class ProposalMergeIn(ReasonIn):
+    plan: str | None = Field(None, description="As the proposal gave it; 409 if other changes would now be merged")
 
 
 class Overriding(Body):
@@ -186,7 +191,7 @@ def _change(
 
 
 def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
-    plan = plan_proposal(proposal, by=caller) if proposal.state == State.OPEN else None
+    plan = preview(decide.MergeProposal(proposal), by=caller) if proposal.state == State.OPEN else None
     items = plan.items if plan else [(change, None) for change in lifecycle.changes_of(proposal)]
     sources = {key: r.path for key, r in lifecycle.sources_of([change for change, _ in items], by=caller).items()}
     notes = list(proposal.notes.order_by("id"))
@@ -260,10 +265,10 @@ def approve_proposal(request: HttpRequest, store: str, proposal_id: int, payload
 
 
 @router.post("/{store}/proposals/{proposal_id}/merge", response=answers(ProposalOut))
-def merge_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ReasonIn) -> ProposalOut:
+def merge_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ProposalMergeIn) -> ProposalOut:
     """Write an approved proposal as one batch."""
     proposal, caller = proposal_for(request, store, proposal_id)
-    decide.merge_approved(proposal, by=caller, reason=payload.reason)
+    execute(decide.MergeProposal(proposal), by=caller, reason=payload.reason, expected_plan=payload.plan)
     return _described(proposal, caller)
 
 
@@ -275,9 +280,8 @@ def resolve_proposal(request: HttpRequest, store: str, proposal_id: int, payload
         if (given.take == "text") == (given.text is None) or given.path in resolutions:
             raise InvalidInput(f"Give one resolution for {given.path}, with a text if and only if it takes text.")
         resolutions[given.path] = decide.ReviewerChoice(given.take, utf8(given.text or "", given.path))
-    decide.resolve(
-        proposal, resolutions, by=caller, reason=payload.reason, fingerprint=payload.plan, override=payload.override
-    )
+    operation = decide.MergeProposal(proposal, resolutions, payload.override)
+    execute(operation, by=caller, reason=payload.reason, expected_plan=payload.plan)
     return _described(proposal, caller)
 
 

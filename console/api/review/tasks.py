@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from console.api.auth import enter_ref
 from console.api.memories.search import SearchOut
-from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.outcomes import Held, IdempotencyKey, Written, written
+from console.api.previews import DryRun
 from console.api.schemas import (
     Body,
     BranchParameters,
@@ -23,11 +24,12 @@ from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
 from memory.access.roles import Caller
 from memory.db.pagination import newest_first
 from memory.ledger.read.views import ViewRequest
+from memory.operations.base import execute
 from memory.records.rules import Situation
 from memory.tasks import lifecycle, steps
 from memory.tasks.models import Task, TaskOutcome, Writes
 from memory.tasks.reads import report_reads
-from memory.tasks.writes import merge_task
+from memory.tasks.writes import MergeTask
 from memory.text.times import parse_moment
 
 router = Router()
@@ -66,8 +68,13 @@ class ReadsIn(Body):
     reads: list[ReadIn]
 
 
-class MergeIn(Body):
+class MergeIn(DryRun):
     message: str = ""
+
+
+class TaskMergeOut(Written):
+    plan: str | None = Field(default=None, description="After a dry run: send it to merge only what `paths` lists")
+    paths: list[str] = Field(default=[], description="After a dry run: the paths that the task would change")
 
 
 class TaskFilterParameters(BranchParameters):
@@ -202,13 +209,18 @@ def report_task_reads(request: HttpRequest, store: str, task_id: int, payload: R
     return ReadsOut(reads=[_read(steps.Consumed(used.path, used.sha256, used.revision, None)) for used in reported])
 
 
-@router.post("/{store}/tasks/{task_id}/merge", response=WRITTEN)
+@router.post("/{store}/tasks/{task_id}/merge", response=answers(TaskMergeOut) | {202: Held})
 def merge_task_writes(
     request: HttpRequest, store: str, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
     """Send its private writes to the main line, as one stale write."""
     task, caller = _task(request, store, task_id)
-    return written(merge_task(task, by=caller, message=payload.message, idempotency_key=idempotency_key))
+    operation = MergeTask(task, idempotency_key=idempotency_key)
+    plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)
+    if plan.outcome:
+        return written(plan.outcome)
+    paths = sorted({path for each in plan.inputs for path in (each.path, each.to)})
+    return Status(200, TaskMergeOut(data_version=plan.head, merges=[], plan=plan.fingerprint, paths=paths))
 
 
 @router.get("/{store}/tasks/{task_id}/steps", response=answers(StepList))

@@ -6,7 +6,7 @@ from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
     command_caller,
-    confirmed,
+    execute_if_confirmed,
     progress_lines,
     say,
     show_table,
@@ -16,13 +16,13 @@ from memory.core.errors import InvalidInput
 from memory.history.extent import history_extent
 from memory.ledger.models import MergePolicy, Mode, Store
 from memory.ledger.stores import all_stores, configure_store, get_store, make_empty_directory
-from memory.ledger.worktree.root import missing_paths
 from memory.ledger.worktree.scan import pending_paths, tidy_up
-from memory.search.index.vector_rows import set_history_vectors
+from memory.operations.base import execute, preview
+from memory.search.index.vector_rows import SetHistoryVectors
 from memory.stores.importers.first_scan import first_scan
-from memory.stores.lost_directory import confirm_loss, rewrite_directory
-from memory.stores.modes import plan_switch, switch_mode
-from memory.stores.removal import plan_removal, remove_store
+from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
+from memory.stores.modes import SwitchMode
+from memory.stores.removal import RemoveStore
 
 
 class Command(PastviewCommand):
@@ -90,14 +90,15 @@ class Command(PastviewCommand):
             raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")
         store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
         if options["history_vectors"] is not None:
-            set_history_vectors(store, options["history_vectors"], by=command_caller())
+            execute(SetHistoryVectors(store, options["history_vectors"]), by=command_caller())
         say(f"The settings of {store.name} are saved.")
 
     def mode(self, options: dict[str, Any]) -> None:
         store, mode = get_store(options["name"]), Mode(options["mode"])
-        say(plan_switch(store, mode, by=command_caller()).summary)
-        if confirmed(options):
-            switch_mode(store, mode, by=command_caller(), progress=progress_lines("Switching"))
+        operation = SwitchMode(store, mode)
+        plan = preview(operation, by=command_caller())
+        say(plan.summary)
+        if execute_if_confirmed(operation, plan, options, progress=progress_lines("Switching")):
             tidy_up(store)
             say(f"{store.name} is in {mode} mode.{_pending_note(store)}")
 
@@ -105,26 +106,26 @@ class Command(PastviewCommand):
         store = get_store(options["name"])
         if options["to"]:
             store = configure_store(store, by=command_caller(), root=make_empty_directory(options["to"]))
-        written = rewrite_directory(store, by=command_caller(), progress=progress_lines("Writing"))
-        say(f"Files written again in {store.root}: {len(written):,}.{_pending_note(store)}")
+        written = execute(RewriteDirectory(store), by=command_caller(), progress=progress_lines("Writing"))
+        say(f"Files written again in {store.root}: {len(written.paths):,}.{_pending_note(store)}")
 
     def confirm_loss(self, options: dict[str, Any]) -> None:
-        store = get_store(options["name"])
-        say(f"Files to record as deleted: {len(missing_paths(store)):,}. Their history stays.")
-        if confirmed(options):
-            confirm_loss(store, by=command_caller())
+        operation = ConfirmLoss(get_store(options["name"]))
+        plan = preview(operation, by=command_caller())
+        say(f"Files to record as deleted: {len(plan.paths):,}. Their history stays.")
+        if execute_if_confirmed(operation, plan, options):
             say("The deletes are recorded.")
 
     def remove(self, options: dict[str, Any]) -> None:
-        store, keep_files = get_store(options["name"]), options["keep_files"]
-        plan = plan_removal(store, by=command_caller(), keep_files=keep_files)
+        store = get_store(options["name"])
+        operation = RemoveStore(store, options["keep_files"])
+        plan = preview(operation, by=command_caller())
         say(f"Revisions that are dropped for good: {plan.revisions:,}. `pastview backup` would keep them.")
         say(f"Files that lose their history block: {len(plan.stripped):,}.")
         say("\n  ".join([f"Files marked deleted, which are removed: {len(plan.removed):,}.", *plan.removed]))
         if plan.revived:
             say("\n  ".join(["Files marked deleted that were written to since, and so stay:", *plan.revived]))
-        if confirmed(options, word=store.name):
-            remove_store(store, by=command_caller(), keep_files=keep_files, progress=progress_lines("Cleaning"))
+        if execute_if_confirmed(operation, plan, options, word=store.name, progress=progress_lines("Cleaning")):
             say(f"The store {store.name} is removed.")
 
 

@@ -3,8 +3,9 @@ from typing import Any
 
 from console.management.base import PastviewCommand, chosen_stores, command_caller, progress_lines, say
 from memory.ledger.worktree.scan import tidy_up
+from memory.operations.base import execute
 from memory.stores.importers.first_scan import first_scan
-from memory.stores.upgrade import legacy_paths, upgrade_legacy
+from memory.stores.upgrade import UpgradeLegacy
 
 
 class Command(PastviewCommand):
@@ -20,10 +21,12 @@ class Command(PastviewCommand):
             say("There is no store yet. Add one with: pastview store add DIR")
         for store in stores:
             first_scan(store, progress_lines(f"Scanning {store.name}"))
+            progress = progress_lines(f"Upgrading {store.name}")
+            paths = execute(
+                UpgradeLegacy(store), by=command_caller(), dry_run=options["dry_run"], progress=progress
+            ).paths
             if options["dry_run"]:
-                paths = legacy_paths(store)
                 say("\n  ".join([f"{store.name}: legacy files to upgrade: {len(paths):,}", *paths]))
             else:
-                paths = upgrade_legacy(store, by=command_caller(), progress=progress_lines(f"Upgrading {store.name}"))
                 tidy_up(store)
                 say(f"{store.name}: legacy files upgraded: {len(paths):,}")

@@ -10,9 +10,9 @@ from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import newest_first
 from memory.forgetting import operation
-from memory.forgetting.models import ForgetReceipt
-from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
+from memory.forgetting.plan import ForgetPlan, ForgetRequest
 from memory.history import holds
+from memory.operations.base import execute, preview
 
 
 @console_view(Target.STORE, "settings", Permission.FORGET)
@@ -26,7 +26,8 @@ def forget(page: StoreContext) -> HttpResponse:
         if page.posted and (done := _change_holds(page)):
             return page.go_to("forget", done)
         if "plan" in form:
-            plan, receipt = _forget(page, request)
+            plan = _forget(page, request)
+            receipt = plan.receipt
             # What is left is shown in this answer: a redirect would keep the paths in the session.
             if receipt and not plan.elsewhere:
                 done = _("It is forgotten. The receipt has the number {number}.").format(number=receipt.id)
@@ -35,7 +36,7 @@ def forget(page: StoreContext) -> HttpResponse:
         error = refusal
     try:
         if "paths" in form and not plan:
-            plan = plan_forgetting(page.store, request, by=page.caller)
+            plan = preview(operation.Forget(page.store, request), by=page.caller)
     except FORM_ERRORS as refusal:
         error = error or refusal
     receipts = operation.list_receipts(page.store, by=page.caller)
@@ -64,8 +65,10 @@ def _change_holds(page: StoreContext) -> str | None:
     return None
 
 
-def _forget(page: StoreContext, request: ForgetRequest) -> tuple[ForgetPlan, ForgetReceipt | None]:
+def _forget(page: StoreContext, request: ForgetRequest) -> ForgetPlan:
     form, store = page.request.POST, page.store
     if form.get("name") != store.name:
         raise InvalidInput("Nothing was forgotten. To confirm, type the store's name: {name}", name=store.name)
-    return operation.forget(store, request, by=page.caller, reason=form.get("reason", ""), fingerprint=form["plan"])
+    return execute(
+        operation.Forget(store, request), by=page.caller, reason=form.get("reason", ""), expected_plan=form["plan"]
+    )

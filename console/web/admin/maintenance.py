@@ -14,9 +14,10 @@ from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.root import missing_paths, root_fault
-from memory.stores.lost_directory import confirm_loss, rewrite_directory
-from memory.stores.modes import plan_switch, switch_mode
-from memory.stores.upgrade import legacy_files, upgrade_legacy
+from memory.operations.base import execute, preview
+from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
+from memory.stores.modes import SwitchMode
+from memory.stores.upgrade import UpgradeLegacy, legacy_files
 from memory.stores.verify.run import verify
 
 
@@ -33,7 +34,7 @@ def upgrade(page: StoreContext) -> HttpResponse:
         waiting = legacy_files(page.store).order_by("path").values_list("path", flat=True)
         paths = page_of(waiting.filter(path__gt=page.text("after"))[: PAGE_SIZE + 1], PAGE_SIZE, str)
         return page.render("admin/upgrade.html", count=waiting.count(), paths=paths.items, next=paths.next)
-    if upgraded := upgrade_legacy(page.store, by=page.caller):
+    if upgraded := execute(UpgradeLegacy(page.store), by=page.caller).paths:
         return page.done(_("Upgraded {files}.").format(files=files_phrase(len(upgraded))), head_of(page.store.main))
     return page.go_to("maintenance", _("No file was upgraded."))
 
@@ -43,10 +44,10 @@ def mode(page: StoreContext) -> HttpResponse:
     wanted = chosen(page.request.GET, "mode", Mode)
     if wanted is None:
         raise InvalidInput("Choose a mode.")
-    plan = plan_switch(page.store, wanted, by=page.caller)
+    plan = preview(SwitchMode(page.store, wanted), by=page.caller)
     if not page.posted:
         return page.render("admin/mode.html", plan=plan)
-    switch_mode(page.store, plan.mode, by=page.caller)
+    execute(SwitchMode(page.store, wanted), by=page.caller)
     return page.go_to("maintenance", _("The store is in {mode} mode.").format(mode=name_of(plan.mode, "mode")))
 
 
@@ -65,9 +66,9 @@ def directory(page: StoreContext) -> HttpResponse:
             "admin/directory.html", fault=root_fault(page.store), count=len(paths), paths=paths[:PAGE_SIZE]
         )
     if page.request.POST.get("action") == "confirm_loss":
-        lost = confirm_loss(page.store, by=page.caller)
+        lost = execute(ConfirmLoss(page.store), by=page.caller).paths
         return page.done(
             _("Recorded {files} as deleted.").format(files=files_phrase(len(lost))), head_of(page.store.main)
         )
-    written = rewrite_directory(page.store, by=page.caller)
+    written = execute(RewriteDirectory(page.store), by=page.caller).paths
     return page.go_to("overview", _("Wrote {files} again.").format(files=files_phrase(len(written))))

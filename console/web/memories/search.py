@@ -15,9 +15,10 @@ from console.web.common.decorators import console_view
 from memory.access.roles import Permission
 from memory.core.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
 from memory.ledger.read.views import PRESENT, ViewRequest
+from memory.operations.base import execute
 from memory.records.rules import Situation, pairs_of
 from memory.search.embedding.embedder import embedder
-from memory.search.index.vector_rows import replaced_passages, set_history_vectors
+from memory.search.index.vector_rows import SetHistoryVectors, replaced_passages
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.hits import Hit
 from memory.search.query.search import Results, SearchMode, search
@@ -96,6 +97,6 @@ def history_vectors(page: StoreContext) -> HttpResponse:
     keep = page.request.POST.get("keep")
     if keep not in ("true", "false"):
         raise InvalidInput("keep must be true or false.")
-    set_history_vectors(page.store, keep == "true", by=page.caller)
+    execute(SetHistoryVectors(page.store, keep == "true"), by=page.caller)
     kept, dropped = _("The store keeps history vectors."), _("The store does not keep history vectors.")
     return page.go_to("maintenance", kept if keep == "true" else dropped)

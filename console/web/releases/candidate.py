@@ -11,13 +11,13 @@ from console.web.common.context import FORM_ERRORS, StoreContext, chosen, whole_
 from console.web.common.decorators import console_view
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
+from memory.operations.base import execute, preview
 from memory.records.sources import as_yaml
 from memory.records.traces import Trace
 from memory.releases import inputs, runs
 from memory.releases.deploy import canary, candidates, publish, shadow
-from memory.releases.deploy.plan import Previewed
 from memory.releases.deploy.preview_branch import released
-from memory.releases.models import UNDER_WAY, Candidate, Run, Status
+from memory.releases.models import UNDER_WAY, Candidate, Run, Stage, Status
 from memory.releases.spec.definitions import events_of
 from memory.releases.spec.schema_diff import changes_between
 
@@ -109,7 +109,9 @@ def _act(page: StoreContext, found: Candidate) -> None:
             canary.pause(found, by=by, reason=reason)
         case "roll_back":
             # If it was published meanwhile, its files would change with no preview.
-            publish.roll_back(found, by=by, reason=reason, seen=Previewed(fingerprint=""))
+            operation = publish.RollBackRelease(found)
+            expected = "" if found.stage == Stage.FULL else preview(operation, by=by)
+            execute(operation, by=by, reason=reason, expected_plan=expected)
 
 
 @console_view(Target.STORE, "releases", Permission.READ_CASES)

@@ -12,8 +12,9 @@ from console.web.review.proposal_forms import act_on, form_key, typed_text
 from memory.access.roles import Permission
 from memory.merging.models import NoteKind, Proposal, ProposedChange, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
-from memory.merging.proposals.plan import ProposalPlan, plan_proposal, text_digest
+from memory.merging.proposals.plan import ProposalPlan, text_digest
 from memory.merging.three_way import MergeResult
+from memory.operations.base import preview
 from memory.rollback.proposals import rolled_back_sources
 from memory.tasks import rollout
 from memory.text.diff.edits import split_lines
@@ -57,7 +58,7 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
     notes = list(found.notes.order_by("id"))
     if found.state != State.OPEN:
         return _decided(page, found, notes, rollouts=rollouts)
-    plan, is_author = plan_proposal(found, by=page.caller), review.is_author(found, page.caller)
+    plan, is_author = preview(decide.MergeProposal(found), by=page.caller), review.is_author(found, page.caller)
     items = sorted(plan.items, key=lambda pair: (not pair[1].clash, not pair[1].diverged))
     approvals = [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL]
     overrides = is_author and not found.ref.branch and review.is_sole_owner(found, page.caller)

@@ -13,6 +13,7 @@ from memory.merging.proposals import decide, review
 from memory.merging.proposals.decide import ReviewerChoice
 from memory.merging.proposals.plan import ProposalPlan, plan_proposal
 from memory.merging.three_way import MergeResult
+from memory.operations.base import execute
 from memory.tasks import rollout
 from memory.text.encoding import sha256
 from memory.text.textarea import apply_typing
@@ -61,12 +62,11 @@ def act_on(page: StoreContext, found: Proposal) -> HttpResponse:
         case "reject":
             decide.reject(found, by=by, reason=reason)
         case "merge":
-            decide.merge_approved(found, by=by, reason=reason)
+            execute(decide.MergeProposal(found), by=by, reason=reason, expected_plan=form.get("plan", ""))
         case _:
             resolutions = _resolutions(page, plan_proposal(found, by=by))
-            decide.resolve(
-                found, resolutions, by=by, reason=reason, fingerprint=form.get("plan", ""), override=override
-            )
+            operation = decide.MergeProposal(found, resolutions, override)
+            execute(operation, by=by, reason=reason, expected_plan=form.get("plan", ""))
     if found.data_version:
         return replace(page, ref=found.ref).done(
             _("Proposal {number} is merged.").format(number=found.id), found.data_version

@@ -16,6 +16,7 @@ from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Ref
 from memory.ledger.read.views import open_view
+from memory.operations.base import execute
 from memory.tasks import lifecycle, steps, writes
 from memory.tasks.models import StepKind, Task, Writes
 
@@ -92,8 +93,8 @@ def _act(page: StoreContext, found: Task) -> HttpResponse:
         return replace(page, ref=page.store.main).go_to("tasks", _("The task is deleted."))
     page.caller.require(Permission.WRITE)
     reason = check_reason(form.get("reason", ""))
-    outcome = writes.merge_task(found, by=page.caller, message=reason, through=whole_number(form, "through"))
-    if outcome.held or outcome.wrote:
+    outcome = execute(writes.MergeTask(found, whole_number(form, "through")), by=page.caller, reason=reason).outcome
+    if outcome and (outcome.held or outcome.wrote):
         return replace(page, ref=found.target).wrote(outcome, _("The task’s writes are merged."))
     return HttpResponseRedirect(page.link("task", found.id))
 

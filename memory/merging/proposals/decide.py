@@ -1,13 +1,14 @@
 """Merging a proposal as one batch, or rejecting it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, InvalidInput, StaleHead
+from memory.core.errors import Conflict, InvalidInput
 from memory.disk.directory import require_size
 from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.read import revisions
@@ -15,7 +16,6 @@ from memory.ledger.read.content import live_text
 from memory.ledger.read.views import open_view
 from memory.ledger.schemas import inherit_schema, schema_to_inherit
 from memory.ledger.worktree.path_state import PathState
-from memory.ledger.write.commit import CommitMetadata
 from memory.merging.branch_diff import record_merge_base
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, State
@@ -23,6 +23,7 @@ from memory.merging.proposals import review
 from memory.merging.proposals.lifecycle import close, require_open
 from memory.merging.proposals.plan import ProposalPlan, locked_plan, plan_proposal, result_digest
 from memory.merging.three_way import MergeResult
+from memory.operations.base import Execution, Operation
 from memory.text.encoding import decode
 from memory.text.merge.document import merge_documents
 from memory.text.merge.lines import count_markers
@@ -35,34 +36,73 @@ class ReviewerChoice(NamedTuple):
     text: bytes = b""
 
 
-def merge_approved(proposal: Proposal, *, by: Caller, reason: str) -> int:
-    """Whoever may write or review can merge what has been approved."""
-    _require_writer_or_reviewer(proposal, by)
-    with locked_plan(proposal, by=by) as (plan, slots):
-        if not review.is_approved(proposal, plan):
-            raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
-        return _write(proposal, plan, slots, {}, by, reason, approving=None)
+@dataclass(frozen=True)
+class MergeProposal(Operation[ProposalPlan]):
+    """Merge a proposal that has been approved or, given `choices`, approve it and merge it in one step."""
 
+    proposal: Proposal
+    choices: Mapping[str, ReviewerChoice] | None = field(default=None, compare=False)
+    """By path. A path without a choice takes its three-way merge, and must have no conflict."""
+    override: bool = field(default=False, compare=False)
+    """Let a sole owner approve their own proposal."""
 
-def resolve(
-    proposal: Proposal,
-    resolutions: Mapping[str, ReviewerChoice],
-    *,
-    by: Caller,
-    reason: str,
-    fingerprint: str,
-    override: bool = False,
-) -> int:
-    """Approve and merge in one. A path without a resolution takes its three-way merge, and must have no clash."""
-    _require_writer_or_reviewer(proposal, by)
-    # What goes to a branch needs no approval, since its writer could put it there directly.
-    overrides = None if proposal.ref.branch else review.require_approver(proposal, by, override)
-    with locked_plan(proposal, by=by) as (plan, slots):
-        if plan.fingerprint != fingerprint:
-            raise StaleHead("These memories changed after your preview, so nothing was written. Look at them again.")
-        if unknown := resolutions.keys() - {change.path for change, _ in plan.items}:
+    permission = Permission.READ
+
+    @property
+    def _approves(self) -> bool:
+        # What goes to a branch needs no approval, since its writer could put it there directly.
+        return self.choices is not None and not self.proposal.ref.branch
+
+    def authorize(self, by: Caller, *, dry_run: bool) -> None:
+        super().authorize(by, dry_run=dry_run)
+        if not dry_run:
+            by.require(Permission.WRITE if by.may(Permission.WRITE) else Permission.REVIEW)
+            by.require_ref(self.proposal.target_id)
+
+    def plan(self, by: Caller) -> ProposalPlan:
+        return plan_proposal(self.proposal, by=by)
+
+    def validate(self, plan: ProposalPlan) -> None:
+        if unknown := set(self.choices or ()) - {change.path for change, _ in plan.items}:
             raise InvalidInput("The proposal has no change to {path}.", path=min(unknown))
-        return _write(proposal, plan, slots, resolutions, by, reason, approving=overrides)
+
+    def apply(self, execution: Execution[ProposalPlan]) -> ProposalPlan:
+        proposal = self.proposal
+        require_open(proposal)
+        overrides = self._approves and review.require_approver(proposal, execution.by, self.override)
+        with locked_plan(proposal, by=execution.by) as (unchecked, states):
+            plan = execution.check(unchecked)
+            if self.choices is None and not review.is_approved(proposal, plan):
+                raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
+            return replace(plan, head=self._commit(plan, states, execution, overrides))
+
+    def _commit(
+        self, plan: ProposalPlan, states: dict[str, PathState], execution: Execution[ProposalPlan], overrides: bool
+    ) -> int:
+        proposal, choices, by, steps = self.proposal, self.choices or {}, execution.by, []
+        for change, item in plan.items:
+            change.decision, text = _decide(item, choices.get(change.path, ReviewerChoice("merged")))
+            change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
+            steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
+        taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
+        require_not_copied(proposal.ref, taken, by.visibility)
+        result, changes = result_digest(steps), [change for change, _ in plan.items]
+
+        def finish(version: int) -> None:
+            proposal.merged_result = result
+            if self._approves:
+                review.note_approval(proposal, result, by=by, overrides=overrides)
+            close(proposal, State.MERGED, changes, by, execution.reason, version if steps else None)
+            if proposal.source and proposal.branch:
+                record_merge_base(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
+                inherit_schema(proposal.ref, plan.source_version, version)
+
+        action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
+        metadata = execution.metadata(action, proposal=proposal.id, author=proposal.author)
+        if action == Action.MERGE:
+            metadata = replace(metadata, author=review.credit(proposal, result, by if self._approves else None))
+        new_schema = proposal.source and schema_to_inherit(proposal.ref, plan.source_version)
+        return commit_requested(proposal.ref, states, steps, metadata, also=finish, even_if_empty=bool(new_schema))
 
 
 def may_resolve(proposal: Proposal, by: Caller) -> bool:
@@ -73,50 +113,6 @@ def may_resolve(proposal: Proposal, by: Caller) -> bool:
 
 def may_reject(proposal: Proposal, by: Caller) -> bool:
     return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
-
-
-def _require_writer_or_reviewer(proposal: Proposal, by: Caller) -> None:
-    by.require(Permission.WRITE if by.may(Permission.WRITE) else Permission.REVIEW)
-    by.require_ref(proposal.target_id)
-    require_open(proposal)
-
-
-def _write(
-    proposal: Proposal,
-    plan: ProposalPlan,
-    slots: dict[str, PathState],
-    resolutions: Mapping[str, ReviewerChoice],
-    by: Caller,
-    reason: str,
-    *,
-    approving: bool | None,
-) -> int:
-    """`approving` is None if this is no approval, and else whether it is an override."""
-    check_reason(reason)
-    steps = []
-    for change, item in plan.items:
-        change.decision, text = _decide(item, resolutions.get(change.path, ReviewerChoice("merged")))
-        change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
-        steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
-    taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
-    require_not_copied(proposal.ref, taken, by.visibility)
-    result = result_digest(steps)
-
-    def finish(version: int) -> None:
-        proposal.merged_result = result
-        if approving is not None:
-            review.note_approval(proposal, proposal.merged_result, by=by, overrides=approving)
-        close(proposal, State.MERGED, [change for change, _ in plan.items], by, reason, version if steps else None)
-        if proposal.source and proposal.branch:
-            record_merge_base(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
-            inherit_schema(proposal.ref, plan.source_version, version)
-
-    facts = {"proposal": proposal.id, "author": proposal.author}
-    action = Action.SYNC if proposal.cause == Cause.SYNC else Action.MERGE
-    author = None if action == Action.SYNC else review.credit(proposal, result, by if approving is not None else None)
-    metadata = CommitMetadata(action, by.actor, by.source, reason, facts, author)
-    new_schema = proposal.source and schema_to_inherit(proposal.ref, plan.source_version)
-    return commit_requested(proposal.ref, slots, steps, metadata, also=finish, even_if_empty=bool(new_schema))
 
 
 def _decide(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:

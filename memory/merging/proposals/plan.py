@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from memory.access.roles import Caller
 from memory.ledger.read.overlay import Overlay, UncommittedText
-from memory.ledger.read.views import open_view
+from memory.ledger.read.views import head_of, open_view
 from memory.ledger.worktree.lock import lock_branch
 from memory.ledger.worktree.path_state import PathState
 from memory.ledger.write.staging import StagedRevision
@@ -18,11 +17,12 @@ from memory.merging.inputs import MergeInput
 from memory.merging.models import Cause, Decision, Proposal, ProposedChange
 from memory.merging.proposals.lifecycle import as_change, changes_of, merge_input_of
 from memory.merging.three_way import Heads, MergeResult, heads_in, lock_heads, merge_all
+from memory.operations.base import Plan
 from memory.text.encoding import sha256
 
 
 @dataclass(frozen=True)
-class ProposalPlan:
+class ProposalPlan(Plan):
     items: list[tuple[ProposedChange, MergeResult]]
     source_version: int = 0
     """For changes that come from another line."""
@@ -31,20 +31,19 @@ class ProposalPlan:
     def conflicts(self) -> list[str]:
         return [change.path for change, item in self.items if item.clash]
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of all that a preview shows."""
-        return _digest(
+    def identity(self) -> object:
+        return [
             [
-                c.path,
-                c.to,
-                text_digest(w),
-                w.head and w.head.id,
-                w.clash,
-                w.vacated and w.vacated.base and w.vacated.base.id,
+                change.path,
+                change.to,
+                item.candidate.text,
+                item.head,
+                item.clash,
+                item.text,
+                item.vacated and item.vacated.base,
             ]
-            for c, w in self.items
-        )
+            for change, item in self.items
+        ]
 
     @property
     def steps(self) -> list[StagedRevision]:
@@ -67,15 +66,13 @@ class ProposalPlan:
 
 
 def result_digest(steps: Iterable[StagedRevision]) -> str:
-    return _digest([sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps)
+    """Hash the paths and texts that a merge writes. Approvals store this hash, so its form never changes."""
+    rows = [[sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps]
+    return sha256(json.dumps(rows).encode())
 
 
 def text_digest(item: MergeResult) -> str:
     return "" if item.candidate.text is None else sha256(item.candidate.text)
-
-
-def _digest(rows: Iterator[Any]) -> str:
-    return sha256(json.dumps(list(rows)).encode())
 
 
 def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:
@@ -96,7 +93,9 @@ def _weighed(
 def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:
     changes, candidates, version = _changes(proposal)
     with open_view(proposal.ref, replace(by, branch_id=None)) as view:
-        return ProposalPlan(_weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version)
+        return ProposalPlan(
+            _weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version, head=view.head
+        )
 
 
 @contextmanager
@@ -106,4 +105,5 @@ def locked_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[ProposalPla
         changes, candidates, version = _changes(proposal)
         paths = [path for candidate in candidates for path in (candidate.path, candidate.to)]
         with lock_heads(proposal.ref, paths, candidates) as (slots, heads):
-            yield ProposalPlan(_weighed(proposal, by, changes, candidates, heads), version), slots
+            items = _weighed(proposal, by, changes, candidates, heads)
+            yield ProposalPlan(items, version, head=head_of(proposal.ref)), slots

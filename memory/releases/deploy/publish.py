@@ -1,6 +1,8 @@
 """Putting a candidate in force on the main line, and taking it out again."""
 
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -10,39 +12,161 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, PastviewError
 from memory.core.messages import Message
-from memory.ledger.batch import check_reason
+from memory.ledger.batch import commit_requested
 from memory.ledger.models import Store
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View, head_of, open_view
 from memory.ledger.schemas import activate_schema
-from memory.ledger.write.commit import CommitMetadata, require_head
+from memory.ledger.write.staging import StagedRevision
 from memory.merging.models import Proposal, State
 from memory.merging.proposals import lifecycle
+from memory.operations.base import Execution, Operation, Plan
 from memory.records.schema import Schema, stored_schema
 from memory.records.sources import first_fault
 from memory.releases.deploy import candidates
 from memory.releases.deploy.canary import require_shadowed, watch_canary
 from memory.releases.deploy.catch_up import settle
-from memory.releases.deploy.plan import UNSEEN, Applying, Previewed, ReleasePlan, files_of
 from memory.releases.deploy.preview_branch import follow, released, remove_unused_copies
 from memory.releases.deploy.preview_sync import newcomers
 from memory.releases.deploy.shadow import require_none_under_way
 from memory.releases.inputs import keep_schema, published
 from memory.releases.migrate.backward import undone
 from memory.releases.migrate.forward import made_in
-from memory.releases.migrate.rewrite import Rewrite, rewrite, steps_in
+from memory.releases.migrate.rewrite import LockedRewrite, Rewrite, lock_rewrite, steps_in
 from memory.releases.models import UNDER_WAY, Candidate, Stage, Status
 
 _ABSENT: Any = object()
 
 
-def plan_publishing(candidate: Candidate, *, by: Caller) -> ReleasePlan:
-    """From the shadow on, so that an owner sees early what stands in its way."""
-    by.require_whole_store(Permission.PUBLISH)
-    candidates.require_stage(candidate, *UNDER_WAY)
-    with open_view(candidate.store.main, PASTVIEW) as view:
-        wanted = released(view, candidate)
-        return replace(_plan(view, candidate.release.schema, wanted), warnings=_warnings(view.store, wanted))
+@dataclass(frozen=True)
+class ReleasePlan(Plan):
+    """What publishing a release, or rolling it back, does to main."""
+
+    schema: str
+    """The version of the schema that is in force afterwards."""
+    staged: Sequence[StagedRevision] = ()
+    lost: Mapping[str, str] = field(default_factory=dict)
+    """By path, why a live record does not fit that schema. Each blocks publishing; a rollback leaves it as it is."""
+    warnings: Sequence[str] = ()
+    withdraws: bool = False
+    """The candidate is rolled back before it was published, so main does not change."""
+
+    @property
+    def files(self) -> list[StagedRevision]:
+        return sorted(self.staged, key=lambda file: file.path)
+
+    def identity(self) -> object:
+        files = [[file.path, file.base, file.deleted, file.text] for file in self.files]
+        return [self.schema, self.withdraws, files, sorted(self.lost)]
+
+
+@dataclass(frozen=True)
+class _ReleaseOperation(Operation[ReleasePlan]):
+    candidate: Candidate
+
+    permission = Permission.PUBLISH
+    whole_store = True
+
+    def _commit(
+        self,
+        execution: Execution[ReleasePlan],
+        action: audit.Action,
+        schema: Schema,
+        locked: LockedRewrite,
+        activate: Callable[[int], None],
+    ) -> ReleasePlan:
+        """Check the locked rewrite against the preview, and commit it together with what `activate` writes."""
+        plan = execution.check(ReleasePlan(schema.version, locked.staged, locked.wanted.lost, head=locked.head))
+        head = commit_requested(
+            self.candidate.store.main,
+            locked.states,
+            locked.staged,
+            execution.metadata(action, candidate=self.candidate.id),
+            expected_head=execution.expected_head,
+            also=activate,
+            even_if_empty=True,
+        )
+        return replace(plan, head=head)
+
+
+class Publish(_ReleaseOperation):
+    """Bring the migrated records and the schema to main, in one batch."""
+
+    def plan(self, by: Caller) -> ReleasePlan:
+        # A preview works from the shadow on, so that an owner sees early what stands in the way.
+        candidates.require_stage(self.candidate, *UNDER_WAY)
+        store, schema = self.candidate.store, self.candidate.release.schema
+        with open_view(store.main, PASTVIEW) as view:
+            wanted = released(view, self.candidate)
+            return ReleasePlan(
+                schema.version, steps_in(view, wanted), wanted.lost, _warnings(store, wanted), head=view.head
+            )
+
+    def apply(self, execution: Execution[ReleasePlan]) -> ReleasePlan:
+        candidate, store, schema = self.candidate, self.candidate.store, self.candidate.release.schema
+
+        def activate(version: int) -> None:
+            activate_schema(store.main, keep_schema(store, schema), version)
+            lifecycle.close(_proposal_of(candidate), State.MERGED, [], execution.by, execution.reason, version)
+            candidate.status, candidate.stage, candidate.reason = Status.PUBLISHED, Stage.FULL, execution.reason
+            candidate.published_version, candidate.followed_version = version, locked.first_version
+            candidate.mapping = locked.wanted.mapping
+            candidate.save()
+
+        watch_canary(store)
+        with candidates.lock_candidate(candidate):
+            candidates.require_stage(candidate, candidate.last_stage)
+            require_shadowed(candidate)
+            follow(candidate)
+            with lock_rewrite(store.main, self._migration, postponing=True) as locked:
+                plan = self._commit(execution, audit.Action.RELEASE, schema, locked, activate)
+            return replace(plan, lost=_try_to_settle(candidate), warnings=_warnings(store, locked.wanted))
+
+    def _migration(self, view: View) -> Rewrite:
+        wanted = released(view, self.candidate)
+        wanted.require_nothing_lost()
+        wanted.memories = newcomers(self.candidate.copy, wanted)
+        return wanted
+
+
+class RollBackRelease(_ReleaseOperation):
+    """Take back a candidate from the shadow, the canary or main. A later release that builds on it blocks this."""
+
+    def plan(self, by: Caller) -> ReleasePlan:
+        candidate, main = self.candidate, self.candidate.store.main
+        candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
+        if candidate.stage != Stage.FULL:
+            return ReleasePlan(candidate.release.parent.version, withdraws=True, head=head_of(main))
+        schema = _schema_without(candidate)
+        with open_view(main, by) as view:
+            wanted = self._undoing(schema, view)
+            return ReleasePlan(schema.version, steps_in(view, wanted), wanted.lost, head=view.head)
+
+    def apply(self, execution: Execution[ReleasePlan]) -> ReleasePlan:
+        candidate, store = self.candidate, self.candidate.store
+
+        def activate(version: int) -> None:
+            activate_schema(
+                store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version]
+            )
+            candidate.stage, candidate.reason = Stage.ROLLED_BACK, execution.reason
+            candidate.rolled_back_version, candidate.followed_version = version, locked.first_version
+            candidate.save()
+
+        with candidates.lock_candidate(candidate):
+            candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
+            if candidate.stage != Stage.FULL:
+                plan = execution.checked_plan()
+                _withdraw(candidate, execution.by, execution.reason)
+                return plan
+            _try_to_settle(candidate)
+            schema = _schema_without(candidate)
+            with lock_rewrite(store.main, partial(self._undoing, schema), postponing=True) as locked:
+                plan = self._commit(execution, audit.Action.RELEASE_ROLLBACK, schema, locked, activate)
+            return replace(plan, lost=locked.wanted.lost | _try_to_settle(candidate))
+
+    def _undoing(self, schema: Schema, view: View) -> Rewrite:
+        return undone(view, self.candidate.release, schema, self.candidate.published_version or 0)
 
 
 def _warnings(store: Store, wanted: Rewrite) -> list[Message]:
@@ -64,49 +188,8 @@ def _warnings(store: Store, wanted: Rewrite) -> list[Message]:
     return [warning] if exposed else []
 
 
-def _plan(view: View, schema: Schema, wanted: Rewrite) -> ReleasePlan:
-    return ReleasePlan(view.head, schema.version, files_of(steps_in(view, wanted)), wanted.lost)
-
-
 def _proposal_of(candidate: Candidate) -> Proposal:
     return lifecycle.find_proposal(candidate.store, candidate.proposal_id or 0, by=PASTVIEW)
-
-
-def _authorship(action: audit.Action, candidate: Candidate, by: Caller, reason: str) -> CommitMetadata:
-    return CommitMetadata(action, by.actor, by.source, check_reason(reason), {"candidate": candidate.id})
-
-
-def publish(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> ReleasePlan:
-    """One batch brings the migrated records and the schema."""
-    by.require_whole_store(Permission.PUBLISH)
-    store, schema = candidate.store, candidate.release.schema
-    metadata = _authorship(audit.Action.RELEASE, candidate, by, reason)
-    watch_canary(store)
-    with candidates.lock_candidate(candidate):
-        candidates.require_stage(candidate, candidate.last_stage)
-        require_shadowed(candidate)
-        follow(candidate)
-
-        def plan(view: View) -> Rewrite:
-            wanted = released(view, candidate)
-            wanted.require_nothing_lost()
-            wanted.memories = newcomers(candidate.copy, wanted)
-            return applying.note(view, wanted)
-
-        def put_in_force(version: int) -> None:
-            activate_schema(store.main, keep_schema(store, schema), version)
-            lifecycle.close(_proposal_of(candidate), State.MERGED, [], by, reason, version)
-            candidate.status, candidate.stage, candidate.reason = Status.PUBLISHED, Stage.FULL, reason
-            candidate.published_version, candidate.followed_version = version, applying.first_version or 0
-            candidate.mapping = applying.wanted.mapping
-            candidate.save()
-
-        applying = Applying(seen, schema.version)
-        version = rewrite(
-            store.main, plan, metadata, put_in_force, check=applying.check, expected_head=seen.head, postponing=True
-        )
-        lost = _try_to_settle(candidate)
-        return replace(applying.plan_at(version), lost=lost, warnings=_warnings(store, applying.wanted))
 
 
 def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
@@ -115,48 +198,6 @@ def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
         return settle(candidate)
     except PastviewError:
         return {}
-
-
-def plan_rollback(candidate: Candidate, *, by: Caller) -> ReleasePlan:
-    """Until it is published, a rollback changes no file."""
-    by.require_whole_store(Permission.PUBLISH)
-    candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
-    if candidate.stage != Stage.FULL:
-        return ReleasePlan(head_of(candidate.store.main), candidate.release.parent.version, [])
-    schema = _schema_without(candidate)
-    with open_view(candidate.store.main, by) as view:
-        return _plan(view, schema, undone(view, candidate.release, schema, candidate.published_version or 0))
-
-
-def roll_back(candidate: Candidate, *, by: Caller, reason: str, seen: Previewed = UNSEEN) -> ReleasePlan:
-    """From the shadow, the canary or the full release. Later releases stay, unless they build on this one."""
-    by.require_whole_store(Permission.PUBLISH)
-    store, metadata = candidate.store, _authorship(audit.Action.RELEASE_ROLLBACK, candidate, by, reason)
-    with candidates.lock_candidate(candidate):
-        candidates.require_stage(candidate, *UNDER_WAY, Stage.FULL)
-        if candidate.stage != Stage.FULL:
-            require_head(head_of(store.main), seen.head)
-            _withdraw(candidate, by, reason)
-            return ReleasePlan(head_of(store.main), candidate.release.parent.version, [])
-        _try_to_settle(candidate)
-        schema = _schema_without(candidate)
-
-        def plan(view: View) -> Rewrite:
-            return applying.note(view, undone(view, candidate.release, schema, candidate.published_version or 0))
-
-        def take_out(version: int) -> None:
-            activate_schema(
-                store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version]
-            )
-            candidate.stage, candidate.reason, candidate.rolled_back_version = Stage.ROLLED_BACK, reason, version
-            candidate.followed_version = applying.first_version or 0
-            candidate.save()
-
-        applying = Applying(seen, schema.version)
-        version = rewrite(
-            store.main, plan, metadata, take_out, check=applying.check, expected_head=seen.head, postponing=True
-        )
-        return replace(applying.plan_at(version), lost=applying.wanted.lost | _try_to_settle(candidate))
 
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:

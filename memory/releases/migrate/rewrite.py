@@ -1,8 +1,10 @@
 """Writing a set of planned texts to a line as one batch, while other writers go on."""
 
 import stat
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from memory.access.roles import PASTVIEW
 from memory.core.errors import Conflict, InvalidInput, PastviewError
@@ -13,7 +15,7 @@ from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.lock import lock_and_sync
-from memory.ledger.worktree.path_state import base_texts
+from memory.ledger.worktree.path_state import PathState, base_texts
 from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.staging import StagedRevision
@@ -101,42 +103,47 @@ def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping
     return [step for step in steps if step.alters_something]
 
 
-def rewrite(
-    ref: Ref,
-    plan: Callable[[View], Rewrite],
-    metadata: CommitMetadata,
-    also: Callable[[int], object] | None = None,
-    *,
-    check: Callable[[Sequence[StagedRevision]], object] = bool,
-    expected_head: int | None = None,
-    postponing: bool = False,
-) -> int:
-    """Write the plan as one batch. It is made again under the locks of its paths, so it overwrites nothing unseen.
+class LockedRewrite(NamedTuple):
+    """A rewrite whose paths are locked, ready to be committed."""
+
+    wanted: Rewrite
+    staged: list[StagedRevision]
+    states: dict[str, PathState]
+    head: int
+    first_version: int
+    """The version at which it was first planned. What was written after that may have been postponed."""
+
+
+@contextmanager
+def lock_rewrite(ref: Ref, plan: Callable[[View], Rewrite], *, postponing: bool = False) -> Iterator[LockedRewrite]:
+    """Plan, lock the plan's paths, and plan again under the locks, so that a commit overwrites nothing unseen.
 
     In a busy store each new plan would need more locks. With `postponing`, what was written after the first plan is
-    left out where it does, and the caller must carry that over afterwards.
+    left out if it needs another lock, and the caller must carry it over afterwards.
     """
     paths: set[str] = set()
     first: int | None = None
     while True:
-        with lock_and_sync(ref, paths) as slots:
+        with lock_and_sync(ref, paths) as states:
             with open_view(ref, PASTVIEW) as view:
                 wanted = plan(view)
             if first is None:
                 first = view.version
             elif postponing:
-                wanted.postpone(slots.keys(), first)
-            if not wanted.texts.keys() <= slots.keys():
-                paths |= wanted.texts.keys()
-                continue
-            heads = {path: slots[path].head for path in wanted.texts}
-            check(steps := _steps(wanted, heads, base_texts(list(filter(None, heads.values())), slots)))
-            return commit_requested(
-                ref,
-                slots,
-                steps,
-                metadata,
-                expected_head=expected_head,
-                also=also or bool,
-                even_if_empty=bool(also),
-            )
+                wanted.postpone(states.keys(), first)
+            if wanted.texts.keys() <= states.keys():
+                heads = {path: states[path].head for path in wanted.texts}
+                staged = _steps(wanted, heads, base_texts(list(filter(None, heads.values())), states))
+                yield LockedRewrite(wanted, staged, states, view.head, first)
+                return
+        paths |= wanted.texts.keys()
+
+
+def rewrite(
+    ref: Ref, plan: Callable[[View], Rewrite], metadata: CommitMetadata, also: Callable[[int], object] | None = None
+) -> int:
+    """Commit the plan as one batch, and return the head after it. With `also`, even an empty plan makes a batch."""
+    with lock_rewrite(ref, plan) as locked:
+        return commit_requested(
+            ref, locked.states, locked.staged, metadata, also=also or bool, even_if_empty=bool(also)
+        )

@@ -1,6 +1,7 @@
 """Which passages have a vector: those of each head and each fork, or all of history if the store says so."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -10,7 +11,9 @@ from memory.access.roles import Caller, Permission
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import OPEN, Store
+from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
+from memory.operations.base import Execution, Operation, Plan
 from memory.search.models import Embedding, Occurrence, Passage
 
 _ADD = "INSERT INTO search_embedding (passage_id, store_id) SELECT id, %(store)s FROM {} ON CONFLICT DO NOTHING"
@@ -56,16 +59,39 @@ def replaced_passages(store: Store) -> QuerySet[Passage]:
     return Passage.objects.filter(~Exists(held), store=store)
 
 
-@transaction.atomic
-def set_history_vectors(store: Store, keep: bool, *, by: Caller) -> None:
-    """Turned on, replaced passages are embedded in the background. Turned off, their vectors are dropped."""
-    by.require_whole_store(Permission.MANAGE)
-    lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    if keep:
-        sql.rows(_ADD.format("search_passage WHERE store_id = %(store)s"), {"store": store.id}, replan=True)
-    else:
-        Embedding.objects.filter(passage__in=replaced_passages(store)).delete()
-    # Last, because writers wait for this row.
-    if Store.objects.filter(id=store.id).exclude(history_vectors=keep).update(history_vectors=keep):
-        audit.note(audit.Action.STORE_SET, by, store.id, settings={"history_vectors": keep})
-    store.history_vectors = keep
+@dataclass(frozen=True)
+class VectorsPlan(Plan):
+    replaced_passages: int
+    """How many passages have a vector only while the setting is on."""
+
+    def identity(self) -> object:
+        return self.replaced_passages
+
+
+@dataclass(frozen=True)
+class SetHistoryVectors(Operation[VectorsPlan]):
+    """Have replaced passages embedded in the background or, without `keep`, drop their vectors."""
+
+    store: Store
+    keep: bool
+
+    permission = Permission.MANAGE
+    whole_store = True
+    needs_reason = False
+
+    def plan(self, by: Caller) -> VectorsPlan:
+        return VectorsPlan(replaced_passages(self.store).count(), head=head_of(self.store.main))
+
+    @transaction.atomic
+    def apply(self, execution: Execution[VectorsPlan]) -> VectorsPlan:
+        store, keep, plan = self.store, self.keep, execution.checked_plan()
+        lock_until_commit(LockSpace.WORD_INDEX, store.id)
+        if keep:
+            sql.rows(_ADD.format("search_passage WHERE store_id = %(store)s"), {"store": store.id}, replan=True)
+        else:
+            Embedding.objects.filter(passage__in=replaced_passages(store)).delete()
+        # Last, because writers wait for this row.
+        if Store.objects.filter(id=store.id).exclude(history_vectors=keep).update(history_vectors=keep):
+            audit.note(audit.Action.STORE_SET, execution.by, store.id, settings={"history_vectors": keep})
+        store.history_vectors = keep
+        return plan
