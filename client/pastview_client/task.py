@@ -29,9 +29,16 @@ class Task(Memories):
         self._transport.post(f"tasks/{self.id}/finish", outcome=outcome, score=score, labels=list(labels))
         self.outcome = outcome
 
-    def merge(self, *, message: str = "") -> Written:
-        """Merge the writes of a task that was started with `writes="private"` into main."""
-        return self._written(self._transport.post(f"tasks/{self.id}/merge", message=message))
+    def plan_merge(self) -> str:
+        """Preview the merge, and return its `plan` for `merge`."""
+        return str(self._transport.post(f"tasks/{self.id}/merge", dry_run=True)["plan"])
+
+    def merge(self, *, message: str = "", plan: str | None = None) -> Written:
+        """Send the writes of a task with `writes="private"` to main.
+
+        With `plan`, raise `Conflict` if the task's writes, or the memories at their paths, have changed since.
+        """
+        return self._written(self._transport.post(f"tasks/{self.id}/merge", message=message, plan=plan))
 
     def report_reads(self, reads: Mapping[str, str]) -> list[str]:
         """Report texts that the task read outside Pastview, as SHA-256 by path. Return the paths that match nothing."""

@@ -31,8 +31,8 @@ class Held(Written):
 WRITTEN = answers(Written) | {202: Held}
 
 
-def written(outcome: WriteOutcome) -> Status[Written]:
+def written(outcome: WriteOutcome, schema: type[Written] = Written) -> Status[Written]:
     merges = [MergeItem(**vars(change)) for change in outcome.rulings()]
     if outcome.proposal and outcome.held:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
-    return Status(200, Written(data_version=outcome.data_version, merges=merges))
+    return Status(200, schema(data_version=outcome.data_version, merges=merges))

@@ -23,7 +23,7 @@ from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan
 from memory.operations.base import Plan
 from memory.rollback.edges import Edge, edges_of
-from memory.text.paths import check_path, spellings
+from memory.text.paths import check_path, composed, spellings
 from memory.text.phrases.redaction import Redaction
 
 _MOST_DERIVED = 1000
@@ -33,7 +33,8 @@ _MOST_DERIVED = 1000
 class ForgetRequest:
     paths: Sequence[str] = ()
     """Every memory that ever held one of these, on any line."""
-    phrase: str = ""
+    phrase: str = field(default="", compare=False)
+    """It goes into the fingerprint through the plan's identity, where letter case and spacing do not count."""
 
 
 @dataclass
@@ -86,7 +87,8 @@ class ForgetPlan(Plan):
         return sum(len(memory.revisions) for memory in self.memories.values())
 
     def identity(self) -> object:
-        return [[key, memory.revisions] for key, memory in sorted(self.memories.items())]
+        words = composed(self.request.phrase).casefold().split()
+        return [words, [[key, memory.revisions] for key, memory in sorted(self.memories.items())]]
 
 
 def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> ForgetPlan:

@@ -1,6 +1,7 @@
 """Switching modes, and removing a store."""
 
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -24,7 +25,8 @@ def test_switching_either_way_changes_files_and_no_past_view(make_bench):
     made.append(bench.commit(put("a.md", "two"), delete("gone.md")))
     past, files = [bench.texts(version) for version in made], tree(bench.root)
     preview = ok(bench.post("/mode", mode="observe", dry_run=True))
-    assert (preview, tree(bench.root)) == ({"mode": "observe", "rewrites": 1, "removals": 1, "upgrades": 1}, files)
+    assert preview == {"mode": "observe", "rewrites": 1, "removals": 1, "upgrades": 1, "plan": ANY}
+    assert tree(bench.root) == files
     ok(bench.post("/mode", mode="observe"))
     assert tree(bench.root) == {"a.md": b"two", "legacy.md": b"legacy"}
     head = bench.scan()

@@ -1,6 +1,7 @@
 """Which passages have vectors, and what a search says of itself, with a stand-in for the model."""
 
 from collections import Counter
+from unittest.mock import ANY
 
 import pytest
 from django.db import connection
@@ -93,7 +94,8 @@ def test_history_vectors_give_the_very_scores_of_then(bench, then, mode):
     assert refusal(bench.get("/search", q="zebra river", data_version=then, mode=mode, exact=True)) == (409, "inexact")
 
     preview = ok(bench.post("/search/settings", history_vectors=True, dry_run=True))
-    assert (preview, bench.status()["unembedded"]) == ({"history_vectors": False, "replaced_passages": 1}, 0)
+    assert preview == {"history_vectors": False, "replaced_passages": 1, "plan": ANY}
+    assert bench.status()["unembedded"] == 0
     ok(bench.post("/search/settings", history_vectors=True))
     assert (bench.status()["history_vectors"], bench.status()["unembedded"]) == (True, 1)
     assert refusal(bench.get("/search", q="zebra river", data_version=then, mode=mode, exact=True))[0] == 503

@@ -218,7 +218,7 @@ def merge_task_writes(
     operation = MergeTask(task, idempotency_key=idempotency_key)
     plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)
     if plan.outcome:
-        return written(plan.outcome)
+        return written(plan.outcome, TaskMergeOut)
     paths = sorted({path for each in plan.inputs for path in (each.path, each.to)})
     return Status(200, TaskMergeOut(data_version=plan.head, merges=[], plan=plan.fingerprint, paths=paths))
 
