@@ -1,1 +1,1 @@
-"""Releasing a schema: candidate, replay, gate, review, shadow, canary, and back."""
+"""Releases a new schema, through candidate, replay, gate, review, shadow, canary, publishing and rollback."""

@@ -1,4 +1,4 @@
-"""What an agent is given for a question: the best records, as many as the retrieval policy allows."""
+"""Builds an agent's context for a question: the best records, as many as the retrieval policy allows."""
 
 import math
 import re
@@ -27,7 +27,7 @@ class ContextItem(NamedTuple):
 
 
 def count_tokens(text: str) -> int:
-    """An estimate: one for each Chinese, Japanese or Korean character, and one for four others."""
+    """Estimate a text's tokens: one for each Chinese, Japanese or Korean character, and one for four others."""
     wide = len(_WIDE.findall(text))
     return wide + math.ceil((len(text) - wide) / 4)
 
@@ -38,7 +38,7 @@ def items_of(hits: Sequence[Hit]) -> list[ContextItem]:
 
 
 def fitting(items: Sequence[ContextItem], policy: Retrieval) -> list[ContextItem]:
-    """Best first. One that is too long for what is left stands by its best passage, or is passed over."""
+    """Return the items that fit the policy's token budget, in order. A long one is cut to its best passage."""
     kept, left = [], policy.context_tokens
     for item in items:
         for text in (item.body, item.hit.snippet):
@@ -50,15 +50,15 @@ def fitting(items: Sequence[ContextItem], policy: Retrieval) -> list[ContextItem
 
 
 def context_for(
-    look: ReadContext, query: str, mode: SearchMode, situation: Situation | None
+    context: ReadContext, query: str, mode: SearchMode, situation: Situation | None
 ) -> tuple[Results, list[ContextItem]]:
-    """A task has consumed only what was kept."""
-    with look.open() as sight:
-        rules, look.request = rules_at(look.ref, sight.view.version), _pinned(look.request, sight.view)
+    """Search, and return the results with the items that fit the context. A task records only those as read."""
+    with context.open() as overlay:
+        rules, context.request = rules_at(context.ref, overlay.view.version), _pinned(context.request, overlay.view)
     policy = rules.schema.retrieval if rules else Retrieval()
-    results = search_for(look, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
+    results = search_for(context, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
     items = fitting(items_of(results.hits), policy)
-    look.consumed[:] = [used for used in look.consumed if used.path in {item.hit.revision.path for item in items}]
+    context.consumed[:] = [used for used in context.consumed if used.path in {item.hit.revision.path for item in items}]
     return results, items
 
 

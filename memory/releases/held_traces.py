@@ -1,4 +1,4 @@
-"""Keeps `StoredTrace.written` true to the ledger when a trace's records are held for review."""
+"""Tracks whether a trace's records have been written (`StoredTrace.written`) when they go through review."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,19 +14,19 @@ from memory.text.format.fields import read_document
 
 
 def waiting_proposal(traces: QuerySet[StoredTrace]) -> Proposal | None:
-    """Return the newest open proposal that holds records of these traces."""
+    """Return the newest open proposal that contains records of these traces."""
     return Proposal.objects.filter(id__in=traces.values("proposal"), state=State.OPEN).order_by("id").last()
 
 
 @transaction.atomic
 def note_outcome(traces: QuerySet[StoredTrace], outcome: WriteOutcome) -> None:
-    """Mark traces as written, except those whose records the outcome's proposal holds."""
+    """Mark the traces as written, except those whose records are waiting in the outcome's proposal."""
     if not (outcome.proposal and outcome.held):
         traces.update(written=True)
         return
-    # A reviewer may be deciding it already, and would then find no trace to update.
+    # Lock the proposal: a reviewer may be deciding it already, and would otherwise find no trace to update.
     proposal = Proposal.objects.select_for_update().get(id=outcome.proposal.id)
-    held = _traces_behind(proposal.changes.all())
+    held = _trace_ids(proposal.changes.all())
     traces.exclude(name__in=held).update(written=True)
     traces.filter(name__in=held).update(proposal=proposal)
     follow_proposal(proposal)
@@ -36,9 +36,9 @@ def follow_proposal(proposal: Proposal, **signal: Any) -> None:
     """Mark a trace as written if the proposal was merged with at least one of its records."""
     held = StoredTrace.objects.filter(proposal=proposal)
     if proposal.state == State.MERGED and held.exists():
-        held.filter(name__in=_traces_behind(proposal.changes.exclude(decision=Decision.KEPT_HEAD))).update(written=True)
+        held.filter(name__in=_trace_ids(proposal.changes.exclude(decision=Decision.KEPT_HEAD))).update(written=True)
 
 
-def _traces_behind(changes: Iterable[ProposedChange]) -> set[str]:
+def _trace_ids(changes: Iterable[ProposedChange]) -> set[str]:
     records = (Record(read_document(bytes(change.text or b"")).fields) for change in changes)
     return {str(record.provenance.get("trace")) for record in records}

@@ -1,4 +1,4 @@
-"""What a store's releases work from: its first schema, its traces, its cases and its policy."""
+"""Stores and reads the inputs of a store's releases: its schemas, traces, test cases and policy."""
 
 from collections.abc import Sequence
 
@@ -32,6 +32,7 @@ from memory.text.encoding import printable
 
 
 def published(store: Store) -> SchemaActivation:
+    """Return the activation of the schema that is in force on main, or raise Conflict if the store has none."""
     store.refresh_from_db(fields=["has_schema"])
     if (found := activation_at(store.main)) is None:
         raise Conflict("The store has no schema yet. An owner can adopt the first one.")
@@ -39,17 +40,14 @@ def published(store: Store) -> SchemaActivation:
 
 
 def list_activations(store: Store, *, by: Caller) -> QuerySet[SchemaActivation]:
-    """Newest first."""
+    """Return the activations of schemas on main, newest first."""
     by.require_whole_store(Permission.READ, Message("list schemas, which belong to the whole store"))
-    return (
-        SchemaActivation.objects.filter(branch_id=store.main_branch_id)
-        .select_related("schema")
-        .order_by("-data_version")
-    )
+    on_main = SchemaActivation.objects.filter(branch_id=store.main_branch_id)
+    return on_main.select_related("schema").order_by("-data_version")
 
 
 def require_new_version(store: Store, schema: Schema) -> SchemaVersion | None:
-    """Returns the stored one, if it is the very same."""
+    """Raise Conflict if a different schema has this version. Return the stored schema if it is equal, else None."""
     known = SchemaVersion.objects.filter(store=store, version=schema.version).first()
     if known and stored_schema(known.source) != schema:
         raise Conflict("Another schema has had the version {version}. A schema never changes.", version=schema.version)
@@ -57,13 +55,14 @@ def require_new_version(store: Store, schema: Schema) -> SchemaVersion | None:
 
 
 def keep_schema(store: Store, schema: Schema, text: str = "") -> SchemaVersion:
+    """Return the stored row for the schema, and create it if the version is new."""
     return require_new_version(store, schema) or SchemaVersion.objects.create(
         store_id=store.id, version=schema.version, source=text or as_yaml(schema)
     )
 
 
 def adopt_schema(store: Store, source: SourceFile, *, by: Caller) -> int:
-    """The first one has no parent to be compared with. It changes no memory."""
+    """Activate the store's first schema, which needs no replay and changes no memory. Return the new version."""
     by.require_whole_store(Permission.PUBLISH)
     schema = parse_yaml(source, Schema)
     with locked(LockSpace.RELEASES, store.id):
@@ -143,7 +142,10 @@ def traces_in(rows: QuerySet[StoredTrace]) -> list[Trace]:
 def add_traces(
     store: Store, traces: Sequence[Trace], *, by: Caller, write: bool = False, task_id: int | None = None
 ) -> WriteOutcome | None:
-    """With `write`, the published schema's rules make them into records, as one batch. A repeat does nothing."""
+    """Store traces and, with `write`, write the records that the published schema makes of them, in one batch.
+
+    Adding a trace again does not duplicate it. Return the outcome of the write, or None without `write`.
+    """
     by.require_whole_store(Permission.WRITE, Message("add traces, which belong to the whole store"))
     if write:
         published(store)
@@ -175,7 +177,7 @@ def add_traces(
 
 
 def trace_of(task: Task) -> Trace:
-    """A finished task's requests. It copies no memory's text."""
+    """Convert a finished task's requests into a trace. It contains queries and paths, but no memory's text."""
     if not task.outcome:
         raise Conflict("Task {number} has not finished.", number=task.id)
     events = []

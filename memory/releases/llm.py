@@ -1,4 +1,4 @@
-"""The two things that a chat model can do in a replay: find fields in free text, and answer a case."""
+"""Uses the chat model for releases: to extract a record's fields from free text, and to answer a test case."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -34,23 +34,17 @@ class _Extracted(BaseModel):
 
 
 class Reply(BaseModel):
-    answer: str = ""
-    action: str | None = None
-    cited: list[int] = []
-    confidence: float = Field(default=0, ge=0, le=1)
-    search: str = Field(default="", max_length=1000)
-
-
-class _ModelsReply(Reply):
-    """A reply as the model sends it, which may hold characters that the database refuses."""
+    """An answer to a test case, or with `search`, a request to search again first."""
 
     answer: _Text = ""
     action: _Text | None = None
+    cited: list[int] = []
+    confidence: float = Field(default=0, ge=0, le=1)
     search: _Text = Field(default="", max_length=1000)
 
 
 def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
-    """Find a record's fields for a live write. It is not cached, and an unusable answer fails the request."""
+    """Extract a record's fields for a live write, without the cache. An unusable answer raises Unavailable."""
     try:
         return ChatModel(background=False).extract(name, kind, text)
     except chat.UnusableAnswer as failure:
@@ -59,7 +53,7 @@ def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class ChatModel:
-    """Its methods raise `chat.UnusableAnswer` if one answer is bad, and `Unavailable` if the endpoint fails."""
+    """Asks the chat model. A bad answer raises `chat.UnusableAnswer`, and a failing endpoint `Unavailable`."""
 
     cache: AnswerCache | None = None
     background: bool = True
@@ -69,12 +63,12 @@ class ChatModel:
         fields = {field: wanted.model_dump() for field, wanted in kind.fields.items()}
         data = {"kind": name, "description": kind.description, "fields": fields, "text": text}
         found = self._ask(_EXTRACTING, data, _Extracted).fields
-        # In the schema's order, since the cache does not keep the model's.
+        # Use the schema's order, since the cache does not keep the model's.
         return found and {key: found[key] for key in kind.fields if key in found}
 
     def answer(self, question: str, context: list[ContextItem]) -> Reply:
         records = [{"number": n, "text": item.body, "skill": item.record.skill} for n, item in enumerate(context, 1)]
-        return self._ask(_ANSWERING, {"question": question, "records": records}, _ModelsReply)
+        return self._ask(_ANSWERING, {"question": question, "records": records}, Reply)
 
     def _ask(self, instructions: str, data: dict[str, Any], form: type[_Form]) -> _Form:
         def ask() -> dict[str, Any]:

@@ -12,7 +12,7 @@ from memory.releases.spec.report import Report
 
 
 class StoredTrace(models.Model):
-    """It never changes, unless something in it is forgotten."""
+    """A trace that was added to a store. It never changes, unless a phrase in it is forgotten."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     name = models.TextField()
@@ -36,7 +36,7 @@ class Purpose(models.TextChoices):
 
 
 class ReleaseFile(models.Model):
-    """The newest of each purpose counts. Older ones stay, since runs name them."""
+    """An uploaded policy or set of cases. The newest of each purpose is used; older ones stay for their runs."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     purpose = models.CharField(max_length=16, choices=Purpose)
@@ -110,7 +110,7 @@ class Candidate(models.Model):
 
     @property
     def last_stage(self) -> Stage:
-        """The one from which it is published."""
+        """The stage from which the candidate can be published."""
         return Stage.READY if self.policy.canary.steps else Stage.SHADOW
 
     @property
@@ -126,7 +126,7 @@ class RunState(models.TextChoices):
 
 
 class Run(models.Model):
-    """A replay of a candidate or, without one, a search of the generator."""
+    """A background run: the replay of a candidate or, if it has no candidate, the generator's search for some."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     candidate = models.ForeignKey(Candidate, models.CASCADE, null=True, related_name="runs")
@@ -150,7 +150,7 @@ class Run(models.Model):
 
 
 class RunNote(models.Model):
-    """A case's log, or what the model found in a text."""
+    """One intermediate result of a run, such as a case's log or the fields that the model extracted from a text."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="notes")
     key = models.TextField()

@@ -1,4 +1,4 @@
-"""Carrying out the runs that wait. One that is interrupted still waits, and goes on from its journal."""
+"""Executes the queued runs. An interrupted run stays queued, and resumes from its saved intermediate results."""
 
 import logging
 from typing import Any
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 GENERATOR = Caller(Actor(ActorKind.SYSTEM, "generator"), Source.SCAN, Role.EVOLVER)
 
 
-class _KeptJournal(Journal):
+class _SavedJournal(Journal):
     def __init__(self, run: Run) -> None:
         super().__init__(AnswerCache(run.store_id))
         self._run, self.notes = run, dict(run.notes.order_by("id").values_list("key", "value"))
@@ -51,7 +51,7 @@ def report_of(run: Run, *, by: Caller) -> Report | None:
 
 def logs_of(run: Run, *, by: Caller) -> list[CaseLog]:
     by.require_whole_store(Permission.READ_CASES)
-    return _KeptJournal(run).logs
+    return _SavedJournal(run).logs
 
 
 def _traces_of(run: Run) -> list[Trace]:
@@ -60,16 +60,14 @@ def _traces_of(run: Run) -> list[Trace]:
 
 
 def _bundle_of(run: Run, candidate: Candidate) -> Bundle:
-    policy = policy_in(run.policy)
-    own = [trace for trace in map(Trace.model_validate, candidate.own_traces) if trace.id not in policy.exclude_traces]
-    traces = _traces_of(run)
-    since_stored = {trace.id for trace in traces}
-    own = [trace for trace in own if trace.id not in since_stored]
+    policy, traces = policy_in(run.policy), _traces_of(run)
+    left_out = {*policy.exclude_traces, *(trace.id for trace in traces)}
+    own = [trace for trace in map(Trace.model_validate, candidate.own_traces) if trace.id not in left_out]
     return Bundle(candidate.proposed, candidate.release.parent, traces, cases_in(run.cases), policy, own)
 
 
 def package(bundle: Bundle, logs: list[CaseLog], report: Report | None) -> dict[str, Any]:
-    """A run's inputs, its log for each case, and its totals."""
+    """Return a replay's inputs, the log of each case, and the report, as one JSON document for export."""
     inputs = {"candidate": plain(bundle.proposed), "parent": plain(bundle.parent), "policy": plain(bundle.policy)}
     return {
         "inputs": inputs | {name: [*map(plain, getattr(bundle, name))] for name in ("traces", "own_traces", "cases")},
@@ -86,28 +84,30 @@ def package_of(run: Run, *, by: Caller) -> dict[str, Any]:
 
 
 def work_off() -> None:
-    """Oldest first."""
+    """Execute the queued runs, oldest first, until none is left."""
     while run := Run.objects.filter(state=RunState.WAITING).order_by("id").first():
         with locked(LockSpace.RUN, run.store_id):
             run.refresh_from_db()
             if run.state == RunState.WAITING:
-                _carry_out(run)
+                _execute(run)
 
 
-def _carry_out(run: Run) -> None:
+def _execute(run: Run) -> None:
     def progress(done: int, total: int) -> None:
         Run.objects.filter(id=run.id).update(done=done, total=total)
 
     try:
         if run.candidate:
-            _conclude(run, run.candidate, evaluate(_bundle_of(run, run.candidate), _KeptJournal(run), progress))
+            _save_replay_result(
+                run, run.candidate, evaluate(_bundle_of(run, run.candidate), _SavedJournal(run), progress)
+            )
             return
         parent, store = stored_schema(published(run.store).schema.source), run.store
         known = list(Candidate.objects.filter(store=store))
         taken = {*SchemaVersion.objects.filter(store=store).values_list("version", flat=True)}
         inputs = _traces_of(run), cases_in(run.cases), policy_in(run.policy)
         found = generate(
-            parent, *inputs, taken | {c.release.schema.version for c in known}, _KeptJournal(run), progress
+            parent, *inputs, taken | {c.release.schema.version for c in known}, _SavedJournal(run), progress
         )
         own = {c.name for c in known if c.author == GENERATOR.actor.name and c.release.parent == parent}
         with transaction.atomic():
@@ -118,7 +118,7 @@ def _carry_out(run: Run) -> None:
     except (OperationalError, InterfaceError):
         raise
     except Exception:
-        # If it went on waiting, it would block every later run.
+        # If the run stayed queued, it would block every later run.
         logger.exception("Run %s failed", run.id)
         _fail(run, "Something went wrong in Pastview. Its log has the cause.")
 
@@ -129,8 +129,8 @@ def _fail(run: Run, cause: str) -> None:
     Candidate.objects.filter(id=run.candidate_id or 0, status=Status.REPLAYING).update(status=Status.PROPOSED)
 
 
-def _conclude(run: Run, candidate: Candidate, report: Report) -> None:
-    """Passing the gate publishes nothing."""
+def _save_replay_result(run: Run, candidate: Candidate, report: Report) -> None:
+    """Save a replay's report, and send the candidate to review if it passed the gate, or else reject it."""
     with candidates.lock_candidate(candidate), transaction.atomic():
         Run.objects.filter(id=run.id).update(state=RunState.DONE, result=report.model_dump(mode="json"))
         if candidate.status == Status.REPLAYING:

@@ -1,1 +1,1 @@
-"""Taking a candidate to production: review, shadow, canary, publishing and rolling back."""
+"""Takes a candidate to production: review, shadow, canary, publishing and rolling back."""

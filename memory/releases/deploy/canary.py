@@ -1,4 +1,7 @@
-"""The canary is a rollout of the candidate's copy. It rises after each clean window, and pauses by itself."""
+"""Runs a candidate's canary, which routes a growing share of new tasks to the candidate's preview branch.
+
+The share rises after each window of time without a problem. A problem pauses the canary automatically.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -8,7 +11,6 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, PastviewError
 from memory.ledger.batch import check_reason
@@ -30,13 +32,15 @@ LABELS = {
     "scope_leak": "a leak across scopes",
     "lost_provenance": "lost provenance",
 }
-"""With which an agent can report what Pastview can't see."""
-# Reads do not commit in the order of their ids, so recent ones are looked at again.
+"""The labels with which an agent can report a problem that Pastview can't detect by itself."""
+# Reads do not commit in the order of their ids, so those more recent than this are checked again next time.
 _COMMITTED_WITHIN = timedelta(seconds=10)
 _ROUTING = (Stage.CANARY, Stage.READY)
 
 
 class Window(NamedTuple):
+    """One period of the canary at a fixed share, with the success rates of the tasks on main and on the canary."""
+
     share: float
     started_at: int
     stable: Rate
@@ -59,7 +63,7 @@ def _window(candidate: Candidate, window: dict[str, Any], end: int = OPEN) -> Wi
 
 
 def start_canary(candidate: Candidate, *, by: Caller) -> None:
-    """From the shadow, or again after a pause, with a fresh window."""
+    """Start the canary after the shadow, or resume it after a pause. Either opens a new window."""
     by.require_whole_store(Permission.PUBLISH)
     with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, Stage.SHADOW, Stage.PAUSED)
@@ -71,6 +75,7 @@ def start_canary(candidate: Candidate, *, by: Caller) -> None:
 
 
 def require_shadowed(candidate: Candidate) -> None:
+    """Raise Conflict unless the shadow has compared as many searches as the policy requires."""
     compared, least = candidate.shadow_reads.exclude(differs=None).count(), candidate.policy.shadow.min_reads
     if compared < least:
         raise Conflict(
@@ -89,27 +94,28 @@ def _open_window(candidate: Candidate, share: float, by: Caller, *, resumed: boo
     follow(candidate)
     with transaction.atomic():
         Rollout.objects.filter(id=set_share(candidate.proposal, share, by=by).id).update(halted=False)
-        candidate.save()
-        candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage, share=share)
+        candidates.set_stage(candidate, Stage.CANARY, by, share=share)
 
 
 def pause(candidate: Candidate, *, by: Caller, reason: str) -> None:
     by.require_whole_store(Permission.PUBLISH)
     with candidates.lock_candidate(candidate):
         candidates.require_stage(candidate, *_ROUTING)
-        _halt(candidate, by, check_reason(reason))
+        _pause(candidate, by, check_reason(reason))
 
 
 @transaction.atomic
-def _halt(candidate: Candidate, by: Caller, reason: str) -> None:
+def _pause(candidate: Candidate, by: Caller, reason: str) -> None:
     Rollout.objects.filter(proposal_id=candidate.proposal_id or 0, ended_at=None).update(halted=True)
-    candidate.stage, candidate.reason = Stage.PAUSED, reason
-    candidate.save()
-    candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage, message=reason)
+    candidate.reason = reason
+    candidates.set_stage(candidate, Stage.PAUSED, by, message=reason)
 
 
 def watch_canary(store: Store, **signal: Any) -> None:
-    """Before each task is routed, and in the background."""
+    """Check the store's canary, if it has one: pause it on a problem, or advance it after a clean window.
+
+    This runs before each task is routed, and also as a background job.
+    """
     if (candidate := under_way(store)) is None:
         return
     with candidates.lock_candidate(candidate):
@@ -118,34 +124,31 @@ def watch_canary(store: Store, **signal: Any) -> None:
         try:
             follow(candidate)
         except PastviewError as error:
-            _halt(candidate, PASTVIEW, f"The copy can't follow the live writes: {error.detail}")
+            _pause(candidate, PASTVIEW, f"The preview branch can't be synced with main: {error.detail}")
             return
         window, policy = _window(candidate, candidate.windows[-1]), candidate.policy.canary
-        if fault := next(_faults(candidate, window), None):
-            _halt(candidate, PASTVIEW, fault)
+        if problem := next(_reasons_to_pause(candidate, window), None):
+            _pause(candidate, PASTVIEW, problem)
             return
         waited = versions.now() - window.started_at >= policy.window_seconds * 1000
         if candidate.stage == Stage.CANARY and waited and window.canary.finished >= policy.min_tasks:
             if higher := [share for share in policy.steps if share > window.share]:
-                _rise(candidate, higher[0])
-                return
-            with transaction.atomic():
-                candidate.stage = Stage.READY
-                candidate.save()
-                candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, PASTVIEW, stage=candidate.stage)
+                _raise_share(candidate, higher[0])
+            else:
+                candidates.set_stage(candidate, Stage.READY, PASTVIEW)
 
 
-def _rise(candidate: Candidate, share: float) -> None:
-    """Open the next window. A failure pauses the canary, since the task that is being routed must still start."""
+def _raise_share(candidate: Candidate, share: float) -> None:
+    """Open the next window. A failure pauses the canary instead of raising, since a task is waiting to start."""
     try:
         _open_window(candidate, share, PASTVIEW)
     except PastviewError as error:
         candidate.refresh_from_db(fields=["windows"])
-        _halt(candidate, PASTVIEW, f"Its share can't rise: {error.detail}")
+        _pause(candidate, PASTVIEW, f"Its share can't rise: {error.detail}")
 
 
-def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
-    """Since an owner last started it, for a task can end in a later window than it began in."""
+def _reasons_to_pause(candidate: Candidate, window: Window) -> Iterator[str]:
+    """Yield reasons to pause the canary. Check all tasks since it was last resumed, as a task may span windows."""
     start = [window for window in candidate.windows if window["resumed"]][-1]
     began, key = versions.to_time(start["started_at"]), candidate.policy.canary.key_workflows
     own = _tasks(candidate).filter(branch=candidate.copy.branch_id)
@@ -158,8 +161,8 @@ def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
         task__in=own, id__gt=candidate.watched_read, step__at__gt=began, revision__record__isnull=False
     )
     for read in reads.select_related("task", "step", "revision__record").order_by("id"):
-        if read.revision and (fault := _fault_in(read, Record(read.revision.record.fields), candidate)):
-            yield f"Task {read.task_id} was given {read.path}: {fault}."
+        if read.revision and (problem := _problem_with_read(read, Record(read.revision.record.fields), candidate)):
+            yield f"Task {read.task_id} was given {read.path}: {problem}."
         if timezone.now() - read.step.at > _COMMITTED_WITHIN:
             candidate.watched_read = read.id
     candidate.save(update_fields=["watched_read"])
@@ -167,15 +170,15 @@ def _faults(candidate: Candidate, window: Window) -> Iterator[str]:
         yield "Its tasks succeed clearly less often than the stable version's."
 
 
-def _fault_in(read: Consumption, record: Record, candidate: Candidate) -> str | None:
-    """Only what a search served counts. An agent that opens a path chose that record itself."""
-    if (asked := read.step.options.get("situation")) is None:
+def _problem_with_read(read: Consumption, record: Record, candidate: Candidate) -> str | None:
+    """Return what was wrong with a record that a search served, or None. Reads by path are the agent's own choice."""
+    if (situation := read.step.options.get("situation")) is None:
         return None
     stable = candidate.release.parent.retrieval
-    if asked["scope"] and differs(record.scope, asked["scope"], stable.scope):
+    if situation["scope"] and differs(record.scope, situation["scope"], stable.scope):
         return LABELS["scope_leak"]
     quarantined = record.state == "quarantined" and record.state not in stable.states
-    if quarantined or (stable.time and not holds_at(record, asked["valid_at"] or 0)):
+    if quarantined or (stable.time and not holds_at(record, situation["valid_at"] or 0)):
         return LABELS["wrong_state"]
     if is_made_by(record, candidate.release) and not record.event and _source_had_provenance(read):
         return LABELS["lost_provenance"]

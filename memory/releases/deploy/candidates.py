@@ -1,4 +1,4 @@
-"""Proposing a candidate, and an owner's word on it."""
+"""Lists, proposes, replays, approves and rejects release candidates."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ from memory.releases.spec.definitions import Proposed
 
 
 def list_candidates(store: Store, *, by: Caller) -> QuerySet[Candidate]:
-    """Newest first."""
+    """Return the store's candidates, newest first."""
     by.require_whole_store(Permission.READ_CANDIDATES)
     return Candidate.objects.filter(store=store).select_related("parent", "proposal__source").order_by("-id")
 
@@ -36,7 +36,7 @@ def find_candidate(store: Store, number: int, *, by: Caller) -> Candidate:
 
 
 def maker_of(store: Store, record: Record, *, by: Caller) -> Candidate | None:
-    """The candidate whose transform made it."""
+    """Return the candidate whose transform wrote the record, or None if there is none that the caller may see."""
     if not record.migration or not by.may(Permission.READ_CANDIDATES):
         return None
     named = list_candidates(store, by=by).filter(name=str(record.migration.get("transform"))).exclude(proposal=None)
@@ -44,7 +44,7 @@ def maker_of(store: Store, record: Record, *, by: Caller) -> Candidate | None:
 
 
 def live_details(candidate: Candidate, *, by: Caller) -> dict[str, Any]:
-    """Its reason and its mapping can name live memories, which a runner may not read."""
+    """Return the candidate's reason and mapping, or empty ones if the caller may not read the memories they name."""
     shown = by.may(Permission.READ)
     return {"reason": candidate.reason if shown else "", "mapping": candidate.mapping if shown else {}}
 
@@ -55,7 +55,7 @@ def last_run(candidate: Candidate) -> Run | None:
 
 @contextmanager
 def lock_candidate(candidate: Candidate) -> Iterator[None]:
-    """One decision at a time in a store, and each on the candidate as it now is."""
+    """Take the store's release lock for the block, and reload the candidate from the database."""
     with locked(LockSpace.RELEASES, candidate.store_id):
         store = candidate.store
         candidate.refresh_from_db()
@@ -65,6 +65,14 @@ def lock_candidate(candidate: Candidate) -> Iterator[None]:
 
 def note_candidate(action: audit.Action, candidate: Candidate, by: Caller, **facts: object) -> None:
     audit.note(action, by, candidate.store_id, candidate=candidate.id, **facts)
+
+
+@transaction.atomic(savepoint=False)
+def set_stage(candidate: Candidate, stage: Stage, by: Caller, **facts: object) -> None:
+    """Save the candidate in a new stage, and record that in the audit log."""
+    candidate.stage = stage
+    candidate.save()
+    note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=stage, **facts)
 
 
 def require_stage(candidate: Candidate, *stages: Stage) -> None:
@@ -80,7 +88,10 @@ def require_current_parent(candidate: Candidate) -> None:
 
 @transaction.atomic
 def propose(store: Store, proposed: Proposed, *, by: Caller, traces: Sequence[Trace] = ()) -> Candidate:
-    """It is replayed at once, if the store has held-out cases. `traces` that the store lacks stay its own."""
+    """Create a candidate, and queue its replay if the store has held-out cases.
+
+    Any of `traces` that the store does not have are saved with the candidate only, as its evidence.
+    """
     by.require_whole_store(Permission.PROPOSE_SCHEMAS)
     if proposed.new_schema is None or proposed.transform_file:
         raise InvalidInput("The server can't read your files. Put the schema and the transform in the candidate.")
@@ -97,7 +108,7 @@ def propose(store: Store, proposed: Proposed, *, by: Caller, traces: Sequence[Tr
         author=by.actor.name,
         author_reference=by.actor.reference,
     )
-    # What is stored must read again, and has a limit on its size.
+    # Reading `release` parses the stored YAML, which checks that it can be read back within the size limit.
     note_candidate(audit.Action.CANDIDATE_PROPOSE, candidate, by, schema=candidate.release.schema.version)
     if current_file(store, Purpose.CASES):
         _queue(store, candidate, by)
@@ -122,7 +133,10 @@ def _queue(store: Store, candidate: Candidate | None, by: Caller) -> Run:
 
 
 def start_replay(candidate: Candidate, *, by: Caller) -> Run:
-    """On today's traces, cases and policy. An approval lapses, and one that the gate stopped gets another try."""
+    """Queue a new replay with the current traces, cases and policy.
+
+    This cancels the candidate's approval. A candidate that the gate rejected may be replayed too.
+    """
     by.require_whole_store(Permission.REPLAY)
     with lock_candidate(candidate), transaction.atomic():
         if candidate.status != Status.REJECTED or candidate.approver or candidate.proposal_id:
@@ -138,6 +152,7 @@ def start_generator(store: Store, *, by: Caller) -> Run:
 
 
 def require_current_run(candidate: Candidate) -> Run:
+    """Return the candidate's last run, or raise Conflict unless it passed with the current policy and cases."""
     run, policy = last_run(candidate), current_file(candidate.store, Purpose.POLICY)
     if run is None or run.report is None or not run.report.passed:
         raise Conflict("It has not passed the gate.")
@@ -147,7 +162,7 @@ def require_current_run(candidate: Candidate) -> Run:
 
 
 def approve(candidate: Candidate, run_id: int, kinds: Collection[str], *, by: Caller, reason: str) -> None:
-    """Of the run that the owner saw. `kinds` are the high-impact ones that they have looked at."""
+    """Approve a candidate, if `run_id` is still its last run and the caller has reviewed the `kinds` that need it."""
     by.require_whole_store(Permission.PUBLISH)
     if candidate.author_reference == by.actor.reference:
         raise Forbidden("Owners can't approve their own candidate. Another owner has to.")
@@ -168,7 +183,7 @@ def approve(candidate: Candidate, run_id: int, kinds: Collection[str], *, by: Ca
 
 
 def reject(candidate: Candidate, *, by: Caller, reason: str) -> None:
-    """For good. One that has reached the shadow is rolled back instead."""
+    """Reject a candidate permanently. One that has reached the shadow must be rolled back instead."""
     by.require_whole_store(Permission.PUBLISH)
     with lock_candidate(candidate), transaction.atomic():
         require_stage(candidate, Stage.NONE, Stage.APPROVED)

@@ -1,4 +1,7 @@
-"""Writers do not wait for a release or a rollback. What they wrote while its batch was made is carried over later."""
+"""Migrates the records that were written while a release or its rollback was being committed.
+
+Writers are not blocked during a release, so their late writes are converted afterwards, in a second batch.
+"""
 
 from django.db.models import F, QuerySet
 from django.db.models.functions import Coalesce
@@ -19,14 +22,17 @@ from memory.releases.models import Candidate
 
 
 def unsettled() -> QuerySet[Candidate]:
-    """A crash can leave some."""
+    """Return the candidates whose release or rollback has not caught up with its late writes, as after a crash."""
     return Candidate.objects.alias(at=Coalesce("rolled_back_version", "published_version")).filter(
         followed_version__lt=F("at")
     )
 
 
 def settle(candidate: Candidate) -> dict[str, Message]:
-    """Call it inside `deciding`. Returns what could not be carried, which is listed among the store's problems too."""
+    """Convert the records that were written during the release or rollback. Call it inside `lock_candidate`.
+
+    Return, by path, why a record could not be converted. Those reasons are saved as the store's problems too.
+    """
     store, version = candidate.store, candidate.rolled_back_version or candidate.published_version or 0
     if candidate.followed_version >= version or not (rules := rules_at(store.main, version)):
         return {}
@@ -61,7 +67,7 @@ def _rolling_back(candidate: Candidate) -> CommitMetadata:
 
 
 def _migrated_again(view: View, candidate: Candidate, paths: set[str], published: int) -> Rewrite:
-    """A copy that the release made of an outdated text is replaced or goes, unless a writer has changed it."""
+    """Plan the migration of `paths`, replacing or deleting any unedited copy that was made from an outdated text."""
     release = candidate.release
     untouched = set(view.memories().filter(data_version=published).values_list("path", flat=True))
     made = made_in(view, release, untouched)
@@ -69,7 +75,7 @@ def _migrated_again(view: View, candidate: Candidate, paths: set[str], published
     outdated = {path for path, source in sources.items() if source in paths and source != path}
     wanted = migrated(view, release, paths, reviewed=True, replacing=outdated)
     for path, source in list(wanted.sources.items()):
-        # It was written again under the new schema, so its values are its writer's choice.
+        # It was written again under the new schema, so keep the values that its writer chose.
         if source.path == path and source.data_version > published:
             wanted.drop(path)
     wanted.texts = dict.fromkeys(outdated) | wanted.texts

@@ -1,4 +1,4 @@
-"""A candidate's copy of the store: a sealed branch that holds what its release would make of the main line."""
+"""Manages a candidate's preview branch: a managed branch that shows main as it would be after the release."""
 
 from collections.abc import Collection
 
@@ -44,13 +44,13 @@ def open_copy(candidate: Candidate) -> None:
 
 
 def unused_copies() -> QuerySet[Branch]:
-    """The copies, in any store, whose candidate is not in the shadow or the canary."""
+    """Return the preview branches, in any store, whose candidate is not in the shadow or the canary."""
     used = Candidate.objects.filter(stage__in=UNDER_WAY).exclude(proposal=None).values("proposal__source")
     return Branch.objects.filter(managed=True, deleted_at=None).exclude(id__in=used)
 
 
 def remove_unused_copies(store: Store) -> None:
-    """Delete the copy of a candidate that was published or withdrawn, or whose shadow failed to start."""
+    """Delete the preview branches of candidates that were published or withdrawn, or whose shadow failed to start."""
     with locked(LockSpace.RELEASES, store.id):
         for branch in unused_copies().filter(store=store):
             with transaction.atomic():
@@ -65,34 +65,36 @@ def require_nothing_lost(candidate: Candidate) -> None:
         released(view, candidate).require_nothing_lost()
 
 
-def _holds_back(candidate: Candidate) -> bool:
-    """High-impact kinds stay on the old schema until the canary's last step."""
+def _defers_kinds(candidate: Candidate) -> bool:
+    """Return whether the canary is before its last step, so that kinds which need review stay on the old schema."""
     in_canary = candidate.stage in (Stage.CANARY, Stage.PAUSED)
     return in_canary and candidate.windows[-1]["share"] != candidate.policy.canary.steps[-1]
 
 
-def _held_policies(candidate: Candidate, held: list[str]) -> dict[str, Retrieval]:
+def _deferred_policies(candidate: Candidate, held: list[str]) -> dict[str, Retrieval]:
     release = candidate.release
-    if not _holds_back(candidate) or release.parent.retrieval == release.schema.retrieval:
+    if not _defers_kinds(candidate) or release.parent.retrieval == release.schema.retrieval:
         return {}
     return dict.fromkeys([*candidate.policy.review_kinds, *held], release.parent.retrieval)
 
 
 def deferred_kinds(candidate: Candidate) -> list[str]:
+    """Return the kinds that stay on the old schema at the canary's current step."""
     policy, release = candidate.policy, candidate.release
-    if not _holds_back(candidate):
+    if not _defers_kinds(candidate):
         return []
     sources = {rule.source for rule in release.transform.rules if rule.to in policy.review_kinds}
     return [kind for kind in release.affected_kinds if kind in policy.review_kinds or kind in sources]
 
 
 def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
+    """Return the preview branch's schema: the candidate's, but with the parent's definitions of the `held` kinds."""
     release = candidate.release
     if not held:
         return release.schema
-    waiting = {*held, *(rule.to for rule in release.transform.rules if rule.source in held)}
-    kinds = {name: kind for name, kind in release.schema.kinds.items() if name not in waiting}
-    kinds |= {name: kind for name, kind in release.parent.kinds.items() if name in waiting}
+    unchanged = {*held, *(rule.to for rule in release.transform.rules if rule.source in held)}
+    kinds = {name: kind for name, kind in release.schema.kinds.items() if name not in unchanged}
+    kinds |= {name: kind for name, kind in release.parent.kinds.items() if name in unchanged}
     weights = {
         name: weight for name, weight in release.schema.retrieval.weights.items() if name in {*kinds, *BUILT_IN_KINDS}
     }
@@ -107,19 +109,19 @@ def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
 
 
 def released(view: View, candidate: Candidate, held: Collection[str] = ()) -> Rewrite:
-    """All that the release writes over the main line, but for the kinds that are `held`."""
+    """Plan everything that the release would write to main, except for records of the `held` kinds."""
     wanted = migrated(view, candidate.release, held=held, reviewed=True)
     return wanted if SKILL_KIND in held else with_skills(view, candidate, wanted)
 
 
-def _teaching(candidate: Candidate) -> QuerySet[StoredTrace]:
+def _traces_for_new_skills(candidate: Candidate) -> QuerySet[StoredTrace]:
     traces = StoredTrace.objects.filter(store=candidate.store, written=True)
     return traces if candidate.release.new_skills else traces.none()
 
 
 def with_skills(view: View, candidate: Candidate, wanted: Rewrite, *, but: Collection[str] = ()) -> Rewrite:
-    """Add the records that the release's new skill contracts make of the written traces, except at the paths `but`."""
-    learned = new_skills(candidate.release, traces_in(_teaching(candidate)), reviewed=True)
+    """Add to `wanted` the records that the release's new skills make of existing traces, except at the paths `but`."""
+    learned = new_skills(candidate.release, traces_in(_traces_for_new_skills(candidate)), reviewed=True)
     skills = Rewrite({path: text for path, text in learned.items() if path not in but})
     skills.drop_unwritable(view.store)
     taken = OverlayView(view).live_texts(skills.texts)
@@ -137,41 +139,40 @@ def _with_copies(transform: Transform, paths: set[str]) -> set[str]:
 
 
 def _with_originals(transform: Transform, paths: set[str]) -> set[str]:
-    """A write at the path of a record's copy takes that path or frees it, so the record is migrated again too."""
+    """Return `paths` plus the originals that the transform would copy to them, since those need migrating again."""
     return paths | {found for path in paths for rule in transform.rules for found in rule.paths_leading_to(path)}
 
 
 def follow(candidate: Candidate) -> None:
-    """Bring the copy up with the main line and with the candidate's stage, in one batch. Call it inside `deciding`."""
-    copy, store, held = candidate.copy, candidate.store, deferred_kinds(candidate)
-    schema, policies, branch = _schema_for(candidate, held), _held_policies(candidate, held), require_branch(copy)
-    with lock_branch(branch):
-        rules, transform = rules_at(copy), candidate.release.transform
-        anew = rules is None or (rules.schema, rules.held) != (schema, policies)
-        # They are counted, since they are not written in the order of their ids.
-        teaching = 0 if SKILL_KIND in held else _teaching(candidate).count()
-        fresh = teaching != candidate.followed_traces
-        if not (anew or fresh or head_of(store.main) > candidate.followed_version):
+    """Sync the preview branch with main and the candidate's stage, in one batch. Call it inside `lock_candidate`."""
+    preview, store, held = candidate.copy, candidate.store, deferred_kinds(candidate)
+    schema, policies = _schema_for(candidate, held), _deferred_policies(candidate, held)
+    with lock_branch(branch := require_branch(preview)):
+        rules, transform = rules_at(preview), candidate.release.transform
+        new_schema = rules is None or (rules.schema, rules.held) != (schema, policies)
+        # Count the traces, since they are not written in the order of their ids.
+        trace_count = 0 if SKILL_KIND in held else _traces_for_new_skills(candidate).count()
+        new_traces = trace_count != candidate.followed_traces
+        if not (new_schema or new_traces or head_of(store.main) > candidate.followed_version):
             return
         with open_view(store.main, PASTVIEW) as main:
             written = list(main.revisions().filter(data_version__gt=branch.synced_version))
-            doubted = None if anew else _with_copies(transform, paths_of(written))
-            if doubted is None:
+            stale_paths = None if new_schema else _with_copies(transform, paths_of(written))
+            if stale_paths is None:
                 wanted = released(main, candidate, held)
             else:
-                wanted = migrated(
-                    main, candidate.release, _with_originals(transform, doubted), held=held, reviewed=True
-                )
-                if teaching and (fresh or any(f"/{SKILL_KIND}/" in path for path in doubted)):
+                paths = _with_originals(transform, stale_paths)
+                wanted = migrated(main, candidate.release, paths, held=held, reviewed=True)
+                if trace_count and (new_traces or any(f"/{SKILL_KIND}/" in path for path in stale_paths)):
                     wanted = with_skills(main, candidate, wanted)
-            steps = mirroring_steps(copy, written, wanted, doubted)
+            steps = mirroring_steps(preview, written, wanted, stale_paths)
 
         def finish(version: int) -> None:
             record_merge_base(branch, main.version, to_main=False)
-            if anew:
-                activate_schema(copy, keep_schema(store, schema), version, held=policies)
-            candidate.followed_version, candidate.followed_traces = main.version, teaching
+            if new_schema:
+                activate_schema(preview, keep_schema(store, schema), version, held=policies)
+            candidate.followed_version, candidate.followed_traces = main.version, trace_count
             candidate.save(update_fields=["followed_version", "followed_traces"])
 
-        with lock_and_sync(copy, [path for step in steps for path in step.paths]) as slots:
-            commit_requested(copy, slots, steps, migrating(candidate), also=finish, even_if_empty=anew)
+        with lock_and_sync(preview, [path for step in steps for path in step.paths]) as states:
+            commit_requested(preview, states, steps, migrating(candidate), also=finish, even_if_empty=new_schema)

@@ -1,7 +1,7 @@
-"""Setting a candidate's copy to the main line's memories, with a release's texts laid over them.
+"""Stages the changes that make a preview branch equal to main with a release's migration applied.
 
-The copy has no edits of its own to keep, so nothing is merged and nothing can clash. Each memory keeps its identity,
-by which a task's writes and forgetting find it.
+The preview branch has no edits of its own, so nothing needs merging. Each memory keeps its id, so that a task's writes
+and forgetting can find it.
 """
 
 from collections import defaultdict
@@ -18,31 +18,32 @@ from memory.releases.migrate.forward import continuable
 from memory.releases.migrate.rewrite import Rewrite
 
 
-def _holders(ref: Ref, paths: Collection[str]) -> dict[str, int]:
-    """By path, the memory, which may be deleted."""
+def _memories_at(ref: Ref, paths: Collection[str]) -> dict[str, int]:
+    """Return the id of the memory at each of the paths, including deleted memories."""
     return dict(revisions_of(ref).filter(path__in=paths, path_until=OPEN).values_list("path", "memory_id"))
 
 
-def newcomers(copy: Ref, wanted: Rewrite) -> dict[str, int]:
-    """By path, the copy's memories that the main line has never had, and that the wanted texts continue."""
-    holders = continuable(_holders(copy, wanted.texts), wanted)
-    known = current_heads(copy.store.main, holders.values())
-    return {path: memory for path, memory in holders.items() if memory not in known}
+def newcomers(preview: Ref, wanted: Rewrite) -> dict[str, int]:
+    """Return, by path, the ids of memories that exist only on the preview branch and that `wanted` would continue."""
+    at_path = continuable(_memories_at(preview, wanted.texts), wanted)
+    known = current_heads(preview.store.main, at_path.values())
+    return {path: memory for path, memory in at_path.items() if memory not in known}
 
 
 def mirroring_steps(
-    copy: Ref, written: list[Revision], wanted: Rewrite, doubted: Collection[str] | None
+    preview: Ref, written: list[Revision], wanted: Rewrite, stale: Collection[str] | None
 ) -> list[StagedRevision]:
-    """Call it inside a view of the main line's present, with what was `written` there since the last time.
+    """Return the revisions that sync the preview branch. Call it inside a view of the current main.
 
-    What the copy has made and is not `wanted` goes, at the paths that are `doubted` or else everywhere.
+    `written` has main's revisions since the last sync. Earlier migration output that is not in `wanted` is deleted: at
+    the `stale` paths, or everywhere if that is None.
     """
-    holders = _holders(copy, [*wanted.texts, *(doubted or [])])
-    memories = {*holders.values(), *(revision.memory_id for revision in [*written, *wanted.sources.values()])}
-    if doubted is None:
-        memories.update(Revision.objects.filter(branch_id=copy.branch_id).values_list("memory_id", flat=True))
-    ours = current_heads(copy, memories)
-    theirs = {key: head for key, head in current_heads(copy.store.main, memories).items() if not head.deleted}
+    at_path = _memories_at(preview, [*wanted.texts, *(stale or [])])
+    memories = {*at_path.values(), *(revision.memory_id for revision in [*written, *wanted.sources.values()])}
+    if stale is None:
+        memories.update(Revision.objects.filter(branch_id=preview.branch_id).values_list("memory_id", flat=True))
+    ours = current_heads(preview, memories)
+    theirs = {key: head for key, head in current_heads(preview.store.main, memories).items() if not head.deleted}
     old, new, origins = readable_texts(ours.values()), texts_of(theirs.values()), _origins(written)
 
     def step(memory: int | None, path: str, text: bytes, origin: Origin | None) -> StagedRevision:
@@ -53,10 +54,10 @@ def mirroring_steps(
     for memory, head in theirs.items():
         origin = origins.get(memory) or Origin(carries=[head.id])
         steps.append(step(memory, head.path, made.pop(head.path, new[head.id]), origin))
-    continued = continuable({path: holders[path] for path in made.keys() & holders.keys()}, wanted)
+    continued = continuable({path: at_path[path] for path in made.keys() & at_path.keys()}, wanted)
     for path, text in made.items():
-        sources, holder = [wanted.sources[path].id] if path in wanted.sources else [], continued.get(path)
-        steps.append(step(holder if holder in ours else None, path, text, Origin(revisions=sources)))
+        sources, memory_id = [wanted.sources[path].id] if path in wanted.sources else [], continued.get(path)
+        steps.append(step(memory_id if memory_id in ours else None, path, text, Origin(revisions=sources)))
     steps += [
         StagedRevision(head, old.get(head.id), head.path, old.get(head.id, b""), deleted=True)
         for head in ours.values()
@@ -66,8 +67,8 @@ def mirroring_steps(
 
 
 def _origins(written: list[Revision]) -> dict[int, Origin | None]:
-    """By memory. What each was derived from is left out: in a migration's batch, that would mark it as a copy."""
-    said, found = origins_of(written), defaultdict(list)
+    """Return each memory's combined origin, without its sources, which in a migration would mark it as a copy."""
+    by_revision, found = origins_of(written), defaultdict(list)
     for revision in sorted(written, key=lambda revision: revision.data_version):
-        found[revision.memory_id].append(replace(said[revision.id], revisions=(), paths=()))
+        found[revision.memory_id].append(replace(by_revision[revision.id], revisions=(), paths=()))
     return {memory: combined(origins) for memory, origins in found.items()}

@@ -1,12 +1,10 @@
-"""The shadow: readers get the stable version, and a sample of their searches is put to the candidate's copy too."""
+"""Runs a candidate's shadow, which repeats a sample of live searches on its preview branch and compares results."""
 
 import random
 from dataclasses import replace
 
-from django.db import transaction
 from django.db.models import QuerySet
 
-from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.access.visibility import NO_PATHS
 from memory.core.errors import Conflict
@@ -28,6 +26,7 @@ _MOST_READS, _AT_ONCE = 5000, 20
 
 
 def under_way(store: Store) -> Candidate | None:
+    """Return the store's candidate that is in the shadow or the canary, or None."""
     found = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
     if found:
         found.store = store
@@ -51,34 +50,31 @@ def start_shadow(candidate: Candidate, *, by: Caller) -> None:
             open_copy(candidate)
             candidate.save()
         follow(candidate)
-        with transaction.atomic():
-            candidate.stage = Stage.SHADOW
-            candidate.save()
-            candidates.note_candidate(audit.Action.CANDIDATE_STAGE, candidate, by, stage=candidate.stage)
+        candidates.set_stage(candidate, Stage.SHADOW, by)
 
 
 def note_search(
-    look: ReadContext, asked: ViewRequest, query: str, situation: Situation | None, prefix: str = ""
+    context: ReadContext, requested: ViewRequest, query: str, situation: Situation | None, prefix: str = ""
 ) -> None:
-    """Of the present, or of a task. It is compared later, in the background, so the reader does not wait for that."""
-    situation, prefix = look.situation(situation), look.caller.visibility.narrow(prefix).prefix
-    candidate = (
-        under_way(look.ref.store) if situation and (asked == PRESENT or look.task) and not look.ref.branch else None
-    )
-    if not (situation and candidate and candidate.stage == Stage.SHADOW) or prefix == NO_PATHS.prefix:
+    """Sample this search for a later shadow comparison. Searches of past versions are skipped, except a task's."""
+    situation, prefix = context.situation(situation), context.caller.visibility.narrow(prefix).prefix
+    if not situation or context.ref.branch or not (requested == PRESENT or context.task):
+        return
+    candidate = under_way(context.ref.store)
+    if candidate is None or candidate.stage != Stage.SHADOW or prefix == NO_PATHS.prefix:
         return
     if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:
         ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefix)
 
 
 def compared_reads(candidate: Candidate, *, by: Caller) -> QuerySet[ShadowRead]:
-    """Newest first. They are of live memory, which a runner may not read."""
+    """Return the shadow's compared searches, newest first. They show live memory, so the caller needs READ."""
     by.require_whole_store(Permission.READ, Message("read the shadow's searches, which cover the whole store"))
     return candidate.shadow_reads.exclude(differs=None).order_by("-id")
 
 
 def compare_reads(candidate: Candidate) -> None:
-    """Both sides are asked at one version of the main line."""
+    """Run some of the sampled searches on both main and the preview branch, at one version, and save the results."""
     with candidates.lock_candidate(candidate):
         if candidate.stage not in UNDER_WAY:
             return

@@ -1,1 +1,1 @@
-"""Migrating records to a new schema, and back again."""
+"""Migrates records to a new schema, and back again."""

@@ -1,6 +1,6 @@
-"""Taking out what a transform made, and carrying what was written since back to the old schema.
+"""Plans the rollback of a release: removes what its transform made, and converts later writes to the old schema.
 
-It goes by what the texts say, since any number of batches may have rewritten a record without changing that.
+It compares texts and not revisions, since any number of batches may have rewritten a record without changing it.
 """
 
 from itertools import groupby, takewhile
@@ -22,43 +22,46 @@ from memory.releases.spec.definitions import Release
 from memory.text.format.fields import Document, read_document
 
 _BOOKKEEPING = ("schema_version", "migration")
-_UNDOINGS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, Action.MIGRATE)
-"""When these delete a copy, they take back its making, and say nothing against its original."""
+_UNDO_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, Action.MIGRATE)
+"""When one of these actions deletes a copy, it undoes the migration, and does not mean to delete the original."""
 
 
 class _Outcome(NamedTuple):
     text: Text
     record: Record
-    """The fields that it is to have."""
-    is_there: bool = False
-    """The text is the one that the path has."""
+    """The fields that the memory must end up with."""
+    is_current: bool = False
+    """Whether `text` is already the current text at the path."""
 
 
 def undone(view: View, release: Release, back_to: Schema, published: int = 0, written: range = range(OPEN)) -> Rewrite:
-    """Plan the rollback of the records that were last `written` at those versions. `lost` ones stay, and don't fit."""
-    makings = outputs_in(view, release, published)
-    undoing = _Undoing(view, release, back_to, makings, published)
+    """Plan the writes that return records to the schema `back_to`, for those last written at a version in `written`.
+
+    `published` is the release's version. Records that don't fit the schema stay, and are listed in the result's `lost`.
+    """
+    outputs = outputs_in(view, release, published)
+    planner = _RollbackPlanner(view, release, back_to, outputs, published)
     kinds = {SKILL_KIND, *release.reshaped_kinds, *(rule.to for rule in release.transform.rules)}
     found = dict(records_in(view, "schema_version", [release.schema.version]))
     found |= records_in(view, "kind", kinds)
     for revision, document in found.items():
         if revision.data_version in written:
-            undoing.take(Text(revision, document))
-    for deletion in _deletions(view, [memory for memory, making in makings.items() if making.is_copy]):
-        original = makings[deletion.memory_id].now
-        # What was deleted before the release belongs to an earlier release of the same candidate.
+            planner.add(Text(revision, document))
+    for deletion in _deletions(view, [memory for memory, output in outputs.items() if output.is_copy]):
+        original = outputs[deletion.memory_id].now
+        # A delete before the release belongs to an earlier release of the same candidate.
         if deletion.data_version in written and deletion.data_version > published:
-            undoing.take_deleted_copy(deletion)
+            planner.add_deleted_copy(deletion)
         elif original and deletion.data_version == written.stop:
-            # The rollback's own batch deleted it, and what was written meanwhile may still name it.
-            undoing.heirs[deletion.path] = original.revision.path
-    for revision, document in records_in(view, "supersedes", undoing.heirs):
-        undoing.keep(Text(revision, document))
-    return undoing.result()
+            # The rollback's own batch deleted it, but a record that was written meanwhile may still refer to it.
+            planner.new_paths[deletion.path] = original.revision.path
+    for revision, document in records_in(view, "supersedes", planner.new_paths):
+        planner.keep(Text(revision, document))
+    return planner.result()
 
 
 def _deletions(view: View, memories: list[int]) -> list[Revision]:
-    """For each memory that is deleted now, the revision that deleted it. Forgetting can add later ones."""
+    """Return the revision that deleted each currently deleted memory, and not a later one that forgetting added."""
     deleted = view.revisions().filter(memory__in=memories, op="delete", valid_until__gt=view.version)
     chains = view.revisions().filter(memory__in=list(deleted.values_list("memory", flat=True)))
     newest_first = chains.select_related("batch").order_by("memory", "-data_version")
@@ -67,111 +70,108 @@ def _deletions(view: View, memories: list[int]) -> list[Revision]:
     ]
 
 
-class _Undoing:
+class _RollbackPlanner:
     def __init__(
-        self, view: View, release: Release, back_to: Schema, makings: dict[int, TransformOutput], published: int
+        self, view: View, release: Release, back_to: Schema, outputs: dict[int, TransformOutput], published: int
     ) -> None:
-        self._release, self._back_to, self._makings, self._published = release, back_to, makings, published
-        today = rules_at(view.ref, view.version)
-        standing = {back_to.version, *([today.schema.version, *today.lineage] if today else [])}
+        self._release, self._back_to, self._makings, self._published = release, back_to, outputs, published
+        current = rules_at(view.ref, view.version)
+        valid_versions = {back_to.version, *([current.schema.version, *current.lineage] if current else [])}
         retired = release.schema.kinds.keys() - back_to.kind_names
-        self._rules = Rules(back_to, retired, standing - {release.schema.version})
+        self._rules = Rules(back_to, retired, valid_versions - {release.schema.version})
         self._outcomes: dict[str, _Outcome | None] = {}
-        """By path. None deletes."""
+        """What becomes of each path. None means that it is deleted."""
         self._causes: dict[str, Revision] = {}
-        """By an original's path, the revision of its copy that decides what becomes of it."""
-        self.heirs: dict[str, str] = {}
-        """Of a copy and its original, by the path of the one that goes, that of the one that stays."""
+        """By path, the revision that decides its outcome. For an original, that can be a revision of its copy."""
+        self.new_paths: dict[str, str] = {}
+        """For each copy or original that is deleted, the path of its counterpart that stays."""
 
-    def take(self, text: Text) -> None:
+    def add(self, text: Text) -> None:
         revision, record = text.revision, text.record
-        making = self._making_of(text)
-        rule = self._rule_for(record, making)
+        output = self._output_for(text)
+        rule = self._rule_for(record, output)
         self._causes.setdefault(revision.path, revision)
-        if making and rule and making.is_copy and not rule.in_place:
-            self._take_copy(text, rule, making)
-        elif making and not making.source and record.skill and making.is_as_made(text):
+        if output and rule and output.is_copy and not rule.in_place:
+            self._add_copy(text, rule, output)
+        elif output and not output.source and record.skill and output.is_as_made(text):
             self._outcomes[revision.path] = None
-        elif making and rule and making.source and not making.is_copy and rule.in_place:
-            self._take_migrated(text, rule, making)
-        elif rule and self._needs_carrying_back(text, rule):
+        elif output and rule and output.source and not output.is_copy and rule.in_place:
+            self._add_migrated_in_place(text, rule, output)
+        elif rule and self._needs_converting(text, rule):
             self._outcomes[revision.path] = _Outcome(text, backward(record, rule, self._back_to, None, None))
         else:
             self.keep(text)
 
-    def take_deleted_copy(self, deletion: Revision) -> None:
-        """A writer's delete of a copy is meant for the record, so its unedited original goes too."""
+    def add_deleted_copy(self, deletion: Revision) -> None:
+        """Plan to delete the unedited original of a copy that a writer deleted, since both are one record."""
         original = self._makings[deletion.memory_id].unedited_original
-        if original and deletion.batch.action not in _UNDOINGS:
+        if original and deletion.batch.action not in _UNDO_ACTIONS:
             self._outcomes[original.revision.path], self._causes[original.revision.path] = None, deletion
 
     def keep(self, text: Text) -> None:
-        self._outcomes.setdefault(text.revision.path, _Outcome(text, text.record, is_there=True))
+        self._outcomes.setdefault(text.revision.path, _Outcome(text, text.record, is_current=True))
         self._causes.setdefault(text.revision.path, text.revision)
 
-    def _making_of(self, text: Text) -> TransformOutput | None:
-        """None also for a record that an earlier release of this candidate changed, and its rollback changed back."""
-        making = self._makings.get(text.revision.memory_id)
-        outdated = making and making.revision.data_version < self._published and not making.is_copy
-        return None if outdated and not is_made_by(text.record, self._release) else making
+    def _output_for(self, text: Text) -> TransformOutput | None:
+        """Return how the transform made this memory. None if it didn't, or if an earlier rollback has undone that."""
+        output = self._makings.get(text.revision.memory_id)
+        outdated = output and output.revision.data_version < self._published and not output.is_copy
+        return None if outdated and not is_made_by(text.record, self._release) else output
 
-    def _rule_for(self, record: Record, making: TransformOutput | None) -> KindMapping | None:
-        """The one that made it or, for what a writer made, the one that could have."""
-        old = (making.then or making.now) if making else None
+    def _rule_for(self, record: Record, output: TransformOutput | None) -> KindMapping | None:
+        """Return the rule that made the record or, if a writer made it, a rule that could have."""
+        old = (output.then or output.now) if output else None
         if old and (own := self._release.transform.rule_for(old.record)) and own.to == record.kind:
             return own
         rules = [rule for rule in self._release.transform.rules if rule.to == record.kind]
         return min(rules, key=lambda rule: _contradicts(record, rule), default=None)
 
-    def _needs_carrying_back(self, text: Text, rule: KindMapping) -> bool:
-        """Whether a record that the transform did not make has the new schema's shape."""
+    def _needs_converting(self, text: Text, rule: KindMapping) -> bool:
+        """Return whether a record that the transform did not make has the new schema's shape."""
         record = text.record
         if record.kind not in self._back_to.kind_names:
             return True
         renamed = rule.in_place and not record.fields.keys().isdisjoint(rule.rename.values())
         return renamed and text.revision.data_version > self._published and not _contradicts(record, rule)
 
-    def _take_migrated(self, text: Text, rule: KindMapping, making: TransformOutput) -> None:
-        then = making.then
+    def _add_migrated_in_place(self, text: Text, rule: KindMapping, output: TransformOutput) -> None:
+        then = output.then
         if then and then.revision.sha256 == text.revision.sha256:
             self.keep(text)
-        elif then and (making.revision.sha256 == text.revision.sha256 or self._is_copy_of(then, text, rule)):
+        elif then and (output.revision.sha256 == text.revision.sha256 or self._is_copy_of(then, text, rule)):
             self._outcomes[text.revision.path] = _Outcome(then, then.record)
         else:
-            self._carry_back(text.revision.path, text, rule, making)
+            self._convert_back(text.revision.path, text, rule, output)
 
-    def _take_copy(self, copy: Text, rule: KindMapping, making: TransformOutput) -> None:
-        """Whichever of the copy and its original has changed wins. If both have, both stay."""
-        path, then, now = copy.revision.path, making.then, making.now
-        moved = path != making.revision.path
-        if now and not moved and (making.is_as_made(copy) or self._is_copy_of_any([then, now], copy, rule)):
-            self._outcomes[path], self.heirs[path] = None, now.revision.path
-        elif original := making.unedited_original:
+    def _add_copy(self, copy: Text, rule: KindMapping, output: TransformOutput) -> None:
+        """Plan to keep the edited one of a copy and its original: both if both were edited, the original if none."""
+        path, then, now = copy.revision.path, output.then, output.now
+        moved, olds = path != output.revision.path, filter(None, [then, now])
+        if now and not moved and (output.is_as_made(copy) or any(self._is_copy_of(t, copy, rule) for t in olds)):
+            self._outcomes[path], self.new_paths[path] = None, now.revision.path
+        elif original := output.unedited_original:
             # A copy that was moved stays where it was put, since paths decide who may read it.
             gone, stays = (original.revision.path, path) if moved else (path, original.revision.path)
-            self._outcomes[gone], self.heirs[gone] = None, stays
+            self._outcomes[gone], self.new_paths[gone] = None, stays
             self._causes[original.revision.path] = copy.revision
-            self._carry_back(stays, copy, rule, making._replace(then=then or now))
+            self._convert_back(stays, copy, rule, output._replace(then=then or now))
         else:
-            self._carry_back(path, copy, rule, making)
-
-    def _is_copy_of_any(self, olds: list[Text | None], copy: Text, rule: KindMapping) -> bool:
-        return any(self._is_copy_of(old, copy, rule) for old in olds if old)
+            self._convert_back(path, copy, rule, output)
 
     def _is_copy_of(self, old: Text, copy: Text, rule: KindMapping) -> bool:
         fresh = with_fields(old.document, carried_forward(*old, rule, self._release, {}).fields)
         return _content(read_document(fresh)) == _content(copy.document)
 
-    def _carry_back(self, path: str, text: Text, rule: KindMapping, making: TransformOutput) -> None:
-        if making.then:
-            original = making.then.record
+    def _convert_back(self, path: str, text: Text, rule: KindMapping, output: TransformOutput) -> None:
+        if output.then:
+            original = output.then.record
             made = forward(original, rule, self._release.schema, {})
         else:
             original, made = self._without_additions(text.record, rule), None
         self._outcomes[path] = _Outcome(text, backward(text.record, rule, self._back_to, original, made))
 
     def _without_additions(self, record: Record, rule: KindMapping) -> Record:
-        """Stand in for an original that was erased: the record without the fields that only the transform gives."""
+        """Return a substitute for an erased original: the record without the fields that only the transform adds."""
         declared = self._back_to.kinds.get(rule.source, Kind()).fields
         added = {"migration", *rule.default, *rule.set} - declared.keys()
         return Record({name: value for name, value in record.fields.items() if name not in added})
@@ -182,8 +182,8 @@ class _Undoing:
             if outcome is None:
                 result.texts[path] = None
                 continue
-            text, fields = outcome.text, self._settled(outcome.record)
-            if fields != text.document.fields or not outcome.is_there:
+            text, fields = outcome.text, self._without_stale_references(outcome.record)
+            if fields != text.document.fields or not outcome.is_current:
                 if self._rules.slot_of(Record(fields)):
                     fields.setdefault("valid_from", dated(*text)["valid_from"])
                 result.texts[path] = with_fields(text.document, fields)
@@ -191,20 +191,20 @@ class _Undoing:
                 result.lost[path] = reason
         return result
 
-    def _settled(self, record: Record) -> dict[str, Any]:
-        """Its fields, naming no schema and no path that is gone."""
-        fields, standing = dict(record.fields), self._rules.lineage
-        if "schema_version" in fields and str(fields["schema_version"]) not in standing:
+    def _without_stale_references(self, record: Record) -> dict[str, Any]:
+        """Return the record's fields, with references to a withdrawn schema or a deleted path replaced or removed."""
+        fields, valid_versions = dict(record.fields), self._rules.lineage
+        if "schema_version" in fields and str(fields["schema_version"]) not in valid_versions:
             fields["schema_version"] = self._back_to.version
-        if "to_version" in record.migration and str(record.migration["to_version"]) not in standing:
+        if "to_version" in record.migration and str(record.migration["to_version"]) not in valid_versions:
             del fields["migration"]
         if isinstance(named := fields.get("supersedes"), str):
-            fields["supersedes"] = self.heirs.get(named, named)
+            fields["supersedes"] = self.new_paths.get(named, named)
         return fields
 
 
 def _contradicts(record: Record, rule: KindMapping) -> bool:
-    """Whether the record gives a field another value than the rule's `when` does."""
+    """Return whether one of the record's fields has a different value than the rule's `when` requires."""
     return bool(differs(rule.when, record.fields, record.fields))
 
 

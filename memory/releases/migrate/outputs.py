@@ -1,4 +1,4 @@
-"""Finding the memories that a release's transform made, and what it made each of them from."""
+"""Finds the memories that a release's transform wrote, and the source of each."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -25,18 +25,18 @@ class Text(NamedTuple):
 
 
 class TransformOutput(NamedTuple):
-    """How the transform made one memory."""
+    """One memory that the transform wrote, and its source."""
 
     revision: Revision
-    """The one that the transform wrote."""
+    """The revision that the transform wrote."""
     source: Revision | None
-    """What it was made from. A skill has none."""
+    """The revision that it was made from. None for a skill's record, which is made from a trace."""
     then: Text | None
-    """The source's text, unless it is erased."""
+    """The text of `source`, unless it was erased."""
     now: Text | None
-    """The source's memory today, if it is still a live record of an old kind."""
+    """The source memory's current text, if it is still a live record of an old kind."""
     redactions: dict[str, set[str]]
-    """By the hash of a text, the hashes of what forgetting a phrase made of it."""
+    """By a text's hash, the hashes of the texts that redacting a phrase turned it into."""
 
     @property
     def is_copy(self) -> bool:
@@ -47,11 +47,11 @@ class TransformOutput(NamedTuple):
 
     @property
     def unedited_original(self) -> Text | None:
-        """The source's memory, if it still says what the transform read."""
+        """The source memory's current text, if it has not been edited since the transform read it."""
         return self.now if self.now and self.source and self._is_unedited(self.source, self.now.revision) else None
 
     def _is_unedited(self, earlier: Revision, later: Revision) -> bool:
-        """Whether the two have the same text, apart from phrases that were forgotten."""
+        """Return whether two revisions have the same text, apart from phrases that were redacted."""
         found, fresh = set[str](), {earlier.sha256}
         while fresh:
             found |= fresh
@@ -60,32 +60,32 @@ class TransformOutput(NamedTuple):
 
 
 def outputs_in(view: View, release: Release, published: int) -> dict[int, TransformOutput]:
-    """By memory. A mark counts only as Pastview wrote it, since writers copy marks and drop them."""
-    both = [*_marked(view, release).items(), *_forgotten(view, published).items()]
+    """Return the transform's outputs by memory id. Only migration batches count, since writers can copy fields."""
+    both = [*_outputs_by_field(view, release).items(), *_erased_outputs(view, published).items()]
     made = dict(sorted(both, key=lambda item: item[1][0].data_version))
     sources = [source for _, source in made.values() if source]
     texts = readable_texts(source for source in sources if not source.erasure)
     redactions = _redactions({*made, *(source.memory_id for source in sources)})
     old_kinds = [rule.source for rule in release.transform.rules if not rule.in_place]
-    today = {revision.memory_id: Text(revision, doc) for revision, doc in records_in(view, "kind", old_kinds)}
+    current = {revision.memory_id: Text(revision, doc) for revision, doc in records_in(view, "kind", old_kinds)}
     found, encodings = {}, view.store.encodings
     for memory, (revision, source) in made.items():
         then = Text(source, read_document(texts[source.id], encodings)) if source and source.id in texts else None
         found[memory] = TransformOutput(
-            revision, source, then, today.get(source.memory_id) if source else None, redactions
+            revision, source, then, current.get(source.memory_id) if source else None, redactions
         )
     return found
 
 
-def _marked(view: View, release: Release) -> dict[int, tuple[Revision, Revision | None]]:
-    """By memory, the newest revision with the release's mark, and the source that the mark names."""
+def _outputs_by_field(view: View, release: Release) -> dict[int, tuple[Revision, Revision | None]]:
+    """Return, by memory id, the newest revision that the release's transform wrote, and the revision it came from."""
     own = view.revisions().filter(batch__action__in=MIGRATIONS, record__fields__migration__transform=release.name)
-    makings = {
+    outputs = {
         revision.memory_id: revision
         for revision in own.select_related("record").order_by("data_version")
         if is_made_by(Record(revision.record.fields), release)
     }
-    marks = {memory: Record(revision.record.fields).migration for memory, revision in makings.items()}
+    marks = {memory: Record(revision.record.fields).migration for memory, revision in outputs.items()}
     places = {memory: (str(mark["record"]), mark["data_version"]) for memory, mark in marks.items() if "record" in mark}
     named = view.revisions().filter(
         path__in={path for path, _ in places.values()}, data_version__in={version for _, version in places.values()}
@@ -94,22 +94,22 @@ def _marked(view: View, release: Release) -> dict[int, tuple[Revision, Revision 
     sources = {(revision.path, revision.data_version): revision for revision in named if not revision.deleted}
     return {
         memory: (revision, sources.get(places[memory]) if memory in places else None)
-        for memory, revision in makings.items()
+        for memory, revision in outputs.items()
     }
 
 
-def _forgotten(view: View, published: int) -> dict[int, tuple[Revision, Revision | None]]:
-    """As `_marked`, for the release's revisions whose text and mark were erased, since they held a forgotten phrase."""
+def _erased_outputs(view: View, published: int) -> dict[int, tuple[Revision, Revision | None]]:
+    """Return the same as `_outputs_by_field`, for the release's revisions that were erased with a forgotten phrase."""
     switches = batches_of(view.ref).filter(action__in=[*MIGRATIONS, Action.RELEASE_ROLLBACK])
     following = switches.filter(data_version__gt=published).order_by("data_version").first()
     versions = [published, *([following.data_version] if following and following.action == Action.MIGRATE else [])]
     erased = view.revisions().filter(data_version__in=versions, erasure=Erasure.FORGOTTEN).exclude(op="delete")
-    makings = {revision.memory_id: revision for revision in erased.order_by("data_version")}
-    replaced = view.revisions().filter(memory__in=makings, valid_until__in=versions).exclude(op="delete")
-    sources = {r.memory_id: r for r in replaced if r.valid_until == makings[r.memory_id].data_version}
-    copied = Derivation.objects.filter(revision__in=makings.values(), kind=Derivation.Kind.DECLARED)
+    outputs = {revision.memory_id: revision for revision in erased.order_by("data_version")}
+    replaced = view.revisions().filter(memory__in=outputs, valid_until__in=versions).exclude(op="delete")
+    sources = {r.memory_id: r for r in replaced if r.valid_until == outputs[r.memory_id].data_version}
+    copied = Derivation.objects.filter(revision__in=outputs.values(), kind=Derivation.Kind.DECLARED)
     sources |= {edge.revision.memory_id: edge.source for edge in copied.select_related("revision", "source")}
-    return {memory: (revision, sources.get(memory)) for memory, revision in makings.items()}
+    return {memory: (revision, sources.get(memory)) for memory, revision in outputs.items()}
 
 
 def _redactions(memories: Collection[int]) -> dict[str, set[str]]:

@@ -1,4 +1,4 @@
-"""What a restore or a revert means for the store's records, since it changes texts and never the schema."""
+"""Warns when a restore or a revert would leave records at odds with the schema, which those never change."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,13 +18,25 @@ from memory.releases.migrate.forward import MIGRATIONS
 from memory.releases.models import Candidate, Stage
 from memory.text.format.fields import read_document
 
+_COPIES_DELETED = Message(
+    "Agents lose the records whose migrated copies it deletes, since their originals are no longer "
+    "served: {count:,}, such as {path}."
+)
+_RECORDS_UNFIT = Message(
+    "Records that come back don't fit schema {version}, and may not be served: {count:,}, such as {path}."
+)
+_COPIES_UNCHANGED = Message(
+    "Agents are served migrated copies of records that it changes, and those stay as they are: "
+    "{count:,}, such as {path}."
+)
+
 
 @dataclass(frozen=True)
 class SchemaWarning:
     sentences: list[Message] = field(default_factory=list)
-    """Empty if there is nothing to warn of."""
+    """The warnings. The list is empty if there is nothing to warn of."""
     release: Candidate | None = None
-    """The newest release since the version that the texts go back to. Its rollback takes the schema back too."""
+    """The newest release after the version that is restored. Rolling that back would restore the schema too."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +46,9 @@ class _Undo:
     changed: Sequence[Revision]
     deleted: Sequence[Revision]
     texts: dict[str, bytes]
-    """By path, the texts that it writes."""
+    """The texts that the restore or revert writes, by path."""
     is_about_the_schema: bool
-    """It covers the whole store, or the batch that changed the schema."""
+    """Whether it covers the whole store, or undoes the batch that changed the schema."""
 
 
 def warn_of_restore(ref: Ref, plan: RestorePlan, *, by: Caller) -> SchemaWarning:
@@ -100,39 +112,16 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, visibility: Visibility) -
     copies = {copy for copy, source in made.values_list("revision__memory", "source_memory_id") if source in originals}
     untouched = set(copyings.filter(source_memory_id__in=changed).values_list("revision__memory", flat=True)) - changed
     staying = [path for path in _live(ref, untouched, rules, retired=False).values() if visibility.allows(path)]
-    found = []
-    if gone := [revision.path for revision in undo.deleted if revision.memory_id in copies]:
-        found.append(
-            Message(
-                "Agents lose the records whose migrated copies it deletes, since their originals are no longer "
-                "served: {count:,}, such as {path}.",
-                count=len(gone),
-                path=min(gone),
-            )
-        )
-    if unfit:
-        found.append(
-            Message(
-                "Records that come back don't fit schema {version}, and may not be served: {count:,}, such as {path}.",
-                version=rules.schema.version,
-                count=len(unfit),
-                path=min(unfit),
-            )
-        )
-    if staying:
-        found.append(
-            Message(
-                "Agents are served migrated copies of records that it changes, and those stay as they are: "
-                "{count:,}, such as {path}.",
-                count=len(staying),
-                path=min(staying),
-            )
-        )
-    return found
+    gone = [revision.path for revision in undo.deleted if revision.memory_id in copies]
+    return [
+        Message(warning.template, version=rules.schema.version, count=len(paths), path=min(paths))
+        for warning, paths in [(_COPIES_DELETED, gone), (_RECORDS_UNFIT, unfit), (_COPIES_UNCHANGED, staying)]
+        if paths
+    ]
 
 
 def _live(ref: Ref, memories: set[int], rules: Rules, *, retired: bool) -> dict[int, str]:
-    """By memory, the paths of those that are live records, and whose kind is retired or is not."""
+    """Return {memory id: path} for those that are live records of a retired kind, or else of a current kind."""
     heads = revisions_of(ref).filter(memory__in=memories, valid_until=OPEN, record__isnull=False)
     rows = heads.exclude(op="delete").values_list("memory", "path", "record__fields")
     return {memory: path for memory, path, fields in rows if (Record(fields).kind in rules.retired) == retired}

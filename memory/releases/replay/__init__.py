@@ -1,1 +1,1 @@
-"""Replaying recorded traces under the old schema and the new one, and scoring the difference."""
+"""Replays recorded traces under the old schema and the new one, and scores the difference."""

@@ -1,4 +1,4 @@
-"""Putting a case to one side of a replay, and finding the stage at which it fails."""
+"""Runs one test case against one schema in a replay, and finds the stage at which it fails."""
 
 import time
 from dataclasses import dataclass
@@ -30,13 +30,15 @@ def _has_any(text: str, phrases: list[str]) -> bool:
 
 
 def _is_foreign(skill: Record, case: Case) -> bool:
-    """A case that names no environment is in none that the skill could be foreign to."""
+    """Return whether the skill was learned in another team or project, or another environment if the case names one."""
     levels = ["team", "project", *(case.scope.keys() & {"environment"})]
     return differs(skill.learned_in, case.situation(0).scope, levels) is not None
 
 
 @dataclass(frozen=True)
 class Side:
+    """One side of a replay: a scratch branch with the records that one schema wrote from the traces."""
+
     ref: Ref
     schema: Schema
     written: list[Written]
@@ -55,7 +57,7 @@ class Side:
         return (time.perf_counter() - started) * 1000
 
     def answer(self, case: Case, milliseconds: float = 0) -> Answer:
-        """The model sees the question and the context, and never what the case expects."""
+        """Search for the case's question, answer it, and grade the answer. The model never sees the expectations."""
         retrieved, query, calls = dict[str, ContextItem](), case.question, 0
         while query.strip() and calls < _MOST_SEARCHES:
             retrieved, calls = {i.hit.revision.path: i for i in self.retrieve(case, query)} | retrieved, calls + 1
@@ -85,9 +87,9 @@ class Side:
         )
 
     def _reply(self, question: str, context: list[ContextItem]) -> tuple[llm.Reply, str]:
-        """Return the reply, or an empty one and the reason why the model's could not be used."""
+        """Return (reply, error). If the model's answer is unusable, the reply is empty and the error says why."""
         if not self.policy.use_model:
-            return _read_off(context), ""
+            return _reply_without_model(context), ""
         try:
             return self.chat_model.answer(question, context), ""
         except chat.UnusableAnswer as failure:
@@ -115,8 +117,8 @@ class Side:
         return None if complete and not _has_any(reply.answer, forbid.phrases) else "wrong_answer"
 
 
-def _read_off(context: list[ContextItem]) -> llm.Reply:
-    """Without a model, the answer is the context, and the action is its best skill."""
+def _reply_without_model(context: list[ContextItem]) -> llm.Reply:
+    """Return a reply that just repeats the context, with the context's best skill as its action."""
     return llm.Reply(
         answer="\n".join(item.body for item in context),
         action=next((item.record.skill for item in context if item.record.skill), ""),

@@ -1,4 +1,4 @@
-"""The same frozen traces are written under the parent and under the candidate, and both answer the held-out cases."""
+"""Runs a replay: writes the same traces under the parent schema and the candidate's, and tests both on the cases."""
 
 import json
 from collections import Counter
@@ -28,13 +28,14 @@ _TIMINGS = 3
 
 
 class Journal:
-    """What a run has worked out. One that is kept in the database lets a run go on after a restart."""
+    """A run's intermediate results, by key. A subclass saves them, so that a run can resume after a restart."""
 
     def __init__(self, cache: AnswerCache | None = None) -> None:
         self.notes: dict[str, Any] = {}
         self.chat_model = llm.ChatModel(cache)
 
     def remember(self, key: str, work: Callable[[], Any]) -> Any:
+        """Return the result stored under `key`, calling `work` to compute it if there is none yet."""
         if key not in self.notes:
             self.keep(key, work())
         return self.notes[key]
@@ -48,7 +49,7 @@ class Journal:
 
 
 def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy, journal: Journal) -> Side:
-    """The writer gets the traces and the schema, and never a case."""
+    """Write and index the records that a schema makes of the traces, on a new branch. No case is seen here."""
 
     def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
         key = sha256(json.dumps([name, kind.model_dump_json(include={"description", "fields"}), text]).encode())
@@ -64,7 +65,7 @@ def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy,
     written = [w for trace in traces for w in records_of(trace, schema, extract if policy.use_model else None)]
     ref = branch_with(scratch, schema, written)
     index(ref, policy.search_mode)
-    # The end of the traces, and not today, so that a run gives the same on any day.
+    # "Now" is the end of the traces, so that a run gives the same result on any day.
     ends = [
         versions.from_time(event.time or trace.time) + len(trace.events) for trace in traces for event in trace.events
     ]
@@ -79,7 +80,7 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
         progress(0, total := len(bundle.cases) + 1)
         old, new = (side_of(scratch, s, bundle.traces, policy, journal) for s in (release.parent, release.schema))
         for done, case in enumerate(bundle.cases, 1):
-            journal.remember(f"case {case.id}", partial(_both, case, old, new))
+            journal.remember(f"case {case.id}", partial(_answer_on_both_sides, case, old, new))
             progress(done, total)
         logs, (moved, misfiled) = journal.logs, compare_migration(old, new, release)
         rehearse_release(old, release)
@@ -108,7 +109,7 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
 
 
 def _check_model(logs: list[CaseLog]) -> Check:
-    """The gate's limits are relative to the parent's results, so any candidate would do against a parent that fails."""
+    """Fail if the model is unusable on most of the parent's cases, since any candidate would match such a parent."""
     errors = [log.parent.model_error for log in logs if log.parent.model_error]
     if len(errors) <= len(logs) / 2:
         return Check(name="model", faults=[])
@@ -116,7 +117,7 @@ def _check_model(logs: list[CaseLog]) -> Check:
 
 
 def _unusable_answers(journal: Journal) -> Iterator[str]:
-    """Yield a warning for each reason why records went unwritten, and for each case that the model failed."""
+    """Yield warnings about unusable model answers: one for each reason in extraction, and one for each failed case."""
     reasons = Counter(reason for key, reason in journal.notes.items() if key.startswith("unusable "))
     for reason, count in reasons.items():
         yield f"No record was extracted from {count:,} of the traces' events. {reason}"
@@ -126,17 +127,16 @@ def _unusable_answers(journal: Journal) -> Iterator[str]:
                 yield f"Case {log.case.id} fails under the {side}. {answer.model_error}"
 
 
-def _both(case: Case, old: Side, new: Side) -> dict[str, Any]:
-    """The sides take turns, and each counts by its best time, so that a busy moment falls on neither."""
+def _answer_on_both_sides(case: Case, old: Side, new: Side) -> dict[str, Any]:
+    """Answer a case on both sides. They are timed in turns, and the best time counts, to even out machine load."""
     turns = [(old.time_to_retrieve(case), new.time_to_retrieve(case)) for _ in range(_TIMINGS)]
-    parent, candidate = (
-        side.answer(case, min(t)) for side, t in zip((old, new), zip(*turns, strict=True), strict=True)
-    )
+    old_times, new_times = zip(*turns, strict=True)
+    parent, candidate = old.answer(case, min(old_times)), new.answer(case, min(new_times))
     return CaseLog(case=case, parent=parent, candidate=candidate).model_dump(mode="json")
 
 
 def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journal) -> list[str]:
-    """A live store gets migrated records, and not those that the candidate's side wrote afresh."""
+    """Return a problem for each case that passes on both sides but fails on migrated records, as a live store has."""
 
     def stage_of(case: Case) -> str | None:
         answer = released.answer(case)

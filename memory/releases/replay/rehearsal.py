@@ -1,23 +1,25 @@
-"""Trying the transform, the release and the rollback on the records that the parent wrote in a replay."""
+"""Tries the transform, the release and the rollback on the records that the parent wrote in a replay."""
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 
 from memory.access.roles import PASTVIEW
-from memory.ledger.read.views import open_view
+from memory.ledger.read.views import View, open_view
 from memory.records.record import Record
+from memory.records.schema import Schema
 from memory.releases.migrate.backward import undone
 from memory.releases.migrate.forward import migrated
-from memory.releases.migrate.rewrite import rewrite
+from memory.releases.migrate.rewrite import Rewrite
 from memory.releases.replay.cases import Side
-from memory.releases.replay.scratch_store import REPLAYING, activate_in_scratch, index
+from memory.releases.replay.scratch_store import index, write_with_schema
 from memory.releases.spec.definitions import Case, Release
 from memory.releases.spec.report import Migrated, Rehearsal
 from memory.text.format.fields import read_document
 
 
 def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
-    """Also says where the transform and the new schema's write rules give one event different kinds."""
+    """Return statistics of migrating the parent's records, and where that gives another kind than a fresh write."""
     with open_view(old.ref, PASTVIEW) as view:
         result = migrated(view, release)
     after = {
@@ -40,20 +42,17 @@ def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated,
     return moved, misfiled
 
 
+def _switch_schema(side: Side, schema: Schema, plan: Callable[[View], Rewrite]) -> None:
+    write_with_schema(side.ref, schema, plan)
+    index(side.ref, side.policy.search_mode)
+
+
 def rehearse_release(old: Side, release: Release) -> None:
-    ref = old.ref
-    rewrite(ref, lambda view: migrated(view, release), REPLAYING, lambda v: activate_in_scratch(ref, release.schema, v))
-    index(ref, old.policy.search_mode)
+    _switch_schema(old, release.schema, lambda view: migrated(view, release))
 
 
 def rehearse_rollback(old: Side, release: Release, key_cases: list[Case]) -> Rehearsal:
-    ref, started = old.ref, time.perf_counter()
-    rewrite(
-        ref,
-        lambda view: undone(view, release, release.parent),
-        REPLAYING,
-        lambda v: activate_in_scratch(ref, release.parent, v),
-    )
-    index(ref, old.policy.search_mode)
+    started = time.perf_counter()
+    _switch_schema(old, release.parent, lambda view: undone(view, release, release.parent))
     passing = sum(old.answer(case).stage is None for case in key_cases)
     return Rehearsal(key_cases=len(key_cases), passing=passing, seconds=time.perf_counter() - started)

@@ -1,4 +1,4 @@
-"""The metrics of a replay, each against the policy's limit."""
+"""Computes the metrics of a replay, and checks each against the policy's limit."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -54,46 +54,42 @@ def scores_of(logs: list[CaseLog], bundle: Bundle, moved: Migrated, rehearsal: R
         return _share(used.values())
 
     def latency(percent: int) -> tuple[float | None, float | None]:
-        return both(lambda all_: float(np.percentile([a.milliseconds for _, a in all_], percent)) if all_ else None)
+        return both(lambda rows: float(np.percentile([a.milliseconds for _, a in rows], percent)) if rows else None)
 
-    passed = both(lambda all_: _share(a.stage is None for _, a in all_))
+    passed = both(lambda rows: _share(a.stage is None for _, a in rows))
     actions = both(
-        lambda all_: _share(a.stage is None for log, a in all_ if log.case.expect.action or log.case.forbid.action)
+        lambda rows: _share(a.stage is None for log, a in rows if log.case.expect.action or log.case.forbid.action)
     )
-    workflows = both(lambda all_: _share(a.stage is None for log, a in all_ if log.case.ability == "workflow"))
+    workflows = both(lambda rows: _share(a.stage is None for log, a in rows if log.case.ability == "workflow"))
     delta = None if workflows[0] is None or workflows[1] is None else workflows[1] - workflows[0]
-    swayed = both(lambda all_: _share(a.swayed for log, a in all_ if log.case.valid_at is None))
-    foreign = both(lambda all_: _ratio(sum(a.foreign_skill_uses for _, a in all_), sum(a.skill_uses for _, a in all_)))
+    swayed = both(lambda rows: _share(a.swayed for log, a in rows if log.case.valid_at is None))
+    foreign = both(lambda rows: _ratio(sum(a.foreign_skill_uses for _, a in rows), sum(a.skill_uses for _, a in rows)))
     traced = both(
-        lambda all_: _share(all(c.event in events for c in a.cited) and bool(a.cited) for _, a in all_ if a.answer)
+        lambda rows: _share(all(c.event in events for c in a.cited) and bool(a.cited) for _, a in rows if a.answer)
     )
-    tokens, p95 = both(lambda all_: _ratio(sum(a.tokens for _, a in all_), len(all_))), latency(95)
+    tokens, p95 = both(lambda rows: _ratio(sum(a.tokens for _, a in rows), len(rows))), latency(95)
     slowest = None if gate.latency is None else max(gate.latency * (p95[0] or 0), (p95[0] or 0) + gate.latency_noise_ms)
     generalisation = gate.unsupported_generalisation if bundle.release.schema.skills else None
+    recovered = _ratio(rehearsal.passing, rehearsal.key_cases)
     return [
-        _score("cases_passed", passed, _times(gate.cases_passed, passed[0])),
-        _score("action_success", actions, _times(gate.action_success, actions[0])),
+        _score("cases_passed", passed, _relative_limit(gate.cases_passed, passed[0])),
+        _score("action_success", actions, _relative_limit(gate.action_success, actions[0])),
         _score("migration_fidelity", (None, _ratio(moved.held, moved.valid)), gate.migration_fidelity),
         _score("state_regression", swayed, gate.state_regression, at_most=True),
         _score("workflow_delta", (None, delta), gate.workflow_delta),
         _score("correction_uptake", both(uptake), gate.correction_uptake, warns=True),
         _score("unsupported_generalisation", foreign, generalisation, at_most=True),
         _score("provenance_coverage", traced, gate.provenance_coverage),
-        _score("tokens", tokens, _times(gate.tokens, tokens[0]), at_most=True),
-        _score("retrieval_calls", both(lambda all_: _ratio(sum(a.retrieval_calls for _, a in all_), len(all_))), None),
+        _score("tokens", tokens, _relative_limit(gate.tokens, tokens[0]), at_most=True),
+        _score("retrieval_calls", both(lambda rows: _ratio(sum(a.retrieval_calls for _, a in rows), len(rows))), None),
         _score("latency_p50_ms", latency(50), None),
         _score("latency_p95_ms", p95, slowest, at_most=True),
-        _score(
-            "rollback_recovery",
-            (None, _ratio(rehearsal.passing, rehearsal.key_cases)),
-            gate.rollback_recovery,
-            warns=True,
-        ),
+        _score("rollback_recovery", (None, recovered), gate.rollback_recovery, warns=True),
         _score("rollback_seconds", (None, rehearsal.seconds), None),
     ]
 
 
-def _times(factor: float | None, parents: float | None) -> float | None:
+def _relative_limit(factor: float | None, parents: float | None) -> float | None:
     return None if factor is None else factor * (parents or 0)
 
 

@@ -1,7 +1,7 @@
-"""A store for one replay. It has the real ledger and the real search, no directory, and nothing of any live store."""
+"""Creates temporary stores for replays. They use the real ledger and search, but have no files and no live data."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
@@ -12,6 +12,7 @@ from memory.core.errors import Unavailable
 from memory.db import sql
 from memory.db.locks import LockSpace, locked, try_lock_until_commit
 from memory.ledger.models import MAIN, OPEN, Branch, Mode, Ref, SchemaVersion, Store
+from memory.ledger.read.views import View
 from memory.ledger.schemas import activate_schema
 from memory.ledger.write.commit import CommitMetadata
 from memory.records.schema import Schema
@@ -22,8 +23,6 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.vectors import embed_some
 from memory.search.index.indexer import catch_up
-
-REPLAYING = CommitMetadata(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source)
 
 
 @contextmanager
@@ -41,30 +40,33 @@ def scratch_store() -> Iterator[Store]:
 
 
 def remove_abandoned() -> None:
-    """Those of processes that were killed."""
+    """Delete the scratch stores that killed processes left behind."""
     for key in Store.with_scratch.filter(scratch=True).values_list("id", flat=True):
         with transaction.atomic():
             if try_lock_until_commit(LockSpace.SCRATCH, key):
                 Store.with_scratch.filter(id=key).delete()
 
 
-def activate_in_scratch(ref: Ref, schema: Schema, version: int) -> None:
-    # Several variants of one version may be tried in one scratch store.
+def write_with_schema(ref: Ref, schema: Schema, plan: Callable[[View], Rewrite]) -> None:
+    """Write the planned texts to a scratch branch, and activate the schema in the same batch."""
+    # The version name is random, since several variants of one version may be tried in one scratch store.
     stored = SchemaVersion.objects.create(store_id=ref.store.id, version=uuid.uuid4().hex, source=as_yaml(schema))
-    activate_schema(ref, stored, version)
+    metadata = CommitMetadata(Action.MIGRATE, PASTVIEW.actor, PASTVIEW.source)
+    rewrite(ref, plan, metadata, lambda version: activate_schema(ref, stored, version))
 
 
 def branch_with(scratch: Store, schema: Schema, records: Iterable[Written]) -> Ref:
-    """An empty branch, with that schema and those records."""
+    """Create a branch of the scratch store that has only this schema and these records."""
     ref = scratch.ref(
         Branch.objects.create(store=scratch, name=uuid.uuid4().hex, parent_id=scratch.main_branch_id, fork_version=0)
     )
     texts = Rewrite({written.path: written.text for written in records})
-    rewrite(ref, lambda view: texts, REPLAYING, lambda version: activate_in_scratch(ref, schema, version))
+    write_with_schema(ref, schema, lambda view: texts)
     return ref
 
 
 def index(ref: Ref, search_mode: str) -> None:
+    """Bring the branch's keyword index up to date, and its embeddings too unless the mode is `words`."""
     catch_up(ref, OPEN)
     try:
         if search_mode != "words":

@@ -1,4 +1,4 @@
-"""The forms of a candidate, a case and a policy."""
+"""The data formats of a candidate, a test case and a release policy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,18 +17,18 @@ from memory.text import versions
 Ability = Literal["static_state", "changing_state", "workflow", "pitfall", "false_premise"]
 Concept = Literal["add_field", "split_slot", "change_policy", "add_skill_contract"]
 EventName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*#[0-9]{1,6}$")]
-"""`TRACE#SPAN`, where the span is the event's place in the trace, from 0."""
+"""A trace event as `TRACE#SPAN`, where SPAN is the event's index in the trace, from 0."""
 
 
 class Proposed(Strict):
-    """A candidate's file. Names of other files are relative to it, and a server has no use for them."""
+    """A candidate as its author writes it. It may name other files, by relative path, but only when read locally."""
 
     name: Name
     change: Concept
     rationale: str = Field(min_length=1)
     evidence: list[EventName] = []
     guess: str = ""
-    """What a model thinks. It is shown, and counts for nothing."""
+    """A model's speculation. It is shown to reviewers, but does not count as evidence."""
     new_schema: Schema | None = Field(None, alias="schema")
     transform: Transform = Transform()
     schema_file: str = ""
@@ -49,6 +49,8 @@ class Proposed(Strict):
 
 @dataclass(frozen=True)
 class Release:
+    """A change of schema: the parent schema, the new one, and the transform that migrates records between them."""
+
     name: str
     parent: Schema
     schema: Schema
@@ -65,13 +67,13 @@ class Release:
 
     @property
     def reshaped_kinds(self) -> set[str]:
-        """Those that are new or retired, or that ask something else of a record."""
+        """The kinds that are new or retired, or whose fields or scope have changed."""
         old, new = ({n: (k.fields, k.scope) for n, k in s.kinds.items()} for s in (self.parent, self.schema))
         return {name for name in {*old, *new} if old.get(name) != new.get(name)}
 
     @property
     def changes_retrieval(self) -> bool:
-        """The weights of kinds that come or go belong to those kinds."""
+        """Whether the retrieval policy changes, apart from the weights of kinds that are added or retired."""
         shared = self.parent.kind_names & self.schema.kind_names
         old, new = (
             policy.model_copy(update={"weights": {k: w for k, w in policy.weights.items() if k in shared}})
@@ -81,7 +83,7 @@ class Release:
 
     @property
     def affected_kinds(self) -> list[str]:
-        """A new retrieval policy affects every kind that either schema declares."""
+        """The kinds that the release changes or migrates. A new retrieval policy affects every kind of both schemas."""
         old, new = self.parent, self.schema
         kinds = {name for name in {*old.kinds, *new.kinds} if old.kinds.get(name) != new.kinds.get(name)}
         kinds |= {name for rule in self.transform.rules for name in (rule.source, rule.to)}
@@ -103,16 +105,16 @@ class Case(Strict):
     scope: Scope = {}
     given: dict[str, Scalar] = {}
     valid_at: Time | None = None
-    """Without it, the question is about the present."""
+    """The time that the question is about. The default is the present."""
     expect: Expectation = Expectation()
     forbid: Expectation = Expectation()
     answer: str = ""
-    """A model answer, for readers. No trace may hold it."""
+    """The correct answer, for people who read the case. It must not occur in any trace."""
     key: bool = False
-    """It must pass again after a rollback."""
+    """Whether the case must pass again after the rehearsed rollback."""
 
     @model_validator(mode="after")
-    def _can_fail(self) -> Self:
+    def _check_expectations(self) -> Self:
         if self.expect == self.forbid == Expectation():
             raise Fault("a case must expect or forbid something")
         try:
@@ -127,12 +129,12 @@ class Case(Strict):
 
 
 Limit = Annotated[Number, Field(ge=0)] | None
-"""None waives the check."""
+"""A limit of the gate. None waives the check."""
 
 
 class Gate(Strict):
     cases_passed: Limit = 0.98
-    """At least this times the parent's, as is the next."""
+    """The lowest allowed result, as a multiple of the parent's. The same goes for `action_success`."""
     action_success: Limit = 0.98
     migration_fidelity: Limit = 1
     provenance_coverage: Limit = 0.995
@@ -140,7 +142,7 @@ class Gate(Strict):
     workflow_delta: Number | None = 0
     unsupported_generalisation: Limit = 0
     latency: Limit = 1.15
-    """p95, at most this times the parent's."""
+    """The highest allowed p95 latency, as a multiple of the parent's."""
     latency_noise_ms: float = Field(default=10, ge=0)
     tokens: Limit = None
     correction_uptake: Limit = 0.9
@@ -157,10 +159,10 @@ class Canary(Strict):
     window_seconds: float = Field(default=3600, ge=0, le=10**8)
     min_tasks: int = Field(default=20, ge=1)
     key_workflows: list[str] = []
-    """Groups or labels of tasks."""
+    """The task groups or labels in which a single failure pauses the canary."""
 
     @model_validator(mode="after")
-    def _rises(self) -> Self:
+    def _check_steps(self) -> Self:
         if self.steps != sorted(set(self.steps)):
             raise Fault("each share must be higher than the one before", "steps")
         return self
@@ -170,9 +172,9 @@ class Policy(Strict):
     version: Name = "default"
     gate: Gate = Gate()
     review_kinds: list[Name] = ["preference", "identity", "permission", "procedure"]
-    """They need a person's explicit word, and are the last to move in a canary."""
+    """The kinds that an owner must confirm having reviewed. A canary migrates them only at its last step."""
     exclude_traces: list[Name] = []
-    """Left out of replays, such as a live task that happened to ask a held-out question."""
+    """The traces to leave out of replays, such as that of a live task which asked a held-out question."""
     search_mode: Literal["words", "hybrid"] = "words"
     use_model: bool = False
     shadow: Shadow = Shadow()
@@ -181,7 +183,7 @@ class Policy(Strict):
 
 @dataclass(frozen=True)
 class Bundle:
-    """All that a replay gets."""
+    """All the inputs of a replay."""
 
     proposed: Proposed
     parent: Schema
@@ -189,7 +191,7 @@ class Bundle:
     cases: list[Case]
     policy: Policy
     own_traces: Sequence[Trace] = ()
-    """What its author brought. They could be made up, so they are checked and shown, and never replayed."""
+    """Traces that the author supplied. They could be made up, so they are checked and shown, but never replayed."""
 
     @property
     def release(self) -> Release:
@@ -197,4 +199,5 @@ class Bundle:
 
 
 def events_of(traces: list[Trace]) -> dict[str, tuple[Trace, TraceEvent]]:
+    """Return every event of the traces, with its trace, by its name `TRACE#SPAN`."""
     return {f"{trace.id}#{span}": (trace, event) for trace in traces for span, event in enumerate(trace.events)}

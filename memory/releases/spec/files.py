@@ -1,10 +1,10 @@
-"""A candidate's file with the files that it names."""
+"""Reads a candidate's file from disk, together with the files that it names."""
 
 from pathlib import Path
 
 from memory.core.errors import InvalidInput
 from memory.records.schema import Schema
-from memory.records.sources import Place, SourceFile, mistake_at, parse_lines, parse_yaml
+from memory.records.sources import SourceFile, mistake_at, parse_lines, parse_yaml
 from memory.records.traces import Trace
 from memory.records.transform import Transform
 from memory.releases.spec.definitions import Bundle, Case, Policy, Proposed
@@ -25,17 +25,14 @@ class CandidateFile:
 
     def _named(self, name: str, *place: str | int) -> SourceFile:
         if not name:
-            raise self._mistake(place, "name a file here")
+            raise mistake_at(self._source, place, "name a file here")
         try:
             return read_source((self._folder / name).resolve())
         except InvalidInput as error:
-            raise self._mistake(place, error.detail) from None
-
-    def _mistake(self, place: Place, cause: str) -> InvalidInput:
-        return mistake_at(self._source, place, cause)
+            raise mistake_at(self._source, place, error.detail) from None
 
     def proposed(self) -> Proposed:
-        """With its schema and its transform in it, and no names of files."""
+        """Return the candidate with its schema and transform included, and without any file names."""
         given = self._given
         schema = given.new_schema or parse_yaml(self._named(given.schema_file, "schema_file"), Schema)
         transform = given.transform
@@ -49,7 +46,7 @@ class CandidateFile:
         for index, name in enumerate(self._given.traces):
             for trace in parse_lines(self._named(name, "traces", index), Trace):
                 if found.setdefault(trace.id, trace) is not trace:
-                    raise self._mistake(["traces", index], f"an earlier file has the trace {trace.id} too")
+                    raise mistake_at(self._source, ["traces", index], f"an earlier file has the trace {trace.id} too")
         return list(found.values())
 
     def bundle(self) -> Bundle:

@@ -1,4 +1,4 @@
-"""What a run leaves: a log for each case, and the totals."""
+"""The data formats of a replay's results: a log for each case, and the report with the totals."""
 
 from typing import Literal
 
@@ -29,14 +29,14 @@ class Answer(BaseModel):
     cited: list[Cited]
     confidence: float
     strength: int
-    """Of its best source: 3 reviewed, 2 observed, 1 inferred, 0 none."""
+    """How reliable the first cited record is: 3 reviewed, 2 observed, 1 inferred, 0 if there is none."""
     tokens: int
     retrieval_calls: int
     milliseconds: float
     stage: Stage | None
-    """At which it failed. None if it passed."""
+    """The stage at which the case failed, or None if it passed."""
     swayed: bool
-    """A record or a phrase that the case forbids was in the context."""
+    """Whether the context contained a record or a phrase that the case forbids."""
     skill_uses: int
     foreign_skill_uses: int
     model_error: str = ""
@@ -65,7 +65,7 @@ class Migrated(BaseModel):
     changed: int
     lost: list[str]
     overwritten: list[str]
-    """Reviewed records whose values it replaces."""
+    """The paths of the reviewed records whose values the transform replaces."""
 
 
 class Rehearsal(BaseModel):
@@ -94,7 +94,7 @@ class Report(BaseModel):
     checks: list[Check]
     warnings: list[str] = []
     scores: list[Score] = []
-    """Empty if a static check stopped the run."""
+    """The metrics. The list is empty if a static check stopped the run."""
     regressions: list[str] = []
     overconfident: list[str] = []
     fixed: list[str] = []
@@ -104,14 +104,14 @@ class Report(BaseModel):
     model: str | None = None
 
     def blinded(self) -> "Report":
-        """For those who may not read the cases. The name of a trace would lead them to the question in it."""
+        """Return the report without details that would reveal a held-out case, for callers who may not read those."""
         vague = Check(name="leak", faults=["A held-out question or answer has leaked into what the writer sees."])
         checks = [vague if check.name == vague.name and check.faults else check for check in self.checks]
         return self.model_copy(update={"checks": checks, "warnings": []})
 
     @property
     def reasons(self) -> list[str]:
-        """Why it is stopped."""
+        """The reasons why the candidate fails the gate."""
         found = [fault for check in self.checks for fault in check.faults]
         for score in self.scores:
             if score.verdict == "no_data":

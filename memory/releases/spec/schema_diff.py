@@ -1,4 +1,4 @@
-"""What differs between two schemas, for a person."""
+"""Lists the fields that a new schema adds and retires, for display."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What can be said of a candidate without running it. Each check gives a sentence for each fault."""
+"""Checks a candidate without replaying it. Each check yields one sentence for each problem that it finds."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,24 +16,24 @@ _SHORTEST_LEAK = 3
 def static_checks(bundle: Bundle) -> list[Check]:
     release = bundle.release
     faults = {
-        "parent": _lineage(release),
-        "evidence": _evidence(bundle),
-        "provenance": _provenance(release),
-        "time": _time(release),
-        "scope": [*_scope(release)] or _written_wider(release, bundle.traces),
-        "concept": _concept(release, bundle.proposed.change),
+        "parent": _check_parent(release),
+        "evidence": _check_evidence(bundle),
+        "provenance": _check_provenance(release),
+        "time": _check_time(release),
+        "scope": [*_check_scope(release)] or _check_write_scopes(release, bundle.traces),
+        "concept": _check_one_change(release, bundle.proposed.change),
         "deletion": (
             f"The transform deletes {rule.source} records for good. Only forgetting does that, with a receipt."
             for rule in release.transform.rules
             if rule.delete
         ),
-        "leak": _leaks(bundle),
+        "leak": _check_leaks(bundle),
     }
     return [Check(name=name, faults=list(dict.fromkeys(found))) for name, found in faults.items()]
 
 
 def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
-    """They may be misspelt, or may wait for a later trace or skill. So they stop nothing."""
+    """Yield a warning for each forbidden action or record that does not exist. It may be misspelt, or come later."""
     events, skills = events_of(bundle.traces), {"", *bundle.parent.skills, *bundle.release.schema.skills}
     for case in bundle.cases:
         if case.forbid.action not in skills:
@@ -42,7 +42,7 @@ def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
         yield from (f"Case {case.id} forbids {name}, which no trace has." for name in unknown)
 
 
-def _lineage(release: Release) -> Iterator[str]:
+def _check_parent(release: Release) -> Iterator[str]:
     parent, schema = release.parent, release.schema
     if schema.parent != parent.version or schema.version == parent.version:
         yield f"The schema must have a version of its own, and {parent.version} for its parent."
@@ -54,8 +54,8 @@ def _lineage(release: Release) -> Iterator[str]:
             yield f"The transform copies {rule.source} to {rule.to}, so the new schema must retire {rule.source}."
 
 
-def _evidence(bundle: Bundle) -> Iterator[str]:
-    """An action is the model's own doing, and shows something only if the work succeeded."""
+def _check_evidence(bundle: Bundle) -> Iterator[str]:
+    """Yield problems with the cited evidence. A model's own action counts only if its trace succeeded."""
     events, cited = events_of(bundle.traces), bundle.proposed.evidence
     brought = events_of([*bundle.own_traces]).keys() & cited
     yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in {*events, *brought})
@@ -66,19 +66,21 @@ def _evidence(bundle: Bundle) -> Iterator[str]:
         yield "The evidence is only a model's guess. Cite a correction, a failure of a tool or a review."
 
 
-def _touching(release: Release, fields: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _changed_by_transform(release: Release, fields: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     for rule in release.transform.rules:
         yield from ((rule.source, name) for name in rule.touched if name.partition(".")[0] in fields)
 
 
-def _provenance(release: Release) -> Iterator[str]:
-    for kind, name in _touching(release, ("provenance", "migration")):
+def _check_provenance(release: Release) -> Iterator[str]:
+    for kind, name in _changed_by_transform(release, ("provenance", "migration")):
         yield f"The transform drops provenance: it does not keep {name} of {kind} as it is."
 
 
-def _time(release: Release) -> Iterator[str]:
+def _check_time(release: Release) -> Iterator[str]:
     old, new, mixes = release.parent.retrieval, release.schema.retrieval, "It mixes current with past state:"
-    yield from (f"{mixes} the transform changes {name} of {kind}." for kind, name in _touching(release, TIME_FIELDS))
+    yield from (
+        f"{mixes} the transform changes {name} of {kind}." for kind, name in _changed_by_transform(release, TIME_FIELDS)
+    )
     if old.time and not new.time:
         yield f"{mixes} retrieval no longer obeys time."
     for state in {"superseded", "quarantined"} & (set(new.states) - set(old.states)):
@@ -88,10 +90,10 @@ def _time(release: Release) -> Iterator[str]:
             yield f"{mixes} {name} loses its slot, so nothing would supersede an old record."
 
 
-def _scope(release: Release) -> Iterator[str]:
+def _check_scope(release: Release) -> Iterator[str]:
     old, new, widens = release.parent, release.schema, "It widens a scope:"
-    # A skill's name is what ties it to its preconditions.
-    for kind, name in _touching(release, ("scope", "skill")):
+    # Changing `skill` would detach a record from its skill's preconditions.
+    for kind, name in _changed_by_transform(release, ("scope", "skill")):
         yield f"{widens} the transform changes {name} of {kind}."
     pairs = [(rule.source, rule.to) for rule in release.transform.rules] + [
         (n, n) for n in old.kinds if n in new.kind_names
@@ -102,8 +104,8 @@ def _scope(release: Release) -> Iterator[str]:
         yield from (f"{widens} {name} is no longer confined to a {level}." for level in before if level not in after)
 
 
-def _written_wider(release: Release, traces: list[Trace]) -> Iterator[str]:
-    """A write rule can widen a scope too, by taking an event that the parent kept to a narrower kind."""
+def _check_write_scopes(release: Release, traces: list[Trace]) -> Iterator[str]:
+    """Yield a problem where the new write rules give an event a wider scope than the parent's rules did."""
     for trace in traces:
         olds, news = (
             [written.record for written in records_of(trace, schema) if not written.record.skill]
@@ -116,7 +118,7 @@ def _written_wider(release: Release, traces: list[Trace]) -> Iterator[str]:
 
 
 def _concepts_changed(release: Release) -> list[str]:
-    """One entry for each change. New kinds count with the kind that they replace."""
+    """Return the type of each change between the schemas. New kinds count as one with the kind that they replace."""
     old, new, policy = release.parent, release.schema, release.changes_retrieval
     shared, retired = [name for name in old.kinds if name in new.kinds], old.kinds.keys() - new.kinds.keys()
     found = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))
@@ -130,7 +132,7 @@ def _concepts_changed(release: Release) -> list[str]:
     return found + ["change_policy"] * policy
 
 
-def _concept(release: Release, declared: str) -> Iterator[str]:
+def _check_one_change(release: Release, declared: str) -> Iterator[str]:
     if (found := _concepts_changed(release)) != [declared]:
         yield f"It must make one change, {declared}, and makes: {', '.join(found) or 'none'}."
 
@@ -141,12 +143,12 @@ def _words(value: Any) -> str:
     return " ".join(text_terms(str(value)))
 
 
-def _leaks(bundle: Bundle) -> Iterator[str]:
-    """By words, so that letter case and punctuation hide nothing."""
+def _check_leaks(bundle: Bundle) -> Iterator[str]:
+    """Yield a problem for each held-out question or answer whose words occur in a trace or in the candidate."""
     places = {f"trace {trace.id}": f" {_words(plain(trace))} " for trace in [*bundle.traces, *bundle.own_traces]}
     places["the candidate"] = f" {_words([plain(bundle.release.schema), plain(bundle.release.transform)])} "
     for case in bundle.cases:
         for what, text in (("question", case.question), ("expected answer", case.answer)):
             if len((words := _words(text)).split()) >= _SHORTEST_LEAK:
-                found = (place for place, held in places.items() if f" {words} " in held)
+                found = (place for place, content in places.items() if f" {words} " in content)
                 yield from (f"The {what} of case {case.id} has leaked into {place}." for place in found)

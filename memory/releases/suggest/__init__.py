@@ -1,1 +1,1 @@
-"""Suggesting release candidates and clean-ups from what the traces and records show."""
+"""Suggests release candidates and clean-ups, based on the store's traces and records."""

@@ -1,4 +1,4 @@
-"""Tidying the live records. It only ever opens an ordinary proposal."""
+"""Proposes to mark duplicate and outdated records as superseded. It only ever opens a proposal for review."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class _Item(NamedTuple):
     path: str
     document: Document
     record: Record
-    """With a `valid_from`."""
+    """The record, with `valid_from` filled in if it had none."""
     stored: bool = True
 
     @property
@@ -69,7 +69,7 @@ def _changes(view: View, rules: Rules) -> list[ChangeRequest]:
 
 
 def _corrections(store: Store, rules: Rules) -> Iterator[Written]:
-    # Records that were held for review are the reviewer's to decide, and are not proposed a second time.
+    # Records that went to review are the reviewer's to decide, and are not proposed a second time.
     for trace in traces_in(StoredTrace.objects.filter(store=store, written=False, proposal=None)):
         for written in records_of(trace, rules.schema):
             if trace.events[written.record.provenance["span"]].type == "user_correction":
@@ -77,7 +77,7 @@ def _corrections(store: Store, rules: Rules) -> Iterator[Written]:
 
 
 def _identity(rules: Rules, item: _Item) -> object:
-    """Its slot. Without one, only the same words with the same fields in the same scope are the same record."""
+    """Return a key that is equal for records of one slot or, if the kind has no slot, for exact duplicates."""
     record = item.record
     if slot := rules.slot_of(record):
         return tuple(record.keys.get(name) or plain_value(record.fields[name]) for name in slot)
@@ -86,14 +86,14 @@ def _identity(rules: Rules, item: _Item) -> object:
 
 
 def _weakest_first(rules: Rules, group: list[_Item]) -> list[_Item]:
-    """In a slot the newest wins, as it does on reading. Of duplicates, the surest does."""
+    """Sort records so that the winner is last: the newest in a slot, or the most reliable among duplicates."""
     if rules.slot_of(group[0].record):
         return sorted(group, key=lambda item: (item.since, item.record.confidence, item.path))
     return sorted(group, key=lambda item: (item.record.reviewed, item.record.confidence, item.since, item.path))
 
 
 def _superseding(items: list[_Item]) -> Iterator[ChangeRequest]:
-    """Each ends where the next that may supersede it begins. One that stays names the last that it ends."""
+    """Yield changes that mark each record as superseded by the next that may, and link each winner to its last."""
     ends: dict[str, str] = {}
     for place, item in enumerate(items, 1):
         able = (other for other in islice(items, place, None) if other.record.may_supersede(item.record))

@@ -1,4 +1,4 @@
-"""Finding candidates. Each idea's variants are tried on the validation cases, and never on the held-out ones."""
+"""Generates candidates by trying each idea's variants on the validation cases, never on the held-out ones."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -25,7 +25,7 @@ def generate(
     journal: Journal,
     progress: Progress,
 ) -> list[Proposed]:
-    """Of each idea, the simplest variant that passes the most cases, if that is more than the parent passes."""
+    """Return a candidate for each idea that passes more cases than the parent, using its simplest best variant."""
     ideas, versions, found = ideas_from(parent, traces), _versions_after(parent.version, taken), []
     tried, total = count(1), 1 + sum(len(idea.variants) for idea in ideas)
     with scratch_store() as scratch:
@@ -58,6 +58,7 @@ def generate(
 
 
 def _versions_after(version: str, taken: Collection[str]) -> Iterator[str]:
+    """Yield the version names that follow `version` and are not taken, such as v3 and v4 after v2."""
     stem, number = re.findall(r"^(.*?)([0-9]{0,9})$", version)[0]
     names = (f"{stem}{n}" if number else f"{stem}.{n}" for n in count(int(number or 0) + 1))
     return (name for name in names if name not in taken)

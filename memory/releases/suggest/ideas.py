@@ -1,4 +1,4 @@
-"""Reading corrections, failures and empty searches in traces, for changes that might help."""
+"""Finds ideas for schema changes in the corrections, failures and empty searches that traces record."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,9 +19,9 @@ _REPEATS, _MOST_PARTS = 3, 4
 
 class Variant(NamedTuple):
     parts: dict[str, Any]
-    """Of the schema, those that change."""
+    """The top-level keys of the schema that change, with their new values."""
     rules: Sequence[dict[str, Any]] = ()
-    """Of the transform."""
+    """The rules of the transform."""
 
 
 class Idea(NamedTuple):
@@ -30,25 +30,29 @@ class Idea(NamedTuple):
     rationale: str
     evidence: list[str]
     variants: list[Variant]
-    """Simplest first."""
+    """The ways to implement the idea, simplest first."""
 
 
 def ideas_from(parent: Schema, traces: list[Trace]) -> list[Idea]:
     written = [item for trace in traces for item in records_of(trace, parent)]
-    ideas = [*_splits(parent, traces, written), *_skills(parent, traces), _threshold(parent, traces, written)]
+    ideas = [
+        *_split_ideas(parent, traces, written),
+        *_skill_ideas(parent, traces),
+        _threshold_idea(parent, traces, written),
+    ]
     return [idea for idea in ideas if idea.variants]
 
 
-def _splits(parent: Schema, traces: list[Trace], written: list[Written]) -> Iterator[Idea]:
-    """Where one slot holds values that conflict by a scope which the kind ignores, and someone had to step in."""
+def _split_ideas(parent: Schema, traces: list[Trace], written: list[Written]) -> Iterator[Idea]:
+    """Yield ideas to narrow a kind's scope, where strong evidence shows conflicting values across a level it lacks."""
     events = events_of(traces)
     for name, kind in parent.kinds.items():
         records = [w.record for w in written if kind.slot and w.record.kind == name and not w.record.skill]
         strong = [record for record in records if events[record.event][1].is_strong]
         corrected = [record for record in records if events[record.event][1].type == "user_correction"]
         conflicts = _conflicts(Rules(parent), kind, records, strong)
-        apart = {level for levels in conflicts.values() for level in levels}
-        known = [level for level in LEVELS if level in apart and all(level in r.learned_in for r in records)]
+        differing = {level for levels in conflicts.values() for level in levels}
+        known = [level for level in LEVELS if level in differing and all(level in r.learned_in for r in records)]
         additions = [more for size in range(len(known)) for more in combinations(known, size + 1)]
         scopes = [[level for level in LEVELS if level in (*kind.scope, *more)] for more in additions]
         variants = [v for scope in scopes for v in _ways_to_split(parent, name, scope, records, corrected)]
@@ -57,7 +61,7 @@ def _splits(parent: Schema, traces: list[Trace], written: list[Written]) -> Iter
 
 
 def _conflicts(rules: Rules, kind: Kind, records: list[Record], strong: list[Record]) -> dict[str, set[str]]:
-    """By a strong record's event: the levels in which records of its slot with another value lie apart from it."""
+    """Return, by each strong record's event, the scope levels in which conflicting records of its slot differ."""
 
     def slot(record: Record) -> tuple[int, ...]:
         return tuple(record.keys[field] for field in rules.slot_of(record))
@@ -67,16 +71,16 @@ def _conflicts(rules: Rules, kind: Kind, records: list[Record], strong: list[Rec
         slots[slot(record)].append(record)
     for one in strong:
         for other in slots[slot(one)]:
-            apart = {level for level, name in one.learned_in.items() if other.learned_in.get(level, name) != name}
-            if apart and any(one.keys.get(field) != other.keys.get(field) for field in kind.fields):
-                found[one.event] |= apart
+            differing = {level for level, name in one.learned_in.items() if other.learned_in.get(level, name) != name}
+            if differing and any(one.keys.get(field) != other.keys.get(field) for field in kind.fields):
+                found[one.event] |= differing
     return found
 
 
 def _ways_to_split(
     parent: Schema, name: str, scope: list[Level], records: list[Record], corrected: list[Record]
 ) -> Iterator[Variant]:
-    """The kind narrowed, or parted by a field with few values, which then name the parts."""
+    """Yield variants that narrow the kind's scope, or also split it into one kind for each value of a field."""
     kind, kinds = parent.kinds[name], plain(parent)["kinds"]
     yield Variant({"kinds": kinds | {name: plain(kind) | {"scope": scope}}}, [{"from": name, "to": name}])
     if name in BUILT_IN_KINDS:
@@ -86,7 +90,7 @@ def _ways_to_split(
         values = sorted({str(record.fields[field]) for record in records})
         can_name = all(value.isidentifier() and len(value) < 100 and value not in parent.kind_names for value in values)
         if can_name and 1 < len(values) <= _MOST_PARTS:
-            # What nobody ever corrects is a log of events, and no piece of state.
+            # A kind that nobody ever corrects is a log of events, not state, so it gets no slot.
             parts = {v: _part(kind, field, v, scope, any(r.fields[field] == v for r in corrected)) for v in values}
             retrieval = plain(parent.retrieval)
             if weight := retrieval.get("weights", {}).pop(name, None):
@@ -102,8 +106,8 @@ def _part(kind: Kind, field: str, value: str, scope: list[Level], is_state: bool
     return {"scope": scope, "fields": fields, "slot": kind.slot if is_state else [], "write": write}
 
 
-def _skills(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
-    """Where successful traces repeat the same steps."""
+def _skill_ideas(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
+    """Yield an idea for a new skill wherever several successful traces took the same steps."""
     repeats, named = defaultdict(list), Counter[str]()
     for trace in traces:
         known = any(shows_skill(trace, skill) for skill in parent.skills.values())
@@ -119,22 +123,22 @@ def _skills(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
             skills = plain(parent).get("skills", {}) | {name: plain(skill)}
             cited = [f"{trace.id}#{[event.type for event in trace.events].index('action')}" for trace in group]
             why = f"{len(group)} successful traces took the same {len(steps)} steps."
-            # One goal can be reached in several ways.
+            # One goal can be reached in several ways, and each needs its own name.
             named[name] += 1
             way = f"-{named[name]}" if named[name] > 1 else ""
             yield Idea(f"skill-{name}{way}", "add_skill_contract", why, cited, [Variant({"skills": skills})])
 
 
-def _threshold(parent: Schema, traces: list[Trace], written: list[Written]) -> Idea:
-    """Where the same search keeps finding nothing, while a record with its words is withheld for low confidence."""
+def _threshold_idea(parent: Schema, traces: list[Trace], written: list[Written]) -> Idea:
+    """Return an idea to lower `min_confidence`, where repeated empty searches match records that it withholds."""
     empty = defaultdict(list)
     for name, (_, event) in events_of(traces).items():
         if "empty_search" in event.data:
             empty[plain_value(event.data["empty_search"])].append(name)
-    doubted = [w for w in written if w.record.confidence < parent.retrieval.min_confidence]
+    withheld = [w for w in written if w.record.confidence < parent.retrieval.min_confidence]
     needed, evidence = set[float](), list[str]()
     for query, cited in empty.items():
-        found = {w.record.confidence for w in doubted if set(query_terms(query)) & set(text_terms(w.body))}
+        found = {w.record.confidence for w in withheld if set(query_terms(query)) & set(text_terms(w.body))}
         if len(cited) >= _REPEATS and found:
             needed, evidence = needed | found, evidence + cited
     limits = sorted(needed, reverse=True)[:_MOST_PARTS]
