@@ -1,1 +1,1 @@
-"""Who may do what, and the audit log of what they did."""
+"""Users, tokens, roles and permissions, and the audit log of what each caller did."""

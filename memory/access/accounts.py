@@ -1,4 +1,4 @@
-"""Console users: the first owner, logging in, and their roles."""
+"""Signs in console users, creates the first owner, and finds a user's role in a store."""
 
 import secrets
 from datetime import timedelta
@@ -21,12 +21,12 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import printable
 
 THROTTLE_MINUTES = 15
-# One address may serve many people.
+# An address may fail this many times as often as one account, since many people can share an address.
 _ACCOUNTS_PER_ADDRESS = 5
 
 
 def new_setup_secret() -> str | None:
-    """The secret of a link that creates the first owner; None once there is one."""
+    """Create a setup link, with which the first owner signs up, and return its secret. None if there is an owner."""
     if owner_exists():
         return None
     secret = secrets.token_urlsafe(24)
@@ -51,14 +51,15 @@ def create_first_owner(secret: str, *, username: str, password: str) -> User:
 
 
 def check_login(username: str, password: str, *, address: str) -> User:
-    user = _authenticated(username, password, address)
+    """Return the user with this name and password, and audit the login. Raises if it is wrong or throttled."""
+    user = _check_password(username, password, address)
     audit.note(audit.Action.LOGIN, own_caller(user), address=address)
     return user
 
 
 @transaction.atomic
 def vouched_user(username: str, *, address: str) -> User:
-    """For someone whom a trusted proxy has signed in. A new name gets an account with no password and no role."""
+    """Return the user whom a trusted proxy has signed in. A new name gets an account with no password and no role."""
     lock_until_commit(LockSpace.USERS)
     user = User.objects.filter(username__iexact=User.normalize_username(printable(username))).first()
     if user is None:
@@ -74,17 +75,17 @@ def note_logout(user: User) -> None:
 
 def change_password(user: User, old: str, new: str, *, address: str) -> None:
     try:
-        _authenticated(user.username, old, address)
+        _check_password(user.username, old, address)
     except Unauthenticated:
         raise InvalidInput("The current password is wrong.", field="old") from None
     with transaction.atomic():
         replace_password(user, new, by=own_caller(user))
 
 
-def _authenticated(username: str, password: str, address: str) -> User:
+def _check_password(username: str, password: str, address: str) -> User:
     account = secret_digest(username.casefold())
     FailedLogin.objects.filter(at__lt=timezone.now() - timedelta(minutes=THROTTLE_MINUTES)).delete()
-    # Counted as failed beforehand, so that parallel guesses can't slip under the limit.
+    # Count the attempt as failed before checking it, so that parallel guesses can't exceed the limit.
     attempt = FailedLogin.objects.create(account=account, address=address)
     if (
         FailedLogin.objects.filter(account=account).count() > LIMITS.failed_logins
@@ -95,7 +96,7 @@ def _authenticated(username: str, password: str, address: str) -> User:
     user = authenticate(username=username, password=password)
     if not isinstance(user, User):
         known = User.objects.filter(username=username).values_list("id", flat=True).first()
-        # A name that is no account's may be a password in the wrong box.
+        # Do not log an unknown name, which may be a password that was typed into the wrong box.
         facts: dict[str, Any] = {"address": address, "user": known, "username": known and username}
         audit.record(audit.Action.LOGIN_FAILED, actor=OUTSIDE, source=Source.CONSOLE, **facts)
         raise Unauthenticated("The name or the password is wrong.")
@@ -104,12 +105,12 @@ def _authenticated(username: str, password: str, address: str) -> User:
 
 
 def granted_store_ids(user: User) -> set[int | None]:
-    """None among them stands for every store."""
+    """Return the ids of the stores in which the user has a role. None in the set means all stores."""
     return set(user.grants.values_list("store_id", flat=True))
 
 
 def user_caller(user: User, store_id: int | None) -> Caller:
-    """A role in the store counts before one in all stores, but whoever owns the server owns each store."""
+    """Return the user with its role in the store: that store's own, else its global one. A server owner always owns."""
     roles = dict(user.grants.filter(Q(store_id=store_id) | Q(store_id=None)).values_list("store_id", "role"))
     role = Role.OWNER if roles.get(None) == Role.OWNER else roles.get(store_id) or roles.get(None)
     if role is None:
@@ -122,7 +123,7 @@ def owns_server(user: User) -> bool:
 
 
 def own_caller(user: User) -> Caller:
-    """For what users do to their own account."""
+    """Return the caller with which a user acts on their own account, as in logging in or changing the password."""
     return Caller(user_actor(user), Source.CONSOLE, Role.VIEWER)
 
 

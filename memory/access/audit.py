@@ -1,4 +1,4 @@
-"""The append-only, hash-chained audit log: one chain a store, and one for the server."""
+"""Writes and verifies the append-only audit log. Each store has its own hash chain, and the server has one."""
 
 import json
 import secrets
@@ -106,7 +106,7 @@ def record(
     data_version: int | None = None,
     **facts: Any,
 ) -> None:
-    """Call inside the transaction of the change, so that neither exists without the other."""
+    """Append an entry to an audit chain. Call it in the change's transaction, so that both commit or neither does."""
     facts["actor_name"] = actor.name
     salt = secrets.token_hex(16)
     with transaction.atomic(savepoint=False):
@@ -128,12 +128,12 @@ def record(
 
 
 def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) -> None:
-    """`record`, for what a caller did that is no batch."""
+    """Append an audit entry for an action of the caller `by` that does not create a batch."""
     record(action, actor=by.actor, source=by.source, chain=chain, **facts)
 
 
 def breaks(chain: int) -> Iterator[str]:
-    """A sentence for each place where the chain does not check."""
+    """Verify an audit chain, and yield a message for each entry that is missing or was altered."""
     sequence, previous_hash = 0, ""
     for entry in AuditEntry.objects.filter(chain=chain).select_related("detail").order_by("sequence").iterator(500):
         if entry.sequence != sequence + 1:

@@ -1,4 +1,4 @@
-"""Reading the audit log, and checking it against a head that was exported earlier."""
+"""Reads and exports the audit log, and checks it against a chain head that was saved earlier."""
 
 import re
 from collections.abc import Iterator
@@ -31,16 +31,16 @@ _NAMES_PATH = """EXISTS (
 @dataclass(frozen=True)
 class AuditFilter:
     actor: str = ""
-    """A name, or a kind and an id such as user:3."""
+    """An actor's name, or its kind and id, such as user:3."""
     action: str = ""
-    """An action, or its part before the dot."""
+    """An action such as tag.create, or a group of actions such as tag."""
     path: str = ""
-    """The start of a path."""
+    """A path prefix. An entry matches if it mentions a path that starts with it."""
     since: datetime | None = None
     until: datetime | None = None
-    """The first moment that is left out."""
+    """The end of the time range, which is not included."""
     as_of: int | None = None
-    """Only what had happened by this version."""
+    """A version. Only entries up to that version match."""
     actor_kind: ActorKind | None = None
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ EVERYTHING = AuditFilter()
 
 @dataclass(frozen=True)
 class ChainHead:
-    """Kept outside Pastview, it later proves that nothing up to it was changed or dropped."""
+    """The newest entry of an audit chain. A copy kept elsewhere later proves that nothing up to it was changed."""
 
     chain: int
     sequence: int
@@ -63,11 +63,11 @@ class ChainHead:
 def read_log(
     chain: int | None, wanted: AuditFilter = EVERYTHING, *, by: Caller, before: int | None = None
 ) -> QuerySet[AuditEntry]:
-    """Newest first. `by` holds its role in that chain's store, or for the server."""
+    """Return the matching entries of one chain or all, newest first. `by` is a caller in that store, or the server."""
     by.require_whole_store(Permission.AUDIT)
     found = AuditEntry.objects.select_related("detail").order_by(f"-{_order(chain)}")
     actor, as_of = printable(wanted.actor), wanted.as_of
-    # A token that is named user:3 must not pass for that user.
+    # A token whose name is "user:3" must not be mistaken for that user.
     named = Q() if _REFERENCE.fullmatch(actor) else Q(detail__facts__contains={"actor_name": actor})
     for given, condition in (
         (chain is not ALL_CHAINS, Q(chain=chain)),
@@ -86,7 +86,7 @@ def read_log(
 
 
 def position(entry: AuditEntry, chain: int | None) -> int:
-    """What `read_log` takes as `before`."""
+    """Return the entry's position in the log, which `read_log` takes as `before` to get the next page."""
     return int(getattr(entry, _order(chain)))
 
 
@@ -95,7 +95,7 @@ def _order(chain: int | None) -> str:
 
 
 def facts_of(entry: AuditEntry) -> dict[str, Any] | None:
-    """None once they are erased."""
+    """Return the entry's details, or None if forgetting has erased them."""
     return entry.detail.facts if hasattr(entry, "detail") else None
 
 
@@ -105,7 +105,7 @@ def paths_of(facts: dict[str, Any]) -> list[str]:
 
 
 def export_log(chain: int | None, wanted: AuditFilter, *, by: Caller) -> Iterator[AuditEntry]:
-    """Oldest first. The export itself is recorded beforehand, and so is part of it."""
+    """Audit the export, and then return the matching entries, oldest first, so the export can include itself."""
     found = read_log(chain, wanted, by=by).reverse()
     filters = {name: printable(str(value)) for name, value in vars(wanted).items() if value}
     audit.note(audit.Action.AUDIT_EXPORT, by, chain or audit.SERVER_CHAIN, filters=filters)
@@ -120,7 +120,7 @@ def chain_head(chain: int, *, by: Caller) -> ChainHead:
 
 
 def check_head(chain: int | None, head: ChainHead, *, by: Caller) -> list[str]:
-    """What is wrong with the chain, or with its claim to continue `head`. Nothing, if all is sound."""
+    """Return the problems with an audit chain, including its not containing the saved `head`. Empty if it is intact."""
     by.require_whole_store(Permission.AUDIT)
     if chain not in (ALL_CHAINS, head.chain):
         raise InvalidInput("That head belongs to another log.")

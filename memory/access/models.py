@@ -1,4 +1,4 @@
-"""Stores are named by id alone here: this app sits below the ledger, and the audit log outlives them."""
+"""The tables for users' roles, tokens and the audit log. They name a store by plain id, since they can outlive it."""
 
 from django.conf import settings
 from django.db import models
@@ -29,7 +29,7 @@ class Token(models.Model):
 
 
 class SetupLink(models.Model):
-    """A printed link that creates the first owner."""
+    """A one-time link, printed by the server, with which the first owner creates an account."""
 
     digest = models.CharField(max_length=64, unique=True)
 
@@ -41,7 +41,7 @@ class FailedLogin(models.Model):
 
 
 class AuditEntry(models.Model):
-    """One link of a hash chain. A trigger refuses updates and deletes."""
+    """One entry of an audit hash chain. A database trigger refuses updates and deletes."""
 
     chain = models.BigIntegerField(help_text="The store's id, or 0 for server events")
     sequence = models.BigIntegerField()
@@ -58,7 +58,7 @@ class AuditEntry(models.Model):
 
 
 class AuditDetail(models.Model):
-    """Names, paths and messages. They can be erased, with their salt, and the chain still checks."""
+    """An audit entry's names, paths and messages. Erasing them, with their salt, leaves the hash chain valid."""
 
     entry = models.OneToOneField(AuditEntry, models.PROTECT, primary_key=True, related_name="detail")
     salt = models.CharField(max_length=32)

@@ -1,4 +1,4 @@
-"""Recording requests that were turned away."""
+"""Records refused requests in the audit log."""
 
 from datetime import timedelta
 
@@ -12,7 +12,7 @@ from memory.core.errors import PastviewError
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import printable
 
-# The log can't be shortened, so a client that retries in a loop must not fill it.
+# Audit entries are never deleted, so a client that retries in a loop must not fill the log.
 _REPEAT = timedelta(minutes=1)
 _ENTRIES_COMPARED = 100
 _LONGEST_FACT = 1200
@@ -21,7 +21,10 @@ _LONGEST_FACT = 1200
 def record_refusal(
     error: PastviewError, *, actor: Actor, source: Source, chain: int, address: str, request: str, path: str = ""
 ) -> None:
-    """The same refusal within a minute is recorded once. For someone unknown, the address alone decides that."""
+    """Audit a refused request, unless the same refusal was audited within the last minute.
+
+    For an unauthenticated caller, refusals count as the same if their address and reason are.
+    """
     facts = {"address": address, "reason": error.detail, "request": request, "path": path}
     facts = {name: printable(value)[:_LONGEST_FACT] for name, value in facts.items() if value}
     same = facts if actor.id else {name: facts[name] for name in facts.keys() & {"address", "reason"}}

@@ -1,4 +1,4 @@
-"""Who is acting, and what each role may do."""
+"""Defines actors, roles and permissions, and the `Caller` that every action checks."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,7 +18,7 @@ class Role(StrEnum):
 
 
 class Permission(StrEnum):
-    """Each value completes the sentence "This role may not …"."""
+    """An action that a role may be allowed. Each value completes the sentence "This role may not …"."""
 
     READ = Message("read memories")
     WRITE = Message("write memories")
@@ -73,7 +73,7 @@ class Actor:
 
     @property
     def reference(self) -> str:
-        """Names the actor without naming a person."""
+        """The actor's kind and id, such as `user:3`, which identifies it without a personal name."""
         return str(self.kind) if self.id is None else f"{self.kind}:{self.id}"
 
 
@@ -83,7 +83,7 @@ SYSTEM = Actor(ActorKind.SYSTEM, "pastview")
 
 
 class Source(StrEnum):
-    """The way by which a change came in."""
+    """The channel through which a change arrived."""
 
     API = "api"
     CONSOLE = "console"
@@ -95,7 +95,7 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class Caller:
-    """An actor with its rights in one store."""
+    """An actor, together with its role and restrictions in one store."""
 
     actor: Actor
     source: Source
@@ -106,6 +106,7 @@ class Caller:
 
     @property
     def confined(self) -> bool:
+        """Whether the caller is restricted to a path prefix or to one branch."""
         return self.visibility.restricted or self.branch_id is not None
 
     def require_ref(self, branch_id: int | None) -> None:
@@ -120,9 +121,10 @@ class Caller:
             raise Forbidden("The {role} role may not {act}.", role=self.role, act=Message(permission))
 
     def require_whole_store(self, permission: Permission, act: Message | None = None) -> None:
-        """Require the permission, and a token that is not confined.
+        """Raise Forbidden unless the caller has the permission and is not restricted to a prefix or a branch.
 
-        `act` names what is refused. Give it with READ and WRITE, which a confined token does have in its folder.
+        `act` names the refused action in the error. Pass it with READ and WRITE, which a restricted token has in its
+        folder.
         """
         self.require(permission)
         self.require_ref(None)
@@ -135,4 +137,4 @@ class Caller:
 
 
 PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)
-"""Pastview itself, finishing work that an owner began."""
+"""The caller with which Pastview acts by itself, as when it finishes work that an owner began."""

@@ -1,4 +1,4 @@
-"""API tokens. Only their SHA-256 is stored; with 256 random bits, a slow hash would add nothing."""
+"""Creates, checks and revokes API tokens. Only their SHA-256 is stored: 256 random bits need no slow hash."""
 
 import secrets
 from datetime import datetime, timedelta
@@ -46,9 +46,9 @@ def create_token(
     prefix: str = "",
     expires_at: datetime | None = None,
 ) -> str:
-    """Returns the secret, which can't be had again. `by` holds its role in that store, or else for the server."""
+    """Create a token and return its secret, which is not stored. `by` is a caller in that store, or in the server."""
     by.require_whole_store(Permission.ADMINISTER)
-    # A prefix is a whole folder, so that users/al does not reach users/alice.
+    # A prefix is always a whole folder, so that users/al does not match users/alice.
     prefix = prefix and check_path(prefix.removesuffix("/")) + "/"
     secret = f"pv_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(
@@ -71,7 +71,7 @@ def expiry_after(days: int | None) -> datetime | None:
 
 
 def list_tokens(*, by: Caller, store_id: int | None = None) -> QuerySet[Token]:
-    """Those that are not revoked: all, or those that are confined to one store."""
+    """Return the tokens that are not revoked: all of them, or only those made for the store `store_id`."""
     by.require_whole_store(Permission.ADMINISTER)
     found = Token.objects.filter(revoked_at=None).order_by("id")
     return found if store_id is None else found.filter(store_id=store_id)
@@ -89,17 +89,15 @@ def revoke_token(token_id: int, *, by: Caller, store_id: int | None = None) -> T
 
 
 def withdraw_access(store_id: int) -> None:
-    """For a store that is being removed."""
+    """Revoke the tokens and delete the roles of a store that is being removed."""
     Token.objects.filter(store_id=store_id, revoked_at=None).update(revoked_at=timezone.now())
     Grant.objects.filter(store_id=store_id).delete()
 
 
 def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
-    expiry = token.expires_at and token.expires_at.isoformat()
-    audit.note(
-        action, by, token.store_id or audit.SERVER_CHAIN, token=about | {"expires_at": expiry, "line": token.branch_id}
-    )
+    about |= {"expires_at": token.expires_at and token.expires_at.isoformat(), "line": token.branch_id}
+    audit.note(action, by, token.store_id or audit.SERVER_CHAIN, token=about)
 
 
 def find_token(secret: str) -> Token:
@@ -109,6 +107,7 @@ def find_token(secret: str) -> Token:
 
 
 def use_token(token: Token) -> Token:
+    """Record that the token was used and return it, or raise Unauthenticated if it is revoked or has expired."""
     now = timezone.now()
     if token.revoked_at:
         raise Unauthenticated("The token was revoked.")
@@ -124,7 +123,7 @@ def reaches(token: Token, store_id: int | None) -> bool:
 
 
 def token_caller(token: Token, store_id: int | None) -> Caller:
-    """Without a store, its rights over the whole server."""
+    """Return the token as a caller in a store, or for the whole server if `store_id` is None."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
     return Caller(token_actor(token), Source.API, Role(token.role), Visibility(token.prefix), token.branch_id)

@@ -1,6 +1,6 @@
-"""Managing console users and their roles.
+"""Creates and deletes console users, and sets their passwords and roles.
 
-`by` holds its role in the store that `store_id` names. Without a store, it holds it for the whole server.
+`by` is the caller with its role in the store `store_id`, or with its role for the whole server if there is no store.
 """
 
 from django.contrib.auth.models import User
@@ -39,7 +39,7 @@ def find_user(username: str) -> User:
 
 @transaction.atomic
 def create_user(username: str, password: str, *, by: Caller, role: Role | None = None) -> User:
-    """`role` holds in every store."""
+    """Create a console user, and give it `role` in every store."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = add_account(username, password)
@@ -60,7 +60,7 @@ def _new_user(username: str, password: str | None) -> User:
     if User.objects.filter(username__iexact=user.username).exists():
         raise Conflict("There is a user named {name} already.", name=user.username)
     try:
-        # A proxy's names, such as `auth0|123`, follow rules of its own.
+        # Names from a proxy, such as `auth0|123`, need not follow Django's rules.
         user.clean_fields(exclude=["password", *(["username"] if password is None else [])])
     except ValidationError as error:
         raise _invalid(error) from error
@@ -74,14 +74,14 @@ def reset_password(username: str, password: str, *, by: Caller) -> None:
 
 
 def replace_password(user: User, password: str, *, by: Caller) -> None:
-    """This ends the user's logins, and lifts a block after failed ones."""
+    """Set the user's password, which ends the user's sessions and lifts any block after failed logins."""
     _store_password(user, password)
     FailedLogin.objects.filter(account=secret_digest(user.username.casefold())).delete()
     audit.note(audit.Action.USER_PASSWORD, by, user=user.id, username=user.username)
 
 
 def _store_password(user: User, password: str | None) -> None:
-    """With None, no password lets the user in."""
+    """Validate and save the user's password. With None, the user can't log in with any password."""
     try:
         if password is not None:
             validate_password(check_label(password, what=Message("The password"), limit=_LONGEST_PASSWORD), user)
@@ -93,7 +93,7 @@ def _store_password(user: User, password: str | None) -> None:
 
 @transaction.atomic
 def delete_user(username: str, *, by: Caller) -> None:
-    """Its batches and audit entries keep its name."""
+    """Delete a user. The batches and audit entries of that user keep the name."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)
@@ -103,7 +103,7 @@ def delete_user(username: str, *, by: Caller) -> None:
 
 
 def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
-    """The roles given in this store, and those given in all."""
+    """Return the roles that users have in this store, including those that they have in all stores."""
     by.require_whole_store(Permission.ADMINISTER)
     found = Grant.objects.filter(Q(store_id=store_id) | Q(store_id=None)).select_related("user")
     return found.order_by("user__username", "store_id")
@@ -113,7 +113,7 @@ def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
 def set_role(
     username: str, role: Role | None, *, by: Caller, store_id: int | None = None, expected: str | None = None
 ) -> None:
-    """Give the user a role, or with None take it away. `expected` is the role that the caller last saw, or ""."""
+    """Give the user a role, or remove it with None. Raises Conflict if the current role is not `expected`, if given."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)

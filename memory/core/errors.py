@@ -1,4 +1,4 @@
-"""Every failure that a caller is meant to see. `code` is the stable name that the API reports."""
+"""The errors that callers are meant to see. Each has a stable `code`, which the API reports."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ class PastviewError(Exception):
     code = "error"
 
     def __init__(self, detail: str, /, *, field: str = "", **values: Any) -> None:
-        """`detail` is a template for `values`, so that it can be translated. `field` names the input at fault."""
+        """Fill the translatable template `detail` with `values`. `field` names the input that is wrong, if any."""
         self.detail = detail if isinstance(detail, Message) else Message(detail, **values)
         self.field = field
         super().__init__(self.detail)
@@ -76,13 +76,13 @@ class StaleHead(Conflict):
 
 
 class Inexact(Conflict):
-    """A search was asked to be exact, and can't be."""
+    """A search with `exact=true` can't guarantee an exact result."""
 
     code = "inexact"
 
 
 class Damaged(PastviewError):
-    """Stored history does not rebuild to the text that its hash names."""
+    """Stored history is corrupt: a diff does not apply, or a rebuilt text does not match its hash."""
 
     code = "damaged"
 
@@ -94,6 +94,6 @@ class Unavailable(PastviewError):
 
 
 class NotServed(NotFound):
-    """The memory exists, and the schema withholds it from this reader."""
+    """The memory exists, but the schema's retrieval rules withhold it from this reader."""
 
     code = "not_served"
