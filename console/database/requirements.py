@@ -29,7 +29,7 @@ def require_own_session() -> None:
 
 
 def _backend(database: BaseDatabaseWrapper) -> int:
-    # Not through memory.sql, whose prepared statements fail behind such a pooler.
+    # Not through memory.db.sql, whose prepared statements fail behind such a pooler.
     with database.cursor() as cursor:
         cursor.execute("SELECT pg_backend_pid()")
         return int(cursor.fetchone()[0])
@@ -37,6 +37,15 @@ def _backend(database: BaseDatabaseWrapper) -> int:
 
 def setting(name: str) -> str:
     return str(sql.value("SELECT current_setting(%s)", [name]))
+
+
+def is_standby() -> bool:
+    return bool(sql.value("SELECT pg_is_in_recovery()"))
+
+
+def clock() -> float:
+    """Return the database's time, in seconds since the epoch."""
+    return float(sql.value("SELECT extract(epoch FROM clock_timestamp())"))
 
 
 def postgres_version() -> int:

@@ -19,7 +19,6 @@ from console.home import make_home
 from memory.access.users import owner_exists
 from memory.core.errors import PastviewError
 from memory.core.limits import LIMITS
-from memory.db import sql
 from memory.jobs.registry import Part
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
@@ -78,9 +77,9 @@ def _database() -> Iterator[Finding]:
     for name in ("fsync", "synchronous_commit"):
         if setting(name) == "off":
             yield fault("database", f"{name} is off, so a crash can lose acknowledged writes. Turn it on.")
-    if sql.value("SELECT pg_is_in_recovery()"):
+    if requirements.is_standby():
         yield fault("database", "It is a read-only standby. Point PASTVIEW_DATABASE_URL at the primary.")
-    skew = float(sql.value("SELECT extract(epoch FROM clock_timestamp())")) - time.time()
+    skew = requirements.clock() - time.time()
     if abs(skew) > _MOST_SKEW_SECONDS:
         yield warning("clock", f"It is {abs(skew):.0f} s from the database's, and versions are times. Run NTP on both.")
 

@@ -3,9 +3,9 @@
 import threading
 
 from django.contrib.auth.decorators import login_not_required
-from django.db import connection
 from django.http import HttpRequest, JsonResponse
 
+from console.database import requirements
 from console.http.errors import error_response, explain
 from memory.core.errors import Unavailable
 
@@ -18,8 +18,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
     if starting.is_set():
         return error_response(Unavailable("The first scans have not finished."))
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
+        requirements.postgres_version()
     except Exception as error:
         return error_response(explain(request, error))
     return JsonResponse({"status": "ok"})

@@ -13,7 +13,7 @@ from memory.ledger.read.views import open_view
 from memory.ledger.stores import all_stores
 from memory.merging.proposals.lifecycle import count_open
 from memory.search.embedding.vectors import count_unembedded
-from memory.search.index.indexer import count_unindexed
+from memory.search.index.queries import count_unindexed
 from memory.webhooks.events import count_waiting
 
 

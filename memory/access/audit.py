@@ -9,16 +9,14 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from memory.access import queries
 from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Caller, Source
 from memory.core.messages import Message
-from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.text.encoding import sha256
 
 SERVER_CHAIN = 0
-_LAST_LINK = "SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1"
-_ADD_DETAIL = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
 
 
 class Action(StrEnum):
@@ -111,7 +109,7 @@ def record(
     salt = secrets.token_hex(16)
     with transaction.atomic(savepoint=False):
         lock_until_commit(LockSpace.AUDIT, chain)
-        [(sequence, previous_hash)] = sql.rows(_LAST_LINK, [chain]) or [(0, "")]
+        sequence, previous_hash = queries.last_link(chain)
         entry = AuditEntry(
             chain=chain,
             sequence=sequence + 1,
@@ -123,8 +121,7 @@ def record(
             detail_digest=_digest([salt, facts]),
         )
         entry.hash = _link_hash(entry, previous_hash)
-        sql.insert([entry])
-        sql.rows(_ADD_DETAIL, [entry.id, salt, json.dumps(facts)])
+        queries.insert_entry(entry, salt, facts)
 
 
 def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) -> None:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import BooleanField, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import Q, QuerySet
 
-from memory.access import audit
+from memory.access import audit, queries
 from memory.access.models import AuditEntry
 from memory.access.roles import ActorKind, Caller, Permission
 from memory.core.errors import InvalidInput, NotFound
@@ -20,12 +19,6 @@ from memory.text.versions import to_time
 ALL_CHAINS = None
 _ENTRIES_AT_ONCE = 200
 _REFERENCE = re.compile(f"({ActorKind.USER}|{ActorKind.TOKEN}):[0-9]+")
-_NAMES_PATH = """EXISTS (
-    SELECT FROM access_auditdetail, unnest(ARRAY[
-        '$.path', '$.prefix', '$.token.prefix', '$.paths[*]', '$.changes[*].path', '$.changes[*].former_path'
-    ]::jsonpath[]) place, jsonb_path_query(facts, place) named
-    WHERE entry_id = access_auditentry.id AND starts_with(normalize(named #>> '{}'), normalize(%s))
-)"""
 
 
 @dataclass(frozen=True)
@@ -75,7 +68,7 @@ def read_log(
         (actor, Q(actor=actor) | named),
         (wanted.actor_kind, Q(actor=wanted.actor_kind) | Q(actor__startswith=f"{wanted.actor_kind}:")),
         (wanted.action, Q(action=wanted.action) | Q(action__startswith=f"{wanted.action}.")),
-        (wanted.path, Q(RawSQL(_NAMES_PATH, [printable(wanted.path)], output_field=BooleanField()))),
+        (wanted.path, queries.names_path(printable(wanted.path))),
         (wanted.since, Q(at__gte=wanted.since)),
         (wanted.until, Q(at__lt=wanted.until)),
         # A batch's entry is written a moment after its version is taken.

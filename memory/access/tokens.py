@@ -7,19 +7,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memory.access import audit
+from memory.access import audit, queries
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
 from memory.access.visibility import Visibility
 from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from memory.core.messages import Message
-from memory.db import sql
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 
 MOST_DAYS = 36_500
 _LAST_USE_PRECISION = timedelta(minutes=1)
-_BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
 
 
 def check_actor_name(name: str) -> str:
@@ -101,7 +99,7 @@ def _audit(action: audit.Action, token: Token, by: Caller) -> None:
 
 
 def find_token(secret: str) -> Token:
-    for token in sql.objects(Token, _BY_DIGEST, [secret_digest(secret)]):
+    if token := queries.token_by_digest(secret_digest(secret)):
         return token
     raise Unauthenticated("The token is not known.")
 

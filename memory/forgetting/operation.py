@@ -24,7 +24,8 @@ from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, S
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
-from memory.ledger.worktree.path_state import PathState, current_heads, mark_pending, reload_ledger
+from memory.ledger.worktree.path_state import PathState, current_heads, reload_ledger
+from memory.ledger.worktree.queries import mark_pending
 from memory.ledger.worktree.root import require_root
 from memory.ledger.worktree.scan import drain, rewrite_files
 from memory.ledger.write.alert_closing import close_finished_alerts

@@ -8,26 +8,14 @@ from itertools import pairwise
 
 from django.db.models import Count, Min, Sum
 
-from memory.access.visibility import visible_sql
 from memory.core.errors import LimitExceeded
+from memory.history import queries
 from memory.ledger.models import Revision
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View
-from memory.ledger.refs import rows_on
 from memory.text import versions
 
 MOST_BUCKETS = 400
-# For a prefix token, a rename out of its folder counts as a delete.
-_COUNTS = f"""
-    SELECT width_bucket(data_version, %(edges)s::bigint[]), count(*), sum(creates), sum(changes), sum(deletes) FROM (
-        SELECT data_version, count(*) FILTER (WHERE op = 'create') creates, count(*) changes,
-               count(*) FILTER (WHERE op = 'delete' OR NOT {visible_sql()}) deletes
-        FROM ledger_revision
-        WHERE line_id = %(branch)s AND data_version BETWEEN %(since)s AND %(version)s
-          AND ({visible_sql()} OR {visible_sql("former_path")})
-        GROUP BY data_version
-    ) batch GROUP BY 1
-"""
 
 
 class Period(StrEnum):
@@ -76,8 +64,7 @@ def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list
     if count > MOST_BUCKETS:
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
-    known = view.parameters | {"edges": edges, "since": edges[0]}
-    counts = {number: map(int, rest) for number, *rest in rows_on(view.ref, _COUNTS, known, replan=True)}
+    counts = queries.activity_counts(view, edges)
     return [Bucket(*span, *counts.get(number, ())) for number, span in enumerate(pairwise(edges), 1)]
 
 

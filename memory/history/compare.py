@@ -4,32 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memory.access.visibility import visible_sql
 from memory.db.pagination import Page, page_of
+from memory.history import queries
 from memory.ledger.models import Revision
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
-from memory.ledger.refs import rows_on
 from memory.text.paths import check_prefix
 
 DifferenceOp = Literal["create", "update", "rename", "delete", "unknown"]
-
-# Only a memory with a revision between the two versions can differ. Outside the token's prefix, it counts as absent.
-_DIFFERENCES = f"""
-    SELECT earlier.id, later.id, earlier.path, later.path, earlier.id IS NULL AND touched.memory_id IN (
-        SELECT memory_id FROM ledger_revision WHERE line_id = %(branch)s AND before <> '' AND data_version > %(earlier)s
-    )
-    FROM ledger_revision touched
-    LEFT JOIN LATERAL (SELECT touched.* WHERE op <> 'delete' AND {visible_sql()}) later ON true
-    LEFT JOIN ledger_revision earlier
-        ON earlier.memory_id = touched.memory_id AND earlier.line_id = %(branch)s AND earlier.op <> 'delete'
-        AND earlier.data_version <= %(earlier)s AND earlier.valid_until > %(earlier)s
-        AND {visible_sql("earlier.path")}
-    WHERE touched.line_id = %(branch)s AND touched.data_version > %(earlier)s AND touched.data_version <= %(later)s
-      AND touched.valid_until > %(later)s
-      AND (earlier.path, earlier.sha256) IS DISTINCT FROM (later.path, later.sha256)
-      AND (starts_with(earlier.path, %(prefix)s) OR starts_with(later.path, %(prefix)s))
-"""
 
 
 @dataclass(frozen=True)
@@ -68,9 +50,7 @@ def compare_versions(
 ) -> StoreComparison:
     """By path. Memories are matched by id, so a rename is one difference."""
     prefix = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
-    known = view.parameters | {"prefix": prefix}
-    span = {"earlier": min(old, new, view.head), "later": min(max(old, new), view.head)}
-    found = rows_on(view.ref, _DIFFERENCES, known | span, replan=True)
+    found = queries.differences(view, min(old, new, view.head), min(max(old, new), view.head), prefix)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in found)
     shown = rows[offset : offset + limit + 1]
     revisions = Revision.objects.select_related("batch").in_bulk(key for row in shown for key in (row.old, row.new))

@@ -3,28 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memory.access.visibility import visible_sql
 from memory.core.errors import InvalidInput, NotFound
-from memory.db import sql
 from memory.db.pagination import Page, page_of
-from memory.ledger.models import Batch, CarriedHistory, Revision
+from memory.history import queries
+from memory.ledger.models import CarriedHistory, Revision
 from memory.ledger.read.views import View
-from memory.ledger.refs import rows_on
 from memory.text.format.file_history import entries_of, file_versions
 from memory.text.format.history_block import HistoryEntry
 from memory.text.format.memory_file import parse_file
-
-_NEWEST = f"""
-    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Batch, "batch")},
-           (SELECT cardinality(versions) FROM ledger_carriedhistory WHERE revision_id = revision.id)
-    FROM (
-        SELECT * FROM ledger_revision
-        WHERE line_id = %(branch)s AND memory_id = %(memory)s AND data_version <= %(newest)s::bigint
-          AND {visible_sql()}
-        ORDER BY data_version DESC LIMIT (SELECT %(limit)s)
-    ) revision, LATERAL (SELECT * FROM ledger_batch WHERE id = revision.batch_id LIMIT 1) batch
-    ORDER BY revision.data_version DESC
-"""
 
 
 @dataclass(frozen=True)
@@ -41,15 +27,12 @@ def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[T
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
-    page = {"memory": of.memory_id, "newest": max(0, min(version, view.version)), "limit": limit + 2}
-    rows = rows_on(view.ref, _NEWEST, view.parameters | page)
+    rows = queries.newest_revisions(view, of.memory_id, max(0, min(version, view.version)), limit + 2)
 
     def moments() -> Iterator[TimelineEntry]:
-        for row in map(iter, rows):
-            revision = sql.take_instance(Revision, row)
-            revision.batch = sql.take_instance(Batch, row)
+        for revision, carried_count in rows:
             # A lone carried entry is the revision itself, under the other program's number.
-            carried = _carried_entries(revision) if (next(row) or 0) > 1 else []
+            carried = _carried_entries(revision) if (carried_count or 0) > 1 else []
             for index, entry in enumerate([None, *carried]):
                 if revision.data_version < version or index > position:
                     yield TimelineEntry(revision, entry, index)

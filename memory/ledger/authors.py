@@ -2,27 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q
+from django.dispatch import Signal
 
 from memory.access.audit import Action
-from memory.db import sql
 from memory.ledger.models import Batch, Derivation, Revision
 
 CARRYING_ACTIONS = (Action.MERGE, Action.SYNC, Action.MIGRATE)
 """The actions whose batches bring in work that was written on another branch, or that waited for review."""
-
-# The app of proposals lies above the ledger, so its tables are read without its models.
-_PROPOSED_TEXTS = """
-    SELECT revision.id, change.text FROM ledger_revision revision
-    JOIN ledger_line line ON line.id = revision.line_id
-    JOIN merging_proposal proposal
-        ON (proposal.store_id, proposal.data_version) = (line.store_id, revision.data_version)
-    JOIN merging_proposedchange change ON change.proposal_id = proposal.id
-        AND (change.memory_id = revision.memory_id OR change.to = revision.path)
-    WHERE change.decision = 'merged' AND change.decided_by = 'person' AND NOT change.erased AND revision.id = ANY(%s)
-"""
+proposed_texts_wanted = Signal()
+"""Asks the app of proposals, which lies above the ledger, for the answer of `proposed_texts`."""
 
 
 class Author(NamedTuple):
@@ -68,4 +59,5 @@ def parts_of(revisions: Collection[int]) -> dict[int, list[Revision]]:
 
 def proposed_texts(revisions: Collection[int]) -> dict[int, bytes]:
     """Return the text as it was proposed, for each revision whose final text a reviewer may have typed."""
-    return {key: bytes(text or b"") for key, text in sql.rows_among(_PROPOSED_TEXTS, revisions)}
+    answers: list[Any] = proposed_texts_wanted.send(Revision, revisions=revisions) if revisions else []
+    return {key: text for _, texts in answers for key, text in texts.items()}

@@ -19,7 +19,8 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_collisions import require_room
-from memory.ledger.worktree.path_state import PathState, base_texts, mark_pending, reload_ledger
+from memory.ledger.worktree.path_state import PathState, base_texts, reload_ledger
+from memory.ledger.worktree.queries import mark_pending
 from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting

@@ -4,23 +4,18 @@ from typing import NamedTuple
 
 from django.db.models import Max
 
-from memory.db import sql
+from memory.ledger import queries
 from memory.ledger.models import Store, WatchPeriod
 from memory.text import versions
 
 HEARTBEAT_SECONDS = 2
 # A running period whose heartbeat is older than this belongs to a watcher that died.
 _SILENCE_MS = 15_000
-WATCHED_AT_MOMENT = """EXISTS (
-    SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(moment, %(heard_since)s)
-    AND start <= moment AND (until >= moment OR running)
-)"""
 
 
 def was_watched(store: Store, moment: int) -> bool:
     """Return whether a watcher was running at `moment`, or a full scan ended at it."""
-    statement = f"SELECT {WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
-    return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since()}))
+    return queries.is_watched(store, moment, heard_since())
 
 
 def running_period(store: Store) -> WatchPeriod | None:

@@ -1,99 +1,90 @@
-"""A branch as if it held all its history. So every query of the main line also serves a branch.
+"""Querysets of a ref's whole history. On a branch, that includes what it inherits from main up to the fork."""
 
-The branch's own revisions are joined by the main line's up to the fork. Those take the branch's line id, and ranges
-that end where the branch replaced them.
-"""
+from typing import Any, Self
 
-from typing import Any
+from django.db.models import BigIntegerField, Func, Q, QuerySet
 
-from django.db.models import Q, QuerySet
-from django.db.models.sql.datastructures import BaseTable
+from memory.ledger.branch_sql import inherited_columns
+from memory.ledger.models import Batch, Branch, Ref, Revision, Store
 
-from memory.db import sql
-from memory.ledger.models import OPEN, Batch, Branch, Ref, Revision, Store
-
-_TABLE = "ledger_revision"
-_SAME = [
-    field.column
-    for field in Revision._meta.concrete_fields
-    if field.column not in ("line_id", "valid_until", "path_until")
-]
+_ON_BRANCH = {"branch_id": "on_branch_id", "valid_until": "on_branch_valid_until", "path_until": "on_branch_path_until"}
+"""The fields of an inherited revision that a branch shows differently, each with the annotation that replaces it."""
 
 
-def branches_of(store: Store) -> QuerySet[Branch]:
-    return Branch.objects.filter(store=store, parent__isnull=False, deleted_at=None)
+class _OnBranch(Func):
+    """The value that a branch shows in one of a revision's columns."""
+
+    output_field = BigIntegerField()
+
+    def __init__(self, branch: Branch, column: str) -> None:
+        super().__init__("id")
+        self._branch, self._column = branch, column
+
+    def as_sql(self, compiler: Any, *args: Any, **options: Any) -> Any:
+        row = compiler.compile(self.get_source_expressions()[0])[0].removesuffix('."id"')
+        inherited = inherited_columns(self._branch, row)[self._column]
+        return f"CASE WHEN {row}.line_id = {self._branch.id:d} THEN {row}.{self._column} ELSE {inherited} END", []
 
 
-def replaced_at(branch: Branch, memory_id: str) -> str:
-    """SQL for the version at which the branch first wrote a memory. The IN is hashed, and spares most rows the rest."""
-    own = f"FROM {_TABLE} WHERE line_id = {branch.id:d}"
-    return (
-        f"CASE WHEN {memory_id} IN (SELECT memory_id {own})"
-        f" THEN (SELECT min(data_version) {own} AND memory_id = {memory_id}) ELSE {OPEN} END"
-    )
+def _renamed(argument: Any) -> Any:
+    """Return a `Q`, lookup or field name, with the annotations of `_ON_BRANCH` in place of their fields."""
+    if isinstance(argument, Q):
+        _, children, options = argument.deconstruct()
+        return Q(*map(_renamed, children), **options)
+    if isinstance(argument, tuple):
+        return _renamed(argument[0]), argument[1]
+    if isinstance(argument, str) and (field := argument.lstrip("-").partition("__")[0]) in _ON_BRANCH:
+        return argument.replace(field, _ON_BRANCH[field], 1)
+    return argument
 
 
-def _whole(branch: Branch) -> str:
-    same, fork, replaced = (
-        ", ".join(f'"{name}"' for name in _SAME),
-        branch.fork,
-        replaced_at(branch, "inherited.memory_id"),
-    )
-    claims = f"FROM {_TABLE} WHERE line_id = {branch.id:d} AND path_until > data_version"
-    taken = f"CASE WHEN op = 'delete' THEN (SELECT min(data_version) {claims} AND path = inherited.path) END"
-    return f"""(
-        SELECT {same}, line_id, valid_until, path_until FROM {_TABLE} WHERE line_id = {branch.id:d}
-        UNION ALL
-        SELECT {same}, {branch.id:d}::bigint,
-            CASE WHEN valid_until <= {fork:d} THEN valid_until ELSE {replaced} END,
-            CASE WHEN path_until <= {fork:d} THEN path_until ELSE least({replaced}, {taken}) END
-        FROM {_TABLE} inherited WHERE line_id = {branch.parent_id:d} AND data_version <= {fork:d}
-    )"""
+class _BranchRevisions(QuerySet[Revision]):
+    """Lets callers name the fields of `_ON_BRANCH` as on main. Django refuses an annotation with a field's name."""
 
+    def filter(self, *args: Any, **kwargs: Any) -> Self:
+        return super().filter(_renamed(Q(*args, **kwargs)))
 
-class _Subquery(BaseTable):
-    def __init__(self, source: str, alias: str | None = None) -> None:
-        super().__init__(_TABLE, alias)
-        self._source = source
+    def exclude(self, *args: Any, **kwargs: Any) -> Self:
+        return super().exclude(_renamed(Q(*args, **kwargs)))
 
-    def as_sql(self, compiler: Any, connection: Any) -> Any:
-        return f"{self._source} {compiler.quote_name_unless_alias(self.table_alias)}", []
+    def order_by(self, *fields: Any) -> Self:
+        return super().order_by(*map(_renamed, fields))
 
-    def relabeled_clone(self, change_map: dict[Any, str]) -> "_Subquery":
-        return _Subquery(self._source, change_map.get(self.table_alias, self.table_alias))
+    def values_list(self, *fields: Any, **options: Any) -> Any:
+        return super().values_list(*map(_renamed, fields), **options)
 
 
 def revisions_of(ref: Ref) -> QuerySet[Revision]:
-    """Of the line that the store is on, at any version. For reading only."""
-    found = Revision.objects.all()
-    if ref.branch:
-        found.query.join(_Subquery(_whole(ref.branch)))
-    return found.filter(branch_id=ref.branch_id)
+    """Return the ref's revisions of all versions, for reading only.
+
+    On a branch, `valid_until` and `path_until` are right in instances, `filter`, `exclude`, `order_by` and
+    `values_list`. Do not name them in `values` or in an expression such as `OuterRef`, which would give main's.
+    """
+    if ref.branch is None:
+        return Revision.objects.filter(branch_id=ref.branch_id)
+    shown = {name: _OnBranch(ref.branch, field.replace("branch", "line")) for field, name in _ON_BRANCH.items()}
+    return _BranchRevisions(Revision).filter(_in_history(ref)).annotate(**shown)
 
 
 def batches_of(ref: Ref) -> QuerySet[Batch]:
-    own, branch = Q(branch_id=ref.branch_id), ref.branch
-    return Batch.objects.filter(own | Q(branch_id=branch.parent_id, data_version__lte=branch.fork) if branch else own)
+    return Batch.objects.filter(_in_history(ref))
+
+
+def _in_history(ref: Ref) -> Q:
+    own, branch = Q(branch=ref.branch_id), ref.branch
+    return own | Q(branch=branch.parent_id, data_version__lte=branch.fork) if branch else own
+
+
+def branches_of(store: Store) -> QuerySet[Branch]:
+    """Return the store's branches, without main and the deleted ones."""
+    return Branch.objects.filter(store=store, parent__isnull=False, deleted_at=None)
 
 
 def ref_of_batch(ref: Ref, version: int) -> Ref:
-    """The store on a line that has this batch: its own, if that does. For callers who may see every line."""
+    """Return `ref` if its history has this batch, or else the ref that does. The caller must see all refs."""
     if batches_of(ref).filter(data_version=version).exists():
         return ref
     return ref.store.ref(Branch.objects.filter(store=ref.store, batch__data_version=version).first() or ref.branch)
-
-
-def sql_for_ref(ref: Ref, statement: str, **tables: str) -> str:
-    """`statement`, with the table of revisions, and any `tables`, standing for the branch's whole."""
-    if ref.branch is None:
-        return statement
-    # Last, so that the others still mean the real table by its name.
-    named = tables | {_TABLE: _whole(ref.branch)}
-    return f"WITH {', '.join(f'{name} AS NOT MATERIALIZED {body}' for name, body in named.items())} {statement}"
-
-
-def rows_on(ref: Ref, statement: str, parameters: sql.Parameters, *, replan: bool = False) -> list[Any]:
-    return sql.rows(sql_for_ref(ref, statement), parameters, replan=replan or ref.branch is not None)
 
 
 def is_inherited(ref: Ref, revision: Revision) -> bool:

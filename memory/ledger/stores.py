@@ -19,8 +19,8 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleHead, Unavailable, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
-from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
+from memory.ledger import queries
 from memory.ledger.models import MAIN, Branch, MergePolicy, Mode, Store, TrackedFile
 from memory.text.encoding import check_encodings, check_label, printable
 from memory.text.format.history_block import block_limit
@@ -30,10 +30,6 @@ from memory.text.protection import Protection
 AGENT_SIGNS = (".git", "MEMORY.md", ".abstract.md", ".overview.md")
 _SMALLEST_BLOCK_LIMIT, _LARGEST_BLOCK_LIMIT = 1000, 1_000_000_000
 _NAME = re.compile(r"\w[\w.-]{0,99}")
-_BY_NAME = f"""
-    SELECT {sql.columns(Store, "store")}, line.id FROM ledger_store store
-    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN}' WHERE store.name = %s
-"""
 
 encodings_changed = Signal()
 """Sent when a store's encodings change, so that the search index can decode its texts again."""
@@ -49,9 +45,7 @@ def store_names() -> dict[int | None, str]:
 
 
 def get_store(name: str) -> Store:
-    for row in map(iter, sql.rows(_BY_NAME, [name]) if _NAME.fullmatch(name) else []):
-        store = sql.take_instance(Store, row)
-        store.main_branch_id = next(row)
+    if _NAME.fullmatch(name) and (store := queries.store_by_name(name)):
         return store
     raise NotFound("There is no store named {name!r}.", name=name)
 

@@ -24,7 +24,8 @@ from memory.ledger.progress import Work, published
 from memory.ledger.read.views import head_of, snapshot
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree.lock import lock_and_sync
-from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
+from memory.ledger.worktree.path_state import current_heads, reload_ledger
+from memory.ledger.worktree.queries import mark_pending
 from memory.ledger.write.erase import erase
 from memory.operations.base import Execution, Operation, Plan
 from memory.text import versions

@@ -9,31 +9,15 @@ from typing import NamedTuple
 
 from memory.access.audit import Action
 from memory.access.models import AuditEntry
-from memory.db import sql
 from memory.ledger.models import Branch, Derivation, Revision
 from memory.ledger.read.content import iter_texts_oldest_first, readable_texts
 from memory.ledger.read.views import View, whole_view
 from memory.operations.undo import UndoRequest, undo_revisions
+from memory.rollback import queries
 from memory.rollback.by_author import without_bad_authors
 from memory.rollback.tainted_memory import TaintedMemory
 from memory.text.encoding import decode
 from memory.text.merge.undo import has_prose
-
-# All that could be tainted, by any later revision of a bad memory. OFFSET keeps each step on the index.
-_REACHABLE = """
-    WITH RECURSIVE reached (id, source_id, kind, line_id, memory_id, data_version) AS (
-        SELECT id, NULL::bigint, '', line_id, memory_id, data_version
-        FROM ledger_revision WHERE id = ANY(%s::bigint[])
-        UNION
-        SELECT edge.revision_id, edge.source_id, edge.kind::text, derived.line_id, derived.memory_id,
-               derived.data_version
-        FROM reached, LATERAL (
-            SELECT * FROM ledger_derivation WHERE source_memory_id = reached.memory_id
-            AND source_version >= reached.data_version AND kind <> 'redacted' OFFSET 0
-        ) edge, LATERAL (SELECT * FROM ledger_revision WHERE id = edge.revision_id OFFSET 0) derived
-    )
-    SELECT *, (SELECT line_id FROM ledger_revision WHERE id = source_id) FROM reached
-"""
 
 
 class Taint(NamedTuple):
@@ -78,12 +62,12 @@ def _rolled_back_by(view: View, versions: Collection[int]) -> dict[int, set[int]
 class _Spread:
     def __init__(self, view: View, seeds: list[int], whole: Collection[int]) -> None:
         self._waiting, self._whole = deque(_Finding(key, None, 0) for key in seeds), whole
-        reached = sql.rows(_REACHABLE, [seeds], replan=True)
+        reached = queries.reachable(seeds)
         self._parts = _parts_of({key for key, *_ in reached})
         self._derived, self._merged_into = defaultdict(list), defaultdict(list)
         earliest, branches = dict[int, int](), set()
-        for key, source, kind, branch_id, memory, version, source_branch_id in reached:
-            earliest[memory] = min(version, earliest.get(memory, version))
+        for key, source, kind, branch_id, memory_id, version, source_branch_id in reached:
+            earliest[memory_id] = min(version, earliest.get(memory_id, version))
             branches |= {source_branch_id} if source_branch_id != branch_id else set()
             if kind == Derivation.Kind.CARRIED:
                 self._merged_into[source].append(key)

@@ -17,11 +17,11 @@ from memory.search.index.indexer import (
     MANY_REVISIONS,
     branches_behind,
     catch_up,
-    count_unindexed,
     index_some,
     reread_texts,
 )
 from memory.search.index.process import IndexProcess
+from memory.search.index.queries import count_unindexed
 
 _DOWNLOAD_RETRY_SECONDS = 60
 # A process whose model fails gives up these jobs, since another process's model may work.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from memory.ledger.models import Revision
 from memory.ledger.read.views import View
 from memory.search.embedding.vectors import count_unembedded
-from memory.search.index.indexer import count_unindexed
+from memory.search.index.queries import count_unindexed
 from memory.search.models import Embedding
 
 

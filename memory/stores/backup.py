@@ -16,7 +16,6 @@ from typing import Any
 import psycopg
 from django.apps import apps
 from django.contrib.auth.models import User
-from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
@@ -26,6 +25,7 @@ from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, PastviewError
+from memory.db import bulk
 from memory.db.locks import LockSpace, locked
 from memory.ledger.models import Store, WatchPeriod
 from memory.ledger.progress import Progress, no_progress
@@ -36,7 +36,6 @@ from memory.text.encoding import printable
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-_CHUNK_BYTES = 1024 * 1024
 
 
 def _own_apps() -> list[str]:
@@ -48,12 +47,6 @@ def _models(registry: Any) -> list[type[Model]]:
     labels = set(_own_apps()) - {"jobs"}
     own = [model for model in registry.get_models(include_auto_created=True) if model._meta.app_label in labels]
     return [registry.get_model("auth", "User"), *own]
-
-
-def _table(model: type[Model]) -> str:
-    quote = connection.ops.quote_name
-    columns = sorted(str(field.column) for field in model._meta.concrete_fields)
-    return f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
 
 
 def write_backup(target: Path, *, by: Caller, progress: Progress = no_progress) -> dict[str, Any]:
@@ -83,11 +76,7 @@ def write_backup(target: Path, *, by: Caller, progress: Progress = no_progress) 
 
 def _dump(file: Any, progress: Progress) -> dict[str, Any]:
     models = _models(apps)
-    with (
-        snapshot(),
-        connection.cursor() as cursor,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive,
-    ):
+    with snapshot(), zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive:
         manifest = {
             "pastview_backup": FORMAT,
             "created_at": timezone.now().isoformat(),
@@ -96,12 +85,8 @@ def _dump(file: Any, progress: Progress) -> dict[str, Any]:
         }
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
         for done, model in enumerate(models, 1):
-            with (
-                archive.open(f"{model._meta.db_table}.copy", "w", force_zip64=True) as member,
-                cursor.copy(f"COPY {_table(model)} TO STDOUT") as rows,
-            ):
-                for row in rows:
-                    member.write(row)
+            with archive.open(f"{model._meta.db_table}.copy", "w", force_zip64=True) as member:
+                bulk.dump_table(model, member)
             progress(done, len(models))
     return manifest
 
@@ -136,16 +121,10 @@ def _load(archive: zipfile.ZipFile, manifest: dict[str, Any], progress: Progress
     try:
         executor.migrate([*absent, *then])
         models = _models(executor.loader.project_state(then).apps)
-        with transaction.atomic(), connection.cursor() as cursor:
+        with transaction.atomic():
             for done, model in enumerate(models, 1):
-                with (
-                    archive.open(f"{model._meta.db_table}.copy") as member,
-                    cursor.copy(f"COPY {_table(model)} FROM STDIN") as rows,
-                ):
-                    while chunk := member.read(_CHUNK_BYTES):
-                        rows.write(chunk)
+                with archive.open(f"{model._meta.db_table}.copy") as member:
+                    bulk.load_table(model, member)
                 progress(done, len(models))
-            for statement in connection.ops.sequence_reset_sql(no_style(), models):
-                cursor.execute(statement)
     finally:
         MigrationExecutor(connection).migrate(now)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memory.core.messages import Message
-from memory.db import sql
 from memory.disk import kernel
 from memory.ledger.models import Mode, Store
+from memory.stores import queries
 from memory.text.encoding import sha256
 
 logger = logging.getLogger(__name__)
@@ -21,16 +21,12 @@ SHARED = Message(
     "Another Pastview, with another database, also keeps history in this directory, and each overwrites the "
     "other’s history blocks. Stop one of them, or give both the same database."
 )
-_DATABASE = """
-    SELECT concat_ws(' ', oid, current_setting('port'), current_setting('cluster_name'))
-    FROM pg_database WHERE datname = current_database()
-"""
 
 
 def _position(store: Store) -> int:
     """Return a number that is the same in all processes of one database."""
     # The lock folder has a random name. The rest tells a database from a copy of it.
-    return 1 + int(sha256(f"{store.lock_folder} {sql.value(_DATABASE)}".encode())[:15], 16)
+    return 1 + int(sha256(f"{store.lock_folder} {queries.database_identity()}".encode())[:15], 16)
 
 
 def _open_root(store: Store) -> int:

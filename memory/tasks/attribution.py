@@ -4,8 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, Value, When
-from django.db.models.expressions import RawSQL
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    Exists,
+    Func,
+    IntegerField,
+    OuterRef,
+    Q,
+    QuerySet,
+    Value,
+    When,
+)
+from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 
 from memory.access.roles import Caller
 from memory.access.visibility import prefix_allows
@@ -106,7 +119,9 @@ def _holding(whole: View, subject: Subject, known: _Chain = ()) -> _Chain:
 def _during(revisions: list[Revision]) -> Q:
     """The task's version lies in the range of one of these, which are in order."""
     edges = [edge for revision in revisions for edge in (revision.data_version, revision.valid_until)]
-    return Q(RawSQL("width_bucket(tasks_task.data_version, %s::bigint[]) %% 2 = 1", [edges], BooleanField()))
+    array = Value(edges, ArrayField(BigIntegerField()))
+    bucket = Func("data_version", Cast(array, array.output_field), function="width_bucket", output_field=IntegerField())
+    return Q(Exact(bucket % 2, 1))
 
 
 def _reaches(chain: list[Revision]) -> Q:

@@ -12,7 +12,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.core.limits import LIMITS
-from memory.db import sql
+from memory.db import bulk
 from memory.ledger.models import OPEN, Ref
 from memory.ledger.read.overlay import Entry, Overlay, OverlayView, UncommittedText
 from memory.ledger.read.record_filter import RetrievalFilter
@@ -127,7 +127,7 @@ def _record(step: TaskStep, consumed: list[Consumption]) -> None:
     step.save()
     for used in consumed:
         used.task_id, used.step_id = step.task_id, step.id
-    sql.insert(consumed)
+    bulk.insert(consumed)
 
 
 def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) -> list[Consumption]:

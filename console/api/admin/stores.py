@@ -22,7 +22,7 @@ from memory.merging.proposals.lifecycle import count_open
 from memory.operations.alerts import visible_alerts
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import count_unembedded, refused_passages
-from memory.search.index.indexer import count_unindexed
+from memory.search.index.queries import count_unindexed
 from memory.stores.status import WatcherState, WriteProtection, store_status
 
 router = Router()

@@ -88,6 +88,11 @@ class Revision(models.Model):
             models.Index(fields=["branch"], condition=Q(path_until=OPEN) & ~Q(problem=""), name="revision_problem"),
         ]
 
+    # `revisions_of` annotates a branch's revisions under these names, to replace the values that main has.
+    on_branch_id = property(fset=lambda self, value: setattr(self, "branch_id", value))
+    on_branch_valid_until = property(fset=lambda self, value: setattr(self, "valid_until", value))
+    on_branch_path_until = property(fset=lambda self, value: setattr(self, "path_until", value))
+
     @property
     def deleted(self) -> bool:
         return self.op == Op.DELETE

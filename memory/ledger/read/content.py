@@ -7,8 +7,8 @@ from itertools import islice
 
 from memory.core.errors import Damaged, Forgotten, PastviewError, Pruned
 from memory.core.limits import MIB
-from memory.db import sql
 from memory.ledger.models import Erasure, Revision
+from memory.ledger.read import queries
 from memory.ledger.read.views import View
 from memory.text.encoding import sha256
 from memory.text.format.delta_chain import Delta, rebuild, replay
@@ -17,29 +17,7 @@ SEGMENT_LENGTH, LONGEST_SEGMENT = 16, 256
 _SEGMENT_BYTES = 64 * 1024
 _FULL_TEXT_BYTES_A_REVISION = 2048
 
-_OF_THE_SAME_CHAIN = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
-_SEGMENTS = f"""
-    SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
-    FROM ledger_revision wanted
-    CROSS JOIN LATERAL (
-        SELECT data_version FROM (
-            SELECT id, data_version FROM ledger_revision WHERE {_OF_THE_SAME_CHAIN}
-            ORDER BY data_version LIMIT {LONGEST_SEGMENT}
-        ) newer
-        WHERE (SELECT full_text IS NOT NULL FROM ledger_payload WHERE revision_id = newer.id)
-        ORDER BY data_version LIMIT 1
-    ) segment_end
-    CROSS JOIN LATERAL (
-        SELECT id, sha256, data_version FROM ledger_revision
-        WHERE {_OF_THE_SAME_CHAIN} AND data_version <= segment_end.data_version
-        ORDER BY data_version LIMIT {LONGEST_SEGMENT}
-    ) link
-    LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload ON true
-    WHERE wanted.id = ANY(%s)
-    ORDER BY wanted.id, link.data_version DESC
-"""
 _REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 500, 16 * MIB
-_PAYLOADS = "SELECT revision_id, reverse_diff, full_text FROM ledger_payload WHERE revision_id = ANY(%s)"
 
 
 def fits_in_segment(length: int, diff_bytes: int, text_bytes: int) -> bool:
@@ -67,7 +45,7 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
         return {}
     links: dict[int, list[Delta]] = defaultdict(list)
     full_texts: dict[int, bytes | None] = {}
-    for revision_id, digest, reverse_diff, full_text in sql.rows_among(_SEGMENTS, wanted):
+    for revision_id, digest, reverse_diff, full_text in queries.segments(wanted, LONGEST_SEGMENT):
         full_texts.setdefault(revision_id, full_text)
         links[revision_id].append(Delta(digest, diff_text(reverse_diff)))
     return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
@@ -123,7 +101,7 @@ def iter_texts(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes 
     """Quick where each chain comes newest first."""
     newer: tuple[Revision, bytes, str | None] | None = None
     for chunk in _chunks(revisions):
-        payloads = {key: rest for key, *rest in sql.rows_among(_PAYLOADS, [revision.id for revision in chunk])}
+        payloads = queries.payloads([revision.id for revision in chunk])
         for revision in chunk:
             reverse_diff, text = payloads.get(revision.id, (None, None))
             if text is None or sha256(text) != revision.sha256:

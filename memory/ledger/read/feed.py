@@ -6,47 +6,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import connection
-from django.utils import timezone
 
 from memory.access.roles import ActorKind, Caller
-from memory.access.visibility import NO_PATHS, Visibility, visible_sql
+from memory.access.visibility import NO_PATHS, Visibility
 from memory.core import waiting
 from memory.core.errors import NotFound, Throttled
 from memory.core.limits import LIMITS
-from memory.db import sql
 from memory.ledger.models import Batch, Branch, Ref
+from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
-from memory.ledger.refs import batches_of, rows_on
+from memory.ledger.refs import batches_of
 from memory.text.paths import check_prefix
 
 LONGEST_WAIT = 60
 CHANGES_A_BATCH = 1000
-
-_TOUCHES = f"line_id = %(branch)s AND ({visible_sql()} OR {visible_sql('former_path')})"
-_VERSIONS = f"""
-    SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES} AND data_version > %(after)s
-    ORDER BY data_version LIMIT %(limit)s
-"""
-_CHANGES = f"""
-    SELECT version, change.* FROM unnest(%(versions)s::bigint[]) version, LATERAL (
-        SELECT path, op, sha256, former_path FROM ledger_revision
-        WHERE {_TOUCHES} AND data_version > version - 1 AND data_version <= version
-        ORDER BY data_version, id LIMIT {CHANGES_A_BATCH + 1}
-    ) change
-"""
-# A wait also ends when its line or its token does.
-_NEWS = f"""
-    SELECT head, head IS NULL OR deleted_at IS NOT NULL OR head > after AND EXISTS (
-        SELECT FROM ledger_revision WHERE line_id = branch AND data_version > after
-        AND ({visible_sql("path", "prefix")} OR {visible_sql("former_path", "prefix")})
-    ) OR EXISTS (
-        SELECT FROM access_token WHERE access_token.id = token AND (revoked_at IS NOT NULL OR expires_at <= %s)
-    )
-    FROM unnest(%s::bigint[], %s::bigint[], %s::text[], %s::bigint[])
-    WITH ORDINALITY subscription (branch, after, prefix, token, number)
-    LEFT JOIN ledger_line ON id = branch ORDER BY number
-"""
 
 
 class FeedChange(NamedTuple):
@@ -94,17 +68,9 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
 
 
 def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
-    known = {"branch": view.branch_id, **followed.parameters}
-    found = (
-        rows_on(view.ref, _VERSIONS, known | {"after": after, "limit": limit + 1}, replan=True)
-        if after < view.head
-        else []
-    )
-    versions = [version for (version,) in found[:limit]]
-    changes = defaultdict(list)
-    for version, path, op, digest, former in versions and rows_on(
-        view.ref, _CHANGES, known | {"versions": versions}, replan=True
-    ):
+    found = queries.versions_after(view.ref, followed, after, limit + 1) if after < view.head else []
+    versions, changes = found[:limit], defaultdict(list)
+    for version, path, op, digest, former in queries.changes_at(view.ref, followed, versions, CHANGES_A_BATCH + 1):
         # To someone who sees one end of a rename, it is a create or a delete.
         if not followed.allows(path):
             path, op, former = former, "delete", ""
@@ -159,8 +125,7 @@ class _FeedHub:
             raise
 
     def _wake(self, subscriptions: list[_Subscription]) -> None:
-        columns = zip(*((s.branch_id, s.after, s.prefix, s.token_id) for s in subscriptions), strict=True)
-        answers = sql.rows(_NEWS, [timezone.now(), *map(list, columns)], replan=True)
+        answers = queries.poll([(s.branch_id, s.after, s.prefix, s.token_id) for s in subscriptions])
         for subscription, (head, has_news) in zip(subscriptions, answers, strict=True):
             if has_news or waiting.closing.is_set():
                 subscription.woken.set()

@@ -1,6 +1,5 @@
 """Listing the memories of a view: flat, by folder, or by name."""
 
-import sys
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,11 +8,10 @@ from django.db.models import Case, Count, Max, Q, QuerySet, Value, When
 from django.db.models.functions import Left, Length, StrIndex, Substr
 from django.db.models.lookups import Exact, GreaterThan
 
-from memory.access.visibility import visible_sql
 from memory.core.messages import Message
-from memory.db import sql
 from memory.db.pagination import Page, page_of
 from memory.ledger.models import Revision, status_after
+from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
 from memory.text.encoding import check_label
@@ -21,24 +19,6 @@ from memory.text.format.history_block import Op
 from memory.text.paths import NAME_BYTES, check_prefix, spellings
 
 _ESCAPE = "\\U"
-_LAST_CHARACTER = chr(sys.maxunicode)
-# Each step leaves the index at a folder's first file, and goes on from "folder0", since "0" follows "/".
-_FOLDERS = f"""
-    WITH RECURSIVE walk (folder, next, number) AS (
-        SELECT '' COLLATE "C", %(start)s::text COLLATE "C", 0
-        UNION ALL
-        SELECT name || '/', name || '0', number + 1 FROM walk, LATERAL (
-            SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name FROM ledger_revision
-            WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
-              AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
-              AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
-              AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy)
-            ORDER BY path LIMIT 1
-        ) following
-        WHERE number < %(limit)s
-    )
-    SELECT folder FROM walk WHERE number > 0 ORDER BY number
-"""
 
 
 class ListedMemory(NamedTuple):
@@ -133,10 +113,7 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
         )
         paths, start = list(named.distinct().order_by("folder")[: limit + 1]), ""
     elif not start or start.endswith("/"):
-        known = view.parameters | {"legacy": view.include_legacy}
-        span = {"prefix": check_prefix(prefix), "start": max(start, prefix), "end": prefix + _LAST_CHARACTER}
-        found = sql.rows(_FOLDERS, known | span | {"deleted": deleted, "limit": limit + 1}, replan=True)
-        paths, start = [folder for (folder,) in found], ""
+        paths, start = queries.folders(view, check_prefix(prefix), start=start, deleted=deleted, limit=limit + 1), ""
     files = (
         view.memories(prefix=check_prefix(prefix), deleted=deleted)
         .filter(Exact(_first_slash(prefix), 0), path__gte=start)
@@ -151,7 +128,9 @@ def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limi
     page = list_children(view, prefix, deleted=deleted, start=start, limit=limit)
     below, slash, entries = view.memories(prefix=prefix, deleted=deleted), _first_slash(prefix), []
     if folders := [path for path in page.items if path.endswith("/")]:
-        nested = below.filter(GreaterThan(slash, 0), path__gte=folders[0], path__lt=folders[-1] + _LAST_CHARACTER)
+        nested = below.filter(
+            GreaterThan(slash, 0), path__gte=folders[0], path__lt=folders[-1] + queries.LAST_CHARACTER
+        )
         named = nested.annotate(folder=Left("path", slash + len(prefix))).values_list("folder")
         entries = [Folder(*row) for row in named.annotate(Count("id"), Max("data_version")).order_by("folder")]
     files = below.filter(path__in=page.items).prefetch_related("batch").order_by("path")

@@ -10,32 +10,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from memory.access.visibility import visible_sql
 from memory.core.errors import NotServed
 from memory.core.messages import Message
-from memory.db import sql
 from memory.ledger.models import OPEN
+from memory.ledger.read import queries
 from memory.ledger.read.overlay import Entry, Overlay, UncommittedText
 from memory.ledger.read.views import View
-from memory.ledger.refs import rows_on
 from memory.ledger.schemas import rules_at
 from memory.records.record import Record, is_record, key_of
 from memory.records.rules import Rules, Situation
 from memory.text.format.fields import read_document
 from memory.text.paths import spellings
 
-_ENTRIES = """
-    SELECT revision_id, path, data_version, fields::text, names, keys FROM ledger_recordentry
-    JOIN ledger_revision ON id = revision_id WHERE revision_id = ANY(%s::bigint[])
-"""
-_HOLDING_KEYS = f"""
-    SELECT number, revision_id, path, data_version, fields::text, names, keys
-    FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)
-    JOIN ledger_recordentry ON keys @> keys_text::bigint[]
-    JOIN ledger_revision revision ON id = revision_id
-    WHERE line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND op <> 'delete'
-      AND {visible_sql()}
-"""
 Keys = frozenset[int]
 
 
@@ -91,7 +77,7 @@ class RetrievalFilter:
     def verdicts(self, ids: Collection[int]) -> dict[int, Verdict]:
         """A memory that is no record has none, and is always served."""
         if new := set(ids) - self._known.keys():
-            entries = [_entry(*row) for row in sql.rows(_ENTRIES, [list(new)], replan=True)]
+            entries = [_entry(*row) for row in queries.records(new)]
             self._known |= dict.fromkeys(new) | self._judged([*entries, *(e for e in self._own if e.id in new)])
         return {key: verdict for key in ids if (verdict := self._known[key])}
 
@@ -151,13 +137,11 @@ class RetrievalFilter:
 
     def _holding(self, wanted: set[Keys]) -> dict[Keys, list[_RecordRow]]:
         """For each set of keys, the view's records that have them all, and could take another's place."""
-        view, ordered, found = self._view, list(wanted), defaultdict(list)
-        texts = [f"{{{','.join(map(str, keys))}}}" for keys in ordered]
-        known = view.parameters | {"wanted": texts}
-        for number, *row in rows_on(view.ref, _HOLDING_KEYS, known, replan=True) if ordered else []:
+        ordered, found = list(wanted), defaultdict(list)
+        for index, *row in queries.records_with_keys(self._view, ordered):
             entry = _entry(*row)
             if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):
-                found[ordered[number - 1]].append(entry)
+                found[ordered[index]].append(entry)
         for entry in self._own:
             for keys in ordered:
                 found[keys] += [entry] if keys <= set(entry.keys.values()) and self._counts(entry.record) else []

@@ -1,44 +1,26 @@
 """Finding a memory's revisions through a view. Nothing here takes a lock."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection
 
 from memory.core.errors import Deleted, NotFound, PastviewError, Pruned, VersionUnknown
-from memory.db import sql
-from memory.ledger.models import Before, Erasure, Memory, Revision
+from memory.ledger.models import Before, Erasure, Revision
+from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
-from memory.ledger.refs import revisions_of, rows_on
+from memory.ledger.refs import revisions_of
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path
-
-SELECT_WITH_MEMORY = f"""
-    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Memory, "memory")}
-    FROM ledger_revision revision, LATERAL (SELECT * FROM ledger_memory WHERE id = revision.memory_id LIMIT 1) memory
-"""
-# A deleted memory whose path another has taken can get later revisions, as from forgetting. Those never hold the path.
-_LATEST_AT_PATH = f"""
-    {SELECT_WITH_MEMORY}
-    WHERE line_id = %s AND path = %s AND data_version <= %s AND path_until > data_version
-    ORDER BY data_version DESC LIMIT 1
-"""
 
 
 def find_at_path(view: View, path: str) -> Revision:
     """The revision that holds `path` in the view, even if it is deleted or legacy."""
-    if view.visibility.allows(check_path(path)) and (holder := _revision_at_path(view, path)):
+    if view.visibility.allows(check_path(path)) and (holder := queries.revision_at_path(view, path)):
         return holder
     stored = Speller.of(view).path(path)
     view.visibility.require(stored)
-    if stored != path and (holder := _revision_at_path(view, stored)):
+    if stored != path and (holder := queries.revision_at_path(view, stored)):
         return holder
     raise _absence(view, stored)
-
-
-def _revision_at_path(view: View, path: str) -> Revision | None:
-    found = rows_on(view.ref, _LATEST_AT_PATH, [view.branch_id, path, view.version])
-    latest = take_with_memory(iter(found[0])) if found else None
-    return latest if latest and latest.path_until > view.version else None
 
 
 def find_subject(view: View, path: str) -> Revision:
@@ -147,9 +129,3 @@ def revision_by_id(view: View, key: int) -> Revision:
 def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
     """By memory. One that has left the caller's prefix is left out."""
     return {r.memory_id: r for r in view.revisions().filter(memory__in=memories, valid_until__gt=view.version)}
-
-
-def take_with_memory(row: Iterator[Any]) -> Revision:
-    revision = sql.take_instance(Revision, row)
-    revision.memory = sql.take_instance(Memory, row)
-    return revision

@@ -4,42 +4,16 @@ Paths are stored as the disk has them, so what a caller gives is translated befo
 spelling wins whenever it exists. A path with only one spelling, as every ASCII path, costs no query.
 """
 
-import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from enum import IntEnum
 
 from memory.access.roles import Caller
-from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
+from memory.access.visibility import ALL_PATHS, Visibility
 from memory.ledger.models import OPEN, Ref
+from memory.ledger.read import queries
+from memory.ledger.read.queries import Presence
 from memory.ledger.read.views import View
-from memory.ledger.refs import rows_on
 from memory.text.paths import composed, folders_of, has_other_spellings, spellings
-
-
-class _Presence(IntEnum):
-    """How a spelling is known. The lower one is preferred."""
-
-    LIVE = 0
-    DELETED = 1
-    ON_DISK = 2
-    AT_ANOTHER_VERSION = 3
-
-
-_LAST_CHARACTER = chr(sys.maxunicode)
-_AT = f"""
-    SELECT FROM ledger_revision
-    WHERE line_id = %(branch)s AND path BETWEEN low AND high AND {visible_sql()}
-"""
-_HELD = f"{_AT} AND data_version <= %(version)s AND path_until > %(version)s"
-_PRESENCE = f"""
-    SELECT low, CASE
-        WHEN EXISTS ({_HELD} AND op <> 'delete' OFFSET 0) THEN {_Presence.LIVE:d}
-        WHEN EXISTS ({_HELD} OFFSET 0) THEN {_Presence.DELETED:d}
-        WHEN EXISTS ({_AT} OFFSET 0) THEN {_Presence.AT_ANOTHER_VERSION:d}
-    END
-    FROM unnest(%(lows)s::text[], %(highs)s::text[]) wanted (low, high)
-"""
 
 
 @dataclass(frozen=True)
@@ -111,29 +85,25 @@ class Speller:
         options = {path: self._options(path) for path in paths}
         known = self._presence({option for found in options.values() for option in found}, as_prefixes, writing)
         if deleted:
-            known = {option: max(presence, _Presence.DELETED) for option, presence in known.items()}
+            known = {option: max(presence, Presence.DELETED) for option, presence in known.items()}
         best = {
             path: min(filter(known.__contains__, found), key=known.__getitem__, default="")
             for path, found in options.items()
         }
         return {path: option for path, option in best.items() if option}
 
-    def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, _Presence]:
-        lows = list(options)
-        highs = [low + _LAST_CHARACTER for low in lows] if as_prefixes else lows
-        place = {"branch": self.ref.branch_id, "version": self.version, **self.visibility.parameters}
-        rows = rows_on(self.ref, _PRESENCE, place | {"lows": lows, "highs": highs}, replan=True)
-        known = {option: _Presence(presence) for option, presence in rows if presence is not None}
+    def _presence(self, options: set[str], as_prefixes: bool, writing: bool) -> dict[str, Presence]:
+        known = queries.presence(self.ref, self.visibility, self.version, list(options), as_prefixes=as_prefixes)
         if writing:
-            known = {option: presence for option, presence in known.items() if presence <= _Presence.DELETED}
+            known = {option: presence for option, presence in known.items() if presence <= Presence.DELETED}
             # A file that is not recorded yet must not get a twin either.
             unknown = [] if self.ref.branch else options - known.keys()
-            known |= {option: _Presence.ON_DISK for option in unknown if self.ref.store.directory.status(option)}
+            known |= {option: Presence.ON_DISK for option in unknown if self.ref.store.directory.status(option)}
         if as_prefixes:
             own = [option for option in options if any(path.startswith(option) for path in self.own)]
         else:
             own = [option for option in options if option in self.own]
-        return known | dict.fromkeys(own, _Presence.LIVE)
+        return known | dict.fromkeys(own, Presence.LIVE)
 
 
 def _names(path: str) -> list[str]:

@@ -12,26 +12,15 @@ from django.db.models import QuerySet
 from psycopg import IsolationLevel
 
 from memory.access.roles import Caller, Permission
-from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
+from memory.access.visibility import ALL_PATHS, Visibility
 from memory.core.errors import InvalidInput, NotFound
-from memory.db import sql
-from memory.ledger import coverage
+from memory.ledger import coverage, queries
 from memory.ledger.models import OPEN, Erasure, Ref, Revision, Store, Tag
-from memory.ledger.refs import batches_of, revisions_of, rows_on
+from memory.ledger.refs import batches_of, revisions_of
 from memory.ledger.stores import require_scanned
 from memory.text import versions
 from memory.text.encoding import printable
 from memory.text.format.history_block import Op
-
-_HEAD_AND_MOMENT = f"""
-    SELECT head, moment, {coverage.WATCHED_AT_MOMENT}
-    FROM (SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s) line
-"""
-_COUNT_LEGACY = f"""
-    SELECT count(*) FROM ledger_revision
-    WHERE line_id = %(branch)s AND legacy AND path_until > %(version)s AND data_version >= %(first)s
-      AND {visible_sql()}
-"""
 
 
 @dataclass(frozen=True)
@@ -112,7 +101,7 @@ class View:
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
         first_omitted = self.version + 1 if self.include_legacy else 0
-        return int(rows_on(self.ref, _COUNT_LEGACY, self.parameters | {"first": first_omitted})[0][0])
+        return queries.count_legacy(self.ref, self.visibility, since=first_omitted, version=self.version)
 
 
 @contextmanager
@@ -145,8 +134,7 @@ def whole_view(ref: Ref) -> View:
 
 
 def head_of(ref: Ref) -> int:
-    head: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [ref.branch_id])
-    if head is None:
+    if (head := queries.head(ref)) is None:
         raise _removed(ref.store)
     return head
 
@@ -164,16 +152,10 @@ def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
     if request.tag is not None:
         asked = _tagged_version(ref.store, request.tag)
-    known = {
-        "branch": ref.branch_id,
-        "store": ref.store.id,
-        "now": versions.now(),
-        "heard_since": coverage.heard_since(),
-    }
-    found = sql.rows(_HEAD_AND_MOMENT, known | {"asked": OPEN if asked is None else min(asked, OPEN)})
+    found = queries.head_and_moment(ref, OPEN if asked is None else min(asked, OPEN), coverage.heard_since())
     if not found:
         raise _removed(ref.store)
-    [(head, moment, watched)] = found
+    head, moment, watched = found
     version = min(moment, head)
     if request.at is not None:
         batches = batches_of(ref).filter(data_version__lte=moment)

@@ -12,7 +12,8 @@ from memory.disk.directory import FileContent
 from memory.ledger.models import OPEN, Ref, Revision, Store
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree.classify import classify_file, is_echo, keep_unknown_keys, mtime_of
-from memory.ledger.worktree.path_state import PathState, base_texts, mark_pending, parse_against, save_tracked
+from memory.ledger.worktree.path_state import PathState, base_texts, parse_against
+from memory.ledger.worktree.queries import mark_pending, save_tracked
 from memory.ledger.write.alert_rules import raise_returned_alert
 from memory.ledger.write.commit import CommitMetadata, commit_batch
 from memory.ledger.write.staging import FileObservation, StagedRevision

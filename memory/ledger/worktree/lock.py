@@ -10,7 +10,7 @@ from memory.db.locks import LockSpace, locked
 from memory.disk.locks import lock_paths
 from memory.ledger.models import Branch, Ref
 from memory.ledger.stores import require_scanned
-from memory.ledger.worktree import ingest, swaps
+from memory.ledger.worktree import ingest, queries, swaps
 from memory.ledger.worktree.path_collisions import paths_to_clear
 from memory.ledger.worktree.path_state import PathState, current_heads, load_states, reload_ledger
 from memory.ledger.worktree.renames import find_origins, possible_destinations
@@ -81,7 +81,7 @@ def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | 
             raise _NeedsLocks(lacking)
 
     # What reached a displaced file is older than what is at its path now, so it is recorded first.
-    if found := swaps.open_swaps(ref.store, locked):
+    if found := queries.open_swaps(ref.store, locked):
         owners = current_heads(ref, [swap.old_revision.memory_id for swap in found if swap.old_revision])
         require_locks(head.path for head in owners.values())
         for swap in found:

@@ -6,21 +6,13 @@ from functools import cached_property
 
 from memory.core.errors import Conflict, InvalidInput, PastviewError
 from memory.core.limits import LIMITS
-from memory.db import sql
 from memory.disk.directory import FileContent, oversized
-from memory.ledger.models import OPEN, Ref, Revision, Store, TrackedFile
+from memory.ledger.models import Ref, Revision, Store, TrackedFile
 from memory.ledger.read.content import readable_texts
-from memory.ledger.read.revisions import SELECT_WITH_MEMORY, take_with_memory
-from memory.ledger.refs import rows_on
+from memory.ledger.worktree import queries
 from memory.text.encoding import sha256
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import MARKER, MemoryFile, parse_file
-
-_TRACKED_COLUMNS = ["revision_id", "sha256", "size", "block_version", "inode", "stamp", "pending", "delay"]
-_OVERWRITE = f"(store_id, path) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _TRACKED_COLUMNS)}"
-_HOLDERS = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
-_NEWEST = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
-_TRACKED = f"SELECT {sql.columns(TrackedFile, 'f')} FROM ledger_trackedfile f WHERE store_id = %s AND path = ANY(%s)"
 
 
 @dataclass(eq=False)
@@ -99,10 +91,8 @@ def blank_state(store: Store, path: str) -> PathState:
 
 def reload_ledger(ref: Ref, slots: dict[str, PathState]) -> None:
     """Reload the heads and the tracked files of the states after a commit. The files are not read again."""
-    heads = {head.path: head for head in _heads(_HOLDERS, ref, slots.keys())}
-    on_disk = () if ref.branch else slots.keys()
-    rows = (sql.take_instance(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, on_disk, ref.store.id))
-    tracked = {row.path: row for row in rows}
+    heads = queries.heads_by_path(ref, slots.keys())
+    tracked = {} if ref.branch else queries.tracked_by_path(ref.store, slots.keys())
     for path, slot in slots.items():
         slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
 
@@ -125,31 +115,4 @@ def read_file_into(ref: Ref, slot: PathState) -> PathState:
 
 def current_heads(ref: Ref, memory_ids: Iterable[int]) -> dict[int, Revision]:
     """Return the newest revision of each memory on the ref, by memory id."""
-    return {head.memory_id: head for head in _heads(_NEWEST, ref, set(memory_ids))}
-
-
-def _heads(statement: str, ref: Ref, keys: Collection[int] | Collection[str]) -> list[Revision]:
-    if ref.branch:
-        found = rows_on(ref, statement, [ref.branch_id, list(keys)]) if keys else []
-    else:
-        found = sql.rows_among(statement, keys, ref.branch_id)
-    return [take_with_memory(iter(row)) for row in found]
-
-
-def save_tracked(rows: Iterable[TrackedFile]) -> None:
-    """Save the tracked files, deleting the rows of paths that have no file and no pending write."""
-    kept, dropped = [], []
-    for row in rows:
-        if row.sha256 or row.pending:
-            kept.append(row)
-        elif row.id is not None:
-            dropped.append(row.id)
-            row.pk = None
-    sql.rows_among("DELETE FROM ledger_trackedfile WHERE id = ANY(%s)", dropped)
-    sql.insert(kept, on_conflict=_OVERWRITE)
-
-
-def mark_pending(ref: Ref, paths: Iterable[str]) -> None:
-    """Mark the files at these paths as waiting to be written. On a branch, which has no files, do nothing."""
-    rows = [TrackedFile(store=ref.store, path=path, pending=True) for path in set(paths) if not ref.branch]
-    sql.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")
+    return queries.heads_by_memory(ref, set(memory_ids))

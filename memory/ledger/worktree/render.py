@@ -4,52 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from memory.core.errors import Damaged
-from memory.db import sql
 from memory.ledger.models import Before, Erasure, Revision, Store
 from memory.ledger.read.content import diff_text, readable_texts
+from memory.ledger.worktree import queries
+from memory.ledger.worktree.queries import PastRevision
 from memory.ledger.write.staging import keys_from_json
 from memory.text.encoding import is_utf8
 from memory.text.format.delta_chain import make_reverse_diff
 from memory.text.format.file_history import entries_of, file_versions
 from memory.text.format.history_block import ENTRY_CAP, Block, HistoryEntry, LegacyMark, Op, block_limit
 from memory.text.format.memory_file import parse_file, render_file
-
-# Diffs past the size limit are left in the database, so that rendering needs no more memory than its result.
-_RECENT = f"""
-    SELECT head.id, past.data_version, past.op, past.sha256, past.former_path, past.legacy, past.before,
-           past.erasure,
-           CASE WHEN sum(octet_length(payload.reverse_diff)) OVER newer_first <= %s THEN payload.reverse_diff END,
-           payload.unknown_keys,
-           (SELECT file FROM ledger_carriedhistory WHERE revision_id = past.id AND past.op = 'create')
-    FROM ledger_revision head
-    CROSS JOIN LATERAL (
-        SELECT * FROM ledger_revision
-        WHERE memory_id = head.memory_id AND line_id = head.line_id AND data_version <= head.data_version
-        ORDER BY data_version DESC LIMIT {ENTRY_CAP + 1}
-    ) past
-    LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = past.id LIMIT 1) payload ON true
-    WHERE head.id = ANY(%s)
-    WINDOW newer_first AS (PARTITION BY head.id ORDER BY past.data_version DESC)
-    ORDER BY head.id, past.data_version DESC
-"""
-
-
-class _Past(NamedTuple):
-    data_version: int
-    op: str
-    sha256: str
-    former_path: str
-    legacy: bool
-    before: str
-    erasure: str
-    reverse_diff: bytes | None
-    unknown_keys: str | None
-    carried: bytes | None
 
 
 class Rendering(NamedTuple):
@@ -68,8 +35,8 @@ def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | Non
         if store.writes_block_to(head.path) and not head.legacy and is_utf8(texts[head.id]):
             by_limit[block_limit(store.max_block_bytes, head.size)][head.id] = head
     for limit, group in by_limit.items():
-        for head_id, rows in groupby(sql.rows_among(_RECENT, group, limit), itemgetter(0)):
-            head, recent = group[head_id], [_Past(*row[1:]) for row in rows]
+        for head_id, recent in queries.recent_history(group, limit).items():
+            head = group[head_id]
             forgotten = head.deleted and not head.size and any(p.erasure == Erasure.FORGOTTEN for p in recent[1:2])
             if not forgotten:
                 data = render_file(texts[head_id], _block(head, recent), limit)
@@ -77,7 +44,7 @@ def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | Non
     return renderings
 
 
-def _block(head: Revision, recent: list[_Past]) -> Block:
+def _block(head: Revision, recent: list[PastRevision]) -> Block:
     """Build the history block of a head from its recent revisions, newest first."""
     entries, truncated = [], True
     for past, older in zip(recent[:ENTRY_CAP], [*recent[1:], None], strict=False):

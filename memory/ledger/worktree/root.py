@@ -2,18 +2,15 @@
 
 from memory.core.errors import NotFound, Unavailable
 from memory.core.messages import Message
-from memory.db import sql
 from memory.ledger.models import Alert, AlertKind, Store, TrackedFile
+from memory.ledger.worktree import queries
 from memory.ledger.write.alert_closing import close_alerts
 from memory.ledger.write.alert_rules import raise_root_alert
-
-_LOCATION = "SELECT root, root_identity, mode, encodings, max_block_bytes FROM ledger_store WHERE id = %s"
 
 
 def reload_location(store: Store) -> None:
     """Reload the store's root and file settings, which another process may have changed."""
-    [found] = sql.rows(_LOCATION, [store.id]) or [None]
-    if found is None:
+    if (found := queries.location(store)) is None:
         raise NotFound("The store {name} was removed.", name=store.name)
     if found[0] != store.root:
         vars(store).pop("directory", None)

@@ -12,15 +12,15 @@ from memory.access.roles import Caller, Permission, Source
 from memory.core import heap
 from memory.core.errors import Damaged, NotFound, PastviewError, Unavailable
 from memory.core.messages import Message
-from memory.db import sql
 from memory.disk.walk import DirectoryListing, stamped_files
 from memory.ledger import coverage
 from memory.ledger.models import Ref, SkippedFile, Store, Swap, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.read.views import head_of
 from memory.ledger.stores import require_scanned
+from memory.ledger.worktree import queries
 from memory.ledger.worktree.lock import Unsettled, lock_and_sync
-from memory.ledger.worktree.path_state import mark_pending, save_tracked
+from memory.ledger.worktree.queries import mark_pending, save_tracked
 from memory.ledger.worktree.renames import likely_origins
 from memory.ledger.worktree.root import close_root_alert, require_root
 from memory.ledger.worktree.skipped import protected_among, report_skipped
@@ -32,9 +32,6 @@ from memory.text import versions
 logger = logging.getLogger(__name__)
 
 PATHS_AT_ONCE, _STAMPS_AT_ONCE = 2000, 20_000
-_NEXT_STAMPS = f"""
-    SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s AND path > %s ORDER BY path LIMIT {_STAMPS_AT_ONCE}
-"""
 # Long enough for a writer that truncates, or moves the file aside, a moment before it writes.
 SETTLE_SECONDS = 0.25
 
@@ -119,7 +116,7 @@ def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]
 def _known_stamps(store: Store) -> dict[str, int]:
     """Return a hash of each tracked file's stamp, by path. Hashes and chunks keep memory use low in a large store."""
     stamps, after = dict[str, int](), ""
-    while rows := sql.rows(_NEXT_STAMPS, [store.id, after], replan=True):
+    while rows := queries.stamps_after(store, after, _STAMPS_AT_ONCE):
         stamps.update((path, hash(stamp)) for path, stamp in rows)
         if len(rows) < _STAMPS_AT_ONCE:
             break

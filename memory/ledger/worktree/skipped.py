@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from django.db import transaction
 
-from memory.db import sql
+from memory.db import bulk
 from memory.ledger.models import OPEN, Alert, AlertKind, Revision, SkippedFile, Store
 from memory.ledger.read.content import readable_texts
+from memory.ledger.worktree import queries
 from memory.ledger.write.alert_closing import close_alerts
 from memory.ledger.write.alert_rules import new_alert
 from memory.text.format.history_block import Op
-
-_REMOVE = "DELETE FROM ledger_skippedfile WHERE store_id = %s AND path = ANY(%s) RETURNING path, alert_id"
 
 
 def report_skipped(store: Store, examined: Iterable[str], reasons: Mapping[str, str]) -> None:
@@ -21,13 +20,13 @@ def report_skipped(store: Store, examined: Iterable[str], reasons: Mapping[str, 
     since the file is then either as it was, or its change is recorded and has an alert of its own.
     """
     with transaction.atomic(savepoint=False):
-        alert_ids: dict[str, int | None] = dict(sql.rows_among(_REMOVE, {*examined, *reasons}, store.id))
+        alert_ids = queries.delete_skipped(store, {*examined, *reasons})
         former_alerts = {alert_id for path, alert_id in alert_ids.items() if alert_id and path not in reasons}
         if protected := protected_among(store, reasons.keys() - alert_ids.keys()):
             alert = new_alert(store, AlertKind.PROTECTED_EDIT)
             alert.revisions.add(*filter(None, protected.values()))
             alert_ids |= dict.fromkeys(protected, alert.id)
-        sql.insert(
+        bulk.insert(
             [
                 SkippedFile(store=store, path=path, detail=detail, alert_id=alert_ids.get(path))
                 for path, detail in reasons.items()

@@ -1,6 +1,5 @@
 """Finishes file swaps: recovers one after a crash, and records late writes to the displaced old file."""
 
-from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +8,15 @@ from django.db import transaction
 
 from memory.access.roles import Source
 from memory.core.errors import PastviewError
-from memory.db import sql
 from memory.disk.directory import FileContent
 from memory.disk.replace import Replacement
-from memory.ledger.models import OPEN, Ref, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, Ref, Store, Swap, TrackedFile
 from memory.ledger.read.content import text_of
+from memory.ledger.worktree import queries
 from memory.ledger.worktree.classify import classify_file
 from memory.ledger.worktree.ingest import appended_step, recording
-from memory.ledger.worktree.path_state import current_heads, mark_pending, parse_against
+from memory.ledger.worktree.path_state import current_heads, parse_against
+from memory.ledger.worktree.queries import mark_pending
 from memory.text import versions
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import MemoryFile
@@ -24,26 +24,6 @@ from memory.text.format.memory_file import MemoryFile
 # With leases, the grace only has to outlast a writer that is in the middle of open().
 GRACE_MS = 1000
 GRACE_WITHOUT_LEASES_MS = 30_000
-_AT_PATHS = f"""
-    SELECT {sql.columns(Swap, "swap")}, {sql.columns(Revision, "old")}
-    FROM ledger_swap swap
-    LEFT JOIN LATERAL (SELECT * FROM ledger_revision WHERE id = old_revision_id LIMIT 1) old ON true
-    WHERE store_id = %s AND swap.path = ANY(%s) ORDER BY swap.id
-"""
-
-
-def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
-    """Return the unfinished swaps at these paths, oldest first, each with the revision that it displaced."""
-    found = []
-    for row in map(iter, sql.rows_among(_AT_PATHS, paths, store.id)):
-        found.append(swap := sql.take_instance(Swap, row))
-        if swap.old_revision_id:
-            swap.old_revision = sql.take_instance(Revision, row)
-    return found
-
-
-def forget_swaps(swaps: Iterable[Swap]) -> None:
-    sql.rows_among("DELETE FROM ledger_swap WHERE id = ANY(%s)", [swap.id for swap in swaps])
 
 
 def replacement(store: Store, swap: Swap) -> Replacement:
@@ -78,7 +58,7 @@ def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
             elif displaced is None or _out_of_reach(swap, displaced):
                 files.discard()
                 finished.append(swap)
-    forget_swaps(finished)
+    queries.delete_swaps(finished)
 
 
 def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:

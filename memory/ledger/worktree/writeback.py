@@ -7,15 +7,16 @@ from contextlib import suppress
 from django.db import transaction
 
 from memory.core.errors import PastviewError
-from memory.db import sql
+from memory.db import bulk
 from memory.disk.obstructions import remove_empty_folder
 from memory.disk.replace import WriteDeferred, check_replaceable, new_swap_name
 from memory.ledger.models import Store, Swap
+from memory.ledger.worktree import queries
 from memory.ledger.worktree.path_collisions import states_to_clear
-from memory.ledger.worktree.path_state import PathState, save_tracked
+from memory.ledger.worktree.path_state import PathState
+from memory.ledger.worktree.queries import save_tracked
 from memory.ledger.worktree.render import Rendering, render
-from memory.ledger.worktree.swaps import forget_swaps, recover, replacement
-from memory.text import versions
+from memory.ledger.worktree.swaps import recover, replacement
 from memory.text.encoding import sha256
 
 _FILES_AT_ONCE = 200
@@ -71,7 +72,7 @@ def _write(store: Store, slots: list[PathState], former: dict[str, os.stat_resul
             slot.tracked.pending, slot.tracked.delay = False, ""
         elif swap := _plan_swap(store, slot, rendering):
             work.append((slot, rendering, swap))
-    sql.insert([swap for _, _, swap in work])
+    bulk.insert([swap for _, _, swap in work])
     done, failed = [], []
     for slot, rendering, swap in work:
         like = former.get(slot.head.former_path) if slot.head else None
@@ -83,9 +84,8 @@ def _write(store: Store, slots: list[PathState], former: dict[str, os.stat_resul
             failed.append(swap)
     with transaction.atomic():
         save_tracked(slot.tracked for slot in slots)
-        displacing = [swap.id for swap in done if swap.old_sha256]
-        sql.rows_among("UPDATE ledger_swap SET done_at = %s WHERE id = ANY(%s)", displacing, versions.now())
-        forget_swaps(swap for swap in done if not swap.old_sha256)
+        queries.mark_swaps_done(swap for swap in done if swap.old_sha256)
+        queries.delete_swaps(swap for swap in done if not swap.old_sha256)
     for swap in failed:
         # If even this fails, the row stays, and the next holder of the lock tries again.
         with suppress(OSError, PastviewError):

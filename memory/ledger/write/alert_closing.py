@@ -1,7 +1,7 @@
 """Closes an alert once its damage is undone, whether by a restore or by any other write."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,26 +11,12 @@ from django.utils import timezone
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Actor, Source
-from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Alert, AlertKind, Revision, Store
 from memory.ledger.read.content import readable_texts
+from memory.ledger.write import queries
 from memory.ledger.write.staging import RevisionRows
 
-# An alert without a version is about a change that could not be recorded, so no revision can undo it.
-_FLAGS = f"""
-    SELECT alert.id, alert.kind, flagged.memory_id, flagged.data_version, {sql.columns(Revision, "earlier")}
-    FROM ledger_alert alert
-    JOIN ledger_alert_revisions link ON link.alert_id = alert.id
-    JOIN ledger_revision flagged ON flagged.id = link.revision_id
-    LEFT JOIN LATERAL (
-        SELECT * FROM ledger_revision
-        WHERE memory_id = flagged.memory_id AND line_id = flagged.line_id AND data_version < flagged.data_version
-        ORDER BY data_version DESC LIMIT 1
-    ) earlier ON true
-    WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.data_version IS NOT NULL
-"""
-_FLAGS_OF_MEMORIES = f"{_FLAGS} AND flagged.memory_id = ANY(%s)"
 _LIVE, _DELETED = "live", "deleted"
 
 
@@ -71,7 +57,7 @@ def close_undone_alerts(store: Store, drafts: list[RevisionRows], actor: Actor, 
     Return the ids of the batch's revisions that exactly undo flagged outside edits, so that they raise no new alert.
     """
     written = {item.revision.memory_id: item.revision for item in drafts if item.base}
-    flags = _as_flags(sql.rows_among(_FLAGS_OF_MEMORIES, written.keys(), store.id))
+    flags = [_Flag(*row) for row in queries.flags(store, written.keys())]
     regained = _with_lines_back(flags, written)
     undone = [flag for flag in flags if flag in regained or flag.wanted_states & _states_of(written[flag.memory_id])]
     if not undone:
@@ -107,16 +93,9 @@ def close_alerts(
             audit.record(audit.Action.ALERT_CLOSE, actor=actor, source=source, chain=store.id, **facts)
 
 
-def _as_flags(rows: Iterable[Any]) -> list[_Flag]:
-    return [
-        _Flag(alert_id, kind, memory_id, version, sql.take_instance(Revision, iter(before)) if before[0] else None)
-        for alert_id, kind, memory_id, version, *before in rows
-    ]
-
-
 def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[int]:
     """Return the open alerts whose revisions are all undone: any, or those that name one of `memory_ids`."""
-    flags = _as_flags(sql.rows(_FLAGS, [store.id], replan=True))
+    flags = [_Flag(*row) for row in queries.flags(store)]
     candidates = {flag.alert_id for flag in flags if memory_ids is None or flag.memory_id in memory_ids}
     concerned = {flag.memory_id for flag in flags if flag.alert_id in candidates}
     return candidates - {flag.alert_id for flag in _standing(store, [f for f in flags if f.memory_id in concerned])}

@@ -12,26 +12,18 @@ from django.utils import timezone
 from memory.access import audit
 from memory.access.roles import PASTVIEW, Actor, Source
 from memory.core.errors import Conflict, StaleHead
-from memory.db import sql
+from memory.db import bulk
 from memory.ledger.authors import Author, credit_carried
-from memory.ledger.models import OPEN, Batch, Memory, Ref, Revision, Store
+from memory.ledger.models import Batch, Memory, Ref, Revision, Store
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import is_inherited
 from memory.ledger.schemas import require_valid, rules_at
+from memory.ledger.write import queries
 from memory.ledger.write.alert_closing import close_undone_alerts
 from memory.ledger.write.alert_rules import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.write.provenance import save_origins
 from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, save_rows
-from memory.text import versions
 
-_CLOSE = f"""
-    UPDATE ledger_revision SET valid_until = %s, path_until = least(path_until, %s)
-    WHERE id = ANY(%s) AND valid_until = {OPEN} RETURNING id
-"""
-_YIELD_PATHS = f"""
-    UPDATE ledger_revision SET path_until = %s
-    WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
-"""
 _OF_A_MANAGED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
 
 
@@ -65,7 +57,7 @@ def commit_batch(
     protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
     with transaction.atomic(durable=True):
         # This locks the store's row until the commit, so versions are in commit order.
-        version = take_version(ref.store)
+        version = queries.take_version(ref.store)
         _validate_schema(ref, drafts, metadata.action)
         commit = append_batch(ref, drafts, metadata, version, expected_head)
         if not ref.branch:
@@ -116,7 +108,7 @@ def append_batch(
     require_head(head, expected_head)
     batch = new_batch(ref, version, metadata)
     batch.parent_version = head or None
-    sql.insert([batch])
+    bulk.insert([batch])
     _close_ranges(ref, drafts, version)
     taken = {d.revision.path for d in drafts if not d.revision.deleted}
     for item in drafts:
@@ -145,12 +137,6 @@ def require_head(head: int, expected_head: int | None) -> None:
         )
 
 
-def take_version(store: Store, *, at: int | None = None) -> int:
-    """Lock the store's row and return a new version: the time `at` (default now), or the next unused one after it."""
-    statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
-    return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
-
-
 def new_batch(ref: Ref, version: int, metadata: CommitMetadata) -> Batch:
     author = metadata.author or Author("", "")
     return Batch(
@@ -170,7 +156,7 @@ def new_batch(ref: Ref, version: int, metadata: CommitMetadata) -> Batch:
 
 def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any) -> None:
     """Move the ref's head to `version`, and write the batch's audit entry."""
-    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
+    queries.set_head(ref, version)
     if ref.store.scratch:
         return
     audit.record(
@@ -189,9 +175,7 @@ def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any)
 def _close_ranges(ref: Ref, drafts: list[RevisionRows], version: int) -> None:
     """End the version ranges of the revisions that the batch replaces, and of deleted ones whose paths it takes."""
     bases = [d.base.id for d in drafts if d.base and not is_inherited(ref, d.base)]
-    if len(sql.rows_among(_CLOSE, bases, version, version)) != len(bases):
+    if queries.close_revisions(bases, version) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
-    within_segments = [d.base.id for d in drafts if d.base and d.continues_segment]
-    sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", within_segments)
-    arrivals = [d.revision.path for d in drafts if d.claims_path and not d.held_path]
-    sql.rows_among(_YIELD_PATHS, arrivals, version, ref.branch_id)
+    queries.drop_full_texts([d.base.id for d in drafts if d.base and d.continues_segment])
+    queries.free_paths(ref, [d.revision.path for d in drafts if d.claims_path and not d.held_path], version)

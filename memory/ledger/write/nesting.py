@@ -6,22 +6,13 @@ from memory.core.errors import Conflict
 from memory.core.messages import Message
 from memory.disk.obstructions import files_in_the_way
 from memory.ledger.models import OPEN, Ref, Revision, SkippedFile, TrackedFile
-from memory.ledger.refs import revisions_of, rows_on
+from memory.ledger.refs import revisions_of
+from memory.ledger.write import queries
 from memory.text.encoding import printable
 from memory.text.format.history_block import Op
 from memory.text.paths import folders_of
 
 _PRESENT = OPEN - 1
-# "0" is the character after "/", so the range holds exactly the paths in the folder.
-_FIRST_INSIDE = """
-    SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
-        SELECT path FROM ledger_revision
-        WHERE line_id = %(branch)s AND path > folder || '/' AND path < folder || '0'
-          AND data_version <= %(version)s AND path_until > %(version)s
-          AND op <> 'delete' AND path <> ALL(%(leaving)s::text[])
-        ORDER BY path LIMIT 1
-    ) inside
-"""
 
 
 def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
@@ -80,8 +71,7 @@ def _memories_that_stay(
     ref: Ref, paths: Collection[str], leaving: Collection[str], version: int = _PRESENT
 ) -> dict[str, str]:
     """Map each blocked path to a live memory that lies inside it, or that has the name of one of its folders."""
-    known = {"branch": ref.branch_id, "folders": list(paths), "leaving": list(leaving), "version": version}
-    inside: dict[str, str] = dict(rows_on(ref, _FIRST_INSIDE, known, replan=True))
+    inside = queries.first_inside(ref, paths, leaving, version)
     folders = {folder for path in paths for folder in folders_of(path)}
     holders = revisions_of(ref).filter(
         path__in=folders - set(leaving), data_version__lte=version, path_until__gt=version

@@ -9,7 +9,7 @@ from memory.access.visibility import Visibility
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
-from memory.db import sql
+from memory.db import bulk
 from memory.ledger.models import OPEN, Derivation, Provenance, Ref, Revision
 from memory.ledger.refs import revisions_of
 from memory.text.encoding import check_label
@@ -112,4 +112,4 @@ def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) ->
                 edge = Derivation(revision=revision, source=source, kind=kind)
                 edge.source_memory_id, edge.source_version = source.memory_id, source.data_version
                 edges.append(edge)
-    sql.insert(edges)
+    bulk.insert(edges)

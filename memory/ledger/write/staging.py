@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from memory.db import sql
+from memory.db import bulk
 from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
 from memory.ledger.read.content import fits_in_segment
 from memory.ledger.refs import is_inherited
@@ -178,16 +178,16 @@ def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | No
 
 
 def save_rows(drafts: list[RevisionRows]) -> None:
-    sql.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
+    bulk.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
     for item in drafts:
         # Assigned again, for the id that it now has.
         item.revision.memory = item.revision.memory
-    sql.insert([item.revision for item in drafts])
+    bulk.insert([item.revision for item in drafts])
     for item in drafts:
         item.payload.revision = item.revision
     for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
-        sql.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
-    sql.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
+        bulk.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
+    bulk.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
     RecordEntry.objects.bulk_create([record_entry(d.revision, d.fields) for d in drafts if is_record(d.fields)], 1000)
     if carried := [item.carried for item in drafts if item.carried]:
         CarriedHistory.objects.bulk_create(carried)

@@ -9,7 +9,7 @@ from django.db import transaction
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
 from memory.core.errors import Unavailable
-from memory.db import sql
+from memory.db import bulk
 from memory.db.locks import LockSpace, locked, try_lock_until_commit
 from memory.ledger.models import MAIN, OPEN, Branch, Mode, Ref, SchemaVersion, Store
 from memory.ledger.read.views import View
@@ -28,7 +28,7 @@ from memory.search.index.indexer import catch_up
 @contextmanager
 def scratch_store() -> Iterator[Store]:
     remove_abandoned()
-    name, [key] = f".replay-{uuid.uuid4().hex}", sql.new_ids(Store, 1)
+    name, [key] = f".replay-{uuid.uuid4().hex}", bulk.new_ids(Store, 1)
     with locked(LockSpace.SCRATCH, key):
         settings = {"mode": Mode.OBSERVE, "patterns": ["*"], "excludes": [], "first_scan_version": 0}
         store = Store.with_scratch.create(id=key, name=name, root=f"/{name}", scratch=True, **settings)

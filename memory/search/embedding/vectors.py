@@ -6,12 +6,12 @@ from dataclasses import replace
 from django.db.models import Q, QuerySet
 
 from memory.core.messages import Message
-from memory.db import sql
 from memory.ledger.models import OPEN, Store
 from memory.ledger.read.views import View
+from memory.search.embedding import queries
 from memory.search.embedding.embedder import Model, embedder
 from memory.search.embedding.encoders import EncoderFailed, Floats
-from memory.search.index.indexer import count_unindexed
+from memory.search.index.queries import count_unindexed
 from memory.search.models import NO_MODEL, Embedding, Occurrence, Passage
 from memory.stores.status import MOST_PROBLEMS, Problem
 from memory.text import versions
@@ -19,19 +19,6 @@ from memory.text import versions
 logger = logging.getLogger(__name__)
 
 _FIRST_RETRY_MS, _MOST_DOUBLINGS = 5000, 14
-_SAVE = f"""
-    UPDATE search_embedding SET model = %s, vector = %b::float8[]::vector, failures = 0, retry_at = 0
-    WHERE passage_id = %s RETURNING {sql.ASYNC_COMMIT}
-"""
-_ANY_OTHER_MODEL = """
-    SELECT min(model) <> %(model)s OR max(model) <> %(model)s FROM search_embedding WHERE store_id = %(store)s
-"""
-_PUT_OFF = f"""
-    UPDATE search_embedding SET (refused_by, failures, retry_at) = (
-        SELECT %(model)s, least(earlier + 1, {_MOST_DOUBLINGS}), %(now)s + ({_FIRST_RETRY_MS} << earlier)
-        FROM (SELECT CASE WHEN refused_by = %(model)s THEN failures ELSE 0 END AS earlier) so_far
-    ) WHERE passage_id = %(passage)s
-"""
 
 
 def embed_some(store: Store) -> bool:
@@ -68,14 +55,22 @@ def _embed(model: Model, passages: list[tuple[int, str]]) -> None:
             if len(batch) > 1:
                 continue
             logger.warning("A passage has to wait for its vector, because %s.", error)
-            sql.rows(_PUT_OFF, {"model": model.id, "now": versions.now(), "passage": passages[0][0]})
+            _postpone(passages[0][0], model)
         passages = passages[len(batch) :]
     # An endpoint can be given another model without a sign, and its vectors must not be stored under this one.
     if vectors and not embedder.is_local and embedder.check().id != model.id:
         return
     # One row to a transaction, so that this can't deadlock with the indexer.
     for passage_id, vector in vectors.items():
-        sql.rows(_SAVE, [model.id, vector.tolist(), passage_id])
+        queries.save_vector(passage_id, model, vector)
+
+
+def _postpone(passage_id: int, model: Model) -> None:
+    """Schedule the next try for a passage that the model refused. The delay doubles with each refusal."""
+    row = Embedding.objects.filter(passage=passage_id)
+    earlier = row.filter(refused_by=model.id).values_list("failures", flat=True).first() or 0
+    retry_at = versions.now() + (_FIRST_RETRY_MS << earlier)
+    row.update(refused_by=model.id, failures=min(earlier + 1, _MOST_DOUBLINGS), retry_at=retry_at)
 
 
 def count_unembedded(view: View) -> int:
@@ -88,7 +83,7 @@ def count_unembedded(view: View) -> int:
 def is_behind(view: View, model: Model) -> bool:
     if view.visibility.restricted:
         return _waiting(view, model.id).exists()
-    return bool(sql.value(_ANY_OTHER_MODEL, {"store": view.store.id, "model": model.id}))
+    return queries.has_other_models(view.store, model)
 
 
 def refused_passages(view: View) -> list[Problem]:

@@ -3,20 +3,13 @@
 from django.db import transaction
 from django.db.models import F
 
-from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.ledger.models import OPEN, Erasure, Revision, Store
+from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.refs import branches_of
+from memory.search.index import queries
 from memory.search.index.indexer import catch_up, drop_index, drop_unused_passages
 from memory.search.index.postings import drop_events
 from memory.search.models import FieldKeys, IndexCursor
-
-_DROP_ERASED = f"""
-    DELETE FROM search_occurrence occurrence WHERE line_id = %s AND valid_until <> {OPEN} AND NOT EXISTS (
-        SELECT FROM ledger_revision WHERE memory_id = occurrence.memory_id AND line_id = occurrence.line_id
-        AND erasure = '' AND data_version >= occurrence.valid_from AND data_version < occurrence.valid_until
-    ) RETURNING number, valid_from, valid_until
-"""
 
 
 def drop_erased(store: Store) -> None:
@@ -36,11 +29,11 @@ def _drop_rows(store: Store, erasures: int) -> None:
     """Forget the passages, terms, vectors and fields that only erased revisions held."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.exclude(deleted_at=None))
-    of_main = sql.rows(_DROP_ERASED, [store.main_branch_id], replan=True)
+    of_main = queries.delete_erased_occurrences(store.main_branch_id)
     drop_events(store.main_branch_id, [number for number, _, _ in of_main])
     for branch in branches_of(store).filter(indexcursor__isnull=False):
         inherited = [number for number, since, until in of_main if since <= branch.fork < until]
-        drop_events(branch.id, [*inherited, *(row[0] for row in sql.rows(_DROP_ERASED, [branch.id], replan=True))])
+        drop_events(branch.id, [*inherited, *(row[0] for row in queries.delete_erased_occurrences(branch.id))])
     FieldKeys.objects.filter(branch__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
     drop_unused_passages(store)
     IndexCursor.objects.update_or_create(branch_id=store.main_branch_id, defaults={"erasures": erasures})

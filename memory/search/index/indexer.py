@@ -11,9 +11,8 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
 from memory.core.limits import MIB
-from memory.db import sql
+from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit, locked
 from memory.ledger.models import OPEN, Branch, Ref, Revision, Store
 from memory.ledger.progress import Progress, no_progress
@@ -21,7 +20,7 @@ from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
 from memory.ledger.write.derived_data import reread_revisions
-from memory.search.index.branches import held_at_fork, totals_at
+from memory.search.index import queries
 from memory.search.index.field_keys import keys_of
 from memory.search.index.postings import Log, PostingChange
 from memory.search.index.vector_rows import follow_passages
@@ -31,44 +30,6 @@ from memory.text.passages import split_passages
 
 _REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2 * MIB
 MANY_REVISIONS = 500
-
-_UNINDEXED = """
-    FROM ledger_revision revision WHERE line_id = %(branch)s AND (data_version, id) > (
-        coalesce((SELECT data_version FROM search_indexcursor WHERE line_id = %(branch)s), -1),
-        coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(branch)s), 0)
-    )
-"""
-_COUNT = f"""
-    SELECT count(*) FROM (
-        SELECT {_UNINDEXED} AND data_version <= %(until)s AND {visible_sql()}
-        ORDER BY data_version, id LIMIT %(most)s
-    ) counted
-"""
-_NEXT = f"SELECT {sql.columns(Revision, 'revision')} {_UNINDEXED} ORDER BY data_version, id LIMIT {_REVISIONS_AT_ONCE}"
-_HELD = f"""
-    SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), length, valid_from, passage_id
-    FROM search_occurrence WHERE memory_id = ANY(%s::bigint[]) AND line_id = %s AND valid_until = {OPEN}
-"""
-_FOLLOWING_A_DELETE = """
-    SELECT id FROM ledger_revision revision WHERE id = ANY(%s::bigint[]) AND 'delete' = (
-        SELECT op FROM ledger_revision
-        WHERE memory_id = revision.memory_id AND line_id = revision.line_id AND data_version < revision.data_version
-        ORDER BY data_version DESC LIMIT 1
-    )
-"""
-_KNOWN_PASSAGES = """
-    SELECT (SELECT id FROM search_passage WHERE store_id = %s AND digest = wanted)
-    FROM unnest(%b::bytea[]) WITH ORDINALITY wanted ORDER BY ordinality
-"""
-_CLOSE = """
-    UPDATE search_occurrence SET valid_until = closed.until FROM unnest(%s::int[], %s::bigint[]) closed (number, until)
-    WHERE line_id = %s AND search_occurrence.number = closed.number
-"""
-
-
-def count_unindexed(ref: Ref, *, until: int = OPEN, visibility: Visibility = ALL_PATHS, most: int = OPEN) -> int:
-    """Revisions that the word index lacks. Counting stops at `most`."""
-    return int(sql.value(_COUNT, {"branch": ref.branch_id, "until": until, "most": most, **visibility.parameters}))
 
 
 def branches_behind(store: Store) -> list[Ref]:
@@ -85,20 +46,20 @@ def catch_up(ref: Ref, version: int, progress: Progress = no_progress) -> None:
 
 
 def _work_off(ref: Ref, version: int, step: Callable[[Ref], None], progress: Progress) -> None:
-    left = total = count_unindexed(ref, until=version)
+    left = total = queries.count_unindexed(ref, until=version)
     while left:
         step(ref)
-        left = count_unindexed(ref, until=version)
+        left = queries.count_unindexed(ref, until=version)
         progress(total - left, total)
     if total >= MANY_REVISIONS:
-        sql.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
+        bulk.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
 
 
 @transaction.atomic(durable=True)
 def index_some(ref: Ref) -> None:
     """On a branch, the main line must be indexed up to the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
-    sql.rows(f"SELECT {sql.ASYNC_COMMIT}")
+    queries.commit_without_waiting()
     _take_step(ref)
 
 
@@ -140,7 +101,7 @@ def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
     indexed = [(r, d) for r, d in documents if (r.data_version, r.id) <= reached.get(r.branch_id, (-1, 0))]
     FieldKeys.objects.filter(revision__in=[revision.id for revision, _ in indexed]).delete()
     rows = [(r.id, r.branch_id, keys_of(document.fields)) for r, document in indexed if document.fields]
-    sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], rows)
+    bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], rows)
 
 
 @transaction.atomic
@@ -157,7 +118,7 @@ def drop_index(branches: QuerySet[Branch]) -> None:
 
 
 def _take_step(ref: Ref) -> None:
-    waiting = sql.objects(Revision, _NEXT, {"branch": ref.branch_id})
+    waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE)
     earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
     if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
         _IndexStep(ref, revisions).run()
@@ -185,11 +146,9 @@ class _IndexStep:
         cursors = IndexCursor.objects.in_bulk([self._branch_id, ref.store.main_branch_id])
         first_number = cursors[ref.store.main_branch_id].occurrences if ref.store.main_branch_id in cursors else 0
         self._cursor = cursors.get(self._branch_id) or IndexCursor(branch_id=self._branch_id, occurrences=first_number)
-        self._passages, self._terms = totals_at(ref, OPEN)
+        self._passages, self._terms = queries.totals_at(ref, OPEN)
         self._held: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
-        for row in sql.rows(
-            _HELD, [list({revision.memory_id for revision in revisions}), self._branch_id], replan=True
-        ):
+        for row in queries.open_occurrences(ref, {revision.memory_id for revision in revisions}):
             holding = _OpenOccurrence(*row)
             self._held[holding.memory_id][holding.text] = holding
         self._log = Log()
@@ -199,9 +158,9 @@ class _IndexStep:
     def run(self) -> None:
         branch_id, revisions = self._branch_id, self._revisions
         texts = readable_texts(revisions)
-        revived = {key for (key,) in sql.rows(_FOLLOWING_A_DELETE, [[r.id for r in revisions]], replan=True)}
+        revived = queries.following_a_delete([revision.id for revision in revisions])
         # Read under the index lock, so that a step never uses encodings that were replaced before it began.
-        encodings = sql.value("SELECT encodings FROM ledger_store WHERE id = %s", [self._ref.store.id])
+        encodings = Store.with_scratch.values_list("encodings", flat=True).get(id=self._ref.store.id)
         totals, fields = {}, []
         inherited = self._inherited()
         for revision in revisions:
@@ -217,7 +176,7 @@ class _IndexStep:
                 break
         self._save_occurrences()
         self._log.save(branch_id, block_id=last.id)
-        sql.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
+        bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
         Totals.objects.bulk_create(
             [
                 Totals(branch_id=branch_id, data_version=version, passages=p, terms=t)
@@ -237,7 +196,7 @@ class _IndexStep:
             memories = {revision.memory_id for revision in self._revisions}
             earlier = Revision.objects.filter(branch=branch, memory__in=memories, id__lt=self._revisions[0].id)
             first_written = memories - set(earlier.values_list("memory_id", flat=True))
-            for memory_id, number, text, was_live in held_at_fork(branch, list(first_written)):
+            for memory_id, number, text, was_live in queries.occurrences_at_fork(branch, list(first_written)):
                 found[memory_id].append((number, text, was_live))
         return found
 
@@ -267,11 +226,9 @@ class _IndexStep:
 
     def _save_occurrences(self) -> None:
         if stored := [holding for holding in self._closed if holding.passage_id]:
-            sql.rows(
-                _CLOSE, [[h.number for h in stored], [h.valid_until for h in stored], self._branch_id], replan=True
-            )
+            queries.close_occurrences(self._ref, {closed.number: closed.valid_until for closed in stored})
         ids = _store_passages(self._ref.store, list(dict.fromkeys(holding.text for holding in self._opened)))
-        sql.copy(
+        bulk.copy(
             Occurrence,
             ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
             (
@@ -296,9 +253,9 @@ class _IndexStep:
 
 def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
     digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
-    known = sql.rows(_KNOWN_PASSAGES, [store.id, list(digests.values())], replan=True) if texts else []
-    ids = {text: passage_id for text, (passage_id,) in zip(texts, known, strict=True) if passage_id}
+    known = queries.passage_ids(store, list(digests.values()))
+    ids = {text: passage_id for text, passage_id in zip(texts, known, strict=True) if passage_id}
     new = [text for text in texts if text not in ids]
-    ids.update(zip(new, sql.new_ids(Passage, len(new)), strict=True))
-    sql.copy(Passage, ["id", "store_id", "digest", "text"], ((ids[t], store.id, digests[t], t) for t in new))
+    ids.update(zip(new, bulk.new_ids(Passage, len(new)), strict=True))
+    bulk.copy(Passage, ["id", "store_id", "digest", "text"], ((ids[t], store.id, digests[t], t) for t in new))
     return ids

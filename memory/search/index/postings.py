@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.db import sql
+from memory.ledger.models import Ref
+from memory.search.index import queries
 from memory.search.models import PostingBlock
 from memory.text.terms import text_terms
 
@@ -23,24 +24,10 @@ EVENT = np.dtype(
 )
 Events = NDArray[np.void]
 _MOST_TERMS = 255
-# A growing block is written anew with each append, so it is sealed before PostgreSQL would move it out of line.
-_GROWING_BYTES = 1024
 _BLOCKS_AT_ONCE = 500
 # A large Chinese text has a million terms, and each costs the driver some hundred bytes while it is sent.
 _TERMS_AT_ONCE = 20_000
 _TERMS_IN_MEMORY = 200_000
-
-_APPEND = f"""
-    INSERT INTO search_postingblock AS block (line_id, term, seal, since, events)
-    SELECT %(branch)s, term, CASE WHEN length(events) < {_GROWING_BYTES} THEN 0 ELSE %(block_id)s END, %(since)s, events
-    FROM unnest(%(terms)b::text[], %(events)b::bytea[]) fresh (term, events)
-    ON CONFLICT (line_id, term, seal) DO UPDATE SET events = block.events || excluded.events,
-        seal = CASE WHEN length(block.events) + length(excluded.events) < {_GROWING_BYTES} THEN 0 ELSE %(block_id)s END
-"""
-_NEXT_BLOCKS = f"""
-    SELECT term, seal, events FROM search_postingblock WHERE line_id = %s AND (term, seal) > (%s, %s)
-    ORDER BY term, seal LIMIT {_BLOCKS_AT_ONCE}
-"""
 
 
 class PostingChange(NamedTuple):
@@ -87,35 +74,26 @@ class Log:
         events["times"] = np.minimum(self._times, _MOST_TERMS)
         packed = events[np.argsort(terms, kind="stable")].tobytes()
         ends = np.concatenate([[0], np.cumsum(np.bincount(terms)) * EVENT.itemsize])
-        shared = {"branch": branch_id, "block_id": block_id, "since": int(events["version"].min())}
-        ordered = sorted(self._term_ids)
+        ordered, since = sorted(self._term_ids), int(events["version"].min())
         for first in range(0, len(ordered), _TERMS_AT_ONCE):
             names = ordered[first : first + _TERMS_AT_ONCE]
             ids = np.array([self._term_ids[name] for name in names])
             logs = [packed[start:end] for start, end in zip(ends[ids].tolist(), ends[ids + 1].tolist(), strict=True)]
-            sql.rows(_APPEND, shared | {"terms": names, "events": logs}, replan=True)
+            queries.append_postings(branch_id, dict(zip(names, logs, strict=True)), block_id=block_id, since=since)
 
 
-def events_in(spans: Sequence[tuple[int, int]], terms: Sequence[str]) -> dict[str, Events]:
-    """For each of the terms that has any. A span is a line, and the version up to which it counts."""
+def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]:
+    """Return the events up to `version`, for each of the terms that has any."""
     parts = defaultdict(list)
-    for branch_id, version in spans:
-        for term, log in _events_until(branch_id, terms, version).items():
-            parts[term].append(log)
+    for last, rows in queries.posting_blocks(ref, version, terms):
+        blocks = defaultdict(list)
+        for term, block in rows:
+            blocks[term].append(block)
+        for term, packed in blocks.items():
+            log = np.frombuffer(b"".join(packed), EVENT)
+            parts[term].append(log if (known := log["version"] <= last).all() else log.compress(known))
     joined = {term: logs[0] if len(logs) == 1 else np.concatenate(logs) for term, logs in parts.items()}
     return {term: log for term, log in joined.items() if len(log)}
-
-
-def _events_until(branch_id: int, terms: Sequence[str], version: int) -> dict[str, Events]:
-    found = sql.rows(
-        "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s",
-        [branch_id, list(terms), version],
-    )
-    blocks = defaultdict(list)
-    for term, block in found:
-        blocks[term].append(block)
-    logs = ((term, np.frombuffer(b"".join(parts), EVENT)) for term, parts in blocks.items())
-    return {term: log if (known := log["version"] <= version).all() else log.compress(known) for term, log in logs}
 
 
 def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, Events]:
@@ -140,13 +118,12 @@ def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
         return
     dropped = np.zeros(max(numbers) + 2, bool)
     dropped[list(numbers)] = True
-    term, block_id = "", -1
-    while blocks := sql.rows(_NEXT_BLOCKS, [branch_id, term, block_id]):
-        for term, block_id, block in blocks:
-            events = np.frombuffer(block, EVENT)
-            if (gone := dropped.take(events["number"], mode="clip")).any():
-                row = PostingBlock.objects.filter(branch_id=branch_id, term=term, block_id=block_id)
-                if gone.all():
-                    row.delete()
-                else:
-                    row.update(events=events[~gone].tobytes())
+    blocks = PostingBlock.objects.filter(branch_id=branch_id)
+    for term, block_id, block in blocks.values_list("term", "block_id", "events").iterator(_BLOCKS_AT_ONCE):
+        events = np.frombuffer(block, EVENT)
+        if (gone := dropped.take(events["number"], mode="clip")).any():
+            row = blocks.filter(term=term, block_id=block_id)
+            if gone.all():
+                row.delete()
+            else:
+                row.update(events=events[~gone].tobytes())

@@ -8,46 +8,31 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import OPEN, Store
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
 from memory.operations.base import Execution, Operation, Plan
+from memory.search.index import queries
 from memory.search.models import Embedding, Occurrence, Passage
-
-_ADD = "INSERT INTO search_embedding (passage_id, store_id) SELECT id, %(store)s FROM {} ON CONFLICT DO NOTHING"
-_DROP_REPLACED = f"""
-    DELETE FROM search_embedding embedding WHERE passage_id = ANY(%s::bigint[]) AND NOT EXISTS (
-        SELECT FROM search_occurrence WHERE passage_id = embedding.passage_id AND (valid_until = {OPEN} OR EXISTS (
-            SELECT FROM ledger_line WHERE parent_id = line_id AND deleted_at IS NULL
-            AND fork_version >= valid_from AND fork_version < valid_until
-        )) OFFSET 0
-    )
-"""
-_AT_FORK = f"""(
-    SELECT DISTINCT passage_id id FROM search_occurrence
-    WHERE line_id = %(main)s AND valid_from <= %(fork)s AND valid_until > %(fork)s AND valid_until < {OPEN}
-    AND memory_id IN (SELECT memory_id FROM ledger_revision WHERE line_id = %(main)s AND data_version > %(fork)s)
-) replaced"""
 
 
 @transaction.atomic
 def follow_fork(store: Store, fork: int) -> None:
     """For a new branch: what the main line has replaced since needs its vectors again."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
-    sql.rows(_ADD.format(_AT_FORK), {"store": store.id, "main": store.main_branch_id, "fork": fork}, replan=True)
+    queries.queue_embeddings_at(store, fork)
 
 
 def follow_passages(
     store: Store, *, seen: Collection[int], at_head: Collection[int], replaced: Collection[int]
 ) -> None:
     """For the indexer, which holds the lock and has saved the occurrences."""
-    keeps_history = sql.value("SELECT history_vectors FROM ledger_store WHERE id = %s", [store.id])
+    keeps_history = Store.with_scratch.filter(id=store.id, history_vectors=True).exists()
     if wanted := sorted(seen if keeps_history else at_head):
-        sql.rows(_ADD.format("unnest(%(ids)s::bigint[]) id"), {"store": store.id, "ids": wanted})
+        queries.queue_embeddings(store, wanted)
     if replaced and not keeps_history:
-        sql.rows(_DROP_REPLACED, [sorted(replaced)], replan=True)
+        queries.delete_unused_embeddings(sorted(replaced))
 
 
 def replaced_passages(store: Store) -> QuerySet[Passage]:
@@ -87,7 +72,7 @@ class SetHistoryVectors(Operation[VectorsPlan]):
         store, keep, plan = self.store, self.keep, execution.checked_plan()
         lock_until_commit(LockSpace.WORD_INDEX, store.id)
         if keep:
-            sql.rows(_ADD.format("search_passage WHERE store_id = %(store)s"), {"store": store.id}, replan=True)
+            queries.queue_all_embeddings(store)
         else:
             Embedding.objects.filter(passage__in=replaced_passages(store)).delete()
         # Last, because writers wait for this row.

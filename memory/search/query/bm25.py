@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memory.access.visibility import visible_sql
 from memory.ledger.read.views import View
-from memory.search.index.branches import index_rows, spans_of, totals_at
 from memory.search.index.postings import Events, events_in, unstored_events
+from memory.search.index.queries import totals_at
+from memory.search.query import queries
 
 Numbers = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -19,14 +19,6 @@ Scores = NDArray[np.float64]
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 # Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
 _GRAIN = 2.0**-24
-
-_LIVE_AND_VISIBLE = f"""
-    SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), ARRAY[]::int[])
-    FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
-    WHERE line_id = %(branch)s AND {visible_sql()} AND op <> 'delete'
-      AND data_version <= %(version)s AND path_until > %(version)s
-      AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
-"""
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,7 @@ class Corpus:
     def of(cls, view: View) -> "Corpus":
         if not view.visibility.restricted:
             return cls(*totals_at(view.ref, view.version))
-        [(passages, terms, numbers)] = index_rows(view.ref, _LIVE_AND_VISIBLE, view.parameters)
+        passages, terms, numbers = queries.visible_totals(view)
         return cls(passages, terms, np.array(numbers, np.int64))
 
 
@@ -66,7 +58,7 @@ class WordScores:
         own: Sequence[str] = (),
         ever: bool = False,
     ) -> None:
-        logs = events_in(spans_of(view.ref, view.version), terms)
+        logs = events_in(view.ref, view.version, terms)
         if ever:
             logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
         # One to spare, which all higher numbers read.

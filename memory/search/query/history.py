@@ -6,16 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.access.roles import Caller
-from memory.access.visibility import visible_sql
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
 from memory.ledger.models import OPEN, Ref, Revision
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
-from memory.search.index.branches import index_rows
 from memory.search.index.indexer import catch_up
-from memory.search.query import recall
+from memory.search.query import queries, recall
 from memory.search.query.bm25 import Corpus, WordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
 from memory.search.query.ranking import mix
@@ -23,14 +21,6 @@ from memory.search.query.search import check_query
 from memory.text.terms import query_terms, text_terms
 
 _POOL, _PASSAGES_BLAMED = 400, 3
-_OPENED_BY = f"""
-    SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
-    FROM search_occurrence occurrence, LATERAL (
-        SELECT id, path, erasure FROM ledger_revision
-        WHERE line_id = %(branch)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from LIMIT 1
-    ) revision
-    WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND {visible_sql()}
-"""
 
 
 @dataclass(frozen=True)
@@ -72,7 +62,7 @@ def _best_passages(
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
-    rows = index_rows(view.ref, _OPENED_BY, view.parameters | {"numbers": list(similarities)})
+    rows = queries.first_revisions(view, list(similarities))
     numbers = np.array([number for number, _, _ in rows], np.int64)
     shares = words.shares(numbers)
     scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares

@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memory.db import sql
-from memory.ledger.models import Revision
 from memory.ledger.read.content import texts_of
 from memory.ledger.read.overlay import Entry
+from memory.search.query import queries
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage
 from memory.text.format.fields import read_document
 from memory.text.passages import split_passages
 from memory.text.terms import text_terms
-
-_REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision revision WHERE id = ANY(%s::bigint[])"
 
 
 @dataclass(frozen=True)
@@ -25,10 +22,9 @@ class Hit:
 
 
 def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
-    revisions = {r.id: r for r in sql.objects(Revision, _REVISIONS, [[match.revision_id for match in matches]])}
+    revisions = queries.revisions_by_id([match.revision_id for match in matches])
     texts = texts_of(revisions.values())
-    ids = [match.passage_id for match in matches]
-    passages = dict(sql.rows("SELECT id, text FROM search_passage WHERE id = ANY(%s::bigint[])", [ids]))
+    passages = queries.passage_texts([match.passage_id for match in matches])
     hits = []
     for match in matches:
         if mine := own.matched(match):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memory.db import sql
+from memory.search.query import queries
 from memory.search.query.bm25 import Scores
 from memory.search.query.candidates import Candidates
 
@@ -14,11 +14,6 @@ _LEAST_SIMILARITY = 0.25
 _PEERS = 30
 # Points that steady the estimate where there are few peers.
 _USUAL_WORDS, _USUAL_SIMILARITIES = (0, 0, 1, 1), (0.2, 0.2, 0.6, 0.6)
-
-_IN_ORDER = """
-    SELECT id, passage, score FROM unnest(%b::bigint[], %b::bigint[], %b::float8[]) best (id, passage, score)
-    ORDER BY score DESC, (SELECT path FROM ledger_revision WHERE id = best.id) LIMIT %s
-"""
 
 
 @dataclass(frozen=True)
@@ -57,4 +52,4 @@ def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Be
     if len(best) > count:
         best = best[scores[best] >= scores[best[count - 1]]]
     columns = [column[best].tolist() for column in (candidates.revisions, candidates.passages, scores)]
-    return [BestPassage(*row) for row in sql.rows(_IN_ORDER, [*columns, count])] if len(best) else []
+    return [BestPassage(*row) for row in queries.in_rank_order(columns, count)] if len(best) else []

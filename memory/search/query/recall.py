@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from memory.search.embedding import hnsw
+from memory.search.embedding.queries import has_index, nearest_passages
 from memory.search.query.bm25 import Numbers, WordScores
 from memory.search.query.candidates import CandidateQuery, Candidates, QueryVector
 
@@ -35,11 +35,11 @@ def vector_search(
 ) -> Candidates | None:
     """Through the store's HNSW index, which can miss a passage. None if all should be compared instead."""
     store = selection.view.store
-    if not hnsw.has_index(store, meaning.model) or selection.is_narrower_than(_FEW_MEMORIES):
+    if not has_index(store, meaning.model) or selection.is_narrower_than(_FEW_MEMORIES):
         return None
     for size in _pools(wanted):
         numbers: Numbers = words.best(size) if words else np.array([], np.int64)
-        passages = hnsw.nearest_passages(store, meaning.model, meaning.vector, size)
+        passages = nearest_passages(store, meaning.model, meaning.vector, size)
         found = selection.among(numbers, passages, meaning)
         all_words = words is None or size >= words.matches or found.memories(np.isin(found.numbers, numbers)) >= wanted
         if all_words and found.memories(np.isin(found.passages, passages)) >= wanted:

@@ -3,21 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 
 from memory.access.audit import Action
 from memory.access.roles import IMPORTED, OUTSIDE, Source
 from memory.core.errors import Unavailable
-from memory.db import sql
+from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.disk.walk import walk
 from memory.ledger import coverage
 from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
 from memory.ledger.progress import Progress, Work, no_progress, published
 from memory.ledger.worktree.classify import mtime_of
-from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into, save_tracked
-from memory.ledger.write.commit import CommitMetadata, advance_head, new_batch, take_version
+from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into
+from memory.ledger.worktree.queries import save_tracked
+from memory.ledger.write.commit import CommitMetadata, advance_head, new_batch
+from memory.ledger.write.queries import take_version
 from memory.ledger.write.staging import (
     FileObservation,
     RevisionRows,
@@ -27,7 +29,8 @@ from memory.ledger.write.staging import (
     keys_to_json,
     save_rows,
 )
-from memory.stores.importers.inline_history import ImportedHistory, Importer, supersede, yield_deleted_paths
+from memory.stores import queries
+from memory.stores.importers.inline_history import ImportedHistory, Importer, supersede
 from memory.text import versions
 from memory.text.format.history_block import is_markdown
 
@@ -57,7 +60,7 @@ def first_scan(store: Store, progress: Progress = no_progress) -> None:
         coverage.note_complete_scan(store, version)
     store.refresh_from_db(fields=["first_scan_version", "root_identity", "last_scan_at"])
     if scan.files >= _MANY_FILES:
-        sql.analyze(Memory, Revision, Payload, TrackedFile)
+        bulk.analyze(Memory, Revision, Payload, TrackedFile)
 
 
 class _FirstScan:
@@ -82,7 +85,7 @@ class _FirstScan:
         imported = self._batch_ids.keys() - {_LATER}
         version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
         self._give_version(version)
-        yield_deleted_paths(store)
+        queries.free_deleted_paths(store)
         advance_head(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
         return version
 
@@ -141,15 +144,4 @@ class _FirstScan:
         Batch.objects.filter(id=self._batch_ids[_LATER]).update(data_version=version)
         Revision.objects.filter(branch_id=branch_id, data_version=_LATER).update(data_version=version)
         Revision.objects.filter(branch_id=branch_id, valid_until=_LATER).update(valid_until=version, path_until=version)
-        with connection.cursor() as cursor:
-            cursor.execute(
-                """
-                UPDATE ledger_batch batch SET parent_version = earlier.version
-                FROM (
-                    SELECT id, lag(data_version) OVER (ORDER BY data_version) AS version
-                    FROM ledger_batch WHERE line_id = %s
-                ) earlier
-                WHERE batch.id = earlier.id
-                """,
-                [branch_id],
-            )
+        queries.link_batches(self._store)

@@ -17,9 +17,10 @@ from memory.ledger.models import Before, Mode, Revision, Store, TrackedFile
 from memory.ledger.progress import Progress, no_progress
 from memory.ledger.read.content import texts_of
 from memory.ledger.stores import add_store, make_empty_directory
-from memory.ledger.worktree.path_state import save_tracked
+from memory.ledger.worktree.queries import save_tracked
 from memory.ledger.worktree.scan import scan
-from memory.ledger.write.commit import CommitMetadata, append_batch, rows_for, take_version
+from memory.ledger.write.commit import CommitMetadata, append_batch, rows_for
+from memory.ledger.write.queries import take_version
 from memory.ledger.write.staging import FileObservation, StagedRevision
 from memory.text import versions
 from memory.text.encoding import printable, sha256

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import connection
-
 from memory.core.errors import Damaged, PastviewError
 from memory.ledger.models import Before, Memory, Revision, Store
 from memory.ledger.write.staging import FileObservation, RevisionRows, StagedRevision, build_rows, keys_to_json
@@ -98,7 +96,7 @@ class Importer:
         return self._claim_paths(path, [item.revision for item in past.drafts])
 
     def _claim_paths(self, file: str, revisions: list[Revision]) -> str:
-        # A deleted memory gives its path up to whoever came next; see `yield_deleted_paths`.
+        # A deleted memory gives its path up to whoever came next; see `free_deleted_paths`.
         claims: list[tuple[str, _Claim]] = []
         for revision in revisions:
             if revision.deleted:
@@ -120,23 +118,3 @@ def supersede(older: RevisionRows, newer: RevisionRows) -> None:
     older.revision.valid_until = older.revision.path_until = newer.revision.data_version
     if newer.continues_segment:
         older.payload.full_text = None
-
-
-def yield_deleted_paths(store: Store) -> None:
-    """End each deleted revision's hold on its path where another memory's began."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            """
-            UPDATE ledger_revision deleted SET path_until = taken.since
-            FROM (
-                SELECT gone.id, min(greatest(other.data_version, gone.data_version)) AS since
-                FROM ledger_revision gone JOIN ledger_revision other USING (line_id, path)
-                WHERE line_id = %s AND gone.op = 'delete' AND other.memory_id <> gone.memory_id
-                  AND other.data_version < gone.path_until AND other.path_until > gone.data_version
-                  AND (other.op <> 'delete' OR (other.data_version, other.id) > (gone.data_version, gone.id))
-                GROUP BY gone.id
-            ) taken
-            WHERE deleted.id = taken.id
-            """,
-            [store.main_branch_id],
-        )

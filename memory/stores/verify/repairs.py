@@ -15,7 +15,8 @@ from memory.disk.locks import lock_paths
 from memory.ledger.models import Payload, Revision, Store, TrackedFile
 from memory.ledger.read.content import LONGEST_SEGMENT, SEGMENT_LENGTH, diff_text
 from memory.ledger.worktree.lock import lock_and_sync
-from memory.ledger.worktree.path_state import current_heads, mark_pending, reload_ledger
+from memory.ledger.worktree.path_state import current_heads, reload_ledger
+from memory.ledger.worktree.queries import mark_pending
 from memory.ledger.worktree.scan import sync_paths
 from memory.text.encoding import sha256
 from memory.text.format.delta_chain import Delta, make_reverse_diff, replay

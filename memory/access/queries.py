@@ -1,0 +1,40 @@
+"""The raw SQL of tokens and the audit log."""
+
+import json
+from typing import Any
+
+from django.db.models import BooleanField, Q
+from django.db.models.expressions import RawSQL
+
+from memory.access.models import AuditEntry, Token
+from memory.db import bulk, sql
+
+_BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
+
+
+def token_by_digest(digest: str) -> Token | None:
+    return next(iter(sql.objects(Token, _BY_DIGEST, [digest])), None)
+
+
+def last_link(chain: int) -> tuple[int, str]:
+    """Return the sequence number and hash of the chain's newest entry, or (0, "") for an empty chain."""
+    statement = "SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1"
+    return next(iter(sql.rows(statement, [chain])), (0, ""))
+
+
+def insert_entry(entry: AuditEntry, salt: str, facts: dict[str, Any]) -> None:
+    """Insert an audit entry and its detail."""
+    bulk.insert([entry])
+    statement = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
+    sql.rows(statement, [entry.id, salt, json.dumps(facts)])
+
+
+def names_path(prefix: str) -> Q:
+    """Return a filter for the audit entries whose facts name a path that starts with `prefix`, in any Unicode form."""
+    statement = """EXISTS (
+        SELECT FROM access_auditdetail, unnest(ARRAY[
+            '$.path', '$.prefix', '$.token.prefix', '$.paths[*]', '$.changes[*].path', '$.changes[*].former_path'
+        ]::jsonpath[]) place, jsonb_path_query(facts, place) named
+        WHERE entry_id = access_auditentry.id AND starts_with(normalize(named #>> '{}'), normalize(%s))
+    )"""
+    return Q(RawSQL(statement, [prefix], output_field=BooleanField()))

@@ -1,0 +1,59 @@
+"""The raw SQL that finds a store and resolves a view. Almost every request runs it."""
+
+from memory.access.visibility import Visibility, visible_sql
+from memory.db import sql
+from memory.ledger.branch_sql import rows_on
+from memory.ledger.models import MAIN, Ref, Store
+from memory.text import versions
+
+_STORE_BY_NAME = f"""
+    SELECT {sql.columns(Store, "store")}, line.id FROM ledger_store store
+    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN}' WHERE store.name = %s
+"""
+_WATCHED_AT_MOMENT = """EXISTS (
+    SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(moment, %(heard_since)s)
+    AND start <= moment AND (until >= moment OR running)
+)"""
+
+
+def store_by_name(name: str) -> Store | None:
+    """Return the store with its `main_branch_id` already loaded."""
+    for row in map(iter, sql.rows(_STORE_BY_NAME, [name])):
+        store = sql.take_instance(Store, row)
+        store.main_branch_id = next(row)
+        return store
+    return None
+
+
+def head(ref: Ref) -> int | None:
+    """Return the ref's head version, or None if its store was removed."""
+    version: int | None = sql.value("SELECT head FROM ledger_line WHERE id = %s", [ref.branch_id])
+    return version
+
+
+def head_and_moment(ref: Ref, asked: int, heard_since: int) -> tuple[int, int, bool] | None:
+    """Return the head, `asked` capped at the present, and whether that moment was watched. None if the ref is gone."""
+    statement = f"""
+        SELECT head, moment, {_WATCHED_AT_MOMENT} FROM (
+            SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s
+        ) line
+    """
+    times = {"asked": asked, "now": versions.now(), "heard_since": heard_since}
+    return next(iter(sql.rows(statement, {"branch": ref.branch_id, "store": ref.store.id, **times})), None)
+
+
+def is_watched(store: Store, moment: int, heard_since: int) -> bool:
+    """Return whether a watch period covers `moment`. A running one has no end if it has a beat after `heard_since`."""
+    statement = f"SELECT {_WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
+    return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since}))
+
+
+def count_legacy(ref: Ref, visibility: Visibility, *, since: int, version: int) -> int:
+    """Return how many legacy revisions, recorded at `since` or later, were not replaced by `version`."""
+    statement = f"""
+        SELECT count(*) FROM ledger_revision
+        WHERE line_id = %(branch)s AND legacy AND path_until > %(version)s AND data_version >= %(since)s
+          AND {visible_sql()}
+    """
+    parameters = {"branch": ref.branch_id, "since": since, "version": version, **visibility.parameters}
+    return int(rows_on(ref, statement, parameters)[0][0])

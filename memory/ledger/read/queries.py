@@ -1,0 +1,195 @@
+"""The raw SQL that reads revisions, texts, folders, records and the change feed."""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from enum import IntEnum
+from typing import Any
+
+from django.utils import timezone
+
+from memory.access.visibility import Visibility, visible_sql
+from memory.db import sql
+from memory.ledger.branch_sql import rows_on
+from memory.ledger.models import Memory, Ref, Revision
+from memory.ledger.read.views import View
+
+LAST_CHARACTER = chr(sys.maxunicode)
+SELECT_WITH_MEMORY = f"""
+    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Memory, "memory")}
+    FROM ledger_revision revision, LATERAL (SELECT * FROM ledger_memory WHERE id = revision.memory_id LIMIT 1) memory
+"""
+_RECORD_COLUMNS = "revision_id, path, data_version, fields::text, names, keys"
+_TOUCHES = f"line_id = %(branch)s AND ({visible_sql()} OR {visible_sql('former_path')})"
+
+
+def take_with_memory(row: Iterator[Any]) -> Revision:
+    """Build a revision and its memory from a row of `SELECT_WITH_MEMORY`."""
+    revision = sql.take_instance(Revision, row)
+    revision.memory = sql.take_instance(Memory, row)
+    return revision
+
+
+def revision_at_path(view: View, path: str) -> Revision | None:
+    """Return the revision at `path` in the view, even a deleted one. The caller checks that the path is visible."""
+    # A deleted memory can get revisions after another took its path, as from forgetting. Their path range is empty.
+    statement = f"""
+        {SELECT_WITH_MEMORY}
+        WHERE line_id = %s AND path = %s AND data_version <= %s AND path_until > data_version
+        ORDER BY data_version DESC LIMIT 1
+    """
+    found = rows_on(view.ref, statement, [view.branch_id, path, view.version])
+    latest = take_with_memory(iter(found[0])) if found else None
+    return latest if latest and latest.path_until > view.version else None
+
+
+def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str, bytes | None, bytes | None]]:
+    """Return (wanted id, sha256, reverse diff, full text) for each step from a full text back to a wanted revision."""
+    same_chain = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
+    statement = f"""
+        SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
+        FROM ledger_revision wanted
+        CROSS JOIN LATERAL (
+            SELECT data_version FROM (
+                SELECT id, data_version FROM ledger_revision WHERE {same_chain}
+                ORDER BY data_version LIMIT {longest:d}
+            ) newer
+            WHERE (SELECT full_text IS NOT NULL FROM ledger_payload WHERE revision_id = newer.id)
+            ORDER BY data_version LIMIT 1
+        ) segment_end
+        CROSS JOIN LATERAL (
+            SELECT id, sha256, data_version FROM ledger_revision
+            WHERE {same_chain} AND data_version <= segment_end.data_version
+            ORDER BY data_version LIMIT {longest:d}
+        ) link
+        LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload ON true
+        WHERE wanted.id = ANY(%s)
+        ORDER BY wanted.id, link.data_version DESC
+    """
+    return sql.rows_among(statement, revision_ids)
+
+
+def payloads(revision_ids: Collection[int]) -> dict[int, tuple[bytes | None, bytes | None]]:
+    """Return the reverse diff and the full text by revision id."""
+    statement = "SELECT revision_id, reverse_diff, full_text FROM ledger_payload WHERE revision_id = ANY(%s)"
+    return {key: (diff, text) for key, diff, text in sql.rows_among(statement, revision_ids)}
+
+
+def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -> list[str]:
+    """Return the folders directly under `prefix` in order, from `start` on. It works only on main."""
+    # Each step finds a folder's first file in the index, and skips to "folder0", since "0" follows "/".
+    statement = f"""
+        WITH RECURSIVE walk (folder, next, number) AS (
+            SELECT '' COLLATE "C", %(start)s::text COLLATE "C", 0
+            UNION ALL
+            SELECT name || '/', name || '0', number + 1 FROM walk, LATERAL (
+                SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name
+                FROM ledger_revision
+                WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
+                  AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
+                  AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
+                  AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy)
+                ORDER BY path LIMIT 1
+            ) following
+            WHERE number < %(limit)s
+        )
+        SELECT folder FROM walk WHERE number > 0 ORDER BY number
+    """
+    span = {"prefix": prefix, "start": max(start, prefix), "end": prefix + LAST_CHARACTER, "limit": limit}
+    parameters = view.parameters | span | {"deleted": deleted, "legacy": view.include_legacy}
+    return [folder for (folder,) in sql.rows(statement, parameters, replan=True)]
+
+
+class Presence(IntEnum):
+    """How a spelling of a path exists. The spelling with the lowest value is preferred."""
+
+    LIVE = 0
+    DELETED = 1
+    ON_DISK = 2
+    AT_ANOTHER_VERSION = 3
+
+
+def presence(
+    ref: Ref, visibility: Visibility, version: int, paths: list[str], *, as_prefixes: bool
+) -> dict[str, Presence]:
+    """Return how each of the paths, or prefixes of paths, exists in the ledger. Unknown ones are left out."""
+    ever = f"SELECT FROM ledger_revision WHERE line_id = %(branch)s AND path BETWEEN low AND high AND {visible_sql()}"
+    at_version = f"{ever} AND data_version <= %(version)s AND path_until > %(version)s"
+    statement = f"""
+        SELECT low, CASE
+            WHEN EXISTS ({at_version} AND op <> 'delete' OFFSET 0) THEN {Presence.LIVE:d}
+            WHEN EXISTS ({at_version} OFFSET 0) THEN {Presence.DELETED:d}
+            WHEN EXISTS ({ever} OFFSET 0) THEN {Presence.AT_ANOTHER_VERSION:d}
+        END
+        FROM unnest(%(lows)s::text[], %(highs)s::text[]) wanted (low, high)
+    """
+    highs = [path + LAST_CHARACTER for path in paths] if as_prefixes else paths
+    parameters = {"branch": ref.branch_id, "version": version, "lows": paths, "highs": highs, **visibility.parameters}
+    rows = rows_on(ref, statement, parameters, replan=True)
+    return {path: Presence(value) for path, value in rows if value is not None}
+
+
+def records(revision_ids: Collection[int]) -> list[Any]:
+    """Return `_RECORD_COLUMNS` for those of the revisions that are records."""
+    statement = f"""
+        SELECT {_RECORD_COLUMNS} FROM ledger_recordentry JOIN ledger_revision ON id = revision_id
+        WHERE revision_id = ANY(%s::bigint[])
+    """
+    return sql.rows(statement, [list(revision_ids)], replan=True)
+
+
+def records_with_keys(view: View, key_sets: Sequence[Collection[int]]) -> list[Any]:
+    """Return a key set's index and `_RECORD_COLUMNS`, for each live record of the view that has all of its keys."""
+    statement = f"""
+        SELECT number - 1, {_RECORD_COLUMNS}
+        FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)
+        JOIN ledger_recordentry ON keys @> keys_text::bigint[]
+        JOIN ledger_revision revision ON id = revision_id
+        WHERE line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND op <> 'delete'
+          AND {visible_sql()}
+    """
+    arrays = [f"{{{','.join(map(str, keys))}}}" for keys in key_sets]
+    return rows_on(view.ref, statement, view.parameters | {"wanted": arrays}, replan=True) if arrays else []
+
+
+def versions_after(ref: Ref, visibility: Visibility, after: int, limit: int) -> list[int]:
+    """Return the versions of the next batches that change a visible path, oldest first."""
+    statement = f"""
+        SELECT DISTINCT data_version FROM ledger_revision WHERE {_TOUCHES} AND data_version > %(after)s
+        ORDER BY data_version LIMIT %(limit)s
+    """
+    parameters = {"branch": ref.branch_id, "after": after, "limit": limit, **visibility.parameters}
+    return [version for (version,) in rows_on(ref, statement, parameters, replan=True)]
+
+
+def changes_at(
+    ref: Ref, visibility: Visibility, versions: list[int], limit: int
+) -> list[tuple[int, str, str, str, str]]:
+    """Return (version, path, op, sha256, former path) for up to `limit` changes of a visible path in each batch."""
+    statement = f"""
+        SELECT version, change.* FROM unnest(%(versions)s::bigint[]) version, LATERAL (
+            SELECT path, op, sha256, former_path FROM ledger_revision
+            WHERE {_TOUCHES} AND data_version > version - 1 AND data_version <= version
+            ORDER BY data_version, id LIMIT {limit:d}
+        ) change
+    """
+    parameters = {"branch": ref.branch_id, "versions": versions, **visibility.parameters}
+    return rows_on(ref, statement, parameters, replan=True) if versions else []
+
+
+def poll(subscriptions: list[tuple[int, int, str, int | None]]) -> list[tuple[int, bool]]:
+    """For each (branch id, version, prefix, token id), return the branch's head and whether the wait is over.
+
+    A wait is over when a path under the prefix has changed after the version, or the branch or the token is gone.
+    """
+    statement = f"""
+        SELECT head, head IS NULL OR deleted_at IS NOT NULL OR head > after AND EXISTS (
+            SELECT FROM ledger_revision WHERE line_id = branch AND data_version > after
+            AND ({visible_sql("path", "prefix")} OR {visible_sql("former_path", "prefix")})
+        ) OR EXISTS (
+            SELECT FROM access_token WHERE access_token.id = token AND (revoked_at IS NOT NULL OR expires_at <= %s)
+        )
+        FROM unnest(%s::bigint[], %s::bigint[], %s::text[], %s::bigint[])
+        WITH ORDINALITY subscription (branch, after, prefix, token, number)
+        LEFT JOIN ledger_line ON id = branch ORDER BY number
+    """
+    return sql.rows(statement, [timezone.now(), *map(list, zip(*subscriptions, strict=True))], replan=True)

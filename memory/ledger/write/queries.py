@@ -1,0 +1,82 @@
+"""The raw SQL that every commit runs."""
+
+from collections.abc import Collection
+
+from memory.db import sql
+from memory.ledger.branch_sql import rows_on
+from memory.ledger.models import OPEN, Ref, Revision, Store
+from memory.text import versions
+
+# An alert without a version is about a change that could not be recorded, so no revision can undo it.
+_FLAGS = f"""
+    SELECT alert.id, alert.kind, flagged.memory_id, flagged.data_version, {sql.columns(Revision, "earlier")}
+    FROM ledger_alert alert
+    JOIN ledger_alert_revisions link ON link.alert_id = alert.id
+    JOIN ledger_revision flagged ON flagged.id = link.revision_id
+    LEFT JOIN LATERAL (
+        SELECT * FROM ledger_revision
+        WHERE memory_id = flagged.memory_id AND line_id = flagged.line_id AND data_version < flagged.data_version
+        ORDER BY data_version DESC LIMIT 1
+    ) earlier ON true
+    WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.data_version IS NOT NULL
+"""
+
+
+def take_version(store: Store, *, at: int | None = None) -> int:
+    """Lock the store's row and return a new version: the time `at` (default now), or the next unused one after it."""
+    statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
+    return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
+
+
+def set_head(ref: Ref, version: int) -> None:
+    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
+
+
+def close_revisions(revision_ids: Collection[int], version: int) -> int:
+    """End the version ranges of these revisions at `version`, and return how many of them were still open."""
+    statement = f"""
+        UPDATE ledger_revision SET valid_until = %s, path_until = least(path_until, %s)
+        WHERE id = ANY(%s) AND valid_until = {OPEN} RETURNING id
+    """
+    return len(sql.rows_among(statement, revision_ids, version, version))
+
+
+def drop_full_texts(revision_ids: Collection[int]) -> None:
+    sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", revision_ids)
+
+
+def free_paths(ref: Ref, paths: Collection[str], version: int) -> None:
+    """Take these paths from the deleted memories that occupy them, from `version` on."""
+    statement = f"""
+        UPDATE ledger_revision SET path_until = %s
+        WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
+    """
+    sql.rows_among(statement, paths, version, ref.branch_id)
+
+
+def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], version: int) -> dict[str, str]:
+    """Return, by folder, the first live path inside it that is not in `leaving`. Empty folders are left out."""
+    # "0" is the character after "/", so the range holds exactly the paths in the folder.
+    statement = """
+        SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
+            SELECT path FROM ledger_revision
+            WHERE line_id = %(branch)s AND path > folder || '/' AND path < folder || '0'
+              AND data_version <= %(version)s AND path_until > %(version)s
+              AND op <> 'delete' AND path <> ALL(%(leaving)s::text[])
+            ORDER BY path LIMIT 1
+        ) inside
+    """
+    parameters = {"branch": ref.branch_id, "folders": list(folders), "leaving": list(leaving), "version": version}
+    return dict(rows_on(ref, statement, parameters, replan=True))
+
+
+def flags(store: Store, memory_ids: Collection[int] | None = None) -> list[tuple[int, str, int, int, Revision | None]]:
+    """Return (alert id, kind, memory id, version, preceding revision) for each revision that an open alert names."""
+    if memory_ids is None:
+        rows = sql.rows(_FLAGS, [store.id], replan=True)
+    else:
+        rows = sql.rows_among(f"{_FLAGS} AND flagged.memory_id = ANY(%s)", memory_ids, store.id)
+    return [
+        (alert_id, kind, memory_id, version, sql.take_instance(Revision, iter(before)) if before[0] else None)
+        for alert_id, kind, memory_id, version, *before in rows
+    ]

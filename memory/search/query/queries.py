@@ -1,0 +1,160 @@
+"""The raw SQL that a search runs to find, order and load its candidates."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from memory.access.visibility import visible_sql
+from memory.db import sql
+from memory.ledger.branch_sql import rows_on
+from memory.ledger.models import OPEN, Revision
+from memory.ledger.read.views import View
+from memory.search.embedding.encoders import Floats
+from memory.search.index.queries import index_rows
+
+_REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision revision WHERE id = ANY(%s::bigint[])"
+_STATUS = {"active": "op <> 'delete'", "deleted": "op = 'delete'", "any": "true"}
+_HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(field_keys)s::bigint[])"
+_SOME_OCCURRENCES = """(
+    SELECT * FROM search_occurrence WHERE line_id = %(branch)s AND number = ANY(%(numbers)b::int[])
+    UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
+)"""
+# For a few occurrences: straight to each one's revision, however long its memory's history is.
+_THEIR_REVISIONS = """LATERAL (
+    SELECT * FROM ledger_revision
+    WHERE memory_id = occurrence.memory_id AND line_id = %(branch)s AND data_version <= %(version)s
+    ORDER BY data_version DESC LIMIT 1
+) revision USING (line_id, memory_id)"""
+# That a replaced passage still has a vector would tell a token that someone else's memory holds it.
+_VISIBLE_TODAY = f"""EXISTS (
+    SELECT FROM search_occurrence today JOIN ledger_revision head USING (line_id, memory_id)
+    WHERE today.passage_id = occurrence.passage_id AND line_id = %(branch)s
+      AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND {visible_sql("head.path")} OFFSET 0
+)"""
+# A memory that has left a token's prefix is ranked by what it said while it was there.
+_LATER_IF_VISIBLE = f"""CASE WHEN (
+    SELECT {visible_sql()} FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(branch)s
+    AND data_version <= %(text_version)s ORDER BY data_version DESC LIMIT 1
+) THEN %(text_version)s ELSE %(version)s END"""
+
+
+class RevisionFilter(NamedTuple):
+    """Which of a view's revisions a search considers."""
+
+    status: str
+    prefix: str
+    field_keys: list[int]
+    hidden: list[str]
+
+    def sql(self, view: View) -> tuple[str, dict[str, Any]]:
+        """Return the SQL condition on `revision`, and its parameters."""
+        conditions = [
+            "line_id = %(branch)s AND data_version <= %(version)s AND path_until > %(version)s AND erasure = ''",
+            _STATUS[self.status],
+            "" if view.include_legacy else "NOT legacy",
+            visible_sql() if view.visibility.restricted else "",
+            "starts_with(path, %(prefix)s)" if self.prefix else "",
+            "path <> ALL(%(hidden)s::text[])" if self.hidden else "",
+            _HAS_FIELDS if self.field_keys else "",
+        ]
+        return " AND ".join(filter(None, conditions)), view.parameters | self._asdict()
+
+
+def has_more_than(view: View, wanted: RevisionFilter, count: int) -> bool:
+    condition, parameters = wanted.sql(view)
+    statement = f"SELECT 1 FROM ledger_revision revision WHERE {condition} OFFSET {count:d} LIMIT 1"
+    return bool(index_rows(view.ref, statement, parameters))
+
+
+def packed_candidates(
+    view: View,
+    wanted: RevisionFilter,
+    text_version: int,
+    vector: tuple[int, Floats] | None,
+    among: tuple[list[int], Sequence[int]] | None,
+) -> bytes:
+    """Return the occurrence number, revision id, passage id and similarity of each candidate, as 8 bytes each.
+
+    They are packed, because a Python object for each value would cost more than the query. `vector` has a model's id
+    and the query's vector. `among` limits the candidates to those with one of its occurrence numbers or passage ids.
+    """
+    (condition, parameters), restricted = wanted.sql(view), view.visibility.restricted
+    parameters["text_version"] = text_version
+    occurrences, revisions, similarity = (
+        "search_occurrence",
+        "ledger_revision revision USING (line_id, memory_id)",
+        "NULL",
+    )
+    if among:
+        occurrences, revisions = _SOME_OCCURRENCES, _THEIR_REVISIONS
+        parameters |= {"numbers": among[0], "passages": list(among[1])}
+    if vector:
+        parameters |= {"model": vector[0], "vector": vector[1].tolist()}
+        guarded = restricted and view.version < view.head and not view.store.history_vectors
+        similarity = f"""(
+            SELECT CASE WHEN model = %(model)s THEN -(vector <#> (SELECT %(vector)b::float8[]::vector))
+                ELSE 'Infinity' END
+            FROM search_embedding WHERE passage_id = occurrence.passage_id AND {_VISIBLE_TODAY if guarded else "true"}
+        )"""
+    moment = _LATER_IF_VISIBLE if restricted and text_version > view.version else "%(text_version)s"
+    statement = f"""
+        SELECT coalesce(string_agg(
+            int8send(number) || int8send(revision.id) || int8send(passage_id)
+            || float8send(coalesce({similarity}, 'NaN'::float8)), ''
+        ), '')
+        FROM {occurrences} occurrence JOIN {revisions}
+        WHERE {condition} AND valid_from <= {moment} AND occurrence.valid_until > {moment}
+    """
+    return bytes(index_rows(view.ref, statement, parameters)[0][0])
+
+
+def count_erased(view: View, *, deleted: bool) -> int:
+    """Return how many of the view's memories have a pruned or forgotten text."""
+    statement = f"""
+        SELECT count(*) FROM ledger_revision WHERE line_id = %(branch)s AND erasure <> '' AND path_until > %(version)s
+        AND data_version <= %(version)s AND {visible_sql()} AND (%(deleted)s OR op <> 'delete')
+    """
+    return int(rows_on(view.ref, statement, view.parameters | {"deleted": deleted})[0][0])
+
+
+def visible_totals(view: View) -> tuple[int, int, list[int]]:
+    """Return the number of the view's live passages and of their terms, and their occurrence numbers."""
+    statement = f"""
+        SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), ARRAY[]::int[])
+        FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
+        WHERE line_id = %(branch)s AND {visible_sql()} AND op <> 'delete'
+          AND data_version <= %(version)s AND path_until > %(version)s
+          AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
+    """
+    [(passages, terms, numbers)] = index_rows(view.ref, statement, view.parameters)
+    return passages, terms, numbers
+
+
+def first_revisions(view: View, numbers: list[int]) -> list[tuple[int, int, str]]:
+    """Return (number, id of the revision that added it, text) for these occurrences, unless erased or not visible."""
+    statement = f"""
+        SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
+        FROM search_occurrence occurrence, LATERAL (
+            SELECT id, path, erasure FROM ledger_revision
+            WHERE line_id = %(branch)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from
+            LIMIT 1
+        ) revision
+        WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND {visible_sql()}
+    """
+    return index_rows(view.ref, statement, view.parameters | {"numbers": numbers})
+
+
+def in_rank_order(columns: Sequence[list[Any]], limit: int) -> list[tuple[int, int, float]]:
+    """Turn columns of revision ids, passage ids and scores into rows, ordered by score and then by path."""
+    statement = """
+        SELECT id, passage, score FROM unnest(%b::bigint[], %b::bigint[], %b::float8[]) best (id, passage, score)
+        ORDER BY score DESC, (SELECT path FROM ledger_revision WHERE id = best.id) LIMIT %s
+    """
+    return sql.rows(statement, [*columns, limit])
+
+
+def revisions_by_id(ids: list[int]) -> dict[int, Revision]:
+    return {revision.id: revision for revision in sql.objects(Revision, _REVISIONS, [ids])}
+
+
+def passage_texts(ids: list[int]) -> dict[int, str]:
+    return dict(sql.rows("SELECT id, text FROM search_passage WHERE id = ANY(%s::bigint[])", [ids]))
