@@ -1,1 +1,1 @@
-"""Search by words and by meaning, at any version."""
+"""Keyword and vector search, at any version."""

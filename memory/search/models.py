@@ -1,7 +1,7 @@
 """The search index. It follows the ledger with a cursor, and can be rebuilt from it.
 
 The large tables have no foreign key constraints, whose checks would double the time of a bulk load.
-Whoever adds or removes their rows holds the store's WORD_INDEX lock.
+Whoever adds or removes their rows must have the store's WORD_INDEX lock.
 """
 
 from django.contrib.postgres.fields import ArrayField
@@ -15,7 +15,7 @@ NO_MODEL = 0
 
 
 class Passage(models.Model):
-    """Each distinct passage of a store's whole history, once."""
+    """A distinct passage of a store's history. It is stored once, however many texts contain it."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
     digest = models.BinaryField()
@@ -26,7 +26,7 @@ class Passage(models.Model):
 
 
 class Occurrence(models.Model):
-    """A range of versions in which a memory's text held a passage. A delete keeps the text, so it ends none."""
+    """A range of versions in which a memory's text contained a passage. A delete keeps the text, so it ends none."""
 
     pk = models.CompositePrimaryKey("branch_id", "number")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
@@ -39,7 +39,7 @@ class Occurrence(models.Model):
 
 
 class PostingBlock(models.Model):
-    """A part of one term's log; see postings.py."""
+    """A part of one term's log of events, as `index/postings.py` describes."""
 
     pk = models.CompositePrimaryKey("branch_id", "term", "block_id")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
@@ -50,7 +50,7 @@ class PostingBlock(models.Model):
 
 
 class FieldKeys(models.Model):
-    """What a field filter can find a revision by. A revision without fields has no row."""
+    """The hashes by which a field filter finds a revision. A revision without fields has no row."""
 
     revision = models.OneToOneField(Revision, models.DO_NOTHING, primary_key=True, db_constraint=False)
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
@@ -61,7 +61,7 @@ class FieldKeys(models.Model):
 
 
 class Totals(models.Model):
-    """The size of a line's live text from a version on, which word scores need."""
+    """The number of live passages and terms on a branch from a version on, which BM25 needs."""
 
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     data_version = models.BigIntegerField()
@@ -73,7 +73,7 @@ class Totals(models.Model):
 
 
 class IndexCursor(models.Model):
-    """The last revision in the word index, in the order of version and id."""
+    """The last revision that the keyword index contains, in the order of version and id."""
 
     branch = models.OneToOneField(Branch, models.CASCADE, db_column="line_id", primary_key=True)
     data_version = models.BigIntegerField(default=-1)
@@ -83,14 +83,14 @@ class IndexCursor(models.Model):
 
 
 class EmbeddingModel(models.Model):
-    """Vectors are comparable only if one of these made them."""
+    """An embedding model that has been used. Only vectors from the same model can be compared."""
 
     name = models.TextField()
     probe = VectorField(help_text="Its vector for a fixed sentence, which tells apart two models of one name")
 
 
 class Embedding(models.Model):
-    """There is a row for each passage that should have a vector. One of any but the present model is waiting."""
+    """A passage's vector. A row whose `model` is not the current one is waiting to be embedded."""
 
     passage = models.OneToOneField(Passage, models.DO_NOTHING, primary_key=True, db_constraint=False)
     store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
@@ -108,7 +108,7 @@ class Embedding(models.Model):
 
 
 class ExactAnswer(models.Model):
-    """How an exact search by meaning was ranked, so that it is never answered otherwise."""
+    """The ranking that an `exact=true` vector search first got, which later ones must repeat."""
 
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
     question = models.CharField(max_length=64, help_text="A digest of the query, the filters and the version")

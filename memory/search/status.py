@@ -1,4 +1,4 @@
-"""How far the index has come."""
+"""Reports how far the search index is behind the ledger."""
 
 from dataclasses import dataclass
 
@@ -21,14 +21,14 @@ class Backlog:
 
 @dataclass(frozen=True)
 class IndexStatus:
-    """None where nothing waits."""
+    """The revisions that wait for the keyword index, and the passages that wait for a vector. None means none."""
 
     revisions: Backlog | None
     passages: Backlog | None
 
 
 def index_status(view: View) -> IndexStatus:
-    """Of the whole store, in the present."""
+    """Return the current backlogs of the whole store, whatever the view's version."""
     unindexed = count_unindexed(view.ref)
     unembedded = count_unembedded(view) - unindexed
     return IndexStatus(

@@ -1,4 +1,4 @@
-"""The paths that events have pointed at, and when each is ready to be read."""
+"""Tracks the paths that had file system events, until each has been quiet for long enough to be read."""
 
 import threading
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _TOGETHER_SECONDS = 0.1
 
 
 class DirtyPaths:
-    """Times are monotonic seconds. Safe for one thread that marks and one that takes."""
+    """The paths with the monotonic times of their first and last event. One thread may mark while another takes."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -24,7 +24,7 @@ class DirtyPaths:
                 self._times[path] = (first, now)
 
     def take_settled(self, now: float) -> set[str]:
-        """The paths that have been quiet for a while, or have waited as long as any may."""
+        """Remove and return the paths that have been quiet for a while, or have waited for the longest time allowed."""
         with self._lock:
             settled = {
                 path: (first, last)

@@ -1,4 +1,4 @@
-"""File system events, which are only hints: they mark paths dirty or ask for a scan."""
+"""Receives file system events. They are only hints: each marks a path as dirty, or asks for a scan."""
 
 import logging
 import os
@@ -35,7 +35,7 @@ class Hints(events.FileSystemEventHandler):
         self.scan_wanted = threading.Event()
 
     def start(self) -> bool:
-        """False if the system gives no events, so that the caller has to poll."""
+        """Start to receive events. Return False if the system provides none, so that the caller has to poll."""
         observer = Observer()
         try:
             observer.schedule(self, str(self._directory.root), recursive=True, event_filter=_WANTED)

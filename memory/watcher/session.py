@@ -1,4 +1,4 @@
-"""Watching one store, from taking the lead until stopping or until something changes underneath."""
+"""Watches one store, until the process stops or the store's settings or directory change."""
 
 import threading
 import time
@@ -38,6 +38,8 @@ _BUSY_SHARE = 0.2
 
 
 class _Timer:
+    """Runs a task at intervals, and less often if it would take more than its share of the time."""
+
     def __init__(self, seconds: float, task: Callable[[], None]) -> None:
         self._seconds, self._task = seconds, task
         self._rested_at = time.monotonic()
@@ -63,7 +65,7 @@ class WatchSession:
         self._settings, self._identity = _settings(store), store.directory.identity()
 
     def run(self, progress: Progress, on_caught_up: Callable[[], None]) -> None:
-        """The caller must be the store's only watcher."""
+        """Scan the store, call `on_caught_up`, and then record changes. The caller must be the store's leader."""
         store = self._store
         coverage.end_periods(store)
         # Events are collected from before the scan, so nothing falls between the two.
@@ -116,7 +118,7 @@ class WatchSession:
     def _retry(self) -> None:
         # A file that has changed meanwhile is left to settle; an event or a scan brings it back.
         paths = unfinished_paths(self._store, past_grace=True)
-        self._sync(paths, wait_for=lambda slot: True)
+        self._sync(paths, wait_for=lambda state: True)
 
     def _heartbeat(self) -> None:
         store = self._store
@@ -128,9 +130,9 @@ class WatchSession:
         coverage.extend_period(self._period)
 
 
-def _just_emptied(slot: PathState) -> bool:
-    """A writer has truncated the file so recently that its event is still on the way."""
-    file = slot.file
+def _just_emptied(state: PathState) -> bool:
+    """Return whether the file was truncated so recently that its event may not have arrived yet."""
+    file = state.file
     return file is not None and not file.data and 0 <= time.time() - file.status.st_ctime < SETTLE_SECONDS * 0.8
 
 

@@ -1,1 +1,1 @@
-"""Telling other systems of alerts, reviews and requested changes."""
+"""Notifies other systems of alerts, reviews and the changes that were requested through Pastview."""

@@ -16,7 +16,7 @@ from memory.access.roles import PASTVIEW
 from memory.webhooks.events import WebhookEvent, event_of, waiting_entries
 from memory.webhooks.models import Webhook
 from memory.webhooks.sending import Failure, send
-from memory.webhooks.subscriptions import note_webhook
+from memory.webhooks.subscriptions import audit_webhook
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _record(webhook: Webhook, sequence: int, failure: Failure | None) -> None:
     if failure.gone:
         with transaction.atomic():
             if row.update(**failed, disabled=True, retry_at=None):
-                note_webhook(audit.Action.WEBHOOK_DISABLE, webhook, PASTVIEW)
+                audit_webhook(audit.Action.WEBHOOK_DISABLE, webhook, PASTVIEW)
         return
     backoff = min(2 ** min(webhook.failures, 20), _LONGEST_BACKOFF_SECONDS)
     pause = max(backoff, min(failure.retry_after, _LONGEST_RETRY_AFTER_SECONDS))

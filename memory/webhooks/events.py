@@ -1,4 +1,4 @@
-"""From audit entries to events. An event names paths, and holds no text and no message."""
+"""Turns audit entries into webhook events. An event names paths, and contains no memory text and no message."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -42,14 +42,14 @@ _FACTS = ("alert", "proposal", "candidate", "stage", "status")
 
 class WebhookEvent(NamedTuple):
     id: str
-    """The same each time that it is sent."""
+    """The same in every attempt to send the event."""
     type: str
     time: datetime
     data: dict[str, Any]
 
 
 def waiting_entries(webhook: Webhook) -> QuerySet[AuditEntry]:
-    """Oldest first."""
+    """Return the audit entries that the webhook subscribes to and has not been sent, oldest first."""
     actions = {action for topic in webhook.topics for action in _ACTIONS[Topic(topic)]}
     found = AuditEntry.objects.filter(chain=webhook.store_id, sequence__gt=webhook.sequence, action__in=actions)
     return found.select_related("detail").order_by("sequence")
@@ -60,7 +60,10 @@ def count_waiting(webhook: Webhook) -> int:
 
 
 def event_of(entry: AuditEntry, webhook: Webhook) -> WebhookEvent | None:
-    """It is made when it is sent, so it holds nothing that was forgotten meanwhile. None for a candidate's copy."""
+    """Build the entry's event, or return None if it is about a release candidate's preview branch.
+
+    The event is built when it is sent, so it contains nothing that has been forgotten meanwhile.
+    """
     facts = facts_of(entry) or {}
     data = {"store": webhook.store.name, "sequence": entry.sequence, "actor": facts.get("actor_name")}
     data |= {name: facts[name] for name in _FACTS if name in facts}
@@ -80,7 +83,7 @@ def event_of(entry: AuditEntry, webhook: Webhook) -> WebhookEvent | None:
     elif proposal := Proposal.objects.filter(id=facts.get("proposal", 0)).select_related("target", "source").first():
         if proposal.source and proposal.source.managed:
             return None
-        # An open offer of a branch has no rows of changes yet.
+        # An open proposal of a branch has no `ProposedChange` rows yet.
         rows = (
             proposal.changes
             if proposal.changes.exists()

@@ -13,7 +13,7 @@ class Topic(models.TextChoices):
 
 
 class Webhook(models.Model):
-    """It follows the store's audit log with a cursor, so no event is kept twice, and none is missed."""
+    """An address that is sent a store's events. A cursor into the audit log ensures that it misses none."""
 
     store = models.ForeignKey(Store, models.CASCADE, related_name="webhooks")
     url = models.TextField()
@@ -29,5 +29,5 @@ class Webhook(models.Model):
 
     @property
     def host(self) -> str:
-        """For logs, since the rest of an address can be a secret."""
+        """The part of the address that may be logged. The rest can be a secret."""
         return urlsplit(self.url).netloc

@@ -1,4 +1,4 @@
-"""One signed request, as the Standard Webhooks specification describes it."""
+"""Sends one event, signed as the Standard Webhooks specification describes."""
 
 import base64
 import hmac
@@ -38,7 +38,7 @@ class Failure(NamedTuple):
 
 
 def check_url(url: str) -> None:
-    """A name that does not resolve yet is accepted, since each request checks it again."""
+    """Refuse a malformed or private address. A name that does not resolve yet passes, as each request checks again."""
     try:
         parts = urlsplit(url)
         if (
@@ -57,7 +57,7 @@ def _port(parts: SplitResult) -> int:
 
 
 def _allowed_addresses(parts: SplitResult) -> list[str]:
-    """An owner need not be an operator, and must not reach into the server's own networks unasked."""
+    """Resolve the host, and refuse private addresses. An owner must not reach the operator's networks unasked."""
     found = [str(entry[4][0]) for entry in socket.getaddrinfo(parts.hostname, _port(parts), type=socket.SOCK_STREAM)]
     for address in map(parse_address, found):
         if not ((address and address.is_global) or is_within(address, settings.WEBHOOK_NETWORKS)):
@@ -93,7 +93,7 @@ def _post(parts: SplitResult, body: bytes, headers: dict[str, str]) -> tuple[int
     """Return the answer's status and Retry-After. It connects to the address that was checked, not to the name."""
     with closing(_connect(parts)) as plain, closing(plain.dup()) as handle:
         plain.settimeout(TIMEOUT_SECONDS)
-        # The socket's own timeout starts afresh with each byte.
+        # The socket's own timeout restarts with each byte, so a timer enforces the total.
         end, deadline = time.monotonic() + TIMEOUT_SECONDS, threading.Timer(TIMEOUT_SECONDS, _cut, [handle])
         deadline.daemon = True
         deadline.start()

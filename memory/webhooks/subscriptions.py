@@ -1,4 +1,4 @@
-"""An owner's webhooks: adding, testing and deleting them."""
+"""Lets an owner add, test and delete a store's webhooks."""
 
 import base64
 import secrets
@@ -32,12 +32,12 @@ def _find(store: Store, number: int, by: Caller) -> Webhook:
     return found
 
 
-def note_webhook(action: audit.Action, webhook: Webhook, by: Caller) -> None:
+def audit_webhook(action: audit.Action, webhook: Webhook, by: Caller) -> None:
     audit.note(action, by, webhook.store_id, webhook=webhook.id, host=webhook.host, topics=webhook.topics)
 
 
 def add_webhook(store: Store, url: str, topics: Collection[str], *, by: Caller) -> Webhook:
-    """It is sent what happens from now on."""
+    """Add a webhook, which will be sent the events from now on."""
     if list_webhooks(store, by=by).count() >= MOST_WEBHOOKS:
         raise LimitExceeded("A store can have {limit} webhooks.", limit=MOST_WEBHOOKS)
     if not topics or not set(topics) <= set(Topic.values):
@@ -51,14 +51,14 @@ def add_webhook(store: Store, url: str, topics: Collection[str], *, by: Caller) 
             topics=[topic for topic in Topic.values if topic in topics],
             sequence=chain_head(store.id, by=by).sequence,
         )
-        note_webhook(audit.Action.WEBHOOK_CREATE, webhook, by)
+        audit_webhook(audit.Action.WEBHOOK_CREATE, webhook, by)
     return webhook
 
 
 def try_webhook(store: Store, number: int, *, by: Caller) -> str:
-    """Send a test now. Returns why it failed. If it arrives, the webhook is enabled and what waits is sent."""
+    """Send a test event. Return why it failed, or "". A success enables the webhook and ends its backoff."""
     webhook = _find(store, number, by)
-    note_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
+    audit_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
     with waiting.standing_aside():
         failure = send(
             webhook, WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name})
@@ -69,13 +69,13 @@ def try_webhook(store: Store, number: int, *, by: Caller) -> str:
         row = Webhook.objects.filter(id=webhook.id)
         row.update(retry_at=None)
         if row.filter(disabled=True).update(disabled=False, error=""):
-            note_webhook(audit.Action.WEBHOOK_ENABLE, webhook, by)
+            audit_webhook(audit.Action.WEBHOOK_ENABLE, webhook, by)
     return ""
 
 
 @transaction.atomic
 def delete_webhook(store: Store, number: int, *, by: Caller) -> Webhook:
     webhook = _find(store, number, by)
-    note_webhook(audit.Action.WEBHOOK_DELETE, webhook, by)
+    audit_webhook(audit.Action.WEBHOOK_DELETE, webhook, by)
     Webhook.objects.filter(id=webhook.id).delete()
     return webhook

@@ -20,10 +20,10 @@ class BatchSize:
         close_enough = self._refused - self._accepted <= max(self._accepted // 10, 1)
         return max(self._accepted, 1) if close_enough else (self._accepted + self._refused) // 2
 
-    def note_accepted(self, count: int) -> None:
+    def record_accepted(self, count: int) -> None:
         self._accepted = max(self._accepted, count)
 
-    def note_refused(self, count: int) -> None:
+    def record_refused(self, count: int) -> None:
         """Make `current` smaller than `count`. If one text alone is refused, the size was not the cause."""
         self._accepted = self._accepted if self._accepted < count else 0
         self._refused = count

@@ -1,4 +1,4 @@
-"""The embedding model that this process uses, and whether it works just now. Nothing waits for it."""
+"""The embedding model of this process, and whether it currently works. No request waits for it to load."""
 
 import threading
 import time
@@ -56,7 +56,7 @@ class Embedder:
 
     @property
     def unavailable(self) -> str | None:
-        """Why nothing can be embedded now, or None."""
+        """The reason why nothing can be embedded now, or None."""
         return (self._failure or None) if self.enabled else Message("PASTVIEW_EMBEDDER is set to none")
 
     def model(self) -> Model:
@@ -65,18 +65,18 @@ class Embedder:
         return self._model
 
     def likely_model_id(self) -> int | None:
-        """Before the model has been heard from: the last one of its name."""
+        """Return the model's id. Before the model has loaded, guess the newest one that has its name."""
         if self._model:
             return self._model.id
         return EmbeddingModel.objects.filter(name=self.name).order_by("id").values_list("id", flat=True).last()
 
     def load(self) -> Model:
-        """Call it often. An endpoint is checked after each failure and now and then, since its model can change."""
+        """Return the model, loading it if needed. An endpoint is checked again each minute, as its model can change."""
         stale = not self.is_local and time.monotonic() - self._checked_at > _CHECK_SECONDS
         return self.check() if self._failure or stale else self.model()
 
     def check(self) -> Model:
-        """Try the encoder, and find out which model it is."""
+        """Embed a fixed sentence, to test the encoder and to identify its model."""
         with self._loading:
             try:
                 self._encoder = self._encoder or self._new_encoder()
@@ -92,7 +92,7 @@ class Embedder:
             return self._model
 
     def embed(self, model: Model, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
-        """After a failure, searches go without vectors until `load` works, so that they don't each wait."""
+        """Return a vector for each text. After a failure, searches use no vectors until `load` succeeds again."""
         try:
             vectors = model.encoder.encode(texts, urgent=urgent)
             if any(len(vector) != model.dimensions for vector in vectors):
@@ -115,6 +115,7 @@ class Embedder:
 
 @transaction.atomic
 def _register(name: str, probe: Floats) -> int:
+    """Return the id of the model with this name and this vector for the fixed sentence, adding it if it is new."""
     lock_until_commit(LockSpace.EMBEDDING_MODELS)
     for known in EmbeddingModel.objects.filter(name=name).order_by("id"):
         if len(known.probe) == len(probe) and np.linalg.norm(probe - known.probe) < _SAME_MODEL_DISTANCE:

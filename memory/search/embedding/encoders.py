@@ -1,4 +1,4 @@
-"""What every source of vectors offers."""
+"""The interface that the local model and the endpoint share."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,7 +10,7 @@ Floats = NDArray[np.float32]
 
 
 class EncoderFailed(Exception):
-    """The message says why, as a clause that can follow "because"."""
+    """No vectors could be made. The message says why, as a clause that can follow "because"."""
 
 
 class TextRefused(EncoderFailed):
@@ -21,4 +21,4 @@ class Encoder(Protocol):
     passages_at_once: int
 
     def encode(self, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
-        """A unit vector for each text. `urgent` says that someone is waiting, and would rather have a failure."""
+        """Return a unit vector for each text. With `urgent`, a request is waiting, so fail soon and retry little."""

@@ -1,4 +1,4 @@
-"""Vectors from an endpoint that speaks OpenAI's embeddings API."""
+"""Gets vectors from an endpoint that implements OpenAI's embeddings API."""
 
 import base64
 import json

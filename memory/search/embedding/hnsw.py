@@ -1,4 +1,4 @@
-"""An HNSW index for each store that has too many vectors to compare a query with all of them."""
+"""Keeps an HNSW index for each store that has too many vectors to compare a query with all of them."""
 
 from memory.ledger.models import Store
 from memory.search.embedding import queries

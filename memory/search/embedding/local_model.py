@@ -1,4 +1,4 @@
-"""Getting the default model's files, once, into the Hugging Face cache."""
+"""Loads the default model, after downloading it once into the Hugging Face cache."""
 
 from functools import cache
 from pathlib import Path

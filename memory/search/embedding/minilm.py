@@ -37,7 +37,7 @@ class MiniLM:
         return [vector / np.linalg.norm(vector) for vector in sums]
 
     def _windows(self, text: str) -> list[list[int]]:
-        """Passages are sized by an estimate, so now and then one needs a second window."""
+        """Split the text's tokens into windows. Passages are sized by an estimate, so a few need more than one."""
         opener, *tokens, closer = map(int, self._tokenizer.encode(text).ids)
         parts = np.array_split(np.array(tokens, int), max(1, math.ceil(len(tokens) / (WINDOW_TOKENS - 2))))
         return [[opener, *part.tolist(), closer] for part in parts]

@@ -1,4 +1,4 @@
-"""Embedding the passages that wait for a vector."""
+"""Embeds the passages that wait for a vector."""
 
 import logging
 from dataclasses import replace
@@ -22,7 +22,7 @@ _FIRST_RETRY_MS, _MOST_DOUBLINGS = 5000, 14
 
 
 def embed_some(store: Store) -> bool:
-    """Embed the next few, newest first, so that a backlog does not hide fresh changes. False if none wait."""
+    """Embed the next few passages, newest first so that a backlog delays no new change. Return whether any waited."""
     model = embedder.model()
     size = model.batch_size.current
     whole_batches = model.batch_size.most // size * size
@@ -36,22 +36,22 @@ def embed_some(store: Store) -> bool:
 
 
 def _other_models(model_id: int) -> list[Q]:
-    """As ranges, which an index can serve."""
+    """Return conditions that together match every other model. They are ranges, so that an index can serve them."""
     return [Q(model=NO_MODEL), Q(model__gt=NO_MODEL, model__lt=model_id), Q(model__gt=model_id)]
 
 
 def _embed(model: Model, passages: list[tuple[int, str]]) -> None:
-    """Embed and save the passages, in batches as large as the encoder takes. One that it refuses is put off."""
+    """Embed and save the passages, in batches as large as the encoder accepts. A refused one is retried later."""
     vectors: dict[int, Floats] = {}
     while batch := dict(passages[: model.batch_size.current]):
         try:
             vectors |= zip(batch, embedder.embed(model, list(batch.values())), strict=True)
-            model.batch_size.note_accepted(len(batch))
+            model.batch_size.record_accepted(len(batch))
         except EncoderFailed as error:
             # If the endpoint takes other texts, then the batch is too large, or one passage is at fault.
             if embedder.check().id != model.id:
                 return
-            model.batch_size.note_refused(len(batch))
+            model.batch_size.record_refused(len(batch))
             if len(batch) > 1:
                 continue
             logger.warning("A passage has to wait for its vector, because %s.", error)
@@ -74,29 +74,30 @@ def _postpone(passage_id: int, model: Model) -> None:
 
 
 def count_unembedded(view: View) -> int:
-    """Passages waiting. A revision that is not cut into passages yet counts as one."""
+    """Count the passages that wait for a vector. A revision that is not indexed yet counts as one."""
     if not embedder.enabled:
         return 0
     return _waiting(view, embedder.likely_model_id()).count() + count_unindexed(view.ref, visibility=view.visibility)
 
 
 def is_behind(view: View, model: Model) -> bool:
+    """Return whether any passage that the caller can see waits for a vector from this model."""
     if view.visibility.restricted:
         return _waiting(view, model.id).exists()
     return queries.has_other_models(view.store, model)
 
 
 def refused_passages(view: View) -> list[Problem]:
-    """One for each memory that holds or held a passage which the model would not take."""
+    """Return a problem for each memory that has, or had, a passage which the model refuses."""
     refused = Embedding.objects.filter(store=view.store, failures__gt=0)
     if not embedder.enabled or not refused.exists():
         return []
     refused = refused.filter(refused_by=embedder.likely_model_id() or NO_MODEL)
-    holding = Occurrence.objects.filter(passage__in=refused.values("passage"))
-    holding = holding.filter(valid_until=OPEN) if view.visibility.restricted else holding
-    memories = replace(view, version=view.head).at_paths().filter(memory__in=holding.values("memory"))
+    occurrences = Occurrence.objects.filter(passage__in=refused.values("passage"))
+    occurrences = occurrences.filter(valid_until=OPEN) if view.visibility.restricted else occurrences
+    memories = replace(view, version=view.head).at_paths().filter(memory__in=occurrences.values("memory"))
     detail = Message(
-        "The embedding model refuses one of its passages. That counts by words alone, and will be tried again."
+        "The embedding model refuses one of its passages. It is ranked by keywords only, and will be retried."
     )
     return [
         Problem(p, detail, "embedding")

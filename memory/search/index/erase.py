@@ -1,4 +1,4 @@
-"""Taking out of the index what the ledger has erased."""
+"""Removes from the index what the ledger has erased."""
 
 from django.db import transaction
 from django.db.models import F
@@ -26,7 +26,7 @@ def drop_erased(store: Store) -> None:
 
 @transaction.atomic
 def _drop_rows(store: Store, erasures: int) -> None:
-    """Forget the passages, terms, vectors and fields that only erased revisions held."""
+    """Delete the passages, terms, vectors and field keys that only erased revisions contained."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.exclude(deleted_at=None))
     of_main = queries.delete_erased_occurrences(store.main_branch_id)

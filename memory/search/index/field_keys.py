@@ -1,4 +1,4 @@
-"""Field filters. The index holds a hash for each thing that one can ask for, and so no field's text."""
+"""Field filters. The index has a hash for each filter that would match a revision, and never a field's text."""
 
 import hashlib
 import json
@@ -18,10 +18,12 @@ _MOST_FILTERS = 20
 
 
 def keys_of(fields: dict[str, Any]) -> list[int]:
+    """Return the hashes of all the filters that match these fields."""
     return sorted({_key(*fact) for name, value in fields.items() for fact in _facts(name, value)})
 
 
 def filter_keys(conditions: Sequence[str]) -> list[int]:
+    """Validate the field filters of a request, and return their hashes."""
     keys = sorted(set(map(_filter_key, conditions)))
     if len(keys) > _MOST_FILTERS:
         raise LimitExceeded("At most {limit} field filters can be given.", limit=_MOST_FILTERS)
@@ -29,7 +31,7 @@ def filter_keys(conditions: Sequence[str]) -> list[int]:
 
 
 def _filter_key(condition: str) -> int:
-    """For `name=value`, or for `name` alone, which asks only that the field is there."""
+    """Return the hash of `name=value`, or of `name` alone, which asks only that the field exists."""
     check_label(condition, what=Message("A field filter"), limit=LIMITS.query_characters)
     name, equals, value = condition.partition("=")
     if not name.strip():
@@ -40,6 +42,7 @@ def _filter_key(condition: str) -> int:
 
 
 def _facts(name: str, value: Any) -> Iterator[tuple[str, str | None]]:
+    """Yield each name and value by which a filter matches this field. None stands for any value."""
     yield name, None
     if link := unquoted_wiki_link(value):
         yield name, link

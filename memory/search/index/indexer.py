@@ -1,4 +1,4 @@
-"""Keeping the word index, and the list of passages to embed, up with the ledger."""
+"""Brings the keyword index, and the list of passages to embed, up to date with the ledger."""
 
 import hashlib
 from bisect import bisect_left
@@ -33,19 +33,20 @@ MANY_REVISIONS = 500
 
 
 def branches_behind(store: Store) -> list[Ref]:
+    """Return the branches that have revisions which the index lacks."""
     ahead = branches_of(store).filter(head__gt=Coalesce("indexcursor__data_version", "fork_version"))
     return [store.ref(branch) for branch in ahead]
 
 
 def catch_up(ref: Ref, version: int, progress: Progress = no_progress) -> None:
-    """Return when all revisions up to `version` are in the word index."""
+    """Index all revisions up to `version`, or wait while another process does."""
     reread_texts(ref.store)
     if ref.branch:
         catch_up(ref.store.main, ref.branch.fork, progress)
-    _work_off(ref, version, index_some, progress)
+    _index_until(ref, version, index_some, progress)
 
 
-def _work_off(ref: Ref, version: int, step: Callable[[Ref], None], progress: Progress) -> None:
+def _index_until(ref: Ref, version: int, step: Callable[[Ref], None], progress: Progress) -> None:
     left = total = queries.count_unindexed(ref, until=version)
     while left:
         step(ref)
@@ -57,7 +58,7 @@ def _work_off(ref: Ref, version: int, step: Callable[[Ref], None], progress: Pro
 
 @transaction.atomic(durable=True)
 def index_some(ref: Ref) -> None:
-    """On a branch, the main line must be indexed up to the fork."""
+    """Index the next revisions in one transaction. For a branch, main must be indexed up to the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
     queries.commit_without_waiting()
     _take_step(ref)
@@ -65,11 +66,11 @@ def index_some(ref: Ref) -> None:
 
 @transaction.atomic(durable=True)
 def rebuild(store: Store, progress: Progress = no_progress) -> None:
-    """In one transaction, so that no search meets half an index. Passages stay, and with them their vectors."""
+    """Rebuild the index in one transaction, so that no search sees half of it. Passages keep their vectors."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.all())
     for ref in [store.main, *map(store.ref, branches_of(store))]:
-        _work_off(ref, head_of(ref), _take_step, progress)
+        _index_until(ref, head_of(ref), _take_step, progress)
 
 
 def reread_texts(store: Store, **signal: object) -> None:
@@ -106,7 +107,7 @@ def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
 
 @transaction.atomic
 def drop_unused_passages(store: Store) -> None:
-    """Delete the passages that no memory holds at any version, with their vectors. The caller has the index lock."""
+    """Delete the passages that no memory has at any version, with their vectors. The caller has the index lock."""
     unused = Passage.objects.filter(~Exists(Occurrence.objects.filter(passage=OuterRef("id"))), store=store)
     Embedding.objects.filter(passage__in=unused).delete()
     unused.delete()
@@ -139,7 +140,7 @@ class _OpenOccurrence:
 
 
 class _IndexStep:
-    """Takes some revisions into the index, in the order of their versions."""
+    """Adds some revisions to the index, in the order of their versions."""
 
     def __init__(self, ref: Ref, revisions: list[Revision]) -> None:
         self._ref, self._branch_id, self._revisions = ref, ref.branch_id, revisions
@@ -147,10 +148,10 @@ class _IndexStep:
         first_number = cursors[ref.store.main_branch_id].occurrences if ref.store.main_branch_id in cursors else 0
         self._cursor = cursors.get(self._branch_id) or IndexCursor(branch_id=self._branch_id, occurrences=first_number)
         self._passages, self._terms = queries.totals_at(ref, OPEN)
-        self._held: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
+        self._current: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
         for row in queries.open_occurrences(ref, {revision.memory_id for revision in revisions}):
-            holding = _OpenOccurrence(*row)
-            self._held[holding.memory_id][holding.text] = holding
+            occurrence = _OpenOccurrence(*row)
+            self._current[occurrence.memory_id][occurrence.text] = occurrence
         self._log = Log()
         self._opened: list[_OpenOccurrence] = []
         self._closed: list[_OpenOccurrence] = []
@@ -165,9 +166,9 @@ class _IndexStep:
         inherited = self._inherited()
         for revision in revisions:
             for number, text, was_live in inherited.pop(revision.memory_id, []):
-                self._note(PostingChange(revision.data_version, number, text, -1, -was_live))
+                self._record(PostingChange(revision.data_version, number, text, -1, -was_live))
             document = read_document(texts.get(revision.id, b""), encodings)
-            self._follow(revision, split_passages(document.body), was_live=revision.id not in revived)
+            self._add_revision(revision, split_passages(document.body), was_live=revision.id not in revived)
             totals[revision.data_version] = (self._passages, self._terms)
             if document.fields:
                 fields.append((revision.id, branch_id, keys_of(document.fields)))
@@ -190,7 +191,7 @@ class _IndexStep:
         self._cursor.save()
 
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
-        """The occurrences of the memories that a branch is writing for the first time."""
+        """Return, by memory, the inherited occurrences of the memories that a branch writes for the first time."""
         found = defaultdict(list)
         if branch := self._ref.branch:
             memories = {revision.memory_id for revision in self._revisions}
@@ -200,58 +201,63 @@ class _IndexStep:
                 found[memory_id].append((number, text, was_live))
         return found
 
-    def _follow(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
-        held, version, is_live = self._held[revision.memory_id], revision.data_version, not revision.deleted
+    def _add_revision(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
+        """Close the occurrences that the revision loses, and open those that it gains."""
+        current, version, is_live = self._current[revision.memory_id], revision.data_version, not revision.deleted
         wanted = set(passages)
-        for text, holding in list(held.items()):
+        for text, occurrence in list(current.items()):
             if text not in wanted:
-                self._note(PostingChange(version, holding.number, text, -1, -was_live))
-                holding.valid_until = version
-                self._closed.append(held.pop(text))
+                self._record(PostingChange(version, occurrence.number, text, -1, -was_live))
+                occurrence.valid_until = version
+                self._closed.append(current.pop(text))
             elif is_live != was_live:
-                self._note(PostingChange(version, holding.number, text, 0, is_live - was_live))
+                self._record(PostingChange(version, occurrence.number, text, 0, is_live - was_live))
         for text in passages:
-            if text not in held:
+            if text not in current:
                 number = self._cursor.occurrences
                 self._cursor.occurrences += 1
-                length = self._note(PostingChange(version, number, text, 1, is_live))
-                held[text] = _OpenOccurrence(revision.memory_id, number, text, length, version)
-                self._opened.append(held[text])
+                length = self._record(PostingChange(version, number, text, 1, is_live))
+                current[text] = _OpenOccurrence(revision.memory_id, number, text, length, version)
+                self._opened.append(current[text])
 
-    def _note(self, change: PostingChange) -> int:
+    def _record(self, change: PostingChange) -> int:
         length = self._log.add(change)
         self._passages += change.live
         self._terms += change.live * length
         return length
 
     def _save_occurrences(self) -> None:
-        if stored := [holding for holding in self._closed if holding.passage_id]:
+        if stored := [occurrence for occurrence in self._closed if occurrence.passage_id]:
             queries.close_occurrences(self._ref, {closed.number: closed.valid_until for closed in stored})
-        ids = _store_passages(self._ref.store, list(dict.fromkeys(holding.text for holding in self._opened)))
+        ids = _store_passages(self._ref.store, list(dict.fromkeys(occurrence.text for occurrence in self._opened)))
         bulk.copy(
             Occurrence,
             ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
             (
-                (self._branch_id, h.number, h.memory_id, ids[h.text], h.length, h.valid_from, h.valid_until)
-                for h in self._opened
+                (self._branch_id, o.number, o.memory_id, ids[o.text], o.length, o.valid_from, o.valid_until)
+                for o in self._opened
             ),
         )
-        forks = self._forks_among([holding for holding in self._opened if holding.valid_until < OPEN])
+        forks = self._forks_among([occurrence for occurrence in self._opened if occurrence.valid_until < OPEN])
         follow_passages(
             self._ref.store,
             seen=set(ids.values()),
-            at_head={ids[h.text] for h in self._opened if h.valid_until == OPEN or h.spans_any(forks)},
-            replaced={holding.passage_id for holding in stored},
+            at_head={ids[o.text] for o in self._opened if o.valid_until == OPEN or o.spans_any(forks)},
+            replaced={occurrence.passage_id for occurrence in stored},
         )
 
-    def _forks_among(self, holdings: list[_OpenOccurrence]) -> list[int]:
-        if self._ref.branch or not holdings:
+    def _forks_among(self, occurrences: list[_OpenOccurrence]) -> list[int]:
+        """Return the versions, from the first of these occurrences on, at which a branch forks from main."""
+        if self._ref.branch or not occurrences:
             return []
-        forks = branches_of(self._ref.store).filter(fork_version__gte=min(holding.valid_from for holding in holdings))
+        forks = branches_of(self._ref.store).filter(
+            fork_version__gte=min(occurrence.valid_from for occurrence in occurrences)
+        )
         return sorted({branch.fork for branch in forks.only("fork_version")})
 
 
 def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
+    """Save the passages that are new to the store, and return the ids of all by text."""
     digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
     known = queries.passage_ids(store, list(digests.values()))
     ids = {text: passage_id for text, passage_id in zip(texts, known, strict=True) if passage_id}

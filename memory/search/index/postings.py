@@ -1,6 +1,6 @@
-"""The word index proper: for each term, a log of the passages that gained and lost it.
+"""The keyword index: for each term, a log of the passages that gained and lost it.
 
-An event is never changed. Adding up a term's events to a version gives exactly the passages that held it
+An event is never changed. Adding up a term's events to a version gives exactly the passages that had it
 then, so the past needs no index of its own, and its scores can't drift. The log is stored in blocks of packed
 events, so that a common term costs a few reads and some array arithmetic, not a row for each passage.
 """
@@ -31,7 +31,7 @@ _TERMS_IN_MEMORY = 200_000
 
 
 class PostingChange(NamedTuple):
-    """One occurrence at one version."""
+    """What happened to one occurrence at one version."""
 
     version: int
     number: int
@@ -39,11 +39,11 @@ class PostingChange(NamedTuple):
     held: int
     """+1 if the memory's text gained the passage, -1 if it lost it, 0 if the memory was only deleted or revived."""
     live: int
-    """The same, but a deleted memory holds nothing."""
+    """Like `held`, but a delete also counts as losing the passage, and a revival as gaining it."""
 
 
 class Log:
-    """Events on their way into the database."""
+    """Collects events in memory, and saves them together."""
 
     def __init__(self) -> None:
         self._term_ids: dict[str, int] = defaultdict(count().__next__)
@@ -57,7 +57,7 @@ class Log:
         return len(self._term_ids) >= _TERMS_IN_MEMORY
 
     def add(self, change: PostingChange) -> int:
-        """Returns the passage's length in terms."""
+        """Log the change for each of the passage's terms. Return the passage's length in terms."""
         terms = text_terms(change.text)
         counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
         self._changes.append((change.version, change.number, length, 0, change.held, change.live))
@@ -67,7 +67,7 @@ class Log:
         return length
 
     def save(self, branch_id: int, *, block_id: int) -> None:
-        """`seal` must be positive, and new on this line."""
+        """Append the events to each term's log. Blocks that fill up get `block_id`, which must be positive and new."""
         if not self._terms:
             return
         events, terms = np.repeat(np.array(self._changes, EVENT), self._spans), np.array(self._terms)
@@ -97,7 +97,7 @@ def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]
 
 
 def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, Events]:
-    """For passages that are in no index. Their numbers count up to -1."""
+    """Return events for passages that are not in the index. They get the numbers from -len(passages) to -1."""
     counts = [Counter(text_terms(passage)) for passage in passages]
     return {
         term: np.array(
@@ -113,7 +113,7 @@ def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, 
 
 
 def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
-    """Leave no trace of these occurrences. All blocks are read, so that this does not depend on the stemmer."""
+    """Delete the events of these occurrences. It reads all blocks, so that it does not depend on the stemmer."""
     if not numbers:
         return
     dropped = np.zeros(max(numbers) + 2, bool)

@@ -1,4 +1,4 @@
-"""BM25 scores from the texts and the statistics of one version."""
+"""Computes BM25 scores from the texts and the statistics of one version."""
 
 import math
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ _GRAIN = 2.0**-24
 
 @dataclass(frozen=True)
 class Corpus:
-    """The live text that a caller can see. What lies outside a token's prefix must not even move a score."""
+    """The statistics of the live text that a caller can see. Text outside a token's prefix must not affect a score."""
 
     passages: int
     terms: int
     numbers: Numbers | None = None
-    """The occurrences that count, unless all do."""
+    """The numbers of the visible occurrences, or None if all are visible."""
 
     @classmethod
     def of(cls, view: View) -> "Corpus":
@@ -38,14 +38,14 @@ class Corpus:
         return cls(passages, terms, np.array(numbers, np.int64))
 
 
-class WordScores:
-    """Of every passage that a memory held at the view's version, by the number of its occurrence.
+class KeywordScores:
+    """The keyword score of every passage at the view's version, looked up by the number of its occurrence.
 
-    BM25 is multiplied by the root of the share of the terms that a passage has. Alone, it would often put a
-    short passage with a few of the words above the one that has them all.
+    BM25 is multiplied by the square root of the share of the query's terms that a passage has. Plain BM25 would often
+    put a short passage with a few of the terms above the one that has them all.
 
-    A task's `own` passages are scored by the view's statistics, and have negative numbers. With `ever`,
-    passages that were lost again count too.
+    A task's `own` passages are scored by the view's statistics, and have negative numbers. With `ever`, passages that
+    had been removed by that version are scored too.
     """
 
     def __init__(
@@ -61,13 +61,13 @@ class WordScores:
         logs = events_in(view.ref, view.version, terms)
         if ever:
             logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
-        # One to spare, which all higher numbers read.
+        # Keep one extra zero cell. Higher occurrence numbers are clamped to it, and so score 0.
         self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
-        size, spreads = self._spare + 1 + len(own), {term: _spread(log, corpus) for term, log in logs.items()}
+        size, frequencies = self._spare + 1 + len(own), {term: _frequency(log, corpus) for term, log in logs.items()}
         self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
         for term, log in [*logs.items(), *unstored_events(own, terms).items()]:
             numbers, signs = log["number"].astype(np.intp), log["held" if with_deleted else "live"].astype(np.int16)
-            np.add.at(self._sums, numbers, _weights(log, spreads.get(term, 0), corpus) * signs)
+            np.add.at(self._sums, numbers, _weights(log, frequencies.get(term, 0), corpus) * signs)
             np.add.at(self._counts, numbers, signs)
         self._matching = np.flatnonzero(self._counts[: self._spare] > 0)
 
@@ -80,7 +80,10 @@ class WordScores:
         return scores
 
     def shares(self, numbers: Numbers) -> Scores:
-        """From 0 to 1. The best has 1 only if it has all the terms, so that one stray word does not beat meaning."""
+        """Return the scores scaled from 0 to 1.
+
+        The best passage gets 1 only if it has all the terms, so that one stray keyword does not outrank a vector match.
+        """
         scores = self.of(numbers)
         if (best := scores.max(initial=0)) <= 0:
             return scores
@@ -88,7 +91,7 @@ class WordScores:
         return shares
 
     def best(self, count: int) -> Numbers:
-        """With all that tie with the last."""
+        """Return the numbers of the `count` best occurrences, and of any that tie with the last."""
         if count >= self.matches:
             return self._matching
         scores = self.of(self._matching)
@@ -98,14 +101,15 @@ class WordScores:
         return np.sqrt(self._counts.take(np.minimum(numbers, self._spare)).clip(0) / self._terms)
 
 
-def _spread(log: Events, corpus: Corpus) -> int:
+def _frequency(log: Events, corpus: Corpus) -> int:
+    """Return the term's document frequency: the number of live, visible passages that have it."""
     counted = log["live"] if corpus.numbers is None else log["live"][np.isin(log["number"], corpus.numbers)]
     return min(max(int(counted.sum()), 0), corpus.passages)
 
 
-def _weights(log: Events, spread: int, corpus: Corpus) -> Scores:
-    """In grains."""
-    rarity = math.log(1 + (corpus.passages - spread + 0.5) / (spread + 0.5))
+def _weights(log: Events, frequency: int, corpus: Corpus) -> Scores:
+    """Return the BM25 weight of each event, as a multiple of `_GRAIN`."""
+    rarity = math.log(1 + (corpus.passages - frequency + 0.5) / (frequency + 0.5))
     mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
     damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)
     weights: Scores = np.ceil(rarity * (_SATURATION + 1) / _GRAIN * log["times"] / (log["times"] + damping))

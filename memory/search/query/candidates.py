@@ -1,4 +1,4 @@
-"""The passages that a search chooses from. Every filter is applied here, before anything is cut off."""
+"""Selects the passages that a search ranks. Every filter is applied here, before any limit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class Filters:
     prefix: str = ""
     status: SearchStatus = SearchStatus.ACTIVE
     fields: Sequence[str] = ()
-    """All of them must hold."""
+    """Field filters, all of which must match."""
     situation: Situation | None = field(default_factory=Situation)
     """For the schema's retrieval policy, if there is one. None searches all records."""
 
@@ -45,7 +45,7 @@ class Filters:
 
 @dataclass(frozen=True)
 class QueryVector:
-    """A query's vector."""
+    """A query's vector, with the model that made it."""
 
     model: Model
     vector: Floats
@@ -53,7 +53,7 @@ class QueryVector:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Arrays of one length, with an entry for each occurrence."""
+    """The occurrences that a search ranks, as parallel arrays."""
 
     numbers: Numbers
     revisions: Numbers
@@ -61,27 +61,32 @@ class Candidates:
     similarities: Scores
     """NaN where the passage has no vector of the query's model."""
     waiting: NDArray[np.bool_]
-    """Where it is to get one."""
+    """True where the passage is queued for a vector."""
 
     def memories(self, among: Any = slice(None)) -> int:
+        """Count the distinct memories, among all entries or the selected ones."""
         return len(np.unique(self.revisions[among]))
 
 
 @dataclass(frozen=True)
 class CandidateQuery:
+    """Fetches the candidates that pass a search's filters."""
+
     view: View
     filters: Filters
     text_version: int
-    """Whose passages stand for the view's memories."""
+    """The version whose passages are ranked. It is later than the view's if old passages have no vectors."""
     hidden: Sequence[str] = ()
-    """Paths that don't count."""
-    judge: RetrievalFilter | None = None
+    """Paths to leave out, because a task has written over them."""
+    retrieval: RetrievalFilter | None = None
 
-    def everything(self, meaning: QueryVector | None) -> Candidates:
-        return self._fetch(meaning, None)
+    def everything(self, query_vector: QueryVector | None) -> Candidates:
+        return self._fetch(query_vector, None)
 
-    def among(self, numbers: Numbers, passages: Sequence[int] = (), meaning: QueryVector | None = None) -> Candidates:
-        return self._fetch(meaning, (numbers.tolist(), passages))
+    def among(
+        self, numbers: Numbers, passages: Sequence[int] = (), query_vector: QueryVector | None = None
+    ) -> Candidates:
+        return self._fetch(query_vector, (numbers.tolist(), passages))
 
     def is_narrower_than(self, memories: int) -> bool:
         """False without a look if nothing is filtered."""
@@ -98,12 +103,12 @@ class CandidateQuery:
         filters = self.filters
         return queries.RevisionFilter(filters.status, filters.prefix, filters.field_keys, list(self.hidden))
 
-    def _fetch(self, meaning: QueryVector | None, among: tuple[list[int], Sequence[int]] | None) -> Candidates:
-        vector = (meaning.model.id, meaning.vector) if meaning else None
+    def _fetch(self, query_vector: QueryVector | None, among: tuple[list[int], Sequence[int]] | None) -> Candidates:
+        vector = (query_vector.model.id, query_vector.vector) if query_vector else None
         packed = queries.packed_candidates(self.view, self._wanted(), self.text_version, vector, among)
         found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
-        if self.judge:
-            found = found[~np.isnan(self.judge.weights(found["f1"].tolist()))]
+        if self.retrieval:
+            found = found[~np.isnan(self.retrieval.weights(found["f1"].tolist()))]
         numbers, revision_ids, passages = (found[column].astype(np.int64) for column in ("f0", "f1", "f2"))
         waiting = np.isinf(found["f3"])
         return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, found["f3"]), waiting)

@@ -1,4 +1,4 @@
-"""Holding `exact` to its word. A model can be changed, and an endpoint need not give one vector twice."""
+"""Checks that an `exact=true` search ranks as it did before. A model can be replaced, and an endpoint can vary."""
 
 import json
 
@@ -17,7 +17,7 @@ from memory.text.encoding import sha256
 def require_same_ranking(
     view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int], own: OverlayPassages
 ) -> None:
-    """The first answer to a question is kept, and every later one must agree with it."""
+    """Save the ranking if this search is new. Otherwise raise `Inexact` unless it agrees with the saved one."""
     asked = [
         view.version,
         view.include_legacy,

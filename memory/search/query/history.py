@@ -1,4 +1,4 @@
-"""Finding the revisions that wrote something, at any time, from a description in plain words."""
+"""Finds the revisions that wrote something, at any time, from a description in plain words."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
 from memory.search.query import queries, recall
-from memory.search.query.bm25 import Corpus, WordScores
+from memory.search.query.bm25 import Corpus, KeywordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
 from memory.search.query.ranking import mix
 from memory.search.query.search import check_query
@@ -28,22 +28,22 @@ class RevisionMatch:
     revision: Revision
     score: float
     lines: list[str]
-    """Those of the matching passage that this revision wrote."""
+    """The lines of the matching passage that this revision wrote."""
 
 
 def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[RevisionMatch]]:
-    """Best first. Passages that were replaced have no vector unless the store keeps them, and count by words."""
+    """Return the matching revisions, best first. A replaced passage without a vector is ranked by keywords only."""
     check_query(description)
     with open_view(ref, by) as pinned:
         pass
     catch_up(ref, pinned.version)
-    meaning = None
+    query_vector = None
     with suppress(EncoderFailed):
         model = embedder.model()
-        meaning = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
+        query_vector = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
     terms, found = query_terms(description), dict[int, RevisionMatch]()
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
-        for score, revision, passage in _best_passages(view, terms, meaning, limit):
+        for score, revision, passage in _best_passages(view, terms, query_vector, limit):
             with suppress(PastviewError):
                 for writing in _writers_of(view, revision, passage, terms, score):
                     known = found.setdefault(writing.revision.id, writing)
@@ -52,20 +52,20 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -
 
 
 def _best_passages(
-    view: View, terms: list[str], meaning: QueryVector | None, limit: int
+    view: View, terms: list[str], query_vector: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
-    words = WordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
-    similarities = dict.fromkeys(words.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
-    if meaning:
+    keywords = KeywordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
+    similarities = dict.fromkeys(keywords.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
+    if query_vector:
         selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)
-        today = recall.vector_search(selection, meaning, words, limit) or selection.everything(meaning)
+        today = recall.vector_search(selection, query_vector, keywords, limit) or selection.everything(query_vector)
         nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
     rows = queries.first_revisions(view, list(similarities))
     numbers = np.array([number for number, _, _ in rows], np.int64)
-    shares = words.shares(numbers)
-    scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if meaning else shares
+    shares = keywords.shares(numbers)
+    scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if query_vector else shares
     ranked = sorted(
         ((score, *row) for score, row in zip(scores.tolist(), rows, strict=True) if score > 0), key=lambda row: -row[0]
     )
@@ -79,7 +79,7 @@ def _best_passages(
 
 
 def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], score: float) -> list[RevisionMatch]:
-    """A passage has lines from several revisions. Each counts by how many of the words its own lines have."""
+    """Return the revisions that wrote the passage's lines, each scored by how many of the terms its lines have."""
     own_lines = set(map(str.strip, passage.splitlines()))
     written: dict[Revision, list[str]] = {}
     for run in blame(view, revision):
@@ -88,6 +88,6 @@ def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], 
     shared = {writer: set(terms) & set(text_terms(" ".join(lines))) for writer, lines in written.items() if lines}
     most = max(map(len, shared.values()), default=0)
     return [
-        RevisionMatch(r, score * (0.4 + 0.6 * len(held) / most if most else 1), written[r])
-        for r, held in shared.items()
+        RevisionMatch(r, score * (0.4 + 0.6 * len(matched) / most if most else 1), written[r])
+        for r, matched in shared.items()
     ]

@@ -1,4 +1,4 @@
-"""What a search shows of a match. All of it comes from the text at the view's version."""
+"""Builds the hits that a search returns. All that they show comes from the text at the view's version."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, 
 
 
 def _snippet(body: str, matched: str, terms: list[str]) -> str:
-    """A head vector may stand for a passage that was written later, and that must never show."""
+    """Return the passage of `body` that is most like the matched one, which may be from a later version."""
     if matched in body or matched in (passages := split_passages(body)):
         return matched
     wanted, related = set(terms), set(text_terms(matched))

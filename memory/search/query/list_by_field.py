@@ -1,4 +1,4 @@
-"""Narrowing a list of memories by their fields, which only the index knows."""
+"""Filters a list of memories by their fields, which only the search index can look up."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ from memory.text.paths import composed
 
 @contextmanager
 def open_view_for(fields: Sequence[str], ref: Ref, by: Caller, request: ViewRequest) -> Iterator[View]:
-    """A view in which `with_fields` misses nothing."""
+    """Open a view. If there are field filters, bring the index up to its version first, for `with_fields`."""
     with open_view(ref, by, request) as pinned:
         if not filter_keys(fields):
             yield pinned
@@ -39,24 +39,25 @@ def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Re
 
 
 def list_seen(
-    sight: OverlayView, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
+    overlay: OverlayView, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
 ) -> Page[ListedMemory]:
-    if sight.own:
-        prefix = Speller.of(sight.view, sight.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
-    found = with_fields(listing.select_memories(sight.view, prefix=prefix, status=status, name=name), fields)
-    if not sight.own:
+    """Return a page of the memories that pass the filters, including a task's uncommitted writes."""
+    if overlay.own:
+        prefix = Speller.of(overlay.view, overlay.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
+    found = with_fields(listing.select_memories(overlay.view, prefix=prefix, status=status, name=name), fields)
+    if not overlay.own:
         return listing.list_memories(found, after=after, limit=limit)
-    page = listing.list_memories(found.exclude(path__in=sight.own), after=after, limit=limit)
+    page = listing.list_memories(found.exclude(path__in=overlay.own), after=after, limit=limit)
     own = [
         ListedMemory(text.path, None, text.status, text.sha256, text.size)
-        for text in filter(None, sight.own.values())
+        for text in filter(None, overlay.own.values())
         if text.path > after
         and text.path.startswith(prefix)
         and status in (ListStatus.ANY, text.status)
         and all(word in composed(text.path).lower() for word in composed(name).lower().split())
         and (
             not fields
-            or set(filter_keys(fields)) <= set(keys_of(read_document(text.text, sight.view.store.encodings).fields))
+            or set(filter_keys(fields)) <= set(keys_of(read_document(text.text, overlay.view.store.encodings).fields))
         )
     ]
     merged = page_of(sorted([*page.items, *own], key=lambda item: item.path), limit, lambda item: item.path)

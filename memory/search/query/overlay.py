@@ -1,4 +1,4 @@
-"""A task's own texts in its searches. They are in no index, so they are cut and embedded when it searches."""
+"""Includes a task's uncommitted texts in its searches. They are not indexed, so each search splits and embeds them."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,9 +18,11 @@ _MOST_EMBEDDED, _TEXTS_REMEMBERED = 200, 500
 
 
 class OverlayPassages:
+    """The passages of those uncommitted texts that pass the search's filters."""
+
     def __init__(self, own: Overlay, filters: Filters, encodings: Sequence[str]) -> None:
         self.hidden = list(own)
-        """The paths at which the view's own memories don't count."""
+        """The paths whose committed memories the task has written over."""
         self._owners: list[UncommittedText] = []
         self.passages: list[str] = []
         self._vectors: list[Floats] = []
@@ -40,25 +42,26 @@ class OverlayPassages:
         return len(self._vectors) == len(self.passages)
 
     def embed(self, model: Model) -> None:
-        """The newest first, and only so many, since the search waits for it."""
+        """Embed the texts, newest first. Stop at a limit, since the search is waiting."""
         for text in dict.fromkeys(self._owners):
             start = len(self._vectors)
             if start + self._owners.count(text) > _MOST_EMBEDDED:
                 return
             self._vectors += _vectors_of(model, tuple(self.passages[start : start + self._owners.count(text)]))
 
-    def joined(self, found: Candidates, meaning: QueryVector | None = None) -> Candidates:
-        """Each goes by a negative number, as its passage's id too, and by the negative of its text's id."""
+    def joined(self, found: Candidates, query_vector: QueryVector | None = None) -> Candidates:
+        """Append these passages to the candidates, with negative numbers and ids that no indexed row has."""
         if not self.passages:
             return found
         numbers, similarities = np.arange(-len(self.passages), 0), np.full(len(self.passages), np.nan)
-        if meaning and self._vectors:
-            similarities[: len(self._vectors)] = np.array(self._vectors) @ meaning.vector
+        if query_vector and self._vectors:
+            similarities[: len(self._vectors)] = np.array(self._vectors) @ query_vector.vector
         ids = np.array([-text.id for text in self._owners])
         own = Candidates(numbers, ids, numbers, similarities, np.zeros(len(numbers), bool))
         return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(found).items()))
 
     def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
+        """Return the text and the passage if the match is one of these, and otherwise None."""
         return (self._owners[match.passage_id], self.passages[match.passage_id]) if match.passage_id < 0 else None
 
 
@@ -68,9 +71,9 @@ def _vectors_of(model: Model, passages: tuple[str, ...]) -> list[Floats]:
     while batch := passages[len(vectors) : len(vectors) + model.batch_size.current]:
         try:
             vectors += embedder.embed(model, batch, urgent=True)
-            model.batch_size.note_accepted(len(batch))
+            model.batch_size.record_accepted(len(batch))
         except TextRefused:
-            model.batch_size.note_refused(len(batch))
+            model.batch_size.record_refused(len(batch))
             if len(batch) == 1:
                 raise
     return vectors

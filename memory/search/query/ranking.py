@@ -1,4 +1,4 @@
-"""From scored passages to an order of memories."""
+"""Combines the scores of passages, and ranks memories by them."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ from memory.search.query import queries
 from memory.search.query.bm25 import Scores
 from memory.search.query.candidates import Candidates
 
-_WORDS_SHARE = 0.6
+_KEYWORD_SHARE = 0.6
 # Below this, a passage that shares no word with the query is noise.
 _LEAST_SIMILARITY = 0.25
 _PEERS = 30
 # Points that steady the estimate where there are few peers.
-_USUAL_WORDS, _USUAL_SIMILARITIES = (0, 0, 1, 1), (0.2, 0.2, 0.6, 0.6)
+_USUAL_KEYWORD_SCORES, _USUAL_SIMILARITIES = (0, 0, 1, 1), (0.2, 0.2, 0.6, 0.6)
 
 
 @dataclass(frozen=True)
@@ -25,27 +25,27 @@ class BestPassage:
     score: float
 
 
-def mix(words: Scores, similarities: Scores) -> Scores:
-    """`words` are shares from 0 to 1. NaN for a passage that is no match."""
-    lacking = np.isnan(similarities)
-    meaning = (
-        np.where(lacking, _likely_similarities(words, similarities), similarities) if lacking.any() else similarities
+def mix(keywords: Scores, similarities: Scores) -> Scores:
+    """Combine keyword scores from 0 to 1 with vector similarities. A passage that matches neither way gets NaN."""
+    missing = np.isnan(similarities)
+    filled = np.where(missing, _estimated(keywords, similarities), similarities) if missing.any() else similarities
+    scores = _KEYWORD_SHARE * keywords + (1 - _KEYWORD_SHARE) * filled
+    return np.where((keywords > 0) | (similarities >= _LEAST_SIMILARITY), scores, np.nan)
+
+
+def _estimated(keywords: Scores, similarities: Scores) -> Scores:
+    """Estimate each passage's similarity from its keyword score, by a line fitted to the best that have a vector."""
+    known = np.flatnonzero((keywords > 0) & ~np.isnan(similarities))
+    peers = known[np.lexsort((similarities[known], keywords[known]))[-_PEERS:]]
+    slope, base = np.polyfit(
+        [*keywords[peers], *_USUAL_KEYWORD_SCORES], [*similarities[peers], *_USUAL_SIMILARITIES], 1
     )
-    scores = _WORDS_SHARE * words + (1 - _WORDS_SHARE) * meaning
-    return np.where((words > 0) | (similarities >= _LEAST_SIMILARITY), scores, np.nan)
-
-
-def _likely_similarities(words: Scores, similarities: Scores) -> Scores:
-    """A passage without a vector is taken to be as near as those with a vector and as good words are."""
-    known = np.flatnonzero((words > 0) & ~np.isnan(similarities))
-    peers = known[np.lexsort((similarities[known], words[known]))[-_PEERS:]]
-    slope, base = np.polyfit([*words[peers], *_USUAL_WORDS], [*similarities[peers], *_USUAL_SIMILARITIES], 1)
-    likely: Scores = base + slope * words
+    likely: Scores = base + slope * keywords
     return likely
 
 
 def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[BestPassage]:
-    """Each memory counts by its best passage. Equal ones are ordered by path."""
+    """Return the best passage of each of the best `count` memories. Ties are ordered by path."""
     scored = np.flatnonzero(~np.isnan(scores))
     order = scored[np.lexsort((candidates.numbers[scored], -scores[scored]))]
     best = order[np.sort(np.unique(candidates.revisions[order], return_index=True)[1])]

@@ -1,4 +1,4 @@
-"""Searching a store as it was at a version."""
+"""Searches a store as it was at a version."""
 
 import time
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.vectors import is_behind
 from memory.search.index.indexer import catch_up
 from memory.search.query import recall
-from memory.search.query.bm25 import Corpus, Scores, WordScores
+from memory.search.query.bm25 import Corpus, KeywordScores, Scores
 from memory.search.query.candidates import CandidateQuery, Candidates, Filters, QueryVector, SearchStatus
 from memory.search.query.exactness import require_same_ranking
 from memory.search.query.hits import Hit, hits_of
@@ -46,7 +46,7 @@ class Results:
     hits: list[Hit]
     more: bool
     mode: SearchMode
-    """The one that was used."""
+    """The mode that was used, which is `words` if no vector could be made."""
     approximate: bool
     behind: bool
     """Some of the passages that were searched still wait for a vector."""
@@ -54,7 +54,7 @@ class Results:
     model: str | None
     embedding_seconds: float
     schema: str | None
-    """The version whose retrieval policy was obeyed."""
+    """The version of the schema whose retrieval policy was applied."""
 
 
 def search(
@@ -70,6 +70,7 @@ def search(
     limit: int = 10,
     own: Overlay | None = None,
 ) -> Results:
+    """Return a page of the memories that best match the query. `own` has a task's uncommitted writes."""
     by.require(Permission.READ)
     check_query(query)
     # The index has to catch up outside the snapshot, so the version is pinned first.
@@ -79,10 +80,10 @@ def search(
     by_later_text = mode == SearchMode.VECTOR and not exact and not ref.store.history_vectors
     text_version = pinned.head if by_later_text else pinned.version
     catch_up(ref, text_version)
-    started, notes, meaning = time.perf_counter(), [], None
+    started, notes, query_vector = time.perf_counter(), [], None
     mine = OverlayPassages(own or {}, filters, ref.store.encodings)
     try:
-        meaning = None if mode == SearchMode.WORDS else _meaning_of(query, mine)
+        query_vector = None if mode == SearchMode.WORDS else _embed_query(query, mine)
     except EncoderFailed as reason:
         if exact:
             raise Unavailable(
@@ -94,7 +95,7 @@ def search(
         notes.append(Message("This search used words only, because {reason}.", reason=reason.args[0]))
     embedding_seconds = time.perf_counter() - started
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
-        judge = RetrievalFilter.of(replace(current, moment=pinned.moment), filters.situation, own)
+        retrieval = RetrievalFilter.of(replace(current, moment=pinned.moment), filters.situation, own)
         run = _Search(
             replace(current, partial=pinned.partial),
             query_terms(query),
@@ -102,12 +103,12 @@ def search(
             exact,
             offset + limit + 1,
             mine,
-            judge,
+            retrieval,
         )
-        if meaning is None:
-            matches = run.by_words()
+        if query_vector is None:
+            matches = run.by_keywords()
         else:
-            matches = run.by_meaning(meaning, text_version, with_words=mode == SearchMode.HYBRID)
+            matches = run.by_vector(query_vector, text_version, with_keywords=mode == SearchMode.HYBRID)
         hits = hits_of(matches[offset : offset + limit], run.terms, mine, ref.store.encodings)
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
@@ -117,10 +118,10 @@ def search(
                 count=legacy_omitted,
             )
         )
-    if exact and meaning:
+    if exact and query_vector:
         shown = [match.revision_id for match in matches[: offset + limit]]
-        asked = replace(filters, situation=judge.situation if judge else None)
-        require_same_ranking(run.view, query, mode, asked, meaning.model, shown, mine)
+        asked = replace(filters, situation=retrieval.situation if retrieval else None)
+        require_same_ranking(run.view, query, mode, asked, query_vector.model, shown, mine)
     return Results(
         view=run.view,
         legacy_omitted=legacy_omitted,
@@ -130,9 +131,9 @@ def search(
         approximate=bool(run.caveats),
         behind=run.behind,
         notes=notes + run.caveats,
-        model=meaning.model.name if meaning else None,
+        model=query_vector.model.name if query_vector else None,
         embedding_seconds=embedding_seconds,
-        schema=judge.rules.schema.version if judge else None,
+        schema=retrieval.rules.schema.version if retrieval else None,
     )
 
 
@@ -141,14 +142,14 @@ def check_query(query: str) -> None:
         raise InvalidInput("The query is empty.")
 
 
-def _meaning_of(query: str, own: OverlayPassages) -> QueryVector:
+def _embed_query(query: str, own: OverlayPassages) -> QueryVector:
     model = embedder.model()
     own.embed(model)
     return QueryVector(model, embedder.embed(model, [query], urgent=True)[0])
 
 
 class _Search:
-    """One search in one snapshot. It collects the reasons why its order may not be the true one."""
+    """One search in one snapshot. Its `caveats` collect the reasons why the ranking may be approximate."""
 
     def __init__(
         self,
@@ -158,26 +159,29 @@ class _Search:
         exact: bool,
         wanted: int,
         own: OverlayPassages,
-        judge: RetrievalFilter | None,
+        retrieval: RetrievalFilter | None,
     ) -> None:
         self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
         self.caveats: list[str] = []
         self.behind, self._own = False, own
-        self._selection, self._corpus = CandidateQuery(view, filters, view.version, own.hidden, judge), Corpus.of(view)
+        self._selection, self._corpus = (
+            CandidateQuery(view, filters, view.version, own.hidden, retrieval),
+            Corpus.of(view),
+        )
         if (view.version < view.head or view.ref.branch) and (erased := self._selection.count_erased()):
             loss = Message("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
                 raise Pruned("{loss}, so no search of it is exact.", loss=loss)
             self.caveats.append(Message("{loss}, and are not searched.", loss=loss))
 
-    def by_words(self) -> list[BestPassage]:
-        words = self._word_scores()
-        found = self._own.joined(recall.lexical_search(self._selection, words, self._wanted))
-        scores = words.of(found.numbers)
+    def by_keywords(self) -> list[BestPassage]:
+        keywords = self._keyword_scores()
+        found = self._own.joined(recall.keyword_search(self._selection, keywords, self._wanted))
+        scores = keywords.of(found.numbers)
         return self._best(found, np.where(scores > 0, scores, np.nan))
 
-    def by_meaning(self, meaning: QueryVector, text_version: int, *, with_words: bool) -> list[BestPassage]:
-        view, selection, words = self.view, self._selection, self._word_scores() if with_words else None
+    def by_vector(self, query_vector: QueryVector, text_version: int, *, with_keywords: bool) -> list[BestPassage]:
+        view, selection, keywords = self.view, self._selection, self._keyword_scores() if with_keywords else None
         lacks_history = view.version < view.head and not view.store.history_vectors
         if text_version > view.version:
             selection = replace(selection, text_version=text_version)
@@ -186,30 +190,34 @@ class _Search:
             )
         found = None
         if not self._exact and self._corpus.passages > hnsw.MANY_PASSAGES:
-            found = recall.vector_search(selection, meaning, words, self._wanted)
+            found = recall.vector_search(selection, query_vector, keywords, self._wanted)
         if found:
             self.caveats.append(
                 Message("The store is large, so passages were found through an index that can miss one.")
             )
-            self._note_gaps(replaced=lacks_history and with_words, behind=is_behind(view, meaning.model))
+            self._record_gaps(replaced=lacks_history and with_keywords, behind=is_behind(view, query_vector.model))
         else:
-            found = selection.everything(meaning)
-            self._explain_gaps(found)
+            found = selection.everything(query_vector)
+            self._check_gaps(found)
         if not self._own.all_embedded:
-            self.caveats.append(Message("Many texts are not in the index, and some of those count by words alone."))
-        found = self._own.joined(found, meaning)
-        scores = mix(words.shares(found.numbers), found.similarities) if words else found.similarities
+            self.caveats.append(
+                Message("This task has written too many files to embed them all. Some were ranked by keywords only.")
+            )
+        found = self._own.joined(found, query_vector)
+        scores = mix(keywords.shares(found.numbers), found.similarities) if keywords else found.similarities
         return self._best(found, scores)
 
     def _best(self, found: Candidates, scores: Scores) -> list[BestPassage]:
-        judge = self._selection.judge
-        return best_memories(found, scores * judge.weights(found.revisions.tolist()) if judge else scores, self._wanted)
+        retrieval = self._selection.retrieval
+        return best_memories(
+            found, scores * retrieval.weights(found.revisions.tolist()) if retrieval else scores, self._wanted
+        )
 
-    def _word_scores(self) -> WordScores:
+    def _keyword_scores(self) -> KeywordScores:
         with_deleted = self._selection.filters.status != SearchStatus.ACTIVE
-        return WordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
+        return KeywordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
 
-    def _explain_gaps(self, found: Candidates) -> None:
+    def _check_gaps(self, found: Candidates) -> None:
         waiting = len(np.unique(found.passages[found.waiting]))
         replaced = len(np.unique(found.passages[np.isnan(found.similarities)])) - waiting
         if self._exact and replaced:
@@ -224,13 +232,13 @@ class _Search:
                 "The status lists any that the model refuses.",
                 waiting=waiting,
             )
-        self._note_gaps(replaced=replaced > 0, behind=waiting > 0)
+        self._record_gaps(replaced=replaced > 0, behind=waiting > 0)
 
-    def _note_gaps(self, *, replaced: bool, behind: bool) -> None:
+    def _record_gaps(self, *, replaced: bool, behind: bool) -> None:
         self.behind = behind
         if replaced:
             self.caveats.append(
-                Message("Passages that were replaced since have no vector any more, and count by words alone.")
+                Message("Passages that were replaced since have no vector any more, and were ranked by keywords only.")
             )
         if behind:
             self.caveats.append(Message("The index is behind: some passages still wait for a vector."))
