@@ -61,7 +61,10 @@ def require_size(path: str, text: bytes | None) -> None:
 
 def oversized(path: str) -> LimitExceeded:
     return LimitExceeded(
-        "The text of {path} is larger than the limit of {limit:,} bytes.", path=path, limit=LIMITS.text_bytes
+        "The text of {path} is larger than the limit of {limit:,} bytes.",
+        path=path,
+        limit=LIMITS.text_bytes,
+        field="text",
     )
 
 

@@ -9,7 +9,7 @@ from django.db.models import Min, QuerySet
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, InvalidInput, NotFound
+from memory.core.errors import Conflict, InvalidInput, NotFound, for_field
 from memory.ledger.models import Ref, Store, Tag
 from memory.ledger.read.views import PRESENT, View, ViewRequest, open_view
 from memory.ledger.refs import batches_of
@@ -59,6 +59,7 @@ def create_tag(store: Store, name: str, request: ViewRequest = PRESENT, *, by: C
     return tag
 
 
+@for_field("version")
 def version_to_tag(store: Store, name: str, zone: tzinfo = UTC, *, by: Caller) -> int:
     """Return the version that a person means by `name`, or the head for none. One outside the history is refused."""
     request = named_view(store, name, zone) if name else PRESENT
@@ -110,7 +111,10 @@ def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller)
 
     What happened in a day or a second that is named lies between the two, whichever of them is the earlier.
     """
-    (before_old, after_old), (before_new, after_new) = (_around(ref, name, zone, by) for name in (old, new))
+    with for_field("old"):
+        before_old, after_old = _around(ref, old, zone, by)
+    with for_field("new"):
+        before_new, after_new = _around(ref, new, zone, by)
     if before_old is None or after_old is None or after_new is None:
         return before_old, after_new
     backwards = before_old >= after_new and after_old > after_new

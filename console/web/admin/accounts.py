@@ -57,7 +57,7 @@ def log_in(request: HttpRequest) -> HttpResponse:
             return onward
     if isinstance(form.failure, Throttled):
         note_refusal(request, form.failure, None, Source.CONSOLE)
-    return render(request, "admin/login.html", {"form": form, "owner_exists": owner_exists()}, status=form.status)
+    return render(request, "admin/login.html", {"form": form, "owner_exists": owner_exists()}, status=form.status_code)
 
 
 @require_POST
@@ -79,7 +79,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
                 raise InvalidInput("The two passwords differ.", field="password2")
             auth.login(request, accounts.create_first_owner(secret, username=data.username, password=data.password1))
             return redirect("stores")
-    return render(request, "admin/setup.html", {"form": form}, status=form.status)
+    return render(request, "admin/setup.html", {"form": form}, status=form.status_code)
 
 
 @console_view(Target.ACCOUNT, "account")

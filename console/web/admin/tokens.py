@@ -1,6 +1,7 @@
 """The tokens of a store, or of the whole server."""
 
 from types import SimpleNamespace
+from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
@@ -27,7 +28,7 @@ class TokenForm(Form):
     store = ChoiceField(
         _("Store"), lambda: {"": _("All stores")} | {name: name for name in sorted(store_names().values())}
     )
-    prefix = PathField(_("Only this folder"), {"size": 14, "placeholder": "users/ada"})
+    prefix: Any = PathField(_("Only this folder"), {"size": 14, "placeholder": "users/ada"})
     branch = TextField(_("Only this branch"), {"size": 12})
     days = NumberField(_("Expires after days"), {"min": 1, "max": MOST_DAYS, "placeholder": _("Never")}, initial=90)
 

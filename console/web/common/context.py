@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import resolve, reverse
@@ -21,7 +22,7 @@ from django_htmx.middleware import HtmxDetails
 from console.http.errors import status_of
 from console.http.targets import Target
 from console.web.forms.base import Form, QueryForm, form_errors
-from console.web.forms.fields import Label
+from console.web.forms.fields import ChoiceField, Field, Label, NumberField, TimeField
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
 from memory.history.log import LogPosition
@@ -32,7 +33,7 @@ from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.submit import WriteOutcome
 from memory.stores.status import WatcherState
 from memory.text.encoding import check_label
-from memory.text.times import parse_moment, parse_range
+from memory.text.times import parse_range
 
 PAGE_SIZE = 100
 FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
@@ -120,12 +121,19 @@ class ViewContext:
     def trim_path(self, typed: str) -> str:
         return trim_path(self.own_store, typed)
 
-    def number(self, name: str) -> int | None:
-        return whole_number(self.request.GET, name)
+    def parameter(self, name: str, parser: Field) -> Any:
+        """Return a parameter of the URL that no form has. A bad one leads to the error page."""
+        try:
+            return parser.clean(self.request.GET.get(name))
+        except ValidationError as error:
+            raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(error.messages)) from None
 
-    def choice(self, name: str, choices: Iterable[Choice]) -> Choice:
-        """The first is the default."""
-        return chosen(self.request.GET, name, choices) or next(iter(choices))
+    def number(self, name: str) -> int | None:
+        return cast(int | None, self.parameter(name, NumberField()))
+
+    def choice(self, name: str, choices: Iterable[str]) -> Any:
+        """Return the one of `choices` that the URL names, or else the first."""
+        return self.parameter(name, ChoiceField("", {choice: choice for choice in choices}))
 
     def time_range(self) -> tuple[datetime | None, datetime | None]:
         """Return the fields `since` and `until`: in the viewer's zone, unless they name one. The end is exclusive."""
@@ -133,8 +141,7 @@ class ViewContext:
         return parse_range(since, until, timezone.get_current_timezone())
 
     def moment(self, name: str) -> datetime | None:
-        """Return a field's time: in the viewer's zone, unless it names one."""
-        return parse_moment(text, timezone.get_current_timezone()) if (text := self.text(name).strip()) else None
+        return cast(datetime | None, self.parameter(name, TimeField("")))
 
     def link(self, url_name: str, *arguments: object, **query: object) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}
@@ -153,7 +160,7 @@ class ViewContext:
         """The one place that chooses between a fragment and the whole page."""
         shown = fragment if fragment and self.wants_fragment else template
         context |= {"page": self, "error": error}
-        status = status_of(error) if error else max([status, *(form.status for form in self.forms)])
+        status = status_of(error) if error else max([status, *(form.status_code for form in self.forms)])
         return render(self.request, shown, context, status=status)
 
     def go_to(self, url_name: str, outcome: Label) -> HttpResponse:

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
 from console.http.targets import Target, resolve_target
 from console.web.common.context import Health, PastBanner, StoreContext, ViewContext
+from console.web.forms.fields import TimeField
 from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import Permission
 from memory.core import waiting
@@ -85,7 +86,7 @@ def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
 
 def _named_moment(page: StoreContext) -> int | None:
     """A tag may be removed, and a time depends on the zone, so an address that has one becomes a version."""
-    request = ViewRequest(at=page.moment("at"), tag=page.text("tag") or None)
+    request = ViewRequest(at=page.parameter("at", TimeField("")), tag=page.text("tag") or None)
     return None if request == ViewRequest() else moment_of(page, request)
 
 

@@ -26,7 +26,6 @@ class Form(forms.Form):
     """A form that is posted. Views get theirs from `page.form`."""
 
     default_renderer = Renderer()
-    prefix: Any  # Also the name of a field in several forms.
     failure: PastviewError | None = None
 
     def __init__(self, data: Any = None, store: Store | None = None, **options: Any) -> None:
@@ -58,7 +57,7 @@ class Form(forms.Form):
         return [*map(str, self.non_field_errors()), *hidden]
 
     @property
-    def status(self) -> int:
+    def status_code(self) -> int:
         return status_of(self.failure) if self.failure else 422 if self.errors else 200
 
 

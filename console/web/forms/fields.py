@@ -14,6 +14,8 @@ from console.web.common.labels import local
 from memory.core.errors import PastviewError
 from memory.ledger.models import Store
 from memory.ledger.read.typed_paths import trim_path
+from memory.search.index.field_keys import filter_keys
+from memory.text.paths import check_prefix
 from memory.text.times import parse_moment
 
 Label = str | Promise
@@ -87,6 +89,11 @@ class PathField(TextField):
         return trim_path(self.store, value or "")
 
 
+class PrefixField(PathField):
+    def __init__(self, attrs: Attributes | None = None) -> None:
+        super().__init__(_("Path starts with"), attrs, validators=[check_prefix])
+
+
 class TimeField(TextField):
     """A time, which is in the viewer's zone unless it names another."""
 
@@ -125,3 +132,15 @@ class ListField(Field):
 
     def to_python(self, value: list[str] | None) -> list[str]:
         return [TextField(strip=False).clean(item) for item in value or [] if item.strip()]
+
+
+class ConditionsField(ListField):
+    """Conditions on a memory's fields. Its template shows a text box for each, and one more."""
+
+    widget = forms.SelectMultiple
+
+    def __init__(self) -> None:
+        super().__init__(_("Field"), validators=[filter_keys], template_name="forms/conditions_field.html")
+
+    def prepare_value(self, value: list[str] | None) -> list[str]:
+        return [*filter(str.strip, value or []), ""]

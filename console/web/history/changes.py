@@ -1,16 +1,19 @@
 """The list of batches, one batch, and the whole store at two versions."""
 
 from dataclasses import replace
+from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
+from console.web.forms.base import QueryForm, TimeRangeForm
+from console.web.forms.fields import PrefixField, TextField
 from console.web.history.diffs import FileDiff, file_diffs
 from memory.access.audit import Action
-from memory.core.errors import InvalidInput
 from memory.history.compare import compare_versions
 from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, position_of
 from memory.history.tags import list_tags, named_range, tags_by_version
@@ -27,19 +30,32 @@ from memory.text import versions
 _TAGS_OFFERED = 200
 
 
+class ChangesForm(TimeRangeForm):
+    field_order = ["actor", "prefix"]
+    actor = TextField(_("Actor"), {"size": 12})
+    prefix: Any = PrefixField()
+
+
+class CompareForm(QueryForm):
+    old = TextField(
+        _("From"),
+        {"list": "tags", "required": True, "placeholder": _("A version, a tag, or a time such as 2026-05-28")},
+    )
+    new = TextField(_("To"), {"list": "tags"})
+    prefix: Any = PrefixField({"size": 16})
+
+
 @console_view(Target.REF, "changes", versioned=True)
 def changes(page: StoreContext) -> HttpResponse:
-    try:
-        since, until = page.time_range()
-    except InvalidInput as refusal:
-        return page.render("history/changes.html", error=refusal, filtered=True)
-    span = versions.from_time(since) if since else 0, versions.from_time(until) if until else OPEN
-    wanted = BatchFilter(*span, page.text("actor").strip(), page.text("prefix"))
+    form = page.form(ChangesForm)
+    if not (data := form.valid_data()):
+        return page.render("history/changes.html", form=form)
+    span = versions.from_time(data.since) if data.since else 0, versions.from_time(data.until) if data.until else OPEN
+    wanted = BatchFilter(*span, data.actor, data.prefix)
     with page.reading() as view:
         batches = list_batches(view, wanted, before=page.number("after"), limit=PAGE_SIZE // 2)
         tags = tags_by_version(view, [summary.batch.data_version for summary in batches.items])
-    filtered = wanted != BatchFilter()
-    return page.render("history/changes.html", batches=batches, tags=tags, filtered=filtered)
+    return page.render("history/changes.html", batches=batches, tags=tags, form=form)
 
 
 @console_view(Target.REF, "changes", versioned=True)
@@ -78,29 +94,22 @@ def _needs_erased_text(change: FileDiff) -> bool:
 
 @console_view(Target.REF, "changes", versioned=True)
 def compare(page: StoreContext) -> HttpResponse:
-    offered = list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
-    if not page.text("old").strip():
-        return page.render("history/compare.html", offered=offered)
-    old_name, new_name = (page.text(side).strip() for side in ("old", "new"))
-    try:
-        asked = named_range(page.ref, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
-        with page.reading() as view:
-            old, new = (view.version if version is None else version for version in asked)
-            start = page.number("after") or 0
-            result = compare_versions(view, old, new, prefix=page.text("prefix"), offset=start, limit=PAGE_SIZE)
-            found = result.differences.items
-            present_at = [new if item.new else old for item in found]
-            rows = list(
-                zip(
-                    found,
-                    present_at,
-                    file_diffs([(item.old, item.new) for item in found], page.store.encodings),
-                    strict=True,
-                )
-            )
-            partial = not all(was_watched(page.store, version) for version in (old, new))
-    except FORM_ERRORS as refusal:
-        return page.render("history/compare.html", offered=offered, error=refusal)
-    return page.render(
-        "history/compare.html", offered=offered, result=result, rows=rows, old=old, new=new, partial=partial
-    )
+    form, comparison = page.form(CompareForm), {}
+    form.fields["new"].widget.attrs["placeholder"] = _("The viewed version") if page.past else _("The present")
+    with page.form_errors():
+        if (data := form.valid_data()) and data.old:
+            comparison = _comparison(page, data.old, data.new, data.prefix)
+    tags = list_tags(page.store, by=page.caller)[:_TAGS_OFFERED]
+    return page.render("history/compare.html", form=form, tags=tags, **comparison)
+
+
+def _comparison(page: StoreContext, old_name: str, new_name: str, prefix: str) -> dict[str, Any]:
+    asked = named_range(page.ref, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
+    with page.reading() as view:
+        old, new = (view.version if version is None else version for version in asked)
+        result = compare_versions(view, old, new, prefix=prefix, offset=page.number("after") or 0, limit=PAGE_SIZE)
+        items = result.differences.items
+        diffs = file_diffs([(item.old, item.new) for item in items], page.store.encodings)
+    rows = [(item, new if item.new else old, diff) for item, diff in zip(items, diffs, strict=True)]
+    partial = not all(was_watched(page.store, version) for version in (old, new))
+    return {"result": result, "rows": rows, "old": old, "new": new, "partial": partial}

@@ -1,12 +1,17 @@
-"""The two screens that read every text for a phrase. They load step by step, and show how far they are."""
+"""The two pages that search every text for a phrase. They load in steps, and show their progress."""
 
-from django.http import HttpResponse, HttpResponseBase
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.utils.translation import gettext_lazy as _
 
 from console.exports.report import ReportFormat, report_response
 from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
-from console.web.common.decorators import console_view
-from memory.core.errors import InvalidInput, LimitExceeded
+from console.web.common.decorators import console_view, moment_of
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import PrefixField, TextField, TimeField
 from memory.history.knowledge_report import ReportQuery, audit_head, count_memories, report_step, skipped_files
 from memory.history.phrase_history import phrase_history_of_store
 from memory.ledger import coverage
@@ -16,35 +21,46 @@ from memory.text.phrases.finder import Phrase
 _GAPS_SHOWN = 20
 
 
+class PhraseForm(QueryForm):
+    q = TextField(_("Phrase"), widget=forms.SearchInput, validators=[Phrase])
+    prefix: Any = PrefixField({"size": 16})
+
+
+class ReportForm(PhraseForm):
+    time = TimeField(_("At this moment, if not now"))
+
+
 def _pinned(page: StoreContext) -> ViewRequest:
-    """Later steps must read what the first one did."""
+    """Return the version that the first step read, so that the later steps read the same one."""
     return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
 
 
 @console_view(Target.REF, "changes", versioned=True)
 def phrase(page: StoreContext) -> HttpResponse:
-    if not page.text("q").strip():
-        return page.render("history/phrase.html")
-    try:
-        with open_view(page.ref, page.caller, _pinned(page)) as view:
-            after, prefix = page.number("after") or 0, page.text("prefix")
-            step = phrase_history_of_store(
-                view, Phrase(page.text("q")), prefix=prefix, after=after, limit=PAGE_SIZE // 4
-            )
-    except (InvalidInput, LimitExceeded) as refusal:
-        return page.render("history/phrase.html", error=refusal)
+    form = page.form(PhraseForm)
+    if not (data := form.valid_data()) or not data.q:
+        return page.render("history/phrase.html", form=form)
+    with open_view(page.ref, page.caller, _pinned(page)) as view:
+        after = page.number("after") or 0
+        step = phrase_history_of_store(view, Phrase(data.q), prefix=data.prefix, after=after, limit=PAGE_SIZE // 4)
     found = (page.number("found") or 0) + len(step.traces)
     return page.render(
-        "history/phrase.html", fragment="history/partials/trace_step.html", view=view, step=step, found=found
+        "history/phrase.html", fragment="history/partials/trace_step.html", form=form, view=view, step=step, found=found
     )
 
 
 @console_view(Target.REF, "audit", versioned=True)
 def report(page: StoreContext) -> HttpResponse:
-    if not (page.text("q").strip() or page.text("prefix")):
-        return page.render("history/report.html")
-    try:
-        question = ReportQuery(page.text("q"), page.text("prefix"))
+    form = page.form(ReportForm)
+    if page.past:
+        form.fields["time"].label = _("At another moment")
+    if not (data := form.valid_data()) or not (data.q or data.prefix or data.time):
+        return page.render("history/report.html", form=form)
+    with page.form_errors(field="time" if data.time else "q"):
+        if data.time:
+            version = moment_of(page, ViewRequest(at=data.time))
+            return HttpResponseRedirect(page.link("report", q=data.q, prefix=data.prefix, data_version=version))
+        question = ReportQuery(data.q, data.prefix)
         with open_view(page.ref, page.caller, _pinned(page)) as view:
             step = report_step(view, question, after=page.text("after"), limit=PAGE_SIZE // 4)
             gaps = coverage.gaps(page.store)
@@ -52,6 +68,7 @@ def report(page: StoreContext) -> HttpResponse:
             return page.render(
                 "history/report.html",
                 fragment="history/partials/report_step.html",
+                form=form,
                 view=view,
                 step=step,
                 found=(page.number("found") or 0) + len(step.known),
@@ -63,8 +80,7 @@ def report(page: StoreContext) -> HttpResponse:
                 gaps=[gap for gap in gaps if gap in nearest],
                 more_gaps=len(gaps) > _GAPS_SHOWN,
             )
-    except (InvalidInput, LimitExceeded) as refusal:
-        return page.render("history/report.html", error=refusal)
+    return page.render("history/report.html", form=form)
 
 
 @console_view(Target.REF, "audit", versioned=True)

@@ -1,17 +1,27 @@
 """The graph around a memory, and the revisions that fit a description."""
 
+from django import forms
 from django.http import HttpResponse
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.graph_svg import Node, draw
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import TextField
 from console.web.memories.memory import with_revision
 from memory.ledger.models import Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.rollback.graph import graph_around, stated_provenance
 from memory.search.query.history import search_history
+
+
+class DescriptionForm(QueryForm):
+    q = TextField(
+        _("In plain words"), {"required": True, "placeholder": _("the new address")}, widget=forms.SearchInput
+    )
 
 
 @console_view(Target.REF, "files", versioned=True)
@@ -39,12 +49,10 @@ def provenance(page: StoreContext, view: View, revision: Revision) -> HttpRespon
 
 
 @console_view(Target.REF, "changes")
-def writings(page: StoreContext) -> HttpResponse:
-    if not page.text("q").strip():
-        return page.render("history/writings.html", writings=None)
-    try:
-        view, found = search_history(page.ref, page.text("q"), by=page.caller)
-    except FORM_ERRORS as refusal:
-        return page.render("history/writings.html", error=refusal, writings=None)
-    erased_before = revisions.erased_before(view, [writing.revision for writing in found])
-    return page.render("history/writings.html", writings=found, erased_before=erased_before)
+def search_changes(page: StoreContext) -> HttpResponse:
+    form, matches, erased_before = page.form(DescriptionForm), None, None
+    with page.form_errors(field="q"):
+        if (data := form.valid_data()) and data.q:
+            view, matches = search_history(page.ref, data.q, by=page.caller)
+            erased_before = revisions.erased_before(view, [match.revision for match in matches])
+    return page.render("history/search_changes.html", form=form, matches=matches, erased_before=erased_before)

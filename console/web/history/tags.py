@@ -2,36 +2,45 @@
 
 from django.http import HttpResponse
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
+from console.web.forms.base import Form, NamedRowForm
+from console.web.forms.fields import NumberField, TextField
 from memory.access.roles import Permission
 from memory.db.pagination import page_of
 from memory.history.tags import create_tag, delete_tag, list_tags, version_to_tag
 from memory.ledger.read.views import ViewRequest
 
 
+class TagForm(Form):
+    name = TextField(_("Name"), {"placeholder": "before-rollout"}, required=True)
+    version = TextField(_("Version or time"), {"size": 22})
+    shown = NumberField()
+    """The version that the page said it would tag."""
+
+
 @console_view(Target.STORE, "changes", versioned=True)
 def tags(page: StoreContext) -> HttpResponse:
-    form, error, version = page.request.POST, None, None
-    typed = form.get("version", page.text("version")).strip()
-    try:
-        if page.posted and "delete" in form:
-            tag = delete_tag(page.store, form["delete"], by=page.caller)
+    form, version = page.form(TagForm), None
+    if form.is_bound:
+        page.caller.require(Permission.TAG)
+    data = form.valid_data()
+    typed = form.cleaned_data.get("version", "") if form.is_bound else page.text("version").strip()
+    with page.form_errors(field="name"):
+        if row := page.form(NamedRowForm, "delete").valid_data():
+            tag = delete_tag(page.store, row.name, by=page.caller)
             return page.go_to("tags", _("The tag {name} is deleted.").format(name=tag.name))
-        if page.posted:
-            page.caller.require(Permission.TAG)
         version = version_to_tag(page.store, typed, timezone.get_current_timezone(), by=page.caller)
-        # A tag never moves, so it is only made for a moment that the form has shown.
-        if page.posted and whole_number(form, "shown") == version:
-            tag = create_tag(page.store, form.get("name", "").strip(), ViewRequest(version), by=page.caller)
+        # A tag never moves, so it is only created for a version that the form has shown.
+        if data and data.shown == version:
+            tag = create_tag(page.store, data.name, ViewRequest(version), by=page.caller)
             return page.go_to("tags", _("The tag {name} is created.").format(name=tag.name))
-    except FORM_ERRORS as refusal:
-        error = refusal
+    form.show(version=typed or version, shown=version)
     start = page.number("after") or 0
     found = page_of(
         list_tags(page.store, by=page.caller)[start : start + PAGE_SIZE + 1], PAGE_SIZE, lambda _: start + PAGE_SIZE
     )
-    return page.render("history/tags.html", error=error, tags=found, typed=typed or version, version=version)
+    return page.render("history/tags.html", form=form, tags=found, version=version)

@@ -1,17 +1,20 @@
 """The one control that puts the console at a version."""
 
 from contextlib import suppress
-from typing import Any
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import Resolver404, resolve
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext, local_address
+from console.web.common.context import StoreContext, local_address
 from console.web.common.decorators import at_version, console_view, moment_of
 from console.web.common.templatetags import for_input
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import NumberField, TextField, TimeField
 from memory.history.log import batch_at, position_of
 from memory.history.tags import list_tags, named_view
 from memory.ledger.read.views import ViewRequest
@@ -19,19 +22,26 @@ from memory.ledger.read.views import ViewRequest
 _TAGS_OFFERED = 200
 
 
+class TravelForm(QueryForm):
+    """The page shows each field as a form of its own, so only one is sent."""
+
+    time = TimeField(_("Date and time"))
+    to = TextField(_("Version or tag"), {"list": "travel-tags", "required": True})
+    position = NumberField()
+
+
 @console_view(Target.REF, "overview", versioned=True)
 def travel(page: StoreContext) -> HttpResponse:
-    origin, error = _origin(page), None
-    try:
-        if (version := _destination(page)) is not None:
+    form, origin = page.form(TravelForm, auto_id="travel_%s"), _origin(page)
+    with page.form_errors(field="to" if form["to"].data else "time"):
+        if (data := form.valid_data()) and (version := _destination(page, data)) is not None:
             return HttpResponseRedirect(at_version(origin, version))
-    except FORM_ERRORS as refusal:
-        error = refusal
     with page.reading() as view:
         place, tags = position_of(view), list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
-    time = page.text("time") or for_input(view.moment)
-    context: dict[str, Any] = {"origin": origin, "place": place, "tags": tags, "time": time}
-    return page.render("history/travel.html", fragment="history/partials/travel.html", error=error, **context)
+    form.show(time=form["time"].data or for_input(view.moment))
+    return page.render(
+        "history/travel.html", fragment="history/partials/travel.html", form=form, origin=origin, place=place, tags=tags
+    )
 
 
 @console_view(Target.REF, "overview")
@@ -41,14 +51,14 @@ def stop(page: StoreContext) -> HttpResponse:
         return page.render("history/partials/stop.html", batch=batch_at(view, page.number("position") or 0))
 
 
-def _destination(page: StoreContext) -> int | None:
-    if name := page.text("to").strip():
-        return moment_of(page, named_view(page.store, name, timezone.get_current_timezone()))
-    if moment := page.moment("time"):
-        return moment_of(page, ViewRequest(at=moment))
-    if (position := page.number("position")) is not None:
+def _destination(page: StoreContext, data: SimpleNamespace) -> int | None:
+    if data.to:
+        return moment_of(page, named_view(page.store, data.to, timezone.get_current_timezone()))
+    if data.time:
+        return moment_of(page, ViewRequest(at=data.time))
+    if data.position is not None:
         with page.reading() as view:
-            return batch_at(view, position).data_version
+            return batch_at(view, data.position).data_version
     return None
 
 

@@ -3,12 +3,15 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import StoreContext, whole_number
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.markdown import rendered
+from console.web.common.templatetags import language
+from console.web.forms.base import Form, ReasonForm
+from console.web.forms.fields import CheckboxField, NumberField, PathField, RawTextField
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput, PastviewError
@@ -18,29 +21,38 @@ from memory.text.encoding import is_utf8
 from memory.text.format.fields import read_document
 
 
+class EditForm(ReasonForm):
+    path = PathField(_("Path"), {"required": True, "placeholder": "notes/example.md"})
+    text = RawTextField(_("Text"), {"id": "text", "class": "editor"})
+    base = NumberField()
+    """The version that is being edited. A new memory has none."""
+    preview = CheckboxField()
+    keep_both = NumberField()
+    """Set by the button that keeps both sides of a conflict, to the revision that the edit started from."""
+
+
 @console_view(Target.REF, "files", Permission.WRITE)
 def edit(page: StoreContext) -> HttpResponse:
-    if not page.posted:
+    form = page.form(EditForm)
+    if not (data := form.valid_data()):
         path = page.text("path")
-        return _editor(page, start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix")))
-    form = page.request.POST
-    path, base, content = page.trim_path(form.get("path", "")), whole_number(form, "base"), form.get("text", "")
-    typing = new_memory(path).typed(content)
-    try:
-        if base is not None:
-            typing = start_editing(page.ref, path, base, by=page.caller).typed(content)
-        if "preview" in form:
-            return _editor(page, typing)
-        if (started_from := whole_number(form, "keep_both")) is not None:
-            return _merged(page, *keep_both(page.ref, started_from, content, by=page.caller))
+        typing = start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix"))
+        return _editor(page, form, typing.typed(form["text"].data or "") if form.is_bound else typing)
+    typing = new_memory(data.path).typed(data.text)
+    with page.form_errors(PastviewError, field="" if data.base else "path"):
+        if data.base is not None:
+            typing = start_editing(page.ref, data.path, data.base, by=page.caller).typed(data.text)
+        if data.preview:
+            return _editor(page, form, typing)
+        if data.keep_both is not None:
+            return _merged(page, form, *keep_both(page.ref, data.keep_both, data.text, by=page.caller))
         if typing.base and typing.text.encode() == typing.base_text:
-            raise InvalidInput("The text has not changed, so there is nothing to save.")
-        outcome = save(page.ref, typing, by=page.caller, reason=form.get("reason", ""))
-    except PastviewError as refusal:
-        return _editor(page, typing, error=refusal)
-    if isinstance(outcome, StaleEdit):
-        return _merged(page, typing, outcome, status=409)
-    return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, typing)))
+            raise InvalidInput("The text has not changed, so there is nothing to save.", field="text")
+        outcome = save(page.ref, typing, by=page.caller, reason=data.reason)
+        if isinstance(outcome, StaleEdit):
+            return _merged(page, form, typing, outcome, status=409)
+        return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, typing)))
+    return _editor(page, form, typing)
 
 
 def _path_now(page: StoreContext, typing: EditorState) -> str:
@@ -51,12 +63,15 @@ def _path_now(page: StoreContext, typing: EditorState) -> str:
         return revisions.latest_in(view, [typing.base.memory_id])[typing.base.memory_id].path
 
 
-def _merged(page: StoreContext, started: EditorState, overtaken: StaleEdit, status: int = 200) -> HttpResponse:
-    theirs = text_diff(started.base_text, overtaken.carried.base_text, page.store.encodings)
-    return _editor(page, overtaken.carried, status=status, started=started, overtaken=overtaken, theirs=theirs)
+def _merged(page: StoreContext, form: Form, started: EditorState, stale: StaleEdit, status: int = 200) -> HttpResponse:
+    theirs = text_diff(started.base_text, stale.carried.base_text, page.store.encodings)
+    return _editor(page, form, stale.carried, status=status, started=started, overtaken=stale, theirs=theirs)
 
 
-def _editor(page: StoreContext, typing: EditorState, **context: Any) -> HttpResponse:
+def _editor(page: StoreContext, form: Form, typing: EditorState, **context: Any) -> HttpResponse:
+    form.show(path=typing.path, text=typing.text, base=typing.base and typing.base.data_version)
+    form.fields["text"].widget.attrs["lang"] = language(typing.text)
+    form.fields["text" if typing.base else "path"].widget.attrs["autofocus"] = not form.is_bound
     text = typing.text.encode()
     document = read_document(text)
     return page.render(
@@ -67,6 +82,6 @@ def _editor(page: StoreContext, typing: EditorState, **context: Any) -> HttpResp
         document=document,
         html=rendered(page, document, typing.path),
         diff=text_diff(typing.base_text, text, page.store.encodings) if typing.base else None,
-        reason=page.request.POST.get("reason", ""),
+        form=form,
         **context,
     )

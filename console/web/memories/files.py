@@ -1,7 +1,9 @@
 """The file browser, and the quick jump."""
 
+from types import SimpleNamespace
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 
@@ -9,8 +11,10 @@ from console.exports.archive import zip_response
 from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import ChoiceField, ConditionsField, TextField
 from console.web.memories.tree import tree_to
-from memory.core.errors import InvalidInput, LimitExceeded
+from memory.db.pagination import Page
 from memory.ledger.read import listing
 from memory.ledger.read.listing import Folder, ListStatus
 from memory.ledger.read.spelling import Speller
@@ -26,40 +30,44 @@ _STATUSES = {
 }
 
 
+class FilesForm(QueryForm):
+    name = TextField(_("Name"), {"id": "name"}, widget=forms.SearchInput)
+    field = ConditionsField()
+    status = ChoiceField(_("Status"), _STATUSES)
+    layout = ChoiceField(_("Show"), {"folders": _("By folder"), "list": _("As one list")})
+
+
 @console_view(Target.REF, "files", versioned=True)
 def files(page: StoreContext) -> HttpResponse:
     prefix = f"{page.text('prefix').removesuffix('/')}/" if page.text("prefix") else ""
-    name, status, after = page.text("name").strip(), page.choice("status", _STATUSES), page.text("after")
-    fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
-    filtered = bool(name or fields or status not in (ListStatus.ACTIVE, ListStatus.ANY))
-    flat = filtered or page.choice("layout", ["folders", "list"]) == "list"
-    context: dict[str, Any] = {
-        "prefix": prefix,
-        "name": name,
-        "filtered": filtered,
-        "fields": [*fields, ""],
-        "statuses": _STATUSES,
-    }
-    try:
-        with open_view_for(fields, page.ref, page.caller, page.view_request) as view:
-            context["prefix"] = prefix = Speller.of(view).prefix(prefix, deleted=status != ListStatus.ACTIVE)
-            context["tree"] = None if page.wants_fragment else tree_to(view, prefix)
-            context["has_erased"] = page.past and view.erased().filter(path__startswith=prefix).exists()
-            if flat:
-                found = with_fields(listing.select_memories(view, prefix=prefix, status=status, name=name), fields)
-                listed = listing.list_revisions(found, after=after, limit=PAGE_SIZE)
-                context |= {"revisions": listed.items, "next": listed.next}
-            else:
-                deleted = status == ListStatus.ANY
-                entries = listing.list_folder(view, prefix, deleted=deleted, start=after, limit=PAGE_SIZE)
-                context["folders"] = [entry for entry in entries.items if isinstance(entry, Folder)]
-                context["revisions"] = [entry for entry in entries.items if not isinstance(entry, Folder)]
-                context["next"] = entries.next
-    except (InvalidInput, LimitExceeded) as refusal:
-        return page.render(
-            "memories/files.html", fragment="memories/partials/files_swap.html", error=refusal, **context
-        )
+    form = page.form(FilesForm)
+    context: dict[str, Any] = {"form": form, "prefix": prefix}
+    with page.form_errors():
+        if data := form.valid_data():
+            context |= _listing(page, prefix, data)
     return page.render("memories/files.html", fragment="memories/partials/files_swap.html", **context)
+
+
+def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str, Any]:
+    filtered = bool(data.name or data.field or data.status not in (ListStatus.ACTIVE, ListStatus.ANY))
+    after = page.text("after")
+    with open_view_for(data.field, page.ref, page.caller, page.view_request) as view:
+        prefix = Speller.of(view).prefix(prefix, deleted=data.status != ListStatus.ACTIVE)
+        if filtered or data.layout == "list":
+            matching = listing.select_memories(view, prefix=prefix, status=data.status, name=data.name)
+            entries: Page[Any] = listing.list_revisions(with_fields(matching, data.field), after=after, limit=PAGE_SIZE)
+        else:
+            deleted = data.status == ListStatus.ANY
+            entries = listing.list_folder(view, prefix, deleted=deleted, start=after, limit=PAGE_SIZE)
+        return {
+            "prefix": prefix,
+            "filtered": filtered,
+            "tree": None if page.wants_fragment else tree_to(view, prefix),
+            "has_erased": page.past and view.erased().filter(path__startswith=prefix).exists(),
+            "folders": [entry for entry in entries.items if isinstance(entry, Folder)],
+            "revisions": [entry for entry in entries.items if not isinstance(entry, Folder)],
+            "next": entries.next,
+        }
 
 
 @console_view(Target.REF, "files", versioned=True)

@@ -4,13 +4,17 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
 from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import ViewFunction, console_view
 from console.web.common.markdown import rendered
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import TextField
 from console.web.memories.tree import tree_to
 from memory.core.errors import NotFound, Pruned
 from memory.history.blame import blame
@@ -31,6 +35,10 @@ from memory.text.format.values import to_json
 from memory.text.phrases.finder import Phrase
 
 _BLAMED_LINES = 2000
+
+
+class TraceForm(QueryForm):
+    q = TextField(_("When did a phrase appear or vanish?"), widget=forms.SearchInput, parse=Phrase)
 
 
 def with_revision(view_function: Callable[[StoreContext, View, Revision], HttpResponse]) -> ViewFunction:
@@ -91,11 +99,10 @@ def raw(page: StoreContext) -> HttpResponse:
 @console_view(Target.REF, "files", versioned=True)
 @with_revision
 def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
-    context: dict[str, Any] = {"revision": revision, "tree": tree_to(view, revision.path)}
-    if page.text("q").strip():
-        return page.render(
-            "memories/history.html", step=phrase_history_of_memory(view, revision, Phrase(page.text("q"))), **context
-        )
+    form = page.form(TraceForm)
+    context: dict[str, Any] = {"form": form, "revision": revision, "tree": tree_to(view, revision.path)}
+    if (data := form.valid_data()) and data.q:
+        return page.render("memories/history.html", step=phrase_history_of_memory(view, revision, data.q), **context)
     moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
     tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
     return page.render("memories/history.html", moments=moments, tags=tags, **context)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import StoreContext, chosen
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
@@ -43,7 +43,7 @@ def _bar(bucket: Bucket, peak: int) -> Bar:
 @console_view(Target.REF, "overview", versioned=True)
 def overview(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
-        period = chosen(page.request.GET, "period", Period) or fitting_period(view, _COUNTS)
+        period = page.choice("period", ["", *Period]) or fitting_period(view, _COUNTS)
         buckets = activity(view, period, _COUNTS[period], timezone.get_current_timezone())
         peak = max(bucket.changes for bucket in buckets)
         state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items

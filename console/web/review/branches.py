@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from django import forms
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
+from console.web.forms.base import Form, QueryForm, ReasonForm
+from console.web.forms.fields import TextField
 from console.web.history.diffs import text_diff
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
@@ -23,39 +26,55 @@ from memory.merging.proposals.lifecycle import visible_proposals
 _SHOWN = PAGE_SIZE // 2
 
 
+class NewBranchForm(Form):
+    name = TextField(_("Name"), {"placeholder": "shorter-policies"}, required=True)
+    start = TextField(_("From a version or tag"), {"size": 16, "placeholder": _("The present")})
+
+
+class BranchFilterForm(QueryForm):
+    name = TextField(_("Part of a name"), widget=forms.SearchInput)
+
+
 @console_view(Target.STORE, "reviews")
 def branches(page: StoreContext) -> HttpResponse:
-    form, error = page.request.POST, None
+    filters, form = page.form(BranchFilterForm), page.form(NewBranchForm)
     if page.posted:
         page.caller.require(Permission.BRANCH)
-        try:
-            name = form.get("start", "").strip()
-            start = named_view(page.store, name, timezone.get_current_timezone()) if name else PRESENT
-            made = lifecycle.create_branch(page.store, form.get("name", "").strip(), start, by=page.caller)
-            return HttpResponseRedirect(page.link("files", branch=made.name))
-        except FORM_ERRORS as refusal:
-            error = refusal
-    found = lifecycle.list_branches(page.store, by=page.caller, name=page.text("name"))
-    return page.render("review/branches.html", error=error, branches=newest_first(found, page.number("after"), _SHOWN))
+    with page.form_errors(field="start"):
+        if data := form.valid_data():
+            start = named_view(page.store, data.start, timezone.get_current_timezone()) if data.start else PRESENT
+            created = lifecycle.create_branch(page.store, data.name, start, by=page.caller)
+            return HttpResponseRedirect(page.link("files", branch=created.name))
+    found = lifecycle.list_branches(
+        page.store, by=page.caller, name=filters.cleaned_data["name"] if filters.is_valid() else ""
+    )
+    return page.render(
+        "review/branches.html", form=form, filters=filters, branches=newest_first(found, page.number("after"), _SHOWN)
+    )
 
 
 @console_view(Target.REF, "reviews")
 def branch(page: StoreContext) -> HttpResponse:
-    branch, error = page.ref.branch, None
+    branch, form = page.ref.branch, page.form(ReasonForm)
     if branch is None:
         return HttpResponseRedirect(page.link("branches"))
-    if page.posted:
-        try:
-            return _act(page)
-        except FORM_ERRORS as refusal:
-            error = refusal
+    with page.form_errors():
+        if page.form(Form, "delete").is_valid():
+            lifecycle.delete_branch(page.ref, by=page.caller)
+            return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
+        if page.form(Form, "sync").is_valid():
+            outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
+            return page.wrote(outcome, str(done)) if outcome.held or outcome.wrote else page.go_to("branch", done)
+        if data := form.valid_data():
+            proposal = exchange.propose_branch(page.ref, by=page.caller, message=data.reason)
+            return HttpResponseRedirect(page.link("proposal", proposal.id))
     with open_view(page.store.main, page.caller) as main:
         behind = count_newer(main, branch.synced_version)
     start, candidates = page.number("after") or 0, diff_branch(page.store, branch, to_main=True).candidates
     waiting = visible_proposals(page.store, page.caller).filter(state=State.OPEN)
     return page.render(
         "review/branch.html",
-        error=error,
+        form=form,
         behind=behind,
         count=len(candidates),
         rows=[
@@ -66,15 +85,3 @@ def branch(page: StoreContext) -> HttpResponse:
         offered=waiting.filter(source=branch).first(),
         deletes=lifecycle.may_delete(branch, page.caller),
     )
-
-
-def _act(page: StoreContext) -> HttpResponse:
-    form = page.request.POST
-    if "delete" in form:
-        lifecycle.delete_branch(page.ref, by=page.caller)
-        return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
-    if "sync" in form:
-        outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch has the main line’s changes.")
-        return page.wrote(outcome, done) if outcome.held or outcome.wrote else page.go_to("branch", done)
-    proposal = exchange.propose_branch(page.ref, by=page.caller, message=form.get("reason", ""))
-    return HttpResponseRedirect(page.link("proposal", proposal.id))

@@ -12,6 +12,15 @@ function showFailure(...content) {
   byId("failure").scrollIntoView({ block: "nearest" });
 }
 
+// A live search swaps the fields' errors, but never the fields, in which the person may be typing.
+function markInvalidFields() {
+  for (const error of document.querySelectorAll(".field-error")) {
+    const input = error.parentElement.querySelector("input, select, textarea");
+    input.ariaInvalid = !error.hidden;
+    input.setAttribute("aria-describedby", error.id);
+  }
+}
+
 on("input", ({ target }) => target.closest("[data-editor]")?.toggleAttribute("data-unsaved", true));
 addEventListener("beforeunload", (event) => hasUnsavedTyping() && event.preventDefault());
 
@@ -44,10 +53,12 @@ on("htmx:beforeOnLoad", (event) => {
 on("htmx:afterSettle", ({ detail: { target } }) => {
   if (target === document.body) {
     const kept = focusToKeep && byId(focusToKeep.replace("control-", "past-"));
-    (kept || document.querySelector("main [autofocus]") || byId("main")).focus({ preventScroll: true });
+    const invalid = document.querySelector("main [aria-invalid]");
+    (invalid || kept || document.querySelector("main [autofocus]") || byId("main")).focus({ preventScroll: !invalid });
     announce(document.title);
     announcedNews = "";
   } else if (target?.id === "results" || target?.id === "jumps") {
+    if (target.matches("[data-live]")) markInvalidFields();
     announce(target.querySelector("[data-announce]")?.dataset.announce ?? "");
   } else if (byId("show-news") && byId("show-news").text !== announcedNews) {
     announce((announcedNews = byId("show-news").text));

@@ -2,18 +2,17 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import fill, follow, next_page, press
+from tests.support.browser import fill, follow, press
 
 
-def test_enter_keeps_both_texts_of_an_overlap(page, console):
+def test_both_texts_of_an_overlap_are_kept(page, console):
     console.put("a.md", "tea\n")
     page.goto(f"{page.url}edit?path=a.md")
     page.locator("#text").fill("coffee\n")
     fill(page, Reason="Asked")
     console.put("a.md", "water\n")
     press(page, "Save 1 file")
-    with next_page(page):
-        page.get_by_label("Reason").press("Enter")
+    press(page, "Keep both texts")
     expect(page.locator("#text")).to_have_value("water\ncoffee\n")
     press(page, "Save 1 file")
     assert console.read("a.md") == "water\ncoffee\n"
