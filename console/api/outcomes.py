@@ -5,7 +5,7 @@ from typing import Annotated
 from ninja import Header, Status
 from pydantic import BaseModel, Field
 
-from console.api.schemas import answers
+from console.api.routing import responses
 from memory.merging.models import Decider, Decision
 from memory.merging.submit import WriteOutcome
 
@@ -28,7 +28,7 @@ class Held(Written):
     proposal: int = Field(description="Nothing was written. This waits for a person.")
 
 
-WRITTEN = answers(Written) | {202: Held}
+WRITTEN = responses(Written) | {202: Held}
 
 
 def written(outcome: WriteOutcome, schema: type[Written] = Written) -> Status[Written]:

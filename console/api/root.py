@@ -9,7 +9,6 @@ from console.api.auth import BearerToken
 from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
 from console.api.memories import batches, feed, reads, search
 from console.api.openapi import Api
-from console.api.parameters import refusing_unknown_parameters
 from console.api.releases import candidates, records
 from console.api.review import attribution, branches, proposals, tasks
 from console.http.errors import error_response, explain
@@ -28,39 +27,36 @@ api = Api(
     auth=BearerToken(),
     urls_namespace="api",
 )
-api.add_decorator(refusing_unknown_parameters)
 # By OpenAPI tag. Generated clients name their classes after the tags, so a tag never changes.
-_STORE_ROUTERS = {
-    "stores": stores.router,
-    "memories": reads.router,
-    "origins": origins.router,
-    "search": search.router,
-    "batches": batches.router,
-    "changes": changes.router,
-    "feed": feed.router,
-    "proposals": proposals.router,
-    "tasks": tasks.router,
-    "attribution": attribution.router,
-    "branches": branches.router,
-    "provenance": provenance.router,
-    "rollbacks": rollbacks.router,
-    "forgetting": forgetting.router,
-    "records": records.router,
-    "releases": candidates.router,
-    "tags": tags.router,
-    "restores": restores.router,
-    "reverts": reverts.router,
-    "alerts": alerts.router,
-    "maintenance": maintenance.router,
-    "webhooks": webhooks.router,
-    "audit": audit.router,
-    "users": users.router,
-    "tokens": tokens.router,
+_ROUTES = {
+    "stores": stores.routes,
+    "memories": reads.routes,
+    "origins": origins.routes,
+    "search": search.routes,
+    "batches": batches.routes,
+    "changes": changes.routes,
+    "feed": feed.routes,
+    "proposals": proposals.routes,
+    "tasks": tasks.routes,
+    "attribution": attribution.routes,
+    "branches": branches.routes,
+    "provenance": provenance.routes,
+    "rollbacks": rollbacks.routes,
+    "forgetting": forgetting.routes,
+    "records": records.routes,
+    "releases": candidates.routes,
+    "tags": tags.routes,
+    "restores": restores.routes,
+    "reverts": reverts.routes,
+    "alerts": alerts.routes,
+    "maintenance": maintenance.routes,
+    "webhooks": webhooks.routes,
+    "audit": audit.routes,
+    "users": users.routes,
+    "tokens": tokens.routes,
 }
-_SERVER_ROUTERS = {"audit": audit.server_router, "users": users.server_router, "tokens": tokens.server_router}
-for prefix, routers in {"/stores": _STORE_ROUTERS, "": _SERVER_ROUTERS}.items():
-    for tag, router in routers.items():
-        api.add_router(prefix, router, tags=[tag])
+for tag, routes in _ROUTES.items():
+    api.add_router("", routes.router, tags=[tag])
 
 
 def _failure(request: HttpRequest, error: PastviewError) -> HttpResponse:

@@ -2,19 +2,23 @@
 
 import base64
 import re
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.ledger.authors import Author, author_of
-from memory.ledger.models import Batch, Revision
+from memory.ledger.models import Batch, Ref, Revision
 from memory.ledger.read.listing import ListedMemory
 from memory.ledger.read.overlay import Entry
-from memory.ledger.read.views import View, ViewRequest
+from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
+from memory.tasks.models import StepKind
+from memory.tasks.reads import ReadContext, tracked_read
 from memory.text.encoding import check_label
 from memory.text.times import parse_moment
 from memory.text.versions import LAST_VERSION, from_time, to_time
@@ -42,17 +46,6 @@ class Error(BaseModel):
     detail: str
 
 
-def bytes_of(*media_types: str) -> dict[str, Any]:
-    """For the OpenAPI document of a route that answers with a file."""
-    binary = {"schema": {"type": "string", "format": "binary"}}
-    content = {kind: {"schema": {"type": "object"}} if kind == "application/json" else binary for kind in media_types}
-    return {"responses": {200: {"content": content}}}
-
-
-def answers(success: type[BaseModel] | None) -> dict[Any, Any]:
-    return {200: success, frozenset({401, 403, 404, 409, 410, 413, 422, 429, 503}): Error}
-
-
 def utf8(text: str, path: str) -> bytes:
     try:
         return text.encode()
@@ -78,9 +71,15 @@ class ViewParameters(BranchParameters):
         at = None if self.at is None else parse_moment(self.at)
         return ViewRequest(self.data_version, at, self.include_legacy, self.tag)
 
+    def open_view(self, ref: Ref, caller: Caller) -> AbstractContextManager[View]:
+        return open_view(ref, caller, self.view_request())
+
 
 class TaskParameters(ViewParameters):
     task: Id | None = Field(default=None, description="Read through this task's view, and record it for the task")
+
+    def tracked_read(self, ref: Ref, caller: Caller, kind: StepKind, query: str) -> AbstractContextManager[ReadContext]:
+        return tracked_read(ref, caller, self.view_request(), self.task, kind, query)
 
 
 class SituationParameters(TaskParameters):

@@ -3,21 +3,23 @@
 from datetime import datetime
 from typing import Any
 
-from django.http import FileResponse, HttpRequest
-from ninja import Query, Router
+from django.http import FileResponse
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, server_caller
-from console.api.schemas import Body, NumberedListParameters, answers, bytes_of
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters
 from console.exports.audit import LogFormat, entry_record, log_response
+from console.http.targets import Target
 from memory.access import audit_log
 from memory.access.audit import SERVER_CHAIN
-from memory.access.roles import ActorKind, Caller
+from memory.access.roles import ActorKind, Caller, Permission
 from memory.db.pagination import page_of
+from memory.ledger.models import Store
 from memory.text.times import parse_api_range
 
-router, server_router = Router(), Router()
-_EXPORT = bytes_of("application/jsonl", "text/csv")
+routes = Routes()
+_EXPORT = ("application/jsonl", "text/csv")
 
 
 class FilterParameters(BaseModel):
@@ -80,53 +82,49 @@ def _checked(chain: int | None, caller: Caller, head: ChainHead) -> CheckOut:
     return CheckOut(sound=not faults, faults=faults)
 
 
-@router.get("/{store}/audit", response=answers(AuditList))
-def list_audit(request: HttpRequest, store: str, query: Query[AuditParameters]) -> AuditList:
+@routes.get("/audit", Target.STORE)
+def list_audit(store: Store, caller: Caller, query: Query[AuditParameters]) -> AuditList:
     """The store's audit entries, newest first. For owners of the whole store."""
-    found, caller = enter(request, store)
-    return _listed(found.id, caller, query)
+    return _listed(store.id, caller, query)
 
 
-@router.get("/{store}/audit/export", response=answers(None), openapi_extra=_EXPORT)
-def export_audit(request: HttpRequest, store: str, query: Query[AuditExportParameters]) -> FileResponse:
+@routes.get("/audit/export", Target.STORE, media_types=_EXPORT)
+def export_audit(store: Store, caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
     """The same entries as one file, oldest first."""
-    found, caller = enter(request, store)
-    return log_response(found, query.wanted(), query.format, by=caller)
+    return log_response(store, query.wanted(), query.format, by=caller)
 
 
-@router.get("/{store}/audit/head", response=answers(ChainHead))
-def get_audit_head(request: HttpRequest, store: str) -> ChainHead:
+@routes.get("/audit/head", Target.STORE)
+def get_audit_head(store: Store, caller: Caller) -> ChainHead:
     """The newest link of the store's chain. Keep it elsewhere, to check the log against it later."""
-    found, caller = enter(request, store)
-    return ChainHead(**vars(audit_log.chain_head(found.id, by=caller)))
+    return ChainHead(**vars(audit_log.chain_head(store.id, by=caller)))
 
 
-@router.post("/{store}/audit/check", response=answers(CheckOut))
-def check_audit(request: HttpRequest, store: str, payload: ChainHead) -> CheckOut:
+@routes.post("/audit/check", Target.STORE)
+def check_audit(store: Store, caller: Caller, payload: ChainHead) -> CheckOut:
     """Compute the whole chain again, and compare it with a head from earlier."""
-    found, caller = enter(request, store)
-    return _checked(found.id, caller, payload)
+    return _checked(store.id, caller, payload)
 
 
-@server_router.get("/audit", response=answers(AuditList))
-def list_server_audit(request: HttpRequest, query: Query[AuditParameters]) -> AuditList:
+@routes.get("/audit", Target.SERVER, Permission.AUDIT)
+def list_server_audit(caller: Caller, query: Query[AuditParameters]) -> AuditList:
     """The server's events and those of every store, removed ones too. For owners of the server."""
-    return _listed(audit_log.ALL_CHAINS, server_caller(request), query)
+    return _listed(audit_log.ALL_CHAINS, caller, query)
 
 
-@server_router.get("/audit/export", response=answers(None), openapi_extra=_EXPORT)
-def export_server_audit(request: HttpRequest, query: Query[AuditExportParameters]) -> FileResponse:
+@routes.get("/audit/export", Target.SERVER, Permission.AUDIT, media_types=_EXPORT)
+def export_server_audit(caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
     """The same entries as one file, oldest first."""
-    return log_response(None, query.wanted(), query.format, by=server_caller(request))
+    return log_response(None, query.wanted(), query.format, by=caller)
 
 
-@server_router.get("/audit/head", response=answers(ChainHead))
-def get_server_audit_head(request: HttpRequest) -> ChainHead:
+@routes.get("/audit/head", Target.SERVER, Permission.AUDIT)
+def get_server_audit_head(caller: Caller) -> ChainHead:
     """The newest link of the chain of the server's own events."""
-    return ChainHead(**vars(audit_log.chain_head(SERVER_CHAIN, by=server_caller(request))))
+    return ChainHead(**vars(audit_log.chain_head(SERVER_CHAIN, by=caller)))
 
 
-@server_router.post("/audit/check", response=answers(CheckOut))
-def check_server_audit(request: HttpRequest, payload: ChainHead) -> CheckOut:
+@routes.post("/audit/check", Target.SERVER, Permission.AUDIT)
+def check_server_audit(caller: Caller, payload: ChainHead) -> CheckOut:
     """Check the head of any chain."""
-    return _checked(audit_log.ALL_CHAINS, server_caller(request), payload)
+    return _checked(audit_log.ALL_CHAINS, caller, payload)

@@ -2,21 +2,23 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
 from console.api.history.provenance import RevisionRef
 from console.api.previews import Planned, Previewable
-from console.api.schemas import Body, NumberedListParameters, answers
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.db.pagination import newest_first, oldest_first
 from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
+from memory.ledger.models import Store
 from memory.rollback.edges import EdgeKind
 
-router = Router()
+routes = Routes()
 
 
 class ForgetIn(Previewable):
@@ -88,11 +90,10 @@ class HoldList(BaseModel):
     next: str | None
 
 
-@router.post("/{store}/forget", response=answers(ForgetOut))
-def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> ForgetOut:
+@routes.post("/forget", Target.STORE)
+def forget_memories(store: Store, caller: Caller, payload: ForgetIn) -> ForgetOut:
     """Erase memories, or a phrase, from all history on every line. It can't be undone. For owners."""
-    found, caller = enter(request, store)
-    plan = payload.execute(Forget(found, ForgetRequest(payload.paths, payload.phrase)), caller)
+    plan = payload.execute(Forget(store, ForgetRequest(payload.paths, payload.phrase)), caller)
     return ForgetOut(
         receipt=ReceiptOut(**vars(plan.receipt)) if plan.receipt else None,
         found=plan.found,
@@ -110,32 +111,28 @@ def forget_memories(request: HttpRequest, store: str, payload: ForgetIn) -> Forg
     )
 
 
-@router.get("/{store}/forget/receipts", response=answers(ReceiptList))
-def list_forget_receipts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> ReceiptList:
+@routes.get("/forget/receipts", Target.STORE)
+def list_forget_receipts(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> ReceiptList:
     """Newest first. For owners."""
-    found, caller = enter(request, store)
-    receipts = list_receipts(found, by=caller)
+    receipts = list_receipts(store, by=caller)
     page = newest_first(receipts, query.cursor, query.limit)
     return ReceiptList(items=[ReceiptOut(**vars(receipt)) for receipt in page.items], next=page.next)
 
 
-@router.get("/{store}/holds", response=answers(HoldList))
-def list_holds(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> HoldList:
+@routes.get("/holds", Target.STORE)
+def list_holds(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> HoldList:
     """For owners."""
-    found, caller = enter(request, store)
-    page = oldest_first(holds.list_holds(found, by=caller), query.cursor, query.limit)
+    page = oldest_first(holds.list_holds(store, by=caller), query.cursor, query.limit)
     return HoldList(items=[HoldOut(**vars(hold)) for hold in page.items], next=page.next)
 
 
-@router.post("/{store}/holds", response=answers(HoldOut))
-def place_hold(request: HttpRequest, store: str, payload: HoldIn) -> HoldOut:
+@routes.post("/holds", Target.STORE)
+def place_hold(store: Store, caller: Caller, payload: HoldIn) -> HoldOut:
     """Keep all that ever lay under a prefix from being forgotten or pruned. For owners."""
-    found, caller = enter(request, store)
-    return HoldOut(**vars(holds.place_hold(found, payload.prefix, by=caller, reason=payload.reason)))
+    return HoldOut(**vars(holds.place_hold(store, payload.prefix, by=caller, reason=payload.reason)))
 
 
-@router.delete("/{store}/holds/{hold_id}", response=answers(HoldOut))
-def release_hold(request: HttpRequest, store: str, hold_id: int) -> HoldOut:
+@routes.delete("/holds/{hold_id}", Target.STORE)
+def release_hold(store: Store, caller: Caller, hold_id: int) -> HoldOut:
     """For owners."""
-    found, caller = enter(request, store)
-    return HoldOut(**vars(holds.release_hold(found, hold_id, by=caller)))
+    return HoldOut(**vars(holds.release_hold(store, hold_id, by=caller)))

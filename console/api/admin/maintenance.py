@@ -2,22 +2,22 @@
 
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Router
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
 from console.api.previews import DryRun, Planned, Previewable
-from console.api.schemas import Body, answers
+from console.api.routing import Routes
+from console.api.schemas import Body
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.history.extent import history_extent
-from memory.ledger.models import Mode
+from memory.ledger.models import Mode, Store
 from memory.operations import prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import UpgradeLegacy
 from memory.stores.verify.findings import Damage
 from memory.stores.verify.run import verify
 
-router = Router()
+routes = Routes()
 
 
 class PathsOut(Planned):
@@ -79,36 +79,32 @@ class ReachOut(BaseModel):
     without_history: int = Field(description="Memories that start at the first scan")
 
 
-@router.post("/{store}/upgrade", response=answers(PathsOut))
-def upgrade_store(request: HttpRequest, store: str, payload: DryRun) -> PathsOut:
+@routes.post("/upgrade", Target.STORE)
+def upgrade_store(store: Store, caller: Caller, payload: DryRun) -> PathsOut:
     """Give every legacy file a version now."""
-    found, caller = enter(request, store)
-    plan = payload.execute(UpgradeLegacy(found), caller)
+    plan = payload.execute(UpgradeLegacy(store), caller)
     return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
 
 
-@router.post("/{store}/mode", response=answers(ModeOut))
-def switch_mode(request: HttpRequest, store: str, payload: ModeIn) -> ModeOut:
+@routes.post("/mode", Target.STORE)
+def switch_mode(store: Store, caller: Caller, payload: ModeIn) -> ModeOut:
     """Switch between inline and observe. No past view changes."""
-    found, caller = enter(request, store)
-    plan = payload.execute(modes.SwitchMode(found, Mode(payload.mode)), caller)
+    plan = payload.execute(modes.SwitchMode(store, Mode(payload.mode)), caller)
     return ModeOut(**vars(plan), plan=plan.fingerprint)
 
 
-@router.post("/{store}/directory", response=answers(PathsOut))
-def settle_directory(request: HttpRequest, store: str, payload: DirectoryIn) -> PathsOut:
+@routes.post("/directory", Target.STORE)
+def settle_directory(store: Store, caller: Caller, payload: DirectoryIn) -> PathsOut:
     """For a directory that is gone: write its files again from the ledger, or record them as deleted."""
-    found, caller = enter(request, store)
     operation = lost_directory.RewriteDirectory if payload.action == "rewrite" else lost_directory.ConfirmLoss
-    plan = payload.execute(operation(found), caller)
+    plan = payload.execute(operation(store), caller)
     return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
 
 
-@router.post("/{store}/verify", response=answers(VerifyOut))
-def verify_store(request: HttpRequest, store: str, payload: VerifyIn) -> VerifyOut:
+@routes.post("/verify", Target.STORE)
+def verify_store(store: Store, caller: Caller, payload: VerifyIn) -> VerifyOut:
     """Check the chains, the hashes, the files and the audit log. Only `repair` changes anything."""
-    found, caller = enter(request, store)
-    report = verify(found, by=caller, deep=payload.deep, repair=payload.repair)
+    report = verify(store, by=caller, deep=payload.deep, repair=payload.repair)
     return VerifyOut(sound=not report.findings, findings=_listed(report.findings), repaired=_listed(report.repaired))
 
 
@@ -116,13 +112,12 @@ def _listed(findings: list[Damage]) -> list[FindingOut]:
     return [FindingOut(kind=finding.kind, path=finding.path, detail=finding.detail) for finding in findings]
 
 
-@router.post("/{store}/prune", response=answers(PruneOut))
-def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
+@routes.post("/prune", Target.STORE)
+def prune_store(store: Store, caller: Caller, payload: PruneIn) -> PruneOut:
     """Drop old texts for good. Reading one then answers 410."""
-    found, caller = enter(request, store)
     thin = prune.Thinning(payload.thin) if payload.thin else None
     retention = prune.Retention(payload.older_than_days, payload.keep, thin)
-    plan = payload.execute(prune.Prune(found, retention), caller)
+    plan = payload.execute(prune.Prune(store, retention), caller)
     return PruneOut(
         plan=plan.fingerprint,
         revisions=plan.count,
@@ -133,8 +128,7 @@ def prune_store(request: HttpRequest, store: str, payload: PruneIn) -> PruneOut:
     )
 
 
-@router.get("/{store}/reach", response=answers(ReachOut))
-def get_reach(request: HttpRequest, store: str) -> ReachOut:
+@routes.get("/reach", Target.STORE)
+def get_reach(store: Store, caller: Caller) -> ReachOut:
     """How far back the history that the store was filled with goes. For any role."""
-    found, caller = enter(request, store)
-    return ReachOut(**vars(history_extent(found, caller.visibility)))
+    return ReachOut(**vars(history_extent(store, caller.visibility)))

@@ -4,17 +4,18 @@ from datetime import datetime
 from typing import Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, enter_ref, server_caller, token_of
-from console.api.schemas import Body, ViewOut, ViewParameters, answers
-from memory.access.roles import Permission
+from console.api.auth import token_of
+from console.api.routing import Routes
+from console.api.schemas import Body, ViewOut, ViewParameters
+from console.http.targets import Target
+from memory.access.roles import Caller, Permission
 from memory.access.tokens import reaches, token_caller
 from memory.db.pagination import page_of
-from memory.ledger.models import MergePolicy, Mode
+from memory.ledger.models import MergePolicy, Mode, Ref, Store
 from memory.ledger.progress import Work, work_in_progress
-from memory.ledger.read.views import open_view
 from memory.ledger.ref_lookup import require_ref_in_any
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.ledger.worktree.scan import request_scan
@@ -25,7 +26,7 @@ from memory.search.embedding.vectors import count_unembedded, refused_passages
 from memory.search.index.queries import count_unindexed
 from memory.stores.status import WatcherState, WriteProtection, store_status
 
-router = Router()
+routes = Routes()
 
 
 class StoreItem(BaseModel):
@@ -116,7 +117,7 @@ class HeadOut(BaseModel):
     head: int
 
 
-@router.get("", response=answers(StoreList))
+@routes.get("/stores", Target.ACCOUNT)
 def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
     """The stores that the token reaches."""
     reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
@@ -127,33 +128,30 @@ def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> Stor
     return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
 
 
-@router.post("", response=answers(StoreItem))
-def create_store(request: HttpRequest, payload: StoreIn) -> StoreItem:
+@routes.post("/stores", Target.SERVER, Permission.ADMINISTER)
+def create_store(caller: Caller, payload: StoreIn) -> StoreItem:
     """Watch another directory. It answers 503 until its first scan is done. For owners of the server."""
     mode = Mode(payload.mode) if payload.mode else None
-    return StoreItem(**vars(add_allowed_store(payload.root, by=server_caller(request), name=payload.name, mode=mode)))
+    return StoreItem(**vars(add_allowed_store(payload.root, by=caller, name=payload.name, mode=mode)))
 
 
-@router.get("/{store}/settings", response=answers(SettingsOut))
-def get_settings(request: HttpRequest, store: str) -> SettingsOut:
+@routes.get("/settings", Target.STORE)
+def get_settings(store: Store, caller: Caller) -> SettingsOut:
     """For owners of the whole store."""
-    found, caller = enter(request, store)
     caller.require_whole_store(Permission.MANAGE)
-    return SettingsOut(**vars(found))
+    return SettingsOut(**vars(store))
 
 
-@router.post("/{store}/settings", response=answers(SettingsOut))
-def set_settings(request: HttpRequest, store: str, payload: SettingsIn) -> SettingsOut:
+@routes.post("/settings", Target.STORE)
+def set_settings(store: Store, caller: Caller, payload: SettingsIn) -> SettingsOut:
     """Change those that are given. A file that they now leave out keeps its history."""
-    found, caller = enter(request, store)
-    return SettingsOut(**vars(configure_store(found, by=caller, **vars(payload))))
+    return SettingsOut(**vars(configure_store(store, by=caller, **vars(payload))))
 
 
-@router.get("/{store}/status", response=answers(StatusOut))
-def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -> StatusOut:
+@routes.get("/status", Target.REF)
+def get_status(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> StatusOut:
     """The head, the counts, the watcher's state, and the files that need attention."""
-    found, caller = enter_ref(request, store)
-    with open_view(found, caller, query.view_request()) as view:
+    with query.open_view(ref, caller) as view:
         status = store_status(view)
         return StatusOut(
             head=view.head,
@@ -175,8 +173,7 @@ def get_status(request: HttpRequest, store: str, query: Query[ViewParameters]) -
         )
 
 
-@router.post("/{store}/scan", response=answers(HeadOut))
-def scan_store(request: HttpRequest, store: str) -> HeadOut:
+@routes.post("/scan", Target.STORE)
+def scan_store(store: Store, caller: Caller) -> HeadOut:
     """Record all outside changes before answering. For agents and owners."""
-    found, caller = enter(request, store)
-    return HeadOut(head=request_scan(found, by=caller))
+    return HeadOut(head=request_scan(store, by=caller))

@@ -2,21 +2,22 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, server_caller
-from console.api.schemas import Body, NumberedListParameters, RoleName, answers
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters, RoleName
+from console.http.targets import Target
 from memory.access import tokens
 from memory.access.models import Token
-from memory.access.roles import Caller, Role
+from memory.access.roles import Caller, Permission, Role
 from memory.db.pagination import oldest_first
+from memory.ledger.models import Store
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import store_names
 from memory.stores.token_folders import folder_for_token
 
-router, server_router = Router(), Router()
+routes = Routes()
 
 
 class TokenIn(Body):
@@ -79,40 +80,37 @@ def _created(store_id: int | None, caller: Caller, given: TokenIn) -> NewToken:
     return NewToken(**vars(TokenItem.of(tokens.find_token(secret), store_names())), token=secret)
 
 
-@router.get("/{store}/tokens", response=answers(TokenList))
-def list_tokens(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TokenList:
+@routes.get("/tokens", Target.STORE)
+def list_tokens(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> TokenList:
     """The tokens that are confined to this store, and not revoked. For owners of the whole store."""
-    found, caller = enter(request, store)
-    return _listed(found.id, caller, query)
+    return _listed(store.id, caller, query)
 
 
-@router.post("/{store}/tokens", response=answers(NewToken))
-def create_token(request: HttpRequest, store: str, payload: TokenIn) -> NewToken:
+@routes.post("/tokens", Target.STORE)
+def create_token(store: Store, caller: Caller, payload: TokenIn) -> NewToken:
     """Create a token that is confined to this store."""
-    found, caller = enter(request, store)
-    return _created(found.id, caller, payload)
+    return _created(store.id, caller, payload)
 
 
-@router.delete("/{store}/tokens/{int:token_id}", response=answers(TokenItem))
-def revoke_token(request: HttpRequest, store: str, token_id: int) -> TokenItem:
+@routes.delete("/tokens/{int:token_id}", Target.STORE)
+def revoke_token(store: Store, caller: Caller, token_id: int) -> TokenItem:
     """Make one of the store's tokens stop working."""
-    found, caller = enter(request, store)
-    return TokenItem.of(tokens.revoke_token(token_id, by=caller, store_id=found.id), store_names())
+    return TokenItem.of(tokens.revoke_token(token_id, by=caller, store_id=store.id), store_names())
 
 
-@server_router.get("/tokens", response=answers(TokenList))
-def list_server_tokens(request: HttpRequest, query: Query[NumberedListParameters]) -> TokenList:
+@routes.get("/tokens", Target.SERVER, Permission.ADMINISTER)
+def list_server_tokens(caller: Caller, query: Query[NumberedListParameters]) -> TokenList:
     """All tokens that are not revoked. For owners of the server."""
-    return _listed(None, server_caller(request), query)
+    return _listed(None, caller, query)
 
 
-@server_router.post("/tokens", response=answers(NewToken))
-def create_server_token(request: HttpRequest, payload: TokenIn) -> NewToken:
+@routes.post("/tokens", Target.SERVER, None)
+def create_server_token(caller: Caller, payload: TokenIn) -> NewToken:
     """Create a token that reaches every store."""
-    return _created(None, server_caller(request), payload)
+    return _created(None, caller, payload)
 
 
-@server_router.delete("/tokens/{int:token_id}", response=answers(TokenItem))
-def revoke_server_token(request: HttpRequest, token_id: int) -> TokenItem:
+@routes.delete("/tokens/{int:token_id}", Target.SERVER, Permission.ADMINISTER)
+def revoke_server_token(caller: Caller, token_id: int) -> TokenItem:
     """Make any token stop working."""
-    return TokenItem.of(tokens.revoke_token(token_id, by=server_caller(request)), store_names())
+    return TokenItem.of(tokens.revoke_token(token_id, by=caller), store_names())

@@ -1,18 +1,19 @@
 """The console's users, and their roles."""
 
 from django.contrib.auth.models import User
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, server_caller
-from console.api.schemas import Body, NumberedListParameters, RoleName, answers
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters, RoleName
+from console.http.targets import Target
 from memory.access import users
-from memory.access.roles import Role
+from memory.access.roles import Caller, Permission, Role
 from memory.db.pagination import oldest_first
+from memory.ledger.models import Store
 from memory.ledger.stores import store_names
 
-router, server_router = Router(), Router()
+routes = Routes()
 
 
 class UserIn(Body):
@@ -52,48 +53,48 @@ class UserList(BaseModel):
     next: str | None
 
 
-@server_router.get("/users", response=answers(UserList))
-def list_users(request: HttpRequest, query: Query[NumberedListParameters]) -> UserList:
+@routes.get("/users", Target.SERVER, Permission.ADMINISTER)
+def list_users(caller: Caller, query: Query[NumberedListParameters]) -> UserList:
     """Oldest first. For owners of the server."""
-    found = users.list_users(by=server_caller(request))
+    found = users.list_users(by=caller)
     page, names = oldest_first(found, query.cursor, query.limit), store_names()
     return UserList(items=[UserItem.of(user, names) for user in page.items], next=page.next)
 
 
-@server_router.post("/users", response=answers(UserItem))
-def create_user(request: HttpRequest, payload: UserIn) -> UserItem:
+@routes.post("/users", Target.SERVER, Permission.ADMINISTER)
+def create_user(caller: Caller, payload: UserIn) -> UserItem:
     """Add someone who can log in to the console."""
     role = Role(payload.role) if payload.role else None
-    return UserItem.of(users.create_user(payload.username, payload.password, by=server_caller(request), role=role), {})
+    return UserItem.of(users.create_user(payload.username, payload.password, by=caller, role=role), {})
 
 
-@server_router.delete("/users/{username}", response=answers(UserItem))
-def delete_user(request: HttpRequest, username: str) -> UserItem:
+@routes.delete("/users/{username}", Target.SERVER, Permission.ADMINISTER)
+def delete_user(caller: Caller, username: str) -> UserItem:
     """The history and the audit log keep the name."""
-    users.delete_user(username, by=server_caller(request))
+    users.delete_user(username, by=caller)
     return UserItem(username=username, roles=[])
 
 
-@server_router.post("/roles", response=answers(RoleItem))
-def set_server_role(request: HttpRequest, payload: RoleIn) -> RoleItem:
+@routes.post("/roles", Target.SERVER, Permission.ADMINISTER)
+def set_server_role(caller: Caller, payload: RoleIn) -> RoleItem:
     """Set a user's role in every store. An owner of all owns the server."""
-    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=server_caller(request))
+    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller)
     return RoleItem(**vars(payload), store=None)
 
 
-@router.get("/{store}/roles", response=answers(RoleList))
-def list_roles(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> RoleList:
+@routes.get("/roles", Target.STORE)
+def list_roles(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> RoleList:
     """Who has a role here. For owners of the whole store."""
-    found, caller = enter(request, store)
-    grants = users.list_grants(found.id, by=caller)
+    grants = users.list_grants(store.id, by=caller)
     page = oldest_first(grants, query.cursor, query.limit)
-    items = [RoleItem(username=g.user.username, role=g.role, store=store if g.store_id else None) for g in page.items]
+    items = [
+        RoleItem(username=g.user.username, role=g.role, store=store.name if g.store_id else None) for g in page.items
+    ]
     return RoleList(items=items, next=page.next)
 
 
-@router.post("/{store}/roles", response=answers(RoleItem))
-def set_role(request: HttpRequest, store: str, payload: RoleIn) -> RoleItem:
+@routes.post("/roles", Target.STORE)
+def set_role(store: Store, caller: Caller, payload: RoleIn) -> RoleItem:
     """Set a user's role in this store. It counts before a role in every store."""
-    found, caller = enter(request, store)
-    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller, store_id=found.id)
-    return RoleItem(**vars(payload), store=store)
+    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller, store_id=store.id)
+    return RoleItem(**vars(payload), store=store.name)

@@ -3,18 +3,20 @@
 from datetime import datetime
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
-from console.api.schemas import Body, NumberedListParameters, answers
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.db.pagination import oldest_first
+from memory.ledger.models import Store
 from memory.webhooks import subscriptions
 from memory.webhooks.events import count_waiting
 from memory.webhooks.models import Topic, Webhook
 
-router = Router()
+routes = Routes()
 
 
 class WebhookIn(Body):
@@ -52,33 +54,29 @@ class WebhookTestOut(BaseModel):
     error: str
 
 
-@router.get("/{store}/webhooks", response=answers(WebhookList))
-def list_webhooks(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> WebhookList:
+@routes.get("/webhooks", Target.STORE)
+def list_webhooks(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> WebhookList:
     """For owners."""
-    found, caller = enter(request, store)
-    listed = subscriptions.list_webhooks(found, by=caller)
+    listed = subscriptions.list_webhooks(store, by=caller)
     page = oldest_first(listed, query.cursor, query.limit)
     return WebhookList(items=list(map(WebhookItem.of, page.items)), next=page.next)
 
 
-@router.post("/{store}/webhooks", response=answers(NewWebhook))
-def create_webhook(request: HttpRequest, store: str, payload: WebhookIn) -> NewWebhook:
+@routes.post("/webhooks", Target.STORE)
+def create_webhook(store: Store, caller: Caller, payload: WebhookIn) -> NewWebhook:
     """Have what happens from now on sent to an address, signed. For owners."""
-    found, caller = enter(request, store)
-    webhook = subscriptions.add_webhook(found, payload.url, payload.topics, by=caller)
+    webhook = subscriptions.add_webhook(store, payload.url, payload.topics, by=caller)
     return NewWebhook(**dict(WebhookItem.of(webhook)), secret=webhook.secret)
 
 
-@router.post("/{store}/webhooks/{int:webhook_id}/test", response=answers(WebhookTestOut))
-def try_webhook(request: HttpRequest, store: str, webhook_id: int) -> WebhookTestOut:
+@routes.post("/webhooks/{int:webhook_id}/test", Target.STORE)
+def try_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookTestOut:
     """Send a test now. If it arrives, the webhook is enabled, and the events that wait follow. For owners."""
-    found, caller = enter(request, store)
-    error = subscriptions.try_webhook(found, webhook_id, by=caller)
+    error = subscriptions.try_webhook(store, webhook_id, by=caller)
     return WebhookTestOut(delivered=not error, error=error)
 
 
-@router.delete("/{store}/webhooks/{int:webhook_id}", response=answers(WebhookItem))
-def delete_webhook(request: HttpRequest, store: str, webhook_id: int) -> WebhookItem:
+@routes.delete("/webhooks/{int:webhook_id}", Target.STORE)
+def delete_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookItem:
     """Events that wait are dropped with it. For owners."""
-    found, caller = enter(request, store)
-    return WebhookItem.of(subscriptions.delete_webhook(found, webhook_id, by=caller))
+    return WebhookItem.of(subscriptions.delete_webhook(store, webhook_id, by=caller))

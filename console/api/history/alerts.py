@@ -2,20 +2,21 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
 from console.api.history.restores import RestoreOut
 from console.api.previews import Previewable
-from console.api.schemas import NumberedListParameters, answers
-from memory.access.roles import Permission
+from console.api.routing import Routes
+from console.api.schemas import NumberedListParameters
+from console.http.targets import Target
+from memory.access.roles import Caller, Permission
+from memory.ledger.models import Store
 from memory.operations import alerts
 from memory.operations.restore import Restore
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
-router = Router()
+routes = Routes()
 
 
 class AlertParameters(NumberedListParameters):
@@ -43,10 +44,10 @@ class Dismissed(BaseModel):
     id: int
 
 
-@router.get("/{store}/alerts", response=answers(AlertList))
-def list_alerts(request: HttpRequest, store: str, query: Query[AlertParameters]) -> AlertList:
+@routes.get("/alerts", Target.STORE)
+def list_alerts(store: Store, caller: Caller, query: Query[AlertParameters]) -> AlertList:
     """The open alerts, newest first."""
-    page = alerts.list_alerts(*enter(request, store), closed=query.closed, before=query.cursor, limit=query.limit)
+    page = alerts.list_alerts(store, caller, closed=query.closed, before=query.cursor, limit=query.limit)
     return AlertList(items=[_item(summary) for summary in page.items], next=page.next)
 
 
@@ -55,19 +56,17 @@ def _item(summary: alerts.AlertSummary) -> AlertItem:
     return AlertItem.model_validate({**vars(summary.alert), **described})
 
 
-@router.post("/{store}/alerts/{alert_id}/restore", response=answers(RestoreOut))
-def restore_alert(request: HttpRequest, store: str, alert_id: int, payload: Previewable) -> RestoreOut:
+@routes.post("/alerts/{alert_id}/restore", Target.STORE)
+def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewable) -> RestoreOut:
     """Put the alert's memories back as they were just before, and close it. For owners."""
-    found, caller = enter(request, store)
     caller.require(Permission.RESTORE)
-    alert = alerts.find_alert(found, caller, alert_id)
-    plan = payload.execute(Restore(found.main, alerts.restore_target(alert), alert), caller)
-    return RestoreOut.of(found.main, plan, warn_of_restore(found.main, plan, by=caller))
+    alert = alerts.find_alert(store, caller, alert_id)
+    plan = payload.execute(Restore(store.main, alerts.restore_target(alert), alert), caller)
+    return RestoreOut.of(store.main, plan, warn_of_restore(store.main, plan, by=caller))
 
 
-@router.post("/{store}/alerts/{alert_id}/dismiss", response=answers(Dismissed))
-def dismiss_alert(request: HttpRequest, store: str, alert_id: int) -> Dismissed:
+@routes.post("/alerts/{alert_id}/dismiss", Target.STORE)
+def dismiss_alert(store: Store, caller: Caller, alert_id: int) -> Dismissed:
     """Close an alert and change nothing. For owners."""
-    found, caller = enter(request, store)
-    alerts.close_alert(alerts.find_alert(found, caller, alert_id), by=caller)
+    alerts.close_alert(alerts.find_alert(store, caller, alert_id), by=caller)
     return Dismissed(id=alert_id)

@@ -2,28 +2,20 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref, reading
-from console.api.schemas import (
-    ListParameters,
-    MemoryItem,
-    ViewOut,
-    ViewParameters,
-    answers,
-    cursor_for,
-    memory_keys,
-)
+from console.api.routing import Routes
+from console.api.schemas import ListParameters, MemoryItem, ViewOut, ViewParameters, cursor_for, memory_keys
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.history.activity import MOST_BUCKETS, Period, activity, most_changed
 from memory.history.compare import Difference, DifferenceOp, compare_versions
 from memory.history.tags import named_range
-from memory.ledger.models import Revision
-from memory.ledger.read.views import open_view
+from memory.ledger.models import Ref, Revision
 from memory.text.versions import parse_zone, to_time
 
-router = Router()
+routes = Routes()
 
 
 class CompareParameters(ListParameters):
@@ -84,12 +76,11 @@ def _side(revision: Revision | None) -> MemoryItem | None:
     return MemoryItem(**memory_keys(revision)) if revision else None
 
 
-@router.get("/{store}/compare", response=answers(CompareOut))
-def compare_store(request: HttpRequest, store: str, query: Query[CompareParameters]) -> CompareOut:
+@routes.get("/compare", Target.REF)
+def compare_store(ref: Ref, caller: Caller, query: Query[CompareParameters]) -> CompareOut:
     """The memories that differ between two versions, by path. A version after the view's counts as the view's."""
-    found, caller = enter_ref(request, store)
-    asked = named_range(found, query.old, query.new, by=caller)
-    with open_view(found, caller, query.view_request()) as view:
+    asked = named_range(ref, query.old, query.new, by=caller)
+    with query.open_view(ref, caller) as view:
         old, new = (view.version if version is None else min(version, view.version) for version in asked)
         result = compare_versions(
             view, old, new, prefix=query.prefix, offset=query.after_number or 0, limit=query.limit
@@ -104,10 +95,10 @@ def compare_store(request: HttpRequest, store: str, query: Query[CompareParamete
     )
 
 
-@router.get("/{store}/activity", response=answers(ActivityOut))
-def get_activity(request: HttpRequest, store: str, query: Query[ActivityParameters]) -> ActivityOut:
+@routes.get("/activity", Target.REF)
+def get_activity(ref: Ref, caller: Caller, query: Query[ActivityParameters]) -> ActivityOut:
     """How many memories changed in each period, and which changed most often."""
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         buckets = activity(view, query.period, query.periods, parse_zone(query.zone))
         busiest = most_changed(view, since=buckets[0].since, limit=query.limit)
     return ActivityOut(

@@ -1,32 +1,26 @@
 """Where text came from: blame, the history of a phrase, and the report of what an agent knew."""
 
-from django.http import FileResponse, HttpRequest
-from ninja import Query, Router
+from django.http import FileResponse
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref, look_for, reading
 from console.api.memories.reads import TextParameters
-from console.api.schemas import (
-    ListParameters,
-    RevisionItem,
-    ViewOut,
-    ViewParameters,
-    answers,
-    author_keys,
-    bytes_of,
-    cursor_for,
-)
+from console.api.routing import Routes
+from console.api.schemas import ListParameters, RevisionItem, ViewOut, ViewParameters, author_keys, cursor_for
 from console.exports.report import ReportFormat, report_response
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.history.blame import BlamedLines, blame
 from memory.history.knowledge_report import ReportQuery
 from memory.history.phrase_history import EventKind, phrase_history_of_memory, phrase_history_of_store
+from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.tasks.models import StepKind
 from memory.text.phrases.finder import Phrase
 
-router = Router()
+routes = Routes()
 
 
 class BlameItem(BaseModel):
@@ -81,22 +75,22 @@ class ReportParameters(ViewParameters):
     include_legacy: bool | None = Field(True, description="Count legacy files in, which the agent could read too")
 
 
-@router.get("/{store}/blame", response=answers(BlameOut))
-def blame_memory(request: HttpRequest, store: str, query: Query[TextParameters]) -> BlameOut:
+@routes.get("/blame", Target.REF)
+def blame_memory(ref: Ref, caller: Caller, query: Query[TextParameters]) -> BlameOut:
     """The text in runs of lines, each with the revision that wrote it."""
-    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
-        view = sight.view
-        look.consume(revision := query.find(view))
+    with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
+        view = overlay.view
+        read.consume(revision := query.find(view))
         runs = [BlameItem.of(run, view) for run in blame(view, revision)]
         return BlameOut(runs=runs, view=ViewOut.of(view))
 
 
-@router.get("/{store}/phrase", response=answers(PhraseList))
-def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters]) -> PhraseList:
+@routes.get("/phrase", Target.REF)
+def trace_phrase(ref: Ref, caller: Caller, query: Query[PhraseParameters]) -> PhraseList:
     """When a phrase appeared and vanished, memory by memory, up to the view."""
     if query.path and query.prefix:
         raise InvalidInput("Give path or prefix, not both.")
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         if query.path:
             step = phrase_history_of_memory(view, revisions.find_at_path(view, query.path), Phrase(query.q))
         else:
@@ -117,8 +111,7 @@ def trace_phrase(request: HttpRequest, store: str, query: Query[PhraseParameters
     return PhraseList(items=items, next=next_page, searched=step.searched, total=step.total, view=ViewOut.of(view))
 
 
-@router.get("/{store}/report", response=answers(None), openapi_extra=bytes_of("application/json", "text/csv"))
-def get_report(request: HttpRequest, store: str, query: Query[ReportParameters]) -> FileResponse:
+@routes.get("/report", Target.REF, media_types=["application/json", "text/csv"])
+def get_report(ref: Ref, caller: Caller, query: Query[ReportParameters]) -> FileResponse:
     """What the view holds of a phrase or under a prefix, with each memory's changes, and the gaps in watching."""
-    found, caller = enter_ref(request, store)
-    return report_response(found, query.view_request(), ReportQuery(query.q, query.prefix), query.format, by=caller)
+    return report_response(ref, query.view_request(), ReportQuery(query.q, query.prefix), query.format, by=caller)

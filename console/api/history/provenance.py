@@ -2,27 +2,27 @@
 
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref, reading
+from console.api.routing import Routes
 from console.api.schemas import (
     BranchParameters,
     MemoryItem,
     RevisionItem,
     ViewOut,
     ViewParameters,
-    answers,
     memory_keys,
 )
-from memory.ledger.models import Revision
+from console.http.targets import Target
+from memory.access.roles import Caller
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read.revisions import find_at_path
 from memory.rollback.edges import EdgeKind
 from memory.rollback.graph import graph_around, stated_provenance
 from memory.search.query.history import search_history
 
-router = Router()
+routes = Routes()
 
 
 class RevisionRef(BaseModel):
@@ -81,10 +81,10 @@ class WritingList(BaseModel):
     view: ViewOut
 
 
-@router.get("/{store}/provenance", response=answers(ProvenanceOut))
-def get_provenance(request: HttpRequest, store: str, query: Query[ProvenanceParameters]) -> ProvenanceOut:
+@routes.get("/provenance", Target.REF)
+def get_provenance(ref: Ref, caller: Caller, query: Query[ProvenanceParameters]) -> ProvenanceOut:
     """A memory's stated sources, and the graph around it."""
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         subject = find_at_path(view, query.path)
         graph = graph_around(view, subject, query.depth)
         return ProvenanceOut(
@@ -102,11 +102,10 @@ def get_provenance(request: HttpRequest, store: str, query: Query[ProvenancePara
         )
 
 
-@router.get("/{store}/revisions/search", response=answers(WritingList))
-def search_revisions(request: HttpRequest, store: str, query: Query[WritingParameters]) -> WritingList:
+@routes.get("/revisions/search", Target.REF)
+def search_revisions(ref: Ref, caller: Caller, query: Query[WritingParameters]) -> WritingList:
     """The revisions, from all history, that wrote what is described. Best first."""
-    found, caller = enter_ref(request, store)
-    view, writings = search_history(found, query.q, by=caller, limit=query.limit)
+    view, writings = search_history(ref, query.q, by=caller, limit=query.limit)
     items = [
         WritingOut(
             **vars(RevisionItem.of(w.revision, view)), score=w.score, lines=w.lines, before=w.revision.data_version - 1

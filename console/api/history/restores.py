@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.previews import Planned, Previewable
-from console.api.schemas import BranchParameters, Version, answers
+from console.api.routing import Routes
+from console.api.schemas import BranchParameters, Version
+from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref
@@ -19,7 +19,7 @@ from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeletin
 from memory.operations.revert_plan import RevertPlan
 from memory.releases.migrate.restore_warnings import SchemaWarning, warn_of_restore
 
-router = Router()
+routes = Routes()
 
 
 class RestoreIn(Previewable):
@@ -64,15 +64,12 @@ class RestoreOut(Planned):
         )
 
 
-@router.post("/{store}/restores", response=answers(RestoreOut))
-def restore_memories(
-    request: HttpRequest, store: str, payload: RestoreIn, query: Query[BranchParameters]
-) -> RestoreOut:
+@routes.post("/restores", Target.REF)
+def restore_memories(ref: Ref, caller: Caller, payload: RestoreIn, query: Query[BranchParameters]) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
-    found, caller = enter_ref(request, store)
     caller.require(Permission.RESTORE)
-    plan = payload.execute(Restore(found, _target(found, caller, payload)), caller)
-    return RestoreOut.of(found, plan, warn_of_restore(found, plan, by=caller))
+    plan = payload.execute(Restore(ref, _target(ref, caller, payload)), caller)
+    return RestoreOut.of(ref, plan, warn_of_restore(ref, plan, by=caller))
 
 
 def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> RestoreTarget:

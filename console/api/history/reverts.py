@@ -1,17 +1,19 @@
 """Previewing and applying the revert of one batch."""
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.history.restores import RestoreOut
 from console.api.previews import Previewable
-from console.api.schemas import BranchParameters, Version, answers
+from console.api.routing import Routes
+from console.api.schemas import BranchParameters, Version
+from console.http.targets import Target
+from memory.access.roles import Caller
+from memory.ledger.models import Ref
 from memory.operations.revert import Revert
 from memory.releases.migrate.restore_warnings import warn_of_revert
 
-router = Router()
+routes = Routes()
 
 
 class RevertIn(Previewable):
@@ -37,11 +39,10 @@ class RevertOut(RestoreOut):
     conflicts: list[ConflictOut] = Field(description="Those that are not forced")
 
 
-@router.post("/{store}/reverts", response=answers(RevertOut))
-def revert_batch(request: HttpRequest, store: str, payload: RevertIn, query: Query[BranchParameters]) -> RevertOut:
+@routes.post("/reverts", Target.REF)
+def revert_batch(ref: Ref, caller: Caller, payload: RevertIn, query: Query[BranchParameters]) -> RevertOut:
     """Take back what one batch did and keep later work, as a new batch. For owners."""
-    found, caller = enter_ref(request, store)
-    plan = payload.execute(Revert(found, payload.data_version, payload.force, payload.skip_conflicts), caller)
+    plan = payload.execute(Revert(ref, payload.data_version, payload.force, payload.skip_conflicts), caller)
     conflicts = [
         ConflictOut(
             path=conflict.path,
@@ -52,4 +53,4 @@ def revert_batch(request: HttpRequest, store: str, payload: RevertIn, query: Que
         )
         for conflict in plan.conflicts
     ]
-    return RevertOut(**dict(RestoreOut.of(found, plan, warn_of_revert(found, plan, by=caller))), conflicts=conflicts)
+    return RevertOut(**dict(RestoreOut.of(ref, plan, warn_of_revert(ref, plan, by=caller))), conflicts=conflicts)

@@ -2,16 +2,18 @@
 
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.history.provenance import EdgeOut, RevisionRef
 from console.api.previews import Planned, Previewable
-from console.api.schemas import Body, BranchParameters, Id, answers, utf8
+from console.api.routing import Routes
+from console.api.schemas import Body, BranchParameters, Id, utf8
 from console.exports.tasks import TaskItem, task_keys
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.core.messages import Message
+from memory.ledger.models import Ref
 from memory.ledger.write.requests import ChangeRequest
 from memory.operations.git_reminder import commit_reminders
 from memory.rollback.cleaning import Fate, RollbackItem
@@ -24,7 +26,7 @@ from memory.text import versions
 from memory.text.encoding import sha256
 from memory.text.times import parse_api_range
 
-router = Router()
+routes = Routes()
 _MOST_TASKS = 1000
 
 
@@ -114,21 +116,18 @@ class RollbackOut(Planned):
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
 
-@router.post("/{store}/rollbacks", response=answers(RollbackOut))
-def roll_back_memories(
-    request: HttpRequest, store: str, payload: RollbackIn, query: Query[BranchParameters]
-) -> RollbackOut:
+@routes.post("/rollbacks", Target.REF)
+def roll_back_memories(ref: Ref, caller: Caller, payload: RollbackIn, query: Query[BranchParameters]) -> RollbackOut:
     """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
-    found, caller = enter_ref(request, store)
     given, roots = payload.correction, [root.root() for root in payload.roots]
     correction = ChangeRequest("put", given.path, utf8(given.text, given.path)) if given else None
     wanted = RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction)
-    plan = payload.execute(Rollback(found, wanted), caller)
+    plan = payload.execute(Rollback(ref, wanted), caller)
     changes = [ReachedOut.of(item) for item in plan.uncorrected if item.change]
     if plan.correction:
         changes.append(ReachedOut.of_correction(plan.correction))
-    suggestions = suggestions_for(found, plan, by=caller) if payload.dry_run and payload.suggest else []
-    tasks = tasks_given(found, plan, by=caller)
+    suggestions = suggestions_for(ref, plan, by=caller) if payload.dry_run and payload.suggest else []
+    tasks = tasks_given(ref, plan, by=caller)
     return RollbackOut(
         changes=changes,
         conflicts=list(map(ReachedOut.of, plan.conflicts)),
@@ -137,10 +136,10 @@ def roll_back_memories(
             EdgeOut(kind=s.kind, source=RevisionRef.of(s.source), derived=RevisionRef.of(s.revision))
             for s in suggestions
         ],
-        proposals=[proposal.id for proposal in tainted_proposals(found.store, plan.carriers, by=caller)],
+        proposals=[proposal.id for proposal in tainted_proposals(ref.store, plan.carriers, by=caller)],
         tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
         task_count=tasks.count(),
-        warnings=commit_reminders(found) if changes else [],
+        warnings=commit_reminders(ref) if changes else [],
         data_version=plan.head,
         plan=plan.fingerprint,
     )

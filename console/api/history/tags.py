@@ -2,17 +2,19 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter
-from console.api.schemas import Body, NumberedListParameters, Version, answers
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters, Version
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.db.pagination import oldest_first
 from memory.history import tags
+from memory.ledger.models import Store
 from memory.ledger.read.views import ViewRequest
 
-router = Router()
+routes = Routes()
 
 
 class TagIn(Body):
@@ -32,24 +34,21 @@ class TagList(BaseModel):
     next: str | None
 
 
-@router.get("/{store}/tags", response=answers(TagList))
-def list_tags(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TagList:
+@routes.get("/tags", Target.STORE)
+def list_tags(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> TagList:
     """In the order in which they were made. A token with a prefix gets none."""
-    found, caller = enter(request, store)
-    known = tags.list_tags(found, by=caller)
+    known = tags.list_tags(store, by=caller)
     page = oldest_first(known, query.cursor, query.limit)
     return TagList(items=[TagItem(**vars(tag)) for tag in page.items], next=page.next)
 
 
-@router.post("/{store}/tags", response=answers(TagItem))
-def create_tag(request: HttpRequest, store: str, payload: TagIn) -> TagItem:
+@routes.post("/tags", Target.STORE)
+def create_tag(store: Store, caller: Caller, payload: TagIn) -> TagItem:
     """Name a version. Every read then takes `tag`. For agents and owners of the whole store."""
-    found, caller = enter(request, store)
-    return TagItem(**vars(tags.create_tag(found, payload.name, ViewRequest(payload.data_version), by=caller)))
+    return TagItem(**vars(tags.create_tag(store, payload.name, ViewRequest(payload.data_version), by=caller)))
 
 
-@router.delete("/{store}/tags/{name}", response=answers(TagItem))
-def delete_tag(request: HttpRequest, store: str, name: str) -> TagItem:
+@routes.delete("/tags/{name}", Target.STORE)
+def delete_tag(store: Store, caller: Caller, name: str) -> TagItem:
     """The version stays. For owners of the whole store."""
-    found, caller = enter(request, store)
-    return TagItem(**vars(tags.delete_tag(found, name, by=caller)))
+    return TagItem(**vars(tags.delete_tag(store, name, by=caller)))

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Query, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref, reading
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.routing import Routes
 from console.api.schemas import (
     Authored,
     Body,
@@ -18,21 +17,22 @@ from console.api.schemas import (
     RevisionItem,
     Version,
     ViewOut,
-    answers,
     batch_keys,
     cursor_for,
     utf8,
 )
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.history import log
-from memory.ledger.models import OPEN
+from memory.ledger.models import OPEN, Ref
 from memory.ledger.read.views import View
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.requests import ChangeRequest
 from memory.merging.batch_messages import message_in
 from memory.tasks.writes import submit_batch
 
-router = Router()
+routes = Routes()
 
 
 class ChangeIn(Body):
@@ -118,18 +118,13 @@ class BatchChanges(BaseModel):
     view: ViewOut
 
 
-@router.post("/{store}/batches", response=WRITTEN)
+@routes.post("/batches", Target.REF, response=WRITTEN)
 def write_batch(
-    request: HttpRequest,
-    store: str,
-    payload: BatchIn,
-    query: Query[BranchParameters],
-    idempotency_key: IdempotencyKey = None,
+    ref: Ref, caller: Caller, payload: BatchIn, query: Query[BranchParameters], idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
     """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
-    found, caller = enter_ref(request, store)
     outcome = submit_batch(
-        found,
+        ref,
         [_write(change, payload.src_version) for change in payload.changes],
         task_id=payload.task,
         by=caller,
@@ -151,20 +146,20 @@ def _write(change: Put | Delete | Rename, src_version: int | None) -> ChangeRequ
     return replace(write, text=text, patch=change.patch, expected_absent=change.expected_absent, origin=change.origin())
 
 
-@router.get("/{store}/batches", response=answers(BatchList))
-def list_batches(request: HttpRequest, store: str, query: Query[BatchListParameters]) -> BatchList:
+@routes.get("/batches", Target.REF)
+def list_batches(ref: Ref, caller: Caller, query: Query[BatchListParameters]) -> BatchList:
     """The batches up to the view, newest first."""
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         wanted = log.BatchFilter(since=query.since_version, actor=query.actor, prefix=query.prefix)
         page = log.list_batches(view, wanted, before=query.after_number, limit=query.limit)
         items = [BatchItem.of(summary, view) for summary in page.items]
         return BatchList(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
 
 
-@router.get("/{store}/batches/{version}", response=answers(BatchChanges))
-def get_batch(request: HttpRequest, store: str, version: int, query: Query[ListParameters]) -> BatchChanges:
+@routes.get("/batches/{version}", Target.REF)
+def get_batch(ref: Ref, caller: Caller, version: int, query: Query[ListParameters]) -> BatchChanges:
     """One batch and its changes."""
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         summary = log.find_batch(view, version)
         page = log.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
         return BatchChanges(

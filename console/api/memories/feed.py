@@ -2,16 +2,18 @@
 
 from typing import Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
-from console.api.schemas import Authored, BranchParameters, Id, Version, answers, batch_keys
+from console.api.routing import Routes
+from console.api.schemas import Authored, BranchParameters, Id, Version, batch_keys
+from console.http.targets import Target
+from memory.access.roles import Caller
+from memory.ledger.models import Ref
 from memory.ledger.read.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
 from memory.merging.batch_messages import readable_message
 
-router = Router()
+routes = Routes()
 
 
 class FeedParameters(BranchParameters):
@@ -42,12 +44,11 @@ class FeedOut(BaseModel):
     data_version: int = Field(description="Everything up to this has been told. Pass it as `after`.")
 
 
-@router.get("/{store}/feed", response=answers(FeedOut))
-def follow_changes(request: HttpRequest, store: str, query: Query[FeedParameters]) -> FeedOut:
+@routes.get("/feed", Target.REF)
+def follow_changes(ref: Ref, caller: Caller, query: Query[FeedParameters]) -> FeedOut:
     """The batches after a version, oldest first."""
-    found, caller = enter_ref(request, store)
     after = query.after if query.cursor is None else query.cursor
-    feed = follow(found, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
+    feed = follow(ref, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
     items = [
         FeedItemOut(
             **batch_keys(item.batch, readable_message(item.batch, caller.visibility)),

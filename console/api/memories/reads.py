@@ -3,11 +3,11 @@
 from typing import Any
 from urllib.parse import quote
 
-from django.http import FileResponse, HttpRequest, HttpResponse
-from ninja import Query, Router
+from django.http import FileResponse, HttpResponse
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref, look_for
+from console.api.routing import Routes
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
@@ -17,15 +17,14 @@ from console.api.schemas import (
     Version,
     ViewOut,
     ViewParameters,
-    answers,
-    bytes_of,
     cursor_for,
     memory_keys,
 )
 from console.exports.archive import view_headers, zip_response
-from memory.access.roles import IMPORTED, Source
+from console.http.targets import Target
+from memory.access.roles import IMPORTED, Caller, Source
 from memory.history.timeline import TimelineEntry, carried_text, timeline
-from memory.ledger.models import Revision
+from memory.ledger.models import Ref, Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.content import live_text
 from memory.ledger.read.listing import ListStatus
@@ -39,7 +38,7 @@ from memory.text.comparison import compare
 from memory.text.format.fields import read_document
 from memory.text.versions import LAST_VERSION, to_time
 
-router = Router()
+routes = Routes()
 
 
 class MemoryListParameters(ListParameters, TaskParameters):
@@ -138,16 +137,16 @@ class DiffOut(BaseModel):
     view: ViewOut
 
 
-@router.get("/{store}/memories", response=answers(MemoryList))
-def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParameters]) -> MemoryList:
+@routes.get("/memories", Target.REF)
+def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) -> MemoryList:
     """The memories in the view, by path."""
     status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
     with (
-        look_for(request, store, query, StepKind.LIST, query.prefix) as look,
-        open_view_for(query.field, look.ref, look.caller, look.request) as view,
+        query.tracked_read(ref, caller, StepKind.LIST, query.prefix) as read,
+        open_view_for(query.field, read.ref, read.caller, read.request) as view,
     ):
         page = list_seen(
-            OverlayView(view, look.own),
+            OverlayView(view, read.own),
             prefix=query.prefix,
             status=status,
             name=query.name,
@@ -163,41 +162,40 @@ def list_memories(request: HttpRequest, store: str, query: Query[MemoryListParam
         )
 
 
-@router.get("/{store}/memory", response=answers(MemoryOut))
-def get_memory(request: HttpRequest, response: HttpResponse, store: str, query: Query[TextParameters]) -> MemoryOut:
+@routes.get("/memory", Target.REF)
+def get_memory(ref: Ref, caller: Caller, response: HttpResponse, query: Query[TextParameters]) -> MemoryOut:
     """One memory's text, body and fields."""
-    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
-        seen = look.find(sight, query.path, query.situation(), deleted=query.deleted)
-        schema = schema_version_at(sight.view.ref, sight.view.version)
+    with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
+        seen = read.find(overlay, query.path, query.situation(), deleted=query.deleted)
+        schema = schema_version_at(overlay.view.ref, overlay.view.version)
         parts = [seen.known_version or 0, seen.status, seen.sha256, *([quote(schema)] if schema else [])]
         # Weak, since it holds while only `view` moves on.
         response["ETag"] = f'W/"{"-".join(map(str, parts))}"'
-        return MemoryOut.of(seen, sight.view)
+        return MemoryOut.of(seen, overlay.view)
 
 
-@router.get("/{store}/raw", response=answers(None), openapi_extra=bytes_of("application/octet-stream"))
-def get_raw_memory(request: HttpRequest, store: str, query: Query[RawParameters]) -> HttpResponse:
+@routes.get("/raw", Target.REF, media_types=["application/octet-stream"])
+def get_raw_memory(ref: Ref, caller: Caller, query: Query[RawParameters]) -> HttpResponse:
     """The text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
-    with look_for(request, store, query, StepKind.READ, query.path) as look, look.open() as sight:
+    with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
         if query.carried is None:
-            text = text_of_entry(look.find(sight, query.path, query.situation(), deleted=query.deleted))
+            text = text_of_entry(read.find(overlay, query.path, query.situation(), deleted=query.deleted))
         else:
-            text = carried_text(sight.view, revisions.find_at_path(sight.view, query.path), query.carried)
-    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(sight.view))
+            text = carried_text(overlay.view, revisions.find_at_path(overlay.view, query.path), query.carried)
+    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(overlay.view))
 
 
-@router.get("/{store}/export", response=answers(None), openapi_extra=bytes_of("application/zip"))
-def export_store(request: HttpRequest, store: str, query: Query[ExportParameters]) -> FileResponse:
+@routes.get("/export", Target.REF, media_types=["application/zip"])
+def export_store(ref: Ref, caller: Caller, query: Query[ExportParameters]) -> FileResponse:
     """The view's memories as plain files in a zip archive."""
-    found, caller = enter_ref(request, store)
-    return zip_response(found, query.view_request(), by=caller, prefix=query.prefix)
+    return zip_response(ref, query.view_request(), by=caller, prefix=query.prefix)
 
 
-@router.get("/{store}/history", response=answers(History))
-def list_history(request: HttpRequest, store: str, query: Query[HistoryParameters]) -> History:
+@routes.get("/history", Target.REF)
+def list_history(ref: Ref, caller: Caller, query: Query[HistoryParameters]) -> History:
     """The timeline of the memory that holds the path, newest first, across renames."""
-    with look_for(request, store, query, StepKind.HISTORY, query.path) as look, look.open() as sight:
-        view = sight.view
+    with query.tracked_read(ref, caller, StepKind.HISTORY, query.path) as read, read.open() as overlay:
+        view = overlay.view
         page = timeline(view, revisions.find_subject(view, query.path), after=query.after, limit=query.limit)
         items = [history_item(moment, view) for moment in page.items]
         return History(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
@@ -221,15 +219,15 @@ def history_item(moment: TimelineEntry, view: View) -> RevisionItem:
     )
 
 
-@router.get("/{store}/diff", response=answers(DiffOut))
-def diff_memory(request: HttpRequest, store: str, query: Query[DiffParameters]) -> DiffOut:
+@routes.get("/diff", Target.REF)
+def diff_memory(ref: Ref, caller: Caller, query: Query[DiffParameters]) -> DiffOut:
     """Compare a memory at two versions. Where it was absent or deleted, it counts as empty."""
-    with look_for(request, store, query, StepKind.DIFF, query.path) as look, look.open() as sight:
-        view, subject = sight.view, revisions.find_at_path(sight.view, query.path)
-        sides = [revisions.revision_at(view, subject, look.at_most(version)) for version in (query.old, query.new)]
+    with query.tracked_read(ref, caller, StepKind.DIFF, query.path) as read, read.open() as overlay:
+        view, subject = overlay.view, revisions.find_at_path(overlay.view, query.path)
+        sides = [revisions.revision_at(view, subject, read.at_most(version)) for version in (query.old, query.new)]
         old, new = map(live_text, sides)
         comparison = compare(old, new, view.store.encodings)
-        look.consume(*(side for side in sides if side and not side.deleted))
+        read.consume(*(side for side in sides if side and not side.deleted))
     hunks = [
         [
             LineOut(kind=row.kind, old_number=row.old_number, new_number=row.new_number, text=row.text)

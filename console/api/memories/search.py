@@ -1,20 +1,22 @@
 """Search, at the head or at a version."""
 
-from django.http import HttpRequest, HttpResponse
-from ninja import Query, Router
+from django.http import HttpResponse
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, look_for
 from console.api.previews import DryRun, Planned
+from console.api.routing import Routes
 from console.api.schemas import (
     ListParameters,
     MemoryItem,
     SituationParameters,
     ViewOut,
-    answers,
     cursor_for,
     memory_keys,
 )
+from console.http.targets import Target
+from memory.access.roles import Caller
+from memory.ledger.models import Ref, Store
 from memory.releases.deploy.shadow import note_search
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
@@ -22,7 +24,7 @@ from memory.search.query.search import Results, SearchMode
 from memory.tasks.models import StepKind
 from memory.tasks.search import search_for
 
-router = Router()
+routes = Routes()
 
 
 class SearchParameters(ListParameters, SituationParameters):
@@ -80,26 +82,23 @@ class SearchSettingsOut(Planned):
     replaced_passages: int = Field(description="Those that have a vector only while the setting is on")
 
 
-@router.get("/{store}/search", response=answers(SearchOut))
-def search_memories(
-    request: HttpRequest, response: HttpResponse, store: str, query: Query[SearchParameters]
-) -> SearchOut:
+@routes.get("/search", Target.REF)
+def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Query[SearchParameters]) -> SearchOut:
     """The best memories for a query, each with its text as of the view."""
     offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
-    with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
+    with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
         results = search_for(
-            look, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
+            read, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
         )
-    note_search(look, query.view_request(), query.q, filters.situation, query.prefix)
+    note_search(read, query.view_request(), query.q, filters.situation, query.prefix)
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
     return SearchOut.of(results, offset + query.limit)
 
 
-@router.post("/{store}/search/settings", response=answers(SearchSettingsOut))
-def set_search_settings(request: HttpRequest, store: str, payload: SearchSettingsIn) -> SearchSettingsOut:
+@routes.post("/search/settings", Target.STORE)
+def set_search_settings(store: Store, caller: Caller, payload: SearchSettingsIn) -> SearchSettingsOut:
     """For owners. The status shows the present setting."""
-    found, caller = enter(request, store)
-    plan = payload.execute(SetHistoryVectors(found, payload.history_vectors), caller)
+    plan = payload.execute(SetHistoryVectors(store, payload.history_vectors), caller)
     return SearchSettingsOut(
-        history_vectors=found.history_vectors, replaced_passages=plan.replaced_passages, plan=plan.fingerprint
+        history_vectors=store.history_vectors, replaced_passages=plan.replaced_passages, plan=plan.fingerprint
     )

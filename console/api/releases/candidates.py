@@ -3,18 +3,19 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_frozen
 from console.api.previews import Planned, Previewable
 from console.api.releases.records import FileIn, parsed_traces
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ProposalItem, ReasonIn
-from console.api.schemas import Id, NumberedListParameters, answers
-from memory.access.roles import Caller
+from console.api.routing import Routes
+from console.api.schemas import Id, NumberedListParameters
+from console.http.targets import Target
+from memory.access.roles import Caller, Permission
 from memory.db.pagination import newest_first
+from memory.ledger.models import Store
 from memory.records.sources import SourceFile, parse_yaml
 from memory.releases import runs
 from memory.releases.deploy import canary, candidates, publish, shadow
@@ -25,7 +26,7 @@ from memory.releases.spec.report import Report
 from memory.releases.suggest.consolidation import consolidate
 from memory.text.encoding import sha256
 
-router = Router()
+routes = Routes()
 
 
 class FileOut(BaseModel):
@@ -153,125 +154,115 @@ class ShadowReadList(BaseModel):
     next: str | None
 
 
-def _find(request: HttpRequest, store: str, candidate_id: int) -> tuple[Candidate, Caller]:
-    found, caller = enter_frozen(request, store)
-    return candidates.find_candidate(found, candidate_id, by=caller), caller
-
-
-@router.get("/{store}/release-files/{purpose}", response=answers(FileOut))
-def get_release_file(request: HttpRequest, store: str, purpose: Purpose) -> FileOut:
+@routes.get("/release-files/{purpose}", Target.STORE, None)
+def get_release_file(store: Store, caller: Caller, purpose: Purpose) -> FileOut:
     """The held-out cases are only for owners and runners."""
-    found, caller = enter_frozen(request, store)
-    return FileOut(**vars(read_file(found, purpose, by=caller)))
+    return FileOut(**vars(read_file(store, purpose, by=caller)))
 
 
-@router.post("/{store}/release-files/{purpose}", response=answers(FileOut))
-def set_release_file(request: HttpRequest, store: str, purpose: Purpose, payload: FileIn) -> FileOut:
+@routes.post("/release-files/{purpose}", Target.STORE, Permission.PUBLISH)
+def set_release_file(store: Store, caller: Caller, purpose: Purpose, payload: FileIn) -> FileOut:
     """For owners."""
-    found, caller = enter_frozen(request, store)
-    return FileOut(**vars(set_file(found, purpose, SourceFile("source", payload.source), by=caller)))
+    return FileOut(**vars(set_file(store, purpose, SourceFile("source", payload.source), by=caller)))
 
 
-@router.get("/{store}/candidates", response=answers(CandidateList))
-def list_candidates(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> CandidateList:
+@routes.get("/candidates", Target.STORE, Permission.READ_CANDIDATES)
+def list_candidates(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> CandidateList:
     """Newest first. Not for agents."""
-    found, caller = enter_frozen(request, store)
-    page = newest_first(candidates.list_candidates(found, by=caller), query.cursor, query.limit)
+    page = newest_first(candidates.list_candidates(store, by=caller), query.cursor, query.limit)
     items = [CandidateItem(**vars(item) | candidates.live_details(item, by=caller)) for item in page.items]
     return CandidateList(items=items, next=page.next)
 
 
-@router.post("/{store}/candidates", response=answers(CandidateOut))
-def propose_candidate(request: HttpRequest, store: str, payload: CandidateIn) -> CandidateOut:
+@routes.post("/candidates", Target.STORE, None)
+def propose_candidate(store: Store, caller: Caller, payload: CandidateIn) -> CandidateOut:
     """With its schema and its transform in it. For evolvers and owners."""
-    found, caller = enter_frozen(request, store)
     proposed, traces = parse_yaml(SourceFile("source", payload.source), Proposed), parsed_traces(payload.traces)
-    return CandidateOut.of(candidates.propose(found, proposed, by=caller, traces=traces), caller)
+    return CandidateOut.of(candidates.propose(store, proposed, by=caller, traces=traces), caller)
 
 
-@router.get("/{store}/candidates/{candidate_id}", response=answers(CandidateOut))
-def get_candidate(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+@routes.get("/candidates/{candidate_id}", Target.STORE, Permission.READ_CANDIDATES)
+def get_candidate(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
     """With its latest run, and its canary's windows."""
-    return CandidateOut.of(*_find(request, store, candidate_id))
+    return CandidateOut.of(candidates.find_candidate(store, candidate_id, by=caller), caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/runs", response=answers(RunOut))
-def replay_candidate(request: HttpRequest, store: str, candidate_id: int) -> RunOut:
+@routes.post("/candidates/{candidate_id}/runs", Target.STORE, Permission.READ_CANDIDATES)
+def replay_candidate(store: Store, caller: Caller, candidate_id: int) -> RunOut:
     """Again, in the background, on today's traces, cases and policy. For runners and owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return RunOut.of(candidates.start_replay(candidate, by=caller), caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/approve", response=answers(CandidateOut))
-def approve_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ApproveIn) -> CandidateOut:
+@routes.post("/candidates/{candidate_id}/approve", Target.STORE, Permission.READ_CANDIDATES)
+def approve_candidate(store: Store, caller: Caller, candidate_id: int, payload: ApproveIn) -> CandidateOut:
     """For owners other than its author."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     candidates.approve(candidate, payload.run, payload.kinds, by=caller, reason=payload.reason)
     return CandidateOut.of(candidate, caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/reject", response=answers(CandidateOut))
-def reject_candidate(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+@routes.post("/candidates/{candidate_id}/reject", Target.STORE, Permission.READ_CANDIDATES)
+def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
     """For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     candidates.reject(candidate, by=caller, reason=payload.reason)
     return CandidateOut.of(candidate, caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/shadow", response=answers(CandidateOut))
-def start_shadow(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+@routes.post("/candidates/{candidate_id}/shadow", Target.STORE, Permission.READ_CANDIDATES)
+def start_shadow(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
     """For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     shadow.start_shadow(candidate, by=caller)
     return CandidateOut.of(candidate, caller)
 
 
-@router.get("/{store}/candidates/{candidate_id}/shadow", response=answers(ShadowReadList))
+@routes.get("/candidates/{candidate_id}/shadow", Target.STORE, Permission.READ_CANDIDATES)
 def list_shadow_reads(
-    request: HttpRequest, store: str, candidate_id: int, query: Query[NumberedListParameters]
+    store: Store, caller: Caller, candidate_id: int, query: Query[NumberedListParameters]
 ) -> ShadowReadList:
     """The live searches that were put to both sides, newest first."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     reads = shadow.compared_reads(candidate, by=caller)
     page = newest_first(reads, query.cursor, query.limit)
     return ShadowReadList(items=[ShadowReadOut(**vars(read)) for read in page.items], next=page.next)
 
 
-@router.post("/{store}/candidates/{candidate_id}/canary", response=answers(CandidateOut))
-def start_canary(request: HttpRequest, store: str, candidate_id: int) -> CandidateOut:
+@routes.post("/candidates/{candidate_id}/canary", Target.STORE, Permission.READ_CANDIDATES)
+def start_canary(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
     """Start it, or resume it after a pause. For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     canary.start_canary(candidate, by=caller)
     return CandidateOut.of(candidate, caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/pause", response=answers(CandidateOut))
-def pause_canary(request: HttpRequest, store: str, candidate_id: int, payload: ReasonIn) -> CandidateOut:
+@routes.post("/candidates/{candidate_id}/pause", Target.STORE, Permission.READ_CANDIDATES)
+def pause_canary(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
     """For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     canary.pause(candidate, by=caller, reason=payload.reason)
     return CandidateOut.of(candidate, caller)
 
 
-@router.post("/{store}/candidates/{candidate_id}/publish", response=answers(ReleaseOut))
-def publish_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
+@routes.post("/candidates/{candidate_id}/publish", Target.STORE, Permission.READ_CANDIDATES)
+def publish_candidate(store: Store, caller: Caller, candidate_id: int, payload: Previewable) -> ReleaseOut:
     """Once the canary's last window was clean; as a dry run, from the shadow on. For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return ReleaseOut.after(candidate, caller, payload.execute(publish.Publish(candidate), caller))
 
 
-@router.post("/{store}/candidates/{candidate_id}/rollback", response=answers(ReleaseOut))
-def roll_back_candidate(request: HttpRequest, store: str, candidate_id: int, payload: Previewable) -> ReleaseOut:
+@routes.post("/candidates/{candidate_id}/rollback", Target.STORE, Permission.READ_CANDIDATES)
+def roll_back_candidate(store: Store, caller: Caller, candidate_id: int, payload: Previewable) -> ReleaseOut:
     """From the shadow, the canary or the full release. For owners."""
-    candidate, caller = _find(request, store, candidate_id)
+    candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return ReleaseOut.after(candidate, caller, payload.execute(publish.RollBackRelease(candidate), caller))
 
 
-@router.get("/{store}/runs/{run_id}", response=answers(RunOut))
-def get_run(request: HttpRequest, store: str, run_id: int) -> RunOut:
+@routes.get("/runs/{run_id}", Target.STORE, Permission.READ_CANDIDATES)
+def get_run(store: Store, caller: Caller, run_id: int) -> RunOut:
     """Its progress, and then its totals."""
-    found, caller = enter_frozen(request, store)
-    return RunOut.of(runs.find_run(found, run_id, by=caller), caller)
+    return RunOut.of(runs.find_run(store, run_id, by=caller), caller)
 
 
 class PackageOut(BaseModel):
@@ -280,22 +271,19 @@ class PackageOut(BaseModel):
     report: dict[str, Any] | None
 
 
-@router.get("/{store}/runs/{run_id}/package", response=answers(PackageOut))
-def get_run_package(request: HttpRequest, store: str, run_id: int) -> PackageOut:
+@routes.get("/runs/{run_id}/package", Target.STORE, Permission.READ_CANDIDATES)
+def get_run_package(store: Store, caller: Caller, run_id: int) -> PackageOut:
     """Its inputs, each case's log, and its totals. For runners and owners."""
-    found, caller = enter_frozen(request, store)
-    return PackageOut(**runs.package_of(runs.find_run(found, run_id, by=caller), by=caller))
+    return PackageOut(**runs.package_of(runs.find_run(store, run_id, by=caller), by=caller))
 
 
-@router.post("/{store}/generator", response=answers(RunOut))
-def start_generator(request: HttpRequest, store: str) -> RunOut:
+@routes.post("/generator", Target.STORE, Permission.PROPOSE_SCHEMAS)
+def start_generator(store: Store, caller: Caller) -> RunOut:
     """Look through the traces for candidates, in the background. For evolvers and owners."""
-    found, caller = enter_frozen(request, store)
-    return RunOut.of(candidates.start_generator(found, by=caller), caller)
+    return RunOut.of(candidates.start_generator(store, by=caller), caller)
 
 
-@router.post("/{store}/consolidations", response=answers(ProposalItem))
-def propose_consolidation(request: HttpRequest, store: str) -> ProposalItem:
+@routes.post("/consolidations", Target.STORE, Permission.PROPOSE_SCHEMAS)
+def propose_consolidation(store: Store, caller: Caller) -> ProposalItem:
     """Merge duplicates, settle conflicts and apply corrections, as an ordinary proposal. For evolvers and owners."""
-    found, caller = enter_frozen(request, store)
-    return ProposalItem.of(consolidate(found, by=caller))
+    return ProposalItem.of(consolidate(store, by=caller))

@@ -4,11 +4,10 @@ import json
 from datetime import datetime
 from typing import Any
 
-from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Query, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, enter_frozen, look_for, reading
+from console.api.routing import Routes, responses
 from console.api.schemas import (
     Body,
     MemoryItem,
@@ -16,12 +15,13 @@ from console.api.schemas import (
     SituationParameters,
     ViewOut,
     ViewParameters,
-    answers,
     memory_keys,
 )
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.core.errors import NotFound
 from memory.db.pagination import newest_first
-from memory.ledger.models import Store
+from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import head_of
 from memory.ledger.schemas import activation_at
 from memory.merging.submit import WriteOutcome
@@ -35,7 +35,7 @@ from memory.search.query.search import SearchMode
 from memory.tasks.lifecycle import find_task
 from memory.tasks.models import StepKind
 
-router = Router()
+routes = Routes()
 
 
 class FileIn(Body):
@@ -110,29 +110,28 @@ def parsed_traces(given: list[dict[str, Any]]) -> list[Trace]:
     return parse_lines(SourceFile("traces", "\n".join(map(json.dumps, given))), Trace)
 
 
-@router.get("/{store}/schema", response=answers(SchemaOut))
-def get_schema(request: HttpRequest, store: str, query: Query[ViewParameters]) -> SchemaOut:
+@routes.get("/schema", Target.REF)
+def get_schema(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> SchemaOut:
     """The one in force in the view."""
-    with reading(request, store, query) as view:
+    with query.open_view(ref, caller) as view:
         if (found := activation_at(view.ref, view.version)) is None:
             raise NotFound("No schema is in force at this version.")
         return SchemaOut(**vars(found.schema), data_version=found.data_version)
 
 
-@router.post("/{store}/schema", response=answers(SchemaOut))
-def adopt_schema(request: HttpRequest, store: str, payload: FileIn) -> SchemaOut:
+@routes.post("/schema", Target.STORE)
+def adopt_schema(store: Store, caller: Caller, payload: FileIn) -> SchemaOut:
     """The store's first. For owners."""
-    found, caller = enter(request, store)
-    version = inputs.adopt_schema(found, SourceFile("source", payload.source), by=caller)
-    return SchemaOut(**vars(inputs.published(found).schema), data_version=version)
+    version = inputs.adopt_schema(store, SourceFile("source", payload.source), by=caller)
+    return SchemaOut(**vars(inputs.published(store).schema), data_version=version)
 
 
-@router.get("/{store}/context", response=answers(ContextOut))
-def get_context(request: HttpRequest, store: str, query: Query[ContextParameters]) -> ContextOut:
+@routes.get("/context", Target.REF)
+def get_context(ref: Ref, caller: Caller, query: Query[ContextParameters]) -> ContextOut:
     """A search that is cut to the retrieval policy's number of records and tokens, as in a replay."""
-    with look_for(request, store, query, StepKind.SEARCH, query.q) as look:
-        results, items = context_for(look, query.q, query.mode, query.situation())
-    note_search(look, query.view_request(), query.q, query.situation())
+    with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
+        results, items = context_for(read, query.q, query.mode, query.situation())
+    note_search(read, query.view_request(), query.q, query.situation())
     found = [
         ContextItem(
             **memory_keys(i.hit.revision),
@@ -145,35 +144,32 @@ def get_context(request: HttpRequest, store: str, query: Query[ContextParameters
     return ContextOut(items=found, schema_version=results.schema, view=ViewOut.of(results.view))
 
 
-@router.get("/{store}/traces", response=answers(TraceList))
-def list_traces(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> TraceList:
+@routes.get("/traces", Target.STORE, None)
+def list_traces(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> TraceList:
     """Newest first."""
-    found, caller = enter_frozen(request, store)
-    traces = inputs.list_traces(found, by=caller)
+    traces = inputs.list_traces(store, by=caller)
     page = newest_first(traces, query.cursor, query.limit)
     return TraceList(items=[TraceItem.of(trace) for trace in page.items], next=page.next)
 
 
-@router.post("/{store}/traces", response=answers(TracesOut) | {202: TracesOut})
-def add_traces(request: HttpRequest, store: str, payload: TracesIn) -> Status[TracesOut]:
+@routes.post("/traces", Target.STORE, response=responses(TracesOut) | {202: TracesOut})
+def add_traces(store: Store, caller: Caller, payload: TracesIn) -> Status[TracesOut]:
     """For agents and owners. Sending one again changes nothing."""
-    (found, caller), traces = enter(request, store), parsed_traces(payload.traces)
-    return TracesOut.of(found, traces, inputs.add_traces(found, traces, by=caller, write=payload.write))
+    traces = parsed_traces(payload.traces)
+    return TracesOut.of(store, traces, inputs.add_traces(store, traces, by=caller, write=payload.write))
 
 
-@router.get("/{store}/traces/{name}", response=answers(TraceItem))
-def get_trace(request: HttpRequest, store: str, name: str) -> TraceItem:
+@routes.get("/traces/{name}", Target.STORE, None)
+def get_trace(store: Store, caller: Caller, name: str) -> TraceItem:
     """As a record's provenance names it."""
-    found, caller = enter_frozen(request, store)
-    return TraceItem.of(inputs.find_trace(found, name, by=caller))
+    return TraceItem.of(inputs.find_trace(store, name, by=caller))
 
 
-@router.post("/{store}/tasks/{task_id}/trace", response=answers(TracesOut) | {202: TracesOut})
-def freeze_task(request: HttpRequest, store: str, task_id: int, payload: FreezeIn) -> Status[TracesOut]:
+@routes.post("/tasks/{task_id}/trace", Target.STORE, response=responses(TracesOut) | {202: TracesOut})
+def freeze_task(store: Store, caller: Caller, task_id: int, payload: FreezeIn) -> Status[TracesOut]:
     """Keep a finished task as a trace. For agents and owners."""
-    found, caller = enter(request, store)
-    body = plain(inputs.trace_of(find_task(found.main, task_id, by=caller)))
+    body = plain(inputs.trace_of(find_task(store.main, task_id, by=caller)))
     traces = parsed_traces([body | {"events": [*body["events"], *payload.events]}])
     return TracesOut.of(
-        found, traces, inputs.add_traces(found, traces, by=caller, write=payload.write, task_id=task_id)
+        store, traces, inputs.add_traces(store, traces, by=caller, write=payload.write, task_id=task_id)
     )

@@ -1,21 +1,22 @@
 """How tasks fared, by what they could know."""
 
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.review.tasks import TaskFilterParameters, TaskList
-from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters, answers
+from console.api.routing import Routes
+from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters
 from console.exports.tasks import TaskItem, task_keys
+from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.db.pagination import newest_first
+from memory.ledger.models import Ref
 from memory.ledger.read import revisions
-from memory.ledger.read.views import View, open_view
+from memory.ledger.read.views import View
 from memory.tasks.attribution import CAVEAT, Attribution, Standing, Subject, attribute
 from memory.tasks.rates import Rate
 
-router = Router()
+routes = Routes()
 
 
 class AttributionParameters(ViewParameters, TaskFilterParameters):
@@ -58,11 +59,10 @@ class AttributionOut(BaseModel):
     view: ViewOut
 
 
-@router.get("/{store}/attribution", response=answers(AttributionOut))
-def get_attribution(request: HttpRequest, store: str, query: Query[AttributionParameters]) -> AttributionOut:
+@routes.get("/attribution", Target.REF)
+def get_attribution(ref: Ref, caller: Caller, query: Query[AttributionParameters]) -> AttributionOut:
     """Success rates of tasks, by how they stood to a memory, one text of it, or one line. This is correlation."""
-    found, caller = enter_ref(request, store)
-    with open_view(found, caller, query.view_request()) as view:
+    with query.open_view(ref, caller) as view:
         result = query.attribution(view, caller)
     groups = [GroupOut(**vars(RateOut.of(rate)), standing=standing) for standing, rate in result.groups.items()]
     return AttributionOut(
@@ -70,11 +70,10 @@ def get_attribution(request: HttpRequest, store: str, query: Query[AttributionPa
     )
 
 
-@router.get("/{store}/attribution/tasks", response=answers(TaskList))
-def list_attributed_tasks(request: HttpRequest, store: str, query: Query[MemberParameters]) -> TaskList:
+@routes.get("/attribution/tasks", Target.REF)
+def list_attributed_tasks(ref: Ref, caller: Caller, query: Query[MemberParameters]) -> TaskList:
     """The tasks of one group, newest first."""
-    found, caller = enter_ref(request, store)
-    with open_view(found, caller, query.view_request()) as view:
+    with query.open_view(ref, caller) as view:
         tasks = query.attribution(view, caller).tasks_in(query.standing)
         page = newest_first(tasks, query.cursor, query.limit)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)

@@ -2,26 +2,28 @@
 
 from datetime import datetime
 
-from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Query, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter, enter_ref
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.review.attribution import RateOut
-from console.api.review.proposals import ReasonIn, proposal_for
-from console.api.schemas import Body, NumberedListParameters, Version, answers
+from console.api.review.proposals import ReasonIn
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters, Version
+from console.http.targets import Target
+from memory.access.roles import Caller
 from memory.branches import lifecycle
 from memory.branches.exchange import sync_branch
 from memory.db.pagination import newest_first
-from memory.ledger.models import Branch
+from memory.ledger.models import Branch, Ref, Store
 from memory.ledger.read.views import ViewRequest
 from memory.ledger.ref_lookup import resolve_ref
+from memory.merging.proposals.lifecycle import find_proposal
 from memory.tasks import rollout
 from memory.tasks.models import Rollout
 from memory.text.times import parse_moment
 
-router = Router()
+routes = Routes()
 
 
 class BranchIn(Body):
@@ -86,61 +88,56 @@ class RolloutList(BaseModel):
     next: str | None
 
 
-@router.get("/{store}/branches", response=answers(BranchList))
-def list_branches(request: HttpRequest, store: str, query: Query[BranchListParameters]) -> BranchList:
+@routes.get("/branches", Target.REF)
+def list_branches(ref: Ref, caller: Caller, query: Query[BranchListParameters]) -> BranchList:
     """Newest first. A confined token gets only its own branch."""
-    found, caller = enter_ref(request, store)
-    branches = lifecycle.list_branches(found.store, by=caller, name=query.name)
+    branches = lifecycle.list_branches(ref.store, by=caller, name=query.name)
     page = newest_first(branches, query.cursor, query.limit)
     return BranchList(items=list(map(BranchItem.of, page.items)), next=page.next)
 
 
-@router.post("/{store}/branches", response=answers(BranchItem))
+@routes.post("/branches", Target.STORE)
 def create_branch(
-    request: HttpRequest, store: str, payload: BranchIn, idempotency_key: IdempotencyKey = None
+    store: Store, caller: Caller, payload: BranchIn, idempotency_key: IdempotencyKey = None
 ) -> BranchItem:
     """Start one from a version of the main line. For agents and owners."""
-    found, caller = enter(request, store)
     start = ViewRequest(payload.data_version, None if payload.at is None else parse_moment(payload.at), tag=payload.tag)
     return BranchItem.of(
-        lifecycle.create_branch(found, payload.name, start, by=caller, idempotency_key=idempotency_key)
+        lifecycle.create_branch(store, payload.name, start, by=caller, idempotency_key=idempotency_key)
     )
 
 
-@router.delete("/{store}/branches/{path:name}", response=answers(DeletedBranch))
-def delete_branch(request: HttpRequest, store: str, name: str) -> DeletedBranch:
+@routes.delete("/branches/{path:name}", Target.STORE)
+def delete_branch(store: Store, caller: Caller, name: str) -> DeletedBranch:
     """For owners, and for whoever created it."""
-    found, caller = enter(request, store)
-    on_branch = resolve_ref(found, name, by=caller)
+    on_branch = resolve_ref(store, name, by=caller)
     spared = lifecycle.delete_branch(on_branch, by=caller)
     return DeletedBranch(**vars(BranchItem.of(lifecycle.require_branch(on_branch))), spared=spared)
 
 
-@router.post("/{store}/syncs", response=WRITTEN)
-def sync_with_main(request: HttpRequest, store: str, payload: SyncIn) -> Status[Written]:
+@routes.post("/syncs", Target.REF, response=WRITTEN)
+def sync_with_main(ref: Ref, caller: Caller, payload: SyncIn) -> Status[Written]:
     """Take the main line's later changes into a branch, as one batch. 202 if they conflict with its own."""
-    found, caller = enter_ref(request, store)
-    return written(sync_branch(resolve_ref(found.store, payload.branch, by=caller), by=caller))
+    return written(sync_branch(resolve_ref(ref.store, payload.branch, by=caller), by=caller))
 
 
-@router.get("/{store}/rollouts", response=answers(RolloutList))
-def list_rollouts(request: HttpRequest, store: str, query: Query[NumberedListParameters]) -> RolloutList:
+@routes.get("/rollouts", Target.STORE)
+def list_rollouts(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> RolloutList:
     """Newest first, each with the outcomes of its two sides."""
-    found, caller = enter(request, store)
-    rollouts = rollout.list_rollouts(found, by=caller)
+    rollouts = rollout.list_rollouts(store, by=caller)
     page = newest_first(rollouts, query.cursor, query.limit)
     return RolloutList(items=list(map(RolloutOut.of, page.items)), next=page.next)
 
 
-@router.post("/{store}/proposals/{proposal_id}/rollout", response=answers(RolloutOut))
-def roll_out_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ShareIn) -> RolloutOut:
+@routes.post("/proposals/{proposal_id}/rollout", Target.REF)
+def roll_out_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ShareIn) -> RolloutOut:
     """Route a share of new tasks to an approved branch, or change that share. For owners."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = find_proposal(ref.store, proposal_id, by=caller)
     return RolloutOut.of(rollout.set_share(proposal, payload.share, by=caller))
 
 
-@router.post("/{store}/proposals/{proposal_id}/rollout/withdraw", response=answers(RolloutOut))
-def withdraw_rollout(request: HttpRequest, store: str, proposal_id: int, payload: ReasonIn) -> RolloutOut:
+@routes.post("/proposals/{proposal_id}/rollout/withdraw", Target.REF)
+def withdraw_rollout(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> RolloutOut:
     """Route no more tasks to it. Merging or rejecting the proposal ends its rollout too."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = find_proposal(ref.store, proposal_id, by=caller)
     return RolloutOut.of(rollout.withdraw(proposal, by=caller, reason=payload.reason))

@@ -4,15 +4,15 @@ from datetime import datetime
 from typing import Literal
 
 from django.db.models import Q
-from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.history.provenance import RevisionRef
 from console.api.memories.search import SearchOut
 from console.api.outcomes import MergeItem
-from console.api.schemas import Body, NumberedListParameters, answers, utf8
+from console.api.routing import Routes
+from console.api.schemas import Body, NumberedListParameters, utf8
+from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.access.visibility import Visibility
 from memory.branches.exchange import propose_branch
@@ -20,6 +20,7 @@ from memory.branches.search_preview import search_before_and_after
 from memory.core.errors import InvalidInput
 from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
+from memory.ledger.models import Ref
 from memory.ledger.ref_lookup import resolve_ref
 from memory.merging.models import Cause, NoteKind, Proposal, ProposedChange, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
@@ -30,7 +31,7 @@ from memory.rollback.proposals import rolled_back_sources
 from memory.search.query.search import SearchMode
 from memory.text.encoding import decode
 
-router = Router()
+routes = Routes()
 
 
 class ProposalListParameters(NumberedListParameters):
@@ -210,15 +211,9 @@ def _described(proposal: Proposal, caller: Caller) -> ProposalOut:
     )
 
 
-def proposal_for(request: HttpRequest, store: str, proposal_id: int) -> tuple[Proposal, Caller]:
-    found, caller = enter_ref(request, store)
-    return lifecycle.find_proposal(found.store, proposal_id, by=caller), caller
-
-
-@router.get("/{store}/proposals", response=answers(ProposalList))
-def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListParameters]) -> ProposalList:
+@routes.get("/proposals", Target.REF)
+def list_proposals(ref: Ref, caller: Caller, query: Query[ProposalListParameters]) -> ProposalList:
     """Newest first."""
-    ref, caller = enter_ref(request, store)
     found = lifecycle.visible_proposals(ref.store, caller)
     found = found.filter(Q(target=ref.branch) | Q(source=ref.branch)) if ref.branch else found
     found = found if query.state == "any" else found.filter(state=query.state)
@@ -226,56 +221,55 @@ def list_proposals(request: HttpRequest, store: str, query: Query[ProposalListPa
     return ProposalList(items=list(map(ProposalItem.of, page.items)), next=page.next)
 
 
-@router.post("/{store}/proposals", response=answers(ProposalOut))
-def create_proposal(request: HttpRequest, store: str, payload: ProposalIn) -> ProposalOut:
+@routes.post("/proposals", Target.REF)
+def create_proposal(ref: Ref, caller: Caller, payload: ProposalIn) -> ProposalOut:
     """Offer a branch for merging. For agents and owners."""
-    found, caller = enter_ref(request, store)
-    on_branch = resolve_ref(found.store, payload.branch, by=caller)
+    on_branch = resolve_ref(ref.store, payload.branch, by=caller)
     proposal = propose_branch(on_branch, by=caller, message=check_reason(payload.message))
-    return _described(lifecycle.find_proposal(found.store, proposal.id, by=caller), caller)
+    return _described(lifecycle.find_proposal(ref.store, proposal.id, by=caller), caller)
 
 
-@router.get("/{store}/proposals/{proposal_id}", response=answers(ProposalOut))
-def get_proposal(request: HttpRequest, store: str, proposal_id: int) -> ProposalOut:
+@routes.get("/proposals/{proposal_id}", Target.REF)
+def get_proposal(ref: Ref, caller: Caller, proposal_id: int) -> ProposalOut:
     """Each change with its base, its candidate and, while it is open, today's head."""
-    return _described(*proposal_for(request, store, proposal_id))
+    return _described(lifecycle.find_proposal(ref.store, proposal_id, by=caller), caller)
 
 
-@router.get("/{store}/proposals/{proposal_id}/search", response=answers(TrialOut))
-def search_proposal(request: HttpRequest, store: str, proposal_id: int, query: Query[TrialParameters]) -> TrialOut:
+@routes.get("/proposals/{proposal_id}/search", Target.REF)
+def search_proposal(ref: Ref, caller: Caller, proposal_id: int, query: Query[TrialParameters]) -> TrialOut:
     """What a search finds today, and what it would find after the merge."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     before, after = search_before_and_after(proposal, query.q, by=caller, mode=query.mode, limit=query.limit)
     return TrialOut(before=SearchOut.of(before), after=SearchOut.of(after))
 
 
-@router.post("/{store}/proposals/{proposal_id}/comments", response=answers(RemarkOut))
-def comment_on_proposal(request: HttpRequest, store: str, proposal_id: int, payload: CommentIn) -> RemarkOut:
+@routes.post("/proposals/{proposal_id}/comments", Target.REF)
+def comment_on_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: CommentIn) -> RemarkOut:
     """On the whole of it, on a file, or on a line. For reviewers, agents and owners."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     return RemarkOut.of(review.comment(proposal, payload.text, by=caller, path=payload.path, line=payload.line))
 
 
-@router.post("/{store}/proposals/{proposal_id}/approve", response=answers(RemarkOut))
-def approve_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ApprovalIn) -> RemarkOut:
+@routes.post("/proposals/{proposal_id}/approve", Target.REF)
+def approve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ApprovalIn) -> RemarkOut:
     """It holds while the merged result stays the same. For reviewers and owners who are not among its authors."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     approval = review.approve(proposal, payload.result, by=caller, override=payload.override)
     return RemarkOut(**vars(approval), outdated=False)
 
 
-@router.post("/{store}/proposals/{proposal_id}/merge", response=answers(ProposalOut))
-def merge_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ProposalMergeIn) -> ProposalOut:
+@routes.post("/proposals/{proposal_id}/merge", Target.REF)
+def merge_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ProposalMergeIn) -> ProposalOut:
     """Write an approved proposal as one batch."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     execute(decide.MergeProposal(proposal), by=caller, reason=payload.reason, expected_plan=payload.plan)
     return _described(proposal, caller)
 
 
-@router.post("/{store}/proposals/{proposal_id}/resolve", response=answers(ProposalOut))
-def resolve_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ResolveIn) -> ProposalOut:
+@routes.post("/proposals/{proposal_id}/resolve", Target.REF)
+def resolve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ResolveIn) -> ProposalOut:
     """Settle its conflicts, approve it and merge it, all in one."""
-    (proposal, caller), resolutions = proposal_for(request, store, proposal_id), {}
+    proposal, resolutions = lifecycle.find_proposal(ref.store, proposal_id, by=caller), {}
     for given in payload.resolutions:
         if (given.take == "text") == (given.text is None) or given.path in resolutions:
             raise InvalidInput(f"Give one resolution for {given.path}, with a text if and only if it takes text.")
@@ -285,9 +279,9 @@ def resolve_proposal(request: HttpRequest, store: str, proposal_id: int, payload
     return _described(proposal, caller)
 
 
-@router.post("/{store}/proposals/{proposal_id}/reject", response=answers(ProposalOut))
-def reject_proposal(request: HttpRequest, store: str, proposal_id: int, payload: ReasonIn) -> ProposalOut:
+@routes.post("/proposals/{proposal_id}/reject", Target.REF)
+def reject_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> ProposalOut:
     """Close it and write nothing. For reviewers and owners, and for its author."""
-    proposal, caller = proposal_for(request, store, proposal_id)
+    proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     decide.reject(proposal, by=caller, reason=payload.reason)
     return _described(proposal, caller)

@@ -3,36 +3,36 @@
 from typing import Literal
 
 from django.http import HttpRequest, StreamingHttpResponse
-from ninja import Query, Router, Status
+from ninja import Query, Status
 from pydantic import BaseModel, Field
 
-from console.api.auth import enter_ref
 from console.api.memories.search import SearchOut
 from console.api.outcomes import Held, IdempotencyKey, Written, written
 from console.api.previews import DryRun
+from console.api.routing import Routes, responses
 from console.api.schemas import (
     Body,
     BranchParameters,
     MemoryItem,
     NumberedListParameters,
     Version,
-    answers,
-    bytes_of,
     memory_keys,
 )
 from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
+from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.db.pagination import newest_first
+from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest
 from memory.operations.base import execute
 from memory.records.rules import Situation
 from memory.tasks import lifecycle, steps
-from memory.tasks.models import Task, TaskOutcome, Writes
+from memory.tasks.models import TaskOutcome, Writes
 from memory.tasks.reads import report_reads
 from memory.tasks.writes import MergeTask
 from memory.text.times import parse_moment
 
-router = Router()
+routes = Routes()
 
 
 class TaskIn(Body):
@@ -127,20 +127,16 @@ class RerunOut(BaseModel):
     now: SearchOut
 
 
-def _task(request: HttpRequest, store: str, task_id: int) -> tuple[Task, Caller]:
-    found, caller = enter_ref(request, store)
-    return lifecycle.find_task(found, task_id, by=caller), caller
-
-
 def _read(used: steps.Consumed) -> ReadOut:
     version = used.revision.known_version if used.revision else None
     return ReadOut(path=used.path, sha256=used.sha256, data_version=version, matched=used.revision is not None)
 
 
-@router.post("/{store}/tasks", response=answers(TaskItem))
-def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_key: IdempotencyKey = None) -> TaskItem:
+@routes.post("/tasks", Target.REF)
+def start_task(
+    ref: Ref, caller: Caller, request: HttpRequest, payload: TaskIn, idempotency_key: IdempotencyKey = None
+) -> TaskItem:
     """Pin a view. For agents and owners."""
-    found, caller = enter_ref(request, store)
     at = None if payload.at is None else parse_moment(payload.at)
     new = lifecycle.NewTask(
         name=payload.name,
@@ -153,29 +149,27 @@ def start_task(request: HttpRequest, store: str, payload: TaskIn, idempotency_ke
         situation=Situation(payload.scope, given=payload.given),
         reads_recorded=payload.reads_recorded,
     )
-    return TaskItem(**task_keys(lifecycle.start_task(found.store, new, by=caller, idempotency_key=idempotency_key)))
+    return TaskItem(**task_keys(lifecycle.start_task(ref.store, new, by=caller, idempotency_key=idempotency_key)))
 
 
-@router.get("/{store}/tasks", response=answers(TaskList))
-def list_tasks(request: HttpRequest, store: str, query: Query[TaskListParameters]) -> TaskList:
+@routes.get("/tasks", Target.REF)
+def list_tasks(ref: Ref, caller: Caller, query: Query[TaskListParameters]) -> TaskList:
     """Newest first."""
-    found, caller = enter_ref(request, store)
-    tasks = lifecycle.visible_tasks(found, query.wanted(), by=caller)
+    tasks = lifecycle.visible_tasks(ref, query.wanted(), by=caller)
     page = newest_first(tasks, query.cursor, query.limit)
     return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
 
 
-@router.get("/{store}/tasks/export", response=answers(None), openapi_extra=bytes_of("application/jsonl"))
-def export_tasks(request: HttpRequest, store: str, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
+@routes.get("/tasks/export", Target.REF, media_types=["application/jsonl"])
+def export_tasks(ref: Ref, caller: Caller, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
     """JSON Lines, oldest first: each task with its steps and their texts."""
-    found, caller = enter_ref(request, store)
-    return tasks_response(found, query.wanted(), by=caller)
+    return tasks_response(ref, query.wanted(), by=caller)
 
 
-@router.get("/{store}/tasks/{task_id}", response=answers(TaskOut))
-def get_task(request: HttpRequest, store: str, task_id: int) -> TaskOut:
+@routes.get("/tasks/{task_id}", Target.REF)
+def get_task(ref: Ref, caller: Caller, task_id: int) -> TaskOut:
     """With the revisions that it consumed, and what has become of them."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     consumed = [
         ConsumedItem(
             **vars(_read(used)), changed=used.changed, now=MemoryItem(**memory_keys(used.now)) if used.now else None
@@ -185,36 +179,36 @@ def get_task(request: HttpRequest, store: str, task_id: int) -> TaskOut:
     return TaskOut(**task_keys(task), consumed=consumed)
 
 
-@router.delete("/{store}/tasks/{task_id}", response=answers(TaskItem))
-def delete_task(request: HttpRequest, store: str, task_id: int) -> TaskItem:
+@routes.delete("/tasks/{task_id}", Target.REF)
+def delete_task(ref: Ref, caller: Caller, task_id: int) -> TaskItem:
     """Drop its record and its private writes. For owners."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     lifecycle.delete_task(task, by=caller)
     return TaskItem(**task_keys(task))
 
 
-@router.post("/{store}/tasks/{task_id}/finish", response=answers(TaskItem))
-def finish_task(request: HttpRequest, store: str, task_id: int, payload: FinishIn) -> TaskItem:
+@routes.post("/tasks/{task_id}/finish", Target.REF)
+def finish_task(ref: Ref, caller: Caller, task_id: int, payload: FinishIn) -> TaskItem:
     """It can still write what it has learned, but its reads are no longer recorded."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     lifecycle.finish_task(task, TaskOutcome(payload.outcome), by=caller, score=payload.score, labels=payload.labels)
     return TaskItem(**task_keys(task))
 
 
-@router.post("/{store}/tasks/{task_id}/reads", response=answers(ReadsOut))
-def report_task_reads(request: HttpRequest, store: str, task_id: int, payload: ReadsIn) -> ReadsOut:
+@routes.post("/tasks/{task_id}/reads", Target.REF)
+def report_task_reads(ref: Ref, caller: Caller, task_id: int, payload: ReadsIn) -> ReadsOut:
     """Report what it read elsewhere. An empty list says that it read nothing."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     reported = report_reads(task, [(read.path, read.sha256) for read in payload.reads], by=caller)
     return ReadsOut(reads=[_read(steps.Consumed(used.path, used.sha256, used.revision, None)) for used in reported])
 
 
-@router.post("/{store}/tasks/{task_id}/merge", response=answers(TaskMergeOut) | {202: Held})
+@routes.post("/tasks/{task_id}/merge", Target.REF, response=responses(TaskMergeOut) | {202: Held})
 def merge_task_writes(
-    request: HttpRequest, store: str, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
+    ref: Ref, caller: Caller, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
     """Send its private writes to the main line, as one stale write."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     operation = MergeTask(task, idempotency_key=idempotency_key)
     plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)
     if plan.outcome:
@@ -223,18 +217,18 @@ def merge_task_writes(
     return Status(200, TaskMergeOut(data_version=plan.head, merges=[], plan=plan.fingerprint, paths=paths))
 
 
-@router.get("/{store}/tasks/{task_id}/steps", response=answers(StepList))
-def list_task_steps(request: HttpRequest, store: str, task_id: int, query: Query[NumberedListParameters]) -> StepList:
+@routes.get("/tasks/{task_id}/steps", Target.REF)
+def list_task_steps(ref: Ref, caller: Caller, task_id: int, query: Query[NumberedListParameters]) -> StepList:
     """Its reads, searches and writes in order, with ranks and texts."""
-    task, _ = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     page = steps.list_steps(task, after=query.cursor or 0, limit=query.limit, texts=True)
     texts = steps.returned_texts(page.items)
     return StepList(items=[StepItem.of(step, texts, task.store.encodings) for step in page.items], next=page.next)
 
 
-@router.get("/{store}/tasks/{task_id}/steps/{step_id}/rerun", response=answers(RerunOut))
-def rerun_task_search(request: HttpRequest, store: str, task_id: int, step_id: int) -> RerunOut:
+@routes.get("/tasks/{task_id}/steps/{step_id}/rerun", Target.REF)
+def rerun_task_search(ref: Ref, caller: Caller, task_id: int, step_id: int) -> RerunOut:
     """One of its searches again, in its view and in the present. This is not recorded."""
-    task, caller = _task(request, store, task_id)
+    task = lifecycle.find_task(ref, task_id, by=caller)
     rerun = steps.run_again(task, step_id, by=caller)
     return RerunOut(then=SearchOut.of(rerun.then), now=SearchOut.of(rerun.now))
