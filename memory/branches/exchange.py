@@ -61,7 +61,7 @@ def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
 
             metadata = CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
             new_schema = schema_to_inherit(ref, version) is not None
-            head = commit_requested(ref, slots, steps, metadata, also=finish, even_if_empty=new_schema)
+            head = commit_requested(ref, slots, steps, metadata, on_commit=finish, even_if_empty=new_schema)
             return WriteOutcome(head, wrote=bool(steps))
 
 

@@ -44,16 +44,16 @@ def write_batch(
     """Commit the changes without merging, and return the batch's version, or the head if they change nothing."""
     by.require(Permission.WRITE)
     check_message(message)
-    receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
+    key = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
     with _lock_respelled(ref, changes, by.visibility) as (slots, spelled):
 
         def commit() -> int:
             texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
             steps = [step for change in spelled if (step := stage_change(change, slots, texts)).alters_something]
             metadata = CommitMetadata(Action.WRITE, by.actor, by.source, message)
-            return commit_requested(ref, slots, steps, metadata, expected_head=expected_head, also=receipt.keep)
+            return commit_requested(ref, slots, steps, metadata, expected_head=expected_head, on_commit=key.keep)
 
-        return receipt.once(commit, lambda earlier: earlier.data_version)
+        return key.once(commit, lambda earlier: earlier.data_version)
 
 
 @contextmanager
@@ -90,13 +90,13 @@ def commit_requested(
     metadata: CommitMetadata,
     *,
     expected_head: int | None = None,
-    also: Callable[[int], object] = lambda version: None,
+    on_commit: Callable[[int], object] = lambda version: None,
     even_if_empty: bool = False,
 ) -> int:
     """Commit the staged revisions, mark their files as pending, and return the new version.
 
-    Call it inside `lock_and_sync`, which writes the files afterwards. `also` runs in the batch's transaction and gets
-    the new version, or the head if nothing is staged.
+    Call it inside `lock_and_sync`, which writes the files afterwards. `on_commit` runs in the batch's transaction, and
+    gets the new version, or the head if nothing is staged.
     """
     touched = {path for step in steps for path in step.paths}
     _require_writable(ref, slots, touched, steps)
@@ -104,11 +104,11 @@ def commit_requested(
         head = head_of(ref)
         require_head(head, expected_head)
         with transaction.atomic():
-            also(head)
+            on_commit(head)
         return head
     with commit_batch(ref, steps, metadata, expected_head=expected_head) as commit:
         mark_pending(ref, touched)
-        also(commit.data_version)
+        on_commit(commit.data_version)
     reload_ledger(ref, slots)
     return commit.data_version
 

@@ -176,7 +176,7 @@ class Submission:
 
         facts = {"task": self.task_id} if self.task_id else {}
         metadata = CommitMetadata(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
-        commit_requested(self.ref, slots, steps, metadata, expected_head=self.expected_head, also=record)
+        commit_requested(self.ref, slots, steps, metadata, expected_head=self.expected_head, on_commit=record)
         return outcomes[0]
 
     def _propose(self, ruled: list[tuple[MergeResult, MergeResolution]], held: bool, version: int | None) -> Proposal:

@@ -33,7 +33,7 @@ def classify_file(
     foreign = bool(block and unknown and block.newest_version in unknown)
     # The ledger has the past of this store's other memories, under their own access rules.
     carries = foreign and not _belongs_to_another(block, base, store_id)
-    sighting = FileObservation(
+    observation = FileObservation(
         mtime=mtime_of(file),
         overwrote_version=base.data_version if base and stale else None,
         entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
@@ -41,7 +41,7 @@ def classify_file(
         carried=parsed if carries or (parsed.damage and base is None) else None,
         carried_versions=unknown if carries else [],
     )
-    step = StagedRevision(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), sighting)
+    step = StagedRevision(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), observation)
     return step if step.alters_something or (foreign and not is_echo(parsed, base)) else None
 
 

@@ -31,7 +31,7 @@ def recording(ref: Ref, steps: Sequence[StagedRevision], source: Source) -> Iter
             yield []
 
 
-def appended_step(head: Revision, file: FileContent, taken: int) -> StagedRevision:
+def stage_append(head: Revision, file: FileContent, taken: int) -> StagedRevision:
     """Stage the head's text plus whatever was appended, after byte `taken`, to an outdated file of the memory."""
     text = text_of(head)
     longer = append_text(text, earlier=file.data[:taken], appended=file.data[taken:])
@@ -41,7 +41,7 @@ def appended_step(head: Revision, file: FileContent, taken: int) -> StagedRevisi
 def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source) -> None:
     """Record text that was appended to an outdated file, by adding it to the memory's head."""
     assert slot.file is not None
-    with recording(ref, [appended_step(head, slot.file, slot.tracked.size)], source):
+    with recording(ref, [stage_append(head, slot.file, slot.tracked.size)], source):
         slot.note_file(slot.tracked.revision)
         save_tracked([slot.tracked])
         mark_pending(ref, [slot.path, head.path])
@@ -84,11 +84,11 @@ def _step_for(
     if slot.file is None:
         if base is None or base.deleted or text is None:
             return None
-        return StagedRevision(base, text, slot.path, text, deleted=True, sighting=FileObservation())
+        return StagedRevision(base, text, slot.path, text, deleted=True, observation=FileObservation())
     if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
         return StagedRevision(base, text, slot.path, text, base.deleted, FileObservation(mtime=mtime_of(slot.file)))
     if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
-        return replace(appended_step(base, slot.file, former.tracked.size), path=slot.path)
+        return replace(stage_append(base, slot.file, former.tracked.size), path=slot.path)
     if base is not slot.head:
         slot.parsed = parse_against(slot.file.data, base)
     parsed = slot.parsed

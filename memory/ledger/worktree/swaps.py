@@ -14,7 +14,7 @@ from memory.ledger.models import OPEN, Ref, Store, Swap, TrackedFile
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree import queries
 from memory.ledger.worktree.classify import classify_file
-from memory.ledger.worktree.ingest import appended_step, recording
+from memory.ledger.worktree.ingest import recording, stage_append
 from memory.ledger.worktree.path_state import current_heads, parse_against
 from memory.ledger.worktree.queries import mark_pending
 from memory.text import versions
@@ -73,7 +73,7 @@ def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Sou
         return
     head = current_heads(ref, [swap.old_revision.memory_id])[swap.old_revision.memory_id]
     if displaced.starts_with(swap.old_size, swap.old_sha256):
-        steps = [appended_step(head, displaced, swap.old_size)]
+        steps = [stage_append(head, displaced, swap.old_size)]
     else:
         try:
             parsed = parse_against(displaced.data, head)

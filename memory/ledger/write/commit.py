@@ -178,4 +178,4 @@ def _close_ranges(ref: Ref, drafts: list[RevisionRows], version: int) -> None:
     if queries.close_revisions(bases, version) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
     queries.drop_full_texts([d.base.id for d in drafts if d.base and d.continues_segment])
-    queries.free_paths(ref, [d.revision.path for d in drafts if d.claims_path and not d.held_path], version)
+    queries.free_paths(ref, [d.revision.path for d in drafts if d.claims_path and not d.keeps_path], version)

@@ -50,7 +50,7 @@ class StagedRevision:
     path: str
     text: bytes
     deleted: bool = False
-    sighting: FileObservation | None = None
+    observation: FileObservation | None = None
     origin: Origin | None = None
     memory_id: int | None = None
     """If there is no base: the id that the memory has on another branch, which it keeps on this one."""
@@ -88,22 +88,22 @@ class RevisionRows:
         return not self.revision.deleted and (base is None or base.deleted or base.sha256 != self.revision.sha256)
 
     @property
-    def held_path(self) -> bool:
+    def keeps_path(self) -> bool:
         """Whether the memory was already at this path."""
         return self.base is not None and self.base.path_until == OPEN and self.base.path == self.revision.path
 
     @property
     def claims_path(self) -> bool:
         """Whether the revision occupies its path. A memory that stays deleted at a reused path does not."""
-        return self.base is None or self.held_path or bool(self.revision.former_path) or not self.revision.deleted
+        return self.base is None or self.keeps_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
 def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> RevisionRows:
     """Build the rows for a staged revision. `new_memory` is used if the revision creates a memory."""
-    base, sighting = step.base, step.sighting or FileObservation()
+    base, observation = step.base, step.observation or FileObservation()
     document = read_document(step.text, ref.store.encodings)
     added, removed = _line_counts(step, ref.store.encodings)
-    claim = _claim(step, document.fields, ref.store) if sighting.mtime and step.text != step.base_text else ""
+    claim = _claim(step, document.fields, ref.store) if observation.mtime and step.text != step.base_text else ""
     revision = Revision(
         branch_id=ref.branch_id,
         op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
@@ -113,14 +113,14 @@ def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revisio
         size=len(step.text),
         lines_added=added,
         lines_removed=removed,
-        legacy=sighting.legacy,
-        before=sighting.before,
-        mtime=sighting.mtime,
-        overwrote_version=sighting.overwrote_version,
+        legacy=observation.legacy,
+        before=observation.before,
+        mtime=observation.mtime,
+        overwrote_version=observation.overwrote_version,
         claimed_source=printable(claim)[:_CLAIM_CHARACTERS],
-        problem=printable(" ".join([sighting.problem, *document.problems_at(step.path)]).strip()),
+        problem=printable(" ".join([observation.problem, *document.problems_at(step.path)]).strip()),
     )
-    payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(sighting.entry_keys))
+    payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(observation.entry_keys))
     if base is None:
         revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
     elif is_inherited(ref, base):
@@ -133,7 +133,7 @@ def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revisio
         _place_in_segment(revision, base, reverse_diff)
     links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
     return RevisionRows(
-        base, revision, payload, carried_history(revision, sighting), step.origin, links, document.fields
+        base, revision, payload, carried_history(revision, observation), step.origin, links, document.fields
     )
 
 
@@ -163,11 +163,11 @@ def _source_field(fields: dict[str, Any], name: str) -> str:
     return str(value) if value and isinstance(value, str | int) else ""
 
 
-def carried_history(revision: Revision, sighting: FileObservation) -> CarriedHistory | None:
-    if sighting.carried is None:
+def carried_history(revision: Revision, observation: FileObservation) -> CarriedHistory | None:
+    if observation.carried is None:
         return None
-    file = sighting.carried.block_text + b"\n\n" + sighting.carried.block_source
-    return CarriedHistory(revision=revision, versions=sighting.carried_versions, file=file)
+    file = observation.carried.block_text + b"\n\n" + observation.carried.block_source
+    return CarriedHistory(revision=revision, versions=observation.carried_versions, file=file)
 
 
 def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | None) -> None:

@@ -102,7 +102,7 @@ class MergeProposal(Operation[ProposalPlan]):
         if action == Action.MERGE:
             metadata = replace(metadata, author=review.credit(proposal, result, by if self._approves else None))
         new_schema = proposal.source and schema_to_inherit(proposal.ref, plan.source_version)
-        return commit_requested(proposal.ref, states, steps, metadata, also=finish, even_if_empty=bool(new_schema))
+        return commit_requested(proposal.ref, states, steps, metadata, on_commit=finish, even_if_empty=bool(new_schema))
 
 
 def may_resolve(proposal: Proposal, by: Caller) -> bool:

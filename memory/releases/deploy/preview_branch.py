@@ -175,4 +175,4 @@ def follow(candidate: Candidate) -> None:
             candidate.save(update_fields=["followed_version", "followed_traces"])
 
         with lock_and_sync(preview, [path for step in steps for path in step.paths]) as states:
-            commit_requested(preview, states, steps, migrating(candidate), also=finish, even_if_empty=new_schema)
+            commit_requested(preview, states, steps, migrating(candidate), on_commit=finish, even_if_empty=new_schema)

@@ -83,7 +83,7 @@ class _ReleaseOperation(Operation[ReleasePlan]):
             locked.staged,
             execution.metadata(action, candidate=self.candidate.id),
             expected_head=execution.expected_head,
-            also=activate,
+            on_commit=activate,
             even_if_empty=True,
         )
         return replace(plan, head=head)

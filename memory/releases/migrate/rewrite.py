@@ -145,5 +145,5 @@ def rewrite(
     """Commit the plan as one batch, and return the head after it. With `also`, even an empty plan makes a batch."""
     with lock_rewrite(ref, plan) as locked:
         return commit_requested(
-            ref, locked.states, locked.staged, metadata, also=also or bool, even_if_empty=bool(also)
+            ref, locked.states, locked.staged, metadata, on_commit=also or bool, even_if_empty=bool(also)
         )

@@ -118,7 +118,7 @@ class _FirstScan:
             past = ImportedHistory(memory, problem=file.damage and f"Its history block is damaged: {file.damage}.")
         base = past.drafts[-1].revision if past.drafts else None
         imported = {item.revision.data_version for item in past.drafts}
-        sighting = FileObservation(
+        observation = FileObservation(
             mtime=mtime_of(slot.file),
             problem=past.problem,
             legacy=self._store.writes_block_to(slot.path) and not (block and block.versions),
@@ -126,7 +126,7 @@ class _FirstScan:
             carried=file if past.problem else None,
             carried_versions=[v for v in block.versions if v not in imported] if block else [],
         )
-        step = StagedRevision(base, past.text, slot.path, file.text, bool(block and block.deleted), sighting)
+        step = StagedRevision(base, past.text, slot.path, file.text, bool(block and block.deleted), observation)
         if step.alters_something:
             last = build_rows(step, self._store.main, new_memory=past.memory)
             last.revision.data_version = _LATER
@@ -137,7 +137,7 @@ class _FirstScan:
             assert base is not None
             base.problem = f"{past.problem} {base.problem}".strip()
             yield from past.drafts[:-1]
-            yield replace(past.drafts[-1], carried=carried_history(base, sighting))
+            yield replace(past.drafts[-1], carried=carried_history(base, observation))
 
     def _give_version(self, version: int) -> None:
         branch_id = self._store.main_branch_id

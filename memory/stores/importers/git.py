@@ -110,8 +110,8 @@ class _Importer:
             # A memory that can no longer be read ends here, so that no later view shows its old text.
             return StagedRevision(base, texts[base.id], base.path, texts[base.id], deleted=True) if base else None
         base = base or self._holders.get(change.new_path)
-        deleted, sighting = bool(file.block and file.block.deleted), FileObservation(before=self._before)
-        return StagedRevision(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, sighting)
+        deleted, observation = bool(file.block and file.block.deleted), FileObservation(before=self._before)
+        return StagedRevision(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, observation)
 
     def _read(self, commit: GitCommit, change: GitChange) -> MemoryFile | None:
         path = change.new_path

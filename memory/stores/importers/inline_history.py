@@ -76,12 +76,12 @@ class Importer:
         base: Revision | None = None
         base_text = b""
         for version, held in zip(reversed(found), reversed(paths), strict=True):
-            sighting = FileObservation(
+            observation = FileObservation(
                 legacy=version.legacy, before=Before.NOTHING if base else past.before, entry_keys=version.unknown_keys
             )
             try:
                 step = StagedRevision(
-                    base, base_text, check_path(held), version.text, version.op == Op.DELETE, sighting
+                    base, base_text, check_path(held), version.text, version.op == Op.DELETE, observation
                 )
             except PastviewError as error:
                 return f"Its history names an invalid path, so it starts at the scan. {error}"
