@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+from memory.db.renaming import RenameFieldKeepingColumn
+
 
 class Migration(migrations.Migration):
     dependencies = [("access", "0002_token_branch")]
@@ -9,13 +11,11 @@ class Migration(migrations.Migration):
     operations = [
         migrations.SeparateDatabaseAndState(
             state_operations=[
-                migrations.RenameField(model_name="token", old_name="line_id", new_name="branch_id"),
+                RenameFieldKeepingColumn("token", "line_id", "branch_id"),
                 migrations.AlterField(
-                    model_name="token",
-                    name="branch_id",
-                    field=models.BigIntegerField(
-                        db_column="line_id", help_text="The one branch that it reaches", null=True
-                    ),
+                    "token",
+                    "branch_id",
+                    models.BigIntegerField(db_column="line_id", help_text="The one branch that it reaches", null=True),
                 ),
             ]
         )

@@ -1,6 +1,5 @@
 """Rename models and fields in Python only. The tables and their columns keep their names."""
 
-import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -11,15 +10,12 @@ class Migration(migrations.Migration):
         migrations.SeparateDatabaseAndState(
             state_operations=[
                 migrations.AlterField(
-                    model_name="candidate",
-                    name="proposal",
-                    field=models.ForeignKey(
-                        help_text="Of its preview branch",
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        to="merging.proposal",
+                    "candidate",
+                    "proposal",
+                    models.ForeignKey(
+                        help_text="Of its preview branch", null=True, on_delete=models.SET_NULL, to="merging.proposal"
                     ),
-                )
+                ),
             ]
         )
     ]
