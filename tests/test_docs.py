@@ -111,3 +111,21 @@ def test_the_pages_that_the_code_names_exist():
     named = {name for source in sources for name in re.findall(r"\bdocs/[\w/-]+\.md", source.read_text())}
     assert named
     assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_architecture_page_names_every_package():
+    page = (ROOT / "docs/development/architecture.md").read_text()
+    packages = [path.parent for folder in ("memory", "console") for path in (ROOT / folder).glob("*/**/__init__.py")]
+    areas = re.findall(r"(?m)^\| `(\w+)` \|", section("development/architecture.md", "The code"))
+    listed = [path for path in packages if path.name not in ("migrations", "commands")]
+    listed = [path for path in listed if not (path.parent.name in ("api", "web") and path.name in areas)]
+    assert len(listed) > 40
+    assert [path for path in listed if f"| `{path.relative_to(ROOT)}/` |" not in page] == []
+
+
+def test_the_functions_and_classes_that_the_architecture_page_names_exist():
+    page = " ".join((ROOT / "docs/development/architecture.md").read_text().split())
+    placed = re.findall(r"`(\w+)`,? in `([\w/]+\.py)`", page)
+    assert len(placed) > 20
+    defined = {path: re.findall(r"(?:def|class) (\w+)", (ROOT / path).read_text()) for _, path in placed}
+    assert [(name, path) for name, path in placed if name not in defined[path]] == []
