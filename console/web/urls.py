@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from console.web.admin import accounts, audit, forgetting, maintenance, prune, stores, tokens, users, webhooks
 from console.web.common import viewer
-from console.web.history import alerts, changes, diffs, phrases, provenance, restore, revert, rollback, tags, travel
+from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, memory, moving, overview, search, tree
 from console.web.releases import candidate, publish, releases
 from console.web.review import attribution, branches, proposal, reviews, tasks
@@ -39,7 +39,7 @@ store_patterns = [
     path("restore", restore.restore, name="restore"),
     path("changes", changes.changes, name="changes"),
     path("changes/<int:version>", changes.batch, name="batch"),
-    path("changes/<int:version>/revert", revert.revert, name="revert"),
+    path("changes/<int:version>/revert", restore.revert, name="revert"),
     path("compare", changes.compare, name="compare"),
     path("phrase", phrases.phrase, name="phrase"),
     path("tags", tags.tags, name="tags"),

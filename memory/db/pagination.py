@@ -1,9 +1,9 @@
 """One page of a list."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 
@@ -22,6 +22,11 @@ def page_of(items: Iterable[Item], limit: int, key: Callable[[Item], object]) ->
     """`items` must offer one more than `limit` if there are more."""
     found = list(islice(items, limit + 1))
     return Page(found[:limit], str(key(found[limit - 1])) if len(found) > limit else None)
+
+
+def page_at(items: Sequence[Item] | QuerySet[Any, Item], offset: int, limit: int) -> Page[Item]:
+    """Return the page that starts at `offset`. Its cursor is the offset of the next page."""
+    return page_of(items[offset : offset + limit + 1], limit, lambda _: offset + limit)
 
 
 def newest_first(rows: QuerySet[Row], before: int | None, limit: int) -> Page[Row]:

@@ -11,10 +11,10 @@ from django.views.decorators.http import require_POST
 from console.http.proxy import proxy_user
 from console.http.refusals import note_refusal
 from console.http.targets import Target
-from console.web.common.context import ViewContext, local_address
+from console.web.common.context import ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.viewer import COOKIES, PreferencesForm
-from console.web.forms.base import Form, form_errors
+from console.web.forms.base import Form, ReturnForm, form_errors
 from console.web.forms.fields import PasswordField, TextField
 from memory.access import accounts
 from memory.access.roles import Source
@@ -47,7 +47,7 @@ class PasswordForm(Form):
 
 @login_not_required
 def log_in(request: HttpRequest) -> HttpResponse:
-    onward = HttpResponseRedirect(local_address(request.GET.get("next", "")))
+    onward = HttpResponseRedirect(ReturnForm(request.GET).return_address())
     if proxy_user(request):
         return onward
     form = LoginForm(request.POST or None)

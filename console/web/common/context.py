@@ -1,7 +1,7 @@
 """What every page shares: the caller, the viewed version, and links that carry it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,20 +11,21 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import render
 from django.urls import resolve, reverse
 from django.utils import timezone
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
 from console.http.targets import Target
-from console.web.forms.base import Form, QueryForm, form_errors
+from console.web.forms.base import Form, form_errors
 from console.web.forms.fields import ChoiceField, Field, Label, NumberField, TimeField
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
+from memory.db.pagination import Item, Page, page_at
 from memory.history.log import LogPosition
 from memory.ledger.models import Ref, Store
 from memory.ledger.progress import WorkInProgress
@@ -44,11 +45,6 @@ FormT = TypeVar("FormT", bound=Form)
 
 def htmx(request: HttpRequest) -> HtmxDetails:
     return cast(HtmxDetails, request.htmx)  # type: ignore[attr-defined]
-
-
-def local_address(address: str) -> str:
-    """For an address to return to, which must not lead to another site."""
-    return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, allowed_hosts=None) else "/"
 
 
 def whole_number(given: QueryDict, name: str) -> int | None:
@@ -103,9 +99,8 @@ class ViewContext:
 
         A post names its form in the field `act`, which the page's main form leaves empty.
         """
-        sent = self.request.POST if self.posted and self.request.POST.get("act", "") == act else None
-        defaults = {"data": self.request.GET if issubclass(form_class, QueryForm) else sent}
-        form = form_class(store=self.own_store, **defaults | {"auto_id": f"id_{len(self.forms)}_%s"} | options)
+        defaults = {"data": form_class.data_in(self.request, act), "auto_id": f"id_{len(self.forms)}_%s"}
+        form = form_class(store=self.own_store, **defaults | options)
         self.forms.append(form)
         return form
 
@@ -123,8 +118,9 @@ class ViewContext:
 
     def parameter(self, name: str, parser: Field) -> Any:
         """Return a parameter of the URL that no form has. A bad one leads to the error page."""
+        parser.store = self.own_store
         try:
-            return parser.clean(self.request.GET.get(name))
+            return parser.clean(parser.widget.value_from_datadict(self.request.GET, {}, name))
         except ValidationError as error:
             raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(error.messages)) from None
 
@@ -142,6 +138,15 @@ class ViewContext:
 
     def moment(self, name: str) -> datetime | None:
         return cast(datetime | None, self.parameter(name, TimeField("")))
+
+    def paginate(
+        self, items: Sequence[Item] | QuerySet[Any, Item], limit: int = PAGE_SIZE, cursor: str = "after"
+    ) -> Page[Item]:
+        """Return the page of `items` that the URL's parameter `cursor` asks for. components/pager.html links to more.
+
+        It counts by offset. For a table that gains rows while it is being read, use `pagination.newest_first`.
+        """
+        return page_at(items, self.number(cursor) or 0, limit)
 
     def link(self, url_name: str, *arguments: object, **query: object) -> str:
         given = {key: value for key, value in query.items() if value not in (None, "")}

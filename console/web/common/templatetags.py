@@ -50,6 +50,15 @@ def link(context: template.Context, url_name: str, *arguments: object, **query: 
     return page.link(url_name, *arguments, **query)
 
 
+@register.simple_tag(takes_context=True)
+def page_link(context: template.Context, cursor: str, value: str = "") -> str:
+    """Return the current query with the parameter `cursor` set to `value`, or the URL without it if that is empty."""
+    request = context["request"]
+    query = request.GET.copy()
+    query.setlist(cursor, [value] if value else [])
+    return f"?{query.urlencode()}" if query.urlencode() else str(request.path)
+
+
 @register.filter
 def names(kind: str) -> Any:
     return NAMES[kind].items()

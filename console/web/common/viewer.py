@@ -14,9 +14,8 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from console.http.middleware import Handler
-from console.web.common.context import local_address
-from console.web.forms.base import Form
-from console.web.forms.fields import ChoiceField, Label, TextField
+from console.web.forms.base import ReturnForm
+from console.web.forms.fields import ChoiceField, Label
 from memory.core.errors import InvalidInput
 from memory.text.versions import parse_zone
 
@@ -51,12 +50,11 @@ def _zones() -> dict[str, Label]:
     return _AUTOMATIC | {zone: zone for zone in sorted(available_timezones()) if "/" in zone or zone == "UTC"}
 
 
-class PreferencesForm(Form):
+class PreferencesForm(ReturnForm):
     """Also sends back the values that it showed, so that an old tab saves only what was changed in it."""
 
     language = ChoiceField(_("Language"), _AUTOMATIC | dict(settings.LANGUAGES), show_hidden_initial=True)
     zone = ChoiceField(_("Time zone"), _zones, show_hidden_initial=True)
-    next = TextField()
 
 
 @require_POST
@@ -66,7 +64,7 @@ def preferences(request: HttpRequest) -> HttpResponse:
     form = PreferencesForm(request.POST)
     if not (data := form.valid_data()):
         raise InvalidInput("Choose a language and a time zone from the lists.")
-    response = HttpResponseRedirect(local_address(data.next))
+    response = HttpResponseRedirect(form.return_address())
     for name in COOKIES.keys() & form.changed_data:
         if value := getattr(data, name):
             response.set_cookie(COOKIES[name], value, max_age=_COOKIE_SECONDS, samesite="Lax", httponly=True)

@@ -7,11 +7,13 @@ from typing import Any
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest, QueryDict
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext_lazy as _
 
 from console.http.errors import status_of
 from console.web.common.labels import local
-from console.web.forms.fields import Field, NumberField, ReasonField, TextField, TimeField
+from console.web.forms.fields import Field, NumberField, RawTextField, ReasonField, TextField, TimeField
 from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
 from memory.ledger.models import Store
 from memory.text.times import parse_span
@@ -33,6 +35,11 @@ class Form(forms.Form):
         for field in self.fields.values():
             if isinstance(field, Field):
                 field.store = store
+
+    @classmethod
+    def data_in(cls, request: HttpRequest, act: str) -> QueryDict | None:
+        """Return the data to bind the form to, or None if the request did not send this form."""
+        return request.POST if request.method == "POST" and request.POST.get("act", "") == act else None
 
     def valid_data(self) -> SimpleNamespace | None:
         """Return the cleaned values as attributes, or None if the form was not sent or has errors."""
@@ -63,6 +70,37 @@ class Form(forms.Form):
 
 class QueryForm(Form):
     """A form that is sent in the URL, such as a filter. It is always bound."""
+
+    @classmethod
+    def data_in(cls, request: HttpRequest, act: str) -> QueryDict:
+        return request.GET
+
+    def required_data(self) -> SimpleNamespace:
+        """Return the cleaned values of a form that only links fill in. A bad value leads to the error page."""
+        for name, errors in self.errors.items():
+            raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(map(str, errors)))
+        return SimpleNamespace(**self.cleaned_data)
+
+
+class OperationForm(QueryForm):
+    """Describes an operation. The URL gives its first values, and a post from the preview may change them."""
+
+    @classmethod
+    def data_in(cls, request: HttpRequest, act: str) -> QueryDict:
+        data = request.GET.copy()
+        data.update(request.POST)
+        return data
+
+
+class ReturnForm(Form):
+    """Carries the address of the page to go back to."""
+
+    next = RawTextField()
+
+    def return_address(self) -> str:
+        """Return that address, or the start page if it would lead to another site."""
+        address = self["next"].data or ""
+        return address if address.startswith("/") and url_has_allowed_host_and_scheme(address, None) else "/"
 
 
 class RowForm(Form):

@@ -89,6 +89,16 @@ class PathField(TextField):
         return trim_path(self.store, value or "")
 
 
+class PathsField(Field):
+    """Paths, from inputs that share a name. In a text area, each line is one path."""
+
+    hidden_widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: list[str] | str | None) -> list[str]:
+        typed = value.splitlines() if isinstance(value, str) else value or []
+        return [path for text in typed if (path := trim_path(self.store, text))]
+
+
 class PrefixField(PathField):
     def __init__(self, attrs: Attributes | None = None) -> None:
         super().__init__(_("Path starts with"), attrs, validators=[check_prefix])

@@ -1,91 +1,132 @@
-"""The restore preview, and the restore."""
+"""The pages that restore files to a past version, and that revert one batch."""
+
+from types import SimpleNamespace
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import files_phrase, local, name_of
-from console.web.history.diffs import file_diffs
+from console.web.common.preview import ConfirmForm, preview_or_apply
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import CheckboxField, ChoiceField, ListField, NumberField, PathField, PathsField
+from console.web.history.diffs import file_diffs, text_diff
 from memory.access.roles import Permission
-from memory.core.errors import Conflict, PastviewError
-from memory.history.log import BatchFilter, list_batches
-from memory.ledger.models import Alert
+from memory.core.errors import Conflict
+from memory.history.log import BatchFilter, find_batch, list_batches
+from memory.ledger.read.content import readable_texts
 from memory.operations.alerts import find_alert, restore_target
-from memory.operations.base import execute, preview
+from memory.operations.changes import PlannedChange
 from memory.operations.git_reminder import commit_reminders
 from memory.operations.restore import Restore
 from memory.operations.restore_plan import RestoreTarget, undeleting, undoing_batch
-from memory.releases.migrate.restore_warnings import warn_of_restore
+from memory.operations.revert import Revert
+from memory.operations.revert_plan import RevertConflict
+from memory.releases.migrate.restore_warnings import warn_of_restore, warn_of_revert
+
+
+class RestoreForm(QueryForm):
+    """What to restore. Other pages put these parameters into their links."""
+
+    alert = NumberField()
+    undo = NumberField()
+    undelete = NumberField()
+    to = NumberField()
+    path = PathsField()
+    prefix: Any = PathField()
+    what = ChoiceField("", {name: name for name in ("", "text", "all")})
+
+
+class RevertForm(ConfirmForm):
+    skip_conflicts = CheckboxField()
 
 
 @console_view(Target.REF, "files", Permission.RESTORE)
 def restore(page: StoreContext) -> HttpResponse:
-    alert_id = page.number("alert")
-    alert = None if alert_id is None else find_alert(page.store, page.caller, alert_id)
-    target = restore_target(alert) if alert else _target(page)
+    query = page.form(RestoreForm).required_data()
+    alert = None if query.alert is None else find_alert(page.store, page.caller, query.alert)
+    target = restore_target(alert) if alert else _target(page, query)
     if target is None:
-        prefix = page.text("prefix")
-        with page.reading() as view:
-            batches = list_batches(view, BatchFilter(prefix=prefix), before=page.number("after"), limit=PAGE_SIZE // 2)
-            return page.render("history/restore_choice.html", prefix=prefix, batches=batches)
+        return _choose_batch(page, query.prefix)
+    reason = _("Alert: {kind}").format(kind=name_of(alert.kind, "alert")) if alert else ""
+    form = page.form(ConfirmForm, initial={"reason": reason})
+    context = {"form": form, "target": target, "alert": alert, "undo": query.undo}
     try:
-        return _preview_or_apply(page, target, alert)
-    except Conflict as refusal:
-        # On the page itself, which offers to restore the text only.
-        return page.render("history/restore.html", target=target, alert=alert, undo=page.number("undo"), error=refusal)
+        plan, applied = preview_or_apply(page, form, Restore(page.ref, target, alert))
+    except Conflict as error:
+        # This page, unlike the error page, offers to restore only the text.
+        return page.render("history/restore.html", error=error, **context)
+    if applied:
+        return show_undone(page, _("Restored {files}.").format(files=files_phrase(len(plan.changes))), plan.head)
+    changes = page.paginate(plan.changes)
+    pairs = [(None if change.now.deleted else change.now, change.then) for change in changes.items]
+    return page.render(
+        "history/restore.html",
+        plan=plan,
+        schema_warning=warn_of_restore(page.ref, plan, by=page.caller),
+        rows=list(zip(changes.items, file_diffs(pairs, page.store.encodings, with_deleted=True), strict=True)),
+        next=changes.next,
+        deletes=sum(change.then is None for change in plan.changes),
+        **context,
+    )
+
+
+def _target(page: StoreContext, query: SimpleNamespace) -> RestoreTarget | None:
+    """Return what the URL asks to restore, or None if the version is still to be chosen."""
+    paths, prefix = query.path or None, query.prefix or None
+    if query.undo is not None:
+        return undoing_batch(page.ref, query.undo)
+    if query.undelete:
+        return undeleting(paths, prefix)
+    if query.to is None:
+        return None
+    # Someone who picks a version of one file wants its text. A folder goes back as a whole.
+    return RestoreTarget(query.to, paths, prefix, text_only=query.what == "text" if query.what else bool(paths))
+
+
+def _choose_batch(page: StoreContext, prefix: str) -> HttpResponse:
+    with page.reading() as view:
+        batches = list_batches(view, BatchFilter(prefix=prefix), before=page.number("after"), limit=PAGE_SIZE // 2)
+        return page.render("history/restore_choice.html", prefix=prefix, batches=batches)
+
+
+@console_view(Target.REF, "changes", Permission.RESTORE)
+def revert(page: StoreContext, version: int) -> HttpResponse:
+    form, force = page.form(RevertForm), page.parameter("force", ListField())
+    operation = Revert(page.ref, version, force, skip_conflicts=bool(form["skip_conflicts"].data), strict=False)
+    plan, applied = preview_or_apply(page, form, operation)
+    if applied:
+        return show_undone(page, _("Reverted {files}.").format(files=files_phrase(len(plan.changes))), plan.head)
+    forced = {conflict.path for conflict in plan.forced}
+    conflicts = sorted([*plan.conflicts, *plan.forced], key=lambda conflict: conflict.path)
+    listed = page.paginate([*conflicts, *plan.changes], PAGE_SIZE // 4)
+    changes = [item for item in listed.items if isinstance(item, PlannedChange)]
+    with page.reading() as view:
+        summary, texts = find_batch(view, version), readable_texts(c.now for c in changes if not c.now.deleted)
+    return page.render(
+        "history/revert.html",
+        form=form,
+        summary=summary,
+        plan=plan,
+        schema_warning=warn_of_revert(page.ref, plan, by=page.caller),
+        # Each conflict comes with the forced paths for its link, which switches the choice.
+        conflicts=[
+            (item, item.path in forced, sorted(forced ^ {item.path}))
+            for item in listed.items
+            if isinstance(item, RevertConflict)
+        ],
+        rows=[(c, text_diff(texts.get(c.now.id, b""), c.text or b"", page.store.encodings)) for c in changes],
+        next=listed.next,
+    )
 
 
 def show_undone(page: StoreContext, outcome: str, version: int) -> HttpResponse:
-    """Show the batch of a restore, a revert or a rollback, with what else is needed for it to reach an agent."""
+    """Redirect to the batch of a restore, a revert or a rollback, with a reminder if it must be committed to git."""
     response = page.done(outcome, version)
     for reminder in commit_reminders(page.ref):
         messages.warning(page.request, local(reminder))
     return response
-
-
-def _target(page: StoreContext) -> RestoreTarget | None:
-    """Return what the address asks to restore, or None if the version is still to be chosen."""
-    paths = [page.trim_path(path) for path in page.request.GET.getlist("path")] or None
-    prefix = page.text("prefix") or None
-    if (undo := page.number("undo")) is not None:
-        return undoing_batch(page.ref, undo)
-    if page.number("undelete"):
-        return undeleting(paths, prefix)
-    if (version := page.number("to")) is None:
-        return None
-    # Someone who picks a version of one file is after its text. A folder goes back as a whole.
-    what = page.choice("what", ["text", "all"] if paths else ["all", "text"])
-    return RestoreTarget(version, paths, prefix, text_only=what == "text")
-
-
-def _preview_or_apply(page: StoreContext, target: RestoreTarget, alert: Alert | None) -> HttpResponse:
-    form = page.request.POST
-    operation = Restore(page.ref, target, alert)
-    plan = preview(operation, by=page.caller)
-    error: PastviewError | None = None
-    if page.posted and plan.changes:
-        try:
-            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
-            return show_undone(page, _("Restored {files}.").format(files=files_phrase(len(done.changes))), done.head)
-        except FORM_ERRORS as refusal:
-            error, plan = refusal, preview(operation, by=page.caller)
-    start = page.number("after") or 0
-    listed = plan.changes[start : start + PAGE_SIZE]
-    pairs = [(None if change.now.deleted else change.now, change.then) for change in listed]
-    rows = list(zip(listed, file_diffs(pairs, page.store.encodings, with_deleted=True), strict=True))
-    return page.render(
-        "history/restore.html",
-        target=target,
-        undo=page.number("undo"),
-        plan=plan,
-        schema_warning=warn_of_restore(page.ref, plan, by=page.caller),
-        rows=rows,
-        next=start + PAGE_SIZE if start + PAGE_SIZE < len(plan.changes) else None,
-        deletes=sum(change.then is None for change in plan.changes),
-        alert=alert,
-        reason=form.get("reason", _("Alert: {kind}").format(kind=name_of(alert.kind, "alert")) if alert else ""),
-        error=error,
-    )

@@ -10,10 +10,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import StoreContext, local_address
+from console.web.common.context import StoreContext
 from console.web.common.decorators import at_version, console_view, moment_of
 from console.web.common.templatetags import for_input
-from console.web.forms.base import QueryForm
+from console.web.forms.base import QueryForm, ReturnForm
 from console.web.forms.fields import NumberField, TextField, TimeField
 from memory.history.log import batch_at, position_of
 from memory.history.tags import list_tags, named_view
@@ -22,7 +22,7 @@ from memory.ledger.read.views import ViewRequest
 _TAGS_OFFERED = 200
 
 
-class TravelForm(QueryForm):
+class TravelForm(QueryForm, ReturnForm):
     """The page shows each field as a form of its own, so only one is sent."""
 
     time = TimeField(_("Date and time"))
@@ -32,7 +32,8 @@ class TravelForm(QueryForm):
 
 @console_view(Target.REF, "overview", versioned=True)
 def travel(page: StoreContext) -> HttpResponse:
-    form, origin = page.form(TravelForm, auto_id="travel_%s"), _origin(page)
+    form = page.form(TravelForm, auto_id="travel_%s")
+    origin = _origin(page, form.return_address())
     with page.form_errors(field="to" if form["to"].data else "time"):
         if (data := form.valid_data()) and (version := _destination(page, data)) is not None:
             return HttpResponseRedirect(at_version(origin, version))
@@ -62,9 +63,8 @@ def _destination(page: StoreContext, data: SimpleNamespace) -> int | None:
     return None
 
 
-def _origin(page: StoreContext) -> str:
-    """The page to come back to, if it is one of this store's and has a past."""
-    address = local_address(page.text("next"))
+def _origin(page: StoreContext, address: str) -> str:
+    """Return the address if it is a page of this store that can show the past, and otherwise the overview's."""
     with suppress(Resolver404):
         route = resolve(unquote(urlsplit(address).path))
         has_past = getattr(route.func, "versioned", False) and route.url_name != "travel"
