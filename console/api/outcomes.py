@@ -32,7 +32,7 @@ WRITTEN = responses(Written) | {202: Held}
 
 
 def written(outcome: WriteOutcome, schema: type[Written] = Written) -> Status[Written]:
-    merges = [MergeItem(**vars(change)) for change in outcome.rulings()]
-    if outcome.proposal and outcome.held:
+    merges = [MergeItem(**vars(change)) for change in outcome.decisions()]
+    if outcome.proposal and outcome.needs_review:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
     return Status(200, schema(data_version=outcome.data_version, merges=merges))

@@ -22,8 +22,7 @@ from memory.search.query.candidates import Filters
 from memory.search.query.search import SearchMode
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.models import StepKind, Task, TaskOutcome
-from memory.tasks.reads import tracked_read
-from memory.tasks.search import search_for
+from memory.tasks.reads import tracked_read, tracked_search
 from memory.tasks.writes import submit_batch
 
 _AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
@@ -84,8 +83,8 @@ def _play(store: Store) -> None:
 
     def fight(number: int, query: str) -> Task:
         task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
-        with tracked_read(store.main, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as look:
-            search_for(look, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
+        with tracked_read(store.main, _PLAYER, PRESENT, task.id, StepKind.SEARCH, query) as context:
+            tracked_search(context, query, mode=SearchMode.WORDS, filters=Filters("game/"), limit=3)
         return task
 
     def learn(task: Task, message: str, tactic: str, *more: ChangeRequest) -> None:

@@ -45,7 +45,7 @@ def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
     with lock_branch(branch):
         _replace_erased(ref, by)
         offer = diff_branch(ref.store, branch, to_main=False)
-        candidates, version = offer.by_memory or offer.candidates, offer.version
+        candidates, version = offer.by_memory or offer.inputs, offer.version
         with lock_heads(ref, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
             steps = steps_following_moves(candidates, heads) if offer.by_memory else _steps(candidates, heads)
             if steps is None:
@@ -68,9 +68,9 @@ def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
 def _steps(candidates: list[MergeInput], heads: Heads) -> list[StagedRevision] | None:
     """None if there is a conflict."""
     weighed = merge_all(candidates, heads, ALL_PATHS)
-    if any(item.clash for item in weighed):
+    if any(item.conflict for item in weighed):
         return None
-    return [step for item in weighed if not item.idle for step in item.steps_to(item.text)]
+    return [step for item in weighed if not item.is_noop for step in item.stage(item.text)]
 
 
 def _replace_erased(ref: Ref, by: Caller) -> None:
@@ -97,7 +97,7 @@ def propose_branch(ref: Ref, *, by: Caller, message: str) -> Proposal:
     check_reason(message)
     with lock_branch(branch):
         # A release may change nothing but the schema.
-        if not branch.managed and not diff_branch(ref.store, branch, to_main=True).candidates:
+        if not branch.managed and not diff_branch(ref.store, branch, to_main=True).inputs:
             raise Conflict("The branch {name} has no change to offer.", name=branch.name)
         return _open(ref.store, branch, Cause.BRANCH, message, by)
 

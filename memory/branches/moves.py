@@ -20,9 +20,9 @@ def steps_following_moves(candidates: Sequence[MergeInput], heads: Heads) -> lis
         freed = arrives and occupant and occupant.memory_id in leaving and occupant.memory_id != candidate.memory_id
         seen = replace(heads, at_path=ChainMap({candidate.to: None}, heads.at_path)) if freed else heads  # type: ignore[arg-type]
         [item] = merge_all([candidate], seen, ALL_PATHS)
-        if item.clash:
+        if item.conflict:
             return None
-        steps += [] if item.idle else item.steps_to(item.text)
+        steps += [] if item.is_noop else item.stage(item.text)
     return None if _collide(steps, heads) else steps
 
 

@@ -20,7 +20,7 @@ _Texts = dict[str, tuple[Entry, bytes]]
 class BranchDiff(NamedTuple):
     """The changes that one side has and the other lacks, as merge inputs."""
 
-    candidates: list[MergeInput]
+    inputs: list[MergeInput]
     version: int
     """The head of the side that the changes come from."""
     by_memory: list[MergeInput] | None = None

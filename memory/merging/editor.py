@@ -78,10 +78,10 @@ def save(ref: Ref, typing: EditorState, *, by: Caller, reason: str) -> WriteOutc
     if typing.base is None:
         return _create(ref, typing, by, reason)
     weighed = _weigh(ref, typing, typing.base, by)
-    if weighed.idle and weighed.head:
+    if weighed.is_noop and weighed.head:
         # A form that was sent twice finds its own text.
         return WriteOutcome(weighed.head.data_version)
-    if weighed.clash or weighed.current != typing.base_text:
+    if weighed.conflict or weighed.current != typing.base_text:
         return _carry_over(typing, weighed, keep_both=False)
     write = ChangeRequest("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
     return submit(ref, [write], by=by, message=reason)
@@ -123,7 +123,7 @@ def _weigh(ref: Ref, typing: EditorState, base: Revision, by: Caller) -> MergeRe
 
 
 def _carry_over(typing: EditorState, weighed: MergeResult, *, keep_both: bool) -> StaleEdit:
-    if weighed.current is None or weighed.clash == MergeConflict.MOVED:
+    if weighed.current is None or weighed.conflict == MergeConflict.MOVED:
         return StaleEdit(EditorState(typing.path, None, b"", typing.text), [])
     # Texts in other encodings are merged too, since saving converts them anyway.
     base, current = (_editable(text, typing.encodings) for text in (typing.base_text, weighed.current))

@@ -22,9 +22,9 @@ def require_not_copied(ref: Ref, items: Iterable[MergeResult], visibility: Visib
     if not ref.store.has_schema or ref.branch:
         return
     removals = {
-        item.head.memory_id: item.candidate
+        item.head.memory_id: item.proposed
         for item in items
-        if item.head and not item.idle and item.candidate.op != "put"
+        if item.head and not item.is_noop and item.proposed.op != "put"
     }
     copyings = Derivation.objects.filter(
         kind=Derivation.Kind.DECLARED,

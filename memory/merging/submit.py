@@ -42,10 +42,10 @@ class WriteOutcome:
     """The paths whose proposed text waits for review, or was dropped in favour of the head."""
 
     @property
-    def held(self) -> bool:
+    def needs_review(self) -> bool:
         return self.proposal is not None and self.proposal.held
 
-    def rulings(self) -> list[ProposedChange]:
+    def decisions(self) -> list[ProposedChange]:
         """Return the merge decisions to show the writer. A task gets no model's reason, which may quote the head."""
         if self.proposal is None:
             return []
@@ -126,32 +126,32 @@ class Submission:
         return list(candidates.values())
 
     def _is_protected(self, item: MergeResult) -> bool:
-        paths = {item.candidate.path, item.path}
-        return not (self.ref.branch or item.idle) and self.ref.store.protection.covers(paths, _texts(item))
+        paths = {item.proposed.path, item.path}
+        return not (self.ref.branch or item.is_noop) and self.ref.store.protection.covers(paths, _texts(item))
 
     def _rule(self, item: MergeResult) -> MergeResolution | MergeQuestion:
         """Decide one file by the store's merge policy, or return the question that the model must answer first."""
         policy = self.ref.store.merge_policy
         if self._is_protected(item):
-            if not self.ref.store.protection.covers({item.candidate.path, item.path}, _texts(item), unreadable=False):
+            if not self.ref.store.protection.covers({item.proposed.path, item.path}, _texts(item), unreadable=False):
                 return undecided(
                     Message("Some of its fields can't be read and may name a protected type, so a person reviews it.")
                 )
             return undecided(Message("This memory is protected, so a person reviews every change to it."))
         if not item.diverged:
             return MergeResolution(Decision.APPLIED, Decider.NOBODY, "", item.text)
-        if item.merge and policy != MergePolicy.REVIEW and (item.clash or policy == MergePolicy.MODEL):
+        if item.merge and policy != MergePolicy.REVIEW and (item.conflict or policy == MergePolicy.MODEL):
             if not chat.model_name():
                 return undecided(
-                    item.clash or Message("The store asks a model about every stale write, and none is set up.")
+                    item.conflict or Message("The store asks a model about every stale write, and none is set up.")
                 )
-            question = MergeQuestion(item.path, item.candidate.base or b"", item.head_text, item.candidate.text or b"")
+            question = MergeQuestion(item.path, item.proposed.base or b"", item.head_text, item.proposed.text or b"")
             answer = self._answers.get(question)
             if answer and answer.text and not self.ref.branch and self.ref.store.protection.covers([], [answer.text]):
                 return undecided(Message("The model's text would be a protected memory, so a person reviews it."))
             return answer or question
-        if item.clash or policy == MergePolicy.REVIEW:
-            return undecided(item.clash or Message("The store has a person review every stale write."))
+        if item.conflict or policy == MergePolicy.REVIEW:
+            return undecided(item.conflict or Message("The store has a person review every stale write."))
         return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), item.text)
 
     def _conclude(self, slots: dict[str, PathState], ruled: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
@@ -159,13 +159,15 @@ class Submission:
         require_not_copied(self.ref, [item for item, _ in ruled], self.by.visibility)
         held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
         if held:
-            require_fitting(self.ref, [item.candidate for item, _ in ruled])
-            asked = [step for item, _ in ruled if not item.idle for step in item.steps_to(item.candidate.text)]
+            require_fitting(self.ref, [item.proposed for item, _ in ruled])
+            asked = [step for item, _ in ruled if not item.is_noop for step in item.stage(item.proposed.text)]
             require_no_nesting(self.ref, *arrivals_and_departures(asked))
-        wanted = [(item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.idle]
-        steps = [] if held else [step for item, ruling in wanted for step in item.steps_to(ruling.text)]
-        recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.idle)]
-        unwritten = frozenset(item.candidate.path for item, r in ruled if held or r.decision == Decision.KEPT_HEAD)
+        wanted = [
+            (item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.is_noop
+        ]
+        steps = [] if held else [step for item, ruling in wanted for step in item.stage(ruling.text)]
+        recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.is_noop)]
+        unwritten = frozenset(item.proposed.path for item, r in ruled if held or r.decision == Decision.KEPT_HEAD)
         outcomes = []
 
         def record(version: int) -> None:
@@ -198,7 +200,7 @@ class Submission:
         changes = [
             as_change(
                 proposal,
-                item.candidate,
+                item.proposed,
                 head=item.head,
                 decision=ruling.decision,
                 decided_by=ruling.by,
@@ -213,7 +215,7 @@ class Submission:
 
 def _texts(item: MergeResult) -> set[bytes | None]:
     """Return the head's text, the writer's, and their merge, which can have fields that neither has."""
-    return {item.current, item.candidate.text, item.text}
+    return {item.current, item.proposed.text, item.text}
 
 
 def _why_not_asked(stuck: bool, questions: int) -> str:

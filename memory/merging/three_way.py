@@ -34,7 +34,7 @@ class MergeConflict(StrEnum):
     UNMERGEABLE = Message("Both changed it, and it is not UTF-8 or would grow too large.")
 
     @property
-    def sentence(self) -> Message:
+    def message(self) -> Message:
         return Message(self.value)
 
 
@@ -42,19 +42,19 @@ class MergeConflict(StrEnum):
 class MergeResult:
     """The result of merging one proposed change with the head."""
 
-    candidate: MergeInput
+    proposed: MergeInput
     head: Revision | None
     """The revision that the change would replace. It may be a delete."""
     head_text: bytes
     path: str
     """The path of the result. It follows the memory, if that was renamed meanwhile."""
     diverged: bool = False
-    clash: MergeConflict | None = None
+    conflict: MergeConflict | None = None
     text: bytes | None = None
     """If there is no conflict, the resulting text, or None for a delete."""
     merge: Merge | None = None
     """The line-by-line merge, if both sides changed the text."""
-    idle: bool = False
+    is_noop: bool = False
     """Whether the change would change nothing."""
     vacated: StagedRevision | None = None
     """For a rename onto another memory: the delete at the old path."""
@@ -69,15 +69,15 @@ class MergeResult:
         """Return the text from which a reviewer starts to write the result, with conflict markers if there are any."""
         if self.merge:
             return self.merge.marked
-        return decode(self.text or self.candidate.text or self.current or b"", encodings).text
+        return decode(self.text or self.proposed.text or self.current or b"", encodings).text
 
-    def steps_to(self, text: bytes | None) -> list[StagedRevision]:
+    def stage(self, text: bytes | None) -> list[StagedRevision]:
         """Stage the revisions that give the memory this text, or that delete it if `text` is None."""
         if text is None:
             gone = self.head is None or self.head.deleted
             return [] if gone else [StagedRevision(self.head, self.head_text, self.path, self.head_text, deleted=True)]
         step = StagedRevision(
-            self.head, self.head_text, self.path, text, origin=self.candidate.origin, memory_id=self.newcomer
+            self.head, self.head_text, self.path, text, origin=self.proposed.origin, memory_id=self.newcomer
         )
         return [step for step in (step, self.vacated) if step and step.alters_something]
 
@@ -127,7 +127,7 @@ def merge_all(candidates: Sequence[MergeInput], heads: Heads, visibility: Visibi
     named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
     weighed = [_weigh(candidate, heads, visibility, named) for candidate in candidates]
     return [
-        w if w.candidate.memory_id in heads.of_memory else replace(w, newcomer=w.candidate.memory_id) for w in weighed
+        w if w.proposed.memory_id in heads.of_memory else replace(w, newcomer=w.proposed.memory_id) for w in weighed
     ]
 
 
@@ -151,12 +151,12 @@ def _weigh(candidate: MergeInput, heads: Heads, visibility: Visibility, named: s
     base, current, text = candidate.base, found.current, candidate.text
     asks_nothing = text == base and not (candidate.renames or candidate.base_lost)
     if asks_nothing or (text == current and found.path == place and not astray):
-        return replace(found, text=current, idle=True)
+        return replace(found, text=current, is_noop=True)
     if candidate.base_lost:
-        return replace(found, diverged=True, clash=MergeConflict.BASE_LOST)
+        return replace(found, diverged=True, conflict=MergeConflict.BASE_LOST)
     occupant = heads.at_path.get(candidate.to) if candidate.renames else None
     if occupant and occupant != head and not occupant.deleted:
-        source = found.steps_to(None) if not astray else []
+        source = found.stage(None) if not astray else []
         vacated = replace(source[0], path=place) if source else None
         return MergeResult(
             candidate, occupant, heads.text(occupant), candidate.to, True, MergeConflict.TAKEN, vacated=vacated
@@ -165,14 +165,14 @@ def _weigh(candidate: MergeInput, heads: Heads, visibility: Visibility, named: s
         # Whatever lies at the old path is not the writer's to move.
         found = MergeResult(candidate, occupant, heads.text(occupant), candidate.to)
     if astray or (candidate.renames and place not in (candidate.path, candidate.to)):
-        return replace(found, diverged=True, clash=MergeConflict.MOVED)
+        return replace(found, diverged=True, conflict=MergeConflict.MOVED)
     if current == base:
         return replace(found, diverged=place != candidate.path, text=text)
     return _merged(replace(found, diverged=True))
 
 
 def _merged(found: MergeResult) -> MergeResult:
-    base, current, text = found.candidate.base, found.current, found.candidate.text
+    base, current, text = found.proposed.base, found.current, found.proposed.text
     if base is None or current is None or text is None:
         clash = (
             MergeConflict.BOTH_CREATED
@@ -181,15 +181,15 @@ def _merged(found: MergeResult) -> MergeResult:
             if current is None
             else MergeConflict.EDITED
         )
-        return replace(found, clash=clash)
+        return replace(found, conflict=clash)
     if text in (base, current):
         return replace(found, text=current)
     if not all(map(is_utf8, (base, current, text))):
-        return replace(found, clash=MergeConflict.UNMERGEABLE)
+        return replace(found, conflict=MergeConflict.UNMERGEABLE)
     merge = merge_documents(base.decode(), current.decode(), text.decode())
     if merge.overlaps:
         certain = not all(overlap.approximate for overlap in merge.overlaps)
-        return replace(found, clash=MergeConflict.OVERLAP if certain else MergeConflict.TOO_DIFFERENT, merge=merge)
+        return replace(found, conflict=MergeConflict.OVERLAP if certain else MergeConflict.TOO_DIFFERENT, merge=merge)
     if len(merged := merge.text.encode()) > LIMITS.text_bytes:
-        return replace(found, clash=MergeConflict.UNMERGEABLE)
+        return replace(found, conflict=MergeConflict.UNMERGEABLE)
     return replace(found, text=merged, merge=merge)

@@ -13,8 +13,7 @@ from memory.records.schema import Retrieval
 from memory.search.query.candidates import Filters
 from memory.search.query.hits import Hit
 from memory.search.query.search import Results, SearchMode
-from memory.tasks.reads import ReadContext
-from memory.tasks.search import search_for
+from memory.tasks.reads import ReadContext, tracked_search
 from memory.text.format.fields import read_document
 
 _WIDE = re.compile(r"[\u2e80-\ud7ff\uf900-\ufaff]")
@@ -56,7 +55,7 @@ def context_for(
     with context.open() as overlay:
         rules, context.request = rules_at(context.ref, overlay.view.version), _pinned(context.request, overlay.view)
     policy = rules.schema.retrieval if rules else Retrieval()
-    results = search_for(context, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
+    results = tracked_search(context, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
     items = fitting(items_of(results.hits), policy)
     context.consumed[:] = [used for used in context.consumed if used.path in {item.hit.revision.path for item in items}]
     return results, items

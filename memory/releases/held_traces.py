@@ -21,7 +21,7 @@ def waiting_proposal(traces: QuerySet[StoredTrace]) -> Proposal | None:
 @transaction.atomic
 def note_outcome(traces: QuerySet[StoredTrace], outcome: WriteOutcome) -> None:
     """Mark the traces as written, except those whose records are waiting in the outcome's proposal."""
-    if not (outcome.proposal and outcome.held):
+    if not (outcome.proposal and outcome.needs_review):
         traces.update(written=True)
         return
     # Lock the proposal: a reviewer may be deciding it already, and would otherwise find no trace to update.

@@ -106,12 +106,12 @@ def _writer_of(view: View, hit: Hit) -> Revision | None:
     return None
 
 
-def tasks_given(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]:
+def exposed_tasks(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed a bad revision, or a later one that still held its lines. Newest first."""
     return _consumers(ref, plan.carriers, by)
 
 
-def tasks_given_before(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
+def exposed_tasks_of_rollback(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that consumed what the rollback at `version` called bad in its audit entry."""
     entries = AuditEntry.objects.filter(chain=ref.store.id, data_version=version, action=Action.ROLLBACK)
     return _consumers(ref, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)

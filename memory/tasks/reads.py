@@ -20,6 +20,8 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
+from memory.search.query.candidates import Filters
+from memory.search.query.search import Results, SearchMode, search
 from memory.tasks.lifecycle import acting_in, find_task, note_task
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.text.encoding import printable
@@ -128,6 +130,39 @@ def _record(step: TaskStep, consumed: list[Consumption]) -> None:
     for used in consumed:
         used.task_id, used.step_id = step.task_id, step.id
     bulk.insert(consumed)
+
+
+def tracked_search(
+    look: ReadContext,
+    query: str,
+    *,
+    mode: SearchMode,
+    filters: Filters,
+    exact: bool = False,
+    offset: int = 0,
+    limit: int,
+) -> Results:
+    filters = replace(filters, situation=look.situation(filters.situation))
+    results = search(
+        look.ref,
+        query,
+        by=look.caller,
+        view=look.request,
+        own=look.own,
+        mode=mode,
+        filters=filters,
+        exact=exact,
+        offset=offset,
+        limit=limit,
+    )
+    look.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
+    look.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
+    look.options |= {"offset": offset, "limit": limit}
+    if results.schema and filters.situation:
+        look.options |= {"schema": results.schema, "situation": vars(filters.situation)}
+    for rank, hit in enumerate(results.hits, offset + 1):
+        look.consume(hit.revision, rank=rank, score=hit.score)
+    return results
 
 
 def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) -> list[Consumption]:

@@ -71,7 +71,7 @@ def end_with_proposal(proposal: Proposal, **signal: Any) -> None:
     proposal.rollouts.filter(ended_at=None).update(ended_at=timezone.now(), withdrawn=proposal.state != State.MERGED)
 
 
-def as_it_stands(rollout: Rollout) -> Rollout:
+def with_current_state(rollout: Rollout) -> Rollout:
     """Its stored state is that of the last task that started."""
     if rollout.ended_at is None:
         rollout.paused = not _is_approved(rollout)

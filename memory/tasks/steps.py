@@ -22,8 +22,7 @@ from memory.search.query.search import Results, SearchMode
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
-from memory.tasks.reads import ReadContext, overlay_of
-from memory.tasks.search import search_for
+from memory.tasks.reads import ReadContext, overlay_of, tracked_search
 
 _TASKS_AT_ONCE = 20
 
@@ -107,7 +106,7 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     past = Situation(**asked["situation"]) if "situation" in asked else None
     filters = Filters(asked["prefix"], SearchStatus(asked["status"]), asked["fields"])
     then, now = (
-        search_for(
+        tracked_search(
             look,
             step.query,
             mode=SearchMode(asked["mode"]),

@@ -206,7 +206,7 @@ def last_write(task: Task) -> int:
     return task.steps.filter(kind=StepKind.WRITE).order_by("id").values_list("id", flat=True).last() or 0
 
 
-def pending_candidates(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
+def pending_inputs(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
     """What a private task's writes since its last merge come to."""
     since, origins = merged_through(task), dict[str, list[Origin | None]]()
     written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
@@ -257,7 +257,7 @@ class MergeTask(Operation[TaskMergePlan]):
             raise Conflict("Task {number} has no private writes to merge.", number=task.id)
         since, last = merged_through(task), last_write(task)
         through = last if self.through is None else min(self.through, last)
-        inputs = pending_candidates(task, by=by, through=through)
+        inputs = pending_inputs(task, by=by, through=through)
         with open_view(task.target, acting_in(task, by)) as view:
             heads = view.at_paths().filter(path__in=[path for each in inputs for path in (each.path, each.to)])
             return TaskMergePlan(inputs, list(heads.order_by("path")), since, through, head=view.head)

@@ -21,7 +21,7 @@ from memory.rollback.operation import Rollback
 from memory.rollback.plan import Correction, RollbackRequest
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
-from memory.rollback.suggestions import suggestions_for, tasks_given
+from memory.rollback.suggestions import exposed_tasks, suggestions_for
 from memory.text import versions
 from memory.text.encoding import sha256
 from memory.text.times import parse_api_range
@@ -127,7 +127,7 @@ def roll_back_memories(ref: Ref, caller: Caller, payload: RollbackIn, query: Que
     if plan.correction:
         changes.append(ReachedOut.of_correction(plan.correction))
     suggestions = suggestions_for(ref, plan, by=caller) if payload.dry_run and payload.suggest else []
-    tasks = tasks_given(ref, plan, by=caller)
+    tasks = exposed_tasks(ref, plan, by=caller)
     return RollbackOut(
         changes=changes,
         conflicts=list(map(ReachedOut.of, plan.conflicts)),

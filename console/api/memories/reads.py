@@ -32,7 +32,7 @@ from memory.ledger.read.overlay import Entry, OverlayView, text_of_entry
 from memory.ledger.read.views import View
 from memory.ledger.schemas import schema_version_at, written_under
 from memory.records.record import Record
-from memory.search.query.list_by_field import list_seen, open_view_for
+from memory.search.query.list_by_field import list_with_overlay, open_view_for
 from memory.tasks.models import StepKind
 from memory.text.comparison import compare
 from memory.text.format.fields import read_document
@@ -145,7 +145,7 @@ def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) 
         query.tracked_read(ref, caller, StepKind.LIST, query.prefix) as read,
         open_view_for(query.field, read.ref, read.caller, read.request) as view,
     ):
-        page = list_seen(
+        page = list_with_overlay(
             OverlayView(view, read.own),
             prefix=query.prefix,
             status=status,

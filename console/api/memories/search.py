@@ -22,7 +22,7 @@ from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.search import Results, SearchMode
 from memory.tasks.models import StepKind
-from memory.tasks.search import search_for
+from memory.tasks.reads import tracked_search
 
 routes = Routes()
 
@@ -87,7 +87,7 @@ def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Que
     """The best memories for a query, each with its text as of the view."""
     offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
     with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
-        results = search_for(
+        results = tracked_search(
             read, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
         )
     note_search(read, query.view_request(), query.q, filters.situation, query.prefix)

@@ -82,7 +82,7 @@ class TracesOut(BaseModel):
 
     @classmethod
     def of(cls, store: Store, traces: list[Trace], outcome: WriteOutcome | None) -> Status["TracesOut"]:
-        held = outcome.proposal.id if outcome and outcome.proposal and outcome.held else None
+        held = outcome.proposal.id if outcome and outcome.proposal and outcome.needs_review else None
         version = outcome.data_version if outcome else head_of(store.main)
         return Status(
             202 if held else 200, cls(ids=[trace.id for trace in traces], data_version=version, proposal=held)

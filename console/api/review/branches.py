@@ -79,7 +79,7 @@ class RolloutOut(BaseModel):
 
     @classmethod
     def of(cls, found: Rollout) -> "RolloutOut":
-        main, branch = map(RateOut.of, rollout.arms_of(rollout.as_it_stands(found)))
+        main, branch = map(RateOut.of, rollout.arms_of(rollout.with_current_state(found)))
         return cls(**vars(found), proposal=found.proposal_id, state=found.state, main=main, branch=branch)
 
 

@@ -186,7 +186,7 @@ def _change(
     texts = {"base": _text(candidate.base, encodings), "candidate": _text(candidate.text, encodings)}
     out = ProposedChangeOut(**vars(change) | texts, op=candidate.op, provenance=stated)
     if item:
-        out.head, out.conflict = _text(item.current, encodings), item.clash
+        out.head, out.conflict = _text(item.current, encodings), item.conflict
         out.merged = item.merge.marked if item.merge else _text(item.text, encodings)
     return out
 

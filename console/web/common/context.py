@@ -233,7 +233,7 @@ class StoreContext(ViewContext):
         return super().link(url_name, *arguments, **{"branch": branch, "data_version": self.version, **query})
 
     def wrote(self, outcome: WriteOutcome, done: str) -> HttpResponse:
-        if outcome.proposal and outcome.held:
+        if outcome.proposal and outcome.needs_review:
             messages.info(self.request, _("Nothing is written yet: this waits for a review."))
             return HttpResponseRedirect(self.link("proposal", outcome.proposal.id, data_version=None))
         return self.done(done, outcome.data_version)

@@ -23,7 +23,7 @@ from memory.ledger.read.revisions import predecessors
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.refs import ref_of_batch
 from memory.merging.proposals.lifecycle import visible_proposals
-from memory.rollback.suggestions import tasks_given_before
+from memory.rollback.suggestions import exposed_tasks_of_rollback
 from memory.tasks.steps import task_behind
 from memory.text import versions
 
@@ -76,7 +76,7 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
             next=revisions.next,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
             place=position_of(view),
-            tasks={"items": tasks_given_before(page.ref, version, by=page.caller)[:PAGE_SIZE]}
+            tasks={"items": exposed_tasks_of_rollback(page.ref, version, by=page.caller)[:PAGE_SIZE]}
             if summary.batch.action == Action.ROLLBACK
             else None,
             task=task_behind(page.store, version, by=page.caller),

@@ -22,7 +22,7 @@ from memory.rollback.operation import Rollback
 from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
-from memory.rollback.suggestions import Suggestion, suggestions_for, tasks_given
+from memory.rollback.suggestions import Suggestion, exposed_tasks, suggestions_for
 from memory.text import versions
 from memory.text.textarea import as_typed
 
@@ -102,7 +102,7 @@ def rollback(page: StoreContext) -> HttpResponse:
     texts, encodings = readable_texts(item.head for item in items if not item.head.deleted), page.store.encodings
     suggestions, tasks = (
         suggestions_for(page.ref, plan, by=page.caller),
-        tasks_given(page.ref, plan, by=page.caller),
+        exposed_tasks(page.ref, plan, by=page.caller),
     )
     return page.render(
         "history/rollback.html",

@@ -64,13 +64,15 @@ def branch(page: StoreContext) -> HttpResponse:
             return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
         if page.form(Form, "sync").is_valid():
             outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
-            return page.wrote(outcome, str(done)) if outcome.held or outcome.wrote else page.go_to("branch", done)
+            return (
+                page.wrote(outcome, str(done)) if outcome.needs_review or outcome.wrote else page.go_to("branch", done)
+            )
         if data := form.valid_data():
             proposal = exchange.propose_branch(page.ref, by=page.caller, message=data.reason)
             return HttpResponseRedirect(page.link("proposal", proposal.id))
     with open_view(page.store.main, page.caller) as main:
         behind = count_newer(main, branch.synced_version)
-    start, candidates = page.number("after") or 0, diff_branch(page.store, branch, to_main=True).candidates
+    start, candidates = page.number("after") or 0, diff_branch(page.store, branch, to_main=True).inputs
     waiting = visible_proposals(page.store, page.caller).filter(state=State.OPEN)
     return page.render(
         "review/branch.html",

@@ -54,12 +54,14 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
             return act_on(page, found)
         except FORM_ERRORS as refusal:
             error, found = refusal, lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
-    rollouts = [(rollout.as_it_stands(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]]
+    rollouts = [
+        (rollout.with_current_state(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]
+    ]
     notes = list(found.notes.order_by("id"))
     if found.state != State.OPEN:
         return _decided(page, found, notes, rollouts=rollouts)
     plan, is_author = preview(decide.MergeProposal(found), by=page.caller), review.is_author(found, page.caller)
-    items = sorted(plan.items, key=lambda pair: (not pair[1].clash, not pair[1].diverged))
+    items = sorted(plan.items, key=lambda pair: (not pair[1].conflict, not pair[1].diverged))
     approvals = [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL]
     overrides = is_author and not found.ref.branch and review.is_sole_owner(found, page.caller)
     return page.render(
@@ -71,7 +73,7 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
         sources=lifecycle.sources_of([change for change, _item in items[:_FILES_SHOWN]], by=page.caller),
         rolled_back=rolled_back_sources(found, by=page.caller),
         unseen=len(items[_FILES_SHOWN:]),
-        unseen_conflicts=sum(bool(item.clash) for _change, item in items[_FILES_SHOWN:]),
+        unseen_conflicts=sum(bool(item.conflict) for _change, item in items[_FILES_SHOWN:]),
         comments=[
             _Comment(r, bool(r.path))
             for r in notes
@@ -97,7 +99,7 @@ def _row(
     change: ProposedChange,
     item: MergeResult,
 ) -> _Row:
-    form, base, key = page.request.POST, item.candidate.base or b"", form_key(change)
+    form, base, key = page.request.POST, item.proposed.base or b"", form_key(change)
     take, text = form.get(f"take-{key}", ""), typed_text(page, change, item)
     seen = whole_number(form, f"head-{key}")
     if take and (seen, form.get(f"digest-{key}", "")) != (item.head.id if item.head else None, text_digest(item)):
@@ -105,14 +107,14 @@ def _row(
         typed = decide.carried_over(found, item, seen, text, by=page.caller) if take == "text" else None
         take, text = "", typed or item.editable(page.store.encodings)
     here = [(note, note.digest == text_digest(item)) for note in notes if note.path == change.path]
-    lines = split_lines(decode(item.candidate.text or b"", page.store.encodings).text)
+    lines = split_lines(decode(item.proposed.text or b"", page.store.encodings).text)
     return _Row(
         key=key,
         change=change,
         item=item,
         head_diff=text_diff(base, item.current or b"", page.store.encodings),
-        candidate_diff=text_diff(base, item.candidate.text or b"", page.store.encodings),
-        take=take or ("" if item.clash else "merged"),
+        candidate_diff=text_diff(base, item.proposed.text or b"", page.store.encodings),
+        take=take or ("" if item.conflict else "merged"),
         text=text,
         digest=text_digest(item),
         viewed=any(

@@ -32,7 +32,7 @@ def _resolutions(page: StoreContext, plan: ProposalPlan) -> dict[str, ReviewerCh
     form, takes = page.request.POST, get_args(decide.Take)
     resolutions = {}
     for change, item in plan.items:
-        if take := chosen(form, f"take-{form_key(change)}", takes) or (item.clash and chosen(form, "rest", takes)):
+        if take := chosen(form, f"take-{form_key(change)}", takes) or (item.conflict and chosen(form, "rest", takes)):
             resolutions[change.path] = ReviewerChoice(
                 take, typed_text(page, change, item).encode() if take == "text" else b""
             )

@@ -54,9 +54,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
         except FORM_ERRORS as refusal:
             error = refusal
     through = writes.last_write(found)
-    pending = (
-        writes.pending_candidates(found, by=page.caller, through=through) if found.writes == Writes.PRIVATE else []
-    )
+    pending = writes.pending_inputs(found, by=page.caller, through=through) if found.writes == Writes.PRIVATE else []
     with open_view(page.ref, lifecycle.acting_in(found, page.caller), found.view_request) as view:
         consumed = steps.consumed_by(found, by=page.caller)
         changed, today = [used for used in consumed if used.changed][:_SHOWN], steps.current_ref(found)
@@ -94,7 +92,7 @@ def _act(page: StoreContext, found: Task) -> HttpResponse:
     page.caller.require(Permission.WRITE)
     reason = check_reason(form.get("reason", ""))
     outcome = execute(writes.MergeTask(found, whole_number(form, "through")), by=page.caller, reason=reason).outcome
-    if outcome and (outcome.held or outcome.wrote):
+    if outcome and (outcome.needs_review or outcome.wrote):
         return replace(page, ref=found.target).wrote(outcome, _("The task’s writes are merged."))
     return HttpResponseRedirect(page.link("task", found.id))
 

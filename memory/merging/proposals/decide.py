@@ -83,7 +83,7 @@ class MergeProposal(Operation[ProposalPlan]):
         for change, item in plan.items:
             change.decision, text = _decide(item, choices.get(change.path, ReviewerChoice("merged")))
             change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
-            steps += [] if change.decision == Decision.KEPT_HEAD else item.steps_to(text)
+            steps += [] if change.decision == Decision.KEPT_HEAD else item.stage(text)
         taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
         require_not_copied(proposal.ref, taken, by.visibility)
         result, changes = result_digest(steps), [change for change, _ in plan.items]
@@ -116,13 +116,13 @@ def may_reject(proposal: Proposal, by: Caller) -> bool:
 
 
 def _decide(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:
-    path = item.candidate.path
-    if resolution.take == "head" or (resolution.take == "merged" and item.idle):
+    path = item.proposed.path
+    if resolution.take == "head" or (resolution.take == "merged" and item.is_noop):
         return Decision.KEPT_HEAD, None
     if resolution.take == "candidate":
-        return Decision.APPLIED, item.candidate.text
+        return Decision.APPLIED, item.proposed.text
     if resolution.take == "merged":
-        if item.clash:
+        if item.conflict:
             raise Conflict("{path} has a conflict. Choose the head, the candidate or a text for it.", path=path)
         return Decision.MERGED if item.diverged else Decision.APPLIED, item.text
     if not item.diverged:
@@ -131,7 +131,7 @@ def _decide(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, by
         )
     require_size(path, resolution.text)
     markers = [
-        count_markers(decode(text).text) for text in (resolution.text, item.head_text, item.candidate.text or b"")
+        count_markers(decode(text).text) for text in (resolution.text, item.head_text, item.proposed.text or b"")
     ]
     if markers[0] > max(markers[1:]):
         raise InvalidInput("The text for {path} still has conflict markers, such as <<<<<<<.", path=path)

@@ -29,16 +29,16 @@ class ProposalPlan(Plan):
 
     @property
     def conflicts(self) -> list[str]:
-        return [change.path for change, item in self.items if item.clash]
+        return [change.path for change, item in self.items if item.conflict]
 
     def identity(self) -> object:
         return [
             [
                 change.path,
                 change.to,
-                item.candidate.text,
+                item.proposed.text,
                 item.head,
-                item.clash,
+                item.conflict,
                 item.text,
                 item.vacated and item.vacated.base,
             ]
@@ -48,7 +48,7 @@ class ProposalPlan(Plan):
     @property
     def steps(self) -> list[StagedRevision]:
         """What a merge would write, but for the conflicts."""
-        return [step for _, item in self.items if not (item.idle or item.clash) for step in item.steps_to(item.text)]
+        return [step for _, item in self.items if not (item.is_noop or item.conflict) for step in item.stage(item.text)]
 
     @cached_property
     def result(self) -> str | None:
@@ -59,7 +59,7 @@ class ProposalPlan(Plan):
         """The merged result, to lay over the head. At a conflict, the candidate stands for it."""
         own: dict[str, UncommittedText | None] = {}
         for number, (_, item) in enumerate(self.items, 1):
-            for step in [] if item.idle else item.steps_to(item.candidate.text if item.clash else item.text):
+            for step in [] if item.is_noop else item.stage(item.proposed.text if item.conflict else item.text):
                 own |= dict.fromkeys(path for path in step.paths if path not in own)
                 own[step.path] = UncommittedText(number, step.path, step.text, step.deleted, None)
         return own
@@ -72,7 +72,7 @@ def result_digest(steps: Iterable[StagedRevision]) -> str:
 
 
 def text_digest(item: MergeResult) -> str:
-    return "" if item.candidate.text is None else sha256(item.candidate.text)
+    return "" if item.proposed.text is None else sha256(item.proposed.text)
 
 
 def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:

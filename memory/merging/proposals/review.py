@@ -41,7 +41,7 @@ def comment(proposal: Proposal, text: str, *, by: Caller, path: str = "", line: 
     if not check_message(text).strip():
         raise InvalidInput("The comment is empty.")
     item = _item(plan_proposal(proposal, by=by), path) if path or line is not None else None
-    if item and line is not None and not 0 < line <= len(split_lines(decode(item.candidate.text or b"").text)):
+    if item and line is not None and not 0 < line <= len(split_lines(decode(item.proposed.text or b"").text)):
         raise InvalidInput("The proposed text of {path} has no line {line}.", path=path, line=line)
     with transaction.atomic():
         audit.note(audit.Action.PROPOSAL_COMMENT, by, proposal.store_id, proposal=proposal.id, path=path)

@@ -38,7 +38,7 @@ def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Re
     return found.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id")) if keys else found
 
 
-def list_seen(
+def list_with_overlay(
     overlay: OverlayView, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
 ) -> Page[ListedMemory]:
     """Return a page of the memories that pass the filters, including a task's uncommitted writes."""
