@@ -70,6 +70,19 @@ def test_a_rename_in_the_api_is_noticed(released, name):
     assert any(name in fact for fact in lost_from_the_api(released["openapi"], renamed))
 
 
+@pytest.mark.parametrize(
+    ("route", "name"), [("proposals/{proposal_id}/merge", "ReasonIn"), ("tasks/{task_id}/merge", "Written")]
+)
+def test_another_schema_on_a_route_is_noticed(released, route, name):
+    """Generated clients have a class for each schema, so even one with the same keys would break them."""
+    changed, path = json.loads(json.dumps(released["openapi"])), f"/api/v1/stores/{{store}}/{route}"
+    changed["components"]["schemas"]["Twin"] = changed["components"]["schemas"][name]
+    changed["paths"][path] = json.loads(json.dumps(changed["paths"][path]).replace(f'/{name}"', '/Twin"'))
+    [lost] = lost_from_the_api(released["openapi"], changed)
+    assert lost.startswith(f"POST {path}")
+    assert lost.endswith(f"is {name}")
+
+
 def test_a_newly_required_key_is_noticed(released):
     stricter = json.loads(json.dumps(released["openapi"]))
     stricter["components"]["schemas"]["RootIn"]["required"] = ["path"]

@@ -1,4 +1,4 @@
-"""The answer to a write that may be merged or held."""
+"""The response to a write, which may be merged with newer changes or wait for review."""
 
 from typing import Annotated
 
@@ -12,6 +12,10 @@ from memory.merging.submit import WriteOutcome
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key")]
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class MergeItem(BaseModel):
     path: str
     decision: Decision
@@ -20,19 +24,21 @@ class MergeItem(BaseModel):
 
 
 class Written(BaseModel):
-    data_version: int = Field(description="The batch's; the unchanged head if nothing was written to the main line")
-    merges: list[MergeItem] = Field(description="The changes whose base was no longer the head")
+    data_version: int = Field(description="The new batch's version, or the unchanged head if nothing was written")
+    merges: list[MergeItem] = Field(description="The changes to memories that had changed since the writer read them")
+    plan: str | None = Field(default=None, exclude_if=_is_none, description="Only in a dry run of a task's merge")
+    paths: list[str] | None = Field(default=None, exclude_if=_is_none, description="What that dry run would change")
 
 
 class Held(Written):
-    proposal: int = Field(description="Nothing was written. This waits for a person.")
+    proposal: int = Field(description="Nothing was written. The batch waits for review as this proposal.")
 
 
 WRITTEN = responses(Written) | {202: Held}
 
 
-def written(outcome: WriteOutcome, schema: type[Written] = Written) -> Status[Written]:
+def written(outcome: WriteOutcome) -> Status[Written]:
     merges = [MergeItem(**vars(change)) for change in outcome.decisions()]
     if outcome.proposal and outcome.needs_review:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
-    return Status(200, schema(data_version=outcome.data_version, merges=merges))
+    return Status(200, Written(data_version=outcome.data_version, merges=merges))

@@ -1,4 +1,4 @@
-"""Declaring a route: what it is about, who may enter it, and which query parameters it accepts."""
+"""Declares routes: what each is about, who may call it, and which query parameters it accepts."""
 
 import inspect
 from collections.abc import Callable, Collection, Sequence
@@ -86,7 +86,7 @@ def _as_ninja_view(route: Callable[..., Any], target: Target, needs: Permission 
 
     @wraps(route)
     def view(request: HttpRequest, store: str = "", **arguments: Any) -> Any:
-        _refuse_unknown_parameters(request, target, known)
+        _refuse_unknown_parameters(request, known)
         if "request" in parsed:
             arguments["request"] = request
         try:
@@ -104,6 +104,7 @@ def _as_ninja_view(route: Callable[..., Any], target: Target, needs: Permission 
 
 
 def _first_arguments(request: HttpRequest, target: Target, needs: Permission | None, store_name: str) -> list[object]:
+    """Check the token's access to the target, and return the arguments that `_FIRST_ARGUMENTS` lists for it."""
     if target is Target.ACCOUNT:
         return []
     caller_in = partial(token_caller, token_of(request))
@@ -111,18 +112,20 @@ def _first_arguments(request: HttpRequest, target: Target, needs: Permission | N
         caller = caller_in(None)
         if needs:
             caller.require(needs)
-        return [caller]
-    ref, caller = resolve_target(target, needs, caller_in, store_name, request.GET.get("branch", ""))
-    return [ref if target is Target.REF else ref.store, caller]
+        arguments: list[object] = [caller]
+    else:
+        ref, caller = resolve_target(target, needs, caller_in, store_name, request.GET.get("branch", ""))
+        arguments = [ref if target is Target.REF else ref.store, caller]
+    # This comes last, so that a token without access gets a 403, which is audited, whatever branch it sends.
+    if target is not Target.REF and set(request.GET.getlist("branch")) - {"", MAIN}:
+        raise InvalidInput("This route is about a whole store or the server, so it takes no branch.")
+    return arguments
 
 
-def _refuse_unknown_parameters(request: HttpRequest, target: Target, known: Collection[str]) -> None:
-    """Refuse rather than ignore: a misplaced `dry_run` would erase, and a misspelt version would read the present."""
-    unknown = request.GET.keys() - known
-    # A client sends its branch with every request, even with the one that finds its store.
-    if target in (Target.REF, Target.ACCOUNT) or set(request.GET.getlist("branch")) <= {"", MAIN}:
-        unknown.discard("branch")
-    if unknown:
+def _refuse_unknown_parameters(request: HttpRequest, known: Collection[str]) -> None:
+    """Refuse unknown query parameters. If they were ignored, a misplaced `dry_run` would erase data for real."""
+    # A client sends its branch with every request. `_first_arguments` checks it.
+    if unknown := request.GET.keys() - known - {"branch"}:
         hint = f"It has {', '.join(sorted(known)) or 'none'}."
         hint += "" if request.method == "GET" else " Other input goes in the JSON body."
         hint += " To read what a task saw, give its data_version." if "task" in unknown else ""

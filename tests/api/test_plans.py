@@ -125,11 +125,14 @@ def test_every_route_with_a_dry_run_takes_and_returns_a_plan(transactional_db):
         name = message.get("content", {}).get("application/json", {}).get("schema", {}).get("$ref", "")
         return document["components"]["schemas"].get(name.rpartition("/")[2], {}).get("properties", {})
 
-    posts = {path: item["post"] for path, item in document["paths"].items() if "post" in item}
-    dry = {path: post for path, post in posts.items() if "dry_run" in keys(post.get("requestBody", {}))}
-    assert len(dry) >= 13
-    assert [path for path, post in dry.items() if "plan" not in keys(post["requestBody"])] == []
-    assert [path for path, post in dry.items() if "plan" not in keys(post["responses"]["200"])] == []
+    def inputs(route):
+        return {*keys(route.get("requestBody", {})), *(parameter["name"] for parameter in route["parameters"])}
+
+    routes = {(method, path): route for path, item in document["paths"].items() for method, route in item.items()}
+    previewed = {name: route for name, route in routes.items() if "dry_run" in inputs(route)}
+    assert len(previewed) >= 13
+    assert [name for name, route in previewed.items() if "plan" not in inputs(route)] == []
+    assert [name for name, route in previewed.items() if "plan" not in keys(route["responses"]["200"])] == []
 
 
 @pytest.mark.parametrize("make_case", CASES)
@@ -225,6 +228,18 @@ def test_the_plan_of_a_proposal_covers_every_file_and_no_other(bench, branch, ac
     plan = bench.proposal(proposal["id"])["plan"]
     bench.put("unrelated.md", "new")
     assert ok(bench.reviewer.post(route, reason="r", plan=plan))["state"] == "merged"
+
+
+def test_a_route_without_a_preview_refuses_a_plan(bench, branch):
+    proposal = branch.propose()
+    for action in ("reject", "rollout/withdraw"):
+        answer = bench.post(f"/proposals/{proposal['id']}/{action}", reason="r", plan=proposal["plan"])
+        assert refusal(answer) == (422, "invalid_input")
+    assert bench.proposal(proposal["id"])["state"] == "open"
+
+
+def test_the_response_to_a_batch_has_no_keys_of_a_dry_run(bench):
+    assert ok(bench.post("/batches", changes=[put("a.md", "a")])).keys() == {"data_version", "merges"}
 
 
 def test_a_stale_page_of_a_proposal_merges_nothing(bench, branch, owner):

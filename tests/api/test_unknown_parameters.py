@@ -3,7 +3,7 @@ import re
 import pytest
 
 from console.api.root import api
-from tests.support.api import ok, refusal
+from tests.support.api import StoreApi, ok, refusal
 
 
 def routes_without(name):
@@ -30,6 +30,17 @@ def test_no_route_ignores_a_branch_or_a_task_that_it_does_not_take(bench, name, 
 def test_a_route_of_the_whole_store_refuses_a_branch_that_exists_and_accepts_main(bench, route):
     assert refusal(bench.branch().get(route)) == (422, "invalid_input")
     assert ok(bench.on("main").get(route))
+
+
+@pytest.mark.parametrize("route", ["/candidates", "/traces", "/tags", "/audit", "/rollouts"])
+def test_a_token_without_access_is_forbidden_whatever_branch_it_sends(bench, make_bench, route):
+    bench.branch()
+    of_branch = StoreApi(
+        bench.http, bench.name, ok(bench.post("/tokens", name="b", role="owner", branch="try"))["token"]
+    )
+    of_other_store = bench.as_role("owner", store_id=make_bench().store.id)
+    for client in (of_branch, of_other_store):
+        assert refusal(client.on("try").get(route)) == (403, "forbidden")
 
 
 def test_a_client_on_a_branch_still_runs_tasks_and_lists_its_proposals(bench):

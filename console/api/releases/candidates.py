@@ -11,7 +11,7 @@ from console.api.releases.records import FileIn, parsed_traces
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ProposalItem, ReasonIn
 from console.api.routing import Routes
-from console.api.schemas import Id, NumberedListParameters
+from console.api.schemas import Body, Id, NumberedListParameters
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.db.pagination import newest_first
@@ -42,7 +42,8 @@ class CandidateIn(FileIn):
     )
 
 
-class ApproveIn(ReasonIn):
+class ApproveIn(Body):
+    reason: str
     run: Id = Field(description="The one that you saw; 409 if there is a later one")
     kinds: list[str] = Field([], description="The report's review_kinds, to confirm that you have reviewed those")
 
@@ -206,7 +207,7 @@ def approve_candidate(store: Store, caller: Caller, candidate_id: int, payload: 
 def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
     """For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
-    candidates.reject(candidate, by=caller, reason=payload.reason)
+    candidates.reject(candidate, by=caller, reason=payload.reason_without_plan())
     return CandidateOut.of(candidate, caller)
 
 
@@ -241,7 +242,7 @@ def start_canary(store: Store, caller: Caller, candidate_id: int) -> CandidateOu
 def pause_canary(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
     """For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
-    canary.pause(candidate, by=caller, reason=payload.reason)
+    canary.pause(candidate, by=caller, reason=payload.reason_without_plan())
     return CandidateOut.of(candidate, caller)
 
 

@@ -140,4 +140,4 @@ def roll_out_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: Share
 def withdraw_rollout(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> RolloutOut:
     """Route no more tasks to it. Merging or rejecting the proposal ends its rollout too."""
     proposal = find_proposal(ref.store, proposal_id, by=caller)
-    return RolloutOut.of(rollout.withdraw(proposal, by=caller, reason=payload.reason))
+    return RolloutOut.of(rollout.withdraw(proposal, by=caller, reason=payload.reason_without_plan()))

@@ -129,10 +129,13 @@ class ResolutionIn(Body):
 
 class ReasonIn(Body):
     reason: str
+    plan: str | None = Field(None, description="Only to merge a proposal: its `plan`. 409 if that has changed since.")
 
-
-class ProposalMergeIn(ReasonIn):
-    plan: str | None = Field(None, description="As the proposal gave it; 409 if other changes would now be merged")
+    def reason_without_plan(self) -> str:
+        """Return the reason, for a route that has no preview and must not ignore a `plan`."""
+        if self.plan is not None:
+            raise InvalidInput("This route has no preview, so it takes no plan.")
+        return self.reason
 
 
 class Overriding(Body):
@@ -259,7 +262,7 @@ def approve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: Approv
 
 
 @routes.post("/proposals/{proposal_id}/merge", Target.REF)
-def merge_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ProposalMergeIn) -> ProposalOut:
+def merge_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> ProposalOut:
     """Write an approved proposal as one batch."""
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     execute(decide.MergeProposal(proposal), by=caller, reason=payload.reason, expected_plan=payload.plan)
@@ -283,5 +286,5 @@ def resolve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: Resolv
 def reject_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> ProposalOut:
     """Close it and write nothing. For reviewers and owners, and for its author."""
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
-    decide.reject(proposal, by=caller, reason=payload.reason)
+    decide.reject(proposal, by=caller, reason=payload.reason_without_plan())
     return _described(proposal, caller)

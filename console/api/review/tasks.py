@@ -7,17 +7,10 @@ from ninja import Query, Status
 from pydantic import BaseModel, Field
 
 from console.api.memories.search import SearchOut
-from console.api.outcomes import Held, IdempotencyKey, Written, written
+from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
 from console.api.previews import DryRun
-from console.api.routing import Routes, responses
-from console.api.schemas import (
-    Body,
-    BranchParameters,
-    MemoryItem,
-    NumberedListParameters,
-    Version,
-    memory_keys,
-)
+from console.api.routing import Routes
+from console.api.schemas import Body, BranchParameters, MemoryItem, NumberedListParameters, Version, memory_keys
 from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
 from console.http.targets import Target
 from memory.access.roles import Caller
@@ -70,11 +63,6 @@ class ReadsIn(Body):
 
 class MergeIn(DryRun):
     message: str = ""
-
-
-class TaskMergeOut(Written):
-    plan: str | None = Field(default=None, description="After a dry run: send it to merge only what `paths` lists")
-    paths: list[str] = Field(default=[], description="After a dry run: the paths that the task would change")
 
 
 class TaskFilterParameters(BranchParameters):
@@ -203,7 +191,7 @@ def report_task_reads(ref: Ref, caller: Caller, task_id: int, payload: ReadsIn) 
     return ReadsOut(reads=[_read(steps.Consumed(used.path, used.sha256, used.revision, None)) for used in reported])
 
 
-@routes.post("/tasks/{task_id}/merge", Target.REF, response=responses(TaskMergeOut) | {202: Held})
+@routes.post("/tasks/{task_id}/merge", Target.REF, response=WRITTEN)
 def merge_task_writes(
     ref: Ref, caller: Caller, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
@@ -212,9 +200,9 @@ def merge_task_writes(
     operation = MergeTask(task, idempotency_key=idempotency_key)
     plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)
     if plan.outcome:
-        return written(plan.outcome, TaskMergeOut)
+        return written(plan.outcome)
     paths = sorted({path for each in plan.inputs for path in (each.path, each.to)})
-    return Status(200, TaskMergeOut(data_version=plan.head, merges=[], plan=plan.fingerprint, paths=paths))
+    return Status(200, Written(data_version=plan.head, merges=[], plan=plan.fingerprint, paths=paths))
 
 
 @routes.get("/tasks/{task_id}/steps", Target.REF)
