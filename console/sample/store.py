@@ -16,8 +16,7 @@ from memory.ledger.worktree.scan import scan
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.requests import ChangeRequest
 from memory.operations.base import execute
-from memory.operations.restore import Restore
-from memory.operations.restore_plan import RestoreTarget
+from memory.operations.restore import Restore, RestoreTarget
 from memory.search.query.candidates import Filters
 from memory.search.query.search import SearchMode
 from memory.tasks.lifecycle import NewTask, finish_task, start_task

@@ -58,7 +58,7 @@ def read_log(
 ) -> QuerySet[AuditEntry]:
     """Return the matching entries of one chain or all, newest first. `by` is a caller in that store, or the server."""
     by.require_whole_store(Permission.AUDIT)
-    found = AuditEntry.objects.select_related("detail").order_by(f"-{_order(chain)}")
+    entries = AuditEntry.objects.select_related("detail").order_by(f"-{_order(chain)}")
     actor, as_of = printable(wanted.actor), wanted.as_of
     # A token whose name is "user:3" must not be mistaken for that user.
     named = Q() if _REFERENCE.fullmatch(actor) else Q(detail__facts__contains={"actor_name": actor})
@@ -74,8 +74,8 @@ def read_log(
         # A batch's entry is written a moment after its version is taken.
         (as_of is not None, Q(at__lte=to_time(as_of or 0)) | Q(data_version__lte=as_of or 0)),
     ):
-        found = found.filter(condition) if given else found
-    return found
+        entries = entries.filter(condition) if given else entries
+    return entries
 
 
 def position(entry: AuditEntry, chain: int | None) -> int:
@@ -99,10 +99,10 @@ def paths_of(facts: dict[str, Any]) -> list[str]:
 
 def export_log(chain: int | None, wanted: AuditFilter, *, by: Caller) -> Iterator[AuditEntry]:
     """Audit the export, and then return the matching entries, oldest first, so the export can include itself."""
-    found = read_log(chain, wanted, by=by).reverse()
+    entries = read_log(chain, wanted, by=by).reverse()
     filters = {name: printable(str(value)) for name, value in vars(wanted).items() if value}
     audit.note(audit.Action.AUDIT_EXPORT, by, chain or audit.SERVER_CHAIN, filters=filters)
-    return found.iterator(_ENTRIES_AT_ONCE)
+    return entries.iterator(_ENTRIES_AT_ONCE)
 
 
 def chain_head(chain: int, *, by: Caller) -> ChainHead:
@@ -117,10 +117,12 @@ def check_head(chain: int | None, head: ChainHead, *, by: Caller) -> list[str]:
     by.require_whole_store(Permission.AUDIT)
     if chain not in (ALL_CHAINS, head.chain):
         raise InvalidInput("That head belongs to another log.")
-    found = AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).values_list("hash", flat=True).first()
+    stored_hash = (
+        AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).values_list("hash", flat=True).first()
+    )
     faults = list(audit.breaks(head.chain))
-    if found is None:
+    if stored_hash is None:
         faults.insert(0, Message("The log has no entry {number}, so it was cut short.", number=head.sequence))
-    elif found != head.hash:
+    elif stored_hash != head.hash:
         faults.insert(0, Message("Entry {number} has another hash, so the log was rewritten.", number=head.sequence))
     return faults

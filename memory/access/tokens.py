@@ -71,8 +71,8 @@ def expiry_after(days: int | None) -> datetime | None:
 def list_tokens(*, by: Caller, store_id: int | None = None) -> QuerySet[Token]:
     """Return the tokens that are not revoked: all of them, or only those made for the store `store_id`."""
     by.require_whole_store(Permission.ADMINISTER)
-    found = Token.objects.filter(revoked_at=None).order_by("id")
-    return found if store_id is None else found.filter(store_id=store_id)
+    tokens = Token.objects.filter(revoked_at=None).order_by("id")
+    return tokens if store_id is None else tokens.filter(store_id=store_id)
 
 
 @transaction.atomic

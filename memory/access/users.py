@@ -105,8 +105,8 @@ def delete_user(username: str, *, by: Caller) -> None:
 def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
     """Return the roles that users have in this store, including those that they have in all stores."""
     by.require_whole_store(Permission.ADMINISTER)
-    found = Grant.objects.filter(Q(store_id=store_id) | Q(store_id=None)).select_related("user")
-    return found.order_by("user__username", "store_id")
+    grants = Grant.objects.filter(Q(store_id=store_id) | Q(store_id=None)).select_related("user")
+    return grants.order_by("user__username", "store_id")
 
 
 @transaction.atomic

@@ -1,1 +1,1 @@
-"""Small helpers that every package may use: errors, limits, translatable messages, waiting and networking."""
+"""Small helpers that need no Django and that any package may use: errors, limits, messages, waiting, networking."""

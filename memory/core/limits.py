@@ -1,4 +1,4 @@
-"""Size limits. Each can be changed with the variable PASTVIEW_MAX_<NAME>."""
+"""The limits on sizes, counts and waiting time. Each can be changed with the variable PASTVIEW_MAX_<NAME>."""
 
 import os
 from dataclasses import dataclass, fields

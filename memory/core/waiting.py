@@ -27,6 +27,7 @@ closing = threading.Event()
 
 
 def set_host(host: Host) -> None:
+    """Tell this module which thread pool runs the current thread."""
     _thread.host = host
 
 
@@ -65,5 +66,5 @@ def standing_aside() -> Iterator[None]:
 
 
 def for_lock(lock: Hashable) -> AbstractContextManager[float | None]:
-    """Return a context in which to wait for a busy lock. It gives the timeout in seconds, or None outside a request."""
+    """Return a context manager for waiting on a busy lock. It yields the timeout in seconds, or None for no timeout."""
     return _thread.host.waiting_for(lock) if _thread.host else nullcontext()

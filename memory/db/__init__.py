@@ -1,1 +1,1 @@
-"""PostgreSQL helpers that know no table: prepared statements, snapshots, advisory locks and pagination."""
+"""Database helpers that depend on no model: raw SQL, bulk writes, advisory locks, paging and the retention registry."""

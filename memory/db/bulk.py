@@ -80,5 +80,5 @@ def load_table(model: type[Model], file: IO[bytes]) -> None:
 
 
 def analyze(*models: type[Model]) -> None:
-    """Update the planner's statistics after a bulk load, or it takes the tables for small until autovacuum runs."""
+    """Update the query planner's statistics. After a bulk load, it would treat the tables as small until autovacuum."""
     sql.rows(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in models)}", replan=True)

@@ -1,4 +1,4 @@
-"""PostgreSQL advisory locks. All their key spaces are listed here, so that none is used twice."""
+"""Takes PostgreSQL advisory locks. All their key spaces are listed here, so that none is used twice."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ class JobKey(IntEnum):
     WEBHOOKS = 5
 
 
-_HOLDERS = {
+_TIMEOUT_REASONS = {
     LockSpace.WORD_INDEX: Message("The search index is being updated or rebuilt. Try again later."),
     LockSpace.FORGETTING: Message("Something is being forgotten in this store. Try again when that has finished."),
     LockSpace.RUN: Message("A replay is running in this store. Try again when it has finished."),
@@ -61,21 +61,22 @@ class LockTimeout(OperationalError):
 
 def timeout_reason(error: BaseException) -> Message | None:
     """Return what to tell the caller if `error` is a timeout on any lock in the database, and otherwise None."""
-    if isinstance(error, LockTimeout) and error.space in _HOLDERS:
-        return _HOLDERS[error.space]
+    if isinstance(error, LockTimeout) and error.space in _TIMEOUT_REASONS:
+        return _TIMEOUT_REASONS[error.space]
     if isinstance(error, LockTimeout) or isinstance(error.__cause__, LockNotAvailable):
         return Message("Another operation holds a lock that this request needs. Try again later.")
     return None
 
 
 def lock_until_commit(space: LockSpace, key: int = 0) -> None:
-    # The audit log is locked after a change has been made, and that change may be the end of the caller's own access.
+    """Take an advisory lock, waiting if necessary, and keep it until the current transaction ends."""
+    # The audit lock is taken after a change, and that change may have revoked the caller's own access.
     if _acquire("advisory_xact_lock", space, key) and space != LockSpace.AUDIT:
         waiting.recheck_access()
 
 
 def try_acquire_leadership(space: LockSpace, key: int = 0) -> bool:
-    """Take a lock that lasts as long as this thread's connection, unless someone else has it."""
+    """Try to take a lock that lasts as long as this thread's connection. Return False if it is taken already."""
     return _call("pg_try_advisory_lock", space, key)
 
 
@@ -85,6 +86,7 @@ def try_lock_until_commit(space: LockSpace, key: int) -> bool:
 
 @contextmanager
 def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
+    """Take an advisory lock, waiting if necessary, and keep it until the block ends. It is reentrant."""
     waited = _acquire("advisory_lock", space, key)
     try:
         if waited:

@@ -1,4 +1,4 @@
-"""One page of a list."""
+"""Cuts lists into pages, each with a cursor for the next page."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,13 +15,16 @@ Row = TypeVar("Row", bound=Model)
 class Page(Generic[Item]):
     items: list[Item]
     next: str | None
-    """What to pass as `after` for the next page."""
+    """The cursor to pass for the next page, or None on the last page."""
 
 
 def page_of(items: Iterable[Item], limit: int, key: Callable[[Item], object]) -> Page[Item]:
-    """`items` must offer one more than `limit` if there are more."""
-    found = list(islice(items, limit + 1))
-    return Page(found[:limit], str(key(found[limit - 1])) if len(found) > limit else None)
+    """Return the first `limit` items. If more follow, the cursor is the `key` of the last item on the page.
+
+    It reads one item more than `limit`, so pass a queryset without slicing it.
+    """
+    first = list(items[: limit + 1] if isinstance(items, QuerySet) else islice(items, limit + 1))
+    return Page(first[:limit], str(key(first[limit - 1])) if len(first) > limit else None)
 
 
 def page_at(items: Sequence[Item] | QuerySet[Any, Item], offset: int, limit: int) -> Page[Item]:
@@ -30,9 +33,10 @@ def page_at(items: Sequence[Item] | QuerySet[Any, Item], offset: int, limit: int
 
 
 def newest_first(rows: QuerySet[Row], before: int | None, limit: int) -> Page[Row]:
-    rows = rows.filter(pk__lt=before) if before else rows
-    return page_of(rows.order_by("-pk")[: limit + 1], limit, lambda row: row.pk)
+    """Return a page of the rows whose ids are below `before`, highest id first."""
+    return page_of((rows.filter(pk__lt=before) if before else rows).order_by("-pk"), limit, lambda row: row.pk)
 
 
 def oldest_first(rows: QuerySet[Row], after: int | None, limit: int) -> Page[Row]:
-    return page_of(rows.filter(pk__gt=after or 0).order_by("pk")[: limit + 1], limit, lambda row: row.pk)
+    """Return a page of the rows whose ids are above `after`, lowest id first."""
+    return page_of(rows.filter(pk__gt=after or 0).order_by("pk"), limit, lambda row: row.pk)

@@ -1,4 +1,4 @@
-"""The registry of what pruning must keep and forgetting must erase. Each app declares its share in `retention.py`."""
+"""The registry of what pruning must keep and forgetting must erase. Each app declares its part in `retention.py`."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -13,27 +13,27 @@ Store = Any
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of one table that can contain a user's words. Each string lists names, with spaces between."""
+    """The columns of one table that can contain a user's words. Column names are separated by spaces."""
 
     model: type[Model]
     store_lookup: str
     """The lookup that leads from a row to its store."""
     text: str = ""
-    """The phrase is replaced in these strings, bytes and JSON values."""
+    """String, bytes and JSON columns, in which the forgotten phrase is replaced."""
     paths: str = ""
-    """These get a path that the store has never used."""
+    """Columns with a path. A path that contains the phrase is replaced by one that the store has never used."""
     unique: str = ""
-    """These also get the row's id, so that they stay unique."""
+    """Text columns that must stay unique. The phrase is replaced, and the row's id is added."""
     cleared: str = ""
-    """These are emptied."""
+    """Columns that are emptied if they contain the phrase."""
     only: Q = field(default_factory=Q)
-    """Forgetting leaves the other rows as they are."""
+    """A filter for the rows that forgetting may change."""
     shared: Q = field(default_factory=Q)
-    """Rows that belong to no store, and are redacted with each."""
+    """A filter for rows that belong to no store. They are redacted when any store forgets a phrase."""
     parse: Callable[[Any], object] | None = None
-    """Raises if a row is invalid. A column keeps the phrase if its row would be invalid without it."""
+    """A validator that raises for an invalid row. A column keeps the phrase if redacting it would fail this."""
     all_or_none: bool = False
-    """If one column has to keep the phrase, the others do too."""
+    """If one column of a row has to keep the phrase, leave the row's other columns unchanged too."""
     json_names: Callable[[dict[str, Any]], dict[str, str]] = lambda row: {}
     """Returns, for a column whose kind of JSON depends on the row, the name of that kind."""
 
@@ -47,14 +47,14 @@ class Columns:
 
 @dataclass(frozen=True)
 class AppRetention:
-    """What one app declares."""
+    """One app's declaration of what pruning must keep and forgetting must erase."""
 
     columns: Collection[Columns] = ()
-    """Where forgetting looks for a phrase."""
+    """The columns in which forgetting looks for a phrase."""
     keeps: Callable[[Store], Q] = lambda store: Q()
     """Returns the condition on a `Revision` under which pruning must keep its text."""
     on_forget: Callable[[Store, Collection[int], Collection[str]], None] = lambda store, memories, paths: None
-    """Runs before forgetting erases any revision. It gets the ids and paths of the memories that go whole, if any."""
+    """Runs before forgetting erases any revision. It gets the ids and paths of the memories to be erased whole."""
     on_erased: Callable[[Store], None] = lambda store: None
     """Runs after texts were pruned or forgotten, to erase what was derived from them. It must be safe to repeat."""
 
@@ -77,5 +77,6 @@ def all_columns() -> list[Columns]:
 
 
 def erase_derived_data(store: Store) -> None:
+    """Have every app erase what it derived from pruned or forgotten texts, such as search index entries."""
     for app in declarations():
         app.on_erased(store)

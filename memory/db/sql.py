@@ -16,7 +16,7 @@ from django.db.models import Model
 Row = TypeVar("Row", bound=Model)
 Parameters = Sequence[Any] | Mapping[str, Any]
 ASYNC_COMMIT = "set_config('synchronous_commit', 'off', true)"
-"""Lets a transaction commit without waiting for the disk. Use it only for work that is done again after a crash."""
+"""SQL that lets a commit return without waiting for the disk. Use it only for work that is redone after a crash."""
 
 
 class _Statement(psycopg.Cursor[Any]):
@@ -48,7 +48,7 @@ _prepared = _PreparedStatements()
 
 
 def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -> list[Any]:
-    """Run a statement and return its rows. Pass `replan` if the best plan depends on the values, so none is cached."""
+    """Run a statement and return its rows. Pass `replan` if the best query plan depends on the parameters' values."""
     database = connections[DEFAULT_DB_ALIAS]
     database.close_if_health_check_failed()
     database.ensure_connection()
@@ -57,9 +57,9 @@ def rows(statement: str, parameters: Parameters = (), *, replan: bool = False) -
         cursor: Any = _Statement(session, statement, prepare=False) if replan else _prepared.get(session, statement)
         # Django's wrapper checks the transaction's state, and shows the statement to execute wrappers.
         database.make_cursor(cursor).execute(statement, parameters)
-        found: list[Any] = cursor.fetchall() if cursor.pgresult.nfields else []
+        result: list[Any] = cursor.fetchall() if cursor.pgresult.nfields else []
     cursor.pgresult.clear()
-    return found
+    return result
 
 
 def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier: Any) -> list[Any]:
@@ -74,8 +74,8 @@ def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier
 
 def value(statement: str, parameters: Parameters = ()) -> Any:
     """Return the first column of the first row, or None if there is no row."""
-    found = rows(statement, parameters)
-    return found[0][0] if found else None
+    result = rows(statement, parameters)
+    return result[0][0] if result else None
 
 
 @cache

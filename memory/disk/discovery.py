@@ -35,12 +35,12 @@ def discover(home: Path, projects: Sequence[Path]) -> list[MemoryFolder]:
         "OpenViking": _openviking(home, searched),
         "Cline": (project / "memory-bank" for project in searched),
     }
-    found: dict[Path, MemoryFolder] = {}
+    by_path: dict[Path, MemoryFolder] = {}
     for agent, folders in places.items():
-        for folder in sorted({folder.resolve() for folder in folders if os.path.isdir(folder)} - found.keys()):
+        for folder in sorted({folder.resolve() for folder in folders if os.path.isdir(folder)} - by_path.keys()):
             directory = Directory(folder, PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES), skip_repositories=True)
-            found[folder] = MemoryFolder(agent, folder, len(walk(directory).stamps))
-    return list(found.values())
+            by_path[folder] = MemoryFolder(agent, folder, len(walk(directory).stamps))
+    return list(by_path.values())
 
 
 def _claude_code(home: Path, projects: list[Path]) -> Iterator[Path]:

@@ -60,7 +60,7 @@ class Checkout:
         for name, path in self._history.filters(paths).items():
             if name != git_lfs.FILTER_NAME:
                 raise InvalidInput(
-                    "{path} goes through the git filter {name}, so its commits may not hold its real text, and "
+                    "{path} goes through the git filter {name}, so its commits may not contain its real text, and "
                     "Pastview runs no filter. Leave such files out with --exclude.",
                     path=path,
                     name=name,

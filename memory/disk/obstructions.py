@@ -19,18 +19,18 @@ def files_in_the_way(directory: Directory, path: str) -> list[str]:
     for folder in folders_of(path):
         if not is_folder(directory, folder):
             return [folder] if directory.status(folder) else []
-    found: list[str] = []
+    files: list[str] = []
     folders = [path] if is_folder(directory, path) else []
     while folders:
         folder = folders.pop()
         try:
             with os.scandir(directory.root / folder) as entries:
                 for entry in entries:
-                    (folders if entry.is_dir(follow_symlinks=False) else found).append(f"{folder}/{entry.name}")
+                    (folders if entry.is_dir(follow_symlinks=False) else files).append(f"{folder}/{entry.name}")
         except OSError:
             # It can't be emptied, so it is in the way itself.
-            found.append(f"{folder}/")
-    return sorted(found)
+            files.append(f"{folder}/")
+    return sorted(files)
 
 
 def remove_empty_folder(directory: Directory, path: str) -> None:

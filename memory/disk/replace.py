@@ -124,8 +124,8 @@ class Replacement:
             displaced = self.read_displaced()
             unused = self.directory.status(self._beside(self._new)) is not None
             return not unused and displaced is not None and displaced.sha256 != new_sha256
-        found = self.directory.read(self.path)
-        return found is not None and found.starts_with(new_size, new_sha256)
+        file = self.directory.read(self.path)
+        return file is not None and file.starts_with(new_size, new_sha256)
 
     def _beside(self, name: str) -> str:
         folder, slash, _ = self.path.rpartition("/")

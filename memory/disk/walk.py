@@ -42,8 +42,8 @@ def stamped_files(directory: Directory, known: Container[str], listing: Director
 def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:
     """Return the paths of the memory files that have one of these inode numbers."""
     unused = DirectoryListing()
-    found = ((path, entry) for path, entry in _files(directory, unused) if str(entry.inode()) in inodes)
-    return {path for path, entry in found if _is_memory(directory, entry, path, unused)}
+    matching = ((path, entry) for path, entry in _files(directory, unused) if str(entry.inode()) in inodes)
+    return {path for path, entry in matching if _is_memory(directory, entry, path, unused)}
 
 
 def _files(directory: Directory, listing: DirectoryListing) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -1,4 +1,4 @@
-"""How much changed when, and where."""
+"""Counts a store's changes by hour, day or week, and finds the memories that changed most."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,18 +24,19 @@ class Period(StrEnum):
     WEEK = "week"
 
 
-_STEPS = {Period.HOUR: timedelta(hours=1), Period.DAY: timedelta(days=1), Period.WEEK: timedelta(weeks=1)}
+_LENGTHS = {Period.HOUR: timedelta(hours=1), Period.DAY: timedelta(days=1), Period.WEEK: timedelta(weeks=1)}
 
 
 @dataclass(frozen=True)
 class Bucket:
+    """The counts of one period, which covers the versions from `since` up to but not including `until`."""
+
     since: int
     until: int
-    """The first version that is not in it."""
     batches: int = 0
     creates: int = 0
     changes: int = 0
-    """Creates and deletes among them."""
+    """All revisions in the period, including the creates and deletes."""
     deletes: int = 0
 
     @property
@@ -46,21 +47,21 @@ class Bucket:
 @dataclass(frozen=True)
 class BusyMemory:
     revision: Revision
-    """Its latest in the view."""
+    """The memory's latest revision in the view."""
     changes: int
     lines_added: int
     lines_removed: int
 
 
 def fitting_period(view: View, counts: Mapping[Period, int]) -> Period:
-    """The shortest period of which that many cover all history."""
+    """Return the shortest period for which `counts[period]` buckets cover the whole history, or else a week."""
     first = view.revisions().aggregate(first=Min("data_version"))["first"] or view.moment
     age = (view.moment - first) * versions.MILLISECOND
-    return next((period for period, step in _STEPS.items() if age < step * (counts[period] - 1)), Period.WEEK)
+    return next((period for period, length in _LENGTHS.items() if age < length * (counts[period] - 1)), Period.WEEK)
 
 
 def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list[Bucket]:
-    """The `count` periods up to the view's moment, oldest first. Weeks start on Monday."""
+    """Return the counts of the last `count` periods up to the view's moment, oldest first. Weeks start on Monday."""
     if count > MOST_BUCKETS:
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]
@@ -69,17 +70,18 @@ def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list
 
 
 def _starts(moment: datetime, period: Period, count: int, zone: tzinfo) -> list[datetime]:
+    """Return the start of each period, oldest first, followed by the end of the last one."""
     last = moment.astimezone(zone).replace(minute=0, second=0, microsecond=0)
     if period == Period.HOUR:
-        # In UTC, since an hour is an hour even when the clocks change.
+        # Step in UTC, so that each bucket is one real hour when daylight saving time starts or ends.
         last = last.astimezone(UTC)
     else:
         last = last.replace(hour=0) - timedelta(days=last.weekday() if period == Period.WEEK else 0)
-    return [last + number * _STEPS[period] for number in range(1 - count, 2)]
+    return [last + number * _LENGTHS[period] for number in range(1 - count, 2)]
 
 
 def most_changed(view: View, *, since: int, limit: int) -> list[BusyMemory]:
-    """By their changes from `since` on. Being created is no change."""
+    """Return the memories with the most changes from version `since` on. Creating a memory does not count."""
     totals = view.revisions().filter(data_version__gte=since).exclude(op="create").values_list("memory_id")
     counted = totals.annotate(total=Count("id"), added=Sum("lines_added"), removed=Sum("lines_removed"))
     rows = list(counted.order_by("-total", "memory_id")[:limit])

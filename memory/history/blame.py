@@ -1,7 +1,7 @@
-"""Who wrote each line of a text, and in which revision.
+"""Finds who wrote each line of a text, and in which revision, like `git blame`.
 
-A line's origin is the revision that brought it into its memory. If that was a merge, a sync or a release, the line
-was written earlier and elsewhere, and is followed there.
+A line's origin is the revision that added it to its memory. If that revision came from a merge, a sync or a release,
+the line was first written somewhere else, and blame follows it there to find its author.
 """
 
 from collections import defaultdict, deque
@@ -29,12 +29,14 @@ _MAX_DEPTH = 20
 
 @dataclass(frozen=True)
 class BlamedLines:
+    """A run of consecutive lines that have the same origin and author."""
+
     revision: Revision
     author: Author
     or_earlier: bool
-    """The lines were there by this revision, and the history before it is unknown, erased or out of reach."""
+    """The lines may be older than this revision, because the history before it is unknown, erased or not visible."""
     approximate: bool
-    """The revision changed too much to be aligned with the one before, which may have had some of these lines."""
+    """The revision changed too much for an exact diff, so the one before it may have had some of these lines."""
     first_line: int
     lines: list[str]
 
@@ -48,9 +50,9 @@ class _Credit(NamedTuple):
     author: Author
 
 
-def blame(view: View, of: Revision) -> list[BlamedLines]:
+def blame(view: View, revision: Revision) -> list[BlamedLines]:
     """Return a revision's text in runs of lines that have the same origin and author."""
-    lines, credits = _Blamer(view).credits(view, of)
+    lines, credits = _Blamer(view).credits(view, revision)
     runs = [(credit, list(run)) for credit, run in groupby(range(len(lines)), credits.__getitem__)]
     return [
         BlamedLines(
@@ -61,7 +63,7 @@ def blame(view: View, of: Revision) -> list[BlamedLines]:
 
 
 def keep_line_authors(store: Store, pruned: Collection[int]) -> None:
-    """Before the texts of merged revisions' parts are dropped, store what only those texts can tell."""
+    """Store the line authors of merged revisions, before pruning drops the source texts that blame needs for them."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=pruned, revision__erasure="")
     merged = carried.exclude(revision__in=pruned).filter(revision__line_authors=None).values_list("revision", flat=True)
     mixed = [key for key, parts in parts_of(set(merged)).items() if _are_mixed(parts)]
@@ -77,34 +79,37 @@ def keep_line_authors(store: Store, pruned: Collection[int]) -> None:
 
 
 def _are_mixed(parts: list[Revision]) -> bool:
-    """Whether the lines that these revisions added can have several authors."""
+    """Return whether the lines that these revisions added can have more than one author."""
     return len(set(map(author_of, parts))) > 1 or any(part.batch.action not in _PLAIN_WRITES for part in parts)
 
 
 def _newest(credits: list[_Credit]) -> _Credit:
-    """Choose among equal lines. The newest is the likeliest to be the one that was carried over."""
+    """Return the newest of several identical lines' credits, since that line is the likeliest to have been copied."""
     return max(credits, key=lambda credit: credit.origin.revision.id)
 
 
 class _Blamer:
+    """Works out the credits of lines, and caches those of the revisions that it follows through merges."""
+
     def __init__(self, view: View) -> None:
         self._store = view.store
         self._by_key: dict[tuple[int, int], dict[str, list[_Credit]]] = {}
         self._depth = 0
 
-    def credits(self, view: View, of: Revision) -> tuple[list[str], list[_Credit]]:
-        text = self._decode(text_of(of))
-        lines, origins = split_lines(text), trace_lines(view, of, text)
+    def credits(self, view: View, blamed: Revision) -> tuple[list[str], list[_Credit]]:
+        """Return the lines of a revision's text, and the origin and author of each."""
+        text = self._decode(text_of(blamed))
+        lines, origins = split_lines(text), trace_lines(view, blamed, text)
         revisions = {origin.revision for origin in origins if not origin.revision.legacy}
         merges = {revision.id: revision for revision in revisions if revision.batch.action in CARRYING_ACTIONS}
-        authors, typed = self._merged_authors(view, merges), self._proposed_lines(merges)
+        authors, proposed = self._merged_authors(view, merges), self._proposed_lines(merges)
         copied = {r.id: self._copied_lines(view, r) for r in revisions if r.batch.action in RELEASE_ACTIONS}
 
         def credit(line: str, origin: LineOrigin) -> _Credit:
             revision, key = origin.revision, line_key(line)
             if earlier := copied.get(revision.id, {}).get(key):
                 return _newest(earlier)
-            if revision.id in typed and key not in typed[revision.id]:
+            if revision.id in proposed and key not in proposed[revision.id]:
                 return _Credit(origin, Author(revision.batch.actor, revision.batch.actor_kind))
             if not (writers := authors.get(revision.id, {}).get(key)):
                 return _Credit(origin, author_of(revision))
@@ -122,7 +127,7 @@ class _Blamer:
         return decode(text, self._store.encodings).text
 
     def _credits_by_key(self, view: View, revision: Revision) -> dict[str, list[_Credit]]:
-        """Return the credits of another revision's lines by their text, or nothing if that is erased."""
+        """Return the credits of a revision's lines by `line_key`. The result is empty if its text can't be read."""
         place = (view.branch_id, revision.id)
         if place not in self._by_key and self._depth < _MAX_DEPTH:
             self._by_key[place], self._depth = {}, self._depth + 1
@@ -133,12 +138,13 @@ class _Blamer:
         return self._by_key.get(place, {})
 
     def _proposed_lines(self, merges: Collection[int]) -> dict[int, set[str]]:
+        """Return, by revision id, the keys of the lines that were proposed. A reviewer typed any other line."""
         return {
             key: set(map(line_key, split_lines(self._decode(text)))) for key, text in proposed_texts(merges).items()
         }
 
     def _merged_authors(self, view: View, merges: dict[int, Revision]) -> dict[int, dict[str, deque[Author]]]:
-        """Return the authors by line, for the merged revisions whose lines can have several."""
+        """Return the authors by revision id and line key, for the merged revisions that can have several authors."""
         mixed = {key: parts for key, parts in parts_of(merges).items() if _are_mixed(parts)}
         authors: dict[int, dict[str, deque[Author]]] = defaultdict(dict)
         for key, line, author in self._kept_authors([merges[key] for key in mixed]):
@@ -157,6 +163,7 @@ class _Blamer:
         return authors
 
     def _kept_authors(self, merges: list[Revision]) -> Iterator[tuple[int, str, Author]]:
+        """Yield (revision id, line, author) from what `keep_line_authors` stored."""
         rows = list(LineAuthor.objects.filter(revision__in=merges))
         kept = {row.revision_id for row in rows}
         texts = readable_texts(revision for revision in merges if revision.id in kept)
@@ -171,7 +178,7 @@ class _Blamer:
                 yield key, lines[key][number - 1], author
 
     def _copied_lines(self, view: View, revision: Revision) -> dict[str, list[_Credit]]:
-        """Return the credits of the record that a release copied, or of the copy that its rollback carried back."""
+        """Return the line credits of the record that a release copied, or of the copy that a rollback brought back."""
         declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED)
         if revision.batch.action == Action.RELEASE_ROLLBACK:
             copyings = declared.filter(source_memory_id=revision.memory_id, revision__batch__action__in=RELEASE_ACTIONS)

@@ -1,4 +1,4 @@
-"""What differs in the whole store between two versions."""
+"""Lists the memories that differ between two versions of a store."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ DifferenceOp = Literal["create", "update", "rename", "delete", "unknown"]
 @dataclass(frozen=True)
 class Difference:
     op: DifferenceOp
-    """`unknown` where the ledger does not know whether the memory existed at the earlier version."""
+    """The kind of change, or `unknown` if the ledger can't tell whether the memory existed at the older version."""
     path: str
     old: Revision | None
     new: Revision | None
 
     @property
     def revision(self) -> Revision | None:
-        """The one at `path`."""
+        """The revision at `path`: the new one, or the old one for a delete."""
         return self.new or self.old
 
 
@@ -48,14 +48,16 @@ class _Row(NamedTuple):
 def compare_versions(
     view: View, old: int, new: int, *, prefix: str = "", offset: int = 0, limit: int
 ) -> StoreComparison:
-    """By path. Memories are matched by id, so a rename is one difference."""
+    """Return the differences, sorted by path. Memories are matched by id, so a rename is one difference."""
     prefix = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
-    found = queries.differences(view, min(old, new, view.head), min(max(old, new), view.head), prefix)
-    rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in found)
-    shown = rows[offset : offset + limit + 1]
-    revisions = Revision.objects.select_related("batch").in_bulk(key for row in shown for key in (row.old, row.new))
-    differences = (Difference(row.op, row.path, revisions.get(row.old), revisions.get(row.new)) for row in shown)
-    return StoreComparison(dict(Counter(row.op for row in rows)), page_of(differences, limit, lambda _: offset + limit))
+    pairs = queries.differences(view, min(old, new, view.head), min(max(old, new), view.head), prefix)
+    rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in pairs)
+    page = page_of(rows[offset:], limit, lambda _: offset + limit)
+    revisions = Revision.objects.select_related("batch").in_bulk(
+        key for row in page.items for key in (row.old, row.new)
+    )
+    differences = [Difference(row.op, row.path, revisions.get(row.old), revisions.get(row.new)) for row in page.items]
+    return StoreComparison(dict(Counter(row.op for row in rows)), Page(differences, page.next))
 
 
 def _row(old: int | None, new: int | None, old_path: str, new_path: str, unknown: bool) -> _Row:

@@ -1,4 +1,4 @@
-"""How far back a store's history reaches. This matters most for one that was rebuilt from its files."""
+"""Reports how far back a store's history goes, which matters most for a store that was rebuilt from its files."""
 
 from dataclasses import dataclass
 
@@ -15,13 +15,13 @@ from memory.text.versions import to_iso
 class HistoryExtent:
     imported_revisions: int
     oldest_version: int | None
-    """Of the imported revisions."""
+    """The version of the oldest imported revision."""
     cut_short: int
-    """Memories whose older history was dropped before the store got them."""
+    """The number of memories whose older history was dropped before the import."""
     whole_from: int | None
-    """The version from which none of those lacks anything."""
+    """The version from which all of those memories have a complete history."""
     without_history: int
-    """Memories that start at the first scan."""
+    """The number of memories whose history starts at the first scan."""
 
     @property
     def sentences(self) -> list[str]:

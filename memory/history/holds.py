@@ -1,4 +1,4 @@
-"""Holds, which keep a part of the history from being forgotten or pruned."""
+"""Legal holds, which keep part of a store's history from being forgotten or pruned."""
 
 from django.db import transaction
 from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet
@@ -18,7 +18,7 @@ class _StartsWith(Func):
 
 
 class _Composed(Func):
-    """A text in Unicode's form NFC, so that a hold covers every spelling of its prefix."""
+    """Normalises a text to Unicode form NFC, so that a hold covers every spelling of its prefix."""
 
     function = "normalize"
 
@@ -30,9 +30,9 @@ def list_holds(store: Store, *, by: Caller) -> QuerySet[Hold]:
 
 @transaction.atomic
 def place_hold(store: Store, prefix: str, *, by: Caller, reason: str) -> Hold:
-    """An empty prefix holds the whole store."""
+    """Place a legal hold on the memories under `prefix`. An empty prefix covers the whole store."""
     by.require_whole_store(Permission.MANAGE)
-    # A forgetting that is under way has read the holds already.
+    # Wait for any forgetting in progress, which has already checked the holds and would ignore this one.
     lock_until_commit(LockSpace.FORGETTING, store.id)
     hold = Hold.objects.create(
         store=store, prefix=check_prefix(prefix), reason=check_reason(reason), actor=by.actor.name
@@ -52,7 +52,7 @@ def release_hold(store: Store, hold_id: int, *, by: Caller) -> Hold:
 
 
 def held_memories(store: Store) -> QuerySet[Revision, dict[str, int]]:
-    """The ids of all that ever lay under a hold, on any line. A rename must not get a memory out of one."""
+    """Return the ids of the memories that ever had a path under a hold, on any branch, so no rename escapes it."""
     path, prefix = OuterRef("path"), F("prefix")
     covers = Q(_StartsWith(path, prefix)) | Q(_StartsWith(_Composed(path), _Composed(prefix)))
     holds = Hold.objects.filter(store=store)

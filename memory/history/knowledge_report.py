@@ -1,4 +1,4 @@
-"""The report of what an agent could know of a phrase or a folder at a moment, and of who changed that."""
+"""Reports what an agent could have known about a phrase or a folder at some moment, and who changed it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -37,15 +37,17 @@ class ReportQuery:
 
 @dataclass(frozen=True)
 class KnownMemory:
+    """One memory in a report."""
+
     revision: Revision
-    """The one that held at the moment."""
+    """The revision that was current at the report's moment."""
     matches: list[PhraseMatch]
     unreadable: str
-    """Why its text could not be searched. It may hold the phrase."""
+    """Why the text could not be searched, if it could not. It may then contain the phrase."""
     changes: list[Revision]
-    """All of the memory's revisions, newest first, later ones too."""
+    """All of the memory's revisions, newest first, including those after the report's moment."""
     unfollowed: str = ""
-    """Why changes to its file are no longer recorded, if this is the last one that was."""
+    """Why Pastview has stopped recording the file, if it has and `revision` is the last recorded one."""
 
 
 @dataclass(frozen=True)
@@ -55,44 +57,45 @@ class ReportStep:
     """The last path that was searched, if more follow."""
 
 
-def count_memories(view: View, question: ReportQuery, *, up_to: str | None = None) -> int:
-    found = view.memories(prefix=question.prefix_in(view))
-    return (found if up_to is None else found.filter(path__lte=up_to)).count()
+def count_memories(view: View, query: ReportQuery, *, up_to: str | None = None) -> int:
+    memories = view.memories(prefix=query.prefix_in(view))
+    return (memories if up_to is None else memories.filter(path__lte=up_to)).count()
 
 
-def skipped_files(view: View, question: ReportQuery) -> dict[str, str]:
-    """Those that the ledger can't take in today, with the reasons. They may hold anything."""
+def skipped_files(view: View, query: ReportQuery) -> dict[str, str]:
+    """Return the reason for each file under the prefix that Pastview can't record. The report can't cover those."""
     if view.ref.branch:
         return {}
-    found = SkippedFile.objects.filter(view.visibility.q(), store=view.store)
-    return dict(found.filter(path__startswith=question.prefix_in(view)).order_by("path").values_list("path", "detail"))
+    skipped = SkippedFile.objects.filter(view.visibility.q(), store=view.store)
+    return dict(skipped.filter(path__startswith=query.prefix_in(view)).order_by("path").values_list("path", "detail"))
 
 
-def report_step(view: View, question: ReportQuery, *, after: str = "", limit: int) -> ReportStep:
-    """A bounded step, by path. It may find nothing and not be the last."""
-    phrase = Phrase(question.phrase) if question.phrase.strip() else None
-    found: list[KnownMemory] = []
-    memories = view.memories(prefix=question.prefix_in(view)).order_by("path")
+def report_step(view: View, query: ReportQuery, *, after: str = "", limit: int) -> ReportStep:
+    """Search the next memories in path order. Each step is bounded, so it can be empty without being the last."""
+    phrase = Phrase(query.phrase) if query.phrase.strip() else None
+    known: list[KnownMemory] = []
+    memories = view.memories(prefix=query.prefix_in(view)).order_by("path")
     for _ in range(MEMORIES_IN_A_STEP // _TEXTS_AT_ONCE):
         chunk = list(memories.filter(path__gt=after)[:_TEXTS_AT_ONCE])
-        found += _searched(view, chunk, phrase)
-        if len(found) > limit:
-            return ReportStep(_with_changes(view, found[:limit]), found[limit - 1].revision.path)
+        known += _searched(view, chunk, phrase)
+        if len(known) > limit:
+            return ReportStep(_with_changes(view, known[:limit]), known[limit - 1].revision.path)
         if len(chunk) < _TEXTS_AT_ONCE:
-            return ReportStep(_with_changes(view, found), None)
+            return ReportStep(_with_changes(view, known), None)
         after = chunk[-1].path
-    return ReportStep(_with_changes(view, found), after)
+    return ReportStep(_with_changes(view, known), after)
 
 
-def whole_report(view: View, question: ReportQuery) -> Iterator[KnownMemory]:
+def whole_report(view: View, query: ReportQuery) -> Iterator[KnownMemory]:
     after: str | None = ""
     while after is not None:
-        step = report_step(view, question, after=after, limit=MEMORIES_IN_A_STEP)
+        step = report_step(view, query, after=after, limit=MEMORIES_IN_A_STEP)
         yield from step.known
         after = step.next
 
 
 def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> Iterator[KnownMemory]:
+    """Yield the revisions that contain the phrase or can't be read, or all of them if there is no phrase."""
     texts = readable_texts(revisions)
     for revision in revisions:
         try:
@@ -105,14 +108,14 @@ def _searched(view: View, revisions: list[Revision], phrase: Phrase | None) -> I
                 yield KnownMemory(revision, matches, "", [])
 
 
-def _with_changes(view: View, found: list[KnownMemory]) -> list[KnownMemory]:
-    chains = revisions_of(view.ref).filter(memory__in=[item.revision.memory_id for item in found])
+def _with_changes(view: View, known: list[KnownMemory]) -> list[KnownMemory]:
+    chains = revisions_of(view.ref).filter(memory__in=[item.revision.memory_id for item in known])
     changes = defaultdict(list)
     for revision in chains.filter(view.visibility.q()).select_related("batch").order_by("-data_version"):
         changes[revision.memory_id].append(revision)
-    skipped = SkippedFile.objects.filter(store=view.store, path__in=[item.revision.path for item in found])
+    skipped = SkippedFile.objects.filter(store=view.store, path__in=[item.revision.path for item in known])
     reasons, completed = dict(skipped.values_list("path", "detail")), []
-    for item in found:
+    for item in known:
         revision, path = item.revision, item.revision.path
         revision.batch = next(change.batch for change in changes[revision.memory_id] if change == revision)
         unfollowed = revision.is_head and (reasons.get(path) or view.store.directory.refusal(path))
@@ -121,10 +124,10 @@ def _with_changes(view: View, found: list[KnownMemory]) -> list[KnownMemory]:
 
 
 def audit_head(view: View, *, by: Caller) -> ChainHead | None:
-    """It ties the report to the log, for those who may read that."""
+    """Return the newest audit entry, which ties the report to the log. None if the caller may not read the log."""
     return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.confined else None
 
 
-def note_report(view: View, question: ReportQuery, *, by: Caller) -> None:
-    """The phrase is left out, since it may be memory text."""
-    audit.note(audit.Action.REPORT, by, view.store.id, reported_version=view.version, prefix=question.prefix)
+def note_report(view: View, query: ReportQuery, *, by: Caller) -> None:
+    """Record the report in the audit log. The phrase is left out, since it may be text from a memory."""
+    audit.note(audit.Action.REPORT, by, view.store.id, reported_version=view.version, prefix=query.prefix)

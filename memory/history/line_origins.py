@@ -1,4 +1,4 @@
-"""Tracing each line of a text back through its memory's revisions, to the one that brought it in."""
+"""Traces each line of a text back through its memory's revisions, to the revision that added it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,45 +18,47 @@ from memory.text.format.history_block import Op
 
 RELEASE_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK)
 _RESTORING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, *RELEASE_ACTIONS)
-"""The lines that their batches add were mostly written before, by someone else."""
+"""Actions that mostly bring back lines which someone else wrote earlier."""
 _MOST_CACHED_RUNS = 20_000
 
 
 class LineOrigin(NamedTuple):
+    """The revision that added a line. `BlamedLines` explains the two flags."""
+
     revision: Revision
     or_earlier: bool = False
-    """The line was there by this revision, and the history before it is unknown, erased or out of reach."""
     approximate: bool = False
-    """The revision changed too much to be aligned with the one before, which may have had the line too."""
 
 
 class _Cached(NamedTuple):
-    """The origins in a memory's newest text that was traced. It holds no text and no name, so forgetting skips it."""
+    """The origins of the newest traced text of a memory. It contains no text or name, so forgetting can skip it."""
 
     revision_id: int
     version: int
     erased: int
-    """How many of the revisions up to that one were erased. Erasing more makes this stale."""
+    """How many revisions up to that one were erased. The entry is stale once that number changes."""
     runs: list[tuple[int, bool, bool, int]]
-    """A revision's id, `or_earlier`, `approximate`, and a number of lines."""
+    """For each run of lines: the id of its origin, `or_earlier`, `approximate`, and the number of lines."""
 
 
 def line_key(line: str) -> str:
-    """Return what stays of a line when it is indented, or gains the comma of a JSON field."""
+    """Return the line without indentation or a trailing comma, so that it matches after JSON is reformatted."""
     return line.strip().removesuffix(",")
 
 
-def trace_lines(view: View, of: Revision, text: str) -> list[LineOrigin]:
-    """Return the origin of each line of a revision's text. It reads back only as far as the last text traced."""
-    older = view.revisions().filter(memory_id=of.memory_id, data_version__lt=of.data_version)
-    chain = [of, *older.select_related("batch").order_by("-data_version")]
+def trace_lines(view: View, revision: Revision, text: str) -> list[LineOrigin]:
+    """Return the origin of each line of a revision's text. It stops at the newest revision with cached origins."""
+    older = view.revisions().filter(memory_id=revision.memory_id, data_version__lt=revision.data_version)
+    chain = [revision, *older.select_related("batch").order_by("-data_version")]
     variant = sha256(repr([view.visibility.prefix, view.store.encodings]).encode())
-    key = f"blame:{view.branch_id}:{of.memory_id}:{variant}"
+    key = f"blame:{view.branch_id}:{revision.memory_id}:{variant}"
     cached: _Cached | None = cache.get(key)
     origins = _Trace(view, chain, text, _known_origins(cached, chain)).run()
-    runs = [(o.revision.id, o.or_earlier, o.approximate, len(list(run))) for o, run in groupby(origins)]
-    if len(runs) <= _MOST_CACHED_RUNS and (cached is None or cached.version <= of.data_version):
-        cache.set(key, _Cached(of.id, of.data_version, _count_erased(chain), runs), timeout=None)
+    runs = [
+        (origin.revision.id, origin.or_earlier, origin.approximate, len(list(run))) for origin, run in groupby(origins)
+    ]
+    if len(runs) <= _MOST_CACHED_RUNS and (cached is None or cached.version <= revision.data_version):
+        cache.set(key, _Cached(revision.id, revision.data_version, _count_erased(chain), runs), timeout=None)
     return origins
 
 
@@ -65,7 +67,7 @@ def _count_erased(chain: Iterable[Revision]) -> int:
 
 
 def _known_origins(cached: _Cached | None, chain: list[Revision]) -> dict[int, list[LineOrigin]]:
-    """Return the cached origins by their revision's id, if they still hold."""
+    """Return the cached origins by the id of the revision that they describe, or nothing if the cache is stale."""
     up_to = {revision.id: revision for revision in chain if cached and revision.data_version <= cached.version}
     if cached is None or cached.revision_id not in up_to or cached.erased != _count_erased(up_to.values()):
         return {}
@@ -76,16 +78,16 @@ def _known_origins(cached: _Cached | None, chain: list[Revision]) -> dict[int, l
 
 
 class _Trace:
-    """One walk from a revision to ever older ones. A line is named by its index in the text that is traced."""
+    """A walk from one revision back through the older ones. A line is identified by its index in the traced text."""
 
     def __init__(self, view: View, chain: Sequence[Revision], text: str, known: dict[int, list[LineOrigin]]) -> None:
         self._encodings, self._chain, self._known = view.store.encodings, chain, known
         self._revision, self._text = chain[0], text
         self._count = len(split_lines(text))
         self._origins: dict[int, LineOrigin] = {}
-        # For each line of the revision at hand, the traced line that it became; None if it has no origin to give.
+        # For each line of the current revision, the traced line that it became, or None if there is none to credit.
         self._became: list[int | None] = list(range(self._count))
-        # By their text, the lines that an undo brought back, each with that undo. Older revisions may have them.
+        # The lines that an undo brought back, by line key, each with that undo. Their origin may be an older revision.
         self._restored: dict[str, list[tuple[int, Revision]]] = defaultdict(list)
 
     def run(self) -> list[LineOrigin]:
@@ -104,40 +106,40 @@ class _Trace:
                 self._revision, twin = older, None
             elif twin is None and not self._step_back(older, text):
                 break
-        self._settle_the_rest()
+        self._credit_the_rest()
         return [self._origins[line] for line in range(self._count)]
 
     def _is_done(self) -> bool:
-        """Take over the cached origins of the revision at hand, if any. Return whether every line has one now."""
+        """Apply any cached origins of the current revision, and return whether every line has an origin."""
         if (known := self._known.get(self._revision.id)) and not self._restored:
             self._origins |= {line: known[index] for index, line in enumerate(self._became) if line is not None}
         return len(self._origins) == self._count
 
     def _restored_twin(self, position: int) -> Revision | None:
-        """If an undo wrote the revision at hand, return the newest older one with the very same text."""
+        """If an undo wrote the current revision, return the newest older revision with exactly the same text."""
         if self._restored or self._revision.batch.action not in _RESTORING_ACTIONS:
             return None
         same = (older for older in self._chain[position:] if older.sha256 == self._revision.sha256)
         return next((older for older in same if not older.erasure and not older.deleted), None)
 
     def _step_back(self, older: Revision, text: bytes | None) -> bool:
-        """Move on to the revision before. Return false if that can't be read."""
+        """Move to the previous revision. Return False if it is not visible or its text can't be read."""
         newer = self._revision
         if not follows(newer, older):
             return False
-        # Whoever writes a deleted path anew is the author of all its lines. An undo, or a file that returns, is not.
+        # A new write to a deleted path is the origin of all its lines, unless it is an undo or a file that came back.
         if older.deleted and not newer.deleted and newer.batch.action not in (*_RESTORING_ACTIONS, Action.OUTSIDE_EDIT):
             self._origins |= {line: LineOrigin(newer) for line in self._became if line is not None}
             self._became = [None] * len(self._became)
         if text is None:
             return False
         older_text = decode(text, self._encodings).text
-        self._take_back(LineChanges.between(older_text, self._text))
+        self._credit_added(LineChanges.between(older_text, self._text))
         self._revision, self._text = older, older_text
         return True
 
-    def _take_back(self, changes: LineChanges) -> None:
-        """Credit the revision at hand with the lines that it added, and renumber the others for the one before."""
+    def _credit_added(self, changes: LineChanges) -> None:
+        """Credit the current revision with the lines that it added, and renumber the others for the previous one."""
         kept, restoring = changes.kept(), self._revision.batch.action in _RESTORING_ACTIONS
         before = {old: self._became[new] for new, old in kept.items()}
         for edit in changes.edits:
@@ -156,7 +158,7 @@ class _Trace:
         for edit in reversed(changes.edits):
             self._became[edit.new_start : edit.new_end] = map(before.get, range(edit.old_start, edit.old_end))
 
-    def _settle_the_rest(self) -> None:
+    def _credit_the_rest(self) -> None:
         """Give an origin to the lines that have none when the walk ends."""
         oldest = self._revision
         or_earlier = oldest.op != Op.CREATE or bool(oldest.before)

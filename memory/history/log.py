@@ -1,4 +1,4 @@
-"""Listing batches, and finding one's way among them."""
+"""Lists a ref's batches and their changes, like `git log`, and locates a version among them."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from memory.access.visibility import Visibility
 from memory.core.errors import NotFound
-from memory.db.pagination import Page, page_of
+from memory.db.pagination import Page, oldest_first, page_of
 from memory.ledger.authors import CARRYING_ACTIONS
 from memory.ledger.models import OPEN, Batch, Revision
 from memory.ledger.read.revisions import predecessors
@@ -30,7 +30,7 @@ class BatchSummary:
 class BatchFilter:
     since: int = 0
     until: int = OPEN
-    """The first version that is left out."""
+    """The end of the version range, which is not included."""
     actor: str = ""
     prefix: str = ""
 
@@ -44,30 +44,32 @@ def _touching(visibility: Visibility) -> Q:
 
 
 def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
-    found = batches_of(view.ref)
+    """Return the ref's batches that change a visible path under `prefix`, including those after the view's version."""
+    batches = batches_of(view.ref)
     if view.visibility.restricted or prefix:
         stored = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
         touched = Revision.objects.filter(_touching(view.visibility.narrow(stored)), batch=OuterRef("pk"))
-        found = found.filter(Exists(touched))
-    return found
+        batches = batches.filter(Exists(touched))
+    return batches
 
 
 def _changes(view: View) -> QuerySet[Revision]:
     """Return the revisions that the caller may count, with the renames that left its folder."""
-    found = revisions_of(view.ref)
-    return found.filter(_touching(view.visibility)) if view.visibility.restricted else found
+    revisions = revisions_of(view.ref)
+    return revisions.filter(_touching(view.visibility)) if view.visibility.restricted else revisions
 
 
 def list_batches(
     view: View, wanted: BatchFilter = ALL_BATCHES, *, before: int | None = None, limit: int
 ) -> Page[BatchSummary]:
+    """Return a page of the batches that match `wanted` and change a visible path, newest first."""
     newest = min(view.version, wanted.until - 1, OPEN if before is None else before - 1)
-    found = _batches(view, wanted.prefix).filter(data_version__gte=wanted.since, data_version__lte=newest)
+    batches = _batches(view, wanted.prefix).filter(data_version__gte=wanted.since, data_version__lte=newest)
     if name := printable(wanted.actor):
         carried = Revision.objects.filter(view.visibility.q(), batch=OuterRef("pk"), author=name)
-        found = found.filter(Q(actor=name) | Q(author=name) | Q(Exists(carried), action__in=CARRYING_ACTIONS))
-    batches = list(found.order_by("-data_version")[: limit + 1])
-    return page_of(_summaries(view, batches), limit, lambda summary: summary.batch.data_version)
+        batches = batches.filter(Q(actor=name) | Q(author=name) | Q(Exists(carried), action__in=CARRYING_ACTIONS))
+    page = page_of(batches.order_by("-data_version"), limit, lambda batch: batch.data_version)
+    return Page(_summaries(view, page.items), page.next)
 
 
 def find_batch(view: View, version: int) -> BatchSummary:
@@ -90,14 +92,14 @@ def _summaries(view: View, batches: list[Batch]) -> list[BatchSummary]:
 
 
 def batch_changes(view: View, batch: Batch, *, after: int = 0, limit: int) -> Page[Revision]:
-    found = list(_changes(view).filter(batch=batch, id__gt=after).select_related("batch").order_by("id")[: limit + 1])
-    before = predecessors(view, [revision for revision in found if not view.visibility.allows(revision.path)])
-    shown = (_as_delete(r, before[r.memory_id]) if r.memory_id in before else r for r in found)
-    return page_of(shown, limit, lambda revision: revision.id)
+    """Return a page of a batch's visible revisions. A rename out of the caller's prefix is shown as a delete."""
+    page = oldest_first(_changes(view).filter(batch=batch).select_related("batch"), after, limit)
+    before = predecessors(view, [revision for revision in page.items if not view.visibility.allows(revision.path)])
+    return Page([_as_delete(r, before[r.memory_id]) if r.memory_id in before else r for r in page.items], page.next)
 
 
 def _as_delete(rename: Revision, before: Revision) -> Revision:
-    """Return a rename out of a token's folder as that token sees it: a delete, with nothing of the new path or text."""
+    """Return a rename out of a token's prefix as that token sees it: a delete that hides the new path and text."""
     return Revision(
         id=rename.id,
         memory_id=rename.memory_id,
@@ -112,27 +114,28 @@ def _as_delete(rename: Revision, before: Revision) -> Revision:
 
 @dataclass(frozen=True)
 class LogPosition:
-    """Where a view stands among the batches."""
+    """The place of a view's version in the log."""
 
     position: int
-    """How many it holds."""
+    """The number of batches up to and including that version."""
     total: int
     older: int | None
+    """The version of the batch before the view's own, if there is one."""
     newer: int | None
-    """The versions one step away."""
+    """The version of the next batch, if there is one."""
 
 
 def position_of(view: View) -> LogPosition:
-    held = Q(data_version__lte=view.version)
+    in_view = Q(data_version__lte=view.version)
     counts = _batches(view).aggregate(
-        position=Count("id", filter=held), total=Count("id"), newer=Min("data_version", filter=~held)
+        position=Count("id", filter=in_view), total=Count("id"), newer=Min("data_version", filter=~in_view)
     )
-    older = list(_batches(view).filter(held).order_by("-data_version").values_list("data_version", flat=True)[1:2])
+    older = list(_batches(view).filter(in_view).order_by("-data_version").values_list("data_version", flat=True)[1:2])
     return LogPosition(older=older[0] if older else None, **counts)
 
 
 def batch_at(view: View, position: int) -> Batch:
-    """The first has the position 1."""
+    """Return the batch at a position in the log, counting from 1 for the oldest."""
     batch = _batches(view).order_by("data_version")[position - 1 : position].first() if position > 0 else None
     if batch is None:
         raise NotFound("No batch has the position {position}.", position=position)

@@ -22,7 +22,7 @@ _NEWEST = f"""
 
 
 def newest_revisions(view: View, memory_id: int, newest: int, limit: int) -> Iterator[tuple[Revision, int | None]]:
-    """Yield a memory's revisions from version `newest` back, with their batches and their number of carried entries."""
+    """Yield a memory's revisions from version `newest` back, each with the number of its carried history entries."""
     page = {"memory": memory_id, "newest": newest, "limit": limit}
     for row in map(iter, rows_on(view.ref, _NEWEST, view.parameters | page)):
         revision = sql.take_instance(Revision, row)
@@ -59,7 +59,7 @@ def differences(
 
 
 def activity_counts(view: View, edges: list[int]) -> dict[int, list[int]]:
-    """Return the numbers of batches, creates, changes and deletes between each two edges, by bucket number from 1."""
+    """Return the numbers of batches, creates, changes and deletes in each bucket. The first bucket is number 1."""
     # For a prefix token, a rename out of its folder counts as a delete.
     statement = f"""
         SELECT width_bucket(data_version, %(edges)s::bigint[]), count(*), sum(creates), sum(changes), sum(deletes)

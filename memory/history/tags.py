@@ -1,4 +1,7 @@
-"""Tags: names for versions. A tag never moves, and pruning spares what it shows."""
+"""Tags, which are names for versions, and the parsing of the versions, tags and times that people type.
+
+A tag never moves, and pruning keeps every text that its version needs.
+"""
 
 import re
 from collections.abc import Iterable
@@ -22,17 +25,16 @@ _VERSION = re.compile("[0-9]{1,18}")
 
 
 def list_tags(store: Store, *, by: Caller) -> QuerySet[Tag]:
-    """The newest version first. Names may speak of any folder, so a confined token gets none."""
+    """Return the tags, newest version first. A restricted token gets none, since a name can mention any folder."""
     by.require(Permission.READ)
     return Tag.objects.none() if by.confined else Tag.objects.filter(store=store).order_by("-data_version", "-id")
 
 
 def tags_by_version(view: View, wanted: Iterable[int]) -> dict[int, list[str]]:
-    found = Tag.objects.filter(
-        store=view.store, data_version__in=[] if view.visibility.restricted else wanted
-    ).order_by("name")
+    """Return the tag names of each of these versions. A token that is restricted to a prefix gets none."""
+    tags = Tag.objects.filter(store=view.store, data_version__in=[] if view.visibility.restricted else wanted)
     names: dict[int, list[str]] = {}
-    for tag in found:
+    for tag in tags.order_by("name"):
         names.setdefault(tag.data_version, []).append(tag.name)
     return names
 
@@ -42,6 +44,7 @@ def tags_of(view: View) -> list[str]:
 
 
 def create_tag(store: Store, name: str, request: ViewRequest = PRESENT, *, by: Caller) -> Tag:
+    """Tag the requested version. Repeating the call is harmless, but the name can't be moved to another version."""
     by.require_whole_store(Permission.TAG)
     if not _NAME.fullmatch(name):
         raise InvalidInput(
@@ -61,7 +64,7 @@ def create_tag(store: Store, name: str, request: ViewRequest = PRESENT, *, by: C
 
 @for_field("version")
 def version_to_tag(store: Store, name: str, zone: tzinfo = UTC, *, by: Caller) -> int:
-    """Return the version that a person means by `name`, or the head for none. One outside the history is refused."""
+    """Return the version that `name` means, or the head if it is empty. Refuse one that is outside the history."""
     request = named_view(store, name, zone) if name else PRESENT
     version = _version_in_history(store, request, by)
     asked = versions.from_time(request.at) if request.at else request.data_version or 0
@@ -94,7 +97,7 @@ def delete_tag(store: Store, name: str, *, by: Caller) -> Tag:
 
 
 def named_view(store: Store, name: str, zone: tzinfo = UTC) -> ViewRequest:
-    """Return the view for a version's number, else a tag's name, else a time. Legacy files count."""
+    """Return the view that `name` means: a version number, a tag or a time. It includes legacy files."""
     if _VERSION.fullmatch(name):
         return ViewRequest(int(name), include_legacy=True)
     if _is_time(store, name):
@@ -109,7 +112,7 @@ def named_version(ref: Ref, name: str, zone: tzinfo = UTC, *, by: Caller) -> int
 def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller) -> tuple[int | None, int | None]:
     """Return the two versions to compare, with None for an empty name.
 
-    What happened in a day or a second that is named lies between the two, whichever of them is the earlier.
+    If a name is a span of time, such as a day, the range includes that whole span, in either direction.
     """
     with for_field("old"):
         before_old, after_old = _around(ref, old, zone, by)
@@ -122,7 +125,7 @@ def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller)
 
 
 def _around(ref: Ref, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, int | None]:
-    """Return the versions from just before the time that is named, and from its end. A version or a tag is both."""
+    """Return the versions just before the named time span and at its end. For a version or a tag, they are equal."""
     if not _is_time(ref.store, name):
         version = named_version(ref, name, zone, by=by) if name else None
         return version, version
@@ -132,6 +135,7 @@ def _around(ref: Ref, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, 
 
 
 def _is_time(store: Store, name: str) -> bool:
+    """Return whether `name` should be parsed as a time. A tag wins over a date with the same name."""
     if _NAME.fullmatch(name):
         return bool(_DATE.match(name)) and not Tag.objects.filter(store=store, name=name).exists()
     return bool(name) and not _VERSION.fullmatch(name) and any(map(str.isdigit, name))

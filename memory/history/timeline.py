@@ -1,4 +1,4 @@
-"""A memory's timeline: its revisions, and the history that arrived inside its file."""
+"""Lists a memory's revisions, together with any history that was in its file when it arrived."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,27 +17,27 @@ from memory.text.format.memory_file import parse_file
 class TimelineEntry:
     revision: Revision
     carried: HistoryEntry | None = None
-    """Set if this is only an entry of the block that `revision` arrived with."""
+    """If set, this is not a revision but an entry of the history block that `revision` arrived with."""
     position: int = 0
 
 
-def timeline(view: View, of: Revision, *, after: str = "", limit: int) -> Page[TimelineEntry]:
-    """Newest first, from the view's version back, across renames."""
+def timeline(view: View, subject: Revision, *, after: str = "", limit: int) -> Page[TimelineEntry]:
+    """Return a page of the memory's timeline, newest first, from the view's version back and across renames."""
     try:
         version, position = map(int, after.split(":")) if after else (view.version, -1)
     except ValueError:
         raise InvalidInput("The cursor is not one of a timeline.") from None
-    rows = queries.newest_revisions(view, of.memory_id, max(0, min(version, view.version)), limit + 2)
+    rows = queries.newest_revisions(view, subject.memory_id, max(0, min(version, view.version)), limit + 2)
 
-    def moments() -> Iterator[TimelineEntry]:
+    def entries() -> Iterator[TimelineEntry]:
         for revision, carried_count in rows:
-            # A lone carried entry is the revision itself, under the other program's number.
+            # A single carried entry only repeats the revision, under another program's version number.
             carried = _carried_entries(revision) if (carried_count or 0) > 1 else []
             for index, entry in enumerate([None, *carried]):
                 if revision.data_version < version or index > position:
                     yield TimelineEntry(revision, entry, index)
 
-    return page_of(moments(), limit, lambda moment: f"{moment.revision.data_version}:{moment.position}")
+    return page_of(entries(), limit, lambda entry: f"{entry.revision.data_version}:{entry.position}")
 
 
 def _carried_entries(revision: Revision) -> list[HistoryEntry]:
@@ -46,11 +46,11 @@ def _carried_entries(revision: Revision) -> list[HistoryEntry]:
     return [entry for entry in entries_of(block) if entry.data_version in history.versions] if block else []
 
 
-def carried_text(view: View, of: Revision, version: int) -> bytes:
-    """The text that a carried entry claims, rebuilt from the block that it came in."""
-    revisions = view.revisions().filter(memory_id=of.memory_id)
+def carried_text(view: View, subject: Revision, version: int) -> bytes:
+    """Return the text of a carried history entry, rebuilt from the block that it arrived in."""
+    revisions = view.revisions().filter(memory_id=subject.memory_id)
     if history := CarriedHistory.objects.filter(revision__in=revisions, versions__contains=[version]).first():
         for past in file_versions(parse_file(bytes(history.file))):
             if past.data_version == version:
                 return past.text
-    raise NotFound("No history that arrived in {path} has the version {version}.", path=of.path, version=version)
+    raise NotFound("No history that arrived in {path} has the version {version}.", path=subject.path, version=version)

@@ -27,7 +27,7 @@ def save_statuses() -> None:
         saved = _saved.get(thread, {})
         if _summary(status) != _summary(saved):
             due[thread] = status
-            # Only what changed is written, so that a process that stands by, or is healthy, hides no other's failures.
+            # Write only the changed columns, so that an idle or healthy process can't overwrite another's failures.
             changed = {column: value for column, value in status.items() - saved.items() if column != "minute"}
             by_columns[frozenset(changed)].append(JobStatus(name=thread.job.name, store_id=thread.store_id, **changed))
     for columns, rows in by_columns.items():

@@ -1,3 +1,5 @@
+"""The table in which processes save how their jobs last ran."""
+
 from datetime import datetime, timedelta
 
 from django.db import models
@@ -13,7 +15,7 @@ _GRACE = timedelta(minutes=5)
 
 
 class JobStatus(models.Model):
-    """How a job last ran, in whichever process. No column contains a user's words, and backups leave the table out."""
+    """A job's last run and last error, in any process. It contains no user text, and backups leave it out."""
 
     name = models.TextField()
     store_id = models.BigIntegerField(default=NO_STORE)

@@ -38,9 +38,9 @@ class Job:
     enabled: Callable[[], bool] = lambda: True
     """Returns whether the settings call for this job. It is asked once, at the start."""
     can_run: Callable[[], bool] = lambda: True
-    """Is asked before each run. While it returns False, the process leaves the job to another."""
+    """Called before each run. While it returns False, this process lets another process run the job."""
     early: bool = False
-    """Start before the stores are scanned, and stop only after the HTTP server has."""
+    """Start the job before the stores are scanned, and stop it only after the HTTP server has stopped."""
     long_running: bool = False
     """A run may take hours, so the job is never overdue during one."""
     stop_timeout: float = 0

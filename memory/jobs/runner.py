@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 # A first run can be far longer than the rest, such as the scan of a new store, and is safe to abandon.
 _FIRST_RUN_STOP_SECONDS = 2
-# A job that pauses for this long closes its database connection meanwhile, unless that has its leader lock.
+# A job that pauses for this long closes its database connection meanwhile, unless it holds a leader lock.
 _IDLE_SECONDS = 60
 
 
@@ -32,7 +32,7 @@ class Runner:
     def __init__(
         self, parts: Collection[Part], progress: Callable[[str], Callable[[int, int], None]] | None = None
     ) -> None:
-        """`progress` takes a label, and returns the function to which a long run reports how far it is."""
+        """Prepare to run the jobs of `parts`. `progress` takes a label, and returns a progress callback for it."""
         self.parts, self.progress = parts, progress
         self._threads: dict[tuple[str, int], JobThread] = {}
 
@@ -48,6 +48,7 @@ class Runner:
 
     @contextmanager
     def running(self, jobs: Collection[Job]) -> Iterator["Runner"]:
+        """Start a thread for each job, and stop the threads when the block ends."""
         try:
             for job in jobs:
                 if job.per_store:
@@ -84,7 +85,7 @@ class Runner:
 
 
 class JobThread(threading.Thread):
-    """Runs one job, or one store's share of it, until `stopping` is set."""
+    """The thread that runs one job, or one job for one store, until `stopping` is set."""
 
     def __init__(self, runner: Runner, job: Job, store_id: int = NO_STORE, store_name: str = "") -> None:
         super().__init__(name=f"{job.name} of {store_name}" if store_name else job.name, daemon=True)
@@ -162,7 +163,7 @@ def current_job() -> JobThread:
 
 
 def _describe(error: Exception) -> str:
-    """Return the error's type and where Pastview raised it. Its message can quote a text, a path or a secret."""
+    """Return the error's type and the function that raised it. The message is left out, since it can quote secrets."""
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     places = [f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" for frame in frames]
     *_, place = (place for place in places if place.startswith(("memory.", "console.")))

@@ -13,7 +13,7 @@ from memory.ledger.models import Batch, Derivation, Revision
 CARRYING_ACTIONS = (Action.MERGE, Action.SYNC, Action.MIGRATE)
 """The actions whose batches bring in work that was written on another branch, or that waited for review."""
 proposed_texts_wanted = Signal()
-"""Asks the app of proposals, which lies above the ledger, for the answer of `proposed_texts`."""
+"""Sent by `proposed_texts`. The merging app answers it, because the ledger may not import that app."""
 
 
 class Author(NamedTuple):

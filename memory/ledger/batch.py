@@ -45,15 +45,17 @@ def write_batch(
     by.require(Permission.WRITE)
     check_message(message)
     key = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
-    with _lock_respelled(ref, changes, by.visibility) as (slots, spelled):
+    with _lock_respelled(ref, changes, by.visibility) as (states, requests):
 
         def commit() -> int:
-            texts = base_texts([head for change in spelled if (head := slots[change.path].head)], slots)
-            steps = [step for change in spelled if (step := stage_change(change, slots, texts)).alters_something]
+            texts = base_texts([head for change in requests if (head := states[change.path].head)], states)
+            staged = [
+                revision for change in requests if (revision := stage_change(change, states, texts)).alters_something
+            ]
             metadata = CommitMetadata(Action.WRITE, by.actor, by.source, message)
-            return commit_requested(ref, slots, steps, metadata, expected_head=expected_head, on_commit=key.keep)
+            return commit_requested(ref, states, staged, metadata, expected_head=expected_head, on_commit=key.keep)
 
-        return key.once(commit, lambda earlier: earlier.data_version)
+        return key.once(commit, lambda record: record.data_version)
 
 
 @contextmanager
@@ -64,11 +66,11 @@ def _lock_respelled(
     speller = Speller(ref, visibility)
     spelled = respelled(changes, speller)
     while True:
-        with lock_and_sync(ref, checked_paths(spelled, visibility)) as slots:
+        with lock_and_sync(ref, checked_paths(spelled, visibility)) as states:
             # All spellings share a lock, so this answer also counts what another writer has just created or moved.
             locked, spelled = spelled, respelled(changes, speller)
             if spelled == locked:
-                yield slots, spelled
+                yield states, spelled
                 return
 
 
@@ -85,8 +87,8 @@ def check_reason(reason: str) -> str:
 
 def commit_requested(
     ref: Ref,
-    slots: dict[str, PathState],
-    steps: Sequence[StagedRevision],
+    states: dict[str, PathState],
+    staged: Sequence[StagedRevision],
     metadata: CommitMetadata,
     *,
     expected_head: int | None = None,
@@ -98,27 +100,27 @@ def commit_requested(
     Call it inside `lock_and_sync`, which writes the files afterwards. `on_commit` runs in the batch's transaction, and
     gets the new version, or the head if nothing is staged.
     """
-    touched = {path for step in steps for path in step.paths}
-    _require_writable(ref, slots, touched, steps)
-    if not steps and not even_if_empty:
+    touched = {path for revision in staged for path in revision.paths}
+    _require_writable(ref, states, touched, staged)
+    if not staged and not even_if_empty:
         head = head_of(ref)
         require_head(head, expected_head)
         with transaction.atomic():
             on_commit(head)
         return head
-    with commit_batch(ref, steps, metadata, expected_head=expected_head) as commit:
+    with commit_batch(ref, staged, metadata, expected_head=expected_head) as commit:
         mark_pending(ref, touched)
         on_commit(commit.data_version)
-    reload_ledger(ref, slots)
+    reload_ledger(ref, states)
     return commit.data_version
 
 
-def require_free(change: ChangeRequest, slots: dict[str, PathState]) -> None:
+def require_free(change: ChangeRequest, states: dict[str, PathState]) -> None:
     """Raise an error if a path of the change can't be written, or one of its preconditions fails."""
     for path in change.paths:
-        if obstacle := slots[path].obstacle:
+        if obstacle := states[path].obstacle:
             raise obstacle
-    head = slots[change.path].head
+    head = states[change.path].head
     require_expected(change, head)
     if change.op == "put" and head and str(head.memory.uid).encode() in change.text:
         _refuse_own_block(change, head.memory.uid)
@@ -139,10 +141,10 @@ def require_expected(change: ChangeRequest, head: Revision | UncommittedText | N
         raise Conflict("{path} already exists.", path=change.path)
 
 
-def stage_change(change: ChangeRequest, slots: dict[str, PathState], texts: dict[int, bytes]) -> StagedRevision:
+def stage_change(change: ChangeRequest, states: dict[str, PathState], texts: dict[int, bytes]) -> StagedRevision:
     """Check a change against the locked paths, and return the revision that it would create."""
-    require_free(change, slots)
-    head = slots[change.path].head
+    require_free(change, states)
+    head = states[change.path].head
     text = texts.get(head.id) if head else b""
     if change.op == "put":
         return StagedRevision(head, text, change.path, change.text, origin=change.origin)
@@ -153,7 +155,7 @@ def stage_change(change: ChangeRequest, slots: dict[str, PathState], texts: dict
         return StagedRevision(head, text, change.path, text, deleted=True)
     if head.deleted:
         raise Deleted("{path} is deleted, so it can't be renamed.", path=change.path)
-    if (occupant := slots[change.to].head) and not occupant.deleted:
+    if (occupant := states[change.to].head) and not occupant.deleted:
         raise Conflict("{path} can't be renamed to {to}, which exists.", path=change.path, to=change.to)
     return StagedRevision(head, text, change.to, text)
 
@@ -163,39 +165,39 @@ def _refuse_own_block(change: ChangeRequest, memory_id: UUID) -> None:
     with suppress(NewerFormat):
         if (block := parse_file(change.text).block) and block.memory_id == memory_id:
             raise InvalidInput(
-                "The text of {path} holds the file's own history block; send it without.", path=change.path
+                "The text of {path} includes the file's own history block. Send the text without it.", path=change.path
             )
 
 
-def arrivals_and_departures(steps: Sequence[StagedRevision]) -> tuple[set[str], set[str]]:
+def arrivals_and_departures(staged: Sequence[StagedRevision]) -> tuple[set[str], set[str]]:
     """Return the paths that get a live memory where there was none, and those that lose theirs."""
-    before = {step.base.path for step in steps if step.base and not step.base.deleted}
-    after = {step.path for step in steps if not step.deleted}
+    before = {revision.base.path for revision in staged if revision.base and not revision.base.deleted}
+    after = {revision.path for revision in staged if not revision.deleted}
     return after - before, before - after
 
 
 def _require_writable(
-    ref: Ref, slots: dict[str, PathState], touched: set[str], steps: Sequence[StagedRevision]
+    ref: Ref, states: dict[str, PathState], touched: set[str], staged: Sequence[StagedRevision]
 ) -> None:
     """Refuse, before the commit, any batch whose files the file system could not store."""
     for path in sorted(touched):
-        if obstacle := slots[path].obstacle:
+        if obstacle := states[path].obstacle:
             raise obstacle
     if ref.branch:
         # A managed branch only mirrors main, and a scratch store is never merged.
         if not (ref.branch.managed or ref.store.scratch):
-            require_no_nesting(ref, *arrivals_and_departures(steps))
+            require_no_nesting(ref, *arrivals_and_departures(staged))
         return
-    absent = {path for path in touched if slots[path].file is None}
-    new_paths = [step.path for step in steps if step.path in absent and not step.deleted]
-    require_room(ref.store, new_paths, slots, steps)
+    absent = {path for path in touched if states[path].file is None}
+    new_paths = [revision.path for revision in staged if revision.path in absent and not revision.deleted]
+    require_room(ref.store, new_paths, states, staged)
     spelling = folded if new_paths and ref.store.directory.folds_names else str
     names: dict[str, str] = {}
     for path in new_paths:
         for name in [*(f"{folder}/" for folder in folders_of(path)), path]:
             if (other := names.setdefault(spelling(name.removesuffix("/")), name)) != name:
                 raise Conflict(
-                    "The batch needs both {other} and {name}, and the file system can't hold both.",
+                    "The batch needs both {other} and {name}, and the file system can't store both.",
                     other=other,
                     name=name,
                 )

@@ -68,12 +68,12 @@ class Gap(NamedTuple):
 
 def gaps(store: Store) -> list[Gap]:
     """Return the times in which no watcher ran, oldest first. The first is all the time before the first scan."""
-    found: list[Gap] = []
+    unwatched: list[Gap] = []
     reached, watching = None, False
     for period in WatchPeriod.objects.filter(store=store).order_by("start"):
         if reached is None or period.start > reached + 1:
-            found.append(Gap(reached, period.start))
+            unwatched.append(Gap(reached, period.start))
         reached = max(reached or 0, period.until)
         if period.running and period.until >= heard_since():
             reached, watching = max(reached, versions.now()), True
-    return found if watching else [*found, Gap(reached, None)]
+    return unwatched if watching else [*unwatched, Gap(reached, None)]

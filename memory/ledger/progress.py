@@ -3,11 +3,12 @@
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import TypeVar
 
 from memory.ledger.models import Store
 
@@ -15,6 +16,7 @@ PUBLISH_SECONDS = 1.0
 # A progress file that is older than this was left by a process that died.
 _SILENCE_SECONDS = 60
 
+Item = TypeVar("Item")
 Progress = Callable[[int, int], None]
 """A callback that gets the number of files done and the total."""
 
@@ -38,6 +40,13 @@ class WorkInProgress:
 
 def no_progress(done: int, total: int) -> None:
     pass
+
+
+def in_chunks(items: Sequence[Item], size: int, progress: Progress = no_progress) -> Iterator[list[Item]]:
+    """Yield the items in lists of up to `size`, and report the progress after each list has been handled."""
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])
+        progress(min(start + size, len(items)), len(items))
 
 
 @contextmanager
@@ -65,16 +74,16 @@ def published(store: Store, work: Work, progress: Progress = no_progress) -> Ite
 
 def work_in_progress(store: Store) -> list[WorkInProgress]:
     """Return the long work that any process is doing on the store now."""
-    found = []
+    running = []
     for file in sorted(_folder(store).glob("*")):
-        # It may be gone, or half written.
+        # The file may be gone, or half written.
         with suppress(OSError, ValueError):
             if time.time() - file.stat().st_mtime > _SILENCE_SECONDS:
                 file.unlink()
             else:
                 work, done, total = json.loads(file.read_text())
-                found.append(WorkInProgress(Work(work), done, total))
-    return found
+                running.append(WorkInProgress(Work(work), done, total))
+    return running
 
 
 def _folder(store: Store) -> Path:

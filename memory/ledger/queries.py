@@ -7,8 +7,8 @@ from memory.ledger.models import MAIN, Ref, Store
 from memory.text import versions
 
 _STORE_BY_NAME = f"""
-    SELECT {sql.columns(Store, "store")}, line.id FROM ledger_store store
-    JOIN ledger_line line ON line.store_id = store.id AND line.name = '{MAIN}' WHERE store.name = %s
+    SELECT {sql.columns(Store, "store")}, main.id FROM ledger_store store
+    JOIN ledger_line main ON main.store_id = store.id AND main.name = '{MAIN}' WHERE store.name = %s
 """
 _WATCHED_AT_MOMENT = """EXISTS (
     SELECT FROM ledger_watchperiod WHERE store_id = %(store)s AND until >= least(moment, %(heard_since)s)
@@ -36,14 +36,14 @@ def head_and_moment(ref: Ref, asked: int, heard_since: int) -> tuple[int, int, b
     statement = f"""
         SELECT head, moment, {_WATCHED_AT_MOMENT} FROM (
             SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s
-        ) line
+        ) branch
     """
     times = {"asked": asked, "now": versions.now(), "heard_since": heard_since}
     return next(iter(sql.rows(statement, {"branch": ref.branch_id, "store": ref.store.id, **times})), None)
 
 
 def is_watched(store: Store, moment: int, heard_since: int) -> bool:
-    """Return whether a watch period covers `moment`. A running one has no end if it has a beat after `heard_since`."""
+    """Return whether a watch period covers `moment`. A running period is open-ended unless its heartbeat is stale."""
     statement = f"SELECT {_WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
     return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since}))
 

@@ -1,4 +1,4 @@
-"""What the ledger keeps from pruning, and what forgetting erases beside the texts of its revisions."""
+"""Declares the revisions that pruning must keep for the ledger, and the columns that forgetting must redact."""
 
 from django.db.models import Exists, OuterRef, Q
 

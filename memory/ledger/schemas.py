@@ -20,21 +20,21 @@ def activation_at(ref: Ref, version: int = OPEN) -> SchemaActivation | None:
     visible = Q(branch_id=ref.branch_id)
     if branch := ref.branch:
         visible |= Q(branch_id=branch.parent_id, data_version__lte=branch.fork)
-    found = SchemaActivation.objects.filter(visible, data_version__lte=version).select_related("schema")
-    return found.order_by("data_version", "id").last()
+    activations = SchemaActivation.objects.filter(visible, data_version__lte=version).select_related("schema")
+    return activations.order_by("data_version", "id").last()
 
 
 def rules_at(ref: Ref, version: int = OPEN) -> Rules | None:
     """Return the write and retrieval rules that apply on the ref at a version, or None without a schema."""
-    if (found := activation_at(ref, version)) is None:
+    if (activation := activation_at(ref, version)) is None:
         return None
-    held = {kind: Retrieval.model_validate(policy) for kind, policy in found.held.items()}
-    return Rules(stored_schema(found.schema.source), found.retired, found.lineage, held)
+    deferred = {kind: Retrieval.model_validate(policy) for kind, policy in activation.held.items()}
+    return Rules(stored_schema(activation.schema.source), activation.retired, activation.lineage, deferred)
 
 
 def schema_version_at(ref: Ref, version: int) -> str | None:
-    found = activation_at(ref, version)
-    return found.schema.version if found else None
+    activation = activation_at(ref, version)
+    return activation.schema.version if activation else None
 
 
 def written_under(ref: Ref, record: Record, version: int) -> str | None:
@@ -51,15 +51,18 @@ def activate_schema(
     version: int,
     *,
     withdrawn: Iterable[str] = (),
-    held: Mapping[str, Retrieval] | None = None,
+    deferred: Mapping[str, Retrieval] | None = None,
 ) -> None:
-    """Make `schema` active on the ref from `version` on. Call it in the transaction of that version's batch."""
+    """Make `schema` active on the ref from `version` on. Call it in the transaction of that version's batch.
+
+    `deferred` has, by kind, the earlier retrieval policies that a canary keeps using.
+    """
     before, kinds = rules_at(ref), stored_schema(schema.source).kind_names
     SchemaActivation.objects.create(
         branch_id=ref.branch_id,
         schema=schema,
         data_version=version,
-        held={kind: plain(policy) for kind, policy in (held or {}).items()},
+        held={kind: plain(policy) for kind, policy in (deferred or {}).items()},
         retired=sorted({*before.retired, *before.schema.kinds} - kinds) if before else [],
         lineage=sorted({*before.lineage, before.schema.version} - {schema.version, *withdrawn}) if before else [],
     )

@@ -1,4 +1,4 @@
-"""Registering stores, finding them and changing their settings."""
+"""Registers stores, finds them and changes their settings."""
 
 import json
 import os
@@ -192,7 +192,7 @@ def configure_store(
         audit.note(audit.Action.STORE_SET, by, store.id, settings=changes)
     if "encodings" in changes:
         Store.objects.filter(id=store.id).update(needs_rereading=True)
-        # If this fails, the flag stays, and the indexer does the work.
+        # If this fails, `needs_rereading` stays set, and the indexer reads the texts again later.
         transaction.on_commit(lambda: encodings_changed.send(sender=Store, store=get_store(store.name)), robust=True)
     if "max_block_bytes" in changes:
         transaction.on_commit(lambda: _queue_oversized_blocks(get_store(store.name)))

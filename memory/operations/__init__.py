@@ -1,1 +1,5 @@
-"""Changes that are previewed before they are applied: restore, revert and prune, and the alerts that lead to them."""
+"""Changes that are previewed before they are applied.
+
+`base` defines `Operation`, which all packages use. Restore, revert and prune live here, with the alerts that lead to
+a restore.
+"""

@@ -1,21 +1,21 @@
-"""Reading alerts, dismissing them, and finding the restore that answers each."""
+"""Lists and dismisses alerts. The ledger raises them, in `ledger/write/alert_rules.py`."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Prefetch, Q, QuerySet
 
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import Visibility
 from memory.core.errors import Conflict, NotFound
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.db.pagination import Page, page_of
-from memory.ledger.models import OPEN, Alert, AlertKind, Revision, SkippedFile, Store
+from memory.db.pagination import Page, newest_first
+from memory.ledger.models import Alert, AlertKind, Revision, SkippedFile, Store
 from memory.ledger.worktree.root import root_fault
 from memory.ledger.write.alert_closing import close_alerts
-from memory.operations.restore_plan import RestoreTarget
 
 _PATHS_SHOWN = 20
 _NOT_RESTORABLE = (AlertKind.EDITED_WHILE_DELETED, AlertKind.ROOT_MISSING)
@@ -34,7 +34,7 @@ _DETAILS = {
     ),
 }
 _UNRECORDED = Message(
-    "A protected path holds something that Pastview can't record, such as a symbolic link or a file past the size "
+    "A protected path contains something that Pastview can't record, such as a symbolic link or a file past the size "
     "limit. The store's status gives the reason. Move it away; the alert that follows can restore the memory."
 )
 
@@ -44,10 +44,10 @@ class AlertSummary:
     alert: Alert
     count: int
     revisions: list[Revision]
-    """The first few."""
+    """The first few revisions that the alert names, one for each memory."""
     detail: str
     unrecorded_paths: list[str]
-    """The first few paths that it is about and that have no memory."""
+    """The first few of the alert's paths that have no memory."""
 
     @property
     def paths(self) -> list[str]:
@@ -60,52 +60,47 @@ class AlertSummary:
 
 def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> QuerySet[Alert]:
     caller.require(Permission.READ)
-    found = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
+    alerts = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
     if caller.branch_id:
-        return found.none()
+        return alerts.none()
     if caller.visibility.restricted:
         visible = Alert.objects.filter(caller.visibility.q("revisions__path"), store=store)
         skipped = SkippedFile.objects.filter(caller.visibility.q(), store=store).values("alert")
-        found = found.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=visible) | Q(id__in=skipped))
-    return found
+        alerts = alerts.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=visible) | Q(id__in=skipped))
+    return alerts
 
 
 def list_alerts(
     store: Store, caller: Caller, *, closed: bool = False, before: int | None = None, limit: int
 ) -> Page[AlertSummary]:
-    """Newest first."""
-    found = visible_alerts(store, caller, closed=closed).filter(id__lt=before or OPEN).order_by("-id")
+    """Return a page of the alerts that the caller may see, newest first."""
     shown = Revision.objects.filter(caller.visibility.q()).order_by("path", "data_version")
-    counted = found.annotate(
-        count=Count("revisions__memory", filter=caller.visibility.q("revisions__path"), distinct=True)
-    )
-    alerts = counted.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))[: limit + 1]
-    unrecorded = _paths_without_memory([alert for alert in alerts if alert.unrecorded], caller.visibility)
-    summaries = (
+    count = Count("revisions__memory", filter=caller.visibility.q("revisions__path"), distinct=True)
+    alerts = visible_alerts(store, caller, closed=closed).annotate(count=count)
+    alerts = alerts.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))
+    page: Page[Any] = newest_first(alerts, before, limit)
+    unrecorded = _paths_without_memory([alert for alert in page.items if alert.unrecorded], caller.visibility)
+    summaries = [
         AlertSummary(
             alert,
             alert.count + len(unrecorded[alert.id]),
-            _once_each(alert.shown),
+            list({revision.memory_id: revision for revision in alert.shown}.values()),
             _detail(store, alert, alert.count),
             unrecorded[alert.id][:_PATHS_SHOWN],
         )
-        for alert in alerts
-    )
-    return page_of(summaries, limit, lambda summary: summary.alert.id)
+        for alert in page.items
+    ]
+    return Page(summaries, page.next)
 
 
 def _paths_without_memory(alerts: list[Alert], visibility: Visibility) -> defaultdict[int, list[str]]:
-    """Return, by alert, its skipped files that none of its revisions names."""
+    """Return, by alert id, the alert's skipped files that none of its revisions names."""
     named = Revision.objects.filter(alerts=OuterRef("alert"), path=OuterRef("path"))
     rows = SkippedFile.objects.filter(visibility.q(), ~Exists(named), alert__in=alerts)
     paths = defaultdict(list)
     for alert_id, path in rows.order_by("path").values_list("alert", "path"):
         paths[alert_id].append(path)
     return paths
-
-
-def _once_each(revisions: list[Revision]) -> list[Revision]:
-    return list({revision.memory_id: revision for revision in revisions}.values())
 
 
 def _detail(store: Store, alert: Alert, count: int) -> str:
@@ -124,25 +119,20 @@ def find_alert(store: Store, caller: Caller, alert_id: int) -> Alert:
     return alert
 
 
-def restore_target(alert: Alert) -> RestoreTarget:
-    """Its memories, each as it was just before the change that raised it."""
+def require_restorable(alert: Alert) -> None:
     if alert.unrecorded:
         raise Conflict(_UNRECORDED)
     if alert.kind in _NOT_RESTORABLE:
         raise Conflict("An alert of the kind {kind} has no version to go back to.", kind=alert.kind)
-    revisions = alert.revisions.all()
-    if alert.kind in (AlertKind.MASS_DELETE, AlertKind.RETURNED_WHILE_DELETED):
-        return RestoreTarget(OPEN, undo=revisions, undelete=True)
-    first = revisions.aggregate(first=Min("data_version"))["first"]
-    return RestoreTarget(first - 1, undo=revisions)
 
 
 @transaction.atomic
 def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
+    """Close an alert. A token that can't see all its paths may not dismiss it, and its restore leaves it open."""
     by.require(Permission.RESTORE)
     if alert.kind == AlertKind.ROOT_MISSING:
         raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")
-    # A commit that extends this alert holds the audit lock first, so this must too.
+    # A commit takes the audit lock before it extends an alert, so take the locks in the same order.
     lock_until_commit(LockSpace.AUDIT, alert.store_id)
     named = (alert.revisions, alert.skipped_files)
     if by.visibility.restricted and any(rows.exclude(by.visibility.q()).exists() for rows in named):

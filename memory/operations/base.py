@@ -1,4 +1,4 @@
-"""Preview an operation, and apply it only if it would still do what the preview showed."""
+"""Previews an operation, and applies it only if it would still do what the preview showed."""
 
 import json
 from abc import ABC, abstractmethod
@@ -31,9 +31,9 @@ class Plan(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """Return the values that decide what would be done, in a stable order.
+        """Return the values that determine what would be done, in a stable order.
 
-        Leave out the head, so that unrelated writes keep the plan valid, and all that the caller may not see.
+        Leave out the head, so that unrelated writes keep the plan valid, and anything that the caller may not see.
         """
 
 
@@ -50,10 +50,10 @@ class Operation(ABC, Generic[PlanT]):
 
     permission: ClassVar[Permission]
     whole_store: ClassVar[bool] = False
-    """Refuse a token that is restricted to a prefix or a branch."""
+    """Whether to refuse a token that is restricted to a prefix or a branch."""
     needs_reason: ClassVar[bool] = True
     applies_earlier_plans: ClassVar[bool] = False
-    """`apply` does only what a plan lists and refuses what has changed since, so it can take a plan made earlier."""
+    """Whether a previewed plan can be applied without planning again. `apply` must then detect changes itself."""
 
     def authorize(self, by: Caller, *, dry_run: bool) -> None:
         (by.require_whole_store if self.whole_store else by.require)(self.permission)
@@ -88,7 +88,7 @@ class Execution(Generic[PlanT]):
         return self.check(reusable or self.operation.plan(self.by))
 
     def check(self, plan: PlanT) -> PlanT:
-        """Like `checked_plan`, for an operation that makes its plan while it takes its locks."""
+        """Fingerprint and check a plan as `checked_plan` does, for an operation that plans while it takes its locks."""
         require_head(plan.head, self.expected_head)
         plan, expected = replace(plan, fingerprint=_fingerprint(self.operation, plan)), self.expected_plan
         if (expected.fingerprint if isinstance(expected, Plan) else expected) not in (None, plan.fingerprint):
@@ -137,7 +137,7 @@ def execute(
 
 
 def _fingerprint(operation: Operation[PlanT], plan: PlanT) -> str:
-    # It is keyed, so that nobody can test guesses against it: of a forgotten phrase, or of a revision's id.
+    # The hash has a secret key, so that nobody can use it to test guesses of a forgotten phrase or a revision's id.
     described = json.dumps([type(operation).__name__, operation, plan.identity()], default=_as_json)
     return salted_hmac("pastview.plan", described, algorithm="sha256").hexdigest()
 

@@ -1,4 +1,4 @@
-"""The planned change of one memory, and committing such changes as one batch."""
+"""Describes the planned change of one memory, and commits such changes as one batch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,15 +21,16 @@ CHANGED_SINCE_PLANNED = Message("{path} has changed since this was planned, so n
 
 @dataclass(frozen=True)
 class PlannedChange:
-    """One memory's head, and the path and text that it is to have. With neither `text` nor `then`, it is deleted."""
+    """The path and text that a memory is to get. With neither `text` nor `then`, the memory is deleted."""
 
     now: Revision
+    """The memory's head when the change was planned."""
     target_path: str
     text: bytes | None = None
     then: Revision | None = None
-    """In place of `text`, the revision whose text comes back. That text is read only when the change is applied."""
+    """The past revision whose text comes back, in place of `text`. Its text is read only when applying."""
     merged: bool = False
-    """The text keeps edits that were made after the one that is undone."""
+    """Whether the new text keeps edits that were made after the undone one."""
 
     @property
     def deletes(self) -> bool:
@@ -71,7 +72,7 @@ class Skipped:
 
 
 def find_nesting(ref: Ref, changes: Sequence[PlannedChange]) -> Mapping[int, str]:
-    """Return, by memory, why a change's path can't be used: it is a folder, or it lies inside a file."""
+    """Return, by memory id, why a change's path can't be used: it is a folder, or one of its folders is a file."""
     return nesting_conflicts(ref, [(change.now, None if change.deletes else change.target_path) for change in changes])
 
 

@@ -1,4 +1,4 @@
-"""Reminds whoever undoes a change that an agent which reads from git won't see it before a commit."""
+"""Reminds whoever undoes a change to commit it in git, for agents that read their memory from the last commit."""
 
 import os
 from pathlib import Path
@@ -8,9 +8,9 @@ from memory.ledger.models import Ref
 
 
 def commit_reminders(ref: Ref) -> list[str]:
-    """Return the reminder if the line's files are in a repository of their own or of Letta's, and otherwise nothing.
+    """Return the reminder if the ref's directory is a git repository or lies in Letta's. Otherwise return nothing.
 
-    A folder inside another repository, such as a project's, is left out: its agent reads the files.
+    A folder inside any other repository, such as a project's, gets no reminder, because its agent reads the files.
     """
     root = Path(ref.store.root)
     repositories = [root, *(folder for folder in root.parents if ".letta" in folder.parts)]

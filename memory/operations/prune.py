@@ -1,4 +1,4 @@
-"""Dropping old texts. The revisions stay, so a pruned version says so and is never taken for its neighbour."""
+"""Prunes history: drops old texts but keeps their revisions, so that reading a pruned version reports it as pruned."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -45,25 +45,25 @@ _PERIOD_FORMATS = {Thinning.DAY: "%Y-%j", Thinning.WEEK: "%G-%V", Thinning.MONTH
 
 @dataclass(frozen=True)
 class Retention:
-    """A text is dropped only if each rule that is given lets it go."""
+    """The rules for what pruning keeps. A text is dropped only if none of the given rules keeps it."""
 
     older_than_days: int | None = None
-    """Keep every text that still held within this many days."""
+    """Keep every text that was current within this many days."""
     keep: int | None = None
-    """Keep this many of each memory's newest."""
+    """Keep this many of each memory's newest versions."""
     thin: Thinning | None = None
-    """Keep what held at the end of each such period."""
+    """Keep the text that was current at the end of each day, week or month."""
 
 
 @dataclass(frozen=True)
 class PrunePlan(Plan):
     revisions: dict[tuple[int, int], list[int]]
-    """By line and memory."""
+    """The ids of the revisions whose texts are dropped, by branch id and memory id."""
     count: int
     """How many texts are dropped."""
     stored_bytes: int
     spared: int
-    """Revisions that the rules would drop, but that something still refers to."""
+    """The number of texts that the rules would drop, but that something still needs."""
     newest_version: int | None
 
     def identity(self) -> object:
@@ -84,7 +84,7 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Prune(Operation[PrunePlan]):
-    """Drop the texts that `retention` lets go. If it is interrupted, it can be run again."""
+    """Drop the texts that `retention` does not keep. If it is interrupted, it can be run again."""
 
     store: Store
     retention: Retention
@@ -171,8 +171,9 @@ def _check(retention: Retention) -> None:
 
 
 def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
+    """Yield those of one memory's revisions that no retention rule keeps."""
     cutoff = OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * versions.DAY_MS
-    # A restore to just before a delete needs the last live text, so that one counts as the head does.
+    # The last live text is always kept, like the head, because restoring a deleted memory needs it.
     last_live = next((row for row in newest_first if row.op != Op.DELETE), None)
     for row in newest_first[retention.keep or 1 :]:
         if row is not last_live and not row.erasure and row.valid_until <= cutoff:
@@ -184,7 +185,7 @@ def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
 def _without_texts_that_stay(unneeded: list[_Row], history: list[_Row], deleted_branches: set[int]) -> list[_Row]:
     """Leave out the revisions whose text another revision of the memory keeps, as after a rename or a restore.
 
-    Dropping those would remove no text, and would make a past that is known unreadable.
+    Pruning those would not remove the text, and would only make their versions unreadable.
     """
     gone = {row.id for row in unneeded}
     staying = {
@@ -200,6 +201,7 @@ def _referred_to(store: Store, revisions: QuerySet[Revision]) -> QuerySet[Revisi
 
 
 def prune_unneeded(ref: Ref, revisions: QuerySet[Revision]) -> list[int]:
+    """Drop the texts of those revisions that nothing needs any more, and return their ids."""
     dropped = revisions.filter(erasure=Erasure.KEPT).exclude(id__in=_referred_to(ref.store, revisions))
     ids = set(dropped.values_list("id", flat=True))
     keep_line_authors(ref.store, ids)

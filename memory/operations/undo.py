@@ -1,4 +1,4 @@
-"""Taking the edits of chosen revisions out of a memory's text, for reverts and rollbacks."""
+"""Removes the edits of chosen revisions from a memory's text, for reverts and rollbacks."""
 
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -23,11 +23,11 @@ class _Unreadable(Exception):
 @dataclass(frozen=True)
 class UndoRequest:
     revisions: Sequence[Revision]
-    """One memory's, oldest first: from the last one before those to undo, up to the one whose text is wanted."""
+    """One memory's revisions, oldest first: from just before the first undone one to the one to be corrected."""
     undone: Collection[int]
-    """The ids of those to undo. The first of `revisions` may be one only if it created the memory."""
+    """The ids of the revisions to undo. The first of `revisions` can be among them only if it created the memory."""
     clean_parts: Mapping[int, str] = field(default_factory=dict)
-    """For an undone revision of which a part stays: its text with that part alone."""
+    """By id, for a revision that is only partly undone: its text with just the part that stays."""
 
 
 def undo_revisions(requests: Sequence[UndoRequest]) -> list[Undone | None]:
@@ -42,17 +42,18 @@ def undo_revisions(requests: Sequence[UndoRequest]) -> list[Undone | None]:
             results.append(undo_edits(_versions(request, own_texts)))
         except _Unreadable:
             results.append(None)
+            # Skip the rest of this request's texts.
             deque(own_texts, maxlen=0)
     return results
 
 
 def is_undelete(deleted: Revision, revision: Revision) -> bool:
-    """Whether the revision after a delete brings back an earlier text, and was not written from scratch."""
+    """Return whether the revision after a delete brings back an earlier text, instead of a newly written one."""
     return revision.sha256 == deleted.sha256 or revision.batch.action in _UNDOING_ACTIONS
 
 
 def _versions(request: UndoRequest, texts: Iterator[tuple[Revision, bytes | None]]) -> Iterator[Version]:
-    """Yield the texts that can be read. The edits of the others count as part of the next edit that stays."""
+    """Yield the readable texts for `undo_edits`. An unreadable text's edit counts as part of the next kept edit."""
     deleted: Revision | None = None
     delete_undone = skipped = False
     for revision, text in texts:

@@ -1,1 +1,1 @@
-"""Administering a store: its status, mode, upgrade, export, backup and removal."""
+"""Administering a whole store: importing, verifying, switching its mode, exporting, backing up and removing it."""

@@ -1,7 +1,7 @@
-"""One archive of everything in the database, taken from one snapshot while writes go on.
+"""Writes and loads backups. A backup has everything in the database, from one snapshot, and does not block writes.
 
-It is a zip file: manifest.json, and each table in PostgreSQL's COPY text format. The manifest names the
-migrations that the tables had, so a later release loads them in that shape and then migrates them.
+It is a zip file with manifest.json, and each table in PostgreSQL's COPY text format. The manifest names the
+migrations that had been applied, so a later release loads the tables in that shape and then migrates them.
 """
 
 import json
@@ -50,7 +50,7 @@ def _models(registry: Any) -> list[type[Model]]:
 
 
 def write_backup(target: Path, *, by: Caller, progress: Progress = no_progress) -> dict[str, Any]:
-    """Returns the manifest. The archive appears whole or not at all, and only its owner can read it."""
+    """Write a backup and return its manifest. The file appears whole or not at all, and only its owner can read it."""
     by.require_whole_store(Permission.MANAGE)
     if os.path.lexists(target):
         raise Conflict(f"{target} exists, and a backup never overwrites a file.")
@@ -92,7 +92,7 @@ def _dump(file: Any, progress: Progress) -> dict[str, Any]:
 
 
 def recover_backup(source: Path, *, by: Caller, progress: Progress = no_progress) -> dict[str, Any]:
-    """Load an archive into a database that holds no store, user or token. Returns the manifest."""
+    """Load a backup into a database that has no store, user or audit entry, and return its manifest."""
     by.require_whole_store(Permission.MANAGE)
     try:
         with zipfile.ZipFile(source) as archive, locked(LockSpace.MIGRATIONS):
@@ -111,20 +111,21 @@ def recover_backup(source: Path, *, by: Caller, progress: Progress = no_progress
 
 
 def _load(archive: zipfile.ZipFile, manifest: dict[str, Any], progress: Progress) -> None:
+    """Migrate the database back to the backup's schema, load the tables, and migrate it forward again."""
     executor = MigrationExecutor(connection)
-    then, now = [(app, name) for app, name in manifest["migrations"]], executor.loader.graph.leaf_nodes()
-    if manifest["pastview_backup"] != FORMAT or any(key not in executor.loader.graph.nodes for key in then):
+    at_backup, latest = [(app, name) for app, name in manifest["migrations"]], executor.loader.graph.leaf_nodes()
+    if manifest["pastview_backup"] != FORMAT or any(key not in executor.loader.graph.nodes for key in at_backup):
         raise Conflict("A later release of Pastview made this backup. Upgrade, and try again.")
     if User.objects.exists() or Store.objects.exists() or AuditEntry.objects.exists():
         raise Conflict("This home is in use. Set PASTVIEW_HOME to a new folder, and recover into that.")
-    absent = [(app, None) for app in _own_apps() if app not in dict(then)]
+    absent = [(app, None) for app in _own_apps() if app not in dict(at_backup)]
     try:
-        executor.migrate([*absent, *then])
-        models = _models(executor.loader.project_state(then).apps)
+        executor.migrate([*absent, *at_backup])
+        models = _models(executor.loader.project_state(at_backup).apps)
         with transaction.atomic():
             for done, model in enumerate(models, 1):
                 with archive.open(f"{model._meta.db_table}.copy") as member:
                     bulk.load_table(model, member)
                 progress(done, len(models))
     finally:
-        MigrationExecutor(connection).migrate(now)
+        MigrationExecutor(connection).migrate(latest)

@@ -1,4 +1,4 @@
-"""The store at a version, as plain files."""
+"""Exports a store's memories at one version as plain files, to a directory or a zip archive."""
 
 import os
 import zipfile
@@ -10,7 +10,7 @@ from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref, Revision, Store
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Progress, Work, in_chunks, no_progress, published
 from memory.ledger.read.content import require_kept, texts_of
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
@@ -26,7 +26,7 @@ _ZIP_YEARS = range(1980, 2108)
 def export_directory(
     store: Store, request: ViewRequest, target: Path, *, by: Caller, prefix: str = "", progress: Progress = no_progress
 ) -> tuple[View, int]:
-    """Returns the view, and how many files were written."""
+    """Write the files into an empty directory. Return the view and the number of files."""
     with open_view(store.main, by, request) as view:
         prefix = Speller.of(view).prefix(prefix)
         revisions = _exportable(view, prefix)
@@ -39,9 +39,8 @@ def export_directory(
                     file.write(text)
                 os.utime(path, (revision.data_version / 1000,) * 2)
             except OSError as error:
-                raise InvalidInput(
-                    f"{path} can't be written, so the export is incomplete: {error.strerror}."
-                ) from error
+                detail = f"{path} can't be written, so the export is incomplete: {error.strerror}."
+                raise InvalidInput(detail) from error
             progress(done, len(revisions))
     _audit(view, by, prefix, len(revisions), directory=printable(str(target)))
     return view, len(revisions)
@@ -66,7 +65,7 @@ def export_zip(ref: Ref, request: ViewRequest, target: IO[bytes], *, by: Caller,
 
 
 def _exportable(view: View, prefix: str) -> list[Revision]:
-    """An export with a hole in it would pass for the whole store, so an erased text refuses it."""
+    """Return the revisions to export. Raise if a text is erased, since a partial export would look complete."""
     revisions = list(view.memories(prefix=check_prefix(prefix)).order_by("path"))
     for revision in revisions:
         require_kept(revision)
@@ -74,8 +73,7 @@ def _exportable(view: View, prefix: str) -> list[Revision]:
 
 
 def _with_texts(revisions: list[Revision]) -> Iterator[tuple[Revision, bytes]]:
-    for start in range(0, len(revisions), _TEXTS_AT_ONCE):
-        chunk = revisions[start : start + _TEXTS_AT_ONCE]
+    for chunk in in_chunks(revisions, _TEXTS_AT_ONCE):
         texts = texts_of(chunk)
         yield from ((revision, texts[revision.id]) for revision in chunk)
 

@@ -1,4 +1,4 @@
-"""An owner's two answers to a directory that is gone: write it again, or confirm the loss."""
+"""The two things that an owner can do about a missing directory: write it again, or confirm the loss."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from memory.access import audit
 from memory.access.roles import Caller, Permission, Source
 from memory.core.errors import Conflict
 from memory.ledger.models import Store, TrackedFile
-from memory.ledger.progress import Work, published
+from memory.ledger.progress import Work, in_chunks, published
 from memory.ledger.read.views import head_of
 from memory.ledger.stores import make_directory, require_scanned
 from memory.ledger.worktree.root import adopt_root, missing_paths, root_fault
@@ -31,17 +31,17 @@ class _MissingFilesOperation(Operation[PathsPlan]):
 
 
 class RewriteDirectory(_MissingFilesOperation):
-    """Write each missing file from the ledger. That makes no version, and touches no file that is there."""
+    """Write each missing file from the ledger. This creates no version, and leaves existing files alone."""
 
     def apply(self, execution: Execution[PathsPlan]) -> PathsPlan:
         store = self.store
         require_scanned(store)
         plan = execution.checked_plan()
         make_directory(Path(store.root))
-        # Watchers leave an unknown root alone, so it is adopted only when no file is expected in it.
+        # Adopt the root and reset its tracked files in one transaction, or a watcher would record deletes.
         with transaction.atomic():
-            for start in range(0, len(plan.paths), PATHS_AT_ONCE):
-                rows = TrackedFile.objects.filter(store=store, path__in=plan.paths[start : start + PATHS_AT_ONCE])
+            for chunk in in_chunks(plan.paths, PATHS_AT_ONCE):
+                rows = TrackedFile.objects.filter(store=store, path__in=chunk)
                 rows.update(sha256="", size=0, inode="", stamp="", block_version=None, pending=True)
             adopt_root(store)
             audit.note(audit.Action.STORE_REWRITE, execution.by, store.id, files=len(plan.paths))

@@ -1,4 +1,4 @@
-"""Switching a store between inline and observe. Only the files' form changes, and no past view."""
+"""Switches a store between inline and observe mode. This changes the files' form, but no past view."""
 
 import os
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ from memory.text.format.history_block import Op, is_markdown
 class SwitchPlan(Plan):
     mode: Mode
     paths: Sequence[str] = ()
-    """All files that the counts below are about."""
+    """All the files that the switch changes."""
     rewrites: int = 0
-    """Files that gain or lose their history block."""
+    """The number of files that gain or lose their history block."""
     removals: int = 0
-    """Files that are marked deleted, and leave the directory."""
+    """The number of files that are marked deleted, and so are removed from the directory."""
     upgrades: int = 0
-    """Legacy files, which get a version."""
+    """The number of legacy files that get a version."""
 
     def identity(self) -> object:
         return [self.paths, self.rewrites, self.removals, self.upgrades]
@@ -85,7 +85,7 @@ class SwitchMode(Operation[SwitchPlan]):
 
 
 def finish_switch(store: Store, progress: Progress = no_progress, *, by: Caller = PASTVIEW) -> None:
-    """Safe to repeat, so a watcher that finds a switch interrupted goes on with it."""
+    """Rewrite the files if a switch of mode is unfinished. It is safe to repeat, so the watcher calls it on start."""
     if store.switching:
         mode = store.mode
         if mode == Mode.OBSERVE:

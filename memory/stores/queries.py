@@ -1,4 +1,4 @@
-"""The raw SQL of the first scan, of verification, and of telling one database from another."""
+"""The raw SQL that the first scan and verification run, and that identifies the database."""
 
 from collections.abc import Iterator
 
@@ -22,11 +22,11 @@ _STRUCTURE = {
             WHERE line_id = %(parent)s AND memory_id = first.memory_id AND data_version <= %(fork)s
         )
     """,
-    "At version {}, two memories hold this path.": """
+    "At version {}, two memories have this path.": """
         SELECT path, data_version FROM (
             SELECT *, lag(path_until) OVER (PARTITION BY path ORDER BY data_version) AS previous_end
             FROM ledger_revision WHERE line_id = %(branch)s AND path_until > data_version
-        ) holders WHERE previous_end > data_version
+        ) occupants WHERE previous_end > data_version
     """,
     "Version {} gives up its path although no other memory took it.": """
         SELECT path, data_version FROM ledger_revision revision
@@ -57,10 +57,10 @@ _STRUCTURE = {
         ) batches WHERE parent_version IS DISTINCT FROM previous
     """,
     "The head {} is not the newest batch, or is ahead of the store's clock.": """
-        SELECT '', head FROM ledger_line line JOIN ledger_store store ON store.id = store_id
-        WHERE line.id = %(branch)s AND (
+        SELECT '', head FROM ledger_line branch JOIN ledger_store store ON store.id = store_id
+        WHERE branch.id = %(branch)s AND (
             head > clock OR head IS DISTINCT FROM
-                coalesce((SELECT max(data_version) FROM ledger_batch WHERE line_id = line.id), fork_version)
+                coalesce((SELECT max(data_version) FROM ledger_batch WHERE line_id = branch.id), fork_version)
         )
     """,
 }
@@ -68,15 +68,10 @@ _STRUCTURE = {
 
 def structural_faults(branch: Branch) -> Iterator[tuple[str, str]]:
     """Yield the path, or "", and a description for each place where the branch breaks an invariant of the ledger."""
-    parameters = {
-        "branch": branch.id,
-        "parent": branch.parent_id,
-        "fork": branch.fork_version,
-        "store": branch.store_id,
-    }
-    for sentence, statement in _STRUCTURE.items():
-        for path, version in sql.rows(statement, parameters, replan=True):
-            yield path, sentence.format(version)
+    ids = {"branch": branch.id, "parent": branch.parent_id, "store": branch.store_id}
+    for description, statement in _STRUCTURE.items():
+        for path, version in sql.rows(statement, ids | {"fork": branch.fork_version}, replan=True):
+            yield path, description.format(version)
 
 
 def link_batches(store: Store) -> None:
@@ -105,7 +100,7 @@ def free_deleted_paths(store: Store) -> None:
 
 
 def database_identity() -> str:
-    """Return a string that tells this database from a copy of it."""
+    """Return a string that distinguishes this database from a copy of it."""
     statement = """
         SELECT concat_ws(' ', oid, current_setting('port'), current_setting('cluster_name'))
         FROM pg_database WHERE datname = current_database()

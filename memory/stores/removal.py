@@ -1,4 +1,4 @@
-"""Removing a store: its directory is left with the texts alone, and its ledger is dropped."""
+"""Removes a store: strips Pastview's history blocks from its files, and deletes its ledger."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -33,11 +33,11 @@ _DRAIN_SECONDS = GRACE_WITHOUT_LEASES_MS / 1000 + 5
 class RemovalPlan(Plan):
     revisions: int
     stripped: list[str]
-    """Files that lose a block which Pastview wrote."""
+    """The files that lose a history block which Pastview wrote."""
     removed: list[str]
-    """Files that Pastview had marked deleted."""
+    """The files that are marked deleted, and so are removed from the directory."""
     revived: list[str]
-    """Files marked deleted that someone has written to since. They stay, because that text has no other copy."""
+    """The files that were edited while marked deleted. They stay, because that text would have no other copy."""
 
     def identity(self) -> object:
         return [self.revisions, self.stripped, self.removed, self.revived]
@@ -59,15 +59,12 @@ class RemoveStore(Operation[RemovalPlan]):
 
     def apply(self, execution: Execution[RemovalPlan]) -> RemovalPlan:
         store, plan = self.store, execution.checked_plan()
-        if (
-            not self.keep_files
-            and store.first_scan_version is not None
-            and (store.has_been_inline or unfinished_paths(store))
-        ):
+        scanned = store.first_scan_version is not None
+        if scanned and not self.keep_files and (store.has_been_inline or unfinished_paths(store)):
             _clean_directory(store, plan, execution.by, execution.progress)
         with transaction.atomic():
             lock_until_commit(LockSpace.WORD_INDEX, store.id)
-            # With the row locked, nothing can add rows that refer to it while they are collected.
+            # Lock the store's row, so that nothing adds rows that refer to it while Django collects them to delete.
             Store.objects.select_for_update().get(id=store.id)
             audit.note(audit.Action.STORE_REMOVE, execution.by, store.id, name=store.name)
             withdraw_access(store.id)
@@ -81,14 +78,14 @@ class RemoveStore(Operation[RemovalPlan]):
 
 def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
     if Hold.objects.filter(store=store).exists():
-        raise Conflict(f"The store {store.name} has a hold. Release it first.")
+        raise Conflict(f"The store {store.name} has a legal hold. Release it first.")
     plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [], head=head_of(store.main))
     if keep_files or not store.has_been_inline or store.first_scan_version is None:
         return plan
     if fault := root_fault(store):
         raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
     scan(store)
-    # Another program's block is not Pastview's to strip, so each file is looked at.
+    # Read each file, because a block that another program wrote must not be stripped.
     for tracked in TrackedFile.objects.filter(store=store).select_related("revision").order_by("path"):
         try:
             file = store.directory.read(tracked.path)
@@ -96,7 +93,7 @@ def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
         except (PastviewError, NewerFormat) as error:
             if tracked.block_version is None:
                 continue
-            raise Conflict(f"{tracked.path} can't be cleaned. {error} Mend that, or pass --keep-files.") from error
+            raise Conflict(f"{tracked.path} can't be cleaned. {error} Fix that, or pass --keep-files.") from error
         if block and block.memory_id and tracked.revision:
             deleted = plan.revived if _edited_while_deleted(tracked.revision) else plan.removed
             (deleted if tracked.revision.deleted else plan.stripped).append(tracked.path)
@@ -105,19 +102,17 @@ def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
 
 def _edited_while_deleted(revision: Revision) -> bool:
     live = Revision.objects.filter(branch_id=revision.branch_id, memory=revision.memory_id).exclude(op=Op.DELETE)
-    return (
-        revision.deleted
-        and (last := live.order_by("data_version").last()) is not None
-        and last.sha256 != revision.sha256
-    )
+    last_live = live.order_by("data_version").last() if revision.deleted else None
+    return last_live is not None and last_live.sha256 != revision.sha256
 
 
 def _clean_directory(store: Store, plan: RemovalPlan, by: Caller, progress: Progress) -> None:
+    """Switch to observe mode, and rewrite the files without blocks. Raise Conflict if one can't be written."""
     if store.inline:
         with transaction.atomic():
             Store.objects.filter(id=store.id).update(mode=Mode.OBSERVE)
             audit.note(audit.Action.STORE_MODE, by, store.id, mode=Mode.OBSERVE)
-        # Again, for the blocks that were written until the mode changed.
+        # Plan again, to include the blocks that were written before the mode changed.
         plan = _plan(store)
     # Files that were excluded after they got a block are cleaned too.
     store.directory = Directory(Path(store.root), PathSelection(["*"], []), skip_repositories=False)

@@ -1,7 +1,7 @@
-"""Noticing that a Pastview with another database keeps history in the same directory.
+"""Detects that a Pastview with another database keeps history in the same directory.
 
-The two share no locks, and each overwrites the history blocks of the other. So every server marks the directories
-of its inline stores with a kernel lock, whose position stands for its database. Nothing is written to the directory.
+The two would share no locks, and each would overwrite the other's history blocks. So every server marks its inline
+stores' directories with a kernel lock, at a byte position that identifies its database. No file is written.
 """
 
 import logging
@@ -24,8 +24,8 @@ SHARED = Message(
 
 
 def _position(store: Store) -> int:
-    """Return a number that is the same in all processes of one database."""
-    # The lock folder has a random name. The rest tells a database from a copy of it.
+    """Return the byte position of this database's mark, which is the same in all its processes."""
+    # The lock folder has a random name. The database's identity differs even in a restored copy.
     return 1 + int(sha256(f"{store.lock_folder} {queries.database_identity()}".encode())[:15], 16)
 
 
@@ -34,7 +34,7 @@ def _open_root(store: Store) -> int:
 
 
 def is_shared(store: Store) -> bool:
-    """Return whether a running server with another database has this inline store's directory as one of its own."""
+    """Return whether a running server with another database also uses this inline store's directory."""
     if not store.inline:
         return False
     position = _position(store)
@@ -53,7 +53,7 @@ class _Mark(NamedTuple):
 
 
 class DirectoryMarks:
-    """The marks that this process holds. The kernel drops them when it ends."""
+    """The marks that this process has put on directories. The kernel removes them when the process ends."""
 
     def __init__(self) -> None:
         self._descriptors: dict[_Mark, int] = {}

@@ -1,4 +1,4 @@
-"""How a store is doing: its counts, its watcher, and the files that need attention."""
+"""Reports a store's status: its counts, the state of its watcher, and the files that need attention."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -41,18 +41,19 @@ def watcher_state(store: Store) -> WatcherState:
 
 
 def _write_protection(store: Store) -> WriteProtection:
-    """Whether Pastview can tell that another program has a file open, judged by the newest files."""
+    """Return "leases" if Pastview can tell when another program has a file open. It tests the newest files."""
     newest = TrackedFile.objects.filter(store=store).order_by("-id").values_list("path", flat=True)[:_FILES_PROBED]
     return "leases" if all(map(store.directory.can_see_writers, newest)) else "grace_period"
 
 
 def _malformed(view: View) -> list[Problem]:
+    """Return the problems with the contents of the memories at the head, such as invalid fields."""
     flawed = replace(view, version=view.head, include_legacy=True).memories().exclude(problem="").order_by("path")
     return [Problem(path, detail, "content") for path, detail in flawed.values_list("path", "problem")[:MOST_PROBLEMS]]
 
 
 def store_status(view: View) -> Status:
-    """The counts are those of the view. Problems are always those of the present."""
+    """Return the store's status. The counts are for the view's version, but the problems are always current."""
     store, visibility = view.store, view.visibility
     if view.ref.branch:
         return Status(view.memories().count(), 0, watcher_state(store), _write_protection(store), _malformed(view))
@@ -62,16 +63,9 @@ def store_status(view: View) -> Status:
     delayed = TrackedFile.objects.filter(visibility.q(), store=store, pending=True).exclude(delay="")
     skipped = SkippedFile.objects.filter(visibility.q(), store=store).distinct()
     for path, delay in delayed.order_by("path").values_list("path", "delay")[:MOST_PROBLEMS]:
-        problems.append(
-            Problem(path, Message("A write is pending, and will be tried again: {delay}.", delay=delay), "pending")
-        )
+        reason = Message("A write is pending, and will be tried again: {delay}.", delay=delay)
+        problems.append(Problem(path, reason, "pending"))
     for path, detail in skipped.order_by("path").values_list("path", "detail")[:MOST_PROBLEMS]:
         problems.append(Problem(path, detail, "skipped"))
-    problems += _malformed(view)
-    return Status(
-        view.memories().count(),
-        legacy_files(store, visibility).count(),
-        watcher_state(store),
-        _write_protection(store),
-        problems,
-    )
+    count, legacy = view.memories().count(), legacy_files(store, visibility).count()
+    return Status(count, legacy, watcher_state(store), _write_protection(store), problems + _malformed(view))

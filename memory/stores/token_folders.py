@@ -1,4 +1,4 @@
-"""Checks the folder that a new token is confined to, so that a slip does not give a token that reaches nothing."""
+"""Checks a new token's prefix, so that a typing mistake does not create a token that can reach nothing."""
 
 import re
 
@@ -11,8 +11,11 @@ _WILDCARD = re.compile(r"[*?]|\[.+\]|\{.+\}")
 
 
 def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
-    """Returns `prefix` if it can be a folder of memories in that store, or else in some store. It need not exist."""
-    # First, since a refusal tells what the store holds.
+    """Return `prefix` if it could be a folder of memories in that store, or in any store if none is given.
+
+    The folder need not exist.
+    """
+    # Check the permission first, because the errors below reveal which paths the store has.
     by.require_whole_store(Permission.ADMINISTER)
     if not prefix:
         return prefix
@@ -26,10 +29,9 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
             "A token's prefix is a folder, with no wildcards. Write it as {folder}, which covers all that is in it.",
             folder=_example(folder[: wildcard.start()]),
         )
-    selections = [PathSelection(s.patterns, s.excludes) for s in stores] or [
-        PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)
-    ]
-    # Where every name is a memory's, the name says nothing.
+    default = PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)
+    selections = [PathSelection(store.patterns, store.excludes) for store in stores] or [default]
+    # If a store's patterns accept every name, the name does not show that it is meant as a file.
     named_as_file = any(s.accepts_name(folder.rpartition("/")[2]) and not s.accepts_name("folder") for s in selections)
     if named_as_file or heads.filter(path=folder).exists():
         raise InvalidInput(
@@ -40,10 +42,10 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
     if folder != folder.strip():
         raise InvalidInput("A token's prefix can't start or end with a space.")
     if not any(selection.enters(folder) for selection in selections):
-        raise InvalidInput("The folder {folder} is hidden or excluded, so it holds no memories.", folder=folder)
+        raise InvalidInput("The folder {folder} is hidden or excluded, so it can't contain memories.", folder=folder)
     return prefix
 
 
 def _example(path: str) -> str:
-    """Returns the folder that `path` lies in, or an example of one."""
+    """Return the folder that contains `path`, or an example folder if it has none."""
     return f"{path.rpartition('/')[0] or 'users/ada'}/"

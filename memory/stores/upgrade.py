@@ -1,4 +1,4 @@
-"""Giving legacy files a version without waiting for their first write."""
+"""Gives legacy files a version, without waiting for their first write."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ from memory.access.roles import Caller, Permission
 from memory.access.visibility import ALL_PATHS, Visibility
 from memory.ledger.batch import commit_requested
 from memory.ledger.models import OPEN, Revision, Store
-from memory.ledger.progress import Work, published
+from memory.ledger.progress import Work, in_chunks, published
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import base_texts
@@ -25,7 +25,7 @@ def legacy_files(store: Store, visibility: Visibility = ALL_PATHS) -> QuerySet[R
 
 @dataclass(frozen=True)
 class PathsPlan(Plan):
-    """The plan of an operation that does the same to each of some files."""
+    """The plan of an operation that does the same thing to each of the listed files."""
 
     paths: list[str]
 
@@ -47,19 +47,16 @@ class UpgradeLegacy(Operation[PathsPlan]):
     def apply(self, execution: Execution[PathsPlan]) -> PathsPlan:
         plan, upgraded = execution.checked_plan(), []
         with published(self.store, Work.UPGRADE, execution.progress) as report:
-            for start in range(0, len(plan.paths), PATHS_AT_ONCE):
-                chunk = plan.paths[start : start + PATHS_AT_ONCE]
+            for chunk in in_chunks(plan.paths, PATHS_AT_ONCE, report):
                 upgraded += _upgrade(self.store, chunk, execution.by)
-                report(start + len(chunk), len(plan.paths))
         return replace(plan, paths=upgraded, head=head_of(self.store.main))
 
 
 def _upgrade(store: Store, paths: list[str], by: Caller) -> list[str]:
-    with lock_and_sync(store.main, paths) as slots:
-        heads = [head for path in paths if (head := slots[path].head) and head.legacy and not slots[path].obstacle]
-        texts = base_texts(heads, slots)
-        steps = [StagedRevision(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
-        commit_requested(
-            store.main, slots, steps, CommitMetadata(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
-        )
-    return [step.path for step in steps]
+    with lock_and_sync(store.main, paths) as states:
+        heads = [head for path in paths if (head := states[path].head) and head.legacy and not states[path].obstacle]
+        texts = base_texts(heads, states)
+        staged = [StagedRevision(h, texts[h.id], h.path, texts[h.id], h.deleted) for h in heads if h.id in texts]
+        metadata = CommitMetadata(Action.UPGRADE, by.actor, by.source, "Upgrade legacy files")
+        commit_requested(store.main, states, staged, metadata)
+    return [revision.path for revision in staged]

@@ -12,7 +12,7 @@ from memory.access.roles import Source
 from memory.ledger import coverage
 from memory.ledger.models import Store
 from memory.ledger.progress import Progress
-from memory.ledger.worktree.lock import Unsettled
+from memory.ledger.worktree.lock import WaitCondition
 from memory.ledger.worktree.path_state import PathState
 from memory.ledger.worktree.scan import (
     SETTLE_SECONDS,
@@ -95,7 +95,7 @@ class WatchSession:
         if self._stopping.is_set():
             raise Interrupted
 
-    def _sync(self, paths: set[str], wait_for: Unsettled | None = None) -> None:
+    def _sync(self, paths: set[str], wait_for: WaitCondition | None = None) -> None:
         sync_paths(self._store, paths, Source.WATCHER, wait_for=wait_for, checkpoint=self._checkpoint)
 
     def _watch(self, rescan_seconds: float) -> None:

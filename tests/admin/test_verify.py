@@ -103,7 +103,7 @@ LEDGER_DAMAGE = {
     "updates a revision that is missing": lambda made: Revision.objects.filter(data_version=made[0]).delete(),
     "does not follow its parent": lambda made: Batch.objects.filter(data_version=made[1]).delete(),
     "is not the newest batch": lambda made: Branch.objects.update(head=made[1]),
-    "two memories hold": lambda made: Revision.objects.filter(data_version=made[1]).update(path="moved.md"),
+    "two memories have": lambda made: Revision.objects.filter(data_version=made[1]).update(path="moved.md"),
     "gives up its path": lambda made: Revision.objects.filter(data_version=made[1]).update(path_until=made[1]),
     "actor, source or message": lambda made: Batch.objects.filter(data_version=made[1]).update(actor="someone else"),
     "not what the audit log recorded": lambda made: (

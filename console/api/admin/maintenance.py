@@ -14,7 +14,7 @@ from memory.ledger.models import Mode, Store
 from memory.operations import prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import UpgradeLegacy
-from memory.stores.verify.findings import Damage
+from memory.stores.verify.ledger_checks import Damage
 from memory.stores.verify.run import verify
 
 routes = Routes()

@@ -13,7 +13,7 @@ from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.ledger.models import Store
 from memory.operations import alerts
-from memory.operations.restore import Restore
+from memory.operations.restore import Restore, undoing_alert
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 routes = Routes()
@@ -61,7 +61,7 @@ def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewa
     """Put the alert's memories back as they were just before, and close it. For owners."""
     caller.require(Permission.RESTORE)
     alert = alerts.find_alert(store, caller, alert_id)
-    plan = payload.execute(Restore(store.main, alerts.restore_target(alert), alert), caller)
+    plan = payload.execute(Restore(store.main, undoing_alert(alert), alert), caller)
     return RestoreOut.of(store.main, plan, warn_of_restore(store.main, plan, by=caller))
 
 

@@ -105,7 +105,7 @@ def trace_phrase(ref: Ref, caller: Caller, query: Query[PhraseParameters]) -> Ph
                 for e in trace.events
             ],
         )
-        for trace in step.traces
+        for trace in step.histories
     ]
     next_page = cursor_for(view, step.next)
     return PhraseList(items=items, next=next_page, searched=step.searched, total=step.total, view=ViewOut.of(view))

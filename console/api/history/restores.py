@@ -14,9 +14,8 @@ from memory.core.errors import InvalidInput
 from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import Restore
-from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeleting
-from memory.operations.revert_plan import RevertPlan
+from memory.operations.restore import Restore, RestorePlan, RestoreTarget, undeleting
+from memory.operations.revert import RevertPlan
 from memory.releases.migrate.restore_warnings import SchemaWarning, warn_of_restore
 
 routes = Routes()

@@ -20,8 +20,7 @@ from memory.ledger.read.content import text_of
 from memory.operations.base import preview
 from memory.operations.changes import PlannedChange
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import Restore
-from memory.operations.restore_plan import RestorePlan, RestoreTarget, undeleting
+from memory.operations.restore import Restore, RestorePlan, RestoreTarget, undeleting
 from memory.releases.migrate.restore_warnings import warn_of_restore
 
 

@@ -43,7 +43,7 @@ def phrase(page: StoreContext) -> HttpResponse:
     with open_view(page.ref, page.caller, _pinned(page)) as view:
         after = page.number("after") or 0
         step = phrase_history_of_store(view, Phrase(data.q), prefix=data.prefix, after=after, limit=PAGE_SIZE // 4)
-    found = (page.number("found") or 0) + len(step.traces)
+    found = (page.number("found") or 0) + len(step.histories)
     return page.render(
         "history/phrase.html", fragment="history/partials/trace_step.html", form=form, view=view, step=step, found=found
     )

@@ -19,13 +19,11 @@ from memory.access.roles import Permission
 from memory.core.errors import Conflict
 from memory.history.log import BatchFilter, find_batch, list_batches
 from memory.ledger.read.content import readable_texts
-from memory.operations.alerts import find_alert, restore_target
+from memory.operations.alerts import find_alert
 from memory.operations.changes import PlannedChange
 from memory.operations.git_reminder import commit_reminders
-from memory.operations.restore import Restore
-from memory.operations.restore_plan import RestoreTarget, undeleting, undoing_batch
-from memory.operations.revert import Revert
-from memory.operations.revert_plan import RevertConflict
+from memory.operations.restore import Restore, RestoreTarget, undeleting, undoing_alert, undoing_batch
+from memory.operations.revert import Revert, RevertConflict
 from memory.releases.migrate.restore_warnings import warn_of_restore, warn_of_revert
 
 
@@ -49,7 +47,7 @@ class RevertForm(ConfirmForm):
 def restore(page: StoreContext) -> HttpResponse:
     query = page.form(RestoreForm).required_data()
     alert = None if query.alert is None else find_alert(page.store, page.caller, query.alert)
-    target = restore_target(alert) if alert else _target(page, query)
+    target = undoing_alert(alert) if alert else _target(page, query)
     if target is None:
         return _choose_batch(page, query.prefix)
     reason = _("Alert: {kind}").format(kind=name_of(alert.kind, "alert")) if alert else ""

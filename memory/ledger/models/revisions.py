@@ -126,7 +126,7 @@ class Payload(models.Model):
 
 
 class Provenance(models.Model):
-    """What the writer of a revision said of where it came from."""
+    """The source, confidence and tags that the writer of a revision stated for it."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="provenance")
     source = models.JSONField(default=dict, help_text="Any of conversation, message, url and tool")

@@ -48,6 +48,8 @@ def default_encodings() -> list[str]:
 
 
 class RealStores(models.Manager["Store"]):
+    """The default manager of `Store`. It leaves out the scratch stores of replays."""
+
     def get_queryset(self) -> models.QuerySet["Store"]:
         return super().get_queryset().filter(scratch=False)
 
@@ -227,6 +229,8 @@ class Hold(models.Model):
 
 
 class IdempotencyRecord(models.Model):
+    """The result of a request that had an Idempotency-Key, which answers any repeat of that request."""
+
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     key = models.CharField(max_length=64, help_text="A digest of the actor and its key")
     request_digest = models.CharField(max_length=64)

@@ -1,1 +1,1 @@
-"""Reading the ledger at a version. Nothing here takes a lock or writes."""
+"""Reading the ledger at a version: views, revisions, texts, listings and the feed. Nothing here locks or writes."""

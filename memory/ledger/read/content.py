@@ -1,4 +1,8 @@
-"""Rebuilding the texts of revisions from their segments."""
+"""Rebuilds the texts of revisions, and checks them against their hashes.
+
+A memory's revisions are stored in segments. The newest revision of a segment keeps its full text, and the older
+texts are rebuilt from it by applying reverse diffs.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,9 +25,9 @@ _REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 500, 16 * MIB
 
 
 def fits_in_segment(length: int, diff_bytes: int, text_bytes: int) -> bool:
-    """Whether that many revisions may share one full text.
+    """Return whether a segment may have `length` revisions whose diffs add up to `diff_bytes`.
 
-    The bounds keep a read to few diffs at any depth. They grow with the text, so that a large one is seldom copied.
+    The limits keep the number of diffs in a read small. They grow with the text, so that a large one is seldom copied.
     """
     longest = min(max(SEGMENT_LENGTH, text_bytes // _FULL_TEXT_BYTES_A_REVISION), LONGEST_SEGMENT)
     return length <= longest and diff_bytes <= max(_SEGMENT_BYTES, text_bytes // 2)
@@ -39,20 +43,20 @@ def live_text(revision: Revision | None) -> bytes:
 
 
 def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
-    """Return the texts by revision id. One statement reads all segments, so a commit meanwhile does no harm."""
+    """Return the texts by revision id. One statement reads them all, so a concurrent commit can't disturb it."""
     wanted = {revision.id: revision for revision in revisions}
     if not wanted:
         return {}
-    links: dict[int, list[Delta]] = defaultdict(list)
+    deltas: dict[int, list[Delta]] = defaultdict(list)
     full_texts: dict[int, bytes | None] = {}
     for revision_id, digest, reverse_diff, full_text in queries.segments(wanted, LONGEST_SEGMENT):
         full_texts.setdefault(revision_id, full_text)
-        links[revision_id].append(Delta(digest, diff_text(reverse_diff)))
-    return {key: _rebuild(revision, full_texts.get(key), links[key]) for key, revision in wanted.items()}
+        deltas[revision_id].append(Delta(digest, diff_text(reverse_diff)))
+    return {key: _rebuild(revision, full_texts.get(key), deltas[key]) for key, revision in wanted.items()}
 
 
 def readable_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
-    """As `texts_of`, but an erased or damaged revision is left out, and does not hold up the rest."""
+    """Return the texts by revision id, leaving out those that are erased or damaged instead of raising."""
     wanted = list(revisions)
     with suppress(PastviewError):
         return texts_of(wanted)
@@ -68,6 +72,7 @@ def diff_text(stored: bytes | None) -> str | None:
 
 
 def require_kept(revision: Revision) -> None:
+    """Raise `Pruned` or `Forgotten` if the revision's text was erased."""
     if revision.erasure == Erasure.PRUNED:
         raise Pruned("Version {version} of {path} was pruned.", version=revision.data_version, path=revision.path)
     if revision.erasure == Erasure.FORGOTTEN:
@@ -76,12 +81,12 @@ def require_kept(revision: Revision) -> None:
         )
 
 
-def _rebuild(revision: Revision, full_text: bytes | None, links: list[Delta]) -> bytes:
+def _rebuild(revision: Revision, full_text: bytes | None, deltas: list[Delta]) -> bytes:
     require_kept(revision)
     try:
         if full_text is None:
             raise Damaged("Its stored text is missing.")
-        text = rebuild(full_text, links)
+        return rebuild(full_text, deltas)
     except Damaged as error:
         raise Damaged(
             "Version {version} of {path} is damaged. {error}",
@@ -89,16 +94,18 @@ def _rebuild(revision: Revision, full_text: bytes | None, links: list[Delta]) ->
             path=revision.path,
             error=error,
         ) from error
-    return text
 
 
 def iter_memory_texts(view: View, memory_ids: Sequence[int]) -> Iterator[tuple[Revision, bytes | None]]:
-    """Memory by memory, the view's revisions, newest first. A text that is erased or damaged is None."""
+    """Yield the memories' revisions with their texts, as `iter_texts` does: memory by memory, newest first."""
     return iter_texts(iter(view.revisions().filter(memory__in=memory_ids).order_by("-memory_id", "-data_version")))
 
 
 def iter_texts(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
-    """Quick where each chain comes newest first."""
+    """Yield each revision with its text, or with None if the text is erased or damaged.
+
+    This is fastest if each memory's revisions come newest first, because each text then takes one diff.
+    """
     newer: tuple[Revision, bytes, str | None] | None = None
     for chunk in _chunks(revisions):
         payloads = queries.payloads([revision.id for revision in chunk])
@@ -113,7 +120,7 @@ def iter_texts(revisions: Iterator[Revision]) -> Iterator[tuple[Revision, bytes 
 
 
 def iter_texts_oldest_first(revisions: Iterable[Revision]) -> Iterator[tuple[Revision, bytes | None]]:
-    """As `iter_texts`, for chains that come oldest first. It holds one chunk of texts at a time."""
+    """Yield what `iter_texts` does, for revisions that come oldest first. It loads one chunk of texts at a time."""
     for chunk in _chunks(iter(revisions)):
         yield from reversed(list(iter_texts(reversed(chunk))))
 
@@ -131,6 +138,7 @@ def _chunks(revisions: Iterator[Revision]) -> Iterator[list[Revision]]:
 
 
 def _step_back(revision: Revision, newer: Revision, newer_text: bytes, reverse_diff: str | None) -> bytes | None:
+    """Return the revision's text by applying one reverse diff to the next newer text, or None if that fails."""
     if follows(newer, revision):
         with suppress(Damaged):
             *_, text = replay(newer_text, [Delta(None, reverse_diff), Delta(revision.sha256, None)])
@@ -139,5 +147,5 @@ def _step_back(revision: Revision, newer: Revision, newer_text: bytes, reverse_d
 
 
 def follows(newer: Revision, older: Revision) -> bool:
-    """False where the revisions between the two lay outside a token's prefix."""
+    """Return whether `newer` directly replaced `older`. A token's prefix can hide revisions between the two."""
     return (older.memory_id, older.valid_until) == (newer.memory_id, newer.data_version)

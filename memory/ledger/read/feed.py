@@ -1,4 +1,4 @@
-"""The batches after a version, for clients that keep a cache, and waiting for the next one."""
+"""The change feed: lists the batches after a version, and lets a client long-poll for the next one."""
 
 import threading
 from collections import defaultdict
@@ -42,12 +42,12 @@ class Feed:
     items: list[FeedItem]
     """Oldest first."""
     version: int
-    """All up to this is told."""
+    """The client has received every batch up to this version, and passes it as `after` next time."""
     more: bool
 
 
 def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: float = 0, limit: int) -> Feed:
-    """With no `after`, from the head. If there is nothing, wait for up to `wait` seconds."""
+    """Return the batches after version `after`, or after the head if it is None. Wait up to `wait` seconds for one."""
     with open_view(ref, by) as view:
         followed = view.visibility.narrow(Speller.of(view).prefix(check_prefix(prefix), deleted=True))
         if followed == NO_PATHS:
@@ -68,10 +68,10 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
 
 
 def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
-    found = queries.versions_after(view.ref, followed, after, limit + 1) if after < view.head else []
-    versions, changes = found[:limit], defaultdict(list)
+    newer = queries.versions_after(view.ref, followed, after, limit + 1) if after < view.head else []
+    versions, more, changes = newer[:limit], len(newer) > limit, defaultdict(list)
     for version, path, op, digest, former in queries.changes_at(view.ref, followed, versions, CHANGES_A_BATCH + 1):
-        # To someone who sees one end of a rename, it is a create or a delete.
+        # A caller who can see only one of a rename's two paths gets it as a create or a delete.
         if not followed.allows(path):
             path, op, former = former, "delete", ""
         elif former and not followed.allows(former):
@@ -82,7 +82,6 @@ def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
         for batch in batches_of(view.ref).filter(data_version__in=versions).order_by("data_version")
         for listed in [changes[batch.data_version]]
     ]
-    more = len(found) > limit
     return Feed(items, versions[-1] if more else view.head, more)
 
 
@@ -96,7 +95,7 @@ class _Subscription:
 
 
 class _FeedHub:
-    """The requests that wait for a batch. The job `feed` polls for all in one query, and so sees other processes."""
+    """The requests that wait for a batch. One query polls for them all, and sees other processes' commits too."""
 
     def __init__(self) -> None:
         self._lock, self._subscriptions = threading.Lock(), set[_Subscription]()
@@ -111,7 +110,7 @@ class _FeedHub:
             self._subscriptions.discard(subscription)
 
     def poll(self) -> None:
-        """Wake the requests for which there is news."""
+        """Wake each request whose wait is over. The job `feed` calls this."""
         with self._lock:
             subscriptions = list(self._subscriptions)
         if not subscriptions:

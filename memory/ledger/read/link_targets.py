@@ -1,4 +1,4 @@
-"""Finding what a link in a memory points to, when it gives no file name: `[[name]]`, `[x](name)` or `[x](folder)`."""
+"""Resolves links that give no full file name, such as `[[name]]`, `[x](name)` and `[x](folder)`."""
 
 import posixpath
 import unicodedata
@@ -14,7 +14,7 @@ from memory.text.format.history_block import Op
 from memory.text.format.links import path_from
 from memory.text.paths import folded
 
-# Each costs a query.
+# Each lookup costs a query.
 _MOST_FOLDER_LOOKUPS = 100
 
 
@@ -31,15 +31,14 @@ class LinkTarget(NamedTuple):
 
 def resolve_links(view: View, source: str, references: Collection[LinkReference]) -> dict[LinkReference, LinkTarget]:
     """Return the memory or folder that each link means in the view. A link to nothing gets the path it would have."""
-    holders = view.at_paths()
     paths = {reference: _possible_paths(source, reference) for reference in references}
-    rows = holders.filter(path__in={path for possible in paths.values() for path in possible})
+    rows = view.at_paths().filter(path__in={path for possible in paths.values() for path in possible})
     ops = dict(rows.values_list("path", "op")) if paths else {}
     targets = {}
     for reference, possible in paths.items():
         if live := [path for path in possible if ops.get(path) not in (None, Op.DELETE)]:
             targets[reference] = LinkTarget(live[0])
-    targets |= _found_by_name(view.memories(), source, [r for r in references if r.wiki and r not in targets])
+    targets |= _resolve_by_name(view.memories(), source, [r for r in references if r.wiki and r not in targets])
     for number, reference in enumerate([r for r in references if r not in targets]):
         folder = path_from(source, reference.name)
         if not folder or (number < _MOST_FOLDER_LOOKUPS and view.memories(prefix=f"{folder}/").exists()):
@@ -55,16 +54,16 @@ def _with_suffix(path: str) -> str:
 
 
 def _possible_paths(source: str, reference: LinkReference) -> list[str]:
-    """In the order of preference: beside the memory before the store's root, and with `.md` before without."""
+    """Return the paths that a link may mean, best first: beside the memory before the root, and with `.md` first."""
     starts = [source, ""] if reference.wiki else [source]
     paths = [path_from(start, reference.name) + suffix for start in starts for suffix in (".md", "")]
     return [form for path in paths for form in (path, *(unicodedata.normalize(n, path) for n in ("NFC", "NFD")))]
 
 
-def _found_by_name(
+def _resolve_by_name(
     memories: QuerySet[Revision], source: str, references: list[LinkReference]
 ) -> dict[LinkReference, LinkTarget]:
-    """Match the ends of paths, in any letter case. Of several matches, the one nearest to `source` is taken."""
+    """Resolve wiki links by matching the ends of paths in any letter case. The match nearest to `source` wins."""
     endings = {reference: f"/{reference.name.strip('/').removesuffix('.md')}.md" for reference in references}
     names = {posixpath.basename(ending) for ending in endings.values()}
     # Paths sort by bytes, so PostgreSQL changes the case of ASCII letters only.

@@ -1,8 +1,9 @@
-"""Listing the memories of a view: flat, by folder, or by name."""
+"""Lists the memories of a view: all of them, those in one folder, or those that match a name."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from django.db.models import Case, Count, Max, Q, QuerySet, Value, When
 from django.db.models.functions import Left, Length, StrIndex, Substr
@@ -22,7 +23,7 @@ _ESCAPE = "\\U"
 
 
 class ListedMemory(NamedTuple):
-    """What a listing shows of a revision. Whole rows would cost several times as much."""
+    """The columns of a revision that a listing shows. Loading whole revisions would be several times slower."""
 
     path: str
     known_version: int | None
@@ -49,12 +50,12 @@ _CONDITIONS = {
 def select_memories(
     view: View, *, prefix: str = "", status: ListStatus = ListStatus.ACTIVE, name: str = ""
 ) -> QuerySet[Revision]:
-    """Each word of `name` must be in the path, in any letter case."""
+    """Return the view's memories with this prefix and status, whose paths contain each word of `name` in any case."""
     deleted = status in (ListStatus.DELETED, ListStatus.ANY)
-    found = view.memories(prefix=Speller.of(view).prefix(check_prefix(prefix), deleted=deleted), deleted=deleted)
+    memories = view.memories(prefix=Speller.of(view).prefix(check_prefix(prefix), deleted=deleted), deleted=deleted)
     for word in _words(name):
-        found = found.filter(path__regex=_any_spelling(word))
-    return found.filter(_CONDITIONS.get(status, Q()))
+        memories = memories.filter(path__regex=_any_spelling(word))
+    return memories.filter(_CONDITIONS.get(status, Q()))
 
 
 def _words(name: str) -> list[str]:
@@ -62,81 +63,86 @@ def _words(name: str) -> list[str]:
 
 
 def _any_spelling(word: str) -> str:
+    """Return a regular expression that matches the word in any letter case and any Unicode form."""
     return f"(?:{'|'.join(map(_any_case, spellings(word)))})"
 
 
 def _any_case(word: str) -> str:
-    """Spelled out, since under the paths' collation PostgreSQL folds only ASCII."""
+    """Return a regular expression that lists each letter's cases, since PostgreSQL folds only ASCII in paths."""
     cases = (sorted({c for c in (letter, letter.lower(), letter.upper()) if len(c) == 1}) for letter in word)
     return "".join(f"[{''.join(f'{_ESCAPE}{ord(c):08x}' for c in letters)}]" for letters in cases)
 
 
-def best_named(found: QuerySet[Revision], name: str, *, limit: int) -> list[Revision]:
-    """Those with the last word in their file name first, then the shortest paths."""
+def best_named(memories: QuerySet[Revision], name: str, *, limit: int) -> list[Revision]:
+    """Return the best matches for `name`: those with its last word in their file name first, then the shortest."""
     in_name = Q(path__regex=f"{_any_spelling(words[-1])}[^/]*$") if (words := _words(name)) else Q(pk__isnull=False)
-    return list(found.order_by(Case(When(in_name, then=0), default=1), Length("path"), "path")[:limit])
+    return list(memories.order_by(Case(When(in_name, then=0), default=1), Length("path"), "path")[:limit])
 
 
-def list_revisions(found: QuerySet[Revision], *, after: str = "", limit: int) -> Page[Revision]:
-    page = found.filter(path__gt=after).order_by("path").prefetch_related("batch")[: limit + 1]
-    return page_of(page, limit, lambda revision: revision.path)
+def list_revisions(memories: QuerySet[Revision], *, after: str = "", limit: int) -> Page[Revision]:
+    following = memories.filter(path__gt=after).order_by("path").prefetch_related("batch")
+    return page_of(following, limit, lambda revision: revision.path)
 
 
-def list_memories(found: QuerySet[Revision], *, after: str = "", limit: int) -> Page[ListedMemory]:
-    found = found.filter(path__gt=after).order_by("path")
-    rows = found.values_list("path", "data_version", "legacy", "op", "sha256", "size")[: limit + 1]
-    listed = (
-        ListedMemory(path, None if legacy else version, status_after(op), digest, size)
-        for path, version, legacy, op, digest, size in rows
+def list_memories(memories: QuerySet[Revision], *, after: str = "", limit: int) -> Page[ListedMemory]:
+    following = memories.filter(path__gt=after).order_by("path")
+    page = page_of(
+        following.values_list("path", "data_version", "legacy", "op", "sha256", "size"), limit, itemgetter(0)
     )
-    return page_of(listed, limit, lambda item: item.path)
+    listed = [
+        ListedMemory(path, None if legacy else version, status_after(op), digest, size)
+        for path, version, legacy, op, digest, size in page.items
+    ]
+    return Page(listed, page.next)
 
 
 @dataclass(frozen=True)
 class Folder:
     path: str
-    """With its final slash."""
+    """The folder's path, with its final slash."""
     memories: int
     data_version: int
 
 
 def list_children(view: View, prefix: str, *, deleted: bool = False, start: str = "", limit: int) -> Page[str]:
-    """The paths directly under `prefix`: folders, with their slash, then files. `next` is the next page's `start`."""
+    """Return a page of the paths directly under `prefix`: folders, with their slash, and then files.
+
+    The page's cursor is the first path of the next page. Pass it as `start`.
+    """
     prefix, paths = Speller.of(view).prefix(prefix, deleted=deleted), []
-    if view.ref.branch and (not start or start.endswith("/")):
-        # A branch has no one index to walk along.
-        nested = view.memories(prefix=check_prefix(prefix), deleted=deleted).filter(
-            GreaterThan(_first_slash(prefix), 0), path__gte=start
-        )
-        named = nested.annotate(folder=Left("path", _first_slash(prefix) + len(prefix))).values_list(
-            "folder", flat=True
-        )
-        paths, start = list(named.distinct().order_by("folder")[: limit + 1]), ""
-    elif not start or start.endswith("/"):
-        paths, start = queries.folders(view, check_prefix(prefix), start=start, deleted=deleted, limit=limit + 1), ""
-    files = (
-        view.memories(prefix=check_prefix(prefix), deleted=deleted)
-        .filter(Exact(_first_slash(prefix), 0), path__gte=start)
-        .order_by("path")
-    )
+    below, slash = view.memories(prefix=check_prefix(prefix), deleted=deleted), _first_slash(prefix)
+    if not start or start.endswith("/"):
+        if view.ref.branch:
+            # The faster query for main skips along one index, which a branch does not have.
+            nested = _in_subfolders(below.filter(path__gte=start), prefix).values_list("folder", flat=True)
+            paths = list(nested.distinct().order_by("folder")[: limit + 1])
+        else:
+            paths = queries.folders(view, prefix, start=start, deleted=deleted, limit=limit + 1)
+        start = ""
+    files = below.filter(Exact(slash, 0), path__gte=start).order_by("path")
     paths += files.values_list("path", flat=True)[: limit + 1 - len(paths)]
     return Page(paths[:limit], paths[limit] if len(paths) > limit else None)
 
 
 def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limit: int) -> Page[Folder | Revision]:
+    """Return the page that `list_children` gives, with a summary of each folder and the revision of each file."""
     prefix = Speller.of(view).prefix(prefix, deleted=deleted)
     page = list_children(view, prefix, deleted=deleted, start=start, limit=limit)
-    below, slash, entries = view.memories(prefix=prefix, deleted=deleted), _first_slash(prefix), []
+    below, entries = view.memories(prefix=prefix, deleted=deleted), []
     if folders := [path for path in page.items if path.endswith("/")]:
-        nested = below.filter(
-            GreaterThan(slash, 0), path__gte=folders[0], path__lt=folders[-1] + queries.LAST_CHARACTER
-        )
-        named = nested.annotate(folder=Left("path", slash + len(prefix))).values_list("folder")
+        on_page = below.filter(path__gte=folders[0], path__lt=folders[-1] + queries.LAST_CHARACTER)
+        named = _in_subfolders(on_page, prefix).values_list("folder")
         entries = [Folder(*row) for row in named.annotate(Count("id"), Max("data_version")).order_by("folder")]
     files = below.filter(path__in=page.items).prefetch_related("batch").order_by("path")
     return Page([*entries, *files], page.next)
 
 
+def _in_subfolders(memories: QuerySet[Revision], prefix: str) -> QuerySet[Any]:
+    """Return the memories that are in a subfolder of `prefix`, each annotated with that subfolder as `folder`."""
+    slash = _first_slash(prefix)
+    return memories.filter(GreaterThan(slash, 0)).annotate(folder=Left("path", slash + len(prefix)))
+
+
 def _first_slash(prefix: str) -> StrIndex:
-    """Its place after the prefix, or 0."""
+    """Return an expression for the position of a path's first slash after `prefix`, which is 0 if it has none."""
     return StrIndex(Substr("path", len(prefix) + 1), Value("/"))

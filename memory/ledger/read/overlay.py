@@ -1,4 +1,4 @@
-"""A view with a task's own writes laid over it."""
+"""Lays a task's uncommitted writes over a view, so that the task reads what it wrote."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from memory.text.paths import check_path
 
 @dataclass(frozen=True)
 class UncommittedText:
-    """A text as a task submitted it. It answers to the names of a revision, and has no version."""
+    """An uncommitted task write. It has the same attributes as `Revision`, so readers can use either."""
 
     id: int
     path: str
@@ -41,20 +41,22 @@ class UncommittedText:
 
 Entry = Revision | UncommittedText
 Overlay = Mapping[str, UncommittedText | None]
-"""By path. None where a rename left it empty."""
+"""A task's uncommitted writes by path. The value is None for a path that the task renamed away."""
 
 
-def text_of_entry(seen: Entry) -> bytes:
-    return seen.text if isinstance(seen, UncommittedText) else text_of(seen)
+def text_of_entry(entry: Entry) -> bytes:
+    return entry.text if isinstance(entry, UncommittedText) else text_of(entry)
 
 
 @dataclass(frozen=True)
 class OverlayView:
+    """A view in which a task's `own` writes replace the recorded memories at the same paths."""
+
     view: View
     own: Overlay = field(default_factory=dict)
 
     def find(self, path: str, *, deleted: bool = False) -> Entry:
-        """What a read of `path` gives, or the reason why there is nothing."""
+        """Return the task's text or the revision at `path`, or raise an error that says why there is none."""
         if self.own:
             path = Speller.of(self.view, self.own).path(path, deleted=deleted)
         if path not in self.own:
@@ -67,14 +69,15 @@ class OverlayView:
         return own
 
     def at_paths(self, paths: Collection[str]) -> dict[str, Entry]:
-        """Deleted ones too."""
+        """Return the entry at each of the paths that has one, including deleted entries."""
         recorded = self.view.memories(deleted=True).filter(path__in=[path for path in paths if path not in self.own])
         return {r.path: r for r in recorded} | {path: own for path in paths if (own := self.own.get(path))}
 
     def live_texts(self, paths: Collection[str]) -> dict[str, tuple[Entry, bytes]]:
-        live = {path: seen for path, seen in self.at_paths(paths).items() if not seen.deleted}
-        texts = texts_of(seen for seen in live.values() if isinstance(seen, Revision))
+        """Return the entry and the text of each of the paths that has a live memory."""
+        live = {path: entry for path, entry in self.at_paths(paths).items() if not entry.deleted}
+        texts = texts_of(entry for entry in live.values() if isinstance(entry, Revision))
         return {
-            path: (seen, seen.text if isinstance(seen, UncommittedText) else texts[seen.id])
-            for path, seen in live.items()
+            path: (entry, entry.text if isinstance(entry, UncommittedText) else texts[entry.id])
+            for path, entry in live.items()
         }

@@ -31,14 +31,14 @@ def take_with_memory(row: Iterator[Any]) -> Revision:
 
 def revision_at_path(view: View, path: str) -> Revision | None:
     """Return the revision at `path` in the view, even a deleted one. The caller checks that the path is visible."""
-    # A deleted memory can get revisions after another took its path, as from forgetting. Their path range is empty.
+    # Skip revisions with an empty path range. Forgetting adds such revisions to a deleted memory whose path was reused.
     statement = f"""
         {SELECT_WITH_MEMORY}
         WHERE line_id = %s AND path = %s AND data_version <= %s AND path_until > data_version
         ORDER BY data_version DESC LIMIT 1
     """
-    found = rows_on(view.ref, statement, [view.branch_id, path, view.version])
-    latest = take_with_memory(iter(found[0])) if found else None
+    rows = rows_on(view.ref, statement, [view.branch_id, path, view.version])
+    latest = take_with_memory(iter(rows[0])) if rows else None
     return latest if latest and latest.path_until > view.version else None
 
 

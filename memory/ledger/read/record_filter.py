@@ -1,10 +1,11 @@
-"""Which records of a view its schema lets a reader have.
+"""Applies the schema's retrieval rules: decides which records a reader is served, and how they are weighted.
 
-Superseding is worked out here, when records are read. So it holds for every way of writing and at every valid time, and
-a rollback has nothing to undo.
+Whether a record is superseded is decided here, at read time, and is never stored. So the answer is right however the
+records were written and for any valid time, and a rollback has nothing to undo.
 """
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -27,7 +28,7 @@ Keys = frozenset[int]
 
 class _RecordRow(NamedTuple):
     id: int
-    """The revision's, or the negative of an own text's."""
+    """The revision's id, or the negated id of a task's uncommitted text."""
     path: str
     version: int
     record: Record
@@ -35,119 +36,128 @@ class _RecordRow(NamedTuple):
 
     @property
     def age(self) -> tuple[int, int, str]:
+        """A sort key that is higher for a newer record."""
         return self.record.valid_from or self.version, self.version, self.path
 
 
 class Verdict(NamedTuple):
+    """Whether a record is served. If it is not, `withheld` gives the reason."""
+
     record: Record
     withheld: Message | None = None
     superseded_by: _RecordRow | None = None
 
 
-def _entry(key: int, path: str, version: int, fields: str, names: list[str], keys: list[int]) -> _RecordRow:
+def _record_row(key: int, path: str, version: int, fields: str, names: list[str], keys: list[int]) -> _RecordRow:
     return _RecordRow(key, path, version, Record(json.loads(fields)), dict(zip(names, keys, strict=True)))
 
 
-def _naming(entry: _RecordRow) -> dict[str, Keys]:
-    """By path, the keys of what supersedes it by name. A migrated record also goes by its originals' paths."""
-    paths = [entry.path, *entry.record.former_paths.values()]
+def _superseding_keys(row: _RecordRow) -> dict[str, Keys]:
+    """Return, for each path of a record, the keys of a record whose `supersedes` field names that path.
+
+    A migrated record can also be named by the paths of the records that it was made from.
+    """
+    paths = [row.path, *row.record.former_paths.values()]
     return {path: frozenset([key_of("supersedes", path)]) for stored in paths for path in spellings(stored)}
 
 
 class RetrievalFilter:
-    """Use it inside the view's snapshot."""
+    """Decides which records of a view are served in one situation. Use it inside the view's snapshot."""
 
     def __init__(self, view: View, rules: Rules, situation: Situation, own: Overlay | None = None) -> None:
-        self.rules, self._view, self._hidden = rules, view, own or {}
+        self.rules, self._view, self._overlay = rules, view, own or {}
         self.situation = situation if situation.valid_at is not None else replace(situation, valid_at=view.moment)
         self._own = [
             _RecordRow(-text.id, text.path, OPEN, Record(fields), Record(fields).keys)
-            for text in self._hidden.values()
+            for text in self._overlay.values()
             if text and not text.deleted and is_record(fields := read_document(text.text, view.store.encodings).fields)
         ]
         self._in_canary = bool(view.ref.branch and view.ref.branch.managed)
-        self._known: dict[int, Verdict | None] = {}
+        self._verdicts: dict[int, Verdict | None] = {}
 
     @classmethod
     def of(cls, view: View, situation: Situation | None, own: Overlay | None = None) -> "RetrievalFilter | None":
-        """None where everything is served."""
+        """Return the filter for a view, or None if there is no schema or no situation, so that all is served."""
         rules = rules_at(view.ref, view.version) if situation else None
         return cls(view, rules, situation, own) if rules and situation else None
 
     def verdicts(self, ids: Collection[int]) -> dict[int, Verdict]:
-        """A memory that is no record has none, and is always served."""
-        if new := set(ids) - self._known.keys():
-            entries = [_entry(*row) for row in queries.records(new)]
-            self._known |= dict.fromkeys(new) | self._judged([*entries, *(e for e in self._own if e.id in new)])
-        return {key: verdict for key in ids if (verdict := self._known[key])}
+        """Return the verdicts by revision id. A memory that is not a record gets none, and is always served."""
+        if new := set(ids) - self._verdicts.keys():
+            rows = [_record_row(*columns) for columns in queries.records(new)]
+            self._verdicts |= dict.fromkeys(new) | self._decide([*rows, *(row for row in self._own if row.id in new)])
+        return {key: verdict for key in ids if (verdict := self._verdicts[key])}
 
-    def verdict(self, seen: Entry) -> Verdict | None:
-        key = -seen.id if isinstance(seen, UncommittedText) else seen.id
+    def verdict(self, entry: Entry) -> Verdict | None:
+        key = -entry.id if isinstance(entry, UncommittedText) else entry.id
         return self.verdicts([key]).get(key)
 
-    def require_served(self, seen: Entry) -> None:
-        if (verdict := self.verdict(seen)) and verdict.withheld:
-            raise NotServed("{path} is not served. {reason}", path=seen.path, reason=verdict.withheld)
+    def require_served(self, entry: Entry) -> None:
+        if (verdict := self.verdict(entry)) and verdict.withheld:
+            raise NotServed("{path} is not served. {reason}", path=entry.path, reason=verdict.withheld)
 
     def weights(self, ids: Collection[int]) -> list[float]:
-        """In the order of `ids`. NaN for what is withheld."""
-        verdicts = self.verdicts(ids)
-        return [
-            1 if (v := verdicts.get(key)) is None else float("nan") if v.withheld else self.rules.weight_of(v.record)
-            for key in ids
-        ]
+        """Return the ranking weight of each revision in the order of `ids`, with NaN for a withheld record."""
+        weights = {
+            key: math.nan if verdict.withheld else self.rules.weight_of(verdict.record)
+            for key, verdict in self.verdicts(ids).items()
+        }
+        return [weights.get(key, 1) for key in ids]
 
-    def _judged(self, entries: list[_RecordRow]) -> dict[int, Verdict]:
-        verdicts = {entry.id: Verdict(entry.record, self._withheld(entry)) for entry in entries}
+    def _decide(self, rows: list[_RecordRow]) -> dict[int, Verdict]:
+        """Return the verdict of each record: withheld by its policy, superseded by another record, or served."""
+        verdicts = {row.id: Verdict(row.record, self._withheld(row)) for row in rows}
         served = [
-            (e, self._slot(e), _naming(e))
-            for e in entries
-            if not verdicts[e.id].withheld and "superseded" not in self.rules.policy_for(e.record).states
+            (row, self._slot(row), _superseding_keys(row))
+            for row in rows
+            if not verdicts[row.id].withheld and "superseded" not in self.rules.policy_for(row.record).states
         ]
-        rivals = self._holding({keys for _, slot, named in served for keys in (slot, *named.values()) if keys})
-        for entry, slot, named in served:
-            newer = [other for other in rivals[slot] if other.age > entry.age]
+        rivals = self._rivals({keys for _, slot, named in served for keys in (slot, *named.values()) if keys})
+        for row, slot, named in served:
+            newer = [other for other in rivals[slot] if other.age > row.age]
             naming = [
-                o for path, keys in named.items() for o in rivals[keys] if o.record.fields.get("supersedes") == path
+                other
+                for path, keys in named.items()
+                for other in rivals[keys]
+                if other.record.fields.get("supersedes") == path
             ]
-            able = [
-                other for other in newer + naming if other.id != entry.id and other.record.may_supersede(entry.record)
-            ]
+            able = (other for other in newer + naming if other.id != row.id and other.record.may_supersede(row.record))
             if successor := max(able, key=lambda other: other.age, default=None):
-                verdicts[entry.id] = Verdict(
-                    entry.record, Message("{path} supersedes it.", path=successor.path), successor
-                )
+                verdicts[row.id] = Verdict(row.record, Message("{path} supersedes it.", path=successor.path), successor)
         return verdicts
 
-    def _withheld(self, entry: _RecordRow) -> Message | None:
-        """A task in a canary writes under the stable schema. Its own text then stands for the copy of the older one."""
-        if self._outdone(entry):
+    def _withheld(self, row: _RecordRow) -> Message | None:
+        """Return why a record is withheld, or None. Whether it is superseded is checked separately."""
+        if self._is_stale_copy(row):
             return Message("This task has changed what it was made from.")
-        rules = replace(self.rules, retired=()) if self._in_canary and entry.id < 0 else self.rules
-        return rules.withheld(entry.record, self.situation)
+        # A canary task writes under the stable schema, so its own texts may be of a kind that the candidate retires.
+        rules = replace(self.rules, retired=()) if self._in_canary and row.id < 0 else self.rules
+        return rules.withheld(row.record, self.situation)
 
-    def _outdone(self, entry: _RecordRow) -> bool:
-        mark = entry.record.migration
-        made_here = self._in_canary and entry.id > 0 and mark.get("from_version") == self.rules.schema.parent
-        return made_here and str(mark.get("record")) in self._hidden
+    def _is_stale_copy(self, row: _RecordRow) -> bool:
+        """Return whether the record is a canary's migrated copy of a record that this task has since changed."""
+        mark = row.record.migration
+        made_here = self._in_canary and row.id > 0 and mark.get("from_version") == self.rules.schema.parent
+        return made_here and str(mark.get("record")) in self._overlay
 
-    def _slot(self, entry: _RecordRow) -> Keys:
-        names = self.rules.slot_of(entry.record)
-        return frozenset(entry.keys[name] for name in names) if entry.keys.keys() >= set(names) else frozenset()
+    def _slot(self, row: _RecordRow) -> Keys:
+        """Return the keys of the record's slot. Of the records that share a slot, the newest supersedes the others."""
+        names = self.rules.slot_of(row.record)
+        return frozenset(row.keys[name] for name in names) if row.keys.keys() >= set(names) else frozenset()
 
-    def _holding(self, wanted: set[Keys]) -> dict[Keys, list[_RecordRow]]:
-        """For each set of keys, the view's records that have them all, and could take another's place."""
-        ordered, found = list(wanted), defaultdict(list)
-        for index, *row in queries.records_with_keys(self._view, ordered):
-            entry = _entry(*row)
-            if entry.path not in self._hidden and not self._outdone(entry) and self._counts(entry.record):
-                found[ordered[index]].append(entry)
-        for entry in self._own:
+    def _rivals(self, wanted: set[Keys]) -> dict[Keys, list[_RecordRow]]:
+        """Return, for each set of keys, the view's records that have all of them and can supersede another."""
+        ordered, rivals = list(wanted), defaultdict(list)
+        for index, *columns in queries.records_with_keys(self._view, ordered):
+            row = _record_row(*columns)
+            if row.path not in self._overlay and not self._is_stale_copy(row) and self._can_supersede(row.record):
+                rivals[ordered[index]].append(row)
+        for row in self._own:
             for keys in ordered:
-                found[keys] += [entry] if keys <= set(entry.keys.values()) and self._counts(entry.record) else []
-        return found
+                rivals[keys] += [row] if keys <= set(row.keys.values()) and self._can_supersede(row.record) else []
+        return rivals
 
-    def _counts(self, record: Record) -> bool:
-        """One that has expired since does not bring the older one back."""
+    def _can_supersede(self, record: Record) -> bool:
+        """Return whether a record can supersede others. An expired one can, so the older record does not return."""
         begun = (record.valid_from or 0) <= (self.situation.valid_at or 0) or not self.rules.policy_for(record).time
         return begun and record.state in ("active", "superseded") and record.kind not in self.rules.retired

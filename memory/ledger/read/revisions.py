@@ -1,4 +1,4 @@
-"""Finding a memory's revisions through a view. Nothing here takes a lock."""
+"""Finds a memory's revisions in a view, and raises the right error when there is none."""
 
 from collections.abc import Collection
 
@@ -13,18 +13,18 @@ from memory.text.paths import check_path
 
 
 def find_at_path(view: View, path: str) -> Revision:
-    """The revision that holds `path` in the view, even if it is deleted or legacy."""
-    if view.visibility.allows(check_path(path)) and (holder := queries.revision_at_path(view, path)):
-        return holder
+    """Return the revision at `path` in the view, even if it is deleted or legacy."""
+    if view.visibility.allows(check_path(path)) and (revision := queries.revision_at_path(view, path)):
+        return revision
     stored = Speller.of(view).path(path)
     view.visibility.require(stored)
-    if stored != path and (holder := queries.revision_at_path(view, stored)):
-        return holder
+    if stored != path and (revision := queries.revision_at_path(view, stored)):
+        return revision
     raise _absence(view, stored)
 
 
 def find_subject(view: View, path: str) -> Revision:
-    """The memory whose timeline `path` names. A deleted one has a timeline too."""
+    """Return the revision at `path`, even a deleted one. Refuse a legacy file unless the view includes those."""
     revision = find_at_path(view, path)
     if revision.legacy and not view.include_legacy:
         raise VersionUnknown(
@@ -34,7 +34,7 @@ def find_subject(view: View, path: str) -> Revision:
 
 
 def find_memory(view: View, path: str) -> Revision:
-    """The revision that a read of `path` gives, or the reason why there is none."""
+    """Return the live revision at `path`, or raise an error that says why there is none."""
     revision = find_subject(view, path)
     if revision.deleted and (live := Speller.of(view).path(path)) != revision.path:
         revision = find_subject(view, live)
@@ -46,9 +46,10 @@ def find_memory(view: View, path: str) -> Revision:
 
 
 def _absence(view: View, path: str) -> PastviewError:
+    """Return the error for a path that the view lacks: not found, or not known that far back."""
     later = revisions_of(view.ref).filter(path=path, data_version__gt=view.version)
     first = later.order_by("data_version").first()
-    # Only a first scan can know of a past that it does not hold; what came later must not change an answer.
+    # Only revisions up to the first scan count, so that a later write never changes the answer for a past view.
     if first and first.data_version <= (view.store.first_scan_version or 0):
         if first.legacy:
             return VersionUnknown(
@@ -57,24 +58,27 @@ def _absence(view: View, path: str) -> PastviewError:
                 version=first.data_version,
             )
         if first.before == Before.DROPPED:
-            return Pruned(
-                "The history of {path} only reaches back to version {version}.", path=path, version=first.data_version
-            )
+            return _history_dropped(path, first)
     return NotFound("There is no memory at {path} at version {version}.", path=path, version=view.version)
 
 
+def _history_dropped(path: str, first: Revision) -> Pruned:
+    version = first.data_version
+    return Pruned("The history of {path} only reaches back to version {version}.", path=path, version=version)
+
+
 def whereabouts(view: View, path: str) -> Revision | None:
-    """For a path that the view lacks: the rename that vacated it, or else the revision that first fills it."""
+    """For a path that the view lacks, return the rename that moved its memory away, or else its first revision."""
     path = Speller.of(view).path(path)
-    on_line = revisions_of(view.ref).filter(view.visibility.q())
+    visible = revisions_of(view.ref).filter(view.visibility.q())
     if last := view.revisions().filter(path=path).order_by("-data_version").first():
-        return on_line.filter(memory_id=last.memory_id, data_version=last.valid_until).first()
-    return on_line.filter(path=path).order_by("data_version").first()
+        return visible.filter(memory_id=last.memory_id, data_version=last.valid_until).first()
+    return visible.filter(path=path).order_by("data_version").first()
 
 
-def last_live(view: View, of: Revision) -> Revision | None:
+def last_live(view: View, revision: Revision) -> Revision | None:
     """Return the memory's newest revision that is not deleted."""
-    return view.revisions().filter(memory_id=of.memory_id).exclude(op=Op.DELETE).order_by("-data_version").first()
+    return view.revisions().filter(memory_id=revision.memory_id).exclude(op=Op.DELETE).order_by("-data_version").first()
 
 
 def deletion_of(view: View, deleted: Revision) -> Revision:
@@ -85,47 +89,48 @@ def deletion_of(view: View, deleted: Revision) -> Revision:
 
 
 def was_forgotten(revision: Revision) -> bool:
-    """Tell whether the revision is the empty one that is left of a forgotten memory."""
+    """Return whether the revision is the empty placeholder that is left of a forgotten memory."""
     forgotten = Revision.objects.filter(memory_id=revision.memory_id, erasure=Erasure.FORGOTTEN)
     return revision.deleted and not revision.size and forgotten.exists()
 
 
 def predecessors(view: View, revisions: list[Revision]) -> dict[int, Revision]:
-    """By memory, for revisions of one batch."""
+    """Return, by memory id, the revision that each of these replaced. They must all belong to one batch."""
     if not revisions:
         return {}
-    chains = revisions_of(view.ref).filter(memory__in=[r.memory_id for r in revisions])
+    chains = revisions_of(view.ref).filter(memory__in=[revision.memory_id for revision in revisions])
     return {earlier.memory_id: earlier for earlier in chains.filter(valid_until=revisions[0].data_version)}
 
 
 def erased_before(view: View, revisions: Collection[Revision]) -> set[int]:
     """Return the ids of the revisions whose predecessor's text was pruned or forgotten."""
     chains = revisions_of(view.ref).filter(memory__in=[revision.memory_id for revision in revisions])
-    erased = chains.exclude(erasure=Erasure.KEPT).filter(valid_until__in=[r.data_version for r in revisions])
+    erased = chains.exclude(erasure=Erasure.KEPT).filter(
+        valid_until__in=[revision.data_version for revision in revisions]
+    )
     gaps = set(erased.values_list("memory_id", "valid_until"))
     return {revision.id for revision in revisions if (revision.memory_id, revision.data_version) in gaps}
 
 
-def revision_at(view: View, of: Revision, version: int) -> Revision | None:
-    """The state of the same memory at `version`, wherever it lay then. None if it did not exist yet."""
-    chain = revisions_of(view.ref).filter(memory_id=of.memory_id)
-    found = chain.filter(data_version__lte=min(version, view.head)).order_by("-data_version").first()
-    if found is None and (first := chain.filter(before=Before.DROPPED).first()):
-        raise Pruned(
-            "The history of {path} only reaches back to version {version}.", path=of.path, version=first.data_version
-        )
-    if found and not view.visibility.allows(found.path):
+def revision_at(view: View, revision: Revision, version: int) -> Revision | None:
+    """Return the revision of the same memory at `version`, at whatever path, or None if it did not exist yet."""
+    chain = revisions_of(view.ref).filter(memory_id=revision.memory_id)
+    earlier = chain.filter(data_version__lte=min(version, view.head)).order_by("-data_version").first()
+    if earlier is None and (first := chain.filter(before=Before.DROPPED).first()):
+        raise _history_dropped(revision.path, first)
+    if earlier and not view.visibility.allows(earlier.path):
         raise NotFound("At version {version} this memory lay outside the token's prefix.", version=version)
-    return found
+    return earlier
 
 
-def revision_by_id(view: View, key: int) -> Revision:
-    revision = view.revisions().filter(id=key).first()
+def revision_by_id(view: View, revision_id: int) -> Revision:
+    revision = view.revisions().filter(id=revision_id).first()
     if revision is None:
-        raise NotFound("This store has no revision {number}.", number=key)
+        raise NotFound("This store has no revision {number}.", number=revision_id)
     return revision
 
 
 def latest_in(view: View, memories: Collection[int]) -> dict[int, Revision]:
-    """By memory. One that has left the caller's prefix is left out."""
-    return {r.memory_id: r for r in view.revisions().filter(memory__in=memories, valid_until__gt=view.version)}
+    """Return each memory's revision in the view, by memory id. A memory outside the caller's prefix is left out."""
+    current = view.revisions().filter(memory__in=memories, valid_until__gt=view.version)
+    return {revision.memory_id: revision for revision in current}

@@ -1,7 +1,7 @@
-"""Finding the stored spelling of a path. Unicode writes "é" as one character (NFC) or as two (NFD).
+"""Finds the Unicode spelling in which a path is stored. "é" can be one character (NFC) or two (NFD).
 
-Paths are stored as the disk has them, so what a caller gives is translated before it is looked up. The given
-spelling wins whenever it exists. A path with only one spelling, as every ASCII path, costs no query.
+Paths are stored as the disk has them, so a caller's path is translated before it is looked up. The caller's
+spelling wins whenever it exists. A path with only one spelling, such as any ASCII path, costs no query.
 """
 
 from collections.abc import Collection, Iterable
@@ -18,7 +18,7 @@ from memory.text.paths import composed, folders_of, has_other_spellings, spellin
 
 @dataclass(frozen=True)
 class Speller:
-    """Translates paths into the spellings that a line has at a version, by default its head."""
+    """Translates paths into the spellings that a ref has at a version, by default at its head."""
 
     ref: Ref
     visibility: Visibility = ALL_PATHS
@@ -38,18 +38,18 @@ class Speller:
         return self._choose(paths, deleted=deleted)
 
     def prefix(self, prefix: str, *, deleted: bool = False) -> str:
-        """Return the spelling of `prefix` that paths start with."""
+        """Return the spelling of `prefix` that the stored paths start with."""
         return self._choose([prefix], as_prefixes=True, deleted=deleted)[prefix]
 
     def paths_to_write(self, paths: Collection[str], *, deleted: bool = False) -> dict[str, str]:
         """Return each path's spelling for a write. A new file goes into the folder that is there, however spelled."""
         varying = [path for path in paths if has_other_spellings(path)]
-        found = self._existing(varying, deleted=deleted, writing=True)
-        found |= self.in_existing_folders([path for path in varying if path not in found])
-        return {path: found.get(path, path) for path in paths}
+        stored = self._existing(varying, deleted=deleted, writing=True)
+        stored |= self.in_existing_folders([path for path in varying if path not in stored])
+        return {path: stored.get(path, path) for path in paths}
 
     def in_existing_folders(self, paths: Collection[str], *, deleted: bool = False) -> dict[str, str]:
-        """Return the paths with their folders spelled as they exist. Of a new name, the first spelling counts."""
+        """Return the paths with each existing folder in its stored spelling. A new name keeps its first spelling."""
         starts = {path: self._options(path)[0] for path in paths}
         folders = {f"{name}/" for path in starts.values() for name in folders_of(path) if has_other_spellings(name)}
         existing = self._existing(folders, as_prefixes=True, deleted=deleted, writing=True)
@@ -79,16 +79,16 @@ class Speller:
     def _existing(
         self, paths: Collection[str], *, as_prefixes: bool = False, deleted: bool = False, writing: bool = False
     ) -> dict[str, str]:
-        """Return the best known spelling of those paths that have one."""
+        """Return the best existing spelling of each path. Paths that exist in no spelling are left out."""
         if not paths:
             return {}
         options = {path: self._options(path) for path in paths}
-        known = self._presence({option for found in options.values() for option in found}, as_prefixes, writing)
+        known = self._presence({option for forms in options.values() for option in forms}, as_prefixes, writing)
         if deleted:
             known = {option: max(presence, Presence.DELETED) for option, presence in known.items()}
         best = {
-            path: min(filter(known.__contains__, found), key=known.__getitem__, default="")
-            for path, found in options.items()
+            path: min(filter(known.__contains__, forms), key=known.__getitem__, default="")
+            for path, forms in options.items()
         }
         return {path: option for path, option in best.items() if option}
 
@@ -96,7 +96,7 @@ class Speller:
         known = queries.presence(self.ref, self.visibility, self.version, list(options), as_prefixes=as_prefixes)
         if writing:
             known = {option: presence for option, presence in known.items() if presence <= Presence.DELETED}
-            # A file that is not recorded yet must not get a twin either.
+            # A write must not create a second spelling of a file that is on disk but not yet recorded.
             unknown = [] if self.ref.branch else options - known.keys()
             known |= {option: Presence.ON_DISK for option in unknown if self.ref.store.directory.status(option)}
         if as_prefixes:
@@ -107,15 +107,15 @@ class Speller:
 
 
 def _names(path: str) -> list[str]:
-    """'a/b/c.md' gives ['a/', 'b/', 'c.md']."""
+    """Split a path into its names, so that 'a/b/c.md' gives ['a/', 'b/', 'c.md']."""
     *folders, name = path.split("/")
     return [*(f"{folder}/" for folder in folders), *filter(None, [name])]
 
 
 def with_stored_prefix(ref: Ref, caller: Caller) -> Caller:
-    """Return the caller with its folder spelled as the store has it."""
+    """Return the caller with its token's prefix in the spelling that the store uses."""
     prefix = caller.visibility.prefix
     if not has_other_spellings(prefix):
         return caller
-    # As for a write, since the folder may be yet to come, inside one that is there.
+    # Spell it as for a write, because the folder may not exist yet while its parent does.
     return replace(caller, visibility=Visibility(Speller(ref).in_existing_folders([prefix], deleted=True)[prefix]))

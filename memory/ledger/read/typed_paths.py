@@ -1,4 +1,4 @@
-"""Paths as people type and paste them into forms."""
+"""Cleans up the paths that people type or paste into forms."""
 
 import string
 
@@ -7,14 +7,14 @@ from django.db.models import Q
 from memory.ledger.models import Revision, Store
 from memory.text.encoding import printable
 
-# With the spaces and invisible characters that come along from web pages and chat programs.
+# These include the spaces and invisible characters that get copied from web pages and chat programs.
 _BLANKS = string.whitespace + "\xa0\u2002\u2003\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 
 def trim_path(store: Store | None, typed: str) -> str:
-    """Return a path or a prefix without the blanks around it, except those in the name of a real memory or folder.
+    """Strip the whitespace around a path or a prefix, unless it is part of the name of a real memory or folder.
 
-    Any version and any branch of the store counts, or of every store if none is given.
+    It looks for such names in all versions and branches of the store, or of every store if `store` is None.
     """
     core = typed.strip(_BLANKS)
     if core == typed or not core:

@@ -1,4 +1,4 @@
-"""A view is what a read sees. A request resolves it once and reads one database snapshot."""
+"""Opens views. A view fixes the ref, the version and the visible paths of a read, in one database snapshot."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from memory.text.format.history_block import Op
 
 @dataclass(frozen=True)
 class ViewRequest:
-    """With no version, time or tag, the present."""
+    """The version, time or tag that a caller asks to read. With none of them, it means the present."""
 
     data_version: int | None = None
     at: datetime | None = None
@@ -38,14 +38,16 @@ PRESENT = ViewRequest()
 
 @dataclass(frozen=True)
 class View:
+    """One ref at one version, as one caller may see it."""
+
     ref: Ref
     version: int
     head: int
     moment: int
-    """What was asked for, as a version. It can lie after the head, up to now."""
+    """The time that was asked for, as a version. It can be later than the head, but not later than now."""
     include_legacy: bool
     partial: bool
-    """Nobody watched the directory at this moment, so it may have held something else."""
+    """No watcher was running at `moment`, so the directory may have had edits that the view lacks."""
     visibility: Visibility
 
     @property
@@ -63,40 +65,40 @@ class View:
 
     @cached_property
     def messages(self) -> dict[int, str]:
-        """A cache, by the id of a batch, of its message as this view's caller may read it."""
+        """A cache of batch messages by batch id, in the form that this view's caller may read."""
         return {}
 
     def lasting(self) -> "View":
-        """For use outside its snapshot, where its version may no longer be the head."""
+        """Return a copy that stays correct outside the snapshot, where its version may no longer be the head."""
         return replace(self, head=OPEN)
 
     def revisions(self) -> QuerySet[Revision]:
-        """All that was recorded up to this version."""
-        found = revisions_of(self.ref).filter(data_version__lte=self.version)
-        return found.filter(self.visibility.q()) if self.visibility.restricted else found
+        """Return all visible revisions up to the view's version, including replaced ones."""
+        recorded = revisions_of(self.ref).filter(data_version__lte=self.version)
+        return recorded.filter(self.visibility.q()) if self.visibility.restricted else recorded
 
     def at_paths(self) -> QuerySet[Revision]:
-        """The revision that holds each path, deleted and legacy ones too."""
+        """Return the revision at each visible path, including deleted and legacy ones."""
         if self.version == self.head:
             return self.revisions().filter(path_until=OPEN)
         return self.revisions().filter(path_until__gt=self.version)
 
     def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
-        """What a listing shows."""
-        found = self.at_paths().filter(path__startswith=prefix) if prefix else self.at_paths()
-        found = found if self.include_legacy else found.filter(legacy=False)
-        return found if deleted else found.exclude(op=Op.DELETE)
+        """Return the revisions that a listing shows: the live ones under `prefix`, and with `deleted` those too."""
+        current = self.at_paths().filter(path__startswith=prefix) if prefix else self.at_paths()
+        current = current if self.include_legacy else current.filter(legacy=False)
+        return current if deleted else current.exclude(op=Op.DELETE)
 
     def erased(self) -> QuerySet[Revision]:
-        """The view's memories whose text was pruned or forgotten."""
+        """Return the view's live revisions whose text was pruned or forgotten."""
         return self.memories().exclude(erasure=Erasure.KEPT)
 
     def former_path(self, revision: Revision) -> str | None:
-        """Where a rename came from, if the caller may know."""
+        """Return the path that the revision was renamed from, or None if there is none or the caller can't see it."""
         return (revision.former_path or None) if self.visibility.allows(revision.former_path) else None
 
     def legacy_omitted(self) -> int:
-        """How many legacy files this view leaves out."""
+        """Return how many legacy files this view leaves out."""
         # Only a first scan records legacy files.
         if self.include_legacy and self.version >= (self.store.first_scan_version or 0):
             return 0
@@ -106,6 +108,7 @@ class View:
 
 @contextmanager
 def snapshot() -> Iterator[None]:
+    """Run the block in a read-only transaction that sees one snapshot of the database."""
     connection.close_if_health_check_failed()
     connection.ensure_connection()
     session = connection.connection
@@ -121,6 +124,7 @@ def snapshot() -> Iterator[None]:
 
 @contextmanager
 def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
+    """Check that the caller may read the ref, and yield the requested view inside a database snapshot."""
     caller.require(Permission.READ)
     caller.require_ref(ref.branch_id)
     require_scanned(ref.store)
@@ -129,7 +133,7 @@ def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Itera
 
 
 def whole_view(ref: Ref) -> View:
-    """Return a view of all that a line has ever held, for following history from one line to another."""
+    """Return an unrestricted view of the ref's whole history, for following a change across branches."""
     return View(ref, OPEN, OPEN, OPEN, include_legacy=True, partial=False, visibility=ALL_PATHS)
 
 
@@ -152,10 +156,10 @@ def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
     if request.tag is not None:
         asked = _tagged_version(ref.store, request.tag)
-    found = queries.head_and_moment(ref, OPEN if asked is None else min(asked, OPEN), coverage.heard_since())
-    if not found:
+    row = queries.head_and_moment(ref, OPEN if asked is None else min(asked, OPEN), coverage.heard_since())
+    if not row:
         raise _removed(ref.store)
-    head, moment, watched = found
+    head, moment, watched = row
     version = min(moment, head)
     if request.at is not None:
         batches = batches_of(ref).filter(data_version__lte=moment)

@@ -31,18 +31,20 @@ def classify_file(
     block = parsed.block
     unknown = _unknown_versions(block, base) if block else []
     foreign = bool(block and unknown and block.newest_version in unknown)
-    # The ledger has the past of this store's other memories, under their own access rules.
+    # A block that was copied from another memory of this store is not kept: it would bypass that one's access rules.
     carries = foreign and not _belongs_to_another(block, base, store_id)
     observation = FileObservation(
         mtime=mtime_of(file),
         overwrote_version=base.data_version if base and stale else None,
         entry_keys=block.entries[0].unknown_keys if block and block.entries and foreign else {},
-        # With no revisions to write the block again from, even a damaged one is worth keeping.
+        # A new memory has no revisions from which to rebuild its block, so even a damaged block is kept.
         carried=parsed if carries or (parsed.damage and base is None) else None,
         carried_versions=unknown if carries else [],
     )
-    step = StagedRevision(base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), observation)
-    return step if step.alters_something or (foreign and not is_echo(parsed, base)) else None
+    staged = StagedRevision(
+        base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), observation
+    )
+    return staged if staged.alters_something or (foreign and not is_echo(parsed, base)) else None
 
 
 def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
@@ -60,7 +62,7 @@ def _is_deleted(parsed: MemoryFile, base: Revision | None, had_file: bool, forei
         return recoded and base is not None and base.deleted
     if base is None or not had_file or foreign:
         return bool(block and block.deleted)
-    # No block that Pastview wrote says "deleted" without a delete entry, so that one is not merely stale.
+    # Pastview never writes "deleted" without a delete entry. Such a block was marked on purpose, and is not stale.
     marked = block is not None and block.deleted and not (block.entries and block.entries[0].op == Op.DELETE)
     return marked or base.deleted
 

@@ -21,10 +21,10 @@ from memory.text.format.memory_file import append_text
 
 
 @contextmanager
-def recording(ref: Ref, steps: Sequence[StagedRevision], source: Source) -> Iterator[list[Revision]]:
+def recording(ref: Ref, staged: Sequence[StagedRevision], source: Source) -> Iterator[list[Revision]]:
     """Open a transaction that commits the staged revisions, if any, as an outside edit. Yield the saved revisions."""
-    if steps:
-        with commit_batch(ref, steps, CommitMetadata(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
+    if staged:
+        with commit_batch(ref, staged, CommitMetadata(Action.OUTSIDE_EDIT, OUTSIDE, source)) as commit:
             yield commit.revisions
     else:
         with transaction.atomic():
@@ -38,87 +38,92 @@ def stage_append(head: Revision, file: FileContent, taken: int) -> StagedRevisio
     return StagedRevision(head, text, head.path, longer, head.deleted, FileObservation(mtime=mtime_of(file)))
 
 
-def ingest_late_append(ref: Ref, slot: PathState, head: Revision, source: Source) -> None:
+def ingest_late_append(ref: Ref, state: PathState, head: Revision, source: Source) -> None:
     """Record text that was appended to an outdated file, by adding it to the memory's head."""
-    assert slot.file is not None
-    with recording(ref, [stage_append(head, slot.file, slot.tracked.size)], source):
-        slot.note_file(slot.tracked.revision)
-        save_tracked([slot.tracked])
-        mark_pending(ref, [slot.path, head.path])
+    assert state.file is not None
+    with recording(ref, [stage_append(head, state.file, state.tracked.size)], source):
+        state.note_file(state.tracked.revision)
+        save_tracked([state.tracked])
+        mark_pending(ref, [state.path, head.path])
 
 
-def ingest_changes(ref: Ref, slots: dict[str, PathState], origins: dict[str, Revision], source: Source) -> None:
+def ingest_changes(ref: Ref, states: dict[str, PathState], origins: dict[str, Revision], source: Source) -> None:
     """Record all the changed files among the states as one batch. `origins` has the heads of the moved ones."""
-    changed = [slot for slot in slots.values() if slot.changed]
+    changed = [state for state in states.values() if state.changed]
     moved = {origin.memory_id for origin in origins.values()}
     bases = {
-        slot: origins.get(slot.path) or (slot.head if slot.head and slot.head.memory_id not in moved else None)
-        for slot in changed
+        state: origins.get(state.path) or (state.head if state.head and state.head.memory_id not in moved else None)
+        for state in changed
     }
-    texts = base_texts([base for base in bases.values() if base], slots)
-    steps: dict[PathState, StagedRevision] = {}
-    for slot, base in bases.items():
+    texts = base_texts([base for base in bases.values() if base], states)
+    staged: dict[PathState, StagedRevision] = {}
+    for state, base in bases.items():
         # A moved file is compared with what was last seen at its former path.
-        former = slots[base.path] if base and base.path_until == OPEN else None
-        if step := _step_for(ref.store, slot, former, base, texts.get(base.id) if base else b""):
-            steps[slot] = step
-    with recording(ref, list(steps.values()), source) as revisions:
-        recorded = dict(zip(steps, revisions, strict=True))
-        for slot, base in bases.items():
-            _settle(ref.store, slot, recorded.get(slot, base), steps.get(slot))
-        save_tracked(slot.tracked for slot in changed)
-        heads = {slot: recorded.get(slot, base) for slot, base in bases.items() if base is slot.head}
-        raise_returned_alert(ref.store, [head for slot, head in heads.items() if head and _looks_live(slot, head)])
+        former = states[base.path] if base and base.path_until == OPEN else None
+        if change := _stage_edit(ref.store, state, former, base, texts.get(base.id) if base else b""):
+            staged[state] = change
+    with recording(ref, list(staged.values()), source) as revisions:
+        recorded = dict(zip(staged, revisions, strict=True))
+        for state, base in bases.items():
+            _update_tracked(ref.store, state, recorded.get(state, base), staged.get(state))
+        save_tracked(state.tracked for state in changed)
+        heads = {state: recorded.get(state, base) for state, base in bases.items() if base is state.head}
+        raise_returned_alert(ref.store, [head for state, head in heads.items() if head and _looks_live(state, head)])
 
 
-def _looks_live(slot: PathState, head: Revision) -> bool:
-    """Tell whether the memory stays deleted although the block of its file says that it is not."""
-    block = slot.parsed.block if slot.file and head.deleted else None
+def _looks_live(state: PathState, head: Revision) -> bool:
+    """Return whether the memory stays deleted although the block of its file says that it is not."""
+    block = state.parsed.block if state.file and head.deleted else None
     return block is not None and not block.deleted
 
 
-def _step_for(
-    store: Store, slot: PathState, former: PathState | None, base: Revision | None, text: bytes | None
+def _stage_edit(
+    store: Store, state: PathState, former: PathState | None, base: Revision | None, text: bytes | None
 ) -> StagedRevision | None:
     """Stage the revision for one changed path, or return None if the change needs none."""
-    if slot.file is None:
+    if state.file is None:
         if base is None or base.deleted or text is None:
             return None
-        return StagedRevision(base, text, slot.path, text, deleted=True, observation=FileObservation())
-    if base and former and text is not None and former.tracked.sha256 == slot.file.sha256:
-        return StagedRevision(base, text, slot.path, text, base.deleted, FileObservation(mtime=mtime_of(slot.file)))
-    if base and former and former.lagging and slot.file.starts_with(former.tracked.size, former.tracked.sha256):
-        return replace(stage_append(base, slot.file, former.tracked.size), path=slot.path)
-    if base is not slot.head:
-        slot.parsed = parse_against(slot.file.data, base)
-    parsed = slot.parsed
-    seen, found = former.tracked.block_version if former else None, parsed.block and parsed.block.newest_version
+        return StagedRevision(base, text, state.path, text, deleted=True, observation=FileObservation())
+    if base and former and text is not None and former.tracked.sha256 == state.file.sha256:
+        return StagedRevision(base, text, state.path, text, base.deleted, FileObservation(mtime=mtime_of(state.file)))
+    if base and former and former.lagging and state.file.starts_with(former.tracked.size, former.tracked.sha256):
+        return replace(stage_append(base, state.file, former.tracked.size), path=state.path)
+    if base is not state.head:
+        state.parsed = parse_against(state.file.data, base)
+    parsed = state.parsed
+    tracked_version, file_version = (
+        former.tracked.block_version if former else None,
+        parsed.block and parsed.block.newest_version,
+    )
     never_written = former is not None and former.tracked.pending and not former.had_file
     return classify_file(
-        path=slot.path,
-        file=slot.file,
+        path=state.path,
+        file=state.file,
         parsed=parsed,
         base=base,
         base_text=text,
         had_file=former is not None and former.had_file,
-        stale=bool(former and former.lagging) or never_written or bool(seen and found and found < seen),
+        stale=bool(former and former.lagging)
+        or never_written
+        or bool(tracked_version and file_version and file_version < tracked_version),
         store_id=store.id,
     )
 
 
-def _settle(store: Store, slot: PathState, revision: Revision | None, step: StagedRevision | None) -> None:
+def _update_tracked(store: Store, state: PathState, revision: Revision | None, staged: StagedRevision | None) -> None:
     """Update the tracked file after an outside edit, and decide whether Pastview must now write the file."""
-    tracked = slot.tracked
+    tracked = state.tracked
     # This edit cancels a pending write of a text, but not a pending change of form, as in a switch of mode.
-    reform = tracked.pending and slot.had_file and not slot.lagging
-    slot.note_file(revision)
+    needs_new_form = tracked.pending and state.had_file and not state.lagging
+    state.note_file(revision)
     tracked.pending, tracked.delay, tracked.block_version = False, "", None
-    if slot.file and revision:
-        block = slot.parsed.block
+    if state.file and revision:
+        block = state.parsed.block
         keep_unknown_keys(revision.memory, block)
         tracked.block_version = block.newest_version if block else None
-        if step and step.base and step.text != slot.parsed.text and step.base.path != slot.path:
+        if staged and staged.base and staged.text != state.parsed.text and staged.base.path != state.path:
             # The file was moved while it was behind the ledger, and it is still behind.
-            tracked.revision, tracked.pending = step.base, True
-        echo = step is None and is_echo(slot.parsed, revision)
-        tracked.pending = tracked.pending or reform or (store.inline and not revision.legacy and not echo)
+            tracked.revision, tracked.pending = staged.base, True
+        echo = staged is None and is_echo(state.parsed, revision)
+        tracked.pending = tracked.pending or needs_new_form or (store.inline and not revision.legacy and not echo)

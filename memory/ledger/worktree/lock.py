@@ -17,7 +17,8 @@ from memory.ledger.worktree.renames import find_origins, possible_destinations
 from memory.ledger.worktree.root import reload_location, require_root
 from memory.ledger.worktree.writeback import Checkpoint, never_stop, write_pending
 
-Unsettled = Callable[[PathState], bool]
+WaitCondition = Callable[[PathState], bool]
+"""Returns whether a changed file may still be being saved, and so should be left alone."""
 
 
 class _NeedsLocks(Exception):
@@ -31,7 +32,7 @@ def lock_and_sync(
     paths: Iterable[str],
     source: Source = Source.SCAN,
     *,
-    wait_for: Unsettled | None = None,
+    wait_for: WaitCondition | None = None,
     checkpoint: Checkpoint = never_stop,
 ) -> Iterator[dict[str, PathState]]:
     """Lock the paths, record any outside edits of them, and yield their states. On exit, write the pending files.
@@ -50,16 +51,16 @@ def lock_and_sync(
             reload_location(ref.store)
             require_root(ref.store)
             try:
-                slots = _catch_up(ref, wanted, source, wait_for)
+                states = _record_outside_edits(ref, wanted, source, wait_for)
             except _NeedsLocks as more:
                 wanted |= more.paths
                 continue
             try:
-                yield slots
+                yield states
             except PastviewError:
-                write_pending(ref.store, slots.values())
+                write_pending(ref.store, states.values())
                 raise
-            write_pending(ref.store, slots.values(), checkpoint)
+            write_pending(ref.store, states.values(), checkpoint)
             return
 
 
@@ -73,41 +74,43 @@ def lock_branch(branch: Branch) -> Iterator[None]:
         yield
 
 
-def _catch_up(ref: Ref, locked: set[str], source: Source, wait_for: Unsettled | None) -> dict[str, PathState]:
+def _record_outside_edits(
+    ref: Ref, locked: set[str], source: Source, wait_for: WaitCondition | None
+) -> dict[str, PathState]:
     """Record the outside edits of the locked paths and return their states, or raise `_NeedsLocks` for more paths."""
 
     def require_locks(paths: Iterable[str]) -> None:
         if lacking := set(paths) - locked:
             raise _NeedsLocks(lacking)
 
-    # What reached a displaced file is older than what is at its path now, so it is recorded first.
-    if found := queries.open_swaps(ref.store, locked):
-        owners = current_heads(ref, [swap.old_revision.memory_id for swap in found if swap.old_revision])
+    # A write to a displaced file is older than the file that is at its path now, so it is recorded first.
+    if open_swaps := queries.open_swaps(ref.store, locked):
+        owners = current_heads(ref, [swap.old_revision.memory_id for swap in open_swaps if swap.old_revision])
         require_locks(head.path for head in owners.values())
-        for swap in found:
+        for swap in open_swaps:
             if swap.done_at is None:
                 swaps.recover(ref.store, swap)
-        swaps.drain(ref, [swap for swap in found if swap.done_at is not None], source)
+        swaps.drain(ref, [swap for swap in open_swaps if swap.done_at is not None], source)
 
-    slots = load_states(ref, locked)
-    require_locks(paths_to_clear(ref.store, slots.values()))
-    for slot in slots.values():
-        if wait_for and slot.changed and wait_for(slot):
-            slot.obstacle, slot.quiet = Conflict("{path} is being saved.", path=slot.path), True
-    if late := [slot for slot in slots.values() if slot.lagging and slot.only_appended]:
-        for slot in late:
-            assert slot.tracked.revision is not None
-            [head] = current_heads(ref, [slot.tracked.revision.memory_id]).values()
+    states = load_states(ref, locked)
+    require_locks(paths_to_clear(ref.store, states.values()))
+    for state in states.values():
+        if wait_for and state.changed and wait_for(state):
+            state.obstacle, state.quiet = Conflict("{path} is being saved.", path=state.path), True
+    if appended_late := [state for state in states.values() if state.lagging and state.only_appended]:
+        for state in appended_late:
+            assert state.tracked.revision is not None
+            [head] = current_heads(ref, [state.tracked.revision.memory_id]).values()
             require_locks([head.path])
-            ingest.ingest_late_append(ref, slot, head, source)
-        reload_ledger(ref, slots)
+            ingest.ingest_late_append(ref, state, head, source)
+        reload_ledger(ref, states)
 
-    if any(slot.changed for slot in slots.values()):
-        origins = find_origins(ref.store, slots)
+    if any(state.changed for state in states.values()):
+        origins = find_origins(ref.store, states)
         require_locks(origin.path for origin in origins.values())
-        require_locks(possible_destinations(ref.store, slots, origins))
+        require_locks(possible_destinations(ref.store, states, origins))
         # If the root went away while the files were read, their absence means nothing.
         require_root(ref.store)
-        ingest.ingest_changes(ref, slots, origins, source)
-        reload_ledger(ref, slots)
-    return slots
+        ingest.ingest_changes(ref, states, origins, source)
+        reload_ledger(ref, states)
+    return states

@@ -68,49 +68,49 @@ def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
     return parse_file(data, readable_texts([head]).get(head.id, b""), head.memory.uid)
 
 
-def base_texts(heads: Collection[Revision], slots: dict[str, PathState]) -> dict[int, bytes]:
+def base_texts(heads: Collection[Revision], states: dict[str, PathState]) -> dict[int, bytes]:
     """Return the heads' texts by revision id. A damaged text is taken from its file if that matches, or left out."""
     texts = readable_texts(heads)
     for head in heads:
-        if head.id not in texts and (slot := slots.get(head.path)) and slot.file and not slot.obstacle:
-            copies = (slot.parsed.text, slot.parsed.block_text, slot.file.data[: slot.tracked.size])
+        if head.id not in texts and (state := states.get(head.path)) and state.file and not state.obstacle:
+            copies = (state.parsed.text, state.parsed.block_text, state.file.data[: state.tracked.size])
             texts.update((head.id, copy) for copy in copies if sha256(copy) == head.sha256)
     return texts
 
 
 def load_states(ref: Ref, paths: Collection[str]) -> dict[str, PathState]:
     """Return the state of each path, from the ledger and from its file."""
-    slots = {path: blank_state(ref.store, path) for path in sorted(paths)}
-    reload_ledger(ref, slots)
-    return {path: read_file_into(ref, slot) for path, slot in slots.items()}
+    states = {path: blank_state(ref.store, path) for path in sorted(paths)}
+    reload_ledger(ref, states)
+    return {path: read_file_into(ref, state) for path, state in states.items()}
 
 
 def blank_state(store: Store, path: str) -> PathState:
     return PathState(path, None, TrackedFile(store=store, path=path))
 
 
-def reload_ledger(ref: Ref, slots: dict[str, PathState]) -> None:
+def reload_ledger(ref: Ref, states: dict[str, PathState]) -> None:
     """Reload the heads and the tracked files of the states after a commit. The files are not read again."""
-    heads = queries.heads_by_path(ref, slots.keys())
-    tracked = {} if ref.branch else queries.tracked_by_path(ref.store, slots.keys())
-    for path, slot in slots.items():
-        slot.head, slot.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
+    heads = queries.heads_by_path(ref, states.keys())
+    tracked = {} if ref.branch else queries.tracked_by_path(ref.store, states.keys())
+    for path, state in states.items():
+        state.head, state.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
 
 
-def read_file_into(ref: Ref, slot: PathState) -> PathState:
+def read_file_into(ref: Ref, state: PathState) -> PathState:
     """Read the path's file into its state, or set the state's `obstacle` if the file can't be used."""
     try:
-        if refusal := ref.store.directory.refusal(slot.path):
-            slot.quiet = True
-            raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=slot.path, refusal=refusal)
-        slot.file = None if ref.branch else ref.store.directory.read(slot.path)
-        if slot.file and slot.changed and len(slot.parsed.text) > LIMITS.text_bytes:
-            raise oversized(slot.path)
+        if refusal := ref.store.directory.refusal(state.path):
+            state.quiet = True
+            raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=state.path, refusal=refusal)
+        state.file = None if ref.branch else ref.store.directory.read(state.path)
+        if state.file and state.changed and len(state.parsed.text) > LIMITS.text_bytes:
+            raise oversized(state.path)
     except NewerFormat as error:
-        slot.obstacle = Conflict("{path} is left untouched. {error}", path=slot.path, error=error)
+        state.obstacle = Conflict("{path} is left untouched. {error}", path=state.path, error=error)
     except PastviewError as error:
-        slot.obstacle = error
-    return slot
+        state.obstacle = error
+    return state
 
 
 def current_heads(ref: Ref, memory_ids: Iterable[int]) -> dict[int, Revision]:

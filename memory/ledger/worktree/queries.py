@@ -85,12 +85,12 @@ def delete_skipped(store: Store, paths: Collection[str]) -> dict[str, int | None
 
 def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
     """Return the unfinished swaps at these paths, oldest first, each with the revision that it displaced."""
-    found = []
+    swaps = []
     for row in map(iter, sql.rows_among(_SWAPS_AT_PATHS, paths, store.id)):
-        found.append(swap := sql.take_instance(Swap, row))
+        swaps.append(swap := sql.take_instance(Swap, row))
         if swap.old_revision_id:
             swap.old_revision = sql.take_instance(Revision, row)
-    return found
+    return swaps
 
 
 def mark_swaps_done(swaps: Iterable[Swap]) -> None:

@@ -10,11 +10,11 @@ from memory.ledger.write.alert_rules import raise_root_alert
 
 def reload_location(store: Store) -> None:
     """Reload the store's root and file settings, which another process may have changed."""
-    if (found := queries.location(store)) is None:
+    if (location := queries.location(store)) is None:
         raise NotFound("The store {name} was removed.", name=store.name)
-    if found[0] != store.root:
+    if location[0] != store.root:
         vars(store).pop("directory", None)
-    store.root, store.root_identity, store.mode, store.encodings, store.max_block_bytes = found
+    store.root, store.root_identity, store.mode, store.encodings, store.max_block_bytes = location
 
 
 def missing_paths(store: Store) -> list[str]:
@@ -55,5 +55,5 @@ def adopt_root(store: Store) -> None:
 
 
 def close_root_alert(store: Store) -> None:
-    found = Alert.objects.filter(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None)
-    close_alerts(store, list(found.values_list("id", flat=True)))
+    alerts = Alert.objects.filter(store=store, kind=AlertKind.ROOT_MISSING, closed_at=None)
+    close_alerts(store, list(alerts.values_list("id", flat=True)))

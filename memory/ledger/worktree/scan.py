@@ -15,11 +15,11 @@ from memory.core.messages import Message
 from memory.disk.walk import DirectoryListing, stamped_files
 from memory.ledger import coverage
 from memory.ledger.models import Ref, SkippedFile, Store, Swap, TrackedFile
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Progress, Work, in_chunks, no_progress, published
 from memory.ledger.read.views import head_of
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree import queries
-from memory.ledger.worktree.lock import Unsettled, lock_and_sync
+from memory.ledger.worktree.lock import WaitCondition, lock_and_sync
 from memory.ledger.worktree.queries import mark_pending, save_tracked
 from memory.ledger.worktree.renames import likely_origins
 from memory.ledger.worktree.root import close_root_alert, require_root
@@ -89,8 +89,8 @@ def find_suspects(store: Store) -> set[str]:
     require_scanned(store)
     require_root(store)
     stamps, listing = _known_stamps(store), DirectoryListing()
-    found, many = stamped_files(store.directory, stamps, listing), len(stamps) > _STAMPS_AT_ONCE
-    suspects = {path for path, stamp in found if stamps.pop(path, None) != hash(stamp)}
+    files, many = stamped_files(store.directory, stamps, listing), len(stamps) > _STAMPS_AT_ONCE
+    suspects = {path for path, stamp in files if stamps.pop(path, None) != hash(stamp)}
     suspects |= {path for path in stamps if not store.directory.refusal(path)}
     listing.skipped |= _hidden_by_repositories(store, stamps.keys() - suspects)
     with transaction.atomic():
@@ -99,7 +99,7 @@ def find_suspects(store: Store) -> set[str]:
         reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
         report_skipped(store, reported - suspects, listing.skipped)
     if many:
-        del stamps, found
+        del stamps, files
         heap.malloc_trim()
     return suspects
 
@@ -140,7 +140,7 @@ def sync_paths(
     paths: Iterable[str],
     source: Source,
     progress: Progress = no_progress,
-    wait_for: Unsettled | None = None,
+    wait_for: WaitCondition | None = None,
     checkpoint: Checkpoint = never_stop,
 ) -> None:
     """Record the outside edits of `paths` as one batch (several, for very many), and write their pending files."""
@@ -162,18 +162,21 @@ def sync_paths(
         progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
 
 
-def _sync(store: Store, paths: list[str], source: Source, wait_for: Unsettled | None, checkpoint: Checkpoint) -> None:
+def _sync(
+    store: Store, paths: list[str], source: Source, wait_for: WaitCondition | None, checkpoint: Checkpoint
+) -> None:
     """Sync the paths. If that fails, split them until the failing file is found, and list that one as skipped."""
     try:
-        with lock_and_sync(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as slots:
+        with lock_and_sync(store.main, paths, source, wait_for=wait_for, checkpoint=checkpoint) as states:
             restamped = []
-            for slot in slots.values():
-                if slot.file and not slot.obstacle and slot.tracked.stamp != slot.file.trusted_stamp:
-                    slot.tracked.stamp, slot.tracked.inode = slot.file.trusted_stamp, str(slot.file.status.st_ino)
-                    restamped.append(slot.tracked)
+            for state in states.values():
+                if state.file and not state.obstacle and state.tracked.stamp != state.file.trusted_stamp:
+                    state.tracked.stamp, state.tracked.inode = state.file.trusted_stamp, str(state.file.status.st_ino)
+                    restamped.append(state.tracked)
             save_tracked(restamped)
-            obstacles = {s.path: s.obstacle.detail for s in slots.values() if s.obstacle and not s.quiet}
-            report_skipped(store, [slot.path for slot in slots.values() if not slot.quiet], obstacles)
+            reported = [state for state in states.values() if not state.quiet]
+            obstacles = {state.path: state.obstacle.detail for state in reported if state.obstacle}
+            report_skipped(store, [state.path for state in reported], obstacles)
     except (Interrupted, Unavailable, NotFound, OperationalError, InterfaceError):
         raise
     except Exception as error:
@@ -205,14 +208,12 @@ def _why_not_recorded(error: Exception) -> str:
 
 def rewrite_files(store: Store, paths: Iterable[str], progress: Progress = no_progress) -> None:
     """Write the files at `paths` again from the ledger, in the form that the store's mode gives them."""
-    ordered = sorted(paths)
-    for start in range(0, len(ordered), PATHS_AT_ONCE):
-        with lock_and_sync(store.main, ordered[start : start + PATHS_AT_ONCE]) as slots:
-            due = [slot for slot in slots.values() if slot.had_file and not slot.quiet]
-            mark_pending(store.main, [slot.path for slot in due])
-            for slot in due:
-                slot.tracked.pending = True
-        progress(min(start + PATHS_AT_ONCE, len(ordered)), len(ordered))
+    for chunk in in_chunks(sorted(paths), PATHS_AT_ONCE, progress):
+        with lock_and_sync(store.main, chunk) as states:
+            due = [state for state in states.values() if state.had_file and not state.quiet]
+            mark_pending(store.main, [state.path for state in due])
+            for state in due:
+                state.tracked.pending = True
 
 
 def tidy_up(store: Store, checkpoint: Checkpoint = never_stop) -> None:

@@ -21,7 +21,7 @@ from memory.text import versions
 from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import MemoryFile
 
-# With leases, the grace only has to outlast a writer that is in the middle of open().
+# With file leases, the grace period only has to outlast a writer that is in the middle of open().
 GRACE_MS = 1000
 GRACE_WITHOUT_LEASES_MS = 30_000
 
@@ -50,18 +50,18 @@ def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
     finished = []
     for swap in swaps:
         files = replacement(ref.store, swap)
-        # One that can't be read stays where it is: it may hold someone's text.
+        # A displaced file that can't be read is kept, because it may contain someone's text.
         with suppress(PastviewError, OSError):
             displaced = files.read_displaced()
             if displaced and displaced.sha256 != swap.old_sha256:
                 _record_late_write(ref, swap, displaced, source)
-            elif displaced is None or _out_of_reach(swap, displaced):
+            elif displaced is None or _can_be_removed(swap, displaced):
                 files.discard()
                 finished.append(swap)
     queries.delete_swaps(finished)
 
 
-def _out_of_reach(swap: Swap, displaced: FileContent) -> bool:
+def _can_be_removed(swap: Swap, displaced: FileContent) -> bool:
     """Return whether no program has the displaced file open, and the grace period is over."""
     grace = GRACE_WITHOUT_LEASES_MS if displaced.has_writer is None else GRACE_MS
     return not displaced.has_writer and abs(versions.now() - (swap.done_at or 0)) >= grace
@@ -73,13 +73,13 @@ def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Sou
         return
     head = current_heads(ref, [swap.old_revision.memory_id])[swap.old_revision.memory_id]
     if displaced.starts_with(swap.old_size, swap.old_sha256):
-        steps = [stage_append(head, displaced, swap.old_size)]
+        staged = [stage_append(head, displaced, swap.old_size)]
     else:
         try:
             parsed = parse_against(displaced.data, head)
         except NewerFormat:
             parsed = MemoryFile(displaced.data)
-        step = classify_file(
+        change = classify_file(
             path=head.path,
             file=displaced,
             parsed=parsed,
@@ -89,9 +89,9 @@ def _record_late_write(ref: Ref, swap: Swap, displaced: FileContent, source: Sou
             stale=head.id != swap.old_revision_id,
             store_id=ref.store.id,
         )
-        # A memory that has lost its path to another can take the text, but not come back.
-        steps = [replace(step, deleted=step.deleted or head.path_until != OPEN)] if step else []
-    with recording(ref, steps, source):
+        # If another memory has taken its path, this memory gets the text but stays deleted.
+        staged = [replace(change, deleted=change.deleted or head.path_until != OPEN)] if change else []
+    with recording(ref, staged, source):
         swap.old_sha256, swap.old_size, swap.done_at = displaced.sha256, len(displaced.data), versions.now()
         swap.save(update_fields=["old_sha256", "old_size", "done_at"])
         mark_pending(ref, [head.path])

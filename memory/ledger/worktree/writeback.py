@@ -29,95 +29,95 @@ def never_stop() -> None:
     pass
 
 
-def write_pending(store: Store, slots: Collection[PathState], checkpoint: Checkpoint = never_stop) -> None:
+def write_pending(store: Store, states: Collection[PathState], checkpoint: Checkpoint = never_stop) -> None:
     """Write the pending files among the states, except those that another program has changed meanwhile."""
-    due = [slot for slot in slots if slot.tracked.pending and slot.obstacle is None and not slot.changed]
+    due = [state for state in states if state.tracked.pending and state.obstacle is None and not state.changed]
     # A renamed memory keeps the mode and owner of its former file.
-    former = {slot.path: slot.file.status for slot in due if slot.file}
-    if arrivals := [slot for slot in due if slot.head and not slot.head.deleted and slot.file is None]:
-        _make_room(store, arrivals, slots)
-        due = [slot for slot in due if slot.tracked.pending]
-    holders = [slot for slot in due if slot.head]
-    for start in range(0, len(holders), _FILES_AT_ONCE):
+    former = {state.path: state.file.status for state in due if state.file}
+    if arrivals := [state for state in due if state.head and not state.head.deleted and state.file is None]:
+        _make_room(store, arrivals, states)
+        due = [state for state in due if state.tracked.pending]
+    with_head = [state for state in due if state.head]
+    for start in range(0, len(with_head), _FILES_AT_ONCE):
         if start:
             checkpoint()
-        _write(store, holders[start : start + _FILES_AT_ONCE], former)
+        _write(store, with_head[start : start + _FILES_AT_ONCE], former)
     # A renamed memory's old file is removed only once its new file exists.
-    awaited = {slot.head.former_path for slot in holders if slot.head and slot.tracked.pending}
-    _write(store, [slot for slot in due if slot.head is None and slot.path not in awaited], former)
+    awaited = {state.head.former_path for state in with_head if state.head and state.tracked.pending}
+    _write(store, [state for state in due if state.head is None and state.path not in awaited], former)
 
 
-def _make_room(store: Store, arrivals: list[PathState], slots: Collection[PathState]) -> None:
+def _make_room(store: Store, arrivals: list[PathState], states: Collection[PathState]) -> None:
     """Remove the former files and the empty folders that are in the way of new files."""
-    _write(store, states_to_clear(store, arrivals, slots), {}, remove=True)
-    for slot in arrivals:
-        remove_empty_folder(store.directory, slot.path)
+    _write(store, states_to_clear(store, arrivals, states), {}, remove=True)
+    for state in arrivals:
+        remove_empty_folder(store.directory, state.path)
 
 
-def _write(store: Store, slots: list[PathState], former: dict[str, os.stat_result], *, remove: bool = False) -> None:
-    if not slots:
+def _write(store: Store, states: list[PathState], former: dict[str, os.stat_result], *, remove: bool = False) -> None:
+    if not states:
         return
-    heads = [slot.head for slot in slots if slot.head]
+    heads = [state.head for state in states if state.head]
     renderings = dict.fromkeys(head.id for head in heads) if remove else render(store, heads)
     work: list[tuple[PathState, Rendering | None, Swap]] = []
-    for slot in slots:
-        if slot.head and slot.head.id not in renderings:
-            slot.tracked.delay = "its text is damaged in the ledger, which `pastview verify --repair` may mend"
+    for state in states:
+        if state.head and state.head.id not in renderings:
+            state.tracked.delay = "its text is damaged in the ledger, which `pastview verify --repair` may repair"
             continue
-        rendering = renderings[slot.head.id] if slot.head else None
-        if slot.head and slot.head.deleted and slot.file is None and slot.tracked.revision_id is None:
+        rendering = renderings[state.head.id] if state.head else None
+        if state.head and state.head.deleted and state.file is None and state.tracked.revision_id is None:
             rendering = None
-        if (rendering.data if rendering else None) == (slot.file.data if slot.file else None):
-            slot.note_file(slot.head)
-            slot.tracked.pending, slot.tracked.delay = False, ""
-        elif swap := _plan_swap(store, slot, rendering):
-            work.append((slot, rendering, swap))
+        if (rendering.data if rendering else None) == (state.file.data if state.file else None):
+            state.note_file(state.head)
+            state.tracked.pending, state.tracked.delay = False, ""
+        elif swap := _plan_swap(store, state, rendering):
+            work.append((state, rendering, swap))
     bulk.insert([swap for _, _, swap in work])
     done, failed = [], []
-    for slot, rendering, swap in work:
-        like = former.get(slot.head.former_path) if slot.head else None
+    for state, rendering, swap in work:
+        like = former.get(state.head.former_path) if state.head else None
         try:
-            _carry_out(store, slot, rendering, swap, like or former.get(slot.path))
+            _carry_out(store, state, rendering, swap, like or former.get(state.path))
             done.append(swap)
         except (OSError, WriteDeferred, PastviewError) as error:
-            slot.tracked.delay = getattr(error, "strerror", None) or str(error)
+            state.tracked.delay = getattr(error, "strerror", None) or str(error)
             failed.append(swap)
     with transaction.atomic():
-        save_tracked(slot.tracked for slot in slots)
+        save_tracked(state.tracked for state in states)
         queries.mark_swaps_done(swap for swap in done if swap.old_sha256)
         queries.delete_swaps(swap for swap in done if not swap.old_sha256)
     for swap in failed:
-        # If even this fails, the row stays, and the next holder of the lock tries again.
+        # If even this fails, the row stays, and whoever locks the path next tries again.
         with suppress(OSError, PastviewError):
             recover(store, swap)
 
 
-def _plan_swap(store: Store, slot: PathState, rendering: Rendering | None) -> Swap | None:
+def _plan_swap(store: Store, state: PathState, rendering: Rendering | None) -> Swap | None:
     try:
-        if slot.file and rendering:
-            check_replaceable(slot.file)
+        if state.file and rendering:
+            check_replaceable(state.file)
     except WriteDeferred as reason:
-        slot.tracked.delay = str(reason)
+        state.tracked.delay = str(reason)
         return None
     return Swap(
         store=store,
-        path=slot.path,
+        path=state.path,
         name=new_swap_name(),
-        new_revision=slot.head if rendering else None,
+        new_revision=state.head if rendering else None,
         new_sha256=sha256(rendering.data) if rendering else "",
         new_size=len(rendering.data) if rendering else 0,
-        old_revision_id=slot.tracked.revision_id,
-        old_sha256=slot.tracked.sha256,
-        old_size=slot.tracked.size,
+        old_revision_id=state.tracked.revision_id,
+        old_sha256=state.tracked.sha256,
+        old_size=state.tracked.size,
     )
 
 
 def _carry_out(
-    store: Store, slot: PathState, rendering: Rendering | None, swap: Swap, like: os.stat_result | None
+    store: Store, state: PathState, rendering: Rendering | None, swap: Swap, like: os.stat_result | None
 ) -> None:
-    files, tracked = replacement(store, swap), slot.tracked
+    files, tracked = replacement(store, swap), state.tracked
     if rendering:
-        tracked.inode = str(files.write(rendering.data, current=slot.file, like=like))
+        tracked.inode = str(files.write(rendering.data, current=state.file, like=like))
     else:
         files.remove()
     tracked.revision, tracked.sha256, tracked.size = swap.new_revision, swap.new_sha256, swap.new_size

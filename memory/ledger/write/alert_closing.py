@@ -51,20 +51,20 @@ def _states_of(revision: Revision) -> set[Hashable]:
     return {status, (status, revision.sha256), (status, revision.sha256, revision.path)}
 
 
-def close_undone_alerts(store: Store, drafts: list[RevisionRows], actor: Actor, source: Source) -> set[int]:
+def close_undone_alerts(store: Store, batch_rows: list[RevisionRows], actor: Actor, source: Source) -> set[int]:
     """Close the alerts whose damage a batch undoes. Call it in the batch's transaction.
 
     Return the ids of the batch's revisions that exactly undo flagged outside edits, so that they raise no new alert.
     """
-    written = {item.revision.memory_id: item.revision for item in drafts if item.base}
+    written = {rows.revision.memory_id: rows.revision for rows in batch_rows if rows.base}
     flags = [_Flag(*row) for row in queries.flags(store, written.keys())]
     regained = _with_lines_back(flags, written)
     undone = [flag for flag in flags if flag in regained or flag.wanted_states & _states_of(written[flag.memory_id])]
     if not undone:
         return set()
-    version = drafts[0].revision.data_version
+    version = batch_rows[0].revision.data_version
     close_alerts(store, _finished_alerts(store, {flag.memory_id for flag in undone}), actor, source, version)
-    return _exact_returns(store, undone, written)
+    return _exact_undos(store, undone, written)
 
 
 def close_finished_alerts(store: Store) -> None:
@@ -84,7 +84,7 @@ def close_alerts(
     if not alert_ids:
         return
     with transaction.atomic(savepoint=False):
-        # A commit that extends an alert holds the audit lock first, so this must too.
+        # A commit takes the audit lock before it extends an alert, so take the locks in the same order.
         lock_until_commit(LockSpace.AUDIT, store.id)
         still_open = list(Alert.objects.filter(id__in=alert_ids, closed_at=None).values_list("id", flat=True))
         Alert.objects.filter(id__in=still_open).update(closed_at=timezone.now())
@@ -98,10 +98,12 @@ def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[in
     flags = [_Flag(*row) for row in queries.flags(store)]
     candidates = {flag.alert_id for flag in flags if memory_ids is None or flag.memory_id in memory_ids}
     concerned = {flag.memory_id for flag in flags if flag.alert_id in candidates}
-    return candidates - {flag.alert_id for flag in _standing(store, [f for f in flags if f.memory_id in concerned])}
+    return candidates - {
+        flag.alert_id for flag in _not_undone(store, [flag for flag in flags if flag.memory_id in concerned])
+    }
 
 
-def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
+def _not_undone(store: Store, flags: list[_Flag]) -> list[_Flag]:
     """Return the flags that no later revision has undone, and whose earlier text can still be restored."""
     if not flags:
         return []
@@ -116,7 +118,7 @@ def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
         last_reached[revision.memory_id] |= dict.fromkeys(_states_of(revision), revision.data_version)
         newest[revision.memory_id] = revision
     undone_at: dict[tuple[str, int, int], int] = {}
-    standing = []
+    remaining = []
     for flag in sorted(flags, key=lambda flag: flag.version):
         reached = [last_reached[flag.memory_id].get(state, 0) for state in flag.wanted_states]
         # Going back to before a run of flagged edits undoes each of them.
@@ -124,9 +126,9 @@ def _standing(store: Store, flags: list[_Flag]) -> list[_Flag]:
             reached.append(undone_at.get((flag.kind, flag.memory_id, flag.before.data_version), 0))
         undone_at[flag.kind, flag.memory_id, flag.version] = max(reached)
         if max(reached) <= flag.version and not (flag.before and flag.before.erasure):
-            standing.append(flag)
-    regained = _with_lines_back(standing, newest)
-    return [flag for flag in standing if flag not in regained]
+            remaining.append(flag)
+    regained = _with_lines_back(remaining, newest)
+    return [flag for flag in remaining if flag not in regained]
 
 
 def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Flag]:
@@ -142,7 +144,7 @@ def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Fla
     return {flag for flag, old, new in regrown if old.id in lines and lines[old.id] <= lines.get(new.id, set())}
 
 
-def _exact_returns(store: Store, undone: list[_Flag], written: dict[int, Revision]) -> set[int]:
+def _exact_undos(store: Store, undone: list[_Flag], written: dict[int, Revision]) -> set[int]:
     """Return the ids of new revisions that restore the state before a flagged edit, with only outside edits between.
 
     Undoing a requested change, such as a reviewed one, deserves an alert even if it leads back to a known state.

@@ -23,9 +23,9 @@ SHORTEST_LOST_BYTES = 200
 WATCHED_ACTIONS = (Action.WRITE, Action.OUTSIDE_EDIT)
 
 
-def raise_alerts(store: Store, drafts: list[RevisionRows], version: int, protected: list[Revision]) -> None:
+def raise_alerts(store: Store, batch_rows: list[RevisionRows], version: int, protected: list[Revision]) -> None:
     """Raise an alert for each kind of damage in a batch. `protected` are its outside edits of protected memories."""
-    changes = [(item.base, item.revision) for item in drafts if item.base]
+    changes = [(rows.base, rows.revision) for rows in batch_rows if rows.base]
     still_deleted = [(old, new) for old, new in changes if old.deleted and new.deleted]
     flagged = {
         AlertKind.PROTECTED_EDIT: protected,

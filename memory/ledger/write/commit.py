@@ -24,7 +24,7 @@ from memory.ledger.write.alert_rules import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.write.provenance import save_origins
 from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, save_rows
 
-_OF_A_MANAGED_BRANCH = (audit.Action.MIGRATE, audit.Action.REDACT)
+_MANAGED_BRANCH_ACTIONS = (audit.Action.MIGRATE, audit.Action.REDACT)
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,8 @@ class CommitMetadata:
 
 @dataclass(frozen=True)
 class Commit:
+    """A batch that has been inserted: its version and its revisions."""
+
     data_version: int
     revisions: list[Revision]
     """The saved revisions, in the order in which they were staged."""
@@ -50,58 +52,58 @@ class Commit:
 
 @contextmanager
 def commit_batch(
-    ref: Ref, steps: Sequence[StagedRevision], metadata: CommitMetadata, *, expected_head: int | None = None
+    ref: Ref, staged: Sequence[StagedRevision], metadata: CommitMetadata, *, expected_head: int | None = None
 ) -> Iterator[Commit]:
     """Commit the staged revisions as one batch. The `with` block runs in its transaction. Lock the paths first."""
-    drafts, outside = rows_for(ref, steps), metadata.action == audit.Action.OUTSIDE_EDIT
-    protected = [outside and ref.store.protection.covers(step.paths, [step.base_text, step.text]) for step in steps]
+    batch_rows, outside = rows_for(ref, staged), metadata.action == audit.Action.OUTSIDE_EDIT
+    protected = [outside and ref.store.protection.covers(new.paths, [new.base_text, new.text]) for new in staged]
     with transaction.atomic(durable=True):
         # This locks the store's row until the commit, so versions are in commit order.
         version = queries.take_version(ref.store)
-        _validate_schema(ref, drafts, metadata.action)
-        commit = append_batch(ref, drafts, metadata, version, expected_head)
+        _validate_schema(ref, batch_rows, metadata.action)
+        commit = append_batch(ref, batch_rows, metadata, version, expected_head)
         if not ref.branch:
-            _update_alerts(ref.store, drafts, metadata, version, list(compress(commit.revisions, protected)))
+            _update_alerts(ref.store, batch_rows, metadata, version, list(compress(commit.revisions, protected)))
         yield commit
 
 
 def _update_alerts(
-    store: Store, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, protected: list[Revision]
+    store: Store, batch_rows: list[RevisionRows], metadata: CommitMetadata, version: int, protected: list[Revision]
 ) -> None:
     """Close the alerts whose damage the batch undoes, and raise alerts for any damage that it does."""
     closer = metadata if metadata.action == audit.Action.RESTORE else PASTVIEW
-    returns = close_undone_alerts(store, drafts, closer.actor, closer.source)
+    undoing = close_undone_alerts(store, batch_rows, closer.actor, closer.source)
     if metadata.action in WATCHED_ACTIONS:
-        news = [item for item in drafts if item.revision.id not in returns]
-        raise_alerts(store, news, version, [revision for revision in protected if revision.id not in returns])
+        suspects = [rows for rows in batch_rows if rows.revision.id not in undoing]
+        raise_alerts(store, suspects, version, [revision for revision in protected if revision.id not in undoing])
 
 
-def _validate_schema(ref: Ref, drafts: list[RevisionRows], action: audit.Action) -> None:
+def _validate_schema(ref: Ref, batch_rows: list[RevisionRows], action: audit.Action) -> None:
     """Refuse writes and merges that break the schema, and flag outside edits that do. Restores always pass."""
-    if ref.branch and ref.branch.managed and action not in _OF_A_MANAGED_BRANCH:
+    if ref.branch and ref.branch.managed and action not in _MANAGED_BRANCH_ACTIONS:
         raise Conflict("Only Pastview writes to a release candidate's copy.")
-    written = [item for item in drafts if item.brings_text and item.fields]
+    written = [rows for rows in batch_rows if rows.brings_text and rows.fields]
     if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
-        require_valid(rules_at(ref), ((item.revision.path, item.fields) for item in written))
+        require_valid(rules_at(ref), ((rows.revision.path, rows.fields) for rows in written))
     elif action == audit.Action.OUTSIDE_EDIT and written:
         # The watcher's `Store` instance may be older than the store's first schema.
         ref.store.refresh_from_db(fields=["has_schema"])
         rules = rules_at(ref)
-        for item in written:
-            if rules and (faults := " ".join(rules.faults(item.fields))):
+        for rows in written:
+            if rules and (faults := " ".join(rules.faults(rows.fields))):
                 flag = f"It does not fit schema {rules.schema.version}: {faults}"
-                item.revision.problem = f"{item.revision.problem} {flag}".strip()
+                rows.revision.problem = f"{rows.revision.problem} {flag}".strip()
 
 
-def rows_for(ref: Ref, steps: Sequence[StagedRevision]) -> list[RevisionRows]:
+def rows_for(ref: Ref, staged: Sequence[StagedRevision]) -> list[RevisionRows]:
     """Build the unsaved rows for the staged revisions. This computes the diffs, so call it before the transaction."""
-    drafts = [build_rows(step, ref, new_memory=Memory(store=ref.store)) for step in steps]
-    credit_carried((item.revision, item.origin.carries) for item in drafts if item.origin)
-    return drafts
+    batch_rows = [build_rows(change, ref, new_memory=Memory(store=ref.store)) for change in staged]
+    credit_carried((rows.revision, rows.origin.carries) for rows in batch_rows if rows.origin)
+    return batch_rows
 
 
 def append_batch(
-    ref: Ref, drafts: list[RevisionRows], metadata: CommitMetadata, version: int, expected_head: int | None = None
+    ref: Ref, batch_rows: list[RevisionRows], metadata: CommitMetadata, version: int, expected_head: int | None = None
 ) -> Commit:
     """Insert a batch with its revisions and advance the head. Call it in the transaction that took `version`."""
     head = head_of(ref)
@@ -109,21 +111,21 @@ def append_batch(
     batch = new_batch(ref, version, metadata)
     batch.parent_version = head or None
     bulk.insert([batch])
-    _close_ranges(ref, drafts, version)
-    taken = {d.revision.path for d in drafts if not d.revision.deleted}
-    for item in drafts:
-        revision = item.revision
+    _close_ranges(ref, batch_rows, version)
+    taken = {rows.revision.path for rows in batch_rows if not rows.revision.deleted}
+    for rows in batch_rows:
+        revision = rows.revision
         revision.batch, revision.data_version = batch, version
-        if revision.deleted and (revision.path in taken or not item.claims_path):
+        if revision.deleted and (revision.path in taken or not rows.claims_path):
             revision.path_until = version
-    save_rows(drafts)
-    save_origins(ref, [(d.revision, d.origin) for d in drafts])
-    revisions = [d.revision for d in drafts]
-    advance_head(ref, version, metadata, changes=list(map(_logged, revisions)))
+    save_rows(batch_rows)
+    save_origins(ref, [(rows.revision, rows.origin) for rows in batch_rows])
+    revisions = [rows.revision for rows in batch_rows]
+    advance_head(ref, version, metadata, changes=list(map(_audit_facts, revisions)))
     return Commit(version, revisions)
 
 
-def _logged(revision: Revision) -> dict[str, str]:
+def _audit_facts(revision: Revision) -> dict[str, str]:
     change = {"path": revision.path, "op": revision.op, "sha256": revision.sha256}
     return change | {"former_path": revision.former_path} if revision.former_path else change
 
@@ -172,10 +174,12 @@ def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any)
     )
 
 
-def _close_ranges(ref: Ref, drafts: list[RevisionRows], version: int) -> None:
+def _close_ranges(ref: Ref, batch_rows: list[RevisionRows], version: int) -> None:
     """End the version ranges of the revisions that the batch replaces, and of deleted ones whose paths it takes."""
-    bases = [d.base.id for d in drafts if d.base and not is_inherited(ref, d.base)]
+    bases = [rows.base.id for rows in batch_rows if rows.base and not is_inherited(ref, rows.base)]
     if queries.close_revisions(bases, version) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
-    queries.drop_full_texts([d.base.id for d in drafts if d.base and d.continues_segment])
-    queries.free_paths(ref, [d.revision.path for d in drafts if d.claims_path and not d.keeps_path], version)
+    queries.drop_full_texts([rows.base.id for rows in batch_rows if rows.base and rows.continues_segment])
+    queries.free_paths(
+        ref, [rows.revision.path for rows in batch_rows if rows.claims_path and not rows.keeps_path], version
+    )

@@ -27,9 +27,9 @@ _TEXT_PROBLEMS = re.compile(
 def reread_revisions(store: Store, revisions: QuerySet[Revision]) -> Iterator[list[tuple[Revision, Document]]]:
     """Parse the revisions' texts again and correct what was derived from them. Yield the documents in chunks."""
     after = 0
-    while found := list(revisions.filter(id__gt=after, erasure=Erasure.KEPT).order_by("id")[:_REVISIONS_AT_ONCE]):
-        earlier_bytes = accumulate((revision.size for revision in found), initial=0)
-        chunk = [revision for revision, size in zip(found, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]
+    while candidates := list(revisions.filter(id__gt=after, erasure=Erasure.KEPT).order_by("id")[:_REVISIONS_AT_ONCE]):
+        earlier_bytes = accumulate((revision.size for revision in candidates), initial=0)
+        chunk = [revision for revision, size in zip(candidates, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]
         texts, after = readable_texts(chunk), chunk[-1].id
         documents = [(r, read_document(texts[r.id], store.encodings)) for r in chunk if r.id in texts]
         _correct(documents)

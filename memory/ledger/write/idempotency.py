@@ -28,14 +28,14 @@ class IdempotencyKey:
 
     def earlier(self) -> IdempotencyRecord | None:
         """Return the record of an earlier request with this key. Raise `Conflict` if that request was different."""
-        found = IdempotencyRecord.objects.filter(store=self._store, key=self._key).first() if self._key else None
-        if found and found.created_at <= timezone.now() - LIFETIME:
-            # The background job has not come to it yet, and the key must be free for a new record.
-            found.delete()
+        record = IdempotencyRecord.objects.filter(store=self._store, key=self._key).first() if self._key else None
+        if record and record.created_at <= timezone.now() - LIFETIME:
+            # The background job has not deleted this expired record yet, and the key must be free for a new one.
+            record.delete()
             return None
-        if found and found.request_digest != self._request:
+        if record and record.request_digest != self._request:
             raise Conflict("This Idempotency-Key was already used for a different request.")
-        return found
+        return record
 
     def keep(self, version: int, made: int | None = None) -> None:
         """Store the request's result. Call it in the transaction that does the work."""

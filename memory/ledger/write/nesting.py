@@ -73,10 +73,10 @@ def _memories_that_stay(
     """Map each blocked path to a live memory that lies inside it, or that has the name of one of its folders."""
     inside = queries.first_inside(ref, paths, leaving, version)
     folders = {folder for path in paths for folder in folders_of(path)}
-    holders = revisions_of(ref).filter(
+    occupants = revisions_of(ref).filter(
         path__in=folders - set(leaving), data_version__lte=version, path_until__gt=version
     )
-    outside = set(holders.exclude(op=Op.DELETE).values_list("path", flat=True))
+    outside = set(occupants.exclude(op=Op.DELETE).values_list("path", flat=True))
     return inside | {path: folder for path in paths for folder in folders_of(path) if folder in outside}
 
 

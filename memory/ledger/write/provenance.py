@@ -62,7 +62,7 @@ def combined(origins: Iterable[Origin | None]) -> Origin | None:
     if not given:
         return None
     lists: dict[str, Any] = {
-        name: list(dict.fromkeys(x for o in given for x in getattr(o, name)))
+        name: list(dict.fromkeys(value for origin in given for value in getattr(origin, name)))
         for name in ("tags", "revisions", "paths", "carries")
     }
     source = next((origin.source for origin in reversed(given) if origin.source), {})
@@ -76,16 +76,16 @@ def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
     A source that is merged along with them is named by its path, because it gets a new revision there.
     """
     paths = {revision.id: revision.path for revision in revisions}
-    said = Provenance.objects.filter(revision__in=paths)
-    found = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in said}
+    stated = Provenance.objects.filter(revision__in=paths)
+    origins = {row.revision_id: Origin(row.source, row.confidence, row.tags) for row in stated}
     declared = Derivation.objects.filter(revision__in=paths, kind=Derivation.Kind.DECLARED)
-    for key, source in declared.values_list("revision", "source"):
-        known = found.get(key, Origin())
+    for revision_id, source in declared.values_list("revision", "source"):
+        origin = origins.get(revision_id, Origin())
         if source in paths:
-            found[key] = replace(known, paths=[*known.paths, paths[source]])
+            origins[revision_id] = replace(origin, paths=[*origin.paths, paths[source]])
         else:
-            found[key] = replace(known, revisions=[*known.revisions, source])
-    return {key: replace(found.get(key, Origin()), carries=[key]) for key in paths}
+            origins[revision_id] = replace(origin, revisions=[*origin.revisions, source])
+    return {revision_id: replace(origins.get(revision_id, Origin()), carries=[revision_id]) for revision_id in paths}
 
 
 def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) -> None:
@@ -93,14 +93,15 @@ def save_origins(ref: Ref, written: Sequence[tuple[Revision, Origin | None]]) ->
     given = [(revision, origin) for revision, origin in written if origin]
     if not given:
         return
-    said = [(r, o) for r, o in given if o.source or o.tags or o.confidence is not None]
-    Provenance.objects.bulk_create(
-        [Provenance(revision=r, source=dict(o.source), confidence=o.confidence, tags=list(o.tags)) for r, o in said],
-        1000,
-    )
+    stated = [
+        Provenance(revision=revision, source=dict(origin.source), confidence=origin.confidence, tags=list(origin.tags))
+        for revision, origin in given
+        if origin.source or origin.tags or origin.confidence is not None
+    ]
+    Provenance.objects.bulk_create(stated, 1000)
     by_id = Revision.objects.in_bulk({key for _, o in given for key in [*o.revisions, *o.carries, o.redacts] if key})
-    late = {path for _, origin in given for path in origin.paths}
-    at_path = {r.path: r for r in revisions_of(ref).filter(path__in=late, path_until=OPEN)}
+    source_paths = {path for _, origin in given for path in origin.paths}
+    at_path = {r.path: r for r in revisions_of(ref).filter(path__in=source_paths, path_until=OPEN)}
     edges = []
     for revision, origin in given:
         for kind, sources in {

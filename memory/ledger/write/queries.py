@@ -56,7 +56,7 @@ def free_paths(ref: Ref, paths: Collection[str], version: int) -> None:
 
 def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], version: int) -> dict[str, str]:
     """Return, by folder, the first live path inside it that is not in `leaving`. Empty folders are left out."""
-    # "0" is the character after "/", so the range holds exactly the paths in the folder.
+    # "0" is the character after "/", so the range covers exactly the paths in the folder.
     statement = """
         SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
             SELECT path FROM ledger_revision

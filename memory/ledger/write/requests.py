@@ -27,7 +27,7 @@ class ChangeRequest:
     to: str = ""
     expected_sha256: str | None = None
     expected_absent: bool = False
-    """Fail if the path holds a live memory."""
+    """Fail if there is a live memory at the path."""
     origin: Origin | None = None
     src_version: int | None = None
     """The version that the writer had read. If the memory has changed since, the two changes are merged."""
@@ -70,7 +70,7 @@ def respelled(changes: Sequence[ChangeRequest], speller: Speller) -> list[Change
     if len(changes) > LIMITS.changes or not any(map(has_other_spellings, paths)):
         return list(changes)
     stored = speller.paths_to_write(paths)
-    # Where both spellings exist, a repeated delete must not go on to the second memory.
+    # If a memory exists under each spelling, repeating a delete must not delete the second one too.
     to_delete = speller.paths_to_write([change.path for change in changes if change.op == "delete"], deleted=True)
 
     def respell(change: ChangeRequest) -> ChangeRequest:

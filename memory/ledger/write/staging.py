@@ -7,6 +7,7 @@ from typing import Any
 
 from memory.db import bulk
 from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
+from memory.ledger.progress import in_chunks
 from memory.ledger.read.content import fits_in_segment
 from memory.ledger.refs import is_inherited
 from memory.ledger.write.provenance import Origin
@@ -98,19 +99,23 @@ class RevisionRows:
         return self.base is None or self.keeps_path or bool(self.revision.former_path) or not self.revision.deleted
 
 
-def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> RevisionRows:
+def build_rows(staged: StagedRevision, ref: Ref, *, new_memory: Memory) -> RevisionRows:
     """Build the rows for a staged revision. `new_memory` is used if the revision creates a memory."""
-    base, observation = step.base, step.observation or FileObservation()
-    document = read_document(step.text, ref.store.encodings)
-    added, removed = _line_counts(step, ref.store.encodings)
-    claim = _claim(step, document.fields, ref.store) if observation.mtime and step.text != step.base_text else ""
+    base, observation = staged.base, staged.observation or FileObservation()
+    document = read_document(staged.text, ref.store.encodings)
+    added, removed = _line_counts(staged, ref.store.encodings)
+    claim = (
+        _claimed_source(staged, document.fields, ref.store)
+        if observation.mtime and staged.text != staged.base_text
+        else ""
+    )
     revision = Revision(
         branch_id=ref.branch_id,
-        op=Op.DELETE if step.deleted else Op.UPDATE if base else Op.CREATE,
-        path=step.path,
-        former_path=base.path if base and base.path != step.path else "",
-        sha256=sha256(step.text),
-        size=len(step.text),
+        op=Op.DELETE if staged.deleted else Op.UPDATE if base else Op.CREATE,
+        path=staged.path,
+        former_path=base.path if base and base.path != staged.path else "",
+        sha256=sha256(staged.text),
+        size=len(staged.text),
         lines_added=added,
         lines_removed=removed,
         legacy=observation.legacy,
@@ -118,41 +123,41 @@ def build_rows(step: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revisio
         mtime=observation.mtime,
         overwrote_version=observation.overwrote_version,
         claimed_source=printable(claim)[:_CLAIM_CHARACTERS],
-        problem=printable(" ".join([observation.problem, *document.problems_at(step.path)]).strip()),
+        problem=printable(" ".join([observation.problem, *document.problems_at(staged.path)]).strip()),
     )
-    payload = Payload(revision=revision, full_text=step.text, unknown_keys=keys_to_json(observation.entry_keys))
+    payload = Payload(revision=revision, full_text=staged.text, unknown_keys=keys_to_json(observation.entry_keys))
     if base is None:
-        revision.memory = Memory.objects.get(id=step.memory_id) if step.memory_id else new_memory
+        revision.memory = Memory.objects.get(id=staged.memory_id) if staged.memory_id else new_memory
     elif is_inherited(ref, base):
         # No diff leads out of a branch, so erasing on one branch never has to repair another.
         revision.memory = base.memory
     else:
         revision.memory = base.memory
-        reverse_diff = None if step.base_text is None else make_reverse_diff(step.text, step.base_text)
+        reverse_diff = None if staged.base_text is None else make_reverse_diff(staged.text, staged.base_text)
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
-    links = linked_paths(document.fields, step.path) if document.fields and not step.deleted else []
+    links = linked_paths(document.fields, staged.path) if document.fields and not staged.deleted else []
     return RevisionRows(
-        base, revision, payload, carried_history(revision, observation), step.origin, links, document.fields
+        base, revision, payload, carried_history(revision, observation), staged.origin, links, document.fields
     )
 
 
-def _line_counts(step: StagedRevision, encodings: Sequence[str]) -> tuple[int, int]:
+def _line_counts(staged: StagedRevision, encodings: Sequence[str]) -> tuple[int, int]:
     """Return the lines added and removed, as the diff of the change shows them.
 
     A deleted memory counts as empty, except in an edit of a file that stays deleted.
     """
-    old, new = step.base_text or b"", step.text
-    was_deleted = step.base is not None and step.base.deleted
-    if was_deleted != step.deleted:
+    old, new = staged.base_text or b"", staged.text
+    was_deleted = staged.base is not None and staged.base.deleted
+    if was_deleted != staged.deleted:
         old, new = (b"", new) if was_deleted else (old, b"")
     return count_changed_lines(decode(old, encodings).text, decode(new, encodings).text)
 
 
-def _claim(step: StagedRevision, fields: dict[str, Any], store: Store) -> str:
+def _claimed_source(staged: StagedRevision, fields: dict[str, Any], store: Store) -> str:
     """Return the source that an outside edit names in its fields. Only a field that the edit changed counts."""
     named = [(name, value) for name in store.source_fields if (value := _source_field(fields, name))]
-    earlier = read_document(step.base_text, store.encodings).fields if named and step.base_text else {}
+    earlier = read_document(staged.base_text, store.encodings).fields if named and staged.base_text else {}
     return next((value for name, value in named if value != _source_field(earlier, name)), "")
 
 
@@ -177,20 +182,22 @@ def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | No
         revision.segment_length, revision.segment_bytes = base.segment_length + 1, size
 
 
-def save_rows(drafts: list[RevisionRows]) -> None:
-    bulk.insert(list({id(m): m for d in drafts if (m := d.revision.memory).pk is None}.values()))
-    for item in drafts:
-        # Assigned again, for the id that it now has.
-        item.revision.memory = item.revision.memory
-    bulk.insert([item.revision for item in drafts])
-    for item in drafts:
-        item.payload.revision = item.revision
-    for start in range(0, len(drafts), _PAYLOADS_AT_ONCE):
-        bulk.insert([item.payload for item in drafts[start : start + _PAYLOADS_AT_ONCE]])
-    bulk.insert([Link(revision_id=item.revision.id, path=path) for item in drafts for path in item.links])
-    RecordEntry.objects.bulk_create([record_entry(d.revision, d.fields) for d in drafts if is_record(d.fields)], 1000)
-    if carried := [item.carried for item in drafts if item.carried]:
-        CarriedHistory.objects.bulk_create(carried)
+def save_rows(batch_rows: list[RevisionRows]) -> None:
+    """Insert the revisions with their new memories, payloads, links and record entries."""
+    memories = {id(rows.revision.memory): rows.revision.memory for rows in batch_rows}
+    bulk.insert([memory for memory in memories.values() if memory.pk is None])
+    for rows in batch_rows:
+        # Assigning the memory again copies its new id into `memory_id`.
+        rows.revision.memory = rows.revision.memory
+    bulk.insert([rows.revision for rows in batch_rows])
+    for rows in batch_rows:
+        rows.payload.revision = rows.revision
+    for chunk in in_chunks(batch_rows, _PAYLOADS_AT_ONCE):
+        bulk.insert([rows.payload for rows in chunk])
+    bulk.insert([Link(revision_id=rows.revision.id, path=path) for rows in batch_rows for path in rows.links])
+    entries = [record_entry(rows.revision, rows.fields) for rows in batch_rows if is_record(rows.fields)]
+    RecordEntry.objects.bulk_create(entries, 1000)
+    CarriedHistory.objects.bulk_create(rows.carried for rows in batch_rows if rows.carried)
 
 
 def record_entry(revision: Revision, fields: dict[str, Any]) -> RecordEntry:

@@ -170,7 +170,7 @@ def follow(candidate: Candidate) -> None:
         def finish(version: int) -> None:
             record_merge_base(branch, main.version, to_main=False)
             if new_schema:
-                activate_schema(preview, keep_schema(store, schema), version, held=policies)
+                activate_schema(preview, keep_schema(store, schema), version, deferred=policies)
             candidate.followed_version, candidate.followed_traces = main.version, trace_count
             candidate.save(update_fields=["followed_version", "followed_traces"])
 

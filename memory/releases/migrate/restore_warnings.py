@@ -10,8 +10,8 @@ from memory.ledger.models import OPEN, Derivation, RecordEntry, Ref, Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import activation_at, rules_at, schema_version_at
-from memory.operations.restore_plan import RestorePlan
-from memory.operations.revert_plan import RevertPlan
+from memory.operations.restore import RestorePlan
+from memory.operations.revert import RevertPlan
 from memory.records.record import Record
 from memory.records.rules import Rules
 from memory.releases.migrate.forward import MIGRATIONS

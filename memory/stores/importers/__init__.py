@@ -1,1 +1,1 @@
-"""Filling a new store: from its directory, from the history blocks in its files, or from git."""
+"""Filling a new store's ledger: from its directory, from the history blocks in its files, or from git."""

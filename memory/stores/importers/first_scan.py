@@ -1,4 +1,4 @@
-"""A store's first scan: one transaction that takes in every file as it is, and modifies none."""
+"""Runs a store's first scan: one transaction that records every file as it is, and modifies none."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.disk.walk import walk
 from memory.ledger import coverage
 from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
-from memory.ledger.progress import Progress, Work, no_progress, published
+from memory.ledger.progress import Progress, Work, in_chunks, no_progress, published
 from memory.ledger.worktree.classify import mtime_of
 from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into
 from memory.ledger.worktree.queries import save_tracked
@@ -35,14 +35,14 @@ from memory.text import versions
 from memory.text.format.history_block import is_markdown
 
 _FILES_AT_ONCE, _MANY_FILES = 250, 500
-# Stands for the scan's own version, which is known only when all imported ones are.
+# A placeholder for the scan's own version, which is chosen last because it must follow every imported version.
 _LATER = versions.LAST_VERSION + 1
 _SCAN = CommitMetadata(Action.FIRST_SCAN, OUTSIDE, Source.SCAN, "First scan")
 _IMPORT = CommitMetadata(Action.FIRST_SCAN, IMPORTED, Source.IMPORT, "Imported from history blocks")
 
 
 def first_scan(store: Store, progress: Progress = no_progress) -> None:
-    """Does nothing if it was done before."""
+    """Record the store's files and import their history blocks, unless the store has been scanned before."""
     with transaction.atomic(durable=True):
         lock_until_commit(LockSpace.FIRST_SCAN, store.id)
         store.refresh_from_db(fields=["first_scan_version", "root_identity"])
@@ -74,13 +74,10 @@ class _FirstScan:
         listing = walk(store.directory)
         paths, skipped = sorted(listing.stamps), listing.skipped
         self.files = len(paths)
-        for start in range(0, len(paths), _FILES_AT_ONCE):
-            slots = [
-                read_file_into(store.main, blank_state(store, path)) for path in paths[start : start + _FILES_AT_ONCE]
-            ]
-            skipped |= {slot.path: slot.obstacle.detail for slot in slots if slot.obstacle}
-            self._save([slot for slot in slots if slot.file and not slot.obstacle])
-            progress(start + len(slots), len(paths))
+        for chunk in in_chunks(paths, _FILES_AT_ONCE, progress):
+            states = [read_file_into(store.main, blank_state(store, path)) for path in chunk]
+            skipped |= {state.path: state.obstacle.detail for state in states if state.obstacle}
+            self._save([state for state in states if state.file and not state.obstacle])
         SkippedFile.objects.bulk_create(SkippedFile(store=store, path=p, detail=why) for p, why in skipped.items())
         imported = self._batch_ids.keys() - {_LATER}
         version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
@@ -89,57 +86,58 @@ class _FirstScan:
         advance_head(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
         return version
 
-    def _save(self, slots: list[PathState]) -> None:
-        chains = {slot: list(self._drafts(slot)) for slot in slots}
-        drafts = [item for chain in chains.values() for item in chain]
-        fresh = {item.revision.data_version for item in drafts} - self._batch_ids.keys()
+    def _save(self, states: list[PathState]) -> None:
+        chains = {state: list(self._revisions_of(state)) for state in states}
+        all_rows = [rows for chain in chains.values() for rows in chain]
+        fresh = {rows.revision.data_version for rows in all_rows} - self._batch_ids.keys()
         batches = Batch.objects.bulk_create(new_batch(self._store.main, version, _IMPORT) for version in sorted(fresh))
         self._batch_ids |= {batch.data_version: batch.id for batch in batches}
-        for item in drafts:
-            item.revision.batch_id = self._batch_ids[item.revision.data_version]
-        save_rows(drafts)
-        for slot, chain in chains.items():
-            slot.note_file(chain[-1].revision)
-            slot.tracked.block_version = slot.parsed.block.newest_version if slot.parsed.block else None
-            # Text that was appended after the block is a write, so the block is due again.
+        for rows in all_rows:
+            rows.revision.batch_id = self._batch_ids[rows.revision.data_version]
+        save_rows(all_rows)
+        for state, chain in chains.items():
+            state.note_file(chain[-1].revision)
+            state.tracked.block_version = state.parsed.block.newest_version if state.parsed.block else None
+            # Text that was appended after the block counts as an edit, so the block must be written again.
             appended = len(chain) > 1 and chain[-1].revision.data_version == _LATER
-            misplaced_block = bool(slot.parsed.block_source) and not is_markdown(slot.path)
-            slot.tracked.pending = self._store.inline and (appended or misplaced_block)
-        save_tracked(slot.tracked for slot in slots)
+            misplaced_block = bool(state.parsed.block_source) and not is_markdown(state.path)
+            state.tracked.pending = self._store.inline and (appended or misplaced_block)
+        save_tracked(state.tracked for state in states)
 
-    def _drafts(self, slot: PathState) -> Iterator[RevisionRows]:
-        """The file's imported past, then a revision at the scan if that past does not end in what is there."""
-        assert slot.file is not None
-        file, block = slot.parsed, slot.parsed.block
+    def _revisions_of(self, state: PathState) -> Iterator[RevisionRows]:
+        """Yield the rows of the file's imported history, and of a new revision if the file's text differs from it."""
+        assert state.file is not None
+        file, block = state.parsed, state.parsed.block
         if block and block.versions:
-            past = self._importer.read(slot.path, file, block)
+            past = self._importer.read(state.path, file, block)
         else:
             memory = Memory(store=self._store, unknown_keys=keys_to_json(block.unknown_keys if block else {}))
             past = ImportedHistory(memory, problem=file.damage and f"Its history block is damaged: {file.damage}.")
-        base = past.drafts[-1].revision if past.drafts else None
-        imported = {item.revision.data_version for item in past.drafts}
+        base = past.rows[-1].revision if past.rows else None
+        imported = {rows.revision.data_version for rows in past.rows}
         observation = FileObservation(
-            mtime=mtime_of(slot.file),
+            mtime=mtime_of(state.file),
             problem=past.problem,
-            legacy=self._store.writes_block_to(slot.path) and not (block and block.versions),
+            legacy=self._store.writes_block_to(state.path) and not (block and block.versions),
             before=Before.NOTHING if base else past.before,
             carried=file if past.problem else None,
             carried_versions=[v for v in block.versions if v not in imported] if block else [],
         )
-        step = StagedRevision(base, past.text, slot.path, file.text, bool(block and block.deleted), observation)
-        if step.alters_something:
-            last = build_rows(step, self._store.main, new_memory=past.memory)
+        staged = StagedRevision(base, past.text, state.path, file.text, bool(block and block.deleted), observation)
+        if staged.alters_something:
+            last = build_rows(staged, self._store.main, new_memory=past.memory)
             last.revision.data_version = _LATER
-            if past.drafts:
-                supersede(past.drafts[-1], last)
-            yield from [*past.drafts, last]
+            if past.rows:
+                supersede(past.rows[-1], last)
+            yield from [*past.rows, last]
         else:
             assert base is not None
             base.problem = f"{past.problem} {base.problem}".strip()
-            yield from past.drafts[:-1]
-            yield replace(past.drafts[-1], carried=carried_history(base, observation))
+            yield from past.rows[:-1]
+            yield replace(past.rows[-1], carried=carried_history(base, observation))
 
     def _give_version(self, version: int) -> None:
+        """Replace the placeholder `_LATER` with the scan's real version."""
         branch_id = self._store.main_branch_id
         Batch.objects.filter(id=self._batch_ids[_LATER]).update(data_version=version)
         Revision.objects.filter(branch_id=branch_id, data_version=_LATER).update(data_version=version)

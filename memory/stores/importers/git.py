@@ -1,4 +1,4 @@
-"""Filling a new store with the history of memories that were kept in git."""
+"""Creates a store from the memories in a git repository, with one batch for each commit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -49,14 +49,13 @@ def import_git(
     excludes: Sequence[str] = DEFAULT_EXCLUDES,
     progress: Progress = no_progress,
 ) -> GitImport:
-    """The store watches the folder in the work tree, or else `into`, where its files are written."""
+    """Import a repository's history. The store watches `folder` in the work tree, or gets its files in `into`."""
     history = GitHistory(repository, folder and check_path(folder.strip("/")), revision)
     if history.is_bare and into is None:
         raise InvalidInput(f"{repository} has no work tree to watch. Name a new directory with --into.")
     commits = list(history.commits())
-    source = Directory(
-        repository / folder.strip("/"), PathSelection(DEFAULT_PATTERNS, excludes), skip_repositories=False
-    )
+    selection = PathSelection(DEFAULT_PATTERNS, excludes)
+    source = Directory(repository / folder.strip("/"), selection, skip_repositories=False)
     with transaction.atomic(durable=True), history.blobs() as blobs:
         checkout = Checkout(history, commits, blobs, source, watched=into is None)
         root = make_empty_directory(into) if into else source.root
@@ -68,7 +67,7 @@ def import_git(
             importer.add(commit)
             progress(done, len(commits))
         if not importer.result.batches:
-            raise InvalidInput(f"The history of {repository / folder} holds no memory file.")
+            raise InvalidInput(f"The history of {repository / folder} has no memory file.")
         importer.finish(by, files_exist=into is None)
     scan(store, progress=progress)
     return importer.result
@@ -78,38 +77,38 @@ class _Importer:
     def __init__(self, store: Store, checkout: Checkout, before: Before) -> None:
         self.result = GitImport(store)
         self._store, self._checkout, self._before = store, checkout, before
-        self._holders: dict[str, Revision] = {}
+        self._heads: dict[str, Revision] = {}
         self._files: dict[str, tuple[str, int]] = {}
 
     def add(self, commit: GitCommit) -> None:
         texts = texts_of(
-            head for c in commit.changes for path in (c.old_path, c.new_path) if (head := self._holders.get(path or ""))
+            head for c in commit.changes for path in (c.old_path, c.new_path) if (head := self._heads.get(path or ""))
         )
-        found = (self._step(commit, change, texts) for change in commit.changes)
-        steps = [step for step in found if step and step.alters_something]
+        changes = (self._stage(commit, change, texts) for change in commit.changes)
+        staged = [new for new in changes if new and new.alters_something]
         self._before = Before.NOTHING
-        if not steps:
+        if not staged:
             return
         actor = Actor(ActorKind.IMPORTED, commit.author[:150] or IMPORTED.name)
         message = commit.message[: LIMITS.message_characters]
         metadata = CommitMetadata(Action.IMPORT, actor, Source.IMPORT, message, {"git_commit": commit.id})
         version = take_version(self._store, at=min(commit.time_ms, versions.now()))
-        revisions = append_batch(self._store.main, rows_for(self._store.main, steps), metadata, version).revisions
+        revisions = append_batch(self._store.main, rows_for(self._store.main, staged), metadata, version).revisions
         for revision in revisions:
-            self._holders.pop(revision.former_path, None)
-        self._holders |= {revision.path: revision for revision in revisions}
+            self._heads.pop(revision.former_path, None)
+        self._heads |= {revision.path: revision for revision in revisions}
         self.result.batches += 1
         self.result.revisions += len(revisions)
 
-    def _step(self, commit: GitCommit, change: GitChange, texts: dict[int, bytes]) -> StagedRevision | None:
-        base = self._holders.get(change.old_path or "")
+    def _stage(self, commit: GitCommit, change: GitChange, texts: dict[int, bytes]) -> StagedRevision | None:
+        base = self._heads.get(change.old_path or "")
         file = self._read(commit, change)
         if change.old_path and (file is None or change.old_path != change.new_path):
             self._files.pop(change.old_path, None)
         if file is None or change.new_path is None:
-            # A memory that can no longer be read ends here, so that no later view shows its old text.
+            # A file that is gone or can't be read is recorded as deleted, so that no later view shows its old text.
             return StagedRevision(base, texts[base.id], base.path, texts[base.id], deleted=True) if base else None
-        base = base or self._holders.get(change.new_path)
+        base = base or self._heads.get(change.new_path)
         deleted, observation = bool(file.block and file.block.deleted), FileObservation(before=self._before)
         return StagedRevision(base, texts[base.id] if base else b"", change.new_path, file.text, deleted, observation)
 
@@ -133,7 +132,7 @@ class _Importer:
         return file
 
     def finish(self, by: Caller, *, files_exist: bool) -> None:
-        """Expect the last commit's files on disk, so that the next scan records how the work tree differs."""
+        """Track the last commit's files as if they were on disk, so that the next scan records any differences."""
         store = self._store
         metadata = CommitMetadata(Action.FIRST_SCAN, by.actor, by.source, "Imported from git")
         store.first_scan_version = append_batch(store.main, [], metadata, take_version(store)).data_version
@@ -142,6 +141,6 @@ class _Importer:
         files = self._files if files_exist else dict.fromkeys(self._files, ("", 0))
         pending = store.inline or not files_exist
         save_tracked(
-            TrackedFile(store=store, path=path, revision=self._holders[path], sha256=digest, size=size, pending=pending)
+            TrackedFile(store=store, path=path, revision=self._heads[path], sha256=digest, size=size, pending=pending)
             for path, (digest, size) in files.items()
         )

@@ -1,4 +1,4 @@
-"""Turning the history in existing blocks into the ledger's past, under its original versions."""
+"""Imports the history in files' existing history blocks as revisions, with their original versions."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -14,10 +14,10 @@ from memory.text.format.history_block import Block, Op
 from memory.text.format.memory_file import MemoryFile
 from memory.text.paths import check_path
 
-versions.DAY_MS = 86_400_000
-
 
 class _Claim(NamedTuple):
+    """A range of versions in which the history of `file` says that its memory had some path."""
+
     start: int
     end: int
     file: str
@@ -25,18 +25,18 @@ class _Claim(NamedTuple):
 
 @dataclass
 class ImportedHistory:
-    """What one file's block yields."""
+    """The revisions that one file's history block gives, or the `problem` that kept them from being imported."""
 
     memory: Memory
-    drafts: list[RevisionRows] = field(default_factory=list)
-    """Oldest first, with their versions and ranges set."""
+    rows: list[RevisionRows] = field(default_factory=list)
+    """The rows of the revisions, oldest first, with their versions and ranges set."""
     text: bytes = b""
     before: Before = Before.UNSEEN
     problem: str = ""
 
 
 class Importer:
-    """Give it the files in path order: where two claim one id or one former path, the first keeps it."""
+    """Reads the blocks of a store's files, in path order. If two claim the same id or path, the first one wins."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -52,51 +52,52 @@ class Importer:
             past.memory.uid = block.memory_id
         if max(block.versions) > self._horizon:
             return replace(past, problem="Its version is more than a day in the future, so it starts at the scan.")
-        found: list[FileVersion] = []
+        history: list[FileVersion] = []
         try:
             for version in file_versions(file):
-                found.append(version)
+                history.append(version)
         except Damaged as error:
-            reach = f"before version {found[-1].data_version} " if found else ""
+            reach = f"before version {history[-1].data_version} " if history else ""
             past.problem = f"The history in its block {reach}can't be rebuilt. {error}"
         if past.problem or block.truncated:
             past.before = Before.DROPPED
-        elif block.entries and not found[-1].legacy:
+        elif block.entries and not history[-1].legacy:
             past.before = Before.NOTHING
-        if found:
-            if problem := self._build(past, path, found):
-                return replace(past, drafts=[], before=Before.UNSEEN, problem=problem)
-            past.text = found[0].text
+        if history:
+            if problem := self._build(past, path, history):
+                return replace(past, rows=[], before=Before.UNSEEN, problem=problem)
+            past.text = history[0].text
         return past
 
-    def _build(self, past: ImportedHistory, path: str, found: list[FileVersion]) -> str:
+    def _build(self, past: ImportedHistory, path: str, history: list[FileVersion]) -> str:
+        """Build the rows of `past` from the file's versions, newest first. Return a problem, or "" if there is none."""
         paths = [path]
-        for version in found[:-1]:
+        for version in history[:-1]:
             paths.append(version.former_path or paths[-1])
         base: Revision | None = None
         base_text = b""
-        for version, held in zip(reversed(found), reversed(paths), strict=True):
+        for version, path_then in zip(reversed(history), reversed(paths), strict=True):
             observation = FileObservation(
                 legacy=version.legacy, before=Before.NOTHING if base else past.before, entry_keys=version.unknown_keys
             )
             try:
-                step = StagedRevision(
-                    base, base_text, check_path(held), version.text, version.op == Op.DELETE, observation
-                )
+                check_path(path_then)
             except PastviewError as error:
                 return f"Its history names an invalid path, so it starts at the scan. {error}"
-            item = build_rows(step, self._store.main, new_memory=past.memory)
-            item.revision.data_version = version.data_version
+            staged = StagedRevision(base, base_text, path_then, version.text, version.op == Op.DELETE, observation)
+            rows = build_rows(staged, self._store.main, new_memory=past.memory)
+            rows.revision.data_version = version.data_version
             if base is None and version.op == Op.UPDATE:
-                item.revision.op, item.revision.lines_added = Op.UPDATE, 0
-            if past.drafts:
-                supersede(past.drafts[-1], item)
-            past.drafts.append(item)
-            base, base_text = item.revision, version.text
-        return self._claim_paths(path, [item.revision for item in past.drafts])
+                rows.revision.op, rows.revision.lines_added = Op.UPDATE, 0
+            if past.rows:
+                supersede(past.rows[-1], rows)
+            past.rows.append(rows)
+            base, base_text = rows.revision, version.text
+        return self._claim_paths(path, [rows.revision for rows in past.rows])
 
     def _claim_paths(self, file: str, revisions: list[Revision]) -> str:
-        # A deleted memory gives its path up to whoever came next; see `free_deleted_paths`.
+        """Reserve the paths that the revisions had. Return a problem if another file's history had one then."""
+        # A deleted revision claims nothing, because the next memory may take its path. See `free_deleted_paths`.
         claims: list[tuple[str, _Claim]] = []
         for revision in revisions:
             if revision.deleted:
@@ -115,6 +116,7 @@ class Importer:
 
 
 def supersede(older: RevisionRows, newer: RevisionRows) -> None:
+    """End the older revision's ranges where the newer one starts, and drop its full text if they share a segment."""
     older.revision.valid_until = older.revision.path_until = newer.revision.data_version
     if newer.continues_segment:
         older.payload.full_text = None

@@ -1,4 +1,4 @@
-"""Checks of the directory against the ledger. They take the paths' locks, and change nothing."""
+"""Checks a store's directory against the ledger. The checks lock the paths, and change nothing."""
 
 import time
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ from memory.disk.locks import lock_paths
 from memory.disk.walk import walk
 from memory.ledger import coverage
 from memory.ledger.models import OPEN, Revision, Store, Swap, TrackedFile
-from memory.ledger.progress import Progress
+from memory.ledger.progress import Progress, in_chunks
 from memory.ledger.worktree.path_state import PathState, load_states
-from memory.stores.verify.findings import Damage
+from memory.stores.verify.ledger_checks import Damage
 from memory.text.encoding import printable, sha256
 from memory.text.format.file_history import file_versions
 from memory.text.format.history_block import NewerFormat, Op
@@ -22,7 +22,7 @@ _WATCHER_SECONDS = 3
 
 
 def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Damage]:
-    """Quick skips the files whose stamps are unchanged; deep reads all, and replays their blocks."""
+    """Return the damage to the files. If `deep`, also read unchanged files and rebuild their blocks' history."""
     rows = TrackedFile.objects.filter(store=store)
     stamps = dict(rows.values_list("path", "stamp"))
     listing = walk(store.directory, known=stamps)
@@ -31,13 +31,13 @@ def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Damage]
     if not deep:
         current = rows.filter(pending=False, revision__valid_until=OPEN).values_list("path", flat=True)
         paths -= {path for path in current if path in stamps and stamps[path] == listing.stamps.get(path)}
-    found = list(_examine(store, sorted(paths), deep, progress))
-    if found and coverage.running_period(store):
+    findings = list(_examine(store, sorted(paths), deep, progress))
+    if findings and coverage.running_period(store):
         time.sleep(_WATCHER_SECONDS)
-        again = _examine(store, sorted({finding.path for finding in found}), deep, progress)
-        found = [finding for finding in again if not _just_changed(store, finding.path)]
+        again = _examine(store, sorted({finding.path for finding in findings}), deep, progress)
+        findings = [finding for finding in again if not _just_changed(store, finding.path)]
     named = set(Swap.objects.filter(store=store).values_list("name", flat=True))
-    return found + [
+    return findings + [
         Damage("temporary", printable(path), "No write is under way that this temporary file belongs to.")
         for path in listing.temporaries
         if Path(path).stem not in named and store.directory.status(path)
@@ -50,34 +50,32 @@ def _just_changed(store: Store, path: str) -> bool:
 
 
 def _examine(store: Store, paths: list[str], deep: bool, progress: Progress) -> Iterator[Damage]:
-    for start in range(0, len(paths), _FILES_AT_ONCE):
-        chunk = paths[start : start + _FILES_AT_ONCE]
+    for chunk in in_chunks(paths, _FILES_AT_ONCE, progress):
         with lock_paths(Path(store.lock_folder), chunk):
-            faults = [(path, _fault(store, slot, deep)) for path, slot in load_states(store.main, chunk).items()]
+            faults = [(path, _fault(store, state, deep)) for path, state in load_states(store.main, chunk).items()]
         yield from (Damage("file", path, fault) for path, fault in faults if fault)
-        progress(start + len(chunk), len(paths))
 
 
-def _fault(store: Store, slot: PathState, deep: bool) -> str | None:
-    head = slot.head
-    if slot.obstacle:
-        # What never was a memory is one of the store's problems, but no damage.
-        return slot.obstacle.detail if slot.had_file and not slot.quiet else None
-    if slot.changed:
-        change = "is missing" if slot.file is None else "has changed" if slot.had_file else "is new"
+def _fault(store: Store, state: PathState, deep: bool) -> str | None:
+    head = state.head
+    if state.obstacle:
+        # A file that was never recorded is listed in the store's status, and does not count as damage.
+        return state.obstacle.detail if state.had_file and not state.quiet else None
+    if state.changed:
+        change = "is missing" if state.file is None else "has changed" if state.had_file else "is new"
         return f"The file {change}, and that is not recorded yet."
-    if slot.tracked.pending:
-        return f"A write is pending: {slot.tracked.delay or 'it was interrupted'}."
-    if slot.file is None:
+    if state.tracked.pending:
+        return f"A write is pending: {state.tracked.delay or 'it was interrupted'}."
+    if state.file is None:
         return "The memory is live, but has no file." if head and not head.deleted else None
-    if head is None or slot.lagging:
+    if head is None or state.lagging:
         return "The file stands for an older version than the head."
-    return _block_fault(store, slot, head) if deep else None
+    return _block_fault(store, state, head) if deep else None
 
 
-def _block_fault(store: Store, slot: PathState, head: Revision) -> str | None:
+def _block_fault(store: Store, state: PathState, head: Revision) -> str | None:
     try:
-        file = slot.parsed
+        file = state.parsed
         if sha256(file.text) != head.sha256:
             return "The file's text is not the head's."
         if store.inline and file.block and file.block.memory_id == head.memory.uid and not head.problem:

@@ -1,8 +1,9 @@
-"""Checks of the ledger against itself and against the audit log. Call them inside one snapshot."""
+"""Checks the ledger against itself and against the audit log. Call all the checks inside one snapshot."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import cast
+from typing import Literal, cast
 
 from django.db.models import Exists, OuterRef
 
@@ -13,10 +14,20 @@ from memory.ledger.models import OPEN, Batch, Erasure, Revision, Store
 from memory.ledger.progress import Progress
 from memory.ledger.read.content import diff_text, readable_texts, text_of
 from memory.stores import queries
-from memory.stores.verify.findings import Damage
 from memory.text.format.delta_chain import Delta, replay
 
 _TEXTS_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Damage:
+    """One fault that verification found."""
+
+    kind: Literal["chain", "text", "file", "temporary", "audit", "root"]
+    path: str
+    detail: str
+    revision: Revision | None = field(default=None, compare=False)
+    """The revision whose text is damaged, if that is the fault."""
 
 
 def check_structure(store: Store) -> Iterator[Damage]:
@@ -25,7 +36,8 @@ def check_structure(store: Store) -> Iterator[Damage]:
 
 
 def check_audit(store: Store, *, deep: bool) -> Iterator[Damage]:
-    yield from (Damage("audit", "", sentence) for sentence in audit.breaks(store.id))
+    """Check the audit chain, and that it has one entry for each batch. If `deep`, compare each batch's changes too."""
+    yield from (Damage("audit", "", fault) for fault in audit.breaks(store.id))
     entries = AuditEntry.objects.filter(chain=store.id).exclude(data_version=None)
     batches = Batch.objects.filter(branch__store=store)
     # History that the first scan imports has that scan's one entry.
@@ -44,15 +56,15 @@ def check_audit(store: Store, *, deep: bool) -> Iterator[Damage]:
 
 
 def check_texts(store: Store, *, deep: bool, progress: Progress) -> Iterator[Damage]:
-    """Rebuild every head; if deep, every text and every diff."""
+    """Check that every head's text can be rebuilt. If `deep`, check every text and every diff."""
     kept = Revision.objects.filter(branch__store=store, erasure=Erasure.KEPT).order_by("memory", "data_version")
     for revision in kept.filter(payload=None):
         yield Damage("text", revision.path, f"Version {revision.data_version} has lost its payload.", revision)
     revisions = kept if deep else kept.filter(valid_until=OPEN)
     total, done, stream = revisions.count(), 0, revisions.iterator(1000)
     while chunk := list(islice(stream, _TEXTS_AT_ONCE)):
-        sound = readable_texts(chunk)
-        yield from filter(None, (_damage(revision) for revision in chunk if revision.id not in sound))
+        readable = readable_texts(chunk)
+        yield from filter(None, (_damage(revision) for revision in chunk if revision.id not in readable))
         progress(done := done + len(chunk), total)
     if deep:
         yield from _check_diffs_between_segments(store)
@@ -67,7 +79,7 @@ def _damage(revision: Revision) -> Damage | None:
 
 
 def _check_diffs_between_segments(store: Store) -> Iterator[Damage]:
-    """No read applies these, but the history blocks are written from them."""
+    """Check the diffs that link one segment to the next. Reads never use them, but history blocks do."""
     chain = Revision.objects.filter(branch_id=store.main_branch_id)
     for older in chain.filter(payload__full_text__isnull=False).exclude(valid_until=OPEN).iterator(1000):
         following = chain.filter(memory=older.memory_id, data_version=older.valid_until)
@@ -77,6 +89,5 @@ def _check_diffs_between_segments(store: Store) -> Iterator[Damage]:
                 try:
                     list(replay(text_of(newer), [link, Delta(older.sha256, None)]))
                 except Damaged as error:
-                    yield Damage(
-                        "text", newer.path, f"The diff of version {newer.data_version} is damaged. {error}", newer
-                    )
+                    detail = f"The diff of version {newer.data_version} is damaged. {error}"
+                    yield Damage("text", newer.path, detail, newer)

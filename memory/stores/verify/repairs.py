@@ -1,4 +1,4 @@
-"""Mending damage. A text is only ever replaced by one that has the recorded hash."""
+"""Repairs damaged texts and files. A text is only ever replaced by a copy that has the recorded hash."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -25,13 +25,12 @@ from memory.text.format.history_block import NewerFormat
 from memory.text.format.memory_file import parse_file
 
 
-def mend_texts(store: Store, memory_ids: Iterable[int]) -> None:
-    """Encode these memories' chains again, from whatever sound copies the ledger and the files hold."""
+def repair_texts(store: Store, memory_ids: Iterable[int]) -> None:
+    """Store these memories' texts and diffs again, from any intact copies in the ledger and in their files."""
     for head in current_heads(store.main, memory_ids).values():
         with lock_paths(Path(store.lock_folder), [head.path]), transaction.atomic():
-            chain = list(
-                Revision.objects.filter(branch_id=head.branch_id, memory=head.memory_id).order_by("-data_version")
-            )
+            revisions = Revision.objects.filter(branch_id=head.branch_id, memory=head.memory_id)
+            chain = list(revisions.order_by("-data_version"))
             payloads = Payload.objects.in_bulk([revision.id for revision in chain])
             texts = _recover(chain, payloads, _texts_in_file(store, head.path))
             _encode(chain, payloads, texts)
@@ -48,22 +47,22 @@ def _texts_in_file(store: Store, path: str) -> Iterator[bytes]:
 
 
 def _recover(newest_first: list[Revision], payloads: dict[int, Payload], copies: Iterable[bytes]) -> dict[str, bytes]:
-    """Texts by hash. A sound text and a sound diff give the text before."""
+    """Return every recoverable text by hash. An intact text with an intact diff also gives the text before it."""
     stored = (cast(bytes, payload.full_text) for payload in payloads.values() if payload.full_text is not None)
     texts = {sha256(text): text for text in [*copies, *stored]}
     for newer, older in pairwise(newest_first):
         if newer.sha256 in texts and older.sha256 not in texts and newer.id in payloads:
-            links = [Delta(None, diff_text(cast(bytes, payloads[newer.id].reverse_diff))), Delta(older.sha256, None)]
+            deltas = [Delta(None, diff_text(cast(bytes, payloads[newer.id].reverse_diff))), Delta(older.sha256, None)]
             with suppress(PastviewError):
-                *_, texts[older.sha256] = replay(texts[newer.sha256], links)
+                *_, texts[older.sha256] = replay(texts[newer.sha256], deltas)
     return texts
 
 
 def _encode(newest_first: list[Revision], payloads: dict[int, Payload], texts: dict[str, bytes]) -> None:
-    """What could not be recovered is left as it is, and still reads as damaged."""
-    found = [None if revision.erasure else texts.get(revision.sha256) for revision in newest_first]
+    """Save new full texts and diffs. A revision whose text was not recovered is left alone, and stays damaged."""
+    recovered = [None if revision.erasure else texts.get(revision.sha256) for revision in newest_first]
     reachable = False
-    for depth, (revision, text, older) in enumerate(zip(newest_first, found, [*found[1:], None], strict=True)):
+    for depth, (revision, text, older) in enumerate(zip(newest_first, recovered, [*recovered[1:], None], strict=True)):
         if text is None:
             reachable = False
             continue
@@ -73,26 +72,26 @@ def _encode(newest_first: list[Revision], payloads: dict[int, Payload], texts: d
         payload.full_text = None if reachable and depth % SEGMENT_LENGTH else text
         payload.save()
         reachable = reverse_diff is not None
-    # The next write starts a new segment, so that this one can't outgrow what a read follows.
+    # Mark the segment as full, so that the next write starts a new one and this one never gets too long to read.
     Revision.objects.filter(id=newest_first[0].id).update(segment_length=LONGEST_SEGMENT)
 
 
-def mend_files(store: Store, paths: list[str]) -> None:
-    """Record what the files hold, then write from the ledger those that lag or are lacking."""
+def repair_files(store: Store, paths: list[str]) -> None:
+    """Record any outside edits of the files, then write those that are outdated or missing from the ledger."""
     sync_paths(store, paths, Source.SCAN)
     for path in paths:
-        with suppress(PastviewError), lock_and_sync(store.main, [path]) as slots:
-            slot = slots[path]
-            if slot.file and slot.head and not slot.lagging and sha256(slot.parsed.text) != slot.head.sha256:
-                # The ledger's note of this file is wrong. With the note gone, the scan that follows records it.
-                TrackedFile.objects.filter(id=slot.tracked.id).delete()
-            elif store.inline or slot.lagging or slot.file is None:
+        with suppress(PastviewError), lock_and_sync(store.main, [path]) as states:
+            state = states[path]
+            if state.file and state.head and not state.lagging and sha256(state.parsed.text) != state.head.sha256:
+                # The tracked file is wrong. Without it, the scan that follows records the file as it is.
+                TrackedFile.objects.filter(id=state.tracked.id).delete()
+            elif store.inline or state.lagging or state.file is None:
                 mark_pending(store.main, [path])
-                reload_ledger(store.main, slots)
+                reload_ledger(store.main, states)
 
 
 def remove_unfinished_temporaries(store: Store, paths: Iterable[str]) -> None:
-    """Only those that hold Pastview's own bytes. A displaced file may hold someone's text, and stays."""
+    """Remove the temporary files that Pastview wrote. A displaced file may contain someone's text, and is kept."""
     for path in paths:
         if path.endswith(".new"):
             with suppress(OSError, PastviewError), store.directory.folder_of(path) as (folder, name):
