@@ -11,6 +11,7 @@ from memory.access.models import AuditEntry, Token
 from memory.access.users import create_user
 from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
+from tests.support.pages import for_file
 
 ROLES = ["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
 SERVER_OWNER = {"server owner"}
@@ -314,12 +315,13 @@ def walk_the_console(bench, other, version, alert, release, log_in):
     for who in ("viewer", "reviewer"):
         for screen in ("tags", "branches"):
             assert browsers[who].post(f"/stores/{bench.name}/{screen}", {"name": "u"}).status_code == 403
-        for form in ({"delete": "1"}, {"reason": "r"}):
+        for form in ({"act": "delete"}, {"reason": "r"}):
             assert browsers[who].post(f"/stores/{bench.name}/tasks/{numbers['task_id']}", form).status_code == 403
+    address = f"/stores/{bench.name}/reviews/{numbers['proposal_id']}"
     for who in ("viewer", "agent"):
-        for act in ("resolve", "approve", "reject", "share", "withdraw", "viewed"):
-            address = f"/stores/{bench.name}/reviews/{numbers['proposal_id']}"
+        for act in ("resolve", "approve", "reject", "share", "withdraw"):
             assert browsers[who].post(address, {"act": act, "reason": "r"}).status_code == 403, act
+        assert browsers[who].post(address, for_file("d/a.md", act="viewed", digest="")).status_code == 403
     assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"delete": "t"}).status_code == 403
 
 

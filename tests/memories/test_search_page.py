@@ -3,6 +3,7 @@ import re
 
 from memory.search.embedding.embedder import embedder
 from tests.support.api import delete, put
+from tests.support.pages import plan_of, shown
 
 
 def search(owner, bench, code=200, **query):
@@ -53,6 +54,8 @@ def test_history_vectors_are_previewed_and_set(bench, owner):
     bench.put("a.md", "horse")
     bench.found("horse")
     address = f"/stores/{bench.name}/history-vectors"
-    assert "1 replaced passage<" in owner.get(address).text
-    assert "The store keeps history vectors" in owner.post(address, {"keep": "true"}, follow=True).text
+    preview = owner.get(address)
+    assert "1 replaced passage<" in preview.text
+    assert "The store keeps history vectors" in owner.post(address, {"plan": plan_of(preview)}, follow=True).text
+    assert "changed after your preview" in shown(owner.post(address, {"plan": plan_of(preview)}), 409)
     assert bench.status()["history_vectors"]

@@ -7,7 +7,7 @@ from memory.releases.jobs import tend_releases
 from memory.releases.models import Candidate, RunNote
 from memory.releases.spec.definitions import Proposed
 from tests.support.api import delete, ok, put, refusal
-from tests.support.pages import field_of, shown, url
+from tests.support.pages import field_of, plan_of, shown, url
 from tests.support.releases import EXAMPLE, example, propose, record
 from tests.support.releasing import BILLING, QUESTIONS, act, context, reads, release, state, to_the_canary, work
 
@@ -73,7 +73,8 @@ def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(ben
     work(bench, risky, "paused", lambda task: "Tuesday" in str(context(bench, QUESTIONS[2], task=task)), group="deploy")
     assert "key workflow failed" in state(bench, risky)["reason"]
     assert {ok(bench.post("/tasks", name="t"))["branch"] for _ in range(8)} == {"main"}
-    owner.post(url(bench, f"releases/{risky}"), {"act": "roll_back", "reason": "It broke deployments"})
+    address = url(bench, f"releases/{risky}")
+    owner.post(address, {"act": "roll_back", "plan": plan_of(owner.get(address)), "reason": "It broke deployments"})
     assert state(bench, risky)["stage"] == "rolled_back"
     assert [found[:1] for found in reads(bench, task=bench.start(scope=BILLING))] == [found[:1] for found in stable]
     assert (bench.read("meanwhile.md"), bench.findings()) == ("Learned in the canary.", [])

@@ -2,7 +2,7 @@ import re
 
 from console.sample import store
 from tests.support.api import put
-from tests.support.pages import field_of, plan_of, shown, url
+from tests.support.pages import field_of, for_file, inputs_of, plan_of, shown, url
 
 
 def test_the_task_page_shows_what_it_saw_consumed_and_wrote(bench, owner):
@@ -28,7 +28,10 @@ def test_private_writes_are_merged_as_they_were_previewed(bench, owner):
     preview = owner.get(url(bench, f"tasks/{task}"))
     assert ("Merge 1 file" in shown(preview), "<script>alert" in preview.text) == (True, False)
     bench.commit(put("b.md", "unseen"), task=task)
-    owner.post(url(bench, f"tasks/{task}"), {"through": field_of(preview, "through"), "reason": "why"})
+    owner.post(
+        url(bench, f"tasks/{task}"),
+        {"through": field_of(preview, "through"), "plan": plan_of(preview), "reason": "why"},
+    )
     assert bench.texts() == {"a.md": "previewed"}
 
 
@@ -39,17 +42,36 @@ def test_a_stale_resolution_keeps_the_typing_and_the_newer_change(bench, owner):
     address = url(bench, f"reviews/{proposal['id']}")
 
     def send(page, text):
-        key = re.search(r'name="take-(\w+)"', page.text).group(1)
-        form = {f"take-{key}": "text", f"text-{key}": text}
-        form |= {name: field_of(page, name) for name in (f"head-{key}", f"digest-{key}")}
-        return owner.post(address, form | {"plan": plan_of(page), "reason": "why"}, follow=True)
+        form = inputs_of(page) | for_file("a.md", take="text", text=text)
+        return owner.post(address, form | {"act": "resolve", "reason": "why"}, follow=True)
 
     preview = owner.get(address)
     bench.put("a.md", "theirs\r\nb\r\nnewer\r\n")
     again = send(preview, "both\nb\nc\n")
     assert "changed after your preview" in shown(again, 409)
     assert "both\r\nb\r\nnewer\r\n</textarea>" in again.text
-    assert not re.search(r'name="take-[^>]* checked', again.text)
+    assert not re.search(r'-take"[^>]* checked', again.text)
     assert "See how it was merged" in shown(send(again, "both\nb\nnewer\n"))
     assert "already decided" in shown(send(again, "twice"), 409)
     assert bench.read("a.md") == "both\r\nb\r\nnewer\r\n"
+
+
+def test_a_tasks_merge_gets_a_new_preview_if_its_file_changed(bench, owner):
+    bench.put("a.md", "one\n\n\ntwo\n")
+    task = bench.start(writes="private")
+    bench.commit(put("a.md", "ONE\n\n\ntwo\n"), task=task)
+    address = url(bench, f"tasks/{task}")
+    stale = inputs_of(owner.get(address)) | {"act": "", "reason": "Typed with care"}
+    bench.put("a.md", "one\n\n\nTWO\n")
+    fresh = owner.post(address, stale)
+    assert "changed after your preview" in shown(fresh, 409)
+    assert bench.read("a.md") == "one\n\n\nTWO\n"
+    owner.post(address, inputs_of(fresh) | {"act": ""})
+    assert bench.read("a.md") == "ONE\n\n\nTWO\n"
+
+
+def test_a_bad_task_filter_is_shown_beside_its_field(bench, owner):
+    bench.start()
+    for screen in ("tasks", "tasks/export"):
+        page = owner.get(url(bench, screen, outcome="nope", group="typed"))
+        assert ("valid choice" in shown(page, 422), inputs_of(page)["group"]) == (True, "typed")

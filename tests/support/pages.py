@@ -4,6 +4,8 @@ import html
 import re
 from urllib.parse import urlencode
 
+from memory.text.encoding import sha256
+
 
 def url(bench, screen, **query):
     return f"/stores/{bench.name}/{screen}?{urlencode(query, doseq=True)}"
@@ -20,6 +22,22 @@ def field_of(response, name):
 
 def plan_of(response):
     return field_of(response, "plan")
+
+
+def inputs_of(response):
+    """Return what a browser would send for the inputs and text areas of the page's main part, if nothing is touched."""
+    main, values = response.text.partition("<main")[2].partition("</main>")[0], {}
+    for tag in re.findall("<input [^>]*>", main):
+        attributes = dict(re.findall(r'(\w+)="([^"]*)"', tag))
+        if "name" in attributes and (attributes["type"] not in ("radio", "checkbox") or " checked" in tag):
+            values[attributes["name"]] = attributes.get("value", "")
+    values |= re.findall(r'(?s)<textarea name="(.*?)".*?>\n(.*?)</textarea>', main)
+    return {name: html.unescape(value) for name, value in values.items()}
+
+
+def for_file(path, **values):
+    """Return `values` under the names that a proposal's page gives to the inputs of one file."""
+    return {f"{sha256(path.encode())[:16]}-{name}": value for name, value in values.items()}
 
 
 def submit_form(http, address, **form):

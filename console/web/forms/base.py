@@ -45,6 +45,11 @@ class Form(forms.Form):
         """Return the cleaned values as attributes, or None if the form was not sent or has errors."""
         return SimpleNamespace(**self.cleaned_data) if self.is_valid() else None
 
+    def sent_values(self) -> SimpleNamespace:
+        """Return the cleaned values as attributes, with None for each that is invalid or whose form was not sent."""
+        self.is_valid()
+        return SimpleNamespace(**dict.fromkeys(self.fields) | getattr(self, "cleaned_data", {}))
+
     def show(self, **values: object) -> None:
         """Display these values in place of the submitted or initial ones. This does not change what is cleaned."""
         self.is_valid()

@@ -135,6 +135,13 @@ class ChoiceField(Field, forms.ChoiceField):
         return next((key for key in keys if key == text), keys[0]) or None
 
 
+class ActionField(ChoiceField):
+    """The value of the button that was pressed, in a form with several. No action is the default."""
+
+    def __init__(self, *actions: str) -> None:
+        super().__init__("", dict.fromkeys(["", *actions], ""))
+
+
 class ListField(Field):
     """All values of the inputs that share a name, without the blank ones."""
 

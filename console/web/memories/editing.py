@@ -1,4 +1,4 @@
-"""Creating and editing a memory."""
+"""The editor, which creates or changes a memory."""
 
 from typing import Any
 
@@ -36,52 +36,54 @@ def edit(page: StoreContext) -> HttpResponse:
     form = page.form(EditForm)
     if not (data := form.valid_data()):
         path = page.text("path")
-        typing = start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix"))
-        return _editor(page, form, typing.typed(form["text"].data or "") if form.is_bound else typing)
-    typing = new_memory(data.path).typed(data.text)
+        state = start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix"))
+        return _editor(page, form, state.typed(form["text"].data or "") if form.is_bound else state)
+    state = new_memory(data.path).typed(data.text)
     with page.form_errors(PastviewError, field="" if data.base else "path"):
         if data.base is not None:
-            typing = start_editing(page.ref, data.path, data.base, by=page.caller).typed(data.text)
+            state = start_editing(page.ref, data.path, data.base, by=page.caller).typed(data.text)
         if data.preview:
-            return _editor(page, form, typing)
+            return _editor(page, form, state)
         if data.keep_both is not None:
-            return _merged(page, form, *keep_both(page.ref, data.keep_both, data.text, by=page.caller))
-        if typing.base and typing.text.encode() == typing.base_text:
+            return _after_stale_edit(page, form, *keep_both(page.ref, data.keep_both, data.text, by=page.caller))
+        if state.base and state.text.encode() == state.base_text:
             raise InvalidInput("The text has not changed, so there is nothing to save.", field="text")
-        outcome = save(page.ref, typing, by=page.caller, reason=data.reason)
+        outcome = save(page.ref, state, by=page.caller, reason=data.reason)
         if isinstance(outcome, StaleEdit):
-            return _merged(page, form, typing, outcome, status=409)
-        return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, typing)))
-    return _editor(page, form, typing)
+            return _after_stale_edit(page, form, state, outcome, status=409)
+        return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, state)))
+    return _editor(page, form, state)
 
 
-def _path_now(page: StoreContext, typing: EditorState) -> str:
+def _path_now(page: StoreContext, state: EditorState) -> str:
     """Return where the memory is, since it may have been renamed while the person typed."""
-    if typing.base is None:
-        return typing.path
+    if state.base is None:
+        return state.path
     with page.reading() as view:
-        return revisions.latest_in(view, [typing.base.memory_id])[typing.base.memory_id].path
+        return revisions.latest_in(view, [state.base.memory_id])[state.base.memory_id].path
 
 
-def _merged(page: StoreContext, form: Form, started: EditorState, stale: StaleEdit, status: int = 200) -> HttpResponse:
+def _after_stale_edit(
+    page: StoreContext, form: Form, started: EditorState, stale: StaleEdit, status: int = 200
+) -> HttpResponse:
     theirs = text_diff(started.base_text, stale.carried.base_text, page.store.encodings)
-    return _editor(page, form, stale.carried, status=status, started=started, overtaken=stale, theirs=theirs)
+    return _editor(page, form, stale.carried, status=status, started=started, stale=stale, theirs=theirs)
 
 
-def _editor(page: StoreContext, form: Form, typing: EditorState, **context: Any) -> HttpResponse:
-    form.show(path=typing.path, text=typing.text, base=typing.base and typing.base.data_version)
-    form.fields["text"].widget.attrs["lang"] = language(typing.text)
-    form.fields["text" if typing.base else "path"].widget.attrs["autofocus"] = not form.is_bound
-    text = typing.text.encode()
+def _editor(page: StoreContext, form: Form, state: EditorState, **context: Any) -> HttpResponse:
+    form.show(path=state.path, text=state.text, base=state.base and state.base.data_version)
+    form.fields["text"].widget.attrs["lang"] = language(state.text)
+    form.fields["text" if state.base else "path"].widget.attrs["autofocus"] = not form.is_bound
+    text = state.text.encode()
     document = read_document(text)
     return page.render(
         "memories/edit.html",
         fragment="memories/partials/edit_preview.html",
-        typing=typing,
-        converts=not is_utf8(typing.base_text),
+        state=state,
+        converts=not is_utf8(state.base_text),
         document=document,
-        html=rendered(page, document, typing.path),
-        diff=text_diff(typing.base_text, text, page.store.encodings) if typing.base else None,
+        html=rendered(page, document, state.path),
+        diff=text_diff(state.base_text, text, page.store.encodings) if state.base else None,
         form=form,
         **context,
     )

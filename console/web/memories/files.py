@@ -1,4 +1,4 @@
-"""The file browser, and the quick jump."""
+"""The file browser, the dialog that finds a file by name, and the download of a folder."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -74,8 +74,8 @@ def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str
 def jump(page: StoreContext) -> HttpResponse:
     name = page.text("name").strip()
     with page.reading() as view:
-        found = listing.best_named(listing.select_memories(view, name=name), name, limit=_JUMPS) if name else []
-    return page.render("memories/partials/jumps.html", revisions=found, name=name)
+        matches = listing.best_named(listing.select_memories(view, name=name), name, limit=_JUMPS) if name else []
+    return page.render("memories/partials/jumps.html", revisions=matches, name=name)
 
 
 @console_view(Target.REF, "files", versioned=True)

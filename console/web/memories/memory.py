@@ -1,7 +1,9 @@
-"""One memory: its content, its timeline and its blame."""
+"""The pages of one memory: its content, its timeline and its blame."""
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from django import forms
@@ -63,11 +65,10 @@ def with_revision(view_function: Callable[[StoreContext, View, Revision], HttpRe
 @with_revision
 def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     document = read_document(text := text_of(revision), page.store.encodings)
-    judge = None if revision.deleted else RetrievalFilter.of(view, Situation())
-    verdict = judge.verdict(revision) if judge else None
+    retrieval = None if revision.deleted else RetrievalFilter.of(view, Situation())
     return page.render(
         "memories/memory.html",
-        verdict=verdict,
+        verdict=retrieval.verdict(revision) if retrieval else None,
         schema_version=written_under(page.ref, Record(document.fields), revision.data_version),
         made_by=maker_of(page.store, Record(document.fields), by=page.caller),
         view=view,
@@ -77,13 +78,9 @@ def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
         forgotten=revisions.was_forgotten(revision),
         document=document,
         protected=not page.ref.branch and page.store.protection.covers([revision.path], [text]),
-        fields=[(key, _shown(value)) for key, value in document.fields.items()],
+        fields=[(key, value if isinstance(value, str) else to_json(value)) for key, value in document.fields.items()],
         html=None if page.text("show") == "source" else rendered(page, document, revision.path, view),
     )
-
-
-def _shown(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value)
 
 
 @console_view(Target.REF, "files", versioned=True)
@@ -111,17 +108,15 @@ def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
 @console_view(Target.REF, "files", versioned=True)
 @with_revision
 def blame_page(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
-    runs, start = blame(view, revision), page.number("after") or 0
+    runs = blame(view, revision)
     ages = sorted({run.revision.data_version for run in runs})
     # From 0 for the oldest lines to 4 for the newest.
     recency = {version: 4 - (len(ages) - 1 - index) * 5 // len(ages) for index, version in enumerate(ages)}
-    rows = []
-    for run in runs:
-        numbered = enumerate(run.lines, run.first_line)
-        if lines := [(number, line) for number, line in numbered if start < number <= start + _BLAMED_LINES]:
-            rows.append((run, lines, recency[run.revision.data_version]))
-    more = sum(len(run.lines) for run in runs) > start + _BLAMED_LINES
+    numbered = [(index, line) for index, run in enumerate(runs) for line in enumerate(run.lines, run.first_line)]
+    shown = page.paginate(numbered, _BLAMED_LINES)
+    rows = [
+        (runs[index], [line for _index, line in group], recency[runs[index].revision.data_version])
+        for index, group in groupby(shown.items, key=itemgetter(0))
+    ]
     sample = "".join(line for run in runs[:20] for line in run.lines[:20])
-    return page.render(
-        "memories/blame.html", revision=revision, rows=rows, sample=sample, next=more and start + _BLAMED_LINES
-    )
+    return page.render("memories/blame.html", revision=revision, rows=rows, sample=sample, next=shown.next)

@@ -1,4 +1,4 @@
-"""Renaming and deleting a memory."""
+"""The pages that rename and delete a memory."""
 
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _

@@ -1,4 +1,4 @@
-"""How one store is doing."""
+"""The overview of one store, and the status fragments that pages poll."""
 
 from dataclasses import dataclass, replace
 
@@ -19,23 +19,23 @@ from memory.search.status import index_status
 from memory.stores.status import store_status
 
 _RECENT_BATCHES, _RECENT_ALERTS, _BUSIEST = 8, 3, 6
-_COUNTS = {Period.HOUR: 24, Period.DAY: 30, Period.WEEK: 52}
+_BUCKETS = {Period.HOUR: 24, Period.DAY: 30, Period.WEEK: 52}
 _RANGES = {Period.HOUR: _("24 hours"), Period.DAY: _("30 days"), Period.WEEK: _("1 year")}
-_HEIGHT, _LEAST_HEIGHT = 1000, 20
+_HEIGHT, _MIN_HEIGHT = 1000, 20
 
 
 @dataclass(frozen=True)
 class Bar:
     bucket: Bucket
     segments: list[tuple[str, int, int]]
-    """Each one's op, top and height, in thousandths of the chart."""
+    """Each segment's op, top and height, in thousandths of the chart's height."""
 
 
 def _bar(bucket: Bucket, peak: int) -> Bar:
     segments, top = [], _HEIGHT
     for op, count in (("create", bucket.creates), ("update", bucket.updates), ("delete", bucket.deletes)):
         if count:
-            height = max(_LEAST_HEIGHT, count * (_HEIGHT - 2 * _LEAST_HEIGHT) // peak)
+            height = max(_MIN_HEIGHT, count * (_HEIGHT - 2 * _MIN_HEIGHT) // peak)
             segments.append((op, top := top - height, height))
     return Bar(bucket, segments)
 
@@ -43,8 +43,8 @@ def _bar(bucket: Bucket, peak: int) -> Bar:
 @console_view(Target.REF, "overview", versioned=True)
 def overview(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
-        period = page.choice("period", ["", *Period]) or fitting_period(view, _COUNTS)
-        buckets = activity(view, period, _COUNTS[period], timezone.get_current_timezone())
+        period = page.choice("period", ["", *Period]) or fitting_period(view, _BUCKETS)
+        buckets = activity(view, period, _BUCKETS[period], timezone.get_current_timezone())
         peak = max(bucket.changes for bucket in buckets)
         state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items
         return page.render(
@@ -73,7 +73,7 @@ def services(page: StoreContext) -> HttpResponse:
 
 @console_view(Target.REF, "status")
 def health(page: StoreContext) -> HttpResponse:
-    """Polled by every page. `seen` is the head that the page was made at."""
+    """Render the header's status, which every page polls. `seen` is the head at which that page was rendered."""
     seen, newer = page.number("seen") or 0, 0
     if 0 < seen < page.health.head:
         with page.reading() as view:

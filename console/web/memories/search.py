@@ -1,40 +1,53 @@
-"""Search: in the present, at a version, or both side by side."""
+"""The search page, which shows the present, a past version or both side by side, and the history vectors' page."""
 
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy as _
 
-from console.http.errors import status_of
 from console.http.targets import Target
 from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
+from console.web.common.preview import PlanForm, preview_or_apply
+from console.web.forms.base import QueryForm
+from console.web.forms.fields import CheckboxField, ChoiceField, ConditionsField, PrefixField, TextField, TimeField
 from memory.access.roles import Permission
-from memory.core.errors import Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable
+from memory.core.errors import Inexact, Pruned, Unavailable
 from memory.ledger.read.views import PRESENT, ViewRequest
-from memory.operations.base import execute
 from memory.records.rules import Situation, pairs_of
 from memory.search.embedding.embedder import embedder
-from memory.search.index.vector_rows import SetHistoryVectors, replaced_passages
+from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.hits import Hit
 from memory.search.query.search import Results, SearchMode, search
 from memory.text import versions
 
 _HITS = 20
-_MODES = {
-    SearchMode.HYBRID: gettext_lazy("Words and meaning"),
-    SearchMode.WORDS: gettext_lazy("Words"),
-    SearchMode.VECTOR: gettext_lazy("Meaning"),
-}
-_STATUSES = {
-    SearchStatus.ACTIVE: gettext_lazy("Live"),
-    SearchStatus.DELETED: gettext_lazy("Deleted"),
-    SearchStatus.ANY: gettext_lazy("Live or deleted"),
-}
+_MODES = {SearchMode.HYBRID: _("Words and meaning"), SearchMode.WORDS: _("Words"), SearchMode.VECTOR: _("Meaning")}
+_STATUSES = {SearchStatus.ACTIVE: _("Live"), SearchStatus.DELETED: _("Deleted"), SearchStatus.ANY: _("Live or deleted")}
+_REFINES = {"data-refines": True}
+"""Marks a field whose change runs the search again."""
+
+
+class SearchForm(QueryForm):
+    q = TextField(_("Query"), {"id": "query"}, widget=forms.SearchInput)
+    mode = ChoiceField(_("Match by"), _MODES, _REFINES)
+    prefix = PrefixField({"size": 16, "placeholder": "users/"})
+    field = ConditionsField()
+    status = ChoiceField(_("Status"), _STATUSES, _REFINES)
+    exact = CheckboxField(
+        _("Exact"), _REFINES | {"title": _("Rank as this query at this version always will, or say why not")}
+    )
+    compare = CheckboxField(_("Then beside now"), _REFINES)
+    scope = TextField(
+        _("Scope"), {"placeholder": "team=acme project=billing"}, parse=lambda text: pairs_of(text.split())
+    )
+    valid_at = TimeField(_("Valid at"), attrs=_REFINES)
+    all_records = CheckboxField(_("Also withheld records"), _REFINES)
 
 
 @dataclass(frozen=True)
@@ -42,46 +55,44 @@ class Row:
     hit: Hit
     rank: int
     other_rank: int | None
-    """The same memory's place in the list beside this one."""
+    """The same memory's rank in the list beside this one."""
 
 
 @console_view(Target.REF, "search", versioned=True)
 def search_page(page: StoreContext) -> HttpResponse:
-    query, offset = page.text("q"), page.number("after") or 0
-    mode, status = page.choice("mode", _MODES), page.choice("status", _STATUSES)
-    fields = [condition for condition in page.request.GET.getlist("field") if condition.strip()]
+    form, context = page.form(SearchForm), dict[str, Any]()
+    form.fields["q"].widget.attrs["autofocus"] = not form["q"].data
+    if not page.past:
+        form.hide("compare")
+    if not page.store.has_schema:
+        form.hide("scope", "valid_at", "all_records")
+    with page.form_errors(Inexact, Pruned, Unavailable):
+        if (data := form.valid_data()) and data.q:
+            context = _search(page, data)
+    response = page.render("memories/search.html", fragment="memories/partials/search_swap.html", form=form, **context)
+    # htmx would not show the page of a 503.
+    response.status_code = min(response.status_code, 422)
+    return response
+
+
+def _search(page: StoreContext, data: SimpleNamespace) -> dict[str, Any]:
     with page.reading() as view:
         pinned = ViewRequest(view.moment if page.store.has_schema else view.version, include_legacy=True)
-    outcome: dict[str, Any] = {}
-    code = 200
-    if query.strip():
-        try:
-            filters, exact = Filters(page.text("prefix"), status, fields, _situation(page)), bool(page.text("exact"))
-            run = partial(search, page.ref, query, by=page.caller, mode=mode, filters=filters, exact=exact)
-            results = run(view=pinned, offset=offset, limit=_HITS)
-            now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and page.text("compare") else None
-        except (Inexact, InvalidInput, LimitExceeded, Pruned, Unavailable) as refusal:
-            # Under the form, which keeps what was typed. The browser swaps in no 503.
-            outcome, code = {"refusal": refusal.detail}, min(status_of(refusal), 422)
-        else:
-            outcome = {"results": results, "rows": _rows(results, now, offset), "now": now}
-            outcome["now_rows"] = _rows(now, results, offset) if now else []
-            outcome["next"] = offset + _HITS if results.more or (now and now.more) else None
-    return page.render(
-        "memories/search.html",
-        fragment="memories/partials/search_swap.html",
-        status=code,
-        form={"query": query, "mode": mode, "status": status, "fields": [*fields, ""]},
-        filtered=bool(page.text("prefix") or fields or status != SearchStatus.ACTIVE),
-        modes=_MODES,
-        statuses=_STATUSES,
-        **outcome,
-    )
-
-
-def _situation(page: StoreContext) -> Situation | None:
-    valid_at = versions.from_time(time) if (time := page.moment("valid_at")) else None
-    return None if page.text("all_records") else Situation(pairs_of(page.text("scope").split()), valid_at)
+    situation = Situation(data.scope or {}, data.valid_at and versions.from_time(data.valid_at))
+    filters = Filters(data.prefix, data.status, data.field, None if data.all_records else situation)
+    offset = page.number("after") or 0
+    run = partial(search, page.ref, data.q, by=page.caller, mode=data.mode, filters=filters, exact=data.exact)
+    results = run(view=pinned, offset=offset, limit=_HITS)
+    now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and data.compare else None
+    return {
+        "query": data.q,
+        "filtered": data.prefix or data.field or data.status != SearchStatus.ACTIVE,
+        "results": results,
+        "rows": _rows(results, now, offset),
+        "now": now,
+        "now_rows": now and _rows(now, results, offset),
+        "next": offset + _HITS if results.more or (now and now.more) else None,
+    }
 
 
 def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
@@ -91,12 +102,10 @@ def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def history_vectors(page: StoreContext) -> HttpResponse:
-    if not page.posted:
-        passages = replaced_passages(page.store).count()
-        return page.render("memories/history_vectors.html", passages=passages, words_only=embedder.unavailable)
-    keep = page.request.POST.get("keep")
-    if keep not in ("true", "false"):
-        raise InvalidInput("keep must be true or false.")
-    execute(SetHistoryVectors(page.store, keep == "true"), by=page.caller)
-    kept, dropped = _("The store keeps history vectors."), _("The store does not keep history vectors.")
-    return page.go_to("maintenance", kept if keep == "true" else dropped)
+    # The fingerprint covers the direction, so a stale page can't switch the setting back.
+    form, keep = page.form(PlanForm), not page.store.history_vectors
+    plan, applied = preview_or_apply(page, form, SetHistoryVectors(page.store, keep))
+    if applied:
+        kept, dropped = _("The store keeps history vectors."), _("The store does not keep history vectors.")
+        return page.go_to("maintenance", kept if keep else dropped)
+    return page.render("memories/history_vectors.html", form=form, plan=plan, words_only=embedder.unavailable)

@@ -17,32 +17,33 @@ from memory.text.paths import folders_of
 class TreeLevel:
     prefix: str
     nodes: list[tuple[str, "TreeLevel | None"]]
-    """Each path, with its own branch if it is an open folder. An empty path stands for names that are left out."""
+    """Each path, with the level below it if it is an open folder. An empty path stands for names that are left out."""
     next: str | None
 
 
 def tree_to(view: View, path: str) -> TreeLevel:
-    """Open along the way to `path`, which is a file, or a folder with its final slash."""
+    """Return the tree with every folder above `path` open. `path` is a file, or a folder with its final slash."""
     prefixes = ["", *(f"{folder}/" for folder in folders_of(path))]
-    below = _branch(view, prefixes[-1], path, None)
+    below = _level(view, prefixes[-1], path, None)
     for prefix, child in reversed(list(pairwise(prefixes))):
-        below = _branch(view, prefix, child, below)
+        below = _level(view, prefix, child, below)
     return below
 
 
-def _branch(view: View, prefix: str, child: str, below: TreeLevel | None) -> TreeLevel:
-    found = list_children(view, prefix, limit=PAGE_SIZE)
-    paths = found.items
-    if found.next and child not in (prefix, *paths):
+def _level(view: View, prefix: str, child: str, below: TreeLevel | None) -> TreeLevel:
+    """Return the entries of one folder. If `child` is not on their first page, skip ahead to it."""
+    children = list_children(view, prefix, limit=PAGE_SIZE)
+    paths = children.items
+    if children.next and child not in (prefix, *paths):
         kept = [] if below else [path for path in paths if path.endswith("/")]
-        found = list_children(view, prefix, start=child, limit=PAGE_SIZE)
-        paths = [*kept, "", *found.items]
-    return TreeLevel(prefix, [(path, below if path == child else None) for path in paths], found.next)
+        children = list_children(view, prefix, start=child, limit=PAGE_SIZE)
+        paths = [*kept, "", *children.items]
+    return TreeLevel(prefix, [(path, below if path == child else None) for path in paths], children.next)
 
 
 @console_view(Target.REF, "files", versioned=True)
 def tree(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
-        found = list_children(view, page.text("prefix"), start=page.text("after"), limit=PAGE_SIZE)
-    branch = TreeLevel(page.text("prefix"), [(path, None) for path in found.items], found.next)
-    return page.render("memories/partials/branch.html", branch=branch)
+        children = list_children(view, page.text("prefix"), start=page.text("after"), limit=PAGE_SIZE)
+    level = TreeLevel(page.text("prefix"), [(path, None) for path in children.items], children.next)
+    return page.render("memories/partials/tree_level.html", level=level)

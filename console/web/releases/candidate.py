@@ -1,122 +1,147 @@
-"""One candidate: its evidence, its scorecard, its shadow and its canary, and the owner's decisions."""
+"""The page of one release candidate: its evidence, scorecard, shadow and canary, and the owner's decisions."""
 
 import json
+from types import SimpleNamespace
 from typing import Any
 
+from django import forms
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext, chosen, whole_number
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
+from console.web.common.preview import ConfirmForm
+from console.web.forms.fields import ActionField, ListField, NumberField, TextField
 from console.web.history.diffs import text_diff
-from memory.access.roles import Permission
+from memory.access.roles import Caller, Permission
+from memory.core.errors import StaleHead
 from memory.operations.base import execute, preview
 from memory.records.sources import as_yaml
 from memory.records.traces import Trace
 from memory.releases import inputs, runs
-from memory.releases.deploy import canary, candidates, publish, shadow
+from memory.releases.deploy import canary, candidates, shadow
 from memory.releases.deploy.preview_branch import released
-from memory.releases.models import UNDER_WAY, Candidate, Run, Stage, Status
+from memory.releases.deploy.publish import RollBackRelease
+from memory.releases.models import UNDER_WAY, Candidate, Run, Status
 from memory.releases.spec.definitions import events_of
 from memory.releases.spec.schema_diff import changes_between
 
-_SHOWN = 20
+_DIFFERENCES_READ = 200
+
+
+class DecisionForm(ConfirmForm):
+    """The buttons that move a candidate to another stage. `plan` is that of rolling it back."""
+
+    act = ActionField("replay", "approve", "reject", "shadow", "canary", "pause", "roll_back")
+    run = NumberField()
+    kind = ListField(_("Kinds of record that need your review"), widget=forms.CheckboxSelectMultiple)
+    progress = TextField()
+    """How far the candidate had come when the page was shown."""
 
 
 @console_view(Target.STORE, "releases", Permission.READ_CANDIDATES)
 def candidate(page: StoreContext, candidate_id: int) -> HttpResponse:
-    found, error = candidates.find_candidate(page.store, candidate_id, by=page.caller), None
+    candidate = candidates.find_candidate(page.store, candidate_id, by=page.caller)
+    form = page.form(DecisionForm, data=page.request.POST or None)
     if page.posted:
         page.caller.require(Permission.REPLAY)
-        try:
-            _act(page, found)
-            return HttpResponseRedirect(page.link("candidate", found.id))
-        except FORM_ERRORS as refusal:
-            error, found = refusal, candidates.find_candidate(page.store, candidate_id, by=page.caller)
-    run, release = candidates.last_run(found), found.release
+        with page.form_errors():
+            if data := form.valid_data():
+                _act(candidate, data, page.caller)
+                return HttpResponseRedirect(page.link("candidate", candidate.id))
+        candidate = candidates.find_candidate(page.store, candidate_id, by=page.caller)
+    run, release = candidates.last_run(candidate), candidate.release
+    report = run and runs.report_of(run, by=page.caller)
+    form.show(run=run and run.id, progress=_progress(candidate))
+    if candidate.stage in UNDER_WAY and page.may["publish"]:
+        form.show(plan=preview(RollBackRelease(candidate), by=page.caller).fingerprint)
+    label = _("I have reviewed what it does to %(kind)s records.")
+    form.fields["kind"].widget.choices = (
+        [(kind, label % {"kind": kind}) for kind in report.review_kinds] if report else []
+    )
     return page.render(
         "releases/candidate.html",
-        error=error,
-        candidate=found,
+        form=form,
+        candidate=candidate,
         release=release,
-        evidence=_evidence(page, found),
+        evidence=_evidence(page, candidate),
         changes=changes_between(release.parent, release.schema),
         diff=text_diff(as_yaml(release.parent).encode(), as_yaml(release.schema).encode(), page.store.encodings),
         transform=as_yaml(release.transform) if release.transform.rules else "",
         run=run,
-        report=run and runs.report_of(run, by=page.caller),
-        lists=_lists(page, run),
-        windows=canary.windows_of(found),
-        own=found.author_reference == page.caller.actor.reference,
-        reason=page.request.POST.get("reason", ""),
-        **(_live(page, found) if page.may["read"] else {}),
+        report=report,
+        cases=_notable_cases(run, page.caller) if run and report and page.may["read_cases"] else {},
+        windows=canary.windows_of(candidate),
+        is_author=candidate.author_reference == page.caller.actor.reference,
+        **(_live_details(page, candidate) if page.may["read"] else {}),
     )
 
 
-def _evidence(page: StoreContext, found: Candidate) -> list[tuple[Any, ...]]:
-    """Each name with its trace, its event, and whether only the candidate has it."""
-    names = [name.partition("#")[0] for name in found.proposed.evidence]
-    stored = inputs.traces_in(inputs.list_traces(page.store, by=page.caller).filter(name__in=names))
-    known, brought = events_of(stored), events_of([*map(Trace.model_validate, found.own_traces)])
-    return [(name, *(brought | known).get(name, ("", None)), name not in known) for name in found.proposed.evidence]
+def _progress(candidate: Candidate) -> str:
+    return f"{candidate.stage}/{len(candidate.windows)}"
 
 
-def _lists(page: StoreContext, run: Run | None) -> dict[str, list[Any]]:
-    """The failing cases, for those who may read them."""
-    logs = runs.logs_of(run, by=page.caller) if run and run.report and page.may["read_cases"] else []
+def _act(candidate: Candidate, data: SimpleNamespace, by: Caller) -> None:
+    # From a stale page, these would resume a canary that has failed since, or cancel an approval that was given since.
+    if data.act in ("canary", "replay") and data.progress != _progress(candidate):
+        raise StaleHead("The candidate changed after you opened this page, so nothing was done. Check it again.")
+    match data.act:
+        case "replay":
+            candidates.start_replay(candidate, by=by)
+        case "approve":
+            candidates.approve(candidate, data.run or 0, data.kind, by=by, reason=data.reason)
+        case "reject":
+            candidates.reject(candidate, by=by, reason=data.reason)
+        case "shadow":
+            shadow.start_shadow(candidate, by=by)
+        case "canary":
+            canary.start_canary(candidate, by=by)
+        case "pause":
+            canary.pause(candidate, by=by, reason=data.reason)
+        case "roll_back":
+            execute(RollBackRelease(candidate), by=by, reason=data.reason, expected_plan=data.plan)
+
+
+def _evidence(page: StoreContext, candidate: Candidate) -> list[tuple[Any, ...]]:
+    """Return each cited event as its name, its trace, the event, and whether the candidate brought the trace."""
+    cited = candidate.proposed.evidence
+    traces = inputs.list_traces(page.store, by=page.caller).filter(name__in=[name.partition("#")[0] for name in cited])
+    stored, brought = events_of(inputs.traces_in(traces)), events_of([*map(Trace.model_validate, candidate.own_traces)])
+    return [(name, *(brought | stored).get(name, ("", None)), name not in stored) for name in cited]
+
+
+def _notable_cases(run: Run, by: Caller) -> dict[str, list[Any]]:
+    logs = runs.logs_of(run, by=by)
     return {
-        "regressed": [log for log in logs if log.regressed][:_SHOWN],
-        "overconfident": [log for log in logs if log.overconfident][:_SHOWN],
-        "failing": [log for log in logs if log.candidate.stage and not log.regressed][:_SHOWN],
-        "fixed": [log for log in logs if log.parent.stage and not log.candidate.stage][:_SHOWN],
+        "regressed": [log for log in logs if log.regressed],
+        "overconfident": [log for log in logs if log.overconfident],
+        "failing": [log for log in logs if log.candidate.stage and not log.regressed],
+        "fixed": [log for log in logs if log.parent.stage and not log.candidate.stage],
     }
 
 
-def _live(page: StoreContext, found: Candidate) -> dict[str, Any]:
-    reads, shown = shadow.compared_reads(found, by=page.caller), dict[str, Any]()
-    with page.reading() as view:
-        if found.status == Status.REVIEW_REQUIRED:
-            shown["migration"] = released(view, found)
-    if found.stage in UNDER_WAY and found.proposal:
-        shown["copy"] = found.proposal.source
+def _live_details(page: StoreContext, candidate: Candidate) -> dict[str, Any]:
+    """Return the part of the context that names live memories."""
+    reads = shadow.compared_reads(candidate, by=page.caller)
     differing = reads.filter(differs=True)
-    return shown | {
+    distinct = {(read.query, str(read.situation["scope"])): read for read in differing[:_DIFFERENCES_READ]}
+    with page.reading() as view:
+        migration = released(view, candidate) if candidate.status == Status.REVIEW_REQUIRED else None
+    return {
+        "migration": migration,
+        "copy": candidate.proposal.source if candidate.stage in UNDER_WAY and candidate.proposal else None,
         "compared": reads.count(),
         "differing": differing.count(),
-        "differences": list({(r.query, str(r.situation["scope"])): r for r in differing[: _SHOWN * 10]}.values())[
-            :_SHOWN
-        ],
-        "mapping": list(found.mapping.items())[: _SHOWN * 5],
+        "differences": list(distinct.values()),
+        "mapping": list(candidate.mapping.items()),
     }
-
-
-def _act(page: StoreContext, found: Candidate) -> None:
-    form, by = page.request.POST, page.caller
-    reason = form.get("reason", "")
-    match chosen(form, "act", ["replay", "approve", "reject", "shadow", "canary", "pause", "roll_back"]):
-        case "replay":
-            candidates.start_replay(found, by=by)
-        case "approve":
-            candidates.approve(found, whole_number(form, "run") or 0, form.getlist("kind"), by=by, reason=reason)
-        case "reject":
-            candidates.reject(found, by=by, reason=reason)
-        case "shadow":
-            shadow.start_shadow(found, by=by)
-        case "canary":
-            canary.start_canary(found, by=by)
-        case "pause":
-            canary.pause(found, by=by, reason=reason)
-        case "roll_back":
-            # If it was published meanwhile, its files would change with no preview.
-            operation = publish.RollBackRelease(found)
-            expected = "" if found.stage == Stage.FULL else preview(operation, by=by)
-            execute(operation, by=by, reason=reason, expected_plan=expected)
 
 
 @console_view(Target.STORE, "releases", Permission.READ_CASES)
 def package(page: StoreContext, run_id: int) -> HttpResponse:
     content = runs.package_of(runs.find_run(page.store, run_id, by=page.caller), by=page.caller)
-    saved = content_disposition_header(True, f"{page.store.name}-run-{run_id}.json") or ""
+    disposition = content_disposition_header(True, f"{page.store.name}-run-{run_id}.json") or ""
     text = json.dumps(content, indent=2, ensure_ascii=False)
-    return HttpResponse(text, content_type="application/json", headers={"Content-Disposition": saved})
+    return HttpResponse(text, content_type="application/json", headers={"Content-Disposition": disposition})

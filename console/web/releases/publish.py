@@ -1,48 +1,43 @@
-"""The previews of publishing a release and of rolling it back."""
+"""The pages that preview and confirm publishing a release, and rolling it back."""
 
 from django.http import HttpResponse, HttpResponseRedirect
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, StoreContext
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
+from console.web.common.preview import ConfirmForm, preview_or_apply
 from console.web.history.diffs import DIFFS_AT_ONCE, FileDiff, text_diff
 from memory.access.roles import Permission
 from memory.ledger.write.staging import StagedRevision
-from memory.operations.base import execute, preview
-from memory.releases.deploy import candidates
-from memory.releases.deploy import publish as deploy
+from memory.releases.deploy.candidates import find_candidate
+from memory.releases.deploy.publish import Publish, RollBackRelease
 
 
 @console_view(Target.STORE, "releases", Permission.PUBLISH)
 def publish(page: StoreContext, candidate_id: int) -> HttpResponse:
-    return _preview(page, candidate_id, deploy.Publish)
+    return _confirm(page, Publish(find_candidate(page.store, candidate_id, by=page.caller)))
 
 
 @console_view(Target.STORE, "releases", Permission.PUBLISH)
 def roll_back(page: StoreContext, candidate_id: int) -> HttpResponse:
-    return _preview(page, candidate_id, deploy.RollBackRelease)
+    return _confirm(page, RollBackRelease(find_candidate(page.store, candidate_id, by=page.caller)))
 
 
-def _preview(page: StoreContext, number: int, operation: type[deploy.Publish | deploy.RollBackRelease]) -> HttpResponse:
-    found, form, error = candidates.find_candidate(page.store, number, by=page.caller), page.request.POST, None
-    if page.posted:
-        try:
-            execute(operation(found), by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
-            return HttpResponseRedirect(page.link("candidate", found.id))
-        except FORM_ERRORS as refusal:
-            error, found = refusal, candidates.find_candidate(page.store, number, by=page.caller)
-    plan, start = preview(operation(found), by=page.caller), page.number("after") or 0
-    end = start + 2 * DIFFS_AT_ONCE
+def _confirm(page: StoreContext, operation: Publish | RollBackRelease) -> HttpResponse:
+    form = page.form(ConfirmForm)
+    plan, applied = preview_or_apply(page, form, operation)
+    if applied:
+        return HttpResponseRedirect(page.link("candidate", operation.candidate.id))
+    files = page.paginate(plan.files, 2 * DIFFS_AT_ONCE)
     return page.render(
         "releases/release_plan.html",
-        error=error,
-        candidate=found,
-        publishes=operation is deploy.Publish,
+        form=form,
+        candidate=operation.candidate,
+        publishes=isinstance(operation, Publish),
         plan=plan,
         deletes=sum(file.deleted for file in plan.files),
-        rows=[(file, _diff(file, page.store.encodings)) for file in plan.files[start:end]],
-        next=end if end < len(plan.files) else None,
-        reason=form.get("reason", ""),
+        rows=[(file, _diff(file, page.store.encodings)) for file in files.items],
+        next=files.next,
     )
 
 

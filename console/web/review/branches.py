@@ -1,4 +1,4 @@
-"""The list of branches, and one branch beside the main line."""
+"""The list of branches, and the page that compares one branch with main."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
 from console.web.forms.base import Form, QueryForm, ReasonForm
 from console.web.forms.fields import TextField
-from console.web.history.diffs import text_diff
+from console.web.history.diffs import FileDiff, text_diff
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
 from memory.db.pagination import newest_first
@@ -20,6 +20,7 @@ from memory.history.log import count_newer
 from memory.history.tags import named_view
 from memory.ledger.read.views import PRESENT, open_view
 from memory.merging.branch_diff import diff_branch
+from memory.merging.inputs import MergeInput
 from memory.merging.models import State
 from memory.merging.proposals.lifecycle import visible_proposals
 
@@ -45,12 +46,9 @@ def branches(page: StoreContext) -> HttpResponse:
             start = named_view(page.store, data.start, timezone.get_current_timezone()) if data.start else PRESENT
             created = lifecycle.create_branch(page.store, data.name, start, by=page.caller)
             return HttpResponseRedirect(page.link("files", branch=created.name))
-    found = lifecycle.list_branches(
-        page.store, by=page.caller, name=filters.cleaned_data["name"] if filters.is_valid() else ""
-    )
-    return page.render(
-        "review/branches.html", form=form, filters=filters, branches=newest_first(found, page.number("after"), _SHOWN)
-    )
+    matching = lifecycle.list_branches(page.store, by=page.caller, name=filters.sent_values().name or "")
+    listed = newest_first(matching, page.number("after"), _SHOWN)
+    return page.render("review/branches.html", form=form, filters=filters, branches=listed)
 
 
 @console_view(Target.REF, "reviews")
@@ -64,26 +62,26 @@ def branch(page: StoreContext) -> HttpResponse:
             return replace(page, ref=page.store.main).go_to("branches", _("The branch is deleted."))
         if page.form(Form, "sync").is_valid():
             outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
-            return (
-                page.wrote(outcome, str(done)) if outcome.needs_review or outcome.wrote else page.go_to("branch", done)
-            )
+            return page.wrote(outcome, str(done)) if outcome.needs_review or outcome.wrote else page.go_to("branch", done)
         if data := form.valid_data():
             proposal = exchange.propose_branch(page.ref, by=page.caller, message=data.reason)
             return HttpResponseRedirect(page.link("proposal", proposal.id))
     with open_view(page.store.main, page.caller) as main:
         behind = count_newer(main, branch.synced_version)
-    start, candidates = page.number("after") or 0, diff_branch(page.store, branch, to_main=True).inputs
-    waiting = visible_proposals(page.store, page.caller).filter(state=State.OPEN)
+    changes = diff_branch(page.store, branch, to_main=True).inputs
+    shown = page.paginate(changes, _SHOWN)
     return page.render(
         "review/branch.html",
         form=form,
         behind=behind,
-        count=len(candidates),
-        rows=[
-            (c, text_diff(c.base or b"", c.text or b"", page.store.encodings))
-            for c in candidates[start : start + _SHOWN]
-        ],
-        next=start + _SHOWN if start + _SHOWN < len(candidates) else None,
-        offered=waiting.filter(source=branch).first(),
-        deletes=lifecycle.may_delete(branch, page.caller),
+        count=len(changes),
+        rows=[(change, input_diff(change, page.store.encodings)) for change in shown.items],
+        next=shown.next,
+        proposal=visible_proposals(page.store, page.caller).filter(state=State.OPEN, source=branch).first(),
+        may_delete=lifecycle.may_delete(branch, page.caller),
     )
+
+
+def input_diff(change: MergeInput, encodings: list[str]) -> FileDiff:
+    """Return the diff from the base of a change to its proposed text."""
+    return text_diff(change.base or b"", change.text or b"", encodings)

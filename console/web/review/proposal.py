@@ -1,26 +1,27 @@
 """The page of one proposal, open or decided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext, whole_number
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
-from console.web.history.diffs import FileDiff, text_diff
-from console.web.review.proposal_forms import act_on, form_key, typed_text
+from console.web.history.diffs import text_diff
+from console.web.review.branches import input_diff
+from console.web.review.proposal_forms import FileReview, ReviewForm, act_on, needs_override, was_sent
+from console.web.review.reviews import TrialForm
 from memory.access.roles import Permission
-from memory.merging.models import NoteKind, Proposal, ProposedChange, ReviewNote, State
+from memory.merging.models import NoteKind, Proposal, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
-from memory.merging.proposals.plan import ProposalPlan, text_digest
-from memory.merging.three_way import MergeResult
+from memory.merging.proposals.plan import ProposalPlan
 from memory.operations.base import preview
 from memory.rollback.proposals import rolled_back_sources
 from memory.tasks import rollout
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
-
-_FILES_SHOWN = PAGE_SIZE
 
 
 @dataclass(frozen=True)
@@ -30,118 +31,122 @@ class _Comment:
     quoted: str = ""
 
 
-@dataclass(frozen=True)
-class _Row:
-    key: str
-    change: ProposedChange
-    item: MergeResult
-    head_diff: FileDiff
-    candidate_diff: FileDiff
-    take: str
-    text: str
-    digest: str
-    viewed: bool
-    comments: list[_Comment]
-
-
 @console_view(Target.STORE, "reviews")
 def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
-    found, error = lifecycle.find_proposal(page.store, proposal_id, by=page.caller), None
+    proposal = lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
     if page.posted:
         page.caller.require(Permission.COMMENT)
-    if page.posted and found.state == State.OPEN:
-        try:
-            return act_on(page, found)
-        except FORM_ERRORS as refusal:
-            error, found = refusal, lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
-    rollouts = [
-        (rollout.with_current_state(item), *rollout.arms_of(item)) for item in found.rollouts.order_by("-id")[:3]
+    if proposal.state != State.OPEN:
+        return _decided_page(page, proposal)
+    plan, posted = preview(decide.MergeProposal(proposal), by=page.caller), page.request.POST.dict()
+    form = page.form(ReviewForm, data=posted or None)
+    shown = page.paginate(sorted(plan.items, key=lambda pair: (not pair[1].conflict, not pair[1].diverged)))
+    # A file that a newer change has pushed to another page stays on this one, so that its choice is not lost.
+    paths = {change.path for change, _item in shown.items}
+    pushed_off = [
+        (change, item) for change, item in plan.items if change.path not in paths and was_sent(change, posted)
     ]
-    notes = list(found.notes.order_by("id"))
-    if found.state != State.OPEN:
-        return _decided(page, found, notes, rollouts=rollouts)
-    plan, is_author = preview(decide.MergeProposal(found), by=page.caller), review.is_author(found, page.caller)
-    items = sorted(plan.items, key=lambda pair: (not pair[1].conflict, not pair[1].diverged))
-    approvals = [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL]
-    overrides = is_author and not found.ref.branch and review.is_sole_owner(found, page.caller)
+    files = [FileReview(page, posted, *pair) for pair in [*shown.items, *pushed_off]]
+    if form.is_valid() and not any(file.form.errors for file in files):
+        act_on(proposal, plan, form, files, page.caller)
+        if form.failure:
+            proposal = lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
+        elif proposal.data_version:
+            merged = _("Proposal {number} is merged.").format(number=proposal.id)
+            return replace(page, ref=proposal.ref).done(merged, proposal.data_version)
+        elif proposal.state != State.OPEN:
+            return HttpResponseRedirect(page.link("proposal", proposal.id))
+    if proposal.state != State.OPEN:
+        return _decided_page(page, proposal)
+    response = _open_page(page, proposal, plan, form, files, shown.next)
+    if form.is_bound and response.status_code == 200 and form.cleaned_data["plan"] == plan.fingerprint:
+        # There is no message to read at the top, so the page keeps its scroll position.
+        response["HX-Reswap"] = "innerHTML show:none"
+    return response
+
+
+def _open_page(
+    page: StoreContext,
+    proposal: Proposal,
+    plan: ProposalPlan,
+    form: ReviewForm,
+    files: list[FileReview],
+    next_page: str | None,
+) -> HttpResponse:
+    by, sent, notes = page.caller, form.sent_values(), list(proposal.notes.order_by("id"))
+    shared = _approvals_and_rollouts(proposal, notes, plan)
+    rolling = next((each for each, _main, _branch in shared["rollouts"] if each.ended_at is None), None)
+    form.show(plan=plan.fingerprint, result=plan.result)
+    if not form["percent"].data:
+        form.show(percent=round(rolling.share * 100) if rolling else 10)
+    has_choices = any(file.has_choice for file in files)
+    paths, paths_shown = {change.path for change, _item in plan.items}, {file.change.path for file in files}
     return page.render(
         "review/resolve.html",
-        error=error,
-        proposal=found,
+        **shared,
         plan=plan,
-        rows=[_row(page, found, plan, notes, *pair) for pair in items[:_FILES_SHOWN]],
-        sources=lifecycle.sources_of([change for change, _item in items[:_FILES_SHOWN]], by=page.caller),
-        rolled_back=rolled_back_sources(found, by=page.caller),
-        unseen=len(items[_FILES_SHOWN:]),
-        unseen_conflicts=sum(bool(item.conflict) for _change, item in items[_FILES_SHOWN:]),
+        form=form,
+        changed=form.is_bound and sent.plan != plan.fingerprint,
+        unsaved=has_choices or sent.reason or sent.comment or any(file.sent.comment for file in files),
+        rows=[_row(page, proposal, file, notes) for file in files],
+        next=next_page,
+        first_page=not page.number("after"),
+        later_files=len(paths - paths_shown),
+        later_conflicts=len(set(plan.conflicts) - paths_shown),
+        sources=lifecycle.sources_of([file.change for file in files], by=by),
+        rolled_back=rolled_back_sources(proposal, by=by),
         comments=[
-            _Comment(r, bool(r.path))
-            for r in notes
-            if r.kind == NoteKind.COMMENT and r.path not in {c.path for c, _item in items}
+            _Comment(note, outdated=bool(note.path))
+            for note in notes
+            if note.kind == NoteKind.COMMENT and note.path not in paths
         ],
-        approvals=approvals,
-        approved=any(current for _note, current in approvals),
-        is_author=is_author,
-        overrides=overrides,
-        decides=decide.may_resolve(found, page.caller),
-        rejects=decide.may_reject(found, page.caller),
-        rollouts=rollouts,
-        rolling=next((item for item, *_arms in rollouts if item.ended_at is None), None),
-        reason=page.request.POST.get("reason", ""),
+        # An approval that arrives meanwhile must not replace this reviewer's choices by a button that merges it all.
+        approved=review.is_approved(proposal, plan) and not has_choices,
+        is_author=review.is_author(proposal, by),
+        overrides=needs_override(proposal, by),
+        decides=decide.may_resolve(proposal, by),
+        rejects=decide.may_reject(proposal, by),
+        rolling=rolling,
+        search_form=page.form(TrialForm, data=None, auto_id="trial_%s"),
     )
 
 
-def _row(
-    page: StoreContext,
-    found: Proposal,
-    plan: ProposalPlan,
-    notes: list[ReviewNote],
-    change: ProposedChange,
-    item: MergeResult,
-) -> _Row:
-    form, base, key = page.request.POST, item.proposed.base or b"", form_key(change)
-    take, text = form.get(f"take-{key}", ""), typed_text(page, change, item)
-    seen = whole_number(form, f"head-{key}")
-    if take and (seen, form.get(f"digest-{key}", "")) != (item.head.id if item.head else None, text_digest(item)):
-        # What was chosen against other texts has to be chosen again, and typing must not undo a newer change.
-        typed = decide.carried_over(found, item, seen, text, by=page.caller) if take == "text" else None
-        take, text = "", typed or item.editable(page.store.encodings)
-    here = [(note, note.digest == text_digest(item)) for note in notes if note.path == change.path]
-    lines = split_lines(decode(item.proposed.text or b"", page.store.encodings).text)
-    return _Row(
-        key=key,
-        change=change,
-        item=item,
-        head_diff=text_diff(base, item.current or b"", page.store.encodings),
-        candidate_diff=text_diff(base, item.proposed.text or b"", page.store.encodings),
-        take=take or ("" if item.conflict else "merged"),
-        text=text,
-        digest=text_digest(item),
-        viewed=any(
-            current and (r.kind, r.author_reference) == (NoteKind.VIEWED, page.caller.actor.reference)
-            for r, current in here
-        ),
-        comments=[
-            _Comment(r, not current, lines[r.line - 1] if current and r.line else "")
-            for r, current in here
-            if r.kind == NoteKind.COMMENT
-        ],
-    )
-
-
-def _decided(page: StoreContext, found: Proposal, notes: list[ReviewNote], **context: object) -> HttpResponse:
-    start, changes = page.number("after") or 0, lifecycle.changes_of(found)
-    rows = [
-        (change, text_diff(candidate.base or b"", candidate.text or b"", page.store.encodings))
-        for change in changes[start : start + _FILES_SHOWN]
-        for candidate in [lifecycle.merge_input_of(change)]
-    ]
-    context |= {
-        "rows": rows,
-        "next": start + _FILES_SHOWN if start + _FILES_SHOWN < len(changes) else None,
-        "comments": [_Comment(note) for note in notes if note.kind == NoteKind.COMMENT],
-        "approvals": [(r, review.is_current(r, None)) for r in notes if r.kind == NoteKind.APPROVAL],
+def _row(page: StoreContext, proposal: Proposal, file: FileReview, notes: list[ReviewNote]) -> dict[str, Any]:
+    file.prepare_form(proposal, page.caller)
+    candidate, encodings, comments, viewed = file.item.proposed, page.store.encodings, [], False
+    lines = split_lines(decode(candidate.text or b"", encodings).text)
+    for note in (note for note in notes if note.path == file.change.path):
+        current = note.digest == file.digest
+        if note.kind == NoteKind.COMMENT:
+            comments.append(_Comment(note, not current, lines[note.line - 1] if current and note.line else ""))
+        elif note.kind == NoteKind.VIEWED and note.author_reference == page.caller.actor.reference:
+            viewed = viewed or current
+    return {
+        "file": file,
+        "head_diff": text_diff(candidate.base or b"", file.item.current or b"", encodings),
+        "candidate_diff": input_diff(candidate, encodings),
+        "viewed": viewed,
+        "comments": comments,
     }
+
+
+def _decided_page(page: StoreContext, proposal: Proposal) -> HttpResponse:
+    notes, changes = list(proposal.notes.order_by("id")), page.paginate(lifecycle.changes_of(proposal))
     return page.render(
-        "review/proposal.html", fragment=None, error=None, status=409 if page.posted else 200, proposal=found, **context
+        "review/proposal.html",
+        status=409 if page.posted else 200,
+        **_approvals_and_rollouts(proposal, notes, None),
+        rows=[(change, input_diff(lifecycle.merge_input_of(change), page.store.encodings)) for change in changes.items],
+        next=changes.next,
+        comments=[_Comment(note) for note in notes if note.kind == NoteKind.COMMENT],
     )
+
+
+def _approvals_and_rollouts(proposal: Proposal, notes: list[ReviewNote], plan: ProposalPlan | None) -> dict[str, Any]:
+    return {
+        "proposal": proposal,
+        "approvals": [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL],
+        "rollouts": [
+            (rollout.with_current_state(each), *rollout.arms_of(each)) for each in proposal.rollouts.order_by("-id")
+        ],
+    }

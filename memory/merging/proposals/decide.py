@@ -81,7 +81,7 @@ class MergeProposal(Operation[ProposalPlan]):
     ) -> int:
         proposal, choices, by, steps = self.proposal, self.choices or {}, execution.by, []
         for change, item in plan.items:
-            change.decision, text = _decide(item, choices.get(change.path, ReviewerChoice("merged")))
+            change.decision, text = apply_choice(item, choices.get(change.path, ReviewerChoice("merged")))
             change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
             steps += [] if change.decision == Decision.KEPT_HEAD else item.stage(text)
         taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
@@ -115,7 +115,8 @@ def may_reject(proposal: Proposal, by: Caller) -> bool:
     return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
 
 
-def _decide(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:
+def apply_choice(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:
+    """Return the decision and the text that a choice leads to. Raise if the file does not allow that choice."""
     path = item.proposed.path
     if resolution.take == "head" or (resolution.take == "merged" and item.is_noop):
         return Decision.KEPT_HEAD, None

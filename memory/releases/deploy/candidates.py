@@ -173,7 +173,9 @@ def approve(candidate: Candidate, run_id: int, kinds: Collection[str], *, by: Ca
         if run.id != run_id or run.report is None:
             raise StaleHead("It was replayed again after your preview, so nothing was approved.")
         if unseen := [kind for kind in run.report.review_kinds if kind not in kinds]:
-            raise InvalidInput("It affects {kind} records. Confirm that you have reviewed those.", kind=unseen[0])
+            raise InvalidInput(
+                "It affects {kind} records. Confirm that you have reviewed those.", field="kind", kind=unseen[0]
+            )
         candidate.stage, candidate.approver, candidate.reason = Stage.APPROVED, by.actor.name, check_reason(reason)
         candidate.approved_policy = as_yaml(policy_in(run.policy))
         candidate.save()

@@ -31,8 +31,8 @@ function showPlaceInTree() {
 function commentOn(number) {
   const box = number.closest("[data-commentable]").querySelector(".commenting");
   box.open = true;
-  box.querySelector("[name=line]").value = number.textContent;
-  box.querySelector("[name=comment]").focus();
+  box.querySelector("[name$=-line]").value = number.textContent;
+  box.querySelector("[name$=-comment]").focus();
 }
 
 function takeFromCalendar(calendar) {
@@ -41,7 +41,7 @@ function takeFromCalendar(calendar) {
   field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
-function dressPage() {
+function preparePage() {
   markTheme();
   showPlaceInTree();
 }
@@ -72,7 +72,7 @@ on("change", ({ target }) => {
   if (target.matches(".calendar")) takeFromCalendar(target);
 });
 
-// Typing replaces the address without a new page, so the way back is taken from the address bar.
+// A live search changes the URL without loading a page, so the address to return to is read from the address bar.
 on("submit", ({ target }) => {
   if (target.matches("[data-sends-address]")) target.elements.next.value = address();
 });
@@ -84,5 +84,5 @@ on("htmx:confirm", (event) => {
   if (event.target.matches("details:not([open])")) event.preventDefault();
 });
 
-on("htmx:afterSettle", ({ detail }) => detail.target === document.body && dressPage());
-dressPage();
+on("htmx:afterSettle", ({ detail }) => detail.target === document.body && preparePage());
+preparePage();

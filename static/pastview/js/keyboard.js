@@ -1,4 +1,4 @@
-// Shortcuts, and the keys of the quick jump.
+// Keyboard shortcuts, and the keys of the "Go to file" dialog.
 import { byId, on } from "./page.js";
 
 const shortcutsOn = () => localStorage.getItem("pastview-shortcuts") !== "off";
@@ -17,22 +17,22 @@ const shortcuts = {
   "?": () => byId("shortcuts").showModal(),
 };
 
-function steerJump(event) {
+function handleJumpKey(event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const found = byId("jumps").querySelector("ul");
+  const list = byId("jumps").querySelector("ul");
   const input = byId("jump").querySelector("[name=name]");
   if (step) {
     event.preventDefault();
     moveAmong([input, ...byId("jumps").querySelectorAll("a")], step);
-  } else if (event.key === "Enter" && event.target === input && found?.dataset.name === input.value.trim()) {
+  } else if (event.key === "Enter" && event.target === input && list?.dataset.name === input.value.trim()) {
     event.preventDefault();
-    found.querySelector("a").click();
+    list.querySelector("a").click();
   }
 }
 
 on("keydown", (event) => {
   if (event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.closest("#jump")) return steerJump(event);
+  if (event.target.closest("#jump")) return handleJumpKey(event);
   const typing = event.target.closest("input, textarea, select, dialog");
   if (typing || !shortcutsOn() || !byId("shortcuts") || !Object.hasOwn(shortcuts, event.key)) return;
   event.preventDefault();

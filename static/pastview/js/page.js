@@ -1,4 +1,4 @@
-// What the other scripts share.
+// Helpers for the other scripts.
 export const byId = (id) => document.getElementById(id);
 export const word = (name) => byId("words").dataset[name];
 export const on = (name, listener, options) => document.addEventListener(name, listener, options);

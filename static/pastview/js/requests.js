@@ -24,6 +24,9 @@ function markInvalidFields() {
 on("input", ({ target }) => target.closest("[data-editor]")?.toggleAttribute("data-unsaved", true));
 addEventListener("beforeunload", (event) => hasUnsavedTyping() && event.preventDefault());
 
+// htmx ignores this method, and would send the form. See forms/no_default_action.html.
+on("submit", (event) => event.submitter?.formMethod === "dialog" && event.stopPropagation(), { capture: true });
+
 on("htmx:configRequest", ({ detail }) => {
   // A login in another tab has changed the token that this page was made with.
   const token = document.cookie.match(/(?:^|; )pastview_csrf=([^;]+)/)?.[1];
@@ -54,7 +57,9 @@ on("htmx:afterSettle", ({ detail: { target } }) => {
   if (target === document.body) {
     const kept = focusToKeep && byId(focusToKeep.replace("control-", "past-"));
     const invalid = document.querySelector("main [aria-invalid]");
-    (invalid || kept || document.querySelector("main [autofocus]") || byId("main")).focus({ preventScroll: !invalid });
+    (invalid || kept || document.querySelector("main [autofocus]") || byId("main")).focus({ preventScroll: true });
+    // htmx scrolls to the top right after this event.
+    queueMicrotask(() => invalid?.scrollIntoView({ block: "center" }));
     announce(document.title);
     announcedNews = "";
   } else if (target?.id === "results" || target?.id === "jumps") {
