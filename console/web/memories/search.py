@@ -36,7 +36,7 @@ _REFINES = {"data-refines": True}
 class SearchForm(QueryForm):
     q = TextField(_("Query"), {"id": "query"}, widget=forms.SearchInput)
     mode = ChoiceField(_("Match by"), _MODES, _REFINES)
-    prefix = PrefixField({"size": 16, "placeholder": "users/"})
+    prefix: Any = PrefixField({"size": 16, "placeholder": "users/"})
     field = ConditionsField()
     status = ChoiceField(_("Status"), _STATUSES, _REFINES)
     exact = CheckboxField(

@@ -120,7 +120,7 @@ class FileReview:
         self.form.fields["take"].widget.choices = list(self._options().items())
         self.form.fields["text"].widget.attrs["lang"] = language(text)
 
-    def _options(self) -> dict[str, object]:
+    def _options(self) -> Mapping[str, object]:
         if not self.item.diverged:
             return {"merged": _("Apply it"), "head": _ONE_SIDE["head"]}
         options = {"merged": _("Take both changes"), **_ONE_SIDE, "text": _("Write the result")}
