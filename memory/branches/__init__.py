@@ -1,1 +1,1 @@
-"""Branches: lines of batches that start from a version of the main line, and have no files."""
+"""Branches, which fork from main and have no files on disk: creating, syncing, proposing and deleting them."""

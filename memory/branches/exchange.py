@@ -1,4 +1,7 @@
-"""Moving changes between a branch and the main line."""
+"""Syncs a branch with main, and proposes a branch for merging into main."""
+
+from collections import ChainMap
+from dataclasses import replace
 
 from django.db import transaction
 
@@ -6,7 +9,6 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.access.visibility import ALL_PATHS
 from memory.branches.lifecycle import require_branch
-from memory.branches.moves import steps_following_moves
 from memory.core.errors import Conflict, Forbidden
 from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.models import Branch, Ref, Store
@@ -20,9 +22,9 @@ from memory.ledger.write.staging import StagedRevision
 from memory.merging.branch_diff import diff_branch, record_merge_base
 from memory.merging.inputs import MergeInput
 from memory.merging.models import Cause, Proposal, State
-from memory.merging.proposals.lifecycle import close, note_proposal
+from memory.merging.proposals.lifecycle import audit_proposal, close
 from memory.merging.submit import WriteOutcome
-from memory.merging.three_way import Heads, lock_heads, merge_all
+from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
 _SYNC_MESSAGE = "Take in the main line's changes"
 
@@ -39,60 +41,78 @@ def _writable_branch(ref: Ref, by: Caller) -> Branch:
     return require_branch(ref)
 
 
-def sync_branch(ref: Ref, *, by: Caller, hold: bool = True) -> WriteOutcome:
-    """Take in the main line's later changes as one batch. A conflict writes nothing, and `hold` opens a proposal."""
+def sync_branch(ref: Ref, *, by: Caller, propose_conflicts: bool = True) -> WriteOutcome:
+    """Merge main's changes into the branch as one batch. On a conflict, write nothing and open a proposal if asked."""
     branch = _writable_branch(ref, by)
     with lock_branch(branch):
         _replace_erased(ref, by)
-        offer = diff_branch(ref.store, branch, to_main=False)
-        candidates, version = offer.by_memory or offer.inputs, offer.version
-        with lock_heads(ref, [path for c in candidates for path in (c.path, c.to)], candidates) as (slots, heads):
-            steps = steps_following_moves(candidates, heads) if offer.by_memory else _steps(candidates, heads)
-            if steps is None:
-                return WriteOutcome(
-                    head_of(ref), _open(ref.store, branch, Cause.SYNC, _SYNC_MESSAGE, by) if hold else None
-                )
+        diff = diff_branch(ref.store, branch, to_main=False)
+        inputs = diff.by_memory or diff.inputs
+        with lock_heads(ref, inputs) as (states, heads):
+            results = _merge_moves(inputs, heads) if diff.by_memory else merge_all(inputs, heads, ALL_PATHS)
+            staged = [revision for result in results for revision in result.staged]
+            if any(result.conflict for result in results) or (diff.by_memory and _collide(staged, heads)):
+                proposal = _open(ref.store, branch, Cause.SYNC, _SYNC_MESSAGE, by) if propose_conflicts else None
+                return WriteOutcome(head_of(ref), proposal)
 
-            def finish(written: int) -> None:
-                record_merge_base(branch, version, to_main=False)
-                inherit_schema(ref, version, written)
+            def finish(version: int) -> None:
+                record_merge_base(branch, diff.version, to_main=False)
+                inherit_schema(ref, diff.version, version)
                 for waiting in Proposal.objects.filter(target=branch, cause=Cause.SYNC, state=State.OPEN):
-                    close(waiting, State.MERGED, [], by, _SYNC_MESSAGE, written if steps else None)
+                    close(waiting, State.MERGED, [], by, _SYNC_MESSAGE, version if staged else None)
 
-            metadata = CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, {"main_version": version})
-            new_schema = schema_to_inherit(ref, version) is not None
-            head = commit_requested(ref, slots, steps, metadata, on_commit=finish, even_if_empty=new_schema)
-            return WriteOutcome(head, wrote=bool(steps))
+            facts = {"main_version": diff.version}
+            metadata = CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE, facts)
+            new_schema = schema_to_inherit(ref, diff.version) is not None
+            head = commit_requested(ref, states, staged, metadata, on_commit=finish, even_if_empty=new_schema)
+            return WriteOutcome(head, wrote=bool(staged))
 
 
-def _steps(candidates: list[MergeInput], heads: Heads) -> list[StagedRevision] | None:
-    """None if there is a conflict."""
-    weighed = merge_all(candidates, heads, ALL_PATHS)
-    if any(item.conflict for item in weighed):
-        return None
-    return [step for item in weighed if not item.is_noop for step in item.stage(item.text)]
+def _merge_moves(inputs: list[MergeInput], heads: Heads) -> list[MergeResult]:
+    """Merge inputs in which a memory may take a path that another one leaves, by treating such a path as free."""
+    leaving, results = {change.memory_id for change in inputs if change.renames or change.text is None}, []
+    for change in inputs:
+        occupant = heads.at_path.get(change.to)
+        arrives = change.renames or change.base is None
+        freed = arrives and occupant and occupant.memory_id in leaving and occupant.memory_id != change.memory_id
+        at_path = ChainMap({change.to: None}, heads.at_path) if freed else heads.at_path  # type: ignore[arg-type]
+        results += merge_all([change], replace(heads, at_path=at_path), ALL_PATHS)
+    return results
+
+
+def _collide(staged: list[StagedRevision], heads: Heads) -> bool:
+    """Return whether two revisions write the same memory, or two live memories would end up at the same path."""
+    written = [revision.base.memory_id for revision in staged if revision.base]
+    distinct, paths = set(written), [revision.path for revision in staged if not revision.deleted]
+    live = {path: head for path, head in heads.at_path.items() if head and not head.deleted}
+    paths += [path for path, head in live.items() if head.memory_id not in distinct]
+    return len(distinct) < len(written) or len(set(paths)) < len(paths)
 
 
 def _replace_erased(ref: Ref, by: Caller) -> None:
-    """A branch may start from a text that is erased. That can't be merged, so the main line's takes its place."""
+    """Replace the branch's erased texts with main's current ones, since an erased text can't be merged."""
     with open_view(ref, by) as view:
         erased = list(view.erased())
     if not erased:
         return
-    today = current_heads(ref.store.main, [head.memory_id for head in erased])
-    texts, steps = readable_texts(now for now in today.values() if not now.deleted), []
-    taken = set(view.memories().filter(path__in=[now.path for now in today.values()]).values_list("path", flat=True))
+    on_main = current_heads(ref.store.main, [head.memory_id for head in erased])
+    texts, staged = readable_texts(current for current in on_main.values() if not current.deleted), []
+    taken = set(
+        view.memories().filter(path__in=[current.path for current in on_main.values()]).values_list("path", flat=True)
+    )
     for head in erased:
-        if (now := today.get(head.memory_id)) and now.id in texts:
-            steps.append(StagedRevision(head, None, head.path if now.path in taken else now.path, texts[now.id]))
+        if (current := on_main.get(head.memory_id)) and current.id in texts:
+            staged.append(
+                StagedRevision(head, None, head.path if current.path in taken else current.path, texts[current.id])
+            )
         else:
-            steps.append(StagedRevision(head, None, head.path, b"", deleted=True))
-    with lock_and_sync(ref, [path for step in steps for path in step.paths]) as slots:
-        commit_requested(ref, slots, steps, CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
+            staged.append(StagedRevision(head, None, head.path, b"", deleted=True))
+    with lock_and_sync(ref, [path for revision in staged for path in revision.paths]) as states:
+        commit_requested(ref, states, staged, CommitMetadata(audit.Action.SYNC, by.actor, by.source, _SYNC_MESSAGE))
 
 
 def propose_branch(ref: Ref, *, by: Caller, message: str) -> Proposal:
-    """Offer it for merging. Later writes to it join the proposal, and offering it again gives the same one."""
+    """Open a proposal to merge the branch, or return the open one. It also covers later writes to the branch."""
     branch = _writable_branch(ref, by)
     check_reason(message)
     with lock_branch(branch):
@@ -105,16 +125,11 @@ def propose_branch(ref: Ref, *, by: Caller, message: str) -> Proposal:
 @transaction.atomic
 def _open(store: Store, branch: Branch, cause: Cause, message: str, by: Caller) -> Proposal:
     target, source = (store.main_branch_id, branch.id) if cause == Cause.BRANCH else (branch.id, store.main_branch_id)
-    about = {
-        "cause": cause,
-        "held": True,
-        "message": message,
-        "author": by.actor.name,
-        "author_reference": by.actor.reference,
-    }
+    author = {"author": by.actor.name, "author_reference": by.actor.reference}
+    defaults = {"cause": cause, "held": True, "message": message, **author}
     proposal, is_new = Proposal.objects.get_or_create(
-        store_id=store.id, target_id=target, source_id=source, state=State.OPEN, defaults=about
+        store_id=store.id, target_id=target, source_id=source, state=State.OPEN, defaults=defaults
     )
     if is_new:
-        note_proposal(audit.Action.PROPOSAL_OPEN, proposal, [], by)
+        audit_proposal(audit.Action.PROPOSAL_OPEN, proposal, [], by)
     return proposal

@@ -1,4 +1,4 @@
-"""Turning an edited export into a proposal."""
+"""Turns the edits that someone made in an exported folder into a proposal."""
 
 import re
 from dataclasses import dataclass
@@ -28,20 +28,18 @@ class Export:
 
 
 def find_export(store: Store, folder: Path) -> Export | None:
-    """From the audit log, or from the name that a downloaded archive has."""
+    """Find the export that a folder came from in the audit log, by the folder's path or by the version in its name."""
     entries = AuditEntry.objects.filter(chain=store.id, action=audit.Action.EXPORT).order_by("-sequence")
     named = re.fullmatch(rf"{re.escape(store.name)}-([0-9]{{1,18}})", folder.resolve().name)
-    for wanted in [
-        {"directory": printable(str(folder.resolve()))},
-        *([{"exported_version": int(named[1])}] if named else []),
-    ]:
+    by_name = [{"exported_version": int(named[1])}] if named else []
+    for wanted in [{"directory": printable(str(folder.resolve()))}, *by_name]:
         if facts := entries.filter(detail__facts__contains=wanted).values_list("detail__facts", flat=True).first():
             return Export(facts["exported_version"], facts["prefix"])
     return None
 
 
 def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[ChangeRequest]:
-    """A file that is missing is a delete, and one that turns up unchanged at another path is a rename."""
+    """Return how a folder differs from its export. A missing file whose text is at a new path counts as renamed."""
     if not folder.is_dir():
         raise InvalidInput(f"{folder} is not a directory.")
     directory = Directory(folder, store.directory.selection, store.skip_repositories)
@@ -56,22 +54,21 @@ def edits_in(store: Store, folder: Path, export: Export, *, by: Caller) -> list[
     by_digest, changes = {digest: path for path, digest in gone.items()}, []
     for path in sorted(listing.stamps):
         file = directory.read(path)
-        if (
-            file
-            and file.sha256 != exported.get(path)
-            and sha256(text := parse_file(file.data).text) != exported.get(path)
-        ):
-            if path not in exported and (former := by_digest.pop(sha256(text), None)):
-                del gone[former]
-                changes.append(ChangeRequest("rename", former, to=path))
-            else:
-                changes.append(ChangeRequest("put", path, text))
+        if not file or file.sha256 == exported.get(path):
+            continue
+        digest = sha256(text := parse_file(file.data).text)
+        if path not in exported and (former := by_digest.pop(digest, None)):
+            del gone[former]
+            changes.append(ChangeRequest("rename", former, to=path))
+        elif digest != exported.get(path):
+            changes.append(ChangeRequest("put", path, text))
     return [*changes, *(ChangeRequest("delete", path) for path in sorted(gone))]
 
 
 def propose_edits(
     store: Store, changes: list[ChangeRequest], version: int, *, by: Caller, name: str, message: str
 ) -> Proposal:
+    """Write the changes to a new branch that forks at `version`, and propose it. On an error, delete the branch."""
     check_reason(message)
     on_branch = store.ref(create_branch(store, name, ViewRequest(version), by=by))
     try:

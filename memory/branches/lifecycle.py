@@ -1,4 +1,4 @@
-"""Creating, listing and deleting branches."""
+"""Creates, lists and deletes branches."""
 
 import re
 
@@ -25,10 +25,10 @@ _NAME = re.compile(r"\w[\w.@:+/-]{0,199}")
 
 
 def list_branches(store: Store, *, by: Caller, name: str = "") -> QuerySet[Branch]:
-    """Newest first. Names may be those of people, so a confined token gets only its own branch."""
+    """Return the branches, newest first. A restricted token sees only its own, since a name may identify a person."""
     by.require(Permission.READ)
-    found = branches_of(store).filter(managed=False, name__icontains=printable(name)).order_by("-id")
-    return found.filter(id=by.branch_id or 0) if by.confined else found
+    branches = branches_of(store).filter(managed=False, name__icontains=printable(name)).order_by("-id")
+    return branches.filter(id=by.branch_id or 0) if by.confined else branches
 
 
 def create_branch(
@@ -40,7 +40,7 @@ def create_branch(
     idempotency_key: str | None = None,
     managed: bool = False,
 ) -> Branch:
-    """One row, whatever the size of the store."""
+    """Create a branch at a version of main. Nothing is copied, so the size of the store does not matter."""
     by.require(Permission.BRANCH)
     if not _NAME.fullmatch(name) or name == MAIN or {"", ".", ".."} & set(name.split("/")):
         raise InvalidInput(
@@ -48,7 +48,7 @@ def create_branch(
         )
     with open_view(store.main, by, start) as view:
         fork = view.version
-    receipt = IdempotencyKey(store, by, idempotency_key, lambda: ["branch", name, start])
+    key = IdempotencyKey(store, by, idempotency_key, lambda: ["branch", name, start])
 
     @transaction.atomic
     def create() -> Branch:
@@ -57,12 +57,12 @@ def create_branch(
         branch = Branch.objects.create(
             store=store, name=name, parent_id=store.main_branch_id, managed=managed, **versions, **creator
         )
-        receipt.keep(fork, branch.id)
+        key.keep(fork, branch.id)
         audit.note(audit.Action.BRANCH_CREATE, by, store.id, branch=name, fork_version=fork)
         return branch
 
     try:
-        branch = receipt.once(create, lambda earlier: Branch.objects.get(id=earlier.made or 0))
+        branch = key.once(create, lambda earlier: Branch.objects.get(id=earlier.made or 0))
     except IntegrityError:
         raise Conflict("A branch named {name} exists.", name=name) from None
     if branch.fork < head_of(store.main):
@@ -81,7 +81,7 @@ def may_delete(branch: Branch, by: Caller) -> bool:
 
 
 def delete_branch(ref: Ref, *, by: Caller) -> int:
-    """Its texts are dropped, but for those that tasks or holds need. Returns how many are spared."""
+    """Delete a branch and prune its texts. Return how many are kept, because a task or a legal hold needs them."""
     branch = require_branch(ref)
     by.require_whole_store(Permission.BRANCH if may_delete(branch, by) else Permission.MANAGE)
     with lock_branch(branch), transaction.atomic():
@@ -89,11 +89,9 @@ def delete_branch(ref: Ref, *, by: Caller) -> int:
             raise Conflict("Proposal {number} is about this branch. Merge or reject it first.", number=waiting.id)
         Branch.objects.filter(id=branch.id).update(deleted_at=timezone.now())
         Token.objects.filter(branch_id=branch.id, revoked_at=None).update(revoked_at=timezone.now())
-        own = Revision.objects.filter(branch=branch)
-        dropped = prune_unneeded(ref, own)
-        spared = own.filter(erasure="").count()
-        audit.note(
-            audit.Action.BRANCH_DELETE, by, ref.store.id, branch=branch.name, dropped=len(dropped), spared=spared
-        )
+        revisions = Revision.objects.filter(branch=branch)
+        dropped = len(prune_unneeded(ref, revisions))
+        spared = revisions.filter(erasure="").count()
+        audit.note(audit.Action.BRANCH_DELETE, by, ref.store.id, branch=branch.name, dropped=dropped, spared=spared)
     erase_derived_data(ref.store)
     return spared

@@ -1,4 +1,4 @@
-"""What agents would retrieve if a proposal were merged."""
+"""Previews what agents would retrieve if a proposal were merged."""
 
 from memory.access.roles import Caller
 from memory.ledger.read.views import ViewRequest, head_of
@@ -11,7 +11,7 @@ from memory.search.query.search import Results, SearchMode, search
 def search_before_and_after(
     proposal: Proposal, query: str, *, by: Caller, mode: SearchMode = SearchMode.HYBRID, limit: int = 10
 ) -> tuple[Results, Results]:
-    """Today's head, and that head with the merged result laid over it."""
+    """Run a search twice: on the current head, and on that head with the proposal's merged texts in place."""
     require_open(proposal)
     view = ViewRequest(head_of(proposal.ref), include_legacy=True)
     before, after = (

@@ -6,6 +6,6 @@ class MergingConfig(AppConfig):
 
     def ready(self) -> None:
         from memory.ledger.authors import proposed_texts_wanted
-        from memory.merging.proposals.texts import find_proposed_texts
+        from memory.merging.proposals.lifecycle import find_proposed_texts
 
         proposed_texts_wanted.connect(find_proposed_texts)

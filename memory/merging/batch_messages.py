@@ -1,4 +1,4 @@
-"""Decides whether a token with a prefix may read a batch's message, which can speak of every file in the batch."""
+"""Decides whether a token with a prefix may read a batch's message, which can mention any file in the batch."""
 
 from django.db.models import Q
 
@@ -12,11 +12,11 @@ _WRITTEN_BY_PASTVIEW = (Action.FIRST_SCAN, Action.UPGRADE)
 
 
 def readable_message(batch: Batch, visibility: Visibility) -> str:
-    """Returns the batch's message, or "" if the batch is also about a path that is not visible."""
+    """Return the batch's message, or "" if the batch is also about a path that is not visible."""
     if not (visibility.restricted and batch.message) or batch.action in _WRITTEN_BY_PASTVIEW:
         return batch.message
     revisions = batch.revisions.exclude(visibility.q() & (Q(former_path="") | visibility.q("former_path")))
-    # A proposal also has the changes that its batch lacks, because the head was kept.
+    # The message can also mention proposed changes that are not in the batch, because the head was kept.
     proposed = ProposedChange.objects.filter(
         proposal__store__branches=batch.branch_id, proposal__data_version=batch.data_version
     ).exclude(visibility.q() & visibility.q("to"))
@@ -24,7 +24,7 @@ def readable_message(batch: Batch, visibility: Visibility) -> str:
 
 
 def message_in(view: View, batch: Batch) -> str:
-    """Returns `readable_message` for the view's caller. It is cached, since many revisions can share a batch."""
+    """Return `readable_message` for the view's caller. It is cached, since many revisions can share a batch."""
     if view.visibility.restricted and batch.id not in view.messages:
         view.messages[batch.id] = readable_message(batch, view.visibility)
     return view.messages.get(batch.id, batch.message)

@@ -24,17 +24,19 @@ class BranchDiff(NamedTuple):
     version: int
     """The head of the side that the changes come from."""
     by_memory: list[MergeInput] | None = None
-    """If a memory moved to or from a path that another one used: the same changes, with each move as a rename."""
+    """The same changes with each move as a rename. It is set only if a move involves a path that is reused."""
 
 
 def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
     """Return the branch's changes for main, or main's for the branch, since their last merge or sync."""
     main, on_branch = store.main, store.ref(branch)
     with open_view(on_branch if to_main else main, PASTVIEW) as source:
-        own = Revision.objects.filter(branch=branch)
-        later = Revision.objects.filter(branch_id=main.branch_id, data_version__gt=branch.synced_version)
-        written = list((own if to_main else later).select_related("batch").order_by("data_version"))
-        touched = [*written, *(own if branch.merged_version and not to_main else [])]
+        branch_revisions = Revision.objects.filter(branch=branch)
+        main_revisions = Revision.objects.filter(branch_id=main.branch_id, data_version__gt=branch.synced_version)
+        written = list(
+            (branch_revisions if to_main else main_revisions).select_related("batch").order_by("data_version")
+        )
+        touched = [*written, *(branch_revisions if branch.merged_version and not to_main else [])]
         paths = {path for revision in touched for path in (revision.path, revision.former_path)}
         after = {revision.path: revision for revision in source.memories().filter(path__in=paths)}
     base_ref, base_version = (
@@ -55,26 +57,26 @@ def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
     lost = before.keys() - was.keys()
     not_deleted = set(keys_after.values())
     not_deleted |= {key_of(r.memory_id) for r in written if r.deleted and r.batch.action == Action.REDACT}
-    candidates = [replace(c, base_lost=c.path in lost) for c in inputs_between(was, now, base.version)] + [
+    inputs = [replace(c, base_lost=c.path in lost) for c in inputs_between(was, now, base.version)] + [
         MergeInput(path, path, keys_before[path], base.version, None, None, base_lost=True)
         for path in sorted(lost)
         if path not in after and keys_before[path] not in not_deleted
     ]
-    by_memory = None if lost else _following_moves(was, now, base.version)
-    brought = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=[revision.id for revision in written])
-    known = set(
-        brought.filter(revision__branch=(main if to_main else on_branch).branch_id).values_list("source", flat=True)
+    by_memory = None if lost else _with_renames(was, now, base.version)
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=[revision.id for revision in written])
+    already_merged = set(
+        carried.filter(revision__branch=(main if to_main else on_branch).branch_id).values_list("source", flat=True)
     )
-    origins, carried = origins_of(written), defaultdict(list)
+    origins, new_origins = origins_of(written), defaultdict(list)
     for revision in written:
-        if revision.id not in known and revision.batch.action != Action.SYNC:
-            carried[revision.memory_id].append(origins.get(revision.id))
+        if revision.id not in already_merged and revision.batch.action != Action.SYNC:
+            new_origins[revision.memory_id].append(origins.get(revision.id))
 
-    def completed(candidate: MergeInput) -> MergeInput:
-        origin = combined(carried[after[candidate.to].memory_id]) if candidate.text is not None else None
-        return replace(candidate, origin=origin, memory_id=max(candidate.memory_id or 0, 0) or None)
+    def completed(change: MergeInput) -> MergeInput:
+        origin = combined(new_origins[after[change.to].memory_id]) if change.text is not None else None
+        return replace(change, origin=origin, memory_id=max(change.memory_id or 0, 0) or None)
 
-    return BranchDiff(list(map(completed, candidates)), source.version, by_memory and list(map(completed, by_memory)))
+    return BranchDiff(list(map(completed, inputs)), source.version, by_memory and list(map(completed, by_memory)))
 
 
 def _keyed(revisions: dict[str, Revision], keys: dict[str, int], texts: dict[int, bytes]) -> _Texts:
@@ -86,10 +88,10 @@ def _keyed(revisions: dict[str, Revision], keys: dict[str, int], texts: dict[int
     }
 
 
-def _following_moves(before: _Texts, after: _Texts, version: int) -> list[MergeInput] | None:
+def _with_renames(before: _Texts, after: _Texts, version: int) -> list[MergeInput] | None:
     """Return merge inputs in which every move is a rename, or None if `inputs_between` already gives those."""
-    places = {seen.memory_id: path for path, (seen, _) in after.items()}
-    moves = {path: to for path, (seen, _) in before.items() if (to := places.get(seen.memory_id, path)) != path}
+    new_paths = {entry.memory_id: path for path, (entry, _) in after.items()}
+    moves = {path: to for path, (entry, _) in before.items() if (to := new_paths.get(entry.memory_id, path)) != path}
     if not any(path in after or to in before for path, to in moves.items()):
         return None
     arrivals = set(moves.values())
@@ -104,24 +106,24 @@ def _following_moves(before: _Texts, after: _Texts, version: int) -> list[MergeI
 
 
 def _base_texts(revisions: list[Revision]) -> dict[int, bytes]:
-    """Return the base texts by revision id, using its redacted version for a text that was forgotten.
+    """Return the base texts by revision id. A text that was forgotten is replaced by its redacted version.
 
     A text that has no such version is left out, and so its change becomes a merge conflict.
     """
     texts = readable_texts(revisions)
     for revision in revisions:
-        stand_in: Revision | None = revision
-        while stand_in and revision.id not in texts:
+        substitute: Revision | None = revision
+        while substitute and revision.id not in texts:
             redactions = Derivation.objects.filter(
-                kind=Derivation.Kind.REDACTED, source_memory_id=revision.memory_id, source__sha256=stand_in.sha256
+                kind=Derivation.Kind.REDACTED, source_memory_id=revision.memory_id, source__sha256=substitute.sha256
             )
-            stand_in = Revision.objects.filter(id__in=redactions.values("revision"), id__gt=stand_in.id).first()
-            if stand_in and (redacted := readable_texts([stand_in])):
-                texts[revision.id] = redacted[stand_in.id]
+            substitute = Revision.objects.filter(id__in=redactions.values("revision"), id__gt=substitute.id).first()
+            if substitute and (redacted := readable_texts([substitute])):
+                texts[revision.id] = redacted[substitute.id]
     return texts
 
 
 def record_merge_base(branch: Branch, version: int, *, to_main: bool) -> None:
-    """Record the base for the branch's next merge or sync. Call it in the transaction of this one."""
-    met = {"merged_version": version} if to_main else {"merged_version": None, "synced_version": version}
-    Branch.objects.filter(id=branch.id).update(**met)
+    """Record the base for the branch's next merge or sync. Call it in the transaction that merges or syncs."""
+    versions = {"merged_version": version} if to_main else {"merged_version": None, "synced_version": version}
+    Branch.objects.filter(id=branch.id).update(**versions)

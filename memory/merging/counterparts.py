@@ -29,17 +29,17 @@ def counterparts_of(branch: Branch, *, to_main: bool) -> Counterparts:
     synced = carried.filter(revision__branch=branch, source__branch=branch.parent_id)
     merged = carried.filter(revision__branch=branch.parent_id, source__branch=branch)
     ends = ("revision__memory", "source_memory_id")
-    crossed = {
+    paired = {
         memory
         for edges in (synced, merged)
         for pair in edges.exclude(revision__memory=F("source_memory_id")).values_list(*ends)
         for memory in pair
     }
-    if not crossed:
+    if not paired:
         return Counterparts({})
-    concerned = Q(revision__memory__in=crossed) | Q(source_memory_id__in=crossed)
+    of_paired = Q(revision__memory__in=paired) | Q(source_memory_id__in=paired)
     same_way, other_way = (
-        edges.filter(concerned).values_list("revision", *ends)
+        edges.filter(of_paired).values_list("revision", *ends)
         for edges in ((merged, synced) if to_main else (synced, merged))
     )
     history = {*((key, source, target) for key, target, source in same_way), *other_way}

@@ -12,9 +12,8 @@ from memory.ledger.read import revisions
 from memory.ledger.read.content import text_of
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.write.requests import ChangeRequest
-from memory.merging.entry import submit
 from memory.merging.inputs import MergeInput
-from memory.merging.submit import WriteOutcome
+from memory.merging.submit import WriteOutcome, submit
 from memory.merging.three_way import MergeConflict, MergeResult, lock_heads, merge_all
 from memory.text.encoding import decode, is_utf8
 from memory.text.format.memory_file import without_block
@@ -45,7 +44,7 @@ class StaleEdit:
     """An edit that was not saved, because the memory changed while the person was typing."""
 
     carried: EditorState
-    """The typed changes, merged into today's text at today's path. It has no base if the memory is gone."""
+    """The typed changes, merged into the current text at the current path. It has no base if the memory is gone."""
     overlaps: list[Overlap]
     """The places where both changed the same lines. `carried` has the person's lines there."""
 
@@ -60,30 +59,30 @@ def new_memory(path: str) -> EditorState:
 
 def start_editing(ref: Ref, path: str, version: int | None = None, *, by: Caller) -> EditorState:
     with open_view(ref, by, ViewRequest(version, include_legacy=True)) as view:
-        return _typing_on(ref.store, revisions.find_memory(view, path))
+        return _state_at(ref.store, revisions.find_memory(view, path))
 
 
-def _typing_on(store: Store, base: Revision) -> EditorState:
+def _state_at(store: Store, base: Revision) -> EditorState:
     text = text_of(base)
     return EditorState(base.path, base, text, _editable(text, store.encodings), store.encodings)
 
 
-def save(ref: Ref, typing: EditorState, *, by: Caller, reason: str) -> WriteOutcome | StaleEdit:
+def save(ref: Ref, state: EditorState, *, by: Caller, reason: str) -> WriteOutcome | StaleEdit:
     """Write the typed text, following the memory if it was renamed.
 
     If its text has changed meanwhile, nothing is written, and the merged text is returned for the person to check.
     """
     by.require(Permission.WRITE)
     check_reason(reason)
-    if typing.base is None:
-        return _create(ref, typing, by, reason)
-    weighed = _weigh(ref, typing, typing.base, by)
-    if weighed.is_noop and weighed.head:
-        # A form that was sent twice finds its own text.
-        return WriteOutcome(weighed.head.data_version)
-    if weighed.conflict or weighed.current != typing.base_text:
-        return _carry_over(typing, weighed, keep_both=False)
-    write = ChangeRequest("put", typing.path, typing.text.encode(), src_version=typing.base.data_version)
+    if state.base is None:
+        return _create(ref, state, by, reason)
+    result = _merge_with_head(ref, state, state.base, by)
+    if result.is_noop and result.head:
+        # The text is there already, as when the form was sent twice.
+        return WriteOutcome(result.head.data_version)
+    if result.conflict or result.current != state.base_text:
+        return _stale_edit(state, result, keep_both=False)
+    write = ChangeRequest("put", state.path, state.text.encode(), src_version=state.base.data_version)
     return submit(ref, [write], by=by, message=reason)
 
 
@@ -96,40 +95,38 @@ def keep_both(ref: Ref, started_from: int, content: str, *, by: Caller) -> tuple
     by.require(Permission.WRITE)
     with open_view(ref, by) as view:
         base = revisions.revision_by_id(view, started_from)
-        typing = _typing_on(ref.store, base).typed(content)
-    return typing, _carry_over(typing, _weigh(ref, typing, base, by), keep_both=True)
+        state = _state_at(ref.store, base).typed(content)
+    return state, _stale_edit(state, _merge_with_head(ref, state, base, by), keep_both=True)
 
 
-def _create(ref: Ref, typing: EditorState, by: Caller, reason: str) -> WriteOutcome:
-    text = typing.text.encode()
+def _create(ref: Ref, state: EditorState, by: Caller, reason: str) -> WriteOutcome:
+    text = state.text.encode()
     try:
-        return submit(ref, [ChangeRequest("put", typing.path, text, expected_absent=True)], by=by, message=reason)
+        return submit(ref, [ChangeRequest("put", state.path, text, expected_absent=True)], by=by, message=reason)
     except Conflict:
         with suppress(NotFound):
-            current = start_editing(ref, typing.path, by=by)
-            # A form that was sent twice finds its own text.
+            current = start_editing(ref, state.path, by=by)
+            # The text is there already, as when the form was sent twice.
             if current.base and current.base_text == text:
                 return WriteOutcome(current.base.data_version)
         raise
 
 
-def _weigh(ref: Ref, typing: EditorState, base: Revision, by: Caller) -> MergeResult:
+def _merge_with_head(ref: Ref, state: EditorState, base: Revision, by: Caller) -> MergeResult:
     """Merge the typed text with the memory's head, as for any stale write."""
-    candidate = MergeInput(
-        base.path, base.path, base.memory_id, base.data_version, typing.base_text, typing.text.encode()
-    )
-    with lock_heads(ref, [base.path], [candidate]) as (_, heads):
-        return merge_all([candidate], heads, by.visibility)[0]
+    proposed = MergeInput(base.path, base.path, base.memory_id, base.data_version, state.base_text, state.text.encode())
+    with lock_heads(ref, [proposed]) as (_, heads):
+        return merge_all([proposed], heads, by.visibility)[0]
 
 
-def _carry_over(typing: EditorState, weighed: MergeResult, *, keep_both: bool) -> StaleEdit:
-    if weighed.current is None or weighed.conflict == MergeConflict.MOVED:
-        return StaleEdit(EditorState(typing.path, None, b"", typing.text), [])
+def _stale_edit(state: EditorState, result: MergeResult, *, keep_both: bool) -> StaleEdit:
+    if result.current is None or result.conflict == MergeConflict.MOVED:
+        return StaleEdit(EditorState(state.path, None, b"", state.text), [])
     # Texts in other encodings are merged too, since saving converts them anyway.
-    base, current = (_editable(text, typing.encodings) for text in (typing.base_text, weighed.current))
-    merged = weighed.merge or merge_documents(base, current, typing.text)
+    base, current = (_editable(text, state.encodings) for text in (state.base_text, result.current))
+    merged = result.merge or merge_documents(base, current, state.text)
     text, overlaps = (_with_both_sides(merged), []) if keep_both else (merged.text, merged.overlaps)
-    return StaleEdit(EditorState(weighed.path, weighed.head, weighed.current, text, typing.encodings), overlaps)
+    return StaleEdit(EditorState(result.path, result.head, result.current, text, state.encodings), overlaps)
 
 
 def _with_both_sides(merged: Merge) -> str:

@@ -38,7 +38,7 @@ class MergeQuestion(NamedTuple):
     path: str
     base: bytes
     head: bytes
-    candidate: bytes
+    proposed: bytes
 
 
 class MergeResolution(NamedTuple):
@@ -49,6 +49,10 @@ class MergeResolution(NamedTuple):
     reason: str
     text: bytes | None = None
     """The resulting text, if the change was applied or merged."""
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.decision == Decision.UNDECIDED
 
 
 def undecided(reason: str) -> MergeResolution:
@@ -62,23 +66,23 @@ def ask_model(question: MergeQuestion, *, only_overlaps: bool) -> MergeResolutio
     """
     if max(map(len, question[1:])) > _LARGEST_TEXT:
         return undecided(Message("The text is too long for the model."))
-    base, head, candidate = (text.decode() for text in question[1:])
-    diffs = {
-        f"{name}_diff": unified_diff(base, text, "base", name)
-        for name, text in [("head", head), ("candidate", candidate)]
-    }
-    pieces = merge_documents(base, head, candidate).pieces if only_overlaps else []
-    settled = _lines("".join(piece for piece in pieces if isinstance(piece, str)).encode())
+    base, head, proposed = (text.decode() for text in question[1:])
+    sides = {"head": head, "candidate": proposed}
+    diffs = {f"{name}_diff": unified_diff(base, text, "base", name) for name, text in sides.items()}
+    pieces = merge_documents(base, head, proposed).pieces if only_overlaps else []
+    required_lines = _lines("".join(piece for piece in pieces if isinstance(piece, str)).encode())
     try:
-        return _checked(chat.ask(_INSTRUCTIONS, {"path": question.path, "base": base, **diffs}), question, settled)
+        return _checked(
+            chat.ask(_INSTRUCTIONS, {"path": question.path, "base": base, **diffs}), question, required_lines
+        )
     except chat.NoAnswer as failure:
         return undecided(failure.reason)
 
 
-def _checked(answer: dict[str, Any], question: MergeQuestion, settled: Counter[bytes]) -> MergeResolution:
+def _checked(answer: dict[str, Any], question: MergeQuestion, required_lines: Counter[bytes]) -> MergeResolution:
     decision, reason, text = (answer.get(key) for key in ("decision", "reason", "text"))
-    sound = isinstance(reason, str) and reason.strip() and (decision != "merged" or isinstance(text, str))
-    if decision not in ("merged", "keep_head", "unsure") or not sound:
+    well_formed = isinstance(reason, str) and reason.strip() and (decision != "merged" or isinstance(text, str))
+    if decision not in ("merged", "keep_head", "unsure") or not well_formed:
         return undecided(chat.MALFORMED)
     reason = printable(str(reason))[:_LONGEST_REASON]
     if decision == "unsure":
@@ -86,26 +90,26 @@ def _checked(answer: dict[str, Any], question: MergeQuestion, settled: Counter[b
     merged = question.head if decision == "keep_head" else str(text).encode(errors="surrogatepass")
     if merged == question.head:
         return MergeResolution(Decision.KEPT_HEAD, Decider.MODEL, reason)
-    if fault := _fault(merged, question):
+    if fault := _why_unfaithful(merged, question):
         return undecided(fault)
-    if settled - _lines(merged):
+    if required_lines - _lines(merged):
         return undecided(Message("The model's text drops a change that the other side did not touch."))
     return MergeResolution(Decision.MERGED, Decider.MODEL, reason, merged)
 
 
-def _fault(merged: bytes, question: MergeQuestion) -> str | None:
+def _why_unfaithful(merged: bytes, question: MergeQuestion) -> str | None:
     """Return why the model's text can't be a faithful merge of the two edits, or None."""
-    sides = (question.head, question.candidate)
+    sides = (question.head, question.proposed)
     if not is_utf8(merged) or len(merged) > min(sum(map(len, sides)), LIMITS.text_bytes):
         return Message("The model's text is longer than both sides together, or is not UTF-8.")
     for count in (_markers, lambda text: len(read_document(text).problems), lambda text: text.count(MARKER)):
         if count(merged) > max(map(count, sides)):
             return Message("The model's text has conflict markers, a history block or malformed fields.")
-    base, head, candidate, result = map(_lines, (*question[1:], merged))
-    if (head & candidate) - result:
+    base, head, proposed, result = map(_lines, (*question[1:], merged))
+    if (head & proposed) - result:
         return Message("The model's text drops lines that both sides have.")
-    added = (head - base) | (candidate - base)
-    invented = result - (head | candidate | base)
+    added = (head - base) | (proposed - base)
+    invented = result - (head | proposed | base)
     if invented.total() > added.total() or (added and not invented and not added & result):
         return Message("The model's text does not follow from the two edits.")
     return None
@@ -116,5 +120,5 @@ def _markers(text: bytes) -> int:
 
 
 def _lines(text: bytes) -> Counter[bytes]:
-    # A key of MEMORY_FIELDS gains or loses its comma with its place.
+    # Trailing commas are ignored, since a line of MEMORY_FIELDS gains one when another is added after it.
     return Counter(filter(None, (line.strip().removesuffix(b",") for line in text.split(b"\n"))))

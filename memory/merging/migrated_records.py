@@ -13,7 +13,7 @@ from memory.merging.three_way import MergeResult
 from memory.records.record import Record
 
 
-def require_not_copied(ref: Ref, items: Iterable[MergeResult], visibility: Visibility) -> None:
+def require_not_copied(ref: Ref, results: Iterable[MergeResult], visibility: Visibility) -> None:
     """Refuse to delete or move a record whose writer has not seen its copy.
 
     Readers are served the copy, so the write would succeed and change nothing for them. An edit needs no such check,
@@ -22,18 +22,20 @@ def require_not_copied(ref: Ref, items: Iterable[MergeResult], visibility: Visib
     if not ref.store.has_schema or ref.branch:
         return
     removals = {
-        item.head.memory_id: item.proposed
-        for item in items
-        if item.head and not item.is_noop and item.proposed.op != "put"
+        result.head.memory_id: result.proposed
+        for result in results
+        if result.head and not result.is_noop and result.proposed.op != "put"
     }
-    copyings = Derivation.objects.filter(
+    copies = Derivation.objects.filter(
         kind=Derivation.Kind.DECLARED,
         source_memory_id__in=removals,
         revision__branch=ref.branch_id,
         revision__batch__action__in=(Action.RELEASE, Action.MIGRATE),
     )
-    for original, copy, made in copyings.values_list("source_memory_id", "revision__memory", "revision__data_version"):
-        head = current_heads(ref, [copy])[copy] if made > removals[original].src_version else None
+    for original, copy, copied_at in copies.values_list(
+        "source_memory_id", "revision__memory", "revision__data_version"
+    ):
+        head = current_heads(ref, [copy])[copy] if copied_at > removals[original].src_version else None
         # A rollback can turn a copy that was edited into a record of its own.
         if head and not head.deleted and _is_retired(ref, original):
             raise Conflict(

@@ -80,7 +80,7 @@ class Proposal(models.Model):
 
     @property
     def branch(self) -> Branch | None:
-        """The branch that it comes from or goes to, or None if it involves only main."""
+        """The source or the target, whichever is not main. None if the proposal involves only main."""
         return next((branch for branch in (self.source, self.target) if branch and branch.parent_id), None)
 
 

@@ -1,4 +1,4 @@
-"""Decides a write that may be stale or protected: apply it, merge it, ask the model, or open a proposal."""
+"""The entry point of a write: commits it, merges it with the head, asks the model, or opens a proposal for it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,23 +6,31 @@ from dataclasses import dataclass, field
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.roles import Caller
+from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.core.messages import Message
-from memory.ledger.batch import arrivals_and_departures, commit_requested, require_free, stage_change
+from memory.ledger.batch import (
+    arrivals_and_departures,
+    check_message,
+    commit_requested,
+    require_free,
+    stage_change,
+    write_batch,
+)
 from memory.ledger.models import IdempotencyRecord, MergePolicy, Ref
+from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.path_state import PathState
 from memory.ledger.write.commit import CommitMetadata, require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
-from memory.ledger.write.requests import ChangeRequest
+from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.llm import chat
-from memory.merging.inputs import MergeInput, require_fitting
+from memory.merging.inputs import MergeInput, inputs_from_requests, require_valid_records, with_sources
 from memory.merging.llm_merge import MergeQuestion, MergeResolution, ask_model, undecided
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
-from memory.merging.proposals.lifecycle import as_change, note_proposal
+from memory.merging.proposals.lifecycle import as_change, audit_proposal
 from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
 # The head can move while the model is answering, so a write may need several rounds of questions.
@@ -31,7 +39,7 @@ _ROUNDS, _MOST_QUESTIONS = 3, 20
 
 @dataclass(frozen=True)
 class WriteOutcome:
-    """What became of a write."""
+    """The result of a write."""
 
     data_version: int
     """The version of the new batch, or the head if nothing was written."""
@@ -46,7 +54,10 @@ class WriteOutcome:
         return self.proposal is not None and self.proposal.held
 
     def decisions(self) -> list[ProposedChange]:
-        """Return the merge decisions to show the writer. A task gets no model's reason, which may quote the head."""
+        """Return the merge decisions to show the writer. A task gets no reason that the model gave.
+
+        Such a reason may quote the head, which is newer than the task's view.
+        """
         if self.proposal is None:
             return []
         changes = list(self.proposal.changes.exclude(reason="").defer("base", "text").order_by("path"))
@@ -61,165 +72,185 @@ class WriteOutcome:
         return cls(earlier.data_version, Proposal.objects.get(id=earlier.made) if earlier.made else None)
 
 
+def submit(
+    ref: Ref,
+    writes: Sequence[ChangeRequest],
+    *,
+    by: Caller,
+    message: str = "",
+    expected_head: int | None = None,
+    idempotency_key: str | None = None,
+) -> WriteOutcome:
+    """Write the changes to the ref, merging stale ones and turning protected or conflicting ones into a proposal."""
+    by.require(Permission.WRITE)
+    by.require_ref(ref.branch_id)
+    protected = ref.store.protection and not ref.branch
+    if not protected and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
+        head = write_batch(
+            ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
+        )
+        return WriteOutcome(head)
+    spelled = respelled(writes, Speller(ref, by.visibility))
+    checked_paths(spelled, by.visibility)
+    key = IdempotencyKey(
+        ref.store, by, idempotency_key, lambda: [ref.branch_id, check_message(message), *map(vars, writes)]
+    )
+    if earlier := key.earlier():
+        return WriteOutcome.recalled(earlier)
+    writes = with_sources(ref, spelled, by=by)
+    inputs = inputs_from_requests(ref, writes, by=by)
+    return Submission(ref, by, check_message(message), key, inputs, writes, expected_head).run()
+
+
 @dataclass
 class Submission:
-    """One write on its way through the merge. `run` commits it, or opens a proposal for it."""
+    """A write that may be stale or protected. `run` commits it, or opens a proposal for it."""
 
     ref: Ref
     by: Caller
     message: str
-    receipt: IdempotencyKey
-    candidates: dict[str, MergeInput]
+    idempotency_key: IdempotencyKey
+    inputs: dict[str, MergeInput]
     """The merge inputs, by path."""
     writes: Sequence[ChangeRequest] = ()
     """The requests, whose preconditions are checked. One without a merge input is based on the head."""
     expected_head: int | None = None
     task_id: int | None = None
-    also: Callable[[WriteOutcome], None] = lambda outcome: None
+    on_commit: Callable[[WriteOutcome], None] = lambda outcome: None
     """A callback that runs in the transaction which records the outcome."""
     _answers: dict[MergeQuestion, MergeResolution] = field(default_factory=dict)
 
     def run(self) -> WriteOutcome:
         self.by.require_ref(self.ref.branch_id)
         for write in self.writes:
-            if write.patch is not None and write.path not in self.candidates:
+            if write.patch is not None and write.path not in self.inputs:
                 raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
-        return self.receipt.once(self._negotiate, WriteOutcome.recalled)
+        return self.idempotency_key.once(self._merge, WriteOutcome.recalled)
 
-    def _negotiate(self) -> WriteOutcome:
+    def _merge(self) -> WriteOutcome:
         """Merge under the locks. If the model is needed, release the locks, ask it, and merge again."""
-        paths = [path for write in self.writes for path in write.paths]
-        paths += [path for candidate in self.candidates.values() for path in (candidate.path, candidate.to)]
-        rounds = 0
+        paths, rounds = [path for write in self.writes for path in write.paths], 0
+        only_overlaps = self.ref.store.merge_policy == MergePolicy.AUTO
         while True:
-            with lock_heads(self.ref, paths, self.candidates.values()) as (slots, heads):
-                if earlier := self.receipt.earlier():
+            with lock_heads(self.ref, self.inputs.values(), paths) as (states, heads):
+                if earlier := self.idempotency_key.earlier():
                     return WriteOutcome.recalled(earlier)
-                weighed = merge_all(self._all_candidates(slots, heads), heads, self.by.visibility)
-                verdicts = [self._rule(item) for item in weighed]
-                questions = [verdict for verdict in verdicts if isinstance(verdict, MergeQuestion)]
-                stuck = any(isinstance(v, MergeResolution) and v.decision == Decision.UNDECIDED for v in verdicts)
-                if stuck or not questions or rounds == _ROUNDS or len(questions) > _MOST_QUESTIONS:
-                    reason = _why_not_asked(stuck, len(questions))
-                    rulings = [v if isinstance(v, MergeResolution) else undecided(reason) for v in verdicts]
-                    return self._conclude(slots, list(zip(weighed, rulings, strict=True)))
+                results = merge_all(self._all_inputs(states, heads), heads, self.by.visibility)
+                resolved = [self._resolve(result) for result in results]
+                questions = [each for each in resolved if isinstance(each, MergeQuestion)]
+                needs_person = any(isinstance(each, MergeResolution) and each.is_undecided for each in resolved)
+                if needs_person or not questions or rounds == _ROUNDS or len(questions) > _MOST_QUESTIONS:
+                    not_asked = undecided(_why_not_asked(needs_person, len(questions)))
+                    resolutions = [each if isinstance(each, MergeResolution) else not_asked for each in resolved]
+                    return self._commit(states, list(zip(results, resolutions, strict=True)))
             rounds += 1
             for question in questions:
-                self._answers[question] = ask_model(
-                    question, only_overlaps=self.ref.store.merge_policy == MergePolicy.AUTO
-                )
-                if self._answers[question].decision == Decision.UNDECIDED:
+                self._answers[question] = ask_model(question, only_overlaps=only_overlaps)
+                if self._answers[question].is_undecided:
                     break
 
-    def _all_candidates(self, slots: dict[str, PathState], heads: Heads) -> list[MergeInput]:
-        head_version, candidates = head_of(self.ref), dict(self.candidates)
+    def _all_inputs(self, states: dict[str, PathState], heads: Heads) -> list[MergeInput]:
+        """Check the preconditions, and return the merge inputs plus one for each request that is based on the head."""
+        head_version, inputs = head_of(self.ref), dict(self.inputs)
         require_head(head_version, self.expected_head)
         for write in self.writes:
-            require_free(write, slots)
-            if write.path not in candidates:
-                step = stage_change(write, slots, dict(heads.texts))
-                live = step.base if step.base and not step.base.deleted else None
-                base, text = heads.text(live) if live else None, None if step.deleted else step.text
-                candidates[write.path] = MergeInput(
-                    write.path, step.path, live.memory_id if live else None, head_version, base, text, write.origin
+            require_free(write, states)
+            if write.path not in inputs:
+                staged = stage_change(write, states, dict(heads.texts))
+                live = staged.base if staged.base and not staged.base.deleted else None
+                base, text = heads.text(live) if live else None, None if staged.deleted else staged.text
+                inputs[write.path] = MergeInput(
+                    write.path, staged.path, live.memory_id if live else None, head_version, base, text, write.origin
                 )
-        return list(candidates.values())
+        return list(inputs.values())
 
-    def _is_protected(self, item: MergeResult) -> bool:
-        paths = {item.proposed.path, item.path}
-        return not (self.ref.branch or item.is_noop) and self.ref.store.protection.covers(paths, _texts(item))
+    def _is_protected(self, result: MergeResult, *, unreadable: bool = True) -> bool:
+        if self.ref.branch or result.is_noop:
+            return False
+        # The merged text is checked too, since it can have fields that neither side has.
+        paths, texts = {result.proposed.path, result.path}, {result.current, result.proposed.text, result.text}
+        return self.ref.store.protection.covers(paths, texts, unreadable=unreadable)
 
-    def _rule(self, item: MergeResult) -> MergeResolution | MergeQuestion:
+    def _resolve(self, result: MergeResult) -> MergeResolution | MergeQuestion:
         """Decide one file by the store's merge policy, or return the question that the model must answer first."""
-        policy = self.ref.store.merge_policy
-        if self._is_protected(item):
-            if not self.ref.store.protection.covers({item.proposed.path, item.path}, _texts(item), unreadable=False):
-                return undecided(
-                    Message("Some of its fields can't be read and may name a protected type, so a person reviews it.")
-                )
-            return undecided(Message("This memory is protected, so a person reviews every change to it."))
-        if not item.diverged:
-            return MergeResolution(Decision.APPLIED, Decider.NOBODY, "", item.text)
-        if item.merge and policy != MergePolicy.REVIEW and (item.conflict or policy == MergePolicy.MODEL):
+        policy, proposed, conflict = self.ref.store.merge_policy, result.proposed, result.conflict
+        if self._is_protected(result):
+            if self._is_protected(result, unreadable=False):
+                return undecided(Message("This memory is protected, so a person reviews every change to it."))
+            return undecided(
+                Message("Some of its fields can't be read and may name a protected type, so a person reviews it.")
+            )
+        if not result.diverged:
+            return MergeResolution(Decision.APPLIED, Decider.NOBODY, "", result.text)
+        if result.merge and policy != MergePolicy.REVIEW and (conflict or policy == MergePolicy.MODEL):
             if not chat.model_name():
-                return undecided(
-                    item.conflict or Message("The store asks a model about every stale write, and none is set up.")
-                )
-            question = MergeQuestion(item.path, item.proposed.base or b"", item.head_text, item.proposed.text or b"")
+                no_model = Message("The store asks a model about every stale write, and none is set up.")
+                return undecided(conflict or no_model)
+            question = MergeQuestion(result.path, proposed.base or b"", result.head_text, proposed.text or b"")
             answer = self._answers.get(question)
             if answer and answer.text and not self.ref.branch and self.ref.store.protection.covers([], [answer.text]):
                 return undecided(Message("The model's text would be a protected memory, so a person reviews it."))
             return answer or question
-        if item.conflict or policy == MergePolicy.REVIEW:
-            return undecided(item.conflict or Message("The store has a person review every stale write."))
-        return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), item.text)
+        if conflict or policy == MergePolicy.REVIEW:
+            return undecided(conflict or Message("The store has a person review every stale write."))
+        return MergeResolution(Decision.MERGED, Decider.LINES, Message("The two changes do not overlap."), result.text)
 
-    def _conclude(self, slots: dict[str, PathState], ruled: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
+    def _commit(self, states: dict[str, PathState], files: list[tuple[MergeResult, MergeResolution]]) -> WriteOutcome:
         """Commit the decided files or, if any file is undecided, open a proposal for all of them."""
-        require_not_copied(self.ref, [item for item, _ in ruled], self.by.visibility)
-        held = any(ruling.decision == Decision.UNDECIDED for _, ruling in ruled)
-        if held:
-            require_fitting(self.ref, [item.proposed for item, _ in ruled])
-            asked = [step for item, _ in ruled if not item.is_noop for step in item.stage(item.proposed.text)]
+        results, staged, unwritten, outcomes = [result for result, _ in files], [], set(), []
+        require_not_copied(self.ref, results, self.by.visibility)
+        if needs_review := any(resolution.is_undecided for _, resolution in files):
+            require_valid_records(self.ref, [result.proposed for result in results])
+            asked = [each for result in results if not result.is_noop for each in result.stage(result.proposed.text)]
             require_no_nesting(self.ref, *arrivals_and_departures(asked))
-        wanted = [
-            (item, ruling) for item, ruling in ruled if ruling.decision != Decision.KEPT_HEAD and not item.is_noop
-        ]
-        steps = [] if held else [step for item, ruling in wanted for step in item.stage(ruling.text)]
-        recorded = [(item, ruling) for item, ruling in ruled if item.diverged or (held and not item.is_noop)]
-        unwritten = frozenset(item.proposed.path for item, r in ruled if held or r.decision == Decision.KEPT_HEAD)
-        outcomes = []
+        for result, resolution in files:
+            if needs_review or resolution.decision == Decision.KEPT_HEAD:
+                unwritten.add(result.proposed.path)
+            elif not result.is_noop:
+                staged += result.stage(resolution.text)
+        recorded = [(result, how) for result, how in files if result.diverged or (needs_review and not result.is_noop)]
 
         def record(version: int) -> None:
-            proposal = self._propose(recorded, held, version if steps else None) if recorded else None
-            outcomes.append(WriteOutcome(version, proposal, bool(steps), unwritten))
-            self.receipt.keep(version, proposal.id if proposal else None)
-            self.also(outcomes[0])
+            proposal = self._save_proposal(recorded, needs_review, version if staged else None) if recorded else None
+            outcomes.append(WriteOutcome(version, proposal, bool(staged), frozenset(unwritten)))
+            self.idempotency_key.keep(version, proposal.id if proposal else None)
+            self.on_commit(outcomes[0])
 
         facts = {"task": self.task_id} if self.task_id else {}
         metadata = CommitMetadata(audit.Action.WRITE, self.by.actor, self.by.source, self.message, facts)
-        commit_requested(self.ref, slots, steps, metadata, expected_head=self.expected_head, on_commit=record)
+        commit_requested(self.ref, states, staged, metadata, expected_head=self.expected_head, on_commit=record)
         return outcomes[0]
 
-    def _propose(self, ruled: list[tuple[MergeResult, MergeResolution]], held: bool, version: int | None) -> Proposal:
+    def _save_proposal(
+        self, files: list[tuple[MergeResult, MergeResolution]], needs_review: bool, version: int | None
+    ) -> Proposal:
         proposal = Proposal.objects.create(
             store=self.ref.store,
             target_id=self.ref.branch_id,
-            cause=Cause.PROTECTED if any(self._is_protected(item) for item, _ in ruled) else Cause.STALE,
-            state=State.OPEN if held else State.MERGED,
-            held=held,
+            cause=Cause.PROTECTED if any(self._is_protected(result) for result, _ in files) else Cause.STALE,
+            state=State.OPEN if needs_review else State.MERGED,
+            held=needs_review,
             message=self.message,
             author=self.by.actor.name,
             author_reference=self.by.actor.reference,
             author_prefix=self.by.visibility.prefix,
             task_id=self.task_id,
             model=(self._answers and chat.model_name()) or "",
-            decided_at=None if held else timezone.now(),
+            decided_at=None if needs_review else timezone.now(),
             data_version=version,
         )
         changes = [
-            as_change(
-                proposal,
-                item.proposed,
-                head=item.head,
-                decision=ruling.decision,
-                decided_by=ruling.by,
-                reason=ruling.reason,
-            )
-            for item, ruling in ruled
+            as_change(proposal, result.proposed, head=result.head, decision=decision, decided_by=by, reason=reason)
+            for result, (decision, by, reason, _) in files
         ]
         ProposedChange.objects.bulk_create(changes, batch_size=50)
-        note_proposal(audit.Action.PROPOSAL_OPEN if held else audit.Action.PROPOSAL_MERGE, proposal, changes, self.by)
+        action = audit.Action.PROPOSAL_OPEN if needs_review else audit.Action.PROPOSAL_MERGE
+        audit_proposal(action, proposal, changes, self.by)
         return proposal
 
 
-def _texts(item: MergeResult) -> set[bytes | None]:
-    """Return the head's text, the writer's, and their merge, which can have fields that neither has."""
-    return {item.current, item.proposed.text, item.text}
-
-
-def _why_not_asked(stuck: bool, questions: int) -> str:
-    if stuck:
+def _why_not_asked(needs_person: bool, questions: int) -> str:
+    if needs_person:
         return Message("The model was not asked, since another file of the batch needs a person.")
     if questions > _MOST_QUESTIONS:
         return Message("The batch has too many diverged files for the model.")

@@ -14,7 +14,7 @@ from memory.ledger.read.views import View
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_state import PathState, base_texts, current_heads
 from memory.ledger.write.staging import StagedRevision
-from memory.merging.inputs import MergeInput
+from memory.merging.inputs import MergeInput, paths_in
 from memory.text.encoding import decode, is_utf8
 from memory.text.merge.document import merge_documents
 from memory.text.merge.lines import Merge
@@ -49,20 +49,22 @@ class MergeResult:
     path: str
     """The path of the result. It follows the memory, if that was renamed meanwhile."""
     diverged: bool = False
+    """Whether the memory was changed or moved after the writer saw it."""
     conflict: MergeConflict | None = None
     text: bytes | None = None
     """If there is no conflict, the resulting text, or None for a delete."""
     merge: Merge | None = None
     """The line-by-line merge, if both sides changed the text."""
     is_noop: bool = False
-    """Whether the change would change nothing."""
+    """Whether applying the change would leave the memory as it is."""
     vacated: StagedRevision | None = None
-    """For a rename onto another memory: the delete at the old path."""
-    newcomer: int | None = None
-    """The memory's id, if the target branch has never had this memory."""
+    """If a rename overwrites another memory: the revision that deletes the renamed one at its old path."""
+    new_memory_id: int | None = None
+    """The memory's id on another branch, if the target has never had this memory."""
 
     @property
     def current(self) -> bytes | None:
+        """The head's text, or None if no live memory is there."""
         return self.head_text if self.head and not self.head.deleted else None
 
     def editable(self, encodings: Sequence[str]) -> str:
@@ -73,13 +75,16 @@ class MergeResult:
 
     def stage(self, text: bytes | None) -> list[StagedRevision]:
         """Stage the revisions that give the memory this text, or that delete it if `text` is None."""
+        head, old = self.head, self.head_text
         if text is None:
-            gone = self.head is None or self.head.deleted
-            return [] if gone else [StagedRevision(self.head, self.head_text, self.path, self.head_text, deleted=True)]
-        step = StagedRevision(
-            self.head, self.head_text, self.path, text, origin=self.proposed.origin, memory_id=self.newcomer
-        )
-        return [step for step in (step, self.vacated) if step and step.alters_something]
+            return [] if self.current is None else [StagedRevision(head, old, self.path, old, deleted=True)]
+        write = StagedRevision(head, old, self.path, text, origin=self.proposed.origin, memory_id=self.new_memory_id)
+        return [revision for revision in (write, self.vacated) if revision and revision.alters_something]
+
+    @property
+    def staged(self) -> list[StagedRevision]:
+        """The revisions that write the result. If there is a conflict, they write the proposed text."""
+        return [] if self.is_noop else self.stage(self.proposed.text if self.conflict else self.text)
 
 
 @dataclass(frozen=True)
@@ -94,102 +99,100 @@ class Heads:
         return b"" if head is None else self.texts[head.id] if head.id in self.texts else text_of(head)
 
 
-def _memory_ids(candidates: Collection[MergeInput]) -> list[int]:
-    return [candidate.memory_id for candidate in candidates if candidate.memory_id]
+def _heads_by_memory(ref: Ref, inputs: Collection[MergeInput]) -> dict[int, Revision]:
+    return current_heads(ref, [change.memory_id for change in inputs if change.memory_id])
 
 
-def heads_in(view: View, candidates: Collection[MergeInput]) -> Heads:
+def heads_in(view: View, inputs: Collection[MergeInput]) -> Heads:
     """Load the heads for a preview of the merge, without locks. The view must be the present."""
-    holders = view.at_paths().filter(path__in=[path for c in candidates for path in (c.path, c.to)])
-    at_path, of_memory = {r.path: r for r in holders}, current_heads(view.ref, _memory_ids(candidates))
+    at_path = {head.path: head for head in view.at_paths().filter(path__in=paths_in(inputs))}
+    of_memory = _heads_by_memory(view.ref, inputs)
     return Heads(at_path, of_memory, readable_texts([*at_path.values(), *of_memory.values()]))
 
 
 @contextmanager
 def lock_heads(
-    ref: Ref, paths: Collection[str], candidates: Collection[MergeInput]
+    ref: Ref, inputs: Collection[MergeInput], other_paths: Collection[str] = ()
 ) -> Iterator[tuple[dict[str, PathState], Heads]]:
-    """Lock the paths, and any that the inputs' memories have moved to. Yield the paths' states and the heads."""
-    wanted = set(paths)
+    """Lock the inputs' paths, any that their memories have moved to, and `other_paths`. Yield the states and heads."""
+    paths = {*paths_in(inputs), *other_paths}
     while True:
-        with lock_and_sync(ref, wanted) as slots:
-            of_memory = current_heads(ref, _memory_ids(candidates))
-            lacking = {head.path for head in of_memory.values() if not head.deleted} - slots.keys()
-            if not lacking:
-                at_path = {path: slot.head for path, slot in slots.items()}
-                yield slots, Heads(at_path, of_memory, base_texts(list(filter(None, at_path.values())), slots))
+        with lock_and_sync(ref, paths) as states:
+            of_memory = _heads_by_memory(ref, inputs)
+            unlocked = {head.path for head in of_memory.values() if not head.deleted} - states.keys()
+            if not unlocked:
+                at_path = {path: state.head for path, state in states.items()}
+                yield states, Heads(at_path, of_memory, base_texts(list(filter(None, at_path.values())), states))
                 return
-        wanted |= lacking
+        paths |= unlocked
 
 
-def merge_all(candidates: Sequence[MergeInput], heads: Heads, visibility: Visibility) -> list[MergeResult]:
+def merge_all(inputs: Sequence[MergeInput], heads: Heads, visibility: Visibility) -> list[MergeResult]:
     """Merge each input with its head."""
-    named = {path for candidate in candidates for path in (candidate.path, candidate.to)}
-    weighed = [_weigh(candidate, heads, visibility, named) for candidate in candidates]
-    return [
-        w if w.proposed.memory_id in heads.of_memory else replace(w, newcomer=w.proposed.memory_id) for w in weighed
-    ]
+    named, results = paths_in(inputs), []
+    for proposed in inputs:
+        result = _merge_one(proposed, heads, visibility, named)
+        is_new = proposed.memory_id not in heads.of_memory
+        results.append(replace(result, new_memory_id=proposed.memory_id) if is_new else result)
+    return results
 
 
 def _find_head(
-    candidate: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
+    proposed: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
 ) -> tuple[Revision | None, bool]:
-    """Return the revision to merge the input with, and whether its memory was replaced or moved out of reach."""
-    own, holder = heads.of_memory.get(candidate.memory_id or 0), heads.at_path.get(candidate.path)
-    if own is None or (holder and holder.memory_id == own.memory_id):
-        return holder, False
-    if own.deleted:
-        return holder, holder is not None and not holder.deleted
-    within_reach = visibility.allows(own.path) and (own.path == candidate.to or own.path not in named)
-    return (own, False) if within_reach else (holder, True)
+    """Return the revision to merge the input with, and whether the writer's memory was displaced.
+
+    A memory is displaced if another has replaced it, or if it has moved to a path that the merge can't follow it to.
+    """
+    of_memory, at_path = heads.of_memory.get(proposed.memory_id or 0), heads.at_path.get(proposed.path)
+    if of_memory is None or (at_path and at_path.memory_id == of_memory.memory_id):
+        return at_path, False
+    if of_memory.deleted:
+        return at_path, at_path is not None and not at_path.deleted
+    can_follow = visibility.allows(of_memory.path) and (of_memory.path == proposed.to or of_memory.path not in named)
+    return (of_memory, False) if can_follow else (at_path, True)
 
 
-def _weigh(candidate: MergeInput, heads: Heads, visibility: Visibility, named: set[str]) -> MergeResult:
-    head, astray = _find_head(candidate, heads, visibility, named)
-    place = head.path if head and not head.deleted else candidate.path
-    found = MergeResult(candidate, head, heads.text(head), candidate.to if candidate.renames else place)
-    base, current, text = candidate.base, found.current, candidate.text
-    asks_nothing = text == base and not (candidate.renames or candidate.base_lost)
-    if asks_nothing or (text == current and found.path == place and not astray):
-        return replace(found, text=current, is_noop=True)
-    if candidate.base_lost:
-        return replace(found, diverged=True, conflict=MergeConflict.BASE_LOST)
-    occupant = heads.at_path.get(candidate.to) if candidate.renames else None
+def _merge_one(proposed: MergeInput, heads: Heads, visibility: Visibility, named: set[str]) -> MergeResult:
+    head, displaced = _find_head(proposed, heads, visibility, named)
+    head_path = head.path if head and not head.deleted else proposed.path
+    result = MergeResult(proposed, head, heads.text(head), proposed.to if proposed.renames else head_path)
+    base, current, text = proposed.base, result.current, proposed.text
+    asks_nothing = text == base and not (proposed.renames or proposed.base_lost)
+    if asks_nothing or (text == current and result.path == head_path and not displaced):
+        return replace(result, text=current, is_noop=True)
+    if proposed.base_lost:
+        return replace(result, diverged=True, conflict=MergeConflict.BASE_LOST)
+    occupant = heads.at_path.get(proposed.to) if proposed.renames else None
     if occupant and occupant != head and not occupant.deleted:
-        source = found.stage(None) if not astray else []
-        vacated = replace(source[0], path=place) if source else None
-        return MergeResult(
-            candidate, occupant, heads.text(occupant), candidate.to, True, MergeConflict.TAKEN, vacated=vacated
-        )
-    if astray and candidate.renames:
-        # Whatever lies at the old path is not the writer's to move.
-        found = MergeResult(candidate, occupant, heads.text(occupant), candidate.to)
-    if astray or (candidate.renames and place not in (candidate.path, candidate.to)):
-        return replace(found, diverged=True, conflict=MergeConflict.MOVED)
+        deletes = [] if displaced else result.stage(None)
+        vacated = replace(deletes[0], path=head_path) if deletes else None
+        result = MergeResult(proposed, occupant, heads.text(occupant), proposed.to, vacated=vacated)
+        return replace(result, diverged=True, conflict=MergeConflict.TAKEN)
+    if displaced and proposed.renames:
+        # The memory at the old path is not the writer's, so it must not be moved.
+        result = MergeResult(proposed, occupant, heads.text(occupant), proposed.to)
+    if displaced or (proposed.renames and head_path not in (proposed.path, proposed.to)):
+        return replace(result, diverged=True, conflict=MergeConflict.MOVED)
     if current == base:
-        return replace(found, diverged=place != candidate.path, text=text)
-    return _merged(replace(found, diverged=True))
+        return replace(result, diverged=head_path != proposed.path, text=text)
+    return _merge_texts(replace(result, diverged=True))
 
 
-def _merged(found: MergeResult) -> MergeResult:
-    base, current, text = found.proposed.base, found.current, found.proposed.text
-    if base is None or current is None or text is None:
-        clash = (
-            MergeConflict.BOTH_CREATED
-            if base is None
-            else MergeConflict.DELETED
-            if current is None
-            else MergeConflict.EDITED
-        )
-        return replace(found, conflict=clash)
+def _merge_texts(result: MergeResult) -> MergeResult:
+    base, current, text = result.proposed.base, result.current, result.proposed.text
+    if base is None:
+        return replace(result, conflict=MergeConflict.BOTH_CREATED)
+    if current is None or text is None:
+        return replace(result, conflict=MergeConflict.DELETED if current is None else MergeConflict.EDITED)
     if text in (base, current):
-        return replace(found, text=current)
+        return replace(result, text=current)
     if not all(map(is_utf8, (base, current, text))):
-        return replace(found, conflict=MergeConflict.UNMERGEABLE)
+        return replace(result, conflict=MergeConflict.UNMERGEABLE)
     merge = merge_documents(base.decode(), current.decode(), text.decode())
     if merge.overlaps:
         certain = not all(overlap.approximate for overlap in merge.overlaps)
-        return replace(found, conflict=MergeConflict.OVERLAP if certain else MergeConflict.TOO_DIFFERENT, merge=merge)
+        return replace(result, conflict=MergeConflict.OVERLAP if certain else MergeConflict.TOO_DIFFERENT, merge=merge)
     if len(merged := merge.text.encode()) > LIMITS.text_bytes:
-        return replace(found, conflict=MergeConflict.UNMERGEABLE)
-    return replace(found, text=merged, merge=merge)
+        return replace(result, conflict=MergeConflict.UNMERGEABLE)
+    return replace(result, text=merged, merge=merge)

@@ -16,9 +16,8 @@ from memory.ledger.schemas import activate_schema, activation_at, rules_at
 from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.requests import ChangeRequest
 from memory.llm import chat
-from memory.merging.entry import submit
 from memory.merging.models import State
-from memory.merging.submit import WriteOutcome
+from memory.merging.submit import WriteOutcome, submit
 from memory.records.schema import Schema, stored_schema
 from memory.records.sources import SourceFile, as_yaml, parse_lines, parse_yaml, plain
 from memory.records.traces import Trace, TraceEvent, records_of

@@ -119,7 +119,7 @@ def refresh(ref: Ref, rollout: Rollout, branch: Branch) -> bool:
     if rollout.checked_heads != f"{main_head} {branch.head} {approvals}":
         try:
             if main_head > branch.synced_version:
-                sync_branch(ref.store.ref(branch), by=PASTVIEW, hold=False)
+                sync_branch(ref.store.ref(branch), by=PASTVIEW, propose_conflicts=False)
                 branch.refresh_from_db()
             rollout.paused = not _is_approved(rollout)
         except PastviewError:

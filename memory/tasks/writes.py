@@ -21,10 +21,16 @@ from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
 from memory.ledger.write.provenance import Origin, combined
 from memory.ledger.write.requests import ChangeRequest, checked_paths, named_paths, respelled
-from memory.merging.entry import submit, with_sources
-from memory.merging.inputs import MergeInput, inputs_between, inputs_from_requests, inputs_in, require_fitting
+from memory.merging.inputs import (
+    MergeInput,
+    inputs_between,
+    inputs_from_requests,
+    inputs_in,
+    require_valid_records,
+    with_sources,
+)
 from memory.merging.models import Proposal, State
-from memory.merging.submit import Submission, WriteOutcome
+from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
@@ -65,13 +71,13 @@ def submit_batch(
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
     sight = OverlayView(view, overlay_of(task, [*paths, *sources]))
     refuse_canary_copies(view, writes)
-    writes = with_sources(task.ref, writes, by=by, task_sight=sight)
+    writes = with_sources(task.ref, writes, by=by, task_view=sight)
     own = list(inputs_in(sight, [write for write in writes if write.src_version is None]).values())
     named = list(inputs_from_requests(task.ref, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
-        require_fitting(task.target, unmigrated(view, own) + named)
+        require_valid_records(task.target, unmigrated(view, own) + named)
         return receipt.once(
             lambda: _keep_private(task, view, writes, own + named, by, message, receipt), WriteOutcome.recalled
         )
@@ -276,5 +282,5 @@ class MergeTask(Operation[TaskMergePlan]):
                 _step(task, StepKind.MERGE, message, outcome, through=plan.through)
 
         inputs, caller = {each.path: each for each in plan.inputs}, acting_in(task, execution.by)
-        outcome = Submission(task.target, caller, message, key, inputs, task_id=task.id, also=remember).run()
+        outcome = Submission(task.target, caller, message, key, inputs, task_id=task.id, on_commit=remember).run()
         return replace(plan, outcome=outcome, head=outcome.data_version)

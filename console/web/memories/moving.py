@@ -14,7 +14,7 @@ from memory.core.errors import Conflict, InvalidInput
 from memory.ledger.batch import check_reason
 from memory.ledger.read import revisions
 from memory.ledger.write.requests import ChangeRequest
-from memory.merging.entry import submit
+from memory.merging.submit import submit
 
 
 class DeleteForm(ReasonForm):

@@ -1,4 +1,4 @@
-"""Merging a proposal as one batch, or rejecting it."""
+"""Merges a proposal as one batch, or rejects it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -32,6 +32,8 @@ Take = Literal["merged", "head", "candidate", "text"]
 
 
 class ReviewerChoice(NamedTuple):
+    """Which text a reviewer takes for one file. `candidate` is the proposed text, and `text` one that they typed."""
+
     take: Take
     text: bytes = b""
 
@@ -42,7 +44,7 @@ class MergeProposal(Operation[ProposalPlan]):
 
     proposal: Proposal
     choices: Mapping[str, ReviewerChoice] | None = field(default=None, compare=False)
-    """By path. A path without a choice takes its three-way merge, and must have no conflict."""
+    """The reviewer's choices, by path. A path without one takes its three-way merge, and must have no conflict."""
     override: bool = field(default=False, compare=False)
     """Let a sole owner approve their own proposal."""
 
@@ -50,7 +52,7 @@ class MergeProposal(Operation[ProposalPlan]):
 
     @property
     def _approves(self) -> bool:
-        # What goes to a branch needs no approval, since its writer could put it there directly.
+        # A merge into a branch needs no approval, since the caller could write the same texts there directly.
         return self.choices is not None and not self.proposal.ref.branch
 
     def authorize(self, by: Caller, *, dry_run: bool) -> None:
@@ -79,20 +81,20 @@ class MergeProposal(Operation[ProposalPlan]):
     def _commit(
         self, plan: ProposalPlan, states: dict[str, PathState], execution: Execution[ProposalPlan], overrides: bool
     ) -> int:
-        proposal, choices, by, steps = self.proposal, self.choices or {}, execution.by, []
+        proposal, choices, by, staged = self.proposal, self.choices or {}, execution.by, []
         for change, item in plan.items:
             change.decision, text = apply_choice(item, choices.get(change.path, ReviewerChoice("merged")))
             change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
-            steps += [] if change.decision == Decision.KEPT_HEAD else item.stage(text)
-        taken = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
-        require_not_copied(proposal.ref, taken, by.visibility)
-        result, changes = result_digest(steps), [change for change, _ in plan.items]
+            staged += [] if change.decision == Decision.KEPT_HEAD else item.stage(text)
+        applied = [item for change, item in plan.items if change.decision != Decision.KEPT_HEAD]
+        require_not_copied(proposal.ref, applied, by.visibility)
+        result, changes = result_digest(staged), [change for change, _ in plan.items]
 
         def finish(version: int) -> None:
             proposal.merged_result = result
             if self._approves:
-                review.note_approval(proposal, result, by=by, overrides=overrides)
-            close(proposal, State.MERGED, changes, by, execution.reason, version if steps else None)
+                review.record_approval(proposal, result, by=by, overrides=overrides)
+            close(proposal, State.MERGED, changes, by, execution.reason, version if staged else None)
             if proposal.source and proposal.branch:
                 record_merge_base(proposal.branch, plan.source_version, to_main=proposal.cause == Cause.BRANCH)
                 inherit_schema(proposal.ref, plan.source_version, version)
@@ -102,7 +104,9 @@ class MergeProposal(Operation[ProposalPlan]):
         if action == Action.MERGE:
             metadata = replace(metadata, author=review.credit(proposal, result, by if self._approves else None))
         new_schema = proposal.source and schema_to_inherit(proposal.ref, plan.source_version)
-        return commit_requested(proposal.ref, states, steps, metadata, on_commit=finish, even_if_empty=bool(new_schema))
+        return commit_requested(
+            proposal.ref, states, staged, metadata, on_commit=finish, even_if_empty=bool(new_schema)
+        )
 
 
 def may_resolve(proposal: Proposal, by: Caller) -> bool:
@@ -115,14 +119,14 @@ def may_reject(proposal: Proposal, by: Caller) -> bool:
     return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
 
 
-def apply_choice(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decision, bytes | None]:
-    """Return the decision and the text that a choice leads to. Raise if the file does not allow that choice."""
+def apply_choice(item: MergeResult, choice: ReviewerChoice) -> tuple[Decision, bytes | None]:
+    """Return the decision for one file, and the text to write. Raise if the file does not allow the choice."""
     path = item.proposed.path
-    if resolution.take == "head" or (resolution.take == "merged" and item.is_noop):
+    if choice.take == "head" or (choice.take == "merged" and item.is_noop):
         return Decision.KEPT_HEAD, None
-    if resolution.take == "candidate":
+    if choice.take == "candidate":
         return Decision.APPLIED, item.proposed.text
-    if resolution.take == "merged":
+    if choice.take == "merged":
         if item.conflict:
             raise Conflict("{path} has a conflict. Choose the head, the candidate or a text for it.", path=path)
         return Decision.MERGED if item.diverged else Decision.APPLIED, item.text
@@ -130,35 +134,29 @@ def apply_choice(item: MergeResult, resolution: ReviewerChoice) -> tuple[Decisio
         raise InvalidInput(
             "{path} has no conflict, so take it or leave it. Another text needs a review too.", path=path
         )
-    require_size(path, resolution.text)
-    markers = [
-        count_markers(decode(text).text) for text in (resolution.text, item.head_text, item.proposed.text or b"")
-    ]
-    if markers[0] > max(markers[1:]):
+    require_size(path, choice.text)
+    typed, *sides = (count_markers(decode(t).text) for t in (choice.text, item.head_text, item.proposed.text or b""))
+    if typed > max(sides):
         raise InvalidInput("The text for {path} still has conflict markers, such as <<<<<<<.", path=path)
-    return Decision.MERGED, resolution.text
+    return Decision.MERGED, choice.text
 
 
 def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
-    """Its texts stay, to be looked at. Its author can withdraw it in the same way."""
+    """Reject a proposal, or withdraw it if the caller is its author. Its texts are kept."""
     if not may_reject(proposal, by):
         by.require(Permission.REVIEW)
     check_reason(reason)
     require_open(proposal)
     items = plan_proposal(proposal, by=by).items
     for change, item in items:
-        change.head, change.decision, change.decided_by, change.reason = (
-            item.head,
-            Decision.KEPT_HEAD,
-            Decider.PERSON,
-            "",
-        )
+        change.decision = Decision.KEPT_HEAD
+        change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
     with transaction.atomic():
         close(proposal, State.REJECTED, [change for change, _ in items], by, reason, None)
 
 
 def carried_over(proposal: Proposal, item: MergeResult, seen_head: int | None, typed: str, *, by: Caller) -> str:
-    """A text that a person typed against an earlier head, with what has changed there since."""
+    """Merge the head's changes since the revision `seen_head` into a text that a reviewer typed against it."""
     with open_view(proposal.ref, by) as view:
         seen = live_text(revisions.revision_by_id(view, seen_head)) if seen_head else b""
     base, current = (decode(text, proposal.store.encodings).text for text in (seen, item.current or b""))

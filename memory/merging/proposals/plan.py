@@ -1,4 +1,4 @@
-"""An open proposal beside today's head. The preview and the merge both work from this."""
+"""Merges an open proposal's changes with the current head, for both the preview and the real merge."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ from memory.text.encoding import sha256
 class ProposalPlan(Plan):
     items: list[tuple[ProposedChange, MergeResult]]
     source_version: int = 0
-    """For changes that come from another line."""
+    """The head of the source branch, if the changes come from one."""
 
     @property
     def conflicts(self) -> list[str]:
@@ -33,41 +33,28 @@ class ProposalPlan(Plan):
 
     def identity(self) -> object:
         return [
-            [
-                change.path,
-                change.to,
-                item.proposed.text,
-                item.head,
-                item.conflict,
-                item.text,
-                item.vacated and item.vacated.base,
-            ]
-            for change, item in self.items
+            [change.path, change.to, r.proposed.text, r.head, r.conflict, r.text, r.vacated and r.vacated.base]
+            for change, r in self.items
         ]
-
-    @property
-    def steps(self) -> list[StagedRevision]:
-        """What a merge would write, but for the conflicts."""
-        return [step for _, item in self.items if not (item.is_noop or item.conflict) for step in item.stage(item.text)]
 
     @cached_property
     def result(self) -> str | None:
-        """A hash of the paths and texts that a merge would write. None while there is a conflict."""
-        return None if self.conflicts else result_digest(self.steps)
+        """The hash of the paths and texts that a merge would write, or None if there is a conflict."""
+        return None if self.conflicts else result_digest(each for _, item in self.items for each in item.staged)
 
     def overlay(self) -> Overlay:
-        """The merged result, to lay over the head. At a conflict, the candidate stands for it."""
-        own: dict[str, UncommittedText | None] = {}
+        """Return the merged texts as an overlay for the head. A file with a conflict gets its proposed text."""
+        overlay: dict[str, UncommittedText | None] = {}
         for number, (_, item) in enumerate(self.items, 1):
-            for step in [] if item.is_noop else item.stage(item.proposed.text if item.conflict else item.text):
-                own |= dict.fromkeys(path for path in step.paths if path not in own)
-                own[step.path] = UncommittedText(number, step.path, step.text, step.deleted, None)
-        return own
+            for staged in item.staged:
+                overlay |= dict.fromkeys(path for path in staged.paths if path not in overlay)
+                overlay[staged.path] = UncommittedText(number, staged.path, staged.text, staged.deleted, None)
+        return overlay
 
 
-def result_digest(steps: Iterable[StagedRevision]) -> str:
+def result_digest(staged: Iterable[StagedRevision]) -> str:
     """Hash the paths and texts that a merge writes. Approvals store this hash, so its form never changes."""
-    rows = [[sorted(step.paths), step.path, step.deleted or sha256(step.text)] for step in steps]
+    rows = [[sorted(each.paths), each.path, each.deleted or sha256(each.text)] for each in staged]
     return sha256(json.dumps(rows).encode())
 
 
@@ -76,34 +63,31 @@ def text_digest(item: MergeResult) -> str:
 
 
 def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:
+    """Return the proposal's changes as rows and as merge inputs, and the head of their source branch or 0."""
     if proposal.source and (branch := proposal.branch):
-        candidates, version, _ = diff_branch(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
-        return [as_change(proposal, c, decision=Decision.UNDECIDED) for c in candidates], candidates, version
+        inputs, version, _ = diff_branch(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
+        return [as_change(proposal, each, decision=Decision.UNDECIDED) for each in inputs], inputs, version
     changes = changes_of(proposal)
     return changes, list(map(merge_input_of, changes)), 0
 
 
-def _weighed(
-    proposal: Proposal, by: Caller, changes: list[ProposedChange], candidates: list[MergeInput], heads: Heads
-) -> list[tuple[ProposedChange, MergeResult]]:
-    # A merge follows a moved memory only where both its author and its reviewer reach.
-    return list(zip(changes, merge_all(candidates, heads, by.visibility.narrow(proposal.author_prefix)), strict=True))
+def _merge(proposal: Proposal, by: Caller, inputs: list[MergeInput], heads: Heads) -> list[MergeResult]:
+    # A merge follows a moved memory only to a path that both the author and the reviewer can see.
+    return merge_all(inputs, heads, by.visibility.narrow(proposal.author_prefix))
 
 
 def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:
-    changes, candidates, version = _changes(proposal)
+    changes, inputs, version = _changes(proposal)
     with open_view(proposal.ref, replace(by, branch_id=None)) as view:
-        return ProposalPlan(
-            _weighed(proposal, by, changes, candidates, heads_in(view, candidates)), version, head=view.head
-        )
+        results = _merge(proposal, by, inputs, heads_in(view, inputs))
+    return ProposalPlan(list(zip(changes, results, strict=True)), version, head=view.head)
 
 
 @contextmanager
 def locked_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[ProposalPlan, dict[str, PathState]]]:
-    """While the block runs, neither side can change."""
+    """Lock the proposal's branch and its paths on the target, and yield the plan with the states of those paths."""
     with lock_branch(proposal.branch) if proposal.branch else nullcontext():
-        changes, candidates, version = _changes(proposal)
-        paths = [path for candidate in candidates for path in (candidate.path, candidate.to)]
-        with lock_heads(proposal.ref, paths, candidates) as (slots, heads):
-            items = _weighed(proposal, by, changes, candidates, heads)
-            yield ProposalPlan(items, version, head=head_of(proposal.ref)), slots
+        changes, inputs, version = _changes(proposal)
+        with lock_heads(proposal.ref, inputs) as (states, heads):
+            items = list(zip(changes, _merge(proposal, by, inputs, heads), strict=True))
+            yield ProposalPlan(items, version, head=head_of(proposal.ref)), states
