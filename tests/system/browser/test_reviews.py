@@ -39,3 +39,22 @@ def test_a_held_write_is_announced_resolved_and_traced_to_its_task(page, console
     fill(page, Reason="No")
     press(page, "Reject it all")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Rejected")
+
+
+def test_a_refusal_survives_enter_viewed_and_a_comment_with_and_without_javascript(page, console, server):
+    plain = page.context.browser.new_context(java_script_enabled=False, storage_state=page.context.storage_state())
+    for name, tab in (("scripted", page), ("plain", plain.new_page())):
+        branch = console.branch(name)
+        branch.commit(put(f"{name}/refused.md", "no\n"), put(f"{name}/taken.md", "yes\n"))
+        tab.goto(f"{server.url}/stores/notes/reviews/{branch.propose()['id']}")
+        fill(tab, Reason="Half of it", Comment_on_the_whole_proposal="Why?")
+        tab.get_by_label("Keep the head").first.check()
+        for label in ("Keep the head", "Reason"):
+            tab.get_by_label(label).first.press("Enter")
+        tab.get_by_role("button", name="Viewed").last.click()
+        expect(tab.get_by_role("button", name="Viewed", pressed=True)).to_be_visible()
+        tab.get_by_role("button", name="Comment", exact=True).click()
+        expect(tab.locator(".comment")).to_contain_text("Why?")
+        tab.get_by_role("button", name="Approve and merge 2 files").click()
+        expect(tab.get_by_text("Half of it")).to_be_visible()
+        assert list(console.listing(prefix=name)) == [f"{name}/taken.md"]
