@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from console.web.admin import accounts, audit, forgetting, maintenance, prune, stores, tokens, users, webhooks
+from console.web.admin import accounts, audit, forgetting, maintenance, stores, tokens, users, webhooks
 from console.web.common import viewer
 from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, memory, moving, overview, search, tree
@@ -75,7 +75,7 @@ store_patterns = [
     path("verify", maintenance.verify_page, name="verify"),
     path("directory", maintenance.directory, name="directory"),
     path("history-vectors", search.history_vectors, name="history_vectors"),
-    path("prune", prune.prune, name="prune"),
+    path("prune", maintenance.prune, name="prune"),
     *shared_patterns,
 ]
 

@@ -7,7 +7,7 @@ from memory.access.models import Token
 from memory.ledger.stores import get_store
 from memory.stores.importers.first_scan import first_scan
 from tests.support.api import StoreApi, ok, refusal
-from tests.support.pages import shown, url
+from tests.support.pages import error_beside, inputs_of, shown, url
 
 ADA = {"username": "ada", "password": "correct horse"}
 
@@ -99,3 +99,24 @@ def test_a_stores_settings_are_changed_and_audited(bench, owner):
     bench.put("a.txt", "x")
     changed = [entry["details"]["settings"] for entry in bench.all("/audit", action="store.set")]
     assert changed == [{"patterns": ["*.md", "*.txt"]}, {"excludes": ["drafts/"]}]
+
+
+def test_an_old_tab_saves_only_the_settings_that_were_changed_in_it(bench, owner):
+    address = url(bench, "settings")
+    old_tab = inputs_of(owner.get(address))
+    ok(bench.post("/settings", protected_paths=["rules/"], merge_policy="review", skip_repositories=False))
+    assert owner.post(address, old_tab | {"excludes": "drafts/"}).status_code == 302
+    saved = ok(bench.get("/settings"))
+    assert (saved["excludes"], saved["protected_paths"], saved["merge_policy"]) == (["drafts/"], ["rules/"], "review")
+    assert not saved["skip_repositories"]
+
+
+def test_an_old_tab_replaces_a_newer_setting_only_after_showing_it(bench, owner):
+    address = url(bench, "settings")
+    old_tab = inputs_of(owner.get(address))
+    ok(bench.post("/settings", protected_paths=["rules/"]))
+    conflict = owner.post(address, old_tab | {"protected_paths": "policies/"})
+    assert "rules/" in error_beside(conflict, "protected_paths")
+    assert ok(bench.get("/settings"))["protected_paths"] == ["rules/"]
+    owner.post(address, inputs_of(conflict))
+    assert ok(bench.get("/settings"))["protected_paths"] == ["policies/"]

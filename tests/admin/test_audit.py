@@ -8,7 +8,9 @@ from django.db import DatabaseError, connection
 
 from memory.access import audit
 from memory.access.models import AuditDetail, AuditEntry
+from memory.text import versions
 from tests.support.api import StoreApi, ok, put, refusal, rename
+from tests.support.pages import link_to, shown, url
 
 
 def test_every_change_has_an_audit_entry(make_bench):
@@ -141,3 +143,17 @@ def test_a_refused_write_is_found_by_its_path_and_any_offset_filters(bench):
     assert bench.as_role("agent", prefix="pub").post("/batches", changes=[put("priv/a.md", "x")]).status_code == 403
     [entry] = bench.all("/audit", path="priv/a.md", since="2020-01-01T00:00:00+23:00")
     assert entry["action"] == "access.refused"
+
+
+def test_an_export_from_a_past_view_says_that_later_entries_are_left_out(bench, owner):
+    bench.put("early.md", "x")
+    then = versions.now()
+    bench.put("late.md", "x")
+    past = owner.get(url(bench, "audit", data_version=then))
+    assert "are left out, here and in the export" in shown(past)
+    export = owner.get(link_to(past, "Export CSV"))
+    assert f"-audit-as-of-{then}.csv" in export["Content-Disposition"]
+    assert b"late.md" not in export.getvalue()
+    whole = owner.get(link_to(owner.get(link_to(past, "Show the whole log")), "Export CSV"))
+    assert "-audit.csv" in whole["Content-Disposition"]
+    assert b"late.md" in whole.getvalue()

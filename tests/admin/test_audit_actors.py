@@ -16,7 +16,7 @@ def tagging_token(bench, name, tag):
 def user(bench, owner):
     """The console's owner, who has placed a hold. A token of the same name has made a tag."""
     user = User.objects.get()
-    owner.post(f"/stores/{bench.name}/forget", {"prefix": "by-user/", "reason": "r"})
+    owner.post(f"/stores/{bench.name}/forget", {"act": "hold", "prefix": "by-user/", "reason": "r"})
     tagging_token(bench, user.username, "by-token")
     return user
 

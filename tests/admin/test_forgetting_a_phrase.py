@@ -149,7 +149,7 @@ def test_the_console_names_a_file_that_is_left_and_keeps_the_name_out_of_the_ses
     bench.put("zq7.md", "key hunter2\n")
     (bench.root / "zq7.md").chmod(0o444)
     plan = plan_of(in_console(owner, bench, phrase="hunter2"))
-    page = in_console(owner, bench, phrase="hunter2", plan=plan, name=bench.name, reason="asked").text
+    page = in_console(owner, bench, phrase="hunter2", plan=plan, name=bench.name, reason="asked", apply=1).text
     assert "It is forgotten, except in the places below." in page
     assert "zq7.md" in page
     assert "zq7" not in str(dict(owner.session))
@@ -180,6 +180,7 @@ def test_the_console_offers_no_button_for_a_phrase_that_nothing_holds(bench, own
         "plan": ok(forget(bench, phrase="4455-OTER", dry_run=True))["plan"],
         "name": bench.name,
         "reason": "asked",
+        "apply": 1,
     }
     assert "It is forgotten" not in in_console(owner, bench, phrase="4455-OTER", **confirmed).text
 

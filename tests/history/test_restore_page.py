@@ -1,10 +1,6 @@
 from memory.text.versions import to_iso
 from tests.support.api import delete, put, rename
-from tests.support.pages import link_to, plan_of, shown, url
-
-
-def confirm(owner, address):
-    return owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "why"})
+from tests.support.pages import confirm, link_to, shown, url
 
 
 def test_a_files_version_is_restored_as_text_unless_its_path_is_asked_for_too(bench, owner):

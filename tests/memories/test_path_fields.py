@@ -47,5 +47,6 @@ def test_a_name_that_has_such_a_blank_stays_reachable(bench, owner):
 def test_forgetting_takes_the_memory_that_has_the_blank_and_not_its_namesake(bench, owner):
     bench.commit(put(" org/a.md", "spaced"), put("org/a.md", "plain"), put("b.md", "b"))
     address, form = url(bench, "forget"), {"paths": " org/a.md\r\n b.md \r\n", "phrase": ""}
-    owner.post(address, form | {"plan": plan_of(owner.post(address, form)), "reason": "why", "name": bench.name})
+    form |= {"plan": plan_of(owner.post(address, form)), "reason": "why", "name": bench.name, "apply": 1}
+    owner.post(address, form)
     assert bench.texts() == {"org/a.md": "plain"}

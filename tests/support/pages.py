@@ -24,9 +24,20 @@ def plan_of(response):
     return field_of(response, "plan")
 
 
-def inputs_of(response):
-    """Return what a browser would send for the inputs and text areas of the page's main part, if nothing is touched."""
+def error_beside(response, name):
+    """Return the error that is shown beside the field `name`."""
+    assert response.status_code >= 400
+    return html.unescape("".join(re.findall(rf'id="\w+_{name}_error" role="alert"[^>]*>([^<]*)', response.text)))
+
+
+def inputs_of(response, form_with=""):
+    """Return what a browser would send for the inputs and text areas of the page's main part, if nothing is touched.
+
+    `form_with` limits that to the first form whose HTML contains it.
+    """
     main, values = response.text.partition("<main")[2].partition("</main>")[0], {}
+    if form_with:
+        main = next(form for form in re.findall("(?s)<form.*?</form>", main) if form_with in form)
     for tag in re.findall("<input [^>]*>", main):
         attributes = dict(re.findall(r'(\w+)="([^"]*)"', tag))
         if "name" in attributes and (attributes["type"] not in ("radio", "checkbox") or " checked" in tag):
@@ -38,6 +49,11 @@ def inputs_of(response):
 def for_file(path, **values):
     """Return `values` under the names that a proposal's page gives to the inputs of one file."""
     return {f"{sha256(path.encode())[:16]}-{name}": value for name, value in values.items()}
+
+
+def confirm(client, address):
+    """Open a preview, confirm it, and return the page that this leads to."""
+    return client.post(address, {"plan": plan_of(client.get(address)), "reason": "why"}, follow=True)
 
 
 def submit_form(http, address, **form):

@@ -8,7 +8,7 @@ import pytest
 from memory.text.encoding import sha256
 from tests.support import base_format
 from tests.support.api import delete, put, rename
-from tests.support.pages import plan_of, shown, url
+from tests.support.pages import confirm, plan_of, shown, url
 
 
 @pytest.mark.slow
@@ -149,7 +149,7 @@ def test_a_delete_is_refused_if_the_file_changed_after_the_preview(bench, owner)
 def test_legacy_files_are_upgraded_from_the_overview(make_bench, owner):
     bench = make_bench({"a.md": "x"})
     assert "1 file without a version" in shown(owner.get(url(bench, "")))
-    assert "Upgraded 1 file" in shown(owner.post(url(bench, "upgrade"), follow=True))
+    assert "Upgraded 1 file" in shown(confirm(owner, url(bench, "upgrade")))
     assert bench.parsed("a.md").block
 
 
@@ -177,7 +177,7 @@ def test_a_lost_directory_is_written_again_from_the_console(bench, owner):
     shutil.rmtree(bench.root)
     bench.post("/scan")
     assert "Restore the directory" in shown(owner.get(url(bench, "alerts")))
-    assert "Wrote 1 file again" in shown(owner.post(url(bench, "directory"), follow=True))
+    assert "Wrote 1 file again" in shown(confirm(owner, url(bench, "directory")))
     assert bench.live_texts_on_disk() == {"a.md": "x"}
 
 
@@ -187,7 +187,7 @@ def test_verify_repair_and_a_switch_of_mode(bench, owner):
     assert "a.mdThe file has changed" in shown(owner.get(url(bench, "verify", deep="true")))
     assert "The store is sound. Repaired 1" in shown(owner.post(url(bench, "verify", deep="true")))
     assert "Lose their history block1 file" in shown(owner.get(url(bench, "mode", mode="observe")))
-    owner.post(url(bench, "mode", mode="observe"))
+    confirm(owner, url(bench, "mode", mode="observe"))
     assert bench.on_disk("a.md") == b"two"
 
 
@@ -195,7 +195,7 @@ def test_pruning_needs_the_stores_name_and_the_plan_that_was_shown(bench, owner)
     old = bench.put("a.md", "one")
     bench.put("a.md", "two")
     address = url(bench, "prune", keep=1)
-    form = {"plan": plan_of(owner.get(address)), "reason": "why", "name": bench.name}
+    form = {"plan": plan_of(owner.get(address)), "reason": "why", "name": bench.name, "apply": 1}
     assert "type the store's name" in shown(owner.post(address, {**form, "name": "other"}), 422)
     assert "changed after your preview" in shown(owner.post(address, {**form, "plan": "stale"}), 409)
     assert bench.read("a.md", old) == "one"

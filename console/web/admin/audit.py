@@ -26,7 +26,7 @@ from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
 from memory.ledger.stores import store_names
 
-_PATHS_SHOWN, _ITEMS_SHOWN = 3, 20
+_ITEMS_SHOWN = 20
 _SUBJECT_KEYS = ("message", "branch", "name", "username", "request", "prefix", "mode", "address")
 _NUMBERED = {"task": _("Task %s"), "proposal": _("Proposal %s")}
 _ACTOR_KINDS = {
@@ -89,10 +89,6 @@ class Row:
         return " · ".join(
             [*named, *facts.get("settings", []), *filter(None, [name_of(facts.get("role") or "", "role")])]
         )
-
-    @property
-    def more_paths(self) -> int:
-        return max(0, len(self.paths) - _PATHS_SHOWN)
 
     @property
     def details(self) -> str:

@@ -1,10 +1,8 @@
 """What every page shares: the caller, the viewed version, and links that carry it."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -12,53 +10,32 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import resolve, reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
 from console.http.targets import Target
 from console.web.forms.base import Form, form_errors
-from console.web.forms.fields import ChoiceField, Field, Label, NumberField, TimeField
+from console.web.forms.fields import ChoiceField, Field, Label, NumberField, PathField, TextField
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound, PastviewError
+from memory.core.errors import InvalidInput, PastviewError
 from memory.db.pagination import Item, Page, page_at
 from memory.history.log import LogPosition
 from memory.ledger.models import Ref, Store
 from memory.ledger.progress import WorkInProgress
-from memory.ledger.read.typed_paths import trim_path
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.submit import WriteOutcome
 from memory.stores.status import WatcherState
-from memory.text.encoding import check_label
-from memory.text.times import parse_range
 
 PAGE_SIZE = 100
-FORM_ERRORS = (Conflict, InvalidInput, LimitExceeded, NotFound)
-"""Shown beside the form, which keeps what was typed."""
-Choice = TypeVar("Choice", bound=str)
 FormT = TypeVar("FormT", bound=Form)
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
     return cast(HtmxDetails, request.htmx)  # type: ignore[attr-defined]
-
-
-def whole_number(given: QueryDict, name: str) -> int | None:
-    value = given.get(name, "").strip()
-    if value and not re.fullmatch("[0-9]{1,18}", value):
-        raise InvalidInput("{name} must be a whole number, not {value!r}.", name=name, value=value[:100])
-    return int(value) if value else None
-
-
-def chosen(given: QueryDict, name: str, choices: Iterable[Choice]) -> Choice | None:
-    value, known = given.get(name, ""), list(choices)
-    if value and value not in known:
-        raise InvalidInput("{name} must be one of {choices}.", name=name, choices=", ".join(known))
-    return next((choice for choice in known if choice == value), None)
 
 
 @dataclass
@@ -108,14 +85,6 @@ class ViewContext:
         """Catch an error that the input caused, and add it to the form that was sent. See `base.form_errors`."""
         return form_errors(self.forms, *also, field=field)
 
-    def text(self, name: str) -> str:
-        """Return a field of the query. A path or a prefix is trimmed."""
-        text = check_label(self.request.GET.get(name, ""), what=name, limit=20_000)
-        return self.trim_path(text) if name in ("path", "prefix") else text
-
-    def trim_path(self, typed: str) -> str:
-        return trim_path(self.own_store, typed)
-
     def parameter(self, name: str, parser: Field) -> Any:
         """Return a parameter of the URL that no form has. A bad one leads to the error page."""
         parser.store = self.own_store
@@ -124,20 +93,17 @@ class ViewContext:
         except ValidationError as error:
             raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(error.messages)) from None
 
+    def text(self, name: str) -> str:
+        """Return a text parameter of the URL. A path or a prefix is trimmed."""
+        kind = PathField if name in ("path", "prefix") else TextField
+        return cast(str, self.parameter(name, kind(strip=False, max_length=20_000)))
+
     def number(self, name: str) -> int | None:
         return cast(int | None, self.parameter(name, NumberField()))
 
     def choice(self, name: str, choices: Iterable[str]) -> Any:
         """Return the one of `choices` that the URL names, or else the first."""
         return self.parameter(name, ChoiceField("", {choice: choice for choice in choices}))
-
-    def time_range(self) -> tuple[datetime | None, datetime | None]:
-        """Return the fields `since` and `until`: in the viewer's zone, unless they name one. The end is exclusive."""
-        since, until = (self.text(name).strip() or None for name in ("since", "until"))
-        return parse_range(since, until, timezone.get_current_timezone())
-
-    def moment(self, name: str) -> datetime | None:
-        return cast(datetime | None, self.parameter(name, TimeField("")))
 
     def paginate(
         self, items: Sequence[Item] | QuerySet[Any, Item], limit: int = PAGE_SIZE, cursor: str = "after"

@@ -33,7 +33,7 @@ class PreviewOrConfirmForm(ConfirmForm):
     """
 
     def wants_to_apply(self) -> bool:
-        return "apply" in self.data
+        return bool(self.data.get("apply"))
 
 
 class ConfirmByNameForm(PreviewOrConfirmForm):

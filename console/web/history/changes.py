@@ -76,7 +76,7 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
             next=revisions.next,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
             place=position_of(view),
-            tasks={"items": exposed_tasks_of_rollback(page.ref, version, by=page.caller)[:PAGE_SIZE]}
+            tasks=page.paginate(exposed_tasks_of_rollback(page.ref, version, by=page.caller), cursor="tasks_after")
             if summary.batch.action == Action.ROLLBACK
             else None,
             task=task_behind(page.store, version, by=page.caller),

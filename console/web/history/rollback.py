@@ -1,22 +1,26 @@
-"""Choosing the roots of a rollback, its preview, and the rollback."""
+"""The page that finds the roots of a bad fact, previews its rollback, and applies that."""
 
 from dataclasses import replace
+from typing import Any
 
+from django import forms
 from django.http import HttpResponse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import FORM_ERRORS, PAGE_SIZE, StoreContext
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.graph_svg import Drawing, Node, draw
 from console.web.common.labels import files_phrase
+from console.web.common.preview import PreviewOrConfirmForm, preview_or_apply
+from console.web.forms.base import OperationForm, TimeRangeForm, form_errors
+from console.web.forms.fields import ListField, NumberField, PathField, RawTextField, TextField
 from console.web.history.diffs import FileDiff, text_diff
 from console.web.history.restore import show_undone
 from memory.access.roles import Permission
-from memory.core.errors import InvalidInput, PastviewError
 from memory.ledger.read.content import readable_texts
 from memory.ledger.write.requests import ChangeRequest
-from memory.operations.base import execute, preview
+from memory.operations.base import preview
 from memory.rollback.cleaning import Fate
 from memory.rollback.operation import Rollback
 from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest
@@ -26,103 +30,123 @@ from memory.rollback.suggestions import Suggestion, exposed_tasks, suggestions_f
 from memory.text import versions
 from memory.text.textarea import as_typed
 
-_DRAWN, _TASKS = 40, 20
+_FILES_SHOWN, _FILES_DRAWN, _TASKS_SHOWN = 100, 40, 20
 
 
-def _revision_root(named: str) -> Root:
-    """`VERSION:PATH`."""
-    version, _colon, path = named.partition(":")
-    if not (version.isascii() and version.isdigit() and len(version) < 19):
-        raise InvalidInput("{name} must be a whole number, not {value!r}.", name="root", value=version[:100])
-    return Root(path, int(version))
+def _parse_revisions(names: list[str]) -> list[Root]:
+    """Parse names of the form `VERSION:PATH`."""
+    parts = (name.partition(":") for name in names)
+    return [Root(path, NumberField(required=True).clean(version)) for version, _colon, path in parts]
 
 
-def _roots(page: StoreContext) -> list[Root]:
-    since, until = (versions.from_time(time) if time else None for time in page.time_range())
-    path = page.text("path") or None
-    source, actor = (page.text(name).strip() or None for name in ("source", "actor"))
-    place = (None, path) if path and path.endswith("/") else (path, None)
-    selected = Root(place[0], page.number("version"), place[1], source, actor, page.number("task"), since, until)
-    named = [*page.request.GET.getlist("root"), *page.request.POST.getlist("also")]
-    return [*([selected] if selected != Root() else []), *map(_revision_root, named)]
+class RootsForm(OperationForm, TimeRangeForm):
+    field_order = ["path", "version", "source", "actor", "task"]
+    path = PathField(_("Path, or folder/"))
+    version = NumberField(_("Version"), {"inputmode": "numeric", "size": 13}, widget=forms.TextInput)
+    source = TextField(_("Stated source"), {"size": 14}, empty_value=None)
+    actor = TextField(_("Actor"), {"size": 12}, empty_value=None)
+    task = NumberField(_("Task number"), {"inputmode": "numeric", "size": 8}, widget=forms.TextInput)
+    root: Any = ListField(parse=_parse_revisions)
+    """The revisions that were ticked in a search of the history."""
+    also = ListField(parse=_parse_revisions)
+    """The suggested revisions that were ticked in the preview."""
+
+    def roots(self) -> list[Root]:
+        if not (data := self.valid_data()):
+            return []
+        since, until = (versions.from_time(time) if time else None for time in (data.since, data.until))
+        path, prefix = (None, data.path) if data.path.endswith("/") else (data.path or None, None)
+        typed = Root(path, data.version, prefix, data.source, data.actor, data.task, since, until)
+        return [root for root in [typed, *(data.root or []), *(data.also or [])] if root != Root()]
 
 
-def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
-    """A choice about a memory that the roots no longer reach is dropped."""
-    form = page.request.POST
-    unticked = set(form.getlist("listed")) - set(form.getlist("take"))
-    settled = [choice.partition(":") for choice in form.getlist("settle")]
-    if not unticked and not settled:
-        return RollbackRequest(roots)
-    reached = {item.head.path for item in preview(Rollback(page.ref, RollbackRequest(roots)), by=page.caller).items}
-    force, quarantine = (
-        {path for how, _colon, path in settled if how == wanted} & reached for wanted in ("force", "quarantine")
-    )
-    return RollbackRequest(roots, unticked & reached, force, quarantine)
+class ChoicesForm(OperationForm):
+    """What to do with each memory that the rollback reaches."""
+
+    listed = ListField()
+    """The paths that had a checkbox. A browser sends only the ticked ones, as `take`."""
+    take = ListField()
+    settle = ListField()
+    """Values of the form `force:PATH` or `quarantine:PATH`."""
 
 
-def _correction(page: StoreContext) -> ChangeRequest | None:
-    form = page.request.POST
-    path, text = page.trim_path(form.get("correction_path", "")), as_typed(form.get("correction", ""))
-    if bool(path) != bool(text.strip()):
-        raise InvalidInput("A correcting memory needs both a path and a text.")
-    return ChangeRequest("put", path, text.encode()) if path else None
+class CorrectionForm(OperationForm):
+    correction_path = PathField(_("Path of the correction"), {"placeholder": "corrections/refunds.md"})
+    correction = RawTextField(_("Text"), {"rows": 4, "spellcheck": "true"})
 
+    def clean(self) -> None:
+        path, text = self.cleaned_data.get("correction_path"), self.cleaned_data["correction"].strip()
+        if bool(path) != bool(text) and not self.errors:
+            message = _("A correcting memory needs both a path and a text.")
+            self.add_error("correction" if path else "correction_path", message)
 
-def _plan(page: StoreContext, request: RollbackRequest) -> tuple[RollbackPlan, PastviewError | None]:
-    """Plan with the correction that was typed. If that is refused, plan without it, and return the refusal too."""
-    try:
-        if correction := _correction(page):
-            return preview(Rollback(page.ref, replace(request, correction=correction)), by=page.caller), None
-    except FORM_ERRORS as refusal:
-        return preview(Rollback(page.ref, request), by=page.caller), refusal
-    return preview(Rollback(page.ref, request), by=page.caller), None
+    def change(self) -> ChangeRequest | None:
+        path, text = self.cleaned_data["correction_path"], as_typed(self.cleaned_data["correction"])
+        return ChangeRequest("put", path, text.encode()) if path else None
 
 
 @console_view(Target.REF, "changes", Permission.RESTORE)
 def rollback(page: StoreContext) -> HttpResponse:
-    form = page.request.POST
-    try:
-        if not (roots := _roots(page)):
-            return page.render("history/rollback.html")
-        request = _request(page, roots)
-        plan, error = _plan(page, request)
-    except FORM_ERRORS as refusal:
-        return page.render("history/rollback.html", error=refusal)
-    if "apply" in form and error is None:
-        try:
-            operation = Rollback(page.ref, replace(request, correction=_correction(page)))
-            done = execute(operation, by=page.caller, reason=form.get("reason", ""), expected_plan=form.get("plan", ""))
-            if done.head != plan.head:
+    form = page.form(RootsForm)
+    with form_errors([form], field="path" if form["path"].data else ""):
+        if roots := form.roots():
+            return _preview_or_roll_back(page, form, _request(page, roots))
+    return page.render("history/rollback.html", form=form)
+
+
+def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
+    """Return the request with the user's choices, except those about a memory that the roots don't reach."""
+    choices = page.form(ChoicesForm).required_data()
+    unticked = set(choices.listed) - set(choices.take)
+    if not unticked and not choices.settle:
+        return RollbackRequest(roots)
+    reached = {item.head.path for item in preview(Rollback(page.ref, RollbackRequest(roots)), by=page.caller).items}
+    force = {path for path in reached if f"force:{path}" in choices.settle}
+    quarantine = {path for path in reached if f"quarantine:{path}" in choices.settle}
+    return RollbackRequest(roots, unticked & reached, force, quarantine)
+
+
+def _preview_or_roll_back(page: StoreContext, form: RootsForm, request: RollbackRequest) -> HttpResponse:
+    correction, confirm, plan = page.form(CorrectionForm), page.form(PreviewOrConfirmForm), None
+    with form_errors([correction], field="correction_path"):
+        if correction.is_valid():
+            operation = Rollback(page.ref, replace(request, correction=correction.change()))
+            plan, applied = preview_or_apply(page, confirm, operation)
+            # A correction that changes nothing makes no batch.
+            if applied and plan.head != page.health.head:
                 outcome = _("Rolled back {files}.").format(files=files_phrase(plan.changed_files))
-                return show_undone(page, outcome, done.head)
-        except FORM_ERRORS as refusal:
-            error, (plan, _refusal) = refusal, _plan(page, request)
-    items = sorted(plan.uncorrected, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))[:PAGE_SIZE]
-    texts, encodings = readable_texts(item.head for item in items if not item.head.deleted), page.store.encodings
-    suggestions, tasks = (
-        suggestions_for(page.ref, plan, by=page.caller),
-        exposed_tasks(page.ref, plan, by=page.caller),
-    )
+                return show_undone(page, outcome, plan.head)
+    if plan is None:
+        # The correction was refused, so preview the rest.
+        plan = preview(Rollback(page.ref, request), by=page.caller)
+        confirm.show(plan=plan.fingerprint)
+    context = _preview_context(page, plan)
     return page.render(
-        "history/rollback.html",
-        error=error,
-        plan=plan,
-        choices=request,
-        rows=[
-            (item, text_diff(texts.get(item.head.id, b""), (item.change and item.change.text) or b"", encodings))
-            for item in items
-        ],
-        unseen=len(plan.uncorrected) - len(items),
-        correction_diff=plan.correction and _correction_diff(plan.correction, encodings),
-        proposals=tainted_proposals(page.store, plan.carriers, by=page.caller),
-        also=[(named, named.partition(":")[2]) for named in form.getlist("also")],
-        suggestions=suggestions,
-        drawing=_drawing(page, plan, suggestions),
-        tasks={"items": tasks[:_TASKS]},
-        task_count=tasks.count(),
-        reason=form.get("reason", ""),
+        "history/rollback.html", form=form, correction=correction, confirm=confirm, choices=request, **context
     )
+
+
+def _preview_context(page: StoreContext, plan: RollbackPlan) -> dict[str, Any]:
+    conflicts_first = sorted(plan.uncorrected, key=lambda item: (not item.detail, item.fate == Fate.CLEAN))
+    listed, encodings = page.paginate(conflicts_first, _FILES_SHOWN), page.store.encodings
+    texts = readable_texts(item.head for item in listed.items if not item.head.deleted)
+    suggestions, tasks = suggestions_for(page.ref, plan, by=page.caller), exposed_tasks(page.ref, plan, by=page.caller)
+    return {
+        "plan": plan,
+        "rows": [
+            (item, text_diff(texts.get(item.head.id, b""), (item.change and item.change.text) or b"", encodings))
+            for item in listed.items
+        ],
+        "next": listed.next,
+        "listed_paths": {item.head.path for item in listed.items},
+        "correction_diff": plan.correction and _correction_diff(plan.correction, encodings),
+        "proposals": tainted_proposals(page.store, plan.carriers, by=page.caller),
+        "suggestions": suggestions,
+        "drawing": _drawing(page, plan, suggestions),
+        "undrawn": max(0, len(plan.items) - _FILES_DRAWN),
+        "tasks": page.paginate(tasks, _TASKS_SHOWN, "tasks_after"),
+        "task_count": tasks.count(),
+    }
 
 
 def _correction_diff(correction: Correction, encodings: list[str]) -> FileDiff:
@@ -131,7 +155,7 @@ def _correction_diff(correction: Correction, encodings: list[str]) -> FileDiff:
 
 
 def _drawing(page: StoreContext, plan: RollbackPlan, suggestions: list[Suggestion]) -> Drawing:
-    items = {item.head.memory_id: item for item in plan.items[:_DRAWN]}
+    items = {item.head.memory_id: item for item in plan.items[:_FILES_DRAWN]}
     nodes = {
         key: Node(key, i.head.path, i.memory.depth, page.link("provenance", path=i.head.path), i.fate)
         for key, i in items.items()
@@ -142,7 +166,7 @@ def _drawing(page: StoreContext, plan: RollbackPlan, suggestions: list[Suggestio
         for source in item.memory.bad.values()
         if source
     }
-    for suggestion in suggestions[: _DRAWN // 4]:
+    for suggestion in suggestions[: _FILES_DRAWN // 4]:
         revision, source = suggestion.revision, suggestion.source.memory_id
         if source in items:
             url = page.link("provenance", path=revision.path, data_version=revision.data_version)

@@ -5,12 +5,11 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import PAGE_SIZE, StoreContext
+from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.forms.base import Form, NamedRowForm
 from console.web.forms.fields import NumberField, TextField
 from memory.access.roles import Permission
-from memory.db.pagination import page_of
 from memory.history.tags import create_tag, delete_tag, list_tags, version_to_tag
 from memory.ledger.read.views import ViewRequest
 
@@ -39,8 +38,5 @@ def tags(page: StoreContext) -> HttpResponse:
             tag = create_tag(page.store, data.name, ViewRequest(version), by=page.caller)
             return page.go_to("tags", _("The tag {name} is created.").format(name=tag.name))
     form.show(version=typed or version, shown=version)
-    start = page.number("after") or 0
-    found = page_of(
-        list_tags(page.store, by=page.caller)[start : start + PAGE_SIZE + 1], PAGE_SIZE, lambda _: start + PAGE_SIZE
-    )
-    return page.render("history/tags.html", form=form, tags=found, version=version)
+    listed = page.paginate(list_tags(page.store, by=page.caller))
+    return page.render("history/tags.html", form=form, tags=listed, version=version)

@@ -68,7 +68,7 @@ def test_a_described_fact_is_rolled_back_and_a_secret_is_forgotten(page, console
     for name in ("wrong", "notes"):
         assert "Harbour" in console.read("alike.md")
         page.get_by_label("Reason", exact=True).fill("Asked to")
-        page.get_by_label("Type notes to confirm").fill(name)
+        page.get_by_label("Type “notes” to confirm").fill(name)
         press(page, "Forget it for good")
     expect(page.locator("main")).to_contain_text("Asked to")
     assert (console.read("alike.md"), "arbour" in page.url + server.output) == ("FORGOTTEN is the new address.", False)
