@@ -1,4 +1,4 @@
-"""API requests go straight to their route. They carry a token, and need nothing of sessions, cookies and forms."""
+"""Sends API requests straight to their route, past the middleware for sessions, cookies and forms."""
 
 from django.http import HttpRequest, HttpResponse, HttpResponseNotModified
 from django.urls import resolve
@@ -23,14 +23,14 @@ def serve_api(get_response: Handler) -> Handler:
             response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
             response["Allow"] = allowed
         if request.method == "GET" and response.status_code == 200 and not response.streaming:
-            return _unless_unchanged(request, response)
+            return _apply_etag(request, response)
         return response
 
     return middleware
 
 
-def _unless_unchanged(request: HttpRequest, response: HttpResponse) -> HttpResponse:
-    """The route has run all the same, so access is checked and a task's read is recorded."""
+def _apply_etag(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    """Add an ETag, and return 304 if the client has it. The route has already checked access and recorded the read."""
     if not response.has_header("ETag"):
         response["ETag"] = f'"{sha256(response.content)}"'
     known = [tag.removeprefix("W/") for tag in parse_etags(request.META.get("HTTP_IF_NONE_MATCH", ""))]

@@ -1,4 +1,4 @@
-"""The OpenAPI document, tidied for people who read it and for generators."""
+"""Builds the OpenAPI document, and tidies it for readers and for client generators."""
 
 from http import HTTPStatus
 from typing import Any
@@ -17,15 +17,15 @@ class Api(NinjaAPI):
         return operation.view_func.__name__
 
     def get_openapi_schema(self, *, path_prefix: str | None = None, path_params: Any = None) -> OpenAPISchema:
-        """Return the document, which callers must not change. It takes two seconds to build, so it is kept."""
+        """Return the document, which callers must not change. It takes two seconds to build, so it is cached."""
         prefix = self.get_root_path(path_params or {}) if path_prefix is None else path_prefix
         if prefix not in self._documents:
-            self._documents[prefix] = self._tidied(super().get_openapi_schema(path_prefix=prefix))
+            self._documents[prefix] = self._tidy(super().get_openapi_schema(path_prefix=prefix))
         return self._documents[prefix]
 
-    def _tidied(self, document: OpenAPISchema) -> OpenAPISchema:
+    def _tidy(self, document: OpenAPISchema) -> OpenAPISchema:
         components = document["components"]
-        # Each of their fields is listed as a parameter.
+        # The classes of query parameters need no schema, because each of their fields is listed on its route.
         components["schemas"] = {
             name: schema for name, schema in sorted(components["schemas"].items()) if not name.endswith("Parameters")
         }
@@ -43,7 +43,7 @@ class Api(NinjaAPI):
         return document
 
 
-# Python's own phrases differ from version to version.
+# The names are fixed here, because `HTTPStatus.phrase` differs between Python versions.
 _ERRORS = {
     HTTPStatus.UNAUTHORIZED: "Unauthenticated",
     HTTPStatus.FORBIDDEN: "Forbidden",
@@ -58,7 +58,7 @@ _ERRORS = {
 
 
 def _drop_titles(part: Any) -> None:
-    """Pydantic repeats each name as a title."""
+    """Remove the titles, which pydantic generates from the names and which say nothing more."""
     if isinstance(part, dict) and isinstance(part.get("title"), str):
         del part["title"]
     for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():

@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from ninja import Header, Status
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.routing import responses
+from console.api.schemas import Out
 from memory.merging.models import Decider, Decision
 from memory.merging.submit import WriteOutcome
 
@@ -16,14 +17,14 @@ def _is_none(value: object) -> bool:
     return value is None
 
 
-class MergeItem(BaseModel):
+class MergeItem(Out):
     path: str
     decision: Decision
     decided_by: Decider
     reason: str
 
 
-class Written(BaseModel):
+class Written(Out):
     data_version: int = Field(description="The new batch's version, or the unchanged head if nothing was written")
     merges: list[MergeItem] = Field(description="The changes to memories that had changed since the writer read them")
     plan: str | None = Field(default=None, exclude_if=_is_none, description="Only in a dry run of a task's merge")
@@ -38,7 +39,7 @@ WRITTEN = responses(Written) | {202: Held}
 
 
 def written(outcome: WriteOutcome) -> Status[Written]:
-    merges = [MergeItem(**vars(change)) for change in outcome.decisions()]
+    merges = list(map(MergeItem.from_object, outcome.decisions()))
     if outcome.proposal and outcome.needs_review:
         return Status(202, Held(data_version=outcome.data_version, merges=merges, proposal=outcome.proposal.id))
     return Status(200, Written(data_version=outcome.data_version, merges=merges))

@@ -1,4 +1,4 @@
-"""The API object, its routers, and its errors."""
+"""Assembles the API from its routes, and turns exceptions into error responses."""
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
@@ -17,7 +17,7 @@ from console.http.refusals import note_refusal
 from memory.access.roles import Source
 from memory.core.errors import InvalidInput, NotFound, PastviewError, Unauthenticated
 
-_MOST_FAULTS = 5
+_MAX_VALIDATION_ERRORS = 5
 
 
 api = Api(
@@ -59,7 +59,7 @@ for tag, routes in _ROUTES.items():
     api.add_router("", routes.router, tags=[tag])
 
 
-def _failure(request: HttpRequest, error: PastviewError) -> HttpResponse:
+def _audit_and_respond(request: HttpRequest, error: PastviewError) -> HttpResponse:
     note_refusal(request, error, actor_of(request), Source.API)
     return error_response(error)
 
@@ -67,20 +67,20 @@ def _failure(request: HttpRequest, error: PastviewError) -> HttpResponse:
 @api.exception_handler(Http404)
 @api.exception_handler(Exception)
 def _any_error(request: HttpRequest, error: Exception) -> HttpResponse:
-    return _failure(request, explain(request, error))
+    return _audit_and_respond(request, explain(request, error))
 
 
 @api.exception_handler(AuthenticationError)
 def _no_token(request: HttpRequest, error: Exception) -> HttpResponse:
-    return _failure(request, Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))
+    return _audit_and_respond(request, Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))
 
 
 @api.exception_handler(ValidationError)
 def _invalid_parameters(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    def place(location: tuple[object, ...]) -> str:
+    def field_name(location: tuple[object, ...]) -> str:
         return ".".join(str(part) for part in location[1:] if part != "payload") or str(location[0])
 
-    faults = [f"{place(fault['loc'])}: {fault['msg']}" for fault in error.errors[:_MOST_FAULTS]]
+    faults = [f"{field_name(fault['loc'])}: {fault['msg']}" for fault in error.errors[:_MAX_VALIDATION_ERRORS]]
     return error_response(InvalidInput(f"{'; '.join(faults)}."))
 
 

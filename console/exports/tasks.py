@@ -1,8 +1,8 @@
-"""Tasks as JSON, for the API's answers and for JSON Lines."""
+"""The JSON form of tasks, for the API's responses and for the JSON Lines export."""
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -22,12 +22,12 @@ class TaskItem(BaseModel):
     group: str
     external_id: str
     writes: Writes
-    data_version: int = Field(description="The pinned view")
+    data_version: int = Field(description="The version that the task reads")
     branch: str
-    rollout: int | None = Field(description="The one that chose its branch")
+    rollout: int | None = Field(description="The rollout that chose its branch")
     include_legacy: bool
     partial: bool
-    prefix: str = Field(description="The folder that it was confined to, if any")
+    prefix: str = Field(description="The folder that it was restricted to, if any")
     scope: dict[str, str]
     given: dict[str, str]
     reads_recorded: bool
@@ -38,25 +38,21 @@ class TaskItem(BaseModel):
     score: float | None
     labels: list[str]
 
-
-def task_keys(task: Task) -> dict[str, Any]:
-    return vars(task) | {
-        "scope": task.record_scope,
-        "outcome": task.outcome or None,
-        "branch": task.branch.name,
-        "rollout": task.rollout_id,
-    }
+    @classmethod
+    def of(cls, task: Task, **fields: Any) -> Self:
+        converted = {"scope": task.record_scope, "outcome": task.outcome or None}
+        return cls(**vars(task) | converted, branch=task.branch.name, rollout=task.rollout_id, **fields)
 
 
 class StepText(BaseModel):
     path: str
     sha256: str
     text: str | None = Field(description="null if it was erased, or was reported and is not in the ledger")
-    own: bool = Field(description="The task submitted it")
+    own: bool = Field(description="The task wrote this text itself")
     rank: int | None = None
     score: float | None = None
-    data_version: int | None = Field(default=None, description="Of the revision that was returned")
-    op: str | None = Field(default=None, description="Of a write")
+    data_version: int | None = Field(default=None, description="The version of the revision that was returned")
+    op: str | None = Field(default=None, description="Set for a write")
     former_path: str | None = None
 
 
@@ -66,21 +62,21 @@ class StepItem(BaseModel):
     at: datetime
     query: str = Field(description="A query, a path or a prefix; for a write, its message")
     options: dict[str, Any]
-    error: str | None = Field(description="The code, if there was nothing to read")
-    data_version: int | None = Field(description="Of the batch that it made")
+    error: str | None = Field(description="The error code, if there was nothing to read")
+    data_version: int | None = Field(description="For a write, the version of its batch")
     proposal: int | None
     items: list[StepText]
 
     @classmethod
-    def of(cls, found: StepDetail, texts: dict[int, bytes], encodings: list[str]) -> "StepItem":
+    def of(cls, detail: StepDetail, texts: dict[int, bytes], encodings: list[str]) -> "StepItem":
         consumed = [
             StepText(
-                **vars(used),
-                own=used.own_id is not None,
-                text=decode(texts[used.id], encodings).text if used.id in texts else None,
-                data_version=used.revision.known_version if used.revision else None,
+                **vars(read),
+                own=read.own_id is not None,
+                text=decode(texts[read.id], encodings).text if read.id in texts else None,
+                data_version=read.revision.known_version if read.revision else None,
             )
-            for used in found.consumed
+            for read in detail.consumed
         ]
         written = [
             StepText(
@@ -91,10 +87,10 @@ class StepItem(BaseModel):
                 op=row.op,
                 former_path=row.former_path or None,
             )
-            for row in found.written
+            for row in detail.written
             for text in [bytes(row.text or b"")]
         ]
-        step = found.step
+        step = detail.step
         return cls(**vars(step) | {"error": step.error or None}, proposal=step.proposal_id, items=consumed + written)
 
 
@@ -104,14 +100,14 @@ class TaskRecord(TaskItem):
 
 def task_lines(ref: Ref, wanted: TaskFilter, *, by: Caller) -> Iterator[bytes]:
     records = (
-        TaskRecord(**task_keys(task), steps=[StepItem.of(step, texts, ref.store.encodings) for step in steps])
+        TaskRecord.of(task, steps=[StepItem.of(step, texts, ref.store.encodings) for step in steps])
         for task, steps, texts in export_tasks(ref, wanted, by=by)
     )
-    # In ASCII, since some readers also end a line at separators that Unicode has.
+    # The output is ASCII, because some readers also split lines at Unicode's line separators.
     return (record.model_dump_json(ensure_ascii=True).encode() + b"\n" for record in records)
 
 
 def tasks_response(ref: Ref, wanted: TaskFilter, *, by: Caller) -> StreamingHttpResponse:
-    """A failure on the way breaks the connection, so a short export is never taken for a whole one."""
+    """Stream the export. A failure breaks the connection, so that nobody takes a partial export for a whole one."""
     headers = {"Content-Disposition": content_disposition_header(True, f"{ref.store.name}-tasks.jsonl")}
     return StreamingHttpResponse(task_lines(ref, wanted, by=by), content_type="application/jsonl", headers=headers)

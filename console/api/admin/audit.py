@@ -1,4 +1,4 @@
-"""The audit log of a store, and of the whole server."""
+"""Routes that read, export and check the audit log of a store or of the whole server."""
 
 from datetime import datetime
 from typing import Any
@@ -7,8 +7,9 @@ from django.http import FileResponse
 from ninja import Query
 from pydantic import BaseModel, Field
 
+from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, NumberedListParameters
+from console.api.schemas import Body, Out
 from console.exports.audit import LogFormat, entry_record, log_response
 from console.http.targets import Target
 from memory.access import audit_log
@@ -19,7 +20,7 @@ from memory.ledger.models import Store
 from memory.text.times import parse_api_range
 
 routes = Routes()
-_EXPORT = ("application/jsonl", "text/csv")
+_EXPORT_TYPES = ("application/jsonl", "text/csv")
 
 
 class FilterParameters(BaseModel):
@@ -28,14 +29,14 @@ class FilterParameters(BaseModel):
     action: str = Field("", description="An action such as `token.create`, or its part before the dot")
     path: str = Field("", description="The start of a path that the entry names")
     since: str = Field("", description="A date or a time")
-    until: str = Field("", description="The same, and included. An ISO 8601 time with a zone is left out.")
+    until: str = Field("", description="A date or a time. Inclusive, except for an ISO 8601 time with a zone.")
 
-    def wanted(self) -> audit_log.AuditFilter:
+    def audit_filter(self) -> audit_log.AuditFilter:
         since, until = parse_api_range(self.since or None, self.until or None)
         return audit_log.AuditFilter(self.actor, self.action, self.path, since, until, actor_kind=self.actor_kind)
 
 
-class AuditParameters(FilterParameters, NumberedListParameters):
+class AuditParameters(FilterParameters, RowListParameters):
     pass
 
 
@@ -43,7 +44,7 @@ class AuditExportParameters(FilterParameters):
     format: LogFormat = LogFormat.JSONL
 
 
-class AuditItem(BaseModel):
+class AuditItem(Out):
     chain: int = Field(description="A store's id, or 0 for the server's events")
     sequence: int
     at: datetime
@@ -55,9 +56,8 @@ class AuditItem(BaseModel):
     details: dict[str, Any] | None = Field(description="null once erased")
 
 
-class AuditList(BaseModel):
-    items: list[AuditItem]
-    next: str | None
+class AuditList(PageOut[AuditItem]):
+    pass
 
 
 class ChainHead(Body):
@@ -66,65 +66,65 @@ class ChainHead(Body):
     hash: str
 
 
-class CheckOut(BaseModel):
-    sound: bool = Field(description="The chain is unbroken, and still holds that head")
+class CheckOut(Out):
+    sound: bool = Field(description="The hash chain is unbroken, and still contains the given head")
     faults: list[str]
 
 
-def _listed(chain: int | None, caller: Caller, query: AuditParameters) -> AuditList:
-    entries = audit_log.read_log(chain, query.wanted(), by=caller, before=query.cursor)
-    page = page_of(entries[: query.limit + 1], query.limit, lambda entry: audit_log.position(entry, chain))
-    return AuditList(items=[AuditItem(**entry_record(entry)) for entry in page.items], next=page.next)
+def _list(chain: int | None, caller: Caller, query: AuditParameters) -> AuditList:
+    entries = audit_log.read_log(chain, query.audit_filter(), by=caller, before=query.cursor)
+    page = page_of(entries, query.limit, lambda entry: audit_log.position(entry, chain))
+    return AuditList.of(page, lambda entry: AuditItem(**entry_record(entry)))
 
 
-def _checked(chain: int | None, caller: Caller, head: ChainHead) -> CheckOut:
+def _check(chain: int | None, caller: Caller, head: ChainHead) -> CheckOut:
     faults = audit_log.check_head(chain, audit_log.ChainHead(**vars(head)), by=caller)
     return CheckOut(sound=not faults, faults=faults)
 
 
 @routes.get("/audit", Target.STORE)
 def list_audit(store: Store, caller: Caller, query: Query[AuditParameters]) -> AuditList:
-    """The store's audit entries, newest first. For owners of the whole store."""
-    return _listed(store.id, caller, query)
+    """List the store's audit entries, newest first. For owners of the whole store."""
+    return _list(store.id, caller, query)
 
 
-@routes.get("/audit/export", Target.STORE, media_types=_EXPORT)
+@routes.get("/audit/export", Target.STORE, media_types=_EXPORT_TYPES)
 def export_audit(store: Store, caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
-    """The same entries as one file, oldest first."""
-    return log_response(store, query.wanted(), query.format, by=caller)
+    """Download the store's audit entries as one file, oldest first."""
+    return log_response(store, query.audit_filter(), query.format, by=caller)
 
 
 @routes.get("/audit/head", Target.STORE)
 def get_audit_head(store: Store, caller: Caller) -> ChainHead:
-    """The newest link of the store's chain. Keep it elsewhere, to check the log against it later."""
+    """Return the newest link of the store's hash chain. Keep it elsewhere, to check the log against it later."""
     return ChainHead(**vars(audit_log.chain_head(store.id, by=caller)))
 
 
 @routes.post("/audit/check", Target.STORE)
 def check_audit(store: Store, caller: Caller, payload: ChainHead) -> CheckOut:
-    """Compute the whole chain again, and compare it with a head from earlier."""
-    return _checked(store.id, caller, payload)
+    """Recompute the store's hash chain, and check that it still contains a head that you saved earlier."""
+    return _check(store.id, caller, payload)
 
 
 @routes.get("/audit", Target.SERVER, Permission.AUDIT)
 def list_server_audit(caller: Caller, query: Query[AuditParameters]) -> AuditList:
-    """The server's events and those of every store, removed ones too. For owners of the server."""
-    return _listed(audit_log.ALL_CHAINS, caller, query)
+    """List the audit entries of the server and of every store, including removed ones. For owners of the server."""
+    return _list(audit_log.ALL_CHAINS, caller, query)
 
 
-@routes.get("/audit/export", Target.SERVER, Permission.AUDIT, media_types=_EXPORT)
+@routes.get("/audit/export", Target.SERVER, Permission.AUDIT, media_types=_EXPORT_TYPES)
 def export_server_audit(caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
-    """The same entries as one file, oldest first."""
-    return log_response(None, query.wanted(), query.format, by=caller)
+    """Download the audit entries of the server and of every store as one file, oldest first."""
+    return log_response(None, query.audit_filter(), query.format, by=caller)
 
 
 @routes.get("/audit/head", Target.SERVER, Permission.AUDIT)
 def get_server_audit_head(caller: Caller) -> ChainHead:
-    """The newest link of the chain of the server's own events."""
+    """Return the newest link of the hash chain of the server's own events."""
     return ChainHead(**vars(audit_log.chain_head(SERVER_CHAIN, by=caller)))
 
 
 @routes.post("/audit/check", Target.SERVER, Permission.AUDIT)
 def check_server_audit(caller: Caller, payload: ChainHead) -> CheckOut:
-    """Check the head of any chain."""
-    return _checked(audit_log.ALL_CHAINS, caller, payload)
+    """Recompute any store's or the server's hash chain, and check that it still contains a saved head."""
+    return _check(audit_log.ALL_CHAINS, caller, payload)

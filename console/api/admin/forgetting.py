@@ -1,17 +1,17 @@
-"""Forgetting, its receipts, and the holds that block it."""
+"""Routes for forgetting, its receipts, and the legal holds that block it."""
 
 from datetime import datetime
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.history.provenance import RevisionRef
+from console.api.paging import PageOut, RowListParameters
 from console.api.previews import Planned, Previewable
 from console.api.routing import Routes
-from console.api.schemas import Body, NumberedListParameters
+from console.api.schemas import Body, Out
 from console.http.targets import Target
 from memory.access.roles import Caller
-from memory.db.pagination import newest_first, oldest_first
 from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
@@ -22,11 +22,11 @@ routes = Routes()
 
 
 class ForgetIn(Previewable):
-    paths: list[str] = Field([], max_length=10_000, description="Whole memories")
-    phrase: str = Field("", description="Erased through all history, in any letter case and encoding")
+    paths: list[str] = Field([], max_length=10_000, description="Memories to erase entirely")
+    phrase: str = Field("", description="A phrase to erase from all history, in any letter case and encoding")
 
 
-class ReceiptOut(BaseModel):
+class ReceiptOut(Out):
     id: int
     actor: str
     reason: str
@@ -35,41 +35,40 @@ class ReceiptOut(BaseModel):
     revisions: int
     started_at: datetime
     finished_at: datetime | None = Field(description="null if it was interrupted, and has to be run again")
-    files_left: int = Field(description="Files that may still hold it; `elsewhere` names them")
+    files_left: int = Field(description="Files that may still contain the forgotten text; `elsewhere` names them")
 
 
-class AffectedOut(BaseModel):
+class AffectedOut(Out):
     path: str
     whole: bool
     revisions: int
 
 
-class DerivedOut(BaseModel):
+class DerivedOut(Out):
     path: str
     kind: EdgeKind
     source: RevisionRef
 
 
-class PlaceOut(BaseModel):
+class PlaceOut(Out):
     path: str
     detail: str
 
 
 class ForgetOut(Planned):
     receipt: ReceiptOut | None = Field(description="null after a dry run, or if nothing was found")
-    found: bool = Field(description="false if only a phrase was given, and nothing holds it")
-    detail: str = Field(description="Says so if nothing holds the phrase; otherwise empty")
+    found: bool = Field(description="false if only a phrase was given, and nothing contains it")
+    detail: str = Field(description="A notice if nothing contains the phrase; otherwise empty")
     memories: list[AffectedOut]
-    derived: list[DerivedOut] = Field(description="They may repeat it in other words, and are left as they are")
-    elsewhere: list[PlaceOut] = Field(description="Where it stays, or may; also files that can't be rewritten now")
-    records: int = Field(description="Messages, queries, proposals and audit entries that hold the phrase")
-    held: list[str] = Field(description="Memories under a hold, which block it")
+    derived: list[DerivedOut] = Field(description="Derived memories, which may paraphrase the text. They are kept.")
+    elsewhere: list[PlaceOut] = Field(description="Where the text may remain, as in files that can't be written now")
+    records: int = Field(description="Messages, queries, proposals and audit entries that contain the phrase")
+    held: list[str] = Field(description="Memories under a legal hold, which blocks forgetting")
     data_version: int
 
 
-class ReceiptList(BaseModel):
-    items: list[ReceiptOut]
-    next: str | None
+class ReceiptList(PageOut[ReceiptOut]):
+    pass
 
 
 class HoldIn(Body):
@@ -77,7 +76,7 @@ class HoldIn(Body):
     reason: str
 
 
-class HoldOut(BaseModel):
+class HoldOut(Out):
     id: int
     prefix: str
     reason: str
@@ -85,54 +84,46 @@ class HoldOut(BaseModel):
     created_at: datetime
 
 
-class HoldList(BaseModel):
-    items: list[HoldOut]
-    next: str | None
+class HoldList(PageOut[HoldOut]):
+    pass
 
 
 @routes.post("/forget", Target.STORE)
 def forget_memories(store: Store, caller: Caller, payload: ForgetIn) -> ForgetOut:
-    """Erase memories, or a phrase, from all history on every line. It can't be undone. For owners."""
+    """Erase memories or a phrase from the history of main and of every branch. This can't be undone. For owners."""
     plan = payload.execute(Forget(store, ForgetRequest(payload.paths, payload.phrase)), caller)
-    return ForgetOut(
-        receipt=ReceiptOut(**vars(plan.receipt)) if plan.receipt else None,
-        found=plan.found,
+    return ForgetOut.from_plan(
+        plan,
+        receipt=ReceiptOut.from_object(plan.receipt) if plan.receipt else None,
         detail=plan.notice,
-        memories=[AffectedOut(path=m.path, whole=m.whole, revisions=len(m.revisions)) for m in plan.memories.values()],
+        memories=[AffectedOut.from_object(each, revisions=len(each.revisions)) for each in plan.memories.values()],
         derived=[
-            DerivedOut(path=head.path, kind=edge.kind, source=RevisionRef.of(edge.source))
+            DerivedOut(path=head.path, kind=edge.kind, source=RevisionRef.from_object(edge.source))
             for head, edge in plan.derived
         ],
-        elsewhere=[PlaceOut(path=place.path, detail=place.detail) for place in plan.elsewhere],
-        records=plan.records,
-        held=plan.held,
-        plan=plan.fingerprint,
-        data_version=plan.head,
+        elsewhere=list(map(PlaceOut.from_object, plan.elsewhere)),
     )
 
 
 @routes.get("/forget/receipts", Target.STORE)
-def list_forget_receipts(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> ReceiptList:
-    """Newest first. For owners."""
-    receipts = list_receipts(store, by=caller)
-    page = newest_first(receipts, query.cursor, query.limit)
-    return ReceiptList(items=[ReceiptOut(**vars(receipt)) for receipt in page.items], next=page.next)
+def list_forget_receipts(store: Store, caller: Caller, query: Query[RowListParameters]) -> ReceiptList:
+    """List the receipts of forgetting, newest first. For owners."""
+    return ReceiptList.of(query.newest_first(list_receipts(store, by=caller)), ReceiptOut.from_object)
 
 
 @routes.get("/holds", Target.STORE)
-def list_holds(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> HoldList:
-    """For owners."""
-    page = oldest_first(holds.list_holds(store, by=caller), query.cursor, query.limit)
-    return HoldList(items=[HoldOut(**vars(hold)) for hold in page.items], next=page.next)
+def list_holds(store: Store, caller: Caller, query: Query[RowListParameters]) -> HoldList:
+    """List the legal holds, oldest first. For owners."""
+    return HoldList.of(query.oldest_first(holds.list_holds(store, by=caller)), HoldOut.from_object)
 
 
 @routes.post("/holds", Target.STORE)
 def place_hold(store: Store, caller: Caller, payload: HoldIn) -> HoldOut:
-    """Keep all that ever lay under a prefix from being forgotten or pruned. For owners."""
-    return HoldOut(**vars(holds.place_hold(store, payload.prefix, by=caller, reason=payload.reason)))
+    """Protect every memory that was ever under a prefix from forgetting and pruning. For owners."""
+    return HoldOut.from_object(holds.place_hold(store, payload.prefix, by=caller, reason=payload.reason))
 
 
 @routes.delete("/holds/{hold_id}", Target.STORE)
 def release_hold(store: Store, caller: Caller, hold_id: int) -> HoldOut:
-    """For owners."""
-    return HoldOut(**vars(holds.release_hold(store, hold_id, by=caller)))
+    """Remove a legal hold. For owners."""
+    return HoldOut.from_object(holds.release_hold(store, hold_id, by=caller))

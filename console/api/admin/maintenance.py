@@ -1,12 +1,12 @@
-"""What owners do to a whole store."""
+"""Routes that upgrade, repair, verify and prune a whole store."""
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.previews import DryRun, Planned, Previewable
 from console.api.routing import Routes
-from console.api.schemas import Body
+from console.api.schemas import Body, Out
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.history.extent import history_extent
@@ -14,7 +14,6 @@ from memory.ledger.models import Mode, Store
 from memory.operations import prune
 from memory.stores import lost_directory, modes
 from memory.stores.upgrade import UpgradeLegacy
-from memory.stores.verify.ledger_checks import Damage
 from memory.stores.verify.run import verify
 
 routes = Routes()
@@ -45,22 +44,22 @@ class VerifyIn(Body):
     repair: bool = False
 
 
-class FindingOut(BaseModel):
+class FindingOut(Out):
     kind: str
     path: str
     detail: str
 
 
-class VerifyOut(BaseModel):
+class VerifyOut(Out):
     sound: bool
     findings: list[FindingOut]
     repaired: list[FindingOut]
 
 
 class PruneIn(Previewable):
-    older_than_days: int | None = Field(None, ge=0, description="Keep every text that held within this many days")
+    older_than_days: int | None = Field(None, ge=0, description="Keep every text that was current in the last N days")
     keep: int | None = Field(None, ge=1, description="Keep this many of each memory's newest texts")
-    thin: Literal["day", "week", "month"] | None = Field(None, description="Keep what held at the end of each")
+    thin: Literal["day", "week", "month"] | None = Field(None, description="Keep the last text of each such period")
 
 
 class PruneOut(Planned):
@@ -71,64 +70,51 @@ class PruneOut(Planned):
     data_version: int
 
 
-class ReachOut(BaseModel):
+class ReachOut(Out):
     imported_revisions: int
     oldest_version: int | None
     cut_short: int = Field(description="Memories whose older history was dropped before the store got them")
-    whole_from: int | None = Field(description="The version from which none of those lacks anything")
-    without_history: int = Field(description="Memories that start at the first scan")
+    whole_from: int | None = Field(description="The version from which the history of those memories is complete")
+    without_history: int = Field(description="Memories whose history starts at the first scan")
 
 
 @routes.post("/upgrade", Target.STORE)
 def upgrade_store(store: Store, caller: Caller, payload: DryRun) -> PathsOut:
     """Give every legacy file a version now."""
-    plan = payload.execute(UpgradeLegacy(store), caller)
-    return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
+    return PathsOut.from_plan(payload.execute(UpgradeLegacy(store), caller))
 
 
 @routes.post("/mode", Target.STORE)
 def switch_mode(store: Store, caller: Caller, payload: ModeIn) -> ModeOut:
     """Switch between inline and observe. No past view changes."""
-    plan = payload.execute(modes.SwitchMode(store, Mode(payload.mode)), caller)
-    return ModeOut(**vars(plan), plan=plan.fingerprint)
+    return ModeOut.from_plan(payload.execute(modes.SwitchMode(store, Mode(payload.mode)), caller))
 
 
 @routes.post("/directory", Target.STORE)
 def settle_directory(store: Store, caller: Caller, payload: DirectoryIn) -> PathsOut:
-    """For a directory that is gone: write its files again from the ledger, or record them as deleted."""
+    """Write the files of a lost directory again from the ledger, or record them as deleted."""
     operation = lost_directory.RewriteDirectory if payload.action == "rewrite" else lost_directory.ConfirmLoss
-    plan = payload.execute(operation(store), caller)
-    return PathsOut(paths=plan.paths, data_version=plan.head, plan=plan.fingerprint)
+    return PathsOut.from_plan(payload.execute(operation(store), caller))
 
 
 @routes.post("/verify", Target.STORE)
 def verify_store(store: Store, caller: Caller, payload: VerifyIn) -> VerifyOut:
-    """Check the chains, the hashes, the files and the audit log. Only `repair` changes anything."""
+    """Check the revisions, their hashes, the files and the audit log. Nothing is changed without `repair`."""
     report = verify(store, by=caller, deep=payload.deep, repair=payload.repair)
-    return VerifyOut(sound=not report.findings, findings=_listed(report.findings), repaired=_listed(report.repaired))
-
-
-def _listed(findings: list[Damage]) -> list[FindingOut]:
-    return [FindingOut(kind=finding.kind, path=finding.path, detail=finding.detail) for finding in findings]
+    findings, repaired = (list(map(FindingOut.from_object, each)) for each in (report.findings, report.repaired))
+    return VerifyOut(sound=not findings, findings=findings, repaired=repaired)
 
 
 @routes.post("/prune", Target.STORE)
 def prune_store(store: Store, caller: Caller, payload: PruneIn) -> PruneOut:
-    """Drop old texts for good. Reading one then answers 410."""
+    """Erase old texts permanently. Reading a pruned text answers 410."""
     thin = prune.Thinning(payload.thin) if payload.thin else None
     retention = prune.Retention(payload.older_than_days, payload.keep, thin)
     plan = payload.execute(prune.Prune(store, retention), caller)
-    return PruneOut(
-        plan=plan.fingerprint,
-        revisions=plan.count,
-        memories=len(plan.revisions),
-        stored_bytes=plan.stored_bytes,
-        spared=plan.spared,
-        data_version=plan.head,
-    )
+    return PruneOut.from_plan(plan, revisions=plan.count, memories=len(plan.revisions))
 
 
 @routes.get("/reach", Target.STORE)
 def get_reach(store: Store, caller: Caller) -> ReachOut:
-    """How far back the history that the store was filled with goes. For any role."""
-    return ReachOut(**vars(history_extent(store, caller.visibility)))
+    """Return how far back the store's imported history goes. For any role."""
+    return ReachOut.from_object(history_extent(store, caller.visibility))

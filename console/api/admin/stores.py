@@ -1,4 +1,4 @@
-"""Stores, their settings and status, and scanning."""
+"""Routes that list, add, configure and scan stores, and report their status."""
 
 from datetime import datetime
 from typing import Literal
@@ -8,8 +8,9 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from console.api.auth import token_of
+from console.api.paging import PageOut
 from console.api.routing import Routes
-from console.api.schemas import Body, ViewOut, ViewParameters
+from console.api.schemas import Body, Out, ViewOut, ViewParameters
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.access.tokens import reaches, token_caller
@@ -29,14 +30,13 @@ from memory.stores.status import WatcherState, WriteProtection, store_status
 routes = Routes()
 
 
-class StoreItem(BaseModel):
+class StoreItem(Out):
     name: str
     mode: str
 
 
-class StoreList(BaseModel):
-    items: list[StoreItem]
-    next: str | None
+class StoreList(PageOut[StoreItem]):
+    pass
 
 
 class StoreListParameters(BaseModel):
@@ -46,23 +46,21 @@ class StoreListParameters(BaseModel):
 
 class StoreIn(Body):
     root: str = Field(description="A directory under one of the server's PASTVIEW_STORE_ROOTS")
-    name: str | None = Field(None, description="Default: the folder's")
+    name: str | None = Field(None, description="Default: the directory's name")
     mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected")
 
 
 class SettingsIn(Body):
     patterns: list[str] | None = Field(None, description="The names of memory files, such as `*.md`")
-    excludes: list[str] | None = Field(None, description="All that is left out, as in .gitignore")
+    excludes: list[str] | None = Field(None, description="All the paths to leave out, as in .gitignore")
     skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
     merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="Who decides a stale write")
     source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
     protected_paths: list[str] | None = Field(None, description="Writes here become proposals; as in .gitignore")
-    protected_types: list[str] | None = Field(None, description="The same, by the field `memory_type` or `kind`")
-    encodings: list[str] | None = Field(
-        None, description="The likely encodings of files that are not UTF-8; an empty list sets the default"
-    )
+    protected_types: list[str] | None = Field(None, description="Protect these values of `memory_type` or `kind`")
+    encodings: list[str] | None = Field(None, description="Encodings to try after UTF-8; [] for the default")
     max_block_bytes: int | None = Field(
-        None, description="The limit of a history block; 0 for the larger of 1 MB and four times the text"
+        None, description="The size limit of a history block; 0 for the larger of 1 MB and four times the text"
     )
 
 
@@ -77,98 +75,93 @@ class SettingsOut(StoreItem):
     protected_types: list[str]
     encodings: list[str]
     max_block_bytes: int
-    history_vectors: bool = Field(description="It is changed through /search/settings, which has a preview")
+    history_vectors: bool = Field(description="Change it through /search/settings, which has a preview")
 
 
-class WorkItem(BaseModel):
+class WorkItem(Out):
     work: Work
     done: int
     total: int
 
 
-class ProblemItem(BaseModel):
+class ProblemItem(Out):
     path: str
     detail: str
     kind: str
 
 
-class StatusOut(BaseModel):
+class StatusOut(Out):
     head: int
     memories: int = Field(description="Live memories in the view")
     legacy: int = Field(description="Files that have no version yet")
     unembedded: int = Field(description="Passages waiting for a vector")
-    unindexed: int = Field(description="Revisions that the word index has yet to take in")
+    unindexed: int = Field(description="Revisions that are not in the keyword index yet")
     history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
-    embedder: str = Field(description="`ready`, or why search uses words only")
+    embedder: str = Field(description="`ready`, or why search uses keywords only")
     mode: str
     watcher: WatcherState
-    write_protection: WriteProtection = Field(description="`grace_period` is the weaker promise to other writers")
+    write_protection: WriteProtection = Field(description="With `grace_period`, open files can't be detected")
     last_scan_at: datetime | None
     problems: list[ProblemItem]
-    alerts: int = Field(description="Open ones")
-    proposals: int = Field(description="Those that wait for a person")
-    underway: list[WorkItem] = Field(
-        description="Long work on the whole store, in files; none for a token with a prefix"
-    )
+    alerts: int = Field(description="The number of open alerts")
+    proposals: int = Field(description="The number of proposals that wait for review")
+    underway: list[WorkItem] = Field(description="Running work, counted in files; empty for a restricted token")
     view: ViewOut
 
 
-class HeadOut(BaseModel):
+class HeadOut(Out):
     head: int
 
 
 @routes.get("/stores", Target.ACCOUNT)
 def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
-    """The stores that the token reaches."""
+    """List the stores that the token reaches, by name."""
     reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
     if branch := request.GET.get("branch"):
         require_ref_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
     later = [store for store in reached if store.name > query.cursor]
     page = page_of(sorted(later, key=lambda store: store.name), query.limit, lambda store: store.name)
-    return StoreList(items=[StoreItem(name=store.name, mode=store.mode) for store in page.items], next=page.next)
+    return StoreList.of(page, StoreItem.from_object)
 
 
 @routes.post("/stores", Target.SERVER, Permission.ADMINISTER)
 def create_store(caller: Caller, payload: StoreIn) -> StoreItem:
-    """Watch another directory. It answers 503 until its first scan is done. For owners of the server."""
+    """Add a directory as a store. Its routes answer 503 until its first scan is done. For owners of the server."""
     mode = Mode(payload.mode) if payload.mode else None
-    return StoreItem(**vars(add_allowed_store(payload.root, by=caller, name=payload.name, mode=mode)))
+    return StoreItem.from_object(add_allowed_store(payload.root, by=caller, name=payload.name, mode=mode))
 
 
 @routes.get("/settings", Target.STORE)
 def get_settings(store: Store, caller: Caller) -> SettingsOut:
-    """For owners of the whole store."""
+    """Return the store's settings. For owners of the whole store."""
     caller.require_whole_store(Permission.MANAGE)
-    return SettingsOut(**vars(store))
+    return SettingsOut.from_object(store)
 
 
 @routes.post("/settings", Target.STORE)
 def set_settings(store: Store, caller: Caller, payload: SettingsIn) -> SettingsOut:
-    """Change those that are given. A file that they now leave out keeps its history."""
-    return SettingsOut(**vars(configure_store(store, by=caller, **vars(payload))))
+    """Change the settings that are given. A file that the new settings exclude keeps its history."""
+    return SettingsOut.from_object(configure_store(store, by=caller, **vars(payload)))
 
 
 @routes.get("/status", Target.REF)
 def get_status(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> StatusOut:
-    """The head, the counts, the watcher's state, and the files that need attention."""
+    """Return the head, the store's counts, the watcher's state, and the files that need attention."""
     with query.open_view(ref, caller) as view:
         status = store_status(view)
-        return StatusOut(
+        return StatusOut.from_object(
+            status,
             head=view.head,
-            memories=status.memories,
-            legacy=status.legacy,
             unembedded=count_unembedded(view),
             unindexed=count_unindexed(view.ref, visibility=view.visibility),
             history_vectors=view.store.history_vectors,
             embedder=embedder.unavailable or "ready",
             mode=view.store.mode,
-            watcher=status.watcher,
-            write_protection=status.write_protection,
             last_scan_at=view.store.last_scan_at,
-            problems=[ProblemItem(**vars(problem)) for problem in [*status.problems, *refused_passages(view)]],
+            problems=[ProblemItem.from_object(problem) for problem in [*status.problems, *refused_passages(view)]],
             alerts=visible_alerts(view.store, caller).count(),
             proposals=count_open(view.store, caller),
-            underway=[] if caller.confined else [WorkItem(**vars(work)) for work in work_in_progress(view.store)],
+            underway=[] if caller.confined else [WorkItem.from_object(work) for work in work_in_progress(view.store)],
             view=ViewOut.of(view),
         )
 

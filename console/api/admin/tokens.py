@@ -1,116 +1,113 @@
-"""The tokens of a store, and of the whole server."""
+"""Routes for the tokens of a store and of the whole server."""
 
 from datetime import datetime
+from functools import partial
+from typing import Any, Self
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, NumberedListParameters, RoleName
+from console.api.schemas import Body, Out, RoleName
 from console.http.targets import Target
 from memory.access import tokens
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission, Role
-from memory.db.pagination import oldest_first
 from memory.ledger.models import Store
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import store_names
 from memory.stores.token_folders import folder_for_token
 
 routes = Routes()
+_NamesById = dict[int | None, str]
 
 
 class TokenIn(Body):
     name: str = Field(description="Shown as the actor of its changes")
     role: RoleName
-    prefix: str = Field("", description="Confine it to this folder, such as `users/ada`. No file, and no wildcard.")
-    branch: str | None = Field(None, description="Confine it to this branch of the store")
+    prefix: str = Field("", description="Restrict it to this folder, such as `users/ada` (no file or wildcard)")
+    branch: str | None = Field(None, description="Restrict it to this branch of the store")
     days: int | None = Field(None, description="Let it expire after this many days. Default: never.")
 
 
-class TokenItem(BaseModel):
+class TokenItem(Out):
     id: int
     name: str
     role: str
-    store: str | None = Field(description="null if it reaches all")
+    store: str | None = Field(description="null for a token that reaches every store")
     prefix: str
     branch: str | None
     created_at: datetime
     expires_at: datetime | None
-    last_used_at: datetime | None = Field(description="To the minute")
+    last_used_at: datetime | None = Field(description="Accurate to the minute")
 
     @classmethod
-    def of(
-        cls, token: Token, names: dict[int | None, str], branches: dict[int | None, str] | None = None
-    ) -> "TokenItem":
-        return cls(
-            **vars(token),
-            store=names.get(token.store_id),
-            branch=(branches or branch_names([token])).get(token.branch_id),
-        )
+    def of(cls, token: Token, /, stores: _NamesById, branches: _NamesById, **fields: Any) -> Self:
+        return cls.from_object(token, store=stores.get(token.store_id), branch=branches.get(token.branch_id), **fields)
 
 
-class TokenList(BaseModel):
-    items: list[TokenItem]
-    next: str | None
+class TokenList(PageOut[TokenItem]):
+    pass
 
 
 class NewToken(TokenItem):
-    token: str = Field(description="The secret, which can't be had again")
+    token: str = Field(description="The secret. It is shown only this once.")
 
 
-def _listed(store_id: int | None, caller: Caller, query: NumberedListParameters) -> TokenList:
-    found = tokens.list_tokens(by=caller, store_id=store_id)
-    page, names = oldest_first(found, query.cursor, query.limit), store_names()
-    branches = branch_names(page.items)
-    return TokenList(items=[TokenItem.of(token, names, branches) for token in page.items], next=page.next)
+def _list(store_id: int | None, caller: Caller, query: RowListParameters) -> TokenList:
+    page = query.oldest_first(tokens.list_tokens(by=caller, store_id=store_id))
+    return TokenList.of(page, partial(TokenItem.of, stores=store_names(), branches=branch_names(page.items)))
 
 
-def _created(store_id: int | None, caller: Caller, given: TokenIn) -> NewToken:
-    expiry = tokens.expiry_after(given.days)
+def _create(store_id: int | None, caller: Caller, payload: TokenIn) -> NewToken:
+    expiry = tokens.expiry_after(payload.days)
     secret = tokens.create_token(
-        given.name,
-        role=Role(given.role),
+        payload.name,
+        role=Role(payload.role),
         by=caller,
         store_id=store_id,
-        branch_id=branch_id_for_token(store_id, given.branch),
-        prefix=folder_for_token(store_id, given.prefix, by=caller),
+        branch_id=branch_id_for_token(store_id, payload.branch),
+        prefix=folder_for_token(store_id, payload.prefix, by=caller),
         expires_at=expiry,
     )
-    return NewToken(**vars(TokenItem.of(tokens.find_token(secret), store_names())), token=secret)
+    stored = tokens.find_token(secret)
+    return NewToken.of(stored, store_names(), branch_names([stored]), token=secret)
 
 
 @routes.get("/tokens", Target.STORE)
-def list_tokens(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> TokenList:
-    """The tokens that are confined to this store, and not revoked. For owners of the whole store."""
-    return _listed(store.id, caller, query)
+def list_tokens(store: Store, caller: Caller, query: Query[RowListParameters]) -> TokenList:
+    """List the tokens that are restricted to this store and not revoked. For owners of the whole store."""
+    return _list(store.id, caller, query)
 
 
 @routes.post("/tokens", Target.STORE)
 def create_token(store: Store, caller: Caller, payload: TokenIn) -> NewToken:
-    """Create a token that is confined to this store."""
-    return _created(store.id, caller, payload)
+    """Create a token that is restricted to this store."""
+    return _create(store.id, caller, payload)
 
 
 @routes.delete("/tokens/{int:token_id}", Target.STORE)
 def revoke_token(store: Store, caller: Caller, token_id: int) -> TokenItem:
     """Make one of the store's tokens stop working."""
-    return TokenItem.of(tokens.revoke_token(token_id, by=caller, store_id=store.id), store_names())
+    token = tokens.revoke_token(token_id, by=caller, store_id=store.id)
+    return TokenItem.of(token, store_names(), branch_names([token]))
 
 
 @routes.get("/tokens", Target.SERVER, Permission.ADMINISTER)
-def list_server_tokens(caller: Caller, query: Query[NumberedListParameters]) -> TokenList:
-    """All tokens that are not revoked. For owners of the server."""
-    return _listed(None, caller, query)
+def list_server_tokens(caller: Caller, query: Query[RowListParameters]) -> TokenList:
+    """List all tokens that are not revoked. For owners of the server."""
+    return _list(None, caller, query)
 
 
 @routes.post("/tokens", Target.SERVER, None)
 def create_server_token(caller: Caller, payload: TokenIn) -> NewToken:
     """Create a token that reaches every store."""
-    return _created(None, caller, payload)
+    return _create(None, caller, payload)
 
 
 @routes.delete("/tokens/{int:token_id}", Target.SERVER, Permission.ADMINISTER)
 def revoke_server_token(caller: Caller, token_id: int) -> TokenItem:
     """Make any token stop working."""
-    return TokenItem.of(tokens.revoke_token(token_id, by=caller), store_names())
+    token = tokens.revoke_token(token_id, by=caller)
+    return TokenItem.of(token, store_names(), branch_names([token]))

@@ -1,15 +1,17 @@
-"""The console's users, and their roles."""
+"""Routes for the console's users and their roles."""
+
+from functools import partial
 
 from django.contrib.auth.models import User
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, NumberedListParameters, RoleName
+from console.api.schemas import Body, Out, RoleName
 from console.http.targets import Target
 from memory.access import users
 from memory.access.roles import Caller, Permission, Role
-from memory.db.pagination import oldest_first
 from memory.ledger.models import Store
 from memory.ledger.stores import store_names
 
@@ -19,26 +21,25 @@ routes = Routes()
 class UserIn(Body):
     username: str
     password: str
-    role: RoleName | None = Field(None, description="Its role in every store")
+    role: RoleName | None = Field(None, description="The user's role in every store")
 
 
 class RoleIn(Body):
     username: str
-    role: RoleName | None = Field(description="null takes it away")
+    role: RoleName | None = Field(description="null removes the role")
 
 
-class RoleItem(BaseModel):
+class RoleItem(Out):
     username: str
     role: str | None
     store: str | None = Field(description="null for a role in every store")
 
 
-class RoleList(BaseModel):
-    items: list[RoleItem]
-    next: str | None
+class RoleList(PageOut[RoleItem]):
+    pass
 
 
-class UserItem(BaseModel):
+class UserItem(Out):
     username: str
     roles: list[RoleItem]
 
@@ -48,17 +49,14 @@ class UserItem(BaseModel):
         return cls(username=user.username, roles=roles)
 
 
-class UserList(BaseModel):
-    items: list[UserItem]
-    next: str | None
+class UserList(PageOut[UserItem]):
+    pass
 
 
 @routes.get("/users", Target.SERVER, Permission.ADMINISTER)
-def list_users(caller: Caller, query: Query[NumberedListParameters]) -> UserList:
-    """Oldest first. For owners of the server."""
-    found = users.list_users(by=caller)
-    page, names = oldest_first(found, query.cursor, query.limit), store_names()
-    return UserList(items=[UserItem.of(user, names) for user in page.items], next=page.next)
+def list_users(caller: Caller, query: Query[RowListParameters]) -> UserList:
+    """List the users, oldest first. For owners of the server."""
+    return UserList.of(query.oldest_first(users.list_users(by=caller)), partial(UserItem.of, names=store_names()))
 
 
 @routes.post("/users", Target.SERVER, Permission.ADMINISTER)
@@ -70,31 +68,29 @@ def create_user(caller: Caller, payload: UserIn) -> UserItem:
 
 @routes.delete("/users/{username}", Target.SERVER, Permission.ADMINISTER)
 def delete_user(caller: Caller, username: str) -> UserItem:
-    """The history and the audit log keep the name."""
+    """Delete a user. The history and the audit log keep the name."""
     users.delete_user(username, by=caller)
     return UserItem(username=username, roles=[])
 
 
 @routes.post("/roles", Target.SERVER, Permission.ADMINISTER)
 def set_server_role(caller: Caller, payload: RoleIn) -> RoleItem:
-    """Set a user's role in every store. An owner of all owns the server."""
+    """Set a user's role in every store. The role `owner` in every store makes the user an owner of the server."""
     users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller)
     return RoleItem(**vars(payload), store=None)
 
 
 @routes.get("/roles", Target.STORE)
-def list_roles(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> RoleList:
-    """Who has a role here. For owners of the whole store."""
-    grants = users.list_grants(store.id, by=caller)
-    page = oldest_first(grants, query.cursor, query.limit)
-    items = [
-        RoleItem(username=g.user.username, role=g.role, store=store.name if g.store_id else None) for g in page.items
-    ]
-    return RoleList(items=items, next=page.next)
+def list_roles(store: Store, caller: Caller, query: Query[RowListParameters]) -> RoleList:
+    """List the users who have a role in this store. For owners of the whole store."""
+    return RoleList.of(
+        query.oldest_first(users.list_grants(store.id, by=caller)),
+        lambda g: RoleItem(username=g.user.username, role=g.role, store=store.name if g.store_id else None),
+    )
 
 
 @routes.post("/roles", Target.STORE)
 def set_role(store: Store, caller: Caller, payload: RoleIn) -> RoleItem:
-    """Set a user's role in this store. It counts before a role in every store."""
+    """Set a user's role in this store. It overrides a role that the user has in every store."""
     users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller, store_id=store.id)
     return RoleItem(**vars(payload), store=store.name)

@@ -1,16 +1,16 @@
-"""A store's webhooks."""
+"""Routes for a store's webhooks."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, NumberedListParameters
+from console.api.schemas import Body, Out
 from console.http.targets import Target
 from memory.access.roles import Caller
-from memory.db.pagination import oldest_first
 from memory.ledger.models import Store
 from memory.webhooks import subscriptions
 from memory.webhooks.events import count_waiting
@@ -24,59 +24,55 @@ class WebhookIn(Body):
     topics: list[Literal["alerts", "reviews", "changes"]] = ["alerts", "reviews", "changes"]
 
 
-class WebhookItem(BaseModel):
+class WebhookItem(Out):
     id: int
     url: str
     topics: list[Topic]
-    waiting: int = Field(description="Events that are yet to be sent")
-    error: str = Field(description="Why the last try failed; empty if it did not")
+    waiting: int = Field(description="The number of events that have not been sent yet")
+    error: str = Field(description="Why the last delivery failed; empty if it succeeded")
     retry_at: datetime | None
-    disabled: bool = Field(description="Its receiver answered 410. Events wait until a test arrives.")
+    disabled: bool = Field(description="The receiver answered 410. Events are queued until a test is delivered.")
     delivered_at: datetime | None
     created_at: datetime
 
     @classmethod
-    def of(cls, webhook: Webhook) -> "WebhookItem":
-        return cls(**vars(webhook), waiting=count_waiting(webhook))
+    def of(cls, webhook: Webhook) -> Self:
+        return cls.from_object(webhook, waiting=count_waiting(webhook))
 
 
-class WebhookList(BaseModel):
-    items: list[WebhookItem]
-    next: str | None
+class WebhookList(PageOut[WebhookItem]):
+    pass
 
 
 class NewWebhook(WebhookItem):
-    secret: str = Field(description="For checking signatures. It is given only this once.")
+    secret: str = Field(description="The key for checking signatures. It is shown only this once.")
 
 
-class WebhookTestOut(BaseModel):
+class WebhookTestOut(Out):
     delivered: bool
     error: str
 
 
 @routes.get("/webhooks", Target.STORE)
-def list_webhooks(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> WebhookList:
-    """For owners."""
-    listed = subscriptions.list_webhooks(store, by=caller)
-    page = oldest_first(listed, query.cursor, query.limit)
-    return WebhookList(items=list(map(WebhookItem.of, page.items)), next=page.next)
+def list_webhooks(store: Store, caller: Caller, query: Query[RowListParameters]) -> WebhookList:
+    """List the webhooks, oldest first. For owners."""
+    return WebhookList.of(query.oldest_first(subscriptions.list_webhooks(store, by=caller)), WebhookItem.of)
 
 
 @routes.post("/webhooks", Target.STORE)
 def create_webhook(store: Store, caller: Caller, payload: WebhookIn) -> NewWebhook:
-    """Have what happens from now on sent to an address, signed. For owners."""
-    webhook = subscriptions.add_webhook(store, payload.url, payload.topics, by=caller)
-    return NewWebhook(**dict(WebhookItem.of(webhook)), secret=webhook.secret)
+    """Send future events to a URL, as signed requests. For owners."""
+    return NewWebhook.of(subscriptions.add_webhook(store, payload.url, payload.topics, by=caller))
 
 
 @routes.post("/webhooks/{int:webhook_id}/test", Target.STORE)
 def try_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookTestOut:
-    """Send a test now. If it arrives, the webhook is enabled, and the events that wait follow. For owners."""
+    """Send a test event. If it is delivered, the webhook is enabled and its queued events are sent. For owners."""
     error = subscriptions.try_webhook(store, webhook_id, by=caller)
     return WebhookTestOut(delivered=not error, error=error)
 
 
 @routes.delete("/webhooks/{int:webhook_id}", Target.STORE)
 def delete_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookItem:
-    """Events that wait are dropped with it. For owners."""
+    """Delete a webhook and its queued events. For owners."""
     return WebhookItem.of(subscriptions.delete_webhook(store, webhook_id, by=caller))

@@ -1,14 +1,15 @@
-"""Alerts, and the restore that answers each."""
+"""Routes that list and dismiss alerts, and restore the memories that an alert is about."""
 
 from datetime import datetime
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.history.restores import RestoreOut
+from console.api.paging import PageOut, RowListParameters
 from console.api.previews import Previewable
 from console.api.routing import Routes
-from console.api.schemas import NumberedListParameters
+from console.api.schemas import Out
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.ledger.models import Store
@@ -19,46 +20,45 @@ from memory.releases.migrate.restore_warnings import warn_of_restore
 routes = Routes()
 
 
-class AlertParameters(NumberedListParameters):
+class AlertParameters(RowListParameters):
     closed: bool = Field(False, description="Include closed alerts")
 
 
-class AlertItem(BaseModel):
+class AlertItem(Out):
     id: int
     kind: str
     detail: str
     count: int = Field(description="How many memories it is about")
-    paths: list[str] = Field(description="The first 20")
+    paths: list[str] = Field(description="The paths of the first 20 of those memories")
     data_version: int | None
     restorable: bool
     raised_at: datetime
     closed_at: datetime | None
 
+    @classmethod
+    def of(cls, summary: alerts.AlertSummary) -> "AlertItem":
+        described = {name: getattr(summary, name) for name in ("detail", "count", "paths", "restorable")}
+        return cls.from_object(summary.alert, **described)
 
-class AlertList(BaseModel):
-    items: list[AlertItem]
-    next: str | None
+
+class AlertList(PageOut[AlertItem]):
+    pass
 
 
-class Dismissed(BaseModel):
+class Dismissed(Out):
     id: int
 
 
 @routes.get("/alerts", Target.STORE)
 def list_alerts(store: Store, caller: Caller, query: Query[AlertParameters]) -> AlertList:
-    """The open alerts, newest first."""
+    """List the open alerts, newest first."""
     page = alerts.list_alerts(store, caller, closed=query.closed, before=query.cursor, limit=query.limit)
-    return AlertList(items=[_item(summary) for summary in page.items], next=page.next)
-
-
-def _item(summary: alerts.AlertSummary) -> AlertItem:
-    described = {name: getattr(summary, name) for name in ("detail", "count", "paths", "restorable")}
-    return AlertItem.model_validate({**vars(summary.alert), **described})
+    return AlertList.of(page, AlertItem.of)
 
 
 @routes.post("/alerts/{alert_id}/restore", Target.STORE)
 def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewable) -> RestoreOut:
-    """Put the alert's memories back as they were just before, and close it. For owners."""
+    """Restore the alert's memories to just before the change that raised it, and close it. For owners."""
     caller.require(Permission.RESTORE)
     alert = alerts.find_alert(store, caller, alert_id)
     plan = payload.execute(Restore(store.main, undoing_alert(alert), alert), caller)

@@ -1,19 +1,12 @@
-"""Where a memory came from, and which revisions wrote a thing."""
+"""Routes that show what a memory was derived from, and that search all revisions."""
 
 from typing import Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.routing import Routes
-from console.api.schemas import (
-    BranchParameters,
-    MemoryItem,
-    RevisionItem,
-    ViewOut,
-    ViewParameters,
-    memory_keys,
-)
+from console.api.schemas import BranchParameters, MemoryItem, Out, RevisionItem, ViewOut, ViewParameters
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref, Revision
@@ -25,26 +18,26 @@ from memory.search.query.history import search_history
 routes = Routes()
 
 
-class RevisionRef(BaseModel):
+class RevisionRef(Out):
     path: str
     data_version: int
 
-    @classmethod
-    def of(cls, revision: Revision) -> "RevisionRef":
-        return cls(path=revision.path, data_version=revision.data_version)
 
-
-class EdgeOut(BaseModel):
+class EdgeOut(Out):
     kind: EdgeKind | Literal["similar"]
     source: RevisionRef
     derived: RevisionRef
 
+    @classmethod
+    def of(cls, kind: EdgeKind | Literal["similar"], source: Revision, derived: Revision) -> "EdgeOut":
+        return cls(kind=kind, source=RevisionRef.from_object(source), derived=RevisionRef.from_object(derived))
+
 
 class NodeOut(MemoryItem):
-    distance: int = Field(description="Negative for what it came from")
+    distance: int = Field(description="The number of edges from the memory; negative for the memory's sources")
 
 
-class StatementOut(BaseModel):
+class StatementOut(Out):
     data_version: int
     source: dict[str, str]
     confidence: float | None
@@ -56,8 +49,8 @@ class ProvenanceParameters(ViewParameters):
     depth: int = Field(2, ge=1, le=10)
 
 
-class ProvenanceOut(BaseModel):
-    revisions: list[StatementOut] = Field(description="What its writers said, newest first")
+class ProvenanceOut(Out):
+    revisions: list[StatementOut] = Field(description="What the memory's writers stated about it, newest first")
     nodes: list[NodeOut]
     edges: list[EdgeOut]
     truncated: bool
@@ -71,11 +64,11 @@ class WritingParameters(BranchParameters):
 
 class WritingOut(RevisionItem):
     score: float
-    lines: list[str] = Field(description="Those of the matching passage that it wrote")
+    lines: list[str] = Field(description="The lines of the matching passage that this revision wrote")
     before: int = Field(description="Restore to this version to get the text from just before")
 
 
-class WritingList(BaseModel):
+class WritingList(Out):
     items: list[WritingOut]
     next: None = None
     view: ViewOut
@@ -83,20 +76,14 @@ class WritingList(BaseModel):
 
 @routes.get("/provenance", Target.REF)
 def get_provenance(ref: Ref, caller: Caller, query: Query[ProvenanceParameters]) -> ProvenanceOut:
-    """A memory's stated sources, and the graph around it."""
+    """Return a memory's stated sources, and the graph of what it came from and what came from it."""
     with query.open_view(ref, caller) as view:
         subject = find_at_path(view, query.path)
-        graph = graph_around(view, subject, query.depth)
+        graph, statements = graph_around(view, subject, query.depth), stated_provenance(view, subject)
         return ProvenanceOut(
-            revisions=[
-                StatementOut(**vars(row), data_version=row.revision.data_version)
-                for row in stated_provenance(view, subject)
-            ],
-            nodes=[NodeOut(**memory_keys(revision), distance=distance) for revision, distance in graph.nodes],
-            edges=[
-                EdgeOut(kind=e.kind, source=RevisionRef.of(e.source), derived=RevisionRef.of(e.derived))
-                for e in graph.edges
-            ],
+            revisions=[StatementOut.from_object(row, data_version=row.revision.data_version) for row in statements],
+            nodes=[NodeOut.of(revision, distance=distance) for revision, distance in graph.nodes],
+            edges=[EdgeOut.of(edge.kind, edge.source, edge.derived) for edge in graph.edges],
             truncated=graph.truncated,
             view=ViewOut.of(view),
         )
@@ -104,12 +91,10 @@ def get_provenance(ref: Ref, caller: Caller, query: Query[ProvenanceParameters])
 
 @routes.get("/revisions/search", Target.REF)
 def search_revisions(ref: Ref, caller: Caller, query: Query[WritingParameters]) -> WritingList:
-    """The revisions, from all history, that wrote what is described. Best first."""
-    view, writings = search_history(ref, query.q, by=caller, limit=query.limit)
+    """Search all history for the revisions that wrote what the query describes, best match first."""
+    view, hits = search_history(ref, query.q, by=caller, limit=query.limit)
     items = [
-        WritingOut(
-            **vars(RevisionItem.of(w.revision, view)), score=w.score, lines=w.lines, before=w.revision.data_version - 1
-        )
-        for w in writings
+        WritingOut.of(hit.revision, view, score=hit.score, lines=hit.lines, before=hit.revision.data_version - 1)
+        for hit in hits
     ]
     return WritingList(items=items, view=ViewOut.of(view))

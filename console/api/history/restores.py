@@ -1,13 +1,13 @@
-"""Previewing and applying restores."""
+"""The route that restores memories to a past version."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.previews import Planned, Previewable
 from console.api.routing import Routes
-from console.api.schemas import BranchParameters, Version
+from console.api.schemas import BranchParameters, Out, Version
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
@@ -23,21 +23,21 @@ routes = Routes()
 
 class RestoreIn(Previewable):
     data_version: Version | None = Field(None, description="The version to go back to")
-    tag: str | None = Field(None, description="A tag's name in its place")
+    tag: str | None = Field(None, description="A tag's name, in place of data_version")
     paths: list[str] | None = None
     prefix: str | None = Field(None, description="With neither paths nor prefix, the whole store")
     text_only: bool = Field(False, description="Restore texts where the memories are now; move and delete nothing")
     undelete: bool = Field(False, description="In place of a version: bring back deleted memories with their last text")
 
 
-class PlannedChangeOut(BaseModel):
+class PlannedChangeOut(Out):
     op: Literal["put", "delete", "rename"]
     path: str
     to: str | None
-    sha256: str | None = Field(description="Of the text afterwards; a rename may change it too")
+    sha256: str | None = Field(description="The hash of the text afterwards. A rename may change the text too.")
 
 
-class SkippedOut(BaseModel):
+class SkippedOut(Out):
     path: str
     detail: str
 
@@ -47,19 +47,19 @@ class RestoreOut(Planned):
     skipped: list[SkippedOut]
     warnings: list[str] = Field(default=[], description="What else is needed for the change to reach an agent")
     release_to_roll_back: int | None = Field(
-        default=None, description="The candidate whose rollback would take the schema back too, as `warnings` explains"
+        default=None, description="The candidate to roll back, to restore the schema too"
     )
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
     @classmethod
-    def of(cls, ref: Ref, plan: RestorePlan | RevertPlan, warning: SchemaWarning) -> "RestoreOut":
-        return cls(
-            changes=[PlannedChangeOut(op=c.op, path=c.path, to=c.to, sha256=c.sha256) for c in plan.changes],
-            skipped=[SkippedOut(**vars(skipped)) for skipped in plan.skipped],
+    def of(cls, ref: Ref, plan: RestorePlan | RevertPlan, warning: SchemaWarning, **fields: Any) -> Self:
+        return cls.from_plan(
+            plan,
+            changes=list(map(PlannedChangeOut.from_object, plan.changes)),
+            skipped=list(map(SkippedOut.from_object, plan.skipped)),
             warnings=[*warning.sentences, *(commit_reminders(ref) if plan.changes else [])],
             release_to_roll_back=warning.release.id if warning.release else None,
-            data_version=plan.head,
-            plan=plan.fingerprint,
+            **fields,
         )
 
 
@@ -67,11 +67,11 @@ class RestoreOut(Planned):
 def restore_memories(ref: Ref, caller: Caller, payload: RestoreIn, query: Query[BranchParameters]) -> RestoreOut:
     """Put memories back as they were at a version, as a new batch. For owners."""
     caller.require(Permission.RESTORE)
-    plan = payload.execute(Restore(ref, _target(ref, caller, payload)), caller)
+    plan = payload.execute(Restore(ref, _restore_target(ref, caller, payload)), caller)
     return RestoreOut.of(ref, plan, warn_of_restore(ref, plan, by=caller))
 
 
-def _target(ref: Ref, caller: Caller, payload: RestoreIn) -> RestoreTarget:
+def _restore_target(ref: Ref, caller: Caller, payload: RestoreIn) -> RestoreTarget:
     names_version = payload.data_version is not None or payload.tag is not None
     if payload.undelete == names_version:
         raise InvalidInput("Give one of data_version, tag and undelete.")

@@ -1,15 +1,15 @@
-"""Pulling out a bad fact with all that grew from it."""
+"""The route that rolls back a wrong fact, together with everything that was derived from it."""
 
 from typing import Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.history.provenance import EdgeOut, RevisionRef
 from console.api.previews import Planned, Previewable
 from console.api.routing import Routes
-from console.api.schemas import Body, BranchParameters, Id, utf8
-from console.exports.tasks import TaskItem, task_keys
+from console.api.schemas import Body, BranchParameters, Id, Out, utf8
+from console.exports.tasks import TaskItem
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.core.messages import Message
@@ -27,20 +27,20 @@ from memory.text.encoding import sha256
 from memory.text.times import parse_api_range
 
 routes = Routes()
-_MOST_TASKS = 1000
+_MAX_TASKS = 1000
 
 
 class RootIn(Body):
-    """All that is given must hold."""
+    """Selects the bad revisions from which a rollback starts. A revision must match every key that is given."""
 
-    path: str | None = Field(None, description="Alone, the whole memory")
-    data_version: Id | None = Field(None, description="With a path, the revision that it had then; alone, that batch")
+    path: str | None = Field(None, description="Without data_version, every revision of this memory")
+    data_version: Id | None = Field(None, description="With a path, its revision at that version; alone, that batch")
     prefix: str | None = None
     source: str | None = Field(None, description="A conversation, message, URL or tool, or a claimed source")
     actor: str | None = None
     task: Id | None = None
     since: str | None = Field(None, description="A date or a time")
-    until: str | None = Field(None, description="The same, and included. An ISO 8601 time with a zone is left out.")
+    until: str | None = Field(None, description="A date or a time. Inclusive, except for an ISO 8601 time with a zone.")
 
     def root(self) -> Root:
         ends = parse_api_range(self.since, self.until)
@@ -56,22 +56,22 @@ class CorrectionIn(Body):
 class RollbackIn(Previewable):
     roots: list[RootIn] = Field(max_length=1000)
     exclude: list[str] = Field([], description="Memories to leave as they are")
-    force: list[str] = Field([], description="Conflicts in which the earlier lines win")
-    quarantine: list[str] = Field([], description="Memories to take out whole, though they were only edited")
+    force: list[str] = Field([], description="The paths of conflicts in which the earlier lines should win")
+    quarantine: list[str] = Field([], description="Memories to remove entirely, although only an edit to them is bad")
     correction: CorrectionIn | None = Field(
-        None, description="A memory to write in the same batch. At the path of one that is reached, it replaces that."
+        None, description="A memory to write in the same batch, replacing any at its path"
     )
-    suggest: bool = Field(True, description="In a dry run, also look along weaker edges and for similar text")
+    suggest: bool = Field(True, description="In a dry run, also suggest similar and loosely related memories")
 
 
-class RollbackOverlapOut(BaseModel):
+class RollbackOverlapOut(Out):
     line: int
     bad: str
     now: str
     before: str
 
 
-class ReachedOut(BaseModel):
+class ReachedOut(Out):
     path: str
     op: Literal["put", "delete", "rename"] | None
     fate: Fate
@@ -92,7 +92,7 @@ class ReachedOut(BaseModel):
             to=change.to if change else None,
             sha256=change.sha256 if change else None,
             revisions=[r.data_version for r in item.memory.chain if r.id in item.memory.bad],
-            derived_from=RevisionRef.of(item.source) if item.source else None,
+            derived_from=RevisionRef.from_object(item.source) if item.source else None,
             detail=item.detail,
             overlaps=[RollbackOverlapOut(line=o.line, bad=o.base, now=o.ours, before=o.theirs) for o in item.overlaps],
         )
@@ -107,10 +107,10 @@ class ReachedOut(BaseModel):
 class RollbackOut(Planned):
     changes: list[ReachedOut] = Field(description="A quarantine is a `delete`")
     conflicts: list[ReachedOut]
-    unchanged: list[ReachedOut] = Field(description="Those that are clean by now, or were excluded")
-    suggestions: list[EdgeOut] = Field(description="To take one up, add its `derived` to the roots")
-    proposals: list[int] = Field(description="Open ones that were derived from a bad revision. They stay open.")
-    tasks: list[TaskItem] = Field(description=f"The newest {_MOST_TASKS:,} that consumed a bad revision")
+    unchanged: list[ReachedOut] = Field(description="Affected memories that are already clean, or were excluded")
+    suggestions: list[EdgeOut] = Field(description="To accept a suggestion, add its `derived` to the roots")
+    proposals: list[int] = Field(description="Open proposals that were derived from a bad revision. They stay open.")
+    tasks: list[TaskItem] = Field(description=f"The newest {_MAX_TASKS:,} tasks that read a bad revision")
     task_count: int
     warnings: list[str] = Field(description="What else is needed for the change to reach an agent")
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
@@ -118,7 +118,7 @@ class RollbackOut(Planned):
 
 @routes.post("/rollbacks", Target.REF)
 def roll_back_memories(ref: Ref, caller: Caller, payload: RollbackIn, query: Query[BranchParameters]) -> RollbackOut:
-    """Take out the roots and what was declared to be derived from them, as one batch. For owners."""
+    """Remove the bad revisions and all that was declared to be derived from them, as one batch. For owners."""
     given, roots = payload.correction, [root.root() for root in payload.roots]
     correction = ChangeRequest("put", given.path, utf8(given.text, given.path)) if given else None
     wanted = RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction)
@@ -128,18 +128,14 @@ def roll_back_memories(ref: Ref, caller: Caller, payload: RollbackIn, query: Que
         changes.append(ReachedOut.of_correction(plan.correction))
     suggestions = suggestions_for(ref, plan, by=caller) if payload.dry_run and payload.suggest else []
     tasks = exposed_tasks(ref, plan, by=caller)
-    return RollbackOut(
+    return RollbackOut.from_plan(
+        plan,
         changes=changes,
         conflicts=list(map(ReachedOut.of, plan.conflicts)),
         unchanged=[ReachedOut.of(item) for item in plan.uncorrected if item.fate in (Fate.CLEAN, Fate.EXCLUDED)],
-        suggestions=[
-            EdgeOut(kind=s.kind, source=RevisionRef.of(s.source), derived=RevisionRef.of(s.revision))
-            for s in suggestions
-        ],
+        suggestions=[EdgeOut.of(edge.kind, edge.source, edge.revision) for edge in suggestions],
         proposals=[proposal.id for proposal in tainted_proposals(ref.store, plan.carriers, by=caller)],
-        tasks=[TaskItem(**task_keys(task)) for task in tasks[:_MOST_TASKS]],
+        tasks=list(map(TaskItem.of, tasks[:_MAX_TASKS])),
         task_count=tasks.count(),
         warnings=commit_reminders(ref) if changes else [],
-        data_version=plan.head,
-        plan=plan.fingerprint,
     )

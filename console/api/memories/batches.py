@@ -1,26 +1,16 @@
-"""Writing batches, and listing them."""
+"""Routes that write and list batches."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from ninja import Query, Status
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.paging import ViewListParameters, ViewPageOut
 from console.api.routing import Routes
-from console.api.schemas import (
-    Authored,
-    Body,
-    BranchParameters,
-    Id,
-    ListParameters,
-    RevisionItem,
-    Version,
-    ViewOut,
-    batch_keys,
-    cursor_for,
-    utf8,
-)
+from console.api.schemas import Authored, Body, BranchParameters, Id, RevisionItem, Version, batch_keys, utf8
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
@@ -38,7 +28,7 @@ routes = Routes()
 class ChangeIn(Body):
     path: str
     expected_sha256: str | None = Field(None, description="Fail with 409 unless the head's text has this hash")
-    src_version: Version | None = Field(None, description="In place of the batch's")
+    src_version: Version | None = Field(None, description="Overrides the batch's src_version for this change")
 
 
 class SourceIn(Body):
@@ -52,8 +42,10 @@ class Put(ChangeIn):
     op: Literal["put"]
     text: str | None = None
     patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
-    expected_absent: bool = Field(False, description="Fail with 409 if the path holds a live memory")
-    derived_from: list[str] = Field([], description="Paths, meaning their revisions in the writer's view")
+    expected_absent: bool = Field(False, description="Fail with 409 if a live memory has this path")
+    derived_from: list[str] = Field(
+        [], description="The paths of its sources, meaning their revisions in the writer's view"
+    )
     source: SourceIn | None = None
     confidence: float | None = Field(None, description="From 0 to 1")
     tags: list[str] = []
@@ -77,8 +69,8 @@ class BatchIn(Body):
     message: str = ""
     changes: list[Annotated[Put | Delete | Rename, Field(discriminator="op")]]
     expected_head: Version | None = Field(None, description="Fail with 409 unless this is the store's head")
-    src_version: Version | None = Field(None, description="The version that its texts were derived from")
-    task: Id | None = Field(None, strict=False, description="The task that writes it. Its view is the default base.")
+    src_version: Version | None = Field(None, description="The version that the writer read and based the changes on")
+    task: Id | None = Field(None, strict=False, description="The task that writes. Its view is the default base.")
 
 
 class BatchItem(Authored):
@@ -90,42 +82,31 @@ class BatchItem(Authored):
     @classmethod
     def of(cls, summary: log.BatchSummary, view: View) -> "BatchItem":
         batch = summary.batch
-        return cls(
-            **batch_keys(batch, message_in(view, batch)),
-            data_version=batch.data_version,
-            parent_version=batch.parent_version,
-            action=batch.action,
-            change_count=summary.changes,
-        )
+        return cls.from_object(batch, **batch_keys(batch, message_in(view, batch)), change_count=summary.changes)
 
 
-class BatchListParameters(ListParameters):
+class BatchListParameters(ViewListParameters):
     since_version: Version = Field(0, le=OPEN, description="Only batches from this version on")
-    actor: str = Field("", description="Only those of the actor with this name")
-    prefix: str = Field("", description="Only those that changed a path which starts with this")
+    actor: str = Field("", description="Only batches by the actor with this name")
+    prefix: str = Field("", description="Only batches that changed a path which starts with this")
 
 
-class BatchList(BaseModel):
-    items: list[BatchItem]
-    next: str | None
-    view: ViewOut
+class BatchList(ViewPageOut[BatchItem]):
+    pass
 
 
-class BatchChanges(BaseModel):
+class BatchChanges(ViewPageOut[RevisionItem]):
     batch: BatchItem
-    items: list[RevisionItem]
-    next: str | None
-    view: ViewOut
 
 
 @routes.post("/batches", Target.REF, response=WRITTEN)
 def write_batch(
     ref: Ref, caller: Caller, payload: BatchIn, query: Query[BranchParameters], idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
-    """Apply all the changes under one version, or none. 202 holds them for a person. For agents and owners."""
+    """Apply all the changes as one version, or none. Answers 202 if they wait for review. For agents and owners."""
     outcome = submit_batch(
         ref,
-        [_write(change, payload.src_version) for change in payload.changes],
+        [_change_request(change, payload.src_version) for change in payload.changes],
         task_id=payload.task,
         by=caller,
         message=payload.message,
@@ -135,7 +116,7 @@ def write_batch(
     return written(outcome)
 
 
-def _write(change: Put | Delete | Rename, src_version: int | None) -> ChangeRequest:
+def _change_request(change: Put | Delete | Rename, src_version: int | None) -> ChangeRequest:
     base = src_version if change.src_version is None else change.src_version
     write = ChangeRequest(change.op, change.path, expected_sha256=change.expected_sha256, src_version=base)
     if not isinstance(change, Put):
@@ -148,23 +129,17 @@ def _write(change: Put | Delete | Rename, src_version: int | None) -> ChangeRequ
 
 @routes.get("/batches", Target.REF)
 def list_batches(ref: Ref, caller: Caller, query: Query[BatchListParameters]) -> BatchList:
-    """The batches up to the view, newest first."""
+    """List the batches up to the view's version, newest first."""
     with query.open_view(ref, caller) as view:
         wanted = log.BatchFilter(since=query.since_version, actor=query.actor, prefix=query.prefix)
         page = log.list_batches(view, wanted, before=query.after_number, limit=query.limit)
-        items = [BatchItem.of(summary, view) for summary in page.items]
-        return BatchList(items=items, next=cursor_for(view, page.next), view=ViewOut.of(view))
+        return BatchList.in_view(view, page, lambda summary: BatchItem.of(summary, view))
 
 
 @routes.get("/batches/{version}", Target.REF)
-def get_batch(ref: Ref, caller: Caller, version: int, query: Query[ListParameters]) -> BatchChanges:
-    """One batch and its changes."""
+def get_batch(ref: Ref, caller: Caller, version: int, query: Query[ViewListParameters]) -> BatchChanges:
+    """Return one batch and a page of its changes."""
     with query.open_view(ref, caller) as view:
         summary = log.find_batch(view, version)
         page = log.batch_changes(view, summary.batch, after=query.after_number or 0, limit=query.limit)
-        return BatchChanges(
-            batch=BatchItem.of(summary, view),
-            items=[RevisionItem.of(revision, view) for revision in page.items],
-            next=cursor_for(view, page.next),
-            view=ViewOut.of(view),
-        )
+        return BatchChanges.in_view(view, page, partial(RevisionItem.of, view=view), batch=BatchItem.of(summary, view))

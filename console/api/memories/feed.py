@@ -1,12 +1,13 @@
-"""The change feed."""
+"""The route that tells clients about new batches, by long polling."""
 
 from typing import Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import PageOut
 from console.api.routing import Routes
-from console.api.schemas import Authored, BranchParameters, Id, Version, batch_keys
+from console.api.schemas import Authored, BranchParameters, Id, Out, Version, batch_keys
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref
@@ -17,14 +18,14 @@ routes = Routes()
 
 
 class FeedParameters(BranchParameters):
-    after: Version | None = Field(None, description="The data_version of the answer before. Default: the head.")
-    cursor: Id | None = Field(None, description="The `next` of the page before, in place of `after`")
+    after: Version | None = Field(None, description="The data_version of the previous response. Default: the head.")
+    cursor: Id | None = Field(None, description="The `next` of the previous page, in place of `after`")
     wait: float = Field(0, ge=0, le=LONGEST_WAIT, description="If there is nothing yet, wait up to this many seconds")
     prefix: str = Field("", description="Only paths that start with this")
     limit: int = Field(100, ge=1, le=1000)
 
 
-class FeedChangeOut(BaseModel):
+class FeedChangeOut(Out):
     path: str
     op: Literal["create", "update", "delete"]
     sha256: str | None
@@ -35,26 +36,23 @@ class FeedItemOut(Authored):
     data_version: int
     action: str
     changes: list[FeedChangeOut]
-    truncated: bool = Field(description=f"It has more than {CHANGES_A_BATCH:,} changes, so drop the whole cache")
+    truncated: bool = Field(description=f"Only {CHANGES_A_BATCH:,} changes are listed, so drop your whole cache")
 
 
-class FeedOut(BaseModel):
-    items: list[FeedItemOut]
-    next: str | None
-    data_version: int = Field(description="Everything up to this has been told. Pass it as `after`.")
+class FeedOut(PageOut[FeedItemOut]):
+    data_version: int = Field(description="The client has now received every batch up to this one. Pass it as `after`.")
 
 
 @routes.get("/feed", Target.REF)
 def follow_changes(ref: Ref, caller: Caller, query: Query[FeedParameters]) -> FeedOut:
-    """The batches after a version, oldest first."""
+    """List the batches after a version, oldest first, and optionally wait for the next one."""
     after = query.after if query.cursor is None else query.cursor
     feed = follow(ref, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
     items = [
-        FeedItemOut(
+        FeedItemOut.from_object(
+            item.batch,
             **batch_keys(item.batch, readable_message(item.batch, caller.visibility)),
-            data_version=item.batch.data_version,
-            action=item.batch.action,
-            changes=[FeedChangeOut(**change._asdict()) for change in item.changes],
+            changes=list(map(FeedChangeOut.from_object, item.changes)),
             truncated=item.truncated,
         )
         for item in feed.items

@@ -1,21 +1,16 @@
-"""Search, at the head or at a version."""
+"""Routes that search memories, at the head or at a past version."""
 
 from django.http import HttpResponse
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import ViewListParameters, ViewPageOut
 from console.api.previews import DryRun, Planned
 from console.api.routing import Routes
-from console.api.schemas import (
-    ListParameters,
-    MemoryItem,
-    SituationParameters,
-    ViewOut,
-    cursor_for,
-    memory_keys,
-)
+from console.api.schemas import MemoryItem, SituationParameters
 from console.http.targets import Target
 from memory.access.roles import Caller
+from memory.db.pagination import Page
 from memory.ledger.models import Ref, Store
 from memory.releases.deploy.shadow import note_search
 from memory.search.index.vector_rows import SetHistoryVectors
@@ -27,13 +22,13 @@ from memory.tasks.reads import tracked_search
 routes = Routes()
 
 
-class SearchParameters(ListParameters, SituationParameters):
+class SearchParameters(ViewListParameters, SituationParameters):
     q: str
     mode: SearchMode = SearchMode.HYBRID
     prefix: str = Field("", description="Only paths that start with this")
     status: SearchStatus = Field(SearchStatus.ACTIVE, description="A deleted memory is searched by its last text")
-    field: list[str] = Field([], description="`name=value`, or `name` for any value. All that are given must hold.")
-    exact: bool = Field(False, description="Rank as this query at this version always will, or fail and say why")
+    field: list[str] = Field([], description="`name=value`, or `name` for any value. A memory must match all of them.")
+    exact: bool = Field(False, description="Return a ranking that is reproducible at this version, or fail and say why")
     limit: int = Field(10, ge=1, le=1000)
 
 
@@ -43,26 +38,21 @@ class HitOut(MemoryItem):
     text: str
 
 
-class SearchOut(BaseModel):
-    items: list[HitOut]
-    next: str | None
-    view: ViewOut
+class SearchOut(ViewPageOut[HitOut]):
     legacy_omitted: int
-    mode: SearchMode = Field(description="The one that was used: `words` while there is no embedding model")
+    mode: SearchMode = Field(description="The mode that was used. It is `words` while there is no embedding model.")
     model: str | None = Field(description="The embedding model, if one was used")
-    schema_version: str | None = Field(description="Of the schema whose retrieval policy was obeyed")
+    schema_version: str | None = Field(description="The schema whose retrieval policy was applied")
     approximate: bool
-    behind: bool = Field(description="Some of the passages that were searched still wait for a vector")
-    notes: list[str] = Field(description="Why the mode differs, or the result is approximate")
+    behind: bool = Field(description="Some of the passages that were searched have not been embedded yet")
+    notes: list[str] = Field(description="Why another mode was used, or why the result is approximate")
 
     @classmethod
-    def of(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
-        return cls(
-            items=[
-                HitOut(**memory_keys(h.revision), score=h.score, snippet=h.snippet, text=h.text) for h in results.hits
-            ],
-            next=cursor_for(results.view, str(next_offset) if results.more and next_offset else None),
-            view=ViewOut.of(results.view),
+    def of_results(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
+        return cls.in_view(
+            results.view,
+            Page(results.hits, str(next_offset) if results.more and next_offset else None),
+            lambda hit: HitOut.of(hit.revision, score=hit.score, snippet=hit.snippet, text=hit.text),
             legacy_omitted=results.legacy_omitted,
             mode=results.mode,
             model=results.model,
@@ -79,12 +69,12 @@ class SearchSettingsIn(DryRun):
 
 class SearchSettingsOut(Planned):
     history_vectors: bool
-    replaced_passages: int = Field(description="Those that have a vector only while the setting is on")
+    replaced_passages: int = Field(description="The number of passages that have a vector only while this is on")
 
 
 @routes.get("/search", Target.REF)
 def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Query[SearchParameters]) -> SearchOut:
-    """The best memories for a query, each with its text as of the view."""
+    """Return the memories that best match a query, each with its text as of the view."""
     offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
     with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
         results = tracked_search(
@@ -92,13 +82,11 @@ def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Que
         )
     note_search(read, query.view_request(), query.q, filters.situation, query.prefix)
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
-    return SearchOut.of(results, offset + query.limit)
+    return SearchOut.of_results(results, offset + query.limit)
 
 
 @routes.post("/search/settings", Target.STORE)
 def set_search_settings(store: Store, caller: Caller, payload: SearchSettingsIn) -> SearchSettingsOut:
-    """For owners. The status shows the present setting."""
+    """Choose whether search keeps the vectors of old passages. `/status` shows the current choice. For owners."""
     plan = payload.execute(SetHistoryVectors(store, payload.history_vectors), caller)
-    return SearchSettingsOut(
-        history_vectors=store.history_vectors, replaced_passages=plan.replaced_passages, plan=plan.fingerprint
-    )
+    return SearchSettingsOut.from_plan(plan, history_vectors=store.history_vectors)

@@ -1,20 +1,20 @@
-"""Candidates: proposing, replaying, reviewing, releasing and rolling back."""
+"""Routes that propose, replay, review, publish and roll back release candidates."""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import PageOut, RowListParameters
 from console.api.previews import Planned, Previewable
-from console.api.releases.records import FileIn, parsed_traces
+from console.api.releases.records import FileIn, parse_traces
 from console.api.review.attribution import RateOut
 from console.api.review.proposals import ProposalItem, ReasonIn
 from console.api.routing import Routes
-from console.api.schemas import Body, Id, NumberedListParameters
+from console.api.schemas import Body, Id, Out
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
-from memory.db.pagination import newest_first
 from memory.ledger.models import Store
 from memory.records.sources import SourceFile, parse_yaml
 from memory.releases import runs
@@ -29,7 +29,7 @@ from memory.text.encoding import sha256
 routes = Routes()
 
 
-class FileOut(BaseModel):
+class FileOut(Out):
     source: str
     label: str = Field(description="A policy's version, or the number of cases")
     actor: str
@@ -37,45 +37,46 @@ class FileOut(BaseModel):
 
 
 class CandidateIn(FileIn):
-    traces: list[dict[str, Any]] = Field(
-        [], max_length=10_000, description="Further evidence. Nothing is scored on them."
-    )
+    traces: list[dict[str, Any]] = Field([], max_length=10_000, description="More traces, as evidence. Not scored.")
 
 
 class ApproveIn(Body):
     reason: str
-    run: Id = Field(description="The one that you saw; 409 if there is a later one")
-    kinds: list[str] = Field([], description="The report's review_kinds, to confirm that you have reviewed those")
+    run: Id = Field(description="The id of the run that you reviewed; 409 if there is a later one")
+    kinds: list[str] = Field([], description="The report's review_kinds, to confirm that you have reviewed them")
 
 
-class RunOut(BaseModel):
+class RunOut(Out):
     id: int
-    candidate: int | None = Field(description="null for a search of the generator")
+    candidate: int | None = Field(description="null for a run of the generator")
     state: RunState
     done: int
     total: int
     error: str
     report: Report | None
     passed: bool
-    reasons: list[str] = Field(description="Why it was stopped")
+    reasons: list[str] = Field(description="Why the candidate did not pass")
     found: list[int] = Field(description="The candidates that the generator proposed")
 
     @classmethod
     def of(cls, run: Run, by: Caller) -> "RunOut":
         report = runs.report_of(run, by=by)
-        verdict = {"passed": bool(report and report.passed), "reasons": report.reasons if report else []}
-        return cls(
-            **vars(run) | verdict | {"report": report, "candidate": run.candidate_id},
+        return cls.from_object(
+            run,
+            candidate=run.candidate_id,
+            report=report,
+            passed=bool(report and report.passed),
+            reasons=report.reasons if report else [],
             found=[] if run.candidate_id else run.result or [],
         )
 
 
-class CandidateItem(BaseModel):
+class CandidateItem(Out):
     id: int
     name: str
     status: Status
     stage: Stage
-    reason: str = Field(description="For the last decision, or the pause")
+    reason: str = Field(description="The reason for the last decision or pause")
     author: str
     approver: str
     created_at: datetime
@@ -83,12 +84,11 @@ class CandidateItem(BaseModel):
     rolled_back_version: int | None
 
 
-class CandidateList(BaseModel):
-    items: list[CandidateItem]
-    next: str | None
+class CandidateList(PageOut[CandidateItem]):
+    pass
 
 
-class WindowOut(BaseModel):
+class WindowOut(Out):
     share: float
     stable: RateOut
     canary: RateOut
@@ -96,7 +96,7 @@ class WindowOut(BaseModel):
 
 class CandidateOut(CandidateItem):
     source: str
-    run: RunOut | None = Field(description="The latest")
+    run: RunOut | None = Field(description="The latest run")
     windows: list[WindowOut]
     mapping: dict[str, str] = Field(description="Once it is published or rolled back: each new record's old path")
 
@@ -104,19 +104,19 @@ class CandidateOut(CandidateItem):
     def of(cls, candidate: Candidate, by: Caller) -> "CandidateOut":
         run, details = candidates.last_run(candidate), candidates.live_details(candidate, by=by)
         windows = [
-            WindowOut(share=w.share, stable=RateOut.of(w.stable), canary=RateOut.of(w.canary))
-            for w in canary.windows_of(candidate)
+            WindowOut(share=window.share, stable=RateOut.of(window.stable), canary=RateOut.of(window.canary))
+            for window in canary.windows_of(candidate)
         ]
-        return cls(**vars(candidate) | {"windows": windows} | details, run=RunOut.of(run, by) if run else None)
+        return cls.from_object(candidate, run=RunOut.of(run, by) if run else None, windows=windows, **details)
 
 
-class PlannedOut(BaseModel):
+class PlannedOut(Out):
     path: str
     op: Literal["put", "delete"]
     sha256: str | None
 
 
-class LostOut(BaseModel):
+class LostOut(Out):
     path: str
     reason: str
 
@@ -124,10 +124,10 @@ class LostOut(BaseModel):
 class ReleaseOut(CandidateOut, Planned):
     changes: list[PlannedOut] = Field(description="A quarantine is a `delete`")
     lost: list[LostOut] = Field(
-        description="Live records that the schema can't hold. Each blocks publishing. A rollback leaves their files."
+        description="Live records that don't fit the schema. Each blocks publishing. A rollback leaves their files."
     )
-    warnings: list[str] = Field(description="What the owner should know, and what blocks nothing")
-    schema_version: str = Field(description="The one that is in force afterwards")
+    warnings: list[str] = Field(description="What the owner should know. Warnings block nothing.")
+    schema_version: str = Field(description="The schema that is in effect afterwards")
     data_version: int = Field(description="The new version; the unchanged head after a dry run")
 
     @classmethod
@@ -136,68 +136,65 @@ class ReleaseOut(CandidateOut, Planned):
             PlannedOut(path=f.path, op="delete" if f.deleted else "put", sha256=None if f.deleted else sha256(f.text))
             for f in plan.files
         ]
-        about = dict(CandidateOut.of(candidate, by))
         lost = [LostOut(path=path, reason=reason) for path, reason in plan.lost.items()]
-        about |= {"changes": changes, "lost": lost, "warnings": list(plan.warnings)}
-        return cls(**about, schema_version=plan.schema, data_version=plan.head, plan=plan.fingerprint)
+        described = dict(CandidateOut.of(candidate, by))
+        return cls.from_plan(plan, **described, changes=changes, lost=lost, schema_version=plan.schema)
 
 
-class ShadowReadOut(BaseModel):
+class ShadowReadOut(Out):
     query: str
     situation: dict[str, Any]
     stable: list[str]
-    shadow: list[str] = Field(description="Migrated records go by their old paths")
+    shadow: list[str] = Field(description="The candidate's results. Migrated records are listed under their old paths.")
     differs: bool
 
 
-class ShadowReadList(BaseModel):
-    items: list[ShadowReadOut]
-    next: str | None
+class ShadowReadList(PageOut[ShadowReadOut]):
+    pass
 
 
 @routes.get("/release-files/{purpose}", Target.STORE, None)
 def get_release_file(store: Store, caller: Caller, purpose: Purpose) -> FileOut:
-    """The held-out cases are only for owners and runners."""
-    return FileOut(**vars(read_file(store, purpose, by=caller)))
+    """Return the store's cases, validation cases or policy. Only owners and runners may read the held-out cases."""
+    return FileOut.from_object(read_file(store, purpose, by=caller))
 
 
 @routes.post("/release-files/{purpose}", Target.STORE, Permission.PUBLISH)
 def set_release_file(store: Store, caller: Caller, purpose: Purpose, payload: FileIn) -> FileOut:
-    """For owners."""
-    return FileOut(**vars(set_file(store, purpose, SourceFile("source", payload.source), by=caller)))
+    """Replace the store's held-out cases, validation cases or policy. For owners."""
+    return FileOut.from_object(set_file(store, purpose, SourceFile("source", payload.source), by=caller))
 
 
 @routes.get("/candidates", Target.STORE, Permission.READ_CANDIDATES)
-def list_candidates(store: Store, caller: Caller, query: Query[NumberedListParameters]) -> CandidateList:
-    """Newest first. Not for agents."""
-    page = newest_first(candidates.list_candidates(store, by=caller), query.cursor, query.limit)
-    items = [CandidateItem(**vars(item) | candidates.live_details(item, by=caller)) for item in page.items]
-    return CandidateList(items=items, next=page.next)
+def list_candidates(store: Store, caller: Caller, query: Query[RowListParameters]) -> CandidateList:
+    """List the candidates, newest first. For every role except agents."""
+    page = query.newest_first(candidates.list_candidates(store, by=caller))
+    return CandidateList.of(page, lambda row: CandidateItem.from_object(row, **candidates.live_details(row, by=caller)))
 
 
 @routes.post("/candidates", Target.STORE, None)
 def propose_candidate(store: Store, caller: Caller, payload: CandidateIn) -> CandidateOut:
-    """With its schema and its transform in it. For evolvers and owners."""
-    proposed, traces = parse_yaml(SourceFile("source", payload.source), Proposed), parsed_traces(payload.traces)
+    """Propose a candidate, whose source includes its schema and its transform. For evolvers and owners."""
+    proposed, traces = parse_yaml(SourceFile("source", payload.source), Proposed), parse_traces(payload.traces)
     return CandidateOut.of(candidates.propose(store, proposed, by=caller, traces=traces), caller)
 
 
 @routes.get("/candidates/{candidate_id}", Target.STORE, Permission.READ_CANDIDATES)
 def get_candidate(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
-    """With its latest run, and its canary's windows."""
+    """Return a candidate with its latest run and the windows of its canary."""
     return CandidateOut.of(candidates.find_candidate(store, candidate_id, by=caller), caller)
 
 
 @routes.post("/candidates/{candidate_id}/runs", Target.STORE, Permission.READ_CANDIDATES)
 def replay_candidate(store: Store, caller: Caller, candidate_id: int) -> RunOut:
-    """Again, in the background, on today's traces, cases and policy. For runners and owners."""
+    """Replay a candidate in the background, with the current traces, cases and policy. For runners and owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return RunOut.of(candidates.start_replay(candidate, by=caller), caller)
 
 
 @routes.post("/candidates/{candidate_id}/approve", Target.STORE, Permission.READ_CANDIDATES)
 def approve_candidate(store: Store, caller: Caller, candidate_id: int, payload: ApproveIn) -> CandidateOut:
-    """For owners other than its author."""
+    """Approve a candidate whose replay has passed. For owners other than its author."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     candidates.approve(candidate, payload.run, payload.kinds, by=caller, reason=payload.reason)
     return CandidateOut.of(candidate, caller)
@@ -205,7 +202,7 @@ def approve_candidate(store: Store, caller: Caller, candidate_id: int, payload: 
 
 @routes.post("/candidates/{candidate_id}/reject", Target.STORE, Permission.READ_CANDIDATES)
 def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
-    """For owners."""
+    """Reject a candidate. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     candidates.reject(candidate, by=caller, reason=payload.reason_without_plan())
     return CandidateOut.of(candidate, caller)
@@ -213,7 +210,7 @@ def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: R
 
 @routes.post("/candidates/{candidate_id}/shadow", Target.STORE, Permission.READ_CANDIDATES)
 def start_shadow(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
-    """For owners."""
+    """Start comparing live searches with what the candidate would return. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     shadow.start_shadow(candidate, by=caller)
     return CandidateOut.of(candidate, caller)
@@ -221,18 +218,16 @@ def start_shadow(store: Store, caller: Caller, candidate_id: int) -> CandidateOu
 
 @routes.get("/candidates/{candidate_id}/shadow", Target.STORE, Permission.READ_CANDIDATES)
 def list_shadow_reads(
-    store: Store, caller: Caller, candidate_id: int, query: Query[NumberedListParameters]
+    store: Store, caller: Caller, candidate_id: int, query: Query[RowListParameters]
 ) -> ShadowReadList:
-    """The live searches that were put to both sides, newest first."""
-    candidate = candidates.find_candidate(store, candidate_id, by=caller)
-    reads = shadow.compared_reads(candidate, by=caller)
-    page = newest_first(reads, query.cursor, query.limit)
-    return ShadowReadList(items=[ShadowReadOut(**vars(read)) for read in page.items], next=page.next)
+    """List the live searches that were also run against the candidate, newest first."""
+    reads = shadow.compared_reads(candidates.find_candidate(store, candidate_id, by=caller), by=caller)
+    return ShadowReadList.of(query.newest_first(reads), ShadowReadOut.from_object)
 
 
 @routes.post("/candidates/{candidate_id}/canary", Target.STORE, Permission.READ_CANDIDATES)
 def start_canary(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
-    """Start it, or resume it after a pause. For owners."""
+    """Start routing a share of the tasks to the candidate, or resume after a pause. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     canary.start_canary(candidate, by=caller)
     return CandidateOut.of(candidate, caller)
@@ -240,7 +235,7 @@ def start_canary(store: Store, caller: Caller, candidate_id: int) -> CandidateOu
 
 @routes.post("/candidates/{candidate_id}/pause", Target.STORE, Permission.READ_CANDIDATES)
 def pause_canary(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
-    """For owners."""
+    """Stop routing new tasks to the candidate until the canary is resumed. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     canary.pause(candidate, by=caller, reason=payload.reason_without_plan())
     return CandidateOut.of(candidate, caller)
@@ -248,25 +243,25 @@ def pause_canary(store: Store, caller: Caller, candidate_id: int, payload: Reaso
 
 @routes.post("/candidates/{candidate_id}/publish", Target.STORE, Permission.READ_CANDIDATES)
 def publish_candidate(store: Store, caller: Caller, candidate_id: int, payload: Previewable) -> ReleaseOut:
-    """Once the canary's last window was clean; as a dry run, from the shadow on. For owners."""
+    """Publish a candidate whose last canary window passed. A dry run works from the shadow stage on. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return ReleaseOut.after(candidate, caller, payload.execute(publish.Publish(candidate), caller))
 
 
 @routes.post("/candidates/{candidate_id}/rollback", Target.STORE, Permission.READ_CANDIDATES)
 def roll_back_candidate(store: Store, caller: Caller, candidate_id: int, payload: Previewable) -> ReleaseOut:
-    """From the shadow, the canary or the full release. For owners."""
+    """Roll back a candidate that is in the shadow stage, in its canary, or published. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return ReleaseOut.after(candidate, caller, payload.execute(publish.RollBackRelease(candidate), caller))
 
 
 @routes.get("/runs/{run_id}", Target.STORE, Permission.READ_CANDIDATES)
 def get_run(store: Store, caller: Caller, run_id: int) -> RunOut:
-    """Its progress, and then its totals."""
+    """Return a run's progress and, once it has finished, its report."""
     return RunOut.of(runs.find_run(store, run_id, by=caller), caller)
 
 
-class PackageOut(BaseModel):
+class PackageOut(Out):
     inputs: dict[str, Any]
     cases: list[dict[str, Any]]
     report: dict[str, Any] | None
@@ -274,17 +269,17 @@ class PackageOut(BaseModel):
 
 @routes.get("/runs/{run_id}/package", Target.STORE, Permission.READ_CANDIDATES)
 def get_run_package(store: Store, caller: Caller, run_id: int) -> PackageOut:
-    """Its inputs, each case's log, and its totals. For runners and owners."""
+    """Return a run's inputs, the log of each case, and its report. For runners and owners."""
     return PackageOut(**runs.package_of(runs.find_run(store, run_id, by=caller), by=caller))
 
 
 @routes.post("/generator", Target.STORE, Permission.PROPOSE_SCHEMAS)
 def start_generator(store: Store, caller: Caller) -> RunOut:
-    """Look through the traces for candidates, in the background. For evolvers and owners."""
+    """Search the traces for possible candidates, in the background. For evolvers and owners."""
     return RunOut.of(candidates.start_generator(store, by=caller), caller)
 
 
 @routes.post("/consolidations", Target.STORE, Permission.PROPOSE_SCHEMAS)
 def propose_consolidation(store: Store, caller: Caller) -> ProposalItem:
-    """Merge duplicates, settle conflicts and apply corrections, as an ordinary proposal. For evolvers and owners."""
+    """Open a proposal that merges duplicates, settles conflicts and applies corrections. For evolvers and owners."""
     return ProposalItem.of(consolidate(store, by=caller))

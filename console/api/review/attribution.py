@@ -1,15 +1,17 @@
-"""How tasks fared, by what they could know."""
+"""Routes that compare the success rates of tasks by whether they read a memory."""
+
+from typing import Any, Self
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from console.api.paging import RowListParameters
 from console.api.review.tasks import TaskFilterParameters, TaskList
 from console.api.routing import Routes
-from console.api.schemas import NumberedListParameters, ViewOut, ViewParameters
-from console.exports.tasks import TaskItem, task_keys
+from console.api.schemas import Out, ViewOut, ViewParameters
+from console.exports.tasks import TaskItem
 from console.http.targets import Target
 from memory.access.roles import Caller
-from memory.db.pagination import newest_first
 from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
@@ -21,21 +23,21 @@ routes = Routes()
 
 class AttributionParameters(ViewParameters, TaskFilterParameters):
     path: str
-    revision: bool = Field(False, description="Not the whole memory, but the text that it has in the view")
-    line: int | None = Field(None, ge=1, description="Not the whole memory, but this line of that text")
+    revision: bool = Field(False, description="Ask about the memory's text in the view, not about all its texts")
+    line: int | None = Field(None, ge=1, description="Ask about this one line of the memory's text in the view")
 
     def attribution(self, view: View, caller: Caller) -> Attribution:
         whole = not self.revision and self.line is None
         revision = (revisions.find_subject if whole else revisions.find_memory)(view, self.path)
-        return attribute(view, Subject(revision, whole, self.line), self.wanted(), by=caller)
+        return attribute(view, Subject(revision, whole, self.line), self.task_filter(), by=caller)
 
 
-class MemberParameters(AttributionParameters, NumberedListParameters):
+class MemberParameters(AttributionParameters, RowListParameters):
     standing: Standing
 
 
-class RateOut(BaseModel):
-    tasks: int = Field(description="Running ones too")
+class RateOut(Out):
+    tasks: int = Field(description="The number of tasks, including those that are still running")
     successes: int
     failures: int
     success_rate: float | None
@@ -43,17 +45,17 @@ class RateOut(BaseModel):
     mean_score: float | None
 
     @classmethod
-    def of(cls, rate: Rate) -> "RateOut":
-        return cls(**vars(rate), success_rate=rate.success_rate, interval=list(rate.interval or []) or None)
+    def of(cls, rate: Rate, **fields: Any) -> Self:
+        return cls.from_object(rate, interval=list(rate.interval or []) or None, **fields)
 
 
 class GroupOut(RateOut):
     standing: Standing
 
 
-class AttributionOut(BaseModel):
+class AttributionOut(Out):
     groups: list[GroupOut]
-    left_out: int = Field(description="Tasks that could not reach it, or at whose version its state is not known")
+    left_out: int = Field(description="Tasks that had no access to the memory, or for which its state is unknown")
     on_branches: int = Field(description="Tasks that named a branch when they started. Ask with that `branch`.")
     note: str
     view: ViewOut
@@ -61,19 +63,15 @@ class AttributionOut(BaseModel):
 
 @routes.get("/attribution", Target.REF)
 def get_attribution(ref: Ref, caller: Caller, query: Query[AttributionParameters]) -> AttributionOut:
-    """Success rates of tasks, by how they stood to a memory, one text of it, or one line. This is correlation."""
+    """Return the success rates of tasks, grouped by whether they read a memory, text or line. This is correlation."""
     with query.open_view(ref, caller) as view:
         result = query.attribution(view, caller)
-    groups = [GroupOut(**vars(RateOut.of(rate)), standing=standing) for standing, rate in result.groups.items()]
-    return AttributionOut(
-        groups=groups, left_out=result.left_out, on_branches=result.on_branches, note=CAVEAT, view=ViewOut.of(view)
-    )
+    groups = [GroupOut.of(rate, standing=standing) for standing, rate in result.groups.items()]
+    return AttributionOut.from_object(result, groups=groups, note=CAVEAT, view=ViewOut.of(view))
 
 
 @routes.get("/attribution/tasks", Target.REF)
 def list_attributed_tasks(ref: Ref, caller: Caller, query: Query[MemberParameters]) -> TaskList:
-    """The tasks of one group, newest first."""
+    """List the tasks in one group of an attribution, newest first."""
     with query.open_view(ref, caller) as view:
-        tasks = query.attribution(view, caller).tasks_in(query.standing)
-        page = newest_first(tasks, query.cursor, query.limit)
-    return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
+        return TaskList.of(query.newest_first(query.attribution(view, caller).tasks_in(query.standing)), TaskItem.of)

@@ -1,20 +1,20 @@
-"""Tasks: starting and finishing them, and what they did."""
+"""Routes that start and finish tasks, and show what they read and wrote."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Status
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from console.api.memories.search import SearchOut
 from console.api.outcomes import WRITTEN, IdempotencyKey, Written, written
+from console.api.paging import PageOut, RowListParameters
 from console.api.previews import DryRun
 from console.api.routing import Routes
-from console.api.schemas import Body, BranchParameters, MemoryItem, NumberedListParameters, Version, memory_keys
-from console.exports.tasks import StepItem, TaskItem, task_keys, tasks_response
+from console.api.schemas import Body, BranchParameters, MemoryItem, Out, Version
+from console.exports.tasks import StepItem, TaskItem, tasks_response
 from console.http.targets import Target
 from memory.access.roles import Caller
-from memory.db.pagination import newest_first
 from memory.ledger.models import Ref
 from memory.ledger.read.views import ViewRequest
 from memory.operations.base import execute
@@ -33,17 +33,15 @@ class TaskIn(Body):
     data_version: Version | None = Field(None, description="Default: the present")
     at: str | None = Field(None, description="The ISO 8601 time at which a past task started")
     tag: str | None = None
-    include_legacy: bool | None = Field(None, description="Default: unless data_version or tag is given")
+    include_legacy: bool | None = Field(None, description="Default: true, unless data_version or tag is given")
     branch: str | None = None
-    sticky_key: str | None = Field(
-        None, description="Tasks with one key take one side of a rollout. Default: the group."
-    )
+    sticky_key: str | None = Field(None, description="Tasks that share it get one side of a rollout. Default: group.")
     group: str | None = None
     external_id: str | None = None
-    scope: dict[str, str] = Field({}, description="Under a schema, its user, team, project and environment")
-    given: dict[str, str] = Field({}, description="Under a schema, facts for skills' preconditions")
+    scope: dict[str, str] = Field({}, description="With a schema: the task's user, team, project and environment")
+    given: dict[str, str] = Field({}, description="With a schema: facts to check the preconditions of skills against")
     writes: Literal["live", "private", "none"] = "live"
-    reads_recorded: bool | None = Field(None, description="False if it reads elsewhere. Default: unless `at` is given.")
+    reads_recorded: bool | None = Field(None, description="False if it reads files directly. Default: false with `at`.")
 
 
 class FinishIn(Body):
@@ -54,7 +52,7 @@ class FinishIn(Body):
 
 class ReadIn(Body):
     path: str
-    sha256: str = Field(description="Of the text, without a history block")
+    sha256: str = Field(description="The hash of the text, without a history block")
 
 
 class ReadsIn(Body):
@@ -72,24 +70,28 @@ class TaskFilterParameters(BranchParameters):
     label: str = ""
     outcome: Literal["", "success", "failure", "running"] = ""
 
-    def wanted(self) -> lifecycle.TaskFilter:
+    def task_filter(self) -> lifecycle.TaskFilter:
         return lifecycle.TaskFilter(self.name, self.group, self.external_id, self.label, self.outcome)
 
 
-class TaskListParameters(TaskFilterParameters, NumberedListParameters):
+class TaskListParameters(TaskFilterParameters, RowListParameters):
     pass
 
 
-class TaskList(BaseModel):
-    items: list[TaskItem]
-    next: str | None
+class TaskList(PageOut[TaskItem]):
+    pass
 
 
-class ReadOut(BaseModel):
+class ReadOut(Out):
     path: str
     sha256: str
     data_version: int | None = Field(description="null for a legacy file, or if it is not matched")
-    matched: bool = Field(description="False for a reported text that the ledger never held at that path")
+    matched: bool = Field(description="False for a reported text that the ledger has never had at that path")
+
+    @classmethod
+    def of(cls, read: steps.Consumed, **fields: Any) -> Self:
+        version = read.revision.known_version if read.revision else None
+        return cls.from_object(read, data_version=version, matched=read.revision is not None, **fields)
 
 
 class ConsumedItem(ReadOut):
@@ -101,30 +103,24 @@ class TaskOut(TaskItem):
     consumed: list[ConsumedItem]
 
 
-class ReadsOut(BaseModel):
+class ReadsOut(Out):
     reads: list[ReadOut]
 
 
-class StepList(BaseModel):
-    items: list[StepItem]
-    next: str | None
+class StepList(PageOut[StepItem]):
+    pass
 
 
-class RerunOut(BaseModel):
+class RerunOut(Out):
     then: SearchOut
     now: SearchOut
-
-
-def _read(used: steps.Consumed) -> ReadOut:
-    version = used.revision.known_version if used.revision else None
-    return ReadOut(path=used.path, sha256=used.sha256, data_version=version, matched=used.revision is not None)
 
 
 @routes.post("/tasks", Target.REF)
 def start_task(
     ref: Ref, caller: Caller, request: HttpRequest, payload: TaskIn, idempotency_key: IdempotencyKey = None
 ) -> TaskItem:
-    """Pin a view. For agents and owners."""
+    """Start a task, and pin the view that it reads. For agents and owners."""
     at = None if payload.at is None else parse_moment(payload.at)
     new = lifecycle.NewTask(
         name=payload.name,
@@ -137,65 +133,59 @@ def start_task(
         situation=Situation(payload.scope, given=payload.given),
         reads_recorded=payload.reads_recorded,
     )
-    return TaskItem(**task_keys(lifecycle.start_task(ref.store, new, by=caller, idempotency_key=idempotency_key)))
+    return TaskItem.of(lifecycle.start_task(ref.store, new, by=caller, idempotency_key=idempotency_key))
 
 
 @routes.get("/tasks", Target.REF)
 def list_tasks(ref: Ref, caller: Caller, query: Query[TaskListParameters]) -> TaskList:
-    """Newest first."""
-    tasks = lifecycle.visible_tasks(ref, query.wanted(), by=caller)
-    page = newest_first(tasks, query.cursor, query.limit)
-    return TaskList(items=[TaskItem(**task_keys(task)) for task in page.items], next=page.next)
+    """List the tasks, newest first."""
+    return TaskList.of(query.newest_first(lifecycle.visible_tasks(ref, query.task_filter(), by=caller)), TaskItem.of)
 
 
 @routes.get("/tasks/export", Target.REF, media_types=["application/jsonl"])
 def export_tasks(ref: Ref, caller: Caller, query: Query[TaskFilterParameters]) -> StreamingHttpResponse:
-    """JSON Lines, oldest first: each task with its steps and their texts."""
-    return tasks_response(ref, query.wanted(), by=caller)
+    """Download the tasks as JSON Lines, oldest first, each with its steps and their texts."""
+    return tasks_response(ref, query.task_filter(), by=caller)
 
 
 @routes.get("/tasks/{task_id}", Target.REF)
 def get_task(ref: Ref, caller: Caller, task_id: int) -> TaskOut:
-    """With the revisions that it consumed, and what has become of them."""
+    """Return a task with the revisions that it read, and the current state of those memories."""
     task = lifecycle.find_task(ref, task_id, by=caller)
-    consumed = [
-        ConsumedItem(
-            **vars(_read(used)), changed=used.changed, now=MemoryItem(**memory_keys(used.now)) if used.now else None
-        )
-        for used in steps.consumed_by(task, by=caller)
-    ]
-    return TaskOut(**task_keys(task), consumed=consumed)
+    reads = steps.consumed_by(task, by=caller)
+    consumed = [ConsumedItem.of(read, now=MemoryItem.of(read.now) if read.now else None) for read in reads]
+    return TaskOut.of(task, consumed=consumed)
 
 
 @routes.delete("/tasks/{task_id}", Target.REF)
 def delete_task(ref: Ref, caller: Caller, task_id: int) -> TaskItem:
-    """Drop its record and its private writes. For owners."""
+    """Delete a task's record and its private writes. For owners."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     lifecycle.delete_task(task, by=caller)
-    return TaskItem(**task_keys(task))
+    return TaskItem.of(task)
 
 
 @routes.post("/tasks/{task_id}/finish", Target.REF)
 def finish_task(ref: Ref, caller: Caller, task_id: int, payload: FinishIn) -> TaskItem:
-    """It can still write what it has learned, but its reads are no longer recorded."""
+    """Record a task's outcome. The task can still write afterwards, but its reads are no longer recorded."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     lifecycle.finish_task(task, TaskOutcome(payload.outcome), by=caller, score=payload.score, labels=payload.labels)
-    return TaskItem(**task_keys(task))
+    return TaskItem.of(task)
 
 
 @routes.post("/tasks/{task_id}/reads", Target.REF)
 def report_task_reads(ref: Ref, caller: Caller, task_id: int, payload: ReadsIn) -> ReadsOut:
-    """Report what it read elsewhere. An empty list says that it read nothing."""
+    """Report the texts that a task read outside Pastview. An empty list says that it read nothing."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     reported = report_reads(task, [(read.path, read.sha256) for read in payload.reads], by=caller)
-    return ReadsOut(reads=[_read(steps.Consumed(used.path, used.sha256, used.revision, None)) for used in reported])
+    return ReadsOut(reads=[ReadOut.of(steps.Consumed(row.path, row.sha256, row.revision, None)) for row in reported])
 
 
 @routes.post("/tasks/{task_id}/merge", Target.REF, response=WRITTEN)
 def merge_task_writes(
     ref: Ref, caller: Caller, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
-    """Send its private writes to the main line, as one stale write."""
+    """Merge a task's private writes into main, as one batch that is based on the task's view."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     operation = MergeTask(task, idempotency_key=idempotency_key)
     plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)
@@ -206,17 +196,17 @@ def merge_task_writes(
 
 
 @routes.get("/tasks/{task_id}/steps", Target.REF)
-def list_task_steps(ref: Ref, caller: Caller, task_id: int, query: Query[NumberedListParameters]) -> StepList:
-    """Its reads, searches and writes in order, with ranks and texts."""
+def list_task_steps(ref: Ref, caller: Caller, task_id: int, query: Query[RowListParameters]) -> StepList:
+    """List a task's reads, searches and writes in order, with ranks and texts."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     page = steps.list_steps(task, after=query.cursor or 0, limit=query.limit, texts=True)
     texts = steps.returned_texts(page.items)
-    return StepList(items=[StepItem.of(step, texts, task.store.encodings) for step in page.items], next=page.next)
+    return StepList.of(page, lambda step: StepItem.of(step, texts, task.store.encodings))
 
 
 @routes.get("/tasks/{task_id}/steps/{step_id}/rerun", Target.REF)
 def rerun_task_search(ref: Ref, caller: Caller, task_id: int, step_id: int) -> RerunOut:
-    """One of its searches again, in its view and in the present. This is not recorded."""
+    """Repeat one of a task's searches, both in the task's view and in the present. This is not recorded."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     rerun = steps.run_again(task, step_id, by=caller)
-    return RerunOut(then=SearchOut.of(rerun.then), now=SearchOut.of(rerun.now))
+    return RerunOut(then=SearchOut.of_results(rerun.then), now=SearchOut.of_results(rerun.now))

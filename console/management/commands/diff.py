@@ -36,10 +36,7 @@ class Command(PastviewCommand):
         ref, by = chosen_ref(options), command_caller()
         old, new = named_range(ref, options["at"] or "", options["to"] or "", by=by)
         with open_view(ref, by, ViewRequest(new, include_legacy=True)) as view:
-            diffs = (
-                FileDiff(**vars(DifferenceItem.of(d)), diff=_unified(ref.store, d))
-                for d in _differences(view, options["path"], old)
-            )
+            diffs = (FileDiff.of(d, diff=_unified(ref.store, d)) for d in _differences(view, options["path"], old))
             if options["json"]:
                 say_json(Diffs(items=list(diffs)))
                 return

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
+from functools import partial
 from typing import Any
 
 from console.api.memories.batches import BatchItem, BatchList
 from console.api.memories.reads import History, history_item
-from console.api.schemas import ViewOut, cursor_for
 from console.management.base import PastviewCommand, command_caller, say, show_table
 from console.management.reading import add_reading_options, chosen_ref, harmless, positive, say_json, view_at
 from memory.history.log import BatchFilter, list_batches
@@ -26,19 +26,15 @@ class Command(PastviewCommand):
         answer: History | BatchList
         with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             if path and not path.endswith("/"):
-                moments = timeline(view, revisions.find_at_path(view, path), limit=limit)
-                answer = History(items=[history_item(m, view) for m in moments.items], next=None, view=ViewOut.of(view))
+                entries = timeline(view, revisions.find_at_path(view, path), limit=limit)
+                answer = History.in_view(view, entries, partial(history_item, view=view))
                 versions = [item.data_version or item.recorded_version for item in answer.items]
                 changes = [f"{item.op} +{item.lines_added} -{item.lines_removed}" for item in answer.items]
-                more = moments.next
             else:
                 batches = list_batches(view, BatchFilter(prefix=path), limit=limit)
-                items = [BatchItem.of(summary, view) for summary in batches.items]
-                answer = BatchList(items=items, next=None, view=ViewOut.of(view))
+                answer = BatchList.in_view(view, batches, partial(BatchItem.of, view=view))
                 versions = [item.data_version for item in answer.items]
                 changes = [f"{item.change_count:,} file{'s' * (item.change_count != 1)}" for item in answer.items]
-                more = batches.next
-        answer.next = cursor_for(view, more)
         if options["json"]:
             say_json(answer)
             return
@@ -49,5 +45,5 @@ class Command(PastviewCommand):
         show_table(
             ["Version", "Time (UTC)", "Actor", "Change", "Message"], [[harmless(str(c)) for c in row] for row in rows]
         )
-        if more:
+        if answer.next:
             say("There are older ones; --limit shows more.")

@@ -44,7 +44,7 @@ class Command(PastviewCommand):
             limit=options["limit"],
         )
         if options["json"]:
-            say_json(SearchOut.of(results, options["limit"]))
+            say_json(SearchOut.of_results(results, options["limit"]))
             return
         for hit in results.hits:
             say(harmless(f"{hit.revision.path}  ({hit.score:.2f})\n    {' '.join(hit.snippet.split())}"))

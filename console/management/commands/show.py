@@ -22,6 +22,6 @@ class Command(PastviewCommand):
         with open_view(ref, command_caller(), view_at(ref.store, options["at"])) as view:
             revision = revisions.find_memory(view, options["path"])
             if options["json"]:
-                say_json(MemoryOut.of(revision, view))
+                say_json(MemoryOut.in_view(revision, view))
             else:
                 write_text(text_of(revision), view.store.encodings)
