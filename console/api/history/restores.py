@@ -47,7 +47,7 @@ class RestoreOut(Planned):
     skipped: list[SkippedOut]
     warnings: list[str] = Field(default=[], description="What else is needed for the change to reach an agent")
     release_to_roll_back: int | None = Field(
-        default=None, description="The candidate to roll back, to restore the schema too"
+        default=None, description="The candidate whose rollback would restore the schema too, as `warnings` explains"
     )
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 

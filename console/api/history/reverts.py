@@ -10,8 +10,7 @@ from console.api.schemas import BranchParameters, Out, Version
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref
-from memory.operations.revert import Revert
-from memory.operations.revert_plan import RevertConflict
+from memory.operations.revert import Revert, RevertConflict
 from memory.releases.migrate.restore_warnings import warn_of_revert
 
 routes = Routes()

@@ -59,7 +59,7 @@ class RollbackIn(Previewable):
     force: list[str] = Field([], description="The paths of conflicts in which the earlier lines should win")
     quarantine: list[str] = Field([], description="Memories to remove entirely, although only an edit to them is bad")
     correction: CorrectionIn | None = Field(
-        None, description="A memory to write in the same batch, replacing any at its path"
+        None, description="A memory to write in the same batch. It replaces an affected memory at the same path."
     )
     suggest: bool = Field(True, description="In a dry run, also suggest similar and loosely related memories")
 

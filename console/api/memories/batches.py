@@ -43,9 +43,7 @@ class Put(ChangeIn):
     text: str | None = None
     patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
     expected_absent: bool = Field(False, description="Fail with 409 if a live memory has this path")
-    derived_from: list[str] = Field(
-        [], description="The paths of its sources, meaning their revisions in the writer's view"
-    )
+    derived_from: list[str] = Field([], description="Its sources' paths, meaning their revisions in the writer's view")
     source: SourceIn | None = None
     confidence: float | None = Field(None, description="From 0 to 1")
     tags: list[str] = []
