@@ -7,7 +7,7 @@ from console.web.memories import editing, files, memory, moving, overview, searc
 from console.web.releases import candidate, publish, releases
 from console.web.review import attribution, branches, proposal, reviews, tasks
 
-# The server has these, and so has each store.
+# These pages exist both for the whole server and for each store.
 shared_patterns = [
     path("audit", audit.log, name="audit"),
     path("audit/export", audit.export, name="export_audit"),

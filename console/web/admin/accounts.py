@@ -1,4 +1,4 @@
-"""Logging in and out, creating the first owner, and one's own account."""
+"""The pages for logging in and out, creating the first owner, and changing one's own account."""
 
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
@@ -21,7 +21,7 @@ from memory.access.roles import Source
 from memory.access.users import owner_exists
 from memory.core.errors import InvalidInput, Throttled, Unauthenticated
 
-_NEW = {"autocomplete": "new-password"}
+_NEW_PASSWORD = {"autocomplete": "new-password"}
 
 
 class UsernameForm(Form):
@@ -35,14 +35,14 @@ class LoginForm(UsernameForm):
 
 
 class SetupForm(UsernameForm):
-    password1 = PasswordField(_("Password"), _NEW)
-    password2 = PasswordField(_("Password confirmation"), _NEW)
+    password1 = PasswordField(_("Password"), _NEW_PASSWORD)
+    password2 = PasswordField(_("Password confirmation"), _NEW_PASSWORD)
 
 
 class PasswordForm(Form):
     old = PasswordField(_("Current password"), {"autocomplete": "current-password"})
-    new = PasswordField(_("New password"), _NEW)
-    again = PasswordField(_("New password again"), _NEW)
+    new = PasswordField(_("New password"), _NEW_PASSWORD)
+    again = PasswordField(_("New password again"), _NEW_PASSWORD)
 
 
 @login_not_required
@@ -92,5 +92,5 @@ def account(page: ViewContext) -> HttpResponse:
             accounts.change_password(page.user, data.old, data.new, address=request.META["REMOTE_ADDR"])
             auth.update_session_auth_hash(request, page.user)
             return page.go_to("account", _("Your password is changed, and your other logins have ended."))
-    chosen = {name: request.COOKIES.get(cookie) for name, cookie in COOKIES.items()} | {"next": request.path}
-    return page.render("admin/account.html", form=form, preferences=PreferencesForm(initial=chosen))
+    saved = {name: request.COOKIES.get(cookie) for name, cookie in COOKIES.items()} | {"next": request.path}
+    return page.render("admin/account.html", form=form, preferences=PreferencesForm(initial=saved))

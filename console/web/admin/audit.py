@@ -1,4 +1,4 @@
-"""The audit log of a store or of the server, and checking its chain."""
+"""The pages that show and export the audit log of a store or of the server, and check its hash chain."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from django import forms
 from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
@@ -17,11 +16,11 @@ from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES, name_of
 from console.web.forms.base import Form, TimeRangeForm
-from console.web.forms.fields import ChoiceField, PathField, RawTextField, TextField
+from console.web.forms.fields import CheckboxField, ChoiceField, PathField, RawTextField, TextField
 from memory.access import audit_log
 from memory.access.audit import SERVER_CHAIN
 from memory.access.models import AuditEntry
-from memory.access.roles import ActorKind, Permission
+from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
 from memory.ledger.stores import store_names
@@ -29,20 +28,12 @@ from memory.ledger.stores import store_names
 _ITEMS_SHOWN = 20
 _SUBJECT_KEYS = ("message", "branch", "name", "username", "request", "prefix", "mode", "address")
 _NUMBERED = {"task": _("Task %s"), "proposal": _("Proposal %s")}
-_ACTOR_KINDS = {
-    ActorKind.USER: pgettext_lazy("kind of actor", "user"),
-    ActorKind.TOKEN: pgettext_lazy("kind of actor", "token"),
-    ActorKind.COMMAND: pgettext_lazy("kind of actor", "command"),
-    ActorKind.OUTSIDE: pgettext_lazy("kind of actor", "outside"),
-    ActorKind.IMPORTED: pgettext_lazy("kind of actor", "imported"),
-    ActorKind.SYSTEM: pgettext_lazy("kind of actor", "system"),
-}
 
 
 class AuditForm(TimeRangeForm):
     field_order = ["actor", "actor_kind", "action", "path"]
     actor = TextField(_("Actor"), {"size": 10})
-    actor_kind = ChoiceField(_("Kind of actor"), {"": _("Any"), **_ACTOR_KINDS})
+    actor_kind = ChoiceField(_("Kind of actor"), {"": _("Any"), **NAMES["actor_kind"]})
     action = TextField(_("Action"), widget=forms.Select(choices=[("", _("Any")), *NAMES["action"].items()]))
     path = PathField(_("Path starts with"))
 
@@ -62,6 +53,8 @@ class HeadForm(Form):
 
 @dataclass(frozen=True)
 class Row:
+    """An audit entry as the table shows it."""
+
     entry: AuditEntry
     store: str | None
     facts: dict[str, Any]
@@ -73,12 +66,12 @@ class Row:
 
     @property
     def actor_id(self) -> str:
-        """Empty unless the actor is a user or a token."""
+        """The id of the user or the token. It is empty for other actors."""
         return self.entry.actor.partition(":")[2]
 
     @property
     def actor_filter(self) -> str:
-        """Selects this actor alone, together with its kind. Names can repeat, so an id is preferred."""
+        """The value of the filter `actor` that selects this actor. It is an id if possible, since names can repeat."""
         return self.entry.actor if self.actor_id else self.facts.get("actor_name", "")
 
     @property
@@ -122,14 +115,9 @@ def log(page: ViewContext) -> HttpResponse:
         return page.render("admin/audit.html", form=form)
     chain, limit = page.store_id, PAGE_SIZE // 2
     entries = audit_log.read_log(chain, wanted, by=page.caller, before=page.number("after"))
-    found, names = page_of(entries[: limit + 1], limit, lambda entry: audit_log.position(entry, chain)), store_names()
-    return page.render(
-        "admin/audit.html",
-        form=form,
-        rows=[_row(entry, names.get(entry.chain), wanted.path) for entry in found.items],
-        next=found.next,
-        actor_kinds=_ACTOR_KINDS,
-    )
+    listed, names = page_of(entries[: limit + 1], limit, lambda entry: audit_log.position(entry, chain)), store_names()
+    rows = [_row(entry, names.get(entry.chain), wanted.path) for entry in listed.items]
+    return page.render("admin/audit.html", form=form, rows=rows, next=listed.next)
 
 
 @console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
@@ -143,7 +131,7 @@ def export(page: ViewContext) -> HttpResponseBase:
 @console_view(Target.STORE, "audit", Permission.AUDIT, versioned=True)
 def chain(page: ViewContext) -> HttpResponse:
     head = audit_log.chain_head(page.store_id or SERVER_CHAIN, by=page.caller)
-    if page.text("download"):
+    if page.parameter("download", CheckboxField()):
         name = f"{page.own_store.name if page.own_store else 'server'}-audit-head-{head.sequence}.json"
         return JsonResponse(vars(head), headers={"Content-Disposition": content_disposition_header(True, name)})
     form, faults = page.form(HeadForm), None

@@ -23,7 +23,9 @@ from memory.text.phrases.redaction import Redaction
 class ForgetForm(Form):
     """This form is only ever posted, so that the phrase reaches no URL and no log."""
 
-    paths = PathsField(_("Whole memories, one path a line"), {"rows": 3, "spellcheck": "false"}, widget=forms.Textarea)
+    paths = PathsField(
+        _("Whole memories, one path per line"), {"rows": 3, "spellcheck": "false"}, widget=forms.Textarea
+    )
     phrase = TextField(_("Or a phrase, wherever it appears"), {"spellcheck": "false"}, validators=[Redaction])
 
 

@@ -44,7 +44,7 @@ def upgrade(page: StoreContext) -> HttpResponse:
     if not applied:
         return page.render("admin/upgrade.html", form=form, count=len(plan.paths), paths=page.paginate(plan.paths))
     if plan.paths:
-        return page.done(_("Upgraded {files}.").format(files=files_phrase(len(plan.paths))), plan.head)
+        return page.go_to_batch(_("Upgraded {files}.").format(files=files_phrase(len(plan.paths))), plan.head)
     return page.go_to("maintenance", _("No file was upgraded."))
 
 
@@ -70,7 +70,8 @@ def directory(page: StoreContext) -> HttpResponse:
     if fault or loss_form.is_bound:
         plan, applied = preview_or_apply(page, loss_form, ConfirmLoss(page.store))
         if applied:
-            return page.done(_("Recorded {files} as deleted.").format(files=files_phrase(len(plan.paths))), plan.head)
+            done = _("Recorded {files} as deleted.").format(files=files_phrase(len(plan.paths)))
+            return page.go_to_batch(done, plan.head)
     plan, applied = preview_or_apply(page, form, RewriteDirectory(page.store))
     count, paths = len(plan.paths), page.paginate(plan.paths)
     if applied:

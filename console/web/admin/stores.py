@@ -1,4 +1,4 @@
-"""The list of stores, adding one, and a store's own settings."""
+"""The pages that list the stores, add a store, and change a store's settings."""
 
 import json
 from typing import Any
@@ -28,28 +28,28 @@ from memory.stores.status import watcher_state
 
 class AddStoreForm(Form):
     root = TextField(_("Directory"), {"autofocus": True}, required=True)
-    name = TextField(_("Name"), {"size": 20, "placeholder": _("The folder’s")}, empty_value=None)
+    name = TextField(_("Name"), {"size": 20, "placeholder": _("The folder’s name")}, empty_value=None)
     mode = ChoiceField(_("Mode"), {"": _("Detect"), **{mode: NAMES["mode"][mode] for mode in Mode}})
 
 
 class SettingsForm(Form):
-    patterns = LinesField(_("File names, one pattern a line"), {"rows": 5, "required": True})
+    patterns = LinesField(_("File names, one pattern per line"), {"rows": 5, "required": True})
     excludes = LinesField(_("Left out, as in .gitignore"), {"rows": 5})
     skip_repositories = CheckboxField(
         _("Leave out nested git repositories"), help_text=_("A file that is now left out keeps its history.")
     )
-    encodings = LinesField(_("Likely encodings of files that are not UTF-8, one a line"))
+    encodings = LinesField(_("Likely encodings of files that are not UTF-8, one per line"))
     max_block_bytes = NumberField(_("Size limit of a history block, in bytes"))
     merge_policy = ChoiceField(
         _("When a write comes from an older version"),
         {key: format_lazy("{}: {}", key, label) for key, label in NAMES["policy"].items()},
         widget=forms.RadioSelect,
     )
-    source_fields = LinesField(_("Fields in which a file names its source, one a line"))
+    source_fields = LinesField(_("Fields in which a file names its source, one per line"))
     protected_paths = LinesField(_("Protected paths, as in .gitignore"), {"rows": 3, "placeholder": "policies/"})
-    protected_types = LinesField(_("Protected memory types, one a line"), {"rows": 3, "placeholder": "procedure"})
+    protected_types = LinesField(_("Protected memory types, one per line"), {"rows": 3, "placeholder": "procedure"})
     loaded = forms.JSONField(required=False, widget=forms.HiddenInput)
-    """The settings when the page was opened, from which the edits are told apart."""
+    """The settings as they were when the page was opened. Only those that differ from these are saved."""
 
     def clean_loaded(self) -> dict[str, Any]:
         sent = self.cleaned_data["loaded"] if isinstance(self.cleaned_data["loaded"], dict) else {}
@@ -69,26 +69,26 @@ class SettingsForm(Form):
         }
 
 
-def _granted(page: ViewContext) -> list[tuple[Store, str]]:
+def _allowed_stores(page: ViewContext) -> list[tuple[Store, str]]:
     """Return the user's stores, each with its first page. A runner can't read live memory, and starts at releases."""
-    granted, found = granted_store_ids(page.user), []
+    granted, allowed = granted_store_ids(page.user), []
     for store in all_stores():
         if None in granted or store.id in granted:
             reads = user_caller(page.user, store.id).may(Permission.READ)
-            found.append((store, page.link("overview" if reads else "releases", store.name)))
-    return found
+            allowed.append((store, page.link("overview" if reads else "releases", store.name)))
+    return allowed
 
 
 @console_view(Target.ACCOUNT, "stores")
 def start(page: ViewContext) -> HttpResponse:
-    found = _granted(page)
-    return redirect(found[0][1] if len(found) == 1 else "all_stores")
+    allowed = _allowed_stores(page)
+    return redirect(allowed[0][1] if len(allowed) == 1 else "all_stores")
 
 
 @console_view(Target.ACCOUNT, "stores")
 def stores(page: ViewContext) -> HttpResponse:
     return page.render(
-        "admin/stores.html", stores=[(store, url, watcher_state(store)) for store, url in _granted(page)]
+        "admin/stores.html", stores=[(store, url, watcher_state(store)) for store, url in _allowed_stores(page)]
     )
 
 
@@ -114,6 +114,6 @@ def store_settings(page: StoreContext) -> HttpResponse:
             configure_store(page.store, by=page.caller, expected=data.loaded, **form.edits())
             return page.go_to("settings", _("The settings are saved."))
         if isinstance(conflict := form.failure, StaleHead):
-            # The error quotes the newer value, so saving again may replace it.
+            # The error shows the newer value, so the user may replace it by saving again.
             form.show(loaded=json.dumps(data.loaded | {conflict.field: current[conflict.field]}))
     return page.render("admin/settings.html", form=form, chat_model=chat.model_name())

@@ -1,4 +1,4 @@
-"""The tokens of a store, or of the whole server."""
+"""The page that lists, creates and revokes the tokens of a store, or of the whole server."""
 
 from types import SimpleNamespace
 from typing import Any
@@ -45,15 +45,15 @@ def tokens(page: ViewContext) -> HttpResponse:
             secret, form = _create(page, data), TokenForm()
     if page.own_store:
         form.hide("store")
-    known, names = list_tokens(by=page.caller, store_id=page.store_id), store_names()
-    found = newest_first(known, page.number("after"), PAGE_SIZE)
+    listed = newest_first(list_tokens(by=page.caller, store_id=page.store_id), page.number("after"), PAGE_SIZE)
+    names = store_names()
     return page.render(
         "admin/tokens.html",
         secret=secret,
         form=form,
-        rows=[(token, names.get(token.store_id)) for token in found.items],
-        branches=branch_names(found.items),
-        next=found.next,
+        rows=[(token, names.get(token.store_id)) for token in listed.items],
+        branches=branch_names(listed.items),
+        next=listed.next,
         now=timezone.now(),
     )
 

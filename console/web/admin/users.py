@@ -1,4 +1,4 @@
-"""The server's users, and the roles in one store."""
+"""The pages for the server's users, and for their roles in one store."""
 
 from typing import Any
 

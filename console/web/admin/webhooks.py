@@ -1,4 +1,4 @@
-"""A store's webhooks."""
+"""The page that lists, adds, tests and deletes a store's webhooks."""
 
 from django import forms
 from django.http import HttpResponse

@@ -1,1 +1,1 @@
-"""What all console pages share: the view context, decorators, forms, labels, template tags and HTML rendering."""
+"""What all console pages share: the view context, decorators, previews, labels, template tags and HTML rendering."""

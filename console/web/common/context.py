@@ -1,4 +1,4 @@
-"""What every page shares: the caller, the viewed version, and links that carry it."""
+"""The object that a view gets in place of the request. Views and templates call it `page`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -40,6 +40,8 @@ def htmx(request: HttpRequest) -> HtmxDetails:
 
 @dataclass
 class ViewContext:
+    """A request with its caller, and the methods that read its input and build the response."""
+
     request: HttpRequest
     caller: Caller
     section: str
@@ -52,6 +54,7 @@ class ViewContext:
 
     @property
     def own_store(self) -> Store | None:
+        """The store that the page is about, or None on a page of the server or of the account."""
         return None
 
     @property
@@ -86,7 +89,7 @@ class ViewContext:
         return form_errors(self.forms, *also, field=field)
 
     def parameter(self, name: str, parser: Field) -> Any:
-        """Return a parameter of the URL that no form has. A bad one leads to the error page."""
+        """Clean a parameter that links put into the URL with a form field. A bad one leads to the error page."""
         parser.store = self.own_store
         try:
             return parser.clean(parser.widget.value_from_datadict(self.request.GET, {}, name))
@@ -115,9 +118,9 @@ class ViewContext:
         return page_at(items, self.number(cursor) or 0, limit)
 
     def link(self, url_name: str, *arguments: object, **query: object) -> str:
-        given = {key: value for key, value in query.items() if value not in (None, "")}
+        values = {key: value for key, value in query.items() if value not in (None, "")}
         url = reverse(url_name, args=arguments)
-        return f"{url}?{urlencode(given, safe='/', doseq=True)}" if given else url
+        return f"{url}?{urlencode(values, safe='/', doseq=True)}" if values else url
 
     def render(
         self,
@@ -128,14 +131,14 @@ class ViewContext:
         error: PastviewError | None = None,
         **context: Any,
     ) -> HttpResponse:
-        """The one place that chooses between a fragment and the whole page."""
-        shown = fragment if fragment and self.wants_fragment else template
+        """Render `template`, or `fragment` if htmx asks for a part of the page. Errors set the status code."""
+        template = fragment if fragment and self.wants_fragment else template
         context |= {"page": self, "error": error}
         status = status_of(error) if error else max([status, *(form.status_code for form in self.forms)])
-        return render(self.request, shown, context, status=status)
+        return render(self.request, template, context, status=status)
 
     def go_to(self, url_name: str, outcome: Label) -> HttpResponse:
-        """After work that made no batch."""
+        """Redirect to a page in the present, and show `outcome` there as a message."""
         messages.success(self.request, str(outcome))
         return HttpResponseRedirect(self.link(url_name, data_version=None))
 
@@ -147,25 +150,29 @@ class PastBanner:
     version: int
     moment: int
     partial: bool
-    place: LogPosition
+    log_position: LogPosition
     tags: list[str]
 
 
 @dataclass(frozen=True)
 class Health:
+    """What the header shows about the store."""
+
     head: int
     watcher: WatcherState
     open_alerts: int
     open_proposals: int
-    underway: list[WorkInProgress]
+    work: list[WorkInProgress]
 
 
 @dataclass
 class StoreContext(ViewContext):
+    """The context of a page about one store, on one branch and at one version."""
+
     ref: Ref
     health: Health
     version: int | None = None
-    """The one in the URL; None in the present."""
+    """The version that the URL names, or None in the present."""
     past: PastBanner | None = None
 
     @property
@@ -178,7 +185,7 @@ class StoreContext(ViewContext):
 
     @property
     def may(self) -> dict[str, bool]:
-        """A deleted branch can be read, and offers nothing that writes to it."""
+        # A deleted branch can be read, but its pages must not offer to write to it.
         read_only = self.ref.branch and self.ref.branch.deleted_at
         return super().may | ({"write": False, "restore": False} if read_only else {})
 
@@ -198,13 +205,14 @@ class StoreContext(ViewContext):
             branch = self.ref.branch.link_name
         return super().link(url_name, *arguments, **{"branch": branch, "data_version": self.version, **query})
 
-    def wrote(self, outcome: WriteOutcome, done: str) -> HttpResponse:
+    def go_to_result(self, outcome: WriteOutcome, done: str) -> HttpResponse:
+        """Redirect to the batch that a write made, or to its proposal if it needs a review."""
         if outcome.proposal and outcome.needs_review:
             messages.info(self.request, _("Nothing is written yet: this waits for a review."))
             return HttpResponseRedirect(self.link("proposal", outcome.proposal.id, data_version=None))
-        return self.done(done, outcome.data_version)
+        return self.go_to_batch(done, outcome.data_version)
 
-    def done(self, outcome: str, version: int) -> HttpResponse:
-        """After a write: show the new batch, which offers its revert."""
+    def go_to_batch(self, outcome: str, version: int) -> HttpResponse:
+        """Redirect to a new batch, whose page offers to revert it, and show `outcome` there as a message."""
         messages.success(self.request, outcome)
         return HttpResponseRedirect(self.link("batch", version, data_version=None))

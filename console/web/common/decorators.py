@@ -27,7 +27,7 @@ from memory.text import versions
 
 ViewFunction = Callable[..., HttpResponseBase]
 PAGE_KEY = "pastview.page"
-# These work while a store's first scan is still running.
+# The pages of these sections work while a store's first scan is still running.
 _NEED_NO_SCAN = ("settings", "status")
 
 
@@ -51,13 +51,14 @@ def console_view(
                 page = replace(page, caller=user_caller(user, None))
             else:
                 page = request.META[PAGE_KEY] = _store_page(page, target, store)
-            # Only now, so that a refusal is shown under the store's header, which leads to the pages that are allowed.
+            # This comes after the context, so that a refusal has the store's header, which links to the allowed pages.
             page.caller.require(needs)
             waiting.set_access_check(partial(_require_same_role, page))
             if isinstance(page, StoreContext):
                 if page.store.first_scan_version is None and section not in _NEED_NO_SCAN:
                     return page.render("scanning.html", status=202)
                 if versioned and (moment := _named_moment(page)) is not None:
+                    # A tag can be deleted and a time depends on the zone, so only a version makes a lasting URL.
                     return HttpResponseRedirect(at_version(request.get_full_path(), moment))
                 if versioned:
                     _enter_past(page)
@@ -85,19 +86,20 @@ def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
 
 
 def _named_moment(page: StoreContext) -> int | None:
-    """A tag may be removed, and a time depends on the zone, so an address that has one becomes a version."""
+    """Return the version for the time or the tag in the URL, or None if it has neither."""
     request = ViewRequest(at=page.parameter("at", TimeField("")), tag=page.text("tag") or None)
     return None if request == ViewRequest() else moment_of(page, request)
 
 
 def moment_of(page: StoreContext, request: ViewRequest) -> int:
+    """Return the version to put into a URL for this view. A future time gives the head, as its view could change."""
     now = versions.now()
     with open_view(page.ref, page.caller, request) as view:
-        # What is yet to come could still change, so it means the head.
         return view.version if view.moment >= now else view.moment
 
 
 def at_version(address: str, version: int) -> str:
+    """Return the address of the same page at another version."""
     url = urlsplit(address)
     kept = [(key, value) for key, value in parse_qsl(url.query) if key not in ("data_version", "at", "tag", "after")]
     return f"{url.path}?{urlencode([('data_version', version), *kept], safe='/')}"

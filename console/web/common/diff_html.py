@@ -1,4 +1,4 @@
-"""Lines of memory text as HTML. Template loops would take most of a large diff's time, so its rows are made here."""
+"""Render lines of memory text and the rows of diffs as HTML. Template loops would be too slow for a large diff."""
 
 import re
 
@@ -54,13 +54,13 @@ def _cells(line: DiffLine, number: int | None, signs: dict[str, str]) -> str:
 
 
 def _html(span: Span) -> str:
-    """A changed span is marked, and characters that can't be seen are spelled out."""
+    """Return the span as HTML, highlighted if it changed, and with invisible characters replaced by their codes."""
     text = span.text.translate(_WHITESPACE_SIGNS) if span.changed and not span.text.strip() else span.text
     text = text.removesuffix("\n")
-    html = _INVISIBLE.sub(_spelled, escape(text if span.changed else text.removesuffix("\r")))
+    html = _INVISIBLE.sub(_character_code, escape(text if span.changed else text.removesuffix("\r")))
     return f"<mark>{html}</mark>" if span.changed else html
 
 
-def _spelled(found: re.Match[str]) -> str:
-    name = "CR" if found.group() == "\r" else f"U+{ord(found.group()):04X}"
+def _character_code(match: re.Match[str]) -> str:
+    name = "CR" if match.group() == "\r" else f"U+{ord(match.group()):04X}"
     return f'<span class="invisible">{name}</span>'

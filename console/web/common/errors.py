@@ -1,4 +1,4 @@
-"""Error pages: what failed, whether anything changed, and the request's id."""
+"""The error page, which says what failed, whether anything changed, and the request's id."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -13,13 +13,13 @@ from memory.access.roles import Source
 from memory.core.errors import Forbidden, NotFound, PastviewError
 
 _TITLES = {
-    "conflict": _("That clashes with the current state"),
+    "conflict": _("That conflicts with the current state"),
     "damaged": _("This version is damaged"),
     "deleted": _("Deleted at this version"),
     "forbidden": _("Not allowed"),
     "forgotten": _("This version was erased"),
     "invalid_input": _("That input is not valid"),
-    "limit_exceeded": _("That is past a limit"),
+    "limit_exceeded": _("That exceeds a limit"),
     "not_found": _("Not found"),
     "pruned": _("This history is no longer kept"),
     "throttled": _("Too many attempts"),

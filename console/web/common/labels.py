@@ -1,4 +1,4 @@
-"""The domain's names and sentences, in the viewer's language."""
+"""Translated labels for the values that `memory` stores, such as roles, states and audit actions."""
 
 from typing import Any
 
@@ -28,6 +28,14 @@ NAMES: dict[str, dict[str, Any]] = {
         "evolver": _("evolver"),
         "runner": _("runner"),
         "owner": _("owner"),
+    },
+    "actor_kind": {
+        "user": pgettext_lazy("kind of actor", "user"),
+        "token": pgettext_lazy("kind of actor", "token"),
+        "command": pgettext_lazy("kind of actor", "command"),
+        "outside": pgettext_lazy("kind of actor", "outside"),
+        "imported": pgettext_lazy("kind of actor", "imported"),
+        "system": pgettext_lazy("kind of actor", "system"),
     },
     "mode": {"inline": _("inline"), "observe": _("observe")},
     "period": {"hour": _("hour"), "day": _("day"), "week": _("week"), "month": _("month")},
@@ -66,7 +74,7 @@ NAMES: dict[str, dict[str, Any]] = {
     },
     "outcome": {"success": _("success"), "failure": _("failure"), "running": _("running")},
     "writes": {
-        "live": _("They go to the main line."),
+        "live": _("They go to main."),
         "private": _("They stay private until they are merged."),
         "none": _("It may not write."),
     },
@@ -103,15 +111,11 @@ NAMES: dict[str, dict[str, Any]] = {
     "rollout": {"running": _("running"), "paused": _("paused"), "merged": _("merged"), "withdrawn": _("withdrawn")},
     "cause": {
         "stale": _(
-            "Its writer had not seen the head. None of this batch is written yet, and all of it goes in together."
+            "Its writer had not seen the newest version. Nothing is written yet, and the batch is merged as a whole."
         ),
-        "protected": _(
-            "This batch changes a protected memory. Nothing of it has been written, and all of it is written together."
-        ),
-        "branch": _("These are the branch’s changes. A merge writes them to the main line as one batch."),
-        "sync": _(
-            "These are the main line’s changes, and some conflict with the branch’s. Here the head is the branch."
-        ),
+        "protected": _("This batch changes a protected memory. Nothing is written yet, and it is merged as a whole."),
+        "branch": _("These are the branch’s changes. A merge writes them to main as one batch."),
+        "sync": _("These are the changes on main, and some conflict with the branch’s. Here the head is the branch."),
     },
     "candidate": {
         "proposed": _("proposed"),
@@ -174,8 +178,8 @@ NAMES: dict[str, dict[str, Any]] = {
         "correction_uptake": _("Correction uptake"),
         "unsupported_generalisation": _("Unsupported generalisation"),
         "provenance_coverage": _("Provenance coverage"),
-        "tokens": _("Tokens a case"),
-        "retrieval_calls": _("Retrieval calls a case"),
+        "tokens": _("Tokens per case"),
+        "retrieval_calls": _("Retrieval calls per case"),
         "latency_p50_ms": _("Latency, p50 (ms)"),
         "latency_p95_ms": _("Latency, p95 (ms)"),
         "rollback_recovery": _("Rollback recovery"),
@@ -298,7 +302,7 @@ def name_of(value: str, kind: str) -> str:
 
 
 def local(text: str) -> str:
-    """Only a Sentence is translated, and never what a user or an agent wrote."""
+    """Translate a `Message` into the viewer's language. Other text, such as a user's or an agent's, is unchanged."""
     return translated(text, gettext)
 
 

@@ -1,4 +1,4 @@
-"""Rendering untrusted Markdown. Raw HTML stays text, and no image is ever fetched."""
+"""Render untrusted Markdown. Raw HTML stays text, and no image is ever fetched."""
 
 import re
 from collections.abc import Sequence
@@ -39,23 +39,23 @@ def _heading_with_id(renderer: Any, tokens: Sequence[Token], index: int, options
 
 
 def _anchor(heading: str) -> str:
-    """The prefix keeps a memory from taking one of the page's own ids."""
+    """Return the HTML id for a heading. Its prefix keeps a memory from taking one of the page's own ids."""
     return "heading-" + re.sub(r"[^\w-]", "", heading.strip().lower().replace(" ", "-"))
 
 
 def _wiki_link(state: StateInline, silent: bool) -> bool:
     """Parse `[[name#Heading|label]]`. Inside another link's label it stays text."""
-    found = None if silent or state.linkLevel else WIKI_LINK.match(state.src, state.pos, state.posMax)
-    if found is None or not (found["name"].strip() or found["heading"]):
+    match = None if silent or state.linkLevel else WIKI_LINK.match(state.src, state.pos, state.posMax)
+    if match is None or not (match["name"].strip() or match["heading"]):
         return False
     # `#Part#Subpart` names the last heading, and `#^id` names a block, which has no anchor here.
-    heading = (found["heading"] or "").rpartition("#")[2]
+    heading = (match["heading"] or "").rpartition("#")[2]
     fragment = f"#{quote(heading)}" if heading and not heading.startswith("^") else ""
     opening = state.push("link_open", "a", 1)
-    opening.attrs["href"], opening.meta["wiki"] = quote(found["name"].strip()) + fragment, True
-    state.push("text", "", 0).content = (found["label"] or "").strip() or found.group()[2:-2]
+    opening.attrs["href"], opening.meta["wiki"] = quote(match["name"].strip()) + fragment, True
+    state.push("text", "", 0).content = (match["label"] or "").strip() or match.group()[2:-2]
     state.push("link_close", "a", -1)
-    state.pos = found.end()
+    state.pos = match.end()
     return True
 
 
@@ -94,7 +94,7 @@ def rendered(page: StoreContext, document: Document, path: str, view: View | Non
 
 
 def _url(link: Token) -> SplitResult:
-    """An address that can't be parsed counts as empty."""
+    """Return the link's parsed address, or an empty one if it can't be parsed."""
     try:
         return urlsplit(str(link.attrs["href"]))
     except ValueError:

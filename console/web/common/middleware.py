@@ -1,9 +1,11 @@
-"""Every page needs a login unless it opts out, and every failure becomes a page that explains it."""
+"""Require a login for every page that does not opt out, and turn every exception into an error page."""
 
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
+from django.conf import settings
+from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
@@ -12,10 +14,12 @@ from django.utils.deprecation import MiddlewareMixin
 
 from console.http.errors import explain
 from console.http.middleware import set_actor
+from console.http.proxy import proxy_user
 from console.web.common.context import htmx
 from console.web.common.errors import error_page
-from console.web.common.proxy_login import follow_the_proxy
-from memory.access.accounts import user_actor
+from memory.access.accounts import user_actor, vouched_user
+
+_PROXY_USER_KEY = "proxy_user"
 
 
 class ConsoleMiddleware(MiddlewareMixin):
@@ -23,7 +27,7 @@ class ConsoleMiddleware(MiddlewareMixin):
         if not getattr(view, "login_required", True):
             return None
         try:
-            follow_the_proxy(request)
+            _sync_proxy_login(request)
             if isinstance(request.user, User):
                 set_actor(request, user_actor(request.user))
                 return None
@@ -43,3 +47,16 @@ class ConsoleMiddleware(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         patch_vary_headers(response, ["HX-Request"])
         return response
+
+
+def _sync_proxy_login(request: HttpRequest) -> None:
+    """Log in the user that a trusted proxy names in its header, and log them out when it stops naming them."""
+    name, logged_in = proxy_user(request), request.session.get(_PROXY_USER_KEY, "")
+    if name == logged_in and (not name or request.user.is_authenticated):
+        return
+    if request.user.is_authenticated:
+        auth.logout(request)
+    request.session.pop(_PROXY_USER_KEY, None)
+    if name and settings.USER_HEADER:
+        auth.login(request, vouched_user(name, address=request.META["REMOTE_ADDR"]))
+        request.session[_PROXY_USER_KEY] = name

@@ -1,23 +1,23 @@
-"""The tabs of the header, and of each section."""
+"""The sections in the header, and the tabs of each section."""
 
 from typing import NamedTuple
 
-from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from console.web.common.context import ViewContext
+from console.web.forms.fields import Label
 from memory.access.roles import Permission
 
 
 class _Tab(NamedTuple):
     url_name: str
-    label: str | Promise
+    label: Label
     needs: Permission = Permission.READ
 
 
-class Tab(NamedTuple):
+class Link(NamedTuple):
     name: str
-    label: str | Promise
+    label: Label
     url: str
     current: bool
 
@@ -58,6 +58,7 @@ _OF_A_STORE = {
         ],
     ),
 }
+_ALWAYS_IN_THE_PRESENT = ("reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
     "audit": (_("Audit"), [_LOG, _CHAIN]),
@@ -65,26 +66,21 @@ _OF_THE_SERVER = {
 }
 
 
-def _open_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
+def _allowed_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
     return [tab for tab in tabs if (page.caller.may(tab.needs) if page.own_store else page.owns_server)]
 
 
-def sections(page: ViewContext) -> list[Tab]:
-    found = []
+def sections(page: ViewContext) -> list[Link]:
+    """Return the header's links. Each leads to the first tab of its section that the user may open."""
+    links = []
     for name, (label, tabs) in (_OF_A_STORE if page.own_store else _OF_THE_SERVER).items():
-        for first in _open_tabs(page, tabs)[:1]:
-            url = (
-                page.link(first.url_name, data_version=None)
-                if name in ("reviews", "releases", "settings")
-                else page.link(first.url_name)
-            )
-            found.append(Tab(name, label, url, name == page.section))
-    return found
+        if allowed := _allowed_tabs(page, tabs):
+            query = {"data_version": None} if name in _ALWAYS_IN_THE_PRESENT else {}
+            links.append(Link(name, label, page.link(allowed[0].url_name, **query), name == page.section))
+    return links
 
 
-def section_tabs(page: ViewContext) -> list[Tab]:
+def section_tabs(page: ViewContext) -> list[Link]:
     _label, tabs = (_OF_A_STORE if page.own_store else _OF_THE_SERVER)[page.section]
-    here = page.request.resolver_match.url_name if page.request.resolver_match else ""
-    return [
-        Tab(tab.url_name, tab.label, page.link(tab.url_name), tab.url_name == here) for tab in _open_tabs(page, tabs)
-    ]
+    current = page.request.resolver_match.url_name if page.request.resolver_match else ""
+    return [Link(name, label, page.link(name), name == current) for name, label, _needs in _allowed_tabs(page, tabs)]

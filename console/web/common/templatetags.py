@@ -66,13 +66,13 @@ def names(kind: str) -> Any:
 
 @register.filter
 def lookup(mapping: dict[Any, Any] | str, key: Any) -> Any:
-    """A variable that the page lacks arrives as an empty string."""
+    """Return the value for `key`, or None. A variable that the page lacks arrives here as an empty string."""
     return mapping.get(key) if isinstance(mapping, dict) else None
 
 
 @register.filter
 def as_time(moment: int | datetime) -> datetime:
-    """In the viewer's zone."""
+    """Return a version or a time as a time in the viewer's zone."""
     return timezone.localtime(versions.to_time(moment) if isinstance(moment, int) else moment)
 
 
@@ -90,9 +90,9 @@ def when(moment: int | datetime, parts: str = "%Y-%m-%d %H:%M:%S") -> SafeString
 
 
 def _zone_of(time: datetime) -> str:
-    """Return the zone as an offset, since names such as CST stand for several."""
-    sign, hours, minutes = (f"{time:%z}"[part] for part in (slice(1), slice(1, 3), slice(3, 5)))
-    return f"UTC{sign}{int(hours)}:{minutes}".removesuffix(":00").removesuffix("+0")
+    """Return the zone as an offset, since names such as CST are ambiguous."""
+    offset = f"{time:%z}"
+    return f"UTC{offset[0]}{int(offset[1:3])}:{offset[3:5]}".removesuffix(":00").removesuffix("+0")
 
 
 @register.filter
@@ -118,7 +118,7 @@ def message_of(batch: Batch) -> str:
 
 @register.filter
 def byline(change: Batch | Revision) -> SafeString:
-    """Name who wrote a change, with its reviewers or else with the way that it came."""
+    """Return who wrote a change, together with who approved or merged it, or else with its source."""
     author, batch = author_of(change), change if isinstance(change, Batch) else change.batch
     if author.approved_by:
         return format_html(
@@ -133,7 +133,7 @@ def byline(change: Batch | Revision) -> SafeString:
 
 @register.filter
 def reason_of(change: ProposedChange) -> str:
-    """Pastview's own reasons have no values, so they can still be translated once they are stored."""
+    """Return the reason for a merge decision. Pastview's own have no placeholders, so they can be translated."""
     return change.reason if change.decided_by == Decider.MODEL or not change.reason else _(change.reason)
 
 
@@ -154,13 +154,13 @@ def below(path: str, prefix: str) -> str:
 
 @register.filter
 def crumbs(path: str) -> list[str]:
-    """The folders above a file or a folder, as prefixes."""
+    """Return the folders above a file or a folder, as prefixes."""
     return [f"{folder}/" for folder in folders_of(path.removesuffix("/"))]
 
 
 @register.filter
 def language(text: str) -> str:
-    """Browsers choose Han glyphs by the `lang` attribute."""
+    """Guess a text's language for the `lang` attribute, by which browsers choose Han glyphs."""
     scripts = ((_KANA, "ja"), (_HANGUL, "ko"), (_HAN, "zh-Hans"))
     return next((code for script, code in scripts if script.search(text[:2000])), "en")
 
@@ -188,6 +188,7 @@ def diff_language(comparison: Comparison) -> str:
 
 @register.filter
 def around(items: list[Any], middle: Any) -> list[Any]:
+    """Return the item `middle` with its nearest neighbours."""
     index = items.index(middle)
     return items[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
 
@@ -199,5 +200,5 @@ def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 
 @register.filter
 def pairs(mapping: dict[str, Any] | str) -> list[str]:
-    """Since a template would take a key named `items` for the method."""
+    """Return a `name=value` string for each item. In a template, a key named `items` would hide the method."""
     return [f"{name}={value}" for name, value in mapping.items()] if isinstance(mapping, dict) else []

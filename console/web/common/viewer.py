@@ -20,8 +20,8 @@ from memory.core.errors import InvalidInput
 from memory.text.versions import parse_zone
 
 COOKIES = {"language": settings.LANGUAGE_COOKIE_NAME, "zone": "pastview_zone"}
-_AUTOMATIC: dict[str, Label] = {"": _("As the browser")}
-# Set by early.js.
+_AUTOMATIC: dict[str, Label] = {"": _("Same as the browser")}
+# static/pastview/js/early.js sets this cookie.
 _BROWSER_ZONE_COOKIE = "pastview_browser_zone"
 _COOKIE_SECONDS = 365 * 86_400
 
@@ -51,7 +51,7 @@ def _zones() -> dict[str, Label]:
 
 
 class PreferencesForm(ReturnForm):
-    """Also sends back the values that it showed, so that an old tab saves only what was changed in it."""
+    """The form sends back the values that it showed, so that an old tab saves only what was changed in it."""
 
     language = ChoiceField(_("Language"), _AUTOMATIC | dict(settings.LANGUAGES), show_hidden_initial=True)
     zone = ChoiceField(_("Time zone"), _zones, show_hidden_initial=True)
@@ -60,7 +60,7 @@ class PreferencesForm(ReturnForm):
 @require_POST
 @login_not_required
 def preferences(request: HttpRequest) -> HttpResponse:
-    """Save the choices that changed. An empty one goes back to the browser's."""
+    """Save the choices that changed. An empty choice means the browser's own setting."""
     form = PreferencesForm(request.POST)
     if not (data := form.valid_data()):
         raise InvalidInput("Choose a language and a time zone from the lists.")

@@ -29,6 +29,7 @@ class Form(forms.Form):
 
     default_renderer = Renderer()
     failure: PastviewError | None = None
+    """The error that `form_errors` caught for this form."""
 
     def __init__(self, data: Any = None, store: Store | None = None, **options: Any) -> None:
         super().__init__(data, **options)
@@ -64,7 +65,7 @@ class Form(forms.Form):
             self.fields[name].widget = self.fields[name].hidden_widget()
 
     def general_errors(self) -> list[str]:
-        """Return the errors that have no visible field to stand beside."""
+        """Return the errors that belong to no visible field."""
         hidden = [f"{field.name}: {error}" for field in self.hidden_fields() for error in field.errors]
         return [*map(str, self.non_field_errors()), *hidden]
 

@@ -100,6 +100,8 @@ class PathsField(Field):
 
 
 class PrefixField(PathField):
+    """A path filter. Annotate a field named `prefix` as `Any`, because a form has an attribute of that name."""
+
     def __init__(self, attrs: Attributes | None = None) -> None:
         super().__init__(_("Path starts with"), attrs, validators=[check_prefix])
 
@@ -115,7 +117,7 @@ class TimeField(TextField):
 
 
 class NumberField(Field, forms.IntegerField):
-    """A whole number that fits a column of the database."""
+    """A whole number that is not negative, and not too large for the database."""
 
     default_validators = [MinValueValidator(0), MaxValueValidator(10**18 - 1)]
 

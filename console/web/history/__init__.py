@@ -1,1 +1,1 @@
-"""Console pages for the past of a store, and undoing changes to it."""
+"""Console pages that show the past of a store, or undo changes to it."""

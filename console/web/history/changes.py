@@ -1,4 +1,4 @@
-"""The list of batches, one batch, and the whole store at two versions."""
+"""The pages that list batches, show one batch, and compare the whole store at two versions."""
 
 from dataclasses import replace
 from typing import Any
@@ -60,7 +60,7 @@ def changes(page: StoreContext) -> HttpResponse:
 
 @console_view(Target.REF, "changes", versioned=True)
 def batch(page: StoreContext, version: int) -> HttpResponse:
-    # Versions are unique in a store, so a link to a batch need not know its line.
+    # Versions are unique in a store, so a link to a batch need not name its branch.
     page = replace(page, ref=ref_of_batch(page.ref, version))
     with open_view(page.ref, page.caller, ViewRequest(version)) as view:
         summary = find_batch(view, version)
@@ -69,16 +69,16 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
         diffs = file_diffs(
             [(before.get(revision.memory_id), revision) for revision in revisions.items], page.store.encodings
         )
+        is_rollback = summary.batch.action == Action.ROLLBACK
+        tasks = exposed_tasks_of_rollback(page.ref, version, by=page.caller) if is_rollback else None
         return page.render(
             "history/batch.html",
             summary=summary,
             rows=list(zip(revisions.items, diffs, strict=True)),
             next=revisions.next,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
-            place=position_of(view),
-            tasks=page.paginate(exposed_tasks_of_rollback(page.ref, version, by=page.caller), cursor="tasks_after")
-            if summary.batch.action == Action.ROLLBACK
-            else None,
+            log_position=position_of(view),
+            tasks=None if tasks is None else page.paginate(tasks, cursor="tasks_after"),
             task=task_behind(page.store, version, by=page.caller),
             proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
             tags=tags_by_version(view, [version]),
@@ -86,7 +86,7 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
 
 
 def _needs_erased_text(change: FileDiff) -> bool:
-    """Tell whether a revert must skip this change. Taking back a create needs no text."""
+    """Return whether a revert must skip this change because a text is erased. Undoing a create needs no text."""
     return change.old is not None and any(
         side.erasure for side in (change.old, change.new) if side and not side.deleted
     )
@@ -104,9 +104,9 @@ def compare(page: StoreContext) -> HttpResponse:
 
 
 def _comparison(page: StoreContext, old_name: str, new_name: str, prefix: str) -> dict[str, Any]:
-    asked = named_range(page.ref, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
+    named = named_range(page.ref, old_name, new_name, timezone.get_current_timezone(), by=page.caller)
     with page.reading() as view:
-        old, new = (view.version if version is None else version for version in asked)
+        old, new = (view.version if version is None else version for version in named)
         result = compare_versions(view, old, new, prefix=prefix, offset=page.number("after") or 0, limit=PAGE_SIZE)
         items = result.differences.items
         diffs = file_diffs([(item.old, item.new) for item in items], page.store.encodings)

@@ -1,4 +1,4 @@
-"""Diffs for the page, and the comparison of a memory at two versions."""
+"""Compute the diffs that pages show, within limits of size, and compare one memory at two versions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,22 +20,24 @@ from memory.text.encoding import DEFAULT_ENCODINGS
 
 LARGEST_DIFF_BYTES = 1_000_000
 LARGEST_DIFF_LINES = 4000
-# A page that has many diffs loads the rest as they come into sight.
+# A page that has many diffs loads the rest when they are scrolled into view.
 DIFFS_AT_ONCE = 10
-_LONGEST_FOLD = 300
 
 
 @dataclass(frozen=True)
 class FileDiff:
+    """The diff of one file, as components/diff.html shows it."""
+
     old: Revision | None = None
     new: Revision | None = None
     comparison: Comparison | None = None
     withheld: str = ""
-    """Why there is no comparison."""
+    """The reason why there is no comparison."""
     deferred: bool = False
     with_deleted: bool = False
-    """A deleted revision stands for its hidden text, and not for an absent file."""
-    longest_fold = _LONGEST_FOLD
+    """Compare the text that a deleted revision keeps, instead of treating the file as empty."""
+    longest_fold = 300
+    """A longer run of unchanged lines can't be unfolded."""
 
 
 def text_diff(old: bytes, new: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> FileDiff:
@@ -62,8 +64,8 @@ def file_diffs(
         FileDiff(old, new, deferred=index >= DIFFS_AT_ONCE, with_deleted=with_deleted or _both_deleted(old, new))
         for index, (old, new) in enumerate(pairs)
     ]
-    texts = readable_texts(side for found in diffs[:DIFFS_AT_ONCE] for side in _sides(found) if side)
-    return [found if found.deferred else _compared(found, texts, encodings) for found in diffs]
+    texts = readable_texts(side for item in diffs[:DIFFS_AT_ONCE] for side in _sides(item) if side)
+    return [item if item.deferred else _compared(item, texts, encodings) for item in diffs]
 
 
 def file_diff(old: Revision | None, new: Revision | None, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> FileDiff:
@@ -74,19 +76,19 @@ def _both_deleted(old: Revision | None, new: Revision | None) -> bool:
     return bool(old and old.deleted and new and new.deleted)
 
 
-def _sides(found: FileDiff) -> list[Revision | None]:
+def _sides(item: FileDiff) -> list[Revision | None]:
     """Return the two revisions whose texts are compared. None stands for an empty side."""
-    return [side if side and (found.with_deleted or not side.deleted) else None for side in (found.old, found.new)]
+    return [side if side and (item.with_deleted or not side.deleted) else None for side in (item.old, item.new)]
 
 
-def _compared(found: FileDiff, texts: dict[int, bytes], encodings: Sequence[str]) -> FileDiff:
+def _compared(item: FileDiff, texts: dict[int, bytes], encodings: Sequence[str]) -> FileDiff:
     try:
-        # Asked again for a text that is missing, the ledger says why.
-        old, new = (b"" if r is None else texts[r.id] if r.id in texts else text_of(r) for r in _sides(found))
+        # For a text that is missing, `text_of` raises the error that says why.
+        old, new = (b"" if r is None else texts[r.id] if r.id in texts else text_of(r) for r in _sides(item))
         result = text_diff(old, new, encodings)
     except PastviewError as error:
-        return replace(found, withheld=error.detail)
-    return replace(found, comparison=result.comparison, withheld=result.withheld)
+        return replace(item, withheld=error.detail)
+    return replace(item, comparison=result.comparison, withheld=result.withheld)
 
 
 @console_view(Target.REF, "files", versioned=True)
@@ -95,18 +97,17 @@ def diff(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     old, new = page.number("old"), page.number("new")
     if old is None or new is None:
         raise InvalidInput("Choose two versions to compare.")
-    found = file_diff(
-        revisions.revision_at(view, revision, old), revisions.revision_at(view, revision, new), view.store.encodings
-    )
-    sides = [(_("From"), old, found.old), (_("To"), new, found.new)]
-    return page.render("history/diff.html", revision=revision, diff=found, old=old, new=new, sides=sides)
+    before, after = (revisions.revision_at(view, revision, version) for version in (old, new))
+    result = file_diff(before, after, view.store.encodings)
+    sides = [(_("From"), old, before), (_("To"), new, after)]
+    return page.render("history/diff.html", revision=revision, diff=result, old=old, new=new, sides=sides)
 
 
 @console_view(Target.REF, "changes")
 def deferred_diff(page: StoreContext) -> HttpResponse:
-    """By the revisions' ids, since a path can stand for two memories in one batch."""
+    """Show a diff that was left out of a long page. It takes ids, since two memories can share a path in one batch."""
     ids = page.number("old"), page.number("new")
     with open_view(page.ref, page.caller) as view:
         old, new = (None if key is None else revisions.revision_by_id(view, key) for key in ids)
-        [found] = file_diffs([(old, new)], view.store.encodings, with_deleted=bool(page.number("with_deleted")))
-    return page.render("history/deferred_diff.html", fragment="components/diff.html", diff=found)
+        [result] = file_diffs([(old, new)], view.store.encodings, with_deleted=bool(page.number("with_deleted")))
+    return page.render("history/deferred_diff.html", fragment="components/diff.html", diff=result)

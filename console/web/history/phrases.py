@@ -30,8 +30,8 @@ class ReportForm(PhraseForm):
     time = TimeField(_("At this moment, if not now"))
 
 
-def _pinned(page: StoreContext) -> ViewRequest:
-    """Return the version that the first step read, so that the later steps read the same one."""
+def _pinned_view(page: StoreContext) -> ViewRequest:
+    """Return the view that the first step read, so that the later steps read the same version."""
     return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
 
 
@@ -40,7 +40,7 @@ def phrase(page: StoreContext) -> HttpResponse:
     form = page.form(PhraseForm)
     if not (data := form.valid_data()) or not data.q:
         return page.render("history/phrase.html", form=form)
-    with open_view(page.ref, page.caller, _pinned(page)) as view:
+    with open_view(page.ref, page.caller, _pinned_view(page)) as view:
         after = page.number("after") or 0
         step = phrase_history_of_store(view, Phrase(data.q), prefix=data.prefix, after=after, limit=PAGE_SIZE // 4)
     found = (page.number("found") or 0) + len(step.histories)
@@ -60,9 +60,9 @@ def report(page: StoreContext) -> HttpResponse:
         if data.time:
             version = moment_of(page, ViewRequest(at=data.time))
             return HttpResponseRedirect(page.link("report", q=data.q, prefix=data.prefix, data_version=version))
-        question = ReportQuery(data.q, data.prefix)
-        with open_view(page.ref, page.caller, _pinned(page)) as view:
-            step = report_step(view, question, after=page.text("after"), limit=PAGE_SIZE // 4)
+        query = ReportQuery(data.q, data.prefix)
+        with open_view(page.ref, page.caller, _pinned_view(page)) as view:
+            step = report_step(view, query, after=page.text("after"), limit=PAGE_SIZE // 4)
             gaps = coverage.gaps(page.store)
             nearest = sorted(gaps, key=lambda gap: gap.distance(view.moment))[:_GAPS_SHOWN]
             return page.render(
@@ -72,10 +72,10 @@ def report(page: StoreContext) -> HttpResponse:
                 view=view,
                 step=step,
                 found=(page.number("found") or 0) + len(step.known),
-                searched=count_memories(view, question, up_to=step.next),
-                total=count_memories(view, question),
+                searched=count_memories(view, query, up_to=step.next),
+                total=count_memories(view, query),
                 legacy_omitted=view.legacy_omitted(),
-                skipped=list(skipped_files(view, question).items()),
+                skipped=list(skipped_files(view, query).items()),
                 audit_head=audit_head(view, by=page.caller),
                 gaps=[gap for gap in gaps if gap in nearest],
                 more_gaps=len(gaps) > _GAPS_SHOWN,
@@ -85,5 +85,5 @@ def report(page: StoreContext) -> HttpResponse:
 
 @console_view(Target.REF, "audit", versioned=True)
 def export_report(page: StoreContext) -> HttpResponseBase:
-    question, form = ReportQuery(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
-    return report_response(page.ref, page.view_request, question, form, by=page.caller)
+    query, file_format = ReportQuery(page.text("q"), page.text("prefix")), page.choice("format", ReportFormat)
+    return report_response(page.ref, page.view_request, query, file_format, by=page.caller)

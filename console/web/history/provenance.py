@@ -1,4 +1,4 @@
-"""The graph around a memory, and the revisions that fit a description."""
+"""The pages that show a memory's provenance graph, and find the revisions that match a description."""
 
 from django import forms
 from django.http import HttpResponse
@@ -28,24 +28,13 @@ class DescriptionForm(QueryForm):
 @with_revision
 def provenance(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     graph = graph_around(view, revision)
-    nodes = [
-        Node(
-            r.memory_id,
-            r.path,
-            distance,
-            page.link("provenance", path=r.path),
-            "gone" if r.deleted else "" if distance else "here",
-        )
-        for r, distance in graph.nodes
-    ]
+    nodes = []
+    for other, distance in graph.nodes:
+        css_class = "gone" if other.deleted else "" if distance else "here"
+        nodes.append(Node(other.memory_id, other.path, distance, page.link("provenance", path=other.path), css_class))
     drawing = draw(nodes, [(edge.source.memory_id, edge.derived.memory_id, edge.kind) for edge in graph.edges])
-    return page.render(
-        "history/provenance.html",
-        revision=revision,
-        graph=graph,
-        drawing=drawing,
-        stated=stated_provenance(view, revision),
-    )
+    stated = stated_provenance(view, revision)
+    return page.render("history/provenance.html", revision=revision, graph=graph, drawing=drawing, stated=stated)
 
 
 @console_view(Target.REF, "changes")

@@ -124,7 +124,7 @@ def revert(page: StoreContext, version: int) -> HttpResponse:
 
 def show_undone(page: StoreContext, outcome: str, version: int) -> HttpResponse:
     """Redirect to the batch of a restore, a revert or a rollback, with a reminder if it must be committed to git."""
-    response = page.done(outcome, version)
+    response = page.go_to_batch(outcome, version)
     for reminder in commit_reminders(page.ref):
         messages.warning(page.request, local(reminder))
     return response

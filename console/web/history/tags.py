@@ -1,4 +1,4 @@
-"""The names that versions were given."""
+"""The page that lists, creates and deletes tags."""
 
 from django.http import HttpResponse
 from django.utils import timezone

@@ -1,7 +1,8 @@
-"""The one control that puts the console at a version."""
+"""The time travel control, which shows the current page at another version."""
 
 from contextlib import suppress
 from types import SimpleNamespace
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.http import HttpResponse, HttpResponseRedirect
@@ -38,16 +39,15 @@ def travel(page: StoreContext) -> HttpResponse:
         if (data := form.valid_data()) and (version := _destination(page, data)) is not None:
             return HttpResponseRedirect(at_version(origin, version))
     with page.reading() as view:
-        place, tags = position_of(view), list(list_tags(page.store, by=page.caller)[:_TAGS_OFFERED])
+        tags = list_tags(page.store, by=page.caller)[:_TAGS_OFFERED]
+        context: dict[str, Any] = {"form": form, "origin": origin, "log_position": position_of(view), "tags": tags}
     form.show(time=form["time"].data or for_input(view.moment))
-    return page.render(
-        "history/travel.html", fragment="history/partials/travel.html", form=form, origin=origin, place=place, tags=tags
-    )
+    return page.render("history/travel.html", fragment="history/partials/travel.html", **context)
 
 
 @console_view(Target.REF, "overview")
 def stop(page: StoreContext) -> HttpResponse:
-    """What the slider points at while it is dragged."""
+    """Show the time of the batch that the slider points at while it is dragged."""
     with page.reading() as view:
         return page.render("history/partials/stop.html", batch=batch_at(view, page.number("position") or 0))
 

@@ -51,7 +51,7 @@ def edit(page: StoreContext) -> HttpResponse:
         outcome = save(page.ref, state, by=page.caller, reason=data.reason)
         if isinstance(outcome, StaleEdit):
             return _after_stale_edit(page, form, state, outcome, status=409)
-        return page.wrote(outcome, _("Saved {path}.").format(path=_path_now(page, state)))
+        return page.go_to_result(outcome, _("Saved {path}.").format(path=_path_now(page, state)))
     return _editor(page, form, state)
 
 

@@ -37,7 +37,7 @@ def rename(page: StoreContext) -> HttpResponse:
                 raise InvalidInput("The new path is the same as the old one.")
             change = ChangeRequest("rename", path, to=data.to, expected_sha256=data.sha256)
             outcome = submit(page.ref, [change], by=page.caller, message=check_reason(data.reason))
-            return page.wrote(outcome, _("Renamed {path} to {to}.").format(path=path, to=data.to))
+            return page.go_to_result(outcome, _("Renamed {path} to {to}.").format(path=path, to=data.to))
     with page.reading() as view:
         revision = revisions.find_memory(view, path)
     form.show(sha256=revision.sha256)
@@ -51,7 +51,7 @@ def delete(page: StoreContext) -> HttpResponse:
         if data := form.valid_data():
             change = ChangeRequest("delete", path, expected_sha256=data.sha256)
             outcome = submit(page.ref, [change], by=page.caller, message=check_reason(data.reason))
-            return page.wrote(outcome, _("Deleted {path}.").format(path=path))
+            return page.go_to_result(outcome, _("Deleted {path}.").format(path=path))
     if isinstance(form.failure, Conflict):
         form.add_error(None, _("Nothing was deleted, and this preview is fresh."))
     with page.reading() as view:

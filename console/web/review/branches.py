@@ -63,7 +63,9 @@ def branch(page: StoreContext) -> HttpResponse:
         if page.form(Form, "sync").is_valid():
             outcome, done = exchange.sync_branch(page.ref, by=page.caller), _("The branch now has the changes of main.")
             return (
-                page.wrote(outcome, str(done)) if outcome.needs_review or outcome.wrote else page.go_to("branch", done)
+                page.go_to_result(outcome, str(done))
+                if outcome.needs_review or outcome.wrote
+                else page.go_to("branch", done)
             )
         if data := form.valid_data():
             proposal = exchange.propose_branch(page.ref, by=page.caller, message=data.reason)

@@ -53,7 +53,7 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
             proposal = lifecycle.find_proposal(page.store, proposal_id, by=page.caller)
         elif proposal.data_version:
             merged = _("Proposal {number} is merged.").format(number=proposal.id)
-            return replace(page, ref=proposal.ref).done(merged, proposal.data_version)
+            return replace(page, ref=proposal.ref).go_to_batch(merged, proposal.data_version)
         elif proposal.state != State.OPEN:
             return HttpResponseRedirect(page.link("proposal", proposal.id))
     if proposal.state != State.OPEN:

@@ -80,7 +80,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
             merge, reason = writes.MergeTask(task, data.through), check_reason(data.reason)
             outcome = execute(merge, by=page.caller, reason=reason, expected_plan=data.plan).outcome
             if outcome and (outcome.needs_review or outcome.wrote):
-                return replace(page, ref=task.target).wrote(outcome, str(_("The task’s writes are merged.")))
+                return replace(page, ref=task.target).go_to_result(outcome, str(_("The task’s writes are merged.")))
             return HttpResponseRedirect(page.link("task", task.id))
     pending = _pending_writes(page, task, form) if task.writes == Writes.PRIVATE else {}
     with open_view(page.ref, lifecycle.acting_in(task, page.caller), task.view_request) as view:

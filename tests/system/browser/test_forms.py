@@ -1,8 +1,8 @@
-"""The editor after an overlap, and the fields that take a time."""
+"""The editor after an overlap, the fields that take a time, and a form that is changed after its preview."""
 
 from playwright.sync_api import expect
 
-from tests.support.browser import fill, follow, press
+from tests.support.browser import fill, follow, next_page, press
 
 
 def test_both_texts_of_an_overlap_are_kept(page, console):
@@ -33,3 +33,20 @@ def test_a_time_is_pasted_or_chosen_from_the_calendar(page, console):
     page.keyboard.press("Escape")
     press(page, "Filter")
     expect(page.get_by_role("link", name="Remember this")).to_be_visible()
+
+
+def test_a_path_that_is_changed_after_the_preview_is_previewed_before_it_is_forgotten(page, console):
+    console.put("keep.md", "keep")
+    console.put("drop.md", "drop")
+    page.goto(f"{page.url}forget?path=keep.md")
+    press(page, "Preview")
+    page.get_by_label("Whole memories").fill("drop.md")
+    fill(page, Reason="Asked to")
+    page.get_by_label("to confirm").fill("notes")
+    press(page, "Forget it for good")
+    expect(page.get_by_role("alert")).to_contain_text("changed after your preview")
+    with next_page(page):
+        page.get_by_label("to confirm").press("Enter")
+    assert (console.read("keep.md"), console.read("drop.md")) == ("keep", "drop")
+    press(page, "Forget it for good")
+    assert console.texts() == {"keep.md": "keep"}
