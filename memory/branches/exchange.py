@@ -26,17 +26,17 @@ from memory.merging.proposals.lifecycle import audit_proposal, close
 from memory.merging.submit import WriteOutcome
 from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
-_SYNC_MESSAGE = "Take in the main line's changes"
+_SYNC_MESSAGE = "Sync with main"
 
 
 def _writable_branch(ref: Ref, by: Caller) -> Branch:
     by.require(Permission.WRITE)
     by.require_ref(ref.branch_id)
     if ref.branch and ref.branch.managed and by != PASTVIEW:
-        raise Conflict("Only Pastview writes to a release candidate's copy.")
+        raise Conflict("Only Pastview can write to a release candidate's preview branch.")
     if by.visibility.restricted:
         raise Forbidden(
-            "A token restricted to {prefix} can't move a whole branch's changes.", prefix=by.visibility.prefix
+            "A token restricted to {prefix} can't sync or propose a whole branch.", prefix=by.visibility.prefix
         )
     return require_branch(ref)
 
@@ -118,7 +118,7 @@ def propose_branch(ref: Ref, *, by: Caller, message: str) -> Proposal:
     with lock_branch(branch):
         # A release may change nothing but the schema.
         if not branch.managed and not diff_branch(ref.store, branch, to_main=True).inputs:
-            raise Conflict("The branch {name} has no change to offer.", name=branch.name)
+            raise Conflict("The branch {name} has no changes to propose.", name=branch.name)
         return _open(ref.store, branch, Cause.BRANCH, message, by)
 
 

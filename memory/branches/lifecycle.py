@@ -72,7 +72,7 @@ def create_branch(
 
 def require_branch(ref: Ref) -> Branch:
     if ref.branch is None:
-        raise InvalidInput("Name a branch. This can't be done with the main line.")
+        raise InvalidInput("This can't be done with main. Name another branch.")
     return ref.branch
 
 

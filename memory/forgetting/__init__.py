@@ -1,1 +1,1 @@
-"""Erasing memories, or one phrase, from all history. For privacy requests and leaked secrets."""
+"""Erases whole memories, or one phrase, from all history, as for a privacy request or a leaked secret."""

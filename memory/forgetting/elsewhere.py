@@ -1,4 +1,4 @@
-"""Lists the places that forgetting leaves as they are, so that the preview and the result can name them."""
+"""Lists the copies that forgetting can't erase, so that the preview and the result can name them."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ from memory.core.errors import PastviewError
 from memory.core.messages import Message
 from memory.disk.replace import WriteDeferred, check_replaceable
 from memory.disk.traces import files_holding
-from memory.forgetting.audit_entries import entries_holding
+from memory.forgetting.audit_entries import entries_containing
 from memory.ledger.models import Hold, SkippedFile, Store, TrackedFile
 from memory.text.format.file_history import file_versions
 from memory.text.format.history_block import NewerFormat
@@ -31,58 +31,56 @@ class RemainingCopy(NamedTuple):
     path: str
     detail: str
     certain: bool = True
-    """False if it could not be searched."""
+    """False if the file could not be searched, and so only may contain the phrase."""
     delayed: bool = False
-    """It is a memory's file, which Pastview rewrites as soon as it can."""
+    """Whether this is a memory's file, which Pastview will rewrite as soon as it can."""
 
 
-def file_holds(redaction: Redaction, data: bytes) -> bool:
-    """Searches a file's bytes, and the past texts that its history block rebuilds."""
+def file_contains(redaction: Redaction, data: bytes) -> bool:
+    """Return whether the phrase is in a file's bytes, or in a past text that its history block encodes."""
     texts = [data]
     with suppress(PastviewError, NewerFormat):
         texts.extend(past.text for past in file_versions(parse_file(data)))
     return redaction.is_in(texts)
 
 
-def places_of_memories(store: Store, memories: Collection[int]) -> list[RemainingCopy]:
-    """Returns the files of whole memories that will not be rewritten or removed."""
+def copies_of_memories(store: Store, memories: Collection[int]) -> list[RemainingCopy]:
+    """Return the files of these memories that forgetting them whole can't rewrite or remove."""
     tracked = TrackedFile.objects.filter(store=store, revision__memory__in=memories)
     skipped = _skipped_paths(store)
     unmanaged = [path for path in _paths(tracked) if path in skipped or store.directory.refusal(path)]
     # In observe mode the file is removed, which needs no right to write to it.
     blocked = _blocked_files(store, tracked.exclude(path__in=unmanaged), removing=not store.inline)
-    return [*(RemainingCopy(path, _UNMANAGED) for path in unmanaged), *(place for place, _ in blocked)]
+    return [*(RemainingCopy(path, _UNMANAGED) for path in unmanaged), *(copy for copy, _ in blocked)]
 
 
-def places_of_phrase(
-    store: Store, redaction: Redaction, memories: Collection[int], *, by: Caller
-) -> list[RemainingCopy]:
-    """Returns the files and the settings that will still hold the phrase. `memories` are those that hold it."""
+def copies_of_phrase(store: Store, redaction: Redaction, memories: Collection[int], by: Caller) -> list[RemainingCopy]:
+    """Return the files and settings that will still contain the phrase. `memories` are those that contain it."""
     tracked, skipped = TrackedFile.objects.filter(store=store), _skipped_paths(store)
     managed = {path for path in _paths(tracked) if path not in skipped and not store.directory.refusal(path)}
-    unread = Message("A repository's history may hold it, and is not searched.")
+    unread = Message("This repository's history may contain the phrase, and is not searched.")
     files = files_holding(Path(store.root), redaction.is_in, other_than=managed)
-    places = [
+    copies = [
         RemainingCopy(path, unread, certain=False) if path.endswith("/") else RemainingCopy(path, _UNMANAGED)
         for path in sorted({*files, *filter(redaction.is_in, skipped)})
     ]
-    # A pending write can be left from an earlier forgetting, after which only the file holds the phrase.
+    # A pending write can be left from an earlier forgetting, after which only the file contains the phrase.
     due = tracked.filter(Q(revision__memory__in=memories) | Q(pending=True))
-    for place, data in _blocked_files(store, due):
-        if place.path in managed and (redaction.is_in(place.path) or file_holds(redaction, data)):
-            places.append(place)
-    return [*places, *(RemainingCopy("", detail) for detail in _settings_holding(store, redaction, by))]
+    for copy, data in _blocked_files(store, due):
+        if copy.path in managed and (redaction.is_in(copy.path) or file_contains(redaction, data)):
+            copies.append(copy)
+    return [*copies, *(RemainingCopy("", detail) for detail in _settings_containing(store, redaction, by))]
 
 
 def with_files_left(store: Store, planned: list[RemainingCopy], left: Collection[str]) -> list[RemainingCopy]:
-    """Corrects the preview's places after a forgetting. `left` are the paths whose files it could not finish."""
+    """Update the preview's list of copies after forgetting. `left` has the paths whose files are not done yet."""
     tracked = TrackedFile.objects.filter(store=store)
-    expected = [place.path for place in planned if place.delayed]
+    expected = [copy.path for copy in planned if copy.delayed]
     delays = dict(tracked.filter(pending=True, path__in=[*left, *expected]).values_list("path", "delay"))
-    places = [place for place in planned if not place.delayed]
-    held_open = Message("another program may still have its old copy open")
-    unfinished = {*left, *delays} - {place.path for place in places}
-    return [*(_delayed(path, delays.get(path) or held_open) for path in sorted(unfinished)), *places]
+    copies = [copy for copy in planned if not copy.delayed]
+    still_open = Message("another program may still have its old copy open")
+    unfinished = {*left, *delays} - {copy.path for copy in copies}
+    return [*(_delayed(path, delays.get(path) or still_open) for path in sorted(unfinished)), *copies]
 
 
 def _paths(files: QuerySet[TrackedFile]) -> list[str]:
@@ -101,7 +99,7 @@ def _delayed(path: str, reason: str) -> RemainingCopy:
 def _blocked_files(
     store: Store, files: QuerySet[TrackedFile], *, removing: bool = False
 ) -> Iterator[tuple[RemainingCopy, bytes]]:
-    """Yields each of `files` that can't be replaced now, with its bytes."""
+    """Yield each of the files that can't be replaced now, with its bytes."""
     for path, pending, delay in files.order_by("path").values_list("path", "pending", "delay"):
         with suppress(PastviewError, OSError):
             if (file := store.directory.read(path)) is None:
@@ -118,19 +116,19 @@ def _blocked_files(
                 yield _delayed(path, reason), file.data
 
 
-def _settings_holding(store: Store, redaction: Redaction, by: Caller) -> Iterator[str]:
-    """Yields a sentence for each kind of setting that holds it. Changing those is for an owner to decide."""
+def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iterator[str]:
+    """Yield a message for each kind of setting that contains the phrase. Only an owner may change those."""
     tokens = Token.objects.filter(Q(store_id=store.id, revoked_at=None) | Q(store_id=None))
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
     holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(store=store)
     for values, detail in (
-        (tokens.values_list("name", "prefix"), Message("The name or the prefix of a token holds it.")),
-        ([store.name, store.root, *lists], Message("The store's name, directory or settings hold it.")),
-        (holds.values_list("prefix"), Message("The prefix of a hold has it.")),
-        (webhooks.values_list("url"), Message("The address of a webhook holds it.")),
-        (User.objects.values_list("username"), Message("The name of a user holds it.")),
+        (tokens.values_list("name", "prefix"), Message("The name or the prefix of a token contains the phrase.")),
+        ([store.name, store.root, *lists], Message("The store's name, directory or settings contain the phrase.")),
+        (holds.values_list("prefix"), Message("The prefix of a hold contains the phrase.")),
+        (webhooks.values_list("url"), Message("The address of a webhook contains the phrase.")),
+        (User.objects.values_list("username"), Message("The name of a user contains the phrase.")),
     ):
         if redaction.is_in(list(values)):
             yield detail
-    if entries_holding(store, redaction, by=by).kept:
-        yield Message("The server's audit log holds it, in entries that are not about this store.")
+    if entries_containing(store, redaction, by=by).kept:
+        yield Message("The server's audit log contains the phrase, in entries that are not about this store.")

@@ -11,17 +11,17 @@ _HAVE_USER_KEYS = ("given", "data", "fields", "mapping", "held")
 _HAVE_OWN_WORDS = ("mode", "status")
 
 
-def holds(redaction: Redaction, value: Any, name: str = "") -> bool:
-    """Whether a user's part of `value` holds the phrase. `name` is its column or key."""
+def contains_phrase(redaction: Redaction, value: Any, name: str = "") -> bool:
+    """Return whether a part of `value` that a user wrote contains the phrase. `name` is the value's column or key."""
     if isinstance(value, dict) and name not in _HAVE_USER_KEYS:
-        return any(holds(redaction, item, key) for key, item in value.items() if key not in _HAVE_OWN_WORDS)
+        return any(contains_phrase(redaction, item, key) for key, item in value.items() if key not in _HAVE_OWN_WORDS)
     if isinstance(value, list):
-        return any(holds(redaction, item, name) for item in value)
+        return any(contains_phrase(redaction, item, name) for item in value)
     return redaction.is_in(value)
 
 
 def redacted(redaction: Redaction, value: Any, name: str = "") -> Any:
-    """Returns `value` without the phrase in the parts that `holds` searches."""
+    """Return `value` with the phrase replaced in the parts that `contains_phrase` searches."""
     if isinstance(value, dict) and name in _HAVE_USER_KEYS:
         result = {key: redacted(redaction, item, name) for key, item in value.items()}
         for key in filter(redaction.is_in, value):
@@ -38,7 +38,7 @@ def redacted(redaction: Redaction, value: Any, name: str = "") -> Any:
 
 
 def _free_key(redaction: Redaction, key: str, taken: dict[str, Any]) -> str:
-    """Two keys can differ only in how they spell the phrase, and neither value may be lost."""
+    """Return a redacted key that is not taken. Two keys may differ only in how they spell the phrase."""
     plain = redaction.without(key)
     names = (redaction.without(f"{plain}-{number}") if number > 1 else plain for number in count(1))
     return next(name for name in names if name not in taken)

@@ -4,7 +4,7 @@ from memory.ledger.models import Store
 
 
 class ForgetReceipt(models.Model):
-    """Who had something forgotten, when and why. It holds nothing of what that was."""
+    """A record of who ran a forgetting, when and why. It says nothing about what was forgotten."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     actor = models.TextField()

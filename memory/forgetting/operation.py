@@ -1,4 +1,4 @@
-"""Carrying out a plan. Each step can be done twice, so an interrupted forgetting is finished by running it again."""
+"""Applies a plan to forget. Every step is safe to repeat, so running it again finishes an interrupted one."""
 
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,12 +9,13 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.models import AuditDetail
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict
 from memory.db.locks import LockSpace, locked
 from memory.db.retention import declarations, erase_derived_data
 from memory.disk.traces import remove_empty_folders
-from memory.forgetting.audit_entries import entries_holding, erase_details
+from memory.forgetting.audit_entries import entries_containing
 from memory.forgetting.elsewhere import with_files_left
 from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
@@ -73,12 +74,8 @@ class Forget(Operation[ForgetPlan]):
                 erase_derived_data(store)
                 return plan
             reason = plan.redaction.without(execution.reason) if plan.redaction else execution.reason
+            counts = {"memories": len(plan.memories), "revisions": plan.revisions, "by_phrase": bool(plan.redaction)}
             with transaction.atomic():
-                counts = {
-                    "memories": len(plan.memories),
-                    "revisions": plan.revisions,
-                    "by_phrase": bool(plan.redaction),
-                }
                 receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
                 audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
             metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
@@ -92,23 +89,23 @@ class Forget(Operation[ForgetPlan]):
 
 class _Forgetting:
     def __init__(self, store: Store, plan: ForgetPlan, metadata: CommitMetadata, by: Caller) -> None:
-        self._store, self._plan, self._authorship, self._redaction = store, plan, metadata, plan.redaction
+        self._store, self._plan, self._metadata, self._redaction = store, plan, metadata, plan.redaction
         self._by = by
         self._new_paths = NewPaths(store, self._redaction) if self._redaction else None
         self._whole = [key for key, memory in plan.memories.items() if memory.whole]
         self._touched: set[str] = set()
 
     def run(self) -> set[str]:
-        """Returns the paths whose files are still to be rewritten or drained."""
+        """Erase everything in the plan. Return the paths whose files are still to be rewritten or drained."""
         store = self._store
         if self._plan.request.paths:
-            # First, since it needs the texts to tell which messages quote them.
+            # This comes first, since it needs the texts to tell which messages quote them.
             erase_records(store, self._whole, self._plan.request.paths)
         former_paths = Revision.objects.filter(memory__in=self._whole).values_list("path", flat=True)
         for app in declarations():
             app.on_forget(store, self._whole, {*self._plan.request.paths, *former_paths})
         CarriedHistory.objects.filter(pk__in=self._plan.carried).delete()
-        # Branches first: they redact texts that they inherit from the main line.
+        # Branches come before main, since they need main's texts to redact those that they inherit.
         for branch in store.branches.order_by("-id"):
             memories = iter(self._plan.memories)
             while chunk := list(islice(memories, _MEMORIES_AT_ONCE)):
@@ -116,8 +113,9 @@ class _Forgetting:
         if self._redaction and self._new_paths:
             with transaction.atomic():
                 redact_records(store, self._redaction, self._new_paths)
-                erase_details(entries_holding(store, self._redaction, by=self._by).erasable)
-            # Blocks also name former paths, and keep other programs' keys.
+                entries = entries_containing(store, self._redaction, by=self._by)
+                AuditDetail.objects.filter(pk__in=entries.erasable).delete()
+            # The files are rewritten after that, since history blocks also have former paths and other programs' keys.
             rewrite_files(store, self._touched)
         erase_derived_data(store)
         return self._drain()
@@ -129,61 +127,51 @@ class _Forgetting:
             return None
         paths: set[str] = set()
         while True:
-            with lock_and_sync(ref, paths) as slots:
+            with lock_and_sync(ref, paths) as states:
                 heads = list(current_heads(ref, memories).values())
                 paths |= {path for head in heads for path in (head.path, self._path_for(head))}
-                if paths <= slots.keys():
-                    return self._replace_heads(ref, heads, slots)
+                if paths <= states.keys():
+                    return self._replace_heads(ref, heads, states)
 
     def _path_for(self, head: Revision) -> str:
         return self._new_paths.of(head.path) if self._new_paths and head.path_until == OPEN else head.path
 
-    def _replace_heads(self, ref: Ref, heads: list[Revision], slots: dict[str, PathState]) -> None:
+    def _replace_heads(self, ref: Ref, heads: list[Revision], states: dict[str, PathState]) -> None:
         texts = readable_texts(heads)
-        steps = [step for head in heads if (step := self._step(head, texts.get(head.id))) and step.alters_something]
-        with commit_batch(ref, steps, self._authorship) if steps else transaction.atomic():
+        replacements = (self._replacement(head, texts.get(head.id)) for head in heads)
+        staged = [revision for revision in replacements if revision and revision.alters_something]
+        with commit_batch(ref, staged, self._metadata) if staged else transaction.atomic():
             self._erase(ref, [head.memory_id for head in heads])
-            changed = {path for step in steps for path in step.paths}
-            due = {path for path, slot in slots.items() if (slot.had_file or path in changed) and not slot.obstacle}
+            changed = {path for revision in staged for path in revision.paths}
+            due = {path for path, state in states.items() if (state.had_file or path in changed) and not state.obstacle}
             mark_pending(ref, due)
-        reload_ledger(ref, slots)
+        reload_ledger(ref, states)
         self._touched |= set() if ref.branch else due
 
-    def _step(self, head: Revision, text: bytes | None) -> StagedRevision | None:
+    def _replacement(self, head: Revision, text: bytes | None) -> StagedRevision | None:
+        """Stage the revision that replaces a head: an empty delete for a whole memory, or else its redacted text."""
         if self._plan.memories[head.memory_id].whole:
             return StagedRevision(head, None if head.size else b"", self._path_for(head), b"", deleted=True)
         if text is None or self._redaction is None:
             return None
-        return StagedRevision(
-            head,
-            text,
-            self._path_for(head),
-            self._redaction.without(text),
-            head.deleted,
-            origin=Origin(redacts=head.id),
-        )
+        redacted, origin = self._redaction.without(text), Origin(redacts=head.id)
+        return StagedRevision(head, text, self._path_for(head), redacted, head.deleted, origin=origin)
 
     def _erase(self, ref: Ref, memories: list[int]) -> None:
-        own = Revision.objects.filter(branch_id=ref.branch_id, memory__in=memories)
-        ids = set(own.filter(memory__in=self._whole).exclude(op="delete", size=0).values_list("id", flat=True))
-        ids.update(
-            own.filter(
-                id__in=[key for memory in memories for key in self._plan.memories[memory].revisions]
-            ).values_list("id", flat=True)
-        )
+        revisions = Revision.objects.filter(branch_id=ref.branch_id, memory__in=memories)
+        ids = set(revisions.filter(memory__in=self._whole).exclude(op="delete", size=0).values_list("id", flat=True))
+        planned = [key for memory in memories for key in self._plan.memories[memory].revisions]
+        ids.update(revisions.filter(id__in=planned).values_list("id", flat=True))
         if self._redaction:
-            later = readable_texts(own.filter(id__gt=self._plan.last_revision))
+            later = readable_texts(revisions.filter(id__gt=self._plan.last_revision))
             ids.update(key for key, text in later.items() if self._redaction.is_in(text))
         erase(ref, ids, Erasure.FORGOTTEN)
 
     def _drain(self) -> set[str]:
-        """A displaced file holds the old text until it is drained. What is left, the watcher finishes."""
+        """Wait for the displaced files, which still have the old texts, to be removed. Return the unfinished paths."""
         store = self._store
-        swaps = Swap.objects.filter(store=store)
-        paths = self._touched | set(
-            swaps.filter(old_revision__memory__in=self._plan.memories).values_list("path", flat=True)
-        )
-        left = drain(store, _DRAIN_SECONDS, paths)
+        swaps = Swap.objects.filter(store=store, old_revision__memory__in=self._plan.memories)
+        left = drain(store, _DRAIN_SECONDS, {*self._touched, *swaps.values_list("path", flat=True)})
         if self._redaction:
             remove_empty_folders(Path(store.root), self._redaction.is_in)
         return left

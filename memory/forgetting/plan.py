@@ -1,4 +1,4 @@
-"""Finding all that holds what is to be forgotten. Every text is read, so nothing depends on an index."""
+"""Plans what to forget. It reads every text, so the result does not depend on the search index."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +9,8 @@ from django.db.models import Max, Q
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput, Unavailable
 from memory.core.messages import Message
-from memory.forgetting.audit_entries import entries_holding
-from memory.forgetting.elsewhere import RemainingCopy, file_holds, places_of_memories, places_of_phrase
+from memory.forgetting.audit_entries import entries_containing
+from memory.forgetting.elsewhere import RemainingCopy, copies_of_memories, copies_of_phrase, file_contains
 from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.records import count_records
 from memory.forgetting.whole_memories import memories_at, stored_paths
@@ -32,9 +32,9 @@ _MOST_DERIVED = 1000
 @dataclass(frozen=True)
 class ForgetRequest:
     paths: Sequence[str] = ()
-    """Every memory that ever held one of these, on any line."""
+    """Forget every memory that was ever at one of these paths, on any branch."""
     phrase: str = field(default="", compare=False)
-    """It goes into the fingerprint through the plan's identity, where letter case and spacing do not count."""
+    """Forget this phrase. The fingerprint gets it from the plan's identity, which ignores letter case and spacing."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ class AffectedMemory:
     path: str
     whole: bool = False
     revisions: set[int] = field(default_factory=set)
-    """Those that are to be erased. It may have none, if only its path or a carried history holds the phrase."""
+    """The ids of the revisions to erase. There are none if only a path or a carried history contains the phrase."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,19 @@ class ForgetPlan(Plan):
     request: ForgetRequest
     redaction: Redaction | None
     last_revision: int
-    """Later ones were not looked at."""
+    """The id of the newest revision that was searched."""
     memories: dict[int, AffectedMemory]
     carried: list[int]
     records: int
-    """Messages, queries, proposals and other rows that hold the phrase."""
+    """The number of messages, queries, proposals and other rows that contain the phrase."""
     derived: list[tuple[Revision, Edge]]
-    """Each memory's head, and why it is listed. These are left as they are."""
+    """The head of each derived memory, with the edge that leads to it. These memories are not changed."""
     elsewhere: list[RemainingCopy]
-    """Where it is, or may be, and stays."""
+    """The copies, or possible copies, that forgetting can't erase."""
     held: list[str]
+    """The paths under a legal hold, any of which blocks the forgetting."""
     phrase_found: bool
-    """Something holds the phrase, even if it is only in a place where it stays."""
+    """Whether the phrase occurs anywhere, even if only in a copy that can't be erased."""
     receipt: ForgetReceipt | None = None
     """Set once the plan is applied, unless nothing matched."""
 
@@ -75,12 +76,12 @@ class ForgetPlan(Plan):
 
     @property
     def files_left(self) -> set[str]:
-        return {place.path for place in self.elsewhere if place.path}
+        return {copy.path for copy in self.elsewhere if copy.path}
 
     @property
     def notice(self) -> str:
-        """Tells of a phrase that matches nothing, which is most likely mistyped."""
-        return Message("Nothing holds this phrase.") if self.redaction and not self.phrase_found else ""
+        """A warning if the phrase occurs nowhere, which most likely means that it was mistyped."""
+        return Message("Nothing contains this phrase.") if self.redaction and not self.phrase_found else ""
 
     @property
     def revisions(self) -> int:
@@ -94,43 +95,34 @@ class ForgetPlan(Plan):
 def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> ForgetPlan:
     if not request.paths and not request.phrase:
         raise InvalidInput("Give the paths of memories, or a phrase.")
-    paths, redaction = (
-        [check_path(path) for path in request.paths],
-        Redaction(request.phrase, store.encodings) if request.phrase else None,
-    )
-    # With the directory out of reach, the ledger can still be looked at.
+    paths = [check_path(path) for path in request.paths]
+    redaction = Redaction(request.phrase, store.encodings) if request.phrase else None
+    # If the directory is unavailable, the ledger can still be searched.
     with suppress(Unavailable):
         scan(store, paths=None if redaction else [option for path in paths for option in spellings(path)])
     paths = stored_paths(store, paths)
     request = replace(request, paths=paths)
-    revisions, memories, elsewhere = (
-        Revision.objects.filter(branch__store=store),
-        dict[int, AffectedMemory](),
-        list[RemainingCopy](),
-    )
+    memories, with_phrase, elsewhere = dict[int, AffectedMemory](), dict[int, AffectedMemory](), list[RemainingCopy]()
     with open_view(store.main, by) as view:
-        whole = memories_at(store, paths)
-        for revision in revisions.filter(memory__in=whole).order_by("-data_version"):
-            found = memories.setdefault(revision.memory_id, AffectedMemory(revision.path, whole=True))
-            found.revisions.update(
-                [] if revision.erasure == Erasure.FORGOTTEN or _is_tombstone(revision) else [revision.id]
-            )
-        carried, records, holding = [], 0, dict[int, AffectedMemory]()
+        whole, carried, records = memories_at(store, paths), [], 0
+        for revision in Revision.objects.filter(branch__store=store, memory__in=whole).order_by("-data_version"):
+            memory = memories.setdefault(revision.memory_id, AffectedMemory(revision.path, whole=True))
+            is_empty_delete = revision.deleted and not revision.size
+            if revision.erasure != Erasure.FORGOTTEN and not is_empty_delete:
+                memory.revisions.add(revision.id)
         if redaction:
             with published(store, Work.FORGET) as report:
-                _search_texts(store, redaction, holding, elsewhere, report)
-            carried, (records, keeping) = (
-                _search_carried(store, redaction, holding),
-                count_records(store, redaction),
-            )
-            records += len(entries_holding(store, redaction, by=by).erasable)
+                _search_texts(store, redaction, with_phrase, elsewhere, report)
+            carried = _search_carried(store, redaction, with_phrase)
+            records, keeping = count_records(store, redaction)
+            records += len(entries_containing(store, redaction, by=by).erasable)
             if keeping:
-                detail = Message("Files of releases that would be invalid without it keep it: {count}.", count=keeping)
+                detail = Message("Release files that must keep the phrase to stay valid: {count}.", count=keeping)
                 elsewhere.append(RemainingCopy("", detail))
-            elsewhere += places_of_phrase(store, redaction, holding, by=by)
-        phrase_found = bool(holding or records or any(place.certain for place in elsewhere))
-        for key, found in holding.items():
-            memories.setdefault(key, found).revisions.update(found.revisions)
+            elsewhere += copies_of_phrase(store, redaction, with_phrase, by)
+        phrase_found = bool(with_phrase or records or any(copy.certain for copy in elsewhere))
+        for key, memory in with_phrase.items():
+            memories.setdefault(key, memory).revisions.update(memory.revisions)
         held = held_memories(store).filter(memory__in=memories).values_list("memory_id", flat=True)
         return ForgetPlan(
             request=request,
@@ -141,14 +133,10 @@ def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> Forg
             carried=carried,
             records=records,
             derived=_derived(view, memories),
-            elsewhere=list(dict.fromkeys(elsewhere + places_of_memories(store, whole))),
+            elsewhere=list(dict.fromkeys(elsewhere + copies_of_memories(store, whole))),
             held=sorted({memories[key].path for key in held}),
             phrase_found=phrase_found,
         )
-
-
-def _is_tombstone(revision: Revision) -> bool:
-    return revision.deleted and not revision.size
 
 
 def _search_texts(
@@ -158,14 +146,14 @@ def _search_texts(
     elsewhere: list[RemainingCopy],
     report: Progress,
 ) -> None:
+    """Add the memories whose texts or paths contain the phrase to `memories`, and damaged texts to `elsewhere`."""
     revisions = Revision.objects.filter(branch__store=store).order_by("branch_id", "memory_id", "-data_version")
     total = revisions.count()
     for done, (revision, text) in enumerate(iter_texts(revisions.iterator(2000)), 1):
-        in_text = redaction.is_in(text)
-        if in_text or redaction.is_in(revision.path):
-            memories.setdefault(revision.memory_id, AffectedMemory(revision.path)).revisions.update(
-                [revision.id] * in_text
-            )
+        if redaction.is_in(text):
+            memories.setdefault(revision.memory_id, AffectedMemory(revision.path)).revisions.add(revision.id)
+        elif redaction.is_in(revision.path):
+            memories.setdefault(revision.memory_id, AffectedMemory(revision.path))
         if text is None and not revision.erasure:
             detail = Message("Version {version} is damaged, and can't be searched.", version=revision.data_version)
             elsewhere.append(RemainingCopy(revision.path, detail, certain=False))
@@ -173,32 +161,31 @@ def _search_texts(
 
 
 def _search_carried(store: Store, redaction: Redaction, memories: dict[int, AffectedMemory]) -> list[int]:
-    """Also finds the memories whose blocks hold it in other programs' keys, so that those are written again."""
-    found, own = [], Revision.objects.filter(branch__store=store)
-    for history in CarriedHistory.objects.filter(revision__in=own).select_related("revision").iterator(50):
-        if file_holds(redaction, bytes(history.file)):
-            found.append(history.revision_id)
+    """Return the ids of the carried histories that contain the phrase, and add their memories to `memories`.
+
+    Also add the memories that have the phrase in other programs' keys, so that their history blocks are rewritten.
+    """
+    ids, revisions = [], Revision.objects.filter(branch__store=store)
+    for history in CarriedHistory.objects.filter(revision__in=revisions).select_related("revision").iterator(50):
+        if file_contains(redaction, bytes(history.file)):
+            ids.append(history.revision_id)
             memories.setdefault(history.revision.memory_id, AffectedMemory(history.revision.path))
-    keyed = own.filter(Q(memory__unknown_keys__gt="") | Q(payload__unknown_keys__gt=""))
+    keyed = revisions.filter(Q(memory__unknown_keys__gt="") | Q(payload__unknown_keys__gt=""))
     for memory, path, *keys in keyed.values_list("memory_id", "path", "memory__unknown_keys", "payload__unknown_keys"):
         if redaction.is_in(keys):
             memories.setdefault(memory, AffectedMemory(path))
-    return found
+    return ids
 
 
 def _derived(view: View, memories: dict[int, AffectedMemory]) -> list[tuple[Revision, Edge]]:
-    """Edges of any kind lead out of what is erased, and on from there."""
-    found: dict[int, Edge] = {}
+    """Return the memories that were derived from the erased revisions, directly or not, by any kind of edge."""
+    reached, whole = dict[int, Edge](), {key for key, memory in memories.items() if memory.whole}
     frontier = [key for memory in memories.values() for key in memory.revisions]
-    while frontier and len(found) < _MOST_DERIVED:
-        edges = [e for e in edges_of(view, frontier, outward=True) if e.derived.memory_id not in found]
-        fresh = {
-            e.derived.memory_id: e
-            for e in reversed(edges)
-            if not (e.derived.memory_id in memories and memories[e.derived.memory_id].whole)
-        }
-        found |= fresh
+    while frontier and len(reached) < _MOST_DERIVED:
+        edges = {edge.derived.memory_id: edge for edge in reversed(edges_of(view, frontier, outward=True))}
+        fresh = {key: edge for key, edge in edges.items() if key not in reached and key not in whole}
+        reached |= fresh
         chains = view.revisions().filter(memory__in=fresh).values_list("id", "memory_id", "data_version")
         frontier = [key for key, memory, version in chains if version >= fresh[memory].derived.data_version]
-    heads = latest_in(view, found)
-    return [(heads[memory], edge) for memory, edge in found.items()]
+    heads = latest_in(view, reached)
+    return [(heads[memory], edge) for memory, edge in reached.items()]

@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
-from memory.ledger.models import OPEN, Batch, Derivation, Memory, Provenance, Revision, Store
+from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
-from memory.releases.migrate.forward import MIGRATIONS
+from memory.releases.migrate.forward import migration_copies
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
@@ -23,9 +23,9 @@ from memory.text.terms import query_terms, text_terms
 
 
 def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
-    """Returns `paths` in each Unicode spelling that was recorded.
+    """Return `paths` in each Unicode spelling that the store has recorded.
 
-    If a path was recorded as it is given, a second memory that is live under another spelling is not meant.
+    If a path was recorded exactly as given, leave out any other spelling under which a different memory is live.
     """
     options = {option for path in paths if has_other_spellings(path) for option in spellings(path)}
     if not options:
@@ -40,52 +40,51 @@ def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
         *TaskWrite.objects.filter(task__store=store, path__in=options).values_list("path", flat=True),
         *changes.filter(to__in=options).values_list("to", flat=True),
     }
-    today, found = Speller(store.main).paths(paths, deleted=True), []
+    current, result = Speller(store.main).paths(paths, deleted=True), []
     for path in paths:
-        # What a read of the path gives today is always meant, also if another memory once had that very spelling.
-        meant = [path, today[path], *sorted(former.intersection(spellings(path)))] if path in known else spellings(path)
-        found += [option for option in meant if option in known] or [path]
-    return list(dict.fromkeys(found))
+        # Always include the memory that a read of the path returns, even if another one once had this exact spelling.
+        meant = (
+            [path, current[path], *sorted(former.intersection(spellings(path)))] if path in known else spellings(path)
+        )
+        result += [option for option in meant if option in known] or [path]
+    return list(dict.fromkeys(result))
 
 
 def memories_at(store: Store, paths: Sequence[str]) -> set[int]:
-    """Returns the memories that ever held one of `paths`. It refuses a path that nothing has held."""
-    found = set(Revision.objects.filter(branch__store=store, path__in=paths).values_list("path", "memory_id"))
-    # A path that no line has may be a private task's or a proposal's name for a memory.
-    if unrecorded := set(paths) - {path for path, _ in found}:
+    """Return the ids of the memories that were ever at one of `paths`. Raise NotFound for a path that never had one."""
+    pairs = set(Revision.objects.filter(branch__store=store, path__in=paths).values_list("path", "memory_id"))
+    # A path that is on no branch may still be used by a task's private write or by a proposal.
+    if unrecorded := set(paths) - {path for path, _ in pairs}:
         changes = ProposedChange.objects.filter(proposal__store=store)
-        found.update(
+        pairs.update(
             TaskWrite.objects.filter(task__store=store, path__in=unrecorded).values_list("path", "memory_id"),
             changes.filter(path__in=unrecorded).values_list("path", "memory_id"),
             changes.filter(to__in=unrecorded).values_list("to", "memory_id"),
         )
-    if unknown := set(paths) - {path for path, _ in found}:
+    if unknown := set(paths) - {path for path, _ in pairs}:
         raise NotFound("There is no memory at {path}.", path=min(unknown))
-    memories = {memory for _, memory in found if memory}
+    memories = {memory for _, memory in pairs if memory}
     for task, names in _names_in_tasks(store, paths).items():
         merges = TaskStep.objects.filter(task=task).values("data_version")
         merged = Revision.objects.filter(branch__store=store, path__in=names, data_version__in=merges, op=Op.CREATE)
         memories.update(merged.values_list("memory_id", flat=True))
-    return _with_twins(memories)
+    return _with_copies(memories)
 
 
-def _with_twins(memories: Collection[int]) -> set[int]:
-    """Add each record's original and its transformed copies, since a rollback would bring one back from another."""
-    found, fresh = set[int](), set(memories)
-    copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
+def _with_copies(memories: Collection[int]) -> set[int]:
+    """Add each record's original and its migrated copies, since undoing a release would restore one from another."""
+    result, fresh = set[int](), set(memories)
+    copies = migration_copies().values_list("source_memory_id", "revision__memory")
     while fresh:
-        found |= fresh
-        ends = [copyings.filter(source_memory_id__in=fresh), copyings.filter(revision__memory__in=fresh)]
-        fresh = {
-            key for rows in ends for pair in rows.values_list("source_memory_id", "revision__memory") for key in pair
-        }
-        fresh -= found
-    return found
+        result |= fresh
+        pairs = [*copies.filter(source_memory_id__in=fresh), *copies.filter(revision__memory__in=fresh)]
+        fresh = {key for pair in pairs for key in pair} - result
+    return result
 
 
 @transaction.atomic
 def erase_records(store: Store, memories: Collection[int], requested: Collection[str]) -> None:
-    """Erases the rows about `memories`. Call it before their revisions are erased, since it needs their words."""
+    """Erase the rows about `memories`. Call it before their revisions are erased, since it needs their texts."""
     revisions = Revision.objects.filter(memory__in=memories)
     paths = {*requested, *revisions.values_list("path", flat=True)}
     writes = _task_writes(store, memories, paths)
@@ -99,7 +98,7 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     Provenance.objects.filter(revision__in=revisions).delete()
     Memory.objects.filter(id__in=memories).update(unknown_keys="")
     changes.update(base=None, text=None, origin={}, reason="", erased=True)
-    # A model's reason for another write may quote the text that it was weighed against.
+    # A model's reason for another write may quote the head that it was merged with.
     ProposedChange.objects.filter(head__in=revisions, decided_by=Decider.MODEL).update(reason=FORGOTTEN)
     hits = Consumption.objects.filter(Q(memory__in=memories) | Q(own__in=writes), step__kind=StepKind.SEARCH)
     TaskStep.objects.filter(Q(id__in=writes.values("step")) | Q(id__in=hits.values("step"))).update(query=FORGOTTEN)
@@ -107,15 +106,15 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
 
 
 def _task_writes(store: Store, memories: Collection[int], paths: Collection[str]) -> QuerySet[TaskWrite]:
-    """Returns the tasks' writes to these memories, under whatever names the tasks gave them."""
+    """Return the tasks' writes to these memories, under whatever names the tasks gave them."""
     rows, names = TaskWrite.objects.filter(task__store=store), _names_in_tasks(store, paths)
-    candidates = rows.filter(task__in=names, memory=None).exclude(text=None).values_list("id", "task_id", "path")
-    created = [key for key, task, path in candidates if path in names[task]]
+    without_memory = rows.filter(task__in=names, memory=None).exclude(text=None).values_list("id", "task_id", "path")
+    created = [key for key, task, path in without_memory if path in names[task]]
     return rows.filter(Q(memory__in=memories) | Q(id__in=created))
 
 
 def _names_in_tasks(store: Store, paths: Collection[str]) -> dict[int, set[str]]:
-    """Returns, for each task that created a text which was ever at one of `paths`, all the names that it gave it."""
+    """Return, for each task that created a memory which was ever at one of `paths`, every path that it gave it."""
     created = TaskWrite.objects.filter(task__store=store, memory=None).exclude(text=None)
     names = defaultdict[int, set[str]](set)
     for task, path in created.filter(path__in=paths).values_list("task_id", "path"):
@@ -136,7 +135,7 @@ def _texts(
 
 
 class _Quotes:
-    """Tells whether a message may give away the erased texts."""
+    """The paths and words of the erased memories, for finding the messages that may reveal them."""
 
     def __init__(self, paths: set[str], texts: Iterable[bytes | memoryview | None], encodings: list[str]) -> None:
         self.paths, self._terms = paths, set[str]()
@@ -145,7 +144,7 @@ class _Quotes:
                 self._terms.update(text_terms(decoded))
 
     def may_be_in(self, message: str, about: Collection[str] = ()) -> bool:
-        """True if it is only `about` the erased memories, or shares a word with them."""
+        """Return whether a message is `about` only the erased memories' paths, or shares a word with their texts."""
         only_about_them = bool(about) and self.paths.issuperset(about)
         return bool(message) and (only_about_them or not self._terms.isdisjoint(query_terms(message)))
 
@@ -157,7 +156,7 @@ def _erase_messages(
     changes: QuerySet[ProposedChange],
     quotes: _Quotes,
 ) -> None:
-    """Looks at every message of the batches, tasks and proposals that changed the memories."""
+    """Erase the revealing messages of the batches, tasks and proposals that changed the memories."""
     tasks = {*writes.values_list("task_id", flat=True)}
     steps = TaskStep.objects.filter(task__in=tasks, kind__in=[StepKind.WRITE, StepKind.MERGE])
     for key, message in steps.values_list("id", "query"):
@@ -193,9 +192,9 @@ def _erase_messages(
 
 
 def _erase_in_proposal(proposal: Proposal, quotes: _Quotes) -> None:
-    # An open offer of a branch has no rows of changes yet.
-    offered = Revision.objects.filter(branch_id=proposal.source_id or 0)
-    about = list((proposal.changes if proposal.changes.exists() else offered).values_list("path", flat=True))
+    # An open proposal of a branch has no `ProposedChange` rows yet.
+    on_branch = Revision.objects.filter(branch_id=proposal.source_id or 0)
+    about = list((proposal.changes if proposal.changes.exists() else on_branch).values_list("path", flat=True))
     if columns := [name for name in ("message", "reason") if quotes.may_be_in(getattr(proposal, name), about)]:
         Proposal.objects.filter(id=proposal.id).update(**dict.fromkeys(columns, FORGOTTEN))
         AuditDetail.objects.filter(entry__chain=proposal.store_id, facts__proposal=proposal.id).delete()

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 MALFORMED = Message("The model did not answer in the agreed form.")
 _FILTERED = Message("The chat endpoint's content filter blocked the question or the answer.")
 _PROMPT_TOO_LONG = Message("The text does not fit into the model's context window.")
+_PROMPT_CUT = Message("The chat endpoint cut the prompt short. Give the model a larger context window.")
 _ERRORS_OF_ONE_PROMPT = {"content_filter": _FILTERED, "context_length_exceeded": _PROMPT_TOO_LONG}
 
 _LARGEST_ANSWER = 4_000_000
@@ -64,9 +65,7 @@ def ask(instructions: str, data: dict[str, Any], *, background: bool = False) ->
         completion = json.loads(body)
         choice = completion["choices"][0]
         if _was_truncated(f"{instructions}\n{question}", (completion.get("usage") or {}).get("prompt_tokens")):
-            raise UnusableAnswer(
-                Message("The chat endpoint cut the prompt short. Give the model a larger context window.")
-            )
+            raise UnusableAnswer(_PROMPT_CUT)
         ending = (choice.get("finish_reason") or "stop").lower()
         if ending == "content_filter":
             raise UnusableAnswer(_FILTERED)
@@ -96,9 +95,8 @@ def _post(messages: list[dict[str, str]], background: bool) -> bytes:
         logger.warning("The chat endpoint answered with status %s.", refusal.status)
         if refusal.code in _ERRORS_OF_ONE_PROMPT:
             raise UnusableAnswer(_ERRORS_OF_ONE_PROMPT[refusal.code]) from None
-        raise NoAnswer(
-            Message("The chat endpoint refused the request, with status {status}.", status=refusal.status)
-        ) from None
+        reason = Message("The chat endpoint refused the request, with status {status}.", status=refusal.status)
+        raise NoAnswer(reason) from None
     except transport.AnswerTooLong:
         raise UnusableAnswer(Message("The model's answer is too long.")) from None
     except transport.TimedOut:
@@ -137,8 +135,8 @@ def _object_after_reasoning(text: str) -> dict[str, Any]:
     a memory that the model quotes, so the text after each occurrence is tried in turn.
     """
     for _ in range(_MOST_REASONING_TAGS):
-        if (found := _only_object(text)) is not None:
-            return found
+        if (answer := _only_object(text)) is not None:
+            return answer
         text = text.partition(_REASONING_END)[2]
     raise ValueError
 
@@ -148,10 +146,10 @@ def _only_object(text: str) -> dict[str, Any] | None:
     if (start := _OBJECT_START.search(text)) is None:
         return None
     try:
-        found, end = json.JSONDecoder().raw_decode(text, start.start())
+        answer, end = json.JSONDecoder().raw_decode(text, start.start())
     except ValueError:
         return None
     around = text[: start.start()] + text[end:]
     if _REASONING_START in around or _REASONING_END in around or _OBJECT_START.search(text, end):
         return None
-    return dict(found)
+    return dict(answer)

@@ -67,7 +67,7 @@ def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Calle
         with open_view(ref, by, ViewRequest(version, include_legacy=True)) as view:
             # A future version would be read as the head, so the write would overwrite changes that it never saw.
             if version > max(view.head, versions.now()):
-                raise InvalidInput("src_version {version} lies in the future.", version=version)
+                raise InvalidInput("src_version {version} is in the future.", version=version)
             inputs |= inputs_in(OverlayView(view), group)
     return inputs
 

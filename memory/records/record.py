@@ -121,9 +121,8 @@ class Record:
     def keys(self) -> dict[str, int]:
         """The hash (`key_of`) of the kind, the scope and each single-valued field, by name. Slots compare these."""
         single = {name: v for name, v in self.fields.items() if not isinstance(v, dict | list) and v is not None}
-        return {
-            name: key_of(name, value) for name, value in (single | {"kind": self.kind, "scope": self.scope}).items()
-        }
+        values = single | {"kind": self.kind, "scope": self.scope}
+        return {name: key_of(name, value) for name, value in values.items()}
 
 
 def is_record(fields: Mapping[str, Any]) -> bool:
@@ -149,12 +148,8 @@ def render(body: str, fields: Mapping[str, Any]) -> bytes:
 
 def escape_body(text: str) -> str:
     """Escape text for use as a record's body, so that it can't be mistaken for fields or a history block."""
-    return (
-        f"\n{text}".replace("<!--", "&lt;!--")
-        .replace("\n---", "\n\\---")
-        .replace("```", "'''")
-        .replace("~~~", "'''")[1:]
-    )
+    without_fields = f"\n{text}".replace("<!--", "&lt;!--").replace("\n---", "\n\\---")[1:]
+    return without_fields.replace("```", "'''").replace("~~~", "'''")
 
 
 def with_fields(document: Document, fields: Mapping[str, Any]) -> bytes:

@@ -59,11 +59,10 @@ def pairs_of(conditions: Collection[str]) -> dict[str, str]:
 
 def differs(one: Mapping[str, Any], other: Mapping[str, Any], names: Collection[str]) -> str | None:
     """Return the first of `names` that `one` has and that `other` lacks or has with another value, or else None."""
-    named = (name for name in names if name in one)
-    return next(
-        (name for name in named if _comparable_forms(one[name]).isdisjoint(_comparable_forms(other.get(name, "")))),
-        None,
-    )
+    for name in names:
+        if name in one and _comparable_forms(one[name]).isdisjoint(_comparable_forms(other.get(name, ""))):
+            return name
+    return None
 
 
 def _comparable_forms(value: object) -> set[str]:
@@ -80,11 +79,11 @@ class Rules:
     """The kinds that another of the store's schemas had, and this one lacks."""
     lineage: Collection[str] = ()
     """The earlier schema versions that a record's `schema_version` may still give."""
-    held: Mapping[str, Retrieval] = field(default_factory=dict)
+    deferred: Mapping[str, Retrieval] = field(default_factory=dict)
     """During a canary, the earlier retrieval policy of each kind that does not use the new one yet."""
 
     def policy_for(self, record: Record) -> Retrieval:
-        return self.held.get(record.kind, self.schema.retrieval)
+        return self.deferred.get(record.kind, self.schema.retrieval)
 
     def weight_of(self, record: Record) -> float:
         return self.policy_for(record).weights.get(record.kind, 1)
@@ -154,7 +153,7 @@ class Rules:
             return Message("It is about another {level}.", level=level)
         if skill and situation.scope and (name := differs(skill.preconditions, situation.given, skill.preconditions)):
             return Message("The precondition {name} does not hold.", name=name)
-        if policy.time and not holds_at(record, situation.valid_at or 0):
+        if policy.time and not is_valid_at(record, situation.valid_at or 0):
             return Message("It does not hold at that time.")
         # A record that was superseded at a known time was active until then.
         state = "active" if record.state == "superseded" and policy.time and record.valid_until else record.state
@@ -165,5 +164,5 @@ class Rules:
         return None
 
 
-def holds_at(record: Record, moment: int) -> bool:
+def is_valid_at(record: Record, moment: int) -> bool:
     return (record.valid_from or 0) <= moment and (record.valid_until is None or moment < record.valid_until)

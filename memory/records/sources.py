@@ -58,8 +58,8 @@ def mistake_at(source: SourceFile, place: Place, cause: str) -> InvalidInput:
     """Return an error for a YAML file, at the line of the deepest key along `place` that the file has."""
     node, line = yaml.compose(source.text, yaml.SafeLoader), 0
     for part in place:
-        if isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == part]):
-            line, node = found[0][0].start_mark.line, found[0][1]
+        if isinstance(node, yaml.MappingNode) and (pairs := [pair for pair in node.value if pair[0].value == part]):
+            line, node = pairs[0][0].start_mark.line, pairs[0][1]
         elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
             line, node = node.value[part].start_mark.line, node.value[part]
     return mistake(source, line + 1, _at(place, cause))
@@ -84,7 +84,7 @@ def first_fault(error: ValidationError) -> tuple[Place, str]:
 
 def _require_no_nul(value: Any) -> Any:
     if "\\u0000" in json.dumps(value, ensure_ascii=False, default=str, skipkeys=True).encode().decode():
-        raise ValueError("it holds a NUL character")
+        raise ValueError("it contains a NUL character")
     return value
 
 
@@ -123,18 +123,16 @@ def _is_refused(scalar: yaml.ScalarEvent) -> bool:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+    if len(values := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"{key} is given twice")
-    return found
+    return values
 
 
 def _yaml_cause(text: str, error: Exception) -> str:
     """Explain a YAML error, replacing the parser's message where that would hide a common mistake."""
-    problem, mark = (
-        getattr(error, "problem", None) or str(error).partition("\n")[0],
-        getattr(error, "problem_mark", None),
-    )
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    mark = getattr(error, "problem_mark", None)
     lines = text.removeprefix("\ufeff").splitlines()
     line = lines[mark.line] if mark and mark.line < len(lines) else ""
     character = line[mark.column : mark.column + 1] if mark else ""

@@ -94,9 +94,8 @@ def records_of(trace: Trace, schema: Schema, extract: Extractor | None = None) -
 
 
 def _rule_matches(rule: WriteRule, event: TraceEvent) -> bool:
-    return event.type in rule.events and (
-        (rule.extract and not event.data) or not differs(rule.when, event.data, rule.when)
-    )
+    needs_extraction = rule.extract and not event.data
+    return event.type in rule.events and (needs_extraction or not differs(rule.when, event.data, rule.when))
 
 
 def skills_of(trace: Trace, schema: Schema) -> Iterator[Written]:
@@ -106,11 +105,8 @@ def skills_of(trace: Trace, schema: Schema) -> Iterator[Written]:
             span = next(index for index, event in enumerate(trace.events) if event.type == "action")
             record = _record(trace, span, schema, SKILL_KIND, skill.scope, "observed", {"skill": name})
             parts = [skill.description, "\n".join(f"{n}. {step}" for n, step in enumerate(skill.steps, 1))]
-            parts += [
-                f"{what}: {', '.join(names)}"
-                for what, names in (("Needs", skill.inputs), ("Gives", skill.outputs))
-                if names
-            ]
+            lists = {"Needs": skill.inputs, "Gives": skill.outputs}
+            parts += [f"{label}: {', '.join(names)}" for label, names in lists.items() if names]
             yield Written(f"records/{SKILL_KIND}/{trace.id}-{name}.md", escape_body("\n\n".join(parts)), record)
 
 
@@ -129,9 +125,8 @@ def _record(
     trace: Trace, span: int, schema: Schema, kind: str, levels: list[Level], basis: str, own: dict[str, Any]
 ) -> Record:
     # Add a millisecond for each event, so that the later of two events in a trace makes the newer record.
-    time = versions.to_iso(
-        versions.from_time(at) if (at := trace.events[span].time) else versions.from_time(trace.time) + span
-    )
+    stated = trace.events[span].time
+    time = versions.to_iso(versions.from_time(stated) if stated else versions.from_time(trace.time) + span)
     scope = {level: trace.scope[level] for level in levels if level in trace.scope}
     provenance = {"trace": trace.id, "span": span, "time": time, "basis": basis, "scope": trace.scope}
     common = {"schema_version": schema.version, "kind": kind, "scope": scope, "state": "active", "valid_from": time}

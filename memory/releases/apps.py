@@ -7,7 +7,7 @@ class ReleasesConfig(AppConfig):
     def ready(self) -> None:
         from memory.merging.proposals.lifecycle import proposal_closed
         from memory.releases.deploy.canary import watch_canary
-        from memory.releases.held_traces import follow_proposal
+        from memory.releases.trace_reviews import follow_proposal
         from memory.tasks.rollout import about_to_route
 
         about_to_route.connect(watch_canary)

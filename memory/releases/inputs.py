@@ -1,6 +1,7 @@
 """Stores and reads the inputs of a store's releases: its schemas, traces, test cases and policy."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -22,10 +23,10 @@ from memory.records.schema import Schema, stored_schema
 from memory.records.sources import SourceFile, as_yaml, parse_lines, parse_yaml, plain
 from memory.records.traces import Trace, TraceEvent, records_of
 from memory.releases import llm
-from memory.releases.held_traces import note_outcome, waiting_proposal
 from memory.releases.migrate.rewrite import Rewrite, rewrite
 from memory.releases.models import Purpose, ReleaseFile, StoredTrace
 from memory.releases.spec.definitions import Case, Policy
+from memory.releases.trace_reviews import note_outcome, waiting_proposal
 from memory.tasks.models import StepKind, Task
 from memory.text.encoding import printable
 
@@ -33,9 +34,9 @@ from memory.text.encoding import printable
 def published(store: Store) -> SchemaActivation:
     """Return the activation of the schema that is in force on main, or raise Conflict if the store has none."""
     store.refresh_from_db(fields=["has_schema"])
-    if (found := activation_at(store.main)) is None:
+    if (activation := activation_at(store.main)) is None:
         raise Conflict("The store has no schema yet. An owner can adopt the first one.")
-    return found
+    return activation
 
 
 def list_activations(store: Store, *, by: Caller) -> QuerySet[SchemaActivation]:
@@ -69,12 +70,11 @@ def adopt_schema(store: Store, source: SourceFile, *, by: Caller) -> int:
         if store.has_schema:
             raise Conflict("The store has a schema. A new one has to be proposed as a candidate.")
         metadata = CommitMetadata(audit.Action.RELEASE, by.actor, by.source, f"Adopt schema {schema.version}")
-        return rewrite(
-            store.main,
-            lambda view: Rewrite(),
-            metadata,
-            lambda v: activate_schema(store.main, keep_schema(store, schema, source.text), v),
-        )
+
+        def activate(version: int) -> None:
+            activate_schema(store.main, keep_schema(store, schema, source.text), version)
+
+        return rewrite(store.main, lambda view: Rewrite(), metadata, activate)
 
 
 def current_file(store: Store, purpose: Purpose) -> ReleaseFile | None:
@@ -83,9 +83,9 @@ def current_file(store: Store, purpose: Purpose) -> ReleaseFile | None:
 
 def read_file(store: Store, purpose: Purpose, *, by: Caller) -> ReleaseFile:
     by.require_whole_store(Permission.READ_CASES if purpose == Purpose.CASES else Permission.READ_CANDIDATES)
-    if (found := current_file(store, purpose)) is None:
+    if (file := current_file(store, purpose)) is None:
         raise NotFound("No such file has been loaded into this store.")
-    return found
+    return file
 
 
 def policy_in(file: ReleaseFile | None) -> Policy:
@@ -129,9 +129,9 @@ def list_traces(store: Store, *, by: Caller) -> QuerySet[StoredTrace]:
 
 
 def find_trace(store: Store, name: str, *, by: Caller) -> StoredTrace:
-    if (found := list_traces(store, by=by).filter(name=printable(name)).first()) is None:
+    if (trace := list_traces(store, by=by).filter(name=printable(name)).first()) is None:
         raise NotFound("There is no trace named {name!r}.", name=name)
-    return found
+    return trace
 
 
 def traces_in(rows: QuerySet[StoredTrace]) -> list[Trace]:
@@ -184,13 +184,11 @@ def trace_of(task: Task) -> Trace:
         paths = [used.path for used in step.consumed.all()]
         events.append(TraceEvent(type="action", text=f"{step.kind} {step.query}", time=step.at))
         if step.kind == StepKind.SEARCH and not paths:
-            events.append(
-                TraceEvent(type="tool_result", text="Nothing was found.", ok=False, data={"empty_search": step.query})
-            )
+            data: dict[str, Any] = {"empty_search": step.query}
+            events.append(TraceEvent(type="tool_result", text="Nothing was found.", ok=False, data=data))
         elif paths or step.error:
-            events.append(
-                TraceEvent(type="tool_result", text="\n".join(paths) or step.error, ok=not step.error, time=step.at)
-            )
+            text = "\n".join(paths) or step.error
+            events.append(TraceEvent(type="tool_result", text=text, ok=not step.error, time=step.at))
     about = {"id": f"task-{task.id}", "time": task.started_at, "goal": task.name, "outcome": task.outcome}
     situation = {"scope": task.record_scope, "given": task.given}
     return Trace.model_validate(about | situation | {"events": events or [TraceEvent(type="action", text=task.name)]})

@@ -39,9 +39,9 @@ class _SavedJournal(Journal):
 
 def find_run(store: Store, number: int, *, by: Caller) -> Run:
     by.require_whole_store(Permission.READ_CANDIDATES)
-    if (found := Run.objects.filter(store=store, id=number).first()) is None:
+    if (run := Run.objects.filter(store=store, id=number).first()) is None:
         raise NotFound("There is no run {number}.", number=number)
-    return found
+    return run
 
 
 def report_of(run: Run, *, by: Caller) -> Report | None:
@@ -98,20 +98,18 @@ def _execute(run: Run) -> None:
 
     try:
         if run.candidate:
-            _save_replay_result(
-                run, run.candidate, evaluate(_bundle_of(run, run.candidate), _SavedJournal(run), progress)
-            )
+            report = evaluate(_bundle_of(run, run.candidate), _SavedJournal(run), progress)
+            _save_replay_result(run, run.candidate, report)
             return
         parent, store = stored_schema(published(run.store).schema.source), run.store
         known = list(Candidate.objects.filter(store=store))
         taken = {*SchemaVersion.objects.filter(store=store).values_list("version", flat=True)}
         inputs = _traces_of(run), cases_in(run.cases), policy_in(run.policy)
-        found = generate(
-            parent, *inputs, taken | {c.release.schema.version for c in known}, _SavedJournal(run), progress
-        )
+        taken |= {candidate.release.schema.version for candidate in known}
+        ideas = generate(parent, *inputs, taken, _SavedJournal(run), progress)
         own = {c.name for c in known if c.author == GENERATOR.actor.name and c.release.parent == parent}
         with transaction.atomic():
-            made = [candidates.propose(store, p, by=GENERATOR).id for p in found if p.name not in own]
+            made = [candidates.propose(store, p, by=GENERATOR).id for p in ideas if p.name not in own]
             Run.objects.filter(id=run.id).update(state=RunState.DONE, result=made)
     except PastviewError as error:
         _fail(run, error.detail)

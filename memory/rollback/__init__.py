@@ -1,1 +1,1 @@
-"""Provenance as a graph, and pulling out a bad fact with all that grew from it."""
+"""Rolls back a bad fact together with everything that was derived from it, and shows the graph of derivations."""

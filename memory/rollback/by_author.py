@@ -1,4 +1,4 @@
-"""Taking a writer's lines out of a merge whose branch was deleted, so that only each line's author is known."""
+"""Removes a writer's lines from a merged text by their authors, for when the branch's own texts are gone."""
 
 from collections.abc import Collection, Sequence
 
@@ -15,9 +15,9 @@ from memory.text.merge.undo import Undone
 def without_bad_authors(
     before: Revision | None, merge: Revision, parts: Sequence[Revision], bad: Collection[int]
 ) -> Undone | None:
-    """Return a merge's text without the lines of those who wrote its bad parts, or None if that can't be told.
+    """Return a merge's text without the lines by the authors of its bad parts, or None if those can't be identified.
 
-    The result is approximate: nothing says who removed a line, or whose line another writer reworded.
+    The result is approximate: nothing records who removed a line, or whose line another writer reworded.
     """
     bad_authors = {author_of(part).name for part in parts if part.id in bad}
     clean_authors = {author_of(part).name for part in parts if part.id not in bad}
@@ -30,9 +30,8 @@ def without_bad_authors(
         return None
     changes, lines = LineChanges.between(old.decode(), new.decode()), split_lines(new.decode())
     reworded = changes.reworded(changes.kept())
-    for index in (
-        number - 1 for row in rows if row.name in bad_authors for number in row.lines if number <= len(lines)
-    ):
+    bad_lines = [number - 1 for row in rows if row.name in bad_authors for number in row.lines if number <= len(lines)]
+    for index in bad_lines:
         earlier = changes.removed[reworded[index]] if index in reworded else ""
         lacks_its_end = earlier and not earlier.endswith("\n") and index < len(lines) - 1
         lines[index] = earlier + newline_of(new.decode()) if lacks_its_end else earlier

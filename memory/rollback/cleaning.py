@@ -1,4 +1,4 @@
-"""What becomes of one tainted memory: it goes, it loses its bad lines, or a person has to choose."""
+"""Decides what a rollback does to each tainted memory: delete it, remove its bad lines, or report a conflict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,11 +18,13 @@ from memory.text.merge.undo import Undone, has_prose
 
 
 class Fate(StrEnum):
+    """What a rollback does to a memory. `quarantine` deletes it, and `revert` undoes its bad edits."""
+
     QUARANTINE = "quarantine"
     REVERT = "revert"
     CONFLICT = "conflict"
     CLEAN = "clean"
-    """Nothing bad is left in it."""
+    """Nothing bad is left in the memory, so it does not change."""
     EXCLUDED = "excluded"
     CORRECTION = "correction"
 
@@ -36,7 +38,7 @@ class RollbackItem:
     overlaps: Sequence[Overlap] = ()
     detail: str = ""
     created: bool = False
-    """The bad fact created it, and it stays for the lines that others added."""
+    """Whether a bad revision created the memory, which is kept only for the lines that others added."""
 
     @property
     def head(self) -> Revision:
@@ -44,7 +46,7 @@ class RollbackItem:
 
     @property
     def source(self) -> Revision | None:
-        """What it was first found to be derived from. None for a root."""
+        """The revision from which its first bad revision was derived, or None if that is a root."""
         return next(iter(self.memory.bad.values()))
 
     @property
@@ -56,7 +58,7 @@ class RollbackItem:
 
 
 class _Cleaning(NamedTuple):
-    """A memory whose fate depends on its texts."""
+    """A memory whose texts must be read to decide its fate."""
 
     memory: TaintedMemory
     edits: list[Revision]
@@ -66,7 +68,7 @@ class _Cleaning(NamedTuple):
 
     @property
     def undeleted(self) -> Revision:
-        """The revision whose text comes back after a bad delete. It has any clean edits of the deleted file."""
+        """The revision whose text is restored after a bad delete, including clean edits to the deleted file."""
         since = self.memory.chain[self.memory.position(self.last) + 2 :]
         edited = any(revision.sha256 != self.last.sha256 for revision in since)
         return since[-1] if edited and not any(revision.id in self.memory.bad for revision in since) else self.last
@@ -81,53 +83,51 @@ class _Cleaning(NamedTuple):
 
 def clean(memories: Sequence[TaintedMemory]) -> list[RollbackItem]:
     """Return what a rollback would do to each memory, before the operator's choices."""
-    found = [_without_reading(memory) for memory in memories]
-    results = iter(undo_revisions([each.request for each in found if isinstance(each, _Cleaning) and each.edits]))
-    restored = readable_texts(each.undeleted for each in found if isinstance(each, _Cleaning) and not each.edits)
-    return [
-        each
-        if isinstance(each, RollbackItem)
-        else _cleaned(each, next(results))
-        if each.edits
-        else _undeleted(each, restored)
-        for each in found
-    ]
+    decided = [_decide_without_texts(memory) for memory in memories]
+    cleanings = [each for each in decided if isinstance(each, _Cleaning)]
+    results = iter(undo_revisions([cleaning.request for cleaning in cleanings if cleaning.edits]))
+    restored = readable_texts(cleaning.undeleted for cleaning in cleanings if not cleaning.edits)
+
+    def finish(cleaning: _Cleaning) -> RollbackItem:
+        return _cleaned(cleaning, next(results)) if cleaning.edits else _undeleted(cleaning, restored)
+
+    return [finish(each) if isinstance(each, _Cleaning) else each for each in decided]
 
 
-def _gone(memory: TaintedMemory) -> RollbackItem:
-    """Return the item for a memory of which nothing is to stay."""
+def _removed(memory: TaintedMemory) -> RollbackItem:
+    """Return the item for a memory that must be deleted, unless it already is."""
     return RollbackItem(memory, Fate.CLEAN if memory.head.deleted else Fate.QUARANTINE)
 
 
 def _edits_to_undo(memory: TaintedMemory, last: Revision) -> list[Revision]:
-    """Return the bad revisions whose effect may be left in `last`, oldest first."""
-    # Each bad delete that is still to be undone, with the revision after it.
+    """Return the bad revisions whose changes may still be present in `last`, oldest first."""
+    # `replacing` has each bad delete that must still be undone, and the revision that brought the memory back after it.
     start, replacing = 0, set[int]()
     for delete, returned in memory.returns():
         if delete.id in memory.bad and memory.before(delete):
             # A clean undelete has undone the delete already.
             replacing |= {delete.id, returned.id} if returned.id in memory.bad or memory.is_rewrite(returned) else set()
         elif memory.is_rewrite(returned):
-            # What came before is gone, unless its lines were written again.
+            # A rewrite discards the earlier edits, unless it repeats their lines.
             start, replacing = memory.position(returned), set()
 
-    def is_left(bad: Revision) -> bool:
+    def has_effect(bad: Revision) -> bool:
         if bad.deleted or bad.id in replacing:
             return bad.id in replacing
         cleaned = memory.created(bad) and memory.was_rolled_back(bad)
-        return memory.holds(last, bad) or (memory.position(bad) >= start and not cleaned)
+        return memory.carries(last, bad) or (memory.position(bad) >= start and not cleaned)
 
-    return [revision for revision in memory.chain if revision.id in memory.bad and is_left(revision)]
+    return [revision for revision in memory.chain if revision.id in memory.bad and has_effect(revision)]
 
 
-def _without_reading(memory: TaintedMemory) -> RollbackItem | _Cleaning:
+def _decide_without_texts(memory: TaintedMemory) -> RollbackItem | _Cleaning:
     """Decide a memory's fate from its revisions alone, or return what must be read to decide it."""
     head = memory.head
     # A file that is marked deleted can still be edited on disk, so the delete need not be the head.
     delete = next(reversed(list(takewhile(attrgetter("deleted"), reversed(memory.chain)))), None)
     last = memory.before(delete) if delete and delete.id in memory.bad else head
     if memory.whole or last is None or last.deleted:
-        return _gone(memory)
+        return _removed(memory)
     edits = _edits_to_undo(memory, last)
     ids = {revision.id for revision in edits}
     replacements = {returned.id for delete, returned in memory.returns() if delete.id in ids}
@@ -136,9 +136,9 @@ def _without_reading(memory: TaintedMemory) -> RollbackItem | _Cleaning:
         edits = edits[creations[0] :]
         since = memory.chain[memory.position(edits[0]) : memory.position(last) + 1]
         rewrites = (new for old, new in pairwise(since) if new.sha256 != old.sha256)
-        if all(revision.id in memory.bad and revision.id not in memory.without for revision in rewrites):
-            return _gone(memory)
-    elif any(revision.id in memory.without and not memory.without[revision.id] for revision in edits):
+        if all(revision.id in memory.bad and revision.id not in memory.partial_merges for revision in rewrites):
+            return _removed(memory)
+    elif any(revision.id in memory.partial_merges and not memory.partial_merges[revision.id] for revision in edits):
         detail = Message("A merge joined the bad edit with others, and they can't be told apart.")
         return RollbackItem(memory, Fate.CONFLICT, detail=detail)
     return _Cleaning(memory, edits, last) if edits or head.deleted else RollbackItem(memory, Fate.CLEAN)
@@ -162,12 +162,12 @@ def _cleaned(cleaning: _Cleaning, result: Undone | None) -> RollbackItem:
     if result is None:
         return _unreadable(memory)
     if created and not has_prose(result.text):
-        return _gone(memory)
+        return _removed(memory)
     path = head.path
     for revision in reversed(edits):
-        if path == revision.path and revision.id not in memory.without:
+        if path == revision.path and revision.id not in memory.partial_merges:
             path = revision.former_path or path
-    merges = [part for revision in edits if (part := memory.without.get(revision.id))]
+    merges = [part for revision in edits if (part := memory.partial_merges.get(revision.id))]
     cleaned = PlannedChange(head, path, result.text.encode())
     if not cleaned.alters_something:
         return RollbackItem(memory, Fate.CLEAN)

@@ -1,4 +1,4 @@
-"""The edges between revisions: declared ones, and two weaker kinds that are worked out."""
+"""Finds the edges that lead from a revision to those that may have been derived from it."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -12,7 +12,7 @@ from memory.rollback import queries
 class EdgeKind(StrEnum):
     DECLARED = "declared"
     CONSUMED = "consumed"
-    """The task that wrote it had consumed the source."""
+    """The task that wrote the derived revision had read the source."""
     LINK = "link"
 
 
@@ -25,14 +25,10 @@ class Edge(NamedTuple):
 def edges_of(
     view: View, revisions: Collection[int], *, outward: bool, kinds: Collection[EdgeKind] = tuple(EdgeKind)
 ) -> list[Edge]:
-    """Those that lead from these revisions, or to them. Both ends are in the view, and in different memories."""
+    """Return the edges from these revisions if `outward`, and else to them, between different memories of the view."""
     if not revisions:
         return []
     pairs = [(kind, *ends) for kind in kinds for ends in queries.edge_ends(view, kind, revisions, outward=outward)]
     known = view.revisions().in_bulk({key for _, *ends in pairs for key in ends if key})
-    edges = (
-        Edge(kind, known[source], known[derived])
-        for kind, source, derived in pairs
-        if source in known and derived in known
-    )
+    edges = (Edge(kind, known[start], known[end]) for kind, start, end in pairs if start in known and end in known)
     return [edge for edge in edges if edge.source.memory_id != edge.derived.memory_id]

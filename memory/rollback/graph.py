@@ -1,4 +1,4 @@
-"""The memories that one came from, and those that came from it."""
+"""Builds the provenance graph of a memory: its sources, and the memories that were derived from it."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,15 @@ from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View
 from memory.rollback.edges import Edge, edges_of
 
-_MOST_NODES = 60
-
-_MOST_STATEMENTS = 100
+_MOST_NODES, _MOST_STATEMENTS = 60, 100
 
 
 @dataclass(frozen=True)
 class Graph:
     nodes: list[tuple[Revision, int]]
-    """Each memory's latest revision, and its distance: negative for sources."""
+    """Each memory's latest revision with its distance from the subject, which is negative for a source."""
     edges: list[Edge]
-    """The first of each kind between two memories."""
+    """At most one edge of each kind for each pair of memories."""
     truncated: bool
 
 
@@ -37,13 +35,12 @@ def graph_around(view: View, subject: Revision, depth: int = 2) -> Graph:
                 edges.setdefault((edge.source.memory_id, edge.derived.memory_id, edge.kind), edge)
     latest = latest_in(view, levels)
     nodes = [(latest[memory], level) for memory, level in levels.items() if memory in latest]
-    return Graph(
-        nodes, [edge for (source, derived, _), edge in edges.items() if {source, derived} <= latest.keys()], truncated
-    )
+    shown = [edge for (source, derived, _), edge in edges.items() if {source, derived} <= latest.keys()]
+    return Graph(nodes, shown, truncated)
 
 
 def stated_provenance(view: View, subject: Revision) -> list[Provenance]:
-    """What its writers said, newest first."""
+    """Return the provenance that writers declared for the memory's revisions, newest first."""
     chain = view.revisions().filter(memory_id=subject.memory_id)
-    found = Provenance.objects.filter(revision__in=chain.values("id")).select_related("revision__batch")
-    return list(found.order_by("-revision__data_version")[:_MOST_STATEMENTS])
+    statements = Provenance.objects.filter(revision__in=chain.values("id")).select_related("revision__batch")
+    return list(statements.order_by("-revision__data_version")[:_MOST_STATEMENTS])

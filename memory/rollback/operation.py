@@ -1,4 +1,4 @@
-"""Apply a rollback, as one batch."""
+"""Applies a rollback as one batch."""
 
 from dataclasses import dataclass, replace
 

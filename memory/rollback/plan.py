@@ -1,4 +1,4 @@
-"""Working out what a rollback does to each memory. The preview shows this very plan."""
+"""Plans a rollback: finds the tainted memories, and applies the operator's choices and correction to them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,11 +22,11 @@ from memory.rollback.taint import spread
 class RollbackRequest:
     roots: Sequence[Root]
     exclude: Collection[str] = ()
-    """Memories to leave as they are. What was derived from them still counts."""
+    """The paths of memories to leave unchanged. Memories that were derived from them are still rolled back."""
     force: Collection[str] = ()
-    """Conflicts in which the earlier lines win."""
+    """The paths of conflicts to resolve by restoring the lines from before the bad edit."""
     quarantine: Collection[str] = ()
-    """Memories to take out whole, though they were only edited."""
+    """The paths of memories to delete, instead of only undoing their bad edits."""
     correction: ChangeRequest | None = None
     """A memory to write in the same batch."""
 
@@ -35,20 +35,20 @@ class RollbackRequest:
 class Correction:
     change: ChangeRequest
     replaces: RollbackItem | None
-    """The reached memory whose whole text it replaces, in place of what the rollback would do to that."""
+    """The tainted memory that the correction overwrites. The rollback makes no other change to that memory."""
 
 
 @dataclass(frozen=True)
 class RollbackPlan(Plan):
     items: list[RollbackItem] = field(default_factory=list)
-    """Nearest to the roots first."""
+    """The tainted memories, nearest to the roots first."""
     carriers: set[int] = field(default_factory=set)
-    """The revisions, on any line, whose text held something bad."""
+    """The ids of the revisions, on any branch, whose text contains a bad edit."""
     correction: Correction | None = None
 
     @property
     def uncorrected(self) -> list[RollbackItem]:
-        """The items, but for the one that the correction replaces."""
+        """The items except the one that the correction overwrites."""
         return [item for item in self.items if not self.correction or item is not self.correction.replaces]
 
     @property
@@ -78,7 +78,7 @@ def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> Rollback
     request = _respelled(request, Speller(ref))
     corrected = checked_paths([request.correction] if request.correction else [], by.visibility)
     plan = _plan(ref, request, by)
-    # Only its own files are looked at, so that the cost does not grow with the store.
+    # Scan only the plan's files for unrecorded edits, so that the cost does not grow with the store.
     paths = {*corrected, *(item.head.path for item in plan.items)}
     return plan if scan_if_main(ref, paths=paths) == plan.head else _plan(ref, request, by)
 
@@ -88,35 +88,32 @@ def _respelled(request: RollbackRequest, speller: Speller) -> RollbackRequest:
     stored = speller.paths([*request.exclude, *request.force, *request.quarantine], deleted=True)
     return replace(
         request,
-        exclude=[stored[path] for path in request.exclude],
-        force=[stored[path] for path in request.force],
-        quarantine=[stored[path] for path in request.quarantine],
+        exclude={stored[path] for path in request.exclude},
+        force={stored[path] for path in request.force},
+        quarantine={stored[path] for path in request.quarantine},
         correction=request.correction and respelled([request.correction], speller)[0],
     )
 
 
 def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
     with open_view(ref, by) as view:
-        found = [(root, revision) for root in request.roots for revision in find_revisions(view, root)]
-        whole = {revision.memory_id for root, revision in found if root.whole}
-        tainted = spread(view, sorted((revision for _, revision in found), key=lambda r: r.data_version), whole)
-        chosen = replace(
-            request, exclude=set(request.exclude), force=set(request.force), quarantine=set(request.quarantine)
-        )
-        items = _with_free_paths(view, [_as_chosen(item, chosen) for item in clean(tainted.memories)])
-        correction = _placed_correction(view, request.correction, items)
+        roots = [(root, revision) for root in request.roots for revision in find_revisions(view, root)]
+        whole = {revision.memory_id for root, revision in roots if root.whole}
+        tainted = spread(view, sorted((revision for _, revision in roots), key=lambda r: r.data_version), whole)
+        items = _with_free_paths(view, [_with_choice(item, request) for item in clean(tainted.memories)])
+        correction = _plan_correction(view, request.correction, items)
     if unknown := {*request.exclude, *request.force, *request.quarantine} - {item.head.path for item in items}:
         raise InvalidInput("{path} is not among the memories that this rollback reaches.", path=min(unknown))
     return RollbackPlan(items, tainted.carriers, correction, head=view.head)
 
 
-def _placed_correction(view: View, change: ChangeRequest | None, items: list[RollbackItem]) -> Correction | None:
-    """Find what a correction replaces. It may replace only a memory that the rollback reaches."""
+def _plan_correction(view: View, change: ChangeRequest | None, items: list[RollbackItem]) -> Correction | None:
+    """Find the memory that a correction replaces, which must be one that the rollback reaches."""
     if change is None:
         return None
-    holder = view.at_paths().filter(path=change.path).first()
-    replaces = next((item for item in items if item.head == holder), None)
-    if holder and not holder.deleted and replaces is None:
+    existing = view.at_paths().filter(path=change.path).first()
+    replaces = next((item for item in items if item.head == existing), None)
+    if existing and not existing.deleted and replaces is None:
         raise Conflict("{path} already exists.", path=change.path)
     others = (item.change for item in items if item is not replaces)
     if moving := next((other for other in others if other and other.target_path == change.path), None):
@@ -128,7 +125,7 @@ def _placed_correction(view: View, change: ChangeRequest | None, items: list[Rol
     return Correction(change, replaces)
 
 
-def _as_chosen(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
+def _with_choice(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
     """Apply the operator's choice to exclude, quarantine or force a memory."""
     path = item.head.path
     if item.fate == Fate.CLEAN:
@@ -141,7 +138,7 @@ def _as_chosen(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
 
 
 def _with_free_paths(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
-    """Keep a memory where it is if its former path is taken, and make a conflict of one that is no longer watched."""
+    """Keep a memory at its current path if its former one is taken. Report one that is not watched as a conflict."""
     changes = [change for item in items if (change := item.change)]
     wanted = [change.target_path for change in changes if not change.deletes]
     leaving = [change.now.memory_id for change in changes if change.deletes]
@@ -151,17 +148,17 @@ def _with_free_paths(view: View, items: list[RollbackItem]) -> list[RollbackItem
     skipped = {} if view.ref.branch else dict(skipped_files.values_list("path", "detail"))
     for item in items:
         head, change = item.head, item.change
-        if change and (
-            refusal := view.store.directory.refusal(head.path) or skipped.get(head.path, "").removesuffix(".")
-        ):
-            item = _blocked(item, Message("It is no longer watched: {refusal}.", refusal=refusal))
-        elif (
-            change and not change.deletes and occupants.setdefault(change.target_path, head.memory_id) != head.memory_id
-        ):
+        if not change:
+            placed.append(item)
+        elif refusal := view.store.directory.refusal(head.path) or skipped.get(head.path, "").removesuffix("."):
+            placed.append(_blocked(item, Message("It is no longer watched: {refusal}.", refusal=refusal)))
+        elif change.deletes or occupants.setdefault(change.target_path, head.memory_id) == head.memory_id:
+            placed.append(item)
+        else:
             in_place = replace(change, target_path=head.path)
             fate = Fate.REVERT if in_place.alters_something and not head.deleted else Fate.CLEAN
-            item = replace(item, fate=fate, cleaned=in_place, detail=Message("Another memory has its former path."))
-        placed.append(item)
+            detail = Message("Another memory has its former path.")
+            placed.append(replace(item, fate=fate, cleaned=in_place, detail=detail))
     return _without_nesting_conflicts(view, placed)
 
 

@@ -1,4 +1,4 @@
-"""Open proposals that were derived from a bad revision, and so would bring its lines back."""
+"""Finds open proposals that were derived from a bad revision, and so would bring its lines back."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -29,37 +29,38 @@ def tainted_proposals(store: Store, carriers: Collection[int], *, by: Caller) ->
 
 
 def rolled_back_sources(proposal: Proposal, *, by: Caller) -> list[RolledBackSource]:
-    """Return the sources of an open proposal that a rollback has called bad, unless that was reverted."""
+    """Return the sources of an open proposal that a rollback marked as bad, unless that rollback was reverted."""
     sources = _sources([proposal])[proposal.id] if proposal.state == State.OPEN else set()
     if not sources:
         return []
     log = AuditEntry.objects.filter(chain=proposal.store_id)
     rollbacks = log.filter(action=Action.ROLLBACK).values_list("data_version", "detail__facts__bad_revisions")
-    found = [(version, named) for version, bad in rollbacks if (named := sources.intersection(bad or ()))]
-    if not found:
+    rolled_back = [(version, ids) for version, bad in rollbacks if (ids := sources.intersection(bad or ()))]
+    if not rolled_back:
         return []
-    reverts = log.filter(action=Action.REVERT).filter(
-        reduce(or_, (Q(detail__facts__reverted_version=version) for version, _ in found))
-    )
+    of_those = reduce(or_, (Q(detail__facts__reverted_version=version) for version, _ in rolled_back))
+    reverts = log.filter(of_those, action=Action.REVERT)
     reverted = set(reverts.values_list("detail__facts__reverted_version", flat=True))
-    standing = {key: version for version, named in found if version and version not in reverted for key in named}
-    revisions = Revision.objects.filter(by.visibility.q(), id__in=standing).order_by("path", "data_version")
-    return [RolledBackSource(revision, standing[revision.id]) for revision in revisions]
+    versions = {key: version for version, ids in rolled_back if version and version not in reverted for key in ids}
+    revisions = Revision.objects.filter(by.visibility.q(), id__in=versions).order_by("path", "data_version")
+    return [RolledBackSource(revision, versions[revision.id]) for revision in revisions]
 
 
 def _sources(proposals: Iterable[Proposal]) -> dict[int, set[int]]:
     """Return, by proposal, the revisions that its changes were declared to be derived from."""
-    sources, held, offers = defaultdict(set), [], {}
+    sources, with_rows, by_branch = defaultdict(set), [], {}
     for proposal in proposals:
         if proposal.source is None:
-            held.append(proposal.id)
+            with_rows.append(proposal.id)
         elif proposal.cause == Cause.BRANCH:
-            offers[proposal.source.id] = proposal
-    for key, origin in ProposedChange.objects.filter(proposal__in=held).values_list("proposal", "origin"):
+            by_branch[proposal.source.id] = proposal
+    for key, origin in ProposedChange.objects.filter(proposal__in=with_rows).values_list("proposal", "origin"):
         sources[key].update(origin.get("revisions", ()))
-    # What an earlier merge brought over is no longer offered.
-    settled = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__branch__parent=None).values("source")
-    declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__branch__in=offers)
-    for branch_id, source in declared.exclude(revision__in=settled).values_list("revision__branch", "source"):
-        sources[offers[branch_id].id].add(source)
+    # A branch's revisions that were merged earlier are not part of its open proposal.
+    already_merged = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__branch__parent=None).values(
+        "source"
+    )
+    declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__branch__in=by_branch)
+    for branch_id, source in declared.exclude(revision__in=already_merged).values_list("revision__branch", "source"):
+        sources[by_branch[branch_id].id].add(source)
     return sources

@@ -33,7 +33,7 @@ _MOST_EDGES = 20_000
 def edge_ends(view: View, kind: str, revision_ids: Collection[int], *, outward: bool) -> list[tuple[int, int]]:
     """Return (source id, derived id) for the edges of one kind that lead from these revisions, or else to them."""
     end, wanted, given = ("source", "link", "named") if outward else ("derived", "named", "link")
-    # A link may spell a path in another Unicode form. The wanted side is left plain, so that its index is used.
+    # A link may spell a path in another Unicode form. Only the given side is normalized, so that an index is used.
     same_path = f"{wanted}.path IN ({given}.path, normalize({given}.path, NFC), normalize({given}.path, NFD))"
     statement = f"""
         SELECT DISTINCT * FROM ({_PAIRS[kind].format(same_path=same_path)}) pair WHERE {end} = ANY(%(ids)s::bigint[])
@@ -43,7 +43,7 @@ def edge_ends(view: View, kind: str, revision_ids: Collection[int], *, outward: 
 
 
 def reachable(seeds: list[int]) -> list[tuple[int, int, str, int, int, int, int]]:
-    """Return the seeds, and each revision derived from one of the returned or from a later revision of its memory.
+    """Return the seeds and, recursively, all that was derived from one or from a later revision of the same memory.
 
     A row has the revision's id, its source's id, the edge's kind, its branch, memory and version, and the source's
     branch. A seed has no source.

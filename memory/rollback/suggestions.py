@@ -1,4 +1,4 @@
-"""What may have grown from a bad fact without saying so, and the tasks that were given it."""
+"""Suggests revisions that may repeat a bad fact without declaring it, and finds the tasks that read the fact."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -38,7 +38,7 @@ class Suggestion:
 
     revision: Revision
     kind: EdgeKind | Literal["similar"]
-    """`declared` only where its source is a later revision, which no longer held the bad lines as they were."""
+    """Why it is suggested. `declared` means that it was derived from a revision that reworded the bad lines."""
     source: Revision
 
 
@@ -48,55 +48,48 @@ def suggestions_for(ref: Ref, plan: RollbackPlan, *, by: Caller) -> list[Suggest
     gone = {item.head.memory_id for item in plan.items if item.fate == Fate.QUARANTINE}
     conflicting = [(item.memory.chain, min(item.memory.bad)) for item in plan.items if item.overlaps]
     reworded = [r.id for chain, first_bad in conflicting for r in chain if r.id > first_bad and r.id not in carriers]
-    hits = [
-        (root, hit)
-        for root, words in _bad_words(plan, ref.store.encodings)
-        for hit in _resembling(ref, words, present, by)
-    ]
+    added = _added_by_roots(plan, ref.store.encodings)
+    hits = [(root, hit) for root, words in added for hit in _similar_hits(ref, words, present, by)]
     with open_view(ref, by, present) as view:
         edges = edges_of(view, reworded, outward=True, kinds=[EdgeKind.DECLARED])
         edges += edges_of(view, carriers, outward=True, kinds=[EdgeKind.CONSUMED, EdgeKind.LINK])
-        found = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
-        listed = {item.head.memory_id for item in plan.items} | {suggestion.revision.memory_id for suggestion in found}
+        suggestions = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
+        listed = {item.head.memory_id for item in plan.items} | {edge.derived.memory_id for edge in edges}
         unlisted = [(root, hit) for root, hit in hits if hit.revision.memory_id not in listed][: _HITS // 5]
-        found += [Suggestion(writer, "similar", root) for root, hit in unlisted if (writer := _writer_of(view, hit))]
-        heads = latest_in(view, {suggestion.revision.memory_id for suggestion in found})
+        suggestions += [Suggestion(r, "similar", root) for root, hit in unlisted if (r := _writer_of(view, hit))]
+        heads = latest_in(view, {suggestion.revision.memory_id for suggestion in suggestions})
     firsts: dict[object, Suggestion] = {}
-    for suggestion in found:
+    for suggestion in suggestions:
         revision = suggestion.revision
         if revision.id not in bad and revision.memory_id not in gone and not heads[revision.memory_id].deleted:
-            # A link is repeated by each later revision.
+            # Each later revision of a memory repeats its links, so suggest only the first.
             firsts.setdefault(revision.memory_id if suggestion.kind == EdgeKind.LINK else (revision.id,), suggestion)
-    return list({suggestion.revision.id: suggestion for suggestion in reversed(firsts.values())}.values())[::-1][
-        :_MOST_SUGGESTIONS
-    ]
+    one_a_revision = {suggestion.revision.id: suggestion for suggestion in reversed(firsts.values())}
+    return list(reversed(one_a_revision.values()))[:_MOST_SUGGESTIONS]
 
 
-def _bad_words(plan: RollbackPlan, encodings: list[str]) -> list[tuple[Revision, str]]:
+def _added_by_roots(plan: RollbackPlan, encodings: list[str]) -> list[tuple[Revision, str]]:
     """Return the text that each of the first few roots added."""
-    found = []
+    added = []
     for item in [item for item in plan.items if item.source is None][:_ROOTS_COMPARED]:
         revision = next((r for r in reversed(item.memory.chain) if r.id in item.memory.bad and not r.deleted), None)
         before = None if revision is None or item.memory.whole else item.memory.before(revision)
         texts = readable_texts(filter(None, [revision, before]))
         if revision and revision.id in texts:
-            old, new = (
-                split_lines(read_document(texts.get(r.id, b"") if r else b"", encodings).prose)
-                for r in (before, revision)
-            )
-            known = set(old)
-            found.append((revision, printable("".join(line for line in new if line not in known))[:_QUERY_CHARACTERS]))
-    return found
+            known = set(split_lines(read_document(texts.get(before.id, b"") if before else b"", encodings).prose))
+            new = split_lines(read_document(texts[revision.id], encodings).prose)
+            added.append((revision, printable("".join(line for line in new if line not in known))[:_QUERY_CHARACTERS]))
+    return added
 
 
-def _resembling(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
+def _similar_hits(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
     terms = set(query_terms(words))
     hits = search(ref, words, by=by, view=present, limit=_HITS).hits if terms else []
     return [hit for hit in hits if len(terms & set(text_terms(hit.snippet))) >= _LEAST_SHARED_TERMS * len(terms)]
 
 
 def _writer_of(view: View, hit: Hit) -> Revision | None:
-    """The newest revision that wrote a line of the matching passage."""
+    """Return the newest revision that wrote a line of the hit's passage."""
     with suppress(PastviewError):
         runs = blame(view, hit.revision) if isinstance(hit.revision, Revision) else []
         writers = [
@@ -107,20 +100,20 @@ def _writer_of(view: View, hit: Hit) -> Revision | None:
 
 
 def exposed_tasks(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]:
-    """Return the tasks that consumed a bad revision, or a later one that still held its lines. Newest first."""
+    """Return the tasks that read a bad revision, or a later one that still had its lines, newest first."""
     return _consumers(ref, plan.carriers, by)
 
 
 def exposed_tasks_of_rollback(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
-    """Return the tasks that consumed what the rollback at `version` called bad in its audit entry."""
+    """Return the tasks that read a revision which the rollback at `version` marked as bad."""
     entries = AuditEntry.objects.filter(chain=ref.store.id, data_version=version, action=Action.ROLLBACK)
     return _consumers(ref, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)
 
 
 def _consumers(ref: Ref, revisions: Collection[int], by: Caller) -> QuerySet[Task]:
-    """Return the tasks that consumed these revisions, also on a branch or a canary's copy that had taken them in."""
+    """Return the tasks that read these revisions, or copies of them that a merge or a sync made on another branch."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
     newer = carried.filter(revision=OuterRef("revision"), source_version__gt=OuterRef("source_version"))
-    taken_in = carried.filter(~Exists(newer), source__in=revisions).values_list("revision", flat=True)
-    consumed = Consumption.objects.filter(revision__in=[*revisions, *taken_in])
+    copies = carried.filter(~Exists(newer), source__in=revisions).values_list("revision", flat=True)
+    consumed = Consumption.objects.filter(revision__in=[*revisions, *copies])
     return visible_tasks(ref, by=by).filter(id__in=consumed.values("task"))

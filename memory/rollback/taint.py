@@ -1,6 +1,6 @@
-"""Which revisions are bad: the roots, and whatever was declared to be derived from a text that held a bad one.
+"""Finds the bad revisions: the roots, and each revision declared to be derived from a text with a bad edit in it.
 
-A merge or a sync sums up several writes of another line, its *parts*. So the taint is followed on those lines too.
+A merge or a sync combines several revisions of another branch, its *parts*. So other branches are followed too.
 """
 
 from collections import defaultdict, deque
@@ -22,9 +22,9 @@ from memory.text.merge.undo import has_prose
 
 class Taint(NamedTuple):
     memories: list[TaintedMemory]
-    """Those of the view, nearest first."""
+    """The view's tainted memories, nearest to the roots first."""
     carriers: set[int]
-    """The revisions, on any line, whose text held something bad."""
+    """The ids of the revisions, on any branch, whose text contains a bad edit."""
 
 
 class _Finding(NamedTuple):
@@ -32,11 +32,11 @@ class _Finding(NamedTuple):
     source: Revision | None
     depth: int
     partly: bool = False
-    """It is a merge, of which only some parts are known to be bad."""
+    """Whether the revision is a merge of which only some parts are known to be bad."""
 
 
 def spread(view: View, roots: Collection[Revision], whole: Collection[int]) -> Taint:
-    """Find all that the roots have tainted. The cost grows with what is found, and not with the store."""
+    """Find all the memories that the roots have tainted. The cost depends on their number, not on the store's size."""
     seeds = [root.id for root in roots]
     fresh = set(seeds)
     while fresh := {part for parts in _parts_of(fresh).values() for part in parts}:
@@ -53,13 +53,15 @@ def _parts_of(revisions: Collection[int]) -> dict[int, list[int]]:
 
 
 def _rolled_back_by(view: View, versions: Collection[int]) -> dict[int, set[int]]:
-    """Return, for the rollback at each of these versions, the revisions that it called bad."""
+    """Return, for the rollback at each of these versions, the revisions that it marked as bad."""
     entries = AuditEntry.objects.filter(chain=view.store.id, action=Action.ROLLBACK, data_version__in=versions)
     rows = entries.values_list("data_version", "detail__facts__bad_revisions")
     return {version or 0: set(bad or ()) for version, bad in rows}
 
 
 class _Spread:
+    """A breadth-first search from the roots along derivations, which marks each revision that it reaches as bad."""
+
     def __init__(self, view: View, seeds: list[int], whole: Collection[int]) -> None:
         self._waiting, self._whole = deque(_Finding(key, None, 0) for key in seeds), whole
         reached = queries.reachable(seeds)
@@ -73,17 +75,17 @@ class _Spread:
                 self._merged_into[source].append(key)
             elif key not in self._parts:
                 self._derived[source].append(key)
-        self._own = self._load(view, earliest)
-        # Only a line from which an edge leads out can matter to this one.
+        self._in_view = self._load(view, earliest)
+        # Another branch matters only if something outside it was derived from one of its revisions.
         others = Branch.objects.filter(id__in=branches - {view.branch_id, None})
         views = [whole_view(view.store.ref(branch)) for branch in others]
-        self._places: dict[int, list[tuple[TaintedMemory, Revision]]] = defaultdict(list)
-        for memory in [*self._own, *(memory for other in views for memory in self._load(other, earliest))]:
+        self._occurrences: dict[int, list[tuple[TaintedMemory, Revision]]] = defaultdict(list)
+        for memory in [*self._in_view, *(memory for other in views for memory in self._load(other, earliest))]:
             for revision in memory.chain:
-                self._places[revision.id].append((memory, revision))
+                self._occurrences[revision.id].append((memory, revision))
         self._bad_parts: dict[int, dict[int, TaintedMemory]] = defaultdict(dict)
         self._parts_taken_out: dict[int, int] = {}
-        self._settled: set[int] = set()
+        self._finished: set[int] = set()
 
     def _load(self, view: View, earliest: dict[int, int]) -> list[TaintedMemory]:
         memories: dict[int, TaintedMemory] = {}
@@ -104,19 +106,19 @@ class _Spread:
         while self._waiting:
             finding = self._waiting.popleft()
             key, bad_parts = finding.revision, len(self._bad_parts[finding.revision])
-            if key in self._settled or (finding.partly and self._parts_taken_out.get(key) == bad_parts):
+            if key in self._finished or (finding.partly and self._parts_taken_out.get(key) == bad_parts):
                 continue
             self._parts_taken_out[key] = bad_parts
             if not finding.partly or bad_parts == len(self._parts[key]):
-                self._settled.add(key)
-            for memory, revision in self._places[key]:
+                self._finished.add(key)
+            for memory, revision in self._occurrences[key]:
                 self._mark(memory, revision, finding)
-        carriers = {key for key, places in self._places.items() if any(key in m.carriers for m, _ in places)}
-        return Taint(sorted((memory for memory in self._own if memory.bad), key=lambda m: m.depth), carriers)
+        carriers = {key for key, pairs in self._occurrences.items() if any(key in m.carriers for m, _ in pairs)}
+        return Taint(sorted((memory for memory in self._in_view if memory.bad), key=lambda m: m.depth), carriers)
 
     def _mark(self, memory: TaintedMemory, revision: Revision, finding: _Finding) -> None:
-        memory.without.pop(revision.id, None)
-        partly = revision.id not in self._settled and not revision.deleted
+        memory.partial_merges.pop(revision.id, None)
+        partly = revision.id not in self._finished and not revision.deleted
         if partly and not self._take_out_bad_parts(memory, revision):
             return
         if not memory.bad:
@@ -129,7 +131,7 @@ class _Spread:
             self._waiting.extend(_Finding(key, carrier, finding.depth + 1) for key in self._derived[carrier.id])
 
     def _take_out_bad_parts(self, memory: TaintedMemory, merge: Revision) -> bool:
-        """Work out a merge's text without its bad parts. Return false if that is the same text."""
+        """Compute and store a merge's text without its bad parts. Return False if they left no trace in its text."""
         bad = self._bad_parts[merge.id]
         source = next(iter(bad.values()))
         part_ids = set(self._parts[merge.id])

@@ -1,6 +1,6 @@
-"""One memory on one line: which of its revisions are bad, and which later ones still hold what those did.
+"""Tracks which revisions of one memory on one branch are bad, and which are *carriers*: still contain a bad edit.
 
-A set of revisions is an integer here, in which bit n stands for the nth revision. So each question takes a few
+A set of revisions is a bit mask here, in which bit n stands for the nth revision. So each question takes a few
 operations on integers, however long the history is.
 """
 
@@ -29,7 +29,7 @@ def _keys(lines: Iterable[str]) -> Counter[str]:
 
 
 class _Presence:
-    """In which revisions each line is present. It keeps the lines that came and went, and no whole text."""
+    """An index of the revisions in which each line is present. It stores only added and removed lines, not texts."""
 
     def __init__(self) -> None:
         self.known = 0
@@ -49,48 +49,49 @@ class _Presence:
         for key in appeared | vanished:
             self._toggles[key].append(position)
         if not self._text:
-            # A later memory at this path may well have the same heading and fields, and nothing else in common.
+            # Ignore the heading and the fields, which an unrelated later text at this path may well repeat.
             framing = framing_lines(text)
             appeared = set(_keys(line for number, line in changes.added.items() if number not in framing)) or appeared
         self._text, self.known, self.changes[position] = text, self.known | 1 << position, (appeared, vanished)
 
-    def holding_edit(self, appeared: set[str], vanished: set[str]) -> int:
+    def with_edit(self, appeared: set[str], vanished: set[str]) -> int:
         """Return the revisions that have a line which an edit added or, if it added none, lack one that it removed."""
         if appeared:
-            return reduce(or_, map(self._holding_line, appeared))
-        return ~reduce(and_, map(self._holding_line, vanished), _ALL)
+            return reduce(or_, map(self._with_line, appeared))
+        return ~reduce(and_, map(self._with_line, vanished), _ALL)
 
-    def _holding_line(self, key: str) -> int:
-        holding = 0
+    def _with_line(self, key: str) -> int:
+        revisions = 0
         for position in self._toggles.get(key, ()):
-            holding ^= _from(position)
-        return holding
+            revisions ^= _from(position)
+        return revisions
 
 
 @dataclass
 class TaintedMemory:
     whole: bool = False
+    """Whether the whole memory is bad, and not only some of its edits."""
     chain: list[Revision] = field(default_factory=list)
-    """Oldest first."""
+    """The memory's revisions, oldest first."""
     bad: dict[int, Revision | None] = field(default_factory=dict)
     """The bad revisions' ids, each with the revision that it was derived from, or None for a root."""
     carriers: set[int] = field(default_factory=set)
-    """The revisions whose text held something bad."""
+    """The ids of the revisions whose text contains a bad edit."""
     depth: int = 0
-    without: dict[int, Undone | None] = field(default_factory=dict)
-    """For a merge that joined bad edits with clean ones: its text without the bad. None if a text is erased."""
+    partial_merges: dict[int, Undone | None] = field(default_factory=dict)
+    """For each merge of bad and clean edits, its text without the bad ones, or None if a text was erased."""
     _positions: dict[int, int] = field(default_factory=dict)
     _presence: _Presence = field(default_factory=_Presence)
     _merged_edits: dict[int, tuple[set[str], set[str]]] = field(default_factory=dict)
     _live: int = 0
     _rewritten: int = 0
-    """The revisions that wrote it from scratch after a delete."""
+    """The revisions that wrote the memory from scratch after a delete."""
     _rollbacks: dict[int, Collection[int]] = field(default_factory=dict)
-    """By the position of a rollback that edited it, the revisions which that rollback called bad."""
+    """For each rollback that edited the memory, by position, the revisions that it marked as bad."""
     _carrying: int = 0
 
     def add_revision(self, revision: Revision, rolled_back: Collection[int] = ()) -> None:
-        """Take the revisions oldest first. If a rollback wrote this one, `rolled_back` is what that called bad."""
+        """Append the next revision, oldest first. For a rollback's revision, pass the ids that it marked as bad."""
         position = self._positions[revision.id] = len(self.chain)
         if not revision.deleted:
             self._live |= 1 << position
@@ -100,19 +101,19 @@ class TaintedMemory:
         self.chain.append(revision)
 
     def add_text(self, revision: Revision, text: str) -> None:
-        """Take the texts oldest first, from just before the first bad revision on. Leave out the erased ones."""
+        """Add the next text, oldest first, from just before the first bad revision on. Skip erased texts."""
         self._presence.add(self.position(revision), "" if revision.deleted else text)
 
     def set_bad_part(self, merge: Revision, text: str, without: Undone | None) -> None:
-        """Note that only the difference between these two texts is bad in a merged revision."""
-        self.without[merge.id] = without
+        """Record that only the difference between `text` and `without` is bad in a merged revision."""
+        self.partial_merges[merge.id] = without
         if without:
             clean, merged = (_keys(side.split("\n")).keys() for side in (without.text, text))
             self._merged_edits[merge.id] = (merged - clean, clean - merged)
 
     @property
     def clean_parts(self) -> dict[int, str]:
-        return {key: without.text for key, without in self.without.items() if without}
+        return {key: without.text for key, without in self.partial_merges.items() if without}
 
     @property
     def head(self) -> Revision:
@@ -127,15 +128,15 @@ class TaintedMemory:
         return self.chain[position - 1] if position and not self.chain[position - 1].deleted else None
 
     def created(self, revision: Revision) -> bool:
-        return not (revision.deleted or self.before(revision) or revision.id in self.without)
+        return not (revision.deleted or self.before(revision) or revision.id in self.partial_merges)
 
-    def holds(self, later: Revision, bad: Revision) -> bool:
-        """Whether a later revision still holds what a bad one did."""
-        return bool(self._holding(bad) >> self.position(later) & 1)
+    def carries(self, later: Revision, bad: Revision) -> bool:
+        """Return whether a later revision still contains a bad revision's edit."""
+        return bool(self._carriers_of(bad) >> self.position(later) & 1)
 
     def was_rolled_back(self, bad: Revision) -> bool:
-        """Whether an earlier rollback has edited this memory, and knew that this revision was bad."""
-        return any(bad.id in named for named in self._rollbacks.values())
+        """Return whether an earlier rollback marked this revision as bad, and edited this memory."""
+        return any(bad.id in ids for ids in self._rollbacks.values())
 
     def returns(self) -> Iterator[tuple[Revision, Revision]]:
         """Yield each delete after which the memory came back, with the revision that brought it back."""
@@ -148,12 +149,12 @@ class TaintedMemory:
                 delete = None
 
     def is_rewrite(self, revision: Revision) -> bool:
-        """Whether a revision wrote the memory from scratch after a delete."""
+        """Return whether a revision wrote the memory from scratch after a delete."""
         return bool(self._rewritten >> self.position(revision) & 1)
 
     def add_carriers(self, bad: Revision) -> Iterator[Revision]:
-        """Note that a bad revision and those that still hold it are carriers. Yield the ones that were not yet."""
-        fresh = self._holding(bad) & ~self._carrying
+        """Mark a bad revision, and those that still contain its edit, as carriers. Yield the newly marked ones."""
+        fresh = self._carriers_of(bad) & ~self._carrying
         self._carrying |= fresh
         while fresh:
             carrier = self.chain[(fresh & -fresh).bit_length() - 1]
@@ -161,24 +162,25 @@ class TaintedMemory:
             yield carrier
             fresh &= fresh - 1
 
-    def _holding(self, bad: Revision) -> int:
+    def _carriers_of(self, bad: Revision) -> int:
+        """Return the set of the live revisions that contain a bad revision's edit."""
         position = self.position(bad)
         later = 0 if bad.deleted else self._live & _from(position)
         edit = self._edit_of(bad)
         if self.whole or edit is None:
             return later
-        # A text that was erased can't be cleared.
-        holding = 1 << position | self._presence.holding_edit(*edit) | ~self._presence.known
+        # An erased text can't be checked, so it counts as a carrier.
+        revisions = 1 << position | self._presence.with_edit(*edit) | ~self._presence.known
         if self.created(bad):
-            # However it is reworded, until it is written from scratch or a rollback cleans it.
-            cleaned = sum(1 << at for at, named in self._rollbacks.items() if bad.id in named)
+            # A memory that a bad revision created stays bad through any edit, until a rewrite or a rollback cleans it.
+            cleaned = sum(1 << at for at, ids in self._rollbacks.items() if bad.id in ids)
             ends = (self._rewritten | cleaned) & _from(position + 1)
-            holding |= (ends & -ends) - 1
-        return later & holding
+            revisions |= (ends & -ends) - 1
+        return later & revisions
 
     def _edit_of(self, bad: Revision) -> tuple[set[str], set[str]] | None:
         """Return the lines that a bad revision added and removed, or None if a text is erased."""
-        if bad.id in self.without:
-            return self._merged_edits[bad.id] if self.without[bad.id] else None
+        if bad.id in self.partial_merges:
+            return self._merged_edits[bad.id] if self.partial_merges[bad.id] else None
         position, changes = self.position(bad), self._presence.changes
         return changes.get(position) if self.created(bad) or position - 1 in changes else None

@@ -13,13 +13,7 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.hnsw import keep_indexes
 from memory.search.embedding.vectors import embed_some
 from memory.search.index.erase import drop_erased
-from memory.search.index.indexer import (
-    MANY_REVISIONS,
-    branches_behind,
-    catch_up,
-    index_some,
-    reread_texts,
-)
+from memory.search.index.indexer import MANY_REVISIONS, branches_behind, catch_up, index_some, reread_texts
 from memory.search.index.process import IndexProcess
 from memory.search.index.queries import count_unindexed
 

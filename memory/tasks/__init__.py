@@ -1,1 +1,1 @@
-"""Tasks: what an agent could see while it worked, what it consumed and wrote, and how it went."""
+"""Tasks, each of which is one run of an agent: its fixed view, its recorded reads and writes, and its outcome."""

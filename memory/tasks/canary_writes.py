@@ -1,7 +1,8 @@
-"""A task in a canary reads a candidate's copy of the store, and writes to the main line, under the stable schema."""
+"""Adapts the writes of a canary task, which reads a release's preview branch but writes to main's old schema."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from django.db.models import QuerySet
 
@@ -31,13 +32,13 @@ def _migrated(view: View, paths: list[str]) -> QuerySet[Revision]:
 
 
 def refuse_canary_copies(view: View, writes: Sequence[ChangeRequest]) -> None:
-    """Until the release, the main line lacks the records that its transform makes."""
+    """Refuse a write to a record that the release's transform made, since main has no such record yet."""
     if not _is_canary(view):
         return
     named = [read_document(write.text, view.store.encodings).fields.get("supersedes") for write in writes]
     paths = [*(path for write in writes for path in write.paths), *(printable(n) for n in named if isinstance(n, str))]
-    made = _migrated(view, paths).exclude(derivations__kind=Derivation.Kind.CARRIED)
-    for path, memory, source in made.values_list("path", "memory_id", "record__fields__migration__record"):
+    copies = _migrated(view, paths).exclude(derivations__kind=Derivation.Kind.CARRIED)
+    for path, memory, source in copies.values_list("path", "memory_id", "record__fields__migration__record"):
         if (head := current_heads(view.store.main, [memory]).get(memory)) is None or head.deleted:
             raise Conflict(
                 "{path} exists only in the canary. Change what it was made from: {source}.",
@@ -46,31 +47,25 @@ def refuse_canary_copies(view: View, writes: Sequence[ChangeRequest]) -> None:
             )
 
 
-def unmigrated(view: View, candidates: list[MergeInput]) -> list[MergeInput]:
-    """The writer's own changes, without what the transform had done to a record in its place."""
+def unmigrated(view: View, inputs: list[MergeInput]) -> list[MergeInput]:
+    """Take the transform's changes out of edits to records that it migrated in place, leaving the writer's own."""
     if not _is_canary(view):
-        return candidates
-    main, pairs = view.store.main, {}
+        return inputs
+    main, by_path = view.store.main, {change.path: change for change in inputs}
     in_force = schema_version_at(main, head_of(main))
-    for revision in _migrated(view, [c.path for c in candidates]).filter(record__isnull=False).select_related("record"):
+    for revision in _migrated(view, list(by_path)).filter(record__isnull=False).select_related("record"):
         mark = Record(revision.record.fields).migration
         if mark.get("from_version") == in_force and isinstance(version := mark.get("data_version"), int):
-            both = [revision, *revisions_of(main).filter(memory=revision.memory_id, data_version=version)]
-            if len(texts := readable_texts(both)) > 1:
-                pairs[revision.path] = [texts[one.id] for one in both]
-    return [
-        replace(
-            c,
-            base=_without(c.base, c.path, main.store.encodings, *pairs[c.path]),
-            text=_without(c.text, c.path, main.store.encodings, *pairs[c.path]),
-        )
-        if c.path in pairs
-        else c
-        for c in candidates
-    ]
+            original = revisions_of(main).filter(memory=revision.memory_id, data_version=version).first()
+            if original and len(texts := readable_texts([revision, original])) > 1:
+                undo = partial(_undo, revision.path, main.store.encodings, texts[revision.id], texts[original.id])
+                change = by_path[revision.path]
+                by_path[revision.path] = replace(change, base=undo(change.base), text=undo(change.text))
+    return list(by_path.values())
 
 
-def _without(text: bytes | None, path: str, encodings: Sequence[str], migrated: bytes, original: bytes) -> bytes | None:
+def _undo(path: str, encodings: Sequence[str], migrated: bytes, original: bytes, text: bytes | None) -> bytes | None:
+    """Return `text` without the changes that turned `original` into `migrated`."""
     if text == migrated:
         return original
     if text is None or "migration" not in read_document(text, encodings).fields:

@@ -12,23 +12,23 @@ from memory.tasks.models import Task, TaskWrite
 
 class Bases(NamedTuple):
     texts: dict[str, tuple[Entry, bytes]]
-    """By path, as `Sight.live_texts` gives them."""
+    """The entries and their texts, by path."""
     lost: set[str]
-    """The paths whose text is gone. `texts` has an empty one for each."""
+    """The paths whose text was erased and has no substitute. `texts` has an empty one for each."""
 
 
-def bases_in(task: Task, sight: OverlayView, paths: Collection[str]) -> Bases:
-    """Returns the live texts at `paths`, with a substitute for each that was erased.
+def bases_in(task: Task, overlay: OverlayView, paths: Collection[str]) -> Bases:
+    """Return the live texts at `paths`, with a substitute for each that was erased.
 
-    A memory that was forgotten whole is left out, since the task's writes to it were erased too. For a text that
-    held a forgotten phrase, its redacted copy serves: the task's own texts were redacted in the same way.
+    A memory that was forgotten whole is left out, since the task's writes to it were erased too. A text that contained
+    a forgotten phrase is replaced by its redacted copy, since the task's own texts were redacted in the same way.
     """
     erased = {
-        path: seen
-        for path, seen in sight.at_paths(paths).items()
-        if isinstance(seen, Revision) and seen.erasure and not seen.deleted
+        path: entry
+        for path, entry in overlay.at_paths(paths).items()
+        if isinstance(entry, Revision) and entry.erasure and not entry.deleted
     }
-    bases = Bases(sight.live_texts([path for path in paths if path not in erased]), set())
+    bases = Bases(overlay.live_texts([path for path in paths if path not in erased]), set())
     emptied = TaskWrite.objects.filter(task=task, op="delete", text=b"")
     for path, revision in erased.items():
         if not emptied.filter(memory_id=revision.memory_id).exists():
@@ -40,7 +40,7 @@ def bases_in(task: Task, sight: OverlayView, paths: Collection[str]) -> Bases:
 
 
 def _redacted_copy(task: Task, revision: Revision) -> Revision | None:
-    """Follows the redactions of `revision` to one that is still readable."""
+    """Follow the redactions of `revision` to one that is still readable, or return None."""
     copy: Revision | None = revision
     while copy and copy.erasure:
         redactions = Derivation.objects.filter(kind=Derivation.Kind.REDACTED, source=copy).values("revision")

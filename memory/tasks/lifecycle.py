@@ -1,4 +1,4 @@
-"""Starting, finding, finishing and deleting tasks."""
+"""Starts, finds, finishes and deletes tasks."""
 
 import math
 from collections.abc import Sequence
@@ -31,24 +31,24 @@ class NewTask:
     view: ViewRequest = PRESENT
     branch: str | None = None
     sticky_key: str = ""
-    """Tasks with one key take the same side of a rollout. By default the group, or else the external id."""
+    """A rollout routes all tasks with the same key to the same branch. The default is the group or the external id."""
     group: str = ""
     external_id: str = ""
     writes: Writes = Writes.LIVE
     situation: Situation = field(default_factory=Situation)
     reads_recorded: bool | None = None
-    """By default true, unless the task is registered afterwards by its time."""
+    """Whether Pastview sees all its reads. The default is true, unless the task is registered for a past time."""
 
 
 @dataclass(frozen=True)
 class TaskFilter:
     name: str = ""
-    """A part of it, in any letter case."""
+    """A part of the task's name, in any letter case."""
     group: str = ""
     external_id: str = ""
     label: str = ""
     outcome: str = ""
-    """`running` for those that have none."""
+    """An outcome, or `running` for the tasks that have none yet."""
 
 
 ALL_TASKS = TaskFilter()
@@ -70,7 +70,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
     legacy = True if new.view.at and new.view.include_legacy is None else new.view.include_legacy
     with open_view(ref, by, replace(new.view, include_legacy=legacy)) as view:
         pass
-    receipt = IdempotencyKey(store, by, idempotency_key, lambda: ["task", new])
+    key = IdempotencyKey(store, by, idempotency_key, lambda: ["task", new])
 
     @transaction.atomic
     def start() -> Task:
@@ -92,23 +92,23 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
             actor=by.actor.name,
             started_at=new.view.at or timezone.now(),
         )
-        receipt.keep(task.data_version, task.id)
-        note_task(audit.Action.TASK_START, task, by, pinned_version=task.data_version, writes=task.writes)
+        key.keep(task.data_version, task.id)
+        audit_task(audit.Action.TASK_START, task, by, pinned_version=task.data_version, writes=task.writes)
         return task
 
-    return receipt.once(start, lambda earlier: find_task(ref, earlier.made or 0, by=by))
+    return key.once(start, lambda earlier: find_task(ref, earlier.made or 0, by=by))
 
 
-def note_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
-    """Its name is left out, since it may be a prompt."""
+def audit_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
+    """Write a task's audit entry. The task's name is left out, since it may be a prompt."""
     audit.note(action, by, task.store_id, task=task.id, **facts)
 
 
 def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
-    """Newest first, of the store's branch or else of every line. A confined token sees those within its folder."""
+    """Return the matching tasks that the caller may see, newest first. For main, include those of every branch."""
     by.require(Permission.READ)
     name, group, external_id, label, outcome = map(printable, vars(wanted).values())
-    found = Task.objects.filter(store=ref.store).select_related("branch").order_by("-id")
+    tasks = Task.objects.filter(store=ref.store).select_related("branch").order_by("-id")
     for given, condition in (
         (by.branch_id, Q(branch_id=by.branch_id)),
         (ref.branch, Q(branch=ref.branch)),
@@ -119,8 +119,8 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
         (label, Q(labels__contains=[label])),
         (outcome, Q(outcome="" if outcome == "running" else outcome)),
     ):
-        found = found.filter(condition) if given else found
-    return found
+        tasks = tasks.filter(condition) if given else tasks
+    return tasks
 
 
 def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
@@ -132,7 +132,7 @@ def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
 
 
 def acting_in(task: Task, by: Caller) -> Caller:
-    """Whoever acts for a task reaches no further than it did."""
+    """Return the caller, restricted to the paths that the task could see."""
     return replace(by, visibility=by.visibility.narrow(task.prefix))
 
 
@@ -140,7 +140,7 @@ def acting_in(task: Task, by: Caller) -> Caller:
 def finish_task(
     task: Task, outcome: TaskOutcome, *, by: Caller, score: float | None = None, labels: Sequence[str] = ()
 ) -> Task:
-    """Finishing again in the same way changes nothing."""
+    """Record a task's outcome. Repeating the call with the same values changes nothing."""
     by.require(Permission.RUN_TASKS)
     if score is not None and not (math.isfinite(score) and abs(score) < 1e100):
         raise InvalidInput("The score must be a finite number.")
@@ -153,7 +153,7 @@ def finish_task(
     if not task.outcome:
         task.outcome, task.score, task.labels, task.finished_at = outcome, score, labels, timezone.now()
         task.save(update_fields=["outcome", "score", "labels", "finished_at"])
-        note_task(audit.Action.TASK_FINISH, task, by, outcome=outcome)
+        audit_task(audit.Action.TASK_FINISH, task, by, outcome=outcome)
     elif (task.outcome, task.score, task.labels) != (outcome, score, labels):
         raise Conflict("Task {number} has already ended with another outcome, score or labels.", number=task.id)
     return task
@@ -161,7 +161,7 @@ def finish_task(
 
 @transaction.atomic
 def delete_task(task: Task, *, by: Caller) -> None:
-    """Its batches and proposals stay. Private writes that were not merged go with it."""
+    """Delete a task with its steps and its unmerged private writes. Its batches and proposals are kept."""
     by.require(Permission.MANAGE)
     Task.objects.filter(id=task.id).delete()
-    note_task(audit.Action.TASK_DELETE, task, by)
+    audit_task(audit.Action.TASK_DELETE, task, by)

@@ -22,7 +22,7 @@ class TaskOutcome(models.TextChoices):
 
 
 class Rollout(models.Model):
-    """A share of new tasks reads a proposal's branch. It runs until it is withdrawn, or the proposal is decided."""
+    """A trial in which a share of new tasks reads a proposal's branch, until it is withdrawn or the proposal closes."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="rollouts")
@@ -82,7 +82,7 @@ class Task(models.Model):
 
     @property
     def target(self) -> Ref:
-        """Where it writes. A routed task learns for the main line, which leaves the approved branch as it is."""
+        """The ref that the task writes to. In a rollout that is main, so that the approved branch does not change."""
         return self.store.main if self.rollout_id else self.ref
 
     @property
@@ -111,7 +111,7 @@ class StepKind(models.TextChoices):
 
 
 class TaskStep(models.Model):
-    """One request of a task. Ids give their order."""
+    """One request that a task made. The steps of a task are ordered by id."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
     kind = models.CharField(max_length=16, choices=StepKind)
@@ -127,7 +127,7 @@ class TaskStep(models.Model):
 
 
 class TaskWrite(models.Model):
-    """One path after one write, as the task submitted it. The newest row of each path lies over its view."""
+    """The text that a task submitted for one path. The task's later reads see the newest row of each path."""
 
     task = models.ForeignKey(Task, models.CASCADE, db_index=False)
     step = models.ForeignKey(TaskStep, models.CASCADE, related_name="written")
@@ -146,7 +146,7 @@ class TaskWrite(models.Model):
 
 
 class Consumption(models.Model):
-    """A text that a step returned: a revision, the task's own, or one that it reported and the ledger lacks."""
+    """A text that a task read: a revision, one of its own writes, or a reported text that the ledger lacks."""
 
     task = models.ForeignKey(Task, models.CASCADE)
     step = models.ForeignKey(TaskStep, models.CASCADE, related_name="consumed")

@@ -1,4 +1,4 @@
-"""How a set of tasks fared."""
+"""Computes the success rates of groups of tasks."""
 
 import math
 from dataclasses import dataclass
@@ -28,24 +28,18 @@ class Rate:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Wilson's, at 95%. Unlike the usual one, it holds for few tasks, and for rates of 0 and 1."""
+        """The 95% Wilson interval of the success rate, which is valid even for few tasks, and for rates of 0 and 1."""
         if not self.finished:
             return None
         middle = self.successes + _Z**2 / 2
-        reach = _Z * math.sqrt(self.successes * self.failures / self.finished + _Z**2 / 4)
-        low, high = ((middle + sign * reach) / (self.finished + _Z**2) for sign in (-1, 1))
+        margin = _Z * math.sqrt(self.successes * self.failures / self.finished + _Z**2 / 4)
+        low, high = ((middle + sign * margin) / (self.finished + _Z**2) for sign in (-1, 1))
         return low if self.successes else 0.0, high if self.failures else 1.0
 
 
 def rates_by(tasks: QuerySet[Task], column: str) -> dict[Any, Rate]:
-    rows = (
-        tasks.order_by()
-        .values_list(column)
-        .annotate(
-            Count("id"),
-            successes=Count("id", filter=Q(outcome=TaskOutcome.SUCCESS)),
-            failures=Count("id", filter=Q(outcome=TaskOutcome.FAILURE)),
-            mean=Avg("score"),
-        )
-    )
+    """Return the success rate of the tasks for each value of `column`."""
+    successes, failures = (Count("id", filter=Q(outcome=each)) for each in (TaskOutcome.SUCCESS, TaskOutcome.FAILURE))
+    groups = tasks.order_by().values_list(column)
+    rows = groups.annotate(Count("id"), successes=successes, failures=failures, mean=Avg("score"))
     return {key: Rate(*numbers) for key, *numbers in rows}

@@ -1,4 +1,4 @@
-"""Reading for a task: through its view and its own texts, and on the record."""
+"""Serves reads from a task's fixed view and its own writes, and records what each read returned."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -22,7 +22,7 @@ from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
 from memory.search.query.search import Results, SearchMode, search
-from memory.tasks.lifecycle import acting_in, find_task, note_task
+from memory.tasks.lifecycle import acting_in, audit_task, find_task
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.text.encoding import printable
 from memory.text.paths import check_path, spellings
@@ -31,24 +31,23 @@ from memory.text.paths import check_path, spellings
 def overlay_of(
     task: Task, paths: Collection[str] | None = None, *, before_step: int = OPEN, landed: bool = False
 ) -> Overlay:
+    """Return the task's newest write to each path. With `landed`, skip writes that wait for review or lost a merge."""
     rows = TaskWrite.objects.filter(task=task, step_id__lt=before_step).order_by("path", "-id").distinct("path")
     rows = rows.filter(landed=True) if landed else rows
     if paths is not None:
         rows = rows.filter(path__in=[option for path in paths for option in spellings(printable(path))])
-    return {row.path: uncommitted_text(row) for row in rows}
+    return {row.path: _uncommitted_text(row) for row in rows}
 
 
-def uncommitted_text(row: TaskWrite) -> UncommittedText | None:
-    return (
-        None
-        if row.text is None
-        else UncommittedText(row.id, row.path, bytes(row.text), row.op == "delete", row.memory_id)
-    )
+def _uncommitted_text(row: TaskWrite) -> UncommittedText | None:
+    if row.text is None:
+        return None
+    return UncommittedText(row.id, row.path, bytes(row.text), row.op == "delete", row.memory_id)
 
 
 @dataclass
 class ReadContext:
-    """One read. Without a task it is just the view that was asked for."""
+    """The view of one read request, and what it has returned so far. If it has no task, nothing is recorded."""
 
     ref: Ref
     caller: Caller
@@ -64,7 +63,7 @@ class ReadContext:
             yield OverlayView(replace(view, partial=self.task.partial) if self.task else view, self.own)
 
     def situation(self, asked: Situation | None) -> Situation | None:
-        """What the request leaves out comes from the task, whose scope it can't change."""
+        """Return the request's situation, with the task's values as defaults. The task's scope can't be overridden."""
         if self.task is None:
             return asked
         own = self.task.situation
@@ -73,27 +72,28 @@ class ReadContext:
         valid_at = own.valid_at if asked.valid_at is None else asked.valid_at
         return Situation({**asked.scope, **own.scope}, valid_at, {**own.given, **asked.given})
 
-    def find(self, sight: OverlayView, path: str, asked: Situation | None, *, deleted: bool) -> Entry:
-        """A read by path obeys the schema only if it, or its task, gives a scope or a time."""
-        seen, situation = sight.find(path, deleted=deleted), self.situation(asked)
-        obeys = situation and (situation.scope or (asked and asked.valid_at is not None))
-        if obeys and (judge := RetrievalFilter.of(sight.view, situation, self.own)):
-            judge.require_served(seen)
-        self.consume(seen)
-        return seen
+    def find(self, overlay: OverlayView, path: str, asked: Situation | None, *, deleted: bool) -> Entry:
+        """Read one path. The retrieval policy applies only if the request or its task gives a scope or a time."""
+        entry, situation = overlay.find(path, deleted=deleted), self.situation(asked)
+        is_filtered = situation and (situation.scope or (asked and asked.valid_at is not None))
+        if is_filtered and (retrieval := RetrievalFilter.of(overlay.view, situation, self.own)):
+            retrieval.require_served(entry)
+        self.consume(entry)
+        return entry
 
     def at_most(self, version: int) -> int:
-        """A task can't look past its view."""
+        """Return `version`, or the task's version if that is earlier."""
         return min(version, self.task.data_version) if self.task else version
 
     def consume(self, *texts: Entry, rank: int | None = None, score: float | None = None) -> None:
-        for seen in texts if self.task else ():
-            used = Consumption(rank=rank or len(self.consumed) + 1, score=score, path=seen.path, sha256=seen.sha256)
-            used.memory_id = seen.memory_id
-            if isinstance(seen, UncommittedText):
-                used.own_id = seen.id
+        """Note that the read returned these texts, so that they are recorded for the task."""
+        for entry in texts if self.task else ():
+            used = Consumption(rank=rank or len(self.consumed) + 1, score=score, path=entry.path, sha256=entry.sha256)
+            used.memory_id = entry.memory_id
+            if isinstance(entry, UncommittedText):
+                used.own_id = entry.id
             else:
-                used.revision_id = seen.id
+                used.revision_id = entry.id
             self.consumed.append(used)
 
 
@@ -101,7 +101,10 @@ class ReadContext:
 def tracked_read(
     ref: Ref, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str
 ) -> Iterator[ReadContext]:
-    """Records the read before its answer leaves. A finished task's reads are not recorded: they did not shape it."""
+    """Yield the context for a read, and record the read as a step of the task when the block ends.
+
+    The reads of a finished task are not recorded, since they can't have affected its outcome.
+    """
     if task_id is None:
         yield ReadContext(ref, by, request)
         return
@@ -113,15 +116,15 @@ def tracked_read(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
     own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or ref.store.has_schema else [query])
-    look = ReadContext(task.ref, acting_in(task, by), task.view_request, task, own)
+    context = ReadContext(task.ref, acting_in(task, by), task.view_request, task, own)
     try:
-        yield look
+        yield context
     except (NotFound, Pruned) as absence:
         if not task.outcome:
             _record(TaskStep(task=task, kind=kind, query=printable(query), error=absence.code), [])
         raise
     if not task.outcome:
-        _record(TaskStep(task=task, kind=kind, query=query, options=look.options), look.consumed)
+        _record(TaskStep(task=task, kind=kind, query=query, options=context.options), context.consumed)
 
 
 @transaction.atomic
@@ -133,7 +136,7 @@ def _record(step: TaskStep, consumed: list[Consumption]) -> None:
 
 
 def tracked_search(
-    look: ReadContext,
+    context: ReadContext,
     query: str,
     *,
     mode: SearchMode,
@@ -142,31 +145,32 @@ def tracked_search(
     offset: int = 0,
     limit: int,
 ) -> Results:
-    filters = replace(filters, situation=look.situation(filters.situation))
+    """Search the context's view, and note the options and the hits for the task's step."""
+    filters = replace(filters, situation=context.situation(filters.situation))
     results = search(
-        look.ref,
+        context.ref,
         query,
-        by=look.caller,
-        view=look.request,
-        own=look.own,
+        by=context.caller,
+        view=context.request,
+        own=context.own,
         mode=mode,
         filters=filters,
         exact=exact,
         offset=offset,
         limit=limit,
     )
-    look.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
-    look.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
-    look.options |= {"offset": offset, "limit": limit}
+    context.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
+    context.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
+    context.options |= {"offset": offset, "limit": limit}
     if results.schema and filters.situation:
-        look.options |= {"schema": results.schema, "situation": vars(filters.situation)}
+        context.options |= {"schema": results.schema, "situation": vars(filters.situation)}
     for rank, hit in enumerate(results.hits, offset + 1):
-        look.consume(hit.revision, rank=rank, score=hit.score)
+        context.consume(hit.revision, rank=rank, score=hit.score)
     return results
 
 
 def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) -> list[Consumption]:
-    """Reads that it made elsewhere, by path and hash. From then on, its reads count as recorded.
+    """Record reads that a task made outside Pastview, given as (path, hash), and set its `reads_recorded`.
 
     An agent that opens files can see a write from after its start, so a later revision matches if no earlier one does.
     """
@@ -181,26 +185,21 @@ def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) ->
             raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
     at_paths = revisions_of(task.ref).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")
     version = task.data_version
-    holders = dict(at_paths.filter(data_version__lte=version, path_until__gt=version).values_list("path", "memory_id"))
-    found = at_paths.filter(sha256__in=[digest for _, digest in wanted])
-    worst_first = sorted(found, key=lambda r: (r.data_version <= version, -abs(r.data_version - version)))
+    in_view = at_paths.filter(data_version__lte=version, path_until__gt=version)
+    memory_ids = dict(in_view.values_list("path", "memory_id"))
+    same_hash = at_paths.filter(sha256__in=[digest for _, digest in wanted])
+    worst_first = sorted(same_hash, key=lambda r: (r.data_version <= version, -abs(r.data_version - version)))
     matches = {(revision.path, revision.sha256): revision for revision in worst_first}
-    consumed = [
-        Consumption(
-            rank=rank,
-            path=path,
-            sha256=digest,
-            revision=match,
-            memory_id=match.memory_id if match else holders.get(path),
-        )
-        for rank, (path, digest) in enumerate(wanted, 1)
-        for match in [matches.get((path, digest))]
-    ]
+    consumed = []
+    for rank, (path, digest) in enumerate(wanted, 1):
+        match = matches.get((path, digest))
+        memory_id = match.memory_id if match else memory_ids.get(path)
+        consumed.append(Consumption(rank=rank, path=path, sha256=digest, revision=match, memory_id=memory_id))
     with transaction.atomic():
         Task.objects.filter(id=task.id).update(reads_recorded=True)
-        # So that a report which is sent again adds nothing.
+        # Skip reads that were reported before, so that a request can be repeated safely.
         known = set(Consumption.objects.filter(task=task, step__kind=StepKind.REPORT).values_list("path", "sha256"))
         if new := [used for used in consumed if (used.path, used.sha256) not in known]:
             _record(TaskStep(task=task, kind=StepKind.REPORT), new)
-        note_task(audit.Action.TASK_REPORT, task, by, paths=[used.path for used in new])
+        audit_task(audit.Action.TASK_REPORT, task, by, paths=[used.path for used in new])
     return consumed

@@ -18,7 +18,7 @@ def _needed_by_a_task(store: Store) -> Q:
     """Match the revisions that a task has read, that a running one may yet read, or that a task's write builds on."""
     running = Task.objects.filter(outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
     shows = running.filter(current_at("data_version"), branch=OuterRef("branch"))
-    # A branch keeps what it inherits only until it is deleted, and its tasks may outlive it.
+    # The ledger keeps a branch's inherited revisions only until it is deleted, but its tasks may still be running.
     inherits = running.filter(current_at("branch__fork_version"), branch__parent=OuterRef("branch"))
     based = current_at("task__data_version") | current_at("task__branch__fork_version")
     written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))

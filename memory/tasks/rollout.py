@@ -1,4 +1,4 @@
-"""Blue-green rollout: a sticky share of new tasks reads an approved branch, and the rest the main line."""
+"""Runs a rollout, which routes a share of new tasks to an approved branch and the rest to main."""
 
 import secrets
 from typing import Any
@@ -26,17 +26,17 @@ from memory.tasks.rates import Rate, rates_by
 from memory.text.encoding import sha256
 
 about_to_route = Signal()
-"""Sent with the store, when a task is about to be routed by the rollout of a sealed branch."""
+"""Sent with the `store`, before a task is routed by a release's canary."""
 
 
 def list_rollouts(store: Store, *, by: Caller) -> QuerySet[Rollout]:
     by.require_whole_store(Permission.READ, Message("list rollouts, which cover the whole store"))
-    found = Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
-    return found if by.may(Permission.READ_CANDIDATES) else found.filter(proposal__source__managed=False)
+    rollouts = Rollout.objects.filter(store=store).select_related("proposal__source").order_by("-id")
+    return rollouts if by.may(Permission.READ_CANDIDATES) else rollouts.filter(proposal__source__managed=False)
 
 
 def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
-    """Start a rollout, or change its share. A task that was in stays in when the share rises."""
+    """Start a rollout, or change its share. A sticky key that gets the branch keeps it when the share rises."""
     by.require_whole_store(Permission.MANAGE)
     require_open(proposal)
     if not 0 <= share <= 1:
@@ -47,16 +47,16 @@ def set_share(proposal: Proposal, share: float, *, by: Caller) -> Rollout:
         with transaction.atomic():
             audit.note(audit.Action.ROLLOUT_SET, by, proposal.store_id, proposal=proposal.id, share=share)
             require_open(Proposal.objects.get(id=proposal.id))
-            known = {"store_id": proposal.store_id, "proposal": proposal, "ended_at": None}
+            lookup = {"store_id": proposal.store_id, "proposal": proposal, "ended_at": None}
             new = {"share": share, "actor": by.actor.name}
-            return Rollout.objects.update_or_create(**known, defaults={"share": share}, create_defaults=new)[0]
+            return Rollout.objects.update_or_create(**lookup, defaults={"share": share}, create_defaults=new)[0]
     except IntegrityError:
         raise Conflict("Another rollout is running in this store. Merge or withdraw it first.") from None
 
 
 @transaction.atomic
 def withdraw(proposal: Proposal, *, by: Caller, reason: str) -> Rollout:
-    """New tasks all read the main line again. The proposal stays open."""
+    """End a rollout, so that all new tasks read main. The proposal stays open."""
     by.require_whole_store(Permission.MANAGE)
     audit.note(audit.Action.ROLLOUT_WITHDRAW, by, proposal.store_id, proposal=proposal.id, message=check_reason(reason))
     rollout = proposal.rollouts.filter(ended_at=None).first()
@@ -72,7 +72,7 @@ def end_with_proposal(proposal: Proposal, **signal: Any) -> None:
 
 
 def with_current_state(rollout: Rollout) -> Rollout:
-    """Its stored state is that of the last task that started."""
+    """Return the rollout with `paused` recomputed. The stored value is updated only when a task starts."""
     if rollout.ended_at is None:
         rollout.paused = not _is_approved(rollout)
     return rollout
@@ -83,34 +83,33 @@ def _is_approved(rollout: Rollout) -> bool:
 
 
 def _may_be_served(proposal: Proposal) -> bool:
-    """A sealed branch holds only what an approved transform makes of the main line."""
-    return bool(proposal.source and proposal.source.managed) or is_approved(
-        proposal, plan_proposal(proposal, by=PASTVIEW)
-    )
+    """Return whether tasks may read the branch. A preview branch needs no approval beyond that of its release."""
+    is_preview = bool(proposal.source and proposal.source.managed)
+    return is_preview or is_approved(proposal, plan_proposal(proposal, by=PASTVIEW))
 
 
 def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
-    """The main line's tasks, and the branch's."""
+    """Return the success rates of the rollout's tasks on main, and of those on the branch."""
     rates = rates_by(Task.objects.filter(rollout=rollout), "branch_id")
     return rates.get(rollout.proposal.target_id, Rate()), rates.get(rollout.proposal.source_id, Rate())
 
 
 def route(ref: Ref, sticky_key: str) -> tuple[Ref, Rollout | None]:
-    """For a task that names no branch and no version. Without a key, it is placed by chance."""
+    """Choose the ref for a new task that names no branch or version. Without a sticky key, choose at random."""
     rollout = Rollout.objects.filter(store=ref.store, ended_at=None).select_related("proposal__source").first()
-    if rollout is None or (branch := rollout.proposal.source) is None or not refresh(ref, rollout, branch):
+    if rollout is None or (branch := rollout.proposal.source) is None or not _prepare_to_route(ref, rollout, branch):
         return ref, None
-    place = int(sha256(f"{rollout.id}:{sticky_key or secrets.token_hex()}".encode())[:8], 16) / 16**8
-    return ref.store.ref(branch) if place < rollout.share else ref, rollout
+    position = int(sha256(f"{rollout.id}:{sticky_key or secrets.token_hex()}".encode())[:8], 16) / 16**8
+    return ref.store.ref(branch) if position < rollout.share else ref, rollout
 
 
-def refresh(ref: Ref, rollout: Rollout, branch: Branch) -> bool:
-    """Whether it may route. The branch is synced first, so that the arms differ only by the proposal."""
+def _prepare_to_route(ref: Ref, rollout: Rollout, branch: Branch) -> bool:
+    """Return whether the rollout may route tasks. Sync its branch first, so that only the proposal sets it apart."""
     if branch.managed:
         try:
             about_to_route.send(sender=Rollout, store=ref.store)
         except LockTimeout:
-            # The release is busy, as during a long forgetting. Tasks must still start, on the main line.
+            # The release is busy, as during a long forgetting. Tasks must still start, on main.
             return False
         rollout.refresh_from_db(fields=["share", "halted", "paused", "ended_at"])
         return not (rollout.halted or rollout.paused or rollout.ended_at)
@@ -123,7 +122,7 @@ def refresh(ref: Ref, rollout: Rollout, branch: Branch) -> bool:
                 branch.refresh_from_db()
             rollout.paused = not _is_approved(rollout)
         except PastviewError:
-            # Tasks must still start, on the main line.
+            # A failed sync must not stop tasks from starting on main.
             rollout.paused = True
         rollout.checked_heads = f"{main_head} {branch.head} {approvals}"
         rollout.save(update_fields=["paused", "checked_heads"])

@@ -1,4 +1,4 @@
-"""A task's writes: to its line through a merge, or kept private until they are merged."""
+"""Handles a task's writes: merges live ones into its target at once, and stores private ones for a later merge."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,15 +26,16 @@ from memory.merging.inputs import (
     inputs_between,
     inputs_from_requests,
     inputs_in,
+    paths_in,
     require_valid_records,
     with_sources,
 )
-from memory.merging.models import Proposal, State
+from memory.merging.models import Decision, Proposal, State
 from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
-from memory.tasks.lifecycle import acting_in, find_task, note_task
+from memory.tasks.lifecycle import acting_in, audit_task, find_task
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
 from memory.tasks.reads import overlay_of
 from memory.text.encoding import decode
@@ -52,6 +53,7 @@ def submit_batch(
     expected_head: int | None = None,
     idempotency_key: str | None = None,
 ) -> WriteOutcome:
+    """Write a batch of changes. With `task_id`, a change without a src_version is based on what that task sees."""
     if task_id is None:
         return submit(ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key)
     by.require(Permission.WRITE)
@@ -59,9 +61,9 @@ def submit_batch(
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
     paths = checked_paths(spelled, by.visibility)
-    receipt = IdempotencyKey(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
-    # Before the bases are read, since the first try has changed them.
-    if earlier := receipt.earlier():
+    key = IdempotencyKey(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
+    # Check for a repeated request before reading the bases, which its first attempt has changed.
+    if earlier := key.earlier():
         return WriteOutcome.recalled(earlier)
     if task.writes == Writes.NONE:
         raise Forbidden("Task {number} was started with writes=none.", number=task.id)
@@ -69,30 +71,31 @@ def submit_batch(
     with open_view(task.ref, by, task.view_request) as pinned:
         view = pinned.lasting()
     sources = [path for write in writes if write.origin for path in write.origin.derived_from]
-    sight = OverlayView(view, overlay_of(task, [*paths, *sources]))
+    overlay = OverlayView(view, overlay_of(task, [*paths, *sources]))
     refuse_canary_copies(view, writes)
-    writes = with_sources(task.ref, writes, by=by, task_view=sight)
-    own = list(inputs_in(sight, [write for write in writes if write.src_version is None]).values())
-    named = list(inputs_from_requests(task.ref, writes, by=by).values())
+    writes = with_sources(task.ref, writes, by=by, task_view=overlay)
+    from_task_view = list(inputs_in(overlay, [write for write in writes if write.src_version is None]).values())
+    from_src_version = list(inputs_from_requests(task.ref, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
         require_head(head_of(task.target), expected_head)
-        require_valid_records(task.target, unmigrated(view, own) + named)
-        return receipt.once(
-            lambda: _keep_private(task, view, writes, own + named, by, message, receipt), WriteOutcome.recalled
+        require_valid_records(task.target, unmigrated(view, from_task_view) + from_src_version)
+        return key.once(
+            lambda: _write_privately(task, view, writes, from_task_view + from_src_version, by, message, key),
+            WriteOutcome.recalled,
         )
     landed = OverlayView(view, overlay_of(task, paths, landed=True)).live_texts(paths)
-    rebased = unmigrated(view, [_on_landed(candidate, landed) for candidate in own])
-    candidates = {candidate.path: candidate for candidate in rebased + named}
+    rebased = unmigrated(view, [_based_on_landed(change, landed) for change in from_task_view])
+    inputs = {change.path: change for change in rebased + from_src_version}
 
     def remember(outcome: WriteOutcome) -> None:
-        _note_writes(_step(task, StepKind.WRITE, message, outcome), own + named, outcome)
+        _record_writes(_record_step(task, StepKind.WRITE, message, outcome), from_task_view + from_src_version, outcome)
 
-    return Submission(task.target, by, message, receipt, candidates, writes, expected_head, task.id, remember).run()
+    return Submission(task.target, by, message, key, inputs, writes, expected_head, task.id, remember).run()
 
 
 def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeRequest]:
-    """Spell each path as the task sees it, or else as its line has it now."""
+    """Return the writes with each path in the Unicode spelling that the task sees, or else that its target has."""
     if not any(map(has_other_spellings, named_paths(writes))):
         return list(writes)
     own = set(TaskWrite.objects.filter(task=task).values_list("path", flat=True))
@@ -100,67 +103,64 @@ def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeReq
     return respelled(as_today, Speller(task.ref, task.visibility, task.data_version, own))
 
 
-def _on_landed(candidate: MergeInput, landed: dict[str, tuple[Entry, bytes]]) -> MergeInput:
-    """The task sees what it sent. If that never reached its line, the base is what it had before."""
-    seen, base = landed.get(candidate.path, (None, None))
-    return replace(candidate, base=base, memory_id=seen.memory_id if seen else None)
+def _based_on_landed(change: MergeInput, landed: dict[str, tuple[Entry, bytes]]) -> MergeInput:
+    """Base a change on the task's last write that landed, since the target never got any later one."""
+    entry, base = landed.get(change.path, (None, None))
+    return replace(change, base=base, memory_id=entry.memory_id if entry else None)
 
 
 @transaction.atomic
-def _keep_private(
+def _write_privately(
     task: Task,
     view: View,
     writes: Sequence[ChangeRequest],
-    candidates: list[MergeInput],
+    inputs: list[MergeInput],
     by: Caller,
     message: str,
-    receipt: IdempotencyKey,
+    key: IdempotencyKey,
 ) -> WriteOutcome:
     outcome, paths = WriteOutcome(head_of(task.target)), [path for write in writes for path in write.paths]
-    # The log's lock holds to the commit. So steps commit in the order of their ids, and none overwrites another unseen.
-    note_task(audit.Action.TASK_WRITE, task, by, message=message, paths=[candidate.to for candidate in candidates])
-    receipt.keep(outcome.data_version)
-    sight = OverlayView(view, overlay_of(task, paths))
-    holders, texts = sight.at_paths(paths), {path: text for path, (_, text) in sight.live_texts(paths).items()}
+    # This takes the audit log's lock until the commit, so steps commit in the order of their ids and see each other.
+    audit_task(audit.Action.TASK_WRITE, task, by, message=message, paths=[change.to for change in inputs])
+    key.keep(outcome.data_version)
+    overlay = OverlayView(view, overlay_of(task, paths))
+    entries, texts = overlay.at_paths(paths), {path: text for path, (_, text) in overlay.live_texts(paths).items()}
     for write in writes:
-        require_expected(write, holders.get(write.path))
+        require_expected(write, entries.get(write.path))
     for path in paths:
         if refusal := task.store.directory.refusal(path):
             raise InvalidInput("{path} can't be a memory of this store: {refusal}.", path=path, refusal=refusal)
-    _require_no_nesting(task, view, candidates, texts.keys())
-    _note_writes(
-        _step(task, StepKind.WRITE, message, outcome),
-        [_on_own(c, texts, task.store.encodings) for c in candidates],
-        outcome,
-    )
+    _require_no_nesting(task, view, inputs, texts.keys())
+    merged = [_merged_with_own(change, texts, task.store.encodings) for change in inputs]
+    _record_writes(_record_step(task, StepKind.WRITE, message, outcome), merged, outcome)
     return outcome
 
 
-def _require_no_nesting(task: Task, view: View, candidates: list[MergeInput], live: Collection[str]) -> None:
-    """Check a private batch's new paths against what the task sees. `live` are those of its paths that it sees."""
-    if not (arrivals := {c.to for c in candidates if c.text is not None and c.to not in live}):
+def _require_no_nesting(task: Task, view: View, inputs: list[MergeInput], live: Collection[str]) -> None:
+    """Refuse a new path that would be both a file and a folder in the task's view. The paths `live` are not new."""
+    if not (arrivals := {c.to for c in inputs if c.text is not None and c.to not in live}):
         return
     newest = TaskWrite.objects.filter(task=task).order_by("path", "-id").distinct("path")
     gone = ExpressionWrapper(Q(text=None) | Q(op="delete"), BooleanField())
     is_gone = dict(newest.annotate(gone=gone).values_list("path", "gone"))
-    is_gone |= {c.path: True for c in candidates if c.text is None or c.renames}
+    is_gone |= {c.path: True for c in inputs if c.text is None or c.renames}
     own = [path for path in is_gone if not is_gone[path]]
     require_no_nesting(task.ref, arrivals, is_gone.keys(), version=view.version, beside=own)
 
 
-def _on_own(candidate: MergeInput, texts: dict[str, bytes], encodings: Sequence[str]) -> MergeInput:
-    """For a private write whose base the task itself has replaced meanwhile."""
-    base, now, text = candidate.base, texts.get(candidate.path), candidate.text
-    if now in (base, text) and not (candidate.renames and candidate.to in texts):
-        return candidate
-    if base is not None and now is not None and text is not None and not candidate.renames:
+def _merged_with_own(change: MergeInput, texts: dict[str, bytes], encodings: Sequence[str]) -> MergeInput:
+    """Merge a private write with any text that the task itself has written to that path since the write's base."""
+    base, now, text = change.base, texts.get(change.path), change.text
+    if now in (base, text) and not (change.renames and change.to in texts):
+        return change
+    if base is not None and now is not None and text is not None and not change.renames:
         merge = merge_documents(*(decode(side, encodings).text for side in (base, now, text)))
         if not merge.overlaps:
-            return replace(candidate, text=merge.text.encode())
-    raise Conflict("This conflicts with the task's own later write to {path}. Read it again.", path=candidate.path)
+            return replace(change, text=merge.text.encode())
+    raise Conflict("This conflicts with the task's own later write to {path}. Read it again.", path=change.path)
 
 
-def _step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **options: int) -> TaskStep:
+def _record_step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **options: int) -> TaskStep:
     return TaskStep.objects.create(
         task=task,
         kind=kind,
@@ -171,38 +171,34 @@ def _step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **opt
     )
 
 
-def _note_writes(step: TaskStep, candidates: list[MergeInput], outcome: WriteOutcome) -> None:
-    """What the task sent, and never a merged text, which holds others' words."""
+def _record_writes(step: TaskStep, inputs: list[MergeInput], outcome: WriteOutcome) -> None:
+    """Store the texts as the task sent them. A merged text would show the task changes from outside its view."""
     rows = []
-    for candidate in candidates:
-        about = {
-            "task_id": step.task_id,
-            "step": step,
-            "op": candidate.op,
-            "landed": candidate.path not in outcome.unwritten,
-        }
-        row = TaskWrite(path=candidate.to, memory_id=candidate.memory_id, **about)
-        row.text = candidate.base if candidate.text is None else candidate.text
-        row.origin = candidate.origin.stored() if candidate.origin else {}
-        if candidate.renames:
-            row.former_path = candidate.path
-            rows.append(TaskWrite(path=candidate.path, **about))
+    for change in inputs:
+        landed = change.path not in outcome.unwritten
+        shared = {"task_id": step.task_id, "step": step, "op": change.op, "landed": landed}
+        row = TaskWrite(path=change.to, memory_id=change.memory_id, **shared)
+        row.text = change.base if change.text is None else change.text
+        row.origin = change.origin.stored() if change.origin else {}
+        if change.renames:
+            row.former_path = change.path
+            rows.append(TaskWrite(path=change.path, **shared))
         rows.append(row)
     TaskWrite.objects.bulk_create(rows, batch_size=100)
 
 
 def follow_proposal(proposal: Proposal, **signal: Any) -> None:
+    """Mark a task's writes as landed, and link their step to the batch, once their proposal is merged."""
     steps = TaskStep.objects.filter(proposal_id=proposal.id)
     if proposal.task_id and proposal.state == State.MERGED:
         steps.update(data_version=proposal.data_version)
-        taken = proposal.changes.exclude(decision="kept_head")
-        TaskWrite.objects.filter(step__in=steps).filter(
-            Q(path__in=taken.values("path")) | Q(path__in=taken.values("to"))
-        ).update(landed=True)
+        applied = proposal.changes.exclude(decision=Decision.KEPT_HEAD)
+        at_their_paths = Q(path__in=applied.values("path")) | Q(path__in=applied.values("to"))
+        TaskWrite.objects.filter(at_their_paths, step__in=steps).update(landed=True)
 
 
 def merged_through(task: Task) -> int:
-    """The last write step that has been sent to its line, and was not rejected there; or 0."""
+    """Return the id of the last private write step that was sent for merging and not rejected, or 0."""
     rejected = Proposal.objects.filter(store_id=task.store_id, state=State.REJECTED, id=OuterRef("proposal_id"))
     last = task.steps.filter(~Exists(rejected), kind=StepKind.MERGE).order_by("id").last()
     return int(last.options["through"]) if last else 0
@@ -213,28 +209,25 @@ def last_write(task: Task) -> int:
 
 
 def pending_inputs(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
-    """What a private task's writes since its last merge come to."""
+    """Return the net effect of a task's private writes since its last merge, up to the step `through`."""
     since, origins = merged_through(task), dict[str, list[Origin | None]]()
     written = TaskWrite.objects.filter(task=task, step_id__gt=since, step_id__lte=through).order_by("id")
     for path, former_path, origin in written.values_list("path", "former_path", "origin"):
         origins[path] = [*origins.get(former_path or path, []), Origin(**origin) if origin else None]
     with open_view(task.ref, acting_in(task, by), task.view_request) as view:
-        before, after = (
-            OverlayView(view, overlay_of(task, origins, before_step=step + 1)) for step in (since, through)
-        )
-        bases = bases_in(task, before, origins)
-        changed = inputs_between(bases.texts, after.live_texts(origins), task.data_version)
-        candidates = unmigrated(
-            view, [replace(c, base=None, base_lost=True) if c.path in bases.lost else c for c in changed]
-        )
-    return [replace(candidate, origin=combined(origins[candidate.to])) for candidate in candidates]
+        bases = bases_in(task, OverlayView(view, overlay_of(task, origins, before_step=since + 1)), origins)
+        after = OverlayView(view, overlay_of(task, origins, before_step=through + 1))
+        inputs = inputs_between(bases.texts, after.live_texts(origins), task.data_version)
+        inputs = [replace(each, base=None, base_lost=True) if each.path in bases.lost else each for each in inputs]
+        inputs = unmigrated(view, inputs)
+    return [replace(change, origin=combined(origins[change.to])) for change in inputs]
 
 
 @dataclass(frozen=True)
 class TaskMergePlan(Plan):
     inputs: list[MergeInput]
     heads: list[Revision]
-    """What is at the inputs' paths now."""
+    """The target's current revisions at the inputs' paths."""
     since: int
     through: int
     """The plan covers the task's steps after `since`, up to this one."""
@@ -247,7 +240,7 @@ class TaskMergePlan(Plan):
 
 @dataclass(frozen=True)
 class MergeTask(Operation[TaskMergePlan]):
-    """Send a task's private writes to its target, as one stale write. The reason is optional, and is the message."""
+    """Send a task's private writes to its target, as one stale write. The optional reason is the batch's message."""
 
     task: Task
     through: int | None = None
@@ -265,7 +258,7 @@ class MergeTask(Operation[TaskMergePlan]):
         through = last if self.through is None else min(self.through, last)
         inputs = pending_inputs(task, by=by, through=through)
         with open_view(task.target, acting_in(task, by)) as view:
-            heads = view.at_paths().filter(path__in=[path for each in inputs for path in (each.path, each.to)])
+            heads = view.at_paths().filter(path__in=paths_in(inputs))
             return TaskMergePlan(inputs, list(heads.order_by("path")), since, through, head=view.head)
 
     def apply(self, execution: Execution[TaskMergePlan]) -> TaskMergePlan:
@@ -279,7 +272,7 @@ class MergeTask(Operation[TaskMergePlan]):
             if merged_through(task) != plan.since:
                 raise Conflict("Task {number} was merged by another request meanwhile.", number=task.id)
             if plan.inputs:
-                _step(task, StepKind.MERGE, message, outcome, through=plan.through)
+                _record_step(task, StepKind.MERGE, message, outcome, through=plan.through)
 
         inputs, caller = {each.path: each for each in plan.inputs}, acting_in(task, execution.by)
         outcome = Submission(task.target, caller, message, key, inputs, task_id=task.id, on_commit=remember).run()

@@ -39,14 +39,14 @@ def decode(data: bytes, encodings: Sequence[str] = DEFAULT_ENCODINGS) -> Decoded
     """Decode bytes for display and search. If they are not UTF-8, guess among the Unicode encodings and `encodings`."""
     if is_utf8(data):
         return Decoded(data.decode(), "utf-8")
-    found = chardet.detect(
+    guess = chardet.detect(
         data,
         max_bytes=len(data),
         include_encodings=[*_UNICODE, *encodings],
         no_match_encoding="utf-8",
         compat_names=False,
     )
-    encoding = (found["encoding"] or "utf-8").replace("_", "-")
+    encoding = (guess["encoding"] or "utf-8").replace("_", "-")
     name = "utf-8 with invalid bytes" if encoding.startswith("utf-8") else encoding
     return Decoded(data.decode(encoding, errors="replace"), name)
 
@@ -77,5 +77,5 @@ def check_label(text: str, *, what: str, limit: int) -> str:
             "{what} has {count:,} characters; the limit is {limit:,}.", what=what, count=len(text), limit=limit
         )
     if printable(text) != text:
-        raise InvalidInput("{what} holds a NUL or a lone surrogate.", what=what)
+        raise InvalidInput("{what} contains a NUL or a lone surrogate.", what=what)
     return text

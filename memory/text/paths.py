@@ -26,11 +26,11 @@ def check_path(path: str) -> str:
         raise LimitExceeded(
             "The path {path!r}… is longer than the limit of {limit:,} bytes.", path=path[:60], limit=LIMITS.path_bytes
         )
-    if found := _UNSAFE_CHARACTER.search(path):
+    if unsafe := _UNSAFE_CHARACTER.search(path):
         raise InvalidInput(
-            "The path {path!r} holds the character {character!r}, which is not allowed.",
+            "The path {path!r} contains the character {character!r}, which is not allowed.",
             path=path,
-            character=found.group(),
+            character=unsafe.group(),
         )
     if path.startswith("/"):
         raise InvalidInput("The path {path!r} is absolute; give it relative to the store.", path=path)

@@ -45,12 +45,8 @@ def mark_matches(text: str, query: str) -> list[tuple[str, bool]]:
     hits: set[int] = set()
     for token in _TOKEN.finditer(text):
         start, end = token.span()
-        spans = (
-            [(i, i + n) for i in range(start, end) for n in (1, 2) if i + n <= end]
-            if token.group(1)
-            else [(start, end)]
-        )
-        for left, right in spans:
+        characters_and_pairs = ((i, i + n) for i in range(start, end) for n in (1, 2) if i + n <= end)
+        for left, right in characters_and_pairs if token.group(1) else [(start, end)]:
             if wanted.intersection(query_terms(text[left:right])):
                 hits.update(range(left, right))
     runs = groupby(enumerate(text), key=lambda item: item[0] in hits)

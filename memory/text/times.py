@@ -48,8 +48,8 @@ class TimeSpan:
 def parse_span(text: str, zone: tzinfo = UTC) -> TimeSpan:
     """Parse a typed date or time into the span that it refers to. `zone` applies if the text gives no time zone."""
     try:
-        if found := _TIME.fullmatch(_normalized(text)):
-            return _span(found, zone)
+        if match := _TIME.fullmatch(_normalized(text)):
+            return _span(match, zone)
         instant = versions.parse_time(text.strip(), zone)
     except (ValueError, InvalidInput):
         raise InvalidInput(
@@ -96,24 +96,24 @@ def _normalized(text: str) -> str:
     return _ENGLISH_DATE.sub(lambda date: f"{date[3]}-{_MONTHS.index(date[2].lower()) + 1}-{date[1]}", plain)
 
 
-def _span(found: re.Match[str], default_zone: tzinfo) -> TimeSpan:
+def _span(match: re.Match[str], default_zone: tzinfo) -> TimeSpan:
     year, month, day, hour, minute, second = (
-        int(found[name] or 0) for name in ("year", "month", "day", "hour", "minute", "second")
+        int(match[name] or 0) for name in ("year", "month", "day", "hour", "minute", "second")
     )
-    microsecond = int(f"{found['fraction'] or ''}000000"[:6])
-    start = datetime(min(year, _LAST_YEAR), month, day, hour, minute, second, microsecond, _zone(found) or default_zone)
-    is_iso = (found["separator"] or "").upper() == "T"
-    if found["hour"] is None:
+    microsecond = int(f"{match['fraction'] or ''}000000"[:6])
+    start = datetime(min(year, _LAST_YEAR), month, day, hour, minute, second, microsecond, _zone(match) or default_zone)
+    is_iso = (match["separator"] or "").upper() == "T"
+    if match["hour"] is None:
         # The day is added in local time, since a day on which the clocks change does not have 24 hours.
         return TimeSpan(versions.in_range(start), versions.in_range(start + timedelta(days=1)), is_day=True)
     # A browser's date picker omits zero seconds, so an ISO time without seconds means one second, not a minute.
-    seconds = 0 if found["fraction"] else 1 if found["second"] or is_iso else 60
+    seconds = 0 if match["fraction"] else 1 if match["second"] or is_iso else 60
     start = versions.in_range(start)
-    return TimeSpan(start, start + timedelta(seconds=seconds), is_timestamp=is_iso and bool(found["zone"]))
+    return TimeSpan(start, start + timedelta(seconds=seconds), is_timestamp=is_iso and bool(match["zone"]))
 
 
-def _zone(found: re.Match[str]) -> tzinfo | None:
-    if not found["sign"]:
-        return UTC if found["zone"] else None
-    offset = timedelta(hours=int(found["zone_hours"]), minutes=int(found["zone_minutes"] or 0))
-    return timezone(-offset if found["sign"].endswith("-") else offset)
+def _zone(match: re.Match[str]) -> tzinfo | None:
+    if not match["sign"]:
+        return UTC if match["zone"] else None
+    offset = timedelta(hours=int(match["zone_hours"]), minutes=int(match["zone_minutes"] or 0))
+    return timezone(-offset if match["sign"].endswith("-") else offset)

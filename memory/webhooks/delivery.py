@@ -36,9 +36,11 @@ def deliver_due() -> None:
     under_way: set[int] = set()
     while (due := _due_webhooks(under_way)) or under_way:
         for webhook, head in due:
-            if found := _next_event(webhook, head):
+            if pending := _next_event(webhook, head):
                 under_way.add(webhook.id)
-                threading.Thread(target=_attempt, args=[webhook, *found, finished], name="Webhook", daemon=True).start()
+                threading.Thread(
+                    target=_attempt, args=[webhook, *pending, finished], name="Webhook", daemon=True
+                ).start()
         with suppress(Empty):
             while under_way:
                 webhook, sequence, failure = finished.get(timeout=_POLL_SECONDS)

@@ -51,8 +51,8 @@ class WebhookEvent(NamedTuple):
 def waiting_entries(webhook: Webhook) -> QuerySet[AuditEntry]:
     """Return the audit entries that the webhook subscribes to and has not been sent, oldest first."""
     actions = {action for topic in webhook.topics for action in _ACTIONS[Topic(topic)]}
-    found = AuditEntry.objects.filter(chain=webhook.store_id, sequence__gt=webhook.sequence, action__in=actions)
-    return found.select_related("detail").order_by("sequence")
+    entries = AuditEntry.objects.filter(chain=webhook.store_id, sequence__gt=webhook.sequence, action__in=actions)
+    return entries.select_related("detail").order_by("sequence")
 
 
 def count_waiting(webhook: Webhook) -> int:
@@ -84,11 +84,8 @@ def event_of(entry: AuditEntry, webhook: Webhook) -> WebhookEvent | None:
         if proposal.source and proposal.source.managed:
             return None
         # An open proposal of a branch has no `ProposedChange` rows yet.
-        rows = (
-            proposal.changes
-            if proposal.changes.exists()
-            else Revision.objects.filter(branch=proposal.source_id if proposal.cause == Cause.BRANCH else 0)
-        )
+        on_branch = Revision.objects.filter(branch=proposal.source_id if proposal.cause == Cause.BRANCH else 0)
+        rows = proposal.changes if proposal.changes.exists() else on_branch
         paths = list(rows.order_by("path").values_list("path", flat=True).distinct()[: MOST_PATHS + 1])
     paths = list(dict.fromkeys(paths))
     data |= {"paths": paths[:MOST_PATHS], "truncated": len(paths) > MOST_PATHS}

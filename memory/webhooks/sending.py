@@ -58,14 +58,16 @@ def _port(parts: SplitResult) -> int:
 
 def _allowed_addresses(parts: SplitResult) -> list[str]:
     """Resolve the host, and refuse private addresses. An owner must not reach the operator's networks unasked."""
-    found = [str(entry[4][0]) for entry in socket.getaddrinfo(parts.hostname, _port(parts), type=socket.SOCK_STREAM)]
-    for address in map(parse_address, found):
+    addresses = [
+        str(entry[4][0]) for entry in socket.getaddrinfo(parts.hostname, _port(parts), type=socket.SOCK_STREAM)
+    ]
+    for address in map(parse_address, addresses):
         if not ((address and address.is_global) or is_within(address, settings.WEBHOOK_NETWORKS)):
             raise InvalidInput(
                 "{host} is no public address. To allow it, the server needs it in PASTVIEW_WEBHOOK_NETWORKS.",
                 host=parts.hostname,
             )
-    return found
+    return addresses
 
 
 def send(webhook: Webhook, event: WebhookEvent) -> Failure | None:

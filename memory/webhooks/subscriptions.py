@@ -27,9 +27,9 @@ def list_webhooks(store: Store, *, by: Caller) -> QuerySet[Webhook]:
 
 
 def _find(store: Store, number: int, by: Caller) -> Webhook:
-    if (found := list_webhooks(store, by=by).filter(id=number).first()) is None:
+    if (webhook := list_webhooks(store, by=by).filter(id=number).first()) is None:
         raise NotFound("There is no webhook {number}.", number=number)
-    return found
+    return webhook
 
 
 def audit_webhook(action: audit.Action, webhook: Webhook, by: Caller) -> None:
@@ -59,10 +59,9 @@ def try_webhook(store: Store, number: int, *, by: Caller) -> str:
     """Send a test event. Return why it failed, or "". A success enables the webhook and ends its backoff."""
     webhook = _find(store, number, by)
     audit_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
+    event = WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name})
     with waiting.standing_aside():
-        failure = send(
-            webhook, WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name})
-        )
+        failure = send(webhook, event)
     if failure:
         return failure.reason
     with transaction.atomic():

@@ -9,7 +9,7 @@ from tests.admin.test_forgetting import forget, left_of
 from tests.support.api import StoreApi, ok, put, refusal
 from tests.support.pages import plan_of
 
-NOTHING = "Nothing holds this phrase."
+NOTHING = "Nothing contains this phrase."
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_strangers_refused_request_loses_the_phrase(bench):
 def test_only_an_owner_of_the_server_erases_a_request_that_named_no_store(bench):
     StoreApi(bench.http, "misspelt", "pv_unknown").get("/raw", path="zorblatt.md")
     done = ok(forget(bench.as_role("owner", store_id=bench.store.id), phrase="zorblatt"))
-    assert "The server's audit log holds it" in places(done)[""]
+    assert "The server's audit log contains the phrase" in places(done)[""]
     assert left_of(bench, "zorblatt") == {"access_auditdetail.facts"}
     ok(forget(bench, phrase="zorblatt"))
     assert left_of(bench, "zorblatt") == set()
@@ -50,7 +50,9 @@ def test_a_request_to_another_store_is_left_to_that_store(bench, make_bench):
 
 def test_a_revoked_token_loses_the_phrase_and_a_working_one_is_listed(bench):
     token = ok(bench.post("/tokens", name="helper", role="agent", prefix="users/zorblatt"))
-    assert places(ok(forget(bench, phrase="zorblatt"))) == {"": "The name or the prefix of a token holds it."}
+    assert places(ok(forget(bench, phrase="zorblatt"))) == {
+        "": "The name or the prefix of a token contains the phrase."
+    }
     assert Token.objects.get(id=token["id"]).prefix == "users/zorblatt/"
     ok(bench.delete(f"/tokens/{token['id']}"))
     ok(forget(bench, phrase="zorblatt"))

@@ -49,15 +49,15 @@ NEVER_STORED = [
 ]
 # What the preview may list, with the columns that it then accounts for.
 LISTED = {
-    "The name or the prefix of a token holds it.": "access_token.name access_token.prefix",
-    "The store's name, directory or settings hold it.": """
+    "The name or the prefix of a token contains the phrase.": "access_token.name access_token.prefix",
+    "The store's name, directory or settings contain the phrase.": """
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types
     """,
-    "The prefix of a hold has it.": "ledger_hold.prefix",
-    "The address of a webhook holds it.": "webhooks_webhook.url",
-    "The name of a user holds it.": "auth_user.username",
-    "The server's audit log holds it, in entries that are not about this store.": "access_auditdetail.facts",
+    "The prefix of a hold contains the phrase.": "ledger_hold.prefix",
+    "The address of a webhook contains the phrase.": "webhooks_webhook.url",
+    "The name of a user contains the phrase.": "auth_user.username",
+    "The server's audit log contains the phrase, in entries that are not about this store.": "access_auditdetail.facts",
 }
 
 _numbers = count()

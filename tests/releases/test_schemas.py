@@ -198,6 +198,6 @@ def test_forgetting_leaves_a_schema_and_a_trace_readable(bench, adopted):
     ok(bench.post("/traces", traces=[trace("t", "Harbour Street")]))
     assert ok(bench.post("/forget", phrase="Harbour", reason="r"))["elsewhere"] == []
     [kept] = ok(bench.post("/forget", phrase="user_statement", reason="r"))["elsewhere"]
-    assert (kept["detail"].endswith("keep it: 2."), ok(bench.get("/schema"))["source"]) == (True, SCHEMA)
+    assert (kept["detail"].endswith("stay valid: 2."), ok(bench.get("/schema"))["source"]) == (True, SCHEMA)
     ok(bench.post("/traces", traces=[trace("t", "FORGOTTEN Street")], write=True))
     assert len(bench.found("street")) == 1

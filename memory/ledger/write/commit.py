@@ -81,7 +81,7 @@ def _update_alerts(
 def _validate_schema(ref: Ref, batch_rows: list[RevisionRows], action: audit.Action) -> None:
     """Refuse writes and merges that break the schema, and flag outside edits that do. Restores always pass."""
     if ref.branch and ref.branch.managed and action not in _MANAGED_BRANCH_ACTIONS:
-        raise Conflict("Only Pastview writes to a release candidate's copy.")
+        raise Conflict("Only Pastview can write to a release candidate's preview branch.")
     written = [rows for rows in batch_rows if rows.brings_text and rows.fields]
     if action in (audit.Action.WRITE, audit.Action.MERGE) and written:
         require_valid(rules_at(ref), ((rows.revision.path, rows.fields) for rows in written))

@@ -128,11 +128,11 @@ def apply_choice(item: MergeResult, choice: ReviewerChoice) -> tuple[Decision, b
         return Decision.APPLIED, item.proposed.text
     if choice.take == "merged":
         if item.conflict:
-            raise Conflict("{path} has a conflict. Choose the head, the candidate or a text for it.", path=path)
+            raise Conflict("{path} has a conflict. Choose the head, the proposed text or your own text.", path=path)
         return Decision.MERGED if item.diverged else Decision.APPLIED, item.text
     if not item.diverged:
         raise InvalidInput(
-            "{path} has no conflict, so take it or leave it. Another text needs a review too.", path=path
+            "{path} has no conflict, so it can't be edited here. Choose the proposed text or the head.", path=path
         )
     require_size(path, choice.text)
     typed, *sides = (count_markers(decode(t).text) for t in (choice.text, item.head_text, item.proposed.text or b""))

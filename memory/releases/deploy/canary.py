@@ -16,7 +16,7 @@ from memory.core.errors import Conflict, PastviewError
 from memory.ledger.batch import check_reason
 from memory.ledger.models import OPEN, Store
 from memory.records.record import Record
-from memory.records.rules import differs, holds_at
+from memory.records.rules import differs, is_valid_at
 from memory.releases.deploy import candidates
 from memory.releases.deploy.preview_branch import follow, require_nothing_lost
 from memory.releases.deploy.shadow import under_way
@@ -178,7 +178,7 @@ def _problem_with_read(read: Consumption, record: Record, candidate: Candidate) 
     if situation["scope"] and differs(record.scope, situation["scope"], stable.scope):
         return LABELS["scope_leak"]
     quarantined = record.state == "quarantined" and record.state not in stable.states
-    if quarantined or (stable.time and not holds_at(record, situation["valid_at"] or 0)):
+    if quarantined or (stable.time and not is_valid_at(record, situation["valid_at"] or 0)):
         return LABELS["wrong_state"]
     if is_made_by(record, candidate.release) and not record.event and _source_had_provenance(read):
         return LABELS["lost_provenance"]

@@ -29,10 +29,10 @@ def list_candidates(store: Store, *, by: Caller) -> QuerySet[Candidate]:
 
 
 def find_candidate(store: Store, number: int, *, by: Caller) -> Candidate:
-    if (found := list_candidates(store, by=by).filter(id=number).first()) is None:
+    if (candidate := list_candidates(store, by=by).filter(id=number).first()) is None:
         raise NotFound("There is no candidate {number}.", number=number)
-    found.store = store
-    return found
+    candidate.store = store
+    return candidate
 
 
 def maker_of(store: Store, record: Record, *, by: Caller) -> Candidate | None:

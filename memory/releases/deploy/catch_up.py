@@ -80,4 +80,4 @@ def _migrated_again(view: View, candidate: Candidate, paths: set[str], published
             wanted.drop(path)
     wanted.texts = dict.fromkeys(outdated) | wanted.texts
     since = view.revisions().filter(data_version__gte=published, path__contains=f"/{SKILL_KIND}/")
-    return with_skills(view, candidate, wanted, but=paths_of(since))
+    return with_skills(view, candidate, wanted, skip=paths_of(since))

@@ -71,11 +71,11 @@ def _defers_kinds(candidate: Candidate) -> bool:
     return in_canary and candidate.windows[-1]["share"] != candidate.policy.canary.steps[-1]
 
 
-def _deferred_policies(candidate: Candidate, held: list[str]) -> dict[str, Retrieval]:
+def _deferred_policies(candidate: Candidate, deferred: list[str]) -> dict[str, Retrieval]:
     release = candidate.release
     if not _defers_kinds(candidate) or release.parent.retrieval == release.schema.retrieval:
         return {}
-    return dict.fromkeys([*candidate.policy.review_kinds, *held], release.parent.retrieval)
+    return dict.fromkeys([*candidate.policy.review_kinds, *deferred], release.parent.retrieval)
 
 
 def deferred_kinds(candidate: Candidate) -> list[str]:
@@ -87,12 +87,12 @@ def deferred_kinds(candidate: Candidate) -> list[str]:
     return [kind for kind in release.affected_kinds if kind in policy.review_kinds or kind in sources]
 
 
-def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
-    """Return the preview branch's schema: the candidate's, but with the parent's definitions of the `held` kinds."""
+def _schema_for(candidate: Candidate, deferred: list[str]) -> Schema:
+    """Return the preview branch's schema: the candidate's, with the parent's definitions of the `deferred` kinds."""
     release = candidate.release
-    if not held:
+    if not deferred:
         return release.schema
-    unchanged = {*held, *(rule.to for rule in release.transform.rules if rule.source in held)}
+    unchanged = {*deferred, *(rule.to for rule in release.transform.rules if rule.source in deferred)}
     kinds = {name: kind for name, kind in release.schema.kinds.items() if name not in unchanged}
     kinds |= {name: kind for name, kind in release.parent.kinds.items() if name in unchanged}
     weights = {
@@ -102,16 +102,16 @@ def _schema_for(candidate: Candidate, held: list[str]) -> Schema:
         update={
             "version": f"{release.schema.version[:80]}-canary-{candidate.id}",
             "kinds": kinds,
-            "skills": release.parent.skills if SKILL_KIND in held else release.schema.skills,
+            "skills": release.parent.skills if SKILL_KIND in deferred else release.schema.skills,
             "retrieval": release.schema.retrieval.model_copy(update={"weights": weights}),
         }
     )
 
 
-def released(view: View, candidate: Candidate, held: Collection[str] = ()) -> Rewrite:
-    """Plan everything that the release would write to main, except for records of the `held` kinds."""
-    wanted = migrated(view, candidate.release, held=held, reviewed=True)
-    return wanted if SKILL_KIND in held else with_skills(view, candidate, wanted)
+def released(view: View, candidate: Candidate, deferred: Collection[str] = ()) -> Rewrite:
+    """Plan everything that the release would write to main, except for records of the `deferred` kinds."""
+    wanted = migrated(view, candidate.release, deferred=deferred, reviewed=True)
+    return wanted if SKILL_KIND in deferred else with_skills(view, candidate, wanted)
 
 
 def _traces_for_new_skills(candidate: Candidate) -> QuerySet[StoredTrace]:
@@ -119,10 +119,10 @@ def _traces_for_new_skills(candidate: Candidate) -> QuerySet[StoredTrace]:
     return traces if candidate.release.new_skills else traces.none()
 
 
-def with_skills(view: View, candidate: Candidate, wanted: Rewrite, *, but: Collection[str] = ()) -> Rewrite:
-    """Add to `wanted` the records that the release's new skills make of existing traces, except at the paths `but`."""
+def with_skills(view: View, candidate: Candidate, wanted: Rewrite, *, skip: Collection[str] = ()) -> Rewrite:
+    """Add to `wanted` the records that the release's new skills make of existing traces, except at the paths `skip`."""
     learned = new_skills(candidate.release, traces_in(_traces_for_new_skills(candidate)), reviewed=True)
-    skills = Rewrite({path: text for path, text in learned.items() if path not in but})
+    skills = Rewrite({path: text for path, text in learned.items() if path not in skip})
     skills.drop_unwritable(view.store)
     taken = OverlayView(view).live_texts(skills.texts)
     wanted.lost |= skills.lost
@@ -140,18 +140,18 @@ def _with_copies(transform: Transform, paths: set[str]) -> set[str]:
 
 def _with_originals(transform: Transform, paths: set[str]) -> set[str]:
     """Return `paths` plus the originals that the transform would copy to them, since those need migrating again."""
-    return paths | {found for path in paths for rule in transform.rules for found in rule.paths_leading_to(path)}
+    return paths | {original for path in paths for rule in transform.rules for original in rule.paths_leading_to(path)}
 
 
 def follow(candidate: Candidate) -> None:
     """Sync the preview branch with main and the candidate's stage, in one batch. Call it inside `lock_candidate`."""
-    preview, store, held = candidate.copy, candidate.store, deferred_kinds(candidate)
-    schema, policies = _schema_for(candidate, held), _deferred_policies(candidate, held)
+    preview, store, deferred = candidate.copy, candidate.store, deferred_kinds(candidate)
+    schema, policies = _schema_for(candidate, deferred), _deferred_policies(candidate, deferred)
     with lock_branch(branch := require_branch(preview)):
         rules, transform = rules_at(preview), candidate.release.transform
-        new_schema = rules is None or (rules.schema, rules.held) != (schema, policies)
+        new_schema = rules is None or (rules.schema, rules.deferred) != (schema, policies)
         # Count the traces, since they are not written in the order of their ids.
-        trace_count = 0 if SKILL_KIND in held else _traces_for_new_skills(candidate).count()
+        trace_count = 0 if SKILL_KIND in deferred else _traces_for_new_skills(candidate).count()
         new_traces = trace_count != candidate.followed_traces
         if not (new_schema or new_traces or head_of(store.main) > candidate.followed_version):
             return
@@ -159,13 +159,13 @@ def follow(candidate: Candidate) -> None:
             written = list(main.revisions().filter(data_version__gt=branch.synced_version))
             stale_paths = None if new_schema else _with_copies(transform, paths_of(written))
             if stale_paths is None:
-                wanted = released(main, candidate, held)
+                wanted = released(main, candidate, deferred)
             else:
                 paths = _with_originals(transform, stale_paths)
-                wanted = migrated(main, candidate.release, paths, held=held, reviewed=True)
+                wanted = migrated(main, candidate.release, paths, deferred=deferred, reviewed=True)
                 if trace_count and (new_traces or any(f"/{SKILL_KIND}/" in path for path in stale_paths)):
                     wanted = with_skills(main, candidate, wanted)
-            steps = mirroring_steps(preview, written, wanted, stale_paths)
+            staged = mirroring_steps(preview, written, wanted, stale_paths)
 
         def finish(version: int) -> None:
             record_merge_base(branch, main.version, to_main=False)
@@ -174,5 +174,5 @@ def follow(candidate: Candidate) -> None:
             candidate.followed_version, candidate.followed_traces = main.version, trace_count
             candidate.save(update_fields=["followed_version", "followed_traces"])
 
-        with lock_and_sync(preview, [path for step in steps for path in step.paths]) as states:
-            commit_requested(preview, states, steps, migrating(candidate), on_commit=finish, even_if_empty=new_schema)
+        with lock_and_sync(preview, [path for revision in staged for path in revision.paths]) as states:
+            commit_requested(preview, states, staged, migrating(candidate), on_commit=finish, even_if_empty=new_schema)

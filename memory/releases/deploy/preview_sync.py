@@ -68,7 +68,7 @@ def mirroring_steps(
 
 def _origins(written: list[Revision]) -> dict[int, Origin | None]:
     """Return each memory's combined origin, without its sources, which in a migration would mark it as a copy."""
-    by_revision, found = origins_of(written), defaultdict(list)
+    by_revision, by_memory = origins_of(written), defaultdict(list)
     for revision in sorted(written, key=lambda revision: revision.data_version):
-        found[revision.memory_id].append(replace(by_revision[revision.id], revisions=(), paths=()))
-    return {memory: combined(origins) for memory, origins in found.items()}
+        by_memory[revision.memory_id].append(replace(by_revision[revision.id], revisions=(), paths=()))
+    return {memory: combined(origins) for memory, origins in by_memory.items()}

@@ -1,4 +1,4 @@
-"""Putting a candidate in force on the main line, and taking it out again."""
+"""Publishes a release candidate on main, and rolls one back."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -90,7 +90,7 @@ class _ReleaseOperation(Operation[ReleasePlan]):
 
 
 class Publish(_ReleaseOperation):
-    """Bring the migrated records and the schema to main, in one batch."""
+    """Commit the migrated records and the new schema to main, as one batch."""
 
     def plan(self, by: Caller) -> ReleasePlan:
         # A preview works from the shadow on, so that an owner sees early what stands in the way.
@@ -98,9 +98,8 @@ class Publish(_ReleaseOperation):
         store, schema = self.candidate.store, self.candidate.release.schema
         with open_view(store.main, PASTVIEW) as view:
             wanted = released(view, self.candidate)
-            return ReleasePlan(
-                schema.version, steps_in(view, wanted), wanted.lost, _warnings(store, wanted), head=view.head
-            )
+            staged = steps_in(view, wanted)
+            return ReleasePlan(schema.version, staged, wanted.lost, _warnings(store, wanted), head=view.head)
 
     def apply(self, execution: Execution[ReleasePlan]) -> ReleasePlan:
         candidate, store, schema = self.candidate, self.candidate.store, self.candidate.release.schema
@@ -130,7 +129,7 @@ class Publish(_ReleaseOperation):
 
 
 class RollBackRelease(_ReleaseOperation):
-    """Take back a candidate from the shadow, the canary or main. A later release that builds on it blocks this."""
+    """Withdraw a candidate from the shadow or the canary, or undo its release if no later release builds on it."""
 
     def plan(self, by: Caller) -> ReleasePlan:
         candidate, main = self.candidate, self.candidate.store.main
@@ -146,9 +145,8 @@ class RollBackRelease(_ReleaseOperation):
         candidate, store = self.candidate, self.candidate.store
 
         def activate(version: int) -> None:
-            activate_schema(
-                store.main, keep_schema(store, schema), version, withdrawn=[candidate.release.schema.version]
-            )
+            withdrawn = [candidate.release.schema.version]
+            activate_schema(store.main, keep_schema(store, schema), version, withdrawn=withdrawn)
             candidate.stage, candidate.reason = Stage.ROLLED_BACK, execution.reason
             candidate.rolled_back_version, candidate.followed_version = version, locked.first_version
             candidate.save()
@@ -193,7 +191,7 @@ def _proposal_of(candidate: Candidate) -> Proposal:
 
 
 def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
-    """A failure must not hide that the switch was made, or stop a rollback. The background worker tries again."""
+    """Call `settle` and ignore a failure, which must not fail the release or rollback. A background job retries."""
     try:
         return settle(candidate)
     except PastviewError:
@@ -201,7 +199,7 @@ def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
 
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
-    """The main line never had it. Its copy goes, but for what tasks consumed."""
+    """Reject a candidate that never reached main, and delete its preview branch, except for texts that tasks read."""
     with open_view(candidate.copy, PASTVIEW) as view:
         made = made_in(view, candidate.release)
     candidate.mapping = {path: str(record.migration.get("record", "")) for path, record in made.items()}
@@ -215,7 +213,7 @@ def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
 
 
 def _schema_without(candidate: Candidate) -> Schema:
-    """Its parent or, after later releases, today's schema with only this one's change taken out."""
+    """Return the schema to roll back to: the parent or, after later releases, the current one without this change."""
     require_none_under_way(candidate.store)
     release, today = candidate.release, stored_schema(published(candidate.store).schema.source)
     names = {"version", "parent"}
@@ -234,8 +232,8 @@ def _schema_without(candidate: Candidate) -> Schema:
 def _require_not_copied(candidate: Candidate) -> None:
     """Refuse if a later release serves copies of this one's records, which its rollback would not reach."""
     written = {rule.to for rule in candidate.release.transform.rules}
-    standing = Candidate.objects.filter(store=candidate.store, stage=Stage.FULL).select_related("parent")
-    for later in standing.filter(published_version__gt=candidate.published_version or 0):
+    releases = Candidate.objects.filter(store=candidate.store, stage=Stage.FULL).select_related("parent")
+    for later in releases.filter(published_version__gt=candidate.published_version or 0):
         for rule in later.release.transform.rules:
             if rule.source in written and not rule.in_place:
                 raise _changed_later(f"schema.kinds.{rule.source}")
@@ -246,6 +244,7 @@ def _changed_later(place: str) -> Conflict:
 
 
 def _taken_out(before: Any, after: Any, today: Any, place: str) -> Any:
+    """Return the value `today` with the change from `before` to `after` undone. Raise if it changed again since."""
     if before == after:
         return today
     if after == today:

@@ -27,10 +27,10 @@ _MOST_READS, _AT_ONCE = 5000, 20
 
 def under_way(store: Store) -> Candidate | None:
     """Return the store's candidate that is in the shadow or the canary, or None."""
-    found = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
-    if found:
-        found.store = store
-    return found
+    candidate = Candidate.objects.filter(store=store, stage__in=UNDER_WAY).first() if store.has_schema else None
+    if candidate:
+        candidate.store = store
+    return candidate
 
 
 def require_none_under_way(store: Store) -> None:

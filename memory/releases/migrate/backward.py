@@ -42,9 +42,9 @@ def undone(view: View, release: Release, back_to: Schema, published: int = 0, wr
     outputs = outputs_in(view, release, published)
     planner = _RollbackPlanner(view, release, back_to, outputs, published)
     kinds = {SKILL_KIND, *release.reshaped_kinds, *(rule.to for rule in release.transform.rules)}
-    found = dict(records_in(view, "schema_version", [release.schema.version]))
-    found |= records_in(view, "kind", kinds)
-    for revision, document in found.items():
+    records = dict(records_in(view, "schema_version", [release.schema.version]))
+    records |= records_in(view, "kind", kinds)
+    for revision, document in records.items():
         if revision.data_version in written:
             planner.add(Text(revision, document))
     for deletion in _deletions(view, [memory for memory, output in outputs.items() if output.is_copy]):
@@ -74,7 +74,7 @@ class _RollbackPlanner:
     def __init__(
         self, view: View, release: Release, back_to: Schema, outputs: dict[int, TransformOutput], published: int
     ) -> None:
-        self._release, self._back_to, self._makings, self._published = release, back_to, outputs, published
+        self._release, self._back_to, self._outputs, self._published = release, back_to, outputs, published
         current = rules_at(view.ref, view.version)
         valid_versions = {back_to.version, *([current.schema.version, *current.lineage] if current else [])}
         retired = release.schema.kinds.keys() - back_to.kind_names
@@ -104,7 +104,7 @@ class _RollbackPlanner:
 
     def add_deleted_copy(self, deletion: Revision) -> None:
         """Plan to delete the unedited original of a copy that a writer deleted, since both are one record."""
-        original = self._makings[deletion.memory_id].unedited_original
+        original = self._outputs[deletion.memory_id].unedited_original
         if original and deletion.batch.action not in _UNDO_ACTIONS:
             self._outcomes[original.revision.path], self._causes[original.revision.path] = None, deletion
 
@@ -114,7 +114,7 @@ class _RollbackPlanner:
 
     def _output_for(self, text: Text) -> TransformOutput | None:
         """Return how the transform made this memory. None if it didn't, or if an earlier rollback has undone that."""
-        output = self._makings.get(text.revision.memory_id)
+        output = self._outputs.get(text.revision.memory_id)
         outdated = output and output.revision.data_version < self._published and not output.is_copy
         return None if outdated and not is_made_by(text.record, self._release) else output
 

@@ -1,4 +1,4 @@
-"""Carrying a line's records to a new schema. The replay, the shadow and the release all use this."""
+"""Plans the migration of records to a new schema, for the replay, the preview branch and the release itself."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
@@ -20,7 +20,12 @@ from memory.text import versions
 from memory.text.format.fields import Document, read_document
 
 MIGRATIONS = (Action.MIGRATE, Action.RELEASE)
-"""The batches in which a transform writes."""
+"""The actions of the batches in which a transform writes."""
+
+
+def migration_copies() -> QuerySet[Derivation]:
+    """Return the derivations that lead from a record to the copy that a transform made of it."""
+    return Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
 
 
 def paths_of(revisions: Iterable[Revision]) -> set[str]:
@@ -49,7 +54,7 @@ def _mark(release: Release, reviewed: bool) -> dict[str, object]:
 
 
 def dated(revision: Revision, document: Document) -> dict[str, Any]:
-    """Its fields. Records that are rewritten are all of one batch, so their order has to be written down."""
+    """Return a record's fields with `valid_from` filled in, since rewriting records in one batch loses their order."""
     # A record may have expired before it was written, and must not end before it begins.
     start = min(revision.data_version, Record(document.fields).valid_until or revision.data_version)
     return {"valid_from": versions.to_iso(start)} | document.fields
@@ -70,21 +75,19 @@ def migrated(
     release: Release,
     paths: Collection[str] | None = None,
     *,
-    held: Collection[str] = (),
+    deferred: Collection[str] = (),
     reviewed: bool = False,
     replacing: Collection[str] = (),
 ) -> Rewrite:
-    """What the transform makes of a view's records, but for the kinds that are `held` on the old schema.
+    """Plan the migration of the view's records, or of those at `paths`, except for the `deferred` kinds.
 
-    No copy takes the place of a live memory, but at the paths that it is `replacing`.
+    A copy never overwrites a live memory, except at the paths in `replacing`.
     """
-    before, after = (
-        Rules(release.parent),
-        Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names),
-    )
-    kinds = {*release.reshaped_kinds, *(rule.source for rule in release.transform.rules)} - set(held)
-    result, found = Rewrite(), _having(view, "kind", kinds)
-    revisions = list(found if paths is None else found.filter(path__in=paths))
+    before = Rules(release.parent)
+    after = Rules(release.schema, release.parent.kinds.keys() - release.schema.kind_names)
+    kinds = {*release.reshaped_kinds, *(rule.source for rule in release.transform.rules)} - set(deferred)
+    result, records = Rewrite(), _having(view, "kind", kinds)
+    revisions = list(records if paths is None else records.filter(path__in=paths))
     texts = readable_texts(revisions)
     for revision in revisions:
         if revision.id not in texts:
@@ -114,33 +117,31 @@ def migrated(
 
 
 def _place_copies(view: View, release: Release, result: Rewrite, replacing: Collection[str]) -> None:
-    """Drop each copy whose path is taken, and note where one must not continue the memory that had its path."""
+    """Drop each copy whose path is taken, and note those that must start a new memory at their path."""
     copies = {path for path, source in result.sources.items() if path != source.path}
     taken = view.memories().filter(path__in=copies - set(replacing))
     for path, mark in taken.values_list("path", "record__fields__migration"):
         source, there = result.sources[path], Record({"migration": mark})
         result.drop(path)
-        # A restore can bring back the very copy, and writers may have edited it.
+        # It is no conflict if a restore has brought back this same copy, which writers may have edited since.
         made_from = there.migration.get("record"), there.migration.get("data_version")
         if not (is_made_by(there, release) and made_from == (source.path, source.data_version)):
             result.lost[source.path] = _taken(path)
-    holders = dict(view.at_paths().filter(path__in=copies).values_list("path", "memory_id"))
-    result.replaced = holders.keys() - continuable(holders, result).keys()
+    at_paths = dict(view.at_paths().filter(path__in=copies).values_list("path", "memory_id"))
+    result.replaced = at_paths.keys() - continuable(at_paths, result).keys()
 
 
-def continuable(holders: Mapping[str, int], wanted: Rewrite) -> dict[str, int]:
-    """Of these memories by path, those that the wanted text may continue: for a copy, an earlier one of its original.
+def continuable(at_paths: Mapping[str, int], wanted: Rewrite) -> dict[str, int]:
+    """Return those memories, by path, to which the planned text may be added as a new revision.
 
-    Forgetting takes a copy and its original for one record. A memory that had been the copy of two records would
-    have one of them erased with the other.
+    A copy may continue only an earlier copy of the same original. Forgetting treats a copy and its original as one
+    record, so a memory that had been the copy of two records would get one of them erased with the other.
     """
-    copyings = Derivation.objects.filter(
-        kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS, revision__memory__in=holders.values()
-    )
-    known = set(copyings.values_list("revision__memory", "source_memory_id"))
+    copies = migration_copies().filter(revision__memory__in=at_paths.values())
+    known = set(copies.values_list("revision__memory", "source_memory_id"))
     return {
         path: memory
-        for path, memory in holders.items()
+        for path, memory in at_paths.items()
         if not (source := wanted.sources.get(path)) or source.path == path or (memory, source.memory_id) in known
     }
 
@@ -150,14 +151,14 @@ def _taken(path: str) -> Message:
 
 
 def new_skills(release: Release, traces: Iterable[Trace], *, reviewed: bool) -> dict[str, bytes]:
-    """What a new contract makes of traces that were written before it."""
-    found = [w for trace in traces for w in skills_of(trace, release.schema) if w.record.skill in release.new_skills]
+    """Return, by path, the records that the release's new skills make of existing traces."""
+    written = [w for trace in traces for w in skills_of(trace, release.schema) if w.record.skill in release.new_skills]
     mark = {"migration": _mark(release, reviewed)}
-    return {w.path: w._replace(record=Record({**w.record.fields, **mark})).text for w in found}
+    return {w.path: w._replace(record=Record({**w.record.fields, **mark})).text for w in written}
 
 
 def made_in(view: View, release: Release, paths: Collection[str] | None = None) -> dict[str, Record]:
-    """By path, with only the fields that every schema knows."""
-    found = view.memories().filter(record__fields__migration__transform=release.name).order_by("path")
-    rows = (found if paths is None else found.filter(path__in=paths)).values_list("path", "record__fields")
+    """Return, by path, the live records that the release's transform wrote, with only their built-in fields."""
+    records = view.memories().filter(record__fields__migration__transform=release.name).order_by("path")
+    rows = (records if paths is None else records.filter(path__in=paths)).values_list("path", "record__fields")
     return {path: Record(fields) for path, fields in rows if is_made_by(Record(fields), release)}

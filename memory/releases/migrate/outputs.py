@@ -52,11 +52,11 @@ class TransformOutput(NamedTuple):
 
     def _is_unedited(self, earlier: Revision, later: Revision) -> bool:
         """Return whether two revisions have the same text, apart from phrases that were redacted."""
-        found, fresh = set[str](), {earlier.sha256}
+        digests, fresh = set[str](), {earlier.sha256}
         while fresh:
-            found |= fresh
-            fresh = {redacted for digest in fresh for redacted in self.redactions.get(digest, ())} - found
-        return later.sha256 in found
+            digests |= fresh
+            fresh = {redacted for digest in fresh for redacted in self.redactions.get(digest, ())} - digests
+        return later.sha256 in digests
 
 
 def outputs_in(view: View, release: Release, published: int) -> dict[int, TransformOutput]:
@@ -68,13 +68,12 @@ def outputs_in(view: View, release: Release, published: int) -> dict[int, Transf
     redactions = _redactions({*made, *(source.memory_id for source in sources)})
     old_kinds = [rule.source for rule in release.transform.rules if not rule.in_place]
     current = {revision.memory_id: Text(revision, doc) for revision, doc in records_in(view, "kind", old_kinds)}
-    found, encodings = {}, view.store.encodings
+    outputs, encodings = {}, view.store.encodings
     for memory, (revision, source) in made.items():
         then = Text(source, read_document(texts[source.id], encodings)) if source and source.id in texts else None
-        found[memory] = TransformOutput(
-            revision, source, then, current.get(source.memory_id) if source else None, redactions
-        )
-    return found
+        now = current.get(source.memory_id) if source else None
+        outputs[memory] = TransformOutput(revision, source, then, now, redactions)
+    return outputs
 
 
 def _outputs_by_field(view: View, release: Release) -> dict[int, tuple[Revision, Revision | None]]:
@@ -113,8 +112,8 @@ def _erased_outputs(view: View, published: int) -> dict[int, tuple[Revision, Rev
 
 
 def _redactions(memories: Collection[int]) -> dict[str, set[str]]:
-    found = defaultdict(set)
+    redactions = defaultdict(set)
     edges = Derivation.objects.filter(kind=Derivation.Kind.REDACTED, source_memory_id__in=memories)
     for before, after in edges.values_list("source__sha256", "revision__sha256"):
-        found[before].add(after)
-    return found
+        redactions[before].add(after)
+    return redactions

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import Visibility
 from memory.core.messages import Message
-from memory.ledger.models import OPEN, Derivation, RecordEntry, Ref, Revision
+from memory.ledger.models import OPEN, RecordEntry, Ref, Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.refs import revisions_of
 from memory.ledger.schemas import activation_at, rules_at, schema_version_at
@@ -14,7 +14,7 @@ from memory.operations.restore import RestorePlan
 from memory.operations.revert import RevertPlan
 from memory.records.record import Record
 from memory.records.rules import Rules
-from memory.releases.migrate.forward import MIGRATIONS
+from memory.releases.migrate.forward import migration_copies
 from memory.releases.models import Candidate, Stage
 from memory.text.format.fields import read_document
 
@@ -90,8 +90,8 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
     )
     if ref.branch or by.confined or not by.may(Permission.PUBLISH):
         return SchemaWarning([opening, *consequences])
-    standing = Candidate.objects.filter(store=ref.store, stage=Stage.FULL, published_version__gt=undo.version)
-    if release := standing.order_by("published_version").last():
+    later = Candidate.objects.filter(store=ref.store, stage=Stage.FULL, published_version__gt=undo.version)
+    if release := later.order_by("published_version").last():
         advice = Message(
             "To take the schema back too, roll back the release {name} (candidate {number}).",
             name=release.name,
@@ -105,12 +105,13 @@ def _warning(ref: Ref, undo: _Undo, by: Caller) -> SchemaWarning:
 def _consequences(ref: Ref, rules: Rules, undo: _Undo, visibility: Visibility) -> list[Message]:
     records = {path: Record(read_document(text, ref.store.encodings).fields) for path, text in undo.texts.items()}
     unfit = [path for path, record in records.items() if rules.unknown(record) or any(rules.faults(record.fields))]
-    copyings = Derivation.objects.filter(kind=Derivation.Kind.DECLARED, revision__batch__action__in=MIGRATIONS)
-    changed = {revision.memory_id for revision in undo.changed}
-    made = copyings.filter(revision__memory__in=[revision.memory_id for revision in undo.deleted])
+    derivations, changed = migration_copies(), {revision.memory_id for revision in undo.changed}
+    made = derivations.filter(revision__memory__in=[revision.memory_id for revision in undo.deleted])
     originals = _live(ref, set(made.values_list("source_memory_id", flat=True)), rules, retired=True)
     copies = {copy for copy, source in made.values_list("revision__memory", "source_memory_id") if source in originals}
-    untouched = set(copyings.filter(source_memory_id__in=changed).values_list("revision__memory", flat=True)) - changed
+    untouched = (
+        set(derivations.filter(source_memory_id__in=changed).values_list("revision__memory", flat=True)) - changed
+    )
     staying = [path for path in _live(ref, untouched, rules, retired=False).values() if visibility.allows(path)]
     gone = [revision.path for revision in undo.deleted if revision.memory_id in copies]
     return [

@@ -1,4 +1,4 @@
-"""Writing a set of planned texts to a line as one batch, while other writers go on."""
+"""Writes a set of planned texts to a branch as one batch, without blocking other writers."""
 
 import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -24,28 +24,30 @@ from memory.text.paths import check_path
 
 @dataclass
 class Rewrite:
+    """The texts that a migration, or its rollback, plans to write."""
+
     texts: dict[str, bytes | None] = field(default_factory=dict)
-    """By path. None deletes."""
+    """The new texts, by path. None deletes the memory."""
     sources: dict[str, Revision] = field(default_factory=dict)
-    """What each was made from."""
+    """By path, the revision that the text was made from."""
     causes: dict[str, Revision] = field(default_factory=dict)
-    """For a text without a source, the revision that calls for it. Texts with one cause are written together."""
+    """By path, the revision that makes a text necessary. Texts with the same cause are written together."""
     lost: dict[str, Message] = field(default_factory=dict)
-    """By path, why a record can't be carried to the schema."""
+    """By path, why a record can't be migrated."""
     memories: dict[str, int] = field(default_factory=dict)
-    """For a new one, the memory of another line whose identity it keeps."""
+    """By path, the id that a new memory already has on the preview branch, and keeps."""
     replaced: set[str] = field(default_factory=set)
     """The paths where the text starts a new memory, and does not continue the one that is there."""
 
     @property
     def mapping(self) -> dict[str, str]:
-        """By the path of each text that is written, that of its source, or an empty string."""
+        """The path of each written text's source, or an empty string if it has none, by the text's path."""
         written = (path for path, text in self.texts.items() if text is not None)
         return {path: self.sources[path].path if path in self.sources else "" for path in written}
 
     def require_nothing_lost(self) -> None:
         for path, reason in self.lost.items():
-            raise Conflict("{path} can't be carried to the new schema. {reason}", path=path, reason=reason)
+            raise Conflict("{path} can't be migrated to the new schema. {reason}", path=path, reason=reason)
 
     def drop(self, path: str) -> None:
         del self.texts[path]
@@ -61,7 +63,7 @@ class Rewrite:
                 self.drop(path)
 
     def postpone(self, locked: Collection[str], after: int) -> None:
-        """Drop what needs a path that is not locked, unless a revision up to the version `after` calls for it."""
+        """Drop the texts that need an unlocked path, unless their cause is at or before the version `after`."""
         causes = self.sources | self.causes
         unlocked = {path for path in self.texts if path not in locked}
         late = {causes[path].id for path in unlocked & causes.keys() if causes[path].data_version > after}
@@ -82,25 +84,24 @@ def _require_writable(store: Store, path: str, text: bytes | None) -> None:
 
 
 def steps_in(view: View, wanted: Rewrite) -> list[StagedRevision]:
-    """For a preview."""
+    """Stage the planned texts against the view without taking locks, for a preview."""
     heads = {head.path: head for head in view.at_paths().filter(path__in=wanted.texts)}
-    return _steps(wanted, heads, readable_texts(heads.values()))
+    return _stage(wanted, heads, readable_texts(heads.values()))
 
 
-def _steps(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[StagedRevision]:
-    steps = []
+def _stage(wanted: Rewrite, heads: Mapping[str, Revision | None], known: Mapping[int, bytes]) -> list[StagedRevision]:
+    staged = []
     for path, text in wanted.texts.items():
         head, source = heads.get(path), wanted.sources.get(path)
         old = known.get(head.id) if head else b""
         if head and not head.deleted and (text is None or path in wanted.replaced):
-            steps.append(StagedRevision(head, old, path, old or b"", deleted=True))
+            staged.append(StagedRevision(head, old, path, old or b"", deleted=True))
         if text is not None:
             base, base_text = (None, b"") if path in wanted.replaced else (head, old)
             origin = Origin(revisions=[source.id]) if source and source.path != path else None
-            steps.append(
-                StagedRevision(base, base_text, path, text, origin=origin, memory_id=wanted.memories.get(path))
-            )
-    return [step for step in steps if step.alters_something]
+            memory_id = wanted.memories.get(path)
+            staged.append(StagedRevision(base, base_text, path, text, origin=origin, memory_id=memory_id))
+    return [revision for revision in staged if revision.alters_something]
 
 
 class LockedRewrite(NamedTuple):
@@ -133,17 +134,20 @@ def lock_rewrite(ref: Ref, plan: Callable[[View], Rewrite], *, postponing: bool 
                 wanted.postpone(states.keys(), first)
             if wanted.texts.keys() <= states.keys():
                 heads = {path: states[path].head for path in wanted.texts}
-                staged = _steps(wanted, heads, base_texts(list(filter(None, heads.values())), states))
+                staged = _stage(wanted, heads, base_texts(list(filter(None, heads.values())), states))
                 yield LockedRewrite(wanted, staged, states, view.head, first)
                 return
         paths |= wanted.texts.keys()
 
 
 def rewrite(
-    ref: Ref, plan: Callable[[View], Rewrite], metadata: CommitMetadata, also: Callable[[int], object] | None = None
+    ref: Ref,
+    plan: Callable[[View], Rewrite],
+    metadata: CommitMetadata,
+    on_commit: Callable[[int], object] | None = None,
 ) -> int:
-    """Commit the plan as one batch, and return the head after it. With `also`, even an empty plan makes a batch."""
+    """Commit the plan as one batch, and return the new head. With `on_commit`, even an empty plan makes a batch."""
     with lock_rewrite(ref, plan) as locked:
         return commit_requested(
-            ref, locked.states, locked.staged, metadata, on_commit=also or bool, even_if_empty=bool(also)
+            ref, locked.states, locked.staged, metadata, on_commit=on_commit or bool, even_if_empty=bool(on_commit)
         )

@@ -2,7 +2,7 @@
 
 import time
 
-# The cause may have been a passing one, or a limit on tokens that shorter texts would not reach.
+# A refusal expires, since its cause may have been temporary, or a limit on tokens that shorter texts would not reach.
 _REMEMBERED_SECONDS = 3600
 
 

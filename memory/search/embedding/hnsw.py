@@ -11,11 +11,11 @@ _MOST_DIMENSIONS = 4000
 
 
 def keep_indexes(model: Model) -> None:
-    """Build those that are due, and drop what is left of other models, removed stores and interrupted builds."""
+    """Build the missing indexes, and drop those left over from other models, removed stores and interrupted builds."""
     existing = queries.list_indexes()
     wanted = [(store_id, model.id) for store_id in Store.objects.values_list("id", flat=True)]
     for key, valid in existing.items():
-        # One start with another model by mistake must not cost an index that took long to build.
+        # Keep another model's index while it has its vectors, in case the model was switched by mistake.
         if not valid or (key not in wanted and not _has_many(*key)):
             queries.drop_index(*key)
     for key in wanted:

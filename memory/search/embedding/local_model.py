@@ -15,8 +15,8 @@ _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 def cached_folder() -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = [try_to_load_from_cache(NAME, name, revision=_REVISION) for name in _FILES]
-    return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
+    paths = [try_to_load_from_cache(NAME, name, revision=_REVISION) for name in _FILES]
+    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
 @cache

@@ -43,7 +43,7 @@ class MiniLM:
         return [[opener, *part.tolist(), closer] for part in parts]
 
     def _encode(self, tokens: Sequence[int]) -> Floats:
-        # The word table is four fifths of the model. Kept open, all of it would become resident in time.
+        # The word table is four fifths of the model. If the file stayed open, all of it would end up in memory.
         with safe_open(self._file, "np") as file:
             words = file.get_slice(_WORD_TABLE)
             state = np.concatenate([words[token : token + 1] for token in tokens])

@@ -78,6 +78,6 @@ def nearest_passages(store: Store, model: Model, vector: Floats, count: int) -> 
         SELECT passage_id FROM search_embedding WHERE {condition}
         ORDER BY {expression} <#> %b::float8[]::halfvec LIMIT %s
     """
-    found = sql.rows(statement, [vector.tolist(), count], replan=True)
+    rows = sql.rows(statement, [vector.tolist(), count], replan=True)
     sql.rows("SET LOCAL enable_sort TO DEFAULT")
-    return [passage_id for (passage_id,) in found]
+    return [passage_id for (passage_id,) in rows]

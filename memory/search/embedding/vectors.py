@@ -57,10 +57,10 @@ def _embed(model: Model, passages: list[tuple[int, str]]) -> None:
             logger.warning("A passage has to wait for its vector, because %s.", error)
             _postpone(passages[0][0], model)
         passages = passages[len(batch) :]
-    # An endpoint can be given another model without a sign, and its vectors must not be stored under this one.
+    # An endpoint's model can be replaced without notice, and the new one's vectors must not be saved under this id.
     if vectors and not embedder.is_local and embedder.check().id != model.id:
         return
-    # One row to a transaction, so that this can't deadlock with the indexer.
+    # Each row gets its own transaction, so that this can't deadlock with the indexer.
     for passage_id, vector in vectors.items():
         queries.save_vector(passage_id, model, vector)
 
@@ -96,13 +96,11 @@ def refused_passages(view: View) -> list[Problem]:
     occurrences = Occurrence.objects.filter(passage__in=refused.values("passage"))
     occurrences = occurrences.filter(valid_until=OPEN) if view.visibility.restricted else occurrences
     memories = replace(view, version=view.head).at_paths().filter(memory__in=occurrences.values("memory"))
+    paths = memories.order_by("path").values_list("path", flat=True)[:MOST_PROBLEMS]
     detail = Message(
         "The embedding model refuses one of its passages. It is ranked by keywords only, and will be retried."
     )
-    return [
-        Problem(p, detail, "embedding")
-        for p in memories.order_by("path").values_list("path", flat=True)[:MOST_PROBLEMS]
-    ]
+    return [Problem(path, detail, "embedding") for path in paths]
 
 
 def _waiting(view: View, model_id: int | None) -> QuerySet[Embedding]:

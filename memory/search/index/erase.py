@@ -18,7 +18,7 @@ def drop_erased(store: Store) -> None:
     erasures = Revision.objects.filter(branch__store=store).exclude(erasure=Erasure.KEPT).count()
     if erasures == (cleaned or 0):
         return
-    # Until the index has seen what replaced a passage, it takes that passage for a current one.
+    # Catch up first: a passage counts as current, and is kept, until the revision that replaced it is indexed.
     for branch in store.branches.filter(deleted_at=None).exclude(head=F("fork_version")):
         catch_up(store.ref(branch), branch.head)
     _drop_rows(store, erasures)

@@ -1,4 +1,4 @@
-"""Field filters. The index has a hash for each filter that would match a revision, and never a field's text."""
+"""Implements field filters. The index has a hash for each filter that matches a revision, not its fields."""
 
 import hashlib
 import json

@@ -23,7 +23,6 @@ from memory.ledger.write.derived_data import reread_revisions
 from memory.search.index import queries
 from memory.search.index.field_keys import keys_of
 from memory.search.index.postings import Log, PostingChange
-from memory.search.index.vector_rows import follow_passages
 from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
 from memory.text.format.fields import Document, read_document
 from memory.text.passages import split_passages
@@ -107,7 +106,7 @@ def _replace_field_keys(documents: list[tuple[Revision, Document]]) -> None:
 
 @transaction.atomic
 def drop_unused_passages(store: Store) -> None:
-    """Delete the passages that no memory has at any version, with their vectors. The caller has the index lock."""
+    """Delete the passages that no memory has at any version, with their vectors. Call it with the index lock."""
     unused = Passage.objects.filter(~Exists(Occurrence.objects.filter(passage=OuterRef("id"))), store=store)
     Embedding.objects.filter(passage__in=unused).delete()
     unused.delete()
@@ -178,28 +177,23 @@ class _IndexStep:
         self._save_occurrences()
         self._log.save(branch_id, block_id=last.id)
         bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
+        rows = [Totals(branch_id=branch_id, data_version=v, passages=p, terms=t) for v, (p, t) in totals.items()]
         Totals.objects.bulk_create(
-            [
-                Totals(branch_id=branch_id, data_version=version, passages=p, terms=t)
-                for version, (p, t) in totals.items()
-            ],
-            update_conflicts=True,
-            update_fields=["passages", "terms"],
-            unique_fields=["branch", "data_version"],
+            rows, update_conflicts=True, update_fields=["passages", "terms"], unique_fields=["branch", "data_version"]
         )
         self._cursor.data_version, self._cursor.revision_id = last.data_version, last.id
         self._cursor.save()
 
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
         """Return, by memory, the inherited occurrences of the memories that a branch writes for the first time."""
-        found = defaultdict(list)
+        inherited = defaultdict(list)
         if branch := self._ref.branch:
             memories = {revision.memory_id for revision in self._revisions}
             earlier = Revision.objects.filter(branch=branch, memory__in=memories, id__lt=self._revisions[0].id)
             first_written = memories - set(earlier.values_list("memory_id", flat=True))
             for memory_id, number, text, was_live in queries.occurrences_at_fork(branch, list(first_written)):
-                found[memory_id].append((number, text, was_live))
-        return found
+                inherited[memory_id].append((number, text, was_live))
+        return inherited
 
     def _add_revision(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
         """Close the occurrences that the revision loses, and open those that it gains."""
@@ -227,32 +221,27 @@ class _IndexStep:
         return length
 
     def _save_occurrences(self) -> None:
+        """Save the opened and closed occurrences, and queue or delete their passages' vectors."""
+        store, branch_id, opened = self._ref.store, self._branch_id, self._opened
         if stored := [occurrence for occurrence in self._closed if occurrence.passage_id]:
             queries.close_occurrences(self._ref, {closed.number: closed.valid_until for closed in stored})
-        ids = _store_passages(self._ref.store, list(dict.fromkeys(occurrence.text for occurrence in self._opened)))
-        bulk.copy(
-            Occurrence,
-            ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"],
-            (
-                (self._branch_id, o.number, o.memory_id, ids[o.text], o.length, o.valid_from, o.valid_until)
-                for o in self._opened
-            ),
-        )
-        forks = self._forks_among([occurrence for occurrence in self._opened if occurrence.valid_until < OPEN])
-        follow_passages(
-            self._ref.store,
-            seen=set(ids.values()),
-            at_head={ids[o.text] for o in self._opened if o.valid_until == OPEN or o.spans_any(forks)},
-            replaced={occurrence.passage_id for occurrence in stored},
-        )
+        ids = _store_passages(store, list(dict.fromkeys(occurrence.text for occurrence in opened)))
+        columns = ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"]
+        rows = [(branch_id, o.number, o.memory_id, ids[o.text], o.length, o.valid_from, o.valid_until) for o in opened]
+        bulk.copy(Occurrence, columns, rows)
+        keeps_history = Store.with_scratch.filter(id=store.id, history_vectors=True).exists()
+        forks = self._forks_among([occurrence for occurrence in opened if occurrence.valid_until < OPEN])
+        if to_embed := {ids[o.text] for o in opened if keeps_history or o.valid_until == OPEN or o.spans_any(forks)}:
+            queries.queue_embeddings(store, sorted(to_embed))
+        if stored and not keeps_history:
+            queries.delete_unused_embeddings(sorted({occurrence.passage_id for occurrence in stored}))
 
     def _forks_among(self, occurrences: list[_OpenOccurrence]) -> list[int]:
         """Return the versions, from the first of these occurrences on, at which a branch forks from main."""
         if self._ref.branch or not occurrences:
             return []
-        forks = branches_of(self._ref.store).filter(
-            fork_version__gte=min(occurrence.valid_from for occurrence in occurrences)
-        )
+        earliest = min(occurrence.valid_from for occurrence in occurrences)
+        forks = branches_of(self._ref.store).filter(fork_version__gte=earliest)
         return sorted({branch.fork for branch in forks.only("fork_version")})
 
 

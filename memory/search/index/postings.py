@@ -20,7 +20,7 @@ from memory.search.models import PostingBlock
 from memory.text.terms import text_terms
 
 EVENT = np.dtype(
-    [("version", "<i8"), ("number", "<i4"), ("length", "u1"), ("times", "u1"), ("held", "i1"), ("live", "i1")]
+    [("version", "<i8"), ("number", "<i4"), ("length", "u1"), ("times", "u1"), ("contained", "i1"), ("live", "i1")]
 )
 Events = NDArray[np.void]
 _MOST_TERMS = 255
@@ -36,10 +36,10 @@ class PostingChange(NamedTuple):
     version: int
     number: int
     text: str
-    held: int
+    contained: int
     """+1 if the memory's text gained the passage, -1 if it lost it, 0 if the memory was only deleted or revived."""
     live: int
-    """Like `held`, but a delete also counts as losing the passage, and a revival as gaining it."""
+    """Like `contained`, but a delete also counts as losing the passage, and a revival as gaining it."""
 
 
 class Log:
@@ -60,7 +60,7 @@ class Log:
         """Log the change for each of the passage's terms. Return the passage's length in terms."""
         terms = text_terms(change.text)
         counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
-        self._changes.append((change.version, change.number, length, 0, change.held, change.live))
+        self._changes.append((change.version, change.number, length, 0, change.contained, change.live))
         self._terms.extend(map(self._term_ids.__getitem__, counts))
         self._times.extend(counts.values())
         self._spans.append(len(counts))

@@ -1,6 +1,6 @@
 """The raw SQL that reads and updates the search index.
 
-A branch's index has only the branch's own passages, and uses main's for the rest. Its occurrences are numbered on from
+A branch's index has only the branch's own passages, and uses main's for the rest. Its occurrence numbers continue from
 main's at the fork. When the branch first writes a memory, it logs the loss of that memory's inherited occurrences
 under their own numbers, so the posting logs of main and the branch add up to the branch's index.
 """
@@ -27,7 +27,7 @@ _ADD_EMBEDDINGS = (
 
 
 def index_rows(ref: Ref, statement: str, parameters: sql.Parameters) -> list[Any]:
-    """Run a statement in which `search_occurrence` and `ledger_revision` have the ref's whole history."""
+    """Run a statement in which `search_occurrence` and `ledger_revision` include the rows that a branch inherits."""
     if (branch := ref.branch) is None:
         return sql.rows(statement, parameters, replan=True)
     same, replaced = "number, memory_id, passage_id, length, valid_from", replaced_at(branch, "inherited.memory_id")
@@ -48,7 +48,7 @@ def _spans(ref: Ref, version: int) -> list[tuple[int, int]]:
 
 
 def totals_at(ref: Ref, version: int) -> tuple[int, int]:
-    """Return the number of live passages, and of their terms."""
+    """Return the number of live passages at a version, and the total number of terms in them."""
     statement = """
         SELECT passages, terms FROM search_totals WHERE line_id = %s AND data_version <= %s
         ORDER BY data_version DESC LIMIT 1
@@ -57,7 +57,7 @@ def totals_at(ref: Ref, version: int) -> tuple[int, int]:
 
 
 def posting_blocks(ref: Ref, version: int, terms: Sequence[str]) -> list[tuple[int, list[tuple[str, bytes]]]]:
-    """Return, for the ref and any parent, the last version that counts and the (term, events) of the terms' blocks."""
+    """Return (last version to use, [(term, events)]) with the terms' blocks, for the ref and, for a branch, main."""
     statement = (
         "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s"
     )
@@ -182,9 +182,8 @@ def queue_embeddings_at(store: Store, fork: int) -> None:
         WHERE line_id = %(main)s AND valid_from <= %(fork)s AND valid_until > %(fork)s AND valid_until < {OPEN}
         AND memory_id IN (SELECT memory_id FROM ledger_revision WHERE line_id = %(main)s AND data_version > %(fork)s)
     ) replaced"""
-    sql.rows(
-        _ADD_EMBEDDINGS.format(replaced), {"store": store.id, "main": store.main_branch_id, "fork": fork}, replan=True
-    )
+    parameters = {"store": store.id, "main": store.main_branch_id, "fork": fork}
+    sql.rows(_ADD_EMBEDDINGS.format(replaced), parameters, replan=True)
 
 
 def delete_unused_embeddings(passage_ids: list[int]) -> None:

@@ -1,6 +1,5 @@
-"""Which passages have a vector: those of each head and each fork, or all of history if the store says so."""
+"""Decides which passages have a vector: those at a head or a branch's fork or, with `history_vectors`, all."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -19,29 +18,18 @@ from memory.search.models import Embedding, Occurrence, Passage
 
 @transaction.atomic
 def follow_fork(store: Store, fork: int) -> None:
-    """For a new branch: what the main line has replaced since needs its vectors again."""
+    """Queue vectors for the passages that a new branch inherits and that main has replaced since the fork."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     queries.queue_embeddings_at(store, fork)
 
 
-def follow_passages(
-    store: Store, *, seen: Collection[int], at_head: Collection[int], replaced: Collection[int]
-) -> None:
-    """For the indexer, which holds the lock and has saved the occurrences."""
-    keeps_history = Store.with_scratch.filter(id=store.id, history_vectors=True).exists()
-    if wanted := sorted(seen if keeps_history else at_head):
-        queries.queue_embeddings(store, wanted)
-    if replaced and not keeps_history:
-        queries.delete_unused_embeddings(sorted(replaced))
-
-
 def replaced_passages(store: Store) -> QuerySet[Passage]:
-    """Those that the setting is about."""
+    """Return the passages that are at no head and no fork, and so have a vector only with `history_vectors`."""
     forks = branches_of(store).filter(
         fork_version__gte=OuterRef("valid_from"), fork_version__lt=OuterRef("valid_until")
     )
-    held = Occurrence.objects.filter(Q(valid_until=OPEN) | Exists(forks), passage=OuterRef("id"))
-    return Passage.objects.filter(~Exists(held), store=store)
+    in_use = Occurrence.objects.filter(Q(valid_until=OPEN) | Exists(forks), passage=OuterRef("id"))
+    return Passage.objects.filter(~Exists(in_use), store=store)
 
 
 @dataclass(frozen=True)
@@ -55,7 +43,7 @@ class VectorsPlan(Plan):
 
 @dataclass(frozen=True)
 class SetHistoryVectors(Operation[VectorsPlan]):
-    """Have replaced passages embedded in the background or, without `keep`, drop their vectors."""
+    """Set `history_vectors`: queue the replaced passages for embedding or, without `keep`, delete their vectors."""
 
     store: Store
     keep: bool

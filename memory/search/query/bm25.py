@@ -15,7 +15,7 @@ from memory.search.query import queries
 Numbers = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
-# The usual constants.
+# BM25's k1 and b, at their usual values.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 # Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
 _GRAIN = 2.0**-24
@@ -60,13 +60,18 @@ class KeywordScores:
     ) -> None:
         logs = events_in(view.ref, view.version, terms)
         if ever:
-            logs = {term: log.compress(log["held"] > 0) for term, log in logs.items() if (log["held"] > 0).any()}
+            logs = {
+                term: log.compress(log["contained"] > 0) for term, log in logs.items() if (log["contained"] > 0).any()
+            }
         # Keep one extra zero cell. Higher occurrence numbers are clamped to it, and so score 0.
         self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
         size, frequencies = self._spare + 1 + len(own), {term: _frequency(log, corpus) for term, log in logs.items()}
         self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
         for term, log in [*logs.items(), *unstored_events(own, terms).items()]:
-            numbers, signs = log["number"].astype(np.intp), log["held" if with_deleted else "live"].astype(np.int16)
+            numbers, signs = (
+                log["number"].astype(np.intp),
+                log["contained" if with_deleted else "live"].astype(np.int16),
+            )
             np.add.at(self._sums, numbers, _weights(log, frequencies.get(term, 0), corpus) * signs)
             np.add.at(self._counts, numbers, signs)
         self._matching = np.flatnonzero(self._counts[: self._spare] > 0)

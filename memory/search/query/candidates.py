@@ -32,7 +32,7 @@ class Filters:
     fields: Sequence[str] = ()
     """Field filters, all of which must match."""
     situation: Situation | None = field(default_factory=Situation)
-    """For the schema's retrieval policy, if there is one. None searches all records."""
+    """The scope and time to which the schema's retrieval policy is applied. None searches all records."""
 
     def __post_init__(self) -> None:
         check_prefix(self.prefix)
@@ -86,17 +86,18 @@ class CandidateQuery:
     def among(
         self, numbers: Numbers, passages: Sequence[int] = (), query_vector: QueryVector | None = None
     ) -> Candidates:
+        """Fetch only the candidates that have one of these occurrence numbers or passage ids."""
         return self._fetch(query_vector, (numbers.tolist(), passages))
 
     def is_narrower_than(self, memories: int) -> bool:
-        """False without a look if nothing is filtered."""
+        """Return whether the filters leave at most this many memories. With no filter, return False without a query."""
         filters, restricted = self.filters, self.view.visibility.restricted
         if not (restricted or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED):
             return False
         return not queries.has_more_than(self.view, self._wanted(), memories)
 
     def count_erased(self) -> int:
-        """Of the view's memories. Those that the filters leave out count too, since they moved the scores."""
+        """Count the view's erased memories, even those that the filters leave out, since they affected the scores."""
         return queries.count_erased(self.view, deleted=self.filters.status != SearchStatus.ACTIVE)
 
     def _wanted(self) -> queries.RevisionFilter:
@@ -106,9 +107,9 @@ class CandidateQuery:
     def _fetch(self, query_vector: QueryVector | None, among: tuple[list[int], Sequence[int]] | None) -> Candidates:
         vector = (query_vector.model.id, query_vector.vector) if query_vector else None
         packed = queries.packed_candidates(self.view, self._wanted(), self.text_version, vector, among)
-        found = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
+        rows = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
         if self.retrieval:
-            found = found[~np.isnan(self.retrieval.weights(found["f1"].tolist()))]
-        numbers, revision_ids, passages = (found[column].astype(np.int64) for column in ("f0", "f1", "f2"))
-        waiting = np.isinf(found["f3"])
-        return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, found["f3"]), waiting)
+            rows = rows[~np.isnan(self.retrieval.weights(rows["f1"].tolist()))]
+        numbers, revision_ids, passages = (rows[column].astype(np.int64) for column in ("f0", "f1", "f2"))
+        waiting = np.isinf(rows["f3"])
+        return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, rows["f3"]), waiting)

@@ -18,19 +18,10 @@ def require_same_ranking(
     view: View, query: str, mode: str, filters: Filters, model: Model, ranking: list[int], own: OverlayPassages
 ) -> None:
     """Save the ranking if this search is new. Otherwise raise `Inexact` unless it agrees with the saved one."""
-    asked = [
-        view.version,
-        view.include_legacy,
-        view.visibility.prefix,
-        query,
-        mode,
-        filters.prefix,
-        filters.status,
-        filters.field_keys,
-        *([vars(filters.situation)] if filters.situation else []),
-        *own.ids,
-        *sorted(own.hidden),
-    ]
+    # The hash of this list is stored, so its form must not change.
+    asked: list[object] = [view.version, view.include_legacy, view.visibility.prefix, query, mode]
+    asked += [filters.prefix, filters.status, filters.field_keys]
+    asked += [*([vars(filters.situation)] if filters.situation else []), *own.ids, *sorted(own.hidden)]
     first, _ = ExactAnswer.objects.select_for_update().get_or_create(
         branch_id=view.branch_id,
         question=sha256(json.dumps(asked).encode()),

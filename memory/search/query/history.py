@@ -1,4 +1,4 @@
-"""Finds the revisions that wrote something, at any time, from a description in plain words."""
+"""Searches all of history for the revisions that wrote something, given a description of it in plain words."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,14 +41,14 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -
     with suppress(EncoderFailed):
         model = embedder.model()
         query_vector = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
-    terms, found = query_terms(description), dict[int, RevisionMatch]()
+    terms, matches = query_terms(description), dict[int, RevisionMatch]()
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
         for score, revision, passage in _best_passages(view, terms, query_vector, limit):
             with suppress(PastviewError):
-                for writing in _writers_of(view, revision, passage, terms, score):
-                    known = found.setdefault(writing.revision.id, writing)
-                    found[writing.revision.id] = max(known, writing, key=lambda item: item.score)
-    return view, sorted(found.values(), key=lambda item: (-item.score, item.revision.data_version))[:limit]
+                for match in _writers_of(view, revision, passage, terms, score):
+                    known = matches.setdefault(match.revision.id, match)
+                    matches[match.revision.id] = max(known, match, key=lambda item: item.score)
+    return view, sorted(matches.values(), key=lambda item: (-item.score, item.revision.data_version))[:limit]
 
 
 def _best_passages(
@@ -58,9 +58,9 @@ def _best_passages(
     similarities = dict.fromkeys(keywords.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
     if query_vector:
         selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)
-        today = recall.vector_search(selection, query_vector, keywords, limit) or selection.everything(query_vector)
-        nearest = set(today.numbers[np.argsort(-np.nan_to_num(today.similarities, nan=-1))[:_POOL]].tolist())
-        known = zip(today.numbers.tolist(), today.similarities.tolist(), strict=True)
+        current = recall.vector_search(selection, query_vector, keywords, limit) or selection.everything(query_vector)
+        nearest = set(current.numbers[np.argsort(-np.nan_to_num(current.similarities, nan=-1))[:_POOL]].tolist())
+        known = zip(current.numbers.tolist(), current.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
     rows = queries.first_revisions(view, list(similarities))
     numbers = np.array([number for number, _, _ in rows], np.int64)
@@ -70,7 +70,7 @@ def _best_passages(
         ((score, *row) for score, row in zip(scores.tolist(), rows, strict=True) if score > 0), key=lambda row: -row[0]
     )
     revisions = view.revisions().in_bulk({key for _, _, key, _ in ranked})
-    # Each edit of a passage makes another, and those of one memory must not crowd out the rest.
+    # Every edit creates a new passage, so limit how many come from one memory, or they would crowd out the rest.
     by_memory: dict[int, list[tuple[float, Revision, str]]] = {}
     for score, _, key, passage in ranked:
         if key in revisions:

@@ -27,8 +27,9 @@ def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, 
     passages = queries.passage_texts([match.passage_id for match in matches])
     hits = []
     for match in matches:
-        if mine := own.matched(match):
-            hits.append(Hit(mine[0], match.score, mine[1], read_document(mine[0].text, encodings).text))
+        if uncommitted := own.matched(match):
+            entry, passage = uncommitted
+            hits.append(Hit(entry, match.score, passage, read_document(entry.text, encodings).text))
             continue
         document = read_document(texts[match.revision_id], encodings)
         snippet = _snippet(document.body, passages[match.passage_id], terms)

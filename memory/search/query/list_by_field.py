@@ -33,9 +33,13 @@ def open_view_for(fields: Sequence[str], ref: Ref, by: Caller, request: ViewRequ
         yield replace(view, partial=pinned.partial, moment=pinned.moment)
 
 
-def with_fields(found: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Revision]:
+def with_fields(memories: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Revision]:
     keys = filter_keys(fields)
-    return found.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id")) if keys else found
+    return (
+        memories.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id"))
+        if keys
+        else memories
+    )
 
 
 def list_with_overlay(
@@ -44,21 +48,19 @@ def list_with_overlay(
     """Return a page of the memories that pass the filters, including a task's uncommitted writes."""
     if overlay.own:
         prefix = Speller.of(overlay.view, overlay.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
-    found = with_fields(listing.select_memories(overlay.view, prefix=prefix, status=status, name=name), fields)
+    memories = with_fields(listing.select_memories(overlay.view, prefix=prefix, status=status, name=name), fields)
     if not overlay.own:
-        return listing.list_memories(found, after=after, limit=limit)
-    page = listing.list_memories(found.exclude(path__in=overlay.own), after=after, limit=limit)
+        return listing.list_memories(memories, after=after, limit=limit)
+    page = listing.list_memories(memories.exclude(path__in=overlay.own), after=after, limit=limit)
+    words, keys, encodings = composed(name).lower().split(), set(filter_keys(fields)), overlay.view.store.encodings
     own = [
         ListedMemory(text.path, None, text.status, text.sha256, text.size)
         for text in filter(None, overlay.own.values())
         if text.path > after
         and text.path.startswith(prefix)
         and status in (ListStatus.ANY, text.status)
-        and all(word in composed(text.path).lower() for word in composed(name).lower().split())
-        and (
-            not fields
-            or set(filter_keys(fields)) <= set(keys_of(read_document(text.text, overlay.view.store.encodings).fields))
-        )
+        and all(word in composed(text.path).lower() for word in words)
+        and (not keys or keys.issubset(keys_of(read_document(text.text, encodings).fields)))
     ]
     merged = page_of(sorted([*page.items, *own], key=lambda item: item.path), limit, lambda item: item.path)
     return Page(merged.items, merged.next or page.next)

@@ -49,16 +49,16 @@ class OverlayPassages:
                 return
             self._vectors += _vectors_of(model, tuple(self.passages[start : start + self._owners.count(text)]))
 
-    def joined(self, found: Candidates, query_vector: QueryVector | None = None) -> Candidates:
+    def joined(self, candidates: Candidates, query_vector: QueryVector | None = None) -> Candidates:
         """Append these passages to the candidates, with negative numbers and ids that no indexed row has."""
         if not self.passages:
-            return found
+            return candidates
         numbers, similarities = np.arange(-len(self.passages), 0), np.full(len(self.passages), np.nan)
         if query_vector and self._vectors:
             similarities[: len(self._vectors)] = np.array(self._vectors) @ query_vector.vector
         ids = np.array([-text.id for text in self._owners])
         own = Candidates(numbers, ids, numbers, similarities, np.zeros(len(numbers), bool))
-        return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(found).items()))
+        return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(candidates).items()))
 
     def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
         """Return the text and the passage if the match is one of these, and otherwise None."""

@@ -18,19 +18,20 @@ _SOME_OCCURRENCES = """(
     SELECT * FROM search_occurrence WHERE line_id = %(branch)s AND number = ANY(%(numbers)b::int[])
     UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
 )"""
-# For a few occurrences: straight to each one's revision, however long its memory's history is.
+# For a few occurrences, look up each one's revision directly, so that a long history costs nothing.
 _THEIR_REVISIONS = """LATERAL (
     SELECT * FROM ledger_revision
     WHERE memory_id = occurrence.memory_id AND line_id = %(branch)s AND data_version <= %(version)s
     ORDER BY data_version DESC LIMIT 1
 ) revision USING (line_id, memory_id)"""
-# That a replaced passage still has a vector would tell a token that someone else's memory holds it.
+# A token with a prefix gets a vector only for a passage that it can see now. Otherwise, a replaced passage that still
+# has a vector would reveal that a memory outside the prefix contains it.
 _VISIBLE_TODAY = f"""EXISTS (
     SELECT FROM search_occurrence today JOIN ledger_revision head USING (line_id, memory_id)
     WHERE today.passage_id = occurrence.passage_id AND line_id = %(branch)s
       AND today.valid_until = {OPEN} AND head.valid_until = {OPEN} AND {visible_sql("head.path")} OFFSET 0
 )"""
-# A memory that has left a token's prefix is ranked by what it said while it was there.
+# A memory that has left a token's prefix is ranked by its text at the view's version, not by its later text.
 _LATER_IF_VISIBLE = f"""CASE WHEN (
     SELECT {visible_sql()} FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = %(branch)s
     AND data_version <= %(text_version)s ORDER BY data_version DESC LIMIT 1
@@ -79,11 +80,8 @@ def packed_candidates(
     """
     (condition, parameters), restricted = wanted.sql(view), view.visibility.restricted
     parameters["text_version"] = text_version
-    occurrences, revisions, similarity = (
-        "search_occurrence",
-        "ledger_revision revision USING (line_id, memory_id)",
-        "NULL",
-    )
+    occurrences, revisions = "search_occurrence", "ledger_revision revision USING (line_id, memory_id)"
+    similarity = "NULL"
     if among:
         occurrences, revisions = _SOME_OCCURRENCES, _THEIR_REVISIONS
         parameters |= {"numbers": among[0], "passages": list(among[1])}

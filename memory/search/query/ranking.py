@@ -12,7 +12,7 @@ _KEYWORD_SHARE = 0.6
 # Below this, a passage that shares no word with the query is noise.
 _LEAST_SIMILARITY = 0.25
 _PEERS = 30
-# Points that steady the estimate where there are few peers.
+# Typical points that are added to the fit in `_estimated`, to keep it stable when few passages have a vector.
 _USUAL_KEYWORD_SCORES, _USUAL_SIMILARITIES = (0, 0, 1, 1), (0.2, 0.2, 0.6, 0.6)
 
 
@@ -37,9 +37,8 @@ def _estimated(keywords: Scores, similarities: Scores) -> Scores:
     """Estimate each passage's similarity from its keyword score, by a line fitted to the best that have a vector."""
     known = np.flatnonzero((keywords > 0) & ~np.isnan(similarities))
     peers = known[np.lexsort((similarities[known], keywords[known]))[-_PEERS:]]
-    slope, base = np.polyfit(
-        [*keywords[peers], *_USUAL_KEYWORD_SCORES], [*similarities[peers], *_USUAL_SIMILARITIES], 1
-    )
+    x, y = [*keywords[peers], *_USUAL_KEYWORD_SCORES], [*similarities[peers], *_USUAL_SIMILARITIES]
+    slope, base = np.polyfit(x, y, 1)
     likely: Scores = base + slope * keywords
     return likely
 

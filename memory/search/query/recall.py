@@ -22,9 +22,9 @@ def _pools(wanted: int) -> Iterator[int]:
 def keyword_search(selection: CandidateQuery, keywords: KeywordScores, wanted: int) -> Candidates:
     """Return candidates that are sure to include the best passages of the best `wanted` memories."""
     for size in _pools(wanted):
-        found = selection.among(keywords.best(size))
-        if size >= keywords.matches or found.memories() >= wanted:
-            return found
+        candidates = selection.among(keywords.best(size))
+        if size >= keywords.matches or candidates.memories() >= wanted:
+            return candidates
         if selection.is_narrower_than(_FEW_MEMORIES):
             break
     return selection.everything(None)
@@ -40,10 +40,12 @@ def vector_search(
     for size in _pools(wanted):
         numbers: Numbers = keywords.best(size) if keywords else np.array([], np.int64)
         passages = nearest_passages(store, query_vector.model, query_vector.vector, size)
-        found = selection.among(numbers, passages, query_vector)
+        candidates = selection.among(numbers, passages, query_vector)
         enough_keywords = (
-            keywords is None or size >= keywords.matches or found.memories(np.isin(found.numbers, numbers)) >= wanted
+            keywords is None
+            or size >= keywords.matches
+            or candidates.memories(np.isin(candidates.numbers, numbers)) >= wanted
         )
-        if enough_keywords and found.memories(np.isin(found.passages, passages)) >= wanted:
-            return found
+        if enough_keywords and candidates.memories(np.isin(candidates.passages, passages)) >= wanted:
+            return candidates
     return None

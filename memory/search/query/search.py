@@ -10,6 +10,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Inexact, InvalidInput, Pruned, Unavailable
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
+from memory.db.pagination import page_at
 from memory.ledger.models import Ref
 from memory.ledger.read.overlay import Overlay
 from memory.ledger.read.record_filter import RetrievalFilter
@@ -81,9 +82,9 @@ def search(
     text_version = pinned.head if by_later_text else pinned.version
     catch_up(ref, text_version)
     started, notes, query_vector = time.perf_counter(), [], None
-    mine = OverlayPassages(own or {}, filters, ref.store.encodings)
+    own_passages = OverlayPassages(own or {}, filters, ref.store.encodings)
     try:
-        query_vector = None if mode == SearchMode.WORDS else _embed_query(query, mine)
+        query_vector = None if mode == SearchMode.WORDS else _embed_query(query, own_passages)
     except EncoderFailed as reason:
         if exact:
             raise Unavailable(
@@ -96,20 +97,16 @@ def search(
     embedding_seconds = time.perf_counter() - started
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
         retrieval = RetrievalFilter.of(replace(current, moment=pinned.moment), filters.situation, own)
-        run = _Search(
-            replace(current, partial=pinned.partial),
-            query_terms(query),
-            filters,
-            exact,
-            offset + limit + 1,
-            mine,
-            retrieval,
-        )
+        searched = replace(current, partial=pinned.partial)
+        selection = CandidateQuery(searched, filters, searched.version, own_passages.hidden, retrieval)
+        # One more than the page is ranked, to tell whether there is a next page.
+        run = _Search(selection, query_terms(query), own_passages, wanted=offset + limit + 1, exact=exact)
         if query_vector is None:
             matches = run.by_keywords()
         else:
             matches = run.by_vector(query_vector, text_version, with_keywords=mode == SearchMode.HYBRID)
-        hits = hits_of(matches[offset : offset + limit], run.terms, mine, ref.store.encodings)
+        page = page_at(matches, offset, limit)
+        hits = hits_of(page.items, run.terms, own_passages, ref.store.encodings)
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(
@@ -121,12 +118,12 @@ def search(
     if exact and query_vector:
         shown = [match.revision_id for match in matches[: offset + limit]]
         asked = replace(filters, situation=retrieval.situation if retrieval else None)
-        require_same_ranking(run.view, query, mode, asked, query_vector.model, shown, mine)
+        require_same_ranking(run.view, query, mode, asked, query_vector.model, shown, own_passages)
     return Results(
         view=run.view,
         legacy_omitted=legacy_omitted,
         hits=hits,
-        more=len(matches) > offset + limit,
+        more=page.next is not None,
         mode=mode,
         approximate=bool(run.caveats),
         behind=run.behind,
@@ -152,22 +149,12 @@ class _Search:
     """One search in one snapshot. Its `caveats` collect the reasons why the ranking may be approximate."""
 
     def __init__(
-        self,
-        view: View,
-        terms: list[str],
-        filters: Filters,
-        exact: bool,
-        wanted: int,
-        own: OverlayPassages,
-        retrieval: RetrievalFilter | None,
+        self, selection: CandidateQuery, terms: list[str], own: OverlayPassages, *, wanted: int, exact: bool
     ) -> None:
-        self.view, self.terms, self._exact, self._wanted = view, terms, exact, wanted
+        self.view = view = selection.view
+        self._selection, self.terms, self._own, self._wanted, self._exact = selection, terms, own, wanted, exact
+        self._corpus, self.behind = Corpus.of(view), False
         self.caveats: list[str] = []
-        self.behind, self._own = False, own
-        self._selection, self._corpus = (
-            CandidateQuery(view, filters, view.version, own.hidden, retrieval),
-            Corpus.of(view),
-        )
         if (view.version < view.head or view.ref.branch) and (erased := self._selection.count_erased()):
             loss = Message("The texts of {erased:,} of this version's memories were erased", erased=erased)
             if exact:
@@ -176,9 +163,9 @@ class _Search:
 
     def by_keywords(self) -> list[BestPassage]:
         keywords = self._keyword_scores()
-        found = self._own.joined(recall.keyword_search(self._selection, keywords, self._wanted))
-        scores = keywords.of(found.numbers)
-        return self._best(found, np.where(scores > 0, scores, np.nan))
+        candidates = self._own.joined(recall.keyword_search(self._selection, keywords, self._wanted))
+        scores = keywords.of(candidates.numbers)
+        return self._best(candidates, np.where(scores > 0, scores, np.nan))
 
     def by_vector(self, query_vector: QueryVector, text_version: int, *, with_keywords: bool) -> list[BestPassage]:
         view, selection, keywords = self.view, self._selection, self._keyword_scores() if with_keywords else None
@@ -188,38 +175,40 @@ class _Search:
             self.caveats.append(
                 Message("Memories were ranked by today's text, and are shown as they were at this version.")
             )
-        found = None
+        candidates = None
         if not self._exact and self._corpus.passages > hnsw.MANY_PASSAGES:
-            found = recall.vector_search(selection, query_vector, keywords, self._wanted)
-        if found:
+            candidates = recall.vector_search(selection, query_vector, keywords, self._wanted)
+        if candidates:
             self.caveats.append(
                 Message("The store is large, so passages were found through an index that can miss one.")
             )
             self._record_gaps(replaced=lacks_history and with_keywords, behind=is_behind(view, query_vector.model))
         else:
-            found = selection.everything(query_vector)
-            self._check_gaps(found)
+            candidates = selection.everything(query_vector)
+            self._check_gaps(candidates)
         if not self._own.all_embedded:
             self.caveats.append(
                 Message("This task has written too many files to embed them all. Some were ranked by keywords only.")
             )
-        found = self._own.joined(found, query_vector)
-        scores = mix(keywords.shares(found.numbers), found.similarities) if keywords else found.similarities
-        return self._best(found, scores)
-
-    def _best(self, found: Candidates, scores: Scores) -> list[BestPassage]:
-        retrieval = self._selection.retrieval
-        return best_memories(
-            found, scores * retrieval.weights(found.revisions.tolist()) if retrieval else scores, self._wanted
+        candidates = self._own.joined(candidates, query_vector)
+        scores = (
+            mix(keywords.shares(candidates.numbers), candidates.similarities) if keywords else candidates.similarities
         )
+        return self._best(candidates, scores)
+
+    def _best(self, candidates: Candidates, scores: Scores) -> list[BestPassage]:
+        if retrieval := self._selection.retrieval:
+            scores = scores * retrieval.weights(candidates.revisions.tolist())
+        return best_memories(candidates, scores, self._wanted)
 
     def _keyword_scores(self) -> KeywordScores:
         with_deleted = self._selection.filters.status != SearchStatus.ACTIVE
         return KeywordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
 
-    def _check_gaps(self, found: Candidates) -> None:
-        waiting = len(np.unique(found.passages[found.waiting]))
-        replaced = len(np.unique(found.passages[np.isnan(found.similarities)])) - waiting
+    def _check_gaps(self, candidates: Candidates) -> None:
+        """Note the candidates that have no vector as caveats, or raise if the search must be exact."""
+        waiting = len(np.unique(candidates.passages[candidates.waiting]))
+        replaced = len(np.unique(candidates.passages[np.isnan(candidates.similarities)])) - waiting
         if self._exact and replaced:
             raise Inexact(
                 "{replaced:,} of this version's passages were replaced since, and have no vector any more. "

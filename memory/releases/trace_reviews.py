@@ -26,17 +26,17 @@ def note_outcome(traces: QuerySet[StoredTrace], outcome: WriteOutcome) -> None:
         return
     # Lock the proposal: a reviewer may be deciding it already, and would otherwise find no trace to update.
     proposal = Proposal.objects.select_for_update().get(id=outcome.proposal.id)
-    held = _trace_ids(proposal.changes.all())
-    traces.exclude(name__in=held).update(written=True)
-    traces.filter(name__in=held).update(proposal=proposal)
+    waiting = _trace_ids(proposal.changes.all())
+    traces.exclude(name__in=waiting).update(written=True)
+    traces.filter(name__in=waiting).update(proposal=proposal)
     follow_proposal(proposal)
 
 
 def follow_proposal(proposal: Proposal, **signal: Any) -> None:
     """Mark a trace as written if the proposal was merged with at least one of its records."""
-    held = StoredTrace.objects.filter(proposal=proposal)
-    if proposal.state == State.MERGED and held.exists():
-        held.filter(name__in=_trace_ids(proposal.changes.exclude(decision=Decision.KEPT_HEAD))).update(written=True)
+    waiting = StoredTrace.objects.filter(proposal=proposal)
+    if proposal.state == State.MERGED and waiting.exists():
+        waiting.filter(name__in=_trace_ids(proposal.changes.exclude(decision=Decision.KEPT_HEAD))).update(written=True)
 
 
 def _trace_ids(changes: Iterable[ProposedChange]) -> set[str]:
