@@ -117,12 +117,10 @@ def check_head(chain: int | None, head: ChainHead, *, by: Caller) -> list[str]:
     by.require_whole_store(Permission.AUDIT)
     if chain not in (ALL_CHAINS, head.chain):
         raise InvalidInput("That head belongs to another log.")
-    stored_hash = (
-        AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).values_list("hash", flat=True).first()
-    )
+    entry = AuditEntry.objects.filter(chain=head.chain, sequence=head.sequence).first()
     faults = list(audit.breaks(head.chain))
-    if stored_hash is None:
+    if entry is None:
         faults.insert(0, Message("The log has no entry {number}, so it was cut short.", number=head.sequence))
-    elif stored_hash != head.hash:
+    elif entry.hash != head.hash:
         faults.insert(0, Message("Entry {number} has another hash, so the log was rewritten.", number=head.sequence))
     return faults

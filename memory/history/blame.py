@@ -50,15 +50,13 @@ class _Credit(NamedTuple):
     author: Author
 
 
-def blame(view: View, revision: Revision) -> list[BlamedLines]:
+def blame(view: View, blamed: Revision) -> list[BlamedLines]:
     """Return a revision's text in runs of lines that have the same origin and author."""
-    lines, credits = _Blamer(view).credits(view, revision)
+    lines, credits = _Blamer(view).credits(view, blamed)
     runs = [(credit, list(run)) for credit, run in groupby(range(len(lines)), credits.__getitem__)]
     return [
-        BlamedLines(
-            origin.revision, author, origin.or_earlier, origin.approximate, run[0] + 1, lines[run[0] : run[-1] + 1]
-        )
-        for (origin, author), run in runs
+        BlamedLines(revision, author, or_earlier, approximate, run[0] + 1, lines[run[0] : run[-1] + 1])
+        for ((revision, or_earlier, approximate), author), run in runs
     ]
 
 
@@ -139,9 +137,8 @@ class _Blamer:
 
     def _proposed_lines(self, merges: Collection[int]) -> dict[int, set[str]]:
         """Return, by revision id, the keys of the lines that were proposed. A reviewer typed any other line."""
-        return {
-            key: set(map(line_key, split_lines(self._decode(text)))) for key, text in proposed_texts(merges).items()
-        }
+        texts = proposed_texts(merges)
+        return {key: set(map(line_key, split_lines(self._decode(text)))) for key, text in texts.items()}
 
     def _merged_authors(self, view: View, merges: dict[int, Revision]) -> dict[int, dict[str, deque[Author]]]:
         """Return the authors by revision id and line key, for the merged revisions that can have several authors."""
@@ -151,10 +148,8 @@ class _Blamer:
             authors[key].setdefault(line_key(line), deque()).append(author)
         for key in mixed.keys() - authors.keys():
             last, approved_by = mixed[key][-1], merges[key].batch.approved_by
-            source = replace(
-                whole_view(self._store.ref(Branch.objects.get(id=last.branch_id))), visibility=view.visibility
-            )
-            parts = set(mixed[key])
+            source_ref = self._store.ref(Branch.objects.get(id=last.branch_id))
+            source, parts = replace(whole_view(source_ref), visibility=view.visibility), set(mixed[key])
             for line, credits in self._credits_by_key(source, last).items():
                 carried = [credit for credit in credits if credit.origin.revision in parts] or [_newest(credits)]
                 authors[key][line] = deque(

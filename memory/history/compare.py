@@ -53,9 +53,8 @@ def compare_versions(
     pairs = queries.differences(view, min(old, new, view.head), min(max(old, new), view.head), prefix)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in pairs)
     page = page_of(rows[offset:], limit, lambda _: offset + limit)
-    revisions = Revision.objects.select_related("batch").in_bulk(
-        key for row in page.items for key in (row.old, row.new)
-    )
+    revision_ids = [key for row in page.items for key in (row.old, row.new)]
+    revisions = Revision.objects.select_related("batch").in_bulk(revision_ids)
     differences = [Difference(row.op, row.path, revisions.get(row.old), revisions.get(row.new)) for row in page.items]
     return StoreComparison(dict(Counter(row.op for row in rows)), Page(differences, page.next))
 

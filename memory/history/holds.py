@@ -34,9 +34,8 @@ def place_hold(store: Store, prefix: str, *, by: Caller, reason: str) -> Hold:
     by.require_whole_store(Permission.MANAGE)
     # Wait for any forgetting in progress, which has already checked the holds and would ignore this one.
     lock_until_commit(LockSpace.FORGETTING, store.id)
-    hold = Hold.objects.create(
-        store=store, prefix=check_prefix(prefix), reason=check_reason(reason), actor=by.actor.name
-    )
+    prefix, reason = check_prefix(prefix), check_reason(reason)
+    hold = Hold.objects.create(store=store, prefix=prefix, reason=reason, actor=by.actor.name)
     audit.note(audit.Action.HOLD_PLACE, by, store.id, hold=hold.id, prefix=prefix, message=reason)
     return hold
 

@@ -54,9 +54,7 @@ def trace_lines(view: View, revision: Revision, text: str) -> list[LineOrigin]:
     key = f"blame:{view.branch_id}:{revision.memory_id}:{variant}"
     cached: _Cached | None = cache.get(key)
     origins = _Trace(view, chain, text, _known_origins(cached, chain)).run()
-    runs = [
-        (origin.revision.id, origin.or_earlier, origin.approximate, len(list(run))) for origin, run in groupby(origins)
-    ]
+    runs = [(by.id, earlier, approximate, len(list(run))) for (by, earlier, approximate), run in groupby(origins)]
     if len(runs) <= _MOST_CACHED_RUNS and (cached is None or cached.version <= revision.data_version):
         cache.set(key, _Cached(revision.id, revision.data_version, _count_erased(chain), runs), timeout=None)
     return origins

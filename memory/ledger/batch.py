@@ -49,9 +49,7 @@ def write_batch(
 
         def commit() -> int:
             texts = base_texts([head for change in requests if (head := states[change.path].head)], states)
-            staged = [
-                revision for change in requests if (revision := stage_change(change, states, texts)).alters_something
-            ]
+            staged = [new for change in requests if (new := stage_change(change, states, texts)).alters_something]
             metadata = CommitMetadata(Action.WRITE, by.actor, by.source, message)
             return commit_requested(ref, states, staged, metadata, expected_head=expected_head, on_commit=key.keep)
 

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from django.db.models import QuerySet
-
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Forbidden, NotFound
@@ -18,6 +16,9 @@ from memory.text.encoding import printable
 class UnknownBranch(NotFound):
     """No branch has the name, or none that the caller may see."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__(Message("There is no branch named {name!r}.", name=name))
+
 
 def resolve_ref(store: Store, name: str | None, *, by: Caller) -> Ref:
     """Return the ref with this name. With no name, return the branch that the caller's token is tied to, or main."""
@@ -28,10 +29,12 @@ def resolve_ref(store: Store, name: str | None, *, by: Caller) -> Ref:
         return store.ref(branch)
     if not name or name == MAIN:
         return store.main
+    # Agents don't see the preview branches of release candidates.
+    visible = branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(managed=False)
     try:
-        return store.ref(branches_for(store, by).get(name=printable(name)))
+        return store.ref(visible.get(name=printable(name)))
     except Branch.DoesNotExist:
-        raise UnknownBranch(Message("There is no branch named {name!r}.", name=name)) from None
+        raise UnknownBranch(name) from None
 
 
 def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
@@ -41,7 +44,7 @@ def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
             resolve_ref(store, name, by=caller)
             return
     if name != MAIN:
-        raise UnknownBranch(Message("There is no branch named {name!r}.", name=name))
+        raise UnknownBranch(name)
 
 
 def resolve_linked_ref(store: Store, name: str, *, by: Caller) -> Ref:
@@ -50,13 +53,8 @@ def resolve_linked_ref(store: Store, name: str, *, by: Caller) -> Ref:
         return resolve_ref(store, name, by=by)
     branch = store.branches.filter(id=int(name[1:])).exclude(deleted_at=None).first()
     if branch is None or (branch.managed and not by.may(Permission.READ_CANDIDATES)):
-        raise UnknownBranch(Message("There is no branch named {name!r}.", name=name))
+        raise UnknownBranch(name)
     return store.ref(branch)
-
-
-def branches_for(store: Store, by: Caller) -> QuerySet[Branch]:
-    """Return the branches that the caller may see. Agents don't see the preview branches of release candidates."""
-    return branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(managed=False)
 
 
 def branch_id_for_token(store_id: int | None, name: str | None) -> int | None:
@@ -73,6 +71,5 @@ def branch_id_for_token(store_id: int | None, name: str | None) -> int | None:
 
 def branch_names(tokens: Iterable[Token]) -> dict[int | None, str]:
     """Return the names of the branches that these tokens are tied to, by branch id."""
-    return dict(
-        Branch.objects.filter(id__in=[token.branch_id for token in tokens if token.branch_id]).values_list("id", "name")
-    )
+    branch_ids = [token.branch_id for token in tokens if token.branch_id]
+    return dict(Branch.objects.filter(id__in=branch_ids).values_list("id", "name"))

@@ -17,6 +17,7 @@ from memory.ledger.write.staging import StagedRevision
 from memory.text.encoding import sha256
 
 CHANGED_SINCE_PLANNED = Message("{path} has changed since this was planned, so nothing was changed.")
+MOVED_ACROSS_PREFIX = Message("It was moved across the edge of this token's prefix.")
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,9 @@ from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.scan import scan_if_main
 from memory.operations.alerts import close_alert, require_restorable
 from memory.operations.base import Execution, Operation, Plan
-from memory.operations.changes import PlannedChange, Skipped, commit_changes, find_nesting
+from memory.operations.changes import MOVED_ACROSS_PREFIX, PlannedChange, Skipped, commit_changes, find_nesting
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path, check_prefix
-
-_MOVED_ACROSS_PREFIX = Message("It was moved across the edge of this token's prefix.")
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,7 @@ class RestorePlan(Plan):
     later_edits: int
     """How many revisions the restore undoes."""
     partial: bool
+    """No watcher was running at that version, so the directory may have had edits that the restore lacks."""
     target: RestoreTarget
 
     def identity(self) -> object:
@@ -90,16 +89,14 @@ def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
         left_out = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         changes, unwritable = _without_skipped_files(view, changes, selected, strict=target.paths is not None)
         changes, blocked = _without_blocked(view, changes, target)
-        later = _visible_revisions(view).filter(
-            memory__in=[c.now.memory_id for c in changes], data_version__gt=view.version
-        )
+        memory_ids = [change.now.memory_id for change in changes]
+        later = _visible_revisions(view).filter(memory__in=memory_ids, data_version__gt=view.version)
         if target.text_only:
             # A rename is not undone.
             later = later.filter(Q(former_path="") | Q(lines_added__gt=0) | Q(lines_removed__gt=0))
         later_edits = 0 if target.undelete else later.count()
-        return RestorePlan(
-            view.version, changes, left_out + unwritable + blocked, later_edits, view.partial, target, head=view.head
-        )
+        skipped = left_out + unwritable + blocked
+        return RestorePlan(view.version, changes, skipped, later_edits, view.partial, target, head=view.head)
 
 
 def undeleting(paths: Sequence[str] | None, prefix: str | None = None) -> RestoreTarget:
@@ -215,7 +212,7 @@ def _undeletions(view: View, target: RestoreTarget, chains: QuerySet[Revision]) 
 def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
     """Return the change, unless the caller's prefix or the store's patterns rule it out."""
     if not all(view.visibility.allows(path) for path in _paths(change)):
-        return _skipped(view, change, _MOVED_ACROSS_PREFIX)
+        return _skipped(view, change, MOVED_ACROSS_PREFIX)
     if refusal := next(filter(None, map(view.store.directory.refusal, [change.now.path, change.target_path])), None):
         return _skipped(view, change, Message("It is no longer watched: {refusal}.", refusal=refusal))
     return change
@@ -226,7 +223,7 @@ def _skipped(view: View, change: PlannedChange, detail: str) -> Skipped:
     visible = [path for path in _paths(change) if view.visibility.allows(path)]
     if visible == _paths(change):
         return Skipped(change.now.path, detail)
-    return Skipped(visible[0] if visible else view.visibility.prefix, _MOVED_ACROSS_PREFIX)
+    return Skipped(visible[0] if visible else view.visibility.prefix, MOVED_ACROSS_PREFIX)
 
 
 def _paths(change: PlannedChange) -> list[str]:
@@ -237,9 +234,8 @@ def _without_skipped_files(
     view: View, changes: list[PlannedChange], selected: Q, *, strict: bool
 ) -> tuple[list[PlannedChange], list[Skipped]]:
     """Leave out the changes that would overwrite a skipped file, since the ledger has no copy of its text."""
-    left_alone = SkippedFile.objects.filter(
-        selected, store=view.store, path__in=_visible_revisions(view).values("path")
-    )
+    recorded_paths = _visible_revisions(view).values("path")
+    left_alone = SkippedFile.objects.filter(selected, store=view.store, path__in=recorded_paths)
     reasons = dict(left_alone.order_by("path").values_list("path", "detail"))
     if reasons and strict:
         raise Conflict("{reason} Move the file away, then restore.", reason=reasons[min(reasons)])

@@ -19,7 +19,7 @@ from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.path_state import current_heads
 from memory.ledger.worktree.scan import scan_if_main
 from memory.operations.base import Execution, Operation, Plan
-from memory.operations.changes import PlannedChange, Skipped, commit_changes, find_nesting
+from memory.operations.changes import MOVED_ACROSS_PREFIX, PlannedChange, Skipped, commit_changes, find_nesting
 from memory.operations.undo import UndoRequest, undo_revisions
 from memory.text.merge.lines import Overlap
 from memory.text.merge.undo import Undone
@@ -131,7 +131,7 @@ def _obstacle(
     """Return why the batch's change of one memory can't be reverted, or None if it can."""
     paths = [state.path for state in (before, now) if state]
     if not all(view.visibility.allows(path) for path in paths):
-        return Skipped(revision.path, Message("It was moved across the edge of this token's prefix."))
+        return Skipped(revision.path, MOVED_ACROSS_PREFIX)
     if before is None and revision.before:
         return Skipped(now.path, Message("Its state before that batch is not known."))
     if before and not all(state.id in texts for state in (before, revision, now) if not state.deleted):
@@ -174,10 +174,9 @@ def _reverse(
             return as_before
         return RevertConflict(as_before, Message("The batch deleted it, and it was written again since."))
     if now.deleted:
-        unchanged = (before.path, before.sha256) == (revision.path, revision.sha256)
-        return (
-            None if unchanged else RevertConflict(as_before, Message("It was deleted since. Reverting brings it back."))
-        )
+        if (before.path, before.sha256) == (revision.path, revision.sha256):
+            return None
+        return RevertConflict(as_before, Message("It was deleted since. Reverting brings it back."))
     if now.sha256 in (revision.sha256, before.sha256):
         return as_before
     if before.sha256 == revision.sha256:
@@ -231,9 +230,8 @@ def _without_blocked(view: View, plan: RevertPlan) -> RevertPlan:
             if detail := left_alone.get(path) or left_alone.get(to) or nested.get(change.now.memory_id):
                 skipped.append(Skipped(path, detail))
             elif change.text is not None and to in taken:
-                skipped.append(
-                    Skipped(path, Message("{path} would move back to {to}, where another memory is.", path=path, to=to))
-                )
+                detail = Message("{path} would move back to {to}, where another memory is.", path=path, to=to)
+                skipped.append(Skipped(path, detail))
             else:
                 kept.append(change)
                 taken.update([] if change.text is None else [to])

@@ -30,7 +30,7 @@ class Model:
         return {state.path: state.text for state in self.memories.values() if state.live}
 
     def place(self, memory, state):
-        self.at_paths = {path: holder for path, holder in self.at_paths.items() if holder != memory}
+        self.at_paths = {path: occupant for path, occupant in self.at_paths.items() if occupant != memory}
         self.memories[memory] = state
         if state.live or state.path not in self.at_paths:
             self.at_paths[state.path] = memory
@@ -91,11 +91,11 @@ def test_every_past_view_matches_the_model(either_bench, seed):
         assert bench.live_texts_on_disk() == model.live()
         assert snapshots.setdefault(version, (dict(model.memories), dict(model.at_paths)))[0] == model.memories
 
-    for version, (memories, holders) in snapshots.items():
+    for version, (memories, occupied) in snapshots.items():
         live = {state.path: state.text for state in memories.values() if state.live}
         assert bench.listing(version) == {path: sha256(text.encode()) for path, text in live.items()}
         for path in PATHS:
-            assert bench.read(path, version) == live.get(path, "deleted" if path in holders else "not_found")
+            assert bench.read(path, version) == live.get(path, "deleted" if path in occupied else "not_found")
         assert set(bench.found("alpha", version)) == {path for path, text in live.items() if "alpha" in text}
         for memory, state in memories.items():
             if bench.store.inline and state.live and model.memories[memory].live:

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from memory.core.errors import VersionUnknown
@@ -66,7 +68,7 @@ def test_upgrade_gives_every_legacy_file_a_version(bench):
     version = ok(bench.post("/upgrade"))["data_version"]
     assert bench.read("old.md", version) == base_format.read_at(bench.on_disk("old.md").decode(), version)
     assert (bench.status()["legacy"], bench.read("old.md", version - 1)) == (0, "version_unknown")
-    assert ok(bench.post("/upgrade")) == {"paths": [], "data_version": version}
+    assert ok(bench.post("/upgrade")) == {"paths": [], "data_version": version, "plan": ANY}
 
 
 def test_a_file_that_appears_later_is_a_create(bench):

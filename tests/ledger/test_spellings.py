@@ -8,7 +8,6 @@ from unicodedata import normalize
 import pytest
 from django.db import connection
 
-from memory.ledger.read import spelling
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import tree
 
@@ -200,7 +199,7 @@ def test_only_a_path_with_other_spellings_costs_a_query(make_bench):
             bench.read(path)
             bench.put(path, "text")
             bench.listing(prefix=path)
-        return statements.count(spelling._PRESENCE)
+        return sum("BETWEEN low AND high" in statement for statement in statements)
 
     assert (lookups("plain.md"), lookups("记忆/用户.md")) == (0, 0)
     assert lookups("é.md") > 0

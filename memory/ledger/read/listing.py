@@ -85,10 +85,8 @@ def list_revisions(memories: QuerySet[Revision], *, after: str = "", limit: int)
 
 
 def list_memories(memories: QuerySet[Revision], *, after: str = "", limit: int) -> Page[ListedMemory]:
-    following = memories.filter(path__gt=after).order_by("path")
-    page = page_of(
-        following.values_list("path", "data_version", "legacy", "op", "sha256", "size"), limit, itemgetter(0)
-    )
+    rows = memories.filter(path__gt=after).values_list("path", "data_version", "legacy", "op", "sha256", "size")
+    page = page_of(rows.order_by("path"), limit, itemgetter(0))
     listed = [
         ListedMemory(path, None if legacy else version, status_after(op), digest, size)
         for path, version, legacy, op, digest, size in page.items

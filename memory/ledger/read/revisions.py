@@ -105,9 +105,8 @@ def predecessors(view: View, revisions: list[Revision]) -> dict[int, Revision]:
 def erased_before(view: View, revisions: Collection[Revision]) -> set[int]:
     """Return the ids of the revisions whose predecessor's text was pruned or forgotten."""
     chains = revisions_of(view.ref).filter(memory__in=[revision.memory_id for revision in revisions])
-    erased = chains.exclude(erasure=Erasure.KEPT).filter(
-        valid_until__in=[revision.data_version for revision in revisions]
-    )
+    versions = [revision.data_version for revision in revisions]
+    erased = chains.exclude(erasure=Erasure.KEPT).filter(valid_until__in=versions)
     gaps = set(erased.values_list("memory_id", "valid_until"))
     return {revision.id for revision in revisions if (revision.memory_id, revision.data_version) in gaps}
 

@@ -41,9 +41,8 @@ def classify_file(
         carried=parsed if carries or (parsed.damage and base is None) else None,
         carried_versions=unknown if carries else [],
     )
-    staged = StagedRevision(
-        base, base_text, path, parsed.text, _is_deleted(parsed, base, had_file, foreign), observation
-    )
+    deleted = _is_deleted(parsed, base, had_file, foreign)
+    staged = StagedRevision(base, base_text, path, parsed.text, deleted, observation)
     return staged if staged.alters_something or (foreign and not is_echo(parsed, base)) else None
 
 

@@ -92,10 +92,9 @@ def _stage_edit(
     if base is not state.head:
         state.parsed = parse_against(state.file.data, base)
     parsed = state.parsed
-    tracked_version, file_version = (
-        former.tracked.block_version if former else None,
-        parsed.block and parsed.block.newest_version,
-    )
+    tracked_version = former.tracked.block_version if former else None
+    file_version = parsed.block and parsed.block.newest_version
+    older_block = bool(tracked_version and file_version and file_version < tracked_version)
     never_written = former is not None and former.tracked.pending and not former.had_file
     return classify_file(
         path=state.path,
@@ -104,9 +103,7 @@ def _stage_edit(
         base=base,
         base_text=text,
         had_file=former is not None and former.had_file,
-        stale=bool(former and former.lagging)
-        or never_written
-        or bool(tracked_version and file_version and file_version < tracked_version),
+        stale=bool(former and former.lagging) or never_written or older_block,
         store_id=store.id,
     )
 

@@ -1,4 +1,4 @@
-"""Writing a file where a folder was, or a folder where a file was.
+"""Makes room for a file where a folder was, or for a folder where a file was.
 
 The files in the way are removed first, if none of them is a live memory. The ledger has their texts. That includes
 the files of an inline store that are marked deleted, which otherwise stay on disk.

@@ -18,9 +18,8 @@ _COMPARED_BYTES = 20_000
 
 def find_origins(store: Store, states: dict[str, PathState]) -> dict[str, Revision]:
     """Map each path that a file was moved to onto the head of the memory that moved there."""
-    arrivals = [
-        state for state in states.values() if state.file and state.changed and _inode(state) != state.tracked.inode
-    ]
+    changed = [state for state in states.values() if state.changed]
+    arrivals = [state for state in changed if state.file and _inode(state) != state.tracked.inode]
     if not arrivals:
         return {}
     candidates = _Candidates(store, arrivals)
@@ -83,9 +82,8 @@ def likely_origins(store: Store, inodes: list[int]) -> set[str]:
 def possible_destinations(store: Store, states: dict[str, PathState], origins: dict[str, Revision]) -> set[str]:
     """Search the store for the inodes of vanished files, so that a move is not recorded as a delete."""
     explained = {origin.path for origin in origins.values()}
-    vanished = [
-        state for state in states.values() if state.changed and state.file is None and state.path not in explained
-    ]
+    gone = [state for state in states.values() if state.changed and state.file is None]
+    vanished = [state for state in gone if state.path not in explained]
     return find_inodes(store.directory, {state.tracked.inode for state in vanished}) if vanished else set()
 
 
@@ -147,9 +145,7 @@ class _Candidates:
     def same_inode(self, state: PathState) -> Iterator[Revision]:
         for head in filter(self._vanished, self._by_inode[_inode(state)]):
             tracked = self._tracked[head.path]
-            appended = (
-                tracked.size > 0 and state.file is not None and state.file.starts_with(tracked.size, tracked.sha256)
-            )
+            appended = tracked.size > 0 and state.file and state.file.starts_with(tracked.size, tracked.sha256)
             if appended or _resembles(readable_texts([head]).get(head.id, b""), state.parsed.text):
                 yield head
 

@@ -41,9 +41,9 @@ class _Flag:
             return {_LIVE, (_DELETED, before.sha256)}
         if before is None or before.deleted:
             return {_DELETED}
-        return {
-            (_LIVE, before.sha256, before.path) if self.kind == AlertKind.PROTECTED_EDIT else (_LIVE, before.sha256)
-        }
+        if self.kind == AlertKind.PROTECTED_EDIT:
+            return {(_LIVE, before.sha256, before.path)}
+        return {(_LIVE, before.sha256)}
 
 
 def _states_of(revision: Revision) -> set[Hashable]:
@@ -98,9 +98,8 @@ def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[in
     flags = [_Flag(*row) for row in queries.flags(store)]
     candidates = {flag.alert_id for flag in flags if memory_ids is None or flag.memory_id in memory_ids}
     concerned = {flag.memory_id for flag in flags if flag.alert_id in candidates}
-    return candidates - {
-        flag.alert_id for flag in _not_undone(store, [flag for flag in flags if flag.memory_id in concerned])
-    }
+    remaining = _not_undone(store, [flag for flag in flags if flag.memory_id in concerned])
+    return candidates - {flag.alert_id for flag in remaining}
 
 
 def _not_undone(store: Store, flags: list[_Flag]) -> list[_Flag]:

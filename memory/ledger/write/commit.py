@@ -180,6 +180,5 @@ def _close_ranges(ref: Ref, batch_rows: list[RevisionRows], version: int) -> Non
     if queries.close_revisions(bases, version) != len(bases):
         raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
     queries.drop_full_texts([rows.base.id for rows in batch_rows if rows.base and rows.continues_segment])
-    queries.free_paths(
-        ref, [rows.revision.path for rows in batch_rows if rows.claims_path and not rows.keeps_path], version
-    )
+    arrivals = [rows.revision.path for rows in batch_rows if rows.claims_path and not rows.keeps_path]
+    queries.free_paths(ref, arrivals, version)

@@ -1,4 +1,4 @@
-"""Dropping the texts of revisions, for pruning, forgetting and deleted branches."""
+"""Drops the texts of revisions, for pruning, forgetting and deleted branches."""
 
 from itertools import pairwise
 
@@ -17,9 +17,8 @@ def erase(ref: Ref, ids: set[int], erasure: Erasure) -> list[int]:
     before_gap = [older for older, newer in neighbours if newer.id in ids and older.id not in ids and not older.erasure]
     for revision_id, text in texts_of(before_gap).items():
         Payload.objects.filter(pk=revision_id).update(full_text=text)
-    Payload.objects.filter(pk__in=[newer.id for older, newer in neighbours if older.id in ids]).update(
-        reverse_diff=None
-    )
+    after_gap = [newer.id for older, newer in neighbours if older.id in ids]
+    Payload.objects.filter(pk__in=after_gap).update(reverse_diff=None)
     Payload.objects.filter(pk__in=ids).delete()
     CarriedHistory.objects.filter(pk__in=ids).delete()
     Link.objects.filter(revision__in=ids).delete()

@@ -62,6 +62,5 @@ def remove_expired_keys() -> None:
 
 def _digest(value: Any) -> str:
     """Hash a request. Dataclasses go in by their repr, so renaming one or its fields would break stored keys."""
-    return sha256(
-        json.dumps(value, default=lambda part: sha256(part) if isinstance(part, bytes) else str(part)).encode()
-    )
+    described = json.dumps(value, default=lambda part: sha256(part) if isinstance(part, bytes) else str(part))
+    return sha256(described.encode())

@@ -1,4 +1,4 @@
-"""Finding the paths that can't be written, because a file and a folder would need the same name."""
+"""Finds the paths that can't be written, because a file and a folder would need the same name."""
 
 from collections.abc import Collection, Iterable
 

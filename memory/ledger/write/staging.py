@@ -104,11 +104,8 @@ def build_rows(staged: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revis
     base, observation = staged.base, staged.observation or FileObservation()
     document = read_document(staged.text, ref.store.encodings)
     added, removed = _line_counts(staged, ref.store.encodings)
-    claim = (
-        _claimed_source(staged, document.fields, ref.store)
-        if observation.mtime and staged.text != staged.base_text
-        else ""
-    )
+    edited_on_disk = observation.mtime and staged.text != staged.base_text
+    claim = _claimed_source(staged, document.fields, ref.store) if edited_on_disk else ""
     revision = Revision(
         branch_id=ref.branch_id,
         op=Op.DELETE if staged.deleted else Op.UPDATE if base else Op.CREATE,
@@ -137,9 +134,8 @@ def build_rows(staged: StagedRevision, ref: Ref, *, new_memory: Memory) -> Revis
         payload.reverse_diff = None if reverse_diff is None else reverse_diff.encode()
         _place_in_segment(revision, base, reverse_diff)
     links = linked_paths(document.fields, staged.path) if document.fields and not staged.deleted else []
-    return RevisionRows(
-        base, revision, payload, carried_history(revision, observation), staged.origin, links, document.fields
-    )
+    carried = carried_history(revision, observation)
+    return RevisionRows(base, revision, payload, carried, staged.origin, links, document.fields)
 
 
 def _line_counts(staged: StagedRevision, encodings: Sequence[str]) -> tuple[int, int]:
@@ -197,7 +193,7 @@ def save_rows(batch_rows: list[RevisionRows]) -> None:
     bulk.insert([Link(revision_id=rows.revision.id, path=path) for rows in batch_rows for path in rows.links])
     entries = [record_entry(rows.revision, rows.fields) for rows in batch_rows if is_record(rows.fields)]
     RecordEntry.objects.bulk_create(entries, 1000)
-    CarriedHistory.objects.bulk_create(rows.carried for rows in batch_rows if rows.carried)
+    CarriedHistory.objects.bulk_create([rows.carried for rows in batch_rows if rows.carried])
 
 
 def record_entry(revision: Revision, fields: dict[str, Any]) -> RecordEntry:

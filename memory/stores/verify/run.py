@@ -33,9 +33,8 @@ def verify(
         findings = _examine(store, deep, report)
     if not (repair and findings):
         return Report(findings, [])
-    audit.note(
-        audit.Action.STORE_REPAIR, by, store.id, paths=sorted({finding.path for finding in findings if finding.path})
-    )
+    paths = sorted({finding.path for finding in findings if finding.path})
+    audit.note(audit.Action.STORE_REPAIR, by, store.id, paths=paths)
     _repair(store, findings)
     with published(store, Work.VERIFY, progress) as report:
         remaining = _examine(store, deep, report)
@@ -67,8 +66,7 @@ def _repair(store: Store, findings: list[Damage]) -> None:
         return
     repairs.repair_texts(store, {finding.revision.memory_id for finding in findings if finding.revision})
     if root_fault(store) is None:
-        repairs.remove_unfinished_temporaries(
-            store, [finding.path for finding in findings if finding.kind == "temporary"]
-        )
+        temporaries = [finding.path for finding in findings if finding.kind == "temporary"]
+        repairs.remove_unfinished_temporaries(store, temporaries)
         repairs.repair_files(store, [finding.path for finding in findings if finding.kind == "file"])
         scan(store)
