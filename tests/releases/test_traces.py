@@ -64,7 +64,7 @@ def test_the_migration_unmarks_traces_that_were_stored_as_written(guarded):
     waiting = send(guarded, TRACES[:1])
     StoredTrace.objects.update(written=True, proposal=None)
     with connection.cursor() as cursor:
-        cursor.execute(import_module("memory.releases.migrations.0004_unmark_trace_reviews").UNMARK_HELD_TRACES)
+        cursor.execute(import_module("memory.releases.migrations.0004_unmark_held_traces").UNMARK_HELD_TRACES)
     assert written(guarded) == ["t06"]
     ok(guarded.resolve(waiting))
     assert written(guarded) == ["t01", "t06"]

@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("releases", "0004_unmark_trace_reviews")]
+    dependencies = [("releases", "0004_unmark_held_traces")]
 
     operations = [
         migrations.CreateModel(
