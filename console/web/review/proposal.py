@@ -59,6 +59,9 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
     if proposal.state != State.OPEN:
         return _decided_page(page, proposal)
     response = _open_page(page, proposal, plan, form, files, shown.next)
+    if form.is_bound:
+        # Back should leave the proposal, and not step through every mark and comment.
+        response["HX-Push-Url"] = "false"
     if form.is_bound and response.status_code == 200 and form.cleaned_data["plan"] == plan.fingerprint:
         # There is no message to read at the top, so the page keeps its scroll position.
         response["HX-Reswap"] = "innerHTML show:none"
@@ -79,6 +82,9 @@ def _open_page(
     form.show(plan=plan.fingerprint, result=plan.result)
     if not form["percent"].data:
         form.show(percent=round(rolling.share * 100) if rolling else 10)
+    for field in (field for each in page.forms for field in each if field.errors):
+        # Without JavaScript, this is what brings an error far down the page into view.
+        field.field.widget.attrs["autofocus"] = True
     has_choices = any(file.has_choice for file in files)
     paths, paths_shown = {change.path for change, _item in plan.items}, {file.change.path for file in files}
     return page.render(

@@ -56,7 +56,7 @@ on("htmx:beforeOnLoad", (event) => {
 on("htmx:afterSettle", ({ detail: { target } }) => {
   if (target === document.body) {
     const kept = focusToKeep && byId(focusToKeep.replace("control-", "past-"));
-    const invalid = document.querySelector("main [aria-invalid]");
+    const invalid = document.querySelector("main [aria-invalid=true]");
     (invalid || kept || document.querySelector("main [autofocus]") || byId("main")).focus({ preventScroll: true });
     // htmx scrolls to the top right after this event.
     queueMicrotask(() => invalid?.scrollIntoView({ block: "center" }));

@@ -56,5 +56,5 @@ def test_a_refusal_survives_enter_viewed_and_a_comment_with_and_without_javascri
         tab.get_by_role("button", name="Comment", exact=True).click()
         expect(tab.locator(".comment")).to_contain_text("Why?")
         tab.get_by_role("button", name="Approve and merge 2 files").click()
-        expect(tab.get_by_text("Half of it")).to_be_visible()
+        expect(tab.get_by_role("heading", name="Half of it")).to_be_visible()
         assert list(console.listing(prefix=name)) == [f"{name}/taken.md"]
