@@ -11,7 +11,7 @@ from django.core.management import execute_from_command_line, find_commands, loa
 
 
 def _require_utf8() -> None:
-    """Under an ASCII or legacy locale, Python could not open a file with a Chinese name."""
+    """Restart in UTF-8 mode if needed. In another locale, Python could not open a file with a Chinese name."""
     if sys.getfilesystemencoding() != "utf-8":
         os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "PYTHONUTF8": "1"})
 
@@ -30,7 +30,7 @@ def main() -> None:
     _require_utf8()
     # Another project's settings may be named in the user's shell.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    # Importing makes little garbage, and collecting during it costs a third of a command's start.
+    # Importing makes little garbage, and collecting during it would take a third of a command's start-up time.
     gc.disable()
     django.setup()
     gc.freeze()

@@ -1,4 +1,4 @@
-"""Reading variables of the environment. A wrong value ends the program with a sentence that names it."""
+"""Reads environment variables. A wrong value ends the program with a message that names the variable."""
 
 import ipaddress
 import os
@@ -9,7 +9,7 @@ from memory.core.networks import Network
 
 
 def choice(variable: str, *choices: str) -> str:
-    """The first choice is the default."""
+    """Return the variable's value, which must be one of `choices`. The first choice is the default."""
     value = os.environ.get(variable) or choices[0]
     if value not in choices:
         raise SystemExit(f"{variable} must be {' or '.join(choices)}, not {value!r}.")
@@ -66,6 +66,7 @@ def networks(variable: str) -> list[Network]:
 
 
 def matching(variable: str, pattern: str, example: str) -> str:
+    """Return the variable's value, which must be empty or match `pattern`."""
     value = os.environ.get(variable, "")
     if value and not re.fullmatch(pattern, value, re.ASCII):
         raise SystemExit(f"{variable} must look like {example}.")

@@ -1,4 +1,4 @@
-"""The folder that holds Pastview's own state. Nothing is created until something needs it."""
+"""The home, which is the folder for Pastview's own state. Nothing is created until it is needed."""
 
 import os
 import secrets
@@ -23,7 +23,7 @@ def home_path() -> Path:
 
 
 def make_home(home: Path) -> Path:
-    """Only folders that are created here get their permissions set."""
+    """Create the home if it is missing, and check that it is writable. Existing folders keep their permissions."""
     try:
         for folder in [*reversed(home.parents), home]:
             if not folder.exists():
@@ -39,6 +39,7 @@ def make_home(home: Path) -> Path:
 
 @cache
 def secret_key(home: Path) -> str:
+    """Return the secret key that is stored in the home, generating it on first use."""
     path = make_home(home) / "secret-key"
     with FileLock(home / "secret-key.lock"):
         if not path.exists() or not path.stat().st_size:

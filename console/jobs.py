@@ -1,4 +1,4 @@
-"""The jobs that every long-running process has, whatever its parts."""
+"""The background jobs that every long-running process runs, whichever parts of the server it has."""
 
 from django.conf import settings
 

@@ -15,7 +15,7 @@ from memory.core.limits import LIMITS
 
 
 def _assets(name: str) -> Path:
-    """A wheel holds these beside this file; a checkout, one level up."""
+    """Return the folder of templates or static files: beside this file in a wheel, or one level up in a checkout."""
     here = Path(__file__).resolve().parent
     return here / name if (here / name).is_dir() else here.parent / name
 
@@ -62,11 +62,11 @@ if (BEHIND_TLS or USER_HEADER) and not TRUSTED_PROXIES:
         "Put its address in PASTVIEW_TRUSTED_PROXIES."
     )
 
-# console/proxy.py removes this header unless a trusted proxy sent it.
+# console/http/proxy.py removes this header unless a trusted proxy sent it.
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = BEHIND_TLS
 SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-# These use no cookie, and programs beside the server call them without the proxy.
+# These paths use no cookie, and programs beside the server call them without the proxy.
 SECURE_REDIRECT_EXEMPT = ["^api/", "^healthz$", "^metrics$"]
 # Too short for the browsers' preload list, so nobody can put the operator's domain on it.
 SECURE_HSTS_SECONDS = 180 * 86_400 if BEHIND_TLS else 0
@@ -101,12 +101,12 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
-    "console.http.proxy.believe_trusted_proxies",
+    "console.http.proxy.read_proxy_headers",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "console.http.middleware.stamp_response",
     "console.http.middleware.observe_request",
-    "console.http.waits.limit_waits",
+    "console.http.middleware.limit_waits",
     "console.api.middleware.serve_api",
     "console.web.common.viewer.localize",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -176,7 +176,7 @@ LOGGING = {
         "console": {"level": _LOG_LEVEL},
         "memory": {"level": _LOG_LEVEL},
         "django": {"handlers": [], "level": "WARNING"},
-        # These quote addresses, which can hold a secret. Refusals and errors are recorded elsewhere.
+        # These loggers quote URLs, which can contain a secret. Refusals and errors are recorded elsewhere.
         "django.request": {"level": "CRITICAL"},
         "django.security": {"level": "CRITICAL"},
         "waitress.queue": {"level": "ERROR"},

@@ -9,20 +9,20 @@ from console.database.embedded import embedded_server
 from memory.core import waiting
 from memory.core.limits import LIMITS
 
-_TRUSTED_SECONDS = 5
-# A machine that vanishes closes no connection. With these, each side notices within half a minute, and its locks go.
-_OUR_SIDE = {
+_RECHECK_SECONDS = 5
+# A machine that crashes closes no connection. Keepalives tell the other side within 30 seconds, which frees the locks.
+_CLIENT_OPTIONS = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
-_THEIR_SIDE = """
+_SERVER_SETTINGS = """
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET tcp_user_timeout = 30000; SET jit = off
 """
-# Some providers install extensions in a schema of their own. It comes last, so that no table is created there.
+# Some providers install extensions in their own schema. It goes last in the path, so that no table is created there.
 _FIND_PGVECTOR = """
     SELECT set_config('search_path', current_setting('search_path') || ', ' || extnamespace::regnamespace, false)
     FROM pg_extension WHERE extname = 'vector' AND current_schema() IS NOT NULL AND to_regtype('vector') IS NULL
@@ -33,13 +33,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
     _checked_at = 0.0
 
     def is_usable(self) -> bool:
-        """Skip the test query if one passed lately and nothing has arrived since. A server that hangs up says so."""
-        if time.monotonic() - self._checked_at < _TRUSTED_SECONDS and self._is_silent():
+        """Skip the test query if one passed recently and no data, such as a notice of shutdown, has arrived since."""
+        if time.monotonic() - self._checked_at < _RECHECK_SECONDS and self._has_no_input():
             return True
         self._checked_at = time.monotonic()
         return super().is_usable()
 
-    def _is_silent(self) -> bool:
+    def _has_no_input(self) -> bool:
         if self.connection.closed:
             return False
         poll = select.poll()
@@ -50,12 +50,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         timeout = LIMITS.wait_seconds if waiting.in_request_thread() else None
         if not settings.DATABASE_URL:
             embedded_server(settings.HOME).ensure_running(timeout)
-        connection = super().get_new_connection(_OUR_SIDE | conn_params if settings.DATABASE_URL else conn_params)
+        connection = super().get_new_connection(_CLIENT_OPTIONS | conn_params if settings.DATABASE_URL else conn_params)
         connection.autocommit = True
         if settings.DATABASE_URL:
-            connection.execute(f"{_THEIR_SIDE}; {_FIND_PGVECTOR}", prepare=False)
+            connection.execute(f"{_SERVER_SETTINGS}; {_FIND_PGVECTOR}", prepare=False)
         if timeout:
             connection.execute("SELECT set_config('lock_timeout', %s, false)", [f"{timeout}s"], prepare=False)
-        # Django turns prepared statements off. Its own cursors make none, and memory/sql.py asks for each of its own.
+        # Turn prepared statements back on for memory/db/sql.py. Django's own cursors never prepare any.
         connection.prepare_threshold, connection.prepared_max = 0, 500
         return connection

@@ -57,9 +57,9 @@ class EmbeddedServer:
         self._home, self._data, self._log = home, home / "database", home / "database.log"
         self._account = pwd.getpwnam("nobody") if is_root() else None
         self._mutex = threading.Lock()
-        self._membership: IO[bytes] | None = None
+        self._usage_lock: IO[bytes] | None = None
         self._child: subprocess.Popen[bytes] | None = None
-        self._left = False
+        self._has_left = False
 
     def exists(self) -> bool:
         return os.path.exists(self._data)
@@ -67,52 +67,53 @@ class EmbeddedServer:
     def ensure_running(self, timeout: float | None = None) -> None:
         """Return when the server accepts connections. The timeout includes waiting for others who are starting it."""
         deadline = time.monotonic() + (timeout or _START_SECONDS)
-        with self._exclusively(deadline):
-            if self._membership is None:
-                self._join()
+        with self._locked(deadline):
+            if self._usage_lock is None:
+                self._register_as_user()
             self._make_socket_folder()
-            if not self._answers():
+            if not self._accepts_connections():
                 self._start(deadline)
 
     def restart_if_stopping(self) -> None:
-        """Restart a server that someone has told to shut down. The connections that it still serves would not tell."""
+        """Restart the server if someone has told it to shut down. Open connections keep working, so they can't tell."""
         if self._is_stopping():
             self.ensure_running()
 
     @contextmanager
-    def _exclusively(self, deadline: float) -> Iterator[None]:
-        late = Unavailable(f"The embedded database is still starting or stopping. Its log is {self._log}.")
+    def _locked(self, deadline: float) -> Iterator[None]:
+        timed_out = Unavailable(f"The embedded database is still starting or stopping. Its log is {self._log}.")
         if not self._mutex.acquire(timeout=max(0, deadline - time.monotonic())):
-            raise late
+            raise timed_out
         try:
-            if self._left:
+            if self._has_left:
                 raise Unavailable("Pastview is shutting down.")
-            if self._membership is None and lacks_flock(make_home(self._home)):
+            if self._usage_lock is None and lacks_flock(make_home(self._home)):
                 raise Unavailable(
                     f"The volume of {self._home} does not support flock. Set PASTVIEW_HOME to a folder on a local disk."
                 )
             with FileLock(make_home(self._home) / "database.lock", max(0, deadline - time.monotonic())):
                 yield
         except Timeout:
-            raise late from None
+            raise timed_out from None
         finally:
             self._mutex.release()
 
-    def _join(self) -> None:
-        # Each user of the server holds this shared; the kernel lets go for one that is killed.
-        self._membership = (self._home / "database.users").open("ab")
+    def _register_as_user(self) -> None:
+        # Every process that uses the server holds a shared lock on this file. The kernel frees it after a kill.
+        self._usage_lock = (self._home / "database.users").open("ab")
         atexit.register(self.leave)
-        fcntl.flock(self._membership, fcntl.LOCK_SH)
+        fcntl.flock(self._usage_lock, fcntl.LOCK_SH)
 
     def leave(self) -> None:
+        """Stop using the server, and shut it down if no other process uses it."""
         with self._mutex:
-            self._left = True
-            if self._membership is None or not self._home.is_dir():
+            self._has_left = True
+            if self._usage_lock is None or not self._home.is_dir():
                 return
-            with FileLock(self._home / "database.lock"), self._membership, suppress(BlockingIOError):
-                fcntl.flock(self._membership, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with FileLock(self._home / "database.lock"), self._usage_lock, suppress(BlockingIOError):
+                fcntl.flock(self._usage_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._stop()
-            self._membership = None
+            self._usage_lock = None
 
     def postmaster(self) -> psutil.Process | None:
         if self._child:
@@ -129,7 +130,7 @@ class EmbeddedServer:
             return (self._data / "postmaster.pid").read_text().splitlines()[7:8] == ["stopping"]
         return False
 
-    def _answers(self) -> bool:
+    def _accepts_connections(self) -> bool:
         host = str(socket_folder(self._home))
         try:
             psycopg.connect(host=host, port=5432, user=_USER, dbname=_DATABASE, connect_timeout=10).close()
@@ -142,14 +143,14 @@ class EmbeddedServer:
         if not self._data.exists():
             self._create_cluster(binaries)
         self._child = None
-        while not self._answers():
+        while not self._accepts_connections():
             if time.monotonic() > deadline:
                 raise self._failure("did not start in time")
             if self._is_stopping():
-                # After SIGTERM it would wait for every connection to close, and a server's never do.
+                # After SIGTERM, PostgreSQL waits for every connection to close, and Pastview's stay open.
                 self._ask_to_stop()
             if self.postmaster() is None and (self._child is None or self._child.returncode is not None):
-                # After kill -9, it refuses to start until the old backends have noticed and gone.
+                # After kill -9, PostgreSQL refuses to start until the old backends have noticed and gone.
                 if self._child and "shared memory block" not in self._log_tail():
                     raise self._failure("did not start")
                 self._launch(binaries)
@@ -157,7 +158,7 @@ class EmbeddedServer:
 
     def _launch(self, binaries: Path) -> None:
         sockets = socket_folder(self._home)
-        # The process that these name is gone, but its number may be a zombie's or someone else's by now.
+        # The process in these files is gone, but its pid may belong to a zombie or to another process by now.
         for stale in (self._data / "postmaster.pid", sockets / ".s.PGSQL.5432.lock"):
             stale.unlink(missing_ok=True)
         # The name tells this database from one in a copy of the home.
@@ -174,7 +175,7 @@ class EmbeddedServer:
             )
 
     def _process(self) -> psutil.Process | subprocess.Popen[bytes] | None:
-        """Return the running server, even one that was launched too lately to have written its pid file."""
+        """Return the running server, even one that was launched too recently to have written its pid file."""
         return self.postmaster() or (self._child if self._child and self._child.returncode is None else None)
 
     def _ask_to_stop(self) -> None:
@@ -207,7 +208,7 @@ class EmbeddedServer:
         if spec is None or spec.origin is None:
             raise Unavailable(f"The embedded PostgreSQL is not installed. {_EXTERNAL_HINT}")
         package = Path(spec.origin).parent
-        if self._barrier(package / "pginstall18" / "bin") is None:
+        if self._first_closed_folder(package / "pginstall18" / "bin") is None:
             return package / "pginstall18" / "bin"
         copy, staging = self._home / "postgres18", self._home / "postgres18.new"
         if not copy.exists():
@@ -221,8 +222,8 @@ class EmbeddedServer:
             staging.rename(copy)
         return copy / package.name / "pginstall18" / "bin"
 
-    def _barrier(self, folder: Path) -> Path | None:
-        """The first folder on the way that the database's account can't pass through."""
+    def _first_closed_folder(self, folder: Path) -> Path | None:
+        """Return the first folder on the path to `folder` that the database's account can't enter, if any."""
         if self._account is None:
             return None
         for step in [*reversed(folder.parents), folder]:
@@ -232,9 +233,9 @@ class EmbeddedServer:
         return None
 
     def _make_socket_folder(self) -> None:
-        if barrier := self._barrier(self._home):
+        if closed := self._first_closed_folder(self._home):
             raise Unavailable(
-                f"As root, Pastview runs its database as the user nobody, who can't pass through {barrier}. "
+                f"As root, Pastview runs its database as the user nobody, who can't pass through {closed}. "
                 f"Set PASTVIEW_HOME to a folder outside it, such as /var/lib/pastview. {_EXTERNAL_HINT}"
             )
         folder = socket_folder(self._home)

@@ -1,4 +1,4 @@
-"""Making the database ready for a command."""
+"""Connects to the database, checks it, and migrates it before a command runs."""
 
 import logging
 
@@ -42,18 +42,18 @@ def _own_apps() -> set[str]:
 
 
 def prepare_database() -> None:
-    """Of several processes that start together, one migrates and the others wait."""
+    """Connect and run any pending migrations. If several processes start together, one migrates and the others wait."""
     connect()
     with locked(LockSpace.MIGRATIONS):
         if pending := pending_migrations():
-            _require_fit_to_migrate()
+            _check_before_migrating()
             logger.info("Migrating the database", extra={"fields": {"migrations": pending}})
             call_command("migrate", verbosity=0, interactive=False)
 
 
-def _require_fit_to_migrate() -> None:
+def _check_before_migrating() -> None:
     if fault := requirements.server_fault():
-        # A database that is in use has to stay open, if only for the backup that moves it elsewhere.
+        # A database that is in use must stay usable, at least so that it can be backed up and moved.
         if not any(app in _own_apps() for app, _ in MigrationRecorder(connection).applied_migrations()):
             raise Unavailable(fault)
         logger.warning("%s", fault)
@@ -72,6 +72,7 @@ def _require_fit_to_migrate() -> None:
 
 
 def check_vectors() -> None:
+    """Raise Unavailable unless pgvector is usable and can compare two vectors on this machine."""
     if fault := requirements.pgvector_fault():
         raise Unavailable(fault)
     # Some builds use instructions that the processor lacks, and die only on long vectors.

@@ -1,4 +1,4 @@
-"""Which of Pastview's processes are running. Each says so in the name of a connection, which ends when it does."""
+"""Finds the Pastview processes that are running. Each announces itself in the name of a database connection."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -17,23 +17,24 @@ _NAMES = """
 
 class Presence(NamedTuple):
     parts: list[str]
-    key_mark: str
+    key_fingerprint: str
 
 
-def key_mark() -> str:
-    """Enough to tell two secret keys apart, and no more."""
+def key_fingerprint() -> str:
+    """Return a short hash of the secret key, which is only long enough to tell two keys apart."""
     return salted_hmac(_PREFIX, "key", algorithm="sha256").hexdigest()[:8]
 
 
 def announce(parts: Iterable[Part]) -> None:
     """Put the process's parts into the name of this thread's connection."""
-    sql.rows("SELECT set_config('application_name', %s, false)", [f"{_PREFIX}{'+'.join(sorted(parts))}:{key_mark()}"])
+    name = f"{_PREFIX}{'+'.join(sorted(parts))}:{key_fingerprint()}"
+    sql.rows("SELECT set_config('application_name', %s, false)", [name])
 
 
 def running_processes() -> list[Presence]:
     names = [name.removeprefix(_PREFIX).partition(":") for (name,) in sql.rows(_NAMES, [_PREFIX])]
-    return [Presence(parts.split("+"), mark) for parts, _, mark in names]
+    return [Presence(parts.split("+"), fingerprint) for parts, _, fingerprint in names]
 
 
-def web_keys() -> set[str]:
-    return {process.key_mark for process in running_processes() if Part.WEB in process.parts}
+def web_key_fingerprints() -> set[str]:
+    return {process.key_fingerprint for process in running_processes() if Part.WEB in process.parts}

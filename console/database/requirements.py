@@ -1,4 +1,4 @@
-"""What Pastview needs of a PostgreSQL. Each `*_fault` function returns one sentence with the cure, or None."""
+"""Checks what Pastview needs of PostgreSQL. Each `*_fault` function returns a problem and its fix, or None."""
 
 import re
 from contextlib import closing
@@ -15,21 +15,21 @@ _OLDEST_PGVECTOR = (0, 8)
 
 def require_own_session() -> None:
     """Raise if a pooler shares this connection's session with other clients, which breaks its advisory locks."""
-    first = _backend(connection)
-    # A pooler tells its clients a process id of its own making.
+    first = _backend_pid(connection)
+    # A pooler tells its clients a made-up process id.
     if first == connection.connection.info.backend_pid:
         return
     with closing(connection.copy()) as other:
-        others = {_backend(other), _backend(other)}
-        if len(others) > 1 or first in others or _backend(connection) != first:
+        others = {_backend_pid(other), _backend_pid(other)}
+        if len(others) > 1 or first in others or _backend_pid(connection) != first:
             raise Unavailable(
                 "PASTVIEW_DATABASE_URL names a pooler in transaction or statement mode, where Pastview's locks "
                 "don't hold: point it at PostgreSQL itself, or at a pool in session mode."
             )
 
 
-def _backend(database: BaseDatabaseWrapper) -> int:
-    # Not through memory.db.sql, whose prepared statements fail behind such a pooler.
+def _backend_pid(database: BaseDatabaseWrapper) -> int:
+    # This avoids memory.db.sql, whose prepared statements fail behind such a pooler.
     with database.cursor() as cursor:
         cursor.execute("SELECT pg_backend_pid()")
         return int(cursor.fetchone()[0])
@@ -91,7 +91,7 @@ def pgvector_version() -> tuple[int, ...]:
 
 
 def pgvector_fault() -> str | None:
-    """Say why the installed pgvector can't be used. One that is not installed yet has no fault."""
+    """Say why the installed pgvector can't be used. Return None if it is fine, or not installed yet."""
     for role, schema, allowed in sql.rows(
         "SELECT quote_ident(current_user), extnamespace::regnamespace::text,"
         " has_schema_privilege(extnamespace, 'USAGE') FROM pg_extension WHERE extname = 'vector'"

@@ -1,1 +1,1 @@
-"""Looking for the usual faults of a set-up. Nothing here migrates, or changes a store."""
+"""The checks of `pastview doctor`. Nothing here migrates the database or changes a store."""

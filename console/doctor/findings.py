@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Literal, NamedTuple
 
 
@@ -5,16 +6,9 @@ class Finding(NamedTuple):
     level: Literal["ok", "warning", "fault"]
     subject: str
     detail: str
-    """If something is wrong, also what to do."""
+    """What was found and, if something is wrong, what to do."""
 
 
-def ok(subject: str, detail: str) -> Finding:
-    return Finding("ok", subject, detail)
-
-
-def warning(subject: str, detail: str) -> Finding:
-    return Finding("warning", subject, detail)
-
-
-def fault(subject: str, detail: str) -> Finding:
-    return Finding("fault", subject, detail)
+ok = partial(Finding, "ok")
+warning = partial(Finding, "warning")
+fault = partial(Finding, "fault")

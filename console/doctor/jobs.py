@@ -17,7 +17,7 @@ def check_jobs(running_parts: Collection[str]) -> Iterator[Finding]:
         if status.last_error_at:
             detail += f" It last failed {_ago(status.last_error_at)}, with {status.last_error}."
         if not any(part in running_parts for part in status.job.parts):
-            # The missing part is a finding of its own.
+            # The check of the processes already warns about the missing part.
             yield ok(subject, f"No process runs it now. {detail}")
         elif status.keeps_failing:
             yield fault(subject, f"It keeps failing. {detail} The server's log has the cause.")

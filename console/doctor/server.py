@@ -1,4 +1,4 @@
-"""The home, the database, the processes, the model, and the settings for a proxy."""
+"""Checks the home, the database, the processes, the embedding model and the access settings."""
 
 import os
 import resource
@@ -10,7 +10,7 @@ from django.core import checks
 
 from console.database import requirements
 from console.database.prepare import check_vectors, connect, pending_migrations
-from console.database.presence import key_mark, running_processes, web_keys
+from console.database.presence import key_fingerprint, running_processes, web_key_fingerprints
 from console.database.requirements import setting
 from console.doctor.findings import Finding, fault, ok, warning
 from console.doctor.jobs import check_jobs
@@ -25,10 +25,10 @@ from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 
-_CONNECTIONS_A_PROCESS = 45
-_SOUND_PGVECTOR = (0, 8, 4)
-_MOST_SKEW_SECONDS = 2
-_WITHOUT = {
+_CONNECTIONS_PER_PROCESS = 45
+_OLDEST_SAFE_PGVECTOR = (0, 8, 4)
+_MAX_SKEW_SECONDS = 2
+_EFFECT_IF_MISSING = {
     Part.WATCHER: "outside edits are not recorded",
     Part.WORKER: "nothing is embedded, replayed or sent to webhooks",
 }
@@ -41,34 +41,34 @@ def examine() -> Iterator[Finding]:
         yield from check_space("home", make_home(settings.HOME))
         yield from check_flock("locks", settings.LOCK_ROOT, "Set PASTVIEW_LOCK_ROOT to a folder on another volume.")
         connect()
-        yield from _database()
+        yield from _check_database()
         if pending := pending_migrations():
             if cause := requirements.schema_fault() or requirements.pgvector_fault():
                 yield fault("database", cause)
-            yield warning("database", f"{pending} migrations wait. Any other command runs them; then try again.")
+            yield warning("database", f"{pending} migrations are pending. Run any other command, then try again.")
             return
         check_vectors()
     except PastviewError as error:
         yield fault("start", error.detail)
         return
     running = [part for process in running_processes() for part in process.parts]
-    yield from _processes(running)
+    yield from _check_processes(running)
     yield from check_jobs(running)
-    yield from _model()
-    yield from _access()
+    yield from _check_model()
+    yield from _check_access()
     if not (stores := list(all_stores())):
         yield warning("stores", "There is none yet. Add one with: pastview store add DIR")
     for store in stores:
         yield from check_store(store)
 
 
-def _database() -> Iterator[Finding]:
+def _check_database() -> Iterator[Finding]:
     if cause := requirements.server_fault():
         yield fault("database", cause)
     else:
         kind = "external" if settings.DATABASE_URL else "embedded"
         yield ok("database", f"PostgreSQL {requirements.postgres_version()}, {kind}")
-    if (version := requirements.pgvector_version()) and version < _SOUND_PGVECTOR:
+    if (version := requirements.pgvector_version()) and version < _OLDEST_SAFE_PGVECTOR:
         yield warning(
             "database",
             f"It has pgvector {'.'.join(map(str, version))}, in which a vacuum can damage a large store's vector "
@@ -80,24 +80,24 @@ def _database() -> Iterator[Finding]:
     if requirements.is_standby():
         yield fault("database", "It is a read-only standby. Point PASTVIEW_DATABASE_URL at the primary.")
     skew = requirements.clock() - time.time()
-    if abs(skew) > _MOST_SKEW_SECONDS:
-        yield warning("clock", f"It is {abs(skew):.0f} s from the database's, and versions are times. Run NTP on both.")
+    if abs(skew) > _MAX_SKEW_SECONDS:
+        yield warning("clock", f"It is {abs(skew):.0f} s from the database's clock, which skews versions. Run NTP.")
 
 
-def _processes(running: list[str]) -> Iterator[Finding]:
+def _check_processes(running: list[str]) -> Iterator[Finding]:
     if not running:
         yield warning("processes", "None is running. Start one with: pastview serve")
         return
     yield ok("processes", ", ".join(f"{part}: {running.count(part)}" for part in Part))
-    for part, loss in _WITHOUT.items():
+    for part, effect in _EFFECT_IF_MISSING.items():
         if part not in running:
-            yield warning("processes", f"No {part} is running, so {loss}. Start: pastview serve --only {part}")
+            yield warning("processes", f"No {part} is running, so {effect}. Start: pastview serve --only {part}")
     allowed = int(setting("max_connections"))
-    if allowed < (needed := (_CONNECTIONS_A_PROCESS + all_stores().count()) * len(running_processes())):
+    if allowed < (needed := (_CONNECTIONS_PER_PROCESS + all_stores().count()) * len(running_processes())):
         yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
-    if len(keys := web_keys()) > 1:
-        yield fault("processes", "The servers' secret keys differ, so logins break. Give all one PASTVIEW_SECRET_KEY.")
-    elif keys - {key_mark()}:
+    if len(keys := web_key_fingerprints()) > 1:
+        yield fault("processes", "The servers' secret keys differ, so logins break. Share one PASTVIEW_SECRET_KEY.")
+    elif keys - {key_fingerprint()}:
         yield warning(
             "processes",
             "The secret key here differs from the running servers', so logins would break on a server that is "
@@ -108,7 +108,7 @@ def _processes(running: list[str]) -> Iterator[Finding]:
         yield warning("open files", f"The hard limit of {hard:,} is too low for the largest batch. Raise it.")
 
 
-def _model() -> Iterator[Finding]:
+def _check_model() -> Iterator[Finding]:
     if not embedder.enabled:
         yield ok("search", "By words only")
     elif embedder.is_local:
@@ -121,16 +121,16 @@ def _model() -> Iterator[Finding]:
             yield fault("search", f"Only words are searched, because {reason}. Check the PASTVIEW_EMBEDDING variables.")
 
 
-def _access() -> Iterator[Finding]:
+def _check_access() -> Iterator[Finding]:
     if not owner_exists():
         yield warning("access", "The console has no owner. Run: pastview user create NAME --role owner")
     for root in settings.STORE_ROOTS:
         if not root.is_dir():
-            yield warning("access", f"PASTVIEW_STORE_ROOTS names {root}, which is no directory.")
+            yield warning("access", f"PASTVIEW_STORE_ROOTS names {root}, which is not a directory.")
     if settings.BEHIND_TLS:
         problems = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
         yield from [warning("access", str(problem.msg)) for problem in problems] or [ok("access", settings.PUBLIC_URL)]
     elif settings.NAMED_HOSTS:
         yield warning("access", "Passwords and tokens may travel unencrypted. Set an https PASTVIEW_PUBLIC_URL.")
     if settings.USER_HEADER and any(network.prefixlen == 0 for network in settings.TRUSTED_PROXIES):
-        yield fault("access", "Every address is a trusted proxy, so anyone can sign in as anyone. Narrow that.")
+        yield fault("access", "PASTVIEW_TRUSTED_PROXIES has every address, so anyone can sign in as anyone. Narrow it.")

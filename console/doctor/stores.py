@@ -1,4 +1,4 @@
-"""A store's directory, locks, watcher and webhooks."""
+"""Checks a store's directory, locks, watcher and webhooks."""
 
 import os
 import shutil
@@ -17,19 +17,19 @@ from memory.ledger.worktree.root import root_fault
 from memory.stores.sharing import SHARED, is_shared
 from memory.stores.status import store_status
 
-_LEAST_FREE_BYTES = 500_000_000
+_MIN_FREE_BYTES = 500_000_000
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "ceph", "9p", "virtiofs", "fuse.")
 
 
 def check_space(subject: str, folder: Path) -> Iterator[Finding]:
-    if (free := shutil.disk_usage(folder).free) < _LEAST_FREE_BYTES:
-        yield warning(subject, f"The volume of {folder} has only {free // 10**6} MB left. Free some.")
+    if (free := shutil.disk_usage(folder).free) < _MIN_FREE_BYTES:
+        yield warning(subject, f"The volume of {folder} has only {free // 10**6} MB left. Free some space.")
 
 
-def check_flock(subject: str, folder: Path, cure: str) -> Iterator[Finding]:
+def check_flock(subject: str, folder: Path, advice: str) -> Iterator[Finding]:
     """Check the volume that `folder` is on, or will be on once it is created."""
     if lacks_flock(next(filter(os.path.isdir, [folder, *folder.parents]))):
-        yield warning(subject, f"The volume of {folder} does not support flock, which keeps writers apart. {cure}")
+        yield warning(subject, f"The volume of {folder} does not support flock, which keeps writers apart. {advice}")
 
 
 def check_store(store: Store) -> list[Finding]:
@@ -38,23 +38,23 @@ def check_store(store: Store) -> list[Finding]:
 
 
 def _findings(store: Store, subject: str) -> Iterator[Finding]:
-    root, locks, mend = Path(store.root), Path(store.lock_folder), f"pastview store set {store.name}"
+    root, locks, command = Path(store.root), Path(store.lock_folder), f"pastview store set {store.name}"
     if not os.access(locks, os.W_OK | os.X_OK):
         yield fault(
             subject,
             f"This user can't write to its lock folder, {locks}. All servers must share that. "
-            f"With them stopped, move it: {mend} --lock-folder DIR",
+            f"With them stopped, move it: {command} --lock-folder DIR",
         )
-    yield from check_flock(subject, locks, f"With the servers stopped, move it: {mend} --lock-folder DIR")
+    yield from check_flock(subject, locks, f"With the servers stopped, move it: {command} --lock-folder DIR")
     if cause := root_fault(store):
-        yield fault(subject, f"{cause} Mount it, or if it has moved: {mend} --root DIR")
+        yield fault(subject, f"{cause} Mount it, or if it has moved: {command} --root DIR")
         return
     if not os.access(root, os.R_OK | os.X_OK):
         yield fault(subject, f"This user can't read {root}.")
         return
     if not os.access(root, os.W_OK):
         yield (fault if store.inline else warning)(
-            subject, f"This user can't write to {root}, so no change reaches it."
+            subject, f"This user can't write to {root}, so its files can't be updated."
         )
     if is_shared(store):
         yield warning(subject, SHARED)
@@ -64,16 +64,16 @@ def _findings(store: Store, subject: str) -> Iterator[Finding]:
     if store.first_scan_version is None:
         yield warning(subject, "Its first scan has not finished.")
         return
-    yield from _state(store, subject)
+    yield from _check_status(store, subject)
 
 
-def _state(store: Store, subject: str) -> Iterator[Finding]:
+def _check_status(store: Store, subject: str) -> Iterator[Finding]:
     with open_view(store.main, PASTVIEW) as view:
         status = store_status(view)
     if status.watcher == "stopped":
-        yield warning(subject, "Nothing watches it, so views from this time are partial.")
+        yield warning(subject, "Nothing watches it, so the history of this period may miss outside edits.")
     if status.watcher == "polling" and not settings.WATCH_BY_POLLING:
-        yield warning(subject, "It is polled. Unless that is meant, raise fs.inotify.max_user_watches.")
+        yield warning(subject, "It is polled. If you did not intend that, raise fs.inotify.max_user_watches.")
     if status.write_protection != "leases":
         yield warning(subject, "Pastview can't tell when a program has a file open. Run it as the files' owner.")
     problems = [problem for problem in status.problems if problem.kind != "shared"]

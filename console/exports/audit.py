@@ -20,7 +20,7 @@ class LogFormat(StrEnum):
 
 
 def entry_record(entry: AuditEntry) -> dict[str, Any]:
-    """All that is needed to compute the entry's hash again."""
+    """Return an audit entry with everything that is needed to recompute its hash."""
     facts = facts_of(entry)
     return {
         "chain": entry.chain,
@@ -38,20 +38,20 @@ def entry_record(entry: AuditEntry) -> dict[str, Any]:
 
 
 def log_response(store: Store | None, wanted: AuditFilter, form: LogFormat, *, by: Caller) -> FileResponse:
-    """Without a store, the server's events and those of every store."""
+    """Return a store's audit log as a download or, with no store, the logs of the server and of every store."""
     records = map(entry_record, export_log(store.id if store else ALL_CHAINS, wanted, by=by))
-    # The name must not let a part of the log pass for all of it.
+    # The file's name says if it is only a part of the log, so that nobody takes it for the whole.
     as_of = "" if wanted.as_of is None else f"-as-of-{wanted.as_of}"
     filtered = "" if wanted == AuditFilter(as_of=wanted.as_of) else "-filtered"
     name = f"{store.name if store else 'server'}-audit{as_of}{filtered}.{form}"
     if form == LogFormat.CSV:
-        return csv_attachment(name, _COLUMNS, map(_flattened, records))
+        return csv_attachment(name, _COLUMNS, map(_csv_row, records))
     file = scratch_file()
     file.writelines(json_bytes(record) + b"\n" for record in records)
     return attachment(file, name, "application/jsonl")
 
 
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+def _csv_row(record: dict[str, Any]) -> dict[str, Any]:
     facts = record["details"] or {}
     paths = paths_of(facts)
     facts = {key: value for key, value in facts.items() if key not in ("changes", "paths", "path")}

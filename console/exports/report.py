@@ -33,26 +33,26 @@ class ReportFormat(StrEnum):
 
 
 def report_response(
-    ref: Ref, request: ViewRequest, question: ReportQuery, form: ReportFormat, *, by: Caller
+    ref: Ref, request: ViewRequest, query: ReportQuery, form: ReportFormat, *, by: Caller
 ) -> FileResponse:
     with open_view(ref, by, request) as view:
-        summary = _summary(view, question, by)
-        memories = (_memory(known, view) for known in whole_report(view, question))
+        summary = _summary(view, query, by)
+        memories = (_memory(known, view) for known in whole_report(view, query))
         name = f"{ref.store.name}-{view.version}-report.{form}"
         if form == ReportFormat.CSV:
-            response = csv_attachment(name, _COLUMNS, _rows(summary, memories))
+            response = csv_attachment(name, _COLUMNS, _csv_rows(summary, memories))
         else:
             response = _json_attachment(name, summary, memories)
-    note_report(view, question, by=by)
+    note_report(view, query, by=by)
     return response
 
 
-def _summary(view: View, question: ReportQuery, by: Caller) -> dict[str, Any]:
+def _summary(view: View, query: ReportQuery, by: Caller) -> dict[str, Any]:
     head = audit_head(view, by=by)
     return {
         "store": view.store.name,
-        "phrase": question.phrase,
-        "prefix": question.prefix,
+        "phrase": query.phrase,
+        "prefix": query.prefix,
         "token_prefix": view.visibility.prefix,
         "moment": versions.to_iso(view.moment),
         "data_version": view.version,
@@ -60,11 +60,11 @@ def _summary(view: View, question: ReportQuery, by: Caller) -> dict[str, Any]:
         "made_at": versions.to_iso(versions.now()),
         "made_by": by.actor.name,
         "partial": view.partial,
-        "searched": count_memories(view, question),
+        "searched": count_memories(view, query),
         "legacy_omitted": view.legacy_omitted(),
         "patterns": view.store.patterns,
         "excludes": [] if view.visibility.restricted else view.store.excludes,
-        "skipped": [{"path": path, "detail": detail} for path, detail in skipped_files(view, question).items()],
+        "skipped": [{"path": path, "detail": detail} for path, detail in skipped_files(view, query).items()],
         "audit_head": head and vars(head),
         "gaps": [
             {end: at and versions.to_iso(at) for end, at in gap._asdict().items()} for gap in coverage.gaps(view.store)
@@ -98,7 +98,7 @@ def _change(revision: Revision, view: View) -> dict[str, Any]:
 
 
 def _json_attachment(name: str, summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> FileResponse:
-    """Written a memory at a time, since a prefix can cover the whole store."""
+    """Write the JSON one memory at a time, because a prefix can cover the whole store."""
     file = scratch_file()
     file.write(json_bytes(summary).removesuffix(b"}") + b', "memories": [')
     file.writelines((b",\n" if number else b"\n") + json_bytes(memory) for number, memory in enumerate(memories))
@@ -106,7 +106,7 @@ def _json_attachment(name: str, summary: dict[str, Any], memories: Iterator[dict
     return attachment(file, name, "application/json")
 
 
-def _rows(summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _csv_rows(summary: dict[str, Any], memories: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for key, value in summary.items():
         if key != "gaps":
             yield {

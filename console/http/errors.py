@@ -6,7 +6,7 @@ from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, JsonResponse
 
-from console.http.middleware import request_id
+from console.http.logs import request_id
 from memory.core import errors
 from memory.core.limits import LIMITS
 from memory.db.locks import timeout_reason
@@ -42,7 +42,7 @@ def status_of(error: errors.PastviewError) -> int:
 
 
 def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
-    """Any exception as one that may be shown. Unexpected ones are logged."""
+    """Convert any exception to an error that may be shown to the user. Log the unexpected ones."""
     if isinstance(error, errors.PastviewError):
         return error
     if isinstance(error, Http404):

@@ -1,23 +1,30 @@
-"""Log lines, as text or as JSON. None holds memory text or a token."""
+"""Formats log lines as text or as JSON. No line may contain a memory's text or a token."""
 
 import json
 import logging
+import secrets
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from django.http import HttpRequest
+
 current_request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 
+def request_id(request: HttpRequest) -> str:
+    return str(request.META.setdefault("pastview.request_id", secrets.token_hex(6)))
+
+
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
-    """Those that the caller gave as `extra={"fields": ...}`, and the request's id."""
+    """Return the request's id, and the fields that the caller passed as `extra={"fields": ...}`."""
     given = {"request_id": current_request_id.get(), **getattr(record, "fields", {})}
     return {name: value for name, value in given.items() if value not in (None, "")}
 
 
 def _traceback(record: logging.LogRecord) -> str:
-    """With the types of the errors and not their messages, which can quote a text."""
+    """Format the record's traceback with the types of its errors, but not their messages, which can quote a memory."""
     error, parts, seen = record.exc_info[1] if record.exc_info else None, list[str](), set[int]()
     while error and id(error) not in seen:
         seen.add(id(error))

@@ -1,7 +1,6 @@
-"""What happens around every request: its id, the headers of its response, its log line and its metrics."""
+"""The middleware around every request: response headers, the log line and metrics, and the limit on queueing."""
 
 import logging
-import secrets
 import time
 from collections.abc import Callable
 
@@ -9,9 +8,14 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.http.request import split_domain_port
 
-from console.http.logs import current_request_id
+from console.http.errors import error_response
+from console.http.logs import current_request_id, request_id
 from console.metrics.requests import count_request
+from console.runtime.threads import seconds_queued
 from memory.access.roles import Actor
+from memory.core import waiting
+from memory.core.errors import Unavailable
+from memory.core.limits import LIMITS
 from memory.core.networks import parse_address
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -19,17 +23,13 @@ Handler = Callable[[HttpRequest], HttpResponse]
 logger = logging.getLogger("console.middleware")
 
 # Memory text is untrusted: even if some escaped the sanitizer, it could run nothing and fetch nothing.
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_FOR_MONITORS = ("/healthz", "/metrics")
+_MONITORING_PATHS = ("/healthz", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "DELETE")
 _ACTOR = "pastview.actor"
-
-
-def request_id(request: HttpRequest) -> str:
-    return str(request.META.setdefault("pastview.request_id", secrets.token_hex(6)))
 
 
 def set_actor(request: HttpRequest, actor: Actor) -> None:
@@ -40,21 +40,23 @@ def actor_of(request: HttpRequest) -> Actor | None:
     return request.META.get(_ACTOR)
 
 
-def _is_called_by_address(request: HttpRequest) -> bool:
-    """As load balancers and Prometheus do."""
+def _host_is_ip_address(request: HttpRequest) -> bool:
+    """Return whether the Host header is an IP address, as load balancers and Prometheus send it."""
     return parse_address(split_domain_port(request.META.get("HTTP_HOST", ""))[0].strip("[]")) is not None
 
 
 def stamp_response(get_response: Handler) -> Handler:
+    """Refuse an unknown host name, and add the request's id and the security and cache headers to each response."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         try:
-            if not (request.path_info in _FOR_MONITORS and _is_called_by_address(request)):
+            if not (request.path_info in _MONITORING_PATHS and _host_is_ip_address(request)):
                 request.get_host()
         except DisallowedHost:
             return HttpResponseBadRequest("Add this host name to PASTVIEW_ALLOWED_HOSTS.", content_type="text/plain")
         response = get_response(request)
         response["X-Request-ID"] = request_id(request)
-        response["Content-Security-Policy"] = _POLICY
+        response["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
         response["Cache-Control"] = "private, no-cache" if response.has_header("ETag") else "no-store"
         # Without a length, the server has to close the connection after each response.
         if not response.streaming and response.status_code != 304:
@@ -65,7 +67,7 @@ def stamp_response(get_response: Handler) -> Handler:
 
 
 def observe_request(get_response: Handler) -> Handler:
-    """It goes by the route's pattern, since an address can hold a query, a path or a secret."""
+    """Log and count each request by its route's pattern, because its URL can contain a query, a path or a secret."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         started, earlier = time.perf_counter(), current_request_id.set(request_id(request))
@@ -76,7 +78,7 @@ def observe_request(get_response: Handler) -> Handler:
             route = f"/{match.route}" if match else "none"
             store = match.kwargs.get("store") if match and status < 300 else None
             count_request(method, route, status, seconds, store)
-            if logger.isEnabledFor(logging.INFO) and not (request.path_info in _FOR_MONITORS and status == 200):
+            if logger.isEnabledFor(logging.INFO) and not (request.path_info in _MONITORING_PATHS and status == 200):
                 actor = actor_of(request)
                 about = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
                 who = {"store": store, "actor": actor and actor.reference, "address": request.META.get("REMOTE_ADDR")}
@@ -84,5 +86,20 @@ def observe_request(get_response: Handler) -> Handler:
             return response
         finally:
             current_request_id.reset(earlier)
+
+    return middleware
+
+
+def limit_waits(get_response: Handler) -> Handler:
+    """Refuse a request that has queued for too long, and clear each request's access check when it ends."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        # Otherwise each request in a long queue would wait out its own lock timeout, one after another.
+        if seconds_queued() > LIMITS.wait_seconds:
+            return error_response(Unavailable("The server was too busy to start this request. Try again later."))
+        try:
+            return get_response(request)
+        finally:
+            waiting.set_access_check(None)
 
     return middleware

@@ -1,4 +1,4 @@
-"""What a reverse proxy says of a request counts only if it comes from a trusted address."""
+"""Reads a reverse proxy's headers, but only if the request comes from a trusted address."""
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
@@ -10,7 +10,7 @@ _USER = "pastview.proxy_user"
 
 
 def proxy_user(request: HttpRequest) -> str:
-    """The name that a trusted proxy has signed in, if any."""
+    """Return the name of the user whom a trusted proxy has signed in, or an empty string."""
     return str(request.META.get(_USER, ""))
 
 
@@ -18,24 +18,24 @@ def _is_trusted(address: str) -> bool:
     return is_within(parse_address(address), settings.TRUSTED_PROXIES)
 
 
-def believe_trusted_proxies(get_response: Handler) -> Handler:
+def read_proxy_headers(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta, peer = request.META, request.META.get("REMOTE_ADDR", "")
         if settings.TRUSTED_PROXIES and _is_trusted(peer):
-            meta["REMOTE_ADDR"] = _client(peer, meta.get("HTTP_X_FORWARDED_FOR", ""))
+            meta["REMOTE_ADDR"] = _client_address(peer, meta.get("HTTP_X_FORWARDED_FOR", ""))
             if settings.USER_HEADER:
                 # WSGI hands a header's bytes over as Latin-1.
                 meta[_USER] = request.headers.get(settings.USER_HEADER, "").encode("latin-1").decode(errors="replace")
         elif meta.pop("HTTP_X_FORWARDED_PROTO", "") == "https" and settings.BEHIND_TLS:
-            # Otherwise the browser would be sent to https for ever.
+            # Otherwise the browser would be redirected to https endlessly.
             return HttpResponseBadRequest(f"If {peer} is a proxy, add it to PASTVIEW_TRUSTED_PROXIES.", "text/plain")
         return get_response(request)
 
     return middleware
 
 
-def _client(peer: str, forwarded_for: str) -> str:
-    """The last address that is no trusted proxy's. Those before it are the client's own word."""
+def _client_address(peer: str, forwarded_for: str) -> str:
+    """Return the last address that is not a trusted proxy. The client could have forged the addresses before it."""
     for hop in reversed(forwarded_for.split(",")):
         if not _is_trusted(peer) or parse_address(hop) is None:
             break

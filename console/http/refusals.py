@@ -1,4 +1,4 @@
-"""Putting refused requests into the audit log, for the API and the console alike."""
+"""Records refused requests in the audit log, for both the API and the console."""
 
 import logging
 

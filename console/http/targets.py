@@ -1,6 +1,6 @@
-"""What a route is about, and the one way from a request to its store, ref and caller. The API and the console share it.
+"""The one way from a request to its store, ref and caller, which the API and the console share.
 
-The permission that a route declares only lets a caller in. The functions in `memory` check each action themselves.
+The permission that a route declares is only a first check. The functions in `memory` check each action themselves.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Target(Enum):
     """What a route is about."""
 
     ACCOUNT = auto()
-    """The user or token that asks, such as the stores that it can reach. This needs no role."""
+    """The requesting user or token itself, as in the list of the stores that it can reach. This needs no role."""
     SERVER = auto()
     STORE = auto()
     """A whole store. A token that is restricted to a branch is refused."""

@@ -1,11 +1,12 @@
-"""What all commands share: who is acting, how errors end, and how progress shows."""
+"""The base classes of the commands, and their shared ways to confirm a change and to print tables and progress."""
 
 import os
 import pwd
 import sys
 import time
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
@@ -25,23 +26,28 @@ from memory.ledger.progress import Progress, no_progress
 from memory.ledger.stores import all_stores, get_store
 from memory.operations.base import Operation, PlanT, execute
 
-_DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
+_DJANGO_OPTIONS = {"--version", "-v", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"}
 _PROGRESS_SECONDS = 2
 
 
 class PastviewCommand(BaseCommand):
+    """The base of every command. It prepares the database, and turns errors into a message and an exit status."""
+
     requires_system_checks: list[str] = []
+    suppressed_base_arguments = _DJANGO_OPTIONS
     needs_database = True
-    needs_store = False
-    """The command can only fail where there is no store."""
     runs_server = False
 
-    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        parser = super().create_parser(prog_name, subcommand, **kwargs)
-        for action in parser._actions:
-            if action.dest in _DJANGO_OPTIONS:
-                action.help = SUPPRESS
-        return parser
+    @cached_property
+    def caller(self) -> Caller:
+        return command_caller()
+
+    def run(self, options: Namespace) -> None:
+        """Do the command's work. By default, call the method that is named after the subcommand in `action`."""
+        getattr(self, options.action.replace("-", "_"))(options)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.run(Namespace(**options))
 
     def run_from_argv(self, argv: list[str]) -> None:
         with exiting_on_signals():
@@ -51,7 +57,7 @@ class PastviewCommand(BaseCommand):
         try:
             if self.needs_database:
                 if not self.runs_server:
-                    point_out_local(needs_store=self.needs_store)
+                    warn_if_url_is_set(needs_store=isinstance(self, StoreCommand))
                 prepare_database()
             super().execute(*args, **options)
         except PastviewError as error:
@@ -59,14 +65,27 @@ class PastviewCommand(BaseCommand):
         except OperationalError as error:
             sys.exit(f"pastview: the database failed: {error}")
         except BrokenPipeError:
-            # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
+            # The reader, such as `head`, has closed the pipe. Python would print an error when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
         except EOFError:
             sys.exit(130)
 
 
-def point_out_local(*, needs_store: bool = False) -> None:
+class StoreCommand(PastviewCommand):
+    """A command that works on one existing store, which `--store` names."""
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--store", metavar="NAME", help="the store, if there are several")
+        return parser
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.store = only_store(options["store"])
+        super().handle(*args, **options)
+
+
+def warn_if_url_is_set(*, needs_store: bool = False) -> None:
     """Tell someone who has set the client's PASTVIEW_URL that the command does not go to that server."""
     if not os.environ.get("PASTVIEW_URL"):
         return
@@ -81,7 +100,7 @@ def point_out_local(*, needs_store: bool = False) -> None:
 
 
 def command_caller() -> Caller:
-    """Whoever can run commands on the home can also read the database, and so is an owner."""
+    """Return the system user as an owner. Whoever can run commands on the home can read the database anyway."""
     try:
         name = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
@@ -105,7 +124,7 @@ def add_confirmation_options(parser: ArgumentParser) -> None:
 def execute_if_confirmed(
     operation: Operation[PlanT],
     shown: PlanT,
-    options: dict[str, Any],
+    options: Namespace,
     *,
     word: str = "yes",
     progress: Progress = no_progress,
@@ -114,17 +133,18 @@ def execute_if_confirmed(
 
     With nobody to ask and no --yes, exit with an error, so that a script notices.
     """
-    if options["dry_run"]:
+    if options.dry_run:
         return None
-    if not (options["yes"] or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word)):
+    if not (options.yes or (sys.stdin.isatty() and input(f"Type {word} to go on: ").strip() == word)):
         sys.exit("pastview: nothing was changed. To go on without being asked, pass --yes.")
     # With --yes nobody has read the preview, and a write that outdates it must not fail a script on a busy store.
-    expected = None if options["yes"] and not operation.applies_earlier_plans else shown
-    reason = options.get("reason", "")
+    expected = None if options.yes and not operation.applies_earlier_plans else shown
+    reason = getattr(options, "reason", "")
     return execute(operation, by=command_caller(), reason=reason, expected_plan=expected, progress=progress)
 
 
 def only_store(name: str | None) -> Store:
+    """Return the store with this name or, with no name, the only store that exists."""
     stores = chosen_stores(name)
     if len(stores) != 1:
         raise InvalidInput(f"Name a store with --store: {', '.join(s.name for s in stores) or 'there is none yet'}.")
@@ -139,13 +159,13 @@ def show_table(headings: list[str], rows: Sequence[Sequence[object]]) -> None:
 
 
 def progress_lines(label: str, *, in_background: bool = False) -> Progress:
-    """Prints a line every few seconds, so quick work prints nothing."""
+    """Return a progress callback that prints a line every few seconds, so that quick work prints nothing."""
     due = time.monotonic() + _PROGRESS_SECONDS
 
     def report(done: int, total: int) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            # Standard error is kept for the log when a program reads that.
+            # A program that parses a server's JSON log must find nothing else on standard error.
             stream = sys.stdout if settings.LOG_FORMAT == "json" and in_background else sys.stderr
             print(f"{label}: {done:,} of {total:,}", file=stream, flush=True)
             due = time.monotonic() + _PROGRESS_SECONDS

@@ -1,16 +1,17 @@
-"""What the commands that read a store share: the store, the version, and how they print."""
+"""The base class and the output helpers of the commands that read a store's history."""
 
 import json
 import re
 import sys
-from argparse import ArgumentParser
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from django.core.management.base import CommandParser
 from ninja.responses import NinjaJSONEncoder
 from pydantic import BaseModel
 
-from console.management.base import command_caller, only_store, say
+from console.management.base import StoreCommand, say
 from memory.history.tags import named_view
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest
@@ -21,28 +22,32 @@ from memory.text.encoding import decode
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def add_reading_options(parser: ArgumentParser, *, at: str = "default: the present") -> None:
-    parser.add_argument("--store", metavar="NAME", help="needed if there are several")
-    parser.add_argument("--at", metavar="WHEN", help=f"a version, a tag or a time; {at}")
-    parser.add_argument("--branch", metavar="NAME", help="default: the main line")
-    parser.add_argument("--json", action="store_true", help="print JSON, in the API's shapes")
+class ReadingCommand(StoreCommand):
+    """A command that takes `--at`, `--branch` and `--json`."""
 
+    at_help = "default: the present"
 
-def chosen_ref(options: dict[str, Any]) -> Ref:
-    return resolve_ref(only_store(options["store"]), options["branch"], by=command_caller())
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--at", metavar="WHEN", help=f"a version, a tag or a time; {self.at_help}")
+        parser.add_argument("--branch", metavar="NAME", help="default: main")
+        parser.add_argument("--json", action="store_true", help="print JSON, in the same format as the API")
+        return parser
 
+    def ref(self, options: Namespace) -> Ref:
+        return resolve_ref(self.store, options.branch, by=self.caller)
 
-def view_at(store: Store, name: str | None) -> ViewRequest:
-    return PRESENT if name is None else named_view(store, name)
+    def view_request(self, options: Namespace) -> ViewRequest:
+        return PRESENT if options.at is None else named_view(self.store, options.at)
 
 
 def say_json(answer: BaseModel) -> None:
     say(json.dumps(answer.model_dump(), cls=NinjaJSONEncoder))
 
 
-def harmless(text: str) -> str:
-    """Memory text must not steer a terminal."""
-    return _CONTROL.sub(lambda found: f"\\x{ord(found.group()):02x}", text.replace("\r\n", "\n"))
+def escape_controls(text: str) -> str:
+    """Escape control characters, so that a memory's text can't send commands to the terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match.group()):02x}", text.replace("\r\n", "\n"))
 
 
 def diff_of_file(store: Store, old: tuple[str, bytes] | None, new: tuple[str, bytes] | None) -> str:
@@ -53,12 +58,12 @@ def diff_of_file(store: Store, old: tuple[str, bytes] | None, new: tuple[str, by
 
 
 def write_text(text: bytes, encodings: Sequence[str]) -> None:
-    """Exact in a pipe, and harmless on a terminal."""
-    sys.stdout.buffer.write(harmless(decode(text, encodings).text).encode() if sys.stdout.isatty() else text)
+    """Print a text byte for byte to a pipe, or with its control characters escaped to a terminal."""
+    sys.stdout.buffer.write(escape_controls(decode(text, encodings).text).encode() if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
 
-def positive(text: str) -> int:
+def positive_int(text: str) -> int:
     if not 0 < int(text) < 2**31:
         raise ValueError
     return int(text)

@@ -1,8 +1,7 @@
-"""The options by which `serve`, `watch` and `store add` take a directory."""
+"""The options with which `serve`, `watch` and `store add` register a directory as a store."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from console.management.base import command_caller, progress_lines, say
 from memory.core.errors import Conflict, InvalidInput
@@ -20,7 +19,7 @@ def add_store_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--mode",
         choices=Mode.values,
-        help="inline keeps history inside each file too; observe never writes unasked (default: detected)",
+        help="inline also keeps history inside each file; observe does not (default: detected)",
     )
     parser.add_argument(
         "--exclude",
@@ -31,10 +30,10 @@ def add_store_options(parser: ArgumentParser) -> None:
     )
 
 
-def register(options: dict[str, Any]) -> Store | None:
-    """The store for the DIR option, which is added if it is new."""
-    directory: Path | None = options["directory"]
-    name, mode, excludes = options["store"], options["mode"], options["exclude"]
+def register(options: Namespace) -> Store | None:
+    """Return the store for the DIR argument, adding it if it is new, and apply --mode and --exclude to it."""
+    directory: Path | None = options.directory
+    name, mode, excludes = options.store, options.mode, options.exclude
     if directory is None:
         if name or mode or excludes:
             raise InvalidInput("--store, --mode and --exclude describe a directory; name one.")
@@ -61,8 +60,8 @@ def _add(directory: Path, name: str | None, mode: Mode | None, excludes: list[st
     store = add_store(directory, by=command_caller(), name=name, mode=mode, excludes=excludes)
     if not mode and (sign := agent_sign(Path(store.root))):
         say(
-            f"{store.root} holds {sign}, which shows that an agent opens these files itself. It is observed: "
-            "history stays in the database, and no file is touched unasked. To keep history inside the "
+            f"{store.root} contains {sign}, which shows that an agent opens these files itself. It is observed: "
+            "history stays in the database, and no history block is written. To keep history inside the "
             "files as well, pass --mode inline."
         )
     return store

@@ -1,4 +1,4 @@
-"""GET /metrics."""
+"""GET /metrics, for Prometheus."""
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
@@ -10,8 +10,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from console.http.errors import error_response, explain
 from console.http.middleware import actor_of, set_actor
 from console.http.refusals import note_refusal
-from console.metrics.jobs import JobCollector
-from console.metrics.stores import StoreCollector
+from console.metrics.collectors import JobCollector, StoreCollector
 from memory.access.roles import Permission, Source
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.core.errors import Unauthenticated
@@ -32,7 +31,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _require_access(request: HttpRequest) -> None:
-    """The metrics name every store. PASTVIEW_METRICS_TOKEN opens nothing else."""
+    """Require PASTVIEW_METRICS_TOKEN, or a token that reaches every store, because the metrics name every store."""
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret:
         raise Unauthenticated("Send PASTVIEW_METRICS_TOKEN, or a token for every store, as a bearer token.")

@@ -1,4 +1,4 @@
-"""The requests that this process has served."""
+"""The metrics of the requests that this process has served."""
 
 from prometheus_client import Counter, Histogram
 
@@ -6,7 +6,7 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _STORE = "/api/v1/stores/<store>"
 
 _REQUESTS = Counter("pastview_requests", "Requests that were answered", ["method", "route", "status"])
-_TIME = Counter("pastview_request_seconds", "The time that they took together", ["method", "route"])
+_TIME = Counter("pastview_request_seconds", "The total time spent on requests", ["method", "route"])
 _WRITES = Histogram("pastview_write_duration_seconds", "Batches sent to the API", ["store"], buckets=_SECONDS)
 _SEARCHES = Histogram("pastview_search_duration_seconds", "Searches sent to the API", ["store"], buckets=_SECONDS)
 _TIMED = {

@@ -23,13 +23,13 @@ from memory.core.limits import LIMITS
 from memory.disk.locks import allow_descriptors
 
 _FINISH_SECONDS = 30
-# A connection that was used more lately may have its next request on the way.
+# A connection that was used more recently than this may have its next request on the way.
 _IDLE_SECONDS = 0.2
 
 
 class HttpServer:
     def __init__(self, host: str, port: int) -> None:
-        """Takes the port at once, so that a clash is reported before anything else is done."""
+        """Bind the port at once, so that a port in use is reported before anything else is done."""
         if not 0 <= port <= 65535:
             raise InvalidInput(f"{port} is not a port number.")
         try:
@@ -60,13 +60,13 @@ class HttpServer:
             sockets=[self._socket],
             _dispatcher=dispatcher,  # type: ignore[arg-type]
             ident="Pastview",
-            # console/proxy.py decides on these, since it knows whole networks of proxies.
+            # console/http/proxy.py handles these headers, because it can trust whole networks of proxies.
             clear_untrusted_proxy_headers=False,
             # select() fails once a large batch's locks have pushed descriptors past 1,024.
             asyncore_use_poll=True,
-            # Room for as many other clients as may wait on the feed.
+            # Even when the most clients allowed are waiting on the feed, as many others can connect.
             connection_limit=2 * LIMITS.waiting_clients + 100,
-            # Above the limit itself, so that the API gives the refusal, in its own shape.
+            # Higher than Pastview's limit, so that a large request gets the API's JSON error rather than waitress's.
             max_request_body_size=LIMITS.request_bytes * 4,
             # A download is spooled to a temporary file. Otherwise a client that stops reading would keep its thread.
             outbuf_high_watermark=sys.maxsize,
@@ -82,7 +82,7 @@ class HttpServer:
 
 
 def _wind_down(server: Any, deadline: float) -> None:
-    """Refuse new connections, so that a proxy goes elsewhere, and answer what comes on the open ones."""
+    """Refuse new connections, so that a proxy tries another server, and answer the requests on the open ones."""
     done = threading.Event()
 
     def sweep() -> None:
@@ -91,7 +91,7 @@ def _wind_down(server: Any, deadline: float) -> None:
                 arrivals.register(server.socket, selectors.EVENT_READ)
                 while arrivals.select(0) and time.monotonic() < deadline:
                     server.handle_accept()
-            # The server's own close would also end the means by which answers wake its loop.
+            # `server.close()` would also close the trigger with which finished responses wake the server's loop.
             wasyncore.dispatcher.close(server)
         for channel in list(server.active_channels.values()):
             for request in list(channel.requests):
@@ -103,5 +103,5 @@ def _wind_down(server: Any, deadline: float) -> None:
             done.set()
 
     while time.monotonic() < deadline and not done.wait(0.005):
-        # It runs in the thread that owns the connections.
+        # The trigger runs `sweep` in the thread that owns the connections.
         server.trigger.pull_trigger(sweep)

@@ -1,4 +1,4 @@
-"""Ending a command on Ctrl-C, on SIGTERM or when its terminal closes, so that the embedded database stops with it."""
+"""Ends a command on Ctrl-C, on SIGTERM or when its terminal closes, so that the embedded database stops with it."""
 
 import os
 import signal
@@ -29,15 +29,15 @@ class _Handler:
     def __init__(self) -> None:
         self.interrupts = True
         self._first_at: float | None = None
-        self._repeated = 0
-        self._impatient = threading.Event()
+        self._second_signal = 0
+        self._got_second_signal = threading.Event()
 
     def install(self) -> None:
         # Started now, because the second signal may come during the exit, when no thread can be started.
-        threading.Thread(target=self._exit_when_impatient, name="Forced exit", daemon=True).start()
+        threading.Thread(target=self._exit_on_second_signal, name="Forced exit", daemon=True).start()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._handle)
-        # Under `nohup` it is ignored, and must stay so.
+        # Under `nohup`, SIGHUP is ignored, and must stay ignored.
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, self._handle)
 
@@ -47,16 +47,16 @@ class _Handler:
             if self.interrupts:
                 raise _Interrupted(number)
             stopping.set()
-        elif not self._repeated and time.monotonic() - self._first_at > _DUPLICATE_SECONDS:
-            self._repeated = number
-            self._impatient.set()
+        elif not self._second_signal and time.monotonic() - self._first_at > _DUPLICATE_SECONDS:
+            self._second_signal = number
+            self._got_second_signal.set()
 
-    def _exit_when_impatient(self) -> None:
-        self._impatient.wait()
+    def _exit_on_second_signal(self) -> None:
+        self._got_second_signal.wait()
         try:
             embedded_server(settings.HOME).leave()
         finally:
-            os._exit(128 + self._repeated)
+            os._exit(128 + self._second_signal)
 
 
 _handler = _Handler()

@@ -1,4 +1,4 @@
-"""The steps with which `serve` and `watch` start."""
+"""The start-up steps that `serve` and `watch` share."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager

@@ -16,9 +16,9 @@ from memory.core.limits import LIMITS
 
 logger = logging.getLogger(__name__)
 
-# Threads that stand aside beyond these give up their database connections, of which there are few.
+# When more requests than this are in a long wait, the others close their database connections, which are scarce.
 _CONNECTED_ASIDE = 4
-# One change can wake a thousand waiting requests, and they take turns in these few places.
+# One change can wake a thousand waiting requests. Only this many of them run at a time.
 _RESUMED_AT_ONCE = 3
 # A lock that has kept a request waiting for this long is not about to be released.
 _STUCK_SECONDS = 2
@@ -44,7 +44,7 @@ class _Queued(NamedTuple):
 class Pools:
     """Replaces waitress's dispatcher with separate threads for health checks, reads and writes.
 
-    So writes that wait can't hold up reads, and nothing holds up a health check.
+    That way, waiting writes can't delay reads, and nothing delays a health check.
     """
 
     def __init__(self) -> None:
@@ -66,14 +66,14 @@ class Pools:
 
 
 class Dispatcher:
-    """A pool of request threads. Waitress's own takes its threads in turn.
+    """A pool of request threads that reuses the thread that became idle last, whereas waitress rotates them.
 
-    This one reuses the thread that rested last. Its database connection has the statements prepared and its
-    caches warm, and a quiet server opens few connections. A request that stands aside frees its place for good.
+    That thread's database connection has prepared statements and warm caches, and a quiet server opens few connections.
+    A request that starts a long wait stops counting towards the thread limit, even after it resumes.
     """
 
     def __init__(self, most_threads: int, *, reserved: int = 0) -> None:
-        """`reserved` threads are kept from waiting long for a lock, so that they can serve requests that need none."""
+        """Keep `reserved` threads from waiting long for a lock, so that they can serve requests that need none."""
         self._lock, self._most, self._reserved = threading.Lock(), most_threads, reserved
         self._resting: list[SimpleQueue[_Queued]] = []
         self._waiting: deque[_Queued] = deque()

@@ -24,8 +24,7 @@ from memory.tasks.models import StepKind, Task, TaskOutcome
 from memory.tasks.reads import tracked_read, tracked_search
 from memory.tasks.writes import submit_batch
 
-_AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
-
+AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
 _PLAYER = Caller(Actor(ActorKind.SYSTEM, "game-agent"), Source.COMMAND, Role.AGENT)
 
 _BOSS = "# The Ember Warden\n\nThe boss of the third floor.\n\n## What works\n\n- {tactic}\n"
@@ -46,7 +45,7 @@ def add_sample_store(*, by: Caller) -> Store:
 
 def write_history(store: Store) -> None:
     def commit(message: str, *changes: ChangeRequest) -> int:
-        return submit_batch(store.main, changes, by=_AUTHOR, message=message).data_version
+        return submit_batch(store.main, changes, by=AUTHOR, message=message).data_version
 
     commit(
         "Start the memory",
@@ -56,29 +55,26 @@ def write_history(store: Store) -> None:
         _put("用户/饮食.md", "# 饮食\n\n- 对花生过敏\n- 喜欢清淡的粤菜，早上喝豆浆\n", memory_type="preferences"),
         _put("scratch.md", "# Scratch\n\nThe staging database is being rebuilt today.\n", memory_type="note"),
     )
-    _play(store)
+    _add_game_tasks(store)
     commit(
         "用户改了座位偏好", _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
     )
-    sound = commit(
+    before_mistake = commit(
         "Tidy up",
         ChangeRequest("delete", "scratch.md"),
         ChangeRequest("rename", "work/deploy.md", to="work/runbook.md"),
     )
     commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    execute(
-        Restore(store.main, RestoreTarget(sound, ["work/runbook.md"])),
-        by=_AUTHOR,
-        reason="The summary got the refund limit wrong",
-    )
-    _spread(store)
+    restore = Restore(store.main, RestoreTarget(before_mistake, ["work/runbook.md"]))
+    execute(restore, by=AUTHOR, reason="The summary got the refund limit wrong")
+    _add_wrong_fact_and_branch(store)
     with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
         file.write("- 晚上八点以后不喝咖啡\n")
     scan(store)
 
 
-def _play(store: Store) -> None:
-    """The agent loses, learns to dodge, and wins. A fight that began before the lesson draws another, which is held."""
+def _add_game_tasks(store: Store) -> None:
+    """Add the tasks of an agent that loses, learns to dodge, and wins. A conflicting lesson becomes a proposal."""
 
     def fight(number: int, query: str) -> Task:
         task = start_task(store, NewTask(f"Fight the Ember Warden, try {number}", group="ember-warden"), by=_PLAYER)
@@ -99,39 +95,25 @@ def _play(store: Store) -> None:
     finish_task(fight(6, "third floor"), TaskOutcome.FAILURE, by=_PLAYER)
 
 
-def _spread(store: Store) -> None:
-    """A wrong fact with others derived from it, to roll back, and a branch to review."""
+def _add_wrong_fact_and_branch(store: Store) -> None:
+    """Add a wrong fact and memories derived from it, to try a rollback on, and a branch to review."""
 
     def learn(write: ChangeRequest, message: str, *sources: str, **source: str) -> None:
-        submit_batch(
-            store.main,
-            [replace(write, origin=Origin(source, derived_from=sources))],
-            by=_AUTHOR,
-            message=message,
-        )
+        change = replace(write, origin=Origin(source, derived_from=sources))
+        submit_batch(store.main, [change], by=AUTHOR, message=message)
 
     plan = "# The team's week\n\n- Monday: planning.\n"
     learn(_put("work/week.md", plan), "Note the team's week")
-    learn(
-        _put("work/office.md", "# Office\n\nThe office moves to Harbour Street in May.\n"),
-        "Heard of a move",
-        conversation="chat-17",
-    )
-    learn(
-        _put("work/commute.md", "# Commute\n\nTake the ferry to Harbour Street.\n"),
-        "Plan the commute",
-        "work/office.md",
-    )
+    office = _put("work/office.md", "# Office\n\nThe office moves to Harbour Street in May.\n")
+    learn(office, "Heard of a move", conversation="chat-17")
+    commute = _put("work/commute.md", "# Commute\n\nTake the ferry to Harbour Street.\n")
+    learn(commute, "Plan the commute", "work/office.md")
     learn(_put("work/week.md", plan + "- Friday: catch the early ferry.\n"), "Add the ferry", "work/commute.md")
-    on_branch = store.ref(create_branch(store, "stricter-deploys", by=_AUTHOR))
+    on_branch = store.ref(create_branch(store, "stricter-deploys", by=AUTHOR))
     stricter = _DEPLOY.format(limit=50).replace("on a Friday", "on a Friday or before a holiday")
-    submit_batch(
-        on_branch,
-        [_put("work/runbook.md", stricter, memory_type="procedure")],
-        by=_AUTHOR,
-        message="No deploys before holidays",
-    )
-    propose_branch(on_branch, by=_AUTHOR, message="No deploys before holidays")
+    change, message = _put("work/runbook.md", stricter, memory_type="procedure"), "No deploys before holidays"
+    submit_batch(on_branch, [change], by=AUTHOR, message=message)
+    propose_branch(on_branch, by=AUTHOR, message=message)
 
 
 def _put(path: str, body: str, **fields: object) -> ChangeRequest:

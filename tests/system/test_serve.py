@@ -43,7 +43,7 @@ def test_stores_are_named_after_their_folders_and_agents_folders_are_observed(ho
     write_file(tmp_path, "two/notes/drafts/c.md", "c")
     home.run("store", "add", tmp_path / "one/notes")
     server = home.serve(tmp_path / "two/notes", "--exclude", "drafts")
-    assert "holds MEMORY.md" in server.output
+    assert "contains MEMORY.md" in server.output
     assert "--mode inline" in server.output
     assert [server.api(name).status()["mode"] for name in ("notes", "notes-2")] == ["inline", "observe"]
     api = server.api("notes-2")

@@ -108,7 +108,7 @@ def test_a_worker_whose_model_fails_leaves_the_embedding_to_another(new_home, ro
 
 def test_the_parts_run_as_separate_processes_and_the_doctor_knows_what_is_missing(new_home, root):
     home = new_home()
-    assert "migrations wait" in home.run("doctor").stdout
+    assert "migrations are pending" in home.run("doctor").stdout
     web = home.serve(root, "--only", "web", wait=False)
     web.wait_for("Waiting for a watcher to scan s")
     watcher = new_home().start("serve", "--only", "watcher")

@@ -1,7 +1,6 @@
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from console.management.base import PastviewCommand
 from memory.core.errors import InvalidInput
@@ -21,11 +20,11 @@ class Command(PastviewCommand):
             "--include-legacy", action="store_true", help="with --at, also read the text from before an upgrade"
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def run(self, options: Namespace) -> None:
         try:
-            file = parse_file(options["file"].read_bytes())
+            file = parse_file(options.file.read_bytes())
         except OSError as error:
-            raise InvalidInput(f"{options['file']} can't be read: {error.strerror}.") from error
+            raise InvalidInput(f"{options.file} can't be read: {error.strerror}.") from error
         except NewerFormat as error:
-            raise InvalidInput(f"{options['file']} can't be read. {error}") from error
-        sys.stdout.buffer.write(read_file_at(file, options["at"], include_legacy=options["include_legacy"]))
+            raise InvalidInput(f"{options.file} can't be read. {error}") from error
+        sys.stdout.buffer.write(read_file_at(file, options.at, include_legacy=options.include_legacy))

@@ -1,11 +1,9 @@
-from argparse import ArgumentParser
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
 from pydantic import BaseModel
 
 from console.api.history.changes import DifferenceItem
-from console.management.base import PastviewCommand, command_caller
-from console.management.reading import add_reading_options, chosen_ref, diff_of_file, say_json, write_text
+from console.management.reading import ReadingCommand, diff_of_file, say_json, write_text
 from memory.history.compare import Difference, compare_versions
 from memory.history.log import BatchFilter, list_batches
 from memory.history.tags import named_range
@@ -23,21 +21,20 @@ class Diffs(BaseModel):
     items: list[FileDiff]
 
 
-class Command(PastviewCommand):
+class Command(ReadingCommand):
     help = "Print a unified diff of a memory, a folder or the store."
-    needs_store = True
+    at_help = "the old side (default: just before the last change)"
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("path", nargs="?", default="", metavar="PATH", help="a memory, or a folder with its slash")
-        add_reading_options(parser, at="the old side (default: just before the last change)")
+        parser.add_argument("path", nargs="?", default="", metavar="PATH", help="a memory, or a folder ending in /")
         parser.add_argument("--to", metavar="WHEN", help="the new side (default: the present)")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        ref, by = chosen_ref(options), command_caller()
-        old, new = named_range(ref, options["at"] or "", options["to"] or "", by=by)
-        with open_view(ref, by, ViewRequest(new, include_legacy=True)) as view:
-            diffs = (FileDiff.of(d, diff=_unified(ref.store, d)) for d in _differences(view, options["path"], old))
-            if options["json"]:
+    def run(self, options: Namespace) -> None:
+        ref = self.ref(options)
+        old, new = named_range(ref, options.at or "", options.to or "", by=self.caller)
+        with open_view(ref, self.caller, ViewRequest(new, include_legacy=True)) as view:
+            diffs = (FileDiff.of(d, diff=_unified(ref.store, d)) for d in _differences(view, options.path, old))
+            if options.json:
                 say_json(Diffs(items=list(diffs)))
                 return
             for item in diffs:
@@ -48,8 +45,8 @@ def _differences(view: View, path: str, old: int | None) -> list[Difference]:
     if path and not path.endswith("/"):
         subject = revisions.find_at_path(view, path)
         old = subject.data_version - 1 if old is None else old
-        found = compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
-        return [item for item in found if item.revision and item.revision.memory_id == subject.memory_id]
+        differences = compare_versions(view, old, view.version, prefix=path, limit=OPEN - 1).differences.items
+        return [item for item in differences if item.revision and item.revision.memory_id == subject.memory_id]
     if old is None:
         last = list_batches(view, BatchFilter(prefix=path), limit=1).items
         old = last[0].batch.data_version - 1 if last else view.version

@@ -1,7 +1,6 @@
 import shlex
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from console.management.base import PastviewCommand, say, show_table
 from memory.disk.discovery import discover
@@ -20,11 +19,11 @@ class Command(PastviewCommand):
             help="where to look for projects, three folders deep (default: here and your home folder)",
         )
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        found = discover(Path.home(), options["projects"] or [Path.cwd(), Path.home()])
-        if not found:
+    def run(self, options: Namespace) -> None:
+        places = discover(Path.home(), options.projects or [Path.cwd(), Path.home()])
+        if not places:
             say("No memory folder of Claude Code, OpenClaw, Letta, OpenViking or Cline was found.")
             return
-        show_table(["Agent", "Files", "Folder"], [[place.agent, f"{place.files:,}", place.folder] for place in found])
+        show_table(["Agent", "Files", "Folder"], [[place.agent, f"{place.files:,}", place.folder] for place in places])
         say("\nThese agents open their files themselves, so observe them:")
-        say(f"  pastview serve {shlex.quote(str(found[0].folder))} --mode observe")
+        say(f"  pastview serve {shlex.quote(str(places[0].folder))} --mode observe")

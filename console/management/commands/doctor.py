@@ -1,5 +1,5 @@
 import sys
-from typing import Any
+from argparse import Namespace
 
 from console.doctor.server import examine
 from console.management.base import PastviewCommand, say
@@ -7,10 +7,10 @@ from memory.text.encoding import printable
 
 
 class Command(PastviewCommand):
-    help = "Look for the usual faults of a set-up, and say how to mend each."
+    help = "Check the installation for common problems, and say how to fix each."
     needs_database = False
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def run(self, options: Namespace) -> None:
         levels = set()
         for finding in examine():
             levels.add(finding.level)

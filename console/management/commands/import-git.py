@@ -1,8 +1,7 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
-from console.management.base import PastviewCommand, command_caller, progress_lines, say
+from console.management.base import PastviewCommand, progress_lines, say
 from console.management.registering import add_store_options
 from memory.ledger.models import Mode
 from memory.ledger.worktree.scan import tidy_up
@@ -20,21 +19,21 @@ class Command(PastviewCommand):
         parser.add_argument("--into", type=Path, metavar="DIR", help="watch this new directory, not the work tree")
         add_store_options(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def run(self, options: Namespace) -> None:
         result = import_git(
-            options["repository"],
-            by=command_caller(),
-            folder=options["folder"],
-            revision=options["revision"],
-            into=options["into"],
-            name=options["store"],
-            mode=options["mode"] and Mode(options["mode"]),
-            excludes=[*DEFAULT_EXCLUDES, *options["exclude"]],
+            options.repository,
+            by=self.caller,
+            folder=options.folder,
+            revision=options.revision,
+            into=options.into,
+            name=options.store,
+            mode=options.mode and Mode(options.mode),
+            excludes=[*DEFAULT_EXCLUDES, *options.exclude],
             progress=progress_lines("Importing"),
         )
         store = result.store
         tidy_up(store)
         for path, reason in result.skipped.items():
-            say(f"Left out, wherever this holds: {path}: {reason}")
+            say(f"Left out of some or all commits: {path}: {reason}")
         say(f"Commits imported: {result.batches:,}, with {result.revisions:,} revisions.")
         say(f"{store.root} is the store {store.name} ({store.mode} mode). To browse it: pastview serve")

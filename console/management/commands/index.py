@@ -1,5 +1,4 @@
-from argparse import ArgumentParser
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
 from console.management.base import PastviewCommand, chosen_stores, progress_lines, say
 from memory.ledger.read.views import head_of
@@ -7,17 +6,17 @@ from memory.search.index.indexer import catch_up, rebuild
 
 
 class Command(PastviewCommand):
-    help = "Bring the word index up to date now; a running server does this by itself."
+    help = "Bring the keyword index up to date now; a running server does this by itself."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--store", metavar="NAME", help="only this store (default: all)")
-        parser.add_argument("--rebuild", action="store_true", help="make it anew from the history; vectors are kept")
+        parser.add_argument("--rebuild", action="store_true", help="rebuild it from the history; vectors are kept")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        for store in chosen_stores(options["store"]):
+    def run(self, options: Namespace) -> None:
+        for store in chosen_stores(options.store):
             head, progress = head_of(store.main), progress_lines(f"Indexing {store.name}")
-            if options["rebuild"]:
+            if options.rebuild:
                 rebuild(store, progress)
             else:
                 catch_up(store.main, head, progress)
-            say(f"The words of {store.name} are indexed up to version {head}.")
+            say(f"The keyword index of {store.name} is complete up to version {head}.")

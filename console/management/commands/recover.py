@@ -1,9 +1,8 @@
 import shlex
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
-from console.management.base import PastviewCommand, command_caller, progress_lines, say
+from console.management.base import PastviewCommand, progress_lines, say
 from memory.ledger.stores import all_stores
 from memory.ledger.worktree.root import root_fault
 from memory.stores.backup import recover_backup
@@ -15,8 +14,8 @@ class Command(PastviewCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="an archive from `pastview backup`")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        manifest = recover_backup(options["file"], by=command_caller(), progress=progress_lines("Tables loaded"))
+    def run(self, options: Namespace) -> None:
+        manifest = recover_backup(options.file, by=self.caller, progress=progress_lines("Tables loaded"))
         say(f"Loaded the backup of {manifest['created_at']}. No directory was touched.")
         for store in all_stores():
             say(f"{store.name} is back, up to version {manifest['heads'][store.name]}, for {store.root}.")

@@ -1,14 +1,13 @@
 import logging
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.urls import reverse
 
 from console.database.prepare import check_vectors
-from console.database.presence import key_mark, web_keys
+from console.database.presence import key_fingerprint, web_key_fingerprints
 from console.http import health
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
@@ -50,15 +49,15 @@ class Command(PastviewCommand):
         )
         parser.add_argument("--no-sample", action="store_true", help="create no sample when there is no store yet")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def run(self, options: Namespace) -> None:
         stop_on_signals()
-        parts = set(map(Part, options["only"] or Part))
+        parts = set(map(Part, options.only or Part))
         heap.use_one_malloc_arena()
         check_vectors()
-        server = HttpServer(options["host"], options["port"]) if Part.WEB in parts else None
+        server = HttpServer(options.host, options.port) if Part.WEB in parts else None
         store = register(options)
         is_new = store is not None and store.first_scan_version is None
-        sample_store = None if options["only"] or options["no_sample"] else _sample_if_empty()
+        sample_store = None if options.only or options.no_sample else _sample_if_empty()
         if parts != {Part.WATCHER} and embedder.is_local and local_model.cached_folder() is None:
             say(
                 f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
@@ -78,12 +77,12 @@ class Command(PastviewCommand):
                 _fill_sample(sample_store)
             stack.enter_context(runner.running_parts(early=False))
             if not embedder.is_local:
-                # So that the first status already knows whether the endpoint has the model of the stored vectors.
+                # Wait, so that the first status can say whether the endpoint serves the stored vectors' model.
                 for thread in runner.threads("model"):
                     thread.has_run.wait(_ENDPOINT_SECONDS)
             health.starting.clear()
             if server:
-                _greet(server)
+                _announce_ready(server)
             else:
                 say(f"Pastview is ready, as the {' and the '.join(sorted(parts))}.")
             stopping.wait()
@@ -101,8 +100,8 @@ def _fill_sample(store: Store) -> None:
     say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
 
 
-def _greet(server: HttpServer) -> None:
-    if web_keys() - {key_mark()}:
+def _announce_ready(server: HttpServer) -> None:
+    if web_key_fingerprints() - {key_fingerprint()}:
         logger.warning("Another server has another secret key, so logins won't work on both. Set PASTVIEW_SECRET_KEY.")
     say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
     if secret := new_setup_secret():

@@ -1,11 +1,9 @@
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import Any
 
 from console.management.base import (
     PastviewCommand,
     add_confirmation_options,
-    command_caller,
     execute_if_confirmed,
     progress_lines,
     say,
@@ -30,14 +28,14 @@ class Command(PastviewCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add", help="register a directory and scan it; a running server takes it up")
+        add = actions.add_parser("add", help="register a directory and scan it; a running server will watch it")
         add.add_argument("directory", type=Path, metavar="DIR", help="a directory of memories")
         add_store_options(add)
         actions.add_parser("list", help="list the stores")
         change = actions.add_parser("set", help="change a store's settings")
         change.add_argument("name", metavar="NAME", help="the store")
         change.add_argument("--patterns", nargs="+", metavar="GLOB", help="the names of memory files, such as '*.md'")
-        change.add_argument("--excludes", nargs="*", metavar="PATTERN", help="all that is left out, as in .gitignore")
+        change.add_argument("--excludes", nargs="*", metavar="PATTERN", help="the paths to leave out, as in .gitignore")
         change.add_argument(
             "--skip-repositories", action=BooleanOptionalAction, help="whether to leave out nested git repositories"
         )
@@ -45,13 +43,14 @@ class Command(PastviewCommand):
             "--history-vectors", action=BooleanOptionalAction, help="whether search keeps replaced passages' vectors"
         )
         change.add_argument("--merge-policy", choices=MergePolicy.values, help="who decides a stale write")
-        change.add_argument(
-            "--source-fields", nargs="*", metavar="FIELD", help="where an outside edit names its source"
-        )
+        change.add_argument("--source-fields", nargs="*", metavar="FIELD", help="fields that name an edit's source")
         change.add_argument("--protected-paths", nargs="*", metavar="PATTERN", help="writes there become proposals")
-        change.add_argument("--protected-types", nargs="*", metavar="TYPE", help="the same, by memory_type")
+        change.add_argument("--protected-types", nargs="*", metavar="TYPE", help="likewise, by the field memory_type")
         change.add_argument(
-            "--encodings", nargs="*", metavar="NAME", help="the likely ones of files that are not UTF-8; none: default"
+            "--encodings",
+            nargs="*",
+            metavar="NAME",
+            help="encodings to try for files that are not UTF-8; none resets them",
         )
         change.add_argument(
             "--max-block-bytes", type=int, metavar="BYTES", help="the size limit of a history block; 0: default"
@@ -61,65 +60,62 @@ class Command(PastviewCommand):
         mode = actions.add_parser("mode", help="switch a store's mode, after a preview")
         rewrite = actions.add_parser("rewrite", help="write a lost directory's files again from the ledger")
         loss = actions.add_parser("confirm-loss", help="record a lost directory's files as deleted")
-        remove = actions.add_parser("remove", help="drop a store's history, and clean its directory of Pastview")
+        remove = actions.add_parser("remove", help="drop a store's history, and remove its history blocks")
         for action in (mode, rewrite, loss, remove):
             action.add_argument("name", metavar="NAME", help="the store")
         for action in (mode, loss, remove):
             add_confirmation_options(action)
         mode.add_argument("mode", choices=Mode.values, help="the new mode")
         rewrite.add_argument("--to", type=Path, metavar="DIR", help="move the store to this new directory")
-        remove.add_argument("--keep-files", action="store_true", help="leave the directory as it is, blocks and all")
+        remove.add_argument("--keep-files", action="store_true", help="leave the files and their blocks as they are")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        getattr(self, options["action"].replace("-", "_"))(options)
-
-    def add(self, options: dict[str, Any]) -> None:
+    def add(self, options: Namespace) -> None:
         if store := register(options):
             first_scan(store, progress_lines(f"Scanning {store.name}"))
             say(f"{store.root} is the store {store.name} ({store.mode} mode). {history_extent(store).summary}")
 
-    def list(self, options: dict[str, Any]) -> None:
+    def list(self, options: Namespace) -> None:
         rows = [[s.name, s.mode, s.root, " ".join(s.patterns), " ".join(s.excludes)] for s in all_stores()]
         show_table(["Name", "Mode", "Directory", "Patterns", "Excludes"], rows)
 
-    def set(self, options: dict[str, Any]) -> None:
+    def set(self, options: Namespace) -> None:
         keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
         more_keys = ("protected_paths", "protected_types", "encodings", "max_block_bytes")
-        chosen = {key: options[key] for key in (*keys, *more_keys)}
-        if all(value is None for value in [*chosen.values(), options["history_vectors"]]):
+        chosen = {key: getattr(options, key) for key in (*keys, *more_keys)}
+        if all(value is None for value in [*chosen.values(), options.history_vectors]):
             raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")
-        store = configure_store(get_store(options["name"]), by=command_caller(), **chosen)
-        if options["history_vectors"] is not None:
-            execute(SetHistoryVectors(store, options["history_vectors"]), by=command_caller())
+        store = configure_store(get_store(options.name), by=self.caller, **chosen)
+        if options.history_vectors is not None:
+            execute(SetHistoryVectors(store, options.history_vectors), by=self.caller)
         say(f"The settings of {store.name} are saved.")
 
-    def mode(self, options: dict[str, Any]) -> None:
-        store, mode = get_store(options["name"]), Mode(options["mode"])
+    def mode(self, options: Namespace) -> None:
+        store, mode = get_store(options.name), Mode(options.mode)
         operation = SwitchMode(store, mode)
-        plan = preview(operation, by=command_caller())
+        plan = preview(operation, by=self.caller)
         say(plan.summary)
         if execute_if_confirmed(operation, plan, options, progress=progress_lines("Switching")):
             tidy_up(store)
             say(f"{store.name} is in {mode} mode.{_pending_note(store)}")
 
-    def rewrite(self, options: dict[str, Any]) -> None:
-        store = get_store(options["name"])
-        if options["to"]:
-            store = configure_store(store, by=command_caller(), root=make_empty_directory(options["to"]))
-        written = execute(RewriteDirectory(store), by=command_caller(), progress=progress_lines("Writing"))
+    def rewrite(self, options: Namespace) -> None:
+        store = get_store(options.name)
+        if options.to:
+            store = configure_store(store, by=self.caller, root=make_empty_directory(options.to))
+        written = execute(RewriteDirectory(store), by=self.caller, progress=progress_lines("Writing"))
         say(f"Files written again in {store.root}: {len(written.paths):,}.{_pending_note(store)}")
 
-    def confirm_loss(self, options: dict[str, Any]) -> None:
-        operation = ConfirmLoss(get_store(options["name"]))
-        plan = preview(operation, by=command_caller())
+    def confirm_loss(self, options: Namespace) -> None:
+        operation = ConfirmLoss(get_store(options.name))
+        plan = preview(operation, by=self.caller)
         say(f"Files to record as deleted: {len(plan.paths):,}. Their history stays.")
         if execute_if_confirmed(operation, plan, options):
             say("The deletes are recorded.")
 
-    def remove(self, options: dict[str, Any]) -> None:
-        store = get_store(options["name"])
-        operation = RemoveStore(store, options["keep_files"])
-        plan = preview(operation, by=command_caller())
+    def remove(self, options: Namespace) -> None:
+        store = get_store(options.name)
+        operation = RemoveStore(store, options.keep_files)
+        plan = preview(operation, by=self.caller)
         say(f"Revisions that are dropped for good: {plan.revisions:,}. `pastview backup` would keep them.")
         say(f"Files that lose their history block: {len(plan.stripped):,}.")
         say("\n  ".join([f"Files marked deleted, which are removed: {len(plan.removed):,}.", *plan.removed]))
@@ -131,4 +127,4 @@ class Command(PastviewCommand):
 
 def _pending_note(store: Store) -> str:
     pending = pending_paths(store)
-    return f" Writes that have to wait, and that `pastview verify` names: {len(pending):,}." if pending else ""
+    return f" Files that could not be written yet (see `pastview verify`): {len(pending):,}." if pending else ""

@@ -1,7 +1,6 @@
-from argparse import ArgumentParser
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
-from console.management.base import PastviewCommand, command_caller, say, show_table
+from console.management.base import PastviewCommand, say, show_table
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
@@ -17,48 +16,38 @@ class Command(PastviewCommand):
         create = actions.add_parser("create", help="print a new token, which is shown only this once")
         create.add_argument("name", metavar="NAME", help="shown as the actor of its changes")
         create.add_argument("--role", required=True, choices=[role.value for role in Role], help="what it may do")
-        create.add_argument("--store", metavar="NAME", help="confine it to this store (default: all)")
-        create.add_argument("--prefix", default="", metavar="FOLDER", help="confine it to this folder")
-        create.add_argument("--branch", metavar="NAME", help="confine it to this branch of the store")
+        create.add_argument("--store", metavar="NAME", help="restrict it to this store (default: all)")
+        create.add_argument("--prefix", default="", metavar="FOLDER", help="restrict it to this folder")
+        create.add_argument("--branch", metavar="NAME", help="restrict it to this branch of the store")
         create.add_argument("--days", type=int, metavar="N", help="let it expire after N days (default: never)")
         actions.add_parser("list", help="list the tokens that are not revoked")
         revoke = actions.add_parser("revoke", help="make a token stop working")
-        revoke.add_argument("id", type=int, metavar="ID", help="as `token list` shows it")
+        revoke.add_argument("id", type=int, metavar="ID", help="the id that `token list` shows")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        getattr(self, options["action"])(options)
-
-    def create(self, options: dict[str, Any]) -> None:
-        store_id = None if options["store"] is None else get_store(options["store"]).id
+    def create(self, options: Namespace) -> None:
+        store_id = None if options.store is None else get_store(options.store).id
         secret = create_token(
-            options["name"],
-            role=Role(options["role"]),
-            by=command_caller(),
+            options.name,
+            role=Role(options.role),
+            by=self.caller,
             store_id=store_id,
-            branch_id=branch_id_for_token(store_id, options["branch"]),
-            prefix=folder_for_token(store_id, options["prefix"], by=command_caller()),
-            expires_at=expiry_after(options["days"]),
+            branch_id=branch_id_for_token(store_id, options.branch),
+            prefix=folder_for_token(store_id, options.prefix, by=self.caller),
+            expires_at=expiry_after(options.days),
         )
         say(secret)
 
-    def list(self, options: dict[str, Any]) -> None:
+    def list(self, options: Namespace) -> None:
         names = store_names() | {None: "all stores"}
-        tokens = list(list_tokens(by=command_caller()))
+        tokens = list(list_tokens(by=self.caller))
         branches = branch_names(tokens)
-        rows = [
-            [
-                token.id,
-                token.name,
-                token.role,
-                names.get(token.store_id, "(removed)"),
-                branches.get(token.branch_id, ""),
-                token.prefix,
-            ]
-            + [f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at)]
-            for token in tokens
-        ]
+        rows = []
+        for token in tokens:
+            reach = names.get(token.store_id, "(removed)"), branches.get(token.branch_id, ""), token.prefix
+            times = (f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at))
+            rows.append([token.id, token.name, token.role, *reach, *times])
         show_table(["Id", "Name", "Role", "Store", "Branch", "Prefix", "Expires", "Last used"], rows)
 
-    def revoke(self, options: dict[str, Any]) -> None:
-        revoke_token(options["id"], by=command_caller())
-        say(f"Token {options['id']} is revoked.")
+    def revoke(self, options: Namespace) -> None:
+        revoke_token(options.id, by=self.caller)
+        say(f"Token {options.id} is revoked.")

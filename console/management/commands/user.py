@@ -1,9 +1,8 @@
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from getpass import getpass
-from typing import Any
 
-from console.management.base import PastviewCommand, command_caller, say, show_table
+from console.management.base import PastviewCommand, say, show_table
 from memory.access import users
 from memory.access.roles import Role
 from memory.core.errors import InvalidInput
@@ -28,42 +27,39 @@ class Command(PastviewCommand):
         role.add_argument("role", choices=[*_ROLES, "none"], help="what the user may do")
         role.add_argument("--store", metavar="NAME", help="in this store (default: in all)")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        getattr(self, options["action"])(options)
-
-    def list(self, options: dict[str, Any]) -> None:
+    def list(self, options: Namespace) -> None:
         names = store_names() | {None: "all stores"}
         rows = [
             [user.username, ", ".join(f"{grant.role} in {names[grant.store_id]}" for grant in user.grants.all())]
-            for user in users.list_users(by=command_caller())
+            for user in users.list_users(by=self.caller)
         ]
         show_table(["Name", "Roles"], rows)
 
-    def create(self, options: dict[str, Any]) -> None:
-        role = options["role"] and Role(options["role"])
-        user = users.create_user(options["name"], _new_password(), by=command_caller(), role=role)
+    def create(self, options: Namespace) -> None:
+        role = options.role and Role(options.role)
+        user = users.create_user(options.name, _new_password(), by=self.caller, role=role)
         say(f"{user.username} can log in now.")
         if not role:
             say("They see nothing until you give them a role: pastview user role NAME ROLE")
 
-    def password(self, options: dict[str, Any]) -> None:
-        user = users.find_user(options["name"])
-        users.reset_password(user.username, _new_password(), by=command_caller())
+    def password(self, options: Namespace) -> None:
+        user = users.find_user(options.name)
+        users.reset_password(user.username, _new_password(), by=self.caller)
         say(f"The password of {user.username} is changed.")
 
-    def role(self, options: dict[str, Any]) -> None:
-        role = None if options["role"] == "none" else Role(options["role"])
-        store_id = None if options["store"] is None else get_store(options["store"]).id
-        users.set_role(options["name"], role, by=command_caller(), store_id=store_id)
-        say(f"The role of {options['name']} in {options['store'] or 'all stores'} is {options['role']}.")
+    def role(self, options: Namespace) -> None:
+        role = None if options.role == "none" else Role(options.role)
+        store_id = None if options.store is None else get_store(options.store).id
+        users.set_role(options.name, role, by=self.caller, store_id=store_id)
+        say(f"The role of {options.name} in {options.store or 'all stores'} is {options.role}.")
 
-    def delete(self, options: dict[str, Any]) -> None:
-        users.delete_user(options["name"], by=command_caller())
-        say(f"{options['name']} is deleted.")
+    def delete(self, options: Namespace) -> None:
+        users.delete_user(options.name, by=self.caller)
+        say(f"{options.name} is deleted.")
 
 
 def _new_password() -> str:
-    """Never an argument, which other users of the machine could see."""
+    """Read a password from the terminal or standard input. Other users of the machine could see an argument."""
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")
     password = getpass("New password: ")

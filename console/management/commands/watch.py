@@ -1,6 +1,5 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from console.management.base import PastviewCommand, say
 from console.management.registering import add_store_options, register
@@ -19,7 +18,7 @@ class Command(PastviewCommand):
         parser.add_argument("directory", nargs="?", type=Path, metavar="DIR", help="a directory of memories to watch")
         add_store_options(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def run(self, options: Namespace) -> None:
         stop_on_signals()
         register(options)
         if not all_stores().exists():

@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
 from console.http.errors import status_of
-from console.http.middleware import request_id
+from console.http.logs import request_id
 from console.http.refusals import note_refusal
 from console.web.common.context import ViewContext
 from console.web.common.decorators import PAGE_KEY
