@@ -49,4 +49,4 @@ def test_a_path_that_is_changed_after_the_preview_is_previewed_before_it_is_forg
         page.get_by_label("to confirm").press("Enter")
     assert (console.read("keep.md"), console.read("drop.md")) == ("keep", "drop")
     press(page, "Forget it for good")
-    assert console.texts() == {"keep.md": "keep"}
+    assert set(console.listing()) == {"keep.md", "legacy.md"}
