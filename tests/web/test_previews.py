@@ -124,3 +124,8 @@ def test_a_restore_pages_its_files_and_applies_all_of_them(bench, owner):
     assert ("100.md" in shown(last), "099.md" in shown(last), "Next page" in shown(last)) == (True, False, False)
     owner.post(address, {"plan": plan_of(last), "reason": "why"})
     assert set(bench.texts().values()) == {"old"}
+
+
+def test_a_page_beyond_the_end_of_a_preview_shows_its_start(bench, owner):
+    bench.put("a.md", "wrong")
+    assert inputs_of(owner.get(url(bench, "rollback", path="a.md", after=100)))["take"] == "a.md"

@@ -115,7 +115,10 @@ class ViewContext:
 
         It counts by offset. For a table that gains rows while it is being read, use `pagination.newest_first`.
         """
-        return page_at(items, self.number(cursor) or 0, limit)
+        offset = self.number(cursor) or 0
+        listed = page_at(items, offset, limit)
+        # The list may have become shorter since the link was made, and an empty page would hide what is left.
+        return page_at(items, 0, limit) if offset and not listed.items else listed
 
     def link(self, url_name: str, *arguments: object, **query: object) -> str:
         values = {key: value for key, value in query.items() if value not in (None, "")}

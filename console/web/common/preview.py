@@ -39,7 +39,7 @@ class PreviewOrConfirmForm(ConfirmForm):
 class ConfirmByNameForm(PreviewOrConfirmForm):
     """Confirms an operation that can't be undone, for which the user must type the store's name."""
 
-    name = TextField(_("Name"), {"required": True, "size": 20})
+    name = TextField(_("Name"), {"required": True})
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
