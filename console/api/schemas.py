@@ -157,5 +157,7 @@ class RevisionItem(Authored):
             op=revision.shown_op,
             former_path=view.former_path(revision),
             claimed_source=revision.claimed_source or None,
+            # `Revision.carried` is a relation with another meaning, which must not be copied.
+            carried=False,
             **fields,
         )
