@@ -23,7 +23,6 @@ def last_link(chain: int) -> tuple[int, str]:
 
 
 def insert_entry(entry: AuditEntry, salt: str, facts: dict[str, Any]) -> None:
-    """Insert an audit entry and its detail."""
     bulk.insert([entry])
     statement = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
     sql.rows(statement, [entry.id, salt, json.dumps(facts)])

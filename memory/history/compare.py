@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memory.db.pagination import Page, page_of
+from memory.db.pagination import Page, page_at
 from memory.history import queries
 from memory.ledger.models import Revision
 from memory.ledger.read.spelling import Speller
@@ -52,7 +52,7 @@ def compare_versions(
     prefix = Speller.of(view).prefix(check_prefix(prefix), deleted=True)
     pairs = queries.differences(view, min(old, new, view.head), min(max(old, new), view.head), prefix)
     rows = sorted(_row(*row) if old <= new else _row(row[1], row[0], row[3], row[2], row[4]) for row in pairs)
-    page = page_of(rows[offset:], limit, lambda _: offset + limit)
+    page = page_at(rows, offset, limit)
     revision_ids = [key for row in page.items for key in (row.old, row.new)]
     revisions = Revision.objects.select_related("batch").in_bulk(revision_ids)
     differences = [Difference(row.op, row.path, revisions.get(row.old), revisions.get(row.new)) for row in page.items]

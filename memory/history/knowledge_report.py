@@ -37,8 +37,6 @@ class ReportQuery:
 
 @dataclass(frozen=True)
 class KnownMemory:
-    """One memory in a report."""
-
     revision: Revision
     """The revision that was current at the report's moment."""
     matches: list[PhraseMatch]

@@ -31,8 +31,6 @@ class PhraseEvent:
 
 @dataclass(frozen=True)
 class PhraseHistory:
-    """The history of a phrase in one memory."""
-
     latest: Revision
     events: list[PhraseEvent]
     """The phrase's appearances and disappearances, newest first."""

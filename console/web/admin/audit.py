@@ -115,7 +115,7 @@ def log(page: ViewContext) -> HttpResponse:
         return page.render("admin/audit.html", form=form)
     chain, limit = page.store_id, PAGE_SIZE // 2
     entries = audit_log.read_log(chain, wanted, by=page.caller, before=page.number("after"))
-    listed, names = page_of(entries[: limit + 1], limit, lambda entry: audit_log.position(entry, chain)), store_names()
+    listed, names = page_of(entries, limit, lambda entry: audit_log.position(entry, chain)), store_names()
     rows = [_row(entry, names.get(entry.chain), wanted.path) for entry in listed.items]
     return page.render("admin/audit.html", form=form, rows=rows, next=listed.next)
 

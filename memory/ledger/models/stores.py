@@ -171,7 +171,7 @@ class Ref:
 
     store: Store
     branch: Branch | None
-    """None for main."""
+    """The branch, or None for main."""
 
     @property
     def branch_id(self) -> int:

@@ -40,7 +40,7 @@ class FeedItem:
 @dataclass(frozen=True)
 class Feed:
     items: list[FeedItem]
-    """Oldest first."""
+    """The batches, oldest first."""
     version: int
     """The client has received every batch up to this version, and passes it as `after` next time."""
     more: bool

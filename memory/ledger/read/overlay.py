@@ -23,7 +23,7 @@ class UncommittedText:
     text: bytes
     deleted: bool
     memory_id: int | None
-    """None for a memory that the task created."""
+    """The id of the memory that the task changed, or None if the task created it."""
     known_version = None
 
     @cached_property

@@ -129,7 +129,7 @@ def presence(
 
 
 def records(revision_ids: Collection[int]) -> list[Any]:
-    """Return `_RECORD_COLUMNS` for those of the revisions that are records."""
+    """Return (id, path, version, fields as JSON, field names, keys) for those of the revisions that are records."""
     statement = f"""
         SELECT {_RECORD_COLUMNS} FROM ledger_recordentry JOIN ledger_revision ON id = revision_id
         WHERE revision_id = ANY(%s::bigint[])
@@ -138,7 +138,7 @@ def records(revision_ids: Collection[int]) -> list[Any]:
 
 
 def records_with_keys(view: View, key_sets: Sequence[Collection[int]]) -> list[Any]:
-    """Return a key set's index and `_RECORD_COLUMNS`, for each live record of the view that has all of its keys."""
+    """Return the index of a key set and the columns of `records`, for each live record that has all those keys."""
     statement = f"""
         SELECT number - 1, {_RECORD_COLUMNS}
         FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)

@@ -32,7 +32,7 @@ class ChangeRequest:
     src_version: int | None = None
     """The version that the writer had read. If the memory has changed since, the two changes are merged."""
     patch: str | None = None
-    """In place of the text: a diff-match-patch patch against the text at `src_version`."""
+    """A diff-match-patch patch against the text at `src_version`, given in place of `text`."""
 
     @property
     def paths(self) -> list[str]:

@@ -54,7 +54,7 @@ class StagedRevision:
     observation: FileObservation | None = None
     origin: Origin | None = None
     memory_id: int | None = None
-    """If there is no base: the id that the memory has on another branch, which it keeps on this one."""
+    """The id of the memory on another branch, if there is no base. The memory keeps that id on this branch."""
 
     @property
     def paths(self) -> set[str]:
