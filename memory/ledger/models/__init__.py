@@ -1,8 +1,70 @@
 """The ledger's tables. docs/development/storage.md explains how they fit together."""
 
-# ruff: noqa: F403
-from memory.ledger.models.alerts import *
-from memory.ledger.models.files import *
-from memory.ledger.models.revisions import *
-from memory.ledger.models.schemas import *
-from memory.ledger.models.stores import *
+from memory.ledger.models.alerts import Alert, AlertKind
+from memory.ledger.models.files import SkippedFile, Swap, TrackedFile, WatchPeriod
+from memory.ledger.models.revisions import (
+    Before,
+    CarriedHistory,
+    Derivation,
+    Erasure,
+    LineAuthor,
+    Link,
+    Memory,
+    Payload,
+    Provenance,
+    RecordEntry,
+    Revision,
+    status_after,
+)
+from memory.ledger.models.schemas import SchemaActivation, SchemaVersion
+from memory.ledger.models.stores import (
+    BYTE_ORDER,
+    MAIN,
+    OPEN,
+    Batch,
+    Branch,
+    Hold,
+    IdempotencyRecord,
+    MergePolicy,
+    Mode,
+    Ref,
+    Store,
+    Tag,
+    default_source_fields,
+)
+
+__all__ = [
+    "BYTE_ORDER",
+    "MAIN",
+    "OPEN",
+    "Alert",
+    "AlertKind",
+    "Batch",
+    "Before",
+    "Branch",
+    "CarriedHistory",
+    "Derivation",
+    "Erasure",
+    "Hold",
+    "IdempotencyRecord",
+    "LineAuthor",
+    "Link",
+    "Memory",
+    "MergePolicy",
+    "Mode",
+    "Payload",
+    "Provenance",
+    "RecordEntry",
+    "Ref",
+    "Revision",
+    "SchemaActivation",
+    "SchemaVersion",
+    "SkippedFile",
+    "Store",
+    "Swap",
+    "Tag",
+    "TrackedFile",
+    "WatchPeriod",
+    "default_source_fields",
+    "status_after",
+]
