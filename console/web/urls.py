@@ -3,9 +3,9 @@ from django.urls import include, path
 from console.web.admin import accounts, audit, forgetting, maintenance, stores, tokens, users, webhooks
 from console.web.common import viewer
 from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
-from console.web.memories import editing, files, memory, moving, overview, search, tree
+from console.web.memories import editing, files, memory, overview, search
 from console.web.releases import candidate, publish, releases
-from console.web.review import attribution, branches, proposal, reviews, tasks
+from console.web.review import branches, proposal, reviews, tasks
 
 # These pages exist both for the whole server and for each store.
 shared_patterns = [
@@ -24,7 +24,7 @@ store_patterns = [
     path("travel", travel.travel, name="travel"),
     path("travel/stop", travel.stop, name="stop"),
     path("files", files.files, name="files"),
-    path("tree", tree.tree, name="tree"),
+    path("tree", files.tree, name="tree"),
     path("jump", files.jump, name="jump"),
     path("export", files.export, name="export"),
     path("memory", memory.content, name="memory"),
@@ -34,8 +34,8 @@ store_patterns = [
     path("diff", diffs.diff, name="diff"),
     path("diff/revisions", diffs.deferred_diff, name="deferred_diff"),
     path("edit", editing.edit, name="edit"),
-    path("rename", moving.rename, name="rename"),
-    path("delete", moving.delete, name="delete"),
+    path("rename", editing.rename, name="rename"),
+    path("delete", editing.delete, name="delete"),
     path("restore", restore.restore, name="restore"),
     path("changes", changes.changes, name="changes"),
     path("changes/<int:version>", changes.batch, name="batch"),
@@ -48,7 +48,7 @@ store_patterns = [
     path("tasks/export", tasks.export, name="export_tasks"),
     path("tasks/<int:task_id>", tasks.task, name="task"),
     path("tasks/<int:task_id>/steps/<int:step_id>", tasks.step, name="step"),
-    path("attribution", attribution.attribution, name="attribution"),
+    path("attribution", tasks.attribution, name="attribution"),
     path("reviews", reviews.reviews, name="reviews"),
     path("reviews/<int:proposal_id>", proposal.proposal, name="proposal"),
     path("reviews/<int:proposal_id>/search", reviews.trial, name="trial"),

@@ -74,7 +74,7 @@ def test_what_a_user_wrote_is_never_translated(bench, owner):
 
 
 def test_the_tree_opens_at_the_file_however_long_its_folder_is(bench, owner, monkeypatch):
-    monkeypatch.setattr("console.web.memories.tree.PAGE_SIZE", 2)
+    monkeypatch.setattr("console.web.memories.files.PAGE_SIZE", 2)
     bench.commit(*(put(f"{folder}/{name}.md", "x") for folder in "abcde" for name in ("1", "2", "3", "sub/4")))
     tree = owner.get(url(bench, "memory", path="c/3.md")).text.partition('class="tree"')[2].partition("</nav>")[0]
     names = " ".join(re.sub("<[^>]*>", " ", tree.partition("<ul>")[2]).split())

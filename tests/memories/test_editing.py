@@ -168,3 +168,11 @@ def test_a_revert_runs_only_the_plan_that_was_shown_with_its_conflicts_acknowled
     for _ in range(2):
         owner.post(address, form | {"skip_conflicts": "on"})
     assert (bench.past_texts("a.md"), bench.read("b.md")) == (["1", "2", "1"], "3")
+
+
+def test_an_error_in_a_field_keeps_the_version_that_the_edit_started_from(bench, owner):
+    base = bench.put("a.md", "one\n")
+    bench.put("a.md", "theirs\n")
+    form = {"path": "a.md", "base": base, "text": "mine", "reason": "a\0b"}
+    refused = owner.post(url(bench, "edit", path="a.md"), form)
+    assert (refused.status_code, field_of(refused, "base"), typed_in(refused)) == (422, str(base), "mine")

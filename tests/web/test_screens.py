@@ -64,6 +64,18 @@ def test_a_long_folder_is_paged(bench, owner, monkeypatch):
     assert names == ["a/", "b/", "c/", "0.md", "z.md"]
 
 
+def test_a_long_blame_is_paged(bench, owner, monkeypatch):
+    monkeypatch.setattr("console.web.memories.memory._BLAMED_LINES", 3)
+    bench.put("a.md", "a\nb\n")
+    bench.put("a.md", "a\nb\nc\nd\n")
+    pages = [owner.get(url(bench, "blame", path="a.md", after=after)).text for after in (0, 3)]
+    assert [re.findall(r'id="L(\d)"', page) for page in pages] == [["1", "2", "3"], ["4"]]
+    assert ["after=3" in page.partition('class="row pager"')[2].partition("</nav>")[0] for page in pages] == [
+        True,
+        False,
+    ]
+
+
 def test_memory_text_stays_text(bench, owner):
     attack = (
         "<script>alert(1)</script> [x](javascript:alert(1)) ![p](https://example.com/p.png) <img src=x> [n](../n.md)"

@@ -1,4 +1,4 @@
-"""The editor, which creates or changes a memory."""
+"""The pages that create, edit, rename and delete a memory."""
 
 from typing import Any
 
@@ -11,12 +11,15 @@ from console.web.common.decorators import console_view
 from console.web.common.markdown import rendered
 from console.web.common.templatetags import language
 from console.web.forms.base import Form, ReasonForm
-from console.web.forms.fields import CheckboxField, NumberField, PathField, RawTextField
-from console.web.history.diffs import text_diff
+from console.web.forms.fields import CheckboxField, NumberField, PathField, RawTextField, TextField
+from console.web.history.diffs import file_diff, text_diff
 from memory.access.roles import Permission
-from memory.core.errors import InvalidInput, PastviewError
+from memory.core.errors import Conflict, InvalidInput, PastviewError
+from memory.ledger.batch import check_reason
 from memory.ledger.read import revisions
+from memory.ledger.write.requests import ChangeRequest
 from memory.merging.editor import EditorState, StaleEdit, keep_both, new_memory, save, start_editing
+from memory.merging.submit import submit
 from memory.text.encoding import is_utf8
 from memory.text.format.fields import read_document
 
@@ -34,15 +37,16 @@ class EditForm(ReasonForm):
 @console_view(Target.REF, "files", Permission.WRITE)
 def edit(page: StoreContext) -> HttpResponse:
     form = page.form(EditForm)
-    if not (data := form.valid_data()):
+    if not form.is_bound:
         path = page.text("path")
         state = start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix"))
-        return _editor(page, form, state.typed(form["text"].data or "") if form.is_bound else state)
-    state = new_memory(data.path).typed(data.text)
+        return _editor(page, form, state)
+    data = form.sent_values()
+    state = new_memory(data.path or "").typed(data.text)
     with page.form_errors(PastviewError, field="" if data.base else "path"):
         if data.base is not None:
-            state = start_editing(page.ref, data.path, data.base, by=page.caller).typed(data.text)
-        if data.preview:
+            state = start_editing(page.ref, state.path, data.base, by=page.caller).typed(data.text)
+        if data.preview or form.errors:
             return _editor(page, form, state)
         if data.keep_both is not None:
             return _after_stale_edit(page, form, *keep_both(page.ref, data.keep_both, data.text, by=page.caller))
@@ -87,3 +91,47 @@ def _editor(page: StoreContext, form: Form, state: EditorState, **context: Any) 
         form=form,
         **context,
     )
+
+
+class DeleteForm(ReasonForm):
+    sha256 = TextField()
+    """The hash of the text that the page showed."""
+
+
+class RenameForm(DeleteForm):
+    field_order = ["to"]
+    to = PathField(_("New path"), {"autofocus": True}, required=True)
+
+
+@console_view(Target.REF, "files", Permission.WRITE)
+def rename(page: StoreContext) -> HttpResponse:
+    path = page.text("path")
+    form = page.form(RenameForm, initial={"to": path})
+    with page.form_errors(field="to"):
+        if data := form.valid_data():
+            if data.to == path:
+                raise InvalidInput("The new path is the same as the old one.")
+            change = ChangeRequest("rename", path, to=data.to, expected_sha256=data.sha256)
+            outcome = submit(page.ref, [change], by=page.caller, message=check_reason(data.reason))
+            return page.go_to_result(outcome, _("Renamed {path} to {to}.").format(path=path, to=data.to))
+    with page.reading() as view:
+        revision = revisions.find_memory(view, path)
+    form.show(sha256=revision.sha256)
+    return page.render("memories/rename.html", form=form, revision=revision)
+
+
+@console_view(Target.REF, "files", Permission.WRITE)
+def delete(page: StoreContext) -> HttpResponse:
+    path, form = page.text("path"), page.form(DeleteForm)
+    with page.form_errors():
+        if data := form.valid_data():
+            change = ChangeRequest("delete", path, expected_sha256=data.sha256)
+            outcome = submit(page.ref, [change], by=page.caller, message=check_reason(data.reason))
+            return page.go_to_result(outcome, _("Deleted {path}.").format(path=path))
+    if isinstance(form.failure, Conflict):
+        form.add_error(None, _("Nothing was deleted, and this preview is fresh."))
+    with page.reading() as view:
+        revision = revisions.find_at_path(view, path)
+        diff = file_diff(revision, None, page.store.encodings)
+    form.show(sha256=revision.sha256)
+    return page.render("memories/delete.html", form=form, revision=revision, diff=diff)

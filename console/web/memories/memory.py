@@ -17,7 +17,7 @@ from console.web.common.decorators import ViewFunction, console_view
 from console.web.common.markdown import rendered
 from console.web.forms.base import QueryForm
 from console.web.forms.fields import TextField
-from console.web.memories.tree import tree_to
+from console.web.memories.files import tree_to
 from memory.core.errors import NotFound, Pruned
 from memory.history.blame import blame
 from memory.history.phrase_history import phrase_history_of_memory

@@ -42,11 +42,9 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
     form = page.form(ReviewForm, data=posted or None)
     shown = page.paginate(sorted(plan.items, key=lambda pair: (not pair[1].conflict, not pair[1].diverged)))
     # A file that a newer change has pushed to another page stays on this one, so that its choice is not lost.
-    paths = {change.path for change, _item in shown.items}
-    pushed_off = [
-        (change, item) for change, item in plan.items if change.path not in paths and was_sent(change, posted)
-    ]
-    files = [FileReview(page, posted, *pair) for pair in [*shown.items, *pushed_off]]
+    sent = [(change, item) for change, item in plan.items if was_sent(change, posted)]
+    by_path = {change.path: (change, item) for change, item in [*shown.items, *sent]}
+    files = [FileReview(page, posted, change, item) for change, item in by_path.values()]
     if form.is_valid() and not any(file.form.errors for file in files):
         act_on(proposal, plan, form, files, page.caller)
         if form.failure:
@@ -62,9 +60,9 @@ def proposal(page: StoreContext, proposal_id: int) -> HttpResponse:
     if form.is_bound:
         # Back should leave the proposal, and not step through every mark and comment.
         response["HX-Push-Url"] = "false"
-    if form.is_bound and response.status_code == 200 and form.cleaned_data["plan"] == plan.fingerprint:
-        # There is no message to read at the top, so the page keeps its scroll position.
-        response["HX-Reswap"] = "innerHTML show:none"
+        if response.status_code == 200 and form.cleaned_data["plan"] == plan.fingerprint:
+            # There is no message to read at the top, so the page keeps its scroll position.
+            response["HX-Reswap"] = "innerHTML show:none"
     return response
 
 
@@ -119,8 +117,8 @@ def _open_page(
 
 def _row(page: StoreContext, proposal: Proposal, file: FileReview, notes: list[ReviewNote]) -> dict[str, Any]:
     file.prepare_form(proposal, page.caller)
-    candidate, encodings, comments, viewed = file.item.proposed, page.store.encodings, [], False
-    lines = split_lines(decode(candidate.text or b"", encodings).text)
+    proposed, encodings, comments, viewed = file.item.proposed, page.store.encodings, [], False
+    lines = split_lines(decode(proposed.text or b"", encodings).text)
     for note in (note for note in notes if note.path == file.change.path):
         current = note.digest == file.digest
         if note.kind == NoteKind.COMMENT:
@@ -129,8 +127,8 @@ def _row(page: StoreContext, proposal: Proposal, file: FileReview, notes: list[R
             viewed = viewed or current
     return {
         "file": file,
-        "head_diff": text_diff(candidate.base or b"", file.item.current or b"", encodings),
-        "candidate_diff": input_diff(candidate, encodings),
+        "head_diff": text_diff(proposed.base or b"", file.item.current or b"", encodings),
+        "candidate_diff": input_diff(proposed, encodings),
         "viewed": viewed,
         "comments": comments,
     }
@@ -149,10 +147,6 @@ def _decided_page(page: StoreContext, proposal: Proposal) -> HttpResponse:
 
 
 def _approvals_and_rollouts(proposal: Proposal, notes: list[ReviewNote], plan: ProposalPlan | None) -> dict[str, Any]:
-    return {
-        "proposal": proposal,
-        "approvals": [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL],
-        "rollouts": [
-            (rollout.with_current_state(each), *rollout.arms_of(each)) for each in proposal.rollouts.order_by("-id")
-        ],
-    }
+    approvals = [(note, review.is_current(note, plan)) for note in notes if note.kind == NoteKind.APPROVAL]
+    rollouts = [(rollout.with_current_state(row), *rollout.arms_of(row)) for row in proposal.rollouts.order_by("-id")]
+    return {"proposal": proposal, "approvals": approvals, "rollouts": rollouts}

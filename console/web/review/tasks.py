@@ -1,4 +1,4 @@
-"""The list of tasks, and the page of one task: what it could see, consumed and wrote."""
+"""The list of tasks, the page of one task, and the comparison of how tasks fared with and without a memory."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,14 +16,17 @@ from console.web.common.preview import ConfirmForm
 from console.web.forms.base import Form, QueryForm
 from console.web.forms.fields import ChoiceField, NumberField, TextField
 from console.web.history.diffs import FileDiff, file_diffs, text_diff
+from console.web.memories.memory import with_revision
 from console.web.review.branches import input_diff
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
-from memory.ledger.models import Ref
-from memory.ledger.read.views import open_view
+from memory.ledger.models import Ref, Revision
+from memory.ledger.read.views import View, open_view
 from memory.operations.base import execute, preview
 from memory.tasks import lifecycle, steps, writes
+from memory.tasks.attribution import CAVEAT, Standing, Subject, attribute
+from memory.tasks.lifecycle import ALL_TASKS
 from memory.tasks.models import StepKind, Task, TaskWrite, Writes
 
 _SHOWN = PAGE_SIZE // 2
@@ -138,3 +141,24 @@ def step(page: StoreContext, task_id: int, step_id: int) -> HttpResponse:
         context["ranks"] = {used.path: used.rank for used in rerun.recorded.consumed}
         context["sides"] = [(_("Run again in its view"), rerun.then), (_("Run again now"), rerun.now)]
     return page.render("review/step.html", fragment="review/partials/step.html", task=task, **context)
+
+
+@console_view(Target.REF, "files", versioned=True)
+@with_revision
+def attribution(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
+    form, line, standing = page.form(TaskFilterForm), page.number("line"), page.choice("standing", ["", *Standing])
+    form.hide("outcome")
+    subject = Subject(revision, whole_memory=line is None and not page.text("revision"), line=line)
+    result = attribute(view, subject, form.task_filter(), by=page.caller)
+    return page.render(
+        "review/attribution.html",
+        form=form,
+        revision=revision,
+        subject=subject,
+        result=result,
+        has_tasks=any(rate.tasks for rate in result.groups.values()),
+        filtered=form.errors or form.task_filter() != ALL_TASKS,
+        caveat=CAVEAT,
+        standing=standing,
+        tasks=standing and newest_first(result.tasks_in(standing), page.number("after"), PAGE_SIZE // 4),
+    )
