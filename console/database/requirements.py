@@ -98,7 +98,7 @@ def pgvector_fault() -> str | None:
     ):
         if not allowed:
             return (
-                f"The role {role} may not use the schema {schema}, which holds pgvector: "
+                f"The role {role} may not use the schema {schema}, which contains pgvector: "
                 f"as the database's owner, run GRANT USAGE ON SCHEMA {schema} TO {role}."
             )
         if (version := pgvector_version()) < _OLDEST_PGVECTOR:

@@ -25,7 +25,7 @@ _EXPORT_TYPES = ("application/jsonl", "text/csv")
 
 class FilterParameters(BaseModel):
     actor: str = Field("", description="A name, or a kind and an id such as `user:3`")
-    actor_kind: ActorKind | None = Field(None, description="Tells a user from a token of the same name")
+    actor_kind: ActorKind | None = Field(None, description="Distinguishes a user from a token of the same name")
     action: str = Field("", description="An action such as `token.create`, or its part before the dot")
     path: str = Field("", description="The start of a path that the entry names")
     since: str = Field("", description="A date or a time")

@@ -74,7 +74,7 @@ class ReachOut(Out):
     imported_revisions: int
     oldest_version: int | None
     cut_short: int = Field(description="Memories whose older history was dropped before the store got them")
-    whole_from: int | None = Field(description="The version from which the history of those memories is complete")
+    whole_from: int | None = Field(description="The version from which no `cut_short` memory lacks history")
     without_history: int = Field(description="Memories whose history starts at the first scan")
 
 

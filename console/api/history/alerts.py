@@ -29,7 +29,7 @@ class AlertItem(Out):
     kind: str
     detail: str
     count: int = Field(description="How many memories it is about")
-    paths: list[str] = Field(description="The paths of the first 20 of those memories")
+    paths: list[str] = Field(description="The paths of the first 20 memories that it is about")
     data_version: int | None
     restorable: bool
     raised_at: datetime

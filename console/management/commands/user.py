@@ -18,7 +18,7 @@ class Command(PastviewCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         actions.add_parser("list", help="list the users and their roles")
         create = actions.add_parser("create", help="add a user; the password is asked for, or read from standard input")
-        password = actions.add_parser("password", help="set a new password, read the same way, and end all logins")
+        password = actions.add_parser("password", help="set a new password, and end all of the user's logins")
         role = actions.add_parser("role", help="give a role, or take it away")
         delete = actions.add_parser("delete", help="remove a user; the history and the audit log keep the name")
         for action in (create, password, role, delete):
