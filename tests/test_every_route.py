@@ -322,7 +322,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
         for act in ("resolve", "approve", "reject", "share", "withdraw"):
             assert browsers[who].post(address, {"act": act, "reason": "r"}).status_code == 403, act
         assert browsers[who].post(address, for_file("d/a.md", act="viewed", digest="")).status_code == 403
-    assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"delete": "t"}).status_code == 403
+    assert browsers["agent"].post(f"/stores/{bench.name}/tags", {"act": "delete", "name": "t"}).status_code == 403
 
 
 def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
