@@ -22,7 +22,7 @@ from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.scan import scan
 from memory.operations.base import Plan
-from memory.rollback.edges import Edge, edges_of
+from memory.rollback.graph import Edge, edges_of
 from memory.text.paths import check_path, composed, spellings
 from memory.text.phrases.redaction import Redaction
 

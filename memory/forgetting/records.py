@@ -73,14 +73,14 @@ def _stays_valid(row: _Row, column: str, value: Any) -> bool:
 def redact_records(store: Store, redaction: Redaction, paths: NewPaths) -> None:
     """Replace the phrase in every row that contains it. Call it in a transaction."""
     for row in list(_rows_containing(store, redaction)):
-        columns, key, old, _ = row
+        columns, key, before, _ = row
         values = _redacted_columns(row, redaction)
-        values |= {name: paths.of(old[name]) for name in values if name in columns.paths.split()}
+        values |= {name: paths.of(before[name]) for name in values if name in columns.paths.split()}
         values |= {name: f"{values[name]}-{key}" for name in values if name in columns.unique.split()}
         values |= {name: "" for name in values if name in columns.cleared.split()}
         if "mapping" in values:
-            values["mapping"] = {paths.of(new): paths.of(old) for new, old in old["mapping"].items()}
+            values["mapping"] = {paths.of(new): paths.of(old) for new, old in before["mapping"].items()}
         if "paths" in values.get("origin", {}):
-            values["origin"]["paths"] = list(map(paths.of, old["origin"]["paths"]))
+            values["origin"]["paths"] = list(map(paths.of, before["origin"]["paths"]))
         QuerySet(columns.model).filter(pk=key).update(**values)
     Revision.objects.filter(branch__store=store, former_path=F("path")).update(former_path="")

@@ -1,8 +1,10 @@
 """Finds the changes that a merge or a sync would bring: a branch's changes for main, or main's for a branch."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+from django.db.models import F, Q
 
 from memory.access.audit import Action
 from memory.access.roles import PASTVIEW
@@ -11,7 +13,6 @@ from memory.ledger.read.content import readable_texts, texts_of
 from memory.ledger.read.overlay import Entry, UncommittedText
 from memory.ledger.read.views import ViewRequest, open_view
 from memory.ledger.write.provenance import combined, origins_of
-from memory.merging.counterparts import counterparts_of
 from memory.merging.inputs import MergeInput, inputs_between
 
 _Texts = dict[str, tuple[Entry, bytes]]
@@ -45,7 +46,7 @@ def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
     with open_view(base_ref, PASTVIEW, ViewRequest(base_version, include_legacy=True)) as base:
         before = {revision.path: revision for revision in base.memories().filter(path__in=paths)}
     # Merge inputs use the ids that the memories have on the target.
-    key_of, base_is_source = counterparts_of(branch, to_main=to_main).key_of, to_main == bool(branch.merged_version)
+    key_of, base_is_source = _counterparts_of(branch, to_main=to_main).key_of, to_main == bool(branch.merged_version)
     keys_before = {path: key_of(r.memory_id) if base_is_source else r.memory_id for path, r in before.items()}
     keys_after = {path: key_of(revision.memory_id) for path, revision in after.items()}
     same_text = {path for path in before.keys() & after.keys() if before[path].sha256 == after[path].sha256}
@@ -127,3 +128,51 @@ def record_merge_base(branch: Branch, version: int, *, to_main: bool) -> None:
     """Record the base for the branch's next merge or sync. Call it in the transaction that merges or syncs."""
     versions = {"merged_version": version} if to_main else {"merged_version": None, "synced_version": version}
     Branch.objects.filter(id=branch.id).update(**versions)
+
+
+@dataclass(frozen=True)
+class _Counterparts:
+    """The pairs of memories that count as the same on a branch and on main, although their ids differ.
+
+    Such a pair arises when a merge puts one memory's text into another, as after a path was renamed and then reused.
+    """
+
+    pairs: dict[int, int]
+    """Maps a memory's id on the source to its counterpart's id on the target."""
+    taken: frozenset[int] = frozenset()
+    """The target's ids that occur in `pairs`."""
+
+    def key_of(self, memory_id: int) -> int:
+        """Return the memory's id on the target. If another memory is paired with that id there, return it negated."""
+        return self.pairs.get(memory_id, -memory_id if memory_id in self.taken else memory_id)
+
+
+def _counterparts_of(branch: Branch, *, to_main: bool) -> _Counterparts:
+    """Return the pairs that earlier syncs and merges have created. The newest pairing of a memory wins."""
+    carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED)
+    synced = carried.filter(revision__branch=branch, source__branch=branch.parent_id)
+    merged = carried.filter(revision__branch=branch.parent_id, source__branch=branch)
+    ends = ("revision__memory", "source_memory_id")
+    paired = {
+        memory
+        for edges in (synced, merged)
+        for pair in edges.exclude(revision__memory=F("source_memory_id")).values_list(*ends)
+        for memory in pair
+    }
+    if not paired:
+        return _Counterparts({})
+    of_paired = Q(revision__memory__in=paired) | Q(source_memory_id__in=paired)
+    same_way, other_way = (
+        edges.filter(of_paired).values_list("revision", *ends)
+        for edges in ((merged, synced) if to_main else (synced, merged))
+    )
+    history = {*((key, source, target) for key, target, source in same_way), *other_way}
+    pairs, taken = dict[int, int](), set[int]()
+    outdated_sources, outdated_targets = set[int](), set[int]()
+    for _, source, target in sorted(history, reverse=True):
+        if source not in outdated_sources and target not in outdated_targets:
+            pairs[source] = target
+            taken.add(target)
+        outdated_sources.add(source)
+        outdated_targets.add(target)
+    return _Counterparts(pairs, frozenset(taken))

@@ -6,12 +6,12 @@ from memory.core.errors import PastviewError
 from memory.db.locks import JobKey
 from memory.jobs.registry import job
 from memory.ledger.stores import all_stores
-from memory.releases.answer_cache import remove_expired_answers
 from memory.releases.deploy.canary import watch_canary
 from memory.releases.deploy.candidates import lock_candidate
 from memory.releases.deploy.catch_up import settle, unsettled
 from memory.releases.deploy.preview_branch import remove_unused_copies, unused_copies
 from memory.releases.deploy.shadow import compare_reads, under_way
+from memory.releases.llm import remove_expired_answers
 from memory.releases.models import UNDER_WAY
 from memory.releases.runs import work_off
 

@@ -1,17 +1,22 @@
-"""Uses the chat model for releases: to extract a record's fields from free text, and to answer a test case."""
+"""Uses the chat model for releases, to extract a record's fields and to answer a test case, and caches its answers."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated, Any, TypeVar
 
+from django.conf import settings
+from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from memory.core.errors import Unavailable
 from memory.llm import chat
 from memory.records.schema import Kind
 from memory.records.sources import Scalar
-from memory.releases.answer_cache import AnswerCache
 from memory.releases.context import ContextItem
-from memory.text.encoding import printable
+from memory.releases.models import ModelAnswer
+from memory.text.encoding import printable, sha256
 
 _EXTRACTING = """You fill in a memory record.
 The user message is JSON with a `kind`, its `description`, its `fields` and a `text`.
@@ -25,6 +30,28 @@ Answer with JSON only: {"answer": TEXT, "action": the `skill` of the record that
 
 _Text = Annotated[str, AfterValidator(printable)]
 _Form = TypeVar("_Form", bound=BaseModel)
+# A provider can change the model behind a name.
+LIFETIME = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class AnswerCache:
+    """A cache of the model's answers in replays, so that a rerun asks only what was not answered yet."""
+
+    store_id: int | None
+    """None for a replay of files, outside any store."""
+
+    def get_or_ask(self, prompt: Any, ask: Callable[[], Any]) -> Any:
+        """Return this model's earlier answer to the prompt, or call `ask` and keep what it returns."""
+        question = sha256(json.dumps([settings.CHAT["url"], settings.CHAT["model"], prompt]).encode())
+        row = {"store_id": self.store_id, "question": question}
+        if kept := ModelAnswer.objects.filter(**row, created_at__gt=timezone.now() - LIFETIME).first():
+            return kept.answer
+        return ModelAnswer.objects.create(**row, answer=ask()).answer
+
+
+def remove_expired_answers() -> None:
+    ModelAnswer.objects.filter(created_at__lte=timezone.now() - LIFETIME).delete()
 
 
 class _Extracted(BaseModel):
@@ -62,9 +89,9 @@ class ChatModel:
         """Return the fields of the record that the text states, or None if it states none."""
         fields = {field: wanted.model_dump() for field, wanted in kind.fields.items()}
         data = {"kind": name, "description": kind.description, "fields": fields, "text": text}
-        found = self._ask(_EXTRACTING, data, _Extracted).fields
+        values = self._ask(_EXTRACTING, data, _Extracted).fields
         # Use the schema's order, since the cache does not keep the model's.
-        return found and {key: found[key] for key in kind.fields if key in found}
+        return values and {key: values[key] for key in kind.fields if key in values}
 
     def answer(self, question: str, context: list[ContextItem]) -> Reply:
         records = [{"number": n, "text": item.body, "skill": item.record.skill} for n, item in enumerate(context, 1)]

@@ -13,9 +13,9 @@ from memory.ledger.models import SchemaVersion, Store
 from memory.records.schema import stored_schema
 from memory.records.sources import plain
 from memory.records.traces import Trace
-from memory.releases.answer_cache import AnswerCache
 from memory.releases.deploy import candidates
 from memory.releases.inputs import cases_in, policy_in, published, traces_in
+from memory.releases.llm import AnswerCache
 from memory.releases.models import Candidate, Run, RunNote, RunState, Status, StoredTrace
 from memory.releases.replay.execute import Journal, evaluate
 from memory.releases.spec.definitions import Bundle

@@ -2,11 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
-
-from django.db.models import Q
 
 from memory.access.audit import Action
 from memory.access.models import AuditEntry
@@ -14,6 +10,7 @@ from memory.access.roles import Caller
 from memory.ledger.models import Derivation, Revision, Store
 from memory.merging.models import Cause, Proposal, ProposedChange, State
 from memory.merging.proposals.lifecycle import visible_proposals
+from memory.rollback.taint import marked_as_bad
 
 
 class RolledBackSource(NamedTuple):
@@ -31,17 +28,12 @@ def tainted_proposals(store: Store, carriers: Collection[int], *, by: Caller) ->
 def rolled_back_sources(proposal: Proposal, *, by: Caller) -> list[RolledBackSource]:
     """Return the sources of an open proposal that a rollback marked as bad, unless that rollback was reverted."""
     sources = _sources([proposal])[proposal.id] if proposal.state == State.OPEN else set()
-    if not sources:
+    rollbacks = marked_as_bad(proposal.store_id) if sources else {}
+    if not (bad_sources := {version: bad & sources for version, bad in rollbacks.items() if bad & sources}):
         return []
-    log = AuditEntry.objects.filter(chain=proposal.store_id)
-    rollbacks = log.filter(action=Action.ROLLBACK).values_list("data_version", "detail__facts__bad_revisions")
-    rolled_back = [(version, ids) for version, bad in rollbacks if (ids := sources.intersection(bad or ()))]
-    if not rolled_back:
-        return []
-    of_those = reduce(or_, (Q(detail__facts__reverted_version=version) for version, _ in rolled_back))
-    reverts = log.filter(of_those, action=Action.REVERT)
+    reverts = AuditEntry.objects.filter(chain=proposal.store_id, action=Action.REVERT)
     reverted = set(reverts.values_list("detail__facts__reverted_version", flat=True))
-    versions = {key: version for version, ids in rolled_back if version and version not in reverted for key in ids}
+    versions = {key: version for version, ids in bad_sources.items() if version not in reverted for key in ids}
     revisions = Revision.objects.filter(by.visibility.q(), id__in=versions).order_by("path", "data_version")
     return [RolledBackSource(revision, versions[revision.id]) for revision in revisions]
 

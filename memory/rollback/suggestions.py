@@ -7,8 +7,6 @@ from typing import Literal
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from memory.access.audit import Action
-from memory.access.models import AuditEntry
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.history.blame import blame
@@ -17,8 +15,9 @@ from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.rollback.cleaning import Fate
-from memory.rollback.edges import EdgeKind, edges_of
+from memory.rollback.graph import EdgeKind, edges_of
 from memory.rollback.plan import RollbackPlan
+from memory.rollback.taint import marked_as_bad
 from memory.search.query.hits import Hit
 from memory.search.query.search import search
 from memory.tasks.lifecycle import visible_tasks
@@ -106,8 +105,7 @@ def exposed_tasks(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]
 
 def exposed_tasks_of_rollback(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that read a revision which the rollback at `version` marked as bad."""
-    entries = AuditEntry.objects.filter(chain=ref.store.id, data_version=version, action=Action.ROLLBACK)
-    return _consumers(ref, entries.values_list("detail__facts__bad_revisions", flat=True).first() or [], by)
+    return _consumers(ref, marked_as_bad(ref.store.id, data_version=version).get(version, ()), by)
 
 
 def _consumers(ref: Ref, revisions: Collection[int], by: Caller) -> QuerySet[Task]:

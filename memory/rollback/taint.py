@@ -4,20 +4,23 @@ A merge or a sync combines several revisions of another branch, its *parts*. So 
 """
 
 from collections import defaultdict, deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from memory.access.audit import Action
 from memory.access.models import AuditEntry
-from memory.ledger.models import Branch, Derivation, Revision
+from memory.ledger.authors import author_of
+from memory.ledger.models import Branch, Derivation, LineAuthor, Revision
 from memory.ledger.read.content import iter_texts_oldest_first, readable_texts
 from memory.ledger.read.views import View, whole_view
 from memory.operations.undo import UndoRequest, undo_revisions
 from memory.rollback import queries
-from memory.rollback.by_author import without_bad_authors
 from memory.rollback.tainted_memory import TaintedMemory
-from memory.text.encoding import decode
-from memory.text.merge.undo import has_prose
+from memory.text.diff.edits import split_lines
+from memory.text.diff.line_matching import LineChanges
+from memory.text.encoding import decode, is_utf8
+from memory.text.merge.lines import newline_of
+from memory.text.merge.undo import Undone, has_prose
 
 
 class Taint(NamedTuple):
@@ -52,11 +55,11 @@ def _parts_of(revisions: Collection[int]) -> dict[int, list[int]]:
     return parts
 
 
-def _rolled_back_by(view: View, versions: Collection[int]) -> dict[int, set[int]]:
-    """Return, for the rollback at each of these versions, the revisions that it marked as bad."""
-    entries = AuditEntry.objects.filter(chain=view.store.id, action=Action.ROLLBACK, data_version__in=versions)
+def marked_as_bad(store_id: int, **filters: object) -> dict[int, set[int]]:
+    """Return, by the version of each rollback whose audit entry matches, the ids of the revisions that were bad."""
+    entries = AuditEntry.objects.filter(chain=store_id, action=Action.ROLLBACK, **filters)
     rows = entries.values_list("data_version", "detail__facts__bad_revisions")
-    return {version or 0: set(bad or ()) for version, bad in rows}
+    return {version: set(bad or ()) for version, bad in rows if version}
 
 
 class _Spread:
@@ -90,7 +93,8 @@ class _Spread:
     def _load(self, view: View, earliest: dict[int, int]) -> list[TaintedMemory]:
         memories: dict[int, TaintedMemory] = {}
         chains = view.revisions().filter(memory__in=earliest).select_related("batch").order_by("data_version")
-        rolled_back = _rolled_back_by(view, {r.data_version for r in chains if r.batch.action == Action.ROLLBACK})
+        rollbacks = {revision.data_version for revision in chains if revision.batch.action == Action.ROLLBACK}
+        rolled_back = marked_as_bad(view.store.id, data_version__in=rollbacks)
         for revision in chains:
             if revision.memory_id not in memories:
                 memories[revision.memory_id] = TaintedMemory(whole=revision.memory_id in self._whole)
@@ -147,3 +151,31 @@ class _Spread:
             return False
         memory.set_bad_part(merge, text, without)
         return True
+
+
+def without_bad_authors(
+    before: Revision | None, merge: Revision, parts: Sequence[Revision], bad: Collection[int]
+) -> Undone | None:
+    """Return a merge's text without the lines by the authors of its bad parts, or None if those can't be identified.
+
+    The result is approximate: nothing records who removed a line, or whose line another writer reworded.
+    """
+    bad_authors = {author_of(part).name for part in parts if part.id in bad}
+    clean_authors = {author_of(part).name for part in parts if part.id not in bad}
+    rows = list(LineAuthor.objects.filter(revision=merge))
+    if not rows or bad_authors & clean_authors:
+        return None
+    texts = readable_texts(filter(None, [before, merge]))
+    old, new = texts.get(before.id) if before else b"", texts.get(merge.id)
+    if old is None or new is None or not (is_utf8(old) and is_utf8(new)):
+        return None
+    changes, lines = LineChanges.between(old.decode(), new.decode()), split_lines(new.decode())
+    reworded = changes.reworded(changes.kept())
+    bad_lines = [number - 1 for row in rows if row.name in bad_authors for number in row.lines if number <= len(lines)]
+    for index in bad_lines:
+        earlier = changes.removed[reworded[index]] if index in reworded else ""
+        lacks_its_end = earlier and not earlier.endswith("\n") and index < len(lines) - 1
+        lines[index] = earlier + newline_of(new.decode()) if lacks_its_end else earlier
+    text = "".join(lines)
+    text = text if new.endswith(b"\n") else text.removesuffix(newline_of(text))
+    return Undone(text, overlaps=[], removes_moved_lines=False, keeps_copies=False, approximate=True)

@@ -114,7 +114,7 @@ def test_a_remembered_limit_is_tried_again_later(bench, endpoint, monkeypatch):
     embed_all(bench)
     assert size.current == 2
     monkeypatch.setattr(
-        "memory.search.embedding.batch_size.time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3601)
+        "memory.search.embedding.encoders.time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3601)
     )
     assert size.current == 64
 

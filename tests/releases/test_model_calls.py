@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from memory.releases import runs
-from memory.releases.answer_cache import AnswerCache, remove_expired_answers
+from memory.releases.llm import AnswerCache, remove_expired_answers
 from memory.releases.models import ModelAnswer
 from memory.releases.spec.definitions import Gate
 from tests.support.api import ok

@@ -16,7 +16,7 @@ from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
 from memory.ledger.models import Store
-from memory.rollback.edges import EdgeKind
+from memory.rollback.graph import EdgeKind
 
 routes = Routes()
 

@@ -11,8 +11,7 @@ from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.revisions import find_at_path
-from memory.rollback.edges import EdgeKind
-from memory.rollback.graph import graph_around, stated_provenance
+from memory.rollback.graph import EdgeKind, graph_around, stated_provenance
 from memory.search.query.history import search_history
 
 routes = Routes()

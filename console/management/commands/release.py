@@ -13,8 +13,8 @@ from memory.core.errors import InvalidInput, PastviewError
 from memory.records.sources import parse_lines
 from memory.records.traces import Trace
 from memory.releases import inputs
-from memory.releases.answer_cache import AnswerCache
 from memory.releases.deploy import candidates
+from memory.releases.llm import AnswerCache
 from memory.releases.models import Purpose
 from memory.releases.replay.execute import Journal, evaluate
 from memory.releases.runs import package

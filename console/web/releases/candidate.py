@@ -25,8 +25,7 @@ from memory.releases.deploy import canary, candidates, shadow
 from memory.releases.deploy.preview_branch import released
 from memory.releases.deploy.publish import RollBackRelease
 from memory.releases.models import UNDER_WAY, Candidate, Run, Status
-from memory.releases.spec.definitions import events_of
-from memory.releases.spec.schema_diff import changes_between
+from memory.releases.spec.definitions import changes_between, events_of
 
 _DIFFERENCES_READ = 200
 

@@ -48,8 +48,8 @@ class Side:
 
     def retrieve(self, case: Case, query: str) -> list[ContextItem]:
         filters, mode = Filters(situation=case.situation(self.present)), SearchMode(self.policy.search_mode)
-        found = search(self.ref, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
-        return items_of(found.hits)
+        results = search(self.ref, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
+        return items_of(results.hits)
 
     def time_to_retrieve(self, case: Case) -> float:
         started = time.perf_counter()

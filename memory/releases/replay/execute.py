@@ -13,7 +13,7 @@ from memory.llm import chat
 from memory.records.schema import Kind, Schema
 from memory.records.traces import Trace, records_of
 from memory.releases import llm
-from memory.releases.answer_cache import AnswerCache
+from memory.releases.llm import AnswerCache
 from memory.releases.replay.cases import Side
 from memory.releases.replay.rehearsal import compare_migration, rehearse_release, rehearse_rollback
 from memory.releases.replay.scoring import failure_groups, scores_of
@@ -56,11 +56,11 @@ def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy,
         if f"unusable {key}" in journal.notes:
             return None
         try:
-            found = journal.remember(f"fields {key}", lambda: journal.chat_model.extract(name, kind, text))
+            extracted = journal.remember(f"fields {key}", lambda: journal.chat_model.extract(name, kind, text))
         except chat.UnusableAnswer as failure:
             journal.keep(f"unusable {key}", failure.reason)
             return None
-        return cast(dict[str, Any] | None, found)
+        return cast(dict[str, Any] | None, extracted)
 
     written = [w for trace in traces for w in records_of(trace, schema, extract if policy.use_model else None)]
     ref = branch_with(scratch, schema, written)

@@ -98,5 +98,5 @@ def failure_groups(logs: list[CaseLog]) -> list[FailureGroup]:
     for log in logs:
         if log.candidate.stage:
             groups[log.candidate.stage, log.case.ability].append(log.case.id)
-    found = [FailureGroup(stage=stage, ability=ability, cases=cases) for (stage, ability), cases in groups.items()]
-    return sorted(found, key=lambda group: -len(group.cases))
+    failures = [FailureGroup(stage=stage, ability=ability, cases=cases) for (stage, ability), cases in groups.items()]
+    return sorted(failures, key=lambda group: -len(group.cases))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -201,3 +201,17 @@ class Bundle:
 def events_of(traces: list[Trace]) -> dict[str, tuple[Trace, TraceEvent]]:
     """Return every event of the traces, with its trace, by its name `TRACE#SPAN`."""
     return {f"{trace.id}#{span}": (trace, event) for trace in traces for span, event in enumerate(trace.events)}
+
+
+class SchemaChanges(NamedTuple):
+    fields_added: list[str]
+    fields_retired: list[str]
+
+
+def _fields(schema: Schema) -> set[str]:
+    return {f"{name}.{field}" for name, kind in schema.kinds.items() for field in kind.fields}
+
+
+def changes_between(old: Schema, new: Schema) -> SchemaChanges:
+    """Return the fields that a new schema adds and retires, as `kind.field`."""
+    return SchemaChanges(sorted(_fields(new) - _fields(old)), sorted(_fields(old) - _fields(new)))

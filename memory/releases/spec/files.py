@@ -42,12 +42,12 @@ class CandidateFile:
         return Proposed.model_validate(own | {"schema": schema, "transform": transform})
 
     def traces(self) -> list[Trace]:
-        found: dict[str, Trace] = {}
+        by_id: dict[str, Trace] = {}
         for index, name in enumerate(self._given.traces):
             for trace in parse_lines(self._named(name, "traces", index), Trace):
-                if found.setdefault(trace.id, trace) is not trace:
+                if by_id.setdefault(trace.id, trace) is not trace:
                     raise mistake_at(self._source, ["traces", index], f"an earlier file has the trace {trace.id} too")
-        return list(found.values())
+        return list(by_id.values())
 
     def bundle(self) -> Bundle:
         given = self._given

@@ -112,14 +112,16 @@ class Report(BaseModel):
     @property
     def reasons(self) -> list[str]:
         """The reasons why the candidate fails the gate."""
-        found = [fault for check in self.checks for fault in check.faults]
+        reasons = [fault for check in self.checks for fault in check.faults]
         for score in self.scores:
             if score.verdict == "no_data":
-                found.append(f"Nothing measures {score.name}, and no data is not a pass.")
+                reasons.append(f"Nothing measures {score.name}, and no data is not a pass.")
             elif score.verdict == "fail":
                 side = "above" if score.at_most else "below"
-                found.append(f"{score.name} is {score.candidate:.4g}, which is {side} the limit of {score.limit:.4g}.")
-        return found
+                reasons.append(
+                    f"{score.name} is {score.candidate:.4g}, which is {side} the limit of {score.limit:.4g}."
+                )
+        return reasons
 
     @property
     def passed(self) -> bool:

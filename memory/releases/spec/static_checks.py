@@ -29,7 +29,7 @@ def static_checks(bundle: Bundle) -> list[Check]:
         ),
         "leak": _check_leaks(bundle),
     }
-    return [Check(name=name, faults=list(dict.fromkeys(found))) for name, found in faults.items()]
+    return [Check(name=name, faults=list(dict.fromkeys(sentences))) for name, sentences in faults.items()]
 
 
 def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
@@ -59,10 +59,10 @@ def _check_evidence(bundle: Bundle) -> Iterator[str]:
     events, cited = events_of(bundle.traces), bundle.proposed.evidence
     brought = events_of([*bundle.own_traces]).keys() & cited
     yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in {*events, *brought})
-    found = [events[name] for name in cited if name in events]
-    if brought and not found:
+    stored = [events[name] for name in cited if name in events]
+    if brought and not stored:
         yield "The evidence lies only in traces that the candidate brought. Cite one that the store has."
-    elif not any(event.type != "action" or trace.outcome == "success" for trace, event in found):
+    elif not any(event.type != "action" or trace.outcome == "success" for trace, event in stored):
         yield "The evidence is only a model's guess. Cite a correction, a failure of a tool or a review."
 
 
@@ -121,20 +121,20 @@ def _concepts_changed(release: Release) -> list[str]:
     """Return the type of each change between the schemas. New kinds count as one with the kind that they replace."""
     old, new, policy = release.parent, release.schema, release.changes_retrieval
     shared, retired = [name for name in old.kinds if name in new.kinds], old.kinds.keys() - new.kinds.keys()
-    found = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))
+    concepts = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))
     for before, after in ((old.kinds[name], new.kinds[name]) for name in shared):
-        found += ["split_slot"] * ((before.slot, before.scope) != (after.slot, after.scope))
-        found += ["add_field"] * (before.fields != after.fields)
+        concepts += ["split_slot"] * ((before.slot, before.scope) != (after.slot, after.scope))
+        concepts += ["add_field"] * (before.fields != after.fields)
         policy = policy or before.write != after.write
-    found += [
+    concepts += [
         "add_skill_contract" for name in {*old.skills, *new.skills} if old.skills.get(name) != new.skills.get(name)
     ]
-    return found + ["change_policy"] * policy
+    return concepts + ["change_policy"] * policy
 
 
 def _check_one_change(release: Release, declared: str) -> Iterator[str]:
-    if (found := _concepts_changed(release)) != [declared]:
-        yield f"It must make one change, {declared}, and makes: {', '.join(found) or 'none'}."
+    if (concepts := _concepts_changed(release)) != [declared]:
+        yield f"It must make one change, {declared}, and makes: {', '.join(concepts) or 'none'}."
 
 
 def _words(value: Any) -> str:
@@ -150,5 +150,5 @@ def _check_leaks(bundle: Bundle) -> Iterator[str]:
     for case in bundle.cases:
         for what, text in (("question", case.question), ("expected answer", case.answer)):
             if len((words := _words(text)).split()) >= _SHORTEST_LEAK:
-                found = (place for place, content in places.items() if f" {words} " in content)
-                yield from (f"The {what} of case {case.id} has leaked into {place}." for place in found)
+                leaks = (place for place, content in places.items() if f" {words} " in content)
+                yield from (f"The {what} of case {case.id} has leaked into {place}." for place in leaks)

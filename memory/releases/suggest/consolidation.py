@@ -52,13 +52,13 @@ def consolidate(store: Store, *, by: Caller) -> Proposal:
 
 
 def _changes(view: View, rules: Rules) -> list[ChangeRequest]:
-    found = [_Item(r.path, d, Record(dated(r, d))) for r, d in records_in(view, "kind", rules.schema.kind_names)]
+    items = [_Item(r.path, d, Record(dated(r, d))) for r, d in records_in(view, "kind", rules.schema.kind_names)]
     groups: dict[object, list[_Item]] = defaultdict(list)
-    for item in found:
+    for item in items:
         current = item.record.state == "active" and item.since <= view.moment and item.record.valid_until is None
         if current and not any(rules.faults(item.document.fields)):
             groups[_identity(rules, item)].append(item)
-    known = {item.record.event for item in found}
+    known = {item.record.event for item in items}
     for written in _corrections(view.store, rules):
         new = _Item(written.path, read_document(written.text), written.record, stored=False)
         olds = [item for item in groups.get(_identity(rules, new), []) if item.stored]

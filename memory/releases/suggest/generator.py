@@ -26,7 +26,7 @@ def generate(
     progress: Progress,
 ) -> list[Proposed]:
     """Return a candidate for each idea that passes more cases than the parent, using its simplest best variant."""
-    ideas, versions, found = ideas_from(parent, traces), _versions_after(parent.version, taken), []
+    ideas, versions, candidates = ideas_from(parent, traces), _versions_after(parent.version, taken), []
     tried, total = count(1), 1 + sum(len(idea.variants) for idea in ideas)
     with scratch_store() as scratch:
 
@@ -53,8 +53,8 @@ def generate(
                     "schema": schemas[scores.index(best)] | {"version": next(versions)},
                     "transform": {"rules": idea.variants[scores.index(best)].rules},
                 }
-                found.append(Proposed.model_validate(candidate))
-    return found
+                candidates.append(Proposed.model_validate(candidate))
+    return candidates
 
 
 def _versions_after(version: str, taken: Collection[str]) -> Iterator[str]:

@@ -66,15 +66,15 @@ def _conflicts(rules: Rules, kind: Kind, records: list[Record], strong: list[Rec
     def slot(record: Record) -> tuple[int, ...]:
         return tuple(record.keys[field] for field in rules.slot_of(record))
 
-    slots, found = defaultdict(list), defaultdict[str, set[str]](set)
+    slots, conflicts = defaultdict(list), defaultdict[str, set[str]](set)
     for record in records:
         slots[slot(record)].append(record)
     for one in strong:
         for other in slots[slot(one)]:
             differing = {level for level, name in one.learned_in.items() if other.learned_in.get(level, name) != name}
             if differing and any(one.keys.get(field) != other.keys.get(field) for field in kind.fields):
-                found[one.event] |= differing
-    return found
+                conflicts[one.event] |= differing
+    return conflicts
 
 
 def _ways_to_split(
@@ -138,9 +138,9 @@ def _threshold_idea(parent: Schema, traces: list[Trace], written: list[Written])
     withheld = [w for w in written if w.record.confidence < parent.retrieval.min_confidence]
     needed, evidence = set[float](), list[str]()
     for query, cited in empty.items():
-        found = {w.record.confidence for w in withheld if set(query_terms(query)) & set(text_terms(w.body))}
-        if len(cited) >= _REPEATS and found:
-            needed, evidence = needed | found, evidence + cited
+        confidences = {w.record.confidence for w in withheld if set(query_terms(query)) & set(text_terms(w.body))}
+        if len(cited) >= _REPEATS and confidences:
+            needed, evidence = needed | confidences, evidence + cited
     limits = sorted(needed, reverse=True)[:_MOST_PARTS]
     variants = [Variant({"retrieval": plain(parent.retrieval) | {"min_confidence": least}}) for least in limits]
     why = "Repeated searches found nothing, while records with their words were withheld for low confidence."

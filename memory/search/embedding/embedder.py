@@ -12,8 +12,7 @@ from django.db import transaction
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.search.embedding import local_model
-from memory.search.embedding.batch_size import BatchSize
-from memory.search.embedding.encoders import Encoder, EncoderFailed, Floats, TextRefused
+from memory.search.embedding.encoders import BatchSize, Encoder, EncoderFailed, Floats, TextRefused
 from memory.search.models import EmbeddingModel
 
 _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"

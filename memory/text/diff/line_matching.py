@@ -74,17 +74,17 @@ class LineChanges:
 
     def _possible_rewordings(self, old: list[list[int]], new: list[list[int]]) -> list[tuple[float, int, int]]:
         """Return (negated score, old number, new number) for each possible rewording, given each edit's lines."""
-        found: list[tuple[float, int, int]] = []
+        options: list[tuple[float, int, int]] = []
         for olds, news in zip(old, new, strict=True):
             if len(olds) * len(news) <= _MOST_COMPARISONS:
-                found += [(-self._similarity(o, n) - _BONUS_FOR_THE_SAME_PLACE, o, n) for o, n in product(olds, news)]
+                options += [(-self._similarity(o, n) - _BONUS_FOR_THE_SAME_PLACE, o, n) for o, n in product(olds, news)]
             else:
-                found += [(0, o, n) for o, n in zip(olds, news, strict=False)]
+                options += [(0, o, n) for o, n in zip(olds, news, strict=False)]
         all_old, all_new = ([number for numbers in side for number in numbers] for side in (old, new))
         if len(all_old) * len(all_new) <= _MOST_COMPARISONS:
             alike = ((o, n) for o, n in product(all_old, all_new) if resemble(self._old(o), self._new(n)))
-            found += [(-self._similarity(o, n), o, n) for o, n in alike]
-        return found
+            options += [(-self._similarity(o, n), o, n) for o, n in alike]
+        return options
 
     def _similarity(self, old_number: int, new_number: int) -> float:
         return similarity(self._old(old_number), self._new(new_number))
@@ -120,17 +120,17 @@ class LineChanges:
                 old not in successors and lost[old].is_mostly_in(gained[new])
             )
 
-        found = set()
+        moves = set()
         for edit in self.edits:
             olds, news = lost.keys() & _old_numbers(edit), gained.keys() & _new_numbers(edit)
             if len(olds) * len(news) <= _MOST_COMPARISONS:
-                found |= {(n, o) for o, n in product(olds, news) if moved(o, n)}
+                moves |= {(n, o) for o, n in product(olds, news) if moved(o, n)}
         if len(lost) * len(gained) <= _MOST_COMPARISONS:
             # Between distant lines, a single word is likely to be chance.
-            found |= {
+            moves |= {
                 (n, o) for o, n in product(lost, gained) if len(lost[o].words & gained[n].words) > 1 and moved(o, n)
             }
-        return sorted(found)
+        return sorted(moves)
 
 
 def _old_numbers(edit: Edit) -> range:

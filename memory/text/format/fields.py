@@ -76,8 +76,8 @@ def _extract_fields(text: str, problems: list[str]) -> tuple[str, dict[str, Any]
     for index, opener in enumerate(openers):
         limit = openers[index + 1].start() if index + 1 < len(openers) else len(text)
         try:
-            found, end = read_json_comment(text, opener.end(), limit)
-            fields.update(found)
+            values, end = read_json_comment(text, opener.end(), limit)
+            fields.update(values)
         except ValueError as error:
             if not problems or not problems[-1].startswith("MEMORY_FIELDS"):
                 problems.append(f"MEMORY_FIELDS is not valid JSON: {error}.")

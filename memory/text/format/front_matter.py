@@ -78,13 +78,13 @@ class FrontMatter:
 
 
 def read_front_matter(body: str) -> FrontMatter:
-    found = FRONT_MATTER.match(body)
-    if found is None:
+    match = FRONT_MATTER.match(body)
+    if match is None:
         if attempt := _STARTS_WITH_A_FIELD.match(body):
             return FrontMatter(problems=[NOT_ENCLOSED], unread=attempt.group())
         attempt = _MAY_START_WITH_A_FIELD.match(body)
         return FrontMatter(unread=attempt.group() if attempt else "")
-    source, lines = found.group(), found.group(1)
+    source, lines = match.group(), match.group(1)
     if len(lines) > _LONGEST_YAML:
         return FrontMatter(source, problems=[f"The front matter gives no fields: {_TOO_LONG}."], unread=lines)
     with suppress(yaml.YAMLError, ValueError):

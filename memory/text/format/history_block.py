@@ -208,4 +208,4 @@ def _entry_json(entry: HistoryEntry) -> dict[str, Any]:
 
 def _escaped(source: str) -> str:
     written = source.replace("-->", "--\\u003e")
-    return re.sub("[\ud800-\udfff\x85\u2028\u2029]", lambda found: f"\\u{ord(found.group()):04x}", written)
+    return re.sub("[\ud800-\udfff\x85\u2028\u2029]", lambda match: f"\\u{ord(match.group()):04x}", written)

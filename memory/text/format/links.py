@@ -33,13 +33,13 @@ def unquoted_wiki_link(value: Any) -> str | None:
 
 def linked_paths(fields: dict[str, Any], path: str) -> list[str]:
     """Return the paths that the fields link to, resolving each link both from the memory's folder and from the root."""
-    found: dict[str, None] = {}
+    paths: dict[str, None] = {}
     for target in _targets(fields):
         for source in (path, ""):
             linked = path_from(source, target)
             # The folder and the typed name may use different Unicode forms, so add the composed path too.
-            found |= dict.fromkeys([linked, composed(linked)])
-    return [other for other in found if other != path][:_MOST_LINKS]
+            paths |= dict.fromkeys([linked, composed(linked)])
+    return [other for other in paths if other != path][:_MOST_LINKS]
 
 
 def _targets(value: Any) -> Iterator[str]:

@@ -65,20 +65,20 @@ def parse_file(data: bytes, known_text: bytes = b"", known_id: UUID | None = Non
     if MARKER not in data:
         return MemoryFile(data)
     content = data.decode(errors="surrogateescape")
-    found = _real_blocks(content, known_text, known_id)
-    if not found:
+    comments = _real_blocks(content, known_text, known_id)
+    if not comments:
         return MemoryFile(data)
     pieces, position = [], 0
-    for comment in found:
+    for comment in comments:
         if comment.newer_format:
             raise comment.newer_format
         pieces += [without_separator(content[position : comment.start]), comment.stray_text]
         position = past_line_end(content, comment.end)
     tail = content[position:]
     # If there are several blocks, use the first if its hash matches, and otherwise the newest.
-    chosen = found[0]
+    chosen = comments[0]
     if not _hash_matches(chosen, content):
-        chosen = max(found, key=lambda c: (c.block.newest_version or 0) if c.block else -1)
+        chosen = max(comments, key=lambda c: (c.block.newest_version or 0) if c.block else -1)
     if FIELDS_OPENER.match(tail.lstrip("\r\n")) and not _hash_matches(chosen, content):
         # The block was moved in front of the fields. The blank lines around it are not part of the text.
         blank_line = "\r\n\r\n" if "\r\n" in tail else "\n\n"

@@ -25,9 +25,9 @@ def join_additions(ours: str, theirs: str) -> str:
         return theirs
     our_lines, their_lines = split_lines(ours), split_lines(theirs)
     start = _shared_heading(our_lines, their_lines)
-    said = {line.strip() for line in _statements(our_lines[start:])}
+    our_statements = {line.strip() for line in _statements(our_lines[start:])}
     statements = _statements(their_lines[start:])
-    new = [line for line in statements if line.strip() not in said]
+    new = [line for line in statements if line.strip() not in our_statements]
     rest = their_lines[start + len(statements) :]
     # Keep a blank line between our paragraph and theirs.
     gap = [their_lines[start - 1]] if start and new and not _LIST_ITEM.match(new[0]) else []
@@ -44,10 +44,10 @@ def _shared_heading(ours: list[str], theirs: list[str]) -> int:
 
 def _statements(lines: list[str]) -> list[str]:
     """Return the leading lines that each make sense alone, such as sentences and list items without sub-items."""
-    found = list(takewhile(_is_statement, lines))
-    following = lines[len(found)] if len(found) < len(lines) else ""
+    statements = list(takewhile(_is_statement, lines))
+    following = lines[len(statements)] if len(statements) < len(lines) else ""
     has_details = following[:1] in (" ", "\t") and not following.isspace()
-    return found[:-1] if has_details else found
+    return statements[:-1] if has_details else statements
 
 
 def _is_statement(line: str) -> bool:

@@ -60,8 +60,8 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
 
 
 def _parts(text: str) -> _Parts:
-    found = read_front_matter(text)
-    front = found.source if found.fields else ""
+    parsed = read_front_matter(text)
+    front = parsed.source if parsed.fields else ""
     rest = text[len(front) :]
     if comment := find_fields_comment(rest):
         return _Parts(
@@ -189,8 +189,8 @@ def _render_comment(fields: dict[str, Any], *, like: str) -> str:
 
 
 def _front_fields(front_matter: str) -> dict[Any, Any]:
-    found = read_front_matter(front_matter)
-    return found.fields if found.source == front_matter and not found.problems else {}
+    parsed = read_front_matter(front_matter)
+    return parsed.fields if parsed.source == front_matter and not parsed.problems else {}
 
 
 def _merge_front_matter(base: str, ours: str, theirs: str) -> Pieces:

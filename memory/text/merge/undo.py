@@ -135,9 +135,11 @@ def has_prose(text: str) -> bool:
 def _split(text: str) -> _Parts:
     ended = text.endswith("\n") or not text
     whole = text if ended else text + newline_of(text)
-    if (found := find_fields_comment(whole)) is None:
+    if (comment := find_fields_comment(whole)) is None:
         return _Parts(whole, "", ended)
-    return _Parts(whole[: found.start] + _PLACEHOLDER + whole[found.end :], whole[found.start : found.end], ended)
+    return _Parts(
+        whole[: comment.start] + _PLACEHOLDER + whole[comment.end :], whole[comment.start : comment.end], ended
+    )
 
 
 def _join(parts: _Parts) -> str:

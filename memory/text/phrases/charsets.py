@@ -91,9 +91,11 @@ def search_bytes(data: bytes, find: Callable[[str], list[Span]], encodings: Sequ
         # Searching a whole binary file is slow, so its printable runs are searched first.
         if _is_binary(data, encoding) and not find("\0".join(_PRINTABLE_RUN.findall(text))):
             continue
-        if found := _locate_in_bytes(encoding, text, find(text), offset):
+        if located := _locate_in_bytes(encoding, text, find(text), offset):
             pairs = [
-                pair for pair in zip(found.spans, found.byte_spans, strict=True) if checker.accepts(encoding, *pair[1])
+                pair
+                for pair in zip(located.spans, located.byte_spans, strict=True)
+                if checker.accepts(encoding, *pair[1])
             ]
             if pairs:
                 return EncodedMatch(encoding, text, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
@@ -177,10 +179,10 @@ class _MatchChecker:
     @cached_property
     def _boundaries(self) -> dict[str, set[int]]:
         """The byte offsets between characters, for each East Asian encoding in which the data is valid text."""
-        found = {}
+        boundaries = {}
         for encoding in _EAST_ASIAN:
             with suppress(UnicodeError):
                 if _EAST_ASIAN_WORD.search(text := self._data.decode(encoding)):
                     sizes = {character: len(character.encode(encoding)) for character in set(text)}
-                    found[encoding] = set(accumulate(map(sizes.__getitem__, text), initial=0))
-        return found
+                    boundaries[encoding] = set(accumulate(map(sizes.__getitem__, text), initial=0))
+        return boundaries

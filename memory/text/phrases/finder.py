@@ -43,7 +43,7 @@ class Phrase:
 
     def spans(self, text: str) -> list[Span]:
         """Return the positions of the phrase in `text`, in order and without overlaps."""
-        found = [
+        spans = [
             reading.original_span(*hit.span())
             for reading in readings_of(text)
             # A plain search is many times quicker than a pattern that ignores case.
@@ -51,7 +51,7 @@ class Phrase:
             for hit in self._pattern.finditer(reading.text)
         ]
         merged: list[Span] = []
-        for start, end in sorted(found):
+        for start, end in sorted(spans):
             if merged and start < merged[-1][1]:
                 merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
             else:
@@ -65,15 +65,15 @@ class Phrase:
         """Return each match with its line. `shown` is `data` as it is displayed, and is searched first."""
         if (spans := self.spans(shown)) or plain_utf8(data) == shown:
             return _in_context(shown, spans)
-        found = self.search(data)
-        return _in_context(found.text, found.spans) if found else []
+        occurrences = self.search(data)
+        return _in_context(occurrences.text, occurrences.spans) if occurrences else []
 
 
 def _in_context(text: str, spans: list[Span]) -> list[PhraseMatch]:
-    found, line, position = [], 1, 0
+    matches, line, position = [], 1, 0
     for start, end in spans:
         line, position = line + text.count("\n", position, start), start
         before = text[max(0, start - _CONTEXT_CHARACTERS) : start].rpartition("\n")[2]
         after = text[end : end + _CONTEXT_CHARACTERS].partition("\n")[0].removesuffix("\r")
-        found.append(PhraseMatch(line, *map(printable, (before, text[start:end], after))))
-    return found
+        matches.append(PhraseMatch(line, *map(printable, (before, text[start:end], after))))
+    return matches

@@ -54,10 +54,10 @@ class Reading:
         assert self._source is not None
         assert self._rewrite is not None
         edits, (pattern, replace) = [_Edit(0, 0, 0, 0)], self._rewrite
-        for found in pattern.finditer(self._source.text):
-            if (replacement := replace(found[0])) != found[0]:
-                start = edits[-1].end + found.start() - edits[-1].source_end
-                edits.append(_Edit(start, start + len(replacement), *found.span()))
+        for match in pattern.finditer(self._source.text):
+            if (replacement := replace(match[0])) != match[0]:
+                start = edits[-1].end + match.start() - edits[-1].source_end
+                edits.append(_Edit(start, start + len(replacement), *match.span()))
         return edits
 
 
@@ -72,7 +72,7 @@ def readings_of(text: str) -> Iterator[Reading]:
 
 
 def _apply(rewrite: _Rewrite, text: str) -> str:
-    return rewrite.pattern.sub(lambda found: rewrite.replace(found[0]), text)
+    return rewrite.pattern.sub(lambda match: rewrite.replace(match[0]), text)
 
 
 def _in_nfc(reading: Reading) -> Reading:

@@ -37,8 +37,8 @@ class Redaction:
         # A placeholder and its neighbours can form the phrase again, so after two rounds it is just removed.
         stand_ins: dict[str, Iterator[str]] = defaultdict(lambda: chain([self.stand_in] * 2, repeat("")))
         if isinstance(value, bytes):
-            while found := self._phrase.search(value):
-                value = _spliced(value, found.byte_spans, next(stand_ins[found.encoding]).encode(found.encoding))
+            while match := self._phrase.search(value):
+                value = _spliced(value, match.byte_spans, next(stand_ins[match.encoding]).encode(match.encoding))
         else:
             while spans := self._phrase.spans(value):
                 value = _spliced(value, spans, next(stand_ins[""]))
