@@ -20,7 +20,7 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16)
     store_id = models.BigIntegerField(null=True)
-    branch_id = models.BigIntegerField(null=True, db_column="line_id", help_text="The one branch that it reaches")
+    branch_id = models.BigIntegerField(null=True, db_column="line_id")  # If set, the token is restricted to this branch
     prefix = models.TextField(default="")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
@@ -35,7 +35,7 @@ class SetupLink(models.Model):
 
 
 class FailedLogin(models.Model):
-    account = models.CharField(max_length=64, db_index=True, help_text="A digest: it may be a mistyped password")
+    account = models.CharField(max_length=64, db_index=True)  # A hash, since people mistype passwords into this field
     address = models.TextField(db_index=True)
     at = models.DateTimeField(auto_now_add=True)
 
@@ -43,7 +43,7 @@ class FailedLogin(models.Model):
 class AuditEntry(models.Model):
     """One entry of an audit hash chain. A database trigger refuses updates and deletes."""
 
-    chain = models.BigIntegerField(help_text="The store's id, or 0 for server events")
+    chain = models.BigIntegerField()  # The store's id, or 0 for server events
     sequence = models.BigIntegerField()
     at = models.DateTimeField()
     action = models.CharField(max_length=32)

@@ -13,7 +13,6 @@ class ForgetReceipt(models.Model):
     memories = models.IntegerField()
     revisions = models.IntegerField()
     started_at = models.DateTimeField(auto_now_add=True)
-    finished_at = models.DateTimeField(null=True, help_text="Null if it was interrupted, and has to be run again")
-    files_left = models.IntegerField(
-        default=0, help_text="Those that could not be rewritten, or are not Pastview's to change"
-    )
+    finished_at = models.DateTimeField(null=True)  # Null if it was interrupted, and has to be run again
+    # Files that could not be rewritten, or that are not Pastview's to change.
+    files_left = models.IntegerField(default=0)

@@ -42,6 +42,6 @@ declare(
         Columns(models.Branch, "store", "creator", unique="name", only=~Q(parent=None)),
         Columns(models.Tag, "store", "actor", unique="name"),
         Columns(models.Hold, "store", "reason actor"),
-        Columns(models.SchemaActivation, "branch__store", "retired lineage held"),
+        Columns(models.SchemaActivation, "branch__store", "retired lineage deferred"),
     ],
 )

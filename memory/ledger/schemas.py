@@ -28,7 +28,7 @@ def rules_at(ref: Ref, version: int = OPEN) -> Rules | None:
     """Return the write and retrieval rules that apply on the ref at a version, or None without a schema."""
     if (activation := activation_at(ref, version)) is None:
         return None
-    deferred = {kind: Retrieval.model_validate(policy) for kind, policy in activation.held.items()}
+    deferred = {kind: Retrieval.model_validate(policy) for kind, policy in activation.deferred.items()}
     return Rules(stored_schema(activation.schema.source), activation.retired, activation.lineage, deferred)
 
 
@@ -62,7 +62,7 @@ def activate_schema(
         branch_id=ref.branch_id,
         schema=schema,
         data_version=version,
-        held={kind: plain(policy) for kind, policy in (deferred or {}).items()},
+        deferred={kind: plain(policy) for kind, policy in (deferred or {}).items()},
         retired=sorted({*before.retired, *before.schema.kinds} - kinds) if before else [],
         lineage=sorted({*before.lineage, before.schema.version} - {schema.version, *withdrawn}) if before else [],
     )

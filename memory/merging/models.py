@@ -13,7 +13,7 @@ class State(models.TextChoices):
 
 class Decision(models.TextChoices):
     UNDECIDED = "undecided"
-    APPLIED = "applied", "The candidate was written as it is"
+    APPLIED = "applied"  # The proposed text was written unchanged
     MERGED = "merged"
     KEPT_HEAD = "kept_head"
 
@@ -26,41 +26,35 @@ class Decider(models.TextChoices):
 
 
 class Cause(models.TextChoices):
-    STALE = "stale", "A write whose base was no longer the head"
-    PROTECTED = "protected", "A write to a protected memory"
-    BRANCH = "branch", "A branch that is offered for merging"
-    SYNC = "sync", "The main line's changes, which conflict with a branch's"
+    STALE = "stale"  # A write whose base was no longer the head
+    PROTECTED = "protected"  # A write to a protected memory
+    BRANCH = "branch"  # A branch that was proposed for merging
+    SYNC = "sync"  # Changes on main that conflict with a branch's
 
 
 class Proposal(models.Model):
     """Changes that wait for review, like a pull request, or the record of a merge that was decided automatically."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    target = models.ForeignKey(
-        Branch, models.CASCADE, db_column="line_id", related_name="+", help_text="Where it is to be written"
-    )
-    source = models.ForeignKey(
-        Branch,
-        models.CASCADE,
-        null=True,
-        related_name="+",
-        help_text="If set, its changes come from that branch until it is decided",
-    )
+    # The branch to merge into.
+    target = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", related_name="+")
+    # If set, the changes are computed from this branch until the proposal is decided.
+    source = models.ForeignKey(Branch, models.CASCADE, null=True, related_name="+")
     cause = models.CharField(max_length=16, choices=Cause)
     state = models.CharField(max_length=16, choices=State)
-    held = models.BooleanField(help_text="It needed a person")
+    held = models.BooleanField()  # It needed a person's review. The API calls that "held".
     message = models.TextField()
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
     author_prefix = models.TextField(db_column="scope")
     task_id = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
-    model = models.TextField(default="", help_text="The language model, if one was asked")
+    model = models.TextField(default="")  # The language model, if one was asked
     decided_at = models.DateTimeField(null=True)
-    decider = models.TextField(default="", help_text="The person's name")
+    decider = models.TextField(default="")  # The name of the person who decided
     reason = models.TextField(default="")
-    data_version = models.BigIntegerField(null=True, help_text="Of the batch that came of it")
-    merged_result = models.CharField(max_length=64, default="", help_text="The hash of what a person merged")
+    data_version = models.BigIntegerField(null=True)  # The batch that the merge committed
+    merged_result = models.CharField(max_length=64, default="")  # The hash of the result that a person merged
 
     class Meta:
         indexes = [
@@ -89,14 +83,14 @@ class ProposedChange(models.Model):
 
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="changes")
     path = models.TextField(db_collation=BYTE_ORDER)
-    to = models.TextField(db_collation=BYTE_ORDER, help_text="The same as path, unless it renames")
+    to = models.TextField(db_collation=BYTE_ORDER)  # The same as `path`, unless the change is a rename
     memory = models.ForeignKey(Memory, models.CASCADE, null=True)
     src_version = models.BigIntegerField()
-    base = models.BinaryField(null=True, help_text="Null if the writer saw no memory there")
-    text = models.BinaryField(null=True, help_text="Null deletes")
+    base = models.BinaryField(null=True)  # Null if the writer saw no memory at the path
+    text = models.BinaryField(null=True)  # Null for a delete
     origin = models.JSONField(default=dict)
-    erased = models.BooleanField(default=False, help_text="The two texts were dropped with the history around them")
-    head = models.ForeignKey(Revision, models.CASCADE, null=True, help_text="What it was last weighed against")
+    erased = models.BooleanField(default=False)  # `base` and `text` were pruned or forgotten
+    head = models.ForeignKey(Revision, models.CASCADE, null=True)  # The head at the last merge attempt
     decision = models.CharField(max_length=16, choices=Decision)
     decided_by = models.CharField(max_length=16, choices=Decider)
     reason = models.TextField()
@@ -114,10 +108,10 @@ class ReviewNote(models.Model):
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="notes")
     kind = models.CharField(max_length=16, choices=NoteKind)
     path = models.TextField(default="")
-    line = models.IntegerField(null=True, help_text="In the candidate's text")
-    digest = models.CharField(max_length=64, help_text="Of the candidate's text; for an approval, of the merged result")
+    line = models.IntegerField(null=True)  # A line number in the proposed text
+    digest = models.CharField(max_length=64)  # The hash of the proposed text or, for an approval, of the merged result
     text = models.TextField(default="")
-    override = models.BooleanField(default=False, help_text="A sole owner approved their own")
+    override = models.BooleanField(default=False)  # A sole owner approved their own proposal
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -17,10 +17,9 @@ class StoredTrace(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     name = models.TextField()
     body = models.JSONField()
-    written = models.BooleanField(help_text="The published schema's rules have made it into live records")
-    proposal = models.ForeignKey(
-        Proposal, models.SET_NULL, null=True, db_default=None, related_name="+", help_text="That last held its records"
-    )
+    written = models.BooleanField()  # Live records have been written from it, under the published schema
+    # The last proposal in which the trace's records awaited review.
+    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, db_default=None, related_name="+")
     task_id = models.BigIntegerField(null=True)
     actor = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
@@ -41,7 +40,7 @@ class ReleaseFile(models.Model):
     store = models.ForeignKey(Store, models.CASCADE)
     purpose = models.CharField(max_length=16, choices=Purpose)
     source = models.TextField()
-    label = models.TextField(help_text="A policy's version, or the number of cases")
+    label = models.TextField()  # A policy's version, or the number of cases
     actor = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -71,23 +70,25 @@ UNDER_WAY = (Stage.SHADOW, Stage.CANARY, Stage.PAUSED, Stage.READY)
 class Candidate(models.Model):
     store = models.ForeignKey(Store, models.CASCADE)
     name = models.TextField()
-    source = models.TextField(help_text="YAML, with its schema and its transform in it")
+    source = models.TextField()  # YAML that includes the schema and the transform
     parent = models.ForeignKey(SchemaVersion, models.CASCADE)
-    own_traces = models.JSONField(default=list, help_text="Evidence that its author brought")
+    own_traces = models.JSONField(default=list)  # Traces that the author submitted as evidence
     status = models.CharField(max_length=16, choices=Status, default=Status.PROPOSED)
     stage = models.CharField(max_length=16, choices=Stage, default=Stage.NONE)
-    reason = models.TextField(default="", help_text="For the last decision")
+    reason = models.TextField(default="")  # The reason for the last decision
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
     created_at = models.DateTimeField(auto_now_add=True)
     approver = models.TextField(default="")
-    approved_policy = models.TextField(default="", help_text="YAML. It steers the shadow and the canary.")
-    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True, help_text="Of its preview branch")
-    followed_version = models.BigIntegerField(default=0, help_text="The copy is migrated up to here")
+    # The policy's YAML at approval. The shadow and the canary follow it.
+    approved_policy = models.TextField(default="")
+    proposal = models.ForeignKey(Proposal, models.SET_NULL, null=True)  # The proposal of its preview branch
+    followed_version = models.BigIntegerField(default=0)  # Changes on main are migrated up to this version
     followed_traces = models.BigIntegerField(default=0)
-    windows = models.JSONField(default=list, help_text="The canary's: each with its share, start and last task before")
-    watched_read = models.BigIntegerField(default=0, help_text="The last consumption that the canary has looked at")
-    mapping = models.JSONField(default=dict, help_text="From each new record's path to the old one's")
+    # Each window of the canary: its share, its start and the last task before it.
+    windows = models.JSONField(default=list)
+    watched_read = models.BigIntegerField(default=0)  # The id of the last `Consumption` that the canary has checked
+    mapping = models.JSONField(default=dict)  # Maps each migrated record's path to its original's
     published_version = models.BigIntegerField(null=True)
     rolled_back_version = models.BigIntegerField(null=True)
 
@@ -114,7 +115,8 @@ class Candidate(models.Model):
         return Stage.READY if self.policy.canary.steps else Stage.SHADOW
 
     @property
-    def copy(self) -> Ref:
+    def preview(self) -> Ref:
+        """The preview branch, on which the shadow and the canary read migrated records."""
         assert self.proposal is not None
         return self.store.ref(self.proposal.source)
 
@@ -131,12 +133,12 @@ class Run(models.Model):
     store = models.ForeignKey(Store, models.CASCADE)
     candidate = models.ForeignKey(Candidate, models.CASCADE, null=True, related_name="runs")
     state = models.CharField(max_length=16, choices=RunState, default=RunState.WAITING)
-    last_trace = models.BigIntegerField(help_text="With the next two, its frozen inputs")
+    last_trace = models.BigIntegerField()  # This field and the next two fix the run's inputs
     cases = models.ForeignKey(ReleaseFile, models.CASCADE, related_name="+")
     policy = models.ForeignKey(ReleaseFile, models.CASCADE, null=True, related_name="+")
     done = models.IntegerField(default=0)
     total = models.IntegerField(default=0)
-    result = models.JSONField(null=True, help_text="A replay's report, or the candidates that a search found")
+    result = models.JSONField(null=True)  # A replay's report, or the candidates that the generator found
     error = models.TextField(default="")
     actor = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
@@ -160,8 +162,8 @@ class RunNote(models.Model):
 class ModelAnswer(models.Model):
     """An answer of the chat model in a replay, cached so that a rerun need not pay for it again."""
 
-    store = models.ForeignKey(Store, models.CASCADE, null=True, help_text="Null for `release check`, which reads files")
-    question = models.CharField(max_length=64, db_index=True, help_text="A hash of the endpoint, model and prompt")
+    store = models.ForeignKey(Store, models.CASCADE, null=True)  # Null for `release check`, which reads files
+    question = models.CharField(max_length=64, db_index=True)  # A hash of the endpoint, model and prompt
     answer = models.JSONField()
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -171,7 +173,8 @@ class ShadowRead(models.Model):
     query = models.TextField()
     situation = models.JSONField()
     prefix = models.TextField()
-    stable = models.JSONField(default=list, help_text="Paths, best first")
-    shadow = models.JSONField(default=list, help_text="The same, with migrated records under their old paths")
-    differs = models.BooleanField(null=True, help_text="Null until it is compared")
+    stable = models.JSONField(default=list)  # The paths that the search found on main, best first
+    # The same on the preview branch, with migrated records under their old paths.
+    shadow = models.JSONField(default=list)
+    differs = models.BooleanField(null=True)  # Null until the two are compared
     created_at = models.DateTimeField(auto_now_add=True)

@@ -30,10 +30,10 @@ class Occurrence(models.Model):
 
     pk = models.CompositePrimaryKey("branch_id", "number")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
-    number = models.IntegerField(help_text="Counts up from 0 on each branch, so that scores fit in an array")
+    number = models.IntegerField()  # Counts up from 0 on each branch, so that scores fit in an array
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False)
     passage = models.ForeignKey(Passage, models.DO_NOTHING, db_constraint=False)
-    length = models.SmallIntegerField(help_text="In terms")
+    length = models.SmallIntegerField()  # The number of terms
     valid_from = models.BigIntegerField()
     valid_until = models.BigIntegerField(default=OPEN)
 
@@ -44,8 +44,8 @@ class PostingBlock(models.Model):
     pk = models.CompositePrimaryKey("branch_id", "term", "block_id")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     term = models.TextField(db_collation=BYTE_ORDER)
-    block_id = models.BigIntegerField(db_column="seal", help_text="0 for the block that still grows")
-    since = models.BigIntegerField(help_text="None of its events is older")
+    block_id = models.BigIntegerField(db_column="seal")  # 0 for the block that is still growing
+    since = models.BigIntegerField()  # No event in the block is older than this version
     events = models.BinaryField()
 
 
@@ -78,15 +78,15 @@ class IndexCursor(models.Model):
     branch = models.OneToOneField(Branch, models.CASCADE, db_column="line_id", primary_key=True)
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
-    occurrences = models.IntegerField(default=0, help_text="The next one's number")
-    erasures = models.BigIntegerField(default=0, help_text="How many erased revisions the index was cleaned of")
+    occurrences = models.IntegerField(default=0)  # The number that the next occurrence gets
+    erasures = models.BigIntegerField(default=0)  # How many erased revisions have been removed from the index
 
 
 class EmbeddingModel(models.Model):
     """An embedding model that has been used. Only vectors from the same model can be compared."""
 
     name = models.TextField()
-    probe = VectorField(help_text="Its vector for a fixed sentence, which tells apart two models of one name")
+    probe = VectorField()  # The vector of a fixed sentence, which tells apart two models of one name
 
 
 class Embedding(models.Model):
@@ -94,9 +94,9 @@ class Embedding(models.Model):
 
     passage = models.OneToOneField(Passage, models.DO_NOTHING, primary_key=True, db_constraint=False)
     store = models.ForeignKey(Store, models.CASCADE, db_index=False, db_constraint=False)
-    model = models.IntegerField(db_default=NO_MODEL, help_text="The id of an EmbeddingModel")
+    model = models.IntegerField(db_default=NO_MODEL)  # The id of an `EmbeddingModel`
     vector = VectorField(null=True)
-    refused_by = models.IntegerField(db_default=NO_MODEL, help_text="The model that the failures are about")
+    refused_by = models.IntegerField(db_default=NO_MODEL)  # The model that `failures` counts for
     failures = models.SmallIntegerField(db_default=0)
     retry_at = models.BigIntegerField(db_default=0)
 
@@ -111,9 +111,9 @@ class ExactAnswer(models.Model):
     """The ranking that an `exact=true` vector search first got, which later ones must repeat."""
 
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
-    question = models.CharField(max_length=64, help_text="A digest of the query, the filters and the version")
+    question = models.CharField(max_length=64)  # A hash of the query, the filters and the version
     model = models.ForeignKey(EmbeddingModel, models.CASCADE, db_index=False)
-    revisions = ArrayField(models.BigIntegerField(), help_text="Best first, as far as anyone has paged")
+    revisions = ArrayField(models.BigIntegerField())  # Best first, as far as anyone has paged
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["branch", "question"], name="one_answer_a_question")]

@@ -31,9 +31,9 @@ class Rollout(models.Model):
     started_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True)
     withdrawn = models.BooleanField(default=False)
-    paused = models.BooleanField(default=False, help_text="The approval has lapsed, so no task is routed")
-    halted = models.BooleanField(default=False, help_text="A release's canary was paused")
-    checked_heads = models.TextField(default="", help_text="The heads of main and the branch at the last check")
+    paused = models.BooleanField(default=False)  # The approval has lapsed, so no task is routed
+    halted = models.BooleanField(default=False)  # The release's canary was paused
+    checked_heads = models.TextField(default="")  # The heads of main and the branch when the approval was last checked
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store"], condition=Q(ended_at=None), name="one_rollout")]
@@ -48,18 +48,18 @@ class Rollout(models.Model):
 class Task(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
-    rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True, help_text="The one that chose its branch")
+    rollout = models.ForeignKey(Rollout, models.SET_NULL, null=True)  # The rollout that chose the task's branch
     name = models.TextField()
     group = models.TextField(default="")
     external_id = models.TextField(default="")
     writes = models.CharField(max_length=16, choices=Writes)
-    data_version = models.BigIntegerField(help_text="With the next three, its view")
+    data_version = models.BigIntegerField()  # This field and the next three are the task's pinned view
     include_legacy = models.BooleanField()
     partial = models.BooleanField()
     prefix = models.TextField(db_column="scope")
-    record_scope = models.JSONField(default=dict, help_text="With the next, its situation under a schema")
+    record_scope = models.JSONField(default=dict)  # This field and the next are the task's `Situation`
     given = models.JSONField(default=dict)
-    reads_recorded = models.BooleanField(help_text="If not, nothing can be said of what it did not consume")
+    reads_recorded = models.BooleanField()  # If False, the task may have read texts that are not on record
     actor = models.TextField()
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True)
@@ -105,9 +105,9 @@ class StepKind(models.TextChoices):
     LIST = "list"
     HISTORY = "history"
     DIFF = "diff"
-    REPORT = "report", "Reads that it made elsewhere"
+    REPORT = "report"  # The task reported files that it read without the API
     WRITE = "write"
-    MERGE = "merge", "Its private writes were sent to the main line"
+    MERGE = "merge"  # The task's private writes were submitted
 
 
 class TaskStep(models.Model):
@@ -116,10 +116,10 @@ class TaskStep(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
     kind = models.CharField(max_length=16, choices=StepKind)
     at = models.DateTimeField(auto_now_add=True)
-    query = models.TextField(default="", help_text="What it asked for: a query, a path or a prefix. Or its message.")
+    query = models.TextField(default="")  # The query, path or prefix of a read, or the message of a write
     options = models.JSONField(default=dict)
-    error = models.CharField(max_length=32, default="", help_text="The code, if there was nothing to read")
-    data_version = models.BigIntegerField(null=True, help_text="Of the batch that it made")
+    error = models.CharField(max_length=32, default="")  # The error code, if there was nothing to read
+    data_version = models.BigIntegerField(null=True)  # The batch that a write committed
     proposal_id = models.BigIntegerField(null=True, db_index=True)
 
     class Meta:
@@ -135,11 +135,10 @@ class TaskWrite(models.Model):
     op = models.CharField(max_length=8)
     former_path = models.TextField(default="")
     memory = models.ForeignKey(Memory, models.CASCADE, null=True)
-    text = models.BinaryField(null=True, help_text="Null where a rename left the path. A delete keeps the text.")
+    text = models.BinaryField(null=True)  # Null at the path that a rename left. A delete keeps the text.
     origin = models.JSONField(default=dict)
-    landed = models.BooleanField(
-        default=True, help_text="If it was held or lost to the head, it is no later write's base"
-    )
+    # False if the write awaits review or lost to the head, so that later writes don't use it as their base.
+    landed = models.BooleanField(default=True)
 
     class Meta:
         indexes = [models.Index(fields=["task", "path", "id"], name="own_text_by_path")]

@@ -17,13 +17,13 @@ class Webhook(models.Model):
 
     store = models.ForeignKey(Store, models.CASCADE, related_name="webhooks")
     url = models.TextField()
-    secret = models.TextField(help_text="As it is, since each message is signed with it")
+    secret = models.TextField()  # Not hashed, since each message is signed with it
     topics = ArrayField(models.TextField())
-    sequence = models.BigIntegerField(help_text="All audit entries up to this one are dealt with")
-    failures = models.IntegerField(default=0, help_text="In a row")
+    sequence = models.BigIntegerField()  # All audit entries up to this one have been sent or skipped
+    failures = models.IntegerField(default=0)  # Consecutive failed deliveries
     error = models.TextField(default="")
     retry_at = models.DateTimeField(null=True)
-    disabled = models.BooleanField(db_default=False, default=False, help_text="Its receiver answered 410 Gone")
+    disabled = models.BooleanField(db_default=False, default=False)  # The receiver answered 410 Gone
     delivered_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -80,7 +80,7 @@ def test_a_high_impact_kind_keeps_the_old_retrieval_policy_until_the_last_step(b
     )
     number = ok(evolver.post("/candidates", source=as_yaml(Proposed.model_validate(proposed))))["id"]
     to_the_canary(bench, number)
-    copy = bench.on(Candidate.objects.get(id=number).copy.name)
+    copy = bench.on(Candidate.objects.get(id=number).preview.name)
     assert (len(bench.found("quinces")), copy.found("quinces")) == (2, ["liking.md"])
     work(bench, number, "ready", lambda task: True)
     assert copy.found("quinces") == []

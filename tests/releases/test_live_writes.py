@@ -75,7 +75,7 @@ def test_each_note_is_served_once_on_the_copy_and_after_each_switch(bench, shado
     writer.write(12, "project_note")
     tend_releases()
     before = bodies(bench)
-    assert bodies(bench.on(Candidate.objects.get(id=number).copy.name)) == before
+    assert bodies(bench.on(Candidate.objects.get(id=number).preview.name)) == before
     act(bench, number, "publish", reason="r")
     assert bodies(bench) == before
     assert {fields_of(bench, path)["schema_version"] for path in served(bench, "zebra")} == {"v2"}
@@ -113,7 +113,7 @@ def test_what_is_written_during_a_switch_is_carried_over_even_after_a_crash(benc
     tend_releases()
     now = {NEW("apple"): "zebra cider", NEW("cherry"): "zebra cherry", NEW("plum"): "zebra plum"}
     assert (served(bench, "zebra"), "scope.project is missing" in bench.problems()["unfit.md"]) == (now, True)
-    assert Candidate.objects.get(id=number).copy.branch.deleted_at
+    assert Candidate.objects.get(id=number).preview.branch.deleted_at
 
     meanwhile(monkeypatch, lambda: bench.put("fig.md", note("fig", "zebra fig", "repo_convention")))
     act(bench, number, "rollback", reason="r")

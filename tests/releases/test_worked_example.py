@@ -36,7 +36,7 @@ def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(ben
     assert reads(bench)[0] == leaky[0]
     tend_releases()
     assert any(read["differs"] for read in bench.all(f"/candidates/{split}/shadow"))
-    copy = Candidate.objects.get(id=split).copy.name
+    copy = Candidate.objects.get(id=split).preview.name
     assert bench.on(copy).found("mypy") == ["live.repo_convention.md"]
     assert (agent.on(copy).get("/memories").status_code, agent.all("/proposals"), agent.all("/branches")) == (
         404,
@@ -126,7 +126,7 @@ def test_a_field_is_added_in_place_and_a_high_impact_kind_moves_last(bench, evol
     unconfirmed = bench.post(f"/candidates/{number}/approve", run=state(bench, number)["run"]["id"], reason="r")
     assert "preference records" in unconfirmed.json()["detail"]
     to_the_canary(bench, number)
-    copy = bench.on(Candidate.objects.get(id=number).copy.name)
+    copy = bench.on(Candidate.objects.get(id=number).preview.name)
     assert "strength" not in copy.read(path)
     early = act(bench, number, "publish", dry_run=True)["changes"]
     work(bench, number, "ready", lambda task: True)

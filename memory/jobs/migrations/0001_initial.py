@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
                 ("last_run_at", models.DateTimeField(null=True)),
                 ("last_error_at", models.DateTimeField(null=True)),
                 ("last_error", models.TextField(default="")),
-                ("failures", models.BigIntegerField(default=0, help_text="Failed runs since the last successful one")),
+                ("failures", models.BigIntegerField(default=0)),
             ],
             options={
                 "constraints": [models.UniqueConstraint(fields=("name", "store_id"), name="one_status_for_each_job")],

@@ -39,14 +39,13 @@ class Migration(migrations.Migration):
                 base_field=models.TextField(),
                 db_default=ENCODINGS,
                 default=memory.ledger.models.stores.default_encodings,
-                help_text="The likely ones of files that are not UTF-8",
                 size=None,
             ),
         ),
         migrations.AddField(
             model_name="store",
             name="max_block_bytes",
-            field=models.IntegerField(db_default=0, default=0, help_text="0 for a limit that follows the text"),
+            field=models.IntegerField(db_default=0, default=0),
         ),
         migrations.AddField(
             model_name="store",
@@ -54,7 +53,6 @@ class Migration(migrations.Migration):
             field=models.BooleanField(
                 db_default=False,
                 default=False,
-                help_text="What was derived from its texts comes from another reading of them",
             ),
         ),
         migrations.RunPython(queue_updates, migrations.RunPython.noop),

@@ -9,7 +9,6 @@ class Migration(migrations.Migration):
             model_name="skippedfile",
             name="alert",
             field=models.ForeignKey(
-                help_text="Set if the path is protected",
                 null=True,
                 on_delete=models.SET_NULL,
                 related_name="skipped_files",

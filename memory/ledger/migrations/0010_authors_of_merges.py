@@ -74,14 +74,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="batch",
             name="approved_by",
-            field=models.TextField(db_default="", default="", help_text="The reviewers' names"),
+            field=models.TextField(db_default="", default=""),
         ),
         migrations.AddField(
             model_name="batch",
             name="author",
-            field=models.TextField(
-                db_default="", default="", help_text="For a merged proposal, whose changes these are"
-            ),
+            field=models.TextField(db_default="", default=""),
         ),
         migrations.AddField(
             model_name="batch",
@@ -91,7 +89,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="revision",
             name="author",
-            field=models.TextField(db_default="", default="", help_text="If it was carried over from another line"),
+            field=models.TextField(db_default="", default=""),
         ),
         migrations.AddField(
             model_name="revision",
@@ -107,9 +105,7 @@ class Migration(migrations.Migration):
                 ("approved_by", models.TextField()),
                 (
                     "lines",
-                    django.contrib.postgres.fields.ArrayField(
-                        base_field=models.IntegerField(), help_text="Numbered from 1", size=None
-                    ),
+                    django.contrib.postgres.fields.ArrayField(base_field=models.IntegerField(), size=None),
                 ),
                 (
                     "revision",

@@ -2,7 +2,7 @@
 
 from django.db import migrations, models
 
-from memory.db.renaming import RenameFieldKeepingColumn
+from memory.db.migration_operations import RemoveHelpTexts, RenameFieldKeepingColumn
 
 
 class Migration(migrations.Migration):
@@ -13,63 +13,23 @@ class Migration(migrations.Migration):
         ("tasks", "0001_initial"),
     ]
 
-    operations = [
-        migrations.SeparateDatabaseAndState(
-            state_operations=[
-                migrations.RenameModel("Line", "Branch"),
-                migrations.RenameModel("Enactment", "SchemaActivation"),
-                RenameFieldKeepingColumn("branch", "sealed", "managed"),
-                RenameFieldKeepingColumn("batch", "line", "branch"),
-                RenameFieldKeepingColumn("revision", "line", "branch"),
-                RenameFieldKeepingColumn("schemaactivation", "line", "branch"),
-                migrations.AlterField(
-                    "branch",
-                    "managed",
-                    models.BooleanField(
-                        db_column="sealed",
-                        default=False,
-                        help_text="A release candidate's copy, which only Pastview writes",
-                    ),
-                ),
-                migrations.AlterField(
-                    "branch",
-                    "store",
-                    models.ForeignKey(on_delete=models.CASCADE, related_name="branches", to="ledger.store"),
-                ),
-                migrations.AlterField(
-                    "branch",
-                    "synced_version",
-                    models.BigIntegerField(default=0, help_text="It is synced with main up to this version"),
-                ),
-                migrations.AlterField(
-                    "derivation",
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("declared", "Declared"),
-                            ("redacted", "It is the source, with a phrase forgotten"),
-                            ("carried", "A merge or a sync brought the source's edit over from another branch"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                migrations.AlterField(
-                    "revision",
-                    "author",
-                    models.TextField(db_default="", default="", help_text="If it was carried over from another branch"),
-                ),
-                migrations.AlterField(
-                    "store",
-                    "clock",
-                    models.BigIntegerField(default=0, help_text="The last version given out, on main or a branch"),
-                ),
-                migrations.AlterField(
-                    "store",
-                    "has_schema",
-                    models.BooleanField(default=False, help_text="On main or a branch, at some version"),
-                ),
-                migrations.AlterModelTable("branch", "ledger_line"),
-                migrations.AlterModelTable("schemaactivation", "ledger_enactment"),
-            ]
-        )
+    renames = [
+        migrations.RenameModel("Line", "Branch"),
+        migrations.RenameModel("Enactment", "SchemaActivation"),
+        RenameFieldKeepingColumn("branch", "sealed", "managed"),
+        RenameFieldKeepingColumn("batch", "line", "branch"),
+        RenameFieldKeepingColumn("revision", "line", "branch"),
+        RenameFieldKeepingColumn("schemaactivation", "line", "branch"),
+        RenameFieldKeepingColumn("schemaactivation", "held", "deferred"),
+        migrations.AlterField("branch", "store", models.ForeignKey("ledger.store", models.CASCADE, "branches")),
+        migrations.AlterField(
+            "derivation",
+            "kind",
+            models.CharField(
+                max_length=16, choices=[("declared", "Declared"), ("redacted", "Redacted"), ("carried", "Carried")]
+            ),
+        ),
+        migrations.AlterModelTable("branch", "ledger_line"),
+        migrations.AlterModelTable("schemaactivation", "ledger_enactment"),
     ]
+    operations = [migrations.SeparateDatabaseAndState(state_operations=renames), RemoveHelpTexts()]

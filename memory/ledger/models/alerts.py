@@ -23,7 +23,7 @@ class Alert(models.Model):
     store = models.ForeignKey(Store, models.CASCADE)
     kind = models.CharField(max_length=32, choices=AlertKind)
     revisions = models.ManyToManyField(Revision, related_name="alerts")
-    data_version = models.BigIntegerField(null=True, help_text="Of the last batch that it is about")
+    data_version = models.BigIntegerField(null=True)  # The last batch that the alert is about
     raised_at = models.DateTimeField(auto_now_add=True)
     closed_at = models.DateTimeField(null=True)
 

@@ -13,14 +13,14 @@ class TrackedFile(models.Model):
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)
-    revision = models.ForeignKey(Revision, models.CASCADE, null=True, help_text="The one that is on disk")
-    sha256 = models.CharField(max_length=64, default="", help_text="Of the whole file; empty if there is none")
-    size = models.BigIntegerField(default=0, help_text="How many bytes were taken in")
-    block_version = models.BigIntegerField(null=True, help_text="The newest one in the file's block")
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True)  # The revision that is on disk
+    sha256 = models.CharField(max_length=64, default="")  # The hash of the whole file, or empty if there is no file
+    size = models.BigIntegerField(default=0)  # How many of the file's bytes have been recorded
+    block_version = models.BigIntegerField(null=True)  # The newest version in the file's history block
     inode = models.TextField(default="")
-    stamp = models.TextField(default="", help_text="While the file has this stamp, it need not be hashed")
-    pending = models.BooleanField(default=False, help_text="The file is still to be brought up to the head")
-    delay = models.TextField(default="", help_text="Why the last try to write it failed")
+    stamp = models.TextField(default="")  # While the file's metadata gives this stamp, it need not be hashed again
+    pending = models.BooleanField(default=False)  # The head has yet to be written to the file
+    delay = models.TextField(default="")  # Why the last attempt to write the file failed
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "path"], name="one_tracked_file")]
@@ -38,10 +38,10 @@ class Swap(models.Model):
     path = models.TextField(db_collation=BYTE_ORDER)
     name = models.TextField()
     new_revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
-    new_sha256 = models.CharField(max_length=64, default="", help_text="Empty for a removal")
+    new_sha256 = models.CharField(max_length=64, default="")  # Empty if the file is being removed
     new_size = models.BigIntegerField(default=0)
     old_revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
-    old_sha256 = models.CharField(max_length=64, default="", help_text="Of the displaced bytes taken in so far")
+    old_sha256 = models.CharField(max_length=64, default="")  # The hash of the displaced bytes that are recorded so far
     old_size = models.BigIntegerField(default=0)
     done_at = models.BigIntegerField(null=True)
 
@@ -55,9 +55,8 @@ class SkippedFile(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)
     detail = models.TextField()
-    alert = models.ForeignKey(
-        Alert, models.SET_NULL, null=True, related_name="skipped_files", help_text="Set if the path is protected"
-    )
+    # Set if the path is protected.
+    alert = models.ForeignKey(Alert, models.SET_NULL, null=True, related_name="skipped_files")
 
     class Meta:
         indexes = [models.Index(fields=["store"], name="skipped_by_store")]
@@ -68,7 +67,7 @@ class WatchPeriod(models.Model):
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     start = models.BigIntegerField()
-    until = models.BigIntegerField(help_text="The last heartbeat")
+    until = models.BigIntegerField()  # The last heartbeat
     running = models.BooleanField(default=False)
     polling = models.BooleanField(default=False)
 

@@ -16,8 +16,8 @@ class Memory(models.Model):
     """The identity of a memory, which stays the same through edits, renames and deletes."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    uid = models.UUIDField(default=uuid.uuid4, help_text="The id in the history block")
-    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block, as JSON")
+    uid = models.UUIDField(default=uuid.uuid4)  # The id in the history block
+    unknown_keys = models.TextField(default="")  # Other programs' keys in the block, as JSON
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "uid"], name="one_memory_an_id")]
@@ -49,9 +49,8 @@ class Revision(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="revisions")
     data_version = models.BigIntegerField()
     valid_until = models.BigIntegerField(default=OPEN)
-    path_until = models.BigIntegerField(
-        default=OPEN, help_text="Before valid_until only where another memory took a deleted one's path"
-    )
+    # The same as `valid_until`, unless another memory took this deleted memory's path earlier.
+    path_until = models.BigIntegerField(default=OPEN)
     op = models.CharField(max_length=8)
     path = models.TextField(db_collation=BYTE_ORDER)
     former_path = models.TextField(db_collation=BYTE_ORDER, default="")
@@ -59,16 +58,17 @@ class Revision(models.Model):
     size = models.IntegerField()
     lines_added = models.IntegerField(default=0)
     lines_removed = models.IntegerField(default=0)
-    legacy = models.BooleanField(default=False, help_text="data_version is only when the first scan saw it")
+    legacy = models.BooleanField(default=False)  # `data_version` is when the first scan saw it, not when it was written
     before = models.CharField(max_length=8, choices=Before, default=Before.NOTHING)
     erasure = models.CharField(max_length=16, choices=Erasure, default=Erasure.KEPT)
-    segment_length = models.IntegerField(default=1, help_text="Revisions since the last that keeps its full text")
-    segment_bytes = models.IntegerField(default=0, help_text="The size of their diffs")
+    segment_length = models.IntegerField(default=1)  # The number of revisions since the last full text
+    segment_bytes = models.IntegerField(default=0)  # The size of those revisions' diffs
     mtime = models.DateTimeField(null=True)
-    overwrote_version = models.BigIntegerField(null=True, help_text="A newer version that its writer had not seen")
+    overwrote_version = models.BigIntegerField(null=True)  # A newer version that the writer had not seen
     claimed_source = models.TextField(default="")
     problem = models.TextField(default="")
-    author = models.TextField(default="", db_default="", help_text="If it was carried over from another branch")
+    # The original author, if a merge or a sync brought the edit from another branch.
+    author = models.TextField(default="", db_default="")
     author_kind = models.CharField(max_length=16, default="", db_default="")
 
     class Meta:
@@ -122,14 +122,14 @@ class Payload(models.Model):
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="payload")
     reverse_diff = models.BinaryField(null=True)
     full_text = models.BinaryField(null=True)
-    unknown_keys = models.TextField(default="", help_text="Other programs' keys in the block's entry, as JSON")
+    unknown_keys = models.TextField(default="")  # Other programs' keys in the block's entry, as JSON
 
 
 class Provenance(models.Model):
     """The source, confidence and tags that the writer of a revision stated for it."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="provenance")
-    source = models.JSONField(default=dict, help_text="Any of conversation, message, url and tool")
+    source = models.JSONField(default=dict)  # Any of conversation, message, url and tool
     confidence = models.FloatField(null=True)
     tags = ArrayField(models.TextField(), default=list)
 
@@ -142,13 +142,13 @@ class Derivation(models.Model):
 
     class Kind(models.TextChoices):
         DECLARED = "declared"
-        REDACTED = "redacted", "It is the source, with a phrase forgotten"
-        CARRIED = "carried", "A merge or a sync brought the source's edit over from another branch"
+        REDACTED = "redacted"  # It is the source, with a phrase forgotten
+        CARRIED = "carried"  # A merge or a sync brought the source's edit from another branch
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="derivations")
     source = models.ForeignKey(Revision, models.CASCADE, related_name="+")
     kind = models.CharField(max_length=16, choices=Kind)
-    source_memory_id = models.BigIntegerField(help_text="With the next, the source again, for an index")
+    source_memory_id = models.BigIntegerField()  # This field and the next repeat values of `source`, for the index
     source_version = models.BigIntegerField()
 
     class Meta:
@@ -162,7 +162,7 @@ class LineAuthor(models.Model):
     name = models.TextField()
     kind = models.CharField(max_length=16)
     approved_by = models.TextField()
-    lines = ArrayField(models.IntegerField(), help_text="Numbered from 1")
+    lines = ArrayField(models.IntegerField())  # Line numbers, from 1
 
 
 class Link(models.Model):
@@ -176,9 +176,9 @@ class RecordEntry(models.Model):
     """The fields by which retrieval filters a revision that is a record. They don't depend on any schema."""
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="record")
-    fields = models.JSONField(help_text="Those that every schema knows")
-    names = ArrayField(models.TextField(), help_text="Of all its fields that have a single value")
-    keys = ArrayField(models.BigIntegerField(), help_text="For each of those, a hash of the name and the value")
+    fields = models.JSONField()  # The fields that are common to all schemas
+    names = ArrayField(models.TextField())  # The names of the record's fields that have a single value
+    keys = ArrayField(models.BigIntegerField())  # For each of those fields, a hash of its name and value
 
     class Meta:
         indexes = [GinIndex(fields=["keys"], name="record_by_keys")]
@@ -189,4 +189,4 @@ class CarriedHistory(models.Model):
 
     revision = models.OneToOneField(Revision, models.CASCADE, primary_key=True, related_name="carried")
     versions = ArrayField(models.BigIntegerField())
-    file = models.BinaryField(help_text="The block and the text that it speaks of")
+    file = models.BinaryField()  # The file as it arrived, with the block

@@ -9,7 +9,7 @@ from memory.ledger.models.stores import Branch, Store
 class SchemaVersion(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     version = models.TextField()
-    source = models.TextField(help_text="YAML")
+    source = models.TextField()  # YAML
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "version"], name="one_schema_a_version")]
@@ -21,9 +21,9 @@ class SchemaActivation(models.Model):
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id")
     schema = models.ForeignKey(SchemaVersion, models.CASCADE)
     data_version = models.BigIntegerField()
-    retired = ArrayField(models.TextField(), help_text="Kinds that earlier schemas had, and this one lacks")
-    lineage = ArrayField(models.TextField(), help_text="Earlier versions that were not rolled back")
-    held = models.JSONField(default=dict, help_text="In a canary: by kind, the earlier retrieval policy that it keeps")
+    retired = ArrayField(models.TextField())  # Kinds that earlier schemas had, and this one lacks
+    lineage = ArrayField(models.TextField())  # Earlier schema versions that were not rolled back
+    deferred = models.JSONField(default=dict, db_column="held")  # In a canary, the earlier policy that each kind keeps
 
     class Meta:
         db_table = "ledger_enactment"

@@ -62,31 +62,25 @@ class Store(models.Model):
     root_identity = models.TextField(default="")
     lock_folder = models.TextField()
     mode = models.CharField(max_length=16, choices=Mode)
-    switching = models.BooleanField(default=False, help_text="Some files may still be in the other mode's form")
-    has_been_inline = models.BooleanField(default=False, help_text="If not, no block in its files is its own")
+    switching = models.BooleanField(default=False)  # Some files may still be in the previous mode's form
+    has_been_inline = models.BooleanField(default=False)  # If False, Pastview wrote none of the files' history blocks
     patterns = ArrayField(models.TextField())
     excludes = ArrayField(models.TextField())
     skip_repositories = models.BooleanField(default=True)
-    history_vectors = models.BooleanField(default=False, help_text="Search keeps the vectors of replaced passages")
+    history_vectors = models.BooleanField(default=False)  # Search keeps the vectors of replaced passages
     merge_policy = models.CharField(max_length=16, choices=MergePolicy, default=MergePolicy.AUTO)
-    source_fields = ArrayField(
-        models.TextField(), default=default_source_fields, help_text="Where a file names its source; the first counts"
-    )
-    protected_paths = ArrayField(models.TextField(), default=list, help_text="As in .gitignore")
-    protected_types = ArrayField(models.TextField(), default=list, help_text="Values of memory_type")
-    encodings = ArrayField(
-        models.TextField(),
-        default=default_encodings,
-        db_default=list(DEFAULT_ENCODINGS),
-        help_text="The likely ones of files that are not UTF-8",
-    )
-    needs_rereading = models.BooleanField(
-        default=False, db_default=False, help_text="What was derived from its texts comes from another reading of them"
-    )
-    max_block_bytes = models.IntegerField(default=0, db_default=0, help_text="0 for a limit that follows the text")
-    has_schema = models.BooleanField(default=False, help_text="On main or a branch, at some version")
-    scratch = models.BooleanField(default=False, help_text="For one replay. It has no directory, and no audit log.")
-    clock = models.BigIntegerField(default=0, help_text="The last version given out, on main or a branch")
+    # The fields in which a file can name its source. The first that it has is used.
+    source_fields = ArrayField(models.TextField(), default=default_source_fields)
+    protected_paths = ArrayField(models.TextField(), default=list)  # Patterns, as in .gitignore
+    protected_types = ArrayField(models.TextField(), default=list)  # Values of the field `memory_type`
+    # The encodings to try for a file that is not UTF-8.
+    encodings = ArrayField(models.TextField(), default=default_encodings, db_default=list(DEFAULT_ENCODINGS))
+    # The fields and links of its texts must be parsed again.
+    needs_rereading = models.BooleanField(default=False, db_default=False)
+    max_block_bytes = models.IntegerField(default=0, db_default=0)  # If 0, the limit depends on the size of the text
+    has_schema = models.BooleanField(default=False)  # On any branch, at any version
+    scratch = models.BooleanField(default=False)  # A temporary store for one replay, with no directory and no audit log
+    clock = models.BigIntegerField(default=0)  # The last version that was allocated, on any branch
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -130,17 +124,15 @@ class Branch(models.Model):
     parent = models.ForeignKey("self", models.CASCADE, null=True)
     fork_version = models.BigIntegerField(null=True)
     head = models.BigIntegerField(default=0)
-    synced_version = models.BigIntegerField(default=0, help_text="It is synced with main up to this version")
-    merged_version = models.BigIntegerField(
-        null=True, help_text="Its head at its last merge, unless it was synced since"
-    )
-    managed = models.BooleanField(
-        default=False, db_column="sealed", help_text="A release candidate's copy, which only Pastview writes"
-    )
+    synced_version = models.BigIntegerField(default=0)  # It is synced with main up to this version
+    merged_version = models.BigIntegerField(null=True)  # Its head when it was last merged, unless it was synced since
+    # A candidate's preview branch, which only Pastview writes.
+    managed = models.BooleanField(default=False, db_column="sealed")
     creator = models.TextField(default="")
     creator_reference = models.CharField(max_length=32, default="")
     created_at = models.DateTimeField(default=timezone.now)
-    deleted_at = models.DateTimeField(null=True, help_text="Its rows stay, since the audit log and tasks name them")
+    # A deleted branch keeps its rows, since tasks and the audit log name them.
+    deleted_at = models.DateTimeField(null=True)
 
     class Meta:
         db_table = "ledger_line"
@@ -195,9 +187,9 @@ class Batch(models.Model):
     actor_kind = models.CharField(max_length=16)
     source = models.CharField(max_length=16)
     message = models.TextField()
-    author = models.TextField(default="", db_default="", help_text="For a merged proposal, whose changes these are")
+    author = models.TextField(default="", db_default="")  # For a merged proposal, who wrote the changes
     author_kind = models.CharField(max_length=16, default="", db_default="")
-    approved_by = models.TextField(default="", db_default="", help_text="The reviewers' names")
+    approved_by = models.TextField(default="", db_default="")  # The reviewers' names
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["branch", "data_version"], name="one_batch_a_version")]
@@ -232,10 +224,10 @@ class IdempotencyRecord(models.Model):
     """The result of a request that had an Idempotency-Key, which answers any repeat of that request."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
-    key = models.CharField(max_length=64, help_text="A digest of the actor and its key")
+    key = models.CharField(max_length=64)  # A hash of the actor and their key
     request_digest = models.CharField(max_length=64)
     data_version = models.BigIntegerField()
-    made = models.BigIntegerField(null=True, help_text="The id of the task or the proposal that the request made")
+    made = models.BigIntegerField(null=True)  # The id of the task or the proposal that the request created
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:

@@ -151,7 +151,7 @@ def _reasons_to_pause(candidate: Candidate, window: Window) -> Iterator[str]:
     """Yield reasons to pause the canary. Check all tasks since it was last resumed, as a task may span windows."""
     start = [window for window in candidate.windows if window["resumed"]][-1]
     began, key = versions.to_time(start["started_at"]), candidate.policy.canary.key_workflows
-    own = _tasks(candidate).filter(branch=candidate.copy.branch_id)
+    own = _tasks(candidate).filter(branch=candidate.preview.branch_id)
     tasks = own.filter(Q(id__gt=start["after_task"]) | Q(finished_at__gt=began))
     for number, labels in tasks.filter(labels__overlap=list(LABELS)).values_list("id", "labels")[:1]:
         yield f"Task {number} reported {next(LABELS[label] for label in labels if label in LABELS)}."

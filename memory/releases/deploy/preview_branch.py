@@ -145,7 +145,7 @@ def _with_originals(transform: Transform, paths: set[str]) -> set[str]:
 
 def follow(candidate: Candidate) -> None:
     """Sync the preview branch with main and the candidate's stage, in one batch. Call it inside `lock_candidate`."""
-    preview, store, deferred = candidate.copy, candidate.store, deferred_kinds(candidate)
+    preview, store, deferred = candidate.preview, candidate.store, deferred_kinds(candidate)
     schema, policies = _schema_for(candidate, deferred), _deferred_policies(candidate, deferred)
     with lock_branch(branch := require_branch(preview)):
         rules, transform = rules_at(preview), candidate.release.transform

@@ -124,7 +124,7 @@ class Publish(_ReleaseOperation):
     def _migration(self, view: View) -> Rewrite:
         wanted = released(view, self.candidate)
         wanted.require_nothing_lost()
-        wanted.memories = newcomers(self.candidate.copy, wanted)
+        wanted.memories = newcomers(self.candidate.preview, wanted)
         return wanted
 
 
@@ -200,7 +200,7 @@ def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
 
 def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
     """Reject a candidate that never reached main, and delete its preview branch, except for texts that tasks read."""
-    with open_view(candidate.copy, PASTVIEW) as view:
+    with open_view(candidate.preview, PASTVIEW) as view:
         made = made_in(view, candidate.release)
     candidate.mapping = {path: str(record.migration.get("record", "")) for path, record in made.items()}
     proposal = _proposal_of(candidate)

@@ -80,7 +80,7 @@ def compare_reads(candidate: Candidate) -> None:
             return
         follow(candidate)
         release, stable = candidate.release, ViewRequest(candidate.followed_version, include_legacy=True)
-        sides = [(candidate.store.main, stable, release.parent), (candidate.copy, ViewRequest(), release.schema)]
+        sides = [(candidate.store.main, stable, release.parent), (candidate.preview, ViewRequest(), release.schema)]
     for read in candidate.shadow_reads.filter(differs=None).order_by("id")[:_AT_ONCE]:
         situation, answers = Situation(**read.situation), []
         if situation.valid_at is None:

@@ -11,7 +11,6 @@ class Migration(migrations.Migration):
             name="proposal",
             field=models.ForeignKey(
                 db_default=None,
-                help_text="That last held its records",
                 null=True,
                 on_delete=django.db.models.deletion.SET_NULL,
                 related_name="+",

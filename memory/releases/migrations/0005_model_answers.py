@@ -12,16 +12,13 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "question",
-                    models.CharField(
-                        db_index=True, help_text="A hash of the endpoint, model and prompt", max_length=64
-                    ),
+                    models.CharField(db_index=True, max_length=64),
                 ),
                 ("answer", models.JSONField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "store",
                     models.ForeignKey(
-                        help_text="Null for `release check`, which reads files",
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         to="ledger.store",

@@ -2,32 +2,26 @@
 
 from django.db import migrations, models
 
-from memory.db.renaming import RenameFieldKeepingColumn
+from memory.db.migration_operations import RemoveHelpTexts, RenameFieldKeepingColumn
+
+KINDS = [
+    ("read", "Read"),
+    ("search", "Search"),
+    ("list", "List"),
+    ("history", "History"),
+    ("diff", "Diff"),
+    ("report", "Report"),
+    ("write", "Write"),
+    ("merge", "Merge"),
+]
 
 
 class Migration(migrations.Migration):
     dependencies = [("ledger", "0012_branch_names"), ("tasks", "0001_initial")]
 
-    operations = [
-        migrations.SeparateDatabaseAndState(
-            state_operations=[
-                RenameFieldKeepingColumn("task", "line", "branch"),
-                RenameFieldKeepingColumn("task", "scope", "prefix"),
-                migrations.AlterField(
-                    "rollout",
-                    "checked_heads",
-                    models.TextField(default="", help_text="The heads of main and the branch at the last check"),
-                ),
-                migrations.AlterField(
-                    "task",
-                    "rollout",
-                    models.ForeignKey(
-                        help_text="The one that chose its branch",
-                        null=True,
-                        on_delete=models.SET_NULL,
-                        to="tasks.rollout",
-                    ),
-                ),
-            ]
-        )
+    renames = [
+        RenameFieldKeepingColumn("task", "line", "branch"),
+        RenameFieldKeepingColumn("task", "scope", "prefix"),
+        migrations.AlterField("taskstep", "kind", models.CharField(max_length=16, choices=KINDS)),
     ]
+    operations = [migrations.SeparateDatabaseAndState(state_operations=renames), RemoveHelpTexts()]

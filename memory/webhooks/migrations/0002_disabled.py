@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+from memory.db.migration_operations import RemoveHelpTexts
+
 
 class Migration(migrations.Migration):
     dependencies = [("webhooks", "0001_initial")]
@@ -8,6 +10,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="webhook",
             name="disabled",
-            field=models.BooleanField(db_default=False, default=False, help_text="Its receiver answered 410 Gone"),
+            field=models.BooleanField(db_default=False, default=False),
         ),
+        RemoveHelpTexts(),
     ]

@@ -1,8 +1,8 @@
-"""A migration operation that renames a field in Python only. Migrations import it, so its path is fixed."""
+"""Migration operations that change the models but not the database. Migrations import them, so this path is fixed."""
 
 from typing import Any
 
-from django.db.migrations import RenameField
+from django.db.migrations import RenameField, SeparateDatabaseAndState
 from django.db.migrations.state import ProjectState
 from django.db.models import CompositePrimaryKey
 
@@ -34,3 +34,13 @@ class RenameFieldKeepingColumn(RenameField):
         if "fields" in options:
             options["fields"] = self._renamed(options["fields"])
         return type(index_or_constraint)(*expressions, **options)
+
+
+class RemoveHelpTexts(SeparateDatabaseAndState):
+    """Removes `help_text` from all fields of an app. Comments describe them instead, and need no migration to edit."""
+
+    def state_forwards(self, app_label: str, state: ProjectState) -> None:
+        for model in (model for (app, _), model in state.models.items() if app == app_label):
+            for name in [name for name, field in model.fields.items() if field.help_text]:
+                model.fields[name] = model.fields[name].clone()
+                model.fields[name].help_text = ""
