@@ -17,7 +17,7 @@ from memory.core.limits import LIMITS
 logger = logging.getLogger(__name__)
 
 # When more requests than this are in a long wait, the others close their database connections, which are scarce.
-_CONNECTED_ASIDE = 4
+_CONNECTED_IN_LONG_WAIT = 4
 # One change can wake a thousand waiting requests. Only this many of them run at a time.
 _RESUMED_AT_ONCE = 3
 # A lock that has kept a request waiting for this long is not about to be released.
@@ -78,7 +78,7 @@ class Dispatcher:
         self._resting: list[SimpleQueue[_Queued]] = []
         self._waiting: deque[_Queued] = deque()
         self._lock_waits: list[tuple[Hashable, float]] = []
-        self._working, self._aside, self._closed = 0, set[int](), False
+        self._working, self._in_long_wait, self._closed = 0, set[int](), False
         self._turns = threading.Semaphore(_RESUMED_AT_ONCE)
 
     def add_task(self, task: Task) -> None:
@@ -89,16 +89,16 @@ class Dispatcher:
     def shutdown(self, timeout: float) -> None:
         """Let running requests finish, and start no other."""
         self._closed, deadline = True, time.monotonic() + timeout
-        while (self._working or self._aside) and time.monotonic() < deadline:
+        while (self._working or self._in_long_wait) and time.monotonic() < deadline:
             time.sleep(0.02)
         while self._waiting:
             self._waiting.popleft().task.cancel()
 
-    def stand_aside(self) -> None:
+    def begin_long_wait(self) -> None:
         with self._lock:
             self._free_place()
-            self._aside.add(threading.get_ident())
-            crowded = len(self._aside) > _CONNECTED_ASIDE
+            self._in_long_wait.add(threading.get_ident())
+            crowded = len(self._in_long_wait) > _CONNECTED_IN_LONG_WAIT
             self._hand_out()
         if crowded:
             connection.close()
@@ -127,8 +127,8 @@ class Dispatcher:
                 self._lock_waits.remove((lock, now))
 
     def _free_place(self) -> None:
-        if threading.get_ident() in self._aside:
-            self._aside.remove(threading.get_ident())
+        if threading.get_ident() in self._in_long_wait:
+            self._in_long_wait.remove(threading.get_ident())
             self._turns.release()
         else:
             self._working -= 1
@@ -143,7 +143,7 @@ class Dispatcher:
                 threading.Thread(target=self._work, args=[queued], name="Request", daemon=True).start()
 
     def _work(self, queued: _Queued) -> None:
-        waiting.set_host(self)
+        waiting.set_thread_pool(self)
         inbox: SimpleQueue[_Queued] = SimpleQueue()
         while True:
             _thread.seconds_queued = time.monotonic() - queued.since

@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 
-class Host(Protocol):
+class ThreadPool(Protocol):
     """The thread pool that runs a request. Commands and background threads have none."""
 
-    def stand_aside(self) -> None: ...
+    def begin_long_wait(self) -> None: ...
 
     def resume(self) -> None: ...
 
@@ -17,7 +17,7 @@ class Host(Protocol):
 
 
 class _ThreadState(threading.local):
-    host: Host | None = None
+    pool: ThreadPool | None = None
     access_check: Callable[[], object] | None = None
 
 
@@ -26,13 +26,13 @@ closing = threading.Event()
 """Set when the server is stopping, so that waiting requests return."""
 
 
-def set_host(host: Host) -> None:
+def set_thread_pool(pool: ThreadPool) -> None:
     """Tell this module which thread pool runs the current thread."""
-    _thread.host = host
+    _thread.pool = pool
 
 
 def in_request_thread() -> bool:
-    return _thread.host is not None
+    return _thread.pool is not None
 
 
 def set_access_check(check: Callable[[], object] | None) -> None:
@@ -50,21 +50,21 @@ def recheck_access() -> None:
 
 
 @contextmanager
-def standing_aside() -> Iterator[None]:
+def long_wait() -> Iterator[None]:
     """Run a long wait without counting towards the thread limit, and then check the caller's access again.
 
     The block must not have a lock or a transaction open, since the thread may lose its database connection.
     """
-    if host := _thread.host:
-        host.stand_aside()
+    if pool := _thread.pool:
+        pool.begin_long_wait()
     try:
         yield
     finally:
-        if host:
-            host.resume()
+        if pool:
+            pool.resume()
         recheck_access()
 
 
 def for_lock(lock: Hashable) -> AbstractContextManager[float | None]:
     """Return a context manager for waiting on a busy lock. It yields the timeout in seconds, or None for no timeout."""
-    return _thread.host.waiting_for(lock) if _thread.host else nullcontext()
+    return _thread.pool.waiting_for(lock) if _thread.pool else nullcontext()

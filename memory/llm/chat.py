@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from memory.core.messages import Message
-from memory.core.waiting import standing_aside
+from memory.core.waiting import long_wait
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def ask(instructions: str, data: dict[str, Any], *, background: bool = False) ->
     stop at the chat timeout, or five minutes later for `background` work, for which no request is waiting.
     """
     question = json.dumps(data, ensure_ascii=False)
-    with standing_aside():
+    with long_wait():
         body = _post([{"role": "system", "content": instructions}, {"role": "user", "content": question}], background)
     try:
         completion = json.loads(body)

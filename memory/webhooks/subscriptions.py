@@ -60,7 +60,7 @@ def try_webhook(store: Store, number: int, *, by: Caller) -> str:
     webhook = _find(store, number, by)
     audit_webhook(audit.Action.WEBHOOK_TEST, webhook, by)
     event = WebhookEvent(secrets.token_hex(16), "webhook.test", timezone.now(), {"store": store.name})
-    with waiting.standing_aside():
+    with waiting.long_wait():
         failure = send(webhook, event)
     if failure:
         return failure.reason

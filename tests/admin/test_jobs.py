@@ -1,11 +1,14 @@
 """The runner of background jobs, and the status that it saves."""
 
 import errno
+import re
 import threading
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -50,6 +53,15 @@ def gauges(bench):
     families = text_string_to_metric_families(bench.http.get("/metrics", headers=bench.headers).text)
     samples = [sample for family in families for sample in family.samples if sample.labels.get("name") == "trial"]
     return {sample.name.removeprefix("pastview_job_"): sample for sample in samples}
+
+
+def test_every_module_of_jobs_or_of_retention_is_in_an_installed_app():
+    """The registries look nowhere else, so such a module would be ignored without a word."""
+    root = Path(__file__).parents[2]
+    modules = [path for name in ("jobs.py", "retention.py") for path in root.glob(f"[cm]*/**/{name}")]
+    declaring = {path.parent for path in modules if re.search(r"(?m)^(@job|declare)\(", path.read_text())}
+    assert len(declaring) > 8
+    assert declaring - {Path(app.path) for app in apps.get_app_configs()} == set()
 
 
 def test_the_leader_locks_are_those_of_the_release():

@@ -11,6 +11,8 @@ import trustme
 from django.db import connection
 from standardwebhooks import WebhookVerificationError
 
+from memory.access.audit import Action
+from memory.webhooks import events
 from memory.webhooks.delivery import deliver_due
 from tests.support.api import ok, put, refusal, rename
 from tests.support.pages import shown, url
@@ -174,3 +176,9 @@ def test_an_https_receiver_must_show_a_trusted_certificate_for_its_name(bench, r
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
     assert (delivered("example.com"), delivered("127.0.0.1")) == ([], ["webhook.test"])
+
+
+def test_every_action_on_memories_is_in_a_topic_or_left_out_on_purpose():
+    reported = {action for actions in events._ACTIONS.values() for action in actions}
+    left_out = {action.removeprefix("memory.") for action in set(Action) - reported if action.startswith("memory.")}
+    assert left_out == {"outside_edit", "forget", "import", "export", "prune", "report"}

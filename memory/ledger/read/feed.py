@@ -57,7 +57,7 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
     if feed.items or not wait:
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
-    with waiting.standing_aside():
+    with waiting.long_wait():
         hub.wait(_Subscription(view.branch_id, feed.version, followed.prefix, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:
         if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
