@@ -110,7 +110,10 @@ def granted_store_ids(user: User) -> set[int | None]:
 
 
 def user_caller(user: User, store_id: int | None) -> Caller:
-    """Return the user with its role in the store: that store's own, else its global one. A server owner always owns."""
+    """Return the user's `Caller`, with their role in the store, or else their role for all stores.
+
+    An owner of the server is an owner of every store.
+    """
     roles = dict(user.grants.filter(Q(store_id=store_id) | Q(store_id=None)).values_list("store_id", "role"))
     role = Role.OWNER if roles.get(None) == Role.OWNER else roles.get(store_id) or roles.get(None)
     if role is None:

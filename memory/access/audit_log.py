@@ -56,7 +56,7 @@ class ChainHead:
 def read_log(
     chain: int | None, wanted: AuditFilter = EVERYTHING, *, by: Caller, before: int | None = None
 ) -> QuerySet[AuditEntry]:
-    """Return the matching entries of one chain or all, newest first. `by` is a caller in that store, or the server."""
+    """Return the matching entries of a store's audit chain, or the server's, or all if None. Newest first."""
     by.require_whole_store(Permission.AUDIT)
     entries = AuditEntry.objects.select_related("detail").order_by(f"-{_order(chain)}")
     actor, as_of = printable(wanted.actor), wanted.as_of

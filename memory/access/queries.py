@@ -17,7 +17,7 @@ def token_by_digest(digest: str) -> Token | None:
 
 
 def last_link(chain: int) -> tuple[int, str]:
-    """Return the sequence number and hash of the chain's newest entry, or (0, "") for an empty chain."""
+    """Return the sequence number and hash of an audit chain's newest entry, or (0, "") if it has none."""
     statement = "SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1"
     return next(iter(sql.rows(statement, [chain])), (0, ""))
 

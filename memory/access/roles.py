@@ -102,7 +102,7 @@ class Caller:
     role: Role
     visibility: Visibility = ALL_PATHS
     branch_id: int | None = None
-    """If set, the only branch that the caller can reach."""
+    """If set, the only branch that the caller may use."""
 
     @property
     def confined(self) -> bool:

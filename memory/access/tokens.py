@@ -121,7 +121,7 @@ def reaches(token: Token, store_id: int | None) -> bool:
 
 
 def token_caller(token: Token, store_id: int | None) -> Caller:
-    """Return the token as a caller in a store, or for the whole server if `store_id` is None."""
+    """Return the token's `Caller` in a store, or for the whole server if `store_id` is None."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
     return Caller(token_actor(token), Source.API, Role(token.role), Visibility(token.prefix), token.branch_id)

@@ -39,7 +39,7 @@ def find_user(username: str) -> User:
 
 @transaction.atomic
 def create_user(username: str, password: str, *, by: Caller, role: Role | None = None) -> User:
-    """Create a console user, and give it `role` in every store."""
+    """Create a console user and, if `role` is given, give the user that role in every store."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = add_account(username, password)

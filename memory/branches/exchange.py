@@ -42,7 +42,7 @@ def _writable_branch(ref: Ref, by: Caller) -> Branch:
 
 
 def sync_branch(ref: Ref, *, by: Caller, propose_conflicts: bool = True) -> WriteOutcome:
-    """Merge main's changes into the branch as one batch. On a conflict, write nothing and open a proposal if asked."""
+    """Merge main into the branch. On a conflict, write nothing and, with `propose_conflicts`, open a proposal."""
     branch = _writable_branch(ref, by)
     with lock_branch(branch):
         _replace_erased(ref, by)

@@ -35,7 +35,7 @@ class Columns:
     all_or_none: bool = False
     """If one column of a row has to keep the phrase, leave the row's other columns unchanged too."""
     json_names: Callable[[dict[str, Any]], dict[str, str]] = lambda row: {}
-    """Returns, for a column whose kind of JSON depends on the row, the name of that kind."""
+    """Gets a row, and maps each column whose JSON format depends on the row to the name of that format."""
 
     @property
     def names(self) -> list[str]:

@@ -84,7 +84,7 @@ class GitHistory:
             )
 
     def filters(self, paths: Collection[str]) -> dict[str, str]:
-        """Return the git filters that apply to any of `paths`, in any commit or the work tree, each with one path."""
+        """Return a dict from each git filter that ever applied to one of `paths` to one such path."""
         changing = self._git("rev-list", "--first-parent", self._tip, "--", ":(top,glob)**/.gitattributes")
         asked = b"".join(os.fsencode(self._prefix + path) + b"\0" for path in paths)
         check = ("check-attr", "-z", "--stdin", "filter")

@@ -42,7 +42,7 @@ class AffectedMemory:
     path: str
     whole: bool = False
     revisions: set[int] = field(default_factory=set)
-    """The ids of the revisions to erase. There are none if only a path or a carried history contains the phrase."""
+    """The ids of the revisions to erase. Empty if the phrase is only in a path or an unimported history block."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def _search_texts(
 
 
 def _search_carried(store: Store, redaction: Redaction, memories: dict[int, AffectedMemory]) -> list[int]:
-    """Return the ids of the carried histories that contain the phrase, and add their memories to `memories`.
+    """Return the ids of the unimported history blocks that contain the phrase, and add their memories to `memories`.
 
     Also add the memories that have the phrase in other programs' keys, so that their history blocks are rewritten.
     """
@@ -178,7 +178,7 @@ def _search_carried(store: Store, redaction: Redaction, memories: dict[int, Affe
 
 
 def _derived(view: View, memories: dict[int, AffectedMemory]) -> list[tuple[Revision, Edge]]:
-    """Return the memories that were derived from the erased revisions, directly or not, by any kind of edge."""
+    """Return (head, edge that leads to it) for each memory that derives from the erased revisions, even indirectly."""
     reached, whole = dict[int, Edge](), {key for key, memory in memories.items() if memory.whole}
     frontier = [key for memory in memories.values() for key in memory.revisions]
     while frontier and len(reached) < _MOST_DERIVED:

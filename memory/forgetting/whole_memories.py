@@ -114,7 +114,7 @@ def _task_writes(store: Store, memories: Collection[int], paths: Collection[str]
 
 
 def _names_in_tasks(store: Store, paths: Collection[str]) -> dict[int, set[str]]:
-    """Return, for each task that created a memory which was ever at one of `paths`, every path that it gave it."""
+    """Return a dict from task id to all the paths that the task gave to a new memory which was once at `paths`."""
     created = TaskWrite.objects.filter(task__store=store, memory=None).exclude(text=None)
     names = defaultdict[int, set[str]](set)
     for task, path in created.filter(path__in=paths).values_list("task_id", "path"):

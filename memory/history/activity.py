@@ -54,7 +54,7 @@ class BusyMemory:
 
 
 def fitting_period(view: View, counts: Mapping[Period, int]) -> Period:
-    """Return the shortest period for which `counts[period]` buckets cover the whole history, or else a week."""
+    """Return the shortest period for which a chart of `counts[period]` bars covers all history, or else a week."""
     first = view.revisions().aggregate(first=Min("data_version"))["first"] or view.moment
     age = (view.moment - first) * versions.MILLISECOND
     return next((period for period, length in _LENGTHS.items() if age < length * (counts[period] - 1)), Period.WEEK)

@@ -61,7 +61,7 @@ def blame(view: View, blamed: Revision) -> list[BlamedLines]:
 
 
 def keep_line_authors(store: Store, pruned: Collection[int]) -> None:
-    """Store the line authors of merged revisions, before pruning drops the source texts that blame needs for them."""
+    """Save who wrote each line of the merges that blame could not explain without the `pruned` revisions."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, source__in=pruned, revision__erasure="")
     merged = carried.exclude(revision__in=pruned).filter(revision__line_authors=None).values_list("revision", flat=True)
     mixed = [key for key, parts in parts_of(set(merged)).items() if _are_mixed(parts)]
@@ -82,12 +82,12 @@ def _are_mixed(parts: list[Revision]) -> bool:
 
 
 def _newest(credits: list[_Credit]) -> _Credit:
-    """Return the newest of several identical lines' credits, since that line is the likeliest to have been copied."""
+    """Return the credit with the newest revision. Of several identical lines, that is the likeliest to be copied."""
     return max(credits, key=lambda credit: credit.origin.revision.id)
 
 
 class _Blamer:
-    """Works out the credits of lines, and caches those of the revisions that it follows through merges."""
+    """Finds the credit of each line: the revision that added it, and its author. It caches the texts that it visits."""
 
     def __init__(self, view: View) -> None:
         self._store = view.store
@@ -125,7 +125,7 @@ class _Blamer:
         return decode(text, self._store.encodings).text
 
     def _credits_by_key(self, view: View, revision: Revision) -> dict[str, list[_Credit]]:
-        """Return the credits of a revision's lines by `line_key`. The result is empty if its text can't be read."""
+        """Return a dict from each line's `line_key` to its credits. It is empty if the text can't be read."""
         place = (view.branch_id, revision.id)
         if place not in self._by_key and self._depth < _MAX_DEPTH:
             self._by_key[place], self._depth = {}, self._depth + 1
@@ -136,12 +136,12 @@ class _Blamer:
         return self._by_key.get(place, {})
 
     def _proposed_lines(self, merges: Collection[int]) -> dict[int, set[str]]:
-        """Return, by revision id, the keys of the lines that were proposed. A reviewer typed any other line."""
+        """Return a dict from revision id to the keys of its proposed lines. A reviewer typed any other line."""
         texts = proposed_texts(merges)
         return {key: set(map(line_key, split_lines(self._decode(text)))) for key, text in texts.items()}
 
     def _merged_authors(self, view: View, merges: dict[int, Revision]) -> dict[int, dict[str, deque[Author]]]:
-        """Return the authors by revision id and line key, for the merged revisions that can have several authors."""
+        """Return {revision id: {line key: authors}} for the merged revisions that can have several authors."""
         mixed = {key: parts for key, parts in parts_of(merges).items() if _are_mixed(parts)}
         authors: dict[int, dict[str, deque[Author]]] = defaultdict(dict)
         for key, line, author in self._kept_authors([merges[key] for key in mixed]):
@@ -173,7 +173,7 @@ class _Blamer:
                 yield key, lines[key][number - 1], author
 
     def _copied_lines(self, view: View, revision: Revision) -> dict[str, list[_Credit]]:
-        """Return the line credits of the record that a release copied, or of the copy that a rollback brought back."""
+        """Return the line credits of the record that a release, or its rollback, made this revision from."""
         declared = Derivation.objects.filter(kind=Derivation.Kind.DECLARED)
         if revision.batch.action == Action.RELEASE_ROLLBACK:
             copyings = declared.filter(source_memory_id=revision.memory_id, revision__batch__action__in=RELEASE_ACTIONS)

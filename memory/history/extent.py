@@ -19,7 +19,7 @@ class HistoryExtent:
     cut_short: int
     """The number of memories whose older history was dropped before the import."""
     whole_from: int | None
-    """The version from which all of those memories have a complete history."""
+    """The version from which all the memories in `cut_short` have a complete history."""
     without_history: int
     """The number of memories whose history starts at the first scan."""
 

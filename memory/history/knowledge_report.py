@@ -31,7 +31,7 @@ class ReportQuery:
             raise InvalidInput("A report needs a phrase, a prefix, or both.")
 
     def prefix_in(self, view: View) -> str:
-        """Return the prefix as the view spells it."""
+        """Return the prefix in the Unicode form in which the view's paths are stored."""
         return Speller.of(view).prefix(self.prefix)
 
 
@@ -69,7 +69,7 @@ def skipped_files(view: View, query: ReportQuery) -> dict[str, str]:
 
 
 def report_step(view: View, query: ReportQuery, *, after: str = "", limit: int) -> ReportStep:
-    """Search the next memories in path order. Each step is bounded, so it can be empty without being the last."""
+    """Search the memories after the path `after`. The work is limited, so a page can be empty and not the last."""
     phrase = Phrase(query.phrase) if query.phrase.strip() else None
     known: list[KnownMemory] = []
     memories = view.memories(prefix=query.prefix_in(view)).order_by("path")
@@ -122,7 +122,7 @@ def _with_changes(view: View, known: list[KnownMemory]) -> list[KnownMemory]:
 
 
 def audit_head(view: View, *, by: Caller) -> ChainHead | None:
-    """Return the newest audit entry, which ties the report to the log. None if the caller may not read the log."""
+    """Return the newest audit entry, for the report to cite. None if the caller may not read the audit log."""
     return chain_head(view.store.id, by=by) if by.may(Permission.AUDIT) and not by.confined else None
 
 

@@ -47,7 +47,7 @@ def line_key(line: str) -> str:
 
 
 def trace_lines(view: View, revision: Revision, text: str) -> list[LineOrigin]:
-    """Return the origin of each line of a revision's text. It stops at the newest revision with cached origins."""
+    """Return the revision that added each line of a revision's text. Cached results for older texts are reused."""
     older = view.revisions().filter(memory_id=revision.memory_id, data_version__lt=revision.data_version)
     chain = [revision, *older.select_related("batch").order_by("-data_version")]
     variant = sha256(repr([view.visibility.prefix, view.store.encodings]).encode())
@@ -65,7 +65,7 @@ def _count_erased(chain: Iterable[Revision]) -> int:
 
 
 def _known_origins(cached: _Cached | None, chain: list[Revision]) -> dict[int, list[LineOrigin]]:
-    """Return the cached origins by the id of the revision that they describe, or nothing if the cache is stale."""
+    """Return {id of the cached revision: the origins of its lines}, or an empty dict if the cache is stale."""
     up_to = {revision.id: revision for revision in chain if cached and revision.data_version <= cached.version}
     if cached is None or cached.revision_id not in up_to or cached.erased != _count_erased(up_to.values()):
         return {}
@@ -76,7 +76,7 @@ def _known_origins(cached: _Cached | None, chain: list[Revision]) -> dict[int, l
 
 
 class _Trace:
-    """A walk from one revision back through the older ones. A line is identified by its index in the traced text."""
+    """A walk back through a memory's revisions, to find which added each line. A line is known by its final index."""
 
     def __init__(self, view: View, chain: Sequence[Revision], text: str, known: dict[int, list[LineOrigin]]) -> None:
         self._encodings, self._chain, self._known = view.store.encodings, chain, known
@@ -114,7 +114,7 @@ class _Trace:
         return len(self._origins) == self._count
 
     def _restored_twin(self, position: int) -> Revision | None:
-        """If an undo wrote the current revision, return the newest older revision with exactly the same text."""
+        """Return the newest older revision with the current one's text, if an undo or a release wrote the latter."""
         if self._restored or self._revision.batch.action not in _RESTORING_ACTIONS:
             return None
         same = (older for older in self._chain[position:] if older.sha256 == self._revision.sha256)

@@ -54,7 +54,7 @@ def _batches(view: View, prefix: str = "") -> QuerySet[Batch]:
 
 
 def _changes(view: View) -> QuerySet[Revision]:
-    """Return the revisions that the caller may count, with the renames that left its folder."""
+    """Return the ref's revisions that the caller may see, and the renames that moved a memory out of its prefix."""
     revisions = revisions_of(view.ref)
     return revisions.filter(_touching(view.visibility)) if view.visibility.restricted else revisions
 
@@ -114,7 +114,7 @@ def _as_delete(rename: Revision, before: Revision) -> Revision:
 
 @dataclass(frozen=True)
 class LogPosition:
-    """The place of a view's version in the log."""
+    """The place of a view's version in the list of the ref's batches."""
 
     position: int
     """The number of batches up to and including that version."""
@@ -135,7 +135,7 @@ def position_of(view: View) -> LogPosition:
 
 
 def batch_at(view: View, position: int) -> Batch:
-    """Return the batch at a position in the log, counting from 1 for the oldest."""
+    """Return the nth batch that the caller can see, where `position` 1 is the oldest."""
     batch = _batches(view).order_by("data_version")[position - 1 : position].first() if position > 0 else None
     if batch is None:
         raise NotFound("No batch has the position {position}.", position=position)

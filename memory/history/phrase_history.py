@@ -35,7 +35,7 @@ class PhraseHistory:
     events: list[PhraseEvent]
     """The phrase's appearances and disappearances, newest first."""
     unread: int
-    """The number of versions that could not be searched, because they are erased or damaged."""
+    """The number of revisions that could not be searched, because they are erased or damaged."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def phrase_history_of_memory(view: View, revision: Revision, phrase: Phrase) -> 
 def phrase_history_of_store(
     view: View, phrase: Phrase, *, prefix: str = "", after: int = 0, limit: int
 ) -> PhraseHistoryStep:
-    """Search the next memories that were ever under `prefix`. Each step is bounded, so it can be empty and not last."""
+    """Search the next memories that were ever under `prefix`. The work is limited, so any page can be empty."""
     below = view.revisions().filter(path__startswith=Speller.of(view).prefix(check_prefix(prefix), deleted=True))
     sizes = below.filter(memory_id__gt=after).values_list("memory_id").annotate(Count("id")).order_by("memory_id")
     chosen, revisions = [], 0

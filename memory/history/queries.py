@@ -22,7 +22,11 @@ _NEWEST = f"""
 
 
 def newest_revisions(view: View, memory_id: int, newest: int, limit: int) -> Iterator[tuple[Revision, int | None]]:
-    """Yield a memory's revisions from version `newest` back, each with the number of its carried history entries."""
+    """Yield up to `limit` revisions of a memory, from version `newest` back.
+
+    Each comes with the number of entries in its file's history block that were not imported, or None if it has no such
+    block.
+    """
     page = {"memory": memory_id, "newest": newest, "limit": limit}
     for row in map(iter, rows_on(view.ref, _NEWEST, view.parameters | page)):
         revision = sql.take_instance(Revision, row)
@@ -59,7 +63,10 @@ def differences(
 
 
 def activity_counts(view: View, edges: list[int]) -> dict[int, list[int]]:
-    """Return the numbers of batches, creates, changes and deletes in each bucket. The first bucket is number 1."""
+    """Return a dict from n to the counts of batches, creates, changes and deletes in the nth period of `edges`.
+
+    `edges` has the versions at which the periods start. The first period is number 1, and empty ones are left out.
+    """
     # For a prefix token, a rename out of its folder counts as a delete.
     statement = f"""
         SELECT width_bucket(data_version, %(edges)s::bigint[]), count(*), sum(creates), sum(changes), sum(deletes)

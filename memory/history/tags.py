@@ -64,7 +64,7 @@ def create_tag(store: Store, name: str, request: ViewRequest = PRESENT, *, by: C
 
 @for_field("version")
 def version_to_tag(store: Store, name: str, zone: tzinfo = UTC, *, by: Caller) -> int:
-    """Return the version that `name` means, or the head if it is empty. Refuse one that is outside the history."""
+    """Return the version that a typed number, tag or time means, or the head for "". It must be within the history."""
     request = named_view(store, name, zone) if name else PRESENT
     version = _version_in_history(store, request, by)
     asked = versions.from_time(request.at) if request.at else request.data_version or 0
@@ -110,9 +110,9 @@ def named_version(ref: Ref, name: str, zone: tzinfo = UTC, *, by: Caller) -> int
 
 
 def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller) -> tuple[int | None, int | None]:
-    """Return the two versions to compare, with None for an empty name.
+    """Return the two versions that the typed numbers, tags or times `old` and `new` mean, with None for "".
 
-    If a name is a span of time, such as a day, the range includes that whole span, in either direction.
+    If one is a span of time, such as a day, the range includes that whole span, in either direction.
     """
     with for_field("old"):
         before_old, after_old = _around(ref, old, zone, by)

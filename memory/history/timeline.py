@@ -1,4 +1,4 @@
-"""Lists a memory's revisions, together with any history that was in its file when it arrived."""
+"""Lists a memory's revisions, together with the entries of any history block that was not imported."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ def _carried_entries(revision: Revision) -> list[HistoryEntry]:
 
 
 def carried_text(view: View, subject: Revision, version: int) -> bytes:
-    """Return the text of a carried history entry, rebuilt from the block that it arrived in."""
+    """Return the text of a version that exists only in a history block which was not imported."""
     revisions = view.revisions().filter(memory_id=subject.memory_id)
     if history := CarriedHistory.objects.filter(revision__in=revisions, versions__contains=[version]).first():
         for past in file_versions(parse_file(bytes(history.file))):

@@ -40,7 +40,7 @@ class Runner:
         return [thread for _, thread in sorted(self._threads.copy().items()) if name in (None, thread.job.name)]
 
     def running_parts(self, *, early: bool) -> AbstractContextManager["Runner"]:
-        """Run either the early jobs of this process's parts, or the others, until the block ends."""
+        """Run this process's jobs whose `Job.early` equals `early`, until the `with` block ends."""
         jobs = [job for job in all_jobs().values() if job.early == early and set(job.parts) & set(self.parts)]
         # Otherwise a job that has been switched off would be reported as overdue for ever.
         JobStatus.objects.filter(name__in=[job.name for job in jobs if not job.enabled()]).delete()

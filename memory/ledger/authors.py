@@ -49,7 +49,7 @@ def credit_carried(written: Iterable[tuple[Revision, Collection[int]]]) -> None:
 
 
 def parts_of(revisions: Collection[int]) -> dict[int, list[Revision]]:
-    """Return, for each merged revision, the revisions of the other branch that went into it, oldest first."""
+    """Return a dict from each merged revision's id to the other branch's revisions that went into it, oldest first."""
     carried = Derivation.objects.filter(kind=Derivation.Kind.CARRIED, revision__in=revisions)
     parts = defaultdict(list)
     for edge in carried.select_related("source__batch").order_by("source_version"):
@@ -58,6 +58,6 @@ def parts_of(revisions: Collection[int]) -> dict[int, list[Revision]]:
 
 
 def proposed_texts(revisions: Collection[int]) -> dict[int, bytes]:
-    """Return the text as it was proposed, for each revision whose final text a reviewer may have typed."""
+    """Return a dict from revision id to its text as proposed, for those that a reviewer may have edited."""
     answers: list[Any] = proposed_texts_wanted.send(Revision, revisions=revisions) if revisions else []
     return {key: text for _, texts in answers for key, text in texts.items()}

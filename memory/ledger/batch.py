@@ -96,7 +96,7 @@ def commit_requested(
     """Commit the staged revisions, mark their files as pending, and return the new version.
 
     Call it inside `lock_and_sync`, which writes the files afterwards. `on_commit` runs in the batch's transaction, and
-    gets the new version, or the head if nothing is staged.
+    gets that version. If nothing is staged, there is no batch unless `even_if_empty`, and the head is used instead.
     """
     touched = {path for revision in staged for path in revision.paths}
     _require_writable(ref, states, touched, staged)

@@ -32,7 +32,7 @@ def head(ref: Ref) -> int | None:
 
 
 def head_and_moment(ref: Ref, asked: int, heard_since: int) -> tuple[int, int, bool] | None:
-    """Return the head, `asked` capped at the present, and whether that moment was watched. None if the ref is gone."""
+    """Return the head, the version `asked` capped at now, and whether a watcher ran then. None if the ref is gone."""
     statement = f"""
         SELECT head, moment, {_WATCHED_AT_MOMENT} FROM (
             SELECT head, least(%(asked)s, greatest(head, %(now)s)) AS moment FROM ledger_line WHERE id = %(branch)s
@@ -43,7 +43,7 @@ def head_and_moment(ref: Ref, asked: int, heard_since: int) -> tuple[int, int, b
 
 
 def is_watched(store: Store, moment: int, heard_since: int) -> bool:
-    """Return whether a watch period covers `moment`. A running period is open-ended unless its heartbeat is stale."""
+    """Return whether a watcher ran at `moment`. One with a heartbeat after `heard_since` counts as still running."""
     statement = f"SELECT {_WATCHED_AT_MOMENT} FROM (SELECT %(moment)s AS moment) asked"
     return bool(sql.value(statement, {"store": store.id, "moment": moment, "heard_since": heard_since}))
 

@@ -55,7 +55,8 @@ def activate_schema(
 ) -> None:
     """Make `schema` active on the ref from `version` on. Call it in the transaction of that version's batch.
 
-    `deferred` has, by kind, the earlier retrieval policies that a canary keeps using.
+    `deferred` maps a kind to the earlier retrieval policy that a canary keeps using for it. `withdrawn` has the schema
+    versions that records may no longer name.
     """
     before, kinds = rules_at(ref), stored_schema(schema.source).kind_names
     SchemaActivation.objects.create(

@@ -200,7 +200,7 @@ def configure_store(
 
 
 def _queue_oversized_blocks(store: Store) -> None:
-    """Mark the files whose blocks are over the store's limit as pending, so that the watcher writes them again."""
+    """Mark as pending the files whose history blocks are over the store's limit, so that they are written again."""
     files = TrackedFile.objects.filter(store=store, block_version__isnull=False, revision__isnull=False)
     for key, path, size, text_size in files.values_list("id", "path", "size", "revision__size"):
         limit = block_limit(store.max_block_bytes, text_size)

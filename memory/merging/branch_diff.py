@@ -29,7 +29,7 @@ class BranchDiff(NamedTuple):
 
 
 def diff_branch(store: Store, branch: Branch, *, to_main: bool) -> BranchDiff:
-    """Return the branch's changes for main, or main's for the branch, since their last merge or sync."""
+    """Return the branch's changes if `to_main`, or else main's, since the two were last merged or synced."""
     main, on_branch = store.main, store.ref(branch)
     with open_view(on_branch if to_main else main, PASTVIEW) as source:
         branch_revisions = Revision.objects.filter(branch=branch)

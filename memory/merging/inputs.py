@@ -58,7 +58,7 @@ def require_valid_records(ref: Ref, inputs: Iterable[MergeInput]) -> None:
 
 
 def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Caller) -> dict[str, MergeInput]:
-    """Return the merge inputs, by path, of those requests that have a src_version."""
+    """Return a dict from path to merge input, for those requests that have a src_version."""
     groups, inputs = defaultdict(list), dict[str, MergeInput]()
     for write in writes:
         if write.src_version is not None:
@@ -73,7 +73,7 @@ def inputs_from_requests(ref: Ref, writes: Sequence[ChangeRequest], *, by: Calle
 
 
 def inputs_in(overlay: OverlayView, writes: Sequence[ChangeRequest]) -> dict[str, MergeInput]:
-    """Return the merge inputs, by path, of requests whose writer saw this view."""
+    """Return a dict from path to merge input, for requests whose writer saw this view."""
     texts = overlay.live_texts([path for write in writes for path in write.paths])
     return {write.path: _input_of(write, texts, overlay.view) for write in writes}
 

@@ -150,7 +150,7 @@ class Submission:
                     break
 
     def _all_inputs(self, states: dict[str, PathState], heads: Heads) -> list[MergeInput]:
-        """Check the preconditions, and return the merge inputs plus one for each request that is based on the head."""
+        """Check the preconditions, and return a merge input for every change, including those that are not stale."""
         head_version, inputs = head_of(self.ref), dict(self.inputs)
         require_head(head_version, self.expected_head)
         for write in self.writes:

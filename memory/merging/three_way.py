@@ -140,9 +140,9 @@ def merge_all(inputs: Sequence[MergeInput], heads: Heads, visibility: Visibility
 def _find_head(
     proposed: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
 ) -> tuple[Revision | None, bool]:
-    """Return the revision to merge the input with, and whether the writer's memory was displaced.
+    """Return the revision to merge the input with, and whether the memory that the writer saw is unavailable.
 
-    A memory is displaced if another has replaced it, or if it has moved to a path that the merge can't follow it to.
+    It is unavailable if another has replaced it, or if it has moved to a path that the merge can't follow it to.
     """
     of_memory, at_path = heads.of_memory.get(proposed.memory_id or 0), heads.at_path.get(proposed.path)
     if of_memory is None or (at_path and at_path.memory_id == of_memory.memory_id):

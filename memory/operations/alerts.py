@@ -73,7 +73,7 @@ def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> Que
 def list_alerts(
     store: Store, caller: Caller, *, closed: bool = False, before: int | None = None, limit: int
 ) -> Page[AlertSummary]:
-    """Return a page of the alerts that the caller may see, newest first."""
+    """Return a page of the open alerts that the caller may see, newest first. `closed` adds the closed ones."""
     shown = Revision.objects.filter(caller.visibility.q()).order_by("path", "data_version")
     count = Count("revisions__memory", filter=caller.visibility.q("revisions__path"), distinct=True)
     alerts = visible_alerts(store, caller, closed=closed).annotate(count=count)
@@ -94,7 +94,7 @@ def list_alerts(
 
 
 def _paths_without_memory(alerts: list[Alert], visibility: Visibility) -> defaultdict[int, list[str]]:
-    """Return, by alert id, the alert's skipped files that none of its revisions names."""
+    """Return a dict from alert id to the paths of its skipped files that none of its revisions has."""
     named = Revision.objects.filter(alerts=OuterRef("alert"), path=OuterRef("path"))
     rows = SkippedFile.objects.filter(visibility.q(), ~Exists(named), alert__in=alerts)
     paths = defaultdict(list)
@@ -128,7 +128,10 @@ def require_restorable(alert: Alert) -> None:
 
 @transaction.atomic
 def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
-    """Close an alert. A token that can't see all its paths may not dismiss it, and its restore leaves it open."""
+    """Close an alert, either by dismissing it or because of the restore at `restored_version`.
+
+    A token that can't see all the alert's paths may not dismiss it, and its restore leaves the alert open.
+    """
     by.require(Permission.RESTORE)
     if alert.kind == AlertKind.ROOT_MISSING:
         raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")

@@ -73,7 +73,7 @@ class Skipped:
 
 
 def find_nesting(ref: Ref, changes: Sequence[PlannedChange]) -> Mapping[int, str]:
-    """Return, by memory id, why a change's path can't be used: it is a folder, or one of its folders is a file."""
+    """Return {memory id: why its new path can't be used}, where that path is a folder or lies inside a file."""
     return nesting_conflicts(ref, [(change.now, None if change.deletes else change.target_path) for change in changes])
 
 

@@ -233,7 +233,7 @@ def _paths(change: PlannedChange) -> list[str]:
 def _without_skipped_files(
     view: View, changes: list[PlannedChange], selected: Q, *, strict: bool
 ) -> tuple[list[PlannedChange], list[Skipped]]:
-    """Leave out the changes that would overwrite a skipped file, since the ledger has no copy of its text."""
+    """Leave out, or if `strict` refuse, the changes that would overwrite a file whose text was never recorded."""
     recorded_paths = _visible_revisions(view).values("path")
     left_alone = SkippedFile.objects.filter(selected, store=view.store, path__in=recorded_paths)
     reasons = dict(left_alone.order_by("path").values_list("path", "detail"))
@@ -265,7 +265,7 @@ def _without_blocked(
 
 
 def _blocked(view: View, changes: list[PlannedChange]) -> Mapping[int, str]:
-    """Return, by memory id, a message for each change whose path has a live memory that the plan does not move."""
+    """Return {memory id: message} for each change whose path has a live memory that the plan does not move."""
     arrivals = [c for c in changes if c.then and (c.now.deleted or c.target_path != c.now.path)]
     leaving = [c.now.memory_id for c in changes if c.op != "put"]
     occupants = revisions_of(view.ref).filter(path__in=[c.target_path for c in arrivals], path_until=OPEN)

@@ -196,7 +196,7 @@ def _reverse(
 
 
 def _undo_edited(view: View, edits: list[tuple[Revision, Revision, Revision]]) -> dict[int, Undone | None]:
-    """Return, by memory id, the head's text without the batch's edit. Each of `edits` is (before, revision, now)."""
+    """Return {memory id: the head's text without the batch's edit}. Each of `edits` is (before, revision, head)."""
     by_memory = {
         revision.memory_id: (before, revision)
         for before, revision, now in edits

@@ -27,7 +27,7 @@ class UndoRequest:
     undone: Collection[int]
     """The ids of the revisions to undo. The first of `revisions` can be among them only if it created the memory."""
     clean_parts: Mapping[int, str] = field(default_factory=dict)
-    """By id, for a revision that is only partly undone: its text with just the part that stays."""
+    """Maps the id of a revision that is only partly undone to its text with just the part that stays."""
 
 
 def undo_revisions(requests: Sequence[UndoRequest]) -> list[Undone | None]:

@@ -119,7 +119,7 @@ class Record:
 
     @cached_property
     def keys(self) -> dict[str, int]:
-        """The hash (`key_of`) of the kind, the scope and each single-valued field, by name. Slots compare these."""
+        """A dict from field name to its `key_of` hash, for the kind, the scope and each single-valued field."""
         single = {name: v for name, v in self.fields.items() if not isinstance(v, dict | list) and v is not None}
         values = single | {"kind": self.kind, "scope": self.scope}
         return {name: key_of(name, value) for name, value in values.items()}
@@ -130,7 +130,7 @@ def is_record(fields: Mapping[str, Any]) -> bool:
 
 
 def own_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields that are common to all schemas, shortened and cleaned so that the database can store them."""
+    """Return the built-in record fields among `fields`, shortened and cleaned so that the database can store them."""
     return {name: _shortened(fields[name]) for name in (*RECORD_FIELDS, "memory_type") if name in fields}
 
 
@@ -170,6 +170,6 @@ def _all_unchanged(stated: Mapping[str, Any], fields: Mapping[str, Any]) -> bool
 
 
 def _must_stay(entry: FrontMatterEntry, fields: Mapping[str, Any]) -> bool:
-    """Return whether an entry must stay in the front matter: it is unparsable, or has a value such as `yes`."""
+    """Return whether an entry must stay in the front matter: it is unparsable, or has an unchanged value like `yes`."""
     ambiguous = any(isinstance(value, TypedText) and converted(value) is not value for value in entry.fields.values())
     return bool(entry.problems) or (ambiguous and _all_unchanged(entry.fields, fields))

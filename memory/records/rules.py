@@ -58,7 +58,7 @@ def pairs_of(conditions: Collection[str]) -> dict[str, str]:
 
 
 def differs(one: Mapping[str, Any], other: Mapping[str, Any], names: Collection[str]) -> str | None:
-    """Return the first of `names` that `one` has and that `other` lacks or has with another value, or else None."""
+    """Return the first key in `names` that `one` has, and that `other` lacks or gives another value. Else None."""
     for name in names:
         if name in one and _comparable_forms(one[name]).isdisjoint(_comparable_forms(other.get(name, ""))):
             return name
@@ -127,14 +127,14 @@ class Rules:
     def slot_of(self, record: Record) -> list[str]:
         """Return the fields that identify the record's slot, or an empty list if it has none.
 
-        Records that agree in all of those describe the same piece of state, so a newer one supersedes an older one.
+        Records that agree in all these fields describe the same piece of state, so a newer one supersedes an older one.
         """
         kind = self.schema.kinds.get(record.kind)
         own = ["skill"] if record.skill else kind.slot if kind else []
         return ["kind", "scope", *own] if own else []
 
     def unknown(self, record: Record) -> Message | None:
-        """Return a reason if the schema no longer has the record's kind or skill, so that nobody is served it."""
+        """Return why nobody is served the record, if the schema has dropped its kind or its skill. Else None."""
         if record.kind in self.retired:
             return Message("Schema {version} has no kind {kind}.", version=self.schema.version, kind=record.kind)
         if record.skill and record.event and record.skill not in self.schema.skills:

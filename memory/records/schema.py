@@ -29,7 +29,7 @@ class FieldType(Strict):
 class WriteRule(Strict):
     events: list[EventType] = Field(min_length=1)
     when: dict[str, Scalar] = {}
-    """Values that the event's data must have."""
+    """Values that the trace event's data must have."""
     confidence: Share = 0.8
     extract: bool = False
     """Whether to ask the chat model for the fields of an event that has only free text."""

@@ -41,7 +41,7 @@ class TraceEvent(Strict):
 
     @property
     def is_strong(self) -> bool:
-        """Whether the event is strong evidence: a user's correction, a review, or a tool that failed."""
+        """Whether the event is a user's correction, a review or a tool's failure, which count as strong evidence."""
         return self.type in ("user_correction", "review") or (self.type == "tool_result" and not self.ok)
 
 

@@ -67,7 +67,7 @@ class Transform(Strict):
 
 
 def forward(record: Record, rule: KindMapping, schema: Schema, migration: Mapping[str, Any]) -> Record:
-    """Return the record migrated by `rule`. Scope levels that it newly needs come from where it was learned."""
+    """Return the record migrated by `rule`. If its new kind needs a narrower scope, its trace's scope supplies it."""
     kept = {name: value for name, value in record.fields.items() if name not in rule.drop}
     fields = {rule.rename.get(name, name): value for name, value in kept.items()}
     fields |= {new: kept[old] for old, new in rule.rename.items() if old in kept}

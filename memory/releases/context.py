@@ -51,7 +51,7 @@ def fitting(items: Sequence[ContextItem], policy: Retrieval) -> list[ContextItem
 def context_for(
     context: ReadContext, query: str, mode: SearchMode, situation: Situation | None
 ) -> tuple[Results, list[ContextItem]]:
-    """Search, and return the results with the items that fit the context. A task records only those as read."""
+    """Search, and return the results and the items that fit the token budget. A task records only those items."""
     with context.open() as overlay:
         rules, context.request = rules_at(context.ref, overlay.view.version), _pinned(context.request, overlay.view)
     policy = rules.schema.retrieval if rules else Retrieval()

@@ -55,14 +55,14 @@ def require_new_version(store: Store, schema: Schema) -> SchemaVersion | None:
 
 
 def keep_schema(store: Store, schema: Schema, text: str = "") -> SchemaVersion:
-    """Return the stored row for the schema, and create it if the version is new."""
+    """Return the schema's `SchemaVersion` row, creating it if the schema's version is new."""
     return require_new_version(store, schema) or SchemaVersion.objects.create(
         store_id=store.id, version=schema.version, source=text or as_yaml(schema)
     )
 
 
 def adopt_schema(store: Store, source: SourceFile, *, by: Caller) -> int:
-    """Activate the store's first schema, which needs no replay and changes no memory. Return the new version."""
+    """Activate the store's first schema, which needs no replay and changes no memory. Return the batch's version."""
     by.require_whole_store(Permission.PUBLISH)
     schema = parse_yaml(source, Schema)
     with locked(LockSpace.RELEASES, store.id):

@@ -34,7 +34,7 @@ def tend_releases() -> None:
 
 @job("replays", every=1, leader_lock=JobKey.REPLAYS, long_running=True)
 def run_replays() -> None:
-    """Execute the queued runs. A run that is interrupted by a shutdown resumes at the next start."""
+    """Execute the queued replays and generator runs. One that a shutdown interrupts resumes at the next start."""
     work_off()
 
 

@@ -61,7 +61,7 @@ class _Extracted(BaseModel):
 
 
 class Reply(BaseModel):
-    """An answer to a test case, or with `search`, a request to search again first."""
+    """The model's answer to a test case. If `search` is set, the model asks for that search before it answers."""
 
     answer: _Text = ""
     action: _Text | None = None

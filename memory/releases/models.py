@@ -35,7 +35,7 @@ class Purpose(models.TextChoices):
 
 
 class ReleaseFile(models.Model):
-    """An uploaded policy or set of cases. The newest of each purpose is used; older ones stay for their runs."""
+    """An uploaded policy or set of test cases. The newest of each purpose is used; older ones stay for past runs."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     purpose = models.CharField(max_length=16, choices=Purpose)
@@ -128,7 +128,7 @@ class RunState(models.TextChoices):
 
 
 class Run(models.Model):
-    """A background run: the replay of a candidate or, if it has no candidate, the generator's search for some."""
+    """A background run: the replay of a candidate or, if `candidate` is null, a search for candidates to suggest."""
 
     store = models.ForeignKey(Store, models.CASCADE)
     candidate = models.ForeignKey(Candidate, models.CASCADE, null=True, related_name="runs")
@@ -152,7 +152,7 @@ class Run(models.Model):
 
 
 class RunNote(models.Model):
-    """One intermediate result of a run, such as a case's log or the fields that the model extracted from a text."""
+    """One intermediate result of a run, such as a test case's results or the fields that the model extracted."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="notes")
     key = models.TextField()

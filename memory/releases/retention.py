@@ -1,4 +1,4 @@
-"""What releases keep from pruning, and what forgetting erases of schemas, traces, cases and the logs of replays."""
+"""What releases keep from pruning, and what forgetting erases of schemas, traces, test cases and replay results."""
 
 from collections.abc import Collection
 
@@ -32,7 +32,7 @@ def _needed_by_a_rollback(store: Store) -> Q:
 
 @transaction.atomic
 def _erase_sources(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
-    """Erase the events from which a replay would write the memories again, and the logs that quote them."""
+    """Erase the trace events from which a replay would write the memories again, and the results that quote them."""
     # All of them, since the model may have put the text into other words.
     _ANSWERS.rows(store).delete()
     entries = RecordEntry.objects.filter(revision__memory__in=memories).values_list("fields", flat=True)

@@ -1,4 +1,4 @@
-"""Executes the queued runs. An interrupted run stays queued, and resumes from its saved intermediate results."""
+"""Executes the queued replays and generator runs. An interrupted one resumes from its saved intermediate results."""
 
 import logging
 from typing import Any
@@ -67,7 +67,7 @@ def _bundle_of(run: Run, candidate: Candidate) -> Bundle:
 
 
 def package(bundle: Bundle, logs: list[CaseLog], report: Report | None) -> dict[str, Any]:
-    """Return a replay's inputs, the log of each case, and the report, as one JSON document for export."""
+    """Return a replay's inputs, each test case's results, and the report, as one JSON document for export."""
     inputs = {"candidate": plain(bundle.proposed), "parent": plain(bundle.parent), "policy": plain(bundle.policy)}
     return {
         "inputs": inputs | {name: [*map(plain, getattr(bundle, name))] for name in ("traces", "own_traces", "cases")},

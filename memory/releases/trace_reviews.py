@@ -33,7 +33,7 @@ def note_outcome(traces: QuerySet[StoredTrace], outcome: WriteOutcome) -> None:
 
 
 def follow_proposal(proposal: Proposal, **signal: Any) -> None:
-    """Mark a trace as written if the proposal was merged with at least one of its records."""
+    """Set `written` on each trace of which the merged proposal accepted at least one record."""
     waiting = StoredTrace.objects.filter(proposal=proposal)
     if proposal.state == State.MERGED and waiting.exists():
         waiting.filter(name__in=_trace_ids(proposal.changes.exclude(decision=Decision.KEPT_HEAD))).update(written=True)

@@ -58,7 +58,7 @@ class RollbackItem:
 
 
 class _Cleaning(NamedTuple):
-    """A memory whose texts must be read to decide its fate."""
+    """A memory whose texts must be read to decide what the rollback does to it."""
 
     memory: TaintedMemory
     edits: list[Revision]
@@ -82,7 +82,7 @@ class _Cleaning(NamedTuple):
 
 
 def clean(memories: Sequence[TaintedMemory]) -> list[RollbackItem]:
-    """Return what a rollback would do to each memory, before the operator's choices."""
+    """Return what a rollback would do to each memory, before the caller excludes, forces or quarantines any."""
     decided = [_decide_without_texts(memory) for memory in memories]
     cleanings = [each for each in decided if isinstance(each, _Cleaning)]
     results = iter(undo_revisions([cleaning.request for cleaning in cleanings if cleaning.edits]))
@@ -121,7 +121,7 @@ def _edits_to_undo(memory: TaintedMemory, last: Revision) -> list[Revision]:
 
 
 def _decide_without_texts(memory: TaintedMemory) -> RollbackItem | _Cleaning:
-    """Decide a memory's fate from its revisions alone, or return what must be read to decide it."""
+    """Decide what the rollback does to a memory from its revisions alone, or return what must be read to decide."""
     head = memory.head
     # A file that is marked deleted can still be edited on disk, so the delete need not be the head.
     delete = next(reversed(list(takewhile(attrgetter("deleted"), reversed(memory.chain)))), None)

@@ -29,7 +29,7 @@ class Edge(NamedTuple):
 def edges_of(
     view: View, revisions: Collection[int], *, outward: bool, kinds: Collection[EdgeKind] = tuple(EdgeKind)
 ) -> list[Edge]:
-    """Return the edges from these revisions if `outward`, and else to them, between different memories of the view."""
+    """Return the edges that start at these revisions if `outward`, or else end at them. Each joins two memories."""
     if not revisions:
         return []
     pairs = [(kind, *ends) for kind in kinds for ends in queries.edge_ends(view, kind, revisions, outward=outward)]

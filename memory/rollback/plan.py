@@ -1,4 +1,4 @@
-"""Plans a rollback: finds the tainted memories, and applies the operator's choices and correction to them."""
+"""Plans a rollback: finds the tainted memories, and applies the caller's choices and correction to them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -84,7 +84,7 @@ def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> Rollback
 
 
 def _respelled(request: RollbackRequest, speller: Speller) -> RollbackRequest:
-    """Return the request with the paths of its choices and its correction as the store spells them."""
+    """Return the request with each path of its choices and its correction in the Unicode form that the store uses."""
     stored = speller.paths([*request.exclude, *request.force, *request.quarantine], deleted=True)
     return replace(
         request,
@@ -108,7 +108,7 @@ def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
 
 
 def _plan_correction(view: View, change: ChangeRequest | None, items: list[RollbackItem]) -> Correction | None:
-    """Find the memory that a correction replaces, which must be one that the rollback reaches."""
+    """Pair the correction with the memory that it overwrites, if any. Raise Conflict unless that one is tainted."""
     if change is None:
         return None
     existing = view.at_paths().filter(path=change.path).first()
@@ -126,7 +126,7 @@ def _plan_correction(view: View, change: ChangeRequest | None, items: list[Rollb
 
 
 def _with_choice(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
-    """Apply the operator's choice to exclude, quarantine or force a memory."""
+    """Apply the caller's choice to exclude, quarantine or force a memory."""
     path = item.head.path
     if item.fate == Fate.CLEAN:
         return item
@@ -138,7 +138,7 @@ def _with_choice(item: RollbackItem, request: RollbackRequest) -> RollbackItem:
 
 
 def _with_free_paths(view: View, items: list[RollbackItem]) -> list[RollbackItem]:
-    """Keep a memory at its current path if its former one is taken. Report one that is not watched as a conflict."""
+    """Cancel each move back to a path that is taken, and make a conflict of each change that can't be written."""
     changes = [change for item in items if (change := item.change)]
     wanted = [change.target_path for change in changes if not change.deletes]
     leaving = [change.now.memory_id for change in changes if change.deletes]

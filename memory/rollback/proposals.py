@@ -39,7 +39,7 @@ def rolled_back_sources(proposal: Proposal, *, by: Caller) -> list[RolledBackSou
 
 
 def _sources(proposals: Iterable[Proposal]) -> dict[int, set[int]]:
-    """Return, by proposal, the revisions that its changes were declared to be derived from."""
+    """Return a dict from proposal id to the ids of the revisions that its changes declare as their sources."""
     sources, with_rows, by_branch = defaultdict(set), [], {}
     for proposal in proposals:
         if proposal.source is None:

@@ -43,10 +43,10 @@ def edge_ends(view: View, kind: str, revision_ids: Collection[int], *, outward: 
 
 
 def reachable(seeds: list[int]) -> list[tuple[int, int, str, int, int, int, int]]:
-    """Return the seeds and, recursively, all that was derived from one or from a later revision of the same memory.
+    """Return the `seeds` revisions and all that derive from them, or from later revisions of their memories.
 
-    A row has the revision's id, its source's id, the edge's kind, its branch, memory and version, and the source's
-    branch. A seed has no source.
+    It follows derivations to any depth. A row has the revision's id, its source's id, the edge's kind, its branch,
+    memory and version, and the source's branch. A seed has no source.
     """
     # OFFSET 0 keeps PostgreSQL from flattening the subqueries, so that each step uses the index.
     statement = """

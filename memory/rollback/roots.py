@@ -1,4 +1,4 @@
-"""Finds the roots of a rollback: the revisions that the operator names as bad."""
+"""Finds the roots of a rollback: the revisions that the caller names as bad."""
 
 from dataclasses import dataclass, replace
 from functools import reduce

@@ -56,14 +56,14 @@ def _parts_of(revisions: Collection[int]) -> dict[int, list[int]]:
 
 
 def marked_as_bad(store_id: int, **filters: object) -> dict[int, set[int]]:
-    """Return, by the version of each rollback whose audit entry matches, the ids of the revisions that were bad."""
+    """Return a dict from each rollback's version to the ids of its bad revisions. `filters` select audit entries."""
     entries = AuditEntry.objects.filter(chain=store_id, action=Action.ROLLBACK, **filters)
     rows = entries.values_list("data_version", "detail__facts__bad_revisions")
     return {version: set(bad or ()) for version, bad in rows if version}
 
 
 class _Spread:
-    """A breadth-first search from the roots along derivations, which marks each revision that it reaches as bad."""
+    """A breadth-first search from the roots along derivations, which marks each revision that it finds as bad."""
 
     def __init__(self, view: View, seeds: list[int], whole: Collection[int]) -> None:
         self._waiting, self._whole = deque(_Finding(key, None, 0) for key in seeds), whole
@@ -135,7 +135,7 @@ class _Spread:
             self._waiting.extend(_Finding(key, carrier, finding.depth + 1) for key in self._derived[carrier.id])
 
     def _take_out_bad_parts(self, memory: TaintedMemory, merge: Revision) -> bool:
-        """Compute and store a merge's text without its bad parts. Return False if they left no trace in its text."""
+        """Store a merge's text as it would be without the bad revisions it merged. False if that is the same text."""
         bad = self._bad_parts[merge.id]
         source = next(iter(bad.values()))
         part_ids = set(self._parts[merge.id])
@@ -156,9 +156,10 @@ class _Spread:
 def without_bad_authors(
     before: Revision | None, merge: Revision, parts: Sequence[Revision], bad: Collection[int]
 ) -> Undone | None:
-    """Return a merge's text without the lines by the authors of its bad parts, or None if those can't be identified.
+    """Return a merge's text without the lines by the authors of the `bad` ones among the merged revisions, `parts`.
 
-    The result is approximate: nothing records who removed a line, or whose line another writer reworded.
+    Return None if those lines can't be identified. The result is approximate: nothing records who removed a line, or
+    whose line another writer reworded.
     """
     bad_authors = {author_of(part).name for part in parts if part.id in bad}
     clean_authors = {author_of(part).name for part in parts if part.id not in bad}

@@ -1,4 +1,4 @@
-"""Tracks which revisions of one memory on one branch are bad, and which are *carriers*: still contain a bad edit.
+"""Tracks which revisions of one memory on one branch are bad, and which still contain a bad edit (the *carriers*).
 
 A set of revisions is a bit mask here, in which bit n stands for the nth revision. So each question takes a few
 operations on integers, however long the history is.
@@ -20,7 +20,7 @@ _ALL = -1
 
 
 def _from(position: int) -> int:
-    """Return the set of the revisions at this position and after it."""
+    """Return the bit mask of the revisions at this position and after it."""
     return _ALL << position
 
 
@@ -35,7 +35,7 @@ class _Presence:
         self.known = 0
         """The revisions whose text could be read."""
         self.changes: dict[int, tuple[set[str], set[str]]] = {}
-        """By position, the lines that appeared and those that vanished."""
+        """Maps a revision's position to the lines that appeared in it and those that vanished."""
         self._text, self._counts = "", Counter[str]()
         self._toggles: dict[str, list[int]] = defaultdict(list)
 
@@ -55,7 +55,7 @@ class _Presence:
         self._text, self.known, self.changes[position] = text, self.known | 1 << position, (appeared, vanished)
 
     def with_edit(self, appeared: set[str], vanished: set[str]) -> int:
-        """Return the revisions that have a line which an edit added or, if it added none, lack one that it removed."""
+        """Return the bit mask of the revisions that have an `appeared` line or, if none, lack a `vanished` one."""
         if appeared:
             return reduce(or_, map(self._with_line, appeared))
         return ~reduce(and_, map(self._with_line, vanished), _ALL)
@@ -87,7 +87,7 @@ class TaintedMemory:
     _rewritten: int = 0
     """The revisions that wrote the memory from scratch after a delete."""
     _rollbacks: dict[int, Collection[int]] = field(default_factory=dict)
-    """For each rollback that edited the memory, by position, the revisions that it marked as bad."""
+    """Maps the position of each revision that a rollback wrote to the ids that this rollback marked as bad."""
     _carrying: int = 0
 
     def add_revision(self, revision: Revision, rolled_back: Collection[int] = ()) -> None:
@@ -101,7 +101,7 @@ class TaintedMemory:
         self.chain.append(revision)
 
     def add_text(self, revision: Revision, text: str) -> None:
-        """Add the next text, oldest first, from just before the first bad revision on. Skip erased texts."""
+        """Add a revision's text. Call it oldest first, from just before the first bad revision, unless erased."""
         self._presence.add(self.position(revision), "" if revision.deleted else text)
 
     def set_bad_part(self, merge: Revision, text: str, without: Undone | None) -> None:
@@ -123,7 +123,7 @@ class TaintedMemory:
         return self._positions[revision.id]
 
     def before(self, revision: Revision) -> Revision | None:
-        """Return the revision that this one edited, or None if it created the memory or brought it back."""
+        """Return the revision that `revision` edited, or None if it created the memory or brought it back."""
         position = self.position(revision)
         return self.chain[position - 1] if position and not self.chain[position - 1].deleted else None
 
@@ -153,7 +153,7 @@ class TaintedMemory:
         return bool(self._rewritten >> self.position(revision) & 1)
 
     def add_carriers(self, bad: Revision) -> Iterator[Revision]:
-        """Mark a bad revision, and those that still contain its edit, as carriers. Yield the newly marked ones."""
+        """Add a bad revision, and those that still contain its edit, to `carriers`. Yield the ones that are new."""
         fresh = self._carriers_of(bad) & ~self._carrying
         self._carrying |= fresh
         while fresh:
@@ -163,7 +163,7 @@ class TaintedMemory:
             fresh &= fresh - 1
 
     def _carriers_of(self, bad: Revision) -> int:
-        """Return the set of the live revisions that contain a bad revision's edit."""
+        """Return the bit mask of the live revisions that contain a bad revision's edit."""
         position = self.position(bad)
         later = 0 if bad.deleted else self._live & _from(position)
         edit = self._edit_of(bad)

@@ -25,7 +25,7 @@ _index_process = IndexProcess()
 
 @job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
 def index_words() -> bool:
-    """Do one step for each store, so that one store's backlog does not starve the others."""
+    """Index some new revisions of each store, so that one store's backlog does not starve the others."""
     return sum(map(_index_one_step, all_stores())) > 0
 
 
@@ -64,7 +64,7 @@ def load_model() -> None:
 
 @job("embedding", every=0.5, leader_lock=LockSpace.EMBEDDING, long_running=True, **_WITH_A_MODEL)
 def embed_passages() -> bool:
-    """Embed one batch for each store. If the model fails, the job `model` reports it."""
+    """Embed a few passages of each store. If the model fails, the job `model` reports it."""
     with suppress(EncoderFailed):
         return sum(map(embed_some, all_stores())) > 0
     return False

@@ -26,11 +26,11 @@ class Passage(models.Model):
 
 
 class Occurrence(models.Model):
-    """A range of versions in which a memory's text contained a passage. A delete keeps the text, so it ends none."""
+    """A range of versions in which a memory's text contained a passage. Deleting the memory does not end it."""
 
     pk = models.CompositePrimaryKey("branch_id", "number")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
-    number = models.IntegerField()  # Counts up from 0 on each branch, so that scores fit in an array
+    number = models.IntegerField()  # Its id within the branch. These count up, so that scores fit in an array
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False)
     passage = models.ForeignKey(Passage, models.DO_NOTHING, db_constraint=False)
     length = models.SmallIntegerField()  # The number of terms
@@ -39,13 +39,13 @@ class Occurrence(models.Model):
 
 
 class PostingBlock(models.Model):
-    """A part of one term's log of events, as `index/postings.py` describes."""
+    """A piece of one term's posting log, with its entries packed as `index/postings.py` describes."""
 
     pk = models.CompositePrimaryKey("branch_id", "term", "block_id")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     term = models.TextField(db_collation=BYTE_ORDER)
     block_id = models.BigIntegerField(db_column="seal")  # 0 for the block that is still growing
-    since = models.BigIntegerField()  # No event in the block is older than this version
+    since = models.BigIntegerField()  # No entry in the block is older than this version
     events = models.BinaryField()
 
 
@@ -78,7 +78,7 @@ class IndexCursor(models.Model):
     branch = models.OneToOneField(Branch, models.CASCADE, db_column="line_id", primary_key=True)
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
-    occurrences = models.IntegerField(default=0)  # The number that the next occurrence gets
+    occurrences = models.IntegerField(default=0)  # The id (`number`) that the next occurrence gets
     erasures = models.BigIntegerField(default=0)  # How many erased revisions have been removed from the index
 
 

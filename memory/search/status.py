@@ -21,7 +21,7 @@ class Backlog:
 
 @dataclass(frozen=True)
 class IndexStatus:
-    """The revisions that wait for the keyword index, and the passages that wait for a vector, if any do."""
+    """How many revisions wait for the keyword index, and how many passages for a vector. None means none wait."""
 
     revisions: Backlog | None
     passages: Backlog | None

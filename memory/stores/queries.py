@@ -85,7 +85,7 @@ def link_batches(store: Store) -> None:
 
 
 def free_deleted_paths(store: Store) -> None:
-    """End the path range of each deleted revision of main where another memory took its path."""
+    """Set `path_until` of each delete on main to the version at which another memory took its path, if any did."""
     statement = """
         UPDATE ledger_revision deleted SET path_until = taken.since FROM (
             SELECT gone.id, min(greatest(other.data_version, gone.data_version)) AS since

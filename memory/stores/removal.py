@@ -107,7 +107,7 @@ def _edited_while_deleted(revision: Revision) -> bool:
 
 
 def _clean_directory(store: Store, plan: RemovalPlan, by: Caller, progress: Progress) -> None:
-    """Switch to observe mode, and rewrite the files without blocks. Raise Conflict if one can't be written."""
+    """Switch to observe mode, and rewrite the files without history blocks. Raise Conflict if that fails."""
     if store.inline:
         with transaction.atomic():
             Store.objects.filter(id=store.id).update(mode=Mode.OBSERVE)

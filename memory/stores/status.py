@@ -41,7 +41,7 @@ def watcher_state(store: Store) -> WatcherState:
 
 
 def _write_protection(store: Store) -> WriteProtection:
-    """Return "leases" if Pastview can tell when another program has a file open. It tests the newest files."""
+    """Return "leases" if Pastview can tell when a program is writing the newest files, or else "grace_period"."""
     newest = TrackedFile.objects.filter(store=store).order_by("-id").values_list("path", flat=True)[:_FILES_PROBED]
     return "leases" if all(map(store.directory.can_see_writers, newest)) else "grace_period"
 

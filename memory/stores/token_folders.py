@@ -1,4 +1,4 @@
-"""Checks a new token's prefix, so that a typing mistake does not create a token that can reach nothing."""
+"""Checks a new token's prefix, so that a typing mistake does not create a token that can see nothing."""
 
 import re
 

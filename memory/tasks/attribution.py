@@ -32,7 +32,7 @@ _Chain = Sequence[tuple[Revision, bool | None]]
 
 
 class Standing(StrEnum):
-    """How a task relates to the subject of an attribution."""
+    """Whether a task read the memory, text or line in question and, if it did not, why not."""
 
     DID_NOT_EXIST_YET = "did_not_exist_yet"
     ALREADY_REMOVED = "already_removed"
@@ -74,7 +74,7 @@ class Attribution:
 
 
 def attribute(view: View, subject: Subject, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Attribution:
-    """Group tasks by their standing towards the subject, and return each group's success rate.
+    """Group tasks by whether they read the subject and, if not, why not. Return each group's success rate.
 
     This covers all tasks on the view's branch, even those after its version, and those that a rollout routed elsewhere.
     """
@@ -95,7 +95,7 @@ def attribute(view: View, subject: Subject, wanted: TaskFilter = ALL_TASKS, *, b
 
 
 def _chain_of(view: View, subject: Subject, known: _Chain = ()) -> _Chain:
-    """Return the memory's chain on the view's branch. For an erased text, use the entry with its hash in `known`."""
+    """Return the memory's revisions, each with whether it has the subject. `known` answers for erased texts."""
     target, line = subject.revision, subject.line_text
     if line is None:
         chain = view.revisions().filter(memory_id=target.memory_id).order_by("data_version")
@@ -121,7 +121,7 @@ def _during(revisions: list[Revision]) -> Q:
 
 
 def _prefix_covers(chain: list[Revision]) -> Q:
-    """Match the tasks whose prefix covers the memory's path at their version, or its first path if it came later."""
+    """Match the tasks whose prefix allowed the memory's path at their version. Earlier tasks use its first path."""
     condition = Q()
     for path in {revision.path for revision in chain}:
         there = _during([revision for revision in chain if revision.path == path])

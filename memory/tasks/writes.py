@@ -104,7 +104,7 @@ def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeReq
 
 
 def _based_on_landed(change: MergeInput, landed: dict[str, tuple[Entry, bytes]]) -> MergeInput:
-    """Base a change on the task's last write that landed, since the target never got any later one."""
+    """Base a change on the task's last write that its target accepted, since the target never got any later one."""
     entry, base = landed.get(change.path, (None, None))
     return replace(change, base=base, memory_id=entry.memory_id if entry else None)
 
@@ -188,7 +188,7 @@ def _record_writes(step: TaskStep, inputs: list[MergeInput], outcome: WriteOutco
 
 
 def follow_proposal(proposal: Proposal, **signal: Any) -> None:
-    """Mark a task's writes as landed, and link their step to the batch, once their proposal is merged."""
+    """Mark a task's writes as accepted (`landed`), and link their step to the batch, once their proposal is merged."""
     steps = TaskStep.objects.filter(proposal_id=proposal.id)
     if proposal.task_id and proposal.state == State.MERGED:
         steps.update(data_version=proposal.data_version)

@@ -11,7 +11,7 @@ _TOGETHER_SECONDS = 0.1
 
 
 class DirtyPaths:
-    """The paths with the monotonic times of their first and last event. One thread may mark while another takes."""
+    """The paths with the monotonic times of their first and last file event. Two threads may share it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

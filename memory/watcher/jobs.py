@@ -29,7 +29,7 @@ def watch_store() -> None:
 
 
 def caught_up(runner: Runner) -> bool:
-    """Return whether each store has been scanned since the start, has failed to be, or has a leader that scanned it."""
+    """Return whether each store has had its start-up scan: tried by this process, or done by another that leads it."""
     waiting = [thread for thread in runner.threads("watcher") if not thread.has_run.is_set()]
     if any(thread.leads is not False for thread in waiting):
         return False

@@ -51,7 +51,7 @@ def deliver_due() -> None:
 
 
 def _due_webhooks(under_way: set[int]) -> list[tuple[Webhook, int]]:
-    """Return the webhooks that are behind their store's audit log and not paused, each with that log's last entry."""
+    """Return (webhook, its audit log's last sequence number) for the idle webhooks that are behind and not paused."""
     head = Subquery(AuditEntry.objects.filter(chain=OuterRef("store_id")).order_by("-sequence").values("sequence")[:1])
     behind = Webhook.objects.annotate(head=head).filter(sequence__lt=head, disabled=False).exclude(id__in=under_way)
     due = behind.filter(Q(retry_at=None) | Q(retry_at__lte=timezone.now())).select_related("store").order_by("id")

@@ -1,4 +1,4 @@
-"""What forgetting erases of webhooks. An address is only listed in the preview, for an owner to change."""
+"""What forgetting erases of webhooks. An address with the phrase is not erased, but listed for an owner to change."""
 
 from memory.db.retention import Columns, declare
 from memory.webhooks.models import Webhook

@@ -9,7 +9,7 @@ from memory.ledger.models.stores import BYTE_ORDER, Store
 
 
 class TrackedFile(models.Model):
-    """The file that the ledger last saw at a path. Outside edits are detected against this, not against the head."""
+    """A row about the file last seen at a path. Outside edits are detected against this, not against the head."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)
@@ -50,7 +50,7 @@ class Swap(models.Model):
 
 
 class SkippedFile(models.Model):
-    """A file or folder that Pastview neither records nor writes, with the reason."""
+    """A row that lists a file or folder which Pastview neither records nor writes, with the reason."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     path = models.TextField(db_collation=BYTE_ORDER)

@@ -43,7 +43,10 @@ def revision_at_path(view: View, path: str) -> Revision | None:
 
 
 def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str, bytes | None, bytes | None]]:
-    """Return (wanted id, sha256, reverse diff, full text) for each step from a full text back to a wanted revision."""
+    """Return the rows from which the texts of these revisions are rebuilt: (wanted id, sha256, diff, full text).
+
+    For each wanted revision, the rows go from the nearest full text, within `longest` revisions, back to that revision.
+    """
     same_chain = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
     statement = f"""
         SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
@@ -69,7 +72,7 @@ def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str
 
 
 def payloads(revision_ids: Collection[int]) -> dict[int, tuple[bytes | None, bytes | None]]:
-    """Return the reverse diff and the full text by revision id."""
+    """Return a dict from revision id to (reverse diff, full text)."""
     statement = "SELECT revision_id, reverse_diff, full_text FROM ledger_payload WHERE revision_id = ANY(%s)"
     return {key: (diff, text) for key, diff, text in sql.rows_among(statement, revision_ids)}
 
@@ -100,7 +103,7 @@ def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -
 
 
 class Presence(IntEnum):
-    """How a spelling of a path exists. The spelling with the lowest value is preferred."""
+    """Where one Unicode spelling of a path exists. The spelling with the lowest value is preferred."""
 
     LIVE = 0
     DELETED = 1
@@ -111,7 +114,7 @@ class Presence(IntEnum):
 def presence(
     ref: Ref, visibility: Visibility, version: int, paths: list[str], *, as_prefixes: bool
 ) -> dict[str, Presence]:
-    """Return how each of the paths, or prefixes of paths, exists in the ledger. Unknown ones are left out."""
+    """Return a dict from each path, or prefix, to its `Presence`. Those that the ledger never had are left out."""
     ever = f"SELECT FROM ledger_revision WHERE line_id = %(branch)s AND path BETWEEN low AND high AND {visible_sql()}"
     at_version = f"{ever} AND data_version <= %(version)s AND path_until > %(version)s"
     statement = f"""
@@ -129,7 +132,7 @@ def presence(
 
 
 def records(revision_ids: Collection[int]) -> list[Any]:
-    """Return (id, path, version, fields as JSON, field names, keys) for those of the revisions that are records."""
+    """Return (id, path, version, fields as JSON, field names, field hashes) for each revision that is a record."""
     statement = f"""
         SELECT {_RECORD_COLUMNS} FROM ledger_recordentry JOIN ledger_revision ON id = revision_id
         WHERE revision_id = ANY(%s::bigint[])
@@ -138,7 +141,10 @@ def records(revision_ids: Collection[int]) -> list[Any]:
 
 
 def records_with_keys(view: View, key_sets: Sequence[Collection[int]]) -> list[Any]:
-    """Return the index of a key set and the columns of `records`, for each live record that has all those keys."""
+    """Find the live records that have all the field hashes (`Record.keys`) in one of `key_sets`.
+
+    Each row has the index of that set, followed by the columns that `records` returns.
+    """
     statement = f"""
         SELECT number - 1, {_RECORD_COLUMNS}
         FROM unnest(%(wanted)s::text[]) WITH ORDINALITY wanted (keys_text, number)

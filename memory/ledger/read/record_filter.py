@@ -53,7 +53,7 @@ def _record_row(key: int, path: str, version: int, fields: str, names: list[str]
 
 
 def _superseding_keys(row: _RecordRow) -> dict[str, Keys]:
-    """Return, for each path of a record, the keys of a record whose `supersedes` field names that path.
+    """Return a dict from each path of the record to the field hash that `supersedes: <that path>` would have.
 
     A migrated record can also be named by the paths of the records that it was made from.
     """
@@ -82,7 +82,7 @@ class RetrievalFilter:
         return cls(view, rules, situation, own) if rules and situation else None
 
     def verdicts(self, ids: Collection[int]) -> dict[int, Verdict]:
-        """Return the verdicts by revision id. A memory that is not a record gets none, and is always served."""
+        """Return {revision id: `Verdict`}. A memory that is not a record is left out, and is always served."""
         if new := set(ids) - self._verdicts.keys():
             rows = [_record_row(*columns) for columns in queries.records(new)]
             self._verdicts |= dict.fromkeys(new) | self._decide([*rows, *(row for row in self._own if row.id in new)])
@@ -141,12 +141,12 @@ class RetrievalFilter:
         return made_here and str(mark.get("record")) in self._overlay
 
     def _slot(self, row: _RecordRow) -> Keys:
-        """Return the keys of the record's slot. Of the records that share a slot, the newest supersedes the others."""
+        """Return the hashes of the fields that identify the record's slot, in which the newest record wins."""
         names = self.rules.slot_of(row.record)
         return frozenset(row.keys[name] for name in names) if row.keys.keys() >= set(names) else frozenset()
 
     def _rivals(self, wanted: set[Keys]) -> dict[Keys, list[_RecordRow]]:
-        """Return, for each set of keys, the view's records that have all of them and can supersede another."""
+        """Return a dict from each set of field hashes to the records that have them all and can supersede others."""
         ordered, rivals = list(wanted), defaultdict(list)
         for index, *columns in queries.records_with_keys(self._view, ordered):
             row = _record_row(*columns)

@@ -68,7 +68,7 @@ def _history_dropped(path: str, first: Revision) -> Pruned:
 
 
 def whereabouts(view: View, path: str) -> Revision | None:
-    """For a path that the view lacks, return the rename that moved its memory away, or else its first revision."""
+    """Return the rename that moved a memory away from `path` or, if none was there yet, the first revision there."""
     path = Speller.of(view).path(path)
     visible = revisions_of(view.ref).filter(view.visibility.q())
     if last := view.revisions().filter(path=path).order_by("-data_version").first():
@@ -95,7 +95,7 @@ def was_forgotten(revision: Revision) -> bool:
 
 
 def predecessors(view: View, revisions: list[Revision]) -> dict[int, Revision]:
-    """Return, by memory id, the revision that each of these replaced. They must all belong to one batch."""
+    """Return a dict from memory id to the revision that each of `revisions` replaced. They must be of one batch."""
     if not revisions:
         return {}
     chains = revisions_of(view.ref).filter(memory__in=[revision.memory_id for revision in revisions])

@@ -84,7 +84,7 @@ class View:
         return self.revisions().filter(path_until__gt=self.version)
 
     def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
-        """Return the revisions that a listing shows: the live ones under `prefix`, and with `deleted` those too."""
+        """Return the live revisions under `prefix`, as a listing shows them. With `deleted`, add the deleted ones."""
         current = self.at_paths().filter(path__startswith=prefix) if prefix else self.at_paths()
         current = current if self.include_legacy else current.filter(legacy=False)
         return current if deleted else current.exclude(op=Op.DELETE)

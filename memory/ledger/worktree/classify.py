@@ -27,7 +27,10 @@ def classify_file(
     stale: bool,
     store_id: int,
 ) -> StagedRevision | None:
-    """Return the revision that records the file, or None if it needs none. `stale` means its writer missed `base`."""
+    """Return the revision that records the file, or None if it needs none.
+
+    `base` is the memory's newest revision. `stale` means that the file was written without seeing it.
+    """
     block = parsed.block
     unknown = _unknown_versions(block, base) if block else []
     foreign = bool(block and unknown and block.newest_version in unknown)
@@ -47,7 +50,7 @@ def classify_file(
 
 
 def is_echo(parsed: MemoryFile, head: Revision | None) -> bool:
-    """Return whether another Pastview wrote this block for the same text. Rewriting it would start an endless loop."""
+    """Return whether another Pastview wrote this history block for the head's text. Rewriting it would never end."""
     newest = parsed.block.entries[0] if parsed.block and parsed.block.entries else None
     return bool(newest and head and newest.sha256 == head.sha256 and newest.data_version > head.data_version)
 
@@ -73,7 +76,7 @@ def _belongs_to_another(block: Block | None, base: Revision | None, store_id: in
 
 
 def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
-    """Return the versions in the block that the ledger does not have for this memory."""
+    """Return the versions in the history block that the ledger does not have for this memory."""
     if base is None:
         return block.versions
     if block.newest_version == base.data_version:
@@ -86,7 +89,7 @@ def _unknown_versions(block: Block, base: Revision | None) -> list[int]:
 
 
 def keep_unknown_keys(memory: Memory, block: Block | None) -> None:
-    """Store the keys that other programs added to the block, so that Pastview writes them back."""
+    """Store the keys that other programs added to the history block, so that Pastview writes them back."""
     kept: dict[str, Any] = keys_from_json(memory.unknown_keys)
     if block and (merged := kept | block.unknown_keys) != kept:
         memory.unknown_keys = keys_to_json(merged)

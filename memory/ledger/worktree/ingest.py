@@ -48,7 +48,7 @@ def ingest_late_append(ref: Ref, state: PathState, head: Revision, source: Sourc
 
 
 def ingest_changes(ref: Ref, states: dict[str, PathState], origins: dict[str, Revision], source: Source) -> None:
-    """Record all the changed files among the states as one batch. `origins` has the heads of the moved ones."""
+    """Record the changed files as one batch. `origins` maps the new path of a moved file to its memory's head."""
     changed = [state for state in states.values() if state.changed]
     moved = {origin.memory_id for origin in origins.values()}
     bases = {
@@ -72,7 +72,7 @@ def ingest_changes(ref: Ref, states: dict[str, PathState], origins: dict[str, Re
 
 
 def _looks_live(state: PathState, head: Revision) -> bool:
-    """Return whether the memory stays deleted although the block of its file says that it is not."""
+    """Return whether the memory stays deleted although its file's history block says that it is not."""
     block = state.parsed.block if state.file and head.deleted else None
     return block is not None and not block.deleted
 
@@ -109,7 +109,7 @@ def _stage_edit(
 
 
 def _update_tracked(store: Store, state: PathState, revision: Revision | None, staged: StagedRevision | None) -> None:
-    """Update the tracked file after an outside edit, and decide whether Pastview must now write the file."""
+    """Update the `TrackedFile` row after an outside edit, and decide whether Pastview must now write the file."""
     tracked = state.tracked
     # This edit cancels a pending write of a text, but not a pending change of form, as in a switch of mode.
     needs_new_form = tracked.pending and state.had_file and not state.lagging

@@ -54,7 +54,7 @@ class PathState:
         return parse_against(self.file.data, self.head)
 
     def note_file(self, revision: Revision | None) -> None:
-        """Mark the file, as it was read, as recorded and as showing `revision`. The caller saves `tracked`."""
+        """Note in `tracked` that the file, as it was read, is recorded and shows `revision`. The caller saves it."""
         tracked, file = self.tracked, self.file
         tracked.revision = revision if file else None
         tracked.sha256, tracked.size = (file.sha256, len(file.data)) if file else ("", 0)
@@ -90,7 +90,7 @@ def blank_state(store: Store, path: str) -> PathState:
 
 
 def reload_ledger(ref: Ref, states: dict[str, PathState]) -> None:
-    """Reload the heads and the tracked files of the states after a commit. The files are not read again."""
+    """Reload the states' heads and `TrackedFile` rows after a commit. The files are not read again."""
     heads = queries.heads_by_path(ref, states.keys())
     tracked = {} if ref.branch else queries.tracked_by_path(ref.store, states.keys())
     for path, state in states.items():

@@ -53,7 +53,7 @@ def tracked_by_path(store: Store, paths: Collection[str]) -> dict[str, TrackedFi
 
 
 def save_tracked(rows: Iterable[TrackedFile]) -> None:
-    """Save the tracked files, deleting the rows of paths that have no file and no pending write."""
+    """Save `TrackedFile` rows, and delete instead each one whose path has no file and no pending write."""
     kept, dropped = [], []
     for row in rows:
         if row.sha256 or row.pending:
@@ -72,7 +72,7 @@ def mark_pending(ref: Ref, paths: Iterable[str]) -> None:
 
 
 def stamps_after(store: Store, path: str, limit: int) -> list[tuple[str, str]]:
-    """Return the path and the stamp of the next tracked files, in the order of their paths."""
+    """Return (path, stamp) of the `TrackedFile` rows after `path`, in order. A stamp sums up a file's metadata."""
     statement = "SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s AND path > %s ORDER BY path LIMIT %s"
     return sql.rows(statement, [store.id, path, limit], replan=True)
 
@@ -117,7 +117,7 @@ class PastRevision(NamedTuple):
 
 
 def recent_history(head_ids: Collection[int], diff_bytes: int) -> dict[int, list[PastRevision]]:
-    """Return, by head id, the memory's latest revisions, newest first, with up to `diff_bytes` of their diffs."""
+    """Return a dict from head id to its memory's latest revisions, newest first, with `diff_bytes` of diffs at most."""
     # Diffs past the size limit are left in the database, so that rendering needs no more memory than its result.
     statement = f"""
         SELECT head.id, past.data_version, past.op, past.sha256, past.former_path, past.legacy, past.before,

@@ -17,7 +17,7 @@ _COMPARED_BYTES = 20_000
 
 
 def find_origins(store: Store, states: dict[str, PathState]) -> dict[str, Revision]:
-    """Map each path that a file was moved to onto the head of the memory that moved there."""
+    """Return a dict from each path that a file was moved to, to the head of the memory that moved there."""
     changed = [state for state in states.values() if state.changed]
     arrivals = [state for state in changed if state.file and _inode(state) != state.tracked.inode]
     if not arrivals:

@@ -71,7 +71,7 @@ def _block(head: Revision, recent: list[PastRevision]) -> Block:
 
 
 def _with_carried(head: Revision, entries: list[HistoryEntry], carried: bytes) -> tuple[list[HistoryEntry], bool]:
-    """Append the history that the file had when it arrived. Return the entries, and whether some were cut off."""
+    """Append the entries of the file's unimported history block. Return all entries, and whether some were cut off."""
     file, arrival = parse_file(carried), entries[-1]
     claimed = entries_of(file.block) if file.block else []
     older: list[HistoryEntry] = []

@@ -114,7 +114,7 @@ def _hidden_by_repositories(store: Store, unwatched: set[str]) -> dict[str, str]
 
 
 def _known_stamps(store: Store) -> dict[str, int]:
-    """Return a hash of each tracked file's stamp, by path. Hashes and chunks keep memory use low in a large store."""
+    """Return {path: hash of the file's last seen metadata}. Hashes and chunks save memory in a large store."""
     stamps, after = dict[str, int](), ""
     while rows := queries.stamps_after(store, after, _STAMPS_AT_ONCE):
         stamps.update((path, hash(stamp)) for path, stamp in rows)
@@ -129,7 +129,10 @@ def pending_paths(store: Store) -> set[str]:
 
 
 def unfinished_paths(store: Store, *, past_grace: bool = False) -> set[str]:
-    """Return the paths that have a pending write, or a displaced file that is still watched for late writes."""
+    """Return the paths that have a pending write, or a displaced file that is still watched for late writes.
+
+    With `past_grace`, a displaced file counts only once its grace period is over.
+    """
     swaps, now = Swap.objects.filter(store=store), versions.now()
     swaps = swaps.exclude(done_at__range=(now - GRACE_MS, now)) if past_grace else swaps
     return pending_paths(store).union(swaps.values_list("path", flat=True))

@@ -54,7 +54,7 @@ def _states_of(revision: Revision) -> set[Hashable]:
 def close_undone_alerts(store: Store, batch_rows: list[RevisionRows], actor: Actor, source: Source) -> set[int]:
     """Close the alerts whose damage a batch undoes. Call it in the batch's transaction.
 
-    Return the ids of the batch's revisions that exactly undo flagged outside edits, so that they raise no new alert.
+    Return the ids of the batch's revisions that exactly undo such outside edits, so that they raise no new alert.
     """
     written = {rows.revision.memory_id: rows.revision for rows in batch_rows if rows.base}
     flags = [_Flag(*row) for row in queries.flags(store, written.keys())]
@@ -94,7 +94,7 @@ def close_alerts(
 
 
 def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[int]:
-    """Return the open alerts whose revisions are all undone: any, or those that name one of `memory_ids`."""
+    """Return the ids of the open alerts whose damage is all undone, among those about `memory_ids` if given."""
     flags = [_Flag(*row) for row in queries.flags(store)]
     candidates = {flag.alert_id for flag in flags if memory_ids is None or flag.memory_id in memory_ids}
     concerned = {flag.memory_id for flag in flags if flag.alert_id in candidates}
@@ -103,7 +103,7 @@ def _finished_alerts(store: Store, memory_ids: set[int] | None = None) -> set[in
 
 
 def _not_undone(store: Store, flags: list[_Flag]) -> list[_Flag]:
-    """Return the flags that no later revision has undone, and whose earlier text can still be restored."""
+    """Return the alerts' revisions that nothing has undone yet, and whose earlier text can still be restored."""
     if not flags:
         return []
     later = Revision.objects.filter(
@@ -131,7 +131,7 @@ def _not_undone(store: Store, flags: list[_Flag]) -> list[_Flag]:
 
 
 def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Flag]:
-    """Return the text-loss flags whose memory has all of its earlier lines again, perhaps among new ones."""
+    """Return the revisions of text-loss alerts whose memory has all its earlier lines again, perhaps among new ones."""
     regrown = [
         (flag, flag.before, head)
         for flag in flags
@@ -144,7 +144,7 @@ def _with_lines_back(flags: list[_Flag], heads: dict[int, Revision]) -> set[_Fla
 
 
 def _exact_undos(store: Store, undone: list[_Flag], written: dict[int, Revision]) -> set[int]:
-    """Return the ids of new revisions that restore the state before a flagged edit, with only outside edits between.
+    """Return the ids of new revisions that undo an edit which raised an alert, with only outside edits between.
 
     Undoing a requested change, such as a reviewed one, deserves an alert even if it leads back to a known state.
     """

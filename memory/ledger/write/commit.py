@@ -79,7 +79,7 @@ def _update_alerts(
 
 
 def _validate_schema(ref: Ref, batch_rows: list[RevisionRows], action: audit.Action) -> None:
-    """Refuse writes and merges that break the schema, and flag outside edits that do. Restores always pass."""
+    """Refuse writes and merges that break the schema, and flag outside edits that do. Other actions are not checked."""
     if ref.branch and ref.branch.managed and action not in _MANAGED_BRANCH_ACTIONS:
         raise Conflict("Only Pastview can write to a release candidate's preview branch.")
     written = [rows for rows in batch_rows if rows.brings_text and rows.fields]

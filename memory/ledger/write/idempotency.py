@@ -38,7 +38,7 @@ class IdempotencyKey:
         return record
 
     def keep(self, version: int, made: int | None = None) -> None:
-        """Store the request's result. Call it in the transaction that does the work."""
+        """Store the request's version, and the id of any row that it `made`. Call it in the work's transaction."""
         if self._key:
             IdempotencyRecord.objects.create(
                 store=self._store, key=self._key, request_digest=self._request, data_version=version, made=made

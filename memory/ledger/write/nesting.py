@@ -16,7 +16,7 @@ _PRESENT = OPEN - 1
 
 
 def nesting_conflicts(ref: Ref, moves: Iterable[tuple[Revision, str | None]]) -> dict[int, str]:
-    """Return, by memory id, a message for each move that would need a file and a folder with the same name.
+    """Return {memory id: message} for each move that would need a file and a folder with the same name.
 
     Each move is a head with its new path, or with None for a delete.
     """

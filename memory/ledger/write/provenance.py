@@ -71,7 +71,7 @@ def combined(origins: Iterable[Origin | None]) -> Origin | None:
 
 
 def origins_of(revisions: Collection[Revision]) -> dict[int, Origin]:
-    """Return the origins, by revision id, with which these revisions are merged into another branch.
+    """Return a dict from revision id to the `Origin` that its text gets when it is merged into another branch.
 
     A source that is merged along with them is named by its path, because it gets a new revision there.
     """

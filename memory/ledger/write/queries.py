@@ -46,7 +46,7 @@ def drop_full_texts(revision_ids: Collection[int]) -> None:
 
 
 def free_paths(ref: Ref, paths: Collection[str], version: int) -> None:
-    """Take these paths from the deleted memories that occupy them, from `version` on."""
+    """End the claim of deleted memories to these paths at `version`, so that other memories can have them."""
     statement = f"""
         UPDATE ledger_revision SET path_until = %s
         WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
@@ -55,7 +55,7 @@ def free_paths(ref: Ref, paths: Collection[str], version: int) -> None:
 
 
 def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], version: int) -> dict[str, str]:
-    """Return, by folder, the first live path inside it that is not in `leaving`. Empty folders are left out."""
+    """Return a dict from each folder to its first live path that is not in `leaving`, if it has one."""
     # "0" is the character after "/", so the range covers exactly the paths in the folder.
     statement = """
         SELECT folder, inside.path FROM unnest(%(folders)s::text[]) folder, LATERAL (
@@ -71,7 +71,10 @@ def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], v
 
 
 def flags(store: Store, memory_ids: Collection[int] | None = None) -> list[tuple[int, str, int, int, Revision | None]]:
-    """Return (alert id, kind, memory id, version, preceding revision) for each revision that an open alert names."""
+    """Return (alert id, kind, memory id, version, previous revision) for each revision that an open alert names.
+
+    With `memory_ids`, only those memories count. Alerts about a change that could not be recorded are left out.
+    """
     if memory_ids is None:
         rows = sql.rows(_FLAGS, [store.id], replan=True)
     else:

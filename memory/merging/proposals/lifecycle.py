@@ -70,7 +70,7 @@ def merge_input_of(change: ProposedChange) -> MergeInput:
 
 
 def sources_of(changes: Sequence[ProposedChange], *, by: Caller) -> dict[int, Revision]:
-    """Return, by id, the visible revisions that the changes were declared to be derived from."""
+    """Return a dict from id to revision, of the visible revisions that the changes declare as their sources."""
     ids = {key for change in changes for key in change.origin.get("revisions", [])}
     return Revision.objects.filter(by.visibility.q()).in_bulk(ids)
 

@@ -98,7 +98,7 @@ def _last_merge(proposal: Proposal) -> int:
 
 
 def is_sole_owner(proposal: Proposal, by: Caller) -> bool:
-    """Return whether the caller is an owner and no other user can review. For a token, no other token can either."""
+    """Return whether the caller is an owner and no other user can review (nor, if it is a token, another token)."""
     can_review = (Q(store_id=proposal.store_id) | Q(store_id=None)) & Q(role__in=_REVIEWING)
     users, tokens = (
         Grant.objects.filter(can_review),

@@ -112,7 +112,7 @@ def _pause(candidate: Candidate, by: Caller, reason: str) -> None:
 
 
 def watch_canary(store: Store, **signal: Any) -> None:
-    """Check the store's canary, if it has one: pause it on a problem, or advance it after a clean window.
+    """Check the store's canary, if any: pause it on a problem, or advance it once a window has passed without one.
 
     This runs before each task is routed, and also as a background job.
     """

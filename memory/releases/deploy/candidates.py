@@ -44,7 +44,7 @@ def maker_of(store: Store, record: Record, *, by: Caller) -> Candidate | None:
 
 
 def live_details(candidate: Candidate, *, by: Caller) -> dict[str, Any]:
-    """Return the candidate's reason and mapping, or empty ones if the caller may not read the memories they name."""
+    """Return the candidate's `reason` and `mapping` fields, which name memories. Both are empty without READ."""
     shown = by.may(Permission.READ)
     return {"reason": candidate.reason if shown else "", "mapping": candidate.mapping if shown else {}}
 

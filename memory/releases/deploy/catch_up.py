@@ -22,7 +22,7 @@ from memory.releases.models import Candidate
 
 
 def unsettled() -> QuerySet[Candidate]:
-    """Return the candidates whose release or rollback has not caught up with its late writes, as after a crash."""
+    """Return the candidates for which `settle` has yet to convert concurrent writes, as after a crash."""
     return Candidate.objects.alias(at=Coalesce("rolled_back_version", "published_version")).filter(
         followed_version__lt=F("at")
     )
@@ -31,7 +31,7 @@ def unsettled() -> QuerySet[Candidate]:
 def settle(candidate: Candidate) -> dict[str, Message]:
     """Convert the records that were written during the release or rollback. Call it inside `lock_candidate`.
 
-    Return, by path, why a record could not be converted. Those reasons are saved as the store's problems too.
+    Return a dict from path to why that record could not be converted. Each reason is also saved on its revision.
     """
     store, version = candidate.store, candidate.rolled_back_version or candidate.published_version or 0
     if candidate.followed_version >= version or not (rules := rules_at(store.main, version)):

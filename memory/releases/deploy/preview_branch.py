@@ -1,4 +1,4 @@
-"""Manages a candidate's preview branch: a managed branch that shows main as it would be after the release."""
+"""Manages a candidate's preview branch, which shows main as it would be after the release. Only Pastview writes it."""
 
 from collections.abc import Collection
 
@@ -120,7 +120,7 @@ def _traces_for_new_skills(candidate: Candidate) -> QuerySet[StoredTrace]:
 
 
 def with_skills(view: View, candidate: Candidate, wanted: Rewrite, *, skip: Collection[str] = ()) -> Rewrite:
-    """Add to `wanted` the records that the release's new skills make of existing traces, except at the paths `skip`."""
+    """Add to `wanted` the records that the release's new skills make of stored traces, except at paths in `skip`."""
     learned = new_skills(candidate.release, traces_in(_traces_for_new_skills(candidate)), reviewed=True)
     skills = Rewrite({path: text for path, text in learned.items() if path not in skip})
     skills.drop_unwritable(view.store)
@@ -139,7 +139,7 @@ def _with_copies(transform: Transform, paths: set[str]) -> set[str]:
 
 
 def _with_originals(transform: Transform, paths: set[str]) -> set[str]:
-    """Return `paths` plus the originals that the transform would copy to them, since those need migrating again."""
+    """Return `paths` plus the paths of the records that the transform would copy there, which need migrating again."""
     return paths | {original for path in paths for rule in transform.rules for original in rule.paths_leading_to(path)}
 
 

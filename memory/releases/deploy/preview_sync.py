@@ -19,12 +19,12 @@ from memory.releases.migrate.rewrite import Rewrite
 
 
 def _memories_at(ref: Ref, paths: Collection[str]) -> dict[str, int]:
-    """Return the id of the memory at each of the paths, including deleted memories."""
+    """Return a dict from each of the paths to the id of the memory there, even a deleted one."""
     return dict(revisions_of(ref).filter(path__in=paths, path_until=OPEN).values_list("path", "memory_id"))
 
 
 def newcomers(preview: Ref, wanted: Rewrite) -> dict[str, int]:
-    """Return, by path, the ids of memories that exist only on the preview branch and that `wanted` would continue."""
+    """Return {path: memory id} for the memories that only the preview branch has, and whose ids `wanted` may reuse."""
     at_path = continuable(_memories_at(preview, wanted.texts), wanted)
     known = current_heads(preview.store.main, at_path.values())
     return {path: memory for path, memory in at_path.items() if memory not in known}
@@ -67,7 +67,7 @@ def mirroring_steps(
 
 
 def _origins(written: list[Revision]) -> dict[int, Origin | None]:
-    """Return each memory's combined origin, without its sources, which in a migration would mark it as a copy."""
+    """Return {memory id: its combined `Origin`}, without sources, which would mark the memory as a migrated copy."""
     by_revision, by_memory = origins_of(written), defaultdict(list)
     for revision in sorted(written, key=lambda revision: revision.data_version):
         by_memory[revision.memory_id].append(replace(by_revision[revision.id], revisions=(), paths=()))

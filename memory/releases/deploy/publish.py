@@ -46,7 +46,7 @@ class ReleasePlan(Plan):
     """The version of the schema that is in force afterwards."""
     staged: Sequence[StagedRevision] = ()
     lost: Mapping[str, str] = field(default_factory=dict)
-    """By path, why a live record does not fit that schema. Each blocks publishing; a rollback leaves it as it is."""
+    """Maps a path to why its record does not fit `schema`. Any blocks publishing; a rollback leaves them alone."""
     warnings: Sequence[str] = ()
     withdraws: bool = False
     """The candidate is rolled back before it was published, so main does not change."""
@@ -168,7 +168,7 @@ class RollBackRelease(_ReleaseOperation):
 
 
 def _warnings(store: Store, wanted: Rewrite) -> list[Message]:
-    """Warn of copies that agents could change without review, though their originals are protected."""
+    """Return a warning if protected records would get migrated copies that are not protected."""
     protection = store.protection
     originals = readable_texts(wanted.sources.values() if protection else [])
     exposed = [
@@ -213,7 +213,7 @@ def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
 
 
 def _schema_without(candidate: Candidate) -> Schema:
-    """Return the schema to roll back to: the parent or, after later releases, the current one without this change."""
+    """Return the schema to roll back to: the current one with only this candidate's change undone."""
     require_none_under_way(candidate.store)
     release, today = candidate.release, stored_schema(published(candidate.store).schema.source)
     names = {"version", "parent"}
@@ -230,7 +230,7 @@ def _schema_without(candidate: Candidate) -> Schema:
 
 
 def _require_not_copied(candidate: Candidate) -> None:
-    """Refuse if a later release serves copies of this one's records, which its rollback would not reach."""
+    """Raise Conflict if a later release has copied this one's records, since the rollback would miss those copies."""
     written = {rule.to for rule in candidate.release.transform.rules}
     releases = Candidate.objects.filter(store=candidate.store, stage=Stage.FULL).select_related("parent")
     for later in releases.filter(published_version__gt=candidate.published_version or 0):

@@ -35,9 +35,10 @@ class _Outcome(NamedTuple):
 
 
 def undone(view: View, release: Release, back_to: Schema, published: int = 0, written: range = range(OPEN)) -> Rewrite:
-    """Plan the writes that return records to the schema `back_to`, for those last written at a version in `written`.
+    """Plan the writes that convert records back to the schema `back_to`.
 
-    `published` is the release's version. Records that don't fit the schema stay, and are listed in the result's `lost`.
+    Only records whose current version is in `written` count. `published` is the version of the release's batch. Records
+    that don't fit the schema stay, and are listed in the result's `lost`.
     """
     outputs = outputs_in(view, release, published)
     planner = _RollbackPlanner(view, release, back_to, outputs, published)
@@ -82,7 +83,7 @@ class _RollbackPlanner:
         self._outcomes: dict[str, _Outcome | None] = {}
         """What becomes of each path. None means that it is deleted."""
         self._causes: dict[str, Revision] = {}
-        """By path, the revision that decides its outcome. For an original, that can be a revision of its copy."""
+        """Maps each path to the revision that decides its outcome. For an original, that can be one of its copy."""
         self.new_paths: dict[str, str] = {}
         """For each copy or original that is deleted, the path of its counterpart that stays."""
 
@@ -113,13 +114,13 @@ class _RollbackPlanner:
         self._causes.setdefault(text.revision.path, text.revision)
 
     def _output_for(self, text: Text) -> TransformOutput | None:
-        """Return how the transform made this memory. None if it didn't, or if an earlier rollback has undone that."""
+        """Return what the transform wrote to this memory, or None if nothing, or if a rollback has undone it."""
         output = self._outputs.get(text.revision.memory_id)
         outdated = output and output.revision.data_version < self._published and not output.is_copy
         return None if outdated and not is_made_by(text.record, self._release) else output
 
     def _rule_for(self, record: Record, output: TransformOutput | None) -> KindMapping | None:
-        """Return the rule that made the record or, if a writer made it, a rule that could have."""
+        """Return the transform rule that made the record or, if a writer made the record, a rule that could have."""
         old = (output.then or output.now) if output else None
         if old and (own := self._release.transform.rule_for(old.record)) and own.to == record.kind:
             return own
@@ -144,7 +145,7 @@ class _RollbackPlanner:
             self._convert_back(text.revision.path, text, rule, output)
 
     def _add_copy(self, copy: Text, rule: KindMapping, output: TransformOutput) -> None:
-        """Plan to keep the edited one of a copy and its original: both if both were edited, the original if none."""
+        """Plan the outcome of a migrated copy and its original: keep those that were edited, or else the original."""
         path, then, now = copy.revision.path, output.then, output.now
         moved, olds = path != output.revision.path, filter(None, [then, now])
         if now and not moved and (output.is_as_made(copy) or any(self._is_copy_of(t, copy, rule) for t in olds)):
@@ -171,7 +172,7 @@ class _RollbackPlanner:
         self._outcomes[path] = _Outcome(text, backward(text.record, rule, self._back_to, original, made))
 
     def _without_additions(self, record: Record, rule: KindMapping) -> Record:
-        """Return a substitute for an erased original: the record without the fields that only the transform adds."""
+        """Return the record without the fields that only the transform adds, to stand in for its erased original."""
         declared = self._back_to.kinds.get(rule.source, Kind()).fields
         added = {"migration", *rule.default, *rule.set} - declared.keys()
         return Record({name: value for name, value in record.fields.items() if name not in added})

@@ -37,7 +37,7 @@ def _having(view: View, name: str, values: Iterable[str]) -> QuerySet[Revision]:
 
 
 def records_in(view: View, name: str, values: Iterable[str]) -> Iterator[tuple[Revision, Document]]:
-    """Yield the live records whose field has one of these values. Damaged ones are left out."""
+    """Yield the live records whose field `name` has one of these values. Damaged ones are left out."""
     revisions, encodings = list(_having(view, name, values)), view.store.encodings
     texts = readable_texts(revisions)
     return ((revision, read_document(texts[revision.id], encodings)) for revision in revisions if revision.id in texts)
@@ -54,7 +54,7 @@ def _mark(release: Release, reviewed: bool) -> dict[str, object]:
 
 
 def dated(revision: Revision, document: Document) -> dict[str, Any]:
-    """Return a record's fields with `valid_from` filled in, since rewriting records in one batch loses their order."""
+    """Return a record's fields with `valid_from` filled in, since records rewritten in one batch lose their order."""
     # A record may have expired before it was written, and must not end before it begins.
     start = min(revision.data_version, Record(document.fields).valid_until or revision.data_version)
     return {"valid_from": versions.to_iso(start)} | document.fields
@@ -117,7 +117,7 @@ def migrated(
 
 
 def _place_copies(view: View, release: Release, result: Rewrite, replacing: Collection[str]) -> None:
-    """Drop each copy whose path is taken, and note those that must start a new memory at their path."""
+    """Drop from `result` each migrated copy whose path is taken, and note those that must become a new memory."""
     copies = {path for path, source in result.sources.items() if path != source.path}
     taken = view.memories().filter(path__in=copies - set(replacing))
     for path, mark in taken.values_list("path", "record__fields__migration"):
@@ -132,10 +132,11 @@ def _place_copies(view: View, release: Release, result: Rewrite, replacing: Coll
 
 
 def continuable(at_paths: Mapping[str, int], wanted: Rewrite) -> dict[str, int]:
-    """Return those memories, by path, to which the planned text may be added as a new revision.
+    """Return the entries of `at_paths`, {path: memory id}, whose memory may get the planned text as a new revision.
 
-    A copy may continue only an earlier copy of the same original. Forgetting treats a copy and its original as one
-    record, so a memory that had been the copy of two records would get one of them erased with the other.
+    A migrated copy may only be written over an earlier copy of the same original. Forgetting treats a copy and its
+    original as one record, so a memory that had been the copy of two records would get one of them erased with the
+    other.
     """
     copies = migration_copies().filter(revision__memory__in=at_paths.values())
     known = set(copies.values_list("revision__memory", "source_memory_id"))
@@ -151,14 +152,14 @@ def _taken(path: str) -> Message:
 
 
 def new_skills(release: Release, traces: Iterable[Trace], *, reviewed: bool) -> dict[str, bytes]:
-    """Return, by path, the records that the release's new skills make of existing traces."""
+    """Return a dict from path to text, of the records that the release's new skills make of existing traces."""
     written = [w for trace in traces for w in skills_of(trace, release.schema) if w.record.skill in release.new_skills]
     mark = {"migration": _mark(release, reviewed)}
     return {w.path: w._replace(record=Record({**w.record.fields, **mark})).text for w in written}
 
 
 def made_in(view: View, release: Release, paths: Collection[str] | None = None) -> dict[str, Record]:
-    """Return, by path, the live records that the release's transform wrote, with only their built-in fields."""
+    """Return {path: record} for the live records that the transform wrote. Each has only its built-in fields."""
     records = view.memories().filter(record__fields__migration__transform=release.name).order_by("path")
     rows = (records if paths is None else records.filter(path__in=paths)).values_list("path", "record__fields")
     return {path: Record(fields) for path, fields in rows if is_made_by(Record(fields), release)}

@@ -36,7 +36,7 @@ class TransformOutput(NamedTuple):
     now: Text | None
     """The source memory's current text, if it is still a live record of an old kind."""
     redactions: dict[str, set[str]]
-    """By a text's hash, the hashes of the texts that redacting a phrase turned it into."""
+    """Maps a text's hash to the hashes of the texts that redacting a phrase turned it into."""
 
     @property
     def is_copy(self) -> bool:
@@ -60,7 +60,7 @@ class TransformOutput(NamedTuple):
 
 
 def outputs_in(view: View, release: Release, published: int) -> dict[int, TransformOutput]:
-    """Return the transform's outputs by memory id. Only migration batches count, since writers can copy fields."""
+    """Return {memory id: what the transform wrote}. Only migration batches count, as writers can copy its fields."""
     both = [*_outputs_by_field(view, release).items(), *_erased_outputs(view, published).items()]
     made = dict(sorted(both, key=lambda item: item[1][0].data_version))
     sources = [source for _, source in made.values() if source]
@@ -77,7 +77,7 @@ def outputs_in(view: View, release: Release, published: int) -> dict[int, Transf
 
 
 def _outputs_by_field(view: View, release: Release) -> dict[int, tuple[Revision, Revision | None]]:
-    """Return, by memory id, the newest revision that the release's transform wrote, and the revision it came from."""
+    """Return {memory id: (the transform's newest revision, its source)}, going by the records' `migration` field."""
     own = view.revisions().filter(batch__action__in=MIGRATIONS, record__fields__migration__transform=release.name)
     outputs = {
         revision.memory_id: revision
@@ -98,7 +98,7 @@ def _outputs_by_field(view: View, release: Release) -> dict[int, tuple[Revision,
 
 
 def _erased_outputs(view: View, published: int) -> dict[int, tuple[Revision, Revision | None]]:
-    """Return the same as `_outputs_by_field`, for the release's revisions that were erased with a forgotten phrase."""
+    """Return {memory id: (the transform's revision, its source)} for revisions that forgetting has erased."""
     switches = batches_of(view.ref).filter(action__in=[*MIGRATIONS, Action.RELEASE_ROLLBACK])
     following = switches.filter(data_version__gt=published).order_by("data_version").first()
     versions = [published, *([following.data_version] if following and following.action == Action.MIGRATE else [])]

@@ -1,4 +1,4 @@
-"""Warns when a restore or a revert would leave records at odds with the schema, which those never change."""
+"""Warns when a restore or a revert, neither of which changes the schema, would leave records that don't fit it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -122,7 +122,7 @@ def _consequences(ref: Ref, rules: Rules, undo: _Undo, visibility: Visibility) -
 
 
 def _live(ref: Ref, memories: set[int], rules: Rules, *, retired: bool) -> dict[int, str]:
-    """Return {memory id: path} for those that are live records of a retired kind, or else of a current kind."""
+    """Return {memory id: path} for the live records among `memories`: of retired kinds if `retired`, else the rest."""
     heads = revisions_of(ref).filter(memory__in=memories, valid_until=OPEN, record__isnull=False)
     rows = heads.exclude(op="delete").values_list("memory", "path", "record__fields")
     return {memory: path for memory, path, fields in rows if (Record(fields).kind in rules.retired) == retired}

@@ -29,19 +29,19 @@ class Rewrite:
     texts: dict[str, bytes | None] = field(default_factory=dict)
     """The new texts, by path. None deletes the memory."""
     sources: dict[str, Revision] = field(default_factory=dict)
-    """By path, the revision that the text was made from."""
+    """Maps each path to the revision that its text was made from."""
     causes: dict[str, Revision] = field(default_factory=dict)
-    """By path, the revision that makes a text necessary. Texts with the same cause are written together."""
+    """Maps each path to the revision that makes its text necessary. Texts with the same cause are written together."""
     lost: dict[str, Message] = field(default_factory=dict)
-    """By path, why a record can't be migrated."""
+    """Maps the path of each record that can't be migrated to the reason."""
     memories: dict[str, int] = field(default_factory=dict)
-    """By path, the id that a new memory already has on the preview branch, and keeps."""
+    """Maps the path of a new memory to the id that it already has on the preview branch, and keeps."""
     replaced: set[str] = field(default_factory=set)
     """The paths where the text starts a new memory, and does not continue the one that is there."""
 
     @property
     def mapping(self) -> dict[str, str]:
-        """The path of each written text's source, or an empty string if it has none, by the text's path."""
+        """A dict from each written path to the path of its source, or to "" if it has none."""
         written = (path for path, text in self.texts.items() if text is not None)
         return {path: self.sources[path].path if path in self.sources else "" for path in written}
 
@@ -54,7 +54,7 @@ class Rewrite:
         self.sources.pop(path, None)
 
     def drop_unwritable(self, store: Store) -> None:
-        """Move the texts that the store's directory would refuse to `lost`."""
+        """Drop the texts that can't be written to the store's directory, and note each reason in `lost`."""
         for path, text in list(self.texts.items()):
             try:
                 _require_writable(store, path, text)
@@ -63,7 +63,10 @@ class Rewrite:
                 self.drop(path)
 
     def postpone(self, locked: Collection[str], after: int) -> None:
-        """Drop the texts that need an unlocked path, unless their cause is at or before the version `after`."""
+        """Drop the texts whose path is not in `locked`, together with the other texts that have the same cause.
+
+        A text stays if its cause is a revision at or before the version `after`.
+        """
         causes = self.sources | self.causes
         unlocked = {path for path in self.texts if path not in locked}
         late = {causes[path].id for path in unlocked & causes.keys() if causes[path].data_version > after}
@@ -120,7 +123,7 @@ def lock_rewrite(ref: Ref, plan: Callable[[View], Rewrite], *, postponing: bool 
     """Plan, lock the plan's paths, and plan again under the locks, so that a commit overwrites nothing unseen.
 
     In a busy store each new plan would need more locks. With `postponing`, what was written after the first plan is
-    left out if it needs another lock, and the caller must carry it over afterwards.
+    left out if it needs another lock, and the caller must convert it afterwards.
     """
     paths: set[str] = set()
     first: int | None = None

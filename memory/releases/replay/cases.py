@@ -1,4 +1,4 @@
-"""Runs one test case against one schema in a replay, and finds the stage at which it fails."""
+"""Runs one test case against one schema in a replay, and finds where it fails: writing, retrieving or answering."""
 
 import time
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def _is_foreign(skill: Record, case: Case) -> bool:
 
 @dataclass(frozen=True)
 class Side:
-    """One side of a replay: a scratch branch with the records that one schema wrote from the traces."""
+    """The parent's or the candidate's half of a replay: a temporary branch with the records that its schema wrote."""
 
     ref: Ref
     schema: Schema

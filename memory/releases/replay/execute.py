@@ -49,7 +49,7 @@ class Journal:
 
 
 def side_of(scratch: Store, schema: Schema, traces: list[Trace], policy: Policy, journal: Journal) -> Side:
-    """Write and index the records that a schema makes of the traces, on a new branch. No case is seen here."""
+    """Write and index the records that a schema makes of the traces, on a new branch. It never sees a test case."""
 
     def extract(name: str, kind: Kind, text: str) -> dict[str, Any] | None:
         key = sha256(json.dumps([name, kind.model_dump_json(include={"description", "fields"}), text]).encode())
@@ -109,7 +109,10 @@ def evaluate(bundle: Bundle, journal: Journal, progress: Progress = no_progress)
 
 
 def _check_model(logs: list[CaseLog]) -> Check:
-    """Fail if the model is unusable on most of the parent's cases, since any candidate would match such a parent."""
+    """Return a check that fails if the model's answer was unusable in most test cases under the parent schema.
+
+    Any candidate would score as well as such a parent.
+    """
     errors = [log.parent.model_error for log in logs if log.parent.model_error]
     if len(errors) <= len(logs) / 2:
         return Check(name="model", faults=[])
@@ -117,7 +120,11 @@ def _check_model(logs: list[CaseLog]) -> Check:
 
 
 def _unusable_answers(journal: Journal) -> Iterator[str]:
-    """Yield warnings about unusable model answers: one for each reason in extraction, and one for each failed case."""
+    """Yield warnings about the chat model's unusable answers.
+
+    Failures to extract a record's fields get one warning for each distinct error. A test case gets one for each schema,
+    parent or candidate, under which its answer was unusable.
+    """
     reasons = Counter(reason for key, reason in journal.notes.items() if key.startswith("unusable "))
     for reason, count in reasons.items():
         yield f"No record was extracted from {count:,} of the traces' events. {reason}"
@@ -128,7 +135,7 @@ def _unusable_answers(journal: Journal) -> Iterator[str]:
 
 
 def _answer_on_both_sides(case: Case, old: Side, new: Side) -> dict[str, Any]:
-    """Answer a case on both sides. They are timed in turns, and the best time counts, to even out machine load."""
+    """Answer a test case under both schemas. They are timed in turns, and the best time counts, to even out load."""
     turns = [(old.time_to_retrieve(case), new.time_to_retrieve(case)) for _ in range(_TIMINGS)]
     old_times, new_times = zip(*turns, strict=True)
     parent, candidate = old.answer(case, min(old_times)), new.answer(case, min(new_times))
@@ -136,7 +143,7 @@ def _answer_on_both_sides(case: Case, old: Side, new: Side) -> dict[str, Any]:
 
 
 def _broken_by_the_transform(released: Side, logs: list[CaseLog], journal: Journal) -> list[str]:
-    """Return a problem for each case that passes on both sides but fails on migrated records, as a live store has."""
+    """Return a problem for each test case that passes under both schemas, but fails on migrated records."""
 
     def stage_of(case: Case) -> str | None:
         answer = released.answer(case)

@@ -1,4 +1,4 @@
-"""Tries the transform, the release and the rollback on the records that the parent wrote in a replay."""
+"""Tries the transform, the release and the rollback on the records that the parent schema wrote in a replay."""
 
 import time
 from collections import defaultdict
@@ -19,7 +19,10 @@ from memory.text.format.fields import read_document
 
 
 def compare_migration(old: Side, new: Side, release: Release) -> tuple[Migrated, list[str]]:
-    """Return statistics of migrating the parent's records, and where that gives another kind than a fresh write."""
+    """Migrate the parent schema's records without committing, and return (statistics, problems).
+
+    A problem is a record to which the transform gives another kind than the new schema gives the same trace event.
+    """
     with open_view(old.ref, PASTVIEW) as view:
         result = migrated(view, release)
     after = {

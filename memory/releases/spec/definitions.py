@@ -28,7 +28,7 @@ class Proposed(Strict):
     rationale: str = Field(min_length=1)
     evidence: list[EventName] = []
     guess: str = ""
-    """A model's speculation. It is shown to reviewers, but does not count as evidence."""
+    """The proposing model's speculation. It is shown to reviewers, but does not count as evidence."""
     new_schema: Schema | None = Field(None, alias="schema")
     transform: Transform = Transform()
     schema_file: str = ""
@@ -129,7 +129,7 @@ class Case(Strict):
 
 
 Limit = Annotated[Number, Field(ge=0)] | None
-"""A limit of the gate. None waives the check."""
+"""A limit on one of a replay's metrics, which a candidate must meet. None waives the check."""
 
 
 class Gate(Strict):
@@ -199,7 +199,7 @@ class Bundle:
 
 
 def events_of(traces: list[Trace]) -> dict[str, tuple[Trace, TraceEvent]]:
-    """Return every event of the traces, with its trace, by its name `TRACE#SPAN`."""
+    """Return a dict from each trace event's name, `TRACE#SPAN`, to (trace, event)."""
     return {f"{trace.id}#{span}": (trace, event) for trace in traces for span, event in enumerate(trace.events)}
 
 

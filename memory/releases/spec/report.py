@@ -1,4 +1,4 @@
-"""The data formats of a replay's results: a log for each case, and the report with the totals."""
+"""The data formats of a replay's results: the answers to each test case, and the report with the totals."""
 
 from typing import Literal
 
@@ -58,7 +58,7 @@ class CaseLog(BaseModel):
 
 
 class Migrated(BaseModel):
-    """What the transform does to the records that the parent wrote in the replay."""
+    """What the transform does to the records that the parent schema wrote in the replay."""
 
     valid: int
     held: int

@@ -33,7 +33,7 @@ def static_checks(bundle: Bundle) -> list[Check]:
 
 
 def idle_prohibitions(bundle: Bundle) -> Iterator[str]:
-    """Yield a warning for each forbidden action or record that does not exist. It may be misspelt, or come later."""
+    """Yield a warning for each action or record that a test case forbids but that does not exist, as if misspelt."""
     events, skills = events_of(bundle.traces), {"", *bundle.parent.skills, *bundle.release.schema.skills}
     for case in bundle.cases:
         if case.forbid.action not in skills:
@@ -55,7 +55,7 @@ def _check_parent(release: Release) -> Iterator[str]:
 
 
 def _check_evidence(bundle: Bundle) -> Iterator[str]:
-    """Yield problems with the cited evidence. A model's own action counts only if its trace succeeded."""
+    """Yield problems with the trace events that the candidate cites. An `action` counts only in a successful trace."""
     events, cited = events_of(bundle.traces), bundle.proposed.evidence
     brought = events_of([*bundle.own_traces]).keys() & cited
     yield from (f"The evidence cites {name}, which no trace has." for name in cited if name not in {*events, *brought})
@@ -105,7 +105,7 @@ def _check_scope(release: Release) -> Iterator[str]:
 
 
 def _check_write_scopes(release: Release, traces: list[Trace]) -> Iterator[str]:
-    """Yield a problem where the new write rules give an event a wider scope than the parent's rules did."""
+    """Yield a problem where the new schema gives a trace event's record a wider scope than the parent did."""
     for trace in traces:
         olds, news = (
             [written.record for written in records_of(trace, schema) if not written.record.skill]
@@ -118,7 +118,7 @@ def _check_write_scopes(release: Release, traces: list[Trace]) -> Iterator[str]:
 
 
 def _concepts_changed(release: Release) -> list[str]:
-    """Return the type of each change between the schemas. New kinds count as one with the kind that they replace."""
+    """Return the `Concept` of each change between the schemas. Replacing a kind by new kinds is one change."""
     old, new, policy = release.parent, release.schema, release.changes_retrieval
     shared, retired = [name for name in old.kinds if name in new.kinds], old.kinds.keys() - new.kinds.keys()
     concepts = ["split_slot"] * (len(retired) or bool(new.kinds.keys() - old.kinds.keys()))

@@ -93,7 +93,10 @@ def _weakest_first(rules: Rules, group: list[_Item]) -> list[_Item]:
 
 
 def _superseding(items: list[_Item]) -> Iterator[ChangeRequest]:
-    """Yield changes that mark each record as superseded by the next that may, and link each winner to its last."""
+    """Yield the writes that mark each record as superseded by the next one in `items` that may supersede it.
+
+    A record that stays active gets a `supersedes` field, unless it has one, naming the last record that it supersedes.
+    """
     ends: dict[str, str] = {}
     for place, item in enumerate(items, 1):
         able = (other for other in islice(items, place, None) if other.record.may_supersede(item.record))

@@ -1,4 +1,4 @@
-"""Generates candidates by trying each idea's variants on the validation cases, never on the held-out ones."""
+"""Generates candidates by replaying possible schema changes on the validation cases, never on the held-out ones."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -25,7 +25,10 @@ def generate(
     journal: Journal,
     progress: Progress,
 ) -> list[Proposed]:
-    """Return a candidate for each idea that passes more cases than the parent, using its simplest best variant."""
+    """Return a candidate for each idea for a schema change that passes more test cases than the parent schema.
+
+    An idea can be carried out in several ways. The candidate uses the one that passes most, or the simplest of those.
+    """
     ideas, versions, candidates = ideas_from(parent, traces), _versions_after(parent.version, taken), []
     tried, total = count(1), 1 + sum(len(idea.variants) for idea in ideas)
     with scratch_store() as scratch:

@@ -30,7 +30,7 @@ class Idea(NamedTuple):
     rationale: str
     evidence: list[str]
     variants: list[Variant]
-    """The ways to implement the idea, simplest first."""
+    """The alternative schema changes that would carry out the idea, simplest first."""
 
 
 def ideas_from(parent: Schema, traces: list[Trace]) -> list[Idea]:
@@ -44,7 +44,10 @@ def ideas_from(parent: Schema, traces: list[Trace]) -> list[Idea]:
 
 
 def _split_ideas(parent: Schema, traces: list[Trace], written: list[Written]) -> Iterator[Idea]:
-    """Yield ideas to narrow a kind's scope, where strong evidence shows conflicting values across a level it lacks."""
+    """Yield an idea for each kind to narrow its scope, such as from per team to per team and project.
+
+    The idea has no variants unless records in one slot conflict, and came from, say, different projects.
+    """
     events = events_of(traces)
     for name, kind in parent.kinds.items():
         records = [w.record for w in written if kind.slot and w.record.kind == name and not w.record.skill]
@@ -61,7 +64,11 @@ def _split_ideas(parent: Schema, traces: list[Trace], written: list[Written]) ->
 
 
 def _conflicts(rules: Rules, kind: Kind, records: list[Record], strong: list[Record]) -> dict[str, set[str]]:
-    """Return, by each strong record's event, the scope levels in which conflicting records of its slot differ."""
+    """Find the records that share a slot but disagree in a field, and that came from traces with different scopes.
+
+    `strong` has the records that came from a correction, a review or a tool's failure. Return a dict from the name of
+    each such record's trace event to the parts of the scope that differ, such as {"project"}.
+    """
 
     def slot(record: Record) -> tuple[int, ...]:
         return tuple(record.keys[field] for field in rules.slot_of(record))
@@ -80,7 +87,10 @@ def _conflicts(rules: Rules, kind: Kind, records: list[Record], strong: list[Rec
 def _ways_to_split(
     parent: Schema, name: str, scope: list[Level], records: list[Record], corrected: list[Record]
 ) -> Iterator[Variant]:
-    """Yield variants that narrow the kind's scope, or also split it into one kind for each value of a field."""
+    """Yield the schema changes that give the kind `name` the narrower `scope`.
+
+    The first changes only the scope. Each of the others also replaces the kind by one kind for each value of a field.
+    """
     kind, kinds = parent.kinds[name], plain(parent)["kinds"]
     yield Variant({"kinds": kinds | {name: plain(kind) | {"scope": scope}}}, [{"from": name, "to": name}])
     if name in BUILT_IN_KINDS:
@@ -130,7 +140,7 @@ def _skill_ideas(parent: Schema, traces: list[Trace]) -> Iterator[Idea]:
 
 
 def _threshold_idea(parent: Schema, traces: list[Trace], written: list[Written]) -> Idea:
-    """Return an idea to lower `min_confidence`, where repeated empty searches match records that it withholds."""
+    """Return an idea to lower `min_confidence`, if it hides records that repeated empty searches would have found."""
     empty = defaultdict(list)
     for name, (_, event) in events_of(traces).items():
         if "empty_search" in event.data:

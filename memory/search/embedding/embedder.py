@@ -75,7 +75,7 @@ class Embedder:
         return self.check() if self._failure or stale else self.model()
 
     def check(self) -> Model:
-        """Embed a fixed sentence, to test the encoder and to identify its model."""
+        """Embed a fixed sentence, to test the encoder and to identify its model. Return that model."""
         with self._loading:
             try:
                 self._encoder = self._encoder or self._new_encoder()

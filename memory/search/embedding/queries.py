@@ -43,7 +43,7 @@ def has_index(store: Store, model: Model) -> bool:
 
 
 def list_indexes() -> dict[tuple[int, ...], bool]:
-    """Return whether each HNSW index is valid, by (store id, model id)."""
+    """Return a dict from (store id, model id) to whether that HNSW index is valid."""
     statement = """
         SELECT relname::text, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
         WHERE relname ^@ %s AND indrelid = 'search_embedding'::regclass

@@ -36,7 +36,7 @@ def embed_some(store: Store) -> bool:
 
 
 def _other_models(model_id: int) -> list[Q]:
-    """Return conditions that together match every other model. They are ranges, so that an index can serve them."""
+    """Return filters that together match the rows without this model's vector, as ranges that an index can serve."""
     return [Q(model=NO_MODEL), Q(model__gt=NO_MODEL, model__lt=model_id), Q(model__gt=model_id)]
 
 

@@ -1,1 +1,1 @@
-"""Building the search index from the ledger: passages, keyword postings and field keys."""
+"""Building the search index from the ledger: passages, posting logs, and the hashes for field filters."""

@@ -26,7 +26,7 @@ def drop_erased(store: Store) -> None:
 
 @transaction.atomic
 def _drop_rows(store: Store, erasures: int) -> None:
-    """Delete the passages, terms, vectors and field keys that only erased revisions contained."""
+    """Delete the passages, postings, vectors and field hashes that only erased revisions contained."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.exclude(deleted_at=None))
     of_main = queries.delete_erased_occurrences(store.main_branch_id)

@@ -1,4 +1,4 @@
-"""Implements field filters. The index has a hash for each filter that matches a revision, not its fields."""
+"""Implements field filters. For each revision, the index stores a hash of every filter that would match it."""
 
 import hashlib
 import json

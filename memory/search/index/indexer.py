@@ -86,7 +86,7 @@ def reread_texts(store: Store, **signal: object) -> None:
         for documents in reread_revisions(store, Revision.objects.filter(affected, branch__store=store)):
             _replace_field_keys(documents)
             has_other_encodings |= any(document.encoding != "utf-8" for _, document in documents)
-        # Their passages may have changed, and a term's log can't be corrected in the middle.
+        # Their passages may have changed, and a posting log can't be corrected in the middle.
         if has_other_encodings:
             rebuild(store)
             drop_unused_passages(store)
@@ -185,7 +185,7 @@ class _IndexStep:
         self._cursor.save()
 
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
-        """Return, by memory, the inherited occurrences of the memories that a branch writes for the first time."""
+        """Return {memory id: its occurrences on main} for the memories that a branch writes for the first time."""
         inherited = defaultdict(list)
         if branch := self._ref.branch:
             memories = {revision.memory_id for revision in self._revisions}
@@ -196,7 +196,7 @@ class _IndexStep:
         return inherited
 
     def _add_revision(self, revision: Revision, passages: list[str], *, was_live: bool) -> None:
-        """Close the occurrences that the revision loses, and open those that it gains."""
+        """End the occurrences of the passages that the revision removes, and start those of the ones that it adds."""
         current, version, is_live = self._current[revision.memory_id], revision.data_version, not revision.deleted
         wanted = set(passages)
         for text, occurrence in list(current.items()):
@@ -246,7 +246,7 @@ class _IndexStep:
 
 
 def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
-    """Save the passages that are new to the store, and return the ids of all by text."""
+    """Save the passages that are new to the store, and return a dict from each text to its passage's id."""
     digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
     known = queries.passage_ids(store, list(digests.values()))
     ids = {text: passage_id for text, passage_id in zip(texts, known, strict=True) if passage_id}

@@ -1,8 +1,8 @@
-"""The keyword index: for each term, a log of the passages that gained and lost it.
+"""The keyword index: for each term, a posting log of the passages that gained and lost it.
 
-An event is never changed. Adding up a term's events to a version gives exactly the passages that had it
-then, so the past needs no index of its own, and its scores can't drift. The log is stored in blocks of packed
-events, so that a common term costs a few reads and some array arithmetic, not a row for each passage.
+An entry of the log (an `EVENT`) is never changed. Adding up a term's entries to a version gives exactly the passages
+that had it then, so the past needs no index of its own, and its scores can't drift. Each `PostingBlock` row packs many
+entries, so that a common term costs a few reads and some array arithmetic, not a row for each passage.
 """
 
 from array import array
@@ -43,7 +43,7 @@ class PostingChange(NamedTuple):
 
 
 class Log:
-    """Collects events in memory, and saves them together."""
+    """Collects new entries for the posting logs in memory, and saves them together."""
 
     def __init__(self) -> None:
         self._term_ids: dict[str, int] = defaultdict(count().__next__)
@@ -57,7 +57,7 @@ class Log:
         return len(self._term_ids) >= _TERMS_IN_MEMORY
 
     def add(self, change: PostingChange) -> int:
-        """Log the change for each of the passage's terms. Return the passage's length in terms."""
+        """Add an entry to the posting log of each of the passage's terms. Return the passage's length in terms."""
         terms = text_terms(change.text)
         counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
         self._changes.append((change.version, change.number, length, 0, change.contained, change.live))
@@ -67,7 +67,7 @@ class Log:
         return length
 
     def save(self, branch_id: int, *, block_id: int) -> None:
-        """Append the events to each term's log. Blocks that fill up get `block_id`, which must be positive and new."""
+        """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
         if not self._terms:
             return
         events, terms = np.repeat(np.array(self._changes, EVENT), self._spans), np.array(self._terms)
@@ -83,7 +83,7 @@ class Log:
 
 
 def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]:
-    """Return the events up to `version`, for each of the terms that has any."""
+    """Return a dict from each term to its posting log up to `version`. Terms with an empty log are left out."""
     parts = defaultdict(list)
     for last, rows in queries.posting_blocks(ref, version, terms):
         blocks = defaultdict(list)
@@ -97,7 +97,7 @@ def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]
 
 
 def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, Events]:
-    """Return events for passages that are not in the index. They get the numbers from -len(passages) to -1."""
+    """Return {term: posting log} for passages outside the index, whose occurrence ids are -len(passages) to -1."""
     counts = [Counter(text_terms(passage)) for passage in passages]
     return {
         term: np.array(
@@ -113,7 +113,10 @@ def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, 
 
 
 def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
-    """Delete the events of these occurrences. It reads all blocks, so that it does not depend on the stemmer."""
+    """Remove from a branch's posting logs every entry about the occurrences with these ids.
+
+    It reads the logs of all terms, so that it does not depend on the stemmer giving the same terms as before.
+    """
     if not numbers:
         return
     dropped = np.zeros(max(numbers) + 2, bool)

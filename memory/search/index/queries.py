@@ -1,8 +1,8 @@
 """The raw SQL that reads and updates the search index.
 
-A branch's index has only the branch's own passages, and uses main's for the rest. Its occurrence numbers continue from
-main's at the fork. When the branch first writes a memory, it logs the loss of that memory's inherited occurrences
-under their own numbers, so the posting logs of main and the branch add up to the branch's index.
+A branch's index has only the branch's own passages, and uses main's for the rest. Its occurrence ids (`number`)
+continue from main's at the fork. When the branch first writes a memory, its posting logs get entries that cancel that
+memory's occurrences on main. So a search of the branch reads the posting logs of both.
 """
 
 from collections.abc import Collection, Sequence
@@ -42,7 +42,7 @@ def index_rows(ref: Ref, statement: str, parameters: sql.Parameters) -> list[Any
 
 
 def _spans(ref: Ref, version: int) -> list[tuple[int, int]]:
-    """Return the ids of the branches whose logs add up to this version, each with the last version that counts."""
+    """Return (branch id, last version to read) for the ref's own index and, for a branch, main's up to the fork."""
     inherited = [(ref.store.main_branch_id, min(version, ref.branch.fork))] if ref.branch else []
     return [(ref.branch_id, version), *inherited]
 
@@ -57,7 +57,10 @@ def totals_at(ref: Ref, version: int) -> tuple[int, int]:
 
 
 def posting_blocks(ref: Ref, version: int, terms: Sequence[str]) -> list[tuple[int, list[tuple[str, bytes]]]]:
-    """Return (last version to use, [(term, events)]) with the terms' blocks, for the ref and, for a branch, main."""
+    """Return the stored pieces of the terms' posting logs, for the ref and, if it is a branch, for main.
+
+    For each of the two, the result has the last version to use, and a list of (term, packed entries).
+    """
     statement = (
         "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s"
     )
@@ -65,7 +68,7 @@ def posting_blocks(ref: Ref, version: int, terms: Sequence[str]) -> list[tuple[i
 
 
 def append_postings(branch_id: int, events: dict[str, bytes], *, block_id: int, since: int) -> None:
-    """Append packed events to each term's growing block. A block that is full then gets `block_id`."""
+    """Append packed entries to the last row of each term's posting log. A row that fills up gets `block_id`."""
     statement = f"""
         INSERT INTO search_postingblock AS block (line_id, term, seal, since, events)
         SELECT %(branch)s, term, CASE WHEN length(events) < {_GROWING_BYTES} THEN 0 ELSE %(block_id)s END,
@@ -113,7 +116,10 @@ def following_a_delete(revision_ids: list[int]) -> set[int]:
 
 
 def open_occurrences(ref: Ref, memory_ids: Collection[int]) -> list[tuple[int, int, str, int, int, int]]:
-    """Return (memory id, number, text, length, first version, passage id) of the ref's own current occurrences."""
+    """Return the memories' current occurrences, without those that a branch inherits.
+
+    Each is (memory id, occurrence id, the passage's text, its length in terms, first version, passage id).
+    """
     statement = f"""
         SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), length,
             valid_from, passage_id
@@ -123,7 +129,7 @@ def open_occurrences(ref: Ref, memory_ids: Collection[int]) -> list[tuple[int, i
 
 
 def occurrences_at_fork(branch: Branch, memory_ids: list[int]) -> list[tuple[int, int, str, bool]]:
-    """Return (memory id, number, text, whether the memory was live) of the occurrences that the branch inherits."""
+    """Return (memory id, occurrence id, passage text, memory was live) for the memories' passages at the fork."""
     statement = """
         SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), 'delete' <> (
             SELECT op FROM ledger_revision WHERE line_id = %(main)s AND memory_id = occurrence.memory_id
@@ -137,7 +143,7 @@ def occurrences_at_fork(branch: Branch, memory_ids: list[int]) -> list[tuple[int
 
 
 def close_occurrences(ref: Ref, ends: dict[int, int]) -> None:
-    """End the version ranges of occurrences. `ends` maps each one's number to its `valid_until`."""
+    """End the version ranges of occurrences. `ends` maps each occurrence's id to its `valid_until`."""
     statement = """
         UPDATE search_occurrence SET valid_until = closed.until
         FROM unnest(%s::int[], %s::bigint[]) closed (number, until)
@@ -147,7 +153,7 @@ def close_occurrences(ref: Ref, ends: dict[int, int]) -> None:
 
 
 def delete_erased_occurrences(branch_id: int) -> list[tuple[int, int, int]]:
-    """Delete the occurrences that only erased revisions had. Return the number and the version range of each."""
+    """Delete the occurrences that only erased revisions had. Return (id, valid_from, valid_until) of each."""
     statement = f"""
         DELETE FROM search_occurrence occurrence WHERE line_id = %s AND valid_until <> {OPEN} AND NOT EXISTS (
             SELECT FROM ledger_revision WHERE memory_id = occurrence.memory_id AND line_id = occurrence.line_id

@@ -1,4 +1,4 @@
-"""Decides which passages have a vector: those at a head or a branch's fork or, with `history_vectors`, all."""
+"""Decides which passages have a vector: those at a head or a branch's fork, or all if `history_vectors` is on."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ class VectorsPlan(Plan):
 
 @dataclass(frozen=True)
 class SetHistoryVectors(Operation[VectorsPlan]):
-    """Set `history_vectors`: queue the replaced passages for embedding or, without `keep`, delete their vectors."""
+    """Set `history_vectors` to `keep`. If true, queue past passages for embedding; if false, delete their vectors."""
 
     store: Store
     keep: bool

@@ -17,7 +17,7 @@ Scores = NDArray[np.float64]
 
 # BM25's k1 and b, at their usual values.
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
-# Weights are rounded to multiples of this, so that sums are exact in any order, and undone events leave nothing.
+# Weights are rounded to multiples of this, so that sums are exact in any order, and cancelled entries leave 0.
 _GRAIN = 2.0**-24
 
 
@@ -28,7 +28,7 @@ class Corpus:
     passages: int
     terms: int
     numbers: Numbers | None = None
-    """The numbers of the visible occurrences, or None if all are visible."""
+    """The ids of the visible occurrences, or None if all are visible."""
 
     @classmethod
     def of(cls, view: View) -> "Corpus":
@@ -39,13 +39,13 @@ class Corpus:
 
 
 class KeywordScores:
-    """The keyword score of every passage at the view's version, looked up by the number of its occurrence.
+    """The keyword score of every passage at the view's version, looked up by the id (`number`) of its occurrence.
 
     BM25 is multiplied by the square root of the share of the query's terms that a passage has. Plain BM25 would often
     put a short passage with a few of the terms above the one that has them all.
 
-    A task's `own` passages are scored by the view's statistics, and have negative numbers. With `ever`, passages that
-    had been removed by that version are scored too.
+    A task's `own` passages are scored by the view's statistics, and have negative ids. With `ever`, passages that had
+    been removed by that version are scored too.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class KeywordScores:
             logs = {
                 term: log.compress(log["contained"] > 0) for term, log in logs.items() if (log["contained"] > 0).any()
             }
-        # Keep one extra zero cell. Higher occurrence numbers are clamped to it, and so score 0.
+        # Keep one extra zero cell. Higher occurrence ids are clamped to it, and so score 0.
         self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
         size, frequencies = self._spare + 1 + len(own), {term: _frequency(log, corpus) for term, log in logs.items()}
         self._sums, self._counts, self._terms = np.zeros(size), np.zeros(size, np.int16), max(len(terms), 1)
@@ -96,7 +96,7 @@ class KeywordScores:
         return shares
 
     def best(self, count: int) -> Numbers:
-        """Return the numbers of the `count` best occurrences, and of any that tie with the last."""
+        """Return the ids of the `count` best occurrences, and of any that tie with the lowest of them."""
         if count >= self.matches:
             return self._matching
         scores = self.of(self._matching)
@@ -113,7 +113,7 @@ def _frequency(log: Events, corpus: Corpus) -> int:
 
 
 def _weights(log: Events, frequency: int, corpus: Corpus) -> Scores:
-    """Return the BM25 weight of each event, as a multiple of `_GRAIN`."""
+    """Return the BM25 weight of each entry of a term's posting log, as a multiple of `_GRAIN`."""
     rarity = math.log(1 + (corpus.passages - frequency + 0.5) / (frequency + 0.5))
     mean_length = corpus.terms / corpus.passages if corpus.terms else 1.0
     damping = _SATURATION * (1 - _LENGTH_WEIGHT) + log["length"] * (_SATURATION * _LENGTH_WEIGHT / mean_length)

@@ -64,7 +64,7 @@ class Candidates:
     """True where the passage is queued for a vector."""
 
     def memories(self, among: Any = slice(None)) -> int:
-        """Count the distinct memories, among all entries or the selected ones."""
+        """Count the distinct memories of the candidates, or of those that the mask `among` selects."""
         return len(np.unique(self.revisions[among]))
 
 
@@ -86,7 +86,7 @@ class CandidateQuery:
     def among(
         self, numbers: Numbers, passages: Sequence[int] = (), query_vector: QueryVector | None = None
     ) -> Candidates:
-        """Fetch only the candidates that have one of these occurrence numbers or passage ids."""
+        """Fetch only the candidates that have one of these occurrence ids (`numbers`) or passage ids."""
         return self._fetch(query_vector, (numbers.tolist(), passages))
 
     def is_narrower_than(self, memories: int) -> bool:

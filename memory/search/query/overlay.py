@@ -50,7 +50,7 @@ class OverlayPassages:
             self._vectors += _vectors_of(model, tuple(self.passages[start : start + self._owners.count(text)]))
 
     def joined(self, candidates: Candidates, query_vector: QueryVector | None = None) -> Candidates:
-        """Append these passages to the candidates, with negative numbers and ids that no indexed row has."""
+        """Append these passages to the candidates, with negative ids, which no indexed row has."""
         if not self.passages:
             return candidates
         numbers, similarities = np.arange(-len(self.passages), 0), np.full(len(self.passages), np.nan)
@@ -61,7 +61,7 @@ class OverlayPassages:
         return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(candidates).items()))
 
     def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
-        """Return the text and the passage if the match is one of these, and otherwise None."""
+        """Return (uncommitted text, passage) if the match is in a task's own write, and otherwise None."""
         return (self._owners[match.passage_id], self.passages[match.passage_id]) if match.passage_id < 0 else None
 
 

@@ -73,10 +73,10 @@ def packed_candidates(
     vector: tuple[int, Floats] | None,
     among: tuple[list[int], Sequence[int]] | None,
 ) -> bytes:
-    """Return the occurrence number, revision id, passage id and similarity of each candidate, as 8 bytes each.
+    """Return the occurrence id, revision id, passage id and similarity of each candidate, as 8 bytes each.
 
     They are packed, because a Python object for each value would cost more than the query. `vector` has a model's id
-    and the query's vector. `among` limits the candidates to those with one of its occurrence numbers or passage ids.
+    and the query's vector. `among` limits the candidates to those with one of its occurrence ids or passage ids.
     """
     (condition, parameters), restricted = wanted.sql(view), view.visibility.restricted
     parameters["text_version"] = text_version
@@ -106,7 +106,7 @@ def packed_candidates(
 
 
 def count_erased(view: View, *, deleted: bool) -> int:
-    """Return how many of the view's memories have a pruned or forgotten text."""
+    """Return how many of the view's memories have a pruned or forgotten text. Deleted ones count if `deleted`."""
     statement = f"""
         SELECT count(*) FROM ledger_revision WHERE line_id = %(branch)s AND erasure <> '' AND path_until > %(version)s
         AND data_version <= %(version)s AND {visible_sql()} AND (%(deleted)s OR op <> 'delete')
@@ -115,7 +115,7 @@ def count_erased(view: View, *, deleted: bool) -> int:
 
 
 def visible_totals(view: View) -> tuple[int, int, list[int]]:
-    """Return the number of the view's live passages and of their terms, and their occurrence numbers."""
+    """Return the count of the view's live passages, the count of their terms, and the ids of their occurrences."""
     statement = f"""
         SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), ARRAY[]::int[])
         FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
@@ -128,7 +128,10 @@ def visible_totals(view: View) -> tuple[int, int, list[int]]:
 
 
 def first_revisions(view: View, numbers: list[int]) -> list[tuple[int, int, str]]:
-    """Return (number, id of the revision that added it, text) for these occurrences, unless erased or not visible."""
+    """Return (occurrence id, id of the revision that added the passage, passage text) for these occurrence ids.
+
+    An occurrence is left out if that revision is erased, or is outside the caller's prefix.
+    """
     statement = f"""
         SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
         FROM search_occurrence occurrence, LATERAL (

@@ -34,7 +34,7 @@ def mix(keywords: Scores, similarities: Scores) -> Scores:
 
 
 def _estimated(keywords: Scores, similarities: Scores) -> Scores:
-    """Estimate each passage's similarity from its keyword score, by a line fitted to the best that have a vector."""
+    """Estimate each passage's similarity from its keyword score, by a linear fit to the top passages with a vector."""
     known = np.flatnonzero((keywords > 0) & ~np.isnan(similarities))
     peers = known[np.lexsort((similarities[known], keywords[known]))[-_PEERS:]]
     x, y = [*keywords[peers], *_USUAL_KEYWORD_SCORES], [*similarities[peers], *_USUAL_SIMILARITIES]

@@ -206,7 +206,7 @@ class _Search:
         return KeywordScores(self.view, self._corpus, self.terms, with_deleted=with_deleted, own=self._own.passages)
 
     def _check_gaps(self, candidates: Candidates) -> None:
-        """Note the candidates that have no vector as caveats, or raise if the search must be exact."""
+        """Add a caveat if some candidates have no vector, or raise if the search must be exact."""
         waiting = len(np.unique(candidates.passages[candidates.waiting]))
         replaced = len(np.unique(candidates.passages[np.isnan(candidates.similarities)])) - waiting
         if self._exact and replaced:

@@ -36,7 +36,7 @@ class ImportedHistory:
 
 
 class Importer:
-    """Reads the blocks of a store's files, in path order. If two claim the same id or path, the first one wins."""
+    """Reads the history blocks of a store's files, in path order. If two claim one id or path, the first wins."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -22,7 +22,7 @@ _WATCHER_SECONDS = 3
 
 
 def check_files(store: Store, *, deep: bool, progress: Progress) -> list[Damage]:
-    """Return the damage to the files. If `deep`, also read unchanged files and rebuild their blocks' history."""
+    """Return the damage to the files. If `deep`, also read unchanged files and check their history blocks."""
     rows = TrackedFile.objects.filter(store=store)
     stamps = dict(rows.values_list("path", "stamp"))
     listing = walk(store.directory, known=stamps)

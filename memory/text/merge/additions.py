@@ -16,8 +16,8 @@ _KEY_AND_VALUE = re.compile(r"[^:：]{1,30}(?::\s|：)")
 def join_additions(ours: str, theirs: str) -> str:
     """Return our lines followed by theirs, without repeating a self-contained line that both added.
 
-    A line that belongs to a block, such as `done` under two different headings, is kept twice. Every line must have a
-    line end.
+    A line that depends on its neighbours, such as `done` under two different headings, is kept twice. Every line must
+    have a line end.
     """
     if f"\n{theirs}" in f"\n{ours}":
         return ours
@@ -43,7 +43,10 @@ def _shared_heading(ours: list[str], theirs: list[str]) -> int:
 
 
 def _statements(lines: list[str]) -> list[str]:
-    """Return the leading lines that each make sense alone, such as sentences and list items without sub-items."""
+    """Return the lines from the start of the list up to, but not including, the first that makes no sense alone.
+
+    A sentence makes sense alone, and so does a list item without sub-items. A heading or `Status: done` does not.
+    """
     statements = list(takewhile(_is_statement, lines))
     following = lines[len(statements)] if len(statements) < len(lines) else ""
     has_details = following[:1] in (" ", "\t") and not following.isspace()

@@ -104,7 +104,7 @@ def _join_if_both_added(piece: str | Overlap, newline: str) -> str | Overlap:
 
 
 def _as_overlap(*sides: str) -> Pieces:
-    """Return the three sides as one overlap, apart from the first and last lines that they all share."""
+    """Return the three texts as one merge conflict, between the lines that all of them start and end with."""
     lines = [split_lines(side) for side in sides]
     start = _common_start(lines)
     end = _common_start([side[start:][::-1] for side in lines])
@@ -141,7 +141,7 @@ def _contains(items: list[Any], item: Any) -> bool:
 def _merge_json(base: Any, ours: Any, theirs: Any) -> tuple[Any, Any, Any]:
     """Merge JSON values, and return (base, ours, theirs) with every change that does not conflict applied to all.
 
-    The last two are equal if there is no conflict.
+    The returned ours and theirs are equal if there is no conflict.
     """
     if _same(ours, base) or _same(ours, theirs):
         return theirs, theirs, theirs

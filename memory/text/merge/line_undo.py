@@ -56,7 +56,7 @@ def _move(line: _Line, undone: bool) -> list[_Line]:
 
 
 def _still_missing(lines: list[_Line]) -> list[_Line]:
-    """Return the lines still to restore at one place. Blank lines are left out if all the others are back."""
+    """Return the lines still to restore at one place. Removed blank lines stay out if the text around them is back."""
     all_back = any(line.returned for line in lines) and not any(has_words(line.clean or "") for line in lines)
     return [line for line in lines if line.displaced] if all_back else lines
 
@@ -64,9 +64,9 @@ def _still_missing(lines: list[_Line]) -> list[_Line]:
 def _follow_moved_words(
     changes: LineChanges, pairs: dict[int, int], tainted: dict[int, _Line], new: dict[int, _Line]
 ) -> set[int]:
-    """Taint the lines that received words from a tainted line, and remember the clean lines that lost words to one.
+    """Track words that an edit moved between lines, as by rewrapping, so that an undone edit's words stay undone.
 
-    `tainted` has the tainted lines as they were before this edit. Return the old numbers of the clean lines whose
+    `tainted` has the tainted lines as they were before this edit. Return the old line numbers of the clean lines whose
     words went into a tainted line.
     """
     pieces = changes.joined_or_split(pairs)
@@ -144,14 +144,14 @@ class LineUndo:
             self._lines[edit.old_start + len(replacement)].restored_before[:0] = waiting
 
     def settle(self, text: str) -> None:
-        """Add a version that equals the clean text, after which nothing is left to undo."""
+        """Add a version that already is the text without the undone edits, after which nothing is left to undo."""
         self._tainted_gone |= {_stripped(line.text): line for line in self._lines if line.text and line.clean is None}
         self._text, self._lines = text, [*(_Line(line, line) for line in split_lines(text)), _Line(None, None)]
         self._clean_gone.clear()
         self._replaced.clear()
 
     def keep(self, numbers: Iterable[int]) -> None:
-        """Mark these lines of the current text, numbered from 0, as clean, even if an undone edit wrote them."""
+        """Keep these lines of the current text, numbered from 0, even if an undone edit wrote them."""
         for number in numbers:
             self._lines[number].clean = self._lines[number].text
 
@@ -174,7 +174,7 @@ class LineUndo:
                             line.clean = None
 
     def _keep_spacing(self, edit: Edit, surviving: set[int]) -> None:
-        """Mark a tainted blank line as clean if the edit removes a clean blank line next to it."""
+        """Keep a blank line that an undone edit added, if this edit removes another blank line next to it."""
         removed = (self._lines[n] for n in range(edit.old_start, edit.old_end) if n not in surviving)
         blanks = sum(_stripped(line.clean) == "" for line in removed)
         neighbours = (self._lines[n] for n in (edit.old_start - 1, edit.old_end) if n >= 0)
@@ -235,7 +235,7 @@ class LineUndo:
                 yield number, line
 
     def result(self) -> list[tuple[str | None, str | None]]:
-        """Return (current text, clean text) for each line, in the order of the clean text. None means it is absent."""
+        """Return (current text, text after the undo) for each line, in the order after the undo. None is absent."""
         return [(line.text, line.clean) for _, line in self._in_clean_order()]
 
     def overlaps(self) -> list[Overlap]:
@@ -248,7 +248,7 @@ class LineUndo:
 
     @property
     def keeps_copies(self) -> bool:
-        """Whether a line that the undo removes also occurs as a clean line, which stays."""
+        """Whether a line that the undo removes also occurs elsewhere in the text, where it stays."""
         going = {_stripped(line.text) for line in self._lines if line.text and line.tainted and has_words(line.text)}
         return any(_stripped(line.text) in going for line in self._lines if not line.tainted)
 

@@ -24,7 +24,7 @@ class Overlap(NamedTuple):
 
 @dataclass(frozen=True)
 class Merge:
-    """The result of a merge: merged text and overlaps, in order."""
+    """The result of a merge: pieces of merged text and conflicts (`Overlap`), in order."""
 
     pieces: list[str | Overlap]
 
@@ -34,12 +34,12 @@ class Merge:
 
     @property
     def text(self) -> str:
-        """The merged text, with their side taken in each overlap."""
+        """The merged text, with `theirs` taken in each conflict."""
         return "".join(piece.theirs if isinstance(piece, Overlap) else piece for piece in self.pieces)
 
     @property
     def marked(self) -> str:
-        """The merged text, with conflict markers around the three sides of each overlap."""
+        """The merged text, with conflict markers around the three sides of each conflict."""
         return "".join(_marked(piece) if isinstance(piece, Overlap) else piece for piece in self.pieces)
 
 
@@ -71,7 +71,7 @@ def merge(base: str, ours: str, theirs: str) -> Merge:
 
 
 def without_moved(before: str, added_in: str, now: str, reverted: str) -> str:
-    """Return `reverted` without the lines that the edit from `before` to `added_in` added and that were then moved.
+    """Return `reverted` without the lines that the edit from `before` to `added_in` added and a later edit moved.
 
     A merge treats a moved line as a new one, so reverting by a merge leaves it in. `now` is the text before reverting.
     """

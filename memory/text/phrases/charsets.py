@@ -50,7 +50,7 @@ def encodings_for(phrase: str, likely: Sequence[str] = ()) -> list[str]:
 
 
 def _uncommon(encodings: Sequence[str]) -> Iterator[str]:
-    """Yield the encodings that are not tried by default, if they are stateless, so that a word can be replaced."""
+    """Yield the `encodings` that are not tried by default, except stateful ones, in which redacting is unsafe."""
     for encoding in encodings:
         with suppress(LookupError):
             name = codecs.lookup(encoding).name

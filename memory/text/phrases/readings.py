@@ -1,4 +1,4 @@
-"""Produces the readings of a text, its forms with escapes decoded, and maps positions in them back to the text."""
+"""Decodes the escapes in a text, such as `%20`, and maps positions in each decoded form (*reading*) back to it."""
 
 import html
 import re
