@@ -16,6 +16,6 @@ def announce_process() -> None:
 
 @job("database-restart", every=0.5, parts=list(Part), early=True, enabled=lambda: not settings.DATABASE_URL)
 def restart_database() -> None:
-    # A service manager signals the database together with this process, and requests still need their connections.
+    # A service manager stops the database together with this process. A restart then would cut off running requests.
     if not signals.stopping.is_set():
         embedded_server(settings.HOME).restart_if_stopping()

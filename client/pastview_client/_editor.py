@@ -76,7 +76,7 @@ class Editor:
             del self._whole[path]
 
     def base_of(self, version: int | None) -> int | None:
-        """Return the `src_version` for a write based on `version`. For a task it is None, as the server knows it."""
+        """Return the `src_version` for a write based on `version`, or None for a task, whose base the server knows."""
         return None if isinstance(self.memories, Task) else version
 
     def exists(self, path: str) -> bool:

@@ -9,7 +9,7 @@ from pastview_client.client import Client
 
 _STEP_LISTS = ("states", "steps", "messages")
 _EVENT_CHARACTERS = 200_000
-# A trajectory without a time gets a fixed one, so that sending it again gives the same trace.
+# A run without a time gets a fixed one, so that sending it again gives the same trace.
 _NO_TIME = "1970-01-02T00:00:00Z"
 
 
@@ -20,9 +20,9 @@ class MemoryBackend:
         self._client, self._scope = client, dict(scope or {})
 
     def insert(self, trajectory: Mapping[str, Any] | Sequence[Any]) -> None:
-        """Add a trajectory as a trace, and write the records that the schema makes of it.
+        """Add one run of an agent as a trace, and write the records that the schema makes of it.
 
-        It can be a trace, a list of steps, or a mapping with the steps under `states`, `steps` or `messages`.
+        `trajectory` is a trace, a list of steps, or a mapping with the steps under `states`, `steps` or `messages`.
         """
         given = dict(trajectory) if isinstance(trajectory, Mapping) else {"steps": list(trajectory)}
         self._client.add_traces(

@@ -56,7 +56,7 @@ class Client(Memories):
         include_legacy: bool | None = None,
         reads_recorded: bool | None = None,
     ) -> Task:
-        """Start a task that reads the store as it is now or at `data_version`, or register a past task by its time."""
+        """Start a task that reads the store as it is now or at `data_version`. With `at`, register a past task."""
         view: dict[str, Any] = {
             "data_version": data_version,
             "at": at and at.astimezone().isoformat(),

@@ -1,4 +1,4 @@
-"""An MCP server over one store or one task. It needs the `mcp` extra."""
+"""An MCP server for one store or one task. It needs the `mcp` extra."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -48,7 +48,7 @@ _OPTIONAL_ARGUMENTS = {"view": ["view_range"], "str_replace": ["new_str"]}
 class MemoryTool(BetaAbstractMemoryTool):
     """A memory tool whose /memories is the store, or its `folder`. A token with a prefix needs `folder` to be set.
 
-    Errors are worded as Anthropic's documentation of the tool recommends, since the model knows those.
+    Errors are worded as Anthropic's documentation of the tool recommends, since the model knows that wording.
     """
 
     def __init__(
@@ -172,7 +172,10 @@ class MemoryTool(BetaAbstractMemoryTool):
         return f"{_ROOT}/{path.removeprefix(self._folder)}".rstrip("/")
 
     def _with_tool_paths(self, detail: str, paths: list[str]) -> str:
-        """Convert the store paths in a server's message to the model's: `paths`, their folders and their contents."""
+        """Replace store paths in a server's message with the model's paths.
+
+        This covers `paths`, and what is above or below.
+        """
         parts = [path.removeprefix(self._folder).split("/") for path in paths]
         names = {self._folder + "/".join(each[:depth]) for each in parts for depth in range(1, len(each) + 1)}
         # A name with no dot or slash may also be an ordinary word of the message.

@@ -11,8 +11,8 @@ from pastview_client.transport import Transport
 class Task(Memories):
     """One run of an agent. It reads a fixed version of the store plus its own writes, and its reads are recorded.
 
-    Its writes are merged with later changes. As a `with` block, it finishes as a success, or as a failure if the block
-    raises, unless `finish` was called.
+    By default its writes are merged with later changes. In a `with` statement, it finishes as a success, or as a
+    failure if an exception is raised, unless `finish` was called.
     """
 
     def __init__(self, transport: Transport, answer: dict[str, Any]) -> None:
@@ -34,7 +34,7 @@ class Task(Memories):
         return str(self._transport.post(f"tasks/{self.id}/merge", dry_run=True)["plan"])
 
     def merge(self, *, message: str = "", plan: str | None = None) -> Written:
-        """Send the writes of a task with `writes="private"` to main.
+        """Send the writes of a task with `writes="private"` to main, or to the branch that the task asked for.
 
         With `plan`, raise `Conflict` if the task's writes, or the memories at their paths, have changed since.
         """

@@ -1,1 +1,1 @@
-"""The HTTP API: one router per topic, each thin over `memory`."""
+"""The HTTP API, with one router for each topic. The routes parse and respond, and `memory` has the rules."""

@@ -27,7 +27,7 @@ class MergeItem(Out):
 class Written(Out):
     data_version: int = Field(description="The new batch's version, or the unchanged head if nothing was written")
     merges: list[MergeItem] = Field(description="The changes to memories that had changed since the writer read them")
-    plan: str | None = Field(default=None, exclude_if=_is_none, description="Only in a dry run of a task's merge")
+    plan: str | None = Field(default=None, exclude_if=_is_none, description="The fingerprint of a task merge's dry run")
     paths: list[str] | None = Field(default=None, exclude_if=_is_none, description="What that dry run would change")
 
 

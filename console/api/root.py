@@ -23,7 +23,11 @@ _MAX_VALIDATION_ERRORS = 5
 api = Api(
     title="Pastview",
     version="1",
-    description="Version control for the Markdown memory of agents. Get a token with `pastview token create`.",
+    description=(
+        "Version control for the Markdown memory of agents. Get a token with `pastview token create`. "
+        "A route that names no roles is for every role except runners. "
+        "A route for the whole store refuses a token that is restricted to a prefix or a branch."
+    ),
     auth=BearerToken(),
     urls_namespace="api",
 )

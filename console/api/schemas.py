@@ -84,7 +84,7 @@ class SituationParameters(TaskParameters):
     scope: list[str] = Field([], description="`user=`, `team=`, `project=` or `environment=`. Default: the task's.")
     valid_at: str | None = Field(default=None, description="The ISO 8601 time at which records must be valid")
     given: list[str] = Field([], description="`name=value` facts, to check against the preconditions of skills")
-    all_records: bool = Field(default=False, description="Include withheld records. Not for a task that has a scope.")
+    all_records: bool = Field(default=False, description="Skip the retrieval policy, unless the task has a scope")
 
     def situation(self) -> Situation | None:
         valid_at = None if self.valid_at is None else from_time(parse_moment(self.valid_at))
@@ -104,7 +104,7 @@ class ViewOut(Out):
 
 class MemoryItem(Out):
     path: str
-    data_version: int | None = Field(description="Of its last change; null for a legacy file or a task's own write")
+    data_version: int | None = Field(description="Its last change; null for a legacy file or a task's own write")
     status: Literal["active", "deleted"]
     sha256: str = Field(description="The hash of the text")
     size: int

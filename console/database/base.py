@@ -33,7 +33,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
     _checked_at = 0.0
 
     def is_usable(self) -> bool:
-        """Skip the test query if one passed recently and no data, such as a notice of shutdown, has arrived since."""
+        """Return whether the connection works, without a test query if one passed recently.
+
+        Data that has arrived since, such as a notice of shutdown, forces the query.
+        """
         if time.monotonic() - self._checked_at < _RECHECK_SECONDS and self._has_no_input():
             return True
         self._checked_at = time.monotonic()

@@ -75,7 +75,10 @@ class EmbeddedServer:
                 self._start(deadline)
 
     def restart_if_stopping(self) -> None:
-        """Restart the server if someone has told it to shut down. Open connections keep working, so they can't tell."""
+        """Restart the server if someone has told it to shut down.
+
+        Open connections keep working, and would not notice.
+        """
         if self._is_stopping():
             self.ensure_running()
 
@@ -158,10 +161,10 @@ class EmbeddedServer:
 
     def _launch(self, binaries: Path) -> None:
         sockets = socket_folder(self._home)
-        # The process in these files is gone, but its pid may belong to a zombie or to another process by now.
+        # The process that these files name is gone, but its pid may belong to a zombie or to another process by now.
         for stale in (self._data / "postmaster.pid", sockets / ".s.PGSQL.5432.lock"):
             stale.unlink(missing_ok=True)
-        # The name tells this database from one in a copy of the home.
+        # The name distinguishes this database's processes from those of a copy of the home.
         named = _OPTIONS | {"cluster_name": f"pastview-{sha256(os.fsencode(self._home))[:8]}"}
         options = [f"--{name}={value}" for name, value in named.items()]
         self._log.touch(mode=0o600)

@@ -26,7 +26,7 @@ def key_fingerprint() -> str:
 
 
 def announce(parts: Iterable[Part]) -> None:
-    """Put the process's parts into the name of this thread's connection."""
+    """Put the parts of the server that this process runs, such as `web`, into the name of this thread's connection."""
     name = f"{_PREFIX}{'+'.join(sorted(parts))}:{key_fingerprint()}"
     sql.rows("SELECT set_config('application_name', %s, false)", [name])
 

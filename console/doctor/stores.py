@@ -27,7 +27,7 @@ def check_space(subject: str, folder: Path) -> Iterator[Finding]:
 
 
 def check_flock(subject: str, folder: Path, advice: str) -> Iterator[Finding]:
-    """Check the volume that `folder` is on, or will be on once it is created."""
+    """Check that the volume of `folder`, which need not exist yet, supports `flock`."""
     if lacks_flock(next(filter(os.path.isdir, [folder, *folder.parents]))):
         yield warning(subject, f"The volume of {folder} does not support flock, which keeps writers apart. {advice}")
 

@@ -1,4 +1,4 @@
-"""A view as a zip archive."""
+"""Downloads the memories of a view as a zip archive."""
 
 from django.http import FileResponse
 

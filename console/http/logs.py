@@ -24,7 +24,7 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
 
 
 def _traceback(record: logging.LogRecord) -> str:
-    """Format the record's traceback with the types of its errors, but not their messages, which can quote a memory."""
+    """Format a log record's traceback with its errors' types, but not their messages, which can quote a memory."""
     error, parts, seen = record.exc_info[1] if record.exc_info else None, list[str](), set[int]()
     while error and id(error) not in seen:
         seen.add(id(error))

@@ -21,7 +21,7 @@ def note_refusal(request: HttpRequest, error: PastviewError, actor: Actor | None
     route = request.resolver_match
     arguments = route.kwargs if route else {}
     try:
-        # A stranger could otherwise write into any store's log.
+        # Without an actor, use the server's audit log, so that a stranger can't write into a store's.
         store = Store.objects.filter(name=printable(arguments.get("store", ""))).first() if actor else None
         record_refusal(
             error,

@@ -1,4 +1,4 @@
-"""The one way from a request to its store, ref and caller, which the API and the console share.
+"""Resolves a request's store, ref and caller, for both the API and the console.
 
 The permission that a route declares is only a first check. The functions in `memory` check each action themselves.
 """

@@ -100,7 +100,7 @@ def warn_if_url_is_set(*, needs_store: bool = False) -> None:
 
 
 def command_caller() -> Caller:
-    """Return the system user as an owner. Whoever can run commands on the home can read the database anyway."""
+    """Return the operating system's user as an owner. Whoever can run commands can read the database anyway."""
     try:
         name = pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
@@ -131,7 +131,7 @@ def execute_if_confirmed(
 ) -> PlanT | None:
     """Ask whether to go on, and apply the plan that was shown. Return None after a dry run.
 
-    With nobody to ask and no --yes, exit with an error, so that a script notices.
+    Without a terminal or --yes, exit with an error, so that a script notices.
     """
     if options.dry_run:
         return None

@@ -12,7 +12,7 @@ from django.conf import settings
 
 from console.database.embedded import embedded_server
 
-# One event can arrive twice: `make` passes on a SIGTERM that its whole group got, and a shell passes on SIGHUP.
+# One signal can arrive twice: `make` passes on a SIGTERM that its whole group got, and a shell passes on SIGHUP.
 _DUPLICATE_SECONDS = 1
 stopping = threading.Event()
 """Set by the first signal after `stop_on_signals`."""
@@ -64,7 +64,7 @@ _handler = _Handler()
 
 @contextmanager
 def exiting_on_signals() -> Iterator[None]:
-    """Make the first signal end the block as an exception does, and a later one exit without unwinding it."""
+    """Make the first signal interrupt the `with` block, as an exception does, and a later one exit at once."""
     _handler.install()
     try:
         yield

@@ -16,7 +16,7 @@ from memory.core.limits import LIMITS
 
 logger = logging.getLogger(__name__)
 
-# When more requests than this are in a long wait, the others close their database connections, which are scarce.
+# Only this many requests in a long wait keep their database connections, which are scarce. The others close theirs.
 _CONNECTED_IN_LONG_WAIT = 4
 # One change can wake a thousand waiting requests. Only this many of them run at a time.
 _RESUMED_AT_ONCE = 3

@@ -1,1 +1,1 @@
-"""The HTMX console: one module per page, each thin over `memory`."""
+"""The HTMX console. Its views parse and render, and `memory` has the rules."""

@@ -45,7 +45,7 @@ class AuditExportParameters(FilterParameters):
 
 
 class AuditItem(Out):
-    chain: int = Field(description="A store's id, or 0 for the server's events")
+    chain: int = Field(description="A store's id, or 0 for the server's own audit log")
     sequence: int
     at: datetime
     action: str
@@ -90,41 +90,50 @@ def list_audit(store: Store, caller: Caller, query: Query[AuditParameters]) -> A
 
 @routes.get("/audit/export", Target.STORE, media_types=_EXPORT_TYPES)
 def export_audit(store: Store, caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
-    """Download the store's audit entries as one file, oldest first."""
+    """Download the store's audit entries as one file, oldest first. For owners of the whole store."""
     return log_response(store, query.audit_filter(), query.format, by=caller)
 
 
 @routes.get("/audit/head", Target.STORE)
 def get_audit_head(store: Store, caller: Caller) -> ChainHead:
-    """Return the newest link of the store's hash chain. Keep it elsewhere, to check the log against it later."""
+    """Return the head of the audit log's hash chain, to keep elsewhere for a later check.
+
+    For owners of the whole store.
+    """
     return ChainHead(**vars(audit_log.chain_head(store.id, by=caller)))
 
 
 @routes.post("/audit/check", Target.STORE)
 def check_audit(store: Store, caller: Caller, payload: ChainHead) -> CheckOut:
-    """Recompute the store's hash chain, and check that it still contains a head that you saved earlier."""
+    """Check that the audit log's hash chain is intact and contains a saved head. For owners of the whole store."""
     return _check(store.id, caller, payload)
 
 
 @routes.get("/audit", Target.SERVER, Permission.AUDIT)
 def list_server_audit(caller: Caller, query: Query[AuditParameters]) -> AuditList:
-    """List the audit entries of the server and of every store, including removed ones. For owners of the server."""
+    """List the audit entries of the server and of every store, even a removed one, newest first.
+
+    For owners of the server.
+    """
     return _list(audit_log.ALL_CHAINS, caller, query)
 
 
 @routes.get("/audit/export", Target.SERVER, Permission.AUDIT, media_types=_EXPORT_TYPES)
 def export_server_audit(caller: Caller, query: Query[AuditExportParameters]) -> FileResponse:
-    """Download the audit entries of the server and of every store as one file, oldest first."""
+    """Download the audit entries of the server and of every store as one file, oldest first.
+
+    For owners of the server.
+    """
     return log_response(None, query.audit_filter(), query.format, by=caller)
 
 
 @routes.get("/audit/head", Target.SERVER, Permission.AUDIT)
 def get_server_audit_head(caller: Caller) -> ChainHead:
-    """Return the newest link of the hash chain of the server's own events."""
+    """Return the head of the hash chain of the server's own audit log. For owners of the server."""
     return ChainHead(**vars(audit_log.chain_head(SERVER_CHAIN, by=caller)))
 
 
 @routes.post("/audit/check", Target.SERVER, Permission.AUDIT)
 def check_server_audit(caller: Caller, payload: ChainHead) -> CheckOut:
-    """Recompute any store's or the server's hash chain, and check that it still contains a saved head."""
+    """Check that a store's or the server's hash chain is intact and contains a saved head. For owners of the server."""
     return _check(audit_log.ALL_CHAINS, caller, payload)

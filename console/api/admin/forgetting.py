@@ -40,7 +40,7 @@ class ReceiptOut(Out):
 
 class AffectedOut(Out):
     path: str
-    whole: bool
+    whole: bool = Field(description="The whole memory is erased, and not only a phrase in it")
     revisions: int
 
 
@@ -62,7 +62,7 @@ class ForgetOut(Planned):
     memories: list[AffectedOut]
     derived: list[DerivedOut] = Field(description="Derived memories, which may paraphrase the text. They are kept.")
     elsewhere: list[PlaceOut] = Field(description="Where the text may remain, as in files that can't be written now")
-    records: int = Field(description="Messages, queries, proposals and audit entries that contain the phrase")
+    records: int = Field(description="How many messages, queries, proposals and audit entries contain the phrase")
     held: list[str] = Field(description="Memories under a legal hold, which blocks forgetting")
     data_version: int
 
@@ -90,7 +90,7 @@ class HoldList(PageOut[HoldOut]):
 
 @routes.post("/forget", Target.STORE)
 def forget_memories(store: Store, caller: Caller, payload: ForgetIn) -> ForgetOut:
-    """Erase memories or a phrase from the history of main and of every branch. This can't be undone. For owners."""
+    """Permanently erase memories or a phrase from the history of every branch. For owners of the whole store."""
     plan = payload.execute(Forget(store, ForgetRequest(payload.paths, payload.phrase)), caller)
     return ForgetOut.from_plan(
         plan,
@@ -107,23 +107,23 @@ def forget_memories(store: Store, caller: Caller, payload: ForgetIn) -> ForgetOu
 
 @routes.get("/forget/receipts", Target.STORE)
 def list_forget_receipts(store: Store, caller: Caller, query: Query[RowListParameters]) -> ReceiptList:
-    """List the receipts of forgetting, newest first. For owners."""
+    """List the receipts, which record who forgot how much and why, newest first. For owners of the whole store."""
     return ReceiptList.of(query.newest_first(list_receipts(store, by=caller)), ReceiptOut.from_object)
 
 
 @routes.get("/holds", Target.STORE)
 def list_holds(store: Store, caller: Caller, query: Query[RowListParameters]) -> HoldList:
-    """List the legal holds, oldest first. For owners."""
+    """List the legal holds, oldest first. For owners of the whole store."""
     return HoldList.of(query.oldest_first(holds.list_holds(store, by=caller)), HoldOut.from_object)
 
 
 @routes.post("/holds", Target.STORE)
 def place_hold(store: Store, caller: Caller, payload: HoldIn) -> HoldOut:
-    """Protect every memory that was ever under a prefix from forgetting and pruning. For owners."""
+    """Block forgetting and pruning of every memory that was ever under a prefix. For owners of the whole store."""
     return HoldOut.from_object(holds.place_hold(store, payload.prefix, by=caller, reason=payload.reason))
 
 
 @routes.delete("/holds/{hold_id}", Target.STORE)
 def release_hold(store: Store, caller: Caller, hold_id: int) -> HoldOut:
-    """Remove a legal hold. For owners."""
+    """Remove a legal hold. For owners of the whole store."""
     return HoldOut.from_object(holds.release_hold(store, hold_id, by=caller))

@@ -40,7 +40,7 @@ class DirectoryIn(DryRun):
 
 
 class VerifyIn(Body):
-    deep: bool = False
+    deep: bool = Field(False, description="Check every version and file, not only the newest texts and changed files")
     repair: bool = False
 
 
@@ -66,7 +66,7 @@ class PruneOut(Planned):
     revisions: int
     memories: int
     stored_bytes: int
-    spared: int = Field(description="Revisions that the rules would drop, but that something still refers to")
+    spared: int = Field(description="Revisions that the rules would drop, but a tag, a task or the like needs")
     data_version: int
 
 
@@ -80,26 +80,32 @@ class ReachOut(Out):
 
 @routes.post("/upgrade", Target.STORE)
 def upgrade_store(store: Store, caller: Caller, payload: DryRun) -> PathsOut:
-    """Give every legacy file a version now."""
+    """Give every legacy file that the token can see a version. For owners."""
     return PathsOut.from_plan(payload.execute(UpgradeLegacy(store), caller))
 
 
 @routes.post("/mode", Target.STORE)
 def switch_mode(store: Store, caller: Caller, payload: ModeIn) -> ModeOut:
-    """Switch between inline and observe. No past view changes."""
+    """Switch the store to inline or observe mode. No past view changes. For owners of the whole store."""
     return ModeOut.from_plan(payload.execute(modes.SwitchMode(store, Mode(payload.mode)), caller))
 
 
 @routes.post("/directory", Target.STORE)
 def settle_directory(store: Store, caller: Caller, payload: DirectoryIn) -> PathsOut:
-    """Write the files of a lost directory again from the ledger, or record them as deleted."""
+    """Write a lost directory's files again from the ledger, or record them as deleted.
+
+    For owners of the whole store.
+    """
     operation = lost_directory.RewriteDirectory if payload.action == "rewrite" else lost_directory.ConfirmLoss
     return PathsOut.from_plan(payload.execute(operation(store), caller))
 
 
 @routes.post("/verify", Target.STORE)
 def verify_store(store: Store, caller: Caller, payload: VerifyIn) -> VerifyOut:
-    """Check the revisions, their hashes, the files and the audit log. Nothing is changed without `repair`."""
+    """Check the revisions, the files and the audit log.
+
+    With `repair`, fix what can be fixed. For owners of the whole store.
+    """
     report = verify(store, by=caller, deep=payload.deep, repair=payload.repair)
     findings, repaired = (list(map(FindingOut.from_object, each)) for each in (report.findings, report.repaired))
     return VerifyOut(sound=not findings, findings=findings, repaired=repaired)
@@ -107,7 +113,7 @@ def verify_store(store: Store, caller: Caller, payload: VerifyIn) -> VerifyOut:
 
 @routes.post("/prune", Target.STORE)
 def prune_store(store: Store, caller: Caller, payload: PruneIn) -> PruneOut:
-    """Erase old texts permanently. Reading a pruned text answers 410."""
+    """Permanently erase the old texts that none of the given rules keeps. For owners of the whole store."""
     thin = prune.Thinning(payload.thin) if payload.thin else None
     retention = prune.Retention(payload.older_than_days, payload.keep, thin)
     plan = payload.execute(prune.Prune(store, retention), caller)
@@ -116,5 +122,5 @@ def prune_store(store: Store, caller: Caller, payload: PruneIn) -> PruneOut:
 
 @routes.get("/reach", Target.STORE)
 def get_reach(store: Store, caller: Caller) -> ReachOut:
-    """Return how far back the store's imported history goes. For any role."""
+    """Return how far back the store's imported history goes."""
     return ReachOut.from_object(history_extent(store, caller.visibility))

@@ -54,9 +54,9 @@ class SettingsIn(Body):
     patterns: list[str] | None = Field(None, description="The names of memory files, such as `*.md`")
     excludes: list[str] | None = Field(None, description="All the paths to leave out, as in .gitignore")
     skip_repositories: bool | None = Field(None, description="Whether nested git repositories are left out")
-    merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="Who decides a stale write")
+    merge_policy: Literal["auto", "model", "review"] | None = Field(None, description="How stale writes are merged")
     source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
-    protected_paths: list[str] | None = Field(None, description="Writes here become proposals; as in .gitignore")
+    protected_paths: list[str] | None = Field(None, description="Paths whose changes need a review, as in .gitignore")
     protected_types: list[str] | None = Field(None, description="Protect these values of `memory_type` or `kind`")
     encodings: list[str] | None = Field(None, description="Encodings to try after UTF-8; [] for the default")
     max_block_bytes: int | None = Field(
@@ -92,9 +92,9 @@ class ProblemItem(Out):
 
 class StatusOut(Out):
     head: int
-    memories: int = Field(description="Live memories in the view")
+    memories: int = Field(description="The number of live memories in the view")
     legacy: int = Field(description="Files that have no version yet")
-    unembedded: int = Field(description="Passages waiting for a vector")
+    unembedded: int = Field(description="The number of passages that have no embedding yet")
     unindexed: int = Field(description="Revisions that are not in the keyword index yet")
     history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
     embedder: str = Field(description="`ready`, or why search uses keywords only")
@@ -115,7 +115,7 @@ class HeadOut(Out):
 
 @routes.get("/stores", Target.ACCOUNT)
 def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> StoreList:
-    """List the stores that the token reaches, by name."""
+    """List the stores that the token may access, ordered by name. For every role."""
     reached = [store for store in all_stores() if reaches(token_of(request), store.id)]
     if branch := request.GET.get("branch"):
         require_ref_in_any({store: token_caller(token_of(request), store.id) for store in reached}, branch)
@@ -140,7 +140,7 @@ def get_settings(store: Store, caller: Caller) -> SettingsOut:
 
 @routes.post("/settings", Target.STORE)
 def set_settings(store: Store, caller: Caller, payload: SettingsIn) -> SettingsOut:
-    """Change the settings that are given. A file that the new settings exclude keeps its history."""
+    """Change the given settings. A file that they exclude keeps its history. For owners of the whole store."""
     return SettingsOut.from_object(configure_store(store, by=caller, **vars(payload)))
 
 
@@ -168,5 +168,5 @@ def get_status(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> Status
 
 @routes.post("/scan", Target.STORE)
 def scan_store(store: Store, caller: Caller) -> HeadOut:
-    """Record all outside changes before answering. For agents and owners."""
+    """Scan the directory, record all outside edits, and return the new head. For agents and owners."""
     return HeadOut(head=request_scan(store, by=caller))

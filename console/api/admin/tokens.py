@@ -35,7 +35,7 @@ class TokenItem(Out):
     id: int
     name: str
     role: str
-    store: str | None = Field(description="null for a token that reaches every store")
+    store: str | None = Field(description="null for a token that is valid in every store")
     prefix: str
     branch: str | None
     created_at: datetime
@@ -83,13 +83,13 @@ def list_tokens(store: Store, caller: Caller, query: Query[RowListParameters]) -
 
 @routes.post("/tokens", Target.STORE)
 def create_token(store: Store, caller: Caller, payload: TokenIn) -> NewToken:
-    """Create a token that is restricted to this store."""
+    """Create a token that is restricted to this store. For owners of the whole store."""
     return _create(store.id, caller, payload)
 
 
 @routes.delete("/tokens/{int:token_id}", Target.STORE)
 def revoke_token(store: Store, caller: Caller, token_id: int) -> TokenItem:
-    """Make one of the store's tokens stop working."""
+    """Revoke one of the store's tokens. For owners of the whole store."""
     token = tokens.revoke_token(token_id, by=caller, store_id=store.id)
     return TokenItem.of(token, store_names(), branch_names([token]))
 
@@ -102,12 +102,12 @@ def list_server_tokens(caller: Caller, query: Query[RowListParameters]) -> Token
 
 @routes.post("/tokens", Target.SERVER, None)
 def create_server_token(caller: Caller, payload: TokenIn) -> NewToken:
-    """Create a token that reaches every store."""
+    """Create a token that is valid in every store. For owners of the server."""
     return _create(None, caller, payload)
 
 
 @routes.delete("/tokens/{int:token_id}", Target.SERVER, Permission.ADMINISTER)
 def revoke_server_token(caller: Caller, token_id: int) -> TokenItem:
-    """Make any token stop working."""
+    """Revoke any token. For owners of the server."""
     token = tokens.revoke_token(token_id, by=caller)
     return TokenItem.of(token, store_names(), branch_names([token]))

@@ -61,28 +61,31 @@ def list_users(caller: Caller, query: Query[RowListParameters]) -> UserList:
 
 @routes.post("/users", Target.SERVER, Permission.ADMINISTER)
 def create_user(caller: Caller, payload: UserIn) -> UserItem:
-    """Add someone who can log in to the console."""
+    """Add someone who can log in to the console. For owners of the server."""
     role = Role(payload.role) if payload.role else None
     return UserItem.of(users.create_user(payload.username, payload.password, by=caller, role=role), {})
 
 
 @routes.delete("/users/{username}", Target.SERVER, Permission.ADMINISTER)
 def delete_user(caller: Caller, username: str) -> UserItem:
-    """Delete a user. The history and the audit log keep the name."""
+    """Delete a user. The history and the audit log keep the name. For owners of the server."""
     users.delete_user(username, by=caller)
     return UserItem(username=username, roles=[])
 
 
 @routes.post("/roles", Target.SERVER, Permission.ADMINISTER)
 def set_server_role(caller: Caller, payload: RoleIn) -> RoleItem:
-    """Set a user's role in every store. The role `owner` in every store makes the user an owner of the server."""
+    """Set or remove the role that a user has in every store. For owners of the server.
+
+    A user who is an `owner` in every store is an owner of the server.
+    """
     users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller)
     return RoleItem(**vars(payload), store=None)
 
 
 @routes.get("/roles", Target.STORE)
 def list_roles(store: Store, caller: Caller, query: Query[RowListParameters]) -> RoleList:
-    """List the users who have a role in this store. For owners of the whole store."""
+    """List the roles that users have in this store or in every store. For owners of the whole store."""
     return RoleList.of(
         query.oldest_first(users.list_grants(store.id, by=caller)),
         lambda g: RoleItem(username=g.user.username, role=g.role, store=store.name if g.store_id else None),
@@ -91,6 +94,9 @@ def list_roles(store: Store, caller: Caller, query: Query[RowListParameters]) ->
 
 @routes.post("/roles", Target.STORE)
 def set_role(store: Store, caller: Caller, payload: RoleIn) -> RoleItem:
-    """Set a user's role in this store. It overrides a role that the user has in every store."""
+    """Set or remove a user's role in this store, which overrides their role in every store.
+
+    For owners of the whole store.
+    """
     users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller, store_id=store.id)
     return RoleItem(**vars(payload), store=store.name)

@@ -55,24 +55,27 @@ class WebhookTestOut(Out):
 
 @routes.get("/webhooks", Target.STORE)
 def list_webhooks(store: Store, caller: Caller, query: Query[RowListParameters]) -> WebhookList:
-    """List the webhooks, oldest first. For owners."""
+    """List the webhooks, oldest first. For owners of the whole store."""
     return WebhookList.of(query.oldest_first(subscriptions.list_webhooks(store, by=caller)), WebhookItem.of)
 
 
 @routes.post("/webhooks", Target.STORE)
 def create_webhook(store: Store, caller: Caller, payload: WebhookIn) -> NewWebhook:
-    """Send future events to a URL, as signed requests. For owners."""
+    """Send future events of the given topics to a URL, as signed requests. For owners of the whole store."""
     return NewWebhook.of(subscriptions.add_webhook(store, payload.url, payload.topics, by=caller))
 
 
 @routes.post("/webhooks/{int:webhook_id}/test", Target.STORE)
 def try_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookTestOut:
-    """Send a test event. If it is delivered, the webhook is enabled and its queued events are sent. For owners."""
+    """Send a test event.
+
+    If it arrives, the webhook is enabled and its queued events are sent. For owners of the whole store.
+    """
     error = subscriptions.try_webhook(store, webhook_id, by=caller)
     return WebhookTestOut(delivered=not error, error=error)
 
 
 @routes.delete("/webhooks/{int:webhook_id}", Target.STORE)
 def delete_webhook(store: Store, caller: Caller, webhook_id: int) -> WebhookItem:
-    """Delete a webhook and its queued events. For owners."""
+    """Delete a webhook and its queued events. For owners of the whole store."""
     return WebhookItem.of(subscriptions.delete_webhook(store, webhook_id, by=caller))

@@ -51,14 +51,17 @@ class Dismissed(Out):
 
 @routes.get("/alerts", Target.STORE)
 def list_alerts(store: Store, caller: Caller, query: Query[AlertParameters]) -> AlertList:
-    """List the open alerts, newest first."""
+    """List the open alerts, newest first. With `closed`, include the closed ones."""
     page = alerts.list_alerts(store, caller, closed=query.closed, before=query.cursor, limit=query.limit)
     return AlertList.of(page, AlertItem.of)
 
 
 @routes.post("/alerts/{alert_id}/restore", Target.STORE)
 def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewable) -> RestoreOut:
-    """Restore the alert's memories to just before the change that raised it, and close it. For owners."""
+    """Undo the change that raised an alert, and close the alert. For owners.
+
+    The alert must be `restorable`. It stays open if some of its paths are outside the token's prefix.
+    """
     caller.require(Permission.RESTORE)
     alert = alerts.find_alert(store, caller, alert_id)
     plan = payload.execute(Restore(store.main, undoing_alert(alert), alert), caller)
@@ -67,6 +70,6 @@ def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewa
 
 @routes.post("/alerts/{alert_id}/dismiss", Target.STORE)
 def dismiss_alert(store: Store, caller: Caller, alert_id: int) -> Dismissed:
-    """Close an alert and change nothing. For owners."""
+    """Close an alert, except `root_missing`, without restoring anything. For owners who can see all its paths."""
     alerts.close_alert(alerts.find_alert(store, caller, alert_id), by=caller)
     return Dismissed(id=alert_id)

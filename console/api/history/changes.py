@@ -21,7 +21,7 @@ routes = Routes()
 
 
 class CompareParameters(ViewListParameters):
-    old: str = Field(description="A version, a tag, a date or a time. Changes within that day or second are included.")
+    old: str = Field(description="A version, a tag, a date or a time. The range includes all of that day or second.")
     new: str = Field("", description="In the same formats as `old`. Default: the view's version.")
     prefix: str = Field("", description="Only memories whose path starts with this on either side")
 
@@ -74,7 +74,10 @@ class ActivityOut(Out):
 
 @routes.get("/compare", Target.REF)
 def compare_store(ref: Ref, caller: Caller, query: Query[CompareParameters]) -> CompareOut:
-    """List the memories that differ between two versions, by path. Neither version goes beyond the view's."""
+    """List the memories that differ between two versions, ordered by path.
+
+    A version past the view's is capped at it.
+    """
     versions, offset = named_range(ref, query.old, query.new, by=caller), query.after_number or 0
     with query.open_view(ref, caller) as view:
         old, new = (view.version if version is None else min(version, view.version) for version in versions)

@@ -30,7 +30,7 @@ routes = Routes()
 class BlameItem(Out):
     first_line: int
     lines: list[str]
-    or_earlier: bool = Field(description="The lines may be older: earlier history is unknown, erased or out of reach")
+    or_earlier: bool = Field(description="The lines may be older: earlier history is unknown, erased or not visible")
     approximate: bool = Field(description="The revision changed too much to tell which of these lines it wrote")
     revision: RevisionItem = Field(description="The revision that added the lines, with the author of these lines")
 
@@ -52,7 +52,7 @@ class PhraseParameters(ViewListParameters):
 
 
 class EventOut(Out):
-    kind: EventKind = Field(description="`present` or `absent` where the text just before is not known")
+    kind: EventKind = Field(description="`present` or `absent` if the previous text is unknown")
     line: int
     text: str = Field(description="The first line that contains the phrase, or that last contained it")
     revision: RevisionItem
@@ -113,5 +113,9 @@ def trace_phrase(ref: Ref, caller: Caller, query: Query[PhraseParameters]) -> Ph
 
 @routes.get("/report", Target.REF, media_types=["application/json", "text/csv"])
 def get_report(ref: Ref, caller: Caller, query: Query[ReportParameters]) -> FileResponse:
-    """Download the memories that contained a phrase or were under a prefix, their changes, and gaps in watching."""
+    """Download the report of what an agent could read in the view.
+
+    It has the memories that contained the phrase and were under the prefix, their changes, and the periods in which the
+    directory was not watched.
+    """
     return report_response(ref, query.view_request(), ReportQuery(query.q, query.prefix), query.format, by=caller)

@@ -45,11 +45,11 @@ class StatementOut(Out):
 
 class ProvenanceParameters(ViewParameters):
     path: str
-    depth: int = Field(2, ge=1, le=10)
+    depth: int = Field(2, ge=1, le=10, description="How many edges to follow from the memory")
 
 
 class ProvenanceOut(Out):
-    revisions: list[StatementOut] = Field(description="What the memory's writers stated about it, newest first")
+    revisions: list[StatementOut] = Field(description="The provenance that its writers stated, newest first")
     nodes: list[NodeOut]
     edges: list[EdgeOut]
     truncated: bool
@@ -64,7 +64,7 @@ class WritingParameters(BranchParameters):
 class WritingOut(RevisionItem):
     score: float
     lines: list[str] = Field(description="The lines of the matching passage that this revision wrote")
-    before: int = Field(description="Restore to this version to get the text from just before")
+    before: int = Field(description="Restore to this version to get the text from just before this revision")
 
 
 class WritingList(Out):

@@ -47,7 +47,7 @@ class RestoreOut(Planned):
     skipped: list[SkippedOut]
     warnings: list[str] = Field(default=[], description="What else is needed for the change to reach an agent")
     release_to_roll_back: int | None = Field(
-        default=None, description="The candidate whose rollback would restore the schema too, as `warnings` explains"
+        default=None, description="The release candidate to roll back instead, as `warnings` explains"
     )
     data_version: int = Field(description="The new version; the unchanged head after a dry run, or if nothing changed")
 
@@ -65,7 +65,7 @@ class RestoreOut(Planned):
 
 @routes.post("/restores", Target.REF)
 def restore_memories(ref: Ref, caller: Caller, payload: RestoreIn, query: Query[BranchParameters]) -> RestoreOut:
-    """Put memories back as they were at a version, as a new batch. For owners."""
+    """Put memories back as they were at a version, or undelete them, as a new batch. For owners."""
     caller.require(Permission.RESTORE)
     plan = payload.execute(Restore(ref, _restore_target(ref, caller, payload)), caller)
     return RestoreOut.of(ref, plan, warn_of_restore(ref, plan, by=caller))

@@ -46,7 +46,10 @@ class RevertOut(RestoreOut):
 
 @routes.post("/reverts", Target.REF)
 def revert_batch(ref: Ref, caller: Caller, payload: RevertIn, query: Query[BranchParameters]) -> RevertOut:
-    """Undo one batch and keep later changes, as a new batch. For owners."""
+    """Undo one batch and keep later changes, as a new batch. For owners.
+
+    Nothing is written while a conflict is neither in `force` nor skipped with `skip_conflicts`.
+    """
     plan = payload.execute(Revert(ref, payload.data_version, payload.force, payload.skip_conflicts), caller)
     conflicts = list(map(ConflictOut.of, plan.conflicts))
     return RevertOut.of(ref, plan, warn_of_revert(ref, plan, by=caller), conflicts=conflicts)

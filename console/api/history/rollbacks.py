@@ -57,7 +57,7 @@ class RollbackIn(Previewable):
     roots: list[RootIn] = Field(max_length=1000)
     exclude: list[str] = Field([], description="Memories to leave as they are")
     force: list[str] = Field([], description="The paths of conflicts in which the earlier lines should win")
-    quarantine: list[str] = Field([], description="Memories to remove entirely, although only an edit to them is bad")
+    quarantine: list[str] = Field([], description="Memories to delete entirely, although only an edit to them is bad")
     correction: CorrectionIn | None = Field(
         None, description="A memory to write in the same batch. It replaces an affected memory at the same path."
     )
@@ -105,7 +105,7 @@ class ReachedOut(Out):
 
 
 class RollbackOut(Planned):
-    changes: list[ReachedOut] = Field(description="A quarantine is a `delete`")
+    changes: list[ReachedOut] = Field(description="A quarantined memory is listed as a `delete`")
     conflicts: list[ReachedOut]
     unchanged: list[ReachedOut] = Field(description="Affected memories that are already clean, or were excluded")
     suggestions: list[EdgeOut] = Field(description="To accept a suggestion, add its `derived` to the roots")
@@ -118,7 +118,10 @@ class RollbackOut(Planned):
 
 @routes.post("/rollbacks", Target.REF)
 def roll_back_memories(ref: Ref, caller: Caller, payload: RollbackIn, query: Query[BranchParameters]) -> RollbackOut:
-    """Remove the bad revisions and all that was declared to be derived from them, as one batch. For owners."""
+    """Undo the revisions that `roots` select, and all that was declared to derive from them, as one batch.
+
+    For owners.
+    """
     given, roots = payload.correction, [root.root() for root in payload.roots]
     correction = ChangeRequest("put", given.path, utf8(given.text, given.path)) if given else None
     wanted = RollbackRequest(roots, payload.exclude, payload.force, payload.quarantine, correction)

@@ -43,7 +43,7 @@ class Put(ChangeIn):
     text: str | None = None
     patch: str | None = Field(None, description="In place of text: a diff-match-patch patch against the base")
     expected_absent: bool = Field(False, description="Fail with 409 if a live memory has this path")
-    derived_from: list[str] = Field([], description="Its sources' paths, meaning their revisions in the writer's view")
+    derived_from: list[str] = Field([], description="The paths of the memories that this text was derived from")
     source: SourceIn | None = None
     confidence: float | None = Field(None, description="From 0 to 1")
     tags: list[str] = []
@@ -68,7 +68,7 @@ class BatchIn(Body):
     changes: list[Annotated[Put | Delete | Rename, Field(discriminator="op")]]
     expected_head: Version | None = Field(None, description="Fail with 409 unless this is the store's head")
     src_version: Version | None = Field(None, description="The version that the writer read and based the changes on")
-    task: Id | None = Field(None, strict=False, description="The task that writes. Its view is the default base.")
+    task: Id | None = Field(None, strict=False, description="The writing task. By default, its view is the base.")
 
 
 class BatchItem(Authored):
@@ -101,7 +101,7 @@ class BatchChanges(ViewPageOut[RevisionItem]):
 def write_batch(
     ref: Ref, caller: Caller, payload: BatchIn, query: Query[BranchParameters], idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
-    """Apply all the changes as one version, or none. Answers 202 if they wait for review. For agents and owners."""
+    """Write all the changes as one batch, or none. Answers 202 if they wait for review. For agents and owners."""
     outcome = submit_batch(
         ref,
         [_change_request(change, payload.src_version) for change in payload.changes],

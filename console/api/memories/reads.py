@@ -60,7 +60,9 @@ class TextParameters(MemoryParameters, SituationParameters):
 
 
 class RawParameters(TextParameters):
-    carried: Version | None = Field(None, le=LAST_VERSION, description="The data_version of a `carried` timeline entry")
+    carried: Version | None = Field(
+        None, le=LAST_VERSION, description="Read the `carried` item of /history at this version"
+    )
 
 
 class ExportParameters(ViewParameters):
@@ -86,7 +88,7 @@ class MemoryOut(MemoryItem):
     body: str
     fields: dict[str, Any]
     encoding: str
-    schema_version: str | None = Field(description="For a record, the schema that it was written under")
+    schema_version: str | None = Field(description="For a record, the version of the schema that it was written under")
     view: ViewOut
 
     @classmethod
@@ -131,7 +133,7 @@ class DiffOut(Out):
 
 @routes.get("/memories", Target.REF)
 def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) -> MemoryList:
-    """List the memories in the view, ordered by path."""
+    """List the memories in the view, ordered by path. Deleted ones need `deleted` or `status`."""
     status = query.status or (ListStatus.ANY if query.deleted else ListStatus.ACTIVE)
     with (
         query.tracked_read(ref, caller, StepKind.LIST, query.prefix) as read,

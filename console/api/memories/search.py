@@ -87,6 +87,9 @@ def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Que
 
 @routes.post("/search/settings", Target.STORE)
 def set_search_settings(store: Store, caller: Caller, payload: SearchSettingsIn) -> SearchSettingsOut:
-    """Choose whether search keeps the vectors of old passages. `/status` shows the current choice. For owners."""
+    """Choose whether to keep the embeddings of replaced passages.
+
+    `/status` shows the choice. For owners of the whole store.
+    """
     plan = payload.execute(SetHistoryVectors(store, payload.history_vectors), caller)
     return SearchSettingsOut.from_plan(plan, history_vectors=store.history_vectors)

@@ -1,4 +1,4 @@
-"""Routes that propose, replay, review, publish and roll back release candidates."""
+"""Routes that propose, replay, review, publish and roll back release candidates. All are for the whole store."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -96,8 +96,8 @@ class WindowOut(Out):
 
 class CandidateOut(CandidateItem):
     source: str
-    run: RunOut | None = Field(description="The latest run")
-    windows: list[WindowOut]
+    run: RunOut | None = Field(description="The latest replay")
+    windows: list[WindowOut] = Field(description="The canary's results in each time window")
     mapping: dict[str, str] = Field(description="Once it is published or rolled back: each new record's old path")
 
     @classmethod
@@ -122,7 +122,7 @@ class LostOut(Out):
 
 
 class ReleaseOut(CandidateOut, Planned):
-    changes: list[PlannedOut] = Field(description="A quarantine is a `delete`")
+    changes: list[PlannedOut] = Field(description="A quarantined record is listed as a `delete`")
     lost: list[LostOut] = Field(
         description="Live records that don't fit the schema. Each blocks publishing. A rollback leaves their files."
     )
@@ -155,13 +155,16 @@ class ShadowReadList(PageOut[ShadowReadOut]):
 
 @routes.get("/release-files/{purpose}", Target.STORE, None)
 def get_release_file(store: Store, caller: Caller, purpose: Purpose) -> FileOut:
-    """Return the store's cases, validation cases or policy. Only owners and runners may read the held-out cases."""
+    """Return the store's held-out cases, validation cases or release policy.
+
+    The held-out cases are for runners and owners, and the other two for every role except agents.
+    """
     return FileOut.from_object(read_file(store, purpose, by=caller))
 
 
 @routes.post("/release-files/{purpose}", Target.STORE, Permission.PUBLISH)
 def set_release_file(store: Store, caller: Caller, purpose: Purpose, payload: FileIn) -> FileOut:
-    """Replace the store's held-out cases, validation cases or policy. For owners."""
+    """Replace the store's held-out cases, validation cases or release policy. For owners."""
     return FileOut.from_object(set_file(store, purpose, SourceFile("source", payload.source), by=caller))
 
 
@@ -174,20 +177,29 @@ def list_candidates(store: Store, caller: Caller, query: Query[RowListParameters
 
 @routes.post("/candidates", Target.STORE, None)
 def propose_candidate(store: Store, caller: Caller, payload: CandidateIn) -> CandidateOut:
-    """Propose a candidate, whose source includes its schema and its transform. For evolvers and owners."""
+    """Propose a candidate, and start its replay if the store has held-out cases. For evolvers and owners.
+
+    `source` must contain the schema and the transform, and not name their files.
+    """
     proposed, traces = parse_yaml(SourceFile("source", payload.source), Proposed), parse_traces(payload.traces)
     return CandidateOut.of(candidates.propose(store, proposed, by=caller, traces=traces), caller)
 
 
 @routes.get("/candidates/{candidate_id}", Target.STORE, Permission.READ_CANDIDATES)
 def get_candidate(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
-    """Return a candidate with its latest run and the windows of its canary."""
+    """Return a candidate with its latest replay and its canary's results in each time window.
+
+    For every role except agents.
+    """
     return CandidateOut.of(candidates.find_candidate(store, candidate_id, by=caller), caller)
 
 
 @routes.post("/candidates/{candidate_id}/runs", Target.STORE, Permission.READ_CANDIDATES)
 def replay_candidate(store: Store, caller: Caller, candidate_id: int) -> RunOut:
-    """Replay a candidate in the background, with the current traces, cases and policy. For runners and owners."""
+    """Replay a candidate in the background, with the current traces, cases and policy. For runners and owners.
+
+    This cancels the candidate's approval. It is refused once the shadow stage has started.
+    """
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return RunOut.of(candidates.start_replay(candidate, by=caller), caller)
 
@@ -202,7 +214,7 @@ def approve_candidate(store: Store, caller: Caller, candidate_id: int, payload: 
 
 @routes.post("/candidates/{candidate_id}/reject", Target.STORE, Permission.READ_CANDIDATES)
 def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: ReasonIn) -> CandidateOut:
-    """Reject a candidate. For owners."""
+    """Reject a candidate that has not reached the shadow stage. Later it must be rolled back instead. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     candidates.reject(candidate, by=caller, reason=payload.reason_without_plan())
     return CandidateOut.of(candidate, caller)
@@ -210,7 +222,7 @@ def reject_candidate(store: Store, caller: Caller, candidate_id: int, payload: R
 
 @routes.post("/candidates/{candidate_id}/shadow", Target.STORE, Permission.READ_CANDIDATES)
 def start_shadow(store: Store, caller: Caller, candidate_id: int) -> CandidateOut:
-    """Start comparing live searches with what the candidate would return. For owners."""
+    """Start comparing live searches with what an approved candidate would return. For owners."""
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     shadow.start_shadow(candidate, by=caller)
     return CandidateOut.of(candidate, caller)
@@ -220,7 +232,7 @@ def start_shadow(store: Store, caller: Caller, candidate_id: int) -> CandidateOu
 def list_shadow_reads(
     store: Store, caller: Caller, candidate_id: int, query: Query[RowListParameters]
 ) -> ShadowReadList:
-    """List the live searches that were also run against the candidate, newest first."""
+    """List the live searches that were also run against the candidate, newest first. Not for agents or runners."""
     reads = shadow.compared_reads(candidates.find_candidate(store, candidate_id, by=caller), by=caller)
     return ShadowReadList.of(query.newest_first(reads), ShadowReadOut.from_object)
 
@@ -243,7 +255,10 @@ def pause_canary(store: Store, caller: Caller, candidate_id: int, payload: Reaso
 
 @routes.post("/candidates/{candidate_id}/publish", Target.STORE, Permission.READ_CANDIDATES)
 def publish_candidate(store: Store, caller: Caller, candidate_id: int, payload: Previewable) -> ReleaseOut:
-    """Publish a candidate whose last canary window passed. A dry run works from the shadow stage on. For owners."""
+    """Publish a candidate that has passed its canary or, if the policy has no canary, its shadow stage. For owners.
+
+    A dry run works from the shadow stage on.
+    """
     candidate = candidates.find_candidate(store, candidate_id, by=caller)
     return ReleaseOut.after(candidate, caller, payload.execute(publish.Publish(candidate), caller))
 
@@ -257,7 +272,10 @@ def roll_back_candidate(store: Store, caller: Caller, candidate_id: int, payload
 
 @routes.get("/runs/{run_id}", Target.STORE, Permission.READ_CANDIDATES)
 def get_run(store: Store, caller: Caller, run_id: int) -> RunOut:
-    """Return a run's progress and, once it has finished, its report."""
+    """Return the progress of a replay or a generator run and, once it has finished, its report.
+
+    For every role except agents.
+    """
     return RunOut.of(runs.find_run(store, run_id, by=caller), caller)
 
 
@@ -275,11 +293,14 @@ def get_run_package(store: Store, caller: Caller, run_id: int) -> PackageOut:
 
 @routes.post("/generator", Target.STORE, Permission.PROPOSE_SCHEMAS)
 def start_generator(store: Store, caller: Caller) -> RunOut:
-    """Search the traces for possible candidates, in the background. For evolvers and owners."""
+    """Search the traces for better schemas in the background, and propose them. For evolvers and owners."""
     return RunOut.of(candidates.start_generator(store, by=caller), caller)
 
 
 @routes.post("/consolidations", Target.STORE, Permission.PROPOSE_SCHEMAS)
 def propose_consolidation(store: Store, caller: Caller) -> ProposalItem:
-    """Open a proposal that merges duplicates, settles conflicts and applies corrections. For evolvers and owners."""
+    """Open a proposal that marks duplicate and outdated records as superseded. For evolvers and owners.
+
+    It also applies the corrections in traces whose records were never written.
+    """
     return ProposalItem.of(consolidate(store, by=caller))

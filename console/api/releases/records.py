@@ -110,14 +110,14 @@ def get_schema(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> Schema
 
 @routes.post("/schema", Target.STORE)
 def adopt_schema(store: Store, caller: Caller, payload: FileIn) -> SchemaOut:
-    """Give the store its first schema. Later schemas are released as candidates. For owners."""
+    """Give the store its first schema. Later schemas are released as candidates. For owners of the whole store."""
     version = inputs.adopt_schema(store, SourceFile("source", payload.source), by=caller)
     return SchemaOut.from_object(inputs.published(store).schema, data_version=version)
 
 
 @routes.get("/context", Target.REF)
 def get_context(ref: Ref, caller: Caller, query: Query[ContextParameters]) -> ContextOut:
-    """Search the records, within the retrieval policy's limits on records and tokens, as a replay does."""
+    """Return the best records for a query, as many as the schema's `limit` and `context_tokens` allow."""
     with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
         results, selected = context_for(read, query.q, query.mode, query.situation())
     note_search(read, query.view_request(), query.q, query.situation())
@@ -130,26 +130,32 @@ def get_context(ref: Ref, caller: Caller, query: Query[ContextParameters]) -> Co
 
 @routes.get("/traces", Target.STORE, None)
 def list_traces(store: Store, caller: Caller, query: Query[RowListParameters]) -> TraceList:
-    """List the traces, newest first."""
+    """List the traces of the whole store, newest first. For every role."""
     return TraceList.of(query.newest_first(inputs.list_traces(store, by=caller)), TraceItem.of)
 
 
 @routes.post("/traces", Target.STORE, response=responses(TracesOut) | {202: TracesOut})
 def add_traces(store: Store, caller: Caller, payload: TracesIn) -> Status[TracesOut]:
-    """Add traces. Sending the same trace again changes nothing. For agents and owners."""
+    """Add traces and, with `write`, the records that they produce. For agents and owners of the whole store.
+
+    Sending a trace again does not duplicate it. Answers 202 if the records wait for review.
+    """
     traces = parse_traces(payload.traces)
     return TracesOut.of(store, traces, inputs.add_traces(store, traces, by=caller, write=payload.write))
 
 
 @routes.get("/traces/{name}", Target.STORE, None)
 def get_trace(store: Store, caller: Caller, name: str) -> TraceItem:
-    """Return a trace by its id, which a record's provenance gives."""
+    """Return a trace by its id, which a record's provenance gives. For every role, in the whole store."""
     return TraceItem.of(inputs.find_trace(store, name, by=caller))
 
 
 @routes.post("/tasks/{task_id}/trace", Target.STORE, response=responses(TracesOut) | {202: TracesOut})
 def freeze_task(store: Store, caller: Caller, task_id: int, payload: FreezeIn) -> Status[TracesOut]:
-    """Save a finished task as a trace. For agents and owners."""
+    """Save a finished task as a trace and, with `write`, write its records.
+
+    For agents and owners of the whole store.
+    """
     body = plain(inputs.trace_of(find_task(store.main, task_id, by=caller)))
     traces = parse_traces([body | {"events": [*body["events"], *payload.events]}])
     outcome = inputs.add_traces(store, traces, by=caller, write=payload.write, task_id=task_id)

@@ -56,14 +56,17 @@ class GroupOut(RateOut):
 class AttributionOut(Out):
     groups: list[GroupOut]
     left_out: int = Field(description="Tasks that had no access to the memory, or for which its state is unknown")
-    on_branches: int = Field(description="Tasks that named a branch when they started. Ask with that `branch`.")
+    on_branches: int = Field(description="Tasks that asked for a branch. Pass that `branch` to see them.")
     note: str
     view: ViewOut
 
 
 @routes.get("/attribution", Target.REF)
 def get_attribution(ref: Ref, caller: Caller, query: Query[AttributionParameters]) -> AttributionOut:
-    """Return the success rates of tasks, grouped by whether they read a memory, text or line. This is correlation."""
+    """Return the success rates of tasks, grouped by whether they read a memory, one of its texts or one line.
+
+    The rates show correlation, not cause.
+    """
     with query.open_view(ref, caller) as view:
         result = query.attribution(view, caller)
     groups = [GroupOut.of(rate, standing=standing) for standing, rate in result.groups.items()]

@@ -29,7 +29,7 @@ routes = Routes()
 
 class BranchIn(Body):
     name: str
-    data_version: Version | None = Field(None, description="Where it starts. Default: the head.")
+    data_version: Version | None = Field(None, description="The version of main to start from. Default: the head.")
     at: str | None = None
     tag: str | None = None
 
@@ -106,7 +106,10 @@ def create_branch(
 
 @routes.delete("/branches/{path:name}", Target.STORE)
 def delete_branch(store: Store, caller: Caller, name: str) -> DeletedBranch:
-    """Delete a branch. For owners, and for whoever created it."""
+    """Delete a branch that has no open proposal, erase its texts and revoke its tokens.
+
+    For owners of the whole store, and for the branch's creator if their token is unrestricted too.
+    """
     on_branch = resolve_ref(store, name, by=caller)
     spared = lifecycle.delete_branch(on_branch, by=caller)
     return DeletedBranch.of(lifecycle.require_branch(on_branch), spared=spared)
@@ -114,25 +117,31 @@ def delete_branch(store: Store, caller: Caller, name: str) -> DeletedBranch:
 
 @routes.post("/syncs", Target.REF, response=WRITTEN)
 def sync_with_main(ref: Ref, caller: Caller, payload: SyncIn) -> Status[Written]:
-    """Merge main's newer changes into a branch, as one batch. Answers 202 if they conflict with the branch's own."""
+    """Merge main's newer changes into a branch, as one batch. Answers 202 with a proposal if they conflict.
+
+    For agents and owners whose token has no prefix.
+    """
     return written(sync_branch(resolve_ref(ref.store, payload.branch, by=caller), by=caller))
 
 
 @routes.get("/rollouts", Target.STORE)
 def list_rollouts(store: Store, caller: Caller, query: Query[RowListParameters]) -> RolloutList:
-    """List the rollouts, newest first, each with the outcomes of its tasks on main and on the branch."""
+    """List the whole store's rollouts, newest first, each with the outcomes of its tasks on main and on the branch."""
     return RolloutList.of(query.newest_first(rollout.list_rollouts(store, by=caller)), RolloutOut.of)
 
 
 @routes.post("/proposals/{proposal_id}/rollout", Target.REF)
 def roll_out_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ShareIn) -> RolloutOut:
-    """Route a share of new tasks to an approved branch, or change that share. For owners."""
+    """Route a share of new tasks to an approved proposal's branch, or change that share.
+
+    For owners of the whole store.
+    """
     proposal = find_proposal(ref.store, proposal_id, by=caller)
     return RolloutOut.of(rollout.set_share(proposal, payload.share, by=caller))
 
 
 @routes.post("/proposals/{proposal_id}/rollout/withdraw", Target.REF)
 def withdraw_rollout(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> RolloutOut:
-    """Stop routing tasks to a proposal's branch. Merging or rejecting the proposal also ends its rollout."""
+    """Stop routing tasks to a proposal's branch. The proposal stays open. For owners of the whole store."""
     proposal = find_proposal(ref.store, proposal_id, by=caller)
     return RolloutOut.of(rollout.withdraw(proposal, by=caller, reason=payload.reason_without_plan()))

@@ -78,8 +78,8 @@ class ProposedChangeOut(MergeItem):
     to: str
     src_version: int
     erased: bool = Field(description="Its texts were pruned or forgotten")
-    base: str | None = Field(description="null if the writer saw no memory there")
-    candidate: str | None = Field(description="null for a delete")
+    base: str | None = Field(description="The text that the writer started from; null if there was none")
+    candidate: str | None = Field(description="The proposed text; null for a delete")
     provenance: StatedOrigin | None
     head: str | None = Field(default=None, description="While open: the current text, or null if there is none")
     conflict: str | None = Field(default=None, description="While open: why this needs a resolution")
@@ -124,7 +124,7 @@ class ResolutionIn(Body):
 
 class ReasonIn(Body):
     reason: str
-    plan: str | None = Field(None, description="Only to merge a proposal: its `plan`. 409 if that has changed since.")
+    plan: str | None = Field(None, description="Only for `merge`: the proposal's `plan`; 409 if that has changed")
 
     def reason_without_plan(self) -> str:
         """Return the reason, for a route that has no preview and must not ignore a `plan`."""
@@ -211,7 +211,7 @@ def _describe(proposal: Proposal, caller: Caller) -> ProposalOut:
 
 @routes.get("/proposals", Target.REF)
 def list_proposals(ref: Ref, caller: Caller, query: Query[ProposalListParameters]) -> ProposalList:
-    """List the proposals, newest first."""
+    """List the proposals, newest first. By default, only the open ones."""
     proposals = lifecycle.visible_proposals(ref.store, caller)
     proposals = proposals.filter(Q(target=ref.branch) | Q(source=ref.branch)) if ref.branch else proposals
     proposals = proposals if query.state == "any" else proposals.filter(state=query.state)
@@ -220,7 +220,7 @@ def list_proposals(ref: Ref, caller: Caller, query: Query[ProposalListParameters
 
 @routes.post("/proposals", Target.REF)
 def create_proposal(ref: Ref, caller: Caller, payload: ProposalIn) -> ProposalOut:
-    """Propose to merge a branch into main. For agents and owners."""
+    """Propose to merge a branch into main, or return its open proposal. For agents and owners without a prefix."""
     on_branch = resolve_ref(ref.store, payload.branch, by=caller)
     proposal = propose_branch(on_branch, by=caller, message=check_reason(payload.message))
     return _describe(lifecycle.find_proposal(ref.store, proposal.id, by=caller), caller)
@@ -242,14 +242,17 @@ def search_proposal(ref: Ref, caller: Caller, proposal_id: int, query: Query[Tri
 
 @routes.post("/proposals/{proposal_id}/comments", Target.REF)
 def comment_on_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: CommentIn) -> RemarkOut:
-    """Comment on a proposal, on one of its files, or on one line. For reviewers, agents and owners."""
+    """Comment on an open proposal, on one of its files, or on one line. For reviewers, agents and owners."""
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     return RemarkOut.of(review.comment(proposal, payload.text, by=caller, path=payload.path, line=payload.line))
 
 
 @routes.post("/proposals/{proposal_id}/approve", Target.REF)
 def approve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ApprovalIn) -> RemarkOut:
-    """Approve a proposal, until its merged result changes. For reviewers and owners who are not among its authors."""
+    """Approve a proposal that has no conflicts. The approval lapses if the merged result changes.
+
+    For reviewers and owners who are not among its authors. A sole owner may approve their own with `override`.
+    """
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     approval = review.approve(proposal, payload.result, by=caller, override=payload.override)
     return RemarkOut.from_object(approval, outdated=False)
@@ -257,7 +260,7 @@ def approve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: Approv
 
 @routes.post("/proposals/{proposal_id}/merge", Target.REF)
 def merge_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> ProposalOut:
-    """Write an approved proposal as one batch."""
+    """Write an approved proposal's changes as one batch. For reviewers, agents and owners."""
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     execute(decide.MergeProposal(proposal), by=caller, reason=payload.reason, expected_plan=payload.plan)
     return _describe(proposal, caller)
@@ -265,7 +268,10 @@ def merge_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn
 
 @routes.post("/proposals/{proposal_id}/resolve", Target.REF)
 def resolve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ResolveIn) -> ProposalOut:
-    """Resolve a proposal's conflicts, approve it and merge it, in one step."""
+    """Resolve a proposal's conflicts, approve it and merge it, in one step.
+
+    For whoever may approve it. A merge into a branch needs no approval, so agents may resolve that too.
+    """
     proposal, resolutions = lifecycle.find_proposal(ref.store, proposal_id, by=caller), {}
     for given in payload.resolutions:
         if (given.take == "text") == (given.text is None) or given.path in resolutions:
@@ -278,7 +284,7 @@ def resolve_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: Resolv
 
 @routes.post("/proposals/{proposal_id}/reject", Target.REF)
 def reject_proposal(ref: Ref, caller: Caller, proposal_id: int, payload: ReasonIn) -> ProposalOut:
-    """Close a proposal without merging it. For reviewers, owners and its author."""
+    """Close a proposal without merging it. For reviewers, owners and whoever opened it."""
     proposal = lifecycle.find_proposal(ref.store, proposal_id, by=caller)
     decide.reject(proposal, by=caller, reason=payload.reason_without_plan())
     return _describe(proposal, caller)

@@ -35,11 +35,13 @@ class TaskIn(Body):
     tag: str | None = None
     include_legacy: bool | None = Field(None, description="Default: true, unless data_version or tag is given")
     branch: str | None = None
-    sticky_key: str | None = Field(None, description="Tasks that share it get one side of a rollout. Default: group.")
+    sticky_key: str | None = Field(
+        None, description="Tasks with the same key go to the same side of a rollout. Default: group, then external_id."
+    )
     group: str | None = None
     external_id: str | None = None
-    scope: dict[str, str] = Field({}, description="With a schema: the task's user, team, project and environment")
-    given: dict[str, str] = Field({}, description="With a schema: facts to check the preconditions of skills against")
+    scope: dict[str, str] = Field({}, description="The user, team, project and environment whose records it gets")
+    given: dict[str, str] = Field({}, description="Facts to check against the preconditions of the schema's skills")
     writes: Literal["live", "private", "none"] = "live"
     reads_recorded: bool | None = Field(None, description="False if it reads files directly. Default: false with `at`.")
 
@@ -120,7 +122,7 @@ class RerunOut(Out):
 def start_task(
     ref: Ref, caller: Caller, request: HttpRequest, payload: TaskIn, idempotency_key: IdempotencyKey = None
 ) -> TaskItem:
-    """Start a task, and pin the view that it reads. For agents and owners."""
+    """Start a task and pin the view that it reads or, with `at`, register a past task. For agents and owners."""
     at = None if payload.at is None else parse_moment(payload.at)
     new = lifecycle.NewTask(
         name=payload.name,
@@ -167,7 +169,7 @@ def delete_task(ref: Ref, caller: Caller, task_id: int) -> TaskItem:
 
 @routes.post("/tasks/{task_id}/finish", Target.REF)
 def finish_task(ref: Ref, caller: Caller, task_id: int, payload: FinishIn) -> TaskItem:
-    """Record a task's outcome. The task can still write afterwards, but its reads are no longer recorded."""
+    """Record a task's outcome. It can still write, but its reads are no longer recorded. For agents and owners."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     lifecycle.finish_task(task, TaskOutcome(payload.outcome), by=caller, score=payload.score, labels=payload.labels)
     return TaskItem.of(task)
@@ -175,7 +177,7 @@ def finish_task(ref: Ref, caller: Caller, task_id: int, payload: FinishIn) -> Ta
 
 @routes.post("/tasks/{task_id}/reads", Target.REF)
 def report_task_reads(ref: Ref, caller: Caller, task_id: int, payload: ReadsIn) -> ReadsOut:
-    """Report the texts that a task read outside Pastview. An empty list says that it read nothing."""
+    """Report the texts that a task read outside Pastview, or that it read none. For agents and owners."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     reported = report_reads(task, [(read.path, read.sha256) for read in payload.reads], by=caller)
     return ReadsOut(reads=[ReadOut.of(steps.Consumed(row.path, row.sha256, row.revision, None)) for row in reported])
@@ -185,7 +187,10 @@ def report_task_reads(ref: Ref, caller: Caller, task_id: int, payload: ReadsIn) 
 def merge_task_writes(
     ref: Ref, caller: Caller, task_id: int, payload: MergeIn, idempotency_key: IdempotencyKey = None
 ) -> Status[Written]:
-    """Merge a task's private writes into main, as one batch that is based on the task's view."""
+    """Merge a task's private writes into main, or into the branch that it asked for, as one batch.
+
+    Answers 202 if they wait for review. For agents and owners.
+    """
     task = lifecycle.find_task(ref, task_id, by=caller)
     operation = MergeTask(task, idempotency_key=idempotency_key)
     plan = execute(operation, by=caller, reason=payload.message, dry_run=payload.dry_run, expected_plan=payload.plan)

@@ -77,7 +77,7 @@ class Command(PastviewCommand):
                 _fill_sample(sample_store)
             stack.enter_context(runner.running_parts(early=False))
             if not embedder.is_local:
-                # Wait, so that the first status can say whether the endpoint serves the stored vectors' model.
+                # Wait, so that the first status can say whether the endpoint's model made the stored embeddings.
                 for thread in runner.threads("model"):
                     thread.has_run.wait(_ENDPOINT_SECONDS)
             health.starting.clear()

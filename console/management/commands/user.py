@@ -59,7 +59,7 @@ class Command(PastviewCommand):
 
 
 def _new_password() -> str:
-    """Read a password from the terminal or standard input. Other users of the machine could see an argument."""
+    """Read a password from the terminal or standard input, because other users could see a command's argument."""
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")
     password = getpass("New password: ")

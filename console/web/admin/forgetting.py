@@ -21,7 +21,7 @@ from memory.text.phrases.redaction import Redaction
 
 
 class ForgetForm(Form):
-    """This form is only ever posted, so that the phrase reaches no URL and no log."""
+    """The paths or the phrase to forget. It is always posted, so that the phrase is in no URL and no log."""
 
     paths = PathsField(
         _("Whole memories, one path per line"), {"rows": 3, "spellcheck": "false"}, widget=forms.Textarea

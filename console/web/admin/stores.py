@@ -49,7 +49,7 @@ class SettingsForm(Form):
     protected_paths = LinesField(_("Protected paths, as in .gitignore"), {"rows": 3, "placeholder": "policies/"})
     protected_types = LinesField(_("Protected memory types, one per line"), {"rows": 3, "placeholder": "procedure"})
     loaded = forms.JSONField(required=False, widget=forms.HiddenInput)
-    """The settings as they were when the page was opened. Only those that differ from these are saved."""
+    """The settings as they were when the page was opened. Only settings that were changed since are saved."""
 
     def clean_loaded(self) -> dict[str, Any]:
         sent = self.cleaned_data["loaded"] if isinstance(self.cleaned_data["loaded"], dict) else {}
@@ -70,7 +70,7 @@ class SettingsForm(Form):
 
 
 def _allowed_stores(page: ViewContext) -> list[tuple[Store, str]]:
-    """Return the user's stores, each with its first page. A runner can't read live memory, and starts at releases."""
+    """Return the user's stores, each with its start page. That is Releases for a runner, who can't read memories."""
     granted, allowed = granted_store_ids(page.user), []
     for store in all_stores():
         if None in granted or store.id in granted:

@@ -32,7 +32,7 @@ class GiveRoleForm(Form):
 
 
 class ChangeRoleForm(Form):
-    """The choice of role in a user's row. `shown` is the role that the row had."""
+    """The choice of role in a user's row. `shown` is the role that the page displayed."""
 
     username = TextField(required=True)
     role = ChoiceField("", _OPTIONAL_ROLES)

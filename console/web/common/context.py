@@ -89,7 +89,7 @@ class ViewContext:
         return form_errors(self.forms, *also, field=field)
 
     def parameter(self, name: str, parser: Field) -> Any:
-        """Clean a parameter that links put into the URL with a form field. A bad one leads to the error page."""
+        """Return a parameter of the URL, as the form field `parser` cleans it. A bad value leads to the error page."""
         parser.store = self.own_store
         try:
             return parser.clean(parser.widget.value_from_datadict(self.request.GET, {}, name))
@@ -105,7 +105,7 @@ class ViewContext:
         return cast(int | None, self.parameter(name, NumberField()))
 
     def choice(self, name: str, choices: Iterable[str]) -> Any:
-        """Return the one of `choices` that the URL names, or else the first."""
+        """Return the choice that the URL's parameter `name` has, or the first choice if it has none."""
         return self.parameter(name, ChoiceField("", {choice: choice for choice in choices}))
 
     def paginate(

@@ -92,7 +92,10 @@ def _named_moment(page: StoreContext) -> int | None:
 
 
 def moment_of(page: StoreContext, request: ViewRequest) -> int:
-    """Return the version to put into a URL for this view. A future time gives the head, as its view could change."""
+    """Return the version to put into a URL for this view.
+
+    A future time gives the head, so that the view can't change.
+    """
     now = versions.now()
     with open_view(page.ref, page.caller, request) as view:
         return view.version if view.moment >= now else view.moment

@@ -48,7 +48,7 @@ def _wiki_link(state: StateInline, silent: bool) -> bool:
     match = None if silent or state.linkLevel else WIKI_LINK.match(state.src, state.pos, state.posMax)
     if match is None or not (match["name"].strip() or match["heading"]):
         return False
-    # `#Part#Subpart` names the last heading, and `#^id` names a block, which has no anchor here.
+    # `#Part#Subpart` names the last heading, and `#^id` names a paragraph, which has no anchor here.
     heading = (match["heading"] or "").rpartition("#")[2]
     fragment = f"#{quote(heading)}" if heading and not heading.startswith("^") else ""
     opening = state.push("link_open", "a", 1)
@@ -61,7 +61,7 @@ def _wiki_link(state: StateInline, silent: bool) -> bool:
 
 _markdown.add_render_rule("image", _image_as_text)
 _markdown.add_render_rule("heading_open", _heading_with_id)
-# After ordinary links, so that a citation such as `[[1]](https://example.org)` stays one.
+# This rule runs after that for ordinary links, so that `[[1]](https://example.org)` stays an ordinary link.
 _markdown.inline.ruler.after("link", "wiki_link", _wiki_link)
 
 
@@ -102,7 +102,7 @@ def _url(link: Token) -> SplitResult:
 
 
 def _reference(link: Token) -> LinkReference | None:
-    """Return what has to be looked up in the store, if the link alone does not say where it leads."""
+    """Return the name to look up in the store, or None if the link's address already says where it leads."""
     url, wiki = _url(link), bool(link.meta.get("wiki"))
     if url.scheme or url.netloc or not url.path or url.path.endswith("/"):
         return None

@@ -27,7 +27,7 @@ class ConfirmForm(ReasonForm, PlanForm):
 
 
 class PreviewOrConfirmForm(ConfirmForm):
-    """Shares one HTML form with the fields that describe the operation, so that a change to those is noticed.
+    """Confirms an operation from the same HTML form that describes it, so that an edit after the preview is noticed.
 
     Only the button named `apply` confirms. Any other asks for a new preview.
     """

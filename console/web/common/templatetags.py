@@ -133,7 +133,7 @@ def byline(change: Batch | Revision) -> SafeString:
 
 @register.filter
 def reason_of(change: ProposedChange) -> str:
-    """Return the reason for a merge decision. Pastview's own have no placeholders, so they can be translated."""
+    """Return the reason for a merge decision, translated unless the model wrote it."""
     return change.reason if change.decided_by == Decider.MODEL or not change.reason else _(change.reason)
 
 
@@ -160,7 +160,7 @@ def crumbs(path: str) -> list[str]:
 
 @register.filter
 def language(text: str) -> str:
-    """Guess a text's language for the `lang` attribute, by which browsers choose Han glyphs."""
+    """Guess a text's language for the `lang` attribute, by which browsers choose Chinese or Japanese glyphs."""
     scripts = ((_KANA, "ja"), (_HANGUL, "ko"), (_HAN, "zh-Hans"))
     return next((code for script, code in scripts if script.search(text[:2000])), "en")
 
@@ -200,5 +200,5 @@ def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
 
 @register.filter
 def pairs(mapping: dict[str, Any] | str) -> list[str]:
-    """Return a `name=value` string for each item. In a template, a key named `items` would hide the method."""
+    """Return a `name=value` string for each item. A template can't call `.items` if a key has that name."""
     return [f"{name}={value}" for name, value in mapping.items()] if isinstance(mapping, dict) else []

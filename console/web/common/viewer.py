@@ -51,7 +51,7 @@ def _zones() -> dict[str, Label]:
 
 
 class PreferencesForm(ReturnForm):
-    """The form sends back the values that it showed, so that an old tab saves only what was changed in it."""
+    """The viewer's preferences. It also sends the values that it showed, so that an old tab saves only its changes."""
 
     language = ChoiceField(_("Language"), _AUTOMATIC | dict(settings.LANGUAGES), show_hidden_initial=True)
     zone = ChoiceField(_("Time zone"), _zones, show_hidden_initial=True)

@@ -89,7 +89,7 @@ class QueryForm(Form):
 
 
 class OperationForm(QueryForm):
-    """Describes an operation. The URL gives its first values, and a post from the preview may change them."""
+    """A form that describes an operation. The URL gives its initial values, and a post may change them."""
 
     @classmethod
     def data_in(cls, request: HttpRequest, act: str) -> QueryDict:
@@ -132,7 +132,7 @@ class TimeRangeForm(QueryForm):
 
 @contextmanager
 def form_errors(candidates: Sequence[Form], *also: type[PastviewError], field: str = "") -> Iterator[None]:
-    """Catch an error that the input caused, or one of `also`, and add it to the last of the forms that was sent.
+    """Catch an error that the input caused, or one of `also`, and add it to the last bound form in `candidates`.
 
     It goes beside the field that the error names, else beside `field`, else above the form.
     """

@@ -25,7 +25,8 @@ Attributes = Mapping[str, object]
 class Field(forms.Field):
     """The base of all fields. A field is optional by default, and is a hidden input if it has no label.
 
-    The option `parse` converts the value, or makes an empty one None. Its `PastviewError` becomes the field's error.
+    The option `parse` converts the value, and an empty value then becomes None. A `PastviewError` that `parse` raises
+    becomes the field's error.
     """
 
     attrs: Attributes = {}
@@ -138,7 +139,7 @@ class ChoiceField(Field, forms.ChoiceField):
 
 
 class ActionField(ChoiceField):
-    """The value of the button that was pressed, in a form with several. No action is the default."""
+    """The value of the button that was pressed, in a form with several. It is None if no button was sent."""
 
     def __init__(self, *actions: str) -> None:
         super().__init__("", dict.fromkeys(["", *actions], ""))
@@ -154,7 +155,7 @@ class ListField(Field):
 
 
 class ConditionsField(ListField):
-    """Conditions on a memory's fields. Its template shows a text box for each, and one more."""
+    """`name=value` filters on a memory's fields. Its template shows a text box for each, and an empty one."""
 
     widget = forms.SelectMultiple
 

@@ -59,7 +59,7 @@ def file_diffs(
     *,
     with_deleted: bool = False,
 ) -> list[FileDiff]:
-    """Compare each pair. Between two deleted revisions, the diff shows the edit of the hidden text."""
+    """Return a diff for each pair of revisions. If both are deleted, it compares the texts that they keep."""
     diffs = [
         FileDiff(old, new, deferred=index >= DIFFS_AT_ONCE, with_deleted=with_deleted or _both_deleted(old, new))
         for index, (old, new) in enumerate(pairs)

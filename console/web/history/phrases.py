@@ -1,4 +1,4 @@
-"""The two pages that search every text for a phrase. They load in steps, and show their progress."""
+"""The pages that trace a phrase and report what the agent knew. Both read every text in steps, and show progress."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class ReportForm(PhraseForm):
 
 
 def _pinned_view(page: StoreContext) -> ViewRequest:
-    """Return the view that the first step read, so that the later steps read the same version."""
+    """Return the view that the page's first request read, so that its later requests read the same version."""
     return ViewRequest(page.number("pinned") or page.version, include_legacy=True)
 
 

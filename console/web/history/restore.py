@@ -111,7 +111,7 @@ def revert(page: StoreContext, version: int) -> HttpResponse:
         summary=summary,
         plan=plan,
         schema_warning=warn_of_revert(page.ref, plan, by=page.caller),
-        # Each conflict comes with the forced paths for its link, which switches the choice.
+        # Each conflict has a link that forces or unforces it. The third item is the paths that this link forces.
         conflicts=[
             (item, item.path in forced, sorted(forced ^ {item.path}))
             for item in listed.items

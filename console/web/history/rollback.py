@@ -1,4 +1,4 @@
-"""The page that finds the roots of a bad fact, previews its rollback, and applies that."""
+"""The page that finds the revisions which introduced a wrong fact (the roots), and previews and applies a rollback."""
 
 from dataclasses import replace
 from typing import Any
@@ -61,13 +61,13 @@ class RootsForm(OperationForm, TimeRangeForm):
 
 
 class ChoicesForm(OperationForm):
-    """What to do with each memory that the rollback reaches."""
+    """The user's choices for the memories in a rollback's preview: leave out, force, or quarantine."""
 
     listed = ListField()
     """The paths that had a checkbox. A browser sends only the ticked ones, as `take`."""
     take = ListField()
     settle = ListField()
-    """Values of the form `force:PATH` or `quarantine:PATH`."""
+    """`force:PATH` lets the earlier lines win a conflict, and `quarantine:PATH` deletes the whole memory."""
 
 
 class CorrectionForm(OperationForm):
@@ -95,7 +95,7 @@ def rollback(page: StoreContext) -> HttpResponse:
 
 
 def _request(page: StoreContext, roots: list[Root]) -> RollbackRequest:
-    """Return the request with the user's choices, except those about a memory that the roots don't reach."""
+    """Return the request with the user's choices, except those for memories that these roots don't affect."""
     choices = page.form(ChoicesForm).required_data()
     unticked = set(choices.listed) - set(choices.take)
     if not unticked and not choices.settle:

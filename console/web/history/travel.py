@@ -24,7 +24,7 @@ _TAGS_OFFERED = 200
 
 
 class TravelForm(QueryForm, ReturnForm):
-    """The page shows each field as a form of its own, so only one is sent."""
+    """The time, version, tag or slider position to go to. Each has its own HTML form, so only one is sent."""
 
     time = TimeField(_("Date and time"))
     to = TextField(_("Version or tag"), {"list": "travel-tags", "required": True})

@@ -60,7 +60,7 @@ def edit(page: StoreContext) -> HttpResponse:
 
 
 def _path_now(page: StoreContext, state: EditorState) -> str:
-    """Return where the memory is, since it may have been renamed while the person typed."""
+    """Return the memory's current path, since it may have been renamed while the person typed."""
     if state.base is None:
         return state.path
     with page.reading() as view:

@@ -1,4 +1,4 @@
-"""The search page, which shows the present, a past version or both side by side, and the history vectors' page."""
+"""The search page, for the present, a past version or both side by side, and the setting for history vectors."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -70,7 +70,7 @@ def search_page(page: StoreContext) -> HttpResponse:
         if (data := form.valid_data()) and data.q:
             context = _search(page, data)
     response = page.render("memories/search.html", fragment="memories/partials/search_swap.html", form=form, **context)
-    # htmx would not show the page of a 503.
+    # Report a 503 as 422, because htmx would not show the page.
     response.status_code = min(response.status_code, 422)
     return response
 
@@ -102,7 +102,7 @@ def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def history_vectors(page: StoreContext) -> HttpResponse:
-    # The fingerprint covers the direction, so a stale page can't switch the setting back.
+    # The fingerprint includes the new value, so a stale page can't switch the setting back.
     form, keep = page.form(PlanForm), not page.store.history_vectors
     plan, applied = preview_or_apply(page, form, SetHistoryVectors(page.store, keep))
     if applied:

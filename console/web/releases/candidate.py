@@ -31,13 +31,13 @@ _DIFFERENCES_READ = 200
 
 
 class DecisionForm(ConfirmForm):
-    """The buttons that move a candidate to another stage. `plan` is that of rolling it back."""
+    """The buttons that move a release candidate to another stage. `plan` is the fingerprint of its rollback."""
 
     act = ActionField("replay", "approve", "reject", "shadow", "canary", "pause", "roll_back")
     run = NumberField()
     kind = ListField(_("Kinds of record that need your review"), widget=forms.CheckboxSelectMultiple)
     progress = TextField()
-    """How far the candidate had come when the page was shown."""
+    """The candidate's stage and its number of canary windows when the page was shown."""
 
 
 @console_view(Target.STORE, "releases", Permission.READ_CANDIDATES)
@@ -83,7 +83,7 @@ def _progress(candidate: Candidate) -> str:
 
 
 def _act(candidate: Candidate, data: SimpleNamespace, by: Caller) -> None:
-    # From a stale page, these would resume a canary that has failed since, or cancel an approval that was given since.
+    # On a stale page, `canary` would resume a canary that has failed since, and `replay` would cancel a new approval.
     if data.act in ("canary", "replay") and data.progress != _progress(candidate):
         raise StaleHead("The candidate changed after you opened this page, so nothing was done. Check it again.")
     match data.act:
@@ -104,7 +104,7 @@ def _act(candidate: Candidate, data: SimpleNamespace, by: Caller) -> None:
 
 
 def _evidence(page: StoreContext, candidate: Candidate) -> list[tuple[Any, ...]]:
-    """Return each cited event as its name, its trace, the event, and whether the candidate brought the trace."""
+    """Return each trace event that the candidate cites: its name, trace and content, and whether it was sent along."""
     cited = candidate.proposed.evidence
     traces = inputs.list_traces(page.store, by=page.caller).filter(name__in=[name.partition("#")[0] for name in cited])
     stored, brought = events_of(inputs.traces_in(traces)), events_of([*map(Trace.model_validate, candidate.own_traces)])
@@ -122,7 +122,7 @@ def _notable_cases(run: Run, by: Caller) -> dict[str, list[Any]]:
 
 
 def _live_details(page: StoreContext, candidate: Candidate) -> dict[str, Any]:
-    """Return the part of the context that names live memories."""
+    """Return the template variables that name live memories, which a runner must not see."""
     reads = shadow.compared_reads(candidate, by=page.caller)
     differing = reads.filter(differs=True)
     distinct = {(read.query, str(read.situation["scope"])): read for read in differing[:_DIFFERENCES_READ]}

@@ -72,7 +72,7 @@ class FileReview:
 
     @property
     def has_choice(self) -> bool:
-        """Whether the reviewer has left the default, which is the three-way merge."""
+        """Whether the reviewer chose something other than the default, which is the three-way merge."""
         return bool(self.sent.offered) and self.sent.take != "merged"
 
     @property
@@ -136,7 +136,7 @@ def _prefix(change: ProposedChange) -> str:
 
 
 def was_sent(change: ProposedChange, posted: Mapping[str, object]) -> bool:
-    """Return whether the page that was sent showed this file."""
+    """Return whether the posted form includes this file."""
     return f"{_prefix(change)}-digest" in posted
 
 

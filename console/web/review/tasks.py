@@ -105,7 +105,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
 
 
 def _pending_writes(page: StoreContext, task: Task, form: MergeTaskForm) -> dict[str, Any]:
-    """Return the context for the task's unmerged private writes, with `form` if the caller may merge them."""
+    """Return the template variables for the task's unmerged private writes, with `form` if the caller may merge."""
     through, may_merge = writes.last_write(task), replace(page, ref=task.target).may["write"] and not page.past
     if may_merge:
         plan = preview(writes.MergeTask(task, through), by=page.caller)
@@ -123,7 +123,7 @@ def _changes_since(changed: list[steps.Consumed], then: Ref, today: Ref) -> list
     pairs = [(used.revision, used.now) for used in changed]
     if then.branch_id == today.branch_id:
         return file_diffs(pairs, then.store.encodings)
-    # A diff that is loaded later must have both its sides on one branch, so all of these are computed at once.
+    # A diff that is loaded later must have both its sides on one branch, so these diffs are all computed now.
     return [diff for pair in pairs for diff in file_diffs([pair], then.store.encodings)]
 
 
