@@ -73,7 +73,7 @@ def copies_of_phrase(store: Store, redaction: Redaction, memories: Collection[in
 
 
 def with_files_left(store: Store, planned: list[RemainingCopy], left: Collection[str]) -> list[RemainingCopy]:
-    """Update the preview's list of copies after forgetting. `left` has the paths whose files are not done yet."""
+    """Return the copies that remain after forgetting. `left` has the paths whose files are not rewritten yet."""
     tracked = TrackedFile.objects.filter(store=store)
     expected = [copy.path for copy in planned if copy.delayed]
     delays = dict(tracked.filter(pending=True, path__in=[*left, *expected]).values_list("path", "delay"))

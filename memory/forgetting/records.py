@@ -53,7 +53,7 @@ def count_records(store: Store, redaction: Redaction) -> tuple[int, int]:
 
 
 def _redacted_columns(row: _Row, redaction: Redaction) -> dict[str, Any]:
-    """Return the new value of each column that stays valid without the phrase."""
+    """Return the redacted columns, without those that redaction would make invalid (or all, if `all_or_none`)."""
     values = {name: redacted(redaction, value, row.json_names[name]) for name, value in row.values.items()}
     valid = {name: value for name, value in values.items() if _stays_valid(row, name, value)}
     return {} if row.columns.all_or_none and valid != values else valid

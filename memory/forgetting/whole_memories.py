@@ -72,7 +72,7 @@ def memories_at(store: Store, paths: Sequence[str]) -> set[int]:
 
 
 def _with_copies(memories: Collection[int]) -> set[int]:
-    """Add each record's original and its migrated copies, since undoing a release would restore one from another."""
+    """Return the memories' ids with those of their originals and migrated copies, from which they could come back."""
     result, fresh = set[int](), set(memories)
     copies = migration_copies().values_list("source_memory_id", "revision__memory")
     while fresh:

@@ -61,7 +61,10 @@ def fitting_period(view: View, counts: Mapping[Period, int]) -> Period:
 
 
 def activity(view: View, period: Period, count: int, zone: tzinfo = UTC) -> list[Bucket]:
-    """Return the counts of the last `count` periods up to the view's moment, oldest first. Weeks start on Monday."""
+    """Count the batches and revisions in each of the view's last `count` hours, days or weeks (from Monday).
+
+    The oldest period comes first.
+    """
     if count > MOST_BUCKETS:
         raise LimitExceeded("Activity is counted over at most {limit} periods.", limit=MOST_BUCKETS)
     edges = [versions.from_time(start) for start in _starts(versions.to_time(view.moment), period, count, zone)]

@@ -69,7 +69,10 @@ def skipped_files(view: View, query: ReportQuery) -> dict[str, str]:
 
 
 def report_step(view: View, query: ReportQuery, *, after: str = "", limit: int) -> ReportStep:
-    """Search the memories after the path `after`. The work is limited, so a page can be empty and not the last."""
+    """Return the next page of a report, from the memories after the path `after`.
+
+    The work for each page is limited, so a page can be empty without being the last.
+    """
     phrase = Phrase(query.phrase) if query.phrase.strip() else None
     known: list[KnownMemory] = []
     memories = view.memories(prefix=query.prefix_in(view)).order_by("path")

@@ -55,7 +55,10 @@ def phrase_history_of_memory(view: View, revision: Revision, phrase: Phrase) -> 
 def phrase_history_of_store(
     view: View, phrase: Phrase, *, prefix: str = "", after: int = 0, limit: int
 ) -> PhraseHistoryStep:
-    """Search the next memories that were ever under `prefix`. The work is limited, so any page can be empty."""
+    """Return the next page of a phrase's history, from the memories that were ever under `prefix`.
+
+    The work for each page is limited, so a page can be empty without being the last.
+    """
     below = view.revisions().filter(path__startswith=Speller.of(view).prefix(check_prefix(prefix), deleted=True))
     sizes = below.filter(memory_id__gt=after).values_list("memory_id").annotate(Count("id")).order_by("memory_id")
     chosen, revisions = [], 0

@@ -27,7 +27,7 @@ class _OnBranch(Func):
 
 
 def _renamed(argument: Any) -> Any:
-    """Return a `Q`, lookup or field name, with the annotations of `_ON_BRANCH` in place of their fields."""
+    """Rewrite a query's argument to use the branch's values: `valid_until` becomes `on_branch_valid_until`, etc."""
     if isinstance(argument, Q):
         _, children, options = argument.deconstruct()
         return Q(*map(_renamed, children), **options)

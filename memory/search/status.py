@@ -28,7 +28,7 @@ class IndexStatus:
 
 
 def index_status(view: View) -> IndexStatus:
-    """Return the current backlogs of the whole store, whatever the view's version."""
+    """Count the branch's revisions that are not indexed yet, and the visible passages that lack a vector, as of now."""
     unindexed = count_unindexed(view.ref)
     unembedded = count_unembedded(view) - unindexed
     return IndexStatus(

@@ -95,7 +95,10 @@ def arms_of(rollout: Rollout) -> tuple[Rate, Rate]:
 
 
 def route(ref: Ref, sticky_key: str) -> tuple[Ref, Rollout | None]:
-    """Choose the ref for a new task that names no branch or version. Without a sticky key, choose at random."""
+    """Return the ref for a new task that names no branch or version, and the rollout that chose it, if any.
+
+    A sticky key gets the same choice as long as the share stays the same. Without a key, the choice is random.
+    """
     rollout = Rollout.objects.filter(store=ref.store, ended_at=None).select_related("proposal__source").first()
     if rollout is None or (branch := rollout.proposal.source) is None or not _prepare_to_route(ref, rollout, branch):
         return ref, None

@@ -95,7 +95,7 @@ def submit_batch(
 
 
 def _respelled_in(task: Task, writes: Sequence[ChangeRequest]) -> list[ChangeRequest]:
-    """Return the writes with each path in the Unicode spelling that the task sees, or else that its target has."""
+    """Return the writes with each path spelt as in the task's view, or else as on the branch that it writes to."""
     if not any(map(has_other_spellings, named_paths(writes))):
         return list(writes)
     own = set(TaskWrite.objects.filter(task=task).values_list("path", flat=True))

@@ -40,7 +40,7 @@ class TaskFilterForm(QueryForm):
     outcome = ChoiceField(_("Outcome"), {"": _("Any"), **NAMES["outcome"]})
 
     def task_filter(self) -> lifecycle.TaskFilter:
-        """Return the filter, without the fields that have an error."""
+        """Build a `TaskFilter` from the form. Fields that have an error are left blank."""
         return lifecycle.TaskFilter(**{name: value or "" for name, value in vars(self.sent_values()).items()})
 
 

@@ -80,7 +80,7 @@ def likely_origins(store: Store, inodes: list[int]) -> set[str]:
 
 
 def possible_destinations(store: Store, states: dict[str, PathState], origins: dict[str, Revision]) -> set[str]:
-    """Search the store for the inodes of vanished files, so that a move is not recorded as a delete."""
+    """Return the paths that now have the inodes of vanished files, so that a move is not recorded as a delete."""
     explained = {origin.path for origin in origins.values()}
     gone = [state for state in states.values() if state.changed and state.file is None]
     vanished = [state for state in gone if state.path not in explained]

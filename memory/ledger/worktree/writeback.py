@@ -48,7 +48,7 @@ def write_pending(store: Store, states: Collection[PathState], checkpoint: Check
 
 
 def _make_room(store: Store, arrivals: list[PathState], states: Collection[PathState]) -> None:
-    """Remove the former files and the empty folders that are in the way of new files."""
+    """Remove what blocks the new files: empty folders, and the files of memories that were deleted or moved."""
     _write(store, states_to_clear(store, arrivals, states), {}, remove=True)
     for state in arrivals:
         remove_empty_folder(store.directory, state.path)

@@ -191,7 +191,7 @@ def _proposal_of(candidate: Candidate) -> Proposal:
 
 
 def _try_to_settle(candidate: Candidate) -> dict[str, Message]:
-    """Call `settle` and ignore a failure, which must not fail the release or rollback. A background job retries."""
+    """Call `settle` and return its result. Ignore a failure, which must not fail the release, since a job retries."""
     try:
         return settle(candidate)
     except PastviewError:

@@ -118,7 +118,7 @@ class Side:
 
 
 def _reply_without_model(context: list[ContextItem]) -> llm.Reply:
-    """Return a reply that just repeats the context, with the context's best skill as its action."""
+    """Return a reply that repeats the retrieved records' text. Its action is the first skill among those records."""
     return llm.Reply(
         answer="\n".join(item.body for item in context),
         action=next((item.record.skill for item in context if item.record.skill), ""),

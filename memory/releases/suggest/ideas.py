@@ -1,4 +1,7 @@
-"""Finds ideas for schema changes in the corrections, failures and empty searches that traces record."""
+"""Suggests schema changes from a store's traces.
+
+These are narrower scopes for conflicting records, skills for repeated successes, and a lower `min_confidence`.
+"""
 
 import re
 from collections import Counter, defaultdict

@@ -45,7 +45,7 @@ class BatchSize:
         self._accepted = max(self._accepted, count)
 
     def record_refused(self, count: int) -> None:
-        """Make `current` smaller than `count`. If one text alone is refused, the size was not the cause."""
+        """Keep batches below `count` for a while. If `count` is 1, size was not the cause, so return to `most`."""
         self._accepted = self._accepted if self._accepted < count else 0
         self._refused = count
         self._refused_until = time.monotonic() + _REMEMBERED_SECONDS if count > 1 else 0

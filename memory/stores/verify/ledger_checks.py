@@ -79,7 +79,7 @@ def _damage(revision: Revision) -> Damage | None:
 
 
 def _check_diffs_between_segments(store: Store) -> Iterator[Damage]:
-    """Check the diffs that link one segment to the next. Reads never use them, but history blocks do."""
+    """Check that each segment's first diff rebuilds the previous segment's last text. Only history blocks use it."""
     chain = Revision.objects.filter(branch_id=store.main_branch_id)
     for older in chain.filter(payload__full_text__isnull=False).exclude(valid_until=OPEN).iterator(1000):
         following = chain.filter(memory=older.memory_id, data_version=older.valid_until)
