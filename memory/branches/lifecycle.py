@@ -44,7 +44,9 @@ def create_branch(
     by.require(Permission.BRANCH)
     if not _NAME.fullmatch(name) or name == MAIN or {"", ".", ".."} & set(name.split("/")):
         raise InvalidInput(
-            "{name!r} can't name a branch: use up to 200 letters, digits and _ . @ : + / -, and not main.", name=name
+            "{name!r} can't name a branch: use up to 200 letters, digits and _ . @ : + / -, and not main.",
+            field="name",
+            name=name,
         )
     with open_view(store.main, by, start) as view:
         fork = view.version
@@ -64,7 +66,7 @@ def create_branch(
     try:
         branch = key.once(create, lambda earlier: Branch.objects.get(id=earlier.made or 0))
     except IntegrityError:
-        raise Conflict("A branch named {name} exists.", name=name) from None
+        raise Conflict("A branch named {name} exists.", field="name", name=name) from None
     if branch.fork < head_of(store.main):
         follow_fork(store, branch.fork)
     return branch

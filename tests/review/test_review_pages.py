@@ -2,7 +2,7 @@ import re
 
 from console.sample import store
 from tests.support.api import put
-from tests.support.pages import field_of, for_file, inputs_of, plan_of, shown, url
+from tests.support.pages import error_beside, field_of, for_file, inputs_of, plan_of, shown, url
 
 
 def test_the_task_page_shows_what_it_saw_consumed_and_wrote(bench, owner):
@@ -75,3 +75,11 @@ def test_a_bad_task_filter_is_shown_beside_its_field(bench, owner):
     for screen in ("tasks", "tasks/export"):
         page = owner.get(url(bench, screen, outcome="nope", group="typed"))
         assert ("valid choice" in shown(page, 422), inputs_of(page)["group"]) == (True, "typed")
+
+
+def test_an_error_about_a_new_branch_is_beside_its_field(bench, owner):
+    bench.branch("taken")
+    address = url(bench, "branches")
+    assert "can't name a branch" in error_beside(owner.post(address, {"name": "two words"}), "name")
+    assert "exists" in error_beside(owner.post(address, {"name": "taken"}), "name")
+    assert "no tag" in error_beside(owner.post(address, {"name": "new", "start": "unknown"}), "start")

@@ -58,3 +58,15 @@ def test_a_refusal_survives_enter_viewed_and_a_comment_with_and_without_javascri
         tab.get_by_role("button", name="Approve and merge 2 files").click()
         expect(tab.get_by_role("heading", name="Half of it")).to_be_visible()
         assert list(console.listing(prefix=name)) == [f"{name}/taken.md"]
+
+
+def test_choices_survive_a_look_at_the_next_page_of_a_long_proposal(page, console, server):
+    branch = console.branch()
+    branch.commit(*(put(f"n{number:03}.md", "n\n") for number in range(101)))
+    page.goto(f"{server.url}/stores/notes/reviews/{branch.propose()['id']}")
+    refusal = page.get_by_label("Keep the head").first
+    refusal.check()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Next page").click()
+    expect(opened.value.get_by_role("heading", name="n100.md")).to_be_visible()
+    expect(refusal).to_be_checked()
