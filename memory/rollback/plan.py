@@ -99,7 +99,8 @@ def _plan(ref: Ref, request: RollbackRequest, by: Caller) -> RollbackPlan:
     with open_view(ref, by) as view:
         roots = [(root, revision) for root in request.roots for revision in find_revisions(view, root)]
         whole = {revision.memory_id for root, revision in roots if root.whole}
-        tainted = spread(view, sorted((revision for _, revision in roots), key=lambda r: r.data_version), whole)
+        oldest_first = sorted((revision for _, revision in roots), key=lambda r: (r.data_version, r.id))
+        tainted = spread(view, oldest_first, whole)
         items = _with_free_paths(view, [_with_choice(item, request) for item in clean(tainted.memories)])
         correction = _plan_correction(view, request.correction, items)
     if unknown := {*request.exclude, *request.force, *request.quarantine} - {item.head.path for item in items}:

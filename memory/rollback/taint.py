@@ -92,7 +92,7 @@ class _Spread:
 
     def _load(self, view: View, earliest: dict[int, int]) -> list[TaintedMemory]:
         memories: dict[int, TaintedMemory] = {}
-        chains = view.revisions().filter(memory__in=earliest).select_related("batch").order_by("data_version")
+        chains = view.revisions().filter(memory__in=earliest).select_related("batch").order_by("data_version", "id")
         rollbacks = {revision.data_version for revision in chains if revision.batch.action == Action.ROLLBACK}
         rolled_back = marked_as_bad(view.store.id, data_version__in=rollbacks)
         for revision in chains:

@@ -22,17 +22,20 @@ from memory.text.format.history_block import Op, is_markdown
 @dataclass(frozen=True)
 class SwitchPlan(Plan):
     mode: Mode
-    paths: Sequence[str] = ()
-    """All the files that the switch changes."""
     rewrites: int = 0
     """The number of files that gain or lose their history block."""
-    removals: int = 0
-    """The number of files that are marked deleted, and so are removed from the directory."""
+    removed: Sequence[str] = ()
+    """The files that are marked deleted, and so are removed from the directory."""
     upgrades: int = 0
     """The number of legacy files that get a version."""
 
     def identity(self) -> object:
-        return [self.paths, self.rewrites, self.removals, self.upgrades]
+        # Every other file only changes its form. If those counted, each new file would outdate the preview.
+        return self.removed
+
+    @property
+    def removals(self) -> int:
+        return len(self.removed)
 
     @property
     def summary(self) -> str:
@@ -62,12 +65,11 @@ class SwitchMode(Operation[SwitchPlan]):
         described = rows.values_list("path", "block_version", "revision__op", "revision__legacy")
         files, head = [row for row in described if not store.directory.refusal(row[0])], head_of(store.main)
         if mode == Mode.INLINE:
-            paths = [path for path, *_ in files if is_markdown(path)]
-            return SwitchPlan(mode, paths, rewrites=len(paths), head=head)
+            return SwitchPlan(mode, rewrites=sum(is_markdown(path) for path, *_ in files), head=head)
         rewritten = [path for path, block, op, _ in files if block is not None and op != Op.DELETE]
         removed = [path for path, _, op, _ in files if op == Op.DELETE]
         upgraded = [path for path, *_, legacy in files if legacy]
-        return SwitchPlan(mode, rewritten + removed + upgraded, len(rewritten), len(removed), len(upgraded), head=head)
+        return SwitchPlan(mode, len(rewritten), removed, len(upgraded), head=head)
 
     def apply(self, execution: Execution[SwitchPlan]) -> SwitchPlan:
         store = self.store

@@ -79,12 +79,15 @@ class RemoveStore(Operation[RemovalPlan]):
 def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
     if Hold.objects.filter(store=store).exists():
         raise Conflict(f"The store {store.name} has a legal hold. Release it first.")
+    cleans_files = not keep_files and store.has_been_inline and store.first_scan_version is not None
+    if cleans_files:
+        if fault := root_fault(store):
+            raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
+        # Scan before counting, or the revisions that the scan records would outdate this very preview.
+        scan(store)
     plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [], head=head_of(store.main))
-    if keep_files or not store.has_been_inline or store.first_scan_version is None:
+    if not cleans_files:
         return plan
-    if fault := root_fault(store):
-        raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
-    scan(store)
     # Read each file, because a block that another program wrote must not be stripped.
     for tracked in TrackedFile.objects.filter(store=store).select_related("revision").order_by("path"):
         try:

@@ -14,6 +14,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.batch import check_message, require_expected
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.overlay import Entry, OverlayView
+from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, head_of, open_view
 from memory.ledger.write.commit import require_head
@@ -227,7 +228,7 @@ def pending_inputs(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
 class TaskMergePlan(Plan):
     inputs: list[MergeInput]
     heads: list[Revision]
-    """The target's current revisions at the inputs' paths."""
+    """The target's current revisions at the inputs' paths, and wherever their memories have moved to."""
     since: int
     through: int
     """The plan covers the task's steps after `since`, up to this one."""
@@ -258,8 +259,9 @@ class MergeTask(Operation[TaskMergePlan]):
         through = last if self.through is None else min(self.through, last)
         inputs = pending_inputs(task, by=by, through=through)
         with open_view(task.target, acting_in(task, by)) as view:
-            heads = view.at_paths().filter(path__in=paths_in(inputs))
-            return TaskMergePlan(inputs, list(heads.order_by("path")), since, through, head=view.head)
+            heads = {*view.at_paths().filter(path__in=paths_in(inputs))}
+            heads.update(latest_in(view, [each.memory_id for each in inputs if each.memory_id]).values())
+        return TaskMergePlan(inputs, sorted(heads, key=lambda head: head.id), since, through, head=view.head)
 
     def apply(self, execution: Execution[TaskMergePlan]) -> TaskMergePlan:
         task, message = self.task, check_message(execution.reason)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import pytest
 from django.core.management import call_command
+from django.db import connection
 from django.test import Client
 
-from tests.support.api import delete, ok, put, refusal
+from memory.ledger.models import Revision
+from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.pages import plan_of, shown, url
 
 STALE = (409, "stale_head")
@@ -63,9 +65,11 @@ def forget(bench):
 
 def mode(bench):
     bench.put("a.md", "a")
-    return Case(
-        "/mode", {"mode": "observe"}, lambda: bench.commit(delete("a.md")), None, lambda: bench.put("a.md", "b")
-    )
+
+    def write_old_and_new_files():
+        bench.commit(put("a.md", "b"), put("legacy.md", "written"), put("new.md", "new"))
+
+    return Case("/mode", {"mode": "observe"}, lambda: bench.commit(delete("a.md")), None, write_old_and_new_files)
 
 
 def upgrade(bench):
@@ -89,9 +93,12 @@ def search_settings(bench):
         bench.put("a.md", "second")
         bench.found("second")
 
+    def switch_on():
+        ok(bench.post("/search/settings", history_vectors=True))
+
     bench.put("a.md", "first")
     bench.found("first")
-    return Case("/search/settings", {"history_vectors": True}, replace_a_passage, {"history_vectors": False})
+    return Case("/search/settings", {"history_vectors": True}, switch_on, {"history_vectors": False}, replace_a_passage)
 
 
 def task_that_writes_again(bench):
@@ -104,9 +111,17 @@ def task_that_is_overtaken(bench):
     return task_that_writes_again(bench)._replace(related=lambda: bench.put("a.md", "theirs"))
 
 
+def task_whose_memory_has_moved(bench):
+    bench.put("a.md", "one\n\ntwo\n")
+    case = task_that_writes_again(bench)
+    bench.commit(rename("a.md", "moved.md"))
+    return case._replace(related=lambda: bench.put("moved.md", "theirs"))
+
+
 DIRECTORY_CASES = [lost_directory("rewrite", "confirm_loss"), lost_directory("confirm_loss", "rewrite")]
 WITH_OTHER_REQUEST = [restore, rollback, prune, forget, search_settings, *DIRECTORY_CASES]
-CASES = [*WITH_OTHER_REQUEST, alert_restore, revert, mode, upgrade, task_that_writes_again, task_that_is_overtaken]
+TASK_CASES = [task_that_writes_again, task_that_is_overtaken, task_whose_memory_has_moved]
+CASES = [*WITH_OTHER_REQUEST, *TASK_CASES, alert_restore, revert, mode, upgrade]
 
 
 @pytest.fixture
@@ -183,6 +198,33 @@ def test_a_plan_says_nothing_of_writes_outside_the_prefix(bench):
     before = [previewed(restricted, case) for case in cases]
     bench.commit(put("theirs/a.md", "three"), put("legacy.md", "written"))
     assert [previewed(restricted, case) for case in cases] == before
+
+
+def test_the_plan_of_a_task_says_nothing_of_a_memory_that_has_left_its_prefix(bench):
+    bench.put("mine/a.md", "one")
+    restricted = bench.as_role("agent", prefix="mine/")
+    task = restricted.start(writes="private")
+    restricted.commit(put("mine/a.md", "two"), task=task)
+    bench.commit(rename("mine/a.md", "theirs/a.md"))
+    case = Case(f"/tasks/{task}/merge", {}, None)
+    before = previewed(restricted, case)
+    bench.put("theirs/a.md", "three")
+    assert previewed(restricted, case) == before
+
+
+def test_the_plan_of_a_rollback_does_not_depend_on_where_the_database_keeps_its_rows(bench):
+    version = bench.commit(*(put(f"{name}.md", name) for name in "abc"))
+    case = Case("/rollbacks", {"roots": [{"data_version": version}], "reason": "r"}, None)
+    plan = previewed(bench, case)
+    # An update moves the row to the end of the table, which matters once the planner reads the table in its own order.
+    for old, new in (("a.md", "z.md"), ("z.md", "a.md")):
+        Revision.objects.filter(path=old).update(path=new)
+    with connection.cursor() as cursor:
+        cursor.execute("SET enable_indexscan = off; DISCARD PLANS")
+        try:
+            assert previewed(bench, case) == plan
+        finally:
+            cursor.execute("RESET enable_indexscan; DISCARD PLANS")
 
 
 def test_a_plan_cannot_be_computed_without_the_secret_key(bench, settings):
@@ -286,3 +328,10 @@ def test_a_command_does_not_remove_a_file_that_it_did_not_show(bench, confirm_af
     with pytest.raises(SystemExit, match="stale_head"):
         call_command("store", action, bench.name, *more)
     assert (bench.root / "a.md").exists()
+
+
+def test_a_command_removes_a_store_whose_edit_was_only_recorded_by_the_preview(bench, confirm_after):
+    bench.save("outside.md", "not scanned yet")
+    confirm_after(lambda: True, bench.name)
+    call_command("store", "remove", bench.name)
+    assert not Revision.objects.exists()

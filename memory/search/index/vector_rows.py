@@ -36,9 +36,11 @@ def replaced_passages(store: Store) -> QuerySet[Passage]:
 class VectorsPlan(Plan):
     replaced_passages: int
     """How many passages have a vector only while the setting is on."""
+    was_on: bool
 
     def identity(self) -> object:
-        return self.replaced_passages
+        # Nearly every edit replaces a passage, so with the count no preview would last on a busy store.
+        return self.was_on
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class SetHistoryVectors(Operation[VectorsPlan]):
     needs_reason = False
 
     def plan(self, by: Caller) -> VectorsPlan:
-        return VectorsPlan(replaced_passages(self.store).count(), head=head_of(self.store.main))
+        store = self.store
+        return VectorsPlan(replaced_passages(store).count(), store.history_vectors, head=head_of(store.main))
 
     @transaction.atomic
     def apply(self, execution: Execution[VectorsPlan]) -> VectorsPlan:
