@@ -151,14 +151,14 @@ def test_a_field_is_added_in_place_and_a_high_impact_kind_moves_last(bench, evol
 
 
 def test_a_run_goes_on_after_a_crash_and_its_author_cannot_approve(bench, evolver, monkeypatch):
-    candidate, keep = propose(bench, "split-project-note"), runs._KeptJournal.keep
+    candidate, keep = propose(bench, "split-project-note"), runs._SavedJournal.keep
 
     def crashing(journal, key, value):
         keep(journal, key, value)
         if len(journal.notes) == 5:
             raise SystemExit
 
-    monkeypatch.setattr(runs._KeptJournal, "keep", crashing)
+    monkeypatch.setattr(runs._SavedJournal, "keep", crashing)
     with pytest.raises(SystemExit):
         runs.work_off()
     assert state(bench, candidate["id"])["run"]["done"] == 4

@@ -94,7 +94,7 @@ def test_a_stale_restore_preview_writes_nothing_and_keeps_the_reason(page, conso
     fill(page, Reason="Misheard")
     console.put("a.md", "three")
     press(page, "Restore 1 file")
-    expect(page.get_by_role("alert")).to_contain_text("nothing was restored")
+    expect(page.get_by_role("alert")).to_contain_text("changed after your preview")
     expect(page.locator(".removed.text")).to_have_text("three")
     press(page, "Restore 1 file")
     assert ((root / "a.md").read_text()[:3], console.history("a.md")[0]["message"]) == ("one", "Misheard")

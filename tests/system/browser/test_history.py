@@ -132,9 +132,9 @@ def test_a_batch_a_comparison_and_a_revert_with_a_conflict_and_a_stale_preview(p
     expect(page.locator(".conflict")).to_contain_text("The earlier text wins")
     follow(page, "Keep the later work")
     console.put("02.md", "first\na\nbad 02.md\nc\n")
-    for outcome in ("nothing was reverted", "Reverted 13 files"):
+    for outcome in ("changed after your preview", "Reverted 13 files"):
         page.get_by_label("Leave 1 file with a conflict unchanged").check()
-        if outcome.startswith("nothing"):
+        if outcome.startswith("changed"):
             fill(page, Reason="It was wrong")
         press(page, "Revert 13 files")
         expect(page.locator(".notice:visible")).to_contain_text(outcome)

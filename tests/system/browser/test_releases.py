@@ -11,7 +11,9 @@ from tests.support.browser import fill, follow, press
 from tests.support.processes import eventually
 from tests.support.releases import EXAMPLE, finished_run
 
-SNIPPETS = re.findall(r"(?ms)^( *)```python\n(.*?)^\1```", (EXAMPLE.parents[1] / "release-tutorial.md").read_text())
+SNIPPETS = re.findall(
+    r"(?ms)^( *)```python\n(.*?)^\1```", (EXAMPLE.parents[1] / "guides/release-tutorial.md").read_text()
+)
 
 
 @pytest.fixture
