@@ -24,7 +24,7 @@ def require_own_session() -> None:
         if len(others) > 1 or first in others or _backend_pid(connection) != first:
             raise Unavailable(
                 "PASTVIEW_DATABASE_URL names a pooler in transaction or statement mode, where Pastview's locks "
-                "don't hold: point it at PostgreSQL itself, or at a pool in session mode."
+                "don't work: point it at PostgreSQL itself, or at a pool in session mode."
             )
 
 

@@ -14,8 +14,8 @@ from memory.access.models import Token
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.core.messages import Message
+from memory.disk.leftovers import files_containing
 from memory.disk.replace import WriteDeferred, check_replaceable
-from memory.disk.traces import files_holding
 from memory.forgetting.audit_entries import entries_containing
 from memory.ledger.models import Hold, SkippedFile, Store, TrackedFile
 from memory.text.format.file_history import file_versions
@@ -59,7 +59,7 @@ def copies_of_phrase(store: Store, redaction: Redaction, memories: Collection[in
     tracked, skipped = TrackedFile.objects.filter(store=store), _skipped_paths(store)
     managed = {path for path in _paths(tracked) if path not in skipped and not store.directory.refusal(path)}
     unread = Message("This repository's history may contain the phrase, and is not searched.")
-    files = files_holding(Path(store.root), redaction.is_in, other_than=managed)
+    files = files_containing(Path(store.root), redaction.is_in, other_than=managed)
     copies = [
         RemainingCopy(path, unread, certain=False) if path.endswith("/") else RemainingCopy(path, _UNMANAGED)
         for path in sorted({*files, *filter(redaction.is_in, skipped)})

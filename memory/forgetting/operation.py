@@ -14,7 +14,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict
 from memory.db.locks import LockSpace, locked
 from memory.db.retention import declarations, erase_derived_data
-from memory.disk.traces import remove_empty_folders
+from memory.disk.leftovers import remove_empty_folders
 from memory.forgetting.audit_entries import entries_containing
 from memory.forgetting.elsewhere import with_files_left
 from memory.forgetting.models import ForgetReceipt

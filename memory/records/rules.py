@@ -152,9 +152,9 @@ class Rules:
         if situation.scope and (level := differs(record.scope, situation.scope, policy.scope)):
             return Message("It is about another {level}.", level=level)
         if skill and situation.scope and (name := differs(skill.preconditions, situation.given, skill.preconditions)):
-            return Message("The precondition {name} does not hold.", name=name)
+            return Message("The precondition {name} is not met.", name=name)
         if policy.time and not is_valid_at(record, situation.valid_at or 0):
-            return Message("It does not hold at that time.")
+            return Message("It is not valid at that time.")
         # A record that was superseded at a known time was active until then.
         state = "active" if record.state == "superseded" and policy.time and record.valid_until else record.state
         if state in get_args(RecordState) and state not in policy.states:

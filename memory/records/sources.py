@@ -145,7 +145,7 @@ def _yaml_cause(text: str, error: Exception) -> str:
     if "mapping values are not allowed" in problem:
         return Message("a colon is out of place: check the indentation, or put the value in quotation marks")
     if "found another document" in problem:
-        return Message("a second document starts here, and the file can hold only one")
+        return Message("a second document starts here, and the file may have only one")
     return problem
 
 

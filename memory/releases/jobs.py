@@ -21,7 +21,7 @@ def tend_releases() -> None:
     """Check canaries, compare shadow reads, finish interrupted releases, and remove unused preview branches."""
     for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
         watch_canary(store)
-        # A preview branch that can't follow main has paused its canary, and must not hold up the other stores.
+        # A preview branch that can't follow main has paused its canary, and must not delay the other stores.
         with suppress(PastviewError):
             if candidate := under_way(store):
                 compare_reads(candidate)

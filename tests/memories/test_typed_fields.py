@@ -63,7 +63,7 @@ def test_what_an_earlier_reading_derived_is_corrected(bench, branch):
     assert key_of("zip", "01234") in RecordEntry.objects.get(revision__path="a.md").keys
     assert RecordEntry.objects.get(revision__path="b.md").fields == {"kind": "rule"}
     assert line.problems()["b.md"] == (
-        "Its id is taken. The front matter gives no field in line 3: a value that holds a colon and a space needs "
+        "Its id is taken. The front matter gives no field in line 3: a value that contains a colon and a space needs "
         "quotation marks. It does not fit schema v1: no."
     )
     assert not bench.store.needs_rereading

@@ -62,7 +62,7 @@ def _split_ideas(parent: Schema, traces: list[Trace], written: list[Written]) ->
         additions = [more for size in range(len(known)) for more in combinations(known, size + 1)]
         scopes = [[level for level in LEVELS if level in (*kind.scope, *more)] for more in additions]
         variants = [v for scope in scopes for v in _ways_to_split(parent, name, scope, records, corrected)]
-        why = f"Slots of {name} hold values that conflict by {' or '.join(known)}, which its scope leaves out."
+        why = f"Slots of {name} have values that conflict by {' or '.join(known)}, which its scope leaves out."
         yield Idea(f"split-{name.replace('_', '-')}"[:100], "split_slot", why, list(conflicts), variants)
 
 

@@ -143,7 +143,7 @@ def _read_entry(lines: list[str], first_line: int, depth: int) -> FrontMatterEnt
         if fields and (problems := [problem for child in children for problem in child.problems]):
             return FrontMatterEntry(source, {parent[1]: fields}, problems)
     if cause.startswith("mapping values are not allowed"):
-        cause = "a value that holds a colon and a space needs quotation marks"
+        cause = "a value that contains a colon and a space needs quotation marks"
     if lines[line - first_line].startswith("\t"):
         cause = "YAML is indented with spaces, not tabs"
     return FrontMatterEntry(source, {}, [f"The front matter gives no field in line {line}: {cause}."])

@@ -11,7 +11,7 @@ from memory.text.encoding import printable
 _CHUNK_BYTES, _OVERLAP_BYTES = 8 * 1024 * 1024, 64 * 1024
 
 
-def files_holding(root: Path, matches: Callable[[bytes], bool], *, other_than: Container[str]) -> Iterator[str]:
+def files_containing(root: Path, matches: Callable[[bytes], bool], *, other_than: Container[str]) -> Iterator[str]:
     """Yield each file not in `other_than` whose path or content `matches`, and each .git folder, unsearched."""
     for folder, folders, names in os.walk(root):
         place = os.path.relpath(folder, root)
