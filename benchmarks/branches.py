@@ -57,7 +57,7 @@ def measure(files, keep):
             timed.post("/branches", name=f"user{number}")
             write_on(f"user{number}")
         figures["Creating a branch"] = typical(lambda: timed.post("/branches", name=next(names)))
-        for line, branch in (("the main line", "main"), ("a branch", "user7")):
+        for line, branch in (("main", "main"), ("a branch", "user7")):
             figures[f"A write on {line}"] = typical(write_on, branch)
             figures[f"A read on {line}"] = typical(timed.get, "/memory", path=paths[1], branch=branch)
             figures[f"A list page on {line}"] = typical(timed.get, "/memories", branch=branch)
