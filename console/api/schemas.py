@@ -31,6 +31,17 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class FoldersIn(Body):
+    read_prefixes: list[str] | None = Field(
+        None,
+        description="Let it read only these folders and those of `write_prefixes`. `/` stands for the whole store. "
+        "Without `write_prefixes`, it can write nothing.",
+    )
+    write_prefixes: list[str] | None = Field(
+        None, description="Let it write only these folders, which it can also read. `/` lifts the restriction."
+    )
+
+
 class Out(BaseModel):
     """The base of every response body."""
 

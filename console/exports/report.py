@@ -53,7 +53,7 @@ def _summary(view: View, query: ReportQuery, by: Caller) -> dict[str, Any]:
         "store": view.store.name,
         "phrase": query.phrase,
         "prefix": query.prefix,
-        "token_prefix": view.visibility.prefix,
+        "token_prefix": str(view.visibility),
         "moment": versions.to_iso(view.moment),
         "data_version": view.version,
         "head": view.head,

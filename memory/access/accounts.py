@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.folders import Folders
 from memory.access.models import FailedLogin, Grant, SetupLink
 from memory.access.roles import OUTSIDE, Actor, ActorKind, Caller, Role, Source
 from memory.access.tokens import secret_digest
@@ -114,11 +115,13 @@ def user_caller(user: User, store_id: int | None) -> Caller:
 
     An owner of the server is an owner of every store.
     """
-    roles = dict(user.grants.filter(Q(store_id=store_id) | Q(store_id=None)).values_list("store_id", "role"))
-    role = Role.OWNER if roles.get(None) == Role.OWNER else roles.get(store_id) or roles.get(None)
-    if role is None:
+    grants = {grant.store_id: grant for grant in user.grants.filter(Q(store_id=store_id) | Q(store_id=None))}
+    everywhere = grants.get(None)
+    grant = everywhere if everywhere and everywhere.role == Role.OWNER else grants.get(store_id, everywhere)
+    if grant is None:
         raise Forbidden("You have no role in this store.") if store_id else Forbidden("You do not own this server.")
-    return Caller(user_actor(user), Source.CONSOLE, Role(role))
+    folders = Folders.stored(grant)
+    return Caller(user_actor(user), Source.CONSOLE, Role(grant.role), folders.visibility, write_limit=folders.writable)
 
 
 def owns_server(user: User) -> bool:

@@ -1,6 +1,7 @@
 """The tables for users' roles, tokens and the audit log. They name a store by plain id, since they can outlive it."""
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 
@@ -10,6 +11,8 @@ class Grant(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants")
     store_id = models.BigIntegerField(null=True)
     role = models.CharField(max_length=16)
+    read_prefixes = ArrayField(models.TextField(), default=list, db_default=[])  # See `Folders`
+    write_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "store_id"], name="one_grant", nulls_distinct=False)]
@@ -21,7 +24,9 @@ class Token(models.Model):
     role = models.CharField(max_length=16)
     store_id = models.BigIntegerField(null=True)
     branch_id = models.BigIntegerField(null=True, db_column="line_id")  # If set, the token is restricted to this branch
-    prefix = models.TextField(default="")
+    prefix = models.TextField(default="")  # This field and the next two are its `Folders`
+    read_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
+    write_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)

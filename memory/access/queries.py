@@ -1,12 +1,15 @@
-"""The raw SQL of tokens and the audit log."""
+"""The raw SQL of tokens, stored prefixes and the audit log."""
 
 import json
 from typing import Any
 
-from django.db.models import BooleanField, Q
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import BooleanField, F, Func, Q, TextField, Value
 from django.db.models.expressions import RawSQL
+from django.db.models.lookups import StartsWith
 
 from memory.access.models import AuditEntry, Token
+from memory.access.visibility import Visibility
 from memory.db import bulk, sql
 
 _BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
@@ -32,8 +35,29 @@ def names_path(prefix: str) -> Q:
     """Return a filter for the audit entries whose facts name a path that starts with `prefix`, in any Unicode form."""
     statement = """EXISTS (
         SELECT FROM access_auditdetail, unnest(ARRAY[
-            '$.path', '$.prefix', '$.token.prefix', '$.paths[*]', '$.changes[*].path', '$.changes[*].former_path'
+            '$.path', '$.prefix', '$.token.prefix', '$.paths[*]', '$.changes[*].path', '$.changes[*].former_path',
+            '$.read_prefixes[*]', '$.write_prefixes[*]', '$.token.read_prefixes[*]', '$.token.write_prefixes[*]'
         ]::jsonpath[]) place, jsonb_path_query(facts, place) named
         WHERE entry_id = access_auditentry.id AND starts_with(normalize(named #>> '{}'), normalize(%s))
     )"""
     return Q(RawSQL(statement, [prefix], output_field=BooleanField()))
+
+
+def could_read(path: str) -> Q:
+    """Return a filter for the rows, such as tasks, whose stored `Folders.of` a caller allow reading `path`."""
+    listed = Func(
+        Value(path), "read_prefixes", template="%(expressions)s)", arg_joiner=" ^@ ANY(", output_field=BooleanField()
+    )
+    return Q(listed) | Q(StartsWith(Value(path), F("prefix")), read_prefixes=[])
+
+
+def read_only_within(visibility: Visibility) -> Q:
+    """Return a filter for the rows, such as tasks, whose stored `Folders.of` a caller lie within `visibility`."""
+    listed = Func(
+        "read_prefixes",
+        Value(list(visibility.prefixes), ArrayField(TextField())),
+        template="NOT EXISTS (SELECT FROM unnest(%(expressions)s))",
+        arg_joiner=") folder WHERE NOT folder ^@ ANY(",
+        output_field=BooleanField(),
+    )
+    return Q(visibility.q("prefix"), read_prefixes=[]) | Q(listed, ~Q(read_prefixes=[]))

@@ -6,4 +6,4 @@ from memory.access.models import Token
 from memory.db.retention import Columns, declare
 
 # A token that still works is left for its owner to revoke, since another prefix would change what it reaches.
-declare(columns=[Columns(Token, "store_id", "name prefix", only=~Q(revoked_at=None))])
+declare(columns=[Columns(Token, "store_id", "name prefix read_prefixes write_prefixes", only=~Q(revoked_at=None))])

@@ -1,6 +1,6 @@
 """Defines actors, roles and permissions, and the `Caller` that every action checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from memory.access.visibility import ALL_PATHS, Visibility
@@ -101,13 +101,36 @@ class Caller:
     source: Source
     role: Role
     visibility: Visibility = ALL_PATHS
+    """The paths that the caller may read."""
     branch_id: int | None = None
     """If set, the only branch that the caller may use."""
+    write_limit: Visibility = field(default=ALL_PATHS, kw_only=True)
+    """Restricts writing further than `visibility` does. Check a path against `writable`, which combines the two."""
+
+    @property
+    def writable(self) -> Visibility:
+        """The paths that the caller may change, if its role allows the action. It may read all of them."""
+        return self.visibility & self.write_limit
 
     @property
     def confined(self) -> bool:
-        """Whether the caller is restricted to a path prefix or to one branch."""
-        return self.visibility.restricted or self.branch_id is not None
+        """Whether the caller is restricted to one branch, or to some folders for reading or for writing."""
+        return self.writable.restricted or self.branch_id is not None
+
+    @property
+    def _is_prefix_token(self) -> bool:
+        return self.actor.kind == ActorKind.TOKEN and self.writable == self.visibility
+
+    def require_writable(self, path: str) -> None:
+        if self.writable.allows(path):
+            return
+        if self._is_prefix_token:
+            self.visibility.require(path)
+        if not self.writable.prefixes:
+            raise Forbidden("You may not change {path}, since you have no folder to write in.", path=path)
+        raise Forbidden(
+            "{path} is outside the folders that you may write: {folders}", path=path, folders=str(self.writable)
+        )
 
     def require_ref(self, branch_id: int | None) -> None:
         if self.branch_id not in (None, branch_id):
@@ -128,12 +151,15 @@ class Caller:
         """
         self.require(permission)
         self.require_ref(None)
-        if self.visibility.restricted:
-            raise Forbidden(
-                "A token restricted to {prefix} may not {act}.",
-                prefix=self.visibility.prefix,
-                act=act or Message(permission),
-            )
+        self.require_all_folders(act or Message(permission))
+
+    def require_all_folders(self, act: Message) -> None:
+        """Raise Forbidden if the caller is restricted to some folders, for reading or for writing."""
+        if not self.writable.restricted:
+            return
+        if self._is_prefix_token:
+            raise Forbidden("A token restricted to {prefix} may not {act}.", prefix=str(self.visibility), act=act)
+        raise Forbidden("Your access is restricted to some folders, so you may not {act}.", act=act)
 
 
 PASTVIEW = Caller(SYSTEM, Source.SCAN, Role.OWNER)

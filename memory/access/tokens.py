@@ -1,6 +1,7 @@
 """Creates, checks and revokes API tokens. Only their SHA-256 is stored: 256 random bits need no slow hash."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -8,13 +9,12 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memory.access import audit, queries
+from memory.access.folders import Folders, check_folders
 from memory.access.models import Grant, Token
 from memory.access.roles import IMPORTED, OUTSIDE, SYSTEM, Actor, ActorKind, Caller, Permission, Role, Source
-from memory.access.visibility import Visibility
 from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 from memory.core.messages import Message
 from memory.text.encoding import check_label, sha256
-from memory.text.paths import check_path
 
 MOST_DAYS = 36_500
 _LAST_USE_PRECISION = timedelta(minutes=1)
@@ -42,12 +42,13 @@ def create_token(
     store_id: int | None = None,
     branch_id: int | None = None,
     prefix: str = "",
+    read_prefixes: Sequence[str] | None = None,
+    write_prefixes: Sequence[str] | None = None,
     expires_at: datetime | None = None,
 ) -> str:
     """Create a token and return its secret, which is not stored. `by` is a caller in that store, or in the server."""
     by.require_whole_store(Permission.ADMINISTER)
-    # A prefix is always a whole folder, so that users/al does not match users/alice.
-    prefix = prefix and check_path(prefix.removesuffix("/")) + "/"
+    folders = check_folders(role, prefix, read_prefixes, write_prefixes)
     secret = f"pv_{secrets.token_urlsafe(32)}"
     token = Token.objects.create(
         name=check_actor_name(name),
@@ -55,7 +56,8 @@ def create_token(
         role=role,
         store_id=store_id,
         branch_id=branch_id,
-        prefix=prefix,
+        prefix=folders.prefix,
+        **folders.lists,
         expires_at=expires_at,
     )
     _audit(audit.Action.TOKEN_CREATE, token, by)
@@ -95,6 +97,8 @@ def withdraw_access(store_id: int) -> None:
 def _audit(action: audit.Action, token: Token, by: Caller) -> None:
     about = {"id": token.id, "name": token.name, "role": token.role, "store": token.store_id, "prefix": token.prefix}
     about |= {"expires_at": token.expires_at and token.expires_at.isoformat(), "line": token.branch_id}
+    folders = Folders.stored(token)
+    about |= folders.lists if folders.has_lists else {}
     audit.note(action, by, token.store_id or audit.SERVER_CHAIN, token=about)
 
 
@@ -124,7 +128,10 @@ def token_caller(token: Token, store_id: int | None) -> Caller:
     """Return the token's `Caller` in a store, or for the whole server if `store_id` is None."""
     if not reaches(token, store_id):
         raise Forbidden("This token reaches only the store that it was made for.")
-    return Caller(token_actor(token), Source.API, Role(token.role), Visibility(token.prefix), token.branch_id)
+    folders, role = Folders.stored(token, token.prefix), Role(token.role)
+    return Caller(
+        token_actor(token), Source.API, role, folders.visibility, token.branch_id, write_limit=folders.writable
+    )
 
 
 def token_actor(token: Token) -> Actor:

@@ -3,6 +3,9 @@
 `by` is the caller with its role in the store `store_id`, or with its role for the whole server if there is no store.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -10,6 +13,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from memory.access import audit
+from memory.access.folders import Folders, check_folders
 from memory.access.models import FailedLogin, Grant
 from memory.access.roles import Caller, Permission, Role
 from memory.access.tokens import check_actor_name, secret_digest
@@ -38,13 +42,21 @@ def find_user(username: str) -> User:
 
 
 @transaction.atomic
-def create_user(username: str, password: str, *, by: Caller, role: Role | None = None) -> User:
+def create_user(
+    username: str,
+    password: str,
+    *,
+    by: Caller,
+    role: Role | None = None,
+    read_prefixes: Sequence[str] | None = None,
+    write_prefixes: Sequence[str] | None = None,
+) -> User:
     """Create a console user and, if `role` is given, give the user that role in every store."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = add_account(username, password)
     audit.note(audit.Action.USER_CREATE, by, user=user.id, username=user.username)
-    set_role(user.username, role, by=by)
+    set_role(user.username, role, by=by, read_prefixes=read_prefixes, write_prefixes=write_prefixes)
     return user
 
 
@@ -111,29 +123,52 @@ def list_grants(store_id: int, *, by: Caller) -> QuerySet[Grant]:
 
 @transaction.atomic
 def set_role(
-    username: str, role: Role | None, *, by: Caller, store_id: int | None = None, expected: str | None = None
-) -> None:
-    """Give the user a role, or remove it with None. Raises Conflict if the current role is not `expected`, if given."""
+    username: str,
+    role: Role | None,
+    *,
+    by: Caller,
+    store_id: int | None = None,
+    expected: str | None = None,
+    read_prefixes: Sequence[str] | None = None,
+    write_prefixes: Sequence[str] | None = None,
+) -> Grant | None:
+    """Give the user a role and return it, or remove it with None. With neither list, the role keeps its folders.
+
+    Raises Conflict if the current role is not `expected`, if given.
+    """
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)
     grants = Grant.objects.filter(user=user, store_id=store_id)
-    former = grants.values_list("role", flat=True).first()
-    if former == role:
-        return
+    grant = grants.first()
+    former, former_folders = (grant.role, Folders.stored(grant)) if grant else (None, Folders())
+    if read_prefixes is None and write_prefixes is None:
+        folders = former_folders if role else Folders()
+    elif role:
+        folders = check_folders(role, "", read_prefixes, write_prefixes)
+    else:
+        raise InvalidInput("Folders restrict a role, so give a role with them.", field="role")
+    if (former, former_folders) == (role, folders):
+        return grant
     if expected not in (None, former or ""):
         raise Conflict(
             "Someone changed the role of {name} after you opened the page, so nothing was saved.", name=user.username
         )
     if store_id is None:
+        if role == Role.OWNER and folders.has_lists:
+            raise InvalidInput(
+                "An owner of the server can't be restricted to folders. Give / as the folder to write, "
+                "or make the user an owner of one store.",
+                field="role",
+            )
         _require_another_owner(user)
     elif role and user.grants.filter(store_id=None, role=Role.OWNER).exists():
         raise Conflict("{name} owns the whole server, and so this store too.", name=user.username)
     grants.delete()
-    if role:
-        Grant.objects.create(user=user, store_id=store_id, role=role)
-    facts = {"user": user.id, "username": user.username, "role": role, "former_role": former}
+    facts: dict[str, Any] = {"user": user.id, "username": user.username, "role": role, "former_role": former}
+    facts |= folders.lists if folders.has_lists or former_folders.has_lists else {}
     audit.note(audit.Action.ROLE_SET, by, store_id or audit.SERVER_CHAIN, **facts)
+    return Grant.objects.create(user=user, store_id=store_id, role=role, **folders.lists) if role else None
 
 
 def _require_another_owner(user: User) -> None:

@@ -9,7 +9,8 @@ from memory.access import audit
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.access.visibility import ALL_PATHS
 from memory.branches.lifecycle import require_branch
-from memory.core.errors import Conflict, Forbidden
+from memory.core.errors import Conflict
+from memory.core.messages import Message
 from memory.ledger.batch import check_reason, commit_requested
 from memory.ledger.models import Branch, Ref, Store
 from memory.ledger.read.content import readable_texts
@@ -34,10 +35,7 @@ def _writable_branch(ref: Ref, by: Caller) -> Branch:
     by.require_ref(ref.branch_id)
     if ref.branch and ref.branch.managed and by != PASTVIEW:
         raise Conflict("Only Pastview can write to a release candidate's preview branch.")
-    if by.visibility.restricted:
-        raise Forbidden(
-            "A token restricted to {prefix} can't sync or propose a whole branch.", prefix=by.visibility.prefix
-        )
+    by.require_all_folders(Message("sync or propose a whole branch"))
     return require_branch(ref)
 
 

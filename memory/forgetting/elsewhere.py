@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import Q, QuerySet
 
-from memory.access.models import Token
+from memory.access.models import Grant, Token
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.core.messages import Message
@@ -119,10 +119,16 @@ def _blocked_files(
 def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iterator[str]:
     """Yield a message for each kind of setting that contains the phrase. Only an owner may change those."""
     tokens = Token.objects.filter(Q(store_id=store.id, revoked_at=None) | Q(store_id=None))
+    folders = ("read_prefixes", "write_prefixes")
+    grants = Grant.objects.filter(Q(store_id=store.id) | Q(store_id=None))
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
     holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(store=store)
     for values, detail in (
-        (tokens.values_list("name", "prefix"), Message("The name or the prefix of a token contains the phrase.")),
+        (
+            tokens.values_list("name", "prefix", *folders),
+            Message("The name or the prefix of a token contains the phrase."),
+        ),
+        (grants.values_list(*folders), Message("A folder of a user's role contains the phrase.")),
         ([store.name, store.root, *lists], Message("The store's name, directory or settings contain the phrase.")),
         (holds.values_list("prefix"), Message("The prefix of a hold contains the phrase.")),
         (webhooks.values_list("url"), Message("The address of a webhook contains the phrase.")),

@@ -50,7 +50,7 @@ def trace_lines(view: View, revision: Revision, text: str) -> list[LineOrigin]:
     """Return the revision that added each line of a revision's text. Cached results for older texts are reused."""
     older = view.revisions().filter(memory_id=revision.memory_id, data_version__lt=revision.data_version)
     chain = [revision, *older.select_related("batch").order_by("-data_version")]
-    variant = sha256(repr([view.visibility.prefix, view.store.encodings]).encode())
+    variant = sha256(repr([view.visibility.key, view.store.encodings]).encode())
     key = f"blame:{view.branch_id}:{revision.memory_id}:{variant}"
     cached: _Cached | None = cache.get(key)
     origins = _Trace(view, chain, text, _known_origins(cached, chain)).run()

@@ -8,7 +8,6 @@ from django.db import transaction
 
 from memory.access.audit import Action
 from memory.access.roles import Caller, Permission
-from memory.access.visibility import Visibility
 from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
@@ -45,7 +44,7 @@ def write_batch(
     by.require(Permission.WRITE)
     check_message(message)
     key = IdempotencyKey(ref.store, by, idempotency_key, lambda: [ref.branch_id, message, *map(vars, changes)])
-    with _lock_respelled(ref, changes, by.visibility) as (states, requests):
+    with _lock_respelled(ref, changes, by) as (states, requests):
 
         def commit() -> int:
             texts = base_texts([head for change in requests if (head := states[change.path].head)], states)
@@ -58,13 +57,13 @@ def write_batch(
 
 @contextmanager
 def _lock_respelled(
-    ref: Ref, changes: Sequence[ChangeRequest], visibility: Visibility
+    ref: Ref, changes: Sequence[ChangeRequest], by: Caller
 ) -> Iterator[tuple[dict[str, PathState], list[ChangeRequest]]]:
     """Lock the changes' paths. Yield the paths' states, and the changes with each path in its stored Unicode form."""
-    speller = Speller(ref, visibility)
+    speller = Speller(ref, by.visibility)
     spelled = respelled(changes, speller)
     while True:
-        with lock_and_sync(ref, checked_paths(spelled, visibility)) as states:
+        with lock_and_sync(ref, checked_paths(spelled, by)) as states:
             # All spellings share a lock, so this answer also counts what another writer has just created or moved.
             locked, spelled = spelled, respelled(changes, speller)
             if spelled == locked:

@@ -115,8 +115,9 @@ def _create(ref: Ref, state: EditorState, by: Caller, reason: str) -> WriteOutco
 def _merge_with_head(ref: Ref, state: EditorState, base: Revision, by: Caller) -> MergeResult:
     """Merge the typed text with the memory's head, as for any stale write."""
     proposed = MergeInput(base.path, base.path, base.memory_id, base.data_version, state.base_text, state.text.encode())
+    by.require_writable(base.path)
     with lock_heads(ref, [proposed]) as (_, heads):
-        return merge_all([proposed], heads, by.visibility)[0]
+        return merge_all([proposed], heads, by.writable)[0]
 
 
 def _stale_edit(state: EditorState, result: MergeResult, *, keep_both: bool) -> StaleEdit:

@@ -1,7 +1,9 @@
 """Proposals and their reviews. Every merged or waiting write leaves a proposal, so no writer's text is lost."""
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from memory.access.folders import Folders
 from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
 
 
@@ -46,7 +48,9 @@ class Proposal(models.Model):
     message = models.TextField()
     author = models.TextField()
     author_reference = models.CharField(max_length=32)
-    author_prefix = models.TextField(db_column="scope")
+    author_prefix = models.TextField(db_column="scope")  # This field and the next two are the author's `Folders`
+    author_read_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
+    author_write_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
     task_id = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
     model = models.TextField(default="")  # The language model, if one was asked
@@ -66,6 +70,10 @@ class Proposal(models.Model):
                 fields=["source", "target"], condition=models.Q(state="open"), name="one_open_offer"
             )
         ]
+
+    @property
+    def author_folders(self) -> Folders:
+        return Folders(self.author_prefix, tuple(self.author_read_prefixes), tuple(self.author_write_prefixes))
 
     @property
     def ref(self) -> Ref:

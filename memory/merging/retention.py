@@ -14,7 +14,9 @@ def _erase_pruned_changes(store: Store) -> None:
 declare(
     on_erased=_erase_pruned_changes,
     columns=[
-        Columns(Proposal, "store", "message reason author decider author_prefix"),
+        Columns(
+            Proposal, "store", "message reason author decider author_prefix author_read_prefixes author_write_prefixes"
+        ),
         Columns(ProposedChange, "proposal__store", "base text reason origin", paths="path to"),
         Columns(ReviewNote, "proposal__store", "text author", paths="path"),
     ],

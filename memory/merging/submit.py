@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.folders import Folders
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput
 from memory.core.messages import Message
@@ -26,7 +27,7 @@ from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
 from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.llm import chat
-from memory.merging.inputs import MergeInput, inputs_from_requests, require_valid_records, with_sources
+from memory.merging.inputs import MergeInput, inputs_from_requests, paths_in, require_valid_records, with_sources
 from memory.merging.llm_merge import MergeQuestion, MergeResolution, ask_model, undecided
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
@@ -91,7 +92,7 @@ def submit(
         )
         return WriteOutcome(head)
     spelled = respelled(writes, Speller(ref, by.visibility))
-    checked_paths(spelled, by.visibility)
+    checked_paths(spelled, by)
     key = IdempotencyKey(
         ref.store, by, idempotency_key, lambda: [ref.branch_id, check_message(message), *map(vars, writes)]
     )
@@ -122,6 +123,8 @@ class Submission:
 
     def run(self) -> WriteOutcome:
         self.by.require_ref(self.ref.branch_id)
+        for path in sorted(paths_in(list(self.inputs.values()))):
+            self.by.require_writable(path)
         for write in self.writes:
             if write.patch is not None and write.path not in self.inputs:
                 raise InvalidInput("The patch for {path} needs a src_version or a task.", path=write.path)
@@ -135,7 +138,7 @@ class Submission:
             with lock_heads(self.ref, self.inputs.values(), paths) as (states, heads):
                 if earlier := self.idempotency_key.earlier():
                     return WriteOutcome.recalled(earlier)
-                results = merge_all(self._all_inputs(states, heads), heads, self.by.visibility)
+                results = merge_all(self._all_inputs(states, heads), heads, self.by.writable)
                 resolved = [self._resolve(result) for result in results]
                 questions = [each for each in resolved if isinstance(each, MergeQuestion)]
                 needs_person = any(isinstance(each, MergeResolution) and each.is_undecided for each in resolved)
@@ -224,6 +227,7 @@ class Submission:
     def _save_proposal(
         self, files: list[tuple[MergeResult, MergeResolution]], needs_review: bool, version: int | None
     ) -> Proposal:
+        folders = Folders.of(self.by)
         proposal = Proposal.objects.create(
             store=self.ref.store,
             target_id=self.ref.branch_id,
@@ -233,7 +237,9 @@ class Submission:
             message=self.message,
             author=self.by.actor.name,
             author_reference=self.by.actor.reference,
-            author_prefix=self.by.visibility.prefix,
+            author_prefix=folders.prefix,
+            author_read_prefixes=list(folders.read_prefixes),
+            author_write_prefixes=list(folders.write_prefixes),
             task_id=self.task_id,
             model=(self._answers and chat.model_name()) or "",
             decided_at=None if needs_review else timezone.now(),

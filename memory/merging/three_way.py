@@ -127,18 +127,18 @@ def lock_heads(
         paths |= unlocked
 
 
-def merge_all(inputs: Sequence[MergeInput], heads: Heads, visibility: Visibility) -> list[MergeResult]:
-    """Merge each input with its head."""
+def merge_all(inputs: Sequence[MergeInput], heads: Heads, writable: Visibility) -> list[MergeResult]:
+    """Merge each input with its head. A memory that has moved is followed only to a path in `writable`."""
     named, results = paths_in(inputs), []
     for proposed in inputs:
-        result = _merge_one(proposed, heads, visibility, named)
+        result = _merge_one(proposed, heads, writable, named)
         is_new = proposed.memory_id not in heads.of_memory
         results.append(replace(result, new_memory_id=proposed.memory_id) if is_new else result)
     return results
 
 
 def _find_head(
-    proposed: MergeInput, heads: Heads, visibility: Visibility, named: set[str]
+    proposed: MergeInput, heads: Heads, writable: Visibility, named: set[str]
 ) -> tuple[Revision | None, bool]:
     """Return the revision to merge the input with, and whether the memory that the writer saw is unavailable.
 
@@ -149,12 +149,12 @@ def _find_head(
         return at_path, False
     if of_memory.deleted:
         return at_path, at_path is not None and not at_path.deleted
-    can_follow = visibility.allows(of_memory.path) and (of_memory.path == proposed.to or of_memory.path not in named)
+    can_follow = writable.allows(of_memory.path) and (of_memory.path == proposed.to or of_memory.path not in named)
     return (of_memory, False) if can_follow else (at_path, True)
 
 
-def _merge_one(proposed: MergeInput, heads: Heads, visibility: Visibility, named: set[str]) -> MergeResult:
-    head, displaced = _find_head(proposed, heads, visibility, named)
+def _merge_one(proposed: MergeInput, heads: Heads, writable: Visibility, named: set[str]) -> MergeResult:
+    head, displaced = _find_head(proposed, heads, writable, named)
     head_path = head.path if head and not head.deleted else proposed.path
     result = MergeResult(proposed, head, heads.text(head), proposed.to if proposed.renames else head_path)
     base, current, text = proposed.base, result.current, proposed.text

@@ -126,19 +126,26 @@ def require_restorable(alert: Alert) -> None:
         raise Conflict("An alert of the kind {kind} has no version to go back to.", kind=alert.kind)
 
 
+def within_folders(alert: Alert, by: Caller) -> bool:
+    """Return whether the caller may write all the alert's paths. An alert without any is about the whole store."""
+    if not by.writable.restricted:
+        return True
+    named = (alert.revisions, alert.skipped_files)
+    return any(rows.exists() for rows in named) and not any(rows.exclude(by.writable.q()).exists() for rows in named)
+
+
 @transaction.atomic
 def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
     """Close an alert, either by dismissing it or because of the restore at `restored_version`.
 
-    A token that can't see all the alert's paths may not dismiss it, and its restore leaves the alert open.
+    A caller who can't write all the alert's paths may not dismiss it, and its restore leaves the alert open.
     """
     by.require(Permission.RESTORE)
     if alert.kind == AlertKind.ROOT_MISSING:
         raise Conflict("This alert ends when the directory is back, is written again, or its loss is confirmed.")
     # A commit takes the audit lock before it extends an alert, so take the locks in the same order.
     lock_until_commit(LockSpace.AUDIT, alert.store_id)
-    named = (alert.revisions, alert.skipped_files)
-    if by.visibility.restricted and any(rows.exclude(by.visibility.q()).exists() for rows in named):
+    if not within_folders(alert, by):
         if restored_version is None:
             by.require_whole_store(Permission.MANAGE)
     else:

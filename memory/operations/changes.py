@@ -18,6 +18,7 @@ from memory.text.encoding import sha256
 
 CHANGED_SINCE_PLANNED = Message("{path} has changed since this was planned, so nothing was changed.")
 MOVED_ACROSS_PREFIX = Message("It was moved across the edge of this token's prefix.")
+READ_ONLY = Message("You may read it, but not change it.")
 
 
 @dataclass(frozen=True)

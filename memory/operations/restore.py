@@ -20,7 +20,14 @@ from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.scan import scan_if_main
 from memory.operations.alerts import close_alert, require_restorable
 from memory.operations.base import Execution, Operation, Plan
-from memory.operations.changes import MOVED_ACROSS_PREFIX, PlannedChange, Skipped, commit_changes, find_nesting
+from memory.operations.changes import (
+    MOVED_ACROSS_PREFIX,
+    READ_ONLY,
+    PlannedChange,
+    Skipped,
+    commit_changes,
+    find_nesting,
+)
 from memory.text.format.history_block import Op
 from memory.text.paths import check_path, check_prefix
 
@@ -80,11 +87,12 @@ class Restore(Operation[RestorePlan]):
 
 def plan_restore(ref: Ref, target: RestoreTarget, *, by: Caller) -> RestorePlan:
     target = _respelled(target, Speller(ref, by.visibility, min(target.data_version, OPEN - 1)))
-    selected = _selection(target, by.visibility)
+    selected = _selection(target, by)
     scan_if_main(ref, paths=target.paths)
     with open_view(ref, by, ViewRequest(target.data_version, include_legacy=True)) as view:
         chains = _chains(view, target, selected)
         outcomes = list((_undeletions if target.undelete else _restorations)(view, target, chains))
+        outcomes = [_if_writable(outcome, by.writable) for outcome in outcomes]
         changes = [outcome for outcome in outcomes if isinstance(outcome, PlannedChange)]
         left_out = [outcome for outcome in outcomes if isinstance(outcome, Skipped)]
         changes, unwritable = _without_skipped_files(view, changes, selected, strict=target.paths is not None)
@@ -124,12 +132,12 @@ def _respelled(target: RestoreTarget, speller: Speller) -> RestoreTarget:
     return replace(target, prefix=prefix, paths=paths)
 
 
-def _selection(target: RestoreTarget, visibility: Visibility) -> Q:
+def _selection(target: RestoreTarget, by: Caller) -> Q:
     """Validate the target's paths or prefix, and return a filter for them."""
     if target.paths is None:
         prefix = check_prefix(target.prefix or "")
-        if visibility.narrow(prefix) == NO_PATHS:
-            visibility.require(prefix)
+        if by.writable.narrow(prefix) == NO_PATHS:
+            by.require_writable(prefix or "/")
         return Q(path__startswith=prefix)
     if target.prefix is not None:
         raise InvalidInput("Give paths or prefix, not both.")
@@ -140,7 +148,7 @@ def _selection(target: RestoreTarget, visibility: Visibility) -> Q:
             "The restore names {count:,} paths; the limit is {limit:,}.", count=len(target.paths), limit=LIMITS.changes
         )
     for path in target.paths:
-        visibility.require(check_path(path))
+        by.require_writable(check_path(path))
     return Q(path__in=target.paths)
 
 
@@ -218,12 +226,19 @@ def _checked(view: View, change: PlannedChange) -> PlannedChange | Skipped:
     return change
 
 
+def _if_writable(outcome: PlannedChange | Skipped, writable: Visibility) -> PlannedChange | Skipped:
+    """Return the outcome, unless it is a change to a path that the caller may only read."""
+    if isinstance(outcome, Skipped) or all(map(writable.allows, (outcome.now.path, outcome.target_path))):
+        return outcome
+    return Skipped(outcome.now.path, READ_ONLY)
+
+
 def _skipped(view: View, change: PlannedChange, detail: str) -> Skipped:
     """Describe a change that is left out, without naming a path outside the caller's prefix."""
     visible = [path for path in _paths(change) if view.visibility.allows(path)]
     if visible == _paths(change):
         return Skipped(change.now.path, detail)
-    return Skipped(visible[0] if visible else view.visibility.prefix, MOVED_ACROSS_PREFIX)
+    return Skipped(visible[0] if visible else str(view.visibility), MOVED_ACROSS_PREFIX)
 
 
 def _paths(change: PlannedChange) -> list[str]:

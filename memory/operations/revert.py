@@ -19,7 +19,14 @@ from memory.ledger.read.views import View, open_view
 from memory.ledger.worktree.path_state import current_heads
 from memory.ledger.worktree.scan import scan_if_main
 from memory.operations.base import Execution, Operation, Plan
-from memory.operations.changes import MOVED_ACROSS_PREFIX, PlannedChange, Skipped, commit_changes, find_nesting
+from memory.operations.changes import (
+    MOVED_ACROSS_PREFIX,
+    READ_ONLY,
+    PlannedChange,
+    Skipped,
+    commit_changes,
+    find_nesting,
+)
 from memory.operations.undo import UndoRequest, undo_revisions
 from memory.text.merge.lines import Overlap
 from memory.text.merge.undo import Undone
@@ -109,7 +116,7 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
         plan = RevertPlan(version, head=view.head)
         for revision in written:
             before, now = earlier.get(revision.memory_id), heads[revision.memory_id]
-            outcome = _obstacle(view, before, revision, now, texts) or _reverse(
+            outcome = _obstacle(view, by, before, revision, now, texts) or _reverse(
                 view, before, revision, now, texts, undone.get(revision.memory_id)
             )
             if isinstance(outcome, Skipped):
@@ -126,12 +133,14 @@ def plan_revert(ref: Ref, version: int, *, by: Caller, force: Collection[str] = 
 
 
 def _obstacle(
-    view: View, before: Revision | None, revision: Revision, now: Revision, texts: dict[int, bytes]
+    view: View, by: Caller, before: Revision | None, revision: Revision, now: Revision, texts: dict[int, bytes]
 ) -> Skipped | None:
     """Return why the batch's change of one memory can't be reverted, or None if it can."""
     paths = [state.path for state in (before, now) if state]
     if not all(view.visibility.allows(path) for path in paths):
         return Skipped(revision.path, MOVED_ACROSS_PREFIX)
+    if not all(map(by.writable.allows, paths)):
+        return Skipped(now.path, READ_ONLY)
     if before is None and revision.before:
         return Skipped(now.path, Message("Its state before that batch is not known."))
     if before and not all(state.id in texts for state in (before, revision, now) if not state.deleted):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from memory.access.roles import Caller
-from memory.core.errors import Conflict, Forbidden, InvalidInput
+from memory.core.errors import Conflict, InvalidInput
 from memory.core.messages import Message
 from memory.ledger.models import Ref, SkippedFile
 from memory.ledger.read.spelling import Speller
@@ -69,14 +69,11 @@ class RollbackPlan(Plan):
 
 
 def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
-    if by.visibility.restricted:
-        raise Forbidden(
-            "A token restricted to {prefix} can't see all that a rollback reaches.", prefix=by.visibility.prefix
-        )
+    by.require_all_folders(Message("roll back, which can reach any folder"))
     if not request.roots:
         raise InvalidInput("A rollback needs at least one root.")
     request = _respelled(request, Speller(ref))
-    corrected = checked_paths([request.correction] if request.correction else [], by.visibility)
+    corrected = checked_paths([request.correction] if request.correction else [], by)
     plan = _plan(ref, request, by)
     # Scan only the plan's files for unrecorded edits, so that the cost does not grow with the store.
     paths = {*corrected, *(item.head.path for item in plan.items)}

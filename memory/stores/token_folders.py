@@ -1,13 +1,21 @@
-"""Checks a new token's prefix, so that a typing mistake does not create a token that can see nothing."""
+"""Checks the folders of a new token or role, so that a typing mistake does not create one that can see nothing."""
 
 import re
+from collections.abc import Sequence
+from typing import TypedDict
 
+from memory.access.folders import MOST_PREFIXES, WHOLE_STORE
 from memory.access.roles import Caller, Permission
-from memory.core.errors import InvalidInput
+from memory.core.errors import InvalidInput, for_field
 from memory.ledger.models import OPEN, Revision, Store
 from memory.text.paths import DEFAULT_EXCLUDES, DEFAULT_PATTERNS, PathSelection, check_path
 
 _WILDCARD = re.compile(r"[*?]|\[.+\]|\{.+\}")
+
+
+class FolderLists(TypedDict):
+    read_prefixes: Sequence[str] | None
+    write_prefixes: Sequence[str] | None
 
 
 def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
@@ -26,7 +34,7 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
         return prefix
     if wildcard := _WILDCARD.search(folder):
         raise InvalidInput(
-            "A token's prefix is a folder, with no wildcards. Write it as {folder}, which covers all that is in it.",
+            "A prefix is a folder, with no wildcards. Write it as {folder}, which covers all that is in it.",
             folder=_example(folder[: wildcard.start()]),
         )
     default = PathSelection(DEFAULT_PATTERNS, DEFAULT_EXCLUDES)
@@ -35,15 +43,27 @@ def folder_for_token(store_id: int | None, prefix: str, *, by: Caller) -> str:
     named_as_file = any(s.accepts_name(folder.rpartition("/")[2]) and not s.accepts_name("folder") for s in selections)
     if named_as_file or heads.filter(path=folder).exists():
         raise InvalidInput(
-            "A token's prefix is a folder, and {path} names a file. Write it as {folder}.",
+            "A prefix is a folder, and {path} names a file. Write it as {folder}.",
             path=folder,
             folder=_example(folder),
         )
     if folder != folder.strip():
-        raise InvalidInput("A token's prefix can't start or end with a space.")
+        raise InvalidInput("A prefix can't start or end with a space.")
     if not any(selection.enters(folder) for selection in selections):
         raise InvalidInput("The folder {folder} is hidden or excluded, so it can't contain memories.", folder=folder)
     return prefix
+
+
+def listed_folders(
+    store_id: int | None, read: Sequence[str] | None, write: Sequence[str] | None, *, by: Caller
+) -> FolderLists:
+    """Return the folders to read and to write, as keyword arguments, if each passes `folder_for_token`."""
+    for field, prefixes in (("read_prefixes", read), ("write_prefixes", write)):
+        with for_field(field):
+            # A longer list is refused next, and is not worth the queries.
+            for prefix in (prefixes or [])[:MOST_PREFIXES]:
+                folder_for_token(store_id, "" if prefix == WHOLE_STORE else prefix, by=by)
+    return {"read_prefixes": read, "write_prefixes": write}
 
 
 def _example(path: str) -> str:

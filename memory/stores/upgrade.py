@@ -41,7 +41,7 @@ class UpgradeLegacy(Operation[PathsPlan]):
     needs_reason = False
 
     def plan(self, by: Caller) -> PathsPlan:
-        paths = legacy_files(self.store, by.visibility).order_by("path").values_list("path", flat=True)
+        paths = legacy_files(self.store, by.writable).order_by("path").values_list("path", flat=True)
         return PathsPlan(list(paths), head=head_of(self.store.main))
 
     def apply(self, execution: Execution[PathsPlan]) -> PathsPlan:

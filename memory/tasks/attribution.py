@@ -9,8 +9,8 @@ from django.db.models import BigIntegerField, Case, Exists, Func, IntegerField, 
 from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 
+from memory.access.queries import could_read
 from memory.access.roles import Caller
-from memory.access.visibility import prefix_allows
 from memory.core.errors import InvalidInput
 from memory.core.messages import Message
 from memory.ledger.models import OPEN, Branch, Revision
@@ -126,7 +126,7 @@ def _prefix_covers(chain: list[Revision]) -> Q:
     for path in {revision.path for revision in chain}:
         there = _during([revision for revision in chain if revision.path == path])
         there |= Q(data_version__lt=chain[0].data_version) if path == chain[0].path else Q()
-        condition |= there & prefix_allows(path)
+        condition |= there & could_read(path)
     return condition
 
 

@@ -9,8 +9,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.folders import Folders
+from memory.access.queries import read_only_within
 from memory.access.roles import Caller, Permission
-from memory.core.errors import Conflict, InvalidInput, LimitExceeded, NotFound
+from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Message
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
@@ -71,6 +73,7 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
     with open_view(ref, by, replace(new.view, include_legacy=legacy)) as view:
         pass
     key = IdempotencyKey(store, by, idempotency_key, lambda: ["task", new])
+    folders = Folders.of(by)
 
     @transaction.atomic
     def start() -> Task:
@@ -85,7 +88,8 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
             data_version=view.version,
             include_legacy=view.include_legacy,
             partial=view.partial,
-            prefix=by.visibility.prefix,
+            prefix=folders.prefix,
+            **folders.lists,
             record_scope=dict(new.situation.scope),
             given=dict(new.situation.given),
             reads_recorded=new.view.at is None if new.reads_recorded is None else new.reads_recorded,
@@ -112,7 +116,7 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
     for given, condition in (
         (by.branch_id, Q(branch_id=by.branch_id)),
         (ref.branch, Q(branch=ref.branch)),
-        (by.visibility.restricted, by.visibility.q("prefix")),
+        (by.visibility.restricted, read_only_within(by.visibility)),
         (name, Q(name__icontains=name)),
         (group, Q(group=group)),
         (external_id, Q(external_id=external_id)),
@@ -132,8 +136,14 @@ def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
 
 
 def acting_in(task: Task, by: Caller) -> Caller:
-    """Return the caller, restricted to the paths that the task could see."""
-    return replace(by, visibility=by.visibility.narrow(task.prefix))
+    """Return the caller, restricted to the paths that the task could read and write."""
+    return replace(by, visibility=by.visibility & task.visibility, write_limit=by.writable & task.writable)
+
+
+def require_may_change(task: Task, by: Caller) -> None:
+    """Raise Forbidden unless the caller may write wherever the task may. Others can only look at the task."""
+    if not by.writable.covers(task.writable):
+        raise Forbidden("Task {number} can write where you may not, so you may only look at it.", number=task.id)
 
 
 @transaction.atomic
@@ -142,6 +152,7 @@ def finish_task(
 ) -> Task:
     """Record a task's outcome. Repeating the call with the same values changes nothing."""
     by.require(Permission.RUN_TASKS)
+    require_may_change(task, by)
     if score is not None and not (math.isfinite(score) and abs(score) < 1e100):
         raise InvalidInput("The score must be a finite number.")
     if len(labels) > _MOST_LABELS:
@@ -163,5 +174,6 @@ def finish_task(
 def delete_task(task: Task, *, by: Caller) -> None:
     """Delete a task with its steps and its unmerged private writes. Its batches and proposals are kept."""
     by.require(Permission.MANAGE)
+    require_may_change(task, by)
     Task.objects.filter(id=task.id).delete()
     audit_task(audit.Action.TASK_DELETE, task, by)

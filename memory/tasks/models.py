@@ -2,6 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
+from memory.access.folders import Folders
 from memory.access.visibility import Visibility
 from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
@@ -53,10 +54,12 @@ class Task(models.Model):
     group = models.TextField(default="")
     external_id = models.TextField(default="")
     writes = models.CharField(max_length=16, choices=Writes)
-    data_version = models.BigIntegerField()  # This field and the next three are the task's pinned view
+    data_version = models.BigIntegerField()  # This field and the next two are the task's pinned view
     include_legacy = models.BooleanField()
     partial = models.BooleanField()
-    prefix = models.TextField(db_column="scope")
+    prefix = models.TextField(db_column="scope")  # This field and the next two are the starter's `Folders`
+    read_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
+    write_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
     record_scope = models.JSONField(default=dict)  # This field and the next are the task's `Situation`
     given = models.JSONField(default=dict)
     reads_recorded = models.BooleanField()  # If False, the task may have read texts that are not on record
@@ -88,7 +91,12 @@ class Task(models.Model):
     @property
     def visibility(self) -> Visibility:
         """The paths that the token which started the task could see."""
-        return Visibility(self.prefix)
+        return Folders.stored(self, self.prefix).visibility
+
+    @property
+    def writable(self) -> Visibility:
+        """The paths that the token which started the task could write."""
+        return Folders.stored(self, self.prefix).writable
 
     @property
     def situation(self) -> Situation:

@@ -22,7 +22,7 @@ from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
 from memory.search.query.search import Results, SearchMode, search
-from memory.tasks.lifecycle import acting_in, audit_task, find_task
+from memory.tasks.lifecycle import acting_in, audit_task, find_task, require_may_change
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.text.encoding import printable
 from memory.text.paths import check_path, spellings
@@ -111,6 +111,7 @@ def tracked_read(
     task = find_task(ref, task_id, by=by)
     if not task.outcome:
         by.require(Permission.RUN_TASKS)
+        require_may_change(task, by)
     if request not in (ViewRequest(), task.view_request, ViewRequest(task.data_version)):
         raise InvalidInput(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
@@ -175,6 +176,7 @@ def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) ->
     An agent that opens files can see a write from after its start, so a later revision matches if no earlier one does.
     """
     by.require(Permission.RUN_TASKS)
+    require_may_change(task, by)
     if len(reads) > LIMITS.changes:
         raise LimitExceeded("At most {limit:,} reads can be reported at once.", limit=LIMITS.changes)
     stored = Speller(task.ref, task.visibility, task.data_version).paths(check_path(path) for path, _ in reads)

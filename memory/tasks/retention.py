@@ -29,7 +29,9 @@ def _needed_by_a_task(store: Store) -> Q:
 declare(
     keeps=_needed_by_a_task,
     columns=[
-        Columns(Task, "store", "name group external_id labels actor prefix record_scope given"),
+        Columns(
+            Task, "store", "name group external_id labels actor prefix read_prefixes write_prefixes record_scope given"
+        ),
         Columns(TaskStep, "task__store", "query options"),
         Columns(TaskWrite, "task__store", "text origin", paths="path former_path"),
         Columns(Consumption, "task__store", paths="path"),

@@ -36,7 +36,7 @@ from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
-from memory.tasks.lifecycle import acting_in, audit_task, find_task
+from memory.tasks.lifecycle import acting_in, audit_task, find_task, require_may_change
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
 from memory.tasks.reads import overlay_of
 from memory.text.encoding import decode
@@ -59,9 +59,10 @@ def submit_batch(
         return submit(ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key)
     by.require(Permission.WRITE)
     task = find_task(ref, task_id, by=by)
+    require_may_change(task, by)
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
-    paths = checked_paths(spelled, by.visibility)
+    paths = checked_paths(spelled, by)
     key = IdempotencyKey(ref.store, by, idempotency_key, lambda: [message, task_id, *map(vars, writes)])
     # Check for a repeated request before reading the bases, which its first attempt has changed.
     if earlier := key.earlier():
@@ -265,6 +266,7 @@ class MergeTask(Operation[TaskMergePlan]):
 
     def apply(self, execution: Execution[TaskMergePlan]) -> TaskMergePlan:
         task, message = self.task, check_message(execution.reason)
+        require_may_change(task, execution.by)
         key = IdempotencyKey(task.store, execution.by, self.idempotency_key, lambda: ["merge", task.id, message])
         # A repeated request gets its first answer, although that merge has outdated its plan.
         plan = self.plan(execution.by) if key.earlier() else execution.checked_plan()

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, Out, RoleName
+from console.api.schemas import FoldersIn, Out, RoleName
 from console.http.targets import Target
 from memory.access import tokens
 from memory.access.models import Token
@@ -17,13 +17,13 @@ from memory.access.roles import Caller, Permission, Role
 from memory.ledger.models import Store
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import store_names
-from memory.stores.token_folders import folder_for_token
+from memory.stores.token_folders import folder_for_token, listed_folders
 
 routes = Routes()
 _NamesById = dict[int | None, str]
 
 
-class TokenIn(Body):
+class TokenIn(FoldersIn):
     name: str = Field(description="Shown as the actor of its changes")
     role: RoleName
     prefix: str = Field("", description="Restrict it to this folder, such as `users/ada` (no file or wildcard)")
@@ -37,6 +37,8 @@ class TokenItem(Out):
     role: str
     store: str | None = Field(description="null for a token that is valid in every store")
     prefix: str
+    read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
+    write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
     branch: str | None
     created_at: datetime
     expires_at: datetime | None
@@ -69,6 +71,7 @@ def _create(store_id: int | None, caller: Caller, payload: TokenIn) -> NewToken:
         store_id=store_id,
         branch_id=branch_id_for_token(store_id, payload.branch),
         prefix=folder_for_token(store_id, payload.prefix, by=caller),
+        **listed_folders(store_id, payload.read_prefixes, payload.write_prefixes, by=caller),
         expires_at=expiry,
     )
     stored = tokens.find_token(secret)

@@ -1,11 +1,13 @@
 from argparse import ArgumentParser, Namespace
 
 from console.management.base import PastviewCommand, say, show_table
+from console.management.folders import add_folder_flags, describe_folders
+from memory.access.folders import Folders
 from memory.access.roles import Role
 from memory.access.tokens import create_token, expiry_after, list_tokens, revoke_token
 from memory.ledger.ref_lookup import branch_id_for_token, branch_names
 from memory.ledger.stores import get_store, store_names
-from memory.stores.token_folders import folder_for_token
+from memory.stores.token_folders import folder_for_token, listed_folders
 
 
 class Command(PastviewCommand):
@@ -18,6 +20,7 @@ class Command(PastviewCommand):
         create.add_argument("--role", required=True, choices=[role.value for role in Role], help="what it may do")
         create.add_argument("--store", metavar="NAME", help="restrict it to this store (default: all)")
         create.add_argument("--prefix", default="", metavar="FOLDER", help="restrict it to this folder")
+        add_folder_flags(create)
         create.add_argument("--branch", metavar="NAME", help="restrict it to this branch of the store")
         create.add_argument("--days", type=int, metavar="N", help="let it expire after N days (default: never)")
         actions.add_parser("list", help="list the tokens that are not revoked")
@@ -33,6 +36,7 @@ class Command(PastviewCommand):
             store_id=store_id,
             branch_id=branch_id_for_token(store_id, options.branch),
             prefix=folder_for_token(store_id, options.prefix, by=self.caller),
+            **listed_folders(store_id, options.read_prefixes, options.write_prefixes, by=self.caller),
             expires_at=expiry_after(options.days),
         )
         say(secret)
@@ -43,7 +47,8 @@ class Command(PastviewCommand):
         branches = branch_names(tokens)
         rows = []
         for token in tokens:
-            reach = names.get(token.store_id, "(removed)"), branches.get(token.branch_id, ""), token.prefix
+            folders = describe_folders(Folders.stored(token, token.prefix))
+            reach = names.get(token.store_id, "(removed)"), branches.get(token.branch_id, ""), folders
             times = (f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at))
             rows.append([token.id, token.name, token.role, *reach, *times])
         show_table(["Id", "Name", "Role", "Store", "Branch", "Prefix", "Expires", "Last used"], rows)

@@ -58,12 +58,12 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
     with waiting.long_wait():
-        hub.wait(_Subscription(view.branch_id, feed.version, followed.prefix, token_id), min(wait, LONGEST_WAIT))
+        hub.wait(_Subscription(view.branch_id, feed.version, followed.prefixes, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:
         if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
             raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
         # The folder may have appeared during the wait, in another spelling.
-        followed = view.visibility.narrow(Speller.of(view).prefix(followed.prefix, deleted=True))
+        followed = view.visibility.narrow(Speller.of(view).prefix(prefix, deleted=True))
         return _read(view, feed.version, followed, limit)
 
 
@@ -89,7 +89,7 @@ def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
 class _Subscription:
     branch_id: int
     after: int
-    prefix: str
+    prefixes: tuple[str, ...]
     token_id: int | None
     woken: threading.Event = field(default_factory=threading.Event)
 
@@ -124,8 +124,9 @@ class _FeedHub:
             raise
 
     def _wake(self, subscriptions: list[_Subscription]) -> None:
-        answers = queries.poll([(s.branch_id, s.after, s.prefix, s.token_id) for s in subscriptions])
-        for subscription, (head, has_news) in zip(subscriptions, answers, strict=True):
+        asked = [(subscription, prefix) for subscription in subscriptions for prefix in subscription.prefixes]
+        answers = queries.poll([(s.branch_id, s.after, prefix, s.token_id) for s, prefix in asked])
+        for (subscription, _), (head, has_news) in zip(asked, answers, strict=True):
             if has_news or waiting.closing.is_set():
                 subscription.woken.set()
             else:

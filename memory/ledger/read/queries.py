@@ -187,10 +187,10 @@ def poll(subscriptions: list[tuple[int, int, str, int | None]]) -> list[tuple[in
 
     A wait is over when a path under the prefix has changed after the version, or the branch or the token is gone.
     """
-    statement = f"""
+    statement = """
         SELECT head, head IS NULL OR deleted_at IS NOT NULL OR head > after AND EXISTS (
             SELECT FROM ledger_revision WHERE line_id = branch AND data_version > after
-            AND ({visible_sql("path", "prefix")} OR {visible_sql("former_path", "prefix")})
+            AND (starts_with(path, prefix) OR starts_with(former_path, prefix))
         ) OR EXISTS (
             SELECT FROM access_token WHERE access_token.id = token AND (revoked_at IS NOT NULL OR expires_at <= %s)
         )

@@ -6,6 +6,7 @@ spelling wins whenever it exists. A path with only one spelling, such as any ASC
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from memory.access.roles import Caller
 from memory.access.visibility import ALL_PATHS, Visibility
@@ -70,11 +71,10 @@ class Speller:
 
     def _options(self, path: str) -> list[str]:
         """Return the spellings to try, best first. A token's folder is always spelled as the token has it."""
-        names, token_names = _names(path), _names(self.visibility.prefix)
-        shared = 0
-        while shared < min(len(names), len(token_names)) and composed(names[shared]) == composed(token_names[shared]):
-            shared += 1
-        return ["".join(token_names[:shared]) + rest for rest in spellings("".join(names[shared:]))]
+        names = _names(path)
+        starts = [_shared_names(names, _names(prefix)) for prefix in self.visibility.prefixes]
+        shared = max(starts, key=lambda start: (len(start), start == names[: len(start)]), default=[])
+        return ["".join(shared) + rest for rest in spellings("".join(names[len(shared) :]))]
 
     def _existing(
         self, paths: Collection[str], *, as_prefixes: bool = False, deleted: bool = False, writing: bool = False
@@ -112,10 +112,19 @@ def _names(path: str) -> list[str]:
     return [*(f"{folder}/" for folder in folders), *filter(None, [name])]
 
 
+def _shared_names(names: list[str], of_prefix: list[str]) -> list[str]:
+    """Return the leading names of a prefix that a path also starts with, in whichever spelling."""
+    pairs = takewhile(lambda pair: composed(pair[0]) == composed(pair[1]), zip(names, of_prefix, strict=False))
+    return [name for _, name in pairs]
+
+
 def with_stored_prefix(ref: Ref, caller: Caller) -> Caller:
-    """Return the caller with its token's prefix in the spelling that the store uses."""
-    prefix = caller.visibility.prefix
-    if not has_other_spellings(prefix):
+    """Return the caller with its prefixes in the spelling that the store uses."""
+    readable, writable = caller.visibility.prefixes, caller.write_limit.prefixes
+    varying = list(dict.fromkeys(filter(has_other_spellings, readable + writable)))
+    if not varying:
         return caller
-    # Spell it as for a write, because the folder may not exist yet while its parent does.
-    return replace(caller, visibility=Visibility(Speller(ref).in_existing_folders([prefix], deleted=True)[prefix]))
+    # Spell them as for a write, because a folder may not exist yet while its parent does.
+    stored = Speller(ref).in_existing_folders(varying, deleted=True)
+    visibility, write_limit = (Visibility(*(stored.get(p, p) for p in each)) for each in (readable, writable))
+    return replace(caller, visibility=visibility, write_limit=write_limit)

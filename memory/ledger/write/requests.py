@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from memory.access.visibility import Visibility
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.disk.directory import require_size
@@ -39,20 +39,20 @@ class ChangeRequest:
         return [self.path, self.to] if self.op == "rename" else [self.path]
 
 
-def checked_paths(changes: Sequence[ChangeRequest], visibility: Visibility) -> list[str]:
-    """Validate the changes against the limits and the caller's prefix, and return all the paths that they touch."""
+def checked_paths(changes: Sequence[ChangeRequest], by: Caller) -> list[str]:
+    """Validate the changes against the limits and the caller's folders, and return all the paths that they touch."""
     if len(changes) > LIMITS.changes:
         raise LimitExceeded(
             "The batch has {count:,} changes; the limit is {limit:,}.", count=len(changes), limit=LIMITS.changes
         )
     paths = [check_path(path) for change in changes for path in change.paths]
     for path, times in Counter(paths).items():
-        visibility.require(path)
+        by.require_writable(path)
         if times > 1:
             raise InvalidInput("The batch names {path} more than once.", path=path)
     for change in changes:
         if change.origin:
-            change.origin.check(visibility)
+            change.origin.check(by.visibility)
         require_size(change.path, change.text)
     return paths
 

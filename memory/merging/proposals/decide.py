@@ -73,6 +73,7 @@ class MergeProposal(Operation[ProposalPlan]):
         require_open(proposal)
         overrides = self._approves and review.require_approver(proposal, execution.by, self.override)
         with locked_plan(proposal, by=execution.by) as (unchecked, states):
+            review.require_within_folders(proposal, unchecked, execution.by)
             plan = execution.check(unchecked)
             if self.choices is None and not review.is_approved(proposal, plan):
                 raise Conflict("Proposal {number} has no approval for its present result.", number=proposal.id)
@@ -110,13 +111,16 @@ class MergeProposal(Operation[ProposalPlan]):
 
 
 def may_resolve(proposal: Proposal, by: Caller) -> bool:
+    if not review.within_folders(proposal, by):
+        return False
     if proposal.ref.branch:
         return by.may(Permission.WRITE) or by.may(Permission.REVIEW)
     return by.may(Permission.REVIEW) and (not review.is_author(proposal, by) or review.is_sole_owner(proposal, by))
 
 
 def may_reject(proposal: Proposal, by: Caller) -> bool:
-    return by.may(Permission.REVIEW) or proposal.author_reference == by.actor.reference
+    is_own = proposal.author_reference == by.actor.reference
+    return is_own or (by.may(Permission.REVIEW) and review.within_folders(proposal, by))
 
 
 def apply_choice(item: MergeResult, choice: ReviewerChoice) -> tuple[Decision, bytes | None]:
@@ -143,16 +147,19 @@ def apply_choice(item: MergeResult, choice: ReviewerChoice) -> tuple[Decision, b
 
 def reject(proposal: Proposal, *, by: Caller, reason: str) -> None:
     """Reject a proposal, or withdraw it if the caller is its author. Its texts are kept."""
-    if not may_reject(proposal, by):
+    is_own = proposal.author_reference == by.actor.reference
+    if not is_own:
         by.require(Permission.REVIEW)
     check_reason(reason)
     require_open(proposal)
-    items = plan_proposal(proposal, by=by).items
-    for change, item in items:
+    plan = plan_proposal(proposal, by=by)
+    if not is_own:
+        review.require_within_folders(proposal, plan, by)
+    for change, item in plan.items:
         change.decision = Decision.KEPT_HEAD
         change.head, change.decided_by, change.reason = item.head, Decider.PERSON, ""
     with transaction.atomic():
-        close(proposal, State.REJECTED, [change for change, _ in items], by, reason, None)
+        close(proposal, State.REJECTED, [change for change, _ in plan.items], by, reason, None)
 
 
 def carried_over(proposal: Proposal, item: MergeResult, seen_head: int | None, typed: str, *, by: Caller) -> str:

@@ -31,6 +31,16 @@ class ProposalPlan(Plan):
     def conflicts(self) -> list[str]:
         return [change.path for change, item in self.items if item.conflict]
 
+    @property
+    def paths(self) -> set[str]:
+        """The paths that a merge could change, whichever texts the reviewer takes."""
+        return {path for change, item in self.items for path in (change.path, change.to, item.path)} | {
+            revision.path
+            for _, item in self.items
+            for revision in (item.head, item.vacated and item.vacated.base)
+            if revision
+        }
+
     def identity(self) -> object:
         return [
             [change.path, change.to, r.proposed.text, r.head, r.conflict, r.text, r.vacated and r.vacated.base]
@@ -72,8 +82,8 @@ def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput]
 
 
 def _merge(proposal: Proposal, by: Caller, inputs: list[MergeInput], heads: Heads) -> list[MergeResult]:
-    # A merge follows a moved memory only to a path that both the author and the reviewer can see.
-    return merge_all(inputs, heads, by.visibility.narrow(proposal.author_prefix))
+    # A merge follows a moved memory only to a path that the author could write and the reviewer can see.
+    return merge_all(inputs, heads, by.visibility & proposal.author_folders.writable)
 
 
 def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:

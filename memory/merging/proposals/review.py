@@ -8,6 +8,7 @@ from memory.access import audit
 from memory.access.models import Grant, Token
 from memory.access.roles import ActorKind, Caller, Permission, Role
 from memory.core.errors import Conflict, Forbidden, InvalidInput, StaleHead
+from memory.core.messages import Message
 from memory.ledger.authors import Author, author_of
 from memory.ledger.batch import check_message
 from memory.ledger.models import Batch
@@ -100,6 +101,7 @@ def _last_merge(proposal: Proposal) -> int:
 def is_sole_owner(proposal: Proposal, by: Caller) -> bool:
     """Return whether the caller is an owner and no other user can review (nor, if it is a token, another token)."""
     can_review = (Q(store_id=proposal.store_id) | Q(store_id=None)) & Q(role__in=_REVIEWING)
+    can_review &= Q(read_prefixes=[], write_prefixes=[])
     users, tokens = (
         Grant.objects.filter(can_review),
         Token.objects.filter(can_review, revoked_at=None, prefix="", branch_id=None),
@@ -108,6 +110,21 @@ def is_sole_owner(proposal: Proposal, by: Caller) -> bool:
         return by.role == Role.OWNER and not users.exclude(user_id=by.actor.id or 0).exists()
     others = tokens.exclude(id=by.actor.id or 0).exclude(expires_at__lte=timezone.now())
     return by.role == Role.OWNER and not users.exists() and not others.exists()
+
+
+def within_folders(proposal: Proposal, by: Caller) -> bool:
+    """Return whether the caller may write every path that the proposal names. A branch counts as the whole store."""
+    if not by.writable.restricted:
+        return True
+    return not (proposal.source_id or proposal.changes.exclude(by.writable.q() & by.writable.q("to")).exists())
+
+
+def require_within_folders(proposal: Proposal, plan: ProposalPlan, by: Caller) -> None:
+    """Raise Forbidden unless the caller may write every path that a merge could change."""
+    if proposal.source_id:
+        by.require_all_folders(Message("decide a proposal about a whole branch"))
+    for path in sorted(plan.paths):
+        by.require_writable(path)
 
 
 def require_approver(proposal: Proposal, by: Caller, override: bool) -> bool:
@@ -134,6 +151,7 @@ def approve(proposal: Proposal, result: str, *, by: Caller, override: bool = Fal
     overrides = require_approver(proposal, by, override)
     require_open(proposal)
     plan = plan_proposal(proposal, by=by)
+    require_within_folders(proposal, plan, by)
     if plan.conflicts:
         raise Conflict("{path} has a conflict, so there is no result to approve yet.", path=plan.conflicts[0])
     if plan.result != result:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from django.db.models import QuerySet
 
 from memory.access.roles import PASTVIEW, Caller, Permission
-from memory.access.visibility import NO_PATHS
 from memory.core.errors import Conflict
 from memory.core.messages import Message
 from memory.ledger.models import Store
@@ -57,14 +56,15 @@ def note_search(
     context: ReadContext, requested: ViewRequest, query: str, situation: Situation | None, prefix: str = ""
 ) -> None:
     """Sample this search for a later shadow comparison. Searches of past versions are skipped, except a task's."""
-    situation, prefix = context.situation(situation), context.caller.visibility.narrow(prefix).prefix
+    situation, prefixes = context.situation(situation), context.caller.visibility.narrow(prefix).prefixes
     if not situation or context.ref.branch or not (requested == PRESENT or context.task):
         return
     candidate = under_way(context.ref.store)
-    if candidate is None or candidate.stage != Stage.SHADOW or prefix == NO_PATHS.prefix:
+    # A sample has one prefix, so a search of several folders can't be repeated.
+    if candidate is None or candidate.stage != Stage.SHADOW or len(prefixes) != 1:
         return
     if random.random() < candidate.policy.shadow.sample and candidate.shadow_reads.count() < _MOST_READS:
-        ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefix)
+        ShadowRead.objects.create(candidate=candidate, query=query, situation=vars(situation), prefix=prefixes[0])
 
 
 def compared_reads(candidate: Candidate, *, by: Caller) -> QuerySet[ShadowRead]:

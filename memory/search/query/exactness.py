@@ -19,7 +19,7 @@ def require_same_ranking(
 ) -> None:
     """Save the ranking if this search is new. Otherwise raise `Inexact` unless it agrees with the saved one."""
     # The hash of this list is stored, so its form must not change.
-    asked: list[object] = [view.version, view.include_legacy, view.visibility.prefix, query, mode]
+    asked: list[object] = [view.version, view.include_legacy, view.visibility.key, query, mode]
     asked += [filters.prefix, filters.status, filters.field_keys]
     asked += [*([vars(filters.situation)] if filters.situation else []), *own.ids, *sorted(own.hidden)]
     first, _ = ExactAnswer.objects.select_for_update().get_or_create(

@@ -1,0 +1,17 @@
+"""Add the lists of folders to read and to write."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("merging", "0002_branch_names")]
+
+    operations = [
+        migrations.AddField(
+            "proposal", "author_read_prefixes", ArrayField(models.TextField(), db_default=[], default=list)
+        ),
+        migrations.AddField(
+            "proposal", "author_write_prefixes", ArrayField(models.TextField(), db_default=[], default=list)
+        ),
+    ]
