@@ -34,6 +34,10 @@ def _database() -> dict[str, Any]:
 HOME = home_path()
 DATABASE_URL = os.environ.get("PASTVIEW_DATABASE_URL", "")
 LOCK_ROOT = Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME / "locks")
+# Several servers share their lock root and not their homes, so a lock root that is set is the better default.
+FILES_ROOT = Path(
+    os.environ.get("PASTVIEW_FILES_ROOT") or Path(os.environ.get("PASTVIEW_LOCK_ROOT") or HOME) / "stores"
+).expanduser()
 STORE_ROOTS = [
     Path(root).expanduser().absolute() for root in os.environ.get("PASTVIEW_STORE_ROOTS", "").split(os.pathsep) if root
 ]

@@ -79,6 +79,7 @@ def add_store(
     patterns: Sequence[str] = DEFAULT_PATTERNS,
     excludes: Sequence[str] = DEFAULT_EXCLUDES,
     skip_repositories: bool = True,
+    root_is_kept: bool = False,
 ) -> Store:
     """Register a directory as a store. The default mode is observe if an agent seems to open its files, else inline."""
     by.require_whole_store(Permission.MANAGE)
@@ -91,8 +92,9 @@ def add_store(
             "{root} is not writable, and inline mode writes history into files. Use observe mode.", root=root
         )
     store = Store.objects.create(
-        name=_check_name(name) if name is not None else _free_name(root),
+        name=check_store_name(name) if name is not None else _free_name(root),
         root=str(root),
+        root_is_kept=root_is_kept,
         lock_folder=new_lock_folder(root),
         mode=mode,
         has_been_inline=mode == Mode.INLINE,
@@ -190,6 +192,9 @@ def configure_store(
                 )
         Store.objects.filter(id=store.id).update(**changes)
         audit.note(audit.Action.STORE_SET, by, store.id, settings=changes)
+    if root and "root" in changes and not is_in_files_root(root):
+        # Removing the store must never delete a directory that a person chose.
+        Store.objects.filter(id=store.id).update(root_is_kept=False)
     if "encodings" in changes:
         Store.objects.filter(id=store.id).update(needs_rereading=True)
         # If this fails, `needs_rereading` stays set, and the indexer reads the texts again later.
@@ -206,6 +211,11 @@ def _queue_oversized_blocks(store: Store) -> None:
         limit = block_limit(store.max_block_bytes, text_size)
         if store.inline and size - text_size > limit and not store.directory.refusal(path):
             TrackedFile.objects.filter(id=key).update(pending=True)
+
+
+def is_in_files_root(root: Path) -> bool:
+    """Return whether `root` is directly in the folder where this server keeps the directories of stores."""
+    return root.parent == Path(settings.FILES_ROOT).resolve()
 
 
 def make_directory(path: Path) -> Path:
@@ -274,10 +284,12 @@ def _make_lock_folder(folder: Path, root: Path) -> str:
 
 
 @for_field("name")
-def _check_name(name: str) -> str:
+def check_store_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise InvalidInput("{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.", name=name)
     if other := Store.objects.filter(name=name).first():
+        if other.root_is_kept:
+            raise Conflict("There is already a store named {name}.", name=name)
         raise Conflict("The store {name} already watches {root}.", name=name, root=other.root)
     return name
 

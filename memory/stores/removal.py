@@ -1,7 +1,8 @@
 """Removes a store: strips Pastview's history blocks from its files, and deletes its ledger."""
 
+import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.db import transaction
@@ -38,9 +39,11 @@ class RemovalPlan(Plan):
     """The files that are marked deleted, and so are removed from the directory."""
     revived: list[str]
     """The files that were edited while marked deleted. They stay, because that text would have no other copy."""
+    kept_directory: str = ""
+    """The directory that is deleted with all its files, because the server created it for this store."""
 
     def identity(self) -> object:
-        return [self.revisions, self.stripped, self.removed, self.revived]
+        return [self.revisions, self.stripped, self.removed, self.revived, self.kept_directory]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class RemoveStore(Operation[RemovalPlan]):
     def apply(self, execution: Execution[RemovalPlan]) -> RemovalPlan:
         store, plan = self.store, execution.checked_plan()
         scanned = store.first_scan_version is not None
-        if scanned and not self.keep_files and (store.has_been_inline or unfinished_paths(store)):
+        skips_cleaning = self.keep_files or store.root_is_kept
+        if scanned and not skips_cleaning and (store.has_been_inline or unfinished_paths(store)):
             _clean_directory(store, plan, execution.by, execution.progress)
         with transaction.atomic():
             lock_until_commit(LockSpace.WORD_INDEX, store.id)
@@ -73,13 +77,23 @@ class RemoveStore(Operation[RemovalPlan]):
             for lock in Path(store.lock_folder).glob("*.lock"):
                 lock.unlink()
             Path(store.lock_folder).rmdir()
+        if plan.kept_directory and Path(plan.kept_directory).exists():
+            try:
+                shutil.rmtree(plan.kept_directory)
+            except OSError as error:
+                raise Conflict(
+                    f"The store is removed, but {store.root} remains: {error}. Delete it by hand."
+                ) from error
         return plan
 
 
 def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
     if Hold.objects.filter(store=store).exists():
         raise Conflict(f"The store {store.name} has a legal hold. Release it first.")
-    cleans_files = not keep_files and store.has_been_inline and store.first_scan_version is not None
+    deletes_directory = store.root_is_kept and not keep_files
+    cleans_files = (
+        not (keep_files or deletes_directory) and store.has_been_inline and store.first_scan_version is not None
+    )
     if cleans_files:
         if fault := root_fault(store):
             raise Conflict(f"{fault} To remove the store all the same, pass --keep-files.")
@@ -87,7 +101,7 @@ def _plan(store: Store, *, keep_files: bool = False) -> RemovalPlan:
         scan(store)
     plan = RemovalPlan(Revision.objects.filter(branch__store=store).count(), [], [], [], head=head_of(store.main))
     if not cleans_files:
-        return plan
+        return replace(plan, kept_directory=store.root if deletes_directory else "")
     # Read each file, because a block that another program wrote must not be stripped.
     for tracked in TrackedFile.objects.filter(store=store).select_related("revision").order_by("path"):
         try:

@@ -25,6 +25,7 @@ from memory.operations.alerts import visible_alerts
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import count_unembedded, refused_passages
 from memory.search.index.queries import count_unindexed
+from memory.stores.kept_directories import add_kept_store
 from memory.stores.status import WatcherState, WriteProtection, store_status
 
 routes = Routes()
@@ -45,9 +46,11 @@ class StoreListParameters(BaseModel):
 
 
 class StoreIn(Body):
-    root: str = Field(description="A directory under one of the server's PASTVIEW_STORE_ROOTS")
-    name: str | None = Field(None, description="Default: the directory's name")
-    mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected")
+    root: str | None = Field(
+        None, description="A directory under one of PASTVIEW_STORE_ROOTS. Default: a new one, which the server keeps."
+    )
+    name: str | None = Field(None, description="Required without a root. Default: the directory's name.")
+    mode: Literal["inline", "observe"] | None = Field(None, description="Default: detected, or observe without a root")
 
 
 class SettingsIn(Body):
@@ -126,8 +129,10 @@ def list_stores(request: HttpRequest, query: Query[StoreListParameters]) -> Stor
 
 @routes.post("/stores", Target.SERVER, Permission.ADMINISTER)
 def create_store(caller: Caller, payload: StoreIn) -> StoreItem:
-    """Add a directory as a store. Its routes answer 503 until its first scan is done. For owners of the server."""
+    """Add a store. With a root, its routes answer 503 until its first scan is done. For owners of the server."""
     mode = Mode(payload.mode) if payload.mode else None
+    if payload.root is None:
+        return StoreItem.from_object(add_kept_store(payload.name, by=caller, mode=mode))
     return StoreItem.from_object(add_allowed_store(payload.root, by=caller, name=payload.name, mode=mode))
 
 

@@ -18,9 +18,11 @@ from memory.ledger.worktree.scan import pending_paths, tidy_up
 from memory.operations.base import execute, preview
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.stores.importers.first_scan import first_scan
+from memory.stores.kept_directories import add_kept_store
 from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
 from memory.stores.modes import SwitchMode
 from memory.stores.removal import RemoveStore
+from memory.text.paths import DEFAULT_EXCLUDES
 
 
 class Command(PastviewCommand):
@@ -29,7 +31,9 @@ class Command(PastviewCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="register a directory and scan it; a running server will watch it")
-        add.add_argument("directory", type=Path, metavar="DIR", help="a directory of memories")
+        add.add_argument(
+            "directory", nargs="?", type=Path, metavar="DIR", help="a directory of memories (default: a new, kept one)"
+        )
         add_store_options(add)
         actions.add_parser("list", help="list the stores")
         change = actions.add_parser("set", help="change a store's settings")
@@ -70,7 +74,14 @@ class Command(PastviewCommand):
         remove.add_argument("--keep-files", action="store_true", help="leave the files and their blocks as they are")
 
     def add(self, options: Namespace) -> None:
-        if store := register(options):
+        if options.directory is None:
+            if not options.store:
+                raise InvalidInput("Name a directory, or pass --store NAME to have the server keep a new one.")
+            excludes = [*dict.fromkeys([*DEFAULT_EXCLUDES, *options.exclude])]
+            mode = options.mode and Mode(options.mode)
+            kept = add_kept_store(options.store, by=self.caller, mode=mode, excludes=excludes)
+            say(f"The store {kept.name} is ready ({kept.mode} mode). The server keeps its files in {kept.root}.")
+        elif store := register(options):
             first_scan(store, progress_lines(f"Scanning {store.name}"))
             say(f"{store.root} is the store {store.name} ({store.mode} mode). {history_extent(store).summary}")
 
@@ -117,8 +128,11 @@ class Command(PastviewCommand):
         operation = RemoveStore(store, options.keep_files)
         plan = preview(operation, by=self.caller)
         say(f"Revisions that are dropped for good: {plan.revisions:,}. `pastview backup` would keep them.")
-        say(f"Files that lose their history block: {len(plan.stripped):,}.")
-        say("\n  ".join([f"Files marked deleted, which are removed: {len(plan.removed):,}.", *plan.removed]))
+        if plan.kept_directory:
+            say(f"{plan.kept_directory} is deleted with all its files. --keep-files would leave it.")
+        else:
+            say(f"Files that lose their history block: {len(plan.stripped):,}.")
+            say("\n  ".join([f"Files marked deleted, which are removed: {len(plan.removed):,}.", *plan.removed]))
         if plan.revived:
             say("\n  ".join(["Files marked deleted that were written to since, and so stay:", *plan.revived]))
         if execute_if_confirmed(operation, plan, options, word=store.name, progress=progress_lines("Cleaning")):

@@ -23,11 +23,16 @@ from memory.core.errors import Forbidden, StaleHead
 from memory.ledger.models import Mode, Store
 from memory.ledger.stores import add_allowed_store, all_stores, configure_store
 from memory.llm import chat
+from memory.stores.kept_directories import add_kept_store
 from memory.stores.status import watcher_state
 
 
+class NewStoreForm(Form):
+    name = TextField(_("Name of the store"), {"autofocus": True, "autocapitalize": "none"}, required=True)
+
+
 class AddStoreForm(Form):
-    root = TextField(_("Directory"), {"autofocus": True}, required=True)
+    root = TextField(_("Directory"), required=True)
     name = TextField(_("Name"), {"size": 20, "placeholder": _("The folder’s name")}, empty_value=None)
     mode = ChoiceField(_("Mode"), {"": _("Detect"), **{mode: NAMES["mode"][mode] for mode in Mode}})
 
@@ -94,14 +99,16 @@ def stores(page: ViewContext) -> HttpResponse:
 
 @console_view(Target.SERVER, "stores", Permission.ADMINISTER)
 def add(page: ViewContext) -> HttpResponse:
-    form = page.form(AddStoreForm)
+    new_form, form = page.form(NewStoreForm, "create"), page.form(AddStoreForm)
     with page.form_errors(Forbidden, field="root"):
+        if data := new_form.valid_data():
+            return redirect("overview", add_kept_store(data.name, by=page.caller).name)
         if data := form.valid_data():
             store = add_allowed_store(data.root, by=page.caller, name=data.name, mode=data.mode)
             return redirect("overview", store.name)
     if form.failure:
         note_refusal(page.request, form.failure, page.caller.actor, page.caller.source)
-    return page.render("admin/add_store.html", form=form, roots=settings.STORE_ROOTS)
+    return page.render("admin/add_store.html", new_form=new_form, form=form, roots=settings.STORE_ROOTS)
 
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)

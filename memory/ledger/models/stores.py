@@ -60,6 +60,8 @@ class Store(models.Model):
     name = models.TextField(unique=True)
     root = models.TextField(unique=True)
     root_identity = models.TextField(default="")
+    # The server created the directory, and deletes it with the store.
+    root_is_kept = models.BooleanField(default=False, db_default=False)
     lock_folder = models.TextField()
     mode = models.CharField(max_length=16, choices=Mode)
     switching = models.BooleanField(default=False)  # Some files may still be in the previous mode's form
