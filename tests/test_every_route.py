@@ -238,10 +238,15 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
         "GET /users": ({}, SERVER_OWNER),
         "POST /users": ({"username": "doomed", "password": "correct horse"}, SERVER_OWNER),
         "DELETE /users/{username}": ({}, SERVER_OWNER),
+        "DELETE /login/token": ({}, set()),
     }
     routes = of_server | {route.replace(" /", " /stores/{store}/"): call for route, call in of_store.items()}
     documented = api.get_openapi_schema(path_prefix="/")["paths"]
-    assert set(routes) == {f"{method.upper()} {path}" for path in documented for method in documented[path]}
+    public = {"POST /login/code", "POST /login/token"}
+    assert {*routes, *public} == {f"{method.upper()} {path}" for path in documented for method in documented[path]}
+    assert public == {
+        f"{m.upper()} {p}" for p in documented for m in documented[p] if "security" not in documented[p][m]
+    }
     clients = {role: bench.as_role(role, store_id=bench.store.id) for role in ROLES} | {
         "other store": bench.as_role("owner", store_id=other.store.id),
         "own prefix": bench.as_role("owner", prefix="d"),
@@ -283,7 +288,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
-    routes |= dict.fromkeys(["/stores", "/account"], READERS | {"runner", "other store"})
+    routes |= dict.fromkeys(["/stores", "/account", "/account/tokens", "/device"], READERS | {"runner", "other store"})
     routes["/"] = READERS | {"runner", "other store"}
     public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
     assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}

@@ -7,7 +7,8 @@ from ninja.security import HttpBearer
 
 from console.http.middleware import set_actor
 from memory.access.models import Token
-from memory.access.tokens import find_token, token_actor, use_token
+from memory.access.roles import Caller
+from memory.access.tokens import find_token, require_same_access, token_actor, token_caller, use_token
 from memory.core import waiting
 
 
@@ -23,3 +24,13 @@ class BearerToken(HttpBearer):
 
 def token_of(request: HttpRequest) -> Token:
     return cast(Token, request.auth)  # type: ignore[attr-defined]
+
+
+def caller_of(request: HttpRequest, store_id: int | None) -> Caller:
+    """Return the rights of the request's token in a store, or in the whole server if `store_id` is None."""
+    token = token_of(request)
+    caller = token_caller(token, store_id)
+    if token.user_id:
+        # Unlike other tokens, a personal token can lose rights and stay valid.
+        waiting.set_access_check(lambda: require_same_access(token, store_id, caller))
+    return caller

@@ -4,7 +4,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from console.api.admin import audit, forgetting, maintenance, stores, tokens, users, webhooks
+from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
 from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
 from console.api.memories import batches, feed, reads, search
@@ -58,6 +58,7 @@ _ROUTES = {
     "audit": audit.routes,
     "users": users.routes,
     "tokens": tokens.routes,
+    "logins": logins.routes,
 }
 for tag, routes in _ROUTES.items():
     api.add_router("", routes.router, tags=[tag])

@@ -8,13 +8,13 @@ from typing import Any, TypeVar, get_args
 
 from django.http import HttpRequest
 from ninja import Router
+from ninja.constants import NOT_SET
 from pydantic import BaseModel
 
-from console.api.auth import token_of
+from console.api.auth import caller_of
 from console.api.schemas import Error
 from console.http.targets import Target, resolve_target
 from memory.access.roles import Caller, Permission
-from memory.access.tokens import token_caller
 from memory.core.errors import InvalidInput
 from memory.ledger.models import MAIN, Ref, Store
 from memory.ledger.ref_lookup import UnknownBranch
@@ -54,12 +54,13 @@ class _Method:
         *,
         response: dict[Any, Any] | None = None,
         media_types: Sequence[str] = (),
+        public: bool = False,
     ) -> Callable[[Route], Route]:
         """Return a decorator that adds a function as a route. The path of a store or a ref is under /stores/{store}.
 
         The function first takes what `_FIRST_ARGUMENTS` lists for its target, and then whatever ninja parses: path
         parameters, `query` and `payload`. Its return type is the response's schema, unless `response` gives others
-        or `media_types` says that it sends a file.
+        or `media_types` says that it sends a file. A `public` route needs no token, and its target is `ACCOUNT`.
         """
 
         def decorate(route: Route) -> Route:
@@ -68,6 +69,7 @@ class _Method:
                 f"/stores/{{store}}{path}" if target in (Target.STORE, Target.REF) else path,
                 [self.name],
                 _as_ninja_view(route, target, needs),
+                auth=None if public else NOT_SET,
                 response=response or responses(success),
                 openapi_extra=_describe_file(media_types) if media_types else None,
             )
@@ -107,7 +109,7 @@ def _first_arguments(request: HttpRequest, target: Target, needs: Permission | N
     """Check the token's access to the target, and return the arguments that `_FIRST_ARGUMENTS` lists for it."""
     if target is Target.ACCOUNT:
         return []
-    caller_in = partial(token_caller, token_of(request))
+    caller_in = partial(caller_of, request)
     if target is Target.SERVER:
         caller = caller_in(None)
         if needs:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from console.web.admin import accounts, audit, forgetting, maintenance, stores, tokens, users, webhooks
+from console.web.admin import accounts, audit, forgetting, maintenance, personal_tokens, stores, tokens, users, webhooks
 from console.web.common import viewer
 from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, memory, overview, search
@@ -91,6 +91,8 @@ urlpatterns = [
     path("logout", accounts.log_out, name="logout"),
     path("setup/<str:secret>", accounts.setup, name="setup"),
     path("account", accounts.account, name="account"),
+    path("account/tokens", personal_tokens.own_tokens, name="personal_tokens"),
+    path("device", personal_tokens.device, name="device"),
     path("preferences", viewer.preferences, name="preferences"),
     path("stores", stores.stores, name="all_stores"),
     path("server/", include(server_patterns)),

@@ -11,10 +11,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.credentials import secret_digest
 from memory.access.folders import Folders
 from memory.access.models import FailedLogin, Grant, SetupLink
 from memory.access.roles import OUTSIDE, Actor, ActorKind, Caller, Role, Source
-from memory.access.tokens import secret_digest
 from memory.access.users import add_account, owner_exists, replace_password
 from memory.core.errors import Forbidden, InvalidInput, Throttled, Unauthenticated
 from memory.core.limits import LIMITS
@@ -83,8 +83,8 @@ def change_password(user: User, old: str, new: str, *, address: str) -> None:
         replace_password(user, new, by=own_caller(user))
 
 
-def _check_password(username: str, password: str, address: str) -> User:
-    account = secret_digest(username.casefold())
+def count_attempt(account: str, address: str) -> FailedLogin:
+    """Record a guess at a secret as failed, or raise Throttled. Delete the returned row if the guess was right."""
     FailedLogin.objects.filter(at__lt=timezone.now() - timedelta(minutes=THROTTLE_MINUTES)).delete()
     # Count the attempt as failed before checking it, so that parallel guesses can't exceed the limit.
     attempt = FailedLogin.objects.create(account=account, address=address)
@@ -94,6 +94,12 @@ def _check_password(username: str, password: str, address: str) -> User:
     ):
         attempt.delete()
         raise Throttled("Too many failed logins. Try again in {minutes} minutes.", minutes=THROTTLE_MINUTES)
+    return attempt
+
+
+def _check_password(username: str, password: str, address: str) -> User:
+    account = secret_digest(username.casefold())
+    count_attempt(account, address)
     user = authenticate(username=username, password=password)
     if not isinstance(user, User):
         known = User.objects.filter(username=username).values_list("id", flat=True).first()

@@ -31,6 +31,20 @@ class Token(models.Model):
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
+    # Set for a personal token. That has its user's rights and no role of its own, and is named after its machine.
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="tokens")
+
+
+class LoginRequest(models.Model):
+    """A machine's request for a personal token. It is deleted when the machine has been told the decision."""
+
+    device_digest = models.CharField(max_length=64, unique=True)  # Of the long code that only the machine knows
+    code_digest = models.CharField(max_length=64, unique=True)  # Of the short code that the person sees
+    machine = models.TextField()
+    address = models.TextField()
+    expires_at = models.DateTimeField()
+    decider = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    approved = models.BooleanField(default=False)
 
 
 class SetupLink(models.Model):

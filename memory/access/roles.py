@@ -104,6 +104,8 @@ class Caller:
     """The paths that the caller may read."""
     branch_id: int | None = None
     """If set, the only branch that the caller may use."""
+    personal_token_id: int | None = None
+    """Set if a user acts through a personal token, which may never manage users, roles or tokens."""
     write_limit: Visibility = field(default=ALL_PATHS, kw_only=True)
     """Restricts writing further than `visibility` does. Check a path against `writable`, which combines the two."""
 
@@ -137,10 +139,15 @@ class Caller:
             raise Forbidden("This token reaches only its own branch.")
 
     def may(self, permission: Permission) -> bool:
-        return permission in _PERMISSIONS[self.role]
+        withheld = permission is Permission.ADMINISTER and self.personal_token_id is not None
+        return permission in _PERMISSIONS[self.role] and not withheld
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
+            if permission in _PERMISSIONS[self.role]:
+                raise Forbidden(
+                    "A personal token may not add stores, or manage users, roles and tokens. Use the console."
+                )
             raise Forbidden("The {role} role may not {act}.", role=self.role, act=Message(permission))
 
     def require_whole_store(self, permission: Permission, act: Message | None = None) -> None:

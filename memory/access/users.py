@@ -13,10 +13,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from memory.access import audit
+from memory.access.credentials import check_actor_name, secret_digest
 from memory.access.folders import Folders, check_folders
 from memory.access.models import FailedLogin, Grant
 from memory.access.roles import Caller, Permission, Role
-from memory.access.tokens import check_actor_name, secret_digest
 from memory.core.errors import Conflict, InvalidInput, NotFound, for_field
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
@@ -105,12 +105,14 @@ def _store_password(user: User, password: str | None) -> None:
 
 @transaction.atomic
 def delete_user(username: str, *, by: Caller) -> None:
-    """Delete a user. The batches and audit entries of that user keep the name."""
+    """Delete a user, with their personal tokens. The batches and audit entries of that user keep the name."""
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
     user = find_user(username)
     _require_another_owner(user)
-    audit.note(audit.Action.USER_DELETE, by, user=user.id, username=user.username)
+    ended = list(user.tokens.filter(revoked_at=None).order_by("id").values_list("id", flat=True))
+    facts: dict[str, Any] = {"personal_tokens": ended} if ended else {}
+    audit.note(audit.Action.USER_DELETE, by, user=user.id, username=user.username, **facts)
     user.delete()
 
 

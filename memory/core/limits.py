@@ -17,6 +17,7 @@ class Limits:
     query_characters: int = 4000
     message_characters: int = 10_000
     failed_logins: int = 10
+    pending_logins: int = 20
     waiting_clients: int = 1000
     wait_seconds: int = 20
 

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import Q, QuerySet
 
-from memory.access.models import Grant, Token
+from memory.access.models import Grant, LoginRequest, Token
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.core.messages import Message
@@ -121,11 +121,12 @@ def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iter
     tokens = Token.objects.filter(Q(store_id=store.id, revoked_at=None) | Q(store_id=None))
     folders = ("read_prefixes", "write_prefixes")
     grants = Grant.objects.filter(Q(store_id=store.id) | Q(store_id=None))
+    requested_names = LoginRequest.objects.values_list("machine")
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
     holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(store=store)
     for values, detail in (
         (
-            tokens.values_list("name", "prefix", *folders),
+            [*tokens.values_list("name", "prefix", *folders), *requested_names],
             Message("The name or the prefix of a token contains the phrase."),
         ),
         (grants.values_list(*folders), Message("A folder of a user's role contains the phrase.")),

@@ -32,6 +32,7 @@ MARKERS = re.compile(rf"{MARKER}\d+x")
 # These have a format that no word fits, or no valid value. They are sent all the same, and refused.
 NEVER_ACCEPTED = [
     r"POST /tokens body\.branch",
+    r"POST /login/token body\.device_code",
     r"GET .* query\.(at|valid_at|since|until|cursor|zone|action)",
     r"POST ~/(tasks|branches) body\.at",
     r"POST ~/rollbacks body\.roots\.(since|until)",
@@ -49,7 +50,9 @@ NEVER_STORED = [
 ]
 # What the preview may list, with the columns that it then accounts for.
 LISTED = {
-    "The name or the prefix of a token contains the phrase.": "access_token.name access_token.prefix",
+    "The name or the prefix of a token contains the phrase.": """
+        access_token.name access_token.prefix access_loginrequest.machine
+    """,
     "The store's name, directory or settings contain the phrase.": """
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types
@@ -259,6 +262,7 @@ def administer(api, names, hook):
     ok(api.server.delete(f"/users/{user}"))
     ok(api.post("/tokens", name=m(), role="viewer", prefix=m(), branch=names["branch"]))
     ok(api.server.post("/tokens", name=m(), role="viewer", prefix=m()))
+    ok(api.server.post("/login/code", machine=m()))
     for level in (api, api.server):
         ok(level.post("/audit/check", **ok(level.get("/audit/head")) | {"hash": m()}))
 

@@ -14,7 +14,17 @@ def build_parser() -> argparse.ArgumentParser:
         description="Connect this machine to a Pastview server. "
         "PASTVIEW_URL, PASTVIEW_TOKEN and PASTVIEW_STORE override what was saved.",
     )
-    parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    login = commands.add_parser("login", help="get a personal token, which you approve in the console")
+    login.add_argument("url", metavar="URL", help="the server's address")
+    login.add_argument("--machine", metavar="NAME", help="the name to show in the console (default: the host name)")
+    login.add_argument("--no-browser", dest="browser", action="store_false", help="only print the page's address")
+    login.set_defaults(run=("login", "log_in"))
+
+    logout = commands.add_parser("logout", help="revoke the personal token, and remove it from this machine")
+    logout.add_argument("url", nargs="?", metavar="URL", help="the server (default: that of the newest login)")
+    logout.set_defaults(run=("login", "log_out"))
     return parser
 
 

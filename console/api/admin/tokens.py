@@ -34,7 +34,8 @@ class TokenIn(FoldersIn):
 class TokenItem(Out):
     id: int
     name: str
-    role: str
+    role: str = Field(description="Empty for a personal token, which has its user's roles")
+    user: str | None = Field(description="The user whose personal token it is, or null")
     store: str | None = Field(description="null for a token that is valid in every store")
     prefix: str
     read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
@@ -46,6 +47,7 @@ class TokenItem(Out):
 
     @classmethod
     def of(cls, token: Token, /, stores: _NamesById, branches: _NamesById, **fields: Any) -> Self:
+        fields["user"] = token.user.username if token.user else None
         return cls.from_object(token, store=stores.get(token.store_id), branch=branches.get(token.branch_id), **fields)
 
 

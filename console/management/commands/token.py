@@ -50,7 +50,8 @@ class Command(PastviewCommand):
             folders = describe_folders(Folders.stored(token, token.prefix))
             reach = names.get(token.store_id, "(removed)"), branches.get(token.branch_id, ""), folders
             times = (f"{at:%Y-%m-%d %H:%M} UTC" if at else "never" for at in (token.expires_at, token.last_used_at))
-            rows.append([token.id, token.name, token.role, *reach, *times])
+            role = f"as {token.user.username}" if token.user else token.role
+            rows.append([token.id, token.name, role, *reach, *times])
         show_table(["Id", "Name", "Role", "Store", "Branch", "Prefix", "Expires", "Last used"], rows)
 
     def revoke(self, options: Namespace) -> None:

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.http.address import server_url
 from console.http.targets import Target
 from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
@@ -50,6 +51,7 @@ def overview(page: StoreContext) -> HttpResponse:
         return page.render(
             "memories/overview.html",
             view=view,
+            server_url=server_url(page.request),
             period=period,
             ranges=_RANGES,
             bars=[_bar(bucket, peak) for bucket in buckets],

@@ -56,7 +56,7 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
         feed = _read(view, after, followed, limit)
     if feed.items or not wait:
         return feed
-    token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else None
+    token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else by.personal_token_id
     with waiting.long_wait():
         hub.wait(_Subscription(view.branch_id, feed.version, followed.prefixes, token_id), min(wait, LONGEST_WAIT))
     with open_view(ref, by) as view:

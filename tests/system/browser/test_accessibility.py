@@ -91,6 +91,8 @@ def test_no_screen_has_a_serious_violation(page, console, server):
         "/stores/notes/files?branch=try",
         "/stores",
         "/account",
+        "/account/tokens",
+        "/device",
         "/server/users",
         "/server/add-store",
         "/server/audit",
