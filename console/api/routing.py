@@ -108,6 +108,9 @@ def _as_ninja_view(route: Callable[..., Any], target: Target, needs: Permission 
 def _first_arguments(request: HttpRequest, target: Target, needs: Permission | None, store_name: str) -> list[object]:
     """Check the token's access to the target, and return the arguments that `_FIRST_ARGUMENTS` lists for it."""
     if target is Target.ACCOUNT:
+        # GET /stores checks the branch itself.
+        if request.method != "GET":
+            _refuse_branch(request)
         return []
     caller_in = partial(caller_of, request)
     if target is Target.SERVER:
@@ -119,9 +122,14 @@ def _first_arguments(request: HttpRequest, target: Target, needs: Permission | N
         ref, caller = resolve_target(target, needs, caller_in, store_name, request.GET.get("branch", ""))
         arguments = [ref if target is Target.REF else ref.store, caller]
     # This comes last, so that a token without access gets a 403, which is audited, whatever branch it sends.
-    if target is not Target.REF and set(request.GET.getlist("branch")) - {"", MAIN}:
-        raise InvalidInput("This route is about a whole store or the server, so it takes no branch.")
+    if target is not Target.REF:
+        _refuse_branch(request)
     return arguments
+
+
+def _refuse_branch(request: HttpRequest) -> None:
+    if set(request.GET.getlist("branch")) - {"", MAIN}:
+        raise InvalidInput("This route is about a whole store or the server, so it takes no branch.")
 
 
 def _refuse_unknown_parameters(request: HttpRequest, known: Collection[str]) -> None:

@@ -131,3 +131,11 @@ def test_the_parts_run_as_separate_processes_and_the_doctor_knows_what_is_missin
             assert re.search(f"(?m)^fault .*{fault}", report), report
         database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('ledger', '9999_later', now())")
     assert "A later release" in home.run("store", "list", status=1).stderr
+
+
+def test_a_kept_directory_lies_on_the_shared_volume(new_home, tmp_path):
+    first, second = (new_home().serve("--no-sample") for _ in range(2))
+    ok(first.api("team").server.post("/stores", name="team"))
+    second.api("team").put("a.md", "x")
+    assert [file.read_text() for file in (tmp_path / "locks/stores").rglob("a.md")] == ["x"]
+    assert (first.api("team").read("a.md"), first.api("team").findings()) == ("x", [])
