@@ -91,9 +91,9 @@ def either_bench(request, make_bench):
 
 @pytest.fixture
 def log_in(transactional_db):
-    def logged_in(role, store_id=None):
-        user = User.objects.create_user(f"{role}-{store_id}", password="correct horse")
-        Grant.objects.create(user=user, role=role, store_id=store_id)
+    def logged_in(role, store_id=None, name="", **folders):
+        user = User.objects.create_user(name or f"{role}-{store_id}", password="correct horse")
+        Grant.objects.create(user=user, role=role, store_id=store_id, **folders)
         client = Client()
         client.force_login(user)
         return client

@@ -23,10 +23,13 @@ EVOLVERS, RUNNERS = {"evolver", *OWNERS}, {"runner", *OWNERS}
 BUT_AGENTS = (READERS | RUNNERS) - {"agent"}
 # These pass the check of rights, and are then refused for the state of the store or the candidate.
 IN_THE_WRONG_STATE = ("POST /stores/{store}/schema", "POST /stores/{store}/consolidations")
-# An owner's token whose prefix is the folder of the test's memory.
-WITHIN = {"own prefix"}
-# The same, and one for another folder: both get an answer, about their own folder.
-CONFINED = {*WITHIN, "other prefix"}
+# Owners' tokens that may write the folder of the test's memory: with that prefix, and with lists of folders.
+WITHIN = {"own prefix", "own folders"}
+# The same, and two for other folders: all get an answer, about their own folders.
+ELSEWHERE = {"other prefix", "other folders"}
+CONFINED = WITHIN | ELSEWHERE
+OWN_FOLDERS = {"read_prefixes": ["shared/"], "write_prefixes": ["d/"]}
+OTHER_FOLDERS = {"read_prefixes": ["shared/"], "write_prefixes": ["e/"]}
 # An owner's token that is confined to a branch, which has the test's memory.
 ON_BRANCH = {"branch"}
 PATH = {"path": "d/a.md"}
@@ -251,6 +254,8 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
         "other store": bench.as_role("owner", store_id=other.store.id),
         "own prefix": bench.as_role("owner", prefix="d"),
         "other prefix": bench.as_role("owner", prefix="e"),
+        "own folders": bench.as_role("owner", **OWN_FOLDERS),
+        "other folders": bench.as_role("owner", **OTHER_FOLDERS),
         "nobody": StoreApi(bench.http, bench.name, "pv_wrong"),
         "server owner": bench,
     }
@@ -269,14 +274,14 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
             names |= {"version": version, "alert_id": alert, "username": "doomed", "store": bench.name, **release}
             response = getattr(client.server, method.lower())(path.format(**names), **arguments | more)
             # What lies outside a prefix or a branch may be refused, or may not exist for the token.
-            refused = {401} if who == "nobody" else {403, 404} if who in ("other prefix", "branch") else {403}
-            if who == "own prefix" and "/rollout" in route:
+            refused = {401} if who == "nobody" else {403, 404} if who in ELSEWHERE | ON_BRANCH else {403}
+            if who in WITHIN and "/rollout" in route:
                 refused = {403, 404}
             granted = (
                 {200, 409} if route in IN_THE_WRONG_STATE or "POST /stores/{store}/candidates/" in route else {200}
             )
             assert response.status_code in (granted if who in allowed else refused), (route, who, response.text)
-            if who in ("other prefix", "other store", "nobody") and response.status_code == 200:
+            if who in {*ELSEWHERE, "other store", "nobody"} and response.status_code == 200:
                 assert "d/a.md" not in response.text, (route, who)
             assert CSP.match(response.headers["Content-Security-Policy"])
 
@@ -317,6 +322,19 @@ def walk_the_console(bench, other, version, alert, release, log_in):
             assert CSP.match(response["Content-Security-Policy"])
             if who not in may and route != "/":
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
+    restricted = log_in("owner", bench.store.id, "restricted", **OWN_FOLDERS)
+    needs_whole_store = set(for_owners.split()) - {"restore", "revert", "dismiss"}
+    needs_whole_store |= {"releases", "candidate", "run_package", "trace"}
+    own = numbers | new_task(bench.as_role("agent", prefix="d"))
+    for pattern in urls.store_patterns:
+        address = re.sub(r"<int:(\w+)>", lambda name: str(own[name[1]]), f"/stores/{bench.name}/{pattern.pattern}")
+        query = (
+            PATH | {"q": "a", "position": 1} | ({} if "revisions" in address else {"old": 1, "new": version, "to": 1})
+        )
+        refused = pattern.name in needs_whole_store
+        assert restricted.get(address, query, follow=True).status_code == (403 if refused else 200), address
+        if refused:
+            assert restricted.post(address, {"reason": "r"}).status_code == 403, address
     for who in ("viewer", "reviewer"):
         for screen in ("tags", "branches"):
             assert browsers[who].post(f"/stores/{bench.name}/{screen}", {"name": "u"}).status_code == 403
@@ -341,7 +359,7 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     [alert] = bench.alerts()
     release = new_candidate(bench)
     walk_the_console(bench, other, version, alert["id"], release, log_in)
-    assert (bench.alerts(), Token.objects.count()) == ([alert], 3)
+    assert (bench.alerts(), Token.objects.count()) == ([alert], 4)
     walk_the_api(bench, other, version, alert["id"], release, tmp_path, receiver.url)
     assert (bench.history("d/a.md")[0]["data_version"], set(bench.listing())) == (version, {"d/a.md", "d/protected.md"})
     refusals = AuditEntry.objects.filter(action="access.refused")

@@ -56,6 +56,18 @@ _PERMISSIONS = {
 }
 
 
+WITHIN_FOLDERS = {
+    Permission.READ,
+    Permission.WRITE,
+    Permission.RUN_TASKS,
+    Permission.BRANCH,
+    Permission.COMMENT,
+    Permission.REVIEW,
+    Permission.RESTORE,
+}
+"""The permissions that the console lets a user who is restricted to folders use. The others concern a whole store."""
+
+
 class ActorKind(StrEnum):
     USER = "user"
     TOKEN = "token"

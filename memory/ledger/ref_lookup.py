@@ -49,7 +49,8 @@ def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
 
 def resolve_linked_ref(store: Store, name: str, *, by: Caller) -> Ref:
     """Resolve a name as `resolve_ref` does, and also accept `~ID`, by which console links name a deleted branch."""
-    if by.branch_id or not re.fullmatch("~[0-9]{1,18}", name):
+    # Counting through the ids would show a restricted caller the names of all deleted branches.
+    if by.branch_id or by.visibility.restricted or not re.fullmatch("~[0-9]{1,18}", name):
         return resolve_ref(store, name, by=by)
     branch = store.branches.filter(id=int(name[1:])).exclude(deleted_at=None).first()
     if branch is None or (branch.managed and not by.may(Permission.READ_CANDIDATES)):

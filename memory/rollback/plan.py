@@ -68,8 +68,12 @@ class RollbackPlan(Plan):
         return [self.changes, [item.head for item in self.conflicts], replaced.head if replaced else None]
 
 
-def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
+def require_may_roll_back(by: Caller) -> None:
     by.require_all_folders(Message("roll back, which can reach any folder"))
+
+
+def plan_rollback(ref: Ref, request: RollbackRequest, *, by: Caller) -> RollbackPlan:
+    require_may_roll_back(by)
     if not request.roots:
         raise InvalidInput("A rollback needs at least one root.")
     request = _respelled(request, Speller(ref))

@@ -28,9 +28,12 @@ class IndexStatus:
 
 
 def index_status(view: View) -> IndexStatus:
-    """Count the branch's revisions that are not indexed yet, and the visible passages that lack a vector, as of now."""
-    unindexed = count_unindexed(view.ref)
+    """Count the visible revisions that are not indexed yet, and the visible passages that lack a vector, as of now."""
+    unindexed = count_unindexed(view.ref, visibility=view.visibility)
     unembedded = count_unembedded(view) - unindexed
+    if view.visibility.restricted:
+        # The totals are those of the whole store, so leave out what is done.
+        return IndexStatus(*(Backlog(waiting, waiting) if waiting > 0 else None for waiting in (unindexed, unembedded)))
     return IndexStatus(
         Backlog(unindexed, Revision.objects.filter(branch_id=view.branch_id).count()) if unindexed else None,
         Backlog(unembedded, Embedding.objects.filter(store=view.store).count()) if unembedded > 0 else None,

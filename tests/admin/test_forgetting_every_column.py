@@ -17,7 +17,7 @@ NOT_REDACTED = {
     "listed in the preview": """
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types ledger_store.encodings ledger_hold.prefix
-        webhooks_webhook.url access_loginrequest.machine
+        webhooks_webhook.url access_grant.read_prefixes access_grant.write_prefixes access_loginrequest.machine
     """,
     "holds no user's words": """
         access_failedlogin.address ledger_store.root_identity ledger_store.lock_folder ledger_trackedfile.inode

@@ -51,8 +51,10 @@ NEVER_STORED = [
 # What the preview may list, with the columns that it then accounts for.
 LISTED = {
     "The name or the prefix of a token contains the phrase.": """
-        access_token.name access_token.prefix access_loginrequest.machine
+        access_token.name access_token.prefix access_token.read_prefixes access_token.write_prefixes
+        access_loginrequest.machine
     """,
+    "A folder of a user's role contains the phrase.": "access_grant.read_prefixes access_grant.write_prefixes",
     "The store's name, directory or settings contain the phrase.": """
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types
@@ -243,6 +245,10 @@ def release_schemas(api, evolver):
     return trace
 
 
+def folder_lists():
+    return {"read_prefixes": [m()], "write_prefixes": [m()]}
+
+
 def administer(api, names, hook):
     api.put(path := m("{}.md"), "a long text " * 50)
     api.put(path, "short")
@@ -256,14 +262,20 @@ def administer(api, names, hook):
     lists = {name: [m()] for name in ("excludes", "source_fields", "protected_paths", "protected_types")}
     ok(api.post("/settings", patterns=["*.md", m("*.{}")], **lists))
     for user in (m(), m()):
-        ok(api.server.post("/users", username=user, password=m("{} correct horse battery staple")))
+        password = m("{} correct horse battery staple")
+        ok(api.server.post("/users", username=user, password=password, role="agent", **folder_lists()))
         for level in (api, api.server):
-            ok(level.post("/roles", username=user, role="viewer"))
+            ok(level.post("/roles", username=user, role="reviewer", **folder_lists()))
     ok(api.server.delete(f"/users/{user}"))
     ok(api.post("/tokens", name=m(), role="viewer", prefix=m(), branch=names["branch"]))
     ok(api.server.post("/tokens", name=m(), role="viewer", prefix=m()))
     ok(api.server.post("/login/code", machine=m()))
     for level in (api, api.server):
+        secret = ok(level.post("/tokens", name=m(), role="agent", **(folders := folder_lists())))["token"]
+        restricted, path = StoreApi(api.http, api.name, secret), f"{folders['write_prefixes'][0]}/a.md"
+        restricted.start()
+        restricted.put(path, "a")
+        restricted.held(put(path, "clash"), src_version=1)
         ok(level.post("/audit/check", **ok(level.get("/audit/head")) | {"hash": m()}))
 
 

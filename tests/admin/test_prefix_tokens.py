@@ -1,15 +1,22 @@
 """What a token with a prefix may be given, and what it may learn of the rest of the store."""
 
+import html
 import io
+import re
 import zipfile
+from itertools import product
+from urllib.parse import urlencode
 
 import pytest
 
 from console.api.root import api
+from console.web import urls
+from memory.ledger.models import Batch, Branch
 from tests.support.api import ok, put, refusal, rename
 
 OUTSIDE = "zorblatt"
 LINES = "one\ntwo\nthree\nfour\nfive\n"
+SEVERAL = {"read_prefixes": ["shared/"], "write_prefixes": ["ada/"]}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +92,8 @@ def answer_text(response):
 
 
 @pytest.mark.slow
-def test_no_read_tells_a_prefix_token_of_another_folder(bench):
+@pytest.mark.parametrize("folders", [{"prefix": "ada"}, SEVERAL], ids=["one", "several"])
+def test_no_read_tells_a_prefix_token_of_another_folder(bench, folders):
     write_about_both_folders(bench)
     versions = [batch["data_version"] for batch in bench.all("/batches")]
     choices = {
@@ -94,7 +102,7 @@ def test_no_read_tells_a_prefix_token_of_another_folder(bench):
         "task_id": [task["id"] for task in bench.all("/tasks")],
     }
     values = {"q": "tea", "old": versions[-1], "new": versions[0], "after": 0, "state": "any", "standing": "consumed"}
-    confined, leaks, answered = bench.as_role("owner", prefix="ada"), set(), set()
+    confined, leaks, answered = bench.as_role("owner", **folders), set(), set()
     for path, operations in api.get_openapi_schema(path_prefix="/")["paths"].items():
         if "get" not in operations or not (route := path.partition("/stores/{store}")[2]):
             continue
@@ -111,6 +119,67 @@ def test_no_read_tells_a_prefix_token_of_another_folder(bench):
             leaks |= {route} if OUTSIDE in confined.post(route, data_version=version, dry_run=True).text else set()
     assert answered >= {"/batches", "/history", "/feed", "/blame", "/phrase", "/report", "/proposals/{proposal_id}"}
     assert leaks == set()
+
+
+def page_text(response):
+    content = b"".join(response.streaming_content) if response.streaming else response.content
+    if response.get("Content-Type") == "application/zip":
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return str([(name, archive.read(name)) for name in archive.namelist()])
+    return content.decode()
+
+
+@pytest.mark.slow
+def test_no_page_tells_a_restricted_user_of_another_folder(bench, log_in):
+    write_about_both_folders(bench)
+    said, theirs = f"About {OUTSIDE}", f"bob/{OUTSIDE}.md"
+    bench.put("bob/draft.md", f"tea {OUTSIDE}")
+    bench.commit(rename("bob/draft.md", f"bob/{OUTSIDE}-draft.md"))
+    bench.commit(rename(f"bob/{OUTSIDE}-draft.md", "shared/s.md") | {"text": "tea"}, message=f"{said}\nand more")
+    bench.put(f"{OUTSIDE}/long.md", "tea " * 200)
+    bench.commit(put(f"{OUTSIDE}/long.md", "tea"), message=said)
+    bench.branch(f"{OUTSIDE}-gone").put("ada/e.md", "tea")
+    ok(bench.delete(f"/branches/{OUTSIDE}-gone"))
+    bench.branch("known").commit(put("ada/f.md", "tea"), put(theirs, f"{OUTSIDE} 5"), message=said)
+    ok(bench.post("/settings", excludes=[f"{OUTSIDE}-excluded"]))
+    agent = bench.as_role("agent", **SEVERAL)
+    task = agent.start(writes="private")
+    agent.found("tea", task=task)
+    agent.commit(put("ada/a.md", "tea"), task=task)
+    assert bench.alerts()
+    versions = list(Batch.objects.order_by("data_version").values_list("data_version", flat=True))
+    numbers = {
+        "version": versions,
+        "proposal_id": [proposal["id"] for proposal in bench.all("/proposals", state="any")],
+        "task_id": [task["id"] for task in bench.all("/tasks")],
+        "step_id": [step["id"] for step in bench.all(f"/tasks/{task}/steps")],
+    }
+    base = f"/stores/{bench.name}/"
+    query = {"q": "tea", "name": "md", "old": versions[0], "new": versions[-1], "to": versions[0], "position": 1}
+    addresses = [f"{base}files?branch=~{branch.id}" for branch in Branch.objects.all()]
+    addresses += [f"{base}{name}?branch=known" for name in ("", "branch", "changes", "files")]
+    addresses += [f"{base}restore?{name}={version}" for name in ("undo", "to") for version in versions]
+    addresses += [f"{base}memory?path={path}&data_version={versions[1]}" for path in ("ada/in.md", "shared/s.md")]
+    addresses += [f"{base}reviews?state={state}" for state in ("merged", "rejected")]
+    for pattern in map(str, (pattern.pattern for pattern in urls.store_patterns)):
+        names = re.findall(r"<int:(\w+)>", pattern)
+        for values in product(*(numbers.get(name, [1]) for name in names)):
+            route = re.sub(r"<int:\w+>", "{}", pattern).format(*values)
+            addresses.append(f"{base}{route}?{urlencode(query)}")
+    for route in ("memory", "history", "blame", "diff", "provenance", "attribution", "edit", "restore"):
+        paths = ("ada/a.md", "ada/b.md", "ada/d.md", "ada/in.md", "shared/s.md")
+        addresses += [f"{base}{route}?{urlencode(query | {'path': path})}" for path in paths]
+    addresses += [f"{base}history?path={path}" for path in ("ada/a.md", "shared/s.md")]
+    ada, leaks, shown = log_in("owner", bench.store.id, **SEVERAL), [], ""
+    for address in addresses:
+        response = ada.get(address, follow=True)
+        shown += (text := page_text(response))
+        assert response.status_code < 500, address
+        leaks += [(address, context) for context in re.findall(f".{{0,80}}{OUTSIDE}", text)[:1]]
+    assert leaks == []
+    assert all(text in shown for text in ("Only about Ada", "shared/s.md", "also concerns other folders"))
+    links = set(re.findall(f'href="({base}[^"#]*)', ada.get(base).text + ada.get(f"{base}changes").text))
+    assert [link for link in links if ada.get(html.unescape(link), follow=True).status_code != 200] == []
 
 
 def test_a_prefix_token_reads_a_message_that_is_only_about_its_folder(bench):

@@ -8,23 +8,26 @@ from pydantic import Field
 
 from console.api.paging import PageOut, RowListParameters
 from console.api.routing import Routes
-from console.api.schemas import Body, Out, RoleName
+from console.api.schemas import FoldersIn, Out, RoleName
 from console.http.targets import Target
 from memory.access import users
+from memory.access.folders import Folders
+from memory.access.models import Grant
 from memory.access.roles import Caller, Permission, Role
 from memory.ledger.models import Store
 from memory.ledger.stores import store_names
+from memory.stores.token_folders import listed_folders
 
 routes = Routes()
 
 
-class UserIn(Body):
+class UserIn(FoldersIn):
     username: str
     password: str
     role: RoleName | None = Field(None, description="The user's role in every store")
 
 
-class RoleIn(Body):
+class RoleIn(FoldersIn):
     username: str
     role: RoleName | None = Field(description="null removes the role")
 
@@ -33,6 +36,13 @@ class RoleItem(Out):
     username: str
     role: str | None
     store: str | None = Field(description="null for a role in every store")
+    read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
+    write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
+
+    @classmethod
+    def of(cls, username: str, grant: Grant | None, store: str | None) -> "RoleItem":
+        folders = Folders.stored(grant) if grant else Folders()
+        return cls(username=username, role=grant.role if grant else None, store=store, **folders.lists)
 
 
 class RoleList(PageOut[RoleItem]):
@@ -45,12 +55,18 @@ class UserItem(Out):
 
     @classmethod
     def of(cls, user: User, names: dict[int | None, str]) -> "UserItem":
-        roles = [RoleItem(username=user.username, role=g.role, store=names.get(g.store_id)) for g in user.grants.all()]
+        roles = [RoleItem.of(user.username, grant, names.get(grant.store_id)) for grant in user.grants.all()]
         return cls(username=user.username, roles=roles)
 
 
 class UserList(PageOut[UserItem]):
     pass
+
+
+def _set_role(store_id: int | None, caller: Caller, payload: RoleIn) -> Grant | None:
+    role = Role(payload.role) if payload.role else None
+    folders = listed_folders(store_id, payload.read_prefixes, payload.write_prefixes, by=caller)
+    return users.set_role(payload.username, role, by=caller, store_id=store_id, **folders)
 
 
 @routes.get("/users", Target.SERVER, Permission.ADMINISTER)
@@ -63,7 +79,8 @@ def list_users(caller: Caller, query: Query[RowListParameters]) -> UserList:
 def create_user(caller: Caller, payload: UserIn) -> UserItem:
     """Add someone who can log in to the console. For owners of the server."""
     role = Role(payload.role) if payload.role else None
-    return UserItem.of(users.create_user(payload.username, payload.password, by=caller, role=role), {})
+    folders = listed_folders(None, payload.read_prefixes, payload.write_prefixes, by=caller)
+    return UserItem.of(users.create_user(payload.username, payload.password, by=caller, role=role, **folders), {})
 
 
 @routes.delete("/users/{username}", Target.SERVER, Permission.ADMINISTER)
@@ -77,10 +94,10 @@ def delete_user(caller: Caller, username: str) -> UserItem:
 def set_server_role(caller: Caller, payload: RoleIn) -> RoleItem:
     """Set or remove the role that a user has in every store. For owners of the server.
 
-    A user who is an `owner` in every store is an owner of the server.
+    A user who is an `owner` in every store is an owner of the server. If neither list of folders is given, the role
+    keeps the folders that it has.
     """
-    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller)
-    return RoleItem(**vars(payload), store=None)
+    return RoleItem.of(payload.username, _set_role(None, caller, payload), None)
 
 
 @routes.get("/roles", Target.STORE)
@@ -88,7 +105,7 @@ def list_roles(store: Store, caller: Caller, query: Query[RowListParameters]) ->
     """List the roles that users have in this store or in every store. For owners of the whole store."""
     return RoleList.of(
         query.oldest_first(users.list_grants(store.id, by=caller)),
-        lambda g: RoleItem(username=g.user.username, role=g.role, store=store.name if g.store_id else None),
+        lambda grant: RoleItem.of(grant.user.username, grant, store.name if grant.store_id else None),
     )
 
 
@@ -96,7 +113,6 @@ def list_roles(store: Store, caller: Caller, query: Query[RowListParameters]) ->
 def set_role(store: Store, caller: Caller, payload: RoleIn) -> RoleItem:
     """Set or remove a user's role in this store, which overrides their role in every store.
 
-    For owners of the whole store.
+    If neither list of folders is given, the role keeps the folders that it has. For owners of the whole store.
     """
-    users.set_role(payload.username, Role(payload.role) if payload.role else None, by=caller, store_id=store.id)
-    return RoleItem(**vars(payload), store=store.name)
+    return RoleItem.of(payload.username, _set_role(store.id, caller, payload), store.name)

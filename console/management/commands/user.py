@@ -3,10 +3,14 @@ from argparse import ArgumentParser, Namespace
 from getpass import getpass
 
 from console.management.base import PastviewCommand, say, show_table
+from console.management.folders import add_folder_flags, describe_folders
 from memory.access import users
+from memory.access.folders import Folders
+from memory.access.models import Grant
 from memory.access.roles import Role
 from memory.core.errors import InvalidInput
 from memory.ledger.stores import get_store, store_names
+from memory.stores.token_folders import listed_folders
 
 _ROLES = [role.value for role in Role]
 
@@ -26,18 +30,21 @@ class Command(PastviewCommand):
         create.add_argument("--role", choices=_ROLES, help="its role in every store (default: none)")
         role.add_argument("role", choices=[*_ROLES, "none"], help="what the user may do")
         role.add_argument("--store", metavar="NAME", help="in this store (default: in all)")
+        add_folder_flags(create)
+        add_folder_flags(role)
 
     def list(self, options: Namespace) -> None:
         names = store_names() | {None: "all stores"}
         rows = [
-            [user.username, ", ".join(f"{grant.role} in {names[grant.store_id]}" for grant in user.grants.all())]
+            [user.username, ", ".join(_describe(grant, names[grant.store_id]) for grant in user.grants.all())]
             for user in users.list_users(by=self.caller)
         ]
         show_table(["Name", "Roles"], rows)
 
     def create(self, options: Namespace) -> None:
         role = options.role and Role(options.role)
-        user = users.create_user(options.name, _new_password(), by=self.caller, role=role)
+        folders = listed_folders(None, options.read_prefixes, options.write_prefixes, by=self.caller)
+        user = users.create_user(options.name, _new_password(), by=self.caller, role=role, **folders)
         say(f"{user.username} can log in now.")
         if not role:
             say("They see nothing until you give them a role: pastview user role NAME ROLE")
@@ -50,12 +57,20 @@ class Command(PastviewCommand):
     def role(self, options: Namespace) -> None:
         role = None if options.role == "none" else Role(options.role)
         store_id = None if options.store is None else get_store(options.store).id
-        users.set_role(options.name, role, by=self.caller, store_id=store_id)
+        folders = listed_folders(store_id, options.read_prefixes, options.write_prefixes, by=self.caller)
+        grant = users.set_role(options.name, role, by=self.caller, store_id=store_id, **folders)
         say(f"The role of {options.name} in {options.store or 'all stores'} is {options.role}.")
+        if grant and (restriction := describe_folders(Folders.stored(grant))):
+            say(f"It {restriction}.")
 
     def delete(self, options: Namespace) -> None:
         users.delete_user(options.name, by=self.caller)
         say(f"{options.name} is deleted.")
+
+
+def _describe(grant: Grant, store: str) -> str:
+    folders = describe_folders(Folders.stored(grant))
+    return f"{grant.role} in {store}" + (f" ({folders})" if folders else "")
 
 
 def _new_password() -> str:

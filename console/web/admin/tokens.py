@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
+from console.web.admin.folders import FoldersForm, typed_folders
 from console.web.common.context import PAGE_SIZE, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES
-from console.web.forms.base import Form, RowForm
+from console.web.forms.base import RowForm
 from console.web.forms.fields import ChoiceField, NumberField, PathField, TextField
 from memory.access.roles import Permission, Role
 from memory.access.tokens import MOST_DAYS, create_token, expiry_after, list_tokens, revoke_token
@@ -22,7 +23,7 @@ from memory.ledger.stores import get_store, store_names
 from memory.stores.token_folders import folder_for_token
 
 
-class TokenForm(Form):
+class TokenForm(FoldersForm):
     name = TextField(_("Name"), {"placeholder": _("Shown as the actor of its changes")}, required=True)
     role = ChoiceField(_("Role"), NAMES["role"], initial=Role.AGENT)
     store = ChoiceField(
@@ -71,5 +72,6 @@ def _create(page: ViewContext, data: SimpleNamespace) -> str:
         store_id=store_id,
         branch_id=branch_id,
         prefix=prefix,
+        **typed_folders(store_id, data, page.caller),
         expires_at=expiry_after(data.days),
     )

@@ -7,12 +7,14 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
+from console.web.admin.folders import FoldersForm, typed_folders
 from console.web.common.context import StoreContext, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES
 from console.web.forms.base import Form, NamedRowForm
 from console.web.forms.fields import ChoiceField, PasswordField, TextField
 from memory.access import users
+from memory.access.folders import Folders
 from memory.access.roles import Permission, Role
 from memory.ledger.stores import store_names
 
@@ -20,13 +22,13 @@ _ROLES = {Role(role): label for role, label in NAMES["role"].items()}
 _OPTIONAL_ROLES: dict[Any, Any] = {"": _("No role"), **_ROLES}
 
 
-class NewUserForm(Form):
+class NewUserForm(FoldersForm):
     username = TextField(_("Username"), {"autocapitalize": "none"}, required=True)
     password = PasswordField(_("First password"), {"autocomplete": "new-password"})
     role = ChoiceField(_("Role in every store"), _OPTIONAL_ROLES)
 
 
-class GiveRoleForm(Form):
+class GiveRoleForm(FoldersForm):
     username = TextField(_("Username"), {"list": "users"}, required=True)
     role = ChoiceField(_("Role"), _ROLES)
 
@@ -39,10 +41,12 @@ class ChangeRoleForm(Form):
     shown = TextField()
 
 
-def _set_role(page: ViewContext, name: str, role: Role | None, expected: str | None = None) -> HttpResponse:
-    users.set_role(name, role, by=page.caller, store_id=page.store_id, expected=expected)
+def _set_role(
+    page: ViewContext, name: str, role: Role | None, expected: str | None = None, **folders: Any
+) -> HttpResponse:
+    grant = users.set_role(name, role, by=page.caller, store_id=page.store_id, expected=expected, **folders)
     # Whoever gives up their own role can't see this page any more.
-    if name == page.user.username and role != Role.OWNER:
+    if name == page.user.username and (role != Role.OWNER or (grant and Folders.stored(grant).has_lists)):
         return HttpResponseRedirect(reverse("stores"))
     return page.go_to("roles" if page.own_store else "users", _("The role of {name} is saved.").format(name=name))
 
@@ -52,7 +56,8 @@ def all_users(page: ViewContext) -> HttpResponse:
     form = page.form(NewUserForm)
     with page.form_errors(field="password"):
         if data := form.valid_data():
-            users.create_user(data.username, data.password, by=page.caller, role=data.role)
+            folders = typed_folders(None, data, page.caller)
+            users.create_user(data.username, data.password, by=page.caller, role=data.role, **folders)
             return page.go_to("users", _("{name} can log in now.").format(name=data.username))
         if row := page.form(NamedRowForm, "delete").valid_data():
             users.delete_user(row.name, by=page.caller)
@@ -61,8 +66,8 @@ def all_users(page: ViewContext) -> HttpResponse:
             return _set_role(page, row.username, row.role, row.shown)
     names, rows = store_names(), []
     for user in users.list_users(by=page.caller):
-        roles = {names.get(grant.store_id): grant.role for grant in user.grants.all()}
-        rows.append((user, roles.pop(None, ""), roles))
+        grants = {names.get(grant.store_id): grant for grant in user.grants.all()}
+        rows.append((user, grants.pop(None, None), grants))
     return page.render("admin/users.html", form=form, rows=rows)
 
 
@@ -71,7 +76,7 @@ def roles(page: StoreContext) -> HttpResponse:
     form = page.form(GiveRoleForm)
     with page.form_errors(field="username"):
         if data := form.valid_data():
-            return _set_role(page, data.username, data.role)
+            return _set_role(page, data.username, data.role, **typed_folders(page.store_id, data, page.caller))
         if row := page.form(ChangeRoleForm, "change").valid_data():
             return _set_role(page, row.username, row.role, row.shown)
     return page.render(

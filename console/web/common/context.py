@@ -20,13 +20,14 @@ from console.http.errors import status_of
 from console.http.targets import Target
 from console.web.forms.base import Form, form_errors
 from console.web.forms.fields import ChoiceField, Field, Label, NumberField, PathField, TextField
-from memory.access.roles import Caller, Permission
+from memory.access.roles import WITHIN_FOLDERS, Caller, Permission
 from memory.core.errors import InvalidInput, PastviewError
 from memory.db.pagination import Item, Page, page_at
 from memory.history.log import LogPosition
-from memory.ledger.models import Ref, Store
+from memory.ledger.models import Batch, Ref, Store
 from memory.ledger.progress import WorkInProgress
 from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.merging.batch_messages import readable_message
 from memory.merging.submit import WriteOutcome
 from memory.stores.status import WatcherState
 
@@ -47,6 +48,7 @@ class ViewContext:
     section: str
     owns_server: bool
     forms: list[Form] = field(default_factory=list, kw_only=True)
+    _messages: dict[int, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def user(self) -> User:
@@ -63,7 +65,16 @@ class ViewContext:
 
     @property
     def may(self) -> dict[str, bool]:
-        return {permission.name.lower(): self.caller.may(permission) for permission in Permission}
+        return {permission.name.lower(): self.may_use(permission) for permission in Permission}
+
+    def may_use(self, permission: Permission) -> bool:
+        return self.caller.may(permission) and (permission in WITHIN_FOLDERS or not self.caller.confined)
+
+    def message_of(self, batch: Batch) -> str:
+        """Return the batch's message, or "" if it may mention a path that the user can't see."""
+        if batch.id not in self._messages:
+            self._messages[batch.id] = readable_message(batch, self.caller.visibility)
+        return self._messages[batch.id]
 
     @property
     def posted(self) -> bool:

@@ -13,12 +13,13 @@ from console.http.targets import Target, resolve_target
 from console.web.common.context import Health, PastBanner, StoreContext, ViewContext
 from console.web.forms.fields import TimeField
 from memory.access.accounts import own_caller, owns_server, user_caller
-from memory.access.roles import Permission
+from memory.access.roles import WITHIN_FOLDERS, Permission
 from memory.core import waiting
 from memory.core.errors import Forbidden
 from memory.history.log import position_of
 from memory.history.tags import tags_of
 from memory.ledger.progress import work_in_progress
+from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.read.views import ViewRequest, head_of, open_view
 from memory.merging.proposals.lifecycle import count_open
 from memory.operations.alerts import visible_alerts
@@ -52,7 +53,7 @@ def console_view(
             else:
                 page = request.META[PAGE_KEY] = _store_page(page, target, store)
             # This comes after the context, so that a refusal has the store's header, which links to the allowed pages.
-            page.caller.require(needs)
+            (page.caller.require if needs in WITHIN_FOLDERS else page.caller.require_whole_store)(needs)
             waiting.set_access_check(partial(_require_same_role, page))
             if isinstance(page, StoreContext):
                 if page.store.first_scan_version is None and section not in _NEED_NO_SCAN:
@@ -71,7 +72,8 @@ def console_view(
 
 
 def _require_same_role(page: ViewContext) -> None:
-    if user_caller(page.user, page.store_id).role != page.caller.role:
+    current = user_caller(page.user, page.store_id)
+    if (with_stored_prefix(page.ref, current) if isinstance(page, StoreContext) else current) != page.caller:
         raise Forbidden("Your role changed while this request was waiting.")
 
 
@@ -81,7 +83,9 @@ def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
     counts = (
         (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
     )
-    health = Health(head_of(ref), watcher_state(store), *counts, work_in_progress(store))
+    # The progress of long work counts the files of the whole store.
+    work = [] if caller.visibility.restricted else work_in_progress(store)
+    health = Health(head_of(ref), watcher_state(store), *counts, work)
     return StoreContext(page.request, caller, page.section, page.owns_server, ref, health)
 
 

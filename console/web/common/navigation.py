@@ -13,6 +13,8 @@ class _Tab(NamedTuple):
     url_name: str
     label: Label
     needs: Permission = Permission.READ
+    whole_store: bool = False
+    """Whether to hide it from a user who is restricted to folders, although `needs` would allow it."""
 
 
 class Link(NamedTuple):
@@ -34,16 +36,16 @@ _OF_A_STORE = {
             _Tab("compare", _("Compare")),
             _Tab("phrase", _("Trace a phrase")),
             _Tab("writings", _("Describe a change")),
-            _Tab("rollback", _("Roll back"), Permission.RESTORE),
-            _Tab("tags", _("Tags")),
+            _Tab("rollback", _("Roll back"), Permission.RESTORE, whole_store=True),
+            _Tab("tags", _("Tags"), whole_store=True),
         ],
     ),
     "search": (_("Search"), [_Tab("search", "")]),
     "tasks": (_("Tasks"), [_Tab("tasks", "")]),
-    "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"))]),
+    "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"), whole_store=True)]),
     "releases": (
         _("Releases"),
-        [_Tab("releases", _("Candidates"), Permission.READ_CANDIDATES), _Tab("trace", _("Traces"))],
+        [_Tab("releases", _("Candidates"), Permission.READ_CANDIDATES), _Tab("trace", _("Traces"), whole_store=True)],
     ),
     "audit": (_("Audit"), [_LOG, _Tab("report", _("What the agent knew")), _CHAIN]),
     "settings": (
@@ -67,7 +69,10 @@ _OF_THE_SERVER = {
 
 
 def _allowed_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
-    return [tab for tab in tabs if (page.caller.may(tab.needs) if page.own_store else page.owns_server)]
+    if not page.own_store:
+        return tabs if page.owns_server else []
+    may, confined = page.may_use, page.caller.confined
+    return [tab for tab in tabs if may(tab.needs) and not (tab.whole_store and confined)]
 
 
 def sections(page: ViewContext) -> list[Link]:
@@ -83,4 +88,4 @@ def sections(page: ViewContext) -> list[Link]:
 def section_tabs(page: ViewContext) -> list[Link]:
     _label, tabs = (_OF_A_STORE if page.own_store else _OF_THE_SERVER)[page.section]
     current = page.request.resolver_match.url_name if page.request.resolver_match else ""
-    return [Link(name, label, page.link(name), name == current) for name, label, _needs in _allowed_tabs(page, tabs)]
+    return [Link(name, label, page.link(name), name == current) for name, label, *_rest in _allowed_tabs(page, tabs)]

@@ -20,8 +20,9 @@ from console.web.common.navigation import section_tabs, sections
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
 from memory.ledger.authors import author_of
-from memory.ledger.models import Batch, Revision
+from memory.ledger.models import Alert, Batch, Revision
 from memory.merging.models import Decider, ProposedChange
+from memory.operations.alerts import within_folders
 from memory.text import versions
 from memory.text.comparison import Comparison
 from memory.text.paths import folders_of
@@ -107,13 +108,43 @@ def for_input(moment: int | datetime) -> str:
 
 
 @register.filter
-def message_of(batch: Batch) -> str:
+def message_of(batch: Batch, page: ViewContext) -> str:
     if batch.action == Action.FIRST_SCAN:
         return _("Imported from history blocks") if batch.source == Source.IMPORT else _("First scan")
     if batch.action == Action.UPGRADE:
         return _("Upgrade legacy files")
     fallback = _("Changed on disk") if batch.actor_kind == ActorKind.OUTSIDE else _("No message")
-    return Truncator(batch.message.strip().partition("\n")[0]).chars(140) or fallback
+    message = page.message_of(batch)
+    if batch.message and not message:
+        return _("A change that also concerns other folders")
+    return Truncator(message.strip().partition("\n")[0]).chars(140) or fallback
+
+
+@register.filter
+def whole_message(batch: Batch, page: ViewContext) -> str:
+    return page.message_of(batch)
+
+
+@register.filter
+def if_readable(path: str, page: ViewContext) -> str:
+    """Return the path, or "" if the user can't see it."""
+    return path if page.caller.visibility.allows(path) else ""
+
+
+@register.filter
+def is_writable(path: str, page: ViewContext) -> bool:
+    return page.caller.writable.allows(path)
+
+
+@register.filter
+def writable_below(prefix: str, page: ViewContext) -> tuple[str, ...]:
+    """Return the prefixes of the paths under `prefix` that the user may change."""
+    return page.caller.writable.narrow(prefix).prefixes
+
+
+@register.filter
+def is_closable(alert: Alert, page: ViewContext) -> bool:
+    return within_folders(alert, page.caller)
 
 
 @register.filter

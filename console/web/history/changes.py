@@ -61,11 +61,14 @@ def changes(page: StoreContext) -> HttpResponse:
 @console_view(Target.REF, "changes", versioned=True)
 def batch(page: StoreContext, version: int) -> HttpResponse:
     # Versions are unique in a store, so a link to a batch need not name its branch.
-    page = replace(page, ref=ref_of_batch(page.ref, version))
+    ref, visibility = ref_of_batch(page.ref, version), page.caller.visibility
+    # A branch's name may identify a person, so a restricted user has to know it.
+    page = page if ref.branch and visibility.restricted else replace(page, ref=ref)
     with open_view(page.ref, page.caller, ViewRequest(version)) as view:
         summary = find_batch(view, version)
         revisions = batch_changes(view, summary.batch, after=page.number("after") or 0, limit=PAGE_SIZE)
-        before = predecessors(view, revisions.items)
+        # A memory that was moved in from a folder that the user can't see is shown as new.
+        before = {key: old for key, old in predecessors(view, revisions.items).items() if visibility.allows(old.path)}
         diffs = file_diffs(
             [(before.get(revision.memory_id), revision) for revision in revisions.items], page.store.encodings
         )
@@ -76,6 +79,9 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
             summary=summary,
             rows=list(zip(revisions.items, diffs, strict=True)),
             next=revisions.next,
+            any_writable=bool(revisions.next)
+            or any(page.caller.writable.allows(r.path) for r in revisions.items)
+            or not page.caller.confined,
             all_erased=len(diffs) == summary.changes and all(map(_needs_erased_text, diffs)),
             log_position=position_of(view),
             tasks=None if tasks is None else page.paginate(tasks, cursor="tasks_after"),

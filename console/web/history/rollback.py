@@ -23,7 +23,7 @@ from memory.ledger.write.requests import ChangeRequest
 from memory.operations.base import preview
 from memory.rollback.cleaning import Fate
 from memory.rollback.operation import Rollback
-from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest
+from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, require_may_roll_back
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
 from memory.rollback.suggestions import Suggestion, exposed_tasks, suggestions_for
@@ -87,6 +87,7 @@ class CorrectionForm(OperationForm):
 
 @console_view(Target.REF, "changes", Permission.RESTORE)
 def rollback(page: StoreContext) -> HttpResponse:
+    require_may_roll_back(page.caller)
     form = page.form(RootsForm)
     with form_errors([form], field="path" if form["path"].data else ""):
         if roots := form.roots():

@@ -40,6 +40,8 @@ def edit(page: StoreContext) -> HttpResponse:
     if not form.is_bound:
         path = page.text("path")
         state = start_editing(page.ref, path, by=page.caller) if path else new_memory(page.text("prefix"))
+        if state.base:
+            page.caller.require_writable(state.path)
         return _editor(page, form, state)
     data = form.sent_values()
     state = new_memory(data.path or "").typed(data.text)
@@ -116,6 +118,7 @@ def rename(page: StoreContext) -> HttpResponse:
             return page.go_to_result(outcome, _("Renamed {path} to {to}.").format(path=path, to=data.to))
     with page.reading() as view:
         revision = revisions.find_memory(view, path)
+    page.caller.require_writable(revision.path)
     form.show(sha256=revision.sha256)
     return page.render("memories/rename.html", form=form, revision=revision)
 
@@ -133,5 +136,6 @@ def delete(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         revision = revisions.find_at_path(view, path)
         diff = file_diff(revision, None, page.store.encodings)
+    page.caller.require_writable(revision.path)
     form.show(sha256=revision.sha256)
     return page.render("memories/delete.html", form=form, revision=revision, diff=diff)

@@ -70,7 +70,7 @@ def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
         "memories/memory.html",
         verdict=retrieval.verdict(revision) if retrieval else None,
         schema_version=written_under(page.ref, Record(document.fields), revision.data_version),
-        made_by=maker_of(page.store, Record(document.fields), by=page.caller),
+        made_by=None if page.caller.confined else maker_of(page.store, Record(document.fields), by=page.caller),
         view=view,
         revision=revision,
         tree=tree_to(view, revision.path),

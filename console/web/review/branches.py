@@ -15,6 +15,7 @@ from console.web.forms.fields import TextField
 from console.web.history.diffs import FileDiff, text_diff
 from memory.access.roles import Permission
 from memory.branches import exchange, lifecycle
+from memory.core.messages import Message
 from memory.db.pagination import newest_first
 from memory.history.log import count_newer
 from memory.history.tags import named_view
@@ -56,6 +57,8 @@ def branch(page: StoreContext) -> HttpResponse:
     branch, form = page.ref.branch, page.form(ReasonForm)
     if branch is None:
         return HttpResponseRedirect(page.link("branches"))
+    if page.caller.visibility.restricted:
+        page.caller.require_all_folders(Message("see a branch's changes, which can reach any folder"))
     with page.form_errors():
         if page.form(Form, "delete").is_valid():
             lifecycle.delete_branch(page.ref, by=page.caller)

@@ -109,6 +109,7 @@ def _open_page(
         is_author=review.is_author(proposal, by),
         overrides=needs_override(proposal, by),
         decides=decide.may_resolve(proposal, by),
+        writable=review.within_folders(proposal, by),
         rejects=decide.may_reject(proposal, by),
         rolling=rolling,
         search_form=page.form(TrialForm, data=None, auto_id="trial_%s"),

@@ -107,6 +107,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
 def _pending_writes(page: StoreContext, task: Task, form: MergeTaskForm) -> dict[str, Any]:
     """Return the template variables for the task's unmerged private writes, with `form` if the caller may merge."""
     through, may_merge = writes.last_write(task), replace(page, ref=task.target).may["write"] and not page.past
+    may_merge = may_merge and page.caller.writable.covers(task.writable)
     if may_merge:
         plan = preview(writes.MergeTask(task, through), by=page.caller)
         form.show(plan=plan.fingerprint, through=through)
