@@ -135,7 +135,11 @@ def test_no_page_tells_a_restricted_user_of_another_folder(bench, log_in):
     said, theirs = f"About {OUTSIDE}", f"bob/{OUTSIDE}.md"
     bench.put("bob/draft.md", f"tea {OUTSIDE}")
     bench.commit(rename("bob/draft.md", f"bob/{OUTSIDE}-draft.md"))
-    bench.commit(rename(f"bob/{OUTSIDE}-draft.md", "shared/s.md") | {"text": "tea"}, message=f"{said}\nand more")
+    # One revision that both moves a memory in and replaces its text.
+    moving = bench.start(writes="private")
+    bench.commit(rename(f"bob/{OUTSIDE}-draft.md", "shared/s.md"), task=moving)
+    bench.commit(put("shared/s.md", "tea"), task=moving)
+    ok(bench.post(f"/tasks/{moving}/merge", message=f"{said}\nand more"))
     bench.put(f"{OUTSIDE}/long.md", "tea " * 200)
     bench.commit(put(f"{OUTSIDE}/long.md", "tea"), message=said)
     bench.branch(f"{OUTSIDE}-gone").put("ada/e.md", "tea")
