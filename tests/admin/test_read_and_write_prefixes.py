@@ -210,14 +210,14 @@ def test_the_api_the_command_and_the_console_make_the_same_token(store, owner, c
     assert [lists_of(made), *Token.objects.filter(name="t").values(*ADA)] == [ADA] * 4
     call_command("token", "list")
     assert "reads shared/, users/ada/; writes users/ada/" in capsys.readouterr().out
-    assert lists_of(store.all("/audit", action="token.create")[0]["detail"]["token"]) == ADA
+    assert lists_of(store.all("/audit", action="token.create")[0]["details"]["token"]) == ADA
 
 
 def test_a_role_keeps_its_folders_until_they_are_changed(store, owner, capsys):
     create_user("ada", "correct horse", by=OPERATOR)
     roles, grants = f"/stores/{store.name}/roles", Grant.objects.filter(user__username="ada").values(*ADA)
     assert lists_of(ok(store.post("/roles", username="ada", role="agent", **ADA))) == ADA
-    assert lists_of(store.all("/audit")[0]["detail"]) == ADA
+    assert lists_of(store.all("/audit")[0]["details"]) == ADA
     assert lists_of(ok(store.post("/roles", username="ada", role="reviewer"))) == ADA
     owner.post(roles, {"act": "change", "username": "ada", "role": "agent", "shown": "reviewer"})
     assert grants.get() == ADA
