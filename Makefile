@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-search bench-console bench-branches bench-growth translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-search bench-console bench-branches bench-growth bench-sync translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -15,9 +15,10 @@ test: $(VENV)/installed-dev
 test-fast: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)
 
-# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history.
+# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history, and
+# simulates syncing machines with 20 seeds.
 soak: $(VENV)/installed-dev
-	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py tests/system/test_real_history.py
+	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py tests/system/test_real_history.py tests/system/test_folder_sync.py
 
 # make bench DATA=folder [ARGS="--files 1000 10000"]; benchmarks/README.md says what the folder holds.
 DATA ?= $(PASTVIEW_TEST_DATA)
@@ -38,6 +39,9 @@ bench-branches: $(VENV)/installed-dev
 
 bench-growth: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.growth $(ARGS)
+
+bench-sync: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.sync "$(DATA)" $(ARGS)
 
 translations: $(VENV)/installed-dev
 	$(BIN)/python -m tools.translations

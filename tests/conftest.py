@@ -119,6 +119,7 @@ SLOW = [
     "admin/test_forgetting_every_string.py",
     "history/test_rollback_random_histories.py",
     "review/test_sync_moves.py",
+    "client/test_sync_races.py",
     "memories/test_search_local_model.py",
     "releases/",
 ]

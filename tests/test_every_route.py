@@ -60,6 +60,8 @@ def store_routes(version, hook):
         "GET /batches": ({}, READERS | CONFINED),
         "GET /batches/{version}": ({}, READERS | WITHIN),
         "POST /batches": ({"changes": [PATH | {"op": "put", "text": "secret"}]}, WRITERS | WITHIN),
+        "POST /folder-sync": ({"machine": "m"}, READERS | CONFINED),
+        "POST /folder-sync/forgotten": ({"forgetting": 0, "texts": []}, READERS | CONFINED),
         "GET /feed": ({"after": 0}, READERS | CONFINED),
         "GET /attribution": (PATH, READERS | WITHIN),
         "GET /attribution/tasks": (PATH | {"standing": "consumed"}, READERS | WITHIN),
@@ -227,7 +229,7 @@ def reaches_from_a_branch(route):
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
     reads += " attribution tasks proposals branches provenance revisions stores schema context"
-    writes = "batches tasks proposals syncs restores reverts rollbacks"
+    writes = "batches folder-sync tasks proposals syncs restores reverts rollbacks"
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 
 

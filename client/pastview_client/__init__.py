@@ -1,24 +1,28 @@
 """The Python client with which agents read and write a Pastview store."""
 
-from pastview_client.client import Client
-from pastview_client.errors import Conflict, Forbidden, InvalidInput, NotFound, PastviewError, Unavailable
-from pastview_client.memories import Memories
-from pastview_client.models import (
-    Batch,
-    BatchChange,
-    Change,
-    Delete,
-    Hit,
-    Listed,
-    Memory,
-    Merge,
-    Patch,
-    Put,
-    Rename,
-    Revision,
-    Written,
-)
-from pastview_client.task import Task
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pastview_client.client import Client
+    from pastview_client.errors import Conflict, Forbidden, InvalidInput, NotFound, PastviewError, Unavailable
+    from pastview_client.memories import Memories
+    from pastview_client.models import (
+        Batch,
+        BatchChange,
+        Change,
+        Delete,
+        Hit,
+        Listed,
+        Memory,
+        Merge,
+        Patch,
+        Put,
+        Rename,
+        Revision,
+        Written,
+    )
+    from pastview_client.task import Task
 
 __all__ = [
     "Batch",
@@ -44,3 +48,11 @@ __all__ = [
     "Unavailable",
     "Written",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name at its first use, so that the `pastview-client` command starts without the HTTP library."""
+    for module in ("errors", "models", "client") if name in __all__ else ():
+        if value := getattr(import_module(f"{__name__}.{module}"), name, None):
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,7 +1,9 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal
+
+from typing_extensions import Self
 
 from pastview_client.errors import Forbidden, InvalidInput
 from pastview_client.memories import Memories

@@ -1,6 +1,8 @@
 from collections.abc import Mapping, Sequence
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Literal
+
+from typing_extensions import Self
 
 from pastview_client.errors import PastviewError
 from pastview_client.memories import Memories, logger

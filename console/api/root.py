@@ -7,7 +7,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
 from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
-from console.api.memories import batches, feed, reads, search
+from console.api.memories import batches, feed, folder_sync, reads, search
 from console.api.openapi import Api
 from console.api.releases import candidates, records
 from console.api.review import attribution, branches, proposals, tasks
@@ -40,6 +40,7 @@ _ROUTES = {
     "batches": batches.routes,
     "changes": changes.routes,
     "feed": feed.routes,
+    "folder-sync": folder_sync.routes,
     "proposals": proposals.routes,
     "tasks": tasks.routes,
     "attribution": attribution.routes,

@@ -1,6 +1,7 @@
 from django.db import models
 
-from memory.ledger.models import Store
+from memory.ledger.models import Revision, Store
+from memory.merging.models import ProposedChange
 
 
 class ForgetReceipt(models.Model):
@@ -16,3 +17,13 @@ class ForgetReceipt(models.Model):
     finished_at = models.DateTimeField(null=True)  # Null if it was interrupted, and has to be run again
     # Files that could not be rewritten, or that are not Pastview's to change.
     files_left = models.IntegerField(default=0)
+
+
+class ForgottenText(models.Model):
+    """Tells a machine that has a copy of a text what to remove from it. It has only positions, and never the phrase."""
+
+    receipt = models.ForeignKey(ForgetReceipt, models.CASCADE)
+    revision = models.ForeignKey(Revision, models.CASCADE, null=True, related_name="+")
+    change = models.ForeignKey(ProposedChange, models.CASCADE, null=True, related_name="+")
+    # The phrase's byte ranges, each as [start, end, replacement in hexadecimal]. If empty, the whole text must go.
+    spans = models.JSONField(default=list)

@@ -20,6 +20,7 @@ from memory.forgetting.elsewhere import with_files_left
 from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
+from memory.forgetting.synced_copies import note_proposed_texts, note_revisions
 from memory.forgetting.whole_memories import erase_records
 from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, Store, Swap
 from memory.ledger.read.content import readable_texts
@@ -79,7 +80,7 @@ class Forget(Operation[ForgetPlan]):
                 receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
                 audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
             metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
-            left = _Forgetting(store, plan, metadata, by).run()
+            left = _Forgetting(receipt, plan, metadata, by).run()
             close_finished_alerts(store)
         plan = replace(plan, elsewhere=with_files_left(store, plan.elsewhere, left))
         receipt.finished_at, receipt.files_left = timezone.now(), len(plan.files_left)
@@ -88,10 +89,10 @@ class Forget(Operation[ForgetPlan]):
 
 
 class _Forgetting:
-    def __init__(self, store: Store, plan: ForgetPlan, metadata: CommitMetadata, by: Caller) -> None:
-        self._store, self._plan, self._metadata, self._redaction = store, plan, metadata, plan.redaction
-        self._by = by
-        self._new_paths = NewPaths(store, self._redaction) if self._redaction else None
+    def __init__(self, receipt: ForgetReceipt, plan: ForgetPlan, metadata: CommitMetadata, by: Caller) -> None:
+        self._store, self._plan, self._metadata, self._redaction = receipt.store, plan, metadata, plan.redaction
+        self._receipt, self._by = receipt, by
+        self._new_paths = NewPaths(self._store, self._redaction) if self._redaction else None
         self._whole = [key for key, memory in plan.memories.items() if memory.whole]
         self._touched: set[str] = set()
 
@@ -112,6 +113,7 @@ class _Forgetting:
                 self._forget_on(store.ref(branch), chunk)
         if self._redaction and self._new_paths:
             with transaction.atomic():
+                note_proposed_texts(self._receipt, self._redaction)
                 redact_records(store, self._redaction, self._new_paths)
                 entries = entries_containing(store, self._redaction, by=self._by)
                 AuditDetail.objects.filter(pk__in=entries.erasable).delete()
@@ -165,6 +167,7 @@ class _Forgetting:
         if self._redaction:
             later = readable_texts(revisions.filter(id__gt=self._plan.last_revision))
             ids.update(key for key, text in later.items() if self._redaction.is_in(text))
+        note_revisions(self._receipt, revisions, ids, self._redaction, whole=self._whole)
         erase(ref, ids, Erasure.FORGOTTEN)
 
     def _drain(self) -> set[str]:

@@ -25,6 +25,7 @@ NOT_REDACTED = {
         search_passage.digest search_postingblock.events search_embeddingmodel.name tasks_rollout.checked_heads
         webhooks_webhook.secret webhooks_webhook.topics jobs_jobstatus.name jobs_jobstatus.last_error
         access_loginrequest.address
+        forgetting_forgottentext.spans
     """,
 }
 

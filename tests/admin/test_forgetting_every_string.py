@@ -6,6 +6,7 @@ the two tables says why that can't be. Query parameters of reads are covered wit
 
 import json
 import re
+from base64 import b64encode
 from collections import defaultdict
 from datetime import timedelta
 from itertools import count
@@ -38,12 +39,14 @@ NEVER_ACCEPTED = [
     r"POST ~/rollbacks body\.roots\.(since|until)",
     r"POST ~/tasks body\.scope\.KEY",
     r"POST ~/settings body\.encodings",
+    r"POST ~/folder-sync(/forgotten)? body\.(edits|texts)\.(base|text|memory|edited_at)",
     r".* body\.(plan|result|changes\.expected_sha256|reads\.sha256)",
 ]
 # These are accepted, and not stored in the first place.
 NEVER_STORED = [
     r".* header\.Idempotency-Key",
     r"POST /users body\.password",
+    r"POST ~/folder-sync body\.(edits\.id|wanted|prefix)",
     r"POST ~/tasks body\.sticky_key",
     r"POST ~?/audit/check body\.hash",
     r"POST ~/forget body\.phrase",
@@ -119,6 +122,13 @@ def write_memories(api):
     api.commit(
         {"op": "put", "path": m("{}.md"), "patch": f"@@ -0,0 +1,{len(text := m())} @@\n+{text}\n"}, src_version=first
     )
+    synced, text = m("{}.md"), b64encode(m().encode()).decode()
+    for edit in ({"path": synced}, {"path": synced, "to": m("{}.md"), "base": text}):
+        edits = [{"id": m(), "text": text, **edit}]
+        ok(api.post("/folder-sync", machine=m(), prefix=m(), wanted=[m()], edits=edits))
+    for name in ("base", "text", "memory", "edited_at"):
+        api.post("/folder-sync", machine="m", edits=[{"id": "i", "path": "a.md", "text": None, name: m("!{}")}])
+    api.post("/folder-sync/forgotten", forgetting=0, texts=[{"memory": m(), "data_version": 1}])
     ok(api.post("/tags", name=tag))
     ok(api.delete(f"/tags/{ok(api.post('/tags', name=m()))['name']}"))
     ok(api.post("/branches", key(), name=branch, tag=tag))
@@ -131,6 +141,8 @@ def write_memories(api):
         ok(line.post("/restores", tag=tag, paths=[path], reason=m()))
         ok(line.post("/restores", data_version=second, prefix=path.partition("/")[0], reason=m()))
         roll_back(line, path)
+        ok(line.post("/folder-sync", machine="m"))
+        ok(line.post("/folder-sync/forgotten", forgetting=0, texts=[]))
     return {"path": path, "tag": tag, "branch": branch}
 
 

@@ -1,10 +1,14 @@
 import threading
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 from django.db import connection
 
-from pastview_client import Client
+from pastview_client import Client, Unavailable
+from pastview_client.command.server import Server
+from pastview_client.errors import BY_STATUS
+from tests.support.machines import Machine
 
 
 @pytest.fixture
@@ -29,3 +33,40 @@ def client(bench):
 def memories(request, client):
     """Call it once the files are written, since a task's view is pinned at its start."""
     return lambda: client if request.param == "client" else client.task("edits")
+
+
+@pytest.fixture
+def network(bench, monkeypatch):
+    """Takes the command's requests to the bench's API in this process. `down` and `loses_answers` make it fail."""
+    network = SimpleNamespace(down=False, loses_answers=False, requests=[])
+
+    def send(server, method, route, body=None, **options):
+        if network.down:
+            raise Unavailable("Pastview can't be reached.")
+        network.requests.append(body)
+        answer = bench.http.request(
+            method, f"/api/v1/{route}", json=body, headers={"Authorization": f"Bearer {server.token}"}
+        )
+        if network.loses_answers:
+            raise Unavailable("Pastview can't be reached.")
+        if not answer.is_success:
+            raise BY_STATUS[answer.status_code](answer.json()["detail"])
+        return answer.json()
+
+    monkeypatch.setattr(Server, "send", send)
+    return network
+
+
+@pytest.fixture
+def make_machine(bench, network, tmp_path):
+    return lambda name, role="agent", **confinement: Machine(tmp_path / name, bench.as_role(role, **confinement))
+
+
+@pytest.fixture
+def laptop(make_machine):
+    return make_machine("laptop")
+
+
+@pytest.fixture
+def desktop(make_machine):
+    return make_machine("desktop")

@@ -1,7 +1,6 @@
 """`login` gets a personal token, which a person approves in the console. `logout` revokes it."""
 
 import os
-import socket
 import sys
 import threading
 import time
@@ -11,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from pastview_client.command.server import Server
-from pastview_client.command.settings import check_url, save_login, saved_logins
+from pastview_client.command.settings import check_url, machine_name, save_login, saved_logins
 from pastview_client.errors import Forbidden, NotFound, PastviewError, Unavailable
 
 _TIMEOUT_SECONDS = 30
@@ -20,7 +19,7 @@ _TIMEOUT_SECONDS = 30
 def log_in(options: Namespace) -> int:
     server = Server(check_url(options.url))
     former_token = saved_logins().get(server.url)
-    machine = options.machine or socket.gethostname()
+    machine = options.machine or machine_name()
     codes = server.send("POST", "login/code", {"machine": machine}, timeout=_TIMEOUT_SECONDS)
     page = codes["verification_uri_complete"]
     print(f"Open {page}\nand approve the login if the page shows the code {codes['user_code']}.", flush=True)

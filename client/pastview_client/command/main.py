@@ -18,13 +18,26 @@ def build_parser() -> argparse.ArgumentParser:
 
     login = commands.add_parser("login", help="get a personal token, which you approve in the console")
     login.add_argument("url", metavar="URL", help="the server's address")
-    login.add_argument("--machine", metavar="NAME", help="the name to show in the console (default: the host name)")
+    login.add_argument("--machine", metavar="NAME", help="the name to show in the console (default: the machine's)")
     login.add_argument("--no-browser", dest="browser", action="store_false", help="only print the page's address")
     login.set_defaults(run=("login", "log_in"))
 
     logout = commands.add_parser("logout", help="revoke the personal token, and remove it from this machine")
     logout.add_argument("url", nargs="?", metavar="URL", help="the server (default: that of the newest login)")
     logout.set_defaults(run=("login", "log_out"))
+
+    sync = commands.add_parser("sync", help="keep a folder in step with a store, in both directions")
+    sync.set_defaults(run=("sync.commands", "sync"))
+    sync.add_argument("folder", metavar="DIR")
+    sync.add_argument("--store", help="default: PASTVIEW_STORE, the folder's store, or the token's only store")
+    sync.add_argument("--prefix", help="the store's folder that DIR stands for; default: all that the token can read")
+    sync.add_argument("--watch", action="store_true", help="keep running, and sync each change as it happens")
+    after_loss = sync.add_mutually_exclusive_group()
+    after_loss.add_argument("--confirm-deletes", action="store_true", help="delete what an emptied folder has lost")
+    after_loss.add_argument("--start-over", action="store_true", help="sync as if for the first time, deleting nothing")
+
+    status = commands.add_parser("status", help="show what is synced, waiting, held for review or refused")
+    status.set_defaults(run=("sync.commands", "status"))
     return parser
 
 

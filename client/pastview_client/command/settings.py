@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import platformdirs
@@ -42,6 +43,10 @@ def save_login(url: str, token: str | None) -> None:
     with open(temporary, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
         json.dump(logins, output, indent=2)
     temporary.replace(file)
+
+
+def machine_name() -> str:
+    return os.environ.get("PASTVIEW_MACHINE") or socket.gethostname()
 
 
 def check_url(url: str) -> str:

@@ -15,7 +15,7 @@ from memory.ledger.refs import revisions_of
 from memory.text.encoding import check_label
 from memory.text.paths import check_path
 
-SOURCE_KEYS = ("conversation", "message", "url", "tool")
+SOURCE_KEYS = ("conversation", "message", "url", "tool", "machine")
 _MOST_TAGS, _MOST_SOURCES, _LONGEST_TAG = 50, 1000, 200
 
 

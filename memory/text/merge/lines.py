@@ -127,3 +127,12 @@ def _without_last_end(pieces: list[str | Overlap], newline: str) -> list[str | O
     if isinstance(last, Overlap):
         return [*rest, last._replace(theirs=last.theirs.removesuffix(newline))]
     return [*rest, last.removesuffix(newline)]
+
+
+def common_lines(first: bytes, second: bytes) -> bytes:
+    """Return the lines that two texts have in common, in their order."""
+    # Latin-1 maps each byte to one character, so this works for any encoding.
+    lines, other = (split_lines(text.decode("latin-1")) for text in (first, second))
+    for edit in reversed(find_edits(lines, other)):
+        del lines[edit.old_start : edit.old_end]
+    return "".join(lines).encode("latin-1")

@@ -32,6 +32,13 @@ class Redaction:
             return self._phrase.search(bytes(value)) is not None
         return isinstance(value, str) and bool(self._phrase.spans(value))
 
+    def byte_spans(self, data: bytes) -> list[tuple[int, int, bytes]]:
+        """Return (start, end, replacement) for one occurrence of each distinct spelling of the phrase in `data`."""
+        if (match := self._phrase.search(data)) is None:
+            return []
+        distinct = {data[start:end]: (start, end) for start, end in match.byte_spans}
+        return [(start, end, self.stand_in.encode(match.encoding)) for start, end in distinct.values()]
+
     def without(self, value: AnyStr) -> AnyStr:
         """Return `value` with the phrase replaced by the placeholder. Bytes keep their encoding."""
         # A placeholder and its neighbours can form the phrase again, so after two rounds it is just removed.

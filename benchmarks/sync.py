@@ -1,0 +1,102 @@
+"""Measures folder sync beside git, on the same files and edits."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from itertools import count, cycle, islice
+
+from benchmarks.common import argument_parser, batches_of, print_table, progress, states_of, workplace
+from tests.support.bench import write_file
+from tests.support.machines import Machine
+from tests.support.processes import eventually
+
+CLIENT = [sys.executable, "-c", "from pastview_client.command.main import main; main()"]
+GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.org"]
+ROUNDS = 40
+_lines = (f"- fact {number}\n" for number in count())
+
+
+def timed(*commands, **options):
+    started = time.perf_counter()
+    for command in commands:
+        subprocess.run(command, check=True, capture_output=True, **options)
+    return (time.perf_counter() - started) * 1000
+
+
+def git_clone(folder, files):
+    subprocess.run([*GIT, "init", "-q", "--bare", "-b", "main", folder / "origin"], check=True)
+    subprocess.run([*GIT, "clone", "-q", folder / "origin", folder / "clone"], check=True, capture_output=True)
+    for path, text in files.items():
+        write_file(folder / "clone", path, text)
+    steps = (["add", "."], ["commit", "-m", "First"], ["push", "-u", "origin", "HEAD"])
+    timed(*([*GIT, *step] for step in steps), cwd=folder / "clone")
+    return folder / "clone"
+
+
+def passes_beside_git(laptop, clone, paths):
+    sync, environment = [*CLIENT, "sync", laptop.folder], os.environ | laptop.env
+    git = [[*GIT, "pull"], [*GIT, "commit", "-am", "Edit"], [*GIT, "push"]]
+    times = {"A bare Python start": [], "A pass with nothing to do": [], "A pass with one edit": [], "git": []}
+    for path in paths:
+        bare, idle, edited, with_git = times.values()
+        bare.append(timed([sys.executable, "-c", ""]))
+        idle.append(timed(sync, env=environment))
+        laptop.append(path, line := next(_lines))
+        edited.append(timed(sync, env=environment))
+        with (clone / path).open("a") as file:
+            file.write(line)
+        with_git.append(timed(*git, cwd=clone))
+    times["`git pull`, `commit` and `push` with that edit"] = times.pop("git")
+    return [[name, f"{statistics.median(values):.0f} ms"] for name, values in times.items()]
+
+
+def delays_while_watching(laptop, desktop, paths):
+    watchers = [
+        subprocess.Popen([*CLIENT, "sync", m.folder, "--watch"], env=os.environ | m.env, stdout=subprocess.DEVNULL)
+        for m in (laptop, desktop)
+    ]
+    try:
+        for path in paths:
+            time.sleep(1)
+            laptop.append(path, line := next(_lines))
+            started, file = time.perf_counter(), desktop.folder / path
+            eventually(lambda file=file, line=line: line in file.read_text(), pause=0.005)
+            yield (time.perf_counter() - started) * 1000
+    finally:
+        for watcher in watchers:
+            watcher.kill()
+
+
+def main():
+    parser = argument_parser(__doc__)
+    parser.add_argument("--files", type=int, default=1000)
+    options = parser.parse_args()
+    texts = islice(cycle(states_of(batches_of(options.data, "engineering-notes"))[-1].values()), options.files)
+    files = {f"{number % 20}/{number}.md": f"{text}\nNote {number}\n" for number, text in enumerate(texts)}
+    paths = list(files)[:ROUNDS]
+    with workplace(options.keep) as (folder, home):
+        (folder / "notes").mkdir()
+        server = home.serve(folder / "notes", "--mode", "observe")
+        api = server.api("notes")
+        laptop, desktop = (Machine(folder / name, api, server.url) for name in ("laptop", "desktop"))
+        for path, text in files.items():
+            laptop.save(path, text)
+        progress("First syncs")
+        rows = [
+            [name, f"{timed([*CLIENT, 'sync', machine.folder], env=os.environ | machine.env) / 1000:.1f} s"]
+            for name, machine in [("A first sync that sends every file", laptop), ("One that receives them", desktop)]
+        ]
+        eventually(lambda: api.status()["unindexed"] == 0, 600, 1)
+        progress("Passes")
+        rows += passes_beside_git(laptop, git_clone(folder, files), paths)
+        progress("Watching")
+        desktop.sync()
+        p95 = statistics.quantiles(delays_while_watching(laptop, desktop, paths), n=20)[-1]
+        rows.append(["With `--watch`, until an edit is on another machine, p95", f"{p95:.0f} ms"])
+    print_table(["Work", f"{options.files:,} files"], rows)
+
+
+if __name__ == "__main__":
+    main()

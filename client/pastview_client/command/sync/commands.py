@@ -1,0 +1,114 @@
+"""The commands `sync` and `status`."""
+
+import os
+import sys
+import time
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from pastview_client.command.server import Server
+from pastview_client.command.settings import find_server, state_folder
+from pastview_client.command.sync.folder import find_changes
+from pastview_client.command.sync.passes import Pass, Paused
+from pastview_client.command.sync.state import Edit, Link, State, locked, state_file
+from pastview_client.errors import InvalidInput, Unavailable
+
+
+def sync(options: Namespace) -> None:
+    root = Path(options.folder).expanduser().resolve()
+    if root.exists() and not root.is_dir():
+        raise InvalidInput(f"{root} is not a folder.")
+    with closing(State(state_file(root))) as state:
+        server = find_server(state.link.url)
+    if not options.watch:
+        done = _run_pass(root, server, options, set())
+        print(f"Synced {root}. Sent: {done.sent:,}. Received: {done.received:,}.")
+        return
+    # It is imported here, since a single pass would pay for a library that it does not use.
+    from pastview_client.command.sync.watch import Watcher
+
+    watcher, reported = Watcher(root, server), set[str]()
+    while True:
+        try:
+            done = _run_pass(root, server, options, reported)
+            unfinished, options.start_over, options.confirm_deletes = done.unfinished, False, False
+            if done.sent or done.received:
+                print(f"{time.strftime('%X')} Sent: {done.sent:,}. Received: {done.received:,}.", flush=True)
+        except (Unavailable, Paused, OSError) as error:
+            unfinished = True
+            _report([str(error)], reported)
+        with closing(State(state_file(root))) as state:
+            link = state.link
+        watcher.wait(link, soon=unfinished)
+
+
+def _run_pass(root: Path, server: Server, options: Namespace, reported: set[str]) -> Pass:
+    with locked(root) as state:
+        one_pass = Pass(root, state, server, confirm_deletes=options.confirm_deletes)
+        link, asked = state.link, _asked_link(root, state.link, server, options)
+        if options.start_over or not link.folder:
+            one_pass.start_over(asked)
+        elif _place(asked) != _place(link):
+            raise InvalidInput(f"{root} is synced with {_place(link)}. To use {_place(asked)}, add --start-over.")
+        one_pass.run()
+    _report([*one_pass.notes, *(f"{path} is not synced: {why}" for path, why in one_pass.problems.items())], reported)
+    return one_pass
+
+
+def _report(lines: list[str], reported: set[str]) -> None:
+    """Print the lines that the previous pass did not print."""
+    for line in lines:
+        if line not in reported:
+            print(_printable(line), file=sys.stderr, flush=True)
+    reported.clear()
+    reported.update(lines)
+
+
+def _asked_link(root: Path, saved: Link, server: Server, options: Namespace) -> Link:
+    """Return the link that the options ask for. What they leave out comes from the folder's saved link."""
+    store = options.store or os.environ.get("PASTVIEW_STORE") or saved.store or _only_store(server)
+    if options.prefix is None:
+        return Link(str(root), server.url, store, saved.prefix if store == saved.store else None)
+    folder = options.prefix.strip("/")
+    return Link(str(root), server.url, store, folder and f"{folder}/")
+
+
+def _only_store(server: Server) -> str:
+    names: list[str] = [item["name"] for item in server.send("GET", "stores")["items"]]
+    if len(names) != 1:
+        raise InvalidInput(f"Name a store with --store. This token reaches: {', '.join(names) or 'none'}.")
+    return names[0]
+
+
+def _place(link: Link) -> str:
+    return f"{link.store}/{link.prefix or ''} at {link.url}"
+
+
+def status(options: Namespace) -> None:
+    lines = []
+    for file in sorted(state_folder().glob("*.sqlite")):
+        with closing(State(file)) as state:
+            lines += _describe(state) if state.link.folder else []
+    print("\n".join(map(_printable, lines)) or "No folder is synced. Start with `pastview-client sync DIR`.")
+
+
+def _describe(state: State) -> list[str]:
+    link, root = state.link, Path(state.link.folder)
+    synced = time.strftime("%Y-%m-%d %X", time.localtime(link.synced_at)) if link.synced_at else "never"
+    lines = [f"Synced with {_place(link)}", f"Last complete sync: {synced}", *filter(None, [link.error])]
+    waiting, problems = {edit.to for edit in state.rows(Edit)}, dict(link.problems)
+    if not root.is_dir():
+        lines.append("The folder is missing.")
+    elif link.rules:
+        changes = find_changes(root, state)
+        waiting, problems = {*waiting, *changes.edited, *changes.gone}, problems | changes.problems
+    lines += [f"Waiting to be sent: {path}" for path in sorted(waiting - problems.keys())]
+    lines += [f"Held for review: {f.path} (proposal {f.proposal})" for f in state.files.values() if f.proposal]
+    lines += [f"Refused: {path}: {why}" for path, why in sorted(problems.items())]
+    return [link.folder, *(f"  {line}" for line in lines)]
+
+
+def _printable(line: str) -> str:
+    """Escape control characters, so that a file's name can't send commands to the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -1,0 +1,283 @@
+"""One pass of sync: sends the folder's edits and applies the server's changes, in rounds, until nothing is left."""
+
+import time
+from base64 import b64decode, b64encode
+from collections import Counter
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pastview_client.command.server import Server
+from pastview_client.command.settings import machine_name
+from pastview_client.command.sync import swaps
+from pastview_client.command.sync.folder import Changes, Unusable, cause_of, find_changes, read
+from pastview_client.command.sync.forgetting import Forgotten, forget
+from pastview_client.command.sync.state import Edit, Link, State, Swap, Tracked, digest
+from pastview_client.errors import InvalidInput, PastviewError
+
+_EDITS_A_REQUEST, _BYTES_A_REQUEST, _PATHS_A_REQUEST = 500, 8 * 1024 * 1024, 1000
+# A file that keeps changing must not keep the pass from ending.
+_SENDS_A_PASS = 3
+_MANY_DELETES = 5
+
+
+class Paused(PastviewError):
+    """The folder is missing or has lost its files, and a person must say what that means."""
+
+
+class Pass:
+    def __init__(self, root: Path, state: State, server: Server, *, confirm_deletes: bool = False) -> None:
+        self._root, self._state, self._server, self._confirm_deletes = root, state, server, confirm_deletes
+        self._sends = Counter[str]()
+        self.problems: dict[str, str] = {}
+        self.notes: list[str] = []
+        """Sentences for the user about what happened."""
+        self.sent = self.received = 0
+        self.unfinished = False
+        """Something is left that another pass may soon be able to do."""
+
+    def run(self) -> None:
+        """Sync the folder, and save the outcome for `status`."""
+        state = self._state
+        try:
+            self._run_rounds()
+        except (PastviewError, OSError) as error:
+            state.rollback()
+            state.link.error = str(error)
+            # A folder whose first contact failed is not linked, so that a mistyped name can simply be corrected.
+            if state.link.rules:
+                state.commit()
+            raise
+        state.link.error, state.link.synced_at, state.link.problems = "", time.time(), self.problems
+        state.commit()
+        self.unfinished |= bool(state.rows(Swap)) or any(file.outdated for file in state.files.values())
+
+    def start_over(self, link: Link) -> None:
+        """Make the next run a first sync with `link`."""
+        old = self._state.link
+        # Without the bases, a text that was forgotten meanwhile could no longer be found in the files.
+        if old.after is not None and (old.url, old.store) == (link.url, link.store) and self._root.is_dir():
+            swaps.recover(self._root, self._state)
+            self._apply_forgetting()
+        self._state.start_over(link)
+
+    def _run_rounds(self) -> None:
+        state, first = self._state, True
+        if state.link.after is not None and not self._root.is_dir():
+            raise Paused(f"{self._root} is missing, so nothing was synced. To download it again, use --start-over.")
+        swaps.recover(self._root, state)
+        while True:
+            if state.link.must_forget:
+                self._apply_forgetting()
+            edits = [] if state.link.after is None else self._fill_outbox()
+            if not (first or edits or self._wanted() or state.link.after is None):
+                return
+            first = not self._exchange(edits)
+
+    def _post(self, route: str, **body: object) -> Any:
+        return self._server.send("POST", f"stores/{quote(self._state.link.store, safe='')}/{route}", body)
+
+    def _fill_outbox(self) -> list[Edit]:
+        """Return the edits to send: those that may have been sent before, or else the folder's changes."""
+        state, changes = self._state, find_changes(self._root, self._state)
+        self._guard_against_loss(changes)
+        for file in changes.restamped:
+            state.save(file)
+        self.problems |= changes.problems
+        self.unfinished = changes.unsettled
+        if edits := [edit for edit in state.rows(Edit) if not (edit.displaced and edit.path in self.problems)]:
+            return edits
+        gone, size = [path for path in changes.gone if self._may_send(path)], 0
+        for path in filter(self._may_send, sorted(changes.edited)):
+            if len(edits) == _EDITS_A_REQUEST or size > _BYTES_A_REQUEST:
+                # The deletes wait, since they may be the other halves of renames.
+                gone = []
+                break
+            if (text := read(self._root, path)) is not None:
+                source = self._renamed_from(path, text, gone)
+                gone = [other for other in gone if other != source]
+                edits.append(self._edit(source, path, text, changes.edited[path]))
+                size += len(text) + len(edits[-1].base or b"")
+        for path in gone[: _EDITS_A_REQUEST - len(edits)]:
+            if size <= _BYTES_A_REQUEST:
+                edits.insert(0, self._edit(path, path, None, None))
+                size += len(edits[0].base or b"")
+        for edit in edits:
+            state.save(edit)
+        if edits:
+            state.commit()
+        return edits
+
+    def _may_send(self, path: str) -> bool:
+        return not self._state.file(path).proposal and path not in self.problems and self._sends[path] < _SENDS_A_PASS
+
+    def _renamed_from(self, path: str, text: bytes, gone: list[str]) -> str:
+        """Return the vanished file that a new file is, by having its text, or else the file's own path."""
+        files, text_hash = self._state.files, digest(text)
+        is_new = self._state.file(path).sha256 is None
+        return next((other for other in gone if is_new and text and files[other].sha256 == text_hash), path)
+
+    def _edit(self, path: str, to: str, text: bytes | None, edited_at: float | None) -> Edit:
+        file = self._state.file(path)
+        return Edit(swaps.new_id(), path, to, self._state.base(path), text, file.memory, file.version, edited_at)
+
+    def _guard_against_loss(self, changes: Changes) -> None:
+        """Raise Paused if the folder looks wiped or replaced, unless the user has confirmed its deletes."""
+        link, files = self._state.link, self._state.files
+        gone = changes.gone
+        if gone:
+            moved = {digest(read(self._root, path)) for path in changes.edited if not self._state.file(path).sha256}
+            gone = [path for path in gone if files[path].sha256 not in moved]
+        known, inode = sum(file.sha256 is not None for file in files.values()), self._root.stat().st_ino
+        many = len(gone) == known or (len(gone) >= _MANY_DELETES and 2 * len(gone) > known)
+        link.paused = bool(gone) and (link.paused or many or inode != link.inode) and not self._confirm_deletes
+        if link.paused:
+            self._state.commit()
+            raise Paused(
+                f"Nothing was synced, because {self._root} has lost {len(gone):,} of its {known:,} files. "
+                "Sync with --confirm-deletes to delete them everywhere, or with --start-over to download them again."
+            )
+        link.inode = inode
+
+    def _wanted(self) -> list[str]:
+        """Return the paths whose text on the server is still to be fetched, and could be applied."""
+        outdated = (file.path for file in self._state.files.values() if file.outdated)
+        return [path for path in outdated if self._may_send(path)][:_PATHS_A_REQUEST]
+
+    def _exchange(self, edits: list[Edit]) -> bool:
+        """Send one request, and apply its answer. Return False if the server's changes are still to be fetched."""
+        state, link, wanted = self._state, self._state.link, self._wanted()
+        prefix = link.prefix or ""
+        try:
+            answer = self._post(
+                "folder-sync",
+                machine=machine_name(),
+                prefix=link.prefix,
+                after=link.after,
+                forgetting=link.forgetting,
+                edits=[_as_json(edit, prefix) for edit in edits],
+                wanted=[prefix + path for path in wanted],
+                proposals=sorted({file.proposal for file in state.files.values() if file.proposal})[:_PATHS_A_REQUEST],
+            )
+        except InvalidInput:
+            # None of it was written, and sending the same again would fail for ever.
+            self._drop_unsent()
+            raise
+        if answer["data_version"] is None:
+            self.notes.append("The server's history is not the one that this folder knew, so the two were merged anew.")
+            state.start_over(Link(link.folder, link.url, link.store, link.prefix))
+            return False
+        by_id = {edit.id: edit for edit in edits}
+        for result in answer["results"]:
+            self._apply_result(by_id[result["id"]], result)
+        if link.after is not None and answer["forgetting"] != link.forgetting:
+            link.must_forget = True
+            self._drop_unsent()
+            return False
+        if link.after is None:
+            self._root.mkdir(parents=True, exist_ok=True)
+            link.inode = self._root.stat().st_ino
+        link.prefix, link.rules, link.forgetting = answer["prefix"], answer["rules"], answer["forgetting"]
+        self._apply_decisions(answer["decided"])
+        link.after = answer["data_version"]
+        self._apply_files(answer["files"])
+        return True
+
+    def _drop_unsent(self) -> None:
+        """Empty the outbox of the edits that the folder still has, and commit."""
+        for edit in self._state.rows(Edit):
+            if not edit.displaced:
+                self._state.remove(edit)
+        if self._state.link.rules:
+            self._state.commit()
+
+    def _apply_result(self, edit: Edit, result: dict[str, Any]) -> None:
+        state = self._state
+        self._sends.update({edit.path, edit.to})
+        if result["refusal"]:
+            self.problems |= dict.fromkeys({edit.path, edit.to}, result["refusal"])
+            if not edit.displaced:
+                state.remove(edit)
+            return
+        state.remove(edit)
+        if result["forgotten"]:
+            self.notes.append(f"{edit.to} was not sent, because it is a copy of a text that was forgotten.")
+        elif result["proposal"]:
+            self.notes.append(f"{edit.to} waits for review as proposal {result['proposal']}.")
+        else:
+            self.sent += 1
+        if edit.displaced:
+            state.save(_outdated(state.file(edit.path)))
+            return
+        held = {"proposal": result["proposal"], "outdated": True}
+        state.set_base(Tracked(edit.path, **held), None)
+        ids = {"memory": result["memory"], "version": result["data_version"], "change": result["change"]}
+        state.set_base(Tracked(edit.to, **ids, **held), edit.text)
+
+    def _apply_decisions(self, decided: dict[str, str]) -> None:
+        for file in list(self._state.files.values()):
+            if decision := decided.get(str(file.proposal)):
+                self.notes.append(f"Proposal {file.proposal} for {file.path} was {decision}.")
+                file.proposal = None
+                self._state.save(_outdated(file))
+
+    def _apply_files(self, remote_files: list[dict[str, Any]]) -> None:
+        """Bring each file up to the server's text. One that can't be is marked as outdated, and is fetched later."""
+        state, planned = self._state, []
+        for remote in remote_files:
+            path = remote["path"].removeprefix(state.link.prefix or "")
+            state.save(_outdated(state.file(path)))
+            try:
+                planned += self._swap_for(state.file(path), remote)
+            except OSError as error:
+                self.problems[path] = cause_of(error)
+        # Removals come first, since a new file may need the name of an old one, in another case or as a folder.
+        removals, writes = [s for s in planned if s.text is None], [s for s in planned if s.text is not None]
+        for group in filter(None, (removals, writes)):
+            self.problems |= swaps.carry_out(self._root, state, group)
+        self.received += sum(not state.file(swap.path).outdated for swap in planned)
+        self._sends.update(swap.path for swap in planned if state.file(swap.path).outdated)
+
+    def _swap_for(self, file: Tracked, remote: dict[str, Any]) -> list[Swap]:
+        """Return the swap that a file needs, if any. A file that has the server's text only gets that as its base."""
+        current = Tracked(file.path, memory=remote["memory"], version=remote["data_version"])
+        if file.proposal:
+            return []
+        if remote["sha256"] == file.sha256:
+            self._state.set_base(current, self._state.base(file.path))
+            return []
+        local = read(self._root, file.path)
+        if digest(local) == remote["sha256"]:
+            self._state.set_base(current, local)
+        elif digest(local) != file.sha256:
+            # The local edit goes up first, and the merged text then comes down.
+            self._sends[file.path] += 1
+        elif remote["damaged"]:
+            raise Unusable("its text is damaged on the server; `pastview verify` says more")
+        elif remote["sha256"] is None or remote["text"] is not None:
+            text = None if remote["text"] is None else b64decode(remote["text"])
+            return [Swap(swaps.new_id(), file.path, local, text, current.memory, current.version)]
+        return []
+
+    def _apply_forgetting(self) -> None:
+        state = self._state
+        files = [file for file in state.files.values() if file.sha256]
+        texts = [{"memory": file.memory, "data_version": file.version, "change": file.change} for file in files]
+        answer = self._post("folder-sync/forgotten", forgetting=state.link.forgetting, texts=texts)
+        forget(self._root, state, Forgotten.of(state, files, answer["removals"]))
+        state.link.forgetting, state.link.must_forget = answer["forgetting"], False
+        state.commit()
+
+
+def _outdated(file: Tracked) -> Tracked:
+    file.outdated = True
+    return file
+
+
+def _as_json(edit: Edit, prefix: str) -> dict[str, object]:
+    base, text = (None if data is None else b64encode(data).decode() for data in (edit.base, edit.text))
+    edited_at = edit.edited_at and datetime.fromtimestamp(max(edit.edited_at, 0), timezone.utc).isoformat()
+    paths = {"path": prefix + edit.path, "to": prefix + edit.to}
+    names = {"id": edit.id, "memory": edit.memory, "data_version": edit.version}
+    return {**names, **paths, "base": base, "text": text, "edited_at": edited_at or None}

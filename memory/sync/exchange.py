@@ -1,0 +1,101 @@
+"""One round of folder sync: writes a machine's edits, and returns what has changed on the server."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from os.path import commonpath
+
+from memory.access.roles import Caller, Permission
+from memory.access.visibility import NO_PATHS
+from memory.core.errors import Forbidden, LimitExceeded
+from memory.core.limits import LIMITS
+from memory.core.messages import Message
+from memory.db.locks import LockSpace, locked
+from memory.forgetting.synced_copies import last_forgetting
+from memory.ledger.models import Ref
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, open_view
+from memory.ledger.refs import batches_of
+from memory.merging.models import ProposedChange, State
+from memory.sync.pull import RemoteFile, changed_paths, files_at
+from memory.sync.push import EditResult, LocalEdit, Push
+from memory.text.encoding import check_label, sha256
+from memory.text.paths import check_path
+
+_LONGEST_NAME = 150
+
+
+@dataclass(frozen=True)
+class SyncRequest:
+    machine: str
+    prefix: str | None
+    """The store's folder that the machine's folder stands for. None means all that the caller can read."""
+    after: int | None
+    """The version up to which the machine knows of every change. None in a first sync."""
+    forgetting: int
+    """The last forgetting that the machine has applied to its files."""
+    edits: Sequence[LocalEdit] = ()
+    wanted: Sequence[str] = ()
+    """Paths whose state the machine needs, although they may not have changed after `after`."""
+    proposals: Sequence[int] = ()
+    """The proposals for whose decision the machine waits."""
+
+
+@dataclass(frozen=True)
+class SyncAnswer:
+    prefix: str
+    forgetting: int
+    """If it differs from the request's, nothing was written or read. The machine must apply that forgetting first."""
+    version: int | None
+    """The machine's next `after`. None if its `after` is not in this history, as after a recovery from a backup."""
+    results: list[EditResult] = field(default_factory=list)
+    files: list[RemoteFile] = field(default_factory=list)
+    decided: dict[int, State] = field(default_factory=dict)
+    """The states, by id, of the request's proposals that are no longer open."""
+
+
+def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
+    """Write the request's edits, and return their results together with the files that the machine must update."""
+    by.require(Permission.READ)
+    check_label(request.machine, what=Message("The name"), limit=_LONGEST_NAME)
+    if (count := max(map(len, (request.edits, request.wanted, request.proposals)))) > LIMITS.changes:
+        raise LimitExceeded(
+            "The batch has {count:,} changes; the limit is {limit:,}.", count=count, limit=LIMITS.changes
+        )
+    # A first sync counts the last forgetting as applied, so it must wait for that to finish.
+    with locked(LockSpace.FORGETTING, ref.store.id) if request.after is None else nullcontext():
+        forgetting = last_forgetting(ref.store)
+    with open_view(ref, by) as view:
+        prefix = _folder_prefix(view, request.prefix)
+        if request.after and not batches_of(ref).filter(data_version=request.after).exists():
+            return SyncAnswer(prefix, forgetting, None)
+    must_forget = request.after is not None and request.forgetting != forgetting
+    results = Push(ref, by, request.machine, forgetting).run(request.edits, only_recall=must_forget)
+    if must_forget:
+        return SyncAnswer(prefix, forgetting, request.after, results)
+    with open_view(ref, by) as view:
+        edited = [path for result in results if not result.refusal for path in (result.edit.path, result.edit.to)]
+        named = {path for path in [*map(check_path, request.wanted), *edited] if path.startswith(prefix)}
+        sent = {r.edit.to: sha256(r.edit.text) for r in results if r.edit.text is not None and not r.refusal}
+        files = files_at(view, named | changed_paths(view, prefix, request.after), sent)
+        return SyncAnswer(prefix, forgetting, view.version, results, files, _decided(ref, request.proposals, by))
+
+
+def _folder_prefix(view: View, asked: str | None) -> str:
+    """Return the prefix of the folder that was asked for, or else of the deepest one that has all the visible paths."""
+    if asked is None:
+        shared = commonpath(view.visibility.prefixes)
+        return shared and f"{shared}/"
+    prefix = asked and Speller.of(view).prefix(check_path(asked.removesuffix("/")) + "/", deleted=True)
+    if view.visibility.narrow(prefix) == NO_PATHS:
+        raise Forbidden("This token can read nothing under {prefix}.", prefix=prefix)
+    return prefix
+
+
+def _decided(ref: Ref, ids: Sequence[int], by: Caller) -> dict[int, State]:
+    """Return the states of those proposals that are not open. One that the caller can't know of counts as rejected."""
+    if not ids:
+        return {}
+    changes = ProposedChange.objects.filter(by.visibility.q(), proposal__target=ref.branch_id, proposal__in=ids)
+    states = dict(changes.values_list("proposal", "proposal__state"))
+    return {key: State(state) for key in ids if (state := states.get(key, State.REJECTED)) != State.OPEN}

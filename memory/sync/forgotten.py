@@ -1,0 +1,52 @@
+"""Tells a machine what to remove from its files after a forgetting. The forgotten text is never sent either way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from memory.access.roles import Caller
+from memory.db.locks import LockSpace, locked
+from memory.forgetting.models import ForgottenText
+from memory.forgetting.synced_copies import last_forgetting
+from memory.ledger.models import Ref
+from memory.ledger.read.views import open_view
+from memory.merging.models import ProposedChange
+
+
+@dataclass(frozen=True)
+class KnownText:
+    """Names a text of which a machine has a copy: a proposed change's text if `change` is set, or else a revision's."""
+
+    memory: UUID | None
+    version: int | None
+    change: int | None
+
+
+@dataclass(frozen=True)
+class Removal:
+    index: int
+    """The position of the text in the request."""
+    spans: list[tuple[int, int, str]]
+    """The phrase's byte ranges, each with its replacement in hexadecimal. If empty, the whole text must go."""
+
+
+def removals_since(ref: Ref, forgetting: int, texts: Sequence[KnownText], *, by: Caller) -> tuple[int, list[Removal]]:
+    """Return the last forgetting, and what those after `forgetting` removed from the texts, oldest first."""
+    # The lock waits for a forgetting that is still running, whose rows would be incomplete.
+    with locked(LockSpace.FORGETTING, ref.store.id), open_view(ref, by) as view:
+        rows = ForgottenText.objects.filter(receipt__store=ref.store, receipt__gt=forgetting).order_by("id")
+        visible = view.revisions().filter(id__in=rows.values("revision"))
+        names = {key: (uid, version) for key, uid, version in visible.values_list("id", "memory__uid", "data_version")}
+        proposed = ProposedChange.objects.filter(by.visibility.q(), proposal__target=ref.branch_id)
+        erased = dict(proposed.filter(id__in=[t.change for t in texts if t.change]).values_list("id", "erased"))
+        by_revision = {(text.memory, text.version): index for index, text in enumerate(texts)}
+        by_change = {text.change: index for index, text in enumerate(texts) if text.change in erased}
+        removals = []
+        for revision_id, change_id, spans in rows.values_list("revision", "change", "spans").iterator():
+            if change_id in by_change:
+                removals.append(Removal(by_change[change_id], spans))
+            elif (index := by_revision.get(names.get(revision_id, (None, 0)))) is not None:
+                # A revision's spans don't fit a copy of the proposed text that was merged into it.
+                removals += [] if spans and texts[index].change else [Removal(index, spans)]
+        removals += [Removal(index, []) for key, index in by_change.items() if key and erased[key]]
+        return last_forgetting(ref.store), removals

@@ -1,0 +1,212 @@
+"""Writes the edits that a machine made in its folder. Each is a stale write, and is applied at most once."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from uuid import UUID
+
+from django.db import IntegrityError
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound, Unavailable
+from memory.forgetting.synced_copies import last_forgetting
+from memory.ledger.models import Erasure, Ref, Revision
+from memory.ledger.read.content import readable_texts
+from memory.ledger.read.revisions import latest_in
+from memory.ledger.read.spelling import Speller
+from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.ledger.write.idempotency import IdempotencyKey
+from memory.ledger.write.provenance import Origin
+from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
+from memory.merging.inputs import MergeInput
+from memory.merging.models import ProposedChange, State
+from memory.merging.submit import Submission, WriteOutcome
+from memory.text.encoding import sha256
+from memory.text.merge.lines import common_lines
+
+_REFUSALS = (Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound)
+
+
+@dataclass(frozen=True)
+class LocalEdit:
+    """A change to one file in a machine's folder."""
+
+    id: str
+    """Chosen by the machine. An edit that is sent again with the same id is not written again."""
+    path: str
+    to: str
+    """The same as `path`, unless the file was renamed."""
+    base: bytes | None
+    """The text that the edit started from, or None for a new file. It need not be a revision's text."""
+    text: bytes | None
+    """None for a delete."""
+    memory: UUID | None
+    version: int | None
+    """With `memory`, the revision that the machine last knew for this file."""
+    edited_at: datetime | None
+
+
+@dataclass(frozen=True)
+class EditResult:
+    edit: LocalEdit
+    refusal: str = ""
+    """Why the edit can't be written. If it is empty, the machine takes the text that it sent as its new base."""
+    revision: Revision | None = None
+    """The memory's revision just after the write."""
+    change: ProposedChange | None = None
+    """The record of the sent text, if it was merged or held for review."""
+    forgotten: bool = False
+    """The text is a copy of one that was forgotten, so it was not written."""
+
+
+@dataclass(frozen=True)
+class _Write:
+    edit: LocalEdit
+    request: ChangeRequest
+    proposed: MergeInput
+    key: IdempotencyKey
+    plain: bool
+    """It seems to need neither a merge nor a review, so it can share a batch with others."""
+
+
+class Push:
+    """One request's edits. An edit that is refused or held for review does not stop the others."""
+
+    def __init__(self, ref: Ref, by: Caller, machine: str, forgetting: int) -> None:
+        self._ref, self._by, self._machine, self._forgetting = ref, by, machine, forgetting
+        self._results: list[EditResult] = []
+
+    def run(self, edits: Sequence[LocalEdit], *, only_recall: bool) -> list[EditResult]:
+        """Write the edits, and return their results. With `only_recall`, return only those of edits written before."""
+        writes = []
+        for edit in edits:
+            if earlier := self._key(edit).earlier():
+                self._finish([edit], WriteOutcome.recalled(earlier))
+            elif not only_recall:
+                try:
+                    writes += self._prepare(edit)
+                except _REFUSALS as error:
+                    self._results.append(EditResult(edit, error.detail))
+        uses = Counter(path for write in writes for path in write.request.paths)
+        together = [write for write in writes if write.plain and all(uses[path] == 1 for path in write.request.paths)]
+        grouped = {write.edit.id for write in together}
+        for group in [together, *([write] for write in writes if write.edit.id not in grouped)]:
+            self._write(group)
+        return self._results
+
+    def _key(self, edit: LocalEdit) -> IdempotencyKey:
+        return IdempotencyKey(self._ref.store, self._by, f"folder-sync:{edit.id}", lambda: self._ref.branch_id)
+
+    def _prepare(self, edit: LocalEdit) -> list[_Write]:
+        """Check an edit, and return its write. If there is nothing to write, record the result and return none."""
+        self._by.require(Permission.WRITE)
+        request = self._request(edit)
+        with open_view(self._ref, self._by) as view:
+            if edit.text and edit.text != edit.base and _is_forgotten(view, edit.text):
+                self._results.append(EditResult(edit, forgotten=True))
+                return []
+            known = _known_revision(view, edit)
+            moved = known and latest_in(view, [known.memory_id]).get(known.memory_id)
+            if moved and not moved.deleted and request.op != "rename":
+                # The old path is not stored with the write, since it may contain a phrase that was forgotten.
+                request = replace(request, path=moved.path)
+                checked_paths([request], self._by)
+            live = {head.path: head for head in view.memories().filter(path__in=request.paths)}
+            head, to = live.get(request.path), request.to or request.path
+            memory_id, base = known.memory_id if known else None, edit.base
+            if base is None and head and edit.text is not None:
+                memory_id, base = head.memory_id, _shared_base(view, head, edit.text)
+        version = known.data_version if known else view.version
+        proposed = MergeInput(request.path, to, memory_id, version, base, edit.text, request.origin)
+        unchanged = (head and (head.memory_id, head.sha256)) == (None if base is None else (memory_id, sha256(base)))
+        protected = not self._ref.branch and self._ref.store.protection.covers(request.paths, [base, edit.text])
+        plain = unchanged and not protected and request.to not in live
+        return [_Write(edit, request, proposed, self._key(edit), plain)]
+
+    def _request(self, edit: LocalEdit) -> ChangeRequest:
+        times = {"edited_at": edit.edited_at.isoformat(timespec="milliseconds")} if edit.edited_at else {}
+        request = ChangeRequest("put", edit.path, edit.text or b"", origin=Origin({"machine": self._machine, **times}))
+        if edit.text is None:
+            request = ChangeRequest("delete", edit.path)
+        elif edit.to != edit.path:
+            request = replace(request, op="rename", to=edit.to)
+        [request] = respelled([request], Speller(self._ref, self._by.visibility))
+        checked_paths([request], self._by)
+        return request
+
+    def _write(self, writes: Sequence[_Write]) -> None:
+        """Write the edits as one batch. If that is refused, halve it until the edits that are at fault are alone."""
+        if not writes:
+            return
+
+        def remember(outcome: WriteOutcome) -> None:
+            if last_forgetting(self._ref.store) != self._forgetting:
+                raise Unavailable("Something is being forgotten in this store. Try again when that has finished.")
+            for write in writes:
+                write.key.keep(outcome.data_version, outcome.proposal.id if outcome.proposal else None)
+
+        inputs, requests = {w.proposed.path: w.proposed for w in writes}, [write.request for write in writes]
+        no_key = IdempotencyKey(self._ref.store, self._by, None, list)
+        submission = Submission(
+            self._ref, self._by, f"Sync from {self._machine}", no_key, inputs, requests, on_commit=remember
+        )
+        try:
+            self._finish([write.edit for write in writes], submission.run())
+        except IntegrityError as error:
+            if any(write.key.earlier() for write in writes):
+                raise Unavailable("An earlier request is still writing these edits. Try again.") from error
+            raise
+        except _REFUSALS as error:
+            if len(writes) == 1:
+                self._results.append(EditResult(writes[0].edit, error.detail))
+            else:
+                self._write(writes[: len(writes) // 2])
+                self._write(writes[len(writes) // 2 :])
+
+    def _finish(self, edits: Sequence[LocalEdit], outcome: WriteOutcome) -> None:
+        """Record, for each edit, which revision or proposed change now stands for the text that was sent."""
+        changes = list(outcome.proposal.changes.defer("base", "text")) if outcome.proposal else []
+        with open_view(self._ref, self._by, ViewRequest(outcome.data_version, include_legacy=True)) as view:
+            stored = Speller.of(view).paths_to_write([edit.to for edit in edits], deleted=True)
+            live = view.memories()
+            by_uid = {r.memory.uid: r for r in live.filter(memory__uid__in=_uids(edits)).select_related("memory")}
+            by_path = {r.path: r for r in live.filter(path__in=stored.values()).select_related("memory")}
+        for edit in edits:
+            revision = (edit.memory and by_uid.get(edit.memory)) or by_path.get(stored[edit.to])
+            own = (c for c in changes if c.to == stored[edit.to] or (revision and c.memory_id == revision.memory_id))
+            # A proposal for one file is that file's, also if forgetting has changed its path.
+            alone = changes[0] if len(changes) == 1 and outcome.needs_review and len(edits) == 1 else None
+            self._results.append(EditResult(edit, revision=revision, change=next(own, alone)))
+
+
+def is_held(change: ProposedChange | None) -> bool:
+    return change is not None and change.proposal.state == State.OPEN
+
+
+def _uids(edits: Sequence[LocalEdit]) -> list[UUID]:
+    return [edit.memory for edit in edits if edit.memory]
+
+
+def _known_revision(view: View, edit: LocalEdit) -> Revision | None:
+    if edit.memory is None or edit.version is None or edit.base is None:
+        return None
+    return view.revisions().filter(memory__store=view.store, memory__uid=edit.memory, data_version=edit.version).first()
+
+
+def _is_forgotten(view: View, text: bytes) -> bool:
+    """Return whether `text` is exactly that of a forgotten revision, and of no live memory."""
+    digest = sha256(text)
+    # The first condition is that of the index on erased revisions.
+    erased = view.revisions().exclude(erasure=Erasure.KEPT).filter(erasure=Erasure.FORGOTTEN, sha256=digest)
+    return erased.exists() and not view.memories().filter(sha256=digest).exists()
+
+
+def _shared_base(view: View, head: Revision, text: bytes) -> bytes:
+    """Return a base for a file that both sides created, with which the merge keeps the lines of both.
+
+    A file that is just an earlier text of the memory is its own base, so that it changes nothing.
+    """
+    if view.revisions().filter(memory=head.memory_id, sha256=sha256(text)).exists():
+        return text
+    return common_lines(readable_texts([head]).get(head.id, b""), text)

@@ -1,0 +1,318 @@
+"""Folder sync between machines and a store."""
+
+import os
+import shutil
+
+import pytest
+
+from memory.core.limits import LIMITS
+from memory.ledger.models import Batch
+from pastview_client.command.sync import passes
+from tests.support.api import delete, ok, put, rename
+from tests.support.bench import tree
+
+
+def open_proposals(bench):
+    return [bench.proposal(item["id"]) for item in bench.all("/proposals", state="open")]
+
+
+def reject(bench, proposal):
+    ok(bench.reviewer.post(f"/proposals/{proposal['id']}/reject", reason="no"))
+
+
+def test_files_travel_byte_for_byte_and_without_history_blocks(bench, laptop, desktop):
+    files = {
+        "crlf.md": b"a\r\nb",
+        "bom.md": b"\xef\xbb\xbfa\n",
+        "empty.md": b"",
+        "笔记/gbk.md": "青禾".encode("gbk"),
+        "nul.md": b"a\0\xff",
+    }
+    for path, data in files.items():
+        laptop.save(path, data)
+    laptop.save("script.py", "print()")
+    laptop.save("node_modules/a/README.md", "left out")
+    laptop.save(".hidden/a.md", "left out")
+    assert "Sent: 5" in laptop.sync()
+    assert "Received: 5" in desktop.sync()
+    assert tree(desktop.folder) == files
+    assert bench.parsed("crlf.md").block
+    assert "Sent: 0. Received: 0" in laptop.sync()
+
+
+def test_renames_keep_the_memory_and_deletes_arrive(bench, laptop, desktop):
+    bench.commit(put("d/a.md", "a\n"), put("b.md", "b\n"), put("c.md", "c\n"))
+    laptop.sync(), desktop.sync()
+    (laptop.folder / "d/a.md").rename(laptop.folder / "moved.md")
+    (laptop.folder / "b.md").unlink()
+    laptop.sync()
+    desktop.append("d/a.md", "more\n")
+    desktop.sync(), laptop.sync()
+    assert laptop.texts() == desktop.texts() == bench.texts() == {"moved.md": "a\nmore\n", "c.md": "c\n"}
+    assert bench.ops("moved.md") == ["update", "update", "create"]
+    assert not (desktop.folder / "d").exists()
+
+
+def test_a_first_sync_loses_neither_side(bench, laptop):
+    bench.put("old.md", "first\n")
+    bench.commit(put("MEMORY.md", "# Notes\n- shared\n- server\n"), put("theirs.md", "t"), put("old.md", "second\n"))
+    for path, text in {"MEMORY.md": "# Notes\n- shared\n- laptop\n", "mine.md": "m", "old.md": "first\n"}.items():
+        laptop.save(path, text)
+    laptop.sync()
+    merged = "# Notes\n- shared\n- server\n- laptop\n"
+    assert (
+        laptop.texts() == bench.texts() == {"MEMORY.md": merged, "theirs.md": "t", "mine.md": "m", "old.md": "second\n"}
+    )
+
+
+def test_two_machines_that_append_both_keep_their_lines_and_are_named(bench, laptop, desktop):
+    bench.put("MEMORY.md", "- first\n")
+    laptop.sync(), desktop.sync()
+    laptop.append("MEMORY.md", "- tea\n")
+    desktop.append("MEMORY.md", "- coffee\n")
+    os.utime(desktop.folder / "MEMORY.md", (0, 1_700_000_000))
+    laptop.sync(), desktop.sync(), laptop.sync()
+    assert laptop.texts() == desktop.texts() == {"MEMORY.md": "- first\n- tea\n- coffee\n"}
+    assert bench.history("MEMORY.md")[0]["message"] == "Sync from desktop"
+    provenance = bench.get("/provenance", path="MEMORY.md").text
+    assert '"machine":"desktop"' in provenance.replace(" ", "")
+    assert "2023-11-14T22:13:20.000+00:00" in provenance
+
+
+@pytest.mark.parametrize(("decision", "expected"), [("merge", "- a\n- b\n- c\n"), ("reject", "- a\n")])
+def test_a_held_write_is_one_proposal_and_its_decision_arrives(bench, laptop, decision, expected):
+    bench.put("rules.md", "- a\n")
+    ok(bench.post("/settings", protected_paths=["rules.md"]))
+    laptop.sync()
+    laptop.append("rules.md", "- b\n- c\n")
+    laptop.save("free.md", "free")
+    for _ in range(3):
+        laptop.sync()
+    [proposal] = open_proposals(bench)
+    assert bench.texts() == {"rules.md": "- a\n", "free.md": "free"}
+    assert laptop.texts()["rules.md"] == "- a\n- b\n- c\n"
+    assert f"Held for review: rules.md (proposal {proposal['id']})" in laptop.status()
+    ok(bench.resolve(proposal)) if decision == "merge" else reject(bench, proposal)
+    assert f"Proposal {proposal['id']} for rules.md was" in laptop.sync()
+    assert laptop.texts()["rules.md"] == expected
+    assert open_proposals(bench) == []
+    assert "Held" not in laptop.status()
+
+
+def test_what_is_written_during_a_review_follows_without_the_rejected_line(bench, laptop):
+    old = bench.put("a.md", "price 1\n\n- note\n")
+    laptop.sync()
+    bench.commit(put("a.md", "price 2\n\n- note\n"), src_version=old)
+    laptop.save("a.md", "price 3\n\n- note\n")
+    laptop.sync()
+    laptop.append("a.md", "- later\n")
+    laptop.sync()
+    [proposal] = open_proposals(bench)
+    reject(bench, proposal)
+    laptop.sync()
+    assert laptop.texts() == bench.texts() == {"a.md": "price 2\n\n- note\n- later\n"}
+
+
+def test_a_line_appended_after_a_rejected_one_is_proposed_alone(bench, laptop):
+    bench.put("a.md", "- a\n")
+    ok(bench.post("/settings", protected_paths=["a.md"]))
+    laptop.sync()
+    laptop.append("a.md", "- rejected\n")
+    laptop.sync()
+    laptop.append("a.md", "- later\n")
+    reject(bench, *open_proposals(bench))
+    laptop.sync()
+    ok(bench.resolve(*open_proposals(bench)))
+    laptop.sync()
+    assert laptop.texts() == {"a.md": "- a\n- later\n"}
+
+
+def test_a_rejected_create_delete_and_rename_are_undone(bench, laptop):
+    before = {"p/a.md": "a", "p/b.md": "b", "keep.md": "k"}
+    bench.commit(*(put(path, text) for path, text in before.items()))
+    ok(bench.post("/settings", protected_paths=["p/"]))
+    laptop.sync()
+    laptop.save("p/new.md", "new")
+    (laptop.folder / "p/a.md").unlink()
+    (laptop.folder / "p/b.md").rename(laptop.folder / "p/c.md")
+    laptop.sync(), laptop.sync()
+    proposals = open_proposals(bench)
+    assert len(proposals) == 3
+    for proposal in proposals:
+        reject(bench, proposal)
+    laptop.sync()
+    assert laptop.texts() == before
+
+
+def test_edits_wait_while_the_server_is_down_and_a_lost_answer_doubles_nothing(bench, laptop, network):
+    bench.put("a.md", "x\n")
+    laptop.sync()
+    laptop.append("a.md", "x\n")
+    network.down = True
+    assert "can't be reached" in laptop.failed_sync()
+    assert "Waiting to be sent: a.md" in laptop.status()
+    assert "can't be reached" in laptop.status()
+    network.down, network.loses_answers = False, True
+    laptop.failed_sync()
+    bench.put("a.md", "top\nx\n")
+    network.loses_answers = False
+    laptop.append("a.md", "end\n")
+    laptop.sync()
+    assert open_proposals(bench) == []
+    assert laptop.texts() == bench.texts() == {"a.md": "top\nx\nend\n"}
+
+
+@pytest.mark.parametrize("loss", ["emptied", "missing", "replaced"])
+def test_a_lost_folder_deletes_nothing_until_someone_confirms(bench, laptop, loss):
+    texts = {"a.md": "a", "b.md": "b", "c.md": "c"}
+    bench.commit(*(put(path, text) for path, text in texts.items()))
+    laptop.sync()
+    if loss == "emptied":
+        for path in texts:
+            (laptop.folder / path).unlink()
+    else:
+        laptop.folder.rename(laptop.home / "aside")
+    if loss == "replaced":
+        laptop.save("a.md", "a")
+    assert "--start-over" in laptop.failed_sync()
+    laptop.save("a.md", "a")
+    assert "--confirm-deletes" in laptop.failed_sync()
+    assert bench.texts() == texts
+    laptop.sync("--confirm-deletes")
+    assert bench.texts() == {"a.md": "a"}
+
+
+def test_starting_over_downloads_a_lost_folder(bench, laptop):
+    bench.put("a.md", "a")
+    laptop.sync()
+    shutil.rmtree(laptop.folder)
+    laptop.sync("--start-over")
+    assert laptop.texts() == bench.texts() == {"a.md": "a"}
+
+
+def test_a_restore_reaches_a_machine_that_has_edits_of_its_own(bench, laptop):
+    good = bench.put("a.md", "- good\n\n- end\n")
+    bench.commit(put("a.md", "- bad\n\n- end\n"), put("bad.md", "bad"))
+    laptop.sync()
+    laptop.append("a.md", "- mine\n")
+    bench.restore(good)
+    laptop.sync()
+    assert laptop.texts() == bench.texts() == {"a.md": "- good\n\n- end\n- mine\n"}
+
+
+def test_refused_files_are_named_and_do_not_stop_the_others(bench, laptop):
+    laptop.save("large.md", b"x" * (LIMITS.text_bytes + 1))
+    laptop.save("back\\slash.md", "x")
+    laptop.save("draft.tmp.md", "x")
+    laptop.save(os.fsdecode(b"\xff.md"), "x")
+    (laptop.folder / "link.md").symlink_to("good.md")
+    laptop.save("good.md", "good")
+    laptop.save("other.md", "other")
+    laptop.sync()
+    assert bench.texts() == {"good.md": "good", "other.md": "other"}
+    refused = [line.split(": ")[1] for line in laptop.status().splitlines() if "Refused" in line]
+    assert refused == ["?.md", "back\\slash.md", "draft.tmp.md", "large.md", "link.md"]
+    laptop.save("large.md", "small")
+    laptop.sync()
+    assert bench.read("large.md") == "small"
+    assert "large.md" not in laptop.status()
+
+
+def test_a_prefix_token_gets_its_folder_and_nothing_else(bench, make_machine, network):
+    bench.commit(put("users/ada/a.md", "a"), put("users/ada/b.md", "b"), put("users/bob/a.md", "bob's"))
+    ada = make_machine("ada", prefix="users/ada/")
+    ada.save("new.md", "new")
+    ada.sync()
+    assert bench.read("users/ada/new.md") == "new"
+    bench.commit(rename("users/ada/b.md", "users/bob/b.md"), put("users/bob/c.md", "c"))
+    ada.sync()
+    assert ada.texts() == {"a.md": "a", "new.md": "new"}
+    assert "add --start-over" in ada.failed_sync("--prefix", "users/bob")
+    assert "can read nothing" in ada.failed_sync("--prefix", "users/bob", "--start-over")
+    asked = ok(
+        bench.as_role("agent", prefix="users/ada/").post(
+            "/folder-sync", machine="m", prefix="", wanted=["users/bob/a.md"]
+        )
+    )
+    assert {file["path"] for file in asked["files"] if file["sha256"]} == {"users/ada/a.md", "users/ada/new.md"}
+
+
+def test_a_token_that_reads_one_folder_and_writes_another_syncs_both(bench, make_machine):
+    bench.commit(put("shared/a.md", "a"), put("users/ada/b.md", "b"), put("users/bob/c.md", "c"))
+    ada = make_machine("ada", read_prefixes=["shared/"], write_prefixes=["users/ada/"])
+    ada.sync()
+    assert ada.texts() == {"shared/a.md": "a", "users/ada/b.md": "b"}
+    ada.save("shared/a.md", "changed")
+    ada.save("users/ada/b.md", "changed")
+    ada.sync()
+    assert (bench.read("shared/a.md"), bench.read("users/ada/b.md")) == ("a", "changed")
+    assert "Refused: shared/a.md" in ada.status()
+
+
+def test_a_viewer_receives_and_its_edits_are_refused(bench, make_machine):
+    bench.put("d/a.md", "a")
+    viewer = make_machine("viewer", "viewer")
+    viewer.sync("--prefix", "d")
+    viewer.save("a.md", "changed")
+    assert "may not write" in viewer.sync()
+    assert (viewer.texts(), bench.texts()) == ({"a.md": "changed"}, {"d/a.md": "a"})
+
+
+def test_a_token_for_a_branch_syncs_that_branch(bench, make_machine):
+    bench.put("a.md", "a\n")
+    branch = bench.branch("mine")
+    machine = make_machine("m", branch_id=bench.store.branches.get(name="mine").id)
+    machine.sync()
+    machine.append("a.md", "b\n")
+    machine.sync(), machine.sync()
+    assert (branch.texts(), bench.texts()) == ({"a.md": "a\nb\n"}, {"a.md": "a\n"})
+
+
+def test_an_edit_merges_although_its_base_was_pruned(bench, laptop):
+    bench.put("a.md", "- a\n")
+    laptop.sync()
+    bench.put("a.md", "- top\n- a\n")
+    ok(bench.post("/prune", keep=1, reason="r"))
+    laptop.append("a.md", "- b\n")
+    laptop.sync()
+    assert laptop.texts() == {"a.md": "- top\n- a\n- b\n"}
+
+
+def test_a_server_that_went_back_in_time_gets_the_machines_files_again(bench, laptop):
+    bench.put("a.md", "a\n")
+    laptop.save("b.md", "b\n")
+    laptop.sync()
+    Batch.objects.filter(data_version=bench.head()).update(data_version=1)
+    bench.commit(delete("b.md"))
+    assert "merged anew" in laptop.sync()
+    assert laptop.texts() == bench.texts() == {"a.md": "a\n", "b.md": "b\n"}
+
+
+def test_large_folders_go_in_several_requests(bench, laptop, desktop, monkeypatch):
+    monkeypatch.setattr(passes, "_EDITS_A_REQUEST", 3)
+    monkeypatch.setattr("memory.sync.pull._TEXTS_AN_ANSWER", 2)
+    for number in range(14):
+        laptop.save(f"{number}.md", str(number))
+    laptop.sync(), desktop.sync()
+    assert len(desktop.texts()) == 14
+    for number in range(14):
+        (laptop.folder / f"{number}.md").rename(laptop.folder / f"new-{number}.md")
+    laptop.sync(), desktop.sync()
+    assert desktop.texts() == laptop.texts()
+    assert bench.ops("new-13.md") == ["update", "create"]
+
+
+def test_a_pull_follows_no_link_and_waits_for_an_open_file(bench, laptop, tmp_path):
+    bench.put("a.md", "- a\n")
+    laptop.sync()
+    (outside := tmp_path / "outside").mkdir()
+    (laptop.folder / "d").symlink_to(outside)
+    bench.commit(put("d/x.md", "x"), put("a.md", "- top\n- a\n"))
+    with (laptop.folder / "a.md").open("a") as still_open:
+        output = laptop.sync()
+        still_open.write("- late\n")
+    assert "symbolic links" in output
+    assert "open for writing" in output
+    assert list(outside.iterdir()) == []
+    laptop.sync()
+    assert bench.read("a.md") == "- top\n- a\n- late\n"
