@@ -113,7 +113,8 @@ def chosen_stores(name: str | None) -> list[Store]:
 
 
 def say(line: str = "") -> None:
-    print(line, flush=True)
+    # One write, since an unbuffered `print` lets another thread's log line come between the text and its line end.
+    print(f"{line}\n", end="", flush=True)
 
 
 def add_confirmation_options(parser: ArgumentParser) -> None:
@@ -167,7 +168,7 @@ def progress_lines(label: str, *, in_background: bool = False) -> Progress:
         if time.monotonic() >= due:
             # A program that parses a server's JSON log must find nothing else on standard error.
             stream = sys.stdout if settings.LOG_FORMAT == "json" and in_background else sys.stderr
-            print(f"{label}: {done:,} of {total:,}", file=stream, flush=True)
+            print(f"{label}: {done:,} of {total:,}\n", end="", file=stream, flush=True)
             due = time.monotonic() + _PROGRESS_SECONDS
 
     return report
