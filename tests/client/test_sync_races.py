@@ -8,11 +8,16 @@ from pastview_client.command.sync import system
 from tests.support.machines import SWAP_CODE, at_line
 
 
+@pytest.fixture
+def bench(make_bench):
+    """A growing history block would make each round slower than the last."""
+    return make_bench(mode="observe")
+
+
 @pytest.mark.parametrize("atomic", [True, False], ids=["exchange", "two renames"])
 def test_a_line_appended_at_any_step_of_a_pull_is_kept_once(bench, laptop, monkeypatch, atomic):
     if not atomic:
         monkeypatch.setattr(system, "exchange", lambda first, second: False)
-    bench.put("a.md", "- first\n")
     for line in count(1):
         bench.put("a.md", "- first\n")
         laptop.sync()

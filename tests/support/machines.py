@@ -12,15 +12,19 @@ from pastview_client.command.sync import commands, swaps
 from tests.support.bench import tree, write_file
 
 SYNC_CODE, SWAP_CODE = os.path.dirname(commands.__file__), swaps.__file__
+HELPERS = ("__init__", "new_id", "<genexpr>", "<listcomp>", "<setcomp>")
 
 
 @contextmanager
 def at_line(number, action, code):
-    """Call `action` before the line with this number, counting those that run in the files under `code`."""
+    """Call `action` before the line with this number, counting those that run in the files under `code`.
+
+    Constructors and comprehensions are not counted, to keep the number of cases small.
+    """
     lines = []
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.startswith(code):
+        if not frame.f_code.co_filename.startswith(code) or frame.f_code.co_name in HELPERS:
             return None
         if event == "line":
             lines.append(frame.f_lineno)

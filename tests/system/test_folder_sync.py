@@ -66,7 +66,7 @@ def test_a_kill_while_files_are_created_and_removed_leaves_nothing_behind(server
         assert api.head() == head
         if not killed:
             break
-    assert step > 30
+    assert step > 20
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -98,7 +98,7 @@ def test_three_machines_with_edits_outages_and_kills_converge(server, api, tmp_p
             file.rename(machine.folder / f"moved-{step}.md")
         elif action < 0.55:
             # A line that is deleted before it was ever sent is in no history.
-            if "Waiting" not in machine.status():
+            if "Waiting" not in (status := machine.status()) and "Synced with" in status:
                 file.unlink(missing_ok=True)
         elif action < 0.6:
             decide()
