@@ -1,14 +1,22 @@
 """Tokens and users that read some folders and write others."""
 
+import html
+import re
 import unicodedata
 
 import pytest
 from django.core.management import call_command
 
 from memory.access.models import Grant, Token
+from memory.access.roles import Role
+from memory.access.tokens import create_personal_token
 from memory.access.users import create_user
-from tests.support.api import ok, put, refusal, rename
+from memory.ledger.read import feed
+from tests.support.api import StoreApi, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
+from tests.support.jobs import running
+from tests.support.processes import eventually
+from tests.support.waiting import in_background
 
 FILES = {"shared/s.md": "tea\n\nfor\n\nall\n", "users/ada/a.md": "tea\n\nfor\n\nAda\n", "users/bob/b.md": "tea for Bob"}
 ADA = {"read_prefixes": ["shared/"], "write_prefixes": ["users/ada/"]}
@@ -246,3 +254,36 @@ def test_the_console_offers_and_accepts_edits_only_where_the_user_writes(store, 
         saved = ada.post(f"{base}/edit", {"path": path, "base": store.head(), "text": "coffee", "reason": "r"})
         assert saved.status_code == (302 if writable else 403)
     assert "settings-tab" not in ada.get(f"{base}/").text
+
+
+def test_a_personal_token_has_its_users_folders(store):
+    user = create_user("ada", "correct horse", by=OPERATOR, role=Role.AGENT, **ADA)
+    ada = StoreApi(store.http, store.name, create_personal_token(user, "laptop"))
+    assert set(ada.listing()) == {"shared/s.md", "users/ada/a.md"}
+    ada.put("users/ada/a.md", "coffee")
+    assert refusal(ada.post("/batches", changes=[put("shared/s.md", "coffee")])) == FORBIDDEN
+
+
+def test_a_long_poll_ends_for_a_change_in_any_folder_that_is_read(store):
+    ada = store.as_role("agent", **ADA)
+    with running("feed"):
+        for path in ("shared/s.md", "users/ada/a.md"):
+            poll = in_background(lambda: ada.get("/feed", wait=60))
+            eventually(lambda: feed.hub._subscriptions)
+            store.put("users/bob/b.md", path)
+            version = store.put(path, "news")
+            assert [item["data_version"] for item in ok(poll.result(30))["items"]] == [version]
+
+
+@pytest.mark.parametrize(("role", "read"), [("reviewer", "shared/"), ("owner", "")])
+def test_every_link_on_the_main_pages_works_for_a_user_who_writes_nothing(store, log_in, role, read):
+    proposal = store.held(put("shared/s.md", "clash"), src_version=1)
+    store.branch("b").put("shared/s.md", "coffee")
+    reader, base = log_in(role, store.store.id, read_prefixes=[read]), f"/stores/{store.name}/"
+    pages = ["", "files", "memory?path=shared/s.md", "history?path=shared/s.md", "reviews", "files?branch=b"]
+    pages += [f"changes/{store.head()}", f"reviews/{proposal['id']}", "provenance?path=shared/s.md"]
+    text = "".join(reader.get(base + page).text for page in pages)
+    links = {html.unescape(link) for link in re.findall(f'href="({base}[^"#]*)', text) if "branch=b" not in link}
+    assert not [link for link in links if re.search("/(edit|rename|delete|restore|revert|rollback)", link)]
+    assert [link for link in links if reader.get(link, follow=True).status_code != 200] == []
+    assert 'value="resolve"' not in text
