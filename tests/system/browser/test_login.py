@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import StoreApi
+from tests.support.bench import write_file
 from tests.support.browser import fill, follow, log_in, open_menu, press
 from tests.support.processes import eventually
 
@@ -52,6 +53,7 @@ def test_a_new_store_and_a_machine_that_logs_in_and_out(page, console, server, c
     fill(page, Name_of_the_store="team")
     press(page, "Create the store")
     arguments = page.locator("code", has_text="pastview-client login").inner_text().split()[1:]
+    sync_command = page.locator("code", has_text="pastview-client sync").inner_text()
     open_menu(page, "ada")
     press(page, "Log out")
 
@@ -63,7 +65,8 @@ def test_a_new_store_and_a_machine_that_logs_in_and_out(page, console, server, c
     output = finish(login)
     assert (f"the code {code}" in output, "as ada" in output, "notes, team" in output) == (True, True, True)
     first = saved_api(server, tmp_path)
-    first.put("a.md", "x")
+    write_file(tmp_path / "memory", "a.md", "x")
+    finish(client(*sync_command.replace("DIR", str(tmp_path / "memory")).split()[1:]))
     assert first.history("a.md")[0]["actor"] == "ada"
 
     for button, status, outcome in (("Deny", 1, "was denied"), ("Approve the login", 0, "Logged in")):
