@@ -7,7 +7,7 @@ from os.path import commonpath
 
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import NO_PATHS
-from memory.core.errors import Forbidden, LimitExceeded
+from memory.core.errors import Forbidden, InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, locked
@@ -62,6 +62,9 @@ def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
         raise LimitExceeded(
             "The batch has {count:,} changes; the limit is {limit:,}.", count=count, limit=LIMITS.changes
         )
+    if len({edit.id for edit in request.edits}) < len(request.edits):
+        raise InvalidInput("Two edits have the same id. Give each edit its own.")
+    wanted = [check_path(path) for path in request.wanted]
     # A first sync counts the last forgetting as applied, so it must wait for that to finish.
     with locked(LockSpace.FORGETTING, ref.store.id) if request.after is None else nullcontext():
         forgetting = last_forgetting(ref.store)
@@ -75,7 +78,7 @@ def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
         return SyncAnswer(prefix, forgetting, request.after, results)
     with open_view(ref, by) as view:
         edited = [path for result in results if not result.refusal for path in (result.edit.path, result.edit.to)]
-        named = {path for path in [*map(check_path, request.wanted), *edited] if path.startswith(prefix)}
+        named = {path for path in [*wanted, *edited] if path.startswith(prefix)}
         sent = {r.edit.to: sha256(r.edit.text) for r in results if r.edit.text is not None and not r.refusal}
         files = files_at(view, named | changed_paths(view, prefix, request.after), sent)
         return SyncAnswer(prefix, forgetting, view.version, results, files, _decided(ref, request.proposals, by))

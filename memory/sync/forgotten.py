@@ -1,5 +1,6 @@
 """Tells a machine what to remove from its files after a forgetting. The forgotten text is never sent either way."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
@@ -39,14 +40,18 @@ def removals_since(ref: Ref, forgetting: int, texts: Sequence[KnownText], *, by:
         names = {key: (uid, version) for key, uid, version in visible.values_list("id", "memory__uid", "data_version")}
         proposed = ProposedChange.objects.filter(by.visibility.q(), proposal__target=ref.branch_id)
         erased = dict(proposed.filter(id__in=[t.change for t in texts if t.change]).values_list("id", "erased"))
-        by_revision = {(text.memory, text.version): index for index, text in enumerate(texts)}
+        # A held edit of a memory that was renamed meanwhile gives a machine two files with the same revision.
+        by_revision = defaultdict(list)
+        for index, text in enumerate(texts):
+            by_revision[text.memory, text.version].append(index)
         by_change = {text.change: index for index, text in enumerate(texts) if text.change in erased}
         removals = []
         for revision_id, change_id, spans in rows.values_list("revision", "change", "spans").iterator():
             if change_id in by_change:
                 removals.append(Removal(by_change[change_id], spans))
-            elif (index := by_revision.get(names.get(revision_id, (None, 0)))) is not None:
+            elif revision_id in names:
                 # A revision's spans don't fit a copy of the proposed text that was merged into it.
-                removals += [] if spans and texts[index].change else [Removal(index, spans)]
+                copies = by_revision[names[revision_id]]
+                removals += [Removal(index, spans) for index in copies if not (spans and texts[index].change)]
         removals += [Removal(index, []) for key, index in by_change.items() if key and erased[key]]
         return last_forgetting(ref.store), removals

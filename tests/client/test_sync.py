@@ -8,6 +8,7 @@ import pytest
 from memory.core.limits import LIMITS
 from memory.ledger.models import Batch
 from pastview_client.command.sync import passes
+from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree
 
@@ -316,3 +317,91 @@ def test_a_pull_follows_no_link_and_waits_for_an_open_file(bench, laptop, tmp_pa
     assert list(outside.iterdir()) == []
     laptop.sync()
     assert bench.read("a.md") == "- top\n- a\n- late\n"
+
+
+def test_a_file_and_a_folder_can_take_each_others_name(bench, laptop, desktop):
+    bench.commit(put("a.md", "file"), put("b.md/x.md", "inside"), put("keep.md", "k"))
+    laptop.sync(), desktop.sync()
+    (laptop.folder / "a.md").unlink()
+    shutil.rmtree(laptop.folder / "b.md")
+    laptop.save("a.md/x.md", "now inside")
+    laptop.save("b.md", "now a file")
+    output = laptop.sync() + desktop.sync()
+    assert "not synced" not in output
+    assert desktop.texts() == bench.texts() == {"a.md/x.md": "now inside", "b.md": "now a file", "keep.md": "k"}
+
+
+def test_a_rename_to_another_case_deletes_nothing_where_case_does_not_matter(bench, laptop, monkeypatch):
+    def read_in_any_case(root, path):
+        return read(root, next((name for name in os.listdir(root) if name.lower() == path.lower()), path))
+
+    bench.commit(put("a.md", "a"), put("keep.md", "k"))
+    laptop.sync()
+    monkeypatch.setattr(passes, "read", read_in_any_case)
+    bench.commit(rename("a.md", "A.md"))
+    laptop.sync(), laptop.sync()
+    assert laptop.texts() == bench.texts() == {"A.md": "a", "keep.md": "k"}
+
+
+def test_the_review_policy_holds_only_an_edit_that_needs_a_merge(bench, laptop):
+    ok(bench.post("/settings", merge_policy="review"))
+    laptop.save("a.md", "- a\n")
+    laptop.sync()
+    laptop.append("a.md", "- b\n")
+    laptop.sync()
+    bench.put("a.md", "- top\n- a\n- b\n")
+    laptop.append("a.md", "- c\n")
+    laptop.sync(), laptop.sync()
+    ok(bench.resolve(*open_proposals(bench)))
+    laptop.sync()
+    assert laptop.texts() == bench.texts() == {"a.md": "- top\n- a\n- b\n- c\n"}
+
+
+def test_an_edit_does_not_follow_a_memory_out_of_the_tokens_folder(bench, make_machine):
+    bench.commit(put("ada/a.md", "a\n"), put("ada/keep.md", "k"))
+    ada = make_machine("ada", prefix="ada/")
+    ada.sync()
+    bench.commit(rename("ada/a.md", "bob/hidden.md"))
+    bench.put("bob/hidden.md", "private\na\n")
+    ada.append("a.md", "mine\n")
+    output = ada.sync() + ada.sync()
+    assert bench.read("bob/hidden.md") == "private\na\n"
+    assert "hidden" not in output
+    assert not ada.has_anywhere("private")
+    assert ada.texts()["a.md"] == "a\nmine\n"
+
+
+def test_two_unicode_spellings_of_a_name_lose_no_line(bench, laptop):
+    bench.put("\u00e9.md", "- server\n")
+    for path, text in {"e\u0301.md": "- laptop\n", "\u00fc.md": "- one\n", "u\u0308.md": "- two\n"}.items():
+        laptop.save(path, text)
+    laptop.sync(), laptop.sync()
+    assert open_proposals(bench) == []
+    assert laptop.texts() == bench.texts()
+    assert sorted("".join(bench.texts().values()).splitlines()) == ["- laptop", "- one", "- server", "- two"]
+
+
+def test_an_edit_and_a_delete_of_one_file_lose_nothing(bench, laptop, desktop):
+    bench.commit(put("a.md", "- a\n"), put("b.md", "- b\n"), put("keep.md", "k"))
+    laptop.sync(), desktop.sync()
+    (laptop.folder / "a.md").unlink()
+    laptop.append("b.md", "- laptop\n")
+    (desktop.folder / "b.md").unlink()
+    desktop.append("a.md", "- desktop\n")
+    laptop.sync(), desktop.sync(), desktop.sync()
+    proposals = open_proposals(bench)
+    assert len(proposals) == 2
+    assert desktop.texts()["a.md"] == "- a\n- desktop\n"
+    for proposal in proposals:
+        reject(bench, proposal)
+    laptop.sync(), desktop.sync()
+    assert laptop.texts() == desktop.texts() == bench.texts() == {"b.md": "- b\n- laptop\n", "keep.md": "k"}
+
+
+def test_the_first_write_to_an_empty_store_can_be_held(bench, laptop):
+    ok(bench.post("/settings", protected_paths=["p.md"]))
+    laptop.save("p.md", "p")
+    laptop.sync(), laptop.sync()
+    ok(bench.resolve(*open_proposals(bench)))
+    laptop.sync()
+    assert laptop.texts() == bench.texts() == {"p.md": "p"}

@@ -2,7 +2,10 @@
 
 import pytest
 
+from memory.forgetting.models import ForgottenText
 from memory.forgetting.plan import ForgetRequest, plan_forgetting
+from memory.operations.base import execute
+from memory.stores.removal import RemoveStore
 from tests.support.api import ok, put
 from tests.support.bench import OPERATOR
 
@@ -124,3 +127,50 @@ def test_a_token_learns_nothing_about_texts_outside_its_prefix(bench):
         {"index": 0, "spans": [[4, 16, b"FORGOTTEN".hex()]]}
     ]
     assert ok(bench.as_role("agent", prefix="ada/").post("/folder-sync/forgotten", **question))["removals"] == []
+    nameless = {"forgetting": 0, "texts": [{"memory": None, "data_version": 0}]}
+    assert ok(bench.as_role("agent", prefix="ada/").post("/folder-sync/forgotten", **nameless))["removals"] == []
+
+
+def test_two_copies_of_one_revision_are_both_named(bench):
+    bench.put("a.md", f"key {SECRET}")
+    [file] = ok(bench.post("/folder-sync", machine="m"))["files"]
+    forget(bench, paths=["a.md"])
+    texts = [{"memory": file["memory"], "data_version": file["data_version"]}] * 2
+    removals = ok(bench.post("/folder-sync/forgotten", forgetting=0, texts=texts))["removals"]
+    assert [removal["index"] for removal in removals] == [0, 1]
+
+
+def test_a_whole_memory_that_was_renamed_and_edited_does_not_come_back(bench, laptop):
+    bench.commit(put("a.md", f"# Person\n- the key is {SECRET}\n"), put("b.md", "b"))
+    laptop.sync()
+    (laptop.folder / "a.md").rename(laptop.folder / "moved.md")
+    laptop.append("moved.md", "- likes coffee\n")
+    laptop.save("other.md", "# Person\n- someone else\n")
+    forget(bench, paths=["a.md"])
+    assert_gone(bench, laptop)
+    assert bench.texts() == {"b.md": "b", "moved.md": "- likes coffee\n", "other.md": "# Person\n- someone else\n"}
+
+
+def test_a_phrase_that_is_part_of_the_usual_replacement_is_cleaned(bench, laptop):
+    bench.put("a.md", "- gotten\n")
+    laptop.sync()
+    laptop.append("a.md", "- mine\n")
+    forget(bench, phrase="gotten")
+    laptop.sync()
+    assert laptop.texts() == bench.texts()
+    assert bench.read("a.md").endswith("- mine\n")
+
+
+def test_a_branch_and_then_the_store_can_be_removed_after_a_forgetting(bench, make_machine):
+    bench.put("a.md", f"key {SECRET}\n")
+    branch = bench.branch("mine")
+    branch.put("b.md", f"also {SECRET}\n")
+    machine = make_machine("m", branch_id=bench.store.branches.get(name="mine").id)
+    machine.sync()
+    machine.append("a.md", "mine\n")
+    forget(bench, phrase=SECRET)
+    assert_gone(bench, machine)
+    assert branch.texts() == {"a.md": "key FORGOTTEN\nmine\n", "b.md": "also FORGOTTEN\n"}
+    assert bench.delete("/branches/mine").is_success
+    execute(RemoveStore(bench.store), by=OPERATOR)
+    assert not ForgottenText.objects.exists()

@@ -75,7 +75,9 @@ def find_changes(root: Path, state: State) -> Changes:
             # Where case does not matter, a file that was renamed to another case still opens by its old name.
             if path.casefold() in folded:
                 raise FileNotFoundError
-            listed[path] = (root / path).lstat()
+            if stat.S_ISDIR((status := (root / path).lstat()).st_mode):
+                raise FileNotFoundError
+            listed[path] = status
         except (FileNotFoundError, NotADirectoryError):
             changes.gone.append(path)
         except OSError as error:

@@ -59,11 +59,16 @@ def forget(root: Path, state: State, forgotten: Forgotten) -> None:
     if not (forgotten.phrases or forgotten.texts):
         return
     changes, replacements = find_changes(root, state), []
+    vanished = [forgotten.texts[path] for path in changes.gone if path in forgotten.texts]
     for path in sorted({*state.files, *changes.edited}):
         try:
             text = read(root, path)
         except Unusable:
             continue
+        # A file that was renamed and then edited looks like a new one.
+        for old in vanished if state.file(path).sha256 is None else []:
+            if text and _has_most_of(old, text):
+                forgotten.texts[path] = old
         if (cleaned := forgotten.cleaned(path, text)) != text:
             replacements.append(Swap(swaps.new_id(), path, text, cleaned, None, None, pulled=False))
     swaps.carry_out(root, state, replacements)
@@ -79,6 +84,12 @@ def forget(root: Path, state: State, forgotten: Forgotten) -> None:
         edit.base = None if edit.path in forgotten.texts else forgotten.cleaned(edit.path, edit.base)
         edit.text = forgotten.cleaned(edit.path, edit.text)
         (state.remove if edit.text is None else state.save)(edit)
+
+
+def _has_most_of(old: bytes, new: bytes) -> bool:
+    """Return whether the lines of `old` that occur in `new` make up more than half of its bytes."""
+    lines = {line.strip() for line in old.splitlines()}
+    return 2 * sum(len(line) for line in lines if line in new) > sum(map(len, lines))
 
 
 def _new_lines(old: bytes, new: bytes) -> bytes:

@@ -224,18 +224,26 @@ class Pass:
 
     def _apply_files(self, remote_files: list[dict[str, Any]]) -> None:
         """Bring each file up to the server's text. One that can't be is marked as outdated, and is fetched later."""
-        state, planned = self._state, []
+        state, by_path = self._state, {}
         for remote in remote_files:
             path = remote["path"].removeprefix(state.link.prefix or "")
             state.save(_outdated(state.file(path)))
+            by_path[path] = remote
+        # Removals are finished before the other files are even read, since a new file may have the name of an old
+        # one, in another case or as a folder.
+        self._swap({path: remote for path, remote in by_path.items() if remote["sha256"] is None})
+        self._swap({path: remote for path, remote in by_path.items() if remote["sha256"] is not None})
+
+    def _swap(self, remote_files: dict[str, dict[str, Any]]) -> None:
+        """Plan and carry out the swaps that these files need. The keys are their paths in the folder."""
+        state, planned = self._state, []
+        for path, remote in remote_files.items():
             try:
                 planned += self._swap_for(state.file(path), remote)
             except OSError as error:
                 self.problems[path] = cause_of(error)
-        # Removals come first, since a new file may need the name of an old one, in another case or as a folder.
-        removals, writes = [s for s in planned if s.text is None], [s for s in planned if s.text is not None]
-        for group in filter(None, (removals, writes)):
-            self.problems |= swaps.carry_out(self._root, state, group)
+        if planned:
+            self.problems |= swaps.carry_out(self._root, state, planned)
         self.received += sum(not state.file(swap.path).outdated for swap in planned)
         self._sends.update(swap.path for swap in planned if state.file(swap.path).outdated)
 
