@@ -8,7 +8,7 @@ import time
 from itertools import count, cycle, islice
 
 from benchmarks.common import argument_parser, batches_of, print_table, progress, states_of, workplace
-from tests.support.bench import write_file
+from tests.support.files import write_file
 from tests.support.machines import Machine
 from tests.support.processes import eventually
 

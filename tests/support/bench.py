@@ -14,6 +14,7 @@ from memory.search.index.indexer import catch_up
 from memory.stores.importers.first_scan import first_scan
 from memory.text.format.memory_file import parse_file
 from tests.support.api import StoreApi
+from tests.support.files import tree, write_file
 
 OPERATOR = Caller(Actor(ActorKind.COMMAND, "operator"), Source.COMMAND, Role.OWNER)
 
@@ -30,16 +31,6 @@ def in_process_http():
         return httpx.Response(response.status_code, headers=dict(response.headers), content=response.getvalue())
 
     return httpx.Client(transport=httpx.MockTransport(handle), base_url="http://testserver")
-
-
-def write_file(root, path, content):
-    (root / path).parent.mkdir(parents=True, exist_ok=True)
-    (root / path).write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def tree(root):
-    """Every file under `root`, hidden ones too."""
-    return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def leftovers(*folders):

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from pastview_client.command.main import main
 from pastview_client.command.sync import commands, swaps
-from tests.support.bench import tree, write_file
+from tests.support.files import tree, write_file
 
 SYNC_CODE, SWAP_CODE = os.path.dirname(commands.__file__), swaps.__file__
 HELPERS = ("__init__", "new_id", "<genexpr>", "<listcomp>", "<setcomp>")
