@@ -117,7 +117,7 @@ class Caller:
     branch_id: int | None = None
     """If set, the only branch that the caller may use."""
     personal_token_id: int | None = None
-    """Set if a user acts through a personal token, which may never manage users, roles or tokens."""
+    """Set if a user acts through a personal token, which may do no more than the role `agent`."""
     write_limit: Visibility = field(default=ALL_PATHS, kw_only=True)
     """Restricts writing further than `visibility` does. Check a path against `writable`, which combines the two."""
 
@@ -151,15 +151,14 @@ class Caller:
             raise Forbidden("This token reaches only its own branch.")
 
     def may(self, permission: Permission) -> bool:
-        withheld = permission is Permission.ADMINISTER and self.personal_token_id is not None
+        # A personal token lies where an agent can read it, so it must not be able to approve or unprotect anything.
+        withheld = self.personal_token_id is not None and permission not in _PERMISSIONS[Role.AGENT]
         return permission in _PERMISSIONS[self.role] and not withheld
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):
             if permission in _PERMISSIONS[self.role]:
-                raise Forbidden(
-                    "A personal token may not add stores, or manage users, roles and tokens. Use the console."
-                )
+                raise Forbidden("A personal token may not {act}. Use the console.", act=Message(permission))
             raise Forbidden("The {role} role may not {act}.", role=self.role, act=Message(permission))
 
     def require_whole_store(self, permission: Permission, act: Message | None = None) -> None:

@@ -1,6 +1,8 @@
 """Restricts a caller to the paths under its prefixes. No other module compares a path with a caller's prefixes."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from os.path import commonprefix
 
 from django.db.models import Q
@@ -61,7 +63,7 @@ class Visibility:
 
     def q(self, field: str = "path") -> Q:
         """Return a filter for the rows whose `field` is an allowed path. It is never empty, so it can be negated."""
-        return Q(*((f"{field}__startswith", prefix) for prefix in self.prefixes or [_MATCHES_NOTHING]), _connector=Q.OR)
+        return reduce(or_, (Q((f"{field}__startswith", prefix)) for prefix in self.prefixes or [_MATCHES_NOTHING]))
 
     @property
     def parameters(self) -> dict[str, str | list[str] | None]:

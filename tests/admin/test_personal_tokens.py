@@ -130,6 +130,8 @@ def test_even_a_server_owners_token_administers_nothing(bench, owner):
         machine.server.post("/users", username="eve", password="correct horse"),
         machine.server.post("/stores", name="new"),
         machine.server.delete("/users/owner-None"),
+        machine.post("/settings", protected_paths=[]),
+        machine.post("/forget", phrase="secret", reason="r"),
     ]
     for level in (machine, machine.server):
         refused += [level.post("/tokens", name="t", role="owner"), level.get("/tokens"), level.delete("/tokens/1")]
@@ -147,7 +149,8 @@ def test_nobody_approves_in_the_console_what_they_proposed_with_their_token(benc
     approval = {"act": "approve", "result": proposal["result"]}
     assert ada.post(url(bench, f"reviews/{proposal['id']}"), approval).status_code == 403
     assert machine.approve(proposal).status_code == 403
-    ok(log_in_machine(bench, owner).approve(proposal))
+    assert log_in_machine(bench, owner).approve(proposal).status_code == 403
+    assert owner.post(url(bench, f"reviews/{proposal['id']}"), approval).status_code in (200, 302)
 
 
 def test_it_ends_with_the_account(bench, ada):
