@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from memory.access.roles import Caller
 from memory.core.limits import MIB
-from memory.ledger.models import Revision
+from memory.ledger.models import Revision, Store
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View
 from memory.ledger.refs import revisions_of
+from memory.text.paths import DEFAULT_EXCLUDES
 
 _BYTES_AN_ANSWER, _TEXTS_AN_ANSWER = 8 * MIB, 1000
 
@@ -20,6 +22,11 @@ class RemoteFile:
     text: bytes | None = None
     """Left out if the machine has just sent this text, or if the answer is full. It then asks for the path again."""
     damaged: bool = False
+
+
+def visible_excludes(store: Store, by: Caller) -> list[str]:
+    """Return the store's exclude patterns. A restricted caller gets only the default ones, since others name paths."""
+    return [pattern for pattern in store.excludes if pattern in DEFAULT_EXCLUDES or not by.visibility.restricted]
 
 
 def changed_paths(view: View, prefix: str, after: int | None) -> set[str]:

@@ -250,6 +250,15 @@ def test_a_token_that_reads_one_folder_and_writes_another_syncs_both(bench, make
     assert "Refused: shared/a.md" in ada.status()
 
 
+def test_a_restricted_token_is_not_told_which_paths_are_excluded(bench):
+    ok(bench.post("/settings", excludes=["node_modules", "users/bob/private"]))
+    answers = [ok(api.post("/folder-sync", machine="m")) for api in (bench, bench.as_role("agent", prefix="users/ada"))]
+    assert [answer["rules"]["excludes"] for answer in answers] == [
+        ["node_modules", "users/bob/private"],
+        ["node_modules"],
+    ]
+
+
 def test_a_viewer_receives_and_its_edits_are_refused(bench, make_machine):
     bench.put("d/a.md", "a")
     viewer = make_machine("viewer", "viewer")

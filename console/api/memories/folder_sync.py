@@ -15,7 +15,7 @@ from memory.core.limits import LIMITS
 from memory.ledger.models import Ref, Revision
 from memory.sync.exchange import SyncRequest, sync_folder
 from memory.sync.forgotten import KnownText, removals_since
-from memory.sync.pull import RemoteFile
+from memory.sync.pull import RemoteFile, visible_excludes
 from memory.sync.push import EditResult, LocalEdit, is_held
 
 routes = Routes()
@@ -139,7 +139,9 @@ def sync_machine_folder(
         data_version=answer.version,
         results=list(map(EditResultOut.of, answer.results)),
         files=list(map(RemoteFileOut.of, answer.files)),
-        rules=SyncRulesOut.from_object(ref.store, text_bytes=LIMITS.text_bytes),
+        rules=SyncRulesOut.from_object(
+            ref.store, excludes=visible_excludes(ref.store, caller), text_bytes=LIMITS.text_bytes
+        ),
     )
 
 

@@ -20,6 +20,8 @@ _EDITS_A_REQUEST, _BYTES_A_REQUEST, _PATHS_A_REQUEST = 500, 8 * 1024 * 1024, 100
 # A file that keeps changing must not keep the pass from ending.
 _SENDS_A_PASS = 3
 _MANY_DELETES = 5
+# A file can have a time that no date can express.
+_LATEST_TIME = 2**32
 
 
 class Paused(PastviewError):
@@ -285,7 +287,9 @@ def _outdated(file: Tracked) -> Tracked:
 
 def _as_json(edit: Edit, prefix: str) -> dict[str, object]:
     base, text = (None if data is None else b64encode(data).decode() for data in (edit.base, edit.text))
-    edited_at = edit.edited_at and datetime.fromtimestamp(max(edit.edited_at, 0), timezone.utc).isoformat()
+    edited_at = (
+        edit.edited_at and datetime.fromtimestamp(min(max(edit.edited_at, 0), _LATEST_TIME), timezone.utc).isoformat()
+    )
     paths = {"path": prefix + edit.path, "to": prefix + edit.to}
     names = {"id": edit.id, "memory": edit.memory, "data_version": edit.version}
     return {**names, **paths, "base": base, "text": text, "edited_at": edited_at or None}
