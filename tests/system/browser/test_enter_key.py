@@ -138,6 +138,7 @@ def populate(api):
     routes += [f"reviews/{approved['id']}", f"releases/{waiting}"]
     pages = [f"/stores/notes/{route}?{query}" for route in routes]
     pages += ["/stores/notes/branch?branch=try", "/stores/notes/mode?mode=observe", "/stores", "/account"]
+    pages.append(f"/device?code={ok(api.server.post('/login/code', machine='laptop'))['user_code']}")
     return pages + [f"/server/{each.pattern}" for each in urls.server_patterns]
 
 
