@@ -11,14 +11,7 @@ from pastview_client.command.sync import passes
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree
-
-
-def open_proposals(bench):
-    return [bench.proposal(item["id"]) for item in bench.all("/proposals", state="open")]
-
-
-def reject(bench, proposal):
-    ok(bench.reviewer.post(f"/proposals/{proposal['id']}/reject", reason="no"))
+from tests.support.machines import open_proposals
 
 
 def test_files_travel_byte_for_byte_and_without_history_blocks(bench, laptop, desktop):
@@ -78,71 +71,6 @@ def test_two_machines_that_append_both_keep_their_lines_and_are_named(bench, lap
     provenance = bench.get("/provenance", path="MEMORY.md").text
     assert '"machine":"desktop"' in provenance.replace(" ", "")
     assert "2023-11-14T22:13:20.000+00:00" in provenance
-
-
-@pytest.mark.parametrize(("decision", "expected"), [("merge", "- a\n- b\n- c\n"), ("reject", "- a\n")])
-def test_a_held_write_is_one_proposal_and_its_decision_arrives(bench, laptop, decision, expected):
-    bench.put("rules.md", "- a\n")
-    ok(bench.post("/settings", protected_paths=["rules.md"]))
-    laptop.sync()
-    laptop.append("rules.md", "- b\n- c\n")
-    laptop.save("free.md", "free")
-    for _ in range(3):
-        laptop.sync()
-    [proposal] = open_proposals(bench)
-    assert bench.texts() == {"rules.md": "- a\n", "free.md": "free"}
-    assert laptop.texts()["rules.md"] == "- a\n- b\n- c\n"
-    assert f"Held for review: rules.md (proposal {proposal['id']})" in laptop.status()
-    ok(bench.resolve(proposal)) if decision == "merge" else reject(bench, proposal)
-    assert f"Proposal {proposal['id']} for rules.md was" in laptop.sync()
-    assert laptop.texts()["rules.md"] == expected
-    assert open_proposals(bench) == []
-    assert "Held" not in laptop.status()
-
-
-def test_what_is_written_during_a_review_follows_without_the_rejected_line(bench, laptop):
-    old = bench.put("a.md", "price 1\n\n- note\n")
-    laptop.sync()
-    bench.commit(put("a.md", "price 2\n\n- note\n"), src_version=old)
-    laptop.save("a.md", "price 3\n\n- note\n")
-    laptop.sync()
-    laptop.append("a.md", "- later\n")
-    laptop.sync()
-    [proposal] = open_proposals(bench)
-    reject(bench, proposal)
-    laptop.sync()
-    assert laptop.texts() == bench.texts() == {"a.md": "price 2\n\n- note\n- later\n"}
-
-
-def test_a_line_appended_after_a_rejected_one_is_proposed_alone(bench, laptop):
-    bench.put("a.md", "- a\n")
-    ok(bench.post("/settings", protected_paths=["a.md"]))
-    laptop.sync()
-    laptop.append("a.md", "- rejected\n")
-    laptop.sync()
-    laptop.append("a.md", "- later\n")
-    reject(bench, *open_proposals(bench))
-    laptop.sync()
-    ok(bench.resolve(*open_proposals(bench)))
-    laptop.sync()
-    assert laptop.texts() == {"a.md": "- a\n- later\n"}
-
-
-def test_a_rejected_create_delete_and_rename_are_undone(bench, laptop):
-    before = {"p/a.md": "a", "p/b.md": "b", "keep.md": "k"}
-    bench.commit(*(put(path, text) for path, text in before.items()))
-    ok(bench.post("/settings", protected_paths=["p/"]))
-    laptop.sync()
-    laptop.save("p/new.md", "new")
-    (laptop.folder / "p/a.md").unlink()
-    (laptop.folder / "p/b.md").rename(laptop.folder / "p/c.md")
-    laptop.sync(), laptop.sync()
-    proposals = open_proposals(bench)
-    assert len(proposals) == 3
-    for proposal in proposals:
-        reject(bench, proposal)
-    laptop.sync()
-    assert laptop.texts() == before
 
 
 def test_edits_wait_while_the_server_is_down_and_a_lost_answer_doubles_nothing(bench, laptop, network):
@@ -219,65 +147,6 @@ def test_refused_files_are_named_and_do_not_stop_the_others(bench, laptop):
     assert "large.md" not in laptop.status()
 
 
-def test_a_prefix_token_gets_its_folder_and_nothing_else(bench, make_machine, network):
-    bench.commit(put("users/ada/a.md", "a"), put("users/ada/b.md", "b"), put("users/bob/a.md", "bob's"))
-    ada = make_machine("ada", prefix="users/ada/")
-    ada.save("new.md", "new")
-    ada.sync()
-    assert bench.read("users/ada/new.md") == "new"
-    bench.commit(rename("users/ada/b.md", "users/bob/b.md"), put("users/bob/c.md", "c"))
-    ada.sync()
-    assert ada.texts() == {"a.md": "a", "new.md": "new"}
-    assert "add --start-over" in ada.failed_sync("--prefix", "users/bob")
-    assert "can read nothing" in ada.failed_sync("--prefix", "users/bob", "--start-over")
-    asked = ok(
-        bench.as_role("agent", prefix="users/ada/").post(
-            "/folder-sync", machine="m", prefix="", wanted=["users/bob/a.md"]
-        )
-    )
-    assert {file["path"] for file in asked["files"] if file["sha256"]} == {"users/ada/a.md", "users/ada/new.md"}
-
-
-def test_a_token_that_reads_one_folder_and_writes_another_syncs_both(bench, make_machine):
-    bench.commit(put("shared/a.md", "a"), put("users/ada/b.md", "b"), put("users/bob/c.md", "c"))
-    ada = make_machine("ada", read_prefixes=["shared/"], write_prefixes=["users/ada/"])
-    ada.sync()
-    assert ada.texts() == {"shared/a.md": "a", "users/ada/b.md": "b"}
-    ada.save("shared/a.md", "changed")
-    ada.save("users/ada/b.md", "changed")
-    ada.sync()
-    assert (bench.read("shared/a.md"), bench.read("users/ada/b.md")) == ("a", "changed")
-    assert "Refused: shared/a.md" in ada.status()
-
-
-def test_a_restricted_token_is_not_told_which_paths_are_excluded(bench):
-    ok(bench.post("/settings", excludes=["node_modules", "users/bob/private"]))
-    answers = [ok(api.post("/folder-sync", machine="m")) for api in (bench, bench.as_role("agent", prefix="users/ada"))]
-    assert [answer["rules"]["excludes"] for answer in answers] == [
-        ["node_modules", "users/bob/private"],
-        ["node_modules"],
-    ]
-
-
-def test_a_viewer_receives_and_its_edits_are_refused(bench, make_machine):
-    bench.put("d/a.md", "a")
-    viewer = make_machine("viewer", "viewer")
-    viewer.sync("--prefix", "d")
-    viewer.save("a.md", "changed")
-    assert "may not write" in viewer.sync()
-    assert (viewer.texts(), bench.texts()) == ({"a.md": "changed"}, {"d/a.md": "a"})
-
-
-def test_a_token_for_a_branch_syncs_that_branch(bench, make_machine):
-    bench.put("a.md", "a\n")
-    branch = bench.branch("mine")
-    machine = make_machine("m", branch_id=bench.store.branches.get(name="mine").id)
-    machine.sync()
-    machine.append("a.md", "b\n")
-    machine.sync(), machine.sync()
-    assert (branch.texts(), bench.texts()) == ({"a.md": "a\nb\n"}, {"a.md": "a\n"})
-
-
 def test_an_edit_merges_although_its_base_was_pruned(bench, laptop):
     bench.put("a.md", "- a\n")
     laptop.sync()
@@ -352,34 +221,6 @@ def test_a_rename_to_another_case_deletes_nothing_where_case_does_not_matter(ben
     assert laptop.texts() == bench.texts() == {"A.md": "a", "keep.md": "k"}
 
 
-def test_the_review_policy_holds_only_an_edit_that_needs_a_merge(bench, laptop):
-    ok(bench.post("/settings", merge_policy="review"))
-    laptop.save("a.md", "- a\n")
-    laptop.sync()
-    laptop.append("a.md", "- b\n")
-    laptop.sync()
-    bench.put("a.md", "- top\n- a\n- b\n")
-    laptop.append("a.md", "- c\n")
-    laptop.sync(), laptop.sync()
-    ok(bench.resolve(*open_proposals(bench)))
-    laptop.sync()
-    assert laptop.texts() == bench.texts() == {"a.md": "- top\n- a\n- b\n- c\n"}
-
-
-def test_an_edit_does_not_follow_a_memory_out_of_the_tokens_folder(bench, make_machine):
-    bench.commit(put("ada/a.md", "a\n"), put("ada/keep.md", "k"))
-    ada = make_machine("ada", prefix="ada/")
-    ada.sync()
-    bench.commit(rename("ada/a.md", "bob/hidden.md"))
-    bench.put("bob/hidden.md", "private\na\n")
-    ada.append("a.md", "mine\n")
-    output = ada.sync() + ada.sync()
-    assert bench.read("bob/hidden.md") == "private\na\n"
-    assert "hidden" not in output
-    assert not ada.has_anywhere("private")
-    assert ada.texts()["a.md"] == "a\nmine\n"
-
-
 def test_two_unicode_spellings_of_a_name_lose_no_line(bench, laptop):
     bench.put("\u00e9.md", "- server\n")
     for path, text in {"e\u0301.md": "- laptop\n", "\u00fc.md": "- one\n", "u\u0308.md": "- two\n"}.items():
@@ -390,27 +231,23 @@ def test_two_unicode_spellings_of_a_name_lose_no_line(bench, laptop):
     assert sorted("".join(bench.texts().values()).splitlines()) == ["- laptop", "- one", "- server", "- two"]
 
 
-def test_an_edit_and_a_delete_of_one_file_lose_nothing(bench, laptop, desktop):
-    bench.commit(put("a.md", "- a\n"), put("b.md", "- b\n"), put("keep.md", "k"))
-    laptop.sync(), desktop.sync()
-    (laptop.folder / "a.md").unlink()
-    laptop.append("b.md", "- laptop\n")
-    (desktop.folder / "b.md").unlink()
-    desktop.append("a.md", "- desktop\n")
-    laptop.sync(), desktop.sync(), desktop.sync()
-    proposals = open_proposals(bench)
-    assert len(proposals) == 2
-    assert desktop.texts()["a.md"] == "- a\n- desktop\n"
-    for proposal in proposals:
-        reject(bench, proposal)
-    laptop.sync(), desktop.sync()
-    assert laptop.texts() == desktop.texts() == bench.texts() == {"b.md": "- b\n- laptop\n", "keep.md": "k"}
-
-
-def test_the_first_write_to_an_empty_store_can_be_held(bench, laptop):
-    ok(bench.post("/settings", protected_paths=["p.md"]))
-    laptop.save("p.md", "p")
-    laptop.sync(), laptop.sync()
-    ok(bench.resolve(*open_proposals(bench)))
+def test_a_rollback_of_one_machines_writes_reaches_every_machine(bench, laptop, desktop):
+    bench.put("a.md", "- first\n")
     laptop.sync()
-    assert laptop.texts() == bench.texts() == {"p.md": "p"}
+    laptop.append("a.md", "- wrong\n")
+    laptop.sync(), desktop.sync()
+    desktop.append("a.md", "- right\n")
+    desktop.sync()
+    ok(bench.post("/rollbacks", roots=[{"source": "laptop"}], reason="r"))
+    laptop.sync(), desktop.sync()
+    assert laptop.texts() == desktop.texts() == {"a.md": "- first\n- right\n"}
+
+
+def test_a_record_that_breaks_the_schema_is_refused_alone(bench, laptop):
+    schema = "{version: v1, kinds: {fact: {fields: {city: {type: string, required: true}}}}}"
+    ok(bench.post("/schema", source=schema))
+    laptop.save("bad.md", "---\nkind: fact\n---\nNo city\n")
+    laptop.save("good.md", "---\nkind: fact\ncity: Osaka\n---\nA city\n")
+    laptop.sync()
+    assert list(bench.texts()) == ["good.md"]
+    assert "Refused: bad.md" in laptop.status()

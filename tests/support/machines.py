@@ -104,3 +104,7 @@ class Machine:
         """Return whether the phrase is in a name or a file, in the folder or among the command's own files."""
         names = [str(path) for path in self.home.rglob("*")]
         return phrase in " ".join(names) or any(phrase.encode() in data for data in tree(self.home).values())
+
+
+def open_proposals(bench):
+    return [bench.proposal(item["id"]) for item in bench.all("/proposals", state="open")]

@@ -18,7 +18,7 @@ from pastview_client.errors import InvalidInput, PastviewError
 
 _EDITS_A_REQUEST, _BYTES_A_REQUEST, _PATHS_A_REQUEST = 500, 8 * 1024 * 1024, 1000
 # A file that keeps changing must not keep the pass from ending.
-_SENDS_A_PASS = 3
+_ATTEMPTS_PER_FILE = 3
 _MANY_DELETES = 5
 # A file can have a time that no date can express.
 _LATEST_TIME = 2**32
@@ -31,7 +31,7 @@ class Paused(PastviewError):
 class Pass:
     def __init__(self, root: Path, state: State, server: Server, *, confirm_deletes: bool = False) -> None:
         self._root, self._state, self._server, self._confirm_deletes = root, state, server, confirm_deletes
-        self._sends = Counter[str]()
+        self._attempts = Counter[str]()
         self.problems: dict[str, str] = {}
         self.notes: list[str] = []
         """Sentences for the user about what happened."""
@@ -90,8 +90,8 @@ class Pass:
         self.unfinished = changes.unsettled
         if edits := [edit for edit in state.rows(Edit) if not (edit.displaced and edit.path in self.problems)]:
             return edits
-        gone, size = [path for path in changes.gone if self._may_send(path)], 0
-        for path in filter(self._may_send, sorted(changes.edited)):
+        gone, size = [path for path in changes.gone if self._may_attempt(path)], 0
+        for path in filter(self._may_attempt, sorted(changes.edited)):
             if len(edits) == _EDITS_A_REQUEST or size > _BYTES_A_REQUEST:
                 # The deletes wait, since they may be the other halves of renames.
                 gone = []
@@ -111,8 +111,12 @@ class Pass:
             state.commit()
         return edits
 
-    def _may_send(self, path: str) -> bool:
-        return not self._state.file(path).proposal and path not in self.problems and self._sends[path] < _SENDS_A_PASS
+    def _may_attempt(self, path: str) -> bool:
+        return (
+            not self._state.file(path).proposal
+            and path not in self.problems
+            and self._attempts[path] < _ATTEMPTS_PER_FILE
+        )
 
     def _renamed_from(self, path: str, text: bytes, gone: list[str]) -> str:
         """Return the vanished file that a new file is, by having its text, or else the file's own path."""
@@ -145,7 +149,7 @@ class Pass:
     def _wanted(self) -> list[str]:
         """Return the paths whose text on the server is still to be fetched, and could be applied."""
         outdated = (file.path for file in self._state.files.values() if file.outdated)
-        return [path for path in outdated if self._may_send(path)][:_PATHS_A_REQUEST]
+        return [path for path in outdated if self._may_attempt(path)][:_PATHS_A_REQUEST]
 
     def _exchange(self, edits: list[Edit]) -> bool:
         """Send one request, and apply its answer. Return False if the server's changes are still to be fetched."""
@@ -196,7 +200,7 @@ class Pass:
 
     def _apply_result(self, edit: Edit, result: dict[str, Any]) -> None:
         state = self._state
-        self._sends.update({edit.path, edit.to})
+        self._attempts.update({edit.path, edit.to})
         if result["refusal"]:
             self.problems |= dict.fromkeys({edit.path, edit.to}, result["refusal"])
             if not edit.displaced:
@@ -247,7 +251,7 @@ class Pass:
         if planned:
             self.problems |= swaps.carry_out(self._root, state, planned)
         self.received += sum(not state.file(swap.path).outdated for swap in planned)
-        self._sends.update(swap.path for swap in planned if state.file(swap.path).outdated)
+        self._attempts.update(swap.path for swap in planned if state.file(swap.path).outdated)
 
     def _swap_for(self, file: Tracked, remote: dict[str, Any]) -> list[Swap]:
         """Return the swap that a file needs, if any. A file that has the server's text only gets that as its base."""
@@ -262,7 +266,7 @@ class Pass:
             self._state.set_base(current, local)
         elif digest(local) != file.sha256:
             # The local edit goes up first, and the merged text then comes down.
-            self._sends[file.path] += 1
+            self._attempts[file.path] += 1
         elif remote["damaged"]:
             raise Unusable("its text is damaged on the server; `pastview verify` says more")
         elif remote["sha256"] is None or remote["text"] is not None:
