@@ -10,7 +10,7 @@ run: $(VENV)/installed
 	@exec $(BIN)/pastview serve $(if $(DIR),"$$DIR") $(if $(PORT),--port "$$PORT") $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest --numprocesses 3 --maxschedchunk 1 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --maxschedchunk 1 --durations 30 $(ARGS)
 
 test-fast: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)

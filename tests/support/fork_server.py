@@ -35,12 +35,12 @@ class ForkServer:
     def can_start(self, environment):
         return _read_at_import(environment) == self._environment
 
-    def start(self, arguments, environment, streams):
-        """`streams` are the descriptors of its standard input, output and error."""
+    def start(self, arguments, environment, streams, *, synced):
+        """`streams` are the descriptors of its standard input, output and error. Unless `synced`, it skips fsync."""
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._requests, [b"!"], [theirs.fileno(), *streams])
-        ours.sendall(json.dumps([arguments, environment]).encode() + b"\n")
+        ours.sendall(json.dumps([arguments, environment, synced]).encode() + b"\n")
         return ForkedProcess(ours)
 
     def close(self):
@@ -117,7 +117,7 @@ def _fork_and_report(channel, streams):
     return request
 
 
-def _run(arguments, environment):
+def _run(arguments, environment, synced):
     from django.conf import global_settings, settings
     from django.db import connections
     from django.utils.functional import empty
@@ -125,6 +125,8 @@ def _run(arguments, environment):
     sys.argv = arguments
     os.environ.clear()
     os.environ.update(environment)
+    if not synced:
+        os.fsync = os.fstat
     # Hashing a password as a real server does takes a third of a second. Those hashes can still be checked.
     hashers = ["django.contrib.auth.hashers.MD5PasswordHasher", *global_settings.PASSWORD_HASHERS]
     reload(import_module("console.settings")).PASSWORD_HASHERS = hashers

@@ -92,11 +92,12 @@ class Home:
         self.path, self.processes, self._token, self.fork_server = path, [], None, fork_server
         self.env = {**os.environ, "PASTVIEW_HOME": str(path), "PASTVIEW_EMBEDDER": "none", **variables}
         self.env.pop("DJANGO_SETTINGS_MODULE", None)
+        self._synced = True
 
     def spawn(self, arguments, *, stdout, stderr, stdin=0, **options):
         command = [COMMAND, *map(str, arguments)]
         if self.fork_server and self.fork_server.can_start(self.env) and stdin != subprocess.PIPE and not options:
-            return self.fork_server.start(command, self.env, [stdin, stdout, stderr])
+            return self.fork_server.start(command, self.env, [stdin, stdout, stderr], synced=self._synced)
         return subprocess.Popen(command, env=self.env, cwd="/", stdin=stdin, stdout=stdout, stderr=stderr, **options)
 
     def run(self, *arguments, status=0, typed=""):
@@ -121,7 +122,7 @@ class Home:
         if not synced:
             with (self.path / "database/postgresql.auto.conf").open("a") as settings:
                 settings.writelines(f"{name} = off\n" for name in UNSYNCED)
-        self._token = other.token
+        self._token, self._synced = other.token, synced
 
     def serve(self, *arguments, wait=True, **options):
         server = Server(self, *arguments, **options)
