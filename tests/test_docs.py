@@ -73,7 +73,7 @@ def test_every_variable_is_documented():
 def test_every_route_is_documented():
     paths = api.get_openapi_schema(path_prefix="/api/v1/")["paths"]
     routes = [
-        f"`{verb.upper()} {path.removeprefix('/api/v1').removeprefix('/stores/{store}')}`"
+        f"`{verb.upper()} {path.removeprefix('/api/v1').replace('/stores/{store}/', '/')}`"
         for path in paths
         for verb in paths[path]
     ]

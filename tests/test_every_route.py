@@ -224,7 +224,7 @@ def new_proposal(confined):
 
 
 def reaches_from_a_branch(route):
-    method, path = route.replace("/stores/{store}", "").split()
+    method, path = route.replace("/stores/{store}/", "/").split()
     if "{task_id}" in path or "{proposal_id}" in path:
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
@@ -239,6 +239,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
     )
     of_server = administration_routes(SERVER_OWNER, 0) | {
         "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
+        "GET /stores/{store}": ({}, READERS | CONFINED | ON_BRANCH),
         "POST /stores": ({"root": str(new_root)}, SERVER_OWNER),
         "GET /users": ({}, SERVER_OWNER),
         "POST /users": ({"username": "doomed", "password": "correct horse"}, SERVER_OWNER),

@@ -35,10 +35,12 @@ class TaskItem(BaseModel):
     reads_recorded: bool
     actor: str
     started_at: datetime
-    finished_at: datetime | None
+    finished_at: datetime | None = Field(description="A session can end without an outcome")
     outcome: TaskOutcome | None
     score: float | None
     labels: list[str]
+    agent: str = Field(description="For a session, the agent's name, such as `claude-code`; otherwise empty")
+    machine: str = Field(description="For a session, the machine on which it started; otherwise empty")
 
     @classmethod
     def of(cls, task: Task, **fields: Any) -> Self:

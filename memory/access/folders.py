@@ -39,7 +39,11 @@ class Folders:
     @classmethod
     def of(cls, caller: Caller) -> "Folders":
         """Return the caller's restriction. Either both lists are empty, or `read_prefixes` has all that it may read."""
-        readable, writable = caller.visibility.prefixes, caller.writable.prefixes
+        return cls.allowing(caller.visibility, caller.writable)
+
+    @classmethod
+    def allowing(cls, reading: Visibility, writing: Visibility) -> "Folders":
+        readable, writable = reading.prefixes, writing.prefixes
         if not readable:
             raise ValueError("Empty lists would be read back as no restriction.")
         return cls(readable[0]) if readable == writable and len(readable) == 1 else cls("", readable, writable)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from django.db.models import Q, QuerySet
 
+from memory.core.errors import Unavailable
 from memory.forgetting.models import ForgetReceipt, ForgottenText
 from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.read.content import iter_texts
@@ -16,6 +17,12 @@ _ROWS_AT_ONCE = 1000
 def last_forgetting(store: Store) -> int:
     """Return the id of the store's newest receipt, or 0 if nothing was ever forgotten."""
     return ForgetReceipt.objects.filter(store=store).order_by("-id").values_list("id", flat=True).first() or 0
+
+
+def require_no_forgetting_since(store: Store, forgetting: int) -> None:
+    """Raise Unavailable if a later forgetting has begun. Call it in the transaction that stores a machine's texts."""
+    if last_forgetting(store) != forgetting:
+        raise Unavailable("Something is being forgotten in this store. Try again when that has finished.")
 
 
 def note_revisions(

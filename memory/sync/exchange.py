@@ -5,13 +5,15 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from os.path import commonpath
 
+from django.db import transaction
+
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import NO_PATHS
 from memory.core.errors import Forbidden, InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, locked
-from memory.forgetting.synced_copies import last_forgetting
+from memory.forgetting.synced_copies import last_forgetting, require_no_forgetting_since
 from memory.ledger.models import Ref
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, open_view
@@ -19,10 +21,11 @@ from memory.ledger.refs import batches_of
 from memory.merging.models import ProposedChange, State
 from memory.sync.pull import RemoteFile, changed_paths, files_at
 from memory.sync.push import EditResult, LocalEdit, Push
+from memory.tasks.sessions import SessionEvent, Sessions
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
 
-_LONGEST_NAME = 150
+_LONGEST_NAME, _MOST_EVENTS = 150, 1000
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class SyncRequest:
     """Paths whose state the machine needs, although they may not have changed after `after`."""
     proposals: Sequence[int] = ()
     """The proposals for whose decision the machine waits."""
+    agent: str = ""
+    """The agent that the folder is connected to. Empty for a folder that is only synced."""
+    events: Sequence[SessionEvent | None] = ()
+    """What happened in the agent's sessions, oldest first. None stands for an event that was malformed."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class SyncAnswer:
     files: list[RemoteFile] = field(default_factory=list)
     decided: dict[int, State] = field(default_factory=dict)
     """The states, by id, of the request's proposals that are no longer open."""
+    events_refusal: str = ""
+    """Why some or all of the events were not recorded. Sending them again would not help."""
 
 
 def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
@@ -73,15 +82,40 @@ def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
         if request.after and not batches_of(ref).filter(data_version=request.after).exists():
             return SyncAnswer(prefix, forgetting, None)
     must_forget = request.after is not None and request.forgetting != forgetting
-    results = Push(ref, by, request.machine, forgetting).run(request.edits, only_recall=must_forget)
+    sessions = Sessions(ref, by, request.agent, request.machine)
+    refusal = "" if must_forget else _record_events(sessions, request.events, forgetting)
+    results = Push(sessions, forgetting).run(request.edits, only_recall=must_forget)
     if must_forget:
         return SyncAnswer(prefix, forgetting, request.after, results)
+    if request.agent and (written := [result.revision for result in results if result.revision]):
+        sessions.match_late_reads(written)
     with open_view(ref, by) as view:
         edited = [path for result in results if not result.refusal for path in (result.edit.path, result.edit.to)]
         named = {path for path in [*wanted, *edited] if path.startswith(prefix)}
         sent = {r.edit.to: sha256(r.edit.text) for r in results if r.edit.text is not None and not r.refusal}
         files = files_at(view, named | changed_paths(view, prefix, request.after), sent)
-        return SyncAnswer(prefix, forgetting, view.version, results, files, _decided(ref, request.proposals, by))
+        return SyncAnswer(
+            prefix, forgetting, view.version, results, files, _decided(ref, request.proposals, by), refusal
+        )
+
+
+def _record_events(sessions: Sessions, events: Sequence[SessionEvent | None], forgetting: int) -> str:
+    """Record the events that can be recorded, and return why any others were not."""
+    if valid := [event for event in events[:_MOST_EVENTS] if event]:
+        try:
+            with transaction.atomic():
+                sessions.record(valid)
+                # A forgetting's receipt needs the lock that `record` took. So it is seen here, or it sees these events.
+                require_no_forgetting_since(sessions.ref.store, forgetting)
+        except Forbidden as error:
+            return error.detail
+    if len(valid) == len(events):
+        return ""
+    return Message(
+        "Events that were not recorded, because they are malformed or come after the first {limit:,}: {count:,}.",
+        limit=_MOST_EVENTS,
+        count=len(events) - len(valid),
+    )
 
 
 def _folder_prefix(view: View, asked: str | None) -> str:

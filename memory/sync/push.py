@@ -1,6 +1,6 @@
 """Writes the edits that a machine made in its folder. Each is a stale write, and is applied at most once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,10 +8,10 @@ from uuid import UUID
 
 from django.db import IntegrityError
 
-from memory.access.roles import Caller, Permission
+from memory.access.roles import Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound, Unavailable
-from memory.forgetting.synced_copies import last_forgetting
-from memory.ledger.models import Erasure, Ref, Revision
+from memory.forgetting.synced_copies import require_no_forgetting_since
+from memory.ledger.models import Erasure, Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.spelling import Speller
@@ -22,6 +22,7 @@ from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.merging.inputs import MergeInput
 from memory.merging.models import ProposedChange, State
 from memory.merging.submit import Submission, WriteOutcome
+from memory.tasks.sessions import Sessions, label, record_write
 from memory.text.encoding import sha256
 from memory.text.merge.lines import common_lines
 
@@ -45,6 +46,10 @@ class LocalEdit:
     version: int | None
     """With `memory`, the revision that the machine last knew for this file."""
     edited_at: datetime | None
+    session: str = ""
+    """The id of the agent's session that made the edit, or empty if it can't be tied to one."""
+    call: str = ""
+    """The id of that session's tool call."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,9 @@ class _Write:
 class Push:
     """One request's edits. An edit that is refused or held for review does not stop the others."""
 
-    def __init__(self, ref: Ref, by: Caller, machine: str, forgetting: int) -> None:
-        self._ref, self._by, self._machine, self._forgetting = ref, by, machine, forgetting
+    def __init__(self, sessions: Sessions, forgetting: int) -> None:
+        self._ref, self._by, self._machine = sessions.ref, sessions.by, sessions.machine
+        self._sessions, self._forgetting = sessions, forgetting
         self._results: list[EditResult] = []
 
     def run(self, edits: Sequence[LocalEdit], *, only_recall: bool) -> list[EditResult]:
@@ -89,9 +95,14 @@ class Push:
                 except _REFUSALS as error:
                     self._results.append(EditResult(edit, error.detail))
         uses = Counter(path for write in writes for path in write.request.paths)
-        together = [write for write in writes if write.plain and all(uses[path] == 1 for path in write.request.paths)]
-        grouped = {write.edit.id for write in together}
-        for group in [together, *([write] for write in writes if write.edit.id not in grouped)]:
+        # A batch has one task and one step, so it never mixes sessions or tool calls.
+        by_call, alone = defaultdict(list), []
+        for write in writes:
+            if write.plain and all(uses[path] == 1 for path in write.request.paths):
+                by_call[write.edit.session, write.edit.session and write.edit.call].append(write)
+            else:
+                alone.append([write])
+        for group in [*by_call.values(), *alone]:
             self._write(group)
         return self._results
 
@@ -125,8 +136,10 @@ class Push:
         return [_Write(edit, request, proposed, self._key(edit), plain)]
 
     def _request(self, edit: LocalEdit) -> ChangeRequest:
-        times = {"edited_at": edit.edited_at.isoformat(timespec="milliseconds")} if edit.edited_at else {}
-        request = ChangeRequest("put", edit.path, edit.text or b"", origin=Origin({"machine": self._machine, **times}))
+        source = {"machine": self._machine}
+        source |= {"edited_at": edit.edited_at.isoformat(timespec="milliseconds")} if edit.edited_at else {}
+        source |= {"conversation": label(edit.session)} if edit.session else {}
+        request = ChangeRequest("put", edit.path, edit.text or b"", origin=Origin(source))
         if edit.text is None:
             request = ChangeRequest("delete", edit.path)
         elif edit.to != edit.path:
@@ -137,19 +150,28 @@ class Push:
 
     def _write(self, writes: Sequence[_Write]) -> None:
         """Write the edits as one batch. If that is refused, halve it until the edits that are at fault are alone."""
-        if not writes:
-            return
+        first = writes[0].edit
+        message = self._message(first)
+        task = self._sessions.task(first.session, first.edited_at) if first.session else None
 
         def remember(outcome: WriteOutcome) -> None:
-            if last_forgetting(self._ref.store) != self._forgetting:
-                raise Unavailable("Something is being forgotten in this store. Try again when that has finished.")
+            require_no_forgetting_since(self._ref.store, self._forgetting)
+            if task:
+                record_write(task, message, outcome, call=first.call, at=first.edited_at)
             for write in writes:
                 write.key.keep(outcome.data_version, outcome.proposal.id if outcome.proposal else None)
 
         inputs, requests = {w.proposed.path: w.proposed for w in writes}, [write.request for write in writes]
         no_key = IdempotencyKey(self._ref.store, self._by, None, list)
         submission = Submission(
-            self._ref, self._by, f"Sync from {self._machine}", no_key, inputs, requests, on_commit=remember
+            self._ref,
+            self._by,
+            message,
+            no_key,
+            inputs,
+            requests,
+            task_id=task.id if task else None,
+            on_commit=remember,
         )
         try:
             self._finish([write.edit for write in writes], submission.run())
@@ -163,6 +185,11 @@ class Push:
             else:
                 self._write(writes[: len(writes) // 2])
                 self._write(writes[len(writes) // 2 :])
+
+    def _message(self, edit: LocalEdit) -> str:
+        if edit.session:
+            return f"Session on {self._machine}"
+        return f"Sync from {self._machine}" + (", not tied to a session" if self._sessions.agent else "")
 
     def _finish(self, edits: Sequence[LocalEdit], outcome: WriteOutcome) -> None:
         """Record, for each edit, which revision or proposed change now stands for the text that was sent."""

@@ -14,12 +14,13 @@ from memory.access.queries import read_only_within
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded, NotFound
 from memory.core.messages import Message
+from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
-from memory.tasks.models import Task, TaskOutcome, Writes
+from memory.tasks.models import ENDED, RUNNING, Task, TaskOutcome, Writes
 from memory.tasks.rollout import route
 from memory.text import versions
 from memory.text.encoding import check_label, printable
@@ -50,7 +51,7 @@ class TaskFilter:
     external_id: str = ""
     label: str = ""
     outcome: str = ""
-    """An outcome, or `running` for the tasks that have none yet."""
+    """An outcome, `ended` for the sessions that ended without one, or `running` for the other tasks without one."""
 
 
 ALL_TASKS = TaskFilter()
@@ -108,6 +109,14 @@ def audit_task(action: audit.Action, task: Task, by: Caller, **facts: object) ->
     audit.note(action, by, task.store_id, task=task.id, **facts)
 
 
+def lock_tasks(store_id: int) -> None:
+    """Keep others from changing the store's existing tasks and its sessions until the transaction ends.
+
+    This is the audit log's lock, which a write has already when it adds its step. Take it before any task's row.
+    """
+    lock_until_commit(LockSpace.AUDIT, store_id)
+
+
 def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
     """Return the matching tasks that the caller may see, newest first. For main, include those of every branch."""
     by.require(Permission.READ)
@@ -121,7 +130,7 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
         (group, Q(group=group)),
         (external_id, Q(external_id=external_id)),
         (label, Q(labels__contains=[label])),
-        (outcome, Q(outcome="" if outcome == "running" else outcome)),
+        (outcome, {"running": RUNNING, "ended": ENDED}.get(outcome, Q(outcome=outcome))),
     ):
         tasks = tasks.filter(condition) if given else tasks
     return tasks
@@ -146,6 +155,14 @@ def require_may_change(task: Task, by: Caller) -> None:
         raise Forbidden("Task {number} can write where you may not, so you may only look at it.", number=task.id)
 
 
+def refuse_session(task: Task) -> None:
+    if task.is_session:
+        raise Conflict(
+            "Task {number} is an agent's session, so only its machine can add to it. Start another task.",
+            number=task.id,
+        )
+
+
 @transaction.atomic
 def finish_task(
     task: Task, outcome: TaskOutcome, *, by: Caller, score: float | None = None, labels: Sequence[str] = ()
@@ -158,11 +175,13 @@ def finish_task(
     if len(labels) > _MOST_LABELS:
         raise LimitExceeded("A task can have at most {limit} labels.", limit=_MOST_LABELS)
     labels = [check_label(label, what=Message("A label"), limit=_LONGEST_NAME) for label in dict.fromkeys(labels)]
+    lock_tasks(task.store_id)
     task.refresh_from_db(
         fields=["outcome", "score", "labels", "finished_at"], from_queryset=Task.objects.select_for_update()
     )
     if not task.outcome:
-        task.outcome, task.score, task.labels, task.finished_at = outcome, score, labels, timezone.now()
+        task.outcome, task.score, task.labels = outcome, score, labels
+        task.finished_at = task.finished_at or timezone.now()
         task.save(update_fields=["outcome", "score", "labels", "finished_at"])
         audit_task(audit.Action.TASK_FINISH, task, by, outcome=outcome)
     elif (task.outcome, task.score, task.labels) != (outcome, score, labels):
@@ -175,5 +194,6 @@ def delete_task(task: Task, *, by: Caller) -> None:
     """Delete a task with its steps and its unmerged private writes. Its batches and proposals are kept."""
     by.require(Permission.MANAGE)
     require_may_change(task, by)
+    lock_tasks(task.store_id)
     Task.objects.filter(id=task.id).delete()
     audit_task(audit.Action.TASK_DELETE, task, by)

@@ -1,10 +1,11 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from memory.access.folders import Folders
 from memory.access.visibility import Visibility
-from memory.ledger.models import BYTE_ORDER, Branch, Memory, Ref, Revision, Store
+from memory.ledger.models import BYTE_ORDER, Branch, Erasure, Memory, Ref, Revision, Store
 from memory.ledger.read.views import ViewRequest
 from memory.merging.models import Proposal
 from memory.records.rules import Situation
@@ -20,6 +21,11 @@ class Writes(models.TextChoices):
 class TaskOutcome(models.TextChoices):
     SUCCESS = "success"
     FAILURE = "failure"
+
+
+RUNNING = Q(outcome="", finished_at=None)
+ENDED = Q(outcome="", finished_at__isnull=False)
+"""Matches the sessions that have ended without an outcome."""
 
 
 class Rollout(models.Model):
@@ -65,10 +71,14 @@ class Task(models.Model):
     reads_recorded = models.BooleanField()  # If False, the task may have read texts that are not on record
     actor = models.TextField()
     started_at = models.DateTimeField()
-    finished_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)  # A session can end, and so have this, without an outcome
     outcome = models.CharField(max_length=16, choices=TaskOutcome, default="")
     score = models.FloatField(null=True)
     labels = ArrayField(models.TextField(), default=list)
+    agent = models.TextField(default="", db_default="")  # This field and the next two are set only for a session
+    machine = models.TextField(default="", db_default="")
+    # The hash of the actor, the branch and the session's id. Unlike `external_id`, forgetting never changes it.
+    session_digest = models.CharField(max_length=64, default="", db_default="")
 
     class Meta:
         indexes = [
@@ -77,6 +87,21 @@ class Task(models.Model):
             models.Index(fields=["store", "external_id"], name="task_by_external_id"),
             models.Index(fields=["branch", "data_version"], condition=Q(outcome=""), name="task_running"),
         ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["store", "session_digest"], condition=~Q(session_digest=""), name="one_task_a_session"
+            )
+        ]
+
+    @property
+    def is_session(self) -> bool:
+        """Whether the task records the session of an agent on a connected machine."""
+        return bool(self.session_digest)
+
+    @property
+    def state(self) -> str:
+        """The outcome or, if there is none, `running` or `ended`."""
+        return self.outcome or ("ended" if self.finished_at else "running")
 
     @property
     def ref(self) -> Ref:
@@ -116,22 +141,34 @@ class StepKind(models.TextChoices):
     REPORT = "report"  # The task reported files that it read without the API
     WRITE = "write"
     MERGE = "merge"  # The task's private writes were submitted
+    START = "start"  # A session started or was resumed. This kind and the next three are a session's events.
+    PROMPT = "prompt"
+    TOOL = "tool"
+    END = "end"
 
 
 class TaskStep(models.Model):
-    """One request that a task made. The steps of a task are ordered by id."""
+    """One request that a task made, or one event of a session. The steps of a task are ordered by id."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="steps")
     kind = models.CharField(max_length=16, choices=StepKind)
-    at = models.DateTimeField(auto_now_add=True)
-    query = models.TextField(default="")  # The query, path or prefix of a read, or the message of a write
+    at = models.DateTimeField(default=timezone.now)  # In a session, by the machine's clock
+    query = models.TextField(default="")  # A read's query, path or prefix, a write's message, or an event's text
     options = models.JSONField(default=dict)
     error = models.CharField(max_length=32, default="")  # The error code, if there was nothing to read
     data_version = models.BigIntegerField(null=True)  # The batch that a write committed
     proposal_id = models.BigIntegerField(null=True, db_index=True)
+    event_digest = models.CharField(max_length=64, default="", db_default="")  # The hash of a session event's id
+    # Set once the text, the URLs and the result of a prompt or a tool call have been erased.
+    erasure = models.CharField(max_length=16, choices=Erasure, default="", db_default="")
 
     class Meta:
         indexes = [models.Index(fields=["data_version"], condition=~Q(data_version=None), name="step_by_version")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["task", "event_digest"], condition=~Q(event_digest=""), name="one_step_an_event"
+            )
+        ]
 
 
 class TaskWrite(models.Model):

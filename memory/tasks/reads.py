@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,8 @@ from django.db import transaction
 
 from memory.access import audit
 from memory.access.roles import Caller, Permission
-from memory.core.errors import InvalidInput, LimitExceeded, NotFound, Pruned
+from memory.access.visibility import Visibility
+from memory.core.errors import Forbidden, InvalidInput, LimitExceeded, NotFound, Pruned
 from memory.core.limits import LIMITS
 from memory.db import bulk
 from memory.ledger.models import OPEN, Ref
@@ -22,7 +23,7 @@ from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
 from memory.search.query.search import Results, SearchMode, search
-from memory.tasks.lifecycle import acting_in, audit_task, find_task, require_may_change
+from memory.tasks.lifecycle import acting_in, audit_task, find_task, lock_tasks, refuse_session, require_may_change
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.text.encoding import printable
 from memory.text.paths import check_path, spellings
@@ -103,13 +104,15 @@ def tracked_read(
 ) -> Iterator[ReadContext]:
     """Yield the context for a read, and record the read as a step of the task when the block ends.
 
-    The reads of a finished task are not recorded, since they can't have affected its outcome.
+    The reads of a finished task are not recorded, since they can't have affected its outcome. Neither are
+    those that name a session, whose own reads its machine reports.
     """
     if task_id is None:
         yield ReadContext(ref, by, request)
         return
     task = find_task(ref, task_id, by=by)
-    if not task.outcome:
+    is_recorded = not (task.outcome or task.is_session)
+    if is_recorded:
         by.require(Permission.RUN_TASKS)
         require_may_change(task, by)
     if request not in (ViewRequest(), task.view_request, ViewRequest(task.data_version)):
@@ -121,10 +124,10 @@ def tracked_read(
     try:
         yield context
     except (NotFound, Pruned) as absence:
-        if not task.outcome:
+        if is_recorded:
             _record(TaskStep(task=task, kind=kind, query=printable(query), error=absence.code), [])
         raise
-    if not task.outcome:
+    if is_recorded:
         _record(TaskStep(task=task, kind=kind, query=query, options=context.options), context.consumed)
 
 
@@ -171,37 +174,58 @@ def tracked_search(
 
 
 def report_reads(task: Task, reads: Sequence[tuple[str, str]], *, by: Caller) -> list[Consumption]:
-    """Record reads that a task made outside Pastview, given as (path, hash), and set its `reads_recorded`.
-
-    An agent that opens files can see a write from after its start, so a later revision matches if no earlier one does.
-    """
+    """Record reads that a task made outside Pastview, given as (path, hash), and set its `reads_recorded`."""
     by.require(Permission.RUN_TASKS)
     require_may_change(task, by)
+    refuse_session(task)
     if len(reads) > LIMITS.changes:
         raise LimitExceeded("At most {limit:,} reads can be reported at once.", limit=LIMITS.changes)
     stored = Speller(task.ref, task.visibility, task.data_version).paths(check_path(path) for path, _ in reads)
     wanted = list(dict.fromkeys((stored[path], digest.lower()) for path, digest in reads))
     for path, digest in wanted:
-        task.visibility.require(path)
-        if not re.fullmatch("[0-9a-f]{64}", digest):
-            raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
-    at_paths = revisions_of(task.ref).filter(path__in=[path for path, _ in wanted]).exclude(op="delete")
-    version = task.data_version
-    in_view = at_paths.filter(data_version__lte=version, path_until__gt=version)
-    memory_ids = dict(in_view.values_list("path", "memory_id"))
-    same_hash = at_paths.filter(sha256__in=[digest for _, digest in wanted])
-    worst_first = sorted(same_hash, key=lambda r: (r.data_version <= version, -abs(r.data_version - version)))
-    matches = {(revision.path, revision.sha256): revision for revision in worst_first}
-    consumed = []
-    for rank, (path, digest) in enumerate(wanted, 1):
-        match = matches.get((path, digest))
-        memory_id = match.memory_id if match else memory_ids.get(path)
-        consumed.append(Consumption(rank=rank, path=path, sha256=digest, revision=match, memory_id=memory_id))
+        _check_read(path, digest, task.visibility)
+    consumed = match_reads(task, wanted)
     with transaction.atomic():
+        lock_tasks(task.store_id)
         Task.objects.filter(id=task.id).update(reads_recorded=True)
         # Skip reads that were reported before, so that a request can be repeated safely.
         known = set(Consumption.objects.filter(task=task, step__kind=StepKind.REPORT).values_list("path", "sha256"))
         if new := [used for used in consumed if (used.path, used.sha256) not in known]:
             _record(TaskStep(task=task, kind=StepKind.REPORT), new)
         audit_task(audit.Action.TASK_REPORT, task, by, paths=[used.path for used in new])
+    return consumed
+
+
+def _check_read(path: str, digest: str, visibility: Visibility) -> None:
+    visibility.require(path)
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise InvalidInput("The sha256 of {path} must be 64 hexadecimal digits.", path=path)
+
+
+def valid_reads(speller: Speller, reads: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Yield each (path, hash) with the path as it is stored. Skip those that are malformed or not visible."""
+    for path, digest in dict.fromkeys(reads):
+        with suppress(Forbidden, InvalidInput, LimitExceeded):
+            stored = speller.path(check_path(path))
+            _check_read(stored, digest.lower(), speller.visibility)
+            yield stored, digest.lower()
+
+
+def match_reads(task: Task, reads: Sequence[tuple[str, str]]) -> list[Consumption]:
+    """Return an unsaved row for each (stored path, hash), with the revision that has that text, if any does.
+
+    An agent that opens files can see a write from after its start, so a later revision matches if no earlier one does.
+    """
+    at_paths = revisions_of(task.ref).filter(path__in=[path for path, _ in reads]).exclude(op="delete")
+    version = task.data_version
+    in_view = at_paths.filter(data_version__lte=version, path_until__gt=version)
+    memory_ids = dict(in_view.values_list("path", "memory_id"))
+    same_hash = at_paths.filter(sha256__in=[digest for _, digest in reads])
+    worst_first = sorted(same_hash, key=lambda r: (r.data_version <= version, -abs(r.data_version - version)))
+    matches = {(revision.path, revision.sha256): revision for revision in worst_first}
+    consumed = []
+    for rank, (path, digest) in enumerate(reads, 1):
+        match = matches.get((path, digest))
+        memory_id = match.memory_id if match else memory_ids.get(path)
+        consumed.append(Consumption(rank=rank, path=path, sha256=digest, revision=match, memory_id=memory_id))
     return consumed

@@ -30,7 +30,9 @@ declare(
     keeps=_needed_by_a_task,
     columns=[
         Columns(
-            Task, "store", "name group external_id labels actor prefix read_prefixes write_prefixes record_scope given"
+            Task,
+            "store",
+            "name group external_id labels actor prefix read_prefixes write_prefixes record_scope given agent machine",
         ),
         Columns(TaskStep, "task__store", "query options"),
         Columns(TaskWrite, "task__store", "text origin", paths="path former_path"),

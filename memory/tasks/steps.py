@@ -1,12 +1,12 @@
 """Reads a task's recorded steps, and compares what it read with the present."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from memory.access import audit
 from memory.access.roles import Caller
@@ -132,7 +132,13 @@ def submitted(task: Task, step_id: int, *, by: Caller, limit: int) -> list[tuple
 
 def task_behind(store: Store, version: int, *, by: Caller) -> Task | None:
     """Return the task that wrote the batch at `version`, or None."""
-    return visible_tasks(store.main, by=by).filter(steps__data_version=version).first()
+    return tasks_behind(store, [version], by=by).get(version)
+
+
+def tasks_behind(store: Store, versions: Collection[int], *, by: Caller) -> dict[int, Task]:
+    """Return a dict from version to the task that wrote that batch, for the tasks that the caller may see."""
+    tasks = visible_tasks(store.main, by=by).filter(steps__data_version__in=versions)
+    return {task.wrote: task for task in tasks.annotate(wrote=F("steps__data_version"))}
 
 
 def export_tasks(

@@ -36,7 +36,7 @@ from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
-from memory.tasks.lifecycle import acting_in, audit_task, find_task, require_may_change
+from memory.tasks.lifecycle import acting_in, audit_task, find_task, refuse_session, require_may_change
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
 from memory.tasks.reads import overlay_of
 from memory.text.encoding import decode
@@ -60,6 +60,7 @@ def submit_batch(
     by.require(Permission.WRITE)
     task = find_task(ref, task_id, by=by)
     require_may_change(task, by)
+    refuse_session(task)
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
     paths = checked_paths(spelled, by)
@@ -163,7 +164,14 @@ def _merged_with_own(change: MergeInput, texts: dict[str, bytes], encodings: Seq
 
 
 def _record_step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **options: int) -> TaskStep:
-    return TaskStep.objects.create(
+    step = write_step(task, kind, message, outcome, **options)
+    step.save()
+    return step
+
+
+def write_step(task: Task, kind: StepKind, message: str, outcome: WriteOutcome, **options: object) -> TaskStep:
+    """Return the unsaved step that links a task to the batch and the proposal of its write."""
+    return TaskStep(
         task=task,
         kind=kind,
         query=message,

@@ -36,6 +36,15 @@ class StoreItem(Out):
     mode: str
 
 
+class CallerOut(Out):
+    username: str | None = Field(description="The user of a personal token; null for any other token")
+    write_prefixes: list[str] = Field(description='The folders that it may write: [""] is everywhere, and [] nowhere')
+
+
+class StoreOut(StoreItem):
+    caller: CallerOut
+
+
 class StoreList(PageOut[StoreItem]):
     pass
 
@@ -134,6 +143,14 @@ def create_store(caller: Caller, payload: StoreIn) -> StoreItem:
     if payload.root is None:
         return StoreItem.from_object(add_kept_store(payload.name, by=caller, mode=mode))
     return StoreItem.from_object(add_allowed_store(payload.root, by=caller, name=payload.name, mode=mode))
+
+
+@routes.get("", Target.REF)
+def get_store(ref: Ref, caller: Caller) -> StoreOut:
+    """Return the store's name and mode, and where the token may write in it. For readers."""
+    username = caller.actor.name if caller.personal_token_id else None
+    prefixes = list(caller.writable.prefixes) if caller.may(Permission.WRITE) else []
+    return StoreOut.from_object(ref.store, caller=CallerOut(username=username, write_prefixes=prefixes))
 
 
 @routes.get("/settings", Target.STORE)

@@ -1,11 +1,19 @@
 """The routes through which `pastview-client sync` keeps a folder in step with a store."""
 
 from base64 import b64encode
-from typing import Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
 from ninja import Query
-from pydantic import AwareDatetime, Base64Bytes, Field
+from pydantic import (
+    AwareDatetime,
+    Base64Bytes,
+    Field,
+    OnErrorOmit,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from console.api.routing import Routes
 from console.api.schemas import Body, BranchParameters, Id, Out, Version
@@ -17,6 +25,8 @@ from memory.sync.exchange import SyncRequest, sync_folder
 from memory.sync.forgotten import KnownText, removals_since
 from memory.sync.pull import RemoteFile, visible_excludes
 from memory.sync.push import EditResult, LocalEdit, is_held
+from memory.tasks.models import StepKind
+from memory.tasks.sessions import SessionEvent
 
 routes = Routes()
 
@@ -30,10 +40,46 @@ class LocalEditIn(Body):
     memory: UUID | None = Field(None, strict=False, description="As the last answer about this file gave it")
     data_version: Version | None = Field(None, description="As the last answer about this file gave it")
     edited_at: AwareDatetime | None = Field(None, strict=False)
+    session: str | None = Field(None, description="The session that made the edit; null if it can't be tied to one")
+    call: str = Field("", description="The id of the tool call that made the edit")
 
     def edit(self) -> LocalEdit:
         to = self.to if self.to and self.text is not None else self.path
-        return LocalEdit(self.id, self.path, to, self.base, self.text, self.memory, self.data_version, self.edited_at)
+        made = self.edited_at, self.session or "", self.call
+        return LocalEdit(self.id, self.path, to, self.base, self.text, self.memory, self.data_version, *made)
+
+
+class SessionReadIn(Body):
+    path: str = Field(description="The path in the store")
+    sha256: str
+
+
+class SessionEventIn(Body):
+    id: str = Field(min_length=1, description="Unique. An event that is sent again is recorded once.")
+    session: str = Field(min_length=1, description="The agent's own id of the session")
+    kind: Literal["start", "prompt", "tool", "end"]
+    at: AwareDatetime = Field(strict=False, description="The time on the machine")
+    text: str = Field("", description="The prompt, the tool's input, or why the session started or ended")
+    tool: str = Field("", description="The tool's name")
+    call: str = Field("", description="The id of the tool call")
+    urls: list[str] = Field([], description="The URLs in the tool's input or result")
+    result: str = Field("", description="An excerpt of the tool's result")
+    failed: bool = False
+    withheld: bool = Field(False, description="The machine left out text, urls and result")
+    data_version: Version | None = Field(None, description="For a start, the version that the folder had")
+    reads: list[OnErrorOmit[SessionReadIn]] = Field([], description="The memories that the agent loaded or read")
+
+    def event(self) -> SessionEvent:
+        reads = [(read.path, read.sha256) for read in self.reads]
+        return SessionEvent(**vars(self) | {"kind": StepKind(self.kind), "reads": reads})
+
+
+def _none_if_malformed(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Validate one event. A malformed one must not fail the request, since that would block the edits."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
 
 
 class FolderSyncIn(Body):
@@ -44,6 +90,10 @@ class FolderSyncIn(Body):
     edits: list[LocalEditIn] = []
     wanted: list[str] = Field([], description="Paths to list in `files` even if they have not changed")
     proposals: list[Id] = Field([], description="The proposals whose decisions to report")
+    agent: str = Field("", description="Such as `claude-code`; empty for a folder that is only synced")
+    events: list[Annotated[SessionEventIn | None, WrapValidator(_none_if_malformed)]] = Field(
+        [], description="What happened in the agent's sessions, oldest first. It is recorded before the edits."
+    )
 
 
 class SyncedRevision(Out):
@@ -101,6 +151,7 @@ class FolderSyncOut(Out):
     results: list[EditResultOut]
     files: list[RemoteFileOut]
     decided: dict[int, Literal["merged", "rejected"]]
+    events_refusal: str = Field(description="Why some or all events were not recorded, or empty. Don't resend them.")
     rules: SyncRulesOut = Field(description="Which files are memories")
 
 
@@ -132,7 +183,8 @@ def sync_machine_folder(
     ref: Ref, caller: Caller, payload: FolderSyncIn, query: Query[BranchParameters]
 ) -> FolderSyncOut:
     """Write a machine's edits, and return the files that it must update. For readers; only writers' edits are taken."""
-    request = SyncRequest(**vars(payload) | {"edits": [each.edit() for each in payload.edits]})
+    edits, events = [each.edit() for each in payload.edits], [each and each.event() for each in payload.events]
+    request = SyncRequest(**vars(payload) | {"edits": edits, "events": events})
     answer = sync_folder(ref, request, by=caller)
     return FolderSyncOut.from_object(
         answer,

@@ -70,7 +70,7 @@ class TaskFilterParameters(BranchParameters):
     group: str = ""
     external_id: str = ""
     label: str = ""
-    outcome: Literal["", "success", "failure", "running"] = ""
+    outcome: Literal["", "success", "failure", "running", "ended"] = ""
 
     def task_filter(self) -> lifecycle.TaskFilter:
         return lifecycle.TaskFilter(self.name, self.group, self.external_id, self.label, self.outcome)

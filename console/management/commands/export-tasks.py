@@ -13,7 +13,9 @@ class Command(StoreCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--group", default="", help="only the tasks of this group")
         parser.add_argument("--label", default="", help="only the tasks with this label")
-        parser.add_argument("--outcome", choices=[*TaskOutcome.values, "running"], default="", help="only such tasks")
+        parser.add_argument(
+            "--outcome", choices=[*TaskOutcome.values, "running", "ended"], default="", help="only such tasks"
+        )
 
     def run(self, options: Namespace) -> None:
         wanted = TaskFilter(group=options.group, label=options.label, outcome=options.outcome)
