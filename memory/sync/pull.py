@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from uuid import UUID
 
 from memory.access.roles import Caller
 from memory.core.limits import MIB
@@ -12,6 +13,9 @@ from memory.ledger.refs import revisions_of
 from memory.text.paths import DEFAULT_EXCLUDES
 
 _BYTES_AN_ANSWER, _TEXTS_AN_ANSWER = 8 * MIB, 1000
+
+RevisionName = tuple[UUID | None, int | None]
+"""How a machine names a revision: by its memory's public id and its version."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,15 @@ class RemoteFile:
 def visible_excludes(store: Store, by: Caller) -> list[str]:
     """Return the store's exclude patterns. A restricted caller gets only the default ones, since others name paths."""
     return [pattern for pattern in store.excludes if pattern in DEFAULT_EXCLUDES or not by.visibility.restricted]
+
+
+def named_revisions(view: View, names: Collection[RevisionName]) -> dict[RevisionName, Revision]:
+    """Return the view's revisions that have these names. It may return a few others too."""
+    uids, versions = {uid for uid, _ in names if uid}, {version for _, version in names if version}
+    if not (uids and versions):
+        return {}
+    revisions = view.revisions().filter(memory__store=view.store, memory__uid__in=uids, data_version__in=versions)
+    return {(revision.memory.uid, revision.data_version): revision for revision in revisions.select_related("memory")}
 
 
 def changed_paths(view: View, prefix: str, after: int | None) -> set[str]:

@@ -1,7 +1,8 @@
 """Writes the edits that a machine made in its folder. Each is a stale write, and is applied at most once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
@@ -22,6 +23,7 @@ from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.merging.inputs import MergeInput
 from memory.merging.models import ProposedChange, State
 from memory.merging.submit import Submission, WriteOutcome
+from memory.sync.pull import named_revisions
 from memory.tasks.sessions import Sessions, label, record_write
 from memory.text.encoding import sha256
 from memory.text.merge.lines import common_lines
@@ -85,15 +87,16 @@ class Push:
 
     def run(self, edits: Sequence[LocalEdit], *, only_recall: bool) -> list[EditResult]:
         """Write the edits, and return their results. With `only_recall`, return only those of edits written before."""
-        writes = []
-        for edit in edits:
-            if earlier := self._key(edit).earlier():
-                self._finish([edit], WriteOutcome.recalled(earlier))
+        requests, recalled = [], defaultdict(list)
+        for edit, earlier in zip(edits, IdempotencyKey.earlier_of(list(map(self._key, edits))), strict=True):
+            if earlier:
+                recalled[earlier.data_version, earlier.made].append((edit, earlier))
             elif not only_recall:
-                try:
-                    writes += self._prepare(edit)
-                except _REFUSALS as error:
-                    self._results.append(EditResult(edit, error.detail))
+                with self._refusing(edit):
+                    requests.append((edit, self._request(edit)))
+        for batch in recalled.values():
+            self._finish([edit for edit, _ in batch], WriteOutcome.recalled(batch[0][1]))
+        writes = self._prepare_all(requests) if requests else []
         uses = Counter(path for write in writes for path in write.request.paths)
         # A batch has one task and one step, so it never mixes sessions or tool calls.
         by_call, alone = defaultdict(list), []
@@ -109,33 +112,54 @@ class Push:
     def _key(self, edit: LocalEdit) -> IdempotencyKey:
         return IdempotencyKey(self._ref.store, self._by, f"folder-sync:{edit.id}", lambda: self._ref.branch_id)
 
-    def _prepare(self, edit: LocalEdit) -> list[_Write]:
-        """Check an edit, and return its write. If there is nothing to write, record the result and return none."""
-        self._by.require(Permission.WRITE)
-        request = self._request(edit)
+    @contextmanager
+    def _refusing(self, edit: LocalEdit) -> Iterator[None]:
+        """Record a refusal that the block raises as the edit's result."""
+        try:
+            yield
+        except _REFUSALS as error:
+            self._results.append(EditResult(edit, error.detail))
+
+    def _prepare_all(self, requests: Sequence[tuple[LocalEdit, ChangeRequest]]) -> list[_Write]:
+        """Return the edits' writes. For an edit that has nothing to write, record the result instead."""
+        edits, writes = [edit for edit, _ in requests], []
         with open_view(self._ref, self._by) as view:
-            if edit.text and edit.text != edit.base and _is_forgotten(view, edit.text):
-                self._results.append(EditResult(edit, forgotten=True))
-                return []
-            known = _known_revision(view, edit)
-            moved = known and latest_in(view, [known.memory_id]).get(known.memory_id)
-            if moved and not moved.deleted and request.op != "rename":
-                # The old path is not stored with the write, since it may contain a phrase that was forgotten.
-                request = replace(request, path=moved.path)
-                checked_paths([request], self._by)
-            live = {head.path: head for head in view.memories().filter(path__in=request.paths)}
-            head, to = live.get(request.path), request.to or request.path
-            memory_id, base = known.memory_id if known else None, edit.base
-            if base is None and head and edit.text is not None:
-                memory_id, base = head.memory_id, _shared_base(view, head, edit.text)
+            forgotten = _forgotten_texts(view, [edit.text for edit in edits if edit.text and edit.text != edit.base])
+            known = _known_revisions(view, edits)
+            latest = latest_in(view, [revision.memory_id for revision in known.values()])
+            paths = [path for _, request in requests for path in request.paths] + [r.path for r in latest.values()]
+            live = {head.path: head for head in view.memories().filter(path__in=paths)}
+            for edit, request in requests:
+                if edit.text in forgotten and edit.text != edit.base:
+                    self._results.append(EditResult(edit, forgotten=True))
+                    continue
+                revision = known.get(edit.id)
+                moved = revision and latest.get(revision.memory_id)
+                with self._refusing(edit):
+                    if moved and not moved.deleted and request.op != "rename":
+                        # The old path is not stored with the write, since it may contain a phrase that was forgotten.
+                        request = replace(request, path=moved.path)
+                        checked_paths([request], self._by)
+                    writes.append(self._prepare(view, edit, request, revision, live))
+        return writes
+
+    def _prepare(
+        self, view: View, edit: LocalEdit, request: ChangeRequest, known: Revision | None, live: Mapping[str, Revision]
+    ) -> _Write:
+        """Return an edit's write. `known` is the revision that it started from, and `live` has the heads by path."""
+        head, to = live.get(request.path), request.to or request.path
+        memory_id, base = known.memory_id if known else None, edit.base
+        if base is None and head and edit.text is not None:
+            memory_id, base = head.memory_id, _shared_base(view, head, edit.text)
         version = known.data_version if known else view.version
         proposed = MergeInput(request.path, to, memory_id, version, base, edit.text, request.origin)
         unchanged = (head and (head.memory_id, head.sha256)) == (None if base is None else (memory_id, sha256(base)))
         protected = not self._ref.branch and self._ref.store.protection.covers(request.paths, [base, edit.text])
         plain = unchanged and not protected and request.to not in live
-        return [_Write(edit, request, proposed, self._key(edit), plain)]
+        return _Write(edit, request, proposed, self._key(edit), plain)
 
     def _request(self, edit: LocalEdit) -> ChangeRequest:
+        self._by.require(Permission.WRITE)
         source = {"machine": self._machine}
         source |= {"edited_at": edit.edited_at.isoformat(timespec="milliseconds")} if edit.edited_at else {}
         source |= {"conversation": label(edit.session)} if edit.session else {}
@@ -150,7 +174,7 @@ class Push:
 
     def _write(self, writes: Sequence[_Write]) -> None:
         """Write the edits as one batch. If that is refused, halve it until the edits that are at fault are alone."""
-        first = writes[0].edit
+        first, keys = writes[0].edit, [write.key for write in writes]
         message = self._message(first)
         task = self._sessions.task(first.session, first.edited_at) if first.session else None
 
@@ -158,8 +182,7 @@ class Push:
             require_no_forgetting_since(self._ref.store, self._forgetting)
             if task:
                 record_write(task, message, outcome, call=first.call, at=first.edited_at)
-            for write in writes:
-                write.key.keep(outcome.data_version, outcome.proposal.id if outcome.proposal else None)
+            IdempotencyKey.keep_all(keys, outcome.data_version, outcome.proposal.id if outcome.proposal else None)
 
         inputs, requests = {w.proposed.path: w.proposed for w in writes}, [write.request for write in writes]
         no_key = IdempotencyKey(self._ref.store, self._by, None, list)
@@ -176,7 +199,7 @@ class Push:
         try:
             self._finish([write.edit for write in writes], submission.run())
         except IntegrityError as error:
-            if any(write.key.earlier() for write in writes):
+            if any(IdempotencyKey.earlier_of(keys)):
                 raise Unavailable("An earlier request is still writing these edits. Try again.") from error
             raise
         except _REFUSALS as error:
@@ -215,18 +238,22 @@ def _uids(edits: Sequence[LocalEdit]) -> list[UUID]:
     return [edit.memory for edit in edits if edit.memory]
 
 
-def _known_revision(view: View, edit: LocalEdit) -> Revision | None:
-    if edit.memory is None or edit.version is None or edit.base is None:
-        return None
-    return view.revisions().filter(memory__store=view.store, memory__uid=edit.memory, data_version=edit.version).first()
+def _known_revisions(view: View, edits: Sequence[LocalEdit]) -> dict[str, Revision]:
+    """Return the revisions that the edits started from, by the edits' ids. A new file has none."""
+    based = [edit for edit in edits if edit.base is not None]
+    revisions = named_revisions(view, [(edit.memory, edit.version) for edit in based])
+    return {edit.id: revision for edit in based if (revision := revisions.get((edit.memory, edit.version)))}
 
 
-def _is_forgotten(view: View, text: bytes) -> bool:
-    """Return whether `text` is exactly that of a forgotten revision, and of no live memory."""
-    digest = sha256(text)
+def _forgotten_texts(view: View, texts: Sequence[bytes]) -> set[bytes]:
+    """Return those texts that are exactly that of a forgotten revision, and of no live memory."""
+    by_hash = {sha256(text): text for text in texts}
     # The first condition is that of the index on erased revisions.
-    erased = view.revisions().exclude(erasure=Erasure.KEPT).filter(erasure=Erasure.FORGOTTEN, sha256=digest)
-    return erased.exists() and not view.memories().filter(sha256=digest).exists()
+    erased = view.revisions().exclude(erasure=Erasure.KEPT).filter(erasure=Erasure.FORGOTTEN, sha256__in=by_hash)
+    hashes = set(erased.values_list("sha256", flat=True))
+    if hashes:
+        hashes -= set(view.memories().filter(sha256__in=hashes).values_list("sha256", flat=True))
+    return {by_hash[digest] for digest in hashes}
 
 
 def _shared_base(view: View, head: Revision, text: bytes) -> bytes:

@@ -4,6 +4,8 @@ import os
 import shutil
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from memory.core.limits import LIMITS
 from memory.ledger.models import Batch
@@ -251,3 +253,20 @@ def test_a_record_that_breaks_the_schema_is_refused_alone(bench, laptop):
     laptop.sync()
     assert list(bench.texts()) == ["good.md"]
     assert "Refused: bad.md" in laptop.status()
+
+
+def test_a_request_takes_no_more_statements_for_more_edits(laptop, network):
+    def statements(folder, count):
+        """Return how many statements it takes to create that many files, to send them again, and to edit them."""
+        with CaptureQueriesContext(connection) as captured:
+            for text in ("new", "edited"):
+                for number in range(count):
+                    laptop.save(f"{folder}/{number}.md", f"{text} {folder} {number}")
+                network.loses_answers = True
+                laptop.failed_sync()
+                network.loses_answers = False
+                laptop.sync()
+        return len(captured)
+
+    laptop.sync()
+    assert statements("few", 3) + 10 > statements("many", 30)

@@ -1,7 +1,7 @@
 """Idempotency keys: a request that is sent again gets its first answer, and changes nothing twice."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -28,7 +28,17 @@ class IdempotencyKey:
 
     def earlier(self) -> IdempotencyRecord | None:
         """Return the record of an earlier request with this key. Raise `Conflict` if that request was different."""
-        record = IdempotencyRecord.objects.filter(store=self._store, key=self._key).first() if self._key else None
+        return self.earlier_of([self])[0]
+
+    @staticmethod
+    def earlier_of(keys: Sequence["IdempotencyKey"]) -> list[IdempotencyRecord | None]:
+        """Return `earlier` for each of the keys, with one query. They must be of one store."""
+        digests = [key._key for key in keys if key._key]
+        records = IdempotencyRecord.objects.filter(store=keys[0]._store, key__in=digests) if digests else []
+        by_digest = {record.key: record for record in records}
+        return [key._checked(by_digest.get(key._key)) for key in keys]
+
+    def _checked(self, record: IdempotencyRecord | None) -> IdempotencyRecord | None:
         if record and record.created_at <= timezone.now() - LIFETIME:
             # The background job has not deleted this expired record yet, and the key must be free for a new one.
             record.delete()
@@ -39,10 +49,17 @@ class IdempotencyKey:
 
     def keep(self, version: int, made: int | None = None) -> None:
         """Store the request's version, and the id of any row that it `made`. Call it in the work's transaction."""
-        if self._key:
-            IdempotencyRecord.objects.create(
-                store=self._store, key=self._key, request_digest=self._request, data_version=version, made=made
-            )
+        self.keep_all([self], version, made)
+
+    @staticmethod
+    def keep_all(keys: Sequence["IdempotencyKey"], version: int, made: int | None = None) -> None:
+        """Call `keep` for each of the keys, with one statement."""
+        result = {"data_version": version, "made": made}
+        IdempotencyRecord.objects.bulk_create(
+            IdempotencyRecord(store=key._store, key=key._key, request_digest=key._request, **result)
+            for key in keys
+            if key._key
+        )
 
     def once(self, work: Callable[[], Answer], recall: Callable[[IdempotencyRecord], Answer]) -> Answer:
         """Run `work`, or `recall` the earlier result if the key was used before or by a concurrent request."""
