@@ -99,6 +99,8 @@ class Revision(_Answer):
     approved_by: str | None = None
     message: str
     time: str
+    task: int | None = None
+    """The id of the task that wrote it, if any."""
 
 
 @dataclass(frozen=True, kw_only=True)

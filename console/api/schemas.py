@@ -1,5 +1,6 @@
 """The schemas and query parameters that several routes share."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
 from memory.tasks.models import StepKind
 from memory.tasks.reads import ReadContext, tracked_read
+from memory.tasks.steps import tasks_behind
 from memory.text.times import parse_moment
 from memory.text.versions import from_time, to_time
 
@@ -157,6 +159,9 @@ class RevisionItem(Authored):
     claimed_source: str | None = Field(default=None, description="The unverified source in an outside edit's fields")
     overwrote_version: int | None = Field(default=None, description="A newer version that its writer had not seen")
     carried: bool = Field(default=False, description="Imported from the file's history block; not part of past views")
+    task: int | None = Field(
+        default=None, description="The task that wrote it; null if none did, or you may not see it"
+    )
 
     @classmethod
     def of(cls, revision: Revision, view: View, **fields: Any) -> Self:
@@ -172,3 +177,11 @@ class RevisionItem(Authored):
             carried=False,
             **fields,
         )
+
+
+def add_tasks(items: Iterable[RevisionItem], ref: Ref, caller: Caller) -> None:
+    """Fill in the `task` of all the items, with one query."""
+    written = [item for item in items if not item.carried]
+    tasks = tasks_behind(ref.store, {item.recorded_version for item in written}, by=caller)
+    for item in written:
+        item.task = task.id if (task := tasks.get(item.recorded_version)) else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -55,7 +55,7 @@ class StepText(BaseModel):
     own: bool = Field(description="The task wrote this text itself")
     rank: int | None = None
     score: float | None = None
-    data_version: int | None = Field(default=None, description="The version of the revision that was returned")
+    data_version: int | None = Field(default=None, description="The version of the revision that was read or written")
     op: str | None = Field(default=None, description="Set for a write")
     former_path: str | None = None
 
@@ -64,11 +64,12 @@ class StepItem(BaseModel):
     id: int
     kind: StepKind
     at: datetime
-    query: str = Field(description="A query, a path or a prefix; for a write, its message")
+    query: str = Field(description="A query, a path or a prefix; a write's message; a prompt, or a tool's input")
     options: dict[str, Any]
     error: str | None = Field(description="The error code, if there was nothing to read")
     data_version: int | None = Field(description="For a write, the version of its batch")
     proposal: int | None
+    erased: Literal["pruned", "forgotten"] | None = Field(description="Set if a prompt or a tool call lost its content")
     items: list[StepText]
 
     @classmethod
@@ -94,8 +95,21 @@ class StepItem(BaseModel):
             for row in detail.written
             for text in [bytes(row.text or b"")]
         ]
+        written += [
+            StepText(
+                path=file.path,
+                sha256=file.sha256,
+                text=None if file.text is None else decode(file.text, encodings).text,
+                own=True,
+                data_version=file.data_version,
+                op=file.op or None,
+                former_path=file.former_path or None,
+            )
+            for file in detail.session_writes
+        ]
         step = detail.step
-        return cls(**vars(step) | {"error": step.error or None}, proposal=step.proposal_id, items=consumed + written)
+        converted = {"error": step.error or None, "erased": step.erasure or None, "proposal": step.proposal_id}
+        return cls(**vars(step) | converted, items=consumed + written)
 
 
 class TaskRecord(TaskItem):

@@ -44,6 +44,7 @@ class Action(StrEnum):
     TASK_END = "task.end"
     TASK_RESUME = "task.resume"
     TASK_WIDEN = "task.widen"
+    TASK_PRUNE = "task.prune_evidence"
     TASK_DELETE = "task.delete"
     TASK_EXPORT = "task.export"
     PROPOSAL_OPEN = "proposal.open"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Model, Q, QuerySet
@@ -53,6 +54,10 @@ class AppRetention:
     """The columns in which forgetting looks for a phrase."""
     keeps: Callable[[Store], Q] = lambda store: Q()
     """Returns the condition on a `Revision` under which pruning must keep its text."""
+    count_evidence: Callable[[Store, datetime], int] = lambda store, before: 0
+    """Returns how many prompts and tool calls `prune_evidence` would erase."""
+    prune_evidence: Callable[[Store, datetime], int] = lambda store, before: 0
+    """Erases the evidence of sessions from before a time, and returns the count. It runs in a transaction."""
     on_forget: Callable[[Store, Collection[int], Collection[str]], None] = lambda store, memories, paths: None
     """Runs before forgetting erases any revision. It gets the ids and paths of the memories to be erased whole."""
     on_erased: Callable[[Store], None] = lambda store: None

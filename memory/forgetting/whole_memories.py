@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
+from memory.forgetting.sessions import erase_revealing_evidence
 from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
@@ -95,6 +96,7 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     quotes = _Quotes(names, _texts(revisions, writes, changes), store.encodings)
 
     _erase_messages(store, revisions, writes, changes, quotes)
+    erase_revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes))
     Provenance.objects.filter(revision__in=revisions).delete()
     Memory.objects.filter(id__in=memories).update(unknown_keys="")
     changes.update(base=None, text=None, origin={}, reason="", erased=True)
@@ -128,19 +130,20 @@ def _names_in_tasks(store: Store, paths: Collection[str]) -> dict[int, set[str]]
 
 def _texts(
     revisions: QuerySet[Revision], writes: QuerySet[TaskWrite], changes: QuerySet[ProposedChange]
-) -> Iterable[bytes | memoryview | None]:
-    yield from (text for _, text in iter_texts(iter(revisions.order_by("branch_id", "memory_id", "-data_version"))))
-    yield from writes.values_list("text", flat=True).iterator(100)
-    yield from changes.values_list("text", flat=True).iterator(100)
+) -> Iterable[bytes]:
+    for _, text in iter_texts(iter(revisions.order_by("branch_id", "memory_id", "-data_version"))):
+        yield text or b""
+    for rows in (writes, changes):
+        yield from (bytes(text or b"") for text in rows.values_list("text", flat=True).iterator(100))
 
 
 class _Quotes:
     """The paths and words of the erased memories, for finding the messages that may reveal them."""
 
-    def __init__(self, paths: set[str], texts: Iterable[bytes | memoryview | None], encodings: list[str]) -> None:
+    def __init__(self, paths: set[str], texts: Iterable[bytes], encodings: list[str]) -> None:
         self.paths, self._terms = paths, set[str]()
         for text in texts:
-            for decoded in decodings(bytes(text or b""), encodings):
+            for decoded in decodings(text, encodings):
                 self._terms.update(text_terms(decoded))
 
     def may_be_in(self, message: str, about: Collection[str] = ()) -> bool:

@@ -52,8 +52,13 @@ def release_hold(store: Store, hold_id: int, *, by: Caller) -> Hold:
 
 def held_memories(store: Store) -> QuerySet[Revision, dict[str, int]]:
     """Return the ids of the memories that ever had a path under a hold, on any branch, so no rename escapes it."""
-    path, prefix = OuterRef("path"), F("prefix")
+    held = Revision.objects.filter(under_a_hold(store, "path"), branch__store=store)
+    has_holds = Hold.objects.filter(store=store).exists()
+    return (held if has_holds else held.none()).values("memory_id")  # type: ignore[return-value]
+
+
+def under_a_hold(store: Store, field: str) -> Q:
+    """Return a filter for the rows whose `field` is a path under one of the store's holds."""
+    path, prefix = OuterRef(field), F("prefix")
     covers = Q(_StartsWith(path, prefix)) | Q(_StartsWith(_Composed(path), _Composed(prefix)))
-    holds = Hold.objects.filter(store=store)
-    held = Revision.objects.filter(Exists(holds.filter(covers)), branch__store=store)
-    return (held if holds.exists() else held.none()).values("memory_id")  # type: ignore[return-value]
+    return Q(Exists(Hold.objects.filter(covers, store=store)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from functools import reduce
 from itertools import groupby, islice
@@ -48,7 +49,7 @@ class Retention:
     """The rules for what pruning keeps. A text is dropped only if none of the given rules keeps it."""
 
     older_than_days: int | None = None
-    """Keep every text that was current within this many days."""
+    """Keep every text that was current within this many days. The evidence of sessions expires by this rule alone."""
     keep: int | None = None
     """Keep this many of each memory's newest versions."""
     thin: Thinning | None = None
@@ -65,9 +66,16 @@ class PrunePlan(Plan):
     spared: int
     """The number of texts that the rules would drop, but that something still needs."""
     newest_version: int | None
+    evidence: int
+    """How many prompts and tool calls of sessions lose their content."""
+    evidence_before: datetime | None
+
+    @property
+    def erases_something(self) -> bool:
+        return bool(self.count or self.evidence)
 
     def identity(self) -> object:
-        return list(self.revisions.values())
+        return [list(self.revisions.values()), self.evidence]
 
 
 class _Row(NamedTuple):
@@ -104,8 +112,16 @@ class Prune(Operation[PrunePlan]):
                 while chunk := list(islice(keys, _MEMORIES_AT_ONCE)):
                     count += self._prune(ref, {key[1]: plan.revisions[key] for key in chunk}, execution)
                     report(done := done + len(chunk), len(plan.revisions))
+        evidence = self._prune_evidence(plan.evidence_before, execution) if plan.evidence_before else 0
         erase_derived_data(self.store)
-        return replace(plan, count=count)
+        return replace(plan, count=count, evidence=evidence)
+
+    @transaction.atomic
+    def _prune_evidence(self, before: datetime, execution: Execution[PrunePlan]) -> int:
+        count = sum(app.prune_evidence(self.store, before) for app in declarations())
+        facts = {"message": execution.reason, "rules": vars(self.retention), "evidence": count}
+        audit.note(audit.Action.TASK_PRUNE, execution.by, self.store.id, **facts)
+        return count
 
     def _prune(self, ref: Ref, by_memory: dict[int, list[int]], execution: Execution[PrunePlan]) -> int:
         """Drop the texts of some memories in one transaction, and return how many were dropped."""
@@ -152,6 +168,8 @@ def _plan(store: Store, retention: Retention) -> PrunePlan:
             spared += len(expired) - len(unneeded)
             dropped += _without_texts_that_stay(unneeded, history, deleted)
         head = head_of(store.main)
+        before = None if retention.older_than_days is None else versions.to_time(max(0, _cutoff(retention)))
+        evidence = sum(app.count_evidence(store, before) for app in declarations()) if before else 0
     dropped.sort(key=chain_of)
     return PrunePlan(
         head=head,
@@ -160,6 +178,8 @@ def _plan(store: Store, retention: Retention) -> PrunePlan:
         stored_bytes=sum(row.stored_bytes for row in dropped),
         spared=spared,
         newest_version=max((row.data_version for row in dropped), default=None),
+        evidence=evidence,
+        evidence_before=before if evidence else None,
     )
 
 
@@ -170,9 +190,13 @@ def _check(retention: Retention) -> None:
         raise InvalidInput("The age must not be negative, and at least one version must be kept.")
 
 
+def _cutoff(retention: Retention) -> int:
+    return OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * versions.DAY_MS
+
+
 def _expired(newest_first: list[_Row], retention: Retention) -> Iterator[_Row]:
     """Yield those of one memory's revisions that no retention rule keeps."""
-    cutoff = OPEN if retention.older_than_days is None else versions.now() - retention.older_than_days * versions.DAY_MS
+    cutoff = _cutoff(retention)
     # The last live text is always kept, like the head, because restoring a deleted memory needs it.
     last_live = next((row for row in newest_first if row.op != Op.DELETE), None)
     for row in newest_first[retention.keep or 1 :]:

@@ -177,6 +177,9 @@ def add_traces(
 
 def trace_of(task: Task) -> Trace:
     """Convert a finished task's requests into a trace. It contains queries and paths, but no memory's text."""
+    if task.is_session:
+        # A trace would be a second copy of the evidence, with other readers and out of the reach of pruning.
+        raise Conflict("Task {number} is an agent's session, which can't be saved as a trace.", number=task.id)
     if not task.outcome:
         raise Conflict("Task {number} has not finished.", number=task.id)
     events = []

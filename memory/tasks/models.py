@@ -23,6 +23,7 @@ class TaskOutcome(models.TextChoices):
     FAILURE = "failure"
 
 
+SESSION = ~Q(session_digest="")
 RUNNING = Q(outcome="", finished_at=None)
 ENDED = Q(outcome="", finished_at__isnull=False)
 """Matches the sessions that have ended without an outcome."""
@@ -88,9 +89,7 @@ class Task(models.Model):
             models.Index(fields=["branch", "data_version"], condition=Q(outcome=""), name="task_running"),
         ]
         constraints = [
-            models.UniqueConstraint(
-                fields=["store", "session_digest"], condition=~Q(session_digest=""), name="one_task_a_session"
-            )
+            models.UniqueConstraint(fields=["store", "session_digest"], condition=SESSION, name="one_task_a_session")
         ]
 
     @property

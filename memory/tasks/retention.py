@@ -8,7 +8,8 @@ from django.utils import timezone
 from memory.db.retention import Columns, declare
 from memory.ledger.models import Store
 from memory.ledger.retention import current_at
-from memory.tasks.models import Consumption, Rollout, Task, TaskStep, TaskWrite
+from memory.tasks.evidence import expired_evidence, prune_evidence, rename_sessions
+from memory.tasks.models import RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite
 
 # A task that was never finished must not keep its whole view from being pruned for ever.
 _ABANDONED_AFTER = timedelta(days=7)
@@ -16,18 +17,22 @@ _ABANDONED_AFTER = timedelta(days=7)
 
 def _needed_by_a_task(store: Store) -> Q:
     """Match the revisions that a task has read, that a running one may yet read, or that a task's write builds on."""
-    running = Task.objects.filter(outcome="", started_at__gt=timezone.now() - _ABANDONED_AFTER)
+    running = Task.objects.filter(RUNNING, started_at__gt=timezone.now() - _ABANDONED_AFTER)
     shows = running.filter(current_at("data_version"), branch=OuterRef("branch"))
     # The ledger keeps a branch's inherited revisions only until it is deleted, but its tasks may still be running.
     inherits = running.filter(current_at("branch__fork_version"), branch__parent=OuterRef("branch"))
     based = current_at("task__data_version") | current_at("task__branch__fork_version")
     written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))
-    consumed = Consumption.objects.filter(revision=OuterRef("id"))
+    # Every session loads the agent's main files, so their old texts could never be pruned if ended sessions kept them.
+    consumed = Consumption.objects.filter(Q(task__session_digest="") | Q(task__in=running), revision=OuterRef("id"))
     return Q(Exists(consumed) | Exists(shows) | Exists(inherits) | Exists(written))
 
 
 declare(
     keeps=_needed_by_a_task,
+    count_evidence=lambda store, before: expired_evidence(store, before).count(),
+    prune_evidence=prune_evidence,
+    on_erased=rename_sessions,
     columns=[
         Columns(
             Task,

@@ -23,7 +23,7 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
 from memory.merging.submit import WriteOutcome
 from memory.tasks.lifecycle import audit_task, lock_tasks
-from memory.tasks.models import Consumption, StepKind, Task, TaskStep, Writes
+from memory.tasks.models import SESSION, Consumption, StepKind, Task, TaskStep, Writes
 from memory.tasks.reads import match_reads, valid_reads
 from memory.tasks.writes import write_step
 from memory.text.encoding import printable, sha256
@@ -84,8 +84,7 @@ class Sessions:
         lock_tasks(self.ref.store.id)
         # With the actor in the digest, a caller that knows another's session id gets a task of its own.
         digest = _digest(self.by.actor.reference, self.ref.branch_id, session)
-        sessions = Task.objects.filter(store=self.ref.store).exclude(session_digest="")
-        if task := sessions.filter(session_digest=digest).first():
+        if task := Task.objects.filter(SESSION, store=self.ref.store, session_digest=digest).first():
             self._widen(task)
             return task
         head, folders = head_of(self.ref), Folders.of(self.by)
@@ -205,7 +204,8 @@ def label(text: str) -> str:
 
 def _step_of(task: Task, digest: str, event: SessionEvent) -> TaskStep:
     step = TaskStep(task=task, event_digest=digest, kind=event.kind, at=_not_in_future(event.at))
-    step.query = "" if event.withheld else _cut(event.text, _LONGEST_TEXT)
+    is_evidence = event.kind in (StepKind.PROMPT, StepKind.TOOL)
+    step.query = "" if event.withheld else _cut(event.text, _LONGEST_TEXT if is_evidence else _LONGEST_LABEL)
     step.options = {"withheld": event.withheld}
     if event.kind == StepKind.TOOL:
         urls, result = ((), "") if event.withheld else (event.urls[:_MOST_URLS], event.result)

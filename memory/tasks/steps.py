@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from memory.ledger.read.content import readable_texts
 from memory.ledger.read.overlay import OverlayView
 from memory.ledger.read.views import PRESENT, open_view, snapshot
 from memory.ledger.worktree.path_state import current_heads
+from memory.merging.models import ProposedChange
+from memory.merging.proposals.lifecycle import merge_input_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.search import Results, SearchMode
@@ -24,8 +26,21 @@ from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.tasks.reads import ReadContext, overlay_of, tracked_search
+from memory.text.encoding import sha256
 
 _TASKS_AT_ONCE = 20
+
+
+class SessionWrite(NamedTuple):
+    """One file of a session's write, as its batch or its proposal has it."""
+
+    path: str
+    former_path: str
+    op: str
+    sha256: str
+    text: bytes | None
+    """None if it was erased."""
+    data_version: int | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class StepDetail:
     step: TaskStep
     consumed: list[Consumption]
     written: list[TaskWrite]
+    session_writes: list[SessionWrite] = field(default_factory=list)
+    """Takes the place of `written` in a session. It is loaded only together with the texts."""
 
 
 def _details_of(steps: Sequence[TaskStep], *, texts: bool) -> list[StepDetail]:
@@ -43,7 +60,33 @@ def _details_of(steps: Sequence[TaskStep], *, texts: bool) -> list[StepDetail]:
     rows = TaskWrite.objects.filter(step__in=steps).exclude(text=None).order_by("id")
     for row in rows if texts else rows.defer("text"):
         written[row.step_id].append(row)
-    return [StepDetail(step, consumed[step.id], written[step.id]) for step in steps]
+    of_sessions = _session_writes(steps) if texts else {}
+    return [StepDetail(step, consumed[step.id], written[step.id], of_sessions.get(step.id, [])) for step in steps]
+
+
+def _session_writes(steps: Sequence[TaskStep]) -> dict[int, list[SessionWrite]]:
+    """Return the files of each write step of a session: those of its batch or, if it has none, of its proposal."""
+    writes = [step for step in steps if step.kind == StepKind.WRITE and step.task.is_session]
+    by_batch = {(step.task.branch_id, step.data_version): step for step in writes if step.data_version}
+    by_proposal = {step.proposal_id: step for step in writes if not step.data_version}
+    branches, numbers = {branch for branch, _ in by_batch}, {version for _, version in by_batch}
+    revisions = list(
+        Revision.objects.filter(batch__branch__in=branches, batch__data_version__in=numbers).order_by("id")
+    )
+    files, texts = defaultdict(list), readable_texts(revisions)
+    for revision in revisions:
+        step = by_batch.get((revision.branch_id, revision.data_version))
+        # A memory can move out of the session's folders while its proposal waits.
+        if step and all(map(step.task.visibility.allows, filter(None, [revision.path, revision.former_path]))):
+            op = "delete" if revision.deleted else "rename" if revision.former_path else "put"
+            content = revision.sha256, texts.get(revision.id), revision.data_version
+            files[step.id].append(SessionWrite(revision.path, revision.former_path, op, *content))
+    for change in ProposedChange.objects.filter(proposal__in=by_proposal).order_by("id"):
+        sent = merge_input_of(change)
+        text, former_path = sent.base if sent.text is None else sent.text, sent.path if sent.renames else ""
+        op, digest = ("", "") if change.erased else (sent.op, sha256(text or b""))
+        files[by_proposal[change.proposal_id].id].append(SessionWrite(sent.to, former_path, op, digest, text, None))
+    return files
 
 
 def list_steps(task: Task, *, after: int = 0, limit: int, texts: bool = False) -> Page[StepDetail]:
@@ -159,7 +202,8 @@ def _exported(tasks: QuerySet[Task]) -> Iterator[tuple[Task, list[StepDetail], d
     while True:
         with snapshot():
             chunk, steps = list(tasks.filter(id__gt=after)[:_TASKS_AT_ONCE]), defaultdict(list)
-            everything = _details_of(list(TaskStep.objects.filter(task__in=chunk).order_by("id")), texts=True)
+            rows = TaskStep.objects.filter(task__in=chunk).prefetch_related("task").order_by("id")
+            everything = _details_of(list(rows), texts=True)
             texts = returned_texts(everything)
         if not chunk:
             return

@@ -25,6 +25,7 @@ from tests.support.api import StoreApi, delete, ok, put, rename
 from tests.support.bench import OPERATOR
 from tests.support.openapi_strings import all_routes
 from tests.support.releasing import act, state
+from tests.support.sessions import event
 from tests.support.traces import everything_stored, traces
 
 MARKER = "zq7mark"
@@ -47,6 +48,7 @@ NEVER_STORED = [
     r".* header\.Idempotency-Key",
     r"POST /users body\.password",
     r"POST ~/folder-sync body\.(edits\.id|wanted|prefix)",
+    r"POST ~/folder-sync body\.events\.(id|at|reads\.sha256)",
     r"POST ~/tasks body\.sticky_key",
     r"POST ~?/audit/check body\.hash",
     r"POST ~/forget body\.phrase",
@@ -126,6 +128,7 @@ def write_memories(api):
     for edit in ({"path": synced}, {"path": synced, "to": m("{}.md"), "base": text}):
         edits = [{"id": m(), "text": text, **edit}]
         ok(api.post("/folder-sync", machine=m(), prefix=m(), wanted=[m()], edits=edits))
+    run_session(api)
     for name in ("base", "text", "memory", "edited_at"):
         api.post("/folder-sync", machine="m", edits=[{"id": "i", "path": "a.md", "text": None, name: m("!{}")}])
     api.post("/folder-sync/forgotten", forgetting=0, texts=[{"memory": m(), "data_version": 1}])
@@ -144,6 +147,14 @@ def write_memories(api):
         ok(line.post("/folder-sync", machine="m"))
         ok(line.post("/folder-sync/forgotten", forgetting=0, texts=[]))
     return {"path": path, "tag": tag, "branch": branch}
+
+
+def run_session(api):
+    reads = [{"path": m("{}.md"), "sha256": "0" * 64}, {"path": "a.md", "sha256": m()}]
+    events = [event("prompt", m(), id=m(), session=(session := m())), event("end", at=m())]
+    events.append(event("tool", m(), session=session, tool=m(), call=m(), urls=[m()], result=m(), reads=reads))
+    edits = [{"id": m(), "path": m("{}.md"), "text": "YQ==", "session": m(), "call": m()}]
+    ok(api.post("/folder-sync", machine=m(), agent=m(), events=events, edits=edits))
 
 
 def roll_back(line, source):

@@ -67,6 +67,7 @@ class PruneOut(Planned):
     memories: int
     stored_bytes: int
     spared: int = Field(description="Revisions that the rules would drop, but a tag, a task or the like needs")
+    evidence: int = Field(description="Prompts and tool calls of sessions that lose their content, by older_than_days")
     data_version: int
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from console.api.memories.reads import TextParameters
 from console.api.paging import ViewListParameters, ViewPageOut
 from console.api.routing import Routes
-from console.api.schemas import Out, RevisionItem, ViewOut, ViewParameters, author_keys
+from console.api.schemas import Out, RevisionItem, ViewOut, ViewParameters, add_tasks, author_keys
 from console.exports.report import ReportFormat, report_response
 from console.http.targets import Target
 from memory.access.roles import Caller
@@ -18,6 +18,7 @@ from memory.db.pagination import Page
 from memory.history.blame import BlamedLines, blame
 from memory.history.knowledge_report import ReportQuery
 from memory.history.phrase_history import EventKind, PhraseHistory, phrase_history_of_memory, phrase_history_of_store
+from memory.ledger.authors import author_of
 from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
@@ -92,8 +93,10 @@ def blame_memory(ref: Ref, caller: Caller, query: Query[TextParameters]) -> Blam
     with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
         view = overlay.view
         read.consume(revision := query.find(view))
-        runs = [BlameItem.of(run, view) for run in blame(view, revision)]
-        return BlameOut(runs=runs, view=ViewOut.of(view))
+        runs = [(run, BlameItem.of(run, view)) for run in blame(view, revision)]
+        # Lines that a reviewer typed into a task's proposal are not the task's.
+        add_tasks([item.revision for run, item in runs if run.author.name == author_of(run.revision).name], ref, caller)
+        return BlameOut(runs=[item for _, item in runs], view=ViewOut.of(view))
 
 
 @routes.get("/phrase", Target.REF)
@@ -108,7 +111,9 @@ def trace_phrase(ref: Ref, caller: Caller, query: Query[PhraseParameters]) -> Ph
             after = query.after_number or 0
             step = phrase_history_of_store(view, Phrase(query.q), prefix=query.prefix, after=after, limit=query.limit)
     page, convert = Page(step.histories, step.next), partial(PhraseItem.of, view=view)
-    return PhraseList.in_view(view, page, convert, searched=step.searched, total=step.total)
+    out = PhraseList.in_view(view, page, convert, searched=step.searched, total=step.total)
+    add_tasks([event.revision for item in out.items for event in item.events], ref, caller)
+    return out
 
 
 @routes.get("/report", Target.REF, media_types=["application/json", "text/csv"])

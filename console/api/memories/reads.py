@@ -18,6 +18,7 @@ from console.api.schemas import (
     Version,
     ViewOut,
     ViewParameters,
+    add_tasks,
 )
 from console.exports.archive import view_headers, zip_response
 from console.http.targets import Target
@@ -186,7 +187,9 @@ def list_history(ref: Ref, caller: Caller, query: Query[HistoryParameters]) -> H
     with query.tracked_read(ref, caller, StepKind.HISTORY, query.path) as read, read.open() as overlay:
         view = overlay.view
         page = timeline(view, revisions.find_subject(view, query.path), after=query.after, limit=query.limit)
-        return History.in_view(view, page, lambda entry: history_item(entry, view))
+        history = History.in_view(view, page, lambda entry: history_item(entry, view))
+        add_tasks(history.items, ref, caller)
+        return history
 
 
 def history_item(entry: TimelineEntry, view: View) -> RevisionItem:

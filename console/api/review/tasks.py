@@ -202,7 +202,7 @@ def merge_task_writes(
 
 @routes.get("/tasks/{task_id}/steps", Target.REF)
 def list_task_steps(ref: Ref, caller: Caller, task_id: int, query: Query[RowListParameters]) -> StepList:
-    """List a task's reads, searches and writes in order, with ranks and texts."""
+    """List a task's reads, searches and writes in order, with their texts, and a session's prompts and tool calls."""
     task = lifecycle.find_task(ref, task_id, by=caller)
     page = steps.list_steps(task, after=query.cursor or 0, limit=query.limit, texts=True)
     texts = steps.returned_texts(page.items)

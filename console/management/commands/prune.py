@@ -25,6 +25,12 @@ class Command(StoreCommand):
         if plan.spared:
             needed_by = "a tag, a branch, a hold, a task, an open alert or a file"
             say(f"Versions that are spared, because {needed_by} needs them: {plan.spared:,}.")
-        if plan.count and (done := execute_if_confirmed(operation, plan, options, word=store.name, progress=progress)):
+        if plan.evidence:
+            say(f"Prompts and tool calls of sessions whose content to erase for good: {plan.evidence:,}.")
+        if not plan.erases_something:
+            return
+        if done := execute_if_confirmed(operation, plan, options, word=store.name, progress=progress):
             tidy_up(store)
             say(f"Old versions pruned: {done.count:,}.")
+            if done.evidence:
+                say(f"Prompts and tool calls erased: {done.evidence:,}.")

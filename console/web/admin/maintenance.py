@@ -85,5 +85,8 @@ def prune(page: StoreContext) -> HttpResponse:
     if form.is_valid() and (retention := Retention(**form.cleaned_data)) != Retention():
         plan, applied = preview_or_apply(page, confirm, Prune(page.store, retention))
         if applied:
-            return page.go_to("maintenance", _("Old versions pruned: {count:,}.").format(count=plan.count))
+            notice = _("Old versions pruned: {count:,}.").format(count=plan.count)
+            if plan.evidence:
+                notice += " " + _("Prompts and tool calls erased: {count:,}.").format(count=plan.evidence)
+            return page.go_to("maintenance", notice)
     return page.render("admin/prune.html", form=form, confirm=confirm, plan=plan)

@@ -235,6 +235,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.TASK_END: _("Ended a session"),
         Action.TASK_RESUME: _("Resumed a session"),
         Action.TASK_WIDEN: _("Continued a session with more folders"),
+        Action.TASK_PRUNE: _("Pruned the evidence of sessions"),
         Action.TASK_DELETE: _("Deleted a task"),
         Action.TASK_EXPORT: _("Exported tasks"),
         Action.SYNC: _("Synced a branch"),

@@ -1,0 +1,69 @@
+"""Erases a session's evidence, which is the content of its prompts and tool calls. The steps themselves stay."""
+
+from datetime import datetime
+
+from django.db.models import Exists, F, Func, JSONField, OuterRef, Q, QuerySet, Subquery, Value
+
+from memory.history.holds import held_memories, under_a_hold
+from memory.ledger.models import Erasure, Hold, Revision, Store
+from memory.merging.models import ProposedChange
+from memory.tasks.lifecycle import lock_tasks
+from memory.tasks.models import SESSION, Consumption, StepKind, Task, TaskStep
+from memory.tasks.sessions import session_name
+
+
+def evidence_in(store: Store) -> QuerySet[TaskStep]:
+    """Return the store's prompts and tool calls that have content."""
+    steps = TaskStep.objects.filter(task__store=store, kind__in=[StepKind.PROMPT, StepKind.TOOL])
+    return steps.filter(erasure=Erasure.KEPT, options__withheld=False)
+
+
+def erase_evidence(store: Store, steps: QuerySet[TaskStep], erasure: Erasure) -> int:
+    """Erase the content of these steps, and the names that came from it. Call it in a transaction. Return the count."""
+    no_result = Value({"urls": [], "result": ""}, JSONField())
+    emptied = Func(F("options"), no_result, function="jsonb_concat", output_field=JSONField())
+    count = steps.filter(kind=StepKind.PROMPT).update(query="", erasure=erasure)
+    count += steps.filter(kind=StepKind.TOOL).update(query="", options=emptied, erasure=erasure)
+    rename_sessions(store)
+    return count
+
+
+def rename_sessions(store: Store) -> None:
+    """Name each session after what is left of its first prompt.
+
+    Redacting the name itself is not enough, since it may end in the middle of a forgotten phrase.
+    """
+    prompts = TaskStep.objects.filter(task=OuterRef("id"), kind=StepKind.PROMPT).order_by("id")
+    sessions = Task.objects.filter(SESSION, Exists(prompts), store=store).only("name", "agent", "machine")
+    renamed = []
+    for task in sessions.annotate(prompt=Subquery(prompts.values("query")[:1])).iterator(500):
+        if (name := session_name(task, task.prompt)) != task.name:
+            renamed.append(Task(id=task.id, name=name))
+    Task.objects.bulk_update(renamed, ["name"], batch_size=500)
+
+
+def writing_steps(store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange]) -> QuerySet[TaskStep]:
+    """Return the steps that wrote one of the revisions or proposed one of the changes."""
+    wrote = Q(data_version__in=revisions.values("data_version")) | Q(proposal_id__in=changes.values("proposal"))
+    return TaskStep.objects.filter(wrote, task__store=store)
+
+
+def expired_evidence(store: Store, before: datetime) -> QuerySet[TaskStep]:
+    """Return the evidence from before a time, except that of sessions which read or wrote a memory under a hold."""
+    held = held_memories(store)
+    proposed = ProposedChange.objects.filter(Q(memory__in=held) | under_a_hold(store, "to"), proposal__store=store)
+    writers = writing_steps(store, Revision.objects.filter(memory__in=held), proposed).values("task")
+    readers = Consumption.objects.filter(memory__in=held).values("task")
+    whole_store = Hold.objects.filter(store=store, prefix="")
+    return (
+        evidence_in(store)
+        .filter(~Exists(whole_store), at__lt=before)
+        .exclude(task__in=writers)
+        .exclude(task__in=readers)
+    )
+
+
+def prune_evidence(store: Store, before: datetime) -> int:
+    """Erase the expired evidence, and return the number of steps. Call it in a transaction."""
+    lock_tasks(store.id)
+    return erase_evidence(store, expired_evidence(store, before), Erasure.PRUNED)
