@@ -11,6 +11,7 @@ from tests.support.api import ok, put
 from tests.support.bench import embed_all
 from tests.support.releases import propose
 from tests.support.releasing import BILLING, to_the_canary
+from tests.support.sessions import Laptop, event, read, session_of
 
 
 def statements(request):
@@ -34,6 +35,10 @@ def counts(bench, browser, rows):
     for path in paths[1 : rows + 1]:
         bench.commit(put(path, "zebra"), put("a.md", f"zebra {path} " * 50))
     last = bench.commit(*(put(path, "zebra " * 98, derived_from=["a.md"], tags=["t"]) for path in paths))
+    laptop = Laptop(bench)
+    for number, path in enumerate(paths):
+        called = event("tool", "zebra", call=path, reads=[read("session/0.md", "a")])
+        laptop.send(called, laptop.edit(f"session/{number}.md", "a", call=path))
     embed_all(bench)
     for number in range(rows):
         ok(bench.post("/tags", name=f"tag{number}"))
@@ -71,6 +76,7 @@ def counts(bench, browser, rows):
     api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
     api |= {"search": {"q": "zebra", "data_version": first}, "attribution": {"path": "a.md", "line": 1}}
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
+    api |= {f"tasks/{session_of(bench)['id']}/steps?session": {}, "tasks/export": {"external_id": "s1"}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}
     screens |= {f"changes/{last}/revert": {}, "jump": {"name": "md"}, "travel": {}}
     screens |= {"reviews": {}, f"reviews/{proposal}": {}, f"reviews/{offer}?offer": {}, "branch": branch.branch_query}

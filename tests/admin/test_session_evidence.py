@@ -36,7 +36,7 @@ def test_the_console_prunes_evidence_when_no_version_expires(bench, owner):
     address, rules = f"/stores/{bench.name}/prune", {"older_than_days": 30}
     assert "Erase this evidence" in owner.get(address, rules).text
     plan = ok(bench.post("/prune", dry_run=True, **rules))["plan"]
-    confirmed = {"apply": "true", "plan": plan, "reason": "r", "confirm": bench.name}
+    confirmed = {"apply": "true", "plan": plan, "reason": "r", "name": bench.name}
     assert "Prompts and tool calls erased: 1." in owner.post(address, rules | confirmed, follow=True).text
 
 

@@ -242,3 +242,12 @@ def test_a_session_stays_on_its_branch_and_is_not_routed(bench):
 
     assert (session_of(bench)["branch"], session_of(bench)["rollout"]) == ("main", None)
     assert branch.history("a.md")[0]["task"] == session_of(branch, "branch")["id"]
+
+
+def test_two_sessions_edits_of_one_new_file_in_one_request_keep_their_lines(bench):
+    laptop = Laptop(bench)
+    first = laptop.edit("a.md", "one\n")
+    laptop.send(first, laptop.edit("a.md", "one\ntwo\n", session="s2", base=first["text"]))
+    runs = ok(bench.get("/blame", path="a.md"))["runs"]
+    tasks = [session_of(bench, name)["id"] for name in ("s1", "s2")]
+    assert [(run["lines"], run["revision"]["task"]) for run in runs] == [(["one\n"], tasks[0]), (["two\n"], tasks[1])]

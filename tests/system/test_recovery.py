@@ -11,6 +11,7 @@ from tests.support.bench import tree, write_file
 from tests.support.load import meanwhile
 from tests.support.pages import submit_form
 from tests.support.processes import eventually
+from tests.support.sessions import Laptop, event, steps_of
 
 
 def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_path):
@@ -21,6 +22,7 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     api = server.api("notes")
     submit_form(server.http, server.setup_link, username="ada", password1="correct horse", password2="correct horse")
     first = api.put("a.md", "zebra")
+    Laptop(api).send(prompt := event("prompt", "记忆\t\\N"))
     with meanwhile(lambda n: api.commit(put("left.md", str(n)), put("right.md", str(n)))):
         eventually(lambda: api.read("left.md") != "not_found")
         head = int(re.search(r"up to version (\d+)", old.run("backup", archive).stdout).group(1))
@@ -48,6 +50,8 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     assert sha256((root / "legacy.md").read_bytes()) == listings[0]["legacy.md"]
     assert (api.found("zebra", first), api.read("left.md")) == (["a.md"], api.read("right.md"))
     assert submit_form(server.http, "/login", username="ada", password="correct horse").status_code == 302
+    Laptop(api).send(prompt, event("end", "exit"))
+    assert [step["query"] for step in steps_of(api)] == [prompt["text"], "exit"]
     assert api.put("a.md", "after") > head
     assert "notes is sound" in new.run("verify", "--deep").stdout
 
