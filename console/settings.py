@@ -90,6 +90,7 @@ INSTALLED_APPS = [
     "memory.releases",
     "memory.search",
     "memory.stores",
+    "memory.sync",
     "memory.tasks",
     "memory.watcher",
     "memory.webhooks",

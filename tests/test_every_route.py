@@ -62,6 +62,8 @@ def store_routes(version, hook):
         "POST /batches": ({"changes": [PATH | {"op": "put", "text": "secret"}]}, WRITERS | WITHIN),
         "POST /folder-sync": ({"machine": "m"}, READERS | CONFINED),
         "POST /folder-sync/forgotten": ({"forgetting": 0, "texts": []}, READERS | CONFINED),
+        "GET /machines": ({}, READERS | CONFINED),
+        "DELETE /machines/{machine_id}": ({}, OWNERS),
         "GET /feed": ({"after": 0}, READERS | CONFINED),
         "GET /attribution": (PATH, READERS | WITHIN),
         "GET /attribution/tasks": (PATH | {"standing": "consumed"}, READERS | WITHIN),
@@ -196,6 +198,9 @@ class Subjects:
             ok(bench.post("/branches" if "branches" in route else "/tags", name=name))
             names = {"name": name, "token_id": ok(bench.post("/tokens", name="doomed", role="viewer"))["id"]}
             names["hold_id"] = ok(bench.post("/holds", prefix="x/", reason="r"))["id"]
+        if "{machine_id}" in route:
+            ok(self.author.post("/folder-sync", machine="doomed"))
+            names["machine_id"] = bench.all("/machines", name="doomed")[0]["id"]
         if "{webhook_id}" in route:
             names["webhook_id"] = ok(bench.post("/webhooks", url=self.hook))["id"]
         if "{task_id}" in route:
@@ -228,7 +233,7 @@ def reaches_from_a_branch(route):
     if "{task_id}" in path or "{proposal_id}" in path:
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
-    reads += " attribution tasks proposals branches provenance revisions stores schema context"
+    reads += " attribution tasks proposals branches provenance revisions stores schema context machines"
     writes = "batches folder-sync tasks proposals syncs restores reverts rollbacks"
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 

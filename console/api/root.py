@@ -7,7 +7,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
 from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
-from console.api.memories import batches, feed, folder_sync, reads, search
+from console.api.memories import batches, feed, folder_sync, machines, reads, search
 from console.api.openapi import Api
 from console.api.releases import candidates, records
 from console.api.review import attribution, branches, proposals, tasks
@@ -41,6 +41,7 @@ _ROUTES = {
     "changes": changes.routes,
     "feed": feed.routes,
     "folder-sync": folder_sync.routes,
+    "machines": machines.routes,
     "proposals": proposals.routes,
     "tasks": tasks.routes,
     "attribution": attribution.routes,

@@ -3,7 +3,7 @@ from django.urls import include, path
 from console.web.admin import accounts, audit, forgetting, maintenance, personal_tokens, stores, tokens, users, webhooks
 from console.web.common import viewer
 from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
-from console.web.memories import editing, files, memory, overview, search
+from console.web.memories import editing, files, machines, memory, overview, search
 from console.web.releases import candidate, publish, releases
 from console.web.review import branches, proposal, reviews, tasks
 
@@ -48,6 +48,7 @@ store_patterns = [
     path("tasks/export", tasks.export, name="export_tasks"),
     path("tasks/<int:task_id>", tasks.task, name="task"),
     path("tasks/<int:task_id>/steps/<int:step_id>", tasks.step, name="step"),
+    path("machines", machines.machines, name="machines"),
     path("attribution", tasks.attribution, name="attribution"),
     path("reviews", reviews.reviews, name="reviews"),
     path("reviews/<int:proposal_id>", proposal.proposal, name="proposal"),

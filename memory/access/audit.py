@@ -37,6 +37,7 @@ class Action(StrEnum):
     REPORT = "memory.report"
     TAG_CREATE = "tag.create"
     TAG_DELETE = "tag.delete"
+    MACHINE_REMOVE = "machine.remove"
     TASK_START = "task.start"
     TASK_WRITE = "task.write"
     TASK_REPORT = "task.report_reads"

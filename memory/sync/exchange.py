@@ -46,6 +46,8 @@ class SyncRequest:
     """The agent that the folder is connected to. Empty for a folder that is only synced."""
     events: Sequence[SessionEvent | None] = ()
     """What happened in the agent's sessions, oldest first. None stands for an event that was malformed."""
+    leaving: bool = False
+    """The machine is being disconnected, and is to be removed from the list of machines."""
 
 
 @dataclass(frozen=True)

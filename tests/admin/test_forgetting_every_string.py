@@ -47,7 +47,7 @@ NEVER_ACCEPTED = [
 NEVER_STORED = [
     r".* header\.Idempotency-Key",
     r"POST /users body\.password",
-    r"POST ~/folder-sync body\.(edits\.id|wanted|prefix)",
+    r"POST ~/folder-sync body\.(edits\.id|wanted)",
     r"POST ~/folder-sync body\.events\.(id|at|reads\.sha256)",
     r"POST ~/tasks body\.sticky_key",
     r"POST ~?/audit/check body\.hash",
@@ -145,6 +145,7 @@ def write_memories(api):
         ok(line.post("/restores", data_version=second, prefix=path.partition("/")[0], reason=m()))
         roll_back(line, path)
         ok(line.post("/folder-sync", machine="m"))
+        ok(api.delete(f"/machines/{line.all('/machines')[0]['id']}"))
         ok(line.post("/folder-sync/forgotten", forgetting=0, texts=[]))
     return {"path": path, "tag": tag, "branch": branch}
 

@@ -23,6 +23,7 @@ from memory.core.limits import LIMITS
 from memory.ledger.models import Ref, Revision
 from memory.sync.exchange import SyncRequest, sync_folder
 from memory.sync.forgotten import KnownText, removals_since
+from memory.sync.machines import note_sync
 from memory.sync.pull import RemoteFile, visible_excludes
 from memory.sync.push import EditResult, LocalEdit, is_held
 from memory.tasks.models import StepKind
@@ -94,6 +95,7 @@ class FolderSyncIn(Body):
     events: list[Annotated[SessionEventIn | None, WrapValidator(_none_if_malformed)]] = Field(
         [], description="What happened in the agent's sessions, oldest first. It is recorded before the edits."
     )
+    leaving: bool = Field(False, description="Remove the machine from GET /machines after this round")
 
 
 class SyncedRevision(Out):
@@ -186,6 +188,7 @@ def sync_machine_folder(
     edits, events = [each.edit() for each in payload.edits], [each and each.event() for each in payload.events]
     request = SyncRequest(**vars(payload) | {"edits": edits, "events": events})
     answer = sync_folder(ref, request, by=caller)
+    note_sync(ref, request, answer, by=caller)
     return FolderSyncOut.from_object(
         answer,
         data_version=answer.version,

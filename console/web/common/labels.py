@@ -73,6 +73,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "review": _("Have a person review it."),
     },
     "outcome": {"success": _("success"), "failure": _("failure"), "running": _("running")},
+    "agent": {"claude-code": "Claude Code", "openclaw": "OpenClaw"},
     "writes": {
         "live": _("They go to main."),
         "private": _("They stay private until they are merged."),
@@ -228,6 +229,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.PROPOSAL_OPEN: _("Opened a proposal"),
         Action.PROPOSAL_MERGE: _("Merged a proposal"),
         Action.PROPOSAL_REJECT: _("Rejected a proposal"),
+        Action.MACHINE_REMOVE: _("Removed a machine"),
         Action.TASK_START: _("Started a task"),
         Action.TASK_WRITE: _("Wrote privately"),
         Action.TASK_REPORT: _("Reported reads"),

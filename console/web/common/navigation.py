@@ -42,6 +42,7 @@ _OF_A_STORE = {
     ),
     "search": (_("Search"), [_Tab("search", "")]),
     "tasks": (_("Tasks"), [_Tab("tasks", "")]),
+    "machines": (_("Machines"), [_Tab("machines", "")]),
     "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"), whole_store=True)]),
     "releases": (
         _("Releases"),
@@ -60,7 +61,7 @@ _OF_A_STORE = {
         ],
     ),
 }
-_ALWAYS_IN_THE_PRESENT = ("reviews", "releases", "settings")
+_ALWAYS_IN_THE_PRESENT = ("machines", "reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
     "audit": (_("Audit"), [_LOG, _CHAIN]),
