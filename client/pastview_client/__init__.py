@@ -1,9 +1,10 @@
 """The Python client with which agents read and write a Pastview store."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+# Every hook of an agent loads this module, and importing `typing` would slow each one down.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from pastview_client.client import Client
     from pastview_client.errors import Conflict, Forbidden, InvalidInput, NotFound, PastviewError, Unavailable
     from pastview_client.memories import Memories
@@ -50,8 +51,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     """Import a public name at its first use, so that the `pastview-client` command starts without the HTTP library."""
+    from importlib import import_module
+
     for module in ("errors", "models", "client") if name in __all__ else ():
         if value := getattr(import_module(f"{__name__}.{module}"), name, None):
             return value

@@ -1,14 +1,23 @@
 """Where the command keeps its own files, and which server and token it uses."""
 
+from __future__ import annotations
+
 import json
 import os
+import shutil
 import socket
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
+from pastview_client.command.agents.connections import saved_connections
 from pastview_client.command.server import Server
 from pastview_client.errors import Forbidden, InvalidInput
+
+if TYPE_CHECKING:
+    from pastview_client.command.agents.connections import Connection
+    from pastview_client.command.sync.state import Link
 
 _NAME = "pastview-client"
 
@@ -37,11 +46,21 @@ def saved_logins() -> dict[str, str]:
 def save_login(url: str, token: str | None) -> None:
     """Save the token for a server, in a file that only its owner can read. None removes the server's token."""
     logins = {other: kept for other, kept in saved_logins().items() if other != url} | ({url: token} if token else {})
-    file = _logins_file()
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    temporary = file.with_suffix(f".{os.getpid()}.tmp")
-    with open(temporary, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
-        json.dump(logins, output, indent=2)
+    _logins_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    replace_file(_logins_file(), json.dumps(logins, indent=2))
+
+
+def replace_file(file: Path, text: str) -> None:
+    """Write a file in one step. A new file is readable only by its owner. A link and existing permissions are kept."""
+    file = file.resolve()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    temporary = file.with_name(f"{file.name}.{os.getpid()}.tmp")
+    with open(temporary, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        output.write(text.encode())
+        output.flush()
+        os.fsync(output.fileno())
+    if file.exists():
+        shutil.copymode(file, temporary)
     temporary.replace(file)
 
 
@@ -55,10 +74,24 @@ def check_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
-def find_server(default_url: str | None = None) -> Server:
-    """Return the server that PASTVIEW_URL names, or else `default_url`, or else the one of the newest login."""
-    logins = saved_logins()
-    url = check_url(os.environ.get("PASTVIEW_URL") or default_url or next(reversed(logins), "http://127.0.0.1:8000"))
-    if not (token := os.environ.get("PASTVIEW_TOKEN", "").strip() or logins.get(url)):
+def find_server(link: Link) -> Server:
+    """Return the server that PASTVIEW_URL names, or else the link's, or else that of the newest login or connection."""
+    logins, connections = saved_logins(), saved_connections(state_folder())
+    newest = next(reversed([*(connection["url"] for connection in connections), *logins]), "http://127.0.0.1:8000")
+    url = check_url(os.environ.get("PASTVIEW_URL") or link.url or newest)
+    if token := os.environ.get("PASTVIEW_TOKEN", "").strip():
+        return Server(url, token)
+    at_url = [connection for connection in reversed(connections) if connection["url"] == url]
+    own = [connection["token"] for connection in at_url if connection["folder"] == link.folder]
+    return _with_token(url, [*own, logins.get(url), *(connection["token"] for connection in at_url)])
+
+
+def server_of(connection: Connection) -> Server:
+    """Return a connection's server. The variables don't count here, since an agent may have them for other uses."""
+    return _with_token(connection["url"], [connection["token"], saved_logins().get(connection["url"])])
+
+
+def _with_token(url: str, tokens: list[str | None]) -> Server:
+    if not (token := next(filter(None, tokens), None)):
         raise Forbidden(f"Run `pastview-client login {url}`, or set PASTVIEW_TOKEN.", "unauthenticated")
     return Server(url, token)

@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
+from pastview_client.command.agents.connections import saved_connections
 from pastview_client.command.server import Server
 from pastview_client.command.settings import find_server, state_folder
 from pastview_client.command.sync.folder import find_changes
@@ -14,15 +15,18 @@ from pastview_client.command.sync.passes import Pass, Paused
 from pastview_client.command.sync.state import Edit, Link, State, locked, state_file
 from pastview_client.errors import InvalidInput, Unavailable
 
+_NOTHING_SYNCED = "No folder is synced. Start with `pastview-client connect claude-code` or `pastview-client sync DIR`."
+
 
 def sync(options: Namespace) -> None:
     root = Path(options.folder).expanduser().resolve()
     if root.exists() and not root.is_dir():
         raise InvalidInput(f"{root} is not a folder.")
     with closing(State(state_file(root))) as state:
-        server = find_server(state.link.url)
+        saved = state.link
+    server = find_server(saved)
     if not options.watch:
-        done = _run_pass(root, server, options, set())
+        done = run_pass(asked_link(root, saved, server, options), server, options, set())
         print(f"Synced {root}. Sent: {done.sent:,}. Received: {done.received:,}.")
         return
     # It is imported here, since a single pass would pay for a library that it does not use.
@@ -31,7 +35,7 @@ def sync(options: Namespace) -> None:
     watcher, reported = Watcher(root, server), set[str]()
     while True:
         try:
-            done = _run_pass(root, server, options, reported)
+            done = run_pass(asked_link(root, saved, server, options), server, options, reported, watching=True)
             unfinished, options.start_over, options.confirm_deletes = done.unfinished, False, False
             if done.sent or done.received:
                 print(f"{time.strftime('%X')} Sent: {done.sent:,}. Received: {done.received:,}.", flush=True)
@@ -39,18 +43,21 @@ def sync(options: Namespace) -> None:
             unfinished = True
             _report([str(error)], reported)
         with closing(State(state_file(root))) as state:
-            link = state.link
-        watcher.wait(link, soon=unfinished)
+            saved = state.link
+        watcher.wait(saved, soon=unfinished)
 
 
-def _run_pass(root: Path, server: Server, options: Namespace, reported: set[str]) -> Pass:
+def run_pass(asked: Link, server: Server, options: Namespace, reported: set[str], *, watching: bool = False) -> Pass:
+    """Make one pass, and print its notes. The folder is linked as asked, if it is new or is to start over."""
+    root = Path(asked.folder)
     with locked(root) as state:
-        one_pass = Pass(root, state, server, confirm_deletes=options.confirm_deletes)
-        link, asked = state.link, _asked_link(root, state.link, server, options)
+        one_pass = Pass(root, state, server, confirm_deletes=options.confirm_deletes, waits_for_calls=watching)
+        link = state.link
+        link.agent = asked.agent
         if options.start_over or not link.folder:
             one_pass.start_over(asked)
-        elif _place(asked) != _place(link):
-            raise InvalidInput(f"{root} is synced with {_place(link)}. To use {_place(asked)}, add --start-over.")
+        elif place_of(asked) != place_of(link):
+            raise InvalidInput(f"{root} is synced with {place_of(link)}. To use {place_of(asked)}, add --start-over.")
         one_pass.run()
     _report([*one_pass.notes, *(f"{path} is not synced: {why}" for path, why in one_pass.problems.items())], reported)
     return one_pass
@@ -65,23 +72,27 @@ def _report(lines: list[str], reported: set[str]) -> None:
     reported.update(lines)
 
 
-def _asked_link(root: Path, saved: Link, server: Server, options: Namespace) -> Link:
+def asked_link(root: Path, saved: Link, server: Server, options: Namespace) -> Link:
     """Return the link that the options ask for. What they leave out comes from the folder's saved link."""
     store = options.store or os.environ.get("PASTVIEW_STORE") or saved.store or _only_store(server)
     if options.prefix is None:
-        return Link(str(root), server.url, store, saved.prefix if store == saved.store else None)
+        return Link(str(root), server.url, store, saved.prefix if store == saved.store else None, saved.agent)
     folder = options.prefix.strip("/")
-    return Link(str(root), server.url, store, folder and f"{folder}/")
+    return Link(str(root), server.url, store, folder and f"{folder}/", saved.agent)
 
 
 def _only_store(server: Server) -> str:
+    """Return the only store that agents are connected to, or else the token's only store."""
     names: list[str] = [item["name"] for item in server.send("GET", "stores")["items"]]
+    connected = {each["store"] for each in saved_connections(state_folder()) if each["url"] == server.url}
+    if len(connected & {*names}) == 1:
+        return (connected & {*names}).pop()
     if len(names) != 1:
         raise InvalidInput(f"Name a store with --store. This token reaches: {', '.join(names) or 'none'}.")
     return names[0]
 
 
-def _place(link: Link) -> str:
+def place_of(link: Link) -> str:
     return f"{link.store}/{link.prefix or ''} at {link.url}"
 
 
@@ -90,13 +101,18 @@ def status(options: Namespace) -> None:
     for file in sorted(state_folder().glob("*.sqlite")):
         with closing(State(file)) as state:
             lines += _describe(state) if state.link.folder else []
-    print("\n".join(map(_printable, lines)) or "No folder is synced. Start with `pastview-client sync DIR`.")
+    print("\n".join(map(_printable, lines)) or _NOTHING_SYNCED)
 
 
 def _describe(state: State) -> list[str]:
     link, root = state.link, Path(state.link.folder)
     synced = time.strftime("%Y-%m-%d %X", time.localtime(link.synced_at)) if link.synced_at else "never"
-    lines = [f"Synced with {_place(link)}", f"Last complete sync: {synced}", *filter(None, [link.error])]
+    lines = [
+        f"Connected: {each['agent']} in {each['project']}{'' if each['sends_content'] else ', sending no content'}"
+        for each in saved_connections(state_folder())
+        if each["folder"] == link.folder
+    ]
+    lines += [f"Synced with {place_of(link)}", f"Last complete sync: {synced}", *filter(None, [link.error])]
     waiting, problems = {edit.to for edit in state.rows(Edit)}, dict(link.problems)
     if not root.is_dir():
         lines.append("The folder is missing.")
@@ -104,6 +120,8 @@ def _describe(state: State) -> list[str]:
         changes = find_changes(root, state)
         waiting, problems = {*waiting, *changes.edited, *changes.gone}, problems | changes.problems
     lines += [f"Waiting to be sent: {path}" for path in sorted(waiting - problems.keys())]
+    if events := state.journal.count_events():
+        lines.append(f"Session events that are still to be sent: {events:,}")
     lines += [f"Held for review: {f.path} (proposal {f.proposal})" for f in state.files.values() if f.proposal]
     lines += [f"Refused: {path}: {why}" for path, why in sorted(problems.items())]
     return [link.folder, *(f"  {line}" for line in lines)]

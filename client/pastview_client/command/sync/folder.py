@@ -1,22 +1,20 @@
 """Reads the synced folder, and finds what has changed in it."""
 
-import fnmatch
 import os
 import re
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from pastview_client.command.sync.state import State, Tracked, digest
+from pastview_client.command.sync.listing import SETTLED_SECONDS, cause_of, digest, stamp_of, walk
+from pastview_client.command.sync.state import Link, State, Tracked
 from pastview_client.command.sync.system import has_writer
 
-# Some volumes keep times in steps of two seconds, so a younger file can change again without getting a new stamp.
-_SETTLED_SECONDS = 2
 _UNSAFE = re.compile(r"(^|/)(\.|/|$)|[\x00-\x1f\\]")
 _UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)(\.|/|$)', re.IGNORECASE)
 
@@ -46,10 +44,6 @@ def read(root: Path, path: str) -> bytes | None:
         return None
 
 
-def cause_of(error: OSError) -> str:
-    return error.strerror or str(error)
-
-
 @dataclass
 class Changes:
     """How the folder differs from the files' bases."""
@@ -59,6 +53,8 @@ class Changes:
     gone: list[str] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     restamped: list[Tracked] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)
+    """The files and folders that the store's excludes left out."""
     unsettled: bool = False
     """A file was left out because it is being written."""
 
@@ -66,7 +62,7 @@ class Changes:
 def find_changes(root: Path, state: State) -> Changes:
     """Compare the folder with the state. This renews the stamps in `state.files`, and lists those files."""
     changes = Changes()
-    listed = dict(_walk(root, state, changes.problems))
+    listed = _list_memories(root, state.link, changes)
     folded = {path.casefold() for path in listed}
     for path, file in state.files.items():
         if file.sha256 is None or path in listed:
@@ -91,12 +87,12 @@ def find_changes(root: Path, state: State) -> Changes:
 
 
 def _compare(root: Path, state: State, path: str, status: os.stat_result, changes: Changes) -> None:
-    file, stamp = state.file(path), f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    file, stamp = state.file(path), stamp_of(status)
     if file.stamp == stamp:
         return
     if status.st_size > (limit := state.link.rules["text_bytes"]):
         raise Unusable(f"it has {status.st_size:,} bytes, and the server's limit is {limit:,}")
-    settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
+    settled = time.time() - max(status.st_mtime, status.st_ctime) > SETTLED_SECONDS
     if (text := read(root, path)) is None:
         changes.unsettled = True
     elif digest(text) == file.sha256:
@@ -109,30 +105,19 @@ def _compare(root: Path, state: State, path: str, status: os.stat_result, change
         changes.edited[path] = status.st_mtime
 
 
-def _walk(root: Path, state: State, problems: dict[str, str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield the files that are memories by the store's rules, each with its metadata."""
-    rules, prefix, folders = state.link.rules, state.link.prefix or "", [""]
-    name_pattern = re.compile("|".join(map(fnmatch.translate, rules["patterns"])), re.IGNORECASE)
-    excludes = GitIgnoreSpec.from_lines(rules["excludes"])
-    while folders:
-        folder = folders.pop()
-        try:
-            entries = list(os.scandir(root / folder))
-        except OSError as error:
-            problems[folder or "."] = cause_of(error)
-            continue
-        if folder and rules["skip_repositories"] and any(entry.name == ".git" for entry in entries):
-            continue
-        for entry in (entry for entry in entries if not entry.name.startswith(".")):
-            path = folder + entry.name
-            if entry.is_dir(follow_symlinks=False):
-                folders += [] if excludes.match_file(f"{prefix}{path}/") else [f"{path}/"]
-            elif not name_pattern.match(entry.name) or excludes.match_file(prefix + path):
-                continue
-            elif (printable := path.encode(errors="replace").decode()) != path:
-                problems[printable] = "its name is not valid UTF-8"
-            else:
-                try:
-                    yield path, os.lstat(entry.path)
-                except FileNotFoundError:
-                    continue
+def _list_memories(root: Path, link: Link, changes: Changes) -> dict[str, os.stat_result]:
+    """Return the metadata, by path, of the files that are memories by the store's rules."""
+    patterns, skip_repositories, excludes = link.rules["patterns"], link.rules["skip_repositories"], excludes_of(link)
+
+    def is_excluded(path: str) -> bool:
+        if excluded := excludes(path):
+            changes.excluded.append(path)
+        return excluded
+
+    return dict(walk(str(root), patterns, is_excluded, changes.problems, skip_repositories=skip_repositories))
+
+
+def excludes_of(link: Link) -> Callable[[str], bool]:
+    """Return a function that says whether the store excludes a path of the folder."""
+    spec = GitIgnoreSpec.from_lines(link.rules["excludes"])
+    return lambda path: spec.match_file((link.prefix or "") + path)

@@ -56,8 +56,12 @@ class Forgotten:
 
 def forget(root: Path, state: State, forgotten: Forgotten) -> None:
     """Clean the files, and then the state. The caller commits. Until then it is safe to repeat."""
+    # A prompt or a tool's result may have a forgotten phrase that is in none of this machine's memories.
+    state.journal.withhold_content()
     if not (forgotten.phrases or forgotten.texts):
         return
+    # Their edits are still in the files, and are sent without a session.
+    state.journal.remove_snapshots(state.journal.snapshots())
     changes, replacements = find_changes(root, state), []
     vanished = [forgotten.texts[path] for path in changes.gone if path in forgotten.texts]
     for path in sorted({*state.files, *changes.edited}):

@@ -3,7 +3,6 @@
 import time
 from base64 import b64decode, b64encode
 from collections import Counter
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,17 +10,20 @@ from urllib.parse import quote
 from pastview_client.command.server import Server
 from pastview_client.command.settings import machine_name
 from pastview_client.command.sync import swaps
-from pastview_client.command.sync.folder import Changes, Unusable, cause_of, find_changes, read
+from pastview_client.command.sync.evidence import event_as_json, iso_time
+from pastview_client.command.sync.folder import Changes, Unusable, find_changes, read
 from pastview_client.command.sync.forgetting import Forgotten, forget
-from pastview_client.command.sync.state import Edit, Link, State, Swap, Tracked, digest
+from pastview_client.command.sync.listing import cause_of, digest
+from pastview_client.command.sync.outbox import edits_for, pending_in_folder, pending_in_journal
+from pastview_client.command.sync.state import Edit, Link, State, Swap, Tracked
 from pastview_client.errors import InvalidInput, PastviewError
 
-_EDITS_A_REQUEST, _BYTES_A_REQUEST, _PATHS_A_REQUEST = 500, 8 * 1024 * 1024, 1000
+_EVENTS_A_REQUEST, _PATHS_A_REQUEST = 100, 1000
 # A file that keeps changing must not keep the pass from ending.
 _ATTEMPTS_PER_FILE = 3
 _MANY_DELETES = 5
-# A file can have a time that no date can express.
-_LATEST_TIME = 2**32
+# A tool call that never ends must not keep the folder's edits waiting for long.
+_CALL_SECONDS = 120
 
 
 class Paused(PastviewError):
@@ -29,9 +31,13 @@ class Paused(PastviewError):
 
 
 class Pass:
-    def __init__(self, root: Path, state: State, server: Server, *, confirm_deletes: bool = False) -> None:
+    """With `waits_for_calls`, it leaves a file that a running tool call may have changed to that call's hook."""
+
+    def __init__(
+        self, root: Path, state: State, server: Server, *, confirm_deletes: bool = False, waits_for_calls: bool = False
+    ) -> None:
         self._root, self._state, self._server, self._confirm_deletes = root, state, server, confirm_deletes
-        self._attempts = Counter[str]()
+        self._waits_for_calls, self._leaving, self._attempts = waits_for_calls, False, Counter[str]()
         self.problems: dict[str, str] = {}
         self.notes: list[str] = []
         """Sentences for the user about what happened."""
@@ -39,9 +45,9 @@ class Pass:
         self.unfinished = False
         """Something is left that another pass may soon be able to do."""
 
-    def run(self) -> None:
-        """Sync the folder, and save the outcome for `status`."""
-        state = self._state
+    def run(self, *, leaving: bool = False) -> None:
+        """Sync the folder, and save the outcome for `status`. With `leaving`, the server stops listing the machine."""
+        state, self._leaving = self._state, leaving
         try:
             self._run_rounds()
         except (PastviewError, OSError) as error:
@@ -62,6 +68,8 @@ class Pass:
         if old.after is not None and (old.url, old.store) == (link.url, link.store) and self._root.is_dir():
             swaps.recover(self._root, self._state)
             self._apply_forgetting()
+        if (old.url, old.store, old.prefix) != (link.url, link.store, link.prefix):
+            self._state.journal.clear()
         self._state.start_over(link)
 
     def _run_rounds(self) -> None:
@@ -72,44 +80,40 @@ class Pass:
         while True:
             if state.link.must_forget:
                 self._apply_forgetting()
-            edits = [] if state.link.after is None else self._fill_outbox()
-            if not (first or edits or self._wanted() or state.link.after is None):
+            events, edits = ([], []) if state.link.after is None else self._fill_outbox()
+            if not (first or events or edits or self._wanted() or state.link.after is None):
                 return
-            first = not self._exchange(edits)
+            first = not self._exchange(events, edits)
 
     def _post(self, route: str, **body: object) -> Any:
         return self._server.send("POST", f"stores/{quote(self._state.link.store, safe='')}/{route}", body)
 
-    def _fill_outbox(self) -> list[Edit]:
-        """Return the edits to send: those that may have been sent before, or else the folder's changes."""
+    def _fill_outbox(self) -> tuple[list[dict[str, Any]], list[Edit]]:
+        """Return the next edits, with the events that came before them. Edits that may have been sent come first."""
         state, changes = self._state, find_changes(self._root, self._state)
         self._guard_against_loss(changes)
         for file in changes.restamped:
             state.save(file)
         self.problems |= changes.problems
-        self.unfinished = changes.unsettled
+        state.link.excluded = changes.excluded
+        # The calls are read before the snapshots, so that a call which ends meanwhile is seen in one of them.
+        calls = state.journal.running_calls(_CALL_SECONDS) if self._waits_for_calls else []
+        awaited = {path for path in [*changes.edited, *changes.gone] if any(call.can_write(path) for call in calls)}
+        self.unfinished = changes.unsettled or bool(awaited)
+        recorded = pending_in_journal(state, changes, self.problems)
+        events = state.journal.events(recorded.recorded_at if recorded else None, _EVENTS_A_REQUEST)
+        if len(events) == _EVENTS_A_REQUEST:
+            return events, []
         if edits := [edit for edit in state.rows(Edit) if not (edit.displaced and edit.path in self.problems)]:
-            return edits
-        gone, size = [path for path in changes.gone if self._may_attempt(path)], 0
-        for path in filter(self._may_attempt, sorted(changes.edited)):
-            if len(edits) == _EDITS_A_REQUEST or size > _BYTES_A_REQUEST:
-                # The deletes wait, since they may be the other halves of renames.
-                gone = []
-                break
-            if (text := read(self._root, path)) is not None:
-                source = self._renamed_from(path, text, gone)
-                gone = [other for other in gone if other != source]
-                edits.append(self._edit(source, path, text, changes.edited[path]))
-                size += len(text) + len(edits[-1].base or b"")
-        for path in gone[: _EDITS_A_REQUEST - len(edits)]:
-            if size <= _BYTES_A_REQUEST:
-                edits.insert(0, self._edit(path, path, None, None))
-                size += len(edits[0].base or b"")
-        for edit in edits:
+            return events, edits
+        in_folder = pending_in_folder(self._root, changes, lambda path: path not in awaited and self._may_attempt(path))
+        for edit in (edits := edits_for(state, recorded or in_folder)):
             state.save(edit)
+            if recorded:
+                self._attempts[edit.path] = self._attempts[edit.to] = 0
         if edits:
             state.commit()
-        return edits
+        return events, edits
 
     def _may_attempt(self, path: str) -> bool:
         return (
@@ -117,16 +121,6 @@ class Pass:
             and path not in self.problems
             and self._attempts[path] < _ATTEMPTS_PER_FILE
         )
-
-    def _renamed_from(self, path: str, text: bytes, gone: list[str]) -> str:
-        """Return the vanished file that a new file is, by having its text, or else the file's own path."""
-        files, text_hash = self._state.files, digest(text)
-        is_new = self._state.file(path).sha256 is None
-        return next((other for other in gone if is_new and text and files[other].sha256 == text_hash), path)
-
-    def _edit(self, path: str, to: str, text: bytes | None, edited_at: float | None) -> Edit:
-        file = self._state.file(path)
-        return Edit(swaps.new_id(), path, to, self._state.base(path), text, file.memory, file.version, edited_at)
 
     def _guard_against_loss(self, changes: Changes) -> None:
         """Raise Paused if the folder looks wiped or replaced, unless the user has confirmed its deletes."""
@@ -151,7 +145,7 @@ class Pass:
         outdated = (file.path for file in self._state.files.values() if file.outdated)
         return [path for path in outdated if self._may_attempt(path)][:_PATHS_A_REQUEST]
 
-    def _exchange(self, edits: list[Edit]) -> bool:
+    def _exchange(self, events: list[dict[str, Any]], edits: list[Edit]) -> bool:
         """Send one request, and apply its answer. Return False if the server's changes are still to be fetched."""
         state, link, wanted = self._state, self._state.link, self._wanted()
         prefix = link.prefix or ""
@@ -159,20 +153,26 @@ class Pass:
             answer = self._post(
                 "folder-sync",
                 machine=machine_name(),
+                agent=link.agent,
+                leaving=self._leaving,
                 prefix=link.prefix,
                 after=link.after,
                 forgetting=link.forgetting,
+                events=[event_as_json(event, prefix) for event in events],
                 edits=[_as_json(edit, prefix) for edit in edits],
                 wanted=[prefix + path for path in wanted],
                 proposals=sorted({file.proposal for file in state.files.values() if file.proposal})[:_PATHS_A_REQUEST],
             )
         except InvalidInput:
             # None of it was written, and sending the same again would fail for ever.
+            state.journal.remove_events(events)
+            sent = {edit.to for edit in edits}
+            state.journal.remove_snapshots(snapshot for snapshot in state.journal.snapshots() if snapshot.path in sent)
             self._drop_unsent()
             raise
         if answer["data_version"] is None:
             self.notes.append("The server's history is not the one that this folder knew, so the two were merged anew.")
-            state.start_over(Link(link.folder, link.url, link.store, link.prefix))
+            state.start_over(Link(link.folder, link.url, link.store, link.prefix, link.agent))
             return False
         by_id = {edit.id: edit for edit in edits}
         for result in answer["results"]:
@@ -181,6 +181,9 @@ class Pass:
             link.must_forget = True
             self._drop_unsent()
             return False
+        state.journal.remove_events(events)
+        if answer["events_refusal"]:
+            self.notes.append(f"A session was not recorded: {answer['events_refusal']}")
         if link.after is None:
             self._root.mkdir(parents=True, exist_ok=True)
             link.inode = self._root.stat().st_ino
@@ -291,9 +294,8 @@ def _outdated(file: Tracked) -> Tracked:
 
 def _as_json(edit: Edit, prefix: str) -> dict[str, object]:
     base, text = (None if data is None else b64encode(data).decode() for data in (edit.base, edit.text))
-    edited_at = (
-        edit.edited_at and datetime.fromtimestamp(min(max(edit.edited_at, 0), _LATEST_TIME), timezone.utc).isoformat()
-    )
+    edited_at = iso_time(edit.edited_at) if edit.edited_at else None
     paths = {"path": prefix + edit.path, "to": prefix + edit.to}
     names = {"id": edit.id, "memory": edit.memory, "data_version": edit.version}
-    return {**names, **paths, "base": base, "text": text, "edited_at": edited_at or None}
+    maker = {"session": edit.session, "call": edit.call}
+    return {**names, **paths, **maker, "base": base, "text": text, "edited_at": edited_at}

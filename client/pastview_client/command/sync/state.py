@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pastview_client.command.settings import state_folder
+from pastview_client.command.sync.journal import Journal, journal_file
+from pastview_client.command.sync.listing import digest
 from pastview_client.errors import Unavailable
 
 _LOCK_SECONDS = 60
@@ -24,6 +26,8 @@ class Link:
     url: str = ""
     store: str = ""
     prefix: str | None = None
+    agent: str = ""
+    """The agent program whose hooks sync the folder, if any."""
     after: int | None = None
     """The version up to which all changes are applied or noted. None before the first sync."""
     forgetting: int = 0
@@ -31,6 +35,8 @@ class Link:
     """The server has forgotten something that is still to be removed here."""
     rules: dict[str, Any] = field(default_factory=dict)
     """The store's settings for which files are memories."""
+    excluded: list[str] = field(default_factory=list)
+    """The paths that those settings excluded in the last pass, so that hooks can skip them without the patterns."""
     inode: int = 0
     """The folder's inode. Another one means that the folder was replaced."""
     paused: bool = False
@@ -74,6 +80,9 @@ class Edit:
     edited_at: float | None
     displaced: bool = False
     """It was made to a file that has been replaced since, so the outbox has its only copy."""
+    session: str | None = None
+    call: str = ""
+    """With `session`, the agent's tool call that made it."""
 
 
 @dataclass
@@ -92,10 +101,6 @@ class Swap:
 
 
 Row = TypeVar("Row", Tracked, Edit, Swap)
-
-
-def digest(text: bytes | None) -> str | None:
-    return None if text is None else hashlib.sha256(text).hexdigest()
 
 
 def state_file(folder: Path) -> Path:
@@ -117,6 +122,7 @@ class State:
         saved = self._db.execute("SELECT json FROM link").fetchone()
         self.link = Link(**json.loads(saved[0])) if saved else Link()
         self.files = {file.path: file for file in self.rows(Tracked)}
+        self.journal = Journal(journal_file(str(file)), _LOCK_SECONDS)
 
     def rows(self, kind: type[Row]) -> list[Row]:
         return [kind(*values) for values in self._db.execute(f"SELECT * FROM {kind.__name__} ORDER BY rowid")]
@@ -170,6 +176,7 @@ class State:
 
     def close(self) -> None:
         self._db.close()
+        self.journal.close()
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pastview_client.command.sync import system
-from pastview_client.command.sync.folder import Unusable, cause_of, locate, read
+from pastview_client.command.sync.folder import Unusable, locate, read
+from pastview_client.command.sync.listing import cause_of
 from pastview_client.command.sync.state import Edit, State, Swap, Tracked
 
 # Where open files can't be detected, a write that has just begun gets this long to finish.

@@ -1,0 +1,1 @@
+"""Connects agent programs: installs their hooks, and records their sessions."""
