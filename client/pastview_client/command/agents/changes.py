@@ -25,7 +25,7 @@ class KnownFiles:
         finally:
             state.close()
         self._folder = folder
-        self._known = {path: (stamp, sha256) for path, stamp, sha256 in rows}
+        self._known: dict[str, tuple[str, str | None]] = {path: (stamp, sha256) for path, stamp, sha256 in rows}
         self._known |= {snapshot.path: (snapshot.stamp, snapshot.after) for snapshot in snapshots}
 
     def paths(self) -> list[str]:

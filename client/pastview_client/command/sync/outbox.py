@@ -35,8 +35,8 @@ def pending_in_folder(root: Path, changes: Changes, may_send: Callable[[str], bo
 def pending_in_journal(state: State, changes: Changes, refused: dict[str, str]) -> Pending | None:
     """Return the oldest hook's changes that can be sent, and drop the snapshots before them that can't.
 
-    A snapshot counts only while its file's base is the text that it started from. So one that was sent is dropped, and
-    so is one that a pull has overtaken. That loses nothing, since the folder's files are compared afterwards.
+    A snapshot counts only while its file's base is the text that it started from, so one that a pull has overtaken
+    is dropped. That loses no text, since the folder's files are compared afterwards.
     """
     chosen, dropped, gone = dict[str, Snapshot](), [], set(changes.gone)
     snapshots = [snapshot for snapshot in state.journal.snapshots() if not state.file(snapshot.path).proposal]
@@ -65,7 +65,7 @@ def pending_in_journal(state: State, changes: Changes, refused: dict[str, str]) 
 
 
 def edits_for(state: State, pending: Pending) -> list[Edit]:
-    """Return as many of the changes as one request takes. A file that is gone and a new one with its text are a rename."""
+    """Return as many of the changes as one request takes."""
     edits, gone, size = list[Edit](), pending.gone, 0
     for path in sorted(pending.edited):
         if len(edits) == _EDITS_A_REQUEST or size > _BYTES_A_REQUEST:
@@ -81,7 +81,12 @@ def edits_for(state: State, pending: Pending) -> list[Edit]:
         if size <= _BYTES_A_REQUEST:
             edits.insert(0, _edit(state, path, path, None, pending.recorded_at))
             size += len(edits[0].base or b"")
-    return [replace(edit, session=pending.session, call=pending.call) for edit in edits]
+    return [replace(edit, session=pending.session, call=pending.call, recorded_at=pending.recorded_at) for edit in edits]
+
+
+def remove_snapshots_of(state: State, edits: list[Edit]) -> None:
+    sent = {(edit.recorded_at, path) for edit in edits for path in (edit.path, edit.to)}
+    state.journal.remove_snapshots(each for each in state.journal.snapshots() if (each.at, each.path) in sent)
 
 
 def _renamed_from(state: State, path: str, text: bytes, gone: list[str]) -> str:

@@ -14,7 +14,7 @@ from pastview_client.command.sync.evidence import event_as_json, iso_time
 from pastview_client.command.sync.folder import Changes, Unusable, find_changes, read
 from pastview_client.command.sync.forgetting import Forgotten, forget
 from pastview_client.command.sync.listing import cause_of, digest
-from pastview_client.command.sync.outbox import edits_for, pending_in_folder, pending_in_journal
+from pastview_client.command.sync.outbox import edits_for, pending_in_folder, pending_in_journal, remove_snapshots_of
 from pastview_client.command.sync.state import Edit, Link, State, Swap, Tracked
 from pastview_client.errors import InvalidInput, PastviewError
 
@@ -166,8 +166,7 @@ class Pass:
         except InvalidInput:
             # None of it was written, and sending the same again would fail for ever.
             state.journal.remove_events(events)
-            sent = {edit.to for edit in edits}
-            state.journal.remove_snapshots(snapshot for snapshot in state.journal.snapshots() if snapshot.path in sent)
+            remove_snapshots_of(state, edits)
             self._drop_unsent()
             raise
         if answer["data_version"] is None:
@@ -177,6 +176,10 @@ class Pass:
         by_id = {edit.id: edit for edit in edits}
         for result in answer["results"]:
             self._apply_result(by_id[result["id"]], result)
+        if answered := [by_id[result["id"]] for result in answer["results"] if by_id[result["id"]].recorded_at]:
+            # A hook must find either the snapshot or the base that it has become.
+            state.commit()
+            remove_snapshots_of(state, answered)
         if link.after is not None and answer["forgetting"] != link.forgetting:
             link.must_forget = True
             self._drop_unsent()

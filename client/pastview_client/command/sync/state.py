@@ -83,6 +83,8 @@ class Edit:
     session: str | None = None
     call: str = ""
     """With `session`, the agent's tool call that made it."""
+    recorded_at: float | None = None
+    """The time of the hook that found it, if one did."""
 
 
 @dataclass
