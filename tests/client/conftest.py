@@ -1,11 +1,13 @@
 import threading
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import httpx2
 import pytest
 from django.db import connection
 
 from pastview_client import Client, Unavailable
+from pastview_client.command.agents import hook, upload
 from pastview_client.command.server import Server
 from pastview_client.errors import BY_STATUS
 from tests.support.machines import Machine
@@ -55,6 +57,22 @@ def network(bench, monkeypatch):
 
     monkeypatch.setattr(Server, "send", send)
     return network
+
+
+@pytest.fixture
+def uploads(monkeypatch):
+    """Makes a hook's upload in this process, and at once. While `postponed` is set, those in the background are not."""
+    uploads = SimpleNamespace(postponed=False)
+
+    def upload_now(connection, moment):
+        lines = []
+        with patch.object(upload, "_report", lines.append), patch.object(upload, "_report_if_silent"):
+            upload.upload(connection, moment)
+        return lines[0]
+
+    monkeypatch.setattr(hook, "start_uploader", lambda each: uploads.postponed or upload_now(each, "background"))
+    monkeypatch.setattr(hook, "upload_and_wait", upload_now)
+    return uploads
 
 
 @pytest.fixture

@@ -47,6 +47,8 @@ class Machine:
             "HOME": str(home),
             "XDG_STATE_HOME": str(home / "state"),
             "XDG_CONFIG_HOME": str(home / "config"),
+            "CLAUDE_CONFIG_DIR": str(home / ".claude"),
+            "CLAUDE_PROJECT_DIR": "",
             "PASTVIEW_URL": url,
             "PASTVIEW_TOKEN": api.headers["Authorization"].split()[1],
             "PASTVIEW_STORE": api.base.rpartition("/")[2],

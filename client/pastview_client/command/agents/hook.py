@@ -40,13 +40,13 @@ def run_hook(arguments: list[str]) -> None:
 
 def _handle(connection: Connection, payload: dict[str, Any]) -> None:
     event = payload["hook_event_name"]
-    if event == "SessionStart" and (problem := upload_and_wait(connection, at_start=True)):
+    if event == "SessionStart" and (problem := upload_and_wait(connection, "start")):
         # Unlike plain output, this is shown to the person and not to the model.
         print(json.dumps({"systemMessage": f"Pastview: this session's memory may be out of date. {problem}"}))
     found_edits = _record(connection, payload)
     if event == "SessionEnd":
         # A container may be gone right after its session.
-        upload_and_wait(connection, at_start=False)
+        upload_and_wait(connection, "end")
     elif event == "Stop" or (found_edits and event != "PreToolUse"):
         start_uploader(connection)
 

@@ -21,11 +21,11 @@ def start_uploader(connection: Connection) -> None:
     _start(connection, "background")
 
 
-def upload_and_wait(connection: Connection, *, at_start: bool) -> str:
-    """Sync the folder, and return why that failed or is not finished, or else an empty string."""
+def upload_and_wait(connection: Connection, moment: str) -> str:
+    """Sync the folder at a session's `start` or `end`. Return what went wrong, or else an empty string."""
     import threading
 
-    output = _start(connection, "start" if at_start else "end").stdout
+    output = _start(connection, moment).stdout
     lines = ["It is still being synced."]
     # The process may go on after its one line, and Windows can't wait for a pipe with a timeout.
     reader = threading.Thread(target=lambda: lines.append(output.readline().decode() if output else ""), daemon=True)

@@ -81,7 +81,9 @@ def edits_for(state: State, pending: Pending) -> list[Edit]:
         if size <= _BYTES_A_REQUEST:
             edits.insert(0, _edit(state, path, path, None, pending.recorded_at))
             size += len(edits[0].base or b"")
-    return [replace(edit, session=pending.session, call=pending.call, recorded_at=pending.recorded_at) for edit in edits]
+    return [
+        replace(edit, session=pending.session, call=pending.call, recorded_at=pending.recorded_at) for edit in edits
+    ]
 
 
 def remove_snapshots_of(state: State, edits: list[Edit]) -> None:
