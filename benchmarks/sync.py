@@ -1,14 +1,18 @@
-"""Measures folder sync beside git, on the same files and edits."""
+"""Measures folder sync and hooks beside git, on the same files and edits."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from itertools import count, cycle, islice
 
 from benchmarks.common import argument_parser, batches_of, print_table, progress, states_of, workplace
+from tests.support.api import ok
 from tests.support.files import write_file
+from tests.support.hooks import ProcessSession, connect
 from tests.support.machines import Machine
 from tests.support.processes import eventually
 
@@ -35,21 +39,45 @@ def git_clone(folder, files):
     return folder / "clone"
 
 
-def passes_beside_git(laptop, clone, paths):
+def timed_call(function, *arguments):
+    started = time.perf_counter()
+    function(*arguments)
+    return (time.perf_counter() - started) * 1000
+
+
+def rounds_beside_git(laptop, api, clone, paths):
     sync, environment = [*CLIENT, "sync", laptop.folder], os.environ | laptop.env
-    git = [[*GIT, "pull"], [*GIT, "commit", "-am", "Edit"], [*GIT, "push"]]
-    times = {"A bare Python start": [], "A pass with nothing to do": [], "A pass with one edit": [], "git": []}
+    git, times = [[*GIT, "pull"], [*GIT, "commit", "-am", "Edit"], [*GIT, "push"]], defaultdict(list)
     for path in paths:
-        bare, idle, edited, with_git = times.values()
-        bare.append(timed([sys.executable, "-c", ""]))
-        idle.append(timed(sync, env=environment))
-        laptop.append(path, line := next(_lines))
-        edited.append(timed(sync, env=environment))
+        session, line = ProcessSession(laptop), next(_lines)
+        times["A bare Python start"].append(timed([sys.executable, "-c", ""], env={}))
         with (clone / path).open("a") as file:
             file.write(line)
-        with_git.append(timed(*git, cwd=clone))
-    times["`git pull`, `commit` and `push` with that edit"] = times.pop("git")
+        times["`git pull`, `commit` and `push` with one edit"].append(timed(*git, cwd=clone))
+        times["The hook at a session's start, which pulls"].append(timed_call(session.fire, "SessionStart"))
+        times["The hook after a call that changed nothing"].append(timed_call(session.begin("Bash", command="ls")))
+        head, started = api.head(), time.perf_counter()
+        finish = session.begin("Bash", command="learn")
+        times["The hook before a call"].append((time.perf_counter() - started) * 1000)
+        laptop.append(path, line)
+        times["The hook after a call with one edit"].append(in_hook := timed_call(finish))
+        waited = timed_call(lambda head=head: ok(api.get("/feed", after=head, wait=30)))
+        times["The same, until the edit is on the server"].append(in_hook + waited)
+        # The first of these waits for the hook's upload to end.
+        timed(sync, env=environment)
+        times["A pass of `sync` with nothing to do"].append(timed(sync, env=environment))
+        laptop.append(path, next(_lines))
+        times["A pass of `sync` with one edit"].append(timed(sync, env=environment))
+        time.sleep(1)
     return [[name, f"{statistics.median(values):.0f} ms"] for name, values in times.items()]
+
+
+def start_without_an_answer(laptop, server):
+    os.kill(server.process.pid, signal.SIGSTOP)
+    try:
+        return statistics.median(timed_call(ProcessSession(laptop).fire, "SessionStart") for _ in range(5))
+    finally:
+        os.kill(server.process.pid, signal.SIGCONT)
 
 
 def delays_while_watching(laptop, desktop, paths):
@@ -81,6 +109,7 @@ def main():
         server = home.serve(folder / "notes", "--mode", "observe")
         api = server.api("notes")
         laptop, desktop = (Machine(folder / name, api, server.url) for name in ("laptop", "desktop"))
+        connect(laptop, "--prefix", "")
         for path, text in files.items():
             laptop.save(path, text)
         progress("First syncs")
@@ -90,11 +119,13 @@ def main():
         ]
         eventually(lambda: api.status()["unindexed"] == 0, 600, 1)
         progress("Passes")
-        rows += passes_beside_git(laptop, git_clone(folder, files), paths)
+        rows += rounds_beside_git(laptop, api, git_clone(folder, files), paths)
         progress("Watching")
         desktop.sync()
         p95 = statistics.quantiles(delays_while_watching(laptop, desktop, paths), n=20)[-1]
         rows.append(["With `--watch`, until an edit is on another machine, p95", f"{p95:.0f} ms"])
+        silent = start_without_an_answer(laptop, server)
+        rows.append(["The hook at a session's start, with a server that does not answer", f"{silent:.0f} ms"])
     print_table(["Work", f"{options.files:,} files"], rows)
 
 

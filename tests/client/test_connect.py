@@ -120,12 +120,15 @@ def test_other_settings_are_kept_and_disconnect_restores_them(bench, laptop, enc
     assert laptop.env["PASTVIEW_TOKEN"] not in file.read_text()
     Session(laptop).start().append("MEMORY.md", "- tea\n")
     assert not run_in_project(laptop, "disconnect")[0]
-    assert "pastview-client" in file.read_text() and laptop.texts() == {"MEMORY.md": "- tea\n"}
+    assert "pastview-client" in file.read_text()
+    assert laptop.texts() == {"MEMORY.md": "- tea\n"}
     shutil.rmtree(laptop.home / "shop")
     assert not laptop.run("disconnect", "claude-code", "--project", laptop.home / "shop")[0]
     assert json.loads(file.read_text()) == OWN_SETTINGS
-    assert file.is_symlink() and file.stat().st_mode & 0o777 == 0o640
-    assert not laptop.has_anywhere(laptop.env["PASTVIEW_TOKEN"]) and "Connected" not in laptop.status()
+    assert file.is_symlink()
+    assert file.stat().st_mode & 0o777 == 0o640
+    assert not laptop.has_anywhere(laptop.env["PASTVIEW_TOKEN"])
+    assert "Connected" not in laptop.status()
     assert bench.all("/machines") == []
     assert "Nothing is connected here" in run_in_project(laptop, "disconnect")[0]
 
@@ -141,7 +144,8 @@ def test_settings_that_cannot_be_understood_are_left_alone(laptop, text):
 def test_nothing_is_installed_if_the_first_sync_fails(laptop, network):
     network.down, laptop.project = True, laptop.home
     assert "can't be reached" in run_in_project(laptop, "connect", "claude-code")[0]
-    assert not settings_file(laptop).exists() and "No folder is synced" in laptop.status()
+    assert not settings_file(laptop).exists()
+    assert "No folder is synced" in laptop.status()
 
 
 def test_the_commands_use_what_connect_saved(bench, laptop):
@@ -160,7 +164,8 @@ def test_disconnecting_without_the_server_keeps_what_is_waiting(bench, laptop, n
     network.down = True
     (session := Session(laptop).start()).append("MEMORY.md", "- tea\n")
     status, output = run_in_project(laptop, "disconnect")
-    assert not status and "The last sync failed" in output
+    assert not status
+    assert "The last sync failed" in output
     network.down = False
     laptop.sync()
     assert writers(bench, "projects/shop/MEMORY.md") == [session.id]

@@ -24,7 +24,8 @@ VALUE = "Zx9" + "q7Lm2" * 8
 )
 def test_a_secret_is_masked(template):
     masked = mask_secrets(template.replace("@", VALUE).replace("%", "@"))
-    assert "q7Lm2" not in masked and "[masked]" in masked
+    assert "q7Lm2" not in masked
+    assert "[masked]" in masked
 
 
 @pytest.mark.parametrize(
@@ -54,11 +55,14 @@ class TestSessions:
         session.call("Write", {"content": "source code"}, file_path="main.py", content="source code")
         session.append("MEMORY.md", "- learnt\n")
         sent = json.dumps(network.requests)
-        assert "q7Lm2" not in sent and "plain-looking" not in sent and "source code" not in sent
+        assert "q7Lm2" not in sent
+        assert "plain-looking" not in sent
+        assert "source code" not in sent
         _, prompt, fetch, shell, *_ = session.steps(bench)
         assert prompt["query"] == "Look it up with [masked]\ufffd\ufffd"
         assert fetch["options"]["urls"] == ["https://example.org/?token=[masked]", "https://example.org/a_(b)"]
-        assert fetch["options"]["result"].startswith("See [a]") and len(fetch["options"]["result"]) == 2000
+        assert fetch["options"]["result"].startswith("See [a]")
+        assert len(fetch["options"]["result"]) == 2000
         assert (shell["query"], shell["options"]["result"]) == ("echo [masked]", "[masked]\n")
 
     def test_no_content_sends_none_and_stays_set(self, bench, laptop, network):
@@ -68,7 +72,8 @@ class TestSessions:
         assert "No prompts" in connect(laptop)
         session.start("Another private prompt").call("WebFetch", "A private page", url="https://example.org/private")
         session.append("MEMORY.md", "- learnt\n")
-        assert "private" not in json.dumps(network.requests) and not laptop.has_anywhere("private")
+        assert "private" not in json.dumps(network.requests)
+        assert not laptop.has_anywhere("private")
         assert writers(bench, "MEMORY.md") == [session.id]
         assert [step["options"].get("tool") for step in session.steps(bench) if step["kind"] == "tool"] == [
             "WebFetch",

@@ -57,7 +57,8 @@ def test_a_resumed_session_is_the_same_task_and_ends_without_an_outcome(bench, s
     session.start("Go on", source="resume").append("MEMORY.md", "- more\n")
     assert session.task(bench)["finished_at"] is None
     session.end()
-    assert session.task(bench)["finished_at"] and session.task(bench)["outcome"] is None
+    assert session.task(bench)["finished_at"]
+    assert session.task(bench)["outcome"] is None
 
 
 def test_what_a_session_reads_is_consumed_and_what_it_only_names_is_not(bench, agent):

@@ -42,7 +42,8 @@ class Session:
     def run(self, payload):
         with patch("sys.stdin", TextIOWrapper(BytesIO(payload))):
             status, output = self.machine.run(*shlex.split(self.command)[1:])
-        assert not status and "the hook failed" not in output, output
+        assert not status
+        assert "the hook failed" not in output
         return output
 
     def payload(self, event, **fields):
