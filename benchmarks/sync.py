@@ -73,11 +73,11 @@ def rounds_beside_git(laptop, api, clone, paths):
 
 
 def start_without_an_answer(laptop, server):
-    os.kill(server.process.pid, signal.SIGSTOP)
+    os.kill(server.popen.pid, signal.SIGSTOP)
     try:
         return statistics.median(timed_call(ProcessSession(laptop).fire, "SessionStart") for _ in range(5))
     finally:
-        os.kill(server.process.pid, signal.SIGCONT)
+        os.kill(server.popen.pid, signal.SIGCONT)
 
 
 def delays_while_watching(laptop, desktop, paths):

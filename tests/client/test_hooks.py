@@ -198,7 +198,7 @@ def test_rolling_a_session_back_removes_its_lines_from_every_machine(bench, agen
     session.append("MEMORY.md", "- wrong\n")
     session.shell("echo wrong > wrong.md")
     Session(agent).start().append("MEMORY.md", "- right\n")
-    ok(bench.post("/rollback", roots=[{"task": session.task(bench)["id"]}], reason="Poisoned"))
+    ok(bench.post("/rollbacks", roots=[{"task": session.task(bench)["id"]}], reason="Poisoned"))
     connect(desktop, "--prefix", "")
     Session(agent).start()
     assert agent.texts() == desktop.texts() == {"MEMORY.md": "- first fact\n- right\n", "other.md": "- other fact\n"}

@@ -33,13 +33,13 @@ def test_a_hook_outlasts_a_silent_server_and_its_work_arrives_later(server, lapt
     session.append("MEMORY.md", "- online\n")
     eventually(lambda: api.texts() == {"MEMORY.md": "- online\n"})
     session.end()
-    os.kill(server.process.pid, signal.SIGSTOP)
+    os.kill(server.popen.pid, signal.SIGSTOP)
     try:
         later = ProcessSession(laptop).start()
         later.append("MEMORY.md", "- offline\n")
         later.end()
     finally:
-        os.kill(server.process.pid, signal.SIGCONT)
+        os.kill(server.popen.pid, signal.SIGCONT)
     assert "does not answer" in later.warning
     eventually(lambda: api.all("/tasks", external_id=later.id) and later.task(api)["finished_at"])
     assert writers(api, "MEMORY.md") == [session.id, later.id]
@@ -63,3 +63,4 @@ def test_a_hook_succeeds_whatever_is_wrong_and_imports_nothing_slow(laptop):
     for file in (laptop.home / "state/pastview-client").glob("*.journal"):
         file.write_bytes(b"damaged" * 100)
     assert "the hook failed" in run(after_call)
+    assert "Removing it loses no edit" in laptop.failed_sync()

@@ -154,7 +154,7 @@ class Pass:
                 "folder-sync",
                 machine=machine_name(),
                 agent=link.agent,
-                leaving=self._leaving,
+                **({"leaving": True} if self._leaving else {}),
                 prefix=link.prefix,
                 after=link.after,
                 forgetting=link.forgetting,

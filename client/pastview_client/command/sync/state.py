@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pastview_client.command.settings import state_folder
 from pastview_client.command.sync.journal import Journal, journal_file
 from pastview_client.command.sync.listing import digest
-from pastview_client.errors import Unavailable
+from pastview_client.errors import PastviewError, Unavailable
 
 _LOCK_SECONDS = 60
 
@@ -124,7 +124,13 @@ class State:
         saved = self._db.execute("SELECT json FROM link").fetchone()
         self.link = Link(**json.loads(saved[0])) if saved else Link()
         self.files = {file.path: file for file in self.rows(Tracked)}
-        self.journal = Journal(journal_file(str(file)), _LOCK_SECONDS)
+        try:
+            self.journal = Journal(journal := journal_file(str(file)), _LOCK_SECONDS)
+        except sqlite3.DatabaseError as error:
+            self._db.close()
+            raise PastviewError(
+                f"{journal} can't be used: {error}. Removing it loses no edit, only sessions."
+            ) from None
 
     def rows(self, kind: type[Row]) -> list[Row]:
         return [kind(*values) for values in self._db.execute(f"SELECT * FROM {kind.__name__} ORDER BY rowid")]
