@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from memory.core.limits import LIMITS
 from memory.ledger.models import Batch
-from pastview_client.command.sync import passes
+from pastview_client.command.sync import outbox, passes
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree
@@ -170,7 +170,7 @@ def test_a_server_that_went_back_in_time_gets_the_machines_files_again(bench, la
 
 
 def test_large_folders_go_in_several_requests(bench, laptop, desktop, monkeypatch):
-    monkeypatch.setattr(passes, "_EDITS_A_REQUEST", 3)
+    monkeypatch.setattr(outbox, "_EDITS_A_REQUEST", 3)
     monkeypatch.setattr("memory.sync.pull._TEXTS_AN_ANSWER", 2)
     for number in range(14):
         laptop.save(f"{number}.md", str(number))
