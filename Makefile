@@ -15,10 +15,13 @@ test: $(VENV)/installed-dev
 test-fast: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)
 
-# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history, and
-# simulates syncing machines with 20 seeds.
-soak: $(VENV)/installed-dev
-	PASTVIEW_TEST_ROUNDS=200 $(BIN)/pytest --numprocesses 2 -rP tests/system/test_crashes.py tests/system/test_real_history.py tests/system/test_folder_sync.py
+# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history,
+# simulates syncing machines with 20 seeds, and runs the real OpenClaw.
+OPENCLAW_VERSION = 2026.9.6
+OPENCLAW = $(abspath $(VENV))/openclaw-$(OPENCLAW_VERSION)
+soak: $(VENV)/installed-dev $(VENV)/installed-openclaw-$(OPENCLAW_VERSION)
+	PASTVIEW_TEST_ROUNDS=200 PASTVIEW_TEST_OPENCLAW="$(OPENCLAW)/bin/openclaw" $(BIN)/pytest --numprocesses 2 -rP \
+		tests/system/test_crashes.py tests/system/test_real_history.py tests/system/test_folder_sync.py tests/system/test_openclaw.py
 
 # make bench DATA=folder [ARGS="--files 1000 10000"]; benchmarks/README.md says what the folder holds.
 DATA ?= $(PASTVIEW_TEST_DATA)
@@ -73,4 +76,10 @@ $(VENV)/installed: pyproject.toml constraints.txt
 $(VENV)/installed-dev: $(VENV)/installed client/pyproject.toml
 	@echo "Installing the test tools."
 	@$(PIP) --editable '.[dev]' --editable './client[mcp,anthropic]'
+	@touch $@
+
+$(VENV)/installed-openclaw-$(OPENCLAW_VERSION): | $(VENV)/installed
+	@command -v micromamba >/dev/null || { echo "Install micromamba: OpenClaw needs Node.js from conda-forge." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(OPENCLAW)" --channel conda-forge 'nodejs>=24.16,<25'
+	PATH="$(OPENCLAW)/bin:$$PATH" npm install --global --prefix "$(OPENCLAW)" openclaw@$(OPENCLAW_VERSION)
 	@touch $@

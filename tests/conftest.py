@@ -184,6 +184,14 @@ def programs():
 
 
 @pytest.fixture(scope="session")
+def claude_program():
+    """It is never taken from PATH, where it would be the person's own."""
+    if not (program := os.environ.get("PASTVIEW_TEST_CLAUDE")):
+        cannot_run("PASTVIEW_TEST_CLAUDE does not name Claude Code's program; see CONTRIBUTING.md")
+    return Path(program)
+
+
+@pytest.fixture(scope="session")
 def postgres(programs):
     with closing(Postgres(programs, Path(django_settings.SCRATCH) / "external")) as server:
         yield server

@@ -49,6 +49,7 @@ class Machine:
             "XDG_CONFIG_HOME": str(home / "config"),
             "CLAUDE_CONFIG_DIR": str(home / ".claude"),
             "CLAUDE_PROJECT_DIR": "",
+            **{f"OPENCLAW_{name}": "" for name in ("HOME", "STATE_DIR", "CONFIG_PATH", "WORKSPACE_DIR", "PROFILE")},
             "PASTVIEW_URL": url,
             "PASTVIEW_TOKEN": api.headers["Authorization"].split()[1],
             "PASTVIEW_STORE": api.base.rpartition("/")[2],

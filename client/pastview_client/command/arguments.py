@@ -6,7 +6,7 @@ from importlib import import_module
 
 from pastview_client.errors import PastviewError
 
-_AGENTS = ["claude-code"]
+_AGENTS = ["claude-code", "openclaw"]
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -20,6 +20,9 @@ class Adapter(Protocol):
 
     def settings_file(self) -> Path: ...
 
+    def check_settings(self) -> None:
+        """Raise InvalidInput if the hooks can't be installed, or would not run."""
+
     def install(self, settings_file: Path, command: list[str]) -> None:
         """Make the program run `command` for each event. It is repeated for every project that is connected."""
 

@@ -41,6 +41,9 @@ class ClaudeCode:
     def settings_file(self) -> Path:
         return self._home / "settings.json"
 
+    def check_settings(self) -> None:
+        _read(self.settings_file())
+
     def install(self, settings_file: Path, command: list[str]) -> None:
         settings = _without_own_hooks(_read(settings_file))
         hook = {"type": "command", "command": shlex.join(command), "timeout": WAIT_SECONDS + 10}

@@ -17,6 +17,7 @@ from urllib.parse import quote
 from pastview_client.command.agents.adapter import Adapter
 from pastview_client.command.agents.claude_code import ClaudeCode
 from pastview_client.command.agents.connections import connections_file, find_connection, saved_connections
+from pastview_client.command.agents.openclaw import OpenClaw
 from pastview_client.command.agents.projects import folder_name
 from pastview_client.command.agents.uploader import LOCATING_VARIABLES
 from pastview_client.command.server import Server
@@ -30,7 +31,7 @@ from pastview_client.errors import InvalidInput, NotFound, PastviewError
 if TYPE_CHECKING:
     from pastview_client.command.agents.connections import Connection
 
-ADAPTERS: dict[str, type[Adapter]] = {"claude-code": ClaudeCode}
+ADAPTERS: dict[str, type[Adapter]] = {"claude-code": ClaudeCode, "openclaw": OpenClaw}
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.5, 5
 
 _ALWAYS_SENT = """\
@@ -47,6 +48,7 @@ _NO_CONTENT_SENT = "No prompts, and no arguments or results of tool calls, are s
 
 def connect(options: Namespace) -> None:
     adapter, connections = ADAPTERS[options.agent](), saved_connections(state_folder())
+    adapter.check_settings()
     project = adapter.project(Path.cwd())
     root, command = adapter.memory_folder(project).resolve(), _hook_command(options.agent)
     earlier = find_connection(connections, options.agent, str(project))
@@ -89,9 +91,10 @@ def connect(options: Namespace) -> None:
 
 def disconnect(options: Namespace) -> None:
     connections = saved_connections(state_folder())
+    agents = [options.agent] if options.agent else sorted({connection["agent"] for connection in connections})
     found = [
         connection
-        for agent in ([options.agent] if options.agent else ADAPTERS)
+        for agent in agents
         if (connection := find_connection(connections, agent, str(options.project or _project_here(agent))))
     ]
     if not found:

@@ -2,6 +2,9 @@
 
 The events are those of Claude Code. An agent waits for each hook, so this module imports only what loads quickly, and
 leaves the network to a process of its own.
+
+OpenClaw's plugin learns what was loaded only after the sync. It therefore sends the event `Pull`, which only syncs, and
+then a `SessionStart` with `pulled` and the paths that were `loaded`.
 """
 
 from __future__ import annotations
@@ -40,7 +43,8 @@ def run_hook(arguments: list[str]) -> None:
 
 def _handle(connection: Connection, payload: dict[str, Any]) -> None:
     event = payload["hook_event_name"]
-    if event == "SessionStart" and (problem := upload_and_wait(connection, "start")):
+    pulls = event == "Pull" or (event == "SessionStart" and not payload.get("pulled"))
+    if pulls and (problem := upload_and_wait(connection, "start")):
         # Unlike plain output, this is shown to the person and not to the model.
         print(json.dumps({"systemMessage": f"Pastview: this session's memory may be out of date. {problem}"}))
     found_edits = _record(connection, payload)
@@ -54,7 +58,7 @@ def _handle(connection: Connection, payload: dict[str, Any]) -> None:
 def _record(connection: Connection, payload: dict[str, Any]) -> bool:
     """Add the event to the journal, and return whether any edits were found."""
     event, use = payload["hook_event_name"], ToolUse(payload, connection["folder"])
-    if event == "PreToolUse" and not (use.writes_any_file or use.writes_its_file):
+    if event == "Pull" or (event == "PreToolUse" and not (use.writes_any_file or use.writes_its_file)):
         return False
     journal = Journal(journal_file(connection["state_file"]), _LOCK_SECONDS)
     try:
@@ -62,7 +66,7 @@ def _record(connection: Connection, payload: dict[str, Any]) -> bool:
             recorder = Recorder(connection, journal, str(payload["session_id"]))
             match event:
                 case "SessionStart":
-                    recorder.start_session(payload.get("source", ""))
+                    recorder.start_session(payload.get("source", ""), payload.get("loaded", connection["loaded"]))
                 case "UserPromptSubmit":
                     recorder.start_turn(payload.get("prompt", ""))
                 case "PreToolUse":

@@ -33,9 +33,9 @@ class Recorder:
         self._connection, self._journal, self._session, self._now = connection, journal, session, time.time()
         self.found_edits = False
 
-    def start_session(self, source: str) -> None:
+    def start_session(self, source: str, loaded_paths: list[str]) -> None:
         files = self._files()
-        loaded = {path: digest(files.read(path)) for path in self._connection["loaded"]}
+        loaded = {path: digest(files.read(path)) for path in loaded_paths}
         reads = {path: sha256 for path, sha256 in loaded.items() if sha256}
         self._add_event("start", text=source, data_version=files.link["after"], reads=reads)
 
