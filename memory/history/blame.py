@@ -41,6 +41,11 @@ class BlamedLines:
     lines: list[str]
 
     @property
+    def typed_in_review(self) -> bool:
+        """Whether someone other than the revision's author wrote the lines, as a reviewer who settles a conflict."""
+        return self.author.name != author_of(self.revision).name
+
+    @property
     def has_predecessor(self) -> bool:
         return not self.or_earlier and self.revision.op != Op.CREATE
 

@@ -21,6 +21,8 @@ from memory.sync import queries
 from memory.sync.exchange import SyncAnswer, SyncRequest
 from memory.sync.models import Machine
 from memory.sync.push import is_held
+from memory.tasks.lifecycle import visible_tasks
+from memory.tasks.models import SESSION, Task
 from memory.tasks.sessions import label
 from memory.text.encoding import printable, sha256
 
@@ -106,6 +108,14 @@ def states_of(ref: Ref, machines: Sequence[Machine], *, by: Caller) -> list[Mach
         for machine in machines
         for behind, since in [missed.get(machine.id, (0, None))]
     ]
+
+
+def latest_sessions(ref: Ref, machines: Sequence[Machine], *, by: Caller) -> dict[int, Task]:
+    """Return, by machine id, the newest visible session of each machine's actor and agent, in any of its folders."""
+    same = ("machine", "actor", "agent")
+    sessions = visible_tasks(ref, by=by).filter(SESSION, machine__in={machine.name for machine in machines})
+    newest = {(t.machine, t.actor, t.agent): t for t in sessions.order_by(*same, "-id").distinct(*same)}
+    return {m.id: task for m in machines if (task := newest.get((m.name, m.actor, m.agent)))}
 
 
 def remove_machine(ref: Ref, machine_id: int, *, by: Caller) -> MachineState:

@@ -52,7 +52,7 @@ class StepDetail:
     """Takes the place of `written` in a session. It is loaded only together with the texts."""
 
 
-def _details_of(steps: Sequence[TaskStep], *, texts: bool) -> list[StepDetail]:
+def details_of(steps: Sequence[TaskStep], *, texts: bool) -> list[StepDetail]:
     consumed, written = defaultdict(list), defaultdict(list)
     used = Consumption.objects.filter(step__in=steps).select_related("revision", *(["own"] if texts else []))
     for item in used.order_by("rank"):
@@ -91,7 +91,7 @@ def _session_writes(steps: Sequence[TaskStep]) -> dict[int, list[SessionWrite]]:
 
 def list_steps(task: Task, *, after: int = 0, limit: int, texts: bool = False) -> Page[StepDetail]:
     page = oldest_first(task.steps.all(), after, limit)
-    return Page(_details_of(page.items, texts=texts), page.next)
+    return Page(details_of(page.items, texts=texts), page.next)
 
 
 def returned_texts(steps: Sequence[StepDetail]) -> dict[int, bytes]:
@@ -158,7 +158,7 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     now = search(
         ReadContext(current_ref(task), caller, PRESENT), step.query, filters=replace(filters, situation=present)
     )
-    return Rerun(_details_of([step], texts=False)[0], then, now)
+    return Rerun(details_of([step], texts=False)[0], then, now)
 
 
 def submitted(task: Task, step_id: int, *, by: Caller, limit: int) -> list[tuple[TaskWrite, bytes, bytes]]:
@@ -203,7 +203,7 @@ def _exported(tasks: QuerySet[Task]) -> Iterator[tuple[Task, list[StepDetail], d
         with snapshot():
             chunk, steps = list(tasks.filter(id__gt=after)[:_TASKS_AT_ONCE]), defaultdict(list)
             rows = TaskStep.objects.filter(task__in=chunk).prefetch_related("task").order_by("id")
-            everything = _details_of(list(rows), texts=True)
+            everything = details_of(list(rows), texts=True)
             texts = returned_texts(everything)
         if not chunk:
             return

@@ -18,7 +18,6 @@ from memory.db.pagination import Page
 from memory.history.blame import BlamedLines, blame
 from memory.history.knowledge_report import ReportQuery
 from memory.history.phrase_history import EventKind, PhraseHistory, phrase_history_of_memory, phrase_history_of_store
-from memory.ledger.authors import author_of
 from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
@@ -95,7 +94,7 @@ def blame_memory(ref: Ref, caller: Caller, query: Query[TextParameters]) -> Blam
         read.consume(revision := query.find(view))
         runs = [(run, BlameItem.of(run, view)) for run in blame(view, revision)]
         # Lines that a reviewer typed into a task's proposal are not the task's.
-        add_tasks([item.revision for run, item in runs if run.author.name == author_of(run.revision).name], ref, caller)
+        add_tasks([item.revision for run, item in runs if not run.typed_in_review], ref, caller)
         return BlameOut(runs=[item for _, item in runs], view=ViewOut.of(view))
 
 

@@ -72,7 +72,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "model": _("Have the model merge it, which can catch contradictions on different lines."),
         "review": _("Have a person review it."),
     },
-    "outcome": {"success": _("success"), "failure": _("failure"), "running": _("running")},
+    "outcome": {"success": _("success"), "failure": _("failure"), "running": _("running"), "ended": _("ended")},
     "agent": {"claude-code": "Claude Code", "openclaw": "OpenClaw"},
     "writes": {
         "live": _("They go to main."),

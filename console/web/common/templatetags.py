@@ -97,6 +97,21 @@ def _zone_of(time: datetime) -> str:
 
 
 @register.filter
+def stated_time(text: str) -> str:
+    """Return an ISO time that a writer stated as `when` shows it, or else the text as it is."""
+    try:
+        return when(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        return text
+
+
+@register.filter
+def is_web_address(text: str) -> bool:
+    """Return whether untrusted text may be the target of a link."""
+    return text.isprintable() and bool(re.fullmatch(r"https?://[^\s/\\]\S*", text, re.IGNORECASE | re.ASCII))
+
+
+@register.filter
 def clock(moment: int | datetime) -> SafeString:
     return when(moment, "%H:%M:%S")
 

@@ -25,6 +25,7 @@ from memory.ledger.refs import ref_of_batch
 from memory.merging.proposals.lifecycle import visible_proposals
 from memory.rollback.suggestions import exposed_tasks_of_rollback
 from memory.tasks.steps import task_behind
+from memory.tasks.writers import writers_of
 from memory.text import versions
 
 _TAGS_OFFERED = 200
@@ -86,6 +87,7 @@ def batch(page: StoreContext, version: int) -> HttpResponse:
             log_position=position_of(view),
             tasks=None if tasks is None else page.paginate(tasks, cursor="tasks_after"),
             task=task_behind(page.store, version, by=page.caller),
+            writers=writers_of(page.store, revisions.items, by=page.caller),
             proposal=visible_proposals(page.store, page.caller).filter(data_version=version).first(),
             tags=tags_by_version(view, [version]),
         )

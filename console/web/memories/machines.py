@@ -10,7 +10,7 @@ from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
 from console.web.forms.base import QueryForm, RowForm
 from console.web.forms.fields import TextField
-from memory.sync.machines import LISTED_FOR, remove_machine, states_of, visible_machines
+from memory.sync.machines import LISTED_FOR, latest_sessions, remove_machine, states_of, visible_machines
 
 
 class MachineFilterForm(QueryForm):
@@ -33,6 +33,7 @@ def machines(page: StoreContext) -> HttpResponse:
         filtered=form.errors or name,
         count=matching.count(),
         states=states_of(page.ref, listed.items, by=page.caller),
+        sessions=latest_sessions(page.ref, listed.items, by=page.caller),
         next=listed.next,
         days=LISTED_FOR.days,
         server_url=server_url(page.request),

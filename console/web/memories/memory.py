@@ -32,6 +32,7 @@ from memory.ledger.schemas import written_under
 from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.releases.deploy.candidates import maker_of
+from memory.tasks.writers import writers_of
 from memory.text.format.fields import read_document
 from memory.text.format.values import to_json
 from memory.text.phrases.finder import Phrase
@@ -102,7 +103,8 @@ def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
         return page.render("memories/history.html", step=phrase_history_of_memory(view, revision, data.q), **context)
     moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
     tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
-    return page.render("memories/history.html", moments=moments, tags=tags, **context)
+    writers = writers_of(page.store, [moment.revision for moment in moments.items], by=page.caller)
+    return page.render("memories/history.html", moments=moments, tags=tags, writers=writers, **context)
 
 
 @console_view(Target.REF, "files", versioned=True)
@@ -114,9 +116,11 @@ def blame_page(page: StoreContext, view: View, revision: Revision) -> HttpRespon
     recency = {version: 4 - (len(ages) - 1 - index) * 5 // len(ages) for index, version in enumerate(ages)}
     numbered = [(index, line) for index, run in enumerate(runs) for line in enumerate(run.lines, run.first_line)]
     shown = page.paginate(numbered, _BLAMED_LINES)
+    groups = [(runs[index], [line for _index, line in group]) for index, group in groupby(shown.items, itemgetter(0))]
+    writers = writers_of(page.store, {run.revision for run, _lines in groups}, by=page.caller)
     rows = [
-        (runs[index], [line for _index, line in group], recency[runs[index].revision.data_version])
-        for index, group in groupby(shown.items, key=itemgetter(0))
+        (run, lines, recency[run.revision.data_version], None if run.typed_in_review else writers.get(run.revision.id))
+        for run, lines in groups
     ]
     sample = "".join(line for run in runs[:20] for line in run.lines[:20])
     return page.render("memories/blame.html", revision=revision, rows=rows, sample=sample, next=shown.next)

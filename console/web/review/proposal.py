@@ -20,6 +20,8 @@ from memory.merging.proposals.plan import ProposalPlan
 from memory.operations.base import preview
 from memory.rollback.proposals import rolled_back_sources
 from memory.tasks import rollout
+from memory.tasks.lifecycle import visible_tasks
+from memory.tasks.models import SESSION, Task
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import decode
 
@@ -88,6 +90,7 @@ def _open_page(
     return page.render(
         "review/resolve.html",
         **shared,
+        session=_session_of(page, proposal),
         plan=plan,
         form=form,
         changed=form.is_bound and sent.plan != plan.fingerprint,
@@ -141,10 +144,17 @@ def _decided_page(page: StoreContext, proposal: Proposal) -> HttpResponse:
         "review/proposal.html",
         status=409 if page.posted else 200,
         **_approvals_and_rollouts(proposal, notes, None),
+        session=_session_of(page, proposal),
         rows=[(change, input_diff(lifecycle.merge_input_of(change), page.store.encodings)) for change in changes.items],
         next=changes.next,
         comments=[_Comment(note) for note in notes if note.kind == NoteKind.COMMENT],
     )
+
+
+def _session_of(page: StoreContext, proposal: Proposal) -> Task | None:
+    if proposal.task_id is None:
+        return None
+    return visible_tasks(page.store.main, by=page.caller).filter(SESSION, id=proposal.task_id).first()
 
 
 def _approvals_and_rollouts(proposal: Proposal, notes: list[ReviewNote], plan: ProposalPlan | None) -> dict[str, Any]:

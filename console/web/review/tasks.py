@@ -18,6 +18,7 @@ from console.web.forms.fields import ChoiceField, NumberField, TextField
 from console.web.history.diffs import FileDiff, file_diffs, text_diff
 from console.web.memories.memory import with_revision
 from console.web.review.branches import input_diff
+from console.web.review.sessions import timeline_context
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
 from memory.ledger.batch import check_reason
@@ -99,9 +100,18 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
             changed=list(zip(changed, _changes_since(changed[:_SHOWN], page.ref, today), strict=False)),
             more_changed=len(changed) - _SHOWN,
             today=today.branch.name if today.branch else "",
-            steps=steps.list_steps(task, after=page.number("after") or 0, limit=_SHOWN),
+            **(timeline_context(page, task) if task.is_session else _steps_context(page, task)),
             **pending,
         )
+
+
+def _steps_context(page: StoreContext, task: Task) -> dict[str, Any]:
+    """Return the steps to list. The URL's `write` is a version whose step must be among them."""
+    focus, after = page.number("write"), page.number("after")
+    if focus and after is None:
+        up_to = task.steps.filter(id__lte=task.steps.filter(data_version=focus).values("id")[:1]).order_by("-id")
+        after = up_to.values_list("id", flat=True)[_SHOWN // 2 :].first()
+    return {"steps": steps.list_steps(task, after=after or 0, limit=_SHOWN), "focus": focus, "skips": focus and after}
 
 
 def _pending_writes(page: StoreContext, task: Task, form: MergeTaskForm) -> dict[str, Any]:
