@@ -1,6 +1,7 @@
 """Records where a forgotten phrase stood in each text, so that machines can remove it from their own copies."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
@@ -14,9 +15,10 @@ from memory.text.phrases.redaction import Redaction
 _ROWS_AT_ONCE = 1000
 
 
-def last_forgetting(store: Store) -> int:
-    """Return the id of the store's newest receipt, or 0 if nothing was ever forgotten."""
-    return ForgetReceipt.objects.filter(store=store).order_by("-id").values_list("id", flat=True).first() or 0
+def last_forgetting(store: Store, before: datetime | None = None) -> int:
+    """Return the id of the store's newest receipt, or of the newest `before` a time. Return 0 if there is none."""
+    receipts = ForgetReceipt.objects.filter(store=store, **{"started_at__lt": before} if before else {})
+    return receipts.order_by("-id").values_list("id", flat=True).first() or 0
 
 
 def require_no_forgetting_since(store: Store, forgetting: int) -> None:

@@ -286,7 +286,11 @@ def _make_lock_folder(folder: Path, root: Path) -> str:
 @for_field("name")
 def check_store_name(name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise InvalidInput("{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-'.", name=name)
+        raise InvalidInput(
+            "{name!r} can't name a store: use up to 100 letters, digits, '_', '.' and '-', "
+            "and don't start with '.' or '-'.",
+            name=name,
+        )
     if other := Store.objects.filter(name=name).first():
         if other.root_is_kept:
             raise Conflict("There is already a store named {name}.", name=name)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 from os.path import commonpath
 
 from django.db import transaction
+from django.db.models import Q
 
 from memory.access.roles import Caller, Permission
 from memory.access.visibility import NO_PATHS
@@ -24,6 +26,7 @@ from memory.sync.push import EditResult, LocalEdit, Push
 from memory.tasks.sessions import SessionEvent, Sessions
 from memory.text.encoding import check_label, sha256
 from memory.text.paths import check_path
+from memory.text.versions import LAST_VERSION, to_time
 
 _LONGEST_NAME, _MOST_EVENTS = 150, 1000
 
@@ -54,13 +57,16 @@ class SyncRequest:
 class SyncAnswer:
     prefix: str
     forgetting: int
-    """If it differs from the request's, nothing was written or read. The machine must apply that forgetting first."""
+    """If it differs from the request's, nothing was written or read. The machine must apply that forgetting first.
+
+    If `version` is None, it is the last forgetting that the machine's history and this one share.
+    """
     version: int | None
     """The machine's next `after`. None if its `after` is not in this history, as after a recovery from a backup."""
     results: list[EditResult] = field(default_factory=list)
     files: list[RemoteFile] = field(default_factory=list)
-    decided: dict[int, State] = field(default_factory=dict)
-    """The states, by id, of the request's proposals that are no longer open."""
+    decided: dict[int, str] = field(default_factory=dict)
+    """The states, by id, of the request's proposals that are not open. It is "unknown" for one that can't be found."""
     events_refusal: str = ""
     """Why some or all of the events were not recorded. Sending them again would not help."""
 
@@ -82,7 +88,10 @@ def sync_folder(ref: Ref, request: SyncRequest, *, by: Caller) -> SyncAnswer:
     with open_view(ref, by) as view:
         prefix = _folder_prefix(view, request.prefix)
         if request.after and not batches_of(ref).filter(data_version=request.after).exists():
-            return SyncAnswer(prefix, forgetting, None)
+            # Receipts and proposals that are newer than the machine's version may have the ids of lost ones.
+            then = to_time(min(request.after, LAST_VERSION))
+            decided = _decided(ref, request.proposals, by, opened_before=then)
+            return SyncAnswer(prefix, last_forgetting(ref.store, then), None, decided=decided)
     must_forget = request.after is not None and request.forgetting != forgetting
     sessions = Sessions(ref, by, request.agent, request.machine)
     refusal = "" if must_forget else _record_events(sessions, request.events, forgetting)
@@ -131,10 +140,11 @@ def _folder_prefix(view: View, asked: str | None) -> str:
     return prefix
 
 
-def _decided(ref: Ref, ids: Sequence[int], by: Caller) -> dict[int, State]:
-    """Return the states of those proposals that are not open. One that the caller can't know of counts as rejected."""
+def _decided(ref: Ref, ids: Sequence[int], by: Caller, opened_before: datetime | None = None) -> dict[int, str]:
+    """Return the states of those proposals that are not open. One that the caller can't see is "unknown"."""
     if not ids:
         return {}
-    changes = ProposedChange.objects.filter(by.visibility.q(), proposal__target=ref.branch_id, proposal__in=ids)
-    states = dict(changes.values_list("proposal", "proposal__state"))
-    return {key: State(state) for key in ids if (state := states.get(key, State.REJECTED)) != State.OPEN}
+    held = Q(proposal__target=ref.branch_id, proposal__in=ids, proposal__held=True)
+    held &= Q(proposal__created_at__lt=opened_before) if opened_before else Q()
+    states = dict(ProposedChange.objects.filter(by.visibility.q(), held).values_list("proposal", "proposal__state"))
+    return {key: state for key in ids if (state := states.get(key, "unknown")) != State.OPEN}

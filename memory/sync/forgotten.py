@@ -12,6 +12,7 @@ from memory.forgetting.synced_copies import last_forgetting
 from memory.ledger.models import Ref
 from memory.ledger.read.views import open_view
 from memory.merging.models import ProposedChange
+from memory.sync.pull import named_revisions
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,18 @@ class Removal:
     """The phrase's byte ranges, each with its replacement in hexadecimal. If empty, the whole text must go."""
 
 
-def removals_since(ref: Ref, forgetting: int, texts: Sequence[KnownText], *, by: Caller) -> tuple[int, list[Removal]]:
-    """Return the last forgetting, and what those after `forgetting` removed from the texts, oldest first."""
+@dataclass(frozen=True)
+class Removals:
+    forgetting: int
+    """The last forgetting."""
+    removals: list[Removal]
+    """Oldest first."""
+    unknown: list[int]
+    """The positions of the texts whose revisions are not in this history, as after a recovery from a backup."""
+
+
+def removals_since(ref: Ref, forgetting: int, texts: Sequence[KnownText], *, by: Caller) -> Removals:
+    """Return what the forgettings after `forgetting` removed from the texts."""
     # The lock waits for a forgetting that is still running, whose rows would be incomplete.
     with locked(LockSpace.FORGETTING, ref.store.id), open_view(ref, by) as view:
         rows = ForgottenText.objects.filter(receipt__store=ref.store, receipt__gt=forgetting).order_by("id")
@@ -54,4 +65,11 @@ def removals_since(ref: Ref, forgetting: int, texts: Sequence[KnownText], *, by:
                 copies = by_revision[names[revision_id]]
                 removals += [Removal(index, spans) for index in copies if not (spans and texts[index].change)]
         removals += [Removal(index, []) for key, index in by_change.items() if key and erased[key]]
-        return last_forgetting(ref.store), removals
+        known = named_revisions(view, list(by_revision))
+        unknown = [i for i, text in enumerate(texts) if text.memory and (text.memory, text.version) not in known]
+        # A lost text may have the phrase if the text before it or a later one has, and no spans would fit it.
+        erased_until = dict(visible.order_by("valid_until").values_list("memory__uid", "valid_until"))
+        for index in unknown:
+            if (lost := texts[index]).memory and lost.version and erased_until.get(lost.memory, 0) > lost.version:
+                removals.append(Removal(index, []))
+        return Removals(last_forgetting(ref.store), removals, unknown)

@@ -150,7 +150,7 @@ class Push:
         head, to = live.get(request.path), request.to or request.path
         memory_id, base = known.memory_id if known else None, edit.base
         if base is None and head and edit.text is not None:
-            memory_id, base = head.memory_id, _shared_base(view, head, edit.text)
+            memory_id, base = head.memory_id, _shared_base(view, head, edit, edit.text)
         version = known.data_version if known else view.version
         proposed = MergeInput(request.path, to, memory_id, version, base, edit.text, request.origin)
         unchanged = (head and (head.memory_id, head.sha256)) == (None if base is None else (memory_id, sha256(base)))
@@ -256,11 +256,20 @@ def _forgotten_texts(view: View, texts: Sequence[bytes]) -> set[bytes]:
     return {by_hash[digest] for digest in hashes}
 
 
-def _shared_base(view: View, head: Revision, text: bytes) -> bytes:
-    """Return a base for a file that both sides created, with which the merge keeps the lines of both.
+def _shared_base(view: View, head: Revision, edit: LocalEdit, text: bytes) -> bytes:
+    """Return a base for a file that both sides have, when the machine knows of none.
 
-    A file that is just an earlier text of the memory is its own base, so that it changes nothing.
+    A file that is just an earlier text of the memory is its own base, so that it changes nothing. If the edit names a
+    revision that was lost in a recovery, the base is the last text before that. Otherwise the merge keeps all lines.
     """
-    if view.revisions().filter(memory=head.memory_id, sha256=sha256(text)).exists():
+    revisions, ancestor = view.revisions().filter(memory=head.memory_id), None
+    if edit.memory and edit.version:
+        named = revisions.filter(memory__uid=edit.memory, data_version__lte=edit.version)
+        last = named.order_by("data_version").last()
+        ancestor = last if last and last.data_version < edit.version and not last.deleted else None
+    if revisions.filter(sha256=sha256(text), data_version__gte=ancestor.data_version if ancestor else 0).exists():
         return text
-    return common_lines(readable_texts([head]).get(head.id, b""), text)
+    texts = readable_texts([head, *filter(None, [ancestor])])
+    if ancestor and ancestor.id in texts:
+        return texts[ancestor.id]
+    return common_lines(texts.get(head.id, b""), text)

@@ -15,6 +15,7 @@ from memory.ledger.read import feed
 from tests.support.api import StoreApi, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
 from tests.support.jobs import running
+from tests.support.pages import shown, url
 from tests.support.processes import eventually
 from tests.support.waiting import in_background
 
@@ -287,3 +288,8 @@ def test_every_link_on_the_main_pages_works_for_a_user_who_writes_nothing(store,
     assert not [link for link in links if re.search("/(edit|rename|delete|restore|revert|rollback)", link)]
     assert [link for link in links if reader.get(link, follow=True).status_code != 200] == []
     assert 'value="resolve"' not in text
+
+
+def test_the_command_that_an_empty_store_shows_syncs_a_folder_that_the_user_may_write(bench, log_in):
+    ada = log_in("agent", bench.store.id, read_prefixes=["shared/"], write_prefixes=["users/ada b/"])
+    assert f"sync DIR --store {bench.name} '--prefix=users/ada b/'" in shown(ada.get(url(bench, "")))

@@ -1,3 +1,4 @@
+import json
 import threading
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -40,11 +41,13 @@ def memories(request, client):
 @pytest.fixture
 def network(bench, monkeypatch):
     """Takes the command's requests to the bench's API in this process. `down` and `loses_answers` make it fail."""
-    network = SimpleNamespace(down=False, loses_answers=False, requests=[])
+    network = SimpleNamespace(down=False, loses_answers=False, most_bytes=None, requests=[])
 
     def send(server, method, route, body=None, **options):
         if network.down:
             raise Unavailable("Pastview can't be reached.")
+        if network.most_bytes and len(json.dumps(body)) > network.most_bytes:
+            raise BY_STATUS[413]("The proxy answered 413.", "error", 413)
         network.requests.append(body)
         answer = bench.http.request(
             method, f"/api/v1/{route}", json=body, headers={"Authorization": f"Bearer {server.token}"}
@@ -52,7 +55,7 @@ def network(bench, monkeypatch):
         if network.loses_answers:
             raise Unavailable("Pastview can't be reached.")
         if not answer.is_success:
-            raise BY_STATUS[answer.status_code](answer.json()["detail"])
+            raise BY_STATUS[answer.status_code](answer.json()["detail"], answer.json()["code"], answer.status_code)
         return answer.json()
 
     monkeypatch.setattr(Server, "send", send)

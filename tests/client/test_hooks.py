@@ -273,3 +273,15 @@ def test_no_line_is_ever_tied_to_a_session_that_did_not_write_it(bench, agent, n
             assert writer is None or {authors.get(line) for line in added} == {writer}
             tied += writer is not None
     assert tied > len(authors) / 3
+
+
+def test_a_proxys_limit_loses_only_the_step_that_is_too_large_for_it(bench, session, network):
+    network.down = True
+    for number in range(8):
+        session.append("MEMORY.md", f"- fact {number}\n")
+    session.call("Bash", command="echo " + "long " * 1000)
+    network.down, network.most_bytes = False, 1500
+    session.end()
+    assert bench.texts() == session.machine.texts()
+    assert writers(bench, "MEMORY.md") == [None, *[session.id] * 8]
+    assert [step["kind"] for step in session.steps(bench)] == ["start", "prompt", *["tool", "write"] * 8, "end"]

@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from memory.core.limits import LIMITS
-from memory.ledger.models import Batch
+from memory.ledger.models import Batch, Revision
 from pastview_client.command.sync import outbox, passes
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
@@ -163,7 +163,9 @@ def test_a_server_that_went_back_in_time_gets_the_machines_files_again(bench, la
     bench.put("a.md", "a\n")
     laptop.save("b.md", "b\n")
     laptop.sync()
-    Batch.objects.filter(data_version=bench.head()).update(data_version=1)
+    head = bench.head()
+    for model in (Batch, Revision):
+        model.objects.filter(data_version=head).update(data_version=1)
     bench.commit(delete("b.md"))
     assert "merged anew" in laptop.sync()
     assert laptop.texts() == bench.texts() == {"a.md": "a\n", "b.md": "b\n"}
@@ -270,3 +272,17 @@ def test_a_request_takes_no_more_statements_for_more_edits(laptop, network):
 
     laptop.sync()
     assert statements("few", 3) + 10 > statements("many", 30)
+
+
+def test_a_request_that_is_too_large_is_split_and_a_file_that_is_too_large_is_named(bench, laptop, network):
+    network.most_bytes = 3000
+    texts = {f"{number}.md": f"{number}\n" * 100 for number in range(20)}
+    for path, text in {**texts, "10-large.md": "x" * 3000}.items():
+        laptop.save(path, text)
+    laptop.sync()
+    assert bench.texts() == texts
+    assert "Refused: 10-large.md: it is too large for the server, or for a proxy" in laptop.status()
+    assert len(bench.all("/batches")) < len(texts)
+    network.most_bytes = None
+    laptop.sync()
+    assert bench.texts() == laptop.texts()

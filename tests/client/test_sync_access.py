@@ -1,5 +1,6 @@
 """What a restricted token can sync."""
 
+from memory.access.models import Token
 from tests.support.api import ok, put, rename
 
 
@@ -74,3 +75,14 @@ def test_an_edit_does_not_follow_a_memory_out_of_the_tokens_folder(bench, make_m
     assert "hidden" not in output
     assert not ada.has_anywhere("private")
     assert ada.texts()["a.md"] == "a\nmine\n"
+
+
+def test_a_folder_follows_a_change_in_what_its_token_may_read(bench, make_machine):
+    bench.commit(put("ada/a.md", "a"), put("old/b.md", "b"), put("old/edited.md", "e"), put("new/c.md", "c"))
+    ada = make_machine("ada", read_prefixes=["old/"], write_prefixes=["ada/"])
+    ada.sync()
+    ada.save("old/edited.md", "mine")
+    Token.objects.filter(name="agent").update(read_prefixes=["new/"])
+    ada.sync()
+    assert ada.texts() == {"ada/a.md": "a", "old/edited.md": "mine", "new/c.md": "c"}
+    assert bench.read("old/b.md") == "b"

@@ -70,8 +70,8 @@ class Process:
 
 
 class Server(Process):
-    def __init__(self, home, *arguments, **options):
-        super().__init__(home, "serve", *arguments, "--port", 0, **options)
+    def __init__(self, home, *arguments, port=0, **options):
+        super().__init__(home, "serve", *arguments, "--port", port, **options)
 
     def ready(self):
         self.url = self.wait_for(r"ready at (\S+)").group(1)

@@ -17,6 +17,7 @@ import yaml
 
 from tests.support.api import StoreApi
 from tests.support.load import meanwhile
+from tests.support.machines import Machine
 from tests.support.pages import submit_form
 from tests.support.postgres import free_port
 from tests.support.processes import eventually
@@ -56,9 +57,10 @@ def test_the_services_name_options_that_exist(home):
 @pytest.fixture
 def start_caddy(programs, tmp_path_factory):
     folder, started = tmp_path_factory.mktemp("caddy"), []
-    (folder / "Caddyfile").write_text((DEPLOY / "Caddyfile").read_text().replace("{\n", CONFINED, 1))
 
-    def start(**variables):
+    def start(directive="", **variables):
+        configuration = (DEPLOY / "Caddyfile").read_text().replace("{\n", CONFINED, 1)
+        (folder / "Caddyfile").write_text(configuration.replace("\treverse_proxy", f"{directive}\n\treverse_proxy", 1))
         own = dict.fromkeys(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"], str(folder))
         started.append(subprocess.Popen([programs / "caddy", "run"], cwd=folder, env=os.environ | own | variables))
         return eventually(lambda: next((path for path in folder.rglob("root.crt") if path.stat().st_size), None))
@@ -104,3 +106,22 @@ def test_the_proxy_adds_tls_and_passes_a_stopping_server_over(home, tmp_path, st
     first.stop(signal.SIGKILL)
     assert api.get("/search", q="swordfish").status_code in (502, 503)
     assert "swordfish" not in eventually(lambda: "http.log.error" in (log := capfd.readouterr().err) and log)
+
+
+def test_a_folder_syncs_through_a_proxy_that_limits_requests(home, tmp_path, start_caddy):
+    site = f"localhost:{free_port()}"
+    (root := tmp_path / "notes").mkdir()
+    server = home.serve(root, "--mode", "observe")
+    authority = start_caddy(
+        "request_body {\nmax_size 200KB\n}", SITE=site, UPSTREAMS=server.url.removeprefix("http://")
+    )
+    api = server.api("notes")
+    laptop = Machine(tmp_path / "laptop", api, f"https://{site}")
+    laptop.env["SSL_CERT_FILE"] = str(authority)
+    eventually(lambda: not laptop.run("sync", laptop.folder)[0])
+    # The first request is larger than the sockets' buffers, so the proxy answers before all of it is sent.
+    for number in range(8):
+        laptop.save(f"{number}-large.md", f"{number}\n" * 500_000)
+        laptop.save(f"{number}-small.md", f"{number}\n" * 20_000)
+    assert laptop.sync().count("HTTP 413") == 8
+    assert sorted(api.listing()) == [f"{number}-small.md" for number in range(8)]

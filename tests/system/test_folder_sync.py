@@ -154,3 +154,13 @@ def test_a_server_that_is_down_is_named_and_the_edit_waits(server, api, tmp_path
     laptop.save("a.md", "a")
     assert f"can't be reached at {server.url}" in laptop.failed_sync()
     assert "Waiting to be sent: a.md" in laptop.status()
+
+
+def test_a_wrong_address_or_token_gets_advice(server, api, tmp_path):
+    laptop = Machine(tmp_path / "laptop", api, server.url)
+    for url in (f"{server.url}/a b", f"{server.url}/记忆", f"{server.url}/?a", f"{server.url}x", "http://[bad"):
+        assert "is not a server's address" in laptop.run("login", url, "--no-browser")[0]
+    assert "not that of one of its pages" in laptop.run("login", f"{server.url}/stores/notes/", "--no-browser")[0]
+    for token, advice in {"pv_记": "Copy it again", "pv_ended": f"pastview-client login {server.url}"}.items():
+        laptop.env["PASTVIEW_TOKEN"] = token
+        assert advice in laptop.failed_sync()

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -71,7 +74,12 @@ def machine_name() -> str:
 def check_url(url: str) -> str:
     if not url.strip().lower().startswith(("http://", "https://")):
         raise InvalidInput(f"The URL {url} must start with http:// or https://.", "invalid_input")
-    return url.strip().rstrip("/")
+    with suppress(ValueError):
+        parts = urlsplit(url := url.strip())
+        # Reading the port checks it.
+        if parts.hostname and parts.port != 0 and parts.path.isascii() and not re.search(r"[\s?#]", url):
+            return url.rstrip("/")
+    raise InvalidInput(f"{url} is not a server's address, such as https://memory.example.com.", "invalid_input")
 
 
 def find_server(link: Link) -> Server:

@@ -144,15 +144,16 @@ class SyncRulesOut(Out):
     excludes: list[str]
     skip_repositories: bool
     text_bytes: int
+    readable: list[str] = Field(description="The prefixes that you may read. If they change, send 0 as `after`.")
 
 
 class FolderSyncOut(Out):
     prefix: str
-    data_version: int | None = Field(description="The next `after`. Null if `after` is unknown: start over.")
+    data_version: int | None = Field(description="The next `after`. Null if `after` is not in this history.")
     forgetting: int = Field(description="If it is not the request's, apply /folder-sync/forgotten, and send again")
     results: list[EditResultOut]
     files: list[RemoteFileOut]
-    decided: dict[int, Literal["merged", "rejected"]]
+    decided: dict[int, Literal["merged", "rejected", "unknown"]]
     events_refusal: str = Field(description="Why some or all events were not recorded, or empty. Don't resend them.")
     rules: SyncRulesOut = Field(description="Which files are memories")
 
@@ -178,6 +179,7 @@ class RemovalOut(Out):
 class ForgottenOut(Out):
     forgetting: int
     removals: list[RemovalOut]
+    unknown: list[int] = Field(description="The positions in `texts` of revisions that this history does not have")
 
 
 @routes.post("/folder-sync", Target.REF)
@@ -195,7 +197,10 @@ def sync_machine_folder(
         results=list(map(EditResultOut.of, answer.results)),
         files=list(map(RemoteFileOut.of, answer.files)),
         rules=SyncRulesOut.from_object(
-            ref.store, excludes=visible_excludes(ref.store, caller), text_bytes=LIMITS.text_bytes
+            ref.store,
+            excludes=visible_excludes(ref.store, caller),
+            text_bytes=LIMITS.text_bytes,
+            readable=list(caller.visibility.prefixes),
         ),
     )
 
@@ -206,5 +211,5 @@ def list_forgotten_spans(
 ) -> ForgottenOut:
     """Return where forgotten phrases stand in the texts that a machine has. It changes nothing. For readers."""
     texts = [KnownText(text.memory, text.data_version, text.change) for text in payload.texts]
-    forgetting, removals = removals_since(ref, payload.forgetting, texts, by=caller)
-    return ForgottenOut(forgetting=forgetting, removals=list(map(RemovalOut.from_object, removals)))
+    answer = removals_since(ref, payload.forgetting, texts, by=caller)
+    return ForgottenOut.from_object(answer, removals=list(map(RemovalOut.from_object, answer.removals)))

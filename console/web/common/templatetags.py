@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from console.web.common.context import ViewContext
+from console.web.common.context import StoreContext, ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.labels import NAMES, files_phrase, local, name_of
 from console.web.common.navigation import section_tabs, sections
@@ -43,6 +43,14 @@ register.filter(source_line)
 register.filter(unified_rows)
 register.filter(split_rows)
 register.filter("shell_word", shlex.quote)
+
+
+@register.filter
+def sync_command(page: StoreContext) -> str:
+    """Return the command that syncs a folder with the store. A restricted user gets a folder that they may write."""
+    writable = page.caller.writable.prefixes
+    prefix = [f"--prefix={writable[0]}"] if any(writable) else []
+    return shlex.join(["pastview-client", "sync", "DIR", "--store", page.store.name, *prefix])
 
 
 @register.simple_tag(takes_context=True)

@@ -87,8 +87,10 @@ def _only_store(server: Server) -> str:
     connected = {each["store"] for each in saved_connections(state_folder()) if each["url"] == server.url}
     if len(connected & {*names}) == 1:
         return (connected & {*names}).pop()
-    if len(names) != 1:
-        raise InvalidInput(f"Name a store with --store. This token reaches: {', '.join(names) or 'none'}.")
+    if not names:
+        raise InvalidInput("This token reaches no store. Ask an owner for a role in one.")
+    if len(names) > 1:
+        raise InvalidInput(f"Name a store with --store. This token reaches: {', '.join(names)}.")
     return names[0]
 
 

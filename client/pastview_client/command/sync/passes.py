@@ -1,8 +1,12 @@
 """One pass of sync: sends the folder's edits and applies the server's changes, in rounds, until nothing is left."""
 
+import json
+import math
 import time
 from base64 import b64decode, b64encode
 from collections import Counter
+from collections.abc import Collection
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -38,6 +42,7 @@ class Pass:
     ) -> None:
         self._root, self._state, self._server, self._confirm_deletes = root, state, server, confirm_deletes
         self._waits_for_calls, self._leaving, self._attempts = waits_for_calls, False, Counter[str]()
+        self._request_bytes = math.inf
         self.problems: dict[str, str] = {}
         self.notes: list[str] = []
         """Sentences for the user about what happened."""
@@ -83,7 +88,26 @@ class Pass:
             events, edits = ([], []) if state.link.after is None else self._fill_outbox()
             if not (first or events or edits or self._wanted() or state.link.after is None):
                 return
-            first = not self._exchange(events, edits)
+            first = not self._exchange(*self._fitting(events, edits))
+
+    def _fitting(self, events: list[dict[str, Any]], edits: list[Edit]) -> tuple[list[dict[str, Any]], list[Edit]]:
+        """Return as many of the events, and then of the edits, as a request may carry. That is at least one."""
+        if self._request_bytes == math.inf:
+            return events, edits
+        count = max(1, sum(total <= self._request_bytes for total in accumulate(_sizes(events, edits))))
+        return events[:count], edits[: max(0, count - len(events))]
+
+    def _send_less(self, events: list[dict[str, Any]], edits: list[Edit]) -> None:
+        """Halve the requests after one was too large. Give up on an event or an edit that is too large alone."""
+        if len(events) + len(edits) > 1:
+            self._request_bytes = sum(_sizes(events, edits)) // 2
+            return
+        cause = "it is too large for the server, or for a proxy in front of it (HTTP 413)"
+        if edits:
+            self._apply_result(edits[0], {"refusal": cause})
+        else:
+            self._state.journal.remove_events(events)
+            self.notes.append(f"A step of a session was not recorded: {cause}")
 
     def _post(self, route: str, **body: object) -> Any:
         return self._server.send("POST", f"stores/{quote(self._state.link.store, safe='')}/{route}", body)
@@ -163,15 +187,17 @@ class Pass:
                 wanted=[prefix + path for path in wanted],
                 proposals=sorted({file.proposal for file in state.files.values() if file.proposal})[:_PATHS_A_REQUEST],
             )
-        except InvalidInput:
+        except InvalidInput as refusal:
+            if refusal.status == 413 and (events or edits):
+                self._send_less(events, edits)
+                return False
             # None of it was written, and sending the same again would fail for ever.
             state.journal.remove_events(events)
             remove_snapshots_of(state, edits)
             self._drop_unsent()
             raise
         if answer["data_version"] is None:
-            self.notes.append("The server's history is not the one that this folder knew, so the two were merged anew.")
-            state.start_over(Link(link.folder, link.url, link.store, link.prefix, link.agent))
+            self._rejoin(answer["forgetting"], answer["decided"])
             return False
         by_id = {edit.id: edit for edit in edits}
         for result in answer["results"]:
@@ -190,11 +216,36 @@ class Pass:
         if link.after is None:
             self._root.mkdir(parents=True, exist_ok=True)
             link.inode = self._root.stat().st_ino
+        readable = answer["rules"]["readable"]
+        same_access: bool = link.rules.get("readable", readable) == readable
         link.prefix, link.rules, link.forgetting = answer["prefix"], answer["rules"], answer["forgetting"]
         self._apply_decisions(answer["decided"])
-        link.after = answer["data_version"]
+        # The files of a folder that has become readable may be older than this version.
+        link.after = answer["data_version"] if same_access else 0
+        for file in [] if same_access else list(state.files.values()):
+            if not (prefix + file.path).startswith(tuple(readable)):
+                state.save(_outdated(file))
         self._apply_files(answer["files"])
-        return True
+        return same_access
+
+    def _rejoin(self, forgetting: int, decided: dict[str, str]) -> None:
+        """Drop the bases that the server's history lacks, as after a recovery. Their files are then sent again."""
+        state = self._state
+        self.notes.append("The server's history is not the one that this folder knew, so the two were merged anew.")
+        # The server may have given the ids of these files' changes to other texts.
+        doubtful = {
+            path
+            for path, file in state.files.items()
+            if (decided.get(str(file.proposal)) == "unknown" if file.proposal else file.change)
+        }
+        for path in {*doubtful, *self._remove_forgotten(forgetting, doubtful)}:
+            file = state.file(path)
+            # With the lost revision's name, the server can find the text that the file descends from.
+            descends = file.sha256 and not file.proposal and path not in doubtful
+            named = Tracked(path, memory=file.memory, version=file.version) if descends else Tracked(path)
+            state.set_base(_outdated(named), None)
+        state.link.after = 0
+        self._drop_unsent()
 
     def _drop_unsent(self) -> None:
         """Empty the outbox of the edits that the folder still has, and commit."""
@@ -229,7 +280,10 @@ class Pass:
 
     def _apply_decisions(self, decided: dict[str, str]) -> None:
         for file in list(self._state.files.values()):
-            if decision := decided.get(str(file.proposal)):
+            if (decision := decided.get(str(file.proposal))) == "unknown":
+                self.notes.append(f"The server does not know proposal {file.proposal}, so {file.path} is sent again.")
+                self._state.set_base(Tracked(file.path, outdated=True), None)
+            elif decision:
                 self.notes.append(f"Proposal {file.proposal} for {file.path} was {decision}.")
                 file.proposal = None
                 self._state.save(_outdated(file))
@@ -281,18 +335,36 @@ class Pass:
         return []
 
     def _apply_forgetting(self) -> None:
+        self._remove_forgotten(self._state.link.forgetting)
+        self._state.commit()
+
+    def _remove_forgotten(self, forgetting: int, doubtful: Collection[str] = ()) -> list[str]:
+        """Apply the forgettings after `forgetting`, and return the paths whose bases the server does not know.
+
+        The bases at the `doubtful` paths count as texts of the folder's version, which the server lacks.
+        """
         state = self._state
         files = [file for file in state.files.values() if file.sha256]
-        texts = [{"memory": file.memory, "data_version": file.version, "change": file.change} for file in files]
-        answer = self._post("folder-sync/forgotten", forgetting=state.link.forgetting, texts=texts)
+        texts = [
+            {"memory": file.memory, "data_version": state.link.after}
+            if file.path in doubtful
+            else {"memory": file.memory, "data_version": file.version, "change": file.change}
+            for file in files
+        ]
+        answer = self._post("folder-sync/forgotten", forgetting=forgetting, texts=texts)
         forget(self._root, state, Forgotten.of(state, files, answer["removals"]))
         state.link.forgetting, state.link.must_forget = answer["forgetting"], False
-        state.commit()
+        return [files[index].path for index in answer["unknown"]]
 
 
 def _outdated(file: Tracked) -> Tracked:
     file.outdated = True
     return file
+
+
+def _sizes(events: list[dict[str, Any]], edits: list[Edit]) -> list[int]:
+    """Return how many bytes each event and each edit takes in a request."""
+    return [len(json.dumps(item)) for item in [*events, *(_as_json(edit, "") for edit in edits)]]
 
 
 def _as_json(edit: Edit, prefix: str) -> dict[str, object]:
