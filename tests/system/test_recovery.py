@@ -50,6 +50,7 @@ def test_a_backup_under_load_restores_whole_into_an_empty_home(make_home, tmp_pa
     assert sha256((root / "legacy.md").read_bytes()) == listings[0]["legacy.md"]
     assert (api.found("zebra", first), api.read("left.md")) == (["a.md"], api.read("right.md"))
     assert submit_form(server.http, "/login", username="ada", password="correct horse").status_code == 302
+    assert [machine["name"] for machine in api.all("/machines")] == ["laptop"]
     Laptop(api).send(prompt, event("end", "exit"))
     assert [step["query"] for step in steps_of(api)] == [prompt["text"], "exit"]
     assert api.put("a.md", "after") > head

@@ -20,6 +20,8 @@ from console.web.history.restore import show_undone
 from memory.access.roles import Permission
 from memory.ledger.read.content import readable_texts
 from memory.ledger.write.requests import ChangeRequest
+from memory.merging.models import State
+from memory.merging.proposals.lifecycle import visible_proposals
 from memory.operations.base import preview
 from memory.rollback.cleaning import Fate
 from memory.rollback.operation import Rollback
@@ -27,6 +29,7 @@ from memory.rollback.plan import Correction, RollbackPlan, RollbackRequest, requ
 from memory.rollback.proposals import tainted_proposals
 from memory.rollback.roots import Root
 from memory.rollback.suggestions import Suggestion, exposed_tasks, suggestions_for
+from memory.tasks.lifecycle import visible_tasks
 from memory.text import versions
 from memory.text.textarea import as_typed
 
@@ -121,10 +124,21 @@ def _preview_or_roll_back(page: StoreContext, form: RootsForm, request: Rollback
         # The correction was refused, so preview the rest.
         plan = preview(Rollback(page.ref, request), by=page.caller)
         confirm.show(plan=plan.fingerprint)
-    context = _preview_context(page, plan)
+    context = _preview_context(page, plan) | _task_context(page, form.cleaned_data["task"])
     return page.render(
         "history/rollback.html", form=form, correction=correction, confirm=confirm, choices=request, **context
     )
+
+
+def _task_context(page: StoreContext, task_id: int | None) -> dict[str, Any]:
+    """Return the task that is a root, if there is one, and its open proposals, which a rollback does not close."""
+    if task_id is None:
+        return {}
+    waiting = visible_proposals(page.store, page.caller).filter(task_id=task_id, state=State.OPEN)
+    return {
+        "root_task": visible_tasks(page.store.main, by=page.caller).filter(id=task_id).first(),
+        "waiting": waiting.order_by("id").values_list("id", flat=True),
+    }
 
 
 def _preview_context(page: StoreContext, plan: RollbackPlan) -> dict[str, Any]:
