@@ -14,6 +14,7 @@ from console.database.embedded import embedded_server
 
 # One signal can arrive twice: `make` passes on a SIGTERM that its whole group got, and a shell passes on SIGHUP.
 _DUPLICATE_SECONDS = 1
+_WAKE_SECONDS = 0.5
 stopping = threading.Event()
 """Set by the first signal after `stop_on_signals`."""
 
@@ -73,6 +74,12 @@ def exiting_on_signals() -> Iterator[None]:
     finally:
         # What is left is stopping the database, which must not be interrupted.
         stop_on_signals()
+
+
+def wait_until_stopping() -> None:
+    # Only the main thread runs a signal's handler, and a signal that reaches another thread does not wake it.
+    while not stopping.wait(_WAKE_SECONDS):
+        pass
 
 
 def stop_on_signals() -> None:

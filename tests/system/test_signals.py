@@ -1,5 +1,6 @@
 """How a server starts and ends, and what becomes of its embedded database."""
 
+import os
 import signal
 import subprocess
 
@@ -40,6 +41,14 @@ def test_a_signal_that_arrives_twice_stops_the_server_and_its_database(home, tmp
     server.stop(number)
     assert home.postmaster() is None
     assert "Traceback" not in server.output
+
+
+def test_a_signal_that_reaches_another_thread_stops_the_server(home, tmp_path):
+    server = home.serve(tmp_path)
+    # Linux hands a signal to the thread whose id is named, as it may to any thread after a process was suspended.
+    _, other_thread, *_ = sorted(map(int, os.listdir(f"/proc/{server.popen.pid}/task")))
+    os.kill(other_thread, signal.SIGTERM)
+    assert server.popen.wait(30) == 0
 
 
 def test_under_nohup_a_closed_terminal_stops_nothing(home, tmp_path):

@@ -12,7 +12,7 @@ from console.http import health
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
 from console.runtime.server import HttpServer
-from console.runtime.signals import stop_on_signals, stopping
+from console.runtime.signals import stop_on_signals, wait_until_stopping
 from console.runtime.startup import running_early_jobs, wait_for_scans
 from console.sample import release
 from console.sample.store import add_sample_store, write_history
@@ -85,7 +85,7 @@ class Command(PastviewCommand):
                 _announce_ready(server)
             else:
                 say(f"Pastview is ready, as the {' and the '.join(sorted(parts))}.")
-            stopping.wait()
+            wait_until_stopping()
 
 
 def _sample_if_empty() -> Store | None:

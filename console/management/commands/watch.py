@@ -3,7 +3,7 @@ from pathlib import Path
 
 from console.management.base import PastviewCommand, say
 from console.management.registering import add_store_options, register
-from console.runtime.signals import stop_on_signals, stopping
+from console.runtime.signals import stop_on_signals, wait_until_stopping
 from console.runtime.startup import running_early_jobs, wait_for_scans
 from memory.core.errors import InvalidInput
 from memory.jobs.registry import Part
@@ -26,4 +26,4 @@ class Command(PastviewCommand):
         with running_early_jobs([Part.WATCHER]) as runner:
             if wait_for_scans(runner):
                 say("The watcher is ready.")
-                stopping.wait()
+                wait_until_stopping()
