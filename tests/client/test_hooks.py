@@ -88,6 +88,7 @@ def test_an_edit_by_hand_is_kept_apart_from_the_sessions(bench, session, network
 def test_a_call_is_not_blamed_for_a_file_that_it_cannot_write(bench, session, tool):
     with session.calling(tool, file_path=str(session.machine.folder / "other.md")):
         session.machine.append("MEMORY.md", "- by hand\n")
+    session.end()
     assert writers(bench, "MEMORY.md") == [None, None]
 
 

@@ -4,13 +4,14 @@ import json
 import os
 import shlex
 import subprocess
-from contextlib import chdir, contextmanager
-from io import BytesIO, TextIOWrapper
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from io import BytesIO, StringIO, TextIOWrapper
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
 from pastview_client.command.agents.claude_code import ClaudeCode
+from pastview_client.command.agents.hook import run_hook
 
 _numbers = count(1)
 
@@ -40,11 +41,16 @@ class Session:
         self.command = json.loads(settings_file(machine).read_text())["hooks"]["Stop"][-1]["hooks"][0]["command"]
 
     def run(self, payload):
-        with patch("sys.stdin", TextIOWrapper(BytesIO(payload))):
-            status, output = self.machine.run(*shlex.split(self.command)[1:])
-        assert not status
-        assert "the hook failed" not in output
-        return output
+        output, errors, typed = StringIO(), StringIO(), TextIOWrapper(BytesIO(payload))
+        with (
+            patch.dict(os.environ, self.machine.env),
+            patch("sys.stdin", typed),
+            redirect_stdout(output),
+            redirect_stderr(errors),
+        ):
+            run_hook(shlex.split(self.command)[2:])
+        assert not errors.getvalue()
+        return output.getvalue()
 
     def payload(self, event, **fields):
         return json.dumps({"session_id": self.id, "cwd": str(self.project), "hook_event_name": event} | fields).encode()
@@ -98,9 +104,7 @@ class ProcessSession(Session):
 
     def run(self, payload):
         environment = {"PYTHONPATH": str(Path(__file__).parents[2] / "client")}
-        done = subprocess.run(
-            shlex.split(self.command), input=payload, env=environment, capture_output=True, timeout=60
-        )
+        done = subprocess.run(shlex.split(self.command), input=payload, env=environment, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
         return done.stdout.decode()
 

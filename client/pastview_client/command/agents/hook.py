@@ -46,7 +46,9 @@ def _handle(connection: Connection, payload: dict[str, Any]) -> None:
     pulls = event == "Pull" or (event == "SessionStart" and not payload.get("pulled"))
     if pulls and (problem := upload_and_wait(connection, "start")):
         # Unlike plain output, this is shown to the person and not to the model.
-        print(json.dumps({"systemMessage": f"Pastview: this session's memory may be out of date. {problem}"}))
+        print(
+            json.dumps({"systemMessage": f"Pastview: this session's memory may be out of date. {problem}"}), flush=True
+        )
     found_edits = _record(connection, payload)
     if event == "SessionEnd":
         # A container may be gone right after its session.

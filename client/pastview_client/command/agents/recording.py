@@ -65,6 +65,8 @@ class Recorder:
         reads = _memories_read(files, use, text, result)
         details = {"tool": use.name, "call": use.id, "failed": use.failed, "reads": reads}
         self._add_event("tool", text=_excerpt(text), result=_excerpt(result), **details)
+        if use.is_read_only:
+            return
         own = next((call for call in running if (call.session, call.id) == (self._session, use.id)), None)
         for path, status, content in files.changed():
             writers = [call for call in running if call.can_write(path)]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _FILE_WRITERS = ("write", "edit", "multiedit")
 _SHELLS = ("bash", "powershell", "exec", "process", "apply_patch")
+_READ_ONLY = ("read", "grep", "glob", "webfetch", "websearch", "web_fetch", "web_search")
 _MAIN_RESULTS = ("stdout", "stderr", "result", "content", "text", "file")
 
 
@@ -29,6 +30,10 @@ class ToolUse:
         self._file = str(arguments.get("file_path") or arguments.get("path") or "") if is_file_tool else ""
         self.path = _path_in(folder, self._file, payload.get("cwd", "")) if self._file else None
         """The path in the memory folder of the file that it reads or writes, if any."""
+
+    @property
+    def is_read_only(self) -> bool:
+        return self._kind in _READ_ONLY
 
     @property
     def writes_any_file(self) -> bool:

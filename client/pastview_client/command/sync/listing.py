@@ -48,13 +48,15 @@ def walk(
             continue
         if folder and skip_repositories and any(entry.name == ".git" for entry in entries):
             continue
-        for entry in (entry for entry in entries if not entry.name.startswith(".")):
-            path = folder + entry.name
+        for entry in entries:
+            path = folder + (name := entry.name)
+            if name.startswith("."):
+                continue
             if entry.is_dir(follow_symlinks=False):
                 folders += [] if is_excluded(f"{path}/") else [f"{path}/"]
-            elif not is_memory_name(entry.name) or is_excluded(path):
+            elif not is_memory_name(name) or is_excluded(path):
                 continue
-            elif (printable := path.encode(errors="replace").decode()) != path:
+            elif not path.isascii() and (printable := path.encode(errors="replace").decode()) != path:
                 problems[printable] = "its name is not valid UTF-8"
             else:
                 try:
