@@ -129,6 +129,7 @@ def test_other_settings_are_kept_and_disconnect_restores_them(bench, laptop, enc
     assert file.stat().st_mode & 0o777 == 0o640
     assert not laptop.has_anywhere(laptop.env["PASTVIEW_TOKEN"])
     assert "Connected" not in laptop.status()
+    assert bench.all("/machines") == []
     assert "Nothing is connected here" in run_in_project(laptop, "disconnect")[0]
 
 

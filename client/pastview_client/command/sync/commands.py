@@ -11,7 +11,8 @@ from pastview_client.command.agents.connections import saved_connections
 from pastview_client.command.server import Server
 from pastview_client.command.settings import find_server, state_folder
 from pastview_client.command.sync.folder import find_changes
-from pastview_client.command.sync.passes import Pass, Paused
+from pastview_client.command.sync.loss import Paused
+from pastview_client.command.sync.passes import Pass
 from pastview_client.command.sync.state import Edit, Link, State, locked, state_file
 from pastview_client.errors import InvalidInput, Unavailable
 

@@ -1,10 +1,14 @@
 """Chooses what the next request sends: first what hooks have recorded, in its order, and then the other changes."""
 
+import json
+from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pastview_client.command.sync import swaps
+from pastview_client.command.sync.evidence import iso_time
 from pastview_client.command.sync.folder import Changes, excludes_of, read
 from pastview_client.command.sync.journal import Snapshot
 from pastview_client.command.sync.listing import digest
@@ -89,6 +93,20 @@ def edits_for(state: State, pending: Pending) -> list[Edit]:
 def remove_snapshots_of(state: State, edits: list[Edit]) -> None:
     sent = {(edit.recorded_at, path) for edit in edits for path in (edit.path, edit.to)}
     state.journal.remove_snapshots(each for each in state.journal.snapshots() if (each.at, each.path) in sent)
+
+
+def request_sizes(events: list[dict[str, Any]], edits: list[Edit]) -> list[int]:
+    """Return how many bytes each event and each edit takes in a request."""
+    return [len(json.dumps(item)) for item in [*events, *(edit_as_json(edit, "") for edit in edits)]]
+
+
+def edit_as_json(edit: Edit, prefix: str) -> dict[str, object]:
+    base, text = (None if data is None else b64encode(data).decode() for data in (edit.base, edit.text))
+    edited_at = iso_time(edit.edited_at) if edit.edited_at else None
+    paths = {"path": prefix + edit.path, "to": prefix + edit.to}
+    names = {"id": edit.id, "memory": edit.memory, "data_version": edit.version}
+    maker = {"session": edit.session, "call": edit.call}
+    return {**names, **paths, **maker, "base": base, "text": text, "edited_at": edited_at}
 
 
 def _renamed_from(state: State, path: str, text: bytes, gone: list[str]) -> str:

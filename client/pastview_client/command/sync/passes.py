@@ -1,11 +1,10 @@
 """One pass of sync: sends the folder's edits and applies the server's changes, in rounds, until nothing is left."""
 
-import json
 import math
 import time
-from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -14,24 +13,27 @@ from urllib.parse import quote
 from pastview_client.command.server import Server
 from pastview_client.command.settings import machine_name
 from pastview_client.command.sync import swaps
-from pastview_client.command.sync.evidence import event_as_json, iso_time
-from pastview_client.command.sync.folder import Changes, Unusable, find_changes, read
+from pastview_client.command.sync.evidence import event_as_json
+from pastview_client.command.sync.folder import find_changes
 from pastview_client.command.sync.forgetting import Forgotten, forget
-from pastview_client.command.sync.listing import cause_of, digest
-from pastview_client.command.sync.outbox import edits_for, pending_in_folder, pending_in_journal, remove_snapshots_of
+from pastview_client.command.sync.loss import Paused, guard_against_loss
+from pastview_client.command.sync.outbox import (
+    edit_as_json,
+    edits_for,
+    pending_in_folder,
+    pending_in_journal,
+    remove_snapshots_of,
+    request_sizes,
+)
+from pastview_client.command.sync.pull import Pull
 from pastview_client.command.sync.state import Edit, Link, State, Swap, Tracked
 from pastview_client.errors import InvalidInput, PastviewError
 
 _EVENTS_A_REQUEST, _PATHS_A_REQUEST = 100, 1000
 # A file that keeps changing must not keep the pass from ending.
 _ATTEMPTS_PER_FILE = 3
-_MANY_DELETES = 5
 # A tool call that never ends must not keep the folder's edits waiting for long.
 _CALL_SECONDS = 120
-
-
-class Paused(PastviewError):
-    """The folder is missing or has lost its files, and a person must say what that means."""
 
 
 class Pass:
@@ -46,9 +48,13 @@ class Pass:
         self.problems: dict[str, str] = {}
         self.notes: list[str] = []
         """Sentences for the user about what happened."""
-        self.sent = self.received = 0
+        self._pull, self.sent = Pull(root, state, self._attempts, self.problems), 0
         self.unfinished = False
         """Something is left that another pass may soon be able to do."""
+
+    @property
+    def received(self) -> int:
+        return self._pull.received
 
     def run(self, *, leaving: bool = False) -> None:
         """Sync the folder, and save the outcome for `status`. With `leaving`, the server stops listing the machine."""
@@ -94,13 +100,13 @@ class Pass:
         """Return as many of the events, and then of the edits, as a request may carry. That is at least one."""
         if self._request_bytes == math.inf:
             return events, edits
-        count = max(1, sum(total <= self._request_bytes for total in accumulate(_sizes(events, edits))))
+        count = max(1, sum(total <= self._request_bytes for total in accumulate(request_sizes(events, edits))))
         return events[:count], edits[: max(0, count - len(events))]
 
     def _send_less(self, events: list[dict[str, Any]], edits: list[Edit]) -> None:
         """Halve the requests after one was too large. Give up on an event or an edit that is too large alone."""
         if len(events) + len(edits) > 1:
-            self._request_bytes = sum(_sizes(events, edits)) // 2
+            self._request_bytes = sum(request_sizes(events, edits)) // 2
             return
         cause = "it is too large for the server, or for a proxy in front of it (HTTP 413)"
         if edits:
@@ -115,7 +121,7 @@ class Pass:
     def _fill_outbox(self) -> tuple[list[dict[str, Any]], list[Edit]]:
         """Return the next edits, with the events that came before them. Edits that may have been sent come first."""
         state, changes = self._state, find_changes(self._root, self._state)
-        self._guard_against_loss(changes)
+        guard_against_loss(self._root, state, changes, confirmed=self._confirm_deletes)
         for file in changes.restamped:
             state.save(file)
         self.problems |= changes.problems
@@ -146,24 +152,6 @@ class Pass:
             and self._attempts[path] < _ATTEMPTS_PER_FILE
         )
 
-    def _guard_against_loss(self, changes: Changes) -> None:
-        """Raise Paused if the folder looks wiped or replaced, unless the user has confirmed its deletes."""
-        link, files = self._state.link, self._state.files
-        gone = changes.gone
-        if gone:
-            moved = {digest(read(self._root, path)) for path in changes.edited if not self._state.file(path).sha256}
-            gone = [path for path in gone if files[path].sha256 not in moved]
-        known, inode = sum(file.sha256 is not None for file in files.values()), self._root.stat().st_ino
-        many = len(gone) == known or (len(gone) >= _MANY_DELETES and 2 * len(gone) > known)
-        link.paused = bool(gone) and (link.paused or many or inode != link.inode) and not self._confirm_deletes
-        if link.paused:
-            self._state.commit()
-            raise Paused(
-                f"Nothing was synced, because {self._root} has lost {len(gone):,} of its {known:,} files. "
-                "Sync with --confirm-deletes to delete them everywhere, or with --start-over to download them again."
-            )
-        link.inode = inode
-
     def _wanted(self) -> list[str]:
         """Return the paths whose text on the server is still to be fetched, and could be applied."""
         outdated = (file.path for file in self._state.files.values() if file.outdated)
@@ -178,12 +166,12 @@ class Pass:
                 "folder-sync",
                 machine=machine_name(),
                 agent=link.agent,
-                **({"leaving": True} if self._leaving else {}),
+                leaving=self._leaving,
                 prefix=link.prefix,
                 after=link.after,
                 forgetting=link.forgetting,
                 events=[event_as_json(event, prefix) for event in events],
-                edits=[_as_json(edit, prefix) for edit in edits],
+                edits=[edit_as_json(edit, prefix) for edit in edits],
                 wanted=[prefix + path for path in wanted],
                 proposals=sorted({file.proposal for file in state.files.values() if file.proposal})[:_PATHS_A_REQUEST],
             )
@@ -224,8 +212,8 @@ class Pass:
         link.after = answer["data_version"] if same_access else 0
         for file in [] if same_access else list(state.files.values()):
             if not (prefix + file.path).startswith(tuple(readable)):
-                state.save(_outdated(file))
-        self._apply_files(answer["files"])
+                state.mark_outdated(file)
+        self._pull.apply(answer["files"])
         return same_access
 
     def _rejoin(self, forgetting: int, decided: dict[str, str]) -> None:
@@ -243,7 +231,7 @@ class Pass:
             # With the lost revision's name, the server can find the text that the file descends from.
             descends = file.sha256 and not file.proposal and path not in doubtful
             named = Tracked(path, memory=file.memory, version=file.version) if descends else Tracked(path)
-            state.set_base(_outdated(named), None)
+            state.set_base(replace(named, outdated=True), None)
         state.link.after = 0
         self._drop_unsent()
 
@@ -271,7 +259,7 @@ class Pass:
         else:
             self.sent += 1
         if edit.displaced:
-            state.save(_outdated(state.file(edit.path)))
+            state.mark_outdated(state.file(edit.path))
             return
         held = {"proposal": result["proposal"], "outdated": True}
         state.set_base(Tracked(edit.path, **held), None)
@@ -286,53 +274,7 @@ class Pass:
             elif decision:
                 self.notes.append(f"Proposal {file.proposal} for {file.path} was {decision}.")
                 file.proposal = None
-                self._state.save(_outdated(file))
-
-    def _apply_files(self, remote_files: list[dict[str, Any]]) -> None:
-        """Bring each file up to the server's text. One that can't be is marked as outdated, and is fetched later."""
-        state, by_path = self._state, {}
-        for remote in remote_files:
-            path = remote["path"].removeprefix(state.link.prefix or "")
-            state.save(_outdated(state.file(path)))
-            by_path[path] = remote
-        # Removals are finished before the other files are even read, since a new file may have the name of an old
-        # one, in another case or as a folder.
-        self._swap({path: remote for path, remote in by_path.items() if remote["sha256"] is None})
-        self._swap({path: remote for path, remote in by_path.items() if remote["sha256"] is not None})
-
-    def _swap(self, remote_files: dict[str, dict[str, Any]]) -> None:
-        """Plan and carry out the swaps that these files need. The keys are their paths in the folder."""
-        state, planned = self._state, []
-        for path, remote in remote_files.items():
-            try:
-                planned += self._swap_for(state.file(path), remote)
-            except OSError as error:
-                self.problems[path] = cause_of(error)
-        if planned:
-            self.problems |= swaps.carry_out(self._root, state, planned)
-        self.received += sum(not state.file(swap.path).outdated for swap in planned)
-        self._attempts.update(swap.path for swap in planned if state.file(swap.path).outdated)
-
-    def _swap_for(self, file: Tracked, remote: dict[str, Any]) -> list[Swap]:
-        """Return the swap that a file needs, if any. A file that has the server's text only gets that as its base."""
-        current = Tracked(file.path, memory=remote["memory"], version=remote["data_version"])
-        if file.proposal:
-            return []
-        if remote["sha256"] == file.sha256:
-            self._state.set_base(current, self._state.base(file.path))
-            return []
-        local = read(self._root, file.path)
-        if digest(local) == remote["sha256"]:
-            self._state.set_base(current, local)
-        elif digest(local) != file.sha256:
-            # The local edit goes up first, and the merged text then comes down.
-            self._attempts[file.path] += 1
-        elif remote["damaged"]:
-            raise Unusable("its text is damaged on the server; `pastview verify` says more")
-        elif remote["sha256"] is None or remote["text"] is not None:
-            text = None if remote["text"] is None else b64decode(remote["text"])
-            return [Swap(swaps.new_id(), file.path, local, text, current.memory, current.version)]
-        return []
+                self._state.mark_outdated(file)
 
     def _apply_forgetting(self) -> None:
         self._remove_forgotten(self._state.link.forgetting)
@@ -355,22 +297,3 @@ class Pass:
         forget(self._root, state, Forgotten.of(state, files, answer["removals"]))
         state.link.forgetting, state.link.must_forget = answer["forgetting"], False
         return [files[index].path for index in answer["unknown"]]
-
-
-def _outdated(file: Tracked) -> Tracked:
-    file.outdated = True
-    return file
-
-
-def _sizes(events: list[dict[str, Any]], edits: list[Edit]) -> list[int]:
-    """Return how many bytes each event and each edit takes in a request."""
-    return [len(json.dumps(item)) for item in [*events, *(_as_json(edit, "") for edit in edits)]]
-
-
-def _as_json(edit: Edit, prefix: str) -> dict[str, object]:
-    base, text = (None if data is None else b64encode(data).decode() for data in (edit.base, edit.text))
-    edited_at = iso_time(edit.edited_at) if edit.edited_at else None
-    paths = {"path": prefix + edit.path, "to": prefix + edit.to}
-    names = {"id": edit.id, "memory": edit.memory, "data_version": edit.version}
-    maker = {"session": edit.session, "call": edit.call}
-    return {**names, **paths, **maker, "base": base, "text": text, "edited_at": edited_at}

@@ -141,6 +141,10 @@ class State:
         if isinstance(row, Tracked):
             self.files[row.path] = row
 
+    def mark_outdated(self, file: Tracked) -> None:
+        file.outdated = True
+        self.save(file)
+
     def remove(self, row: Tracked | Edit | Swap) -> None:
         key = fields(row)[0].name
         self._db.execute(f"DELETE FROM {type(row).__name__} WHERE {key} = ?", [getattr(row, key)])
