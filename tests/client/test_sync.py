@@ -9,7 +9,8 @@ from django.test.utils import CaptureQueriesContext
 
 from memory.core.limits import LIMITS
 from memory.ledger.models import Batch, Revision
-from pastview_client.command.sync import outbox, passes
+from pastview_client.command.sync import outbox
+from pastview_client.command.sync import pull as pulling
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree
@@ -219,7 +220,7 @@ def test_a_rename_to_another_case_deletes_nothing_where_case_does_not_matter(ben
 
     bench.commit(put("a.md", "a"), put("keep.md", "k"))
     laptop.sync()
-    monkeypatch.setattr(passes, "read", read_in_any_case)
+    monkeypatch.setattr(pulling, "read", read_in_any_case)
     bench.commit(rename("a.md", "A.md"))
     laptop.sync(), laptop.sync()
     assert laptop.texts() == bench.texts() == {"A.md": "a", "keep.md": "k"}
