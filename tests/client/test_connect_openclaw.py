@@ -2,8 +2,6 @@
 
 import json
 from contextlib import chdir
-from io import BytesIO, TextIOWrapper
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -12,7 +10,7 @@ from hypothesis import strategies as st
 from pastview_client.command.agents.json5 import Document
 from tests.support.api import ok, put
 from tests.support.files import tree, write_file
-from tests.support.hooks import connect
+from tests.support.hooks import connect, run_in_process
 
 pytestmark = pytest.mark.usefixtures("uploads")
 SETTINGS = ".openclaw/openclaw.json"
@@ -162,8 +160,7 @@ def test_a_session_consumes_only_the_files_that_the_plugin_reports(bench, laptop
 
     def fire(event, **fields):
         payload = {"hook_event_name": event, "session_id": "s", "cwd": str(laptop.home / ".openclaw/workspace")}
-        with patch("sys.stdin", TextIOWrapper(BytesIO(json.dumps(payload | fields).encode()))):
-            assert succeed(laptop, *command[1:]) == ""
+        assert run_in_process(laptop, command, json.dumps(payload | fields).encode()) == ""
 
     pulled = bench.put("SOUL.md", "kinder\n")
     fire("Pull")

@@ -33,6 +33,20 @@ def settings_file(machine):
     return machine.home / ".claude/settings.json"
 
 
+def run_in_process(machine, command, payload):
+    """Run a hook's command, and return its output. `main` would end this process."""
+    output, errors, typed = StringIO(), StringIO(), TextIOWrapper(BytesIO(payload))
+    with (
+        patch.dict(os.environ, machine.env),
+        patch("sys.stdin", typed),
+        redirect_stdout(output),
+        redirect_stderr(errors),
+    ):
+        run_hook(command[2:])
+    assert not errors.getvalue()
+    return output.getvalue()
+
+
 class Session:
     """Its hooks run in this process."""
 
@@ -41,16 +55,7 @@ class Session:
         self.command = json.loads(settings_file(machine).read_text())["hooks"]["Stop"][-1]["hooks"][0]["command"]
 
     def run(self, payload):
-        output, errors, typed = StringIO(), StringIO(), TextIOWrapper(BytesIO(payload))
-        with (
-            patch.dict(os.environ, self.machine.env),
-            patch("sys.stdin", typed),
-            redirect_stdout(output),
-            redirect_stderr(errors),
-        ):
-            run_hook(shlex.split(self.command)[2:])
-        assert not errors.getvalue()
-        return output.getvalue()
+        return run_in_process(self.machine, shlex.split(self.command), payload)
 
     def payload(self, event, **fields):
         return json.dumps({"session_id": self.id, "cwd": str(self.project), "hook_event_name": event} | fields).encode()
