@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 import time
 from unittest.mock import patch
 
@@ -128,6 +129,24 @@ def test_a_call_that_did_not_run_then_is_not_blamed(bench, agent, session, end):
             with patch("time.time", return_value=time.time() + 60):
                 finish(duration_ms=10)
     assert writers(bench, "MEMORY.md") == [None, None]
+
+
+@pytest.mark.parametrize("still_runs", [True, False])
+def test_a_subagents_call_outlasts_the_turn_only_while_it_runs_in_the_background(bench, agent, session, still_runs):
+    with session.calling("Bash", subagent="a1", command="./learn"):
+        session.fire("Stop", background_tasks=[{"id": "a1", "type": "subagent"}] if still_runs else [])
+        session.fire("UserPromptSubmit", prompt="Meanwhile")
+        agent.append("MEMORY.md", "- learnt\n")
+    assert writers(bench, "MEMORY.md") == [None, session.id if still_runs else None]
+
+
+def test_the_call_of_a_killed_agent_does_not_keep_edits_from_later_sessions(bench, agent, session):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as program:
+        with patch.dict(agent.env, CLAUDE_PID=str(program.pid)):
+            Session(agent).start().begin("Bash", command="make")
+        session.shell("echo '- unclear' >> MEMORY.md")
+    session.shell("echo '- clear' >> MEMORY.md")
+    assert writers(bench, "MEMORY.md") == [None, None, session.id]
 
 
 def test_a_pull_during_a_call_is_not_the_sessions_edit(bench, agent, session):

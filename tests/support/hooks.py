@@ -72,9 +72,10 @@ class Session:
         self.fire("Stop")
         self.fire("SessionEnd", reason="other")
 
-    def begin(self, tool, **arguments):
+    def begin(self, tool, *, subagent=None, **arguments):
         """Start a call, and return a function that ends it."""
         call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"call-{next(_numbers)}"}
+        call |= {"agent_id": subagent} if subagent else {}
         self.fire("PreToolUse", **call)
         return lambda event="PostToolUse", **fields: self.fire(event, **call, **fields)
 

@@ -155,6 +155,17 @@ def test_a_resumed_session_is_one_task_and_an_edit_by_hand_is_not_its_own(api, l
     assert texts == ["startup", "Begin", "resume", "Go on"]
 
 
+def test_a_session_after_a_killed_one_keeps_its_writes_and_those_of_its_subagent(api, laptop):
+    laptop.model.load([call("Bash", command=f"echo '- Killed.' >> '{laptop.index}'; kill -9 $CLAUDE_PID")])
+    with pytest.raises(AssertionError):
+        laptop.run(laptop.program, "-p", "Be killed", "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+    subagent = call("Agent", description="Learn", prompt="Learn", run_in_background=False)
+    session = laptop.session("Delegate", subagent, laptop.append("- From the subagent."))
+    assert writers(api, INDEX) == [None, None, session]
+    tools = [step["options"]["tool"] for step in session_steps(api, session) if step["kind"] == "tool"]
+    assert tools == ["Bash", "Agent"]
+
+
 def test_work_done_while_the_server_is_down_arrives_later_with_its_session(home, server, api, laptop):
     server.stop()
     offline = laptop.session("Work offline", laptop.append("- Offline."))

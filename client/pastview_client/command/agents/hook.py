@@ -72,11 +72,12 @@ def _record(connection: Connection, payload: dict[str, Any]) -> bool:
                 case "UserPromptSubmit":
                     recorder.start_turn(payload.get("prompt", ""))
                 case "PreToolUse":
-                    recorder.start_call(use)
+                    is_claude_code = connection["agent"] == "claude-code"
+                    recorder.start_call(use, os.environ.get("CLAUDE_PID", "") if is_claude_code else "")
                 case "PostToolUse" | "PostToolUseFailure":
                     recorder.end_call(use)
                 case "Stop":
-                    recorder.end_turn()
+                    recorder.end_turn(subagents_may_run=bool(payload.get("background_tasks")))
                 case "SessionEnd":
                     recorder.end_session(payload.get("reason", ""))
         return recorder.found_edits

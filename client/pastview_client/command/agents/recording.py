@@ -10,7 +10,7 @@ import os
 import time
 
 from pastview_client.command.agents.changes import KnownFiles
-from pastview_client.command.sync.journal import Call, Journal, Snapshot, without_content
+from pastview_client.command.sync.journal import Call, Journal, Snapshot, process_name, without_content
 from pastview_client.command.sync.listing import SETTLED_SECONDS, digest, stamp_of
 
 TYPE_CHECKING = False
@@ -40,20 +40,21 @@ class Recorder:
         self._add_event("start", text=source, data_version=files.link["after"], reads=reads)
 
     def start_turn(self, prompt: str) -> None:
-        self.end_turn()
+        self.end_turn(subagents_may_run=True)
         self._add_event("prompt", text=_excerpt(prompt))
 
-    def end_turn(self) -> None:
-        # A call that was denied or interrupted has no hook for its end.
-        self._journal.end_calls(self._session)
+    def end_turn(self, *, subagents_may_run: bool) -> None:
+        # A call that was denied or interrupted has no hook for its end. A subagent's call can outlast the turn.
+        self._journal.end_calls(self._session, except_subagents=subagents_may_run)
 
     def end_session(self, reason: str) -> None:
-        self.end_turn()
+        self.end_turn(subagents_may_run=False)
         self._add_event("end", text=reason)
 
-    def start_call(self, use: ToolUse) -> None:
+    def start_call(self, use: ToolUse, agent_process_id: str) -> None:
         """Set apart what has changed before the call, so that it is not taken for the call's work."""
-        call, files = Call(use.id, self._session, None if use.writes_any_file else use.path, self._now), self._files()
+        only_path, files = None if use.writes_any_file else use.path, self._files()
+        call = Call(use.id, self._session, only_path, self._now, use.by_subagent, process_name(agent_process_id))
         for path, status, text in files.changed():
             if call.can_write(path):
                 self._add_snapshot(files, path, status, text, None)
@@ -75,7 +76,7 @@ class Recorder:
                 self._add_snapshot(files, path, status, content, own if is_tied else None)
             elif not writers:
                 self._add_snapshot(files, path, status, content, None)
-        self._journal.end_calls(self._session, use.id)
+        self._journal.end_call(self._session, use.id)
 
     def _made_by(self, use: ToolUse, status: os.stat_result | None, other_sessions: list[Call]) -> bool:
         """Return whether nothing but this call can account for the change to a file that it could write."""

@@ -21,6 +21,7 @@ class ToolUse:
     def __init__(self, payload: dict[str, Any], folder: str) -> None:
         self.id, self.name = str(payload.get("tool_use_id", "")), str(payload.get("tool_name", ""))
         self.failed = payload["hook_event_name"] == "PostToolUseFailure"
+        self.by_subagent = bool(payload.get("agent_id"))
         self.seconds: float | None = payload["duration_ms"] / 1000 if "duration_ms" in payload else None
         self._kind, self._response = self.name.lower(), payload.get("error") or payload.get("tool_response")
         self._input = payload.get("tool_input")

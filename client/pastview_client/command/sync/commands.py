@@ -115,7 +115,9 @@ def _describe(state: State) -> list[str]:
         for each in saved_connections(state_folder())
         if each["folder"] == link.folder
     ]
-    lines += [f"Synced with {place_of(link)}", f"Last complete sync: {synced}", *filter(None, [link.error])]
+    lines += [f"Synced with {place_of(link)}", f"Last complete sync: {synced}"]
+    if link.error:
+        lines.append(f"The last attempt failed: {link.error}")
     waiting, problems = {edit.to for edit in state.rows(Edit)}, dict(link.problems)
     if not root.is_dir():
         lines.append("The folder is missing.")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
+import sys
 import time
 
 TYPE_CHECKING = False
@@ -19,24 +20,44 @@ if TYPE_CHECKING:
     Event = dict[str, Any]
     """An event as the API takes it, except that `at` is a Unix time and its paths are those in the folder."""
 
-# A call whose agent was killed never ends.
+# A call whose agent was killed never ends, and not every agent's process can be looked up.
 _ABANDONED_SECONDS = 15 * 60
 _SCHEMA = """
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS event (id UNIQUE, at, json);
     CREATE TABLE IF NOT EXISTS snapshot (id UNIQUE, at, session, call, path, stamp, before, after, edited_at, text);
-    CREATE TABLE IF NOT EXISTS call (id, session, path, started_at);
+    CREATE TABLE IF NOT EXISTS call (id, session, path, started_at, by_subagent, process);
 """
 
 
 class Call:
     """A running tool call that can write to the folder. Without a `path` it can write any file, as a shell can."""
 
-    def __init__(self, id: str, session: str, path: str | None, started_at: float) -> None:
+    def __init__(
+        self, id: str, session: str, path: str | None, started_at: float, by_subagent: bool, process: str
+    ) -> None:
         self.id, self.session, self.path, self.started_at = id, session, path, started_at
+        self.by_subagent, self.process = by_subagent, process
 
     def can_write(self, path: str) -> bool:
         return self.path in (None, path)
+
+
+def process_name(process_id: str) -> str:
+    """Return `ID@HOST`, or an empty string if the process can't be looked up. Containers may share a journal."""
+    if sys.platform == "win32" or not process_id.isdecimal():
+        return ""
+    return f"{process_id}@{os.uname().nodename}"
+
+
+def _has_exited(process: str) -> bool:
+    process_id = process.partition("@")[0]
+    try:
+        if process and process == process_name(process_id):
+            os.kill(int(process_id), 0)
+    except (OSError, OverflowError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 class Snapshot:
@@ -120,16 +141,20 @@ class Journal:
 
     def start_call(self, call: Call) -> None:
         self._db.execute("DELETE FROM call WHERE started_at < ?", [call.started_at - _ABANDONED_SECONDS])
-        self._db.execute("INSERT INTO call VALUES (?, ?, ?, ?)", [call.id, call.session, call.path, call.started_at])
+        values = [call.id, call.session, call.path, call.started_at, call.by_subagent, call.process]
+        self._db.execute("INSERT INTO call VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def running_calls(self, within: float = _ABANDONED_SECONDS) -> list[Call]:
-        """Return the calls that began in the last `within` seconds and have not ended."""
+        """Return the calls that began in the last `within` seconds, have not ended, and whose agent is alive."""
         rows = self._db.execute("SELECT * FROM call WHERE started_at > ?", [time.time() - within])
-        return [Call(*row) for row in rows]
+        calls = [Call(*row) for row in rows]
+        return [call for call in calls if not _has_exited(call.process)]
 
-    def end_calls(self, session: str, call_id: str | None = None) -> None:
-        """End one of the session's calls or, without `call_id`, all of them."""
-        self._db.execute("DELETE FROM call WHERE session = ? AND id = coalesce(?, id)", [session, call_id])
+    def end_call(self, session: str, call_id: str) -> None:
+        self._db.execute("DELETE FROM call WHERE session = ? AND id = ?", [session, call_id])
+
+    def end_calls(self, session: str, *, except_subagents: bool) -> None:
+        self._db.execute("DELETE FROM call WHERE session = ? AND NOT (by_subagent AND ?)", [session, except_subagents])
 
     def clear(self) -> None:
         self._db.executescript("BEGIN; DELETE FROM event; DELETE FROM snapshot; DELETE FROM call; COMMIT;")
