@@ -9,8 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from memory.core.limits import LIMITS
 from memory.ledger.models import Batch, Revision
-from pastview_client.command.sync import outbox
-from pastview_client.command.sync import pull as pulling
+from pastview_client.command.sync import loss, outbox, pull
 from pastview_client.command.sync.folder import read
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import tree
@@ -220,7 +219,8 @@ def test_a_rename_to_another_case_deletes_nothing_where_case_does_not_matter(ben
 
     bench.commit(put("a.md", "a"), put("keep.md", "k"))
     laptop.sync()
-    monkeypatch.setattr(pulling, "read", read_in_any_case)
+    for module in (loss, outbox, pull):
+        monkeypatch.setattr(module, "read", read_in_any_case)
     bench.commit(rename("a.md", "A.md"))
     laptop.sync(), laptop.sync()
     assert laptop.texts() == bench.texts() == {"A.md": "a", "keep.md": "k"}
