@@ -1,6 +1,7 @@
 """What a session's prompts and tool calls look like when they leave the machine."""
 
 import json
+import time
 
 import pytest
 
@@ -20,6 +21,14 @@ VALUE = "Zx9" + "q7Lm2" * 8
         *["curl -H 'Authorization: Basic @' x", "Bearer @", "Cookie: a=1; sid=@", "curl -s -u ada:@ x", "mysql -p@"],
         *["cli --api-key @", "https://example.org/a?b=1&access_token=@&c=2", "https://example.org/?sig=@"],
         *["postgres://ada:@%db/x", "https://@%example.org/a.git", "https://hooks.slack.com/services/T1/B2/@"],
+        *["docker login -u ada -p @ example.org", "echo @ | docker login --password-stdin", "redis-cli -h db -a @"],
+        *["machine example.org login ada password @", '{"auth": "@"}', "aws configure set aws_secret_access_key @"],
+        *["CREATE USER a WITH PASSWORD '@';", "ALTER USER a IDENTIFIED BY '@';", "Server=db;Uid=sa;Pwd=@;"],
+        *["<password>@</password>", "- name: DB_PASSWORD\n  value: @", '{"Name": "API_TOKEN", "Value": "@"}'],
+        *["openssl rsa -passin pass:@", "gh secret set DEPLOY --body @", "os.environ['API_KEY'] = '@'", "token   @"],
+        *['password: str = "@"', "get(url, auth=('ada', '@'))", "define('DB_PASSWORD', '@');", "SECRET_KEY_PROD=@"],
+        *["Ocp-Apim-Subscription-Key: @", "password: a&@", 'password="@', "PASSWORD=$@", "TOKEN=${TOKEN:-@}"],
+        *["password: true@", "password: a(@", "ENV NPM_TOKEN @", "requirepass @", "sqlcmd -P @", "ldapadd -w @"],
     ],
 )
 def test_a_secret_is_masked(template):
@@ -37,10 +46,21 @@ def test_a_secret_is_masked(template):
         "git@github.com:acme/shop.git and ssh://git@example.org:22/a",
         "max_tokens=1024, key: value, mkdir -p out",
         "请记住：我喜欢喝茶。",
+        *['token = request.headers.get("X-Token")', "def login(user: str, password: str) -> None:", "password = None"],
+        *["export API_KEY=$OPENAI_API_KEY", "GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}", "mountToken: false"],
+        *["Unexpected token: '}'", "cat: /etc/passwd: Permission denied", "https://example.org/errors?code=404"],
+        *["PWD=/home/ada", "docker run -p 8080:80 nginx", 'fields = ["password", "email"]'],
     ],
 )
 def test_ordinary_text_is_not_masked(text):
     assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize("piece", ["sk-", "-", "eyJ-", "curl -u ", "echo ", "token is ", "token=a.", "login ", " "])
+def test_masking_takes_little_time_on_repetitive_text(piece):
+    started = time.process_time()
+    mask_secrets((piece * 16_000)[:16_000])
+    assert time.process_time() - started < 2
 
 
 @pytest.mark.usefixtures("uploads")
