@@ -8,14 +8,17 @@ from itertools import count
 
 import pytest
 
+from pastview_client.command.agents import hook
 from pastview_client.command.sync import system
 from tests.support.api import delete, ok, put
+from tests.support.hooks import Session, connect, writers
 from tests.support.machines import SWAP_CODE, Machine
 from tests.support.processes import eventually
 
 # pytest-xdist has threads, but the forked child uses none of them.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-SEEDS = range(max(1, int(os.environ.get("PASTVIEW_TEST_ROUNDS", 3)) // 10))
+ROUNDS = int(os.environ.get("PASTVIEW_TEST_ROUNDS", 3))
+SEEDS = range(max(1, ROUNDS // 10))
 COMMAND = [sys.executable, "-c", "from pastview_client.command.main import main; main()"]
 
 
@@ -67,6 +70,32 @@ def test_a_kill_while_files_are_created_and_removed_leaves_nothing_behind(server
         if not killed:
             break
     assert step > 20
+
+
+def test_a_kill_while_snapshots_wait_loses_doubles_and_misattributes_nothing(server, api, tmp_path, monkeypatch):
+    monkeypatch.setattr(hook, "start_uploader", lambda connection: None)
+    laptop = Machine(tmp_path / "laptop", api, server.url)
+    connect(laptop, "--prefix", "")
+    for line in count(1, max(5, 240 // ROUNDS)):
+        path, sessions = f"{line}.md", [Session(laptop) for _ in range(3)]
+        api.put(path, "first\nx\n")
+        laptop.sync()
+        for session in sessions[:2]:
+            session.append(path, "x\n")
+        api.put(path, "top\nfirst\nx\n")
+        killed = laptop.killed_sync(line)
+        if (laptop.folder / path).exists():
+            sessions[2].append(path, "x\n")
+        laptop.sync()
+        assert (laptop.folder / path).read_text() == api.read(path) == "top\nfirst\n" + "x\n" * 4, line
+        assert writers(api, path) == [None, None, *(session.id for session in sessions)], line
+        assert [[each["kind"] for each in session.steps(api)] for session in sessions] == [["tool", "write"]] * 3
+        (laptop.folder / path).unlink()
+        laptop.sync("--confirm-deletes")
+        if not killed:
+            break
+    assert line > 500
+    assert api.all("/proposals", state="open") == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -12,6 +12,8 @@ from typing import Any
 
 from pastview_client.command.sync import swaps
 from pastview_client.command.sync.folder import Unusable, find_changes, read
+from pastview_client.command.sync.journal import Journal, Snapshot
+from pastview_client.command.sync.listing import digest
 from pastview_client.command.sync.state import Edit, State, Swap, Tracked
 from pastview_client.errors import Unavailable
 
@@ -56,12 +58,8 @@ class Forgotten:
 
 def forget(root: Path, state: State, forgotten: Forgotten) -> None:
     """Clean the files, and then the state. The caller commits. Until then it is safe to repeat."""
-    # A prompt or a tool's result may have a forgotten phrase that is in none of this machine's memories.
-    state.journal.withhold_content()
     if not (forgotten.phrases or forgotten.texts):
         return
-    # Their edits are still in the files, and are sent without a session.
-    state.journal.remove_snapshots(state.journal.snapshots())
     changes, replacements = find_changes(root, state), []
     vanished = [forgotten.texts[path] for path in changes.gone if path in forgotten.texts]
     for path in sorted({*state.files, *changes.edited}):
@@ -88,6 +86,22 @@ def forget(root: Path, state: State, forgotten: Forgotten) -> None:
         edit.base = None if edit.path in forgotten.texts else forgotten.cleaned(edit.path, edit.base)
         edit.text = forgotten.cleaned(edit.path, edit.text)
         (state.remove if edit.text is None else state.save)(edit)
+
+
+def forget_in_journal(root: Path, journal: Journal) -> None:
+    """Remove all that may have a forgotten phrase, since this machine may not know it. Clean the files first.
+
+    Only a snapshot that equals its file stays. The edits of the others are in the files, and go without a session.
+    """
+    journal.withhold_content()
+    journal.remove_snapshots([snapshot for snapshot in journal.snapshots() if not _equals_its_file(root, snapshot)])
+
+
+def _equals_its_file(root: Path, snapshot: Snapshot) -> bool:
+    try:
+        return snapshot.after == digest(read(root, snapshot.path))
+    except OSError:
+        return False
 
 
 def _has_most_of(old: bytes, new: bytes) -> bool:

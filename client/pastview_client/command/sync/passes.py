@@ -15,7 +15,7 @@ from pastview_client.command.settings import machine_name
 from pastview_client.command.sync import swaps
 from pastview_client.command.sync.evidence import event_as_json
 from pastview_client.command.sync.folder import find_changes
-from pastview_client.command.sync.forgetting import Forgotten, forget
+from pastview_client.command.sync.forgetting import Forgotten, forget, forget_in_journal
 from pastview_client.command.sync.loss import Paused, guard_against_loss
 from pastview_client.command.sync.outbox import (
     edit_as_json,
@@ -76,7 +76,7 @@ class Pass:
         """Make the next run a first sync with `link`."""
         old = self._state.link
         # Without the bases, a text that was forgotten meanwhile could no longer be found in the files.
-        if old.after is not None and (old.url, old.store) == (link.url, link.store) and self._root.is_dir():
+        if old.after is not None and (old.url, old.store) == (link.url, link.store):
             swaps.recover(self._root, self._state)
             self._apply_forgetting()
         if (old.url, old.store, old.prefix) != (link.url, link.store, link.prefix):
@@ -132,9 +132,8 @@ class Pass:
         self.unfinished = changes.unsettled or bool(awaited)
         recorded = pending_in_journal(state, changes, self.problems)
         events = state.journal.events(recorded.recorded_at if recorded else None, _EVENTS_A_REQUEST)
-        if len(events) == _EVENTS_A_REQUEST:
-            return events, []
-        if edits := [edit for edit in state.rows(Edit) if not (edit.displaced and edit.path in self.problems)]:
+        edits = [edit for edit in state.rows(Edit) if not (edit.displaced and edit.path in self.problems)]
+        if edits or len(events) == _EVENTS_A_REQUEST:
             return events, edits
         in_folder = pending_in_folder(self._root, changes, lambda path: path not in awaited and self._may_attempt(path))
         for edit in (edits := edits_for(state, recorded or in_folder)):
@@ -295,5 +294,7 @@ class Pass:
         ]
         answer = self._post("folder-sync/forgotten", forgetting=forgetting, texts=texts)
         forget(self._root, state, Forgotten.of(state, files, answer["removals"]))
+        if answer["forgetting"] != forgetting:
+            forget_in_journal(self._root, state.journal)
         state.link.forgetting, state.link.must_forget = answer["forgetting"], False
         return [files[index].path for index in answer["unknown"]]
