@@ -77,7 +77,8 @@ class MergeResult:
         """Stage the revisions that give the memory this text, or that delete it if `text` is None."""
         head, old = self.head, self.head_text
         if text is None:
-            return [] if self.current is None else [StagedRevision(head, old, self.path, old, deleted=True)]
+            delete = StagedRevision(head, old, self.path, old, deleted=True, origin=self.proposed.origin)
+            return [] if self.current is None else [delete]
         write = StagedRevision(head, old, self.path, text, origin=self.proposed.origin, memory_id=self.new_memory_id)
         return [revision for revision in (write, self.vacated) if revision and revision.alters_something]
 

@@ -165,7 +165,7 @@ class Push:
         source |= {"conversation": label(edit.session)} if edit.session else {}
         request = ChangeRequest("put", edit.path, edit.text or b"", origin=Origin(source))
         if edit.text is None:
-            request = ChangeRequest("delete", edit.path)
+            request = replace(request, op="delete")
         elif edit.to != edit.path:
             request = replace(request, op="rename", to=edit.to)
         [request] = respelled([request], Speller(self._ref, self._by.visibility))

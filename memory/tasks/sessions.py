@@ -4,16 +4,17 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Exists, Max, OuterRef, Subquery
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from memory.access import audit
 from memory.access.folders import Folders
-from memory.access.roles import Caller, Permission
+from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.access.visibility import Visibility
 from memory.core.errors import Unavailable
 from memory.core.limits import LIMITS
@@ -21,9 +22,10 @@ from memory.db import bulk
 from memory.ledger.models import Ref, Revision
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
+from memory.ledger.refs import revisions_of
 from memory.merging.submit import WriteOutcome
 from memory.tasks.lifecycle import audit_task, lock_tasks
-from memory.tasks.models import SESSION, Consumption, StepKind, Task, TaskStep, Writes
+from memory.tasks.models import RUNNING, SESSION, Consumption, StepKind, Task, TaskStep, Writes
 from memory.tasks.reads import match_reads, valid_reads
 from memory.tasks.writes import write_step
 from memory.text.encoding import printable, sha256
@@ -31,6 +33,7 @@ from memory.text.encoding import printable, sha256
 _LONGEST_TEXT, _LONGEST_RESULT, _LONGEST_URL, _MOST_URLS = 8000, 2000, 2000, 20
 _LONGEST_LABEL, _LONGEST_NAME = 200, 120
 _EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
+_SILENT_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,10 @@ class Sessions:
             for rank, read in enumerate(valid_reads(speller, own), 1)
         )
         if wanted := list(islice(of_steps, LIMITS.changes)):
+            # After a forgetting, a machine withholds what it has queued, and may still name a path that was forgotten.
+            doubtful = {path for step, _, (path, _) in wanted if step.options["withheld"]}
+            doubtful -= set(revisions_of(self.ref).filter(path__in=doubtful).values_list("path", flat=True).distinct())
+            wanted = [(step, rank, read) for step, rank, read in wanted if read[0] not in doubtful]
             consumed = match_reads(task, [read for *_, read in wanted])
             for (step, rank, _), used in zip(wanted, consumed, strict=True):
                 used.task_id, used.step_id, used.rank = task.id, step.id, rank
@@ -187,6 +194,18 @@ def record_write(task: Task, message: str, outcome: WriteOutcome, *, call: str, 
     step = write_step(task, StepKind.WRITE, message, outcome, call=label(call))
     step.at = _not_in_future(at)
     step.save()
+
+
+def end_silent_sessions() -> None:
+    """End each running session that has had no step for a day, as of its last step. A killed agent reports no end."""
+    cutoff = timezone.now() - _SILENT_FOR
+    recent = TaskStep.objects.filter(task=OuterRef("id"), at__gt=cutoff)
+    silent = Task.objects.filter(SESSION, RUNNING, ~Exists(recent), started_at__lt=cutoff)
+    for task in silent.annotate(last_at=Greatest("started_at", Max("steps__at"))):
+        with transaction.atomic():
+            lock_tasks(task.store_id)
+            if silent.filter(id=task.id).update(finished_at=task.last_at):
+                audit_task(audit.Action.TASK_END, task, PASTVIEW)
 
 
 def session_name(task: Task, prompt: str) -> str:

@@ -128,11 +128,13 @@ class Timeline:
 def _grouped(steps: Sequence[_Outlined]) -> list[list[_Outlined]]:
     """Return the steps of each entry. Writes arrive after later events, so they are placed by their call or time."""
     events = [[step] for step in steps if step.kind != StepKind.WRITE]
-    by_call = {entry[0].call: entry for entry in events if entry[0].call}
+    by_call = {entry[0].call: entry for entry in reversed(events)}
     following: dict[int, list[list[_Outlined]]] = defaultdict(list)
     arrived = 0
     for step in steps:
         if step.kind != StepKind.WRITE:
+            # Some models use the same ids in every turn, so a write belongs to the latest call with its id.
+            by_call[step.call] = events[arrived]
             arrived += 1
         elif step.call and step.call in by_call:
             by_call[step.call].append(step)

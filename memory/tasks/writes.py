@@ -230,7 +230,7 @@ def pending_inputs(task: Task, *, by: Caller, through: int) -> list[MergeInput]:
         inputs = inputs_between(bases.texts, after.live_texts(origins), task.data_version)
         inputs = [replace(each, base=None, base_lost=True) if each.path in bases.lost else each for each in inputs]
         inputs = unmigrated(view, inputs)
-    return [replace(change, origin=combined(origins[change.to])) for change in inputs]
+    return [replace(each, origin=None if each.text is None else combined(origins[each.to])) for each in inputs]
 
 
 @dataclass(frozen=True)

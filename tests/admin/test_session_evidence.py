@@ -1,5 +1,7 @@
 """The prompts and tool calls of sessions are subject to pruning, legal holds and forgetting."""
 
+import pytest
+
 from memory.forgetting.models import ForgetReceipt
 from memory.tasks.sessions import Sessions
 from tests.support.api import ok, put
@@ -123,3 +125,31 @@ def test_forgetting_a_proposed_memory_erases_the_evidence_of_its_session(bench):
     laptop.send(event("prompt", "zebra"), laptop.edit("pet.md", "zebra"))
     ok(bench.post("/forget", paths=["pet.md"], reason="r"))
     assert (traces("zebra"), steps_of(bench)[-1]["items"][0]["text"]) == (set(), None)
+
+
+def test_a_queued_read_does_not_bring_back_a_forgotten_path(bench):
+    bench.commit(put("zebra.md", "a"), put("kept.md", "k"))
+    laptop = Laptop(bench)
+    ok(bench.post("/forget", phrase="zebra", reason="r"))
+    laptop.send()
+
+    laptop.send(event("tool", tool="Read", withheld=True, reads=[read("zebra.md", "a"), read("kept.md", "edited")]))
+
+    assert traces("zebra") == set()
+    assert [item["path"] for item in steps_of(bench)[0]["items"]] == ["kept.md"]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text"),
+    [
+        ("zebra crossing", "Mind the zebra\ncrossing"),
+        ("zebra\ncrossing", "Mind the ZEBRA  crossing"),
+        ("斑马密码", "记住斑马密码 https://example.org/?q=%E6%96%91%E9%A9%AC%E5%AF%86%E7%A0%81"),
+    ],
+)
+def test_a_phrase_leaves_every_field_of_a_session_however_it_is_written(bench, phrase, text):
+    laptop = Laptop(bench)
+    fetched = fetch(text, call=text, reads=[read(f"{' '.join(phrase.split())}.md", "a")])
+    laptop.send(event("start", text), event("prompt", text), fetched, laptop.edit("a.md", "a", call=text), agent=text)
+    ok(bench.post("/forget", phrase=phrase, reason="r"))
+    assert traces("zebra") | traces("斑马") == set()

@@ -146,3 +146,19 @@ def test_a_session_on_a_branch_is_shown_and_rolled_back_there(bench, laptop, own
     address = link_to(page, "Roll back this session")
     owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "why", "apply": "true"})
     assert branch.read("MEMORY.md") == "old\n"
+
+
+def test_a_write_stays_under_its_own_call_if_the_model_repeats_the_ids_of_calls(bench, laptop, owner):
+    for turn in ("first", "second"):
+        edit = laptop.edit(f"{turn}.md", f"{turn} line\n", call="call_0")
+        laptop.send(event("prompt", f"The {turn} turn"), call("write", f"{turn}.md", "call_0"), edit)
+    text = shown(owner.get(page_of(bench)))
+    assert in_order(text, "Prompt The first turn", "first line", "Prompt The second turn", "second line"), text
+
+
+def test_a_line_that_was_merged_from_a_branch_leads_to_its_write(bench, laptop, owner):
+    branched = Laptop(branch := bench.as_role("agent").branch())
+    written = branched.send(event("prompt", "Learn"), branched.edit("MEMORY.md", "old\nnew\n"))["data_version"]
+    ok(bench.resolve(bench.proposal(branch.propose()["id"])))
+    address = link_to(owner.get(url(bench, "blame", path="MEMORY.md")), "Learn")
+    assert f'focused" id="write-{written}"' in owner.get(address).text

@@ -4,13 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from threading import Barrier
 
+import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 
 from memory.access.models import AuditDetail, Grant
 from memory.access.tokens import create_personal_token
+from memory.jobs.registry import all_jobs
+from memory.ledger.models import Provenance
+from memory.tasks.models import Task
 from tests.support.api import StoreApi, ok, put, refusal
 from tests.support.bench import in_process_http
+from tests.support.machines import open_proposals
 from tests.support.sessions import Laptop, event, read, session_of, steps_of
 
 
@@ -251,3 +256,60 @@ def test_two_sessions_edits_of_one_new_file_in_one_request_keep_their_lines(benc
     runs = ok(bench.get("/blame", path="a.md"))["runs"]
     tasks = [session_of(bench, name)["id"] for name in ("s1", "s2")]
     assert [(run["lines"], run["revision"]["task"]) for run in runs] == [(["one\n"], tasks[0]), (["two\n"], tasks[1])]
+
+
+def test_lines_that_were_merged_from_a_branch_lead_to_their_sessions(bench):
+    bench.put("a.md", "old\n")
+    laptop = Laptop(branch := bench.as_role("agent").branch())
+    laptop.send(laptop.edit("a.md", "old\none\n"))
+    laptop.send(laptop.edit("a.md", "old\none\nby hand\n", session=None))
+    laptop.send(laptop.edit("a.md", "old\none\nby hand\ntwo\nthree\n", session="s2"))
+    ok(bench.resolve(bench.proposal(branch.propose()["id"])))
+
+    first, second = (session_of(bench, name)["id"] for name in ("s1", "s2"))
+    runs = ok(bench.get("/blame", path="a.md"))["runs"]
+    assert [(run["first_line"], run["lines"], run["revision"]["task"]) for run in runs] == [
+        (1, ["old\n"], None),
+        (2, ["one\n"], first),
+        (3, ["by hand\n"], None),
+        (4, ["two\n", "three\n"], second),
+    ]
+    ok(bench.post("/rollbacks", roots=[{"task": second}], reason="wrong"))
+    assert bench.read("a.md") == "old\none\nby hand\n"
+
+
+@pytest.mark.parametrize("writer", ["session", "task"])
+def test_a_protected_write_names_its_task_in_the_history_once_it_is_merged(bench, writer):
+    ok(bench.post("/settings", protected_paths=["a.md"]))
+    agent = bench.as_role("agent")
+    if writer == "session":
+        (laptop := Laptop(agent)).send(laptop.edit("a.md", "a"))
+    else:
+        agent.post("/batches", changes=[put("a.md", "a")], task=agent.start())
+    [task], [proposal] = bench.all("/tasks"), open_proposals(bench)
+    ok(bench.resolve(proposal))
+    assert [item["task"] for item in bench.history("a.md")] == [task["id"]]
+
+
+def test_a_delete_names_its_machine_and_its_time(bench):
+    bench.put("a.md", "a")
+    laptop = Laptop(bench)
+    laptop.send(laptop.edit("a.md", None, session=None, edited_at="2026-01-02T03:04:05Z"))
+    [stated] = Provenance.objects.filter(revision__op="delete")
+    assert stated.source == {"machine": "laptop", "edited_at": "2026-01-02T03:04:05.000+00:00"}
+
+
+def test_a_session_that_is_silent_for_a_day_ends_and_can_go_on(bench):
+    laptop, by_api = Laptop(bench), bench.start()
+    last = event("tool", days_ago=2)
+    laptop.send(event("start", days_ago=3), last, event("start", session="s2", days_ago=3), event("tool", session="s2"))
+    Task.objects.filter(id=by_api).update(started_at=datetime(2020, 1, 1, tzinfo=UTC))
+
+    for _ in range(2):
+        all_jobs()["sessions"].function()
+
+    [ended] = bench.all("/tasks", outcome="ended")
+    assert (ended["external_id"], ended["finished_at"][:19]) == ("s1", last["at"][:19])
+    assert [entry["action"] for entry in bench.all("/audit")].count("task.end") == 1
+    laptop.send(event("prompt"))
+    assert bench.all("/tasks", outcome="ended") == []

@@ -15,13 +15,14 @@ from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.core.errors import InvalidInput
 from memory.db.pagination import Page
-from memory.history.blame import BlamedLines, blame
+from memory.history.blame import BlamedLines
 from memory.history.knowledge_report import ReportQuery
 from memory.history.phrase_history import EventKind, PhraseHistory, phrase_history_of_memory, phrase_history_of_store
 from memory.ledger.models import Ref
 from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.tasks.models import StepKind
+from memory.tasks.writers import Writer, blame_with_writers
 from memory.text.phrases.finder import Phrase
 
 routes = Routes()
@@ -32,11 +33,12 @@ class BlameItem(Out):
     lines: list[str]
     or_earlier: bool = Field(description="The lines may be older: earlier history is unknown, erased or not visible")
     approximate: bool = Field(description="The revision changed too much to tell which of these lines it wrote")
-    revision: RevisionItem = Field(description="The revision that added the lines, with the author of these lines")
+    revision: RevisionItem = Field(description="The revision that added the lines, with these lines' author and task")
 
     @classmethod
-    def of(cls, run: BlamedLines, view: View) -> "BlameItem":
-        revision = RevisionItem.of(run.revision, view).model_copy(update=author_keys(run.author))
+    def of(cls, run: BlamedLines, writer: Writer | None, view: View) -> "BlameItem":
+        task = writer.task.id if writer and writer.task else None
+        revision = RevisionItem.of(run.revision, view, task=task).model_copy(update=author_keys(run.author))
         return cls.from_object(run, revision=revision)
 
 
@@ -92,10 +94,8 @@ def blame_memory(ref: Ref, caller: Caller, query: Query[TextParameters]) -> Blam
     with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
         view = overlay.view
         read.consume(revision := query.find(view))
-        runs = [(run, BlameItem.of(run, view)) for run in blame(view, revision)]
-        # Lines that a reviewer typed into a task's proposal are not the task's.
-        add_tasks([item.revision for run, item in runs if not run.typed_in_review], ref, caller)
-        return BlameOut(runs=[item for _, item in runs], view=ViewOut.of(view))
+        runs = [BlameItem.of(run, writer, view) for run, writer in blame_with_writers(view, revision, by=caller)]
+        return BlameOut(runs=runs, view=ViewOut.of(view))
 
 
 @routes.get("/phrase", Target.REF)

@@ -19,7 +19,6 @@ from console.web.forms.base import QueryForm
 from console.web.forms.fields import TextField
 from console.web.memories.files import tree_to
 from memory.core.errors import NotFound, Pruned
-from memory.history.blame import blame
 from memory.history.phrase_history import phrase_history_of_memory
 from memory.history.tags import tags_by_version
 from memory.history.timeline import carried_text, timeline
@@ -32,7 +31,7 @@ from memory.ledger.schemas import written_under
 from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.releases.deploy.candidates import maker_of
-from memory.tasks.writers import writers_of
+from memory.tasks.writers import blame_with_writers, writers_of
 from memory.text.format.fields import read_document
 from memory.text.format.values import to_json
 from memory.text.phrases.finder import Phrase
@@ -110,17 +109,16 @@ def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
 @console_view(Target.REF, "files", versioned=True)
 @with_revision
 def blame_page(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
-    runs = blame(view, revision)
+    written = blame_with_writers(view, revision, by=page.caller)
+    runs = [run for run, _writer in written]
     ages = sorted({run.revision.data_version for run in runs})
     # From 0 for the oldest lines to 4 for the newest.
     recency = {version: 4 - (len(ages) - 1 - index) * 5 // len(ages) for index, version in enumerate(ages)}
     numbered = [(index, line) for index, run in enumerate(runs) for line in enumerate(run.lines, run.first_line)]
     shown = page.paginate(numbered, _BLAMED_LINES)
-    groups = [(runs[index], [line for _index, line in group]) for index, group in groupby(shown.items, itemgetter(0))]
-    writers = writers_of(page.store, {run.revision for run, _lines in groups}, by=page.caller)
     rows = [
-        (run, lines, recency[run.revision.data_version], None if run.typed_in_review else writers.get(run.revision.id))
-        for run, lines in groups
+        (*written[index], [line for _index, line in group], recency[runs[index].revision.data_version])
+        for index, group in groupby(shown.items, key=itemgetter(0))
     ]
     sample = "".join(line for run in runs[:20] for line in run.lines[:20])
     return page.render("memories/blame.html", revision=revision, rows=rows, sample=sample, next=shown.next)

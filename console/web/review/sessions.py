@@ -11,7 +11,7 @@ from memory.tasks.timeline import Timeline
 
 _SHOWN = PAGE_SIZE // 2
 # Of any other tool, it is only known that a file changed while it ran.
-_FILE_TOOLS = ("write", "edit", "multiedit", "notebookedit", "apply_patch")
+_FILE_TOOLS = ("write", "edit", "multiedit")
 _SHELL_TOOLS = ("bash", "powershell", "exec")
 
 

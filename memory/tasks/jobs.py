@@ -1,0 +1,9 @@
+"""The background job of tasks."""
+
+from memory.jobs.registry import job
+from memory.tasks.sessions import end_silent_sessions
+
+
+@job("sessions", every=3600)
+def expire_sessions() -> None:
+    end_silent_sessions()
