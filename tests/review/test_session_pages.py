@@ -162,3 +162,19 @@ def test_a_line_that_was_merged_from_a_branch_leads_to_its_write(bench, laptop, 
     ok(bench.resolve(bench.proposal(branch.propose()["id"])))
     address = link_to(owner.get(url(bench, "blame", path="MEMORY.md")), "Learn")
     assert f'focused" id="write-{written}"' in owner.get(address).text
+
+
+def test_a_reader_of_one_folder_learns_nothing_else_of_a_wider_session(bench, laptop, log_in):
+    ok(bench.post("/settings", protected_paths=["shared/held.md"]))
+    edits = [laptop.edit(path, "a\n", call="c") for path in ("shared/a.md", "okapi/b.md", "shared/held.md")]
+    written, _, held = laptop.send(event("prompt", "okapi"), call("Bash", "okapi", "c"), *edits)["results"]
+    version, proposal = written["data_version"], held["proposal"]
+    token, user = bench.as_role("owner", prefix="shared"), log_in("owner", bench.store.id, read_prefixes=["shared/"])
+    routes = ("/machines", "/tasks/export", f"/batches/{version}", f"/proposals/{proposal}")
+    screens = ("blame", "history", "machines", f"changes/{version}", f"reviews/{proposal}")
+    answers = [
+        *map(token.get, routes),
+        *(token.get(route, path="shared/a.md") for route in ("/history", "/blame", "/provenance")),
+        *(user.get(url(bench, screen, path="shared/a.md")) for screen in screens),
+    ]
+    assert {(answer.status_code, "okapi" in answer.text) for answer in answers} == {(200, False)}
