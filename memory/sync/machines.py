@@ -23,7 +23,7 @@ from memory.sync.models import Machine
 from memory.sync.push import is_held
 from memory.tasks.lifecycle import visible_tasks
 from memory.tasks.models import SESSION, Task
-from memory.tasks.sessions import label
+from memory.tasks.sessions import storable_name
 from memory.text.encoding import printable, sha256
 
 LISTED_FOR = timedelta(days=30)
@@ -64,7 +64,7 @@ def note_sync(ref: Ref, request: SyncRequest, answer: SyncAnswer, *, by: Caller)
         branch_id=ref.branch_id,
         key=key,
         name=request.machine,
-        agent=label(request.agent),
+        agent=storable_name(request.agent),
         prefix=answer.prefix,
         read_prefixes=list(by.visibility.narrow(answer.prefix).prefixes),
         actor=by.actor.name,

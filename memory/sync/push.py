@@ -24,7 +24,7 @@ from memory.merging.inputs import MergeInput
 from memory.merging.models import ProposedChange, State
 from memory.merging.submit import Submission, WriteOutcome
 from memory.sync.pull import named_revisions
-from memory.tasks.sessions import Sessions, label, record_write
+from memory.tasks.sessions import Sessions, record_write, storable_name
 from memory.text.encoding import sha256
 from memory.text.merge.lines import common_lines
 
@@ -162,7 +162,7 @@ class Push:
         self._by.require(Permission.WRITE)
         source = {"machine": self._machine}
         source |= {"edited_at": edit.edited_at.isoformat(timespec="milliseconds")} if edit.edited_at else {}
-        source |= {"conversation": label(edit.session)} if edit.session else {}
+        source |= {"conversation": storable_name(edit.session)} if edit.session else {}
         request = ChangeRequest("put", edit.path, edit.text or b"", origin=Origin(source))
         if edit.text is None:
             request = replace(request, op="delete")

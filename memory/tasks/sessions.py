@@ -94,9 +94,9 @@ class Sessions:
         task = Task(
             store=self.ref.store,
             branch_id=self.ref.branch_id,
-            external_id=label(session),
+            external_id=storable_name(session),
             session_digest=digest,
-            agent=label(self.agent) or "agent",
+            agent=storable_name(self.agent) or "agent",
             machine=self.machine,
             writes=Writes.LIVE,
             data_version=head if version is None else min(version, head),
@@ -191,7 +191,7 @@ def record_write(task: Task, message: str, outcome: WriteOutcome, *, call: str, 
     lock_tasks(task.store_id)
     if not Task.objects.filter(id=task.id).exists():
         raise Unavailable("Task {number} was deleted while it was writing. Try again.", number=task.id)
-    step = write_step(task, StepKind.WRITE, message, outcome, call=label(call))
+    step = write_step(task, StepKind.WRITE, message, outcome, call=storable_name(call))
     step.at = _not_in_future(at)
     step.save()
 
@@ -216,7 +216,7 @@ def session_name(task: Task, prompt: str) -> str:
     return line or f"{task.agent} on {task.machine}"
 
 
-def label(text: str) -> str:
+def storable_name(text: str) -> str:
     """Return a name or an id that a machine sent, in a form that can be stored."""
     return _cut(text, _LONGEST_LABEL)
 
@@ -228,7 +228,7 @@ def _step_of(task: Task, digest: str, event: SessionEvent) -> TaskStep:
     step.options = {"withheld": event.withheld}
     if event.kind == StepKind.TOOL:
         urls, result = ((), "") if event.withheld else (event.urls[:_MOST_URLS], event.result)
-        step.options |= {"tool": label(event.tool), "call": label(event.call), "failed": event.failed}
+        step.options |= {"tool": storable_name(event.tool), "call": storable_name(event.call), "failed": event.failed}
         step.options |= {"urls": [_cut(url, _LONGEST_URL) for url in urls], "result": _cut(result, _LONGEST_RESULT)}
     return step
 

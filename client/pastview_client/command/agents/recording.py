@@ -27,7 +27,7 @@ _SHORTEST_QUOTE = 8
 
 
 class Recorder:
-    """Use it inside a transaction of the journal, so that hooks that run at the same time take turns."""
+    """The recorder of one hook's event. Use it in a transaction of the journal, so that parallel hooks take turns."""
 
     def __init__(self, connection: Connection, journal: Journal, session: str) -> None:
         self._connection, self._journal, self._session, self._now = connection, journal, session, time.time()

@@ -89,7 +89,7 @@ def journal_file(state_file: str) -> str:
 
 
 class Journal:
-    """Each change is committed at once, except inside `with journal:`, which is one exclusive transaction."""
+    """A folder's journal. Each change is committed at once, except that `with journal:` is one transaction."""
 
     def __init__(self, file: str, timeout: float) -> None:
         self._db = sqlite3.connect(file, timeout=timeout, isolation_level=None)

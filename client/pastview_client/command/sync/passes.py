@@ -37,7 +37,10 @@ _CALL_SECONDS = 120
 
 
 class Pass:
-    """With `waits_for_calls`, it leaves a file that a running tool call may have changed to that call's hook."""
+    """One pass over a folder, and its outcome.
+
+    With `waits_for_calls`, it leaves a file that a running tool call may have changed to that call's hook.
+    """
 
     def __init__(
         self, root: Path, state: State, server: Server, *, confirm_deletes: bool = False, waits_for_calls: bool = False
