@@ -227,6 +227,7 @@ def test_rolling_a_session_back_removes_its_lines_from_every_machine(bench, agen
 def test_a_session_that_wipes_the_folder_deletes_nothing(bench, agent, session):
     session.shell("rm *.md")
     assert "has lost 2 of its 2 files" in Session(agent).start().warning
+    assert "Waiting to be sent: other.md (deleted)" in agent.status()
     agent.save("MEMORY.md", "- first fact\n")
     agent.save("other.md", "- other fact\n")
     agent.sync()

@@ -18,7 +18,7 @@ def test_a_held_write_is_one_proposal_and_its_decision_arrives(bench, laptop, de
     laptop.append("rules.md", "- b\n- c\n")
     laptop.save("free.md", "free")
     for _ in range(3):
-        laptop.sync()
+        assert "Held for review: rules.md" in laptop.sync()
     [proposal] = open_proposals(bench)
     assert bench.texts() == {"rules.md": "- a\n", "free.md": "free"}
     assert laptop.texts()["rules.md"] == "- a\n- b\n- c\n"

@@ -101,5 +101,6 @@ def server_of(connection: Connection) -> Server:
 
 def _with_token(url: str, tokens: list[str | None]) -> Server:
     if not (token := next(filter(None, tokens), None)):
-        raise Forbidden(f"Run `pastview-client login {url}`, or set PASTVIEW_TOKEN.", "unauthenticated")
+        advice = f"Run `pastview-client login {url}`, or set PASTVIEW_TOKEN."
+        raise Forbidden(f"You are not logged in. {advice}", "unauthenticated")
     return Server(url, token)

@@ -1,6 +1,7 @@
 import logging
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 
 from django.conf import settings
@@ -80,6 +81,9 @@ class Command(PastviewCommand):
                 # Wait, so that the first status can say whether the endpoint's model made the stored embeddings.
                 for thread in runner.threads("model"):
                     thread.has_run.wait(_ENDPOINT_SECONDS)
+            if server:
+                # Django would leave this to the first request, which would then take longer than an agent's hook waits.
+                import_module(settings.ROOT_URLCONF)
             health.starting.clear()
             if server:
                 _announce_ready(server)

@@ -60,7 +60,9 @@ def run_pass(asked: Link, server: Server, options: Namespace, reported: set[str]
         elif place_of(asked) != place_of(link):
             raise InvalidInput(f"{root} is synced with {place_of(link)}. To use {place_of(asked)}, add --start-over.")
         one_pass.run()
-    _report([*one_pass.notes, *(f"{path} is not synced: {why}" for path, why in one_pass.problems.items())], reported)
+        held = _held_files(state)
+    refused = [f"{path} is not synced: {why}" for path, why in one_pass.problems.items()]
+    _report([*one_pass.notes, *held, *refused], reported)
     return one_pass
 
 
@@ -119,17 +121,24 @@ def _describe(state: State) -> list[str]:
     if link.error:
         lines.append(f"The last attempt failed: {link.error}")
     waiting, problems = {edit.to for edit in state.rows(Edit)}, dict(link.problems)
+    gone: set[str] = set()
     if not root.is_dir():
         lines.append("The folder is missing.")
     elif link.rules:
         changes = find_changes(root, state)
-        waiting, problems = {*waiting, *changes.edited, *changes.gone}, problems | changes.problems
-    lines += [f"Waiting to be sent: {path}" for path in sorted(waiting - problems.keys())]
+        gone = set(changes.gone)
+        waiting, problems = {*waiting, *changes.edited, *gone}, problems | changes.problems
+    for path in sorted(waiting - problems.keys()):
+        lines.append(f"Waiting to be sent: {path}{' (deleted)' if path in gone else ''}")
     if events := state.journal.count_events():
         lines.append(f"Session events that are still to be sent: {events:,}")
-    lines += [f"Held for review: {f.path} (proposal {f.proposal})" for f in state.files.values() if f.proposal]
+    lines += _held_files(state)
     lines += [f"Refused: {path}: {why}" for path, why in sorted(problems.items())]
     return [link.folder, *(f"  {line}" for line in lines)]
+
+
+def _held_files(state: State) -> list[str]:
+    return [f"Held for review: {f.path} (proposal {f.proposal})" for f in state.files.values() if f.proposal]
 
 
 def _printable(line: str) -> str:

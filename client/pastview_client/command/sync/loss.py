@@ -28,6 +28,7 @@ def guard_against_loss(root: Path, state: State, changes: Changes, *, confirmed:
         state.commit()
         raise Paused(
             f"Nothing was synced, because {root} has lost {len(gone):,} of its {known:,} files. "
-            "Sync with --confirm-deletes to delete them everywhere, or with --start-over to download them again."
+            "Run `pastview-client sync` on that folder, with --start-over to download them again, "
+            "or with --confirm-deletes to delete them everywhere."
         )
     link.inode = inode
