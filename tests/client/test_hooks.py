@@ -140,6 +140,15 @@ def test_a_subagents_call_outlasts_the_turn_only_while_it_runs_in_the_background
     assert writers(bench, "MEMORY.md") == [None, session.id if still_runs else None]
 
 
+def test_a_shell_command_leaves_a_file_to_the_subagent_that_is_writing_it(bench, agent, session):
+    with session.calling("Edit", subagent="a1", file_path=str(agent.folder / "other.md")):
+        agent.append("other.md", "- learnt\n")
+        session.shell("true")
+    assert writers(bench, "other.md") == [None, session.id]
+    *_, edit, write = session.steps(bench)
+    assert (edit["options"]["tool"], edit["options"]["call"]) == ("Edit", write["options"]["call"])
+
+
 def test_the_call_of_a_killed_agent_does_not_keep_edits_from_later_sessions(bench, agent, session):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as program:
         with patch.dict(agent.env, CLAUDE_PID=str(program.pid)):

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _KEPT_CHARACTERS = 16_000
 _SECRET_NAMES, _SHORTEST_SECRET = ("TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "KEY", "APIKEY"), 8
 _SHORTEST_QUOTE = 8
+# A file tool's call that is older than this was denied, or waits for permission.
+_FILE_TOOL_SECONDS = 2
 
 
 class Recorder:
@@ -55,8 +57,9 @@ class Recorder:
         """Set apart what has changed before the call, so that it is not taken for the call's work."""
         only_path, files = None if use.writes_any_file else use.path, self._files()
         call = Call(use.id, self._session, only_path, self._now, use.by_subagent, process_name(agent_process_id))
+        running = self._journal.running_calls()
         for path, status, text in files.changed():
-            if call.can_write(path):
+            if call.can_write(path) and not _is_left_to_file_tool(path, call, running):
                 self._add_snapshot(files, path, status, text, None)
         self._journal.start_call(call)
 
@@ -70,6 +73,8 @@ class Recorder:
             return
         own = next((call for call in running if (call.session, call.id) == (self._session, use.id)), None)
         for path, status, content in files.changed():
+            if own and _is_left_to_file_tool(path, own, running):
+                continue
             writers = [call for call in running if call.can_write(path)]
             if own in writers:
                 is_tied = self._made_by(use, status, [call for call in writers if call.session != self._session])
@@ -113,6 +118,14 @@ class Recorder:
         )
         self._journal.add_snapshot(snapshot, text)
         self.found_edits = True
+
+
+def _is_left_to_file_tool(path: str, call: Call, running: list[Call]) -> bool:
+    """Return whether `call` is a shell's, and a file tool of its session, such as a subagent's, is writing the file."""
+    return call.path is None and any(
+        (other.session, other.path) == (call.session, path) and other.started_at > call.started_at - _FILE_TOOL_SECONDS
+        for other in running
+    )
 
 
 def _memories_read(files: KnownFiles, use: ToolUse, text: str, result: str) -> dict[str, str | None]:
