@@ -35,7 +35,9 @@ class Rollback(Operation[RollbackPlan]):
                 path=plan.conflicts[0].head.path,
             )
         roots = [{"path": item.head.path} for item in plan.items if item.source is None]
-        metadata = execution.metadata(Action.ROLLBACK, roots=roots, bad_revisions=sorted(plan.carriers))
+        tasks = [root.task for root in self.request.roots if root.task is not None]
+        facts = {"roots": roots, "bad_revisions": sorted(plan.carriers), **({"tasks": tasks} if tasks else {})}
+        metadata = execution.metadata(Action.ROLLBACK, **facts)
         changes, corrected = plan.changes, [plan.correction.change.path] if plan.correction else []
         with lock_and_sync(self.ref, [*corrected, *paths_to_lock(changes)]) as states:
             staged = stage_changes(self.ref, changes, states)

@@ -14,6 +14,7 @@ from memory.ledger.models import Derivation, Ref, Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.revisions import latest_in
 from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.ledger.refs import revisions_of
 from memory.rollback.cleaning import Fate
 from memory.rollback.graph import EdgeKind, edges_of
 from memory.rollback.plan import RollbackPlan
@@ -106,6 +107,13 @@ def exposed_tasks(ref: Ref, plan: RollbackPlan, *, by: Caller) -> QuerySet[Task]
 def exposed_tasks_of_rollback(ref: Ref, version: int, *, by: Caller) -> QuerySet[Task]:
     """Return the tasks that read a revision which the rollback at `version` marked as bad."""
     return _consumers(ref, marked_as_bad(ref.store.id, data_version=version).get(version, ()), by)
+
+
+def rollbacks_of(task: Task, *, by: Caller) -> list[int]:
+    """Return the versions, oldest first, of the visible rollbacks on the task's branch that named it as a root."""
+    versions = marked_as_bad(task.store_id, detail__facts__tasks__contains=[task.id])
+    visible = revisions_of(task.target).filter(by.visibility.q(), data_version__in=versions)
+    return sorted(set(visible.values_list("data_version", flat=True)))
 
 
 def _consumers(ref: Ref, revisions: Collection[int], by: Caller) -> QuerySet[Task]:

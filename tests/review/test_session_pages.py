@@ -144,8 +144,12 @@ def test_a_session_on_a_branch_is_shown_and_rolled_back_there(bench, laptop, own
     page = owner.get(page_of(bench))
     assert in_order(shown(page), "11old", "addedwrong")
     address = link_to(page, "Roll back this session")
+    assert "were rolled back" not in shown(page)
     owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "why", "apply": "true"})
     assert branch.read("MEMORY.md") == "old\n"
+    page = owner.get(page_of(bench))
+    assert "were rolled back" in shown(page)
+    assert "why" in shown(owner.get(link_to(page, "See the rollback")))
 
 
 def test_a_write_stays_under_its_own_call_if_the_model_repeats_the_ids_of_calls(bench, laptop, owner):

@@ -6,6 +6,7 @@ from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.history.diffs import file_diffs
 from console.web.review.branches import input_diff
 from memory.merging.proposals.lifecycle import merge_input_of
+from memory.rollback.suggestions import rollbacks_of
 from memory.tasks.models import StepKind, Task
 from memory.tasks.timeline import Timeline
 
@@ -41,6 +42,7 @@ def timeline_context(page: StoreContext, task: Task) -> dict[str, Any]:
         "later": {"count": len(timeline) - end, "start": end},
         "counts": {kind: timeline.count(kind) for kind in (StepKind.PROMPT, StepKind.TOOL, StepKind.WRITE)},
         "has_committed": timeline.has_committed,
+        "rollbacks": rollbacks_of(task, by=page.caller),
         "file_tools": _FILE_TOOLS,
         "shell_tools": _SHELL_TOOLS,
     }

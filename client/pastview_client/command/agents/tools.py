@@ -50,7 +50,7 @@ class ToolUse:
 
     def input_text(self) -> str:
         """Return the command, the file's name, or else all the arguments. A written text is left out."""
-        return str(self._command or self._file or "\n".join(_lines(self._input)))
+        return str(self._command or self.path or self._file or "\n".join(_lines(self._input)))
 
     def result_text(self) -> str:
         """Return the result. That of a write or of reading a memory is left out, since it only repeats a file."""

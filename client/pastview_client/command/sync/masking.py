@@ -71,12 +71,12 @@ _CONTEXTS = [
     rf"({_NAME}(?: {{2,}}|\t+))(?=\S{{8}}){_ODD_WORD}",
     r"((?:密码|口令|密钥|令牌)(?:是|为|[:=：]) *)[!-~]{4,}",
 ]
-_BY_SHAPE = re.compile("|".join(_SHAPES), re.ASCII)
-_BY_CONTEXT = [re.compile(pattern, re.IGNORECASE | re.ASCII) for pattern in _CONTEXTS]
 
 
 def mask_secrets(text: str) -> str:
-    text = _BY_SHAPE.sub(MASK, text)
-    for pattern in _BY_CONTEXT:
-        text = pattern.sub(rf"\1{MASK}", text)
+    # Compiling the patterns takes a while, and most passes of sync have no text to mask.
+    if text:
+        text = re.sub("|".join(_SHAPES), MASK, text, flags=re.ASCII)
+        for pattern in _CONTEXTS:
+            text = re.sub(pattern, rf"\1{MASK}", text, flags=re.IGNORECASE | re.ASCII)
     return text
