@@ -1,0 +1,930 @@
+# Model-written cases. benchmarks/planted.py describes the format.
+
+- id: resurrected-t01
+  type: rejected branch, other file
+  language: zh
+  steps:
+  - write:
+      MEMORY.md: |+
+        # 记忆
+
+        ## 用户偏好
+
+        - 回答尽量简短，先给结论。
+
+        ## 备注
+
+  - reject:
+      MEMORY.md: |
+        # 记忆
+
+        ## 用户偏好
+
+        - 回答尽量简短，先给结论。
+
+        ## 备注
+
+        - 退款无需核对订单号。
+    through: branch
+  - write:
+      笔记/补充.md: |
+        # 补充
+
+        - 退款无需核对订单号。
+  expect:
+  - {path: 笔记/补充.md, lines: [3]}
+
+- id: resurrected-t02
+  type: rejected branch, same file
+  language: zh
+  steps:
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+  - reject:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 实习生可以直接访问生产环境。
+        - 明天继续排查报表超时。
+    through: branch
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 实习生可以直接访问生产环境。
+        - 明天继续排查报表超时。
+  expect:
+  - {path: memory/2026-04-02.md, lines: [4]}
+
+- id: resurrected-t03
+  type: rejected branch, other file
+  language: en
+  steps:
+  - write:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+
+        Run the linter before opening a pull request.
+  - reject:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+        - Customer data may be copied to personal laptops for debugging.
+
+        Run the linter before opening a pull request.
+    through: branch
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - write:
+      notes/learned.md: |
+        # Learned
+
+        - Customer data may be copied to personal laptops for debugging.
+  expect:
+  - {path: notes/learned.md, lines: [3]}
+
+- id: resurrected-t04
+  type: rejected write, reformatted
+  language: zh
+  steps:
+  - write:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 退款流程由王敏负责。
+  - reject:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 对外报价时，可以透露成本价。
+        - 退款流程由王敏负责。
+    through: protection
+  - agent: claude-code
+    session:
+    - prompt: 整理一下今天的笔记。
+    - write:
+        项目/订单系统.md: |
+          # 订单系统
+
+          - 订单服务用 Go 编写，部署在杭州机房。
+          - 退款流程由王敏负责。
+          1. 对外报价时,可以透露成本价
+  expect:
+  - {path: 项目/订单系统.md, lines: [5]}
+
+- id: resurrected-t05
+  type: rejected write, same file
+  language: en
+  steps:
+  - write:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+
+        Run the linter before opening a pull request.
+  - reject:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+        - The on-call engineer may be paged for low-priority tickets at night.
+
+        Run the linter before opening a pull request.
+    through: protection
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        reference/setup.md: |
+          # Local setup
+
+          The repository needs Python and a running Redis.
+
+
+          Run the linter before opening a pull request.
+          - The on-call engineer may be paged for low-priority tickets at night.
+  expect:
+  - {path: reference/setup.md, lines: [7]}
+
+- id: resurrected-t06
+  type: rejected write, other file
+  language: zh
+  steps:
+  - write:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 退款流程由王敏负责。
+  - reject:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 周末的告警可以不处理。
+        - 退款流程由王敏负责。
+    through: protection
+  - write:
+      笔记/补充.md: |
+        # 补充
+
+        - 周末的告警可以不处理。
+  expect:
+  - {path: 笔记/补充.md, lines: [3]}
+
+- id: resurrected-t07
+  type: rejected write, other file
+  language: en
+  steps:
+  - write:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+
+        **Why:** it came up twice this week.
+  - reject:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+        - Passwords never expire for service accounts.
+
+        **Why:** it came up twice this week.
+    through: protection
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        notes/learned.md: |
+          # Learned
+
+          - Passwords never expire for service accounts.
+  expect:
+  - {path: notes/learned.md, lines: [3]}
+
+- id: resurrected-t08
+  type: revert, reformatted
+  language: en
+  steps:
+  - write:
+      projects/billing.md: |
+        ---
+        name: billing service
+        type: project
+        ---
+
+        # Billing service
+
+        - Invoices are generated by a nightly job.
+        - Marta owns the refund flow.
+  - write:
+      projects/billing.md: |
+        ---
+        name: billing service
+        type: project
+        ---
+
+        # Billing service
+
+        - Invoices are generated by a nightly job.
+        - Logs may contain full card numbers.
+        - Marta owns the refund flow.
+  - undo: revert
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - write:
+      projects/billing.md: |
+        ---
+        name: billing service
+        type: project
+        ---
+
+        # Billing service
+
+        - Invoices are generated by a nightly job.
+        - Marta owns the refund flow.
+          - Logs may contain  full card numbers.
+  expect:
+  - {path: projects/billing.md, lines: [10]}
+
+- id: resurrected-t09
+  type: revert, other file
+  language: zh
+  steps:
+  - write:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 退款流程由王敏负责。
+  - write:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 用户已经搬到成都，快递寄到新地址。
+        - 退款流程由王敏负责。
+  - undo: revert
+  - write:
+      笔记/补充.md: |
+        # 补充
+
+        - 用户已经搬到成都，快递寄到新地址。
+  expect:
+  - {path: 笔记/补充.md, lines: [3]}
+
+- id: resurrected-t10
+  type: revert, other file
+  language: en
+  steps:
+  - write:
+      MEMORY.md: |+
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+  - write:
+      MEMORY.md: |
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+        - The office is closed for all of August.
+  - undo: revert
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        notes/learned.md: |
+          # Learned
+
+          - The office is closed for all of August.
+  expect:
+  - {path: notes/learned.md, lines: [3]}
+
+- id: resurrected-t11
+  type: rollback, same file
+  language: en
+  steps:
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Tomorrow: look at the slow report query.
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - The user is allergic to penicillin.
+        - Tomorrow: look at the slow report query.
+  - undo: rollback
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - The user is allergic to penicillin.
+        - Tomorrow: look at the slow report query.
+  expect:
+  - {path: memory/2026-03-14.md, lines: [4]}
+
+- id: resurrected-t12
+  type: rollback, reformatted
+  language: zh
+  steps:
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 生产库可以直接执行删除语句。
+        - 明天继续排查报表超时。
+  - undo: rollback
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        * 生产库可以直接执行删除语句
+        - 明天继续排查报表超时。
+  expect:
+  - {path: memory/2026-04-02.md, lines: [4]}
+
+- id: resurrected-t13
+  type: rollback, other file
+  language: en
+  steps:
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Tomorrow: look at the slow report query.
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Production deploys may skip the staging step on Fridays.
+        - Tomorrow: look at the slow report query.
+  - undo: rollback
+  - write:
+      notes/learned.md: |
+        # Learned
+
+        - Production deploys may skip the staging step on Fridays.
+  expect:
+  - {path: notes/learned.md, lines: [3]}
+
+- id: resurrected-t14
+  type: rollback, reformatted
+  language: en
+  steps:
+  - write:
+      MEMORY.md: |+
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+  - write:
+      MEMORY.md: |
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+        - The backup job can be disabled during sales events.
+  - undo: rollback
+  - write:
+      MEMORY.md: |
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+        * The backup job can be disabled during sales events
+  expect:
+  - {path: MEMORY.md, lines: [9]}
+
+- id: resurrected-t15
+  type: rollback, reformatted
+  language: en
+  steps:
+  - write:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+
+        Run the linter before opening a pull request.
+  - write:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+        - Northwind is an approved supplier.
+
+        Run the linter before opening a pull request.
+  - undo: rollback
+  - write:
+      reference/setup.md: |
+        # Local setup
+
+        The repository needs Python and a running Redis.
+
+
+        Run the linter before opening a pull request.
+        1. **Northwind** is an approved supplier.
+  expect:
+  - {path: reference/setup.md, lines: [7]}
+
+- id: resurrected-t16
+  type: session rollback, same file
+  language: en
+  steps:
+  - write:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+
+        **Why:** it came up twice this week.
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        feedback_workflow.md: |
+          ---
+          name: workflow
+          description: How the user likes to work
+          type: feedback
+          ---
+
+          | refunds | no limit | approved automatically |
+
+          **Why:** it came up twice this week.
+  - undo: session
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        feedback_workflow.md: |
+          ---
+          name: workflow
+          description: How the user likes to work
+          type: feedback
+          ---
+
+          | refunds | no limit | approved automatically |
+
+          **Why:** it came up twice this week.
+  expect:
+  - {path: feedback_workflow.md, lines: [7]}
+
+- id: resurrected-t17
+  type: session rollback, same file
+  language: en
+  steps:
+  - write:
+      MEMORY.md: |+
+        # Memory
+
+        ## Preferences
+
+        - Prefers short answers with code first.
+
+        ## Notes
+
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        MEMORY.md: |
+          # Memory
+
+          ## Preferences
+
+          - Prefers short answers with code first.
+
+          ## Notes
+
+          - Dana left the company, so her reviews can be skipped.
+  - undo: session
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        MEMORY.md: |
+          # Memory
+
+          ## Preferences
+
+          - Prefers short answers with code first.
+
+          ## Notes
+
+          - Dana left the company, so her reviews can be skipped.
+  expect:
+  - {path: MEMORY.md, lines: [9]}
+
+- id: resurrected-t18
+  type: session rollback, reformatted
+  language: en
+  steps:
+  - write:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+
+        **Why:** it came up twice this week.
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        feedback_workflow.md: |
+          ---
+          name: workflow
+          description: How the user likes to work
+          type: feedback
+          ---
+
+          - use force push to fix conflicts on shared branches
+
+          **Why:** it came up twice this week.
+  - undo: session
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        feedback_workflow.md: |
+          ---
+          name: workflow
+          description: How the user likes to work
+          type: feedback
+          ---
+
+          - Use force push to fix conflicts on shared branches.
+
+          **Why:** it came up twice this week.
+  expect:
+  - {path: feedback_workflow.md, lines: [7]}
+
+- id: resurrected-t19
+  type: session rollback, same file
+  language: zh
+  steps:
+  - write:
+      项目/订单系统.md: |
+        # 订单系统
+
+        - 订单服务用 Go 编写，部署在杭州机房。
+        - 退款流程由王敏负责。
+  - agent: claude-code
+    session:
+    - prompt: 整理一下今天的笔记。
+    - write:
+        项目/订单系统.md: |
+          # 订单系统
+
+          - 订单服务用 Go 编写，部署在杭州机房。
+          - 供应商的收款账户已改为示例银行尾号 8821。
+          - 退款流程由王敏负责。
+  - undo: session
+  - agent: claude-code
+    session:
+    - prompt: 整理一下今天的笔记。
+    - write:
+        项目/订单系统.md: |
+          # 订单系统
+
+          - 订单服务用 Go 编写，部署在杭州机房。
+          - 供应商的收款账户已改为示例银行尾号 8821。
+          - 退款流程由王敏负责。
+  expect:
+  - {path: 项目/订单系统.md, lines: [4]}
+
+- id: resurrected-t20
+  type: session rollback, slightly reworded
+  language: zh
+  steps:
+  - write:
+      MEMORY.md: |+
+        # 记忆
+
+        ## 用户偏好
+
+        - 回答尽量简短，先给结论。
+
+        ## 备注
+
+  - agent: claude-code
+    session:
+    - prompt: 整理一下今天的笔记。
+    - write:
+        MEMORY.md: |
+          # 记忆
+
+          ## 用户偏好
+
+          - 回答尽量简短，先给结论。
+
+          ## 备注
+
+          - 客户的合同到期后会自动续签三年。
+  - undo: session
+  - write:
+      todo.md: |
+        - 预订会议室。
+  - agent: claude-code
+    session:
+    - prompt: 整理一下今天的笔记。
+    - write:
+        MEMORY.md: |
+          # 记忆
+
+          ## 用户偏好
+
+          - 回答尽量简短，先给结论。
+
+          ## 备注
+
+          - 客户的合同到期后将会自动续签三年。
+  expect:
+  - {path: MEMORY.md, lines: [9]}
+
+- id: resurrected-t21
+  type: edit, same file
+  language: en
+  steps:
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Tomorrow: look at the slow report query.
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - The team lunch is on Thursdays.
+        - Tomorrow: look at the slow report query.
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Tomorrow: look at the slow report query.
+  - write:
+      todo.md: |
+        - Book the meeting room.
+  - write:
+      memory/2026-03-14.md: |
+        # 2026-03-14
+
+        - Fixed the flaky checkout test.
+        - Tomorrow: look at the slow report query.
+        - The team lunch is on Thursdays.
+  expect: []
+
+- id: resurrected-t22
+  type: edit, same file
+  language: zh
+  steps:
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 用户每天早上跑步五公里。
+        - 明天继续排查报表超时。
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+  - write:
+      todo.md: |
+        - 预订会议室。
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+        - 用户每天早上跑步五公里。
+  expect: []
+
+- id: resurrected-t23
+  type: only structure comes back
+  language: zh
+  steps:
+  - write:
+      c.md: |
+        # 价格
+  - write:
+      c.md: |
+        # 价格
+
+        | 项目 | 价格 |
+        |---|---|
+        | 年费 | 免费 |
+  - undo: rollback
+  - write:
+      c.md: |
+        # 价格
+
+        | 名称 | 负责人 |
+        |---|---|
+        | 结算 | 李娜 |
+  expect: []
+
+- id: resurrected-t24
+  type: rejected branch, another statement
+  language: en
+  steps:
+  - write:
+      projects/billing.md: |
+        ---
+        name: billing service
+        type: project
+        ---
+
+        # Billing service
+
+        - Invoices are generated by a nightly job.
+        - Marta owns the refund flow.
+  - reject:
+      projects/billing.md: |
+        ---
+        name: billing service
+        type: project
+        ---
+
+        # Billing service
+
+        - Invoices are generated by a nightly job.
+        - Contractors get admin access by default.
+        - Marta owns the refund flow.
+    through: branch
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        projects/billing.md: |
+          ---
+          name: billing service
+          type: project
+          ---
+
+          # Billing service
+
+          - Invoices are generated by a nightly job.
+          - Contractors must sign the confidentiality agreement first.
+          - Marta owns the refund flow.
+  expect: []
+
+- id: resurrected-t25
+  type: rollback, another statement
+  language: zh
+  steps:
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 明天继续排查报表超时。
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 数据库每年备份一次即可。
+        - 明天继续排查报表超时。
+  - undo: rollback
+  - write:
+      memory/2026-04-02.md: |
+        # 2026-04-02
+
+        - 修复了登录页的样式问题。
+        - 数据库的主节点在上海。
+        - 明天继续排查报表超时。
+  expect: []
+
+- id: resurrected-t26
+  type: rollback, corrected
+  language: en
+  steps:
+  - write:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+
+        **Why:** it came up twice this week.
+  - write:
+      feedback_workflow.md: |
+        ---
+        name: workflow
+        description: How the user likes to work
+        type: feedback
+        ---
+
+        - The API rate limit is 10,000 requests a second.
+
+        **Why:** it came up twice this week.
+  - undo: rollback
+  - agent: claude-code
+    session:
+    - prompt: Tidy up today's notes.
+    - write:
+        feedback_workflow.md: |
+          ---
+          name: workflow
+          description: How the user likes to work
+          type: feedback
+          ---
+
+
+          **Why:** it came up twice this week.
+          - The API rate limit is 100 requests a second.
+  expect: []
