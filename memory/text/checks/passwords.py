@@ -1,0 +1,184 @@
+"""Finds secrets that have no format of their own, by the words around them: "the password is …", "API_KEY=…"."""
+
+import re
+from collections.abc import Iterator
+
+from memory.text.checks.flags import Span, any_of
+
+_PASSWORD_LABELS = any_of("""
+    pass(?:word|wd|phrase|code| phrase)s?(?![a-z]), 密[码碼], 口令, 暗[号號], パスワード
+""")
+# These also have other meanings, so the value must follow at once.
+_SHORT_LABELS = any_of("pass(?![a-z]), pwd?(?![a-z]), psk(?![a-z])")
+_PIN_LABELS = any_of("pin(?![a-z])[码碼]?, (?:door|alarm|unlock|safe|recovery|backup) code")
+_KEY_LABELS = any_of("""
+    key(?![a-z]), token(?![a-z]), secret(?![a-z]), [密秘私][钥鑰], 金[钥鑰], 令牌, [凭憑][证證据據]
+    授[权權][码碼], [权權]杖
+""")
+_LOGIN_LABELS = any_of("credentials?, creds, log ?in, sign in, [账帐帳賬][号號户戶], 登[录錄入]")
+_LABEL = re.compile("|".join([_PASSWORD_LABELS, _SHORT_LABELS, _PIN_LABELS, _KEY_LABELS, _LOGIN_LABELS]))
+_IS_PASSWORD, _IS_SHORT, _IS_PIN, _IS_KEY = map(re.compile, [_PASSWORD_LABELS, _SHORT_LABELS, _PIN_LABELS, _KEY_LABELS])
+# A key with one of these before it names something, or is meant to be published.
+_HARMLESS_KEY = re.compile(
+    any_of(
+        "public, publishable, pub, cache, primary, foreign, sort, partition, idempotency, host, gpg, page, s3, object"
+    )
+    + r"[ _-]?$"
+)
+
+_MARKUP = r"[\s*`\"'“”‘’「」『』\]()]*+"
+_SIGNS = any_of("=>, :=, [:=|→—–>], ->?(?= )")
+_VERBS = any_of(r"""
+    \b(?:is|was|are|to|now|be|remains|reads|as|still|currently|just|use|it's)\b
+    是, [为為], [改换換设設]成了?, 用, は
+""")
+_AT_ONCE = re.compile(rf"{_MARKUP}(?:(?:{_SIGNS}|{_VERBS}){_MARKUP}){{0,3}}")
+_AFTER_WORDS = re.compile(rf"(?:{_SIGNS}|{_VERBS}){_MARKUP}$")
+_SENTENCE_END = re.compile(r"[.!?;]\s|[。;]|\n\s*\n|[^:=\s*]\s*\n\s*[-*#|\d]")
+_ANOTHER_SUBJECT = re.compile(
+    any_of(r"""
+        hash, digest, sha-?\d*, fingerprint, commit, ids?\b, file, path, url, polic(?:y|ies), manager, length, field
+        format, algorithm, version, ticket, issue, name, user\b, branch, expir, stored, kept
+        see\b, vault, host, example
+        哈希, 指[纹紋], 文件, 路[径徑], 策略, 管理器, [长長]度, 格式, 算法, 版本, 用[户戶]名, 存[在放], 保存
+        工[单單], 例如
+    """)
+)
+_VALUE = re.compile(
+    r"(?<=[`\"'“‘「『])[!#-&(-_a-~]{4,200}(?=[`\"'”’」』])|[\w!#$%&+/@^~<{\[.][!#-&(-+\--<>-_a-{}~]*+=*+", re.ASCII
+)
+_REACH = 70
+_USER_AND_PASSWORD = re.compile(r"[\w.@-]{2,60}[`\"']?(?: / |[/:])[`\"']?([^\s`\"'/,。]{6,60})", re.ASCII)
+_USED_AS_PASSWORD = re.compile(
+    r"([!#-&(-_a-~]{6,60})[`\"'”」]? ?"
+    r"(?:(?:as|is) (?:the|my|your|our) (?:[\w-]+ ){0,2}|作?[为為是])$"
+)
+_COMMAND_PASSWORD = re.compile(
+    r"(?:mysql\w{0,8} [^\n]{0,100}?(?<= )-p|sshpass -p ?|redis-cli [^\n]{0,100}?-a "
+    r"|curl [^\n]{0,100}?(?:-u|--user) [\"']?"
+    r"[\w.@-]{1,60}:|identified by )[\"']?([!#-&(-_a-~]{6,100})"
+)
+
+_PLACEHOLDER = re.compile(
+    any_of(r"""
+        ^[$%<{\[], ^\W*$, x{4}, \*{3}, \.\.\., 0{8}, example, placeholder, redacted, change.?me, dummy, (?<![a-z])your
+        (?<![a-z])(?:fake|sample|here|todo)(?![a-z]), ^(?:my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token)$
+    """)
+)
+_REFERENCE = re.compile(
+    any_of(r"""
+        ://, ^[~.]{0,2}/[\w.-]+/, ^[~.]{1,2}/, ^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$, ^[A-Za-z_][\w.:-]*[(\[], \]\(
+        ^[a-z_]+(?:[./:]+[A-Za-z_-]+\d?)+$, \.(?:md|txt|json|ya?ml|env|pem|py|sh|ps1|kdbx)$, ^[\w.+-]+@[\w-]+\.[a-z.]+$
+        ^\d{4}-\d\d(?:-\d\d(?:T.*)?)?$, ^v?\d+(?:\.\d+)+$, ^[A-Z]+-\d+$, ^#\d+$, ^\d+[+%]?-?[a-z-]+$, ^arn:
+        (?i:^(?:1password|argon2|pbkdf2|sha-?\d|aes-?\d|base64|oauth2|ed25519|utf-?8))
+    """)
+)
+_WORDS = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
+_PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SEPARATORS = re.compile(r"[-_/.]")
+
+
+def is_placeholder(value: str) -> bool:
+    """Return whether the value only stands for a secret, as `<password>`, `$TOKEN` and `sk-xxxxxxxx` do."""
+    return bool(_PLACEHOLDER.search(value.lower()))
+
+
+def is_random(value: str) -> bool:
+    """Return whether the value looks generated, and not like a name, a path or a date."""
+    for part in _SEPARATORS.split(value):
+        if len(part) < 8 or (part.isalpha() and part.islower()):
+            continue
+        pieces = len(_PIECES.findall(part))
+        if pieces >= 4 and pieces * 3.6 >= len(part):
+            return True
+        if len(part) >= 16 and not any(word[-1].islower() for word in _WORDS.findall(part)) and len(set(part)) > 6:
+            return True
+        if len(part) >= 24 and pieces >= 4 and not part.isalpha():
+            return True
+    return False
+
+
+def labelled_secrets(text: str) -> Iterator[Span]:
+    # "İ" is the only letter whose lower case is longer, which would shift every position after it.
+    lower = text.replace("İ", "I").lower()
+    for label in _LABEL.finditer(lower):
+        if span := _secret_near(label, text, lower):
+            yield span
+    if any(command in lower for command in ("mysql", "sshpass", "redis-cli", "curl ", "identified by")):
+        for command in _COMMAND_PASSWORD.finditer(lower):
+            if _is_password(text[command.start(1) : command.end(1)], is_certain=True):
+                yield Span(*command.span(1), "password")
+
+
+def _secret_near(label: re.Match[str], text: str, lower: str) -> Span | None:
+    start, end = label.span()
+    before = lower[max(0, start - 80) : start]
+    if _IS_PASSWORD.match(label[0]):
+        return _value_after(end, text, lower, "password") or _password_before(start, text, before)
+    is_inside_word = label[0].isascii() and before[-1:].isascii() and before[-1:].isalpha() and text[start].islower()
+    if is_inside_word and not before.endswith(("api", "access", "secret", "auth", "app", "db")):
+        return None
+    if _IS_SHORT.match(label[0]):
+        return _value_after(end, text, lower, "short")
+    if _IS_PIN.match(label[0]):
+        return _value_after(end, text, lower, "pin")
+    if _IS_KEY.match(label[0]):
+        return None if _HARMLESS_KEY.search(before[-16:]) else _value_after(end, text, lower, "key")
+    line = text[end : end + _REACH + 60].partition("\n")[0]
+    for pair in _USER_AND_PASSWORD.finditer(line):
+        if _is_password(pair[1]) and not pair[1].islower() and not _ANOTHER_SUBJECT.search(line[: pair.start()]):
+            return Span(end + pair.start(1), end + pair.start(1) + len(_trimmed(pair[1])), "password")
+    return None
+
+
+def _value_after(label_end: int, text: str, lower: str, label_kind: str) -> Span | None:
+    """Return the secret that follows a label, either at once or after a few words and a sign or a verb."""
+    for match in _VALUE.finditer(text, label_end, label_end + _REACH + 300):
+        start = match.start()
+        if start > label_end + _REACH:
+            break
+        is_quoted = text[start - 1] in "`\"'“‘「『"
+        value = match[0] if is_quoted else _trimmed(match[0])
+        if len(value) < 4 or (start == label_end and lower[start - 1].isascii()):
+            continue
+        gap = lower[label_end:start]
+        is_at_once = bool(_AT_ONCE.fullmatch(gap))
+        if _SENTENCE_END.search(gap):
+            break
+        if not is_at_once and (label_kind == "short" or not _AFTER_WORDS.search(gap) or _ANOTHER_SUBJECT.search(gap)):
+            continue
+        if label_kind == "key":
+            is_secret = len(value) >= 16 and is_random(value) and _is_literal(value)
+        elif label_kind == "pin":
+            is_secret = value.isdigit() and len(value) <= 12 and (is_at_once or " to " not in gap)
+        elif label_kind == "short":
+            is_secret = bool(gap.strip(" |*")) and not value.isdigit() and _is_password(value)
+        else:
+            is_assigned = is_at_once and "\n" not in gap and bool(_AFTER_WORDS.search(gap))
+            is_secret = _is_password(value, is_certain=is_assigned and (is_quoted or value.count("-") > 2))
+        if is_secret:
+            return Span(start, start + len(value), "key" if label_kind == "key" else "password")
+    return None
+
+
+def _password_before(label_start: int, text: str, before: str) -> Span | None:
+    if match := _USED_AS_PASSWORD.search(before):
+        start, end = (label_start - len(before) + position for position in match.span(1))
+        if _is_password(text[start:end]):
+            return Span(start, end, "password")
+    return None
+
+
+def _trimmed(value: str) -> str:
+    return value.rstrip(".,;:)").removesuffix("**")
+
+
+def _is_literal(value: str) -> bool:
+    return not is_placeholder(value) and not _REFERENCE.search(value)
+
+
+def _is_password(value: str, *, is_certain: bool = False) -> bool:
+    """Return whether the value could be a password. A plain word counts only where nothing else could stand."""
+    if len(value) < 6 or not _is_literal(value):
+        return False
+    return is_certain or bool(re.search(r"\d|[!@#$%^&*+?~].|.[@#$%^&]", value)) or is_random(value)
