@@ -1,0 +1,60 @@
+"""Gives each line that states something a key, which stays the same when the line is lightly reformatted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from memory.text.diff.edits import split_lines
+from memory.text.terms import CJK
+
+_MARKER = re.compile(r"[\s>]*+(?:(?:[-*+•·]|\(?\d{1,3}[.)](?!\d)|\d{1,3}、)\s*+(?:\[[ x]\])?+)?+")
+_LABEL = re.compile(
+    r"[\W_]*+(?:\d{4}-\d\d-\d\d[\W_]*+)?+"
+    r"(?:(?:note|update|important|reminder|remember|fyi|注意|备注|提醒|更新|记住|重要)[*_]*+:)?+"
+)
+_WORD = re.compile(rf"[{CJK}]|\d++(?:\.\d++)*+|[^\W\d_{CJK}]++|[<>](?==? ?\d)")
+_CJK_CHARACTER = re.compile(f"[{CJK}]")
+_SENTENCE_END = re.compile(r"[.!?;]\s|[。!?;](?=[^\x00-\x7f])|\s\(")
+# Headings, code fences, comments, and the fields that agents put into every file.
+_STRUCTURE = re.compile(
+    r"\s*+(?:#{1,6}\s|```|~~~|<!--|\"?(?:name|type|\w{0,20}_type|tags|created|updated|modified|originsessionid)\"?:)"
+)
+_ARTICLES = frozenset({"a", "an", "the"})
+_FEWEST_WORDS, _FEWEST_LETTERS, _FEWEST_CJK_CHARACTERS, _MOST_WRAPPED_LINES = 3, 12, 5, 6
+
+
+def statements(text: str, *, sentences: bool = False) -> Iterator[tuple[int, str]]:
+    """Yield (line number, key) for each line that is not trivial, and for each paragraph that is wrapped over lines.
+
+    With `sentences`, also yield the key of each sentence of a line that has several.
+    """
+    lines = [unicodedata.normalize("NFKC", line).casefold() for line in split_lines(text)]
+    paragraph: list[str] = []
+    for number, line in enumerate([*lines, ""], 1):
+        is_table_head = number < len(lines) and "|" in line and "--" in lines[number] and not _words(lines[number])
+        line = "" if is_table_head or _STRUCTURE.match(line) else line
+        marker = _MARKER.match(line)
+        assert marker
+        content = line[marker.end() :].strip()
+        if not content or marker[0].strip("> \t"):
+            if 1 < len(paragraph) <= _MOST_WRAPPED_LINES and (key := _key(" ".join(paragraph))):
+                yield number - len(paragraph), key
+            paragraph = []
+        if content:
+            paragraph.append(content)
+            parts = dict.fromkeys([content, *(_SENTENCE_END.split(content) if sentences else ())])
+            yield from ((number, key) for key in dict.fromkeys(map(_key, parts)) if key)
+
+
+def _key(content: str) -> str:
+    """Return the words of a statement without spaces or punctuation, or "" if it says too little to be recognised."""
+    label = _LABEL.match(content)
+    assert label
+    words = _words(content[label.end() :])
+    key = "".join(words)
+    is_long = len(words) >= _FEWEST_WORDS and len(key) >= _FEWEST_LETTERS
+    return key if is_long or len(_CJK_CHARACTER.findall(key)) >= _FEWEST_CJK_CHARACTERS else ""
+
+
+def _words(content: str) -> list[str]:
+    return [word for word in _WORD.findall(content) if word not in _ARTICLES]
