@@ -6,7 +6,7 @@ from babel.messages import mofile
 from console.web.common.labels import NAMES
 from memory.access.audit import Action
 from memory.access.roles import Role, Source
-from memory.ledger.models import AlertKind
+from memory.ledger.models import SEVERITIES
 from memory.ledger.progress import Work
 from tools import translations
 
@@ -34,5 +34,5 @@ def test_each_translation_keeps_its_placeholders_and_markup():
 
 
 def test_every_name_of_the_domain_has_a_label():
-    for kind, names in {"action": Action, "role": Role, "source": Source, "alert": AlertKind, "work": Work}.items():
+    for kind, names in {"action": Action, "role": Role, "source": Source, "alert": SEVERITIES, "work": Work}.items():
         assert set(NAMES[kind]) == set(names)

@@ -31,6 +31,7 @@ class LockSpace(IntEnum):
     RELEASES = 0x5056000E
     RUN = 0x5056000F
     JOB = 0x50560010
+    FINDINGS = 0x50560011
 
 
 class JobKey(IntEnum):
@@ -41,6 +42,8 @@ class JobKey(IntEnum):
     REPLAYS = 3
     RELEASES = 4
     WEBHOOKS = 5
+    FINDINGS = 6
+    FINDINGS_CLEANING = 7
 
 
 _TIMEOUT_REASONS = {

@@ -41,6 +41,7 @@ declare(
         Columns(models.Link, "revision__branch__store", paths="path"),
         Columns(models.Branch, "store", "creator", unique="name", only=~Q(parent=None)),
         Columns(models.Tag, "store", "actor", unique="name"),
+        Columns(models.Alert, "store", "reason dismissed_by"),
         Columns(models.Hold, "store", "reason actor"),
         Columns(models.SchemaActivation, "branch__store", "retired lineage deferred"),
     ],

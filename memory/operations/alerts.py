@@ -63,11 +63,14 @@ def visible_alerts(store: Store, caller: Caller, *, closed: bool = False) -> Que
     alerts = Alert.objects.filter(store=store) if closed else Alert.objects.filter(store=store, closed_at=None)
     if caller.branch_id:
         return alerts.none()
-    if caller.visibility.restricted:
-        visible = Alert.objects.filter(caller.visibility.q("revisions__path"), store=store)
-        skipped = SkippedFile.objects.filter(caller.visibility.q(), store=store).values("alert")
-        alerts = alerts.filter(Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=visible) | Q(id__in=skipped))
-    return alerts
+    return alerts.filter(about_paths(store, caller.visibility)) if caller.visibility.restricted else alerts
+
+
+def about_paths(store: Store, visibility: Visibility) -> Q:
+    """Match the alerts that name one of the visible paths, or are about the whole directory."""
+    visible = Alert.objects.filter(visibility.q("revisions__path"), store=store)
+    skipped = SkippedFile.objects.filter(visibility.q(), store=store).values("alert")
+    return Q(kind=AlertKind.ROOT_MISSING) | Q(id__in=visible) | Q(id__in=skipped)
 
 
 def list_alerts(

@@ -67,6 +67,7 @@ class RemoveStore(Operation[RemovalPlan]):
         if scanned and not skips_cleaning and (store.has_been_inline or unfinished_paths(store)):
             _clean_directory(store, plan, execution.by, execution.progress)
         with transaction.atomic():
+            lock_until_commit(LockSpace.FINDINGS, store.id)
             lock_until_commit(LockSpace.WORD_INDEX, store.id)
             # Lock the store's row, so that nothing adds rows that refer to it while Django collects them to delete.
             Store.objects.select_for_update().get(id=store.id)

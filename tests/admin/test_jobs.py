@@ -71,6 +71,8 @@ def test_the_leader_locks_are_those_of_the_release():
         "replays": 3,
         "releases": 4,
         "webhooks": 5,
+        "findings": 6,
+        "findings-cleaning": 7,
         "watcher": 0x50560005,
         "embedding": 0x50560007,
         "vector-indexes": 0x5056000A,

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memory.access.audit import Action
 from memory.core.messages import translated
-from memory.ledger.models import AlertKind
+from memory.ledger.models import AlertKind, FindingKind, Severity
 from memory.ledger.progress import Work
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -219,7 +219,17 @@ NAMES: dict[str, dict[str, Any]] = {
         AlertKind.RETURNED_WHILE_DELETED: _("The file of a deleted memory came back"),
         AlertKind.PROTECTED_EDIT: _("A protected file was changed on disk"),
         AlertKind.ROOT_MISSING: _("The directory is missing"),
+        FindingKind.SECRET: _("Secret"),
+        FindingKind.HIDDEN_TEXT: _("Hidden text"),
+        FindingKind.INSTRUCTION: _("Suspicious instruction"),
+        FindingKind.UNTRUSTED_SOURCE: _("Untrusted source"),
+        FindingKind.RESURRECTED: _("Removed line written again"),
+        FindingKind.DUPLICATE: _("Duplicate"),
+        FindingKind.CONTRADICTION: _("Contradiction"),
+        FindingKind.OVER_LIMIT: _("Too long to load"),
+        FindingKind.BROKEN_LINK: _("Broken link"),
     },
+    "severity": {Severity.HIGH: _("High"), Severity.MEDIUM: _("Medium"), Severity.LOW: _("Low")},
     "action": {
         Action.WRITE: _("Wrote"),
         Action.OUTSIDE_EDIT: _("Changed on disk"),
@@ -273,6 +283,10 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.TAG_DELETE: _("Deleted a tag"),
         Action.ALERT_RAISE: _("Raised an alert"),
         Action.ALERT_CLOSE: _("Closed an alert"),
+        Action.FINDING_RAISE: _("Raised findings"),
+        Action.FINDING_CLOSE: _("Closed findings"),
+        Action.FINDING_DISMISS: _("Dismissed findings"),
+        Action.FINDING_REOPEN: _("Reopened findings"),
         Action.WEBHOOK_CREATE: _("Added a webhook"),
         Action.WEBHOOK_TEST: _("Tested a webhook"),
         Action.WEBHOOK_DISABLE: _("Disabled a webhook"),

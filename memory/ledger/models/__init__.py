@@ -1,6 +1,6 @@
 """The ledger's tables. docs/development/storage.md explains how they fit together."""
 
-from memory.ledger.models.alerts import Alert, AlertKind
+from memory.ledger.models.alerts import SEVERITIES, TRACKED, Alert, AlertKind, FindingKind, Severity
 from memory.ledger.models.files import SkippedFile, Swap, TrackedFile, WatchPeriod
 from memory.ledger.models.revisions import (
     Before,
@@ -37,6 +37,8 @@ __all__ = [
     "BYTE_ORDER",
     "MAIN",
     "OPEN",
+    "SEVERITIES",
+    "TRACKED",
     "Alert",
     "AlertKind",
     "Batch",
@@ -45,6 +47,7 @@ __all__ = [
     "CarriedHistory",
     "Derivation",
     "Erasure",
+    "FindingKind",
     "Hold",
     "IdempotencyRecord",
     "LineAuthor",
@@ -59,6 +62,7 @@ __all__ = [
     "Revision",
     "SchemaActivation",
     "SchemaVersion",
+    "Severity",
     "SkippedFile",
     "Store",
     "Swap",

@@ -18,7 +18,8 @@ _FLAGS = f"""
         WHERE memory_id = flagged.memory_id AND line_id = flagged.line_id AND data_version < flagged.data_version
         ORDER BY data_version DESC LIMIT 1
     ) earlier ON true
-    WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.data_version IS NOT NULL
+    WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.memory_id IS NULL
+      AND alert.data_version IS NOT NULL
 """
 
 

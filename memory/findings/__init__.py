@@ -1,0 +1,1 @@
+"""Checks the lines of memories in the background, and lists the findings with the alerts in one inbox."""

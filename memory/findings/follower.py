@@ -1,0 +1,152 @@
+"""Runs the checks over main's ledger, one bounded step at a time, and cleans up after pruning and forgetting."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.findings.changes import (
+    REVISIONS_AT_ONCE,
+    Change,
+    heads_of,
+    load_changes,
+    load_texts,
+    main_revisions,
+    revisions_after,
+    within_one_step,
+)
+from memory.findings.models import CheckCursor, Recheck
+from memory.findings.registry import Check, Reads, all_checks
+from memory.findings.tracking import Tracker
+from memory.ledger.models import MAIN, OPEN, TRACKED, Alert, Branch, Erasure, Revision, Store
+from memory.ledger.read.views import head_of
+from memory.text import versions
+
+# A write that comes just before a store's first step is news, and not old history.
+_RECENT_MS = 10 * 60_000
+
+
+def stores_behind(stores: Collection[Store]) -> list[Store]:
+    """Return those of the scanned stores in which some check has work left."""
+    heads = dict(Branch.objects.filter(store__in=stores, name=MAIN, parent=None).values_list("store", "head"))
+    idle = CheckCursor.objects.filter(~Exists(Recheck.objects.filter(cursor=OuterRef("id"))), store__in=stores)
+    finished = set(idle.filter(revision_id=OPEN).values_list("store", "name", "rules_version", "data_version"))
+    return [
+        store
+        for store in stores
+        if store.first_scan_version is not None and store.id in heads
+        if any((store.id, c.name, c.rules_version, heads[store.id]) not in finished for c in all_checks().values())
+    ]
+
+
+def unchecked_since(store: Store) -> int | None:
+    """Return the version of the oldest revision that some check has yet to examine, or None if there is none."""
+    cursors = {(cursor.name, cursor.rules_version): cursor for cursor in CheckCursor.objects.filter(store=store)}
+    own = [cursors.get((check.name, check.rules_version)) for check in all_checks().values()]
+    version, revision_id = min((cursor.position if cursor else (-1, OPEN) for cursor in own), default=(OPEN, OPEN))
+    if revision_id != OPEN:
+        return version
+    later = Revision.objects.filter(branch_id=store.main_branch_id, data_version__gt=version)
+    return later.order_by("data_version").values_list("data_version", flat=True).first()
+
+
+@transaction.atomic
+def check_some(store: Store) -> None:
+    """Advance each check by one step. Checks that are at the same place share the texts."""
+    lock_until_commit(LockSpace.FINDINGS, store.id)
+    if not Store.objects.filter(id=store.id).exists():
+        return
+    head, trackers = head_of(store.main), []
+    groups: dict[tuple[int, int], list[tuple[Check, CheckCursor]]] = defaultdict(list)
+    for check, cursor in _cursors(store):
+        groups[cursor.position].append((check, cursor))
+    for position, group in groups.items():
+        unchecked = main_revisions(store).filter(data_version__lte=head)
+        revisions = revisions_after(unchecked, *position)
+        reached = (revisions[-1].data_version, revisions[-1].id) if revisions else position
+        if not revisions or not revisions_after(unchecked, *reached, most=1):
+            reached = head, OPEN
+        needs_history = any(check.reads != Reads.HEADS for check, _ in group)
+        changes = load_changes(store, [revision for revision in revisions if needs_history or revision.is_head])
+        for check, cursor in group:
+            tracker = Tracker(store, check, cursor)
+            tracker.examine(changes, _take_rechecks(store, cursor) if check.reads == Reads.HEADS else [])
+            tracker.save()
+            trackers.append(tracker)
+        cursors = CheckCursor.objects.filter(id__in=[cursor.id for _, cursor in group])
+        cursors.update(data_version=reached[0], revision_id=reached[1])
+    for tracker in trackers:
+        tracker.write_audit_entries()
+
+
+def _cursors(store: Store) -> Iterable[tuple[Check, CheckCursor]]:
+    """Yield each check with its cursor. A check that is new, or whose rules have changed, starts from the beginning."""
+    cursors = {cursor.name: cursor for cursor in CheckCursor.objects.filter(store=store)}
+    for check in all_checks().values():
+        cursor = cursors.get(check.name) or CheckCursor(store=store, name=check.name)
+        if cursor.rules_version != check.rules_version:
+            recent = cursor.data_version if cursor.id else versions.now() - _RECENT_MS
+            cursor.backfill_until = max(store.first_scan_version or 0, cursor.backfill_until or 0, recent)
+            cursor.rules_version, cursor.data_version, cursor.revision_id = check.rules_version, -1, OPEN
+            cursor.save()
+        yield check, cursor
+
+
+def _take_rechecks(store: Store, cursor: CheckCursor) -> list[Change]:
+    waiting = list(cursor.rechecks.order_by("memory_id").values_list("memory_id", flat=True)[:REVISIONS_AT_ONCE])
+    if not waiting:
+        return []
+    heads = list(heads_of(store, waiting))
+    taken = within_one_step(heads)
+    cursor.rechecks.filter(memory__in=set(waiting) - {head.memory_id for head in heads[len(taken) :]}).delete()
+    return load_changes(store, taken)
+
+
+def drop_erased(store: Store) -> None:
+    """Move findings off pruned and forgotten revisions, close those that have nowhere to go, and erase their hashes."""
+    erased = Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
+    with transaction.atomic():
+        # Wait for a running step, which may have read the texts before they were erased.
+        lock_until_commit(LockSpace.FINDINGS, store.id)
+        erasures, trackers = erased.count(), []
+        cursors = CheckCursor.objects.filter(store=store, name__in=all_checks()).exclude(erasures=erasures)
+        for cursor in cursors:
+            check = all_checks()[cursor.name]
+            check.drop_erased(store)
+            findings = Alert.findings.filter(TRACKED, store=store, kind__in=check.kinds)
+            memory_ids = {
+                *findings.filter(seen_in__in=erased).values_list("memory", flat=True),
+                *findings.filter(other_seen_in__in=erased).values_list("other_memory", flat=True),
+            }
+            tracker, remaining = Tracker(store, check, cursor), iter(sorted(memory_ids))
+            while chunk := list(islice(remaining, REVISIONS_AT_ONCE)):
+                tracker.load(chunk)
+                (_search_history if check.reads == Reads.HISTORY else _move_to_heads)(store, tracker, chunk)
+            tracker.save()
+            trackers.append(tracker)
+        cursors.update(erasures=erasures)
+        for tracker in trackers:
+            tracker.write_audit_entries()
+
+
+def _move_to_heads(store: Store, tracker: Tracker, memory_ids: list[int]) -> None:
+    heads = {head.memory_id: head for head in load_texts(store, heads_of(store, memory_ids)).values()}
+    for memory_id in memory_ids:
+        for finding in tracker.findings_in(memory_id):
+            tracker.follow(finding, memory_id, heads.get(memory_id))
+
+
+def _search_history(store: Store, tracker: Tracker, memory_ids: list[int]) -> None:
+    """Check what is left of the memories' history again, and close the findings that it does not contain."""
+    kept = main_revisions(store).filter(memory__in=memory_ids, erasure=Erasure.KEPT)
+    position = (-1, OPEN)
+    while revisions := revisions_after(kept, *position):
+        tracker.examine(load_changes(store, revisions))
+        position = revisions[-1].data_version, revisions[-1].id
+    for memory_id in memory_ids:
+        for finding in tracker.findings_in(memory_id):
+            if finding.seen_in and finding.seen_in.erasure:
+                tracker.close(finding)

@@ -1,0 +1,99 @@
+"""Lists and counts the alerts and findings that a caller may see."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import reduce
+from operator import or_
+
+from django.db.models import Count, Q, QuerySet
+
+from memory.access.roles import Caller, Permission
+from memory.core.messages import Message
+from memory.findings.registry import check_for
+from memory.ledger.models import SEVERITIES, Alert, Severity, Store
+from memory.operations.alerts import about_paths
+
+STATES = {
+    "open": Q(closed_at=None),
+    "dismissed": ~Q(closed_at=None) & ~Q(dismissed_by=""),
+    "closed": ~Q(closed_at=None) & Q(dismissed_by=""),
+    "any": Q(),
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The items of one kind."""
+
+    kind: str
+    count: int
+    items: list[Alert]
+    """The newest few."""
+
+    @property
+    def severity(self) -> Severity:
+        return SEVERITIES[self.kind]
+
+
+def _visible(store: Store, by: Caller, prefix: str = "") -> Q:
+    """Match the store's items under `prefix` that the caller may see. It must be able to read both lines of a pair."""
+    if by.branch_id or not by.may(Permission.READ):
+        return Q(pk__in=[])
+    wanted = by.visibility.narrow(prefix)
+    if not wanted.restricted:
+        return Q(store=store)
+    readable = by.visibility.q("seen_in__path") & (Q(other_seen_in=None) | by.visibility.q("other_seen_in__path"))
+    findings = readable & (wanted.q("seen_in__path") | wanted.q("other_seen_in__path"))
+    return Q(store=store) & (findings | about_paths(store, wanted))
+
+
+def visible_items(store: Store, by: Caller, *, state: str = "open", prefix: str = "") -> QuerySet[Alert]:
+    """Return the alerts and findings in one of the `STATES` that the caller may see, with their revisions."""
+    by.require(Permission.READ)
+    items = Alert.items.filter(_visible(store, by, prefix), STATES[state])
+    return items.select_related("seen_in", "other_seen_in", "written_in__batch")
+
+
+def visible_findings(store: Store, by: Caller, *, state: str = "open", prefix: str = "") -> QuerySet[Alert]:
+    return visible_items(store, by, state=state, prefix=prefix).exclude(memory=None)
+
+
+def raised_since(
+    store: Store, by: Caller, *, after_id: int = 0, since: datetime | None = None, backfilled: bool = False
+) -> QuerySet[Alert]:
+    """Return the open findings that were raised after a finding or a time, oldest first.
+
+    A store's findings commit in the order of their ids. With `backfilled`, include those of a pass over old history.
+    """
+    findings = visible_findings(store, by).filter(id__gt=after_id).order_by("id")
+    findings = findings.filter(raised_at__gte=since) if since else findings
+    return findings if backfilled else findings.filter(backfilled=False)
+
+
+def open_counts(callers: Iterable[tuple[Store, Caller]]) -> dict[int, Counter[Severity]]:
+    """Return the number of open alerts and findings by store id and severity, in one query."""
+    pairs = list(callers)
+    counts = {store.id: Counter[Severity]() for store, _ in pairs}
+    visible = reduce(or_, (_visible(store, by) for store, by in pairs), Q(pk__in=[]))
+    rows = Alert.items.filter(visible, closed_at=None).values_list("store", "kind").annotate(count=Count("*"))
+    for store_id, kind, count in rows:
+        counts[store_id][SEVERITIES[kind]] += count
+    return counts
+
+
+def fold(items: QuerySet[Alert], *, shown: int = 3) -> list[Fold]:
+    """Group items by kind, most severe first, with the newest `shown` items of each."""
+    counts = dict(items.order_by().values_list("kind").annotate(count=Count("*")))
+    return [
+        Fold(kind, counts[kind], list(items.filter(kind=kind).order_by("-id")[:shown]))
+        for kind in SEVERITIES
+        if kind in counts
+    ]
+
+
+def detail_of(finding: Alert) -> str:
+    """Return a message that says what is wrong. It contains no memory text."""
+    check = check_for(finding.kind)
+    return check.describe(finding) if check else Message("A check reported this line.")

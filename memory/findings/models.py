@@ -1,0 +1,35 @@
+"""The progress of the checks. The findings themselves are rows of the ledger's `Alert` table."""
+
+from django.db import models
+
+from memory.ledger.models import Memory, Store
+
+
+class CheckCursor(models.Model):
+    """How far one check has followed the ledger of a store's main branch."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_index=False)
+    name = models.CharField(max_length=32)
+    rules_version = models.IntegerField()
+    # The last checked revision. `revision_id` is OPEN once the whole batch is checked.
+    data_version = models.BigIntegerField(default=-1)
+    revision_id = models.BigIntegerField(default=0)
+    backfill_until = models.BigIntegerField()  # The revisions up to this version were old when the pass began
+    erasures = models.BigIntegerField(default=0)  # How many revisions were erased at the last clean-up
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_cursor_a_check")]
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.data_version, self.revision_id
+
+
+class Recheck(models.Model):
+    """A memory that a check must examine again, because another memory has changed."""
+
+    cursor = models.ForeignKey(CheckCursor, models.CASCADE, db_index=False, related_name="rechecks")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["cursor", "memory"], name="one_recheck_a_memory")]

@@ -1,0 +1,19 @@
+"""Findings keep no revision from being pruned. They only have to drop what the ledger has erased."""
+
+from collections.abc import Collection
+
+from django.db.models import Q
+
+from memory.db.retention import declare
+from memory.findings.follower import drop_erased
+from memory.ledger.models import Alert, Store
+from memory.text.phrases.redaction import FORGOTTEN
+
+
+def _erase_reasons(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
+    """Erase the reasons for dismissing items about forgotten memories, since a reason may quote the text."""
+    about = Q(memory__in=memories) | Q(other_memory__in=memories) | Q(revisions__memory__in=memories)
+    Alert.items.filter(about, store=store).exclude(reason="").update(reason=FORGOTTEN)
+
+
+declare(on_forget=_erase_reasons, on_erased=drop_erased)
