@@ -2,6 +2,8 @@ import re
 from string import Formatter
 
 from babel.messages import mofile
+from django.utils import translation
+from django.utils.translation import pgettext
 
 from console.web.common.labels import NAMES
 from memory.access.audit import Action
@@ -36,3 +38,9 @@ def test_each_translation_keeps_its_placeholders_and_markup():
 def test_every_name_of_the_domain_has_a_label():
     for kind, names in {"action": Action, "role": Role, "source": Source, "alert": SEVERITIES, "work": Work}.items():
         assert set(NAMES[kind]) == set(names)
+
+
+def test_a_word_with_two_meanings_has_a_translation_for_each():
+    with translation.override("zh-hans"):
+        assert [pgettext(meaning, "Result") for meaning in ("verdict", "merged text")] == ["结果", "最终文本"]
+        assert pgettext("diff layout", "Unified") != pgettext("step", "merge")

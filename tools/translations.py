@@ -39,8 +39,9 @@ _MESSAGE_CLASSES = [
     *(name for name, value in vars(errors).items() if isinstance(value, type) and issubclass(value, Exception)),
 ]
 _KEYWORDS = {
-    **dict.fromkeys(["_", "gettext", "gettext_lazy", *_MESSAGE_CLASSES]),
+    **dict.fromkeys(["_", "gettext", "gettext_lazy", "gettext_noop", *_MESSAGE_CLASSES]),
     "ngettext": (1, 2),
+    "pgettext": ((1, "c"), 2),
     "pgettext_lazy": ((1, "c"), 2),
 }
 

@@ -159,7 +159,7 @@ class Caller:
         if not self.may(permission):
             if permission in _PERMISSIONS[self.role]:
                 raise Forbidden("A personal token may not {act}. Use the console.", act=Message(permission))
-            raise Forbidden("The {role} role may not {act}.", role=self.role, act=Message(permission))
+            raise Forbidden("The {role} role may not {act}.", role=Message(self.role), act=Message(permission))
 
     def require_whole_store(self, permission: Permission, act: Message | None = None) -> None:
         """Raise Forbidden unless the caller has the permission and is not restricted to a prefix or a branch.

@@ -156,7 +156,12 @@ NAMES: dict[str, dict[str, Any]] = {
         "skill_misused": _("skill misused"),
         "wrong_answer": _("wrong answer"),
     },
-    "verdict": {"pass": _("passed"), "fail": _("failed"), "warn": _("warning"), "no_data": _("no data")},
+    "verdict": {
+        "pass": _("passed"),
+        "fail": pgettext_lazy("verdict", "failed"),
+        "warn": _("warning"),
+        "no_data": _("no data"),
+    },
     "check": {
         "parent": _("follows its parent"),
         "evidence": _("has evidence"),

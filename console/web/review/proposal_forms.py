@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from console.web.common.context import StoreContext
 from console.web.common.templatetags import language
@@ -53,7 +54,7 @@ class FileForm(Form):
     take = ChoiceField(
         _("Your choice"), dict.fromkeys(["", "merged", "head", "candidate", "text"], ""), widget=forms.RadioSelect
     )
-    text = RawTextField(_("Result"), {"rows": 12})
+    text = RawTextField(pgettext_lazy("merged text", "Result"), {"rows": 12})
     offered = TextField()
     """The hash of what `text` held before any typing. It is empty if the page offered no choice."""
 

@@ -37,7 +37,7 @@ def trial(page: StoreContext, proposal_id: int) -> HttpResponse:
         if query := form.sent_values().q:
             before, after = search_before_and_after(proposal, query, by=page.caller)
             ranks = [{hit.revision.path: rank for rank, hit in enumerate(side.hits, 1)} for side in (before, after)]
-            sides = [(_("Today"), before, ranks[1]), (_("After the merge"), after, ranks[0])]
+            sides = [(_("Now"), before, ranks[1]), (_("After the merge"), after, ranks[0])]
     return page.render(
         "review/trial.html", fragment="review/partials/trial.html", proposal=proposal, sides=sides, search_form=form
     )
