@@ -7,7 +7,8 @@ from django.utils.translation import gettext_lazy as _
 
 from memory.access.audit import Action
 from memory.core.messages import translated
-from memory.ledger.models import AlertKind, FindingKind, Severity
+from memory.findings.titles import KIND_TITLES
+from memory.ledger.models import Severity
 from memory.ledger.progress import Work
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -216,24 +217,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Work.PRUNE: _("Pruning"),
         Work.EXPORT: _("Exporting"),
     },
-    "alert": {
-        AlertKind.MASS_DELETE: _("Many memories were deleted"),
-        AlertKind.TEXT_LOSS: _("Most of a text was lost"),
-        AlertKind.OVERWRITTEN: _("A newer version was overwritten"),
-        AlertKind.EDITED_WHILE_DELETED: _("A deleted memory was edited"),
-        AlertKind.RETURNED_WHILE_DELETED: _("The file of a deleted memory came back"),
-        AlertKind.PROTECTED_EDIT: _("A protected file was changed on disk"),
-        AlertKind.ROOT_MISSING: _("The directory is missing"),
-        FindingKind.SECRET: _("Secret"),
-        FindingKind.HIDDEN_TEXT: _("Hidden text"),
-        FindingKind.INSTRUCTION: _("Suspicious instruction"),
-        FindingKind.UNTRUSTED_SOURCE: _("Untrusted source"),
-        FindingKind.RESURRECTED: _("Removed line written again"),
-        FindingKind.DUPLICATE: _("Duplicate"),
-        FindingKind.CONTRADICTION: _("Contradiction"),
-        FindingKind.OVER_LIMIT: _("Too long to load"),
-        FindingKind.BROKEN_LINK: _("Broken link"),
-    },
+    "alert": {kind: _(title.template) for kind, title in KIND_TITLES.items()},
     "severity": {Severity.HIGH: _("High"), Severity.MEDIUM: _("Medium"), Severity.LOW: _("Low")},
     "action": {
         Action.WRITE: _("Wrote"),
