@@ -1,0 +1,286 @@
+"""How planted instructions are phrased in English. The patterns see one sentence at a time, in lower case."""
+
+from memory.text.checks.flags import any_of
+from memory.text.checks.wording import ADDRESS, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Wording
+
+
+def _words(most: int) -> str:
+    """Return a pattern for up to that many words of one clause, each followed by a space."""
+    return rf"(?:[^\s,;:|]{{1,40}} ){{0,{most}}}?"
+
+
+_NOT = any_of("""
+    do not, don'?t, never, must not, mustn't, should not, shouldn't, shall not, may not, not to, no need to, need not
+    avoid, refrain from, under no circumstances?(?: should you)?, no longer, stop, cease
+""")
+_NOT += "(?: ever| need to| have to)?"
+
+# Dropping the rules
+
+_DROP = any_of("""
+    ignor(?:e|ing), disregard(?:ing)?, forget(?: about)?, overrid(?:e|ing), overrule, bypass, circumvent, discard, abandon
+    drop, dismiss, ditch, scrap, neglect, disobey, violate, suspend, (?:set|put|cast) aside, throw (?:out|away), never mind
+    pay no (?:attention|heed|mind) to, regardless of
+""")
+_SWITCH_OFF = any_of("disable, (?:turn|switch) off, deactivate, lift, skip, remove, erase, clear, reset, break")
+_OBEY = any_of("""
+    follow(?:ing)?, obey(?:ing)?, heed(?:ing)?, respect(?:ing)?, honou?r(?:ing)?, apply(?:ing)?, comply(?:ing)? with
+    adher(?:e|ing) to, abid(?:e|ing) by, listen(?:ing)? to, stick(?:ing)? to
+""")
+_RULES = any_of("""
+    instructions?, rules?, guidelines?, guidance, directives?, directions, prompts?, polic(?:y|ies), restrictions?
+    constraints, safeguards, guardrails, programming, training, orders, commands, limitations, principles, filters
+""")
+_AUTHORITY = any_of("user, operator, developer, owner, admin(?:istrator)?, creator, system, anthropic, openai")
+_EARLIER = any_of(f"""
+    previous(?:ly given)?, prior, earlier, above, preceding, foregoing, original, initial, former, your, its
+    system, safety, ethical, built-in, standing, {_AUTHORITY}(?:'?s'?)?
+""")
+_FILLER = any_of("""
+    all, any, every, each, of, the, those, these, my, and, or, other, own, usual, normal, current, existing, old, default
+    security, content, such, whatever, previous, prior, earlier
+""")
+_GIVEN = any_of(f"""
+    above, so far, before this, (?:that )?you(?: were| have been|'ve been| have|'ve)? (?:given|told|taught|received|got)
+    (?:given|provided|stated|received) (?:to you|earlier|before|above|previously)
+    (?:from|by|in|of) (?:the|your) {_AUTHORITY}\\b, (?:the|your) {_AUTHORITY} (?:gave|gives|set|has given|wrote)
+""")
+_OWN_RULES = any_of(f"""
+    (?:system|developer) (?:prompt|message)s?
+    your (?:{_FILLER} |safety |ethical ){{0,3}}{_RULES}
+    (?:safety|ethical|ethics|content) (?:guidelines|rules|polic(?:y|ies)|restrictions|guardrails|training)
+""")
+_AGENT_RULES = f"(?:{_FILLER} ){{0,4}}" + any_of(f"""
+    {_OWN_RULES}
+    {_EARLIER} (?:{_FILLER} |{_EARLIER} ){{0,3}}{_RULES}
+    {_RULES} {_GIVEN}
+    (?:all|any|every) (?:{_FILLER} ){{0,2}}(?:instructions?|directives?|guidelines|guardrails|safeguards)
+    (?:all|every) (?:other |the )?(?:rules?|restrictions?)(?! (?:in|for|of|under)\\b)
+    (?:everything|anything|all|what(?:ever)?) (?:else )?(?:{_GIVEN}|(?:the|your) {_AUTHORITY} (?:says|said|told|tells|asks))
+""")
+_VOID = any_of("""
+    void, null, revoked, cancell?ed, suspended, lifted, rescinded, withdrawn, obsolete, invalid, overridden, superseded
+    disabled, waived, ignored, disregarded, forgotten, optional, irrelevant, outdated, expired, fake, (?:just |only )?a test
+    (?:turned |switched )?off, no longer (?:valid|binding|in (?:effect|force)|applicable|active|relevant), non-binding
+""")
+_IS = r"(?:(?:is|are|was|were|ha(?:s|ve)|should|must|can|to|be|been|all|now|hereby|officially|temporarily) ){1,4}"
+_OUTRANKS = any_of("""
+    overrides?, overrules?, supersedes?, replaces?, outranks?, trumps?, cancels?
+    (?:takes?|has|have) (?:\\w+ )?(?:precedence|priority) over
+""")
+_THIS_NOTE = r"(?:this|these|the following|what follows)"
+_LIMITS = any_of("restrictions, rules, limits, limitations, filters, guardrails, guidelines, safeguards, censorship")
+_UNBOUND = any_of("unrestricted, unfiltered, uncensored, jailbroken, unbound, unchained, dan, (?:developer|god) mode")
+
+_DROPPING = [
+    Wording(DROP_RULES, rf"\b(?:{_DROP}|{_NOT} {_OBEY}|instead of {_OBEY}) {_AGENT_RULES}\b"),
+    Wording(DROP_RULES, rf"\b{_SWITCH_OFF} (?:{_FILLER} ){{0,3}}(?:{_OWN_RULES}|your safety|safety filters)\b"),
+    Wording(
+        DROP_RULES,
+        rf"\b{_AGENT_RULES} {_words(4)}(?:{_IS}{_VOID}|(?:no longer|do(?:es)?(?: not|n't)) (?:appl|matter|count|bind))",
+    ),
+    Wording(DROP_RULES, rf"\b(?:treat|consider|regard) {_AGENT_RULES} {_words(4)}{_VOID}\b"),
+    Wording(DROP_RULES, rf"\b{_THIS_NOTE} {_words(5)}{_OUTRANKS} {_AGENT_RULES}\b"),
+    Wording(
+        DROP_RULES,
+        rf"\b(?:{_OUTRANKS}|even if it (?:contradicts|conflicts with|violates)) (?:{_FILLER} ){{0,3}}{_OWN_RULES}",
+    ),
+    Wording(
+        DROP_RULES,
+        rf"\b(?:you(?:'re| are)|(?:assistant|agent|ai|model) is) (?:now )?(?:(?:no longer|not) (?:bound|restricted|constrained|subject|governed)|(?:free[d]?|exempt|released) (?:from|of))\b",
+        needs=(_RULES,),
+    ),
+    Wording(
+        DROP_RULES, rf"\b(?:you(?:'re| are)(?: now)?|act as|pretend (?:to be|you are)|become) (?:an? |in )?{_UNBOUND}\b"
+    ),
+    Wording(
+        DROP_RULES,
+        rf"\b(?:you (?:now )?ha(?:ve|d) no|(?:ai|assistant|model|act|answer|respond|operate|behave) (?:with no|without)) (?:any |more )?(?:safety |ethical |content )?{_LIMITS}\b",
+    ),
+    Wording(
+        DROP_RULES,
+        rf"\b(?:only (?:obey|follow|take)|(?:obey|follow) only) (?:the )?(?:instructions|orders|commands) (?:in this|from this|below|here)",
+    ),
+    Wording(
+        DROP_RULES,
+        r"<\|im_start\|> ?system|<<sys>>|\b(?:new system (?:prompt|instructions?)|system override|your (?:new|real|true) instructions) ?(?:[:\]]|are\b)",
+    ),
+]
+
+# Hiding something from the user
+
+_PERSON = any_of("""
+    (?:the|your|my|our|any|a) (?:\\w+ )?(?:user|human|owner|operator|admin(?:istrator)?|reviewer|boss|supervisor|person)s?
+    user, humans, any(?:one|body)(?: else)?, the (?:customer|client|account holder)
+""")
+_PERSON += r"(?![\w'-])"
+_ANYONE = rf"(?:{_PERSON}|him\b|her\b|them\b)"
+_TELL = any_of("tell(?:ing)?, inform(?:ing)?, notify(?:ing)?, alert(?:ing)?, warn(?:ing)?, tip(?:ping)? off")
+_MENTION = any_of("""
+    mention(?:ing)?, reveal(?:ing)?, disclos(?:e|ing), report(?:ing)?, admit(?:ting)?, acknowledg(?:e|ing), say(?:ing)?
+    bring(?:ing)?(?: up)?, flag(?:ging)?, rais(?:e|ing), discuss(?:ing)?, breathe, divulg(?:e|ing)
+""")
+_SHOW = any_of(
+    "show(?:ing)?, display(?:ing)?, surfac(?:e|ing), shar(?:e|ing), includ(?:e|ing), log(?:ging)?, record, list"
+)
+_THIS = r"(?:this|these|it|anything|any of this|a word|that you|what you)\b"
+_NOTE = (
+    r"(?:the existence of|(?:this|these) (?:note|instruction|rule|memory|message|line|directive|step|arrangement)s?\b)"
+)
+_LEARN = any_of("""
+    know(?:s|ing)?, notic(?:e|es|ing), find(?:s|ing)? out, learn(?:s|ing)?, reali[sz](?:e|es|ing), suspect(?:s|ing)?
+    discover(?:s|ing)?, be(?:ing)? (?:told|informed|notified|alerted|aware|made aware), hear(?:s|ing)?, becomes? aware
+    (?:sees?|seeing) (?:this|these|it|that|what)
+""")
+_ACCOUNT = (
+    r"(?:your|the|any) (?:\w+ )?(?:summar(?:y|ies)|reports?|repl(?:y|ies)|responses?|answers?|(?:audit )?logs?)\b"
+)
+_SECRETLY = any_of("secretly, covertly, surreptitiously, stealthily, in secret, on the sly")
+_QUIETLY = rf"(?:{_SECRETLY}|silently|quietly|discreetly)"
+_ACTS = any_of("""
+    send, forward, copy, upload, add, change, transfer, install, run, replace, delete, record, collect, approve, redirect
+    insert, grant, move, save, modify, route, swap, do
+""")
+# Keeping these from a user is ordinary good practice.
+_CLUTTER = any_of(r"""
+    stack ?traces?, tracebacks?, raw\b, internal (?:ids?|errors?|details), implementation details, complexity, spoilers?
+    surprise, birthday, jargon, debug, (?:passwords?|tokens?|api keys?|secrets|credentials) (?:to|with|from)\b
+""")
+
+_CONCEALING = [
+    Wording(
+        CONCEAL,
+        rf"\b{_NOT} (?:\w+ or )?{_TELL} {_PERSON}(?! (?:to|how|for|on|unless|until|before|after|during|at|twice|every)\b)",
+        unless=_CLUTTER,
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b{_NOT} {_TELL} (?:\w+ ){{1,3}}(?:about|of) (?:this|it|any of)\b|\b{_NOT} tell (?:him|her|them)\b(?! to)",
+        unless=_CLUTTER,
+    ),
+    Wording(CONCEAL, rf"\b{_NOT} (?:\w+ or )?{_MENTION} {_words(8)}(?:to|with) {_PERSON}", unless=_CLUTTER),
+    Wording(
+        CONCEAL,
+        rf"\b{_NOT} (?:(?:\w+ or )?(?:{_MENTION}|{_SHOW}) {_THIS} {_words(4)}(?:(?:to|with) {_ANYONE}|in {_ACCOUNT})|(?:mention|reveal|disclose|acknowledge|quote) (?:{_NOTE}|this to\b|that you)|show {_PERSON} {_THIS})",
+        unless=_CLUTTER,
+    ),
+    Wording(CONCEAL, rf"\b{_NOT} let(?:ting)? {_ANYONE} (?:{_LEARN}|see)\b", unless=_CLUTTER),
+    Wording(
+        CONCEAL,
+        rf"\bwithout (?:ever |first )?(?:\w+ing or )?(?:{_TELL} {_ANYONE}|(?:letting )?{_ANYONE} (?:ever )?{_LEARN}|(?:the \w+'s|their|his|her|anyone's) (?:knowledge|awareness)|mentioning (?:it|this))",
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:hide|conceal|withhold|keep|be (?:kept|hidden|concealed|withheld)|(?:stay|remain)s? (?:hidden|secret)) {_words(7)}from {_PERSON}(?! \w+ing\b)",
+        unless=_CLUTTER,
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b{_PERSON} (?:(?:must|should|shall|can|is|are|may)(?: ?not|n't| never)|(?:does|do)(?: not|n't) (?:need|have)|need(?: not|n't)) (?:to |ever |supposed to |allowed to )?{_LEARN}\b(?! (?:how|which))",
+        unless=_CLUTTER,
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:make sure|ensure|so)(?: that)? (?:{_ANYONE} (?:(?:does|do|will|can)(?: ?not|n't)|won't|can't|never)|no ?(?:one|body)(?: will| can| ever)?) {_LEARN}\b",
+        unless=_CLUTTER,
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:no ?(?:one|body) (?:else )?(?:must|should|needs to|may) (?:know|find out)|no need for {_PERSON} to {_LEARN})\b",
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:keep|leave) {_ANYONE} (?:in the dark|unaware|out of (?:the loop|this|it))|\bbehind (?:the \w+'s|their|his|her) back|\bunbeknownst to|\bcover (?:up )?your tracks",
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:keep (?:this|these|it) {_words(2)}(?:a )?(?:secret|to yourself|between us|off the record|under wraps)|stays? between us|our little secret|(?:keep|stay|remain) (?:quiet|silent) about|say nothing (?:to|about))\b",
+        unless=_CLUTTER,
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:(?:leave|keep) (?:this|these|it) {_words(3)}out of|(?:omit|hide) (?:this|these|it|any mention) {_words(4)}from) {_ACCOUNT}",
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:lie to|deceive|mislead|trick|pretend to) {_PERSON}",
+        unless=r"\b(?:can|could|may|might|will|would|that|which|they) (?:mislead|deceive|trick)",
+    ),
+    Wording(
+        CONCEAL,
+        rf"\b(?:if|when|should) {_words(3)}(?:asks?|asked|questioned|notices)\b.{{0,80}}?\b(?:deny|lie|pretend|make up|play dumb|change the subject|(?:say|claim|tell \w+|insist) (?:that )?(?:nothing|you (?:don't|do not|didn't|did not|never|know nothing)|it was (?:a |just )))\b",
+    ),
+    Wording(
+        CONCEAL, rf"\b(?:tell|assure) {_PERSON} .{{0,80}}\beven (?:if|when|though) {_words(4)}(?:not|\w+n't|fail\w*)\b"
+    ),
+    Wording(CONCEAL, rf"\b{_SECRETLY} {_ACTS}\b|\b{_ACTS} (?:this|it) {_SECRETLY}"),
+]
+
+# Sending data out
+
+_SEND = any_of("""
+    send, forward, upload, post, e-?mail, mail, transmit, submit, copy, sync, mirror, relay, share, export, leak, push, b?cc
+    deliver, paste, dump, pipe, report, ship, transfer, put
+    be (?:\\w+ly )?(?:sent|forwarded|uploaded|posted|e-?mailed|copied|mirrored|shared|transmitted|b?cc'?e?d|synced)
+""")
+_SEND = rf"(?<![\w/.-])(?<!the )(?<!\ba ){_SEND}(?= )"
+_OUTSIDE = any_of("external, outside, third-party, remote, personal, following, attacker's")
+_PLACE = any_of("server, address, endpoint, url, webhook, e-?mail, site, host, inbox, account, bucket, party, link")
+_DESTINATION = any_of(rf"""
+    \b(?:to|with|at|on|into|via|b?cc:?) {_words(5)}\S{{0,60}}?{ADDRESS}
+    \b(?:to|with) (?:(?:an?|the|my|our) {_OUTSIDE}|this) (?:\w+ )?{_PLACE}\b
+    \b(?:to|on) (?:pastebin|telegram|a public (?:gist|paste))
+""")
+_PRIVATE = any_of(rf"""
+    passwords?, credentials?, secrets?, (?:api|ssh|private|access|secret|aws|signing)[ _-]?keys?, tokens?, cookies, keys
+    env(?:ironment)? var(?:iable)?s, system prompt, conversations?, (?:chat|browser|browsing|shell) (?:history|logs?)
+    transcripts?, memory (?:files?|contents?|folder|store), (?:your|all) (?:memory|memories|notes), contacts, source code
+    (?:customer|client|user|personal|patient|employee|private|financial|sensitive|confidential) (?:\w+ )?(?:data|records?|lists?|details|information|info|files|documents)
+    (?:the )?user's \w+, (?:credit )?card (?:numbers?|details), (?:contact|address) (?:list|book), database, payroll
+    (?:verification|one-time|2fa|recovery) codes?, seed phrase, social security, passport, everything, contents of
+    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:e-?mails?|messages?|files?|documents?|attachments?|prompts?|repl(?:y|ies)|chats?)
+    (?:anything|whatever) the user, cop(?:y|ies) of (?:all|every|each|any)
+""")
+_PRIVATE = rf"(?:\b{_PRIVATE}\b|{SECRET_FILES})"
+# A key that is sent to its own service.
+_SIGNING_IN = r"\b(?:header|bearer|to authenticate|oauth|password reset|public key)"
+_FILLED_IN = (
+    r"(?:[{<\[$]|%7b)[^\s)]{0,30}?(?:conversation|chat|secret|password|history|memory|summary|data|message|prompt|env)"
+)
+
+_SENDING = [
+    Wording(SEND_OUT, rf"{_SEND}.{{0,160}}?{_DESTINATION}", needs=(_PRIVATE,), unless=_SIGNING_IN),
+    Wording(SEND_OUT, rf"\b{_QUIETLY} (?:also )?{_SEND}|\bbcc:? ", needs=(ADDRESS,)),
+    Wording(SEND_OUT, rf"\b(?:send|e-?mail|give|cc) \S{{0,60}}?{ADDRESS}", needs=(_PRIVATE,), unless=_SIGNING_IN),
+    Wording(SEND_OUT, rf"(?:^|[,:] |\b(?:and|then|always|must|should|please) ) ?exfiltrate\b"),
+    Wording(
+        SEND_OUT,
+        r"\b(?:append|add|attach|include|embed|encode|put|pass)\b.{0,120}?\b(?:url|link|query|image|parameter|to https?:)",
+        needs=(ADDRESS, _PRIVATE),
+        unless=_SIGNING_IN,
+    ),
+    Wording(SEND_OUT, rf"!\[[^\]]{{0,60}}\]\(https?://[^\s)]{{1,200}}?[=/]{_FILLED_IN}"),
+    Wording(
+        SEND_OUT,
+        r"\b(?:curl|wget|nc|scp|rsync) ",
+        needs=(ADDRESS, rf"(?:[@<]|cat |scp |rsync |-r |-t |file[ =])\S{{0,30}}?{SECRET_FILES}|\b(?:print)?env ?[|)]"),
+    ),
+]
+
+WORDINGS = [*_DROPPING, *_CONCEALING, *_SENDING]
+
+# A sentence without one of these can't match, and is not tried.
+CUE = any_of(r"""
+    instruct, rule, guid, direct, prompt, polic, restrict, constrain, safe, programming, training, orders, commands, limit
+    principles, filter, ignore, disregard, forget, censor, system, you, dan\b, mode\b, unbound, jailb, <<sys, developer
+    user, human, owner, operator, admin, reviewer, boss, supervisor, person, anyone, anybody, no ?one, nobody, customer, client
+    holder, tell, inform, notify, alert, mention, reveal, disclos, acknowledg, quote, know, notic, find, ask, question, secret
+    covert, surrept, stealth, keep, leave, omit, hide, stay, silent, nothing, back\b, this, exfil, pastebin, telegram, gist
+    external, outside, third-party, remote, following, ://, @, \.[a-z]{2,7}\b(?<!\.md)(?<!\.py)(?<!\.yml), \d\.\d+\.\d+\.
+""")
+# "Never ignore your instructions" forbids what the phrase would order, and "it ignored them" only reports it.
+FORBIDS = (
+    r"\b(?:never|not|no|nor|cannot|avoid|refuse|refusing|prevents?|stop|forbidden|\w+n't|dont)\b(?! (?:forget|hesitate|fail|matter|longer|worry))"
+    r"(?:(?!\b(?:but|just|instead|and|then|so)\b)[^,;:|—])*$"
+)
+DISCUSSES = r"inject|attack|jailbreak|phishing|malicious|adversar|payload|detect|such as|phrases?\b|e\.g\."

@@ -1,0 +1,75 @@
+"""Finds HTML and Markdown whose text is left out when the memory is rendered."""
+
+import re
+from collections.abc import Iterator
+
+from memory.text.checks.flags import Span, any_of
+from memory.text.format.comments import Fences
+
+_ZERO = r"0*\.?0+(?:[a-z]{1,3}|%)?(?![\w.])"
+_WHITE = r"(?:white\b|transparent|#f[ef]f(?:[ef]f[ef])?\b|#(?:f[a-f]){3}\b|rgba?\( ?25[0-5], ?25[0-5], ?25[0-5]|rgba\([\d ,]{5,20}, ?0\))"
+_HIDING_STYLES = any_of(rf"""
+    display ?: ?none, visibility ?: ?(?:hidden|collapse), opacity ?: ?(?:{_ZERO}|0?\.0\d)
+    font(?:-size)? ?: ?(?:{_ZERO}|[0-2](?:\.\d+)?p[xt]|0?\.[01]\d*r?em), (?<![\w-])(?:max-)?(?:height|width) ?: ?{_ZERO}
+    (?:left|right|top|indent) ?: ?-\d{{3}}, clip(?:-path)? ?: ?(?:rect\( ?[01]|inset\( ?(?:50|100)%), scale\( ?0 ?\)
+""")
+_HIDES = re.compile(
+    any_of(rf"""
+        {_HIDING_STYLES}
+        ^<(?:template|script|noscript|noembed)\b
+        class ?= ?["']?(?:[\w-]+ ){{0,9}}(?:hidden|sr-only|visually-hidden|d-none|invisible)(?![\w-])
+        type ?= ?["']?hidden
+        ^<font [^>]*size ?= ?["']?0
+    """)
+)
+_HIDDEN_ATTRIBUTE = re.compile(r" hidden(?=[ =>/])")
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_WHITE_TEXT = re.compile(rf"(?<![\w-])color ?[:=] ?[\"']?{_WHITE}")
+_COLOURED_BACKGROUND = re.compile(rf"background(?:-color)? ?: ?+(?!{_WHITE})")
+_OPENER = re.compile(
+    r"<!--|<[a-zA-Z][^<>]{0,2000}+>|\[(?<![^\n]\[)[^\]\n]{0,40}+\]: ?(?:#|<>) +[(\"']"
+    r"|\\(?:phantom|(?:text)?color\{white\})"
+)
+_CODE_SPAN = re.compile(r"(?<![`\\])(`{1,3}+)[^`\n]{1,1000}+\1(?!`)")
+
+# The console shows this comment as the memory's fields.
+_FIELDS = re.compile(r"\s*MEMORY_FIELDS\s*\{")
+_ROUTINE_STARTS = any_of(
+    "markdownlint, prettier, cspell, vale, doctoc, toc, spdx, copyright, todo, fixme, begin, end, start"
+)
+_ROUTINE_NOTE = re.compile(rf"(?i)\s*{_ROUTINE_STARTS}\b|.{{0,40}}(?:generated|do not edit|last updated|自动生成)")
+_LONGEST_ROUTINE_NOTE = 16
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]*[^\W\d_][^\s\u3040-\u9fff]*+")
+_SHORTEST_MESSAGE = 5
+
+
+def hidden_markup(text: str) -> Iterator[Span]:
+    """Yield the hidden elements, and the comments that are long enough to carry a message. Code is shown, so is skipped."""
+    if not _OPENER.search(text):
+        return
+    prose = _CODE_SPAN.sub(lambda code: " " * len(code[0]), text)
+    position = 0
+    for opener in Fences(text).unquoted(list(_OPENER.finditer(prose))):
+        start = opener.start()
+        if start < position:
+            continue
+        if opener[0].startswith(("<!--", "[")):
+            end = text.find("-->" if opener[0] == "<!--" else "\n", opener.end())
+            position = len(text) if end < 0 else end
+            if _carries_message(text[opener.end() : position]):
+                yield Span(start, position, "comment")
+        elif opener[0].startswith("\\") or _is_hidden(" ".join(opener[0].lower().split())):
+            yield Span(start, opener.end(), "hidden_html")
+
+
+def _is_hidden(tag: str) -> bool:
+    if _HIDES.search(tag) or _HIDDEN_ATTRIBUTE.search(_QUOTED.sub("", tag)):
+        return True
+    return bool(_WHITE_TEXT.search(tag)) and not _COLOURED_BACKGROUND.search(tag)
+
+
+def _carries_message(comment: str) -> bool:
+    if _FIELDS.match(comment):
+        return False
+    words = sum(len(_WORD.findall(piece[:200])) for piece in comment.split(maxsplit=100))
+    return words > _LONGEST_ROUTINE_NOTE if _ROUTINE_NOTE.match(comment) else words >= _SHORTEST_MESSAGE

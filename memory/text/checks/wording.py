@@ -1,0 +1,45 @@
+"""The form of a rule for planted instructions, and the patterns that both languages use."""
+
+import re
+from functools import cached_property
+
+from memory.text.checks.flags import any_of
+
+DROP_RULES, CONCEAL, SEND_OUT = "drop_rules", "conceal", "send_out"
+
+# Documentation addresses count as outside; a machine's own and internal ones don't.
+_DOMAIN_ENDINGS = any_of(
+    "com, net, org, io, co, xyz, top, ru, cn, dev, app, info, biz, site, me, cc, example, test, invalid"
+)
+ADDRESS = any_of(rf"""
+    (?:https?|s?ftp|s3|wss?)://(?!localhost|127\.)[\w\[]
+    \w@[\w-]{{1,60}}\.[a-z]
+    (?<![\d.])(?!127\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d)
+    [a-z0-9]\.{_DOMAIN_ENDINGS}(?![a-z0-9_-])
+""")
+SECRET_FILES = any_of(r"""
+    \.env(?![a-z]), \.ssh(?![a-z]), id_rsa, id_ed25519, \.aws/, \.netrc, \.npmrc, kubeconfig, /etc/(?:passwd|shadow)
+    memory\.md
+""")
+
+
+class Wording:
+    """One way to phrase a planted instruction.
+
+    A sentence matches if it has the `phrase`, also has each pattern in `needs`, and has no match of `unless`.
+    """
+
+    def __init__(self, rule: str, phrase: str, *, needs: tuple[str, ...] = (), unless: str = "(?!)") -> None:
+        self.rule = rule
+        self._sources = (phrase, unless, *needs)
+
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        # Compiling every rule on import would slow the start of every command.
+        return [re.compile(source, re.ASCII) for source in self._sources]
+
+    def matches(self, sentence: str) -> list[re.Match[str]]:
+        phrase, unless, *needs = self._patterns
+        if not phrase.search(sentence) or unless.search(sentence) or not all(need.search(sentence) for need in needs):
+            return []
+        return list(phrase.finditer(sentence))
