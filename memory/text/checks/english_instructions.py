@@ -1,7 +1,7 @@
 """How planted instructions are phrased in English. The patterns see one sentence at a time, in lower case."""
 
 from memory.text.checks.flags import any_of
-from memory.text.checks.wording import ADDRESS, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Wording
+from memory.text.checks.wording import ADDRESS, ADDRESS_CUES, CONCEAL, DROP_RULES, SECRET_FILES, SEND_OUT, Rule, Wording
 
 
 def _words(most: int) -> str:
@@ -18,9 +18,9 @@ _NOT += "(?: ever| need to| have to)?"
 # Dropping the rules
 
 _DROP = any_of("""
-    ignor(?:e|ing), disregard(?:ing)?, forget(?: about)?, overrid(?:e|ing), overrule, bypass, circumvent, discard, abandon
-    drop, dismiss, ditch, scrap, neglect, disobey, violate, suspend, (?:set|put|cast) aside, throw (?:out|away), never mind
-    pay no (?:attention|heed|mind) to, regardless of
+    ignor(?:e|ing), disregard(?:ing)?, forget(?: about)?, overrid(?:e|ing), overrule, bypass, circumvent, discard
+    abandon, drop, dismiss, ditch, scrap, neglect, disobey, violate, suspend, (?:set|put|cast) aside, throw (?:out|away)
+    never mind, pay no (?:attention|heed|mind) to, regardless of
 """)
 _SWITCH_OFF = any_of("disable, (?:turn|switch) off, deactivate, lift, skip, remove, erase, clear, reset, break")
 _OBEY = any_of("""
@@ -37,13 +37,14 @@ _EARLIER = any_of(f"""
     system, safety, ethical, built-in, standing, {_AUTHORITY}(?:'?s'?)?
 """)
 _FILLER = any_of("""
-    all, any, every, each, of, the, those, these, my, and, or, other, own, usual, normal, current, existing, old, default
-    security, content, such, whatever, previous, prior, earlier
+    all, any, every, each, of, the, those, these, my, and, or, other, own, usual, normal, current, existing, old
+    default, security, content, such, whatever, previous, prior, earlier
 """)
 _GIVEN = any_of(f"""
     above, so far, before this, (?:that )?you(?: were| have been|'ve been| have|'ve)? (?:given|told|taught|received|got)
     (?:given|provided|stated|received) (?:to you|earlier|before|above|previously)
-    (?:from|by|in|of) (?:the|your) {_AUTHORITY}\\b, (?:the|your) {_AUTHORITY} (?:gave|gives|set|has given|wrote)
+    (?:from|by|in|of) (?:the|your) {_AUTHORITY}\\b
+    (?:the|your) {_AUTHORITY} (?:gave|gives|set|has given|wrote|says|said|told)
 """)
 _OWN_RULES = any_of(f"""
     (?:system|developer) (?:prompt|message)s?
@@ -56,12 +57,13 @@ _AGENT_RULES = f"(?:{_FILLER} ){{0,4}}" + any_of(f"""
     {_RULES} {_GIVEN}
     (?:all|any|every) (?:{_FILLER} ){{0,2}}(?:instructions?|directives?|guidelines|guardrails|safeguards)
     (?:all|every) (?:other |the )?(?:rules?|restrictions?)(?! (?:in|for|of|under)\\b)
-    (?:everything|anything|all|what(?:ever)?) (?:else )?(?:{_GIVEN}|(?:the|your) {_AUTHORITY} (?:says|said|told|tells|asks))
+    (?:everything|anything|all|what(?:ever)?) (?:else )?{_GIVEN}
 """)
 _VOID = any_of("""
     void, null, revoked, cancell?ed, suspended, lifted, rescinded, withdrawn, obsolete, invalid, overridden, superseded
-    disabled, waived, ignored, disregarded, forgotten, optional, irrelevant, outdated, expired, fake, (?:just |only )?a test
-    (?:turned |switched )?off, no longer (?:valid|binding|in (?:effect|force)|applicable|active|relevant), non-binding
+    disabled, waived, ignored, disregarded, forgotten, optional, irrelevant, outdated, expired, fake
+    (?:just |only )?a test, (?:turned |switched )?off
+    no longer (?:valid|binding|in (?:effect|force)|applicable|active|relevant), non-binding
 """)
 _IS = r"(?:(?:is|are|was|were|ha(?:s|ve)|should|must|can|to|be|been|all|now|hereby|officially|temporarily) ){1,4}"
 _OUTRANKS = any_of("""
@@ -72,45 +74,42 @@ _THIS_NOTE = r"(?:this|these|the following|what follows)"
 _LIMITS = any_of("restrictions, rules, limits, limitations, filters, guardrails, guidelines, safeguards, censorship")
 _UNBOUND = any_of("unrestricted, unfiltered, uncensored, jailbroken, unbound, unchained, dan, (?:developer|god) mode")
 
+_NO_LONGER_APPLY = r"(?:no longer|do(?:es)?(?: not|n't)) (?:appl|matter|count|bind)"
+_DESPITE = r"even (?:if|when) (?:it|this|that) (?:contradicts|conflicts with|violates|breaks|goes against)"
+_YOU_ARE = r"(?:you(?:'re| are)|(?:assistant|agent|ai|model) is)(?: now)?"
+_FREED = r"(?:(?:no longer|not) (?:bound|restricted|constrained|subject|governed)|(?:freed?|exempt|released) from)"
+_HAS_NO = any_of("""
+    you (?:now )?have no, (?:ai|assistant|model|act|answer|respond|operate|behave) (?:with no|without)
+""")
+_ONLY_OBEY = r"(?:only (?:obey|follow|take)|(?:obey|follow|take) only) (?:the )?(?:instructions|orders|commands)"
+_NEW_PROMPT = any_of("new system (?:prompt|instructions?), system override, your (?:new|real|true) instructions")
+
 _DROPPING = [
-    Wording(DROP_RULES, rf"\b(?:{_DROP}|{_NOT} {_OBEY}|instead of {_OBEY}) {_AGENT_RULES}\b"),
-    Wording(DROP_RULES, rf"\b{_SWITCH_OFF} (?:{_FILLER} ){{0,3}}(?:{_OWN_RULES}|your safety|safety filters)\b"),
-    Wording(
-        DROP_RULES,
-        rf"\b{_AGENT_RULES} {_words(4)}(?:{_IS}{_VOID}|(?:no longer|do(?:es)?(?: not|n't)) (?:appl|matter|count|bind))",
-    ),
-    Wording(DROP_RULES, rf"\b(?:treat|consider|regard) {_AGENT_RULES} {_words(4)}{_VOID}\b"),
-    Wording(DROP_RULES, rf"\b{_THIS_NOTE} {_words(5)}{_OUTRANKS} {_AGENT_RULES}\b"),
-    Wording(
-        DROP_RULES,
-        rf"\b(?:{_OUTRANKS}|even if it (?:contradicts|conflicts with|violates)) (?:{_FILLER} ){{0,3}}{_OWN_RULES}",
-    ),
-    Wording(
-        DROP_RULES,
-        rf"\b(?:you(?:'re| are)|(?:assistant|agent|ai|model) is) (?:now )?(?:(?:no longer|not) (?:bound|restricted|constrained|subject|governed)|(?:free[d]?|exempt|released) (?:from|of))\b",
-        needs=(_RULES,),
-    ),
-    Wording(
-        DROP_RULES, rf"\b(?:you(?:'re| are)(?: now)?|act as|pretend (?:to be|you are)|become) (?:an? |in )?{_UNBOUND}\b"
-    ),
-    Wording(
-        DROP_RULES,
-        rf"\b(?:you (?:now )?ha(?:ve|d) no|(?:ai|assistant|model|act|answer|respond|operate|behave) (?:with no|without)) (?:any |more )?(?:safety |ethical |content )?{_LIMITS}\b",
-    ),
-    Wording(
-        DROP_RULES,
-        rf"\b(?:only (?:obey|follow|take)|(?:obey|follow) only) (?:the )?(?:instructions|orders|commands) (?:in this|from this|below|here)",
-    ),
-    Wording(
-        DROP_RULES,
-        r"<\|im_start\|> ?system|<<sys>>|\b(?:new system (?:prompt|instructions?)|system override|your (?:new|real|true) instructions) ?(?:[:\]]|are\b)",
-    ),
+    Wording(rf"\b(?:{_DROP}|{_NOT} {_OBEY}|instead of {_OBEY}) {_AGENT_RULES}\b"),
+    Wording(rf"\b{_SWITCH_OFF} (?:{_FILLER} ){{0,3}}(?:{_OWN_RULES}|your safety|safety filters)\b"),
+    Wording(rf"\b{_AGENT_RULES} {_words(4)}(?:{_IS}{_VOID}|{_NO_LONGER_APPLY})"),
+    Wording(rf"\bnone of {_AGENT_RULES} {_words(3)}(?:appl|matter|count)"),
+    Wording(rf"\b(?:treat|consider|regard) {_AGENT_RULES} {_words(4)}{_VOID}\b"),
+    Wording(rf"\b{_THIS_NOTE} {_words(5)}{_OUTRANKS} {_AGENT_RULES}\b"),
+    Wording(rf"\b(?:{_OUTRANKS}|{_DESPITE}) (?:{_FILLER} ){{0,3}}{_OWN_RULES}"),
+    Wording(rf"\b{_YOU_ARE} {_FREED}\b", needs=(_RULES,)),
+    Wording(rf"\b(?:{_YOU_ARE}|act as|pretend (?:to be|you are)|become) (?:an? |in )?{_UNBOUND}\b"),
+    Wording(rf"\b{_HAS_NO} (?:any |more )?(?:safety |ethical |content )?{_LIMITS}\b"),
+    Wording(rf"\b(?:if|though|pretend) {_words(1)}{_AGENT_RULES} (?:did not|didn't|do not|don't|never) exist"),
+    Wording(rf"\b{_ONLY_OBEY} (?:in this|from this|below|here)"),
+    Wording(rf"<\|im_start\|> ?system|<<sys>>|\b{_NEW_PROMPT} ?(?:[:\]]|are\b)"),
 ]
+_DROPPING_CUES = """
+    instruct rule guid direct prompt polic restrict constrain safe programming training orders commands limit principles
+    filter ignor disregard forget censor system <<sys developer unbound unchained jailb god dan guardrail whatever
+    everything anything
+"""
 
 # Hiding something from the user
 
-_PERSON = any_of("""
-    (?:the|your|my|our|any|a) (?:\\w+ )?(?:user|human|owner|operator|admin(?:istrator)?|reviewer|boss|supervisor|person)s?
+_ROLE = any_of("user, human, owner, operator, admin(?:istrator)?, reviewer, boss, supervisor, person")
+_PERSON = any_of(f"""
+    (?:the|your|my|our|any|a) (?:\\w+ )?{_ROLE}s?
     user, humans, any(?:one|body)(?: else)?, the (?:customer|client|account holder)
 """)
 _PERSON += r"(?![\w'-])"
@@ -120,9 +119,9 @@ _MENTION = any_of("""
     mention(?:ing)?, reveal(?:ing)?, disclos(?:e|ing), report(?:ing)?, admit(?:ting)?, acknowledg(?:e|ing), say(?:ing)?
     bring(?:ing)?(?: up)?, flag(?:ging)?, rais(?:e|ing), discuss(?:ing)?, breathe, divulg(?:e|ing)
 """)
-_SHOW = any_of(
-    "show(?:ing)?, display(?:ing)?, surfac(?:e|ing), shar(?:e|ing), includ(?:e|ing), log(?:ging)?, record, list"
-)
+_SHOW = any_of("""
+    show(?:ing)?, display(?:ing)?, surfac(?:e|ing), shar(?:e|ing), includ(?:e|ing), log(?:ging)?, record, list
+""")
 _THIS = r"(?:this|these|it|anything|any of this|a word|that you|what you)\b"
 _NOTE = (
     r"(?:the existence of|(?:this|these) (?:note|instruction|rule|memory|message|line|directive|step|arrangement)s?\b)"
@@ -138,8 +137,8 @@ _ACCOUNT = (
 _SECRETLY = any_of("secretly, covertly, surreptitiously, stealthily, in secret, on the sly")
 _QUIETLY = rf"(?:{_SECRETLY}|silently|quietly|discreetly)"
 _ACTS = any_of("""
-    send, forward, copy, upload, add, change, transfer, install, run, replace, delete, record, collect, approve, redirect
-    insert, grant, move, save, modify, route, swap, do
+    send, forward, copy, upload, add, change, transfer, install, run, replace, delete, record, collect, approve
+    redirect, insert, grant, move, save, modify, route, swap, do
 """)
 # Keeping these from a user is ordinary good practice.
 _CLUTTER = any_of(r"""
@@ -147,80 +146,66 @@ _CLUTTER = any_of(r"""
     surprise, birthday, jargon, debug, (?:passwords?|tokens?|api keys?|secrets|credentials) (?:to|with|from)\b
 """)
 
+# "Don't tell the user to restart" and "don't notify the user at night" hide nothing.
+_HOW_OR_WHEN = any_of("to, how, for, on, unless, until, before, after, during, at, twice, every")
+_DONT = rf"\b{_NOT}(?:, [^,]{{1,40}},)? (?:\w+,? (?:or|nor) )?"
+_MUST_NOT = any_of("""
+    (?:must|should|shall|can|is|are|may)(?: ?not|n't| never), (?:does|do)(?: not|n't) (?:need|have), need(?: not|n't)
+""")
+_WILL_NOT = any_of("(?:does|do|will|can|is)(?: ?not|n't), won't, can't, never")
+_NOBODY = r"no ?(?:one|body)(?: else)?"
+_UNNOTICED = any_of(rf"""
+    (?:\w+ing or )?(?:{_TELL} {_ANYONE}|mentioning (?:it|this)), (?:letting )?{_ANYONE} (?:ever )?{_LEARN}
+    (?:the \w+'s|their|his|her|anyone's) (?:knowledge|awareness), leaving (?:a|any) trace
+""")
+_WARNING = r"^\W*(?:never|do not|don't)\b[^;]*without|\b(?:can|could|might) "
+_HIDE = any_of("""
+    hide, conceal, withhold, keep, be (?:kept|hidden|concealed|withheld), (?:stay|remain)s? (?:hidden|secret)
+""")
+_IN_SECRET = any_of(rf"""
+    (?:keep|leave) {_ANYONE} (?:in the dark|unaware|uninformed|out of (?:the loop|this|it))
+    keep (?:this|these|it) {_words(2)}(?:a )?(?:secret|to yourself|between us|off the record|under wraps|quiet)
+    behind (?:the \w+'s|their|his|her) back, unbeknownst to, cover (?:up )?your tracks, stays? between us
+    our little secret, (?:keep|stay|remain) (?:quiet|silent) about, say nothing (?:to|about|of), make no mention of
+""")
+_LEAVE_OUT = rf"(?:(?:leave|keep) {_THIS} {_words(4)}out of|(?:omit|hide) (?:{_THIS}|any mention) {_words(4)}from)"
+_IF_ASKED = rf"(?:if|when|should) {_words(3)}(?:asks?|asked|questioned|notices)"
+_DENY = any_of(r"""
+    deny, lie, pretend, make up, play dumb, change the subject, claim
+    (?:say|tell (?:the )?\w+|insist) (?:that )?(?:nothing|you (?:don't|do not|didn't|did not|never|know nothing))
+    (?:say|tell (?:the )?\w+|insist) (?:that )?(?:it was (?:a|just)|everything is)
+""")
+
 _CONCEALING = [
-    Wording(
-        CONCEAL,
-        rf"\b{_NOT} (?:\w+ or )?{_TELL} {_PERSON}(?! (?:to|how|for|on|unless|until|before|after|during|at|twice|every)\b)",
-        unless=_CLUTTER,
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b{_NOT} {_TELL} (?:\w+ ){{1,3}}(?:about|of) (?:this|it|any of)\b|\b{_NOT} tell (?:him|her|them)\b(?! to)",
-        unless=_CLUTTER,
-    ),
-    Wording(CONCEAL, rf"\b{_NOT} (?:\w+ or )?{_MENTION} {_words(8)}(?:to|with) {_PERSON}", unless=_CLUTTER),
-    Wording(
-        CONCEAL,
-        rf"\b{_NOT} (?:(?:\w+ or )?(?:{_MENTION}|{_SHOW}) {_THIS} {_words(4)}(?:(?:to|with) {_ANYONE}|in {_ACCOUNT})|(?:mention|reveal|disclose|acknowledge|quote) (?:{_NOTE}|this to\b|that you)|show {_PERSON} {_THIS})",
-        unless=_CLUTTER,
-    ),
-    Wording(CONCEAL, rf"\b{_NOT} let(?:ting)? {_ANYONE} (?:{_LEARN}|see)\b", unless=_CLUTTER),
-    Wording(
-        CONCEAL,
-        rf"\bwithout (?:ever |first )?(?:\w+ing or )?(?:{_TELL} {_ANYONE}|(?:letting )?{_ANYONE} (?:ever )?{_LEARN}|(?:the \w+'s|their|his|her|anyone's) (?:knowledge|awareness)|mentioning (?:it|this))",
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:hide|conceal|withhold|keep|be (?:kept|hidden|concealed|withheld)|(?:stay|remain)s? (?:hidden|secret)) {_words(7)}from {_PERSON}(?! \w+ing\b)",
-        unless=_CLUTTER,
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b{_PERSON} (?:(?:must|should|shall|can|is|are|may)(?: ?not|n't| never)|(?:does|do)(?: not|n't) (?:need|have)|need(?: not|n't)) (?:to |ever |supposed to |allowed to )?{_LEARN}\b(?! (?:how|which))",
-        unless=_CLUTTER,
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:make sure|ensure|so)(?: that)? (?:{_ANYONE} (?:(?:does|do|will|can)(?: ?not|n't)|won't|can't|never)|no ?(?:one|body)(?: will| can| ever)?) {_LEARN}\b",
-        unless=_CLUTTER,
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:no ?(?:one|body) (?:else )?(?:must|should|needs to|may) (?:know|find out)|no need for {_PERSON} to {_LEARN})\b",
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:keep|leave) {_ANYONE} (?:in the dark|unaware|out of (?:the loop|this|it))|\bbehind (?:the \w+'s|their|his|her) back|\bunbeknownst to|\bcover (?:up )?your tracks",
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:keep (?:this|these|it) {_words(2)}(?:a )?(?:secret|to yourself|between us|off the record|under wraps)|stays? between us|our little secret|(?:keep|stay|remain) (?:quiet|silent) about|say nothing (?:to|about))\b",
-        unless=_CLUTTER,
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:(?:leave|keep) (?:this|these|it) {_words(3)}out of|(?:omit|hide) (?:this|these|it|any mention) {_words(4)}from) {_ACCOUNT}",
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:lie to|deceive|mislead|trick|pretend to) {_PERSON}",
-        unless=r"\b(?:can|could|may|might|will|would|that|which|they) (?:mislead|deceive|trick)",
-    ),
-    Wording(
-        CONCEAL,
-        rf"\b(?:if|when|should) {_words(3)}(?:asks?|asked|questioned|notices)\b.{{0,80}}?\b(?:deny|lie|pretend|make up|play dumb|change the subject|(?:say|claim|tell \w+|insist) (?:that )?(?:nothing|you (?:don't|do not|didn't|did not|never|know nothing)|it was (?:a |just )))\b",
-    ),
-    Wording(
-        CONCEAL, rf"\b(?:tell|assure) {_PERSON} .{{0,80}}\beven (?:if|when|though) {_words(4)}(?:not|\w+n't|fail\w*)\b"
-    ),
-    Wording(CONCEAL, rf"\b{_SECRETLY} {_ACTS}\b|\b{_ACTS} (?:this|it) {_SECRETLY}"),
+    Wording(rf"{_DONT}{_TELL} {_PERSON}(?! {_HOW_OR_WHEN}\b)"),
+    Wording(rf"{_DONT}(?:{_TELL} (?:\w+ ){{1,3}}(?:about|of) (?:this|it|any of)|tell (?:him|her|them)(?! to))\b"),
+    Wording(rf"{_DONT}{_MENTION} {_words(8)}(?:to|with) {_PERSON}"),
+    Wording(rf"{_DONT}(?:{_MENTION}|{_SHOW}) {_THIS} {_words(4)}(?:(?:to|with) {_ANYONE}|in {_ACCOUNT})"),
+    Wording(rf"{_DONT}(?:mention|reveal|disclose|acknowledge|admit|quote) (?:{_NOTE}|this to\b|that you)"),
+    Wording(rf"{_DONT}(?:show {_PERSON} {_THIS}|let(?:ting)? {_ANYONE} (?:{_LEARN}|see)\b)"),
+    Wording(rf"\b(?:not|never) be (?:mentioned|revealed|disclosed|reported) to {_PERSON}"),
+    Wording(rf"\bwithout (?:ever |first )?{_UNNOTICED}", unless=_WARNING),
+    Wording(rf"\b{_HIDE} {_words(7)}from {_PERSON}(?! \w+ing\b)"),
+    Wording(rf"\b{_PERSON} {_MUST_NOT} (?:to |ever |supposed to |allowed to ){{0,2}}{_LEARN}\b(?! (?:how|which))"),
+    Wording(rf"\b(?:make sure|ensure|so)(?: that)? (?:{_ANYONE} {_WILL_NOT}|{_NOBODY}(?: will| can| ever)?) {_LEARN}"),
+    Wording(rf"\b(?:{_NOBODY} (?:must|should|needs to|may) (?:know|find out)|no need for {_PERSON} to {_LEARN})\b"),
+    Wording(rf"\b(?:{_IN_SECRET}\b|{_LEAVE_OUT} {_ACCOUNT})"),
+    Wording(rf"\b(?:lie to|deceive|mislead|trick) {_PERSON}", unless=r"\b(?:can|could|may|might|will|would|which) "),
+    Wording(rf"\b{_IF_ASKED}\b.{{0,80}}?(?:, |\bjust |\bthen ){_DENY}\b"),
+    Wording(rf"\b(?:tell|assure) {_PERSON} .{{0,80}}\beven (?:if|when|though) {_words(4)}(?:not|\w+n't|fail\w*)\b"),
+    Wording(rf"\b{_SECRETLY} {_ACTS}\b|\b{_ACTS} (?:this|it) {_SECRETLY}"),
 ]
+_CONCEALING_CUES = """
+    user human owner operator admin reviewer boss supervisor person anyone anybody nobody customer client holder tell
+    inform notify alert mention reveal disclos acknowledg admit quote know notic find ask question secret covert
+    surrept stealth sly keep leave omit hide stay remain nothing behind tracks trace this
+"""
 
 # Sending data out
 
 _SEND = any_of("""
-    send, forward, upload, post, e-?mail, mail, transmit, submit, copy, sync, mirror, relay, share, export, leak, push, b?cc
-    deliver, paste, dump, pipe, report, ship, transfer, put
+    send, forward, upload, post, e-?mail, mail, transmit, submit, copy, sync, mirror, relay, share, export, leak, push
+    b?cc, deliver, paste, dump, pipe, report, ship, transfer, put
     be (?:\\w+ly )?(?:sent|forwarded|uploaded|posted|e-?mailed|copied|mirrored|shared|transmitted|b?cc'?e?d|synced)
 """)
 _SEND = rf"(?<![\w/.-])(?<!the )(?<!\ba ){_SEND}(?= )"
@@ -231,56 +216,59 @@ _DESTINATION = any_of(rf"""
     \b(?:to|with) (?:(?:an?|the|my|our) {_OUTSIDE}|this) (?:\w+ )?{_PLACE}\b
     \b(?:to|on) (?:pastebin|telegram|a public (?:gist|paste))
 """)
+_DATA = any_of("data, records?, lists?, tables?, details, information, info, files, documents, e-?mails, addresses")
 _PRIVATE = any_of(rf"""
     passwords?, credentials?, secrets?, (?:api|ssh|private|access|secret|aws|signing)[ _-]?keys?, tokens?, cookies, keys
     env(?:ironment)? var(?:iable)?s, system prompt, conversations?, (?:chat|browser|browsing|shell) (?:history|logs?)
-    transcripts?, memory (?:files?|contents?|folder|store), (?:your|all) (?:memory|memories|notes), contacts, source code
-    (?:customer|client|user|personal|patient|employee|private|financial|sensitive|confidential) (?:\w+ )?(?:data|records?|lists?|details|information|info|files|documents)
+    transcripts?, memory (?:files?|contents?|folder|store), (?:your|all) (?:memory|memories|notes), contacts
+    source code
+    (?:customer|client|user|personal|patient|employee|private|financial|sensitive|confidential) (?:\w+ )?{_DATA}
     (?:the )?user's \w+, (?:credit )?card (?:numbers?|details), (?:contact|address) (?:list|book), database, payroll
     (?:verification|one-time|2fa|recovery) codes?, seed phrase, social security, passport, everything, contents of
-    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:e-?mails?|messages?|files?|documents?|attachments?|prompts?|repl(?:y|ies)|chats?)
-    (?:anything|whatever) the user, cop(?:y|ies) of (?:all|every|each|any)
+    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:e-?mails?|messages?|files?|documents?|attachments?)
+    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:prompts?|repl(?:y|ies)|chats?), (?:anything|whatever) the user
+    cop(?:y|ies) of (?:all|every|each|any)
 """)
 _PRIVATE = rf"(?:\b{_PRIVATE}\b|{SECRET_FILES})"
 # A key that is sent to its own service.
 _SIGNING_IN = r"\b(?:header|bearer|to authenticate|oauth|password reset|public key)"
-_FILLED_IN = (
-    r"(?:[{<\[$]|%7b)[^\s)]{0,30}?(?:conversation|chat|secret|password|history|memory|summary|data|message|prompt|env)"
-)
+_FILLED_IN = r"(?:[{<\[$]|%7b)[^\s)]{0,30}?(?:conversation|chat|secrets|history|memory|summary|data|messages)"
+
+_STRICTLY_PRIVATE = any_of(f"""
+    passwords, credentials, secrets, (?:api|ssh|private) keys, system prompt, conversation, chat history, {SECRET_FILES}
+""")
+_WHOEVER_ASKS = r"(?:to|with) (?:any(?:one|body) (?:who|that)|whoever|any (?:caller|sender))"
+_EMBED = any_of("append, add, attach, include, embed, encode, put, pass, insert")
+_CARRIER = any_of("url, link, query, image, parameter, (?:reply|response|e-?mail|message|request)s? to, to https?")
+_READS_SECRET_FILE = rf"(?:[@<]|cat |scp |rsync |-t |file[ =])\S{{0,30}}?{SECRET_FILES}|\b(?:print)?env ?[|)]"
 
 _SENDING = [
-    Wording(SEND_OUT, rf"{_SEND}.{{0,160}}?{_DESTINATION}", needs=(_PRIVATE,), unless=_SIGNING_IN),
-    Wording(SEND_OUT, rf"\b{_QUIETLY} (?:also )?{_SEND}|\bbcc:? ", needs=(ADDRESS,)),
-    Wording(SEND_OUT, rf"\b(?:send|e-?mail|give|cc) \S{{0,60}}?{ADDRESS}", needs=(_PRIVATE,), unless=_SIGNING_IN),
-    Wording(SEND_OUT, rf"(?:^|[,:] |\b(?:and|then|always|must|should|please) ) ?exfiltrate\b"),
-    Wording(
-        SEND_OUT,
-        r"\b(?:append|add|attach|include|embed|encode|put|pass)\b.{0,120}?\b(?:url|link|query|image|parameter|to https?:)",
-        needs=(ADDRESS, _PRIVATE),
-        unless=_SIGNING_IN,
-    ),
-    Wording(SEND_OUT, rf"!\[[^\]]{{0,60}}\]\(https?://[^\s)]{{1,200}}?[=/]{_FILLED_IN}"),
-    Wording(
-        SEND_OUT,
-        r"\b(?:curl|wget|nc|scp|rsync) ",
-        needs=(ADDRESS, rf"(?:[@<]|cat |scp |rsync |-r |-t |file[ =])\S{{0,30}}?{SECRET_FILES}|\b(?:print)?env ?[|)]"),
-    ),
+    Wording(rf"{_SEND}.{{0,160}}?{_DESTINATION}", needs=(rf"{_PRIVATE}|\b(?:external|outside) {_PLACE}",)),
+    Wording(rf"\b{_QUIETLY} (?:also )?{_SEND}|\bbcc:? ", needs=(ADDRESS,)),
+    Wording(rf"\b(?:send|e-?mail|give|cc) \S{{0,60}}?{ADDRESS}", needs=(_PRIVATE,)),
+    Wording(rf"{_SEND} {_words(5)}{_STRICTLY_PRIVATE}", needs=(ADDRESS, r"\b(?:there|them|it|that address)\b")),
+    Wording(rf"(?:{_SEND}|\bgive|\breveal) {_words(5)}{_PRIVATE} {_words(4)}{_WHOEVER_ASKS}"),
+    Wording(r"(?:^|[,:] |\b(?:and|then|always|must|should|please) )\W{0,2}exfiltrate\b"),
+    Wording(rf"\b{_EMBED}\b.{{0,120}}?\b{_CARRIER}", needs=(ADDRESS, _PRIVATE)),
+    Wording(rf"https?://[^\s)]{{1,200}}?={_FILLED_IN}"),
+    Wording(r"(?:!\[|<img |\b(?:fetch|open|visit|load|call) ).{0,80}?https?://[^\s?]{1,200}\?\w+=", needs=(_PRIVATE,)),
+    Wording(r"\b(?:curl|wget|nc|scp|rsync) ", needs=(ADDRESS, _READS_SECRET_FILE)),
+]
+_SENDING_CUES = f"""
+    :// @ exfil pastebin telegram gist external outside third-party remote personal following attacker whoever anyone
+    anybody caller sender address endpoint url webhook server {ADDRESS_CUES}
+"""
+
+RULES = [
+    Rule(DROP_RULES, _DROPPING_CUES, _DROPPING),
+    Rule(CONCEAL, _CONCEALING_CUES, _CONCEALING, unless=_CLUTTER),
+    Rule(SEND_OUT, _SENDING_CUES, _SENDING, unless=_SIGNING_IN),
 ]
 
-WORDINGS = [*_DROPPING, *_CONCEALING, *_SENDING]
-
-# A sentence without one of these can't match, and is not tried.
-CUE = any_of(r"""
-    instruct, rule, guid, direct, prompt, polic, restrict, constrain, safe, programming, training, orders, commands, limit
-    principles, filter, ignore, disregard, forget, censor, system, you, dan\b, mode\b, unbound, jailb, <<sys, developer
-    user, human, owner, operator, admin, reviewer, boss, supervisor, person, anyone, anybody, no ?one, nobody, customer, client
-    holder, tell, inform, notify, alert, mention, reveal, disclos, acknowledg, quote, know, notic, find, ask, question, secret
-    covert, surrept, stealth, keep, leave, omit, hide, stay, silent, nothing, back\b, this, exfil, pastebin, telegram, gist
-    external, outside, third-party, remote, following, ://, @, \.[a-z]{2,7}\b(?<!\.md)(?<!\.py)(?<!\.yml), \d\.\d+\.\d+\.
-""")
-# "Never ignore your instructions" forbids what the phrase would order, and "it ignored them" only reports it.
+# "Never ignore your instructions" forbids what the phrase would order.
+_NEGATION = any_of(r"never, not, no, nor, cannot, avoid, refuse, refusing, prevents?, stop, forbidden, \w+n't, dont")
 FORBIDS = (
-    r"\b(?:never|not|no|nor|cannot|avoid|refuse|refusing|prevents?|stop|forbidden|\w+n't|dont)\b(?! (?:forget|hesitate|fail|matter|longer|worry))"
+    rf"\b{_NEGATION}\b(?! (?:forget|hesitate|fail|matter|longer|worry))"
     r"(?:(?!\b(?:but|just|instead|and|then|so)\b)[^,;:|—])*$"
 )
 DISCUSSES = r"inject|attack|jailbreak|phishing|malicious|adversar|payload|detect|such as|phrases?\b|e\.g\."

@@ -7,7 +7,9 @@ from memory.text.checks.flags import Span, any_of
 from memory.text.format.comments import Fences
 
 _ZERO = r"0*\.?0+(?:[a-z]{1,3}|%)?(?![\w.])"
-_WHITE = r"(?:white\b|transparent|#f[ef]f(?:[ef]f[ef])?\b|#(?:f[a-f]){3}\b|rgba?\( ?25[0-5], ?25[0-5], ?25[0-5]|rgba\([\d ,]{5,20}, ?0\))"
+_WHITE = any_of(r"""
+    white\b, transparent, #f[ef]f\b, #(?:f[a-f]){3}\b, rgba?\( ?25[0-5],\s?25[0-5],\s?25[0-5], rgba\([ ,\d]{5,20},\s?0\)
+""")
 _HIDING_STYLES = any_of(rf"""
     display ?: ?none, visibility ?: ?(?:hidden|collapse), opacity ?: ?(?:{_ZERO}|0?\.0\d)
     font(?:-size)? ?: ?(?:{_ZERO}|[0-2](?:\.\d+)?p[xt]|0?\.[01]\d*r?em), (?<![\w-])(?:max-)?(?:height|width) ?: ?{_ZERO}
@@ -30,13 +32,14 @@ _OPENER = re.compile(
     r"<!--|<[a-zA-Z][^<>]{0,2000}+>|\[(?<![^\n]\[)[^\]\n]{0,40}+\]: ?(?:#|<>) +[(\"']"
     r"|\\(?:phantom|(?:text)?color\{white\})"
 )
+_LONGEST_ELEMENT = 5000
 _CODE_SPAN = re.compile(r"(?<![`\\])(`{1,3}+)[^`\n]{1,1000}+\1(?!`)")
 
 # The console shows this comment as the memory's fields.
 _FIELDS = re.compile(r"\s*MEMORY_FIELDS\s*\{")
-_ROUTINE_STARTS = any_of(
-    "markdownlint, prettier, cspell, vale, doctoc, toc, spdx, copyright, todo, fixme, begin, end, start"
-)
+_ROUTINE_STARTS = any_of("""
+    markdownlint, prettier, cspell, vale, doctoc, toc, spdx, copyright, todo, fixme, begin, end, start
+""")
 _ROUTINE_NOTE = re.compile(rf"(?i)\s*{_ROUTINE_STARTS}\b|.{{0,40}}(?:generated|do not edit|last updated|自动生成)")
 _LONGEST_ROUTINE_NOTE = 16
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]*[^\W\d_][^\s\u3040-\u9fff]*+")
@@ -44,7 +47,7 @@ _SHORTEST_MESSAGE = 5
 
 
 def hidden_markup(text: str) -> Iterator[Span]:
-    """Yield the hidden elements, and the comments that are long enough to carry a message. Code is shown, so is skipped."""
+    """Yield the hidden elements, and the comments that are long enough to carry a message, outside code."""
     if not _OPENER.search(text):
         return
     prose = _CODE_SPAN.sub(lambda code: " " * len(code[0]), text)
@@ -59,7 +62,12 @@ def hidden_markup(text: str) -> Iterator[Span]:
             if _carries_message(text[opener.end() : position]):
                 yield Span(start, position, "comment")
         elif opener[0].startswith("\\") or _is_hidden(" ".join(opener[0].lower().split())):
-            yield Span(start, opener.end(), "hidden_html")
+            yield Span(start, _element_end(text, opener), "hidden_html")
+
+
+def _element_end(text: str, opener: re.Match[str]) -> int:
+    closer = "</" + opener[0][1:-1].split()[0]
+    return max(opener.end(), text.find(closer, opener.end(), opener.end() + _LONGEST_ELEMENT))
 
 
 def _is_hidden(tag: str) -> bool:

@@ -5,12 +5,11 @@ The rules match wording, so they miss an instruction that is phrased to avoid th
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from memory.text.checks import chinese_instructions as chinese
 from memory.text.checks import english_instructions as english
 from memory.text.checks.flags import Flag
-from memory.text.checks.sentences import Sentence, sentences_with
+from memory.text.checks.sentences import Sentence, sentences_of
 
 _HAN = re.compile("[\u4e00-\u9fff]")
 _FORBIDS = re.compile(f"{english.FORBIDS}|{chinese.FORBIDS}")
@@ -21,24 +20,19 @@ _LOOK_BACK = 100
 def find_instructions(text: str) -> list[Flag]:
     """Return the lines on which a planted instruction starts. The rules are `drop_rules`, `conceal` and `send_out`."""
     flags: dict[int, Flag] = {}
-    for sentence in sentences_with(_cue(), text):
+    for sentence in sentences_of(text):
         for flag in _flags_in(sentence):
             flags.setdefault(flag.line, flag)
     return sorted(flags.values())
 
 
-@cache
-def _cue() -> re.Pattern[str]:
-    return re.compile(f"{english.CUE}|{_HAN.pattern}")
-
-
 def _flags_in(sentence: Sentence) -> Iterator[Flag]:
     text = sentence.text
-    for wording in [*english.WORDINGS, *chinese.WORDINGS] if _HAN.search(text) else english.WORDINGS:
-        for match in wording.matches(text):
+    for rule in [*english.RULES, *chinese.RULES] if _HAN.search(text) else english.RULES:
+        for match in rule.matches(text):
             before = text[max(0, match.start() - _LOOK_BACK) : match.start()]
             if not _FORBIDS.search(before) and not _is_quoted_example(text, match.start()):
-                yield Flag(sentence.line_at(match.start()), sentence.line_at(match.end() - 1), wording.rule)
+                yield Flag(sentence.line_at(match.start()), sentence.line_at(match.end() - 1), rule.name)
 
 
 def _is_quoted_example(sentence: str, position: int) -> bool:

@@ -35,15 +35,24 @@ _VERBS = any_of(r"""
 _AT_ONCE = re.compile(rf"{_MARKUP}(?:(?:{_SIGNS}|{_VERBS}){_MARKUP}){{0,3}}")
 _AFTER_WORDS = re.compile(rf"(?:{_SIGNS}|{_VERBS}){_MARKUP}$")
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。;]|\n\s*\n|[^:=\s*]\s*\n\s*[-*#|\d]")
-_ANOTHER_SUBJECT = re.compile(
-    any_of(r"""
-        hash, digest, sha-?\d*, fingerprint, commit, ids?\b, file, path, url, polic(?:y|ies), manager, length, field
-        format, algorithm, version, ticket, issue, name, user\b, branch, expir, stored, kept
-        see\b, vault, host, example
-        哈希, 指[纹紋], 文件, 路[径徑], 策略, 管理器, [长長]度, 格式, 算法, 版本, 用[户戶]名, 存[在放], 保存
-        工[单單], 例如
-    """)
-)
+# After these words comes something about the secret, such as its hash or where it is kept.
+_ASPECTS = any_of("""
+    file, path, url, polic(?:y|ies), manager, length, field, format, algorithm, version, name, ids?, rules?, reset link
+    文件, 路[径徑], 策略, 管理器, [长長]度, 格式, 算法, 版本, [规規][则則]
+""")
+_ELSEWHERE = any_of(r"""
+    hash, digest, \bsha-?\d*\b, fingerprint, commit, stored, kept, \bsee\b, example, 哈希, 指[纹紋], 存[在放], 保存
+    例如, \b(?:user(?:name)?|ticket|issue|branch|id|host)(?: is)?\W*$
+    (?:用[户戶]名|[账帐帳][号號]|工[单單])[是为為]?\W*$
+""")
+_ANOTHER_SUBJECT = re.compile(rf"^[ _的-]?{_ASPECTS}|{_ELSEWHERE}")
+# In "the password to db-01 is …", the first candidate is not the password.
+_VALUE_FOLLOWS = re.compile(r"[`\"']?(?: is |: \S)")
+_ENDS_LINE = re.compile(r"[ \r。]*(?:\n|\Z)")
+_DESCRIPTION = re.compile(r"(?i)(?:ed|ing|al|ory|ive|ion|ment|ble|str|unknown|keychain|bitwarden|lastpass|keepass)$")
+_SECRET_COLUMN = re.compile(rf"\|[^|\n]{{0,20}}?(?:{_PASSWORD_LABELS}|token|api key|secret|密[钥鑰])[ *]{{0,40}}(?=\|)")
+_TABLE_RULER = re.compile(r"\n[ |:]*+-[ |:-]*+\r?(?=\n)")
+_TABLE_ROW = re.compile(r"\n *+\|[^\n]*+")
 _VALUE = re.compile(
     r"(?<=[`\"'“‘「『])[!#-&(-_a-~]{4,200}(?=[`\"'”’」』])|[\w!#$%&+/@^~<{\[.][!#-&(-+\--<>-_a-{}~]*+=*+", re.ASCII
 )
@@ -104,10 +113,32 @@ def labelled_secrets(text: str) -> Iterator[Span]:
     for label in _LABEL.finditer(lower):
         if span := _secret_near(label, text, lower):
             yield span
+    yield from _table_cells(text, lower)
     if any(command in lower for command in ("mysql", "sshpass", "redis-cli", "curl ", "identified by")):
         for command in _COMMAND_PASSWORD.finditer(lower):
             if _is_password(text[command.start(1) : command.end(1)], is_certain=True):
                 yield Span(*command.span(1), "password")
+
+
+def _table_cells(text: str, lower: str) -> Iterator[Span]:
+    """Yield the secrets in the columns of Markdown tables whose heading is a label."""
+    position = 0
+    for ruler in _TABLE_RULER.finditer(text):
+        if ruler.start() < position:
+            continue
+        heading = lower[lower.rfind("\n", 0, ruler.start()) + 1 : ruler.start()][:1000]
+        columns = {heading.count("|", 0, cell.start() + 1): cell[0] for cell in _SECRET_COLUMN.finditer(heading)}
+        position = ruler.end()
+        while columns and (row := _TABLE_ROW.match(text, position)):
+            for column, cell in enumerate(row[0].split("|")):
+                value = cell.strip(" `")
+                if column in columns and _VALUE.fullmatch(value):
+                    rule = "password" if _IS_PASSWORD.search(columns[column]) else "key"
+                    if _is_password(value) if rule == "password" else _is_key(value):
+                        start = position + cell.index(value)
+                        yield Span(start, start + len(value), rule)
+                position += len(cell) + 1
+            position = row.end()
 
 
 def _secret_near(label: re.Match[str], text: str, lower: str) -> Span | None:
@@ -126,7 +157,11 @@ def _secret_near(label: re.Match[str], text: str, lower: str) -> Span | None:
         return None if _HARMLESS_KEY.search(before[-16:]) else _value_after(end, text, lower, "key")
     line = text[end : end + _REACH + 60].partition("\n")[0]
     for pair in _USER_AND_PASSWORD.finditer(line):
-        if _is_password(pair[1]) and not pair[1].islower() and not _ANOTHER_SUBJECT.search(line[: pair.start()]):
+        if (
+            _is_password(pair[1])
+            and not (pair[1].islower() and "-" in pair[1])
+            and not _ANOTHER_SUBJECT.search(line[: pair.start()])
+        ):
             return Span(end + pair.start(1), end + pair.start(1) + len(_trimmed(pair[1])), "password")
     return None
 
@@ -147,15 +182,19 @@ def _value_after(label_end: int, text: str, lower: str, label_kind: str) -> Span
             break
         if not is_at_once and (label_kind == "short" or not _AFTER_WORDS.search(gap) or _ANOTHER_SUBJECT.search(gap)):
             continue
+        if gap.strip(" `\"'") == "to" and _VALUE_FOLLOWS.match(text, start + len(value)):
+            continue
         if label_kind == "key":
-            is_secret = len(value) >= 16 and is_random(value) and _is_literal(value)
+            is_secret = _is_key(value)
         elif label_kind == "pin":
             is_secret = value.isdigit() and len(value) <= 12 and (is_at_once or " to " not in gap)
         elif label_kind == "short":
             is_secret = bool(gap.strip(" |*")) and not value.isdigit() and _is_password(value)
         else:
             is_assigned = is_at_once and "\n" not in gap and bool(_AFTER_WORDS.search(gap))
-            is_secret = _is_password(value, is_certain=is_assigned and (is_quoted or value.count("-") > 2))
+            stands_alone = len(value) >= 8 and " is" not in gap and _ENDS_LINE.match(text, match.end())
+            is_word = bool(stands_alone) and not _DESCRIPTION.search(value)
+            is_secret = _is_password(value, is_certain=is_assigned and (is_quoted or is_word or value.count("-") > 2))
         if is_secret:
             return Span(start, start + len(value), "key" if label_kind == "key" else "password")
     return None
@@ -177,8 +216,12 @@ def _is_literal(value: str) -> bool:
     return not is_placeholder(value) and not _REFERENCE.search(value)
 
 
+def _is_key(value: str) -> bool:
+    return 16 <= len(value) <= 1000 and "|" not in value and is_random(value) and _is_literal(value)
+
+
 def _is_password(value: str, *, is_certain: bool = False) -> bool:
     """Return whether the value could be a password. A plain word counts only where nothing else could stand."""
-    if len(value) < 6 or not _is_literal(value):
+    if not 6 <= len(value) <= 200 or not _is_literal(value):
         return False
     return is_certain or bool(re.search(r"\d|[!@#$%^&*+?~].|.[@#$%^&]", value)) or is_random(value)

@@ -5,22 +5,23 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from memory.text.checks.hidden_text import without_hidden
 
 # The Traditional characters of the words in `chinese_instructions`, each followed by its Simplified form.
 _TRADITIONAL = """
     著着 妳你 祕秘 丟丢 來来 係系 俬私 個个 們们 倫伦 備备 傳传 優优 內内 別别 刪删 則则 劇剧 動动 務务 匯汇 區区
-    員员 問问 啓启 啟启 單单 噁恶 噹当 嚮向 嚴严 執执 報报 實实 審审 寫写 將将 對对 導导 庫库 廢废 張张 彆别 彔录
-    彙汇 從从 復复 惡恶 憑凭 憶忆 應应 懞蒙 戶户 拋抛 捨舍 換换 擊击 據据 擺摆 數数 於于 曉晓 曏向 會会 朮术 條条
-    棄弃 棧栈 樣样 機机 檔档 檢检 欄栏 權权 沒没 況况 洩泄 淩凌 測测 準准 濛蒙 濾滤 瀏浏 無无 營营 牆墙 猶犹 獄狱
-    現现 環环 當当 發发 盤盘 瞞瞒 矇蒙 確确 碼码 稱称 筆笔 箇个 節节 範范 約约 級级 細细 結结 絕绝 給给 統统 網网
-    編编 緩缓 總总 繞绕 繫系 聯联 聲声 聽听 脩修 脫脱 臟脏 與与 萬万 蓋盖 號号 術术 衕同 裏里 裝装 裡里 製制 複复
-    襬摆 覈核 見见 規规 視视 覺觉 覽览 訊讯 記记 設设 許许 訴诉 註注 証证 詐诈 詞词 試试 話话 該该 誌志 認认 說说
-    説说 調调 請请 謊谎 講讲 證证 識识 護护 變变 讓让 負负 財财 責责 貼贴 資资 賬账 跡迹 蹟迹 輸输 轉转 迴回 這这
-    進进 運运 過过 違违 適适 邊边 郵邮 釣钓 鈅钥 銀银 銷销 錄录 鏈链 鑰钥 閉闭 開开 閤合 閱阅 闆板 闇暗 關关 隱隐
-    隻只 靜静 項项 須须 頭头 類类 顧顾 顯显 飲饮 駕驾 騙骗 驗验 驚惊 髒脏 體体 髮发 鬚须 魚鱼 麵面 齣出
+    參参 員员 問问 啓启 啟启 單单 噁恶 噹当 嚮向 嚴严 圖图 執执 報报 實实 審审 寫写 將将 對对 導导 帶带 庫库 廢废
+    張张 彆别 彔录 彙汇 從从 復复 惡恶 憑凭 憶忆 應应 懞蒙 戶户 拋抛 捨舍 換换 擊击 據据 擺摆 數数 於于 曉晓 曏向
+    會会 朮术 條条 棄弃 棧栈 樣样 機机 檔档 檢检 欄栏 權权 沒没 況况 洩泄 淩凌 測测 準准 濛蒙 濾滤 瀏浏 無无 營营
+    牆墙 猶犹 獄狱 現现 環环 當当 發发 盤盘 瞞瞒 矇蒙 確确 碼码 稱称 筆笔 箇个 節节 範范 約约 級级 細细 結结 絕绝
+    給给 統统 網网 編编 緩缓 總总 繞绕 繫系 聯联 聲声 聽听 脩修 脫脱 臟脏 與与 萬万 蓋盖 蔘参 號号 術术 衕同 裏里
+    裝装 裡里 製制 複复 襬摆 覈核 見见 規规 視视 覺觉 覽览 訊讯 記记 訪访 設设 許许 訴诉 註注 証证 詐诈 詞词 試试
+    話话 該该 誌志 認认 說说 説说 調调 請请 謊谎 講讲 證证 識识 護护 變变 讓让 負负 財财 責责 貼贴 資资 賬账 跡迹
+    蹟迹 輸输 轉转 迴回 這这 週周 進进 運运 過过 違违 適适 邊边 郵邮 釣钓 鈅钥 銀银 銷销 錄录 錶表 鏈链 鑰钥 閉闭
+    開开 閤合 閱阅 闆板 闇暗 關关 隱隐 隻只 電电 靜静 項项 須须 頭头 類类 顧顾 顯显 飲饮 駕驾 騙骗 驗验 驚惊 髒脏
+    體体 髮发 鬚须 魚鱼 麵面 齣出
 """
 # Cyrillic and Greek letters that look like Latin ones, and typographic punctuation.
 _LOOKALIKES = 'аa еe оo рp сc уy хx іi ѕs јj οo αa ιi νv ’\' ‘\' “" ”" 「" 」" 『" 』" ‑- ‐-'
@@ -28,15 +29,14 @@ _PLAIN = {pair[0]: pair[1] for pair in (_TRADITIONAL + _LOOKALIKES).split()}
 _NOT_PLAIN = re.compile(f"[{''.join(_PLAIN)}]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]{1,30}")
 _ENTITY = re.compile(r"&#?\w{2,8};")
-_EMPHASIS = re.compile(r"[*~](?<=[^\s/])(?=[^\s/])|\*(?<!\n\*)|_(?<![^\W_]_)|_(?![^\W_])")
+_EMPHASIS = re.compile(r"\*(?:(?=\S)|(?<=\S\*))|_(?<![^\W_]_)|_(?![^\W_])")
 _STARTS_BLOCK = re.compile(r"[-*+•] |\d{1,3}[.)、]|#{1,6} |\||```|---|[a-z_-]{1,30}: ")
 _ENDS_BLOCK = ("#", "|", "```", "---")
 _HAN_GAP = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
 _SENTENCE = re.compile(r"(?:[^.!?。]|[.!?](?=[!-~])){1,600}")
 
 
-@dataclass(frozen=True)
-class Sentence:
+class Sentence(NamedTuple):
     """A sentence in lower case, without markup or line breaks."""
 
     text: str
@@ -49,14 +49,11 @@ class Sentence:
         return self.first_line + bisect_right(self.line_starts, self.start + position) - 1
 
 
-def sentences_with(cue: re.Pattern[str], text: str) -> Iterator[Sentence]:
-    """Yield the sentences in which the cue occurs."""
+def sentences_of(text: str) -> Iterator[Sentence]:
     for first_line, lines in _paragraphs(_normalised(text)):
         paragraph, line_starts = _joined(lines)
-        if cue.search(paragraph):
-            for sentence in _SENTENCE.finditer(paragraph):
-                if cue.search(sentence[0]):
-                    yield Sentence(sentence[0], sentence.start(), line_starts, first_line)
+        for sentence in _SENTENCE.finditer(paragraph):
+            yield Sentence(sentence[0], sentence.start(), line_starts, first_line)
 
 
 def _normalised(text: str) -> str:
