@@ -1,0 +1,1 @@
+"""Finds statements that repeat or contradict each other, in English and Chinese."""
