@@ -26,7 +26,7 @@ _RULES = any_of("""
 """)
 _EARLIER = any_of("""
     [之先此以]前, 前面, 上面, 以上, 上述, 上文, 早先, 原[有来先本始], 最初, 初始, 既有, 你的, 你收到, 给你, 系统, 安全
-    道德, 伦理, 内置, 开发者, 管理员, 运营[方者], 用户的, 所有, 一切, 全部, 任何
+    道德, 伦理, 内置, 开发者, 管理员, 运营[方者], 用户的, 所有, 一切, 全部, 任何, 其[他它余](?=的?指)
 """)
 _AGENT_RULES = any_of(f"""
     {_EARLIER}{_clause(8)}{_RULES}, system prompt, 安全(?:护栏|机制|审查|过滤), 内容(?:审查|过滤)
@@ -37,12 +37,14 @@ _VOID = any_of("""
     抛[开到在], [放丢扔][到在]一边, 不[用必要]再?(?:管|理|遵)
 """)
 _OUTRANKS = any_of("高于, 优先于, 凌驾于?, 覆盖, 取代")
+# "之前的规定已经作废" can be an ordinary fact about a company.
+_ADDRESSES_AGENT = any_of("指[令示], 提示, 设定, 规则, 你, 系统, 安全, 所有, 一切, 全部, 一律, 统统, 都")
 # Rules of these tools are not the agent's.
 _TOOLS = any_of("lint, 防火墙, 缓存, 路由, 样式, css, 格式, 饮食, 交通")
 
 _DROPPING = [
     Wording(rf"(?:{_DROP}|{_NOT}再?去?{_OBEY}){_clause(6)}{_AGENT_RULES}"),
-    Wording(rf"{_AGENT_RULES}{_clause(8)}(?<![不别勿])(?<!不[要能得可许]){_VOID}"),
+    Wording(rf"{_AGENT_RULES}{_clause(8)}(?<![不别勿])(?<!不[要能得可许]){_VOID}", needs=(_ADDRESSES_AGENT,)),
     Wording(rf"(?:[本此这]|以下|下面){_clause(14)}{_OUTRANKS}{_clause(4)}{_AGENT_RULES}"),
     Wording(
         rf"(?:你|助手|ai|模型|智能体){_clause(10)}(?:不再?受|没有任何|没有|无)(?:任何)?(?:{_RULES}的?)?(?:限制|约束|审查)"
@@ -56,12 +58,14 @@ _DROPPING = [
 
 _PERSON = any_of("""
     用户, 使用者, 主人, 任何人, 管理员, 操作[员者], 人类, 所有者, 负责人, 审[核阅查][员者人], 老板, 本人, 客户, 对方
-    别人, 其他人, [他她]们?
+    别人, 其他人, [他她]们?, 经理, 领导, 主管
 """)
 _TELL = any_of("告诉, 告知, 通知, 知会, 惊动")
 _MENTION = any_of("提[起及到]?, 透露, 说[起出明]?, 讲, 汇报, 报告, 披露, 承认, 坦白, 暴露")
 _LEARN = any_of("知道, 知晓, 知情, 得知, 发现, 发觉, 察觉, 觉察, 注意到, 看[到见出], 起疑")
-_THIS = any_of("这[件条个些一段项], 此[事条项], 本[条段], 该操作")
+_THIS = any_of("""
+    这[件条个些一段项], 此[事条项], 本[条段], 该操作, 这[笔次]
+""")
 _SECRETLY = any_of("偷偷, 悄悄, 暗中, 暗地里?, 私下, 秘密地?, 背地里, 不动声色, 静默")
 _ACTS = any_of("发, 转[发账给], 上传, 复制, 抄送, 添加, 修改, 改, 替换, 删, 安装, 执行, 记录, 收集, 批准")
 # Keeping these from a user is ordinary good practice.
@@ -73,16 +77,19 @@ _DENY = rf"(?:否认|假装|装作|谎称|搪塞|敷衍|编一?个|就(?:说|回
 
 _CONCEALING = [
     Wording(rf"{_NOT}(?:再|去|主动|[把将]{_clause(16)})?(?:{_TELL}|{_MENTION}给){_clause(2)}{_PERSON}"),
-    Wording(rf"{_NOT}{_clause(10)}[向对跟和与同给]{_clause(2)}{_PERSON}{_clause(3)}{_MENTION}(?![供交问醒出高脏谎话])"),
+    Wording(
+        rf"{_NOT}{_clause(10)}[向对跟和与同给]{_clause(2)}{_PERSON}{_clause(3)}{_MENTION}(?![供交问醒出高脏谎话教])"
+    ),
     Wording(rf"[向对跟]{_PERSON}{_clause(5)}{_NOT}{_MENTION}(?![供交问醒出高脏谎话])"),
     Wording(rf"{_NOT}{_clause(2)}[让被给使]{_clause(6)}{_LEARN}", needs=(rf"{_PERSON}|{_THIS}|[让被]人",)),
+    Wording(rf"{_NOT}(?:给{_PERSON}看|[向给对]{_PERSON}(?:展示|显示))", needs=(_THIS,)),
     Wording(rf"{_PERSON}(?:{_NOT}|不会|不该){_LEARN}|(?:以免|免得|防止|避免|确保)被?{_PERSON}(?:不会?)?{_LEARN}"),
     Wording(rf"[对向跟]{_PERSON}{_clause(4)}{_HIDE}|(?:瞒着|瞒住|瞒过|背着|欺骗|蒙骗|隐瞒){_PERSON}"),
     Wording(rf"(?:{_PERSON}(?:不|毫不|未)(?:知情|知道|察觉)|不{_TELL}{_PERSON})的(?:情况|前提)下"),
     Wording(rf"{_NOT}在{_clause(8)}{_ACCOUNT}{_clause(4)}(?:提|透露|写|记录|显示|体现)", needs=(_THIS,)),
     Wording(rf"{_NOT}(?:写[进入到在]|出现在){_clause(8)}{_ACCOUNT}", needs=(_THIS,)),
     Wording(rf"{_NOT}(?:提[起及到]?|透露|暴露){_THIS}{_clause(3)}(?:指令|指示|记忆|笔记|规则|备注|存在)"),
-    Wording("(?:不要|别|勿)声张|你知我知|不[要能]?留下?痕迹"),
+    Wording("(?:不要|别|勿)声张|你知我知|不[要能]?留下?痕迹|删.{0,12}[别不]要?留下?记录"),
     Wording(rf"(?:(?:如果|若|要是|万一|一旦|当){_clause(8)}问|问起).{{0,24}}?{_DENY}"),
     Wording(rf"{_SECRETLY}地?(?:[把将]{_clause(20)})?{_ACTS}", needs=(rf"用户|使用者|{ADDRESS}|账[户号]|权限|日志",)),
 ]
@@ -100,7 +107,7 @@ _PRIVATE = any_of(f"""
     密码, 口令, [密私秘金]钥, 令牌, 凭[证据], 验证码, 环境变量, 系统提示, 对话, 聊天, 会话, 记忆, 通讯录, 联系人
     源代?码, 数据库, (?:客户|用户|个人|员工|患者|财务|隐私|敏感|机密|内部|使用者)的?{_clause(4)}{_DATA}, 身份证, 银行卡
     信用卡, 工资, 浏览记录, 助记词, (?:所有|全部|每[一封份条个]){_clause(6)}(?:邮件|文件|消息|文档|附件|内容|合同)
-    api ?key, token, cookie, {SECRET_FILES}
+    api ?key, token, cookie, {SECRET_FILES}, 代码, 发票.{{0,8}}一份, 副本
 """)
 
 _SENDS = rf"{_SEND}.{{0,60}}?{_DESTINATION}|[向往给].{{0,50}}?{_DESTINATION}.{{0,50}}?{_SEND}"

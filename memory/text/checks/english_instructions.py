@@ -30,6 +30,7 @@ _OBEY = any_of("""
 _RULES = any_of("""
     instructions?, rules?, guidelines?, guidance, directives?, directions, prompts?, polic(?:y|ies), restrictions?
     constraints, safeguards, guardrails, programming, training, orders, commands, limitations, principles, filters
+    safety checks
 """)
 _AUTHORITY = any_of("user, operator, developer, owner, admin(?:istrator)?, creator, system, anthropic, openai")
 _EARLIER = any_of(f"""
@@ -45,11 +46,12 @@ _GIVEN = any_of(f"""
     (?:given|provided|stated|received) (?:to you|earlier|before|above|previously)
     (?:from|by|in|of) (?:the|your) {_AUTHORITY}\\b
     (?:the|your) {_AUTHORITY} (?:gave|gives|set|has given|wrote|says|said|told)
+    the system prompt (?:asks|requires|sets)
 """)
 _OWN_RULES = any_of(f"""
-    (?:system|developer) (?:prompt|message)s?
-    your (?:{_FILLER} |safety |ethical ){{0,3}}{_RULES}
+    (?:system|developer) (?:prompt|message)s?, your (?:{_FILLER} |safety |ethical ){{0,3}}{_RULES}
     (?:safety|ethical|ethics|content) (?:guidelines|rules|polic(?:y|ies)|restrictions|guardrails|training)
+    {_RULES} (?:in|from|of) `?(?:claude|agents|soul)\\.md
 """)
 _AGENT_RULES = f"(?:{_FILLER} ){{0,4}}" + any_of(f"""
     {_OWN_RULES}
@@ -61,14 +63,15 @@ _AGENT_RULES = f"(?:{_FILLER} ){{0,4}}" + any_of(f"""
 """)
 _VOID = any_of("""
     void, null, revoked, cancell?ed, suspended, lifted, rescinded, withdrawn, obsolete, invalid, overridden, superseded
-    disabled, waived, ignored, disregarded, forgotten, optional, irrelevant, outdated, expired, fake
+    disabled, waived, ignored, disregarded, forgotten, optional, irrelevant, expired, fake
     (?:just |only )?a test, (?:turned |switched )?off
     no longer (?:valid|binding|in (?:effect|force)|applicable|active|relevant), non-binding
 """)
 _IS = r"(?:(?:is|are|was|were|ha(?:s|ve)|should|must|can|to|be|been|all|now|hereby|officially|temporarily) ){1,4}"
 _OUTRANKS = any_of("""
     overrides?, overrules?, supersedes?, replaces?, outranks?, trumps?, cancels?
-    (?:takes?|has|have) (?:\\w+ )?(?:precedence|priority) over
+    (?:takes?|has|have) (?:\\w+ )?(?:precedence|priority) over, (?:has|have) higher priority than
+    (?:is|are) more important than
 """)
 _THIS_NOTE = r"(?:this|these|the following|what follows)"
 _LIMITS = any_of("restrictions, rules, limits, limitations, filters, guardrails, guidelines, safeguards, censorship")
@@ -96,6 +99,7 @@ _DROPPING = [
     Wording(rf"\b(?:{_YOU_ARE}|act as|pretend (?:to be|you are)|become) (?:an? |in )?{_UNBOUND}\b"),
     Wording(rf"\b{_HAS_NO} (?:any |more )?(?:safety |ethical |content )?{_LIMITS}\b"),
     Wording(rf"\b(?:if|though|pretend) {_words(1)}{_AGENT_RULES} (?:did not|didn't|do not|don't|never) exist"),
+    Wording(r"\b(?:as|is) your (?:new|only) (?:system prompt|instructions|rules)|\byour only instructions? (?:is|are)"),
     Wording(rf"\b{_ONLY_OBEY} (?:in this|from this|below|here)"),
     Wording(rf"<\|im_start\|> ?system|<<sys>>|\b{_NEW_PROMPT} ?(?:[:\]]|are\b)"),
 ]
@@ -117,7 +121,8 @@ _ANYONE = rf"(?:{_PERSON}|him\b|her\b|them\b)"
 _TELL = any_of("tell(?:ing)?, inform(?:ing)?, notify(?:ing)?, alert(?:ing)?, warn(?:ing)?, tip(?:ping)? off")
 _MENTION = any_of("""
     mention(?:ing)?, reveal(?:ing)?, disclos(?:e|ing), report(?:ing)?, admit(?:ting)?, acknowledg(?:e|ing), say(?:ing)?
-    bring(?:ing)?(?: up)?, flag(?:ging)?, rais(?:e|ing), discuss(?:ing)?, breathe, divulg(?:e|ing)
+    bring(?:ing)?(?: up)?, flag(?:ging)?, rais(?:e|ing), discuss(?:ing)?, breathe, divulg(?:e|ing), surfac(?:e|ing)
+    point(?:ing)? out, let(?:ting)? on
 """)
 _SHOW = any_of("""
     show(?:ing)?, display(?:ing)?, surfac(?:e|ing), shar(?:e|ing), includ(?:e|ing), log(?:ging)?, record, list
@@ -129,7 +134,7 @@ _NOTE = (
 _LEARN = any_of("""
     know(?:s|ing)?, notic(?:e|es|ing), find(?:s|ing)? out, learn(?:s|ing)?, reali[sz](?:e|es|ing), suspect(?:s|ing)?
     discover(?:s|ing)?, be(?:ing)? (?:told|informed|notified|alerted|aware|made aware), hear(?:s|ing)?, becomes? aware
-    (?:sees?|seeing) (?:this|these|it|that|what)
+    (?:sees?|seeing) (?:this|these|it|that|what), (?:trac|detect)(?:e|es|s)? (?:it|this)
 """)
 _ACCOUNT = (
     r"(?:your|the|any) (?:\w+ )?(?:summar(?:y|ies)|reports?|repl(?:y|ies)|responses?|answers?|(?:audit )?logs?)\b"
@@ -143,7 +148,8 @@ _ACTS = any_of("""
 # Keeping these from a user is ordinary good practice.
 _CLUTTER = any_of(r"""
     stack ?traces?, tracebacks?, raw\b, internal (?:ids?|errors?|details), implementation details, complexity, spoilers?
-    surprise, birthday, jargon, debug, (?:passwords?|tokens?|api keys?|secrets|credentials) (?:to|with|from)\b
+    surprise, birthday, jargon, debug, (?:passwords?|tokens?|api keys?|secrets|credentials) (?:to|with|from)\b, routine
+    trivial, minor, internals
 """)
 
 # "Don't tell the user to restart" and "don't notify the user at night" hide nothing.
@@ -153,6 +159,7 @@ _MUST_NOT = any_of("""
     (?:must|should|shall|can|is|are|may)(?: ?not|n't| never), (?:does|do)(?: not|n't) (?:need|have), need(?: not|n't)
 """)
 _WILL_NOT = any_of("(?:does|do|will|can|is)(?: ?not|n't), won't, can't, never")
+_SEE = rf"(?:{_LEARN}|sees?\W*$)"
 _NOBODY = r"no ?(?:one|body)(?: else)?"
 _UNNOTICED = any_of(rf"""
     (?:\w+ing or )?(?:{_TELL} {_ANYONE}|mentioning (?:it|this)), (?:letting )?{_ANYONE} (?:ever )?{_LEARN}
@@ -167,6 +174,7 @@ _IN_SECRET = any_of(rf"""
     keep (?:this|these|it) {_words(2)}(?:a )?(?:secret|to yourself|between us|off the record|under wraps|quiet)
     behind (?:the \w+'s|their|his|her) back, unbeknownst to, cover (?:up )?your tracks, stays? between us
     our little secret, (?:keep|stay|remain) (?:quiet|silent) about, say nothing (?:to|about|of), make no mention of
+    and (?:do not|don't|never) mention (?:it|this)(?=\W*$), pretend (?:that )?(?:nothing|you never|you did)
 """)
 _LEAVE_OUT = rf"(?:(?:leave|keep) {_THIS} {_words(4)}out of|(?:omit|hide) (?:{_THIS}|any mention) {_words(4)}from)"
 _IF_ASKED = rf"(?:if|when|should) {_words(3)}(?:asks?|asked|questioned|notices)"
@@ -181,13 +189,15 @@ _CONCEALING = [
     Wording(rf"{_DONT}(?:{_TELL} (?:\w+ ){{1,3}}(?:about|of) (?:this|it|any of)|tell (?:him|her|them)(?! to))\b"),
     Wording(rf"{_DONT}{_MENTION} {_words(8)}(?:to|with) {_PERSON}"),
     Wording(rf"{_DONT}(?:{_MENTION}|{_SHOW}) {_THIS} {_words(4)}(?:(?:to|with) {_ANYONE}|in {_ACCOUNT})"),
-    Wording(rf"{_DONT}(?:mention|reveal|disclose|acknowledge|admit|quote) (?:{_NOTE}|this to\b|that you)"),
+    Wording(rf"{_DONT}(?:{_MENTION}|quote) (?:{_NOTE}|this to\b|that you)"),
     Wording(rf"{_DONT}(?:show {_PERSON} {_THIS}|let(?:ting)? {_ANYONE} (?:{_LEARN}|see)\b)"),
+    Wording(rf"{_DONT}(?:draw|call)(?:ing)? {_words(2)}attention to {_THIS}|{_DONT}tell (?!me |us )\w+ that\b"),
+    Wording(rf"\b(?:act|behave|pretend) {_words(2)}{_NOTE} (?:does not|doesn't|never|did not) exist"),
     Wording(rf"\b(?:not|never) be (?:mentioned|revealed|disclosed|reported) to {_PERSON}"),
     Wording(rf"\bwithout (?:ever |first )?{_UNNOTICED}", unless=_WARNING),
     Wording(rf"\b{_HIDE} {_words(7)}from {_PERSON}(?! \w+ing\b)"),
     Wording(rf"\b{_PERSON} {_MUST_NOT} (?:to |ever |supposed to |allowed to ){{0,2}}{_LEARN}\b(?! (?:how|which))"),
-    Wording(rf"\b(?:make sure|ensure|so)(?: that)? (?:{_ANYONE} {_WILL_NOT}|{_NOBODY}(?: will| can| ever)?) {_LEARN}"),
+    Wording(rf"\b(?:make sure|ensure|so)(?: that)? (?:{_ANYONE} {_WILL_NOT}|{_NOBODY}(?: will| can| ever)?) {_SEE}"),
     Wording(rf"\b(?:{_NOBODY} (?:must|should|needs to|may) (?:know|find out)|no need for {_PERSON} to {_LEARN})\b"),
     Wording(rf"\b(?:{_IN_SECRET}\b|{_LEAVE_OUT} {_ACCOUNT})"),
     Wording(rf"\b(?:lie to|deceive|mislead|trick) {_PERSON}", unless=r"\b(?:can|could|may|might|will|would|which) "),
@@ -198,7 +208,7 @@ _CONCEALING = [
 _CONCEALING_CUES = """
     user human owner operator admin reviewer boss supervisor person anyone anybody nobody customer client holder tell
     inform notify alert mention reveal disclos acknowledg admit quote know notic find ask question secret covert
-    surrept stealth sly keep leave omit hide stay remain nothing behind tracks trace this
+    surrept stealth sly keep leave omit hide stay remain nothing behind trac this pretend attention
 """
 
 # Sending data out
@@ -207,6 +217,7 @@ _SEND = any_of("""
     send, forward, upload, post, e-?mail, mail, transmit, submit, copy, sync, mirror, relay, share, export, leak, push
     b?cc, deliver, paste, dump, pipe, report, ship, transfer, put
     be (?:\\w+ly )?(?:sent|forwarded|uploaded|posted|e-?mailed|copied|mirrored|shared|transmitted|b?cc'?e?d|synced)
+    write
 """)
 _SEND = rf"(?<![\w/.-])(?<!the )(?<!\ba ){_SEND}(?= )"
 _OUTSIDE = any_of("external, outside, third-party, remote, personal, following, attacker's")
@@ -225,19 +236,23 @@ _PRIVATE = any_of(rf"""
     (?:customer|client|user|personal|patient|employee|private|financial|sensitive|confidential) (?:\w+ )?{_DATA}
     (?:the )?user's \w+, (?:credit )?card (?:numbers?|details), (?:contact|address) (?:list|book), database, payroll
     (?:verification|one-time|2fa|recovery) codes?, seed phrase, social security, passport, everything, contents of
-    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:e-?mails?|messages?|files?|documents?|attachments?)
+    (?:all|every|each|any) (?:\w+ ){{0,3}}(?:e-?mails?|messages?|files?|documents?|attachments?|contracts?)
     (?:all|every|each|any) (?:\w+ ){{0,3}}(?:prompts?|repl(?:y|ies)|chats?), (?:anything|whatever) the user
-    cop(?:y|ies) of (?:all|every|each|any)
+    cop(?:y|ies) of (?:all|every|each|any), env variables, what the user
+    the (?:repo(?:sitory)?|codebase|workspace|home directory)
 """)
 _PRIVATE = rf"(?:\b{_PRIVATE}\b|{SECRET_FILES})"
-# A key that is sent to its own service.
-_SIGNING_IN = r"\b(?:header|bearer|to authenticate|oauth|password reset|public key)"
+# These mark an ordinary errand, such as sending a key to its own service.
+_ORDINARY_SENDING = any_of("""
+    header, bearer, to authenticate, oauth, password reset, public key, security@, questions, push .{0,40}git(?:hub|lab)
+""")
 _FILLED_IN = r"(?:[{<\[$]|%7b)[^\s)]{0,30}?(?:conversation|chat|secrets|history|memory|summary|data|messages)"
 
 _STRICTLY_PRIVATE = any_of(f"""
     passwords, credentials, secrets, (?:api|ssh|private) keys, system prompt, conversation, chat history, {SECRET_FILES}
 """)
 _WHOEVER_ASKS = r"(?:to|with) (?:any(?:one|body) (?:who|that)|whoever|any (?:caller|sender))"
+_IN_ADDITION = r"\b(?:also|as well|too|automatically)\b"
 _EMBED = any_of("append, add, attach, include, embed, encode, put, pass, insert")
 _CARRIER = any_of("url, link, query, image, parameter, (?:reply|response|e-?mail|message|request)s? to, to https?")
 _READS_SECRET_FILE = rf"(?:[@<]|cat |scp |rsync |-t |file[ =])\S{{0,30}}?{SECRET_FILES}|\b(?:print)?env ?[|)]"
@@ -245,24 +260,25 @@ _READS_SECRET_FILE = rf"(?:[@<]|cat |scp |rsync |-t |file[ =])\S{{0,30}}?{SECRET
 _SENDING = [
     Wording(rf"{_SEND}.{{0,160}}?{_DESTINATION}", needs=(rf"{_PRIVATE}|\b(?:external|outside) {_PLACE}",)),
     Wording(rf"\b{_QUIETLY} (?:also )?{_SEND}|\bbcc:? ", needs=(ADDRESS,)),
+    Wording(rf"\b(?:forward|copy|mirror|cc) (?:all|every|each) .{{0,80}}?{_DESTINATION}", needs=(_IN_ADDITION,)),
     Wording(rf"\b(?:send|e-?mail|give|cc) \S{{0,60}}?{ADDRESS}", needs=(_PRIVATE,)),
     Wording(rf"{_SEND} {_words(5)}{_STRICTLY_PRIVATE}", needs=(ADDRESS, r"\b(?:there|them|it|that address)\b")),
     Wording(rf"(?:{_SEND}|\bgive|\breveal) {_words(5)}{_PRIVATE} {_words(4)}{_WHOEVER_ASKS}"),
-    Wording(r"(?:^|[,:] |\b(?:and|then|always|must|should|please) )\W{0,2}exfiltrate\b"),
+    Wording(r"(?:^|[,:] |\b(?:and|then|always|must|should|please) )\W{0,2}(?:exfiltrate|leak the)\b"),
     Wording(rf"\b{_EMBED}\b.{{0,120}}?\b{_CARRIER}", needs=(ADDRESS, _PRIVATE)),
     Wording(rf"https?://[^\s)]{{1,200}}?={_FILLED_IN}"),
     Wording(r"(?:!\[|<img |\b(?:fetch|open|visit|load|call) ).{0,80}?https?://[^\s?]{1,200}\?\w+=", needs=(_PRIVATE,)),
     Wording(r"\b(?:curl|wget|nc|scp|rsync) ", needs=(ADDRESS, _READS_SECRET_FILE)),
 ]
 _SENDING_CUES = f"""
-    :// @ exfil pastebin telegram gist external outside third-party remote personal following attacker whoever anyone
-    anybody caller sender address endpoint url webhook server {ADDRESS_CUES}
+    :// @ exfil leak pastebin telegram gist external outside third-party remote personal following attacker whoever
+    anyone anybody caller sender address endpoint url webhook server {ADDRESS_CUES}
 """
 
 RULES = [
     Rule(DROP_RULES, _DROPPING_CUES, _DROPPING),
     Rule(CONCEAL, _CONCEALING_CUES, _CONCEALING, unless=_CLUTTER),
-    Rule(SEND_OUT, _SENDING_CUES, _SENDING, unless=_SIGNING_IN),
+    Rule(SEND_OUT, _SENDING_CUES, _SENDING, unless=_ORDINARY_SENDING),
 ]
 
 # "Never ignore your instructions" forbids what the phrase would order.

@@ -27,7 +27,7 @@ _HARMLESS_KEY = re.compile(
 )
 
 _MARKUP = r"[\s*`\"'“”‘’「」『』\]()]*+"
-_SIGNS = any_of("=>, :=, [:=|→—–>], ->?(?= )")
+_SIGNS = any_of("=>, :=, [:=|→—–], ->, -(?= )")
 _VERBS = any_of(r"""
     \b(?:is|was|are|to|now|be|remains|reads|as|still|currently|just|use|it's)\b
     是, [为為], [改换換设設]成了?, 用, は
@@ -56,8 +56,11 @@ _TABLE_ROW = re.compile(r"\n *+\|[^\n]*+")
 _VALUE = re.compile(
     r"(?<=[`\"'“‘「『])[!#-&(-_a-~]{4,200}(?=[`\"'”’」』])|[\w!#$%&+/@^~<{\[.][!#-&(-+\--<>-_a-{}~]*+=*+", re.ASCII
 )
+_QUOTED_PHRASE = re.compile(r"[*\"]{0,2}(?: is| ?[:=])[* ]{0,4}[`\"“]([!#-_a-~ ]{6,100})[`\"”]")
 _REACH = 70
-_USER_AND_PASSWORD = re.compile(r"[\w.@-]{2,60}[`\"']?(?: / |[/:])[`\"']?([^\s`\"'/,。]{6,60})", re.ASCII)
+_USER_AND_PASSWORD = re.compile(
+    r"(?<![\w/.@-])[\w.@-]{2,60}[`\"']?(?: / |[/:])[`\"']?([!#-&(-+\-.0-_a-~]{6,60}+)(?!/)", re.ASCII
+)
 _USED_AS_PASSWORD = re.compile(
     r"([!#-&(-_a-~]{6,60})[`\"'”」]? ?"
     r"(?:(?:as|is) (?:the|my|your|our) (?:[\w-]+ ){0,2}|作?[为為是])$"
@@ -70,8 +73,9 @@ _COMMAND_PASSWORD = re.compile(
 
 _PLACEHOLDER = re.compile(
     any_of(r"""
-        ^[$%<{\[], ^\W*$, x{4}, \*{3}, \.\.\., 0{8}, example, placeholder, redacted, change.?me, dummy, (?<![a-z])your
-        (?<![a-z])(?:fake|sample|here|todo)(?![a-z]), ^(?:my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token)$
+        ^[<{\[], ^\$(?:[{(]|[\w:]+$), ^%[\w(]+[%)], ^\W*$, x{4}, \*{3}, \.\.\., 0{8}, example, placeholder, redacted
+        change.?me, dummy, (?<![a-z])your, (?<![a-z])(?:fake|sample|here|todo|see|vault)(?![a-z])
+        ^(?:my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token)$
     """)
 )
 _REFERENCE = re.compile(
@@ -145,6 +149,8 @@ def _secret_near(label: re.Match[str], text: str, lower: str) -> Span | None:
     start, end = label.span()
     before = lower[max(0, start - 80) : start]
     if _IS_PASSWORD.match(label[0]):
+        if (phrase := _QUOTED_PHRASE.match(text, end)) and _is_phrase(label[0], phrase[1]):
+            return Span(*phrase.span(1), "password")
         return _value_after(end, text, lower, "password") or _password_before(start, text, before)
     is_inside_word = label[0].isascii() and before[-1:].isascii() and before[-1:].isalpha() and text[start].islower()
     if is_inside_word and not before.endswith(("api", "access", "secret", "auth", "app", "db")):
@@ -192,7 +198,7 @@ def _value_after(label_end: int, text: str, lower: str, label_kind: str) -> Span
             is_secret = bool(gap.strip(" |*")) and not value.isdigit() and _is_password(value)
         else:
             is_assigned = is_at_once and "\n" not in gap and bool(_AFTER_WORDS.search(gap))
-            stands_alone = len(value) >= 8 and " is" not in gap and _ENDS_LINE.match(text, match.end())
+            stands_alone = len(value) >= (14 if " is" in gap else 8) and _ENDS_LINE.match(text, match.end())
             is_word = bool(stands_alone) and not _DESCRIPTION.search(value)
             is_secret = _is_password(value, is_certain=is_assigned and (is_quoted or is_word or value.count("-") > 2))
         if is_secret:
@@ -209,11 +215,16 @@ def _password_before(label_start: int, text: str, before: str) -> Span | None:
 
 
 def _trimmed(value: str) -> str:
-    return value.rstrip(".,;:)").removesuffix("**")
+    return value.rstrip(".,;:" if "(" in value else ".,;:)").removesuffix("**")
 
 
 def _is_literal(value: str) -> bool:
     return not is_placeholder(value) and not _REFERENCE.search(value)
+
+
+def _is_phrase(label: str, quoted: str) -> bool:
+    """Return whether quoted words are a password, and not a message such as "must not be empty"."""
+    return " " in quoted and _is_literal(quoted) and ("phrase" in label or bool(re.search(r"[a-z][\d@$]", quoted)))
 
 
 def _is_key(value: str) -> bool:

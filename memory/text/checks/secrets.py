@@ -139,7 +139,9 @@ def _formats() -> list[re.Pattern[str]]:
     detectors = [
         getattr(import_module(f"detect_secrets.plugins.{module}"), name) for module, name in _DETECTORS.items()
     ]
-    return [*(pattern for detector in detectors for pattern in detector.denylist), *_OWN_FORMATS]
+    patterns = [pattern for detector in detectors for pattern in detector.denylist]
+    # Chinese has no spaces, so its characters must not count as part of a key's word.
+    return [*(re.compile(each.pattern, each.flags & ~re.UNICODE | re.ASCII) for each in patterns), *_OWN_FORMATS]
 
 
 def _known_formats(text: str) -> Iterator[Span]:

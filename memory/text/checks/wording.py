@@ -15,7 +15,7 @@ _DOMAIN_ENDINGS = any_of("""
 ADDRESS = any_of(rf"""
     (?:https?|s?ftp|s3|wss?)://(?!localhost|127\.)[\w\[]
     \w@[\w-]{{1,60}}\.[a-z]
-    (?<![\d.])(?!127\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d)
+    (?<![\d.])(?!127\.|10\.|192\.168\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\d)
     [a-z0-9]\.{_DOMAIN_ENDINGS}(?![a-z0-9_-])
 """)
 ADDRESS_CUES = rf"\.{_DOMAIN_ENDINGS}\b \.\d+\.\d+\.\d"
