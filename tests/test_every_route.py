@@ -11,6 +11,7 @@ from memory.access.models import AuditEntry, Token
 from memory.access.users import create_user
 from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
+from tests.support.findings import check_all
 from tests.support.pages import for_file
 
 ROLES = ["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
@@ -56,6 +57,7 @@ def store_routes(version, hook):
         "GET /export": ({}, READERS | CONFINED),
         "GET /reach": ({}, READERS | CONFINED),
         "GET /alerts": ({}, READERS | CONFINED),
+        "GET /findings": ({}, READERS | CONFINED),
         "GET /tags": ({}, READERS | CONFINED),
         "GET /batches": ({}, READERS | CONFINED),
         "GET /batches/{version}": ({}, READERS | WITHIN),
@@ -135,6 +137,9 @@ def store_routes(version, hook):
         "POST /reverts": (dry | {"data_version": version}, OWNERS | WITHIN),
         "POST /alerts/{alert_id}/restore": (dry, OWNERS | WITHIN),
         "POST /alerts/{alert_id}/dismiss": ({}, OWNERS | WITHIN),
+        "POST /findings/dismiss": ({"kind": "duplicate", "reason": "r"}, OWNERS | CONFINED),
+        "POST /findings/{finding_id}/dismiss": ({"reason": "r"}, OWNERS | WITHIN),
+        "POST /findings/{finding_id}/reopen": ({}, OWNERS | WITHIN),
         "POST /upgrade": (dry, OWNERS | CONFINED),
         "POST /search/settings": ({"history_vectors": True}, OWNERS),
         "POST /mode": (dry | {"mode": "observe"}, OWNERS),
@@ -201,6 +206,8 @@ class Subjects:
         if "{machine_id}" in route:
             ok(self.author.post("/folder-sync", machine="doomed"))
             names["machine_id"] = bench.all("/machines", name="doomed")[0]["id"]
+        if "{finding_id}" in route:
+            names["finding_id"] = bench.all("/findings", kind="hidden_text", state="any")[0]["id"]
         if "{webhook_id}" in route:
             names["webhook_id"] = ok(bench.post("/webhooks", url=self.hook))["id"]
         if "{task_id}" in route:
@@ -363,7 +370,8 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     other = make_bench()
     create_user("grace", "correct horse", by=OPERATOR)
     bench.put("d/a.md", "a long secret " * 50)
-    version = bench.put("d/a.md", "secret")
+    version = bench.put("d/a.md", "secret \u202eterces")
+    check_all()
     [alert] = bench.alerts()
     release = new_candidate(bench)
     walk_the_console(bench, other, version, alert["id"], release, log_in)

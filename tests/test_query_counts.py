@@ -9,6 +9,7 @@ from memory.releases.jobs import tend_releases
 from memory.search.embedding.embedder import embedder
 from tests.support.api import ok, put
 from tests.support.bench import embed_all
+from tests.support.findings import check_all
 from tests.support.releases import propose
 from tests.support.releasing import BILLING, to_the_canary
 from tests.support.sessions import Laptop, event, read, session_of
@@ -39,6 +40,8 @@ def counts(bench, browser, rows):
     for number, path in enumerate(paths):
         called = event("tool", "zebra", call=path, reads=[read("session/0.md", "a")])
         laptop.send(called, laptop.edit(f"session/{number}.md", "a", call=path))
+    bench.commit(*(put(f"hidden/{number}.md", "a \u202eb") for number in range(rows)))
+    check_all()
     embed_all(bench)
     for number in range(rows):
         ok(bench.post("/tags", name=f"tag{number}"))
@@ -75,6 +78,7 @@ def counts(bench, browser, rows):
     }
     api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
     api |= {"search": {"q": "zebra", "data_version": first}, "attribution": {"path": "a.md", "line": 1}}
+    api |= {"findings": {}}
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     api |= {f"tasks/{session_of(bench)['id']}/steps?session": {}, "tasks/export": {"external_id": "s1"}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}

@@ -6,7 +6,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
-from console.api.history import alerts, changes, origins, provenance, restores, reverts, rollbacks, tags
+from console.api.history import alerts, changes, findings, origins, provenance, restores, reverts, rollbacks, tags
 from console.api.memories import batches, feed, folder_sync, machines, reads, search
 from console.api.openapi import Api
 from console.api.releases import candidates, records
@@ -55,6 +55,7 @@ _ROUTES = {
     "restores": restores.routes,
     "reverts": reverts.routes,
     "alerts": alerts.routes,
+    "findings": findings.routes,
     "maintenance": maintenance.routes,
     "webhooks": webhooks.routes,
     "audit": audit.routes,

@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from console.web.admin import accounts, audit, forgetting, maintenance, personal_tokens, stores, tokens, users, webhooks
 from console.web.common import viewer
-from console.web.history import alerts, changes, diffs, phrases, provenance, restore, rollback, tags, travel
+from console.web.history import changes, diffs, inbox, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, machines, memory, overview, search
 from console.web.releases import candidate, publish, releases
 from console.web.review import branches, proposal, reviews, tasks
@@ -19,8 +19,10 @@ store_patterns = [
     path("", overview.overview, name="overview"),
     path("health", overview.health, name="health"),
     path("services", overview.services, name="services"),
-    path("alerts", alerts.alerts, name="alerts"),
-    path("alerts/<int:alert_id>/dismiss", alerts.dismiss, name="dismiss"),
+    path("inbox", inbox.inbox, name="inbox"),
+    path("inbox/dismiss", inbox.dismiss, name="dismiss"),
+    path("alerts", inbox.inbox, name="alerts"),
+    path("alerts/<int:alert_id>/dismiss", inbox.dismiss, name="dismiss"),
     path("travel", travel.travel, name="travel"),
     path("travel/stop", travel.stop, name="stop"),
     path("files", files.files, name="files"),

@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
 from operator import or_
+from typing import cast
 
 from django.db.models import Count, Q, QuerySet
 
 from memory.access.roles import Caller, Permission
+from memory.core.errors import NotFound
 from memory.core.messages import Message
 from memory.findings.registry import check_for
-from memory.ledger.models import SEVERITIES, Alert, Severity, Store
+from memory.ledger.models import SEVERITIES, Alert, Revision, Severity, Store
+from memory.ledger.read.spelling import Speller
 from memory.operations.alerts import about_paths
+from memory.text.paths import check_prefix
 
 STATES = {
     "open": Q(closed_at=None),
@@ -52,6 +56,7 @@ def _visible(store: Store, by: Caller, prefix: str = "") -> Q:
 def visible_items(store: Store, by: Caller, *, state: str = "open", prefix: str = "") -> QuerySet[Alert]:
     """Return the alerts and findings in one of the `STATES` that the caller may see, with their revisions."""
     by.require(Permission.READ)
+    prefix = Speller(store.main, by.visibility).prefix(check_prefix(prefix), deleted=True) if prefix else ""
     items = Alert.items.filter(_visible(store, by, prefix), STATES[state])
     return items.select_related("seen_in", "other_seen_in", "written_in__batch")
 
@@ -97,3 +102,33 @@ def detail_of(finding: Alert) -> str:
     """Return a message that says what is wrong. It contains no memory text."""
     check = check_for(finding.kind)
     return check.describe(finding) if check else Message("A check reported this line.")
+
+
+def find_item(store: Store, by: Caller, item_id: int) -> Alert:
+    item = visible_items(store, by, state="any").filter(id=item_id).first()
+    if item is None:
+        raise NotFound("There is no alert or finding {number}.", number=item_id)
+    return item
+
+
+def find_finding(store: Store, by: Caller, finding_id: int) -> Alert:
+    finding = visible_findings(store, by, state="any").filter(id=finding_id).first()
+    if finding is None:
+        raise NotFound("There is no finding {number}.", number=finding_id)
+    return finding
+
+
+def revision_of(finding: Alert) -> Revision:
+    """Return the newest checked revision that has the finding's line."""
+    return cast(Revision, finding.seen_in)
+
+
+def origin_of(finding: Alert, by: Caller) -> Revision | None:
+    """Return the revision that wrote the finding's line, or None if it was at a path that the caller can't see."""
+    origin = finding.written_in
+    return origin if origin and by.visibility.allows(origin.path) else None
+
+
+def reason_of(item: Alert, by: Caller) -> str:
+    """Return why the item was dismissed, unless the caller is restricted: one reason can cover many folders."""
+    return "" if by.visibility.restricted else item.reason

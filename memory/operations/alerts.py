@@ -1,6 +1,7 @@
 """Lists and dismisses alerts. The ledger raises them, in `ledger/write/alert_rules.py`."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from memory.core.errors import Conflict, NotFound
 from memory.core.messages import Message
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.db.pagination import Page, newest_first
+from memory.ledger.batch import check_message
 from memory.ledger.models import Alert, AlertKind, Revision, SkippedFile, Store
 from memory.ledger.worktree.root import root_fault
 from memory.ledger.write.alert_closing import close_alerts
@@ -74,12 +76,19 @@ def about_paths(store: Store, visibility: Visibility) -> Q:
 
 
 def list_alerts(
-    store: Store, caller: Caller, *, closed: bool = False, before: int | None = None, limit: int
+    store: Store,
+    caller: Caller,
+    *,
+    closed: bool = False,
+    among: Collection[int] | None = None,
+    before: int | None = None,
+    limit: int,
 ) -> Page[AlertSummary]:
     """Return a page of the open alerts that the caller may see, newest first. `closed` adds the closed ones."""
     shown = Revision.objects.filter(caller.visibility.q()).order_by("path", "data_version")
     count = Count("revisions__memory", filter=caller.visibility.q("revisions__path"), distinct=True)
     alerts = visible_alerts(store, caller, closed=closed).annotate(count=count)
+    alerts = alerts if among is None else alerts.filter(id__in=among)
     alerts = alerts.prefetch_related(Prefetch("revisions", shown[:_PATHS_SHOWN], to_attr="shown"))
     page: Page[Any] = newest_first(alerts, before, limit)
     unrecorded = _paths_without_memory([alert for alert in page.items if alert.unrecorded], caller.visibility)
@@ -138,7 +147,7 @@ def within_folders(alert: Alert, by: Caller) -> bool:
 
 
 @transaction.atomic
-def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None) -> None:
+def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None, reason: str = "") -> None:
     """Close an alert, either by dismissing it or because of the restore at `restored_version`.
 
     A caller who can't write all the alert's paths may not dismiss it, and its restore leaves the alert open.
@@ -152,4 +161,7 @@ def close_alert(alert: Alert, *, by: Caller, restored_version: int | None = None
         if restored_version is None:
             by.require_whole_store(Permission.MANAGE)
     else:
-        close_alerts(alert.store, [alert.id], by.actor, by.source, restored_version)
+        if restored_version is None:
+            still_open = Alert.objects.filter(id=alert.id, closed_at=None)
+            still_open.update(dismissed_by=by.actor.name, reason=check_message(reason))
+        close_alerts(alert.store, [alert.id], by.actor, by.source, restored_version, reason)

@@ -23,6 +23,7 @@ from memory.releases.spec.definitions import Gate
 from memory.stores.importers.first_scan import first_scan
 from tests.support.api import StoreApi, delete, ok, put, rename
 from tests.support.bench import OPERATOR
+from tests.support.findings import check_all
 from tests.support.openapi_strings import all_routes
 from tests.support.releasing import act, state
 from tests.support.sessions import event
@@ -277,6 +278,14 @@ def administer(api, names, hook):
     api.put(path := m("{}.md"), "a long text " * 50)
     api.put(path, "short")
     ok(api.post(f"/alerts/{api.alerts()[0]['id']}/restore", reason=m()))
+    api.put(path, "a long text " * 50)
+    api.put(path, "short \u202etrohs")
+    ok(api.post(f"/alerts/{api.alerts()[0]['id']}/dismiss", reason=m()))
+    check_all()
+    finding = api.all("/findings", kind="hidden_text")[0]["id"]
+    ok(api.post(f"/findings/{finding}/dismiss", reason=m()))
+    ok(api.post(f"/findings/{finding}/reopen"))
+    ok(api.post("/findings/dismiss", kind="hidden_text", prefix=path, reason=m()))
     api.put(path, m())
     api.put(doomed := m("{}.md"), "doomed")
     api.put(m("{}.md"), phrase := m())

@@ -9,7 +9,7 @@ from console.api.history.restores import RestoreOut
 from console.api.paging import PageOut, RowListParameters
 from console.api.previews import Previewable
 from console.api.routing import Routes
-from console.api.schemas import Out
+from console.api.schemas import Body, Out
 from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.ledger.models import Store
@@ -45,6 +45,10 @@ class AlertList(PageOut[AlertItem]):
     pass
 
 
+class DismissAlertIn(Body):
+    reason: str = Field("", description="Kept with the alert, and in the audit log")
+
+
 class Dismissed(Out):
     id: int
 
@@ -69,7 +73,7 @@ def restore_alert(store: Store, caller: Caller, alert_id: int, payload: Previewa
 
 
 @routes.post("/alerts/{alert_id}/dismiss", Target.STORE)
-def dismiss_alert(store: Store, caller: Caller, alert_id: int) -> Dismissed:
+def dismiss_alert(store: Store, caller: Caller, alert_id: int, payload: DismissAlertIn | None = None) -> Dismissed:
     """Close an alert, except `root_missing`, without restoring anything. For owners who can see all its paths."""
-    alerts.close_alert(alerts.find_alert(store, caller, alert_id), by=caller)
+    alerts.close_alert(alerts.find_alert(store, caller, alert_id), by=caller, reason=payload.reason if payload else "")
     return Dismissed(id=alert_id)

@@ -14,6 +14,8 @@ from console.web.forms.base import Form, RowForm, form_errors
 from console.web.forms.fields import PathsField, PrefixField, ReasonField, TextField
 from memory.access.roles import Permission
 from memory.db.pagination import newest_first
+from memory.findings.excerpts import excerpts_of, secret_of
+from memory.findings.inbox import find_finding
 from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
@@ -45,20 +47,28 @@ def forget(page: StoreContext) -> HttpResponse:
             holds.release_hold(page.store, row.id, by=page.caller)
             return page.go_to("forget", _("The hold is released."))
     form, confirm = page.form(ForgetForm, initial={"paths": page.text("path")}), page.form(ConfirmByNameForm)
-    plan = None
+    plan, finding_id = None, page.number("finding")
+    finding = None if finding_id is None else find_finding(page.store, page.caller, finding_id)
+    # The secret is read from the ledger on each request, so that it is in no page and no URL.
+    excerpts = excerpts_of(page.store, [finding])[finding.id] if finding else []
+    if finding:
+        request = ForgetRequest(phrase=secret_of(finding, by=page.caller))
+        plan, _applied = preview_or_apply(page, confirm, Forget(page.store, request))
     with form_errors([form], field="paths"):
-        if data := form.valid_data():
+        if not finding and (data := form.valid_data()):
             plan, _applied = preview_or_apply(page, confirm, Forget(page.store, ForgetRequest(data.paths, data.phrase)))
     # Remaining copies are listed in this response, because a redirect would keep their paths in the session.
     if plan and plan.receipt and not plan.elsewhere:
         done = _("It is forgotten. The receipt has the number {number}.").format(number=plan.receipt.id)
-        return page.go_to("forget", done)
+        return page.go_to("inbox" if finding else "forget", done)
     return page.render(
         "admin/forget.html",
         form=form,
         confirm=confirm,
         hold_form=hold_form,
         plan=plan,
+        finding=finding,
+        excerpts=excerpts,
         memories=list(plan.memories.values()) if plan else [],
         receipts=newest_first(list_receipts(page.store, by=page.caller), page.number("after"), PAGE_SIZE // 5),
         holds=holds.list_holds(page.store, by=page.caller),

@@ -1,5 +1,6 @@
 """The object that a view gets in place of the request. Views and templates call it `page`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ from memory.access.roles import WITHIN_FOLDERS, Caller, Permission
 from memory.core.errors import InvalidInput, PastviewError
 from memory.db.pagination import Item, Page, page_at
 from memory.history.log import LogPosition
-from memory.ledger.models import Batch, Ref, Store
+from memory.ledger.models import Batch, Ref, Severity, Store
 from memory.ledger.progress import WorkInProgress
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.batch_messages import readable_message
@@ -174,9 +175,14 @@ class Health:
 
     head: int
     watcher: WatcherState
-    open_alerts: int
+    inbox: Counter[Severity]
+    """The number of open alerts and findings of each severity."""
     open_proposals: int
     work: list[WorkInProgress]
+
+    @property
+    def open_items(self) -> int:
+        return self.inbox.total()
 
 
 @dataclass

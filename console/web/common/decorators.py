@@ -16,13 +16,13 @@ from memory.access.accounts import own_caller, owns_server, user_caller
 from memory.access.roles import WITHIN_FOLDERS, Permission
 from memory.core import waiting
 from memory.core.errors import Forbidden
+from memory.findings.inbox import open_counts
 from memory.history.log import position_of
 from memory.history.tags import tags_of
 from memory.ledger.progress import work_in_progress
 from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.read.views import ViewRequest, head_of, open_view
 from memory.merging.proposals.lifecycle import count_open
-from memory.operations.alerts import visible_alerts
 from memory.stores.status import watcher_state
 from memory.text import versions
 
@@ -80,12 +80,10 @@ def _require_same_role(page: ViewContext) -> None:
 def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
     ref, caller = resolve_target(target, None, partial(user_caller, page.user), name, page.text("branch"))
     store = ref.store
-    counts = (
-        (visible_alerts(store, caller).count(), count_open(store, caller)) if caller.may(Permission.READ) else (0, 0)
-    )
+    proposals = count_open(store, caller) if caller.may(Permission.READ) else 0
     # The progress of long work counts the files of the whole store.
     work = [] if caller.visibility.restricted else work_in_progress(store)
-    health = Health(head_of(ref), watcher_state(store), *counts, work)
+    health = Health(head_of(ref), watcher_state(store), open_counts([(store, caller)])[store.id], proposals, work)
     return StoreContext(page.request, caller, page.section, page.owns_server, ref, health)
 
 

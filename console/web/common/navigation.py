@@ -28,6 +28,7 @@ _LOG, _CHAIN = _Tab("audit", _("Log"), Permission.AUDIT), _Tab("chain", _("Integ
 _TOKENS = _Tab("tokens", _("Tokens"), Permission.ADMINISTER)
 _OF_A_STORE = {
     "overview": (_("Overview"), [_Tab("overview", "")]),
+    "inbox": (_("Inbox"), [_Tab("inbox", "")]),
     "files": (_("Files"), [_Tab("files", "")]),
     "changes": (
         _("Changes"),
@@ -61,7 +62,7 @@ _OF_A_STORE = {
         ],
     ),
 }
-_ALWAYS_IN_THE_PRESENT = ("machines", "reviews", "releases", "settings")
+_ALWAYS_IN_THE_PRESENT = ("inbox", "machines", "reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
     "audit": (_("Audit"), [_LOG, _CHAIN]),

@@ -15,14 +15,14 @@ from django.utils.translation import gettext as _
 
 from console.web.common.context import StoreContext, ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
+from console.web.common.inbox_rows import Row
 from console.web.common.labels import NAMES, files_phrase, local, name_of
 from console.web.common.navigation import section_tabs, sections
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
 from memory.ledger.authors import author_of
-from memory.ledger.models import Alert, Batch, Revision
+from memory.ledger.models import Batch, Revision
 from memory.merging.models import Decider, ProposedChange
-from memory.operations.alerts import within_folders
 from memory.text import versions
 from memory.text.comparison import Comparison
 from memory.text.paths import folders_of
@@ -166,8 +166,10 @@ def writable_below(prefix: str, page: ViewContext) -> tuple[str, ...]:
 
 
 @register.filter
-def is_closable(alert: Alert, page: ViewContext) -> bool:
-    return within_folders(alert, page.caller)
+def sample_paths(rows: list[Row]) -> list[str]:
+    """Return the distinct paths that rows of the inbox are about."""
+    paths = (row.summary.paths if row.summary else [line.revision.path for line in row.excerpts] for row in rows)
+    return list(dict.fromkeys(own[0] for own in paths if own))
 
 
 @register.filter

@@ -46,6 +46,12 @@ class Form(forms.Form):
         """Return the cleaned values as attributes, or None if the form was not sent or has errors."""
         return SimpleNamespace(**self.cleaned_data) if self.is_valid() else None
 
+    def required_data(self) -> SimpleNamespace:
+        """Return the cleaned values of a form that only links and buttons fill in, or raise for a bad one."""
+        for name, errors in self.errors.items():
+            raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(map(str, errors)))
+        return SimpleNamespace(**self.cleaned_data)
+
     def sent_values(self) -> SimpleNamespace:
         """Return the cleaned values as attributes, with None for each that is invalid or whose form was not sent."""
         self.is_valid()
@@ -80,12 +86,6 @@ class QueryForm(Form):
     @classmethod
     def data_in(cls, request: HttpRequest, act: str) -> QueryDict:
         return request.GET
-
-    def required_data(self) -> SimpleNamespace:
-        """Return the cleaned values of a form that only links fill in. A bad value leads to the error page."""
-        for name, errors in self.errors.items():
-            raise InvalidInput("{name}: {cause}", name=name, cause=" ".join(map(str, errors)))
-        return SimpleNamespace(**self.cleaned_data)
 
 
 class OperationForm(QueryForm):

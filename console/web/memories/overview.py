@@ -10,10 +10,11 @@ from console.http.address import server_url
 from console.http.targets import Target
 from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
+from console.web.common.inbox_rows import rows_of
+from memory.findings.inbox import fold, visible_findings, visible_items
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
 from memory.history.tags import tags_by_version
-from memory.operations.alerts import list_alerts
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import refused_passages
 from memory.search.status import index_status
@@ -48,6 +49,7 @@ def overview(page: StoreContext) -> HttpResponse:
         buckets = activity(view, period, _BUCKETS[period], timezone.get_current_timezone())
         peak = max(bucket.changes for bucket in buckets)
         state, batches = store_status(view), list_batches(view, limit=_RECENT_BATCHES).items
+        alerts = visible_items(page.store, page.caller).filter(memory=None).order_by("-id")
         return page.render(
             "memories/overview.html",
             view=view,
@@ -58,7 +60,8 @@ def overview(page: StoreContext) -> HttpResponse:
             ticks=[buckets[index * (len(buckets) - 1) // 3] for index in range(4)],
             peak=peak,
             busiest=most_changed(view, since=buckets[0].since, limit=_BUSIEST),
-            alerts=list_alerts(page.store, page.caller, limit=_RECENT_ALERTS),
+            alerts=rows_of(page, list(alerts[:_RECENT_ALERTS])).values(),
+            findings=fold(visible_findings(page.store, page.caller), shown=0),
             state=replace(state, problems=[*state.problems, *refused_passages(view)]),
             batches=batches,
             tags=tags_by_version(view, [summary.batch.data_version for summary in batches]),

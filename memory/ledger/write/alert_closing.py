@@ -18,6 +18,7 @@ from memory.ledger.write import queries
 from memory.ledger.write.staging import RevisionRows
 
 _LIVE, _DELETED = "live", "deleted"
+_PATHS_IN_THE_AUDIT_LOG = 20
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ def close_alerts(
     actor: Actor = PASTVIEW.actor,
     source: Source = PASTVIEW.source,
     restored_by: int | None = None,
+    reason: str = "",
 ) -> None:
     """Close those of the alerts that are still open, each with an audit entry."""
     if not alert_ids:
@@ -90,6 +92,10 @@ def close_alerts(
         Alert.objects.filter(id__in=still_open).update(closed_at=timezone.now())
         for alert_id in sorted(still_open):
             facts: dict[str, Any] = {"alert": alert_id, "restored_by": restored_by}
+            if reason:
+                paths = Revision.objects.filter(alerts=alert_id).order_by("path").values_list("path", flat=True)
+                # Forgetting finds the entry by its paths, in case the reason quotes a memory.
+                facts |= {"message": reason, "paths": list(paths.distinct()[:_PATHS_IN_THE_AUDIT_LOG])}
             audit.record(audit.Action.ALERT_CLOSE, actor=actor, source=source, chain=store.id, **facts)
 
 

@@ -41,7 +41,25 @@ function takeFromCalendar(calendar) {
   field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
+// A link from the inbox names the line to edit.
+function selectLineInEditor() {
+  const editor = document.querySelector("[data-editor]:not([data-unsaved]) textarea");
+  const number = Number(new URLSearchParams(location.search).get("line"));
+  const lines = editor?.value.split("\n") ?? [];
+  if (lines[number - 1] === undefined) return;
+  const text = editor.value;
+  // Browsers don't scroll to a selection, so the text up to the line is measured alone.
+  editor.value = lines.slice(0, number).join("\n");
+  const [end, height] = [editor.value.length, editor.scrollHeight];
+  editor.value = text;
+  editor.focus();
+  editor.setSelectionRange(end - lines[number - 1].length, end);
+  editor.scrollTop = height > editor.clientHeight ? height - editor.clientHeight / 2 : 0;
+}
+
 function preparePage() {
+  // This waits for the new page's own focus, which requests.js sets.
+  setTimeout(selectLineInEditor);
   markTheme();
   showPlaceInTree();
 }
@@ -58,6 +76,9 @@ on("click", ({ target }) => {
   if (button?.dataset.open) byId(button.dataset.open).showModal();
   if (button?.matches("[data-opens-calendar]")) button.nextElementSibling.showPicker();
 });
+
+// The event does not bubble.
+on("toggle", ({ target }) => target.matches(".inbox-item .menu[open], .group-foot .menu[open]") && target.querySelector("[name=reason]")?.focus(), { capture: true });
 
 on("keydown", ({ key }) => {
   const menu = key === "Escape" && document.querySelector(".menu[open]");

@@ -1,0 +1,106 @@
+"""Reads the lines that findings are about from their revisions, in a form that is safe to show unasked."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from memory.access.roles import Caller, Permission
+from memory.core.errors import Conflict
+from memory.findings.changes import Change, load_texts
+from memory.ledger.models import Alert, FindingKind, Revision, Store
+from memory.text.checks.hidden_text import reveal_hidden
+from memory.text.checks.secrets import MASK, mask_secrets, secret_spans
+
+_SHOWN_CHARACTERS, _LEAD = 400, 120
+# A secret can span lines, so the neighbours of a line are masked together with it.
+_NEIGHBOURS = 3
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A line with its secrets masked and its hidden characters revealed. A long line is cut around `marked`."""
+
+    revision: Revision
+    line: int
+    before: str = ""
+    marked: str = ""
+    after: str = ""
+
+    @property
+    def text(self) -> str:
+        """Empty if the revision's text is erased."""
+        return self.before + self.marked + self.after
+
+    @property
+    def is_current(self) -> bool:
+        return self.revision.is_head and not self.revision.deleted
+
+
+def excerpts_of(store: Store, findings: Collection[Alert]) -> dict[int, list[Excerpt]]:
+    """Return the line of each finding, or both lines of a pair, by the finding's id."""
+    revisions = (revision for finding in findings for revision in (finding.seen_in, finding.other_seen_in) if revision)
+    texts = load_texts(store, revisions)
+    return {
+        finding.id: [
+            _excerpt(texts[revision.id], line, finding if is_first else None)
+            if revision.id in texts and line <= len(texts[revision.id].lines)
+            else Excerpt(revision, line)
+            for is_first, revision, line in (
+                (True, finding.seen_in, finding.line),
+                (False, finding.other_seen_in, finding.other_line),
+            )
+            if revision and line
+        ]
+        for finding in findings
+    }
+
+
+def _excerpt(change: Change, number: int, finding: Alert | None) -> Excerpt:
+    line, first = change.lines[number - 1], max(0, number - 1 - _NEIGHBOURS)
+    lines = _safe("\n".join(change.lines[first : number + _NEIGHBOURS])).split("\n")[number - 1 - first :]
+    shown = lines[0].strip()
+    marked = reveal_hidden(_span_of(finding, line)).strip() if finding else ""
+    if finding and finding.kind == FindingKind.SECRET:
+        # The rules that mask may differ from those that raised the finding.
+        shown, marked = shown.replace(marked, MASK) if marked else shown, MASK
+    elif finding and finding.kind == FindingKind.HIDDEN_TEXT and _opens_hidden_block(line):
+        shown = "\n".join([shown, *lines[1:]]).strip()
+    before, marked, after = shown.partition(marked) if marked and marked in shown else ("", "", shown)
+    if len(shown) > _SHOWN_CHARACTERS:
+        before = f"…{before[-_LEAD:]}" if len(before) > _LEAD else before
+        marked, after = _cut(marked, _SHOWN_CHARACTERS), _cut(after, _LEAD if marked else _SHOWN_CHARACTERS)
+    return Excerpt(change.revision, number, before, marked, after)
+
+
+def _safe(text: str) -> str:
+    # Revealing can split a secret, and can also spell one.
+    masked = mask_secrets(text)
+    revealed = reveal_hidden(masked)
+    return masked if revealed == masked else mask_secrets(revealed)
+
+
+def _opens_hidden_block(line: str) -> bool:
+    return "<" in line and "-->" not in line and "</" not in line
+
+
+def _cut(text: str, most: int) -> str:
+    return f"{text[:most]}…" if len(text) > most else text
+
+
+def _span_of(finding: Alert, line: str) -> str:
+    return "" if finding.span_start is None else line[finding.span_start : finding.span_end]
+
+
+def secret_of(finding: Alert, *, by: Caller) -> str:
+    """Return the whole secret that a finding is about, so that it can be forgotten without being shown or typed."""
+    by.require_whole_store(Permission.FORGET)
+    if finding.kind != FindingKind.SECRET or finding.seen_in is None or finding.line is None:
+        raise Conflict("Finding {number} is not about a secret.", number=finding.id)
+    change = load_texts(finding.store, [finding.seen_in]).get(finding.seen_in.id)
+    if change is None:
+        raise Conflict("The text of finding {number} is already erased.", number=finding.id)
+    line = change.lines[finding.line - 1]
+    offset = len(change.text) - len(change.text.split("\n", finding.line - 1)[-1])
+    start, end = offset + (finding.span_start or 0), offset + (finding.span_end or len(line))
+    # A private key goes on for many lines after the finding's.
+    spans = (span for span in secret_spans(change.text) if span.start < end and start < span.end)
+    return next((change.text[span.start : span.end] for span in spans), _span_of(finding, line) or line.strip())
