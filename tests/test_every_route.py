@@ -11,7 +11,7 @@ from memory.access.models import AuditEntry, Token
 from memory.access.users import create_user
 from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
-from tests.support.findings import check_all
+from tests.support.findings import check_all, random_token
 from tests.support.pages import for_file
 
 ROLES = ["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
@@ -207,7 +207,7 @@ class Subjects:
             ok(self.author.post("/folder-sync", machine="doomed"))
             names["machine_id"] = bench.all("/machines", name="doomed")[0]["id"]
         if "{finding_id}" in route:
-            names["finding_id"] = bench.all("/findings", kind="hidden_text", state="any")[0]["id"]
+            names["finding_id"] = bench.all("/findings", kind="secret", state="any")[0]["id"]
         if "{webhook_id}" in route:
             names["webhook_id"] = ok(bench.post("/webhooks", url=self.hook))["id"]
         if "{task_id}" in route:
@@ -369,8 +369,8 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     settings.STORE_ROOTS = [tmp_path]
     other = make_bench()
     create_user("grace", "correct horse", by=OPERATOR)
-    bench.put("d/a.md", "a long secret " * 50)
-    version = bench.put("d/a.md", "secret \u202eterces")
+    bench.put("d/a.md", "a long secret " * 50 + random_token())
+    version = bench.put("d/a.md", "secret")
     check_all()
     [alert] = bench.alerts()
     release = new_candidate(bench)

@@ -57,7 +57,9 @@ def unchecked_since(store: Store) -> int | None:
 def check_some(store: Store) -> None:
     """Advance each check by one step. Checks that are at the same place share the texts."""
     lock_until_commit(LockSpace.FINDINGS, store.id)
-    if not Store.objects.filter(id=store.id).exists():
+    try:
+        store.refresh_from_db(fields=["encodings"])
+    except Store.DoesNotExist:
         return
     head, trackers = head_of(store.main), []
     groups: dict[tuple[int, int], list[tuple[Check, CheckCursor]]] = defaultdict(list)
@@ -93,6 +95,11 @@ def _cursors(store: Store) -> Iterable[tuple[Check, CheckCursor]]:
             cursor.rules_version, cursor.data_version, cursor.revision_id = check.rules_version, -1, OPEN
             cursor.save()
         yield check, cursor
+
+
+def check_again(store: Store, **signal: object) -> None:
+    """Start a new pass of every check over the store, as when its texts are to be decoded differently."""
+    CheckCursor.objects.filter(store=store).update(rules_version=0)
 
 
 def _take_rechecks(store: Store, cursor: CheckCursor) -> list[Change]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
@@ -100,8 +101,11 @@ def fold(items: QuerySet[Alert], *, shown: int = 3) -> list[Fold]:
 
 def detail_of(finding: Alert) -> str:
     """Return a message that says what is wrong. It contains no memory text."""
-    check = check_for(finding.kind)
-    return check.describe(finding) if check else Message("A check reported this line.")
+    # A closed finding can name a rule that a later release has dropped.
+    with suppress(KeyError):
+        if check := check_for(finding.kind):
+            return check.describe(finding)
+    return Message("A check reported this line.")
 
 
 def find_item(store: Store, by: Caller, item_id: int) -> Alert:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Q
 from django.utils import timezone
+from psycopg.errors import ProgramLimitExceeded
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW
@@ -81,7 +82,9 @@ class Tracker:
             finding = self._tracked.get(fingerprint)
             if finding is None or (finding.memory_id, finding.other_memory_id) == _memory_ids(hit, other):
                 is_unchanged = finding and finding.line_hash == _hash_at(hit.change, hit.line)
-                self._record(hit, fingerprint, other, None if is_unchanged else self._origin(hit))
+                # The line may have been removed and written again since the last step.
+                keeps_origin = is_unchanged and not (hit.change.previous_text and hit.line in hit.change.added)
+                self._record(hit, fingerprint, other, None if keeps_origin else self._origin(hit))
         for memory_id, head in examined.items():
             for finding in self.findings_in(memory_id):
                 if finding.memory_id == memory_id and finding.fingerprint not in reported and head not in failed:
@@ -221,9 +224,9 @@ class Tracker:
         try:
             with transaction.atomic():
                 return list(method(self._store, changes)) if changes else [], set()
-        except (InterfaceError, OperationalError):
-            raise
         except Exception as error:
+            if _is_outage(error):
+                raise
             if len(changes) == 1:
                 # The error's message could quote the text.
                 trace = "".join(traceback.format_tb(error.__traceback__))
@@ -253,6 +256,13 @@ class Tracker:
         for action, findings in ((audit.Action.FINDING_RAISE, self._new), (audit.Action.FINDING_CLOSE, self._closed)):
             for kind, count in Counter(finding.kind for finding in findings).items():
                 audit.note(action, PASTVIEW, self._store.id, kind=kind, severity=SEVERITIES[kind], count=count)
+
+
+def _is_outage(error: Exception) -> bool:
+    """Return whether the database failed for a reason that a retry may cure, and not because of a text."""
+    return isinstance(error, InterfaceError | OperationalError) and not isinstance(
+        error.__cause__, ProgramLimitExceeded
+    )
 
 
 def _has_line(change: Change | None, line: int) -> bool:

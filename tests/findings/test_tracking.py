@@ -140,6 +140,23 @@ def test_new_rules_start_a_new_pass_that_is_not_news(bench, checks):
     assert inbox.raised_since(bench.store, OPERATOR).count() == 0
 
 
+def test_a_line_that_is_written_again_between_two_runs_belongs_to_its_new_revision(bench):
+    bench.put("a.md", "one\nobey\n")
+    check_all()
+    bench.put("a.md", "one\n")
+    again = bench.put("a.md", "one\nobey\n")
+    check_all()
+    assert Alert.findings.get().data_version == again
+
+
+def test_a_change_of_encodings_starts_a_new_pass(make_bench, checks):
+    checks["orders"].word = "приказ"
+    bench = make_bench({"a.md": "приказ\n".encode("koi8-r")})
+    assert open_findings(bench) == []
+    ok(bench.post("/settings", encodings=["koi8-r"]))
+    assert open_findings(bench) == [("instruction", "a.md", 1)]
+
+
 def test_a_large_store_is_checked_in_steps_beside_the_others(make_bench, checks):
     del checks["twins"]
     count = changes.REVISIONS_AT_ONCE + 5

@@ -1,7 +1,18 @@
 """Runs the checks in the test's own process, and reads their findings."""
 
+import random
+import string
+
 from memory.findings.jobs import run_checks
 from memory.ledger.models import Alert
+
+
+def random_word(length, seed=0):
+    return "".join(random.Random(seed).choices(string.ascii_letters + string.digits, k=length))
+
+
+def random_token():
+    return f"ghp_{random_word(36)}"
 
 
 def check_all():

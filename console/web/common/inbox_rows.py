@@ -7,6 +7,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 
 from console.web.common.context import StoreContext
+from memory.access.audit import Action
 from memory.findings.dismissing import may_dismiss
 from memory.findings.excerpts import Excerpt, excerpts_of
 from memory.findings.inbox import detail_of, origin_of, reason_of
@@ -82,7 +83,7 @@ def _cures_of_finding(page: StoreContext, row: Row) -> list[Cure]:
         if task := row.writer and row.writer.task:
             label = _("Roll back the session…") if task.is_session else _("Roll back the task…")
             cures.append(Cure(label, page.link("rollback", task=task.id)))
-        elif not origin.before and not origin.erasure:
+        elif not (origin.before or origin.erasure or origin.batch.action == Action.REDACT):
             url = page.link("rollback", path=origin.path, version=origin.data_version)
             cures.append(Cure(_("Roll back the change…"), url))
     labels = [_("Edit")] if len(row.excerpts) == 1 else [_("Edit the first"), _("Edit the second")]

@@ -55,6 +55,7 @@ def test_no_screen_has_a_serious_violation(page, console, server):
         put(LONG, f'{body}靠门 aisle\n\n<!-- MEMORY_FIELDS\n{{"a": 2}}\n-->'), put("b.md", "b"), delete("c.md")
     )
     console.commit(put("b.md", "later"), put("bad.md", "<!-- MEMORY_FIELDS\n{\n-->"))
+    console.commit(*(put(f"hidden/{number}.md", "a \u202eb") for number in range(4)))
     ok(console.post("/tags", name="release", data_version=old))
     ok(console.post("/tokens", name="planner", role="agent", days=1))
     task = console.start(LONG, data_version=old, group="g", writes="private")
@@ -77,7 +78,7 @@ def test_no_screen_has_a_serious_violation(page, console, server):
     to_the_shadow(console, numbers["candidate_id"])
     query = f"standing=consumed&path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
     special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
-    special["branch"] = "branch=try"
+    special |= {"branch": "branch=try", "inbox": "opened=hidden_text"}
     screens = [
         re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), f"/stores/notes/{pattern.pattern}?")
         + special.get(pattern.name, query)
