@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-search bench-console bench-branches bench-growth bench-sync translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-search bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -45,6 +45,10 @@ bench-growth: $(VENV)/installed-dev
 
 bench-sync: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.sync "$(DATA)" $(ARGS)
+
+bench-findings: $(VENV)/installed-dev
+	@$(PIP) agent-memory-guard==0.3.3
+	$(BIN)/python -m benchmarks.findings "$(DATA)" $(ARGS)
 
 translations: $(VENV)/installed-dev
 	$(BIN)/python -m tools.translations

@@ -7,9 +7,11 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.support.api import put
 from tests.support.processes import Home
 
 HISTORIES = ("engineering-notes", "memory-bank-ja")
@@ -32,6 +34,16 @@ def data_folder(name):
 def batches_of(data, history):
     with lzma.open(data / f"{history}.jsonl.xz") as lines:
         return [json.loads(line) for line in lines]
+
+
+def chat_batches(data):
+    """Return the Chinese chats as one batch for each day, with one file for each user."""
+    days = defaultdict(list)
+    for user, record in json.loads((data / "chats-zh.json").read_bytes()).items():
+        for day, turns in record["history"].items():
+            lines = (f"用户：{turn['query']}\nAI：{turn['response']}\n" for turn in turns)
+            days[day].append(put(f"{user}/{day}.md", "\n".join([f"# {day}\n", *lines])))
+    return [{"changes": days[day]} for day in sorted(days)]
 
 
 def states_of(batches):

@@ -12,18 +12,18 @@ _LINES_A_SECTION = 5
 
 
 class Corpus:
-    def __init__(self, data, seed=1):
+    def __init__(self, data, seed=1, file_bytes=FILE_BYTES):
         texts = (text for name in HISTORIES for text in states_of(batches_of(data, name))[-1].values())
         counts = Counter(word for text in texts for word in re.findall(r"[^\W\d_]{2,20}", text))
         self._words, self._weights = list(counts), list(accumulate(counts.values()))
-        self.chance = random.Random(seed)
+        self.chance, self._file_bytes = random.Random(seed), file_bytes
 
     def phrase(self, words):
         return " ".join(self.chance.choices(self._words, cum_weights=self._weights, k=words))
 
     def text(self):
         lines, size = [], 0
-        while size < FILE_BYTES - 30:
+        while size < self._file_bytes - 30:
             starts_section = len(lines) % (_LINES_A_SECTION + 1) == 0
             lines.append(f"\n## {self.phrase(3)}\n\n" if starts_section else f"- {self.phrase(11)}.\n")
             size += len(lines[-1].encode())

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 import threading
-from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 from statistics import mean
@@ -11,7 +10,16 @@ from statistics import mean
 import numpy as np
 import platformdirs
 
-from benchmarks.common import HISTORIES, argument_parser, batches_of, print_table, progress, states_of, workplace
+from benchmarks.common import (
+    HISTORIES,
+    argument_parser,
+    batches_of,
+    chat_batches,
+    print_table,
+    progress,
+    states_of,
+    workplace,
+)
 from benchmarks.queries import general_queries, overwritten_fragments, past_batches
 from memory.search.embedding import local_model
 from tests.support.api import ok, put
@@ -101,13 +109,9 @@ def measure_history(stores, data, name):
 
 
 def measure_chinese(stores, data):
-    chats, texts, days = json.loads((data / "chats-zh.json").read_bytes()), {}, defaultdict(list)
-    for user, record in chats.items():
-        for day, turns in record["history"].items():
-            lines = (f"用户：{turn['query']}\nAI：{turn['response']}\n" for turn in turns)
-            texts[f"{user}/{day}.md"] = "\n".join([f"# {day}\n", *lines])
-            days[day].append(put(f"{user}/{day}.md", texts[f"{user}/{day}.md"]))
-    api, _ = stores.add("chats-zh", [{"changes": days[day]} for day in sorted(days)])
+    batches = chat_batches(data)
+    texts = states_of(batches)[-1]
+    api, _ = stores.add("chats-zh", batches)
     answers = json.loads(Path(__file__).with_name("chats-zh.answers.json").read_bytes())
     questions = [
         (user, question, {f"{user}/{day}.md" for day in right_days})
