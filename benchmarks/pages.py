@@ -17,6 +17,7 @@ _ABSENT = "q=no+such+phrase"
 def large_store_pages(path, first, past):
     return {
         "Overview": "",
+        "A week's digest": "digest",
         "The top folder": "files",
         "The top folder in the past": f"files?data_version={past}",
         "All files as one list": "files?layout=list",

@@ -83,6 +83,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "console",
     "memory.access",
+    "memory.digest",
     "memory.findings",
     "memory.forgetting",
     "memory.jobs",

@@ -53,6 +53,7 @@ def store_routes(version, hook):
         "GET /report": ({"q": "secret"}, READERS | CONFINED),
         "GET /search": ({"q": "secret"}, READERS | CONFINED),
         "GET /compare": ({"old": "1"}, READERS | CONFINED),
+        "GET /digest": ({}, READERS | CONFINED),
         "GET /activity": ({}, READERS | CONFINED),
         "GET /export": ({}, READERS | CONFINED),
         "GET /reach": ({}, READERS | CONFINED),
@@ -240,7 +241,7 @@ def reaches_from_a_branch(route):
     if "{task_id}" in path or "{proposal_id}" in path:
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
-    reads += " attribution tasks proposals branches provenance revisions stores schema context machines"
+    reads += " attribution tasks proposals branches provenance revisions stores schema context machines digest"
     writes = "batches folder-sync tasks proposals syncs restores reverts rollbacks"
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 
@@ -251,6 +252,8 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
     )
     of_server = administration_routes(SERVER_OWNER, 0) | {
         "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
+        "GET /digest": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
+        "GET /search": ({"q": "secret"}, READERS | RUNNERS | CONFINED | {"other store"}),
         "GET /stores/{store}": ({}, READERS | CONFINED | ON_BRANCH),
         "POST /stores": ({"root": str(new_root)}, SERVER_OWNER),
         "GET /users": ({}, SERVER_OWNER),
@@ -309,7 +312,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
     routes |= dict.fromkeys(["/stores", "/account", "/account/tokens", "/device"], READERS | {"runner", "other store"})
-    routes["/"] = READERS | {"runner", "other store"}
+    routes |= dict.fromkeys(["/", "/digest", "/search"], READERS | {"runner", "other store"})
     public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
     assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}
     browsers = {role: log_in(role, bench.store.id) for role in ROLES}

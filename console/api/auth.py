@@ -1,15 +1,18 @@
 """Authentication of API requests by their bearer token."""
 
+from functools import partial
 from typing import cast
 
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from console.http.middleware import set_actor
+from console.http.targets import reachable_stores, readable_refs
 from memory.access.models import Token
 from memory.access.roles import Caller
 from memory.access.tokens import find_token, require_same_access, token_actor, token_caller, use_token
 from memory.core import waiting
+from memory.ledger.models import Ref
 
 
 class BearerToken(HttpBearer):
@@ -34,3 +37,8 @@ def caller_of(request: HttpRequest, store_id: int | None) -> Caller:
         # Unlike other tokens, a personal token can lose rights and stay valid.
         waiting.set_access_check(lambda: require_same_access(token, store_id, caller))
     return caller
+
+
+def readable_by_token(request: HttpRequest) -> list[tuple[Ref, Caller]]:
+    """Return the ref to read in each store that the request's token may read, with its rights there."""
+    return readable_refs(reachable_stores(partial(token_caller, token_of(request))), request.GET.get("branch", ""))

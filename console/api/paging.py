@@ -42,24 +42,18 @@ class ViewListParameters(ViewParameters):
     def view_request(self) -> ViewRequest:
         if not self.cursor:
             return super().view_request()
-        version, include_legacy, _ = self._decode_cursor()
+        version, include_legacy, _ = decode_cursor(self.cursor)
         return ViewRequest(version, include_legacy=include_legacy)
 
     @property
     def after(self) -> str:
-        return check_label(self._decode_cursor()[2], what="The cursor", limit=2000) if self.cursor else ""
+        return check_label(decode_cursor(self.cursor)[2], what="The cursor", limit=2000) if self.cursor else ""
 
     @property
     def after_number(self) -> int | None:
         if self.after and not re.fullmatch("[0-9]{1,18}", self.after):
             raise InvalidInput("The cursor belongs to another kind of list.")
         return int(self.after) if self.after else None
-
-    def _decode_cursor(self) -> tuple[int, bool, str]:
-        try:
-            return _CURSOR.validate_json(base64.urlsafe_b64decode(f"{self.cursor}=="))
-        except ValueError:
-            raise InvalidInput("The cursor is not one that this API gave out.") from None
 
 
 class PageOut(Out, Generic[Item]):
@@ -85,3 +79,11 @@ class ViewPageOut(PageOut[Item], Generic[Item]):
 
 def _encode_cursor(view: View, after: str) -> str:
     return base64.urlsafe_b64encode(_CURSOR.dump_json((view.version, view.include_legacy, after))).decode().rstrip("=")
+
+
+def decode_cursor(cursor: str) -> tuple[int, bool, str]:
+    """Return the version and the `include_legacy` that a view's cursor pins, and the list's own cursor."""
+    try:
+        return _CURSOR.validate_json(base64.urlsafe_b64decode(f"{cursor}=="))
+    except ValueError:
+        raise InvalidInput("The cursor is not one that this API gave out.") from None

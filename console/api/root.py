@@ -6,7 +6,18 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
-from console.api.history import alerts, changes, findings, origins, provenance, restores, reverts, rollbacks, tags
+from console.api.history import (
+    alerts,
+    changes,
+    digests,
+    findings,
+    origins,
+    provenance,
+    restores,
+    reverts,
+    rollbacks,
+    tags,
+)
 from console.api.memories import batches, feed, folder_sync, machines, reads, search
 from console.api.openapi import Api
 from console.api.releases import candidates, records
@@ -39,6 +50,7 @@ _ROUTES = {
     "search": search.routes,
     "batches": batches.routes,
     "changes": changes.routes,
+    "digests": digests.routes,
     "feed": feed.routes,
     "folder-sync": folder_sync.routes,
     "machines": machines.routes,

@@ -4,13 +4,15 @@ The permission that a route declares is only a first check. The functions in `me
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum, auto
 
 from memory.access.roles import Caller, Permission, Source
-from memory.ledger.models import Ref
+from memory.core.errors import Forbidden
+from memory.ledger.models import Ref, Store
 from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.ref_lookup import resolve_linked_ref, resolve_ref
-from memory.ledger.stores import get_store
+from memory.ledger.stores import all_stores, get_store
 
 
 class Target(Enum):
@@ -44,3 +46,22 @@ def resolve_target(
     else:
         ref = resolve_ref(store, branch_name, by=caller)
     return ref, with_stored_prefix(ref, caller)
+
+
+def reachable_stores(caller_in: Callable[[int], Caller]) -> list[tuple[Store, Caller]]:
+    """Return each store in which the request's user or token has a role, with its rights there, ordered by name."""
+    reached = []
+    for store in sorted(all_stores(), key=lambda store: store.name):
+        with suppress(Forbidden):
+            reached.append((store, caller_in(store.id)))
+    return reached
+
+
+def readable_refs(stores: list[tuple[Store, Caller]], branch_name: str = "") -> list[tuple[Ref, Caller]]:
+    """Return the ref to read in each of the stores that its caller may read, and whose first scan has finished."""
+    readable = []
+    for store, caller in stores:
+        if caller.may(Permission.READ) and store.first_scan_version is not None:
+            ref = resolve_ref(store, branch_name, by=caller)
+            readable.append((ref, with_stored_prefix(ref, caller)))
+    return readable

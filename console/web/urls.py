@@ -2,8 +2,8 @@ from django.urls import include, path
 
 from console.web.admin import accounts, audit, forgetting, maintenance, personal_tokens, stores, tokens, users, webhooks
 from console.web.common import viewer
-from console.web.history import changes, diffs, inbox, phrases, provenance, restore, rollback, tags, travel
-from console.web.memories import editing, files, machines, memory, overview, search
+from console.web.history import changes, diffs, digests, inbox, phrases, provenance, restore, rollback, tags, travel
+from console.web.memories import editing, files, home, machines, memory, overview, search
 from console.web.releases import candidate, publish, releases
 from console.web.review import branches, proposal, reviews, tasks
 
@@ -42,6 +42,7 @@ store_patterns = [
     path("changes", changes.changes, name="changes"),
     path("changes/<int:version>", changes.batch, name="batch"),
     path("changes/<int:version>/revert", restore.revert, name="revert"),
+    path("digest", digests.digest, name="digest"),
     path("compare", changes.compare, name="compare"),
     path("phrase", phrases.phrase, name="phrase"),
     path("tags", tags.tags, name="tags"),
@@ -89,7 +90,7 @@ server_patterns = [
 ]
 
 urlpatterns = [
-    path("", stores.start, name="stores"),
+    path("", home.start, name="stores"),
     path("login", accounts.log_in, name="login"),
     path("logout", accounts.log_out, name="logout"),
     path("setup/<str:secret>", accounts.setup, name="setup"),
@@ -97,7 +98,9 @@ urlpatterns = [
     path("account/tokens", personal_tokens.own_tokens, name="personal_tokens"),
     path("device", personal_tokens.device, name="device"),
     path("preferences", viewer.preferences, name="preferences"),
-    path("stores", stores.stores, name="all_stores"),
+    path("stores", home.home, name="all_stores"),
+    path("digest", digests.all_digests, name="all_digests"),
+    path("search", home.search_all, name="search_all"),
     path("server/", include(server_patterns)),
     path("stores/<str:store>/", include(store_patterns)),
 ]

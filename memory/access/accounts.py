@@ -121,7 +121,12 @@ def user_caller(user: User, store_id: int | None) -> Caller:
 
     An owner of the server is an owner of every store.
     """
-    grants = {grant.store_id: grant for grant in user.grants.filter(Q(store_id=store_id) | Q(store_id=None))}
+    return caller_from_grants(user, list(user.grants.filter(Q(store_id=store_id) | Q(store_id=None))), store_id)
+
+
+def caller_from_grants(user: User, own: list[Grant], store_id: int | None) -> Caller:
+    """Return what `user_caller` does, given the user's grants. It needs no query, so it suits a list of stores."""
+    grants = {grant.store_id: grant for grant in own}
     everywhere = grants.get(None)
     grant = everywhere if everywhere and everywhere.role == Role.OWNER else grants.get(store_id, everywhere)
     if grant is None:

@@ -78,15 +78,32 @@ def raised_since(
     return findings if backfilled else findings.filter(backfilled=False)
 
 
-def open_counts(callers: Iterable[tuple[Store, Caller]]) -> dict[int, Counter[Severity]]:
-    """Return the number of open alerts and findings by store id and severity, in one query."""
+def open_kinds_by_store(callers: Iterable[tuple[Store, Caller]]) -> dict[int, dict[str, int]]:
+    """Return the number of open alerts and findings by store id and kind, most severe first, in one query."""
     pairs = list(callers)
-    counts = {store.id: Counter[Severity]() for store, _ in pairs}
     visible = reduce(or_, (_visible(store, by) for store, by in pairs), Q(pk__in=[]))
     rows = Alert.items.filter(visible, closed_at=None).values_list("store", "kind").annotate(count=Count("*"))
-    for store_id, kind, count in rows:
-        counts[store_id][SEVERITIES[kind]] += count
-    return counts
+    counts = {(store_id, kind): count for store_id, kind, count in rows}
+    return {
+        store.id: {kind: counts[store.id, kind] for kind in SEVERITIES if (store.id, kind) in counts}
+        for store, _ in pairs
+    }
+
+
+def open_counts(callers: Iterable[tuple[Store, Caller]]) -> dict[int, Counter[Severity]]:
+    """Return the number of open alerts and findings by store id and severity, in one query."""
+    return {
+        store_id: sum((Counter({SEVERITIES[kind]: count}) for kind, count in kinds.items()), Counter[Severity]())
+        for store_id, kinds in open_kinds_by_store(callers).items()
+    }
+
+
+def open_kinds_by_path(store: Store, by: Caller, paths: list[str]) -> dict[str, list[str]]:
+    """Return the kinds of the open findings in each of these paths, most severe first. Low severity is left out."""
+    kinds = [kind for kind, severity in SEVERITIES.items() if severity != Severity.LOW]
+    findings = visible_findings(store, by).filter(kind__in=kinds, seen_in__path__in=paths)
+    pairs = set(findings.values_list("seen_in__path", "kind").distinct())
+    return {path: [kind for kind in kinds if (path, kind) in pairs] for path, _ in pairs}
 
 
 def fold(items: QuerySet[Alert], *, shown: int = 3) -> list[Fold]:

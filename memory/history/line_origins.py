@@ -17,7 +17,7 @@ from memory.text.encoding import decode, sha256
 from memory.text.format.history_block import Op
 
 RELEASE_ACTIONS = (Action.MIGRATE, Action.RELEASE, Action.RELEASE_ROLLBACK)
-_RESTORING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, *RELEASE_ACTIONS)
+RESTORING_ACTIONS = (Action.RESTORE, Action.REVERT, Action.ROLLBACK, *RELEASE_ACTIONS)
 """Actions that mostly bring back lines which someone else wrote earlier."""
 _MOST_CACHED_RUNS = 20_000
 
@@ -115,7 +115,7 @@ class _Trace:
 
     def _restored_twin(self, position: int) -> Revision | None:
         """Return the newest older revision with the current one's text, if an undo or a release wrote the latter."""
-        if self._restored or self._revision.batch.action not in _RESTORING_ACTIONS:
+        if self._restored or self._revision.batch.action not in RESTORING_ACTIONS:
             return None
         same = (older for older in self._chain[position:] if older.sha256 == self._revision.sha256)
         return next((older for older in same if not older.erasure and not older.deleted), None)
@@ -126,7 +126,7 @@ class _Trace:
         if not follows(newer, older):
             return False
         # A new write to a deleted path is the origin of all its lines, unless it is an undo or a file that came back.
-        if older.deleted and not newer.deleted and newer.batch.action not in (*_RESTORING_ACTIONS, Action.OUTSIDE_EDIT):
+        if older.deleted and not newer.deleted and newer.batch.action not in (*RESTORING_ACTIONS, Action.OUTSIDE_EDIT):
             self._origins |= {line: LineOrigin(newer) for line in self._became if line is not None}
             self._became = [None] * len(self._became)
         if text is None:
@@ -138,7 +138,7 @@ class _Trace:
 
     def _credit_added(self, changes: LineChanges) -> None:
         """Credit the current revision with the lines that it added, and renumber the others for the previous one."""
-        kept, restoring = changes.kept(), self._revision.batch.action in _RESTORING_ACTIONS
+        kept, restoring = changes.kept(), self._revision.batch.action in RESTORING_ACTIONS
         before = {old: self._became[new] for new, old in kept.items()}
         for edit in changes.edits:
             for number in range(edit.new_start, edit.new_end):

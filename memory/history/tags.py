@@ -100,7 +100,7 @@ def named_view(store: Store, name: str, zone: tzinfo = UTC) -> ViewRequest:
     """Return the view that `name` means: a version number, a tag or a time. It includes legacy files."""
     if _VERSION.fullmatch(name):
         return ViewRequest(int(name), include_legacy=True)
-    if _is_time(store, name):
+    if is_time(store, name):
         return ViewRequest(at=parse_moment(name, zone), include_legacy=True)
     return ViewRequest(tag=name, include_legacy=True)
 
@@ -126,7 +126,7 @@ def named_range(ref: Ref, old: str, new: str, zone: tzinfo = UTC, *, by: Caller)
 
 def _around(ref: Ref, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, int | None]:
     """Return the versions just before the named time span and at its end. For a version or a tag, they are equal."""
-    if not _is_time(ref.store, name):
+    if not is_time(ref.store, name):
         version = named_version(ref, name, zone, by=by) if name else None
         return version, version
     span = parse_span(name, zone)
@@ -134,7 +134,7 @@ def _around(ref: Ref, name: str, zone: tzinfo, by: Caller) -> tuple[int | None, 
     return _version_of(ref, ViewRequest(at=before), by), _version_of(ref, ViewRequest(at=span.last), by)
 
 
-def _is_time(store: Store, name: str) -> bool:
+def is_time(store: Store, name: str) -> bool:
     """Return whether `name` should be parsed as a time. A tag wins over a date with the same name."""
     if _NAME.fullmatch(name):
         return bool(_DATE.match(name)) and not Tag.objects.filter(store=store, name=name).exists()

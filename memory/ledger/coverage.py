@@ -23,6 +23,12 @@ def running_period(store: Store) -> WatchPeriod | None:
     return WatchPeriod.objects.filter(store=store, running=True, until__gte=heard_since()).first()
 
 
+def running_periods(stores: list[Store]) -> dict[int, WatchPeriod]:
+    """Return what `running_period` does for each store that has a watcher, by store id."""
+    running = WatchPeriod.objects.filter(store__in=stores, running=True, until__gte=heard_since())
+    return {period.store_id: period for period in running}
+
+
 def watcher_lag(store: Store) -> float:
     """Return the seconds since the watcher's last heartbeat. This grows while it is busy, stuck or stopped."""
     last = WatchPeriod.objects.filter(store=store).aggregate(last=Max("until"))["last"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from memory.core.messages import Message
 from memory.ledger import coverage
-from memory.ledger.models import SkippedFile, Store, TrackedFile
+from memory.ledger.models import SkippedFile, Store, TrackedFile, WatchPeriod
 from memory.ledger.read.views import View
 from memory.ledger.worktree.root import root_fault
 from memory.stores.sharing import SHARED, is_shared
@@ -34,9 +34,18 @@ class Status:
 
 
 def watcher_state(store: Store) -> WatcherState:
+    return _watcher_state(store, coverage.running_period(store))
+
+
+def watcher_states(stores: list[Store]) -> dict[int, WatcherState]:
+    """Return the state of each store's watcher, by store id."""
+    periods = coverage.running_periods(stores)
+    return {store.id: _watcher_state(store, periods.get(store.id)) for store in stores}
+
+
+def _watcher_state(store: Store, period: WatchPeriod | None) -> WatcherState:
     if root_fault(store):
         return "root_missing"
-    period = coverage.running_period(store)
     return "stopped" if period is None else "polling" if period.polling else "watching"
 
 

@@ -123,6 +123,20 @@ def _changed_lines(old: list[str], new: list[str], edit: Edit) -> list[DiffLine]
     ]
 
 
+def changed_words(old: str, new: str) -> list[tuple[LineKind, str]]:
+    """Return two versions of a line as one list of runs of words, each of which is the same, removed or added."""
+    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
+    runs: list[tuple[LineKind, list[str]]] = []
+    position = 0
+    for edit in join_close(find_edits(old_words, new_words, _WORD_BUDGET), 1):
+        runs.append(("same", old_words[position : edit.old_start]))
+        runs.append(("removed", old_words[edit.old_start : edit.old_end]))
+        runs.append(("added", new_words[edit.new_start : edit.new_end]))
+        position = edit.old_end
+    runs.append(("same", old_words[position:]))
+    return [(kind, "".join(words)) for kind, words in runs if words]
+
+
 def _spans_by_line(words: list[str], changed: set[int]) -> list[list[Span]]:
     lines: list[list[Span]] = [[]]
     for index, word in enumerate(words):

@@ -1,19 +1,21 @@
 """Routes that search memories, at the head or at a past version."""
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from ninja import Query
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from console.api.paging import ViewListParameters, ViewPageOut
+from console.api.auth import readable_by_token
+from console.api.paging import PageOut, ViewListParameters, ViewPageOut
 from console.api.previews import DryRun, Planned
 from console.api.routing import Routes
-from console.api.schemas import MemoryItem, SituationParameters
+from console.api.schemas import MemoryItem, Out, SituationParameters
 from console.http.targets import Target
 from memory.access.roles import Caller
-from memory.db.pagination import Page
+from memory.db.pagination import Page, page_at
 from memory.ledger.models import Ref, Store
 from memory.releases.deploy.shadow import note_search
 from memory.search.index.vector_rows import SetHistoryVectors
+from memory.search.query.across_stores import search_stores
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.search import Results, SearchMode
 from memory.tasks.models import StepKind
@@ -63,6 +65,33 @@ class SearchOut(ViewPageOut[HitOut]):
         )
 
 
+class StoreSearchParameters(BaseModel):
+    q: str
+    hits: int = Field(5, ge=1, le=100, description="The most memories to list of each store")
+    limit: int = Field(100, ge=1, le=1000, description="The number of stores on a page")
+    cursor: int = Field(0, ge=0, lt=2**31, description="The `next` of the previous page")
+
+
+class StoreHitOut(MemoryItem):
+    score: float = Field(description="It can be compared only with the scores of the same store")
+    snippet: str
+
+
+class StoreHitsOut(Out):
+    store: str
+    hits: list[StoreHitOut]
+    more: bool = Field(description="The store's own search has more")
+
+    @classmethod
+    def of(cls, results: Results) -> "StoreHitsOut":
+        hits = [StoreHitOut.of(hit.revision, score=hit.score, snippet=hit.snippet) for hit in results.hits]
+        return cls(store=results.view.store.name, hits=hits, more=results.more)
+
+
+class StoreHitsList(PageOut[StoreHitsOut]):
+    skipped: list[str] = Field(description="The stores that could not be searched")
+
+
 class SearchSettingsIn(DryRun):
     history_vectors: bool = Field(description="Keep the vectors of replaced passages, which makes past search exact")
 
@@ -83,6 +112,17 @@ def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Que
     note_search(read, query.view_request(), query.q, filters.situation, query.prefix)
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"
     return SearchOut.of_results(results, offset + query.limit)
+
+
+@routes.get("/search", Target.ACCOUNT)
+def search_all_stores(request: HttpRequest, query: Query[StoreSearchParameters]) -> StoreHitsList:
+    """Search the present of every store that the token may read, by keywords. For every role.
+
+    It lists the stores that have a match, best first.
+    """
+    results = search_stores(readable_by_token(request), query.q, hits_a_store=query.hits)
+    page = page_at(results.stores, query.cursor, query.limit)
+    return StoreHitsList.of(page, StoreHitsOut.of, skipped=results.skipped)
 
 
 @routes.post("/search/settings", Target.STORE)

@@ -1,4 +1,4 @@
-"""The pages that list the stores, add a store, and change a store's settings."""
+"""The pages that add a store and change a store's settings."""
 
 import json
 from typing import Any
@@ -17,14 +17,12 @@ from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES
 from console.web.forms.base import Form
 from console.web.forms.fields import CheckboxField, ChoiceField, LinesField, NumberField, TextField
-from memory.access.accounts import granted_store_ids, user_caller
 from memory.access.roles import Permission
 from memory.core.errors import Forbidden, StaleHead
-from memory.ledger.models import Mode, Store
-from memory.ledger.stores import add_allowed_store, all_stores, configure_store
+from memory.ledger.models import Mode
+from memory.ledger.stores import add_allowed_store, configure_store
 from memory.llm import chat
 from memory.stores.kept_directories import add_kept_store
-from memory.stores.status import watcher_state
 
 
 class NewStoreForm(Form):
@@ -72,29 +70,6 @@ class SettingsForm(Form):
             if not self.fields[name].widget.value_omitted_from_data(self.data, {}, name)
             and self.cleaned_data[name] != self.fields[name].to_python(self.fields[name].prepare_value(loaded))
         }
-
-
-def _allowed_stores(page: ViewContext) -> list[tuple[Store, str]]:
-    """Return the user's stores, each with its start page. That is Releases for a runner, who can't read memories."""
-    granted, allowed = granted_store_ids(page.user), []
-    for store in all_stores():
-        if None in granted or store.id in granted:
-            reads = user_caller(page.user, store.id).may(Permission.READ)
-            allowed.append((store, page.link("overview" if reads else "releases", store.name)))
-    return allowed
-
-
-@console_view(Target.ACCOUNT, "stores")
-def start(page: ViewContext) -> HttpResponse:
-    allowed = _allowed_stores(page)
-    return redirect(allowed[0][1] if len(allowed) == 1 else "all_stores")
-
-
-@console_view(Target.ACCOUNT, "stores")
-def stores(page: ViewContext) -> HttpResponse:
-    return page.render(
-        "admin/stores.html", stores=[(store, url, watcher_state(store)) for store, url in _allowed_stores(page)]
-    )
 
 
 @console_view(Target.SERVER, "stores", Permission.ADMINISTER)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -18,9 +19,10 @@ from django.utils.translation import gettext as _
 from django_htmx.middleware import HtmxDetails
 
 from console.http.errors import status_of
-from console.http.targets import Target
+from console.http.targets import Target, reachable_stores
 from console.web.forms.base import Form, form_errors
 from console.web.forms.fields import ChoiceField, Field, Label, NumberField, PathField, TextField
+from memory.access.accounts import caller_from_grants
 from memory.access.roles import WITHIN_FOLDERS, Caller, Permission
 from memory.core.errors import InvalidInput, PastviewError
 from memory.db.pagination import Item, Page, page_at
@@ -70,6 +72,10 @@ class ViewContext:
 
     def may_use(self, permission: Permission) -> bool:
         return self.caller.may(permission) and (permission in WITHIN_FOLDERS or not self.caller.confined)
+
+    def reachable_stores(self) -> list[tuple[Store, Caller]]:
+        """Return each store in which the user has a role, with their rights there, ordered by name."""
+        return reachable_stores(partial(caller_from_grants, self.user, list(self.user.grants.all())))
 
     def message_of(self, batch: Batch) -> str:
         """Return the batch's message, or "" if it may mention a path that the user can't see."""

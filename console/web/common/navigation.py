@@ -29,6 +29,7 @@ _TOKENS = _Tab("tokens", _("Tokens"), Permission.ADMINISTER)
 _OF_A_STORE = {
     "overview": (_("Overview"), [_Tab("overview", "")]),
     "inbox": (_("Inbox"), [_Tab("inbox", "")]),
+    "digest": (_("Digest"), [_Tab("digest", "")]),
     "files": (_("Files"), [_Tab("files", "")]),
     "changes": (
         _("Changes"),
@@ -65,6 +66,8 @@ _OF_A_STORE = {
 _ALWAYS_IN_THE_PRESENT = ("inbox", "machines", "reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
+    "digest": (_("Digest"), [_Tab("all_digests", "")]),
+    "search": (_("Search"), [_Tab("search_all", "")]),
     "audit": (_("Audit"), [_LOG, _CHAIN]),
     "settings": (_("Settings"), [_Tab("users", _("Users"), Permission.ADMINISTER), _TOKENS]),
 }
@@ -72,7 +75,7 @@ _OF_THE_SERVER = {
 
 def _allowed_tabs(page: ViewContext, tabs: list[_Tab]) -> list[_Tab]:
     if not page.own_store:
-        return tabs if page.owns_server else []
+        return [tab for tab in tabs if page.owns_server or tab.needs == Permission.READ]
     may, confined = page.may_use, page.caller.confined
     return [tab for tab in tabs if may(tab.needs) and not (tab.whole_store and confined)]
 

@@ -17,13 +17,18 @@ from console.web.common.context import StoreContext, ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.inbox_rows import Row
 from console.web.common.labels import NAMES, files_phrase, local, name_of
+from console.web.common.line_html import changed_line
 from console.web.common.navigation import section_tabs, sections
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
+from memory.digest.digest import Digest
+from memory.digest.files import FileLines
 from memory.ledger.authors import author_of
-from memory.ledger.models import Batch, Revision
+from memory.ledger.models import SEVERITIES, Batch, Revision, Severity, Store
 from memory.merging.models import Decider, ProposedChange
 from memory.text import versions
+from memory.text.checks.hidden_text import reveal_hidden
+from memory.text.checks.secrets import mask_secrets
 from memory.text.comparison import Comparison
 from memory.text.paths import folders_of
 from memory.text.terms import mark_matches
@@ -40,6 +45,7 @@ register.filter("named", name_of)
 register.filter(sections)
 register.filter(section_tabs)
 register.filter(source_line)
+register.filter(changed_line)
 register.filter(unified_rows)
 register.filter(split_rows)
 register.filter("shell_word", shlex.quote)
@@ -57,6 +63,25 @@ def sync_command(page: StoreContext) -> str:
 def link(context: template.Context, url_name: str, *arguments: object, **query: object) -> str:
     page: ViewContext = context["page"]
     return page.link(url_name, *arguments, **query)
+
+
+@register.simple_tag(takes_context=True)
+def store_link(context: template.Context, store: Store, url_name: str, *arguments: Any, **query: object) -> str:
+    """Return the URL of a page of `store`, also from a page about all stores. A last argument can be a dict of more."""
+    page: ViewContext = context["page"]
+    if arguments and isinstance(arguments[-1], dict):
+        arguments, query = arguments[:-1], arguments[-1] | query
+    return page.link(url_name, *([] if page.own_store else [store.name]), *arguments, **query)
+
+
+@register.simple_tag(takes_context=True)
+def change_link(context: template.Context, digest: Digest, file: FileLines) -> str:
+    """Return the URL of the diff of a memory over a digest's period."""
+    view, old = digest.view, max(digest.since, file.old_version or 0)
+    if file.op == "delete" or (file.gap == "erased" and not file.lines):
+        return store_link(context, view.store, "batch", file.data_version)
+    past = {"data_version": view.version} if view.version < view.head else {}
+    return store_link(context, view.store, "diff", past, path=file.path, old=old, new=view.version)
 
 
 @register.simple_tag(takes_context=True)
@@ -122,6 +147,22 @@ def is_web_address(text: str) -> bool:
 @register.filter
 def clock(moment: int | datetime) -> SafeString:
     return when(moment, "%H:%M:%S")
+
+
+@register.filter
+def minute(moment: int | datetime) -> SafeString:
+    return when(moment, "%Y-%m-%d %H:%M")
+
+
+@register.filter
+def safe_to_show(text: str) -> str:
+    """Return the text with its secrets masked and its hidden characters revealed."""
+    return mask_secrets(reveal_hidden(text))
+
+
+@register.filter
+def severity_of(kind: str) -> Severity:
+    return SEVERITIES[kind]
 
 
 @register.filter

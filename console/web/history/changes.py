@@ -14,6 +14,7 @@ from console.web.forms.base import QueryForm, TimeRangeForm
 from console.web.forms.fields import PrefixField, TextField
 from console.web.history.diffs import FileDiff, file_diffs
 from memory.access.audit import Action
+from memory.digest.rows import preview_batches
 from memory.history.compare import compare_versions
 from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, position_of
 from memory.history.tags import list_tags, named_range, tags_by_version
@@ -56,7 +57,8 @@ def changes(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
         batches = list_batches(view, wanted, before=page.number("after"), limit=PAGE_SIZE // 2)
         tags = tags_by_version(view, [summary.batch.data_version for summary in batches.items])
-    return page.render("history/changes.html", batches=batches, tags=tags, form=form)
+        previews = preview_batches(view, batches.items, data.prefix, by=page.caller)
+    return page.render("history/changes.html", batches=batches, previews=previews, tags=tags, form=form)
 
 
 @console_view(Target.REF, "changes", versioned=True)

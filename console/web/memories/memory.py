@@ -19,6 +19,7 @@ from console.web.forms.base import QueryForm
 from console.web.forms.fields import TextField
 from console.web.memories.files import tree_to
 from memory.core.errors import NotFound, Pruned
+from memory.digest.rows import preview_revisions
 from memory.history.phrase_history import phrase_history_of_memory
 from memory.history.tags import tags_by_version
 from memory.history.timeline import carried_text, timeline
@@ -103,6 +104,7 @@ def history(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     moments = timeline(view, revision, after=page.text("after"), limit=PAGE_SIZE // 2)
     tags = tags_by_version(view, [moment.revision.data_version for moment in moments.items])
     writers = writers_of(page.store, [moment.revision for moment in moments.items], by=page.caller)
+    context["previews"] = preview_revisions(view, [moment.revision for moment in moments.items])
     return page.render("memories/history.html", moments=moments, tags=tags, writers=writers, **context)
 
 

@@ -11,6 +11,7 @@ from console.http.targets import Target
 from console.web.common.context import StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.inbox_rows import rows_of
+from memory.digest.rows import preview_batches
 from memory.findings.inbox import fold, visible_findings, visible_items
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
@@ -64,6 +65,7 @@ def overview(page: StoreContext) -> HttpResponse:
             findings=fold(visible_findings(page.store, page.caller), shown=0),
             state=replace(state, problems=[*state.problems, *refused_passages(view)]),
             batches=batches,
+            previews=preview_batches(view, batches, by=page.caller),
             tags=tags_by_version(view, [summary.batch.data_version for summary in batches]),
             index=index_status(view),
             words_only=embedder.unavailable,

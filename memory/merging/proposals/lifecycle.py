@@ -45,6 +45,13 @@ def count_open(store: Store, by: Caller) -> int:
     return visible_proposals(store, by).filter(state=State.OPEN).count()
 
 
+def count_open_by_store(callers: list[tuple[Store, Caller]]) -> dict[int, int]:
+    """Return `count_open` by store id. A store without an open proposal is left out, and needs no query of its own."""
+    opened = Proposal.objects.filter(store__in=[store for store, _ in callers], state=State.OPEN)
+    waiting = set(opened.values_list("store", flat=True).distinct())
+    return {store.id: count_open(store, by) for store, by in callers if store.id in waiting}
+
+
 def find_proposal(store: Store, proposal_id: int, *, by: Caller) -> Proposal:
     proposal = visible_proposals(store, by).filter(id=proposal_id).first()
     if proposal is None:

@@ -91,6 +91,8 @@ def test_no_screen_has_a_serious_violation(page, console, server):
         f"/stores/notes/reviews/{offer['id']}",
         "/stores/notes/files?branch=try",
         "/stores",
+        "/digest",
+        "/search?q=title",
         "/account",
         "/account/tokens",
         "/device",

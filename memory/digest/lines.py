@@ -1,0 +1,223 @@
+"""Finds the lines that two versions of a text differ in, leaving out those that say nothing new."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import product
+from os.path import commonprefix
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+
+from memory.text.checks.hidden_text import reveal_hidden
+from memory.text.checks.secrets import mask_secrets
+from memory.text.diff.edits import changed_part, find_edits
+from memory.text.encoding import printable
+from memory.text.format.front_matter import FRONT_MATTER
+
+MOST_CHANGED_LINES = 20_000
+LONGEST_LINE = 1000
+_LONGEST_MASKED, _LINES_ABOVE, _LINES_BELOW, _LEAD_IN = 8000, 8, 1, 60
+_MOST_COMPARISONS, _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 400, 500, 60
+
+# A stamp's value must look like a time or an id, so that no sentence can hide behind a stamp's name.
+_STAMP_NAME = (
+    r"(?:last[ _-]?)?(?:modified|updated|accessed)(?:[ _-]?(?:at|on))?|created[_-]?at|originSessionId"
+    r"|(?:最后|最近)?(?:更新|修改)(?:时间|日期|于)?"
+)
+_STAMP_VALUE = r"\d{4}[-/年][-\d/:.+ TZ年月日]{3,30}(?:UTC)?|\d{10,13}|[0-9a-f]{8}-[-0-9a-f]{27}"
+_STAMP = rf"""["'*_]{{0,2}}(?:{_STAMP_NAME})["'*_]{{0,2}} ?[:：][*_]{{0,2}} ?["']?(?:{_STAMP_VALUE})["'*_]{{0,2}},?"""
+_FIELDS_OPENER = "<!-- MEMORY_FIELDS"
+_STAMP_IN_FIELDS = re.compile(_STAMP, re.IGNORECASE)
+_NO_STATEMENT = re.compile(
+    rf"[^0-9A-Za-z\x80-\U0010ffff]*+|(?:> )?{_STAMP}|```[\w+-]{{1,12}}|metadata:|{_FIELDS_OPENER}[ {{}}>-]*+",
+    re.IGNORECASE,
+)
+_LIST_MARKER = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
+
+
+class Change(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    REMOVED = "removed"
+
+
+class Statement(NamedTuple):
+    """A line that one version has and the other lacks."""
+
+    number: int
+    """The line's number in its version, from 1."""
+    key: str
+    place: int
+    """The index of the edit that it belongs to. Lines that replace one another have the same."""
+
+
+class LineChange(NamedTuple):
+    """An added line, a removed line, or a line that replaces a similar one."""
+
+    old: Statement | None
+    new: Statement | None
+
+    @property
+    def change(self) -> Change:
+        return Change.CHANGED if self.old and self.new else Change.ADDED if self.new else Change.REMOVED
+
+    @property
+    def statement(self) -> Statement:
+        """The new line, or the old one if it was removed."""
+        statement = self.new or self.old
+        assert statement
+        return statement
+
+
+def statement_key(line: str) -> str:
+    """Return what a line says, without its spacing, list marker or trailing comma. It is "" if the line says nothing.
+
+    Blank lines, horizontal rules, code fences and time stamps say nothing.
+    """
+    key = " ".join(line.lstrip("\ufeff").split())
+    if marker := _LIST_MARKER.match(key):
+        key = key[marker.end() :]
+    elif key.startswith(_FIELDS_OPENER):
+        key = _STAMP_IN_FIELDS.sub("", key)
+    return "" if _NO_STATEMENT.fullmatch(key) else key.removesuffix(",")
+
+
+class _Text:
+    """One version of a text, from which lines are picked for display."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self._text.removeprefix("\ufeff").split("\n")
+
+    @cached_property
+    def front_matter_lines(self) -> int:
+        front_matter = FRONT_MATTER.match(self._text[:_LONGEST_MASKED])
+        return front_matter[0].count("\n") if front_matter else 0
+
+    def masked(self, numbers: Iterable[int]) -> dict[int, str]:
+        """Return these lines by number, with their secrets masked and their hidden characters revealed."""
+        # The lines nearby can be what marks a word as a secret.
+        near = {n for number in numbers for n in range(number - _LINES_ABOVE, number + _LINES_BELOW + 1)}
+        wanted = sorted(number for number in near if 0 < number <= len(self.lines))
+        excerpt = "\n".join(self.lines[number - 1][:_LONGEST_MASKED].rstrip() for number in wanted)
+        lines = printable(mask_secrets(reveal_hidden(excerpt))).split("\n") if wanted else []
+        return dict(zip(wanted, map(str.strip, lines), strict=True))
+
+
+@dataclass
+class TextChanges:
+    """The statements that a text lost and gained."""
+
+    old: _Text
+    new: _Text
+    removed: list[Statement]
+    added: list[Statement]
+
+    @classmethod
+    def between(cls, old: str, new: str) -> "TextChanges | None":
+        """Compare two texts, ignoring moved lines. Return None if more than `MOST_CHANGED_LINES` differ."""
+        # Converted line ends would make every line differ.
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+        part = changed_part(old, new)
+        edits, first = find_edits(part.old, part.new), old.count("\n", 0, part.offset) + 1
+        if sum(edit.old_end - edit.old_start + edit.new_end - edit.new_start for edit in edits) > MOST_CHANGED_LINES:
+            return None
+        removed = _statements(part.old, first, [range(edit.old_start, edit.old_end) for edit in edits])
+        added = _statements(part.new, first, [range(edit.new_start, edit.new_end) for edit in edits])
+        changes = cls(_Text(old), _Text(new), removed, added)
+        drop_moved([changes])
+        return changes
+
+    def lines(self) -> list[LineChange]:
+        """Return the changes in the order of the text. A line that resembles one which it replaces is `changed`."""
+        places = defaultdict[int, tuple[list[Statement], list[Statement]]](lambda: ([], []))
+        for side, statements in enumerate((self.removed, self.added)):
+            for statement in statements:
+                places[statement.place][side].append(statement)
+        return [line for place in sorted(places) for line in _paired(*places[place])]
+
+    def excerpt(self, lines: Sequence[LineChange], limit: int) -> list[tuple[LineChange, str, str]]:
+        """Return up to `limit` of the lines, each with its old and its new text in a form that is safe to show.
+
+        If some must be left out, headings and front matter go first.
+        """
+        if len(lines) > limit:
+            ranked = sorted(range(len(lines)), key=lambda index: self._rank(lines[index]))
+            lines = [lines[index] for index in sorted(ranked[:limit])]
+        old = self.old.masked(line.old.number for line in lines if line.old)
+        new = self.new.masked(line.new.number for line in lines if line.new)
+        return [
+            (line, *_shortened(old[line.old.number] if line.old else "", new[line.new.number] if line.new else ""))
+            for line in lines
+        ]
+
+    def _rank(self, line: LineChange) -> tuple[bool, bool]:
+        number, key, _ = line.statement
+        in_front_matter = number <= (self.new if line.new else self.old).front_matter_lines
+        return in_front_matter or key.startswith(("#", '"', _FIELDS_OPENER)), not line.new
+
+
+def drop_moved(texts: Sequence[TextChanges]) -> int:
+    """Drop each statement that was removed in one place and added in another, and return how many there were."""
+    if not (removed := Counter(statement.key for text in texts for statement in text.removed)):
+        return 0
+    moved = removed & Counter(statement.key for text in texts for statement in text.added)
+    left, arrived = moved.copy(), moved.copy()
+    for text in texts if moved else ():
+        text.removed, text.added = list(_without(text.removed, left)), list(_without(text.added, arrived))
+    return moved.total()
+
+
+def _without(statements: list[Statement], unwanted: Counter[str]) -> Iterator[Statement]:
+    for statement in statements:
+        if unwanted.get(statement.key):
+            unwanted[statement.key] -= 1
+        else:
+            yield statement
+
+
+def _statements(lines: list[str], first_number: int, places: list[range]) -> list[Statement]:
+    return [
+        Statement(first_number + index, key, place)
+        for place, indexes in enumerate(places)
+        for index in indexes
+        if (key := statement_key(lines[index]))
+    ]
+
+
+def _paired(removed: list[Statement], added: list[Statement]) -> list[LineChange]:
+    """Return the changes of one place in a text, pairing each removed line with the added line most like it."""
+    few = len(removed) * len(added) <= _MOST_COMPARISONS
+    pairs = product(removed, added) if few else zip(removed, added, strict=False)
+    scored = [(-score, old, new) for old, new in pairs if (score := _resemblance(old.key, new.key))]
+    replaced: dict[Statement, Statement] = {}
+    taken: set[Statement] = set()
+    for _, old, new in sorted(scored):
+        if old not in taken and new not in replaced:
+            replaced[new] = old
+            taken.add(old)
+    gone = [LineChange(old, None) for old in removed if old not in taken]
+    return gone + [LineChange(replaced.get(new), new) for new in added]
+
+
+def _resemblance(old: str, new: str) -> float:
+    """Return how alike two lines are, up to 100, or 0 if they are not alike."""
+    if new.startswith(old) or old.startswith(new):
+        return 100
+    return fuzz.ratio(old[:_COMPARED_CHARACTERS], new[:_COMPARED_CHARACTERS], score_cutoff=_LEAST_RESEMBLANCE)
+
+
+def _shortened(old: str, new: str) -> tuple[str, str]:
+    """Cut two versions of a line to `LONGEST_LINE` characters, in such a way that their first difference stays."""
+    same = len(commonprefix([old, new]))  # noqa: RUF071
+    if same > LONGEST_LINE - _LEAD_IN:
+        old, new = f"…{old[same - _LEAD_IN :]}", f"…{new[same - _LEAD_IN :]}"
+    old, new = (text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…" for text in (old, new))
+    return old, new
