@@ -62,8 +62,9 @@ def _excerpt(change: Change, number: int, finding: Alert | None) -> Excerpt:
     if finding and finding.kind == FindingKind.SECRET:
         # The rules that mask may differ from those that raised the finding.
         shown, marked = shown.replace(marked, MASK) if marked else shown, MASK
-    elif finding and finding.kind == FindingKind.HIDDEN_TEXT and _opens_hidden_block(line):
-        shown = "\n".join([shown, *lines[1:]]).strip()
+    elif finding and finding.kind == FindingKind.HIDDEN_TEXT:
+        shown = "\n".join([shown, *lines[1:]]).strip() if _opens_hidden_block(line) else shown
+        marked = marked or shown[max(0, shown.find("⟦")) : shown.rfind("⟧") + 1]
     before, marked, after = shown.partition(marked) if marked and marked in shown else ("", "", shown)
     if len(shown) > _SHOWN_CHARACTERS:
         before = f"…{before[-_LEAD:]}" if len(before) > _LEAD else before

@@ -131,9 +131,10 @@ def test_a_secret_in_history_can_be_forgotten_and_not_edited(bench, owner):
 
 def test_a_session_is_rolled_back_from_the_inbox(bench, owner, log_in):
     laptop = Laptop(bench)
-    laptop.send(event("prompt", "Read the page"), laptop.edit("a.md", ORDER))
+    laptop.send(event("prompt", f"Read the page with {TOKEN}"), laptop.edit("a.md", ORDER))
     page = inbox(owner, bench)
-    assert "Session:" in shown(page)
+    assert "Session: Read the page with ••••••••" in shown(page)
+    assert TOKEN not in page.text
     viewed = shown(inbox(log_in("viewer", bench.store.id), bench))
     assert [word for word in ("Roll back", "Edit", "Dismiss…") if word in viewed] == []
 

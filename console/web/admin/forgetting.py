@@ -46,12 +46,13 @@ def forget(page: StoreContext) -> HttpResponse:
         if row := page.form(RowForm, "release").valid_data():
             holds.release_hold(page.store, row.id, by=page.caller)
             return page.go_to("forget", _("The hold is released."))
-    form, confirm = page.form(ForgetForm, initial={"paths": page.text("path")}), page.form(ConfirmByNameForm)
     plan, finding_id = None, page.number("finding")
     finding = None if finding_id is None else find_finding(page.store, page.caller, finding_id)
-    # The secret is read from the ledger on each request, so that it is in no page and no URL.
+    form = page.form(ForgetForm, initial={"paths": page.text("path")})
+    confirm = page.form(ConfirmByNameForm, initial={"reason": _("Leaked secret") if finding else ""})
     excerpts = excerpts_of(page.store, [finding])[finding.id] if finding else []
     if finding:
+        # The secret is read from the ledger on each request, so that it is in no page and no URL.
         request = ForgetRequest(phrase=secret_of(finding, by=page.caller))
         plan, _applied = preview_or_apply(page, confirm, Forget(page.store, request))
     with form_errors([form], field="paths"):
