@@ -1,8 +1,10 @@
 """The progress of the checks. The findings themselves are rows of the ledger's `Alert` table."""
 
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
-from memory.ledger.models import Memory, Store
+from memory.ledger.models import Memory, Revision, Store
 
 
 class CheckCursor(models.Model):
@@ -33,3 +35,27 @@ class Recheck(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cursor", "memory"], name="one_recheck_a_memory")]
+
+
+class IndexedStatement(models.Model):
+    """A statement in the current text of a memory on main, as the check for duplicates and contradictions needs it."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_constraint=False)
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+", db_constraint=False)
+    revision = models.ForeignKey(Revision, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    written_at = models.BigIntegerField()  # The version that wrote the statement
+    line = models.IntegerField()
+    # The other fields of `Statement`. Each word is the letter of its kind and its stem, and spaces separate them.
+    block = models.IntegerField()
+    is_complete = models.BooleanField()
+    is_part = models.BooleanField()
+    needs_context = models.BooleanField()
+    words = models.TextField()
+    title = ArrayField(models.IntegerField())
+    heading = ArrayField(models.IntegerField())
+    owners = ArrayField(models.BigIntegerField())
+    keys = ArrayField(models.BigIntegerField())  # The buckets that it is in
+
+    class Meta:
+        # Every lookup would have to scan the list of pending entries that `fastupdate` keeps.
+        indexes = [GinIndex(fields=["keys"], name="statement_by_key", fastupdate=False)]

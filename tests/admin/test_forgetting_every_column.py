@@ -9,6 +9,7 @@ NOT_REDACTED = {
     "erased with the revision or the audit entry": """
         ledger_payload.reverse_diff ledger_payload.full_text ledger_carriedhistory.file ledger_recordentry.fields
         ledger_recordentry.names search_passage.text search_postingblock.term access_auditdetail.facts
+        findings_indexedstatement.words
     """,
     "follows the files on disk": """
         ledger_trackedfile.path ledger_trackedfile.delay ledger_swap.path ledger_skippedfile.path

@@ -1,0 +1,114 @@
+"""Duplicates and contradictions, from the write to the finding."""
+
+from collections import Counter
+
+import pytest
+
+from memory.findings import changes
+from memory.findings.checks.pairs import Pairs
+from memory.findings.follower import check_some
+from memory.findings.models import CheckCursor, IndexedStatement, Recheck
+from memory.findings.statements.index import BUCKET_SIZE
+from memory.ledger.models import Alert
+from tests.support.api import ok
+from tests.support.findings import check_all, open_findings
+
+TUESDAY, FRIDAY = "Deploys happen on Tuesdays.\n", "Deploys happen on Fridays.\n"
+OTHER = "The printer is beside the kitchen.\n"
+either_pace = pytest.mark.parametrize("catch_up", [check_all, lambda: None], ids=["at once", "later"])
+
+
+def pairs(bench):
+    return open_findings(bench, *Pairs.kinds)
+
+
+def put_all(bench, texts):
+    bench.commit(*({"op": "put", "path": path, "text": text} for path, text in texts.items()))
+
+
+@either_pace
+def test_the_finding_is_on_the_newer_line_and_names_the_older(bench, catch_up):
+    for path, text in [("z.md", TUESDAY), ("a.md", FRIDAY), ("z.md", OTHER + TUESDAY)]:
+        bench.put(path, text)
+        catch_up()
+    assert pairs(bench) == [("contradiction", "a.md", 1)]
+    [item] = ok(bench.get("/findings", kind="contradiction"))["items"]
+    assert "different date" in item["detail"]
+    finding = Alert.findings.get(kind="contradiction")
+    assert (finding.other_seen_in.path, finding.other_line) == ("z.md", 2)
+
+
+def test_the_newer_line_is_found_when_its_file_is_indexed_first(bench, monkeypatch):
+    monkeypatch.setattr(changes, "_BYTES_AT_ONCE", 1)
+    for path, text in [("a.md", TUESDAY), ("b.md", FRIDAY), ("a.md", OTHER + TUESDAY)]:
+        bench.put(path, text)
+    assert pairs(bench) == [("contradiction", "b.md", 1)]
+
+
+@pytest.mark.parametrize("path", ["a.md", "b.md"])
+@pytest.mark.parametrize(
+    "change", [{"op": "put", "text": OTHER}, {"op": "delete"}, {"op": "rename", "to": "2026-03-01.md"}]
+)
+def test_the_finding_closes_when_either_line_goes(bench, path, change):
+    put_all(bench, {"a.md": "用户不吃香菜。\n", "b.md": "- 用户不吃香菜\n"})
+    assert pairs(bench) == [("duplicate", "b.md", 1)]
+    bench.commit({"path": path, **change})
+    assert pairs(bench) == []
+
+
+def test_a_line_that_is_twice_in_one_file_is_one_finding(bench):
+    bench.put("a.md", TUESDAY + OTHER + TUESDAY)
+    assert pairs(bench) == [("duplicate", "a.md", 3)]
+    bench.put("a.md", OTHER + TUESDAY)
+    assert pairs(bench) == []
+
+
+def test_a_pair_stays_one_finding_while_both_files_change_around_it(bench, monkeypatch):
+    put_all(bench, {"a.md": TUESDAY, "b.md": FRIDAY})
+    check_all()
+    monkeypatch.setattr(changes, "_BYTES_AT_ONCE", 1)
+    bench.put("a.md", "# Notes\n" + TUESDAY)
+    bench.put("b.md", OTHER + FRIDAY)
+    # A recheck reaches the new text of b.md before the cursor does.
+    Recheck.objects.create(cursor=CheckCursor.objects.get(name="pairs"), memory=Alert.findings.get().memory)
+    check_some(bench.store)
+    assert pairs(bench) == [("contradiction", "b.md", 2)]
+    assert Alert.findings.count() == 1
+
+
+def test_findings_close_when_a_line_becomes_boilerplate_and_return_when_it_is_rare_again(bench):
+    put_all(bench, {"a.md": OTHER, "b.md": OTHER})
+    assert len(pairs(bench)) == 1
+    copies = [f"copy-{letter}.md" for letter in "cdefghijklmnopqrstuvwxyz"]
+    put_all(bench, dict.fromkeys(copies, OTHER))
+    assert pairs(bench) == []
+    sizes = Counter(key for keys in IndexedStatement.objects.values_list("keys", flat=True) for key in keys)
+    assert max(sizes.values()) == BUCKET_SIZE
+    bench.commit(*({"op": "delete", "path": path} for path in copies))
+    assert pairs(bench) == [("duplicate", "b.md", 1)]
+
+
+def test_a_pair_in_one_users_folder_is_found_among_many_users_with_the_same_line(bench):
+    put_all(bench, {f"users/u{number}/a.md": TUESDAY for number in range(4 * BUCKET_SIZE)})
+    assert pairs(bench) == []
+    bench.put("users/u20/b.md", FRIDAY)
+    assert pairs(bench) == [("contradiction", "users/u20/b.md", 1)]
+
+
+def test_a_restricted_caller_does_not_learn_of_a_pair_with_a_line_outside_its_folder(bench):
+    put_all(bench, {"private/a.md": TUESDAY, "open/b.md": FRIDAY + OTHER, "open/c.md": OTHER})
+    assert len(pairs(bench)) == 2
+    response = bench.as_role("agent", prefix="open").get("/findings", state="any")
+    assert [item["kind"] for item in ok(response)["items"]] == ["duplicate"]
+    assert b"private" not in response.content
+
+
+@pytest.mark.parametrize("what", [{"paths": ["a.md"]}, {"phrase": "zanzibar"}])
+def test_forgetting_erases_the_index_and_closes_the_finding(bench, what):
+    put_all(bench, {"a.md": "Ada prefers zanzibar.\n", "b.md": "Ada prefers tea.\n"})
+    indexed = IndexedStatement.objects.filter(words__contains="zanzibar")
+    assert pairs(bench)
+    assert indexed.exists()
+    ok(bench.post("/forget", reason="leak", **what))
+    assert not indexed.exists()
+    assert pairs(bench) == []
