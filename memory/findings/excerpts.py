@@ -8,6 +8,7 @@ from memory.core.errors import Conflict
 from memory.findings.changes import Change, load_texts
 from memory.ledger.models import Alert, FindingKind, Revision, Store
 from memory.text.checks.hidden_text import reveal_hidden
+from memory.text.checks.pairs.display import differing_span, unwrapped
 from memory.text.checks.secrets import MASK, mask_secrets, secret_spans
 
 _SHOWN_CHARACTERS, _LEAD = 400, 120
@@ -39,37 +40,53 @@ def excerpts_of(store: Store, findings: Collection[Alert]) -> dict[int, list[Exc
     """Return the line of each finding, or both lines of a pair, by the finding's id."""
     revisions = (revision for finding in findings for revision in (finding.seen_in, finding.other_seen_in) if revision)
     texts = load_texts(store, revisions)
-    return {
-        finding.id: [
-            _excerpt(texts[revision.id], line, finding if is_first else None)
-            if revision.id in texts and line <= len(texts[revision.id].lines)
-            else Excerpt(revision, line)
-            for is_first, revision, line in (
-                (True, finding.seen_in, finding.line),
-                (False, finding.other_seen_in, finding.other_line),
-            )
-            if revision and line
-        ]
-        for finding in findings
-    }
+    return {finding.id: _excerpts(finding, texts) for finding in findings}
 
 
-def _excerpt(change: Change, number: int, finding: Alert | None) -> Excerpt:
-    line, first = change.lines[number - 1], max(0, number - 1 - _NEIGHBOURS)
-    lines = _safe("\n".join(change.lines[first : number + _NEIGHBOURS])).split("\n")[number - 1 - first :]
+def _excerpts(finding: Alert, texts: dict[int, Change]) -> list[Excerpt]:
+    places = [(finding.seen_in, finding.line), (finding.other_seen_in, finding.other_line)]
+    lines = [(revision, number) for revision, number in places if revision and number]
+
+    def is_readable(revision: Revision, number: int) -> bool:
+        return revision.id in texts and number <= len(texts[revision.id].lines)
+
+    if len(lines) < 2:
+        return [_excerpt(texts[r.id], n, finding) if is_readable(r, n) else Excerpt(r, n) for r, n in lines]
+    shown = [unwrapped(_safe_lines(texts[r.id], n)) if is_readable(r, n) else "" for r, n in lines]
+    return [_with_difference(*lines[0], *shown), _with_difference(*lines[1], *shown[::-1])]
+
+
+def _with_difference(revision: Revision, number: int, text: str, other: str) -> Excerpt:
+    """Return one line of a pair, with the words marked in which it differs from the other."""
+    start, end = differing_span(text, other)
+    return _shortened(revision, number, text[:start], text[start:end], text[end:])
+
+
+def _safe_lines(change: Change, number: int) -> list[str]:
+    """Return a line and the few after it, masked and revealed."""
+    first = max(0, number - 1 - _NEIGHBOURS)
+    return _safe("\n".join(change.lines[first : number + _NEIGHBOURS])).split("\n")[number - 1 - first :]
+
+
+def _excerpt(change: Change, number: int, finding: Alert) -> Excerpt:
+    line, lines = change.lines[number - 1], _safe_lines(change, number)
     shown = lines[0].strip()
-    marked = reveal_hidden(_span_of(finding, line)).strip() if finding else ""
-    if finding and finding.kind == FindingKind.SECRET:
+    marked = reveal_hidden(_span_of(finding, line)).strip()
+    if finding.kind == FindingKind.SECRET:
         # The rules that mask may differ from those that raised the finding.
         shown, marked = shown.replace(marked, MASK) if marked else shown, MASK
-    elif finding and finding.kind == FindingKind.HIDDEN_TEXT:
+    elif finding.kind == FindingKind.HIDDEN_TEXT:
         shown = "\n".join([shown, *lines[1:]]).strip() if _opens_hidden_block(line) else shown
         marked = marked or shown[max(0, shown.find("⟦")) : shown.rfind("⟧") + 1]
     before, marked, after = shown.partition(marked) if marked and marked in shown else ("", "", shown)
-    if len(shown) > _SHOWN_CHARACTERS:
+    return _shortened(change.revision, number, before, marked, after)
+
+
+def _shortened(revision: Revision, number: int, before: str, marked: str, after: str) -> Excerpt:
+    if len(before + marked + after) > _SHOWN_CHARACTERS:
         before = f"…{before[-_LEAD:]}" if len(before) > _LEAD else before
         marked, after = _cut(marked, _SHOWN_CHARACTERS), _cut(after, _LEAD if marked else _SHOWN_CHARACTERS)
-    return Excerpt(change.revision, number, before, marked, after)
+    return Excerpt(revision, number, before, marked, after)
 
 
 def _safe(text: str) -> str:

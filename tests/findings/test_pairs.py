@@ -6,6 +6,7 @@ import pytest
 
 from memory.findings import changes
 from memory.findings.checks.pairs import Pairs
+from memory.findings.excerpts import excerpts_of
 from memory.findings.follower import check_some
 from memory.findings.models import CheckCursor, IndexedStatement, Recheck
 from memory.findings.statements.index import BUCKET_SIZE
@@ -15,7 +16,7 @@ from tests.support.findings import check_all, open_findings
 
 TUESDAY, FRIDAY = "Deploys happen on Tuesdays.\n", "Deploys happen on Fridays.\n"
 OTHER = "The printer is beside the kitchen.\n"
-either_pace = pytest.mark.parametrize("catch_up", [check_all, lambda: None], ids=["at once", "later"])
+WRAPPED = "The nightly backups of the billing database and its replicas are\nkept for"
 
 
 def pairs(bench):
@@ -26,7 +27,7 @@ def put_all(bench, texts):
     bench.commit(*({"op": "put", "path": path, "text": text} for path, text in texts.items()))
 
 
-@either_pace
+@pytest.mark.parametrize("catch_up", [check_all, lambda: None], ids=["at once", "later"])
 def test_the_finding_is_on_the_newer_line_and_names_the_older(bench, catch_up):
     for path, text in [("z.md", TUESDAY), ("a.md", FRIDAY), ("z.md", OTHER + TUESDAY)]:
         bench.put(path, text)
@@ -36,6 +37,23 @@ def test_the_finding_is_on_the_newer_line_and_names_the_older(bench, catch_up):
     assert "different date" in item["detail"]
     finding = Alert.findings.get(kind="contradiction")
     assert (finding.other_seen_in.path, finding.other_line) == ("z.md", 2)
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "marked"),
+    [
+        ("1. The standup starts at 9:30.", "- The standup starts at **10:15**", ["10:15", "9:30"]),
+        ("用户喜欢吃辣。", "用户不喜欢吃辣。", ["不", ""]),
+        (TUESDAY, TUESDAY, ["", ""]),
+        (f"{WRAPPED} 30 days.", f"{WRAPPED} 90 days.", ["90", "30"]),
+    ],
+)
+def test_both_lines_are_shown_with_their_difference_marked(bench, older, newer, marked):
+    put_all(bench, {"a.md": older, "b.md": newer})
+    check_all()
+    [excerpts] = excerpts_of(bench.store, [Alert.findings.get()]).values()
+    assert [excerpt.text for excerpt in excerpts] == [" ".join(text.split()) for text in (newer, older)]
+    assert [excerpt.marked for excerpt in excerpts] == marked
 
 
 def test_the_newer_line_is_found_when_its_file_is_indexed_first(bench, monkeypatch):

@@ -13,12 +13,13 @@ from zlib import crc32
 from memory.text.checks.pairs import vocabulary
 from memory.text.checks.pairs.words import Kind, Word, split_words, texts_of
 from memory.text.format.front_matter import FRONT_MATTER
+from memory.text.phrases.redaction import FORGOTTEN
 
 LONGEST_LINE = 2000
 MOST_STATEMENTS = 2000
 """How many statements of one memory are compared. It bounds the work that one file can cause."""
 _LONGEST_STATEMENT = 500
-_SHORTEST_WRAPPED_LINE = 55
+SHORTEST_WRAPPED_LINE = 55
 _MOST_WRAPPED_LINES = 40
 _MOST_OWNERS = 3
 _SHORTEST_SENTENCE_OF_MANY = 3
@@ -110,7 +111,7 @@ class _Paragraph:
 
     def is_continued_by(self, line: str) -> bool:
         last = self.lines[-1]
-        if len(last) < _SHORTEST_WRAPPED_LINE or len(self.lines) >= _MOST_WRAPPED_LINES or _LABEL.match(line):
+        if len(last) < SHORTEST_WRAPPED_LINE or len(self.lines) >= _MOST_WRAPPED_LINES or _LABEL.match(line):
             return False
         return len(self.lines) > 1 or line[0].islower() or (last[-1] not in ".!?。" and not line[0].isalpha())
 
@@ -221,6 +222,7 @@ def _is_prose(line: str) -> bool:
     return not (
         line.startswith(("|", "<", "![", "[[", "$ "))
         or plain.count("|") > 1
+        or FORGOTTEN in line
         or _LINK.match(line)
         or _CHECKBOX.match(line)
         or _PLACEHOLDER.search(_LINK.sub("", plain))
