@@ -151,7 +151,8 @@ def outcome(written: Written, done: str) -> str:
     """Describe a write's result to the model. It quotes nobody else's changes, which a task must not see."""
     if written.held:
         return (
-            "Not saved yet: the memory is protected, or this conflicts with a change that was made meanwhile. "
+            "Not saved yet: the memory is protected, the text needs a review, "
+            "or this conflicts with a change that was made meanwhile. "
             f"It is kept as proposal {written.proposal} for a person to decide, so do not send it again."
         )
     if any(merge.decision == "kept_head" for merge in written.merges):

@@ -30,6 +30,7 @@ class Decider(models.TextChoices):
 class Cause(models.TextChoices):
     STALE = "stale"  # A write whose base was no longer the head
     PROTECTED = "protected"  # A write to a protected memory
+    SUSPICIOUS = "suspicious"  # A write that adds a secret, hidden text or a planted instruction
     BRANCH = "branch"  # A branch that was proposed for merging
     SYNC = "sync"  # Changes on main that conflict with a branch's
 

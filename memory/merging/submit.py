@@ -32,6 +32,7 @@ from memory.merging.llm_merge import MergeQuestion, MergeResolution, ask_model, 
 from memory.merging.migrated_records import require_not_copied
 from memory.merging.models import Cause, Decider, Decision, Proposal, ProposedChange, State
 from memory.merging.proposals.lifecycle import as_change, audit_proposal
+from memory.merging.suspicious_writes import reviews_suspicious_writes, why_suspicious
 from memory.merging.three_way import Heads, MergeResult, lock_heads, merge_all
 
 # The head can move while the model is answering, so a write may need several rounds of questions.
@@ -82,11 +83,11 @@ def submit(
     expected_head: int | None = None,
     idempotency_key: str | None = None,
 ) -> WriteOutcome:
-    """Write the changes to the ref, merging stale ones and turning protected or conflicting ones into a proposal."""
+    """Write the changes to the ref, merging stale ones. Those that need a review become a proposal."""
     by.require(Permission.WRITE)
     by.require_ref(ref.branch_id)
-    protected = ref.store.protection and not ref.branch
-    if not protected and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
+    may_need_review = (ref.store.protection and not ref.branch) or reviews_suspicious_writes(ref)
+    if not may_need_review and all(w.src_version is None and w.patch is None and w.origin is None for w in writes):
         head = write_batch(
             ref, writes, by=by, message=message, expected_head=expected_head, idempotency_key=idempotency_key
         )
@@ -105,7 +106,7 @@ def submit(
 
 @dataclass
 class Submission:
-    """A write that may be stale or protected. `run` commits it, or opens a proposal for it."""
+    """A write that may be stale, protected or suspicious. `run` commits it, or opens a proposal for it."""
 
     ref: Ref
     by: Caller
@@ -120,6 +121,7 @@ class Submission:
     on_commit: Callable[[WriteOutcome], None] = lambda outcome: None
     """A callback that runs in the transaction which records the outcome."""
     _answers: dict[MergeQuestion, MergeResolution] = field(default_factory=dict)
+    _is_suspicious: bool = False
 
     def run(self) -> WriteOutcome:
         self.by.require_ref(self.ref.branch_id)
@@ -139,6 +141,7 @@ class Submission:
                 if earlier := self.idempotency_key.earlier():
                     return WriteOutcome.recalled(earlier)
                 results = merge_all(self._all_inputs(states, heads), heads, self.by.writable)
+                self._is_suspicious = False
                 resolved = [self._resolve(result) for result in results]
                 questions = [each for each in resolved if isinstance(each, MergeQuestion)]
                 needs_person = any(isinstance(each, MergeResolution) and each.is_undecided for each in resolved)
@@ -174,9 +177,18 @@ class Submission:
         paths, texts = {result.proposed.path, result.path}, {result.current, result.proposed.text, result.text}
         return self.ref.store.protection.covers(paths, texts, unreadable=unreadable)
 
+    def _why_suspicious(self, result: MergeResult, text: bytes | None) -> Message | None:
+        # The writer's base does not count as known text, because the writer can choose it.
+        earlier = [result.current, result.vacated.base_text if result.vacated else None]
+        reason = None if result.is_noop else why_suspicious(self.ref, earlier, text)
+        self._is_suspicious |= reason is not None
+        return reason
+
     def _resolve(self, result: MergeResult) -> MergeResolution | MergeQuestion:
         """Decide one file by the store's merge policy, or return the question that the model must answer first."""
         policy, proposed, conflict = self.ref.store.merge_policy, result.proposed, result.conflict
+        if reason := self._why_suspicious(result, proposed.text if conflict else result.text):
+            return undecided(reason)
         if self._is_protected(result):
             if self._is_protected(result, unreadable=False):
                 return undecided(Message("This memory is protected, so a person reviews every change to it."))
@@ -193,6 +205,8 @@ class Submission:
             answer = self._answers.get(question)
             if answer and answer.text and not self.ref.branch and self.ref.store.protection.covers([], [answer.text]):
                 return undecided(Message("The model's text would be a protected memory, so a person reviews it."))
+            if answer and self._why_suspicious(result, answer.text):
+                return undecided(Message("The model's text would add something suspicious, so a person reviews it."))
             return answer or question
         if conflict or policy == MergePolicy.REVIEW:
             return undecided(conflict or Message("The store has a person review every stale write."))
@@ -224,6 +238,11 @@ class Submission:
         commit_requested(self.ref, states, staged, metadata, expected_head=self.expected_head, on_commit=record)
         return outcomes[0]
 
+    def _cause(self, results: list[MergeResult]) -> Cause:
+        if self._is_suspicious:
+            return Cause.SUSPICIOUS
+        return Cause.PROTECTED if any(map(self._is_protected, results)) else Cause.STALE
+
     def _save_proposal(
         self, files: list[tuple[MergeResult, MergeResolution]], needs_review: bool, version: int | None
     ) -> Proposal:
@@ -231,7 +250,7 @@ class Submission:
         proposal = Proposal.objects.create(
             store=self.ref.store,
             target_id=self.ref.branch_id,
-            cause=Cause.PROTECTED if any(self._is_protected(result) for result, _ in files) else Cause.STALE,
+            cause=self._cause([result for result, _ in files]),
             state=State.OPEN if needs_review else State.MERGED,
             held=needs_review,
             message=self.message,

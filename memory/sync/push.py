@@ -23,6 +23,7 @@ from memory.ledger.write.requests import ChangeRequest, checked_paths, respelled
 from memory.merging.inputs import MergeInput
 from memory.merging.models import ProposedChange, State
 from memory.merging.submit import Submission, WriteOutcome
+from memory.merging.suspicious_writes import why_suspicious
 from memory.sync.pull import named_revisions
 from memory.tasks.sessions import Sessions, record_write, storable_name
 from memory.text.encoding import sha256
@@ -156,6 +157,7 @@ class Push:
         unchanged = (head and (head.memory_id, head.sha256)) == (None if base is None else (memory_id, sha256(base)))
         protected = not self._ref.branch and self._ref.store.protection.covers(request.paths, [base, edit.text])
         plain = unchanged and not protected and request.to not in live
+        plain = plain and not why_suspicious(self._ref, [base], edit.text)
         return _Write(edit, request, proposed, self._key(edit), plain)
 
     def _request(self, edit: LocalEdit) -> ChangeRequest:

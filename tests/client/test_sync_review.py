@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.api import ok, put
 from tests.support.machines import open_proposals
+from tests.support.suspicious import INSTRUCTION
 
 
 def reject(bench, proposal):
@@ -113,3 +114,13 @@ def test_the_first_write_to_an_empty_store_can_be_held(bench, laptop):
     ok(bench.resolve(*open_proposals(bench)))
     laptop.sync()
     assert laptop.texts() == bench.texts() == {"p.md": "p"}
+
+
+def test_only_the_suspicious_file_of_a_pass_waits(bench, laptop):
+    ok(bench.post("/settings", review_suspicious_writes=True))
+    laptop.sync()
+    laptop.save("a.md", INSTRUCTION)
+    laptop.save("free.md", "free")
+    assert "Held for review: a.md" in laptop.sync()
+    assert [proposal["cause"] for proposal in open_proposals(bench)] == ["suspicious"]
+    assert bench.texts() == {"free.md": "free"}

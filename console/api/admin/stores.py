@@ -70,6 +70,9 @@ class SettingsIn(Body):
     source_fields: list[str] | None = Field(None, description="The fields in which an outside edit may name its source")
     protected_paths: list[str] | None = Field(None, description="Paths whose changes need a review, as in .gitignore")
     protected_types: list[str] | None = Field(None, description="Protect these values of `memory_type` or `kind`")
+    review_suspicious_writes: bool | None = Field(
+        None, description="Whether a write that adds a secret, hidden text or a planted instruction needs a review"
+    )
     encodings: list[str] | None = Field(None, description="Encodings to try after UTF-8; [] for the default")
     max_block_bytes: int | None = Field(
         None, description="The size limit of a history block; 0 for the larger of 1 MB and four times the text"
@@ -85,6 +88,7 @@ class SettingsOut(StoreItem):
     source_fields: list[str]
     protected_paths: list[str]
     protected_types: list[str]
+    review_suspicious_writes: bool
     encodings: list[str]
     max_block_bytes: int
     history_vectors: bool = Field(description="Change it through /search/settings, which has a preview")

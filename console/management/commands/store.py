@@ -51,6 +51,11 @@ class Command(PastviewCommand):
         change.add_argument("--protected-paths", nargs="*", metavar="PATTERN", help="writes there become proposals")
         change.add_argument("--protected-types", nargs="*", metavar="TYPE", help="likewise, by the field memory_type")
         change.add_argument(
+            "--review-suspicious-writes",
+            action=BooleanOptionalAction,
+            help="whether writes that add a secret, hidden text or a planted instruction become proposals",
+        )
+        change.add_argument(
             "--encodings",
             nargs="*",
             metavar="NAME",
@@ -91,7 +96,7 @@ class Command(PastviewCommand):
 
     def set(self, options: Namespace) -> None:
         keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
-        more_keys = ("protected_paths", "protected_types", "encodings", "max_block_bytes")
+        more_keys = ("protected_paths", "protected_types", "review_suspicious_writes", "encodings", "max_block_bytes")
         chosen = {key: getattr(options, key) for key in (*keys, *more_keys)}
         if all(value is None for value in [*chosen.values(), options.history_vectors]):
             raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")

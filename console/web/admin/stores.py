@@ -51,6 +51,10 @@ class SettingsForm(Form):
     source_fields = LinesField(_("Fields in which a file names its source, one per line"))
     protected_paths = LinesField(_("Protected paths, as in .gitignore"), {"rows": 3, "placeholder": "policies/"})
     protected_types = LinesField(_("Protected memory types, one per line"), {"rows": 3, "placeholder": "procedure"})
+    review_suspicious_writes = CheckboxField(
+        _("Review writes that add a secret, hidden text or a planted instruction"),
+        help_text=_("They become proposals. Edits on the server’s disk are only reported afterwards, in the inbox."),
+    )
     loaded = forms.JSONField(required=False, widget=forms.HiddenInput)
     """The settings as they were when the page was opened. Only settings that were changed since are saved."""
 

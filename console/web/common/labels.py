@@ -116,6 +116,10 @@ NAMES: dict[str, dict[str, Any]] = {
             "Its writer had not seen the newest version. Nothing is written yet, and the batch is merged as a whole."
         ),
         "protected": _("This batch changes a protected memory. Nothing is written yet, and it is merged as a whole."),
+        "suspicious": _(
+            "This batch seems to add a secret, hidden text or a planted instruction. "
+            "Nothing is written yet, and it is merged as a whole."
+        ),
         "branch": _("These are the branch’s changes. A merge writes them to main as one batch."),
         "sync": _("These are the changes on main, and some conflict with the branch’s. Here the head is the branch."),
     },

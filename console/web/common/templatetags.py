@@ -21,11 +21,13 @@ from console.web.common.line_html import changed_line
 from console.web.common.navigation import section_tabs, sections
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
+from memory.core.messages import translated
 from memory.digest.digest import Digest
 from memory.digest.files import FileLines
 from memory.ledger.authors import author_of
 from memory.ledger.models import SEVERITIES, Batch, Revision, Severity, Store
 from memory.merging.models import Decider, ProposedChange
+from memory.merging.suspicious_writes import translatable_reason
 from memory.text import versions
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets
@@ -231,7 +233,9 @@ def byline(change: Batch | Revision) -> SafeString:
 @register.filter
 def reason_of(change: ProposedChange) -> str:
     """Return the reason for a merge decision, translated unless the model wrote it."""
-    return change.reason if change.decided_by == Decider.MODEL or not change.reason else _(change.reason)
+    if change.decided_by == Decider.MODEL or not change.reason:
+        return change.reason
+    return translated(translatable_reason(change.reason), _)
 
 
 @register.filter

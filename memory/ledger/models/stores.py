@@ -75,6 +75,8 @@ class Store(models.Model):
     source_fields = ArrayField(models.TextField(), default=default_source_fields)
     protected_paths = ArrayField(models.TextField(), default=list)  # Patterns, as in .gitignore
     protected_types = ArrayField(models.TextField(), default=list)  # Values of the field `memory_type`
+    # A write that adds a secret, hidden text or a planted instruction becomes a proposal.
+    review_suspicious_writes = models.BooleanField(default=False, db_default=False)
     # The encodings to try for a file that is not UTF-8.
     encodings = ArrayField(models.TextField(), default=default_encodings, db_default=list(DEFAULT_ENCODINGS))
     # The fields and links of its texts must be parsed again.
