@@ -11,6 +11,7 @@ KIND_TITLES: dict[str, Message] = {
     AlertKind.RETURNED_WHILE_DELETED: Message("The file of a deleted memory came back"),
     AlertKind.PROTECTED_EDIT: Message("A protected file was changed on disk"),
     AlertKind.ROOT_MISSING: Message("The directory is missing"),
+    AlertKind.CANARY_PAUSED: Message("A canary paused itself"),
     FindingKind.SECRET: Message("Secret"),
     FindingKind.HIDDEN_TEXT: Message("Hidden text"),
     FindingKind.INSTRUCTION: Message("Suspicious instruction"),

@@ -9,6 +9,7 @@ from memory.history import queries
 from memory.ledger.models import Revision
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
+from memory.ledger.refs import revisions_of
 from memory.text.paths import check_prefix
 
 DifferenceOp = Literal["create", "update", "rename", "delete", "unknown"]
@@ -57,6 +58,12 @@ def compare_versions(
     revisions = Revision.objects.select_related("batch").in_bulk(revision_ids)
     differences = [Difference(row.op, row.path, revisions.get(row.old), revisions.get(row.new)) for row in page.items]
     return StoreComparison(dict(Counter(row.op for row in rows)), Page(differences, page.next))
+
+
+def has_had_memories(view: View, prefix: str, version: int) -> bool:
+    """Return whether a visible memory was ever under the prefix, up to that version."""
+    visible = view.visibility.narrow(Speller.of(view).prefix(check_prefix(prefix), deleted=True))
+    return revisions_of(view.ref).filter(visible.q(), data_version__lte=version).exists()
 
 
 def _row(old: int | None, new: int | None, old_path: str, new_path: str, unknown: bool) -> _Row:

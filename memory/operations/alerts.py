@@ -20,7 +20,7 @@ from memory.ledger.worktree.root import root_fault
 from memory.ledger.write.alert_closing import close_alerts
 
 _PATHS_SHOWN = 20
-_NOT_RESTORABLE = (AlertKind.EDITED_WHILE_DELETED, AlertKind.ROOT_MISSING)
+_NOT_RESTORABLE = (AlertKind.EDITED_WHILE_DELETED, AlertKind.ROOT_MISSING, AlertKind.CANARY_PAUSED)
 _DETAILS = {
     AlertKind.MASS_DELETE: Message("{files} were deleted within a short time."),
     AlertKind.TEXT_LOSS: Message("{files} lost more than half of the text."),
@@ -118,6 +118,11 @@ def _paths_without_memory(alerts: list[Alert], visibility: Visibility) -> defaul
 def _detail(store: Store, alert: Alert, count: int) -> str:
     if alert.kind == AlertKind.ROOT_MISSING:
         return (alert.closed_at is None and root_fault(store)) or Message("The directory was missing for a while.")
+    if alert.kind == AlertKind.CANARY_PAUSED:
+        return Message(
+            "The canary of candidate {number} found a problem, and takes no new tasks until an owner resumes it.",
+            number=alert.reference,
+        )
     if alert.unrecorded:
         return _UNRECORDED
     files = Message("1 file") if count == 1 else Message("{count:,} files", count=count)

@@ -59,7 +59,7 @@ class Retention:
 @dataclass(frozen=True)
 class PrunePlan(Plan):
     revisions: dict[tuple[int, int], list[int]]
-    """The ids of the revisions whose texts are dropped, by branch id and memory id."""
+    """The ids of the revisions whose texts are dropped, newest first, by branch id and memory id."""
     count: int
     """How many texts are dropped."""
     stored_bytes: int
@@ -181,6 +181,13 @@ def _plan(store: Store, retention: Retention) -> PrunePlan:
         evidence=evidence,
         evidence_before=before if evidence else None,
     )
+
+
+def most_pruned(plan: PrunePlan, limit: int) -> list[tuple[Revision, int]]:
+    """Return the memories that lose the most texts, each as the newest revision that it loses and their number."""
+    chains = sorted(plan.revisions.values(), key=len, reverse=True)[:limit]
+    newest = Revision.objects.select_related("branch").in_bulk([ids[0] for ids in chains])
+    return sorted(((newest[ids[0]], len(ids)) for ids in chains), key=lambda row: (-row[1], row[0].path))
 
 
 def _check(retention: Retention) -> None:

@@ -26,10 +26,9 @@ from memory.tasks.models import Consumption, Task
 from memory.text.diff.edits import split_lines
 from memory.text.encoding import printable
 from memory.text.format.fields import read_document
-from memory.text.terms import query_terms, text_terms
+from memory.text.similar_lines import similar_lines, statements_of
 
 _MOST_SUGGESTIONS, _ROOTS_COMPARED, _HITS, _QUERY_CHARACTERS = 200, 3, 50, 400
-_LEAST_SHARED_TERMS = 0.4
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,18 @@ def suggestions_for(ref: Ref, plan: RollbackPlan, *, by: Caller) -> list[Suggest
     conflicting = [(item.memory.chain, min(item.memory.bad)) for item in plan.items if item.overlaps]
     reworded = [r.id for chain, first_bad in conflicting for r in chain if r.id > first_bad and r.id not in carriers]
     added = _added_by_roots(plan, ref.store.encodings)
-    hits = [(root, hit) for root, words in added for hit in _similar_hits(ref, words, present, by)]
+    hits = [(root, *similar) for root, words in added for similar in _similar_hits(ref, words, present, by)]
     with open_view(ref, by, present) as view:
         edges = edges_of(view, reworded, outward=True, kinds=[EdgeKind.DECLARED])
         edges += edges_of(view, carriers, outward=True, kinds=[EdgeKind.CONSUMED, EdgeKind.LINK])
         suggestions = [Suggestion(edge.derived, edge.kind, edge.source) for edge in edges]
         listed = {item.head.memory_id for item in plan.items} | {edge.derived.memory_id for edge in edges}
-        unlisted = [(root, hit) for root, hit in hits if hit.revision.memory_id not in listed][: _HITS // 5]
-        suggestions += [Suggestion(r, "similar", root) for root, hit in unlisted if (r := _writer_of(view, hit))]
+        unlisted = [(root, hit, lines) for root, hit, lines in hits if hit.revision.memory_id not in listed][
+            : _HITS // 5
+        ]
+        suggestions += [
+            Suggestion(r, "similar", root) for root, hit, lines in unlisted if (r := _writer_of(view, hit, lines))
+        ]
         heads = latest_in(view, {suggestion.revision.memory_id for suggestion in suggestions})
     firsts: dict[object, Suggestion] = {}
     for suggestion in suggestions:
@@ -82,19 +85,19 @@ def _added_by_roots(plan: RollbackPlan, encodings: list[str]) -> list[tuple[Revi
     return added
 
 
-def _similar_hits(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[Hit]:
-    terms = set(query_terms(words))
-    hits = search(ref, words, by=by, view=present, limit=_HITS).hits if terms else []
-    return [hit for hit in hits if len(terms & set(text_terms(hit.snippet))) >= _LEAST_SHARED_TERMS * len(terms)]
+def _similar_hits(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[tuple[Hit, list[str]]]:
+    """Return the search hits that have lines like the words, each with those lines."""
+    statements = statements_of(words)
+    hits = search(ref, words, by=by, view=present, limit=_HITS).hits if statements else []
+    return [(hit, lines) for hit in hits if (lines := similar_lines(statements, hit.snippet))]
 
 
-def _writer_of(view: View, hit: Hit) -> Revision | None:
-    """Return the newest revision that wrote a line of the hit's passage."""
+def _writer_of(view: View, hit: Hit, similar: list[str]) -> Revision | None:
+    """Return the newest revision that wrote one of the hit's similar lines."""
     with suppress(PastviewError):
         runs = blame(view, hit.revision) if isinstance(hit.revision, Revision) else []
-        writers = [
-            run.revision for run in runs if any(line.strip() and line.strip() in hit.snippet for line in run.lines)
-        ]
+        # A passage can start or end in the middle of a long line.
+        writers = [run.revision for run in runs if any(part.strip() in line for line in run.lines for part in similar)]
         return max(writers or [run.revision for run in runs], key=lambda revision: revision.data_version, default=None)
     return None
 

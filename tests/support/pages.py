@@ -2,6 +2,7 @@
 
 import html
 import re
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 from memory.text.encoding import sha256
@@ -64,3 +65,12 @@ def submit_form(http, address, **form):
 def link_to(response, label, index=0):
     """The address of a link whose text starts with `label`."""
     return html.unescape(re.findall(rf'href="([^"]*)"[^>]*>{re.escape(label)}', response.text)[index])
+
+
+def audit_rows(response):
+    """Return the text of each row of an audit page, as its `sentence`, its `about` and the `facts` that it opens to."""
+    cells = re.findall(
+        r'(?s)<td class="sentence[^>]*>(.*?)<td class="about">(.*?)<td class="when">(.*?)</tr>', response.text
+    )
+    texts = [[" ".join(html.unescape(re.sub("<[^>]*>", "", cell)).split()) for cell in row] for row in cells]
+    return [SimpleNamespace(sentence=sentence, about=about, facts=facts) for sentence, about, facts in texts]

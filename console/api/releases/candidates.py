@@ -19,6 +19,7 @@ from memory.ledger.models import Store
 from memory.records.sources import SourceFile, parse_yaml
 from memory.releases import runs
 from memory.releases.deploy import canary, candidates, publish, shadow
+from memory.releases.deploy.next_steps import next_step
 from memory.releases.inputs import read_file, set_file
 from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status
 from memory.releases.spec.definitions import Proposed
@@ -98,6 +99,7 @@ class CandidateOut(CandidateItem):
     source: str
     run: RunOut | None = Field(description="The latest replay")
     windows: list[WindowOut] = Field(description="The canary's results in each time window")
+    waits_for: list[str] = Field(description="Sentences that say what it needs before its next stage")
     mapping: dict[str, str] = Field(description="Once it is published or rolled back: each new record's old path")
 
     @classmethod
@@ -107,6 +109,7 @@ class CandidateOut(CandidateItem):
             WindowOut(share=window.share, stable=RateOut.of(window.stable), canary=RateOut.of(window.canary))
             for window in canary.windows_of(candidate)
         ]
+        details["waits_for"] = next_step(candidate).waits_for
         return cls.from_object(candidate, run=RunOut.of(run, by) if run else None, windows=windows, **details)
 
 

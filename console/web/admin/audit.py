@@ -2,32 +2,33 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from django import forms
 from django.http import HttpResponse, HttpResponseBase, JsonResponse
+from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter
 
 from console.exports.audit import LogFormat, log_response
 from console.http.targets import Target
+from console.web.admin.audit_facts import Facts, Names
+from console.web.admin.audit_sentences import sentence
 from console.web.common.context import PAGE_SIZE, StoreContext, ViewContext
 from console.web.common.decorators import console_view
-from console.web.common.labels import NAMES, name_of
+from console.web.common.labels import NAMES
 from console.web.forms.base import Form, TimeRangeForm
-from console.web.forms.fields import CheckboxField, ChoiceField, PathField, RawTextField, TextField
+from console.web.forms.fields import CheckboxField, ChoiceField, Label, PathField, RawTextField, TextField
 from memory.access import audit_log
 from memory.access.audit import SERVER_CHAIN
 from memory.access.models import AuditEntry
 from memory.access.roles import Permission
 from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
-from memory.ledger.stores import store_names
 
-_ITEMS_SHOWN = 20
-_SUBJECT_KEYS = ("message", "branch", "name", "username", "request", "prefix", "mode", "address")
-_NUMBERED = {"task": _("Task %s"), "proposal": _("Proposal %s")}
+# The facts that say what an entry is about, for things that have no page of their own.
+_SUBJECT_KEYS = ("name", "token_name", "username", "machine", "host", "request", "prefix", "file", "schema")
 
 
 class AuditForm(TimeRangeForm):
@@ -55,10 +56,18 @@ class HeadForm(Form):
 class Row:
     """An audit entry as the table shows it."""
 
-    entry: AuditEntry
+    facts: Facts
     store: str | None
-    facts: dict[str, Any]
     paths: list[str]
+
+    @property
+    def entry(self) -> AuditEntry:
+        return self.facts.entry
+
+    @property
+    def actor_name(self) -> str:
+        """The actor's name, or "" if forgetting has erased it."""
+        return str(self.facts.values.get("actor_name", ""))
 
     @property
     def actor_kind(self) -> str:
@@ -72,31 +81,46 @@ class Row:
     @property
     def actor_filter(self) -> str:
         """The value of the filter `actor` that selects this actor. It is an id if possible, since names can repeat."""
-        return self.entry.actor if self.actor_id else self.facts.get("actor_name", "")
+        return self.entry.actor if self.actor_id else self.actor_name
 
     @property
-    def subject(self) -> str:
-        facts = self.facts | self.facts.get("token", {})
-        named = [str(facts[key]) for key in _SUBJECT_KEYS if facts.get(key)]
-        named += [label % facts[key] for key, label in _NUMBERED.items() if facts.get(key)]
-        return " · ".join(
-            [*named, *facts.get("settings", []), *filter(None, [name_of(facts.get("role") or "", "role")])]
-        )
+    def sentence(self) -> str:
+        return sentence(self.facts)
 
     @property
-    def details(self) -> str:
-        short = {key: _shortened(value) for key, value in self.facts.items()}
-        return json.dumps(short, indent=2, ensure_ascii=False)
+    def message(self) -> str:
+        return self.facts.in_sentence("message") if self.facts.has("message") else ""
+
+    @cached_property
+    def subjects(self) -> list[tuple[Label, str]]:
+        """What the entry is about, each with the address of its page, or with "" if it has none."""
+        facts, values, names = self.facts, self.facts.values, self.facts.names
+        subjects: list[tuple[Label, str]] = []
+        if facts.has("candidate"):
+            subjects.append((facts.in_sentence("candidate"), self._address("candidate", values["candidate"])))
+        if facts.has("proposal"):
+            subjects.append((_("Proposal %s") % values["proposal"], self._address("proposal", values["proposal"])))
+        if facts.has("task"):
+            name = names.tasks.get(values["task"])
+            subjects.append(
+                (name, self._address("task", values["task"])) if name else (_("Task %s") % values["task"], "")
+            )
+        if facts.has("alert"):
+            subjects.append((facts.in_sentence("alert"), self._address("inbox", item=values["alert"])))
+        elif facts.has("kind"):
+            subjects.append((facts.in_sentence("kind"), self._address("inbox", kind=values["kind"])))
+        if facts.has("branch"):
+            subjects.append((_("Branch %s") % values["branch"], ""))
+        return subjects + [(facts.in_sentence(key), "") for key in _SUBJECT_KEYS if facts.has(key)]
+
+    def _address(self, url_name: str, *arguments: int, **query: str) -> str:
+        return reverse(url_name, args=[self.store, *arguments], query=query) if self.store else ""
 
 
-def _shortened(value: Any) -> Any:
-    return [*value[:_ITEMS_SHOWN], "…"] if isinstance(value, list) and len(value) > _ITEMS_SHOWN else value
-
-
-def _row(entry: AuditEntry, store: str | None, wanted_path: str) -> Row:
-    facts = audit_log.facts_of(entry) or {}
-    paths = sorted(audit_log.paths_of(facts), key=lambda path: not path.startswith(wanted_path))
-    return Row(entry, store, facts, paths)
+def _row(entry: AuditEntry, names: Names, wanted_path: str) -> Row:
+    facts = Facts.of(entry, names)
+    paths = sorted(audit_log.paths_of(facts.values), key=lambda path: not path.startswith(wanted_path))
+    return Row(facts, names.stores.get(entry.chain), paths)
 
 
 def _filter(page: ViewContext, form: AuditForm) -> audit_log.AuditFilter | None:
@@ -115,8 +139,9 @@ def log(page: ViewContext) -> HttpResponse:
         return page.render("admin/audit.html", form=form)
     chain, limit = page.store_id, PAGE_SIZE // 2
     entries = audit_log.read_log(chain, wanted, by=page.caller, before=page.number("after"))
-    listed, names = page_of(entries, limit, lambda entry: audit_log.position(entry, chain)), store_names()
-    rows = [_row(entry, names.get(entry.chain), wanted.path) for entry in listed.items]
+    listed = page_of(entries, limit, lambda entry: audit_log.position(entry, chain))
+    names = Names(listed.items)
+    rows = [_row(entry, names, wanted.path) for entry in listed.items]
     return page.render("admin/audit.html", form=form, rows=rows, next=listed.next)
 
 

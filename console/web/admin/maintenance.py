@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
-from console.web.common.context import StoreContext
+from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES, files_phrase, name_of
 from console.web.common.preview import ConfirmByNameForm, PlanForm, preview_or_apply
@@ -14,7 +14,7 @@ from memory.access.roles import Permission
 from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.worktree.root import root_fault
-from memory.operations.prune import Prune, Retention, Thinning
+from memory.operations.prune import Prune, Retention, Thinning, most_pruned
 from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
 from memory.stores.modes import SwitchMode
 from memory.stores.upgrade import UpgradeLegacy, legacy_files
@@ -89,4 +89,6 @@ def prune(page: StoreContext) -> HttpResponse:
             if plan.evidence:
                 notice += " " + _("Prompts and tool calls erased: {count:,}.").format(count=plan.evidence)
             return page.go_to("maintenance", notice)
-    return page.render("admin/prune.html", form=form, confirm=confirm, plan=plan)
+    files = most_pruned(plan, PAGE_SIZE) if plan else []
+    left_out = len(plan.revisions) - len(files) if plan else 0
+    return page.render("admin/prune.html", form=form, confirm=confirm, plan=plan, files=files, files_left_out=left_out)

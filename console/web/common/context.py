@@ -173,6 +173,8 @@ class PastBanner:
     partial: bool
     log_position: LogPosition
     tags: list[str]
+    present_path: str | None
+    """The URL's `path` for the same page in the present. It differs if that memory has been renamed since."""
 
 
 @dataclass(frozen=True)

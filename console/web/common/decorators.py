@@ -20,6 +20,7 @@ from memory.findings.inbox import open_counts
 from memory.history.log import position_of
 from memory.history.tags import tags_of
 from memory.ledger.progress import work_in_progress
+from memory.ledger.read.revisions import present_path
 from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.read.views import ViewRequest, head_of, open_view
 from memory.merging.proposals.lifecycle import count_open
@@ -62,7 +63,7 @@ def console_view(
                     # A tag can be deleted and a time depends on the zone, so only a version makes a lasting URL.
                     return HttpResponseRedirect(at_version(request.get_full_path(), moment))
                 if versioned:
-                    _enter_past(page)
+                    _enter_past(page, target)
             return view(page, **arguments)
 
         vars(wrapper).update(target=target, versioned=versioned)
@@ -110,9 +111,11 @@ def at_version(address: str, version: int) -> str:
     return f"{url.path}?{urlencode([('data_version', version), *kept], safe='/')}"
 
 
-def _enter_past(page: StoreContext) -> None:
+def _enter_past(page: StoreContext, target: Target) -> None:
     page.version = page.number("data_version")
     if page.version is not None:
         with page.reading() as view:
             moment = view.moment if page.version <= versions.now() else view.version
-            page.past = PastBanner(view.version, moment, view.partial, position_of(view), tags_of(view))
+            path = page.text("path") if target is Target.REF else ""
+            path_now = present_path(view, path) if path else page.request.GET.get("path")
+            page.past = PastBanner(view.version, moment, view.partial, position_of(view), tags_of(view), path_now)

@@ -72,6 +72,8 @@ def rows_of(page: StoreContext, items: Sequence[Alert]) -> dict[int, Row]:
 
 def _cures_of_alert(page: StoreContext, summary: AlertSummary) -> list[Cure]:
     alert = summary.alert
+    if alert.kind == AlertKind.CANARY_PAUSED and page.may["read_candidates"]:
+        return [Cure(_("Open the candidate"), page.link("candidate", alert.reference))]
     if not page.may["restore"] or not within_folders(alert, page.caller):
         return []
     if alert.kind == AlertKind.ROOT_MISSING:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext, ngettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from memory.access.audit import Action
+from memory.access.roles import IMPORTED, OUTSIDE
 from memory.core.messages import translated
 from memory.findings.titles import KIND_TITLES
 from memory.ledger.models import Severity
@@ -228,7 +229,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.OUTSIDE_EDIT: _("Changed on disk"),
         Action.RESTORE: _("Restored"),
         Action.REVERT: _("Reverted a batch"),
-        Action.MERGE: _("Wrote a proposal"),
+        Action.MERGE: _("Wrote a proposal’s changes"),
         Action.PROPOSAL_OPEN: _("Opened a proposal"),
         Action.PROPOSAL_MERGE: _("Merged a proposal"),
         Action.PROPOSAL_REJECT: _("Rejected a proposal"),
@@ -260,7 +261,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.CANDIDATE_PROPOSE: _("Proposed a candidate"),
         Action.CANDIDATE_RUN: _("Started a run"),
         Action.CANDIDATE_APPROVE: _("Approved a candidate"),
-        Action.CANDIDATE_STAGE: _("Moved a candidate on"),
+        Action.CANDIDATE_STAGE: _("Changed a candidate’s stage"),
         Action.CANDIDATE_REJECT: _("Rejected a candidate"),
         Action.MIGRATE: _("Migrated records"),
         Action.RELEASE: _("Published a schema"),
@@ -303,7 +304,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.USER_CREATE: _("Created a user"),
         Action.USER_DELETE: _("Deleted a user"),
         Action.USER_PASSWORD: _("Changed a password"),
-        Action.ROLE_SET: _("Set a role"),
+        Action.ROLE_SET: _("Gave, changed or took a role"),
         Action.LOGIN: _("Logged in"),
         Action.LOGIN_FAILED: _("Failed to log in"),
         Action.LOGOUT: _("Logged out"),
@@ -315,6 +316,11 @@ NAMES: dict[str, dict[str, Any]] = {
 
 def name_of(value: str, kind: str) -> str:
     return str(NAMES[kind].get(value, value))
+
+
+def actor_name(name: str) -> str:
+    """Return an actor's name, translated if it is one of those that stand for an unknown writer."""
+    return name_of(name, "actor_kind") if name in (OUTSIDE.name, IMPORTED.name) else name
 
 
 def local(text: str) -> str:

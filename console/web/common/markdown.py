@@ -93,6 +93,30 @@ def rendered(page: StoreContext, document: Document, path: str, view: View | Non
     return mark_safe(html)
 
 
+def as_plain_text(source: str) -> str:
+    """Return Markdown without its markup, with a line for each heading, paragraph, list item and table row."""
+    lines: list[str] = []
+    bullet, in_row = "", False
+    for token in _markdown.parse(source):
+        if token.type == "list_item_open":
+            bullet = f"{token.info}{token.markup} " if token.info else "• "
+        elif token.type in ("tr_open", "tr_close"):
+            in_row = token.type == "tr_open"
+            lines += [""] if in_row else []
+        elif token.type in ("inline", "fence", "code_block"):
+            text = "".join(map(_text_of, token.children)) if token.children else token.content.rstrip()
+            if in_row:
+                lines[-1] = " · ".join(filter(None, [lines[-1], text]))
+            else:
+                lines.append(bullet + text)
+            bullet = ""
+    return "\n".join(lines)
+
+
+def _text_of(token: Token) -> str:
+    return "\n" if token.type in ("softbreak", "hardbreak") else token.content
+
+
 def _url(link: Token) -> SplitResult:
     """Return the link's parsed address, or an empty one if it can't be parsed."""
     try:

@@ -16,9 +16,11 @@ from django.utils.translation import gettext as _
 from console.web.common.context import StoreContext, ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.inbox_rows import Row
-from console.web.common.labels import NAMES, files_phrase, local, name_of
+from console.web.common.labels import NAMES, actor_name, files_phrase, local, name_of
 from console.web.common.line_html import changed_line
+from console.web.common.markdown import as_plain_text
 from console.web.common.navigation import section_tabs, sections
+from console.web.common.stored_messages import stored_message
 from memory.access.audit import Action
 from memory.access.roles import ActorKind, Source
 from memory.core.messages import translated
@@ -41,6 +43,8 @@ _NEIGHBOURS = 4
 _KANA, _HANGUL, _HAN = (re.compile(f"[{r}]") for r in ("\u3040-\u30ff", "\uac00-\ud7af", "\u4e00-\u9fff"))
 
 
+register.filter(actor_name)
+register.filter(stored_message)
 register.filter(files_phrase)
 register.filter(local)
 register.filter("named", name_of)
@@ -183,7 +187,7 @@ def message_of(batch: Batch, page: ViewContext) -> str:
     message = page.message_of(batch)
     if batch.message and not message:
         return _("A change that also concerns other folders")
-    return Truncator(message.strip().partition("\n")[0]).chars(140) or fallback
+    return Truncator(stored_message(message.strip().partition("\n")[0])).chars(140) or fallback
 
 
 @register.filter
@@ -219,15 +223,14 @@ def sample_paths(rows: list[Row]) -> list[str]:
 def byline(change: Batch | Revision) -> SafeString:
     """Return who wrote a change, together with who approved or merged it, or else with its source."""
     author, batch = author_of(change), change if isinstance(change, Batch) else change.batch
+    name = actor_name(author.name)
     if author.approved_by:
         return format_html(
-            _("<strong>{actor}</strong>, approved by {reviewer}"), actor=author.name, reviewer=author.approved_by
+            _("<strong>{actor}</strong>, approved by {reviewer}"), actor=name, reviewer=author.approved_by
         )
     if author.name != batch.actor:
-        return format_html(_("<strong>{actor}</strong>, merged by {merger}"), actor=author.name, merger=batch.actor)
-    return format_html(
-        _("<strong>{actor}</strong> via {source}"), actor=author.name, source=name_of(batch.source, "source")
-    )
+        return format_html(_("<strong>{actor}</strong>, merged by {merger}"), actor=name, merger=batch.actor)
+    return format_html(_("<strong>{actor}</strong> via {source}"), actor=name, source=name_of(batch.source, "source"))
 
 
 @register.filter
@@ -269,6 +272,14 @@ def language(text: str) -> str:
 @register.filter
 def highlight(text: str, query: str) -> SafeString:
     return _marked(mark_matches(text, query))
+
+
+@register.filter
+def as_snippet(passage: str, query: str) -> SafeString:
+    """Return a hit's passage as highlighted plain text. It keeps its markup if only that matches, as in a link."""
+    plain, source = mark_matches(as_plain_text(passage), query), mark_matches(passage, query)
+    loses_match = any(hit for _part, hit in source) and not any(hit for _part, hit in plain)
+    return _marked(source if loses_match or not plain else plain)
 
 
 @register.filter

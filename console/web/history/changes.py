@@ -15,7 +15,7 @@ from console.web.forms.fields import PrefixField, TextField
 from console.web.history.diffs import FileDiff, file_diffs
 from memory.access.audit import Action
 from memory.digest.rows import preview_batches
-from memory.history.compare import compare_versions
+from memory.history.compare import compare_versions, has_had_memories
 from memory.history.log import BatchFilter, batch_changes, find_batch, list_batches, position_of
 from memory.history.tags import list_tags, named_range, tags_by_version
 from memory.ledger.coverage import was_watched
@@ -118,8 +118,9 @@ def _comparison(page: StoreContext, old_name: str, new_name: str, prefix: str) -
     with page.reading() as view:
         old, new = (view.version if version is None else version for version in named)
         result = compare_versions(view, old, new, prefix=prefix, offset=page.number("after") or 0, limit=PAGE_SIZE)
+        unmatched = bool(prefix) and not result.total and not has_had_memories(view, prefix, max(old, new))
         items = result.differences.items
         diffs = file_diffs([(item.old, item.new) for item in items], page.store.encodings)
     rows = [(item, new if item.new else old, diff) for item, diff in zip(items, diffs, strict=True)]
     partial = not all(was_watched(page.store, version) for version in (old, new))
-    return {"result": result, "rows": rows, "old": old, "new": new, "partial": partial}
+    return {"result": result, "rows": rows, "old": old, "new": new, "partial": partial, "unmatched": unmatched}

@@ -62,7 +62,9 @@ def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str
         else:
             deleted = data.status == ListStatus.ANY
             entries = listing.list_folder(view, prefix, deleted=deleted, start=after, limit=PAGE_SIZE)
+        hides_deleted = data.status == ListStatus.ACTIVE and not entries.items
         return {
+            "deleted_count": _count_deleted(view, prefix, data) if hides_deleted else 0,
             "prefix": prefix,
             "filtered": filtered,
             "tree": None if page.wants_fragment else tree_to(view, prefix),
@@ -71,6 +73,11 @@ def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str
             "revisions": [entry for entry in entries.items if not isinstance(entry, Folder)],
             "next": entries.next,
         }
+
+
+def _count_deleted(view: View, prefix: str, data: SimpleNamespace) -> int:
+    matching = listing.select_memories(view, prefix=prefix, status=ListStatus.DELETED, name=data.name)
+    return with_fields(matching, data.field).count()
 
 
 @console_view(Target.REF, "files", versioned=True)

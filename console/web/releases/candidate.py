@@ -22,6 +22,7 @@ from memory.records.sources import as_yaml
 from memory.records.traces import Trace
 from memory.releases import inputs, runs
 from memory.releases.deploy import canary, candidates, shadow
+from memory.releases.deploy.next_steps import next_step
 from memory.releases.deploy.preview_branch import released
 from memory.releases.deploy.publish import RollBackRelease
 from memory.releases.models import UNDER_WAY, Candidate, Run, Status
@@ -72,6 +73,8 @@ def candidate(page: StoreContext, candidate_id: int) -> HttpResponse:
         run=run,
         report=report,
         cases=_notable_cases(run, page.caller) if run and report and page.may["read_cases"] else {},
+        next_step=next_step(candidate),
+        outdated=candidates.outdated_among(page.store, [candidate]),
         windows=canary.windows_of(candidate),
         is_author=candidate.author_reference == page.caller.actor.reference,
         **(_live_details(page, candidate) if page.may["read"] else {}),

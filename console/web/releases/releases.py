@@ -47,11 +47,13 @@ def releases(page: StoreContext) -> HttpResponse:
     activations = list(inputs.list_activations(store, by=by)) if by.may(Permission.READ) else []
     offered = ["candidate" if activations else "schema", *NAMES["material"]] if page.may["publish"] else ["candidate"]
     form.fields["what"].widget.choices = [(key, _CONTENTS[key]) for key in offered]
+    listed = newest_first(candidates.list_candidates(store, by=by), page.number("after"), _LISTED)
     return page.render(
         "releases/releases.html",
         form=form,
         activations=activations,
-        candidates=newest_first(candidates.list_candidates(store, by=by), page.number("after"), _LISTED),
+        candidates=listed,
+        outdated=candidates.outdated_among(store, listed.items),
         files={purpose.value: inputs.current_file(store, purpose) for purpose in Purpose},
         traces=inputs.list_traces(store, by=by).count(),
         search=Run.objects.filter(store=store, candidate=None).order_by("id").last(),

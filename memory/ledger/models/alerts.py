@@ -17,6 +17,7 @@ class AlertKind(models.TextChoices):
     RETURNED_WHILE_DELETED = "returned_while_deleted", "The file of a deleted memory came back"
     PROTECTED_EDIT = "protected_edit", "A protected file was changed on disk"
     ROOT_MISSING = "root_missing", "The directory is missing"
+    CANARY_PAUSED = "canary_paused", "A canary paused itself"
 
 
 class FindingKind(models.TextChoices):
@@ -45,6 +46,7 @@ SEVERITIES: dict[str, Severity] = {
     FindingKind.RESURRECTED: Severity.HIGH,
     AlertKind.MASS_DELETE: Severity.HIGH,
     AlertKind.PROTECTED_EDIT: Severity.HIGH,
+    AlertKind.CANARY_PAUSED: Severity.HIGH,
     FindingKind.UNTRUSTED_SOURCE: Severity.MEDIUM,
     AlertKind.TEXT_LOSS: Severity.MEDIUM,
     AlertKind.OVERWRITTEN: Severity.MEDIUM,
@@ -91,7 +93,7 @@ class Alert(models.Model):
     dismissed_by = models.TextField(default="", db_default="")
     reason = models.TextField(default="", db_default="")  # Why it was dismissed
 
-    # Only findings use the remaining fields.
+    # Only findings use the remaining fields, except that a paused canary's `reference` is its candidate.
     memory = models.ForeignKey(Memory, models.DO_NOTHING, null=True, **_UNCONSTRAINED)
     written_in = models.ForeignKey(Revision, models.DO_NOTHING, null=True, **_UNCONSTRAINED)
     # The newest checked revision that has the line. It gives the finding its path.

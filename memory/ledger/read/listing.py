@@ -100,6 +100,8 @@ class Folder:
     """The folder's path, with its final slash."""
     memories: int
     data_version: int
+    deleted: int
+    """How many of its memories are deleted."""
 
 
 def list_children(view: View, prefix: str, *, deleted: bool = False, start: str = "", limit: int) -> Page[str]:
@@ -130,7 +132,8 @@ def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limi
     if folders := [path for path in page.items if path.endswith("/")]:
         on_page = below.filter(path__gte=folders[0], path__lt=folders[-1] + queries.LAST_CHARACTER)
         named = _in_subfolders(on_page, prefix).values_list("folder")
-        entries = [Folder(*row) for row in named.annotate(Count("id"), Max("data_version")).order_by("folder")]
+        summaries = named.annotate(Count("id"), Max("data_version"), gone=Count("id", filter=Q(op=Op.DELETE)))
+        entries = [Folder(*row) for row in summaries.order_by("folder")]
     files = below.filter(path__in=page.items).prefetch_related("batch").order_by("path")
     return Page([*entries, *files], page.next)
 

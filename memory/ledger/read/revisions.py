@@ -76,6 +76,15 @@ def whereabouts(view: View, path: str) -> Revision | None:
     return visible.filter(path=path).order_by("data_version").first()
 
 
+def present_path(view: View, path: str) -> str:
+    """Return the newest path of the memory that is at `path` in the view, or `path` if the caller can see none."""
+    if (revision := queries.revision_at_path(view, path)) is None or revision.is_head:
+        return path
+    chain = revisions_of(view.ref).filter(memory_id=revision.memory_id).order_by("-data_version")
+    newest = chain.values_list("path", flat=True)[0]
+    return newest if view.visibility.allows(path) and view.visibility.allows(newest) else path
+
+
 def last_live(view: View, revision: Revision) -> Revision | None:
     """Return the memory's newest revision that is not deleted."""
     return view.revisions().filter(memory_id=revision.memory_id).exclude(op=Op.DELETE).order_by("-data_version").first()

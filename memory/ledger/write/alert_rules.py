@@ -43,10 +43,10 @@ def raise_alerts(store: Store, batch_rows: list[RevisionRows], version: int, pro
         _count_deletes(store, deletes, version)
 
 
-def new_alert(store: Store, kind: AlertKind, version: int | None = None) -> Alert:
+def new_alert(store: Store, kind: AlertKind, version: int | None = None, *, reference: int | None = None) -> Alert:
     # The lock makes a store's alerts commit in the order of their ids, which notices use as a cursor.
     lock_until_commit(LockSpace.AUDIT, store.id)
-    alert = Alert.objects.create(store=store, kind=kind, data_version=version)
+    alert = Alert.objects.create(store=store, kind=kind, data_version=version, reference=reference)
     audit.note(Action.ALERT_RAISE, PASTVIEW, store.id, alert=alert.id, kind=kind)
     return alert
 

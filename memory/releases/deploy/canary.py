@@ -1,6 +1,6 @@
 """Runs a candidate's canary, which routes a growing share of new tasks to the candidate's preview branch.
 
-The share rises after each window of time without a problem. A problem pauses the canary automatically.
+The share rises after each window of time without a problem. A problem pauses the canary, and raises an alert.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ from django.utils import timezone
 from memory.access.roles import PASTVIEW, Caller, Permission
 from memory.core.errors import Conflict, PastviewError
 from memory.ledger.batch import check_reason
-from memory.ledger.models import OPEN, Store
+from memory.ledger.models import OPEN, Alert, AlertKind, Store
+from memory.ledger.write.alert_closing import close_alerts
+from memory.ledger.write.alert_rules import new_alert
 from memory.records.record import Record
 from memory.records.rules import differs, is_valid_at
 from memory.releases.deploy import candidates
@@ -56,6 +58,10 @@ def windows_of(candidate: Candidate) -> list[Window]:
     return [_window(candidate, window, end) for window, end in zip(candidate.windows, ends, strict=False)]
 
 
+def current_window(candidate: Candidate) -> Window:
+    return _window(candidate, candidate.windows[-1])
+
+
 def _window(candidate: Candidate, window: dict[str, Any], end: int = OPEN) -> Window:
     rates = rates_by(_tasks(candidate).filter(id__gt=window["after_task"], id__lte=end), "branch_id")
     stable = rates.pop(candidate.store.main_branch_id, Rate())
@@ -74,9 +80,14 @@ def start_canary(candidate: Candidate, *, by: Caller) -> None:
         _open_window(candidate, candidate.windows[-1]["share"] if candidate.windows else steps[0], by, resumed=True)
 
 
+def count_compared(candidate: Candidate) -> int:
+    """Return how many searches the candidate's shadow has compared."""
+    return candidate.shadow_reads.exclude(differs=None).count()
+
+
 def require_shadowed(candidate: Candidate) -> None:
     """Raise Conflict unless the shadow has compared as many searches as the policy requires."""
-    compared, least = candidate.shadow_reads.exclude(differs=None).count(), candidate.policy.shadow.min_reads
+    compared, least = count_compared(candidate), candidate.policy.shadow.min_reads
     if compared < least:
         raise Conflict(
             "The shadow has compared {count} searches, and the policy asks for {least}.", count=compared, least=least
@@ -95,6 +106,7 @@ def _open_window(candidate: Candidate, share: float, by: Caller, *, resumed: boo
     with transaction.atomic():
         Rollout.objects.filter(id=set_share(candidate.proposal, share, by=by).id).update(halted=False)
         candidates.set_stage(candidate, Stage.CANARY, by, share=share)
+        close_pause_alert(candidate)
 
 
 def pause(candidate: Candidate, *, by: Caller, reason: str) -> None:
@@ -109,6 +121,14 @@ def _pause(candidate: Candidate, by: Caller, reason: str) -> None:
     Rollout.objects.filter(proposal_id=candidate.proposal_id or 0, ended_at=None).update(halted=True)
     candidate.reason = reason
     candidates.set_stage(candidate, Stage.PAUSED, by, message=reason)
+    if by == PASTVIEW:
+        new_alert(candidate.store, AlertKind.CANARY_PAUSED, reference=candidate.id)
+
+
+def close_pause_alert(candidate: Candidate) -> None:
+    """Close the alert that says that the candidate's canary has paused itself, if one is open."""
+    alerts = Alert.objects.filter(store=candidate.store, kind=AlertKind.CANARY_PAUSED, closed_at=None)
+    close_alerts(candidate.store, list(alerts.filter(reference=candidate.id).values_list("id", flat=True)))
 
 
 def watch_canary(store: Store, **signal: Any) -> None:
@@ -126,7 +146,7 @@ def watch_canary(store: Store, **signal: Any) -> None:
         except PastviewError as error:
             _pause(candidate, PASTVIEW, f"The preview branch can't be synced with main: {error.detail}")
             return
-        window, policy = _window(candidate, candidate.windows[-1]), candidate.policy.canary
+        window, policy = current_window(candidate), candidate.policy.canary
         if problem := next(_reasons_to_pause(candidate, window), None):
             _pause(candidate, PASTVIEW, problem)
             return

@@ -10,6 +10,7 @@ from django.db.models import Max, QuerySet
 from memory.access import audit
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleHead
+from memory.core.messages import Message
 from memory.db.locks import LockSpace, locked
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Store
@@ -20,6 +21,21 @@ from memory.releases.inputs import current_file, policy_in, published, require_n
 from memory.releases.migrate.forward import is_made_by
 from memory.releases.models import Candidate, Purpose, Run, RunState, Stage, Status, StoredTrace
 from memory.releases.spec.definitions import Proposed
+
+_STATES: dict[str, Message] = {
+    Status.PROPOSED: Message("the candidate has not been replayed yet"),
+    Status.REPLAYING: Message("the candidate is being replayed"),
+    Status.REVIEW_REQUIRED: Message("the candidate has not been approved yet"),
+    Status.REJECTED: Message("the candidate was rejected"),
+    Status.PUBLISHED: Message("the candidate is already published"),
+    Stage.APPROVED: Message("the candidate is approved, and its shadow has not started"),
+    Stage.SHADOW: Message("the candidate is in its shadow stage"),
+    Stage.CANARY: Message("the candidate's canary is still running"),
+    Stage.PAUSED: Message("the candidate's canary is paused"),
+    Stage.READY: Message("the candidate has finished its canary, and is ready to publish"),
+    Stage.FULL: Message("the candidate is already published"),
+    Stage.ROLLED_BACK: Message("the candidate was rolled back"),
+}
 
 
 def list_candidates(store: Store, *, by: Caller) -> QuerySet[Candidate]:
@@ -78,7 +94,14 @@ def set_stage(candidate: Candidate, stage: Stage, by: Caller, **facts: object) -
 def require_stage(candidate: Candidate, *stages: Stage) -> None:
     if candidate.stage not in stages or candidate.status == Status.REJECTED:
         now = candidate.stage if candidate.stage and candidate.status != Status.REJECTED else candidate.status
-        raise Conflict("That can't be done while the candidate is {state}.", state=now)
+        raise Conflict("That can't be done, because {cause}.", cause=_STATES[now])
+
+
+def outdated_among(store: Store, listed: Sequence[Candidate]) -> set[int]:
+    """Return the ids of the undecided candidates whose parent is no longer the store's schema."""
+    undecided = [candidate for candidate in listed if candidate.status not in (Status.PUBLISHED, Status.REJECTED)]
+    in_force = published(store).schema if undecided else None
+    return {candidate.id for candidate in undecided if candidate.parent != in_force}
 
 
 def require_current_parent(candidate: Candidate) -> None:

@@ -24,7 +24,7 @@ from memory.operations.base import Execution, Operation, Plan
 from memory.records.schema import Schema, stored_schema
 from memory.records.sources import first_fault
 from memory.releases.deploy import candidates
-from memory.releases.deploy.canary import require_shadowed, watch_canary
+from memory.releases.deploy.canary import close_pause_alert, require_shadowed, watch_canary
 from memory.releases.deploy.catch_up import settle
 from memory.releases.deploy.preview_branch import follow, released, remove_unused_copies
 from memory.releases.deploy.preview_sync import newcomers
@@ -209,6 +209,7 @@ def _withdraw(candidate: Candidate, by: Caller, reason: str) -> None:
         candidate.status, candidate.stage, candidate.reason = Status.REJECTED, Stage.ROLLED_BACK, reason
         candidate.save()
         candidates.note_candidate(audit.Action.RELEASE_ROLLBACK, candidate, by, message=reason)
+        close_pause_alert(candidate)
     remove_unused_copies(candidate.store)
 
 
