@@ -186,6 +186,7 @@ LOGGING = {
         # These loggers quote URLs, which can contain a secret. Refusals and errors are recorded elsewhere.
         "django.request": {"level": "CRITICAL"},
         "django.security": {"level": "CRITICAL"},
+        "apprise": {"level": "CRITICAL"},
         "waitress.queue": {"level": "ERROR"},
     },
 }

@@ -38,7 +38,7 @@ CANDIDATE = "{name: c, change: change_policy, rationale: r, schema: {version: v2
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
 
 
-def store_routes(version, hook):
+def store_routes(version):
     """For each route: how to call it, and who may."""
     dry = {"dry_run": True}
     return {
@@ -147,16 +147,12 @@ def store_routes(version, hook):
         "POST /directory": (dry | {"action": "rewrite"}, OWNERS),
         "POST /verify": ({}, OWNERS),
         "POST /prune": (dry | {"keep": 1}, OWNERS),
-        "GET /webhooks": ({}, OWNERS),
-        "POST /webhooks": ({"url": hook}, OWNERS),
-        "POST /webhooks/{webhook_id}/test": ({}, OWNERS),
-        "DELETE /webhooks/{webhook_id}": ({}, OWNERS),
         "GET /settings": ({}, OWNERS),
         "POST /settings": ({}, OWNERS),
     }
 
 
-def administration_routes(allowed, chain):
+def administration_routes(allowed, chain, hook):
     """A store has these, and so has the server."""
     return {
         "GET /audit": ({}, allowed),
@@ -167,6 +163,11 @@ def administration_routes(allowed, chain):
         "POST /tokens": ({"name": "t", "role": "viewer"}, allowed),
         "DELETE /tokens/{token_id}": ({}, allowed),
         "POST /roles": ({"username": "grace", "role": None}, allowed),
+        "GET /webhooks": ({}, allowed),
+        "POST /webhooks": ({"url": hook}, allowed),
+        "POST /webhooks/{webhook_id}": ({"include_text": True}, allowed),
+        "POST /webhooks/{webhook_id}/test": ({}, allowed),
+        "DELETE /webhooks/{webhook_id}": ({}, allowed),
     }
 
 
@@ -210,7 +211,9 @@ class Subjects:
         if "{finding_id}" in route:
             names["finding_id"] = bench.all("/findings", kind="secret", state="any")[0]["id"]
         if "{webhook_id}" in route:
-            names["webhook_id"] = ok(bench.post("/webhooks", url=self.hook))["id"]
+            names["webhook_id"] = ok((bench if "{store}" in route else bench.server).post("/webhooks", url=self.hook))[
+                "id"
+            ]
         if "{task_id}" in route:
             names |= new_task(self.author)
             if route.endswith("/trace"):
@@ -248,9 +251,9 @@ def reaches_from_a_branch(route):
 
 def walk_the_api(bench, other, version, alert, release, new_root, hook):
     of_store = (
-        store_routes(version, hook) | administration_routes(OWNERS, bench.store.id) | {"GET /roles": ({}, OWNERS)}
+        store_routes(version) | administration_routes(OWNERS, bench.store.id, hook) | {"GET /roles": ({}, OWNERS)}
     )
-    of_server = administration_routes(SERVER_OWNER, 0) | {
+    of_server = administration_routes(SERVER_OWNER, 0, hook) | {
         "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
         "GET /digest": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
         "GET /search": ({"q": "secret"}, READERS | RUNNERS | CONFINED | {"other store"}),
@@ -306,7 +309,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
 
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
-    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback webhooks"
+    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback notices webhooks"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}

@@ -132,7 +132,7 @@ def test_the_api_with_schemathesis(home, tmp_path):
     # With the first token's id, this one would end the run.
     command += ["--exclude-operation-id", "revoke_server_token"]
     # It would look up and call whatever address the fuzzer made up.
-    command += ["--exclude-operation-id", "create_webhook"]
+    command += ["--exclude-operation-id", "create_webhook", "--exclude-operation-id", "create_server_webhook"]
     command += ["--phases", "coverage,fuzzing", "--max-examples", str(15 * EFFORT)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr

@@ -24,6 +24,7 @@ from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
+from memory.webhooks.models import Webhook
 
 _CONNECTIONS_PER_PROCESS = 45
 _OLDEST_SAFE_PGVECTOR = (0, 8, 4)
@@ -56,6 +57,8 @@ def examine() -> Iterator[Finding]:
     yield from check_jobs(running)
     yield from _check_model()
     yield from _check_access()
+    for webhook in Webhook.objects.filter(store=None).exclude(error=""):
+        yield warning("stores", f"The webhook to {webhook.host} fails. {webhook.error}")
     if not (stores := list(all_stores())):
         yield warning("stores", "There is none yet. Add one with: pastview store add DIR")
     for store in stores:

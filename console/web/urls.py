@@ -1,6 +1,17 @@
 from django.urls import include, path
 
-from console.web.admin import accounts, audit, forgetting, maintenance, personal_tokens, stores, tokens, users, webhooks
+from console.web.admin import (
+    accounts,
+    audit,
+    forgetting,
+    maintenance,
+    notices,
+    personal_tokens,
+    stores,
+    tokens,
+    users,
+    webhooks,
+)
 from console.web.common import viewer
 from console.web.history import changes, diffs, digests, inbox, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, home, machines, memory, overview, search
@@ -13,6 +24,7 @@ shared_patterns = [
     path("audit/export", audit.export, name="export_audit"),
     path("audit/chain", audit.chain, name="chain"),
     path("tokens", tokens.tokens, name="tokens"),
+    path("notices", notices.notices, name="notices"),
 ]
 
 store_patterns = [

@@ -78,6 +78,7 @@ class Action(StrEnum):
     FINDING_DISMISS = "finding.dismiss"
     FINDING_REOPEN = "finding.reopen"
     WEBHOOK_CREATE = "webhook.create"
+    WEBHOOK_SET = "webhook.set"
     WEBHOOK_TEST = "webhook.test"
     WEBHOOK_DISABLE = "webhook.disable"
     WEBHOOK_ENABLE = "webhook.enable"

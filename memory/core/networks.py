@@ -18,3 +18,9 @@ def parse_address(text: str) -> Address | None:
 
 def is_within(address: Address | None, networks: Iterable[Network]) -> bool:
     return address is not None and any(address in network for network in networks)
+
+
+def is_public_or_within(text: str, networks: Iterable[Network]) -> bool:
+    """Return whether the text is a public IP address, or one in these networks."""
+    address = parse_address(text)
+    return address is not None and (address.is_global or is_within(address, networks))

@@ -123,7 +123,7 @@ def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iter
     grants = Grant.objects.filter(Q(store_id=store.id) | Q(store_id=None))
     requested_names = LoginRequest.objects.values_list("machine")
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
-    holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(store=store)
+    holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(Q(store=store) | Q(store=None))
     for values, detail in (
         (
             [*tokens.values_list("name", "prefix", *folders), *requested_names],

@@ -1,1 +1,1 @@
-"""Notifies other systems of alerts, reviews and the changes that were requested through Pastview."""
+"""Sends events to other systems, and notices of findings and digests to people."""

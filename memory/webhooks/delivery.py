@@ -6,25 +6,29 @@ from contextlib import suppress
 from datetime import timedelta
 from queue import Empty, SimpleQueue
 
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from memory.access import audit
 from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
-from memory.webhooks.events import WebhookEvent, event_of, waiting_entries
-from memory.webhooks.models import Webhook
-from memory.webhooks.sending import Failure, send
+from memory.webhooks.events import Pending, event_of, waiting_entries
+from memory.webhooks.failures import INTERNAL, Failure
+from memory.webhooks.models import Topic, Webhook
+from memory.webhooks.notices import next_notice
+from memory.webhooks.sending import send
 from memory.webhooks.subscriptions import audit_webhook
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_BACKOFF_SECONDS, _LONGEST_RETRY_AFTER_SECONDS = 3600, 86_400
 _POLL_SECONDS = 0.5
+# Each notice to a service takes a process, and the digests of many stores can be due in the same minute.
+_MOST_PROCESSES = 6
 
-_Attempt = tuple[Webhook, int, Failure | None]
-"""A finished request: its webhook, the event's sequence number, and why it failed."""
+_Attempt = tuple[Webhook, Pending, Failure | None]
+"""A finished request: its webhook, what was sent, and why it failed."""
 
 
 def deliver_due() -> None:
@@ -33,60 +37,93 @@ def deliver_due() -> None:
     Each request gets a thread. Only the calling thread uses the database, so slow receivers cost no connections.
     """
     finished: SimpleQueue[_Attempt] = SimpleQueue()
-    under_way: set[int] = set()
-    while (due := _due_webhooks(under_way)) or under_way:
-        for webhook, head in due:
-            if pending := _next_event(webhook, head):
-                under_way.add(webhook.id)
+    under_way: dict[int, Webhook] = {}
+    while True:
+        for webhook, head in _due_webhooks(set(under_way)):
+            # An event is built only when it can be sent at once, so it has nothing that was forgotten while it waited.
+            if webhook.service and sum(1 for other in under_way.values() if other.service) >= _MOST_PROCESSES:
+                continue
+            if pending := _next_notice(webhook) or _next_event(webhook, head):
+                under_way[webhook.id] = webhook
                 threading.Thread(
-                    target=_attempt, args=[webhook, *pending, finished], name="Webhook", daemon=True
+                    target=_attempt, args=[webhook, pending, finished], name="Webhook", daemon=True
                 ).start()
+        if not under_way:
+            return
         with suppress(Empty):
             while under_way:
-                webhook, sequence, failure = finished.get(timeout=_POLL_SECONDS)
-                under_way.remove(webhook.id)
-                _record(webhook, sequence, failure)
+                webhook, pending, failure = finished.get(timeout=_POLL_SECONDS)
+                del under_way[webhook.id]
+                _record(webhook, pending, failure)
                 if finished.empty():
                     break
 
 
-def _due_webhooks(under_way: set[int]) -> list[tuple[Webhook, int]]:
-    """Return (webhook, its audit log's last sequence number) for the idle webhooks that are behind and not paused."""
+def _due_webhooks(under_way: set[int]) -> list[tuple[Webhook, int | None]]:
+    """Return (webhook, its audit log's last sequence number) for the idle webhooks that may have something to send."""
+    now = timezone.now()
     head = Subquery(AuditEntry.objects.filter(chain=OuterRef("store_id")).order_by("-sequence").values("sequence")[:1])
-    behind = Webhook.objects.annotate(head=head).filter(sequence__lt=head, disabled=False).exclude(id__in=under_way)
-    due = behind.filter(Q(retry_at=None) | Q(retry_at__lte=timezone.now())).select_related("store").order_by("id")
-    return [(webhook, webhook.head) for webhook in due]
+    notices = Q(topics__contains=[Topic.FINDINGS]) | Q(digest_due_at__lte=now)
+    active = Webhook.objects.filter(Q(retry_at=None) | Q(retry_at__lte=now), disabled=False).exclude(id__in=under_way)
+    due = active.annotate(head=head).filter(Q(sequence__lt=head) | notices)
+    return [(webhook, webhook.head) for webhook in due.select_related("store").order_by("id")]
 
 
-def _next_event(webhook: Webhook, head: int) -> tuple[int, WebhookEvent] | None:
-    """Return the webhook's next event with its sequence number. If there is none, move its cursor to `head`."""
+def _next_notice(webhook: Webhook) -> Pending | None:
+    try:
+        return next_notice(webhook)
+    except DatabaseError:
+        raise
+    except Exception:
+        # A notice reads memories, and one damaged store must not stop the other webhooks.
+        logger.exception("The notice for webhook %s could not be written", webhook.id)
+        _record_failure(webhook, INTERNAL)
+        return None
+
+
+def _next_event(webhook: Webhook, head: int | None) -> Pending | None:
+    """Return the event of the webhook's next audit entry. If there is none, move its cursor to `head`."""
+    if head is None or head <= webhook.sequence:
+        return None
     entries = waiting_entries(webhook).filter(sequence__lte=head)
     entry = entries.first()
     while entry is not None:
         if event := event_of(entry, webhook):
-            return entry.sequence, event
+            return Pending(event, {"sequence": entry.sequence}, {"sequence": entry.sequence - 1})
         entry = entries.filter(sequence__gt=entry.sequence).first()
     Webhook.objects.filter(id=webhook.id).update(sequence=head)
     return None
 
 
-def _attempt(webhook: Webhook, sequence: int, event: WebhookEvent, finished: SimpleQueue[_Attempt]) -> None:
+def _attempt(webhook: Webhook, pending: Pending, finished: SimpleQueue[_Attempt]) -> None:
     try:
-        failure = send(webhook, event)
+        failure = send(webhook, pending.event)
     except Exception:
         # Without a result, the webhook would count as under way for ever.
         logger.exception("Webhook %s could not be sent", webhook.id)
-        failure = Failure("Something went wrong in Pastview. Its log has the cause.")
-    finished.put((webhook, sequence, failure))
+        failure = INTERNAL
+    finished.put((webhook, pending, failure))
 
 
-def _record(webhook: Webhook, sequence: int, failure: Failure | None) -> None:
-    row = Webhook.objects.filter(id=webhook.id)
-    if failure is None:
-        row.update(sequence=sequence, failures=0, error="", retry_at=None, delivered_at=timezone.now())
+def _record(webhook: Webhook, pending: Pending, failure: Failure | None) -> None:
+    if failure and not failure.partial:
+        _record_failure(webhook, failure, **pending.if_failed)
         return
-    logger.warning("Webhook %s of %s failed. %s", webhook.id, webhook.store.name, failure.reason)
-    failed = {"sequence": sequence - 1, "failures": webhook.failures + 1, "error": failure.reason}
+    Webhook.objects.filter(id=webhook.id).update(
+        **pending.if_sent,
+        failures=0,
+        error=failure.reason if failure else "",
+        retry_at=None,
+        delivered_at=timezone.now(),
+    )
+
+
+def _record_failure(webhook: Webhook, failure: Failure, **columns: object) -> None:
+    row = Webhook.objects.filter(id=webhook.id)
+    logger.warning(
+        "Webhook %s of %s failed. %s", webhook.id, webhook.store.name if webhook.store else "all stores", failure.reason
+    )
+    failed = {**columns, "failures": webhook.failures + 1, "error": failure.reason}
     if failure.gone:
         with transaction.atomic():
             if row.update(**failed, disabled=True, retry_at=None):

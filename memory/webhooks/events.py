@@ -48,10 +48,18 @@ class WebhookEvent(NamedTuple):
     data: dict[str, Any]
 
 
+class Pending(NamedTuple):
+    """An event that is due, and the values that its webhook's columns get after the attempt to send it."""
+
+    event: WebhookEvent
+    if_sent: dict[str, Any]
+    if_failed: dict[str, Any]
+
+
 def waiting_entries(webhook: Webhook) -> QuerySet[AuditEntry]:
     """Return the audit entries that the webhook subscribes to and has not been sent, oldest first."""
-    actions = {action for topic in webhook.topics for action in _ACTIONS[Topic(topic)]}
-    entries = AuditEntry.objects.filter(chain=webhook.store_id, sequence__gt=webhook.sequence, action__in=actions)
+    actions = {action for topic in webhook.topics for action in _ACTIONS.get(Topic(topic), ())}
+    entries = AuditEntry.objects.filter(chain=webhook.store_id or 0, sequence__gt=webhook.sequence, action__in=actions)
     return entries.select_related("detail").order_by("sequence")
 
 
@@ -64,6 +72,7 @@ def event_of(entry: AuditEntry, webhook: Webhook) -> WebhookEvent | None:
 
     The event is built when it is sent, so it contains nothing that has been forgotten meanwhile.
     """
+    assert webhook.store, "A webhook of all stores has no topic whose events are audit entries."
     facts = facts_of(entry) or {}
     data = {"store": webhook.store.name, "sequence": entry.sequence, "actor": facts.get("actor_name")}
     data |= {name: facts[name] for name in _FACTS if name in facts}

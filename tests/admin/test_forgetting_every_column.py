@@ -19,13 +19,14 @@ NOT_REDACTED = {
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types ledger_store.encodings ledger_hold.prefix
         webhooks_webhook.url access_grant.read_prefixes access_grant.write_prefixes access_loginrequest.machine
+        webhooks_webhook.service_host webhooks_webhook.recipients
     """,
     "holds no user's words": """
         access_failedlogin.address ledger_store.root_identity ledger_store.lock_folder ledger_trackedfile.inode
         ledger_trackedfile.stamp ledger_swap.name merging_proposal.model releases_candidate.windows
         search_passage.digest search_postingblock.events search_embeddingmodel.name tasks_rollout.checked_heads
         webhooks_webhook.secret webhooks_webhook.topics jobs_jobstatus.name jobs_jobstatus.last_error
-        access_loginrequest.address
+        access_loginrequest.address webhooks_webhook.console_url webhooks_webhook.findings_cursors
         forgetting_forgottentext.spans
     """,
 }

@@ -40,6 +40,7 @@ NEVER_ACCEPTED = [
     r"POST ~/(tasks|branches) body\.at",
     r"POST ~/rollbacks body\.roots\.(since|until)",
     r"POST ~/tasks body\.scope\.KEY",
+    r"POST ~?/webhooks(/.*)? body\.time_zone",
     r"POST ~/settings body\.encodings",
     r"POST ~/folder-sync(/forgotten)? body\.(edits|texts)\.(base|text|memory|edited_at)",
     r".* body\.(plan|result|changes\.expected_sha256|reads\.sha256)",
@@ -291,7 +292,8 @@ def administer(api, names, hook):
     api.put(m("{}.md"), phrase := m())
     ok(api.post("/forget", paths=[doomed], phrase=phrase, reason=m()))
     ok(api.post("/holds", prefix=m("{}/"), reason=m()))
-    ok(api.post("/webhooks", url=f"{hook}{m()}"))
+    for level in (api, api.server):
+        ok(level.post("/webhooks", url=f"{hook}{m()}"))
     lists = {name: [m()] for name in ("excludes", "source_fields", "protected_paths", "protected_types")}
     ok(api.post("/settings", patterns=["*.md", m("*.{}")], **lists))
     for user in (m(), m()):
@@ -382,7 +384,7 @@ def test_only_what_the_preview_listed_remains(bench, settings, tmp_path, receive
     listed = {column for place in preview["elsewhere"] for column in LISTED[place["detail"]].split()}
     assert traces(MARKER, root, store.lock_folder) == listed
     quoting = {entry.action for entry in AuditEntry.objects.filter(detail__facts__icontains=MARKER)}
-    assert quoting == {"user.create", "user.delete", "role.set", "token.create"}
+    assert quoting == {"user.create", "user.delete", "role.set", "token.create", "webhook.create"}
     assert api.findings() == []
     for route in ("/schema", "/traces", "/candidates", "/tasks/export", "/proposals", "/release-files/cases"):
         assert api.get(route).status_code == 200

@@ -14,13 +14,16 @@ from memory.access.roles import Permission
 from memory.core.errors import Conflict
 from memory.webhooks import subscriptions
 from memory.webhooks.events import count_waiting
-from memory.webhooks.models import Topic
+from memory.webhooks.models import EVENT_TOPICS
+from memory.webhooks.services import service_of
 
 
 class WebhookForm(Form):
     url = TextField(_("Address"), {"inputmode": "url", "placeholder": "https://example.com/hook"}, required=True)
     topic = ListField(
-        _("Events"), initial=Topic.values, widget=forms.CheckboxSelectMultiple(choices=list(NAMES["topic"].items()))
+        _("Events"),
+        initial=EVENT_TOPICS,
+        widget=forms.CheckboxSelectMultiple(choices=[(topic, NAMES["topic"][topic]) for topic in EVENT_TOPICS]),
     )
 
 
@@ -38,5 +41,8 @@ def webhooks(page: StoreContext) -> HttpResponse:
         if data := form.valid_data():
             # There is no redirect, since that would have to keep the secret in the session.
             secret, form = subscriptions.add_webhook(store, data.url, data.topic, by=by).secret, WebhookForm()
-    rows = [(webhook, count_waiting(webhook)) for webhook in subscriptions.list_webhooks(store, by=by)]
+    if form.is_bound and service_of(form.data.get("url", "")):
+        form.show(url="")
+    listed = subscriptions.list_webhooks(store, by=by).filter(topics__overlap=list(EVENT_TOPICS))
+    rows = [(webhook, count_waiting(webhook)) for webhook in listed]
     return page.render("admin/webhooks.html", form=form, secret=secret, rows=rows)

@@ -204,7 +204,13 @@ NAMES: dict[str, dict[str, Any]] = {
         "review": _("review"),
         "action": _("action"),
     },
-    "topic": {"alerts": _("Alerts"), "reviews": _("Reviews"), "changes": _("Requested changes")},
+    "topic": {
+        "alerts": _("Alerts"),
+        "reviews": _("Reviews"),
+        "changes": _("Requested changes"),
+        "findings": _("Serious findings and alerts"),
+        "digest": _("Digest"),
+    },
     "state": {"open": _("Waiting"), "merged": _("Merged"), "rejected": _("Rejected")},
     "decision": {
         "undecided": _("undecided"),
@@ -282,6 +288,7 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.FINDING_DISMISS: _("Dismissed findings"),
         Action.FINDING_REOPEN: _("Reopened findings"),
         Action.WEBHOOK_CREATE: _("Added a webhook"),
+        Action.WEBHOOK_SET: _("Changed a webhook"),
         Action.WEBHOOK_TEST: _("Tested a webhook"),
         Action.WEBHOOK_DISABLE: _("Disabled a webhook"),
         Action.WEBHOOK_ENABLE: _("Enabled a webhook"),

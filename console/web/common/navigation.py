@@ -26,6 +26,7 @@ class Link(NamedTuple):
 
 _LOG, _CHAIN = _Tab("audit", _("Log"), Permission.AUDIT), _Tab("chain", _("Integrity"), Permission.AUDIT)
 _TOKENS = _Tab("tokens", _("Tokens"), Permission.ADMINISTER)
+_NOTICES = _Tab("notices", _("Notices"), Permission.MANAGE)
 _OF_A_STORE = {
     "overview": (_("Overview"), [_Tab("overview", "")]),
     "inbox": (_("Inbox"), [_Tab("inbox", "")]),
@@ -57,6 +58,7 @@ _OF_A_STORE = {
             _Tab("settings", _("General"), Permission.MANAGE),
             _Tab("roles", _("Roles"), Permission.ADMINISTER),
             _TOKENS,
+            _NOTICES,
             _Tab("webhooks", _("Webhooks"), Permission.MANAGE),
             _Tab("maintenance", _("Maintenance"), Permission.MANAGE),
             _Tab("forget", _("Forgetting"), Permission.FORGET),
@@ -69,7 +71,7 @@ _OF_THE_SERVER = {
     "digest": (_("Digest"), [_Tab("all_digests", "")]),
     "search": (_("Search"), [_Tab("search_all", "")]),
     "audit": (_("Audit"), [_LOG, _CHAIN]),
-    "settings": (_("Settings"), [_Tab("users", _("Users"), Permission.ADMINISTER), _TOKENS]),
+    "settings": (_("Settings"), [_Tab("users", _("Users"), Permission.ADMINISTER), _TOKENS, _NOTICES]),
 }
 
 

@@ -46,15 +46,15 @@ def _zone_of(request: HttpRequest) -> tzinfo:
 
 
 @cache
-def _zones() -> dict[str, Label]:
-    return _AUTOMATIC | {zone: zone for zone in sorted(available_timezones()) if "/" in zone or zone == "UTC"}
+def time_zones() -> dict[str, Label]:
+    return {zone: zone for zone in sorted(available_timezones()) if "/" in zone or zone == "UTC"}
 
 
 class PreferencesForm(ReturnForm):
     """The viewer's preferences. It also sends the values that it showed, so that an old tab saves only its changes."""
 
     language = ChoiceField(_("Language"), _AUTOMATIC | dict(settings.LANGUAGES), show_hidden_initial=True)
-    zone = ChoiceField(_("Time zone"), _zones, show_hidden_initial=True)
+    zone = ChoiceField(_("Time zone"), lambda: _AUTOMATIC | time_zones(), show_hidden_initial=True)
 
 
 @require_POST
