@@ -65,6 +65,11 @@ class Visibility:
         """Return a filter for the rows whose `field` is an allowed path. It is never empty, so it can be negated."""
         return reduce(or_, (Q((f"{field}__startswith", prefix)) for prefix in self.prefixes or [_MATCHES_NOTHING]))
 
+    def q_of_start(self, field: str, length_field: str) -> Q:
+        """Return a filter for the rows in which the first `length_field` characters of `field` are an allowed path."""
+        prefixes = self.prefixes or [_MATCHES_NOTHING]
+        return reduce(or_, (Q((f"{field}__startswith", p), (f"{length_field}__gte", len(p))) for p in prefixes))
+
     @property
     def parameters(self) -> dict[str, str | list[str] | None]:
         """The parameters of a statement that contains `visible_sql`."""

@@ -33,12 +33,17 @@ def stores_behind(stores: Collection[Store]) -> list[Store]:
     """Return those of the scanned stores in which some check has work left."""
     heads = dict(Branch.objects.filter(store__in=stores, name=MAIN, parent=None).values_list("store", "head"))
     idle = CheckCursor.objects.filter(~Exists(Recheck.objects.filter(cursor=OuterRef("id"))), store__in=stores)
-    finished = set(idle.filter(revision_id=OPEN).values_list("store", "name", "rules_version", "data_version"))
+    columns = "store", "name", "rules_version", "data_version", "checkpoint"
+    finished = set(idle.filter(revision_id=OPEN).values_list(*columns))
+    checkpoints = {check: check.checkpoints(stores) for check in all_checks().values()}
     return [
         store
         for store in stores
         if store.first_scan_version is not None and store.id in heads
-        if any((store.id, c.name, c.rules_version, heads[store.id]) not in finished for c in all_checks().values())
+        if any(
+            (store.id, check.name, check.rules_version, heads[store.id], by_store.get(store.id, "")) not in finished
+            for check, by_store in checkpoints.items()
+        )
     ]
 
 
@@ -75,6 +80,7 @@ def check_some(store: Store) -> None:
         changes = load_changes(store, [revision for revision in revisions if needs_history or revision.is_head])
         for check, cursor in group:
             tracker = Tracker(store, check, cursor)
+            _examine_outdated(store, check, cursor, tracker)
             tracker.examine(changes, _take_rechecks(store, cursor) if check.reads == Reads.HEADS else [])
             tracker.save()
             trackers.append(tracker)
@@ -93,6 +99,7 @@ def _cursors(store: Store) -> Iterable[tuple[Check, CheckCursor]]:
             recent = cursor.data_version if cursor.id else versions.now() - _RECENT_MS
             cursor.backfill_until = max(store.first_scan_version or 0, cursor.backfill_until or 0, recent)
             cursor.rules_version, cursor.data_version, cursor.revision_id = check.rules_version, -1, OPEN
+            cursor.checkpoint = ""
             cursor.save()
         yield check, cursor
 
@@ -100,6 +107,22 @@ def _cursors(store: Store) -> Iterable[tuple[Check, CheckCursor]]:
 def check_again(store: Store, **signal: object) -> None:
     """Start a new pass of every check over the store, as when its texts are to be decoded differently."""
     CheckCursor.objects.filter(store=store).update(rules_version=0)
+
+
+def _examine_outdated(store: Store, check: Check, cursor: CheckCursor, tracker: Tracker) -> None:
+    """Examine again, or queue for that, the revisions whose hits may have changed although their texts have not."""
+    if (checkpoint := check.checkpoints([store]).get(store.id, "")) == cursor.checkpoint:
+        return
+    outdated = check.outdated(store, cursor.checkpoint).filter(data_version__lte=cursor.data_version)
+    if check.reads == Reads.HEADS:
+        rechecks = (Recheck(cursor=cursor, memory_id=key) for key in outdated.values_list("memory", flat=True))
+        Recheck.objects.bulk_create(rechecks, 5000, ignore_conflicts=True)
+    else:
+        position = (-1, OPEN)
+        while revisions := revisions_after(outdated, *position):
+            tracker.examine(load_changes(store, revisions))
+            position = revisions[-1].data_version, revisions[-1].id
+    CheckCursor.objects.filter(id=cursor.id).update(checkpoint=checkpoint)
 
 
 def _take_rechecks(store: Store, cursor: CheckCursor) -> list[Change]:

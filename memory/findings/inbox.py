@@ -15,7 +15,7 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import NotFound
 from memory.core.messages import Message
 from memory.findings.registry import check_for
-from memory.ledger.models import SEVERITIES, Alert, Revision, Severity, Store
+from memory.ledger.models import SEVERITIES, Alert, FindingKind, Revision, Severity, Store
 from memory.ledger.read.spelling import Speller
 from memory.operations.alerts import about_paths
 from memory.text.paths import check_prefix
@@ -50,6 +50,8 @@ def _visible(store: Store, by: Caller, prefix: str = "") -> Q:
     if not wanted.restricted:
         return Q(store=store)
     readable = by.visibility.q("seen_in__path") & (Q(other_seen_in=None) | by.visibility.q("other_seen_in__path"))
+    # Whether a link is broken would tell which files exist outside the caller's folders.
+    readable &= ~Q(kind=FindingKind.BROKEN_LINK) | by.visibility.q_of_start("seen_in__path", "reference")
     findings = readable & (wanted.q("seen_in__path") | wanted.q("other_seen_in__path"))
     return Q(store=store) & (findings | about_paths(store, wanted))
 

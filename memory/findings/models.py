@@ -18,6 +18,7 @@ class CheckCursor(models.Model):
     revision_id = models.BigIntegerField(default=0)
     backfill_until = models.BigIntegerField()  # The revisions up to this version were old when the pass began
     erasures = models.BigIntegerField(default=0)  # How many revisions were erased at the last clean-up
+    checkpoint = models.CharField(max_length=64, default="", db_default="")  # The last of `Check.checkpoints`
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["store", "name"], name="one_cursor_a_check")]
@@ -59,3 +60,32 @@ class IndexedStatement(models.Model):
     class Meta:
         # Every lookup would have to scan the list of pending entries that `fastupdate` keeps.
         indexes = [GinIndex(fields=["keys"], name="statement_by_key", fastupdate=False)]
+
+
+class KeyKind(models.IntegerChoices):
+    PATH = 1  # The memory's path, or an end of it by which a wiki link can name it
+    LINK = 2  # A path, or an end of one, that the memory links to
+    IDENTIFIER = 3  # A URL, an address or an account number that the memory has had
+    UNDONE = 4  # A statement that a rollback, a revert or a restore removed from the memory
+
+
+class MemoryKey(models.Model):
+    """A hash of something in a revision of main, by which a check finds the memory. It is erased with the revision."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_constraint=False)
+    kind = models.SmallIntegerField(choices=KeyKind)
+    key = models.BigIntegerField()  # The store's id is part of what is hashed
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+", db_constraint=False)
+    revision = models.ForeignKey(Revision, models.DO_NOTHING, related_name="+", db_constraint=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "kind", "memory"], name="one_key_a_memory")]
+
+
+class RejectedKey(models.Model):
+    """A hash of a statement that a rejected proposal would have added. Each proposal also has a row with the key 0."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_constraint=False)
+    proposal_id = models.BigIntegerField(db_index=True)
+    key = models.BigIntegerField(db_index=True)
+    rejected_at = models.BigIntegerField()  # The time, as a version

@@ -8,9 +8,11 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import TypeVar
 
+from django.db.models import QuerySet
+
 from memory.findings import checks
 from memory.findings.changes import Change
-from memory.ledger.models import Alert, FindingKind, Store
+from memory.ledger.models import Alert, FindingKind, Revision, Store
 
 
 class Reads(Enum):
@@ -65,9 +67,25 @@ class Check:
     def index(self, store: Store, heads: Sequence[Change]) -> Iterable[int]:
         """Update the check's own tables, and return the ids of other memories to examine again.
 
-        It runs before `find`, only for `Reads.HEADS`. `heads` are the changed memories, including deleted ones.
+        It runs before `find`. `heads` are the changed memories, including deleted ones. For `Reads.ADDED_LINES` they
+        are all new revisions, oldest first, and the result is ignored. It does not run for `Reads.HISTORY`.
         """
         return ()
+
+    def checkpoints(self, stores: Collection[Store]) -> dict[int, str]:
+        """Return, by store id, a short string that changes with whatever else the hits depend on, such as sessions.
+
+        The job asks every second, so it must take only a quick query or two.
+        """
+        return {}
+
+    def outdated(self, store: Store, checkpoint: str) -> QuerySet[Revision]:
+        """Return the revisions to examine again because of what happened after `checkpoint`, which is "" at first."""
+        return Revision.objects.none()
+
+    def find_reworded(self, store: Store, finding: Alert, head: Change) -> int | None:
+        """Return the line of `head` that still has the finding's cause, after the finding's own line has gone."""
+        return None
 
     def drop_erased(self, store: Store) -> None:
         """Delete what the check's own tables derived from pruned or forgotten revisions."""

@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from memory.db.retention import declare
 from memory.findings.follower import drop_erased
+from memory.findings.keys import drop_rejected_keys
 from memory.ledger.models import Alert, Store
 from memory.text.phrases.redaction import FORGOTTEN
 
@@ -16,4 +17,9 @@ def _erase_reasons(store: Store, memories: Collection[int], paths: Collection[st
     Alert.items.filter(about, store=store).exclude(reason="").update(reason=FORGOTTEN)
 
 
-declare(on_forget=_erase_reasons, on_erased=drop_erased)
+def _erase_derived_data(store: Store) -> None:
+    drop_erased(store)
+    drop_rejected_keys(store)
+
+
+declare(on_forget=_erase_reasons, on_erased=_erase_derived_data)

@@ -94,6 +94,7 @@ class Tracker:
         self._rechecks = (self._rechecks | set(affected)) - examined.keys()
 
     def _examine_added_lines(self, changes: Sequence[Change]) -> None:
+        self._guarded(self._check.index, changes)
         comparable = [change for change in changes if change.previous_text is not None and not change.revision.deleted]
         hits, failed = self._hits(comparable)
         self._close_unreported(set(comparable) - failed, {fingerprint for _, fingerprint, _ in hits})
@@ -135,7 +136,9 @@ class Tracker:
             return self.close(finding, recheck=True)
         if finding.memory_id == memory_id:
             if not (line := head.locate(finding.line_hash, finding.line)):
-                return self.close(finding)
+                if not (line := self._check.find_reworded(self._store, finding, head)):
+                    return self.close(finding)
+                self._set(finding, line_hash=_hash_at(head, line), span_start=None, span_end=None)
             self._move(finding, head, line)
         if finding.other_memory_id == memory_id:
             if not (line := head.locate(finding.other_line_hash, finding.other_line)):

@@ -80,6 +80,8 @@ class Task(models.Model):
     machine = models.TextField(default="", db_default="")
     # The hash of the actor, the branch and the session's id. Unlike `external_id`, forgetting never changes it.
     session_digest = models.CharField(max_length=64, default="", db_default="")
+    # The id of the step of a session's newest event. A store's events commit in the order of these ids.
+    last_event_id = models.BigIntegerField(default=0, db_default=0)
 
     class Meta:
         indexes = [
@@ -87,6 +89,7 @@ class Task(models.Model):
             models.Index(fields=["store", "group", "id"], name="task_by_group"),
             models.Index(fields=["store", "external_id"], name="task_by_external_id"),
             models.Index(fields=["branch", "data_version"], condition=Q(outcome=""), name="task_running"),
+            models.Index(fields=["store", "last_event_id"], name="task_by_last_event"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["store", "session_digest"], condition=SESSION, name="one_task_a_session")

@@ -144,7 +144,8 @@ class Sessions:
             # Only a start says what the agent loaded by itself.
             task.reads_recorded |= any(step.kind == StepKind.START for step in steps)
             self._note_ends(task, steps)
-        task.save(update_fields=["name", "reads_recorded", "finished_at"])
+        task.last_event_id = steps[-1].id
+        task.save(update_fields=["name", "reads_recorded", "finished_at", "last_event_id"])
 
     def _consume(self, task: Task, steps: Sequence[TaskStep], reads: Sequence[Sequence[tuple[str, str]]]) -> None:
         speller = Speller(self.ref, self.by.visibility)

@@ -69,10 +69,12 @@ class Timeline:
     def has_committed(self) -> bool:
         return any(step.version for step in self._steps)
 
-    def lead_up_to(self, version: int | None, proposal: int | None) -> int:
-        """Return the position from which to show the few steps that led to a batch or a proposal, or else 0."""
+    def lead_up_to(self, version: int | None, proposal: int | None, step_id: int | None = None) -> int:
+        """Return the position from which to show the few steps that led to a batch, a proposal or a step, or else 0."""
         for position, entry in enumerate(self._entries):
-            if any((version and step.version == version) or (proposal and step.proposal == proposal) for step in entry):
+            if entry[0].id == step_id or any(
+                (version and step.version == version) or (proposal and step.proposal == proposal) for step in entry
+            ):
                 start, prompt = position - _STEPS_BEFORE_A_WRITE, self.prompt_before(position)
                 # A link to a single hidden step would take as much room as that step.
                 start = prompt if prompt is not None and start - prompt <= 2 else start

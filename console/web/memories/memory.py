@@ -20,6 +20,7 @@ from console.web.forms.fields import TextField
 from console.web.memories.files import tree_to
 from memory.core.errors import NotFound, Pruned
 from memory.digest.rows import preview_revisions
+from memory.findings.checks.over_limit import cut_of, describe_limit
 from memory.history.phrase_history import phrase_history_of_memory
 from memory.history.tags import tags_by_version
 from memory.history.timeline import carried_text, timeline
@@ -33,6 +34,7 @@ from memory.records.record import Record
 from memory.records.rules import Situation
 from memory.releases.deploy.candidates import maker_of
 from memory.tasks.writers import blame_with_writers, writers_of
+from memory.text.diff.edits import split_lines
 from memory.text.format.fields import read_document
 from memory.text.format.values import to_json
 from memory.text.phrases.finder import Phrase
@@ -69,6 +71,7 @@ def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
     retrieval = None if revision.deleted else RetrievalFilter.of(view, Situation())
     return page.render(
         "memories/memory.html",
+        **_cut_context(view, revision, document.text),
         verdict=retrieval.verdict(revision) if retrieval else None,
         schema_version=written_under(page.ref, Record(document.fields), revision.data_version),
         made_by=None if page.caller.confined else maker_of(page.store, Record(document.fields), by=page.caller),
@@ -82,6 +85,15 @@ def content(page: StoreContext, view: View, revision: Revision) -> HttpResponse:
         fields=[(key, value if isinstance(value, str) else to_json(value)) for key, value in document.fields.items()],
         html=None if page.text("show") == "source" else rendered(page, document, revision.path, view),
     )
+
+
+def _cut_context(view: View, revision: Revision, text: str) -> dict[str, Any]:
+    """Return where an agent cuts the text, why, and the text's parts before, in and after the cut."""
+    if (cut := cut_of(view, revision, text)) is None:
+        return {}
+    lines = split_lines(text)
+    parts = lines[: cut.line - 1], lines[cut.line - 1 : cut.last_line], lines[cut.last_line :]
+    return {"cut": cut, "cut_reason": describe_limit(cut.rule, cut.limit), "cut_parts": list(map("".join, parts))}
 
 
 @console_view(Target.REF, "files", versioned=True)

@@ -20,10 +20,11 @@ def timeline_context(page: StoreContext, task: Task) -> dict[str, Any]:
     """Return the variables of review/partials/timeline.html.
 
     If the URL names a write, by its version (`write`) or its `proposal`, the timeline starts just before that write.
+    It does the same for a `step`, whose details are then open.
     """
     timeline, focus, start = Timeline(task, by=page.caller), page.number("write"), page.number("after")
-    proposal = page.number("proposal")
-    start = timeline.lead_up_to(focus, proposal) if start is None or start >= len(timeline) else start
+    proposal, step_id = page.number("proposal"), page.number("step")
+    start = timeline.lead_up_to(focus, proposal, step_id) if start is None or start >= len(timeline) else start
     end, prompt = min(start + _SHOWN, len(timeline)), timeline.prompt_before(start)
     pinned = [] if prompt is None else [prompt]
     entries = timeline.entries([*pinned, *range(start, end)], first_path=page.text("path"))
@@ -37,6 +38,7 @@ def timeline_context(page: StoreContext, task: Task) -> dict[str, Any]:
         "proposed_diffs": {c.id: input_diff(merge_input_of(c), encodings) for w in writes for c in w.proposed},
         "focus": focus,
         "focused_proposal": proposal,
+        "focused_step": step_id,
         "earlier": {"count": first, "start": max(0, first - _SHOWN)},
         "skipped": {"count": start - first - 1, "prompt": prompt, "start": max(first, start - _SHOWN // 2)},
         "later": {"count": len(timeline) - end, "start": end},

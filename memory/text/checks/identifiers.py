@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -54,7 +54,8 @@ _OTHER_NUMBER = re.compile(
     r"(?: (?:id|no|number))?|订单|单号|工单|发票|版本|[$€£¥])号?(?: is|[是为])?[ :#.`*]{0,4}\Z",
     re.IGNORECASE | re.ASCII,
 )
-_LOOK_BACK = 24
+_LOOK_BACK, _LONGEST_SPAN = 24, 200
+_MAY_HAVE_ONE = re.compile(r"\w[.\uff0e]\w|[@\uff20]|\d\d|://|::|\[(?:\.|dot|at)\]|[0-9A-Za-z]{26}")
 _FEWEST_DIGITS, _MOST_DIGITS, _MOST_GROUPS, _MOST_FOLDERS = 7, 34, 10, 10
 
 _LONG_ENDINGS = (
@@ -79,6 +80,19 @@ class Identifier(NamedTuple):
     """Its equivalent forms, such as a phone number with and without the country code."""
     broader: tuple[str, ...] = ()
     """For a URL, the keys of the URL without its query, and of its host."""
+
+    def span_in(self, line: str) -> tuple[int, int] | None:
+        """Return where the line has the identifier, or None if the line spells it in another way."""
+        gap = "[ ().-]{0,3}+" if self.rule == "number" else ""
+        match = re.search(gap.join(map(re.escape, self.keys[0][:_LONGEST_SPAN])), line, re.IGNORECASE)
+        return match.span() if match else None
+
+
+def identifiers_by_line(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Identifier]]:
+    """Yield the identifiers of numbered lines, each with the number of its line."""
+    for number, line in lines:
+        if _MAY_HAVE_ONE.search(line):
+            yield from ((number, identifier) for identifier in identifiers_in(line))
 
 
 def identifiers_in(line: str) -> list[Identifier]:

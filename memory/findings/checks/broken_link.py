@@ -1,0 +1,145 @@
+"""Reports links that lead to no memory. Keys of paths and of links spare it any search through the whole store."""
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from os.path import commonprefix
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from memory.core.messages import Message
+from memory.findings.changes import Change, main_revisions
+from memory.findings.folders import folder_digests, synced_folders
+from memory.findings.keys import erased_keys, key_of, rows_with, save_keys
+from memory.findings.models import CheckCursor, KeyKind, MemoryKey, Recheck
+from memory.findings.registry import Check, Hit, register
+from memory.ledger.models import OPEN, Alert, Branch, FindingKind, Revision, Store
+from memory.text.checks.broken_link import Link, links_in
+from memory.text.format.links import path_from
+from memory.text.paths import composed, folded, folders_of
+
+_PATHS_AT_ONCE, _NAMES_IN_AN_ENDING = 2000, 3
+_DETAILS = {
+    "markdown": Message("This link leads to a file that is not in the store."),
+    "wiki": Message("No memory has the name in this wiki link."),
+    "field": Message("This field links to a file that is not in the store."),
+    "index": Message("This index entry names a file that is not in the store."),
+}
+
+
+class _Target(NamedTuple):
+    """What one link may mean."""
+
+    link: Link
+    paths: list[str]
+    ending: str
+    """For a wiki link, the end of a path that may be anywhere under `folder`."""
+    folder: str
+
+    def keys(self, store: Store) -> list[int]:
+        return [key_of(store, name) for name in [*self.paths, self.ending] if name]
+
+
+@register
+class BrokenLink(Check):
+    name = "broken_link"
+    kinds = (FindingKind.BROKEN_LINK,)
+
+    def find(self, store: Store, changes: Sequence[Change]) -> Iterable[Hit]:
+        """Yield the hits, and save what each memory links to.
+
+        A hit's `reference` is the length of the prefix that the memory's path shares with all that its link may mean.
+        """
+        folders = synced_folders([store])[store.id]
+        targets = [(change, target) for change in changes for target in _targets_of(change, folders)]
+        keys = [(change.revision, key) for change, target in targets for key in target.keys(store)]
+        MemoryKey.objects.filter(kind=KeyKind.LINK, memory__in=[change.memory_id for change in changes]).delete()
+        save_keys(store, KeyKind.LINK, keys)
+        existing = set(rows_with(KeyKind.PATH, {key for _, key in keys}).values_list("key", flat=True).distinct())
+        for change, target in targets:
+            if not _exists(store, target, existing) and not store.directory.selection.refusal(target.paths[0]):
+                shared = commonprefix([change.path, *target.paths, *([target.folder] if target.ending else [])])  # noqa: RUF071
+                line, rule, _ = target.link
+                yield Hit(change, FindingKind.BROKEN_LINK, line, rule, _span(change, target), reference=len(shared))
+
+    def describe(self, finding: Alert) -> str:
+        return _DETAILS[finding.rule]
+
+    def checkpoints(self, stores: Collection[Store]) -> dict[int, str]:
+        heads = Branch.objects.filter(id__in=[store.main_branch_id for store in stores]).values_list("store", "head")
+        digests = folder_digests(stores)
+        return {store_id: f"{head} {digests[store_id]}" for store_id, head in heads}
+
+    def outdated(self, store: Store, checkpoint: str) -> QuerySet[Revision]:
+        """Bring the keys of all paths up to date, and return the heads that link to a path that came or went.
+
+        That runs ahead of the texts, so that a link is never reported because its target has yet to be examined.
+        """
+        version, _, digest = checkpoint.partition(" ")
+        heads, linking = main_revisions(store).select_related(None).filter(valid_until=OPEN), set[int]()
+        changed = iter(heads.filter(data_version__gt=int(version or -1)).only("memory", "path", "op").iterator())
+        while chunk := list(islice(changed, _PATHS_AT_ONCE)):
+            linking.update(_linking_to(_save_paths(store, chunk)))
+        if digest and digest != folder_digests([store])[store.id]:
+            findings = Alert.findings.filter(store=store, kind=FindingKind.BROKEN_LINK, closed_at=None)
+            linking.update(findings.values_list("memory", flat=True))
+        return heads.filter(memory__in=linking)
+
+    def drop_erased(self, store: Store) -> None:
+        linking = _linking_to(set(erased_keys(store, KeyKind.PATH).values_list("key", flat=True)))
+        cursor = CheckCursor.objects.get(store=store, name=self.name)
+        Recheck.objects.bulk_create([Recheck(cursor=cursor, memory_id=key) for key in linking], ignore_conflicts=True)
+        erased_keys(store, KeyKind.PATH, KeyKind.LINK).delete()
+
+
+def _targets_of(change: Change, folders: Collection[str]) -> Iterator[_Target]:
+    """Yield the targets of the memory's links, except those outside its synced folder or outside the store."""
+    enclosing = ["", *(f"{folder}/" for folder in folders_of(change.path))]
+    folder = next((prefix for prefix in enclosing if prefix in folders), "")
+    for link in links_in(change.text, change.path):
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(change.path), link.target))
+        if beside.startswith("../") or not (path := path_from(change.path, link.target)).startswith(folder):
+            continue
+        # Only a Markdown link is always relative to its own file.
+        is_relative = link.rule == "markdown" or link.target.startswith(".")
+        paths = [path] if is_relative else [path, path_from(folder, link.target)]
+        is_name = link.rule == "wiki" and not is_relative
+        yield _Target(link, list(map(composed, paths)), _endings(link.target)[-1] if is_name else "", folder)
+
+
+def _endings(path: str) -> list[str]:
+    """Return the ends of a path in any letter case, shortest first. Their leading slash sets them apart from paths."""
+    names = folded(path).strip("/").split("/")[-_NAMES_IN_AN_ENDING:]
+    return ["/" + "/".join(names[-count:]) for count in range(1, len(names) + 1)]
+
+
+def _exists(store: Store, target: _Target, existing: Collection[int]) -> bool:
+    if any(key_of(store, path) in existing for path in target.paths):
+        return True
+    if not target.ending or (key := key_of(store, target.ending)) not in existing:
+        return False
+    return not target.folder or rows_with(KeyKind.PATH, [key]).filter(revision__path__startswith=target.folder).exists()
+
+
+def _save_paths(store: Store, heads: list[Revision]) -> set[int]:
+    """Replace the keys of these memories' paths, and return the keys of the memories that came, went or moved."""
+    rows = MemoryKey.objects.filter(kind=KeyKind.PATH, memory__in=[head.memory_id for head in heads])
+    before = set(rows.values_list("memory", "key"))
+    live = (head for head in heads if not head.deleted)
+    keys = [(head, key_of(store, name)) for head in live for name in [composed(head.path), *_endings(head.path)]]
+    rows.delete()
+    save_keys(store, KeyKind.PATH, keys)
+    after = {(head.memory_id, key) for head, key in keys}
+    moved = {memory_id for memory_id, _ in before ^ after}
+    return {key for memory_id, key in before | after if memory_id in moved}
+
+
+def _linking_to(keys: Collection[int]) -> set[int]:
+    return set(rows_with(KeyKind.LINK, keys).values_list("memory", flat=True))
+
+
+def _span(change: Change, target: _Target) -> tuple[int, int] | None:
+    name = target.link.target.removesuffix(".md") if target.link.rule == "wiki" else target.link.target
+    start = change.lines[target.link.line - 1].rfind(name)
+    return None if start < 0 else (start, start + len(name))
