@@ -6,23 +6,25 @@ from pathlib import Path
 
 from django.conf import settings
 
+from console.sample.calendar import FIRST_DAY, days_ago
 from memory.access.roles import Actor, ActorKind, Caller, Role, Source
 from memory.branches.exchange import propose_branch
 from memory.branches.lifecycle import create_branch
-from memory.ledger.models import Mode, Store
+from memory.ledger.models import Mode, Store, WatchPeriod
 from memory.ledger.read.views import PRESENT
 from memory.ledger.stores import add_store
-from memory.ledger.worktree.scan import scan
 from memory.ledger.write.provenance import Origin
 from memory.ledger.write.requests import ChangeRequest
 from memory.operations.base import execute
 from memory.operations.restore import Restore, RestoreTarget
 from memory.search.query.candidates import Filters
 from memory.search.query.search import SearchMode
+from memory.stores.importers.first_scan import first_scan
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.models import StepKind, Task, TaskOutcome
 from memory.tasks.reads import tracked_read, tracked_search
 from memory.tasks.writes import submit_batch
+from memory.text import versions
 
 AUTHOR = Caller(Actor(ActorKind.SYSTEM, "sample"), Source.COMMAND, Role.OWNER)
 _PLAYER = Caller(Actor(ActorKind.SYSTEM, "game-agent"), Source.COMMAND, Role.AGENT)
@@ -40,14 +42,23 @@ _TRAIN = "- 四小时以内的行程优先坐高铁\n"
 def add_sample_store(*, by: Caller) -> Store:
     root = Path(settings.HOME) / "sample"
     root.mkdir(mode=0o700, exist_ok=True)
-    return add_store(root, by=by, name="sample", mode=Mode.INLINE)
+    store = add_store(root, by=by, name="sample", mode=Mode.INLINE)
+    with days_ago(store, FIRST_DAY, 9):
+        first_scan(store)
+    # No other program has had the directory, so the past views lack no outside edit.
+    WatchPeriod.objects.create(store=store, start=store.first_scan_version or 0, until=versions.now())
+    return store
 
 
 def write_history(store: Store) -> None:
-    def commit(message: str, *changes: ChangeRequest) -> int:
-        return submit_batch(store.main, changes, by=AUTHOR, message=message).data_version
+    """Write the sample's first two weeks, which show tasks, a restore, derived memories and a branch."""
+
+    def commit(days: int, message: str, *changes: ChangeRequest) -> int:
+        with days_ago(store, days):
+            return submit_batch(store.main, changes, by=AUTHOR, message=message).data_version
 
     commit(
+        FIRST_DAY,
         "Start the memory",
         _put("game/ember-warden.md", _BOSS.format(tactic="Attack without pause."), memory_type="tactics"),
         _put("work/deploy.md", _DEPLOY.format(limit=50), memory_type="procedure"),
@@ -55,22 +66,22 @@ def write_history(store: Store) -> None:
         _put("用户/饮食.md", "# 饮食\n\n- 对花生过敏\n- 喜欢清淡的粤菜，早上喝豆浆\n", memory_type="preferences"),
         _put("scratch.md", "# Scratch\n\nThe staging database is being rebuilt today.\n", memory_type="note"),
     )
-    _add_game_tasks(store)
-    commit(
-        "用户改了座位偏好", _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
-    )
+    with days_ago(store, 33, 21):
+        _add_game_tasks(store)
+    travel = _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
+    commit(31, "用户改了座位偏好", travel)
     before_mistake = commit(
+        29,
         "Tidy up",
         ChangeRequest("delete", "scratch.md"),
         ChangeRequest("rename", "work/deploy.md", to="work/runbook.md"),
     )
-    commit("Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    restore = Restore(store.main, RestoreTarget(before_mistake, ["work/runbook.md"]))
-    execute(restore, by=AUTHOR, reason="The summary got the refund limit wrong")
-    _add_wrong_fact_and_branch(store)
-    with (Path(store.root) / "用户/饮食.md").open("a", encoding="utf-8") as file:
-        file.write("- 晚上八点以后不喝咖啡\n")
-    scan(store)
+    commit(27, "Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
+    with days_ago(store, 26, 8.5):
+        restore = Restore(store.main, RestoreTarget(before_mistake, ["work/runbook.md"]))
+        execute(restore, by=AUTHOR, reason="The summary got the refund limit wrong")
+    with days_ago(store, 23, 14):
+        _add_wrong_fact_and_branch(store)
 
 
 def _add_game_tasks(store: Store) -> None:

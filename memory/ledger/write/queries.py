@@ -5,7 +5,7 @@ from collections.abc import Collection
 from memory.db import sql
 from memory.ledger.branch_sql import rows_on
 from memory.ledger.models import OPEN, Ref, Revision, Store
-from memory.text import versions
+from memory.ledger.write.backdating import commit_time
 
 # An alert without a version is about a change that could not be recorded, so no revision can undo it.
 _FLAGS = f"""
@@ -26,7 +26,7 @@ _FLAGS = f"""
 def take_version(store: Store, *, at: int | None = None) -> int:
     """Lock the store's row and return a new version: the time `at` (default now), or the next unused one after it."""
     statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
-    return int(sql.value(statement, [versions.now() if at is None else at, store.id]))
+    return int(sql.value(statement, [commit_time(store) if at is None else at, store.id]))
 
 
 def set_head(ref: Ref, version: int) -> None:

@@ -18,6 +18,7 @@ from memory.ledger.progress import Progress, Work, in_chunks, no_progress, publi
 from memory.ledger.worktree.classify import mtime_of
 from memory.ledger.worktree.path_state import PathState, blank_state, read_file_into
 from memory.ledger.worktree.queries import save_tracked
+from memory.ledger.write.backdating import commit_time
 from memory.ledger.write.commit import CommitMetadata, advance_head, new_batch
 from memory.ledger.write.queries import take_version
 from memory.ledger.write.staging import (
@@ -80,7 +81,7 @@ class _FirstScan:
             self._save([state for state in states if state.file and not state.obstacle])
         SkippedFile.objects.bulk_create(SkippedFile(store=store, path=p, detail=why) for p, why in skipped.items())
         imported = self._batch_ids.keys() - {_LATER}
-        version = take_version(store, at=max(versions.now(), max(imported, default=0) + 1))
+        version = take_version(store, at=max(commit_time(store), max(imported, default=0) + 1))
         self._give_version(version)
         queries.free_deleted_paths(store)
         advance_head(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
