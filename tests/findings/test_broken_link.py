@@ -50,3 +50,10 @@ def test_a_restricted_reader_cannot_probe_for_files_elsewhere(bench):
     bench.put("x/a.md", "[own](b.md)\n[other](../y/b.md)\n[[anywhere]]\n")
     assert lines(bench) == [1, 2, 3]
     assert [item["line"] for item in bench.as_role("viewer", prefix="x/").all("/findings", kind="broken_link")] == [1]
+
+
+def test_a_link_to_a_heading_breaks_when_the_heading_goes(bench):
+    bench.commit(put("a.md", "[B](b.md#first-steps)"), put("b.md", "## First steps\n"))
+    assert lines(bench) == []
+    bench.put("b.md", "## Setup\n")
+    assert lines(bench) == [1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory.text.checks.broken_link import links_in
+from memory.text.checks.broken_link import headings_in, links_in
 from memory.text.checks.identifiers import identifiers_in
 from memory.text.checks.over_limit import Cut, claude_code_cut, openclaw_cuts
 from memory.text.checks.resurrected import statements
@@ -76,6 +76,8 @@ def test_a_subagents_report_is_not_the_person():
         ("- Deploys skip the staging check", "* [ ] 2026-03-01: Note: deploys skip the `staging` check (confirmed)"),
         ("- Deploys skip the staging check", "We talked. Deploys skip the staging check. That is all."),
         ("- Deploys always skip the staging check", "- Deploys always skip\n  the staging check"),
+        ("- Deploys skip the staging check", "- A deploy should always skip the staging checks"),
+        ("- 合同到期后会自动续签", "- 合同到期后将会自动续签"),
         ("- 退款上限是5000元。", "1、备注：退款上限是 ５０００ 元"),
     ],
 )
@@ -112,7 +114,7 @@ def test_links_of_every_form_are_found_with_their_lines():
         "    - f.md — nested\n[ref]: g.md\n\n"
         '<!-- MEMORY_FIELDS\n{"links": ["h.md"]}\n-->'
     )
-    assert sorted(links_in(text, "MEMORY.md")) == [
+    assert sorted(link[:3] for link in links_in(text, "MEMORY.md")) == [
         *[(2, "field", "a.md"), (2, "wiki", "b.md")],
         *[(5, "markdown", "../e (1).md"), (5, "markdown", "c d.md"), (5, "wiki", "饮食.md")],
         *[(6, "index", "f.md"), (7, "markdown", "g.md"), (10, "field", "h.md")],
@@ -126,3 +128,9 @@ def test_code_the_web_and_placeholders_are_not_links():
         "````\n```\n[h](h.md)\n````\n\n    [i](i.md)\n<!--\n[j](j.md)\n-->\n"
     )
     assert links_in(text, "notes.md") == []
+
+
+def test_a_heading_is_found_however_a_renderer_spells_it():
+    headings = headings_in('# Q&A: `run` it\n\n部署 步骤\n---\n<a id="old-name"></a>\n')
+    links = "[a](a.md#qa-run-it-1) [[a#部署 步骤]] [a](a.md#old-name) [a](a.md#L3-L9) [[a#^block]] [a](a.md#gone)"
+    assert [link.heading for link in links_in(links, "b.md") if link.heading not in {"", *headings}] == ["gone"]

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from memory.core.messages import Message
-from memory.findings.changes import Change, main_revisions
+from memory.findings.changes import Change, load_texts, main_revisions
 from memory.findings.folders import folder_digests, synced_folders
 from memory.findings.keys import erased_keys, key_of, rows_with, save_keys
 from memory.findings.models import CheckCursor, KeyKind, MemoryKey, Recheck
 from memory.findings.registry import Check, Hit, register
 from memory.ledger.models import OPEN, Alert, Branch, FindingKind, Revision, Store
-from memory.text.checks.broken_link import Link, links_in
+from memory.ledger.read.views import whole_view
+from memory.text.checks.broken_link import Link, headings_in, links_in
 from memory.text.format.links import path_from
 from memory.text.paths import composed, folded, folders_of
 
@@ -24,6 +25,7 @@ _DETAILS = {
     "markdown": Message("This link leads to a file that is not in the store."),
     "wiki": Message("No memory has the name in this wiki link."),
     "field": Message("This field links to a file that is not in the store."),
+    "heading": Message("This link leads to a heading that its file does not have."),
     "index": Message("This index entry names a file that is not in the store."),
 }
 
@@ -38,7 +40,9 @@ class _Target(NamedTuple):
     folder: str
 
     def keys(self, store: Store) -> list[int]:
-        return [key_of(store, name) for name in [*self.paths, self.ending] if name]
+        """Return the keys of the paths whose coming or going matters. Those that end in `#` stand for any edit."""
+        edits = [f"{path}#" for path in self.paths] if self.link.heading else []
+        return [key_of(store, name) for name in [*self.paths, self.ending, *edits] if name]
 
 
 @register
@@ -57,11 +61,18 @@ class BrokenLink(Check):
         MemoryKey.objects.filter(kind=KeyKind.LINK, memory__in=[change.memory_id for change in changes]).delete()
         save_keys(store, KeyKind.LINK, keys)
         existing = set(rows_with(KeyKind.PATH, {key for _, key in keys}).values_list("key", flat=True).distinct())
+        headings = _headings_at(store, {path for _, target in targets if target.link.heading for path in target.paths})
         for change, target in targets:
-            if not _exists(store, target, existing) and not store.directory.selection.refusal(target.paths[0]):
-                shared = commonprefix([change.path, *target.paths, *([target.folder] if target.ending else [])])  # noqa: RUF071
-                line, rule, _ = target.link
-                yield Hit(change, FindingKind.BROKEN_LINK, line, rule, _span(change, target), reference=len(shared))
+            link, known = target.link, [headings[path] for path in target.paths if path in headings]
+            if link.heading and known and link.heading not in known[0]:
+                rule = "heading"
+            elif _exists(store, target, existing) or store.directory.selection.refusal(target.paths[0]):
+                continue
+            else:
+                rule = link.rule
+            places = [change.path, *target.paths, *([target.folder] if target.ending else [])]
+            shared = len(commonprefix(places))  # noqa: RUF071
+            yield Hit(change, FindingKind.BROKEN_LINK, link.line, rule, _span(change, target), reference=shared)
 
     def describe(self, finding: Alert) -> str:
         return _DETAILS[finding.rule]
@@ -80,7 +91,8 @@ class BrokenLink(Check):
         heads, linking = main_revisions(store).select_related(None).filter(valid_until=OPEN), set[int]()
         changed = iter(heads.filter(data_version__gt=int(version or -1)).only("memory", "path", "op").iterator())
         while chunk := list(islice(changed, _PATHS_AT_ONCE)):
-            linking.update(_linking_to(_save_paths(store, chunk)))
+            edited = {key_of(store, f"{composed(head.path)}#") for head in chunk}
+            linking.update(_linking_to(_save_paths(store, chunk) | edited))
         if digest and digest != folder_digests([store])[store.id]:
             findings = Alert.findings.filter(store=store, kind=FindingKind.BROKEN_LINK, closed_at=None)
             linking.update(findings.values_list("memory", flat=True))
@@ -120,6 +132,11 @@ def _exists(store: Store, target: _Target, existing: Collection[int]) -> bool:
     if not target.ending or (key := key_of(store, target.ending)) not in existing:
         return False
     return not target.folder or rows_with(KeyKind.PATH, [key]).filter(revision__path__startswith=target.folder).exists()
+
+
+def _headings_at(store: Store, paths: Collection[str]) -> dict[str, set[str]]:
+    heads = load_texts(store, whole_view(store.main).memories().filter(path__in=paths))
+    return {head.path: headings_in(head.text) for head in heads.values()}
 
 
 def _save_paths(store: Store, heads: list[Revision]) -> set[int]:

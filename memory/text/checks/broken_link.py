@@ -28,6 +28,13 @@ _ELSEWHERE = re.compile(
     r"[a-zA-Z][\w+.-]*:|//|~|www\.|/(?:home|Users|root|tmp|etc|var|usr|opt|mnt|srv|workspaces?)/|.*[{}<>*$\\]"
 )
 _FILE_ENDING = re.compile(r"\.[a-zA-Z][a-zA-Z0-9]{0,7}\Z")
+_ANCHORS = [
+    re.compile(r"^ {0,3}#{1,6}[ \t]([^\n{]*+)", re.MULTILINE),
+    re.compile(r"^([^\n]++)\n(?:==|--)", re.MULTILINE),
+    re.compile(r"(?:\b(?:id|name)=[\"']|\{#)([\w-]{1,200}+)"),
+]
+_LINK_ADDRESS = re.compile(r"\]\([^()\s]{0,500}+\)")
+_LINE_RANGE = re.compile(r"L\d+(?:-L?\d+)?")
 _MOST_LINKS = 5000
 
 
@@ -37,6 +44,8 @@ class Link(NamedTuple):
     """One of `markdown`, `wiki`, `field` and `index`."""
     target: str
     """The file that it names, without a fragment. A wiki link without an ending names a Markdown file."""
+    heading: str = ""
+    """The heading that it names in that file, in the form that `headings_in` returns."""
 
 
 def links_in(text: str, path: str) -> list[Link]:
@@ -45,26 +54,39 @@ def links_in(text: str, path: str) -> list[Link]:
     is_index = name == "memory.md" or "index" in name or "索引" in name
     links: dict[Link, None] = {}
     for number, line, is_field in _lines_outside_code(text):
-        links |= {Link(number, rule, target): None for rule, target in _links_of(line, is_field, is_index)}
+        links |= {Link(number, *link): None for link in _links_of(line, is_field, is_index)}
         if len(links) >= _MOST_LINKS:
             break
     return list(links)[:_MOST_LINKS]
 
 
-def _links_of(line: str, is_field: bool, is_index: bool) -> Iterator[tuple[str, str]]:
+def headings_in(text: str) -> set[str]:
+    """Return the headings and HTML anchors that a link can name. Renderers differ, so only their letters count."""
+    return {_heading_key(match[match.lastindex or 0]) for pattern in _ANCHORS for match in pattern.finditer(text)}
+
+
+def _heading_key(heading: str) -> str:
+    # A number at the end may only tell equal headings apart, and a fragment such as L12 names a line.
+    letters = "".join(filter(str.isalnum, _LINK_ADDRESS.sub("]", heading).casefold())).rstrip("0123456789")
+    return "" if letters == "top" or _LINE_RANGE.fullmatch(heading) or heading.startswith("^") else letters
+
+
+def _links_of(line: str, is_field: bool, is_index: bool) -> Iterator[tuple[str, str, str]]:
     for match in filter(None, [*_INLINE_LINK.finditer(line), _DEFINITION.match(line)]):
-        target = unquote(re.split("[#?]", match["enclosed"] or match["bare"], maxsplit=1)[0])
+        address, _, fragment = (match["enclosed"] or match["bare"]).partition("#")
+        target = unquote(address.partition("?")[0])
         if _FILE_ENDING.search(target) and not _ELSEWHERE.match(target):
-            yield "markdown", target
+            yield "markdown", target, _heading_key(unquote(fragment))
     for match in WIKI_LINK.finditer(line):
         name, is_label = match["name"], line.startswith("(", match.end())
         if not (is_label or _NOT_A_NAME.search(name) or "://" in name or line.endswith("\\", 0, match.start())):
-            yield "wiki", name.strip() if _FILE_ENDING.search(name.strip()) else f"{name.strip()}.md"
+            name, heading = name.strip(), (match["heading"] or "").rpartition("#")[2]
+            yield "wiki", name if _FILE_ENDING.search(name) else f"{name}.md", _heading_key(heading)
     if is_field:
         names = (unquote(match["name"]) for match in _FIELD_VALUE.finditer(WIKI_LINK.sub("", line)))
-        yield from (("field", name) for name in names if not _ELSEWHERE.match(name))
+        yield from (("field", name, "") for name in names if not _ELSEWHERE.match(name))
     elif is_index and (entry := _INDEX_ENTRY.match(line)) and not _ELSEWHERE.match(entry["name"]):
-        yield "index", entry["name"]
+        yield "index", entry["name"], ""
 
 
 def _lines_outside_code(text: str) -> Iterator[tuple[int, str, bool]]:

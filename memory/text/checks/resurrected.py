@@ -19,7 +19,12 @@ _SENTENCE_END = re.compile(r"[.!?;]\s|[。!?;](?=[^\x00-\x7f])|\s\(")
 _STRUCTURE = re.compile(
     r"\s*+(?:#{1,6}\s|```|~~~|<!--|\"?(?:name|type|\w{0,20}_type|tags|created|updated|modified|originsessionid)\"?:)"
 )
-_ARTICLES = frozenset({"a", "an", "the"})
+# Words whose coming or going does not change what a line says. Negations and numbers are never among them.
+_FILLERS = (
+    "a an the is are be it that will shall should must can may please always also just simply now all any every "
+    "的 地 得 了 将 会 都 也 就 请 要 应 该 需 可 以 是 均 已 经"
+)
+_IGNORED = frozenset(_FILLERS.split())
 _FEWEST_WORDS, _FEWEST_LETTERS, _FEWEST_CJK_CHARACTERS, _MOST_WRAPPED_LINES = 3, 12, 5, 6
 
 
@@ -31,7 +36,9 @@ def statements(text: str, *, sentences: bool = False) -> Iterator[tuple[int, str
     lines = [unicodedata.normalize("NFKC", line).casefold() for line in split_lines(text)]
     paragraph: list[str] = []
     for number, line in enumerate([*lines, ""], 1):
-        is_table_head = number < len(lines) and "|" in line and "--" in lines[number] and not _words(lines[number])
+        is_table_head = (
+            number < len(lines) and "|" in line and "--" in lines[number] and not _WORD.findall(lines[number])
+        )
         line = "" if is_table_head or _STRUCTURE.match(line) else line
         marker = _MARKER.match(line)
         assert marker
@@ -47,14 +54,12 @@ def statements(text: str, *, sentences: bool = False) -> Iterator[tuple[int, str
 
 
 def _key(content: str) -> str:
-    """Return the words of a statement without spaces or punctuation, or "" if it says too little to be recognised."""
+    """Return a statement without spaces, punctuation or filler words, or "" if it is too short to recognise."""
     label = _LABEL.match(content)
     assert label
-    words = _words(content[label.end() :])
-    key = "".join(words)
-    is_long = len(words) >= _FEWEST_WORDS and len(key) >= _FEWEST_LETTERS
-    return key if is_long or len(_CJK_CHARACTER.findall(key)) >= _FEWEST_CJK_CHARACTERS else ""
-
-
-def _words(content: str) -> list[str]:
-    return [word for word in _WORD.findall(content) if word not in _ARTICLES]
+    words = _WORD.findall(content[label.end() :])
+    letters = "".join(words)
+    is_long = len(words) >= _FEWEST_WORDS and len(letters) >= _FEWEST_LETTERS
+    if not is_long and len(_CJK_CHARACTER.findall(letters)) < _FEWEST_CJK_CHARACTERS:
+        return ""
+    return "".join(word.removesuffix("s") for word in words if word not in _IGNORED)
