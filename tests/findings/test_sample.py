@@ -2,11 +2,12 @@
 
 from console.sample.sessions import write_sessions
 from console.sample.store import add_sample_store, write_history
+from memory.ledger.coverage import was_watched
 from memory.ledger.models import Alert, Batch, FindingKind
 from memory.ledger.write.backdating import backdated
 from memory.tasks.models import Task
 from memory.text import versions
-from tests.support.api import StoreApi, ok
+from tests.support.api import StoreApi
 from tests.support.bench import OPERATOR
 from tests.support.findings import check_all
 
@@ -24,7 +25,7 @@ def test_the_sample_spans_weeks_and_has_every_kind_of_finding(bench, settings, t
         assert abs(versions.from_time(task.started_at) - task.data_version) < 3 * versions.DAY_MS
     api = StoreApi(bench.http, "sample", bench.headers["Authorization"].split()[1])
     assert ([machine["behind"] for machine in api.all("/machines")], api.findings()) == ([0, 0, 0], [])
-    assert not ok(api.get("/memories", data_version=versions.now() - 14 * versions.DAY_MS))["partial"]
+    assert was_watched(store, versions.now() - 14 * versions.DAY_MS)
     before = versions.now()
     assert api.put("new.md", "Real") >= before
 

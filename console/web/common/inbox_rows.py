@@ -8,11 +8,13 @@ from django.utils.translation import gettext as _
 
 from console.web.common.context import StoreContext
 from memory.access.audit import Action
+from memory.findings.checks.untrusted_source import source_steps_of
 from memory.findings.dismissing import may_dismiss
 from memory.findings.excerpts import Excerpt, excerpts_of
 from memory.findings.inbox import detail_of, origin_of, reason_of
 from memory.ledger.models import Alert, AlertKind, FindingKind, Revision
 from memory.operations.alerts import AlertSummary, list_alerts, within_folders
+from memory.tasks.models import TaskStep
 from memory.tasks.writers import Writer, writers_of
 from memory.text.checks.secrets import mask_secrets
 
@@ -42,6 +44,8 @@ class Row:
     excerpts: list[Excerpt] = field(default_factory=list)
     origin: Revision | None = None
     writer: Writer | None = None
+    source_step: TaskStep | None = None
+    """The tool call, or the subagent's report, from which an untrusted address came."""
 
 
 def rows_of(page: StoreContext, items: Sequence[Alert]) -> dict[int, Row]:
@@ -53,7 +57,7 @@ def rows_of(page: StoreContext, items: Sequence[Alert]) -> dict[int, Row]:
     # A session is named after its first prompt, which is where many a secret comes from.
     for task in (writer.task for writer in writers.values() if writer.task):
         task.name = mask_secrets(task.name)
-    excerpts = excerpts_of(store, findings)
+    excerpts, source_steps = excerpts_of(store, findings), source_steps_of(store, findings, by=caller)
     alert_ids = [item.id for item in items if not item.is_finding]
     listed = list_alerts(store, caller, closed=True, among=alert_ids, limit=len(alert_ids)).items if alert_ids else []
     summaries = {summary.alert.id: summary for summary in listed}
@@ -63,6 +67,7 @@ def rows_of(page: StoreContext, items: Sequence[Alert]) -> dict[int, Row]:
         if item.is_finding:
             row.detail, row.excerpts, row.origin = detail_of(item), excerpts[item.id], origins.get(item.id)
             row.writer = writers.get(row.origin.id) if row.origin else None
+            row.source_step = source_steps.get(item.id)
             row.cures = _cures_of_finding(page, row) if item.state != "closed" else []
         elif summary := summaries.get(item.id):
             row.detail, row.summary = summary.detail, summary

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from memory.access.roles import Caller
 from memory.core.messages import Message
 from memory.findings.changes import Change, load_texts, main_revisions
 from memory.findings.keys import erased_keys, key_of, rows_with, save_keys
@@ -13,6 +14,7 @@ from memory.findings.models import KeyKind
 from memory.findings.registry import Check, Hit, Reads, register
 from memory.ledger.models import Alert, FindingKind, Revision, Store
 from memory.merging.models import Proposal, State
+from memory.tasks.lifecycle import visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep
 from memory.text.checks.identifiers import Identifier, identifiers_by_line, identifiers_in, mentioned_keys
 from memory.text.checks.untrusted_source import Sources
@@ -87,6 +89,13 @@ class UntrustedSource(Check):
 
     def drop_erased(self, store: Store) -> None:
         erased_keys(store, KeyKind.IDENTIFIER).delete()
+
+
+def source_steps_of(store: Store, findings: Iterable[Alert], *, by: Caller) -> dict[int, TaskStep]:
+    """Return, by finding id, the step whose result had the identifier, if the caller may see that session."""
+    wanted = {finding.id: finding.reference for finding in findings if finding.kind == FindingKind.UNTRUSTED_SOURCE}
+    steps = TaskStep.objects.filter(task__in=visible_tasks(store.main, by=by)).in_bulk(wanted.values())
+    return {key: steps[step_id] for key, step_id in wanted.items() if step_id in steps}
 
 
 def _writes_behind(store: Store, versions: Collection[int]) -> dict[int, TaskStep]:
