@@ -272,6 +272,7 @@ FACTS = {
     "settings_source_fields": Fact(_("Source fields")),
     "settings_protected_paths": Fact(_("Protected paths")),
     "settings_protected_types": Fact(_("Protected memory types")),
+    "settings_review_suspicious_writes": Fact(_("Review suspicious writes")),
     "settings_encodings": Fact(_("Encodings")),
     "settings_max_block_bytes": Fact(_("Size limit of a history block, in bytes")),
     "settings_lock_folder": Fact(_("Lock folder")),
