@@ -276,12 +276,13 @@ def test_mail_failures_read_as_sentences(bench, mail, tmp_path, monkeypatch):
     assert (tried(bench, mail.url()), len(mail.messages)) == ("", 1)
 
 
-def test_one_unknown_recipient_does_not_make_the_others_get_a_notice_twice(bench, mail):
+def test_one_unknown_recipient_does_not_make_the_others_get_a_notice_twice(bench, mail, owner):
     ok(bench.post("/webhooks", url=mail.url(f"ada@example.com,{mail.unknown}")))
     bench.put("a.md", PLANTED)
     deliver_findings()
     deliver_findings()
     assert (len(mail.messages), "Only some" in bench.all("/webhooks")[0]["error"]) == (1, True)
+    assert "部分收件人" in shown(owner.get(url(bench, "notices"), headers={"Accept-Language": "zh-hans"}))
 
 
 def test_a_silent_or_absent_receiver_is_described_in_a_sentence(bench, receiver, monkeypatch):

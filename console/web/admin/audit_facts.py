@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.utils.dates import WEEKDAYS
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
@@ -245,6 +247,12 @@ FACTS = {
     "webhook": Fact(_("Webhook"), _number),
     "host": Fact(_("Host")),
     "topics": Fact(_("Events"), _named("topic")),
+    "language": Fact(_("Language"), lambda code, names: dict(settings.LANGUAGES).get(code, code)),
+    "include_text": Fact(_("Quotes memories")),
+    "digest_frequency": Fact(_("Digest"), _named("frequency")),
+    "digest_weekday": Fact(_("Day of the digest"), lambda day, names: str(WEEKDAYS[day - 1])),
+    "digest_hour": Fact(_("Hour"), lambda hour, names: f"{hour:02}:00"),
+    "time_zone": Fact(_("Time zone")),
     # Access
     "username": Fact(_("Username")),
     "user": Fact(_("User’s number"), _number),

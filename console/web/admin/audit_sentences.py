@@ -202,6 +202,7 @@ SENTENCES: dict[str, Wordings | Callable[[Facts], Wordings]] = {
     Action.FINDING_DISMISS: _("Dismissed findings: {count}."),
     Action.FINDING_REOPEN: _("Reopened findings: {count}."),
     Action.WEBHOOK_CREATE: _("Added a webhook to {host}."),
+    Action.WEBHOOK_SET: _("Changed the settings of the webhook at {host}."),
     Action.WEBHOOK_TEST: _("Sent a test to the webhook at {host}."),
     Action.WEBHOOK_DISABLE: _("Disabled the webhook at {host}."),
     Action.WEBHOOK_ENABLE: _("Enabled the webhook at {host} again."),

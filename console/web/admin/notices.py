@@ -61,7 +61,7 @@ def _initial(webhook: Webhook) -> dict[str, object]:
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def notices(page: ViewContext) -> HttpResponse:
     store, by, secret = page.own_store, page.caller, None
-    zone, language = timezone.get_current_timezone_name(), translation.get_language()
+    zone, language = timezone.get_current_timezone_name(), translation.get_language() or settings.LANGUAGE_CODE
     initial = _initial(Webhook(topics=NOTICE_TOPICS, time_zone=zone, language=language))
     form, change = page.form(AddForm, initial=initial), None
     if number := page.number("change"):

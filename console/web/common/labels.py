@@ -204,6 +204,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "review": _("review"),
         "action": _("action"),
     },
+    "frequency": {"daily": _("Every day"), "weekly": _("Every week")},
     "topic": {
         "alerts": _("Alerts"),
         "reviews": _("Reviews"),
