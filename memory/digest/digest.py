@@ -1,8 +1,8 @@
 """Sums up the lines that a store gained and lost over a period.
 
 Nothing is stored: a digest compares the texts at both ends of the period. So it is always right after pruning and
-forgetting, and a line that was added and removed again never appears. To bound the work, the memories are compared in
-parts, starting with those that changed last.
+forgetting, and a line that was added and removed again never appears. If too many memories changed, they are compared
+in parts, starting with those that changed last.
 """
 
 import re
@@ -19,7 +19,7 @@ from memory.core.limits import MIB
 from memory.db.pagination import Page
 from memory.digest import queries
 from memory.digest.credits import credit_lines
-from memory.digest.files import Counts, Credit, FileLines, Gap, Pair, compare_pairs, folder_of, is_present
+from memory.digest.files import NOBODY, Counts, Credit, FileLines, Gap, Pair, compare_pairs, folder_of, is_present
 from memory.digest.lines import LineChange, drop_moved
 from memory.digest.periods import Period
 from memory.ledger.models import Ref, Revision
@@ -27,8 +27,9 @@ from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.text.paths import check_prefix
 
-FILES_IN_A_PART = 1000
-_BYTES_IN_A_PART = 8 * MIB
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 1500, 8 * MIB
+# Beyond those limits the totals are incomplete anyway, so a part is small enough to be quick.
+_FILES_IN_A_PART, _BYTES_IN_A_PART = 200, 2 * MIB
 # A larger text counts as this much, so that one huge file does not fill a part by itself.
 _LARGEST_COUNTED = MIB
 _CURSOR = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})")
@@ -55,8 +56,8 @@ class Selection:
     """The most lines that are shown of each memory."""
     lines_a_page: int = 0
     """A page with few memories shows more lines of each, up to this many in all."""
-    files_compared: int = FILES_IN_A_PART
-    """The number of memories in a part."""
+    files_compared: int = _FILES_AT_ONCE
+    """If more memories than this changed, they are compared in parts."""
 
 
 EVERYTHING = Selection()
@@ -102,7 +103,8 @@ class _Entry(NamedTuple):
 
     pair: Pair
     lines: list[LineChange]
-    author: Credit = Credit()
+    counts: Counts
+    author: Credit = NOBODY
 
 
 def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by: Caller, cursor: str = "") -> Digest:
@@ -120,9 +122,9 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
         scanned_since = period.since < (ref.store.first_scan_version or 0)
         first_seen = queries.count_first_seen(view, period.since, prefix) if scanned_since else 0
     entries = [entry for pair in pairs if (entry := _entry(pair, wanted.actor))]
-    counted = [(folder_of(entry.pair.path), Counts.of(entry.lines)) for entry in entries]
+    counted = [(folder_of(entry.pair.path), entry.counts) for entry in entries]
     by_author = [own for entry in entries for own in _by_author(entry)]
-    authors = _summed((entry.author, Counts.of(entry.lines)) for entry in by_author)
+    authors = _summed((entry.author, entry.counts) for entry in by_author)
     authors = dict(sorted(authors.items(), key=lambda item: (not item[0].actor, -item[1].lines, item[0].actor)))
     listed = _ordered(by_author if wanted.order == Order.AUTHOR else entries, wanted.order, list(authors))
     end = offset + wanted.files
@@ -148,8 +150,10 @@ def _part(view: View, since: int, prefix: str, start: int, most: int) -> tuple[l
     rows = queries.changed_memories(view, since, prefix, offset=start, limit=most) if since < view.version else []
     if not rows:
         return [], 0
-    earlier_bytes = accumulate((min(size, _LARGEST_COUNTED) for _, _, size, _ in rows), initial=0)
-    rows = [row for row, size in zip(rows, earlier_bytes, strict=False) if size < _BYTES_IN_A_PART]
+    sizes = [min(size, _LARGEST_COUNTED) for _, _, size, _ in rows]
+    if rows[0][3] > most or sum(sizes) > _BYTES_AT_ONCE or start:
+        earlier_bytes = accumulate(sizes[: _FILES_IN_A_PART - 1], initial=0)
+        rows = [row for row, size in zip(rows, earlier_bytes, strict=False) if size < _BYTES_IN_A_PART]
     chains, memory_of = defaultdict(list), {}
     for revision in queries.revisions_after(view, since, [later for _, later, _, _ in rows]):
         chains[revision.memory_id].append(revision)
@@ -178,14 +182,16 @@ def _history(view: View, since: int, chain: list[Revision], old_id: int | None) 
 
 def _entry(pair: Pair, actor: str) -> _Entry | None:
     lines = [line for line, credit in pair.credits.items() if not actor or credit.actor == actor]
-    return _Entry(pair, lines) if lines or (pair.gap and not actor) else None
+    return _Entry(pair, lines, Counts.of(lines)) if lines or (pair.gap and not actor) else None
 
 
 def _by_author(entry: _Entry) -> list[_Entry]:
     lines = defaultdict(list)
     for line in entry.lines:
         lines[entry.pair.credits[line][:2]].append(line)
-    return [_Entry(entry.pair, own, Credit(*author)) for author, own in lines.items()] or [entry]
+    if len(lines) < 2:
+        return [entry._replace(author=Credit(*next(iter(lines), ())))]
+    return [_Entry(entry.pair, own, Counts.of(own), Credit(*author)) for author, own in lines.items()]
 
 
 def _summed(counted: Iterable[tuple[Key, Counts]]) -> dict[Key, Counts]:

@@ -1,7 +1,6 @@
 """Compares two revisions of each of many memories, and describes the changed lines in a form that is safe to show."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -46,13 +45,18 @@ class Counts:
     removed: int = 0
 
     @classmethod
-    def of(cls, lines: Iterable[LineChange]) -> "Counts":
+    def of(cls, lines: Sequence[LineChange]) -> "Counts":
         """Count the lines of one memory."""
-        counts = Counter(line.change for line in lines)
-        return cls(1, counts[Change.ADDED], counts[Change.CHANGED], counts[Change.REMOVED])
+        added, removed = sum(not line.old for line in lines), sum(not line.new for line in lines)
+        return cls(1, added, len(lines) - added - removed, removed)
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Counts(
+            self.files + other.files,
+            self.added + other.added,
+            self.changed + other.changed,
+            self.removed + other.removed,
+        )
 
     @property
     def lines(self) -> int:
@@ -85,8 +89,6 @@ class FileLines:
     """The version of the text that it is compared with, if there is one."""
     counts: Counts
     lines: list[Line]
-    credits: list[Credit]
-    """The writers of all its changed lines, including those that `lines` leaves out."""
     gap: Gap | None
 
     @property
@@ -146,7 +148,6 @@ class Pair:
             old_version=self.old.data_version if self.old else None,
             counts=Counts.of(lines),
             lines=shown,
-            credits=list(dict.fromkeys(self.credits.get(line, NOBODY) for line in lines)),
             gap=self.gap,
         )
 

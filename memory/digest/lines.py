@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import product
+from itertools import groupby
+from operator import attrgetter
 from os.path import commonprefix
 from typing import NamedTuple
 
-from rapidfuzz import fuzz
+from rapidfuzz import fuzz, process
 
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets
@@ -21,7 +22,10 @@ from memory.text.format.front_matter import FRONT_MATTER
 MOST_CHANGED_LINES = 20_000
 LONGEST_LINE = 1000
 _LONGEST_MASKED, _LINES_ABOVE, _LINES_BELOW, _LEAD_IN = 8000, 8, 1, 60
-_MOST_COMPARISONS, _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 400, 500, 60
+_SHORTEST_SUMMARY = 30
+_COMPARED_LINES, _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 30, 500, 60
+# rapidfuzz compares strings of up to 64 characters several times faster.
+_FEW_PAIRS, _QUICKLY_COMPARED_CHARACTERS = 100, 64
 
 # A stamp's value must look like a time or an id, so that no sentence can hide behind a stamp's name.
 _STAMP_NAME = (
@@ -131,22 +135,21 @@ class TextChanges:
             return None
         removed = _statements(part.old, first, [range(edit.old_start, edit.old_end) for edit in edits])
         added = _statements(part.new, first, [range(edit.new_start, edit.new_end) for edit in edits])
+        if rewrapped := _rewrapped(removed, added):
+            removed, added = ([s for s in side if s.place not in rewrapped] for side in (removed, added))
         changes = cls(_Text(old), _Text(new), removed, added)
         drop_moved([changes])
         return changes
 
     def lines(self) -> list[LineChange]:
         """Return the changes in the order of the text. A line that resembles one which it replaces is `changed`."""
-        places = defaultdict[int, tuple[list[Statement], list[Statement]]](lambda: ([], []))
-        for side, statements in enumerate((self.removed, self.added)):
-            for statement in statements:
-                places[statement.place][side].append(statement)
+        places = _by_place(self.removed, self.added)
         return [line for place in sorted(places) for line in _paired(*places[place])]
 
     def excerpt(self, lines: Sequence[LineChange], limit: int) -> list[tuple[LineChange, str, str]]:
         """Return up to `limit` of the lines, each with its old and its new text in a form that is safe to show.
 
-        If some must be left out, headings and front matter go first.
+        If some must be left out, headings and front matter go first, unless they sum up the text.
         """
         if len(lines) > limit:
             ranked = sorted(range(len(lines)), key=lambda index: self._rank(lines[index]))
@@ -161,14 +164,15 @@ class TextChanges:
     def _rank(self, line: LineChange) -> tuple[bool, bool]:
         number, key, _ = line.statement
         in_front_matter = number <= (self.new if line.new else self.old).front_matter_lines
-        return in_front_matter or key.startswith(("#", '"', _FIELDS_OPENER)), not line.new
+        is_summary = len(key) >= _SHORTEST_SUMMARY and key.startswith("description:" if in_front_matter else "# ")
+        return not is_summary and (in_front_matter or key.startswith(("#", '"', _FIELDS_OPENER))), not line.new
 
 
 def drop_moved(texts: Sequence[TextChanges]) -> int:
     """Drop each statement that was removed in one place and added in another, and return how many there were."""
     if not (removed := Counter(statement.key for text in texts for statement in text.removed)):
         return 0
-    moved = removed & Counter(statement.key for text in texts for statement in text.added)
+    moved = Counter(s.key for text in texts for s in text.added if s.key in removed) & removed
     left, arrived = moved.copy(), moved.copy()
     for text in texts if moved else ():
         text.removed, text.added = list(_without(text.removed, left)), list(_without(text.added, arrived))
@@ -192,14 +196,32 @@ def _statements(lines: list[str], first_number: int, places: list[range]) -> lis
     ]
 
 
+def _by_place(removed: list[Statement], added: list[Statement]) -> dict[int, tuple[list[Statement], list[Statement]]]:
+    places = defaultdict[int, tuple[list[Statement], list[Statement]]](lambda: ([], []))
+    for side, statements in enumerate((removed, added)):
+        for place, group in groupby(statements, attrgetter("place")):
+            places[place][side].extend(group)
+    return places
+
+
+def _rewrapped(removed: list[Statement], added: list[Statement]) -> set[int]:
+    """Return the places whose words are the same, and are only broken into lines differently."""
+    places = _by_place(removed, added) if removed and added else {}
+    return {
+        place
+        for place, (olds, news) in places.items()
+        if olds and news and (olds[0].key.startswith(news[0].key) or news[0].key.startswith(olds[0].key))
+        if " ".join(old.key for old in olds) == " ".join(new.key for new in news)
+    }
+
+
 def _paired(removed: list[Statement], added: list[Statement]) -> list[LineChange]:
     """Return the changes of one place in a text, pairing each removed line with the added line most like it."""
-    few = len(removed) * len(added) <= _MOST_COMPARISONS
-    pairs = product(removed, added) if few else zip(removed, added, strict=False)
-    scored = [(-score, old, new) for old, new in pairs if (score := _resemblance(old.key, new.key))]
+    if not (removed and added):
+        return [LineChange(old, None) for old in removed] + [LineChange(None, new) for new in added]
     replaced: dict[Statement, Statement] = {}
     taken: set[Statement] = set()
-    for _, old, new in sorted(scored):
+    for _, old, new in sorted(_resembling(removed, added)):
         if old not in taken and new not in replaced:
             replaced[new] = old
             taken.add(old)
@@ -207,11 +229,18 @@ def _paired(removed: list[Statement], added: list[Statement]) -> list[LineChange
     return gone + [LineChange(replaced.get(new), new) for new in added]
 
 
-def _resemblance(old: str, new: str) -> float:
-    """Return how alike two lines are, up to 100, or 0 if they are not alike."""
-    if new.startswith(old) or old.startswith(new):
-        return 100
-    return fuzz.ratio(old[:_COMPARED_CHARACTERS], new[:_COMPARED_CHARACTERS], score_cutoff=_LEAST_RESEMBLANCE)
+def _resembling(removed: list[Statement], added: list[Statement]) -> Iterator[tuple[float, Statement, Statement]]:
+    """Yield the pairs of lines that are alike, each after its negated score. Only nearby lines are compared."""
+    for start in range(0, min(len(removed), len(added)), _COMPARED_LINES):
+        sides = olds, news = removed[start : start + _COMPARED_LINES], added[start : start + _COMPARED_LINES]
+        length = _COMPARED_CHARACTERS if len(olds) * len(news) <= _FEW_PAIRS else _QUICKLY_COMPARED_CHARACTERS
+        old_keys, new_keys = ([statement.key[:length] for statement in side] for side in sides)
+        scores = process.cdist(old_keys, new_keys, scorer=fuzz.ratio, score_cutoff=_LEAST_RESEMBLANCE)
+        yield from ((-scores[old, new], olds[old], news[new]) for old, new in zip(*scores.nonzero(), strict=True))
+        # A line that only gained or lost its end is the same line, however much that is.
+        for old, new in zip(olds, news, strict=False):
+            if new.key.startswith(old.key) or old.key.startswith(new.key):
+                yield -_LEAST_RESEMBLANCE, old, new
 
 
 def _shortened(old: str, new: str) -> tuple[str, str]:

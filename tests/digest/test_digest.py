@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from memory.digest import credits
 from memory.digest.digest import Selection, read_digest
 from memory.digest.periods import Period
+from memory.search.query import across_stores
 from memory.text.versions import to_iso
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
@@ -196,3 +197,9 @@ def test_all_stores_are_those_that_the_token_may_read(make_bench):
         assert [own["store"] for own in viewer.server.all(route, limit=10, **query)] == [one.name]
         assert runner.server.all(route, limit=10, **query) == []
     assert refusal(runner.server.get("/search", q=" ")) == (422, "invalid_input")
+
+
+def test_a_store_whose_index_is_far_behind_is_skipped(bench, monkeypatch):
+    monkeypatch.setattr(across_stores, "_MOST_UNINDEXED", 1)
+    bench.commit(put("a.md", "Tea"), put("b.md", "Tea"))
+    assert ok(bench.server.get("/search", q="tea")) == {"items": [], "next": None, "skipped": [bench.name]}

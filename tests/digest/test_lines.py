@@ -22,6 +22,7 @@ def test_a_line_is_added_changed_or_removed():
     ("old", "new"),
     [
         ("one\ntwo\nthree\n", "three\none\ntwo\n"),
+        ("one two\nthree\n", "one\ntwo three\n"),
         ("one\ntwo\n", "\ufeffone\r\ntwo"),
         ("1. one\n2. two\n", "  - two\n\n---\n* one  \n"),
         ("---\nmodified: 2026-01-02T03:04:05Z\n---\na\n", "---\nmodified: '2026-03-04T05:06:07.123Z'\n---\na\n"),

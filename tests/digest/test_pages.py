@@ -5,6 +5,7 @@ from django.db import connection
 from django.db.models import F
 from django.test.utils import CaptureQueriesContext
 
+from console.web.history import digests
 from memory.digest.models import Visit
 from memory.digest.visits import PAUSE_MS
 from memory.text import versions
@@ -130,3 +131,19 @@ def test_the_home_page_puts_first_what_needs_attention(make_bench, owner, log_in
     before = count_queries(owner, "/stores")
     make_bench(), make_bench()
     assert count_queries(owner, "/stores") == before
+
+
+def test_a_wrapped_paragraph_is_shown_as_one_and_a_list_is_not(bench, owner):
+    start = "The staging database is reset every night at two, so whatever a"
+    bench.put("a.md", f"{start}\ntest leaves there is gone.\n\n- {start}\n- Another item\n")
+    assert f"+added {start} test leaves there is gone.+added {start}+added Another" in shown(owner.get("/digest"))
+
+
+def test_the_digest_of_all_stores_is_paged_busiest_first(make_bench, owner, monkeypatch):
+    monkeypatch.setattr(digests, "_STORES", 1)
+    calm, busy = make_bench(), make_bench()
+    calm.put("a.md", "Calm\n"), busy.put("a.md", "Busy\n"), busy.put("b.md", "Busier\n")
+    page = owner.get("/digest")
+    assert re.findall("Calm|Busy", shown(page)) == ["Busy"]
+    calm.put("b.md", "Later\n"), calm.put("c.md", "Later still\n")
+    assert re.findall("Calm|Busy|Later", shown(owner.get("/digest" + link_to(page, "Next page")))) == ["Calm"]

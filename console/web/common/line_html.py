@@ -1,35 +1,74 @@
 """Renders the learned and dropped lines of digests and change lists as HTML."""
 
 import re
+from typing import NamedTuple
 
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from console.web.common.diff_html import source_line
-from memory.digest.files import Line
+from memory.digest.files import Credit, Line
 from memory.digest.lines import Change
 from memory.text.comparison import changed_words
 
 _SIGNS = {Change.ADDED: "+", Change.CHANGED: "~", Change.REMOVED: "−"}
-_BULLET = re.compile(r"\A[-*+] +")
+_MARKERS = re.compile(r"\A[-*+|] +| \|\Z")
+_QUOTE = re.compile(r"\A> +")
+_OWN_LINE = re.compile(r"[-*+] |\d+[.)] |[#|]|[\w*-]{1,30}:")
+_WRAPPED_LENGTHS = range(55, 121)
 _HEADING = re.compile(r"#{1,6} +(.+)")
 _MARKUP = re.compile(r"`([^`⟦]{1,200}+)`|\*\*([^*⟦]{1,200}+)\*\*|(⟦[^⟦⟧]*+⟧?)")
 _TAGS = {1: "<code>{}</code>", 2: "<b>{}</b>", 3: "<mark>{}</mark>"}
 _AROUND_A_CHANGE = 50
 
 
-def changed_line(line: Line, length: int) -> SafeString:
-    """Return a line's sign and text. Of a long line it keeps about `length` characters, or what is near its changes."""
-    text = _BULLET.sub("", line.text)
-    if line.old_text is not None:
-        html = _changes(_BULLET.sub("", line.old_text), text, length)
+class Paragraph(NamedTuple):
+    """A changed line, or the consecutive lines of one hard-wrapped paragraph."""
+
+    change: Change
+    html: SafeString
+    credit: Credit | None
+    """Its writer, unless that is the writer of the lines above it."""
+
+
+def paragraphs(lines: list[Line], length: int) -> list[Paragraph]:
+    """Render the lines. Of a long line it keeps about `length` characters, or what is near its changes."""
+    runs: list[list[Line]] = []
+    for line in lines:
+        if runs and _continues(runs[-1][-1], line):
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    above = [run[0].credit for run in [*runs[:1], *runs]]
+    return [_paragraph(run, length, credit) for run, credit in zip(runs, above, strict=False)]
+
+
+def _continues(above: Line, line: Line) -> bool:
+    if (above.number + 1, above.credit) != (line.number, line.credit) or (above.change == Change.REMOVED) != (
+        line.change == Change.REMOVED
+    ):
+        return False
+    is_wrapped = len(above.text) in _WRAPPED_LENGTHS and not above.text.startswith(("#", "|"))
+    # Where one sentence ends with its line, the next line is more likely another fact.
+    return is_wrapped and not above.text.endswith((".", "。")) and not _OWN_LINE.match(_QUOTE.sub("", line.text))
+
+
+def _paragraph(lines: list[Line], length: int, credit_above: Credit) -> Paragraph:
+    def joined(texts: list[str]) -> str:
+        return _MARKERS.sub("", " ".join(_QUOTE.sub("", text) for text in texts))
+
+    text, old_texts = joined([line.text for line in lines]), [line.old_text for line in lines if line.old_text]
+    change = Change.CHANGED if old_texts else lines[0].change
+    if old_texts:
+        html = _changes(joined(old_texts), text, length)
     else:
-        text = text if len(text) <= length else f"{text[:length].rstrip()}…"
+        text = text if len(text) <= length * len(lines) else f"{text[:length].rstrip()}…"
         html = f"<b>{_styled(heading[1])}</b>" if (heading := _HEADING.fullmatch(text)) else _styled(text)
-    label = {Change.ADDED: _("added"), Change.CHANGED: _("changed"), Change.REMOVED: _("removed")}[line.change]
-    sign = f'<span class="sign" aria-hidden="true">{_SIGNS[line.change]}</span>'
-    return mark_safe(f'{sign}<span class="unseen">{escape(label)} </span><span>{html}</span>')
+    label = _("added") if change == Change.ADDED else _("changed") if old_texts else _("removed")
+    sign = f'<span class="sign" aria-hidden="true">{_SIGNS[change]}</span><span class="unseen">{escape(label)} </span>'
+    credit = lines[0].credit
+    return Paragraph(change, mark_safe(f"{sign}<span>{html}</span>"), None if credit == credit_above else credit)
 
 
 def _styled(text: str) -> str:

@@ -17,7 +17,7 @@ from console.web.common.context import StoreContext, ViewContext
 from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.inbox_rows import Row
 from console.web.common.labels import NAMES, actor_name, files_phrase, local, name_of
-from console.web.common.line_html import changed_line
+from console.web.common.line_html import paragraphs
 from console.web.common.markdown import as_plain_text
 from console.web.common.navigation import section_tabs, sections
 from console.web.common.stored_messages import stored_message
@@ -51,7 +51,7 @@ register.filter("named", name_of)
 register.filter(sections)
 register.filter(section_tabs)
 register.filter(source_line)
-register.filter(changed_line)
+register.filter(paragraphs)
 register.filter(unified_rows)
 register.filter(split_rows)
 register.filter("shell_word", shlex.quote)

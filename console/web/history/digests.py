@@ -15,17 +15,18 @@ from console.web.common.periods import PeriodForm, chosen_period, note_shown
 from console.web.common.store_digests import store_digests
 from console.web.forms.fields import PrefixField, TextField
 from memory.core.errors import InvalidInput
+from memory.db.pagination import page_at
 from memory.digest.activity import activity_of
 from memory.digest.digest import Digest, Order, Selection, read_digest
-from memory.digest.files import Counts, Credit
+from memory.digest.files import NOBODY, Counts, Credit, FileLines
 from memory.digest.periods import Period
 from memory.findings.inbox import open_kinds_by_path, open_kinds_by_store
 
 _FILES, _LINES, _LINES_OF_FEW_FILES = 40, 6, 240
 _FACETS = 12
-_STORES = 10
-_OF_EACH_STORE = Selection(order=Order.NEWEST, files=6, lines=3, files_compared=200)
-_CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-(.+)")
+_STORES, _FILES_OF_ALL_STORES = 20, 100
+_OF_EACH_STORE = Selection(order=Order.NEWEST, lines=3, lines_a_page=12, files_compared=100)
+_CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-([0-9.]{1,19})")
 
 
 class DigestForm(PeriodForm):
@@ -71,13 +72,13 @@ def digest(page: StoreContext) -> HttpResponse:
     )
 
 
-def _groups(result: Digest, order: Order) -> list[tuple[str | Credit | None, Counts | None, list[Any]]]:
+def _groups(result: Digest, order: Order) -> list[tuple[str | Credit | None, Counts | None, list[FileLines]]]:
     """Return each folder or author on the page, with its counts over all pages, and its memories."""
     files = result.files.items
     if order == Order.FOLDER:
         return [(name, result.folders[name], list(own)) for name, own in groupby(files, lambda file: file.folder)]
     if order == Order.AUTHOR:
-        runs = groupby(files, lambda file: Credit(*file.credits[0][:2]) if file.credits else Credit())
+        runs = groupby(files, lambda file: file.lines[0].credit._replace(task=None) if file.lines else NOBODY)
         return [(author, result.authors[author], list(own)) for author, own in runs]
     return [(None, None, files)] if files else []
 
@@ -87,14 +88,17 @@ def all_digests(page: ViewContext) -> HttpResponse:
     form = page.form(PeriodForm)
     if not (chosen := chosen_period(page, form)):
         return page.render("history/all_digests.html", form=form)
-    period, after = _pinned(page, chosen.period)
+    period, position = _pinned(page, chosen.period)
     readable = readable_refs(page.reachable_stores())
     activities = activity_of(readable, period)
     active = [(ref, caller) for ref, caller in readable if ref.store.id in activities]
-    later = [(ref, caller) for ref, caller in active if ref.store.name > after]
-    shown = later[:_STORES]
-    wanted = _OF_EACH_STORE if len(active) > 2 else replace(_OF_EACH_STORE, files=20)
-    digests = store_digests(shown, period, wanted)
+    active.sort(key=lambda readable: -activities[readable[0].store.id].batches)
+    if position and not position.isdecimal():
+        raise InvalidInput("The cursor is not one of a digest.")
+    stores = page_at(active, int(position or 0), _STORES)
+    shown = stores.items
+    files = min(20, _FILES_OF_ALL_STORES // max(1, len(shown)))
+    digests = store_digests(shown, period, replace(_OF_EACH_STORE, files=files))
     note_shown(page, period)
     until = max((own.digest.until for own in digests), default=0) if period.until is None else period.until
     return page.render(
@@ -105,5 +109,5 @@ def all_digests(page: ViewContext) -> HttpResponse:
         kinds=open_kinds_by_store((ref.store, caller) for ref, caller in shown),
         active=[(ref.store, activities[ref.store.id]) for ref, _caller in active],
         quiet=len(readable) - len(active),
-        next=f"{period.since}-{until}-{shown[-1][0].store.name}" if len(later) > _STORES else None,
+        next=stores.next and f"{period.since}-{until}-{stores.next}",
     )

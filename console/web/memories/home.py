@@ -43,13 +43,14 @@ class StoreRow:
     proposals: int
     activity: StoreActivity | None
 
-    def count(self, severity: Severity) -> int:
-        return sum(count for kind, count in self.kinds.items() if SEVERITIES[kind] == severity)
-
     @property
     def urgency(self) -> tuple[int, ...]:
         """What a person should see to, in order of importance. Duplicates and broken links can wait."""
-        return self.watcher == "root_missing", self.count(Severity.HIGH), self.proposals, self.count(Severity.MEDIUM)
+        high, medium = (
+            [kind in self.kinds for kind in SEVERITIES if SEVERITIES[kind] == severity]
+            for severity in (Severity.HIGH, Severity.MEDIUM)
+        )
+        return self.watcher == "root_missing", *high, self.proposals > 0, *medium
 
     @property
     def bars(self) -> list[tuple[int, int]]:

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from memory.access.roles import Caller
 from memory.core.errors import Damaged, NotFound, Unavailable
 from memory.ledger.models import Ref
+from memory.search.index.queries import count_unindexed
 from memory.search.query.search import Results, SearchMode, check_query, search
 from memory.text.terms import query_terms, text_terms
+
+_MOST_UNINDEXED = 5000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ def search_stores(readable: Sequence[tuple[Ref, Caller]], query: str, *, hits_a_
     check_query(query)
     matched, skipped, terms = [], [], set(query_terms(query))
     for ref, caller in readable:
+        # A search first indexes what is missing, and one new store must not hold up all the others.
+        if count_unindexed(ref, most=_MOST_UNINDEXED + 1) > _MOST_UNINDEXED:
+            skipped.append(ref.store.name)
+            continue
         try:
             results = search(ref, query, by=caller, mode=SearchMode.WORDS, limit=hits_a_store)
         except (Damaged, NotFound, Unavailable):
