@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 from operator import attrgetter
 from os.path import commonprefix
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets
@@ -23,9 +23,8 @@ MOST_CHANGED_LINES = 20_000
 LONGEST_LINE = 1000
 _LONGEST_MASKED, _LINES_ABOVE, _LINES_BELOW, _LEAD_IN = 8000, 8, 1, 60
 _SHORTEST_SUMMARY = 30
-_COMPARED_LINES, _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 30, 500, 60
-# rapidfuzz compares strings of up to 64 characters several times faster.
-_FEW_PAIRS, _QUICKLY_COMPARED_CHARACTERS = 100, 64
+_FEW_PAIRS, _END_LENGTH = 100, 16
+_COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 500, 60
 
 # A stamp's value must look like a time or an id, so that no sentence can hide behind a stamp's name.
 _STAMP_NAME = (
@@ -219,9 +218,11 @@ def _paired(removed: list[Statement], added: list[Statement]) -> list[LineChange
     """Return the changes of one place in a text, pairing each removed line with the added line most like it."""
     if not (removed and added):
         return [LineChange(old, None) for old in removed] + [LineChange(None, new) for new in added]
+    pairs = _likely_pairs(removed, added)
+    scored = [(-score, old, new) for old, new in pairs if (score := _resemblance(old.key, new.key))]
     replaced: dict[Statement, Statement] = {}
     taken: set[Statement] = set()
-    for _, old, new in sorted(_resembling(removed, added)):
+    for _, old, new in sorted(scored):
         if old not in taken and new not in replaced:
             replaced[new] = old
             taken.add(old)
@@ -229,18 +230,22 @@ def _paired(removed: list[Statement], added: list[Statement]) -> list[LineChange
     return gone + [LineChange(replaced.get(new), new) for new in added]
 
 
-def _resembling(removed: list[Statement], added: list[Statement]) -> Iterator[tuple[float, Statement, Statement]]:
-    """Yield the pairs of lines that are alike, each after its negated score. Only nearby lines are compared."""
-    for start in range(0, min(len(removed), len(added)), _COMPARED_LINES):
-        sides = olds, news = removed[start : start + _COMPARED_LINES], added[start : start + _COMPARED_LINES]
-        length = _COMPARED_CHARACTERS if len(olds) * len(news) <= _FEW_PAIRS else _QUICKLY_COMPARED_CHARACTERS
-        old_keys, new_keys = ([statement.key[:length] for statement in side] for side in sides)
-        scores = process.cdist(old_keys, new_keys, scorer=fuzz.ratio, score_cutoff=_LEAST_RESEMBLANCE)
-        yield from ((-scores[old, new], olds[old], news[new]) for old, new in zip(*scores.nonzero(), strict=True))
-        # A line that only gained or lost its end is the same line, however much that is.
-        for old, new in zip(olds, news, strict=False):
-            if new.key.startswith(old.key) or old.key.startswith(new.key):
-                yield -_LEAST_RESEMBLANCE, old, new
+def _likely_pairs(removed: list[Statement], added: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
+    """Yield all pairs of a few lines. Of many, yield those that have the same position, start or end."""
+    if len(removed) * len(added) <= _FEW_PAIRS:
+        yield from product(removed, added)
+        return
+    yield from zip(removed, added, strict=False)
+    for part in (slice(_END_LENGTH), slice(-_END_LENGTH, None)):
+        olds = {old.key[part]: old for old in removed}
+        yield from ((olds[new.key[part]], new) for new in added if new.key[part] in olds)
+
+
+def _resemblance(old: str, new: str) -> float:
+    """Return how alike two lines are, up to 100, or 0 if they are not alike."""
+    score = fuzz.ratio(old[:_COMPARED_CHARACTERS], new[:_COMPARED_CHARACTERS], score_cutoff=_LEAST_RESEMBLANCE)
+    # A line that only gained or lost its end is the same line, however much that is.
+    return score or (_LEAST_RESEMBLANCE if new.startswith(old) or old.startswith(new) else 0)
 
 
 def _shortened(old: str, new: str) -> tuple[str, str]:

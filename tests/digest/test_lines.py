@@ -73,3 +73,9 @@ def test_the_words_that_changed():
         ("added", "Bergen"),
         ("same", " now"),
     ]
+
+
+def test_many_changed_lines_are_paired_although_their_positions_shift():
+    old = "".join(f"{letter * 20} is red\n" for letter in "abcdefghijkl")
+    kinds = [change for change, *_ in changes(old, "A new first line\n" + old.replace("red", "blue"))]
+    assert kinds == ["added"] + ["changed"] * 12
