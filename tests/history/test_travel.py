@@ -43,7 +43,7 @@ def test_every_section_stays_in_the_past_and_offers_no_write(bench, owner):
         assert not re.search(r'/(edit|rename|delete)\?|method="post"', response.text.partition("<main")[2]), screen
         tabs = dict(re.findall(r'href="([^"]*)" id="(\w+)-tab"', response.text))
         pinned = {name for link, name in tabs.items() if parse_qs(urlsplit(html.unescape(link)).query)}
-        assert pinned == {"overview", "files", "changes", "search", "tasks", "audit"}
+        assert pinned == {"overview", "digest", "files", "changes", "search", "tasks", "audit"}
     assert "came after the version" in shown(owner.get(url(bench, f"changes/{later}", data_version=then)))
 
 
