@@ -15,6 +15,7 @@ from django.utils import translation
 from console.web.admin import audit_facts
 from console.web.admin.audit_facts import Facts, Names, fact_for
 from console.web.admin.audit_sentences import SENTENCES, placeholders, sentence
+from console.web.admin.stores import SettingsForm
 from console.web.common.labels import name_of
 from memory.access import audit
 from memory.access.models import AuditDetail, AuditEntry
@@ -56,6 +57,10 @@ def test_every_fact_that_is_passed_by_keyword_has_a_label():
         "token",
         "filters",
     }
+
+
+def test_every_setting_has_a_label():
+    assert [name for name in SettingsForm.base_fields if not has_label(f"settings_{name}")] == ["loaded"]
 
 
 def released_entries():
@@ -112,6 +117,7 @@ def test_each_row_says_what_it_is_about(bench, owner, receiver):
     ok(bench.post("/tags", name="good", data_version=version))
     bench.start(name="<b>nightly</b>")
     bench.commit(delete("a.md"))
+    bench.as_role("viewer").post("/tags", name="refused")
     page = owner.get(url(bench, "audit"))
     rows = audit_rows(page)
     about = {row.sentence: row.about for row in rows}
@@ -124,6 +130,7 @@ def test_each_row_says_what_it_is_about(bench, owner, receiver):
     assert not re.search(r"\b\d{13}\b|token:\d|[{}]", " ".join(row.facts for row in rows))
     assert "<b>nightly</b>" in about.values()
     chinese = audit_rows(owner.get(url(bench, "audit"), headers={"Accept-Language": "zh-CN"}))
+    assert chinese[0].sentence == "请求被拒绝：查看者角色无权为版本打标签。"
     assert all(re.search("[一-鿿]", row.sentence) for row in chinese)
 
 

@@ -28,7 +28,7 @@ from memory.core.errors import InvalidInput
 from memory.db.pagination import page_of
 
 # The facts that say what an entry is about, for things that have no page of their own.
-_SUBJECT_KEYS = ("name", "token_name", "username", "machine", "host", "request", "prefix", "file", "schema")
+_SUBJECT_KEYS = ("name", "token_name", "username", "machine", "host", "request", "prefix", "file")
 
 
 class AuditForm(TimeRangeForm):
@@ -111,7 +111,7 @@ class Row:
             subjects.append((facts.in_sentence("kind"), self._address("inbox", kind=values["kind"])))
         if facts.has("branch"):
             subjects.append((_("Branch %s") % values["branch"], ""))
-        return subjects + [(facts.in_sentence(key), "") for key in _SUBJECT_KEYS if facts.has(key)]
+        return subjects or [(facts.in_sentence(key), "") for key in _SUBJECT_KEYS if facts.has(key)]
 
     def _address(self, url_name: str, *arguments: int, **query: str) -> str:
         return reverse(url_name, args=[self.store, *arguments], query=query) if self.store else ""

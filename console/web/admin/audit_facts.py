@@ -42,7 +42,7 @@ class Names:
         return dict(rows.filter(id__in=ids).values_list("id", column))
 
     @cached_property
-    def stores(self) -> dict[int, str]:
+    def stores(self) -> dict[int | None, str]:
         return store_names()
 
     @cached_property
@@ -174,7 +174,7 @@ class Fact(NamedTuple):
 
 FACTS = {
     "message": Fact(pgettext_lazy("of a change", "Message"), lambda text, names: stored_message(text)),
-    "reason": Fact(_("Reason"), lambda text, names: gettext(text)),
+    "reason": Fact(_("Reason"), lambda text, names: stored_message(gettext(text))),
     "name": Fact(_("Name")),
     "branch": Fact(_("Branch")),
     "path": Fact(_("Path")),

@@ -29,7 +29,16 @@ _TEMPLATES = [
     gettext_noop("Its tasks succeed clearly less often than the stable version's."),
     gettext_noop("The preview branch can't be synced with main: {cause}"),
     gettext_noop("Its share can't rise: {cause}"),
+    gettext_noop("The {role} role may not {act}."),
+    gettext_noop("A personal token may not {act}. Use the console."),
+    gettext_noop("A token restricted to {prefix} may not {act}."),
+    gettext_noop("Your access is restricted to some folders, so you may not {act}."),
+    gettext_noop("{path} is outside this token's prefix, {prefix}."),
+    gettext_noop("{path} is outside the folders that you may read: {folders}"),
+    gettext_noop("{path} is outside the folders that you may write: {folders}"),
 ]
+# The values of these placeholders are messages too.
+_NESTED = ("role", "act")
 
 
 def _pattern(template: str) -> re.Pattern[str]:
@@ -44,5 +53,6 @@ def stored_message(text: str) -> str:
     """Return the text in the viewer's language if it has the form of one of Pastview's sentences, or else unchanged."""
     for template, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(text):
-            return gettext(template).format_map(match.groupdict())
+            values = {name: gettext(value) if name in _NESTED else value for name, value in match.groupdict().items()}
+            return gettext(template).format_map(values)
     return text
