@@ -44,6 +44,7 @@ class JobKey(IntEnum):
     WEBHOOKS = 5
     FINDINGS = 6
     FINDINGS_CLEANING = 7
+    FINDINGS_JUDGING = 8
 
 
 _TIMEOUT_REASONS = {

@@ -52,7 +52,7 @@ def _excerpts(finding: Alert, texts: dict[int, Change]) -> list[Excerpt]:
 
     if len(lines) < 2:
         return [_excerpt(texts[r.id], n, finding) if is_readable(r, n) else Excerpt(r, n) for r, n in lines]
-    shown = [unwrapped(_safe_lines(texts[r.id], n)) if is_readable(r, n) else "" for r, n in lines]
+    shown = [safe_statement(texts[r.id], n) if is_readable(r, n) else "" for r, n in lines]
     return [_with_difference(*lines[0], *shown), _with_difference(*lines[1], *shown[::-1])]
 
 
@@ -60,6 +60,11 @@ def _with_difference(revision: Revision, number: int, text: str, other: str) -> 
     """Return one line of a pair, with the words marked in which it differs from the other."""
     start, end = differing_span(text, other)
     return _shortened(revision, number, text[:start], text[start:end], text[end:])
+
+
+def safe_statement(change: Change, number: int) -> str:
+    """Return a line together with those onto which it is wrapped, masked and revealed."""
+    return unwrapped(_safe_lines(change, number))
 
 
 def _safe_lines(change: Change, number: int) -> list[str]:

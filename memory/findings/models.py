@@ -62,6 +62,39 @@ class IndexedStatement(models.Model):
         indexes = [GinIndex(fields=["keys"], name="statement_by_key", fastupdate=False)]
 
 
+class Judgement(models.Model):
+    """The chat model's verdict on two statements. It is erased with their revisions, unless the heads have both."""
+
+    store = models.ForeignKey(Store, models.CASCADE, db_constraint=False, db_index=False)
+    kind = models.CharField(max_length=32)  # "duplicate", "contradiction", or empty for neither
+    hash = models.CharField(max_length=32)  # Of a statement's words. It is the smaller of the two hashes.
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+", db_constraint=False)
+    revision = models.ForeignKey(Revision, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    other_hash = models.CharField(max_length=32)
+    other_memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+", db_constraint=False)
+    other_revision = models.ForeignKey(
+        Revision, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["store", "hash", "other_hash"], name="judgement_by_hashes")]
+
+    @property
+    def sides(self) -> list[tuple[int, str]]:
+        """The memory's id and the hash of each statement."""
+        return [(self.memory_id, self.hash), (self.other_memory_id, self.other_hash)]
+
+
+class JudgingCursor(models.Model):
+    """How far the chat model has judged a store's statements, and how often it was asked on the last day of use."""
+
+    store = models.OneToOneField(Store, models.CASCADE, primary_key=True, related_name="+")
+    # The last judged `IndexedStatement`. A store's are written under its findings lock, so their ids commit in order.
+    statement_id = models.BigIntegerField(default=0)
+    day = models.DateField(null=True)  # In UTC
+    questions = models.IntegerField(default=0)
+
+
 class KeyKind(models.IntegerChoices):
     PATH = 1  # The memory's path, or an end of it by which a wiki link can name it
     LINK = 2  # A path, or an end of one, that the memory links to

@@ -73,6 +73,7 @@ def test_the_leader_locks_are_those_of_the_release():
         "webhooks": 5,
         "findings": 6,
         "findings-cleaning": 7,
+        "findings-judging": 8,
         "watcher": 0x50560005,
         "embedding": 0x50560007,
         "vector-indexes": 0x5056000A,

@@ -130,3 +130,38 @@ def test_forgetting_erases_the_index_and_closes_the_finding(bench, what):
     ok(bench.post("/forget", reason="leak", **what))
     assert not indexed.exists()
     assert pairs(bench) == []
+
+
+@pytest.mark.parametrize("path", ["a.md", "b.md"])
+def test_a_dismissed_pair_follows_the_rename_of_either_side(bench, path):
+    put_all(bench, {"a.md": TUESDAY, "b.md": FRIDAY})
+    check_all()
+    ok(bench.post("/findings/dismiss", kind="contradiction", reason="two teams"))
+    bench.commit({"op": "rename", "path": path, "to": "moved.md"})
+    assert pairs(bench) == []
+    [item] = ok(bench.get("/findings", state="any"))["items"]
+    assert item["state"] == "dismissed"
+    assert {item["path"], item["other_path"]} == {"a.md", "b.md", "moved.md"} - {path}
+
+
+def test_a_rename_into_another_users_folder_closes_the_pair_and_a_rename_back_raises_it(bench):
+    put_all(bench, {"users/ada/a.md": TUESDAY, "users/ada/b.md": FRIDAY})
+    assert pairs(bench) == [("contradiction", "users/ada/b.md", 1)]
+    bench.commit({"op": "rename", "path": "users/ada/a.md", "to": "users/bob/a.md"})
+    assert pairs(bench) == []
+    bench.commit({"op": "rename", "path": "users/bob/a.md", "to": "users/ada/a.md"})
+    assert pairs(bench) == [("contradiction", "users/ada/b.md", 1)]
+
+
+@pytest.mark.parametrize("catch_up", [check_all, lambda: None], ids=["checked", "unchecked"])
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_pruning_keeps_a_pair_only_if_the_heads_have_both_lines(bench, catch_up, is_kept):
+    put_all(bench, {"a.md": TUESDAY + OTHER, "b.md": FRIDAY})
+    check_all()
+    put_all(bench, {"a.md": "# Notes\n" + (TUESDAY if is_kept else ""), "b.md": "# Notes\n" + FRIDAY})
+    catch_up()
+    ok(bench.post("/prune", keep=1, reason="space"))
+    assert not IndexedStatement.objects.filter(words__contains="printer").exists()
+    assert pairs(bench) == ([("contradiction", "b.md", 2)] if is_kept else [])
+    finding = Alert.findings.get()
+    assert bool(finding.line_hash) == bool(finding.other_line_hash) == is_kept

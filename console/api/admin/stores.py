@@ -73,6 +73,9 @@ class SettingsIn(Body):
     review_suspicious_writes: bool | None = Field(
         None, description="Whether a write that adds a secret, hidden text or a planted instruction needs a review"
     )
+    judge_pairs_with_model: bool | None = Field(
+        None, description="Whether similar lines are sent to the chat model, to find more duplicates and contradictions"
+    )
     encodings: list[str] | None = Field(None, description="Encodings to try after UTF-8; [] for the default")
     max_block_bytes: int | None = Field(
         None, description="The size limit of a history block; 0 for the larger of 1 MB and four times the text"
@@ -89,6 +92,7 @@ class SettingsOut(StoreItem):
     protected_paths: list[str]
     protected_types: list[str]
     review_suspicious_writes: bool
+    judge_pairs_with_model: bool
     encodings: list[str]
     max_block_bytes: int
     history_vectors: bool = Field(description="Change it through /search/settings, which has a preview")

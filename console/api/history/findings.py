@@ -13,6 +13,7 @@ from console.http.targets import Target
 from memory.access.roles import Caller, Permission
 from memory.findings import dismissing, inbox
 from memory.findings.follower import stores_behind
+from memory.findings.statements.judgements import MODEL_RULE
 from memory.ledger.models import Alert, FindingKind, Store
 
 routes = Routes()
@@ -36,6 +37,7 @@ class FindingItem(Out):
     detail: str = Field(description="What is wrong. It never quotes the memory.")
     other_path: str | None = Field(description="The second memory of a duplicate or a contradiction")
     other_line: int | None
+    judged_by_model: bool = Field(description="Whether the chat model reported the pair, and not a rule")
     raised_at: datetime
     closed_at: datetime | None = Field(description="When it closed or was dismissed")
     dismissed_by: str | None
@@ -52,6 +54,7 @@ class FindingItem(Out):
             seen_at=seen_in.data_version,
             detail=inbox.detail_of(finding),
             other_path=finding.other_seen_in.path if finding.other_seen_in else None,
+            judged_by_model=finding.rule == MODEL_RULE,
             dismissed_by=finding.dismissed_by or None,
             reason=inbox.reason_of(finding, caller) or None,
         )

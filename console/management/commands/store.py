@@ -56,6 +56,11 @@ class Command(PastviewCommand):
             help="whether writes that add a secret, hidden text or a planted instruction become proposals",
         )
         change.add_argument(
+            "--judge-pairs-with-model",
+            action=BooleanOptionalAction,
+            help="whether similar lines are sent to the chat model, to find more duplicates and contradictions",
+        )
+        change.add_argument(
             "--encodings",
             nargs="*",
             metavar="NAME",
@@ -97,7 +102,7 @@ class Command(PastviewCommand):
     def set(self, options: Namespace) -> None:
         keys = ("patterns", "excludes", "skip_repositories", "merge_policy", "source_fields", "root", "lock_folder")
         more_keys = ("protected_paths", "protected_types", "review_suspicious_writes", "encodings", "max_block_bytes")
-        chosen = {key: getattr(options, key) for key in (*keys, *more_keys)}
+        chosen = {key: getattr(options, key) for key in (*keys, *more_keys, "judge_pairs_with_model")}
         if all(value is None for value in [*chosen.values(), options.history_vectors]):
             raise InvalidInput("Name a setting to change. `pastview store set --help` lists them.")
         store = configure_store(get_store(options.name), by=self.caller, **chosen)

@@ -276,6 +276,7 @@ FACTS = {
     "settings_patterns": Fact(_("File names")),
     "settings_excludes": Fact(_("Excluded paths")),
     "settings_skip_repositories": Fact(_("Leave out nested git repositories")),
+    "settings_judge_pairs_with_model": Fact(_("The chat model judges pairs of lines")),
     "settings_merge_policy": Fact(_("Merging of stale writes"), _named("policy")),
     "settings_source_fields": Fact(_("Source fields")),
     "settings_protected_paths": Fact(_("Protected paths")),

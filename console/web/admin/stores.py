@@ -19,6 +19,7 @@ from console.web.forms.base import Form
 from console.web.forms.fields import CheckboxField, ChoiceField, LinesField, NumberField, TextField
 from memory.access.roles import Permission
 from memory.core.errors import Forbidden, StaleHead
+from memory.findings.judging import QUESTIONS_A_DAY
 from memory.ledger.models import Mode
 from memory.ledger.stores import add_allowed_store, configure_store
 from memory.llm import chat
@@ -54,6 +55,13 @@ class SettingsForm(Form):
     review_suspicious_writes = CheckboxField(
         _("Review writes that add a secret, hidden text or a planted instruction"),
         help_text=_("They become proposals. Edits on the server’s disk are only reported afterwards, in the inbox."),
+    )
+    judge_pairs_with_model = CheckboxField(
+        _("Let the chat model look for more duplicates and contradictions"),
+        help_text=format_lazy(
+            _("This sends memory text to the model: up to {count} pairs of similar lines a day, with secrets masked."),
+            count=QUESTIONS_A_DAY,
+        ),
     )
     loaded = forms.JSONField(required=False, widget=forms.HiddenInput)
     """The settings as they were when the page was opened. Only settings that were changed since are saved."""

@@ -10,6 +10,7 @@ from memory.findings.changes import Change
 from memory.findings.models import CheckCursor, IndexedStatement, Recheck
 from memory.findings.registry import Check, Hit, register
 from memory.findings.statements.index import Buckets, remove_statements, statements_of
+from memory.findings.statements.judgements import MODEL_RULE, drop_erased_judgements, judged_pairs, judged_partners
 from memory.history.line_origins import LineOrigin, trace_lines
 from memory.ledger.models import TRACKED, Alert, Erasure, FindingKind, Revision, Store
 from memory.ledger.read.views import whole_view
@@ -24,6 +25,12 @@ _DETAILS = {
     "name": Message("Another line says the same with a different name. Correct or remove the wrong one."),
     "choice": Message("Another line says the same with a different choice. Correct or remove the wrong one."),
     "opposite": Message("Another line says the opposite. Correct or remove the wrong one."),
+}
+_JUDGED_DETAILS: dict[str, Message] = {
+    FindingKind.DUPLICATE: Message("The chat model judges that another line says the same. If so, keep one of them."),
+    FindingKind.CONTRADICTION: Message(
+        "The chat model judges that another line contradicts this one. If so, correct or remove the wrong one."
+    ),
 }
 _Matched = list[tuple[Located, list[Match]]]
 
@@ -51,7 +58,8 @@ class Pairs(Check):
         for head, statements in current.items():
             self._matched[head] = [(located, buckets.matches_of(located)) for located in statements]
         new = [(located, matches) for head in heads for located, matches in self._matched[head] if located in added]
-        return _affected_by_additions(new) | _affected_by_removals(map(buckets.matches_of, removed))
+        affected = _affected_by_additions(new) | _affected_by_removals(map(buckets.matches_of, removed))
+        return affected | judged_partners([head.memory_id for head in heads])
 
     def find(self, store: Store, changes: Sequence[Change]) -> Iterator[Hit]:
         self._index_ahead(store, [change for change in changes if change not in self._matched])
@@ -63,6 +71,7 @@ class Pairs(Check):
             for pair in choose_pairs(matched):
                 other = pair.older.revision, pair.older.statement.line
                 yield Hit(change, FindingKind(pair.kind), pair.newer.statement.line, rule=pair.rule, other=other)
+        yield from _judged_hits(changes)
 
     def _index_ahead(self, store: Store, rechecked: Sequence[Change]) -> None:
         """Index the heads that are newer than the cursor. With no hits, their findings would lose their dismissals."""
@@ -74,11 +83,25 @@ class Pairs(Check):
             Recheck.objects.bulk_create(rechecks, ignore_conflicts=True)
 
     def describe(self, finding: Alert) -> str:
-        return _DETAILS[finding.rule]
+        return _JUDGED_DETAILS[finding.kind] if finding.rule == MODEL_RULE else _DETAILS[finding.rule]
 
     def drop_erased(self, store: Store) -> None:
         erased = Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
         IndexedStatement.objects.filter(store=store, revision__in=erased).delete()
+        drop_erased_judgements(store, erased)
+
+
+def _judged_hits(changes: Sequence[Change]) -> Iterator[Hit]:
+    """Yield the chat model's pairs from the newer line, which gets a new finding, and then from the older.
+
+    Erasing history can change which line counts as newer. The second hit keeps the existing finding from closing then.
+    """
+    by_memory = {change.memory_id: change for change in changes}
+    for pair in judged_pairs(list(by_memory)):
+        for ours, theirs in ((pair.newer, pair.older), (pair.older, pair.newer)):
+            if change := by_memory.get(ours.memory):
+                other = theirs.revision, theirs.statement.line
+                yield Hit(change, FindingKind(pair.kind), ours.statement.line, rule=pair.rule, other=other)
 
 
 def _by_memory(statements: Iterable[Located]) -> dict[int, list[Located]]:

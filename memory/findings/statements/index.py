@@ -51,13 +51,20 @@ class Buckets:
             rows.append(_to_row(located, joined))
         queries.insert(self._store.id, rows)
 
+    def candidates_for(self, located: Located) -> set[Located]:
+        return {other for keys in self._keys[located] for key in keys for other in self._members.get(key, ())}
+
     def matches_of(self, located: Located) -> list[Match]:
-        candidates = {other for keys in self._keys[located] for key in keys for other in self._members.get(key, ())}
-        return find_matches(located, candidates)
+        return find_matches(located, self.candidates_for(located))
 
 
 def statements_of(memory_ids: Collection[int]) -> list[Located]:
     return [_from_row(row) for row in queries.of_memories(memory_ids)]
+
+
+def statements_after(store: Store, statement_id: int, most: int) -> dict[int, Located]:
+    """Return by id the statements that were indexed next. An edit indexes all statements of its memory again."""
+    return {row[0]: _from_row(row[1:]) for row in queries.after(store.id, statement_id, most)}
 
 
 def remove_statements(memory_ids: Collection[int]) -> list[Located]:

@@ -28,6 +28,12 @@ def of_memories(memory_ids: Collection[int]) -> list[Any]:
     return sql.rows_among(f"SELECT {COLUMNS} FROM findings_indexedstatement WHERE memory_id = ANY(%s)", memory_ids)
 
 
+def after(store_id: int, statement_id: int, most: int) -> list[Any]:
+    """Return the id and the `COLUMNS` of the statements that were inserted next after the given one."""
+    statement = f"SELECT id, {COLUMNS} FROM findings_indexedstatement WHERE store_id = %s AND id > %s"
+    return sql.rows(f"{statement} ORDER BY id LIMIT %s", [store_id, statement_id, most], replan=True)
+
+
 def delete_of_memories(memory_ids: Collection[int]) -> list[Any]:
     """Delete the statements of these memories, and return their `COLUMNS`."""
     statement = f"DELETE FROM findings_indexedstatement WHERE memory_id = ANY(%s) RETURNING {COLUMNS}"

@@ -77,6 +77,8 @@ class Store(models.Model):
     protected_types = ArrayField(models.TextField(), default=list)  # Values of the field `memory_type`
     # A write that adds a secret, hidden text or a planted instruction becomes a proposal.
     review_suspicious_writes = models.BooleanField(default=False, db_default=False)
+    # Lines that may be duplicates or contradictions are sent to the chat model.
+    judge_pairs_with_model = models.BooleanField(default=False, db_default=False)
     # The encodings to try for a file that is not UTF-8.
     encodings = ArrayField(models.TextField(), default=default_encodings, db_default=list(DEFAULT_ENCODINGS))
     # The fields and links of its texts must be parsed again.

@@ -72,7 +72,7 @@ def compare(first: Statement, second: Statement, *, same_file: bool = False) -> 
     shared = len(first.texts & second.texts)
     if shared * 2 < max(len(first.texts), len(second.texts)) - 1 or not shared:
         return None
-    if _have_different_subjects(first, second, same_file):
+    if have_different_subjects(first, second, same_file):
         return None
     ours, theirs = _difference(first, second), _difference(second, first)
     if first.is_negated != second.is_negated:
@@ -129,7 +129,7 @@ def _difference(statement: Statement, other: Statement) -> _Difference:
     )
 
 
-def _have_different_subjects(first: Statement, second: Statement, same_file: bool) -> bool:
+def have_different_subjects(first: Statement, second: Statement, same_file: bool) -> bool:
     """Return whether the titles and headings show that two statements are about different things."""
     ours, theirs = first.title | first.heading, second.title | second.heading
     if ours == theirs:

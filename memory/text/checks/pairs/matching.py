@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from memory.text.checks.pairs.compare import CONTRADICTION, DUPLICATE, Verdict, compare
+from memory.text.checks.pairs.compare import CONTRADICTION, DUPLICATE, Verdict, compare, have_different_subjects
 from memory.text.checks.pairs.statements import Statement, are_loaded_together
 
 MOST_COPIES = 4
@@ -14,6 +14,7 @@ MOST_VALUES = 2
 """A statement that occurs with more values than this is a template."""
 MOST_DUPLICATES_OF_A_FILE = 3
 """How many duplicates are reported between two files. One of them may be a copy of the other."""
+_SHORTEST_CLOSE_STATEMENT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,26 @@ def find_matches(subject: Located, candidates: Iterable[Located]) -> list[Match]
         if verdict := compare(newer.statement, older.statement, same_file=same_file):
             matches.append((other, verdict))
     return sorted(matches, key=lambda match: (match[0].age, -match[0].statement.size))
+
+
+def find_closest(subject: Located, candidates: Iterable[Located]) -> Located | None:
+    """Return the oldest of the close candidates that have the most words in common with a statement, or None."""
+    close = sorted((other for other in candidates if _are_close(subject, other)), key=lambda other: other.age)
+    return max(close, key=lambda other: len(subject.statement.texts & other.statement.texts), default=None)
+
+
+def _are_close(subject: Located, other: Located) -> bool:
+    """Return whether two whole statements may have one subject, and share half of the words of the shorter."""
+    ours, theirs, same_file = subject.statement, other.statement, subject.memory == other.memory
+    if ours.is_part or theirs.is_part or (same_file and ours.block == theirs.block):
+        return False
+    return (
+        min(ours.size, theirs.size) >= _SHORTEST_CLOSE_STATEMENT
+        and 2 * len(ours.texts & theirs.texts) >= min(len(ours.texts), len(theirs.texts))
+        and [word.text for word in ours.words] != [word.text for word in theirs.words]
+        and are_loaded_together(subject.owners, other.owners)
+        and not have_different_subjects(ours, theirs, same_file)
+    )
 
 
 def choose_pairs(matched: Sequence[tuple[Located, Sequence[Match]]]) -> list[Pair]:
