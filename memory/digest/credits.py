@@ -27,14 +27,16 @@ def credit_lines(view: View, histories: Sequence[tuple[Pair, list[Revision]]], *
     Only a memory with several writers needs its texts in between to be read.
     """
     writers = _Writers(view, [revision for _, history in histories for revision in history], by)
-    shared = [(pair, history) for pair, history in histories if len(writers.of_all(history)) > 1]
-    texts, blames = _texts(view, [history for _, history in shared]), 0
+    shared, blames = [], 0
     for pair, history in histories:
         lines, candidates = pair.changes.lines() if pair.changes else [], writers.of_all(history)
-        if len(candidates) > 1:
-            pair.credits = _follow(view, pair, lines, history, texts, writers)
+        if len(candidates) > 1 and lines:
+            shared.append((pair, history, lines))
         else:
             pair.credits = dict.fromkeys(lines, _common(candidates))
+    texts = _texts(view, [history for _, history, _ in shared])
+    for pair, history, lines in shared:
+        pair.credits = _follow(view, pair, lines, history, texts, writers)
         if pair.new and blames < _MOST_BLAMES and any(len(writers.of(revision)) > 1 for revision in history):
             blames += 1
             _credit_by_blame(view, pair, pair.new, history, by)

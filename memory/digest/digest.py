@@ -23,11 +23,12 @@ from memory.digest.files import NOBODY, Counts, Credit, FileLines, Gap, Pair, co
 from memory.digest.lines import LineChange, drop_moved
 from memory.digest.periods import Period
 from memory.ledger.models import Ref, Revision
+from memory.ledger.read.content import follows, iter_texts
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.text.paths import check_prefix
 
-_FILES_AT_ONCE, _BYTES_AT_ONCE = 1500, 8 * MIB
+FILES_AT_ONCE, _BYTES_AT_ONCE = 3000, 16 * MIB
 # Beyond those limits the totals are incomplete anyway, so a part is small enough to be quick.
 _FILES_IN_A_PART, _BYTES_IN_A_PART = 200, 2 * MIB
 # A larger text counts as this much, so that one huge file does not fill a part by itself.
@@ -56,7 +57,7 @@ class Selection:
     """The most lines that are shown of each memory."""
     lines_a_page: int = 0
     """A page with few memories shows more lines of each, up to this many in all."""
-    files_compared: int = _FILES_AT_ONCE
+    files_compared: int = FILES_AT_ONCE
     """If more memories than this changed, they are compared in parts."""
 
 
@@ -79,10 +80,10 @@ class Digest:
     """The number of lines that only went from one memory to another."""
     first_seen: int
     """The number of memories that a first scan found. Their lines are older than the period, and are not counted."""
-    newer_files: int
-    """The number of changed memories in earlier parts."""
-    older_files: int
-    """The number of changed memories in later parts, to which `files.next` leads in the end."""
+    changed_files: int
+    """The number of memories whose text differs, in all parts. Some may have no line that counts."""
+    uncounted_files: int
+    """The number of those that are in other parts. `files.next` leads through all parts."""
 
     @property
     def until(self) -> int:
@@ -92,10 +93,6 @@ class Digest:
     def largest_folders(self) -> list[tuple[str, Counts]]:
         """The folders, those with most lines first."""
         return sorted(self.folders.items(), key=lambda item: -item[1].lines)
-
-    @property
-    def uncounted_files(self) -> int:
-        return self.newer_files + self.older_files
 
 
 class _Entry(NamedTuple):
@@ -114,9 +111,9 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
     part_start, offset = map(int, position.groups())
     with open_view(ref, by, ViewRequest(period.until, include_legacy=True)) as view:
         prefix = Speller.of(view).prefix(check_prefix(wanted.prefix), deleted=True)
-        histories, older = _part(view, period.since, prefix, part_start, wanted.files_compared)
+        histories, changed = _part(view, period.since, prefix, part_start, wanted.files_compared)
         pairs = [pair for pair, _ in histories]
-        compare_pairs(view, pairs)
+        compare_pairs(view, pairs, _last_texts(view, pairs))
         moved = drop_moved([pair.changes for pair in pairs if pair.changes])
         credit_lines(view, histories, by=by)
         scanned_since = period.since < (ref.store.first_scan_version or 0)
@@ -128,7 +125,8 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
     authors = dict(sorted(authors.items(), key=lambda item: (not item[0].actor, -item[1].lines, item[0].actor)))
     listed = _ordered(by_author if wanted.order == Order.AUTHOR else entries, wanted.order, list(authors))
     end = offset + wanted.files
-    following = f"{part_start}.{end}" if end < len(listed) else f"{part_start + len(pairs)}.0" if older else None
+    part_end = part_start + len(pairs)
+    following = f"{part_start}.{end}" if end < len(listed) else f"{part_end}.0" if part_end < changed else None
     shown = listed[offset:end]
     lines = max(wanted.lines, wanted.lines_a_page // max(1, len(shown)))
     return Digest(
@@ -140,13 +138,13 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
         files=Page([entry.pair.describe(entry.lines, lines) for entry in shown], following),
         moved=moved,
         first_seen=first_seen,
-        newer_files=part_start if pairs else 0,
-        older_files=older,
+        changed_files=changed,
+        uncounted_files=changed - len(pairs),
     )
 
 
 def _part(view: View, since: int, prefix: str, start: int, most: int) -> tuple[list[tuple[Pair, list[Revision]]], int]:
-    """Return the pairs of one part, each with the revisions after its older side, and how many memories follow."""
+    """Return the pairs of one part, each with the revisions after its older side, and the number in all parts."""
     rows = queries.changed_memories(view, since, prefix, offset=start, limit=most) if since < view.version else []
     if not rows:
         return [], 0
@@ -159,7 +157,7 @@ def _part(view: View, since: int, prefix: str, start: int, most: int) -> tuple[l
         chains[revision.memory_id].append(revision)
         memory_of[revision.id] = revision.memory_id
     histories = [_history(view, since, chains[memory_of[later]], earlier) for earlier, later, _, _ in rows]
-    return histories, rows[0][3] - start - len(rows)
+    return histories, rows[0][3]
 
 
 def _history(view: View, since: int, chain: list[Revision], old_id: int | None) -> tuple[Pair, list[Revision]]:
@@ -178,6 +176,13 @@ def _history(view: View, since: int, chain: list[Revision], old_id: int | None) 
     if old and old.erasure and (kept := next((r for r in history if not r.erasure and is_present(view, r)), None)):
         return replace(pair, old=kept, gap=Gap.ERASED), history[history.index(kept) + 1 :]
     return pair, history
+
+
+def _last_texts(view: View, pairs: list[Pair]) -> dict[int, bytes]:
+    """Return the texts of the pairs that are the last edit of a memory on main, by id. They are quicker to read."""
+    edits = [(p.new, p.old) for p in pairs if p.old and p.new and p.new.is_head and follows(p.new, p.old)]
+    texts = iter_texts(side for sides in edits for side in sides) if not view.ref.branch else ()
+    return {revision.id: text for revision, text in texts if text is not None}
 
 
 def _entry(pair: Pair, actor: str) -> _Entry | None:

@@ -1,6 +1,6 @@
 """Compares two revisions of each of many memories, and describes the changed lines in a form that is safe to show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -35,7 +35,7 @@ class Credit(NamedTuple):
 NOBODY = Credit()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Counts:
     """Numbers of lines, and of the memories that they are in."""
 
@@ -152,9 +152,10 @@ class Pair:
         )
 
 
-def compare_pairs(view: View, pairs: Sequence[Pair]) -> None:
-    """Set the `changes` of each pair, or else its `gap`. One query reads all the texts."""
-    stored = readable_texts(side for pair in pairs for side in pair.sides if not side.erasure)
+def compare_pairs(view: View, pairs: Sequence[Pair], known: Mapping[int, bytes]) -> None:
+    """Set the `changes` of each pair, or else its `gap`. One query reads the texts whose ids `known` lacks."""
+    unknown = (side for pair in pairs for side in pair.sides if side.id not in known and not side.erasure)
+    stored = {**known, **readable_texts(unknown)}
     texts = {key: decoded(view, text) for key, text in stored.items()}
     for pair in pairs:
         if all(side.id in texts for side in pair.sides):

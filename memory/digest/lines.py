@@ -169,11 +169,13 @@ class TextChanges:
 
 def drop_moved(texts: Sequence[TextChanges]) -> int:
     """Drop each statement that was removed in one place and added in another, and return how many there were."""
-    if not (removed := Counter(statement.key for text in texts for statement in text.removed)):
+    removed = [statement.key for text in texts for statement in text.removed]
+    added = [statement.key for text in texts for statement in text.added] if removed else []
+    if not (common := set(removed).intersection(added)):
         return 0
-    moved = Counter(s.key for text in texts for s in text.added if s.key in removed) & removed
+    moved = Counter(filter(common.__contains__, removed)) & Counter(filter(common.__contains__, added))
     left, arrived = moved.copy(), moved.copy()
-    for text in texts if moved else ():
+    for text in texts:
         text.removed, text.added = list(_without(text.removed, left)), list(_without(text.added, arrived))
     return moved.total()
 
@@ -205,7 +207,7 @@ def _by_place(removed: list[Statement], added: list[Statement]) -> dict[int, tup
 
 def _rewrapped(removed: list[Statement], added: list[Statement]) -> set[int]:
     """Return the places whose words are the same, and are only broken into lines differently."""
-    places = _by_place(removed, added) if removed and added else {}
+    places = _by_place(removed, added) if removed and added and len(removed) + len(added) > 2 else {}
     return {
         place
         for place, (olds, news) in places.items()

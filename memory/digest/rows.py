@@ -71,5 +71,5 @@ def _pairs(view: View, revisions: list[Revision]) -> dict[int, Pair]:
             else:
                 compared.append(pair)
                 budget -= size
-    compare_pairs(view, compared)
+    compare_pairs(view, compared, {})
     return pairs

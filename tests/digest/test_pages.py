@@ -147,3 +147,11 @@ def test_the_digest_of_all_stores_is_paged_busiest_first(make_bench, owner, monk
     assert re.findall("Calm|Busy", shown(page)) == ["Busy"]
     calm.put("b.md", "Later\n"), calm.put("c.md", "Later still\n")
     assert re.findall("Calm|Busy|Later", shown(owner.get("/digest" + link_to(page, "Next page")))) == ["Calm"]
+
+
+def test_a_busy_period_says_what_its_counts_leave_out_and_offers_to_count_all(bench, owner, monkeypatch):
+    monkeypatch.setattr(digests, "_FILES_COMPARED", 2)
+    bench.commit(*(put(f"{name}.md", f"Fact {name}\n") for name in "abc"))
+    page = owner.get(url(bench, "digest"))
+    assert re.search("3 files changed.*leave out the 1 .*2 lines added", shown(page))
+    assert "3 lines added" in shown(owner.get(page.request["PATH_INFO"] + link_to(page, "Count all files")))

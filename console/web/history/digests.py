@@ -13,16 +13,18 @@ from console.web.common.context import StoreContext, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.periods import PeriodForm, chosen_period, note_shown
 from console.web.common.store_digests import store_digests
-from console.web.forms.fields import PrefixField, TextField
+from console.web.forms.fields import CheckboxField, PrefixField, TextField
 from memory.core.errors import InvalidInput
 from memory.db.pagination import page_at
 from memory.digest.activity import activity_of
-from memory.digest.digest import Digest, Order, Selection, read_digest
+from memory.digest.digest import FILES_AT_ONCE, Digest, Order, Selection, read_digest
 from memory.digest.files import NOBODY, Counts, Credit, FileLines
 from memory.digest.periods import Period
 from memory.findings.inbox import open_kinds_by_path, open_kinds_by_store
 
 _FILES, _LINES, _LINES_OF_FEW_FILES = 40, 6, 240
+# Comparing more files takes noticeably long, so the page first offers to.
+_FILES_COMPARED = 600
 _FACETS = 12
 _STORES, _FILES_OF_ALL_STORES = 20, 100
 _OF_EACH_STORE = Selection(order=Order.NEWEST, lines=3, lines_a_page=12, files_compared=100)
@@ -50,7 +52,8 @@ def digest(page: StoreContext) -> HttpResponse:
         return page.render("history/digest.html", form=form)
     data, (period, position) = form.sent_values(), _pinned(page, chosen.period)
     order = page.choice("order", Order)
-    wanted = Selection(data.prefix, data.actor, order, _FILES, _LINES, lines_a_page=_LINES_OF_FEW_FILES)
+    compared = FILES_AT_ONCE if page.parameter("whole", CheckboxField()) else _FILES_COMPARED
+    wanted = Selection(data.prefix, data.actor, order, _FILES, _LINES, _LINES_OF_FEW_FILES, compared)
     result = read_digest(page.ref, period, wanted, by=page.caller, cursor=position)
     if not (data.prefix or data.actor):
         note_shown(page, period)
@@ -63,6 +66,7 @@ def digest(page: StoreContext) -> HttpResponse:
         chosen=chosen,
         digest=result,
         order=order,
+        can_count_all=compared < result.changed_files <= FILES_AT_ONCE,
         groups=_groups(result, order),
         folders=largest[:_FACETS],
         more_folders=largest[_FACETS:],
