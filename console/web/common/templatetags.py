@@ -82,11 +82,13 @@ def store_link(context: template.Context, store: Store, url_name: str, *argument
 
 @register.simple_tag(takes_context=True)
 def change_link(context: template.Context, digest: Digest, file: FileLines) -> str:
-    """Return the URL of the diff of a memory over a digest's period."""
+    """Return the URL of the page that best shows how a memory changed over a digest's period."""
     view, old = digest.view, max(digest.since, file.old_version or 0)
     if file.op == "delete" or (file.gap == "erased" and not file.lines):
         return store_link(context, view.store, "batch", file.data_version)
     past = {"data_version": view.version} if view.version < view.head else {}
+    if file.op == "create":
+        return store_link(context, view.store, "memory", past, path=file.path)
     return store_link(context, view.store, "diff", past, path=file.path, old=old, new=view.version)
 
 
