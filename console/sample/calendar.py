@@ -13,7 +13,8 @@ from memory.merging.models import Proposal
 from memory.tasks.models import Task, TaskStep
 from memory.text import versions
 
-FIRST_DAY = 35
+FIRST_DAY = 28
+"""How many days ago the history starts. The Overview then opens with a bar for each day."""
 
 
 @contextmanager

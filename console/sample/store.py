@@ -51,7 +51,7 @@ def add_sample_store(*, by: Caller) -> Store:
 
 
 def write_history(store: Store) -> None:
-    """Write the sample's first two weeks, which show tasks, a restore, derived memories and a branch."""
+    """Write the sample's first week, which shows tasks, a restore, derived memories and a branch."""
 
     def commit(days: int, message: str, *changes: ChangeRequest) -> int:
         with days_ago(store, days):
@@ -66,18 +66,18 @@ def write_history(store: Store) -> None:
         _put("用户/饮食.md", "# 饮食\n\n- 对花生过敏\n- 喜欢清淡的粤菜，早上喝豆浆\n", memory_type="preferences"),
         _put("scratch.md", "# Scratch\n\nThe staging database is being rebuilt today.\n", memory_type="note"),
     )
-    with days_ago(store, 33, 21):
+    with days_ago(store, 27, 21):
         _add_game_tasks(store)
     travel = _put("用户/出差偏好.md", _TRAVEL.format(seat="靠过道") + _TRAIN, memory_type="preferences")
-    commit(31, "用户改了座位偏好", travel)
+    commit(26, "用户改了座位偏好", travel)
     before_mistake = commit(
-        29,
+        25,
         "Tidy up",
         ChangeRequest("delete", "scratch.md"),
         ChangeRequest("rename", "work/deploy.md", to="work/runbook.md"),
     )
-    commit(27, "Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
-    with days_ago(store, 26, 8.5):
+    commit(24, "Summarise the runbook", _put("work/runbook.md", _DEPLOY.format(limit=5000), memory_type="procedure"))
+    with days_ago(store, 23, 8.5):
         restore = Restore(store.main, RestoreTarget(before_mistake, ["work/runbook.md"]))
         execute(restore, by=AUTHOR, reason="The summary got the refund limit wrong")
     with days_ago(store, 23, 14):

@@ -16,6 +16,7 @@ from console.runtime.server import HttpServer
 from console.runtime.signals import stop_on_signals, wait_until_stopping
 from console.runtime.startup import running_early_jobs, wait_for_scans
 from console.sample import release
+from console.sample.calendar import days_ago
 from console.sample.sessions import write_sessions
 from console.sample.store import add_sample_store, write_history
 from memory.access.accounts import new_setup_secret
@@ -100,8 +101,9 @@ def _sample_if_empty() -> Store | None:
 
 def _fill_sample(store: Store) -> None:
     write_history(store)
+    with days_ago(store, 22):
+        release.load_material(store)
     write_sessions(store)
-    release.load_material(store)
     release.propose_examples(store)
     say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
 
