@@ -87,5 +87,6 @@ class SampleSession:
     def _edit(self, name: str, to: str, text: bytes, call: str) -> None:
         path = self._prefix + name
         head, base = self._heads.get(path), self._texts.get(path)
-        known = (head.memory.uid, head.data_version) if head else (None, None)
-        self.edits.append(LocalEdit(uuid4().hex, path, self._prefix + to, base, text, *known, self.time, self.id, call))
+        uid, version = (head.memory.uid, head.data_version) if head else (None, None)
+        edit = LocalEdit(uuid4().hex, path, self._prefix + to, base, text, uid, version, self.time, self.id, call)
+        self.edits.append(edit)

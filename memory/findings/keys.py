@@ -24,7 +24,10 @@ def rows_with(kind: KeyKind, keys: Collection[int]) -> QuerySet[MemoryKey]:
 def save_keys(store: Store, kind: KeyKind, keys: Iterable[tuple[Revision, int]]) -> None:
     """Save keys with their revisions. Of several revisions of one memory that have a key, the newest is kept."""
     newest = {(revision.memory_id, key): revision.id for revision, key in sorted(keys, key=lambda pair: pair[0].id)}
-    rows = [MemoryKey(None, store.id, kind, key, memory_id, newest[memory_id, key]) for memory_id, key in newest]
+    rows = [
+        MemoryKey(store_id=store.id, kind=kind, key=key, memory_id=memory_id, revision_id=revision_id)
+        for (memory_id, key), revision_id in newest.items()
+    ]
     update = "(key, kind, memory_id) DO UPDATE SET revision_id = greatest(findings_memorykey.revision_id, {})"
     bulk.insert(rows, on_conflict=update.format("excluded.revision_id"))
 

@@ -102,4 +102,5 @@ def _index_rejections(store: Store) -> None:
             before |= _keys_in(store, decode(bytes(base or b""), store.encodings).text)
             after |= _keys_in(store, decode(bytes(text or b""), store.encodings).text)
         rejected_at = versions.from_time(proposal.decided_at or proposal.created_at)
-        bulk.insert([RejectedKey(None, store.id, proposal.id, key, rejected_at) for key in {0} | (after - before)])
+        keys = {0} | (after - before)
+        bulk.insert([RejectedKey(store=store, proposal_id=proposal.id, key=k, rejected_at=rejected_at) for k in keys])

@@ -104,7 +104,7 @@ def _writes_behind(store: Store, versions: Collection[int]) -> dict[int, TaskSte
     merged_at = dict(merged.values_list("id", "data_version"))
     steps = TaskStep.objects.filter(Q(data_version__in=versions) | Q(proposal_id__in=merged_at), task__store=store)
     writes = steps.filter(kind=StepKind.WRITE, task__session_digest__gt="").select_related("task")
-    return {merged_at.get(step.proposal_id) or step.data_version or 0: step for step in writes}
+    return {merged_at.get(step.proposal_id or 0) or step.data_version or 0: step for step in writes}
 
 
 class _Session:
