@@ -68,10 +68,15 @@ class Change:
         return min(numbers, key=lambda number: abs(number - (near or 0)), default=None)
 
     @cached_property
+    def line_hashes(self) -> list[str]:
+        """The `line_hash` of each line. One long line can have thousands of hits."""
+        return list(map(line_hash, self.lines))
+
+    @cached_property
     def _numbers_by_hash(self) -> dict[str, list[int]]:
         numbers: dict[str, list[int]] = {}
-        for number, line in enumerate(self.lines, 1):
-            numbers.setdefault(line_hash(line), []).append(number)
+        for number, digest in enumerate(self.line_hashes, 1):
+            numbers.setdefault(digest, []).append(number)
         return numbers
 
 

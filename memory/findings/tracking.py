@@ -13,7 +13,7 @@ from psycopg.errors import ProgramLimitExceeded
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW
-from memory.findings.changes import Change, heads_of, line_hash, load_texts, main_revisions, short_hash
+from memory.findings.changes import Change, heads_of, load_texts, main_revisions, short_hash
 from memory.findings.models import CheckCursor, Recheck
 from memory.findings.registry import Check, Hit, Reads
 from memory.history.line_origins import LineOrigin, trace_lines
@@ -242,11 +242,12 @@ class Tracker:
     def save(self) -> None:
         """Write the findings and the rechecks."""
         self._new = [finding for finding in self._new if finding.fingerprint]
-        columns = [*_PLACE, *_OTHER_PLACE, *_STATE]
-        # An upsert is much quicker than `bulk_update`, which builds a CASE for every value.
-        Alert.items.bulk_create(
-            self._changed.values(), 500, update_conflicts=True, update_fields=columns, unique_fields=["id"]
-        )
+        # A finding that only moved keeps its stored reason, which forgetting may have redacted since it was loaded.
+        moved = [finding for finding in self._changed.values() if finding.fingerprint]
+        closed = [finding for finding in self._changed.values() if not finding.fingerprint]
+        for findings, columns in ((moved, _PLACE + _OTHER_PLACE), (closed, _PLACE + _OTHER_PLACE + _STATE)):
+            # An upsert is much quicker than `bulk_update`, which builds a CASE for every value.
+            Alert.items.bulk_create(findings, 500, update_conflicts=True, update_fields=columns, unique_fields=["id"])
         Alert.items.bulk_create(self._new, 500)
         rechecks = [Recheck(cursor=self._cursor, memory_id=memory_id) for memory_id in sorted(self._rechecks)]
         Recheck.objects.bulk_create(rechecks, 5000, ignore_conflicts=True)
@@ -273,7 +274,7 @@ def _has_line(change: Change | None, line: int) -> bool:
 
 
 def _hash_at(change: Change, line: int) -> str:
-    return line_hash(change.lines[line - 1])
+    return change.line_hashes[line - 1]
 
 
 def _memory_ids(hit: Hit, other: Change | None) -> tuple[int, int | None]:
