@@ -35,6 +35,8 @@ class ForgetRequest:
     """Forget every memory that was ever at one of these paths, on any branch."""
     phrase: str = field(default="", compare=False)
     """Forget this phrase. The fingerprint gets it from the plan's identity, which ignores letter case and spacing."""
+    is_from_finding: bool = field(default=False, compare=False)
+    """The phrase is the secret of a finding, and so may be longer than a typed one, as a private key is."""
 
 
 @dataclass
@@ -96,7 +98,8 @@ def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> Forg
     if not request.paths and not request.phrase:
         raise InvalidInput("Give the paths of memories, or a phrase.")
     paths = [check_path(path) for path in request.paths]
-    redaction = Redaction(request.phrase, store.encodings) if request.phrase else None
+    phrase = request.phrase
+    redaction = Redaction(phrase, store.encodings, any_length=request.is_from_finding) if phrase else None
     # If the directory is unavailable, the ledger can still be searched.
     with suppress(Unavailable):
         scan(store, paths=None if redaction else [option for path in paths for option in spellings(path)])

@@ -4,6 +4,7 @@ import pytest
 
 from memory.access.models import AuditDetail
 from memory.findings.models import CheckCursor
+from memory.findings.registry import all_checks
 from memory.ledger.models import Alert
 from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
@@ -118,6 +119,42 @@ def test_a_secret_is_forgotten_from_the_inbox_without_being_shown(bench, owner, 
     assert bench.read("a.md") == f"# Deploy\n{'FORGOTTEN' if is_key_file else 'Use FORGOTTEN here'}\nKeep this.\n"
     assert "The text is erased" in shown(inbox(owner, bench, state="closed"))
     assert owner.get(address).status_code == 409
+
+
+def forget_from_the_inbox(owner, bench):
+    address = link_to(inbox(owner, bench), "Forget the secret")
+    owner.post(address, {"plan": plan_of(owner.get(address)), "reason": "leak", "name": bench.name, "apply": "true"})
+
+
+def test_a_key_that_is_longer_than_a_typed_phrase_is_forgotten_in_every_file(bench, owner):
+    marker = "-----{} PGP PRIVATE" + " KEY BLOCK-----"
+    lines = [marker.format("BEGIN"), "", *(random_word(64, seed) for seed in range(100)), "=Qw1z", marker.format("END")]
+    bench.commit(put("a.md", "\n".join([*lines, ""])), put("b.md", "\r\n".join([*lines, ""])))
+    forget_from_the_inbox(owner, bench)
+    assert (bench.read("a.md"), bench.read("b.md"), listed(bench)) == ("FORGOTTEN\n", "FORGOTTEN\r\n", [])
+
+
+def test_a_secret_whose_line_was_indented_is_the_one_that_is_forgotten(bench, owner):
+    bench.put("a.md", f"{' ' * 12}The password is Zq7!x9, as the people in operations said.\n")
+    check_all()
+    bench.put("a.md", "The password is Zq7!x9, as the people in operations said.\n")
+    forget_from_the_inbox(owner, bench)
+    assert bench.read("a.md") == "The password is FORGOTTEN, as the people in operations said.\n"
+
+
+def test_a_step_does_not_write_back_a_reason_that_was_forgotten_while_it_ran(bench, monkeypatch):
+    bench.put("a.md", HIDDEN)
+    ok(bench.post(f"/findings/{listed(bench)[0]['id']}/dismiss", reason="Only quokka"))
+    bench.put("a.md", f"First\n{HIDDEN}")
+    check = all_checks()["hidden_text"]
+    find = check.find
+
+    def find_while_forgetting(store, changes):
+        Alert.items.update(reason="Only FORGOTTEN")
+        return find(store, changes)
+
+    monkeypatch.setattr(check, "find", find_while_forgetting)
+    assert [(item["line"], item["reason"]) for item in listed(bench, state="any")] == [(2, "Only FORGOTTEN")]
 
 
 def test_a_secret_in_history_can_be_forgotten_and_not_edited(bench, owner):

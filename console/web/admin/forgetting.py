@@ -53,7 +53,7 @@ def forget(page: StoreContext) -> HttpResponse:
     excerpts = excerpts_of(page.store, [finding])[finding.id] if finding else []
     if finding:
         # The secret is read from the ledger on each request, so that it is in no page and no URL.
-        request = ForgetRequest(phrase=secret_of(finding, by=page.caller))
+        request = ForgetRequest(phrase=secret_of(finding, by=page.caller), is_from_finding=True)
         plan, _applied = preview_or_apply(page, confirm, Forget(page.store, request))
     with form_errors([form], field="paths"):
         if not finding and (data := form.valid_data()):

@@ -33,8 +33,9 @@ class PhraseMatch(NamedTuple):
 class Phrase:
     """A phrase to search for. Bytes are searched in the common encodings and in `encodings`."""
 
-    def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
-        words = composed(check_label(phrase, what=Message("The phrase"), limit=LIMITS.query_characters)).split()
+    def __init__(self, phrase: str, encodings: Sequence[str] = (), *, any_length: bool = False) -> None:
+        limit = len(phrase) if any_length else LIMITS.query_characters
+        words = composed(check_label(phrase, what=Message("The phrase"), limit=limit)).split()
         if not words:
             raise InvalidInput("The phrase is empty.")
         self._pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)

@@ -16,10 +16,10 @@ _STAND_INS = (FORGOTTEN, "XXXXX", "_____")
 
 
 class Redaction:
-    def __init__(self, phrase: str, encodings: Sequence[str] = ()) -> None:
+    def __init__(self, phrase: str, encodings: Sequence[str] = (), *, any_length: bool = False) -> None:
         if len("".join(composed(phrase).split())) < 2:
             raise InvalidInput("The phrase must have at least two characters.")
-        self._phrase = Phrase(phrase, encodings)
+        self._phrase = Phrase(phrase, encodings, any_length=any_length)
         self.stand_in = next(word for word in _STAND_INS if not self._phrase.spans(word))
 
     def is_in(self, value: object) -> bool:
