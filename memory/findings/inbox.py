@@ -9,7 +9,7 @@ from functools import reduce
 from operator import or_
 from typing import cast
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from memory.access.roles import Caller, Permission
 from memory.core.errors import NotFound
@@ -17,6 +17,7 @@ from memory.core.messages import Message
 from memory.findings.registry import check_for
 from memory.ledger.models import SEVERITIES, Alert, FindingKind, Revision, Severity, Store
 from memory.ledger.read.spelling import Speller
+from memory.merging.proposals.lifecycle import visible_proposals
 from memory.operations.alerts import about_paths
 from memory.text.paths import check_prefix
 
@@ -52,8 +53,16 @@ def _visible(store: Store, by: Caller, prefix: str = "") -> Q:
     readable = by.visibility.q("seen_in__path") & (Q(other_seen_in=None) | by.visibility.q("other_seen_in__path"))
     # Whether a link is broken would tell which files exist outside the caller's folders.
     readable &= ~Q(kind=FindingKind.BROKEN_LINK) | by.visibility.q_of_start("seen_in__path", "reference")
+    readable &= ~Q(kind=FindingKind.RESURRECTED) | _removal_is_visible(store, by)
     findings = readable & (wanted.q("seen_in__path") | wanted.q("other_seen_in__path"))
     return Q(store=store) & (findings | about_paths(store, wanted))
+
+
+def _removal_is_visible(store: Store, by: Caller) -> Q:
+    """Match the resurrected lines whose removal the caller can see. Others would tell it what another folder had."""
+    undoing = Revision.objects.filter(branch_id=store.main_branch_id, data_version=OuterRef("reference"))
+    was_undone = Q(~Exists(undoing.exclude(by.visibility.q())), rule="undone")
+    return was_undone | Q(rule="rejected", reference__in=visible_proposals(store, by).values("id"))
 
 
 def visible_items(store: Store, by: Caller, *, state: str = "open", prefix: str = "") -> QuerySet[Alert]:

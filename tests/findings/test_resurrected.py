@@ -41,6 +41,21 @@ def test_an_undone_line_is_reported_in_any_file_until_it_goes(bench, how):
     assert places(bench) == []
 
 
+@pytest.mark.parametrize("remove", [undo, lambda bench: reject(bench, BAD)])
+def test_a_restricted_reader_cannot_probe_for_lines_that_were_removed_elsewhere(bench, remove):
+    remove(bench)
+    bench.put("mine/b.md", AGAIN)
+    assert places(bench) == [("mine/b.md", 3)]
+    assert bench.as_role("agent", prefix="mine/").all("/findings") == []
+
+
+def test_a_restricted_reader_sees_what_was_undone_in_its_own_folder(bench):
+    ok(bench.post("/reverts", data_version=bench.put("mine/a.md", BAD), reason="wrong"))
+    bench.put("mine/b.md", AGAIN)
+    check_all()
+    assert [item["kind"] for item in bench.as_role("agent", prefix="mine/").all("/findings")] == ["resurrected"]
+
+
 def test_a_line_that_a_person_restores_is_wanted_again(bench):
     bench.restore(undo(bench))
     bench.put("b.md", AGAIN)
