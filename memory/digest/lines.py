@@ -13,15 +13,14 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from memory.text.checks.hidden_text import reveal_hidden
-from memory.text.checks.secrets import mask_secrets
+from memory.text.checks.masking import safe_lines
 from memory.text.diff.edits import changed_part, find_edits
 from memory.text.encoding import printable
 from memory.text.format.front_matter import FRONT_MATTER
 
 MOST_CHANGED_LINES = 20_000
 LONGEST_LINE = 1000
-_LONGEST_MASKED, _LINES_ABOVE, _LINES_BELOW, _LEAD_IN = 8000, 8, 1, 60
+_LONGEST_FRONT_MATTER, _LEAD_IN = 8000, 60
 _SHORTEST_SUMMARY = 30
 _FEW_PAIRS, _END_LENGTH = 100, 16
 _COMPARED_CHARACTERS, _LEAST_RESEMBLANCE = 500, 60
@@ -101,17 +100,12 @@ class _Text:
 
     @cached_property
     def front_matter_lines(self) -> int:
-        front_matter = FRONT_MATTER.match(self._text[:_LONGEST_MASKED])
+        front_matter = FRONT_MATTER.match(self._text[:_LONGEST_FRONT_MATTER])
         return front_matter[0].count("\n") if front_matter else 0
 
     def masked(self, numbers: Iterable[int]) -> dict[int, str]:
         """Return these lines by number, with their secrets masked and their hidden characters revealed."""
-        # The lines nearby can be what marks a word as a secret.
-        near = {n for number in numbers for n in range(number - _LINES_ABOVE, number + _LINES_BELOW + 1)}
-        wanted = sorted(number for number in near if 0 < number <= len(self.lines))
-        excerpt = "\n".join(self.lines[number - 1][:_LONGEST_MASKED].rstrip() for number in wanted)
-        lines = printable(mask_secrets(reveal_hidden(excerpt))).split("\n") if wanted else []
-        return dict(zip(wanted, map(str.strip, lines), strict=True))
+        return {number: printable(line).strip() for number, line in safe_lines(self.lines, set(numbers)).items()}
 
 
 @dataclass

@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from rapidfuzz.distance import Prefix
+
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict
 from memory.findings.changes import Change, load_texts
 from memory.ledger.models import Alert, FindingKind, Revision, Store
 from memory.text.checks.hidden_text import reveal_hidden
+from memory.text.checks.masking import safe_lines
 from memory.text.checks.pairs.display import differing_span, unwrapped
-from memory.text.checks.secrets import MASK, mask_secrets, secret_spans
+from memory.text.checks.secrets import MASK, secret_spans
 
 _SHOWN_CHARACTERS, _LEAD = 400, 120
-# A secret can span lines, so the neighbours of a line are masked together with it.
-_NEIGHBOURS = 3
+_FOLLOWING_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,16 @@ def safe_statement(change: Change, number: int) -> str:
     return unwrapped(_safe_lines(change, number))
 
 
-def _safe_lines(change: Change, number: int) -> list[str]:
-    """Return a line and the few after it, masked and revealed."""
-    first = max(0, number - 1 - _NEIGHBOURS)
-    return _safe("\n".join(change.lines[first : number + _NEIGHBOURS])).split("\n")[number - 1 - first :]
+def _safe_lines(change: Change, number: int, column: int = 0) -> list[str]:
+    """Return a line and the few after it, masked and revealed. A long line is cut around `column`."""
+    return list(safe_lines(change.lines, range(number, number + _FOLLOWING_LINES + 1), column=column).values())
 
 
 def _excerpt(change: Change, number: int, finding: Alert) -> Excerpt:
-    line, lines = change.lines[number - 1], _safe_lines(change, number)
+    line, column = change.lines[number - 1], finding.span_start or 0
+    if finding.kind == FindingKind.HIDDEN_TEXT and (revealed := reveal_hidden(line)) != line:
+        column = Prefix.similarity(line, revealed)
+    lines = _safe_lines(change, number, column)
     shown = lines[0].strip()
     marked = reveal_hidden(_span_of(finding, line)).strip()
     if finding.kind == FindingKind.SECRET:
@@ -92,13 +96,6 @@ def _shortened(revision: Revision, number: int, before: str, marked: str, after:
         before = f"…{before[-_LEAD:]}" if len(before) > _LEAD else before
         marked, after = _cut(marked, _SHOWN_CHARACTERS), _cut(after, _LEAD if marked else _SHOWN_CHARACTERS)
     return Excerpt(revision, number, before, marked, after)
-
-
-def _safe(text: str) -> str:
-    # Revealing can split a secret, and can also spell one.
-    masked = mask_secrets(text)
-    revealed = reveal_hidden(masked)
-    return masked if revealed == masked else mask_secrets(revealed)
 
 
 def _opens_hidden_block(line: str) -> bool:

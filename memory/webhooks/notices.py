@@ -24,8 +24,7 @@ from memory.ledger.models import SEVERITIES, Alert, AlertKind, FindingKind, Seve
 from memory.ledger.stores import all_stores
 from memory.merging.proposals.lifecycle import count_open
 from memory.text import versions
-from memory.text.checks.hidden_text import reveal_hidden
-from memory.text.checks.secrets import mask_secrets
+from memory.text.checks.masking import safe_to_show
 from memory.text.encoding import sha256
 from memory.webhooks import wording
 from memory.webhooks.events import Pending, WebhookEvent
@@ -127,7 +126,7 @@ def _item(item: Alert) -> _Json:
     else:
         paths = item.revisions.order_by("path").values_list("path", flat=True).distinct()
         path, files = paths.first() or "", paths.count()
-    return {"id": item.id, "path": _masked(path) or None, "line": item.line, "files": files}
+    return {"id": item.id, "path": safe_to_show(path) or None, "line": item.line, "files": files}
 
 
 def _next_digest(webhook: Webhook, now: datetime) -> Pending | None:
@@ -162,7 +161,7 @@ def _digest_of(webhook: Webhook, store: Store, period: Period) -> _Json:
     )
     memories = []
     for file in digest.files.items:
-        memory = {"path": _masked(file.path), "added": file.counts.added, "changed": file.counts.changed}
+        memory = {"path": safe_to_show(file.path), "added": file.counts.added, "changed": file.counts.changed}
         memory["removed"] = file.counts.removed
         if webhook.include_text:
             memory["lines"] = [{"change": line.change, "text": line.text} for line in file.lines]
@@ -179,10 +178,6 @@ def _digest_of(webhook: Webhook, store: Store, period: Period) -> _Json:
         "reviews": count_open(store, PASTVIEW),
         "memories": memories,
     }
-
-
-def _masked(path: str) -> str:
-    return mask_secrets(reveal_hidden(mask_secrets(path)))
 
 
 def _event(webhook: Webhook, kind: str, identity: object, time: datetime, data: _Json) -> WebhookEvent:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.web.common.labels import files_phrase, name_of
 from console.web.common.stored_messages import stored_message
-from console.web.common.templatetags import safe_to_show, stated_time, when
+from console.web.common.templatetags import stated_time, when
 from console.web.forms.fields import Label
 from memory.access.audit_log import facts_of
 from memory.access.folders import WHOLE_STORE
@@ -24,6 +24,7 @@ from memory.ledger.models import Alert, Branch
 from memory.ledger.stores import store_names
 from memory.releases.models import Candidate
 from memory.tasks.models import Task
+from memory.text.checks.masking import safe_to_show
 from memory.text.format.history_block import Op
 
 _ITEMS_SHOWN = 20

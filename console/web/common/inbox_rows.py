@@ -16,7 +16,6 @@ from memory.ledger.models import Alert, AlertKind, FindingKind, Revision
 from memory.operations.alerts import AlertSummary, list_alerts, within_folders
 from memory.tasks.models import TaskStep
 from memory.tasks.writers import Writer, writers_of
-from memory.text.checks.secrets import mask_secrets
 
 # The line may have misled the agent since, so whatever was derived from it should go too.
 _CURED_BY_ROLLBACK = (
@@ -54,9 +53,6 @@ def rows_of(page: StoreContext, items: Sequence[Alert]) -> dict[int, Row]:
     findings = [item for item in items if item.is_finding]
     origins = {finding.id: origin for finding in findings if (origin := origin_of(finding, caller))}
     writers = writers_of(store, origins.values(), by=caller) if origins else {}
-    # A session is named after its first prompt, which is where many a secret comes from.
-    for task in (writer.task for writer in writers.values() if writer.task):
-        task.name = mask_secrets(task.name)
     excerpts, source_steps = excerpts_of(store, findings), source_steps_of(store, findings, by=caller)
     alert_ids = [item.id for item in items if not item.is_finding]
     listed = list_alerts(store, caller, closed=True, among=alert_ids, limit=len(alert_ids)).items if alert_ids else []

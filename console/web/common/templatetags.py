@@ -31,8 +31,7 @@ from memory.ledger.models import SEVERITIES, Batch, Revision, Severity, Store
 from memory.merging.models import Decider, ProposedChange
 from memory.merging.suspicious_writes import translatable_reason
 from memory.text import versions
-from memory.text.checks.hidden_text import reveal_hidden
-from memory.text.checks.secrets import mask_secrets
+from memory.text.checks.masking import safe_to_show
 from memory.text.comparison import Comparison
 from memory.text.paths import folders_of
 from memory.text.terms import mark_matches
@@ -162,10 +161,7 @@ def minute(moment: int | datetime) -> SafeString:
     return when(moment, "%Y-%m-%d %H:%M")
 
 
-@register.filter
-def safe_to_show(text: str) -> str:
-    """Return the text with its secrets masked and its hidden characters revealed."""
-    return mask_secrets(reveal_hidden(text))
+register.filter(safe_to_show)
 
 
 @register.filter

@@ -116,8 +116,13 @@ def _merged(spans: list[Span]) -> list[Span]:
     return merged
 
 
+def may_start_private_key(text: str) -> bool:
+    """Return whether the text may have the header of a private key. It is much quicker than a search for the key."""
+    return ("PRIVATE KEY" in text and "BEGIN " in text) or "PuTTY-" in text
+
+
 def _private_keys(text: str) -> Iterator[Span]:
-    if "PRIVATE KEY" not in text and "PuTTY-" not in text:
+    if not may_start_private_key(text):
         return
     position = 0
     while header := _KEY_HEADER.search(text, position):
