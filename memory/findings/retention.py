@@ -4,11 +4,15 @@ from collections.abc import Collection
 
 from django.db.models import Q
 
+from memory.db.locks import LockSpace, LockTimeout, locked
 from memory.db.retention import declare
 from memory.findings.follower import drop_erased
 from memory.findings.keys import drop_rejected_keys
 from memory.ledger.models import Alert, Store
 from memory.text.phrases.redaction import FORGOTTEN
+
+# Forgetting itself can start a step over a file of several megabytes, which outlasts a request's wait for a lock.
+_ATTEMPTS = 10
 
 
 def _erase_reasons(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
@@ -18,8 +22,16 @@ def _erase_reasons(store: Store, memories: Collection[int], paths: Collection[st
 
 
 def _erase_derived_data(store: Store) -> None:
-    drop_erased(store)
-    drop_rejected_keys(store)
+    """Erase what the checks derived from erased texts, waiting for a running step if necessary."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            with locked(LockSpace.FINDINGS, store.id):
+                drop_erased(store)
+                drop_rejected_keys(store)
+            return
+        except LockTimeout:
+            if not attempts_left:
+                raise
 
 
 declare(on_forget=_erase_reasons, on_erased=_erase_derived_data)
