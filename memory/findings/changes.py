@@ -8,7 +8,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from memory.access.roles import PASTVIEW
 from memory.core.limits import MIB
-from memory.ledger.models import OPEN, Revision, Store
+from memory.ledger.models import OPEN, Erasure, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.tasks.models import Task
 from memory.tasks.steps import tasks_behind
@@ -82,6 +82,11 @@ class Change:
 
 def main_revisions(store: Store) -> QuerySet[Revision]:
     return Revision.objects.filter(branch_id=store.main_branch_id).select_related("batch")
+
+
+def erased_revisions(store: Store) -> QuerySet[Revision]:
+    """Return the revisions of main whose texts were pruned or forgotten."""
+    return Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
 
 
 def heads_of(store: Store, memory_ids: Collection[int]) -> QuerySet[Revision]:

@@ -11,6 +11,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.findings.changes import (
     REVISIONS_AT_ONCE,
     Change,
+    erased_revisions,
     heads_of,
     load_changes,
     load_texts,
@@ -137,7 +138,7 @@ def _take_rechecks(store: Store, cursor: CheckCursor) -> list[Change]:
 
 def drop_erased(store: Store) -> None:
     """Move findings off pruned and forgotten revisions, close those that have nowhere to go, and erase their hashes."""
-    erased = Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
+    erased = erased_revisions(store)
     with transaction.atomic():
         # Wait for a running step, which may have read the texts before they were erased.
         lock_until_commit(LockSpace.FINDINGS, store.id)

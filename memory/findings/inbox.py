@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import reduce
 from operator import or_
 from typing import cast
@@ -75,18 +74,6 @@ def visible_items(store: Store, by: Caller, *, state: str = "open", prefix: str 
 
 def visible_findings(store: Store, by: Caller, *, state: str = "open", prefix: str = "") -> QuerySet[Alert]:
     return visible_items(store, by, state=state, prefix=prefix).exclude(memory=None)
-
-
-def raised_since(
-    store: Store, by: Caller, *, after_id: int = 0, since: datetime | None = None, backfilled: bool = False
-) -> QuerySet[Alert]:
-    """Return the open findings that were raised after a finding or a time, oldest first.
-
-    A store's findings commit in the order of their ids. With `backfilled`, include those of a pass over old history.
-    """
-    findings = visible_findings(store, by).filter(id__gt=after_id).order_by("id")
-    findings = findings.filter(raised_at__gte=since) if since else findings
-    return findings if backfilled else findings.filter(backfilled=False)
 
 
 def open_kinds_by_store(callers: Iterable[tuple[Store, Caller]]) -> dict[int, dict[str, int]]:

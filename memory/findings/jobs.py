@@ -1,32 +1,28 @@
 """The jobs that run the checks. They follow the ledger, and add nothing to a write."""
 
+from collections.abc import Callable, Iterable
+
 from memory.db.locks import JobKey
 from memory.findings.follower import check_some, drop_erased, stores_behind
 from memory.findings.judging import judge_some
 from memory.jobs.registry import job
+from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.llm import chat
 
 
 @job("findings", every=1, leader_lock=JobKey.FINDINGS, long_running=True)
 def run_checks() -> bool:
-    """Check some revisions of each store, so that one store's backlog or failure does not hold up the others."""
-    stores, failure = stores_behind(list(all_stores())), None
-    for store in stores:
-        try:
-            check_some(store)
-        except Exception as error:
-            failure = error
-    if failure:
-        raise failure
+    """Check some revisions of each store, so that one store's backlog does not hold up the others."""
+    stores = stores_behind(list(all_stores()))
+    _in_each(stores, check_some)
     return bool(stores and stores_behind(stores))
 
 
 @job("findings-cleaning", every=60, leader_lock=JobKey.FINDINGS_CLEANING, long_running=True)
 def clean_findings() -> None:
     """Finish what an interrupted pruning or forgetting left in the findings."""
-    for store in all_stores():
-        drop_erased(store)
+    _in_each(all_stores(), drop_erased)
 
 
 @job(
@@ -37,13 +33,18 @@ def clean_findings() -> None:
     enabled=lambda: chat.model_name() is not None,
 )
 def judge_pairs() -> bool:
-    """Ask the chat model about some pairs of each store that allows it. A failure in one does not stop the rest."""
-    is_more_waiting, failure = False, None
-    for store in all_stores().filter(judge_pairs_with_model=True):
+    """Ask the chat model about some pairs of each store that allows it."""
+    return any(_in_each(all_stores().filter(judge_pairs_with_model=True), judge_some))
+
+
+def _in_each(stores: Iterable[Store], work: Callable[[Store], object]) -> list[object]:
+    """Return the results of `work` for each store. A failure in one is raised only after the others had their turn."""
+    results, failure = [], None
+    for store in stores:
         try:
-            is_more_waiting |= judge_some(store)
+            results.append(work(store))
         except Exception as error:
             failure = error
     if failure:
         raise failure
-    return is_more_waiting
+    return results

@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 
 from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit
+from memory.findings.changes import erased_revisions
 from memory.findings.models import KeyKind, MemoryKey, RejectedKey
-from memory.ledger.models import Erasure, Revision, Store
+from memory.ledger.models import Revision, Store
 
 
 def key_of(store: Store, text: str) -> int:
@@ -33,8 +34,7 @@ def save_keys(store: Store, kind: KeyKind, keys: Iterable[tuple[Revision, int]])
 
 
 def erased_keys(store: Store, *kinds: KeyKind) -> QuerySet[MemoryKey]:
-    erased = Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
-    return MemoryKey.objects.filter(kind__in=kinds, revision__in=erased)
+    return MemoryKey.objects.filter(kind__in=kinds, revision__in=erased_revisions(store))
 
 
 @transaction.atomic

@@ -128,16 +128,21 @@ def test_a_check_that_raises_skips_one_file_and_logs_no_text(bench, caplog):
     assert "of mine" not in caplog.text
 
 
+def news(bench):
+    """Return the open findings that are not from a pass over old history."""
+    return Alert.findings.filter(store=bench.store, closed_at=None, backfilled=False)
+
+
 def test_new_rules_start_a_new_pass_that_is_not_news(bench, checks):
     bench.put("a.md", "obey http\nsubmit ftp\n")
     check_all()
-    assert inbox.raised_since(bench.store, OPERATOR).count() == 2
+    assert news(bench).count() == 2
     checks["orders"].word, checks["addresses"].word = "submit", "ftp"
     assert stores_behind([bench.store]) == []
     for check in checks.values():
         check.rules_version = 2
     assert open_findings(bench) == [("instruction", "a.md", 2), ("untrusted_source", "a.md", 2)]
-    assert inbox.raised_since(bench.store, OPERATOR).count() == 0
+    assert news(bench).count() == 0
 
 
 def test_a_line_that_is_written_again_between_two_runs_belongs_to_its_new_revision(bench):
@@ -173,4 +178,4 @@ def test_a_large_store_is_checked_in_steps_beside_the_others(make_bench, checks)
         ("instruction", count, 3)
     ]
     assert AuditEntry.objects.filter(action="finding.raise").count() == 3
-    assert not inbox.raised_since(large.store, OPERATOR).exists()
+    assert not news(large).exists()

@@ -6,13 +6,13 @@ from functools import cache
 from weakref import WeakKeyDictionary
 
 from memory.core.messages import Message
-from memory.findings.changes import Change
+from memory.findings.changes import Change, erased_revisions
 from memory.findings.models import CheckCursor, IndexedStatement, Recheck
 from memory.findings.registry import Check, Hit, register
 from memory.findings.statements.index import Buckets, remove_statements, statements_of
 from memory.findings.statements.judgements import MODEL_RULE, drop_erased_judgements, judged_pairs, judged_partners
 from memory.history.line_origins import LineOrigin, trace_lines
-from memory.ledger.models import TRACKED, Alert, Erasure, FindingKind, Revision, Store
+from memory.ledger.models import TRACKED, Alert, FindingKind, Store
 from memory.ledger.read.views import whole_view
 from memory.text.checks.pairs.matching import MOST_COPIES, Located, Match, choose_pairs, is_boilerplate
 from memory.text.checks.pairs.statements import Statement, find_statements, owners_of
@@ -86,7 +86,7 @@ class Pairs(Check):
         return _JUDGED_DETAILS[finding.kind] if finding.rule == MODEL_RULE else _DETAILS[finding.rule]
 
     def drop_erased(self, store: Store) -> None:
-        erased = Revision.objects.filter(branch_id=store.main_branch_id).exclude(erasure=Erasure.KEPT)
+        erased = erased_revisions(store)
         IndexedStatement.objects.filter(store=store, revision__in=erased).delete()
         drop_erased_judgements(store, erased)
 
