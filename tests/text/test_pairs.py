@@ -45,6 +45,7 @@ Ask Maria when the build is broken. | Ask Tom when the build is broken.
 Code review is required for hotfixes. | Code review is optional for hotfixes.
 The office is on the second floor. | The office is on the fourth floor.
 At most 5 jobs can run at once. | At most 8 jobs can run at once.
+Refunds above 50 USD need an approval. | Refunds above 500 USD need an approval.
 Sessions expire after 30 minutes. | Sessions expire after 60 minutes.
 The user's daughter is 8 years old. | The user's daughter is 11 years old.
 The team uses Jira to track bugs. | The team uses Linear to track bugs.

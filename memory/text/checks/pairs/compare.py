@@ -28,7 +28,7 @@ _COPULAS = texts_of("is : = 是 为 设为")
 _ORDERING = texts_of("over than not before after 比")
 _BEFORE_A_NAME = _COPULAS | texts_of("use 由 找 给 在 于 向 叫")
 _ALSO_NOUNS = texts_of("review handle run")
-_BOUNDS = texts_of("most least only up maximum minimum than every 每 最多 最少")
+_BOUNDS = texts_of("most least only up maximum minimum than above below over under every 每 最多 最少")
 _QUANTITIES = {Kind.NUMBER, Kind.DATE}
 _VALUES = {*_QUANTITIES, Kind.NAME, Kind.CODE, Kind.CHOICE, Kind.REFERENCE}
 _SHORTEST_DUPLICATE = 2
