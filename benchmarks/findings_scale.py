@@ -2,10 +2,8 @@
 
 import time
 from collections import Counter
-from datetime import UTC, datetime
 from itertools import cycle
 from statistics import median
-from urllib.parse import urlencode
 
 from django.contrib.auth.models import User
 from django.db import connection
@@ -80,12 +78,11 @@ def time_pages(store):
         Grant.objects.create(user=user, role="owner")
     client = Client()
     client.force_login(user)
-    after_scan = datetime.fromtimestamp((store.first_scan_version + 1) / 1000, UTC).isoformat()
     pages = {
         "Overview": "",
         "The inbox": "inbox",
-        "A week's digest, with the first scan in that week": "digest",
-        "The digest of the edits alone": f"digest?{urlencode({'since': after_scan})}",
+        "A week's digest": "digest",
+        "The same, with every changed file counted": "digest?whole=true",
     }
 
     def fetch(page):
