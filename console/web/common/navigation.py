@@ -44,8 +44,7 @@ _OF_A_STORE = {
         ],
     ),
     "search": (_("Search"), [_Tab("search", "")]),
-    "tasks": (_("Tasks"), [_Tab("tasks", "")]),
-    "machines": (_("Machines"), [_Tab("machines", "")]),
+    "tasks": (_("Tasks"), [_Tab("tasks", _("Tasks and sessions")), _Tab("machines", _("Machines"))]),
     "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"), whole_store=True)]),
     "releases": (
         _("Releases"),
@@ -65,7 +64,7 @@ _OF_A_STORE = {
         ],
     ),
 }
-_ALWAYS_IN_THE_PRESENT = ("inbox", "machines", "reviews", "releases", "settings")
+_ALWAYS_IN_THE_PRESENT = ("inbox", "reviews", "releases", "settings")
 _OF_THE_SERVER = {
     "stores": (_("Stores"), [_Tab("all_stores", "")]),
     "digest": (_("Digest"), [_Tab("all_digests", "")]),

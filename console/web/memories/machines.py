@@ -17,7 +17,7 @@ class MachineFilterForm(QueryForm):
     name = TextField(_("Machine name"), widget=forms.SearchInput)
 
 
-@console_view(Target.REF, "machines")
+@console_view(Target.REF, "tasks")
 def machines(page: StoreContext) -> HttpResponse:
     with page.form_errors():
         if row := page.form(RowForm, "delete").valid_data():

@@ -35,6 +35,7 @@ def test_a_line_of_blame_leads_to_its_session_which_is_rolled_back(page, console
     fill(page, Reason="Bad advice")
     press(page, "Roll back 1 file")
     assert console.read("MEMORY.md") == "# Notes\n- Deploy on Tuesdays.\n"
+    follow(page, "Tasks")
     follow(page, "Machines")
     expect(page.get_by_role("link", name="2 changes behind")).to_be_visible()
     assert faults_in_both_looks(page) == []

@@ -44,7 +44,7 @@ def test_stores_tokens_users_roles_and_a_forgotten_password(page, console, serve
     expect(page.get_by_role("alert")).to_contain_text("wrong")
     log_in(page, "grace", "battery staple")
     expect(page.get_by_label("Sections").get_by_role("link")).to_have_text(
-        ["Overview", "Inbox", "Files", "Changes", "Search", "Tasks", "Machines", "Reviews", "Releases", "Audit"]
+        ["Overview", "Inbox", "Digest", "Files", "Changes", "Search", "Tasks", "Reviews", "Releases", "Audit"]
     )
     assert re.search(r"grace +viewer in second", home.run("user", "list").stdout)
 
