@@ -25,6 +25,7 @@ from memory.text.checks.pairs.matching import Located, find_closest
 QUESTIONS_A_DAY = 500
 """For each store. Questions that fail count too, since they may be charged for."""
 _LONGEST_TEXT, _STATEMENTS_AT_ONCE = 600, 100
+_TRIAL_LINES = "The office opens at nine.", "The office closes at five."
 _INSTRUCTIONS = """\
 You compare two lines from the Markdown files that an AI agent keeps as its memory.
 
@@ -63,7 +64,14 @@ def judge_some(store: Store) -> bool:
                 continue
             if not _count_question(store):
                 return False
-            kind = _ask(*texts)
+            try:
+                kind = _ask(*texts)
+            except Unavailable:
+                if not _count_question(store):
+                    raise
+                # If the endpoint answers another question, it is this pair that it refuses, and would refuse for ever.
+                _ask(*_TRIAL_LINES)
+                kind = ""
         _save(store, first, second, kind)
     JudgingCursor.objects.filter(store=store).update(statement_id=max(statements))
     return len(statements) == _STATEMENTS_AT_ONCE

@@ -198,4 +198,10 @@ def test_a_failing_model_holds_up_no_check_and_is_asked_again(bench, model):
     assert pairs(bench) == [("contradiction", "d.md", 1)]
     assert ok(bench.get("/findings"))["caught_up"]
     model.reply = lambda question: {"verdict": "contradiction"}
-    assert len(judged(bench)) == JudgingCursor.objects.get().questions == 2
+    assert (len(judged(bench)), JudgingCursor.objects.get().questions) == (2, 3)
+
+
+def test_a_pair_that_the_endpoint_always_refuses_is_skipped(bench, model):
+    model.reply = lambda question: 400 if "invoices" in str(question) else {"verdict": "contradiction"}
+    put_all(bench, SECOND_PAIR)
+    assert judged(bench) == [("contradiction", "d.md", 1)]
