@@ -13,7 +13,7 @@ from psycopg.errors import ProgramLimitExceeded
 
 from memory.access import audit
 from memory.access.roles import PASTVIEW
-from memory.findings.changes import Change, heads_of, load_texts, main_revisions, short_hash
+from memory.findings.changes import Change, heads_of, load_changes, load_texts, main_revisions, short_hash
 from memory.findings.models import CheckCursor, Recheck
 from memory.findings.registry import Check, Hit, Reads
 from memory.history.line_origins import LineOrigin, trace_lines
@@ -85,6 +85,7 @@ class Tracker:
                 # The line may have been removed and written again since the last step.
                 keeps_origin = is_unchanged and not (hit.change.previous_text and hit.line in hit.change.added)
                 self._record(hit, fingerprint, other, None if keeps_origin else self._origin(hit))
+        reported |= self._reported_by_partners(examined, reported)
         for memory_id, head in examined.items():
             for finding in self.findings_in(memory_id):
                 if finding.memory_id == memory_id and finding.fingerprint not in reported and head not in failed:
@@ -92,6 +93,23 @@ class Tracker:
                 else:
                     self.follow(finding, memory_id, head)
         self._rechecks = (self._rechecks | set(affected)) - examined.keys()
+
+    def _reported_by_partners(self, examined: dict[int, Change], reported: Collection[str]) -> set[str]:
+        """Return the fingerprints that the other memories of unreported pairs report.
+
+        Erasing history can change which line of a pair counts as newer, and so from which side it is reported.
+        """
+        partners = {
+            finding.other_memory_id
+            for memory_id, head in examined.items()
+            for finding in self.findings_in(memory_id)
+            if finding.memory_id == memory_id and finding.other_memory_id and finding.fingerprint not in reported
+            if not head.revision.deleted and head.locate(finding.line_hash, finding.line)
+        }
+        if not (partners := partners - examined.keys()):
+            return set()
+        heads = load_changes(self._store, [head for head in heads_of(self._store, partners) if not head.deleted])
+        return {fingerprint for _, fingerprint, _ in self._hits(heads)[0]}
 
     def _examine_added_lines(self, changes: Sequence[Change]) -> None:
         self._guarded(self._check.index, changes)

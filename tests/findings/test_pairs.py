@@ -165,3 +165,15 @@ def test_pruning_keeps_a_pair_only_if_the_heads_have_both_lines(bench, catch_up,
     assert pairs(bench) == ([("contradiction", "b.md", 2)] if is_kept else [])
     finding = Alert.findings.get()
     assert bool(finding.line_hash) == bool(finding.other_line_hash) == is_kept
+
+
+def test_a_pair_survives_when_forgetting_makes_its_older_line_look_newer(bench):
+    bench.put("a.md", TUESDAY + OTHER)
+    bench.put("b.md", FRIDAY)
+    assert pairs(bench) == [("contradiction", "b.md", 1)]
+    finding = Alert.findings.get()
+    ok(bench.post("/forget", phrase="printer", reason="asked"))
+    check_all()
+    bench.put("b.md", f"# Deploys\n\n{FRIDAY}")
+    assert pairs(bench) == [("contradiction", "b.md", 3)]
+    assert Alert.findings.get() == finding

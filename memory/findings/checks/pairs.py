@@ -14,7 +14,7 @@ from memory.findings.statements.judgements import MODEL_RULE, drop_erased_judgem
 from memory.history.line_origins import LineOrigin, trace_lines
 from memory.ledger.models import TRACKED, Alert, FindingKind, Store
 from memory.ledger.read.views import whole_view
-from memory.text.checks.pairs.matching import MOST_COPIES, Located, Match, choose_pairs, is_boilerplate
+from memory.text.checks.pairs.matching import MOST_COPIES, Located, Match, Pair, choose_pairs, is_boilerplate
 from memory.text.checks.pairs.statements import Statement, find_statements, owners_of
 
 _DETAILS = {
@@ -68,10 +68,11 @@ class Pairs(Check):
         for change in changes:
             if (matched := self._matched.pop(change, None)) is None:
                 matched = [(located, buckets.matches_of(located)) for located in statements[change.memory_id]]
-            for pair in choose_pairs(matched):
-                other = pair.older.revision, pair.older.statement.line
-                yield Hit(change, FindingKind(pair.kind), pair.newer.statement.line, rule=pair.rule, other=other)
-        yield from _judged_hits(changes)
+            yield from (_hit(change, pair) for pair in choose_pairs(matched))
+        by_memory = {change.memory_id: change for change in changes}
+        for pair in judged_pairs(list(by_memory)):
+            if pair.newer.memory in by_memory:
+                yield _hit(by_memory[pair.newer.memory], pair)
 
     def _index_ahead(self, store: Store, rechecked: Sequence[Change]) -> None:
         """Index the heads that are newer than the cursor. With no hits, their findings would lose their dismissals."""
@@ -91,17 +92,9 @@ class Pairs(Check):
         drop_erased_judgements(store, erased)
 
 
-def _judged_hits(changes: Sequence[Change]) -> Iterator[Hit]:
-    """Yield the chat model's pairs from the newer line, which gets a new finding, and then from the older.
-
-    Erasing history can change which line counts as newer. The second hit keeps the existing finding from closing then.
-    """
-    by_memory = {change.memory_id: change for change in changes}
-    for pair in judged_pairs(list(by_memory)):
-        for ours, theirs in ((pair.newer, pair.older), (pair.older, pair.newer)):
-            if change := by_memory.get(ours.memory):
-                other = theirs.revision, theirs.statement.line
-                yield Hit(change, FindingKind(pair.kind), ours.statement.line, rule=pair.rule, other=other)
+def _hit(change: Change, pair: Pair) -> Hit:
+    other = pair.older.revision, pair.older.statement.line
+    return Hit(change, FindingKind(pair.kind), pair.newer.statement.line, rule=pair.rule, other=other)
 
 
 def _by_memory(statements: Iterable[Located]) -> dict[int, list[Located]]:
