@@ -22,7 +22,7 @@ from memory.search.index.indexer import catch_up
 from tests.support.api import put
 from tests.support.bench import Bench
 
-_FILE_BYTES, _FILES_A_PLANTED_LINE, _ROUNDS = 400, 50, 15
+_FILE_BYTES, _FILES_A_PLANTED_LINE, _ROUNDS = 400, 50, 7
 _WEEK = [1] * 300 + [100] * 7
 """The number of files that each batch after the first scan edits."""
 
