@@ -1,4 +1,4 @@
-"""Takes the README's screenshots from a real server with the demo store."""
+"""Takes the README's screenshots from real servers, with the demo store and the sample."""
 
 import subprocess
 import sys
@@ -27,9 +27,27 @@ def record_session(api, machine):
     return session.task(api)["id"]
 
 
-def main():
-    IMAGES.mkdir(exist_ok=True)
-    with workplace(keep=False) as (folder, home), sync_playwright() as playwright:
+def take(browser, server, name, address, height, theme="light", language="en"):
+    page = browser.new_page(viewport={"width": 1200, "height": height}, color_scheme=theme, locale="en-US")
+    page.goto(f"{server.url}/stores/{address}")
+    log_in(page, "operator")
+    page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
+    page.reload()
+    page.screenshot(path=IMAGES / f"{name}.png")
+    print(IMAGES / f"{name}.png")
+
+
+def take_of_the_sample(browser):
+    with workplace(keep=False) as (_, home):
+        home.run("user", "create", "operator", "--role", "owner", typed=PASSWORD)
+        server = home.serve()
+        eventually(lambda: "That is a sample" in server.output)
+        eventually(lambda: server.api("sample").get("/findings").json()["caught_up"])
+        take(browser, server, "inbox", "sample/inbox", 760)
+
+
+def take_of_the_demo(browser):
+    with workplace(keep=False) as (folder, home):
         (root := folder / "support").mkdir()
         subprocess.run([sys.executable, "-m", "tools.demo", root], env=home.env, check=True)
         home.run("user", "create", "operator", "--role", "owner", typed=PASSWORD)
@@ -37,23 +55,21 @@ def main():
         api = server.api("support")
         eventually(lambda: api.status()["unindexed"] == 0)
         [bad] = (batch["data_version"] for batch in api.all("/batches", actor="summariser"))
+        take(browser, server, "overview", "support/", 640)
+        take(browser, server, "batch", f"support/changes/{bad}?diff=split", 720, theme="dark")
+        blame = "support/blame?path=policies/refunds.md&tag=before-summary"
+        take(browser, server, "blame", blame, 640, language="zh-hans")
+        # It is recorded last, so that the overview does not show it.
+        session = record_session(api, Machine(folder / "laptop", api, server.url))
+        take(browser, server, "session", f"support/tasks/{session}", 760)
+
+
+def main():
+    IMAGES.mkdir(exist_ok=True)
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser())
-        for name, screen, theme, language, height in [
-            ("overview", "", "light", "en", 640),
-            ("batch", f"changes/{bad}?diff=split", "dark", "en", 720),
-            ("blame", "blame?path=policies/refunds.md&tag=before-summary", "light", "zh-hans", 640),
-            ("session", None, "light", "en", 760),
-        ]:
-            if screen is None:
-                # It is recorded last, so that the overview does not show it.
-                screen = f"tasks/{record_session(api, Machine(folder / 'laptop', api, server.url))}"
-            page = browser.new_page(viewport={"width": 1200, "height": height}, color_scheme=theme, locale="en-US")
-            page.goto(f"{server.url}/stores/support/{screen}")
-            log_in(page, "operator")
-            page.context.add_cookies([{"name": "pastview_language", "value": language, "url": server.url}])
-            page.reload()
-            page.screenshot(path=IMAGES / f"{name}.png")
-            print(IMAGES / f"{name}.png")
+        take_of_the_demo(browser)
+        take_of_the_sample(browser)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from memory.access.audit import Action
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.core.limits import MIB
-from memory.digest.files import NOBODY, Credit, Pair, decoded, is_present
+from memory.digest.files import NOBODY, Credit, RevisionPair, decoded, is_present
 from memory.digest.lines import LineChange, statement_key
 from memory.history.line_origins import RESTORING_ACTIONS
 from memory.ledger.authors import CARRYING_ACTIONS, author_of, parts_of, proposed_texts
@@ -21,7 +21,7 @@ from memory.tasks.writers import blame_with_writers
 _MOST_REVISIONS, _MOST_BYTES, _MOST_BLAMES = 3000, 32 * MIB, 30
 
 
-def credit_lines(view: View, histories: Sequence[tuple[Pair, list[Revision]]], *, by: Caller) -> None:
+def credit_lines(view: View, histories: Sequence[tuple[RevisionPair, list[Revision]]], *, by: Caller) -> None:
     """Set the `credits` of each pair, given the revisions after its older side, oldest first.
 
     Only a memory with several writers needs its texts in between to be read.
@@ -88,7 +88,7 @@ def _texts(view: View, histories: list[list[Revision]]) -> dict[int, bytes]:
 
 def _follow(
     view: View,
-    pair: Pair,
+    pair: RevisionPair,
     lines: list[LineChange],
     history: list[Revision],
     texts: Mapping[int, bytes],
@@ -120,7 +120,7 @@ def _follow(
     return {line: (adders if line.new else removers).get(line.statement.key, anyone) for line in lines}
 
 
-def _credit_by_blame(view: View, pair: Pair, new: Revision, history: list[Revision], by: Caller) -> None:
+def _credit_by_blame(view: View, pair: RevisionPair, new: Revision, history: list[Revision], by: Caller) -> None:
     """Correct the credits of the lines that a merge brought in."""
     merges = {revision.id for revision in history if revision.batch.action in CARRYING_ACTIONS}
     by_number = {line.new.number: line for line in pair.credits if line.new}

@@ -19,7 +19,17 @@ from memory.core.limits import MIB
 from memory.db.pagination import Page
 from memory.digest import queries
 from memory.digest.credits import credit_lines
-from memory.digest.files import NOBODY, Counts, Credit, FileLines, Gap, Pair, compare_pairs, folder_of, is_present
+from memory.digest.files import (
+    NOBODY,
+    Counts,
+    Credit,
+    FileLines,
+    Gap,
+    RevisionPair,
+    compare_pairs,
+    folder_of,
+    is_present,
+)
 from memory.digest.lines import LineChange, drop_moved
 from memory.digest.periods import Period
 from memory.ledger.models import Ref, Revision
@@ -98,7 +108,7 @@ class Digest:
 class _Entry(NamedTuple):
     """Some changed lines of one memory: all of them, or those of one author."""
 
-    pair: Pair
+    pair: RevisionPair
     lines: list[LineChange]
     counts: Counts
     author: Credit = NOBODY
@@ -143,7 +153,9 @@ def read_digest(ref: Ref, period: Period, wanted: Selection = EVERYTHING, *, by:
     )
 
 
-def _part(view: View, since: int, prefix: str, start: int, most: int) -> tuple[list[tuple[Pair, list[Revision]]], int]:
+def _part(
+    view: View, since: int, prefix: str, start: int, most: int
+) -> tuple[list[tuple[RevisionPair, list[Revision]]], int]:
     """Return the pairs of one part, each with the revisions after its older side, and the number in all parts."""
     rows = queries.changed_memories(view, since, prefix, offset=start, limit=most) if since < view.version else []
     if not rows:
@@ -160,7 +172,7 @@ def _part(view: View, since: int, prefix: str, start: int, most: int) -> tuple[l
     return histories, rows[0][3]
 
 
-def _history(view: View, since: int, chain: list[Revision], old_id: int | None) -> tuple[Pair, list[Revision]]:
+def _history(view: View, since: int, chain: list[Revision], old_id: int | None) -> tuple[RevisionPair, list[Revision]]:
     """Return the pair for a memory's revisions, and those of them that the caller can see happen after its old side."""
     old = chain[0] if chain[0].id == old_id else None
     new = chain[-1] if is_present(view, chain[-1]) else None
@@ -171,21 +183,21 @@ def _history(view: View, since: int, chain: list[Revision], old_id: int | None) 
         if revision.data_version > since and not revision.before
         if allows(revision.path) or allows(revision.former_path)
     ]
-    pair = Pair(old, new, (new or chain[0]).path, history[-1].data_version)
+    pair = RevisionPair(old, new, (new or chain[0]).path, history[-1].data_version)
     # Without the first text, the changes since the oldest text that is left can still be given.
     if old and old.erasure and (kept := next((r for r in history if not r.erasure and is_present(view, r)), None)):
         return replace(pair, old=kept, gap=Gap.ERASED), history[history.index(kept) + 1 :]
     return pair, history
 
 
-def _last_texts(view: View, pairs: list[Pair]) -> dict[int, bytes]:
+def _last_texts(view: View, pairs: list[RevisionPair]) -> dict[int, bytes]:
     """Return the texts of the pairs that are the last edit of a memory on main, by id. They are quicker to read."""
     edits = [(p.new, p.old) for p in pairs if p.old and p.new and p.new.is_head and follows(p.new, p.old)]
     texts = iter_texts(side for sides in edits for side in sides) if not view.ref.branch else ()
     return {revision.id: text for revision, text in texts if text is not None}
 
 
-def _entry(pair: Pair, actor: str) -> _Entry | None:
+def _entry(pair: RevisionPair, actor: str) -> _Entry | None:
     lines = [line for line, credit in pair.credits.items() if not actor or credit.actor == actor]
     return _Entry(pair, lines, Counts.of(lines)) if lines or (pair.gap and not actor) else None
 

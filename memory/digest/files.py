@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from memory.digest.lines import Change, LineChange, TextChanges
+from memory.digest.lines import ChangeKind, LineChange, TextChanges
 from memory.ledger.models import Revision
 from memory.ledger.read.content import readable_texts
 from memory.ledger.read.views import View
@@ -67,7 +67,7 @@ class Counts:
 class Line:
     """A line that was added, changed or removed. Its secrets are masked, and its hidden characters revealed."""
 
-    change: Change
+    change: ChangeKind
     number: int
     """Its number in the newer text, or in the older text if it was removed."""
     text: str
@@ -111,7 +111,7 @@ def is_present(view: View, revision: Revision) -> bool:
 
 
 @dataclass
-class Pair:
+class RevisionPair:
     """Two revisions of a memory. A side is None where the memory is absent."""
 
     old: Revision | None
@@ -152,7 +152,7 @@ class Pair:
         )
 
 
-def compare_pairs(view: View, pairs: Sequence[Pair], known: Mapping[int, bytes]) -> None:
+def compare_pairs(view: View, pairs: Sequence[RevisionPair], known: Mapping[int, bytes]) -> None:
     """Set the `changes` of each pair, or else its `gap`. One query reads the texts whose ids `known` lacks."""
     unknown = (side for pair in pairs for side in pair.sides if side.id not in known and not side.erasure)
     stored = {**known, **readable_texts(unknown)}

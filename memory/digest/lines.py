@@ -41,7 +41,7 @@ _NO_STATEMENT = re.compile(
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 
 
-class Change(StrEnum):
+class ChangeKind(StrEnum):
     ADDED = "added"
     CHANGED = "changed"
     REMOVED = "removed"
@@ -64,8 +64,8 @@ class LineChange(NamedTuple):
     new: Statement | None
 
     @property
-    def change(self) -> Change:
-        return Change.CHANGED if self.old and self.new else Change.ADDED if self.new else Change.REMOVED
+    def change(self) -> ChangeKind:
+        return ChangeKind.CHANGED if self.old and self.new else ChangeKind.ADDED if self.new else ChangeKind.REMOVED
 
     @property
     def statement(self) -> Statement:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from memory.access.roles import Caller
 from memory.core.limits import MIB
 from memory.digest import queries
-from memory.digest.files import FileLines, Gap, Pair, compare_pairs, is_present
+from memory.digest.files import FileLines, Gap, RevisionPair, compare_pairs, is_present
 from memory.history.log import BatchSummary
 from memory.ledger.models import Revision
 from memory.ledger.read.spelling import Speller
@@ -51,18 +51,18 @@ def preview_revisions(view: View, revisions: Sequence[Revision]) -> dict[int, Fi
     return {key: _described(pair, _LINES_OF_A_REVISION) for key, pair in pairs.items()}
 
 
-def _described(pair: Pair, limit: int) -> FileLines:
+def _described(pair: RevisionPair, limit: int) -> FileLines:
     return pair.describe(pair.changes.lines() if pair.changes else [], limit)
 
 
-def _pairs(view: View, revisions: list[Revision]) -> dict[int, Pair]:
+def _pairs(view: View, revisions: list[Revision]) -> dict[int, RevisionPair]:
     """Compare each revision with the one that it replaced, newest first, until the texts exceed the list's budget."""
     replaced, pairs, compared, budget = queries.replaced_revisions(view, revisions), {}, [], _BYTES_IN_A_LIST
     for revision in sorted(revisions, key=lambda revision: -revision.data_version):
         sides = replaced.get((revision.memory_id, revision.data_version)), revision
         old, new = (side if side and is_present(view, side) else None for side in sides)
         path = revision.path if view.visibility.allows(revision.path) else revision.former_path
-        pair = pairs[revision.id] = Pair(old, new, path, revision.data_version)
+        pair = pairs[revision.id] = RevisionPair(old, new, path, revision.data_version)
         if revision.before:
             pair.gap = Gap.FIRST_SEEN
         elif not (old and new and old.sha256 == new.sha256):

@@ -9,6 +9,8 @@ import pytest
 from memory.text.encoding import sha256
 from tests.support.bench import write_file
 
+WITHOUT_WORKER = ["--only", "web", "--only", "watcher"]
+
 
 def load(histories):
     with lzma.open(histories / "engineering-notes.jsonl.xz", "rt", encoding="utf-8") as lines:
@@ -45,7 +47,8 @@ def apply(files, batch):
 def test_every_past_state_equals_the_source(histories, make_home, tmp_path, replay):
     root = tmp_path / "notes"
     root.mkdir()
-    server = make_home().serve(root)
+    # Both replays give the worker the same texts to index and check, so one of them does without it.
+    server = make_home().serve(root, *(WITHOUT_WORKER if replay is as_file_operations else []))
     api, files, states = server.api("notes"), {}, []
     for batch in load(histories):
         apply(files, batch)
@@ -69,6 +72,7 @@ def test_every_past_state_equals_the_source(histories, make_home, tmp_path, repl
     assert max(map(len, timelines.values())) > 100
     assert server.stop() == 0
     assert "Traceback" not in server.output
+    assert "skipped revision" not in server.output
     assert not list(root.rglob(".*"))
     if replay is as_file_operations:
         check_a_copy_served_from_nothing(root, timelines, make_home, tmp_path)
@@ -76,7 +80,7 @@ def test_every_past_state_equals_the_source(histories, make_home, tmp_path, repl
 
 def check_a_copy_served_from_nothing(root, timelines, make_home, tmp_path):
     shutil.copytree(root, tmp_path / "copy")
-    copy = make_home().serve(tmp_path / "copy").api("copy")
+    copy = make_home().serve(tmp_path / "copy", *WITHOUT_WORKER).api("copy")
     for path, timeline in timelines.items():
         kept = [(item["data_version"], item["op"], item["path"], item["sha256"]) for item in timeline[:100]]
         assert [(item["data_version"], item["op"], item["path"], item["sha256"]) for item in copy.history(path)] == kept

@@ -17,7 +17,7 @@ from memory.core.errors import InvalidInput
 from memory.db.pagination import Page, page_of
 from memory.digest.digest import Digest, Order, Selection, read_digest
 from memory.digest.files import Credit, FileLines, Gap, Line
-from memory.digest.lines import LONGEST_LINE, Change
+from memory.digest.lines import LONGEST_LINE, ChangeKind
 from memory.digest.periods import named_period
 from memory.ledger.models import Ref
 from memory.text.versions import now, to_time
@@ -72,7 +72,7 @@ def _author_keys(credit: Credit) -> dict[str, Any]:
 
 
 class DigestLineItem(Out):
-    change: Change
+    change: ChangeKind
     line: int = Field(description="Its number at the end of the period or, if it was removed, at the start")
     text: str = Field(
         description=f"With secrets masked and hidden characters revealed, up to {LONGEST_LINE} characters"

@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 
 from console.web.common.diff_html import source_line
 from memory.digest.files import Credit, Line
-from memory.digest.lines import Change
+from memory.digest.lines import ChangeKind
 from memory.text.comparison import changed_words
 
-_SIGNS = {Change.ADDED: "+", Change.CHANGED: "~", Change.REMOVED: "−"}
+_SIGNS = {ChangeKind.ADDED: "+", ChangeKind.CHANGED: "~", ChangeKind.REMOVED: "−"}
 _MARKERS = re.compile(r"\A[-*+|] +| \|\Z")
 _QUOTE = re.compile(r"\A> +")
 _OWN_LINE = re.compile(r"[-*+] |\d+[.)] |[#|]|[\w*-]{1,30}:")
@@ -26,7 +26,7 @@ _AROUND_A_CHANGE = 50
 class Paragraph(NamedTuple):
     """A changed line, or the consecutive lines of one hard-wrapped paragraph."""
 
-    change: Change
+    change: ChangeKind
     html: SafeString
     credit: Credit | None
     """Its writer, unless that is the writer of the lines above it."""
@@ -45,8 +45,8 @@ def paragraphs(lines: list[Line], length: int) -> list[Paragraph]:
 
 
 def _continues(above: Line, line: Line) -> bool:
-    if (above.number + 1, above.credit) != (line.number, line.credit) or (above.change == Change.REMOVED) != (
-        line.change == Change.REMOVED
+    if (above.number + 1, above.credit) != (line.number, line.credit) or (above.change == ChangeKind.REMOVED) != (
+        line.change == ChangeKind.REMOVED
     ):
         return False
     is_wrapped = len(above.text) in _WRAPPED_LENGTHS and not above.text.startswith(("#", "|"))
@@ -59,13 +59,13 @@ def _paragraph(lines: list[Line], length: int, credit_above: Credit) -> Paragrap
         return _MARKERS.sub("", " ".join(_QUOTE.sub("", text) for text in texts))
 
     text, old_texts = joined([line.text for line in lines]), [line.old_text for line in lines if line.old_text]
-    change = Change.CHANGED if old_texts else lines[0].change
+    change = ChangeKind.CHANGED if old_texts else lines[0].change
     if old_texts:
         html = _changes(joined(old_texts), text, length)
     else:
         text = text if len(text) <= length * len(lines) else f"{text[:length].rstrip()}…"
         html = f"<b>{_styled(heading[1])}</b>" if (heading := _HEADING.fullmatch(text)) else _styled(text)
-    label = _("added") if change == Change.ADDED else _("changed") if old_texts else _("removed")
+    label = _("added") if change == ChangeKind.ADDED else _("changed") if old_texts else _("removed")
     sign = f'<span class="sign" aria-hidden="true">{_SIGNS[change]}</span><span class="unseen">{escape(label)} </span>'
     credit = lines[0].credit
     return Paragraph(change, mark_safe(f"{sign}<span>{html}</span>"), None if credit == credit_above else credit)
