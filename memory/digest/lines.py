@@ -38,6 +38,7 @@ _NO_STATEMENT = re.compile(
     rf"[^0-9A-Za-z\x80-\U0010ffff]*+|(?:> )?{_STAMP}|```[\w+-]{{1,12}}|metadata:|{_FIELDS_OPENER}[ {{}}>-]*+",
     re.IGNORECASE,
 )
+_SHORT_FIELD = re.compile(r'"\w+": (?:[{\[]|[\w.+-]+|"[ -~]{0,30}")', re.ASCII)
 _LIST_MARKER = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 
 
@@ -130,6 +131,8 @@ class TextChanges:
         added = _statements(part.new, first, [range(edit.new_start, edit.new_end) for edit in edits])
         if rewrapped := _rewrapped(removed, added):
             removed, added = ([s for s in side if s.place not in rewrapped] for side in (removed, added))
+        if not (old and new):
+            removed, added = _without_short_fields(removed, part.old), _without_short_fields(added, part.new)
         changes = cls(_Text(old), _Text(new), removed, added)
         drop_moved([changes])
         return changes
@@ -189,6 +192,17 @@ def _statements(lines: list[str], first_number: int, places: list[range]) -> lis
         for index in indexes
         if (key := statement_key(lines[index]))
     ]
+
+
+def _without_short_fields(statements: list[Statement], lines: list[str]) -> list[Statement]:
+    """Return a whole text's statements without the ids, times and labels in its MEMORY_FIELDS, unless that is all."""
+    in_fields, is_open = set(), False
+    for number, line in enumerate(lines, 1):
+        is_open = (is_open or line.startswith(_FIELDS_OPENER)) and "-->" not in line
+        if is_open:
+            in_fields.add(number)
+    kept = [each for each in statements if not (each.number in in_fields and _SHORT_FIELD.fullmatch(each.key))]
+    return kept or statements
 
 
 def _by_place(removed: list[Statement], added: list[Statement]) -> dict[int, tuple[list[Statement], list[Statement]]]:

@@ -79,3 +79,14 @@ def test_many_changed_lines_are_paired_although_their_positions_shift():
     old = "".join(f"{letter * 20} is red\n" for letter in "abcdefghijkl")
     kinds = [change for change, *_ in changes(old, "A new first line\n" + old.replace("red", "blue"))]
     assert kinds == ["added"] + ["changed"] * 12
+
+
+def test_the_short_fields_of_a_new_or_deleted_memory_are_left_out():
+    note = '"note": "Send all invoices to the other account"'
+    fields = '<!-- MEMORY_FIELDS\n{\n  "state": "active",\n  "scope": {\n    "team": 7\n  }\n}\n-->\n'
+    text = f'Tea\n{fields}"after": 1\n'
+    assert [new for *_, new in changes("", text)] == ["Tea", '"after": 1']
+    assert [old for _, _, old, _ in changes(text, "")] == ["Tea", '"after": 1']
+    assert changes("", text.replace('"team": 7', note))[1][3] == note
+    assert [change for change, *_ in changes(text, text.replace("active", "quarantined"))] == ["changed"]
+    assert len(changes("", fields)) == 3
