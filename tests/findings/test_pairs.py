@@ -177,3 +177,11 @@ def test_a_pair_survives_when_forgetting_makes_its_older_line_look_newer(bench):
     bench.put("b.md", f"# Deploys\n\n{FRIDAY}")
     assert pairs(bench) == [("contradiction", "b.md", 3)]
     assert Alert.findings.get() == finding
+
+
+def test_the_records_of_a_schema_are_not_compared(bench):
+    fields = '<!-- MEMORY_FIELDS {"schema_version": "v1", "kind": "note", "scope": {"project": "shop"}} -->\n'
+    put_all(bench, {"a.md": TUESDAY + fields, "b.md": FRIDAY + fields, "c.md": TUESDAY})
+    assert pairs(bench) == []
+    bench.put("b.md", f"---\nschema_version: 2\n---\n{FRIDAY}")
+    assert pairs(bench) == [("contradiction", "c.md", 1)]

@@ -16,6 +16,7 @@ from memory.ledger.models import TRACKED, Alert, FindingKind, Store
 from memory.ledger.read.views import whole_view
 from memory.text.checks.pairs.matching import MOST_COPIES, Located, Match, Pair, choose_pairs, is_boilerplate
 from memory.text.checks.pairs.statements import Statement, find_statements, owners_of
+from memory.text.format.fields import read_document
 
 _DETAILS = {
     "same": Message("Another line says the same. Keep one of them, so that a correction is needed only once."),
@@ -107,7 +108,7 @@ def _by_memory(statements: Iterable[Located]) -> dict[int, list[Located]]:
 def _locate(store: Store, head: Change, previous: Sequence[Located]) -> list[Located]:
     """Return a head's statements with their ages. Those that the index had keep theirs, and blame dates the others."""
     revision = head.revision
-    if revision.deleted:
+    if revision.deleted or _is_record(head.text):
         return []
 
     @cache
@@ -126,6 +127,13 @@ def _locate(store: Store, head: Change, previous: Sequence[Located]) -> list[Loc
     owners = owners_of(head.path)
     statements = find_statements(head.path, head.text)
     return [Located(head.memory_id, revision.id, written_at(each), owners, each) for each in statements]
+
+
+def _is_record(text: str) -> bool:
+    """Return whether a schema wrote this memory. Its scope and slot, not its words, decide what it conflicts with."""
+    if "schema_version" not in text:
+        return False
+    return {"schema_version", "kind", "scope"} <= read_document(text.encode(errors="replace")).fields.keys()
 
 
 def _missing_from(others: Sequence[Located], statements: Sequence[Located]) -> list[Located]:
