@@ -40,6 +40,11 @@ def check_url(url: str) -> None:
             "Pastview does not send to this kind of address. It must start with one of: {schemes}.",
             schemes=", ".join(f"{scheme}://" for scheme in ("https", "http", *SERVICES)),
         )
+    if "@" in url and "://" not in url:
+        raise InvalidInput(
+            "To send e-mail, Pastview needs a mail server too. Write the address like {example}.",
+            example=SERVICES["mailtos"].example,
+        )
     try:
         parts = urlsplit(url)
         if (

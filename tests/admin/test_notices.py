@@ -324,3 +324,8 @@ def test_the_server_starts_without_importing_apprise():
     code = "import django, sys; django.setup(); import console.urls, memory.webhooks.jobs"
     code += "; sys.exit('apprise' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_bare_email_address_is_refused_with_an_example(bench):
+    response = bench.post("/webhooks", url="ada@example.com", topics=["digest"])
+    assert (response.status_code, "mailtos://" in response.text) == (422, True)
