@@ -108,6 +108,10 @@ def _follows_first_window(facts: Facts) -> bool:
     return len(windows) > 1 and versions.from_time(facts.entry.at) >= windows[1]["started_at"]
 
 
+def _by_count(one: Label, several: Label) -> Callable[[Facts], Wordings]:
+    return lambda facts: one if facts.values.get("count") == 1 else several
+
+
 def _rejection(facts: Facts) -> Wordings:
     if _is_automatic(facts):
         return _("Rejected {candidate}, which did not pass the gate.")
@@ -197,10 +201,12 @@ SENTENCES: dict[str, Wordings | Callable[[Facts], Wordings]] = {
     Action.HOLD_RELEASE: [_("Released the legal hold on {prefix}."), _("Released the legal hold on the whole store.")],
     Action.ALERT_RAISE: _("Raised an alert."),
     Action.ALERT_CLOSE: _alert_closing,
-    Action.FINDING_RAISE: _("Raised findings: {count}."),
-    Action.FINDING_CLOSE: _("Closed findings whose cause is gone: {count}."),
-    Action.FINDING_DISMISS: _("Dismissed findings: {count}."),
-    Action.FINDING_REOPEN: _("Reopened findings: {count}."),
+    Action.FINDING_RAISE: _by_count(_("Raised a finding."), _("Raised {count} findings.")),
+    Action.FINDING_CLOSE: _by_count(
+        _("Closed a finding whose cause is gone."), _("Closed {count} findings whose cause is gone.")
+    ),
+    Action.FINDING_DISMISS: _by_count(_("Dismissed a finding."), _("Dismissed {count} findings.")),
+    Action.FINDING_REOPEN: _by_count(_("Reopened a finding."), _("Reopened {count} findings.")),
     Action.WEBHOOK_CREATE: _("Added a webhook to {host}."),
     Action.WEBHOOK_SET: _("Changed the settings of the webhook at {host}."),
     Action.WEBHOOK_TEST: _("Sent a test to the webhook at {host}."),
