@@ -155,3 +155,10 @@ def test_a_busy_period_says_what_its_counts_leave_out_and_offers_to_count_all(be
     page = owner.get(url(bench, "digest"))
     assert re.search("3 files changed.*leave out the 1 .*2 lines added", shown(page))
     assert "3 lines added" in shown(owner.get(page.request["PATH_INFO"] + link_to(page, "Count all files")))
+
+
+def test_the_home_page_does_not_call_a_store_quiet_that_the_user_may_not_read(bench, log_in):
+    bench.put("a.md", "Green tea\n")
+    text = shown(log_in("runner").get("/stores"))
+    assert re.search(f"Releases only.*{bench.name}", text)
+    assert not re.search("Unchanged|No store has|No line was", text)
