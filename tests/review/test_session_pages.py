@@ -105,7 +105,8 @@ def test_a_held_write_shows_its_fate_and_its_proposal_leads_back(bench, laptop, 
     text = shown(owner.get(page_of(bench)))
     assert in_order(text, "Waiting", "rule 0", "Rejected", "Too strict", "rule 1", "Merged", "rule 2"), text
     preview = shown(owner.get(link_to(owner.get(page_of(bench)), "Roll back this session")))
-    assert f"Session: Make rules Its proposals stay open until someone decides them: #{waiting['id']} How" in preview
+    assert f"Make rules Its proposals stay open until someone decides them: #{waiting['id']} quarantine" in preview
+    assert "Session: Make rules" in preview
     page = owner.get(url(bench, f"reviews/{waiting['id']}"))
     assert "edited: 2026-01-02 03:04:05 UTC" in shown(page)
     assert f'focused" id="proposal-{waiting["id"]}"' in owner.get(link_to(page, "Make rules")).text
