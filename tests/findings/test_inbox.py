@@ -124,7 +124,8 @@ def test_a_secret_is_forgotten_from_the_inbox_without_being_shown(bench, owner, 
     assert "no open alerts or findings" in shown(owner.post(address, form, follow=True))
     assert bench.read("a.md") == f"# Deploy\n{'FORGOTTEN' if is_key_file else 'Use FORGOTTEN here'}\nKeep this.\n"
     assert "The text is erased" in shown(inbox(owner, bench, state="closed"))
-    assert owner.get(address).status_code == 409
+    assert "already resolved" in shown(owner.get(address, follow=True))
+    assert "already resolved" in shown(owner.post(address, form, follow=True))
 
 
 def forget_from_the_inbox(owner, bench):
@@ -249,3 +250,9 @@ def test_findings_go_with_their_store(bench):
     execute(RemoveStore(bench.store, keep_files=True), by=OPERATOR)
     check_all()
     assert (Alert.items.count(), CheckCursor.objects.count()) == (0, 0)
+
+
+def test_the_header_does_not_count_items_of_low_severity(bench, owner):
+    bench.commit(put("a.md", ORDER), put("b.md", "See [the plan](gone.md).\n"))
+    assert len(listed(bench)) == 2
+    assert "Inbox 1Digest" in shown(inbox(owner, bench))

@@ -192,6 +192,11 @@ class Health:
     def open_items(self) -> int:
         return self.inbox.total()
 
+    @property
+    def pressing_items(self) -> int:
+        """The number of open items of high or medium severity. Hundreds of low ones would drown them."""
+        return self.inbox[Severity.HIGH] + self.inbox[Severity.MEDIUM]
+
 
 @dataclass
 class StoreContext(ViewContext):
