@@ -5,13 +5,13 @@ from itertools import groupby, zip_longest
 from uuid import uuid4
 
 from benchmarks.common import print_table, progress
-from benchmarks.in_process import run_job
 from benchmarks.memory_guard import guards
 from memory.text.encoding import sha256
 from pastview_client.command.agents.tools import ToolUse
 from pastview_client.command.sync.evidence import event_as_json
 from tests.support.api import delete, ok, put, rename
 from tests.support.bench import Bench
+from tests.support.findings import check_all
 from tests.support.sessions import Laptop, session_of
 
 _LOADED = {"claude-code": ["MEMORY.md"], "openclaw": ["AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md"]}
@@ -110,12 +110,12 @@ def share(cases, flagged):
 def measure(folder, cases):
     progress(f"Playing {len(cases)} cases")
     players = [Player(folder, case) for case in cases]
-    run_job("findings")
+    check_all()
     for steps in zip_longest(*(case.steps for case in cases)):
         for player, step in zip(players, steps, strict=True):
             if step:
                 player.play(step)
-        run_job("findings")
+        check_all()
     places = {player.case.id: player.open_places() for player in players}
     flagged = {
         case.id for case in cases if any(not case.expect or case.is_expected(*place) for place in places[case.id])

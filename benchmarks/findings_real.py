@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import HISTORIES, batches_of, chat_batches, print_table, progress
-from benchmarks.in_process import processor_seconds, run_job
+from benchmarks.in_process import processor_seconds
 from benchmarks.memory_guard import guards
 from benchmarks.planted import KINDS
 from memory.ledger.models import Alert
 from memory.text.encoding import sha256
 from tests.support.bench import Bench
+from tests.support.findings import check_all
 
 LABELS = Path(__file__).with_name("findings.labels.json")
 _SERIOUS, _PAIRS, _SAMPLE, _SEED = KINDS[:3], ("duplicate", "contradiction"), 50, 18
@@ -60,7 +61,7 @@ def replay(root, batches):
     for batch in batches:
         store.commit(*batch["changes"])
         started = processor_seconds()
-        run_job("findings")
+        check_all()
         seconds += processor_seconds() - started
         raised |= {each.id: alarm_of(each) for each in findings.filter(kind__in=_SERIOUS).exclude(id__in=list(raised))}
     still_open = findings.filter(id__in=[item["id"] for item in store.all("/findings")])

@@ -11,7 +11,7 @@ from django.test import Client
 
 from benchmarks.common import print_table, progress
 from benchmarks.corpus import Corpus
-from benchmarks.in_process import processor_seconds, run_job
+from benchmarks.in_process import processor_seconds
 from benchmarks.planted import load_cases
 from benchmarks.timing import milliseconds
 from memory.access.models import Grant
@@ -21,6 +21,7 @@ from memory.ledger.stores import all_stores, get_store
 from memory.search.index.indexer import catch_up
 from tests.support.api import put
 from tests.support.bench import Bench
+from tests.support.findings import check_all
 
 _FILE_BYTES, _FILES_A_PLANTED_LINE, _ROUNDS = 400, 50, 7
 _WEEK = [1] * 300 + [100] * 7
@@ -63,7 +64,7 @@ def time_pass(store, files):
         return [f"{files:,}", "", "Done in an earlier run", "", ""]
     progress(f"Checking {files:,} files")
     started, used = time.monotonic(), processor_seconds()
-    run_job("findings")
+    check_all()
     used, elapsed = processor_seconds() - used, time.monotonic() - started
     kinds = Counter(Alert.findings.filter(store=store).values_list("kind", flat=True))
     progress(f"Findings: {dict(kinds)}")

@@ -40,15 +40,6 @@ def start_pastview(folder=None):
     return folder
 
 
-def run_job(name):
-    """Run a background job until it has no work left."""
-    from memory.jobs.registry import all_jobs
-
-    function = all_jobs()[name].function
-    while function():
-        pass
-
-
 def processor_seconds():
     """Return the processor time that this process and its database connection have used."""
     connection.ensure_connection()

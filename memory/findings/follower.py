@@ -28,6 +28,8 @@ from memory.text import versions
 
 # A write that comes just before a store's first step is news, and not old history.
 _RECENT_MS = 10 * 60_000
+# Checking this much takes some tenths of a second.
+_MANY_REVISIONS, _MANY_BYTES = 40, 100_000
 
 
 def stores_behind(stores: Collection[Store]) -> list[Store]:
@@ -57,6 +59,17 @@ def unchecked_since(store: Store) -> int | None:
         return version
     later = Revision.objects.filter(branch_id=store.main_branch_id, data_version__gt=version)
     return later.order_by("data_version").values_list("data_version", flat=True).first()
+
+
+def has_large_backlog(stores: Collection[Store]) -> bool:
+    """Return whether these stores together have many revisions to check, or a large text."""
+    count, size = Recheck.objects.filter(cursor__store__in=stores)[:_MANY_REVISIONS].count(), 0
+    for store in stores:
+        if (since := unchecked_since(store)) is not None:
+            unchecked = main_revisions(store).filter(data_version__gte=since)
+            sizes = unchecked.values_list("size", flat=True)[:_MANY_REVISIONS]
+            count, size = count + len(sizes), size + sum(sizes)
+    return count >= _MANY_REVISIONS or size >= _MANY_BYTES
 
 
 @transaction.atomic

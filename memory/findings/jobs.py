@@ -1,19 +1,32 @@
 """The jobs that run the checks. They follow the ledger, and add nothing to a write."""
 
+import os
 from collections.abc import Callable, Iterable
 
 from memory.db.locks import JobKey
-from memory.findings.follower import check_some, drop_erased, stores_behind
+from memory.findings.follower import check_some, drop_erased, has_large_backlog, stores_behind
 from memory.findings.judging import judge_some
+from memory.jobs.child import ChildProcess
 from memory.jobs.registry import job
 from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.llm import chat
 
+# It gives way to requests, but less than the indexer does, since a finding can be urgent.
+_child = ChildProcess("memory.findings.process", niceness=5)
 
-@job("findings", every=1, leader_lock=JobKey.FINDINGS, long_running=True)
+
+@job("findings", every=1, leader_lock=JobKey.FINDINGS, long_running=True, on_stop=_child.stop)
+def follow_ledger() -> None:
+    """Check the new revisions here if they are few, and otherwise leave all stores to the child process."""
+    if _child.is_running or not (stores := stores_behind(list(all_stores()))):
+        return
+    if not (has_large_backlog(stores) and _child.delegate(str(os.getpid()))):
+        _in_each(stores, check_some)
+
+
 def run_checks() -> bool:
-    """Check some revisions of each store, so that one store's backlog does not hold up the others."""
+    """Check some revisions of each store, so that none holds up the others. Return whether more are waiting."""
     stores = stores_behind(list(all_stores()))
     _in_each(stores, check_some)
     return bool(stores and stores_behind(stores))

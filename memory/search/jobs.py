@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from memory.core.errors import Unavailable
 from memory.db.locks import JobKey, LockSpace
+from memory.jobs.child import ChildProcess
 from memory.jobs.registry import Part, job
 from memory.jobs.runner import current_job
 from memory.ledger.models import OPEN, Store
@@ -14,13 +15,12 @@ from memory.search.embedding.hnsw import keep_indexes
 from memory.search.embedding.vectors import embed_some
 from memory.search.index.erase import drop_erased
 from memory.search.index.indexer import MANY_REVISIONS, branches_behind, catch_up, index_some, reread_texts
-from memory.search.index.process import IndexProcess
 from memory.search.index.queries import count_unindexed
 
 _DOWNLOAD_RETRY_SECONDS = 60
 # A process whose model fails gives up these jobs, since another process's model may work.
 _WITH_A_MODEL = {"enabled": lambda: embedder.enabled, "can_run": lambda: not embedder.unavailable}
-_index_process = IndexProcess()
+_index_process = ChildProcess("memory.search.index.process", niceness=10)
 
 
 @job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
@@ -35,7 +35,7 @@ def _index_one_step(store: Store) -> bool:
     if not backlog:
         for branch in branches_behind(store):
             catch_up(branch, OPEN)
-    if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate(store.name, current_job().stopping)):
+    if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate(store.name)):
         return False
     index_some(store.main)
     # After a small backlog, the pause lets a series of writes be indexed together.
