@@ -71,10 +71,11 @@ def revisions_after(view: View, since: int, revision_ids: Collection[int]) -> li
 
 def first_revisions(view: View, versions: Collection[int], prefix: str, limit: int) -> list[Revision]:
     """Return the first `limit` revisions of each of these batches that touch a visible path under `prefix`."""
+    # With `=` in place of BETWEEN, the planner may walk the whole table by id for each batch, if one batch is huge.
     statement = f"""
         SELECT {sql.columns(Revision, "revision")} FROM unnest(%(versions)s::bigint[]) wanted (version), LATERAL (
             SELECT * FROM ledger_revision
-            WHERE line_id = %(branch)s AND data_version = wanted.version AND {_TOUCHES}
+            WHERE line_id = %(branch)s AND data_version BETWEEN wanted.version AND wanted.version AND {_TOUCHES}
             ORDER BY line_id, data_version, id LIMIT {limit:d}
         ) revision
     """
