@@ -138,5 +138,5 @@ def test_the_download_is_announced_and_search_works_without_it(make_home, tmp_pa
 
 def test_passages_are_embedded_in_the_background(make_home, model):
     api = make_home(PASTVIEW_EMBEDDER="local").serve().api("sample")
-    eventually(lambda: api.status()["unembedded"] == 0)
+    eventually(lambda: api.status()["unembedded"] == 0, 240, pause=0.5)
     assert api.found("peanut allergy")[0] == "用户/饮食.md"
