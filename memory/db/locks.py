@@ -88,6 +88,15 @@ def try_lock_until_commit(space: LockSpace, key: int) -> bool:
     return _call("pg_try_advisory_xact_lock", space, key)
 
 
+def wait_until_free(space: LockSpace, key: int) -> None:
+    """Wait until an advisory lock is released, without keeping it. Call it outside a transaction.
+
+    All who wait in this way resume together, whereas those who wait to take a lock get it one after another.
+    """
+    if _acquire("advisory_xact_lock_shared", space, key):
+        waiting.recheck_access()
+
+
 @contextmanager
 def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
     """Take an advisory lock, waiting if necessary, and keep it until the block ends. It is reentrant."""

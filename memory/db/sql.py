@@ -72,6 +72,15 @@ def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier
     return rows(statement.replace("ANY(%s)", "ANY(%b)"), [*earlier, list(keys)], replan=True) if keys else []
 
 
+def array(name: str, of: str) -> str:
+    """Return SQL for the array parameter `name`, with its length hidden from the query planner.
+
+    PostgreSQL plans a prepared statement again on each call if it can see that an array is short. Use this where the
+    best plan looks up each element in an index, whatever their number.
+    """
+    return f"(SELECT %({name})b::{of}[])::{of}[]"
+
+
 def value(statement: str, parameters: Parameters = ()) -> Any:
     """Return the first column of the first row, or None if there is no row."""
     result = rows(statement, parameters)

@@ -55,6 +55,11 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
     return {key: _rebuild(revision, full_texts.get(key), deltas[key]) for key, revision in wanted.items()}
 
 
+def intact_texts(stored: Iterable[tuple[Revision, bytes | None]]) -> dict[int, bytes]:
+    """Check full texts that were loaded together with their revisions, and return the sound ones by revision id."""
+    return {r.id: text for r, text in stored if text is not None and not r.erasure and sha256(text) == r.sha256}
+
+
 def readable_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
     """Return the texts by revision id, leaving out those that are erased or damaged instead of raising."""
     wanted = list(revisions)

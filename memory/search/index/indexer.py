@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -13,10 +12,10 @@ from django.db.models.functions import Coalesce
 
 from memory.core.limits import MIB
 from memory.db import bulk
-from memory.db.locks import LockSpace, lock_until_commit, locked
+from memory.db.locks import LockSpace, lock_until_commit, locked, try_lock_until_commit, wait_until_free
 from memory.ledger.models import OPEN, Branch, Ref, Revision, Store
 from memory.ledger.progress import Progress, no_progress
-from memory.ledger.read.content import readable_texts
+from memory.ledger.read.content import intact_texts, readable_texts
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
 from memory.ledger.write.derived_data import reread_revisions
@@ -45,22 +44,28 @@ def catch_up(ref: Ref, version: int, progress: Progress = no_progress) -> None:
     _index_until(ref, version, index_some, progress)
 
 
-def _index_until(ref: Ref, version: int, step: Callable[[Ref], None], progress: Progress) -> None:
+def _index_until(ref: Ref, version: int, step: Callable[[Ref], int], progress: Progress) -> None:
     left = total = queries.count_unindexed(ref, until=version)
     while left:
-        step(ref)
-        left = queries.count_unindexed(ref, until=version)
+        indexed = step(ref)
+        left = max(left - indexed, 0) if indexed else queries.count_unindexed(ref, until=version)
         progress(total - left, total)
     if total >= MANY_REVISIONS:
         bulk.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
 
 
-@transaction.atomic(durable=True)
-def index_some(ref: Ref) -> None:
-    """Index the next revisions in one transaction. For a branch, main must be indexed up to the fork."""
-    lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
-    queries.commit_without_waiting()
-    _take_step(ref)
+def index_some(ref: Ref) -> int:
+    """Index the next revisions in one transaction, and return their number.
+
+    If another process is indexing, only wait for its step, which may be all that the caller needs. For a branch, main
+    must be indexed up to the fork.
+    """
+    with transaction.atomic(durable=True):
+        if try_lock_until_commit(LockSpace.WORD_INDEX, ref.store.id):
+            queries.commit_without_waiting()
+            return _take_step(ref)
+    wait_until_free(LockSpace.WORD_INDEX, ref.store.id)
+    return 0
 
 
 @transaction.atomic(durable=True)
@@ -117,11 +122,9 @@ def drop_index(branches: QuerySet[Branch]) -> None:
         table.objects.filter(branch__in=branches).delete()
 
 
-def _take_step(ref: Ref) -> None:
-    waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE)
-    earlier_bytes = accumulate((revision.size for revision in waiting), initial=0)
-    if revisions := [r for r, size in zip(waiting, earlier_bytes, strict=False) if size < _BYTES_AT_ONCE]:
-        _IndexStep(ref, revisions).run()
+def _take_step(ref: Ref) -> int:
+    waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE)
+    return _IndexStep(ref, waiting).run() if waiting else 0
 
 
 @dataclass(slots=True)
@@ -141,12 +144,12 @@ class _OpenOccurrence:
 class _IndexStep:
     """Adds some revisions to the index, in the order of their versions."""
 
-    def __init__(self, ref: Ref, revisions: list[Revision]) -> None:
-        self._ref, self._branch_id, self._revisions = ref, ref.branch_id, revisions
-        cursors = IndexCursor.objects.in_bulk([self._branch_id, ref.store.main_branch_id])
-        first_number = cursors[ref.store.main_branch_id].occurrences if ref.store.main_branch_id in cursors else 0
-        self._cursor = cursors.get(self._branch_id) or IndexCursor(branch_id=self._branch_id, occurrences=first_number)
-        self._passages, self._terms = queries.totals_at(ref, OPEN)
+    def __init__(self, ref: Ref, waiting: list[queries.UnindexedRevision]) -> None:
+        revisions = [row.revision for row in waiting]
+        self._ref, self._branch_id, self._waiting, self._revisions = ref, ref.branch_id, waiting, revisions
+        # Read under the index lock, so that a step never uses settings that were replaced before it began.
+        self._start = start = queries.step_start(ref)
+        self._passages, self._terms, self._next_number = start.passages, start.terms, start.next_number
         self._current: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
         for row in queries.open_occurrences(ref, {revision.memory_id for revision in revisions}):
             occurrence = _OpenOccurrence(*row)
@@ -155,19 +158,18 @@ class _IndexStep:
         self._opened: list[_OpenOccurrence] = []
         self._closed: list[_OpenOccurrence] = []
 
-    def run(self) -> None:
-        branch_id, revisions = self._branch_id, self._revisions
-        texts = readable_texts(revisions)
-        revived = queries.following_a_delete([revision.id for revision in revisions])
-        # Read under the index lock, so that a step never uses encodings that were replaced before it began.
-        encodings = Store.with_scratch.values_list("encodings", flat=True).get(id=self._ref.store.id)
+    def run(self) -> int:
+        """Index the revisions, or as many as the log has room for, and return their number."""
+        branch_id = self._branch_id
+        texts = intact_texts((row.revision, row.full_text) for row in self._waiting)
+        texts |= readable_texts(revision for revision in self._revisions if revision.id not in texts)
         totals, fields = {}, []
         inherited = self._inherited()
-        for revision in revisions:
+        for revision, _, follows_a_delete in self._waiting:
             for number, text, was_live in inherited.pop(revision.memory_id, []):
                 self._record(PostingChange(revision.data_version, number, text, -1, -was_live))
-            document = read_document(texts.get(revision.id, b""), encodings)
-            self._add_revision(revision, split_passages(document.body), was_live=revision.id not in revived)
+            document = read_document(texts.get(revision.id, b""), self._start.encodings)
+            self._add_revision(revision, split_passages(document.body), was_live=not follows_a_delete)
             totals[revision.data_version] = (self._passages, self._terms)
             if document.fields:
                 fields.append((revision.id, branch_id, keys_of(document.fields)))
@@ -176,13 +178,10 @@ class _IndexStep:
                 break
         self._save_occurrences()
         self._log.save(branch_id, block_id=last.id)
-        bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
-        rows = [Totals(branch_id=branch_id, data_version=v, passages=p, terms=t) for v, (p, t) in totals.items()]
-        Totals.objects.bulk_create(
-            rows, update_conflicts=True, update_fields=["passages", "terms"], unique_fields=["branch", "data_version"]
-        )
-        self._cursor.data_version, self._cursor.revision_id = last.data_version, last.id
-        self._cursor.save()
+        if fields:
+            bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
+        queries.finish_step(self._ref, last, self._next_number, totals)
+        return self._revisions.index(last) + 1
 
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
         """Return {memory id: its occurrences on main} for the memories that a branch writes for the first time."""
@@ -208,8 +207,8 @@ class _IndexStep:
                 self._record(PostingChange(version, occurrence.number, text, 0, is_live - was_live))
         for text in passages:
             if text not in current:
-                number = self._cursor.occurrences
-                self._cursor.occurrences += 1
+                number = self._next_number
+                self._next_number += 1
                 length = self._record(PostingChange(version, number, text, 1, is_live))
                 current[text] = _OpenOccurrence(revision.memory_id, number, text, length, version)
                 self._opened.append(current[text])
@@ -222,17 +221,17 @@ class _IndexStep:
 
     def _save_occurrences(self) -> None:
         """Save the opened and closed occurrences, and queue or delete their passages' vectors."""
-        store, branch_id, opened = self._ref.store, self._branch_id, self._opened
-        if stored := [occurrence for occurrence in self._closed if occurrence.passage_id]:
-            queries.close_occurrences(self._ref, {closed.number: closed.valid_until for closed in stored})
-        ids = _store_passages(store, list(dict.fromkeys(occurrence.text for occurrence in opened)))
-        columns = ["line_id", "number", "memory_id", "passage_id", "length", "valid_from", "valid_until"]
-        rows = [(branch_id, o.number, o.memory_id, ids[o.text], o.length, o.valid_from, o.valid_until) for o in opened]
-        bulk.copy(Occurrence, columns, rows)
-        keeps_history = Store.with_scratch.filter(id=store.id, history_vectors=True).exists()
+        opened, keeps_history = self._opened, self._start.history_vectors
+        stored = [occurrence for occurrence in self._closed if occurrence.passage_id]
+        ids = queries.save_passages(self._ref.store, {hashlib.sha256(o.text.encode()).digest(): o.text for o in opened})
         forks = self._forks_among([occurrence for occurrence in opened if occurrence.valid_until < OPEN])
-        if to_embed := {ids[o.text] for o in opened if keeps_history or o.valid_until == OPEN or o.spans_any(forks)}:
-            queries.queue_embeddings(store, sorted(to_embed))
+        to_embed = {ids[o.text] for o in opened if keeps_history or o.valid_until == OPEN or o.spans_any(forks)}
+        queries.save_occurrences(
+            self._ref,
+            opened=[(o.number, o.memory_id, ids[o.text], o.length, o.valid_from, o.valid_until) for o in opened],
+            closed=[(occurrence.number, occurrence.valid_until) for occurrence in stored],
+            to_embed=sorted(to_embed),
+        )
         if stored and not keeps_history:
             queries.delete_unused_embeddings(sorted({occurrence.passage_id for occurrence in stored}))
 
@@ -243,14 +242,3 @@ class _IndexStep:
         earliest = min(occurrence.valid_from for occurrence in occurrences)
         forks = branches_of(self._ref.store).filter(fork_version__gte=earliest)
         return sorted({branch.fork for branch in forks.only("fork_version")})
-
-
-def _store_passages(store: Store, texts: list[str]) -> dict[str, int]:
-    """Save the passages that are new to the store, and return a dict from each text to its passage's id."""
-    digests = {text: hashlib.sha256(text.encode()).digest() for text in texts}
-    known = queries.passage_ids(store, list(digests.values()))
-    ids = {text: passage_id for text, passage_id in zip(texts, known, strict=True) if passage_id}
-    new = [text for text in texts if text not in ids]
-    ids.update(zip(new, bulk.new_ids(Passage, len(new)), strict=True))
-    bulk.copy(Passage, ["id", "store_id", "digest", "text"], ((ids[t], store.id, digests[t], t) for t in new))
-    return ids

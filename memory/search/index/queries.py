@@ -6,7 +6,7 @@ memory's occurrences on main. So a search of the branch reads the posting logs o
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from memory.access.visibility import ALL_PATHS, Visibility, visible_sql
 from memory.db import sql
@@ -24,12 +24,52 @@ _UNINDEXED = """
 _ADD_EMBEDDINGS = (
     "INSERT INTO search_embedding (passage_id, store_id) SELECT id, %(store)s FROM {} ON CONFLICT DO NOTHING"
 )
+# The plan that suits a few rows is cached. A statement for more rows is planned for the tables' present size.
+_FEW_ROWS = 500
+# A branch that has indexed nothing of its own has main's totals at the fork.
+_TOTALS = """(
+    (SELECT passages, terms, data_version FROM search_totals WHERE line_id = %(branch)s AND data_version <= %(version)s
+     ORDER BY data_version DESC LIMIT 1)
+    UNION ALL
+    (SELECT passages, terms, data_version FROM search_totals WHERE line_id = %(main)s AND data_version <= %(inherited)s
+     ORDER BY data_version DESC LIMIT 1)
+    UNION ALL SELECT 0, 0, -1
+    ORDER BY data_version DESC LIMIT 1
+) totals"""
 
 
-def index_rows(ref: Ref, statement: str, parameters: sql.Parameters) -> list[Any]:
+class IndexState(NamedTuple):
+    """What the keyword index knows of one version."""
+
+    is_complete: bool
+    """Every revision up to that version is indexed. Otherwise the totals are those of an earlier one."""
+    passages: int
+    """The number of live passages."""
+    terms: int
+    """The total number of terms in the live passages."""
+
+
+class StepStart(NamedTuple):
+    """The counters from which an indexing step continues, and the store's settings that it follows."""
+
+    passages: int
+    terms: int
+    next_number: int
+    encodings: list[str]
+    history_vectors: bool
+
+
+class UnindexedRevision(NamedTuple):
+    revision: Revision
+    full_text: bytes | None
+    """The stored full text, if the revision has one. It has not been checked against its hash."""
+    follows_a_delete: bool
+
+
+def index_rows(ref: Ref, statement: str, parameters: sql.Parameters, *, replan: bool = True) -> list[Any]:
     """Run a statement in which `search_occurrence` and `ledger_revision` include the rows that a branch inherits."""
     if (branch := ref.branch) is None:
-        return sql.rows(statement, parameters, replan=True)
+        return sql.rows(statement, parameters, replan=replan)
     same, replaced = "number, memory_id, passage_id, length, valid_from", replaced_at(branch, "inherited.memory_id")
     occurrences = f"""
         SELECT {same}, line_id, valid_until FROM search_occurrence WHERE line_id = {branch.id:d}
@@ -47,13 +87,19 @@ def _spans(ref: Ref, version: int) -> list[tuple[int, int]]:
     return [(ref.branch_id, version), *inherited]
 
 
-def totals_at(ref: Ref, version: int) -> tuple[int, int]:
-    """Return the number of live passages at a version, and the total number of terms in them."""
-    statement = """
-        SELECT passages, terms FROM search_totals WHERE line_id = %s AND data_version <= %s
-        ORDER BY data_version DESC LIMIT 1
-    """
-    return next((row for span in _spans(ref, version) for row in sql.rows(statement, span)), (0, 0))
+def _span_parameters(ref: Ref, version: int) -> dict[str, int]:
+    """Return the parameters of `_TOTALS`. Main inherits no version."""
+    inherited = min(version, ref.branch.fork) if ref.branch else -1
+    return {"branch": ref.branch_id, "version": version, "main": ref.store.main_branch_id, "inherited": inherited}
+
+
+def index_state(ref: Ref, version: int) -> IndexState:
+    next_version = f"SELECT data_version {_UNINDEXED} ORDER BY data_version, id LIMIT 1"
+    is_complete = f"coalesce(({next_version}) > %(version)s, true)"
+    if ref.branch:
+        is_complete += f" AND coalesce(({next_version.replace('%(branch)s', '%(main)s')}) > %(inherited)s, true)"
+    statement = f"SELECT {is_complete}, passages, terms FROM {_TOTALS}"
+    return IndexState(*sql.rows(statement, _span_parameters(ref, version))[0])
 
 
 def posting_blocks(ref: Ref, version: int, terms: Sequence[str]) -> list[tuple[int, list[tuple[str, bytes]]]]:
@@ -61,10 +107,14 @@ def posting_blocks(ref: Ref, version: int, terms: Sequence[str]) -> list[tuple[i
 
     For each of the two, the result has the last version to use, and a list of (term, packed entries).
     """
-    statement = (
-        "SELECT term, events FROM search_postingblock WHERE line_id = %s AND term = ANY(%s::text[]) AND since <= %s"
-    )
-    return [(last, sql.rows(statement, [branch_id, list(terms), last])) for branch_id, last in _spans(ref, version)]
+    statement = f"""
+        SELECT term, events FROM search_postingblock
+        WHERE line_id = %(branch)s AND term = ANY({sql.array("terms", "text")}) AND since <= %(last)s
+    """
+    return [
+        (last, sql.rows(statement, {"branch": branch_id, "terms": list(terms), "last": last}))
+        for branch_id, last in _spans(ref, version)
+    ]
 
 
 def append_postings(branch_id: int, events: dict[str, bytes], *, block_id: int, since: int) -> None:
@@ -93,26 +143,65 @@ def count_unindexed(ref: Ref, *, until: int = OPEN, visibility: Visibility = ALL
     return int(sql.value(statement, {"branch": ref.branch_id, "until": until, "most": most, **visibility.parameters}))
 
 
-def next_unindexed(ref: Ref, limit: int) -> list[Revision]:
-    statement = f"SELECT {sql.columns(Revision, 'revision')} {_UNINDEXED} ORDER BY data_version, id LIMIT {limit:d}"
-    return sql.objects(Revision, statement, {"branch": ref.branch_id})
+def next_unindexed(ref: Ref, most: int, most_bytes: int) -> list[UnindexedRevision]:
+    """Return the next revisions to index, in order. The last one is that whose text reaches `most_bytes` in all."""
+    statement = f"""
+        SELECT {sql.columns(Revision, "revision")},
+            (SELECT full_text FROM ledger_payload WHERE revision_id = revision.id),
+            'delete' IS NOT DISTINCT FROM (
+                SELECT op FROM ledger_revision WHERE memory_id = revision.memory_id AND line_id = revision.line_id
+                AND data_version < revision.data_version ORDER BY data_version DESC LIMIT 1
+            )
+        FROM (
+            SELECT *, sum(size) OVER (ORDER BY data_version, id ROWS UNBOUNDED PRECEDING) - size AS earlier_bytes
+            FROM (SELECT * {_UNINDEXED} ORDER BY data_version, id LIMIT {most:d}) waiting
+        ) revision
+        WHERE earlier_bytes < {most_bytes:d} ORDER BY data_version, id
+    """
+    rows = map(iter, sql.rows(statement, {"branch": ref.branch_id}))
+    return [UnindexedRevision(sql.take_instance(Revision, row), *row) for row in rows]
+
+
+def step_start(ref: Ref) -> StepStart:
+    """Return where the ref's next step starts. A branch's first occurrence id follows main's last."""
+    statement = f"""
+        SELECT passages, terms, coalesce(
+            (SELECT occurrences FROM search_indexcursor WHERE line_id = %(branch)s),
+            (SELECT occurrences FROM search_indexcursor WHERE line_id = %(main)s),
+            0
+        ), encodings, history_vectors
+        FROM {_TOTALS}, ledger_store WHERE id = %(store)s
+    """
+    return StepStart(*sql.rows(statement, _span_parameters(ref, OPEN) | {"store": ref.store.id})[0])
+
+
+def finish_step(ref: Ref, last: Revision, next_number: int, totals: dict[int, tuple[int, int]]) -> None:
+    """Move the cursor to `last`, and save the (live passages, their terms) that `totals` has for each version."""
+    statement = f"""
+        WITH totals AS (
+            INSERT INTO search_totals (line_id, data_version, passages, terms)
+            SELECT %(branch)s, * FROM unnest(
+                {sql.array("versions", "bigint")}, {sql.array("passages", "bigint")}, {sql.array("terms", "bigint")}
+            )
+            ON CONFLICT (line_id, data_version) DO UPDATE SET passages = excluded.passages, terms = excluded.terms
+        )
+        INSERT INTO search_indexcursor (line_id, data_version, revision_id, occurrences, erasures)
+        VALUES (%(branch)s, %(version)s, %(revision)s, %(next_number)s, 0)
+        ON CONFLICT (line_id) DO UPDATE
+        SET data_version = excluded.data_version, revision_id = excluded.revision_id, occurrences = excluded.occurrences
+    """
+    cursor = {"branch": ref.branch_id, "version": last.data_version, "revision": last.id, "next_number": next_number}
+    sql.rows(statement, cursor | {"versions": list(totals)} | _columns(["passages", "terms"], totals.values()))
+
+
+def _columns(names: list[str], rows: Collection[Sequence[Any]]) -> dict[str, list[Any]]:
+    """Turn rows into one array parameter for each column."""
+    return {name: [row[index] for row in rows] for index, name in enumerate(names)}
 
 
 def commit_without_waiting() -> None:
     """Let this transaction commit without waiting for the disk."""
     sql.rows(f"SELECT {sql.ASYNC_COMMIT}")
-
-
-def following_a_delete(revision_ids: list[int]) -> set[int]:
-    """Return the ids of the revisions whose predecessor is a delete."""
-    statement = """
-        SELECT id FROM ledger_revision revision WHERE id = ANY(%s::bigint[]) AND 'delete' = (
-            SELECT op FROM ledger_revision
-            WHERE memory_id = revision.memory_id AND line_id = revision.line_id AND data_version < revision.data_version
-            ORDER BY data_version DESC LIMIT 1
-        )
-    """
-    return {key for (key,) in sql.rows(statement, [revision_ids], replan=True)}
 
 
 def open_occurrences(ref: Ref, memory_ids: Collection[int]) -> list[tuple[int, int, str, int, int, int]]:
@@ -123,9 +212,11 @@ def open_occurrences(ref: Ref, memory_ids: Collection[int]) -> list[tuple[int, i
     statement = f"""
         SELECT memory_id, number, (SELECT text FROM search_passage WHERE id = passage_id), length,
             valid_from, passage_id
-        FROM search_occurrence WHERE memory_id = ANY(%s::bigint[]) AND line_id = %s AND valid_until = {OPEN}
+        FROM (SELECT * FROM search_occurrence WHERE memory_id = ANY({sql.array("memories", "bigint")}) OFFSET 0) own
+        WHERE line_id = %(branch)s AND valid_until = {OPEN}
     """
-    return sql.rows(statement, [list(memory_ids), ref.branch_id], replan=True)
+    parameters = {"memories": list(memory_ids), "branch": ref.branch_id}
+    return sql.rows(statement, parameters, replan=len(memory_ids) > _FEW_ROWS)
 
 
 def occurrences_at_fork(branch: Branch, memory_ids: list[int]) -> list[tuple[int, int, str, bool]]:
@@ -142,14 +233,29 @@ def occurrences_at_fork(branch: Branch, memory_ids: list[int]) -> list[tuple[int
     return sql.rows(statement, {"main": branch.parent_id, "fork": branch.fork, "memories": memory_ids}, replan=True)
 
 
-def close_occurrences(ref: Ref, ends: dict[int, int]) -> None:
-    """End the version ranges of occurrences. `ends` maps each occurrence's id to its `valid_until`."""
-    statement = """
-        UPDATE search_occurrence SET valid_until = closed.until
-        FROM unnest(%s::int[], %s::bigint[]) closed (number, until)
-        WHERE line_id = %s AND search_occurrence.number = closed.number
+def save_occurrences(
+    ref: Ref, *, opened: list[tuple[int, ...]], closed: list[tuple[int, int]], to_embed: list[int]
+) -> None:
+    """Add and end occurrences, and add an empty embedding row, which asks for a vector, for the passages `to_embed`.
+
+    Each of `opened` is (occurrence id, memory id, passage id, length, valid_from, valid_until), and each of `closed`
+    is (occurrence id, valid_until).
     """
-    sql.rows(statement, [list(ends), list(ends.values()), ref.branch_id], replan=True)
+    columns = ["number", "memory_id", "passage_id", "length", "valid_from", "valid_until"]
+    statement = f"""
+        WITH opened AS (
+            INSERT INTO search_occurrence (line_id, {", ".join(columns)})
+            SELECT %(branch)s, * FROM unnest({", ".join(sql.array(column, "bigint") for column in columns)})
+        ), closed AS (
+            UPDATE search_occurrence SET valid_until = ending.until
+            FROM unnest({sql.array("closed", "int")}, {sql.array("until", "bigint")}) ending (number, until)
+            WHERE line_id = %(branch)s AND search_occurrence.number = ending.number
+        )
+        {_ADD_EMBEDDINGS.format(f"unnest({sql.array('to_embed', 'bigint')}) id")}
+    """
+    parameters = {"branch": ref.branch_id, "store": ref.store.id, "to_embed": to_embed}
+    parameters |= _columns(columns, opened) | _columns(["closed", "until"], closed)
+    sql.rows(statement, parameters, replan=len(opened) + len(closed) > _FEW_ROWS)
 
 
 def delete_erased_occurrences(branch_id: int) -> list[tuple[int, int, int]]:
@@ -163,18 +269,21 @@ def delete_erased_occurrences(branch_id: int) -> list[tuple[int, int, int]]:
     return sql.rows(statement, [branch_id], replan=True)
 
 
-def passage_ids(store: Store, digests: list[bytes]) -> list[int | None]:
-    """Return the id of the passage with each digest, or None where the store has none."""
-    statement = """
-        SELECT (SELECT id FROM search_passage WHERE store_id = %s AND digest = wanted)
-        FROM unnest(%b::bytea[]) WITH ORDINALITY wanted ORDER BY ordinality
+def save_passages(store: Store, texts: dict[bytes, str]) -> dict[str, int]:
+    """Save those of the passages, given by digest, that the store lacks. Return the id of each text's passage."""
+    statement = f"""
+        WITH wanted AS MATERIALIZED (
+            SELECT *, (SELECT id FROM search_passage WHERE store_id = %(store)s AND digest = given.digest) AS id
+            FROM unnest({sql.array("digests", "bytea")}, {sql.array("texts", "text")}) given (digest, text)
+        ), added AS (
+            INSERT INTO search_passage (store_id, digest, text)
+            SELECT %(store)s, digest, text FROM wanted WHERE id IS NULL RETURNING digest, id
+        )
+        SELECT digest, id FROM wanted WHERE id IS NOT NULL UNION ALL SELECT digest, id FROM added
     """
-    return [key for (key,) in sql.rows(statement, [store.id, digests], replan=True)] if digests else []
-
-
-def queue_embeddings(store: Store, passage_ids: list[int]) -> None:
-    """Add an empty embedding row, which asks for a vector, for each of these passages that has none."""
-    sql.rows(_ADD_EMBEDDINGS.format("unnest(%(ids)s::bigint[]) id"), {"store": store.id, "ids": passage_ids})
+    parameters = {"store": store.id, "digests": list(texts), "texts": list(texts.values())}
+    rows = sql.rows(statement, parameters, replan=len(texts) > _FEW_ROWS) if texts else []
+    return {texts[digest]: passage_id for digest, passage_id in rows}
 
 
 def queue_all_embeddings(store: Store) -> None:
@@ -195,11 +304,11 @@ def queue_embeddings_at(store: Store, fork: int) -> None:
 def delete_unused_embeddings(passage_ids: list[int]) -> None:
     """Delete the vectors of those of the passages that are neither at a head nor at the fork of a branch."""
     statement = f"""
-        DELETE FROM search_embedding embedding WHERE passage_id = ANY(%s::bigint[]) AND NOT EXISTS (
+        DELETE FROM search_embedding embedding WHERE passage_id = ANY({sql.array("ids", "bigint")}) AND NOT EXISTS (
             SELECT FROM search_occurrence WHERE passage_id = embedding.passage_id AND (valid_until = {OPEN} OR EXISTS (
                 SELECT FROM ledger_line WHERE parent_id = line_id AND deleted_at IS NULL
                 AND fork_version >= valid_from AND fork_version < valid_until
             )) OFFSET 0
         )
     """
-    sql.rows(statement, [passage_ids], replan=True)
+    sql.rows(statement, {"ids": passage_ids}, replan=len(passage_ids) > _FEW_ROWS)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memory.ledger.read.views import View
 from memory.search.index.postings import Events, events_in, unstored_events
-from memory.search.index.queries import totals_at
+from memory.search.index.queries import IndexState
 from memory.search.query import queries
 
 Numbers = NDArray[np.int64]
@@ -31,9 +31,9 @@ class Corpus:
     """The ids of the visible occurrences, or None if all are visible."""
 
     @classmethod
-    def of(cls, view: View) -> "Corpus":
+    def of(cls, view: View, index: IndexState) -> "Corpus":
         if not view.visibility.restricted:
-            return cls(*totals_at(view.ref, view.version))
+            return cls(index.passages, index.terms)
         passages, terms, numbers = queries.visible_totals(view)
         return cls(passages, terms, np.array(numbers, np.int64))
 

@@ -80,6 +80,12 @@ class CandidateQuery:
     """Paths to leave out, because a task has written over them."""
     retrieval: RetrievalFilter | None = None
 
+    @property
+    def has_filters(self) -> bool:
+        """Whether the filters or the token's folders may leave out most of the store."""
+        filters, restricted = self.filters, self.view.visibility.restricted
+        return bool(restricted or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED)
+
     def everything(self, query_vector: QueryVector | None) -> Candidates:
         return self._fetch(query_vector, None)
 
@@ -91,10 +97,7 @@ class CandidateQuery:
 
     def is_narrower_than(self, memories: int) -> bool:
         """Return whether the filters leave at most this many memories. With no filter, return False without a query."""
-        filters, restricted = self.filters, self.view.visibility.restricted
-        if not (restricted or filters.prefix or filters.fields or filters.status == SearchStatus.DELETED):
-            return False
-        return not queries.has_more_than(self.view, self._wanted(), memories)
+        return self.has_filters and not queries.has_more_than(self.view, self._wanted(), memories)
 
     def count_erased(self) -> int:
         """Count the view's erased memories, even those that the filters leave out, since they affected the scores."""

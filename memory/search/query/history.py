@@ -13,6 +13,7 @@ from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
+from memory.search.index.queries import index_state
 from memory.search.query import queries, recall
 from memory.search.query.bm25 import Corpus, KeywordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
@@ -54,7 +55,8 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -
 def _best_passages(
     view: View, terms: list[str], query_vector: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
-    keywords = KeywordScores(view, Corpus.of(view), terms, with_deleted=True, ever=True)
+    corpus = Corpus.of(view, index_state(view.ref, view.version))
+    keywords = KeywordScores(view, corpus, terms, with_deleted=True, ever=True)
     similarities = dict.fromkeys(keywords.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
     if query_vector:
         selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memory.ledger.read.content import texts_of
+from memory.ledger.read.content import intact_texts, texts_of
 from memory.ledger.read.overlay import Entry
 from memory.search.query import queries
 from memory.search.query.overlay import OverlayPassages
@@ -22,18 +22,19 @@ class Hit:
 
 
 def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
-    revisions = queries.revisions_by_id([match.revision_id for match in matches])
-    texts = texts_of(revisions.values())
-    passages = queries.passage_texts([match.passage_id for match in matches])
+    rows = queries.load_matches([match.revision_id for match in matches], [match.passage_id for match in matches])
+    loaded = {revision.id: (revision, passage) for revision, _, passage in rows}
+    texts = intact_texts((revision, full_text) for revision, full_text, _ in rows)
+    texts |= texts_of(revision for revision, _, _ in rows if revision.id not in texts)
     hits = []
     for match in matches:
         if uncommitted := own.matched(match):
             entry, passage = uncommitted
             hits.append(Hit(entry, match.score, passage, read_document(entry.text, encodings).text))
             continue
-        document = read_document(texts[match.revision_id], encodings)
-        snippet = _snippet(document.body, passages[match.passage_id], terms)
-        hits.append(Hit(revisions[match.revision_id], match.score, snippet, document.text))
+        revision, passage = loaded[match.revision_id]
+        document = read_document(texts[revision.id], encodings)
+        hits.append(Hit(revision, match.score, _snippet(document.body, passage, terms), document.text))
     return hits
 
 

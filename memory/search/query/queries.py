@@ -11,13 +11,12 @@ from memory.ledger.read.views import View
 from memory.search.embedding.encoders import Floats
 from memory.search.index.queries import index_rows
 
-_REVISIONS = f"SELECT {sql.columns(Revision, 'revision')} FROM ledger_revision revision WHERE id = ANY(%s::bigint[])"
 _STATUS = {"active": "op <> 'delete'", "deleted": "op = 'delete'", "any": "true"}
 _HAS_FIELDS = "revision.id IN (SELECT revision_id FROM search_fieldkeys WHERE keys @> %(field_keys)s::bigint[])"
-_SOME_OCCURRENCES = """(
-    SELECT * FROM search_occurrence WHERE line_id = %(branch)s AND number = ANY(%(numbers)b::int[])
-    UNION SELECT * FROM search_occurrence WHERE passage_id = ANY(%(passages)b::bigint[])
-)"""
+_NUMBERED = (
+    f"SELECT * FROM search_occurrence WHERE line_id = %(branch)s AND number = ANY({sql.array('numbers', 'int')})"
+)
+_OF_PASSAGES = f"SELECT * FROM search_occurrence WHERE passage_id = ANY({sql.array('passages', 'bigint')})"
 # For a few occurrences, look up each one's revision directly, so that a long history costs nothing.
 _THEIR_REVISIONS = """LATERAL (
     SELECT * FROM ledger_revision
@@ -83,7 +82,8 @@ def packed_candidates(
     occurrences, revisions = "search_occurrence", "ledger_revision revision USING (line_id, memory_id)"
     similarity = "NULL"
     if among:
-        occurrences, revisions = _SOME_OCCURRENCES, _THEIR_REVISIONS
+        occurrences = f"({_NUMBERED} UNION {_OF_PASSAGES})" if among[1] else f"({_NUMBERED} OFFSET 0)"
+        revisions = _THEIR_REVISIONS
         parameters |= {"numbers": among[0], "passages": list(among[1])}
     if vector:
         parameters |= {"model": vector[0], "vector": vector[1].tolist()}
@@ -102,7 +102,8 @@ def packed_candidates(
         FROM {occurrences} occurrence JOIN {revisions}
         WHERE {condition} AND valid_from <= {moment} AND occurrence.valid_until > {moment}
     """
-    return bytes(index_rows(view.ref, statement, parameters)[0][0])
+    # Given candidates are looked up one by one, so only a field filter leaves the planner a choice.
+    return bytes(index_rows(view.ref, statement, parameters, replan=not among or bool(wanted.field_keys))[0][0])
 
 
 def count_erased(view: View, *, deleted: bool) -> int:
@@ -146,16 +147,23 @@ def first_revisions(view: View, numbers: list[int]) -> list[tuple[int, int, str]
 
 def in_rank_order(columns: Sequence[list[Any]], limit: int) -> list[tuple[int, int, float]]:
     """Turn columns of revision ids, passage ids and scores into rows, ordered by score and then by path."""
-    statement = """
-        SELECT id, passage, score FROM unnest(%b::bigint[], %b::bigint[], %b::float8[]) best (id, passage, score)
-        ORDER BY score DESC, (SELECT path FROM ledger_revision WHERE id = best.id) LIMIT %s
+    statement = f"""
+        SELECT id, passage, score FROM unnest(
+            {sql.array("ids", "bigint")}, {sql.array("passages", "bigint")}, {sql.array("scores", "float8")}
+        ) best (id, passage, score)
+        ORDER BY score DESC, (SELECT path FROM ledger_revision WHERE id = best.id) LIMIT (SELECT %(limit)s::bigint)
     """
-    return sql.rows(statement, [*columns, limit])
+    return sql.rows(statement, dict(zip(["ids", "passages", "scores", "limit"], [*columns, limit], strict=True)))
 
 
-def revisions_by_id(ids: list[int]) -> dict[int, Revision]:
-    return {revision.id: revision for revision in sql.objects(Revision, _REVISIONS, [ids])}
-
-
-def passage_texts(ids: list[int]) -> dict[int, str]:
-    return dict(sql.rows("SELECT id, text FROM search_passage WHERE id = ANY(%s::bigint[])", [ids]))
+def load_matches(revision_ids: list[int], passage_ids: list[int]) -> list[tuple[Revision, bytes | None, str]]:
+    """Return (revision, its stored full text if it has one, passage text) for each pair of ids, in any order."""
+    statement = f"""
+        SELECT {sql.columns(Revision, "revision")},
+            (SELECT full_text FROM ledger_payload WHERE revision_id = revision.id),
+            (SELECT text FROM search_passage WHERE id = wanted.passage)
+        FROM unnest({sql.array("revisions", "bigint")}, {sql.array("passages", "bigint")}) wanted (id, passage),
+            LATERAL (SELECT * FROM ledger_revision WHERE id = wanted.id LIMIT 1) revision
+    """
+    rows = sql.rows(statement, {"revisions": revision_ids, "passages": passage_ids}) if revision_ids else []
+    return [(sql.take_instance(Revision, row), next(row), next(row)) for row in map(iter, rows)]

@@ -51,4 +51,6 @@ def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Be
     if len(best) > count:
         best = best[scores[best] >= scores[best[count - 1]]]
     columns = [column[best].tolist() for column in (candidates.revisions, candidates.passages, scores)]
-    return [BestPassage(*row) for row in queries.in_rank_order(columns, count)] if len(best) else []
+    has_ties = len(set(columns[-1])) < len(best)
+    rows = queries.in_rank_order(columns, count) if has_ties else zip(*columns, strict=True)
+    return [BestPassage(*row) for row in rows]

@@ -21,7 +21,11 @@ def _pools(wanted: int) -> Iterator[int]:
 
 def keyword_search(selection: CandidateQuery, keywords: KeywordScores, wanted: int) -> Candidates:
     """Return candidates that are sure to include the best passages of the best `wanted` memories."""
-    for size in _pools(wanted):
+    sizes = list(_pools(wanted))
+    # Without filters, a few passages nearly always fill the page. A schema's weights can lift one from further down.
+    if not (selection.has_filters or selection.retrieval) and _PASSAGES_A_HIT * wanted < _SMALLEST_POOL:
+        sizes.insert(0, _PASSAGES_A_HIT * wanted)
+    for size in sizes:
         candidates = selection.among(keywords.best(size))
         if size >= keywords.matches or candidates.memories() >= wanted:
             return candidates

@@ -1,6 +1,7 @@
 """Searches a store as it was at a version."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -21,6 +22,7 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.vectors import is_behind
 from memory.search.index.indexer import catch_up
+from memory.search.index.queries import IndexState, index_state
 from memory.search.query import recall
 from memory.search.query.bm25 import Corpus, KeywordScores, Scores
 from memory.search.query.candidates import CandidateQuery, Candidates, Filters, QueryVector, SearchStatus
@@ -74,33 +76,33 @@ def search(
     """Return a page of the memories that best match the query. `own` has a task's uncommitted writes."""
     by.require(Permission.READ)
     check_query(query)
-    # The index has to catch up outside the snapshot, so the version is pinned first.
-    with open_view(ref, by, view) as pinned:
+    notes, query_vector, embedding_seconds = list[str](), None, 0.0
+    with ExitStack() as snapshot:
+        pinned = snapshot.enter_context(open_view(ref, by, view))
         prefix = Speller.of(pinned, own or ()).prefix(filters.prefix, deleted=filters.status != SearchStatus.ACTIVE)
-    filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
-    by_later_text = mode == SearchMode.VECTOR and not exact and not ref.store.history_vectors
-    text_version = pinned.head if by_later_text else pinned.version
-    catch_up(ref, text_version)
-    started, notes, query_vector = time.perf_counter(), [], None
-    own_passages = OverlayPassages(own or {}, filters, ref.store.encodings)
-    try:
-        query_vector = None if mode == SearchMode.WORDS else _embed_query(query, own_passages)
-    except EncoderFailed as reason:
-        if exact:
-            raise Unavailable(
-                "An exact {mode} search needs vectors, but {reason}. mode=words needs none.",
-                mode=mode,
-                reason=reason.args[0],
-            ) from reason
-        mode = SearchMode.WORDS
-        notes.append(Message("This search used words only, because {reason}.", reason=reason.args[0]))
-    embedding_seconds = time.perf_counter() - started
-    with open_view(ref, by, ViewRequest(pinned.version, include_legacy=pinned.include_legacy)) as current:
+        filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
+        by_later_text = mode == SearchMode.VECTOR and not exact and not ref.store.history_vectors
+        text_version = pinned.head if by_later_text else pinned.version
+        own_passages = OverlayPassages(own or {}, filters, ref.store.encodings)
+        index = index_state(ref, pinned.version) if mode == SearchMode.WORDS else None
+        if index and index.is_complete and not ref.store.needs_rereading:
+            current = replace(pinned, version=min(pinned.version, pinned.head), moment=pinned.version)
+        else:
+            # Indexing writes, and embedding can take long, so both happen between two snapshots of the same version.
+            snapshot.close()
+            catch_up(ref, text_version)
+            started = time.perf_counter()
+            if mode != SearchMode.WORDS:
+                query_vector = _embed_query(query, own_passages, mode, exact=exact, notes=notes)
+            mode, embedding_seconds = mode if query_vector else SearchMode.WORDS, time.perf_counter() - started
+            same_version = ViewRequest(pinned.version, include_legacy=pinned.include_legacy)
+            current = snapshot.enter_context(open_view(ref, by, same_version))
+            index = index_state(ref, current.version)
         retrieval = RetrievalFilter.of(replace(current, moment=pinned.moment), filters.situation, own)
         searched = replace(current, partial=pinned.partial)
         selection = CandidateQuery(searched, filters, searched.version, own_passages.hidden, retrieval)
         # One more than the page is ranked, to tell whether there is a next page.
-        run = _Search(selection, query_terms(query), own_passages, wanted=offset + limit + 1, exact=exact)
+        run = _Search(selection, index, query_terms(query), own_passages, wanted=offset + limit + 1, exact=exact)
         if query_vector is None:
             matches = run.by_keywords()
         else:
@@ -139,21 +141,41 @@ def check_query(query: str) -> None:
         raise InvalidInput("The query is empty.")
 
 
-def _embed_query(query: str, own: OverlayPassages) -> QueryVector:
-    model = embedder.model()
-    own.embed(model)
-    return QueryVector(model, embedder.embed(model, [query], urgent=True)[0])
+def _embed_query(
+    query: str, own: OverlayPassages, mode: SearchMode, *, exact: bool, notes: list[str]
+) -> QueryVector | None:
+    """Embed the query and the task's own texts. If that fails, add the reason to `notes`, or raise if `exact`."""
+    try:
+        model = embedder.model()
+        own.embed(model)
+        return QueryVector(model, embedder.embed(model, [query], urgent=True)[0])
+    except EncoderFailed as reason:
+        if exact:
+            raise Unavailable(
+                "An exact {mode} search needs vectors, but {reason}. mode=words needs none.",
+                mode=mode,
+                reason=reason.args[0],
+            ) from reason
+        notes.append(Message("This search used words only, because {reason}.", reason=reason.args[0]))
+        return None
 
 
 class _Search:
     """One search in one snapshot. Its `caveats` collect the reasons why the ranking may be approximate."""
 
     def __init__(
-        self, selection: CandidateQuery, terms: list[str], own: OverlayPassages, *, wanted: int, exact: bool
+        self,
+        selection: CandidateQuery,
+        index: IndexState,
+        terms: list[str],
+        own: OverlayPassages,
+        *,
+        wanted: int,
+        exact: bool,
     ) -> None:
         self.view = view = selection.view
         self._selection, self.terms, self._own, self._wanted, self._exact = selection, terms, own, wanted, exact
-        self._corpus, self.behind = Corpus.of(view), False
+        self._corpus, self.behind = Corpus.of(view, index), False
         self.caveats: list[str] = []
         if (view.version < view.head or view.ref.branch) and (erased := self._selection.count_erased()):
             loss = Message("The texts of {erased:,} of this version's memories were erased", erased=erased)
