@@ -8,13 +8,15 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from benchmarks.servers import ReusableHome
 from tests.support.api import put
 from tests.support.processes import Home
 
 HISTORIES = ("engineering-notes", "memory-bank-ja")
+_OURS, _PREPARED = "made-by-a-benchmark", "prepared"
 _STARTED = time.monotonic()
 
 
@@ -23,6 +25,22 @@ def argument_parser(description):
     parser.add_argument("data", type=data_folder, help="the folder that holds engineering-notes.jsonl.xz")
     parser.add_argument("--keep", action="store_true", help="leave the stores and their databases, for profiling")
     return parser
+
+
+def add_reuse_option(parser):
+    parser.add_argument(
+        "--reuse", type=Path, metavar="FOLDER", help="keep the stores in this folder, and use those that are there"
+    )
+
+
+def add_against_option(parser):
+    parser.add_argument("--against", type=command, metavar="COMMAND", help="another `pastview` command to compare with")
+
+
+def command(name):
+    if not (path := shutil.which(name)):
+        raise argparse.ArgumentTypeError(f"{name!r} is not a command")
+    return Path(path).absolute()
 
 
 def data_folder(name):
@@ -76,6 +94,41 @@ def workplace(keep, **variables):
             progress(f"Kept in {folder}")
         else:
             shutil.rmtree(folder)
+
+
+@contextmanager
+def reusable_workplace(options, name, command=None):
+    """Yield a folder and a home in it, as `workplace` does. With --reuse, both are kept under this name.
+
+    A folder is used again only if `mark_prepared` was called for it.
+    """
+    if options.reuse:
+        folder = options.reuse.absolute() / name
+        if folder.exists() and not is_prepared(folder):
+            if not (folder / _OURS).exists():
+                sys.exit(f"{folder} was not made by a benchmark. Give --reuse another folder.")
+            shutil.rmtree(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _OURS).touch()
+    else:
+        folder = Path(tempfile.mkdtemp(prefix="pastview-bench-"))
+    folder.chmod(0o711)
+    try:
+        with closing(ReusableHome(folder / "home", command)) as home:
+            yield folder, home
+    finally:
+        if options.keep:
+            progress(f"Kept in {folder}")
+        elif not options.reuse:
+            shutil.rmtree(folder)
+
+
+def mark_prepared(folder):
+    (folder / _PREPARED).touch()
+
+
+def is_prepared(folder):
+    return (folder / _PREPARED).exists()
 
 
 def progress(message):

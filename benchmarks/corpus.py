@@ -11,6 +11,10 @@ FILE_BYTES, FILES_A_FOLDER = 1700, 100
 _LINES_A_SECTION = 5
 
 
+def paths_of(files):
+    return [f"topic-{number // FILES_A_FOLDER:04}/note-{number:06}.md" for number in range(files)]
+
+
 class Corpus:
     def __init__(self, data, seed=1, file_bytes=FILE_BYTES):
         texts = (text for name in HISTORIES for text in states_of(batches_of(data, name))[-1].values())
@@ -39,7 +43,7 @@ class Corpus:
 
     def fill(self, root, files):
         """Returns the paths."""
-        paths = [f"topic-{number // FILES_A_FOLDER:04}/note-{number:06}.md" for number in range(files)]
+        paths = paths_of(files)
         for path in paths:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(self.text())

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from benchmarks.common import argument_parser, print_table, progress, workplace
 from benchmarks.corpus import Corpus
-from benchmarks.load import measure_load
 from benchmarks.workloads import Workloads
 
 SMALL, MEDIUM, LARGE = 1000, 10_000, 100_000
@@ -112,8 +111,6 @@ def main():
     parser.add_argument("--files", type=int, nargs="+", choices=sizes, default=sizes, help="the sizes to run")
     options = parser.parse_args()
     report({key: figure for files in options.files for key, figure in measure(options, files).items()})
-    if MEDIUM in options.files:
-        measure_load(options)
 
 
 if __name__ == "__main__":
