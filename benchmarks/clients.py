@@ -20,9 +20,9 @@ class Request(NamedTuple):
 
 class Answer(NamedTuple):
     request: Request
+    status: int
     body: bytes
     milliseconds: float
-    received_at: float
 
 
 class Requests:
@@ -59,16 +59,14 @@ class Client:
         self.socket.sendall(self._request.message)
 
     def receive(self):
-        """Read what has arrived, and return the answer if it is complete. Any status but 200 is an error."""
+        """Read what has arrived, and return the answer if it is complete."""
         arrived = self.socket.recv(1 << 16)
         assert arrived, f"The server closed the connection of a {self._request.kind}."
         self._received += arrived
         head, complete, rest = self._received.partition(b"\r\n\r\n")
         if not complete or (body := _whole_body(head, rest)) is None:
             return None
-        assert head.startswith(b"HTTP/1.1 200"), self._received
-        now = time.perf_counter()
-        return Answer(self._request, body, (now - self._sent_at) * 1000, now)
+        return Answer(self._request, int(head[9:12]), body, (time.perf_counter() - self._sent_at) * 1000)
 
 
 class Clients:
@@ -76,6 +74,8 @@ class Clients:
 
     def __init__(self, url):
         self._url, self._selector = url, selectors.DefaultSelector()
+        self.failures = []
+        """The answers whose status was not 200. No method returns them."""
 
     def add(self, requests):
         """Connect a client, which takes its requests from this iterator, and return it."""
@@ -90,7 +90,7 @@ class Clients:
         while (seconds := end - time.perf_counter()) > 0:
             for key, _ in self._selector.select(seconds):
                 if answer := key.data.receive():
-                    answers.append(answer)
+                    (answers if answer.status == 200 else self.failures).append(answer)
                     key.data.send()
         return answers
 
@@ -103,8 +103,11 @@ class Clients:
             for key, _ in ready:
                 if not (answer := key.data.receive()):
                     continue
-                if key.data in waiting:
+                if answer.status != 200:
+                    self.failures.append(answer)
+                elif key.data in waiting:
                     answers.append(answer)
+                if key.data in waiting:
                     waiting.remove(key.data)
                     self._selector.unregister(key.fileobj).fileobj.close()
                 else:

@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import sys
 import threading
 import time
 from collections import Counter, defaultdict, deque
@@ -42,7 +43,7 @@ _RATE = "Requests a second"
 _WRITTEN_FILES, _EDITED_FILES = 500, 20
 # A turn's searches and writes are prepared before it, for a server that answers at most this many of each a second.
 _MOST_A_SECOND = 1000
-_WARM_UP_SECONDS = 2
+_WARM_UP_SECONDS = 1
 
 
 class Target:
@@ -53,6 +54,8 @@ class Target:
         reads = [self._requests.get("read", "/memory", path=path) for path in paths]
         random.Random(1).shuffle(reads)
         self._next = {"read": cycle(reads).__next__}
+        self.failures = Counter()
+        """How often each answer other than 200 came."""
 
     def take_turn(self, load, seconds):
         """Return the figures of one turn, by name."""
@@ -67,6 +70,8 @@ class Target:
             answers += clients.finish(busy)
             own, after = time.process_time() - own_before, processor_seconds_of(self.server)
             memory = memory_of(self.server)
+        self.failures.update(f"{answer.status} {answer.body[:300].decode()}" for answer in clients.failures)
+        assert answers, self.failures
         self._remember(answers)
         return {
             _RATE: rate,
@@ -121,9 +126,11 @@ class PastviewTarget(Target):
         for version, change in changes.items():
             assert api.get("/memory", path=change["path"], data_version=version)["text"] == change["text"]
         assert api.post("/verify")["findings"] == []
-        assert [line for line in self.server.output.splitlines() if "WARNING" in line or "ERROR" in line] == []
+        problems = [line for line in self.server.output.splitlines() if "WARNING" in line or "ERROR" in line]
+        # The caller reports failed requests, which the server logs too.
+        assert self.failures or not problems, problems
         return (
-            f"every answer was 200, and {len(changes):,} writes and {len(self._appended):,} outside edits were all "
+            f"{len(changes):,} writes and {len(self._appended):,} outside edits were all "
             f"recorded once. After the last turn, the checks {checks}."
         )
 
@@ -240,7 +247,11 @@ def start_targets(options, stack):
         targets[name] = target = stack.enter_context(start)
         # A store that is used again must not get the texts that it already has.
         corpus.chance.seed()
-        target.take_turn("reads" if name == BARE or {"reads", "bare"} >= {*options.loads} else "mix", _WARM_UP_SECONDS)
+        target.take_turn("reads", _WARM_UP_SECONDS)
+        if name != BARE and {*options.loads} - {"reads", "bare"}:
+            # The first search of a process loads more than the others do.
+            Connection(target.server, "store").get("/search", q=corpus.phrase(5), mode="words")
+            target.take_turn("mix", _WARM_UP_SECONDS)
         stack.enter_context(paused(target.server))
     return targets
 
@@ -253,6 +264,8 @@ def measure_load(options):
         targets = start_targets(options, stack)
         pastviews = [name for name in targets if name != BARE]
         schedule = [(load, name) for load in LOADS if load in options.loads for name in pastviews]
+        # The polls are compared with the same server's mix.
+        schedule = [turn for turn in schedule if turn != ("polls", OTHER)]
         if BARE in targets:
             schedule.insert(0, ("reads", BARE))
         for turn in range(1, options.turns + 1):
@@ -262,9 +275,18 @@ def measure_load(options):
                 turns[load][name].append(figures)
                 progress(f"Turn {turn}, {load}, {name}: {figures[_RATE]:,.0f} requests a second")
         report(options, turns)
-        for name in pastviews:
-            with resumed(targets[name].server):
-                print(f"{name}: {targets[name].check()}", flush=True)
+        for name, target in targets.items():
+            print(f"{name}: {_failures(target)}", flush=True)
+            if name in pastviews:
+                with resumed(target.server):
+                    print(f"{name}: {target.check()}", flush=True)
+    if targets[OURS].failures:
+        sys.exit("Pastview gave answers other than 200.")
+
+
+def _failures(target):
+    counts = [f"{count} requests got {answer}" for answer, count in target.failures.items()]
+    return "; ".join(counts) or "every answer was 200."
 
 
 def report(options, turns):
@@ -286,10 +308,8 @@ def report(options, turns):
                 row.append(f"{ours / other:.2f} ×" if other else "")
         print_table(headings, rows)
     if {"mix", "polls"} <= medians.keys():
-        for name, figures in medians["polls"].items():
-            print(
-                f"{name}: the rate with long polls is {figures[_RATE] / medians['mix'][name][_RATE]:.2f} × the mix's."
-            )
+        ratio = medians["polls"][OURS][_RATE] / medians["mix"][OURS][_RATE]
+        print(f"{OURS}: the rate with long polls is {ratio:.2f} × the mix's.")
 
 
 def _medians(turns):
