@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory.ledger.models import Ref
+from memory.ledger.progress import in_chunks
 from memory.search.index import queries
 from memory.search.models import PostingBlock
 from memory.text.terms import text_terms
@@ -27,7 +28,7 @@ _MOST_TERMS = 255
 _BLOCKS_AT_ONCE = 500
 # A large Chinese text has a million terms, and each costs the driver some hundred bytes while it is sent.
 _TERMS_AT_ONCE = 20_000
-_TERMS_IN_MEMORY = 200_000
+_TERMS_IN_MEMORY, _WORDS_IN_MEMORY = 200_000, 50_000
 
 
 class PostingChange(NamedTuple):
@@ -42,44 +43,63 @@ class PostingChange(NamedTuple):
     """Like `contained`, but a delete also counts as losing the passage, and a revival as gaining it."""
 
 
+class _TermIds(dict[str, bytes]):
+    """A cache from a word to the packed ids of its terms. A word is a run of characters without white space."""
+
+    def __init__(self) -> None:
+        self.by_term: dict[str, int] = defaultdict(count().__next__)
+
+    def __missing__(self, word: str) -> bytes:
+        if len(self) >= _WORDS_IN_MEMORY:
+            self.clear()
+        self[word] = ids = array("i", map(self.by_term.__getitem__, text_terms(word))).tobytes()
+        return ids
+
+
 class Log:
     """Collects new entries for the posting logs in memory, and saves them together."""
 
     def __init__(self) -> None:
-        self._term_ids: dict[str, int] = defaultdict(count().__next__)
+        self._term_ids = _TermIds()
         self._changes: list[tuple[int, ...]] = []
-        self._terms, self._times = array("i"), array("i")
+        # The ids of the terms of all the changes' passages, with repeats, and how many belong to each change.
+        self._terms = array("i")
         self._spans: list[int] = []
 
     @property
     def is_full(self) -> bool:
         """Whether it has so many distinct terms that it should be saved before the next revision."""
-        return len(self._term_ids) >= _TERMS_IN_MEMORY
+        return len(self._term_ids.by_term) >= _TERMS_IN_MEMORY
 
     def add(self, change: PostingChange) -> int:
         """Add an entry to the posting log of each of the passage's terms. Return the passage's length in terms."""
-        terms = text_terms(change.text)
-        counts, length = Counter(terms), min(len(terms), _MOST_TERMS)
+        # No term spans white space, and looking up a word is several times faster than finding its terms again.
+        ids = b"".join(map(self._term_ids.__getitem__, change.text.split()))
+        self._terms.frombytes(ids)
+        self._spans.append(len(ids) // self._terms.itemsize)
+        length = min(self._spans[-1], _MOST_TERMS)
         self._changes.append((change.version, change.number, length, 0, change.contained, change.live))
-        self._terms.extend(map(self._term_ids.__getitem__, counts))
-        self._times.extend(counts.values())
-        self._spans.append(len(counts))
         return length
 
     def save(self, branch_id: int, *, block_id: int) -> None:
         """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
         if not self._terms:
             return
-        events, terms = np.repeat(np.array(self._changes, EVENT), self._spans), np.array(self._terms)
-        events["times"] = np.minimum(self._times, _MOST_TERMS)
-        packed = events[np.argsort(terms, kind="stable")].tobytes()
-        ends = np.concatenate([[0], np.cumsum(np.bincount(terms)) * EVENT.itemsize])
-        ordered, since = sorted(self._term_ids), int(events["version"].min())
-        for first in range(0, len(ordered), _TERMS_AT_ONCE):
-            names = ordered[first : first + _TERMS_AT_ONCE]
-            ids = np.array([self._term_ids[name] for name in names])
-            logs = [packed[start:end] for start, end in zip(ends[ids].tolist(), ends[ids + 1].tolist(), strict=True)]
-            queries.append_postings(branch_id, dict(zip(names, logs, strict=True)), block_id=block_id, since=since)
+        events, bounds = self._events_by_term()
+        term_ids, since = self._term_ids.by_term, int(events["version"].min())
+        for terms in in_chunks(sorted(term_ids), _TERMS_AT_ONCE):
+            logs = {term: events[bounds[term_ids[term]] : bounds[term_ids[term] + 1]].tobytes() for term in terms}
+            queries.append_postings(branch_id, logs, block_id=block_id, since=since)
+
+    def _events_by_term(self) -> tuple[Events, list[int]]:
+        """Return the entries in the order of their terms' ids, and the positions at which each term's start and end."""
+        changes = np.array(self._changes, EVENT)
+        # One number stands for a term and a change, so a single sort both groups the entries and counts the repeats.
+        pairs = np.array(self._terms, np.int64) * len(changes) + np.arange(len(changes)).repeat(self._spans)
+        pairs, times = np.unique(pairs, return_counts=True)
+        events = changes.take(pairs % len(changes))
+        events["times"] = times.clip(max=_MOST_TERMS)
+        return events, pairs.searchsorted(np.arange(len(self._term_ids.by_term) + 1) * len(changes)).tolist()
 
 
 def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]:
