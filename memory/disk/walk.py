@@ -39,6 +39,11 @@ def stamped_files(directory: Directory, known: Container[str], listing: Director
                 yield path, "unreadable"
 
 
+def memory_paths(directory: Directory, listing: DirectoryListing) -> Iterator[str]:
+    """Yield the path of each memory file, and add skipped paths and temporary files to `listing`."""
+    return (path for path, entry in _files(directory, listing) if _is_memory(directory, entry, path, listing))
+
+
 def find_inodes(directory: Directory, inodes: Container[str]) -> set[str]:
     """Return the paths of the memory files that have one of these inode numbers."""
     unused = DirectoryListing()

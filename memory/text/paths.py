@@ -4,7 +4,8 @@ import fnmatch
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import islice, product
+from functools import lru_cache
+from itertools import accumulate, islice, product
 
 from pathspec import GitIgnoreSpec
 
@@ -17,6 +18,7 @@ DEFAULT_PATTERNS = ("*.md",)
 DEFAULT_EXCLUDES = ("node_modules",)
 NAME_BYTES = 255
 _MOST_MIXED_SPELLINGS = 32
+_CACHED_FOLDERS = 64
 _UNSAFE_CHARACTER = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _TEMPORARY_NAME = re.compile(r"\.tmp$|\.tmp\.|\.bak\.|~$", re.IGNORECASE)
 
@@ -86,7 +88,7 @@ def _forms(text: str) -> list[str]:
 
 def folders_of(path: str) -> list[str]:
     """Return the folders that contain a path, outermost first: 'a/b/c.md' gives ['a', 'a/b']."""
-    return [path[:index] for index, character in enumerate(path) if character == "/"]
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
 
 
 class PathSelection:
@@ -99,12 +101,14 @@ class PathSelection:
             self._excludes = GitIgnoreSpec.from_lines(map(composed, excludes))
         except (ValueError, re.error) as error:
             raise InvalidInput("An exclude pattern is not valid: {error}", error=error) from error
+        # A scan asks about a folder once for each file in it.
+        self._excludes_folder = lru_cache(_CACHED_FOLDERS)(self._excludes.match_file)
 
     def accepts_name(self, name: str) -> bool:
         return bool(self._name.match(composed(name))) and not name.startswith(".") and not _TEMPORARY_NAME.search(name)
 
     def enters(self, folder: str) -> bool:
-        return "/." not in f"/{folder}" and not self._excludes.match_file(f"{composed(folder)}/")
+        return "/." not in f"/{folder}" and not self._excludes_folder(f"{composed(folder)}/")
 
     def refusal(self, path: str) -> str | None:
         """Return the reason why `path` is not a memory, or None if it is one."""

@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+from django.db.backends.signals import connection_created
 
+from memory.stores.importers import first_scan
 from memory.text import versions
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
@@ -42,6 +45,24 @@ def test_a_copied_directory_brings_its_past_along(bench, make_bench):
         assert len(paths) == len(set(paths))
     assert (copy.texts(), copy.problems()) == (bench.texts(), {})
     assert ok(copy.get("/memory", path="a.md"))["id"] == ok(bench.get("/memory", path="a.md"))["id"]
+
+
+@pytest.mark.parametrize("limit", ["_FILES_AT_ONCE", "_BYTES_AT_ONCE"])
+def test_a_scan_in_several_groups_imports_the_same_on_one_connection(bench, make_bench, monkeypatch, limit):
+    made = [
+        bench.commit(put("a.md", "a1"), put("b.md", "b1"), put("c.md", "c1")),
+        bench.commit(rename("a.md", "z.md"), put("b.md", "b2"), delete("c.md")),
+    ]
+    monkeypatch.setattr(first_scan, limit, 1)
+    opened = Mock()
+    connection_created.connect(opened)
+    try:
+        copy = make_bench(tree(bench.root) | {"plain.md": "no history"})
+    finally:
+        connection_created.disconnect(opened)
+    assert not opened.called
+    assert [copy.texts(version) for version in made] == [bench.texts(version) for version in made]
+    assert (copy.texts(), copy.problems()) == (bench.texts() | {"plain.md": "no history"}, {})
 
 
 def test_a_range_that_the_block_no_longer_reaches_is_pruned(make_bench):

@@ -86,3 +86,4 @@ def test_replay_checks_every_hash():
 
 def test_changed_lines_are_counted():
     assert count_changed_lines("a\nb\nc\n", "a\nB\nc\nd\n") == (2, 1)
+    assert [count_changed_lines("", new) for new in ("", "a", "a\n", "a\r\n\nb")] == [(0, 0), (1, 0), (1, 0), (3, 0)]

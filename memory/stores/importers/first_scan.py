@@ -8,10 +8,13 @@ from django.utils import timezone
 
 from memory.access.audit import Action
 from memory.access.roles import IMPORTED, OUTSIDE, Source
+from memory.core import heap
 from memory.core.errors import Unavailable
+from memory.core.limits import MIB
+from memory.core.overlap import map_ahead
 from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit
-from memory.disk.walk import walk
+from memory.disk.walk import DirectoryListing, memory_paths
 from memory.ledger import coverage
 from memory.ledger.models import Batch, Before, Memory, Payload, Revision, SkippedFile, Store, TrackedFile
 from memory.ledger.progress import Progress, Work, in_chunks, no_progress, published
@@ -35,7 +38,8 @@ from memory.stores.importers.inline_history import ImportedHistory, Importer, su
 from memory.text import versions
 from memory.text.format.history_block import is_markdown
 
-_FILES_AT_ONCE, _MANY_FILES = 250, 500
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 250, 4 * MIB
+_MANY_FILES = 500
 # A placeholder for the scan's own version, which is chosen last because it must follow every imported version.
 _LATER = versions.LAST_VERSION + 1
 _SCAN = CommitMetadata(Action.FIRST_SCAN, OUTSIDE, Source.SCAN, "First scan")
@@ -52,43 +56,61 @@ def first_scan(store: Store, progress: Progress = no_progress) -> None:
         identity = store.directory.identity()
         if identity is None:
             raise Unavailable("The directory {root} is missing.", root=store.root)
-        scan = _FirstScan(store)
         with published(store, Work.SCAN, progress) as report:
-            version = scan.run(report)
+            version, files = _FirstScan(store).run(report)
         Store.objects.filter(id=store.id).update(
             first_scan_version=version, root_identity=identity, last_scan_at=timezone.now()
         )
         coverage.note_complete_scan(store, version)
     store.refresh_from_db(fields=["first_scan_version", "root_identity", "last_scan_at"])
-    if scan.files >= _MANY_FILES:
-        bulk.analyze(Memory, Revision, Payload, TrackedFile)
+    if files >= _MANY_FILES:
+        bulk.analyze(Batch, Memory, Revision, Payload, TrackedFile)
+        heap.malloc_trim()
 
 
 class _FirstScan:
     def __init__(self, store: Store) -> None:
-        self._store, self.files = store, 0
+        self._store = store
         self._importer = Importer(store)
         self._batch_ids = {_LATER: Batch.objects.bulk_create([new_batch(store.main, _LATER, _SCAN)])[0].id}
 
-    def run(self, progress: Progress) -> int:
+    def run(self, progress: Progress) -> tuple[int, int]:
+        """Record the files. Return the scan's version and the number of files."""
         store = self._store
-        listing = walk(store.directory)
-        paths, skipped = sorted(listing.stamps), listing.skipped
-        self.files = len(paths)
-        for chunk in in_chunks(paths, _FILES_AT_ONCE, progress):
-            states = [read_file_into(store.main, blank_state(store, path)) for path in chunk]
-            skipped |= {state.path: state.obstacle.detail for state in states if state.obstacle}
-            self._save([state for state in states if state.file and not state.obstacle])
+        listing = DirectoryListing()
+        paths, skipped = sorted(memory_paths(store.directory, listing)), listing.skipped
+        for chains in map_ahead(self._build_chains, self._read_files(paths, skipped, progress)):
+            self._save(chains)
         SkippedFile.objects.bulk_create(SkippedFile(store=store, path=p, detail=why) for p, why in skipped.items())
         imported = self._batch_ids.keys() - {_LATER}
         version = take_version(store, at=max(commit_time(store), max(imported, default=0) + 1))
         self._give_version(version)
         queries.free_deleted_paths(store)
         advance_head(store.main, version, _SCAN, files=len(paths), imported_batches=len(imported))
-        return version
+        return version, len(paths)
 
-    def _save(self, states: list[PathState]) -> None:
-        chains = {state: list(self._revisions_of(state)) for state in states}
+    def _read_files(self, paths: list[str], skipped: dict[str, str], progress: Progress) -> Iterator[list[PathState]]:
+        """Yield the states of the readable files in groups of a limited size, and add the other files to `skipped`."""
+        store = self._store
+        for chunk in in_chunks(paths, _FILES_AT_ONCE, progress):
+            states, size = list[PathState](), 0
+            for path in chunk:
+                if size >= _BYTES_AT_ONCE:
+                    yield states
+                    states, size = [], 0
+                state = read_file_into(store.main, blank_state(store, path))
+                if state.obstacle:
+                    skipped[path] = state.obstacle.detail
+                elif state.file:
+                    states.append(state)
+                    size += len(state.file.data)
+            yield states
+
+    def _build_chains(self, states: list[PathState]) -> dict[PathState, list[RevisionRows]]:
+        """Return the rows of each file's revisions, oldest first. It runs in a thread, and must make no query."""
+        return {state: list(self._revisions_of(state)) for state in states}
+
+    def _save(self, chains: dict[PathState, list[RevisionRows]]) -> None:
         all_rows = [rows for chain in chains.values() for rows in chain]
         fresh = {rows.revision.data_version for rows in all_rows} - self._batch_ids.keys()
         batches = Batch.objects.bulk_create(new_batch(self._store.main, version, _IMPORT) for version in sorted(fresh))
@@ -103,7 +125,7 @@ class _FirstScan:
             appended = len(chain) > 1 and chain[-1].revision.data_version == _LATER
             misplaced_block = bool(state.parsed.block_source) and not is_markdown(state.path)
             state.tracked.pending = self._store.inline and (appended or misplaced_block)
-        save_tracked(state.tracked for state in states)
+        save_tracked(state.tracked for state in chains)
 
     def _revisions_of(self, state: PathState) -> Iterator[RevisionRows]:
         """Yield the rows of the file's imported history, and of a new revision if the file's text differs from it."""
@@ -142,5 +164,7 @@ class _FirstScan:
         branch_id = self._store.main_branch_id
         Batch.objects.filter(id=self._batch_ids[_LATER]).update(data_version=version)
         Revision.objects.filter(branch_id=branch_id, data_version=_LATER).update(data_version=version)
-        Revision.objects.filter(branch_id=branch_id, valid_until=_LATER).update(valid_until=version, path_until=version)
+        if len(self._batch_ids) > 1:
+            superseded = Revision.objects.filter(branch_id=branch_id, valid_until=_LATER)
+            superseded.update(valid_until=version, path_until=version)
         queries.link_batches(self._store)

@@ -149,6 +149,8 @@ def changed_part(old: str, new: str) -> ChangedPart:
 
 def count_changed_lines(old: str, new: str) -> tuple[int, int]:
     """Return the numbers of lines added and lines removed."""
+    if not old:
+        return new.count("\n") + bool(new.rpartition("\n")[2]), 0
     part = changed_part(old, new)
     edits = find_edits(part.old, part.new)
     return sum(e.new_end - e.new_start for e in edits), sum(e.old_end - e.old_start for e in edits)
