@@ -1,7 +1,7 @@
 """Selects the passages that a search ranks. Every filter is applied here, before any limit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -62,6 +62,14 @@ class Candidates:
     """NaN where the passage has no vector of the query's model."""
     waiting: NDArray[np.bool_]
     """True where the passage is queued for a vector."""
+    in_path_order: bool
+    """The arrays are sorted by path, so breaking a tie needs no query."""
+
+    def followed_by(self, others: "Candidates") -> "Candidates":
+        """Return these candidates and then `others`, which lose ties against them."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        joined: dict[str, Any] = {name: np.concatenate([array, vars(others)[name]]) for name, array in arrays.items()}
+        return replace(self, **joined)
 
     def memories(self, among: Any = slice(None)) -> int:
         """Count the distinct memories of the candidates, or of those that the mask `among` selects."""
@@ -115,4 +123,5 @@ class CandidateQuery:
             rows = rows[~np.isnan(self.retrieval.weights(rows["f1"].tolist()))]
         numbers, revision_ids, passages = (rows[column].astype(np.int64) for column in ("f0", "f1", "f2"))
         waiting = np.isinf(rows["f3"])
-        return Candidates(numbers, revision_ids, passages, np.where(waiting, np.nan, rows["f3"]), waiting)
+        similarities = np.where(waiting, np.nan, rows["f3"])
+        return Candidates(numbers, revision_ids, passages, similarities, waiting, in_path_order=among is not None)

@@ -57,8 +57,8 @@ class OverlayPassages:
         if query_vector and self._vectors:
             similarities[: len(self._vectors)] = np.array(self._vectors) @ query_vector.vector
         ids = np.array([-text.id for text in self._owners])
-        own = Candidates(numbers, ids, numbers, similarities, np.zeros(len(numbers), bool))
-        return Candidates(*(np.concatenate([column, vars(own)[name]]) for name, column in vars(candidates).items()))
+        waiting = np.zeros(len(numbers), bool)
+        return candidates.followed_by(Candidates(numbers, ids, numbers, similarities, waiting, in_path_order=False))
 
     def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
         """Return (uncommitted text, passage) if the match is in a task's own write, and otherwise None."""

@@ -75,7 +75,8 @@ def packed_candidates(
     """Return the occurrence id, revision id, passage id and similarity of each candidate, as 8 bytes each.
 
     They are packed, because a Python object for each value would cost more than the query. `vector` has a model's id
-    and the query's vector. `among` limits the candidates to those with one of its occurrence ids or passage ids.
+    and the query's vector. `among` limits the candidates to those with one of its occurrence ids or passage ids, and
+    sorts them by path.
     """
     (condition, parameters), restricted = wanted.sql(view), view.visibility.restricted
     parameters["text_version"] = text_version
@@ -97,7 +98,7 @@ def packed_candidates(
     statement = f"""
         SELECT coalesce(string_agg(
             int8send(number) || int8send(revision.id) || int8send(passage_id)
-            || float8send(coalesce({similarity}, 'NaN'::float8)), ''
+            || float8send(coalesce({similarity}, 'NaN'::float8)), '' {"ORDER BY path" if among else ""}
         ), '')
         FROM {occurrences} occurrence JOIN {revisions}
         WHERE {condition} AND valid_from <= {moment} AND occurrence.valid_until > {moment}

@@ -50,7 +50,9 @@ def best_memories(candidates: Candidates, scores: Scores, count: int) -> list[Be
     best = order[np.sort(np.unique(candidates.revisions[order], return_index=True)[1])]
     if len(best) > count:
         best = best[scores[best] >= scores[best[count - 1]]]
+    if candidates.in_path_order:
+        best = best[np.lexsort((best, -scores[best]))[:count]]
     columns = [column[best].tolist() for column in (candidates.revisions, candidates.passages, scores)]
-    has_ties = len(set(columns[-1])) < len(best)
-    rows = queries.in_rank_order(columns, count) if has_ties else zip(*columns, strict=True)
+    needs_paths = not candidates.in_path_order and len(set(columns[-1])) < len(best)
+    rows = queries.in_rank_order(columns, count) if needs_paths else zip(*columns, strict=True)
     return [BestPassage(*row) for row in rows]
