@@ -242,6 +242,7 @@ def save_occurrences(
     is (occurrence id, valid_until).
     """
     columns = ["number", "memory_id", "passage_id", "length", "valid_from", "valid_until"]
+    # The ANY repeats the join, so that no cached plan reads all of a branch's occurrences.
     statement = f"""
         WITH opened AS (
             INSERT INTO search_occurrence (line_id, {", ".join(columns)})
@@ -250,6 +251,7 @@ def save_occurrences(
             UPDATE search_occurrence SET valid_until = ending.until
             FROM unnest({sql.array("closed", "int")}, {sql.array("until", "bigint")}) ending (number, until)
             WHERE line_id = %(branch)s AND search_occurrence.number = ending.number
+              AND search_occurrence.number = ANY({sql.array("closed", "int")})
         )
         {_ADD_EMBEDDINGS.format(f"unnest({sql.array('to_embed', 'bigint')}) id")}
     """

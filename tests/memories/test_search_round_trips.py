@@ -1,0 +1,94 @@
+"""How often a search talks to the database, and what it waits for while the index is behind."""
+
+import threading
+
+from django.db import connection
+
+from memory.db.locks import LockSpace, locked
+from memory.search.embedding.embedder import embedder
+from memory.search.index import indexer
+from memory.search.index.queries import count_unindexed
+from memory.search.query.search import SearchMode, search
+from tests.support.api import put
+from tests.support.bench import OPERATOR, embed_all
+from tests.support.processes import eventually
+from tests.support.waiting import count_lock_waits, in_background
+
+
+def round_trips(action):
+    """Count the statements of `action`, and a BEGIN and a COMMIT for each of its transactions."""
+    statements, transactions = [], set()
+
+    def note(execute, statement, *rest):
+        statements.append(statement)
+        transactions.update(connection.atomic_blocks[:1])
+        return execute(statement, *rest)
+
+    with connection.execute_wrapper(note):
+        action()
+    return len(statements) + 2 * len(transactions)
+
+
+def paths(results):
+    return [hit.revision.path for hit in results.hits]
+
+
+def test_the_round_trips_of_a_search(bench, endpoint):
+    main = bench.store.main
+
+    def of_a_search(mode):
+        return round_trips(lambda: search(main, "zebra grass", by=OPERATOR, mode=mode))
+
+    bench.commit(*(put(f"{number}.md", f"zebra {number}") for number in range(30)))
+    embedder.load()
+    embed_all(bench)
+    assert (of_a_search(SearchMode.WORDS), of_a_search(SearchMode.HYBRID)) == (7, 11)
+    for writes in (1, 5):
+        for number in range(writes):
+            bench.put(f"{number}.md", f"zebra grass {writes}")
+        assert of_a_search(SearchMode.WORDS) == 24
+
+
+def test_ties_are_ordered_by_path_across_pages(bench):
+    names = [f"{number:02}.md" for number in range(30)]
+    for half in (names[1::2], names[::2]):
+        bench.commit(*(put(name, "zebra") for name in reversed(half)))
+    assert [hit["path"] for hit in bench.all("/search", q="zebra", mode="words", limit=7)] == names
+
+
+def test_a_page_is_filled_though_one_memory_has_the_best_passages(bench):
+    sections = "".join(f"# zebra zebra {number}\n\nzebra\n\n" for number in range(40))
+    bench.commit(put("a.md", sections), put("b.md", "a zebra among other words"), put("c.md", "a zebra"))
+    assert paths(search(bench.store.main, "zebra", by=OPERATOR, mode=SearchMode.WORDS)) == ["a.md", "c.md", "b.md"]
+
+
+def test_waiting_searches_resume_without_indexing_later_writes(bench):
+    main = bench.store.main
+    bench.put("a.md", "zebra")
+    with locked(LockSpace.WORD_INDEX, main.store.id):
+        searches = [in_background(lambda: search(main, "zebra", by=OPERATOR, mode=SearchMode.WORDS)) for _ in range(3)]
+        eventually(lambda: count_lock_waits(connection.connection) == 3)
+        indexer.index_some(main)
+        bench.put("b.md", "zebra")
+    assert [paths(waiting.result(30)) for waiting in searches] == [["a.md"]] * 3
+    assert count_unindexed(main) == 1
+
+
+def test_a_waiting_search_does_not_queue_behind_one_that_needs_later_writes(bench, monkeypatch):
+    main, may_index, take_step = bench.store.main, threading.Event(), indexer._take_step
+
+    def start(waiting):
+        started = in_background(lambda: search(main, "zebra", by=OPERATOR, mode=SearchMode.WORDS))
+        eventually(lambda: count_lock_waits(connection.connection) == waiting)
+        return started
+
+    bench.put("a.md", "zebra")
+    with locked(LockSpace.WORD_INDEX, main.store.id):
+        earlier = start(1)
+        indexer.index_some(main)
+        bench.put("b.md", "zebra")
+        later = start(2)
+        monkeypatch.setattr(indexer, "_take_step", lambda ref: may_index.wait(30) and take_step(ref))
+    assert paths(earlier.result(20)) == ["a.md"]
+    may_index.set()
+    assert paths(later.result(30)) == ["a.md", "b.md"]
