@@ -13,7 +13,9 @@ from memory.access import queries
 from memory.access.models import AuditEntry
 from memory.access.roles import Actor, Caller, Source
 from memory.core.messages import Message
+from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit
+from memory.db.statements import Statement
 from memory.text.encoding import sha256
 
 SERVER_CHAIN = 0
@@ -118,23 +120,30 @@ def record(
     **facts: Any,
 ) -> None:
     """Append an entry to an audit chain. Call it in the change's transaction, so that both commit or neither does."""
-    facts["actor_name"] = actor.name
-    salt = secrets.token_hex(16)
     with transaction.atomic(savepoint=False):
         lock_until_commit(LockSpace.AUDIT, chain)
-        sequence, previous_hash = queries.last_link(chain)
-        entry = AuditEntry(
-            chain=chain,
-            sequence=sequence + 1,
-            at=timezone.now(),
-            action=action,
-            actor=actor.reference,
-            source=source,
-            data_version=data_version,
-            detail_digest=_digest([salt, facts]),
-        )
-        entry.hash = _link_hash(entry, previous_hash)
-        queries.insert_entry(entry, salt, facts)
+        [end] = bulk.together(queries.chain_end(chain))
+        bulk.together(*appending(end, action, actor, source, data_version, facts))
+
+
+def appending(
+    end: queries.ChainEnd, action: Action, actor: Actor, source: Source, data_version: int | None, facts: dict[str, Any]
+) -> list[Statement]:
+    """Return the statements that append an entry to a chain. Run them in the transaction that read its `end`."""
+    facts, salt = facts | {"actor_name": actor.name}, secrets.token_hex(16)
+    entry = AuditEntry(
+        id=end.next_id,
+        chain=end.chain,
+        sequence=end.sequence + 1,
+        at=timezone.now(),
+        action=action,
+        actor=actor.reference,
+        source=source,
+        data_version=data_version,
+        detail_digest=_digest([salt, facts]),
+    )
+    entry.hash = _link_hash(entry, end.hash)
+    return queries.entry_insertions(entry, salt, facts)
 
 
 def note(action: Action, by: Caller, chain: int = SERVER_CHAIN, **facts: Any) -> None:

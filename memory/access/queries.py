@@ -1,7 +1,7 @@
 """The raw SQL of tokens, stored prefixes and the audit log."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import BooleanField, F, Func, Q, TextField, Value
@@ -11,6 +11,7 @@ from django.db.models.lookups import StartsWith
 from memory.access.models import AuditEntry, Token
 from memory.access.visibility import Visibility
 from memory.db import bulk, sql
+from memory.db.statements import Statement
 
 _BY_DIGEST = f"SELECT {sql.columns(Token, 'token')} FROM access_token token WHERE digest = %s"
 
@@ -19,16 +20,30 @@ def token_by_digest(digest: str) -> Token | None:
     return next(iter(sql.objects(Token, _BY_DIGEST, [digest])), None)
 
 
-def last_link(chain: int) -> tuple[int, str]:
-    """Return the sequence number and hash of an audit chain's newest entry, or (0, "") if it has none."""
-    statement = "SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1"
-    return next(iter(sql.rows(statement, [chain])), (0, ""))
+class ChainEnd(NamedTuple):
+    """The sequence number and hash of an audit chain's newest entry (0 and "" without one), and an id for the next."""
+
+    chain: int
+    sequence: int
+    hash: str
+    next_id: int
 
 
-def insert_entry(entry: AuditEntry, salt: str, facts: dict[str, Any]) -> None:
-    bulk.insert([entry])
-    statement = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
-    sql.rows(statement, [entry.id, salt, json.dumps(facts)])
+_CHAIN_END = f"""
+    SELECT coalesce(sequence, 0), coalesce(hash, ''), {bulk.next_id(AuditEntry)} FROM (SELECT) one LEFT JOIN (
+        SELECT sequence, hash FROM access_auditentry WHERE chain = %s ORDER BY sequence DESC LIMIT 1
+    ) newest ON true
+"""
+
+
+def chain_end(chain: int) -> Statement:
+    """Return the statement that reads a `ChainEnd`. An earlier statement must have taken the chain's lock."""
+    return Statement(_CHAIN_END, [chain], lambda rows: ChainEnd(chain, *rows[0]))
+
+
+def entry_insertions(entry: AuditEntry, salt: str, facts: dict[str, Any]) -> list[Statement]:
+    detail = "INSERT INTO access_auditdetail (entry_id, salt, facts) VALUES (%s, %s, %s::jsonb)"
+    return [bulk.insertion([entry], with_ids=True), Statement(detail, [entry.id, salt, json.dumps(facts)])]
 
 
 def names_path(prefix: str) -> Q:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import IO, Any
 
@@ -12,25 +12,56 @@ from django.db.models import Model
 
 from memory.core.limits import MIB
 from memory.db import sql
+from memory.db.statements import Statement
 
 
 def insert(instances: Sequence[Model], *, on_conflict: str = "") -> None:
     """Insert the instances and set their primary keys. The model can't have array, JSON or automatic time columns."""
+    _set_ids(instances, sql.run(insertion(instances, on_conflict=on_conflict)._replace(read=list)))
+
+
+def together(*statements: Statement) -> list[Any]:
+    """Run statements that `queries` modules have made, as `sql.together` does."""
+    return sql.together(*statements)
+
+
+def insertion(instances: Sequence[Model], *, on_conflict: str = "", with_ids: bool = False) -> Statement:
+    """Return the statement that inserts the instances. Pass `with_ids` if `id_reservation` has given them ids."""
     if not instances:
-        return
+        return Statement("")
     many = len(instances) > 1
-    statement, values_of = _insertion(type(instances[0]), many, on_conflict)
+    text, values_of = _insertion(type(instances[0]), many, on_conflict, with_ids)
     records = list(map(values_of, instances))
     # A cached cursor would keep the large parameters of many rows in memory.
-    keys = sql.rows(statement, list(map(list, zip(*records, strict=True))) if many else records[0], replan=many)
-    for instance, (key,) in zip(instances, keys, strict=True):
+    return Statement(text, list(map(list, zip(*records, strict=True))) if many else records[0], replan=many)
+
+
+def id_reservation(instances: Sequence[Model]) -> Statement:
+    """Return the statement that gives the instances ascending ids, so that other unsaved rows can refer to them."""
+    if not instances:
+        return Statement("")
+    text, set_ids = f"SELECT {next_id(type(instances[0]))}", partial(_set_ids, instances)
+    if len(instances) == 1:
+        return Statement(text, (), set_ids)
+    return Statement(f"{text} FROM generate_series(1, %s::int)", [len(instances)], set_ids, replan=True)
+
+
+def next_id(model: type[Model]) -> str:
+    """Return SQL that reserves a primary key of the model."""
+    return f"nextval((SELECT pg_get_serial_sequence('{model._meta.db_table}', 'id')::regclass))"
+
+
+def _set_ids(instances: Sequence[Model], rows: list[tuple[int]]) -> None:
+    for instance, (key,) in zip(instances, rows, strict=True):
         instance.pk = key
 
 
 @cache
-def _insertion(model: type[Model], many: bool, on_conflict: str) -> tuple[str, Callable[[Model], Sequence[Any]]]:
+def _insertion(
+    model: type[Model], many: bool, on_conflict: str, with_ids: bool
+) -> tuple[str, Callable[[Model], Sequence[Any]]]:
     """Return the INSERT statement, and a function that gives an instance's values for it."""
-    fields = [field for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+    fields = [field for field in model._meta.concrete_fields if with_ids or field is not model._meta.auto_field]
     # A cast to varchar(n) would silently truncate a long value, which the column itself refuses.
     types = [re.sub(r"varchar.*", "text", str(field.db_type(connection))) for field in fields]
     values = ", ".join(f"%b::{name}{'[]' if many else ''}" for name in types)

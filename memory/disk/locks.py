@@ -1,12 +1,13 @@
 """Locks memory paths between processes. Each path has a lock file outside the store's directory."""
 
 import fcntl
+import os
 import resource
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import IO
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -31,7 +32,11 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
     allow_descriptors(len(keys))
     with ExitStack() as locks:
         for key in keys:
-            lock = FileLock(folder / f"{sha256(key.encode())[:32]}.lock", poll_interval=POLL_SECONDS)
+            file = f"{folder}/{sha256(key.encode())[:32]}.lock"
+            if _has_flock(folder) and (descriptor := _lock_if_free(file)) is not None:
+                locks.callback(_unlock, descriptor)
+                continue
+            lock = FileLock(file, poll_interval=POLL_SECONDS)
             try:
                 waited = _acquire(lock)
             except Timeout as error:
@@ -44,6 +49,29 @@ def lock_paths(folder: Path, paths: Iterable[str]) -> Iterator[None]:
             if waited:
                 waiting.recheck_access()
         yield
+
+
+@cache
+def _has_flock(folder: Path) -> bool:
+    return not lacks_flock(folder)
+
+
+def _lock_if_free(file: str) -> int | None:
+    """Take the lock that `FileLock` would, but much faster. Return the descriptor, or None on any failure."""
+    with suppress(OSError):
+        descriptor = os.open(file, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        if _try_flock(descriptor):
+            return descriptor
+        os.close(descriptor)
+    return None
+
+
+def _unlock(descriptor: int) -> None:
+    # Closing is not enough if a child process has inherited the descriptor.
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+    finally:
+        os.close(descriptor)
 
 
 def _acquire(lock: BaseFileLock) -> bool:
@@ -59,13 +87,13 @@ def _acquire(lock: BaseFileLock) -> bool:
 def lacks_flock(folder: Path) -> bool:
     """Return whether `flock` fails or has no effect on the folder's volume. False if it can't be tested there."""
     with suppress(OSError), tempfile.NamedTemporaryFile(dir=folder) as first, open(first.name, "rb+") as second:
-        return not _try_flock(first) or _try_flock(second)
+        return not _try_flock(first.fileno()) or _try_flock(second.fileno())
     return False
 
 
-def _try_flock(file: IO[bytes]) -> bool:
+def _try_flock(descriptor: int) -> bool:
     with suppress(OSError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
 

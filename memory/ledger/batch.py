@@ -11,15 +11,15 @@ from memory.access.roles import Caller, Permission
 from memory.core.errors import Conflict, Deleted, InvalidInput, NotFound, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
-from memory.ledger.models import Ref, Revision
+from memory.ledger.models import OPEN, Ref, Revision
 from memory.ledger.read.content import text_of
 from memory.ledger.read.overlay import UncommittedText
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import head_of
 from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.path_collisions import require_room
-from memory.ledger.worktree.path_state import PathState, base_texts, reload_ledger
-from memory.ledger.worktree.queries import mark_pending
+from memory.ledger.worktree.path_state import PathState, base_texts
+from memory.ledger.worktree.queries import pending_marks
 from memory.ledger.write.commit import CommitMetadata, commit_batch, require_head
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.ledger.write.nesting import require_no_nesting
@@ -105,11 +105,24 @@ def commit_requested(
         with transaction.atomic():
             on_commit(head)
         return head
-    with commit_batch(ref, staged, metadata, expected_head=expected_head) as commit:
-        mark_pending(ref, touched)
+    marks = pending_marks(ref, touched)
+    with commit_batch(ref, staged, metadata, expected_head=expected_head, also=[marks]) as commit:
         on_commit(commit.data_version)
-    reload_ledger(ref, states)
+    _note_commit(states, staged, commit.revisions)
+    for path in touched if ref.branch is None else ():
+        states[path].tracked.pending = True
     return commit.data_version
+
+
+def _note_commit(states: dict[str, PathState], staged: Sequence[StagedRevision], revisions: list[Revision]) -> None:
+    """Give the states the heads that the ledger has after the commit of these revisions."""
+    written = {revision.memory_id for revision in revisions}
+    for state in states.values():
+        if state.head and state.head.memory_id in written:
+            state.head, state.committed_text = None, None
+    for change, revision in zip(staged, revisions, strict=True):
+        if revision.path_until == OPEN:
+            states[revision.path].head, states[revision.path].committed_text = revision, change.text
 
 
 def require_free(change: ChangeRequest, states: dict[str, PathState]) -> None:

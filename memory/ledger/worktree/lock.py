@@ -14,7 +14,7 @@ from memory.ledger.worktree import ingest, queries, swaps
 from memory.ledger.worktree.path_collisions import paths_to_clear
 from memory.ledger.worktree.path_state import PathState, current_heads, load_states, reload_ledger
 from memory.ledger.worktree.renames import find_origins, possible_destinations
-from memory.ledger.worktree.root import reload_location, require_root
+from memory.ledger.worktree.root import require_root, set_location
 from memory.ledger.worktree.writeback import Checkpoint, never_stop, write_pending
 
 WaitCondition = Callable[[PathState], bool]
@@ -48,8 +48,6 @@ def lock_and_sync(
         return
     while True:
         with lock_paths(Path(ref.store.lock_folder), wanted):
-            reload_location(ref.store)
-            require_root(ref.store)
             try:
                 states = _record_outside_edits(ref, wanted, source, wait_for)
             except _NeedsLocks as more:
@@ -83,16 +81,23 @@ def _record_outside_edits(
         if lacking := set(paths) - locked:
             raise _NeedsLocks(lacking)
 
+    location, open_swaps, rows = queries.location_swaps_and_rows(ref.store, locked)
+    set_location(ref.store, location)
+    require_root(ref.store)
     # A write to a displaced file is older than the file that is at its path now, so it is recorded first.
-    if open_swaps := queries.open_swaps(ref.store, locked):
-        owners = current_heads(ref, [swap.old_revision.memory_id for swap in open_swaps if swap.old_revision])
-        require_locks(head.path for head in owners.values())
-        for swap in open_swaps:
-            if swap.done_at is None:
-                swaps.recover(ref.store, swap)
-        swaps.drain(ref, [swap for swap in open_swaps if swap.done_at is not None], source)
+    if open_swaps:
+        # A memory is usually still at the path from which its file was displaced.
+        owners = {swap.old_revision.memory_id for swap in open_swaps if swap.old_revision}
+        moved = owners - {head.memory_id for head in rows.heads.values()}
+        require_locks(head.path for head in current_heads(ref, moved).values())
+        interrupted = [swap for swap in open_swaps if swap.done_at is None]
+        for swap in interrupted:
+            swaps.recover(ref.store, swap)
+        had_late_writes = swaps.drain(ref, [swap for swap in open_swaps if swap.done_at is not None], source)
+        if interrupted or had_late_writes:
+            rows = queries.path_rows(ref, locked)
 
-    states = load_states(ref, locked)
+    states = load_states(ref, locked, rows)
     require_locks(paths_to_clear(ref.store, states.values()))
     for state in states.values():
         if wait_for and state.changed and wait_for(state):

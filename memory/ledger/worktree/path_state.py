@@ -29,6 +29,8 @@ class PathState:
     """The reason, if any, why the path can be neither recorded nor written."""
     quiet: bool = False
     """Whether the obstacle is expected, and so is not reported as a problem."""
+    committed_text: bytes | None = None
+    """The text of `head`, if that has just been committed from this process."""
 
     @property
     def had_file(self) -> bool:
@@ -70,7 +72,13 @@ def parse_against(data: bytes, head: Revision | None) -> MemoryFile:
 
 def base_texts(heads: Collection[Revision], states: dict[str, PathState]) -> dict[int, bytes]:
     """Return the heads' texts by revision id. A damaged text is taken from its file if that matches, or left out."""
-    texts = readable_texts(heads)
+    texts = {}
+    for head in heads:
+        # A file usually starts with its head's text, and checking that is quicker than a query.
+        file = state.file if (state := states.get(head.path)) and not (state.obstacle or head.erasure) else None
+        if file and file.starts_with(head.size, head.sha256):
+            texts[head.id] = file.data[: head.size]
+    texts |= readable_texts(head for head in heads if head.id not in texts)
     for head in heads:
         if head.id not in texts and (state := states.get(head.path)) and state.file and not state.obstacle:
             copies = (state.parsed.text, state.parsed.block_text, state.file.data[: state.tracked.size])
@@ -78,23 +86,29 @@ def base_texts(heads: Collection[Revision], states: dict[str, PathState]) -> dic
     return texts
 
 
-def load_states(ref: Ref, paths: Collection[str]) -> dict[str, PathState]:
-    """Return the state of each path, from the ledger and from its file."""
-    states = {path: blank_state(ref.store, path) for path in sorted(paths)}
-    reload_ledger(ref, states)
-    return {path: read_file_into(ref, state) for path, state in states.items()}
+def load_states(ref: Ref, paths: Collection[str], rows: queries.PathRows | None = None) -> dict[str, PathState]:
+    """Return the state of each path, from its file and from the ledger, whose `rows` the caller may have already."""
+    heads, tracked = rows or queries.path_rows(ref, paths)
+    return {
+        path: read_file_into(ref, PathState(path, heads.get(path), tracked.get(path) or _untracked(ref.store, path)))
+        for path in sorted(paths)
+    }
 
 
 def blank_state(store: Store, path: str) -> PathState:
-    return PathState(path, None, TrackedFile(store=store, path=path))
+    return PathState(path, None, _untracked(store, path))
+
+
+def _untracked(store: Store, path: str) -> TrackedFile:
+    return TrackedFile(store_id=store.id, path=path)
 
 
 def reload_ledger(ref: Ref, states: dict[str, PathState]) -> None:
     """Reload the states' heads and `TrackedFile` rows after a commit. The files are not read again."""
-    heads = queries.heads_by_path(ref, states.keys())
-    tracked = {} if ref.branch else queries.tracked_by_path(ref.store, states.keys())
+    heads, tracked = queries.path_rows(ref, states.keys())
     for path, state in states.items():
-        state.head, state.tracked = heads.get(path), tracked.get(path) or TrackedFile(store=ref.store, path=path)
+        state.head, state.tracked = heads.get(path), tracked.get(path) or _untracked(ref.store, path)
+        state.committed_text = None
 
 
 def read_file_into(ref: Ref, state: PathState) -> PathState:

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 from itertools import groupby
-from operator import itemgetter
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from memory.db import bulk, sql
+from memory.db.statements import Statement, among, first_row
 from memory.ledger.branch_sql import rows_on
 from memory.ledger.models import OPEN, Ref, Revision, Store, Swap, TrackedFile
 from memory.ledger.read.queries import SELECT_WITH_MEMORY, take_with_memory
@@ -19,56 +20,115 @@ _SWAPS_AT_PATHS = f"""
     SELECT {sql.columns(Swap, "swap")}, {sql.columns(Revision, "old")}
     FROM ledger_swap swap
     LEFT JOIN LATERAL (SELECT * FROM ledger_revision WHERE id = old_revision_id LIMIT 1) old ON true
-    WHERE store_id = %s AND swap.path = ANY(%s) ORDER BY swap.id
+    WHERE store_id = %s AND swap.path = ANY(%s)
 """
+_HEADS_AT_PATHS = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND path_until = {OPEN} AND path = ANY(%s)"
+_HEADS_OF_MEMORIES = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND valid_until = {OPEN} AND memory_id = ANY(%s)"
+_DELETE_TRACKED = "DELETE FROM ledger_trackedfile WHERE store_id = %s AND path = ANY(%s)"
+_DELETE_SWAPS = "DELETE FROM ledger_swap WHERE id = ANY(%s)"
+
+Location = tuple[str, str, str, list[str], int]
+"""A store's root, root identity, mode, encodings and block limit."""
 
 
-def heads_by_path(ref: Ref, paths: Collection[str]) -> dict[str, Revision]:
-    """Return the newest revision at each path, which may be a delete."""
-    return {head.path: head for head in _heads(ref, f"path_until = {OPEN} AND path = ANY(%s)", paths)}
+class PathRows(NamedTuple):
+    """What the ledger has about some paths."""
+
+    heads: dict[str, Revision]
+    """The newest revision at each path, which may be a delete."""
+    tracked: dict[str, TrackedFile]
 
 
-def heads_by_memory(ref: Ref, memory_ids: Collection[int]) -> dict[int, Revision]:
-    return {head.memory_id: head for head in _heads(ref, f"valid_until = {OPEN} AND memory_id = ANY(%s)", memory_ids)}
+def path_rows(ref: Ref, paths: Collection[str]) -> PathRows:
+    if ref.branch:
+        return PathRows(_by_path(_heads(ref, _HEADS_AT_PATHS, paths)), {})
+    return PathRows(*sql.together(*_path_statements(ref.store, paths)))
 
 
-def _heads(ref: Ref, condition: str, keys: Collection[int] | Collection[str]) -> list[Revision]:
-    statement = f"{SELECT_WITH_MEMORY} WHERE line_id = %s AND {condition}"
-    if ref.branch and keys:
-        rows = rows_on(ref, statement, [ref.branch_id, list(keys)])
-    else:
-        rows = sql.rows_among(statement, keys, ref.branch_id)
+def location_swaps_and_rows(store: Store, paths: Collection[str]) -> tuple[Location | None, list[Swap], PathRows]:
+    """Return what a writer needs once it has locked the paths: `location`, the open swaps, and `path_rows` of main.
+
+    The swaps are oldest first, each with the revision that it displaced.
+    """
+    swaps = among(_SWAPS_AT_PATHS, paths, store.id, read=lambda rows: sorted(map(_swap, rows), key=attrgetter("id")))
+    place, open_swaps, *rows = sql.together(_location(store), swaps, *_path_statements(store, paths))
+    return place, open_swaps, PathRows(*rows)
+
+
+def _path_statements(store: Store, paths: Collection[str]) -> list[Statement]:
+    return [
+        among(_HEADS_AT_PATHS, paths, store.main_branch_id, read=lambda rows: _by_path(_revisions(rows))),
+        among(_TRACKED, paths, store.id, read=_tracked_by_path),
+    ]
+
+
+def _by_path(heads: list[Revision]) -> dict[str, Revision]:
+    return {head.path: head for head in heads}
+
+
+def _revisions(rows: list[Any]) -> list[Revision]:
     return [take_with_memory(iter(row)) for row in rows]
 
 
-def location(store: Store) -> tuple[str, str, str, list[str], int] | None:
-    """Return the store's root, root identity, mode, encodings and block limit, or None if it was removed."""
-    statement = "SELECT root, root_identity, mode, encodings, max_block_bytes FROM ledger_store WHERE id = %s"
-    return next(iter(sql.rows(statement, [store.id])), None)
+def _tracked_by_path(rows: list[Any]) -> dict[str, TrackedFile]:
+    return {file.path: file for file in (sql.take_instance(TrackedFile, iter(row)) for row in rows)}
 
 
-def tracked_by_path(store: Store, paths: Collection[str]) -> dict[str, TrackedFile]:
-    files = (sql.take_instance(TrackedFile, iter(row)) for row in sql.rows_among(_TRACKED, paths, store.id))
-    return {file.path: file for file in files}
+def _swap(row: Iterable[Any]) -> Swap:
+    swap = sql.take_instance(Swap, values := iter(row))
+    if swap.old_revision_id:
+        swap.old_revision = sql.take_instance(Revision, values)
+    return swap
 
 
-def save_tracked(rows: Iterable[TrackedFile]) -> None:
-    """Save `TrackedFile` rows, and delete instead each one whose path has no file and no pending write."""
+def heads_by_memory(ref: Ref, memory_ids: Collection[int]) -> dict[int, Revision]:
+    return {head.memory_id: head for head in _heads(ref, _HEADS_OF_MEMORIES, memory_ids)}
+
+
+def _heads(ref: Ref, statement: str, keys: Collection[int] | Collection[str]) -> list[Revision]:
+    if ref.branch and keys:
+        return _revisions(rows_on(ref, statement, [ref.branch_id, list(keys)]))
+    return _revisions(sql.rows_among(statement, keys, ref.branch_id))
+
+
+def location(store: Store) -> Location | None:
+    """Return the store's location, or None if the store was removed."""
+    place: Location | None = sql.run(_location(store))
+    return place
+
+
+def _location(store: Store) -> Statement:
+    text = "SELECT root, root_identity, mode, encodings, max_block_bytes FROM ledger_store WHERE id = %s"
+    return Statement(text, [store.id], first_row)
+
+
+def save_tracked(rows: Iterable[TrackedFile], *, done: Collection[Swap] = ()) -> None:
+    """Save one store's `TrackedFile` rows, and delete instead each one whose path has no file and no pending write.
+
+    In the same transaction, finish the swaps that are `done`. A swap that displaced no file is deleted.
+    """
     kept, dropped = [], []
     for row in rows:
-        if row.sha256 or row.pending:
-            kept.append(row)
-        elif row.id is not None:
-            dropped.append(row.id)
-            row.pk = None
-    sql.rows_among("DELETE FROM ledger_trackedfile WHERE id = ANY(%s)", dropped)
-    bulk.insert(kept, on_conflict=_OVERWRITE)
+        (kept if row.sha256 or row.pending else dropped).append(row)
+    store_id = dropped[0].store_id if dropped else None
+    displacing = [swap.id for swap in done if swap.old_sha256]
+    sql.together(
+        bulk.insertion(kept, on_conflict=_OVERWRITE),
+        among(_DELETE_TRACKED, [row.path for row in dropped], store_id),
+        among("UPDATE ledger_swap SET done_at = %s WHERE id = ANY(%s)", displacing, versions.now()),
+        among(_DELETE_SWAPS, [swap.id for swap in done if not swap.old_sha256]),
+    )
 
 
 def mark_pending(ref: Ref, paths: Iterable[str]) -> None:
     """Mark the files at these paths as waiting to be written. On a branch, which has no files, do nothing."""
-    rows = [TrackedFile(store=ref.store, path=path, pending=True) for path in set(paths) if not ref.branch]
-    bulk.insert(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")
+    sql.run(pending_marks(ref, paths))
+
+
+def pending_marks(ref: Ref, paths: Iterable[str]) -> Statement:
+    """Return the statement that `mark_pending` runs."""
+    rows = [TrackedFile(store_id=ref.store.id, path=path, pending=True) for path in set(paths) if not ref.branch]
+    return bulk.insertion(rows, on_conflict="(store_id, path) DO UPDATE SET pending = true")
 
 
 def stamps_after(store: Store, path: str, limit: int) -> list[tuple[str, str]]:
@@ -83,22 +143,8 @@ def delete_skipped(store: Store, paths: Collection[str]) -> dict[str, int | None
     return dict(sql.rows_among(statement, paths, store.id))
 
 
-def open_swaps(store: Store, paths: Collection[str]) -> list[Swap]:
-    """Return the unfinished swaps at these paths, oldest first, each with the revision that it displaced."""
-    swaps = []
-    for row in map(iter, sql.rows_among(_SWAPS_AT_PATHS, paths, store.id)):
-        swaps.append(swap := sql.take_instance(Swap, row))
-        if swap.old_revision_id:
-            swap.old_revision = sql.take_instance(Revision, row)
-    return swaps
-
-
-def mark_swaps_done(swaps: Iterable[Swap]) -> None:
-    sql.rows_among("UPDATE ledger_swap SET done_at = %s WHERE id = ANY(%s)", [s.id for s in swaps], versions.now())
-
-
 def delete_swaps(swaps: Iterable[Swap]) -> None:
-    sql.rows_among("DELETE FROM ledger_swap WHERE id = ANY(%s)", [swap.id for swap in swaps])
+    sql.rows_among(_DELETE_SWAPS, [swap.id for swap in swaps])
 
 
 class PastRevision(NamedTuple):

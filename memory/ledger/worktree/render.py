@@ -1,7 +1,7 @@
 """Renders a revision as the bytes of its file: the text alone, or in inline mode the text and a history block."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,9 +24,11 @@ class Rendering(NamedTuple):
     block_version: int | None
 
 
-def render(store: Store, heads: Sequence[Revision]) -> dict[int, Rendering | None]:
+def render(
+    store: Store, heads: Sequence[Revision], known_texts: Mapping[int, bytes] = {}
+) -> dict[int, Rendering | None]:
     """Return each head's file by revision id, or None where it should have no file. Damaged heads are left out."""
-    texts = readable_texts(heads)
+    texts = readable_texts(head for head in heads if head.id not in known_texts) | dict(known_texts)
     heads = [head for head in heads if head.id in texts]
     # With no block to say "deleted", the only way to say it is to remove the file.
     renderings = {head.id: None if head.deleted else Rendering(texts[head.id], None) for head in heads}

@@ -10,7 +10,11 @@ from memory.ledger.write.alert_rules import raise_root_alert
 
 def reload_location(store: Store) -> None:
     """Reload the store's root and file settings, which another process may have changed."""
-    if (location := queries.location(store)) is None:
+    set_location(store, queries.location(store))
+
+
+def set_location(store: Store, location: queries.Location | None) -> None:
+    if location is None:
         raise NotFound("The store {name} was removed.", name=store.name)
     if location[0] != store.root:
         vars(store).pop("directory", None)

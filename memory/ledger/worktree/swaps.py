@@ -45,20 +45,25 @@ def recover(store: Store, swap: Swap) -> None:
         swap.save(update_fields=["done_at"])
 
 
-def drain(ref: Ref, swaps: list[Swap], source: Source) -> None:
-    """Record late writes to the swaps' displaced files, and remove the files that nobody can write to any more."""
-    finished = []
+def drain(ref: Ref, swaps: list[Swap], source: Source) -> bool:
+    """Record late writes to the swaps' displaced files, and remove the files that nobody can write to any more.
+
+    Return whether there was a late write.
+    """
+    finished, had_late_writes = [], False
     for swap in swaps:
         files = replacement(ref.store, swap)
         # A displaced file that can't be read is kept, because it may contain someone's text.
         with suppress(PastviewError, OSError):
             displaced = files.read_displaced()
             if displaced and displaced.sha256 != swap.old_sha256:
+                had_late_writes = True
                 _record_late_write(ref, swap, displaced, source)
             elif displaced is None or _can_be_removed(swap, displaced):
                 files.discard()
                 finished.append(swap)
     queries.delete_swaps(finished)
+    return had_late_writes
 
 
 def _can_be_removed(swap: Swap, displaced: FileContent) -> bool:

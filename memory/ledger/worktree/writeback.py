@@ -4,14 +4,11 @@ import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from django.db import transaction
-
 from memory.core.errors import PastviewError
 from memory.db import bulk
 from memory.disk.obstructions import remove_empty_folder
 from memory.disk.replace import WriteDeferred, check_replaceable, new_swap_name
 from memory.ledger.models import Store, Swap
-from memory.ledger.worktree import queries
 from memory.ledger.worktree.path_collisions import states_to_clear
 from memory.ledger.worktree.path_state import PathState
 from memory.ledger.worktree.queries import save_tracked
@@ -58,7 +55,8 @@ def _write(store: Store, states: list[PathState], former: dict[str, os.stat_resu
     if not states:
         return
     heads = [state.head for state in states if state.head]
-    renderings = dict.fromkeys(head.id for head in heads) if remove else render(store, heads)
+    known = {state.head.id: state.committed_text for state in states if state.head and state.committed_text is not None}
+    renderings = dict.fromkeys(head.id for head in heads) if remove else render(store, heads, known)
     work: list[tuple[PathState, Rendering | None, Swap]] = []
     for state in states:
         if state.head and state.head.id not in renderings:
@@ -82,10 +80,7 @@ def _write(store: Store, states: list[PathState], former: dict[str, os.stat_resu
         except (OSError, WriteDeferred, PastviewError) as error:
             state.tracked.delay = getattr(error, "strerror", None) or str(error)
             failed.append(swap)
-    with transaction.atomic():
-        save_tracked(state.tracked for state in states)
-        queries.mark_swaps_done(swap for swap in done if swap.old_sha256)
-        queries.delete_swaps(swap for swap in done if not swap.old_sha256)
+    save_tracked((state.tracked for state in states), done=done)
     for swap in failed:
         # If even this fails, the row stays, and whoever locks the path next tries again.
         with suppress(OSError, PastviewError):
@@ -100,7 +95,7 @@ def _plan_swap(store: Store, state: PathState, rendering: Rendering | None) -> S
         state.tracked.delay = str(reason)
         return None
     return Swap(
-        store=store,
+        store_id=store.id,
         path=state.path,
         name=new_swap_name(),
         new_revision=state.head if rendering else None,

@@ -10,19 +10,20 @@ from django.db import transaction
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.queries import ChainEnd, chain_end
 from memory.access.roles import PASTVIEW, Actor, Source
 from memory.core.errors import Conflict, StaleHead
 from memory.db import bulk
+from memory.db.statements import Statement
 from memory.ledger.authors import Author, credit_carried
-from memory.ledger.models import Batch, Memory, Ref, Revision, Store
-from memory.ledger.read.views import head_of
+from memory.ledger.models import OPEN, Batch, Memory, Ref, Revision, Store
 from memory.ledger.refs import is_inherited
 from memory.ledger.schemas import require_valid, rules_at
 from memory.ledger.write import queries
 from memory.ledger.write.alert_closing import close_undone_alerts
 from memory.ledger.write.alert_rules import WATCHED_ACTIONS, raise_alerts
 from memory.ledger.write.provenance import save_origins
-from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, save_rows
+from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, id_reservations, insert_rows
 
 _MANAGED_BRANCH_ACTIONS = (audit.Action.MIGRATE, audit.Action.REDACT)
 
@@ -48,34 +49,45 @@ class Commit:
     data_version: int
     revisions: list[Revision]
     """The saved revisions, in the order in which they were staged."""
+    had_open_alerts: bool
+    """Whether the store had any alert that the batch might close."""
 
 
 @contextmanager
 def commit_batch(
-    ref: Ref, staged: Sequence[StagedRevision], metadata: CommitMetadata, *, expected_head: int | None = None
+    ref: Ref,
+    staged: Sequence[StagedRevision],
+    metadata: CommitMetadata,
+    *,
+    expected_head: int | None = None,
+    also: Sequence[Statement] = (),
 ) -> Iterator[Commit]:
-    """Commit the staged revisions as one batch. The `with` block runs in its transaction. Lock the paths first."""
+    """Commit the staged revisions as one batch. Lock the paths first.
+
+    The statements `also` and the `with` block run in the batch's transaction.
+    """
     batch_rows, outside = rows_for(ref, staged), metadata.action == audit.Action.OUTSIDE_EDIT
     protected = [outside and ref.store.protection.covers(new.paths, [new.base_text, new.text]) for new in staged]
     with transaction.atomic(durable=True):
         # This locks the store's row until the commit, so versions are in commit order.
         version = queries.take_version(ref.store)
         _validate_schema(ref, batch_rows, metadata.action)
-        commit = append_batch(ref, batch_rows, metadata, version, expected_head)
+        commit = append_batch(ref, batch_rows, metadata, version, expected_head, also)
         if not ref.branch:
-            _update_alerts(ref.store, batch_rows, metadata, version, list(compress(commit.revisions, protected)))
+            _update_alerts(ref.store, batch_rows, metadata, commit, list(compress(commit.revisions, protected)))
         yield commit
 
 
 def _update_alerts(
-    store: Store, batch_rows: list[RevisionRows], metadata: CommitMetadata, version: int, protected: list[Revision]
+    store: Store, batch_rows: list[RevisionRows], metadata: CommitMetadata, commit: Commit, protected: list[Revision]
 ) -> None:
     """Close the alerts whose damage the batch undoes, and raise alerts for any damage that it does."""
     closer = metadata if metadata.action == audit.Action.RESTORE else PASTVIEW
-    undoing = close_undone_alerts(store, batch_rows, closer.actor, closer.source)
+    undoing = close_undone_alerts(store, batch_rows, closer.actor, closer.source) if commit.had_open_alerts else set()
     if metadata.action in WATCHED_ACTIONS:
         suspects = [rows for rows in batch_rows if rows.revision.id not in undoing]
-        raise_alerts(store, suspects, version, [revision for revision in protected if revision.id not in undoing])
+        protected = [revision for revision in protected if revision.id not in undoing]
+        raise_alerts(store, suspects, commit.data_version, protected)
 
 
 def _validate_schema(ref: Ref, batch_rows: list[RevisionRows], action: audit.Action) -> None:
@@ -103,26 +115,50 @@ def rows_for(ref: Ref, staged: Sequence[StagedRevision]) -> list[RevisionRows]:
 
 
 def append_batch(
-    ref: Ref, batch_rows: list[RevisionRows], metadata: CommitMetadata, version: int, expected_head: int | None = None
+    ref: Ref,
+    batch_rows: list[RevisionRows],
+    metadata: CommitMetadata,
+    version: int,
+    expected_head: int | None = None,
+    also: Sequence[Statement] = (),
 ) -> Commit:
-    """Insert a batch with its revisions and advance the head. Call it in the transaction that took `version`."""
-    head = head_of(ref)
-    require_head(head, expected_head)
+    """Insert a batch with its revisions and advance the head. Call it in the transaction that took `version`.
+
+    Other writers wait meanwhile, so it uses only two round trips: one for reads and updates, and one for the new rows.
+    """
     batch = new_batch(ref, version, metadata)
+    bases = [rows.base for rows in batch_rows if rows.base and not is_inherited(ref, rows.base)]
+    head, audit_end, had_open_alerts, closed, *_ = bulk.together(
+        queries.head(ref),
+        chain_end(ref.store.id),
+        queries.has_open_alerts(ref.store),
+        queries.close_revisions([base.id for base in bases], version),
+        queries.free_paths(ref, _paths_to_free(batch_rows, bases), version),
+        queries.drop_full_texts([rows.base.id for rows in batch_rows if rows.base and rows.continues_segment]),
+        bulk.id_reservation([batch]),
+        *id_reservations(batch_rows),
+    )
+    require_head(head, expected_head)
+    if closed != len(bases):
+        raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
     batch.parent_version = head or None
-    bulk.insert([batch])
-    _close_ranges(ref, batch_rows, version)
     taken = {rows.revision.path for rows in batch_rows if not rows.revision.deleted}
     for rows in batch_rows:
         revision = rows.revision
         revision.batch, revision.data_version = batch, version
         if revision.deleted and (revision.path in taken or not rows.claims_path):
             revision.path_until = version
-    save_rows(batch_rows)
-    save_origins(ref, [(rows.revision, rows.origin) for rows in batch_rows])
     revisions = [rows.revision for rows in batch_rows]
-    advance_head(ref, version, metadata, changes=list(map(_audit_facts, revisions)))
-    return Commit(version, revisions)
+    advance = _head_advance(ref, version, metadata, audit_end, {"changes": list(map(_audit_facts, revisions))})
+    insert_rows(batch_rows, bulk.insertion([batch], with_ids=True), *advance, *also)
+    save_origins(ref, [(rows.revision, rows.origin) for rows in batch_rows])
+    return Commit(version, revisions, had_open_alerts)
+
+
+def _paths_to_free(batch_rows: list[RevisionRows], bases: list[Revision]) -> set[str]:
+    """Return the paths at which the batch may replace a deleted memory, other than those that closing `bases` frees."""
+    arrivals = {rows.revision.path for rows in batch_rows if rows.claims_path and not rows.keeps_path}
+    return arrivals - {base.path for base in bases if base.path_until == OPEN}
 
 
 def _audit_facts(revision: Revision) -> dict[str, str]:
@@ -157,28 +193,18 @@ def new_batch(ref: Ref, version: int, metadata: CommitMetadata) -> Batch:
 
 
 def advance_head(ref: Ref, version: int, metadata: CommitMetadata, **facts: Any) -> None:
-    """Move the ref's head to `version`, and write the batch's audit entry."""
-    queries.set_head(ref, version)
+    """Move the ref's head to `version`, and write the batch's audit entry. Call it after `take_version`."""
+    [audit_end] = bulk.together(chain_end(ref.store.id))
+    bulk.together(*_head_advance(ref, version, metadata, audit_end, facts))
+
+
+def _head_advance(
+    ref: Ref, version: int, metadata: CommitMetadata, audit_end: ChainEnd, facts: dict[str, Any]
+) -> list[Statement]:
     if ref.store.scratch:
-        return
-    audit.record(
-        metadata.action,
-        actor=metadata.actor,
-        source=metadata.source,
-        chain=ref.store.id,
-        data_version=version,
-        message=metadata.message,
-        **({"branch": ref.branch.name} if ref.branch else {}),
-        **metadata.facts,
-        **facts,
+        return [queries.set_head(ref, version)]
+    facts = (
+        {"message": metadata.message, **({"branch": ref.branch.name} if ref.branch else {})} | metadata.facts | facts
     )
-
-
-def _close_ranges(ref: Ref, batch_rows: list[RevisionRows], version: int) -> None:
-    """End the version ranges of the revisions that the batch replaces, and of deleted ones whose paths it takes."""
-    bases = [rows.base.id for rows in batch_rows if rows.base and not is_inherited(ref, rows.base)]
-    if queries.close_revisions(bases, version) != len(bases):
-        raise Conflict("A memory was changed by a writer that did not hold its lock, so nothing was changed.")
-    queries.drop_full_texts([rows.base.id for rows in batch_rows if rows.base and rows.continues_segment])
-    arrivals = [rows.revision.path for rows in batch_rows if rows.claims_path and not rows.keeps_path]
-    queries.free_paths(ref, arrivals, version)
+    entry = audit.appending(audit_end, metadata.action, metadata.actor, metadata.source, version, facts)
+    return [queries.set_head(ref, version), *entry]

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 
+from memory.core.errors import NotFound
 from memory.db import sql
+from memory.db.locks import LockSpace, lock_until_commit
+from memory.db.statements import Statement, among, first_value
 from memory.ledger.branch_sql import rows_on
 from memory.ledger.models import OPEN, Ref, Revision, Store
 from memory.ledger.write.backdating import commit_time
@@ -24,35 +27,56 @@ _FLAGS = f"""
 
 
 def take_version(store: Store, *, at: int | None = None) -> int:
-    """Lock the store's row and return a new version: the time `at` (default now), or the next unused one after it."""
-    statement = "UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s RETURNING clock"
-    return int(sql.value(statement, [commit_time(store) if at is None else at, store.id]))
+    """Lock the store's row and then its audit chain, and return a new version.
 
-
-def set_head(ref: Ref, version: int) -> None:
-    sql.rows("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
-
-
-def close_revisions(revision_ids: Collection[int], version: int) -> int:
-    """End the version ranges of these revisions at `version`, and return how many of them were still open."""
+    The version is the time `at` (default now), or the next unused one after it.
+    """
     statement = f"""
+        UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s
+        RETURNING clock, pg_try_advisory_xact_lock({LockSpace.AUDIT:d}, id::int)
+    """
+    rows = sql.rows(statement, [commit_time(store) if at is None else at, store.id])
+    if not rows:
+        raise NotFound("The store {name} was removed.", name=store.name)
+    [(version, has_audit_lock)] = rows
+    if not has_audit_lock:
+        lock_until_commit(LockSpace.AUDIT, store.id)
+    return int(version)
+
+
+def head(ref: Ref) -> Statement:
+    return Statement("SELECT head FROM ledger_line WHERE id = %s", [ref.branch_id], first_value)
+
+
+def has_open_alerts(store: Store) -> Statement:
+    text = "SELECT true FROM ledger_alert WHERE store_id = %s AND closed_at IS NULL AND memory_id IS NULL LIMIT 1"
+    return Statement(text, [store.id], bool)
+
+
+def set_head(ref: Ref, version: int) -> Statement:
+    return Statement("UPDATE ledger_line SET head = %s WHERE id = %s", [version, ref.branch_id])
+
+
+def close_revisions(revision_ids: Collection[int], version: int) -> Statement:
+    """Return the statement that ends these revisions' version ranges, and counts those that were still open."""
+    text = f"""
         UPDATE ledger_revision SET valid_until = %s, path_until = least(path_until, %s)
         WHERE id = ANY(%s) AND valid_until = {OPEN} RETURNING id
     """
-    return len(sql.rows_among(statement, revision_ids, version, version))
+    return among(text, revision_ids, version, version, read=len)
 
 
-def drop_full_texts(revision_ids: Collection[int]) -> None:
-    sql.rows_among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", revision_ids)
+def drop_full_texts(revision_ids: Collection[int]) -> Statement:
+    return among("UPDATE ledger_payload SET full_text = NULL WHERE revision_id = ANY(%s)", revision_ids)
 
 
-def free_paths(ref: Ref, paths: Collection[str], version: int) -> None:
-    """End the claim of deleted memories to these paths at `version`, so that other memories can have them."""
-    statement = f"""
+def free_paths(ref: Ref, paths: Collection[str], version: int) -> Statement:
+    """Return the statement that ends the claim of deleted memories to these paths, so that others can have them."""
+    text = f"""
         UPDATE ledger_revision SET path_until = %s
         WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
     """
-    sql.rows_among(statement, paths, version, ref.branch_id)
+    return among(text, paths, version, ref.branch_id)
 
 
 def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], version: int) -> dict[str, str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from memory.db import bulk
+from memory.db.statements import Statement
 from memory.ledger.models import OPEN, Before, CarriedHistory, Link, Memory, Payload, RecordEntry, Ref, Revision, Store
 from memory.ledger.progress import in_chunks
 from memory.ledger.read.content import fits_in_segment
@@ -180,20 +181,40 @@ def _place_in_segment(revision: Revision, base: Revision, reverse_diff: str | No
 
 def save_rows(batch_rows: list[RevisionRows]) -> None:
     """Insert the revisions with their new memories, payloads, links and record entries."""
-    memories = {id(rows.revision.memory): rows.revision.memory for rows in batch_rows}
-    bulk.insert([memory for memory in memories.values() if memory.pk is None])
+    bulk.together(*id_reservations(batch_rows))
+    insert_rows(batch_rows)
+
+
+def id_reservations(batch_rows: list[RevisionRows]) -> list[Statement]:
+    """Return the statements that give ids to the revisions and to their new memories."""
+    return [bulk.id_reservation(_new_memories(batch_rows)), bulk.id_reservation([r.revision for r in batch_rows])]
+
+
+def _new_memories(batch_rows: list[RevisionRows]) -> list[Memory]:
+    revisions = (rows.revision for rows in batch_rows if rows.revision.memory_id is None)
+    return list({id(revision.memory): revision.memory for revision in revisions}.values())
+
+
+def insert_rows(batch_rows: list[RevisionRows], *others: Statement) -> None:
+    """Do what `save_rows` does, after `id_reservations` have run. The `others` share the round trip."""
+    memories = _new_memories(batch_rows)
     for rows in batch_rows:
-        # Assigning the memory again copies its new id into `memory_id`.
-        rows.revision.memory = rows.revision.memory
-    bulk.insert([rows.revision for rows in batch_rows])
-    for rows in batch_rows:
-        rows.payload.revision = rows.revision
-    for chunk in in_chunks(batch_rows, _PAYLOADS_AT_ONCE):
-        bulk.insert([rows.payload for rows in chunk])
+        if rows.revision.memory_id is None:
+            # Assigning the memory again copies its new id into `memory_id`.
+            rows.revision.memory = rows.revision.memory
+        rows.payload.revision_id = rows.revision.id
+    # Foreign keys are checked at the commit, so the order does not matter.
+    bulk.together(
+        *others,
+        bulk.insertion(memories, with_ids=True),
+        bulk.insertion([rows.revision for rows in batch_rows], with_ids=True),
+        *(bulk.insertion([rows.payload for rows in chunk]) for chunk in in_chunks(batch_rows, _PAYLOADS_AT_ONCE)),
+    )
     bulk.insert([Link(revision_id=rows.revision.id, path=path) for rows in batch_rows for path in rows.links])
-    entries = [record_entry(rows.revision, rows.fields) for rows in batch_rows if is_record(rows.fields)]
-    RecordEntry.objects.bulk_create(entries, 1000)
-    CarriedHistory.objects.bulk_create([rows.carried for rows in batch_rows if rows.carried])
+    if entries := [record_entry(rows.revision, rows.fields) for rows in batch_rows if is_record(rows.fields)]:
+        RecordEntry.objects.bulk_create(entries, 1000)
+    if carried := [rows.carried for rows in batch_rows if rows.carried]:
+        CarriedHistory.objects.bulk_create(carried)
 
 
 def record_entry(revision: Revision, fields: dict[str, Any]) -> RecordEntry:
