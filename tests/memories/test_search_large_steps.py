@@ -5,6 +5,7 @@ from tests.support.api import put
 def test_terms_that_are_sent_in_several_statements_are_all_found(bench, monkeypatch):
     monkeypatch.setattr(postings, "_TERMS_AT_ONCE", 2)
     monkeypatch.setattr(postings, "_WORDS_IN_MEMORY", 2)
+    monkeypatch.setattr(postings, "_FEW_PASSAGES", 1)
     bench.put("a.md", "zebra apple mango")
     bench.put("b.md", "mango kiwi fig")
     found = {word: sorted(bench.found(word)) for word in ("zebra", "apple", "mango", "kiwi", "fig")}

@@ -29,6 +29,8 @@ _BLOCKS_AT_ONCE = 500
 # A large Chinese text has a million terms, and each costs the driver some hundred bytes while it is sent.
 _TERMS_AT_ONCE = 20_000
 _TERMS_IN_MEMORY, _WORDS_IN_MEMORY = 200_000, 50_000
+# Among so few passages, words repeat too seldom for a cache of words to pay.
+_FEW_PASSAGES = 200
 
 
 class PostingChange(NamedTuple):
@@ -52,8 +54,12 @@ class _TermIds(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         if len(self) >= _WORDS_IN_MEMORY:
             self.clear()
-        self[word] = ids = array("i", map(self.by_term.__getitem__, text_terms(word))).tobytes()
+        self[word] = ids = self.of_text(word)
         return ids
+
+    def of_text(self, text: str) -> bytes:
+        """Return the packed ids of a text's terms, without using the cache."""
+        return array("i", map(self.by_term.__getitem__, text_terms(text))).tobytes()
 
 
 class Log:
@@ -73,8 +79,11 @@ class Log:
 
     def add(self, change: PostingChange) -> int:
         """Add an entry to the posting log of each of the passage's terms. Return the passage's length in terms."""
-        # No term spans white space, and looking up a word is several times faster than finding its terms again.
-        ids = b"".join(map(self._term_ids.__getitem__, change.text.split()))
+        if len(self._changes) < _FEW_PASSAGES:
+            ids = self._term_ids.of_text(change.text)
+        else:
+            # No term spans white space, and looking up a word is several times faster than finding its terms again.
+            ids = b"".join(map(self._term_ids.__getitem__, change.text.split()))
         self._terms.frombytes(ids)
         self._spans.append(len(ids) // self._terms.itemsize)
         length = min(self._spans[-1], _MOST_TERMS)
