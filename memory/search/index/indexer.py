@@ -1,16 +1,19 @@
 """Brings the keyword index, and the list of passages to embed, up to date with the ledger."""
 
 import hashlib
+import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from memory.core.limits import MIB
+from memory.core.overlap import map_ahead
 from memory.db import bulk
 from memory.db.locks import LockSpace, lock_until_commit, locked, try_lock_until_commit, wait_until_free
 from memory.ledger.models import OPEN, Branch, Ref, Revision, Store
@@ -27,7 +30,9 @@ from memory.text.format.fields import Document, read_document
 from memory.text.passages import split_passages
 
 _REVISIONS_AT_ONCE, _BYTES_AT_ONCE = 1000, 2 * MIB
-MANY_REVISIONS = 500
+MANY_REVISIONS, _MANY_BYTES = 500, MIB
+# After this time, a transaction starts no further step, because searches may be waiting for the index lock.
+_SECONDS_AT_ONCE = 2
 
 
 def branches_behind(store: Store) -> list[Ref]:
@@ -63,7 +68,7 @@ def index_some(ref: Ref) -> int:
     with transaction.atomic(durable=True):
         if try_lock_until_commit(LockSpace.WORD_INDEX, ref.store.id):
             queries.commit_without_waiting()
-            return _take_step(ref)
+            return _take_steps(ref)
     wait_until_free(LockSpace.WORD_INDEX, ref.store.id)
     return 0
 
@@ -74,7 +79,7 @@ def rebuild(store: Store, progress: Progress = no_progress) -> None:
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.all())
     for ref in [store.main, *map(store.ref, branches_of(store))]:
-        _index_until(ref, head_of(ref), _take_step, progress)
+        _index_until(ref, head_of(ref), _take_steps, progress)
 
 
 def reread_texts(store: Store, **signal: object) -> None:
@@ -122,9 +127,25 @@ def drop_index(branches: QuerySet[Branch]) -> None:
         table.objects.filter(branch__in=branches).delete()
 
 
-def _take_step(ref: Ref) -> int:
-    waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE)
-    return _IndexStep(ref, waiting).run() if waiting else 0
+def _take_steps(ref: Ref) -> int:
+    """Index the next revisions, and return their number. Each step is computed while the database saves the last."""
+    return sum(step.save() for step in map_ahead(_IndexStep.compute, _next_steps(ref)))
+
+
+def _next_steps(ref: Ref) -> Iterator["_IndexStep"]:
+    """Yield the next step, and in a large backlog those that follow it, each once the one before is computed."""
+    deadline = time.monotonic() + _SECONDS_AT_ONCE
+    if not (waiting := queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE)):
+        return
+    # Read under the index lock, so that a step never uses settings that were replaced before it began.
+    yield (step := _IndexStep(ref, waiting, queries.step_start(ref)))
+    while step.is_large and time.monotonic() < deadline:
+        waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE, after=step.indexed[-1])
+        memories = {row.revision.memory_id for row in waiting}
+        # A step loads its memories' occurrences, and those of the previous step are not saved yet.
+        if not waiting or not memories.isdisjoint(revision.memory_id for revision in step.indexed):
+            return
+        yield (step := _IndexStep(ref, waiting, step.next_start))
 
 
 @dataclass(slots=True)
@@ -144,44 +165,58 @@ class _OpenOccurrence:
 class _IndexStep:
     """Adds some revisions to the index, in the order of their versions."""
 
-    def __init__(self, ref: Ref, waiting: list[queries.UnindexedRevision]) -> None:
+    def __init__(self, ref: Ref, waiting: list[queries.UnindexedRevision], start: queries.StepStart) -> None:
         revisions = [row.revision for row in waiting]
         self._ref, self._branch_id, self._waiting, self._revisions = ref, ref.branch_id, waiting, revisions
-        # Read under the index lock, so that a step never uses settings that were replaced before it began.
-        self._start = start = queries.step_start(ref)
+        self._start = start
         self._passages, self._terms, self._next_number = start.passages, start.terms, start.next_number
         self._current: dict[int, dict[str, _OpenOccurrence]] = defaultdict(dict)
         for row in queries.open_occurrences(ref, {revision.memory_id for revision in revisions}):
             occurrence = _OpenOccurrence(*row)
             self._current[occurrence.memory_id][occurrence.text] = occurrence
+        self._texts = intact_texts((row.revision, row.full_text) for row in waiting)
+        self._texts |= readable_texts(revision for revision in revisions if revision.id not in self._texts)
+        self._on_main = self._inherited()
         self._log = Log()
         self._opened: list[_OpenOccurrence] = []
         self._closed: list[_OpenOccurrence] = []
+        self._totals: dict[int, tuple[int, int]] = {}
+        self._fields: list[tuple[int, int, list[int]]] = []
+        self.indexed: list[Revision] = []
 
-    def run(self) -> int:
-        """Index the revisions, or as many as the log has room for, and return their number."""
-        branch_id = self._branch_id
-        texts = intact_texts((row.revision, row.full_text) for row in self._waiting)
-        texts |= readable_texts(revision for revision in self._revisions if revision.id not in texts)
-        totals, fields = {}, []
-        inherited = self._inherited()
+    @property
+    def is_large(self) -> bool:
+        return len(self.indexed) >= MANY_REVISIONS or sum(revision.size for revision in self.indexed) >= _MANY_BYTES
+
+    @property
+    def next_start(self) -> queries.StepStart:
+        return self._start._replace(passages=self._passages, terms=self._terms, next_number=self._next_number)
+
+    def compute(self) -> Self:
+        """Work out the changes to the index, for as many revisions as the log has room for. It makes no query."""
         for revision, _, follows_a_delete in self._waiting:
-            for number, text, was_live in inherited.pop(revision.memory_id, []):
+            for number, text, was_live in self._on_main.pop(revision.memory_id, []):
                 self._record(PostingChange(revision.data_version, number, text, -1, -was_live))
-            document = read_document(texts.get(revision.id, b""), self._start.encodings)
+            document = read_document(self._texts.get(revision.id, b""), self._start.encodings)
             self._add_revision(revision, split_passages(document.body), was_live=not follows_a_delete)
-            totals[revision.data_version] = (self._passages, self._terms)
+            self._totals[revision.data_version] = (self._passages, self._terms)
             if document.fields:
-                fields.append((revision.id, branch_id, keys_of(document.fields)))
-            last = revision
+                self._fields.append((revision.id, self._branch_id, keys_of(document.fields)))
+            self.indexed.append(revision)
             if self._log.is_full:
                 break
+        return self
+
+    def save(self) -> int:
+        """Save what `compute` worked out, and return the number of revisions."""
+        last = self.indexed[-1]
+        # The slowest statement goes first, so that all of it runs while the next step is being computed.
+        self._log.save(self._branch_id, block_id=last.id)
         self._save_occurrences()
-        self._log.save(branch_id, block_id=last.id)
-        if fields:
-            bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], fields)
-        queries.finish_step(self._ref, last, self._next_number, totals)
-        return self._revisions.index(last) + 1
+        if self._fields:
+            bulk.copy(FieldKeys, ["revision_id", "line_id", "keys"], self._fields)
+        queries.finish_step(self._ref, last, self._next_number, self._totals)
+        return len(self.indexed)
 
     def _inherited(self) -> dict[int, list[tuple[int, str, bool]]]:
         """Return {memory id: its occurrences on main} for the memories that a branch writes for the first time."""

@@ -21,6 +21,7 @@ _UNINDEXED = """
         coalesce((SELECT revision_id FROM search_indexcursor WHERE line_id = %(branch)s), 0)
     )
 """
+_AFTER_REVISION = "FROM ledger_revision WHERE line_id = %(branch)s AND (data_version, id) > (%(version)s, %(id)s)"
 _ADD_EMBEDDINGS = (
     "INSERT INTO search_embedding (passage_id, store_id) SELECT id, %(store)s FROM {} ON CONFLICT DO NOTHING"
 )
@@ -143,8 +144,13 @@ def count_unindexed(ref: Ref, *, until: int = OPEN, visibility: Visibility = ALL
     return int(sql.value(statement, {"branch": ref.branch_id, "until": until, "most": most, **visibility.parameters}))
 
 
-def next_unindexed(ref: Ref, most: int, most_bytes: int) -> list[UnindexedRevision]:
-    """Return the next revisions to index, in order. The last one is that whose text reaches `most_bytes` in all."""
+def next_unindexed(ref: Ref, most: int, most_bytes: int, after: Revision | None = None) -> list[UnindexedRevision]:
+    """Return the next revisions to index, in order. The last one is that whose text reaches `most_bytes` in all.
+
+    They follow the index's cursor, or the revision `after` if one is given.
+    """
+    following = _AFTER_REVISION if after else _UNINDEXED
+    position = {"version": after.data_version, "id": after.id} if after else {}
     statement = f"""
         SELECT {sql.columns(Revision, "revision")},
             (SELECT full_text FROM ledger_payload WHERE revision_id = revision.id),
@@ -154,11 +160,11 @@ def next_unindexed(ref: Ref, most: int, most_bytes: int) -> list[UnindexedRevisi
             )
         FROM (
             SELECT *, sum(size) OVER (ORDER BY data_version, id ROWS UNBOUNDED PRECEDING) - size AS earlier_bytes
-            FROM (SELECT * {_UNINDEXED} ORDER BY data_version, id LIMIT {most:d}) waiting
+            FROM (SELECT * {following} ORDER BY data_version, id LIMIT {most:d}) waiting
         ) revision
         WHERE earlier_bytes < {most_bytes:d} ORDER BY data_version, id
     """
-    rows = map(iter, sql.rows(statement, {"branch": ref.branch_id}))
+    rows = map(iter, sql.rows(statement, {"branch": ref.branch_id} | position))
     return [UnindexedRevision(sql.take_instance(Revision, row), *row) for row in rows]
 
 
