@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-search bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -30,6 +30,12 @@ bench: $(VENV)/installed-dev
 
 bench-load: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.load "$(DATA)" $(ARGS)
+
+bench-million: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.million "$(DATA)" $(ARGS)
+
+bench-idle: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.idle "$(DATA)" $(ARGS)
 
 bench-search: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.quality "$(DATA)" $(ARGS)

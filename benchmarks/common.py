@@ -98,11 +98,12 @@ def workplace(keep, **variables):
 
 @contextmanager
 def reusable_workplace(options, name, command=None):
-    """Yield a folder and a home in it, as `workplace` does. With --reuse, both are kept under this name.
+    """Yield a folder and a home in it, as `workplace` does. With --reuse and a name, both are kept.
 
     A folder is used again only if `mark_prepared` was called for it.
     """
-    if options.reuse:
+    is_reusable = options.reuse and name
+    if is_reusable:
         folder = options.reuse.absolute() / name
         if folder.exists() and not is_prepared(folder):
             if not (folder / _OURS).exists():
@@ -119,12 +120,16 @@ def reusable_workplace(options, name, command=None):
     finally:
         if options.keep:
             progress(f"Kept in {folder}")
-        elif not options.reuse:
+        elif not is_reusable:
             shutil.rmtree(folder)
 
 
 def mark_prepared(folder):
     (folder / _PREPARED).touch()
+
+
+def mark_spoilt(folder):
+    (folder / _PREPARED).unlink(missing_ok=True)
 
 
 def is_prepared(folder):
@@ -133,6 +138,10 @@ def is_prepared(folder):
 
 def progress(message):
     print(f"[{time.monotonic() - _STARTED:5.0f} s] {message}", file=sys.stderr, flush=True)
+
+
+def duration(milliseconds):
+    return f"{milliseconds / 1000:.1f} s" if milliseconds >= 1000 else f"{milliseconds:.3g} ms"
 
 
 def print_table(headings, rows):

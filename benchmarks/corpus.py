@@ -27,7 +27,7 @@ class Corpus:
 
     def text(self):
         lines, size = [], 0
-        while size < self._file_bytes - 30:
+        while size < self._file_bytes - 30 or len(lines) < 2:
             starts_section = len(lines) % (_LINES_A_SECTION + 1) == 0
             lines.append(f"\n## {self.phrase(3)}\n\n" if starts_section else f"- {self.phrase(11)}.\n")
             size += len(lines[-1].encode())

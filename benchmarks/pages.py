@@ -45,9 +45,9 @@ def real_history_pages(batches):
     }
 
 
-def log_in(http):
+def log_in(http, name="bench"):
     token = re.search(r'csrfmiddlewaretoken" value="(\w+)"', http.get("/login").text).group(1)
-    http.post("/login", data={"username": "bench", "password": PASSWORD, "csrfmiddlewaretoken": token})
+    http.post("/login", data={"username": name, "password": PASSWORD, "csrfmiddlewaretoken": token})
 
 
 def fetch(http, address):
@@ -55,8 +55,11 @@ def fetch(http, address):
 
 
 def fetch_all_steps(http, address):
+    """Fetch a page and the steps that it loads, and return the last of them."""
     while address:
-        address = html.unescape("".join(re.findall(r'class="row pager" hx-get="([^"]*)"', fetch(http, address))))
+        step = fetch(http, address)
+        address = html.unescape("".join(re.findall(r'class="row pager" hx-get="([^"]*)"', step)))
+    return step
 
 
 def timed(http, store, pages):

@@ -9,6 +9,9 @@ from urllib.parse import urlencode, urlsplit
 
 _GIT_SETTINGS = {"core.fsync": "committed", "gc.auto": "0", "user.name": "bench", "user.email": "bench@example.invalid"}
 
+# The server may have closed a connection that has been idle for longer.
+_IDLE_SECONDS = 10
+
 
 def milliseconds(work, *arguments, **options):
     started = time.perf_counter()
@@ -17,9 +20,10 @@ def milliseconds(work, *arguments, **options):
 
 
 class Connection:
-    """One kept-alive connection to a store."""
+    """One kept-alive connection to a store. Without `keep_alive`, each request opens its own, as a hook does."""
 
-    def __init__(self, server, store):
+    def __init__(self, server, store, keep_alive=True):
+        self._keep_alive, self._used_at = keep_alive, 0
         self._http = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=3600)
         self._base = f"/api/v1/stores/{store}"
         self._headers = {"Authorization": f"Bearer {server.home.token}", "Content-Type": "application/json"}
@@ -34,14 +38,15 @@ class Connection:
     def put(self, path, text):
         return self.post("/batches", changes=[{"op": "put", "path": path, "text": text}])["data_version"]
 
-    def reconnect(self):
-        """The server closes a connection that has been idle for long."""
-        self._http.close()
-
     def _send(self, method, route, body=None):
+        if time.monotonic() - self._used_at > _IDLE_SECONDS:
+            self._http.close()
         self._http.request(method, self._base + route, body, self._headers)
         response = self._http.getresponse()
         content = response.read()
+        self._used_at = time.monotonic()
+        if not self._keep_alive:
+            self._http.close()
         assert response.status == 200, content
         self.embedding_milliseconds = float(response.headers.get("Server-Timing", "=0").partition("=")[2])
         return json.loads(content)
