@@ -9,11 +9,12 @@ import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import print_table, progress, workplace
+from benchmarks.servers import processes_of
 from memory.core.limits import LIMITS, MIB
 from memory.db.locks import LockSpace
 from tests.support.api import ok, put
@@ -50,15 +51,23 @@ class Run:
     def measuring(self, name):
         """Measures a block, once the indexer is idle: its time, and how far the server's peak memory rises."""
         eventually(lambda: self.api.status()["unindexed"] == 0, 1800, pause=0.5)
-        process = Path(f"/proc/{self.server.popen.pid}")
-        (process / "clear_refs").write_text("5")
-        before, started = _peak_memory(process), time.monotonic()
+        processes = [Path(f"/proc/{process.pid}") for process in processes_of(self.server)[0]]
+        before, started = _peak_memories(processes, reset=True), time.monotonic()
         yield
-        self.costs[name] = Cost(time.monotonic() - started, _peak_memory(process) - before)
+        seconds, after = time.monotonic() - started, _peak_memories(processes)
+        self.costs[name] = Cost(seconds, sum(after[process] - before[process] for process in after))
 
 
-def _peak_memory(process):
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1])
+def _peak_memories(processes, reset=False):
+    """Return the peak resident set of each process that still runs, by its folder in /proc."""
+    peaks = {}
+    for process in processes:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if reset:
+                (process / "clear_refs").write_text("5")
+            if peak := re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text()):
+                peaks[process] = 1024 * int(peak[1])
+    return peaks
 
 
 @contextmanager

@@ -156,7 +156,8 @@ def report(figures):
         with suppress(KeyError):
             ratio = figures[ours] / figures[theirs]
             ratios.append([work, duration(figures[ours]), f"{other}: {duration(figures[theirs])}", f"{ratio:.2f} ×"])
-    print_table(["Work", "Pastview", "Compared with", "Ratio"], ratios)
+    if ratios:
+        print_table(["Work", "Pastview", "Compared with", "Ratio"], ratios)
     sizes = sorted({files for files, _ in figures})
     others = [
         [what, *(shown(figures[files, name]) if (files, name) in figures else "" for files in sizes)]

@@ -1,7 +1,6 @@
 """Measures folder sync and hooks beside git, on the same files and edits."""
 
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from collections import defaultdict
 from itertools import count, cycle, islice
 
 from benchmarks.common import argument_parser, batches_of, print_table, progress, states_of, workplace
+from benchmarks.servers import paused
 from tests.support.api import ok
 from tests.support.files import write_file
 from tests.support.hooks import ProcessSession, connect
@@ -73,11 +73,8 @@ def rounds_beside_git(laptop, api, clone, paths):
 
 
 def start_without_an_answer(laptop, server):
-    os.kill(server.popen.pid, signal.SIGSTOP)
-    try:
+    with paused(server):
         return statistics.median(timed_call(ProcessSession(laptop).fire, "SessionStart") for _ in range(5))
-    finally:
-        os.kill(server.popen.pid, signal.SIGCONT)
 
 
 def delays_while_watching(laptop, desktop, paths):

@@ -23,7 +23,7 @@ from tests.support.processes import eventually
 
 EDITED_FILES, EDITS_A_FILE, READ_ROUNDS, DEPTH = 30, 10, 12, 5000
 _READS, _SCANS, _OUTSIDE_EDITS, _SEARCHES, _EXACT_SEARCHES = 600, 7, 40, 200, 10
-_BRANCH_PAGES, _PAUSE_SECONDS, _MEMORY_SAMPLE_SECONDS = 50, 2, 0.5
+_BRANCH_PAGES, _PAUSE_SECONDS, _MEMORY_SAMPLE_SECONDS = 50, 2, 1
 # A search waits for the keyword index, but not for as long as that of a larger store takes.
 _MOST_FILES_TO_INDEX_IN_A_SEARCH = 10_000
 _ABSENT_PHRASE = "no such phrase"
@@ -231,7 +231,8 @@ class Workloads:
 
         def trace_in_console():
             last_step = fetch_all_steps(self.server.http, f"/stores/store/phrase?{urlencode({'q': _ABSENT_PHRASE})}")
-            assert "No recorded version contained this phrase" in last_step
+            # The last step says that nothing was found. Its wording differs between releases.
+            assert 'class="card empty' in last_step, last_step
 
         return {
             "present phrase": [milliseconds(trace_present)],
