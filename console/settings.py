@@ -187,6 +187,7 @@ LOGGING = {
         "django.request": {"level": "CRITICAL"},
         "django.security": {"level": "CRITICAL"},
         "apprise": {"level": "CRITICAL"},
-        "waitress.queue": {"level": "ERROR"},
+        # Its warnings are about malformed requests, which anyone can send.
+        "uvicorn": {"level": "ERROR"},
     },
 }

@@ -18,3 +18,5 @@ os.environ |= {"PASTVIEW_HOME": f"{SCRATCH}/home", "PASTVIEW_EMBEDDER": "none"}
 from console.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Django's test client and its live server have no event loop in which a postponed request could wait.
+MIDDLEWARE = ["tests.support.postponing.wait_in_thread", *MIDDLEWARE]  # noqa: F405

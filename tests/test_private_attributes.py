@@ -19,7 +19,6 @@ ALLOWED = {
     *("_asdict", "_fields", "_make", "_replace"),  # the documented methods of named tuples
     *("_exit", "__suppress_context__"),  # documented by Python
     "_negated",  # Django writes it into the migrations that it generates
-    "_dispatcher",  # waitress has no public way to replace its thread pool
 }
 
 

@@ -74,6 +74,18 @@ class EmbeddedServer:
             if not self._accepts_connections():
                 self._start(deadline)
 
+    def keep_running(self) -> None:
+        """Count this process as a user of the server before it connects, so that it stops the server if it is last."""
+        with self._locked(time.monotonic() + _START_SECONDS):
+            if self._usage_lock is None:
+                self._register_as_user()
+
+    def forget_parent(self) -> None:
+        """In a forked process, drop the parent's lock and its child, so that each process counts as a user."""
+        if self._usage_lock:
+            self._usage_lock.close()
+        self._mutex, self._usage_lock, self._child = threading.Lock(), None, None
+
     def restart_if_stopping(self) -> None:
         """Restart the server if someone has told it to shut down.
 

@@ -1,6 +1,6 @@
 """GET /healthz, for supervisors and load balancers."""
 
-import threading
+from collections.abc import Callable
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
@@ -9,13 +9,13 @@ from console.database import requirements
 from console.http.errors import error_response, explain
 from memory.core.errors import Unavailable
 
-starting = threading.Event()
-"""Set while `serve` is still making its first scans."""
+is_starting: Callable[[], bool] = lambda: False  # noqa: E731
+"""Returns whether `serve` is still making its first scans. A web worker replaces it."""
 
 
 @login_not_required
 def healthz(request: HttpRequest) -> JsonResponse:
-    if starting.is_set():
+    if is_starting():
         return error_response(Unavailable("The first scans have not finished."))
     try:
         requirements.postgres_version()

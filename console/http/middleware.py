@@ -10,8 +10,8 @@ from django.http.request import split_domain_port
 
 from console.http.errors import error_response
 from console.http.logs import current_request_id, request_id
+from console.http.postponing import Postponed
 from console.metrics.requests import count_request
-from console.runtime.threads import seconds_queued
 from memory.access.roles import Actor
 from memory.core import waiting
 from memory.core.errors import Unavailable
@@ -30,6 +30,9 @@ _CONTENT_SECURITY_POLICY = (
 _MONITORING_PATHS = ("/healthz", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "DELETE")
 _ACTOR = "pastview.actor"
+_STARTED = "pastview.started"
+QUEUED_AT = "pastview.queued_at"
+"""The key in `request.META` of the time at which the request began to wait for a thread."""
 
 
 def set_actor(request: HttpRequest, actor: Actor) -> None:
@@ -70,9 +73,12 @@ def observe_request(get_response: Handler) -> Handler:
     """Log and count each request by its route's pattern, because its URL can contain a query, a path or a secret."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        started, earlier = time.perf_counter(), current_request_id.set(request_id(request))
+        started = request.META.setdefault(_STARTED, time.perf_counter())
+        earlier = current_request_id.set(request_id(request))
         try:
             response = get_response(request)
+            if isinstance(response, Postponed):
+                return response
             seconds, status, match = time.perf_counter() - started, response.status_code, request.resolver_match
             method = request.method if request.method and request.method in _METHODS else "other"
             route = f"/{match.route}" if match else "none"
@@ -95,7 +101,7 @@ def limit_waits(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         # Otherwise each request in a long queue would wait out its own lock timeout, one after another.
-        if seconds_queued() > LIMITS.wait_seconds:
+        if QUEUED_AT in request.META and time.monotonic() - request.META[QUEUED_AT] > LIMITS.wait_seconds:
             return error_response(Unavailable("The server was too busy to start this request. Try again later."))
         try:
             return get_response(request)

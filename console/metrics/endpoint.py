@@ -4,13 +4,14 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
-from prometheus_client import REGISTRY, disable_created_metrics, generate_latest
+from prometheus_client import disable_created_metrics, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from console.http.errors import error_response, explain
 from console.http.middleware import actor_of, set_actor
 from console.http.refusals import note_refusal
 from console.metrics.collectors import JobCollector, StoreCollector
+from console.metrics.workers import server_collectors
 from memory.access.roles import Permission, Source
 from memory.access.tokens import find_token, token_actor, token_caller, use_token
 from memory.core.errors import Unauthenticated
@@ -23,7 +24,7 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
         _require_access(request)
-        collectors = [REGISTRY, StoreCollector(), JobCollector()]
+        collectors = [*server_collectors(), StoreCollector(), JobCollector()]
         return HttpResponse(b"".join(map(generate_latest, collectors)), CONTENT_TYPE_PLAIN_0_0_4)
     except Exception as failure:
         note_refusal(request, error := explain(request, failure), actor_of(request), Source.API)

@@ -1,4 +1,4 @@
-"""The metrics of the requests that this process has served."""
+"""The metrics of the requests that have been served."""
 
 from prometheus_client import Counter, Histogram
 

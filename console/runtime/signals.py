@@ -1,5 +1,6 @@
 """Ends a command on Ctrl-C, on SIGTERM or when its terminal closes, so that the embedded database stops with it."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from console.database.embedded import embedded_server
 # One signal can arrive twice: `make` passes on a SIGTERM that its whole group got, and a shell passes on SIGHUP.
 _DUPLICATE_SECONDS = 1
 _WAKE_SECONDS = 0.5
+_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 stopping = threading.Event()
 """Set by the first signal after `stop_on_signals`."""
 
@@ -55,6 +57,9 @@ class _Handler:
     def _exit_on_second_signal(self) -> None:
         self._got_second_signal.wait()
         try:
+            for child in multiprocessing.active_children():
+                child.kill()
+                child.join()
             embedded_server(settings.HOME).leave()
         finally:
             os._exit(128 + self._second_signal)
@@ -85,3 +90,23 @@ def wait_until_stopping() -> None:
 def stop_on_signals() -> None:
     """Make the first signal set `stopping`, and no longer interrupt the command."""
     _handler.interrupts = False
+
+
+@contextmanager
+def blocked() -> Iterator[None]:
+    """Delay signals while a child is started. The child gets its own only after `stop_when_terminated`."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def stop_when_terminated() -> None:
+    """In a child of the supervisor, make SIGTERM set `stopping`. The terminal's signals are left to the supervisor."""
+    signal.signal(signal.SIGTERM, lambda number, frame: stopping.set())
+    # Unlike an ignored signal, a handler is not inherited by the programs that this process starts.
+    for number in _SIGNALS - {signal.SIGTERM}:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)

@@ -1,117 +1,109 @@
-"""The threads that serve requests."""
+"""The threads in which a web worker runs Django."""
 
-import logging
+import asyncio
 import threading
 import time
-from collections import deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from queue import SimpleQueue
-from typing import Any, NamedTuple, Protocol
+from typing import Any, TypeVar
 
-from django.db import connection
+from django.db import connections
 
 from memory.core import waiting
 from memory.core.limits import LIMITS
 
-logger = logging.getLogger(__name__)
-
-# Only this many requests in a long wait keep their database connections, which are scarce. The others close theirs.
-_CONNECTED_IN_LONG_WAIT = 4
-# One change can wake a thousand waiting requests. Only this many of them run at a time.
-_RESUMED_AT_ONCE = 3
+T = TypeVar("T")
 # A lock that has kept a request waiting for this long is not about to be released.
 _STUCK_SECONDS = 2
-_thread = threading.local()
-
-
-def seconds_queued() -> float:
-    """Return how long the current request waited for its thread."""
-    return getattr(_thread, "seconds_queued", 0)
-
-
-class Task(Protocol):
-    def service(self) -> None: ...
-
-    def cancel(self) -> None: ...
-
-
-class _Queued(NamedTuple):
-    task: Task
-    since: float
+_IDLE_SECONDS = 20
 
 
 class Pools:
-    """Replaces waitress's dispatcher with separate threads for health checks, reads and writes.
-
-    That way, waiting writes can't delay reads, and nothing delays a health check.
-    """
+    """Separate threads for each kind of request, so that a quick read never queues behind searches or writes."""
 
     def __init__(self) -> None:
-        self._health, self._reads, self._writes = Dispatcher(1), Dispatcher(12, reserved=4), Dispatcher(8)
+        self._health, self._writes = Pool(1), Pool(5)
+        self._reads, self._searches = Pool(6, reserved=2), Pool(3, reserved=1)
 
-    def add_task(self, channel: Any) -> None:
-        request = channel.requests[0]
-        # A request that could not be parsed has no method, and its refusal is quick.
-        if request.error or request.command in ("GET", "HEAD"):
-            is_check = not request.error and request.path == "/healthz"
-            (self._health if is_check else self._reads).add_task(channel)
-        else:
-            self._writes.add_task(channel)
+    def choose(self, method: str, path: str) -> "Pool":
+        if method not in ("GET", "HEAD"):
+            return self._writes
+        if path.endswith(("/search", "/context")):
+            return self._searches
+        return self._health if path == "/healthz" else self._reads
 
-    def shutdown(self, timeout: float) -> None:
-        deadline = time.monotonic() + timeout
-        for pool in (self._writes, self._reads, self._health):
-            pool.shutdown(deadline - time.monotonic())
+    def end_idle_threads(self) -> None:
+        for pool in (self._health, self._writes, self._reads, self._searches):
+            pool.end_idle_threads()
 
 
-class Dispatcher:
-    """A pool of request threads that reuses the thread that became idle last, whereas waitress rotates them.
+class _Thread(ThreadPoolExecutor):
+    """One thread, which keeps its database connection from one request to the next."""
 
-    That thread's database connection has prepared statements and warm caches, and a quiet server opens few connections.
-    A request that starts a long wait stops counting towards the thread limit, even after it resumes.
+    def __init__(self, pool: "Pool") -> None:
+        super().__init__(max_workers=1, thread_name_prefix="Request", initializer=self._join, initargs=(pool,))
+        self.idle_since = 0.0
+
+    def _join(self, pool: "Pool") -> None:
+        waiting.set_thread_pool(pool)
+        _current.thread = self
+
+
+_current = threading.local()
+
+
+class Pool:
+    """A number of threads, of which the one that became idle last is used first.
+
+    That thread's connection has prepared statements and warm caches, and a quiet server opens few connections.
     """
 
-    def __init__(self, most_threads: int, *, reserved: int = 0) -> None:
+    def __init__(self, size: int, *, reserved: int = 0) -> None:
         """Keep `reserved` threads from waiting long for a lock, so that they can serve requests that need none."""
-        self._lock, self._most, self._reserved = threading.Lock(), most_threads, reserved
-        self._resting: list[SimpleQueue[_Queued]] = []
-        self._waiting: deque[_Queued] = deque()
-        self._lock_waits: list[tuple[Hashable, float]] = []
-        self._working, self._in_long_wait, self._closed = 0, set[int](), False
-        self._turns = threading.Semaphore(_RESUMED_AT_ONCE)
+        self._size, self._reserved = size, reserved
+        self._loop = asyncio.get_running_loop()
+        # A semaphore wakes its waiters in order, so requests start in the order of their arrival.
+        self._places = asyncio.Semaphore(size)
+        self._idle: list[_Thread] = []
+        self._replaced = set[_Thread]()
+        self._lock, self._lock_waits = threading.Lock(), list[tuple[Hashable, float]]()
 
-    def add_task(self, task: Task) -> None:
-        with self._lock:
-            self._waiting.append(_Queued(task, time.monotonic()))
-            self._hand_out()
+    async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        await self._places.acquire()
+        thread = self._idle.pop() if self._idle else _Thread(self)
+        try:
+            return await self._loop.run_in_executor(thread, function, *arguments)
+        finally:
+            if thread in self._replaced:
+                self._replaced.remove(thread)
+                _end(thread)
+            else:
+                thread.idle_since = time.monotonic()
+                self._idle.append(thread)
+                self._places.release()
 
-    def shutdown(self, timeout: float) -> None:
-        """Let running requests finish, and start no other."""
-        self._closed, deadline = True, time.monotonic() + timeout
-        while (self._working or self._in_long_wait) and time.monotonic() < deadline:
-            time.sleep(0.02)
-        while self._waiting:
-            self._waiting.popleft().task.cancel()
+    def end_idle_threads(self) -> None:
+        """End the threads that have been idle for a while, and so close their connections. One stays."""
+        while len(self._idle) > 1 and time.monotonic() - self._idle[0].idle_since > _IDLE_SECONDS:
+            _end(self._idle.pop(0))
 
     def begin_long_wait(self) -> None:
-        with self._lock:
-            self._free_place()
-            self._in_long_wait.add(threading.get_ident())
-            crowded = len(self._in_long_wait) > _CONNECTED_IN_LONG_WAIT
-            self._hand_out()
-        if crowded:
-            connection.close()
+        """Give the current request's place to another thread, for the rest of the request."""
+        connections.close_all()
+        self._loop.call_soon_threadsafe(self._replace, _current.thread)
 
-    def resume(self) -> None:
-        self._turns.acquire()
+    def _replace(self, thread: _Thread) -> None:
+        if thread not in self._replaced:
+            self._replaced.add(thread)
+            self._places.release()
 
     @contextmanager
     def waiting_for(self, lock: Hashable) -> Iterator[float]:
         """Yield the timeout for a wait on `lock`: the usual one, or a short one if it would take a reserved thread."""
         now = time.monotonic()
         with self._lock:
-            if self._reserved and len(self._lock_waits) >= self._most - self._reserved:
+            if self._reserved and len(self._lock_waits) >= self._size - self._reserved:
                 first = min((since for other, since in self._lock_waits if other == lock), default=now)
                 short_timeout = max(0, first + _STUCK_SECONDS - now)
             else:
@@ -126,36 +118,7 @@ class Dispatcher:
             with self._lock:
                 self._lock_waits.remove((lock, now))
 
-    def _free_place(self) -> None:
-        if threading.get_ident() in self._in_long_wait:
-            self._in_long_wait.remove(threading.get_ident())
-            self._turns.release()
-        else:
-            self._working -= 1
 
-    def _hand_out(self) -> None:
-        while self._waiting and self._working < self._most and not self._closed:
-            queued = self._waiting.popleft()
-            self._working += 1
-            if self._resting:
-                self._resting.pop().put(queued)
-            else:
-                threading.Thread(target=self._work, args=[queued], name="Request", daemon=True).start()
-
-    def _work(self, queued: _Queued) -> None:
-        waiting.set_thread_pool(self)
-        inbox: SimpleQueue[_Queued] = SimpleQueue()
-        while True:
-            _thread.seconds_queued = time.monotonic() - queued.since
-            try:
-                queued.task.service()
-            except BaseException:
-                logger.exception("A request could not be served")
-            with self._lock:
-                self._free_place()
-                if needed := len(self._resting) + self._working < self._most:
-                    self._resting.append(inbox)
-                self._hand_out()
-            if not needed:
-                return connection.close()
-            queued = inbox.get()
+def _end(thread: _Thread) -> None:
+    thread.submit(connections.close_all)
+    thread.shutdown(wait=False)

@@ -1,4 +1,4 @@
-"""Lets a request wait for a lock, a model or a change without blocking other requests, then rechecks its access."""
+"""Lets a request wait for a lock or another service without blocking other requests, then rechecks its access."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -11,8 +11,6 @@ class ThreadPool(Protocol):
 
     def begin_long_wait(self) -> None: ...
 
-    def resume(self) -> None: ...
-
     def waiting_for(self, lock: Hashable) -> AbstractContextManager[float]: ...
 
 
@@ -22,8 +20,6 @@ class _ThreadState(threading.local):
 
 
 _thread = _ThreadState()
-closing = threading.Event()
-"""Set when the server is stopping, so that waiting requests return."""
 
 
 def set_thread_pool(pool: ThreadPool) -> None:
@@ -53,15 +49,13 @@ def recheck_access() -> None:
 def long_wait() -> Iterator[None]:
     """Run a long wait without counting towards the thread limit, and then check the caller's access again.
 
-    The block must not have a lock or a transaction open, since the thread may lose its database connection.
+    The block must not have a lock or a transaction open, since the thread loses its database connection.
     """
     if pool := _thread.pool:
         pool.begin_long_wait()
     try:
         yield
     finally:
-        if pool:
-            pool.resume()
         recheck_access()
 
 

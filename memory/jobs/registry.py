@@ -31,6 +31,8 @@ class Job:
     """The pause between two runs, in seconds."""
     parts: Collection[Part] = (Part.WORKER,)
     """A process runs the job if it has one of these parts."""
+    in_web_workers: bool = False
+    """Each web worker runs the job for its own requests, and the background process does not."""
     leader_lock: JobKey | LockSpace | None = None
     """If given, only the process that has this advisory lock runs the job. The others stand by."""
     per_store: Callable[[], dict[int, str]] | None = None

@@ -42,6 +42,7 @@ class Runner:
     def running_parts(self, *, early: bool) -> AbstractContextManager["Runner"]:
         """Run this process's jobs whose `Job.early` equals `early`, until the `with` block ends."""
         jobs = [job for job in all_jobs().values() if job.early == early and set(job.parts) & set(self.parts)]
+        jobs = [job for job in jobs if not job.in_web_workers]
         # Otherwise a job that has been switched off would be reported as overdue for ever.
         JobStatus.objects.filter(name__in=[job.name for job in jobs if not job.enabled()]).delete()
         return self.running([job for job in jobs if job.enabled()])

@@ -12,7 +12,7 @@ from memory.access.models import AuditEntry, Grant, Token
 from memory.core import waiting
 from memory.db.locks import LockSpace, locked
 from memory.disk.locks import lock_paths
-from memory.ledger.read import feed
+from memory.ledger.read.subscriptions import hub
 from memory.operations.base import execute
 from memory.stores.removal import RemoveStore
 from tests.support.api import ok, put, refusal
@@ -37,7 +37,7 @@ def revoke(bench, name):
 
 def long_poll(api):
     poll = in_background(lambda: api.get("/feed", wait=60))
-    eventually(lambda: feed.hub._subscriptions)
+    eventually(lambda: hub._subscriptions)
     return poll
 
 

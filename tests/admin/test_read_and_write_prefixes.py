@@ -11,7 +11,7 @@ from memory.access.models import Grant, Token
 from memory.access.roles import Role
 from memory.access.tokens import create_personal_token
 from memory.access.users import create_user
-from memory.ledger.read import feed
+from memory.ledger.read.subscriptions import hub
 from tests.support.api import StoreApi, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
 from tests.support.jobs import running
@@ -270,7 +270,7 @@ def test_a_long_poll_ends_for_a_change_in_any_folder_that_is_read(store):
     with running("feed"):
         for path in ("shared/s.md", "users/ada/a.md"):
             poll = in_background(lambda: ada.get("/feed", wait=60))
-            eventually(lambda: feed.hub._subscriptions)
+            eventually(lambda: hub._subscriptions)
             store.put("users/bob/b.md", path)
             version = store.put(path, "news")
             assert [item["data_version"] for item in ok(poll.result(30))["items"]] == [version]

@@ -1,6 +1,6 @@
 """What lets a client keep a cache: the feed and ETags."""
 
-from memory.ledger.read import feed
+from memory.ledger.read.subscriptions import Hub, hub
 from tests.support.api import delete, ok, put, rename
 from tests.support.jobs import running
 from tests.support.processes import eventually
@@ -60,10 +60,10 @@ def test_an_etag_holds_until_the_memory_changes_and_a_task_still_consumes(bench)
 def test_long_polls_work_again_after_an_unexpected_error_in_the_poller(bench, monkeypatch, caplog):
     with running("feed"):
         with monkeypatch.context() as broken:
-            broken.setattr(feed._FeedHub, "_wake", lambda *arguments: 1 / 0)
+            broken.setattr(Hub, "_wake", lambda *arguments: 1 / 0)
             assert ok(in_background(lambda: bench.get("/feed", wait=60)).result(30))["items"] == []
         eventually(lambda: "The job feed failed" in caplog.text)
         poll = in_background(lambda: bench.get("/feed", wait=60))
-        eventually(lambda: feed.hub._subscriptions)
+        eventually(lambda: hub._subscriptions)
         version = bench.put("a.md", "news")
         assert [item["data_version"] for item in ok(poll.result(30))["items"]] == [version]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from console.database.prepare import check_vectors
+from memory.search.embedding.embedder import embedder
 from memory.text.passages import split_passages
 from tests.support.api import delete, ok, put
 from tests.support.bench import embed_all
@@ -28,10 +29,10 @@ def test_pgvector_handles_long_vectors_on_this_processor(transactional_db):
 def test_our_forward_pass_agrees_with_sentence_transformers(model):
     reference = json.loads((Path(__file__).parents[1] / "data/reference-vectors.json").read_text())["vectors"]
     *short, long = reference
-    for text, ours in zip(short, model.encoder.encode(short), strict=True):
+    for text, ours in zip(short, embedder.encoder.encode(short), strict=True):
         assert np.dot(ours, reference[text]) > 0.9999
     # Theirs ends with the window, and ours reads on.
-    plain, with_an_end = model.encoder.encode([long, f"{long} The axolotl is a salamander."])
+    plain, with_an_end = embedder.encoder.encode([long, f"{long} The axolotl is a salamander."])
     assert np.dot(plain, reference[long]) > 0.9
     assert np.dot(plain, with_an_end) < 0.9999
 
@@ -76,5 +77,5 @@ def test_an_edit_on_disk_is_found_by_a_paraphrase_as_a_write_is(make_bench, mode
 def test_real_passages_fit_the_window(model, histories):
     with lzma.open(histories / "engineering-notes.jsonl.xz") as lines:
         texts = [change.get("text", "") for line in lines for change in json.loads(line)["changes"]][::10]
-    windows = [len(model.encoder._windows(passage)) for text in texts for passage in split_passages(text)]
+    windows = [len(embedder.encoder._windows(passage)) for text in texts for passage in split_passages(text)]
     assert windows.count(1) > 0.99 * len(windows) > 1000

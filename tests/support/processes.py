@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from console.database.embedded import EmbeddedServer
 from tests.support.api import StoreApi
@@ -40,6 +41,34 @@ def eventually(condition, seconds=60, pause=0.05):
 def _written(file):
     file.seek(0)
     return file.read()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _without_database(processes):
+    kept = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.name() != "postgres" and is_alive(process):
+                kept.append(process)
+    return kept
+
+
+def _listens(process):
+    """Return whether the process has a listening socket, or None if it has ended."""
+    with suppress(psutil.NoSuchProcess):
+        return any(socket.status == psutil.CONN_LISTEN for socket in process.net_connections())
+    return None
+
+
+def _signal_each(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 class Process:
@@ -78,6 +107,40 @@ class Server(Process):
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         eventually(lambda: self.http.get("/healthz").status_code == 200)
         return self
+
+    def processes(self):
+        """Return the supervisor and all its descendants, without the embedded database."""
+        supervisor = psutil.Process(self.popen.pid)
+        return [supervisor, *_without_database(supervisor.children(recursive=True))]
+
+    def workers(self):
+        return [child for child in self._children() if _listens(child)]
+
+    def background(self):
+        """Return the background process, or None while it is being restarted."""
+        return next((child for child in self._children() if _listens(child) is False), None)
+
+    def _children(self):
+        return _without_database(psutil.Process(self.popen.pid).children())
+
+    def stop(self, number=signal.SIGTERM):
+        """Send a signal to the supervisor. SIGKILL goes to all processes of the server at once, as in a crash."""
+        if number != signal.SIGKILL or self.popen.poll() is not None:
+            return super().stop(number)
+        processes = self.processes()
+        _signal_each(processes, signal.SIGSTOP)
+        _signal_each(processes, signal.SIGKILL)
+        eventually(lambda: not any(map(is_alive, processes)), pause=0.005)
+        return self.popen.wait(60)
+
+    @contextmanager
+    def suspended(self):
+        processes = self.processes()
+        _signal_each(processes, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            _signal_each(processes, signal.SIGCONT)
 
     @property
     def setup_link(self):

@@ -11,7 +11,7 @@ DEADLINE = 240
 
 
 def checking_processes(server):
-    ending = ["memory.findings.process", str(server.popen.pid)]
+    ending = ["memory.findings.process", str(server.background().pid)]
     return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[-2:] == ending]
 
 

@@ -1,8 +1,6 @@
 """Hooks as real processes, against a real server that may be down or silent."""
 
-import os
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -33,13 +31,10 @@ def test_a_hook_outlasts_a_silent_server_and_its_work_arrives_later(server, lapt
     session.append("MEMORY.md", "- online\n")
     eventually(lambda: api.texts() == {"MEMORY.md": "- online\n"})
     session.end()
-    os.kill(server.popen.pid, signal.SIGSTOP)
-    try:
+    with server.suspended():
         later = ProcessSession(laptop).start()
         later.append("MEMORY.md", "- offline\n")
         later.end()
-    finally:
-        os.kill(server.popen.pid, signal.SIGCONT)
     assert "does not answer" in later.warning
     eventually(lambda: api.all("/tasks", external_id=later.id) and later.task(api)["finished_at"])
     assert writers(api, "MEMORY.md") == [session.id, later.id]

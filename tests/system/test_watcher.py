@@ -3,7 +3,6 @@
 import shutil
 import time
 
-import psutil
 import pytest
 
 from memory.text import versions
@@ -83,7 +82,7 @@ def test_what_happened_while_the_server_was_down_is_recorded_and_the_gap_is_mark
 
 def test_a_running_watcher_follows_new_protection_and_lets_a_removed_store_go(home, tmp_path):
     server = home.serve(tmp_path, "--store", "s")
-    api, process = server.api("s"), psutil.Process(server.popen.pid)
+    api, process = server.api("s"), server.background()
     ok(api.post("/settings", protected_paths=["rules.md"]))
 
     def raises_an_alert():

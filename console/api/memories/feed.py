@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from django.http import HttpRequest
 from ninja import Query
 from pydantic import Field
 
 from console.api.paging import PageOut
-from console.api.routing import Routes
+from console.api.routing import Routes, responses
 from console.api.schemas import Authored, BranchParameters, Id, Out, Version, batch_keys
+from console.http.postponing import Postponed
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.ledger.models import Ref
@@ -15,6 +17,7 @@ from memory.ledger.read.feed import CHANGES_A_BATCH, LONGEST_WAIT, follow
 from memory.merging.batch_messages import readable_message
 
 routes = Routes()
+_WAITED_AFTER = "pastview.waited_after"
 
 
 class FeedParameters(BranchParameters):
@@ -43,11 +46,15 @@ class FeedOut(PageOut[FeedItemOut]):
     data_version: int = Field(description="The client has now received every batch up to this one. Pass it as `after`.")
 
 
-@routes.get("/feed", Target.REF)
-def follow_changes(ref: Ref, caller: Caller, query: Query[FeedParameters]) -> FeedOut:
+@routes.get("/feed", Target.REF, response=responses(FeedOut))
+def follow_changes(ref: Ref, caller: Caller, query: Query[FeedParameters], request: HttpRequest) -> FeedOut | Postponed:
     """List the batches after a version, oldest first, and optionally wait for the next one."""
-    after = query.after if query.cursor is None else query.cursor
-    feed = follow(ref, after, by=caller, prefix=query.prefix, wait=query.wait, limit=query.limit)
+    has_waited = _WAITED_AFTER in request.META
+    after = request.META.get(_WAITED_AFTER, query.after if query.cursor is None else query.cursor)
+    feed = follow(ref, after, by=caller, prefix=query.prefix, wait=query.wait > 0 and not has_waited, limit=query.limit)
+    if feed.news:
+        request.META[_WAITED_AFTER] = feed.version
+        return Postponed(until=feed.news, seconds=query.wait)
     items = [
         FeedItemOut.from_object(
             item.batch,

@@ -1,30 +1,32 @@
+import ctypes
+import gc
 import logging
+import multiprocessing
+import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, suppress
-from importlib import import_module
+from contextlib import ExitStack
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 from django.urls import reverse
 
 from console.database.prepare import check_vectors
 from console.database.presence import key_fingerprint, web_key_fingerprints
-from console.http import health
 from console.management.base import PastviewCommand, command_caller, say
 from console.management.registering import add_store_options, register
-from console.runtime.server import HttpServer
-from console.runtime.signals import stop_on_signals, wait_until_stopping
-from console.runtime.startup import running_early_jobs, wait_for_scans
-from console.sample import release
-from console.sample.calendar import days_ago
-from console.sample.sessions import write_sessions
-from console.sample.store import add_sample_store, write_history
+from console.metrics.workers import metrics_folder
+from console.runtime.listener import Listener
+from console.runtime.shared import Shared, WebResources
+from console.runtime.signals import stop_on_signals, stopping
+from console.runtime.supervisor import Child, stop, supervise
+from console.runtime.web_worker import import_pages
+from console.sample.store import add_sample_store
 from memory.access.accounts import new_setup_secret
 from memory.core import heap
-from memory.core.errors import Unavailable
+from memory.core.errors import InvalidInput
 from memory.db.locks import LockSpace, locked
-from memory.history.extent import history_extent
-from memory.jobs.registry import Part
+from memory.jobs.registry import Part, all_jobs
 from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
@@ -32,7 +34,7 @@ from memory.search.embedding.embedder import embedder
 
 logger = logging.getLogger(__name__)
 
-_ENDPOINT_SECONDS = 3
+_MOST_WORKERS = 64
 
 
 class Command(PastviewCommand):
@@ -45,6 +47,13 @@ class Command(PastviewCommand):
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
         parser.add_argument("--port", type=int, default=8000, help="0 picks a free one (default: %(default)s)")
         parser.add_argument(
+            "--workers",
+            type=int,
+            default=2,
+            metavar="N",
+            help="web worker processes (default: %(default)s)",
+        )
+        parser.add_argument(
             "--only",
             action="append",
             choices=[part.value for part in Part],
@@ -54,44 +63,42 @@ class Command(PastviewCommand):
 
     def run(self, options: Namespace) -> None:
         stop_on_signals()
+        if not 1 <= options.workers <= _MOST_WORKERS:
+            raise InvalidInput(f"--workers must be between 1 and {_MOST_WORKERS}.")
         parts = set(map(Part, options.only or Part))
         heap.use_one_malloc_arena()
         check_vectors()
-        server = HttpServer(options.host, options.port) if Part.WEB in parts else None
+        listener = Listener(options.host, options.port) if Part.WEB in parts else None
         store = register(options)
-        is_new = store is not None and store.first_scan_version is None
+        new_store = store if store and store.first_scan_version is None else None
         sample_store = None if options.only or options.no_sample else _sample_if_empty()
         if parts != {Part.WATCHER} and embedder.is_local and local_model.cached_folder() is None:
             say(
                 f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
                 "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
             )
-        health.starting.set()
         with ExitStack() as stack:
-            runner = stack.enter_context(running_early_jobs(parts))
-            if server:
-                stack.enter_context(server.running())
-            if not wait_for_scans(runner):
+            web = None
+            if listener:
+                counts = multiprocessing.RawArray(ctypes.c_int, options.workers)
+                web = WebResources(listener, stack.enter_context(metrics_folder()), counts)
+            shared = Shared(web)
+            background = _start_background(shared, parts, new_store, sample_store)
+            stack.callback(stop, [background])
+            workers = _start_workers(shared, options.workers) if listener else []
+            # The background process stops last, since a request may still need its model.
+            stack.callback(stop, workers)
+            if listener:
+                stack.callback(listener.socket.close)
+            children = [background, *workers]
+            supervise(children, until=lambda: shared.scanned.value or _failed(background), every=0.02)
+            if stopping.is_set():
                 return
-            if store and is_new:
-                with suppress(Unavailable):
-                    say(history_extent(store).summary)
-            if sample_store:
-                _fill_sample(sample_store)
-            stack.enter_context(runner.running_parts(early=False))
-            if not embedder.is_local:
-                # Wait, so that the first status can say whether the endpoint's model made the stored embeddings.
-                for thread in runner.threads("model"):
-                    thread.has_run.wait(_ENDPOINT_SECONDS)
-            if server:
-                # Django would leave this to the first request, which would then take longer than an agent's hook waits.
-                import_module(settings.ROOT_URLCONF)
-            health.starting.clear()
-            if server:
-                _announce_ready(server)
-            else:
-                say(f"Pastview is ready, as the {' and the '.join(sorted(parts))}.")
-            wait_until_stopping()
+            if not shared.scanned.value:
+                sys.exit("pastview: the background process could not start.")
+            _announce_ready(listener, parts)
+            connection.close()
+            supervise(children)
 
 
 def _sample_if_empty() -> Store | None:
@@ -99,19 +106,37 @@ def _sample_if_empty() -> Store | None:
         return None if all_stores().exists() else add_sample_store(by=command_caller())
 
 
-def _fill_sample(store: Store) -> None:
-    write_history(store)
-    with days_ago(store, 22):
-        release.load_material(store)
-    write_sessions(store)
-    release.propose_examples(store)
-    say("That is a sample to explore. To watch your own memories: pastview serve DIR, or make run DIR=path")
+def _start_background(shared: Shared, parts: set[Part], *first_start_stores: Store | None) -> Child:
+    # What is imported before a fork is shared, as long as the garbage collector does not write to it.
+    all_jobs()
+    gc.freeze()
+    names = [store.name if store else "" for store in first_start_stores]
+    background = Child("background process", "console.runtime.background.run", shared, parts, *names)
+    # A restart must not fill the sample again.
+    background.arguments = (parts,)
+    return background
 
 
-def _announce_ready(server: HttpServer) -> None:
+def _start_workers(shared: Shared, count: int) -> list[Child]:
+    gc.disable()
+    import_pages()
+    gc.freeze()
+    gc.enable()
+    return [Child("web worker", "console.runtime.web_worker.run", shared, number) for number in range(count)]
+
+
+def _failed(child: Child) -> bool:
+    """Return whether the child ended with an error of its own, rather than by a signal."""
+    return (child.process.exitcode or 0) > 0
+
+
+def _announce_ready(listener: Listener | None, parts: set[Part]) -> None:
+    if not listener:
+        say(f"Pastview is ready, as the {' and the '.join(sorted(parts))}.")
+        return
     if web_key_fingerprints() - {key_fingerprint()}:
         logger.warning("Another server has another secret key, so logins won't work on both. Set PASTVIEW_SECRET_KEY.")
-    say(f"Pastview is ready at {server.url} (its state is in {settings.HOME}).")
+    say(f"Pastview is ready at {listener.url} (its state is in {settings.HOME}).")
     if secret := new_setup_secret():
-        link = f"{settings.PUBLIC_URL or server.url}{reverse('setup', args=[secret])}"
+        link = f"{settings.PUBLIC_URL or listener.url}{reverse('setup', args=[secret])}"
         say(f"Create the owner's account with this one-time link: {link}")

@@ -1,20 +1,16 @@
 """The change feed: lists the batches after a version, and lets a client long-poll for the next one."""
 
-import threading
 from collections import defaultdict
-from dataclasses import dataclass, field
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-from django.db import connection
 
 from memory.access.roles import ActorKind, Caller
 from memory.access.visibility import NO_PATHS, Visibility
-from memory.core import waiting
-from memory.core.errors import NotFound, Throttled
-from memory.core.limits import LIMITS
-from memory.ledger.models import Batch, Branch, Ref
+from memory.ledger.models import Batch, Ref
 from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
+from memory.ledger.read.subscriptions import Subscription, hub
 from memory.ledger.read.views import View, open_view
 from memory.ledger.refs import batches_of
 from memory.text.paths import check_prefix
@@ -44,10 +40,15 @@ class Feed:
     version: int
     """The client has received every batch up to this version, and passes it as `after` next time."""
     more: bool
+    news: Future[None] | None = None
+    """Completes when the wait is over. A caller that stops waiting before then must cancel it."""
 
 
-def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: float = 0, limit: int) -> Feed:
-    """Return the batches after version `after`, or after the head if it is None. Wait up to `wait` seconds for one."""
+def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: bool = False, limit: int) -> Feed:
+    """Return the batches after version `after`, or after the head if it is None.
+
+    If there are none and `wait` is set, the feed's `news` tells the caller when to ask again.
+    """
     with open_view(ref, by) as view:
         followed = view.visibility.narrow(Speller.of(view).prefix(check_prefix(prefix), deleted=True))
         if followed == NO_PATHS:
@@ -57,14 +58,7 @@ def follow(ref: Ref, after: int | None, *, by: Caller, prefix: str = "", wait: f
     if feed.items or not wait:
         return feed
     token_id = by.actor.id if by.actor.kind == ActorKind.TOKEN else by.personal_token_id
-    with waiting.long_wait():
-        hub.wait(_Subscription(view.branch_id, feed.version, followed.prefixes, token_id), min(wait, LONGEST_WAIT))
-    with open_view(ref, by) as view:
-        if ref.branch and not Branch.objects.filter(id=ref.branch_id, deleted_at=None).exists():
-            raise NotFound("The branch {name} was deleted.", name=ref.branch.name)
-        # The folder may have appeared during the wait, in another spelling.
-        followed = view.visibility.narrow(Speller.of(view).prefix(prefix, deleted=True))
-        return _read(view, feed.version, followed, limit)
+    return replace(feed, news=hub.subscribe(Subscription(view.branch_id, feed.version, followed.prefixes, token_id)))
 
 
 def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
@@ -83,54 +77,3 @@ def _read(view: View, after: int, followed: Visibility, limit: int) -> Feed:
         for listed in [changes[batch.data_version]]
     ]
     return Feed(items, versions[-1] if more else view.head, more)
-
-
-@dataclass(eq=False)
-class _Subscription:
-    branch_id: int
-    after: int
-    prefixes: tuple[str, ...]
-    token_id: int | None
-    woken: threading.Event = field(default_factory=threading.Event)
-
-
-class _FeedHub:
-    """The requests that wait for a batch. One query polls for them all, and sees other processes' commits too."""
-
-    def __init__(self) -> None:
-        self._lock, self._subscriptions = threading.Lock(), set[_Subscription]()
-
-    def wait(self, subscription: _Subscription, seconds: float) -> None:
-        with self._lock:
-            if len(self._subscriptions) >= LIMITS.waiting_clients:
-                raise Throttled("{limit:,} clients are already waiting. Try again later.", limit=LIMITS.waiting_clients)
-            self._subscriptions.add(subscription)
-        subscription.woken.wait(seconds)
-        with self._lock:
-            self._subscriptions.discard(subscription)
-
-    def poll(self) -> None:
-        """Wake each request whose wait is over. The job `feed` calls this."""
-        with self._lock:
-            subscriptions = list(self._subscriptions)
-        if not subscriptions:
-            return connection.close()
-        try:
-            self._wake(subscriptions)
-        except Exception:
-            # Each request then reads for itself, and reports the failure if it lasts.
-            for subscription in subscriptions:
-                subscription.woken.set()
-            raise
-
-    def _wake(self, subscriptions: list[_Subscription]) -> None:
-        asked = [(subscription, prefix) for subscription in subscriptions for prefix in subscription.prefixes]
-        answers = queries.poll([(s.branch_id, s.after, prefix, s.token_id) for s, prefix in asked])
-        for (subscription, _), (head, has_news) in zip(asked, answers, strict=True):
-            if has_news or waiting.closing.is_set():
-                subscription.woken.set()
-            else:
-                subscription.after = head
-
-
-hub = _FeedHub()

@@ -182,6 +182,11 @@ def changes_at(
     return rows_on(ref, statement, parameters, replan=True) if versions else []
 
 
+def heads(branch_ids: Collection[int]) -> dict[int, int]:
+    """Return the head of each of these branches that still exists."""
+    return dict(sql.rows_among("SELECT id, head FROM ledger_line WHERE id = ANY(%s)", branch_ids))
+
+
 def poll(subscriptions: list[tuple[int, int, str, int | None]]) -> list[tuple[int, bool]]:
     """For each (branch id, version, prefix, token id), return the branch's head and whether the wait is over.
 

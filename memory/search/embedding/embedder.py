@@ -1,15 +1,21 @@
-"""The embedding model of this process, and whether it currently works. No request waits for it to load."""
+"""The embedding model, and whether it currently works. No request waits for it to load.
+
+In a server, only the background process has the model. The web workers call that process.
+"""
 
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 from django.conf import settings
 from django.db import transaction
 
+from memory.core.limits import LIMITS
 from memory.core.messages import Message
+from memory.core.remote import NoAnswer, Remote
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.search.embedding import local_model
 from memory.search.embedding.encoders import BatchSize, Encoder, EncoderFailed, Floats, TextRefused
@@ -19,6 +25,8 @@ _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到�
 # Two runs of one model differ by rounding, and two models by far more.
 _SAME_MODEL_DISTANCE = 0.1
 _CHECK_SECONDS = 60
+_STATE_SECONDS = 2
+_NO_ANSWER = Message("the background process is not answering")
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,14 @@ class Model:
     id: int
     name: str
     dimensions: int
-    encoder: Encoder
     batch_size: BatchSize
+
+
+class State(NamedTuple):
+    model: Model | None
+    """The model that last worked."""
+    failure: str
+    """The reason why nothing can be embedded now, or an empty string."""
 
 
 class Embedder:
@@ -37,6 +51,8 @@ class Embedder:
         self._model: Model | None = None
         self._failure: str = Message("the embedding model is not loaded yet")
         self._checked_at = 0.0
+        self.remote: Remote | None = None
+        """In a web worker, the background process's embedder."""
 
     @property
     def enabled(self) -> bool:
@@ -56,17 +72,26 @@ class Embedder:
     @property
     def unavailable(self) -> str | None:
         """The reason why nothing can be embedded now, or None."""
-        return (self._failure or None) if self.enabled else Message("PASTVIEW_EMBEDDER is set to none")
+        return (self.state().failure or None) if self.enabled else Message("PASTVIEW_EMBEDDER is set to none")
+
+    def state(self) -> State:
+        try:
+            if self.remote:
+                return cast(State, self.remote.call("state", timeout=_STATE_SECONDS))
+        except NoAnswer:
+            return State(None, _NO_ANSWER)
+        return State(self._model, self._failure)
 
     def model(self) -> Model:
-        if (reason := self.unavailable) or self._model is None:
-            raise EncoderFailed(reason)
-        return self._model
+        model, failure = self.state() if self.enabled else (None, self.unavailable)
+        if failure or model is None:
+            raise EncoderFailed(failure)
+        return model
 
     def likely_model_id(self) -> int | None:
         """Return the model's id. Before the model has loaded, guess the newest one that has its name."""
-        if self._model:
-            return self._model.id
+        if model := self.state().model:
+            return model.id
         return EmbeddingModel.objects.filter(name=self.name).order_by("id").values_list("id", flat=True).last()
 
     def load(self) -> Model:
@@ -78,30 +103,43 @@ class Embedder:
         """Embed a fixed sentence, to test the encoder and to identify its model. Return that model."""
         with self._loading:
             try:
-                self._encoder = self._encoder or self._new_encoder()
-                [probe] = self._encoder.encode([_PROBE])
+                [probe] = self.encoder.encode([_PROBE])
             except EncoderFailed as error:
                 self._failure = str(error)
                 raise
             model_id = _register(self.name, probe)
             if self._model is None or self._model.id != model_id:
-                size = BatchSize(self._encoder.passages_at_once)
-                self._model = Model(model_id, self.name, len(probe), self._encoder, size)
+                size = BatchSize(self.encoder.passages_at_once)
+                self._model = Model(model_id, self.name, len(probe), size)
             self._failure, self._checked_at = "", time.monotonic()
             return self._model
 
     def embed(self, model: Model, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
         """Return a vector for each text. After a failure, searches use no vectors until `load` succeeds again."""
+        if not (self.remote or self._model):
+            # A web worker got the model from an earlier background process, and this one is still loading it.
+            raise EncoderFailed(self._failure)
         try:
-            vectors = model.encoder.encode(texts, urgent=urgent)
+            if self.remote:
+                return cast(
+                    list[Floats], self.remote.call("embed", model, texts, urgent=urgent, timeout=LIMITS.wait_seconds)
+                )
+            vectors = self.encoder.encode(texts, urgent=urgent)
             if any(len(vector) != model.dimensions for vector in vectors):
                 raise EncoderFailed("the embedding endpoint has changed its dimensions")
+        except NoAnswer:
+            raise EncoderFailed(_NO_ANSWER) from None
         except TextRefused:
             raise
         except EncoderFailed as error:
             self._failure = str(error)
             raise
         return vectors
+
+    @property
+    def encoder(self) -> Encoder:
+        self._encoder = self._encoder or self._new_encoder()
+        return self._encoder
 
     def _new_encoder(self) -> Encoder:
         if self.is_local:

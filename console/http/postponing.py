@@ -1,0 +1,19 @@
+"""Lets a request wait for an event without a thread."""
+
+from concurrent.futures import Future
+
+from django.http import HttpResponse
+
+
+class Postponed(HttpResponse):
+    """A view's way to say that it should be called again when a future completes, or after some seconds at the latest.
+
+    The client never gets this response. The same request passes through the middleware again, so its access is checked
+    afresh, and the view finds whatever it left in `request.META`. See `console/runtime/application.py`.
+    """
+
+    status_code = 202
+
+    def __init__(self, *, until: Future[None], seconds: float) -> None:
+        super().__init__()
+        self.until, self.seconds = until, seconds

@@ -1,0 +1,181 @@
+"""The processes of one server, and what a web worker does with slow, large and waiting requests."""
+
+import json
+import re
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from tests.support import processes
+from tests.support.api import ok, put
+from tests.support.endpoint import Endpoint, WordVectors
+from tests.support.processes import eventually, is_alive
+from tests.support.waiting import connect_to
+
+
+def connect(server):
+    address = urlsplit(server.url)
+    return socket.create_connection((address.hostname, address.port), timeout=60)
+
+
+def send_request(server, route):
+    connection = connect(server)
+    head = f"GET /api/v1/stores/s{route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.home.token}"
+    connection.sendall(f"{head}\r\nConnection: close\r\n\r\n".encode())
+    return connection
+
+
+def answer_on(connection):
+    with connection, connection.makefile("rb") as stream:
+        head, _, body = stream.read().partition(b"\r\n\r\n")
+    return int(head.split()[1]), body
+
+
+def ask_each_worker(server, route):
+    """Return each worker's answer, by suspending the others."""
+    answers, workers = [], server.workers()
+    for worker in workers:
+        with ExitStack() as stack:
+            for other in set(workers) - {worker}:
+                other.suspend()
+                stack.callback(other.resume)
+                eventually(lambda other=other: other.status() == "stopped", pause=0.005)
+            answers.append(answer_on(send_request(server, route)))
+    return answers
+
+
+def count_reads(server):
+    metrics = server.http.get("/metrics", headers={"Authorization": f"Bearer {server.home.token}"}).text
+    assert "process_resident_memory_bytes" in metrics
+    return float(re.search(r'pastview_requests_total\{[^}]*/memory",status="200"\} (\S+)', metrics).group(1))
+
+
+def test_a_dead_process_is_restarted_and_metrics_add_up(home, tmp_path):
+    (tmp_path / "a.md").write_text("one")
+    server = home.serve(tmp_path, "--store", "s", "--workers", 3)
+    assert [status for status, _ in ask_each_worker(server, "/memory?path=a.md")] == [200] * 3
+    assert count_reads(server) == 3
+
+    killed = [*server.workers(), server.background()]
+    for process in killed:
+        process.kill()
+    eventually(lambda: not any(map(is_alive, killed)))
+    # The port stays open, so a request waits for the new workers.
+    assert answer_on(send_request(server, "/memory?path=a.md"))[0] == 200
+    assert count_reads(server) == 4
+    (tmp_path / "a.md").write_text("two")
+    eventually(lambda: server.api("s").read("a.md") == "two")
+    assert server.output.count("was killed by signal 9, and is being restarted") == 4
+
+    running = server.processes()
+    assert (server.stop(), home.postmaster(), any(map(is_alive, running))) == (0, None, False)
+    assert list((home.path / "metrics").iterdir()) == []
+
+
+def test_nothing_outlives_a_killed_supervisor(home, tmp_path):
+    server = home.serve(tmp_path, "--store", "s")
+    waiting = send_request(server, "/feed?wait=60")
+    server.api("s").head()
+    running = server.processes()
+    server.popen.send_signal(signal.SIGKILL)
+    eventually(lambda: not any(map(is_alive, running)) and home.postmaster() is None)
+    assert answer_on(waiting)[0] == 200
+    again = home.serve(port=urlsplit(server.url).port)
+    assert (again.url, len(list((home.path / "metrics").iterdir()))) == (server.url, 1)
+    assert "Traceback" not in server.output
+
+
+def test_only_the_background_process_has_the_model(make_home, tmp_path):
+    with closing(Endpoint(WordVectors(8))) as endpoint:
+        server = make_home(**endpoint.variables).serve(tmp_path, "--store", "s")
+        api = server.api("s")
+        api.put("a.md", "zebra")
+        eventually(lambda: api.status()["unembedded"] == 0)
+
+        def modes():
+            return [json.loads(body)["mode"] for _, body in ask_each_worker(server, "/search?q=zebra")]
+
+        assert modes() == ["hybrid"] * 2
+        (background := server.background()).suspend()
+        answer = ok(api.get("/search", q="zebra"))
+        background.kill()
+        assert (answer["mode"], "background process is not answering" in str(answer["notes"])) == ("words", True)
+        eventually(lambda: api.status()["embedder"] == "ready")
+        assert modes() == ["hybrid"] * 2
+
+
+def test_waiting_clients_hold_no_thread_and_no_connection(make_home, tmp_path):
+    server = make_home(PASTVIEW_MAX_WAITING_CLIENTS="150").serve(tmp_path, "--store", "s")
+    api = server.api("s")
+    route = f"/feed?wait=60&after={api.head()}"
+    polls = [send_request(server, route) for _ in range(150)]
+    eventually(lambda: api.get("/feed", wait=0.01).status_code == 429)
+    with connect_to(server.home) as database:
+        assert database.execute("SELECT count(*) FROM pg_stat_activity WHERE datname = 'postgres'").fetchone()[0] < 50
+    assert sum(worker.num_threads() for worker in server.workers()) < 50
+    # A client that leaves makes room for another.
+    for _ in range(5):
+        polls.pop().close()
+    eventually(lambda: api.get("/feed", wait=0.01).status_code == 200)
+
+    version = api.put("a.md", "news")
+    answers = [(status, json.loads(body)) for status, body in map(answer_on, polls)]
+    # The requests above that waited for a moment may have taken the place of one.
+    versions = [body["data_version"] for status, body in answers if status != 429]
+    assert (set(versions), len(versions) > 140) == ({version}, True)
+
+
+def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
+    server = make_home(PASTVIEW_MAX_REQUEST_BYTES="2000").serve(tmp_path, "--store", "s", "--workers", 1)
+    headers = {"Authorization": f"Bearer {server.home.token}", "Content-Type": "application/json"}
+
+    def post_in_chunks(text):
+        body = json.dumps({"changes": [put("a.md", text)]}).encode()
+        return server.http.post("/api/v1/stores/s/batches", content=iter([body[:9], body[9:]]), headers=headers)
+
+    assert [post_in_chunks("x" * size).status_code for size in (10, 3000, 9000)] == [200, 413, 413]
+    assert server.api("s").read("a.md") == "x" * 10
+
+    with connect(server) as endless, pytest.raises(OSError, match=r"Broken pipe|reset"):  # noqa: PT012
+        endless.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
+        for _ in range(1000):
+            endless.sendall(b"x" * 65536)
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        # Uploads that never finish keep no thread.
+        for _ in range(20):
+            stack.enter_context(connect(server)).sendall(b"POST /api/v1/stores HTTP/1.1\r\nContent-Length: 9\r\n\r\n{")
+        assert pool.submit(server.api("s").put, "a.md", "two").result(60)
+    assert httpx.head(f"{server.url}/static/pastview/css/base.css", trust_env=False).status_code == 200
+    assert "--workers must be" in server.home.run("serve", "--workers", 0, status=1).stderr
+    assert "Traceback" not in server.output
+
+
+def test_the_children_also_start_without_a_fork(make_home, tmp_path, monkeypatch):
+    """This is how they start on macOS."""
+    command = tmp_path / "pastview"
+    command.write_text(
+        f"#!{Path(processes.COMMAND).with_name('python')}\n"
+        "import os\n"
+        "os.environ['DJANGO_SETTINGS_MODULE'] = 'console.settings'\n"
+        "if __name__ == '__main__':\n"
+        "    from console import cli\n"
+        "    from console.runtime import supervisor\n"
+        "    supervisor.START_METHOD = 'spawn'\n"
+        "    cli.main()\n"
+    )
+    command.chmod(0o755)
+    (tmp_path / "s").mkdir()
+    home = make_home()
+    home.fork_server = None
+    monkeypatch.setattr(processes, "COMMAND", str(command))
+    server = home.serve(tmp_path / "s", "--workers", 1)
+    server.api("s").put("a.md", "one")
+    assert (server.api("s").read("a.md"), count_reads(server)) == ("one", 1)
+    assert "spawn_main" in " ".join(server.workers()[0].cmdline())
+    assert (server.stop(), home.postmaster(), "Traceback" in server.output) == (0, None, False)
