@@ -21,6 +21,7 @@ Row = TypeVar("Row", bound=Model)
 Parameters = Sequence[Any] | Mapping[str, Any]
 ASYNC_COMMIT = "set_config('synchronous_commit', 'off', true)"
 """SQL that lets a commit return without waiting for the disk. Use it only for work that is redone after a crash."""
+_STREAMED_ROWS_AT_ONCE = 50
 
 
 class _Cursor(psycopg.Cursor[Any]):
@@ -72,6 +73,14 @@ def _execute(statement: str, parameters: Parameters, kind: type[_Cursor], replan
         result: list[Any] = cursor.fetchall() if cursor.pgresult.nfields else []
     cursor.pgresult.clear()
     return result
+
+
+def stream(statement: str, parameters: Parameters = ()) -> Iterator[Any]:
+    """Yield a statement's rows while PostgreSQL produces the next ones. Read them all before the next statement."""
+    database = connections[DEFAULT_DB_ALIAS]
+    database.ensure_connection()
+    with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
+        yield from cursor.stream(statement, parameters, binary=True, size=_STREAMED_ROWS_AT_ONCE)
 
 
 def rows_among(statement: str, keys: Collection[int] | Collection[str], *earlier: Any) -> list[Any]:

@@ -1,13 +1,17 @@
 """Reports what an agent could have known about a phrase or a folder at some moment, and who changed it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+
+from django.db.models import QuerySet
 
 from memory.access import audit
 from memory.access.audit_log import ChainHead, chain_head
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, PastviewError
+from memory.db.pagination import page_of
+from memory.history.phrase_candidates import Candidates, find_candidates
 from memory.ledger.models import Revision, SkippedFile
 from memory.ledger.read.content import readable_texts, text_of
 from memory.ledger.read.spelling import Speller
@@ -76,15 +80,21 @@ def report_step(view: View, query: ReportQuery, *, after: str = "", limit: int) 
     phrase = Phrase(query.phrase) if query.phrase.strip() else None
     known: list[KnownMemory] = []
     memories = view.memories(prefix=query.prefix_in(view)).order_by("path")
-    for _ in range(MEMORIES_IN_A_STEP // _TEXTS_AT_ONCE):
-        chunk = list(memories.filter(path__gt=after)[:_TEXTS_AT_ONCE])
-        known += _searched(view, chunk, phrase)
-        if len(known) > limit:
-            return ReportStep(_with_changes(view, known[:limit]), known[limit - 1].revision.path)
-        if len(chunk) < _TEXTS_AT_ONCE:
-            return ReportStep(_with_changes(view, known), None)
-        after = chunk[-1].path
-    return ReportStep(_with_changes(view, known), after)
+    for paths, last in _paths_to_search(memories, phrase, after):
+        for start in range(0, len(paths), _TEXTS_AT_ONCE):
+            known += _searched(view, list(memories.filter(path__in=paths[start : start + _TEXTS_AT_ONCE])), phrase)
+            if len(known) > limit:
+                return ReportStep(_with_changes(view, known[:limit]), known[limit - 1].revision.path)
+        following = last
+    return ReportStep(_with_changes(view, known), following)
+
+
+def _paths_to_search(memories: QuerySet[Revision], phrase: Phrase | None, after: str) -> Iterable[Candidates]:
+    """Return the paths that one step must search, in chunks. Without a phrase, none is ruled out."""
+    if phrase:
+        return find_candidates(memories, "path", phrase, after=after, budget=MEMORIES_IN_A_STEP)
+    page = page_of(memories.filter(path__gt=after).values_list("path", flat=True), MEMORIES_IN_A_STEP, str)
+    return [Candidates(page.items, page.next)]
 
 
 def whole_report(view: View, query: ReportQuery) -> Iterator[KnownMemory]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from django.db.models import Count, prefetch_related_objects
+from django.db.models import prefetch_related_objects
 
+from memory.history.phrase_candidates import find_candidates
 from memory.ledger.models import Revision
 from memory.ledger.read.content import follows, iter_memory_texts
 from memory.ledger.read.spelling import Speller
@@ -15,6 +16,7 @@ from memory.text.encoding import decode
 from memory.text.format.history_block import Op
 from memory.text.paths import check_prefix
 from memory.text.phrases.finder import Phrase, PhraseMatch
+from memory.text.phrases.sieve import Sieve
 
 REVISIONS_IN_A_STEP = 5000
 EventKind = Literal["appeared", "present", "vanished", "absent"]
@@ -59,24 +61,27 @@ def phrase_history_of_store(
 
     The work for each page is limited, so a page can be empty without being the last.
     """
-    below = view.revisions().filter(path__startswith=Speller.of(view).prefix(check_prefix(prefix), deleted=True))
-    sizes = below.filter(memory_id__gt=after).values_list("memory_id").annotate(Count("id")).order_by("memory_id")
-    chosen, revisions = [], 0
-    for memory_id, count in sizes[:REVISIONS_IN_A_STEP]:
-        chosen.append(memory_id)
-        if (revisions := revisions + count) >= REVISIONS_IN_A_STEP:
+    below = revisions = view.revisions()
+    if prefix := Speller.of(view).prefix(check_prefix(prefix), deleted=True):
+        below = revisions.filter(path__startswith=prefix)
+        revisions = revisions.filter(memory_id__in=below.values("memory_id"))
+    histories: list[PhraseHistory] = []
+    for candidates in find_candidates(revisions, "memory_id", phrase, after=after, budget=REVISIONS_IN_A_STEP):
+        histories += _histories(view, candidates.keys, phrase)
+        last = candidates.last
+        if len(histories) > limit:
+            last = histories[limit - 1].latest.memory_id
             break
-    histories = _histories(view, chosen, phrase)
-    last = histories[limit - 1].latest.memory_id if len(histories) > limit else max(chosen, default=after)
     memories = below.values("memory_id").distinct()
-    searched, total = memories.filter(memory_id__lte=last).count(), memories.count()
+    total = memories.count()
+    searched = total if last is None else total - memories.filter(memory_id__gt=last).count()
     return PhraseHistoryStep(histories[:limit], searched, total, str(last) if searched < total else None)
 
 
 def _histories(view: View, memory_ids: Sequence[int], phrase: Phrase) -> list[PhraseHistory]:
-    histories = []
+    histories, sieve = [], Sieve(phrase)
     for _, texts in groupby(iter_memory_texts(view, memory_ids), lambda item: item[0].memory_id):
-        findings = [(revision, _first_match(view, revision, text, phrase)) for revision, text in texts]
+        findings = [(revision, _first_match(view, revision, text, phrase, sieve)) for revision, text in texts]
         events = list(_events(findings[::-1]))[::-1]
         unread = sum(matches is None for _, matches in findings)
         if events or unread:
@@ -85,11 +90,15 @@ def _histories(view: View, memory_ids: Sequence[int], phrase: Phrase) -> list[Ph
     return histories[::-1]
 
 
-def _first_match(view: View, revision: Revision, text: bytes | None, phrase: Phrase) -> list[PhraseMatch] | None:
+def _first_match(
+    view: View, revision: Revision, text: bytes | None, phrase: Phrase, sieve: Sieve
+) -> list[PhraseMatch] | None:
     """Return a list with the first match, if any, or None if the text can't be read. A deleted memory has no match."""
     if revision.deleted:
         return []
-    return None if text is None else phrase.matches(text, decode(text, view.store.encodings).text)[:1]
+    if text is None:
+        return None
+    return phrase.matches(text, decode(text, view.store.encodings).text)[:1] if sieve.passes(text) else []
 
 
 def _events(oldest_first: list[tuple[Revision, list[PhraseMatch] | None]]) -> Iterator[PhraseEvent]:

@@ -1,13 +1,18 @@
-"""The raw SQL of timelines, comparisons and activity charts."""
+"""The raw SQL of timelines, comparisons, activity charts and searches for a phrase."""
 
 from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import QuerySet
 
 from memory.access.visibility import visible_sql
+from memory.core.limits import MIB
 from memory.db import sql
 from memory.ledger.branch_sql import rows_on
 from memory.ledger.models import Batch, Revision
 from memory.ledger.read.views import View
 
+_LARGEST_STREAMED_TEXT = MIB // 4
 _NEWEST = f"""
     SELECT {sql.columns(Revision, "revision")}, {sql.columns(Batch, "batch")},
            (SELECT cardinality(versions) FROM ledger_carriedhistory WHERE revision_id = revision.id)
@@ -81,3 +86,20 @@ def activity_counts(view: View, edges: list[int]) -> dict[int, list[int]]:
     """
     rows = rows_on(view.ref, statement, view.parameters | {"edges": edges, "since": edges[0]}, replan=True)
     return {number: list(map(int, counts)) for number, *counts in rows}
+
+
+def stream_full_texts(revisions: QuerySet[Revision], field: str, count: int) -> Iterator[tuple[Any, str, bytes | None]]:
+    """Yield (`field`, sha256, text) for the first `count` revisions by `field`, and those that tie with the last.
+
+    The text is None if it is erased, large, or stored only as a diff. It has not been checked against the hash.
+    """
+    columns = revisions.order_by(field).values_list(field, "sha256", "id", "erasure", "size")
+    ordered, parameters = columns.query.sql_with_params()
+    statement = f"""
+        SELECT key, sha256, (
+            SELECT full_text FROM ledger_payload
+            WHERE revision_id = id AND erasure = '' AND size <= {_LARGEST_STREAMED_TEXT:d}
+        )
+        FROM ({ordered} FETCH FIRST {count:d} ROWS WITH TIES) revision (key, sha256, id, erasure, size) ORDER BY key
+    """
+    return sql.stream(statement, parameters)

@@ -4,10 +4,14 @@ import csv
 import io
 import random
 
+import pytest
+
 from memory.ledger.models import Payload, WatchPeriod
 from memory.text.encoding import sha256
+from memory.text.phrases.sieve import Sieve
 from memory.text.versions import to_iso
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.phrases import disguised, random_words
 
 
 def blamed(api, path, version=None):
@@ -78,6 +82,53 @@ def test_a_trace_never_guesses_across_erased_or_damaged_versions(bench):
     Payload.objects.filter(revision__data_version=versions[3]).update(reverse_diff=b"broken")
     assert events(bench, "yes") == [("a.md", "present", versions[3])]
     assert [trace["unread"] for trace in bench.all("/phrase", q="yes 1")] == [2]
+
+
+def test_a_damaged_text_is_reported_even_if_it_lacks_the_phrase(bench):
+    bench.commit(put("a.md", "yes"), put("b.md", "yes"), put("large.md", "filler\n" * 50_000 + "yes"))
+    Payload.objects.filter(revision__path="a.md").update(full_text=b"yet")
+    Payload.objects.filter(revision__path="b.md").delete()
+    unread = {trace["path"]: trace["unread"] for trace in bench.all("/phrase", q="yes")}
+    assert unread == {"a.md": 1, "b.md": 1, "large.md": 0}
+    assert [memory["path"] for memory in ok(bench.get("/report", q="yes"))["memories"]] == list(unread)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_ruling_out_texts_changes_no_trace_and_no_report(make_bench, monkeypatch, seed):
+    chance = random.Random(seed)
+    paths = [f"{folder}/{number}.md" for folder in "pq" for number in range(15)]
+    bench = make_bench({path: disguised(chance, random_words(chance)) for path in paths}, mode="observe")
+    for _ in range(3):
+        for path in chance.sample(paths, 4):
+            bench.save(path, disguised(chance, random_words(chance)))
+        past = bench.scan()
+    branch = bench.branch()
+    for api in (bench, branch):
+        edited, deleted, moved = chance.sample(paths, 3)
+        api.commit(put(edited, random_words(chance)), delete(deleted), rename(moved, f"p/moved-{moved}"))
+    readers = [
+        (bench, {}),
+        (bench, {"data_version": past}),
+        (bench, {"prefix": "q/"}),
+        (bench.as_role("viewer", prefix="p"), {}),
+        (branch, {}),
+    ]
+    questions = [(api, query | {"q": q}) for api, query in readers for q in ("indo", "靠窗", random_words(chance)[:9])]
+
+    def answers(limit):
+        return [
+            (api.all("/phrase", limit=limit, **query), ok(api.get("/report", **query))["memories"])
+            for api, query in questions
+        ]
+
+    with monkeypatch.context() as exhaustive:
+        exhaustive.setattr(Sieve, "passing", lambda _, texts: set(range(len(texts))))
+        exhaustive.setattr(Sieve, "passes", lambda *_: True)
+        expected = answers(1000)
+    monkeypatch.setattr("memory.history.phrase_history.REVISIONS_IN_A_STEP", 7)
+    monkeypatch.setattr("memory.history.knowledge_report.MEMORIES_IN_A_STEP", 7)
+    assert answers(2) == expected
+    assert sum(bool(traces and known) for traces, known in expected) > len(questions) / 3
 
 
 def test_the_report_has_the_matches_of_that_moment_and_who_changed_them(bench, monkeypatch):

@@ -38,6 +38,7 @@ class Phrase:
         words = composed(check_label(phrase, what=Message("The phrase"), limit=limit)).split()
         if not words:
             raise InvalidInput("The phrase is empty.")
+        self.text = " ".join(words)
         self._pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
         self._ascii_clue = max((word.lower() for word in words if word.isascii()), key=len, default="")
         self._encodings = encodings_for("".join(words), encodings)

@@ -71,6 +71,11 @@ def readings_of(text: str) -> Iterator[Reading]:
             yield _in_nfc(reading)
 
 
+def may_have_escaped_letters(text: str) -> bool:
+    """Return False if the text's readings can differ from it only in doubled quotes and in pluses for spaces."""
+    return "&" in text or "\\" in text or "%" in text
+
+
 def _apply(rewrite: _Rewrite, text: str) -> str:
     return rewrite.pattern.sub(lambda match: rewrite.replace(match[0]), text)
 
@@ -122,6 +127,7 @@ _YAML_QUOTES = _Rewrite(re.compile("''"), lambda _: "'")
 # A plus is a space only in the query of a URL, so "1+2" is not read as "1 2".
 _QUERY_VALUES = _Rewrite(re.compile(r"[?&][\w.-]{1,64}=[^\s&]*"), lambda value: value.replace("+", " "))
 # Each rewrite applies only to a text that contains its string. Two repeat, for JSON in JSON and a URL in a URL.
+# `may_have_escaped_letters` must know of each one.
 _LAYERS = [
     ("&", _ENTITIES),
     ("''", _YAML_QUOTES),
