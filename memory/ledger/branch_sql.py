@@ -10,19 +10,22 @@ from memory.db import sql
 from memory.ledger.models import OPEN, Branch, Ref, Revision
 
 
-def replaced_at(branch: Branch, memory_id: str) -> str:
-    """Return SQL for the version at which the branch first wrote a memory, or OPEN if it never did."""
+def replaced_at(branch: Branch, memory_id: str, *, few_rows: bool = False) -> str:
+    """Return SQL for the version at which the branch first wrote a memory, or OPEN if it never did.
+
+    Pass `few_rows` if the statement stops early, so that its cost does not grow with the branch's own revisions.
+    """
     own = f"FROM ledger_revision own WHERE line_id = {branch.id:d}"
+    first_write = f"(SELECT min(data_version) {own} AND memory_id = {memory_id})"
+    if few_rows:
+        return f"coalesce({first_write}, {OPEN})"
     # PostgreSQL hashes the IN, so most rows skip the second subquery.
-    return (
-        f"CASE WHEN {memory_id} IN (SELECT memory_id {own})"
-        f" THEN (SELECT min(data_version) {own} AND memory_id = {memory_id}) ELSE {OPEN} END"
-    )
+    return f"CASE WHEN {memory_id} IN (SELECT memory_id {own}) THEN {first_write} ELSE {OPEN} END"
 
 
-def inherited_columns(branch: Branch, row: str) -> dict[str, str]:
+def inherited_columns(branch: Branch, row: str, *, few_rows: bool = False) -> dict[str, str]:
     """Return SQL for each column that the branch shows differently, for the inherited revision whose alias is `row`."""
-    fork, replaced = branch.fork, replaced_at(branch, f"{row}.memory_id")
+    fork, replaced = branch.fork, replaced_at(branch, f"{row}.memory_id", few_rows=few_rows)
     path_taken = f"""CASE WHEN {row}.op = 'delete' THEN (
         SELECT min(data_version) FROM ledger_revision own
         WHERE line_id = {branch.id:d} AND path_until > data_version AND path = {row}.path

@@ -3,9 +3,10 @@
 from typing import Any, Self
 
 from django.db.models import BigIntegerField, Func, Q, QuerySet
+from django.db.models.lookups import GreaterThan
 
 from memory.ledger.branch_sql import inherited_columns
-from memory.ledger.models import Batch, Branch, Ref, Revision, Store
+from memory.ledger.models import OPEN, Batch, Branch, Ref, Revision, Store
 
 _ON_BRANCH = {"branch_id": "on_branch_id", "valid_until": "on_branch_valid_until", "path_until": "on_branch_path_until"}
 """The fields of an inherited revision that a branch shows differently, each with the annotation that replaces it."""
@@ -16,13 +17,13 @@ class _OnBranch(Func):
 
     output_field = BigIntegerField()
 
-    def __init__(self, branch: Branch, column: str) -> None:
+    def __init__(self, branch: Branch, column: str, few_rows: bool) -> None:
         super().__init__("id")
-        self._branch, self._column = branch, column
+        self._branch, self._column, self._few_rows = branch, column, few_rows
 
     def as_sql(self, compiler: Any, *args: Any, **options: Any) -> Any:
         row = compiler.compile(self.get_source_expressions()[0])[0].removesuffix('."id"')
-        inherited = inherited_columns(self._branch, row)[self._column]
+        inherited = inherited_columns(self._branch, row, few_rows=self._few_rows)[self._column]
         return f"CASE WHEN {row}.line_id = {self._branch.id:d} THEN {row}.{self._column} ELSE {inherited} END", []
 
 
@@ -62,8 +63,24 @@ def revisions_of(ref: Ref) -> QuerySet[Revision]:
     """
     if ref.branch is None:
         return Revision.objects.filter(branch_id=ref.branch_id)
-    shown = {name: _OnBranch(ref.branch, field.replace("branch", "line")) for field, name in _ON_BRANCH.items()}
-    return _BranchRevisions(Revision).filter(_in_history(ref)).annotate(**shown)
+    return _BranchRevisions(Revision).filter(_in_history(ref)).annotate(**branch_values(ref.branch))
+
+
+def branch_values(branch: Branch, *, few_rows: bool = False) -> dict[str, Func]:
+    """Return the annotations that give instances of `Revision` the values that the branch shows."""
+    return {name: _OnBranch(branch, field.replace("branch", "line"), few_rows) for field, name in _ON_BRANCH.items()}
+
+
+def own_and_inherited(branch: Branch, version: int) -> tuple[Q, Q]:
+    """Return filters for the revisions at the branch's paths at a version: those it wrote, and those it inherits.
+
+    An index has each part in the order of its paths, but none has both. Read only a page of the inherited part, since
+    each of its rows costs an index lookup.
+    """
+    version, at_fork = min(version, OPEN - 1), min(version, branch.fork)
+    own = Q(branch=branch.id, data_version__lte=version, path_until__gt=version)
+    on_main = Q(branch=branch.parent_id, data_version__lte=at_fork, path_until__gt=at_fork)
+    return own, on_main & Q(GreaterThan(_OnBranch(branch, "path_until", few_rows=True), version))
 
 
 def batches_of(ref: Ref) -> QuerySet[Batch]:

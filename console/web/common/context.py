@@ -36,6 +36,7 @@ from memory.stores.status import WatcherState
 
 PAGE_SIZE = 100
 FormT = TypeVar("FormT", bound=Form)
+_targets: dict[str, Target] = {}
 
 
 def htmx(request: HttpRequest) -> HtmxDetails:
@@ -234,7 +235,7 @@ class StoreContext(ViewContext):
     def link(self, url_name: str, *arguments: object, **query: object) -> str:
         """Return the URL of a page of this store, on the same branch and version unless `query` says otherwise."""
         arguments, branch = (self.store.name, *arguments), None
-        if self.ref.branch and vars(resolve(reverse(url_name, args=arguments)).func)["target"] is Target.REF:
+        if self.ref.branch and _target_of(url_name, arguments) is Target.REF:
             branch = self.ref.branch.link_name
         return super().link(url_name, *arguments, **{"branch": branch, "data_version": self.version, **query})
 
@@ -249,3 +250,10 @@ class StoreContext(ViewContext):
         """Redirect to a new batch, whose page offers to revert it, and show `outcome` there as a message."""
         messages.success(self.request, outcome)
         return HttpResponseRedirect(self.link("batch", version, data_version=None))
+
+
+def _target_of(url_name: str, arguments: Sequence[object]) -> Target:
+    """Return what the named page is about. The answer is cached, since a page on a branch asks for each of its links."""
+    if url_name not in _targets:
+        _targets[url_name] = vars(resolve(reverse(url_name, args=arguments)).func)["target"]
+    return _targets[url_name]

@@ -20,7 +20,7 @@ from memory.ledger.read import listing
 from memory.ledger.read.listing import Folder, ListStatus, list_children
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
-from memory.search.query.list_by_field import open_view_for, with_fields
+from memory.search.query.list_by_field import field_filter, open_view_for
 from memory.text.paths import folders_of
 
 _JUMPS = 12
@@ -57,8 +57,10 @@ def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str
     with open_view_for(data.field, page.ref, page.caller, page.view_request) as view:
         prefix = Speller.of(view).prefix(prefix, deleted=data.status != ListStatus.ACTIVE)
         if filtered or data.layout == "list":
-            matching = listing.select_memories(view, prefix=prefix, status=data.status, name=data.name)
-            entries: Page[Any] = listing.list_revisions(with_fields(matching, data.field), after=after, limit=PAGE_SIZE)
+            selected = listing.listing_filter(view, prefix=prefix, status=data.status, name=data.name)
+            entries: Page[Any] = listing.list_revisions(
+                view, selected & field_filter(data.field), after=after, limit=PAGE_SIZE
+            )
         else:
             deleted = data.status == ListStatus.ANY
             entries = listing.list_folder(view, prefix, deleted=deleted, start=after, limit=PAGE_SIZE)
@@ -76,15 +78,15 @@ def _listing(page: StoreContext, prefix: str, data: SimpleNamespace) -> dict[str
 
 
 def _count_deleted(view: View, prefix: str, data: SimpleNamespace) -> int:
-    matching = listing.select_memories(view, prefix=prefix, status=ListStatus.DELETED, name=data.name)
-    return with_fields(matching, data.field).count()
+    selected = listing.listing_filter(view, prefix=prefix, status=ListStatus.DELETED, name=data.name)
+    return view.at_paths().filter(selected, field_filter(data.field)).count()
 
 
 @console_view(Target.REF, "files", versioned=True)
 def jump(page: StoreContext) -> HttpResponse:
     name = page.text("name").strip()
     with page.reading() as view:
-        matches = listing.best_named(listing.select_memories(view, name=name), name, limit=_JUMPS) if name else []
+        matches = listing.best_named(view, name, limit=_JUMPS) if name else []
     return page.render("memories/partials/jumps.html", revisions=matches, name=name)
 
 

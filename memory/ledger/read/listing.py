@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, Max, Q, QuerySet, Value, When
+from django.db.models import Case, Count, Max, Q, QuerySet, Value, When, prefetch_related_objects
 from django.db.models.functions import Left, Length, StrIndex, Substr
 from django.db.models.lookups import Exact, GreaterThan
 
@@ -15,6 +15,7 @@ from memory.ledger.models import Revision, status_after
 from memory.ledger.read import queries
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View
+from memory.ledger.refs import branch_values, own_and_inherited
 from memory.text.encoding import check_label
 from memory.text.format.history_block import Op
 from memory.text.paths import NAME_BYTES, check_prefix, spellings
@@ -47,15 +48,13 @@ _CONDITIONS = {
 }
 
 
-def select_memories(
-    view: View, *, prefix: str = "", status: ListStatus = ListStatus.ACTIVE, name: str = ""
-) -> QuerySet[Revision]:
-    """Return the view's memories with this prefix and status, whose paths contain each word of `name` in any case."""
+def listing_filter(view: View, *, prefix: str = "", status: ListStatus = ListStatus.ACTIVE, name: str = "") -> Q:
+    """Return a filter of `view.at_paths()` for this prefix and status, and for each word of `name` in any case."""
     deleted = status in (ListStatus.DELETED, ListStatus.ANY)
-    memories = view.memories(prefix=Speller.of(view).prefix(check_prefix(prefix), deleted=deleted), deleted=deleted)
+    selected = view.listed(prefix=Speller.of(view).prefix(check_prefix(prefix), deleted=deleted), deleted=deleted)
     for word in _words(name):
-        memories = memories.filter(path__regex=_any_spelling(word))
-    return memories.filter(_CONDITIONS.get(status, Q()))
+        selected &= Q(path__regex=_any_spelling(word))
+    return selected & _CONDITIONS.get(status, Q())
 
 
 def _words(name: str) -> list[str]:
@@ -73,20 +72,44 @@ def _any_case(word: str) -> str:
     return "".join(f"[{''.join(f'{_ESCAPE}{ord(c):08x}' for c in letters)}]" for letters in cases)
 
 
-def best_named(memories: QuerySet[Revision], name: str, *, limit: int) -> list[Revision]:
+def best_named(view: View, name: str, *, limit: int) -> list[Revision]:
     """Return the best matches for `name`: those with its last word in their file name first, then the shortest."""
     in_name = Q(path__regex=f"{_any_spelling(words[-1])}[^/]*$") if (words := _words(name)) else Q(pk__isnull=False)
+    memories = view.at_paths().filter(listing_filter(view, name=name))
     return list(memories.order_by(Case(When(in_name, then=0), default=1), Length("path"), "path")[:limit])
 
 
-def list_revisions(memories: QuerySet[Revision], *, after: str = "", limit: int) -> Page[Revision]:
-    following = memories.filter(path__gt=after).order_by("path").prefetch_related("batch")
-    return page_of(following, limit, lambda revision: revision.path)
+def _first_by_path(view: View, selected: Q, count: int, *columns: str) -> list[Any]:
+    """Return the first `count` of the selected revisions by path, or only these `columns` of them, as named tuples."""
+    branch = view.ref.branch
+    if branch and view.visibility.restricted:
+        selected &= view.visibility.q()
+    ordered: QuerySet[Revision, Any] = (Revision.objects if branch else view.at_paths()).filter(selected)
+    ordered = ordered.order_by("path")
+    if columns:
+        ordered = ordered.values_list(*columns, named=True)
+    elif branch:
+        ordered = ordered.annotate(**branch_values(branch, few_rows=True))
+    if branch is None:
+        return list(ordered[:count])
+    own, inherited = own_and_inherited(branch, view.version)
+    rows = list(ordered.filter(own)[:count])
+    if rows and len(rows) == count:
+        # Without this bound, PostgreSQL could walk on through any number of revisions that the branch has replaced.
+        inherited &= Q(path__lt=rows[-1].path)
+    rows += ordered.filter(inherited)[:count]
+    return sorted(rows, key=attrgetter("path"))[:count]
 
 
-def list_memories(memories: QuerySet[Revision], *, after: str = "", limit: int) -> Page[ListedMemory]:
-    rows = memories.filter(path__gt=after).values_list("path", "data_version", "legacy", "op", "sha256", "size")
-    page = page_of(rows.order_by("path"), limit, itemgetter(0))
+def list_revisions(view: View, selected: Q, *, after: str = "", limit: int) -> Page[Revision]:
+    page = page_of(_first_by_path(view, selected & Q(path__gt=after), limit + 1), limit, attrgetter("path"))
+    prefetch_related_objects(page.items, "batch")
+    return page
+
+
+def list_memories(view: View, selected: Q, *, after: str = "", limit: int) -> Page[ListedMemory]:
+    columns = ("path", "data_version", "legacy", "op", "sha256", "size")
+    page = page_of(_first_by_path(view, selected & Q(path__gt=after), limit + 1, *columns), limit, attrgetter("path"))
     listed = [
         ListedMemory(path, None if legacy else version, status_after(op), digest, size)
         for path, version, legacy, op, digest, size in page.items
@@ -110,17 +133,12 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
     The page's cursor is the first path of the next page. Pass it as `start`.
     """
     prefix, paths = Speller.of(view).prefix(prefix, deleted=deleted), []
-    below, slash = view.memories(prefix=check_prefix(prefix), deleted=deleted), _first_slash(prefix)
+    below = view.listed(prefix=check_prefix(prefix), deleted=deleted)
     if not start or start.endswith("/"):
-        if view.ref.branch:
-            # The faster query for main skips along one index, which a branch does not have.
-            nested = _in_subfolders(below.filter(path__gte=start), prefix).values_list("folder", flat=True)
-            paths = list(nested.distinct().order_by("folder")[: limit + 1])
-        else:
-            paths = queries.folders(view, prefix, start=start, deleted=deleted, limit=limit + 1)
+        paths = queries.folders(view, prefix, start=start, deleted=deleted, limit=limit + 1)
         start = ""
-    files = below.filter(Exact(slash, 0), path__gte=start).order_by("path")
-    paths += files.values_list("path", flat=True)[: limit + 1 - len(paths)]
+    files = below & Q(Exact(_first_slash(prefix), 0), path__gte=start)
+    paths += [file.path for file in _first_by_path(view, files, limit + 1 - len(paths), "path")]
     return Page(paths[:limit], paths[limit] if len(paths) > limit else None)
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
-from memory.ledger.branch_sql import rows_on
+from memory.ledger.branch_sql import inherited_columns, rows_on
 from memory.ledger.models import Memory, Ref, Revision
 from memory.ledger.read.views import View
 
@@ -78,7 +78,21 @@ def payloads(revision_ids: Collection[int]) -> dict[int, tuple[bytes | None, byt
 
 
 def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -> list[str]:
-    """Return the folders directly under `prefix` in order, from `start` on. It works only on main."""
+    """Return the folders directly under `prefix` in order, from `start` on."""
+    span = {"prefix": prefix, "start": max(start, prefix), "end": prefix + LAST_CHARACTER, "limit": limit}
+    parameters = view.parameters | span | {"deleted": deleted, "legacy": view.include_legacy}
+    own = _walk_folders(parameters)
+    if (branch := view.ref.branch) is None:
+        return own
+    parameters |= {"branch": branch.parent_id, "version": min(view.version, branch.fork)}
+    if len(own) == limit:
+        parameters["end"] = own[-1]
+    path_until = inherited_columns(branch, "ledger_revision", few_rows=True)["path_until"]
+    return sorted({*own, *_walk_folders(parameters, f"{path_until} > {view.version:d}")})[:limit]
+
+
+def _walk_folders(parameters: sql.Parameters, condition: str = "true") -> list[str]:
+    """Return the folders of the revisions that one branch wrote itself, and that meet the SQL `condition`."""
     # Each step finds a folder's first file in the index, and skips to "folder0", since "0" follows "/".
     statement = f"""
         WITH RECURSIVE walk (folder, next, number) AS (
@@ -90,15 +104,13 @@ def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -
                 WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
                   AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
                   AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
-                  AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy)
+                  AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy) AND {condition}
                 ORDER BY path LIMIT 1
             ) following
             WHERE number < %(limit)s
         )
         SELECT folder FROM walk WHERE number > 0 ORDER BY number
     """
-    span = {"prefix": prefix, "start": max(start, prefix), "end": prefix + LAST_CHARACTER, "limit": limit}
-    parameters = view.parameters | span | {"deleted": deleted, "legacy": view.include_legacy}
     return [folder for (folder,) in sql.rows(statement, parameters, replan=True)]
 
 

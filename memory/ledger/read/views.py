@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from psycopg import IsolationLevel
 
 from memory.access.roles import Caller, Permission
@@ -85,9 +85,13 @@ class View:
 
     def memories(self, *, prefix: str = "", deleted: bool = False) -> QuerySet[Revision]:
         """Return the live revisions under `prefix`, as a listing shows them. With `deleted`, add the deleted ones."""
-        current = self.at_paths().filter(path__startswith=prefix) if prefix else self.at_paths()
-        current = current if self.include_legacy else current.filter(legacy=False)
-        return current if deleted else current.exclude(op=Op.DELETE)
+        return self.at_paths().filter(self.listed(prefix=prefix, deleted=deleted))
+
+    def listed(self, *, prefix: str = "", deleted: bool = False) -> Q:
+        """Return the filter that picks `memories` from `at_paths`."""
+        listed = Q(path__startswith=prefix) if prefix else Q()
+        listed = listed if self.include_legacy else listed & Q(legacy=False)
+        return listed if deleted else listed & ~Q(op=Op.DELETE)
 
     def erased(self) -> QuerySet[Revision]:
         """Return the view's live revisions whose text was pruned or forgotten."""

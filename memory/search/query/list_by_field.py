@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from django.db.models import QuerySet
+from django.db.models import Q
 
 from memory.access.roles import Caller
 from memory.db.pagination import Page, page_of
-from memory.ledger.models import Ref, Revision
+from memory.ledger.models import Ref
 from memory.ledger.read import listing
 from memory.ledger.read.listing import ListedMemory, ListStatus
 from memory.ledger.read.overlay import OverlayView
@@ -23,7 +23,7 @@ from memory.text.paths import composed
 
 @contextmanager
 def open_view_for(fields: Sequence[str], ref: Ref, by: Caller, request: ViewRequest) -> Iterator[View]:
-    """Open a view. If there are field filters, bring the index up to its version first, for `with_fields`."""
+    """Open a view. If there are field filters, bring the index up to its version first, for `field_filter`."""
     with open_view(ref, by, request) as pinned:
         if not filter_keys(fields):
             yield pinned
@@ -33,13 +33,10 @@ def open_view_for(fields: Sequence[str], ref: Ref, by: Caller, request: ViewRequ
         yield replace(view, partial=pinned.partial, moment=pinned.moment)
 
 
-def with_fields(memories: QuerySet[Revision], fields: Sequence[str]) -> QuerySet[Revision]:
+def field_filter(fields: Sequence[str]) -> Q:
+    """Return a filter for the revisions that have all of these fields."""
     keys = filter_keys(fields)
-    return (
-        memories.filter(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id"))
-        if keys
-        else memories
-    )
+    return Q(id__in=FieldKeys.objects.filter(keys__contains=keys).values("revision_id")) if keys else Q()
 
 
 def list_with_overlay(
@@ -48,10 +45,10 @@ def list_with_overlay(
     """Return a page of the memories that pass the filters, including a task's uncommitted writes."""
     if overlay.own:
         prefix = Speller.of(overlay.view, overlay.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
-    memories = with_fields(listing.select_memories(overlay.view, prefix=prefix, status=status, name=name), fields)
+    selected = listing.listing_filter(overlay.view, prefix=prefix, status=status, name=name) & field_filter(fields)
     if not overlay.own:
-        return listing.list_memories(memories, after=after, limit=limit)
-    page = listing.list_memories(memories.exclude(path__in=overlay.own), after=after, limit=limit)
+        return listing.list_memories(overlay.view, selected, after=after, limit=limit)
+    page = listing.list_memories(overlay.view, selected & ~Q(path__in=overlay.own), after=after, limit=limit)
     words, keys, encodings = composed(name).lower().split(), set(filter_keys(fields)), overlay.view.store.encodings
     own = [
         ListedMemory(text.path, None, text.status, text.sha256, text.size)
