@@ -10,17 +10,25 @@ from memory.db import sql
 from memory.ledger.models import OPEN, Branch, Ref, Revision
 
 
+def opaque_id(branch_id: int) -> str:
+    """Return SQL for a branch's id, in a form for which the query planner assumes a branch of average size.
+
+    Otherwise it takes a branch that is newer than its statistics for empty, and may read all of it for each lookup.
+    """
+    return f"(SELECT {branch_id:d}::bigint)"
+
+
 def replaced_at(branch: Branch, memory_id: str, *, few_rows: bool = False) -> str:
     """Return SQL for the version at which the branch first wrote a memory, or OPEN if it never did.
 
     Pass `few_rows` if the statement stops early, so that its cost does not grow with the branch's own revisions.
     """
-    own = f"FROM ledger_revision own WHERE line_id = {branch.id:d}"
-    first_write = f"(SELECT min(data_version) {own} AND memory_id = {memory_id})"
+    own = "FROM ledger_revision own WHERE line_id ="
+    first_write = f"(SELECT min(data_version) {own} {opaque_id(branch.id)} AND memory_id = {memory_id})"
     if few_rows:
         return f"coalesce({first_write}, {OPEN})"
     # PostgreSQL hashes the IN, so most rows skip the second subquery.
-    return f"CASE WHEN {memory_id} IN (SELECT memory_id {own}) THEN {first_write} ELSE {OPEN} END"
+    return f"CASE WHEN {memory_id} IN (SELECT memory_id {own} {branch.id:d}) THEN {first_write} ELSE {OPEN} END"
 
 
 def inherited_columns(branch: Branch, row: str, *, few_rows: bool = False) -> dict[str, str]:
@@ -28,7 +36,7 @@ def inherited_columns(branch: Branch, row: str, *, few_rows: bool = False) -> di
     fork, replaced = branch.fork, replaced_at(branch, f"{row}.memory_id", few_rows=few_rows)
     path_taken = f"""CASE WHEN {row}.op = 'delete' THEN (
         SELECT min(data_version) FROM ledger_revision own
-        WHERE line_id = {branch.id:d} AND path_until > data_version AND path = {row}.path
+        WHERE line_id = {opaque_id(branch.id)} AND path_until > data_version AND path = {row}.path
     ) END"""
     ends = {"valid_until": replaced, "path_until": f"least({replaced}, {path_taken})"}
     ranges = {

@@ -253,7 +253,7 @@ class StoreContext(ViewContext):
 
 
 def _target_of(url_name: str, arguments: Sequence[object]) -> Target:
-    """Return what the named page is about. The answer is cached, since a page on a branch asks for each of its links."""
+    """Return what the named page is about. It is cached, since a page on a branch asks for each of its links."""
     if url_name not in _targets:
         _targets[url_name] = vars(resolve(reverse(url_name, args=arguments)).func)["target"]
     return _targets[url_name]

@@ -152,7 +152,9 @@ def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limi
         named = _in_subfolders(on_page, prefix).values_list("folder")
         summaries = named.annotate(Count("id"), Max("data_version"), gone=Count("id", filter=Q(op=Op.DELETE)))
         entries = [Folder(*row) for row in summaries.order_by("folder")]
-    files = below.filter(path__in=page.items).prefetch_related("batch").order_by("path")
+    paths = page.items[len(folders) :]
+    files = _first_by_path(view, Q(path__in=paths), len(paths))
+    prefetch_related_objects(files, "batch")
     return Page([*entries, *files], page.next)
 
 

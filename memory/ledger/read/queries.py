@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
-from memory.ledger.branch_sql import inherited_columns, rows_on
+from memory.ledger.branch_sql import inherited_columns, opaque_id, rows_on
 from memory.ledger.models import Memory, Ref, Revision
 from memory.ledger.read.views import View
 
@@ -81,17 +81,18 @@ def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -
     """Return the folders directly under `prefix` in order, from `start` on."""
     span = {"prefix": prefix, "start": max(start, prefix), "end": prefix + LAST_CHARACTER, "limit": limit}
     parameters = view.parameters | span | {"deleted": deleted, "legacy": view.include_legacy}
-    own = _walk_folders(parameters)
+    own = _walk_folders(view.branch_id, parameters)
     if (branch := view.ref.branch) is None:
         return own
-    parameters |= {"branch": branch.parent_id, "version": min(view.version, branch.fork)}
-    if len(own) == limit:
-        parameters["end"] = own[-1]
+    end = own[-1] if len(own) == limit else span["end"]
+    at_fork = parameters | {"version": min(view.version, branch.fork), "end": end, "known": own}
     path_until = inherited_columns(branch, "ledger_revision", few_rows=True)["path_until"]
-    return sorted({*own, *_walk_folders(parameters, f"{path_until} > {view.version:d}")})[:limit]
+    # A folder that is known to exist is passed at its first file, even if the branch has replaced them all.
+    shown = f"(path ^@ ANY(%(known)s::text[]) OR {path_until} > {view.version:d})"
+    return sorted({*own, *_walk_folders(view.store.main_branch_id, at_fork, shown)})[:limit]
 
 
-def _walk_folders(parameters: sql.Parameters, condition: str = "true") -> list[str]:
+def _walk_folders(branch_id: int, parameters: sql.Parameters, condition: str = "true") -> list[str]:
     """Return the folders of the revisions that one branch wrote itself, and that meet the SQL `condition`."""
     # Each step finds a folder's first file in the index, and skips to "folder0", since "0" follows "/".
     statement = f"""
@@ -101,7 +102,7 @@ def _walk_folders(parameters: sql.Parameters, condition: str = "true") -> list[s
             SELECT name || '/', name || '0', number + 1 FROM walk, LATERAL (
                 SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name
                 FROM ledger_revision
-                WHERE line_id = %(branch)s AND path >= walk.next AND path < %(end)s
+                WHERE line_id = {opaque_id(branch_id)} AND path >= walk.next AND path < %(end)s
                   AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
                   AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
                   AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy) AND {condition}
