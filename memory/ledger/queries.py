@@ -3,7 +3,7 @@
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
 from memory.ledger.branch_sql import rows_on
-from memory.ledger.models import MAIN, Ref, Store
+from memory.ledger.models import MAIN, Branch, Ref, Store
 from memory.text import versions
 
 _STORE_BY_NAME = f"""
@@ -23,6 +23,15 @@ def store_by_name(name: str) -> Store | None:
         store.main_branch_id = next(row)
         return store
     return None
+
+
+def branch_by_name(store: Store, name: str) -> Branch | None:
+    """Return the store's branch of this name, unless it was deleted."""
+    statement = f"""
+        SELECT {sql.columns(Branch, "branch")} FROM ledger_line branch
+        WHERE store_id = %s AND name = %s AND deleted_at IS NULL
+    """
+    return next(iter(sql.objects(Branch, statement, [store.id, name])), None)
 
 
 def head(ref: Ref) -> int | None:

@@ -8,8 +8,8 @@ from memory.access.models import Token
 from memory.access.roles import Caller, Permission
 from memory.core.errors import Forbidden, NotFound
 from memory.core.messages import Message
+from memory.ledger import queries
 from memory.ledger.models import MAIN, Branch, Ref, Store
-from memory.ledger.refs import branches_of
 from memory.text.encoding import printable
 
 
@@ -29,12 +29,11 @@ def resolve_ref(store: Store, name: str | None, *, by: Caller) -> Ref:
         return store.ref(branch)
     if not name or name == MAIN:
         return store.main
+    named = queries.branch_by_name(store, printable(name))
     # Agents don't see the preview branches of release candidates.
-    visible = branches_of(store) if by.may(Permission.READ_CANDIDATES) else branches_of(store).filter(managed=False)
-    try:
-        return store.ref(visible.get(name=printable(name)))
-    except Branch.DoesNotExist:
-        raise UnknownBranch(name) from None
+    if named is None or (named.managed and not by.may(Permission.READ_CANDIDATES)):
+        raise UnknownBranch(name)
+    return store.ref(named)
 
 
 def require_ref_in_any(callers: Mapping[Store, Caller], name: str) -> None:
