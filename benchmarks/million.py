@@ -1,6 +1,6 @@
 """A write, a read and a timeline in an observed store of 1,000,000 small files, in turns with one of 10,000."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from benchmarks.common import add_reuse_option, argument_parser, duration, print_table, progress, reusable_workplace
 from benchmarks.corpus import Corpus
@@ -28,7 +28,7 @@ def measure(options):
             folder, home = stack.enter_context(reusable_workplace(options, f"small-files-{files}"))
             work = Workloads(Corpus(options.data, file_bytes=_FILE_BYTES), folder, home, files, mode="observe")
             progress(f"Starting the server of {files:,} files")
-            with work.watching_memory("memory"):
+            with nullcontext() if work.is_reused else work.watching_memory("memory"):
                 work.start()
             stack.enter_context(paused(work.server))
             stores.append(work)
