@@ -11,6 +11,7 @@ import errno
 import os
 import secrets
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,8 @@ class Replacement:
             else:
                 self._swap(folder, target, current)
             os.fsync(folder)
-            self._park(folder)
+            if current:
+                self._park(folder)
         return inode
 
     def remove(self) -> None:
@@ -149,3 +151,17 @@ class Replacement:
             for name in (self._old, self._new):
                 if self.directory.status(self._beside(name)):
                     os.unlink(name, dir_fd=folder)
+
+
+def sync_folders(replacements: Iterable[Replacement]) -> None:
+    """Sync each folder in which the replacements can have had files, as far as it still exists and allows that."""
+    folders: set[Path] = set()
+    for each in replacements:
+        folders |= {each.spool, each.directory.root, (each.directory.root / each.path).parent}
+    for folder in folders:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

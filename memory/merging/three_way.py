@@ -119,7 +119,9 @@ def lock_heads(
     paths = {*paths_in(inputs), *other_paths}
     while True:
         with lock_and_sync(ref, paths) as states:
-            of_memory = _heads_by_memory(ref, inputs)
+            at_locked = {state.head.memory_id: state.head for state in states.values() if state.head}
+            of_memory = {key: at_locked[key] for change in inputs if (key := change.memory_id or 0) in at_locked}
+            of_memory |= _heads_by_memory(ref, [change for change in inputs if change.memory_id not in at_locked])
             unlocked = {head.path for head in of_memory.values() if not head.deleted} - states.keys()
             if not unlocked:
                 at_path = {path: state.head for path, state in states.items()}

@@ -87,8 +87,11 @@ def submit_batch(
             lambda: _write_privately(task, view, writes, from_task_view + from_src_version, by, message, key),
             WriteOutcome.recalled,
         )
-    landed = OverlayView(view, overlay_of(task, paths, landed=True)).live_texts(paths)
-    rebased = unmigrated(view, [_based_on_landed(change, landed) for change in from_task_view])
+    on_target = from_task_view
+    if overlay.own:
+        landed = OverlayView(view, overlay_of(task, paths, landed=True)).live_texts(paths)
+        on_target = [_based_on_landed(change, landed) for change in from_task_view]
+    rebased = unmigrated(view, on_target)
     inputs = {change.path: change for change in rebased + from_src_version}
 
     def remember(outcome: WriteOutcome) -> None:

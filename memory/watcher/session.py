@@ -22,6 +22,7 @@ from memory.ledger.worktree.scan import (
     sync_paths,
     tidy_up,
     unfinished_paths,
+    without_own_writes,
 )
 from memory.stores.importers.first_scan import first_scan
 from memory.stores.modes import finish_switch
@@ -105,7 +106,8 @@ class WatchSession:
             if self._hints.died:
                 raise _Outdated
             rescan.run_if_due(wanted=self._hints.scan_wanted.is_set())
-            self._sync(self._dirty.take_settled(time.monotonic()), wait_for=_just_emptied)
+            settled = self._dirty.take_settled(time.monotonic())
+            self._sync(without_own_writes(self._store, settled), wait_for=_just_emptied)
             for chore in chores:
                 chore.run_if_due()
         self._sync(self._dirty.take_all())

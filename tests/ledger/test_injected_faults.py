@@ -100,3 +100,28 @@ def test_the_batch_is_whole_or_absent_and_no_write_is_lost(make_bench, monkeypat
     assert (outcomes, bench.leftovers(), bench.findings()) == ({True, False}, [], [])
     assert "overwritten" not in [alert["kind"] for alert in bench.alerts()]
     assert step > 40
+
+
+@pytest.mark.parametrize("fatal", [True, False], ids=["death", "error"])
+def test_a_write_of_one_file_whose_statements_are_combined_is_whole_or_absent(make_bench, monkeypatch, fatal):
+    monkeypatch.setattr(swaps, "GRACE_MS", 0)
+    bench = make_bench(mode="inline")
+    store, outcomes = bench.store, set()
+    for step in count():
+        path = f"{step}.md"
+        for text in (b"older\n", b"old\n"):
+            write_batch(store.main, [ChangeRequest("put", path, text)], by=OPERATOR)
+        saboteur, acknowledged = Saboteur(step, fatal), False
+        with sabotaged(saboteur):
+            acknowledged = write_batch(store.main, [ChangeRequest("put", path, b"new\n")], by=OPERATOR)
+        bench.append(path, "meanwhile\n")
+        scan(store, paths=[path])
+        text = bench.read(path)
+        assert text == "new\nmeanwhile\n" or (text == "old\nmeanwhile\n" and not acknowledged), step
+        assert bench.parsed(path).text.decode() == text, step
+        outcomes.add(text)
+        if not saboteur.struck:
+            break
+    scan(store)
+    assert (len(outcomes), bench.leftovers(), bench.findings(), bench.alerts()) == (2, [], [], [])
+    assert step > 15

@@ -5,6 +5,8 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
+from django.db import connection
+
 from memory.db import bulk, sql
 from memory.db.statements import Statement, among, first_row
 from memory.ledger.branch_sql import rows_on
@@ -143,8 +145,22 @@ def delete_skipped(store: Store, paths: Collection[str]) -> dict[str, int | None
     return dict(sql.rows_among(statement, paths, store.id))
 
 
-def delete_swaps(swaps: Iterable[Swap]) -> None:
-    sql.rows_among(_DELETE_SWAPS, [swap.id for swap in swaps])
+def delete_drained_swaps(swaps: Iterable[Swap]) -> None:
+    """Delete the swaps without waiting for the disk. If a crash brings one back, it is only drained again."""
+    # The setting would apply to the whole of a caller's transaction.
+    statement = _DELETE_SWAPS if connection.in_atomic_block else f"{_DELETE_SWAPS} RETURNING {sql.ASYNC_COMMIT}"
+    sql.rows_among(statement, [swap.id for swap in swaps])
+
+
+def just_written(store: Store, paths: Collection[str], since: int) -> dict[str, str]:
+    """Return {path: its file's hash} for the paths with no pending write whose swaps all ended after `since`."""
+    statement = """
+        SELECT path, sha256 FROM ledger_trackedfile file WHERE NOT pending AND (
+            SELECT bool_and(coalesce(done_at > %s, false)) FROM ledger_swap
+            WHERE store_id = file.store_id AND path = file.path
+        ) AND store_id = %s AND path = ANY(%s)
+    """
+    return dict(sql.rows_among(statement, paths, since, store.id))
 
 
 class PastRevision(NamedTuple):
@@ -170,7 +186,9 @@ def recent_history(head_ids: Collection[int], diff_bytes: int) -> dict[int, list
                past.erasure,
                CASE WHEN sum(octet_length(payload.reverse_diff)) OVER newer_first <= %s THEN payload.reverse_diff END,
                payload.unknown_keys,
-               (SELECT file FROM ledger_carriedhistory WHERE revision_id = past.id AND past.op = 'create')
+               CASE WHEN past.op = 'create' THEN (
+                   SELECT file FROM ledger_carriedhistory WHERE revision_id = past.id
+               ) END
         FROM ledger_revision head
         CROSS JOIN LATERAL (
             SELECT * FROM ledger_revision
@@ -179,7 +197,7 @@ def recent_history(head_ids: Collection[int], diff_bytes: int) -> dict[int, list
         ) past
         LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = past.id LIMIT 1) payload ON true
         WHERE head.id = ANY(%s)
-        WINDOW newer_first AS (PARTITION BY head.id ORDER BY past.data_version DESC)
+        WINDOW newer_first AS (PARTITION BY head.id ORDER BY past.data_version DESC ROWS UNBOUNDED PRECEDING)
         ORDER BY head.id, past.data_version DESC
     """
     by_head = groupby(sql.rows_among(statement, head_ids, diff_bytes), itemgetter(0))

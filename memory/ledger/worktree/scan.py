@@ -138,6 +138,19 @@ def unfinished_paths(store: Store, *, past_grace: bool = False) -> set[str]:
     return pending_paths(store).union(swaps.values_list("path", flat=True))
 
 
+def without_own_writes(store: Store, paths: set[str]) -> set[str]:
+    """Return the paths without those whose file Pastview has just replaced, and which still has the bytes it wrote.
+
+    This takes no lock. Each path that it leaves out is among `unfinished_paths`, and so is synced within seconds.
+    """
+    unchanged = set()
+    for path, digest in queries.just_written(store, paths, versions.now() - GRACE_MS).items():
+        with suppress(PastviewError):
+            if (file := store.directory.read(path)) and file.sha256 == digest:
+                unchanged.add(path)
+    return paths - unchanged
+
+
 def sync_paths(
     store: Store,
     paths: Iterable[str],

@@ -9,7 +9,7 @@ from django.db import transaction
 from memory.access.roles import Source
 from memory.core.errors import PastviewError
 from memory.disk.directory import FileContent
-from memory.disk.replace import Replacement
+from memory.disk.replace import Replacement, sync_folders
 from memory.ledger.models import OPEN, Ref, Store, Swap, TrackedFile
 from memory.ledger.read.content import text_of
 from memory.ledger.worktree import queries
@@ -35,8 +35,10 @@ def recover(store: Store, swap: Swap) -> None:
     files = replacement(store, swap)
     if not files.happened(new_sha256=swap.new_sha256, new_size=swap.new_size, had_file=bool(swap.old_sha256)):
         files.discard()
+        sync_folders([files])
         swap.delete()
         return
+    sync_folders([files])
     with transaction.atomic():
         TrackedFile.objects.filter(store=store, path=swap.path).update(
             revision=swap.new_revision_id, sha256=swap.new_sha256, size=swap.new_size, stamp=""
@@ -62,7 +64,9 @@ def drain(ref: Ref, swaps: list[Swap], source: Source) -> bool:
             elif displaced is None or _can_be_removed(swap, displaced):
                 files.discard()
                 finished.append(swap)
-    queries.delete_swaps(finished)
+    # Otherwise a power cut could bring back a displaced file that no row names, and that nothing would remove.
+    sync_folders(replacement(ref.store, swap) for swap in finished)
+    queries.delete_drained_swaps(finished)
     return had_late_writes
 
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 from memory.access.roles import Caller
 from memory.core.errors import Conflict
 from memory.ledger.models import IdempotencyRecord, Store
+from memory.ledger.write import queries
 from memory.text.encoding import sha256
 
 Answer = TypeVar("Answer")
@@ -34,7 +35,7 @@ class IdempotencyKey:
     def earlier_of(keys: Sequence["IdempotencyKey"]) -> list[IdempotencyRecord | None]:
         """Return `earlier` for each of the keys, with one query. They must be of one store."""
         digests = [key._key for key in keys if key._key]
-        records = IdempotencyRecord.objects.filter(store=keys[0]._store, key__in=digests) if digests else []
+        records = queries.idempotency_records(keys[0]._store, digests) if digests else []
         by_digest = {record.key: record for record in records}
         return [key._checked(by_digest.get(key._key)) for key in keys]
 
@@ -53,13 +54,9 @@ class IdempotencyKey:
 
     @staticmethod
     def keep_all(keys: Sequence["IdempotencyKey"], version: int, made: int | None = None) -> None:
-        """Call `keep` for each of the keys, with one statement."""
-        result = {"data_version": version, "made": made}
-        IdempotencyRecord.objects.bulk_create(
-            IdempotencyRecord(store=key._store, key=key._key, request_digest=key._request, **result)
-            for key in keys
-            if key._key
-        )
+        """Call `keep` for each of the keys, with one statement. They must be of one store."""
+        if given := [(key._key, key._request) for key in keys if key._key]:
+            queries.insert_idempotency_records(keys[0]._store, given, version, made)
 
     def once(self, work: Callable[[], Answer], recall: Callable[[IdempotencyRecord], Answer]) -> Answer:
         """Run `work`, or `recall` the earlier result if the key was used before or by a concurrent request."""

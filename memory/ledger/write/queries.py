@@ -1,13 +1,13 @@
 """The raw SQL that every commit runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from memory.core.errors import NotFound
 from memory.db import sql
 from memory.db.locks import LockSpace, lock_until_commit
 from memory.db.statements import Statement, among, first_value
 from memory.ledger.branch_sql import rows_on
-from memory.ledger.models import OPEN, Ref, Revision, Store
+from memory.ledger.models import OPEN, IdempotencyRecord, Ref, Revision, Store
 from memory.ledger.write.backdating import commit_time
 
 # An alert without a version is about a change that could not be recorded, so no revision can undo it.
@@ -23,6 +23,10 @@ _FLAGS = f"""
     ) earlier ON true
     WHERE alert.store_id = %s AND alert.closed_at IS NULL AND alert.memory_id IS NULL
       AND alert.data_version IS NOT NULL
+"""
+_IDEMPOTENCY = f"""
+    SELECT {sql.columns(IdempotencyRecord, "record")} FROM ledger_idempotencyrecord record
+    WHERE store_id = %s AND key = ANY(%s)
 """
 
 
@@ -77,6 +81,19 @@ def free_paths(ref: Ref, paths: Collection[str], version: int) -> Statement:
         WHERE line_id = %s AND path = ANY(%s) AND path_until = {OPEN} AND op = 'delete'
     """
     return among(text, paths, version, ref.branch_id)
+
+
+def idempotency_records(store: Store, keys: Collection[str]) -> list[IdempotencyRecord]:
+    return [sql.take_instance(IdempotencyRecord, iter(row)) for row in sql.rows_among(_IDEMPOTENCY, keys, store.id)]
+
+
+def insert_idempotency_records(store: Store, keys: Sequence[tuple[str, str]], version: int, made: int | None) -> None:
+    """Store one result for each (key, request digest)."""
+    statement = """
+        INSERT INTO ledger_idempotencyrecord (store_id, data_version, made, key, request_digest)
+        SELECT %s, %s, %s::bigint, * FROM unnest(%b::text[], %b::text[])
+    """
+    sql.rows(statement, [store.id, version, made, *map(list, zip(*keys, strict=True))])
 
 
 def first_inside(ref: Ref, folders: Collection[str], leaving: Collection[str], version: int) -> dict[str, str]:

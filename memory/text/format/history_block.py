@@ -1,10 +1,10 @@
 """Parses and writes the VERSION_HISTORY block, the JSON comment in which a memory file carries its own history."""
 
-import json
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from json.encoder import encode_basestring
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +16,7 @@ ENTRY_CAP = 100
 # Unless the store sets a limit, a block may be this large, or this many times as large as its text.
 _DEFAULT_BLOCK_BYTES, _DEFAULT_BLOCK_TO_TEXT = 1_000_000, 4
 _BETWEEN_ENTRIES = ",\n"
+_UNSAFE_CHARACTER = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".mdc")
 BLOCK_KEYS = ("data_version", "updated_at", "status", "pastview_format", "pastview_id", "truncated", "versions")
 ENTRY_KEYS = ("data_version", "op", "sha256", "former_path", "legacy", "reverse_diff")
@@ -190,9 +191,12 @@ def _comment(block: Block, entry_lines: list[str]) -> str:
 
 
 def _entry_line(entry: HistoryEntry) -> str:
-    # Only keys that other programs added can contain numbers whose spelling must be kept. json.dumps is much faster.
-    source = _entry_json(entry)
-    return "    " + _escaped(to_json(source) if entry.unknown_keys else json.dumps(source, ensure_ascii=False))
+    if entry.unknown_keys or entry.legacy or entry.former_path or not entry.sha256:
+        return "    " + _escaped(to_json(_entry_json(entry)))
+    # Every write renders up to 100 entries, nearly all of this form, and this is several times as fast.
+    members = f'"data_version": {entry.data_version}, "op": "{entry.op}", "sha256": {encode_basestring(entry.sha256)}'
+    reverse_diff = "null" if entry.reverse_diff is None else encode_basestring(entry.reverse_diff)
+    return _escaped(f'    {{{members}, "reverse_diff": {reverse_diff}}}')
 
 
 def _entry_json(entry: HistoryEntry) -> dict[str, Any]:
@@ -208,4 +212,4 @@ def _entry_json(entry: HistoryEntry) -> dict[str, Any]:
 
 def _escaped(source: str) -> str:
     written = source.replace("-->", "--\\u003e")
-    return re.sub("[\ud800-\udfff\x85\u2028\u2029]", lambda match: f"\\u{ord(match.group()):04x}", written)
+    return written if written.isascii() else _UNSAFE_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", written)

@@ -55,6 +55,7 @@ def parse_int(typed: str) -> int | float | TypedText:
 
 # NaN and the infinities are not JSON, and no response could carry them.
 decoder = json.JSONDecoder(parse_constant=str, parse_float=parse_float, parse_int=parse_int)
+_encoder = json.JSONEncoder(ensure_ascii=False)
 
 
 def to_json(value: Any, *, indent: int | None = None) -> str:
@@ -68,7 +69,7 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
         return "{" + _joined(members, indent) + "}"
     if value and isinstance(value, list):
         return "[" + _joined([to_json(item, indent=indent) for item in value], indent) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    return _encoder.encode(value)
 
 
 def _joined(items: list[str], indent: int | None) -> str:
