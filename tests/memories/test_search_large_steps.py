@@ -28,6 +28,7 @@ def test_a_step_that_fills_up_leaves_the_rest_to_the_next(bench, monkeypatch):
 def large_steps_of_two(monkeypatch):
     monkeypatch.setattr(indexer, "_REVISIONS_AT_ONCE", 2)
     monkeypatch.setattr(indexer, "_MANY_BYTES", 0)
+    monkeypatch.setattr(postings, "_FEW_PASSAGES", 1)
     monkeypatch.setattr(indexer, "_SECONDS_AT_ONCE", 600)
 
 
@@ -40,7 +41,7 @@ def stored_index():
     ]
 
 
-@pytest.mark.parametrize("terms_in_memory", [1, 1000])
+@pytest.mark.parametrize("terms_in_memory", [8, 1000])
 def test_steps_that_overlap_build_the_same_index_as_one(bench, monkeypatch, request, terms_in_memory):
     bench.commit(*(put(f"{n}.md", f"---\nn: {n}\n---\nzebra zebra {n}\n\n# Shared\nkiwi") for n in range(7)))
     bench.commit(put("6.md", "mango"), delete("5.md"), put("0.md", "zebra"))

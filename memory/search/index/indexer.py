@@ -24,7 +24,7 @@ from memory.ledger.refs import branches_of
 from memory.ledger.write.derived_data import reread_revisions
 from memory.search.index import queries
 from memory.search.index.field_keys import keys_of
-from memory.search.index.postings import Log, PostingChange
+from memory.search.index.postings import Log, PostingChange, TermIds
 from memory.search.models import Embedding, FieldKeys, IndexCursor, Occurrence, Passage, PostingBlock, Totals
 from memory.text.format.fields import Document, read_document
 from memory.text.passages import split_passages
@@ -134,18 +134,18 @@ def _take_steps(ref: Ref) -> int:
 
 def _next_steps(ref: Ref) -> Iterator["_IndexStep"]:
     """Yield the next step, and in a large backlog those that follow it, each once the one before is computed."""
-    deadline = time.monotonic() + _SECONDS_AT_ONCE
+    deadline, term_ids = time.monotonic() + _SECONDS_AT_ONCE, TermIds()
     if not (waiting := queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE)):
         return
     # Read under the index lock, so that a step never uses settings that were replaced before it began.
-    yield (step := _IndexStep(ref, waiting, queries.step_start(ref)))
-    while step.is_large and time.monotonic() < deadline:
+    yield (step := _IndexStep(ref, waiting, queries.step_start(ref), term_ids))
+    while step.can_be_followed and time.monotonic() < deadline:
         waiting = queries.next_unindexed(ref, _REVISIONS_AT_ONCE, _BYTES_AT_ONCE, after=step.indexed[-1])
         memories = {row.revision.memory_id for row in waiting}
         # A step loads its memories' occurrences, and those of the previous step are not saved yet.
         if not waiting or not memories.isdisjoint(revision.memory_id for revision in step.indexed):
             return
-        yield (step := _IndexStep(ref, waiting, step.next_start))
+        yield (step := _IndexStep(ref, waiting, step.next_start, term_ids))
 
 
 @dataclass(slots=True)
@@ -165,7 +165,9 @@ class _OpenOccurrence:
 class _IndexStep:
     """Adds some revisions to the index, in the order of their versions."""
 
-    def __init__(self, ref: Ref, waiting: list[queries.UnindexedRevision], start: queries.StepStart) -> None:
+    def __init__(
+        self, ref: Ref, waiting: list[queries.UnindexedRevision], start: queries.StepStart, term_ids: TermIds
+    ) -> None:
         revisions = [row.revision for row in waiting]
         self._ref, self._branch_id, self._waiting, self._revisions = ref, ref.branch_id, waiting, revisions
         self._start = start
@@ -177,7 +179,7 @@ class _IndexStep:
         self._texts = intact_texts((row.revision, row.full_text) for row in waiting)
         self._texts |= readable_texts(revision for revision in revisions if revision.id not in self._texts)
         self._on_main = self._inherited()
-        self._log = Log()
+        self._log = Log(term_ids)
         self._opened: list[_OpenOccurrence] = []
         self._closed: list[_OpenOccurrence] = []
         self._totals: dict[int, tuple[int, int]] = {}
@@ -185,8 +187,10 @@ class _IndexStep:
         self.indexed: list[Revision] = []
 
     @property
-    def is_large(self) -> bool:
-        return len(self.indexed) >= MANY_REVISIONS or sum(revision.size for revision in self.indexed) >= _MANY_BYTES
+    def can_be_followed(self) -> bool:
+        """Whether the step was large, so that more is likely to wait, and has left room for more terms."""
+        size = sum(revision.size for revision in self.indexed)
+        return (len(self.indexed) >= MANY_REVISIONS or size >= _MANY_BYTES) and not self._log.is_full
 
     @property
     def next_start(self) -> queries.StepStart:

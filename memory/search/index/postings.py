@@ -28,7 +28,7 @@ _MOST_TERMS = 255
 _BLOCKS_AT_ONCE = 500
 # A large Chinese text has a million terms, and each costs the driver some hundred bytes while it is sent.
 _TERMS_AT_ONCE = 20_000
-_TERMS_IN_MEMORY, _WORDS_IN_MEMORY = 200_000, 50_000
+_TERMS_IN_MEMORY, _WORDS_IN_MEMORY = 200_000, 100_000
 # Among so few passages, words repeat too seldom for a cache of words to pay.
 _FEW_PASSAGES = 200
 
@@ -45,8 +45,11 @@ class PostingChange(NamedTuple):
     """Like `contained`, but a delete also counts as losing the passage, and a revival as gaining it."""
 
 
-class _TermIds(dict[str, bytes]):
-    """A cache from a word to the packed ids of its terms. A word is a run of characters without white space."""
+class TermIds(dict[str, bytes]):
+    """A cache from a word to the packed ids of its terms, which consecutive logs can share.
+
+    A word is a run of characters without white space.
+    """
 
     def __init__(self) -> None:
         self.by_term: dict[str, int] = defaultdict(count().__next__)
@@ -65,8 +68,8 @@ class _TermIds(dict[str, bytes]):
 class Log:
     """Collects new entries for the posting logs in memory, and saves them together."""
 
-    def __init__(self) -> None:
-        self._term_ids = _TermIds()
+    def __init__(self, term_ids: TermIds) -> None:
+        self._term_ids = term_ids
         self._changes: list[tuple[int, ...]] = []
         # The ids of the terms of all the changes' passages, with repeats, and how many belong to each change.
         self._terms = array("i")
@@ -94,13 +97,16 @@ class Log:
         """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
         if not self._terms:
             return
-        events, bounds = self._events_by_term()
-        term_ids, since = self._term_ids.by_term, int(events["version"].min())
-        for terms in in_chunks(sorted(term_ids), _TERMS_AT_ONCE):
-            logs = {term: events[bounds[term_ids[term]] : bounds[term_ids[term] + 1]].tobytes() for term in terms}
+        # This is a copy, because the next log may be adding terms in another thread.
+        terms = list(self._term_ids.by_term)
+        events, bounds = self._events_by_term(len(terms))
+        used = sorted(np.diff(bounds).nonzero()[0].tolist(), key=terms.__getitem__)
+        since = int(events["version"].min())
+        for ids in in_chunks(used, _TERMS_AT_ONCE):
+            logs = {terms[term_id]: events[bounds[term_id] : bounds[term_id + 1]].tobytes() for term_id in ids}
             queries.append_postings(branch_id, logs, block_id=block_id, since=since)
 
-    def _events_by_term(self) -> tuple[Events, list[int]]:
+    def _events_by_term(self, term_count: int) -> tuple[Events, list[int]]:
         """Return the entries in the order of their terms' ids, and the positions at which each term's start and end."""
         changes = np.array(self._changes, EVENT)
         # One number stands for a term and a change, so a single sort both groups the entries and counts the repeats.
@@ -108,7 +114,7 @@ class Log:
         pairs, times = np.unique(pairs, return_counts=True)
         events = changes.take(pairs % len(changes))
         events["times"] = times.clip(max=_MOST_TERMS)
-        return events, pairs.searchsorted(np.arange(len(self._term_ids.by_term) + 1) * len(changes)).tolist()
+        return events, pairs.searchsorted(np.arange(term_count + 1) * len(changes)).tolist()
 
 
 def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]:
