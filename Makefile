@@ -29,6 +29,7 @@ bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.speed "$(DATA)" $(ARGS)
 
 bench-load: $(VENV)/installed-dev
+	@$(PIP) granian==2.8.10
 	$(BIN)/python -m benchmarks.load "$(DATA)" $(ARGS)
 
 bench-million: $(VENV)/installed-dev
