@@ -157,7 +157,7 @@ class PastviewTarget(Target):
 
     @contextmanager
     def _polling(self, clients):
-        """Keep long polls waiting on the other store. At the end, a write to that store must reach them all."""
+        """Keep long polls waiting on the other store. At the end, a write to that store ends them."""
         requests, head = Requests(self.server, "other"), self._connect("other").get("/status")["head"]
 
         def poll(seconds):
@@ -171,9 +171,10 @@ class PastviewTarget(Target):
         clients.run_until(time.perf_counter() + 1)
         yield
         self._connect("other").put("note.md", f"{time.time_ns()}\n")
-        reached = sum(bool(json.loads(answer.body)["items"]) for answer in clients.finish(polls))
-        # A few waits end by themselves just before the write.
-        assert reached > 0.8 * POLLS, f"The write reached only {reached} polls."
+        pages = [json.loads(answer.body) for answer in clients.finish(polls)]
+        assert any(page["items"] for page in pages), "The write reached no poll."
+        # Some waits end by themselves just before the write.
+        assert all(page["items"] or page["data_version"] == head for page in pages), "A poll missed the write."
 
     @contextmanager
     def _editing_outside(self):
