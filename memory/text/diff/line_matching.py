@@ -1,6 +1,7 @@
 """Matches the lines of one version of a text with those of the next, even if they were moved or reworded."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product
 
@@ -9,6 +10,7 @@ from memory.text.diff.line_similarity import Wording, resemble, similarity
 
 _BONUS_FOR_THE_SAME_PLACE = 0.2
 _MOST_COMPARISONS = 40_000
+_Numbered = tuple[int, Wording]
 
 
 def has_words(line: str) -> bool:
@@ -76,18 +78,24 @@ class LineChanges:
         """Return (negated score, old number, new number) for each possible rewording, given each edit's lines."""
         options: list[tuple[float, int, int]] = []
         for olds, news in zip(old, new, strict=True):
-            if len(olds) * len(news) <= _MOST_COMPARISONS:
-                options += [(-self._similarity(o, n) - _BONUS_FOR_THE_SAME_PLACE, o, n) for o, n in product(olds, news)]
-            else:
+            if len(olds) * len(news) > _MOST_COMPARISONS:
                 options += [(0, o, n) for o, n in zip(olds, news, strict=False)]
-        all_old, all_new = ([number for numbers in side for number in numbers] for side in (old, new))
-        if len(all_old) * len(all_new) <= _MOST_COMPARISONS:
-            alike = ((o, n) for o, n in product(all_old, all_new) if resemble(self._old(o), self._new(n)))
-            options += [(-self._similarity(o, n), o, n) for o, n in alike]
+            else:
+                in_place = self._wordings_of(olds, news)
+                options += [(-similarity(a, b) - _BONUS_FOR_THE_SAME_PLACE, o, n) for (o, a), (n, b) in in_place]
+        if sum(map(len, old)) * sum(map(len, new)) <= _MOST_COMPARISONS:
+            # Pairs within one place are among the options already, with a higher score.
+            places = {number: place for place, news in enumerate(new) for number in news}
+            for place, olds in enumerate(old):
+                elsewhere = self._wordings_of(olds, [n for n in places if places[n] != place]) if olds else ()
+                options += [(-similarity(a, b), o, n) for (o, a), (n, b) in elsewhere if resemble(a, b)]
         return options
 
-    def _similarity(self, old_number: int, new_number: int) -> float:
-        return similarity(self._old(old_number), self._new(new_number))
+    def _wordings_of(self, olds: list[int], news: list[int]) -> Iterable[tuple[_Numbered, _Numbered]]:
+        """Return each pair of an old and a new line, as their numbers and wordings."""
+        if not (olds and news):
+            return ()
+        return product([(o, self._old(o)) for o in olds], [(n, self._new(n)) for n in news])
 
     def _old(self, number: int) -> Wording:
         return self._wording(self.removed[number])

@@ -33,9 +33,10 @@ class Wording(NamedTuple):
 
     def share_found_in(self, other: "Wording") -> float:
         """Return the fraction of this line's words that `other` also has. Names and numbers count extra."""
-        shared = self.words & other.words
+        if not (shared := self.words & other.words):
+            return 0
         heavy, extra = self.names_and_numbers | other.names_and_numbers, _WEIGHT_OF_A_NAME_OR_NUMBER - 1
-        if not shared or (len(shared) == 1 and shared <= heavy and len(self.words) > 1):
+        if len(shared) == 1 and shared <= heavy and len(self.words) > 1:
             # `Rooms: 2` is not like `Floors: 2`.
             return 0
         return (len(shared) + extra * len(shared & heavy)) / (len(self.words) + extra * len(self.words & heavy))
@@ -46,12 +47,14 @@ class Wording(NamedTuple):
 
 def similarity(one: Wording, other: Wording) -> float:
     """Return how similar two lines are, from 0 to 1. A line that only gained or only lost words scores high."""
+    if one.words.isdisjoint(other.words):
+        return _shared_characters(one, other) / 3
     return (2 * max(one.share_found_in(other), other.share_found_in(one)) + _shared_characters(one, other)) / 3
 
 
 def resemble(one: Wording, other: Wording) -> bool:
     """Return whether two lines probably say the same. If they share just one word, their characters must agree too."""
-    if not (one.is_mostly_in(other) or other.is_mostly_in(one)):
+    if one.words.isdisjoint(other.words) or not (one.is_mostly_in(other) or other.is_mostly_in(one)):
         return False
     return len(one.words & other.words) > 1 or _shared_characters(one, other) >= _MOSTLY
 
