@@ -148,6 +148,7 @@ def tracked_search(
     exact: bool = False,
     offset: int = 0,
     limit: int,
+    arrived_at: float | None = None,
 ) -> Results:
     """Search the context's view, and note the options and the hits for the task's step."""
     filters = replace(filters, situation=context.situation(filters.situation))
@@ -162,6 +163,7 @@ def tracked_search(
         exact=exact,
         offset=offset,
         limit=limit,
+        arrived_at=arrived_at,
     )
     context.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
     context.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}

@@ -1,9 +1,12 @@
 """How often a search talks to the database, and what it waits for while the index is behind."""
 
 import threading
+import time
 
 from django.db import connection
+from django.test import Client
 
+from console.http.middleware import QUEUED_AT
 from memory.db.locks import LockSpace, locked
 from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
@@ -92,3 +95,22 @@ def test_a_waiting_search_does_not_queue_behind_one_that_needs_later_writes(benc
     assert paths(earlier.result(20)) == ["a.md"]
     may_index.set()
     assert paths(later.result(30)) == ["a.md", "b.md"]
+
+
+def test_searches_that_queued_together_share_a_version_that_has_every_earlier_write(bench):
+    client = Client(headers=bench.headers)
+
+    def answer(arrived_at, **query):
+        query = {"q": "zebra", "mode": "words", **query}
+        body = client.get(f"{bench.base}/search", query, **{QUEUED_AT: arrived_at}).json()
+        return body["view"]["data_version"], [hit["path"] for hit in body["items"]]
+
+    first = bench.put("a.md", "zebra")
+    together = time.monotonic()
+    assert answer(together) == (first, ["a.md"])
+    second = bench.put("b.md", "zebra")
+    after_the_write = time.monotonic()
+    assert (answer(together), count_unindexed(bench.store.main)) == ((first, ["a.md"]), 1)
+    newest = (second, ["a.md", "b.md"])
+    assert answer(together, data_version=second) == answer(together, mode="hybrid") == newest
+    assert answer(after_the_write) == newest

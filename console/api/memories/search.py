@@ -9,6 +9,7 @@ from console.api.paging import PageOut, ViewListParameters, ViewPageOut
 from console.api.previews import DryRun, Planned
 from console.api.routing import Routes
 from console.api.schemas import MemoryItem, Out, SituationParameters
+from console.http.middleware import QUEUED_AT
 from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.db.pagination import Page, page_at
@@ -102,12 +103,21 @@ class SearchSettingsOut(Planned):
 
 
 @routes.get("/search", Target.REF)
-def search_memories(ref: Ref, caller: Caller, response: HttpResponse, query: Query[SearchParameters]) -> SearchOut:
+def search_memories(
+    ref: Ref, caller: Caller, request: HttpRequest, response: HttpResponse, query: Query[SearchParameters]
+) -> SearchOut:
     """Return the memories that best match a query, each with its text as of the view."""
     offset, filters = query.after_number or 0, Filters(query.prefix, query.status, query.field, query.situation())
     with query.tracked_read(ref, caller, StepKind.SEARCH, query.q) as read:
         results = tracked_search(
-            read, query.q, mode=query.mode, filters=filters, exact=query.exact, offset=offset, limit=query.limit
+            read,
+            query.q,
+            mode=query.mode,
+            filters=filters,
+            exact=query.exact,
+            offset=offset,
+            limit=query.limit,
+            arrived_at=request.META.get(QUEUED_AT),
         )
     note_search(read, query.view_request(), query.q, filters.situation, query.prefix)
     response["Server-Timing"] = f"embedding;dur={results.embedding_seconds * 1000:.2f}"

@@ -30,6 +30,7 @@ from memory.search.query.exactness import require_same_ranking
 from memory.search.query.hits import Hit, hits_of
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage, best_memories, mix
+from memory.search.query.shared_heads import at_shared_head
 from memory.text.encoding import check_label
 from memory.text.terms import query_terms
 
@@ -72,13 +73,22 @@ def search(
     offset: int = 0,
     limit: int = 10,
     own: Overlay | None = None,
+    arrived_at: float | None = None,
 ) -> Results:
-    """Return a page of the memories that best match the query. `own` has a task's uncommitted writes."""
+    """Return a page of the memories that best match the query. `own` has a task's uncommitted writes.
+
+    With `arrived_at`, the `time.monotonic` at which the request arrived, a keyword search of the present may use any
+    version that has been the head since.
+    """
     by.require(Permission.READ)
     check_query(query)
     notes, query_vector, embedding_seconds = list[str](), None, 0.0
     with ExitStack() as snapshot:
+        opened_at = time.monotonic()
         pinned = snapshot.enter_context(open_view(ref, by, view))
+        # A search by vectors keeps the newest head, because a passage loses its vector when it is replaced.
+        if arrived_at is not None and view == PRESENT and mode == SearchMode.WORDS:
+            pinned = at_shared_head(pinned, arrived_at=arrived_at, opened_at=opened_at)
         prefix = Speller.of(pinned, own or ()).prefix(filters.prefix, deleted=filters.status != SearchStatus.ACTIVE)
         filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
         by_later_text = mode == SearchMode.VECTOR and not exact and not ref.store.history_vectors
