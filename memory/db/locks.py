@@ -1,6 +1,6 @@
 """Takes PostgreSQL advisory locks. All their key spaces are listed here, so that none is used twice."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
@@ -82,6 +82,16 @@ def lock_until_commit(space: LockSpace, key: int = 0) -> None:
 def try_acquire_leadership(space: LockSpace, key: int = 0) -> bool:
     """Try to take a lock that lasts as long as this thread's connection. Return False if it is taken already."""
     return _call("pg_try_advisory_lock", space, key)
+
+
+def try_acquire_leaderships(space: LockSpace, keys: Collection[int]) -> set[int]:
+    """Do what `try_acquire_leadership` does for each key, in one statement. Return the keys whose locks it took."""
+    statement = "SELECT key FROM unnest(%b::int[]) key WHERE pg_try_advisory_lock(%s::int, key)"
+    return {key for (key,) in sql.rows(statement, [list(keys), space.value])} if keys else set()
+
+
+def release_leadership(space: LockSpace, key: int) -> None:
+    _call("pg_advisory_unlock", space, key)
 
 
 def try_lock_until_commit(space: LockSpace, key: int) -> bool:

@@ -10,26 +10,27 @@ from django.utils import timezone
 
 from memory.jobs.models import MANY_FAILURES, JobStatus
 from memory.jobs.registry import Part, job
-from memory.jobs.runner import JobThread, current_job
+from memory.jobs.runner import JobState, current_job
 
 _REFRESH_SECONDS = 60
-_saved = WeakKeyDictionary[JobThread, dict[str, Any]]()
+_saved = WeakKeyDictionary[JobState, dict[str, Any]]()
 
 
 @job("status", every=1, parts=list(Part), early=True)
 def save_statuses() -> None:
     """Save each status once a minute, and at once when its job first runs, starts to fail or recovers."""
     due, by_columns = {}, defaultdict(list)
-    for thread in current_job().runner.threads():
-        status = thread.status | {"minute": time.monotonic() // _REFRESH_SECONDS}
-        if thread.in_run and thread.job.long_running:
-            status["last_run_at"] = timezone.now()
-        saved = _saved.get(thread, {})
+    minute, now = time.monotonic() // _REFRESH_SECONDS, timezone.now()
+    for state in (state for thread in current_job().runner.threads() for state in [thread, *thread.store_states]):
+        status = state.status | {"minute": minute}
+        if state.in_run and state.job.long_running:
+            status["last_run_at"] = now
+        saved = _saved.get(state, {})
         if _summary(status) != _summary(saved):
-            due[thread] = status
+            due[state] = status
             # Write only the changed columns, so that an idle or healthy process can't overwrite another's failures.
             changed = {column: value for column, value in status.items() - saved.items() if column != "minute"}
-            by_columns[frozenset(changed)].append(JobStatus(name=thread.job.name, store_id=thread.store_id, **changed))
+            by_columns[frozenset(changed)].append(JobStatus(name=state.job.name, store_id=state.store_id, **changed))
     for columns, rows in by_columns.items():
         # With no column to change, this only creates the row.
         JobStatus.objects.bulk_create(

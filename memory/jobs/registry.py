@@ -35,8 +35,6 @@ class Job:
     """Each web worker runs the job for its own requests, and the background process does not."""
     leader_lock: JobKey | LockSpace | None = None
     """If given, only the process that has this advisory lock runs the job. The others stand by."""
-    per_store: Callable[[], dict[int, str]] | None = None
-    """Returns the names of stores by id. If given, each of them has its own thread, leader and status."""
     enabled: Callable[[], bool] = lambda: True
     """Returns whether the settings call for this job. It is asked once, at the start."""
     can_run: Callable[[], bool] = lambda: True

@@ -4,10 +4,8 @@ import logging
 import os
 import threading
 import traceback
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
 from django.db import InterfaceError, OperationalError, connection
@@ -34,7 +32,7 @@ class Runner:
     ) -> None:
         """Prepare to run the jobs of `parts`. `progress` takes a label, and returns a progress callback for it."""
         self.parts, self.progress = parts, progress
-        self._threads: dict[tuple[str, int], JobThread] = {}
+        self._threads: dict[str, JobThread] = {}
 
     def threads(self, name: str | None = None) -> list["JobThread"]:
         return [thread for _, thread in sorted(self._threads.copy().items()) if name in (None, thread.job.name)]
@@ -52,31 +50,15 @@ class Runner:
         """Start a thread for each job, and stop the threads when the block ends."""
         try:
             for job in jobs:
-                if job.per_store:
-                    follow = partial(self._follow_stores, job, job.per_store)
-                    follow()
-                    job = replace(job, function=follow, leader_lock=None, long_running=False)
-                self._start(JobThread(self, job))
+                thread = JobThread(self, job)
+                thread.start()
+                self._threads[job.name] = thread
             yield self
         finally:
-            # The threads without a store go first, so that none of them starts one for a new store meanwhile.
-            self._stop(thread for job in jobs for thread in self.threads(job.name) if thread.store_id == NO_STORE)
-            self._stop(thread for job in jobs for thread in self.threads(job.name))
+            self._stop(jobs)
 
-    def _follow_stores(self, job: Job, stores: Callable[[], dict[int, str]]) -> None:
-        """Start a thread for each new store, and stop those of removed stores."""
-        names, known = stores(), {thread.store_id for thread in self.threads(job.name)} - {NO_STORE}
-        for store_id in known - names.keys():
-            self._threads.pop((job.name, store_id)).stopping.set()
-        for store_id in names.keys() - known:
-            self._start(JobThread(self, job, store_id, names[store_id]))
-
-    def _start(self, thread: "JobThread") -> None:
-        thread.start()
-        self._threads[thread.job.name, thread.store_id] = thread
-
-    def _stop(self, threads: Iterable["JobThread"]) -> None:
-        stopped = [self._threads.pop((thread.job.name, thread.store_id)) for thread in threads]
+    def _stop(self, jobs: Collection[Job]) -> None:
+        stopped = [self._threads.pop(job.name) for job in jobs if job.name in self._threads]
         for thread in stopped:
             thread.stopping.set()
             thread.job.on_stop()
@@ -85,20 +67,55 @@ class Runner:
             thread.join(timeout if thread.has_run.is_set() else min(timeout, _FIRST_RUN_STOP_SECONDS))
 
 
-class JobThread(threading.Thread):
-    """The thread that runs one job, or one job for one store, until `stopping` is set."""
+class JobState:
+    """How one job, or its work on one store, is going in this process."""
 
-    def __init__(self, runner: Runner, job: Job, store_id: int = NO_STORE, store_name: str = "") -> None:
-        super().__init__(name=f"{job.name} of {store_name}" if store_name else job.name, daemon=True)
-        self.runner, self.job, self.store_id, self._store_name = runner, job, store_id, store_name
-        self.stopping, self.has_run = threading.Event(), threading.Event()
+    def __init__(self, job: Job, store_id: int = NO_STORE, store_name: str = "") -> None:
+        self.job, self.store_id, self.store_name = job, store_id, store_name
+        self.has_run = threading.Event()
         self.status: dict[str, Any] = {}
-        """The columns of `JobStatus` that this thread has values for. The job `status` saves them."""
+        """The columns of `JobStatus` that this process has values for. The job `status` saves them."""
         self.in_run = False
         self.leads: bool | None = None
-        """Whether this thread got the leader lock when it last tried."""
-        self._locking_connection: object = None
+        """Whether this process got the leader lock when it last tried."""
         self._logged_error = ""
+
+    def record_leadership(self, leads: bool) -> None:
+        if leads and not self.leads:
+            logger.info("This process leads", extra={"fields": {"job": self.job.name, "store": self.store_name}})
+        self.leads = leads
+
+    def record_success(self) -> None:
+        """Record that the job works. A job whose run never ends calls this itself."""
+        self.status |= {"last_run_at": timezone.now(), "failures": 0}
+        self._logged_error = ""
+        self.has_run.set()
+
+    def record_failure(self, error: Exception) -> None:
+        """Record that the job failed, and log the error unless it is the same as the last."""
+        now, failures = timezone.now(), self.status.get("failures", 0) + 1
+        self.status |= {"last_run_at": now, "last_error_at": now, "last_error": _describe(error), "failures": failures}
+        self.has_run.set()
+        if repr(error) == self._logged_error:
+            return
+        self._logged_error = repr(error)
+        name = f"{self.job.name} of {self.store_name}" if self.store_name else self.job.name
+        if isinstance(error, PastviewError | OperationalError | InterfaceError):
+            logger.warning("The job %s failed and will be retried: %s", name, str(error).partition("\n")[0])
+        else:
+            logger.error("The job %s failed and will be retried", name, exc_info=error)
+
+
+class JobThread(JobState, threading.Thread):
+    """The thread that runs one job, until `stopping` is set."""
+
+    def __init__(self, runner: Runner, job: Job) -> None:
+        threading.Thread.__init__(self, name=job.name, daemon=True)
+        JobState.__init__(self, job)
+        self.runner, self.stopping = runner, threading.Event()
+        self.store_states: list[JobState] = []
+        """A job that has a leader and a status for each store lists them here."""
+        self._locking_connection: object = None
 
     def run(self) -> None:
         while not self.stopping.is_set():
@@ -107,12 +124,6 @@ class JobThread(threading.Thread):
                     connection.close()
                 self.stopping.wait(self.job.every)
         connection.close()
-
-    def record_success(self) -> None:
-        """Record that the job works. A job whose run never ends calls this itself."""
-        self.status |= {"last_run_at": timezone.now(), "failures": 0}
-        self._logged_error = ""
-        self.has_run.set()
 
     def _run_once(self) -> bool:
         """Run the job if this process should. Return whether more work is waiting."""
@@ -127,7 +138,7 @@ class JobThread(threading.Thread):
                 return bool(more_waiting)
         except Exception as error:
             if not self.stopping.is_set():
-                self._record_failure(error)
+                self.record_failure(error)
             connection.close()
         finally:
             self.in_run = False
@@ -138,28 +149,15 @@ class JobThread(threading.Thread):
         # The lock lasts exactly as long as the connection that took it.
         if lock is None or (connection.connection and connection.connection is self._locking_connection):
             return True
-        space, key = (LockSpace.JOB, lock.value) if isinstance(lock, JobKey) else (lock, self.store_id)
-        led_before, self.leads = self.leads, try_acquire_leadership(space, key)
-        self._locking_connection = connection.connection if self.leads else None
-        if self.leads and not led_before:
-            logger.info("This process leads", extra={"fields": {"job": self.job.name, "store": self._store_name}})
-        return self.leads
-
-    def _record_failure(self, error: Exception) -> None:
-        now, failures = timezone.now(), self.status.get("failures", 0) + 1
-        self.status |= {"last_run_at": now, "last_error_at": now, "last_error": _describe(error), "failures": failures}
-        self.has_run.set()
-        if repr(error) == self._logged_error:
-            return
-        self._logged_error = repr(error)
-        if isinstance(error, PastviewError | OperationalError | InterfaceError):
-            logger.warning("The job %s failed and will be retried: %s", self.name, str(error).partition("\n")[0])
-        else:
-            logger.error("The job %s failed and will be retried", self.name, exc_info=error)
+        space, key = (LockSpace.JOB, lock.value) if isinstance(lock, JobKey) else (lock, NO_STORE)
+        leads = try_acquire_leadership(space, key)
+        self._locking_connection = connection.connection if leads else None
+        self.record_leadership(leads)
+        return leads
 
 
 def current_job() -> JobThread:
-    """Return the thread of the calling job, which has its store, its `stopping` event and its runner."""
+    """Return the thread of the calling job, which has its `stopping` event and its runner."""
     return cast(JobThread, threading.current_thread())
 
 

@@ -41,7 +41,7 @@ def heard_since() -> int:
 
 
 def end_periods(store: Store) -> None:
-    """End the store's running periods at their last heartbeat. The watcher calls this as it starts and stops."""
+    """End the store's running periods at their last heartbeat. The watcher calls this as it starts."""
     WatchPeriod.objects.filter(store=store, running=True).update(running=False)
 
 
@@ -50,9 +50,15 @@ def begin_period(store: Store, start: int, *, polling: bool) -> WatchPeriod:
     return WatchPeriod.objects.create(store=store, start=start, until=until, running=True, polling=polling)
 
 
-def extend_period(period: WatchPeriod) -> None:
-    """Record a heartbeat of the watcher."""
-    WatchPeriod.objects.filter(id=period.id).update(until=max(period.start, versions.now()))
+def extend_periods(heartbeats: dict[int, int]) -> None:
+    """Record heartbeats of watchers. `heartbeats` has the time of each, as a version, by its period's id."""
+    if heartbeats:
+        queries.extend_periods(heartbeats)
+
+
+def end_period(period: WatchPeriod, heartbeat: int) -> None:
+    """End the period at its watcher's last heartbeat."""
+    WatchPeriod.objects.filter(id=period.id).update(running=False, until=max(period.start, heartbeat))
 
 
 def note_complete_scan(store: Store, version: int) -> None:

@@ -66,3 +66,17 @@ def count_legacy(ref: Ref, visibility: Visibility, *, since: int, version: int) 
     """
     parameters = {"branch": ref.branch_id, "since": since, "version": version, **visibility.parameters}
     return int(rows_on(ref, statement, parameters)[0][0])
+
+
+def extend_periods(heartbeats: dict[int, int]) -> None:
+    """Set the end of each running period to its heartbeat. A locked row is skipped, so that it delays no other."""
+    statement = """
+        UPDATE ledger_watchperiod period SET until = greatest(period.start, free.heartbeat)
+        FROM unnest(%b::bigint[], %b::bigint[]) given (id, heartbeat),
+            LATERAL (
+                SELECT id, given.heartbeat FROM ledger_watchperiod WHERE id = given.id AND running
+                FOR NO KEY UPDATE SKIP LOCKED
+            ) free
+        WHERE period.id = free.id
+    """
+    sql.rows(statement, [list(heartbeats), list(heartbeats.values())], replan=True)

@@ -17,6 +17,9 @@ class DirtyPaths:
         self._lock = threading.Lock()
         self._times: dict[str, tuple[float, float]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._times)
+
     def mark(self, paths: Iterable[str], now: float) -> None:
         with self._lock:
             for path in paths:

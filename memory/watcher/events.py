@@ -2,12 +2,14 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
+from watchdog.utils import BaseThread
 
 from memory.core.errors import PastviewError
 from memory.disk.directory import Directory
@@ -28,28 +30,56 @@ _WANTED: list[type[events.FileSystemEvent]] = [
 ]
 
 
+class EventSource:
+    """Makes the observers of all stores. On Linux they share one inotify instance, since a user may have only 128.
+
+    Each store still has its own observer, because an observer delivers no event while it adds a directory tree.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inotify: BaseThread | None = None
+
+    def new_observer(self) -> tuple[BaseObserver, list[BaseThread]]:
+        """Return an observer that has not started, and the shared threads on which it depends."""
+        if sys.platform != "linux":
+            return Observer(), []
+        from watchdog.observers.inotify import InotifyEmitter
+        from watchdog.observers.inotify_c import InotifyFD
+
+        with self._lock:
+            if self._inotify is None or not self._inotify.is_alive():
+                self._inotify = InotifyFD()
+                self._inotify.start()
+            return BaseObserver(InotifyEmitter, inotify_fd=self._inotify), [self._inotify]
+
+    def close(self) -> None:
+        if self._inotify:
+            self._inotify.stop()
+
+
 class Hints(events.FileSystemEventHandler):
     def __init__(self, directory: Directory, dirty: DirtyPaths) -> None:
         self._directory, self._dirty = directory, dirty
         self._observer: BaseObserver | None = None
+        self._threads: list[BaseThread] = []
         self.scan_wanted = threading.Event()
 
-    def start(self) -> bool:
+    def start(self, source: EventSource) -> bool:
         """Start to receive events. Return False if the system provides none, so that the caller has to poll."""
-        observer = Observer()
         try:
+            observer, shared_threads = source.new_observer()
             observer.schedule(self, str(self._directory.root), recursive=True, event_filter=_WANTED)
             observer.start()
         except OSError as error:
             logger.warning("No file events for %s (%s); polling instead.", self._directory.root, error.strerror)
             return False
-        self._observer = observer
+        self._observer, self._threads = observer, [observer, *observer.emitters, *shared_threads]
         return True
 
     @property
     def died(self) -> bool:
-        observer = self._observer
-        return observer is not None and not all(thread.is_alive() for thread in [observer, *observer.emitters])
+        return not all(thread.is_alive() for thread in self._threads)
 
     def stop(self) -> None:
         if self._observer:

@@ -74,11 +74,10 @@ def test_the_leader_locks_are_those_of_the_release():
         "findings": 6,
         "findings-cleaning": 7,
         "findings-judging": 8,
-        "watcher": 0x50560005,
         "embedding": 0x50560007,
         "vector-indexes": 0x5056000A,
     }
-    assert LockSpace.JOB == 0x50560010
+    assert (LockSpace.JOB, LockSpace.WATCHER) == (0x50560010, 0x50560005)
 
 
 def test_a_job_that_keeps_failing_is_a_fault_until_it_recovers(bench, start):
@@ -167,16 +166,6 @@ def test_a_job_whose_connection_was_closed_takes_its_lock_again(start):
     with start(run, leader_lock=JobKey.WORDS):
         eventually(lambda: len(locks) > 3)
     assert set(locks) == {1}
-
-
-def test_each_store_has_a_thread_for_as_long_as_it_exists(start):
-    stores, ran = {1: "one"}, set()
-    with start(lambda: ran.add(current_job().store_id), per_store=lambda: dict(stores)) as runner:
-        first = runner.threads("trial")[1]
-        stores = {2: "two"}
-        eventually(lambda: 2 in ran and not first.is_alive())
-        threads = runner.threads()
-    assert not any(thread.is_alive() for thread in threads)
 
 
 def test_a_job_that_is_switched_off_loses_its_status(transactional_db, monkeypatch):

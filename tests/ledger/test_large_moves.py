@@ -3,12 +3,14 @@
 import shutil
 import threading
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from memory.disk.directory import Directory
 from memory.ledger.progress import no_progress
 from memory.ledger.worktree import scan, writeback
+from memory.watcher.events import EventSource
 from memory.watcher.session import WatchSession
 from tests.support.api import ok, put
 
@@ -74,6 +76,7 @@ def test_an_interrupted_move_is_finished_by_the_next_scan(moved, parts):
 def test_a_watcher_that_is_told_to_stop_leaves_the_rest_and_claims_no_coverage(moved):
     stopping = threading.Event()
     stopping.set()
-    WatchSession(moved.store, stopping).run(no_progress, lambda: None)
+    with closing(EventSource()) as events, closing(WatchSession(moved.store, stopping)) as session:
+        pytest.raises(scan.Interrupted, session.start, events, no_progress)
     assert 0 < len(moved.listing(prefix="staff/")) < FILES
     assert ok(moved.get("/memories"))["view"]["partial"]

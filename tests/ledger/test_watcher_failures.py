@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 from watchdog.events import EventsLostEvent
-from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
 
 from memory.watcher import events, session
 from memory.watcher.jobs import caught_up
@@ -31,6 +31,7 @@ def test_a_watcher_that_dies_is_not_reported_healthy_and_its_successor_records_a
     with monkeypatch.context() as broken:
         for name in ("sync_paths", "scan"):
             broken.setattr(session, name, lambda *arguments, **options: 1 / 0)
+        bench.save("a.md", "fatal")
         eventually(lambda: bench.status()["watcher"] == "stopped")
         bench.save("a.md", "meanwhile")
     eventually(lambda: bench.status()["watcher"] == "watching")
@@ -39,7 +40,7 @@ def test_a_watcher_that_dies_is_not_reported_healthy_and_its_successor_records_a
 
 def test_an_observer_that_dies_is_replaced(bench, start_watcher):
     start_watcher()
-    [observer] = [thread for thread in threading.enumerate() if isinstance(thread, Observer)]
+    [observer] = [thread for thread in threading.enumerate() if isinstance(thread, BaseObserver)]
     observer.stop()
     observer.join()
     bench.save("a.md", "unheard")
@@ -58,7 +59,7 @@ def test_at_the_systems_limit_of_watches_it_polls(bench, start_watcher, monkeypa
     def refuse(observer):
         raise OSError(errno.ENOSPC, "inotify watch limit reached")
 
-    monkeypatch.setattr(Observer, "start", refuse)
+    monkeypatch.setattr(BaseObserver, "start", refuse)
     start_watcher()
     bench.save("a.md", "polled")
     eventually(lambda: bench.read("a.md") == "polled", seconds=30)

@@ -1,0 +1,78 @@
+"""The threads that do the watcher's work. Each has a database connection, so there are as few as the work allows."""
+
+import itertools
+import math
+import threading
+import time
+from collections.abc import Callable
+from queue import PriorityQueue
+
+from django.db import connection
+
+# A thread that has been at one task for this long does not count towards the limit, so slow tasks delay no others.
+_SLOW_SECONDS = 0.25
+_MOST_THREADS = 4
+_LONGEST_WAIT_SECONDS = 0.1
+_SPARE_SECONDS = 10
+
+
+class Pool:
+    """Runs tasks in one thread, and in more while tasks have to wait. Only one thread may call its methods."""
+
+    def __init__(self) -> None:
+        # Each entry has the priority, a serial number, and the task. None tells a thread to end.
+        self._queue: PriorityQueue[tuple[int, int, Callable[[], None] | None]] = PriorityQueue()
+        self._numbers = itertools.count()
+        self._busy_since: dict[threading.Thread, float] = {}
+        """When each thread began its task, or infinity if it has none."""
+        self._empty_at = self._needed_at = time.monotonic()
+
+    def submit(self, task: Callable[[], None], *, first: bool) -> None:
+        """Queue a task, which must not raise. Those with `first` go before all others."""
+        self._queue.put((0 if first else 1, next(self._numbers), task))
+        if not self._busy_since:
+            self._add_thread()
+
+    def resize(self) -> None:
+        """Add a thread if tasks have been waiting, or end one if none has for a while. Call it many times a second."""
+        now, starts = time.monotonic(), list(self._busy_since.copy().values())
+        if self._queue.empty():
+            self._empty_at = now
+            if now - self._needed_at > _SPARE_SECONDS and starts.count(math.inf) > 1:
+                self._end_thread()
+        elif now - self._empty_at > _LONGEST_WAIT_SECONDS:
+            self._needed_at = now
+            if sum(now - start < _SLOW_SECONDS for start in starts) < _MOST_THREADS:
+                self._add_thread()
+
+    def close(self) -> None:
+        """Let every thread end after the queued tasks, and wait for those that have no task."""
+        threads = self._busy_since.copy()
+        for _ in threads:
+            self._end_thread()
+        for thread, start in threads.items():
+            if time.monotonic() - start < _SLOW_SECONDS:
+                thread.join(timeout=1)
+
+    def _add_thread(self) -> None:
+        thread = threading.Thread(target=self._work, name="watcher pool", daemon=True)
+        self._busy_since[thread] = math.inf
+        try:
+            thread.start()
+        except RuntimeError:
+            del self._busy_since[thread]
+            raise
+
+    def _end_thread(self) -> None:
+        self._queue.put((2, next(self._numbers), None))
+
+    def _work(self) -> None:
+        thread = threading.current_thread()
+        try:
+            while task := self._queue.get()[2]:
+                self._busy_since[thread] = time.monotonic()
+                task()
+                self._busy_since[thread] = math.inf
+        finally:
+            del self._busy_since[thread]
+            connection.close()

@@ -1,0 +1,209 @@
+"""Watches all stores with one database connection for their leader locks, and a pool of threads for their work.
+
+The job's own thread touches no file and waits for no lock, so a slow or stuck store delays no other.
+"""
+
+import time
+from contextlib import suppress
+
+from django.db import connection
+
+from memory.core.errors import PastviewError
+from memory.db.locks import LockSpace, release_leadership, try_acquire_leaderships
+from memory.jobs.runner import JobState, JobThread
+from memory.ledger import coverage
+from memory.ledger.progress import no_progress
+from memory.ledger.stores import all_stores
+from memory.ledger.worktree.scan import Interrupted
+from memory.watcher import queries
+from memory.watcher.events import EventSource
+from memory.watcher.pool import Pool
+from memory.watcher.session import Outdated, WatchSession
+
+_TICK_SECONDS = 0.05
+# A store's start-up scan can be far longer than any later step, and is safe to abandon.
+_FIRST_SCAN_STOP_SECONDS = 2
+
+
+class _Watch(JobState):
+    """One store, as this process watches it or stands by. While it is `busy`, only the pool changes its session."""
+
+    def __init__(self, thread: JobThread, events: EventSource, store_id: int, name: str) -> None:
+        super().__init__(thread.job, store_id, name)
+        self._thread, self._events = thread, events
+        self.session: WatchSession | None = None
+        self.busy = self.has_lock = False
+        self.must_close = False
+        """Whether the session has lost its lock, its store or its settings."""
+        self.has_failed = False
+        """Whether the last session failed, so that another process should get a chance to lead."""
+        self.step_due_at = 0.0
+
+    def work(self) -> None:
+        """Start the session, take its next step, or end it. This runs in the pool."""
+        try:
+            # The thread's connection may have broken while it was idle.
+            connection.close_if_unusable_or_obsolete()
+            if not self._advance():
+                self._close()
+        except (Outdated, Interrupted):
+            self._close()
+        except Exception as error:
+            if not isinstance(error, PastviewError):
+                connection.close()
+            self._close()
+            if not self._thread.stopping.is_set():
+                self.record_failure(error)
+            self.has_failed = True
+        finally:
+            self.busy = False
+
+    def _advance(self) -> bool:
+        """Do the session's next piece of work, and return whether the session goes on."""
+        if self.must_close:
+            return False
+        if self._thread.stopping.is_set():
+            if self.session:
+                self.session.finish()
+            return False
+        if self.session:
+            self.session.step()
+            return True
+        if (store := all_stores().filter(id=self.store_id).first()) is None:
+            return False
+        report = self._thread.runner.progress
+        self.in_run, self.session = True, WatchSession(store, self._thread.stopping)
+        self.session.start(self._events, report(f"Scanning {store.name}") if report else no_progress)
+        self.record_success()
+        return True
+
+    def _close(self) -> None:
+        session, self.session, self.in_run = self.session, None, False
+        if session:
+            session.close()
+
+
+class Watcher:
+    """Leads each store that no other process leads, and hands the pool whatever work is due in it."""
+
+    def __init__(self, thread: JobThread) -> None:
+        self._thread, self._pool, self._events = thread, Pool(), EventSource()
+        self._watches: dict[int, _Watch] = {}
+        self._heartbeat_due_at = 0.0
+
+    def run(self) -> None:
+        """Watch the stores until the job is told to stop."""
+        round_due_at = 0.0
+        try:
+            while not self._thread.stopping.is_set():
+                if (now := time.monotonic()) >= round_due_at:
+                    round_due_at = now + self._thread.job.every
+                    self._do_round()
+                self._pool.resize()
+                self._submit_steps()
+                self._thread.stopping.wait(_TICK_SECONDS)
+        finally:
+            self._finish()
+
+    def _do_round(self) -> None:
+        """Run the statements that concern all stores."""
+        try:
+            self._follow_stores()
+            self._take_locks()
+            self._request_retries()
+            self._save_heartbeats()
+            self._thread.record_success()
+        except Exception as error:
+            # The locks last only as long as the connection.
+            for watch in self._watches.values():
+                watch.has_lock, watch.must_close = False, True
+            connection.close()
+            if not self._thread.stopping.is_set():
+                self._thread.record_failure(error)
+
+    def _follow_stores(self) -> None:
+        """Add the new stores, and drop the removed ones once their sessions have ended."""
+        names = queries.store_names()
+        for store_id in sorted(names.keys() - self._watches.keys()):
+            self._watches[store_id] = _Watch(self._thread, self._events, store_id, names[store_id])
+        for store_id in self._watches.keys() - names.keys():
+            watch = self._watches[store_id]
+            watch.must_close = True
+            if not watch.busy and not watch.session:
+                self._release_lock(watch)
+                del self._watches[store_id]
+        self._thread.store_states = [self._watches[store_id] for store_id in names]
+
+    def _take_locks(self) -> None:
+        """Start a session for each store that has none, if this process has or gets its lock."""
+        unwatched = [watch for watch in self._watches.values() if not watch.busy and not watch.session]
+        taken = try_acquire_leaderships(LockSpace.WATCHER, [w.store_id for w in unwatched if not w.has_lock])
+        for watch in unwatched:
+            watch.has_lock |= watch.store_id in taken
+            watch.record_leadership(watch.has_lock)
+            if watch.has_failed:
+                watch.has_failed = False
+                self._release_lock(watch)
+            elif watch.has_lock:
+                watch.must_close = False
+                self._submit(watch)
+
+    def _release_lock(self, watch: _Watch) -> None:
+        if watch.has_lock:
+            watch.has_lock = False
+            release_leadership(LockSpace.WATCHER, watch.store_id)
+
+    def _request_retries(self) -> None:
+        for store_id in queries.unfinished_stores() & self._watches.keys():
+            if session := self._watches[store_id].session:
+                session.retry_wanted.set()
+
+    def _save_heartbeats(self) -> None:
+        """Extend the periods of the sessions that took a step, unless the settings of their stores have changed."""
+        if (now := time.monotonic()) < self._heartbeat_due_at:
+            return
+        self._heartbeat_due_at = now + coverage.HEARTBEAT_SECONDS - _TICK_SECONDS
+        sessions = [(watch, session) for watch in self._watches.values() if (session := watch.session)]
+        settings, heartbeats = queries.store_settings() if sessions else {}, {}
+        for watch, session in sessions:
+            # A step just before the next save gives even an idle session a recent heartbeat.
+            watch.step_due_at = self._heartbeat_due_at - 4 * _TICK_SECONDS
+            if period := session.period:
+                watch.must_close |= settings.get(watch.store_id) != session.settings
+                if not watch.must_close:
+                    heartbeats[period.id] = session.heartbeat
+        coverage.extend_periods(heartbeats)
+
+    def _submit_steps(self) -> None:
+        now = time.monotonic()
+        for watch in self._watches.values():
+            if watch.busy or not (session := watch.session):
+                continue
+            if now >= watch.step_due_at:
+                watch.step_due_at = now + coverage.HEARTBEAT_SECONDS
+                self._submit(watch)
+            elif watch.must_close or session.has_work(now):
+                self._submit(watch)
+
+    def _submit(self, watch: _Watch) -> None:
+        watch.busy = True
+        # The stores that are being watched go before those that wait for their start-up scan.
+        self._pool.submit(watch.work, first=watch.session is not None)
+
+    def _finish(self) -> None:
+        """End all sessions, and wait for them, except for a start-up scan that takes long."""
+        abandon_at = time.monotonic() + _FIRST_SCAN_STOP_SECONDS
+        while left := [watch for watch in self._watches.values() if watch.busy or watch.session]:
+            if time.monotonic() > abandon_at and not any(watch.has_run.is_set() for watch in left):
+                break
+            for watch in left:
+                if not watch.busy and watch.session:
+                    watch.must_close |= not self._thread.stopping.is_set()
+                    self._submit(watch)
+            # If no thread can be added, those that exist do the work.
+            with suppress(RuntimeError):
+                self._pool.resize()
+            time.sleep(_TICK_SECONDS / 5)
+        self._pool.close()
+        self._events.close()
+        self._thread.store_states = []
