@@ -96,7 +96,7 @@ def _check_processes(running: list[str]) -> Iterator[Finding]:
         if part not in running:
             yield warning("processes", f"No {part} is running, so {effect}. Start: pastview serve --only {part}")
     allowed = int(setting("max_connections"))
-    if allowed < (needed := (_CONNECTIONS_PER_PROCESS + all_stores().count()) * len(running_processes())):
+    if allowed < (needed := _CONNECTIONS_PER_PROCESS * len(running_processes())):
         yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
     if len(keys := web_key_fingerprints()) > 1:
         yield fault("processes", "The servers' secret keys differ, so logins break. Share one PASTVIEW_SECRET_KEY.")

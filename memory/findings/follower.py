@@ -73,8 +73,9 @@ def has_large_backlog(stores: Collection[Store]) -> bool:
 
 
 @transaction.atomic
-def check_some(store: Store) -> None:
-    """Advance each check by one step. Checks that are at the same place share the texts."""
+def check_some(store: Store, *, most: int | None = None) -> None:
+    """Advance each check by one step of up to `most` revisions. Checks that are at the same place share the texts."""
+    most = most or REVISIONS_AT_ONCE
     lock_until_commit(LockSpace.FINDINGS, store.id)
     try:
         store.refresh_from_db(fields=["encodings"])
@@ -86,7 +87,7 @@ def check_some(store: Store) -> None:
         groups[cursor.position].append((check, cursor))
     for position, group in groups.items():
         unchecked = main_revisions(store).filter(data_version__lte=head)
-        revisions = revisions_after(unchecked, *position)
+        revisions = revisions_after(unchecked, *position, most=most)
         reached = (revisions[-1].data_version, revisions[-1].id) if revisions else position
         if not revisions or not revisions_after(unchecked, *reached, most=1):
             reached = head, OPEN
@@ -95,7 +96,7 @@ def check_some(store: Store) -> None:
         for check, cursor in group:
             tracker = Tracker(store, check, cursor)
             _examine_outdated(store, check, cursor, tracker)
-            tracker.examine(changes, _take_rechecks(store, cursor) if check.reads == Reads.HEADS else [])
+            tracker.examine(changes, _take_rechecks(store, cursor, most) if check.reads == Reads.HEADS else [])
             tracker.save()
             trackers.append(tracker)
         cursors = CheckCursor.objects.filter(id__in=[cursor.id for _, cursor in group])
@@ -139,8 +140,8 @@ def _examine_outdated(store: Store, check: Check, cursor: CheckCursor, tracker: 
     CheckCursor.objects.filter(id=cursor.id).update(checkpoint=checkpoint)
 
 
-def _take_rechecks(store: Store, cursor: CheckCursor) -> list[Change]:
-    waiting = list(cursor.rechecks.order_by("memory_id").values_list("memory_id", flat=True)[:REVISIONS_AT_ONCE])
+def _take_rechecks(store: Store, cursor: CheckCursor, most: int) -> list[Change]:
+    waiting = list(cursor.rechecks.order_by("memory_id").values_list("memory_id", flat=True)[:most])
     if not waiting:
         return []
     heads = list(heads_of(store, waiting))

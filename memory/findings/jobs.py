@@ -1,41 +1,46 @@
 """The jobs that run the checks. They follow the ledger, and add nothing to a write."""
 
-import os
 from collections.abc import Callable, Iterable
 
 from memory.db.locks import JobKey
+from memory.findings import queries
 from memory.findings.follower import check_some, drop_erased, has_large_backlog, stores_behind
 from memory.findings.judging import judge_some
+from memory.findings.scheduling import Backlog
 from memory.jobs.child import ChildProcess
 from memory.jobs.registry import job
 from memory.ledger.models import Store
-from memory.ledger.stores import all_stores
+from memory.ledger.stores import all_stores, stores_by_ids
 from memory.llm import chat
 
-# It gives way to requests, but less than the indexer does, since a finding can be urgent.
+# It starts at this priority, and lowers its own once it has loaded.
 _child = ChildProcess("memory.findings.process", niceness=5)
+_backlog = Backlog()
 
 
 @job("findings", every=1, leader_lock=JobKey.FINDINGS, long_running=True, on_stop=_child.stop)
 def follow_ledger() -> None:
-    """Check the new revisions here if they are few, and otherwise leave all stores to the child process."""
-    if _child.is_running or not (stores := stores_behind(list(all_stores()))):
-        return
-    if not (has_large_backlog(stores) and _child.delegate(str(os.getpid()))):
-        _in_each(stores, check_some)
+    """Check the new revisions here if they are few, and otherwise leave them to the child process."""
+    _backlog.refresh()
+    if _child.is_running:
+        # A lone write must not wait for the child, which may be slow at another store's backlog.
+        if (stores := _backlog.newly_due) and not has_large_backlog(stores):
+            in_each(stores, check_some)
+    elif (stores := _backlog.due) and not (has_large_backlog(stores) and _child.delegate()):
+        in_each(stores, check_some)
 
 
 def run_checks() -> bool:
     """Check some revisions of each store, so that none holds up the others. Return whether more are waiting."""
     stores = stores_behind(list(all_stores()))
-    _in_each(stores, check_some)
+    in_each(stores, check_some)
     return bool(stores and stores_behind(stores))
 
 
 @job("findings-cleaning", every=60, leader_lock=JobKey.FINDINGS_CLEANING, long_running=True)
 def clean_findings() -> None:
     """Finish what an interrupted pruning or forgetting left in the findings."""
-    _in_each(all_stores(), drop_erased)
+    in_each(stores_by_ids(queries.stores_to_clean()), drop_erased)
 
 
 @job(
@@ -47,10 +52,10 @@ def clean_findings() -> None:
 )
 def judge_pairs() -> bool:
     """Ask the chat model about some pairs of each store that allows it."""
-    return any(_in_each(all_stores().filter(judge_pairs_with_model=True), judge_some))
+    return any(in_each(all_stores().filter(judge_pairs_with_model=True), judge_some))
 
 
-def _in_each(stores: Iterable[Store], work: Callable[[Store], object]) -> list[object]:
+def in_each(stores: Iterable[Store], work: Callable[[Store], object]) -> list[object]:
     """Return the results of `work` for each store. A failure in one is raised only after the others had their turn."""
     results, failure = [], None
     for store in stores:

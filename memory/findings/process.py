@@ -1,4 +1,4 @@
-"""The child process that runs the checks while there is much to check. Its argument is the server's process id."""
+"""The child process that runs the checks while there is much to check."""
 
 import os
 import signal
@@ -8,23 +8,25 @@ import time
 import django
 
 # Under a steady stream of writes, starting a new process each time would cost more than waiting.
-_IDLE_SECONDS = 10
+_IDLE_SECONDS = 5
+_LOWEST_PRIORITY = 19
 
 
-def run_until_idle(server_pid: int) -> None:
-    """Run the checks until no store has needed them for a while, or the server is gone."""
-    from memory.findings.follower import stores_behind
-    from memory.findings.jobs import run_checks
-    from memory.ledger.stores import all_stores
+def run_until_idle() -> None:
+    """Run the checks until no store has needed them for a while."""
+    from memory.findings.jobs import in_each
+    from memory.findings.scheduling import Backlog, Pace
 
-    last_work = time.monotonic()
-    while os.getppid() == server_pid and time.monotonic() - last_work < _IDLE_SECONDS:
-        if stores_behind(list(all_stores())):
-            more_waiting = run_checks()
+    os.setpriority(os.PRIO_PROCESS, 0, _LOWEST_PRIORITY)
+    backlog, pace, last_work = Backlog(), Pace(), time.monotonic()
+    while time.monotonic() - last_work < _IDLE_SECONDS:
+        backlog.refresh()
+        if backlog.due:
+            in_each(backlog.due, pace.check_some)
+            pace.rest()
             last_work = time.monotonic()
-            if more_waiting:
-                continue
-        time.sleep(1)
+        else:
+            time.sleep(1)
 
 
 if __name__ == "__main__":
@@ -32,7 +34,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     django.setup()
     try:
-        run_until_idle(int(sys.argv[1]))
+        run_until_idle()
     except Exception:
         # The server then repeats the step, and reports the error as the job's.
         sys.exit(1)

@@ -75,7 +75,7 @@ class Check:
     def checkpoints(self, stores: Collection[Store]) -> dict[int, str]:
         """Return, by store id, a short string that changes with whatever else the hits depend on, such as sessions.
 
-        The job asks every second, so it must take only a quick query or two.
+        The job asks only when `activity` in `queries.py` has changed, so that must cover whatever this depends on.
         """
         return {}
 

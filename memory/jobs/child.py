@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class ChildProcess:
-    """Runs a module as a process of low priority, at most one at a time."""
+    """Runs a module as a process of low priority, at most one at a time. It ends when this process does."""
 
     def __init__(self, module: str, *, niceness: int) -> None:
         self._module, self._niceness = module, niceness
@@ -38,13 +38,13 @@ class ChildProcess:
                 return False
             heap.malloc_trim()
             # -P keeps a folder named `memory` or `console` in the working directory from being imported.
-            command = [sys.executable, "-P", "-m", self._module, *arguments]
+            command = [sys.executable, "-P", "-m", "memory.jobs.child_main", self._module, *arguments]
             try:
-                self._child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+                self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
             except OSError as error:
                 logger.warning("The job %s could not start a process: %s", current_job().name, error)
                 return False
-            threading.Thread(target=self._child.wait, daemon=True).start()
+            threading.Thread(target=_reap, args=[self._child], daemon=True).start()
             with suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self._child.pid, self._niceness)
             return True
@@ -54,3 +54,9 @@ class ChildProcess:
             if self._child:
                 self._child.terminate()
                 self._child.wait()
+
+
+def _reap(child: subprocess.Popen[bytes]) -> None:
+    """Wait for the child to end, and then close its pipe."""
+    with child:
+        child.wait()

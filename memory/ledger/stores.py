@@ -4,7 +4,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,11 @@ encodings_changed = Signal()
 def all_stores() -> QuerySet[Store]:
     main_branch = Branch.objects.filter(store=OuterRef("pk"), name=MAIN).values("id")
     return Store.objects.annotate(main_branch_id=Subquery(main_branch)).order_by("name")  # type: ignore[no-redef]
+
+
+def stores_by_ids(ids: Collection[int]) -> list[Store]:
+    """Return the stores that have these ids, by name. With no ids, it runs no query."""
+    return list(all_stores().filter(id__in=ids)) if ids else []
 
 
 def store_names() -> dict[int | None, str]:

@@ -6,6 +6,7 @@ from memory.core.errors import PastviewError
 from memory.db.locks import JobKey
 from memory.jobs.registry import job
 from memory.ledger.stores import all_stores
+from memory.releases import queries
 from memory.releases.deploy.canary import watch_canary
 from memory.releases.deploy.candidates import lock_candidate
 from memory.releases.deploy.catch_up import settle, unsettled
@@ -19,6 +20,8 @@ from memory.releases.runs import work_off
 @job("releases", every=1, leader_lock=JobKey.RELEASES)
 def tend_releases() -> None:
     """Check canaries, compare shadow reads, finish interrupted releases, and remove unused preview branches."""
+    if not queries.any_release_needs_tending():
+        return
     for store in all_stores().filter(candidate__stage__in=UNDER_WAY):
         watch_canary(store)
         # A preview branch that can't follow main has paused its canary, and must not delay the other stores.
@@ -35,7 +38,8 @@ def tend_releases() -> None:
 @job("replays", every=1, leader_lock=JobKey.REPLAYS, long_running=True)
 def run_replays() -> None:
     """Execute the queued replays and generator runs. One that a shutdown interrupts resumes at the next start."""
-    work_off()
+    if queries.any_run_waits():
+        work_off()
 
 
 @job("cached-answers", every=3600)

@@ -8,7 +8,8 @@ from memory.jobs.child import ChildProcess
 from memory.jobs.registry import Part, job
 from memory.jobs.runner import current_job
 from memory.ledger.models import OPEN, Store
-from memory.ledger.stores import all_stores
+from memory.ledger.stores import stores_by_ids
+from memory.search import queries
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.embedding.hnsw import keep_indexes
@@ -26,7 +27,7 @@ _index_process = ChildProcess("memory.search.index.process", niceness=10)
 @job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
 def index_words() -> bool:
     """Index some new revisions of each store, so that one store's backlog does not starve the others."""
-    return sum(map(_index_one_step, all_stores())) > 0
+    return sum(map(_index_one_step, stores_by_ids(queries.stores_to_index()))) > 0
 
 
 def _index_one_step(store: Store) -> bool:
@@ -45,7 +46,7 @@ def _index_one_step(store: Store) -> bool:
 @job("cleaning", every=60, leader_lock=JobKey.CLEANING, long_running=True)
 def clean_index() -> None:
     """Finish what an interrupted pruning, forgetting or change of encodings left in the index."""
-    for store in all_stores():
+    for store in stores_by_ids(queries.stores_to_clean()):
         reread_texts(store)
         drop_erased(store)
 
@@ -66,7 +67,7 @@ def load_model() -> None:
 def embed_passages() -> bool:
     """Embed a few passages of each store. If the model fails, the job `model` reports it."""
     with suppress(EncoderFailed):
-        return sum(map(embed_some, all_stores())) > 0
+        return sum(map(embed_some, stores_by_ids(queries.stores_to_embed(embedder.model().id)))) > 0
     return False
 
 

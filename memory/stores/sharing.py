@@ -23,10 +23,10 @@ SHARED = Message(
 )
 
 
-def _position(store: Store) -> int:
+def _position(store: Store, database: str) -> int:
     """Return the byte position of this database's mark, which is the same in all its processes."""
     # The lock folder has a random name. The database's identity differs even in a restored copy.
-    return 1 + int(sha256(f"{store.lock_folder} {queries.database_identity()}".encode())[:15], 16)
+    return 1 + int(sha256(f"{store.lock_folder} {database}".encode())[:15], 16)
 
 
 def _open_root(store: Store) -> int:
@@ -35,9 +35,10 @@ def _open_root(store: Store) -> int:
 
 def is_shared(store: Store) -> bool:
     """Return whether a running server with another database also uses this inline store's directory."""
-    if not store.inline:
-        return False
-    position = _position(store)
+    return store.inline and _has_other_marks(store, _position(store, queries.database_identity()))
+
+
+def _has_other_marks(store: Store, position: int) -> bool:
     with suppress(OSError):
         root = _open_root(store)
         try:
@@ -59,17 +60,19 @@ class DirectoryMarks:
         self._descriptors: dict[_Mark, int] = {}
         self._reported: set[str] = set()
 
-    def renew(self) -> None:
-        """Mark the directories that are inline stores now, and log each that has become shared."""
+    def renew(self) -> int:
+        """Mark the directories of the inline stores, log each that has become shared, and return how many there are."""
         stores = list(Store.objects.filter(mode=Mode.INLINE))
-        wanted = {_Mark(store.directory.identity(), _position(store)): store for store in stores}
+        database = queries.database_identity() if stores else ""
+        wanted = {_Mark(store.directory.identity(), _position(store, database)): store for store in stores}
         for mark in self._descriptors.keys() - wanted.keys():
             os.close(self._descriptors.pop(mark))
         for mark in wanted.keys() - self._descriptors.keys():
             with suppress(OSError):
                 self._descriptors[mark] = _open_root(wanted[mark])
                 kernel.mark(self._descriptors[mark], mark.position)
-        shared = {store.name for store in stores if is_shared(store)}
+        shared = {store.name for mark, store in wanted.items() if _has_other_marks(store, mark.position)}
         for name in sorted(shared - self._reported):
             logger.warning("%s", SHARED, extra={"fields": {"store": name}})
         self._reported = shared
+        return len(stores)

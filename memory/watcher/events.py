@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -59,8 +60,8 @@ class EventSource:
 
 
 class Hints(events.FileSystemEventHandler):
-    def __init__(self, directory: Directory, dirty: DirtyPaths) -> None:
-        self._directory, self._dirty = directory, dirty
+    def __init__(self, directory: Directory, dirty: DirtyPaths, on_hint: Callable[[], None]) -> None:
+        self._directory, self._dirty, self._on_hint = directory, dirty, on_hint
         self._observer: BaseObserver | None = None
         self._threads: list[BaseThread] = []
         self.scan_wanted = threading.Event()
@@ -97,6 +98,7 @@ class Hints(events.FileSystemEventHandler):
                 self.scan_wanted.set()
         else:
             self._dirty.mark(filter(self._may_be_memory, paths), time.monotonic())
+        self._on_hint()
 
     def _may_be_memory(self, path: str) -> bool:
         if self._directory.selection.refusal(path):

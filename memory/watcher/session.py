@@ -38,13 +38,18 @@ _RESCAN_SECONDS = 60.0
 _POLL_SECONDS = 1.0
 # Scans and retries are spaced so that they take at most this share of the time.
 _BUSY_SHARE = 0.2
+# While events arrive, a scan that none of them asked for is only a safeguard.
+_SAFEGUARD_SHARE = 0.02
 
 
 class _Timer:
     """Runs a task on request and at intervals, but less often if it would take more than its share of the time."""
 
-    def __init__(self, task: Callable[[], None], wanted: threading.Event, seconds: float = math.inf) -> None:
-        self._task, self._wanted, self._seconds = task, wanted, seconds
+    def __init__(
+        self, task: Callable[[], None], wanted: threading.Event, seconds: float = math.inf, share: float = _BUSY_SHARE
+    ) -> None:
+        """Prepare to run `task` when `wanted` is set, and otherwise every `seconds` for up to `share` of the time."""
+        self._task, self._wanted, self._seconds, self._share = task, wanted, seconds, share
         self._rested_at = time.monotonic()
         # Stores that start together would otherwise be due together for ever.
         self._due_at = self._rested_at + seconds * random.uniform(0.5, 1)
@@ -56,8 +61,9 @@ class _Timer:
         if self.is_due(started := time.monotonic()):
             self._wanted.clear()
             self._task()
-            self._rested_at = started + (time.monotonic() - started) / _BUSY_SHARE
-            self._due_at = max(self._rested_at, started + self._seconds)
+            duration = time.monotonic() - started
+            self._rested_at = started + duration / _BUSY_SHARE
+            self._due_at = started + max(self._seconds, duration / self._share)
 
 
 class Outdated(Exception):
@@ -67,10 +73,11 @@ class Outdated(Exception):
 class WatchSession:
     """Records a store's outside edits, in steps that any thread may take, one at a time. Only the leader has one."""
 
-    def __init__(self, store: Store, stopping: threading.Event) -> None:
+    def __init__(self, store: Store, stopping: threading.Event, on_hint: Callable[[], None]) -> None:
+        """Prepare to watch the store. `on_hint` is called after each file event, in the observer's thread."""
         self._store, self._stopping = store, stopping
         self._dirty = DirtyPaths()
-        self._hints = Hints(store.directory, self._dirty)
+        self._hints = Hints(store.directory, self._dirty, on_hint)
         self._identity = store.directory.identity()
         self.settings = tuple(getattr(store, name) for name in SETTINGS)
         self.retry_wanted = threading.Event()
@@ -88,13 +95,15 @@ class WatchSession:
         first_scan(store, progress)
         head = scan(store, progress=progress, checkpoint=self._checkpoint)
         finish_switch(store, progress)
-        self._rescans = _Timer(self._rescan, self._hints.scan_wanted, _POLL_SECONDS if polling else _RESCAN_SECONDS)
+        seconds, share = (_POLL_SECONDS, _BUSY_SHARE) if polling else (_RESCAN_SECONDS, _SAFEGUARD_SHARE)
+        self._rescans = _Timer(self._rescan, self._hints.scan_wanted, seconds, share)
         self._retries = _Timer(self._retry, self.retry_wanted)
         period = coverage.begin_period(store, max(started, head), polling=polling)
         self.heartbeat, self.period = period.until, period
 
-    def has_work(self, now: float) -> bool:
-        return bool(self._dirty) or self._rescans.is_due(now) or self._retries.is_due(now)
+    def has_work(self, moment: float) -> bool:
+        """Return whether a step would have something to do at this monotonic time."""
+        return bool(self._dirty) or self._rescans.is_due(moment) or self._retries.is_due(moment)
 
     def step(self) -> None:
         """Do whatever is due. If nothing is, this only looks at the directory, and runs no query."""

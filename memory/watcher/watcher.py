@@ -28,16 +28,15 @@ _FIRST_SCAN_STOP_SECONDS = 2
 class _Watch(JobState):
     """One store, as this process watches it or stands by. While it is `busy`, only the pool changes its session."""
 
-    def __init__(self, thread: JobThread, events: EventSource, store_id: int, name: str) -> None:
+    def __init__(self, thread: JobThread, events: EventSource, active: set["_Watch"], store_id: int, name: str) -> None:
         super().__init__(thread.job, store_id, name)
-        self._thread, self._events = thread, events
+        self._thread, self._events, self._active = thread, events, active
         self.session: WatchSession | None = None
         self.busy = self.has_lock = False
         self.must_close = False
         """Whether the session has lost its lock, its store or its settings."""
         self.has_failed = False
         """Whether the last session failed, so that another process should get a chance to lead."""
-        self.step_due_at = 0.0
 
     def work(self) -> None:
         """Start the session, take its next step, or end it. This runs in the pool."""
@@ -72,7 +71,7 @@ class _Watch(JobState):
         if (store := all_stores().filter(id=self.store_id).first()) is None:
             return False
         report = self._thread.runner.progress
-        self.in_run, self.session = True, WatchSession(store, self._thread.stopping)
+        self.in_run, self.session = True, WatchSession(store, self._thread.stopping, lambda: self._active.add(self))
         self.session.start(self._events, report(f"Scanning {store.name}") if report else no_progress)
         self.record_success()
         return True
@@ -89,18 +88,22 @@ class Watcher:
     def __init__(self, thread: JobThread) -> None:
         self._thread, self._pool, self._events = thread, Pool(), EventSource()
         self._watches: dict[int, _Watch] = {}
+        self._active: set[_Watch] = set()
+        """The watches that may need a step before the next round. Looking at all in each tick would cost too much."""
         self._heartbeat_due_at = 0.0
+        self._has_new_heartbeats = False
 
     def run(self) -> None:
         """Watch the stores until the job is told to stop."""
         round_due_at = 0.0
         try:
             while not self._thread.stopping.is_set():
+                self._pool.resize()
                 if (now := time.monotonic()) >= round_due_at:
                     round_due_at = now + self._thread.job.every
                     self._do_round()
-                self._pool.resize()
-                self._submit_steps()
+                    self._active.update(self._watches.values())
+                self._submit_steps(round_due_at)
                 self._thread.stopping.wait(_TICK_SECONDS)
         finally:
             self._finish()
@@ -112,6 +115,7 @@ class Watcher:
             self._take_locks()
             self._request_retries()
             self._save_heartbeats()
+            self._request_heartbeats()
             self._thread.record_success()
         except Exception as error:
             # The locks last only as long as the connection.
@@ -125,7 +129,7 @@ class Watcher:
         """Add the new stores, and drop the removed ones once their sessions have ended."""
         names = queries.store_names()
         for store_id in sorted(names.keys() - self._watches.keys()):
-            self._watches[store_id] = _Watch(self._thread, self._events, store_id, names[store_id])
+            self._watches[store_id] = _Watch(self._thread, self._events, self._active, store_id, names[store_id])
         for store_id in self._watches.keys() - names.keys():
             watch = self._watches[store_id]
             watch.must_close = True
@@ -160,30 +164,38 @@ class Watcher:
 
     def _save_heartbeats(self) -> None:
         """Extend the periods of the sessions that took a step, unless the settings of their stores have changed."""
-        if (now := time.monotonic()) < self._heartbeat_due_at:
+        if not self._has_new_heartbeats:
             return
-        self._heartbeat_due_at = now + coverage.HEARTBEAT_SECONDS - _TICK_SECONDS
+        self._has_new_heartbeats = False
         sessions = [(watch, session) for watch in self._watches.values() if (session := watch.session)]
         settings, heartbeats = queries.store_settings() if sessions else {}, {}
         for watch, session in sessions:
-            # A step just before the next save gives even an idle session a recent heartbeat.
-            watch.step_due_at = self._heartbeat_due_at - 4 * _TICK_SECONDS
             if period := session.period:
                 watch.must_close |= settings.get(watch.store_id) != session.settings
                 if not watch.must_close:
                     heartbeats[period.id] = session.heartbeat
         coverage.extend_periods(heartbeats)
 
-    def _submit_steps(self) -> None:
+    def _request_heartbeats(self) -> None:
+        """Have every session take a step, if that is due. The next round saves the heartbeats of those that did."""
+        if (now := time.monotonic()) >= self._heartbeat_due_at:
+            self._heartbeat_due_at, self._has_new_heartbeats = now + coverage.HEARTBEAT_SECONDS - _TICK_SECONDS, True
+            for watch in self._watches.values():
+                if not watch.busy and watch.session:
+                    self._submit(watch)
+
+    def _submit_steps(self, round_due_at: float) -> None:
+        """Give a step to each active watch that has work now, and keep those active that may have some later."""
         now = time.monotonic()
-        for watch in self._watches.values():
-            if watch.busy or not (session := watch.session):
-                continue
-            if now >= watch.step_due_at:
-                watch.step_due_at = now + coverage.HEARTBEAT_SECONDS
-                self._submit(watch)
-            elif watch.must_close or session.has_work(now):
-                self._submit(watch)
+        for watch in self._active.copy():
+            # It is removed before it is looked at, so that no event falls between the two.
+            self._active.discard(watch)
+            if watch.busy:
+                self._active.add(watch)
+            elif (session := watch.session) and (watch.must_close or session.has_work(round_due_at)):
+                self._active.add(watch)
+                if watch.must_close or session.has_work(now):
+                    self._submit(watch)
 
     def _submit(self, watch: _Watch) -> None:
         watch.busy = True

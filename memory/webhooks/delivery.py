@@ -7,16 +7,15 @@ from datetime import timedelta
 from queue import Empty, SimpleQueue
 
 from django.db import DatabaseError, transaction
-from django.db.models import OuterRef, Q, Subquery
 from django.utils import timezone
 
 from memory.access import audit
-from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
+from memory.webhooks import queries
 from memory.webhooks.events import Pending, event_of, waiting_entries
 from memory.webhooks.failures import INTERNAL, Failure
-from memory.webhooks.models import Topic, Webhook
-from memory.webhooks.notices import next_notice
+from memory.webhooks.models import Webhook
+from memory.webhooks.notices import SERIOUS_KINDS, next_notice
 from memory.webhooks.sending import send
 from memory.webhooks.subscriptions import audit_webhook
 
@@ -61,12 +60,11 @@ def deliver_due() -> None:
 
 def _due_webhooks(under_way: set[int]) -> list[tuple[Webhook, int | None]]:
     """Return (webhook, its audit log's last sequence number) for the idle webhooks that may have something to send."""
-    now = timezone.now()
-    head = Subquery(AuditEntry.objects.filter(chain=OuterRef("store_id")).order_by("-sequence").values("sequence")[:1])
-    notices = Q(topics__contains=[Topic.FINDINGS]) | Q(digest_due_at__lte=now)
-    active = Webhook.objects.filter(Q(retry_at=None) | Q(retry_at__lte=now), disabled=False).exclude(id__in=under_way)
-    due = active.annotate(head=head).filter(Q(sequence__lt=head) | notices)
-    return [(webhook, webhook.head) for webhook in due.select_related("store").order_by("id")]
+    heads = queries.due_webhooks(SERIOUS_KINDS)
+    if not (idle := heads.keys() - under_way):
+        return []
+    due = Webhook.objects.filter(id__in=idle, disabled=False).select_related("store").order_by("id")
+    return [(webhook, heads[webhook.id]) for webhook in due]
 
 
 def _next_notice(webhook: Webhook) -> Pending | None:

@@ -35,7 +35,7 @@ GATHERING_TIME = timedelta(seconds=10)
 """How long the first finding waits for others, so that a burst makes one notice."""
 PAUSE = timedelta(minutes=5)
 """The least time between two notices of findings to one address."""
-_SERIOUS = [kind for kind, severity in SEVERITIES.items() if severity == Severity.HIGH or kind in AlertKind.values]
+SERIOUS_KINDS = [kind for kind, severity in SEVERITIES.items() if severity == Severity.HIGH or kind in AlertKind.values]
 _ITEMS_OF_A_KIND, _FILES_OF_A_STORE, _LINES_OF_A_FILE = 3, 10, 3
 
 _Json = dict[str, Any]
@@ -73,7 +73,7 @@ def _stores(webhook: Webhook) -> QuerySet[Store]:
 
 def _serious_items(webhook: Webhook) -> QuerySet[Alert]:
     stores = _stores(webhook).values("id")
-    return Alert.items.filter(store__in=stores, kind__in=_SERIOUS, closed_at=None, backfilled=False)
+    return Alert.items.filter(store__in=stores, kind__in=SERIOUS_KINDS, closed_at=None, backfilled=False)
 
 
 def _next_findings(webhook: Webhook, now: datetime) -> Pending | None:
@@ -94,7 +94,7 @@ def _next_findings(webhook: Webhook, now: datetime) -> Pending | None:
     stores = [_findings_of(webhook, store, items.filter(store=store)) for store in all_stores().filter(id__in=counts)]
     if not (stores := [store for store in stores if store["kinds"]]):
         return None
-    stores.sort(key=lambda store: _SERIOUS.index(store["kinds"][0]["kind"]))
+    stores.sort(key=lambda store: SERIOUS_KINDS.index(store["kinds"][0]["kind"]))
     data = {"url": _link(webhook, webhook.store, "inbox"), "count": sum(store["count"] for store in stores)}
     data["stores"] = stores
     event = _event(webhook, "notice.findings", reached, now, data | wording.findings_notice(webhook, data))

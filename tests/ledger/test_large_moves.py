@@ -76,7 +76,8 @@ def test_an_interrupted_move_is_finished_by_the_next_scan(moved, parts):
 def test_a_watcher_that_is_told_to_stop_leaves_the_rest_and_claims_no_coverage(moved):
     stopping = threading.Event()
     stopping.set()
-    with closing(EventSource()) as events, closing(WatchSession(moved.store, stopping)) as session:
-        pytest.raises(scan.Interrupted, session.start, events, no_progress)
+    session = WatchSession(moved.store, stopping, lambda: None)
+    with closing(EventSource()) as events, closing(session), pytest.raises(scan.Interrupted):
+        session.start(events, no_progress)
     assert 0 < len(moved.listing(prefix="staff/")) < FILES
     assert ok(moved.get("/memories"))["view"]["partial"]

@@ -13,9 +13,11 @@ from memory.disk.directory import Directory
 from memory.jobs.models import JobStatus
 from memory.ledger import coverage
 from memory.ledger.models import Store, WatchPeriod
+from memory.operations.base import execute
+from memory.stores.removal import RemoveStore
 from memory.watcher import pool
 from memory.watcher.jobs import caught_up
-from tests.support.api import ok
+from tests.support.bench import OPERATOR
 from tests.support.jobs import running
 from tests.support.processes import eventually
 
@@ -107,8 +109,7 @@ def test_each_store_is_watched_for_as_long_as_it_exists(make_bench):
     first = make_bench()
     with watching() as runner:
         second = make_bench()
-        name = first.store.name
-        ok(first.server.delete(f"/stores/{name}", confirm=name))
+        execute(RemoveStore(first.store), by=OPERATOR, reason="Unused")
         eventually(lambda: locked_stores() == {Store.objects.get().id} and second.status()["watcher"] == "watching")
         assert [state.store_id for state in runner.threads("watcher")[0].store_states] == [second.store.id]
     eventually(lambda: set(threading.enumerate()) <= before)

@@ -1,5 +1,7 @@
 """A large backlog is checked in a child process."""
 
+from contextlib import suppress
+
 import psutil
 
 from tests.support.bench import write_file
@@ -11,8 +13,11 @@ DEADLINE = 240
 
 
 def checking_processes(server):
-    ending = ["memory.findings.process", str(server.background().pid)]
-    return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[-2:] == ending]
+    found = []
+    for process in server.background().children():
+        with suppress(psutil.Error):
+            found += [process] if "memory.findings.process" in process.cmdline() else []
+    return found
 
 
 def paths_with_secrets(api):

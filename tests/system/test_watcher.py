@@ -92,5 +92,5 @@ def test_a_running_watcher_follows_new_protection_and_lets_a_removed_store_go(ho
     assert eventually(raises_an_alert, pause=0.5)[0]["kind"] == "protected_edit"
     threads = process.num_threads()
     home.run("store", "remove", "s", "--keep-files", "--yes")
-    # The observer's two or three, and the store's own.
-    eventually(lambda: process.num_threads() <= threads - 3)
+    # The store's observer and its emitter.
+    eventually(lambda: process.num_threads() <= threads - 2)

@@ -6,11 +6,12 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from django.db import connection
+from django.utils import timezone
 
 from memory.db import bulk, sql
 from memory.db.statements import Statement, among, first_row
 from memory.ledger.branch_sql import rows_on
-from memory.ledger.models import OPEN, Ref, Revision, Store, Swap, TrackedFile
+from memory.ledger.models import OPEN, AlertKind, Ref, Revision, Store, Swap, TrackedFile
 from memory.ledger.read.queries import SELECT_WITH_MEMORY, take_with_memory
 from memory.text import versions
 from memory.text.format.history_block import ENTRY_CAP
@@ -137,6 +138,19 @@ def stamps_after(store: Store, path: str, limit: int) -> list[tuple[str, str]]:
     """Return (path, stamp) of the `TrackedFile` rows after `path`, in order. A stamp sums up a file's metadata."""
     statement = "SELECT path, stamp FROM ledger_trackedfile WHERE store_id = %s AND path > %s ORDER BY path LIMIT %s"
     return sql.rows(statement, [store.id, path, limit], replan=True)
+
+
+def note_scan(store: Store) -> bool:
+    """Save the time of the store's last scan. Return whether it has any skipped file, or an alert about its root."""
+    statement = f"""
+        UPDATE ledger_store store SET last_scan_at = %s WHERE id = %s
+        RETURNING EXISTS (SELECT FROM ledger_skippedfile WHERE store_id = store.id) OR EXISTS (
+            SELECT FROM ledger_alert
+            WHERE store_id = store.id AND kind = '{AlertKind.ROOT_MISSING.value}' AND closed_at IS NULL
+        ), CASE WHEN %s THEN {sql.ASYNC_COMMIT} END
+    """
+    # Inside a caller's transaction, the setting would apply to the caller's commit.
+    return bool(sql.value(statement, [timezone.now(), store.id, not connection.in_atomic_block]))
 
 
 def delete_skipped(store: Store, paths: Collection[str]) -> dict[str, int | None]:

@@ -93,11 +93,13 @@ def find_suspects(store: Store) -> set[str]:
     suspects = {path for path, stamp in files if stamps.pop(path, None) != hash(stamp)}
     suspects |= {path for path in stamps if not store.directory.refusal(path)}
     listing.skipped |= _hidden_by_repositories(store, stamps.keys() - suspects)
-    with transaction.atomic():
-        Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
-        close_root_alert(store)
-        reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
-        report_skipped(store, reported - suspects, listing.skipped)
+    if queries.note_scan(store) or listing.skipped:
+        with transaction.atomic():
+            # This locks the store's row, so that scans which end together do not list the same file twice.
+            Store.objects.filter(id=store.id).update(last_scan_at=timezone.now())
+            close_root_alert(store)
+            reported = set(SkippedFile.objects.filter(store=store).values_list("path", flat=True))
+            report_skipped(store, reported - suspects, listing.skipped)
     if many:
         del stamps, files
         heap.malloc_trim()
