@@ -45,7 +45,7 @@ def split_lines(text: str) -> list[str]:
 def find_edits(old: Sequence[str], new: Sequence[str], budget: int = ALIGNMENT_BUDGET) -> list[Edit]:
     """Return the edits that turn `old` into `new`. A range that can't be aligned within the budget is one edit."""
     if isinstance(old, str) and isinstance(new, str):
-        return _align(old, new, budget)
+        return find_character_edits(old, new, budget)
     # rapidfuzz compares list items by hash; numbering them rules out collisions.
     numbers: dict[str, int] = {}
     left = [numbers.setdefault(item, len(numbers)) for item in old]
@@ -54,11 +54,16 @@ def find_edits(old: Sequence[str], new: Sequence[str], budget: int = ALIGNMENT_B
     return _align_between_anchors(left, right, budget) if is_approximate(edits) else edits
 
 
+def find_character_edits(old: str, new: str, budget: int, gap: int = 0) -> list[Edit]:
+    """Return `find_edits` of two strings, with edits joined that have at most `gap` equal characters between them."""
+    return _align(old, new, budget, gap)
+
+
 def is_approximate(edits: Sequence[Edit]) -> bool:
     return any(edit.approximate for edit in edits)
 
 
-def _align(old: _Items, new: _Items, budget: int) -> list[Edit]:
+def _align(old: _Items, new: _Items, budget: int, gap: int = 0) -> list[Edit]:
     start = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[start:], new[start:])
     whole = Edit(start, len(old) - tail, start, len(new) - tail)
@@ -72,12 +77,16 @@ def _align(old: _Items, new: _Items, budget: int) -> list[Edit]:
         if distance > most_differences:
             disjoint = set(old[start : whole.old_end]).isdisjoint(new[start : whole.new_end])
             return [whole._replace(approximate=not disjoint)]
-    edits = [
-        Edit(step.src_start, step.src_end, step.dest_start, step.dest_end)
-        for step in Levenshtein.opcodes(old, new, score_hint=distance)
-        if step.tag != "equal"
-    ]
-    return join_close(edits, gap=0)
+    # Unrelated texts have a step every few characters, so the steps are joined before they become objects.
+    ranges: list[list[int]] = []
+    for tag, old_start, old_end, new_start, new_end in Levenshtein.opcodes(old, new, score_hint=distance).as_list():
+        if tag == "equal":
+            continue
+        if ranges and old_start - ranges[-1][1] <= gap:
+            ranges[-1][1], ranges[-1][3] = old_end, new_end
+        else:
+            ranges.append([old_start, old_end, new_start, new_end])
+    return [Edit(old_start, old_end, new_start, new_end) for old_start, old_end, new_start, new_end in ranges]
 
 
 def _align_between_anchors(old: list[int], new: list[int], budget: int) -> list[Edit]:

@@ -9,7 +9,7 @@ from itertools import accumulate
 from diff_match_patch import diff_match_patch, patch_obj
 
 from memory.core.errors import Damaged
-from memory.text.diff.edits import ALIGNMENT_BUDGET, Edit, changed_part, find_edits, join_close
+from memory.text.diff.edits import ALIGNMENT_BUDGET, Edit, changed_part, find_character_edits, find_edits, join_close
 
 CONTEXT = 4
 # Below this many equal characters, a new hunk's header costs more than repeating them.
@@ -50,7 +50,8 @@ def _character_edits(source: str, target: str) -> list[Edit]:
     for lines in line_edits:
         left, right = source_offsets[lines.old_start], target_offsets[lines.new_start]
         old, new = source[left : source_offsets[lines.old_end]], target[right : target_offsets[lines.new_end]]
-        edits += [edit.shifted(left, right) for edit in find_edits(old, new, ALIGNMENT_BUDGET // len(line_edits))]
+        within = find_character_edits(old, new, ALIGNMENT_BUDGET // len(line_edits), SHORTEST_GAP)
+        edits += [edit.shifted(left, right) for edit in within]
     return edits
 
 
