@@ -1,10 +1,10 @@
 """Parses and writes the VERSION_HISTORY block, the JSON comment in which a memory file carries its own history."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from json.encoder import encode_basestring
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +17,7 @@ ENTRY_CAP = 100
 _DEFAULT_BLOCK_BYTES, _DEFAULT_BLOCK_TO_TEXT = 1_000_000, 4
 _BETWEEN_ENTRIES = ",\n"
 _UNSAFE_CHARACTER = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".mdc")
 BLOCK_KEYS = ("data_version", "updated_at", "status", "pastview_format", "pastview_id", "truncated", "versions")
 ENTRY_KEYS = ("data_version", "op", "sha256", "former_path", "legacy", "reverse_diff")
@@ -194,8 +195,8 @@ def _entry_line(entry: HistoryEntry) -> str:
     if entry.unknown_keys or entry.legacy or entry.former_path or not entry.sha256:
         return "    " + _escaped(to_json(_entry_json(entry)))
     # Every write renders up to 100 entries, nearly all of this form, and this is several times as fast.
-    members = f'"data_version": {entry.data_version}, "op": "{entry.op}", "sha256": {encode_basestring(entry.sha256)}'
-    reverse_diff = "null" if entry.reverse_diff is None else encode_basestring(entry.reverse_diff)
+    members = f'"data_version": {entry.data_version}, "op": "{entry.op}", "sha256": {_quoted(entry.sha256)}'
+    reverse_diff = "null" if entry.reverse_diff is None else _quoted(entry.reverse_diff)
     return _escaped(f'    {{{members}, "reverse_diff": {reverse_diff}}}')
 
 
