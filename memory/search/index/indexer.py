@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from memory.core import heap
 from memory.core.limits import MIB
 from memory.core.overlap import map_ahead
 from memory.db import bulk
@@ -62,7 +63,7 @@ def _index_until(ref: Ref, version: int, step: Callable[[Ref], int], progress: P
 def index_some(ref: Ref) -> int:
     """Index the next revisions in one transaction, and return their number.
 
-    If another process is indexing, only wait for its step, which may be all that the caller needs. For a branch, main
+    If another process is indexing, only wait for its commit, which may be all that the caller needs. For a branch, main
     must be indexed up to the fork.
     """
     with transaction.atomic(durable=True):
@@ -128,8 +129,11 @@ def drop_index(branches: QuerySet[Branch]) -> None:
 
 
 def _take_steps(ref: Ref) -> int:
-    """Index the next revisions, and return their number. Each step is computed while the database saves the last."""
-    return sum(step.save() for step in map_ahead(_IndexStep.compute, _next_steps(ref)))
+    """Index the next revisions, and return their number. A step is computed while the previous one is saved."""
+    indexed = sum(step.save() for step in map_ahead(_IndexStep.compute, _next_steps(ref)))
+    if indexed >= MANY_REVISIONS:
+        heap.malloc_trim()
+    return indexed
 
 
 def _next_steps(ref: Ref) -> Iterator["_IndexStep"]:
