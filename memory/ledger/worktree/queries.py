@@ -110,7 +110,7 @@ def save_tracked(rows: Iterable[TrackedFile], *, done: Collection[Swap] = ()) ->
 
     In the same transaction, finish the swaps that are `done`. A swap that displaced no file is deleted.
     """
-    kept, dropped = [], []
+    kept, dropped = list[TrackedFile](), list[TrackedFile]()
     for row in rows:
         (kept if row.sha256 or row.pending else dropped).append(row)
     store_id = dropped[0].store_id if dropped else None
