@@ -5,7 +5,7 @@ from typing import Any, Self
 from django.db.models import BigIntegerField, Func, Q, QuerySet
 from django.db.models.lookups import GreaterThan
 
-from memory.ledger.branch_sql import inherited_columns, opaque_id
+from memory.ledger.branch_sql import inherited_columns
 from memory.ledger.models import OPEN, Batch, Branch, Ref, Revision, Store
 
 _ON_BRANCH = {"branch_id": "on_branch_id", "valid_until": "on_branch_valid_until", "path_until": "on_branch_path_until"}
@@ -78,8 +78,7 @@ def own_and_inherited(branch: Branch, version: int) -> tuple[Q, Q]:
     each of its rows costs an index lookup.
     """
     version, at_fork = min(version, OPEN - 1), min(version, branch.fork)
-    branch_id = Func(template=opaque_id(branch.id), output_field=BigIntegerField())
-    own = Q(branch=branch_id, data_version__lte=version, path_until__gt=version)
+    own = Q(branch=branch.id, data_version__lte=version, path_until__gt=version)
     on_main = Q(branch=branch.parent_id, data_version__lte=at_fork, path_until__gt=at_fork)
     return own, on_main & Q(GreaterThan(_OnBranch(branch, "path_until", few_rows=True), version))
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
-from memory.ledger.branch_sql import inherited_columns, opaque_id, rows_on
+from memory.ledger.branch_sql import inherited_columns, rows_on
 from memory.ledger.models import Memory, Ref, Revision
 from memory.ledger.read.views import View
 
@@ -78,12 +78,15 @@ def payloads(revision_ids: Collection[int]) -> dict[int, tuple[bytes | None, byt
 
 
 def folders(view: View, prefix: str, *, start: str, deleted: bool, limit: int) -> list[str]:
-    """Return the folders directly under `prefix` in order, from `start` on."""
+    """Return the folders directly under `prefix` in order, from `start` on. Call it in the view's snapshot."""
     span = {"prefix": prefix, "start": max(start, prefix), "end": prefix + LAST_CHARACTER, "limit": limit}
     parameters = view.parameters | span | {"deleted": deleted, "legacy": view.include_legacy}
-    own = _walk_folders(view.branch_id, parameters)
     if (branch := view.ref.branch) is None:
-        return own
+        return _walk_folders(view.branch_id, parameters)
+    # The planner takes a new branch for tiny, and would sort all of its revisions in every step.
+    sql.rows("SET LOCAL enable_sort TO off")
+    own = _walk_folders(branch.id, parameters)
+    sql.rows("SET LOCAL enable_sort TO DEFAULT")
     end = own[-1] if len(own) == limit else span["end"]
     at_fork = parameters | {"version": min(view.version, branch.fork), "end": end, "known": own}
     path_until = inherited_columns(branch, "ledger_revision", few_rows=True)["path_until"]
@@ -102,7 +105,7 @@ def _walk_folders(branch_id: int, parameters: sql.Parameters, condition: str = "
             SELECT name || '/', name || '0', number + 1 FROM walk, LATERAL (
                 SELECT %(prefix)s || split_part(substr(path, length(%(prefix)s) + 1), '/', 1) AS name
                 FROM ledger_revision
-                WHERE line_id = {opaque_id(branch_id)} AND path >= walk.next AND path < %(end)s
+                WHERE line_id = {branch_id:d} AND path >= walk.next AND path < %(end)s
                   AND strpos(substr(path, length(%(prefix)s) + 1), '/') > 0
                   AND data_version <= %(version)s AND path_until > %(version)s AND {visible_sql()}
                   AND (%(deleted)s OR op <> 'delete') AND (%(legacy)s OR NOT legacy) AND {condition}
