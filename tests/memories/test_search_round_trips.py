@@ -114,3 +114,30 @@ def test_searches_that_queued_together_share_a_version_that_has_every_earlier_wr
     newest = (second, ["a.md", "b.md"])
     assert answer(together, data_version=second) == answer(together, mode="hybrid") == newest
     assert answer(after_the_write) == newest
+
+
+def test_a_search_queues_for_the_lock_after_two_waits_that_brought_nothing(bench):
+    main, has_lock, may_finish = bench.store.main, threading.Semaphore(0), threading.Semaphore(0)
+
+    def other_work():
+        with locked(LockSpace.WORD_INDEX, main.store.id):
+            has_lock.release()
+            may_finish.acquire(timeout=30)
+
+    def await_waits(*modes):
+        statement = "SELECT mode FROM pg_locks WHERE NOT granted ORDER BY waitstart"
+        eventually(lambda: tuple(mode for (mode,) in connection.connection.execute(statement)) == modes)
+
+    bench.put("a.md", "zebra")
+    others = [in_background(other_work)]
+    assert has_lock.acquire(timeout=30)
+    waiting = in_background(lambda: search(main, "zebra", by=OPERATOR, mode=SearchMode.WORDS))
+    for _ in range(2):
+        await_waits("ShareLock")
+        others.append(in_background(other_work))
+        await_waits("ShareLock", "ExclusiveLock")
+        may_finish.release()
+        assert has_lock.acquire(timeout=30)
+    await_waits("ExclusiveLock")
+    may_finish.release()
+    assert (paths(waiting.result(30)), [other.result(30) for other in others]) == (["a.md"], [None] * 3)

@@ -4,7 +4,7 @@ import hashlib
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,27 +47,32 @@ def catch_up(ref: Ref, version: int, progress: Progress = no_progress) -> None:
     reread_texts(ref.store)
     if ref.branch:
         catch_up(ref.store.main, ref.branch.fork, progress)
-    _index_until(ref, version, index_some, progress)
+    _index_until(ref, version, progress)
 
 
-def _index_until(ref: Ref, version: int, step: Callable[[Ref], int], progress: Progress) -> None:
+def _index_until(ref: Ref, version: int, progress: Progress, *, has_lock: bool = False) -> None:
     left = total = queries.count_unindexed(ref, until=version)
+    fruitless_waits = 0
     while left:
-        indexed = step(ref)
+        # One wait may be for a step that began before `version`. After two, other work keeps winning the lock.
+        indexed, before = _take_steps(ref) if has_lock else index_some(ref, queue=fruitless_waits >= 2), left
         left = max(left - indexed, 0) if indexed else queries.count_unindexed(ref, until=version)
+        fruitless_waits = fruitless_waits + 1 if left >= before else 0
         progress(total - left, total)
     if total >= MANY_REVISIONS:
         bulk.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
 
 
-def index_some(ref: Ref) -> int:
+def index_some(ref: Ref, *, queue: bool = False) -> int:
     """Index the next revisions in one transaction, and return their number.
 
-    If another process is indexing, only wait for its commit, which may be all that the caller needs. For a branch, main
-    must be indexed up to the fork.
+    If another process is indexing, only wait for its commit, which may be all that the caller needs. With `queue`, take
+    the lock after that process instead. For a branch, main must be indexed up to the fork.
     """
     with transaction.atomic(durable=True):
-        if try_lock_until_commit(LockSpace.WORD_INDEX, ref.store.id):
+        if queue:
+            lock_until_commit(LockSpace.WORD_INDEX, ref.store.id)
+        if queue or try_lock_until_commit(LockSpace.WORD_INDEX, ref.store.id):
             queries.commit_without_waiting()
             return _take_steps(ref)
     wait_until_free(LockSpace.WORD_INDEX, ref.store.id)
@@ -80,7 +85,7 @@ def rebuild(store: Store, progress: Progress = no_progress) -> None:
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     drop_index(store.branches.all())
     for ref in [store.main, *map(store.ref, branches_of(store))]:
-        _index_until(ref, head_of(ref), _take_steps, progress)
+        _index_until(ref, head_of(ref), progress, has_lock=True)
 
 
 def reread_texts(store: Store, **signal: object) -> None:
