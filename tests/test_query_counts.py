@@ -12,6 +12,7 @@ from tests.support.bench import embed_all
 from tests.support.findings import check_all
 from tests.support.releases import propose
 from tests.support.releasing import BILLING, to_the_canary
+from tests.support.round_trips import round_trips
 from tests.support.sessions import Laptop, event, read, session_of
 
 
@@ -110,6 +111,17 @@ def test_statements_are_few_and_do_not_grow_with_the_rows(make_bench, log_in, en
     assert few.pop("rollback") <= 70
     assert max(few.values()) <= 50
     assert max(few[route] for route in ("/memory", "/history", "/memories")) <= 8
+
+
+def test_the_round_trips_of_a_read(bench):
+    first = bench.put("a.md", "one")
+    bench.put("a.md", "two")
+
+    def trips(route, **query):
+        return round_trips(lambda: bench.get(route, path="a.md", **query).raise_for_status())
+
+    assert [trips("/memory"), trips("/memory", data_version=first), trips("/raw")] == [2, 2, 2]
+    assert trips("/history") == 7
 
 
 def test_the_release_pages_do_not_grow_with_candidates_traces_or_records(bench, owner):

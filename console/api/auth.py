@@ -12,12 +12,21 @@ from memory.access.models import Token
 from memory.access.roles import Caller
 from memory.access.tokens import find_token, require_same_access, token_actor, token_caller, use_token
 from memory.core import waiting
-from memory.ledger.models import Ref
+from memory.ledger.models import Ref, Store
+from memory.ledger.stores import find_token_and_store, get_store
+
+_STORE = "pastview.store"
 
 
 class BearerToken(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Token | None:
+        # The base class would first convert all of the request's headers.
+        scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        return self.authenticate(request, token) if scheme.lower() == "bearer" else None
+
     def authenticate(self, request: HttpRequest, token: str) -> Token:
-        stored = find_token(token)
+        store_name = request.resolver_match.kwargs.get("store", "") if request.resolver_match else ""
+        stored, request.META[_STORE] = find_token_and_store(token, store_name)
         # The actor is set before the token is checked, so that the audit entry of a refusal can name it.
         set_actor(request, token_actor(stored))
         use_token(stored)
@@ -27,6 +36,11 @@ class BearerToken(HttpBearer):
 
 def token_of(request: HttpRequest) -> Token:
     return cast(Token, request.auth)  # type: ignore[attr-defined]
+
+
+def store_of(request: HttpRequest, name: str) -> Store:
+    """Return the store that the request's address names, which was loaded together with its token."""
+    return request.META[_STORE] or get_store(name)
 
 
 def caller_of(request: HttpRequest, store_id: int | None) -> Caller:

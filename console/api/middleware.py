@@ -1,5 +1,7 @@
 """Sends API requests straight to their route, past the middleware for sessions, cookies and forms."""
 
+from functools import lru_cache
+
 from django.http import HttpRequest, HttpResponse, HttpResponseNotModified
 from django.urls import resolve
 from django.utils.http import parse_etags
@@ -8,13 +10,16 @@ from console.http.errors import MethodNotAllowed, error_response, explain
 from console.http.middleware import Handler
 from memory.text.encoding import sha256
 
+# Django tries the routes one by one, while clients ask for the same few addresses again and again.
+_resolve = lru_cache(maxsize=1024)(resolve)
+
 
 def serve_api(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith("/api/"):
             return get_response(request)
         try:
-            route = request.resolver_match = resolve(request.path_info)
+            route = request.resolver_match = _resolve(request.path_info)
             response: HttpResponse = route.func(request, *route.args, **route.kwargs)
         except Exception as error:
             return error_response(explain(request, error))
@@ -33,7 +38,9 @@ def _apply_etag(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     """Add an ETag, and return 304 if the client has it. The route has already checked access and recorded the read."""
     if not response.has_header("ETag"):
         response["ETag"] = f'"{sha256(response.content)}"'
-    known = [tag.removeprefix("W/") for tag in parse_etags(request.META.get("HTTP_IF_NONE_MATCH", ""))]
+    if not (if_none_match := request.META.get("HTTP_IF_NONE_MATCH")):
+        return response
+    known = [tag.removeprefix("W/") for tag in parse_etags(if_none_match)]
     if "*" not in known and response["ETag"].removeprefix("W/") not in known:
         return response
     kept = {name: value for name, value in response.items() if name == "ETag" or name.startswith("Pastview-")}

@@ -11,7 +11,7 @@ from ninja import Router
 from ninja.constants import NOT_SET
 from pydantic import BaseModel
 
-from console.api.auth import caller_of
+from console.api.auth import caller_of, store_of
 from console.api.schemas import Error
 from console.http.targets import Target, resolve_target
 from memory.access.roles import Caller, Permission
@@ -119,7 +119,8 @@ def _first_arguments(request: HttpRequest, target: Target, needs: Permission | N
             caller.require(needs)
         arguments: list[object] = [caller]
     else:
-        ref, caller = resolve_target(target, needs, caller_in, store_name, request.GET.get("branch", ""))
+        store = store_of(request, store_name)
+        ref, caller = resolve_target(target, needs, caller_in, store, request.GET.get("branch", ""))
         arguments = [ref if target is Target.REF else ref.store, caller]
     # This comes last, so that a token without access gets a 403, which is audited, whatever branch it sends.
     if target is not Target.REF:

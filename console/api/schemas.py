@@ -25,6 +25,7 @@ from memory.text.versions import from_time, to_time
 Version = Annotated[int, Field(ge=0)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 RoleName = Literal["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
+_ABSENT = object()
 
 
 class Body(BaseModel):
@@ -50,8 +51,10 @@ class Out(BaseModel):
     @classmethod
     def from_object(cls, source: object, /, **fields: Any) -> Self:
         """Build the response from `fields`. Each field that is not given is copied from an attribute of `source`."""
-        copied = [name for name in cls.model_fields if name not in fields and hasattr(source, name)]
-        return cls(**{name: getattr(source, name) for name in copied}, **fields)
+        for name in cls.model_fields.keys() - fields.keys():
+            if (value := getattr(source, name, _ABSENT)) is not _ABSENT:
+                fields[name] = value
+        return cls(**fields)
 
 
 class Error(Out):

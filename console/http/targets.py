@@ -12,7 +12,7 @@ from memory.core.errors import Forbidden
 from memory.ledger.models import Ref, Store
 from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.ref_lookup import resolve_linked_ref, resolve_ref
-from memory.ledger.stores import all_stores, get_store
+from memory.ledger.stores import all_stores
 
 
 class Target(Enum):
@@ -28,13 +28,12 @@ class Target(Enum):
 
 
 def resolve_target(
-    target: Target, needs: Permission | None, caller_in: Callable[[int], Caller], store_name: str, branch_name: str
+    target: Target, needs: Permission | None, caller_in: Callable[[int], Caller], store: Store, branch_name: str
 ) -> tuple[Ref, Caller]:
     """Return the ref that a request to a store is about (main, for a whole store), and the caller's rights there.
 
     `caller_in` returns the rights of the request's user or token in the store with a given id.
     """
-    store = get_store(store_name)
     caller = caller_in(store.id)
     if needs:
         caller.require(needs)

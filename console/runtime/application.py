@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from django.core import signals
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
+from django.db import connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from console.http.errors import error_response
@@ -65,10 +65,10 @@ class Application(BaseHandler):
             await _wait(response, receive)
 
     def _call_django(self, request: HttpRequest) -> HttpResponseBase:
-        signals.request_started.send(sender=type(self))
         response = self.get_response(request)
-        if not response.streaming:
-            response.close()
+        # This is the part of Django's signals `request_started` and `request_finished` that Pastview needs.
+        request.close()
+        connection.close_if_unusable_or_obsolete()
         return response
 
 

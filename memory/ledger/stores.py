@@ -15,7 +15,10 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.dispatch import Signal
 
 from memory.access import audit
+from memory.access.credentials import secret_digest
+from memory.access.models import Token
 from memory.access.roles import Caller, Permission
+from memory.access.tokens import find_token
 from memory.core.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleHead, Unavailable, for_field
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
@@ -53,6 +56,12 @@ def get_store(name: str) -> Store:
     if _NAME.fullmatch(name) and (store := queries.store_by_name(name)):
         return store
     raise NotFound("There is no store named {name!r}.", name=name)
+
+
+def find_token_and_store(secret: str, store_name: str) -> tuple[Token, Store | None]:
+    """Do what `find_token` does, and in the same round trip find the store that the request names, if it exists."""
+    token, store = queries.token_and_store(secret_digest(secret), store_name if _NAME.fullmatch(store_name) else "")
+    return token or find_token(secret), store
 
 
 def store_at(root: Path) -> Store | None:

@@ -15,10 +15,11 @@ from memory.core.errors import Forbidden, InvalidInput, LimitExceeded, NotFound,
 from memory.core.limits import LIMITS
 from memory.db import bulk
 from memory.ledger.models import OPEN, Ref
-from memory.ledger.read.overlay import Entry, Overlay, OverlayView, UncommittedText
+from memory.ledger.read.lookup import look_up
+from memory.ledger.read.overlay import Entry, Overlay, OverlayView, UncommittedText, text_of_entry
 from memory.ledger.read.record_filter import RetrievalFilter
 from memory.ledger.read.spelling import Speller
-from memory.ledger.read.views import ViewRequest, open_view
+from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
@@ -62,6 +63,17 @@ class ReadContext:
     def open(self) -> Iterator[OverlayView]:
         with open_view(self.ref, self.caller, self.request) as view:
             yield OverlayView(replace(view, partial=self.task.partial) if self.task else view, self.own)
+
+    @contextmanager
+    def open_text(self, path: str, asked: Situation | None, *, deleted: bool) -> Iterator[tuple[View, Entry, bytes]]:
+        """Yield the view, and the entry that `find` returns with its text."""
+        is_plain = self.task is None and not self.ref.store.has_schema
+        if is_plain and (found := look_up(self.ref, self.caller, self.request, path)):
+            yield found
+            return
+        with self.open() as overlay:
+            entry = self.find(overlay, path, asked, deleted=deleted)
+            yield overlay.view, entry, text_of_entry(entry)
 
     def situation(self, asked: Situation | None) -> Situation | None:
         """Return the request's situation, with the task's values as defaults. The task's scope can't be overridden."""

@@ -22,6 +22,7 @@ from memory.merging.proposals.lifecycle import merge_input_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.search import Results, SearchMode
+from memory.tasks import queries
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
@@ -180,6 +181,9 @@ def task_behind(store: Store, version: int, *, by: Caller) -> Task | None:
 
 def tasks_behind(store: Store, versions: Collection[int], *, by: Caller) -> dict[int, Task]:
     """Return a dict from version to the task that wrote that batch, for the tasks that the caller may see."""
+    # Building the query takes longer than the rest of a timeline, so it is skipped where no task wrote.
+    if not queries.task_wrote_any(versions):
+        return {}
     tasks = visible_tasks(store.main, by=by).filter(steps__data_version__in=versions)
     return {task.wrote: task for task in tasks.annotate(wrote=F("steps__data_version"))}
 

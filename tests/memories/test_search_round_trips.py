@@ -15,21 +15,8 @@ from memory.search.query.search import SearchMode, search
 from tests.support.api import put
 from tests.support.bench import OPERATOR, embed_all
 from tests.support.processes import eventually
+from tests.support.round_trips import round_trips
 from tests.support.waiting import count_lock_waits, in_background
-
-
-def round_trips(action):
-    """Count the statements of `action`, and a BEGIN and a COMMIT for each of its transactions."""
-    statements, transactions = [], set()
-
-    def note(execute, statement, *rest):
-        statements.append(statement)
-        transactions.update(connection.atomic_blocks[:1])
-        return execute(statement, *rest)
-
-    with connection.execute_wrapper(note):
-        action()
-    return len(statements) + 2 * len(transactions)
 
 
 def paths(results):

@@ -1,5 +1,7 @@
 """Routes that read memories, their timelines and their diffs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -28,7 +30,7 @@ from memory.ledger.models import Ref, Revision
 from memory.ledger.read import revisions
 from memory.ledger.read.content import live_text
 from memory.ledger.read.listing import ListStatus
-from memory.ledger.read.overlay import Entry, OverlayView, text_of_entry
+from memory.ledger.read.overlay import Entry, OverlayView
 from memory.ledger.read.views import View
 from memory.ledger.schemas import schema_version_at, written_under
 from memory.records.record import Record
@@ -55,6 +57,14 @@ class MemoryParameters(TaskParameters):
 
 class TextParameters(MemoryParameters, SituationParameters):
     deleted: bool = Field(False, description="For a deleted memory, return its last text instead of 404")
+
+    @contextmanager
+    def open_text(self, ref: Ref, caller: Caller) -> Iterator[tuple[View, Entry, bytes]]:
+        with (
+            self.tracked_read(ref, caller, StepKind.READ, self.path) as read,
+            read.open_text(self.path, self.situation(), deleted=self.deleted) as found,
+        ):
+            yield found
 
     def find(self, view: View) -> Revision:
         return (revisions.find_subject if self.deleted else revisions.find_memory)(view, self.path)
@@ -93,8 +103,8 @@ class MemoryOut(MemoryItem):
     view: ViewOut
 
     @classmethod
-    def in_view(cls, entry: Entry, view: View) -> "MemoryOut":
-        document = read_document(text_of_entry(entry), view.store.encodings)
+    def in_view(cls, entry: Entry, text: bytes, view: View) -> "MemoryOut":
+        document = read_document(text, view.store.encodings)
         return cls.of(
             entry,
             id=str(entry.memory.uid) if isinstance(entry, Revision) else None,
@@ -155,24 +165,27 @@ def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) 
 @routes.get("/memory", Target.REF)
 def get_memory(ref: Ref, caller: Caller, response: HttpResponse, query: Query[TextParameters]) -> MemoryOut:
     """Return one memory's text, body and fields."""
-    with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
-        entry = read.find(overlay, query.path, query.situation(), deleted=query.deleted)
-        schema = schema_version_at(overlay.view.ref, overlay.view.version)
+    with query.open_text(ref, caller) as (view, entry, text):
+        schema = schema_version_at(view.ref, view.version)
         parts = [entry.known_version or 0, entry.status, entry.sha256, *([quote(schema)] if schema else [])]
         # The ETag is weak because it stays the same when only the response's `view` changes.
         response["ETag"] = f'W/"{"-".join(map(str, parts))}"'
-        return MemoryOut.in_view(entry, overlay.view)
+        return MemoryOut.in_view(entry, text, view)
 
 
 @routes.get("/raw", Target.REF, media_types=["application/octet-stream"])
 def get_raw_memory(ref: Ref, caller: Caller, query: Query[RawParameters]) -> HttpResponse:
     """Return a text's exact bytes. The headers Pastview-Data-Version and Pastview-Partial describe the view."""
+    if query.carried is None:
+        with query.open_text(ref, caller) as (view, _, text):
+            return _bytes_response(text, view)
     with query.tracked_read(ref, caller, StepKind.READ, query.path) as read, read.open() as overlay:
-        if query.carried is None:
-            text = text_of_entry(read.find(overlay, query.path, query.situation(), deleted=query.deleted))
-        else:
-            text = carried_text(overlay.view, revisions.find_at_path(overlay.view, query.path), query.carried)
-    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(overlay.view))
+        view = overlay.view
+        return _bytes_response(carried_text(view, revisions.find_at_path(view, query.path), query.carried), view)
+
+
+def _bytes_response(text: bytes, view: View) -> HttpResponse:
+    return HttpResponse(text, content_type="application/octet-stream", headers=view_headers(view))
 
 
 @routes.get("/export", Target.REF, media_types=["application/zip"])

@@ -17,6 +17,6 @@ class Command(ReadingCommand):
         with open_view(self.ref(options), self.caller, self.view_request(options)) as view:
             revision = revisions.find_memory(view, options.path)
             if options.json:
-                say_json(MemoryOut.in_view(revision, view))
+                say_json(MemoryOut.in_view(revision, text_of(revision), view))
             else:
                 write_text(text_of(revision), view.store.encodings)

@@ -23,6 +23,7 @@ from memory.ledger.progress import work_in_progress
 from memory.ledger.read.revisions import present_path
 from memory.ledger.read.spelling import with_stored_prefix
 from memory.ledger.read.views import ViewRequest, head_of, open_view
+from memory.ledger.stores import get_store
 from memory.merging.proposals.lifecycle import count_open
 from memory.stores.status import watcher_state
 from memory.text import versions
@@ -79,7 +80,7 @@ def _require_same_role(page: ViewContext) -> None:
 
 
 def _store_page(page: ViewContext, target: Target, name: str) -> StoreContext:
-    ref, caller = resolve_target(target, None, partial(user_caller, page.user), name, page.text("branch"))
+    ref, caller = resolve_target(target, None, partial(user_caller, page.user), get_store(name), page.text("branch"))
     store = ref.store
     proposals = count_open(store, caller) if caller.may(Permission.READ) else 0
     # The progress of long work counts the files of the whole store.

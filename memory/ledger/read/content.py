@@ -52,7 +52,7 @@ def texts_of(revisions: Iterable[Revision]) -> dict[int, bytes]:
     for revision_id, digest, reverse_diff, full_text in queries.segments(wanted, LONGEST_SEGMENT):
         full_texts.setdefault(revision_id, full_text)
         deltas[revision_id].append(Delta(digest, diff_text(reverse_diff)))
-    return {key: _rebuild(revision, full_texts.get(key), deltas[key]) for key, revision in wanted.items()}
+    return {key: rebuild_text(revision, full_texts.get(key), deltas[key]) for key, revision in wanted.items()}
 
 
 def intact_texts(stored: Iterable[tuple[Revision, bytes | None]]) -> dict[int, bytes]:
@@ -86,7 +86,8 @@ def require_kept(revision: Revision) -> None:
         )
 
 
-def _rebuild(revision: Revision, full_text: bytes | None, deltas: list[Delta]) -> bytes:
+def rebuild_text(revision: Revision, full_text: bytes | None, deltas: list[Delta]) -> bytes:
+    """Return a revision's text from its segment, or raise an error that says why it is erased or damaged."""
     require_kept(revision)
     try:
         if full_text is None:

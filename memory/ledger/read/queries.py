@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from enum import IntEnum
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
@@ -11,13 +12,13 @@ from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
 from memory.ledger.branch_sql import inherited_columns, rows_on
 from memory.ledger.models import Memory, Ref, Revision
+from memory.ledger.queries import HEAD_AND_MOMENT, moment_parameters
 from memory.ledger.read.views import View
 
 LAST_CHARACTER = chr(sys.maxunicode)
-SELECT_WITH_MEMORY = f"""
-    SELECT {sql.columns(Revision, "revision")}, {sql.columns(Memory, "memory")}
-    FROM ledger_revision revision, LATERAL (SELECT * FROM ledger_memory WHERE id = revision.memory_id LIMIT 1) memory
-"""
+_WITH_MEMORY_COLUMNS = f"{sql.columns(Revision, 'revision')}, {sql.columns(Memory, 'memory')}"
+_MEMORY = "LATERAL (SELECT * FROM ledger_memory WHERE id = revision.memory_id LIMIT 1) memory"
+SELECT_WITH_MEMORY = f"SELECT {_WITH_MEMORY_COLUMNS} FROM ledger_revision revision, {_MEMORY}"
 _RECORD_COLUMNS = "revision_id, path, data_version, fields::text, names, keys"
 _TOUCHES = f"line_id = %(branch)s AND ({visible_sql()} OR {visible_sql('former_path')})"
 
@@ -29,28 +30,28 @@ def take_with_memory(row: Iterator[Any]) -> Revision:
     return revision
 
 
-def revision_at_path(view: View, path: str) -> Revision | None:
-    """Return the revision at `path` in the view, even a deleted one. The caller checks that the path is visible."""
+def _latest_at_path(version: str) -> str:
+    """Return SQL for the last revision that was put at the parameter `path` by a version, which is given as SQL."""
     # Skip revisions with an empty path range. Forgetting adds such revisions to a deleted memory whose path was reused.
-    statement = f"""
-        {SELECT_WITH_MEMORY}
-        WHERE line_id = %s AND path = %s AND data_version <= %s AND path_until > data_version
+    return f"""
+        SELECT * FROM ledger_revision
+        WHERE line_id = %(branch)s AND path = %(path)s AND data_version <= {version} AND path_until > data_version
         ORDER BY data_version DESC LIMIT 1
     """
-    rows = rows_on(view.ref, statement, [view.branch_id, path, view.version])
+
+
+def revision_at_path(view: View, path: str) -> Revision | None:
+    """Return the revision at `path` in the view, even a deleted one. The caller checks that the path is visible."""
+    statement = f"SELECT {_WITH_MEMORY_COLUMNS} FROM ({_latest_at_path('%(version)s')}) revision, {_MEMORY}"
+    rows = rows_on(view.ref, statement, {"branch": view.branch_id, "path": path, "version": view.version})
     latest = take_with_memory(iter(rows[0])) if rows else None
     return latest if latest and latest.path_until > view.version else None
 
 
-def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str, bytes | None, bytes | None]]:
-    """Return the rows from which the texts of these revisions are rebuilt: (wanted id, sha256, diff, full text).
-
-    For each wanted revision, the rows go from the nearest full text, within `longest` revisions, back to that revision.
-    """
+def _segment(longest: int) -> str:
+    """Return SQL joins that give the revision `wanted` the `link` and `payload` rows that its text is rebuilt from."""
     same_chain = "memory_id = wanted.memory_id AND line_id = wanted.line_id AND data_version >= wanted.data_version"
-    statement = f"""
-        SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
-        FROM ledger_revision wanted
+    return f"""
         CROSS JOIN LATERAL (
             SELECT data_version FROM (
                 SELECT id, data_version FROM ledger_revision WHERE {same_chain}
@@ -65,10 +66,53 @@ def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str
             ORDER BY data_version LIMIT {longest:d}
         ) link
         LEFT JOIN LATERAL (SELECT * FROM ledger_payload WHERE revision_id = link.id LIMIT 1) payload ON true
+    """
+
+
+def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str, bytes | None, bytes | None]]:
+    """Return the rows from which the texts of these revisions are rebuilt: (wanted id, sha256, diff, full text).
+
+    For each wanted revision, the rows go from the nearest full text, within `longest` revisions, back to that revision.
+    """
+    statement = f"""
+        SELECT wanted.id, link.sha256, payload.reverse_diff, payload.full_text
+        FROM ledger_revision wanted {_segment(longest)}
         WHERE wanted.id = ANY(%s)
         ORDER BY wanted.id, link.data_version DESC
     """
     return sql.rows_among(statement, revision_ids)
+
+
+class Lookup(NamedTuple):
+    head_and_moment: tuple[int, int, bool]
+    revision: Revision
+    links: list[tuple[str, bytes | None]]
+    """The hashes and reverse diffs of the revisions from the nearest full text back to `revision`."""
+    full_text: bytes | None
+
+
+@cache
+def _lookup_statement(longest: int) -> str:
+    version = "least(moment, head)"
+    return f"""
+        SELECT head, moment, watched, segment.*, {_WITH_MEMORY_COLUMNS}
+        FROM ({HEAD_AND_MOMENT}) branch, LATERAL ({_latest_at_path(version)}) revision, {_MEMORY}, LATERAL (
+            SELECT array_agg(link.sha256::text ORDER BY link.data_version DESC),
+                   array_agg(payload.reverse_diff ORDER BY link.data_version DESC),
+                   (array_agg(payload.full_text ORDER BY link.data_version DESC))[1]
+            FROM (SELECT revision.memory_id, revision.line_id, revision.data_version) wanted {_segment(longest)}
+        ) segment
+        WHERE revision.path_until > {version}
+    """
+
+
+def lookup(main: Ref, asked: int, heard_since: int, path: str, longest: int) -> Lookup | None:
+    """Do the work of `head_and_moment`, `revision_at_path` and `segments` in one statement. It works only on main."""
+    parameters = moment_parameters(main, asked, heard_since) | {"path": path}
+    for head, moment, watched, digests, diffs, full_text, *rest in sql.rows(_lookup_statement(longest), parameters):
+        links = list(zip(digests or [], diffs or [], strict=True))
+        return Lookup((head, moment, watched), take_with_memory(iter(rest)), links, full_text)
+    return None
 
 
 def payloads(revision_ids: Collection[int]) -> dict[int, tuple[bytes | None, bytes | None]]:

@@ -129,11 +129,17 @@ def snapshot() -> Iterator[None]:
 @contextmanager
 def open_view(ref: Ref, caller: Caller, request: ViewRequest = PRESENT) -> Iterator[View]:
     """Check that the caller may read the ref, and yield the requested view inside a database snapshot."""
+    require_readable(ref, caller)
+    with snapshot():
+        if not (row := queries.head_and_moment(ref, asked_version(ref, request), coverage.heard_since())):
+            raise _removed(ref.store)
+        yield resolve_view(ref, caller, request, row)
+
+
+def require_readable(ref: Ref, caller: Caller) -> None:
     caller.require(Permission.READ)
     caller.require_ref(ref.branch_id)
     require_scanned(ref.store)
-    with snapshot():
-        yield _resolve(ref, caller, request)
 
 
 def whole_view(ref: Ref) -> View:
@@ -151,19 +157,22 @@ def _removed(store: Store) -> NotFound:
     return NotFound("The store {name} was removed.", name=store.name)
 
 
-def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
-    given = sum(value is not None for value in (request.data_version, request.at, request.tag))
-    if given > 1:
+def asked_version(ref: Ref, request: ViewRequest) -> int:
+    """Return the version that the request names, which may lie in the future. For the present, return `OPEN`."""
+    if sum(value is not None for value in (request.data_version, request.at, request.tag)) > 1:
         raise InvalidInput("Give only one of data_version, at and tag.")
     if request.data_version is not None and request.data_version < 0:
         raise InvalidInput("data_version must not be negative, and is {version}.", version=request.data_version)
     asked = request.data_version if request.at is None else max(0, versions.from_time(request.at))
     if request.tag is not None:
         asked = _tagged_version(ref.store, request.tag)
-    row = queries.head_and_moment(ref, OPEN if asked is None else min(asked, OPEN), coverage.heard_since())
-    if not row:
-        raise _removed(ref.store)
-    head, moment, watched = row
+    return OPEN if asked is None else min(asked, OPEN)
+
+
+def resolve_view(ref: Ref, caller: Caller, request: ViewRequest, head_and_moment: tuple[int, int, bool]) -> View:
+    """Return the requested view, given the row of `queries.head_and_moment`."""
+    head, moment, watched = head_and_moment
+    is_present = request.data_version is request.at is request.tag is None
     version = min(moment, head)
     if request.at is not None:
         batches = batches_of(ref).filter(data_version__lte=moment)
@@ -175,7 +184,7 @@ def _resolve(ref: Ref, caller: Caller, request: ViewRequest) -> View:
         version=version,
         head=head,
         moment=moment,
-        include_legacy=not given if request.include_legacy is None else request.include_legacy,
+        include_legacy=is_present if request.include_legacy is None else request.include_legacy,
         partial=not watched,
         visibility=caller.visibility,
     )

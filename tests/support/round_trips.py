@@ -1,0 +1,17 @@
+"""Counts how often a piece of work talks to the database."""
+
+from django.db import connection
+
+
+def round_trips(action):
+    """Count the statements of `action`, and a BEGIN and a COMMIT for each of its transactions."""
+    statements, transactions = [], set()
+
+    def note(execute, statement, *rest):
+        statements.append(statement)
+        transactions.update(connection.atomic_blocks[:1])
+        return execute(statement, *rest)
+
+    with connection.execute_wrapper(note):
+        action()
+    return len(statements) + 2 * len(transactions)
