@@ -46,17 +46,19 @@ class EventSource:
         if sys.platform != "linux":
             return Observer(), []
         from watchdog.observers.inotify import InotifyEmitter
-        from watchdog.observers.inotify_c import InotifyFD
+
+        from memory.watcher.inotify import SharedInotify
 
         with self._lock:
             if self._inotify is None or not self._inotify.is_alive():
-                self._inotify = InotifyFD()
+                self._inotify = SharedInotify()
                 self._inotify.start()
             return BaseObserver(InotifyEmitter, inotify_fd=self._inotify), [self._inotify]
 
     def close(self) -> None:
         if self._inotify:
             self._inotify.stop()
+            self._inotify.join(timeout=5)
 
 
 class Hints(events.FileSystemEventHandler):

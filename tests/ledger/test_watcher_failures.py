@@ -1,6 +1,7 @@
 """The watcher's threads, in this process, so that they can be made to fail."""
 
 import errno
+import sys
 import threading
 from contextlib import ExitStack
 
@@ -45,6 +46,19 @@ def test_an_observer_that_dies_is_replaced(bench, start_watcher):
     observer.join()
     bench.save("a.md", "unheard")
     eventually(lambda: bench.read("a.md") == "unheard", seconds=30)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has inotify")
+def test_the_stores_share_one_inotify_instance_which_is_replaced_when_it_dies(bench, make_bench, start_watcher):
+    other = make_bench()
+    start_watcher()
+    [inotify] = [thread for thread in threading.enumerate() if type(thread).__name__ == "SharedInotify"]
+    inotify.stop()
+    inotify.join()
+    for each in (bench, other):
+        each.save("a.md", "unheard")
+    eventually(lambda: bench.read("a.md") == other.read("a.md") == "unheard", seconds=30)
+    assert bench.status()["watcher"] != "polling"
 
 
 def test_lost_events_bring_a_scan(bench, start_watcher, monkeypatch):
