@@ -1,11 +1,14 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
+from memory.access import audit
+from memory.db import sql
 from memory.disk.locks import lock_paths
 from memory.ledger.batch import write_batch
 from memory.ledger.models import Erasure, Payload, Revision
@@ -18,6 +21,7 @@ from memory.text.format.file_history import read_file_at
 from tests.support import base_format
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR, tree
+from tests.support.processes import eventually
 
 
 def test_a_batch_has_one_version_and_the_past_stays(either_bench):
@@ -205,3 +209,19 @@ def test_nothing_crosses_between_stores(make_bench):
     first.put("a.md", "zebra")
     second.put("a.md", "horse")
     assert (first.read("a.md"), first.found("horse"), second.found("horse")) == ("zebra", [], ["a.md"])
+
+
+def test_a_write_waits_for_an_uncommitted_audit_entry_and_extends_its_chain(bench):
+    store = bench.store
+
+    def write():
+        with closing(connection):
+            return write_batch(store.main, [ChangeRequest("put", "a.md", b"one")], by=OPERATOR)
+
+    with ThreadPoolExecutor() as pool:
+        with transaction.atomic():
+            audit.note(audit.Action.EXPORT, OPERATOR, store.id)
+            writing = pool.submit(write)
+            eventually(lambda: sql.value("SELECT true FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+        assert writing.result() == bench.head()
+    assert list(audit.breaks(store.id)) == []
