@@ -107,11 +107,6 @@ class Replacement:
 
     def _park(self, folder: int) -> None:
         """Move the displaced file out of the user's folder, which may be copied, moved or removed."""
-        with suppress(OSError):
-            # Link and unlink, since watchdog delays all events for half a second after a rename out of the store.
-            os.link(self._old, self.spool / self._old, src_dir_fd=folder, follow_symlinks=False)
-            os.unlink(self._old, dir_fd=folder)
-            return
         for place in (self.spool, self.directory.root):
             try:
                 os.rename(self._old, place / self._old, src_dir_fd=folder)

@@ -24,8 +24,9 @@ from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
 from memory.search.query.search import Results, SearchMode, search
+from memory.tasks import queries
 from memory.tasks.lifecycle import acting_in, audit_task, find_task, lock_tasks, refuse_session, require_may_change
-from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
+from memory.tasks.models import Consumption, StepKind, Task, TaskStep
 from memory.text.encoding import printable
 from memory.text.paths import check_path, spellings
 
@@ -34,17 +35,8 @@ def overlay_of(
     task: Task, paths: Collection[str] | None = None, *, before_step: int = OPEN, landed: bool = False
 ) -> Overlay:
     """Return the task's newest write to each path. With `landed`, skip writes that wait for review or lost a merge."""
-    rows = TaskWrite.objects.filter(task=task, step_id__lt=before_step).order_by("path", "-id").distinct("path")
-    rows = rows.filter(landed=True) if landed else rows
-    if paths is not None:
-        rows = rows.filter(path__in=[option for path in paths for option in spellings(printable(path))])
-    return {row.path: _uncommitted_text(row) for row in rows}
-
-
-def _uncommitted_text(row: TaskWrite) -> UncommittedText | None:
-    if row.text is None:
-        return None
-    return UncommittedText(row.id, row.path, bytes(row.text), row.op == "delete", row.memory_id)
+    spelt = None if paths is None else {option for path in paths for option in spellings(printable(path))}
+    return queries.newest_writes(task, spelt, before_step, landed)
 
 
 @dataclass

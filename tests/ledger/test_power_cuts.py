@@ -19,7 +19,7 @@ from memory.ledger.write.requests import ChangeRequest
 from memory.tasks.writes import submit_batch
 from tests.support.bench import OPERATOR
 
-REPLACING = ["sync file", "exchange", "sync folder", "link", "unlink"]
+REPLACING = ["sync file", "rename", "exchange", "sync folder", "rename"]
 COMMITTING = ["BEGIN", "write", "write", "write", "COMMIT"]
 
 
@@ -44,7 +44,7 @@ def traced():
     with pytest.MonkeyPatch.context() as patch, connection.execute_wrapper(statement):
         patch.setattr(os, "fsync", synced)
         patch.setattr(psycopg.Connection, "commit", noting("COMMIT", psycopg.Connection.commit))
-        for module, name in [(os, "link"), (os, "unlink"), (kernel, "exchange")]:
+        for module, name in [(os, "rename"), (os, "unlink"), (kernel, "exchange")]:
             patch.setattr(module, name, noting(name, getattr(module, name)))
         yield steps
 
@@ -104,7 +104,7 @@ def test_a_drained_swap_whose_row_comes_back_changes_nothing(either_bench, monke
     assert (Swap.objects.count(), bench.leftovers(), bench.findings(), bench.alerts()) == (0, [], [], [])
 
 
-@pytest.mark.parametrize("linked", [False, True], ids=["neither step kept", "only the link kept"])
+@pytest.mark.parametrize("linked", [False, True], ids=["undone", "in both places"])
 def test_a_late_write_is_found_if_moving_the_displaced_file_is_undone(either_bench, monkeypatch, linked):
     bench = either_bench
     monkeypatch.setattr(swaps, "GRACE_MS", 0)
