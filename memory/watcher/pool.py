@@ -27,6 +27,10 @@ class Pool:
         """When each thread began its task, or infinity if it has none."""
         self._empty_at = self._needed_at = time.monotonic()
 
+    @property
+    def has_queue(self) -> bool:
+        return not self._queue.empty()
+
     def submit(self, task: Callable[[], None], *, first: bool) -> None:
         """Queue a task, which must not raise. Those with `first` go before all others."""
         self._queue.put((0 if first else 1, next(self._numbers), task))
@@ -34,7 +38,7 @@ class Pool:
             self._add_thread()
 
     def resize(self) -> None:
-        """Add a thread if tasks have been waiting, or end one if none has for a while. Call it many times a second."""
+        """Add a thread if tasks have been waiting, or end one if none has for a while. Call it often."""
         now, starts = time.monotonic(), list(self._busy_since.copy().values())
         if self._queue.empty():
             self._empty_at = now

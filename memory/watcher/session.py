@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError, InterfaceError, connection
 
 from memory.access.roles import Source
 from memory.core.errors import Unavailable
@@ -81,6 +81,7 @@ class WatchSession:
         self._identity = store.directory.identity()
         self.settings = tuple(getattr(store, name) for name in SETTINGS)
         self.retry_wanted = threading.Event()
+        self._polling = False
         self.period: WatchPeriod | None = None
         self.heartbeat = 0
         """When the last step ended, as a version. The session's owner saves it as the end of `period`."""
@@ -91,7 +92,7 @@ class WatchSession:
         coverage.end_periods(store)
         # Events are collected from before the scan, so nothing falls between the two.
         polling = settings.WATCH_BY_POLLING or self._identity is None or not self._hints.start(events)
-        started = versions.now()
+        self._polling, started = polling, versions.now()
         first_scan(store, progress)
         head = scan(store, progress=progress, checkpoint=self._checkpoint)
         finish_switch(store, progress)
@@ -101,24 +102,32 @@ class WatchSession:
         period = coverage.begin_period(store, max(started, head), polling=polling)
         self.heartbeat, self.period = period.until, period
 
-    def has_work(self, moment: float) -> bool:
-        """Return whether a step would have something to do at this monotonic time."""
-        return bool(self._dirty) or self._rescans.is_due(moment) or self._retries.is_due(moment)
+    @property
+    def is_quiet(self) -> bool:
+        """Whether nothing needs a step before the next heartbeat does."""
+        return not (self._polling or self._dirty or self._hints.scan_wanted.is_set() or self.retry_wanted.is_set())
+
+    def has_work(self, now: float) -> bool:
+        return bool(self._dirty) or self._rescans.is_due(now) or self._retries.is_due(now)
 
     def step(self) -> None:
         """Do whatever is due. If nothing is, this only looks at the directory, and runs no query."""
         if self._hints.died:
             raise Outdated
-        self._rescans.run_if_due()
-        if settled := self._dirty.take_settled(time.monotonic()):
-            self._sync(without_own_writes(self._store, settled), wait_for=_just_emptied)
-        self._retries.run_if_due()
+        if self.has_work(time.monotonic()):
+            # The thread's connection may have broken while it was idle.
+            connection.close_if_unusable_or_obsolete()
+            self._rescans.run_if_due()
+            if settled := self._dirty.take_settled(time.monotonic()):
+                self._sync(without_own_writes(self._store, settled), wait_for=_just_emptied)
+            self._retries.run_if_due()
         if self._store.directory.identity() != self._identity:
             raise Outdated
         self.heartbeat = versions.now()
 
     def finish(self) -> None:
         """Record the edits that have yet to settle, close the session, and remove the displaced files."""
+        connection.close_if_unusable_or_obsolete()
         self._sync(self._dirty.take_all())
         self.heartbeat = versions.now()
         self.close()
@@ -130,6 +139,7 @@ class WatchSession:
         period, self.period = self.period, None
         if period:
             with suppress(DatabaseError, InterfaceError, Unavailable):
+                connection.close_if_unusable_or_obsolete()
                 coverage.end_period(period, self.heartbeat)
 
     def _checkpoint(self) -> None:

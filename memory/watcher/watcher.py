@@ -14,13 +14,15 @@ from memory.jobs.runner import JobState, JobThread
 from memory.ledger import coverage
 from memory.ledger.progress import no_progress
 from memory.ledger.stores import all_stores
-from memory.ledger.worktree.scan import Interrupted
+from memory.ledger.worktree.scan import SETTLE_SECONDS, Interrupted
 from memory.watcher import queries
 from memory.watcher.events import EventSource
 from memory.watcher.pool import Pool
 from memory.watcher.session import Outdated, WatchSession
 
 _TICK_SECONDS = 0.05
+# A file is read only when it has settled for this long, so a longer tick while nothing happens delays no edit.
+_IDLE_TICK_SECONDS = SETTLE_SECONDS
 # A store's start-up scan can be far longer than any later step, and is safe to abandon.
 _FIRST_SCAN_STOP_SECONDS = 2
 
@@ -41,8 +43,6 @@ class _Watch(JobState):
     def work(self) -> None:
         """Start the session, take its next step, or end it. This runs in the pool."""
         try:
-            # The thread's connection may have broken while it was idle.
-            connection.close_if_unusable_or_obsolete()
             if not self._advance():
                 self._close()
         except (Outdated, Interrupted):
@@ -55,7 +55,13 @@ class _Watch(JobState):
                 self.record_failure(error)
             self.has_failed = True
         finally:
+            if self.session and not self.session.is_quiet:
+                self._active.add(self)
             self.busy = False
+
+    def request_close(self) -> None:
+        self.must_close = True
+        self._active.add(self)
 
     def _advance(self) -> bool:
         """Do the session's next piece of work, and return whether the session goes on."""
@@ -68,6 +74,7 @@ class _Watch(JobState):
         if self.session:
             self.session.step()
             return True
+        connection.close_if_unusable_or_obsolete()
         if (store := all_stores().filter(id=self.store_id).first()) is None:
             return False
         report = self._thread.runner.progress
@@ -89,7 +96,7 @@ class Watcher:
         self._thread, self._pool, self._events = thread, Pool(), EventSource()
         self._watches: dict[int, _Watch] = {}
         self._active: set[_Watch] = set()
-        """The watches that may need a step before the next round. Looking at all in each tick would cost too much."""
+        """The watches that may need a step before their next heartbeat. Only these are looked at in each tick."""
         self._heartbeat_due_at = 0.0
         self._has_new_heartbeats = False
 
@@ -102,9 +109,9 @@ class Watcher:
                 if (now := time.monotonic()) >= round_due_at:
                     round_due_at = now + self._thread.job.every
                     self._do_round()
-                    self._active.update(self._watches.values())
-                self._submit_steps(round_due_at)
-                self._thread.stopping.wait(_TICK_SECONDS)
+                self._submit_steps()
+                tick = _TICK_SECONDS if self._active or self._pool.has_queue else _IDLE_TICK_SECONDS
+                self._thread.stopping.wait(min(tick, round_due_at - time.monotonic()))
         finally:
             self._finish()
 
@@ -120,7 +127,8 @@ class Watcher:
         except Exception as error:
             # The locks last only as long as the connection.
             for watch in self._watches.values():
-                watch.has_lock, watch.must_close = False, True
+                watch.has_lock = False
+                watch.request_close()
             connection.close()
             if not self._thread.stopping.is_set():
                 self._thread.record_failure(error)
@@ -132,7 +140,7 @@ class Watcher:
             self._watches[store_id] = _Watch(self._thread, self._events, self._active, store_id, names[store_id])
         for store_id in self._watches.keys() - names.keys():
             watch = self._watches[store_id]
-            watch.must_close = True
+            watch.request_close()
             if not watch.busy and not watch.session:
                 self._release_lock(watch)
                 del self._watches[store_id]
@@ -161,6 +169,7 @@ class Watcher:
         for store_id in queries.unfinished_stores() & self._watches.keys():
             if session := self._watches[store_id].session:
                 session.retry_wanted.set()
+                self._active.add(self._watches[store_id])
 
     def _save_heartbeats(self) -> None:
         """Extend the periods of the sessions that took a step, unless the settings of their stores have changed."""
@@ -171,8 +180,9 @@ class Watcher:
         settings, heartbeats = queries.store_settings() if sessions else {}, {}
         for watch, session in sessions:
             if period := session.period:
-                watch.must_close |= settings.get(watch.store_id) != session.settings
-                if not watch.must_close:
+                if settings.get(watch.store_id) != session.settings:
+                    watch.request_close()
+                elif not watch.must_close:
                     heartbeats[period.id] = session.heartbeat
         coverage.extend_periods(heartbeats)
 
@@ -184,7 +194,7 @@ class Watcher:
                 if not watch.busy and watch.session:
                     self._submit(watch)
 
-    def _submit_steps(self, round_due_at: float) -> None:
+    def _submit_steps(self) -> None:
         """Give a step to each active watch that has work now, and keep those active that may have some later."""
         now = time.monotonic()
         for watch in self._active.copy():
@@ -192,7 +202,7 @@ class Watcher:
             self._active.discard(watch)
             if watch.busy:
                 self._active.add(watch)
-            elif (session := watch.session) and (watch.must_close or session.has_work(round_due_at)):
+            elif (session := watch.session) and (watch.must_close or not session.is_quiet):
                 self._active.add(watch)
                 if watch.must_close or session.has_work(now):
                     self._submit(watch)

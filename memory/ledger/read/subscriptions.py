@@ -15,6 +15,7 @@ from memory.ledger.read import queries
 
 # Each poll compares the heads. This often it also looks for revoked tokens and deleted branches, which costs more.
 _ACCESS_CHECK_SECONDS = 1
+_IDLE_SECONDS = 5
 
 
 @dataclass(eq=False)
@@ -38,6 +39,7 @@ class Hub:
         self._lock, self._subscriptions = threading.Lock(), set[Subscription]()
         self._counts: list[int] | Array[c_int] = [0]
         self._worker = 0
+        self._subscribed = threading.Event()
         self._closed, self._access_checked_at = False, 0.0
 
     def share_limit(self, counts: "Array[c_int]", worker: int) -> None:
@@ -52,6 +54,7 @@ class Hub:
                 raise Throttled("{limit:,} clients are already waiting. Try again later.", limit=LIMITS.waiting_clients)
             self._subscriptions.add(subscription)
             self._counts[self._worker] = len(self._subscriptions)
+        self._subscribed.set()
         subscription.news.add_done_callback(lambda _: self._remove(subscription))
         if self._closed:
             subscription.wake()
@@ -63,9 +66,12 @@ class Hub:
         self._wake_all()
 
     def poll(self) -> None:
-        """Wake each client whose wait is over. The job `feed` calls this."""
+        """Wake each client whose wait is over, or wait a while for a first client. The job `feed` calls this."""
+        self._subscribed.clear()
         if not (subscriptions := self._current()):
-            return connection.close()
+            connection.close()
+            self._subscribed.wait(_IDLE_SECONDS)
+            return
         try:
             self._wake(subscriptions)
         except Exception:
