@@ -15,12 +15,27 @@ test: $(VENV)/installed-dev
 test-fast: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses 3 -m 'not slow' $(ARGS)
 
-# Kills the server 200 times under load, and PostgreSQL 200 times. It also replays the real history,
+# The whole suite on PostgreSQL 15 and pgvector 0.8.0. As root, the user nobody must be able to reach this folder.
+OLDEST_POSTGRES ?= $(abspath $(VENV))/postgres-15
+.PHONY: test-oldest-postgres power-cut
+test-oldest-postgres: $(VENV)/installed-dev $(OLDEST_POSTGRES)/installed
+	PYTHONPATH="$(OLDEST_POSTGRES)/embedded$${PYTHONPATH:+:$$PYTHONPATH}" PASTVIEW_TEST_PROGRAMS="$(OLDEST_POSTGRES)/bin" \
+		$(BIN)/pytest --numprocesses 3 --maxschedchunk 1 $(ARGS)
+
+# make power-cut [CUTS=20]; it needs qemu-system-x86_64.
+CUTS ?= 20
+GUEST ?= $(abspath $(VENV))/guest
+power-cut: $(VENV)/installed-dev $(GUEST)/installed
+	PASTVIEW_TEST_GUEST="$(GUEST)" PASTVIEW_TEST_CUTS=$(CUTS) $(BIN)/pytest --capture no tests/system/test_power_cut.py $(ARGS)
+
+# Kills the server's processes and PostgreSQL 1,000 times under load. It also replays the real history,
 # simulates syncing machines with 20 seeds, and runs the real OpenClaw.
+KILLS ?= 1000
 OPENCLAW_VERSION = 2026.9.6
 OPENCLAW = $(abspath $(VENV))/openclaw-$(OPENCLAW_VERSION)
 soak: $(VENV)/installed-dev $(VENV)/installed-openclaw-$(OPENCLAW_VERSION)
-	PASTVIEW_TEST_ROUNDS=200 PASTVIEW_TEST_OPENCLAW="$(OPENCLAW)/bin/openclaw" $(BIN)/pytest --numprocesses 2 -rP \
+	PASTVIEW_TEST_KILLS=$(KILLS) PASTVIEW_TEST_ROUNDS=200 PASTVIEW_TEST_OPENCLAW="$(OPENCLAW)/bin/openclaw" \
+		$(BIN)/pytest --numprocesses 2 --maxschedchunk 1 -rP $(ARGS) \
 		tests/system/test_crashes.py tests/system/test_real_history.py tests/system/test_folder_sync.py tests/system/test_openclaw.py
 
 # make bench DATA=folder [ARGS="--files 1000 10000"]; benchmarks/README.md says what the folder holds.
@@ -93,4 +108,15 @@ $(VENV)/installed-openclaw-$(OPENCLAW_VERSION): | $(VENV)/installed
 	@command -v micromamba >/dev/null || { echo "Install micromamba: OpenClaw needs Node.js from conda-forge." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix "$(OPENCLAW)" --channel conda-forge 'nodejs>=24.16,<25'
 	PATH="$(OPENCLAW)/bin:$$PATH" npm install --global --prefix "$(OPENCLAW)" openclaw@$(OPENCLAW_VERSION)
+	@touch $@
+
+$(OLDEST_POSTGRES)/installed:
+	tools/install-oldest-postgres "$(OLDEST_POSTGRES)"
+	@touch $@
+
+# Debian's kernel and busybox are only unpacked, and not installed on this machine.
+$(GUEST)/installed:
+	mkdir -p "$(GUEST)"
+	cd "$(GUEST)" && apt-get download busybox-static $$(apt-cache depends linux-image-amd64 | awk '/Depends/ {print $$2}')
+	cd "$(GUEST)" && for package in *.deb; do dpkg --extract "$$package" . && rm "$$package" || exit; done
 	@touch $@

@@ -39,7 +39,12 @@ def leftovers(*folders):
 
 
 def live_texts_on_disk(root):
-    files = {path: parse_file(data) for path, data in tree(root).items()}
+    return live_texts(tree(root))
+
+
+def live_texts(contents):
+    """Return the texts of the memories that are not deleted, given their files' bytes by path."""
+    files = {path: parse_file(data) for path, data in contents.items()}
     return {path: file.text.decode() for path, file in files.items() if not (file.block and file.block.deleted)}
 
 

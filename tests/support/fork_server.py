@@ -74,7 +74,7 @@ class ForkedProcess:
                 os.kill(self.pid, number)
 
 
-def _import_everything():
+def import_everything():
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
@@ -117,7 +117,7 @@ def _fork_and_report(channel, streams):
     return request
 
 
-def _run(arguments, environment, synced):
+def run_command(arguments, environment, synced):
     from django.conf import global_settings, settings
     from django.db import connections
     from django.utils.functional import empty
@@ -137,5 +137,5 @@ def _run(arguments, environment, synced):
 
 
 if __name__ == "__main__":
-    _import_everything()
-    _run(*_fork_on_request())
+    import_everything()
+    run_command(*_fork_on_request())
