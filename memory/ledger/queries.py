@@ -7,7 +7,7 @@ from memory.access.models import Token
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
 from memory.ledger.branch_sql import rows_on
-from memory.ledger.models import MAIN, Ref, Store
+from memory.ledger.models import MAIN, Branch, Ref, Store
 from memory.text import versions
 
 _STORES = f"ledger_store store JOIN ledger_line main ON main.store_id = store.id AND main.name = '{MAIN}'"
@@ -46,6 +46,15 @@ def _take_store(row: Iterator[Any]) -> Store | None:
     store = sql.take_instance(Store, row)
     store.main_branch_id = main_branch_id
     return store
+
+
+def branch_by_name(store: Store, name: str) -> Branch | None:
+    """Return the store's branch of this name, unless it was deleted."""
+    statement = f"""
+        SELECT {sql.columns(Branch, "branch")} FROM ledger_line branch
+        WHERE store_id = %s AND name = %s AND deleted_at IS NULL
+    """
+    return next(iter(sql.objects(Branch, statement, [store.id, name])), None)
 
 
 def head(ref: Ref) -> int | None:
