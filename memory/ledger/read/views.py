@@ -172,7 +172,7 @@ def asked_version(ref: Ref, request: ViewRequest) -> int:
 def resolve_view(ref: Ref, caller: Caller, request: ViewRequest, head_and_moment: tuple[int, int, bool]) -> View:
     """Return the requested view, given the row of `queries.head_and_moment`."""
     head, moment, watched = head_and_moment
-    is_present = request.data_version is request.at is request.tag is None
+    is_present = request.data_version is None and request.at is None and request.tag is None
     version = min(moment, head)
     if request.at is not None:
         batches = batches_of(ref).filter(data_version__lte=moment)
