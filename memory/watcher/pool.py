@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from enum import IntEnum
 from queue import PriorityQueue
 
 from django.db import connection
@@ -12,8 +13,19 @@ from django.db import connection
 # A thread that has been at one task for this long does not count towards the limit, so slow tasks delay no others.
 _SLOW_SECONDS = 0.25
 _MOST_THREADS = 4
-_LONGEST_WAIT_SECONDS = 0.1
 _SPARE_SECONDS = 10
+
+
+class Priority(IntEnum):
+    """The order in which tasks run."""
+
+    EDIT = 0
+    HEARTBEAT = 1
+    START = 2
+
+
+# When a task has waited for this long, a thread is added. All stores' heartbeats come at once, and are in no hurry.
+_LONGEST_WAIT_SECONDS = {Priority.EDIT: 0.1, Priority.HEARTBEAT: 0.5, Priority.START: 0.1}
 
 
 class Pool:
@@ -25,26 +37,31 @@ class Pool:
         self._numbers = itertools.count()
         self._busy_since: dict[threading.Thread, float] = {}
         """When each thread began its task, or infinity if it has none."""
-        self._empty_at = self._needed_at = time.monotonic()
+        self._needed_at, self._grow_at = time.monotonic(), math.inf
 
     @property
     def has_queue(self) -> bool:
         return not self._queue.empty()
 
-    def submit(self, task: Callable[[], None], *, first: bool) -> None:
-        """Queue a task, which must not raise. Those with `first` go before all others."""
-        self._queue.put((0 if first else 1, next(self._numbers), task))
+    def submit(self, task: Callable[[], None], priority: Priority) -> None:
+        """Queue a task, which must not raise."""
+        self._queue.put((priority, next(self._numbers), task))
+        self.hurry(priority)
         if not self._busy_since:
             self._add_thread()
+
+    def hurry(self, priority: Priority) -> None:
+        """Let the queued tasks wait no longer than one of this priority would."""
+        self._grow_at = min(self._grow_at, time.monotonic() + _LONGEST_WAIT_SECONDS[priority])
 
     def resize(self) -> None:
         """Add a thread if tasks have been waiting, or end one if none has for a while. Call it often."""
         now, starts = time.monotonic(), list(self._busy_since.copy().values())
         if self._queue.empty():
-            self._empty_at = now
+            self._grow_at = math.inf
             if now - self._needed_at > _SPARE_SECONDS and starts.count(math.inf) > 1:
                 self._end_thread()
-        elif now - self._empty_at > _LONGEST_WAIT_SECONDS:
+        elif now >= self._grow_at:
             self._needed_at = now
             if sum(now - start < _SLOW_SECONDS for start in starts) < _MOST_THREADS:
                 self._add_thread()
@@ -68,7 +85,7 @@ class Pool:
             raise
 
     def _end_thread(self) -> None:
-        self._queue.put((2, next(self._numbers), None))
+        self._queue.put((len(Priority), next(self._numbers), None))
 
     def _work(self) -> None:
         thread = threading.current_thread()

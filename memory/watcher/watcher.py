@@ -17,7 +17,7 @@ from memory.ledger.stores import all_stores
 from memory.ledger.worktree.scan import SETTLE_SECONDS, Interrupted
 from memory.watcher import queries
 from memory.watcher.events import EventSource
-from memory.watcher.pool import Pool
+from memory.watcher.pool import Pool, Priority
 from memory.watcher.session import Outdated, WatchSession
 
 _TICK_SECONDS = 0.05
@@ -158,7 +158,7 @@ class Watcher:
                 self._release_lock(watch)
             elif watch.has_lock:
                 watch.must_close = False
-                self._submit(watch)
+                self._submit(watch, Priority.START)
 
     def _release_lock(self, watch: _Watch) -> None:
         if watch.has_lock:
@@ -192,7 +192,7 @@ class Watcher:
             self._heartbeat_due_at, self._has_new_heartbeats = now + coverage.HEARTBEAT_SECONDS - _TICK_SECONDS, True
             for watch in self._watches.values():
                 if not watch.busy and watch.session:
-                    self._submit(watch)
+                    self._submit(watch, Priority.HEARTBEAT)
 
     def _submit_steps(self) -> None:
         """Give a step to each active watch that has work now, and keep those active that may have some later."""
@@ -202,15 +202,16 @@ class Watcher:
             self._active.discard(watch)
             if watch.busy:
                 self._active.add(watch)
+                # Its event may be waiting behind its own heartbeat.
+                self._pool.hurry(Priority.EDIT)
             elif (session := watch.session) and (watch.must_close or not session.is_quiet):
                 self._active.add(watch)
                 if watch.must_close or session.has_work(now):
                     self._submit(watch)
 
-    def _submit(self, watch: _Watch) -> None:
+    def _submit(self, watch: _Watch, priority: Priority = Priority.EDIT) -> None:
         watch.busy = True
-        # The stores that are being watched go before those that wait for their start-up scan.
-        self._pool.submit(watch.work, first=watch.session is not None)
+        self._pool.submit(watch.work, priority)
 
     def _finish(self) -> None:
         """End all sessions, and wait for them, except for a start-up scan that takes long."""
