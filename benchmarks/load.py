@@ -110,7 +110,6 @@ class PastviewTarget(Target):
         Return a summary to print.
         """
         api = self._connect()
-        checks = "had caught up" if api.get("/findings", limit=1)["caught_up"] else "were still behind"
 
         def recorded():
             return Counter(line for path in self._edited for line in api.get("/memory", path=path)["text"].splitlines())
@@ -129,10 +128,10 @@ class PastviewTarget(Target):
         problems = [line for line in self.server.output.splitlines() if "WARNING" in line or "ERROR" in line]
         # The caller reports failed requests, which the server logs too.
         assert self.failures or not problems, problems
-        return (
-            f"{len(changes):,} writes and {len(self._appended):,} outside edits were all "
-            f"recorded once. After the last turn, the checks {checks}."
-        )
+        return f"{len(changes):,} writes and {len(self._appended):,} outside edits were all recorded once."
+
+    def checks_caught_up(self):
+        return self._connect().get("/findings", limit=1)["caught_up"]
 
     @contextmanager
     def _surroundings(self, load, seconds, clients):
@@ -276,6 +275,8 @@ def measure_load(options):
                 turns[load][name].append(figures)
                 progress(f"Turn {turn}, {load}, {name}: {figures[_RATE]:,.0f} requests a second")
         report(options, turns)
+        with resumed(targets[OURS].server):
+            print(f"The checks {'had caught up' if targets[OURS].checks_caught_up() else 'were still behind'}.")
         for name, target in targets.items():
             print(f"{name}: {_failures(target)}", flush=True)
             if name in pastviews:
