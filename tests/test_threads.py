@@ -29,7 +29,7 @@ async def started(*tasks):
 
 def test_tasks_past_the_limit_wait_and_a_failure_costs_no_thread():
     async def scenario():
-        pool, gate = Pool(2), threading.Event()
+        pool, gate = Pool(2, at_once=1), threading.Event()
         tasks = [Task(gate, fails=number < 2) for number in range(6)]
         results = asyncio.gather(*map(pool.run, tasks), return_exceptions=True)
         await started(*tasks[:2])
@@ -43,7 +43,7 @@ def test_tasks_past_the_limit_wait_and_a_failure_costs_no_thread():
 
 def test_a_long_wait_gives_its_place_to_another_task_and_the_limit_holds_afterwards():
     async def scenario():
-        pool, slow, later = Pool(1), threading.Event(), threading.Event()
+        pool, slow, later = Pool(1, at_once=1), threading.Event(), threading.Event()
         waiter = asyncio.ensure_future(pool.run(task := Task(slow, waits_long=True)))
         await started(task)
         assert await pool.run(lambda: "answered") == "answered"
@@ -61,7 +61,7 @@ def test_a_long_wait_gives_its_place_to_another_task_and_the_limit_holds_afterwa
 
 def test_idle_threads_end_except_one(monkeypatch):
     async def scenario():
-        pool, gate = Pool(3), threading.Event()
+        pool, gate = Pool(3, at_once=1), threading.Event()
         tasks = [Task(gate) for _ in range(3)]
         results = asyncio.gather(*map(pool.run, tasks))
         await started(*tasks)
@@ -79,7 +79,7 @@ def test_idle_threads_end_except_one(monkeypatch):
 
 def test_reserved_threads_wait_only_briefly_for_a_lock(monkeypatch):
     async def new_pool():
-        return Pool(2, reserved=1)
+        return Pool(2, at_once=1, reserved=1)
 
     pool, clock = asyncio.run(new_pool()), SimpleNamespace(monotonic=lambda: 100)
     monkeypatch.setattr("console.runtime.threads.time", clock)

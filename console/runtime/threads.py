@@ -17,14 +17,17 @@ T = TypeVar("T")
 # A lock that has kept a request waiting for this long is not about to be released.
 _STUCK_SECONDS = 2
 _IDLE_SECONDS = 20
+_QUICK_SECONDS = 0.1
 
 
 class Pools:
     """Separate threads for each kind of request, so that a quick read never queues behind searches or writes."""
 
     def __init__(self) -> None:
-        self._health, self._writes = Pool(1), Pool(5)
-        self._reads, self._searches = Pool(6, reserved=2), Pool(3, reserved=1)
+        self._health = Pool(1, at_once=1)
+        self._reads = Pool(6, at_once=3, reserved=2)
+        self._searches = Pool(3, at_once=1, reserved=1)
+        self._writes = Pool(5, at_once=2)
 
     def choose(self, method: str, path: str) -> "Pool":
         if method not in ("GET", "HEAD"):
@@ -59,22 +62,31 @@ class Pool:
     That thread's connection has prepared statements and warm caches, and a quiet server opens few connections.
     """
 
-    def __init__(self, size: int, *, reserved: int = 0) -> None:
-        """Keep `reserved` threads from waiting long for a lock, so that they can serve requests that need none."""
+    def __init__(self, size: int, *, at_once: int, reserved: int = 0) -> None:
+        """Run only `at_once` quick requests together, since more would compete for the interpreter and the caches.
+
+        A request stops counting as quick when it has run for a while, and then another of the `size` threads is used.
+        Keep `reserved` of them from waiting long for a lock, so that they can serve requests that need none.
+        """
         self._size, self._reserved = size, reserved
         self._loop = asyncio.get_running_loop()
         # A semaphore wakes its waiters in order, so requests start in the order of their arrival.
-        self._places = asyncio.Semaphore(size)
+        self._places, self._turns = asyncio.Semaphore(size), asyncio.Semaphore(at_once)
         self._idle: list[_Thread] = []
-        self._replaced = set[_Thread]()
+        self._has_turn, self._replaced = set[_Thread](), set[_Thread]()
         self._lock, self._lock_waits = threading.Lock(), list[tuple[Hashable, float]]()
 
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
+        await self._turns.acquire()
         await self._places.acquire()
         thread = self._idle.pop() if self._idle else _Thread(self)
+        self._has_turn.add(thread)
+        turn_ends = self._loop.call_later(_QUICK_SECONDS, self._end_turn, thread)
         try:
             return await self._loop.run_in_executor(thread, function, *arguments)
         finally:
+            turn_ends.cancel()
+            self._end_turn(thread)
             if thread in self._replaced:
                 self._replaced.remove(thread)
                 _end(thread)
@@ -82,6 +94,11 @@ class Pool:
                 thread.idle_since = time.monotonic()
                 self._idle.append(thread)
                 self._places.release()
+
+    def _end_turn(self, thread: _Thread) -> None:
+        if thread in self._has_turn:
+            self._has_turn.remove(thread)
+            self._turns.release()
 
     def end_idle_threads(self) -> None:
         """End the threads that have been idle for a while, and so close their connections. One stays."""

@@ -1,5 +1,6 @@
 """A web worker: a process that answers HTTP requests, with uvicorn."""
 
+import gc
 import socket
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
@@ -24,6 +25,8 @@ from memory.ledger.read.subscriptions import hub
 from memory.search.embedding.embedder import embedder
 
 _FINISH_SECONDS = 30
+# With the default, the garbage collector runs every few requests, and keeps examining those that are in progress.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def import_pages() -> None:
@@ -35,6 +38,7 @@ def run(shared: Shared, number: int) -> None:
     assert shared.web
     import_pages()
     allow_descriptors(0)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, shared.web.listener.host]
     health.is_starting = lambda: not shared.scanned.value
     embedder.remote = Remote(shared.model_calls[0])

@@ -11,7 +11,7 @@ from django.utils import timezone
 from memory.access.visibility import Visibility, visible_sql
 from memory.db import sql
 from memory.ledger.branch_sql import inherited_columns, rows_on
-from memory.ledger.models import Memory, Ref, Revision
+from memory.ledger.models import OPEN, Memory, Ref, Revision
 from memory.ledger.queries import HEAD_AND_MOMENT, moment_parameters
 from memory.ledger.read.views import View
 
@@ -92,26 +92,32 @@ class Lookup(NamedTuple):
 
 
 @cache
-def _lookup_statement(longest: int) -> str:
+def _lookup_statement(longest: int, *, is_present: bool) -> str:
     version = "least(moment, head)"
+    # A head has its full text. Leaving out the joins for diffs saves PostgreSQL a third of its time.
+    own_text = "SELECT NULL AS digests, NULL AS diffs, full_text FROM ledger_payload WHERE revision_id = revision.id"
+    segment = f"""
+        SELECT array_agg(link.sha256::text ORDER BY link.data_version DESC),
+               array_agg(payload.reverse_diff ORDER BY link.data_version DESC),
+               (array_agg(payload.full_text ORDER BY link.data_version DESC))[1] AS full_text
+        FROM (SELECT revision.memory_id, revision.line_id, revision.data_version) wanted {_segment(longest)}
+    """
     return f"""
         SELECT head, moment, watched, segment.*, {_WITH_MEMORY_COLUMNS}
-        FROM ({HEAD_AND_MOMENT}) branch, LATERAL ({_latest_at_path(version)}) revision, {_MEMORY}, LATERAL (
-            SELECT array_agg(link.sha256::text ORDER BY link.data_version DESC),
-                   array_agg(payload.reverse_diff ORDER BY link.data_version DESC),
-                   (array_agg(payload.full_text ORDER BY link.data_version DESC))[1]
-            FROM (SELECT revision.memory_id, revision.line_id, revision.data_version) wanted {_segment(longest)}
-        ) segment
-        WHERE revision.path_until > {version}
+        FROM ({HEAD_AND_MOMENT}) branch, LATERAL ({_latest_at_path(version)}) revision, {_MEMORY},
+             LATERAL ({own_text if is_present else segment} LIMIT 1) segment
+        WHERE revision.path_until > {version} AND segment.full_text IS NOT NULL
     """
 
 
 def lookup(main: Ref, asked: int, heard_since: int, path: str, longest: int) -> Lookup | None:
     """Do the work of `head_and_moment`, `revision_at_path` and `segments` in one statement. It works only on main."""
+    statement = _lookup_statement(longest, is_present=asked == OPEN)
     parameters = moment_parameters(main, asked, heard_since) | {"path": path}
-    for head, moment, watched, digests, diffs, full_text, *rest in sql.rows(_lookup_statement(longest), parameters):
-        links = list(zip(digests or [], diffs or [], strict=True))
-        return Lookup((head, moment, watched), take_with_memory(iter(rest)), links, full_text)
+    for head, moment, watched, digests, diffs, full_text, *rest in sql.rows(statement, parameters):
+        revision = take_with_memory(iter(rest))
+        links = list(zip(digests, diffs, strict=True)) if digests else [(revision.sha256, None)]
+        return Lookup((head, moment, watched), revision, links, full_text)
     return None
 
 
