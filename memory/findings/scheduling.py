@@ -2,6 +2,8 @@
 
 import time
 
+import psutil
+
 from memory.findings import queries
 from memory.findings.changes import REVISIONS_AT_ONCE
 from memory.findings.follower import check_some, stores_behind, unchecked_since
@@ -15,7 +17,9 @@ _MANY_BATCHES, _RECENT_MS = 20, 2000
 _WAIT_FOR_WRITES_MS, _WAIT_FOR_INDEX_MS = 60_000, 600_000
 # A step keeps the store's findings lock, and at the lowest priority a full step could take minutes.
 _STEP_SECONDS, _FIRST_REVISIONS, _FEWEST_REVISIONS = 2, 50, 10
-_BUSY_SHARE, _LONGEST_REST_SECONDS = 0.25, 10
+# The share of the time that the checks work on a busy store, and the smaller one when no core is free either.
+_BUSY_SHARE, _SATURATED_SHARE, _SATURATED_PERCENT = 0.25, 0.05, 85
+_LONGEST_REST_SECONDS = 30
 
 
 class Backlog:
@@ -48,13 +52,16 @@ class Pace:
         self._rest_seconds = 0.0
 
     def check_some(self, store: Store) -> None:
+        # This starts the period over which the next call measures the machine's load.
+        psutil.cpu_percent()
         started, most = time.monotonic(), self._step_sizes.get(store.id, _FIRST_REVISIONS)
         check_some(store, most=most)
         seconds = time.monotonic() - started
         fitting = int(most * _STEP_SECONDS / max(seconds, _STEP_SECONDS / 4))
         self._step_sizes[store.id] = max(_FEWEST_REVISIONS, min(fitting, REVISIONS_AT_ONCE))
         if _longest_wait_ms(store):
-            self._rest_seconds += seconds / _BUSY_SHARE - seconds
+            share = _SATURATED_SHARE if psutil.cpu_percent() >= _SATURATED_PERCENT else _BUSY_SHARE
+            self._rest_seconds += seconds / share - seconds
 
     def rest(self) -> None:
         time.sleep(min(self._rest_seconds, _LONGEST_REST_SECONDS))

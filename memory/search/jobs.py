@@ -19,6 +19,9 @@ from memory.search.index.indexer import MANY_REVISIONS, branches_behind, catch_u
 from memory.search.index.queries import count_unindexed
 
 _DOWNLOAD_RETRY_SECONDS = 60
+# While each run finds this many more revisions, indexing waits until there are enough. A search does not wait for that.
+_BURST_REVISIONS, _ENOUGH_REVISIONS = 15, 300
+_gathered: dict[int, int] = {}
 # A process whose model fails gives up these jobs, since another process's model may work.
 _WITH_A_MODEL = {"enabled": lambda: embedder.enabled, "can_run": lambda: not embedder.unavailable}
 _index_process = ChildProcess("memory.search.index.process", niceness=10)
@@ -38,9 +41,19 @@ def _index_one_step(store: Store) -> bool:
             catch_up(branch, OPEN)
     if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate(store.name)):
         return False
+    if _is_gathering(store, backlog):
+        return False
     index_some(store.main)
     # After a small backlog, the pause lets a series of writes be indexed together.
     return backlog == MANY_REVISIONS
+
+
+def _is_gathering(store: Store, backlog: int) -> bool:
+    """Return whether to wait for more of a burst of writes. A large step costs far less for each revision."""
+    grown = backlog - _gathered.pop(store.id, 0)
+    if grown >= _BURST_REVISIONS and backlog < _ENOUGH_REVISIONS:
+        _gathered[store.id] = backlog
+    return store.id in _gathered
 
 
 @job("cleaning", every=60, leader_lock=JobKey.CLEANING, long_running=True)

@@ -1,5 +1,8 @@
 """Which stores the checks examine next, and how they stand back for busy ones."""
 
+from itertools import count
+from types import SimpleNamespace
+
 import pytest
 
 from memory.findings import jobs, scheduling
@@ -116,3 +119,15 @@ def test_the_child_takes_small_steps_and_rests_only_in_a_busy_store(bench, three
     pace.check_some(bench.store)
     pace.rest()
     assert rests[-1] > 0
+
+
+def test_the_child_rests_longer_when_no_core_is_free(bench, three_batches_are_many, monkeypatch):
+    for number in range(3):
+        bench.put("a.md", str(number))
+    rests, ticks = [], count(step=0.1)
+    monkeypatch.setattr(scheduling, "time", SimpleNamespace(monotonic=lambda: next(ticks), sleep=rests.append))
+    for percent in (50, 100):
+        monkeypatch.setattr(scheduling.psutil, "cpu_percent", lambda percent=percent: percent)
+        (pace := Pace()).check_some(bench.store)
+        pace.rest()
+    assert rests == pytest.approx([0.3, 1.9])

@@ -8,6 +8,7 @@ from django.test import Client
 
 from console.http.middleware import QUEUED_AT
 from memory.db.locks import LockSpace, locked
+from memory.search import jobs
 from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
 from memory.search.index.queries import count_unindexed
@@ -128,3 +129,18 @@ def test_a_search_queues_for_the_lock_after_two_waits_that_brought_nothing(bench
     await_waits("ExclusiveLock")
     may_finish.release()
     assert (paths(waiting.result(30)), [other.result(30) for other in others]) == (["a.md"], [None] * 3)
+
+
+def test_the_job_lets_a_burst_of_writes_gather(bench, monkeypatch):
+    monkeypatch.setattr(jobs, "_BURST_REVISIONS", 3)
+    monkeypatch.setattr(jobs, "_ENOUGH_REVISIONS", 7)
+    names = (f"{number}.md" for number in range(100))
+
+    def backlog_after(writes):
+        if writes:
+            bench.commit(*(put(next(names), "zebra") for _ in range(writes)))
+        jobs.index_words()
+        return count_unindexed(bench.store.main)
+
+    # A trickle is indexed at once, and a burst when it is large enough or has ended.
+    assert [backlog_after(writes) for writes in (2, 3, 3, 3, 3, 0)] == [0, 3, 6, 0, 3, 0]
