@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from console.http.middleware import Handler
 from memory.core.networks import is_within, parse_address
 
+_PEER = "pastview.peer"
 _USER = "pastview.proxy_user"
 
 
@@ -20,7 +21,9 @@ def _is_trusted(address: str) -> bool:
 
 def read_proxy_headers(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        meta, peer = request.META, request.META.get("REMOTE_ADDR", "")
+        meta = request.META
+        # A postponed request passes here twice, and by the second time REMOTE_ADDR is the client's address.
+        peer = meta.setdefault(_PEER, meta.get("REMOTE_ADDR", ""))
         if settings.TRUSTED_PROXIES and _is_trusted(peer):
             meta["REMOTE_ADDR"] = _client_address(peer, meta.get("HTTP_X_FORWARDED_FOR", ""))
             if settings.USER_HEADER:

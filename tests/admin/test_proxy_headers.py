@@ -33,3 +33,9 @@ def test_the_header_signs_in_only_when_it_is_named_and_the_proxy_is_trusted(benc
     assert (
         browser.get(f"{bench.base}/status", REMOTE_ADDR=PROXY, headers={"X-Forwarded-User": "ada"}).status_code == 401
     )
+
+
+def test_a_long_poll_is_answered_behind_a_tls_proxy(bench, settings):
+    settings.TRUSTED_PROXIES, settings.BEHIND_TLS = [ip_network(PROXY)], True
+    headers = bench.headers | {"X-Forwarded-For": STRANGER, "X-Forwarded-Proto": "https"}
+    assert Client().get(f"{bench.base}/feed?wait=0.01", REMOTE_ADDR=PROXY, headers=headers).status_code == 200
