@@ -1,7 +1,6 @@
 """The child process that runs the checks while there is much to check."""
 
 import os
-import signal
 import sys
 import time
 
@@ -30,8 +29,6 @@ def run_until_idle() -> None:
 
 
 if __name__ == "__main__":
-    # Ctrl-C in the server's terminal reaches this process too.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     django.setup()
     try:
         run_until_idle()

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import signal
 import sys
 import threading
 
@@ -13,5 +14,7 @@ def _exit_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    # Ctrl-C in the server's terminal reaches this process too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
