@@ -26,7 +26,8 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.webhooks.models import Webhook
 
-_CONNECTIONS_PER_PROCESS = 45
+# A server does not announce its number of web workers, so the default of two is assumed.
+_BACKGROUND_CONNECTIONS, _WEB_CONNECTIONS = 30, 2 * 16
 _OLDEST_SAFE_PGVECTOR = (0, 8, 4)
 _MAX_SKEW_SECONDS = 2
 _EFFECT_IF_MISSING = {
@@ -96,7 +97,8 @@ def _check_processes(running: list[str]) -> Iterator[Finding]:
         if part not in running:
             yield warning("processes", f"No {part} is running, so {effect}. Start: pastview serve --only {part}")
     allowed = int(setting("max_connections"))
-    if allowed < (needed := _CONNECTIONS_PER_PROCESS * len(running_processes())):
+    needed = _BACKGROUND_CONNECTIONS * len(running_processes()) + _WEB_CONNECTIONS * running.count(Part.WEB)
+    if allowed < needed:
         yield warning("database", f"max_connections is {allowed}, and under load {needed} may be needed. Raise it.")
     if len(keys := web_key_fingerprints()) > 1:
         yield fault("processes", "The servers' secret keys differ, so logins break. Share one PASTVIEW_SECRET_KEY.")

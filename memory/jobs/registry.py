@@ -14,7 +14,7 @@ JobFunction = Callable[[], bool | None]
 
 
 class Part(StrEnum):
-    """A part of the server, which `serve --only` can run in a process of its own."""
+    """A part of the server, which `serve --only` can run without the others."""
 
     WEB = "web"
     WATCHER = "watcher"
