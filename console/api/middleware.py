@@ -11,7 +11,9 @@ from console.http.middleware import Handler
 from memory.text.encoding import sha256
 
 # Django tries the routes one by one, while clients ask for the same few addresses again and again.
-_resolve = lru_cache(maxsize=1024)(resolve)
+_cached_resolve = lru_cache(maxsize=1024)(resolve)
+# Anyone can send an address of 64 KiB, and a cache full of those would take hundreds of megabytes.
+_LONGEST_CACHED_PATH = 500
 
 
 def serve_api(get_response: Handler) -> Handler:
@@ -19,7 +21,8 @@ def serve_api(get_response: Handler) -> Handler:
         if not request.path_info.startswith("/api/"):
             return get_response(request)
         try:
-            route = request.resolver_match = _resolve(request.path_info)
+            path = request.path_info
+            route = request.resolver_match = (_cached_resolve if len(path) <= _LONGEST_CACHED_PATH else resolve)(path)
             response: HttpResponse = route.func(request, *route.args, **route.kwargs)
         except Exception as error:
             return error_response(explain(request, error))
