@@ -1,6 +1,7 @@
 """A web worker: a process that answers HTTP requests, with uvicorn."""
 
 import gc
+import os
 import socket
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
@@ -50,7 +51,11 @@ def run(shared: Shared, number: int) -> None:
 
 
 async def _serve(listening: socket.socket) -> None:
-    await _Server(Application()).serve([listening])
+    server = _Server(Application())
+    await server.serve([listening])
+    if server.server_state.tasks:
+        # These requests did not finish in time. A normal exit would wait for their threads, however long they take.
+        os._exit(1)
 
 
 class _Server(uvicorn.Server):

@@ -16,7 +16,7 @@ from tests.support import processes
 from tests.support.api import ok, put
 from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.processes import eventually, is_alive
-from tests.support.waiting import connect_to
+from tests.support.waiting import connect_to, count_lock_waits
 
 
 def connect(server):
@@ -102,6 +102,14 @@ def test_only_the_background_process_has_the_model(make_home, tmp_path):
             return [json.loads(body)["mode"] for _, body in ask_each_worker(server, "/search?q=zebra")]
 
         assert modes() == ["hybrid"] * 2
+
+        # A worker embeds a task's own write once, however often the task searches.
+        task = api.start()
+        ok(api.post("/batches", changes=[put("own.md", "okapi")], task=task))
+        for _ in range(2):
+            ask_each_worker(server, f"/search?q=zebra&task={task}")
+        assert sum("okapi" in text for text in endpoint.texts) == 2
+
         (background := server.background()).suspend()
         answer = ok(api.get("/search", q="zebra"))
         background.kill()
@@ -142,6 +150,17 @@ def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
     assert [post_in_chunks("x" * size).status_code for size in (10, 3000, 9000)] == [200, 413, 413]
     assert server.api("s").read("a.md") == "x" * 10
 
+    # Java's client offers HTTP/2 with every request. A body can arrive with its head, or later.
+    body = json.dumps({"changes": [put("b.md", "offered")]})
+    lines = ["POST /api/v1/stores/s/batches HTTP/1.1", "Host: localhost", *map(": ".join, headers.items())]
+    offer = "\r\n".join([*lines, f"Content-Length: {len(body)}", "Upgrade: h2c", "Connection: Upgrade"])
+    with connect(server) as connection, connection.makefile("rb") as answers:
+        connection.sendall(f"{offer}\r\nExpect: 100-continue\r\n\r\n".encode())
+        assert answers.readline() == b"HTTP/1.1 100 Continue\r\n"
+        connection.sendall(f"{body}{offer}\r\n\r\n{body}{offer}, close\r\n\r\n{body}".encode())
+        assert re.findall(rb"HTTP/1.1 (\d+)", answers.read()) == [b"200"] * 3
+    assert server.api("s").read("b.md") == "offered"
+
     with connect(server) as endless, pytest.raises(OSError, match=r"Broken pipe|reset"):  # noqa: PT012
         endless.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
         for _ in range(1000):
@@ -156,8 +175,8 @@ def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
     assert "Traceback" not in server.output
 
 
-def test_the_children_also_start_without_a_fork(make_home, tmp_path, monkeypatch):
-    """This is how they start on macOS."""
+def serve_patched(home, tmp_path, monkeypatch, patch):
+    """Start a server with one worker and the store `s`, after running the line of Python `patch` in its supervisor."""
     command = tmp_path / "pastview"
     command.write_text(
         f"#!{Path(processes.COMMAND).with_name('python')}\n"
@@ -165,16 +184,32 @@ def test_the_children_also_start_without_a_fork(make_home, tmp_path, monkeypatch
         "os.environ['DJANGO_SETTINGS_MODULE'] = 'console.settings'\n"
         "if __name__ == '__main__':\n"
         "    from console import cli\n"
-        "    from console.runtime import supervisor\n"
-        "    supervisor.START_METHOD = 'spawn'\n"
+        f"    {patch}\n"
         "    cli.main()\n"
     )
     command.chmod(0o755)
     (tmp_path / "s").mkdir()
-    home = make_home()
     home.fork_server = None
     monkeypatch.setattr(processes, "COMMAND", str(command))
-    server = home.serve(tmp_path / "s", "--workers", 1)
+    return home.serve(tmp_path / "s", "--workers", 1)
+
+
+def test_a_stuck_request_does_not_keep_the_server_from_stopping(make_home, tmp_path, monkeypatch):
+    home = make_home(PASTVIEW_MAX_WAIT_SECONDS="600")
+    patch = "import django; django.setup(); from console.runtime import web_worker; web_worker._FINISH_SECONDS = 0.1"
+    server = serve_patched(home, tmp_path, monkeypatch, patch)
+    server.api("s").head()
+    with closing(connect_to(home)) as database:
+        database.execute("BEGIN; LOCK access_token")
+        with send_request(server, "/status"):
+            eventually(lambda: count_lock_waits(database))
+            assert (server.stop(), "Traceback" in server.output) == (0, False)
+
+
+def test_the_children_also_start_without_a_fork(make_home, tmp_path, monkeypatch):
+    """This is how they start on macOS."""
+    home, patch = make_home(), "from console.runtime import supervisor; supervisor.START_METHOD = 'spawn'"
+    server = serve_patched(home, tmp_path, monkeypatch, patch)
     server.api("s").put("a.md", "one")
     assert (server.api("s").read("a.md"), count_reads(server)) == ("one", 1)
     assert "spawn_main" in " ".join(server.workers()[0].cmdline())

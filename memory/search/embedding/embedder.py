@@ -6,7 +6,7 @@ In a server, only the background process has the model. The web workers call tha
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -34,7 +34,8 @@ class Model:
     id: int
     name: str
     dimensions: int
-    batch_size: BatchSize
+    # A web worker gets a new copy of the model with each call, and the copies must be equal as keys of a cache.
+    batch_size: BatchSize = field(compare=False)
 
 
 class State(NamedTuple):
