@@ -1,7 +1,7 @@
 """Prunes history: drops old texts but keeps their revisions, so that reading a pruned version reports it as pruned."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -25,7 +25,7 @@ from memory.ledger.progress import Work, published
 from memory.ledger.read.views import head_of, snapshot
 from memory.ledger.stores import require_scanned
 from memory.ledger.worktree.lock import lock_and_sync
-from memory.ledger.worktree.path_state import current_heads, reload_ledger
+from memory.ledger.worktree.path_state import PathState, current_heads, reload_ledger
 from memory.ledger.worktree.queries import mark_pending
 from memory.ledger.write.erase import erase
 from memory.operations.base import Execution, Operation, Plan
@@ -125,11 +125,8 @@ class Prune(Operation[PrunePlan]):
 
     def _prune(self, ref: Ref, by_memory: dict[int, list[int]], execution: Execution[PrunePlan]) -> int:
         """Drop the texts of some memories in one transaction, and return how many were dropped."""
-        paths = [head.path for head in current_heads(ref, list(by_memory)).values()]
         revisions = Revision.objects.filter(id__in=[key for ids in by_memory.values() for key in ids])
-        with ExitStack() as locks:
-            # Nobody writes to a deleted branch, so it needs no lock.
-            states = {} if ref.branch and ref.branch.deleted_at else locks.enter_context(lock_and_sync(ref, paths))
+        with _lock_memories(ref, by_memory.keys()) as states:
             with transaction.atomic():
                 erased = prune_unneeded(ref, revisions)
                 facts = {"message": execution.reason, "rules": vars(self.retention), "revisions": erased}
@@ -138,6 +135,22 @@ class Prune(Operation[PrunePlan]):
                     mark_pending(ref, [path for path, state in states.items() if state.had_file and not state.quiet])
             reload_ledger(ref, states)
         return len(erased)
+
+
+@contextmanager
+def _lock_memories(ref: Ref, memory_ids: Collection[int]) -> Iterator[dict[str, PathState]]:
+    """Lock the memories' paths and yield their states. If a memory moves before it is locked, follow it."""
+    if ref.branch and ref.branch.deleted_at:
+        # Nobody writes to a deleted branch, so it needs no lock.
+        yield {}
+        return
+    paths: set[str] = set()
+    while True:
+        with lock_and_sync(ref, paths) as states:
+            paths |= {head.path for head in current_heads(ref, memory_ids).values()}
+            if paths <= states.keys():
+                yield states
+                return
 
 
 def _plan(store: Store, retention: Retention) -> PrunePlan:

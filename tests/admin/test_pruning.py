@@ -4,6 +4,8 @@ import pytest
 
 from memory.core.errors import Pruned
 from memory.ledger.models import Erasure, Mode, Revision
+from memory.ledger.worktree.lock import lock_and_sync
+from memory.ledger.worktree.scan import drain
 from memory.operations.base import execute
 from memory.operations.prune import erase
 from memory.search.models import Passage
@@ -48,6 +50,23 @@ def test_pruning_by_count_after_a_preview(either_bench):
         assert read_file_at(bench.parsed("a.md"), made[2]) == b"mouse"
         with pytest.raises(Pruned):
             read_file_at(bench.parsed("a.md"), made[1])
+
+
+def test_a_memory_that_moves_before_it_is_locked_loses_its_pruned_history(bench, monkeypatch):
+    def move_and_lock(ref, paths):
+        if "a.md" in paths and "b.md" not in paths:
+            bench.commit(rename("a.md", "b.md"))
+            assert not drain(bench.store, 10)
+        return lock_and_sync(ref, paths)
+
+    for text in ("zebra", "mouse"):
+        bench.put("a.md", text)
+    assert b"zebra" in bench.on_disk("a.md")
+    monkeypatch.setattr("memory.ledger.worktree.swaps.GRACE_MS", 0)
+    monkeypatch.setattr("memory.ledger.worktree.swaps.GRACE_WITHOUT_LEASES_MS", 0)
+    monkeypatch.setattr("memory.operations.prune.lock_and_sync", move_and_lock)
+    assert prune(bench, keep=1)["revisions"] == 1
+    assert b"zebra" not in bench.on_disk("b.md")
 
 
 @pytest.fixture
