@@ -13,7 +13,7 @@ from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
 from memory.search.index.queries import count_unindexed
 from memory.search.query.search import SearchMode, search
-from tests.support.api import put
+from tests.support.api import ok, put
 from tests.support.bench import OPERATOR, embed_all
 from tests.support.processes import eventually
 from tests.support.round_trips import round_trips
@@ -102,6 +102,18 @@ def test_searches_that_queued_together_share_a_version_that_has_every_earlier_wr
     newest = (second, ["a.md", "b.md"])
     assert answer(together, data_version=second) == answer(together, mode="hybrid") == newest
     assert answer(after_the_write) == newest
+
+
+def test_an_exact_search_does_not_share_a_version_that_has_lost_a_text(bench):
+    def exactly(arrived_at):
+        main = bench.store.main
+        return paths(search(main, "zebra", by=OPERATOR, mode=SearchMode.WORDS, exact=True, arrived_at=arrived_at))
+
+    bench.put("a.md", "a zebra called Bartholomew")
+    together = time.monotonic()
+    assert exactly(together) == ["a.md"]
+    ok(bench.post("/forget", phrase="Bartholomew", reason="a request"))
+    assert exactly(together) == ["a.md"]
 
 
 def test_a_search_queues_for_the_lock_after_two_waits_that_brought_nothing(bench):

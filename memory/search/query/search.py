@@ -86,8 +86,9 @@ def search(
     with ExitStack() as snapshot:
         opened_at = time.monotonic()
         pinned = snapshot.enter_context(open_view(ref, by, view))
-        # A search by vectors keeps the newest head, because a passage loses its vector when it is replaced.
-        if arrived_at is not None and view == PRESENT and mode == SearchMode.WORDS:
+        # A search by vectors keeps the newest head, because a passage loses its vector when it is replaced. So does an
+        # exact search, which would fail if a text of the earlier head had been erased since.
+        if arrived_at is not None and view == PRESENT and mode == SearchMode.WORDS and not exact:
             pinned = at_shared_head(pinned, arrived_at=arrived_at, opened_at=opened_at)
         prefix = Speller.of(pinned, own or ()).prefix(filters.prefix, deleted=filters.status != SearchStatus.ACTIVE)
         filters = filters if prefix == filters.prefix else replace(filters, prefix=prefix)
