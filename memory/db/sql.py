@@ -5,7 +5,7 @@ Only the `queries` module of each package may use it.
 
 import re
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cache
 from itertools import count, islice
@@ -75,8 +75,11 @@ def _execute(statement: str, parameters: Parameters, kind: type[_Cursor], replan
     return result
 
 
-def stream(statement: str, parameters: Parameters = ()) -> Iterator[Any]:
-    """Yield a statement's rows while PostgreSQL produces the next ones. Read them all before the next statement."""
+def stream(statement: str, parameters: Parameters = ()) -> Generator[Any, None, None]:
+    """Yield a statement's rows while PostgreSQL produces the next ones.
+
+    Use it with `contextlib.closing`. Until it ends or is closed, every other statement hangs, even a rollback.
+    """
     database = connections[DEFAULT_DB_ALIAS]
     database.ensure_connection()
     with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:

@@ -41,16 +41,16 @@ def find_candidates(
     """
     sieve, size, work = Sieve(phrase), min(_FIRST_CHUNK, budget), 0.0
     while after is not None and work < budget:
-        rows = queries.stream_full_texts(revisions.filter(**{f"{field}__gt": after}), field, size)
         keys, count = [], 0
-        while group := list(islice(rows, _TEXTS_AT_ONCE)):
-            passing = sieve.passing([text or b"" for _, _, text in group])
-            keys += [
-                key
-                for index, (key, digest, text) in enumerate(group)
-                if index in passing or text is None or sha256(text) != digest
-            ]
-            after, count = group[-1][0], count + len(group)
+        with queries.stream_full_texts(revisions.filter(**{f"{field}__gt": after}), field, size) as rows:
+            while group := list(islice(rows, _TEXTS_AT_ONCE)):
+                passing = sieve.passing([text or b"" for _, _, text in group])
+                keys += [
+                    key
+                    for index, (key, digest, text) in enumerate(group)
+                    if index in passing or text is None or sha256(text) != digest
+                ]
+                after, count = group[-1][0], count + len(group)
         if count < size:
             after = None
         yield Candidates(keys, after)

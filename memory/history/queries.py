@@ -1,6 +1,7 @@
 """The raw SQL of timelines, comparisons, activity charts and searches for a phrase."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing
 from typing import Any
 
 from django.db.models import QuerySet
@@ -88,8 +89,10 @@ def activity_counts(view: View, edges: list[int]) -> dict[int, list[int]]:
     return {number: list(map(int, counts)) for number, *counts in rows}
 
 
-def stream_full_texts(revisions: QuerySet[Revision], field: str, count: int) -> Iterator[tuple[Any, str, bytes | None]]:
-    """Yield (`field`, sha256, text) for the first `count` revisions by `field`, and those that tie with the last.
+def stream_full_texts(
+    revisions: QuerySet[Revision], field: str, count: int
+) -> AbstractContextManager[Iterator[tuple[Any, str, bytes | None]]]:
+    """Stream (`field`, sha256, text) for the first `count` revisions by `field`, and those that tie with the last.
 
     The text is None if it is erased, large, or stored only as a diff. It has not been checked against the hash.
     """
@@ -102,4 +105,4 @@ def stream_full_texts(revisions: QuerySet[Revision], field: str, count: int) -> 
         )
         FROM ({ordered} FETCH FIRST {count:d} ROWS WITH TIES) revision (key, sha256, id, erasure, size) ORDER BY key
     """
-    return sql.stream(statement, parameters)
+    return closing(sql.stream(statement, parameters))

@@ -6,12 +6,17 @@ import random
 
 import pytest
 
+from memory.history.phrase_history import phrase_history_of_store
 from memory.ledger.models import Payload, WatchPeriod
+from memory.ledger.read.views import open_view
 from memory.text.encoding import sha256
+from memory.text.phrases.finder import Phrase
 from memory.text.phrases.sieve import Sieve
 from memory.text.versions import to_iso
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.bench import OPERATOR
 from tests.support.phrases import disguised, random_words
+from tests.support.waiting import in_background
 
 
 def blamed(api, path, version=None):
@@ -129,6 +134,21 @@ def test_ruling_out_texts_changes_no_trace_and_no_report(make_bench, monkeypatch
     monkeypatch.setattr("memory.history.knowledge_report.MEMORIES_IN_A_STEP", 7)
     assert answers(2) == expected
     assert sum(bool(traces and known) for traces, known in expected) > len(questions) / 3
+
+
+def test_an_error_while_texts_are_streamed_frees_the_connection(bench, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    def trace():
+        with pytest.raises(MemoryError), open_view(bench.store.main, OPERATOR) as view:
+            phrase_history_of_store(view, Phrase("zebra"), limit=10)
+        return bench.head()
+
+    version = bench.commit(put("a.md", "zebra"), put("b.md", "zebra"))
+    monkeypatch.setattr("memory.history.phrase_candidates._TEXTS_AT_ONCE", 1)
+    monkeypatch.setattr(Sieve, "passing", fail)
+    assert in_background(trace).result(10) == version
 
 
 def test_the_report_has_the_matches_of_that_moment_and_who_changed_them(bench, monkeypatch):
