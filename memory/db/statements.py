@@ -10,7 +10,7 @@ class Statement(NamedTuple):
     text: str
     parameters: Sequence[Any] = ()
     read: Callable[[list[Any]], Any] | None = None
-    """Turns the statement's rows into its result. Without it, the rows are not fetched and the result is None."""
+    """Turns the statement's rows into its result. Without it the result is None, and a SELECT may not run."""
     replan: bool = False
     """Whether the best query plan depends on the parameters' values."""
 

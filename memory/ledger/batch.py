@@ -109,8 +109,9 @@ def commit_requested(
     with commit_batch(ref, staged, metadata, expected_head=expected_head, also=[marks]) as commit:
         on_commit(commit.data_version)
     _note_commit(states, staged, commit.revisions)
-    for path in touched if ref.branch is None else ():
-        states[path].tracked.pending = True
+    if ref.branch is None:
+        for path in touched:
+            states[path].tracked.pending = True
     return commit.data_version
 
 

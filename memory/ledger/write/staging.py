@@ -196,7 +196,7 @@ def _new_memories(batch_rows: list[RevisionRows]) -> list[Memory]:
 
 
 def insert_rows(batch_rows: list[RevisionRows], *others: Statement) -> None:
-    """Do what `save_rows` does, after `id_reservations` have run. The `others` share the round trip."""
+    """Insert the rows of revisions that `id_reservations` gave ids. The statements `others` share the round trip."""
     memories = _new_memories(batch_rows)
     for rows in batch_rows:
         if rows.revision.memory_id is None:

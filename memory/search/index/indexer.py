@@ -54,10 +54,11 @@ def _index_until(ref: Ref, version: int, progress: Progress, *, has_lock: bool =
     left = total = queries.count_unindexed(ref, until=version)
     fruitless_waits = 0
     while left:
+        left_before = left
         # One wait may be for a step that began before `version`. After two, other work keeps winning the lock.
-        indexed, before = _take_steps(ref) if has_lock else index_some(ref, queue=fruitless_waits >= 2), left
+        indexed = _take_steps(ref) if has_lock else index_some(ref, queue=fruitless_waits >= 2)
         left = max(left - indexed, 0) if indexed else queries.count_unindexed(ref, until=version)
-        fruitless_waits = fruitless_waits + 1 if left >= before else 0
+        fruitless_waits = fruitless_waits + 1 if left >= left_before else 0
         progress(total - left, total)
     if total >= MANY_REVISIONS:
         bulk.analyze(Passage, Occurrence, PostingBlock, FieldKeys, Embedding)
@@ -66,8 +67,8 @@ def _index_until(ref: Ref, version: int, progress: Progress, *, has_lock: bool =
 def index_some(ref: Ref, *, queue: bool = False) -> int:
     """Index the next revisions in one transaction, and return their number.
 
-    If another process is indexing, only wait for its commit, which may be all that the caller needs. With `queue`, take
-    the lock after that process instead. For a branch, main must be indexed up to the fork.
+    If another process is indexing, wait for its commit, which may be all that the caller needs, and return 0. With
+    `queue`, take the lock after that process instead. For a branch, main must be indexed up to the fork.
     """
     with transaction.atomic(durable=True):
         if queue:
