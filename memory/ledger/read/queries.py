@@ -116,6 +116,7 @@ def lookup(main: Ref, asked: int, heard_since: int, path: str, longest: int) -> 
     parameters = moment_parameters(main, asked, heard_since) | {"path": path}
     for head, moment, watched, digests, diffs, full_text, *rest in sql.rows(statement, parameters):
         revision = take_with_memory(iter(rest))
+        links: list[tuple[str, bytes | None]]
         links = list(zip(digests, diffs, strict=True)) if digests else [(revision.sha256, None)]
         return Lookup((head, moment, watched), revision, links, full_text)
     return None
