@@ -1,4 +1,4 @@
-"""Adds two limits to uvicorn's HTTP protocol, ignores offers of other protocols, and makes its shutdown gentler."""
+"""Adds two limits to uvicorn's HTTP protocol, serves two unusual kinds of client, and makes its shutdown gentler."""
 
 import asyncio
 
@@ -58,6 +58,14 @@ class HttpProtocol(HttpToolsProtocol):
             self._head_bytes += len(data)
             if self._head_bytes > _MOST_HEAD_BYTES and not self.transport.is_closing():
                 self.send_400_response(f"The address and the headers are larger than {_MOST_HEAD_BYTES:,} bytes.")
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Answer a client that closes its side after the request, as `nc` does. One that waits on the feed has left."""
+        cycle = self.cycle
+        if cycle is None or cycle.more_body or cycle.response_complete or cycle.scope["path"].endswith("/feed"):
+            return False
+        cycle.keep_alive = False
+        return True
 
     def on_message_begin(self) -> None:
         super().on_message_begin()

@@ -51,6 +51,9 @@ def run(shared: Shared, number: int) -> None:
 
 
 async def _serve(listening: socket.socket) -> None:
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Connections inherit this. It closes one whose client has stopped reading a download.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENT_SECONDS * 1000)
     server = _Server(Application())
     await server.serve([listening])
     if server.server_state.tasks:

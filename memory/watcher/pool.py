@@ -13,6 +13,8 @@ from django.db import connection
 # A thread that has been at one task for this long does not count towards the limit, so slow tasks delay no others.
 _SLOW_SECONDS = 0.25
 _MOST_THREADS = 4
+# When the database itself is slow, so is every task, and more connections would make that worse.
+_MOST_WITH_SLOW_ONES = 16
 _SPARE_SECONDS = 10
 
 
@@ -63,7 +65,8 @@ class Pool:
                 self._end_thread()
         elif now >= self._grow_at:
             self._needed_at = now
-            if sum(now - start < _SLOW_SECONDS for start in starts) < _MOST_THREADS:
+            quick = sum(now - start < _SLOW_SECONDS for start in starts)
+            if quick < _MOST_THREADS and len(starts) < _MOST_WITH_SLOW_ONES:
                 self._add_thread()
 
     def close(self) -> None:

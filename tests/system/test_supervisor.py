@@ -161,6 +161,10 @@ def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
         assert re.findall(rb"HTTP/1.1 (\d+)", answers.read()) == [b"200"] * 3
     assert server.api("s").read("b.md") == "offered"
 
+    half_closed = send_request(server, "/memory?path=a.md")
+    half_closed.shutdown(socket.SHUT_WR)
+    assert answer_on(half_closed)[0] == 200
+
     with connect(server) as endless, pytest.raises(OSError, match=r"Broken pipe|reset"):  # noqa: PT012
         endless.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
         for _ in range(1000):
