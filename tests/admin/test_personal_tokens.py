@@ -12,7 +12,7 @@ from memory.access.models import LoginRequest, Token
 from memory.access.roles import Role
 from memory.access.users import create_user, delete_user, set_role
 from memory.core.limits import LIMITS
-from memory.ledger.read.feed import hub
+from memory.ledger.read.subscriptions import hub
 from tests.support.api import StoreApi, ok, put, refusal
 from tests.support.bench import OPERATOR
 from tests.support.pages import error_beside, shown, url
@@ -120,7 +120,13 @@ def test_it_has_the_folders_of_the_users_role(bench, ada):
 
 def test_a_role_that_is_lost_during_a_wait_ends_the_request(bench, ada, monkeypatch):
     machine = log_in_machine(bench, ada)
-    monkeypatch.setattr(hub, "wait", lambda *arguments: give_role(bench, None))
+
+    def lose_role_and_wake(subscription):
+        give_role(bench, None)
+        subscription.wake()
+        return subscription.news
+
+    monkeypatch.setattr(hub, "subscribe", lose_role_and_wake)
     assert refusal(machine.get("/feed", wait=1)) == (403, "forbidden")
 
 
