@@ -27,6 +27,13 @@ class ReusableHome(Home):
         variables = {name: value for name, value in self.env.items() if name != "PYTHONPATH"}
         return subprocess.Popen([self._command, *map(str, arguments)], env=variables, cwd=os.sep, **options)
 
+    def close(self):
+        if self._command:
+            # After it was suspended, the first release can miss a SIGTERM.
+            for process in self.processes:
+                process.stop(signal.SIGKILL)
+        super().close()
+
     @cached_property
     def token(self):
         file = self.path.with_name(f"{self.path.name}.token")
