@@ -6,6 +6,7 @@ import lzma
 import shutil
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
@@ -134,6 +135,24 @@ def mark_spoilt(folder):
 
 def is_prepared(folder):
     return (folder / _PREPARED).exists()
+
+
+@contextmanager
+def repeating(action, seconds):
+    """Call `action` in another thread, with a pause of `seconds` before each call, until the block ends."""
+    done = threading.Event()
+
+    def repeat():
+        while not done.wait(seconds):
+            action()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def progress(message):

@@ -4,7 +4,6 @@ import json
 import random
 import resource
 import sys
-import threading
 import time
 from collections import Counter, defaultdict, deque
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -21,6 +20,7 @@ from benchmarks.common import (
     mark_prepared,
     print_table,
     progress,
+    repeating,
     reusable_workplace,
 )
 from benchmarks.corpus import Corpus, paths_of
@@ -138,7 +138,7 @@ class PastviewTarget(Target):
         self._prepare(LOADS[load], seconds)
         with (
             self._polling(clients) if load == "polls" else nullcontext(),
-            self._editing_outside() if "write" in LOADS[load] else nullcontext(),
+            repeating(self._edit_outside, 1 / OUTSIDE_EDITS_A_SECOND) if "write" in LOADS[load] else nullcontext(),
         ):
             yield
         _wait_for_index(self.server)
@@ -175,23 +175,10 @@ class PastviewTarget(Target):
         # Some waits end by themselves just before the write.
         assert all(page["items"] or page["data_version"] == head for page in pages), "A poll missed the write."
 
-    @contextmanager
-    def _editing_outside(self):
-        done = threading.Event()
-
-        def edit():
-            while not done.wait(1 / OUTSIDE_EDITS_A_SECOND):
-                self._appended.append(line := f"- outside {time.time_ns()}")
-                with (self._root / self._edited[len(self._appended) % len(self._edited)]).open("a") as file:
-                    file.write(f"{line}\n")
-
-        thread = threading.Thread(target=edit)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    def _edit_outside(self):
+        self._appended.append(line := f"- outside {time.time_ns()}")
+        with (self._root / self._edited[len(self._appended) % len(self._edited)]).open("a") as file:
+            file.write(f"{line}\n")
 
     def _connect(self, store="store"):
         return Connection(self.server, store)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
@@ -11,7 +10,7 @@ from statistics import mean, median, quantiles
 from urllib.parse import urlencode
 
 from benchmarks import synthetic_vectors
-from benchmarks.common import is_prepared, mark_prepared, mark_spoilt, progress
+from benchmarks.common import is_prepared, mark_prepared, mark_spoilt, progress, repeating
 from benchmarks.corpus import paths_of
 from benchmarks.pages import fetch_all_steps, log_in
 from benchmarks.servers import memory_of
@@ -248,20 +247,14 @@ class Workloads:
     @contextmanager
     def watching_memory(self, name):
         """Note the peak memory of the server's processes, and that of PostgreSQL's, in MB."""
-        done, samples = threading.Event(), [(0, 0)]
+        samples = [(0, 0)]
 
-        def watch():
-            while not done.wait(_MEMORY_SAMPLE_SECONDS):
-                if servers := [process for process in self._home.processes if process.popen.returncode is None]:
-                    samples.append(memory_of(servers[-1]))
+        def sample():
+            if servers := [process for process in self._home.processes if process.popen.returncode is None]:
+                samples.append(memory_of(servers[-1]))
 
-        thread = threading.Thread(target=watch)
-        thread.start()
-        try:
+        with repeating(sample, _MEMORY_SAMPLE_SECONDS):
             yield
-        finally:
-            done.set()
-            thread.join()
         for key, sizes in zip((name, f"database {name}"), zip(*samples, strict=True), strict=True):
             self.figures[key] = max(self.figures.get(key, 0), *sizes)
 
