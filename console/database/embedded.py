@@ -66,6 +66,10 @@ class EmbeddedServer:
 
     def ensure_running(self, timeout: float | None = None) -> None:
         """Return when the server accepts connections. The timeout includes waiting for others who are starting it."""
+        # Usually it does. That case takes no lock, so a process that stalls with the lock keeps no other waiting.
+        is_user = self._usage_lock is not None and not self._has_left
+        if is_user and self._is_private(socket_folder(self._home)) and self._accepts_connections():
+            return
         deadline = time.monotonic() + (timeout or _START_SECONDS)
         with self._locked(deadline):
             if self._usage_lock is None:
@@ -256,9 +260,17 @@ class EmbeddedServer:
         folder = socket_folder(self._home)
         with suppress(FileExistsError):
             self._make_private(folder)
-        status, owner = folder.lstat(), self._account.pw_uid if self._account else os.geteuid()
-        if not stat.S_ISDIR(status.st_mode) or status.st_uid != owner or status.st_mode & 0o077:
+        if not self._is_private(folder):
             raise Unavailable(f"{folder} is not private to the database's user. Remove it, and try again.")
+
+    def _is_private(self, folder: Path) -> bool:
+        """Return whether the folder exists, and only the database's user can enter it."""
+        try:
+            status = folder.lstat()
+        except OSError:
+            return False
+        owner = self._account.pw_uid if self._account else os.geteuid()
+        return stat.S_ISDIR(status.st_mode) and status.st_uid == owner and not status.st_mode & 0o077
 
     def _make_private(self, folder: Path) -> None:
         folder.mkdir(mode=0o700)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from filelock import FileLock
 
 from tests.support import processes
 from tests.support.api import ok, put
@@ -218,3 +219,13 @@ def test_the_children_also_start_without_a_fork(make_home, tmp_path, monkeypatch
     assert (server.api("s").read("a.md"), count_reads(server)) == ("one", 1)
     assert "spawn_main" in " ".join(server.workers()[0].cmdline())
     assert (server.stop(), home.postmaster(), "Traceback" in server.output) == (0, None, False)
+
+
+def test_a_process_that_stalls_with_the_databases_lock_keeps_no_worker_from_connecting(home, tmp_path):
+    (tmp_path / "a.md").write_text("one")
+    server = home.serve(tmp_path, "--store", "s", "--workers", 1)
+    api = server.api("s")
+    with FileLock(home.path / "database.lock"):
+        # Each kind of request has its own threads, so each of these opens a connection.
+        assert api.read("a.md") == "one"
+        api.put("a.md", "two")
