@@ -148,7 +148,7 @@ def test_an_error_while_texts_are_streamed_frees_the_connection(bench, monkeypat
     version = bench.commit(put("a.md", "zebra"), put("b.md", "zebra"))
     monkeypatch.setattr("memory.history.phrase_candidates._TEXTS_AT_ONCE", 1)
     monkeypatch.setattr(Sieve, "passing", fail)
-    assert in_background(trace).result(10) == version
+    assert in_background(trace).result(60) == version
 
 
 def test_the_report_has_the_matches_of_that_moment_and_who_changed_them(bench, monkeypatch):

@@ -20,6 +20,7 @@ from memory.watcher.jobs import caught_up
 from tests.support.bench import OPERATOR
 from tests.support.jobs import running
 from tests.support.processes import eventually
+from tests.support.waiting import in_background
 
 LOCKS = f"""
     FROM pg_locks WHERE locktype = 'advisory' AND classid = {LockSpace.WATCHER:d} AND objsubid = 2
@@ -85,8 +86,12 @@ def test_a_store_that_another_server_leads_is_left_to_it_until_it_lets_go(make_b
 def test_a_watcher_that_loses_its_locks_stops_watching_until_it_has_them_again(bench):
     with watching(), psycopg.connect(**connection.get_connection_params(), autocommit=True) as rival:
         [[pid]] = sql.rows(f"SELECT pid {LOCKS}")
-        take_over = "SELECT pg_terminate_backend(%s), pg_advisory_lock(%s::int, %s::int)"
-        rival.execute(take_over, [pid, LockSpace.WATCHER.value, bench.store.id])
+        # The rival queues first, so that the watcher can't take the lock back before it.
+        lock = "SELECT pg_advisory_lock(%s::int, %s::int)", [LockSpace.WATCHER.value, bench.store.id]
+        taking_over = in_background(lambda: rival.execute(*lock))
+        eventually(lambda: sql.rows(f"SELECT pid {LOCKS} AND NOT granted"))
+        sql.value(f"SELECT pg_terminate_backend({pid})")
+        taking_over.result(60)
         eventually(lambda: bench.status()["watcher"] == "stopped")
         bench.save("a.md", "meanwhile")
         rival.close()

@@ -6,6 +6,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from multiprocessing.connection import wait
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -38,15 +39,21 @@ def answer_on(connection):
     return int(head.split()[1]), body
 
 
+def suspend(server, process):
+    """Return once the process has stopped. One that is still starting must not stop with the database's lock."""
+    with FileLock(server.home.path / "database.lock"):
+        process.suspend()
+        eventually(lambda: process.status() == "stopped", pause=0.005)
+
+
 def ask_each_worker(server, route):
     """Return each worker's answer, by suspending the others."""
     answers, workers = [], server.workers()
     for worker in workers:
         with ExitStack() as stack:
             for other in set(workers) - {worker}:
-                other.suspend()
                 stack.callback(other.resume)
-                eventually(lambda other=other: other.status() == "stopped", pause=0.005)
+                suspend(server, other)
             answers.append(answer_on(send_request(server, route)))
     return answers
 
@@ -63,16 +70,17 @@ def test_a_dead_process_is_restarted_and_metrics_add_up(home, tmp_path):
     assert [status for status, _ in ask_each_worker(server, "/memory?path=a.md")] == [200] * 3
     assert count_reads(server) == 3
 
-    killed = [*server.workers(), server.background()]
+    killed, restarted = [*server.workers(), server.background()], "was killed by signal 9, and is being restarted"
     for process in killed:
         process.kill()
     eventually(lambda: not any(map(is_alive, killed)))
     # The port stays open, so a request waits for the new workers.
     assert answer_on(send_request(server, "/memory?path=a.md"))[0] == 200
+    eventually(lambda: server.output.count(restarted) >= 4)
     assert count_reads(server) == 4
     (tmp_path / "a.md").write_text("two")
     eventually(lambda: server.api("s").read("a.md") == "two")
-    assert server.output.count("was killed by signal 9, and is being restarted") == 4
+    assert server.output.count(restarted) == 4
 
     running = server.processes()
     assert (server.stop(), home.postmaster(), any(map(is_alive, running))) == (0, None, False)
@@ -82,7 +90,8 @@ def test_a_dead_process_is_restarted_and_metrics_add_up(home, tmp_path):
 def test_nothing_outlives_a_killed_supervisor(home, tmp_path):
     server = home.serve(tmp_path, "--store", "s")
     waiting = send_request(server, "/feed?wait=60")
-    server.api("s").head()
+    # A worker reads its connections in turn, so after these answers one of them has received that request.
+    ask_each_worker(server, "/status")
     running = server.processes()
     server.popen.send_signal(signal.SIGKILL)
     eventually(lambda: not any(map(is_alive, running)) and home.postmaster() is None)
@@ -97,7 +106,7 @@ def test_only_the_background_process_has_the_model(make_home, tmp_path):
         server = make_home(**endpoint.variables).serve(tmp_path, "--store", "s")
         api = server.api("s")
         api.put("a.md", "zebra")
-        eventually(lambda: api.status()["unembedded"] == 0)
+        eventually(lambda: api.status()["embedder"] == "ready" and api.status()["unembedded"] == 0)
 
         def modes():
             return [json.loads(body)["mode"] for _, body in ask_each_worker(server, "/search?q=zebra")]
@@ -111,9 +120,11 @@ def test_only_the_background_process_has_the_model(make_home, tmp_path):
             ask_each_worker(server, f"/search?q=zebra&task={task}")
         assert sum("okapi" in text for text in endpoint.texts) == 2
 
-        (background := server.background()).suspend()
-        answer = ok(api.get("/search", q="zebra"))
-        background.kill()
+        suspend(server, background := server.background())
+        try:
+            answer = ok(api.get("/search", q="zebra"))
+        finally:
+            background.kill()
         assert (answer["mode"], "background process is not answering" in str(answer["notes"])) == ("words", True)
         eventually(lambda: api.status()["embedder"] == "ready")
         assert modes() == ["hybrid"] * 2
@@ -123,21 +134,22 @@ def test_waiting_clients_hold_no_thread_and_no_connection(make_home, tmp_path):
     server = make_home(PASTVIEW_MAX_WAITING_CLIENTS="150").serve(tmp_path, "--store", "s")
     api = server.api("s")
     route = f"/feed?wait=60&after={api.head()}"
-    polls = [send_request(server, route) for _ in range(150)]
-    eventually(lambda: api.get("/feed", wait=0.01).status_code == 429)
+    polls = [send_request(server, route) for _ in range(152)]
+    # Two workers can take the last place at the same moment, so either one or two are refused.
+    eventually(lambda: wait(polls, 0))
+    assert api.get("/feed", wait=0.01).status_code == 429
     with connect_to(server.home) as database:
         assert database.execute("SELECT count(*) FROM pg_stat_activity WHERE datname = 'postgres'").fetchone()[0] < 50
     assert sum(worker.num_threads() for worker in server.workers()) < 50
     # A client that leaves makes room for another.
     for _ in range(5):
-        polls.pop().close()
+        polls.pop(0).close()
     eventually(lambda: api.get("/feed", wait=0.01).status_code == 200)
 
     version = api.put("a.md", "news")
     answers = [(status, json.loads(body)) for status, body in map(answer_on, polls)]
-    # The requests above that waited for a moment may have taken the place of one.
     versions = [body["data_version"] for status, body in answers if status != 429]
-    assert (set(versions), len(versions) > 140) == ({version}, True)
+    assert (set(versions), len(versions) >= 145) == ({version}, True)
 
 
 def test_odd_and_oversized_requests_get_an_answer(make_home, tmp_path):
