@@ -33,7 +33,9 @@ def test_a_child_checks_the_backlog_and_the_server_goes_on_when_it_dies(home, tm
     [child] = eventually(lambda: checking_processes(server))
     eventually(lambda: paths_with_secrets(api) == ["key.md"], DEADLINE, pause=0.5)
 
-    child.kill()
+    # On a slow machine, the child may have been idle for long enough to end by itself.
+    with suppress(psutil.NoSuchProcess):
+        child.kill()
     api.put("later.md", f"Use {random_token()}\n")
     eventually(lambda: paths_with_secrets(api) == ["key.md", "later.md"], pause=0.5)
     assert (server.stop(), "Traceback" in server.output, home.postmaster()) == (0, False, None)
