@@ -57,6 +57,8 @@ def check_served(home, root, expected):
 @each_release
 def test_its_database(release, expected, root, make_home, postgres, programs):
     url, dump = postgres.new_database(), lzma.decompress((release / "database.sql.xz").read_bytes())
+    # The dump was made with a later PostgreSQL than the oldest that is supported, which lacks this setting.
+    dump = dump.replace(b"SET transaction_timeout = 0;\n", b"")
     subprocess.run([programs / "psql", "--quiet", "--set", "ON_ERROR_STOP=1", url], input=dump, check=True)
     check_served(make_home(empty=True, PASTVIEW_DATABASE_URL=url), root, expected)
 
