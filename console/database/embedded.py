@@ -66,7 +66,7 @@ class EmbeddedServer:
 
     def ensure_running(self, timeout: float | None = None) -> None:
         """Return when the server accepts connections. The timeout includes waiting for others who are starting it."""
-        # Usually it does. That case takes no lock, so a process that stalls with the lock keeps no other waiting.
+        # A running server is checked without the lock, so that a process that stalls while holding it blocks no other.
         is_user = self._usage_lock is not None and not self._has_left
         if is_user and self._is_private(socket_folder(self._home)) and self._accepts_connections():
             return
