@@ -113,8 +113,8 @@ def test_only_the_background_process_has_the_model(make_home, tmp_path):
 
         assert modes() == ["hybrid"] * 2
 
-        # A worker embeds a task's own write once, however often the task searches.
-        task = api.start()
+        # A worker embeds a task's own write once, however often the task searches. The job would embed a live one too.
+        task = api.start(writes="private")
         ok(api.post("/batches", changes=[put("own.md", "okapi")], task=task))
         for _ in range(2):
             ask_each_worker(server, f"/search?q=zebra&task={task}")
