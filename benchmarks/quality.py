@@ -76,7 +76,7 @@ def top_five(api, query, texts, version=None, **more):
     for hit in answer["items"]:
         then = texts[hit["path"]]
         assert hit["text"] == then, hit["path"]
-        assert all(line in then.replace("\0", "\ufffd") for line in hit["snippet"].splitlines()), hit["path"]
+        assert all(line in then.replace("\0", "\ufffd") for line in hit["passage"].splitlines()), hit["path"]
     return [hit["path"] for hit in answer["items"]]
 
 

@@ -39,7 +39,14 @@ class Memories:
             "search", q=query, limit=limit, mode=mode, exact=exact, **filters, **self._view(data_version)
         )
         return [
-            Hit._from(item, view_version=self._base(item, answer), approximate=answer["approximate"])
+            Hit._from(
+                item,
+                view_version=self._base(item, answer),
+                approximate=answer["approximate"],
+                # A server of version 0.1.0 sends the passage as the snippet.
+                passage=item.get("passage", item["snippet"]),
+                headings=tuple(item.get("headings", ())),
+            )
             for item in answer["items"]
         ]
 

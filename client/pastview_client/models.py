@@ -84,8 +84,13 @@ class Memory(Listed):
 class Hit(Listed):
     score: float
     snippet: str
+    """The nearest heading on a line of its own, and then the passage, as plain text."""
     text: str
     approximate: bool
+    passage: str = ""
+    """The part of the text that matched, as the Markdown that it was written in."""
+    headings: Sequence[str] = ()
+    """The headings above the passage, outermost first. A server of version 0.1.0 sends none."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,7 +40,7 @@ def fitting(items: Sequence[ContextItem], policy: Retrieval) -> list[ContextItem
     """Return the items that fit the policy's token budget, in order. A long one is cut to its best passage."""
     kept, left = [], policy.context_tokens
     for item in items:
-        for text in (item.body, item.hit.snippet):
+        for text in (item.body, item.hit.passage):
             if count_tokens(text) <= left:
                 kept.append(item._replace(body=text))
                 left -= count_tokens(text)

@@ -89,7 +89,7 @@ def _similar_hits(ref: Ref, words: str, present: ViewRequest, by: Caller) -> lis
     """Return the search hits that have lines like the words, each with those lines."""
     statements = statements_of(words)
     hits = search(ref, words, by=by, view=present, limit=_HITS).hits if statements else []
-    return [(hit, lines) for hit in hits if (lines := similar_lines(statements, hit.snippet))]
+    return [(hit, lines) for hit in hits if (lines := similar_lines(statements, hit.passage))]
 
 
 def _writer_of(view: View, hit: Hit, similar: list[str]) -> Revision | None:

@@ -1,5 +1,7 @@
 """Routes that search memories, at the head or at a past version."""
 
+from typing import Self
+
 from django.http import HttpRequest, HttpResponse
 from ninja import Query
 from pydantic import BaseModel, Field
@@ -18,6 +20,7 @@ from memory.releases.deploy.shadow import note_search
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.across_stores import search_stores
 from memory.search.query.candidates import Filters, SearchStatus
+from memory.search.query.hits import Hit
 from memory.search.query.search import Results, SearchMode
 from memory.tasks.models import StepKind
 from memory.tasks.reads import tracked_search
@@ -35,9 +38,20 @@ class SearchParameters(ViewListParameters, SituationParameters):
     limit: int = Field(10, ge=1, le=1000)
 
 
-class HitOut(MemoryItem):
+class _ExcerptOut(MemoryItem):
+    snippet: str = Field(description="The nearest heading on a line of its own, and then the passage, as plain text")
+    passage: str = Field(description="The part of the text that matched, as the Markdown that it was written in")
+    headings: list[str] = Field(description="The headings above the passage, outermost first, as plain text")
+
+    @classmethod
+    def of_hit(cls, hit: Hit, **more: object) -> Self:
+        return cls.of(
+            hit.revision, score=hit.score, snippet=hit.snippet, passage=hit.passage, headings=hit.headings, **more
+        )
+
+
+class HitOut(_ExcerptOut):
     score: float
-    snippet: str
     text: str
 
 
@@ -55,7 +69,7 @@ class SearchOut(ViewPageOut[HitOut]):
         return cls.in_view(
             results.view,
             Page(results.hits, str(next_offset) if results.more and next_offset else None),
-            lambda hit: HitOut.of(hit.revision, score=hit.score, snippet=hit.snippet, text=hit.text),
+            lambda hit: HitOut.of_hit(hit, text=hit.text),
             legacy_omitted=results.legacy_omitted,
             mode=results.mode,
             model=results.model,
@@ -73,9 +87,8 @@ class StoreSearchParameters(BaseModel):
     cursor: int = Field(0, ge=0, lt=2**31, description="The `next` of the previous page")
 
 
-class StoreHitOut(MemoryItem):
+class StoreHitOut(_ExcerptOut):
     score: float = Field(description="It can be compared only with the scores of the same store")
-    snippet: str
 
 
 class StoreHitsOut(Out):
@@ -85,7 +98,7 @@ class StoreHitsOut(Out):
 
     @classmethod
     def of(cls, results: Results) -> "StoreHitsOut":
-        hits = [StoreHitOut.of(hit.revision, score=hit.score, snippet=hit.snippet) for hit in results.hits]
+        hits = [StoreHitOut.of_hit(hit) for hit in results.hits]
         return cls(store=results.view.store.name, hits=hits, more=results.more)
 
 

@@ -42,6 +42,6 @@ def search_stores(readable: Sequence[tuple[Ref, Caller]], query: str, *, hits_a_
             matched += [results] if results.hits else []
 
     def rank(results: Results) -> tuple[int, float]:
-        return max((len(terms.intersection(text_terms(hit.snippet))), hit.score) for hit in results.hits)
+        return max((len(terms.intersection(text_terms(hit.passage))), hit.score) for hit in results.hits)
 
     return ResultsByStore(sorted(matched, key=rank, reverse=True), skipped)

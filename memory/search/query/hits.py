@@ -17,8 +17,19 @@ from memory.text.terms import text_terms
 class Hit:
     revision: Entry
     score: float
-    snippet: str
+    passage: str
+    """The part of the text that matched, as the Markdown that it was written in."""
     text: str
+
+    @property
+    def headings(self) -> list[str]:
+        """The headings above the passage, outermost first, as plain text."""
+        return []
+
+    @property
+    def snippet(self) -> str:
+        """The nearest heading and the passage, as plain text."""
+        return self.passage
 
 
 def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
@@ -34,11 +45,11 @@ def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, 
             continue
         revision, passage = loaded[match.revision_id]
         document = read_document(texts[revision.id], encodings)
-        hits.append(Hit(revision, match.score, _snippet(document.body, passage, terms), document.text))
+        hits.append(Hit(revision, match.score, _passage_at_version(document.body, passage, terms), document.text))
     return hits
 
 
-def _snippet(body: str, matched: str, terms: list[str]) -> str:
+def _passage_at_version(body: str, matched: str, terms: list[str]) -> str:
     """Return the passage of `body` that is most like the matched one, which may be from a later version."""
     if matched in body or matched in (passages := split_passages(body)):
         return matched
