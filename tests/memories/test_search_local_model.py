@@ -7,6 +7,8 @@ import pytest
 
 from console.database.prepare import check_vectors
 from memory.search.embedding.embedder import embedder
+from memory.search.embedding.vectors import embed_some
+from memory.search.models import Embedding, EmbeddingModel
 from memory.text.passages import split_passages
 from tests.support.api import delete, ok, put
 from tests.support.bench import embed_all
@@ -30,11 +32,35 @@ def test_our_forward_pass_agrees_with_sentence_transformers(model):
     reference = json.loads((Path(__file__).parents[1] / "data/reference-vectors.json").read_text())["vectors"]
     *short, long = reference
     for text, ours in zip(short, embedder.encoder.encode(short), strict=True):
-        assert np.dot(ours, reference[text]) > 0.9999
+        # Quantisation accounts for the difference.
+        assert np.dot(ours, reference[text]) > 0.985
     # Theirs ends with the window, and ours reads on.
     plain, with_an_end = embedder.encoder.encode([long, f"{long} The axolotl is a salamander."])
     assert np.dot(plain, reference[long]) > 0.9
     assert np.dot(plain, with_an_end) < 0.9999
+    [axolotl] = embedder.encoder.encode(["The axolotl is a salamander."])
+    assert np.dot(with_an_end, axolotl) > np.dot(plain, axolotl) + 0.02
+
+
+def test_a_vector_does_not_depend_on_the_rest_of_its_batch(model):
+    [alone], [_, among_others, _] = map(embedder.encoder.encode, (["a cat"], ["猫" * 90, "a cat", ""]))
+    assert np.array_equal(alone, among_others)
+
+
+def test_the_vectors_of_the_first_release_stay_in_use(bench, model):
+    released = json.loads((Path(__file__).parents[1] / "data/unquantised-vectors.json").read_text())
+    EmbeddingModel.objects.all().delete()
+    # An endpoint may have served another model under the same name.
+    EmbeddingModel.objects.create(name=model.name, probe=released["passages"]["Owns an old cat."])
+    stored = EmbeddingModel.objects.create(name=model.name, probe=released["probe"])
+    bench.commit(*(put(f"{number}.md", text) for number, text in enumerate(released["passages"])))
+    bench.found("cat", mode="words")
+    for text, vector in released["passages"].items():
+        assert Embedding.objects.filter(passage__text=text).update(model=stored.id, vector=vector) == 1
+    embedder.__init__()
+    assert (embedder.load().id, bench.status()["unembedded"], embed_some(bench.store)) == (stored.id, 0, False)
+    assert bench.found("peanut allergy", mode="vector")[0] == "0.md"
+    assert bench.found("养了一只猫", mode="vector", exact=True)[0] == "1.md"
 
 
 @pytest.mark.parametrize("mode", ["hybrid", "vector"])

@@ -24,6 +24,9 @@ from memory.search.models import EmbeddingModel
 _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
 # Two runs of one model differ by rounding, and two models by far more.
 _SAME_MODEL_DISTANCE = 0.1
+# The local model's weights are pinned, but its quantised vectors lie about 0.12 from those that release 0.1.0 stored,
+# and differ between processors. This distance only has to tell it from another model that an endpoint gave its name.
+_SAME_LOCAL_MODEL_DISTANCE = 0.4
 _CHECK_SECONDS = 60
 _STATE_SECONDS = 2
 _NO_ANSWER = Message("the background process is not answering")
@@ -108,7 +111,9 @@ class Embedder:
             except EncoderFailed as error:
                 self._failure = str(error)
                 raise
-            model_id = _register(self.name, probe)
+            model_id = _register(
+                self.name, probe, _SAME_LOCAL_MODEL_DISTANCE if self.is_local else _SAME_MODEL_DISTANCE
+            )
             if self._model is None or self._model.id != model_id:
                 size = BatchSize(self.encoder.passages_at_once)
                 self._model = Model(model_id, self.name, len(probe), size)
@@ -152,11 +157,11 @@ class Embedder:
 
 
 @transaction.atomic
-def _register(name: str, probe: Floats) -> int:
-    """Return the id of the model with this name and this vector for the fixed sentence, adding it if it is new."""
+def _register(name: str, probe: Floats, distance: float) -> int:
+    """Return the id of the model with this name whose probe is within `distance` of this one, adding it if new."""
     lock_until_commit(LockSpace.EMBEDDING_MODELS)
     for known in EmbeddingModel.objects.filter(name=name).order_by("id"):
-        if len(known.probe) == len(probe) and np.linalg.norm(probe - known.probe) < _SAME_MODEL_DISTANCE:
+        if len(known.probe) == len(probe) and np.linalg.norm(probe - known.probe) < distance:
             return known.id
     return EmbeddingModel.objects.create(name=name, probe=probe).id
 

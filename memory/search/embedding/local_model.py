@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from memory.core import heap
 from memory.search.embedding.encoders import Encoder, EncoderFailed
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -21,13 +22,15 @@ def cached_folder() -> Path | None:
 
 @cache
 def load() -> Encoder:
-    from memory.search.embedding.minilm import MiniLM
-
     try:
+        from memory.search.embedding.minilm import MiniLM
+
         return MiniLM(cached_folder() or _download())
     except Exception as error:
         cause = str(error).partition("\n")[0][:200]
         raise EncoderFailed(f"the embedding model could not be loaded ({type(error).__name__}: {cause})") from error
+    finally:
+        heap.malloc_trim()
 
 
 def _download() -> Path:
