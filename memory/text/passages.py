@@ -6,7 +6,7 @@ small pieces, and neighbours are joined in an order that depends only on the tex
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from zlib import crc32
 
@@ -18,6 +18,8 @@ _PUNCTUATION, _PUNCTUATION_EXTRA = string.punctuation.encode(), 3
 # Spaces cost the model next to nothing, but a passage's length must have a bound.
 _SPACES_PER_UNIT = 4
 _HEADING = re.compile(r" {0,3}#{1,6}\s")
+_FENCE = re.compile(r"(\s*+(?:[-*+] ++|\d{1,9}[.)] ++)?+)(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_CODE_INDENT = 4
 
 
 class _Boundary(IntEnum):
@@ -40,9 +42,12 @@ _SPLITTERS = {
 _Piece = tuple[_Boundary, str, int]
 
 
-def split_passages(body: str) -> list[str]:
-    """Split a body into passages that each fit the embedding model's input. Return them in order, without repeats."""
-    pieces = list(_pieces(body))
+def split_passages(body: str, *, headings_in_code: bool = False) -> list[str]:
+    """Split a body into passages that each fit the embedding model's input. Return them in order, without repeats.
+
+    With `headings_in_code`, a `#` line in a fenced code block counts as a heading, as in tokenizer version 1.
+    """
+    pieces = list(_pieces(body, headings_in_code))
     sizes = [size for _, _, size in pieces]
     # For the first and the last piece of a run, the index of the other one.
     other_end = list(range(len(pieces)))
@@ -60,13 +65,34 @@ def split_passages(body: str) -> list[str]:
     return list(dict.fromkeys(filter(None, passages)))
 
 
-def _pieces(body: str) -> Iterator[_Piece]:
+def flag_code_lines(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """Yield each line with whether it is in a fenced code block. The fences count as part of their block.
+
+    An unclosed block runs to the end of the text or, if it is in a list, to the next line that is not indented.
+    """
+    opener, column, is_in_list = "", 0, False
+    for line in lines:
+        fence = _FENCE.match(line) if "```" in line or "~~~" in line else None
+        if opener and fence and fence[2].startswith(opener) and not (fence[1] + fence[3]).strip():
+            if len(fence[1].expandtabs(_CODE_INDENT)) < column + _CODE_INDENT:
+                opener = ""
+            yield line, True
+            continue
+        if is_in_list and line[:1].strip():
+            opener = ""
+        if fence and not opener:
+            opener, column = fence[2], len(fence[1].expandtabs(_CODE_INDENT))
+            is_in_list = column >= _CODE_INDENT or bool(fence[1].strip())
+        yield line, bool(opener)
+
+
+def _pieces(body: str, headings_in_code: bool) -> Iterator[_Piece]:
     boundary, gap = _Boundary.SECTION, ""
-    for line in printable(body).removeprefix("\ufeff").splitlines():
+    for line, is_code in flag_code_lines(printable(body).removeprefix("\ufeff").splitlines()):
         if not (line := line.rstrip()):
             boundary, gap = _Boundary.PARAGRAPH if boundary == _Boundary.LINE else boundary, "\n\n"
             continue
-        is_heading = _HEADING.match(line)
+        is_heading = (headings_in_code or not is_code) and _HEADING.match(line)
         if is_heading and boundary != _Boundary.UNDER_HEADING:
             boundary = _Boundary.SECTION
         for piece_boundary, text, size in _split_to_fit(boundary, line, _Boundary.SENTENCE):

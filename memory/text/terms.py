@@ -1,67 +1,52 @@
-"""Turns text into search terms. PostgreSQL's own parser would treat a whole Chinese sentence as one word."""
+"""Turns text into plain terms for comparing one text with another, and highlights what a search matches.
 
-import re
-import unicodedata
-from functools import lru_cache
-from itertools import groupby, pairwise
+Plain terms are whole words, folded and stemmed. The keyword index has more: see `memory/text/words/search_terms.py`.
+"""
 
-import Stemmer
+from itertools import groupby
 
-# Han, kana and Hangul: scripts that are searched and compared by character.
+import regex
+
+from memory.text.words.characters import fold, normalize
+from memory.text.words.search_terms import STOP_WORDS, exact_and_folded, matching_spans, pairs_of, search_terms
+from memory.text.words.splitting import WORD_OR_RUN, clusters_of
+
+# Han, kana and Hangul, for the patterns of `re` that compare these scripts by character.
 CJK = "\u3005\u3007\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
-_TOKEN = re.compile(f"([{CJK}]+)|[^\\W_{CJK}]+")
-_LONGEST_WORD = 64
-_ASCII_WORD = re.compile("[a-z0-9]+")
-_STOP_WORDS = "a an and are as at be by for from in is it of on or that the this to was were with"
+_GRAPHEME = regex.compile(r"\X")
 
 
 def text_terms(text: str) -> list[str]:
-    """Return the terms to index for a text: word stems, and for CJK text each character and each adjacent pair."""
-    if text.isascii():
-        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
+    """Return a text's terms, with repeats: word stems, and for scripts without spaces each cluster and each pair."""
     terms = []
-    for token in _TOKEN.finditer(_normalized(text)):
-        run = token.group()
-        terms += [*run, *_pairs(run)] if token.group(1) else [_stem(run)]
+    for word, run in WORD_OR_RUN.findall(normalize(text)):
+        if word:
+            terms.append(exact_and_folded(word)[1])
+        else:
+            clusters = clusters_of(fold(run))
+            terms += clusters + pairs_of(clusters)
     return terms
 
 
 def query_terms(query: str) -> list[str]:
-    """Return the distinct terms to look up for a query: word stems, and adjacent pairs or lone characters of CJK.
+    """Return the distinct terms to look for among the `text_terms` of another text.
 
-    Stop words such as "the" are slow to look up and hardly change a score, so they are used only if there is no other.
+    Lone clusters and stop words such as "the" say little, so they are used only where there is nothing else.
     """
     terms = []
-    for token in _TOKEN.finditer(_normalized(query)):
-        run = token.group()
-        terms += (_pairs(run) or [run]) if token.group(1) else [_stem(run)]
-    stop_words = _STOP_WORDS.split()
-    return list(dict.fromkeys([term for term in terms if term not in stop_words] or terms))
+    for word, run in WORD_OR_RUN.findall(normalize(query)):
+        terms += [exact_and_folded(word)[1]] if word else pairs_of(clusters_of(fold(run))) or [fold(run)]
+    return list(dict.fromkeys([term for term in terms if term not in STOP_WORDS] or terms))
 
 
 def mark_matches(text: str, query: str) -> list[tuple[str, bool]]:
-    """Split `text` into (piece, whether it matches a term of the query), for highlighting."""
-    wanted = set(query_terms(query))
+    """Split `text` into (piece, whether a search for the query matches it), never within a grapheme cluster."""
+    graphemes = list(text) if text.isascii() else _GRAPHEME.findall(text)
+    normalized = list(map(normalize, graphemes))
+    # For each character of the normalized text, the number of the grapheme cluster that it came from.
+    origins = [number for number, characters in enumerate(normalized) for _ in characters]
     hits: set[int] = set()
-    for token in _TOKEN.finditer(text):
-        start, end = token.span()
-        characters_and_pairs = ((i, i + n) for i in range(start, end) for n in (1, 2) if i + n <= end)
-        for left, right in characters_and_pairs if token.group(1) else [(start, end)]:
-            if wanted.intersection(query_terms(text[left:right])):
-                hits.update(range(left, right))
-    runs = groupby(enumerate(text), key=lambda item: item[0] in hits)
-    return [("".join(character for _, character in run), hit) for hit, run in runs]
-
-
-def _normalized(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _pairs(run: str) -> list[str]:
-    return [first + second for first, second in pairwise(run)]
-
-
-@lru_cache(maxsize=65_536)
-def _stem(word: str) -> str:
-    # A stemmer keeps state while it works, so threads can't share one.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word[:_LONGEST_WORD]))
+    for start, end in matching_spans("".join(normalized), search_terms(query)):
+        hits.update(range(origins[start], origins[end - 1] + 1))
+    runs = groupby(enumerate(graphemes), key=lambda item: item[0] in hits)
+    return [("".join(grapheme for _, grapheme in run), hit) for hit, run in runs]

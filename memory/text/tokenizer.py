@@ -2,18 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
-from memory.text import terms, terms_version_1
+from memory.text import terms_version_1
 from memory.text.passages import split_passages
+from memory.text.words.search_terms import QueryTerm, index_terms, search_terms
 
-
-class QueryTerm(NamedTuple):
-    """One word of a query, with the terms of the index that match it."""
-
-    exact: str
-    variants: tuple[str, ...] = ()
-    """The terms that match it only after folding, such as without accents. They count for less."""
+__all__ = ["CURRENT", "TOKENIZERS", "VERSION_1", "QueryTerm", "Tokenizer"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,10 @@ class Tokenizer:
 
 
 VERSION_1 = Tokenizer(
-    1, split_passages, terms_version_1.text_terms, lambda query: [*map(QueryTerm, terms_version_1.query_terms(query))]
+    1,
+    partial(split_passages, headings_in_code=True),
+    terms_version_1.text_terms,
+    lambda query: [*map(QueryTerm, terms_version_1.query_terms(query))],
 )
-CURRENT = Tokenizer(2, split_passages, terms.text_terms, lambda query: [*map(QueryTerm, terms.query_terms(query))])
+CURRENT = Tokenizer(2, split_passages, index_terms, search_terms)
 TOKENIZERS = {tokenizer.version: tokenizer for tokenizer in (VERSION_1, CURRENT)}

@@ -1,0 +1,1 @@
+"""Splits text in any script into words, and turns the words into the terms of keyword search."""

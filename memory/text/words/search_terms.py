@@ -1,0 +1,129 @@
+"""Turns texts and queries into the terms of the keyword index.
+
+The index has each word's exact term. If folding changes the word, it also has the folded term, marked with a tilde:
+"Café" gives "café" and "~cafe". A search can so tell an exact match from a folded one.
+
+Stored indexes depend on these terms. To change them for any text, add a version in `memory/text/tokenizer.py`.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
+from operator import add
+from typing import NamedTuple
+
+import Stemmer
+
+from memory.text.words.characters import fold, lower, normalize
+from memory.text.words.splitting import ASCII_COMPOUND, COMPOUND_OR_RUN, LONGEST_WORD, Use, clusters_of, pieces_of
+
+STOP_WORDS = frozenset("a an and are as at be by for from in is it of on or that the this to was were with".split())  # noqa: SIM905
+_FOLDED_MARK = "~"
+_LONGEST_TERM_BYTES = 192
+_CACHED_WORDS = 65_536
+
+
+class QueryTerm(NamedTuple):
+    """One word of a query, with the terms of the index that match it."""
+
+    exact: str
+    variants: tuple[str, ...] = ()
+    """The terms that match it only after folding, such as without accents. They count for less."""
+
+    @classmethod
+    def of(cls, exact: str, folded: str) -> "QueryTerm":
+        return cls(exact, (_FOLDED_MARK + folded,) if folded == exact else (folded, _FOLDED_MARK + folded))
+
+
+def index_terms(text: str) -> list[str]:
+    """Return the terms to index for a text, with repeats."""
+    if text.isascii():
+        return list(chain.from_iterable(map(_COMPOUND_TERMS.__getitem__, ASCII_COMPOUND.findall(text))))
+    terms: list[str] = []
+    for compound, run in COMPOUND_OR_RUN.findall(normalize(text)):
+        terms += _COMPOUND_TERMS[compound] if compound else _run_terms(run)
+    return terms
+
+
+def search_terms(query: str) -> list[QueryTerm]:
+    """Return the distinct terms to look up for a query.
+
+    Stop words such as "the" are slow to look up and hardly change a score, so they are used only if there is no other.
+    """
+    terms: list[QueryTerm] = []
+    for compound, run in COMPOUND_OR_RUN.findall(normalize(query)):
+        if compound:
+            pieces = (piece for piece in pieces_of(compound) if piece.use is Use.INDEX_AND_QUERY)
+            terms += [QueryTerm.of(*exact_and_folded(piece.text)) for piece in pieces]
+        else:
+            terms += [QueryTerm.of(pair, fold(pair)) for pair in pairs_of(clusters_of(run)) or [run]]
+    return list(dict.fromkeys([term for term in terms if term.exact not in STOP_WORDS] or terms))
+
+
+def matching_spans(text: str, terms: Iterable[QueryTerm]) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each stretch of a normalized text that matches one of the terms."""
+    wanted = {spelling for term in terms for spelling in (term.exact, *term.variants)}
+    for match in COMPOUND_OR_RUN.finditer(text):
+        compound, run = match.groups()
+        start = match.start()
+        if run:
+            clusters = clusters_of(run)
+            for cluster, following in zip(clusters, [*clusters[1:], ""], strict=True):
+                for stretch in (cluster, cluster + following):
+                    if _FOLDED_MARK + fold(stretch) in wanted:
+                        yield start, start + len(stretch)
+                start += len(cluster)
+        elif not wanted.isdisjoint(_COMPOUND_TERMS[compound]):
+            for piece in pieces_of(compound):
+                if not wanted.isdisjoint(_word_terms(piece.text)):
+                    yield start + piece.start, start + piece.end
+
+
+def exact_and_folded(word: str) -> tuple[str, str]:
+    """Return the exact term and the folded term of a normalized word."""
+    word = lower(word)
+    exact = stem(word)
+    return exact, exact if word.isascii() else stem(fold(word)) or exact
+
+
+def stem(word: str) -> str:
+    """Return the English stem of a lower-case word. A very long word is cut short."""
+    return _stem(word[:LONGEST_WORD])
+
+
+@lru_cache(maxsize=_CACHED_WORDS)
+def _stem(word: str) -> str:
+    # A stemmer keeps state while it works, so threads can't share one.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word.encode()[:_LONGEST_TERM_BYTES].decode(errors="ignore")))
+
+
+def pairs_of(clusters: list[str]) -> list[str]:
+    return list(map(add, clusters, clusters[1:]))
+
+
+def _word_terms(word: str) -> tuple[str, ...]:
+    exact, folded = exact_and_folded(word)
+    return (exact,) if folded == exact else (exact, _FOLDED_MARK + folded)
+
+
+def _run_terms(run: str) -> list[str]:
+    clusters = clusters_of(run)
+    terms = clusters + pairs_of(clusters)
+    if fold(run) != run:
+        terms += [_FOLDED_MARK + folded for term in terms if (folded := fold(term)) != term]
+    return terms
+
+
+class _CompoundTerms(dict[str, tuple[str, ...]]):
+    """A cache from a compound, which is mostly a single word, to its terms. Long compounds are not kept."""
+
+    def __missing__(self, compound: str) -> tuple[str, ...]:
+        terms = tuple([term for piece in pieces_of(compound) for term in _word_terms(piece.text)])
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        if len(compound) <= LONGEST_WORD:
+            self[compound] = terms
+        return terms
+
+
+_COMPOUND_TERMS = _CompoundTerms()
