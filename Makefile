@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-questions bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -55,6 +55,12 @@ bench-idle: $(VENV)/installed-dev
 
 bench-search: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.quality "$(DATA)" $(ARGS)
+
+# memsearch gets a virtual environment of its own, because it brings 40 packages.
+MEMSEARCH_VERSION = 0.4.23
+MEMSEARCH ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pastview/memsearch-$(MEMSEARCH_VERSION)
+bench-questions: $(VENV)/installed-dev $(MEMSEARCH)/installed
+	$(BIN)/python -m benchmarks.questions "$(DATA)" --memsearch "$(MEMSEARCH)/bin/python" $(ARGS)
 
 bench-console: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.pages "$(DATA)" $(ARGS)
@@ -108,6 +114,11 @@ $(VENV)/installed-openclaw-$(OPENCLAW_VERSION): | $(VENV)/installed
 	@command -v micromamba >/dev/null || { echo "Install micromamba: OpenClaw needs Node.js from conda-forge." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix "$(OPENCLAW)" --channel conda-forge 'nodejs>=24.16,<25'
 	PATH="$(OPENCLAW)/bin:$$PATH" npm install --global --prefix "$(OPENCLAW)" openclaw@$(OPENCLAW_VERSION)
+	@touch $@
+
+$(MEMSEARCH)/installed:
+	$(PYTHON) -m venv "$(MEMSEARCH)"
+	"$(MEMSEARCH)/bin/python" -m pip install --quiet --disable-pip-version-check memsearch==$(MEMSEARCH_VERSION) milvus-lite==3.2.2
 	@touch $@
 
 $(OLDEST_POSTGRES)/installed:

@@ -15,12 +15,12 @@ from django.db import connection
 from tests.support.processes import UNSYNCED
 
 
-def start_pastview(folder=None):
+def start_pastview(folder=None, **variables):
     """Set up Django with a home in `folder`, or in a temporary folder, and return the folder."""
     if folder is None:
         folder = Path(tempfile.mkdtemp(prefix="pastview-bench-"))
         atexit.register(shutil.rmtree, folder)
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o711)
     for name in [name for name in os.environ if name.startswith("PASTVIEW_")]:
         del os.environ[name]
@@ -30,6 +30,7 @@ def start_pastview(folder=None):
         "PASTVIEW_EMBEDDER": "none",
         "PASTVIEW_ALLOWED_HOSTS": "testserver",
         "PASTVIEW_LOG_LEVEL": "warning",
+        **variables,
     }
     django.setup()
     with connection.cursor() as cursor:
