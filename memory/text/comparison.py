@@ -1,6 +1,5 @@
 """Compares two versions of a memory for display: changed lines, changed words within them, and changed fields."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
@@ -10,12 +9,9 @@ from memory.text.diff.edits import CONTEXT_LINES, Edit, find_edits, is_approxima
 from memory.text.encoding import DEFAULT_ENCODINGS
 from memory.text.format.fields import Document, read_document
 from memory.text.format.values import to_json
-from memory.text.terms import CJK
+from memory.text.words.graphemes import split_for_diff
 
 _WORD_BUDGET = 25_000_000
-_EMOJI_PARTS = "\ufe0f\u20e3\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u0300-\u036f"
-# A Latin word, a flag, or one character with all that joins it into one glyph.
-_WORD = re.compile(f"(?:[^\\W{CJK}][\u0300-\u036f]*)+|[\U0001f1e6-\U0001f1ff]{{2}}|\n|.(?:[{_EMOJI_PARTS}]|\u200d.)*")
 
 LineKind = Literal["same", "removed", "added"]
 _CHANGES = ("removed", "added")
@@ -111,8 +107,8 @@ def _sections(old: list[str], new: list[str], edits: list[Edit]) -> list[Section
 
 
 def _changed_lines(old: list[str], new: list[str], edit: Edit) -> list[DiffLine]:
-    old_words = _WORD.findall("".join(old[edit.old_start : edit.old_end]))
-    new_words = _WORD.findall("".join(new[edit.new_start : edit.new_end]))
+    old_words = split_for_diff("".join(old[edit.old_start : edit.old_end]))
+    new_words = split_for_diff("".join(new[edit.new_start : edit.new_end]))
     # Highlight changed words only where lines were replaced, not where they were only added or only removed.
     word_edits = join_close(find_edits(old_words, new_words, _WORD_BUDGET), 1) if old_words and new_words else []
     removed = _spans_by_line(old_words, {i for e in word_edits for i in range(e.old_start, e.old_end)})
@@ -125,7 +121,7 @@ def _changed_lines(old: list[str], new: list[str], edit: Edit) -> list[DiffLine]
 
 def changed_words(old: str, new: str) -> list[tuple[LineKind, str]]:
     """Return two versions of a line as one list of runs of words, each of which is the same, removed or added."""
-    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
+    old_words, new_words = split_for_diff(old), split_for_diff(new)
     runs: list[tuple[LineKind, list[str]]] = []
     position = 0
     for edit in join_close(find_edits(old_words, new_words, _WORD_BUDGET), 1):

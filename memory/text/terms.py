@@ -5,19 +5,19 @@ Plain terms are whole words, folded and stemmed. The keyword index has more: see
 
 from itertools import groupby
 
-import regex
-
 from memory.text.words.characters import fold, normalize
-from memory.text.words.search_terms import STOP_WORDS, exact_and_folded, matching_spans, pairs_of, search_terms
-from memory.text.words.splitting import WORD_OR_RUN, clusters_of
+from memory.text.words.graphemes import split_graphemes
+from memory.text.words.search_terms import STOP_WORDS, exact_and_folded, matching_spans, pairs_of, search_terms, stem
+from memory.text.words.splitting import ASCII_WORD, WORD_OR_RUN, clusters_of
 
 # Han, kana and Hangul, for the patterns of `re` that compare these scripts by character.
 CJK = "\u3005\u3007\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
-_GRAPHEME = regex.compile(r"\X")
 
 
 def text_terms(text: str) -> list[str]:
     """Return a text's terms, with repeats: word stems, and for scripts without spaces each cluster and each pair."""
+    if text.isascii():
+        return list(map(stem, ASCII_WORD.findall(text.lower())))
     terms = []
     for word, run in WORD_OR_RUN.findall(normalize(text)):
         if word:
@@ -33,15 +33,18 @@ def query_terms(query: str) -> list[str]:
 
     Lone clusters and stop words such as "the" say little, so they are used only where there is nothing else.
     """
-    terms = []
-    for word, run in WORD_OR_RUN.findall(normalize(query)):
-        terms += [exact_and_folded(word)[1]] if word else pairs_of(clusters_of(fold(run))) or [fold(run)]
+    if query.isascii():
+        terms = text_terms(query)
+    else:
+        terms = []
+        for word, run in WORD_OR_RUN.findall(normalize(query)):
+            terms += [exact_and_folded(word)[1]] if word else pairs_of(clusters_of(fold(run))) or [fold(run)]
     return list(dict.fromkeys([term for term in terms if term not in STOP_WORDS] or terms))
 
 
 def mark_matches(text: str, query: str) -> list[tuple[str, bool]]:
     """Split `text` into (piece, whether a search for the query matches it), never within a grapheme cluster."""
-    graphemes = list(text) if text.isascii() else _GRAPHEME.findall(text)
+    graphemes = split_graphemes(text)
     normalized = list(map(normalize, graphemes))
     # For each character of the normalized text, the number of the grapheme cluster that it came from.
     origins = [number for number, characters in enumerate(normalized) for _ in characters]

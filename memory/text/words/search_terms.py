@@ -6,7 +6,7 @@ The index has each word's exact term. If folding changes the word, it also has t
 Stored indexes depend on these terms. To change them for any text, add a version in `memory/text/tokenizer.py`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 from operator import add
@@ -15,12 +15,22 @@ from typing import NamedTuple
 import Stemmer
 
 from memory.text.words.characters import fold, lower, normalize
-from memory.text.words.splitting import ASCII_COMPOUND, COMPOUND_OR_RUN, LONGEST_WORD, Use, clusters_of, pieces_of
+from memory.text.words.splitting import (
+    ASCII_COMPOUND,
+    COMPOUND_OR_RUN,
+    LONGEST_WORD,
+    WORD_OF_COMPOUND,
+    Use,
+    clusters_of,
+    joined_words,
+    parts_of,
+    pieces_of,
+)
 
 STOP_WORDS = frozenset("a an and are as at be by for from in is it of on or that the this to was were with".split())  # noqa: SIM905
 _FOLDED_MARK = "~"
 _LONGEST_TERM_BYTES = 192
-_CACHED_WORDS = 65_536
+_CACHED_WORDS, _MOST_CACHED_TERMS = 65_536, 12
 
 
 class QueryTerm(NamedTuple):
@@ -37,12 +47,7 @@ class QueryTerm(NamedTuple):
 
 def index_terms(text: str) -> list[str]:
     """Return the terms to index for a text, with repeats."""
-    if text.isascii():
-        return list(chain.from_iterable(map(_COMPOUND_TERMS.__getitem__, ASCII_COMPOUND.findall(text))))
-    terms: list[str] = []
-    for compound, run in COMPOUND_OR_RUN.findall(normalize(text)):
-        terms += _COMPOUND_TERMS[compound] if compound else _run_terms(run)
-    return terms
+    return list(chain.from_iterable(map(_TERMS.__getitem__, text.split())))
 
 
 def search_terms(query: str) -> list[QueryTerm]:
@@ -101,9 +106,11 @@ def pairs_of(clusters: list[str]) -> list[str]:
     return list(map(add, clusters, clusters[1:]))
 
 
-def _word_terms(word: str) -> tuple[str, ...]:
+def _word_terms(word: str) -> list[str]:
+    if word.isascii():
+        return [stem(word.lower())]
     exact, folded = exact_and_folded(word)
-    return (exact,) if folded == exact else (exact, _FOLDED_MARK + folded)
+    return [exact] if folded == exact else [exact, _FOLDED_MARK + folded]
 
 
 def _run_terms(run: str) -> list[str]:
@@ -114,16 +121,43 @@ def _run_terms(run: str) -> list[str]:
     return terms
 
 
-class _CompoundTerms(dict[str, tuple[str, ...]]):
-    """A cache from a compound, which is mostly a single word, to its terms. Long compounds are not kept."""
+def _terms_of(chunk: str) -> list[str]:
+    """Return the terms of a text without white space."""
+    if chunk.isascii():
+        found = [(compound, "") for compound in ((chunk,) if chunk.isalnum() else ASCII_COMPOUND.findall(chunk))]
+    else:
+        found = COMPOUND_OR_RUN.findall(normalize(chunk))
+    terms: list[str] = []
+    for compound, run in found:
+        terms += _COMPOUND_TERMS[compound] if compound else _run_terms(run)
+    return terms
 
-    def __missing__(self, compound: str) -> tuple[str, ...]:
-        terms = tuple([term for piece in pieces_of(compound) for term in _word_terms(piece.text)])
+
+def _compound_terms(compound: str) -> list[str]:
+    """Return the terms of all the `pieces_of` a compound. Its words are usually in the cache."""
+    words = WORD_OF_COMPOUND.findall(compound)
+    if len(words) == 1:
+        terms, pieces = _word_terms(compound), parts_of(compound)
+    else:
+        terms, pieces = [term for word in words for term in _COMPOUND_TERMS[word]], joined_words(compound)
+    for piece in pieces:
+        terms += _word_terms(piece.text)
+    return terms
+
+
+class _Cache(dict[str, tuple[str, ...]]):
+    """A cache from short texts to their terms. Unlike `lru_cache`, it does not keep long texts."""
+
+    def __init__(self, find_terms: Callable[[str], list[str]]) -> None:
+        self._find_terms = find_terms
+
+    def __missing__(self, text: str) -> tuple[str, ...]:
+        terms = tuple(self._find_terms(text))
         if len(self) >= _CACHED_WORDS:
             self.clear()
-        if len(compound) <= LONGEST_WORD:
-            self[compound] = terms
+        if len(terms) <= _MOST_CACHED_TERMS and len(text) <= LONGEST_WORD:
+            self[text] = terms
         return terms
 
 
-_COMPOUND_TERMS = _CompoundTerms()
+_TERMS, _COMPOUND_TERMS = _Cache(_terms_of), _Cache(_compound_terms)

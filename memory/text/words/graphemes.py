@@ -1,0 +1,33 @@
+"""Cuts text for display, never within a grapheme cluster: a letter with its marks, or an emoji with its modifiers."""
+
+import regex
+
+from memory.text.words.splitting import LEADING_VOWEL, LETTER_AND_SIGN, LETTER_OR_DIGIT, TRAILING_VOWEL
+
+# \X takes quadratic time on a row of flags, and leaves out some of the vowel signs of Burmese.
+_GRAPHEME = r"(?:\p{Regional_Indicator}{1,2}+[\p{GCB=Extend}\p{GCB=ZWJ}\p{M}]*+|\X(?:(?=\p{M})\X)*+)"
+_WORD = rf"{LETTER_AND_SIGN}(?!\p{{M}})|(?:[a-zA-Z0-9_]+(?![^\x00-\x7f])|(?=[{LETTER_OR_DIGIT}_]){_GRAPHEME})++"
+_CLUSTER = rf"(?:{LEADING_VOWEL})?{_GRAPHEME}(?:(?={TRAILING_VOWEL}){_GRAPHEME})*+"
+_GRAPHEMES = regex.compile(_GRAPHEME, regex.V1)
+_DISPLAY_WORDS = regex.compile(rf"[\x00- ](?![^\x00-\x7f])|[\r\n]|{_WORD}|{_CLUSTER}", regex.V1)
+
+
+def split_graphemes(text: str) -> list[str]:
+    return list(text) if text.isascii() and "\r" not in text else _GRAPHEMES.findall(text)
+
+
+def split_for_diff(text: str) -> list[str]:
+    """Split a text into the pieces that a diff compares: words, and otherwise single characters with their marks.
+
+    The pieces add up to the text, and a line feed is always a piece of its own.
+    """
+    pieces: list[str] = _DISPLAY_WORDS.findall(text)
+    return pieces
+
+
+def grapheme_start(text: str, position: int) -> int:
+    """Return the nearest place at or before `position` where the text can be cut."""
+    if position >= len(text):
+        return len(text)
+    graphemes = split_graphemes(text[: position + 1])
+    return position + 1 - len(graphemes[-1])
