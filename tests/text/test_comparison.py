@@ -19,6 +19,14 @@ def test_latin_is_compared_by_word_chinese_by_character_and_emoji_whole():
     assert marked("a 👩‍💻 b", "a 👩‍🚀 b") == ["👩‍💻", "👩‍🚀"]
 
 
+def test_a_changed_word_keeps_its_marks():
+    assert marked("मेरी किताब यहाँ", "मेरी किताबें यहाँ") == ["किताब", "किताबें"]
+    assert marked("cafe\u0301 שָׁלוֹם", "cafe\u0301 שָׁלֵם") == ["שָׁלוֹם", "שָׁלֵם"]
+    assert marked("ชอบดื่มกาแฟ", "ชอบดื่มน้ำ") == ["กาแฟ", "น้ำ"]
+    assert marked("in C++ 🇩🇪🇫🇷", "in C++ 🇩🇪🇫🇮") == ["🇫🇷", "🇫🇮"]
+    assert marked("in C++", "in C#") == ["C++", "C#"]
+
+
 texts = st.lists(st.sampled_from(["a", "b ", "\n", "\r\n", "忆", "same\n" * 8]), max_size=20).map("".join)
 
 

@@ -1,5 +1,6 @@
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +40,31 @@ def test_an_edit_changes_few_passages_even_without_headings():
         assert len(before) > 30
         assert max(fresh) <= 6
         assert sum(fresh) < 2 * len(fresh)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```sh\n# comment\n```",
+        "~~~\n```\n# comment\n~~~",
+        "````md\n```\n# comment\n```\n# comment\n````",
+        "```\n```sh\n# comment\n```",
+        "```\n    ```\n# comment\n```",
+        "1. Run\n   ```\n   # comment\n   ```",
+        "- ```sh\n  # comment\n  ```",
+        "- ```sh\n  # an unclosed block ends with its list item",
+        "    ```",
+        "```inline``` code",
+    ],
+)
+def test_a_hash_in_a_code_block_starts_no_passage_and_the_next_heading_does(block):
+    assert split_passages(f"intro\n{block}\n# Next\nend") == [f"intro\n{block}", "# Next\nend"]
+
+
+def test_an_unclosed_code_block_runs_to_the_end():
+    assert split_passages("```\ncode\n# comment") == ["```\ncode\n# comment"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+def test_both_versions_split_alike_without_code_blocks(body):
+    assert split_passages(body) == split_passages(body, headings_in_code=True)

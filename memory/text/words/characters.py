@@ -4,6 +4,7 @@
 count for less, such as accents.
 """
 
+import re
 import unicodedata
 from functools import cache
 
@@ -32,7 +33,12 @@ _NEWER = (
     "\U00016100-\U0001613f\U00016d40-\U00016d7f\U0001cc00-\U0001cebf\U0001e030-\U0001e08f\U0001e4d0-\U0001e4ff"
     "\U0001e5d0-\U0001e5ff"
 )
-_OLDER_CHARACTERS = regex.compile(f"[^{_NEWER}]+")
+_OLDER_CHARACTERS = re.compile(f"[^{_NEWER}]+")
+# Any character but the usual ones of European, Chinese, Japanese and Korean texts, which need only NFKC.
+_UNCOMMON = re.compile(
+    "[^\0-\xac\xae-\u024f\u0400-\u045f\u2013-\u2027\u3000-\u3029\u3041-\u3096"
+    "\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff5e]"
+)
 # Accents, and the vowel signs that writers may leave out. The marks of other scripts make another word.
 _OPTIONAL_MARK = regex.compile(
     r"[\p{M}&&[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f\p{Script_Extensions=Cyrillic}"
@@ -53,8 +59,11 @@ def normalize(text: str) -> str:
     """Return a text in Unicode's form NFKC, without invisible characters such as soft hyphens. Case is kept."""
     if text.isascii():
         return text
+    if not _UNCOMMON.search(text):
+        return unicodedata.normalize("NFKC", text)
     text = _PILE_OF_MARKS.sub(r"\1", _IGNORABLE.sub(_replace_ignorable, text))
-    text = _OLDER_CHARACTERS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    # NFKC would make the sign ™ two more letters of the word before it.
+    text = _OLDER_CHARACTERS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text.replace("™", " "))
     return text.replace("ʼ", "'").replace("♯", "#").replace("‐", "-")
 
 

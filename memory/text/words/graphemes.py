@@ -6,10 +6,10 @@ from memory.text.words.splitting import LEADING_VOWEL, LETTER_AND_SIGN, LETTER_O
 
 # \X takes quadratic time on a row of flags, and leaves out some of the vowel signs of Burmese.
 _GRAPHEME = r"(?:\p{Regional_Indicator}{1,2}+[\p{GCB=Extend}\p{GCB=ZWJ}\p{M}]*+|\X(?:(?=\p{M})\X)*+)"
-_WORD = rf"{LETTER_AND_SIGN}(?!\p{{M}})|(?:[a-zA-Z0-9_]+(?![^\x00-\x7f])|(?=[{LETTER_OR_DIGIT}_]){_GRAPHEME})++"
-_CLUSTER = rf"(?:{LEADING_VOWEL})?{_GRAPHEME}(?:(?={TRAILING_VOWEL}){_GRAPHEME})*+"
+WORD = rf"(?:{LETTER_AND_SIGN}(?!\p{{M}})|(?:[a-zA-Z0-9_]+(?![^\x00-\x7f])|(?=[{LETTER_OR_DIGIT}_]){_GRAPHEME})++)"
+CLUSTER = rf"(?:{LEADING_VOWEL})?{_GRAPHEME}(?:(?={TRAILING_VOWEL}){_GRAPHEME})*+"
 _GRAPHEMES = regex.compile(_GRAPHEME, regex.V1)
-_DISPLAY_WORDS = regex.compile(rf"[\x00- ](?![^\x00-\x7f])|[\r\n]|{_WORD}|{_CLUSTER}", regex.V1)
+_DISPLAY_WORDS = regex.compile(rf"[\x00- ](?![^\x00-\x7f])|[\r\n]|{WORD}|{CLUSTER}", regex.V1)
 
 
 def split_graphemes(text: str) -> list[str]:
@@ -25,9 +25,11 @@ def split_for_diff(text: str) -> list[str]:
     return pieces
 
 
-def grapheme_start(text: str, position: int) -> int:
-    """Return the nearest place at or before `position` where the text can be cut."""
-    if position >= len(text):
-        return len(text)
-    graphemes = split_graphemes(text[: position + 1])
-    return position + 1 - len(graphemes[-1])
+def head(text: str, length: int) -> str:
+    """Return the start of a text, with at most `length` code points, and without a grapheme cluster cut in two."""
+    return text if len(text) <= length else "".join(split_graphemes(text[: length + 1])[:-1]) or text[:length]
+
+
+def tail(text: str, length: int) -> str:
+    """Return the last `length` code points of a text, and the rest of the grapheme cluster that they start in."""
+    return text[len(head(text, max(0, len(text) - length))) :]

@@ -12,7 +12,8 @@ _QUOTED = re.compile(
     r'(?<![0-9A-Za-z])["＂“”]([^"＂“”„]*+)["＂“”]|„([^"“”„]*+)["“”]'
     r"|«([^«»]*+)»|»([^«»\s][^«»]*+)«|「([^「」]*+)」|『([^『』]*+)』|｢([^｢｣]*+)｣|〝([^〝〞〟]*+)[〞〟]"
 )
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Characters other than ASCII, and the short stretches of ASCII between them.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]++(?:[\x00-\x7f]{1,40}+[^\x00-\x7f]++)*+")
 _LINK_TARGET = re.compile(r"\]\([^()\n]*+\)")
 _BETWEEN_WORDS = r"[\W_]*?"
 # Where a phrase has nothing between two characters, a text may have a line break or emphasis, but no full stop.
@@ -60,7 +61,7 @@ def _fold_text(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _parse(phrase: str) -> tuple[list[str], re.Pattern[str]]:
-    """Return a phrase's folded words, and a pattern that finds them in order, but also within longer words."""
+    """Return a phrase's folded words, and a pattern that finds them in order, but maybe within longer words."""
     words, pattern, previous_end = list[str](), "", 0
     for word in WORD_OR_CLUSTER.finditer(_fold_text(phrase)):
         if words:
@@ -68,6 +69,9 @@ def _parse(phrase: str) -> tuple[list[str], re.Pattern[str]]:
             pattern += _WITHIN_A_RUN if is_same_run else _BETWEEN_WORDS
         words.append(word[0])
         pattern, previous_end = pattern + re.escape(word[0]), word.end()
+        if word[0].isascii() and word[0].isalpha():
+            # This only saves time, by ruling out most matches within a longer word.
+            pattern += f"(?<![a-z]{word[0]})(?![a-z])"
     return words, re.compile(pattern)
 
 

@@ -37,7 +37,8 @@ def _compound(letter: str, word: str) -> str:
 
 
 _SPACED_WORD = f"{LETTER_AND_SIGN}|{_WORD}|{_dot_net(LETTER_OR_DIGIT)}"
-_UNSPACED_RUN = f"{SYLLABLE}++|(?:{_LETTER_CLUSTER})++"
+# The common Han characters come first only because a range is much faster to test than a property.
+_UNSPACED_RUN = f"(?:[\u4e00-\u9fff]++|{SYLLABLE})++|(?:{_LETTER_CLUSTER})++"
 CLUSTER = regex.compile(f"{SYLLABLE}|{_LETTER_CLUSTER}", regex.V1)
 WORD_OR_CLUSTER = regex.compile(f"{_SPACED_WORD}|{CLUSTER.pattern}", regex.V1)
 # These two match a run of clusters as their second group, and anything else as their first.

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
+import regex
 from rapidfuzz.distance import Postfix, Prefix
 
 from memory.text.checks.pairs.statements import LONGEST_LINE, SHORTEST_WRAPPED_LINE
-from memory.text.terms import CJK
+from memory.text.words.graphemes import CLUSTER, WORD
 
-_WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]++(?:['’.:,][^\W{CJK}]++)*+")
+# An apostrophe, or the punctuation within a number, does not end a word.
+_WORD = regex.compile(rf"{WORD}(?:['’.:,]{WORD})*+|(?=\p{{L}}){CLUSTER}", regex.V1)
 _ITEM_NUMBER = re.compile(r"(?:\d{1,3}[.)]\s)?")
 
 
@@ -33,6 +35,6 @@ def differing_span(text: str, other: str) -> tuple[int, int]:
     return (differing[0].start(), differing[-1].end()) if 0 < len(differing) <= len(ours) * 0.6 else (0, 0)
 
 
-def _words(text: str) -> list[re.Match[str]]:
+def _words(text: str) -> list[regex.Match[str]]:
     number = _ITEM_NUMBER.match(text)
     return list(_WORD.finditer(text, number.end() if number else 0, LONGEST_LINE))
