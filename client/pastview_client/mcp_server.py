@@ -14,6 +14,7 @@ from pastview_client._editor import Editor, outcome, replacing
 from pastview_client._excerpt import MOST_CHARACTERS, NOTE_CHARACTERS, Excerpt, Position, excerpt, shortened
 from pastview_client.errors import PastviewError
 from pastview_client.memories import Memories
+from pastview_client.models import Hit
 
 _INSTRUCTIONS = (
     "Long-term memory, kept as Markdown files with paths such as people/ada.md. Search it before you start, and "
@@ -64,6 +65,11 @@ def _with_note(part: Excerpt, whole: str, start_line: int) -> str:
     return f"{text}\n[{note}]"
 
 
+def _under_headings(hit: Hit) -> str:
+    """Return the hit's snippet, with the outer headings before the nearest one, which is its first line."""
+    return " > ".join([*hit.headings[:-1], hit.snippet])
+
+
 def _count_fitting(entries: list[str], room: int = _ROOM) -> int:
     """Count the leading entries that fit into one tool result, with a blank line after each. Return at least 1."""
     return max(sum(size <= room for size in accumulate(len(entry) + 2 for entry in entries)), 1)
@@ -97,9 +103,12 @@ def create_server(memories: Memories) -> MCPServer:
     @reads
     @_serialised(editor)
     def search(query: str, limit: int = 10, prefix: str = "", data_version: int | None = None) -> str:
-        """Find memories by words and meaning, now or at a past version. Gives each one's path and best passage."""
+        """Find memories by name, words and meaning, now or at a past version. Put an exact phrase in quotation marks.
+
+        Gives each one's path, and its best passage under its headings, without markup. Read a memory to edit it.
+        """
         hits = memories.search(query, data_version, limit=limit, prefix=prefix)
-        entries = [shortened(f"{rank}. {hit.path}\n{hit.snippet}", _ROOM) for rank, hit in enumerate(hits, 1)]
+        entries = [shortened(f"{rank}. {hit.path}\n{_under_headings(hit)}", _ROOM) for rank, hit in enumerate(hits, 1)]
         if (count := _count_fitting(entries)) < len(entries):
             entries[count:] = [f"[{len(entries) - count} more do not fit. Give a prefix, or a narrower query.]"]
         return "\n\n".join(entries) or "Nothing matches."

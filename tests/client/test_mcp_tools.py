@@ -108,3 +108,19 @@ def test_unknown_arguments_are_refused(bench, client):
     assert "and not dry_run" in call(server, "delete", fails=True, path="a.md", dry_run=True)
     assert bench.read("a.md") == "one\n"
     assert {tool.input_schema["additionalProperties"] for tool in asyncio.run(server.list_tools())} == {False}
+
+
+def test_a_hit_is_shown_under_its_headings(bench, client):
+    bench.put("a.md", "# Ada\nBorn.\n## Drinks\n**Green** tea")
+    [hit] = client.search("tea")
+    assert (hit.headings, hit.passage) == (("Ada", "Drinks"), "## Drinks\n**Green** tea")
+    assert call(create_server(client), "search", query="tea") == "1. a.md\nAda > Drinks\nGreen tea"
+
+
+def test_a_hit_of_an_older_server_has_its_snippet_as_the_passage(bench, client, monkeypatch):
+    bench.put("a.md", "tea")
+    answer = client._transport.get("search", q="tea")
+    del answer["items"][0]["passage"], answer["items"][0]["headings"]
+    monkeypatch.setattr(client._transport, "get", lambda *_route, **_query: answer)
+    assert [(hit.passage, hit.headings) for hit in client.search("tea")] == [("tea", ())]
+    assert call(create_server(client), "search", query="tea") == "1. a.md\ntea"

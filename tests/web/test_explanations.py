@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from console.web.common.markdown import as_plain_text
 from memory.text.similar_lines import similar_lines, statements_of
 from tests.support.api import delete, ok, put, rename
 from tests.support.pages import link_to, shown, url
@@ -88,11 +87,6 @@ def test_a_search_snippet_has_no_markup_unless_the_match_is_in_it(bench, owner):
     assert "She <mark>likes</mark> green tea &lt;b&gt;" in page.text
     assert "##" not in shown(page)
     assert "<mark>sencha</mark>" in owner.get(url(bench, "search", q="sencha")).text
-
-
-def test_plain_text_keeps_lists_tables_code_and_comments():
-    source = "1. one\n   - [[Two|two]]\n\n| a | b |\n|---|---|\n| c | d |\n\n```\nx_y *z*\n```\n\n<!-- hidden -->"
-    assert as_plain_text(source) == "1. one\n• two\na · b\nc · d\nx_y *z*\n<!-- hidden -->"
 
 
 @pytest.mark.parametrize(

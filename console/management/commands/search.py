@@ -44,6 +44,7 @@ class Command(ReadingCommand):
             say_json(SearchOut.of_results(results, options.limit))
             return
         for hit in results.hits:
-            say(escape_controls(f"{hit.revision.path}  ({hit.score:.2f})\n    {' '.join(hit.snippet.split())}"))
+            lines = filter(None, [" > ".join(hit.headings), " ".join(hit.excerpt.text.split())])
+            say(escape_controls("\n    ".join([f"{hit.revision.path}  ({hit.score:.2f})", *lines])))
         for note in [*results.notes, *([] if results.hits else ["Nothing matches."])]:
             print(note, file=sys.stderr)

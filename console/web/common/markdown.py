@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
-from urllib.parse import SplitResult, quote, unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import nh3
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from console.web.common.context import StoreContext
@@ -20,7 +19,8 @@ from memory.ledger.read.views import View
 from memory.text.encoding import printable
 from memory.text.format.fields import Document
 from memory.text.format.history_block import is_markdown
-from memory.text.format.links import WIKI_LINK, path_from
+from memory.text.format.links import path_from
+from memory.text.format.markdown import add_wiki_links
 
 _LARGEST_RENDERED = 300_000
 _markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -43,26 +43,9 @@ def _anchor(heading: str) -> str:
     return "heading-" + re.sub(r"[^\w-]", "", heading.strip().lower().replace(" ", "-"))
 
 
-def _wiki_link(state: StateInline, silent: bool) -> bool:
-    """Parse `[[name#Heading|label]]`. Inside another link's label it stays text."""
-    match = None if silent or state.linkLevel else WIKI_LINK.match(state.src, state.pos, state.posMax)
-    if match is None or not (match["name"].strip() or match["heading"]):
-        return False
-    # `#Part#Subpart` names the last heading, and `#^id` names a paragraph, which has no anchor here.
-    heading = (match["heading"] or "").rpartition("#")[2]
-    fragment = f"#{quote(heading)}" if heading and not heading.startswith("^") else ""
-    opening = state.push("link_open", "a", 1)
-    opening.attrs["href"], opening.meta["wiki"] = quote(match["name"].strip()) + fragment, True
-    state.push("text", "", 0).content = (match["label"] or "").strip() or match.group()[2:-2]
-    state.push("link_close", "a", -1)
-    state.pos = match.end()
-    return True
-
-
 _markdown.add_render_rule("image", _image_as_text)
 _markdown.add_render_rule("heading_open", _heading_with_id)
-# This rule runs after that for ordinary links, so that `[[1]](https://example.org)` stays an ordinary link.
-_markdown.inline.ruler.after("link", "wiki_link", _wiki_link)
+add_wiki_links(_markdown)
 
 
 def rendered(page: StoreContext, document: Document, path: str, view: View | None = None) -> SafeString | None:
@@ -91,30 +74,6 @@ def rendered(page: StoreContext, document: Document, path: str, view: View | Non
         url_schemes={"http", "https", "mailto"},
     )
     return mark_safe(html)
-
-
-def as_plain_text(source: str) -> str:
-    """Return Markdown without its markup, with a line for each heading, paragraph, list item and table row."""
-    lines: list[str] = []
-    bullet, in_row = "", False
-    for token in _markdown.parse(source):
-        if token.type == "list_item_open":
-            bullet = f"{token.info}{token.markup} " if token.info else "• "
-        elif token.type in ("tr_open", "tr_close"):
-            in_row = token.type == "tr_open"
-            lines += [""] if in_row else []
-        elif token.type in ("inline", "fence", "code_block"):
-            text = "".join(map(_text_of, token.children)) if token.children else token.content.rstrip()
-            if in_row:
-                lines[-1] = " · ".join(filter(None, [lines[-1], text]))
-            else:
-                lines.append(bullet + text)
-            bullet = ""
-    return "\n".join(lines)
-
-
-def _text_of(token: Token) -> str:
-    return "\n" if token.type in ("softbreak", "hardbreak") else token.content
 
 
 def _url(link: Token) -> SplitResult:

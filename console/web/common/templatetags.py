@@ -18,7 +18,6 @@ from console.web.common.diff_html import source_line, split_rows, unified_rows
 from console.web.common.inbox_rows import Row
 from console.web.common.labels import NAMES, actor_name, files_phrase, local, name_of
 from console.web.common.line_html import paragraphs
-from console.web.common.markdown import as_plain_text
 from console.web.common.navigation import section_tabs, sections
 from console.web.common.stored_messages import stored_message
 from memory.access.audit import Action
@@ -270,14 +269,6 @@ def language(text: str) -> str:
 @register.filter
 def highlight(text: str, query: str) -> SafeString:
     return _marked(mark_matches(text, query))
-
-
-@register.filter
-def as_snippet(passage: str, query: str) -> SafeString:
-    """Return a hit's passage as highlighted plain text. It keeps its markup if only that matches, as in a link."""
-    plain, source = mark_matches(as_plain_text(passage), query), mark_matches(passage, query)
-    loses_match = any(hit for _part, hit in source) and not any(hit for _part, hit in plain)
-    return _marked(source if loses_match or not plain else plain)
 
 
 @register.filter

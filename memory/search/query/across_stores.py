@@ -8,7 +8,6 @@ from memory.core.errors import Damaged, NotFound, Unavailable
 from memory.ledger.models import Ref
 from memory.search.index.queries import count_unindexed
 from memory.search.query.search import Results, SearchMode, check_query, search
-from memory.text.terms import query_terms, text_terms
 
 _MOST_UNINDEXED = 5000
 
@@ -25,10 +24,10 @@ def search_stores(readable: Sequence[tuple[Ref, Caller]], query: str, *, hits_a_
     """Return each store's best memories for the query's words.
 
     A store's scores depend on its other memories. So the stores are ordered by how many of the words their best
-    passage has, and only then by score.
+    hit has in its path and its snippet, and only then by score.
     """
     check_query(query)
-    matched, skipped, terms = [], [], set(query_terms(query))
+    matched, skipped = [], []
     for ref, caller in readable:
         # A search first indexes what is missing, and one new store must not hold up all the others.
         if count_unindexed(ref, most=_MOST_UNINDEXED + 1) > _MOST_UNINDEXED:
@@ -42,6 +41,6 @@ def search_stores(readable: Sequence[tuple[Ref, Caller]], query: str, *, hits_a_
             matched += [results] if results.hits else []
 
     def rank(results: Results) -> tuple[int, float]:
-        return max((len(terms.intersection(text_terms(hit.passage))), hit.score) for hit in results.hits)
+        return max((len(hit.words.found_in(f"{hit.revision.path}\n{hit.snippet}")), hit.score) for hit in results.hits)
 
     return ResultsByStore(sorted(matched, key=rank, reverse=True), skipped)

@@ -1,62 +1,92 @@
 """Builds the hits that a search returns. All that they show comes from the text at the view's version."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from memory.ledger.read.content import intact_texts, texts_of
 from memory.ledger.read.overlay import Entry
 from memory.search.query import queries
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage
-from memory.text.format.fields import read_document
-from memory.text.passages import split_passages
+from memory.text.format.fields import Document, read_document
+from memory.text.snippets.excerpt import Excerpt, excerpt_of
+from memory.text.snippets.matching import QueryWords
+from memory.text.snippets.outline import as_in_passages
 from memory.text.terms import text_terms
+from memory.text.tokenizer import CURRENT
+
+# Passages are short, and the place of a boundary depends only on the text near it.
+_CHARACTERS_FOR_FIRST_PASSAGE = 5000
 
 
 @dataclass(frozen=True)
 class Hit:
+    """A memory that a search found. Its readable forms are computed when they are first used."""
+
     revision: Entry
     score: float
     passage: str
     """The part of the text that matched, as the Markdown that it was written in."""
-    text: str
+    document: Document = field(repr=False)
+    words: QueryWords = field(repr=False, compare=False)
+
+    @property
+    def text(self) -> str:
+        return self.document.text
 
     @property
     def headings(self) -> list[str]:
         """The headings above the passage, outermost first, as plain text."""
-        return []
+        return self.excerpt.headings
 
     @property
     def snippet(self) -> str:
-        """The nearest heading and the passage, as plain text."""
-        return self.passage
+        """The nearest heading on a line of its own, and then the passage, as plain text."""
+        return self.excerpt.snippet
+
+    @cached_property
+    def excerpt(self) -> Excerpt:
+        return excerpt_of(self.document, self.passage, self.words)
+
+    @cached_property
+    def masked_excerpt(self) -> Excerpt:
+        return excerpt_of(self.document, self.passage, self.words, masked=True)
 
 
-def hits_of(matches: list[BestPassage], terms: list[str], own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
+def hits_of(matches: list[BestPassage], query: str, own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
     rows = queries.load_matches([match.revision_id for match in matches], [match.passage_id for match in matches])
     loaded = {revision.id: (revision, passage) for revision, _, passage in rows}
     texts = intact_texts((revision, full_text) for revision, full_text, _ in rows)
     texts |= texts_of(revision for revision, _, _ in rows if revision.id not in texts)
-    hits = []
+    hits, words = [], QueryWords(query)
     for match in matches:
+        entry: Entry
         if uncommitted := own.matched(match):
-            entry, passage = uncommitted
-            hits.append(Hit(entry, match.score, passage, read_document(entry.text, encodings).text))
-            continue
-        revision, passage = loaded[match.revision_id]
-        document = read_document(texts[revision.id], encodings)
-        hits.append(Hit(revision, match.score, _passage_at_version(document.body, passage, terms), document.text))
+            entry, matched = uncommitted
+            document = read_document(uncommitted[0].text, encodings)
+        else:
+            entry, matched = loaded[match.revision_id]
+            document = read_document(texts[entry.id], encodings)
+        hits.append(Hit(entry, match.score, _passage_to_show(document.body, matched, words), document, words))
     return hits
 
 
-def _passage_at_version(body: str, matched: str, terms: list[str]) -> str:
-    """Return the passage of `body` that is most like the matched one, which may be from a later version."""
-    if matched in body or matched in (passages := split_passages(body)):
+def _passage_to_show(body: str, matched: str, words: QueryWords) -> str:
+    """Return the passage of `body` that stands for the matched one, which may be a label or from a later version."""
+    if _is_label(matched):
+        if words.found_in(body):
+            return words.best_of(CURRENT.split_passages(body))
+        return next(iter(CURRENT.split_passages(body.lstrip()[:_CHARACTERS_FOR_FIRST_PASSAGE])), "")
+    if matched in body or matched in as_in_passages(body):
         return matched
-    wanted, related = set(terms), set(text_terms(matched))
+    related = set(text_terms(matched))
 
     def likeness(passage: str) -> tuple[int, int]:
-        own = text_terms(passage)
-        return len(wanted.intersection(own)), len(related.intersection(own))
+        return len(words.found_in(passage)), len(related.intersection(text_terms(passage)))
 
-    return max(passages, key=likeness, default="")
+    return max(CURRENT.split_passages(body), key=likeness, default="")
+
+
+def _is_label(passage: str) -> bool:
+    return passage.startswith("\x1f")

@@ -119,7 +119,7 @@ def search(
         else:
             matches = run.by_vector(query_vector, text_version, with_keywords=mode == SearchMode.HYBRID)
         page = page_at(matches, offset, limit)
-        hits = hits_of(page.items, run.terms, own_passages, ref.store.encodings)
+        hits = hits_of(page.items, query, own_passages, ref.store.encodings)
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from os.path import commonprefix
 
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets, may_start_private_key
@@ -11,6 +12,7 @@ LONGEST_MASKED = 8000
 _LINES_ABOVE, _LINES_BELOW, _MOST_LINES_OF_A_KEY = 8, 3, 250
 # What a cut leaves of a secret may be too short to be recognised, so this much is dropped beside the cut.
 _MARGIN = 200
+_CHARACTERS_AROUND, _CHARACTERS_BESIDE = 20_000, 1000
 
 
 def safe_to_show(text: str) -> str:
@@ -37,6 +39,23 @@ def safe_lines(lines: Sequence[str], numbers: Collection[int], *, column: int = 
         if first + LONGEST_MASKED < len(lines[number - 1]):
             masked[number] = f"{masked[number][:-_MARGIN]}…"
     return {number: line for number, line in masked.items() if number in numbers}
+
+
+def safe_part(text: str, start: int, end: int) -> str:
+    """Return `text[start:end]` as `safe_to_show` does, masking also what only the text around it marks as a secret.
+
+    The part grows to take in what is masked beside it on its first and last lines.
+    """
+    if start >= end:
+        return ""
+    *above, before = text[max(0, start - _CHARACTERS_AROUND) : start].split("\n")
+    after, *below = text[end : end + _CHARACTERS_AROUND].split("\n")
+    before, after = before[-_CHARACTERS_BESIDE:], after[:_CHARACTERS_BESIDE]
+    own = (before + text[start:end] + after).split("\n")
+    numbers = range(len(above) + 1, len(above) + len(own) + 1)
+    part = "\n".join(safe_lines([*above, *own, *below], numbers).values())
+    part = part.removeprefix(commonprefix([part, before]))
+    return part.removesuffix(commonprefix([part[::-1], after.rstrip()[::-1]])[::-1])
 
 
 def _with_context(lines: Sequence[str], numbers: set[int]) -> Iterator[int]:

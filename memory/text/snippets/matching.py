@@ -1,0 +1,22 @@
+"""Tells which words of a query a text has."""
+
+from collections.abc import Iterable
+
+from memory.text.tokenizer import CURRENT, QueryTerm
+
+
+class QueryWords:
+    """The words of a query, as the index looks them up."""
+
+    def __init__(self, query: str) -> None:
+        self.query = query
+        self.terms = frozenset(CURRENT.query_terms(query))
+
+    def found_in(self, text: str) -> set[QueryTerm]:
+        # No term spans white space, so each distinct word of a long text needs reading only once.
+        own = set(CURRENT.index_terms(" ".join(set(text.split()))))
+        return {term for term in self.terms if term.exact in own or not own.isdisjoint(term.variants)}
+
+    def best_of(self, texts: Iterable[str]) -> str:
+        """Return the first of the texts that have most of the words, or "" if there is no text."""
+        return max(texts, key=lambda text: len(self.found_in(text)), default="")
