@@ -26,3 +26,9 @@ def test_the_command_prints_the_trail_above_the_passage(bench, capsys):
     bench.put("a.md", NOTE)
     call_command("search", "tea", "--mode=words", f"--store={bench.name}")
     assert capsys.readouterr().out.splitlines()[1:] == ["    Ada > Drinks", "    She likes tea."]
+
+
+def test_a_hit_shows_the_passage_that_has_the_quoted_phrase(bench):
+    bench.put("a.md", "# One\nTea, tea: green, green.\n# Two\nOn most long afternoons she drinks green tea at home.\n")
+    trails = [bench.all("/search", q=query)[0]["headings"] for query in ("green tea", '"green tea"')]
+    assert trails == [["One"], ["Two"]]

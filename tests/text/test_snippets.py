@@ -74,6 +74,7 @@ def test_plain_text_keeps_lists_tables_code_and_matched_comments():
         ("# A\n```sh\n# no\nno\n---\n```\n~~~~\n~~~\n# no\n~~~~\n", ["A"]),
         ("# A\n- ```\n  # no\n  ```\n## B\n", ["A", "B"]),
         ("# A\n```\n    ```\n# no\n", ["A"]),
+        ("# A\n- ```\n  # no\n## B\n", ["A", "B"]),
         ("# A\n```not a fence```\n## B\n", ["A", "B"]),
         ("---\n# no\nkind: note\n---\n", []),
         ("# A\n<!--\n# no\n-->\n    # no\n#no\n", ["A"]),

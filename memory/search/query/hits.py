@@ -68,7 +68,8 @@ def hits_of(matches: list[BestPassage], query: str, own: OverlayPassages, encodi
         else:
             entry, matched = loaded[match.revision_id]
             document = read_document(texts[entry.id], encodings)
-        hits.append(Hit(entry, match.score, _passage_to_show(document.body, matched, words), document, words))
+        passage = _with_phrases(document.body, _passage_to_show(document.body, matched, words), words)
+        hits.append(Hit(entry, match.score, passage, document, words))
     return hits
 
 
@@ -86,6 +87,15 @@ def _passage_to_show(body: str, matched: str, words: QueryWords) -> str:
         return len(words.found_in(passage)), len(related.intersection(text_terms(passage)))
 
     return max(CURRENT.split_passages(body), key=likeness, default="")
+
+
+def _with_phrases(body: str, passage: str, words: QueryWords) -> str:
+    """Return the passage, unless another one of `body` has more of the query's quoted phrases."""
+    if (count := words.count_phrases(passage)) == len(words.phrases) or count >= words.count_phrases(body):
+        return passage
+    return (
+        words.best_of(other for other in CURRENT.split_passages(body) if words.count_phrases(other) > count) or passage
+    )
 
 
 def _is_label(passage: str) -> bool:

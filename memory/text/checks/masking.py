@@ -1,8 +1,8 @@
 """Prepares memory text for being shown unasked: secrets are masked, and hidden characters are revealed."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
+from operator import eq
 
 from memory.text.checks.hidden_text import reveal_hidden
 from memory.text.checks.secrets import mask_secrets, may_start_private_key
@@ -54,8 +54,13 @@ def safe_part(text: str, start: int, end: int) -> str:
     own = (before + text[start:end] + after).split("\n")
     numbers = range(len(above) + 1, len(above) + len(own) + 1)
     part = "\n".join(safe_lines([*above, *own, *below], numbers).values())
-    part = part.removeprefix(commonprefix([part, before]))
-    return part.removesuffix(commonprefix([part[::-1], after.rstrip()[::-1]])[::-1])
+    part = part[_length_in_common(part, before) :]
+    return part[: len(part) - _length_in_common(part[::-1], after.rstrip()[::-1])]
+
+
+def _length_in_common(one: str, other: str) -> int:
+    """Return the length of the prefix that two texts share."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _with_context(lines: Sequence[str], numbers: set[int]) -> Iterator[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from memory.text.tokenizer import CURRENT, QueryTerm
+from memory.text.words.quoted_phrases import has_phrase, quoted_phrases
 
 
 class QueryWords:
@@ -11,12 +12,16 @@ class QueryWords:
     def __init__(self, query: str) -> None:
         self.query = query
         self.terms = frozenset(CURRENT.query_terms(query))
+        self.phrases = quoted_phrases(query)
 
     def found_in(self, text: str) -> set[QueryTerm]:
         # No term spans white space, so each distinct word of a long text needs reading only once.
         own = set(CURRENT.index_terms(" ".join(set(text.split()))))
         return {term for term in self.terms if term.exact in own or not own.isdisjoint(term.variants)}
 
+    def count_phrases(self, text: str) -> int:
+        return sum(has_phrase(text, phrase) for phrase in self.phrases)
+
     def best_of(self, texts: Iterable[str]) -> str:
-        """Return the first of the texts that have most of the words, or "" if there is no text."""
-        return max(texts, key=lambda text: len(self.found_in(text)), default="")
+        """Return the first text with most of the quoted phrases, and then of the words, or "" if there is no text."""
+        return max(texts, key=lambda text: (self.count_phrases(text), len(self.found_in(text))), default="")

@@ -13,6 +13,7 @@ from memory.text.encoding import printable
 
 _DEEPEST_LEVEL = 6
 _EMPTY_LINES = re.compile(r"\n\n\n+")
+# A heading, a comment or a code fence. The fences are those of `flag_code_lines`, which reads every line in Python.
 # The line break comes first, because a search for a fixed character is far faster than one for the start of a line.
 _MARKED_BLOCK = re.compile(
     r"""\n(?=[-=*+>~`<\#\d \t])(?:
@@ -21,10 +22,14 @@ _MARKED_BLOCK = re.compile(
             | (?P<underline>=++|-++)$
             | <!--(?P<comment>(?s:(?!<!--).)*?)-->
         )
-        | (?P<nested>[ \t>]*+(?:[-*+]|\d{1,9}[.)])[ ]++|[ \t>]++)?
+        | (?:(?P<indent>[ ]{0,3}) | (?P<nested>[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ ]++)?))
           (?P<fence>(?P<mark>[`~])(?P=mark){2,}+)(?:(?<=~)|(?!.*`)).*+
           (?P<code>(?s:.*?))
-          (?:\n(?(nested)[ \t>]*+|[ ]{0,3})(?P=fence)(?P=mark)*+$|\Z)
+          (?:
+            \n(?(nested)[ \t>]*+|(?P=indent)?[ ]{0,3})(?P=fence)(?P=mark)*+$
+            | (?(nested)(?=\n[^\s>])|\Z)  # An unclosed fence ends with its list or quotation.
+            | \Z
+          )
     )""",
     re.VERBOSE | re.MULTILINE,
 )
