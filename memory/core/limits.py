@@ -16,6 +16,7 @@ class Limits:
     nesting: int = 64
     query_characters: int = 4000
     message_characters: int = 10_000
+    exact_answers: int = 10_000
     failed_logins: int = 10
     pending_logins: int = 20
     waiting_clients: int = 1000

@@ -45,6 +45,7 @@ class JobKey(IntEnum):
     FINDINGS = 6
     FINDINGS_CLEANING = 7
     FINDINGS_JUDGING = 8
+    REINDEXING = 9
 
 
 _TIMEOUT_REASONS = {

@@ -10,7 +10,7 @@ from django.db.models import CompositePrimaryKey
 class RenameFieldKeepingColumn(RenameField):
     """Renames a field, also in the model's indexes, constraints and composite key. Its column keeps its name.
 
-    Backups name the columns, and older servers use them during an upgrade. Put it in `state_operations`.
+    Backups name the columns. Put it in `state_operations`.
     """
 
     def state_forwards(self, app_label: str, state: ProjectState) -> None:

@@ -88,7 +88,7 @@ def _added_by_roots(plan: RollbackPlan, encodings: list[str]) -> list[tuple[Revi
 def _similar_hits(ref: Ref, words: str, present: ViewRequest, by: Caller) -> list[tuple[Hit, list[str]]]:
     """Return the search hits that have lines like the words, each with those lines."""
     statements = statements_of(words)
-    hits = search(ref, words, by=by, view=present, limit=_HITS).hits if statements else []
+    hits = search(ref, words, by=by, view=present, phrases=False, limit=_HITS).hits if statements else []
     return [(hit, lines) for hit in hits if (lines := similar_lines(statements, hit.passage))]
 
 

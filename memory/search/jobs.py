@@ -17,6 +17,7 @@ from memory.search.embedding.vectors import embed_some
 from memory.search.index.erase import drop_erased
 from memory.search.index.indexer import MANY_REVISIONS, branches_behind, catch_up, index_some, reread_texts
 from memory.search.index.queries import count_unindexed
+from memory.search.index.upgrade import stores_to_upgrade, upgrade_some
 
 _DOWNLOAD_RETRY_SECONDS = 60
 # While each run finds this many more revisions, indexing waits until there are enough. A search does not wait for that.
@@ -25,6 +26,8 @@ _gathered: dict[int, int] = {}
 # A process whose model fails gives up these jobs, since another process's model may work.
 _WITH_A_MODEL = {"enabled": lambda: embedder.enabled, "can_run": lambda: not embedder.unavailable}
 _index_process = ChildProcess("memory.search.index.process", niceness=10)
+# It holds a lock for which searches wait, so a low priority would slow them down.
+_upgrade_process = ChildProcess("memory.search.index.process", niceness=0)
 
 
 @job("words", every=0.5, leader_lock=JobKey.WORDS, stop_timeout=5, on_stop=_index_process.stop)
@@ -39,7 +42,7 @@ def _index_one_step(store: Store) -> bool:
     if not backlog:
         for branch in branches_behind(store):
             catch_up(branch, OPEN)
-    if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate(store.name)):
+    if not backlog or (backlog == MANY_REVISIONS and _index_process.delegate("catch-up", str(store.id))):
         return False
     if _is_gathering(store, backlog):
         return False
@@ -54,6 +57,15 @@ def _is_gathering(store: Store, backlog: int) -> bool:
     if grown >= _BURST_REVISIONS and backlog < _ENOUGH_REVISIONS:
         _gathered[store.id] = backlog
     return store.id in _gathered
+
+
+@job("reindexing", every=10, leader_lock=JobKey.REINDEXING, stop_timeout=5, on_stop=_upgrade_process.stop)
+def upgrade_indexes() -> None:
+    """Build the keyword indexes that an upgrade of the tokenizer has made necessary."""
+    store_ids = stores_to_upgrade()
+    if store_ids and not _upgrade_process.delegate("upgrade", *map(str, store_ids)):
+        for store in stores_by_ids(store_ids):
+            upgrade_some(store)
 
 
 @job("cleaning", every=60, leader_lock=JobKey.CLEANING, long_running=True)

@@ -2,6 +2,8 @@
 
 The large tables have no foreign key constraints, whose checks would double the time of a bulk load.
 Whoever adds or removes their rows must have the store's WORD_INDEX lock.
+
+A store can have a keyword index for each version of the tokenizer. The column `tokenizer` says to which a row belongs.
 """
 
 from django.contrib.postgres.fields import ArrayField
@@ -28,7 +30,7 @@ class Passage(models.Model):
 class Occurrence(models.Model):
     """A range of versions in which a memory's text contained a passage. Deleting the memory does not end it."""
 
-    pk = models.CompositePrimaryKey("branch_id", "number")
+    pk = models.CompositePrimaryKey("branch_id", "number", "tokenizer")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     number = models.IntegerField()  # Its id within the branch. These count up, so that scores fit in an array
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False)
@@ -36,17 +38,20 @@ class Occurrence(models.Model):
     length = models.SmallIntegerField()  # The number of terms
     valid_from = models.BigIntegerField()
     valid_until = models.BigIntegerField(default=OPEN)
+    tokenizer = models.SmallIntegerField()
+    is_label = models.BooleanField(default=False)  # The passage is the memory's path and field values
 
 
 class PostingBlock(models.Model):
     """A piece of one term's posting log, with its entries packed as `index/postings.py` describes."""
 
-    pk = models.CompositePrimaryKey("branch_id", "term", "block_id")
+    pk = models.CompositePrimaryKey("branch_id", "term", "tokenizer", "block_id")
     branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False, db_constraint=False)
     term = models.TextField(db_collation=BYTE_ORDER)
     block_id = models.BigIntegerField(db_column="seal")  # 0 for the block that is still growing
     since = models.BigIntegerField()  # No entry in the block is older than this version
     events = models.BinaryField()
+    tokenizer = models.SmallIntegerField()
 
 
 class FieldKeys(models.Model):
@@ -67,19 +72,33 @@ class Totals(models.Model):
     data_version = models.BigIntegerField()
     passages = models.BigIntegerField()
     terms = models.BigIntegerField()
+    tokenizer = models.SmallIntegerField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["branch", "data_version"], name="one_total_a_version")]
+        constraints = [
+            models.UniqueConstraint(fields=["branch", "tokenizer", "data_version"], name="one_total_a_version")
+        ]
 
 
 class IndexCursor(models.Model):
     """The last revision that the keyword index contains, in the order of version and id."""
 
-    branch = models.OneToOneField(Branch, models.CASCADE, db_column="line_id", primary_key=True)
+    pk = models.CompositePrimaryKey("branch_id", "tokenizer")
+    branch = models.ForeignKey(Branch, models.CASCADE, db_column="line_id", db_index=False)
+    tokenizer = models.SmallIntegerField()
     data_version = models.BigIntegerField(default=-1)
     revision_id = models.BigIntegerField(default=0)
     occurrences = models.IntegerField(default=0)  # The id (`number`) that the next occurrence gets
     erasures = models.BigIntegerField(default=0)  # How many erased revisions have been removed from the index
+
+
+class FormerTokenizer(models.Model):
+    """An earlier version of the tokenizer with which a store was indexed. A new store has no row."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    tokenizer = models.SmallIntegerField()
+    # The last version at which its index answered searches. It is OPEN until the next index is complete.
+    served_until = models.BigIntegerField(default=OPEN)
 
 
 class EmbeddingModel(models.Model):
@@ -114,6 +133,20 @@ class ExactAnswer(models.Model):
     question = models.CharField(max_length=64)  # A hash of the query, the filters and the version
     model = models.ForeignKey(EmbeddingModel, models.CASCADE, db_index=False)
     revisions = ArrayField(models.BigIntegerField())  # Best first, as far as anyone has paged
+    tokenizer = models.SmallIntegerField()  # 0 if release 0.1.0 gave the answer
+    asked_at = models.BigIntegerField()  # The time of the last such search, as a version
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["branch", "question"], name="one_answer_a_question")]
+
+
+class DroppedAnswers(models.Model):
+    """Records that some of a store's exact answers from one model and tokenizer were dropped, to bound their number."""
+
+    store = models.ForeignKey(Store, models.CASCADE)
+    model = models.ForeignKey(EmbeddingModel, models.CASCADE, db_index=False)
+    tokenizer = models.SmallIntegerField()
+    last_version = models.BigIntegerField()  # None of them was about a later version
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["store", "model", "tokenizer"], name="one_record_of_drops")]

@@ -1,13 +1,16 @@
 """The raw SQL by which the search jobs find, in one statement each, the stores that have work for them."""
 
 from memory.db import sql
+from memory.search.index.queries import tokenizer_sql
 from memory.text import versions
 
 
 def stores_to_index() -> list[int]:
     """Return the ids of the stores in which main or a branch has revisions that the keyword index lacks."""
-    statement = """
-        SELECT DISTINCT store_id FROM ledger_line branch LEFT JOIN search_indexcursor reached ON line_id = branch.id,
+    statement = f"""
+        SELECT DISTINCT store_id FROM ledger_line branch
+            LEFT JOIN search_indexcursor reached
+                ON line_id = branch.id AND tokenizer = {tokenizer_sql("branch.store_id")},
             LATERAL (
                 SELECT FROM ledger_revision WHERE line_id = branch.id
                 AND (data_version, id) > (coalesce(reached.data_version, -1), coalesce(reached.revision_id, 0))
@@ -32,10 +35,10 @@ def stores_to_embed(model_id: int) -> list[int]:
 
 def stores_to_clean() -> list[int]:
     """Return the ids of the stores whose texts must be read again, or whose index may still have erased texts."""
-    statement = """
+    statement = f"""
         SELECT store.id FROM ledger_store store
         JOIN ledger_line main ON main.store_id = store.id AND main.parent_id IS NULL
-        LEFT JOIN search_indexcursor reached ON line_id = main.id
+        LEFT JOIN search_indexcursor reached ON line_id = main.id AND tokenizer = {tokenizer_sql("store.id")}
         WHERE needs_rereading OR coalesce(erasures, 0) <> (
             SELECT count(*) FROM ledger_line branch JOIN ledger_revision ON line_id = branch.id
             WHERE branch.store_id = store.id AND NOT erasure = ''

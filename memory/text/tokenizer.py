@@ -19,6 +19,11 @@ class Tokenizer:
     """Returns a text's terms, with repeats. No term spans white space or depends on the words around it."""
     query_terms: Callable[[str], list[QueryTerm]]
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether its index has paths and field values, and knows the memory of each passage that has a term."""
+        return self.version > 1
+
 
 VERSION_1 = Tokenizer(
     1,

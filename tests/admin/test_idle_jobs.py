@@ -26,6 +26,7 @@ from tests.support.processes import eventually
 STATEMENTS = {
     "words": 1,
     "cleaning": 1,
+    "reindexing": 1,
     "embedding": 1,
     "vector-indexes": 3,
     "replays": 1,

@@ -68,6 +68,7 @@ def test_the_leader_locks_are_those_of_the_release():
     assert {name: job.leader_lock for name, job in all_jobs().items() if job.leader_lock} == {
         "words": 1,
         "cleaning": 2,
+        "reindexing": 9,
         "replays": 3,
         "releases": 4,
         "webhooks": 5,

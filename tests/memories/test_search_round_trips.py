@@ -66,7 +66,7 @@ def test_waiting_searches_resume_without_indexing_later_writes(bench):
 
 
 def test_a_waiting_search_does_not_queue_behind_one_that_needs_later_writes(bench, monkeypatch):
-    main, may_index, take_steps = bench.store.main, threading.Event(), indexer._take_steps
+    main, may_index, take_steps = bench.store.main, threading.Event(), indexer.take_steps
 
     def start(waiting):
         started = in_background(lambda: search(main, "zebra", by=OPERATOR, mode=SearchMode.WORDS))
@@ -79,7 +79,7 @@ def test_a_waiting_search_does_not_queue_behind_one_that_needs_later_writes(benc
         indexer.index_some(main)
         bench.put("b.md", "zebra")
         later = start(2)
-        monkeypatch.setattr(indexer, "_take_steps", lambda ref: may_index.wait(30) and take_steps(ref))
+        monkeypatch.setattr(indexer, "take_steps", lambda *index: may_index.wait(30) and take_steps(*index))
     assert paths(earlier.result(20)) == ["a.md"]
     may_index.set()
     assert paths(later.result(30)) == ["a.md", "b.md"]

@@ -14,6 +14,7 @@ from memory.text.format.memory_file import parse_file
 from tests.support.api import StoreApi, ok
 from tests.support.everything import read_everything
 from tests.support.pages import submit_form
+from tests.support.processes import eventually
 
 RELEASES = sorted((Path(__file__).parents[1] / "data/releases").iterdir())
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -50,6 +51,8 @@ def check_served(home, root, expected):
     assert read_everything(api) == expected["reads"]
     if "rules.md" in api.listing():
         check_authors(api)
+    eventually(lambda: api.status()["reindexing"] == 0)
+    assert api.found("deep.md", mode="words")[0] == "deep.md"
     assert submit_form(server.http, "/login", username="ada", password="correct horse").status_code == 302
     assert (api.read("deep.md", api.put("deep.md", "Later")), api.findings()) == ("Later", [])
 

@@ -25,6 +25,7 @@ from memory.operations.alerts import visible_alerts
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import count_unembedded, refused_passages
 from memory.search.index.queries import count_unindexed
+from memory.search.status import count_to_reindex
 from memory.stores.kept_directories import add_kept_store
 from memory.stores.status import WatcherState, WriteProtection, store_status
 
@@ -116,6 +117,7 @@ class StatusOut(Out):
     legacy: int = Field(description="Files that have no version yet")
     unembedded: int = Field(description="The number of passages that have no embedding yet")
     unindexed: int = Field(description="Revisions that are not in the keyword index yet")
+    reindexing: int = Field(description="Revisions that an upgrade of the keyword index has still to read")
     history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
     embedder: str = Field(description="`ready`, or why search uses keywords only")
     mode: str
@@ -184,6 +186,7 @@ def get_status(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> Status
             head=view.head,
             unembedded=count_unembedded(view),
             unindexed=count_unindexed(view.ref, visibility=view.visibility),
+            reindexing=count_to_reindex(view),
             history_vectors=view.store.history_vectors,
             embedder=embedder.unavailable or "ready",
             mode=view.store.mode,

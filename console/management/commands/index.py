@@ -3,6 +3,7 @@ from argparse import ArgumentParser, Namespace
 from console.management.base import PastviewCommand, chosen_stores, progress_lines, say
 from memory.ledger.read.views import head_of
 from memory.search.index.indexer import catch_up, rebuild
+from memory.search.index.upgrade import upgrade
 
 
 class Command(PastviewCommand):
@@ -15,6 +16,7 @@ class Command(PastviewCommand):
     def run(self, options: Namespace) -> None:
         for store in chosen_stores(options.store):
             head, progress = head_of(store.main), progress_lines(f"Indexing {store.name}")
+            upgrade(store, progress_lines(f"Upgrading the index of {store.name}"))
             if options.rebuild:
                 rebuild(store, progress)
             else:

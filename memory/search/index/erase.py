@@ -7,14 +7,17 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.refs import branches_of
 from memory.search.index import queries
-from memory.search.index.indexer import catch_up, drop_index, drop_unused_passages
+from memory.search.index.indexer import catch_up, drop_index, drop_other_indexes, drop_unused_passages, rebuild
 from memory.search.index.postings import drop_events
 from memory.search.models import FieldKeys, IndexCursor
+from memory.text.tokenizer import TOKENIZERS
 
 
 def drop_erased(store: Store) -> None:
-    """Remove the texts of erased revisions from the index, if there are any that it has not removed yet."""
-    cleaned = IndexCursor.objects.filter(branch_id=store.main_branch_id).values_list("erasures", flat=True).first()
+    """Remove erased texts and forgotten paths from the index, if there are any that it has not removed yet."""
+    _drop_forgotten_paths(store)
+    cursor = IndexCursor.objects.filter(branch_id=store.main_branch_id, tokenizer=queries.serving_tokenizer(store))
+    cleaned = cursor.values_list("erasures", flat=True).first()
     erasures = Revision.objects.filter(branch__store=store).exclude(erasure=Erasure.KEPT).count()
     if erasures == (cleaned or 0):
         return
@@ -25,15 +28,30 @@ def drop_erased(store: Store) -> None:
 
 
 @transaction.atomic
+def _drop_forgotten_paths(store: Store) -> None:
+    lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    # A posting log can't be corrected in the middle.
+    if queries.has_outdated_labels(store):
+        rebuild(store)
+        drop_unused_passages(store)
+
+
+@transaction.atomic
 def _drop_rows(store: Store, erasures: int) -> None:
     """Delete the passages, postings, vectors and field hashes that only erased revisions contained."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
+    tokenizer = TOKENIZERS[queries.serving_tokenizer(store)]
+    # An index that does not serve is behind, so it takes some replaced passages for current ones.
+    drop_other_indexes(store, tokenizer.version)
     drop_index(store.branches.exclude(deleted_at=None))
     of_main = queries.delete_erased_occurrences(store.main_branch_id)
-    drop_events(store.main_branch_id, [number for number, _, _ in of_main])
+    drop_events(store.main_branch_id, tokenizer, [number for number, _, _ in of_main])
     for branch in branches_of(store).filter(indexcursor__isnull=False):
         inherited = [number for number, since, until in of_main if since <= branch.fork < until]
-        drop_events(branch.id, [*inherited, *(row[0] for row in queries.delete_erased_occurrences(branch.id))])
+        own = [number for number, _, _ in queries.delete_erased_occurrences(branch.id)]
+        drop_events(branch.id, tokenizer, [*inherited, *own])
     FieldKeys.objects.filter(branch__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
     drop_unused_passages(store)
-    IndexCursor.objects.update_or_create(branch_id=store.main_branch_id, defaults={"erasures": erasures})
+    IndexCursor.objects.update_or_create(
+        branch_id=store.main_branch_id, tokenizer=tokenizer.version, defaults={"erasures": erasures}
+    )

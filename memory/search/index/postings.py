@@ -6,23 +6,24 @@ entries, so that a common term costs a few reads and some array arithmetic, not 
 """
 
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import count
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memory.ledger.models import Ref
-from memory.ledger.progress import in_chunks
 from memory.search.index import queries
+from memory.search.index.labels import NAME_PREFIX, is_label, parts_of
 from memory.search.models import PostingBlock
-from memory.text.terms import text_terms
+from memory.text.tokenizer import Tokenizer
 
-EVENT = np.dtype(
+_WITHOUT_MEMORY = np.dtype(
     [("version", "<i8"), ("number", "<i4"), ("length", "u1"), ("times", "u1"), ("contained", "i1"), ("live", "i1")]
 )
+EVENT = np.dtype([*_WITHOUT_MEMORY.descr, ("memory", "<i4")])
 Events = NDArray[np.void]
 _MOST_TERMS = 255
 _BLOCKS_AT_ONCE = 500
@@ -33,11 +34,16 @@ _TERMS_IN_MEMORY, _WORDS_IN_MEMORY = 200_000, 100_000
 _FEW_PASSAGES = 200
 
 
+def _stored_as(tokenizer: Tokenizer) -> np.dtype[np.void]:
+    return EVENT if tokenizer.has_labels else _WITHOUT_MEMORY
+
+
 class PostingChange(NamedTuple):
     """What happened to one occurrence at one version."""
 
     version: int
     number: int
+    memory_id: int
     text: str
     contained: int
     """+1 if the memory's text gained the passage, -1 if it lost it, 0 if the memory was only deleted or revived."""
@@ -51,25 +57,25 @@ class TermIds(dict[str, bytes]):
     A word is a run of characters without white space.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
         self.by_term: dict[str, int] = defaultdict(count().__next__)
 
     def __missing__(self, word: str) -> bytes:
         if len(self) >= _WORDS_IN_MEMORY:
             self.clear()
-        self[word] = ids = self.of_text(word)
+        self[word] = ids = self.of_terms(self.tokenizer.index_terms(word))
         return ids
 
-    def of_text(self, text: str) -> bytes:
-        """Return the packed ids of a text's terms, without using the cache."""
-        return array("i", map(self.by_term.__getitem__, text_terms(text))).tobytes()
+    def of_terms(self, terms: Iterable[str]) -> bytes:
+        return array("i", map(self.by_term.__getitem__, terms)).tobytes()
 
 
 class Log:
     """Collects new entries for the posting logs in memory, and saves them together."""
 
     def __init__(self, term_ids: TermIds) -> None:
-        self._term_ids = term_ids
+        self._term_ids, self._tokenizer = term_ids, term_ids.tokenizer
         self._changes: list[tuple[int, ...]] = []
         # The ids of the terms of all the changes' passages, with repeats, and how many belong to each change.
         self._terms = array("i")
@@ -83,32 +89,49 @@ class Log:
     def add(self, change: PostingChange) -> int:
         """Add an entry to the posting log of each of the passage's terms. Return the passage's length in terms."""
         if len(self._changes) < _FEW_PASSAGES:
-            ids = self._term_ids.of_text(change.text)
+            ids = self._term_ids.of_terms(self._tokenizer.index_terms(change.text))
         else:
             # No term spans white space, and looking up a word is several times faster than finding its terms again.
             ids = b"".join(map(self._term_ids.__getitem__, change.text.split()))
-        self._terms.frombytes(ids)
-        self._spans.append(len(ids) // self._terms.itemsize)
-        length = min(self._spans[-1], _MOST_TERMS)
-        self._changes.append((change.version, change.number, length, 0, change.contained, change.live))
+        return self._append(change, ids, len(ids) // self._terms.itemsize)
+
+    def add_label(self, change: PostingChange) -> None:
+        """Add an entry to the posting log of each of a label's terms."""
+        for prefix, text in parts_of(change.text).items():
+            terms = [prefix + term for term in self._tokenizer.index_terms(text)]
+            # A name's length is the number of terms that a query needs to match all of it.
+            length = len(self._tokenizer.query_terms(text)) if prefix == NAME_PREFIX else len(terms)
+            self._append(change, self._term_ids.of_terms(terms), length)
+
+    def _append(self, change: PostingChange, term_ids: bytes, length: int) -> int:
+        self._terms.frombytes(term_ids)
+        self._spans.append(len(term_ids) // self._terms.itemsize)
+        version, number, memory_id, _, contained, live = change
+        length = min(length, _MOST_TERMS)
+        self._changes.append((version, number, length, 0, contained, live, memory_id))
         return length
 
     def save(self, branch_id: int, *, block_id: int) -> None:
         """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
+        logs = self.by_term()
+        while chunk := {term: events.tobytes() for term, events in islice(logs, _TERMS_AT_ONCE)}:
+            since = min(version for version, *_ in self._changes)
+            queries.append_postings(branch_id, self._tokenizer.version, chunk, block_id=block_id, since=since)
+
+    def by_term(self) -> Iterator[tuple[str, Events]]:
+        """Yield each term that has entries, in order, with those entries."""
         if not self._terms:
             return
         # This is a copy, because the next log may be adding terms in another thread.
         terms = list(self._term_ids.by_term)
         events, bounds = self._events_by_term(len(terms))
-        used = sorted(np.diff(bounds).nonzero()[0].tolist(), key=terms.__getitem__)
-        since = int(events["version"].min())
-        for ids in in_chunks(used, _TERMS_AT_ONCE):
-            logs = {terms[term_id]: events[bounds[term_id] : bounds[term_id + 1]].tobytes() for term_id in ids}
-            queries.append_postings(branch_id, logs, block_id=block_id, since=since)
+        for term_id in sorted(np.diff(bounds).nonzero()[0].tolist(), key=terms.__getitem__):
+            yield terms[term_id], events[bounds[term_id] : bounds[term_id + 1]]
 
     def _events_by_term(self, term_count: int) -> tuple[Events, list[int]]:
         """Return the entries in the order of their terms' ids, and the positions at which each term's start and end."""
-        changes = np.array(self._changes, EVENT)
+        stored_as = _stored_as(self._tokenizer)
+        changes = np.array(self._changes, EVENT)[list(stored_as.names or ())].astype(stored_as)
         # One number stands for a term and a change, so a single sort both groups the entries and counts the repeats.
         pairs = np.array(self._terms, np.int64) * len(changes) + np.arange(len(changes)).repeat(self._spans)
         pairs, times = np.unique(pairs, return_counts=True)
@@ -117,37 +140,32 @@ class Log:
         return events, pairs.searchsorted(np.arange(term_count + 1) * len(changes)).tolist()
 
 
-def events_in(ref: Ref, version: int, terms: Sequence[str]) -> dict[str, Events]:
+def events_in(ref: Ref, tokenizer: Tokenizer, version: int, terms: Sequence[str]) -> dict[str, Events]:
     """Return a dict from each term to its posting log up to `version`. Terms with an empty log are left out."""
     parts = defaultdict(list)
-    for last, rows in queries.posting_blocks(ref, version, terms):
+    for last, rows in queries.posting_blocks(ref, tokenizer.version, version, terms):
         blocks = defaultdict(list)
         for term, block in rows:
             blocks[term].append(block)
         for term, packed in blocks.items():
-            log = np.frombuffer(b"".join(packed), EVENT)
+            log = np.frombuffer(b"".join(packed), _stored_as(tokenizer))
             parts[term].append(log if (known := log["version"] <= last).all() else log.compress(known))
     joined = {term: logs[0] if len(logs) == 1 else np.concatenate(logs) for term, logs in parts.items()}
     return {term: log for term, log in joined.items() if len(log)}
 
 
-def unstored_events(passages: Sequence[str], terms: Sequence[str]) -> dict[str, Events]:
-    """Return {term: posting log} for passages outside the index, whose occurrence ids are -len(passages) to -1."""
-    counts = [Counter(text_terms(passage)) for passage in passages]
-    return {
-        term: np.array(
-            [
-                (0, number, min(count.total(), _MOST_TERMS), min(count[term], _MOST_TERMS), 1, 1)
-                for number, count in enumerate(counts, -len(counts))
-                if term in count
-            ],
-            EVENT,
-        )
-        for term in (terms if passages else [])
-    }
+def unstored_events(passages: Sequence[tuple[int, str]], tokenizer: Tokenizer) -> dict[str, Events]:
+    """Return {term: posting log} for passages outside the index, whose occurrence ids are -len(passages) to -1.
+
+    Each passage comes with an id of its memory, which no memory in the index may have.
+    """
+    log = Log(TermIds(tokenizer))
+    for number, (memory_id, text) in enumerate(passages, -len(passages)):
+        (log.add_label if is_label(text) else log.add)(PostingChange(0, number, memory_id, text, 1, 1))
+    return dict(log.by_term())
 
 
-def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
+def drop_events(branch_id: int, tokenizer: Tokenizer, numbers: Sequence[int]) -> None:
     """Remove from a branch's posting logs every entry about the occurrences with these ids.
 
     It reads the logs of all terms, so that it does not depend on the stemmer giving the same terms as before.
@@ -156,9 +174,9 @@ def drop_events(branch_id: int, numbers: Sequence[int]) -> None:
         return
     dropped = np.zeros(max(numbers) + 2, bool)
     dropped[list(numbers)] = True
-    blocks = PostingBlock.objects.filter(branch_id=branch_id)
+    blocks = PostingBlock.objects.filter(branch_id=branch_id, tokenizer=tokenizer.version)
     for term, block_id, block in blocks.values_list("term", "block_id", "events").iterator(_BLOCKS_AT_ONCE):
-        events = np.frombuffer(block, EVENT)
+        events = np.frombuffer(block, _stored_as(tokenizer))
         if (gone := dropped.take(events["number"], mode="clip")).any():
             row = blocks.filter(term=term, block_id=block_id)
             if gone.all():

@@ -1,4 +1,4 @@
-"""The child process that indexes a large backlog. Its argument is the store's name."""
+"""The child process that indexes a large backlog. Its arguments are `catch-up` or `upgrade`, and the stores' ids."""
 
 import sys
 
@@ -11,8 +11,13 @@ if __name__ == "__main__":
     settings.INSTALLED_APPS = [*own_apps, "django.contrib.auth", "django.contrib.contenttypes"]
     django.setup()
     from memory.ledger.read.views import head_of
-    from memory.ledger.stores import get_store
+    from memory.ledger.stores import stores_by_ids
     from memory.search.index.indexer import catch_up
 
-    main = get_store(sys.argv[1]).main
-    catch_up(main, head_of(main))
+    for store in stores_by_ids(list(map(int, sys.argv[2:]))):
+        if sys.argv[1] == "upgrade":
+            from memory.search.index.upgrade import upgrade
+
+            upgrade(store)
+        else:
+            catch_up(store.main, head_of(store.main))

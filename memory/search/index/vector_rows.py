@@ -23,13 +23,33 @@ def follow_fork(store: Store, fork: int) -> None:
     queries.queue_embeddings_at(store, fork)
 
 
+def match_serving_index(store: Store) -> None:
+    """Queue vectors for the passages that should have one, and delete all others. Call it with the index lock."""
+    keeps_history = Store.objects.filter(id=store.id, history_vectors=True).exists()
+    _keep_vectors_of(store, _in_bodies(store) if keeps_history else _in_use(store))
+
+
 def replaced_passages(store: Store) -> QuerySet[Passage]:
     """Return the passages that are at no head and no fork, and so have a vector only with `history_vectors`."""
+    return Passage.objects.filter(Exists(_in_bodies(store)), ~Exists(_in_use(store)), store=store)
+
+
+def _keep_vectors_of(store: Store, occurrences: QuerySet[Occurrence]) -> None:
+    passages = Passage.objects.filter(store=store)
+    queries.queue_embeddings(store, passages.filter(Exists(occurrences)))
+    Embedding.objects.filter(passage__in=passages.filter(~Exists(occurrences))).delete()
+
+
+def _in_bodies(store: Store) -> QuerySet[Occurrence]:
+    """Return, as a subquery, a passage's occurrences in the index that serves, unless the passage is a label."""
+    return Occurrence.objects.filter(passage=OuterRef("id"), tokenizer=queries.serving_tokenizer(store), is_label=False)
+
+
+def _in_use(store: Store) -> QuerySet[Occurrence]:
     forks = branches_of(store).filter(
         fork_version__gte=OuterRef("valid_from"), fork_version__lt=OuterRef("valid_until")
     )
-    in_use = Occurrence.objects.filter(Q(valid_until=OPEN) | Exists(forks), passage=OuterRef("id"))
-    return Passage.objects.filter(~Exists(in_use), store=store)
+    return _in_bodies(store).filter(Q(valid_until=OPEN) | Exists(forks))
 
 
 @dataclass(frozen=True)
@@ -62,10 +82,7 @@ class SetHistoryVectors(Operation[VectorsPlan]):
     def apply(self, execution: Execution[VectorsPlan]) -> VectorsPlan:
         store, keep, plan = self.store, self.keep, execution.checked_plan()
         lock_until_commit(LockSpace.WORD_INDEX, store.id)
-        if keep:
-            queries.queue_all_embeddings(store)
-        else:
-            Embedding.objects.filter(passage__in=replaced_passages(store)).delete()
+        _keep_vectors_of(store, _in_bodies(store) if keep else _in_use(store))
         # Last, because writers wait for this row.
         if Store.objects.filter(id=store.id).exclude(history_vectors=keep).update(history_vectors=keep):
             audit.note(audit.Action.STORE_SET, execution.by, store.id, settings={"history_vectors": keep})

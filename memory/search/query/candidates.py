@@ -62,6 +62,7 @@ class Candidates:
     """NaN where the passage has no vector of the query's model."""
     waiting: NDArray[np.bool_]
     """True where the passage is queued for a vector."""
+    is_label: NDArray[np.bool_]
     in_path_order: bool
     """The arrays are sorted by path, so breaking a tie needs no query."""
 
@@ -70,6 +71,17 @@ class Candidates:
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         joined: dict[str, Any] = {name: np.concatenate([array, vars(others)[name]]) for name, array in arrays.items()}
         return replace(self, **joined)
+
+    def with_vectors_for_labels(self) -> "Candidates":
+        """Return a copy in which each label stands for its memory's most similar passage, if any has a vector."""
+        known = np.flatnonzero(~np.isnan(self.similarities))
+        best_first = known[np.lexsort((self.numbers[known], -self.similarities[known]))]
+        revisions, positions = np.unique(self.revisions[best_first], return_index=True)
+        labels = np.flatnonzero(self.is_label & np.isin(self.revisions, revisions))
+        best = best_first[positions[revisions.searchsorted(self.revisions[labels])]]
+        passages, similarities = self.passages.copy(), self.similarities.copy()
+        passages[labels], similarities[labels] = passages[best], similarities[best]
+        return replace(self, passages=passages, similarities=similarities)
 
     def memories(self, among: Any = slice(None)) -> int:
         """Count the distinct memories of the candidates, or of those that the mask `among` selects."""
@@ -81,6 +93,8 @@ class CandidateQuery:
     """Fetches the candidates that pass a search's filters."""
 
     view: View
+    tokenizer: int
+    """The version of the tokenizer whose index is read."""
     filters: Filters
     text_version: int
     """The version whose passages are ranked. It is later than the view's if old passages have no vectors."""
@@ -117,11 +131,13 @@ class CandidateQuery:
 
     def _fetch(self, query_vector: QueryVector | None, among: tuple[list[int], Sequence[int]] | None) -> Candidates:
         vector = (query_vector.model.id, query_vector.vector) if query_vector else None
-        packed = queries.packed_candidates(self.view, self._wanted(), self.text_version, vector, among)
-        rows = np.frombuffer(packed, ">i8, >i8, >i8, >f8")
+        packed = queries.packed_candidates(self.view, self.tokenizer, self._wanted(), self.text_version, vector, among)
+        rows = np.frombuffer(packed, ">i8, >i8, >i8, >f8, ?")
         if self.retrieval:
             rows = rows[~np.isnan(self.retrieval.weights(rows["f1"].tolist()))]
         numbers, revision_ids, passages = (rows[column].astype(np.int64) for column in ("f0", "f1", "f2"))
         waiting = np.isinf(rows["f3"])
         similarities = np.where(waiting, np.nan, rows["f3"])
-        return Candidates(numbers, revision_ids, passages, similarities, waiting, in_path_order=among is not None)
+        return Candidates(
+            numbers, revision_ids, passages, similarities, waiting, rows["f4"], in_path_order=among is not None
+        )

@@ -17,6 +17,7 @@ from memory.search.index.queries import index_state
 from memory.search.query import queries, recall
 from memory.search.query.bm25 import Corpus, KeywordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
+from memory.search.query.keyword_query import KeywordQuery
 from memory.search.query.ranking import mix
 from memory.search.query.search import check_query
 from memory.text.terms import query_terms, text_terms
@@ -44,7 +45,7 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -
         query_vector = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
     terms, matches = query_terms(description), dict[int, RevisionMatch]()
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
-        for score, revision, passage in _best_passages(view, terms, query_vector, limit):
+        for score, revision, passage in _best_passages(view, description, query_vector, limit):
             with suppress(PastviewError):
                 for match in _writers_of(view, revision, passage, terms, score):
                     known = matches.setdefault(match.revision.id, match)
@@ -53,18 +54,19 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -
 
 
 def _best_passages(
-    view: View, terms: list[str], query_vector: QueryVector | None, limit: int
+    view: View, description: str, query_vector: QueryVector | None, limit: int
 ) -> list[tuple[float, Revision, str]]:
-    corpus = Corpus.of(view, index_state(view.ref, view.version))
-    keywords = KeywordScores(view, corpus, terms, with_deleted=True, ever=True)
+    index = index_state(view.ref, view.version)
+    query = KeywordQuery.of(description, index.tokenizer, with_phrases=False)
+    keywords = KeywordScores(view, Corpus.of(view, index), query, with_deleted=True, ever=True)
     similarities = dict.fromkeys(keywords.best(OPEN if view.visibility.restricted else _POOL).tolist(), np.nan)
     if query_vector:
-        selection = CandidateQuery(view, Filters(status=SearchStatus.ANY), view.version)
+        selection = CandidateQuery(view, index.tokenizer.version, Filters(status=SearchStatus.ANY), view.version)
         current = recall.vector_search(selection, query_vector, keywords, limit) or selection.everything(query_vector)
         nearest = set(current.numbers[np.argsort(-np.nan_to_num(current.similarities, nan=-1))[:_POOL]].tolist())
         known = zip(current.numbers.tolist(), current.similarities.tolist(), strict=True)
         similarities |= {number: value for number, value in known if number in nearest or number in similarities}
-    rows = queries.first_revisions(view, list(similarities))
+    rows = queries.first_revisions(view, index.tokenizer.version, list(similarities))
     numbers = np.array([number for number, _, _ in rows], np.int64)
     shares = keywords.shares(numbers)
     scores = mix(shares, np.array([similarities[number] for number in numbers.tolist()])) if query_vector else shares

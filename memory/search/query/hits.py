@@ -6,6 +6,7 @@ from functools import cached_property
 
 from memory.ledger.read.content import intact_texts, texts_of
 from memory.ledger.read.overlay import Entry
+from memory.search.index.labels import is_label
 from memory.search.query import queries
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage
@@ -75,7 +76,7 @@ def hits_of(matches: list[BestPassage], query: str, own: OverlayPassages, encodi
 
 def _passage_to_show(body: str, matched: str, words: QueryWords) -> str:
     """Return the passage of `body` that stands for the matched one, which may be a label or from a later version."""
-    if _is_label(matched):
+    if is_label(matched):
         if words.found_in(body):
             return words.best_of(CURRENT.split_passages(body))
         return next(iter(CURRENT.split_passages(body.lstrip()[:_CHARACTERS_FOR_FIRST_PASSAGE])), "")
@@ -96,7 +97,3 @@ def _with_phrases(body: str, passage: str, words: QueryWords) -> str:
     return (
         words.best_of(other for other in CURRENT.split_passages(body) if words.count_phrases(other) > count) or passage
     )
-
-
-def _is_label(passage: str) -> bool:
-    return passage.startswith("\x1f")

@@ -1,5 +1,6 @@
 """Includes a task's uncommitted texts in its searches. They are not indexed, so each search splits and embeds them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from memory.ledger.read.overlay import Overlay, UncommittedText
 from memory.search.embedding.embedder import Model, embedder
 from memory.search.embedding.encoders import Floats, TextRefused
 from memory.search.index.field_keys import keys_of
+from memory.search.index.labels import is_label, label_of
 from memory.search.query.candidates import Candidates, Filters, QueryVector, SearchStatus
 from memory.search.query.ranking import BestPassage
 from memory.text.format.fields import read_document
@@ -24,45 +26,58 @@ class OverlayPassages:
         self.hidden = list(own)
         """The paths whose committed memories the task has written over."""
         self._owners: list[UncommittedText] = []
-        self.passages: list[str] = []
+        self._passages: list[str] = []
         self._vectors: list[Floats] = []
+        labels = []
         for text in sorted(filter(None, own.values()), key=lambda text: -text.id):
             if text.path.startswith(filters.prefix) and filters.status in (SearchStatus.ANY, text.status):
                 document = read_document(text.text, encodings)
                 if set(filters.field_keys) <= set(keys_of(document.fields)):
-                    self.passages += split_passages(document.body)
-                    self._owners += [text] * (len(self.passages) - len(self._owners))
+                    self._passages += split_passages(document.body)
+                    self._owners += [text] * (len(self._passages) - len(self._owners))
+                    labels.append((text, label_of(text.path, document)))
+        # The labels come last, because they get no vectors.
+        self._in_bodies = len(self._passages)
+        self._owners += [text for text, _ in labels]
+        self._passages += [label for _, label in labels]
+
+    @property
+    def passages(self) -> list[tuple[int, str]]:
+        """Each passage, with a negative id for its memory, which no indexed memory has."""
+        memory_ids = {text.id: -place for place, text in enumerate(self._owners, 1)}
+        return [(memory_ids[text.id], passage) for text, passage in zip(self._owners, self._passages, strict=True)]
 
     @property
     def ids(self) -> list[int]:
-        return sorted({text.id for text in self._owners})
+        return sorted({text.id for text in self._owners[: self._in_bodies]})
 
     @property
     def all_embedded(self) -> bool:
-        return len(self._vectors) == len(self.passages)
+        return len(self._vectors) == self._in_bodies
 
     def embed(self, model: Model) -> None:
         """Embed the texts, newest first. Stop at a limit, since the search is waiting."""
-        for text in dict.fromkeys(self._owners):
+        for count in Counter(text.id for text in self._owners[: self._in_bodies]).values():
             start = len(self._vectors)
-            if start + self._owners.count(text) > _MOST_EMBEDDED:
+            if start + count > _MOST_EMBEDDED:
                 return
-            self._vectors += _vectors_of(model, tuple(self.passages[start : start + self._owners.count(text)]))
+            self._vectors += _vectors_of(model, tuple(self._passages[start : start + count]))
 
     def joined(self, candidates: Candidates, query_vector: QueryVector | None = None) -> Candidates:
         """Append these passages to the candidates, with negative ids, which no indexed row has."""
-        if not self.passages:
+        if not self._passages:
             return candidates
-        numbers, similarities = np.arange(-len(self.passages), 0), np.full(len(self.passages), np.nan)
+        numbers, similarities = np.arange(-len(self._passages), 0), np.full(len(self._passages), np.nan)
         if query_vector and self._vectors:
             similarities[: len(self._vectors)] = np.array(self._vectors) @ query_vector.vector
         ids = np.array([-text.id for text in self._owners])
-        waiting = np.zeros(len(numbers), bool)
-        return candidates.followed_by(Candidates(numbers, ids, numbers, similarities, waiting, in_path_order=False))
+        waiting, labels = np.zeros(len(numbers), bool), np.array(list(map(is_label, self._passages)))
+        own = Candidates(numbers, ids, numbers, similarities, waiting, labels, in_path_order=False)
+        return candidates.followed_by(own)
 
     def matched(self, match: BestPassage) -> tuple[UncommittedText, str] | None:
         """Return (uncommitted text, passage) if the match is in a task's own write, and otherwise None."""
-        return (self._owners[match.passage_id], self.passages[match.passage_id]) if match.passage_id < 0 else None
+        return (self._owners[match.passage_id], self._passages[match.passage_id]) if match.passage_id < 0 else None
 
 
 @lru_cache(maxsize=_TEXTS_REMEMBERED)

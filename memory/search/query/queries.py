@@ -62,17 +62,18 @@ class RevisionFilter(NamedTuple):
 def has_more_than(view: View, wanted: RevisionFilter, count: int) -> bool:
     condition, parameters = wanted.sql(view)
     statement = f"SELECT 1 FROM ledger_revision revision WHERE {condition} OFFSET {count:d} LIMIT 1"
-    return bool(index_rows(view.ref, statement, parameters))
+    return bool(rows_on(view.ref, statement, parameters, replan=True))
 
 
 def packed_candidates(
     view: View,
+    tokenizer: int,
     wanted: RevisionFilter,
     text_version: int,
     vector: tuple[int, Floats] | None,
     among: tuple[list[int], Sequence[int]] | None,
 ) -> bytes:
-    """Return the occurrence id, revision id, passage id and similarity of each candidate, as 8 bytes each.
+    """Return each candidate's occurrence id, revision id, passage id and similarity, and whether it is a label.
 
     They are packed, because a Python object for each value would cost more than the query. `vector` has a model's id
     and the query's vector. `among` limits the candidates to those with one of its occurrence ids or passage ids, and
@@ -89,22 +90,24 @@ def packed_candidates(
     if vector:
         parameters |= {"model": vector[0], "vector": vector[1].tolist()}
         guarded = restricted and view.version < view.head and not view.store.history_vectors
-        similarity = f"""(
+        similarity = f"""CASE WHEN NOT is_label THEN (
             SELECT CASE WHEN model = %(model)s THEN -(vector <#> (SELECT %(vector)b::float8[]::vector))
                 ELSE 'Infinity' END
             FROM search_embedding WHERE passage_id = occurrence.passage_id AND {_VISIBLE_TODAY if guarded else "true"}
-        )"""
+        ) END"""
     moment = _LATER_IF_VISIBLE if restricted and text_version > view.version else "%(text_version)s"
     statement = f"""
         SELECT coalesce(string_agg(
             int8send(number) || int8send(revision.id) || int8send(passage_id)
-            || float8send(coalesce({similarity}, 'NaN'::float8)), '' {"ORDER BY path" if among else ""}
+            || float8send(coalesce({similarity}, 'NaN'::float8)) || boolsend(is_label),
+            '' {"ORDER BY path" if among else ""}
         ), '')
         FROM {occurrences} occurrence JOIN {revisions}
         WHERE {condition} AND valid_from <= {moment} AND occurrence.valid_until > {moment}
     """
     # Given candidates are looked up one by one, so only a field filter leaves the planner a choice.
-    return bytes(index_rows(view.ref, statement, parameters, replan=not among or bool(wanted.field_keys))[0][0])
+    replan = not among or bool(wanted.field_keys)
+    return bytes(index_rows(view.ref, tokenizer, statement, parameters, replan=replan)[0][0])
 
 
 def count_erased(view: View, *, deleted: bool) -> int:
@@ -116,23 +119,27 @@ def count_erased(view: View, *, deleted: bool) -> int:
     return int(rows_on(view.ref, statement, view.parameters | {"deleted": deleted})[0][0])
 
 
-def visible_totals(view: View) -> tuple[int, int, list[int]]:
-    """Return the count of the view's live passages, the count of their terms, and the ids of their occurrences."""
+def visible_totals(view: View, tokenizer: int) -> tuple[int, int, list[int]]:
+    """Return the count of the view's live passages, the count of their terms, and the ids of their occurrences.
+
+    Labels are among the ids, but not in the counts.
+    """
     statement = f"""
-        SELECT count(*), coalesce(sum(length), 0), coalesce(array_agg(number), ARRAY[]::int[])
+        SELECT count(*) FILTER (WHERE NOT is_label), coalesce(sum(length), 0),
+            coalesce(array_agg(number), ARRAY[]::int[])
         FROM ledger_revision revision JOIN search_occurrence occurrence USING (line_id, memory_id)
         WHERE line_id = %(branch)s AND {visible_sql()} AND op <> 'delete'
           AND data_version <= %(version)s AND path_until > %(version)s
           AND valid_from <= %(version)s AND occurrence.valid_until > %(version)s
     """
-    [(passages, terms, numbers)] = index_rows(view.ref, statement, view.parameters)
+    [(passages, terms, numbers)] = index_rows(view.ref, tokenizer, statement, view.parameters)
     return passages, terms, numbers
 
 
-def first_revisions(view: View, numbers: list[int]) -> list[tuple[int, int, str]]:
+def first_revisions(view: View, tokenizer: int, numbers: list[int]) -> list[tuple[int, int, str]]:
     """Return (occurrence id, id of the revision that added the passage, passage text) for these occurrence ids.
 
-    An occurrence is left out if that revision is erased, or is outside the caller's prefix.
+    An occurrence is left out if that revision is erased, or is outside the caller's prefix. So is a label.
     """
     statement = f"""
         SELECT number, revision.id, (SELECT text FROM search_passage WHERE id = passage_id)
@@ -141,9 +148,10 @@ def first_revisions(view: View, numbers: list[int]) -> list[tuple[int, int, str]
             WHERE line_id = %(branch)s AND memory_id = occurrence.memory_id AND data_version = occurrence.valid_from
             LIMIT 1
         ) revision
-        WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND erasure = '' AND {visible_sql()}
+        WHERE line_id = %(branch)s AND number = ANY(%(numbers)s::int[]) AND NOT is_label
+          AND erasure = '' AND {visible_sql()}
     """
-    return index_rows(view.ref, statement, view.parameters | {"numbers": numbers})
+    return index_rows(view.ref, tokenizer, statement, view.parameters | {"numbers": numbers})
 
 
 def in_rank_order(columns: Sequence[list[Any]], limit: int) -> list[tuple[int, int, float]]:
