@@ -97,8 +97,10 @@ def _drop_oldest(store: Store) -> None:
     oldest = ExactAnswer.objects.filter(
         id__in=list(beyond.select_for_update(skip_locked=True).values_list("id", flat=True))
     )
-    for kind in oldest.values("model_id", "tokenizer").annotate(last=Max("asked_at")).order_by("model_id", "tokenizer"):
-        last = kind.pop("last")
-        record, _ = DroppedAnswers.objects.get_or_create(store=store, **kind, defaults={"last_version": last})
+    kinds = oldest.values_list("model_id", "tokenizer").annotate(Max("asked_at")).order_by("model_id", "tokenizer")
+    for model_id, tokenizer, last in kinds:
+        record, _ = DroppedAnswers.objects.get_or_create(
+            store=store, model_id=model_id, tokenizer=tokenizer, defaults={"last_version": last}
+        )
         DroppedAnswers.objects.filter(id=record.id, last_version__lt=last).update(last_version=last)
     oldest.delete()
