@@ -36,7 +36,7 @@ _NEWER = (
 _OLDER_CHARACTERS = re.compile(f"[^{_NEWER}]+")
 # Any character but the usual ones of European, Chinese, Japanese and Korean texts, which need only NFKC.
 _UNCOMMON = re.compile(
-    "[^\0-\xac\xae-\u024f\u0400-\u045f\u2013-\u2027\u3000-\u3029\u3041-\u3096"
+    "[^\0-\xac\xae-\u0148\u014a-\u024f\u0400-\u045f\u2013-\u2027\u3000-\u3029\u3041-\u3096"
     "\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff5e]"
 )
 # Accents, and the vowel signs that writers may leave out. The marks of other scripts make another word.
@@ -110,7 +110,8 @@ def _fold_character(character: str) -> str:
         return str(int(character))
     if _HAN.match(character):
         character = _to_simplified().convert(character)
-    letters = _OPTIONAL_MARK.sub("", unicodedata.normalize("NFD", character)).casefold()
+    # Case folding turns ß into ss, but also Cherokee into upper case.
+    letters = _OPTIONAL_MARK.sub("", unicodedata.normalize("NFD", character)).casefold().lower()
     return unicodedata.normalize("NFC", "".join(_PLAIN_LETTERS.get(letter, letter) for letter in letters))
 
 

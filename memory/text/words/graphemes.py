@@ -4,9 +4,10 @@ import regex
 
 from memory.text.words.splitting import LEADING_VOWEL, LETTER_AND_SIGN, LETTER_OR_DIGIT, TRAILING_VOWEL
 
+_EXTENDER = r"[\p{M}\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}]"
 # \X takes quadratic time on a row of flags, and leaves out some of the vowel signs of Burmese.
-_GRAPHEME = r"(?:\p{Regional_Indicator}{1,2}+[\p{GCB=Extend}\p{GCB=ZWJ}\p{M}]*+|\X(?:(?=\p{M})\X)*+)"
-WORD = rf"(?:{LETTER_AND_SIGN}(?!\p{{M}})|(?:[a-zA-Z0-9_]+(?![^\x00-\x7f])|(?=[{LETTER_OR_DIGIT}_]){_GRAPHEME})++)"
+_GRAPHEME = rf"(?:\p{{Regional_Indicator}}{{1,2}}+|\X)(?:(?={_EXTENDER})\X)*+"
+WORD = rf"(?:{LETTER_AND_SIGN}(?!{_EXTENDER})|(?:[a-zA-Z0-9_]+(?![^\x00-\x7f])|(?=[{LETTER_OR_DIGIT}_]){_GRAPHEME})++)"
 CLUSTER = rf"(?:{LEADING_VOWEL})?{_GRAPHEME}(?:(?={TRAILING_VOWEL}){_GRAPHEME})*+"
 _GRAPHEMES = regex.compile(_GRAPHEME, regex.V1)
 _DISPLAY_WORDS = regex.compile(rf"[\x00- ](?![^\x00-\x7f])|[\r\n]|{WORD}|{CLUSTER}", regex.V1)
