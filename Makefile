@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-questions bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-questions bench-model bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -61,6 +61,9 @@ MEMSEARCH_VERSION = 0.4.23
 MEMSEARCH ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pastview/memsearch-$(MEMSEARCH_VERSION)
 bench-questions: $(VENV)/installed-dev $(MEMSEARCH)/installed
 	$(BIN)/python -m benchmarks.questions "$(DATA)" --memsearch "$(MEMSEARCH)/bin/python" $(ARGS)
+
+bench-model: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.model "$(DATA)" $(ARGS)
 
 bench-console: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.pages "$(DATA)" $(ARGS)

@@ -5,11 +5,11 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from memory.text.terms import CJK
-
 SEED = 20261225
 PAST_VERSIONS, QUERIES_A_VERSION, FRAGMENTS = 10, 30, 300
-_WORD = re.compile(f"[{CJK}]{{1,2}}|[^\\W_{CJK}]{{2,}}")
+# Not imported from the tokenizer, so that a change to it leaves the queries as they are.
+_CJK = "\u3005\u3007\u3040-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+_WORD = re.compile(f"[{_CJK}]{{1,2}}|[^\\W_{_CJK}]{{2,}}")
 _FRAGMENT_WORDS = 8
 
 
