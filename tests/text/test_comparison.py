@@ -65,5 +65,4 @@ def test_terms_ignore_case_width_and_inflection():
 
 @given(st.text(st.sampled_from(" \n\x1f\xa0\u3000\u0301\u3099a_.Σ成かㄱ") | st.characters(codec="utf-8")))
 def test_the_terms_of_a_text_are_those_of_its_words(text):
-    """The indexer relies on this, to find the terms of each distinct word only once."""
     assert text_terms(text) == [term for word in text.split() for term in text_terms(word)]

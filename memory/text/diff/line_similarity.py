@@ -19,7 +19,7 @@ class Wording(NamedTuple):
 
     text: str
     words: frozenset[str]
-    """The line's search terms."""
+    """The line's plain terms."""
     names_and_numbers: frozenset[str]
 
     @classmethod

@@ -91,7 +91,7 @@ def pieces_of(compound: str) -> Iterator[Piece]:
     """Yield a compound's words, the parts of each word, and the identifiers, dates and versions that the words form."""
     words = list(WORD_OF_COMPOUND.finditer(compound))
     for word in words:
-        yield Piece(*word.span(), word[0])
+        yield Piece(word.start(), word.end(), word[0])
         for start, end, text, use in parts_of(word[0]):
             yield Piece(word.start() + start, word.start() + end, text, use)
     if len(words) > 1:
@@ -122,7 +122,7 @@ def joined_words(compound: str) -> list[Piece]:
     pieces = []
     for number in _NUMBER.finditer(compound):
         text = number[0].replace("/", "-")
-        pieces.append(Piece(*number.span(), text))
+        pieces.append(Piece(number.start(), number.end(), text))
         # The month of a date, or "3.11" of "3.11.7".
         if (prefix := _FIRST_TWO_NUMBERS.match(text)) and prefix[0] != text:
             pieces.append(Piece(number.start(), number.start() + prefix.end(), prefix[0], Use.INDEX))
