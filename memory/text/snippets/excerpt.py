@@ -25,6 +25,11 @@ class Excerpt:
     """The passage without those headings, and a line for each field that has a word of the query which it lacks."""
 
     @property
+    def compact_text(self) -> str:
+        """The text without its empty lines."""
+        return self.text.replace("\n\n", "\n")
+
+    @property
     def snippet(self) -> str:
         return "\n".join(filter(None, [*self.headings[-1:], self.text]))
 
