@@ -80,7 +80,7 @@ class _Source:
 
     def _lost(self, passage: str, snippet: str) -> set[QueryTerm]:
         """Return the words of the query that the passage has and the snippet lacks."""
-        dropped = set(passage.split()).difference(snippet.split())
+        dropped = _unmarked_words(passage) - _unmarked_words(snippet)
         found = self._words.found_in(" ".join(dropped))
         return found and found - self._words.found_in(snippet)
 
@@ -126,6 +126,11 @@ class _Source:
     def _safe(self, plain: str) -> str:
         # Removing markup can join the parts of a secret, and an entity can stand for a hidden character.
         return safe_to_show(plain) if self._masked else plain
+
+
+def _unmarked_words(text: str) -> set[str]:
+    """Return the words between white space and the commonest marks, which is far cheaper than finding terms."""
+    return set(text.replace("*", " ").replace("`", " ").split())
 
 
 def _shortened(heading: str) -> str:

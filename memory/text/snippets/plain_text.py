@@ -15,9 +15,9 @@ Wanted = Callable[[str], bool]
 _LINE_MARKS = re.compile(r"(?P<quote>\s*>(?:\s*>)*+(?:\s+|$))?(?:\s*(?:(?P<bullet>[-*+])|(?P<number>\d{1,9}[.)]))\s+)?")
 _RULE = re.compile(r"\s*(?:(?:[*_-] *){3,}|(?=.*\|)(?=.*-)[-|: ]+)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|(?![^\[\]]*\]\])")
-_MAY_HAVE_MARKUP = re.compile(r"[*`\[<&\\~]|\b_")
+_MAY_HAVE_MARKUP = re.compile(r"[*`\[<&\\_](?<!\w_)")
 # Bold words and short code are most of the markup in notes, and the parser takes ten times as long over them.
-_SIMPLE_MARKUP = re.compile(r"(?<!\S)\*\*([^\W_](?:[^\W_]|[ -])*)(?<![ -])\*\*(?!\w)|(?<!`)`([^`\s]+)`(?!`)")
+_SIMPLE_MARKUP = re.compile(r"\*\*(?<!\S\*\*)([^\W_][^*`\n]*+)(?<![\W_])\*\*(?!\w)|`(?<!``)([^`\s][^`\n]*+)(?<! )`(?!`)")
 # Markdown leaves these marks as they are when punctuation is on one side and a letter on the other, as in Chinese.
 _UNPARSED_BOLD = re.compile(r"\*\*([^\s*][^*]*[^\w\s*])\*\*(?=[^\x00-\x7f])|(?<=[^\x00-\x7f])\*\*([^\w\s*][^*]*)\*\*")
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"[A-Za-z0-9/]"), re.compile(r"\.[a-z]|\(")
@@ -65,12 +65,12 @@ def _items(source: str) -> Iterator[tuple[str, str, bool]]:
     """
     for group in source.split("\n\n"):
         items = list[tuple[str, list[str]]]()
-        in_table = any("|" in line and _RULE.fullmatch(line) for line in group.split("\n"))
+        in_table = "|" in group and any("|" in line and _RULE.fullmatch(line) for line in group.split("\n"))
         for line in group.split("\n"):
             marks = _LINE_MARKS.match(line)
             assert marks
             text = line[marks.end() :]
-            if not text or _RULE.fullmatch(line) or _RULE.fullmatch(text):
+            if not text or (text[-1] in "-*_|:" and _RULE.fullmatch(line[len(marks["quote"] or "") :])):
                 continue
             if marks["bullet"] or marks["number"]:
                 items.append((f"{marks['number'] or '•'} ", [text]))
@@ -87,8 +87,10 @@ def inline_text(source: str, wanted: Wanted) -> str:
     """Return a paragraph, a heading or a table cell without emphasis marks, link targets and comments."""
     if not _MAY_HAVE_MARKUP.search(source):
         return source
-    if not _MAY_HAVE_MARKUP.search(_SIMPLE_MARKUP.sub(" ", source)):
-        return _SIMPLE_MARKUP.sub(lambda match: match[1] or match[2], source).strip()
+    parts = _SIMPLE_MARKUP.split(source)
+    outside, bold = parts[::3], filter(None, parts[1::3])
+    if not _MAY_HAVE_MARKUP.search(" ".join([*outside, *bold])):
+        return "".join(filter(None, parts)).strip()
     return _text_of(_parser.inline.parse(source, _parser, {}, []), wanted).strip()
 
 
