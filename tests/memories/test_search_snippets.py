@@ -1,6 +1,6 @@
 from django.core.management import call_command
 
-from tests.support.api import ok
+from tests.support.api import ok, put
 from tests.support.pages import shown, url
 
 NOTE = "# Ada\n\nBorn in London.\n\n## Drinks\n\nShe **likes** [tea](https://example.org/sencha).\n"
@@ -32,3 +32,26 @@ def test_a_hit_shows_the_passage_that_has_the_quoted_phrase(bench):
     bench.put("a.md", "# One\nTea, tea: green, green.\n# Two\nOn most long afternoons she drinks green tea at home.\n")
     trails = [bench.all("/search", q=query)[0]["headings"] for query in ("green tea", '"green tea"')]
     assert trails == [["One"], ["Two"]]
+
+
+def test_a_hit_by_name_or_field_shows_the_start_of_the_body(bench):
+    fields = '<!-- MEMORY_FIELDS\n{"city": "Oslo"}\n-->'
+    bench.commit(
+        put("marisol.md", f"{NOTE}\n{fields}"), put("empty.md", ""), put("b.md", fields.replace("Oslo", "Rome"))
+    )
+    hits = [bench.all("/search", q=query)[0] for query in ("marisol", "oslo", "empty", "rome")]
+    assert [(hit["passage"], hit["snippet"]) for hit in hits] == [
+        ("# Ada\n\nBorn in London.", "Ada\nBorn in London."),
+        ("# Ada\n\nBorn in London.", "Ada\nBorn in London.\ncity: Oslo"),
+        ("", ""),
+        ("", "city: Rome"),
+    ]
+
+
+def test_words_in_a_path_count_for_the_order_of_stores(make_bench):
+    one, two = make_bench(), make_bench()
+    one.commit(put("a.md", "tea tea tea"), *(put(f"{number}.md", "other") for number in range(20)))
+    two.put("marisol.md", "Likes **tea**.")
+    stores = one.server.all("/search", q="marisol tea")
+    assert [own["store"] for own in stores] == [two.name, one.name]
+    assert [stores[0]["hits"][0][key] for key in ("snippet", "passage")] == ["Likes tea.", "Likes **tea**."]

@@ -19,10 +19,7 @@ MOST_VALUE_CHARACTERS = 10_000
 
 def label_of(path: str, document: Document) -> str:
     """Return the label's text: the path on the first line, and then the values in MEMORY_FIELDS."""
-    # Front matter is a part of the body.
-    in_body = document.front_matter.fields
-    own = [value for name, value in document.fields.items() if name not in in_body or in_body[name] != value]
-    values = "\n".join(_values_in(own))[:MOST_VALUE_CHARACTERS]
+    values = "\n".join(_values_in(document.comment_fields))[:MOST_VALUE_CHARACTERS]
     return printable(f"{MARK}{path}\n{values}")
 
 

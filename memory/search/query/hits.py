@@ -55,12 +55,12 @@ class Hit:
         return excerpt_of(self.document, self.passage, self.words, masked=True)
 
 
-def hits_of(matches: list[BestPassage], query: str, own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
+def hits_of(matches: list[BestPassage], words: QueryWords, own: OverlayPassages, encodings: Sequence[str]) -> list[Hit]:
     rows = queries.load_matches([match.revision_id for match in matches], [match.passage_id for match in matches])
     loaded = {revision.id: (revision, passage) for revision, _, passage in rows}
     texts = intact_texts((revision, full_text) for revision, full_text, _ in rows)
     texts |= texts_of(revision for revision, _, _ in rows if revision.id not in texts)
-    hits, words = [], QueryWords(query)
+    hits = []
     for match in matches:
         entry: Entry
         if uncommitted := own.matched(match):
@@ -94,6 +94,5 @@ def _with_phrases(body: str, passage: str, words: QueryWords) -> str:
     """Return the passage, unless another one of `body` has more of the query's quoted phrases."""
     if (count := words.count_phrases(passage)) == len(words.phrases) or count >= words.count_phrases(body):
         return passage
-    return (
-        words.best_of(other for other in CURRENT.split_passages(body) if words.count_phrases(other) > count) or passage
-    )
+    better = (other for other in CURRENT.split_passages(body) if words.count_phrases(other) > count)
+    return words.best_of(better) or passage

@@ -27,6 +27,7 @@ from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranker import Ranker
 from memory.search.query.shared_heads import at_shared_head
 from memory.text.encoding import check_label
+from memory.text.snippets.matching import QueryWords
 from memory.text.tokenizer import CURRENT
 
 UNFILTERED = Filters()
@@ -130,7 +131,7 @@ def search(
         else:
             matches = run.by_vector(query_vector, text_version, with_keywords=mode == SearchMode.HYBRID)
         page = page_at(matches, offset, limit)
-        hits = hits_of(page.items, query, own_passages, ref.store.encodings)
+        hits = hits_of(page.items, QueryWords(query, with_phrases=phrases), own_passages, ref.store.encodings)
         legacy_omitted = current.legacy_omitted()
     if legacy_omitted and not pinned.include_legacy:
         notes.append(

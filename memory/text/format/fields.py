@@ -40,6 +40,12 @@ class Document:
     fields_complete: bool
     """False if part of the text could not be parsed and may contain more fields."""
 
+    @property
+    def comment_fields(self) -> dict[str, Any]:
+        """The fields whose values are in MEMORY_FIELDS, and so not in the body."""
+        front = self.front_matter.fields
+        return {name: value for name, value in self.fields.items() if name not in front or front[name] != value}
+
     def problems_at(self, path: str) -> list[str]:
         """Return the parsing problems to report for a file at `path`. Only Markdown must close its front matter."""
         return [problem for problem in self.problems if problem != NOT_ENCLOSED or is_markdown(path)]

@@ -139,9 +139,9 @@ def _shortened(heading: str) -> str:
 
 def _field_lines(document: Document, words: QueryWords, shown: str, *, masked: bool) -> list[str]:
     """Return `name: value` for the first few MEMORY_FIELDS whose values have a word of the query that is not shown."""
-    front = document.front_matter.fields
-    fields = {name: value for name, value in document.fields.items() if name not in front or front[name] != value}
-    lines, missing = list[str](), words.terms - words.found_in(shown) if fields else frozenset()
+    if not (fields := document.comment_fields):
+        return []
+    lines, missing = list[str](), words.terms - words.found_in(shown)
     for name, value in _flattened(fields):
         if not missing or len(lines) == _MOST_FIELDS:
             break

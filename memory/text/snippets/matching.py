@@ -9,10 +9,10 @@ from memory.text.words.quoted_phrases import has_phrase, quoted_phrases
 class QueryWords:
     """The words of a query, as the index looks them up."""
 
-    def __init__(self, query: str) -> None:
+    def __init__(self, query: str, *, with_phrases: bool = True) -> None:
         self.query = query
         self.terms = frozenset(CURRENT.query_terms(query))
-        self.phrases = quoted_phrases(query)
+        self.phrases = quoted_phrases(query) if with_phrases else []
 
     def found_in(self, text: str) -> set[QueryTerm]:
         # No term spans white space, so each distinct word of a long text needs reading only once.

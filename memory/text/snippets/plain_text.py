@@ -17,7 +17,9 @@ _RULE = re.compile(r"\s*(?:(?:[*_-] *){3,}|(?=.*\|)(?=.*-)[-|: ]+)")
 _CELL_EDGE = re.compile(r"(?<!\\)\|(?![^\[\]]*\]\])")
 _MAY_HAVE_MARKUP = re.compile(r"[*`\[<&\\_](?<!\w_)")
 # Bold words and short code are most of the markup in notes, and the parser takes ten times as long over them.
-_SIMPLE_MARKUP = re.compile(r"\*\*(?<!\S\*\*)([^\W_][^*`\n]*+)(?<![\W_])\*\*(?!\w)|`(?<!``)([^`\s][^`\n]*+)(?<! )`(?!`)")
+_SIMPLE_MARKUP = re.compile(
+    r"\*\*(?<!\S\*\*)([^\W_][^*`\n]*+)(?<![\W_])\*\*(?!\w)|`(?<!``)([^`\s][^`\n]*+)(?<! )`(?!`)"
+)
 # Markdown leaves these marks as they are when punctuation is on one side and a letter on the other, as in Chinese.
 _UNPARSED_BOLD = re.compile(r"\*\*([^\s*][^*]*[^\w\s*])\*\*(?=[^\x00-\x7f])|(?<=[^\x00-\x7f])\*\*([^\w\s*][^*]*)\*\*")
 _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"[A-Za-z0-9/]"), re.compile(r"\.[a-z]|\(")
