@@ -9,6 +9,7 @@ from memory.search.query.hits import hits_of
 from memory.search.query.keyword_query import KeywordQuery
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage
+from memory.text.snippets.matching import QueryWords
 from memory.text.words.quoted_phrases import has_phrase
 
 MOST_SKIPPED = 2000
@@ -22,8 +23,9 @@ def with_phrases(
 ) -> tuple[list[BestPassage], bool]:
     """Return the first `wanted` matches that have all the phrases, and whether it gave up before it had that many."""
     kept, skipped, skipped_characters = list[BestPassage](), 0, 0
+    words = QueryWords(query.text, with_phrases=False)
     for chunk in in_chunks(matches, _TEXTS_AT_ONCE):
-        for match, hit in zip(chunk, hits_of(chunk, query.text, own, encodings), strict=True):
+        for match, hit in zip(chunk, hits_of(chunk, words, own, encodings), strict=True):
             places = (hit.document.body, label_of(hit.revision.path, hit.document))
             if all(any(has_phrase(text, phrase) for text in places) for phrase in query.phrases):
                 kept.append(match)
