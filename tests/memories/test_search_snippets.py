@@ -55,3 +55,10 @@ def test_words_in_a_path_count_for_the_order_of_stores(make_bench):
     stores = one.server.all("/search", q="marisol tea")
     assert [own["store"] for own in stores] == [two.name, one.name]
     assert [stores[0]["hits"][0][key] for key in ("snippet", "passage")] == ["Likes tea.", "Likes **tea**."]
+
+
+def test_the_trial_search_of_a_proposal_shows_the_trail(bench, owner):
+    branch = bench.as_role("agent").branch()
+    branch.put("a.md", NOTE)
+    page = owner.get(url(bench, f"reviews/{branch.propose()['id']}/search", q="tea"))
+    assert "Ada › Drinks She likes tea." in shown(page)
