@@ -43,6 +43,7 @@ STORE_ROOTS = [
 ]
 EMBEDDER = environment.choice("PASTVIEW_EMBEDDER", "local", "openai", "none")
 EMBEDDING = environment.embedding_endpoint() if EMBEDDER == "openai" else {}
+RERANKER = environment.choice("PASTVIEW_RERANKER", "none", "local")
 CHAT = environment.chat_endpoint()
 WATCH_BY_POLLING = environment.choice("PASTVIEW_WATCH", "events", "poll") == "poll"
 

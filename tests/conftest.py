@@ -18,6 +18,7 @@ from hypothesis import settings as hypothesis_settings
 from memory.access.models import Grant
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
+from memory.search.reranking.reranker import RerankerFailed, reranker
 from tests.support.bench import Bench
 from tests.support.endpoint import ChatEndpoint, Endpoint, WordVectors
 from tests.support.fork_server import ForkServer
@@ -121,6 +122,8 @@ SLOW = [
     "review/test_sync_moves.py",
     "client/test_sync_races.py",
     "memories/test_search_local_model.py",
+    "memories/test_search_reranking.py",
+    "client/test_reranking.py",
     "releases/",
 ]
 
@@ -210,6 +213,19 @@ def model(transactional_db, settings):
         return embedder.check()
     except EncoderFailed as reason:
         cannot_run(str(reason))
+
+
+@pytest.fixture
+def reranking(settings):
+    """The real reranker, which is loaded once for all tests. It shares the tokenizer of the default embedding model."""
+    before, settings.EMBEDDER, settings.RERANKER = settings.EMBEDDER, "local", "local"
+    try:
+        reranker.load()
+    except RerankerFailed as reason:
+        cannot_run(str(reason))
+    settings.EMBEDDER = before
+    yield reranker
+    reranker.__init__()
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ for name in list(os.environ):
 SCRATCH = tempfile.mkdtemp(prefix="pastview-test-")
 os.chmod(SCRATCH, 0o711)
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
-os.environ |= {"PASTVIEW_HOME": f"{SCRATCH}/home", "PASTVIEW_EMBEDDER": "none"}
+os.environ |= {"PASTVIEW_HOME": f"{SCRATCH}/home", "PASTVIEW_EMBEDDER": "none", "PASTVIEW_RERANKER": "none"}
 
 from console.settings import *  # noqa: E402, F403
 

@@ -107,7 +107,7 @@ def create_server(memories: Memories) -> MCPServer:
 
         Gives each one's path, and its best passage under its headings, without markup. Read a memory to edit it.
         """
-        hits = memories.search(query, data_version, limit=limit, prefix=prefix)
+        hits = memories.search(query, data_version, limit=limit, prefix=prefix, rerank=True)
         entries = [shortened(f"{rank}. {hit.path}\n{_under_headings(hit)}", _ROOM) for rank, hit in enumerate(hits, 1)]
         if (count := _count_fitting(entries)) < len(entries):
             entries[count:] = [f"[{len(entries) - count} more do not fit. Give a prefix, or a narrower query.]"]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from pastview_client.errors import InvalidInput
 from pastview_client.models import Change, Delete, Hit, Listed, Memory, Merge, Put, Rename, Revision, Written
 from pastview_client.transport import Transport
 
@@ -33,16 +34,24 @@ class Memories:
         exact: bool = False,
         scope: Mapping[str, str] | None = None,
         valid_at: datetime | None = None,
+        rerank: bool = False,
     ) -> list[Hit]:
+        """Return the memories that best match the query. A server without a reranker ignores `rerank`."""
         filters: dict[str, Any] = {"prefix": prefix, "field": list(fields), **_situation(scope, valid_at)}
-        answer = self._transport.get(
-            "search", q=query, limit=limit, mode=mode, exact=exact, **filters, **self._view(data_version)
-        )
+        asked = {"q": query, "limit": limit, "mode": mode, "exact": exact, **filters, **self._view(data_version)}
+        try:
+            answer = self._transport.get("search", rerank=rerank or None, **asked)
+        except InvalidInput as error:
+            # This is how a server of version 0.1.0 refuses it.
+            if "no query parameter 'rerank'" not in error.detail:
+                raise
+            answer = self._transport.get("search", **asked)
         return [
             Hit._from(
                 item,
                 view_version=self._base(item, answer),
                 approximate=answer["approximate"],
+                reranked=answer.get("reranked", False),
                 # A server of version 0.1.0 sends the passage as the snippet.
                 passage=item.get("passage", item["snippet"]),
                 headings=tuple(item.get("headings", ())),

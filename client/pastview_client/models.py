@@ -91,6 +91,8 @@ class Hit(Listed):
     """The part of the text that matched, as the Markdown that it was written in."""
     headings: Sequence[str] = ()
     """The headings above the passage, outermost first. A server of version 0.1.0 sends none."""
+    reranked: bool = False
+    """The server's reranker ordered the top hits of this search."""
 
 
 @dataclass(frozen=True, kw_only=True)

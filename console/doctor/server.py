@@ -1,4 +1,4 @@
-"""Checks the home, the database, the processes, the embedding model and the access settings."""
+"""Checks the home, the database, the processes, the models and the access settings."""
 
 import os
 import resource
@@ -24,6 +24,7 @@ from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
+from memory.search.reranking.reranker import RERANKER_MODEL, reranker
 from memory.webhooks.models import Webhook
 
 # A server does not announce its number of web workers, so the default of two is assumed.
@@ -114,16 +115,18 @@ def _check_processes(running: list[str]) -> Iterator[Finding]:
 
 
 def _check_model() -> Iterator[Finding]:
+    missing = "The model is not downloaded yet. A server does that at its start, if it can reach the model hub."
     if not embedder.enabled:
         yield ok("search", "By words only")
     elif embedder.is_local:
-        missing = "The model is not downloaded yet. A server does that at its start, if it can reach the model hub."
-        yield ok("search", embedder.name) if local_model.cached_folder() else warning("search", missing)
+        yield ok("search", embedder.name) if local_model.MODEL.is_downloaded else warning("search", missing)
     else:
         try:
             yield ok("search", embedder.check().name)
         except EncoderFailed as reason:
             yield fault("search", f"Only words are searched, because {reason}. Check the PASTVIEW_EMBEDDING variables.")
+    if reranker.enabled:
+        yield ok("reranker", RERANKER_MODEL.name) if RERANKER_MODEL.is_downloaded else warning("reranker", missing)
 
 
 def _check_access() -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""The background process of a server: the watcher, the other jobs and the embedding model."""
+"""The background process of a server: the watcher, the other jobs and the models."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,6 +14,7 @@ from memory.history.extent import history_extent
 from memory.jobs.registry import Part
 from memory.ledger.stores import get_store
 from memory.search.embedding.embedder import embedder
+from memory.search.reranking.reranker import reranker
 
 _ENDPOINT_SECONDS = 3
 
@@ -24,6 +25,7 @@ def run(shared: Shared, parts: Collection[Part], new_store: str = "", sample_sto
         # The port must close when the last web worker has stopped.
         shared.web.listener.socket.close()
         answer_calls(shared.model_calls[1], embedder)
+        answer_calls(shared.reranker_calls[1], reranker)
     with running_early_jobs(parts) as runner:
         if not wait_for_scans(runner):
             return

@@ -24,6 +24,7 @@ from memory.jobs.registry import Part, all_jobs
 from memory.jobs.runner import Runner
 from memory.ledger.read.subscriptions import hub
 from memory.search.embedding.embedder import embedder
+from memory.search.reranking.reranker import reranker
 
 _FINISH_SECONDS = 30
 # With the default, the garbage collector runs every few requests, and keeps examining those that are in progress.
@@ -43,6 +44,7 @@ def run(shared: Shared, number: int) -> None:
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, shared.web.listener.host]
     health.is_starting = lambda: not shared.scanned.value
     embedder.remote = Remote(shared.model_calls[0])
+    reranker.remote = Remote(shared.reranker_calls[0])
     hub.share_limit(shared.web.waiting_clients, number)
     count_in(shared.web.metrics_folder, number)
     jobs = [job for job in all_jobs().values() if job.in_web_workers or job.name == "status"]

@@ -18,6 +18,7 @@ from memory.search.index.erase import drop_erased
 from memory.search.index.indexer import MANY_REVISIONS, branches_behind, catch_up, index_some, reread_texts
 from memory.search.index.queries import count_unindexed
 from memory.search.index.upgrade import stores_to_upgrade, upgrade_some
+from memory.search.reranking.reranker import RerankerFailed, reranker
 
 _DOWNLOAD_RETRY_SECONDS = 60
 # While each run finds this many more revisions, indexing waits until there are enough. A search does not wait for that.
@@ -86,6 +87,14 @@ def load_model() -> None:
         embedder.load()
     except EncoderFailed as reason:
         raise Unavailable(f"Search uses words only, because {reason}.") from reason
+
+
+@job("reranker", every=_DOWNLOAD_RETRY_SECONDS, parts=[Part.WEB], enabled=lambda: reranker.enabled, long_running=True)
+def load_reranker() -> None:
+    try:
+        reranker.load()
+    except RerankerFailed as reason:
+        raise Unavailable(f"Searches are not reranked, because {reason}.") from reason
 
 
 @job("embedding", every=0.5, leader_lock=LockSpace.EMBEDDING, long_running=True, **_WITH_A_MODEL)

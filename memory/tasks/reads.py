@@ -23,7 +23,8 @@ from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
-from memory.search.query.search import Results, SearchMode, search
+from memory.search.query.reranking import search_and_rerank
+from memory.search.query.search import Results, SearchMode
 from memory.tasks import queries
 from memory.tasks.lifecycle import acting_in, audit_task, find_task, lock_tasks, refuse_session, require_may_change
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep
@@ -150,13 +151,14 @@ def tracked_search(
     mode: SearchMode,
     filters: Filters,
     exact: bool = False,
+    rerank: bool = False,
     offset: int = 0,
     limit: int,
     arrived_at: float | None = None,
 ) -> Results:
     """Search the context's view, and note the options and the hits for the task's step."""
     filters = replace(filters, situation=context.situation(filters.situation))
-    results = search(
+    results = search_and_rerank(
         context.ref,
         query,
         by=context.caller,
@@ -165,6 +167,7 @@ def tracked_search(
         mode=mode,
         filters=filters,
         exact=exact,
+        rerank=rerank,
         offset=offset,
         limit=limit,
         arrived_at=arrived_at,
@@ -172,6 +175,8 @@ def tracked_search(
     context.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
     context.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
     context.options |= {"offset": offset, "limit": limit}
+    if rerank:
+        context.options |= {"rerank": True, "reranked": results.reranked}
     if results.schema and filters.situation:
         context.options |= {"schema": results.schema, "situation": vars(filters.situation)}
     for rank, hit in enumerate(results.hits, offset + 1):

@@ -152,7 +152,8 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     caller, asked = acting_in(task, by), step.options
     past = Situation(**asked["situation"]) if "situation" in asked else None
     filters = Filters(asked["prefix"], SearchStatus(asked["status"]), asked["fields"])
-    search = partial(tracked_search, mode=SearchMode(asked["mode"]), offset=asked["offset"], limit=asked["limit"])
+    mode, rerank = SearchMode(asked["mode"]), asked.get("rerank", False)
+    search = partial(tracked_search, mode=mode, rerank=rerank, offset=asked["offset"], limit=asked["limit"])
     in_task = ReadContext(task.ref, caller, task.view_request, own=overlay_of(task, before_step=step.id))
     then = search(in_task, step.query, filters=replace(filters, situation=past))
     present = replace(past or task.situation, valid_at=None)

@@ -126,17 +126,26 @@ def test_an_external_database_is_used_by_its_url(make_home, tmp_path):
 
 
 def test_the_download_is_announced_and_search_works_without_it(make_home, tmp_path):
-    home = make_home(PASTVIEW_EMBEDDER="local", HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    home = make_home(PASTVIEW_EMBEDDER="local", PASTVIEW_RERANKER="local", **offline)
     server = home.serve()
     assert "480 MB" in server.output
     assert "PASTVIEW_EMBEDDER=none" in server.output
+    assert "Downloading the reranker" in server.output
     api = server.api("sample")
     eventually(lambda: "could not be loaded" in api.status()["embedder"])
     answer = ok(api.get("/search", q="dodge"))
     assert (answer["mode"], answer["items"][0]["path"]) == ("words", "game/ember-warden.md")
+    eventually(lambda: "could not be loaded" in api.status()["reranker"])
+    answer = ok(api.get("/search", q="dodge", rerank=True))
+    assert (answer["reranked"], "the reranker could not be loaded" in answer["notes"][-1]) == (False, True)
 
 
-def test_passages_are_embedded_in_the_background(make_home, model):
-    api = make_home(PASTVIEW_EMBEDDER="local").serve().api("sample")
+def test_passages_are_embedded_in_the_background(make_home, model, reranking):
+    api = make_home(PASTVIEW_EMBEDDER="local", PASTVIEW_RERANKER="local").serve().api("sample")
     eventually(lambda: api.status()["unembedded"] == 0, 240, pause=0.5)
     assert api.found("peanut allergy")[0] == "用户/饮食.md"
+    answer = eventually(
+        lambda: (answer := ok(api.get("/search", q="peanut allergy", rerank=True)))["reranked"] and answer
+    )
+    assert answer["items"][0]["path"] == "用户/饮食.md"

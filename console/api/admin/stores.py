@@ -25,6 +25,7 @@ from memory.operations.alerts import visible_alerts
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import count_unembedded, refused_passages
 from memory.search.index.queries import count_unindexed
+from memory.search.reranking.reranker import reranker
 from memory.search.status import count_to_reindex
 from memory.stores.kept_directories import add_kept_store
 from memory.stores.status import WatcherState, WriteProtection, store_status
@@ -120,6 +121,7 @@ class StatusOut(Out):
     reindexing: int = Field(description="Revisions that an upgrade of the keyword index has still to read")
     history_vectors: bool = Field(description="Whether replaced passages keep their vectors")
     embedder: str = Field(description="`ready`, or why search uses keywords only")
+    reranker: str = Field(description="`ready`, or why searches are not reranked")
     mode: str
     watcher: WatcherState
     write_protection: WriteProtection = Field(description="With `grace_period`, open files can't be detected")
@@ -189,6 +191,7 @@ def get_status(ref: Ref, caller: Caller, query: Query[ViewParameters]) -> Status
             reindexing=count_to_reindex(view),
             history_vectors=view.store.history_vectors,
             embedder=embedder.unavailable or "ready",
+            reranker=reranker.unavailable or "ready",
             mode=view.store.mode,
             last_scan_at=view.store.last_scan_at,
             problems=[ProblemItem.from_object(problem) for problem in [*status.problems, *refused_passages(view)]],

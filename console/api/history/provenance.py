@@ -59,6 +59,7 @@ class ProvenanceOut(Out):
 class WritingParameters(BranchParameters):
     q: str = Field(description="A description in plain words")
     limit: int = Field(10, ge=1, le=50)
+    rerank: bool = Field(False, description="Reorder the top matches with the server's reranker")
 
 
 class WritingOut(RevisionItem):
@@ -71,6 +72,8 @@ class WritingList(Out):
     items: list[WritingOut]
     next: None = None
     view: ViewOut
+    reranked: bool = Field(description="The reranker ordered the top matches")
+    notes: list[str] = Field(description="Why the matches were not reranked")
 
 
 @routes.get("/provenance", Target.REF)
@@ -91,10 +94,11 @@ def get_provenance(ref: Ref, caller: Caller, query: Query[ProvenanceParameters])
 @routes.get("/revisions/search", Target.REF)
 def search_revisions(ref: Ref, caller: Caller, query: Query[WritingParameters]) -> WritingList:
     """Search all history for the revisions that wrote what the query describes, best match first."""
-    view, hits = search_history(ref, query.q, by=caller, limit=query.limit)
+    results = search_history(ref, query.q, by=caller, limit=query.limit, rerank=query.rerank)
+    view = results.view
     items = [
         WritingOut.of(hit.revision, view, score=hit.score, lines=hit.lines, before=hit.revision.data_version - 1)
-        for hit in hits
+        for hit in results.matches
     ]
     add_tasks(items, ref, caller)
-    return WritingList(items=items, view=ViewOut.of(view))
+    return WritingList(items=items, view=ViewOut.of(view), reranked=results.reranked, notes=results.notes)

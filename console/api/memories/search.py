@@ -35,6 +35,7 @@ class SearchParameters(ViewListParameters, SituationParameters):
     status: SearchStatus = Field(SearchStatus.ACTIVE, description="A deleted memory is searched by its last text")
     field: list[str] = Field([], description="`name=value`, or `name` for any value. A memory must match all of them.")
     exact: bool = Field(False, description="Return a ranking that is reproducible at this version, or fail and say why")
+    rerank: bool = Field(False, description="Reorder the top hits with the server's reranker. Not with `exact`.")
     limit: int = Field(10, ge=1, le=1000)
 
 
@@ -62,7 +63,8 @@ class SearchOut(ViewPageOut[HitOut]):
     schema_version: str | None = Field(description="The schema whose retrieval policy was applied")
     approximate: bool
     behind: bool = Field(description="Some of the passages that were searched have not been embedded yet")
-    notes: list[str] = Field(description="Why another mode was used, or why the result is approximate")
+    reranked: bool = Field(description="The reranker ordered the top hits")
+    notes: list[str] = Field(description="Why another mode was used, or why the result is approximate or not reranked")
 
     @classmethod
     def of_results(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
@@ -76,6 +78,7 @@ class SearchOut(ViewPageOut[HitOut]):
             schema_version=results.schema,
             approximate=results.approximate,
             behind=results.behind,
+            reranked=results.reranked,
             notes=results.notes,
         )
 
@@ -128,6 +131,7 @@ def search_memories(
             mode=query.mode,
             filters=filters,
             exact=query.exact,
+            rerank=query.rerank,
             offset=offset,
             limit=query.limit,
             arrived_at=request.META.get(QUEUED_AT),

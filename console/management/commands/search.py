@@ -11,7 +11,9 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
 from memory.search.query.candidates import Filters
-from memory.search.query.search import SearchMode, search
+from memory.search.query.reranking import search_and_rerank
+from memory.search.query.search import SearchMode
+from memory.search.reranking.reranker import RERANKER_MODEL, RerankerFailed, reranker
 
 
 class Command(ReadingCommand):
@@ -20,6 +22,7 @@ class Command(ReadingCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("query", nargs="+", metavar="QUERY", help="what to look for")
         parser.add_argument("--mode", choices=list(map(str, SearchMode)), default="hybrid", help="default: %(default)s")
+        parser.add_argument("--rerank", action="store_true", help="reorder the top hits with the reranker")
         parser.add_argument("--prefix", default="", help="only paths that start with this")
         parser.add_argument("--field", action="append", default=[], metavar="NAME=VALUE", help="filter by a field")
         parser.add_argument("--limit", type=positive_int, default=10, help="how many to list (default: %(default)s)")
@@ -27,11 +30,14 @@ class Command(ReadingCommand):
     def run(self, options: Namespace) -> None:
         ref, mode = self.ref(options), SearchMode(options.mode)
         catch_up(ref, head_of(ref), progress_lines("Indexing"))
-        # Only the server downloads the model. Without the model, the result's notes say that only keywords were used.
-        if mode != SearchMode.WORDS and embedder.enabled and (not embedder.is_local or local_model.cached_folder()):
+        # Only the server downloads the models. If one is missing, the result's notes say so.
+        if mode != SearchMode.WORDS and embedder.enabled and (not embedder.is_local or local_model.MODEL.is_downloaded):
             with suppress(EncoderFailed):
                 embedder.load()
-        results = search(
+        if options.rerank and reranker.enabled and RERANKER_MODEL.is_downloaded:
+            with suppress(RerankerFailed):
+                reranker.load()
+        results = search_and_rerank(
             ref,
             " ".join(options.query),
             by=self.caller,
@@ -39,6 +45,7 @@ class Command(ReadingCommand):
             mode=mode,
             filters=Filters(options.prefix, fields=options.field),
             limit=options.limit,
+            rerank=options.rerank,
         )
         if options.json:
             say_json(SearchOut.of_results(results, options.limit))

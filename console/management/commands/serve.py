@@ -31,6 +31,7 @@ from memory.ledger.models import Store
 from memory.ledger.stores import all_stores
 from memory.search.embedding import local_model
 from memory.search.embedding.embedder import embedder
+from memory.search.reranking.reranker import RERANKER_MODEL, reranker
 
 logger = logging.getLogger(__name__)
 
@@ -72,11 +73,7 @@ class Command(PastviewCommand):
         store = register(options)
         new_store = store if store and store.first_scan_version is None else None
         sample_store = None if options.only or options.no_sample else _sample_if_empty()
-        if parts != {Part.WATCHER} and embedder.is_local and local_model.cached_folder() is None:
-            say(
-                f"Downloading the embedding model {local_model.NAME} (about {local_model.MEGABYTES} MB, once) "
-                "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
-            )
+        _announce_downloads(parts)
         with ExitStack() as stack:
             web = None
             if listener:
@@ -140,3 +137,16 @@ def _announce_ready(listener: Listener | None, parts: set[Part]) -> None:
     if secret := new_setup_secret():
         link = f"{settings.PUBLIC_URL or listener.url}{reverse('setup', args=[secret])}"
         say(f"Create the owner's account with this one-time link: {link}")
+
+
+def _announce_downloads(parts: set[Part]) -> None:
+    if parts != {Part.WATCHER} and embedder.is_local and not local_model.MODEL.is_downloaded:
+        say(
+            f"Downloading the embedding model {local_model.MODEL.name} (about {local_model.MODEL.megabytes} MB, once) "
+            "in the background. Search uses words until it is there. To skip it, set PASTVIEW_EMBEDDER=none."
+        )
+    if Part.WEB in parts and reranker.enabled and not RERANKER_MODEL.is_downloaded:
+        say(
+            f"Downloading the reranker {RERANKER_MODEL.name} (about {RERANKER_MODEL.megabytes} MB, once) "
+            "in the background. Searches are not reranked until it is there."
+        )

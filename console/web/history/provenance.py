@@ -16,6 +16,7 @@ from memory.ledger.read import revisions
 from memory.ledger.read.views import View
 from memory.rollback.graph import graph_around, stated_provenance
 from memory.search.query.history import search_history
+from memory.search.reranking.reranker import reranker
 
 
 class DescriptionForm(QueryForm):
@@ -39,9 +40,9 @@ def provenance(page: StoreContext, view: View, revision: Revision) -> HttpRespon
 
 @console_view(Target.REF, "changes")
 def search_changes(page: StoreContext) -> HttpResponse:
-    form, matches, erased_before = page.form(DescriptionForm), None, None
+    form, results, erased_before = page.form(DescriptionForm), None, None
     with page.form_errors(field="q"):
         if (data := form.valid_data()) and data.q:
-            view, matches = search_history(page.ref, data.q, by=page.caller)
-            erased_before = revisions.erased_before(view, [match.revision for match in matches])
-    return page.render("history/search_changes.html", form=form, matches=matches, erased_before=erased_before)
+            results = search_history(page.ref, data.q, by=page.caller, rerank=reranker.enabled)
+            erased_before = revisions.erased_before(results.view, [match.revision for match in results.matches])
+    return page.render("history/search_changes.html", form=form, results=results, erased_before=erased_before)

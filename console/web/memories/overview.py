@@ -1,6 +1,7 @@
 """The overview of one store, and the status fragments that pages poll."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
@@ -16,8 +17,10 @@ from memory.findings.inbox import fold, visible_findings, visible_items
 from memory.history.activity import Bucket, Period, activity, fitting_period, most_changed
 from memory.history.log import count_newer, list_batches
 from memory.history.tags import tags_by_version
+from memory.ledger.read.views import View
 from memory.search.embedding.embedder import embedder
 from memory.search.embedding.vectors import refused_passages
+from memory.search.reranking.reranker import reranker
 from memory.search.status import index_status
 from memory.stores.status import store_status
 
@@ -67,15 +70,23 @@ def overview(page: StoreContext) -> HttpResponse:
             batches=batches,
             previews=preview_batches(view, batches, by=page.caller),
             tags=tags_by_version(view, [summary.batch.data_version for summary in batches]),
-            index=index_status(view),
-            words_only=embedder.unavailable,
+            **_search_services(view),
         )
 
 
 @console_view(Target.REF, "overview")
 def services(page: StoreContext) -> HttpResponse:
     with page.reading() as view:
-        return page.render("memories/partials/services.html", index=index_status(view), words_only=embedder.unavailable)
+        return page.render("memories/partials/services.html", **_search_services(view))
+
+
+def _search_services(view: View) -> dict[str, Any]:
+    return {
+        "index": index_status(view),
+        "words_only": embedder.unavailable,
+        "has_reranker": reranker.enabled,
+        "not_reranked": reranker.unavailable,
+    }
 
 
 @console_view(Target.REF, "status")

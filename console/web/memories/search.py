@@ -23,12 +23,15 @@ from memory.search.embedding.embedder import embedder
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.hits import Hit
-from memory.search.query.search import Results, SearchMode, search
+from memory.search.query.reranking import search_and_rerank
+from memory.search.query.search import Results, SearchMode
+from memory.search.reranking.reranker import reranker
 from memory.text import versions
 
 _HITS = 20
 _MODES = {SearchMode.HYBRID: _("Words and meaning"), SearchMode.WORDS: _("Words"), SearchMode.VECTOR: _("Meaning")}
 _STATUSES = {SearchStatus.ACTIVE: _("Live"), SearchStatus.DELETED: _("Deleted"), SearchStatus.ANY: _("Live or deleted")}
+_ORDERS = {"reranked": _("Reranked"), "plain": _("Not reranked")}
 _REFINES = {"data-refines": True}
 """Marks a field whose change runs the search again."""
 
@@ -36,6 +39,7 @@ _REFINES = {"data-refines": True}
 class SearchForm(QueryForm):
     q = TextField(_("Query"), {"id": "query"}, widget=forms.SearchInput)
     mode = ChoiceField(_("Match by"), _MODES, _REFINES)
+    order = ChoiceField(_("Order"), _ORDERS, _REFINES)
     prefix: Any = PrefixField({"size": 16, "placeholder": "users/"})
     field = ConditionsField()
     status = ChoiceField(_("Status"), _STATUSES, _REFINES)
@@ -62,6 +66,8 @@ class Row:
 def search_page(page: StoreContext) -> HttpResponse:
     form, context = page.form(SearchForm), dict[str, Any]()
     form.fields["q"].widget.attrs["autofocus"] = not form["q"].data
+    if not reranker.enabled:
+        del form.fields["order"]
     if not page.past:
         form.hide("compare")
     if not page.store.has_schema:
@@ -81,7 +87,10 @@ def _search(page: StoreContext, data: SimpleNamespace) -> dict[str, Any]:
     situation = Situation(data.scope or {}, data.valid_at and versions.from_time(data.valid_at))
     filters = Filters(data.prefix, data.status, data.field, None if data.all_records else situation)
     offset = page.number("after") or 0
-    run = partial(search, page.ref, data.q, by=page.caller, mode=data.mode, filters=filters, exact=data.exact)
+    # Reranking is the default here, so it gives way to an exact search instead of refusing it.
+    rerank = reranker.enabled and data.order == "reranked" and not data.exact
+    options = {"by": page.caller, "mode": data.mode, "filters": filters, "exact": data.exact}
+    run = partial(search_and_rerank, page.ref, data.q, rerank=rerank, **options)
     results = run(view=pinned, offset=offset, limit=_HITS)
     now = run(view=PRESENT, offset=offset, limit=_HITS) if page.past and data.compare else None
     return {

@@ -69,7 +69,7 @@ class Embedder:
     @property
     def name(self) -> str:
         if self.is_local:
-            return local_model.NAME
+            return local_model.MODEL.name
         name, dimensions = settings.EMBEDDING["model"], settings.EMBEDDING["dimensions"]
         return f"{name} ({dimensions} dimensions)" if dimensions else str(name)
 

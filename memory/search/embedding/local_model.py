@@ -1,40 +1,25 @@
-"""Loads the default model, after downloading it once into the Hugging Face cache."""
+"""Loads the default embedding model."""
 
 from functools import cache
-from pathlib import Path
 
-from memory.core import heap
 from memory.search.embedding.encoders import Encoder, EncoderFailed
+from memory.search.embedding.hub import HubModel, LoadFailed, loading
 
-NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MEGABYTES = 480
-# Pinned, so that stored vectors and queries always come from the same weights.
-_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-
-
-def cached_folder() -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    paths = [try_to_load_from_cache(NAME, name, revision=_REVISION) for name in _FILES]
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
+# The revision is pinned, so that stored vectors and queries always come from the same weights.
+MODEL = HubModel(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    megabytes=480,
+)
 
 
 @cache
 def load() -> Encoder:
     try:
-        from memory.search.embedding.minilm import MiniLM
+        with loading():
+            # Only the process that has the model should pay for importing onnxruntime.
+            from memory.search.embedding.minilm import MiniLM
 
-        return MiniLM(cached_folder() or _download())
-    except Exception as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise EncoderFailed(f"the embedding model could not be loaded ({type(error).__name__}: {cause})") from error
-    finally:
-        heap.malloc_trim()
-
-
-def _download() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    paths = [hf_hub_download(NAME, name, revision=_REVISION) for name in _FILES]
-    return Path(paths[0]).parent
+            return MiniLM(MODEL.folder())
+    except LoadFailed as cause:
+        raise EncoderFailed(f"the embedding model could not be loaded ({cause})") from cause

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer, Truncation
 
 from memory.search.embedding.encoders import Floats
-from memory.search.embedding.transformer import Transformer
+from memory.search.embedding.transformer import Transformer, load_tokenizer
 
 WINDOW_TOKENS = 128
-_MOST_TOKENS = 4 * WINDOW_TOKENS
 
 
 class MiniLM:
@@ -19,10 +17,7 @@ class MiniLM:
 
     def __init__(self, folder: Path) -> None:
         self._transformer = Transformer(folder)
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = load_tokenizer(folder / "tokenizer.json")
 
     def encode(self, texts: Sequence[str], *, urgent: bool = False) -> list[Floats]:
         sums = [np.sum([self._encode(window) for window in self._windows(text)], axis=0) for text in texts]

@@ -2,7 +2,9 @@
 
 import json
 import os
+import threading
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 from safetensors import safe_open
+from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
 from memory.search.embedding.encoders import Floats
 
@@ -18,6 +21,22 @@ _WORD_TABLE = "embeddings.word_embeddings.weight"
 # Seven bits, because sums of products of eight can overflow on processors with AVX2.
 _LARGEST_WEIGHT = 63
 _MICROSOFT = "com.microsoft"
+_MOST_TOKENS = 512
+_loading_tokenizer = threading.Lock()
+
+
+def load_tokenizer(file: Path) -> CompiledTokenizer:
+    """Return the process's one tokenizer for this file. It cuts a text after 512 tokens."""
+    with _loading_tokenizer:
+        return _compiled_tokenizer(file)
+
+
+@cache
+def _compiled_tokenizer(file: Path) -> CompiledTokenizer:
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(max_length=_MOST_TOKENS)
+    return tokenizer.compile()
 
 
 class Transformer:

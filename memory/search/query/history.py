@@ -1,7 +1,7 @@
 """Searches all of history for the revisions that wrote something, given a description of it in plain words."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from memory.search.query.bm25 import Corpus, KeywordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
 from memory.search.query.keyword_query import KeywordQuery
 from memory.search.query.ranking import mix
+from memory.search.query.reranking import RERANKED_HITS, Contender, not_reranked, rescore
 from memory.search.query.search import check_query
+from memory.search.reranking.reranker import RerankerFailed
 from memory.text.terms import query_terms, text_terms
 
 _POOL, _PASSAGES_BLAMED = 400, 3
@@ -33,8 +35,34 @@ class RevisionMatch:
     """The lines of the matching passage that this revision wrote."""
 
 
-def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10) -> tuple[View, list[RevisionMatch]]:
+@dataclass(frozen=True)
+class HistoryResults:
+    view: View
+    matches: list[RevisionMatch]
+    reranked: bool
+    notes: list[str]
+
+
+def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10, rerank: bool = False) -> HistoryResults:
     """Return the matching revisions, best first. A replaced passage without a vector is ranked by keywords only."""
+    view, matches = _matches(ref, description, by, max(limit, RERANKED_HITS) if rerank else limit)
+    notes = []
+    if rerank:
+        try:
+            matches[:RERANKED_HITS] = _reordered(description, matches[:RERANKED_HITS])
+        except RerankerFailed as reason:
+            notes.append(not_reranked(reason))
+    return HistoryResults(view, matches[:limit], reranked=rerank and not notes, notes=notes)
+
+
+def _reordered(description: str, matches: list[RevisionMatch]) -> list[RevisionMatch]:
+    contenders = [Contender(match.revision.path, "\n".join(match.lines), match.score) for match in matches]
+    scores = rescore(description, contenders)
+    rescored = [replace(match, score=score) for match, score in zip(matches, scores, strict=True)]
+    return sorted(rescored, key=lambda match: -match.score)
+
+
+def _matches(ref: Ref, description: str, by: Caller, limit: int) -> tuple[View, list[RevisionMatch]]:
     check_query(description)
     with open_view(ref, by) as pinned:
         pass

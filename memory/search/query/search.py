@@ -63,6 +63,7 @@ class Results:
     embedding_seconds: float
     schema: str | None
     """The version of the schema whose retrieval policy was applied."""
+    reranked: bool = False
 
 
 def search(
