@@ -135,7 +135,7 @@ def test_the_download_is_announced_and_search_works_without_it(make_home, tmp_pa
     api = server.api("sample")
     eventually(lambda: "could not be loaded" in api.status()["embedder"])
     answer = ok(api.get("/search", q="dodge"))
-    assert (answer["mode"], answer["items"][0]["path"]) == ("words", "game/ember-warden.md")
+    assert (answer["mode"], answer["items"][0]["path"]) == ("words", "game/dodge.md")
     eventually(lambda: "could not be loaded" in api.status()["reranker"])
     answer = ok(api.get("/search", q="dodge", rerank=True))
     assert (answer["reranked"], "the reranker could not be loaded" in answer["notes"][-1]) == (False, True)
