@@ -34,14 +34,14 @@ def version(bench):
 
 @pytest.fixture
 def runs(reranking, monkeypatch):
-    """The number of tokens of each run of the model, none of which may be in a transaction."""
+    """The number of tokens of each pair that the model reads, which it must not do in a transaction."""
     transformer, lengths = reranking._model._transformer, []
     run = transformer.run
 
-    def counted(tokens):
+    def counted(batch):
         assert not connection.in_atomic_block
-        lengths.append(len(tokens))
-        return run(tokens)
+        lengths.extend(map(len, batch))
+        return run(batch)
 
     monkeypatch.setattr(transformer, "run", counted)
     return lengths
@@ -149,7 +149,7 @@ def test_search_answers_while_the_reranker_is_busy_failing_or_silent(bench, vers
     with reranker._running:
         assert_answers_without_it(bench, "the reranker is busy with other searches")
     with monkeypatch.context() as broken:
-        broken.setattr(reranker._model._transformer, "run", lambda tokens: 1 / 0)
+        broken.setattr(reranker._model._transformer, "run", lambda batch: 1 / 0)
         assert_answers_without_it(bench, "the reranker failed (ZeroDivisionError)")
     assert search(bench)["reranked"]
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)

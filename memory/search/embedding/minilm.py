@@ -30,5 +30,6 @@ class MiniLM:
         return [[opener, *part.tolist(), closer] for part in parts]
 
     def _encode(self, tokens: Sequence[int]) -> Floats:
-        mean: Floats = self._transformer.run(tokens).mean(axis=0)
+        # One window at a time, so that a vector does not depend on other texts. A batch would be no faster.
+        mean: Floats = self._transformer.run([tokens])[0].mean(axis=0)
         return mean

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnxruntime
@@ -40,7 +40,7 @@ def _compiled_tokenizer(file: Path) -> CompiledTokenizer:
 
 
 class Transformer:
-    """A model that runs on the calling thread, one text at a time, so that no result depends on other texts."""
+    """A model that runs on the calling thread."""
 
     def __init__(self, folder: Path, *, classifier: bool = False) -> None:
         config = json.loads((folder / "config.json").read_text())
@@ -55,11 +55,14 @@ class Transformer:
         self._positions += graph.tensor("embeddings.token_type_embeddings.weight")[0]
         self._session = graph.compile(classifier=classifier)
 
-    def run(self, tokens: Sequence[int]) -> Floats:
-        """Return the last layer's state of each token, or a classifier's one row of scores."""
-        inputs = {"words": self._word_vectors(tokens)[None], "positions": self._positions[None, : len(tokens)]}
-        result: Floats = self._session.run(None, inputs)[0][0]
-        return result
+    def run(self, batch: Sequence[Sequence[int]]) -> Floats:
+        """Return, for each list of tokens, the last layer's state of each token, or a classifier's scores.
+
+        The lists must be equally long. They are quantised together, so a result varies a little with the other lists.
+        """
+        words = np.stack([self._word_vectors(tokens) for tokens in batch])
+        [result] = self._session.run(None, {"words": words, "positions": self._positions[None, : words.shape[1]]})
+        return cast(Floats, result)
 
     def _word_vectors(self, tokens: Sequence[int]) -> Floats:
         # The word table is four fifths of the model. If the file were mapped, all of it would end up in memory.
@@ -108,7 +111,7 @@ class _Graph:
 
     def _serialized(self, output: str) -> bytes:
         words, positions, result = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, None])
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None, None])
             for name in ("words", "positions", output)
         )
         graph = helper.make_graph(self._nodes, "transformer", [words, positions], [result])
