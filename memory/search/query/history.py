@@ -33,6 +33,12 @@ class RevisionMatch:
     score: float
     lines: list[str]
     """The lines of the matching passage that this revision wrote."""
+    passage: str
+
+    @property
+    def written(self) -> str:
+        """The part of the passage that this revision wrote. A long line has several passages."""
+        return "\n".join(self.passage if self.passage in line else line for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def search_history(ref: Ref, description: str, *, by: Caller, limit: int = 10, r
 
 
 def _reordered(description: str, matches: list[RevisionMatch]) -> list[RevisionMatch]:
-    contenders = [Contender(match.revision.path, "\n".join(match.lines), match.score) for match in matches]
+    contenders = [Contender(match.revision.path, match.written, match.score) for match in matches]
     scores = rescore(description, contenders)
     rescored = [replace(match, score=score) for match, score in zip(matches, scores, strict=True)]
     return sorted(rescored, key=lambda match: -match.score)
@@ -120,6 +126,6 @@ def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], 
     shared = {writer: set(terms) & set(text_terms(" ".join(lines))) for writer, lines in written.items() if lines}
     most = max(map(len, shared.values()), default=0)
     return [
-        RevisionMatch(r, score * (0.4 + 0.6 * len(matched) / most if most else 1), written[r])
+        RevisionMatch(r, score * (0.4 + 0.6 * len(matched) / most if most else 1), written[r], passage)
         for r, matched in shared.items()
     ]

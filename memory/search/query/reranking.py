@@ -17,7 +17,10 @@ from memory.text.snippets.matching import QueryWords
 
 RERANKED_HITS = 9
 """This many are reranked whatever page is asked for, so that all pages are cut from one ranking."""
+# A clear answer's logit is about 10 above that of an unrelated text, which makes its score 2.7 times as large.
 _LOGIT_WEIGHT = 0.1
+# These bound the time that is spent on choosing words.
+_QUERY_CHARACTERS, _LABEL_CHARACTERS = 400, 500
 
 
 class Contender(NamedTuple):
@@ -54,19 +57,20 @@ def search_and_rerank(
 
 
 def _reordered(query: str, hits: list[Hit]) -> list[Hit]:
-    scores = rescore(
-        query, [Contender(hit.revision.path, hit.passage, hit.score, _found_by_label(hit)) for hit in hits]
-    )
-    rescored = [replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)]
+    words = QueryWords(query[:_QUERY_CHARACTERS])
+    contenders = [Contender(hit.revision.path, hit.passage, hit.score, _found_by_label(hit, words)) for hit in hits]
+    rescored = [replace(hit, score=score) for hit, score in zip(hits, rescore(query, contenders), strict=True)]
     return sorted(rescored, key=lambda hit: -hit.score)
 
 
-def _found_by_label(hit: Hit) -> bool:
-    """Return whether the hit was found by its path or its fields, so that its passage says little about it."""
-    words, path = hit.words, hit.revision.path
-    if words.terms and words.found_in(path) == words.terms:
+def _found_by_label(hit: Hit, words: QueryWords) -> bool:
+    """Return whether the hit may have been found by its path or its fields alone, so that its passage says little."""
+    if words.terms and words.found_in(hit.revision.path) == words.terms:
         return True
-    return not words.found_in(hit.passage) and bool(words.found_in(label_of(path, hit.document)))
+    if words.found_in(hit.passage):
+        return False
+    label = label_of(hit.revision.path, hit.document)
+    return len(label) > _LABEL_CHARACTERS or bool(words.found_in(label))
 
 
 def rescore(query: str, contenders: Sequence[Contender]) -> list[float]:
@@ -74,9 +78,9 @@ def rescore(query: str, contenders: Sequence[Contender]) -> list[float]:
 
     A score is multiplied, so the retrieval weight in it still counts. None falls, so all stay above the later hits'.
     """
-    words = QueryWords(query)
+    words = QueryWords(query[:_QUERY_CHARACTERS])
     texts = [words_of_hit(words, contender.path, contender.passage) for contender in contenders]
-    logits = reranker.score(words_of_query(query), texts)
+    logits = reranker.score(words_of_query(words.query), texts)
     for rank in reversed(range(len(logits))):
         if contenders[rank].keeps_place:
             logits[rank] = max(logits[rank:])
