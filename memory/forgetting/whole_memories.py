@@ -16,12 +16,12 @@ from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
 from memory.releases.migrate.forward import migration_copies
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
-from memory.text import terms_version_1
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
 from memory.text.phrases.charsets import decodings
 from memory.text.phrases.redaction import FORGOTTEN
 from memory.text.terms import query_terms, text_terms
+from memory.text.words import version_1
 
 
 def stored_paths(store: Store, paths: Sequence[str]) -> list[str]:
@@ -145,13 +145,13 @@ class _Quotes:
         self.paths, self._terms = paths, set[str]()
         for text in texts:
             for decoded in decodings(text, encodings):
-                self._terms.update(text_terms(decoded), terms_version_1.text_terms(decoded))
+                self._terms.update(text_terms(decoded), version_1.text_terms(decoded))
 
     def may_be_in(self, message: str, about: Collection[str] = ()) -> bool:
         """Return whether a message is `about` only the erased memories' paths, or shares a word with their texts."""
         only_about_them = bool(about) and self.paths.issuperset(about)
         # Version 1 cuts words at marks and signs, and so also finds the "C" of "C++". When in doubt, erase.
-        terms = query_terms(message) + terms_version_1.query_terms(message)
+        terms = query_terms(message) + version_1.query_terms(message)
         return bool(message) and (only_about_them or not self._terms.isdisjoint(terms))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from memory.text import terms_version_1
 from memory.text.passages import split_passages
+from memory.text.words import version_1
 from memory.text.words.search_terms import QueryTerm, index_terms, search_terms
 
 __all__ = ["CURRENT", "TOKENIZERS", "VERSION_1", "QueryTerm", "Tokenizer"]
@@ -28,8 +28,8 @@ class Tokenizer:
 VERSION_1 = Tokenizer(
     1,
     partial(split_passages, headings_in_code=True),
-    terms_version_1.text_terms,
-    lambda query: [*map(QueryTerm, terms_version_1.query_terms(query))],
+    version_1.text_terms,
+    lambda query: [*map(QueryTerm, version_1.query_terms(query))],
 )
 CURRENT = Tokenizer(2, split_passages, index_terms, search_terms)
 TOKENIZERS = {tokenizer.version: tokenizer for tokenizer in (VERSION_1, CURRENT)}

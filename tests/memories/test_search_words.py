@@ -176,7 +176,7 @@ def test_pruning_leaves_no_term_or_field_and_changes_no_kept_version(bench):
     bench.put("b.md", "grass")
     bench.put("a.md", "lion")
     ok(bench.post("/prune", keep=2, reason="r"))
-    of_paths = {"/a", "/b", ":a", ":b", ":md", ":a.md", ":b.md"}
+    of_paths = {"/a", "/b", ":a", ":b", ":md", ":amd", ":bmd"}
     assert set(PostingBlock.objects.values_list("term", flat=True)) - of_paths == {"zebra", "grass", "lion"}
     assert not FieldKeys.objects.exists()
     assert bench.all("/search", q="zebra", data_version=kept) == before

@@ -21,7 +21,7 @@ def _replace_primary_key(table: str, before: str, after: str) -> migrations.RunS
 
 def keep_the_old_indexes_serving(apps: Any, schema_editor: Any) -> None:
     former = apps.get_model("search", "FormerTokenizer")
-    stores = apps.get_model("ledger", "Store")._base_manager.filter(scratch=False).values_list("id", flat=True)
+    stores = apps.get_model("ledger", "Store").objects.filter(scratch=False).values_list("id", flat=True)
     former.objects.bulk_create(former(store_id=store_id, tokenizer=1) for store_id in stores)
 
 
