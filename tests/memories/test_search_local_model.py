@@ -33,7 +33,7 @@ def test_our_forward_pass_agrees_with_sentence_transformers(model):
     *short, long = reference
     for text, ours in zip(short, embedder.encoder.encode(short), strict=True):
         # Quantisation accounts for the difference.
-        assert np.dot(ours, reference[text]) > 0.985
+        assert np.dot(ours, reference[text]) > 0.995
     # Theirs ends with the window, and ours reads on.
     plain, with_an_end = embedder.encoder.encode([long, f"{long} The axolotl is a salamander."])
     assert np.dot(plain, reference[long]) > 0.9

@@ -24,7 +24,7 @@ from memory.search.models import EmbeddingModel
 _PROBE = "The agent wrote down what it had learned. 智能体记下了它学到的东西。"
 # Two runs of one model differ by rounding, and two models by far more.
 _SAME_MODEL_DISTANCE = 0.1
-# The local model's weights are pinned, but its quantised vectors lie about 0.12 from those that release 0.1.0 stored,
+# The local model's weights are pinned, but its quantised vectors lie about 0.05 from those that release 0.1.0 stored,
 # and differ between processors. This distance only has to tell it from another model that an endpoint gave its name.
 _SAME_LOCAL_MODEL_DISTANCE = 0.4
 _CHECK_SECONDS = 60

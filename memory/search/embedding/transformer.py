@@ -49,11 +49,11 @@ class Transformer:
         prefix = "roberta." if is_roberta else ""
         # An open file can still be read after someone has cleared the model cache.
         self._file, self._words_at = weights.open("rb"), _offset_of(weights, prefix + _WORD_TABLE)
-        graph = _Graph(weights, prefix, config)
+        graph = _Graph(weights, prefix, config, classifier=classifier)
         first_position = config["pad_token_id"] + 1 if is_roberta else 0
         self._positions = graph.tensor("embeddings.position_embeddings.weight")[first_position:]
         self._positions += graph.tensor("embeddings.token_type_embeddings.weight")[0]
-        self._session = graph.compile(classifier=classifier)
+        self._session = graph.compile()
 
     def run(self, batch: Sequence[Sequence[int]]) -> Floats:
         """Return, for each list of tokens, the last layer's state of each token, or a classifier's scores.
@@ -81,8 +81,8 @@ def _offset_of(file: Path, tensor: str) -> int:
 class _Graph:
     """An ONNX graph under construction. The methods that add nodes take and return the names of values."""
 
-    def __init__(self, file: Path, prefix: str, config: dict[str, Any]) -> None:
-        self._file, self._prefix, self._config = file, prefix, config
+    def __init__(self, file: Path, prefix: str, config: dict[str, Any], *, classifier: bool) -> None:
+        self._file, self._prefix, self._config, self._classifier = file, prefix, config, classifier
         self._nodes: list[NodeProto] = []
         self._constants: dict[str, NDArray[Any]] = {}
 
@@ -91,9 +91,9 @@ class _Graph:
             tensor: Floats = file.get_tensor(name if name.startswith("classifier.") else self._prefix + name)
         return tensor
 
-    def compile(self, *, classifier: bool) -> onnxruntime.InferenceSession:
+    def compile(self) -> onnxruntime.InferenceSession:
         """Add the model's nodes, and return a session whose inputs are the tokens' word and position vectors."""
-        layers = self._config["num_hidden_layers"]
+        layers, classifier = self._config["num_hidden_layers"], self._classifier
         state = self._add_and_normalize("words", "positions", "embeddings")
         for number in range(layers):
             # A classifier reads only the first token of the last layer.
@@ -132,16 +132,43 @@ class _Graph:
         attended = self._node("MultiHeadAttention", query, key, value, domain=_MICROSOFT, num_heads=heads)
         attended = self._dense(attended, f"{name}.attention.output.dense")
         state = self._add_and_normalize(attended, state, f"{name}.attention.output")
-        hidden = self._node("FastGelu", self._dense(state, f"{name}.intermediate.dense"), domain=_MICROSOFT)
-        return self._add_and_normalize(self._dense(hidden, f"{name}.output.dense"), state, f"{name}.output")
+        # A classifier's scores are only compared with each other, and its time is better spent on more tokens.
+        feed_forward = self._feed_forward if self._classifier else self._scaled_feed_forward
+        result = feed_forward(state, f"{name}.intermediate.dense", f"{name}.output.dense")
+        return self._add_and_normalize(result, state, f"{name}.output")
+
+    def _feed_forward(self, state: str, up: str, down: str) -> str:
+        return self._dense(self._node("FastGelu", self._dense(state, up), domain=_MICROSOFT), down)
+
+    def _scaled_feed_forward(self, state: str, up: str, down: str) -> str:
+        """Do as `_feed_forward` does, with each token's input to a linear layer divided by its largest value.
+
+        All tokens are quantised with one range, and here the first and the last have values ten times as large as
+        the others. The scaling takes 6% more time, and removes four fifths of a vector's error.
+        """
+        hidden = self._scaled_product(state, self._node("Abs", state), up)
+        hidden = self._node("FastGelu", hidden, self._bias(up), domain=_MICROSOFT)
+        # GELU's negative values are all small, so this needs no Abs.
+        return self._node("Add", self._scaled_product(hidden, hidden, down), self._bias(down))
+
+    def _scaled_product(self, state: str, magnitudes: str, name: str) -> str:
+        largest = self._node("ReduceMax", magnitudes, axes=[-1])
+        scales = self._node("Max", largest, self._constant(np.ones(1, np.float32)))
+        return self._node("Mul", self._product(self._node("Div", state, scales), name), scales)
 
     def _dense(self, state: str, name: str) -> str:
-        """Add a linear layer, whose weights are rounded to integers with one scale for each output."""
+        return self._product(state, name, self._bias(name))
+
+    def _product(self, state: str, name: str, *bias: str) -> str:
+        """Multiply by a layer's weights, which are rounded to integers with one scale for each output."""
         weights = self.tensor(f"{name}.weight").T
         scales = np.abs(weights).max(axis=0) / _LARGEST_WEIGHT
-        rounded = np.rint(weights / scales).astype(np.int8)
-        constants = (rounded, scales, np.zeros(len(scales), np.int8), self.tensor(f"{name}.bias"))
-        return self._node("DynamicQuantizeMatMul", state, *map(self._constant, constants), domain=_MICROSOFT)
+        rounded, zero_points = np.rint(weights / scales).astype(np.int8), np.zeros(len(scales), np.int8)
+        constants = map(self._constant, (rounded, scales, zero_points))
+        return self._node("DynamicQuantizeMatMul", state, *constants, *bias, domain=_MICROSOFT)
+
+    def _bias(self, name: str) -> str:
+        return self._constant(self.tensor(f"{name}.bias"))
 
     def _add_and_normalize(self, state: str, skipped: str, name: str) -> str:
         scale, bias = (self._constant(self.tensor(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))

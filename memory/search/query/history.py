@@ -22,7 +22,7 @@ from memory.search.query.ranking import mix
 from memory.search.query.reranking import RERANKED_HITS, Contender, not_reranked, rescore
 from memory.search.query.search import check_query
 from memory.search.reranking.reranker import RerankerFailed
-from memory.text.terms import query_terms, text_terms
+from memory.text.snippets.matching import QueryWords
 
 _POOL, _PASSAGES_BLAMED = 400, 3
 
@@ -77,11 +77,11 @@ def _matches(ref: Ref, description: str, by: Caller, limit: int) -> tuple[View, 
     with suppress(EncoderFailed):
         model = embedder.model()
         query_vector = QueryVector(model, embedder.embed(model, [description], urgent=True)[0])
-    terms, matches = query_terms(description), dict[int, RevisionMatch]()
+    words, matches = QueryWords(description), dict[int, RevisionMatch]()
     with open_view(ref, by, ViewRequest(pinned.version, include_legacy=True)) as view:
         for score, revision, passage in _best_passages(view, description, query_vector, limit):
             with suppress(PastviewError):
-                for match in _writers_of(view, revision, passage, terms, score):
+                for match in _writers_of(view, revision, passage, words, score):
                     known = matches.setdefault(match.revision.id, match)
                     matches[match.revision.id] = max(known, match, key=lambda item: item.score)
     return view, sorted(matches.values(), key=lambda item: (-item.score, item.revision.data_version))[:limit]
@@ -116,14 +116,14 @@ def _best_passages(
     return [item for items in list(by_memory.values())[:limit] for item in items[:_PASSAGES_BLAMED]]
 
 
-def _writers_of(view: View, revision: Revision, passage: str, terms: list[str], score: float) -> list[RevisionMatch]:
-    """Return the revisions that wrote the passage's lines, each scored by how many of the terms its lines have."""
+def _writers_of(view: View, revision: Revision, passage: str, words: QueryWords, score: float) -> list[RevisionMatch]:
+    """Return the revisions that wrote the passage's lines, each scored by how many of the words its lines have."""
     own_lines = set(map(str.strip, passage.splitlines()))
     written: dict[Revision, list[str]] = {}
     for run in blame(view, revision):
         lines = [line for line in map(str.strip, run.lines) if line and (line in own_lines or passage in line)]
         written.setdefault(run.revision, []).extend(lines)
-    shared = {writer: set(terms) & set(text_terms(" ".join(lines))) for writer, lines in written.items() if lines}
+    shared = {writer: words.found_in(" ".join(lines)) for writer, lines in written.items() if lines}
     most = max(map(len, shared.values()), default=0)
     return [
         RevisionMatch(r, score * (0.4 + 0.6 * len(matched) / most if most else 1), written[r], passage)
