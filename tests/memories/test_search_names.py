@@ -51,6 +51,29 @@ def test_words_of_the_path_and_of_the_body_add_up(bench, find):
     assert "deadline" in ok(bench.get("/search", q="borealis deadline"))["items"][0]["snippet"]
 
 
+def test_a_quoted_passage_comes_before_the_file_that_it_links_to(bench, find):
+    bench.commit(
+        put("index.md", "Before any release, read [this](deploy-rollback-plan-for-staging-servers.md)"),
+        put("deploy-rollback-plan-for-staging-servers.md", "# Rollback\n\nDrain the queue"),
+        put("servers.md", "Ada and Grace"),
+    )
+    index, plan, name = (
+        "index.md",
+        "deploy-rollback-plan-for-staging-servers.md",
+        "deploy rollback plan staging servers",
+    )
+    assert find(f"release, read {name}") == [index, plan, "servers.md"]
+    assert find(name)[0] == find(f"{name} queue")[0] == plan
+
+
+def test_a_quoted_passage_outside_a_prefix_changes_no_score(bench):
+    bench.put("open/rollback-plan.md", "Drain the queue")
+    confined, query = bench.as_role("viewer", prefix="open"), "read rollback plan before draining any queue"
+    [before] = confined.all("/search", q=query, mode="words")
+    bench.put("closed/index.md", query)
+    assert confined.all("/search", q=query, mode="words") == [before]
+
+
 def test_a_memory_is_found_by_the_field_values_that_it_had(bench, find):
     fields = '{"owner": "Ingrid", "tags": ["\\u5bff\\u53f8", {"ticket": 4711}], "done": true}'
     first = bench.commit(put("a.md", with_fields("A note", fields)))

@@ -29,6 +29,10 @@ _VARIANT_SHARE = 0.25
 # What a term in a label is worth, where one mention in a passage of average length is worth 1. The second is for a
 # query that has all of the file's name, and is as much as any number of mentions.
 _IN_LABEL, _IN_WHOLE_NAME = 0.3, _SATURATION + 1
+# A query quotes a passage if the passage has at least this many of the query's terms, and at least this share of them.
+_QUOTED_TERMS, _QUOTED_SHARE = 5, 0.75
+# A label that does not count for such a query keeps this share of its own score, so that its memory is still found.
+_UNUSED_LABEL_SHARE = 0.125
 
 
 @dataclass(frozen=True)
@@ -120,6 +124,9 @@ class KeywordScores:
     put a short passage with a few of the terms above the one that has them all. The terms in a memory's label count for
     the label itself, and for each of that memory's passages that has any term.
 
+    A query that quotes a passage may name another file only because the passage links to it. So for such a query a
+    label counts only if it has all the terms, or if it and a passage together have more than the quoted passage has.
+
     A task's `own` passages, each with an id for its memory, are scored by the view's statistics, and have negative ids.
     With `ever`, passages that had been removed by that version are scored too, and labels are not.
     """
@@ -154,7 +161,7 @@ class KeywordScores:
             in_names = [postings.matches(term, NAME_PREFIX) for term in query.terms]
             in_labels = [postings.matches(term, OTHER_PREFIX) for term in query.terms]
             if any(in_names) or any(in_labels):
-                self._add_labels(in_bodies, in_names, in_labels)
+                self._add_labels(in_bodies, in_names, in_labels, quoted=self._count_quoted_terms(corpus))
             if query.required:
                 with_each = (_memories(*(postings.matches(t, prefix) for prefix in prefixes)) for t in query.required)
                 self._keep_only(reduce(np.intersect1d, with_each), [*in_bodies, *in_names, *in_labels])
@@ -172,14 +179,31 @@ class KeywordScores:
                 self._counts[numbers] += 1
                 counted = np.concatenate([counted, numbers])
 
+    def _count_quoted_terms(self, corpus: Corpus) -> int:
+        """Return the most terms that one visible passage has, or 0 if those are too few for a quotation."""
+        counts = self._counts
+        if corpus.numbers is not None:
+            counts = np.concatenate([counts[corpus.numbers.clip(max=self._spare)], counts[self._spare :]])
+        most = int(counts.max())
+        return most if most >= max(_QUOTED_TERMS, _QUOTED_SHARE * self._terms) else 0
+
     def _add_labels(
-        self, in_bodies: list[list[_Matches]], in_names: list[list[_Matches]], in_labels: list[list[_Matches]]
+        self,
+        in_bodies: list[list[_Matches]],
+        in_names: list[list[_Matches]],
+        in_labels: list[list[_Matches]],
+        *,
+        quoted: int,
     ) -> None:
         entries = np.concatenate([matches.entries for spellings in in_names + in_labels for matches in spellings])
         # Each memory has one label, and the arrays below have a cell for each of these memories.
         memories, first = np.unique(entries["memory"], return_index=True)
         sums, counts = np.zeros(len(memories)), np.zeros(len(memories), np.int16)
-        worth = _IN_LABEL + (_IN_WHOLE_NAME - _IN_LABEL) * _shares_of_names(in_names, memories) ** 2
+        passages = np.concatenate([entries[first], *(m.entries for spellings in in_bodies for m in spellings)])
+        passages = passages.compress(np.isin(passages["memory"], memories))
+        numbers = passages["number"]
+        without_label = self._counts[numbers]
+        worth = _IN_LABEL + (_IN_WHOLE_NAME - _IN_LABEL) * _shares_of_names(in_names, memories)
         for bodies, names, labels in zip(in_bodies, in_names, in_labels, strict=True):
             weights = np.zeros(len(memories))
             for matches in names + labels:
@@ -191,11 +215,12 @@ class KeywordScores:
                 # A term that is in both a passage and its label counts once.
                 both = np.concatenate([matches.entries for matches in bodies])
                 self._counts[both["number"][np.isin(both["memory"], memories[weights > 0])]] -= 1
-        passages = np.concatenate([entries[first], *(m.entries for spellings in in_bodies for m in spellings)])
-        passages = passages.compress(np.isin(passages["memory"], memories))
         cells = memories.searchsorted(passages["memory"])
-        self._sums[passages["number"]] += sums[cells]
-        self._counts[passages["number"]] += counts[cells]
+        with_label = self._counts[numbers] + counts[cells]
+        uses_label = (with_label > quoted) | (counts[cells] == self._terms)
+        is_label = without_label == 0
+        self._sums[numbers] += sums[cells] * np.where(uses_label, 1, is_label * _UNUSED_LABEL_SHARE)
+        self._counts[numbers] = np.where(uses_label | is_label, with_label, without_label)
 
     def _keep_only(self, memories: Numbers, everything: list[list[_Matches]]) -> None:
         """Set the scores of all other memories' passages to 0."""
