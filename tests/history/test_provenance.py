@@ -46,3 +46,9 @@ def test_a_description_finds_the_revision_that_wrote_it(bench):
         assert (best["path"], best["data_version"]) == ("me.md", moved)
     bench.restore(best["before"], paths=["me.md"])
     assert "Elm Road" in bench.read("me.md")
+
+
+def test_a_description_finds_the_writer_of_an_identifier_by_its_parts(bench):
+    bench.put("code.md", "Likes tea.\n")
+    written = bench.put("code.md", "Likes tea.\nCall fetchInvoiceTotal first.\n")
+    assert ok(bench.get("/revisions/search", q="invoice total"))["items"][0]["data_version"] == written

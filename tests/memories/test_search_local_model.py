@@ -47,12 +47,13 @@ def test_a_vector_does_not_depend_on_the_rest_of_its_batch(model):
     assert np.array_equal(alone, among_others)
 
 
-def test_the_vectors_of_the_first_release_stay_in_use(bench, model):
+@pytest.mark.parametrize("other_processor", [0, 0.01])
+def test_the_vectors_of_the_first_release_stay_in_use(bench, model, other_processor):
     released = json.loads((Path(__file__).parents[1] / "data/unquantised-vectors.json").read_text())
     EmbeddingModel.objects.all().delete()
     # An endpoint may have served another model under the same name.
     EmbeddingModel.objects.create(name=model.name, probe=released["passages"]["Owns an old cat."])
-    stored = EmbeddingModel.objects.create(name=model.name, probe=released["probe"])
+    stored = EmbeddingModel.objects.create(name=model.name, probe=np.add(released["probe"], other_processor))
     bench.commit(*(put(f"{number}.md", text) for number, text in enumerate(released["passages"])))
     bench.found("cat", mode="words")
     for text, vector in released["passages"].items():
