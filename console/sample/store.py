@@ -18,7 +18,7 @@ from memory.ledger.write.requests import ChangeRequest
 from memory.operations.base import execute
 from memory.operations.restore import Restore, RestoreTarget
 from memory.search.query.candidates import Filters
-from memory.search.query.search import SearchMode
+from memory.search.query.modes import SearchMode
 from memory.stores.importers.first_scan import first_scan
 from memory.tasks.lifecycle import NewTask, finish_task, start_task
 from memory.tasks.models import StepKind, Task, TaskOutcome

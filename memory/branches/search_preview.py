@@ -5,7 +5,8 @@ from memory.ledger.read.views import ViewRequest, head_of
 from memory.merging.models import Proposal
 from memory.merging.proposals.lifecycle import require_open
 from memory.merging.proposals.plan import plan_proposal
-from memory.search.query.search import Results, SearchMode, search
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import Results, search
 
 
 def search_before_and_after(

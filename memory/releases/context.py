@@ -12,7 +12,8 @@ from memory.records.rules import Situation
 from memory.records.schema import Retrieval
 from memory.search.query.candidates import Filters
 from memory.search.query.hits import Hit
-from memory.search.query.search import Results, SearchMode
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import Results
 from memory.tasks.reads import ReadContext, tracked_search
 from memory.text.format.fields import read_document
 

@@ -23,8 +23,9 @@ from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.ledger.refs import revisions_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters
+from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
-from memory.search.query.search import Results, SearchMode
+from memory.search.query.search import Results
 from memory.tasks import queries
 from memory.tasks.lifecycle import acting_in, audit_task, find_task, lock_tasks, refuse_session, require_may_change
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep

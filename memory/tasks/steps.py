@@ -21,7 +21,8 @@ from memory.merging.models import ProposedChange
 from memory.merging.proposals.lifecycle import merge_input_of
 from memory.records.rules import Situation
 from memory.search.query.candidates import Filters, SearchStatus
-from memory.search.query.search import Results, SearchMode
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import Results
 from memory.tasks import queries
 from memory.tasks.erased_bases import bases_in
 from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks

@@ -12,7 +12,8 @@ from memory.search import jobs
 from memory.search.embedding.embedder import embedder
 from memory.search.index import indexer
 from memory.search.index.queries import count_unindexed
-from memory.search.query.search import SearchMode, search
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import search
 from tests.support.api import ok, put
 from tests.support.bench import OPERATOR, embed_all
 from tests.support.processes import eventually

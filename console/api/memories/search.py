@@ -21,7 +21,8 @@ from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.across_stores import search_stores
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.hits import Hit
-from memory.search.query.search import Results, SearchMode
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import Results
 from memory.tasks.models import StepKind
 from memory.tasks.reads import tracked_search
 

@@ -23,7 +23,7 @@ from memory.releases import inputs
 from memory.releases.context import context_for
 from memory.releases.deploy.shadow import note_search
 from memory.releases.models import StoredTrace
-from memory.search.query.search import SearchMode
+from memory.search.query.modes import SearchMode
 from memory.tasks.lifecycle import find_task
 from memory.tasks.models import StepKind
 

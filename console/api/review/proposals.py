@@ -28,7 +28,7 @@ from memory.merging.proposals.plan import ProposalPlan
 from memory.merging.three_way import MergeResult
 from memory.operations.base import execute, preview
 from memory.rollback.proposals import rolled_back_sources
-from memory.search.query.search import SearchMode
+from memory.search.query.modes import SearchMode
 from memory.text.encoding import decode
 
 routes = Routes()

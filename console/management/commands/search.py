@@ -11,8 +11,8 @@ from memory.search.embedding.embedder import embedder
 from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
 from memory.search.query.candidates import Filters
+from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
-from memory.search.query.search import SearchMode
 from memory.search.reranking.reranker import RERANKER_MODEL, RerankerFailed, reranker
 
 

@@ -23,8 +23,9 @@ from memory.search.embedding.embedder import embedder
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.candidates import Filters, SearchStatus
 from memory.search.query.hits import Hit
+from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
-from memory.search.query.search import Results, SearchMode
+from memory.search.query.search import Results
 from memory.search.reranking.reranker import reranker
 from memory.text import versions
 

@@ -15,7 +15,8 @@ from memory.releases.context import ContextItem, count_tokens, fitting, items_of
 from memory.releases.spec.definitions import Case, Policy
 from memory.releases.spec.report import Answer, Cited, Stage
 from memory.search.query.candidates import Filters
-from memory.search.query.search import SearchMode, search
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import search
 
 _STRENGTH = {"reviewed": 3, "observed": 2, "inferred": 1}
 _MOST_SEARCHES = 3

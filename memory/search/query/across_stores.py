@@ -7,7 +7,8 @@ from memory.access.roles import Caller
 from memory.core.errors import Damaged, NotFound, Unavailable
 from memory.ledger.models import Ref
 from memory.search.index.queries import count_unindexed
-from memory.search.query.search import Results, SearchMode, check_query, search
+from memory.search.query.modes import SearchMode
+from memory.search.query.search import Results, check_query, search
 
 _MOST_UNINDEXED = 5000
 

@@ -15,7 +15,7 @@ from memory.search.embedding.embedder import Model
 from memory.search.embedding.encoders import Floats
 from memory.search.index.field_keys import filter_keys
 from memory.search.query import queries
-from memory.search.query.bm25 import Numbers, Scores
+from memory.search.query.keywords.bm25 import Numbers, Scores
 from memory.text.paths import check_prefix
 
 

@@ -15,9 +15,10 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
 from memory.search.index.queries import index_state
 from memory.search.query import queries, recall
-from memory.search.query.bm25 import Corpus, KeywordScores
 from memory.search.query.candidates import CandidateQuery, Filters, QueryVector, SearchStatus
-from memory.search.query.keyword_query import KeywordQuery
+from memory.search.query.keywords.bm25 import Corpus
+from memory.search.query.keywords.keyword_query import KeywordQuery
+from memory.search.query.keywords.scores import KeywordScores
 from memory.search.query.ranking import mix
 from memory.search.query.reranking import RERANKED_HITS, Contender, not_reranked, rescore
 from memory.search.query.search import check_query

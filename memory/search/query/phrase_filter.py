@@ -6,7 +6,7 @@ from memory.core.limits import MIB
 from memory.ledger.progress import in_chunks
 from memory.search.index.labels import label_of
 from memory.search.query.hits import hits_of
-from memory.search.query.keyword_query import KeywordQuery
+from memory.search.query.keywords.keyword_query import KeywordQuery
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage
 from memory.text.snippets.matching import QueryWords

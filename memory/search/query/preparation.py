@@ -3,7 +3,6 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 from memory.access.roles import Caller
 from memory.core.errors import Unavailable
@@ -14,6 +13,7 @@ from memory.search.embedding.encoders import EncoderFailed
 from memory.search.index.indexer import catch_up
 from memory.search.index.queries import IndexState, index_state
 from memory.search.query.candidates import QueryVector
+from memory.search.query.modes import SearchMode
 from memory.search.query.overlay import OverlayPassages
 from memory.text.tokenizer import CURRENT
 
@@ -25,12 +25,6 @@ _AS_FIRST_SERVED = Message(
     "To rank exactly as it did before an upgrade, this version was searched by the earlier rules, which ignore paths, "
     "field values, quotation marks and other spellings of a word."
 )
-
-
-class SearchMode(StrEnum):
-    HYBRID = "hybrid"
-    VECTOR = "vector"
-    WORDS = "words"
 
 
 @dataclass(frozen=True)

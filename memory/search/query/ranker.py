@@ -10,9 +10,10 @@ from memory.search.embedding import hnsw
 from memory.search.embedding.vectors import is_behind
 from memory.search.index.queries import IndexState
 from memory.search.query import phrase_filter, recall
-from memory.search.query.bm25 import Corpus, KeywordScores, Scores
 from memory.search.query.candidates import CandidateQuery, Candidates, QueryVector, SearchStatus
-from memory.search.query.keyword_query import KeywordQuery
+from memory.search.query.keywords.bm25 import Corpus, Scores
+from memory.search.query.keywords.keyword_query import KeywordQuery
+from memory.search.query.keywords.scores import KeywordScores
 from memory.search.query.overlay import OverlayPassages
 from memory.search.query.ranking import BestPassage, best_memories, mix
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from memory.search.query import queries
-from memory.search.query.bm25 import Scores
 from memory.search.query.candidates import Candidates
+from memory.search.query.keywords.bm25 import Scores
 
 _KEYWORD_SHARE = 0.6
 # Below this, a passage that shares no word with the query is noise.

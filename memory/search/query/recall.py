@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from memory.search.embedding.queries import has_index, nearest_passages
-from memory.search.query.bm25 import KeywordScores, Numbers
 from memory.search.query.candidates import CandidateQuery, Candidates, QueryVector
+from memory.search.query.keywords.bm25 import Numbers
+from memory.search.query.keywords.scores import KeywordScores
 
 _SMALLEST_POOL, _LARGEST_POOL, _PASSAGES_A_HIT, _GROWTH = 100, 20_000, 2, 10
 _FEW_MEMORIES = 2000

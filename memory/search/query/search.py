@@ -17,9 +17,9 @@ from memory.ledger.read.views import PRESENT, View, ViewRequest, open_view
 from memory.search.query.candidates import CandidateQuery, Filters, SearchStatus
 from memory.search.query.exactness import Ranking, require_same_ranking
 from memory.search.query.hits import Hit, hits_of
-from memory.search.query.keyword_query import KeywordQuery
+from memory.search.query.keywords.keyword_query import KeywordQuery
+from memory.search.query.modes import SearchMode
 from memory.search.query.overlay import OverlayPassages
-from memory.search.query.preparation import SearchMode as SearchMode
 from memory.search.query.preparation import prepare
 from memory.search.query.ranker import Ranker
 from memory.search.query.shared_heads import at_shared_head

@@ -1,0 +1,1 @@
+"""Scoring passages by the keywords of a query."""
