@@ -56,7 +56,9 @@ def context_for(
     with context.open() as overlay:
         rules, context.request = rules_at(context.ref, overlay.view.version), _pinned(context.request, overlay.view)
     policy = rules.schema.retrieval if rules else Retrieval()
-    results = tracked_search(context, query, mode=mode, filters=Filters(situation=situation), limit=policy.limit)
+    # The query is often a user's message, whose quotation marks must not leave the context empty.
+    filters = Filters(situation=situation)
+    results = tracked_search(context, query, mode=mode, filters=filters, phrases=False, limit=policy.limit)
     items = fitting(items_of(results.hits), policy)
     context.consumed[:] = [used for used in context.consumed if used.path in {item.hit.revision.path for item in items}]
     return results, items

@@ -152,6 +152,7 @@ def tracked_search(
     mode: SearchMode,
     filters: Filters,
     exact: bool = False,
+    phrases: bool = True,
     rerank: bool = False,
     offset: int = 0,
     limit: int,
@@ -168,6 +169,7 @@ def tracked_search(
         mode=mode,
         filters=filters,
         exact=exact,
+        phrases=phrases,
         rerank=rerank,
         offset=offset,
         limit=limit,
@@ -176,6 +178,7 @@ def tracked_search(
     context.options |= {"mode": results.mode, "model": results.model, "approximate": results.approximate}
     context.options |= {"prefix": filters.prefix, "status": filters.status, "fields": list(filters.fields)}
     context.options |= {"offset": offset, "limit": limit}
+    context.options |= {"tokenizer": results.tokenizer.version, "phrases": phrases and results.tokenizer.has_labels}
     if rerank:
         context.options |= {"rerank": True, "reranked": results.reranked}
     if results.schema and filters.situation:

@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet
 from memory.access import audit
 from memory.access.roles import Caller
 from memory.core.errors import NotFound
+from memory.core.messages import Message
 from memory.db.pagination import Page, oldest_first
 from memory.ledger.models import Ref, Revision, Store
 from memory.ledger.read.content import readable_texts
@@ -29,8 +30,12 @@ from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.tasks.reads import ReadContext, overlay_of, tracked_search
 from memory.text.encoding import sha256
+from memory.text.tokenizer import VERSION_1
 
 _TASKS_AT_ONCE = 20
+_OTHER_TOKENIZER = Message(
+    "The task's search matched words by the rules from before an upgrade, so its hits may differ from these."
+)
 
 
 class SessionWrite(NamedTuple):
@@ -153,10 +158,19 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     caller, asked = acting_in(task, by), step.options
     past = Situation(**asked["situation"]) if "situation" in asked else None
     filters = Filters(asked["prefix"], SearchStatus(asked["status"]), asked["fields"])
-    mode, rerank = SearchMode(asked["mode"]), asked.get("rerank", False)
-    search = partial(tracked_search, mode=mode, rerank=rerank, offset=asked["offset"], limit=asked["limit"])
+    # Release 0.1.0 recorded none of `phrases`, `rerank` and `tokenizer`.
+    search = partial(
+        tracked_search,
+        mode=SearchMode(asked["mode"]),
+        phrases=asked.get("phrases", False),
+        rerank=asked.get("rerank", False),
+        offset=asked["offset"],
+        limit=asked["limit"],
+    )
     in_task = ReadContext(task.ref, caller, task.view_request, own=overlay_of(task, before_step=step.id))
     then = search(in_task, step.query, filters=replace(filters, situation=past))
+    if then.tokenizer.version != asked.get("tokenizer", VERSION_1.version):
+        then = replace(then, approximate=True, notes=[_OTHER_TOKENIZER, *then.notes])
     present = replace(past or task.situation, valid_at=None)
     now = search(
         ReadContext(current_ref(task), caller, PRESENT), step.query, filters=replace(filters, situation=present)

@@ -50,3 +50,12 @@ def test_pages_of_phrase_hits_and_the_limit_on_texts_that_are_read(bench, monkey
     answer = ok(bench.get("/search", q='"green tea"', mode="words"))
     assert (answer["items"], answer["approximate"], "not all were read" in answer["notes"][0]) == ([], True, True)
     assert bench.found('"green tea"', mode="words", prefix="right/") == right[:10]
+
+
+def test_a_question_for_context_may_quote_words_that_no_record_has_in_that_order(bench):
+    bench.put("a.md", "Deploys go to the blue servers")
+    task, question = bench.start(), 'What is a "blue deploy"?'
+    assert [item["path"] for item in ok(bench.get("/context", q=question, task=task))["items"]] == ["a.md"]
+    [step] = bench.all(f"/tasks/{task}/steps")
+    again = ok(bench.get(f"/tasks/{task}/steps/{step['id']}/rerun"))
+    assert [len(again[side]["items"]) for side in ("then", "now")] == [1, 1]

@@ -19,5 +19,6 @@ def read_everything(api):
                 found[f"{key} {change['path']}"] = read
     named = {"tags": "data_version", "tasks": "outcome", "proposals": "state", "candidates": "stage", "alerts": "kind"}
     found |= {route: [item[key] for item in api.all(f"/{route}")] for route, key in named.items()}
-    found["search"] = [api.found(words, mode="words") for words in ("靠窗", "deep line", "tests")]
+    # Exact, so that the ranking is the release's whether or not the index has been upgraded yet.
+    found["search"] = [api.found(words, mode="words", exact=True) for words in ("靠窗", "deep line", "tests")]
     return found

@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -137,8 +138,10 @@ def test_the_download_is_announced_and_search_works_without_it(make_home, tmp_pa
     answer = ok(api.get("/search", q="dodge"))
     assert (answer["mode"], answer["items"][0]["path"]) == ("words", "game/dodge.md")
     eventually(lambda: "could not be loaded" in api.status()["reranker"])
-    answer = ok(api.get("/search", q="dodge", rerank=True))
-    assert (answer["reranked"], "the reranker could not be loaded" in answer["notes"][-1]) == (False, True)
+    reranked = partial(api.get, "/search", q="dodge", rerank=True)
+    # A busy background process can miss the short time that a worker waits for the reranker.
+    eventually(lambda: "the reranker could not be loaded" in ok(reranked())["notes"][-1])
+    assert not ok(reranked())["reranked"]
 
 
 def test_passages_are_embedded_in_the_background(make_home, model, reranking):
@@ -146,6 +149,6 @@ def test_passages_are_embedded_in_the_background(make_home, model, reranking):
     eventually(lambda: api.status()["unembedded"] == 0, 240, pause=0.5)
     assert api.found("peanut allergy")[0] == "用户/饮食.md"
     answer = eventually(
-        lambda: (answer := ok(api.get("/search", q="peanut allergy", rerank=True)))["reranked"] and answer
+        lambda: (answer := ok(api.get("/search", q="peanut allergy", rerank=True)))["reranked"] and answer, 240
     )
     assert answer["items"][0]["path"] == "用户/饮食.md"

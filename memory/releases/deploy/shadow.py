@@ -86,8 +86,8 @@ def compare_reads(candidate: Candidate) -> None:
         if situation.valid_at is None:
             situation = replace(situation, valid_at=round(read.created_at.timestamp() * 1000))
         for ref, view, schema in sides:
-            filters = Filters(read.prefix, situation=situation)
-            hits = search(ref, read.query, by=PASTVIEW, view=view, filters=filters, limit=schema.retrieval.limit).hits
+            filters, limit = Filters(read.prefix, situation=situation), schema.retrieval.limit
+            hits = search(ref, read.query, by=PASTVIEW, view=view, filters=filters, phrases=False, limit=limit).hits
             answers.append(fitting(items_of(hits), schema.retrieval))
         read.stable = [item.hit.revision.path for item in answers[0]]
         read.shadow = [

@@ -49,7 +49,8 @@ class Side:
 
     def retrieve(self, case: Case, query: str) -> list[ContextItem]:
         filters, mode = Filters(situation=case.situation(self.present)), SearchMode(self.policy.search_mode)
-        results = search(self.ref, query, by=PASTVIEW, mode=mode, filters=filters, limit=self.schema.retrieval.limit)
+        limit = self.schema.retrieval.limit
+        results = search(self.ref, query, by=PASTVIEW, mode=mode, filters=filters, phrases=False, limit=limit)
         return items_of(results.hits)
 
     def time_to_retrieve(self, case: Case) -> float:

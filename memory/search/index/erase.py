@@ -7,7 +7,7 @@ from memory.db.locks import LockSpace, lock_until_commit
 from memory.ledger.models import Erasure, Revision, Store
 from memory.ledger.refs import branches_of
 from memory.search.index import queries
-from memory.search.index.indexer import catch_up, drop_index, drop_other_indexes, drop_unused_passages, rebuild
+from memory.search.index.indexer import catch_up, drop_index, drop_tokenizers_index, drop_unused_passages, rebuild
 from memory.search.index.postings import drop_events
 from memory.search.models import FieldKeys, IndexCursor
 from memory.text.tokenizer import TOKENIZERS
@@ -41,14 +41,15 @@ def _drop_rows(store: Store, erasures: int) -> None:
     """Delete the passages, postings, vectors and field hashes that only erased revisions contained."""
     lock_until_commit(LockSpace.WORD_INDEX, store.id)
     tokenizer = TOKENIZERS[queries.serving_tokenizer(store)]
-    # An index that does not serve is behind, so it takes some replaced passages for current ones.
-    drop_other_indexes(store, tokenizer.version)
     drop_index(store.branches.exclude(deleted_at=None))
-    of_main = queries.delete_erased_occurrences(store.main_branch_id)
+    # An index that does not serve is behind, and takes some replaced passages for current ones, so it can't be cleaned.
+    for other in queries.other_indexes_with_erased_texts(store):
+        drop_tokenizers_index(store, other)
+    of_main = queries.delete_erased_occurrences(store.main_branch_id, tokenizer.version)
     drop_events(store.main_branch_id, tokenizer, [number for number, _, _ in of_main])
-    for branch in branches_of(store).filter(indexcursor__isnull=False):
+    for branch in branches_of(store).filter(indexcursor__tokenizer=tokenizer.version):
         inherited = [number for number, since, until in of_main if since <= branch.fork < until]
-        own = [number for number, _, _ in queries.delete_erased_occurrences(branch.id)]
+        own = [number for number, _, _ in queries.delete_erased_occurrences(branch.id, tokenizer.version)]
         drop_events(branch.id, tokenizer, [*inherited, *own])
     FieldKeys.objects.filter(branch__store=store).exclude(revision__erasure=Erasure.KEPT).delete()
     drop_unused_passages(store)

@@ -57,6 +57,9 @@ def _index_until(
     fruitless_waits = 0
     while left:
         left_before = left
+        if tokenizer is not None:
+            # No index gets ahead of the one that serves, and that one can be dropped from a deleted branch.
+            _index_until(ref, version, no_progress)
         # One wait may be for a step that began before `version`. After two, other work keeps winning the lock.
         indexed = take_steps(ref) if has_lock else index_some(ref, tokenizer=tokenizer, queue=fruitless_waits >= 2)
         left = max(left - indexed, 0) if indexed else queries.count_unindexed(ref, until=version, tokenizer=tokenizer)
@@ -142,11 +145,10 @@ def drop_index(branches: QuerySet[Branch]) -> None:
         table.objects.filter(branch__in=branches).delete()
 
 
-def drop_other_indexes(store: Store, tokenizer: int) -> None:
-    """Drop the store's indexes of all other tokenizers. Each is built again if it is needed."""
-    if IndexCursor.objects.filter(branch__store=store).exclude(tokenizer=tokenizer).exists():
-        for table in (Occurrence, PostingBlock, Totals, IndexCursor):
-            table.objects.filter(branch__in=store.branches.all()).exclude(tokenizer=tokenizer).delete()
+def drop_tokenizers_index(store: Store, tokenizer: int) -> None:
+    """Drop one of the store's indexes that do not serve. It is built again if it is needed."""
+    for table in (Occurrence, PostingBlock, Totals, IndexCursor):
+        table.objects.filter(branch__in=store.branches.all(), tokenizer=tokenizer).delete()
 
 
 def take_steps(ref: Ref, tokenizer: int | None = None) -> int:

@@ -8,6 +8,7 @@ from memory.ledger.progress import Progress, no_progress
 from memory.ledger.read.views import head_of
 from memory.ledger.refs import branches_of
 from memory.search.index import indexer, queries
+from memory.search.index.indexer import MANY_REVISIONS
 from memory.search.index.vector_rows import match_serving_index
 from memory.search.models import FormerTokenizer, IndexCursor
 from memory.text import versions
@@ -44,7 +45,8 @@ def upgrade_some(store: Store) -> int:
         # Main comes first, since a branch's index continues from it.
         for ref in [store.main, *map(store.ref, branches_of(store))]:
             indexed += indexer.take_steps(ref, CURRENT.version)
-            if queries.next_unindexed(ref, 1, 1, tokenizer=CURRENT.version):
+            # The limit keeps a store with many branches from making its searches wait for all of them.
+            if indexed >= MANY_REVISIONS or queries.next_unindexed(ref, 1, 1, tokenizer=CURRENT.version):
                 return indexed
         _switch(store)
     indexer.analyze_tables()
@@ -52,6 +54,9 @@ def upgrade_some(store: Store) -> int:
 
 
 def _switch(store: Store) -> None:
+    """Let the new index serve. It must have reached the old one on main and on every branch that is not deleted."""
+    # A deleted branch is indexed from its start if a task's search needs it, which saves its field keys again.
+    indexer.drop_index(store.branches.exclude(deleted_at=None))
     cursors = IndexCursor.objects.filter(branch_id=store.main_branch_id)
     cleaned = cursors.filter(tokenizer=queries.serving_tokenizer(store)).values_list("erasures", flat=True).first()
     cursors.filter(tokenizer=CURRENT.version).update(erasures=cleaned or 0)

@@ -14,7 +14,7 @@ from memory.search.index.labels import is_label, label_of
 from memory.search.query.candidates import Candidates, Filters, QueryVector, SearchStatus
 from memory.search.query.ranking import BestPassage
 from memory.text.format.fields import read_document
-from memory.text.passages import split_passages
+from memory.text.tokenizer import CURRENT, Tokenizer
 
 _MOST_EMBEDDED, _TEXTS_REMEMBERED = 200, 500
 
@@ -22,7 +22,9 @@ _MOST_EMBEDDED, _TEXTS_REMEMBERED = 200, 500
 class OverlayPassages:
     """The passages of those uncommitted texts that pass the search's filters."""
 
-    def __init__(self, own: Overlay, filters: Filters, encodings: Sequence[str]) -> None:
+    def __init__(
+        self, own: Overlay, filters: Filters, encodings: Sequence[str], tokenizer: Tokenizer = CURRENT
+    ) -> None:
         self.hidden = list(own)
         """The paths whose committed memories the task has written over."""
         self._owners: list[UncommittedText] = []
@@ -33,7 +35,7 @@ class OverlayPassages:
             if text.path.startswith(filters.prefix) and filters.status in (SearchStatus.ANY, text.status):
                 document = read_document(text.text, encodings)
                 if set(filters.field_keys) <= set(keys_of(document.fields)):
-                    self._passages += split_passages(document.body)
+                    self._passages += tokenizer.split_passages(document.body)
                     self._owners += [text] * (len(self._passages) - len(self._owners))
                     labels.append((text, label_of(text.path, document)))
         # The labels come last, because they get no vectors.

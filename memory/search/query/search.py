@@ -25,6 +25,7 @@ from memory.search.query.ranker import Ranker
 from memory.search.query.shared_heads import at_shared_head
 from memory.text.encoding import check_label
 from memory.text.snippets.matching import QueryWords
+from memory.text.tokenizer import CURRENT, Tokenizer
 
 UNFILTERED = Filters()
 
@@ -45,6 +46,7 @@ class Results:
     embedding_seconds: float
     schema: str | None
     """The version of the schema whose retrieval policy was applied."""
+    tokenizer: Tokenizer
     reranked: bool = False
 
 
@@ -84,6 +86,9 @@ def search(
         own_passages = OverlayPassages(own or {}, filters, ref.store.encodings)
         ready = prepare(snapshot, pinned, by, query, mode, own_passages, exact=exact)
         searched, tokenizer, query_vector = ready.view, ready.index.tokenizer, ready.query_vector
+        if tokenizer != CURRENT and query_vector is None:
+            # An exact keyword ranking stays the same only if the task's texts are split as they were.
+            own_passages = OverlayPassages(own or {}, filters, ref.store.encodings, tokenizer)
 
         retrieval = RetrievalFilter.of(replace(searched, moment=pinned.moment), filters.situation, own)
         selection = CandidateQuery(
@@ -97,7 +102,8 @@ def search(
         else:
             matches = ranker.by_vector(query_vector, ready.text_version, with_keywords=mode == SearchMode.HYBRID)
         page = page_at(matches, offset, limit)
-        hits = hits_of(page.items, QueryWords(query, with_phrases=phrases), own_passages, ref.store.encodings)
+        words = QueryWords(query, with_phrases=bool(keywords.phrases))
+        hits = hits_of(page.items, words, own_passages, ref.store.encodings)
         legacy_omitted = searched.legacy_omitted()
 
     if exact and query_vector:
@@ -122,6 +128,7 @@ def search(
         model=query_vector.model.name if query_vector else None,
         embedding_seconds=ready.embedding_seconds,
         schema=retrieval.rules.schema.version if retrieval else None,
+        tokenizer=tokenizer,
     )
 
 
