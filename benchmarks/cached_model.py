@@ -14,9 +14,9 @@ class CachedModel:
 
     def __init__(self, encoder, folder):
         self._encoder, self._lock = encoder, threading.Lock()
-        fingerprint = sha256(self._encode(_PROBE).tobytes()).hexdigest()[:12]
+        self.fingerprint = sha256(self._encode(_PROBE).tobytes()).hexdigest()[:12]
         folder.mkdir(parents=True, exist_ok=True)
-        file = folder / f"benchmark-vectors-{fingerprint}.sqlite"
+        file = folder / f"benchmark-vectors-{self.fingerprint}.sqlite"
         self._cache = sqlite3.connect(file, timeout=60, check_same_thread=False, isolation_level=None)
         self._cache.execute("PRAGMA journal_mode = WAL")
         self._cache.execute("PRAGMA synchronous = NORMAL")

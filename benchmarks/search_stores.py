@@ -39,9 +39,11 @@ def open_stores(options, *, with_vectors=True, **variables):
     """Start Pastview in this process, with the cached model behind an endpoint, and yield its `Stores`."""
     folder = options.reuse and options.reuse.absolute() / "search"
     with closing(_ForgetfulEndpoint(None)) as endpoint:
-        folder = start_pastview(folder, **(endpoint.variables if with_vectors else {}), **variables)
         if with_vectors:
-            endpoint.encode = CachedModel(local_model.load(), options.cache)
+            endpoint.encode = model = CachedModel(local_model.load(), options.cache)
+            # Under another name, a reused store drops the vectors of another implementation.
+            variables |= endpoint.variables | {"PASTVIEW_EMBEDDING_MODEL": model.fingerprint}
+        folder = start_pastview(folder, **variables)
         yield Stores(folder, endpoint)
 
 
