@@ -19,7 +19,9 @@ UNSPACED_LETTER = r"[\p{L}&&[\p{Line_Break=Complex_Context}\p{Javanese}\p{Baline
 NON_JOINER = "\u200c"
 
 _ZERO_WIDTH_SPACE, _TATWEEL = "\u200b", "\u0640"
-_IGNORABLE = regex.compile(rf"[\p{{Default_Ignorable_Code_Point}}{_TATWEEL}]")
+# Armenian writes its marks for emphasis, exclamations and questions inside a word.
+_ARMENIAN_TONE_MARKS = "\u055b\u055c\u055e"
+_IGNORABLE = regex.compile(rf"[\p{{Default_Ignorable_Code_Point}}{_TATWEEL}{_ARMENIAN_TONE_MARKS}]")
 _MARK = r"[\p{M}\p{Grapheme_Extend}]"
 # Python takes quadratic time to sort a letter's marks. No language needs more than 30 (Unicode's annex 15).
 _PILE_OF_MARKS = regex.compile(rf"({_MARK}{{30}}){_MARK}+")
@@ -39,10 +41,11 @@ _UNCOMMON = re.compile(
     "[^\0-\xac\xae-\u0148\u014a-\u024f\u0400-\u045f\u2013-\u2027\u3000-\u3029\u3041-\u3096"
     "\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff5e]"
 )
-# Accents, and the vowel signs that writers may leave out. The marks of other scripts make another word.
+# Accents, and the marks that writers may leave out: vowel signs, and the dot (nukta) of Hindi and Punjabi.
+# Any other mark makes another word.
 _OPTIONAL_MARK = regex.compile(
     r"[\p{M}&&[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f\p{Script_Extensions=Cyrillic}"
-    r"\p{Script_Extensions=Hebrew}\p{Script_Extensions=Arabic}\p{Script_Extensions=Syriac}]]",
+    r"\p{Script_Extensions=Hebrew}\p{Script_Extensions=Arabic}\p{Script_Extensions=Syriac}\u093c\u0a3c]]",
     regex.V1,
 )
 _HAN = regex.compile(r"\p{Han}")
@@ -50,7 +53,7 @@ _HAN = regex.compile(r"\p{Han}")
 _REPLACEMENTS = (
     "ø:o đ:d ð:d ł:l ı:i ħ:h ŧ:t ŋ:n æ:ae œ:oe þ:th ə:e ɛ:e ɔ:o ɓ:b ɗ:d ɖ:d ƙ:k ƴ:y ʻ: ʾ: ʿ: ґ:г "
     "ٱ:ا ى:ي ی:ي ک:ك ة:ه ە:ه ہ:ه ھ:ه װ:וו ױ:וי ײ:יי "
-    "ൺ:ണ് ൻ:ന് ർ:ര് ൽ:ല് ൾ:ള് ৎ:ত্ 著:着 妳:你"
+    "ൺ:ണ് ൻ:ന് ർ:ര് ൽ:ല് ൾ:ള് ৎ:ত্ \u0901:\u0902 著:着 妳:你"
 )
 _PLAIN_LETTERS = dict(pair.split(":") for pair in _REPLACEMENTS.split())
 
