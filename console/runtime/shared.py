@@ -35,6 +35,6 @@ class Shared:
     reranker_calls: tuple[socket.socket, socket.socket] = field(
         default_factory=lambda: socket.socketpair(type=socket.SOCK_DGRAM)
     )
-    """The same for the reranker."""
+    """The sockets through which the web workers reach the reranker: theirs, and the background process's."""
     scanned: ctypes.c_bool = field(default_factory=lambda: multiprocessing.RawValue(ctypes.c_bool))
     """Set by the background process when the stores have had their first scans."""

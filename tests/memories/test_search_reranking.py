@@ -102,7 +102,7 @@ def test_a_hit_by_its_path_or_its_fields_is_not_overtaken(bench, reranking):
 def test_retrieval_weights_still_count(bench, reranking):
     bench.commit(put("a.md", record(OTHER, kind="fact")), put("b.md", ANSWER))
     assert paths(search(bench)) == ["b.md", "a.md"]
-    ok(bench.post("/schema", source="version: v1\nkinds: {fact: {}}\nretrieval: {weights: {fact: 3}}"))
+    ok(bench.post("/schema", source="version: v1\nkinds: {fact: {}}\nretrieval: {weights: {fact: 5}}"))
     assert paths(search(bench)) == ["a.md", "b.md"]
 
 

@@ -6,7 +6,7 @@ entries, so that a common term costs a few reads and some array arithmetic, not 
 """
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import NamedTuple
@@ -36,6 +36,15 @@ _FEW_PASSAGES = 200
 
 def _stored_as(tokenizer: Tokenizer) -> np.dtype[np.void]:
     return EVENT if tokenizer.has_labels else _WITHOUT_MEMORY
+
+
+def _terms_by_part(passage: str, tokenizer: Tokenizer) -> Iterator[tuple[list[str], int]]:
+    """Yield the terms and the length of each part of a passage. Only a label has more than one part."""
+    for prefix, text in (parts_of(passage) if is_label(passage) else {"": passage}).items():
+        terms = tokenizer.index_terms(text)
+        terms = [prefix + term for term in terms] if prefix else terms
+        # A name's length is the number of terms that a query needs to match all of it.
+        yield terms, len(tokenizer.query_terms(text)) if prefix == NAME_PREFIX else len(terms)
 
 
 class PostingChange(NamedTuple):
@@ -97,10 +106,7 @@ class Log:
 
     def add_label(self, change: PostingChange) -> None:
         """Add an entry to the posting log of each of a label's terms."""
-        for prefix, text in parts_of(change.text).items():
-            terms = [prefix + term for term in self._tokenizer.index_terms(text)]
-            # A name's length is the number of terms that a query needs to match all of it.
-            length = len(self._tokenizer.query_terms(text)) if prefix == NAME_PREFIX else len(terms)
+        for terms, length in _terms_by_part(change.text, self._tokenizer):
             self._append(change, self._term_ids.of_terms(terms), length)
 
     def _append(self, change: PostingChange, term_ids: bytes, length: int) -> int:
@@ -113,12 +119,12 @@ class Log:
 
     def save(self, branch_id: int, *, block_id: int) -> None:
         """Append the entries to the stored posting logs. Rows that fill up get `block_id`, a new positive id."""
-        logs = self.by_term()
+        logs = self._by_term()
         while chunk := {term: events.tobytes() for term, events in islice(logs, _TERMS_AT_ONCE)}:
             since = min(version for version, *_ in self._changes)
             queries.append_postings(branch_id, self._tokenizer.version, chunk, block_id=block_id, since=since)
 
-    def by_term(self) -> Iterator[tuple[str, Events]]:
+    def _by_term(self) -> Iterator[tuple[str, Events]]:
         """Yield each term that has entries, in order, with those entries."""
         if not self._terms:
             return
@@ -154,15 +160,19 @@ def events_in(ref: Ref, tokenizer: Tokenizer, version: int, terms: Sequence[str]
     return {term: log for term, log in joined.items() if len(log)}
 
 
-def unstored_events(passages: Sequence[tuple[int, str]], tokenizer: Tokenizer) -> dict[str, Events]:
-    """Return {term: posting log} for passages outside the index, whose occurrence ids are -len(passages) to -1.
+def unstored_events(
+    passages: Sequence[tuple[int, str]], tokenizer: Tokenizer, terms: Iterable[str]
+) -> dict[str, Events]:
+    """Return the posting logs of `terms` for passages outside the index, whose occurrence ids are -len(passages) to -1.
 
     Each passage comes with an id of its memory, which no memory in the index may have.
     """
-    log = Log(TermIds(tokenizer))
+    wanted, entries = set(terms), defaultdict(list)
     for number, (memory_id, text) in enumerate(passages, -len(passages)):
-        (log.add_label if is_label(text) else log.add)(PostingChange(0, number, memory_id, text, 1, 1))
-    return dict(log.by_term())
+        for own_terms, length in _terms_by_part(text, tokenizer):
+            for term, times in Counter(filter(wanted.__contains__, own_terms)).items():
+                entries[term].append((0, number, min(length, _MOST_TERMS), min(times, _MOST_TERMS), 1, 1, memory_id))
+    return {term: np.array(log, EVENT) for term, log in entries.items()}
 
 
 def drop_events(branch_id: int, tokenizer: Tokenizer, numbers: Sequence[int]) -> None:

@@ -98,9 +98,9 @@ class UnindexedRevision(NamedTuple):
 def index_rows(
     ref: Ref, tokenizer: int, statement: str, parameters: sql.Parameters, *, replan: bool = True
 ) -> list[Any]:
-    """Run a statement in which `search_occurrence` has one index's rows, with those that a branch inherits.
+    """Run a statement in which `search_occurrence` has only the rows of one tokenizer's index.
 
-    So does `ledger_revision`.
+    On a branch, `search_occurrence` and `ledger_revision` also have the rows that the branch inherits.
     """
     # In a subquery, or the planner would take an index that is newer than its statistics for empty.
     in_index = f"tokenizer = (SELECT {tokenizer:d})"

@@ -29,6 +29,8 @@ _AS_FIRST_SERVED = Message(
 
 @dataclass(frozen=True)
 class Prepared:
+    """What a search needs before it can rank."""
+
     view: View
     """The version to search, in the snapshot that is open."""
     index: IndexState

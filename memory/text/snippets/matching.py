@@ -1,5 +1,6 @@
 """Tells which words of a query a text has."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from memory.text.tokenizer import CURRENT, QueryTerm
@@ -12,12 +13,16 @@ class QueryWords:
     def __init__(self, query: str, *, with_phrases: bool = True) -> None:
         self.query = query
         self.terms = frozenset(CURRENT.query_terms(query))
+        self._by_spelling = defaultdict[str, list[QueryTerm]](list)
+        for term in self.terms:
+            for spelling in (term.exact, *term.variants):
+                self._by_spelling[spelling].append(term)
         self.phrases = quoted_phrases(query) if with_phrases else []
 
     def found_in(self, text: str) -> set[QueryTerm]:
         # No term spans white space, so each distinct word of a long text needs reading only once.
-        own = set(CURRENT.index_terms(" ".join(set(text.split()))))
-        return {term for term in self.terms if term.exact in own or not own.isdisjoint(term.variants)}
+        spellings = self._by_spelling.keys() & CURRENT.index_terms(" ".join(set(text.split())))
+        return {term for spelling in spellings for term in self._by_spelling[spelling]}
 
     def count_phrases(self, text: str) -> int:
         return sum(has_phrase(text, phrase) for phrase in self.phrases)

@@ -18,6 +18,7 @@ class KeywordQuery:
 
     @classmethod
     def of(cls, query: str, tokenizer: Tokenizer, *, with_phrases: bool) -> "KeywordQuery":
+        # Required terms are combined by memory, which only an index with labels records.
         phrases = quoted_phrases(query) if with_phrases and tokenizer.has_labels else []
         # A phrase of stop words has terms only when it stands alone.
         terms = dict.fromkeys(term for text in (query, *phrases) for term in tokenizer.query_terms(text))

@@ -34,14 +34,19 @@ class LabelScores:
         worth = _IN_LABEL + (_IN_WHOLE_NAME - _IN_LABEL) * self._shares_of_names(in_names)
         self._sums, self._counts = np.zeros(len(first)), np.zeros(len(first), np.int16)
         self._memories_by_term: list[Numbers] = []
+        # A query can have thousands of terms, so each touches only the cells of its own labels.
+        weights = np.zeros(len(first))
         for names, others in zip(in_names, elsewhere, strict=True):
-            weights = np.zeros(len(first))
+            with_term = np.array([], np.int64)
             for matches in names + others:
                 cells = self._memories.searchsorted(matches.entries["memory"])
                 weights[cells] = np.maximum(weights[cells], matches.rarity * worth[cells])
-            self._sums += np.ceil(weights / GRAIN)
-            self._counts += weights > 0
-            self._memories_by_term.append(self._memories[weights > 0])
+                with_term = np.concatenate([with_term, cells])
+            # These add once for a cell that is repeated.
+            self._sums[with_term] += np.ceil(weights[with_term] / GRAIN)
+            self._counts[with_term] += 1
+            self._memories_by_term.append(self._memories[with_term])
+            weights[with_term] = 0
 
     def add_to(self, sums: Scores, counts: Counts, in_bodies: list[list[Matches]], most_in_a_passage: int) -> None:
         """Add the labels' weights to `sums`, and their terms to `counts`, which have a cell for each occurrence."""
@@ -55,6 +60,7 @@ class LabelScores:
                 with_term = np.concatenate(entries_of([spellings]))
                 counts[with_term["number"][np.isin(with_term["memory"], memories)]] -= 1
         with_label, terms = counts[numbers] + self._counts[cells], len(in_bodies)
+        # The number of terms in the passage that the query quotes, or 0 if it quotes none.
         quoted = most_in_a_passage if most_in_a_passage >= max(_QUOTED_TERMS, _QUOTED_SHARE * terms) else 0
         uses_label, is_label = (with_label > quoted) | (self._counts[cells] == terms), without_label == 0
         sums[numbers] += self._sums[cells] * np.where(uses_label, 1, is_label * _UNUSED_LABEL_SHARE)

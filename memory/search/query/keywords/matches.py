@@ -50,10 +50,18 @@ class Postings:
             if prefix + spelling in logs
         ]
 
-    def memories_with(self, term: QueryTerm) -> Numbers:
-        """Return the ids of the memories that have the term anywhere, in any spelling. They may repeat."""
-        found = (matches.entries["memory"] for prefix in PREFIXES for matches in self.matches(term, prefix))
-        return np.concatenate([np.array([], np.int64), *found])
+    def memories_with_all(self, terms: list[QueryTerm]) -> Numbers:
+        """Return the ids of the memories that have each of the terms anywhere, in any spelling."""
+        memories = np.unique(self._memories_with(terms[0]))
+        for term in terms[1:]:
+            if not len(memories):
+                break
+            memories = memories[np.isin(memories, self._memories_with(term))]
+        return memories
+
+    def _memories_with(self, term: QueryTerm) -> Numbers:
+        ids = (matches.entries["memory"] for prefix in PREFIXES for matches in self.matches(term, prefix))
+        return np.concatenate([np.array([], np.int64), *ids])
 
     def _occurs(self, spelling: str) -> bool:
         return any(self._frequencies.get(prefix + spelling) or prefix + spelling in self._own for prefix in PREFIXES)

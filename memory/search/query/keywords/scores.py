@@ -1,7 +1,6 @@
 """Computes the keyword score of every passage at one version."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -40,7 +39,7 @@ class KeywordScores:
         if ever:
             gains = {term: log.compress(log["contained"] > 0) for term, log in logs.items()}
             logs = {term: log for term, log in gains.items() if len(log)}
-        postings = Postings(logs, unstored_events(own, query.tokenizer), corpus, with_deleted=with_deleted)
+        postings = Postings(logs, unstored_events(own, query.tokenizer, wanted), corpus, with_deleted=with_deleted)
         # Keep one extra zero cell. Higher occurrence ids are clamped to it, and so score 0.
         self._spare = max((int(log["number"].max()) for log in logs.values()), default=-1) + 1
         size, self._terms = self._spare + 1 + len(own), max(len(query.terms), 1)
@@ -54,7 +53,7 @@ class KeywordScores:
         if any(in_names) or any(elsewhere):
             LabelScores(in_names, elsewhere).add_to(self._sums, self._counts, in_bodies, self._most_terms(corpus))
         if query.required:
-            eligible = reduce(np.intersect1d, map(postings.memories_with, query.required))
+            eligible = postings.memories_with_all(query.required)
             for entries in entries_of(in_bodies + in_names + elsewhere):
                 self._counts[entries["number"][~np.isin(entries["memory"], eligible)]] = 0
         self._matching = np.flatnonzero(self._counts[: self._spare] > 0)
