@@ -113,6 +113,15 @@ def test_timeline_diffs_blame_and_phrases(page, console, root):
     expect(page.locator(".entry .badge")).to_have_text(["vanished", "appeared"])
 
 
+def test_the_code_of_an_invisible_character_keeps_persian_words_in_order(page, console, server):
+    console.put("a.md", "یک کتاب\u200cها را دو")
+    version = console.put("a.md", "سه کتاب\u200cها را چهار")
+    page.goto(f"{server.url}/stores/notes/changes/{version}")
+    expect(page.locator(".added mark")).to_have_text(["سه", "چهار"])
+    first, last = (mark.bounding_box()["x"] for mark in page.locator(".added mark").all())
+    assert last < page.locator(".added .invisible").bounding_box()["x"] < first
+
+
 def test_a_batch_a_comparison_and_a_revert_with_a_conflict_and_a_stale_preview(page, console):
     paths = [f"{number:02}.md" for number in range(14)]
     console.commit(*(put(path, "a\nb\nc\n") for path in paths))
