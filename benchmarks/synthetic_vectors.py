@@ -41,8 +41,8 @@ def load_vectors(db, encode):
 
 def distinct_share(db):
     """Of the passages that memories hold, and their number."""
-    held = "SELECT count(DISTINCT passage_id), count(*) FROM search_occurrence WHERE valid_until = 9223372036854775807"
-    [(distinct, total)] = db.execute(held)
+    held = "search_occurrence WHERE valid_until = 9223372036854775807 AND NOT is_label"
+    [(distinct, total)] = db.execute(f"SELECT count(DISTINCT passage_id), count(*) FROM {held}")
     return distinct / total, total
 
 
