@@ -8,6 +8,7 @@ from memory.ledger.worktree.lock import lock_and_sync
 from memory.ledger.worktree.scan import drain
 from memory.operations.base import execute
 from memory.operations.prune import erase
+from memory.search.index import labels
 from memory.search.models import Passage
 from memory.stores.modes import SwitchMode
 from memory.text import versions
@@ -42,7 +43,7 @@ def test_pruning_by_count_after_a_preview(either_bench):
     assert bench.restore(made[1])["changes"] == []
     searched = ok(bench.get("/search", q="zebra", data_version=made[0]))
     assert (searched["items"], searched["approximate"]) == ([], True)
-    assert set(Passage.objects.values_list("text", flat=True)) == {"mouse", "tiger"}
+    assert set(Passage.objects.values_list("text", flat=True)) == {"mouse", "tiger", f"{labels.MARK}a.md\n"}
     assert (len(bench.history("a.md")), bench.head(), bench.findings()) == (4, made[-1], [])
     assert "memory.prune" in [entry["action"] for entry in bench.all("/audit")]
     assert b"horse" not in bench.on_disk("a.md")

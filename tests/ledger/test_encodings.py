@@ -1,5 +1,6 @@
 import pytest
 
+from memory.search.index import labels
 from memory.search.models import Passage
 from memory.text.encoding import decode
 from tests.support.api import ok, refusal
@@ -51,7 +52,9 @@ def test_a_changed_list_reaches_the_status_and_the_index_at_every_version(bench,
     assert "read as cp1256" in bench.problems()["a.md"]
     assert [bench.found("الشاي", version) for version in (first, head)] == [[], ["a.md"]]
     assert bench.found("القهوة", first, field=f"name={ARABIC}") == ["a.md"]
-    assert all(ARABIC in text for text in Passage.objects.values_list("text", flat=True))
+    assert all(
+        ARABIC in text for text in Passage.objects.exclude(text=f"{labels.MARK}a.md\n").values_list("text", flat=True)
+    )
     bench.put("a.md", "plain")
     assert (bench.found("القهوة"), bench.found("القهوة", head)) == ([], ["a.md"])
 
