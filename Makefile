@@ -110,7 +110,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 
 $(VENV)/installed-dev: $(VENV)/installed client/pyproject.toml
 	@echo "Installing the test tools."
-	@$(PIP) --editable '.[dev]' --editable './client[mcp,anthropic]'
+	@$(PIP) --editable '.[dev]' --editable './client[mcp,anthropic,deepagents,langgraph]'
 	@touch $@
 
 $(VENV)/installed-openclaw-$(OPENCLAW_VERSION): | $(VENV)/installed
