@@ -1,9 +1,10 @@
 """Code shared by the MCP server and the memory tool: edits that keep others' changes, and replies for the model."""
 
+import hmac
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from pastview_client._excerpt import Excerpt
 from pastview_client.errors import Conflict, InvalidInput
@@ -12,6 +13,7 @@ from pastview_client.models import Change, Delete, Memory, Put, Written
 from pastview_client.task import Task
 
 _MOST_LINES_NAMED = 20
+_MOST_SPANS = 50
 
 
 class Unread(Conflict):
@@ -34,32 +36,37 @@ class NoSingleMatch(InvalidInput):
         self.lines = lines
 
 
-@dataclass
-class _ShownText:
+class _ShownText(NamedTuple):
     """One version of a memory's text, and the parts of it that the model was shown."""
 
     base: int | None
-    text: str
-    spans: set[range] = field(default_factory=set)
-
-    @property
-    def is_complete(self) -> bool:
-        reached = 0
-        for span in sorted(self.spans, key=lambda span: span.start):
-            if span.start <= reached:
-                reached = max(reached, span.stop)
-        return reached >= len(self.text)
+    digest: str
+    spans: Sequence[Sequence[int]] = ()
+    """The start and the end of each part, in characters. It is empty if the text was shown whole."""
 
 
 class Editor:
-    """Writes memories for a model, and tracks what it has read, so that it never replaces text it has not seen."""
+    """Writes memories for a model, and tracks what it has read, so that it never replaces text it has not seen.
 
-    def __init__(self, memories: Memories) -> None:
-        self.memories = memories
+    It keeps only hashes of texts. With a secret `hash_key`, they can't be used to confirm a guess at a text.
+    """
+
+    def __init__(self, memories: Memories, hash_key: bytes = b"") -> None:
+        self.memories, self._hash_key = memories, hash_key
         self._whole: dict[str, _ShownText] = {}
         self._partial: dict[str, _ShownText] = {}
         self.turn = threading.RLock()
         """A lock that serialises a model's parallel calls, since each reads before it writes."""
+
+    def export_state(self, path: str) -> dict[str, Any]:
+        """Return what the model has read of a memory, as JSON for `import_state`. It is empty if that is nothing."""
+        kinds = {"whole": self._whole, "partial": self._partial}
+        return {kind: shown[path] for kind, shown in kinds.items() if path in shown}
+
+    def import_state(self, path: str, state: Mapping[str, Any]) -> None:
+        """Take over what another editor with the same `hash_key` exported."""
+        for kind, shown in state.items():
+            (self._whole if kind == "whole" else self._partial)[path] = _ShownText(*shown)
 
     def forget(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -68,12 +75,16 @@ class Editor:
 
     def note_shown(self, path: str, memory: Memory, shown: Excerpt) -> None:
         """Record that the model was shown this part of the current text. Parts of one text add up to a full read."""
-        reading, earlier = _ShownText(self.base_of(memory.view_version), memory.text), self._partial.pop(path, None)
-        reading.spans = {shown.span, *(earlier.spans if earlier and earlier.text == memory.text else ())}
-        (self._whole if reading.is_complete else self._partial)[path] = reading
+        reading, earlier = self._reading(memory.view_version, memory.text), self._partial.pop(path, None)
+        earlier_spans = earlier.spans if earlier and earlier.digest == reading.digest else ()
+        spans = _joined([[shown.span.start, shown.span.stop], *earlier_spans])
+        if spans == [[0, len(memory.text)]]:
+            self._whole[path] = reading
+        else:
+            self._partial[path] = reading._replace(spans=spans[:_MOST_SPANS])
         # Without a base, the server can't merge in what has changed since an earlier whole read.
-        if reading.base is None and self._whole.get(path, reading).text != memory.text:
-            del self._whole[path]
+        if reading.base is None and not self._knows(path, reading):
+            self._whole.pop(path, None)
 
     def base_of(self, version: int | None) -> int | None:
         """Return the `src_version` for a write based on `version`, or None for a task, whose base the server knows."""
@@ -101,8 +112,9 @@ class Editor:
     def edit(self, path: str, change: Callable[[str], str], message: str) -> Written:
         """Read a memory, apply `change` to its text, and write the result."""
         memory = self.memories.read_memory(path)
-        changed, was_read_whole = change(memory.text), path in self._whole and self._whole[path].text == memory.text
-        self._whole[path] = _ShownText(self.base_of(memory.view_version), memory.text)
+        changed, reading = change(memory.text), self._reading(memory.view_version, memory.text)
+        was_read_whole = self._knows(path, reading)
+        self._whole[path] = reading
         try:
             return self.write(path, changed, message)
         finally:
@@ -118,9 +130,28 @@ class Editor:
         if written.merges or not isinstance(change, Put):
             self.forget([change.path])
         # Sending the same text again changes nothing, so the version in the response can't serve as a new base.
-        elif change.path not in self._whole or change.text != self._whole[change.path].text:
-            self._whole[change.path] = _ShownText(self.base_of(written.data_version), change.text)
+        elif not self._knows(change.path, reading := self._reading(written.data_version, change.text)):
+            self._whole[change.path] = reading
         return written
+
+    def _reading(self, version: int | None, text: str) -> _ShownText:
+        digest = hmac.digest(self._hash_key, text.encode(errors="surrogatepass"), "sha256")
+        return _ShownText(self.base_of(version), digest[:16].hex())
+
+    def _knows(self, path: str, reading: _ShownText) -> bool:
+        """Return whether the text of `reading` is the one that the model last saw whole."""
+        return path in self._whole and self._whole[path].digest == reading.digest
+
+
+def _joined(spans: Iterable[Sequence[int]]) -> list[list[int]]:
+    """Sort spans, and join those that touch or overlap."""
+    joined: list[list[int]] = []
+    for start, end in sorted(map(tuple, spans)):
+        if joined and start <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], end)
+        else:
+            joined.append([start, end])
+    return joined
 
 
 def replacing(old: str, new: str) -> Callable[[str], str]:
