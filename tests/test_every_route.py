@@ -45,6 +45,8 @@ def store_routes(version):
         "GET /status": ({}, READERS | CONFINED),
         "GET /memories": ({}, READERS | CONFINED),
         "GET /memory": (PATH, READERS | WITHIN),
+        "GET /texts": ({}, READERS | CONFINED),
+        "GET /grep": ({"q": "secret"}, READERS | CONFINED),
         "GET /raw": (PATH, READERS | WITHIN),
         "GET /history": (PATH, READERS | WITHIN),
         "GET /blame": (PATH, READERS | WITHIN),
@@ -245,6 +247,7 @@ def reaches_from_a_branch(route):
         return False
     reads = "memories memory raw history blame diff phrase report search compare activity export batches feed status"
     reads += " attribution tasks proposals branches provenance revisions stores schema context machines digest"
+    reads += " texts grep"
     writes = "batches folder-sync tasks proposals syncs restores reverts rollbacks"
     return path.split("/")[1] in (reads if method == "GET" else writes).split()
 

@@ -79,7 +79,7 @@ def counts(bench, browser, rows):
     }
     api = both | {"status": {}, "memories": {}, "batches": {}, f"batches/{last}": {}, "activity": {}}
     api |= {"search": {"q": "zebra", "data_version": first}, "attribution": {"path": "a.md", "line": 1}}
-    api |= {"findings": {}}
+    api |= {"findings": {}, "texts": {"data_version": first}, "grep": {"q": "zebra", "data_version": first}}
     api |= {"feed": {"after": 0}, "proposals": {}, f"proposals/{proposal}": {}, f"tasks/{task}/steps": {}}
     api |= {f"tasks/{session_of(bench)['id']}/steps?session": {}, "tasks/export": {"external_id": "s1"}}
     screens = both | {"": {}, "files": {}, "changes": {}, f"changes/{last}": {}, "restore": {"prefix": "", "to": first}}

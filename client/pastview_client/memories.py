@@ -1,15 +1,19 @@
 """The reads and writes that a `Client` and a `Task` have in common."""
 
 import logging
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
+from urllib.parse import quote
 
-from pastview_client.errors import InvalidInput
-from pastview_client.models import Change, Delete, Hit, Listed, Memory, Merge, Put, Rename, Revision, Written
+from pastview_client.errors import InvalidInput, NotFound, PastviewError
+from pastview_client.models import Change, Delete, Hit, Listed, Match, Memory, Merge, Put, Rename, Revision, Written
 from pastview_client.transport import Transport
 
 logger = logging.getLogger("pastview_client")
+# Proxies commonly refuse an address of more than 8 KiB, and a cursor needs room too.
+_QUERY_CHARACTERS = 6000
 
 
 class Memories:
@@ -21,6 +25,42 @@ class Memories:
     def read_memory(self, uri: str, data_version: int | None = None) -> Memory:
         answer = self._transport.get("memory", path=self._transport.path_of(uri), **self._view(data_version))
         return Memory._from(answer, view_version=self._base(answer, answer))
+
+    def read_memories(self, uris: Iterable[str], data_version: int | None = None) -> dict[str, Memory]:
+        """Return the memories by their uris as given, all read at one version. Those that are missing are left out."""
+        if isinstance(uris, str):
+            raise InvalidInput("Give read_memories a list of paths, not one string.", "invalid_input")
+        paths, view = {uri: self._transport.path_of(uri) for uri in uris}, self._view(data_version)
+        by_path: dict[str, Memory] = {}
+        for group in _in_groups(dict.fromkeys(paths.values())):
+            for page in self._bulk_pages("texts", path=group, **view):
+                by_path |= {memory.path: memory for memory in self._memories_in(page)}
+                if self._task_id is None:
+                    view = {key: page["view"][key] for key in ("data_version", "include_legacy")}
+        # The server answers with a path as it is stored, which may be another Unicode form of the one asked for.
+        by_path = {_composed(path): memory for path, memory in by_path.items()} | by_path
+        return {
+            uri: memory for uri, path in paths.items() if (memory := by_path.get(path) or by_path.get(_composed(path)))
+        }
+
+    def read_all(self, prefix: str = "", data_version: int | None = None) -> Iterator[Memory]:
+        """Yield every memory whose path starts with `prefix`, with its text. All are read at one version."""
+        for page in self._bulk_pages("texts", prefix=prefix, **self._view(data_version)):
+            yield from self._memories_in(page)
+
+    def grep(
+        self,
+        pattern: str,
+        data_version: int | None = None,
+        *,
+        prefix: str = "",
+        ignore_case: bool = False,
+        regex: bool = False,
+    ) -> Iterator[Match]:
+        """Yield the lines that contain `pattern`, by path and line. With `regex`, it is in RE2's syntax."""
+        options = {"prefix": prefix, "ignore_case": ignore_case, "regex": regex}
+        for page in self._bulk_pages("grep", q=pattern, **options, **self._view(data_version)):
+            yield from map(Match._from, page["items"])
 
     def search(
         self,
@@ -121,6 +161,23 @@ class Memories:
         page = self._transport.get("memories", prefix=prefix, cursor=cursor, limit=limit, task=self._task_id)
         return [item["path"] for item in page["items"]], page["next"]
 
+    def _bulk_pages(self, route: str, **query: Any) -> Iterator[Any]:
+        """Yield the pages of `texts` or `grep`, and log the texts that were erased."""
+        try:
+            for page in self._transport.pages(route, limit=1000, **query):
+                if erased := page["erased"]:
+                    logger.warning("%s pruned or forgotten texts were left out, such as %s.", len(erased), erased[0])
+                yield page
+        except NotFound as error:
+            # A caller would take NotFound to mean that the memories are missing.
+            if not error.detail.startswith("The API has no route"):
+                raise
+            detail = f"This server is too old to have /{route}. Upgrade it to a release after 0.1.0."
+            raise PastviewError(detail, "unsupported", error.status) from error
+
+    def _memories_in(self, page: dict[str, Any]) -> list[Memory]:
+        return [Memory._from(item, view_version=self._base(item, page)) for item in page["items"]]
+
     def _as_json(self, change: Change) -> dict[str, Any]:
         paths = {key: self._transport.path_of(uri) for key, uri in vars(change).items() if key in ("path", "to")}
         given = {key: value for key, value in vars(change).items() if value is not None}
@@ -139,6 +196,25 @@ class Memories:
         if written.held:
             logger.warning("Nothing was written: the batch waits for a person, as proposal %s.", written.proposal)
         return written
+
+
+def _in_groups(paths: Iterable[str]) -> Iterator[list[str]]:
+    """Split the paths into groups that each fit into the address of one request."""
+    group: list[str] = []
+    room = _QUERY_CHARACTERS
+    for path in paths:
+        length = len(f"&path={quote(path, safe='', errors='replace')}")
+        if group and length > room:
+            yield group
+            group, room = [], _QUERY_CHARACTERS
+        group.append(path)
+        room -= length
+    if group:
+        yield group
+
+
+def _composed(path: str) -> str:
+    return unicodedata.normalize("NFC", path)
 
 
 def _situation(scope: Mapping[str, str] | None, valid_at: datetime | None) -> dict[str, Any]:

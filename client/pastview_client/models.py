@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from datetime import datetime
 from typing import Any, ClassVar
 
 from typing_extensions import Self
+
+_TIMES = ("created_at", "updated_at", "decided_at")
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class _Answer:
     def _from(cls, data: dict[str, Any], **more: Any) -> Self:
         """Build an instance from a JSON response, ignoring keys that a newer server has added."""
         given = data | more
+        # Python 3.10 can't parse the Z of UTC.
+        given |= {key: datetime.fromisoformat(given[key].replace("Z", "+00:00")) for key in _TIMES if given.get(key)}
         return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
 
 
@@ -70,6 +75,10 @@ class Listed(_Answer):
     status: str
     sha256: str
     size: int
+    created_at: datetime | None = None
+    """When the memory was first written. None if that is unknown, as for a legacy file or with a 0.1.0 server."""
+    updated_at: datetime | None = None
+    """When the memory was last changed or moved. None if that is unknown."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +102,15 @@ class Hit(Listed):
     """The headings above the passage, outermost first. A server of version 0.1.0 sends none."""
     reranked: bool = False
     """The server's reranker ordered the top hits of this search."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match(_Answer):
+    path: str
+    line: int
+    """The line's number in the memory's `text`, from 1."""
+    text: str
+    """The whole line, without its line break."""
 
 
 @dataclass(frozen=True, kw_only=True)

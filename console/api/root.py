@@ -18,7 +18,7 @@ from console.api.history import (
     rollbacks,
     tags,
 )
-from console.api.memories import batches, feed, folder_sync, machines, reads, search
+from console.api.memories import batches, feed, folder_sync, machines, reads, search, texts
 from console.api.openapi import Api
 from console.api.releases import candidates, records
 from console.api.review import attribution, branches, proposals, tasks
@@ -46,6 +46,7 @@ api = Api(
 _ROUTES = {
     "stores": stores.routes,
     "memories": reads.routes,
+    "texts": texts.routes,
     "origins": origins.routes,
     "search": search.routes,
     "batches": batches.routes,

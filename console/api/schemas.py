@@ -1,6 +1,6 @@
 """The schemas and query parameters that several routes share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +13,7 @@ from memory.ledger.authors import Author, author_of
 from memory.ledger.models import Batch, Ref, Revision
 from memory.ledger.read.listing import ListedMemory
 from memory.ledger.read.overlay import Entry
+from memory.ledger.read.times import Times
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.merging.batch_messages import message_in
 from memory.records.rules import Situation, pairs_of
@@ -26,6 +27,7 @@ Version = Annotated[int, Field(ge=0)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 RoleName = Literal["viewer", "agent", "reviewer", "evolver", "runner", "owner"]
 _ABSENT = object()
+_TIMED = "It is null if unknown. Only /memories, /memory, /texts and a store's /search fill it in."
 
 
 class Body(BaseModel):
@@ -90,8 +92,10 @@ class ViewParameters(BranchParameters):
 class TaskParameters(ViewParameters):
     task: Id | None = Field(default=None, description="Read what this task sees, and record the read for the task")
 
-    def tracked_read(self, ref: Ref, caller: Caller, kind: StepKind, query: str) -> AbstractContextManager[ReadContext]:
-        return tracked_read(ref, caller, self.view_request(), self.task, kind, query)
+    def tracked_read(
+        self, ref: Ref, caller: Caller, kind: StepKind, query: str, *, many: bool = False
+    ) -> AbstractContextManager[ReadContext]:
+        return tracked_read(ref, caller, self.view_request(), self.task, kind, query, many=many)
 
 
 class SituationParameters(TaskParameters):
@@ -124,10 +128,17 @@ class MemoryItem(Out):
     status: Literal["active", "deleted"]
     sha256: str = Field(description="The hash of the text")
     size: int
+    created_at: datetime | None = Field(default=None, description=f"When the memory was first written. {_TIMED}")
+    updated_at: datetime | None = Field(default=None, description=f"When it was last changed or moved. {_TIMED}")
 
     @classmethod
     def of(cls, entry: Entry | ListedMemory, **fields: Any) -> Self:
         return cls.from_object(entry, data_version=entry.known_version, **fields)
+
+    @classmethod
+    def timed(cls, entry: Entry | ListedMemory, times: Mapping[str, Times], **fields: Any) -> Self:
+        created_at, updated_at = times[entry.path]
+        return cls.of(entry, created_at=created_at, updated_at=updated_at, **fields)
 
 
 class Authored(Out):

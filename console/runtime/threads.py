@@ -32,7 +32,7 @@ class Pools:
     def choose(self, method: str, path: str) -> "Pool":
         if method not in ("GET", "HEAD"):
             return self._writes
-        if path.endswith(("/search", "/context")):
+        if path.endswith(("/search", "/context", "/grep")):
             return self._searches
         return self._health if path == "/healthz" else self._reads
 

@@ -103,7 +103,8 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     changes.update(base=None, text=None, origin={}, reason="", erased=True)
     # A model's reason for another write may quote the head that it was merged with.
     ProposedChange.objects.filter(head__in=revisions, decided_by=Decider.MODEL).update(reason=FORGOTTEN)
-    hits = Consumption.objects.filter(Q(memory__in=memories) | Q(own__in=writes), step__kind=StepKind.SEARCH)
+    searched = Q(step__kind__in=[StepKind.SEARCH, StepKind.GREP])
+    hits = Consumption.objects.filter(Q(memory__in=memories) | Q(own__in=writes), searched)
     TaskStep.objects.filter(Q(id__in=writes.values("step")) | Q(id__in=hits.values("step"))).update(query=FORGOTTEN)
     writes.exclude(text=None).update(text=b"", op="delete", origin={})
 

@@ -137,6 +137,7 @@ class Task(models.Model):
 class StepKind(models.TextChoices):
     READ = "read"
     SEARCH = "search"
+    GREP = "grep"
     LIST = "list"
     HISTORY = "history"
     DIFF = "diff"

@@ -17,7 +17,8 @@ def task_wrote_any(versions: Collection[int]) -> bool:
 def newest_writes(task: Task, paths: Collection[str] | None, before_step: int, only_landed: bool) -> Overlay:
     """Return the task's newest write to each of the paths, or to any path. It is None where a rename left the path."""
     statement = f"""
-        SELECT DISTINCT ON (path) id, path, text, op = 'delete', memory_id FROM tasks_taskwrite
+        SELECT DISTINCT ON (path) id, path, text, op = 'delete', memory_id, at, min(at) OVER (PARTITION BY path)
+        FROM tasks_taskwrite, LATERAL (SELECT at FROM tasks_taskstep WHERE id = step_id LIMIT 1) step
         WHERE task_id = %s AND step_id < %s AND (landed OR NOT %s) {"" if paths is None else "AND path = ANY(%s)"}
         ORDER BY path, id DESC
     """

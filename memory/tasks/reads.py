@@ -88,6 +88,11 @@ class ReadContext:
         self.consume(entry)
         return entry
 
+    def served(self, overlay: OverlayView, entries: list[Entry]) -> list[Entry]:
+        """Return the entries that `find` would serve to a request that gives no situation of its own."""
+        retrieval = RetrievalFilter.of(overlay.view, self.situation(None), self.own)
+        return retrieval.served(entries) if retrieval else entries
+
     def at_most(self, version: int) -> int:
         """Return `version`, or the task's version if that is earlier."""
         return min(version, self.task.data_version) if self.task else version
@@ -106,12 +111,12 @@ class ReadContext:
 
 @contextmanager
 def tracked_read(
-    ref: Ref, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str
+    ref: Ref, by: Caller, request: ViewRequest, task_id: int | None, kind: StepKind, query: str, *, many: bool = False
 ) -> Iterator[ReadContext]:
     """Yield the context for a read, and record the read as a step of the task when the block ends.
 
     The reads of a finished task are not recorded, since they can't have affected its outcome. Neither are
-    those that name a session, whose own reads its machine reports.
+    those that name a session, whose own reads its machine reports. Pass `many` if `query` is not the one path read.
     """
     if task_id is None:
         yield ReadContext(ref, by, request)
@@ -125,7 +130,8 @@ def tracked_read(
         raise InvalidInput(
             "Task {number} reads version {version}, and no other.", number=task.id, version=task.data_version
         )
-    own = overlay_of(task, None if kind in (StepKind.SEARCH, StepKind.LIST) or ref.store.has_schema else [query])
+    needs_all_writes = many or kind in (StepKind.SEARCH, StepKind.LIST) or ref.store.has_schema
+    own = overlay_of(task, None if needs_all_writes else [query])
     context = ReadContext(task.ref, acting_in(task, by), task.view_request, task, own)
     try:
         yield context

@@ -87,6 +87,8 @@ def test_retrieval_obeys_slots_scope_time_state_and_confidence_from_the_schema_o
     assert bench.found("street", task=task, scope="user=ada") == ["z.md", "lin.md"]
     bench.commit(put("own.md", address("street", "lin")), task=task)
     assert (bench.found("street", task=task), bench.read("new.md", task=task)) == (["z.md", "own.md"], "not_served")
+    for served in (bench.all("/texts", task=task), bench.all("/grep", q="street", task=task)):
+        assert {item["path"] for item in served} == {"own.md", "z.md"}
     ok(bench.post("/syncs", branch="try"))
     assert branch.found("street", scope="user=lin") == ["z.md", "lin.md"]
 

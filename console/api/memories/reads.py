@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -31,6 +32,7 @@ from memory.ledger.read import revisions
 from memory.ledger.read.content import live_text
 from memory.ledger.read.listing import ListStatus
 from memory.ledger.read.overlay import Entry, OverlayView
+from memory.ledger.read.times import times_of
 from memory.ledger.read.views import View
 from memory.ledger.schemas import schema_version_at, written_under
 from memory.records.record import Record
@@ -105,8 +107,9 @@ class MemoryOut(MemoryItem):
     @classmethod
     def in_view(cls, entry: Entry, text: bytes, view: View) -> "MemoryOut":
         document = read_document(text, view.store.encodings)
-        return cls.of(
+        return cls.timed(
             entry,
+            times_of(view, [entry]),
             id=str(entry.memory.uid) if isinstance(entry, Revision) else None,
             text=document.text,
             body=document.body,
@@ -159,7 +162,8 @@ def list_memories(ref: Ref, caller: Caller, query: Query[MemoryListParameters]) 
             after=query.after,
             limit=query.limit,
         )
-        return MemoryList.in_view(view, page, MemoryItem.of, legacy_omitted=view.legacy_omitted())
+        item_of = partial(MemoryItem.timed, times=times_of(view, page.items))
+        return MemoryList.in_view(view, page, item_of, legacy_omitted=view.legacy_omitted())
 
 
 @routes.get("/memory", Target.REF)

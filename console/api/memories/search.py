@@ -16,6 +16,7 @@ from console.http.targets import Target
 from memory.access.roles import Caller
 from memory.db.pagination import Page, page_at
 from memory.ledger.models import Ref, Store
+from memory.ledger.read.times import times_of
 from memory.releases.deploy.shadow import note_search
 from memory.search.index.vector_rows import SetHistoryVectors
 from memory.search.query.across_stores import search_stores
@@ -69,10 +70,11 @@ class SearchOut(ViewPageOut[HitOut]):
 
     @classmethod
     def of_results(cls, results: Results, next_offset: int | None = None) -> "SearchOut":
+        times = times_of(results.view, [hit.revision for hit in results.hits])
         return cls.in_view(
             results.view,
             Page(results.hits, str(next_offset) if results.more and next_offset else None),
-            lambda hit: HitOut.of_hit(hit, text=hit.text),
+            lambda hit: HitOut.of_hit(hit, text=hit.text, **times[hit.revision.path]._asdict()),
             legacy_omitted=results.legacy_omitted,
             mode=results.mode,
             model=results.model,

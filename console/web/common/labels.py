@@ -84,6 +84,7 @@ NAMES: dict[str, dict[str, Any]] = {
     "step": {
         "read": pgettext_lazy("step", "read"),
         "search": pgettext_lazy("step", "search"),
+        "grep": pgettext_lazy("step", "grep"),
         "list": pgettext_lazy("step", "list"),
         "history": pgettext_lazy("step", "history"),
         "diff": pgettext_lazy("step", "diff"),

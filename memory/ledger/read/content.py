@@ -60,6 +60,13 @@ def intact_texts(stored: Iterable[tuple[Revision, bytes | None]]) -> dict[int, b
     return {r.id: text for r, text in stored if text is not None and not r.erasure and sha256(text) == r.sha256}
 
 
+def stored_texts(revisions: Sequence[Revision]) -> dict[int, bytes]:
+    """Return what `texts_of` does. This is quicker for many revisions of which most keep their full text."""
+    payloads = queries.payloads([revision.id for revision in revisions]) if revisions else {}
+    texts = intact_texts((revision, payloads.get(revision.id, (None, None))[1]) for revision in revisions)
+    return texts | texts_of(revision for revision in revisions if revision.id not in texts)
+
+
 def readable_texts(revisions: Iterable[Revision]) -> dict[int, bytes]:
     """Return the texts by revision id, leaving out those that are erased or damaged instead of raising."""
     wanted = list(revisions)

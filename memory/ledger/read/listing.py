@@ -31,6 +31,7 @@ class ListedMemory(NamedTuple):
     status: str
     sha256: str
     size: int
+    memory_id: int
 
 
 class ListStatus(StrEnum):
@@ -79,7 +80,7 @@ def best_named(view: View, name: str, *, limit: int) -> list[Revision]:
     return list(memories.order_by(Case(When(in_name, then=0), default=1), Length("path"), "path")[:limit])
 
 
-def _first_by_path(view: View, selected: Q, count: int, *columns: str) -> list[Any]:
+def first_by_path(view: View, selected: Q, count: int, *columns: str) -> list[Any]:
     """Return the first `count` of the selected revisions by path, or only these `columns` of them, as named tuples."""
     branch = view.ref.branch
     if branch and view.visibility.restricted:
@@ -102,17 +103,17 @@ def _first_by_path(view: View, selected: Q, count: int, *columns: str) -> list[A
 
 
 def list_revisions(view: View, selected: Q, *, after: str = "", limit: int) -> Page[Revision]:
-    page = page_of(_first_by_path(view, selected & Q(path__gt=after), limit + 1), limit, attrgetter("path"))
+    page = page_of(first_by_path(view, selected & Q(path__gt=after), limit + 1), limit, attrgetter("path"))
     prefetch_related_objects(page.items, "batch")
     return page
 
 
 def list_memories(view: View, selected: Q, *, after: str = "", limit: int) -> Page[ListedMemory]:
-    columns = ("path", "data_version", "legacy", "op", "sha256", "size")
-    page = page_of(_first_by_path(view, selected & Q(path__gt=after), limit + 1, *columns), limit, attrgetter("path"))
+    columns = ("path", "data_version", "legacy", "op", "sha256", "size", "memory_id")
+    page = page_of(first_by_path(view, selected & Q(path__gt=after), limit + 1, *columns), limit, attrgetter("path"))
     listed = [
-        ListedMemory(path, None if legacy else version, status_after(op), digest, size)
-        for path, version, legacy, op, digest, size in page.items
+        ListedMemory(path, None if legacy else version, status_after(op), *rest)
+        for path, version, legacy, op, *rest in page.items
     ]
     return Page(listed, page.next)
 
@@ -138,7 +139,7 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
         paths = queries.folders(view, prefix, start=start, deleted=deleted, limit=limit + 1)
         start = ""
     files = below & Q(Exact(_first_slash(prefix), 0), path__gte=start)
-    paths += [file.path for file in _first_by_path(view, files, limit + 1 - len(paths), "path")]
+    paths += [file.path for file in first_by_path(view, files, limit + 1 - len(paths), "path")]
     return Page(paths[:limit], paths[limit] if len(paths) > limit else None)
 
 
@@ -153,7 +154,7 @@ def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limi
         summaries = named.annotate(Count("id"), Max("data_version"), gone=Count("id", filter=Q(op=Op.DELETE)))
         entries = [Folder(*row) for row in summaries.order_by("folder")]
     paths = page.items[len(folders) :]
-    files = _first_by_path(view, Q(path__in=paths), len(paths))
+    files = first_by_path(view, Q(path__in=paths), len(paths))
     prefetch_related_objects(files, "batch")
     return Page([*entries, *files], page.next)
 

@@ -22,10 +22,11 @@ def look_up(ref: Ref, caller: Caller, request: ViewRequest, path: str) -> tuple[
     asked = asked_version(ref, request)
     if not caller.visibility.allows(check_path(path)):
         return None
-    if not (found := queries.lookup(ref, asked, coverage.heard_since(), path, LONGEST_SEGMENT)):
+    if not (found := queries.lookup(ref, caller.visibility, asked, coverage.heard_since(), path, LONGEST_SEGMENT)):
         return None
     view, revision = resolve_view(ref, caller, request, found.head_and_moment), found.revision
     if revision.deleted or (revision.legacy and not view.include_legacy):
         return None
+    view.creations[revision.memory_id] = found.creation
     deltas = [Delta(digest, diff_text(diff)) for digest, diff in found.links]
     return view, revision, rebuild_text(revision, found.full_text, deltas)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from memory.core.errors import Deleted, NotFound
@@ -24,6 +25,9 @@ class UncommittedText:
     deleted: bool
     memory_id: int | None
     """The id of the memory that the task changed, or None if the task created it."""
+    written_at: datetime | None = None
+    first_written_at: datetime | None = None
+    """When the task first wrote to this path."""
     known_version = None
 
     @cached_property

@@ -83,9 +83,24 @@ def segments(revision_ids: Collection[int], longest: int) -> list[tuple[int, str
     return sql.rows_among(statement, revision_ids)
 
 
+def _creation(memory_id: str) -> str:
+    """Return SQL for the version of a memory's first visible revision, or null if the memory may be older."""
+    return f"""(
+        SELECT CASE WHEN NOT legacy AND before = '' THEN data_version END FROM ledger_revision
+        WHERE memory_id = {memory_id} AND line_id = %(branch)s AND {visible_sql()} ORDER BY data_version LIMIT 1
+    )"""
+
+
+def creations(view: View, memory_ids: Collection[int]) -> dict[int, int | None]:
+    """Return the version that created each memory, by memory id. It is None where that is unknown."""
+    statement = f"SELECT key, {_creation('wanted.key')} FROM unnest({sql.array('memories', 'bigint')}) wanted (key)"
+    return dict(rows_on(view.ref, statement, view.parameters | {"memories": list(memory_ids)}))
+
+
 class Lookup(NamedTuple):
     head_and_moment: tuple[int, int, bool]
     revision: Revision
+    creation: int | None
     links: list[tuple[str, bytes | None]]
     """The hashes and reverse diffs of the revisions from the nearest full text back to `revision`."""
     full_text: bytes | None
@@ -103,22 +118,22 @@ def _lookup_statement(longest: int, *, is_present: bool) -> str:
         FROM (SELECT revision.memory_id, revision.line_id, revision.data_version) wanted {_segment(longest)}
     """
     return f"""
-        SELECT head, moment, watched, segment.*, {_WITH_MEMORY_COLUMNS}
+        SELECT head, moment, watched, {_creation("revision.memory_id")}, segment.*, {_WITH_MEMORY_COLUMNS}
         FROM ({HEAD_AND_MOMENT}) branch, LATERAL ({_latest_at_path(version)}) revision, {_MEMORY},
              LATERAL ({own_text if is_present else segment} LIMIT 1) segment
         WHERE revision.path_until > {version} AND segment.full_text IS NOT NULL
     """
 
 
-def lookup(main: Ref, asked: int, heard_since: int, path: str, longest: int) -> Lookup | None:
-    """Do the work of `head_and_moment`, `revision_at_path` and `segments` in one statement. It works only on main."""
+def lookup(main: Ref, visibility: Visibility, asked: int, heard_since: int, path: str, longest: int) -> Lookup | None:
+    """Do the work of `head_and_moment`, `revision_at_path`, `creations` and `segments` in one statement, on main."""
     statement = _lookup_statement(longest, is_present=asked == OPEN)
-    parameters = moment_parameters(main, asked, heard_since) | {"path": path}
-    for head, moment, watched, digests, diffs, full_text, *rest in sql.rows(statement, parameters):
+    parameters = moment_parameters(main, asked, heard_since) | {"path": path, **visibility.parameters}
+    for head, moment, watched, creation, digests, diffs, full_text, *rest in sql.rows(statement, parameters):
         revision = take_with_memory(iter(rest))
         links: list[tuple[str, bytes | None]]
         links = list(zip(digests, diffs, strict=True)) if digests else [(revision.sha256, None)]
-        return Lookup((head, moment, watched), revision, links, full_text)
+        return Lookup((head, moment, watched), revision, creation, links, full_text)
     return None
 
 

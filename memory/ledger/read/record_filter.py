@@ -48,6 +48,10 @@ class Verdict(NamedTuple):
     superseded_by: _RecordRow | None = None
 
 
+def _key(entry: Entry) -> int:
+    return -entry.id if isinstance(entry, UncommittedText) else entry.id
+
+
 def _record_row(key: int, path: str, version: int, fields: str, names: list[str], keys: list[int]) -> _RecordRow:
     return _RecordRow(key, path, version, Record(json.loads(fields)), dict(zip(names, keys, strict=True)))
 
@@ -89,8 +93,11 @@ class RetrievalFilter:
         return {key: verdict for key in ids if (verdict := self._verdicts[key])}
 
     def verdict(self, entry: Entry) -> Verdict | None:
-        key = -entry.id if isinstance(entry, UncommittedText) else entry.id
-        return self.verdicts([key]).get(key)
+        return self.verdicts([_key(entry)]).get(_key(entry))
+
+    def served(self, entries: list[Entry]) -> list[Entry]:
+        withheld = {key for key, verdict in self.verdicts(list(map(_key, entries))).items() if verdict.withheld}
+        return [entry for entry in entries if _key(entry) not in withheld]
 
     def require_served(self, entry: Entry) -> None:
         if (verdict := self.verdict(entry)) and verdict.withheld:

@@ -68,6 +68,11 @@ class View:
         """A cache of batch messages by batch id, in the form that this view's caller may read."""
         return {}
 
+    @cached_property
+    def creations(self) -> dict[int, int | None]:
+        """A cache of the version that created each memory, by memory id. It is None where that is unknown."""
+        return {}
+
     def lasting(self) -> "View":
         """Return a copy that stays correct outside the snapshot, where its version may no longer be the head."""
         return replace(self, head=OPEN)

@@ -11,7 +11,7 @@ from memory.db.pagination import Page, page_of
 from memory.ledger.models import Ref
 from memory.ledger.read import listing
 from memory.ledger.read.listing import ListedMemory, ListStatus
-from memory.ledger.read.overlay import OverlayView
+from memory.ledger.read.overlay import OverlayView, UncommittedText
 from memory.ledger.read.spelling import Speller
 from memory.ledger.read.views import View, ViewRequest, open_view
 from memory.search.index.field_keys import filter_keys, keys_of
@@ -41,17 +41,18 @@ def field_filter(fields: Sequence[str]) -> Q:
 
 def list_with_overlay(
     overlay: OverlayView, *, prefix: str, status: ListStatus, name: str, fields: Sequence[str], after: str, limit: int
-) -> Page[ListedMemory]:
+) -> Page[ListedMemory | UncommittedText]:
     """Return a page of the memories that pass the filters, including a task's uncommitted writes."""
     if overlay.own:
         prefix = Speller.of(overlay.view, overlay.own).prefix(prefix, deleted=status != ListStatus.ACTIVE)
     selected = listing.listing_filter(overlay.view, prefix=prefix, status=status, name=name) & field_filter(fields)
     if not overlay.own:
-        return listing.list_memories(overlay.view, selected, after=after, limit=limit)
+        page = listing.list_memories(overlay.view, selected, after=after, limit=limit)
+        return Page([*page.items], page.next)
     page = listing.list_memories(overlay.view, selected & ~Q(path__in=overlay.own), after=after, limit=limit)
     words, keys, encodings = composed(name).lower().split(), set(filter_keys(fields)), overlay.view.store.encodings
-    own = [
-        ListedMemory(text.path, None, text.status, text.sha256, text.size)
+    own: list[ListedMemory | UncommittedText] = [
+        text
         for text in filter(None, overlay.own.values())
         if text.path > after
         and text.path.startswith(prefix)
