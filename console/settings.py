@@ -91,6 +91,7 @@ INSTALLED_APPS = [
     "memory.ledger",
     "memory.merging",
     "memory.releases",
+    "memory.retention",
     "memory.search",
     "memory.stores",
     "memory.sync",

@@ -149,6 +149,8 @@ def store_routes(version):
         "POST /directory": (dry | {"action": "rewrite"}, OWNERS),
         "POST /verify": ({}, OWNERS),
         "POST /prune": (dry | {"keep": 1}, OWNERS),
+        "GET /retention": ({}, OWNERS),
+        "POST /retention": (dry, OWNERS),
         "GET /settings": ({}, OWNERS),
         "POST /settings": ({}, OWNERS),
     }
@@ -312,6 +314,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
 
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
+    for_owners += " retention"
     for_owners += " audit export_audit chain tokens rollback forget publish release_rollback notices webhooks"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}

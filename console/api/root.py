@@ -4,7 +4,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path, re_path
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from console.api.admin import audit, forgetting, logins, maintenance, stores, tokens, users, webhooks
+from console.api.admin import audit, forgetting, logins, maintenance, retention, stores, tokens, users, webhooks
 from console.api.auth import BearerToken
 from console.api.history import (
     alerts,
@@ -70,6 +70,7 @@ _ROUTES = {
     "alerts": alerts.routes,
     "findings": findings.routes,
     "maintenance": maintenance.routes,
+    "retention": retention.routes,
     "webhooks": webhooks.routes,
     "audit": audit.routes,
     "users": users.routes,

@@ -7,6 +7,7 @@ from console.web.admin import (
     maintenance,
     notices,
     personal_tokens,
+    retention,
     stores,
     tokens,
     users,
@@ -92,6 +93,7 @@ store_patterns = [
     path("directory", maintenance.directory, name="directory"),
     path("history-vectors", search.history_vectors, name="history_vectors"),
     path("prune", maintenance.prune, name="prune"),
+    path("retention", retention.retention, name="retention"),
     *shared_patterns,
 ]
 

@@ -1,6 +1,6 @@
 """Prunes history: drops old texts but keeps their revisions, so that reading a pruned version reports it as pruned."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -96,32 +96,30 @@ class Prune(Operation[PrunePlan]):
 
     store: Store
     retention: Retention
+    keeps_evidence: bool = False
+    """Leave the evidence of sessions alone, as a retention policy does, which has its own rule for that."""
 
     permission = Permission.MANAGE
     whole_store = True
     applies_earlier_plans = True
 
     def plan(self, by: Caller) -> PrunePlan:
-        return _plan(self.store, self.retention)
+        return _plan(self.store, self.retention, self.keeps_evidence)
 
     def apply(self, execution: Execution[PrunePlan]) -> PrunePlan:
         plan, done, count = execution.checked_plan(), 0, 0
         with published(self.store, Work.PRUNE, execution.progress) as report:
+            report(done, len(plan.revisions))
             for branch_id, keys in groupby(plan.revisions, itemgetter(0)):
                 ref = self.store.ref(Branch.objects.get(id=branch_id))
                 while chunk := list(islice(keys, _MEMORIES_AT_ONCE)):
                     count += self._prune(ref, {key[1]: plan.revisions[key] for key in chunk}, execution)
                     report(done := done + len(chunk), len(plan.revisions))
-        evidence = self._prune_evidence(plan.evidence_before, execution) if plan.evidence_before else 0
+        evidence, rules = 0, vars(self.retention)
+        if before := plan.evidence_before:
+            evidence = prune_evidence(self.store, before, by=execution.by, reason=execution.reason, rules=rules)
         erase_derived_data(self.store)
         return replace(plan, count=count, evidence=evidence)
-
-    @transaction.atomic
-    def _prune_evidence(self, before: datetime, execution: Execution[PrunePlan]) -> int:
-        count = sum(app.prune_evidence(self.store, before) for app in declarations())
-        facts = {"message": execution.reason, "rules": vars(self.retention), "evidence": count}
-        audit.note(audit.Action.TASK_PRUNE, execution.by, self.store.id, **facts)
-        return count
 
     def _prune(self, ref: Ref, by_memory: dict[int, list[int]], execution: Execution[PrunePlan]) -> int:
         """Drop the texts of some memories in one transaction, and return how many were dropped."""
@@ -135,6 +133,14 @@ class Prune(Operation[PrunePlan]):
                     mark_pending(ref, [path for path, state in states.items() if state.had_file and not state.quiet])
             reload_ledger(ref, states)
         return len(erased)
+
+
+@transaction.atomic
+def prune_evidence(store: Store, before: datetime, *, by: Caller, reason: str, rules: Mapping[str, object]) -> int:
+    """Erase the evidence of sessions from before a time, and return the count. `rules` go into the audit entry."""
+    count = sum(app.prune_evidence(store, before) for app in declarations())
+    audit.note(audit.Action.TASK_PRUNE, by, store.id, message=reason, rules=rules, evidence=count)
+    return count
 
 
 @contextmanager
@@ -153,7 +159,7 @@ def _lock_memories(ref: Ref, memory_ids: Collection[int]) -> Iterator[dict[str, 
                 return
 
 
-def _plan(store: Store, retention: Retention) -> PrunePlan:
+def _plan(store: Store, retention: Retention, keeps_evidence: bool) -> PrunePlan:
     require_scanned(store)
     _check(retention)
     size = Coalesce(Length("payload__reverse_diff"), 0) + Coalesce(Length("payload__full_text"), 0)
@@ -181,7 +187,8 @@ def _plan(store: Store, retention: Retention) -> PrunePlan:
             spared += len(expired) - len(unneeded)
             dropped += _without_texts_that_stay(unneeded, history, deleted)
         head = head_of(store.main)
-        before = None if retention.older_than_days is None else versions.to_time(max(0, _cutoff(retention)))
+        keeps_evidence = keeps_evidence or retention.older_than_days is None
+        before = None if keeps_evidence else versions.to_time(max(0, _cutoff(retention)))
         evidence = sum(app.count_evidence(store, before) for app in declarations()) if before else 0
     dropped.sort(key=chain_of)
     return PrunePlan(

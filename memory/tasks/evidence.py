@@ -48,19 +48,22 @@ def writing_steps(store: Store, revisions: QuerySet[Revision], changes: QuerySet
     return TaskStep.objects.filter(wrote, task__store=store)
 
 
-def expired_evidence(store: Store, before: datetime) -> QuerySet[TaskStep]:
-    """Return the evidence from before a time, except that of sessions which read or wrote a memory under a hold."""
+def touching_a_hold(store: Store, field: str) -> Q:
+    """Return a filter for the rows whose task, in `field`, read, wrote or proposed a memory under a legal hold.
+
+    A hold on the whole store matches every row.
+    """
     held = held_memories(store)
     proposed = ProposedChange.objects.filter(Q(memory__in=held) | under_a_hold(store, "to"), proposal__store=store)
     writers = writing_steps(store, Revision.objects.filter(memory__in=held), proposed).values("task")
     readers = Consumption.objects.filter(memory__in=held).values("task")
     whole_store = Hold.objects.filter(store=store, prefix="")
-    return (
-        evidence_in(store)
-        .filter(~Exists(whole_store), at__lt=before)
-        .exclude(task__in=writers)
-        .exclude(task__in=readers)
-    )
+    return Q(Exists(whole_store)) | Q((f"{field}__in", writers)) | Q((f"{field}__in", readers))
+
+
+def expired_evidence(store: Store, before: datetime) -> QuerySet[TaskStep]:
+    """Return the evidence from before a time, except that of sessions which read or wrote a memory under a hold."""
+    return evidence_in(store).filter(at__lt=before).exclude(touching_a_hold(store, "task"))
 
 
 def prune_evidence(store: Store, before: datetime) -> int:

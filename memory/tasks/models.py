@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -27,6 +29,8 @@ SESSION = ~Q(session_digest="")
 RUNNING = Q(outcome="", finished_at=None)
 ENDED = Q(outcome="", finished_at__isnull=False)
 """Matches the sessions that have ended without an outcome."""
+ABANDONED_AFTER = timedelta(days=7)
+"""How long a task that was never finished is protected from pruning and from a retention policy."""
 
 
 class Rollout(models.Model):

@@ -1,7 +1,5 @@
 """What tasks keep from pruning, and where forgetting looks for a phrase in them."""
 
-from datetime import timedelta
-
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
@@ -9,15 +7,12 @@ from memory.db.retention import Columns, declare
 from memory.ledger.models import Store
 from memory.ledger.retention import current_at
 from memory.tasks.evidence import expired_evidence, prune_evidence, rename_sessions
-from memory.tasks.models import RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite
-
-# A task that was never finished must not keep its whole view from being pruned for ever.
-_ABANDONED_AFTER = timedelta(days=7)
+from memory.tasks.models import ABANDONED_AFTER, RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite
 
 
 def _needed_by_a_task(store: Store) -> Q:
     """Match the revisions that a task has read, that a running one may yet read, or that a task's write builds on."""
-    running = Task.objects.filter(RUNNING, started_at__gt=timezone.now() - _ABANDONED_AFTER)
+    running = Task.objects.filter(RUNNING, started_at__gt=timezone.now() - ABANDONED_AFTER)
     shows = running.filter(current_at("data_version"), branch=OuterRef("branch"))
     # The ledger keeps a branch's inherited revisions only until it is deleted, but its tasks may still be running.
     inherits = running.filter(current_at("branch__fork_version"), branch__parent=OuterRef("branch"))

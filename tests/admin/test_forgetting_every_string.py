@@ -119,6 +119,7 @@ def write_memories(api):
     for text in ("old", "new"):
         api.put("pruned.md", text)
     ok(api.post("/prune", keep=1, reason=m()))
+    ok(api.post("/retention", history={"thin": "month", "older_than_days": 999}, reason=m()))
     path, moved, gone, tag, branch = m("{}/a.md"), m("{}.md"), m("{}.md"), m(), m()
     first = api.commit(put(path, f"---\n{m()}: {m()}\n---\ntea {m()}\n"), put(moved, "tea"), put(gone, m()))
     changes = [put(m("{}.md"), m(), **stated(path)), rename(moved, m("{}.md")), delete(gone)]

@@ -30,6 +30,7 @@ STATEMENTS = {
     "embedding": 1,
     "vector-indexes": 3,
     "replays": 1,
+    "retention": 1,
     "releases": 1,
     "webhooks": 1,
     "findings": 1,

@@ -217,10 +217,12 @@ FACTS = {
     "rules_older_than_days": Fact(_("Days of history to keep")),
     "rules_keep": Fact(_("Versions of each file to keep")),
     "rules_thin": Fact(_("Keep the last version of each"), _named("period")),
+    "rules_task_days": Fact(_("Days to keep tasks")),
+    "rules_evidence_days": Fact(_("Days to keep prompts and tool calls")),
     "hold": Fact(_("Legal hold"), _number),
     # Tasks and reviews
     "task": Fact(_("Task"), _looked_up("tasks"), _number),
-    "tasks": Fact(_("Tasks"), _number),
+    "tasks": Fact(_("Tasks"), _number, _count),
     "writes": Fact(_("Writes"), _named("writes")),
     "outcome": Fact(_("Outcome"), _named("outcome")),
     "agent": Fact(_("Agent"), _named("agent")),

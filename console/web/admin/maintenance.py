@@ -15,6 +15,7 @@ from memory.history.extent import history_extent
 from memory.ledger.models import Mode
 from memory.ledger.worktree.root import root_fault
 from memory.operations.prune import Prune, Retention, Thinning, most_pruned
+from memory.retention.policy import retention_policy
 from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
 from memory.stores.modes import SwitchMode
 from memory.stores.upgrade import UpgradeLegacy, legacy_files
@@ -33,7 +34,10 @@ class RetentionForm(OperationForm):
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def maintenance(page: StoreContext) -> HttpResponse:
     return page.render(
-        "admin/maintenance.html", legacy=legacy_files(page.store).count(), extent=history_extent(page.store)
+        "admin/maintenance.html",
+        legacy=legacy_files(page.store).count(),
+        extent=history_extent(page.store),
+        policy=retention_policy(page.store, by=page.caller),
     )
 
 

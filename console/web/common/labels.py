@@ -250,6 +250,8 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.TASK_RESUME: _("Resumed a session"),
         Action.TASK_WIDEN: _("Continued a session with more folders"),
         Action.TASK_PRUNE: _("Pruned the evidence of sessions"),
+        Action.TASK_EXPIRE: _("Deleted old tasks"),
+        Action.RETENTION_SET: _("Set the retention policy"),
         Action.TASK_DELETE: _("Deleted a task"),
         Action.TASK_EXPORT: _("Exported tasks"),
         Action.SYNC: _("Synced a branch"),

@@ -10,6 +10,7 @@ _TEMPLATES = [
     gettext_noop("Sync from {machine}"),
     gettext_noop("Sync with main"),
     gettext_noop("First scan"),
+    gettext_noop("Retention policy"),
     gettext_noop("Imported from git"),
     gettext_noop("Imported from history blocks"),
     gettext_noop("Upgrade legacy files"),
