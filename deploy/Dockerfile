@@ -2,6 +2,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY client/pastview_client client/pastview_client
 COPY console console
 COPY memory memory
 COPY static static

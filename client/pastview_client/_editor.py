@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pastview_client._excerpt import Excerpt
-from pastview_client.errors import Conflict, InvalidInput
+from pastview_client.errors import Conflict, InvalidInput, NotFound
 from pastview_client.memories import Memories
-from pastview_client.models import Change, Delete, Memory, Put, Written
+from pastview_client.models import Delete, Memory, Put, Written
 from pastview_client.task import Task
 
 _MOST_LINES_NAMED = 20
@@ -125,8 +125,14 @@ class Editor:
         reading = self._whole.get(path) or self._partial.get(path)
         return self._send(Delete(path, src_version=reading.base if reading else None), message)
 
-    def _send(self, change: Change, message: str) -> Written:
-        written = self.memories.batch([change], message=message)
+    def _send(self, change: Put | Delete, message: str) -> Written:
+        try:
+            written = self.memories.batch([change], message=message)
+        except NotFound as error:
+            if error.code != "pruned" or change.src_version is None:
+                raise
+            self.forget([change.path])
+            raise Conflict(f"{error.detail} Read the memory again, and then repeat your change.", error.code) from error
         if written.merges or not isinstance(change, Put):
             self.forget([change.path])
         # Sending the same text again changes nothing, so the version in the response can't serve as a new base.

@@ -18,23 +18,29 @@ _LONGEST_CACHED_PATH = 500
 
 def serve_api(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if not request.path_info.startswith("/api/"):
+        if not request.path_info.startswith(("/api/", "/mcp/")):
             return get_response(request)
-        try:
-            path = request.path_info
-            route = request.resolver_match = (_cached_resolve if len(path) <= _LONGEST_CACHED_PATH else resolve)(path)
-            response: HttpResponse = route.func(request, *route.args, **route.kwargs)
-        except Exception as error:
-            return error_response(explain(request, error))
-        if response.status_code == 405:
-            allowed = response["Allow"]
-            response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
-            response["Allow"] = allowed
+        response = call_route(request)
         if request.method == "GET" and response.status_code == 200 and not response.streaming:
             return _apply_etag(request, response)
         return response
 
     return middleware
+
+
+def call_route(request: HttpRequest) -> HttpResponse:
+    """Return the response of the request's route, or that of the error which it raises."""
+    try:
+        path = request.path_info
+        route = request.resolver_match = (_cached_resolve if len(path) <= _LONGEST_CACHED_PATH else resolve)(path)
+        response: HttpResponse = route.func(request, *route.args, **route.kwargs)
+    except Exception as error:
+        return error_response(explain(request, error))
+    if response.status_code == 405:
+        allowed = response["Allow"]
+        response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
+        response["Allow"] = allowed
+    return response
 
 
 def _apply_etag(request: HttpRequest, response: HttpResponse) -> HttpResponse:

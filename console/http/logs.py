@@ -10,14 +10,14 @@ from typing import Any
 
 from django.http import HttpRequest
 
-_REQUEST_ID = "pastview.request_id"
+REQUEST_ID = "pastview.request_id"
 current_request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 
 def request_id(request: HttpRequest) -> str:
-    if _REQUEST_ID not in request.META:
-        request.META[_REQUEST_ID] = secrets.token_hex(6)
-    return str(request.META[_REQUEST_ID])
+    if REQUEST_ID not in request.META:
+        request.META[REQUEST_ID] = secrets.token_hex(6)
+    return str(request.META[REQUEST_ID])
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:

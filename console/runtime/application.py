@@ -41,10 +41,10 @@ class Application(BaseHandler):
         self.pools = Pools()
 
     async def __call__(self, scope: Mapping[str, Any], receive: Receive, send: Send) -> None:
-        pool = self.pools.choose(scope["method"], scope["path"])
         with SpooledTemporaryFile(max_size=MIB) as body:
             try:
                 request = await _receive_request(scope, receive, body)
+                pool = self.pools.choose(request)
                 response = await self._respond(request, pool, receive)
             except (InvalidInput, LimitExceeded) as error:
                 response = error_response(error)

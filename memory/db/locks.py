@@ -32,6 +32,7 @@ class LockSpace(IntEnum):
     RUN = 0x5056000F
     JOB = 0x50560010
     FINDINGS = 0x50560011
+    MCP_SESSION = 0x50560020
 
 
 class JobKey(IntEnum):
@@ -117,11 +118,26 @@ def locked(space: LockSpace, key: int = 0) -> Iterator[None]:
             waiting.recheck_access()
         yield
     finally:
-        try:
-            _call("pg_advisory_unlock", space, key)
-        except DatabaseError:
-            # An aborted transaction runs no statement. Ending the session is the other way to release the lock.
-            connection.close()
+        _release(space, key)
+
+
+@contextmanager
+def locked_if_free(space: LockSpace, key: int) -> Iterator[bool]:
+    """Try to take an advisory lock until the block ends, without waiting. Yield whether it was free."""
+    was_free = _call("pg_try_advisory_lock", space, key)
+    try:
+        yield was_free
+    finally:
+        if was_free:
+            _release(space, key)
+
+
+def _release(space: LockSpace, key: int) -> None:
+    try:
+        _call("pg_advisory_unlock", space, key)
+    except DatabaseError:
+        # An aborted transaction runs no statement. Ending the session is the other way to release the lock.
+        connection.close()
 
 
 def _acquire(function: str, space: LockSpace, key: int) -> bool:

@@ -35,6 +35,7 @@ STATEMENTS = {
     "webhooks": 1,
     "findings": 1,
     "findings-cleaning": 1,
+    "mcp-sessions": 1,
 }
 
 

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.http.address import server_url
 from console.http.targets import Target
 from console.web.admin.folders import FoldersForm, typed_folders
 from console.web.common.context import PAGE_SIZE, ViewContext
@@ -36,7 +37,7 @@ class TokenForm(FoldersForm):
 
 @console_view(Target.STORE, "settings", Permission.ADMINISTER)
 def tokens(page: ViewContext) -> HttpResponse:
-    form, secret = page.form(TokenForm), None
+    form, secret, store_name = page.form(TokenForm), None, None
     with page.form_errors(field="name"):
         if row := page.form(RowForm, "revoke").valid_data():
             token = revoke_token(row.id, by=page.caller, store_id=page.store_id)
@@ -44,6 +45,9 @@ def tokens(page: ViewContext) -> HttpResponse:
         if data := form.valid_data():
             # There is no redirect, since that would have to keep the secret in the session.
             secret, form = _create(page, data), TokenForm()
+            # A runner can't read memories, so the addresses for agents are of no use to it.
+            if data.role != Role.RUNNER:
+                store_name = page.own_store.name if page.own_store else data.store or "STORE"
     if page.own_store:
         form.hide("store")
     listed = newest_first(list_tokens(by=page.caller, store_id=page.store_id), page.number("after"), PAGE_SIZE)
@@ -51,6 +55,8 @@ def tokens(page: ViewContext) -> HttpResponse:
     return page.render(
         "admin/tokens.html",
         secret=secret,
+        store_name=store_name,
+        server_url=server_url(page.request),
         form=form,
         rows=[(token, names.get(token.store_id)) for token in listed.items],
         branches=branch_names(listed.items),
