@@ -25,9 +25,14 @@ from tools import openapi
 
 RECORDS = Path(__file__).parents[1] / "tests/data/interfaces"
 # Besides `pastview_client.__all__`, the manual has programs import these.
-_CLIENT_EXTRAS = {"backend": "MemoryBackend", "memory_tool": "MemoryTool", "mcp_server": "create_server"}
+_CLIENT_EXTRAS = [
+    ("backend", "MemoryBackend"),
+    ("memory_tool", "MemoryTool"),
+    ("memory_tool", "AsyncMemoryTool"),
+    ("mcp_server", "create_server"),
+]
 REQUIRES = " requires "
-_PUBLIC_SPECIAL_METHODS = ("__enter__", "__exit__")
+_PUBLIC_SPECIAL_METHODS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 
 
 def openapi_facts(document):
@@ -127,7 +132,7 @@ def client_facts():
     from pastview_client.mcp_server import create_server
 
     public = {name: getattr(pastview_client, name) for name in pastview_client.__all__}
-    for module, name in _CLIENT_EXTRAS.items():
+    for module, name in _CLIENT_EXTRAS:
         public[f"{module}.{name}"] = getattr(import_module(f"pastview_client.{module}"), name)
     facts = {fact for name, value in public.items() for fact in _object_facts(f"client {name}", value)}
     with pastview_client.Client("http://127.0.0.1", "store", "token") as client:

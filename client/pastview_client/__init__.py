@@ -5,12 +5,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from pastview_client.async_client import AsyncClient, AsyncMemories, AsyncTask
     from pastview_client.client import Client
     from pastview_client.errors import Conflict, Forbidden, InvalidInput, NotFound, PastviewError, Unavailable
     from pastview_client.memories import Memories
     from pastview_client.models import (
         Batch,
         BatchChange,
+        BlamedLines,
         Change,
         Delete,
         Hit,
@@ -24,11 +26,19 @@ if TYPE_CHECKING:
         Revision,
         Written,
     )
+    from pastview_client.proposals import Branch, ListedProposal, Proposal, ProposedChange, Remark
+    from pastview_client.restores import Restore, RestoreChange
+    from pastview_client.tags import Tag
     from pastview_client.task import Task
 
 __all__ = [
+    "AsyncClient",
+    "AsyncMemories",
+    "AsyncTask",
     "Batch",
     "BatchChange",
+    "BlamedLines",
+    "Branch",
     "Change",
     "Client",
     "Conflict",
@@ -37,6 +47,7 @@ __all__ = [
     "Hit",
     "InvalidInput",
     "Listed",
+    "ListedProposal",
     "Match",
     "Memories",
     "Memory",
@@ -44,20 +55,27 @@ __all__ = [
     "NotFound",
     "PastviewError",
     "Patch",
+    "Proposal",
+    "ProposedChange",
     "Put",
+    "Remark",
     "Rename",
+    "Restore",
+    "RestoreChange",
     "Revision",
+    "Tag",
     "Task",
     "Unavailable",
     "Written",
 ]
+_MODULES = ("errors", "models", "client", "proposals", "restores", "tags", "async_client")
 
 
 def __getattr__(name: str) -> "Any":
     """Import a public name at its first use, so that the `pastview-client` command starts without the HTTP library."""
     from importlib import import_module
 
-    for module in ("errors", "models", "client") if name in __all__ else ():
+    for module in _MODULES if name in __all__ else ():
         if value := getattr(import_module(f"{__name__}.{module}"), name, None):
             return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,18 +8,23 @@ from typing_extensions import Self
 from pastview_client.errors import Forbidden, InvalidInput
 from pastview_client.memories import Memories
 from pastview_client.models import Batch, BatchChange, Written
+from pastview_client.proposals import _ProposalMethods
+from pastview_client.restores import _RestoreMethods
+from pastview_client.tags import _TagMethods
 from pastview_client.task import Task
 from pastview_client.transport import Transport
 
 _WAIT_SECONDS = 30
 
 
-class Client(Memories):
+class Client(Memories, _TagMethods, _RestoreMethods, _ProposalMethods):
     """A connection to one store. It can be shared between threads.
 
     The defaults come from PASTVIEW_URL, PASTVIEW_STORE and PASTVIEW_TOKEN. If the token can reach only one store, the
     store need not be named.
     """
+
+    _transport_class = Transport
 
     def __init__(
         self,
@@ -38,7 +43,8 @@ class Client(Memories):
         url = url or os.environ.get("PASTVIEW_URL") or "http://127.0.0.1:8000"
         if not url.lower().startswith(("http://", "https://")):
             raise InvalidInput(f"The URL {url} must start with http:// or https://.", "invalid_input")
-        super().__init__(Transport(url, store or os.environ.get("PASTVIEW_STORE"), token, branch, timeout, retries))
+        store = store or os.environ.get("PASTVIEW_STORE")
+        super().__init__(self._transport_class(url, store, token, branch, timeout, retries))
 
     def head(self) -> int:
         return int(self._transport.get("feed")["data_version"])

@@ -8,7 +8,20 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from pastview_client.errors import InvalidInput, NotFound, PastviewError
-from pastview_client.models import Change, Delete, Hit, Listed, Match, Memory, Merge, Put, Rename, Revision, Written
+from pastview_client.models import (
+    BlamedLines,
+    Change,
+    Delete,
+    Hit,
+    Listed,
+    Match,
+    Memory,
+    Merge,
+    Put,
+    Rename,
+    Revision,
+    Written,
+)
 from pastview_client.transport import Transport
 
 logger = logging.getLogger("pastview_client")
@@ -28,9 +41,7 @@ class Memories:
 
     def read_memories(self, uris: Iterable[str], data_version: int | None = None) -> dict[str, Memory]:
         """Return the memories by their uris as given, all read at one version. Those that are missing are left out."""
-        if isinstance(uris, str):
-            raise InvalidInput("Give read_memories a list of paths, not one string.", "invalid_input")
-        paths, view = {uri: self._transport.path_of(uri) for uri in uris}, self._view(data_version)
+        paths, view = self._transport.paths_of(uris), self._view(data_version)
         by_path: dict[str, Memory] = {}
         for group in _in_groups(dict.fromkeys(paths.values())):
             for page in self._bulk_pages("texts", path=group, **view):
@@ -124,6 +135,11 @@ class Memories:
             lines += [signs.get(line["kind"], " ") + line["text"].rstrip("\r\n") for line in hunk]
         lines += [f"field {f['key']}: {f['old'] or 'absent'} -> {f['new'] or 'absent'}" for f in answer["fields"]]
         return "".join(f"{line}\n" for line in lines)
+
+    def blame(self, uri: str, data_version: int | None = None) -> list[BlamedLines]:
+        """Return the memory's lines in runs, each with the revision that wrote it. A task's own writes don't count."""
+        answer = self._transport.get("blame", path=self._transport.path_of(uri), **self._view(data_version))
+        return [BlamedLines._from(run, revision=Revision._from(run["revision"])) for run in answer["runs"]]
 
     def write_memory(
         self,

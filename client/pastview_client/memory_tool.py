@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
 from anthropic.tools import ToolError
-from anthropic.tools.memory import BetaAbstractMemoryTool
+from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
 from anthropic.types.beta import (
     BetaCacheControlEphemeralParam,
     BetaMemoryTool20250818CreateCommand,
@@ -18,6 +19,7 @@ from anthropic.types.beta import (
     BetaMemoryTool20250818ViewCommand,
 )
 
+from pastview_client._bridge import awaited
 from pastview_client._editor import Editor, NoSingleMatch, Unread, outcome, replacing
 from pastview_client._excerpt import (
     MOST_CHARACTERS,
@@ -28,6 +30,7 @@ from pastview_client._excerpt import (
     shortened,
     split_lines,
 )
+from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Delete, Listed, Rename
@@ -54,6 +57,8 @@ class MemoryTool(BetaAbstractMemoryTool):
     def __init__(
         self, memories: Memories, *, folder: str = "", cache_control: BetaCacheControlEphemeralParam | None = None
     ) -> None:
+        if isinstance(memories, AsyncMemories):
+            raise TypeError("MemoryTool takes a Client or a Task. For an async one, use AsyncMemoryTool.")
         super().__init__(cache_control=cache_control)
         self._memories, self._editor = memories, Editor(memories)
         self._folder = f"{folder.strip('/')}/" if folder.strip("/") else ""
@@ -61,11 +66,16 @@ class MemoryTool(BetaAbstractMemoryTool):
         """By path, the text's hash and the position within a long line at which the last view stopped."""
 
     def call(self, input: object) -> Any:
+        with self._checking(input), self._editor.turn:
+            return super().call(input)
+
+    @contextmanager
+    def _checking(self, input: object) -> Iterator[None]:
+        """Check the model's arguments, and turn the client's errors into errors for the model."""
         given = input if isinstance(input, dict) else {}
         _check_arguments(given)
         try:
-            with self._editor.turn:
-                return super().call(input)
+            yield
         except PastviewError as error:
             paths = [self._path(given[name]) for name in ("path", "old_path", "new_path") if given.get(name)]
             raise ToolError(shortened(f"Error: {self._with_tool_paths(error.detail, paths)}")) from error
@@ -206,6 +216,32 @@ class MemoryTool(BetaAbstractMemoryTool):
     def _inside(self, path: str) -> list[Listed]:
         """Return the memories in the folder `path`, at any depth. The list is empty if `path` is not a folder."""
         return list(self._memories.list_memories(path if path == self._folder else f"{path}/"))
+
+
+class AsyncMemoryTool(BetaAsyncAbstractMemoryTool):
+    """A `MemoryTool` for the SDK's async tool runner, over an `AsyncClient` or an `AsyncTask`."""
+
+    def __init__(
+        self, memories: AsyncMemories, *, folder: str = "", cache_control: BetaCacheControlEphemeralParam | None = None
+    ) -> None:
+        if not isinstance(memories, AsyncMemories):
+            raise TypeError("AsyncMemoryTool takes an AsyncClient or an AsyncTask. For others, use MemoryTool.")
+        super().__init__(cache_control=cache_control)
+        self._sync = MemoryTool(memories._sync, folder=folder)
+        self._turn = anyio.Lock()
+        """Serialises a model's parallel calls. They run in one thread, so a thread's lock would admit them all."""
+
+    async def call(self, input: object) -> Any:
+        with self._sync._checking(input):
+            async with self._turn:
+                return await super().call(input)
+
+    view = awaited(MemoryTool.view)
+    create = awaited(MemoryTool.create)
+    str_replace = awaited(MemoryTool.str_replace)
+    insert = awaited(MemoryTool.insert)
+    delete = awaited(MemoryTool.delete)
+    rename = awaited(MemoryTool.rename)
 
 
 def _check_arguments(given: dict[str, Any]) -> None:

@@ -129,6 +129,19 @@ class Revision(_Answer):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BlamedLines(_Answer):
+    """Consecutive lines of a memory, with the revision that wrote them."""
+
+    first_line: int
+    lines: list[str]
+    revision: Revision
+    or_earlier: bool
+    """The lines may be older, because earlier history is unknown, erased or not visible."""
+    approximate: bool = False
+    """The revision changed too much to tell which of these lines it wrote."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Merge(_Answer):
     path: str
     decision: str

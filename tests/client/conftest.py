@@ -1,5 +1,7 @@
+import asyncio
 import json
 import threading
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -7,29 +9,48 @@ import httpx2
 import pytest
 from django.db import connection
 
-from pastview_client import Client, Unavailable
+from pastview_client import AsyncClient, Client, Unavailable
 from pastview_client.command.agents import hook, upload
 from pastview_client.command.server import Server
 from pastview_client.errors import BY_STATUS
 from tests.support.machines import Machine
 
 
+def answer_in_process(bench, request):
+    answer = bench.http.request(
+        request.method, request.url.raw_path.decode(), content=request.content, headers=dict(request.headers)
+    )
+    # The MCP server calls each tool in a thread of its own.
+    if threading.current_thread() is not threading.main_thread():
+        connection.close()
+    return httpx2.Response(answer.status_code, content=answer.content)
+
+
 @pytest.fixture
-def client(bench):
-    """The real client, whose requests reach the bench's API in this process."""
+def client_as(bench):
+    """Makes a real client with the token of a `StoreApi`. Its requests reach the bench's API in this process."""
 
-    def handle(request):
-        answer = bench.http.request(
-            request.method, request.url.raw_path.decode(), content=request.content, headers=dict(request.headers)
-        )
-        # The MCP server calls each tool in a thread of its own.
-        if threading.current_thread() is not threading.main_thread():
-            connection.close()
-        return httpx2.Response(answer.status_code, content=answer.content)
+    def make(api, **options):
+        client = Client("http://localhost", bench.name, api.headers["Authorization"].split()[1], **options)
+        client._transport._http._transport = httpx2.MockTransport(partial(answer_in_process, bench))
+        return client
 
-    with Client("http://localhost", bench.name, bench.headers["Authorization"].split()[1], retries=0) as client:
-        client._transport._http._transport = httpx2.MockTransport(handle)
+    return make
+
+
+@pytest.fixture
+def client(bench, client_as):
+    with client_as(bench, retries=0) as client:
         yield client
+
+
+@pytest.fixture
+def async_client(bench):
+    client = AsyncClient("http://localhost", bench.name, bench.headers["Authorization"].split()[1], retries=0)
+    client._sync._transport._http._transport = httpx2.MockTransport(
+        partial(asyncio.to_thread, answer_in_process, bench)
+    )
+    return client
 
 
 @pytest.fixture(params=["client", "task"])
