@@ -1,7 +1,8 @@
 """Converts a LangGraph item's value to a readable memory, and back.
 
 One string of the value becomes the body, and the rest becomes MEMORY_FIELDS, which the server merges key by key. There
-`"$body": NAME` stands for the member that the body holds. A name that starts with `$` gets a second one.
+`$body` names the member that the body holds, as in a JSON Pointer: `text`, or `content/text` for a nested one. A
+top-level name that starts with `$` gets a second one.
 """
 
 import json
@@ -31,13 +32,15 @@ def text_of(value: Mapping[str, Any]) -> str:
         raise TypeError(f"a value must be a mapping, not {type(value).__name__}")
     candidates = [(place, text) for place, text in _strings(value) if _is_prose(place[-1], text)]
     place, body = min(candidates, key=lambda candidate: _rank(*candidate), default=((), ""))
-    if place == (_PLAIN,) and len(value) == 1:
-        return body
-    fields = json.dumps(_as_fields(value, place), ensure_ascii=False, allow_nan=False, indent=2)
+    members = {"$" * name.startswith("$") + name: member for name, member in _without(value, place).items()}
+    if place:
+        members[_BODY] = "/".join(name.replace("~", "~0").replace("/", "~1") for name in place)
+    fields = json.dumps(members, ensure_ascii=False, allow_nan=False, indent=2)
     if _PAIRED_SURROGATES.search(fields):
         raise ValueError("JSON would read two of its lone surrogates as one character")
     fields = fields.encode(errors="backslashreplace").decode().replace("-->", "--\\u003e")
-    return (body and f"{body}\n\n") + f"<!-- MEMORY_FIELDS\n{fields}\n-->\n"
+    # An empty body keeps its line, so that two writers who each add a body conflict, and are not joined.
+    return f"{body}\n\n<!-- MEMORY_FIELDS\n{fields}\n-->\n"
 
 
 def value_of(text: str) -> dict[str, Any]:
@@ -80,42 +83,35 @@ def _strings(value: Mapping[str, Any], above: _Place = ()) -> Iterator[tuple[_Pl
             yield from _strings(member, (*above, name))
 
 
-def _as_fields(value: Any, body_at: _Place, depth: int = 1) -> Any:
+def _without(value: Any, place: _Place, depth: int = 1) -> Any:
+    """Return a copy in plain dictionaries and lists, without the member at `place`."""
     if not isinstance(value, Mapping | list | tuple):
         return value
     if depth > _DEEPEST:
         raise ValueError(f"it is nested more than {_DEEPEST} levels deep")
     if not isinstance(value, Mapping):
-        return [_as_fields(item, (), depth + 1) for item in value]
-    fields = {}
-    for name, member in value.items():
-        if not isinstance(name, str):
-            raise TypeError(f"the names of members must be strings, not {type(name).__name__}")
-        if body_at == (name,):
-            fields[_BODY] = name
-        else:
-            below = body_at[1:] if body_at[:1] == (name,) else ()
-            fields["$" * name.startswith("$") + name] = _as_fields(member, below, depth + 1)
-    return fields
+        return [_without(item, (), depth + 1) for item in value]
+    if not all(isinstance(name, str) for name in value):
+        raise TypeError("the names of its members must be strings")
+    return {
+        name: _without(member, place[1:] if place[:1] == (name,) else (), depth + 1)
+        for name, member in value.items()
+        if place != (name,)
+    }
 
 
 def _with_body(fields: dict[str, Any], body: str) -> dict[str, Any]:
-    is_placed = False
-
-    def restored(value: Any) -> Any:
-        nonlocal is_placed
-        if not isinstance(value, dict):
-            return list(map(restored, value)) if isinstance(value, list) else value
-        members = {}
-        for name, member in value.items():
-            if name == _BODY and isinstance(member, str):
-                members[member], is_placed = body, True
-            else:
-                members[name.removeprefix("$") if name.startswith("$$") else name] = restored(member)
-        return members
-
-    value: dict[str, Any] = restored(fields)
-    # Someone has written a body for a value that had none.
-    if body.strip() and not is_placed:
+    pointer = fields.pop(_BODY, None)
+    value = {name[1:] if name.startswith("$$") else name: member for name, member in fields.items()}
+    if isinstance(pointer, str):
+        *above, name = (name.replace("~1", "/").replace("~0", "~") for name in pointer.split("/"))
+        parent: Any = value
+        for each in above:
+            parent = parent.setdefault(each, {}) if isinstance(parent, dict) else None
+        if isinstance(parent, dict) and name not in parent:
+            parent[name] = body
+            return value
+    # A person or a merge has left a body without a place of its own.
+    if body.strip():
         value[next((name for name in _PROSE_NAMES if name not in value), _BODY)] = body
     return value

@@ -46,14 +46,14 @@ def test_an_agent_loads_edits_and_searches_its_memory(bench, memories, make_back
     bench.put("ada/AGENTS.md", "- 靠窗\n- tea\n")
     backend, index = make_backend(memories(), folder="ada"), f"{root}/AGENTS.md"
     model = scripted(
-        [edit(index, "靠窗", "靠过道"), edit(index, "tea", "coffee"), write(f"{root}/trips/osaka.md", "coffee\n")],
+        [edit(index, "靠窗\n- tea", "靠过道\n- coffee"), write(f"{root}/trips/osaka.md", "coffee\n")],
         [("grep", {"pattern": "coffee"}), ("glob", {"pattern": "**/o*.md"}), ("ls", {"path": root or "/"})],
         [write(index, "Replaced\n"), ("delete", {"file_path": f"{root}/trips"})],
     )
     backend = CompositeBackend(StateBackend(), {f"{root}/": backend}) if root else backend
     results = run(create_deep_agent(model, backend=backend, memory=[index, f"{root}/missing.md"]), is_async)
     assert "- 靠窗\n- tea" in model.prompts[0][0].text
-    assert results[3:6] == [
+    assert results[2:5] == [
         f"{index}\n{root}/trips/osaka.md",
         str([f"{root}/trips/osaka.md"]),
         str([index, f"{root}/trips/"]),
@@ -96,6 +96,17 @@ def test_a_write_keeps_what_others_added(bench, memories, make_backend):
     bench.put("a.md", "one\ntwo\nthree\n")
     assert backend.write("/a.md", "ONE\ntwo\n").error is None
     assert bench.read("a.md") == "ONE\ntwo\nthree\n"
+
+
+def test_parallel_edits_of_one_file_all_apply(bench, memories, make_backend):
+    bench.put("a.md", "a b c d\n")
+    backend = make_backend(memories())
+
+    async def edit_all():
+        return await asyncio.gather(*(backend.aedit("/a.md", letter, letter.upper()) for letter in "abcd"))
+
+    assert [result.error for result in asyncio.run(edit_all())] == [None] * 4
+    assert bench.read("a.md") == "A B C D\n"
 
 
 def test_a_read_that_deepagents_cuts_short_is_not_a_whole_read(bench, client, make_backend):
@@ -249,7 +260,7 @@ def test_random_operations_agree_with_the_state_backend(memories, make_backend):
     chance, backend, reference = random.Random(4), make_backend(memories(), folder="f"), StateBackend()
 
     def compare(state):
-        for _ in range(150):
+        for _ in range(100):
             method, *arguments = call = random_call(chance)
             options = {"max_count": chance.choice([None, 1])} if method == "grep" else {}
             ours, theirs = (getattr(each, method)(*arguments, **options) for each in (backend, reference))

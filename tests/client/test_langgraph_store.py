@@ -63,7 +63,7 @@ def make_store():
 
 
 def exactly(value):
-    return json.dumps(value)
+    return json.dumps(value, sort_keys=True)
 
 
 def test_values_come_back_exactly(bench, client, make_store):
@@ -78,7 +78,7 @@ def test_values_come_back_exactly(bench, client, make_store):
 
 def test_random_values_and_keys_are_reversible():
     chance = random.Random(1)
-    pieces = [*STRINGS, "$", "$body", "content", "%", "/", ".", "tmp", "\u0301", "A", "x" * 120]
+    pieces = [*STRINGS, "$", "$body", "~1", "content", "%", "/", ".", "tmp", "\u0301", "A", "x" * 120]
 
     def string():
         return "".join(chance.choices(pieces, k=chance.randint(0, 4))).replace("\udfff", "-\udfff")
@@ -203,18 +203,23 @@ def test_a_stale_put_is_merged_or_raises(bench, client, make_store):
     assert make_store(client).get(NS, "k").value == merged
 
 
-def test_every_clean_merge_gives_a_value_with_the_writers_members():
+def test_writers_of_different_members_conflict_or_get_both_changes():
     from memory.text.merge.document import merge_documents
 
-    chance, clean = random.Random(2), 0
-    members = [*STRINGS, 1, None, [1], [1, 2], {"x": 1}, {"x": 1, "y": "a b"}]
+    chance, clean, names = random.Random(2), 0, ["content", "bio", "n"]
+
+    def member():
+        word = chance.random()
+        prose = [f"a {word}", f"一{word}\n二{word}\n", f"c {word}\r\n", f"{word} \0", {"x": 1, "y": f"e {word}"}]
+        return chance.choice([*prose, "x", 1, None, [1], [1, 2], {"x": 1}])
+
     for _ in range(1000):
-        base = {name: chance.choice(members) for name in chance.sample(["content", "bio", "n"], chance.randint(0, 3))}
-        ours, theirs = (base | {chance.choice(["content", "bio", "n"]): chance.choice(members)} for _ in range(2))
-        if not (merge := merge_documents(*map(text_of, (base, ours, theirs)))).overlaps:
+        base = {name: member() for name in chance.sample(names, chance.randint(0, 3))}
+        ours, theirs = ({name: member()} for name in chance.sample(names, 2))
+        if not (merge := merge_documents(*map(text_of, (base, base | ours, base | theirs)))).overlaps:
             clean += 1
-            assert value_of(merge.text).keys() == ours.keys() | theirs.keys(), (base, ours, theirs)
-    assert clean > 300
+            assert value_of(merge.text) == base | ours | theirs, (base, ours, theirs)
+    assert clean > 500
 
 
 def test_a_held_put_or_delete_raises(bench, client, make_store):
@@ -322,12 +327,13 @@ def test_an_agent_remembers_through_parallel_tools(bench, client, make_store, is
         return runtime.store.search(NS, query=query)[0].value["text"]
 
     saves = [("remember", {"key": key, "fact": f"Likes {key}."}) for key in ("tea", "trains", "tea")]
-    model = scripted(saves, [("recall", {"query": "trains"})])
+    model = scripted(saves, [("recall", {"query": "trains"}), ("recall", {"query": "aisle"})])
+    bench.put("users/ada/seat.md", "Aisle.")
     with client.task("run") as task:
         agent = create_agent(model, [remember, recall], store=make_store(task))
-        assert run(agent, is_async) == ["Saved."] * 3 + ["Likes trains."]
-    assert consumed(bench, task) == ["users/ada/trains.md"]
-    assert set(bench.texts()) == {"users/ada/tea.md", "users/ada/trains.md"}
+        assert run(agent, is_async) == ["Saved."] * 3 + ["Likes trains.", "Aisle."]
+    assert consumed(bench, task) == ["users/ada/seat.md"]
+    assert set(bench.texts()) == {"users/ada/seat.md", "users/ada/tea.md", "users/ada/trains.md"}
 
 
 def test_async_calls_leave_the_loop_free(client, make_store, monkeypatch):

@@ -9,7 +9,7 @@ from langsmith import tracing_context
 
 
 class FakeModel(GenericFakeChatModel):
-    prompts: list = []  # noqa: RUF012
+    prompts: list = []
 
     def bind_tools(self, tools, **options):
         return self

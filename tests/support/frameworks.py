@@ -16,4 +16,4 @@ def consumed(bench, task):
 
 
 def protect(bench, pattern):
-    ok(bench.post("/review/settings", protected_paths=[pattern]))
+    ok(bench.post("/settings", protected_paths=[pattern]))

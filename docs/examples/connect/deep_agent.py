@@ -9,7 +9,7 @@ from pastview_client.deepagents import PastviewBackend
 
 
 class ScriptedModel(GenericFakeChatModel):  # Stands in for your own model.
-    def bind_tools(self, tools, **options):
+    def bind_tools(self, tools: object, **options: object) -> "ScriptedModel":
         return self
 
 
