@@ -124,6 +124,8 @@ SLOW = [
     "memories/test_search_local_model.py",
     "memories/test_search_reranking.py",
     "client/test_reranking.py",
+    "client/test_deepagents_backend.py",
+    "client/test_langgraph_store.py",
     "releases/",
 ]
 

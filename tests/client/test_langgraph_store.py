@@ -328,7 +328,7 @@ def test_an_agent_remembers_through_parallel_tools(bench, client, make_store, is
 
     saves = [("remember", {"key": key, "fact": f"Likes {key}."}) for key in ("tea", "trains", "tea")]
     model = scripted(saves, [("recall", {"query": "trains"}), ("recall", {"query": "aisle"})])
-    bench.put("users/ada/seat.md", "Aisle.")
+    make_store(client).put(NS, "seat", {"text": "Aisle."})
     with client.task("run") as task:
         agent = create_agent(model, [remember, recall], store=make_store(task))
         assert run(agent, is_async) == ["Saved."] * 3 + ["Likes trains.", "Aisle."]
