@@ -11,6 +11,7 @@ from django.utils.functional import lazy
 from console import environment
 from console.database.embedded import connection_settings
 from console.home import home_path, secret_key
+from console.sso.config import read_config
 from memory.core.limits import LIMITS
 
 
@@ -60,6 +61,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *NAMED_HOSTS]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 TRUSTED_PROXIES = environment.networks("PASTVIEW_TRUSTED_PROXIES")
 USER_HEADER = environment.matching("PASTVIEW_USER_HEADER", "[A-Za-z][A-Za-z0-9-]*", "X-Forwarded-User")
+SSO = read_config()
 BEHIND_TLS = PUBLIC_URL.startswith("https:")
 if (BEHIND_TLS or USER_HEADER) and not TRUSTED_PROXIES:
     raise SystemExit(

@@ -322,7 +322,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
     routes |= {f"/server/{p.pattern}": SERVER_OWNER for p in urls.server_patterns}
     routes |= dict.fromkeys(["/stores", "/account", "/account/tokens", "/device"], READERS | {"runner", "other store"})
     routes |= dict.fromkeys(["/", "/digest", "/search"], READERS | {"runner", "other store"})
-    public = {"/login", "/logout", "/preferences", "/setup/<str:secret>"}
+    public = {"/login", "/login/sso", "/login/sso/callback", "/logout", "/preferences", "/setup/<str:secret>"}
     assert {f"/{p.pattern}" for p in urls.urlpatterns} - set(routes) == public | {"/server/", "/stores/<str:store>/"}
     browsers = {role: log_in(role, bench.store.id) for role in ROLES}
     browsers |= {"other store": log_in("owner", other.store.id), "server owner": log_in("owner")}

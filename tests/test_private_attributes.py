@@ -18,6 +18,7 @@ ALLOWED = {
     "_meta",  # Django documents it
     *("_asdict", "_fields", "_make", "_replace"),  # the documented methods of named tuples
     *("_exit", "__suppress_context__"),  # documented by Python
+    "_claim_names",  # a standard claim of OpenID Connect, and not an attribute
     "_negated",  # Django writes it into the migrations that it generates
 }
 

@@ -115,6 +115,17 @@ def publish_a_release(api):
     ok(api.post(f"{candidate}/publish", reason="Clean"))
 
 
+def link_a_user(home):
+    """Give a user an identity, for which no provider is asked."""
+    home.env |= {
+        "PASTVIEW_OIDC_ISSUER": "https://login.example.com",
+        "PASTVIEW_OIDC_CLIENT_ID": "pastview",
+        "PASTVIEW_OIDC_ROLES": "staff=viewer",
+    }
+    home.run("user", "create", "grace", typed=PASSWORD)
+    home.run("user", "link", "grace", "subject-of-grace")
+
+
 def require_every_table_filled(backup):
     with zipfile.ZipFile(backup) as archive:
         empty = {member.filename.removesuffix(".copy") for member in archive.infolist() if not member.file_size}
@@ -140,6 +151,7 @@ def main():
         (root / "legacy.md").write_text("Found there\n")
         (root / "untouched.md").write_text("记忆", "utf-16")
         home.run("user", "create", "ada", "--role", "owner", typed=PASSWORD)
+        link_a_user(home)
         server = home.serve(root, "--mode", "inline")
         write_history(api := server.api("notes"), root)
         publish_a_release(api)

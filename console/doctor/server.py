@@ -14,6 +14,7 @@ from console.database.presence import key_fingerprint, running_processes, web_ke
 from console.database.requirements import setting
 from console.doctor.findings import Finding, fault, ok, warning
 from console.doctor.jobs import check_jobs
+from console.doctor.sso import check_sso
 from console.doctor.stores import check_flock, check_space, check_store
 from console.home import make_home
 from memory.access.users import owner_exists
@@ -59,6 +60,8 @@ def examine() -> Iterator[Finding]:
     yield from check_jobs(running)
     yield from _check_model()
     yield from _check_access()
+    if settings.SSO:
+        yield from check_sso(settings.SSO)
     for webhook in Webhook.objects.filter(store=None).exclude(error=""):
         yield warning("stores", f"The webhook to {webhook.host} fails. {webhook.error}")
     if not (stores := list(all_stores())):

@@ -8,6 +8,7 @@ from console.web.admin import (
     notices,
     personal_tokens,
     retention,
+    sso,
     stores,
     tokens,
     users,
@@ -106,6 +107,8 @@ server_patterns = [
 urlpatterns = [
     path("", home.start, name="stores"),
     path("login", accounts.log_in, name="login"),
+    path("login/sso", sso.start, name="sso"),
+    path("login/sso/callback", sso.callback, name="sso_callback"),
     path("logout", accounts.log_out, name="logout"),
     path("setup/<str:secret>", accounts.setup, name="setup"),
     path("account", accounts.account, name="account"),

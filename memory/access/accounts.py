@@ -15,7 +15,7 @@ from memory.access.credentials import secret_digest
 from memory.access.folders import Folders
 from memory.access.models import FailedLogin, Grant, SetupLink
 from memory.access.roles import OUTSIDE, Actor, ActorKind, Caller, Role, Source
-from memory.access.users import add_account, owner_exists, replace_password
+from memory.access.users import add_account, owner_exists, replace_password, uses_sso
 from memory.core.errors import Forbidden, InvalidInput, Throttled, Unauthenticated
 from memory.core.limits import LIMITS
 from memory.db.locks import LockSpace, lock_until_commit
@@ -66,6 +66,11 @@ def vouched_user(username: str, *, address: str) -> User:
     if user is None:
         user = add_account(username, None)
         audit.note(audit.Action.USER_CREATE, own_caller(user), user=user.id, username=user.username, by_proxy=True)
+    elif uses_sso(user):
+        # The provider's user may have chosen this name, and would then share the account of the proxy's user.
+        raise Forbidden(
+            "The user {name} can log in only with single sign-on, not through the proxy.", name=user.username
+        )
     audit.note(audit.Action.LOGIN, own_caller(user), address=address, by_proxy=True)
     return user
 

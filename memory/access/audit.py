@@ -104,6 +104,8 @@ class Action(StrEnum):
     USER_CREATE = "user.create"
     USER_DELETE = "user.delete"
     USER_PASSWORD = "user.password"
+    USER_LINK = "user.link"
+    USER_UNLINK = "user.unlink"
     ROLE_SET = "role.set"
     LOGIN = "user.login"
     LOGIN_FAILED = "user.login_failed"

@@ -13,9 +13,22 @@ class Grant(models.Model):
     role = models.CharField(max_length=16)
     read_prefixes = ArrayField(models.TextField(), default=list, db_default=[])  # See `Folders`
     write_prefixes = ArrayField(models.TextField(), default=list, db_default=[])
+    from_groups = models.BooleanField(default=False, db_default=False)  # If so, each single sign-on may change it
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "store_id"], name="one_grant", nulls_distinct=False)]
+
+
+class Identity(models.Model):
+    """Who a user is at an OpenID provider. Such a user can log in only through that provider."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+    tokens_expire_at = models.DateTimeField()  # The expiry of the user's personal tokens, which each login postpones
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_identity")]
 
 
 class Token(models.Model):

@@ -14,8 +14,9 @@ from memory.access import audit, queries
 from memory.access.accounts import granted_store_ids, own_caller, user_actor, user_caller
 from memory.access.credentials import check_actor_name, secret_digest
 from memory.access.folders import Folders, check_folders
-from memory.access.models import Grant, Token
+from memory.access.models import Grant, Identity, Token
 from memory.access.roles import Actor, ActorKind, Caller, Permission, Role, Source
+from memory.access.users import uses_sso
 from memory.core.errors import Forbidden, InvalidInput, NotFound, Unauthenticated
 
 MOST_DAYS = 36_500
@@ -57,7 +58,10 @@ def create_token(
 def create_personal_token(user: User, machine: str) -> str:
     """Create a token that acts as the user, and return its secret. The user must have approved the machine's login."""
     secret = _new_secret()
-    token = Token.objects.create(name=check_actor_name(machine), digest=secret_digest(secret), role="", user=user)
+    expiry = Identity.objects.filter(user=user).values_list("tokens_expire_at", flat=True).first()
+    token = Token.objects.create(
+        name=check_actor_name(machine), digest=secret_digest(secret), role="", user=user, expires_at=expiry
+    )
     _audit(audit.Action.TOKEN_CREATE, token, replace(own_caller(user), source=Source.API))
     return secret
 
@@ -138,6 +142,8 @@ def use_token(token: Token) -> Token:
     if token.revoked_at:
         raise Unauthenticated("The token was revoked.")
     if token.expires_at and token.expires_at <= now:
+        if token.user and uses_sso(token.user):
+            raise Unauthenticated("The token has expired. To renew it, log in to the console with single sign-on.")
         raise Unauthenticated("The token has expired.")
     if token.user and not token.user.is_active:
         raise Unauthenticated("The token belongs to an account that is disabled.")

@@ -15,7 +15,7 @@ from django.db.models import Q, QuerySet
 from memory.access import audit
 from memory.access.credentials import check_actor_name, secret_digest
 from memory.access.folders import Folders, check_folders
-from memory.access.models import FailedLogin, Grant
+from memory.access.models import FailedLogin, Grant, Identity
 from memory.access.roles import Caller, Permission, Role
 from memory.core.errors import Conflict, InvalidInput, NotFound, for_field
 from memory.core.messages import Message
@@ -31,7 +31,11 @@ def owner_exists() -> bool:
 
 def list_users(*, by: Caller) -> QuerySet[User]:
     by.require_whole_store(Permission.ADMINISTER)
-    return User.objects.order_by("username").prefetch_related("grants")
+    return User.objects.order_by("username").select_related("identity").prefetch_related("grants")
+
+
+def uses_sso(user: User) -> bool:
+    return Identity.objects.filter(user=user).exists()
 
 
 def find_user(username: str) -> User:
@@ -87,6 +91,12 @@ def reset_password(username: str, password: str, *, by: Caller) -> None:
 
 def replace_password(user: User, password: str, *, by: Caller) -> None:
     """Set the user's password, which ends the user's sessions and lifts any block after failed logins."""
+    if uses_sso(user):
+        # With a password, the user would keep the roles of their groups after the provider had removed them.
+        raise Conflict(
+            "{name} uses single sign-on, and so has no password. To change that, run: pastview user unlink {name}",
+            name=user.username,
+        )
     _store_password(user, password)
     FailedLogin.objects.filter(account=secret_digest(user.username.casefold())).delete()
     audit.note(audit.Action.USER_PASSWORD, by, user=user.id, username=user.username)
@@ -136,7 +146,8 @@ def set_role(
 ) -> Grant | None:
     """Give the user a role and return it, or remove it with None. With neither list, the role keeps its folders.
 
-    Raises Conflict if the current role is not `expected`, if given.
+    A role that came from groups stops following them, unless it is `expected` and stays the same. Raises Conflict if
+    the current role is not `expected`, if given.
     """
     by.require_whole_store(Permission.ADMINISTER)
     lock_until_commit(LockSpace.USERS)
@@ -150,7 +161,8 @@ def set_role(
         folders = check_folders(role, "", read_prefixes, write_prefixes)
     else:
         raise InvalidInput("Folders restrict a role, so give a role with them.", field="role")
-    if (former, former_folders) == (role, folders):
+    detaches = grant is not None and grant.from_groups and expected is None
+    if (former, former_folders) == (role, folders) and not detaches:
         return grant
     if expected not in (None, former or ""):
         raise Conflict(
@@ -163,7 +175,8 @@ def set_role(
                 "or make the user an owner of one store.",
                 field="role",
             )
-        _require_another_owner(user)
+        if role != Role.OWNER:
+            _require_another_owner(user)
     elif role and user.grants.filter(store_id=None, role=Role.OWNER).exists():
         raise Conflict("{name} owns the whole server, and so this store too.", name=user.username)
     grants.delete()

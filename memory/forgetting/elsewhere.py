@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import Q, QuerySet
 
-from memory.access.models import Grant, LoginRequest, Token
+from memory.access.models import Grant, Identity, LoginRequest, Token
 from memory.access.roles import Caller
 from memory.core.errors import PastviewError
 from memory.core.messages import Message
@@ -122,6 +122,7 @@ def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iter
     folders = ("read_prefixes", "write_prefixes")
     grants = Grant.objects.filter(Q(store_id=store.id) | Q(store_id=None))
     requested_names = LoginRequest.objects.values_list("machine")
+    identities = Identity.objects.values_list("issuer", "subject")
     lists = [getattr(store, field.name) for field in Store._meta.fields if isinstance(field, ArrayField)]
     holds, webhooks = Hold.objects.filter(store=store), Webhook.objects.filter(Q(store=store) | Q(store=None))
     for values, detail in (
@@ -133,7 +134,7 @@ def _settings_containing(store: Store, redaction: Redaction, by: Caller) -> Iter
         ([store.name, store.root, *lists], Message("The store's name, directory or settings contain the phrase.")),
         (holds.values_list("prefix"), Message("The prefix of a hold contains the phrase.")),
         (webhooks.values_list("url"), Message("The address of a webhook contains the phrase.")),
-        (User.objects.values_list("username"), Message("The name of a user contains the phrase.")),
+        ([*User.objects.values_list("username"), *identities], Message("The name of a user contains the phrase.")),
     ):
         if redaction.is_in(list(values)):
             yield detail

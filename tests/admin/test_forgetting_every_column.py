@@ -19,7 +19,7 @@ NOT_REDACTED = {
         ledger_store.name ledger_store.root ledger_store.patterns ledger_store.excludes ledger_store.source_fields
         ledger_store.protected_paths ledger_store.protected_types ledger_store.encodings ledger_hold.prefix
         webhooks_webhook.url access_grant.read_prefixes access_grant.write_prefixes access_loginrequest.machine
-        webhooks_webhook.service_host webhooks_webhook.recipients
+        webhooks_webhook.service_host webhooks_webhook.recipients access_identity.issuer access_identity.subject
     """,
     "holds no user's words": """
         access_failedlogin.address ledger_store.root_identity ledger_store.lock_folder ledger_trackedfile.inode

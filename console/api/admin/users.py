@@ -38,25 +38,35 @@ class RoleItem(Out):
     store: str | None = Field(description="null for a role in every store")
     read_prefixes: list[str] = Field(description='Folders that it may read. "" is the whole store.')
     write_prefixes: list[str] = Field(description="Folders that it may write. The lists apply unless both are empty.")
+    from_groups: bool = Field(description="Whether the role follows the user's groups at each single sign-on")
 
     @classmethod
     def of(cls, username: str, grant: Grant | None, store: str | None) -> "RoleItem":
         folders = Folders.stored(grant) if grant else Folders()
-        return cls(username=username, role=grant.role if grant else None, store=store, **folders.lists)
+        role, from_groups = (grant.role, grant.from_groups) if grant else (None, False)
+        return cls(username=username, role=role, store=store, from_groups=from_groups, **folders.lists)
 
 
 class RoleList(PageOut[RoleItem]):
     pass
 
 
+class IdentityItem(Out):
+    issuer: str
+    subject: str
+
+
 class UserItem(Out):
     username: str
     roles: list[RoleItem]
+    identity: IdentityItem | None = Field(description="Who the user is at the provider. null without single sign-on.")
 
     @classmethod
     def of(cls, user: User, names: dict[int | None, str]) -> "UserItem":
         roles = [RoleItem.of(user.username, grant, names.get(grant.store_id)) for grant in user.grants.all()]
-        return cls(username=user.username, roles=roles)
+        stored = getattr(user, "identity", None)
+        identity = IdentityItem(issuer=stored.issuer, subject=stored.subject) if stored else None
+        return cls(username=user.username, roles=roles, identity=identity)
 
 
 class UserList(PageOut[UserItem]):
@@ -87,7 +97,7 @@ def create_user(caller: Caller, payload: UserIn) -> UserItem:
 def delete_user(caller: Caller, username: str) -> UserItem:
     """Delete a user. The history and the audit log keep the name. For owners of the server."""
     users.delete_user(username, by=caller)
-    return UserItem(username=username, roles=[])
+    return UserItem(username=username, roles=[], identity=None)
 
 
 @routes.post("/roles", Target.SERVER, Permission.ADMINISTER)

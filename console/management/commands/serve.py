@@ -134,6 +134,9 @@ def _announce_ready(listener: Listener | None, parts: set[Part]) -> None:
     if web_key_fingerprints() - {key_fingerprint()}:
         logger.warning("Another server has another secret key, so logins won't work on both. Set PASTVIEW_SECRET_KEY.")
     say(f"Pastview is ready at {listener.url} (its state is in {settings.HOME}).")
+    if settings.SSO:
+        address = f"{settings.PUBLIC_URL or listener.url}{reverse('sso_callback')}"
+        say(f"For single sign-on, {settings.SSO.issuer} must allow the redirect address {address}")
     if secret := new_setup_secret():
         link = f"{settings.PUBLIC_URL or listener.url}{reverse('setup', args=[secret])}"
         say(f"Create the owner's account with this one-time link: {link}")

@@ -2,9 +2,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from getpass import getpass
 
+from django.conf import settings
+
 from console.management.base import PastviewCommand, say, show_table
 from console.management.folders import add_folder_flags, describe_folders
-from memory.access import users
+from memory.access import identities, users
 from memory.access.folders import Folders
 from memory.access.models import Grant
 from memory.access.roles import Role
@@ -25,8 +27,11 @@ class Command(PastviewCommand):
         password = actions.add_parser("password", help="set a new password, and end all of the user's logins")
         role = actions.add_parser("role", help="give a role, or take it away")
         delete = actions.add_parser("delete", help="remove a user; the history and the audit log keep the name")
-        for action in (create, password, role, delete):
+        link = actions.add_parser("link", help="have a user log in with single sign-on, in place of a password")
+        unlink = actions.add_parser("unlink", help="part a user from single sign-on, and from the roles of its groups")
+        for action in (create, password, role, delete, link, unlink):
             action.add_argument("name", metavar="NAME", help="the username")
+        link.add_argument("subject", metavar="SUBJECT", help="the person's `sub` claim at the identity provider")
         create.add_argument("--role", choices=_ROLES, help="its role in every store (default: none)")
         role.add_argument("role", choices=[*_ROLES, "none"], help="what the user may do")
         role.add_argument("--store", metavar="NAME", help="in this store (default: in all)")
@@ -36,10 +41,15 @@ class Command(PastviewCommand):
     def list(self, options: Namespace) -> None:
         names = store_names() | {None: "all stores"}
         rows = [
-            [user.username, ", ".join(_describe(grant, names[grant.store_id]) for grant in user.grants.all())]
+            [
+                user.username,
+                ", ".join(_describe(grant, names[grant.store_id]) for grant in user.grants.all()),
+                user.identity.subject if hasattr(user, "identity") else "",
+            ]
             for user in users.list_users(by=self.caller)
         ]
-        show_table(["Name", "Roles"], rows)
+        headings = ["Name", "Roles", *(["Single sign-on"] if any(row[-1] for row in rows) else [])]
+        show_table(headings, [row[: len(headings)] for row in rows])
 
     def create(self, options: Namespace) -> None:
         role = options.role and Role(options.role)
@@ -67,10 +77,20 @@ class Command(PastviewCommand):
         users.delete_user(options.name, by=self.caller)
         say(f"{options.name} is deleted.")
 
+    def link(self, options: Namespace) -> None:
+        if (config := settings.SSO) is None:
+            raise InvalidInput("Single sign-on is not set up. Give this command the server's PASTVIEW_OIDC variables.")
+        identities.link_user(options.name, config.issuer, options.subject, token_days=config.token_days, by=self.caller)
+        say(f"{options.name} logs in through {config.issuer}, and has no password.")
+
+    def unlink(self, options: Namespace) -> None:
+        identities.unlink_user(options.name, by=self.caller)
+        say(f"{options.name} is unlinked. To let them log in, set a password: pastview user password NAME")
+
 
 def _describe(grant: Grant, store: str) -> str:
-    folders = describe_folders(Folders.stored(grant))
-    return f"{grant.role} in {store}" + (f" ({folders})" if folders else "")
+    note = "from groups" if grant.from_groups else describe_folders(Folders.stored(grant))
+    return f"{grant.role} in {store}" + (f" ({note})" if note else "")
 
 
 def _new_password() -> str:

@@ -1,5 +1,6 @@
 """The pages for logging in and out, creating the first owner, and changing one's own account."""
 
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
@@ -11,6 +12,7 @@ from django.views.decorators.http import require_POST
 from console.http.proxy import proxy_user
 from console.http.refusals import note_refusal
 from console.http.targets import Target
+from console.web.admin.sso import start_address
 from console.web.common.context import ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.viewer import COOKIES, PreferencesForm
@@ -57,7 +59,10 @@ def log_in(request: HttpRequest) -> HttpResponse:
             return onward
     if isinstance(form.failure, Throttled):
         note_refusal(request, form.failure, None, Source.CONSOLE)
-    return render(request, "admin/login.html", {"form": form, "owner_exists": owner_exists()}, status=form.status_code)
+    context: dict[str, object] = {"form": form, "owner_exists": owner_exists()}
+    if settings.SSO:
+        context |= {"sso_address": start_address(request, onward.url), "sso_label": settings.SSO.label}
+    return render(request, "admin/login.html", context, status=form.status_code)
 
 
 @require_POST

@@ -133,7 +133,10 @@ def _alert_closing(facts: Facts) -> Wordings:
 
 
 def _role(facts: Facts) -> Wordings:
+    has_folders = "read_prefixes" in facts.values
     if facts.has("role") and facts.values["role"] == facts.values.get("former_role"):
+        if not has_folders:
+            return _("Gave {username} the role {role}.")
         return _("Set the folders of {username}, who keeps the role {role}.")
     return [
         _("Changed the role of {username} from {former_role} to {role}."),
@@ -238,9 +241,15 @@ SENTENCES: dict[str, Wordings | Callable[[Facts], Wordings]] = {
     Action.USER_CREATE: [_("Created the user {username}, with the role {role}."), _("Created the user {username}.")],
     Action.USER_DELETE: _("Deleted the user {username}."),
     Action.USER_PASSWORD: _("Changed the password of {username}."),
+    Action.USER_LINK: _("Linked {username} to single sign-on."),
+    Action.USER_UNLINK: _("Unlinked {username} from single sign-on."),
     Action.ROLE_SET: _role,
     Action.LOGIN: [_("Logged in from {address}."), _("Logged in.")],
-    Action.LOGIN_FAILED: [_("Failed to log in as {username}."), _("Failed to log in, with an unknown name.")],
+    Action.LOGIN_FAILED: [
+        _("Failed to log in as {username}."),
+        _("Failed to log in with single sign-on, as {name}."),
+        _("Failed to log in, with an unknown name."),
+    ],
     Action.LOGOUT: _("Logged out."),
     Action.REFUSAL: _("Was refused: {reason}"),
     Action.AUDIT_EXPORT: _("Exported the audit log."),

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from console.http.targets import Target
 from console.web.admin.folders import FoldersForm, typed_folders
+from console.web.admin.sso import redirect_uri
 from console.web.common.context import StoreContext, ViewContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES
@@ -68,7 +70,9 @@ def all_users(page: ViewContext) -> HttpResponse:
     for user in users.list_users(by=page.caller):
         grants = {names.get(grant.store_id): grant for grant in user.grants.all()}
         rows.append((user, grants.pop(None, None), grants))
-    return page.render("admin/users.html", form=form, rows=rows)
+    return page.render(
+        "admin/users.html", form=form, rows=rows, redirect_uri=settings.SSO and redirect_uri(page.request)
+    )
 
 
 @console_view(Target.STORE, "settings", Permission.ADMINISTER)
@@ -84,4 +88,5 @@ def roles(page: StoreContext) -> HttpResponse:
         form=form,
         grants=users.list_grants(page.store.id, by=page.caller),
         users=users.list_users(by=page.caller) if page.owns_server else [],
+        has_sso=settings.SSO is not None,
     )

@@ -315,6 +315,8 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.USER_CREATE: _("Created a user"),
         Action.USER_DELETE: _("Deleted a user"),
         Action.USER_PASSWORD: _("Changed a password"),
+        Action.USER_LINK: _("Linked a user to single sign-on"),
+        Action.USER_UNLINK: _("Unlinked a user from single sign-on"),
         Action.ROLE_SET: _("Gave, changed or took a role"),
         Action.LOGIN: _("Logged in"),
         Action.LOGIN_FAILED: _("Failed to log in"),
