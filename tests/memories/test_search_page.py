@@ -59,3 +59,19 @@ def test_history_vectors_are_previewed_and_set(bench, owner):
     assert "The store keeps history vectors" in owner.post(address, {"plan": plan_of(preview)}, follow=True).text
     assert "changed after your preview" in shown(owner.post(address, {"plan": plan_of(preview)}), 409)
     assert bench.status()["history_vectors"]
+
+
+def test_grep_lists_lines_at_any_version_within_the_users_folders(bench, owner, log_in, monkeypatch):
+    then = bench.commit(put("a/x.md", "one\n<b>Zebra</b>"), put("b/y.md", "zebras"))
+    bench.put("a/x.md", "horse")
+    assert listed(search(owner, bench, q="ebra", mode="grep")) == ["b/y.md Line 1 zebras"]
+    past = {"q": "^<b>z|s$", "mode": "regex", "data_version": then}
+    assert listed(search(owner, bench, **past)) == ["a/x.md Line 2 &lt;b&gt;Zebra&lt;/b&gt;", "b/y.md Line 1 zebras"]
+    confined = log_in("viewer", bench.store.id, read_prefixes=["b/"])
+    assert listed(search(confined, bench, **past)) == ["b/y.md Line 1 zebras"]
+    assert "regular expression is not valid" in search(owner, bench, 422, q="(", mode="regex")
+    monkeypatch.setattr("memory.tasks.bulk_reads.GREP_BYTES", 1)
+    first = search(owner, bench, q="ebra", mode="grep")
+    assert "No line matches so far" in first
+    following = html.unescape(re.search(r'href="([^"]*)">More results', first)[1])
+    assert listed(owner.get(f"/stores/{bench.name}/search{following}").text)

@@ -27,10 +27,14 @@ from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
 from memory.search.query.search import Results
 from memory.search.reranking.reranker import reranker
+from memory.tasks.bulk_reads import grep
+from memory.tasks.reads import ReadContext
 from memory.text import versions
+from memory.text.line_pattern import LinePattern
 
-_HITS = 20
+_HITS, _LINES = 20, 100
 _MODES = {SearchMode.HYBRID: _("Words and meaning"), SearchMode.WORDS: _("Words"), SearchMode.VECTOR: _("Meaning")}
+_GREP_MODES = {"grep": _("Text in a line"), "regex": _("Regular expression")}
 _STATUSES = {SearchStatus.ACTIVE: _("Live"), SearchStatus.DELETED: _("Deleted"), SearchStatus.ANY: _("Live or deleted")}
 _ORDERS = {"reranked": _("Reranked"), "plain": _("Not reranked")}
 _REFINES = {"data-refines": True}
@@ -39,7 +43,7 @@ _REFINES = {"data-refines": True}
 
 class SearchForm(QueryForm):
     q = TextField(_("Query"), {"id": "query"}, widget=forms.SearchInput)
-    mode = ChoiceField(_("Match by"), _MODES, _REFINES)
+    mode = ChoiceField(_("Match by"), {**_MODES, **_GREP_MODES}, _REFINES)
     order = ChoiceField(_("Order"), _ORDERS, _REFINES)
     prefix: Any = PrefixField({"size": 16, "placeholder": "users/"})
     field = ConditionsField()
@@ -75,7 +79,7 @@ def search_page(page: StoreContext) -> HttpResponse:
         form.hide("scope", "valid_at", "all_records")
     with page.form_errors(Inexact, Pruned, Unavailable):
         if (data := form.valid_data()) and data.q:
-            context = _search(page, data)
+            context = _grep(page, data) if data.mode in _GREP_MODES else _search(page, data)
     response = page.render("memories/search.html", fragment="memories/partials/search_swap.html", form=form, **context)
     # Report a 503 as 422, because htmx would not show the page.
     response.status_code = min(response.status_code, 422)
@@ -103,6 +107,14 @@ def _search(page: StoreContext, data: SimpleNamespace) -> dict[str, Any]:
         "now_rows": now and _rows(now, results, offset),
         "next": offset + _HITS if results.more or (now and now.more) else None,
     }
+
+
+def _grep(page: StoreContext, data: SimpleNamespace) -> dict[str, Any]:
+    pattern = LinePattern(data.q, ignore_case=True, regex=data.mode == "regex")
+    read = ReadContext(page.ref, page.caller, page.view_request)
+    with read.open() as overlay:
+        lines = grep(read, overlay, pattern, prefix=data.prefix, after=page.text("after"), limit=_LINES)
+    return {"query": data.q, "lines": lines, "next": lines.next}
 
 
 def _rows(results: Results, other: Results | None, offset: int) -> list[Row]:
