@@ -31,7 +31,7 @@ def test_the_first_owner_logs_in_through_the_provider(page, home, root):
         home.env |= provider.variables(address) | {"PASTVIEW_OIDC_ROLES": "admins=owner"}
         provider.set_user("s1", preferred_username="ada", groups=["admins"])
         server = home.serve(root, "--workers", "2", port=port)
-        assert f"must allow the redirect address {address}/login/sso/callback" in server.output
+        server.wait_for(f"must allow the redirect address {address}/login/sso/callback")
         log_in_at("/server/users", "Deny")
         expect(page.get_by_role("alert").last).to_contain_text("The login was cancelled")
         log_in_at("/server/users")
