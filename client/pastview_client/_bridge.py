@@ -54,7 +54,19 @@ class AsyncTransport(Transport):
 
     _http_class = httpx2.AsyncClient
 
+    def __init__(self, *settings: Any) -> None:
+        super().__init__(*settings)
+        self._settings = settings
+        self._blocking: Transport | None = None
+
+    def blocking(self) -> Transport:
+        """Return a transport with the same settings for code that runs in threads. It closes with this one."""
+        self._blocking = self._blocking or Transport(*self._settings)
+        return self._blocking
+
     def close(self) -> None:
+        if self._blocking:
+            self._blocking.close()
         await_(self._http.aclose())
 
     def _exchange(self, request: httpx2.Request, stream: bool) -> httpx2.Response:

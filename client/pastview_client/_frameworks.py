@@ -1,17 +1,23 @@
 """Code shared by the deepagents backend and the LangGraph store."""
 
+from copy import copy
+from typing import cast
+
+from pastview_client._bridge import AsyncTransport
+from pastview_client.async_client import AsyncMemories
 from pastview_client.memories import Memories
 from pastview_client.models import Written
 
 
-def blocking(memories: object) -> Memories:
-    """Return the argument if it is a `Client` or a `Task`, and otherwise raise TypeError."""
-    if not isinstance(memories, Memories):
-        raise TypeError(
-            f"Give a Client or a Task, not {type(memories).__name__}. They work in async code too, where each call "
-            "runs in a thread. For an AsyncTask, give Client().resume_task(task.id)."
-        )
-    return memories
+def blocking(memories: Memories | AsyncMemories) -> Memories:
+    """Return the synchronous form of a client or a task, since both frameworks also call from threads."""
+    if isinstance(memories, Memories):
+        return memories
+    if not isinstance(memories, AsyncMemories):
+        raise TypeError(f"Give a client or a task, not {type(memories).__name__}. Await an AsyncClient's task first.")
+    twin = copy(memories._sync)
+    twin._transport = cast(AsyncTransport, twin._transport).blocking()
+    return twin
 
 
 def as_folder(path: str) -> str:

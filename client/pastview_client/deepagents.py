@@ -39,6 +39,7 @@ from langgraph.config import get_config
 from pastview_client._editor import Editor, Unread, outcome
 from pastview_client._excerpt import Excerpt
 from pastview_client._frameworks import as_folder, blocking, is_saved
+from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Delete, Listed, Memory, Written
@@ -66,7 +67,7 @@ class PastviewBackend(StateBackend):
     deepagents gives no other backend a place there. The inherited async methods run these in a thread.
     """
 
-    def __init__(self, memories: Memories, *, folder: str = "") -> None:
+    def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:
         super().__init__()
         self._memories, self._folder = blocking(memories), as_folder(folder)
         self._editors: dict[tuple[str, str], Editor] = {}

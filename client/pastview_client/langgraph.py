@@ -30,6 +30,7 @@ from pastview_client._frameworks import as_folder, blocking, is_saved
 from pastview_client._item_filters import meets, passes
 from pastview_client._item_paths import address_of, folder_of, path_of
 from pastview_client._item_text import is_always_a_field, text_of, value_of
+from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Change, Delete, Hit, Listed, Memory, Put, Written
@@ -53,7 +54,7 @@ class NotSaved(PastviewError):
 class PastviewStore(BaseStore):
     """A LangGraph store that keeps each item as the memory `folder/NAMESPACE/KEY.md`."""
 
-    def __init__(self, memories: Memories, *, folder: str = "") -> None:
+    def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:
         self._memories, self._folder = blocking(memories), normalize("NFC", as_folder(folder))
         # The server bases a task's write on its previous one, so two at once would conflict.
         self._task_writes = threading.Lock()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from tests.support.frameworks import client_with, consumed, protect
+from tests.support.frameworks import consumed, protect
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_refusals_are_returned(bench, client, make_backend):
         *("is_directory", "file_not_found", "invalid_path"),
         "好".encode(),
     ]
-    with pytest.raises(TypeError, match="Give a Client or a Task"):
+    with pytest.raises(TypeError, match="Give a client or a task"):
         make_backend(object())
 
 
@@ -194,9 +194,9 @@ def test_an_edit_keeps_crlf(bench, client, make_backend):
     assert bench.read("a.md") == "一\r\n二\r\n三\r\n"
 
 
-def test_a_prefix_token(bench, client, make_backend):
+def test_a_prefix_token(bench, client_as, make_backend):
     bench.put("other/a.md", "secret")
-    with client_with(client, bench.as_role("agent", prefix="用户/ada/")) as confined:
+    with client_as(bench.as_role("agent", prefix="用户/ada/")) as confined:
         inside, whole = make_backend(confined, folder="用户/ada"), make_backend(confined)
         assert inside.write("/a.md", "no secret").error is None
         assert [match["path"] for match in inside.grep("secret").matches] == ["/a.md"]
@@ -271,3 +271,19 @@ def test_random_operations_agree_with_the_state_backend(memories, make_backend):
 
     with tracing_context(enabled=False):
         StateGraph(FilesystemState).add_node(compare).add_edge(START, "compare").compile().invoke({"messages": []})
+
+
+def test_a_forgotten_memory_is_missing_in_both_adapters(bench, memories, make_backend):
+    from pastview_client.langgraph import PastviewStore
+    from tests.admin.test_forgetting import forget
+
+    bench.put("n/a.md", "secret tea")
+    bench.put("n/b.md", "green tea")
+    backend, store = make_backend(reader := memories()), PastviewStore(reader)
+    assert backend.read("/n/a.md").error is None
+    assert forget(bench, paths=["n/a.md"]).is_success
+    assert backend.download_files(["/n/a.md"])[0].error == "file_not_found"
+    assert [match["path"] for match in backend.grep("tea").matches] == ["/n/b.md"]
+    assert store.get(("n",), "a") is None
+    for options in ({}, {"query": "tea"}, {"filter": {"x": None}}):
+        assert [item.key for item in store.search(("n",), **options)] == ["b"]

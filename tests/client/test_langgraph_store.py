@@ -10,7 +10,7 @@ import pytest
 from pastview_client import Forbidden, InvalidInput
 from pastview_client._item_paths import address_of, path_of
 from pastview_client._item_text import text_of, value_of
-from tests.support.frameworks import client_with, consumed, protect
+from tests.support.frameworks import consumed, protect
 
 NS = ("users", "ada")
 STRINGS = [
@@ -235,9 +235,9 @@ def test_a_held_put_or_delete_raises(bench, client, make_store):
     assert store.get(NS, "k").value == {"n": 1}
 
 
-def test_a_prefix_token_a_branch_and_a_private_task(bench, client, make_store):
+def test_a_prefix_token_a_branch_and_a_private_task(bench, client_as, make_store):
     bench.put("other/n/k.md", "Secret tea")
-    with client_with(client, bench.as_role("agent", prefix="team/")) as confined:
+    with client_as(bench.as_role("agent", prefix="team/")) as confined:
         store = make_store(confined.task("run"), folder="/team/")
         store.put(("n",), "k", {"text": "Green tea"})
         assert [item.key for item in store.search((), query="tea", filter={"n": None})] == ["k"]
@@ -245,7 +245,7 @@ def test_a_prefix_token_a_branch_and_a_private_task(bench, client, make_store):
         with pytest.raises(Forbidden):
             make_store(confined).get(("other", "n"), "k")
     bench.branch("try").put("team/n/k.md", "On a branch")
-    with client_with(client, bench, branch="try") as branched:
+    with client_as(bench, branch="try") as branched:
         store = make_store(branched.task("run", writes="private"), folder="team")
         store.put(("n",), "own", {"n": 1})
         assert [item.value for item in store.search((), filter={"x": None})] == [{"content": "On a branch"}, {"n": 1}]
@@ -347,3 +347,22 @@ def test_async_calls_leave_the_loop_free(client, make_store, monkeypatch):
         return await store.aget(NS, "k")
 
     assert asyncio.run(main()).value == {"n": 1}
+
+
+def test_both_adapters_take_an_async_task(bench, client, async_client, make_store):
+    from pastview_client.deepagents import PastviewBackend
+
+    bench.put("n/a.md", "Pinned")
+    threaded = async_client._sync._transport.blocking()._http
+    threaded._transport = client._transport._http._transport
+
+    async def main():
+        async with async_client, async_client.task("run") as task:
+            await async_client.write_memory("n/a.md", "Later")
+            await make_store(task).aput(("n",), "b", {"text": "Own"})
+            return task, await make_store(task).aget(("n",), "a"), await PastviewBackend(task).aread("/n/b.md")
+
+    task, item, own = asyncio.run(main())
+    assert (item.value, own.file_data["content"][:4]) == ({"content": "Pinned"}, "Own\n")
+    assert consumed(bench, task) == ["n/a.md"]
+    assert threaded.is_closed
