@@ -74,7 +74,7 @@ SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = LANGUAGE_COOKIE_SECURE = BEHIND_TLS
 SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
 # These paths use no cookie, and programs beside the server call them without the proxy.
-SECURE_REDIRECT_EXEMPT = ["^api/", "^mcp/", "^healthz$", "^metrics$"]
+SECURE_REDIRECT_EXEMPT = ["^api/", "^mcp/", "^v1/", "^healthz$", "^metrics$"]
 # This period is too short for the browsers' HSTS preload list, so nobody can put the operator's domain on that list.
 SECURE_HSTS_SECONDS = 180 * 86_400 if BEHIND_TLS else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_TLS

@@ -19,6 +19,7 @@ urlpatterns = [
     path("api/", include(api_patterns)),
     path("mcp/<store>", mcp),
     path("mcp/<store>/", mcp),
+    path("v1/", include("console.api.memory_stores.urls")),
     path("", include("console.web.urls")),
 ]
 handler404 = "console.web.common.errors.page_not_found"

@@ -38,7 +38,7 @@ CANDIDATE = "{name: c, change: change_policy, rationale: r, schema: {version: v2
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
 
 
-def store_routes(version):
+def store_routes(version, replaced):
     """For each route: how to call it, and who may."""
     dry = {"dry_run": True}
     return {
@@ -105,6 +105,9 @@ def store_routes(version):
         "GET /revisions/search": ({"q": "secret"}, READERS | CONFINED),
         "POST /rollbacks": (dry | {"roots": [PATH]}, OWNERS),
         "POST /forget": (dry | {"paths": ["d/a.md"]}, OWNERS),
+        "POST /redactions": (dry | PATH | {"data_version": replaced}, OWNERS),
+        "POST /details": ({}, OWNERS),
+        "POST /archive": ({"archived": False}, OWNERS),
         "GET /forget/receipts": ({}, OWNERS),
         "GET /holds": ({}, OWNERS),
         "POST /holds": ({"prefix": "d/", "reason": "r"}, OWNERS),
@@ -239,6 +242,10 @@ class Subjects:
         return names, arguments
 
 
+def first_version(bench):
+    return bench.history("d/a.md")[-1]["data_version"]
+
+
 def new_proposal(confined):
     return confined.held(put("d/a.md", "clash"), src_version=1)
 
@@ -256,7 +263,9 @@ def reaches_from_a_branch(route):
 
 def walk_the_api(bench, other, version, alert, release, new_root, hook):
     of_store = (
-        store_routes(version) | administration_routes(OWNERS, bench.store.id, hook) | {"GET /roles": ({}, OWNERS)}
+        store_routes(version, first_version(bench))
+        | administration_routes(OWNERS, bench.store.id, hook)
+        | {"GET /roles": ({}, OWNERS)}
     )
     of_server = administration_routes(SERVER_OWNER, 0, hook) | {
         "GET /stores": ({}, READERS | RUNNERS | CONFINED | {"other store"}),
@@ -315,7 +324,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
     for_owners += " retention"
-    for_owners += " audit export_audit chain tokens rollback forget publish release_rollback notices webhooks"
+    for_owners += " audit export_audit chain tokens rollback forget redact publish release_rollback notices webhooks"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
     routes = {f"/stores/{bench.name}/{p.pattern}": allowed.get(p.name, READERS) for p in urls.store_patterns}
@@ -338,6 +347,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
         address = re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), route)
         query = PATH | {"q": "a", "mode": "observe" if route.endswith("mode") else "words", "position": 1}
         query |= {} if "revisions" in route else {"old": 1, "new": version, "to": 1}
+        query |= {"version": first_version(bench)} if route.endswith("/redact") else {}
         for stranger in strangers:
             assert stranger.get(address, query).url.startswith("/login"), route
             assert stranger.post(address).url.startswith("/login"), route

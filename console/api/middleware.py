@@ -18,7 +18,7 @@ _LONGEST_CACHED_PATH = 500
 
 def serve_api(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if not request.path_info.startswith(("/api/", "/mcp/")):
+        if not request.path_info.startswith(("/api/", "/mcp/", "/v1/")):
             return get_response(request)
         response = call_route(request)
         if request.method == "GET" and response.status_code == 200 and not response.streaming:
@@ -35,10 +35,12 @@ def call_route(request: HttpRequest) -> HttpResponse:
         route = request.resolver_match = (_cached_resolve if len(path) <= _LONGEST_CACHED_PATH else resolve)(path)
         response: HttpResponse = route.func(request, *route.args, **route.kwargs)
     except Exception as error:
-        return error_response(explain(request, error))
+        return error_response(explain(request, error), request.path_info)
     if response.status_code == 405:
         allowed = response["Allow"]
-        response = error_response(MethodNotAllowed(f"This route takes {allowed}, not {request.method}."))
+        response = error_response(
+            MethodNotAllowed(f"This route takes {allowed}, not {request.method}."), request.path_info
+        )
         response["Allow"] = allowed
     return response
 

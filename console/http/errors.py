@@ -6,6 +6,7 @@ from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, JsonResponse
 
+from console.http import anthropic_errors
 from console.http.logs import request_id
 from memory.core import errors
 from memory.core.limits import LIMITS
@@ -67,8 +68,12 @@ def explain(request: HttpRequest, error: BaseException) -> errors.PastviewError:
     )
 
 
-def error_response(error: errors.PastviewError) -> JsonResponse:
-    response = JsonResponse({"code": error.code, "detail": error.detail}, status=status_of(error))
+def error_response(error: errors.PastviewError, path: str = "") -> JsonResponse:
+    """Return the error in the format of the API that the request's `path` belongs to, by default Pastview's own."""
+    if path.startswith(anthropic_errors.API_PREFIX):
+        response = anthropic_errors.error_response(error, status_of(error))
+    else:
+        response = JsonResponse({"code": error.code, "detail": error.detail}, status=status_of(error))
     if isinstance(error, errors.Unauthenticated):
         response["WWW-Authenticate"] = "Bearer"
     return response

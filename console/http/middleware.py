@@ -8,6 +8,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.http.request import split_domain_port
 
+from console.http.anthropic_errors import API_PREFIX
 from console.http.errors import error_response
 from console.http.logs import current_request_id, request_id
 from console.http.postponing import Postponed
@@ -30,6 +31,7 @@ _CONTENT_SECURITY_POLICY = (
 _MONITORING_PATHS = ("/healthz", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "DELETE")
 _ACTOR = "pastview.actor"
+_STORE_NAME = "pastview.store_name"
 _STARTED = "pastview.started"
 QUEUED_AT = "pastview.queued_at"
 """The key in `request.META` of the time at which the request began to wait for a thread."""
@@ -41,6 +43,17 @@ def set_actor(request: HttpRequest, actor: Actor) -> None:
 
 def actor_of(request: HttpRequest) -> Actor | None:
     return request.META.get(_ACTOR)
+
+
+def set_store_name(request: HttpRequest, name: str) -> None:
+    """Name the store for the log and the metrics, if the request's address has only its id."""
+    request.META[_STORE_NAME] = name
+
+
+def store_name_of(request: HttpRequest) -> str:
+    """Return the name of the store that the request is about, which may not exist, or ""."""
+    in_address = request.resolver_match.kwargs.get("store", "") if request.resolver_match else ""
+    return str(request.META.get(_STORE_NAME, in_address))
 
 
 def _host_is_ip_address(request: HttpRequest) -> bool:
@@ -59,6 +72,8 @@ def stamp_response(get_response: Handler) -> Handler:
             return HttpResponseBadRequest("Add this host name to PASTVIEW_ALLOWED_HOSTS.", content_type="text/plain")
         response = get_response(request)
         response["X-Request-ID"] = request_id(request)
+        if request.path_info.startswith(API_PREFIX):
+            response["Request-ID"] = request_id(request)
         response["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
         response["Cache-Control"] = "private, no-cache" if response.has_header("ETag") else "no-store"
         # Without a length, the server has to close the connection after each response.
@@ -82,7 +97,7 @@ def observe_request(get_response: Handler) -> Handler:
             seconds, status, match = time.perf_counter() - started, response.status_code, request.resolver_match
             method = request.method if request.method and request.method in _METHODS else "other"
             route = f"/{match.route}" if match else "none"
-            store = match.kwargs.get("store") if match and status < 300 else None
+            store = store_name_of(request) if status < 300 else None
             count_request(method, route, status, seconds, store)
             if logger.isEnabledFor(logging.INFO) and not (request.path_info in _MONITORING_PATHS and status == 200):
                 actor = actor_of(request)
@@ -102,7 +117,9 @@ def limit_waits(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         # Otherwise each request in a long queue would wait out its own lock timeout, one after another.
         if QUEUED_AT in request.META and time.monotonic() - request.META[QUEUED_AT] > LIMITS.wait_seconds:
-            return error_response(Unavailable("The server was too busy to start this request. Try again later."))
+            return error_response(
+                Unavailable("The server was too busy to start this request. Try again later."), request.path_info
+            )
         try:
             return get_response(request)
         finally:

@@ -5,6 +5,7 @@ import logging
 from django.db import DatabaseError
 from django.http import HttpRequest
 
+from console.http.middleware import store_name_of
 from memory.access.audit import SERVER_CHAIN
 from memory.access.refusals import record_refusal
 from memory.access.roles import OUTSIDE, Actor, Source
@@ -22,7 +23,7 @@ def note_refusal(request: HttpRequest, error: PastviewError, actor: Actor | None
     arguments = route.kwargs if route else {}
     try:
         # Without an actor, use the server's audit log, so that a stranger can't write into a store's.
-        store = Store.objects.filter(name=printable(arguments.get("store", ""))).first() if actor else None
+        store = Store.objects.filter(name=printable(store_name_of(request))).first() if actor else None
         record_refusal(
             error,
             actor=actor or OUTSIDE,

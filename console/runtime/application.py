@@ -47,7 +47,7 @@ class Application(BaseHandler):
                 pool = self.pools.choose(request)
                 response = await self._respond(request, pool, receive)
             except (InvalidInput, LimitExceeded) as error:
-                response = error_response(error)
+                response = error_response(error, scope["path"])
             except _ClientGone:
                 response = HttpResponse(status=408, headers={"Connection": "close"})
         await send({"type": "http.response.start", "status": response.status_code, "headers": _headers(response)})

@@ -82,6 +82,7 @@ store_patterns = [
     path("writings", provenance.search_changes, name="writings"),
     path("rollback", rollback.rollback, name="rollback"),
     path("forget", forgetting.forget, name="forget"),
+    path("redact", forgetting.redact, name="redact"),
     path("report", phrases.report, name="report"),
     path("report/export", phrases.export_report, name="export_report"),
     path("settings", stores.store_settings, name="settings"),

@@ -90,6 +90,8 @@ class Action(StrEnum):
     STORE_ADD = "store.add"
     STORE_SET = "store.set"
     STORE_MODE = "store.mode"
+    STORE_ARCHIVE = "store.archive"
+    STORE_UNARCHIVE = "store.unarchive"
     STORE_REMOVE = "store.remove"
     STORE_REPAIR = "store.repair"
     STORE_REWRITE = "store.rewrite"

@@ -1,6 +1,6 @@
 """The errors that callers are meant to see. Each has a stable `code`, which the API reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,8 @@ from memory.core.messages import Message
 
 class PastviewError(Exception):
     code = "error"
+    extra: Mapping[str, object] = {}
+    """Further keys for the error's response, in an API whose format has room for them."""
 
     def __init__(self, detail: str, /, *, field: str = "", **values: Any) -> None:
         """Fill the translatable template `detail` with `values`. `field` names the input that is wrong, if any."""
@@ -73,6 +75,22 @@ class Conflict(PastviewError):
 
 class StaleHead(Conflict):
     code = "stale_head"
+
+
+class PathTaken(Conflict):
+    """Another memory, file or folder is in the way of a new path."""
+
+
+class PreconditionFailed(Conflict):
+    """A memory's text does not have the hash that the writer expected."""
+
+
+class StillCurrent(Conflict):
+    """A version can't be redacted while a live memory has it as its text."""
+
+
+class Archived(Conflict):
+    code = "archived"
 
 
 class Inexact(Conflict):

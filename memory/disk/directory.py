@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from memory.core.errors import Conflict, InvalidInput, LimitExceeded, PastviewError
+from memory.core.errors import Conflict, InvalidInput, LimitExceeded, PastviewError, PathTaken
 from memory.core.limits import LIMITS
 from memory.core.messages import Message
 from memory.disk import kernel
@@ -162,11 +162,11 @@ class Directory:
         """Return the error that explains why no file can be created at `path`, or None if one can."""
         for folder in folders_of(path):
             if (status := self.status(folder)) and not stat.S_ISDIR(status.st_mode):
-                return Conflict("{path} can't be created, because {folder} is a file.", path=path, folder=folder)
+                return PathTaken("{path} can't be created, because {folder} is a file.", path=path, folder=folder)
         if other := self._other_spelling(path):
-            return Conflict("This file system takes {path} and {other} for one name.", path=path, other=other)
+            return PathTaken("This file system takes {path} and {other} for one name.", path=path, other=other)
         if (status := self.status(path)) and stat.S_ISDIR(status.st_mode):
-            return Conflict("{path} can't be created, because a folder has that name.", path=path)
+            return PathTaken("{path} can't be created, because a folder has that name.", path=path)
         return None
 
     @cached_property

@@ -54,6 +54,12 @@ def copies_of_memories(store: Store, memories: Collection[int]) -> list[Remainin
     return [*(RemainingCopy(path, _UNMANAGED) for path in unmanaged), *(copy for copy, _ in blocked)]
 
 
+def copies_in_blocks(store: Store, memories: Collection[int]) -> list[RemainingCopy]:
+    """Return the files of these memories that have a history block, and that can't be rewritten."""
+    with_block = TrackedFile.objects.filter(store=store, revision__memory__in=memories, block_version__isnull=False)
+    return copies_of_memories(store, list(with_block.values_list("revision__memory", flat=True)))
+
+
 def copies_of_phrase(store: Store, redaction: Redaction, memories: Collection[int], by: Caller) -> list[RemainingCopy]:
     """Return the files and settings that will still contain the phrase. `memories` are those that contain it."""
     tracked, skipped = TrackedFile.objects.filter(store=store), _skipped_paths(store)

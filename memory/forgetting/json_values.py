@@ -6,7 +6,7 @@ from typing import Any
 from memory.text.phrases.redaction import Redaction
 
 # Columns and keys under which a user chooses the keys of an object.
-_HAVE_USER_KEYS = ("given", "data", "fields", "mapping", "deferred")
+_HAVE_USER_KEYS = ("given", "data", "fields", "mapping", "deferred", "metadata")
 # Keys whose value is one of Pastview's own words, unless a user chose the key.
 _HAVE_OWN_WORDS = ("mode", "status")
 

@@ -9,6 +9,7 @@ class ForgetReceipt(models.Model):
 
     store = models.ForeignKey(Store, models.CASCADE)
     actor = models.TextField()
+    actor_kind = models.CharField(max_length=16, default="", db_default="")  # Empty in the receipts of release 0.1.0
     reason = models.TextField()
     by_phrase = models.BooleanField()
     memories = models.IntegerField()

@@ -1,5 +1,6 @@
 """Applies a plan to forget. Every step is safe to repeat, so running it again finishes an interrupted one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,8 @@ from memory.db.retention import declarations, erase_derived_data
 from memory.disk.leftovers import remove_empty_folders
 from memory.forgetting.audit_entries import entries_containing
 from memory.forgetting.elsewhere import with_files_left
-from memory.forgetting.models import ForgetReceipt
+from memory.forgetting.models import ForgetReceipt, ForgottenText
+from memory.forgetting.one_version import erase_version_records
 from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
 from memory.forgetting.synced_copies import note_proposed_texts, note_revisions
@@ -39,6 +41,13 @@ from memory.operations.base import Execution, Operation
 from memory.releases.replay.scratch_store import remove_abandoned
 
 _MEMORIES_AT_ONCE, _DRAIN_SECONDS = 500, 5
+
+
+def receipts_of(revisions: Collection[Revision]) -> dict[int, ForgetReceipt]:
+    """Return the receipt of the forgetting that erased each revision, by revision id, where it is known."""
+    ids = [revision.id for revision in revisions if revision.erasure == Erasure.FORGOTTEN]
+    rows = ForgottenText.objects.filter(revision__in=ids).select_related("receipt").order_by("-id")
+    return {row.revision_id: row.receipt for row in rows if row.revision_id}
 
 
 def list_receipts(store: Store, *, by: Caller) -> QuerySet[ForgetReceipt]:
@@ -76,9 +85,13 @@ class Forget(Operation[ForgetPlan]):
                 return plan
             reason = plan.redaction.without(execution.reason) if plan.redaction else execution.reason
             counts = {"memories": len(plan.memories), "revisions": plan.revisions, "by_phrase": bool(plan.redaction)}
+            version = self.request.revision
+            facts = {"path": version.path, "redacted_version": version.data_version} if version else {}
             with transaction.atomic():
-                receipt = ForgetReceipt.objects.create(store=store, actor=by.actor.name, reason=reason, **counts)
-                audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts)
+                receipt = ForgetReceipt.objects.create(
+                    store=store, actor=by.actor.name, actor_kind=by.actor.kind, reason=reason, **counts
+                )
+                audit.note(audit.Action.FORGET, by, store.id, receipt=receipt.id, message=reason, **counts, **facts)
             metadata = CommitMetadata(audit.Action.REDACT, by.actor, by.source, reason, {"receipt": receipt.id})
             left = _Forgetting(receipt, plan, metadata, by).run()
             close_finished_alerts(store)
@@ -102,6 +115,8 @@ class _Forgetting:
         if self._plan.request.paths:
             # This comes first, since it needs the texts to tell which messages quote them.
             erase_records(store, self._whole, self._plan.request.paths)
+        if revision := self._plan.request.revision:
+            erase_version_records(store, revision, self._plan.memories[revision.memory_id].revisions)
         former_paths = Revision.objects.filter(memory__in=self._whole).values_list("path", flat=True)
         for app in declarations():
             app.on_forget(store, self._whole, {*self._plan.request.paths, *former_paths})
@@ -151,8 +166,9 @@ class _Forgetting:
         self._touched |= set() if ref.branch else due
 
     def _replacement(self, head: Revision, text: bytes | None) -> StagedRevision | None:
-        """Stage the revision that replaces a head: an empty delete for a whole memory, or else its redacted text."""
-        if self._plan.memories[head.memory_id].whole:
+        """Stage the revision that replaces a head: an empty delete if all its text goes, or else its redacted text."""
+        memory = self._plan.memories[head.memory_id]
+        if memory.whole or (self._plan.request.revision and head.id in memory.revisions):
             return StagedRevision(head, None if head.size else b"", self._path_for(head), b"", deleted=True)
         if text is None or self._redaction is None:
             return None
@@ -167,6 +183,9 @@ class _Forgetting:
         if self._redaction:
             later = readable_texts(revisions.filter(id__gt=self._plan.last_revision))
             ids.update(key for key, text in later.items() if self._redaction.is_in(text))
+        if self._plan.request.revision:
+            # The memory's other erased revisions have nothing to do with this version.
+            revisions = revisions.filter(id__in=ids)
         note_revisions(self._receipt, revisions, ids, self._redaction, whole=self._whole)
         erase(ref, ids, Erasure.FORGOTTEN)
 

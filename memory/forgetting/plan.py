@@ -10,8 +10,15 @@ from memory.access.roles import Caller
 from memory.core.errors import InvalidInput, Unavailable
 from memory.core.messages import Message
 from memory.forgetting.audit_entries import entries_containing
-from memory.forgetting.elsewhere import RemainingCopy, copies_of_memories, copies_of_phrase, file_contains
+from memory.forgetting.elsewhere import (
+    RemainingCopy,
+    copies_in_blocks,
+    copies_of_memories,
+    copies_of_phrase,
+    file_contains,
+)
 from memory.forgetting.models import ForgetReceipt
+from memory.forgetting.one_version import identical_versions, revisions_to_redact
 from memory.forgetting.records import count_records
 from memory.forgetting.whole_memories import memories_at, stored_paths
 from memory.history.holds import held_memories
@@ -37,6 +44,8 @@ class ForgetRequest:
     """Forget this phrase. The fingerprint gets it from the plan's identity, which ignores letter case and spacing."""
     is_from_finding: bool = field(default=False, compare=False)
     """The phrase is the secret of a finding, and so may be longer than a typed one, as a private key is."""
+    revision: Revision | None = None
+    """Redact this one version, in place of paths and a phrase."""
 
 
 @dataclass
@@ -70,7 +79,7 @@ class ForgetPlan(Plan):
 
     @property
     def found(self) -> bool:
-        return bool(self.request.paths) or self.phrase_found
+        return bool(self.request.paths or self.memories) or self.phrase_found
 
     @property
     def erases_something(self) -> bool:
@@ -82,7 +91,9 @@ class ForgetPlan(Plan):
 
     @property
     def notice(self) -> str:
-        """A warning if the phrase occurs nowhere, which most likely means that it was mistyped."""
+        """A warning if there is nothing to erase. For a phrase, that most likely means that it was mistyped."""
+        if self.request.revision and not self.memories:
+            return Message("This version has no text left to erase.")
         return Message("Nothing contains this phrase.") if self.redaction and not self.phrase_found else ""
 
     @property
@@ -95,6 +106,8 @@ class ForgetPlan(Plan):
 
 
 def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> ForgetPlan:
+    if request.revision:
+        return _plan_redaction(store, request, request.revision, by)
     if not request.paths and not request.phrase:
         raise InvalidInput("Give the paths of memories, or a phrase.")
     paths = [check_path(path) for path in request.paths]
@@ -139,6 +152,25 @@ def plan_forgetting(store: Store, request: ForgetRequest, *, by: Caller) -> Forg
             elsewhere=list(dict.fromkeys(elsewhere + copies_of_memories(store, whole))),
             held=sorted({memories[key].path for key in held}),
             phrase_found=phrase_found,
+        )
+
+
+def _plan_redaction(store: Store, request: ForgetRequest, revision: Revision, by: Caller) -> ForgetPlan:
+    with open_view(store.main, by) as view:
+        ids = revisions_to_redact(store, revision)
+        memories = {revision.memory_id: AffectedMemory(revision.path, revisions=ids)} if ids else {}
+        return ForgetPlan(
+            request=request,
+            redaction=None,
+            head=view.head,
+            last_revision=revision.id,
+            memories=memories,
+            carried=[],
+            records=0,
+            derived=[(head, edge) for head, edge in _derived(view, memories) if head.memory_id not in memories],
+            elsewhere=[*identical_versions(revision, ids), *copies_in_blocks(store, memories)] if ids else [],
+            held=[revision.path] if held_memories(store).filter(memory__in=memories).exists() else [],
+            phrase_found=False,
         )
 
 

@@ -1,4 +1,4 @@
-"""Erases the evidence of sessions that may reveal memories which are forgotten whole."""
+"""Erases the evidence of sessions that may reveal a forgotten memory or a redacted version."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,14 +19,17 @@ _RUN_WORDS, _LEAST_LINE_BYTES = 6, 10
 
 
 def erase_revealing_evidence(
-    store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange], texts: Iterable[bytes]
+    store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange], texts: Iterable[bytes], read: Q
 ) -> None:
-    """Erase all evidence of the sessions that wrote the memories, and each step elsewhere that read or quotes one."""
+    """Erase all evidence of the sessions that wrote the revisions, and each other step that quotes one of `texts`.
+
+    A step loses its evidence too if it has a `Consumption` that matches `read`.
+    """
     evidence = evidence_in(store)
     if not evidence.exists():
         return
     writers = writing_steps(store, revisions, changes).values("task")
-    reads = Consumption.objects.filter(memory__in=revisions.values("memory")).values("step")
+    reads = Consumption.objects.filter(read).values("step")
     quotations = _Quotations(texts, store.encodings)
     quoting = [
         key

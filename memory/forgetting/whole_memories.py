@@ -94,10 +94,10 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     created = Q(memory=None) & (Q(path__in=paths) | Q(to__in=paths))
     changes = ProposedChange.objects.filter(Q(memory__in=memories) | created, proposal__store=store)
     names = {*paths, *writes.values_list("path", flat=True), *changes.values_list("to", flat=True)}
-    quotes = _Quotes(names, _texts(revisions, writes, changes), store.encodings)
+    quotes = Quotes(names, _texts(revisions, writes, changes), store.encodings)
 
-    _erase_messages(store, revisions, writes, changes, quotes)
-    erase_revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes))
+    erase_messages(store, revisions, writes, changes, quotes)
+    erase_revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes), Q(memory__in=memories))
     Provenance.objects.filter(revision__in=revisions).delete()
     Memory.objects.filter(id__in=memories).update(unknown_keys="")
     changes.update(base=None, text=None, origin={}, reason="", erased=True)
@@ -139,14 +139,14 @@ def _texts(
         yield from (bytes(text or b"") for text in rows.values_list("text", flat=True).iterator(100))
 
 
-class _Quotes:
+class Quotes:
     """The paths and words of the erased memories, for finding the messages that may reveal them."""
 
-    def __init__(self, paths: set[str], texts: Iterable[bytes], encodings: list[str]) -> None:
-        self.paths, self._terms = paths, set[str]()
-        for text in texts:
-            for decoded in decodings(text, encodings):
-                self._terms.update(text_terms(decoded), version_1.text_terms(decoded))
+    def __init__(
+        self, paths: set[str], texts: Iterable[bytes], encodings: list[str], kept: Iterable[bytes] = ()
+    ) -> None:
+        """Leave out the words of the `kept` texts, which stay readable."""
+        self.paths, self._terms = paths, _terms_of(texts, encodings) - _terms_of(kept, encodings)
 
     def may_be_in(self, message: str, about: Collection[str] = ()) -> bool:
         """Return whether a message is `about` only the erased memories' paths, or shares a word with their texts."""
@@ -156,12 +156,20 @@ class _Quotes:
         return bool(message) and (only_about_them or not self._terms.isdisjoint(terms))
 
 
-def _erase_messages(
+def _terms_of(texts: Iterable[bytes], encodings: list[str]) -> set[str]:
+    terms = set[str]()
+    for text in texts:
+        for decoded in decodings(text, encodings):
+            terms.update(text_terms(decoded), version_1.text_terms(decoded))
+    return terms
+
+
+def erase_messages(
     store: Store,
     revisions: QuerySet[Revision],
     writes: QuerySet[TaskWrite],
     changes: QuerySet[ProposedChange],
-    quotes: _Quotes,
+    quotes: Quotes,
 ) -> None:
     """Erase the revealing messages of the batches, tasks and proposals that changed the memories."""
     tasks = {*writes.values_list("task_id", flat=True)}
@@ -198,7 +206,7 @@ def _erase_messages(
             AuditDetail.objects.filter(pk=key).delete()
 
 
-def _erase_in_proposal(proposal: Proposal, quotes: _Quotes) -> None:
+def _erase_in_proposal(proposal: Proposal, quotes: Quotes) -> None:
     # An open proposal of a branch has no `ProposedChange` rows yet.
     on_branch = Revision.objects.filter(branch_id=proposal.source_id or 0)
     about = list((proposal.changes if proposal.changes.exists() else on_branch).values_list("path", flat=True))

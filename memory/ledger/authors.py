@@ -32,9 +32,15 @@ def author_of(change: Batch | Revision) -> Author:
     return Author(batch.actor, batch.actor_kind, batch.approved_by)
 
 
-def written_by(name: str) -> Q:
-    """Return a filter for the revisions for which `author_of` gives this name."""
-    return Q(author=name) | Q(author="", batch__author=name) | Q(author="", batch__author="", batch__actor=name)
+def written_by(name: str, kind: str = "") -> Q:
+    """Return a filter for the revisions for which `author_of` gives this name and, if one is given, this kind."""
+
+    def is_in(column: str) -> Q:
+        return Q((column, name)) & (Q((f"{column}_kind", kind)) if kind else Q())
+
+    return (
+        is_in("author") | Q(is_in("batch__author"), author="") | Q(is_in("batch__actor"), author="", batch__author="")
+    )
 
 
 def credit_carried(written: Iterable[tuple[Revision, Collection[int]]]) -> None:

@@ -32,6 +32,7 @@ def _needed_by_the_ledger(store: models.Store) -> Q:
 declare(
     keeps=_needed_by_the_ledger,
     columns=[
+        Columns(models.Store, "id", "title description metadata"),
         Columns(models.Batch, "branch__store", "message actor author approved_by"),
         Columns(models.Revision, "branch__store", "claimed_source problem author", paths="path former_path"),
         Columns(models.LineAuthor, "revision__branch__store", "name approved_by"),

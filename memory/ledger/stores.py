@@ -94,8 +94,12 @@ def add_store(
     excludes: Sequence[str] = DEFAULT_EXCLUDES,
     skip_repositories: bool = True,
     root_is_kept: bool = False,
+    details: Mapping[str, Any] = {},
 ) -> Store:
-    """Register a directory as a store. The default mode is observe if an agent seems to open its files, else inline."""
+    """Register a directory as a store. The default mode is observe if an agent seems to open its files, else inline.
+
+    `details` has a checked title, description and metadata.
+    """
     by.require_whole_store(Permission.MANAGE)
     lock_until_commit(LockSpace.STORES)
     root = _check_root(root)
@@ -106,7 +110,7 @@ def add_store(
             "{root} is not writable, and inline mode writes history into files. Use observe mode.", root=root
         )
     store = Store.objects.create(
-        name=check_store_name(name) if name is not None else _free_name(root),
+        name=check_store_name(name) if name is not None else free_name(root.name),
         root=str(root),
         root_is_kept=root_is_kept,
         lock_folder=new_lock_folder(root),
@@ -115,6 +119,7 @@ def add_store(
         patterns=list(patterns),
         excludes=list(excludes),
         skip_repositories=skip_repositories,
+        **details,
     )
     Branch.objects.create(store=store, name=MAIN)
     audit.note(audit.Action.STORE_ADD, by, store.id, name=store.name, root=store.root, mode=mode)
@@ -316,7 +321,8 @@ def check_store_name(name: str) -> str:
     return name
 
 
-def _free_name(root: Path) -> str:
-    base = re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:90] or "store"
+def free_name(wanted: str) -> str:
+    """Return `wanted` if it can name a new store, or else a similar name that can."""
+    base = wanted if _NAME.fullmatch(wanted) else re.sub(r"[^\w.-]+", "-", wanted).strip(".-")[:90] or "store"
     taken = set(Store.objects.values_list("name", flat=True))
-    return next(name for number in count(1) if (name := base if number == 1 else f"{base}-{number}") not in taken)
+    return next(name for number in count(1) if (name := base if number == 1 else f"{base[:90]}-{number}") not in taken)

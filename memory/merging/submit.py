@@ -217,6 +217,8 @@ class Submission:
         results, staged, unwritten, outcomes = [result for result, _ in files], [], set(), []
         require_not_copied(self.ref, results, self.by.visibility)
         if needs_review := any(resolution.is_undecided for _, resolution in files):
+            if any(result.proposed.text is not None for result in results):
+                self.ref.store.require_unarchived()
             require_valid_records(self.ref, [result.proposed for result in results])
             asked = [each for result in results if not result.is_noop for each in result.stage(result.proposed.text)]
             require_no_nesting(self.ref, *arrivals_and_departures(asked))

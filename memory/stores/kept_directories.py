@@ -1,8 +1,8 @@
 """Creates the stores whose directory the server keeps, and writes such a directory again after a recovery."""
 
 import secrets
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
@@ -15,19 +15,19 @@ from memory.ledger.worktree.root import root_fault
 from memory.operations.base import execute
 from memory.stores.importers.first_scan import first_scan
 from memory.stores.lost_directory import RewriteDirectory
-from memory.text.paths import DEFAULT_EXCLUDES
 
 
-def add_kept_store(
-    name: str | None, *, by: Caller, mode: Mode | None = None, excludes: Sequence[str] = DEFAULT_EXCLUDES
-) -> Store:
-    """Create an empty store that can be used at once, in a new directory under PASTVIEW_FILES_ROOT."""
+def add_kept_store(name: str | None, *, by: Caller, mode: Mode | None = None, **options: Any) -> Store:
+    """Create an empty store that can be used at once, in a new directory under PASTVIEW_FILES_ROOT.
+
+    `options` are further arguments of `add_store`.
+    """
     by.require_whole_store(Permission.ADMINISTER)
     if not name:
         raise InvalidInput("A store without a directory of its own needs a name.", field="name")
     root = _new_directory(check_store_name(name))
     try:
-        store = add_store(root, by=by, name=name, mode=mode or Mode.OBSERVE, excludes=excludes, root_is_kept=True)
+        store = add_store(root, by=by, name=name, mode=mode or Mode.OBSERVE, root_is_kept=True, **options)
     except Exception:
         root.rmdir()
         raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from memory.access import audit
 from memory.access.roles import Caller
@@ -202,6 +202,12 @@ def tasks_behind(store: Store, versions: Collection[int], *, by: Caller) -> dict
         return {}
     tasks = visible_tasks(store.main, by=by).filter(steps__data_version__in=versions)
     return {task.wrote: task for task in tasks.annotate(wrote=F("steps__data_version"))}
+
+
+def versions_written_by(store: Store, task_id: int | None, *, by: Caller) -> QuerySet[TaskStep, int | None]:
+    """Return the versions of the batches that one task wrote, or that any did, among the tasks the caller may see."""
+    tasks = visible_tasks(store.main, by=by).filter(Q() if task_id is None else Q(id=task_id))
+    return TaskStep.objects.filter(task__in=tasks, data_version__isnull=False).values_list("data_version", flat=True)
 
 
 def export_tasks(

@@ -81,6 +81,8 @@ def submit_batch(
     from_src_version = list(inputs_from_requests(task.ref, writes, by=by).values())
     check_message(message)
     if task.writes == Writes.PRIVATE:
+        if any(write.op != "delete" for write in writes):
+            ref.store.require_unarchived()
         require_head(head_of(task.target), expected_head)
         require_valid_records(task.target, unmigrated(view, from_task_view) + from_src_version)
         return key.once(

@@ -292,6 +292,11 @@ def administer(api, names, hook):
     api.put(doomed := m("{}.md"), "doomed")
     api.put(m("{}.md"), phrase := m())
     ok(api.post("/forget", paths=[doomed], phrase=phrase, reason=m()))
+    leaked = api.put(redacted := m("{}.md"), "leaked")
+    api.put(redacted, "clean")
+    ok(api.post("/redactions", path=redacted, data_version=leaked, reason=m()))
+    ok(api.post("/details", title=m(), description=m(), metadata={m(): m()}))
+    ok(api.post("/archive", archived=False))
     ok(api.post("/holds", prefix=m("{}/"), reason=m()))
     for level in (api, api.server):
         ok(level.post("/webhooks", url=f"{hook}{m()}"))

@@ -1,4 +1,4 @@
-"""Routes for forgetting, its receipts, and the legal holds that block it."""
+"""Routes for forgetting and redacting, their receipts, and the legal holds that block them."""
 
 from datetime import datetime
 
@@ -9,13 +9,14 @@ from console.api.history.provenance import RevisionRef
 from console.api.paging import PageOut, RowListParameters
 from console.api.previews import Planned, Previewable
 from console.api.routing import Routes
-from console.api.schemas import Body, Out
+from console.api.schemas import Body, Out, Version
 from console.http.targets import Target
 from memory.access.roles import Caller
+from memory.forgetting.one_version import find_version
 from memory.forgetting.operation import Forget, list_receipts
-from memory.forgetting.plan import ForgetRequest
+from memory.forgetting.plan import ForgetPlan, ForgetRequest
 from memory.history import holds
-from memory.ledger.models import Store
+from memory.ledger.models import OPEN, Store
 from memory.rollback.graph import EdgeKind
 
 routes = Routes()
@@ -24,6 +25,11 @@ routes = Routes()
 class ForgetIn(Previewable):
     paths: list[str] = Field([], max_length=10_000, description="Memories to erase entirely")
     phrase: str = Field("", description="A phrase to erase from all history, in any letter case and encoding")
+
+
+class RedactIn(Previewable):
+    path: str = Field(description="The memory's path in that version")
+    data_version: Version = Field(lt=OPEN, description="The version that wrote the text, on whichever branch")
 
 
 class ReceiptOut(Out):
@@ -57,8 +63,8 @@ class PlaceOut(Out):
 
 class ForgetOut(Planned):
     receipt: ReceiptOut | None = Field(description="null after a dry run, or if nothing was found")
-    found: bool = Field(description="false if only a phrase was given, and nothing contains it")
-    detail: str = Field(description="A notice if nothing contains the phrase; otherwise empty")
+    found: bool = Field(description="false if nothing contains the phrase, or the version is already erased")
+    detail: str = Field(description="A notice if `found` is false; otherwise empty")
     memories: list[AffectedOut]
     derived: list[DerivedOut] = Field(description="Derived memories, which may paraphrase the text. They are kept.")
     elsewhere: list[PlaceOut] = Field(description="Where the text may remain, as in files that can't be written now")
@@ -91,7 +97,17 @@ class HoldList(PageOut[HoldOut]):
 @routes.post("/forget", Target.STORE)
 def forget_memories(store: Store, caller: Caller, payload: ForgetIn) -> ForgetOut:
     """Permanently erase memories or a phrase from the history of every branch. For owners of the whole store."""
-    plan = payload.execute(Forget(store, ForgetRequest(payload.paths, payload.phrase)), caller)
+    return _outcome(payload.execute(Forget(store, ForgetRequest(payload.paths, payload.phrase)), caller))
+
+
+@routes.post("/redactions", Target.STORE)
+def redact_version(store: Store, caller: Caller, payload: RedactIn) -> ForgetOut:
+    """Permanently erase the text of one past version of a memory. For owners of the whole store."""
+    revision = find_version(store, payload.path, payload.data_version, by=caller)
+    return _outcome(payload.execute(Forget(store, ForgetRequest(revision=revision)), caller))
+
+
+def _outcome(plan: ForgetPlan) -> ForgetOut:
     return ForgetOut.from_plan(
         plan,
         receipt=ReceiptOut.from_object(plan.receipt) if plan.receipt else None,

@@ -27,6 +27,7 @@ from memory.search.embedding.vectors import count_unembedded, refused_passages
 from memory.search.index.queries import count_unindexed
 from memory.search.reranking.reranker import reranker
 from memory.search.status import count_to_reindex
+from memory.stores.details import describe_store, set_archived
 from memory.stores.kept_directories import add_kept_store
 from memory.stores.status import WatcherState, WriteProtection, store_status
 
@@ -43,7 +44,24 @@ class CallerOut(Out):
     write_prefixes: list[str] = Field(description='The folders that it may write: [""] is everywhere, and [] nowhere')
 
 
-class StoreOut(StoreItem):
+class DetailsIn(Body):
+    title: str | None = Field(None, description="A name in free text. Addresses always use the store's `name`.")
+    description: str | None = None
+    metadata: dict[str, str | None] | None = Field(None, description="The keys to change; null removes a key")
+
+
+class ArchiveIn(Body):
+    archived: bool = Field(description="An archived store refuses every write but a delete")
+
+
+class DetailsOut(StoreItem):
+    title: str
+    description: str
+    metadata: dict[str, str]
+    archived_at: datetime | None
+
+
+class StoreOut(DetailsOut):
     caller: CallerOut
 
 
@@ -159,10 +177,22 @@ def create_store(caller: Caller, payload: StoreIn) -> StoreItem:
 
 @routes.get("", Target.REF)
 def get_store(ref: Ref, caller: Caller) -> StoreOut:
-    """Return the store's name and mode, and where the token may write in it. For readers."""
+    """Return the store's name, mode and details, and where the token may write in it. For readers."""
     username = caller.actor.name if caller.personal_token_id else None
     prefixes = list(caller.writable.prefixes) if caller.may(Permission.WRITE) else []
     return StoreOut.from_object(ref.store, caller=CallerOut(username=username, write_prefixes=prefixes))
+
+
+@routes.post("/details", Target.STORE)
+def set_details(store: Store, caller: Caller, payload: DetailsIn) -> DetailsOut:
+    """Change the store's title, description or metadata. For owners of the whole store."""
+    return DetailsOut.from_object(describe_store(store, by=caller, **vars(payload)))
+
+
+@routes.post("/archive", Target.STORE)
+def archive_store(store: Store, caller: Caller, payload: ArchiveIn) -> DetailsOut:
+    """Archive or unarchive the store. For owners of the whole store."""
+    return DetailsOut.from_object(set_archived(store, payload.archived, by=caller))
 
 
 @routes.get("/settings", Target.STORE)

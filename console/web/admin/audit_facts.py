@@ -191,6 +191,7 @@ FACTS = {
     # Versions and times
     "restored_version": Fact(_("Restored to"), _time),
     "reverted_version": Fact(_("Reverted batch"), _time),
+    "redacted_version": Fact(_("Version"), _time),
     "restored_by": Fact(_("Restoring batch"), _time),
     "exported_version": Fact(_("Version"), _time),
     "reported_version": Fact(_("Version"), _time),
@@ -281,6 +282,9 @@ FACTS = {
     # Settings
     "mode": Fact(_("Mode"), _named("mode")),
     "settings": Fact(_("Settings"), _setting_names),
+    "settings_title": Fact(_("Title")),
+    "settings_description": Fact(_("Description")),
+    "settings_metadata": Fact(_("Metadata")),
     "settings_patterns": Fact(_("File names")),
     "settings_excludes": Fact(_("Excluded paths")),
     "settings_skip_repositories": Fact(_("Leave out nested git repositories")),

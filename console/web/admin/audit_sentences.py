@@ -60,6 +60,8 @@ def _restore(facts: Facts) -> Wordings:
 
 
 def _forget(facts: Facts) -> Wordings:
+    if facts.has("redacted_version"):
+        return _("Redacted the version of {redacted_version} of {path}, with the receipt {receipt}.")
     if facts.values.get("by_phrase"):
         return _("Erased a phrase from all history, with the receipt {receipt}.")
     return _("Erased whole memories from all history, with the receipt {receipt}.")
@@ -221,6 +223,8 @@ SENTENCES: dict[str, Wordings | Callable[[Facts], Wordings]] = {
     Action.STORE_ADD: _("Added the store {name}, in {mode} mode."),
     Action.STORE_SET: _("Changed settings: {settings}."),
     Action.STORE_MODE: _("Switched the store to {mode} mode."),
+    Action.STORE_ARCHIVE: _("Archived the store."),
+    Action.STORE_UNARCHIVE: _("Unarchived the store."),
     Action.STORE_REMOVE: _("Removed the store {name}."),
     Action.STORE_REPAIR: [_("Repaired {paths}."), _("Repaired the store.")],
     Action.STORE_REWRITE: _("Wrote {files} into the directory again."),

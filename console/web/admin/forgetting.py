@@ -1,4 +1,4 @@
-"""The page for forgetting, with its receipts and the legal holds."""
+"""The page for forgetting, with its receipts and the legal holds, and the page that redacts one version."""
 
 from typing import Any
 
@@ -16,9 +16,12 @@ from memory.access.roles import Permission
 from memory.db.pagination import newest_first
 from memory.findings.excerpts import excerpts_of, secret_of
 from memory.findings.inbox import find_finding
+from memory.forgetting.one_version import find_version
 from memory.forgetting.operation import Forget, list_receipts
 from memory.forgetting.plan import ForgetRequest
 from memory.history import holds
+from memory.ledger.read.content import readable_texts
+from memory.text.encoding import decode
 from memory.text.phrases.redaction import Redaction
 
 
@@ -76,3 +79,15 @@ def forget(page: StoreContext) -> HttpResponse:
         receipts=newest_first(list_receipts(page.store, by=page.caller), page.number("after"), PAGE_SIZE // 5),
         holds=holds.list_holds(page.store, by=page.caller),
     )
+
+
+@console_view(Target.STORE, "settings", Permission.FORGET)
+def redact(page: StoreContext) -> HttpResponse:
+    revision = find_version(page.store, page.text("path"), page.number("version") or 0, by=page.caller)
+    confirm = page.form(ConfirmByNameForm)
+    plan, _applied = preview_or_apply(page, confirm, Forget(page.store, ForgetRequest(revision=revision)))
+    if plan.receipt and not plan.elsewhere:
+        done = _("The version is redacted. The receipt has the number {number}.").format(number=plan.receipt.id)
+        return page.go_to("forget", done)
+    text = decode(readable_texts([revision]).get(revision.id, b""), page.store.encodings).text
+    return page.render("admin/redact.html", confirm=confirm, plan=plan, revision=revision, text=text)

@@ -8,7 +8,7 @@ from console.web.common.context import PAGE_SIZE, StoreContext
 from console.web.common.decorators import console_view
 from console.web.common.labels import NAMES, files_phrase, name_of
 from console.web.common.preview import ConfirmByNameForm, PlanForm, preview_or_apply
-from console.web.forms.base import OperationForm
+from console.web.forms.base import Form, OperationForm
 from console.web.forms.fields import CheckboxField, ChoiceField, NumberField
 from memory.access.roles import Permission
 from memory.history.extent import history_extent
@@ -16,10 +16,15 @@ from memory.ledger.models import Mode
 from memory.ledger.worktree.root import root_fault
 from memory.operations.prune import Prune, Retention, Thinning, most_pruned
 from memory.retention.policy import retention_policy
+from memory.stores.details import set_archived
 from memory.stores.lost_directory import ConfirmLoss, RewriteDirectory
 from memory.stores.modes import SwitchMode
 from memory.stores.upgrade import UpgradeLegacy, legacy_files
 from memory.stores.verify.run import verify
+
+
+class ArchiveForm(Form):
+    archived = CheckboxField()
 
 
 class RetentionForm(OperationForm):
@@ -33,6 +38,11 @@ class RetentionForm(OperationForm):
 
 @console_view(Target.STORE, "settings", Permission.MANAGE)
 def maintenance(page: StoreContext) -> HttpResponse:
+    if data := page.form(ArchiveForm, "archive").valid_data():
+        set_archived(page.store, data.archived, by=page.caller)
+        return page.go_to(
+            "maintenance", _("The store is archived.") if data.archived else _("The store is unarchived.")
+        )
     return page.render(
         "admin/maintenance.html",
         legacy=legacy_files(page.store).count(),

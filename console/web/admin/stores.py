@@ -23,6 +23,7 @@ from memory.findings.judging import QUESTIONS_A_DAY
 from memory.ledger.models import Mode
 from memory.ledger.stores import add_allowed_store, configure_store
 from memory.llm import chat
+from memory.stores.details import describe_store
 from memory.stores.kept_directories import add_kept_store
 
 
@@ -34,6 +35,11 @@ class AddStoreForm(Form):
     root = TextField(_("Directory"), required=True)
     name = TextField(_("Name"), {"size": 20, "placeholder": _("The folder’s name")}, empty_value=None)
     mode = ChoiceField(_("Mode"), {"": _("Detect"), **{mode: NAMES["mode"][mode] for mode in Mode}})
+
+
+class DetailsForm(Form):
+    title = TextField(_("Title"))
+    description = TextField(_("Description"), {"rows": 3}, widget=forms.Textarea)
 
 
 class SettingsForm(Form):
@@ -102,6 +108,11 @@ def add(page: ViewContext) -> HttpResponse:
 def store_settings(page: StoreContext) -> HttpResponse:
     current = {name: getattr(page.store, name) for name in SettingsForm.base_fields if name != "loaded"}
     shown = current | {"max_block_bytes": page.store.max_block_bytes or None, "loaded": current}
+    details = page.form(DetailsForm, "describe", initial=vars(page.store))
+    with page.form_errors():
+        if data := details.valid_data():
+            describe_store(page.store, by=page.caller, title=data.title, description=data.description)
+            return page.go_to("settings", _("The settings are saved."))
     form = page.form(SettingsForm, initial=shown)
     if data := form.valid_data():
         with page.form_errors():
@@ -110,4 +121,7 @@ def store_settings(page: StoreContext) -> HttpResponse:
         if isinstance(conflict := form.failure, StaleHead):
             # The error shows the newer value, so the user may replace it by saving again.
             form.show(loaded=json.dumps(data.loaded | {conflict.field: current[conflict.field]}))
-    return page.render("admin/settings.html", form=form, chat_model=chat.model_name())
+    metadata = sorted(page.store.metadata.items())
+    return page.render(
+        "admin/settings.html", form=form, details=details, metadata=metadata, chat_model=chat.model_name()
+    )

@@ -300,6 +300,8 @@ NAMES: dict[str, dict[str, Any]] = {
         Action.FIRST_SCAN: _("First scan"),
         Action.STORE_ADD: _("Added the store"),
         Action.STORE_SET: _("Changed settings"),
+        Action.STORE_ARCHIVE: _("Archived the store"),
+        Action.STORE_UNARCHIVE: _("Unarchived the store"),
         Action.STORE_MODE: _("Switched the mode"),
         Action.STORE_REMOVE: _("Removed the store"),
         Action.STORE_REPAIR: _("Repaired the store"),

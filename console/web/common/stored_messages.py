@@ -9,6 +9,7 @@ _TEMPLATES = [
     gettext_noop("Sync from {machine}, not tied to a session"),
     gettext_noop("Sync from {machine}"),
     gettext_noop("Sync with main"),
+    gettext_noop("Redacted through the memory stores API"),
     gettext_noop("First scan"),
     gettext_noop("Retention policy"),
     gettext_noop("Imported from git"),

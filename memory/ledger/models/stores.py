@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from memory.core.errors import Archived
 from memory.disk.directory import Directory
 from memory.text.encoding import DEFAULT_ENCODINGS
 from memory.text.format.history_block import is_markdown
@@ -90,6 +91,11 @@ class Store(models.Model):
     first_scan_version = models.BigIntegerField(null=True)
     last_scan_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    title = models.TextField(default="", db_default="")  # A name in free text. Addresses always use `name`.
+    description = models.TextField(default="", db_default="")
+    metadata = models.JSONField(default=dict, db_default={})  # Strings by key, for the owner's own programs
+    archived_at = models.DateTimeField(null=True)
+    updated_at = models.DateTimeField(null=True)  # When one of the four fields above last changed
 
     objects = RealStores()
     with_scratch = models.Manager["Store"]()
@@ -109,6 +115,12 @@ class Store(models.Model):
     @property
     def inline(self) -> bool:
         return self.mode == Mode.INLINE
+
+    def require_unarchived(self) -> None:
+        if self.archived_at:
+            raise Archived(
+                "The store {name} is archived, so nothing was changed. An owner can unarchive it.", name=self.name
+            )
 
     def writes_block_to(self, path: str) -> bool:
         return self.inline and is_markdown(path)

@@ -143,6 +143,21 @@ def list_children(view: View, prefix: str, *, deleted: bool = False, start: str 
     return Page(paths[:limit], paths[limit] if len(paths) > limit else None)
 
 
+def list_in_path_order(view: View, prefix: str, *, grouped: bool, start: str = "", limit: int) -> Page[str | Revision]:
+    """Return a page of the live revisions under `prefix`. If `grouped`, a subfolder's path replaces its files.
+
+    The page's cursor is the first path of the next page. Pass it as `start`.
+    """
+    prefix, entries = Speller.of(view).prefix(check_prefix(prefix)), dict[str, str | Revision]()
+    files = view.listed(prefix=prefix) & Q(path__gte=start)
+    if grouped:
+        files &= Q(Exact(_first_slash(prefix), 0))
+        entries = {path: path for path in queries.folders(view, prefix, start=start, deleted=False, limit=limit + 1)}
+    entries |= {revision.path: revision for revision in first_by_path(view, files, limit + 1)}
+    paths = sorted(entries)
+    return Page([entries[path] for path in paths[:limit]], paths[limit] if len(paths) > limit else None)
+
+
 def list_folder(view: View, prefix: str, *, deleted: bool, start: str = "", limit: int) -> Page[Folder | Revision]:
     """Return the page that `list_children` gives, with a summary of each folder and the revision of each file."""
     prefix = Speller.of(view).prefix(prefix, deleted=deleted)

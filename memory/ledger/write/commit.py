@@ -26,6 +26,8 @@ from memory.ledger.write.provenance import save_origins
 from memory.ledger.write.staging import RevisionRows, StagedRevision, build_rows, id_reservations, insert_rows
 
 _MANAGED_BRANCH_ACTIONS = (audit.Action.MIGRATE, audit.Action.REDACT)
+# These record what happened on disk, erase, or carry over what the store already has, so archiving doesn't stop them.
+_ARCHIVED_STORE_ACTIONS = (*_MANAGED_BRANCH_ACTIONS, audit.Action.OUTSIDE_EDIT, audit.Action.SYNC, audit.Action.UPGRADE)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def commit_batch(
     with transaction.atomic(durable=True):
         # This locks the store's row until the commit, so versions are in commit order.
         version = queries.take_version(ref.store)
+        if metadata.action not in _ARCHIVED_STORE_ACTIONS and not all(revision.deleted for revision in staged):
+            ref.store.require_unarchived()
         _validate_schema(ref, batch_rows, metadata.action)
         commit = append_batch(ref, batch_rows, metadata, version, expected_head, also)
         if not ref.branch:

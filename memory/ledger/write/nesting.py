@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from memory.core.errors import Conflict
+from memory.core.errors import PathTaken
 from memory.core.messages import Message
 from memory.disk.obstructions import files_in_the_way
 from memory.ledger.models import OPEN, Ref, Revision, SkippedFile, TrackedFile
@@ -60,7 +60,7 @@ def require_no_nesting(
     for path in sorted(arrivals):
         around = next((folder for folder in folders_of(path) if folder in unrecorded), None)
         if other := obstacles.get(path) or inside.get(path) or around:
-            raise Conflict(
+            raise PathTaken(
                 "{path} can't be created beside {other}: a file and a folder can't have the same name.",
                 path=path,
                 other=printable(other),

@@ -33,16 +33,17 @@ _IDEMPOTENCY = f"""
 def take_version(store: Store, *, at: int | None = None) -> int:
     """Lock the store's row and then its audit chain, and return a new version.
 
-    The version is the time `at` (default now), or the next unused one after it.
+    The version is the time `at` (default now), or the next unused one after it. This also refreshes
+    `store.archived_at`, which can't change while the row is locked.
     """
     statement = f"""
         UPDATE ledger_store SET clock = greatest(clock + 1, %s) WHERE id = %s
-        RETURNING clock, pg_try_advisory_xact_lock({LockSpace.AUDIT:d}, id::int)
+        RETURNING clock, archived_at, pg_try_advisory_xact_lock({LockSpace.AUDIT:d}, id::int)
     """
     rows = sql.rows(statement, [commit_time(store) if at is None else at, store.id])
     if not rows:
         raise NotFound("The store {name} was removed.", name=store.name)
-    [(version, has_audit_lock)] = rows
+    [(version, store.archived_at, has_audit_lock)] = rows
     if not has_audit_lock:
         lock_until_commit(LockSpace.AUDIT, store.id)
     return int(version)
