@@ -17,6 +17,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from console.http.errors import error_response
 from console.http.middleware import QUEUED_AT
 from console.http.postponing import Postponed
+from console.runtime.mcp_calls import session_queue
 from console.runtime.threads import Pool, Pools
 from memory.core.errors import InvalidInput, LimitExceeded
 from memory.core.limits import LIMITS, MIB
@@ -57,12 +58,12 @@ class Application(BaseHandler):
             await send({"type": "http.response.body", "body": response.getvalue()})
 
     async def _respond(self, request: HttpRequest, pool: Pool, receive: Receive) -> HttpResponseBase:
-        while True:
-            request.META[QUEUED_AT] = time.monotonic()
-            response = await pool.run(self._call_django, request)
-            if not isinstance(response, Postponed):
-                return response
-            await _wait(response, receive)
+        request.META[QUEUED_AT] = time.monotonic()
+        async with session_queue(request):
+            while isinstance(response := await pool.run(self._call_django, request), Postponed):
+                await _wait(response, receive)
+                request.META[QUEUED_AT] = time.monotonic()
+        return response
 
     def _call_django(self, request: HttpRequest) -> HttpResponseBase:
         response = self.get_response(request)

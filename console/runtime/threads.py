@@ -1,7 +1,6 @@
 """The threads in which a web worker runs Django."""
 
 import asyncio
-import json
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
@@ -9,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from django.core.exceptions import RequestDataTooBig
 from django.db import connections
 from django.http import HttpRequest
 
+from console.runtime.mcp_calls import WRITING_TOOLS, is_mcp, tool_of
 from memory.core import waiting
 from memory.core.limits import LIMITS
 
@@ -21,9 +20,6 @@ T = TypeVar("T")
 _STUCK_SECONDS = 2
 _IDLE_SECONDS = 20
 _QUICK_SECONDS = 0.1
-# A longer message is taken for a write, since parsing it would hold up the event loop.
-_LONGEST_MCP_READ = 16_384
-MCP_WRITES = ("write", "edit", "delete")
 
 
 class Pools:
@@ -37,9 +33,9 @@ class Pools:
 
     def choose(self, request: HttpRequest) -> "Pool":
         path = request.path
-        if path.startswith("/mcp/") and int(request.META["CONTENT_LENGTH"]) <= _LONGEST_MCP_READ:
-            tool = _mcp_tool(request)
-            return self._writes if tool in MCP_WRITES else self._searches if tool == "search" else self._reads
+        if is_mcp(request):
+            tool = tool_of(request)
+            return self._writes if tool in WRITING_TOOLS else self._searches if tool == "search" else self._reads
         if request.method not in ("GET", "HEAD"):
             return self._writes
         if path.endswith(("/search", "/context", "/grep")):
@@ -49,14 +45,6 @@ class Pools:
     def end_idle_threads(self) -> None:
         for pool in (self._health, self._writes, self._reads, self._searches):
             pool.end_idle_threads()
-
-
-def _mcp_tool(request: HttpRequest) -> object:
-    """Return the name of the tool that an MCP request calls, or None. MCP sends reads and searches by POST too."""
-    try:
-        return json.loads(request.body)["params"]["name"]
-    except (ValueError, LookupError, TypeError, RecursionError, RequestDataTooBig):
-        return None
 
 
 class _Thread(ThreadPoolExecutor):

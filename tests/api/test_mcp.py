@@ -11,6 +11,7 @@ from django.db import connection
 from django.test import RequestFactory
 from django.utils import timezone
 
+from console.runtime.mcp_calls import session_queue
 from console.runtime.threads import Pools
 from memory.access.models import Token
 from memory.jobs.registry import all_jobs
@@ -247,6 +248,16 @@ def test_each_tool_runs_in_the_threads_for_its_kind_of_work():
             assert pool_of(body) is pools.choose(requests.get("/"))
 
     asyncio.run(check())
+
+
+def test_a_worker_queues_only_the_tool_calls_of_one_session_together():
+    def queue_of(session, params):
+        headers = {"Mcp-Session-Id": session}
+        return session_queue(RequestFactory().post("/mcp/s", {"params": params}, "application/json", headers=headers))
+
+    queue = queue_of("one", {"name": "read"})
+    assert queue_of("one", {"name": "write", "arguments": {"text": "long " * 9000}}) is queue
+    assert queue not in (queue_of("two", {"name": "read"}), queue_of("one", {}))
 
 
 def test_versions_are_negotiated_towards_one_with_sessions(bench):
