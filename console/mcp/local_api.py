@@ -18,7 +18,8 @@ class LocalTransport(Transport):
     """A transport that acts with the token and the branch of an MCP request. The routes check and audit as usual."""
 
     def __init__(self, request: HttpRequest, store: str) -> None:
-        self.store, self._request = store, request
+        # The base class would only set up an HTTP client.
+        self._store, self._request = store, request
 
     def get(self, route: str, *, patience: float = 0, **query: Any) -> Any:
         return self._call("GET", route, _without_none(query))
