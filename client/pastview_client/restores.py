@@ -44,9 +44,11 @@ class _RestoreMethods:
         text_only: bool = False,
     ) -> Restore:
         """Return what `restore` would do with the same arguments, and change nothing."""
-        target: dict[str, Any] = {"data_version": data_version, "tag": tag, "undelete": undelete}
+        target: dict[str, Any] = {"data_version": data_version, "tag": tag}
         return _restore_of(
-            self._transport.post("restores", dry_run=True, **target, **self._selection(paths, prefix, text_only))
+            self._transport.post(
+                "restores", dry_run=True, **target, **self._selection(paths, prefix, undelete, text_only)
+            )
         )
 
     def restore(
@@ -66,14 +68,19 @@ class _RestoreMethods:
         With neither `paths` nor `prefix`, restore the whole store. With a preview's `plan`, raise `Conflict` if the
         effect would be different.
         """
-        target = {"data_version": data_version, "tag": tag, "undelete": undelete, "reason": reason, "plan": plan}
+        target = {"data_version": data_version, "tag": tag, "reason": reason, "plan": plan}
         return _restore_of(
-            self._transport.send_once("POST", "restores", **target, **self._selection(paths, prefix, text_only))
+            self._transport.send_once(
+                "POST", "restores", **target, **self._selection(paths, prefix, undelete, text_only)
+            )
         )
 
-    def _selection(self, uris: Iterable[str] | None, prefix: str | None, text_only: bool) -> dict[str, Any]:
+    def _selection(
+        self, uris: Iterable[str] | None, prefix: str | None, undelete: bool, text_only: bool
+    ) -> dict[str, Any]:
         paths = None if uris is None else list(self._transport.paths_of(uris).values())
-        return {"paths": paths, "prefix": prefix, "text_only": text_only}
+        # A server of version 0.1.0 refuses the last two keys, so they are sent only when they are set.
+        return {"paths": paths, "prefix": prefix, "undelete": undelete or None, "text_only": text_only or None}
 
 
 def _restore_of(answer: dict[str, Any]) -> Restore:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
@@ -105,6 +105,9 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     ProposedChange.objects.filter(head__in=revisions, decided_by=Decider.MODEL).update(reason=FORGOTTEN)
     searched = Q(step__kind__in=[StepKind.SEARCH, StepKind.GREP])
     hits = Consumption.objects.filter(Q(memory__in=memories) | Q(own__in=writes), searched)
+    # Each page of a grep is a step with the same pattern, even a page without one of these memories.
+    greps = hits.filter(step__kind=StepKind.GREP, task=OuterRef("task"), step__query=OuterRef("query"))
+    TaskStep.objects.filter(Exists(greps), task__in=hits.values("task"), kind=StepKind.GREP).update(query=FORGOTTEN)
     TaskStep.objects.filter(Q(id__in=writes.values("step")) | Q(id__in=hits.values("step"))).update(query=FORGOTTEN)
     writes.exclude(text=None).update(text=b"", op="delete", origin={})
 
