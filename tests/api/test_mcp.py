@@ -17,7 +17,10 @@ from memory.access.models import Token
 from memory.jobs.registry import all_jobs
 from memory.mcp import sessions
 from memory.mcp.models import McpSession
+from memory.operations.base import execute
+from memory.stores.removal import RemoveStore
 from tests.support.api import ok
+from tests.support.bench import OPERATOR
 from tests.support.mcp_http import McpClient
 
 LINES = "one\ntwo\nthree\nfour\nfive\n"
@@ -105,6 +108,12 @@ def test_a_session_belongs_to_its_token_and_store_until_it_is_ended(bench, make_
     assert bench.http.delete(client.address, headers=bench.headers).status_code == 400
     assert bench.http.delete(client.address, headers=client.headers).status_code == 204
     assert client.send("ping").status_code == 404
+
+
+def test_sessions_are_removed_with_their_store(bench, connect):
+    connect().call("read", path="a.md")
+    execute(RemoveStore(bench.store, keep_files=True), by=OPERATOR)
+    assert not McpSession.objects.exists()
 
 
 def test_idle_sessions_expire_and_both_sessions_and_readings_are_bounded(bench, connect, monkeypatch):

@@ -14,6 +14,7 @@ import pytest
 from tests.support.api import ok, put
 from tests.support.endpoint import Endpoint, WordVectors
 from tests.support.load import Load, meanwhile, settle
+from tests.support.mcp_http import McpClient
 from tests.support.pages import submit_form
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
@@ -63,6 +64,10 @@ def test_two_work_as_one_and_one_takes_over_from_the_other(new_home, root, tmp_p
         leader, other = sorted(servers, key=lambda server: "watcher" not in led_by(server))
         one, two = leader.api("s"), other.api("s")
         assert [store["name"] for store in two.server.all("/stores")] == ["s"]
+        mcp_client = McpClient(one, "s").connect()
+        mcp_client.call("list")
+        mcp_client.http = other.http
+        mcp_client.call("list")
 
         submit_form(
             leader.http,
