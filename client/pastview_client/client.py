@@ -24,7 +24,7 @@ class Client(Memories, _TagMethods, _RestoreMethods, _ProposalMethods):
     store need not be named.
     """
 
-    _transport_class = Transport
+    _transport_class: type[Transport] = Transport
 
     def __init__(
         self,
