@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from unicodedata import normalize
 
+import httpx2
 from deepagents.backends import StateBackend
 from deepagents.backends.protocol import (
     FILE_NOT_FOUND,
@@ -53,7 +54,7 @@ _MOST_CONVERSATIONS = 1000
 # deepagents cuts a longer read before the model sees it. It counts four characters a token, and adds a header.
 _LONGEST_SHOWN = TOOL_RESULT_TOKEN_LIMIT * 4 - 1000
 # deepagents raises ValueError for a bad path or glob, and RuntimeError for a working file outside a run.
-_FAILURES = (PastviewError, ValueError, RuntimeError)
+_FAILURES = (PastviewError, ValueError, RuntimeError, httpx2.InvalidURL)
 
 
 class _NotReplaced(ValueError):
@@ -230,7 +231,8 @@ class PastviewBackend(StateBackend):
         """Lock and yield the current conversation's editor. A read in one must not let another replace a file."""
         conversation = _conversation()
         with self._lock:
-            editor = self._editors[conversation] = self._editors.pop(conversation, None) or Editor(self._memories)
+            known = self._editors.pop(conversation, None)
+            editor = self._editors[conversation] = known or Editor(self._memories)
             if len(self._editors) > _MOST_CONVERSATIONS:
                 del self._editors[next(iter(self._editors))]
         with self._lock if isinstance(self._memories, Task) else editor.turn:

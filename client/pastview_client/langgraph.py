@@ -31,7 +31,7 @@ from pastview_client._item_filters import meets, passes
 from pastview_client._item_paths import address_of, folder_of, path_of
 from pastview_client._item_text import is_always_a_field, text_of, value_of
 from pastview_client.async_client import AsyncMemories
-from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
+from pastview_client.errors import InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Change, Delete, Hit, Listed, Memory, Put, Written
 from pastview_client.task import Task
@@ -130,32 +130,17 @@ class PastviewStore(BaseStore):
 
     def _browse(self, op: SearchOp) -> Sequence[Memory]:
         """Return the memories that pass the filter, in the order of their paths."""
-        listing = self._memories.list_memories(self._folder + folder_of(op.namespace_prefix))
-        items: Iterator[Listed] = filter(self._address, listing)
+        prefix, memories = self._folder + folder_of(op.namespace_prefix), self._memories
+        items: Iterator[Listed]
         if conditions := op.filter:
-            items = (item for item, text in self._scan(items) if passes(value_of(text), conditions))
-        if not (page := list(islice(items, op.offset, op.offset + op.limit))):
+            texts = _peek(memories, prefix) if isinstance(memories, Task) else memories.read_all(prefix)
+            items = (memory for memory in texts if passes(value_of(memory.text), conditions))
+        else:
+            items = memories.list_memories(prefix)
+        if not (page := list(islice(filter(self._address, items), op.offset, op.offset + op.limit))):
             return []
-        memories = self._read(page)
-        return [memories[item.path] for item in page if item.path in memories]
-
-    def _scan(self, listing: Iterator[Listed]) -> Iterator[tuple[Listed, str]]:
-        """Yield each listed memory with its text. A task reads only those that can't be read from outside it."""
-        while items := list(islice(listing, _SCANNED_AT_ONCE)):
-            memories: dict[str, Memory] = {}
-            if isinstance(task := self._memories, Task):
-                with suppress(Forbidden, NotFound):
-                    outside = Memories(task._transport)
-                    memories = outside.read_memories([item.path for item in items], task.data_version)
-            # The task may have written a text, or read another branch.
-            if rest := [item for item in items if not _is_same(item, memories.get(item.path))]:
-                unusable = {item.path for item in rest}
-                memories = {path: memories[path] for path in memories.keys() - unusable} | self._read(rest)
-            yield from ((item, memories[item.path].text) for item in items if item.path in memories)
-
-    def _read(self, items: Sequence[Listed]) -> dict[str, Memory]:
-        version = None if isinstance(self._memories, Task) else items[0].view_version
-        return self._memories.read_memories([item.path for item in items], version)
+        version = None if isinstance(memories, Task) else page[0].view_version
+        return list(memories.read_memories([item.path for item in page], version).values())
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         conditions = op.match_conditions or ()
@@ -202,5 +187,14 @@ def _field_filters(conditions: Mapping[str, Any]) -> list[str]:
     ][:_MOST_FIELD_FILTERS]
 
 
-def _is_same(item: Listed, memory: Memory | None) -> bool:
-    return memory is not None and memory.sha256 == item.sha256
+def _peek(task: Task, prefix: str) -> Iterator[Memory]:
+    """Yield the memories that a task sees, read from outside it where possible, so that it does not record them."""
+    listing, outside = task.list_memories(prefix), Memories(task._transport)
+    while hashes := {item.path: item.sha256 for item in islice(listing, _SCANNED_AT_ONCE)}:
+        memories: dict[str, Memory] = {}
+        with suppress(NotFound):
+            memories = outside.read_memories(hashes, task.data_version)
+        # The task may have written a text, or read another branch.
+        memories = {path: memory for path, memory in memories.items() if memory.sha256 == hashes[path]}
+        memories |= task.read_memories(hashes.keys() - memories.keys())
+        yield from (memories[path] for path in hashes if path in memories)

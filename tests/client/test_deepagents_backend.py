@@ -161,6 +161,7 @@ def test_refusals_are_returned(bench, client, make_backend):
     assert "traversal" in backend.glob("../*").error
     assert "root folder" in backend.delete("/").error
     assert backend.write("/a.md", "\ud800").error
+    assert backend.grep("x" * 100_000).error
     assert backend.write("/d/a.md/b.md", "b").error
     uploads = backend.upload_files([("/b.md", b"\xff"), ("/b.txt", b"b"), ("/../b.md", b"b"), ("/b.md", "好".encode())])
     assert "binary" in uploads[0].error
