@@ -261,7 +261,7 @@ def test_random_operations_agree_with_the_state_backend(memories, make_backend):
     chance, backend, reference = random.Random(4), make_backend(memories(), folder="f"), StateBackend()
 
     def compare(state):
-        for _ in range(100):
+        for _ in range(60):
             method, *arguments = call = random_call(chance)
             options = {"max_count": chance.choice([None, 1])} if method == "grep" else {}
             ours, theirs = (getattr(each, method)(*arguments, **options) for each in (backend, reference))

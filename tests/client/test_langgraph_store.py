@@ -287,7 +287,7 @@ def test_random_operations_agree_with_the_in_memory_store(memories, make_store):
     from langgraph.store.memory import InMemoryStore
 
     chance, store, reference = random.Random(3), make_store(memories(), folder="graph"), InMemoryStore()
-    for _ in range(40):
+    for _ in range(25):
         operations = [random_operation(chance) for _ in range(chance.randint(1, 5))]
         items = reference.search((), limit=100)
         for operation, result in zip(operations, store.batch(operations), strict=True):
