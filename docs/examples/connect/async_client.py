@@ -1,4 +1,4 @@
-"""Write a memory and read it back from async code. Needs no extra."""
+"""Write a memory and read it back from async code. It needs no extra."""
 
 import asyncio
 

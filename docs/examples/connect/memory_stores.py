@@ -1,11 +1,11 @@
-"""Writes and reads a memory with Anthropic's SDK. It needs only `pip install anthropic`."""
+"""Write and read a memory with Anthropic's SDK. It needs only `pip install anthropic`."""
 
 import os
 
 from anthropic import Anthropic, ConflictError
 
 stores = Anthropic(base_url=os.environ["PASTVIEW_URL"], api_key=os.environ["PASTVIEW_TOKEN"]).beta.memory_stores
-store = next(each for each in stores.list() if each.pastview_name == os.environ["PASTVIEW_STORE"])
+store = next(each for each in stores.list() if each.name == os.environ["PASTVIEW_STORE"])
 
 try:
     memory = stores.memories.create(store.id, path="/memory-stores/drink.md", content="Ada drinks coffee.\n")

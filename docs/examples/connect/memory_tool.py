@@ -1,4 +1,4 @@
-"""Call Anthropic's memory tool as a model would. Needs the extra `anthropic`."""
+"""Call Anthropic's memory tool as a model would. It needs the `anthropic` extra."""
 
 from pastview_client import Client
 from pastview_client.memory_tool import MemoryTool

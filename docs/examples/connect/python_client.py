@@ -1,4 +1,4 @@
-"""Write a memory and read it back, in a task that records both. Needs no extra."""
+"""Write a memory and read it back, in a task that records both. It needs no extra."""
 
 from pastview_client import Client
 
