@@ -133,7 +133,9 @@ def _versions(view: View) -> QuerySet[Revision]:
         When(was_absent, then=Value(Change.CREATED.value)),
         default=Value(Change.MODIFIED.value),
     )
-    return view.revisions().exclude(erasure=Erasure.PRUNED).annotate(change=change).exclude(change="")
+    kept = view.revisions().exclude(erasure=Erasure.PRUNED).annotate(change=change)
+    # Testing `op` first spares the subquery for most rows.
+    return kept.exclude(Q(op=Op.DELETE) & Q(change=""))
 
 
 def _with_change(revision: Revision) -> Version:
@@ -154,7 +156,9 @@ def list_versions(
     view: View, selected: Q, *, memory_id: MemoryId | None, change: Change | None, after: VersionId | None, limit: int
 ) -> Page[Version]:
     """Return a page of the selected versions, newest first. For the next page, pass the id of its last item."""
-    versions = _versions(view).filter(selected & (Q(change=change) if change else Q()))
+    versions = _versions(view).filter(selected)
+    if change:
+        versions = versions.filter(Q(op=Op.DELETE) if change == Change.DELETED else Q(change=change))
     if memory_id:
         key = _memory_keys(view, memory_id.uid).first() or 0
         start, end = Lifetimes(view.ref, [key]).span(key, memory_id.lifetime)

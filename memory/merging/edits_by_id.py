@@ -68,7 +68,8 @@ def apply_edit(ref: Ref, edit: Edit, *, by: Caller) -> Revision:
     [request] = respelled([ChangeRequest("put", path, edit.text or b"")], Speller(ref, by.visibility))
     checked_paths([request], by)
     # This input only tells the submission which paths to lock.
-    locks = MergeInput(head.path if head else request.path, request.path, head and head.memory_id, 0, None, None)
+    source, memory_id = (head.path, head.memory_id) if head else (request.path, None)
+    locks = MergeInput(source, request.path, memory_id, 0, None, None)
     submission = _EditSubmission(ref, by, "", IdempotencyKey(ref.store, by, None, list), {locks.path: locks}, edit=edit)
     outcome = submission.run()
     if outcome.proposal and outcome.needs_review:

@@ -92,6 +92,17 @@ def test_copies_on_branches_and_in_proposals_are_erased(bench):
     assert bench.read("a.md") == "Ada drinks tea.\nNever.\n"
 
 
+def test_a_task_that_merged_the_version_deletes_nothing_when_it_merges_again(bench):
+    first, task = bench.put("a.md", BEFORE), bench.start(writes="private")
+    bench.commit(put("a.md", LEAK), task=task)
+    leaked = ok(bench.post(f"/tasks/{task}/merge"))["data_version"]
+    bench.restore(first)
+    ok(redact(bench, leaked))
+    bench.commit(put("b.md", "b"), task=task)
+    ok(bench.post(f"/tasks/{task}/merge"))
+    assert (left(bench), bench.texts()) == (set(), {"a.md": BEFORE, "b.md": "b"})
+
+
 def test_sessions_lose_the_evidence_that_wrote_or_quotes_the_version(bench):
     laptop = Laptop(bench.as_role("agent"))
     laptop.send(event("prompt", f"Remember {SECRET}"), laptop.edit("a.md", LEAK))

@@ -347,6 +347,7 @@ def test_bad_requests_get_errors_in_anthropics_format(bench, store, settings):
     assert send("DELETE", f"{memories}/x?expected_sha256=0") == send("GET", f"{memories}?page=%00é") == INVALID
     for address in ("/v1/messages", f"{memories}/", f"{memories}/%00", "/v1/memory_stores/memstore_" + "9" * 30):
         assert send("GET", address) == NOT_FOUND
+    assert send("GET", f"/v1/memory_stores/memstore_{'0' * 12}{bench.store.id}") == NOT_FOUND
     assert send("PUT", memories) == (405, INVALID[1])
     assert send("GET", memories, key="wrong") == (401, "authentication_error")
     assert bench.http.get(memories).json()["error"]["type"] == "authentication_error"

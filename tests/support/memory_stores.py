@@ -8,6 +8,8 @@ import pytest
 from django.db import connections
 from django.test import Client
 
+from console.api.memory_stores.ids import store_id
+
 
 def sha(text):
     return hashlib.sha256(text.encode()).hexdigest()
@@ -74,13 +76,13 @@ def refused(call, *arguments, **options):
 class MemoryStore:
     """The SDK's calls for one store."""
 
-    def __init__(self, api, store_id, handle=answer):
-        self.stores, self.id = sdk(api, handle), store_id
+    def __init__(self, api, key, handle=answer):
+        self.stores, self.id = sdk(api, handle), key
         self._memories, self._versions = self.stores.memories, self.stores.memory_versions
 
     @classmethod
     def of(cls, bench, api=None, handle=answer):
-        return cls(api or bench, f"memstore_{bench.store.id}", handle)
+        return cls(api or bench, store_id(bench.store), handle)
 
     def create(self, path, content, **more):
         return self._memories.create(self.id, path=path, content=content, **more)

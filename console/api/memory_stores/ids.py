@@ -10,6 +10,7 @@ from memory.history.lifetimes import MemoryId, VersionId
 from memory.ledger.models import Store
 from memory.ledger.stores import stores_by_ids
 from memory.text.paths import check_path, check_prefix
+from memory.text.versions import from_time
 
 # Each id has one spelling, and its number fits a bigint.
 _NUMBER = "(0|[1-9][0-9]{0,17})"
@@ -17,12 +18,15 @@ API_KEY_PREFIX, SESSION_PREFIX = "apikey_", "sesn_"
 
 
 def store_id(store: Store) -> str:
-    return f"memstore_{store.id}"
+    # The number alone could name another store later, since recovering an older backup frees the newer numbers.
+    return f"memstore_{from_time(store.created_at):012x}{store.id}"
 
 
 def find_store(text: str) -> Store:
-    if (match := re.fullmatch(f"memstore_{_NUMBER}", text)) and (stores := stores_by_ids([int(match[1])])):
-        return stores[0]
+    match = re.fullmatch(f"memstore_[0-9a-f]{{12}}{_NUMBER}", text)
+    for store in stores_by_ids([int(match[1])] if match else []):
+        if store_id(store) == text:
+            return store
     raise NotFound("There is no memory store with this id.")
 
 

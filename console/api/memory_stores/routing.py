@@ -73,7 +73,7 @@ class InStore:
 
 def is_retry(request: HttpRequest) -> bool:
     """Return whether the SDK says that it has sent this request before. It sends no idempotency key."""
-    return request.META.get("HTTP_X_STAINLESS_RETRY_COUNT", "0") != "0"
+    return request.headers.get("x-stainless-retry-count", "0") != "0"
 
 
 def view_of(**routes: Callable[..., Json]) -> Callable[..., HttpResponse]:
