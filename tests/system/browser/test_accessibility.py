@@ -78,7 +78,7 @@ def test_no_screen_has_a_serious_violation(page, console, server):
     to_the_shadow(console, numbers["candidate_id"])
     query = f"standing=consumed&path={LONG}&q=title&old={old}&new={bad}&to={old}&keep=1"
     special = {"mode": "mode=observe", "travel": "", "deferred_diff": "old=2&new=5", "files": "status=any", "audit": ""}
-    special |= {"branch": "branch=try", "inbox": "opened=hidden_text"}
+    special |= {"branch": "branch=try", "inbox": "opened=hidden_text", "redact": f"path=b.md&version={bad}"}
     screens = [
         re.sub(r"<int:(\w+)>", lambda name: str(numbers[name[1]]), f"/stores/notes/{pattern.pattern}?")
         + special.get(pattern.name, query)
