@@ -1,6 +1,7 @@
-"""The background jobs that every long-running process runs, whichever parts of the server it has."""
+"""The background jobs that look after the server itself: its processes, its database and its login sessions."""
 
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 
 from console.database.embedded import embedded_server
 from console.database.presence import announce
@@ -19,3 +20,8 @@ def restart_database() -> None:
     # A service manager stops the database together with this process. A restart then would cut off running requests.
     if not signals.stopping.is_set():
         embedded_server(settings.HOME).restart_if_stopping()
+
+
+@job("login-sessions", every=3600)
+def expire_login_sessions() -> None:
+    SessionStore.clear_expired()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.contrib.sessions.models import Session
 from django.db import connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -174,3 +175,10 @@ def test_a_job_that_is_switched_off_loses_its_status(transactional_db, monkeypat
     JobStatus.objects.create(name="embedding")
     with Runner([Part.WORKER]).running_parts(early=False):
         assert not JobStatus.objects.exists()
+
+
+def test_expired_login_sessions_are_deleted(transactional_db):
+    for key, days in (("expired", -1), ("valid", 1)):
+        Session.objects.create(session_key=key, expire_date=timezone.now() + timedelta(days=days))
+    all_jobs()["login-sessions"].function()
+    assert [session.session_key for session in Session.objects.all()] == ["valid"]
