@@ -55,6 +55,7 @@ def test_every_fact_that_is_passed_by_keyword_has_a_label():
         "chain",
         "data_version",
         "token",
+        "rules",
         "filters",
     }
 
