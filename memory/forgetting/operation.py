@@ -19,10 +19,10 @@ from memory.disk.leftovers import remove_empty_folders
 from memory.forgetting.audit_entries import entries_containing
 from memory.forgetting.elsewhere import with_files_left
 from memory.forgetting.models import ForgetReceipt, ForgottenText
-from memory.forgetting.one_version import erase_version_records
 from memory.forgetting.plan import ForgetPlan, ForgetRequest, plan_forgetting
 from memory.forgetting.records import NewPaths, redact_records
 from memory.forgetting.synced_copies import note_proposed_texts, note_revisions
+from memory.forgetting.version_records import VersionRecords
 from memory.forgetting.whole_memories import erase_records
 from memory.ledger.models import OPEN, CarriedHistory, Erasure, Ref, Revision, Store, Swap
 from memory.ledger.read.content import readable_texts
@@ -116,7 +116,7 @@ class _Forgetting:
             # This comes first, since it needs the texts to tell which messages quote them.
             erase_records(store, self._whole, self._plan.request.paths)
         if revision := self._plan.request.revision:
-            erase_version_records(store, revision, self._plan.memories[revision.memory_id].revisions)
+            VersionRecords(store, revision, self._plan.memories[revision.memory_id].revisions).erase()
         former_paths = Revision.objects.filter(memory__in=self._whole).values_list("path", flat=True)
         for app in declarations():
             app.on_forget(store, self._whole, {*self._plan.request.paths, *former_paths})

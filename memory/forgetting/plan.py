@@ -20,6 +20,7 @@ from memory.forgetting.elsewhere import (
 from memory.forgetting.models import ForgetReceipt
 from memory.forgetting.one_version import identical_versions, revisions_to_redact
 from memory.forgetting.records import count_records
+from memory.forgetting.version_records import VersionRecords
 from memory.forgetting.whole_memories import memories_at, stored_paths
 from memory.history.holds import held_memories
 from memory.ledger.models import CarriedHistory, Erasure, Revision, Store
@@ -65,7 +66,7 @@ class ForgetPlan(Plan):
     memories: dict[int, AffectedMemory]
     carried: list[int]
     records: int
-    """The number of messages, queries, proposals and other rows that contain the phrase."""
+    """The number of messages, queries, proposals and other rows that contain the phrase, or lose a version's text."""
     derived: list[tuple[Revision, Edge]]
     """The head of each derived memory, with the edge that leads to it. These memories are not changed."""
     elsewhere: list[RemainingCopy]
@@ -159,6 +160,11 @@ def _plan_redaction(store: Store, request: ForgetRequest, revision: Revision, by
     with open_view(store.main, by) as view:
         ids = revisions_to_redact(store, revision)
         memories = {revision.memory_id: AffectedMemory(revision.path, revisions=ids)} if ids else {}
+        count, elsewhere = 0, list[RemainingCopy]()
+        if ids:
+            records = VersionRecords(store, revision, ids)
+            count = records.count()
+            elsewhere = [*identical_versions(revision, ids), *records.remaining(), *copies_in_blocks(store, memories)]
         return ForgetPlan(
             request=request,
             redaction=None,
@@ -166,9 +172,9 @@ def _plan_redaction(store: Store, request: ForgetRequest, revision: Revision, by
             last_revision=revision.id,
             memories=memories,
             carried=[],
-            records=0,
+            records=count,
             derived=[(head, edge) for head, edge in _derived(view, memories) if head.memory_id not in memories],
-            elsewhere=[*identical_versions(revision, ids), *copies_in_blocks(store, memories)] if ids else [],
+            elsewhere=elsewhere,
             held=[revision.path] if held_memories(store).filter(memory__in=memories).exists() else [],
             phrase_found=False,
         )

@@ -1,14 +1,14 @@
-"""Erases the evidence of sessions that may reveal a forgotten memory or a redacted version."""
+"""Finds the evidence of sessions that may reveal a forgotten memory or a redacted version."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models import Q, QuerySet
 
-from memory.ledger.models import Erasure, Revision, Store
+from memory.ledger.models import Revision, Store
 from memory.merging.models import ProposedChange
-from memory.tasks.evidence import erase_evidence, evidence_in, writing_steps
-from memory.tasks.models import Consumption
+from memory.tasks.evidence import evidence_in, writing_steps
+from memory.tasks.models import Consumption, TaskStep
 from memory.text.format.fields import read_document
 from memory.text.phrases.readings import readings_of
 from memory.text.terms import CJK
@@ -18,16 +18,16 @@ _WORD = re.compile(f"[{CJK}]|[^\\W_{CJK}]+")
 _RUN_WORDS, _LEAST_LINE_BYTES = 6, 10
 
 
-def erase_revealing_evidence(
+def revealing_evidence(
     store: Store, revisions: QuerySet[Revision], changes: QuerySet[ProposedChange], texts: Iterable[bytes], read: Q
-) -> None:
-    """Erase all evidence of the sessions that wrote the revisions, and each other step that quotes one of `texts`.
+) -> QuerySet[TaskStep]:
+    """Return all evidence of the sessions that wrote the revisions, and each other step that quotes one of `texts`.
 
-    A step loses its evidence too if it has a `Consumption` that matches `read`.
+    A step is included too if it has a `Consumption` that matches `read`.
     """
     evidence = evidence_in(store)
     if not evidence.exists():
-        return
+        return evidence.none()
     writers = writing_steps(store, revisions, changes).values("task")
     reads = Consumption.objects.filter(read).values("step")
     quotations = _Quotations(texts, store.encodings)
@@ -38,7 +38,7 @@ def erase_revealing_evidence(
         .iterator(500)
         if any(map(quotations.are_in, [query, options.get("result", ""), *options.get("urls", [])]))
     ]
-    erase_evidence(store, evidence.filter(Q(task__in=writers) | Q(id__in=reads) | Q(id__in=quoting)), Erasure.FORGOTTEN)
+    return evidence.filter(Q(task__in=writers) | Q(id__in=reads) | Q(id__in=quoting))
 
 
 class _Quotations:

@@ -9,12 +9,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from memory.access.audit_log import paths_of
 from memory.access.models import AuditDetail
 from memory.core.errors import NotFound
-from memory.forgetting.sessions import erase_revealing_evidence
-from memory.ledger.models import OPEN, Batch, Memory, Provenance, Revision, Store
+from memory.forgetting.sessions import revealing_evidence
+from memory.ledger.models import OPEN, Batch, Erasure, Memory, Provenance, Revision, Store
 from memory.ledger.read.content import iter_texts
 from memory.ledger.read.spelling import Speller
 from memory.merging.models import Decider, Proposal, ProposedChange, ReviewNote
 from memory.releases.migrate.forward import migration_copies
+from memory.tasks.evidence import erase_evidence
 from memory.tasks.models import Consumption, StepKind, TaskStep, TaskWrite
 from memory.text.format.history_block import Op
 from memory.text.paths import has_other_spellings, spellings
@@ -97,7 +98,8 @@ def erase_records(store: Store, memories: Collection[int], requested: Collection
     quotes = Quotes(names, _texts(revisions, writes, changes), store.encodings)
 
     erase_messages(store, revisions, writes, changes, quotes)
-    erase_revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes), Q(memory__in=memories))
+    evidence = revealing_evidence(store, revisions, changes, _texts(revisions, writes, changes), Q(memory__in=memories))
+    erase_evidence(store, evidence, Erasure.FORGOTTEN)
     Provenance.objects.filter(revision__in=revisions).delete()
     Memory.objects.filter(id__in=memories).update(unknown_keys="")
     changes.update(base=None, text=None, origin={}, reason="", erased=True)

@@ -128,3 +128,41 @@ def test_an_owner_previews_and_redacts_from_the_history_page(bench, owner, log_i
     assert (left(bench), "Redact…" in shown(owner.get(history))) == (set(), False)
     assert "Redacted the version of" in shown(owner.get(url(bench, "audit")))
     assert "no text left" in shown(owner.get(address))
+
+
+def test_the_drafts_of_a_merged_private_task_are_erased_and_counted(bench, owner):
+    bench.put("a.md", "one\n\ntwo\n\nthree\n")
+    task = bench.start(writes="private")
+    for last in ("three", "three\n\nfour"):
+        ok(bench.post("/batches", changes=[put("a.md", f"one\n\n{SECRET}\n\ntwo\n\n{last}\n")], task=task))
+    bench.put("a.md", "zero\none\n\ntwo\n\nthree\n")
+    leaked = ok(bench.post(f"/tasks/{task}/merge"))["data_version"]
+    bench.put("a.md", AFTER)
+    assert "are erased too: 3." in shown(owner.get(url(bench, "redact", path="a.md", version=leaked)))
+    assert (ok(redact(bench, leaked))["elsewhere"], left(bench)) == ([], set())
+
+
+def test_the_preview_names_the_tasks_and_proposals_that_keep_a_line(bench):
+    leaked, task = bench.put("a.md", LEAK), bench.start(writes="private")
+    ok(bench.post("/batches", changes=[rename("a.md", "b.md")], task=task))
+    bench.put("a.md", AFTER)
+    ok(bench.post("/settings", protected_paths=["a.md"]))
+    waiting = bench.as_role("agent").held(put("a.md", LEAK + "More.\n"), src_version=leaked)
+    preview = ok(redact(bench, leaked, dry_run=True))
+    named = [place["detail"].split()[:2] for place in preview["elsewhere"]]
+    assert (named, preview["records"]) == ([["Task", str(task)], ["Proposal", str(waiting["id"])]], 0)
+    ok(redact(bench, leaked))
+    assert left(bench) == {"tasks_taskwrite.text", "merging_proposedchange.text"}
+
+
+def test_a_waiting_rename_or_delete_of_the_version_keeps_its_meaning(bench):
+    leaked, agent = bench.put("a.md", LEAK), bench.as_role("agent")
+    ok(bench.post("/settings", protected_paths=["a.md"]))
+    moving, deleting, fixing = map(agent.held, (rename("a.md", "b.md"), delete("a.md"), put("a.md", AFTER)))
+    ok(bench.approve(fixing))
+    ok(bench.merge(fixing))
+    assert (ok(redact(bench, leaked))["records"], left(bench)) == (1, set())
+    assert "deletes a memory that was edited" in bench.proposal(deleting["id"])["changes"][0]["conflict"]
+    ok(bench.approve(moving))
+    ok(bench.merge(moving))
+    assert bench.texts() == {"b.md": AFTER}

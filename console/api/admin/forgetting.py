@@ -68,7 +68,10 @@ class ForgetOut(Planned):
     memories: list[AffectedOut]
     derived: list[DerivedOut] = Field(description="Derived memories, which may paraphrase the text. They are kept.")
     elsewhere: list[PlaceOut] = Field(description="Where the text may remain, as in files that can't be written now")
-    records: int = Field(description="How many messages, queries, proposals and audit entries contain the phrase")
+    records: int = Field(
+        description="How many messages, queries, proposals and audit entries contain the phrase. For a version, how "
+        "many proposed changes, writes of tasks, prompts and tool calls lose a text."
+    )
     held: list[str] = Field(description="Memories under a legal hold, which blocks forgetting")
     data_version: int
 
