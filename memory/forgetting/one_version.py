@@ -1,17 +1,21 @@
 """Finds the revisions that redacting one version of a memory erases, and those with the same text that stay."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from memory.access.roles import Caller, Permission
-from memory.core.errors import NotFound, StillCurrent
+from memory.core.errors import NotFound, PastviewError, StillCurrent
 from memory.core.messages import Message
 from memory.forgetting.elsewhere import RemainingCopy
-from memory.ledger.models import Derivation, Erasure, Revision, Store
+from memory.ledger.models import OPEN, CarriedHistory, Derivation, Erasure, Revision, Store
 from memory.ledger.read.spelling import Speller
 from memory.ledger.refs import revisions_of
 from memory.ledger.worktree.path_state import current_heads
 from memory.text import versions
-from memory.text.format.history_block import Op
+from memory.text.encoding import sha256
+from memory.text.format.file_history import file_versions
+from memory.text.format.history_block import NewerFormat, Op
+from memory.text.format.memory_file import parse_file
 from memory.text.paths import check_path
 
 
@@ -62,8 +66,22 @@ def revisions_to_redact(store: Store, revision: Revision) -> set[int]:
 def identical_versions(revision: Revision, erased: Collection[int]) -> list[RemainingCopy]:
     """Return the memory's other versions that have the very same text, as after a rename or a restore."""
     others = Revision.objects.filter(memory=revision.memory_id, sha256=revision.sha256, erasure=Erasure.KEPT)
-    rows = others.exclude(id__in=erased).order_by("data_version").values_list("path", "data_version")
-    return [
-        RemainingCopy(path, Message("The version of {time} has the same text.", time=versions.to_iso(version)))
-        for path, version in rows
-    ]
+    copies = []
+    for other in others.exclude(id__in=erased).select_related("branch").order_by("data_version"):
+        detail = Message("The version of {time} has the same text.", time=versions.to_iso(other.data_version))
+        if other.valid_until == OPEN and not (other.deleted or other.branch.deleted_at):
+            detail = Message("Its current version on {branch} has the same text.", branch=other.branch.name)
+        copies.append(RemainingCopy(other.path, detail))
+    return copies
+
+
+def blocks_with_version(revision: Revision, erased: Collection[int]) -> list[RemainingCopy]:
+    """Return the memory's unimported history blocks that have the very same text."""
+    detail = Message("A history block that arrived with the file has the same text. Forget it as a phrase.")
+    blocks = CarriedHistory.objects.filter(revision__memory=revision.memory_id).exclude(revision__in=erased)
+    paths = set()
+    for path, file in blocks.values_list("revision__path", "file").iterator(50):
+        with suppress(PastviewError, NewerFormat):
+            if any(sha256(past.text) == revision.sha256 for past in file_versions(parse_file(bytes(file)))):
+                paths.add(path)
+    return [RemainingCopy(path, detail) for path in sorted(paths)]

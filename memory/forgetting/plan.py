@@ -18,7 +18,7 @@ from memory.forgetting.elsewhere import (
     file_contains,
 )
 from memory.forgetting.models import ForgetReceipt
-from memory.forgetting.one_version import identical_versions, revisions_to_redact
+from memory.forgetting.one_version import blocks_with_version, identical_versions, revisions_to_redact
 from memory.forgetting.records import count_records
 from memory.forgetting.version_records import VersionRecords
 from memory.forgetting.whole_memories import memories_at, stored_paths
@@ -164,7 +164,8 @@ def _plan_redaction(store: Store, request: ForgetRequest, revision: Revision, by
         if ids:
             records = VersionRecords(store, revision, ids)
             count = records.count()
-            elsewhere = [*identical_versions(revision, ids), *records.remaining(), *copies_in_blocks(store, memories)]
+            elsewhere = [*identical_versions(revision, ids), *blocks_with_version(revision, ids)]
+            elsewhere += [*records.remaining(), *copies_in_blocks(store, memories)]
         return ForgetPlan(
             request=request,
             redaction=None,

@@ -1,28 +1,24 @@
 """The job that applies each store's retention policy once a day."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from memory.access import audit
-from memory.access.models import AuditEntry
 from memory.access.roles import PASTVIEW
 from memory.db.retention import erase_derived_data
 from memory.jobs.registry import job
 from memory.operations.base import execute
 from memory.operations.prune import prune_evidence
 from memory.retention.models import RetentionPolicy
-from memory.retention.policy import days_ago, pruning
+from memory.retention.policy import days_ago, end_of_pause, pruning
 from memory.tasks.evidence import expired_evidence
 from memory.tasks.expiry import delete_some_expired, expired_tasks
 
 REASON = "Retention policy"
 _BETWEEN_RUNS = timedelta(days=1)
 _RETRY_AFTER = timedelta(hours=1)
-# People recover a backup to get back what was erased, and need time to change the policy first.
-_PAUSE_AFTER_RECOVERY = timedelta(days=7)
 # Every write to the store waits while these are deleted.
 _TASKS_AT_ONCE = 50
 
@@ -39,7 +35,7 @@ def apply_next_policy() -> bool:
     if policy is None:
         return False
     row = _unless_replaced(policy)
-    if (paused_until := _end_of_pause(policy)) and paused_until > now:
+    if (paused_until := end_of_pause(policy)) and paused_until > now:
         row.update(next_run_at=paused_until)
     # Only one server's update matches. The new time also retries a run that fails or is interrupted.
     elif row.filter(next_run_at=policy.next_run_at).update(next_run_at=now + _RETRY_AFTER):
@@ -55,13 +51,6 @@ def apply_next_policy() -> bool:
 def _unless_replaced(policy: RetentionPolicy) -> QuerySet[RetentionPolicy]:
     """Return a query that finds the policy's row for as long as nobody saves it again."""
     return RetentionPolicy.objects.filter(store=policy.store_id, saved_at=policy.saved_at)
-
-
-def _end_of_pause(policy: RetentionPolicy) -> datetime | None:
-    """Return when a policy that was recovered from a backup resumes, or None if it was saved on this server."""
-    recoveries = AuditEntry.objects.filter(chain=audit.SERVER_CHAIN, action=audit.Action.RECOVER)
-    recovered_at = recoveries.filter(at__gt=policy.saved_at).aggregate(at=Max("at"))["at"]
-    return recovered_at + _PAUSE_AFTER_RECOVERY if recovered_at else None
 
 
 def _apply(policy: RetentionPolicy) -> None:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Max
 from django.utils import timezone
 
 from memory.access import audit
+from memory.access.models import AuditEntry
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, StaleHead
 from memory.db.locks import LockSpace, lock_until_commit
@@ -20,12 +22,25 @@ from memory.tasks.expiry import TaskRetention, expired_tasks, old_tasks
 
 LARGEST_NUMBER = 100_000
 """The most days or versions that a rule can name."""
+# People recover a backup to get back what was erased, and need time to change the policy first.
+_PAUSE_AFTER_RECOVERY = timedelta(days=7)
 
 
 def retention_policy(store: Store, *, by: Caller) -> RetentionPolicy:
     """Return the store's policy or, if none was saved, one that keeps everything."""
     by.require_whole_store(Permission.MANAGE)
-    return RetentionPolicy.objects.filter(store=store).first() or RetentionPolicy(store=store)
+    policy = RetentionPolicy.objects.filter(store=store).first() or RetentionPolicy(store=store)
+    # The job stores the end of a pause only once the policy is due.
+    if policy.next_run_at and (paused_until := end_of_pause(policy)):
+        policy.next_run_at = max(policy.next_run_at, paused_until)
+    return policy
+
+
+def end_of_pause(policy: RetentionPolicy) -> datetime | None:
+    """Return when a policy that was recovered from a backup resumes, or None if it was saved on this server."""
+    recoveries = AuditEntry.objects.filter(chain=audit.SERVER_CHAIN, action=audit.Action.RECOVER)
+    recovered_at = recoveries.filter(at__gt=policy.saved_at).aggregate(at=Max("at"))["at"]
+    return recovered_at + _PAUSE_AFTER_RECOVERY if recovered_at else None
 
 
 def days_ago(days: int) -> datetime:

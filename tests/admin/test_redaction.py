@@ -76,6 +76,17 @@ def test_a_version_with_the_same_text_stays_and_is_named(bench):
     assert (left(bench), bench.findings()) == (set(), [])
 
 
+def test_the_preview_says_when_the_text_is_current_again_or_in_a_block_from_elsewhere(bench, make_bench):
+    leaked, other = bench.put("a.md", LEAK), make_bench()
+    for text in (LEAK, AFTER):
+        other.put("a.md", text)
+    bench.save("a.md", other.on_disk("a.md"))
+    bench.scan()
+    bench.restore(leaked)
+    current, block = (place["detail"] for place in ok(redact(bench, leaked, dry_run=True))["elsewhere"])
+    assert ("current version on main" in current, "history block" in block) == (True, True)
+
+
 def test_copies_on_branches_and_in_proposals_are_erased(bench):
     bench.put("a.md", BEFORE)
     branch = bench.as_role("agent").branch("try")

@@ -227,6 +227,13 @@ def test_a_policy_waits_after_a_recovery_unless_it_is_saved_again(bench):
     assert bench.read("a.md", first) == "pruned"
 
 
+def test_the_wait_after_a_recovery_is_shown_before_the_policy_is_due(bench):
+    save(bench, history={"keep": 1})
+    run_job()
+    audit.note(audit.Action.RECOVER, PASTVIEW)
+    assert ok(bench.get("/retention"))["next_run_at"] > (timezone.now() + timedelta(days=6)).isoformat()
+
+
 def test_a_preview_outlives_writes_but_not_another_policy(bench):
     bench.put("a.md", "1")
     request = {"history": {"keep": 1}, "reason": "r"}

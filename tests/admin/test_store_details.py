@@ -52,10 +52,13 @@ def test_the_console_shows_the_details_and_lets_an_owner_archive_and_unarchive(b
     assert all(text in page for text in ("Team notes", "About tea", "&lt;b&gt;ada"))
     assert "up to 255" in shown(owner.post(url(bench, "settings"), form | {"title": "t" * 256}), 422)
 
+    bench.put("a.md", "1")
     owner.post(url(bench, "maintenance"), {"act": "archive", "archived": "true"})
+    offered = shown(owner.get(url(bench, "memory", path="a.md"))) + shown(owner.get(url(bench, "files")))
+    assert [button for button in ("Edit", "Rename…", "Delete…", "New memory") if button in offered] == ["Delete…"]
     for_viewer = shown(log_in("viewer").get(url(bench, "files")))
     assert ("This store is archived" in for_viewer, "Unarchive" in for_viewer) == (True, False)
     assert all(text in shown(owner.get("/stores")) for text in ("Team notes", "Archived"))
     assert "is archived" not in shown(owner.post(url(bench, "maintenance"), {"act": "archive"}, follow=True))
     actions = AuditEntry.objects.filter(chain=bench.store.id).order_by("sequence").values_list("action", flat=True)
-    assert list(actions)[-4:] == ["store.set", "store.set", "store.archive", "store.unarchive"]
+    assert list(actions)[-5:] == ["store.set", "store.set", "memory.write", "store.archive", "store.unarchive"]
