@@ -1,5 +1,6 @@
-"""Code shared by the MCP server and the memory tool: edits that keep others' changes, and replies for the model."""
+"""Code shared by the adapters: edits that keep others' changes, and replies for the model."""
 
+import hashlib
 import hmac
 import threading
 import unicodedata
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 from pastview_client._excerpt import Excerpt
 from pastview_client.errors import Conflict, InvalidInput, NotFound
 from pastview_client.memories import Memories
-from pastview_client.models import Delete, Memory, Put, Written
+from pastview_client.models import Delete, Listed, Memory, Put, Written
 from pastview_client.task import Task
 
 _MOST_LINES_NAMED = 20
 _MOST_SPANS = 50
+_OUTDATED = "Another writer in this task changed it after you read it. Read it again, and then repeat your change."
 
 
 class Unread(Conflict):
@@ -55,8 +57,8 @@ class Editor:
         self.memories, self._hash_key = memories, hash_key
         self._whole: dict[str, _ShownText] = {}
         self._partial: dict[str, _ShownText] = {}
-        self.turn = threading.RLock()
-        """A lock that serialises a model's parallel calls, since each reads before it writes."""
+        self.turn = memories._turn if isinstance(memories, Task) else threading.RLock()
+        """A lock that serialises a model's parallel calls, since each reads before it writes. A task has only one."""
 
     def export_state(self, path: str) -> dict[str, Any]:
         """Return what the model has read of a memory, as JSON for `import_state`. It is empty if that is nothing."""
@@ -75,7 +77,7 @@ class Editor:
 
     def note_shown(self, path: str, memory: Memory, shown: Excerpt) -> None:
         """Record that the model was shown this part of the current text. Parts of one text add up to a full read."""
-        reading, earlier = self._reading(memory.view_version, memory.text), self._partial.pop(path, None)
+        reading, earlier = self._reading(memory.view_version, memory.sha256), self._partial.pop(path, None)
         earlier_spans = earlier.spans if earlier and earlier.digest == reading.digest else ()
         spans = _joined([[shown.span.start, shown.span.stop], *earlier_spans])
         if spans == [[0, len(memory.text)]]:
@@ -91,14 +93,17 @@ class Editor:
         return None if isinstance(self.memories, Task) else version
 
     def exists(self, path: str) -> bool:
-        """Return whether the memory exists. It uses a listing, so that a task does not record a read of the text."""
-        path = self.memories._transport.path_of(path)
-        composed = unicodedata.normalize("NFC", path)
-        return any(unicodedata.normalize("NFC", item.path) == composed for item in self.memories.list_memories(path))
+        return self._listed(path) is not None
+
+    def has_text(self, path: str, text: str) -> bool:
+        """Return whether the memory exists and has exactly this text."""
+        return (item := self._listed(path)) is not None and item.sha256 == _sha256(text)
 
     def write(self, path: str, text: str, message: str) -> Written:
         """Create a memory, or replace one that the model has read in full. Otherwise raise `Unread`."""
         if path in self._whole:
+            if self._is_outdated(path, self._whole[path]):
+                raise Unread(path, _OUTDATED)
             return self._send(Put(path, text, src_version=self._whole[path].base), message)
         if not self.exists(path):
             # A task must not learn what exists outside its view, so for a task the listing is the only check.
@@ -112,41 +117,58 @@ class Editor:
     def edit(self, path: str, change: Callable[[str], str], message: str) -> Written:
         """Read a memory, apply `change` to its text, and write the result."""
         memory = self.memories.read_memory(path)
-        changed, reading = change(memory.text), self._reading(memory.view_version, memory.text)
+        changed, reading = change(memory.text), self._reading(memory.view_version, memory.sha256)
         was_read_whole = self._knows(path, reading)
         self._whole[path] = reading
         try:
-            return self.write(path, changed, message)
+            return self._send(Put(path, changed, src_version=reading.base), message)
         finally:
             # The model knows the whole new text only if it knew the whole old one.
             self.forget([] if was_read_whole else [path])
 
     def delete(self, path: str, message: str) -> Written:
         reading = self._whole.get(path) or self._partial.get(path)
+        if reading and self._is_outdated(path, reading):
+            raise Conflict(f"{path} was not deleted. {_OUTDATED}", "conflict")
         return self._send(Delete(path, src_version=reading.base if reading else None), message)
+
+    def _listed(self, path: str) -> Listed | None:
+        """Find a memory in a listing, so that a task does not record a read of its text."""
+        path = self.memories._transport.path_of(path)
+        composed, listing = unicodedata.normalize("NFC", path), self.memories.list_memories(path)
+        return next((item for item in listing if unicodedata.normalize("NFC", item.path) == composed), None)
+
+    def _is_outdated(self, path: str, reading: _ShownText) -> bool:
+        """Return whether the task has written another text since `reading`. The server would not merge the two."""
+        item = self._listed(path) if isinstance(self.memories, Task) else None
+        return item is not None and self._reading(None, item.sha256).digest != reading.digest
 
     def _send(self, change: Put | Delete, message: str) -> Written:
         try:
             written = self.memories.batch([change], message=message)
         except NotFound as error:
-            if error.code != "pruned" or change.src_version is None:
+            if error.code not in ("pruned", "forgotten") or change.src_version is None:
                 raise
             self.forget([change.path])
             raise Conflict(f"{error.detail} Read the memory again, and then repeat your change.", error.code) from error
         if written.merges or not isinstance(change, Put):
             self.forget([change.path])
         # Sending the same text again changes nothing, so the version in the response can't serve as a new base.
-        elif not self._knows(change.path, reading := self._reading(written.data_version, change.text)):
+        elif not self._knows(change.path, reading := self._reading(written.data_version, _sha256(change.text))):
             self._whole[change.path] = reading
         return written
 
-    def _reading(self, version: int | None, text: str) -> _ShownText:
-        digest = hmac.digest(self._hash_key, text.encode(errors="surrogatepass"), "sha256")
+    def _reading(self, version: int | None, sha256: str) -> _ShownText:
+        digest = hmac.digest(self._hash_key, sha256.encode(), "sha256")
         return _ShownText(self.base_of(version), digest[:16].hex())
 
     def _knows(self, path: str, reading: _ShownText) -> bool:
         """Return whether the text of `reading` is the one that the model last saw whole."""
         return path in self._whole and self._whole[path].digest == reading.digest
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def _joined(spans: Iterable[Sequence[int]]) -> list[list[int]]:

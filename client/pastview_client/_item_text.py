@@ -16,8 +16,8 @@ _PROSE_NAMES = (_PLAIN, "text", "memory", "note", "summary", "body")
 _SENTENCE_BYTES = 40
 # The server reads no fields that are nested more deeply, so it could not merge them safely.
 _DEEPEST = 64
-_NOT_FOR_A_BODY = re.compile(r"[\0\ud800-\udfff]|<!--\s*(?:MEMORY_FIELDS|VERSION_HISTORY)")
-_OPENER = re.compile(r"(?:\A\ufeff?|(?<=[\r\n]))<!--[ \t]*MEMORY_FIELDS\s*")
+_NOT_FOR_A_BODY = re.compile(r"\A\ufeff|[\0\ud800-\udfff]|<!--\s*(?:MEMORY_FIELDS|VERSION_HISTORY)")
+_OPENER = re.compile(r"(?:\A|(?<=[\r\n]))<!--[ \t]*MEMORY_FIELDS\s*")
 # A comment at the end of a code block is a quotation.
 _CLOSER = re.compile(r"\s*-->(?![ \t]*\r?\n(?:```|~~~))[ \t]*(?:\r?\n)?")
 _SEPARATOR = re.compile(r"(?:\r\n\r\n|\n\n|\r?\n)\Z")
@@ -45,6 +45,8 @@ def text_of(value: Mapping[str, Any]) -> str:
 
 def value_of(text: str) -> dict[str, Any]:
     """Return the value that a text stands for. A text without readable fields gives `{"content": text}`."""
+    # Some editors add a byte order mark.
+    text = text.removeprefix("\ufeff")
     try:
         *_, opener = _OPENER.finditer(text)
         fields, end = json.JSONDecoder().raw_decode(text, opener.end())

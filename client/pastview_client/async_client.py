@@ -5,6 +5,7 @@ from functools import wraps
 from types import TracebackType
 from typing import Any, Concatenate
 
+import anyio
 from typing_extensions import Self
 
 from pastview_client._bridge import Arguments, AsyncTransport, awaited, iterated
@@ -42,6 +43,7 @@ class AsyncTask(AsyncMemories):
     def __init__(self, task: Task) -> None:
         self._sync = task
         self.id, self.data_version, self.branch = task.id, task.data_version, task.branch
+        self._turn = anyio.Lock()
 
     @property
     def outcome(self) -> str | None:

@@ -1,6 +1,5 @@
 """A deepagents backend over one store or one task. It needs the `deepagents` extra."""
 
-import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -44,7 +43,6 @@ from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import Forbidden, InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Delete, Listed, Memory, Written
-from pastview_client.task import Task
 
 __all__ = ["PastviewBackend"]
 
@@ -71,7 +69,7 @@ class PastviewBackend(StateBackend):
     def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:
         super().__init__()
         self._memories, self._folder = blocking(memories), as_folder(folder)
-        self._editors: dict[tuple[str, str], Editor] = {}
+        self._editors: dict[tuple[str, str] | None, Editor] = {}
         """What each conversation has read, with the most recent last."""
         self._lock = threading.Lock()
 
@@ -125,8 +123,7 @@ class PastviewBackend(StateBackend):
             if _is_working_file(file_path):
                 return super().edit(file_path, old_string, new_string, replace_all)
             with self._editor() as editor:
-                written = editor.edit(path := self._file(file_path), replace, "deepagents: edit")
-                self._finish(written, editor, [path])
+                _require_saved(editor.edit(self._file(file_path), replace, "deepagents: edit"))
             return EditResult(path=file_path, occurrences=occurrences)
         except _NotReplaced as error:
             return EditResult(error=str(error))
@@ -140,12 +137,11 @@ class PastviewBackend(StateBackend):
             path, message = self._file(file_path), "deepagents: delete"
             with self._editor() as editor:
                 if editor.exists(path):
-                    self._finish(editor.delete(path, message), editor, [path])
+                    _require_saved(editor.delete(path, message))
                 elif inside := [item for _, item in self._inside(file_path)]:
                     paths, base = [item.path for item in inside], editor.base_of(inside[0].view_version)
                     editor.forget(paths)
-                    written = self._memories.batch(map(Delete, paths), message=message, src_version=base)
-                    self._finish(written, editor, paths)
+                    _require_saved(self._memories.batch(map(Delete, paths), message=message, src_version=base))
                 else:
                     return DeleteResult(error=f"Error: File '{file_path}' not found")
             return DeleteResult(path=file_path)
@@ -182,7 +178,7 @@ class PastviewBackend(StateBackend):
         return [self._upload(file_path, content) for file_path, content in files]
 
     def download_files(self, paths: list[str]) -> list[FileDownloadResponse]:
-        """Return whole files. deepagents loads `memory` and `skills` this way, so it counts as reading them."""
+        """Return whole files. It counts as reading them, unless deepagents then hides a part from the model."""
         return [self._download(file_path) for file_path in paths]
 
     def _upload(self, file_path: str, content: bytes) -> FileUploadResponse:
@@ -202,7 +198,8 @@ class PastviewBackend(StateBackend):
                 return super().download_files([file_path])[0]
             with self._editor() as editor:
                 memory = self._memories.read_memory(path := self._file(file_path))
-                _note_shown(editor, path, memory, range(len(memory.text)))
+                if _conversation() is None or _is_prompted_whole(memory):
+                    _note_shown(editor, path, memory, range(len(memory.text)))
             return FileDownloadResponse(file_path, memory.text.encode())
         except _FAILURES as error:
             return FileDownloadResponse(file_path, error=self._code(error, file_path))
@@ -210,21 +207,11 @@ class PastviewBackend(StateBackend):
     def _write(self, path: str, text: str, message: str) -> None:
         with self._editor() as editor:
             try:
-                self._finish(editor.write(path, text, message), editor, [path])
+                _require_saved(editor.write(path, text, message))
             except Unread:
                 # Sending the text that is already there loses nothing.
-                digest = hashlib.sha256(text.encode()).hexdigest()
-                if not any((item.path, item.sha256) == (path, digest) for item in self._memories.list_memories(path)):
+                if not editor.has_text(path, text):
                     raise
-
-    def _finish(self, written: Written, writer: Editor, paths: list[str]) -> None:
-        """Raise an error for the model if a write did not take effect."""
-        # The server merges nothing between the conversations of one task, so the others must read the file again.
-        if isinstance(self._memories, Task):
-            for editor in self._editors.values():
-                editor.forget([] if editor is writer else paths)
-        if not is_saved(written):
-            raise PastviewError(outcome(written, ""))
 
     @contextmanager
     def _editor(self) -> Iterator[Editor]:
@@ -235,7 +222,7 @@ class PastviewBackend(StateBackend):
             editor = self._editors[conversation] = known or Editor(self._memories)
             if len(self._editors) > _MOST_CONVERSATIONS:
                 del self._editors[next(iter(self._editors))]
-        with self._lock if isinstance(self._memories, Task) else editor.turn:
+        with editor.turn:
             yield editor
 
     def _file(self, given: str) -> str:
@@ -256,14 +243,15 @@ class PastviewBackend(StateBackend):
 
     def _searched(self, given: str | None, glob: str | None) -> tuple[str, Callable[[str], bool]]:
         """Return the prefix of a file or a folder to search, and a test for the paths that the search covers."""
-        matches_glob, root = None if glob is None else compile_grep_include_glob(glob), _normalised(given)
+        matches_glob = None if glob is None else compile_grep_include_glob(normalize("NFC", glob))
+        root = _normalised(given)
         is_file = root != "/" and Editor(self._memories).exists(self._file(root))
 
         def is_searched(shown: str) -> bool:
             if _WORKING_FILE.match(shown) or (is_file and normalize("NFC", shown) != normalize("NFC", root)):
                 return False
             relative = shown.split("/", root.rstrip("/").count("/") + (not is_file))[-1]
-            return matches_glob is None or matches_glob(relative)
+            return matches_glob is None or matches_glob(normalize("NFC", relative))
 
         return self._file(root) if is_file else self._folder + as_folder(root), is_searched
 
@@ -272,7 +260,7 @@ class PastviewBackend(StateBackend):
         if not isinstance(error, PastviewError) or not given:
             return str(error)
         path = self._file(given)
-        if _is_missing(error, path):
+        if _is_missing(error, path) and error.code in ("not_found", "deleted"):
             return f"File '{given}' not found"
         return re.sub(rf"(?<![^\s']){re.escape(path)}(?![\w-])", lambda _: given, error.detail, count=1)
 
@@ -290,12 +278,23 @@ class PastviewBackend(StateBackend):
         return self._explain(error, given)
 
 
-def _conversation() -> tuple[str, str]:
-    """Return the LangGraph thread that is running, and the place of the agent or subagent within it."""
+def _require_saved(written: Written) -> None:
+    """Raise an error for the model if a write did not take effect."""
+    if not is_saved(written):
+        raise PastviewError(outcome(written, ""))
+
+
+def _is_prompted_whole(memory: Memory) -> bool:
+    """Return whether the model sees all of a file that deepagents loads. It leaves out comments and a skill's body."""
+    return "<!--" not in memory.text and memory.path.rpartition("/")[2] != "SKILL.md"
+
+
+def _conversation() -> tuple[str, str] | None:
+    """Return the running LangGraph thread and the place of the agent or subagent within it, or None outside a run."""
     try:
         settings = get_config().get("configurable", {})
     except RuntimeError:
-        return "", ""
+        return None
     # The namespace's last part names the current step.
     return str(settings.get("thread_id", "")), settings.get("checkpoint_ns", "").rpartition("|")[0]
 

@@ -1,10 +1,9 @@
 """A LangGraph store over one Pastview store or one task. It needs the `langgraph` extra."""
 
 import asyncio
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, timezone
 from itertools import islice, takewhile
 from os.path import commonprefix
@@ -33,7 +32,7 @@ from pastview_client._item_text import is_always_a_field, text_of, value_of
 from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
-from pastview_client.models import Change, Delete, Hit, Listed, Memory, Put, Written
+from pastview_client.models import Delete, Hit, Listed, Memory, Put, Written
 from pastview_client.task import Task
 
 __all__ = ["NotSaved", "PastviewStore"]
@@ -56,8 +55,6 @@ class PastviewStore(BaseStore):
 
     def __init__(self, memories: Memories | AsyncMemories, *, folder: str = "") -> None:
         self._memories, self._folder = blocking(memories), normalize("NFC", as_folder(folder))
-        # The server bases a task's write on its previous one, so two at once would conflict.
-        self._task_writes = threading.Lock()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run the reads, and then write all puts and deletes as one batch. The reads don't see those writes."""
@@ -70,11 +67,9 @@ class PastviewStore(BaseStore):
         wanted = [self._path(op) for op in ops if isinstance(op, GetOp) and op.namespace]
         memories = self._memories.read_memories(wanted) if wanted else {}
         results = [self._result(op, memories) for op in ops]
-        if texts and isinstance(self._memories, Task):
-            with self._task_writes:
+        if texts:
+            with self._memories._turn if isinstance(self._memories, Task) else nullcontext():
                 self._write(texts)
-        elif texts:
-            self._write(texts)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -100,11 +95,19 @@ class PastviewStore(BaseStore):
 
     def _write(self, texts: Mapping[str, str | None]) -> None:
         """Write the texts as one batch. None deletes a memory."""
-        changes: list[Change] = [Put(path, text) for path, text in texts.items() if text is not None]
-        changes += map(Delete, self._existing(path for path, text in texts.items() if text is None))
-        if changes:
-            written = self._memories.batch(changes, message="LangGraph store")
-            if not is_saved(written):
+        puts = [Put(path, text) for path, text in texts.items() if text is not None]
+        deletes = set(self._existing(path for path, text in texts.items() if text is None))
+        while puts or deletes:
+            try:
+                written = self._memories.batch([*puts, *map(Delete, sorted(deletes))], message="LangGraph store")
+            except NotFound:
+                # Another writer may have deleted an item first, and deleting a missing item is no error in LangGraph.
+                if (remaining := deletes & set(self._existing(normalize("NFC", path) for path in deletes))) == deletes:
+                    raise
+                deletes = remaining
+            else:
+                if is_saved(written):
+                    return
                 raise NotSaved(written)
 
     def _existing(self, paths: Iterable[str]) -> Iterator[str]:
@@ -131,16 +134,18 @@ class PastviewStore(BaseStore):
     def _browse(self, op: SearchOp) -> Sequence[Memory]:
         """Return the memories that pass the filter, in the order of their paths."""
         prefix, memories = self._folder + folder_of(op.namespace_prefix), self._memories
+        conditions = op.filter or {}
         items: Iterator[Listed]
-        if conditions := op.filter:
+        if conditions:
             texts = _peek(memories, prefix) if isinstance(memories, Task) else memories.read_all(prefix)
             items = (memory for memory in texts if passes(value_of(memory.text), conditions))
         else:
             items = memories.list_memories(prefix)
-        if not (page := list(islice(filter(self._address, items), op.offset, op.offset + op.limit))):
-            return []
-        version = None if isinstance(memories, Task) else page[0].view_version
-        return list(memories.read_memories([item.path for item in page], version).values())
+        paths = [item.path for item in islice(filter(self._address, items), op.offset, op.offset + op.limit)]
+        # Reading at the listing's version would leave out legacy files. So a text may be newer, and is checked again.
+        return [
+            memory for memory in memories.read_memories(paths).values() if passes(value_of(memory.text), conditions)
+        ]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         conditions = op.match_conditions or ()

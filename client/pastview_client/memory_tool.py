@@ -30,7 +30,7 @@ from pastview_client._excerpt import (
     shortened,
     split_lines,
 )
-from pastview_client.async_client import AsyncMemories
+from pastview_client.async_client import AsyncMemories, AsyncTask
 from pastview_client.errors import NotFound, PastviewError
 from pastview_client.memories import Memories
 from pastview_client.models import Delete, Listed, Rename
@@ -228,7 +228,7 @@ class AsyncMemoryTool(BetaAsyncAbstractMemoryTool):
             raise TypeError("AsyncMemoryTool takes an AsyncClient or an AsyncTask. For others, use MemoryTool.")
         super().__init__(cache_control=cache_control)
         self._sync = MemoryTool(memories._sync, folder=folder)
-        self._turn = anyio.Lock()
+        self._turn = memories._turn if isinstance(memories, AsyncTask) else anyio.Lock()
         """Serialises a model's parallel calls. They run in one thread, so a thread's lock would admit them all."""
 
     async def call(self, input: object) -> Any:

@@ -1,3 +1,4 @@
+import threading
 from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal
@@ -23,6 +24,8 @@ class Task(Memories):
         self.data_version: int = answer["data_version"]
         self.branch: str = answer["branch"]
         self.outcome: str | None = answer["outcome"]
+        # The server bases a task's write on its previous one and merges nothing between them, so adapters take turns.
+        self._turn = threading.RLock()
 
     def finish(
         self, outcome: Literal["success", "failure"], *, score: float | None = None, labels: Sequence[str] = ()

@@ -4,7 +4,7 @@ import random
 import re
 import time
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 
 from django.conf import settings
@@ -20,12 +20,13 @@ from console.mcp import protocol
 from console.mcp.local_api import LocalTransport
 from console.mcp.protocol import Message, ProtocolError
 from console.mcp.tools import Connection
+from console.runtime.mcp_calls import WRITING_TOOLS
 from memory.access.models import Token
 from memory.access.roles import Caller, Permission, Source
 from memory.core.errors import Forbidden, InvalidInput, Unauthenticated, Unavailable
 from memory.core.limits import LIMITS
 from memory.ledger.models import Ref
-from memory.mcp.sessions import Session, start_session, use_session
+from memory.mcp.sessions import Session, start_session, take_turn_in_task, use_session
 from memory.tasks.lifecycle import find_task
 from pastview_client.memories import Memories
 from pastview_client.task import Task
@@ -85,14 +86,22 @@ def _answer(request: HttpRequest, message: Message, token: Token, ref: Ref, call
         return HttpResponse(status=202)
     connection = _connect(request, ref, caller, session)
     if message.method == "tools/call":
-        with session.take_turn() if session else nullcontext(True) as has_turn:
-            if not has_turn:
-                return _wait_for_turn(request)
-            return protocol.result_response(request, message, connection.call_tool(*message.tool_call()))
+        return _call_tool(request, message, connection)
     response = protocol.result_response(request, message, protocol.describe_server(request, message))
     if starts_session:
         response[_SESSION_HEADER] = start_session(token, ref.store)
     return response
+
+
+def _call_tool(request: HttpRequest, message: Message, connection: Connection) -> HttpResponse:
+    name, arguments = message.tool_call()
+    turns = [connection.session.take_turn()] if connection.session else []
+    if isinstance(connection.memories, Task) and name in WRITING_TOOLS:
+        turns.append(take_turn_in_task(connection.memories.id))
+    with ExitStack() as taken:
+        if not all(map(taken.enter_context, turns)):
+            return _wait_for_turn(request)
+        return protocol.result_response(request, message, connection.call_tool(name, arguments))
 
 
 def _connect(request: HttpRequest, ref: Ref, caller: Caller, session: Session | None) -> Connection:
@@ -111,7 +120,9 @@ def _wait_for_turn(request: HttpRequest) -> Postponed:
     """Have the request tried again after a pause, in which it has no thread. The pauses grow, up to half a second."""
     waited = time.monotonic() - request.META.setdefault(_WAITING_SINCE, time.monotonic())
     if waited > LIMITS.wait_seconds:
-        raise Unavailable("Another call of this MCP session is still running, so this one did nothing. Try it again.")
+        raise Unavailable(
+            "Another call of this MCP session or task is still running, so this one did nothing. Try it again."
+        )
     return Postponed(until=Future(), seconds=min(0.02 + waited / 4, 0.5) * random.uniform(0.5, 1))
 
 

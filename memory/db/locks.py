@@ -33,6 +33,7 @@ class LockSpace(IntEnum):
     JOB = 0x50560010
     FINDINGS = 0x50560011
     MCP_SESSION = 0x50560020
+    MCP_TASK = 0x50560021
 
 
 class JobKey(IntEnum):

@@ -64,6 +64,11 @@ class Session:
         return dict(row.values_list("readings", flat=True).first() or [])
 
 
+def take_turn_in_task(task_id: int) -> AbstractContextManager[bool]:
+    """Do what `Session.take_turn` does for all writers of a task, whose writes are not merged with each other."""
+    return locked_if_free(LockSpace.MCP_TASK, task_id % 2**31)
+
+
 def start_session(token: Token, store: Store) -> str:
     """Start a session, and return its id, which is not stored."""
     session_id = secrets.token_urlsafe(32)

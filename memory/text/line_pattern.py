@@ -29,7 +29,7 @@ class LinePattern:
 
     def lines_in(self, text: str, *, after: int = 0) -> Iterator[tuple[int, str]]:
         """Yield the number and the text of each matching line after line `after`. Lines count from 1."""
-        text = text.replace("\r\n", "\n")
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
         data, lines, number = self._searchable(text), list[str](), after
         if after > data.count(b"\n"):
             return

@@ -4,10 +4,12 @@ import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.http import HttpResponse
 from django.test import RequestFactory
 from django.utils import timezone
 
@@ -181,6 +183,27 @@ def test_a_task_reads_its_pinned_view_and_its_reads_are_recorded(bench, connect)
     client.call("write", path="a.md", text=LINES.replace("one", "1"))
     assert bench.read("a.md") == "1\ntwo\nthree\nfour\n5\n"
     assert [read["path"] for read in ok(bench.get(f"/tasks/{task}"))["consumed"]] == ["a.md"]
+
+
+def test_two_clients_of_one_task_keep_each_others_writes(bench, connect, monkeypatch):
+    from console.mcp import endpoint
+
+    task = bench.start()
+    one, two = connect(task=task), connect(task=task)
+    one.call("read", path="a.md")
+    two.call("edit", path="a.md", old_text="five", new_text="5")
+    assert "Read it again" in one.call("write", fails=True, path="a.md", text=LINES.replace("one", "1"))
+    assert "Read it again" in one.call("delete", fails=True, path="a.md")
+
+    monkeypatch.setattr(endpoint, "_wait_for_turn", lambda request: HttpResponse(status=503))
+
+    def status_of(tool):
+        with closing(connection):
+            return one.send("tools/call", name=tool, arguments={"path": "a.md"}).status_code
+
+    with ThreadPoolExecutor(1) as pool, sessions.take_turn_in_task(task):
+        assert list(pool.map(status_of, ["read", "delete"])) == [200, 503]
+    assert bench.read("a.md") == LINES.replace("five", "5")
 
 
 def test_a_conflicting_write_is_held_for_review(bench, connect):

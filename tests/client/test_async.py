@@ -189,3 +189,16 @@ def test_the_async_memory_tool_takes_parallel_calls_in_turn(bench, client, async
         MemoryTool(async_client)
     with pytest.raises(TypeError, match="use MemoryTool"):
         AsyncMemoryTool(client)
+
+
+def test_the_async_memory_tools_of_one_task_take_turns(bench, async_client):
+    from pastview_client.memory_tool import AsyncMemoryTool
+
+    bench.put("a.md", "a b c")
+
+    async def main():
+        task, edit = await async_client.task("run"), {"command": "str_replace", "path": "/memories/a.md"}
+        await asyncio.gather(*(AsyncMemoryTool(task).call(edit | {"old_str": c, "new_str": c.upper()}) for c in "abc"))
+
+    run(main())
+    assert bench.read("a.md") == "A B C"

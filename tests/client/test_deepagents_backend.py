@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
+from tests.support.api import ok, put
 from tests.support.frameworks import consumed, protect
 
 
@@ -128,7 +129,7 @@ def test_conversations_do_not_share_what_they_have_read(bench, memories, make_ba
     run(agent, thread_id="first")
     assert "Read it before" in run(agent, thread_id="second")[0]
     [result] = run(agent, thread_id="first")
-    assert bench.read("a.md") == ("one\ntwo\n" if "Read it before" in result else "zero\none\ntwo\n")
+    assert bench.read("a.md") == ("one\ntwo\n" if "Read it again" in result else "zero\none\ntwo\n")
 
 
 def test_a_subagents_read_is_its_own(bench, client, make_backend):
@@ -288,3 +289,49 @@ def test_a_forgotten_memory_is_missing_in_both_adapters(bench, memories, make_ba
     assert store.get(("n",), "a") is None
     for options in ({}, {"query": "tea"}, {"filter": {"x": None}}):
         assert [item.key for item in store.search(("n",), **options)] == ["b"]
+
+
+def test_a_loaded_file_that_the_model_saw_only_in_part_must_be_read(bench, client, make_backend):
+    texts = {
+        "AGENTS.md": 'Tea\n\n<!-- MEMORY_FIELDS\n{"owner": "ada"}\n-->\n',
+        "skills/book/SKILL.md": "---\nname: book\ndescription: Books a seat.\n---\nAsk for the aisle.\n",
+    }
+    bench.commit(*(put(path, text) for path, text in texts.items()))
+    backend, paths = make_backend(client), [f"/{path}" for path in texts]
+    backend.download_files(paths)
+    results = run_agent(backend, [write(path, "blind\n") for path in paths], memory=paths[:1], skills=["/skills/"])
+    assert ["Read it before" in result for result in results] == [True, True]
+    assert bench.texts() == texts
+    assert [each.error for each in backend.upload_files([(path, b"new\n") for path in paths])] == [None, None]
+
+
+def test_two_backends_of_one_task_keep_each_others_writes(bench, client, make_backend):
+    bench.put("a.md", "a b c d\n")
+    task = client.task("run")
+    reader, editors = make_backend(task), [make_backend(task) for _ in range(4)]
+    reader.read("/a.md")
+
+    async def edit_all():
+        await asyncio.gather(*(each.aedit("/a.md", c, c.upper()) for each, c in zip(editors, "abcd", strict=True)))
+
+    asyncio.run(edit_all())
+    assert "Read it again" in reader.write("/a.md", "a b c d e\n").error
+    assert "Read it again" in reader.delete("/a.md").error
+    assert reader.read("/a.md").file_data["content"] == bench.read("a.md") == "A B C D\n"
+    assert reader.write("/a.md", "A B C D e\n").error is None
+
+
+def test_a_file_can_be_written_after_the_text_that_was_read_is_forgotten(bench, client, make_backend):
+    bench.put("a.md", "secret\n")
+    backend, pinned = make_backend(client), make_backend(client.task("run"))
+    backend.read("/a.md")
+    ok(bench.post("/forget", paths=["a.md"], reason="Asked for"))
+    assert "erased" in pinned.read("/a.md").error
+    assert "Read the memory again" in backend.write("/a.md", "new\n").error
+    assert backend.write("/a.md", "new\n").error is None
+
+
+def test_a_glob_matches_either_unicode_form(bench, client, make_backend):
+    bench.commit(put("a/cafe\u0301.md", "tea"), put("b/caf\u00e9.md", "tea"))
+    for pattern in ("caf\u00e9*", "cafe\u0301*"):
+        assert len(make_backend(client).glob(pattern).matches) == 2

@@ -10,6 +10,7 @@ import pytest
 from pastview_client import Forbidden, InvalidInput
 from pastview_client._item_paths import address_of, path_of
 from pastview_client._item_text import text_of, value_of
+from tests.support.api import delete, put
 from tests.support.frameworks import consumed, protect
 
 NS = ("users", "ada")
@@ -366,3 +367,45 @@ def test_both_adapters_take_an_async_task(bench, client, async_client, make_stor
     assert (item.value, own.file_data["content"][:4]) == ({"content": "Pinned"}, "Own\n")
     assert consumed(bench, task) == ["n/a.md"]
     assert threaded.is_closed
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs"),
+    [
+        ({"text": "- tea\n"}, {"content": "- tea\n- seat\n", "text": "tea"}, {"text": "- tea\n- milk\n"}),
+        ({"text": "a\nb\nc"}, {"note": "a\nb\nc"}, {"text": "a\nb\nC"}),
+        ({}, {"content": "Likes tea."}, {"content": None}),
+        ({"text": "---\na: [\n---\nb"}, {"note": "---\na: [\n---\nb"}, {"text": "---\na: [\n---\nB"}),
+        ({}, {"bio": {"text": "Likes tea."}}, {"bio": {"text": 1}}),
+        ({}, {"a/b": "Likes tea."}, {"a/b": 1}),
+        ({}, {"$a": "Likes tea."}, {"$a": 1}),
+    ],
+)
+def test_a_merge_never_puts_text_under_another_member(base, ours, theirs):
+    from memory.text.merge.document import merge_documents
+
+    for sides in ((base, ours, theirs), (base, theirs, ours)):
+        assert merge_documents(*map(text_of, sides)).overlaps
+
+
+def test_files_from_before_the_first_scan_are_items(make_bench, make_store, client):
+    client._transport._store = make_bench({"n/a.md": "\ufeffTea\n"}).name
+    assert client.read_memory("n/a.md").data_version is None
+    for options in ({}, {"query": "tea"}, {"filter": {"x": None}}):
+        assert [item.value for item in make_store(client).search(("n",), **options)] == [{"content": "Tea\n"}]
+
+
+def test_a_delete_that_another_writer_made_first_is_no_error(bench, client, make_store, monkeypatch):
+    from langgraph.store.base import PutOp
+
+    bench.commit(put("n/a.md", "a"), put("n/b.md", "b"))
+    batch = client.batch
+
+    def overtaken(*arguments, **options):
+        if "n/a.md" in bench.texts():
+            bench.commit(delete("n/a.md"))
+        return batch(*arguments, **options)
+
+    monkeypatch.setattr(client, "batch", overtaken)
+    make_store(client).batch([PutOp(("n",), "a", None), PutOp(("n",), "b", None), PutOp(("n",), "c", {})])
+    assert list(bench.texts()) == ["n/c.md"]

@@ -103,7 +103,9 @@ def test_erased_texts_are_named_and_never_served(bench):
 
 
 def test_grep_is_literal_unless_asked_and_reads_any_encoding(make_bench):
-    bench = make_bench({"a.md": "A.c\r\nabc\r\n", "b.md": ("用户喜欢靠窗的座位，不喜欢过道。\n" * 3).encode("gb18030")})
+    bench = make_bench(
+        {"a.md": "\ufeffA.c\r\nabc\r\n", "b.md": ("用户喜欢靠窗的座位，不喜欢过道。\n" * 3).encode("gb18030")}
+    )
     assert (grep(bench, "a.c"), grep(bench, "a.c", ignore_case=True)) == ([], [("a.md", 1, "A.c")])
     assert grep(bench, "^a.c$", regex=True) == [("a.md", 2, "abc")]
     assert [line for _, line, _ in grep(bench, "靠窗")] == [1, 2, 3]

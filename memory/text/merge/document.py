@@ -15,6 +15,8 @@ from memory.text.merge.lines import Merge, Overlap, merge, newline_of, without_m
 
 Pieces = list[str | Overlap]
 _ABSENT: Any = object()
+# In an item of the client's LangGraph store, this field names the member of the value that is kept as the body.
+_BODY_POINTER = "$body"
 # A top-level key, with its indented lines, list items and comments.
 _YAML_ENTRY = re.compile(r"(?m)^(?=[^\s#-])")
 
@@ -40,6 +42,8 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
 
     Where both added lines at the same place, ours come first. MEMORY_FIELDS is placed at the end.
     """
+    if _conflict_over_body(base, ours, theirs):
+        return Merge(_numbered(_as_overlap(base, ours, theirs)))
     # If a side has malformed fields, the sides would not agree on which lines are fields.
     malformed = any(map(count_problems, (base, ours, theirs)))
     sides = [_Parts("", text, "", {}) if malformed else _parts(text) for text in (base, ours, theirs)]
@@ -57,6 +61,25 @@ def merge_documents(base: str, ours: str, theirs: str) -> Merge:
     if not result.overlaps and count_problems(result.text) > max(count_problems(ours), count_problems(theirs)):
         return Merge(_numbered(_as_overlap(base, ours, theirs)))
     return result
+
+
+def _conflict_over_body(*texts: str) -> bool:
+    """Return whether one side made another member the body, while the other changed the body or that member."""
+    if not any(_BODY_POINTER in text for text in texts):
+        return False
+    base, ours, theirs = map(_parts, texts)
+    return any(
+        _body_state(other, pointer) not in (_body_state(base, pointer), _body_state(one, pointer))
+        for one, other in ((ours, theirs), (theirs, ours))
+        if (pointer := one.fields.get(_BODY_POINTER)) != base.fields.get(_BODY_POINTER)
+    )
+
+
+def _body_state(side: _Parts, pointer: Any) -> tuple[Any, ...]:
+    """Return a side's body, its own pointer, and its top-level field on the way to the member that `pointer` names."""
+    name = str(pointer).partition("/")[0].replace("~1", "/").replace("~0", "~")
+    field = side.fields.get("$" * name.startswith("$") + name, _ABSENT)
+    return side.front_matter + side.prose, side.fields.get(_BODY_POINTER), field
 
 
 def _parts(text: str) -> _Parts:
