@@ -32,7 +32,7 @@ from pastview_client._item_text import is_always_a_field, text_of, value_of
 from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories
-from pastview_client.models import Delete, Hit, Listed, Memory, Put, Written
+from pastview_client.models import Change, Delete, Hit, Listed, Memory, Put, Written
 from pastview_client.task import Task
 
 __all__ = ["NotSaved", "PastviewStore"]
@@ -95,19 +95,11 @@ class PastviewStore(BaseStore):
 
     def _write(self, texts: Mapping[str, str | None]) -> None:
         """Write the texts as one batch. None deletes a memory."""
-        puts = [Put(path, text) for path, text in texts.items() if text is not None]
-        deletes = set(self._existing(path for path, text in texts.items() if text is None))
-        while puts or deletes:
-            try:
-                written = self._memories.batch([*puts, *map(Delete, sorted(deletes))], message="LangGraph store")
-            except NotFound:
-                # Another writer may have deleted an item first, and deleting a missing item is no error in LangGraph.
-                if (remaining := deletes & set(self._existing(normalize("NFC", path) for path in deletes))) == deletes:
-                    raise
-                deletes = remaining
-            else:
-                if is_saved(written):
-                    return
+        changes: list[Change] = [Put(path, text) for path, text in texts.items() if text is not None]
+        changes += map(Delete, self._existing(path for path, text in texts.items() if text is None))
+        if changes:
+            written = self._memories.batch(changes, message="LangGraph store")
+            if not is_saved(written):
                 raise NotSaved(written)
 
     def _existing(self, paths: Iterable[str]) -> Iterator[str]:

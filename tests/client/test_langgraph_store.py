@@ -10,7 +10,6 @@ import pytest
 from pastview_client import Forbidden, InvalidInput
 from pastview_client._item_paths import address_of, path_of
 from pastview_client._item_text import text_of, value_of
-from tests.support.api import delete, put
 from tests.support.frameworks import consumed, protect
 
 NS = ("users", "ada")
@@ -393,19 +392,3 @@ def test_files_from_before_the_first_scan_are_items(make_bench, make_store, clie
     assert client.read_memory("n/a.md").data_version is None
     for options in ({}, {"query": "tea"}, {"filter": {"x": None}}):
         assert [item.value for item in make_store(client).search(("n",), **options)] == [{"content": "Tea\n"}]
-
-
-def test_a_delete_that_another_writer_made_first_is_no_error(bench, client, make_store, monkeypatch):
-    from langgraph.store.base import PutOp
-
-    bench.commit(put("n/a.md", "a"), put("n/b.md", "b"))
-    batch = client.batch
-
-    def overtaken(*arguments, **options):
-        if "n/a.md" in bench.texts():
-            bench.commit(delete("n/a.md"))
-        return batch(*arguments, **options)
-
-    monkeypatch.setattr(client, "batch", overtaken)
-    make_store(client).batch([PutOp(("n",), "a", None), PutOp(("n",), "b", None), PutOp(("n",), "c", {})])
-    assert list(bench.texts()) == ["n/c.md"]

@@ -17,6 +17,12 @@ EXAMPLES = Path(__file__).parents[2] / "docs/examples/connect"
 
 
 @pytest.fixture
+def home(make_home):
+    # On a busy machine, a call could otherwise give up while it waits for its session's turn.
+    return make_home(PASTVIEW_MAX_WAIT_SECONDS="600")
+
+
+@pytest.fixture
 def server(home, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/a.md").write_text("one\n")
