@@ -2,9 +2,11 @@
 
 import pytest
 
+from memory.access.audit import Action
 from memory.access.models import AuditEntry
 from memory.core.errors import Archived
-from memory.ledger.batch import write_batch
+from memory.ledger.batch import commit_requested, write_batch
+from memory.ledger.write.commit import CommitMetadata
 from memory.ledger.write.requests import ChangeRequest
 from tests.support.api import delete, ok, put, refusal, rename
 from tests.support.bench import OPERATOR
@@ -35,6 +37,10 @@ def test_an_archived_store_refuses_writes_on_every_way_in(bench, owner):
         write_batch(loaded_earlier.main, [ChangeRequest("put", "a.md", b"3")], by=OPERATOR)
     form = inputs_of(owner.get(address := url(bench, "edit", path="a.md"))) | {"text": "3", "reason": "r"}
     assert "nothing was changed" in shown(owner.post(address, form), 409)
+    # A release that migrates no record commits an empty batch.
+    release = CommitMetadata(Action.RELEASE, OPERATOR.actor, OPERATOR.source)
+    with pytest.raises(Archived):
+        commit_requested(bench.store.main, {}, [], release, even_if_empty=True)
     assert (bench.head(), len(bench.all("/proposals"))) == (head, 1)
 
     bench.commit(delete("gone.md"))

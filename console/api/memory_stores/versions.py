@@ -94,9 +94,8 @@ def list_memory_versions(target: InStore, query: VersionListParameters) -> Json:
 
 def get_memory_version(target: InStore, version_id: str, query: ReadParameters) -> Json:
     with open_view(target.ref, target.caller) as view:
-        return _as_json(view, target.caller, [find_version_by_id(view, ids.parse_version_id(version_id))], query.view)[
-            0
-        ]
+        version = find_version_by_id(view, ids.parse_version_id(version_id))
+        return _as_json(view, target.caller, [version], query.view)[0]
 
 
 def redact_memory_version(target: InStore, version_id: str) -> Json:

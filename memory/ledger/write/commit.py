@@ -73,7 +73,8 @@ def commit_batch(
     with transaction.atomic(durable=True):
         # This locks the store's row until the commit, so versions are in commit order.
         version = queries.take_version(ref.store)
-        if metadata.action not in _ARCHIVED_STORE_ACTIONS and not all(revision.deleted for revision in staged):
+        only_deletes = staged and all(revision.deleted for revision in staged)
+        if metadata.action not in _ARCHIVED_STORE_ACTIONS and not only_deletes:
             ref.store.require_unarchived()
         _validate_schema(ref, batch_rows, metadata.action)
         commit = append_batch(ref, batch_rows, metadata, version, expected_head, also)
