@@ -26,9 +26,9 @@ from langgraph.store.base import (
 
 from pastview_client._editor import outcome
 from pastview_client._frameworks import as_folder, blocking, is_saved
-from pastview_client._item_filters import meets, passes
-from pastview_client._item_paths import address_of, folder_of, path_of
-from pastview_client._item_text import is_always_a_field, text_of, value_of
+from pastview_client._items.filters import meets, passes
+from pastview_client._items.paths import address_of, folder_of, path_of
+from pastview_client._items.text import is_always_a_field, text_of, value_of
 from pastview_client.async_client import AsyncMemories
 from pastview_client.errors import InvalidInput, NotFound, PastviewError
 from pastview_client.memories import Memories

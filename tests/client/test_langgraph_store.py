@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from pastview_client import Forbidden, InvalidInput
-from pastview_client._item_paths import address_of, path_of
-from pastview_client._item_text import text_of, value_of
+from pastview_client._items.paths import address_of, path_of
+from pastview_client._items.text import text_of, value_of
 from tests.support.frameworks import consumed, protect
 
 NS = ("users", "ada")
