@@ -87,6 +87,7 @@ INSTALLED_APPS = [
     "console",
     "memory.access",
     "memory.digest",
+    "memory.experiments",
     "memory.findings",
     "memory.forgetting",
     "memory.jobs",

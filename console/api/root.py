@@ -21,7 +21,7 @@ from console.api.history import (
 from console.api.memories import batches, feed, folder_sync, machines, reads, search, texts
 from console.api.openapi import Api
 from console.api.releases import candidates, records
-from console.api.review import attribution, branches, proposals, tasks
+from console.api.review import attribution, branches, experiments, proposals, tasks
 from console.http.errors import error_response, explain
 from console.http.middleware import actor_of
 from console.http.refusals import note_refusal
@@ -58,6 +58,7 @@ _ROUTES = {
     "proposals": proposals.routes,
     "tasks": tasks.routes,
     "attribution": attribution.routes,
+    "experiments": experiments.routes,
     "branches": branches.routes,
     "provenance": provenance.routes,
     "rollbacks": rollbacks.routes,

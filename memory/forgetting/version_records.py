@@ -77,6 +77,10 @@ class VersionRecords:
         erase_evidence(self._store, self._evidence(), Erasure.FORGOTTEN)
         Provenance.objects.filter(revision__in=self._revisions).delete()
         self._writes.update(text=b"", op="delete", origin={})
+        # A trial's text can mix lines of any of the memory's versions.
+        in_trials = TaskWrite.objects.filter(task__store=self._store).exclude(task__trial_state="").exclude(text=None)
+        mixed = in_trials.filter(Q(memory=self._memory) | Q(path__in=self._history.values("path")))
+        mixed.update(text=b"", op="delete", origin={})
         self._proposed.filter(head__in=self._revisions, decided_by=Decider.MODEL).update(reason=FORGOTTEN)
         # With no base, no text and one path, an open change leaves the memory as it is.
         self._changes.filter(_OPEN).update(to=F("path"))

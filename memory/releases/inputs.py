@@ -180,6 +180,8 @@ def trace_of(task: Task) -> Trace:
     if task.is_session:
         # A trace would be a second copy of the evidence, with other readers and out of the reach of pruning.
         raise Conflict("Task {number} is an agent's session, which can't be saved as a trace.", number=task.id)
+    if task.is_trial:
+        raise Conflict("Task {number} is a trial, which can't be saved as a trace.", number=task.id)
     if not task.outcome:
         raise Conflict("Task {number} has not finished.", number=task.id)
     events = []

@@ -14,7 +14,7 @@ from memory.ledger.models import Store
 from memory.merging.models import Proposal, State
 from memory.tasks.evidence import touching_a_hold
 from memory.tasks.lifecycle import lock_tasks
-from memory.tasks.models import ABANDONED_AFTER, RUNNING, SESSION, Rollout, Task, TaskStep, TaskWrite
+from memory.tasks.models import ABANDONED_AFTER, RUNNING, SESSION, TRIAL, Rollout, Task, TaskStep, TaskWrite
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,16 @@ class TaskRetention:
 
 
 def old_tasks(store: Store, before: datetime) -> QuerySet[Task]:
-    """Return the tasks that had ended, or had been abandoned, before a time, and have had no step since."""
+    """Return the tasks that had ended, or had been abandoned, before a time, and have had no step since.
+
+    Trials are left out, since they are deleted with their experiment.
+    """
     steps = TaskStep.objects.filter(task=OuterRef("id"))
     ended = Q(~Exists(steps.filter(at__gte=before)), finished_at__lt=before)
     recent = steps.filter(at__gte=min(before, timezone.now() - ABANDONED_AFTER))
     # Without a step, a task's age is unknown, since it may just have been registered for a past time.
     abandoned = RUNNING & ~SESSION & Q(Exists(steps), ~Exists(recent))
-    return Task.objects.filter(ended | abandoned, store=store)
+    return Task.objects.filter(ended | abandoned, store=store).exclude(TRIAL)
 
 
 def expired_tasks(store: Store, before: datetime) -> QuerySet[Task]:

@@ -20,7 +20,7 @@ from memory.ledger.read.views import PRESENT, ViewRequest, open_view
 from memory.ledger.ref_lookup import resolve_ref
 from memory.ledger.write.idempotency import IdempotencyKey
 from memory.records.rules import Situation
-from memory.tasks.models import ENDED, RUNNING, Task, TaskOutcome, Writes
+from memory.tasks.models import ENDED, RUNNING, TRIAL, Task, TaskOutcome, TrialState, Writes
 from memory.tasks.rollout import route
 from memory.text import versions
 from memory.text.encoding import check_label, printable
@@ -105,8 +105,14 @@ def start_task(store: Store, new: NewTask, *, by: Caller, idempotency_key: str |
 
 
 def audit_task(action: audit.Action, task: Task, by: Caller, **facts: object) -> None:
-    """Write a task's audit entry. The task's name is left out, since it may be a prompt."""
-    audit.note(action, by, task.store_id, task=task.id, **facts)
+    """Write a task's audit entry. The task's name is left out, since it may be a prompt.
+
+    A trial gets none, because its experiment has its own. The audit log's lock is taken all the same.
+    """
+    if task.is_trial:
+        lock_tasks(task.store_id)
+    else:
+        audit.note(action, by, task.store_id, task=task.id, **facts)
 
 
 def lock_tasks(store_id: int) -> None:
@@ -118,7 +124,14 @@ def lock_tasks(store_id: int) -> None:
 
 
 def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> QuerySet[Task]:
-    """Return the matching tasks that the caller may see, newest first. For main, include those of every branch."""
+    """Return the matching tasks that the caller may see, newest first. For main, include those of every branch.
+
+    Trials are left out, and so stay out of every list, export and rate.
+    """
+    return _tasks_and_trials(ref, wanted, by).exclude(TRIAL)
+
+
+def _tasks_and_trials(ref: Ref, wanted: TaskFilter, by: Caller) -> QuerySet[Task]:
     by.require(Permission.READ)
     name, group, external_id, label, outcome = map(printable, vars(wanted).values())
     tasks = Task.objects.filter(store=ref.store).select_related("branch").order_by("-id")
@@ -137,7 +150,7 @@ def visible_tasks(ref: Ref, wanted: TaskFilter = ALL_TASKS, *, by: Caller) -> Qu
 
 
 def find_task(ref: Ref, task_id: int, *, by: Caller) -> Task:
-    task = visible_tasks(ref, by=by).filter(id=task_id).first()
+    task = _tasks_and_trials(ref, ALL_TASKS, by).filter(id=task_id).first()
     if task is None:
         raise NotFound("There is no task {number}.", number=task_id)
     task.store = ref.store
@@ -161,6 +174,11 @@ def refuse_session(task: Task) -> None:
             "Task {number} is an agent's session, so only its machine can add to it. Start another task.",
             number=task.id,
         )
+
+
+def refuse_ended_trial(task: Task) -> None:
+    if task.trial_state == TrialState.ENDED:
+        raise Conflict("Task {number} is a trial that has ended, so the memory that it saw is gone.", number=task.id)
 
 
 @transaction.atomic
@@ -194,6 +212,8 @@ def delete_task(task: Task, *, by: Caller) -> None:
     """Delete a task with its steps and its unmerged private writes. Its batches and proposals are kept."""
     by.require(Permission.MANAGE)
     require_may_change(task, by)
+    if task.is_trial:
+        raise Conflict("Task {number} is a trial. Delete its experiment instead.", number=task.id)
     lock_tasks(task.store_id)
     Task.objects.filter(id=task.id).delete()
     audit_task(audit.Action.TASK_DELETE, task, by)

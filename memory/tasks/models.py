@@ -25,6 +25,15 @@ class TaskOutcome(models.TextChoices):
     FAILURE = "failure"
 
 
+class TrialState(models.TextChoices):
+    """Whether a task is a trial of an experiment and, if so, whether its mixture is still stored."""
+
+    NONE = ""
+    RUNNING = "running"
+    ENDED = "ended"
+
+
+TRIAL = ~Q(trial_state=TrialState.NONE)
 SESSION = ~Q(session_digest="")
 RUNNING = Q(outcome="", finished_at=None)
 ENDED = Q(outcome="", finished_at__isnull=False)
@@ -86,6 +95,7 @@ class Task(models.Model):
     session_digest = models.CharField(max_length=64, default="", db_default="")
     # The id of the step of a session's newest event. A store's events commit in the order of these ids.
     last_event_id = models.BigIntegerField(default=0, db_default=0)
+    trial_state = models.CharField(max_length=16, choices=TrialState, default="", db_default="")
 
     class Meta:
         indexes = [
@@ -103,6 +113,11 @@ class Task(models.Model):
     def is_session(self) -> bool:
         """Whether the task records the session of an agent on a connected machine."""
         return bool(self.session_digest)
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether the task is one run of an experiment's eval."""
+        return bool(self.trial_state)
 
     @property
     def state(self) -> str:
@@ -148,6 +163,7 @@ class StepKind(models.TextChoices):
     REPORT = "report"  # The task reported files that it read without the API
     WRITE = "write"
     MERGE = "merge"  # The task's private writes were submitted
+    MIXTURE = "mixture"  # A trial was given the texts that it sees on top of its version
     START = "start"  # A session started or was resumed. This kind and the next three are a session's events.
     PROMPT = "prompt"
     TOOL = "tool"

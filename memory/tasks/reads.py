@@ -27,7 +27,15 @@ from memory.search.query.modes import SearchMode
 from memory.search.query.reranking import search_and_rerank
 from memory.search.query.search import Results
 from memory.tasks import queries
-from memory.tasks.lifecycle import acting_in, audit_task, find_task, lock_tasks, refuse_session, require_may_change
+from memory.tasks.lifecycle import (
+    acting_in,
+    audit_task,
+    find_task,
+    lock_tasks,
+    refuse_ended_trial,
+    refuse_session,
+    require_may_change,
+)
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep
 from memory.text.encoding import printable
 from memory.text.paths import check_path, spellings
@@ -122,6 +130,7 @@ def tracked_read(
         yield ReadContext(ref, by, request)
         return
     task = find_task(ref, task_id, by=by)
+    refuse_ended_trial(task)
     is_recorded = not (task.outcome or task.is_session)
     if is_recorded:
         by.require(Permission.RUN_TASKS)

@@ -7,19 +7,23 @@ from memory.db.retention import Columns, declare
 from memory.ledger.models import Store
 from memory.ledger.retention import current_at
 from memory.tasks.evidence import expired_evidence, prune_evidence, rename_sessions
-from memory.tasks.models import ABANDONED_AFTER, RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite
+from memory.tasks.models import ABANDONED_AFTER, RUNNING, Consumption, Rollout, Task, TaskStep, TaskWrite, TrialState
 
 
 def _needed_by_a_task(store: Store) -> Q:
     """Match the revisions that a task has read, that a running one may yet read, or that a task's write builds on."""
-    running = Task.objects.filter(RUNNING, started_at__gt=timezone.now() - ABANDONED_AFTER)
+    running = Task.objects.filter(
+        RUNNING | Q(trial_state=TrialState.RUNNING), started_at__gt=timezone.now() - ABANDONED_AFTER
+    )
     shows = running.filter(current_at("data_version"), branch=OuterRef("branch"))
     # The ledger keeps a branch's inherited revisions only until it is deleted, but its tasks may still be running.
     inherits = running.filter(current_at("branch__fork_version"), branch__parent=OuterRef("branch"))
     based = current_at("task__data_version") | current_at("task__branch__fork_version")
-    written = TaskWrite.objects.filter(based, memory=OuterRef("memory"))
+    written = TaskWrite.objects.filter(based, memory=OuterRef("memory"), task__trial_state="")
     # Every session loads the agent's main files, so their old texts could never be pruned if ended sessions kept them.
-    consumed = Consumption.objects.filter(Q(task__session_digest="") | Q(task__in=running), revision=OuterRef("id"))
+    # The same goes for trials, which read many versions.
+    lasting = Q(task__session_digest="", task__trial_state="")
+    consumed = Consumption.objects.filter(lasting | Q(task__in=running), revision=OuterRef("id"))
     return Q(Exists(consumed) | Exists(shows) | Exists(inherits) | Exists(written))
 
 

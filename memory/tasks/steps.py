@@ -26,7 +26,7 @@ from memory.search.query.modes import SearchMode
 from memory.search.query.search import Results
 from memory.tasks import queries
 from memory.tasks.erased_bases import bases_in
-from memory.tasks.lifecycle import TaskFilter, acting_in, visible_tasks
+from memory.tasks.lifecycle import TaskFilter, acting_in, refuse_ended_trial, visible_tasks
 from memory.tasks.models import Consumption, StepKind, Task, TaskStep, TaskWrite
 from memory.tasks.reads import ReadContext, overlay_of, tracked_search
 from memory.text.encoding import sha256
@@ -155,6 +155,7 @@ def run_again(task: Task, step_id: int, *, by: Caller) -> Rerun:
     step = task.steps.filter(id=step_id, kind=StepKind.SEARCH, error="").first()
     if step is None:
         raise NotFound("Task {number} has no search {step}.", number=task.id, step=step_id)
+    refuse_ended_trial(task)
     caller, asked = acting_in(task, by), step.options
     past = Situation(**asked["situation"]) if "situation" in asked else None
     filters = Filters(asked["prefix"], SearchStatus(asked["status"]), asked["fields"])

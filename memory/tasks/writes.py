@@ -36,7 +36,14 @@ from memory.merging.submit import Submission, WriteOutcome, submit
 from memory.operations.base import Execution, Operation, Plan
 from memory.tasks.canary_writes import refuse_canary_copies, unmigrated
 from memory.tasks.erased_bases import bases_in
-from memory.tasks.lifecycle import acting_in, audit_task, find_task, refuse_session, require_may_change
+from memory.tasks.lifecycle import (
+    acting_in,
+    audit_task,
+    find_task,
+    refuse_ended_trial,
+    refuse_session,
+    require_may_change,
+)
 from memory.tasks.models import StepKind, Task, TaskStep, TaskWrite, Writes
 from memory.tasks.reads import overlay_of
 from memory.text.encoding import decode
@@ -61,6 +68,7 @@ def submit_batch(
     task = find_task(ref, task_id, by=by)
     require_may_change(task, by)
     refuse_session(task)
+    refuse_ended_trial(task)
     by = acting_in(task, by)
     spelled = _respelled_in(task, writes)
     paths = checked_paths(spelled, by)
@@ -267,6 +275,8 @@ class MergeTask(Operation[TaskMergePlan]):
 
     def plan(self, by: Caller) -> TaskMergePlan:
         task = self.task
+        if task.is_trial:
+            raise Conflict("Task {number} is a trial, so its writes can't be merged.", number=task.id)
         if task.writes != Writes.PRIVATE:
             raise Conflict("Task {number} has no private writes to merge.", number=task.id)
         since, last = merged_through(task), last_write(task)

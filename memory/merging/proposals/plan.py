@@ -72,7 +72,7 @@ def text_digest(item: MergeResult) -> str:
     return "" if item.proposed.text is None else sha256(item.proposed.text)
 
 
-def _changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:
+def current_changes(proposal: Proposal) -> tuple[list[ProposedChange], list[MergeInput], int]:
     """Return the proposal's changes as rows and as merge inputs, and the head of their source branch or 0."""
     if proposal.source and (branch := proposal.branch):
         inputs, version, _ = diff_branch(proposal.store, branch, to_main=proposal.cause == Cause.BRANCH)
@@ -87,7 +87,7 @@ def _merge(proposal: Proposal, by: Caller, inputs: list[MergeInput], heads: Head
 
 
 def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:
-    changes, inputs, version = _changes(proposal)
+    changes, inputs, version = current_changes(proposal)
     with open_view(proposal.ref, replace(by, branch_id=None)) as view:
         results = _merge(proposal, by, inputs, heads_in(view, inputs))
     return ProposalPlan(list(zip(changes, results, strict=True)), version, head=view.head)
@@ -97,7 +97,7 @@ def plan_proposal(proposal: Proposal, *, by: Caller) -> ProposalPlan:
 def locked_plan(proposal: Proposal, *, by: Caller) -> Iterator[tuple[ProposalPlan, dict[str, PathState]]]:
     """Lock the proposal's branch and its paths on the target, and yield the plan with the states of those paths."""
     with lock_branch(proposal.branch) if proposal.branch else nullcontext():
-        changes, inputs, version = _changes(proposal)
+        changes, inputs, version = current_changes(proposal)
         with lock_heads(proposal.ref, inputs) as (states, heads):
             items = list(zip(changes, _merge(proposal, by, inputs, heads), strict=True))
             yield ProposalPlan(items, version, head=head_of(proposal.ref)), states

@@ -59,6 +59,8 @@ def note_search(
     situation, prefixes = context.situation(situation), context.caller.visibility.narrow(prefix).prefixes
     if not situation or context.ref.branch or not (requested == PRESENT or context.task):
         return
+    if context.task and context.task.is_trial:
+        return
     candidate = under_way(context.ref.store)
     # A sample has one prefix, so a search of several folders can't be repeated.
     if candidate is None or candidate.stage != Stage.SHADOW or len(prefixes) != 1:

@@ -1,0 +1,128 @@
+"""Turns the lines that a caller names into references to the ledger, and reads their texts back."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from memory.core.errors import InvalidInput, NotFound
+from memory.experiments.models import Change, Experiment, Line
+from memory.ledger.models import Revision
+from memory.ledger.read.content import iter_texts, live_text, readable_texts
+from memory.ledger.read.revisions import find_memory, latest_in
+from memory.ledger.read.views import View
+from memory.text.diff.edits import find_edits, split_lines
+from memory.text.encoding import decode
+
+
+class Cause(NamedTuple):
+    path: str
+    text: str
+    change: Change
+
+
+class ReadLine(NamedTuple):
+    line: Line
+    context: list[str] | None
+    """All lines of the text that has it, or None if that text was erased."""
+
+    @property
+    def text(self) -> str | None:
+        """None for a whole memory, or if the text was erased."""
+        return self.context[self.line.number - 1] if self.context and self.line.number else None
+
+
+def bare(line: str) -> str:
+    """Return a line without its ending, and without the byte order mark that a first line can have."""
+    return line.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+
+
+def _lines_of(text: bytes, encodings: Sequence[str]) -> list[str]:
+    return list(map(bare, split_lines(decode(text, encodings).text)))
+
+
+def read_lines(experiment: Experiment) -> list[ReadLine]:
+    """Return a bisect's causes, or an ablation's line or memory, with their texts."""
+    lines = list(experiment.lines.select_related("revision", "changed_in__batch").order_by("id"))
+    texts = readable_texts({line.revision for line in lines if line.number})
+    contexts = {key: _lines_of(text, experiment.store.encodings) for key, text in texts.items()}
+    return [ReadLine(line, contexts.get(line.revision_id)) for line in lines]
+
+
+def find_subject(view: View, path: str, text: str | None) -> Line:
+    """Return an unsaved reference to the memory at `path` or, with `text`, to the first such line in it."""
+    line = Line(change=Change.ADDED, revision=find_memory(view, path))
+    if text is not None:
+        lines, text = _lines_of(live_text(line.revision), view.store.encodings), bare(text)
+        if text not in lines:
+            raise InvalidInput("{path} has no such line at version {version}.", path=path, version=view.version)
+        line.number = lines.index(text) + 1
+        line.changed_in = _last_changes(view, line.revision, [text], Change.ADDED, since=-1).get(text)
+    return line
+
+
+def find_causes(good: View, bad: View, causes: Sequence[Cause]) -> list[Line]:
+    """Return an unsaved reference to each cause: in the bad view for an added line, in the good for a removed one."""
+    groups = defaultdict[tuple[str, Change], list[str]](list)
+    for path, text, change in causes:
+        groups[path, change].append(bare(text))
+    found = {key: iter(_find_in_memory(good, bad, *key, texts)) for key, texts in groups.items()}
+    return [next(found[cause.path, cause.change]) for cause in causes]
+
+
+def _find_in_memory(good: View, bad: View, path: str, change: Change, texts: list[str]) -> Iterable[Line]:
+    having, lacking = (bad, good) if change == Change.ADDED else (good, bad)
+    revision, encodings = _at_path(having, lacking, path), good.store.encodings
+    lines = _lines_of(live_text(revision), encodings)
+    counterpart = latest_in(lacking, [revision.memory_id]).get(revision.memory_id)
+    others = _lines_of(live_text(counterpart), encodings)
+    changed = {index for edit in find_edits(others, lines) for index in range(edit.new_start, edit.new_end)}
+    # Of equal lines, those that the diff marks as changed are taken first.
+    numbers = defaultdict[str, list[int]](list)
+    for index in sorted(range(len(lines)), key=changed.__contains__):
+        numbers[lines[index]].append(index + 1)
+    good_copies = Counter(others if change == Change.ADDED else lines)
+    changed_in = _last_changes(bad, revision, texts, change, since=good.version)
+    for text in texts:
+        # The cause can be an empty file, which has no line.
+        if not numbers[text] and (text or lines):
+            raise InvalidInput("{path} has no such line at version {version}.", path=path, version=having.version)
+        yield Line(
+            change=change,
+            revision=revision,
+            number=numbers[text].pop() if lines else None,
+            good_copies=good_copies[text],
+            changed_in=changed_in.get(text),
+        )
+
+
+def _at_path(view: View, other: View, path: str) -> Revision:
+    """Return the view's revision of the memory at `path`, which may be the path that it has in the other view."""
+    try:
+        return find_memory(view, path)
+    except NotFound:
+        memory_id = find_memory(other, path).memory_id
+        if revision := latest_in(view, [memory_id]).get(memory_id):
+            return revision
+        raise
+
+
+def _last_changes(view: View, revision: Revision, texts: list[str], change: Change, since: int) -> dict[str, Revision]:
+    """Return, for each text, the memory's last revision after `since` that added or removed such a line.
+
+    A line that was there all along gets the memory's last move. One is left out if an erased text hides the answer.
+    """
+    history = view.revisions().filter(memory=revision.memory_id, valid_until__gt=since).order_by("-data_version")
+    sign, waiting, found = 1 if change == Change.ADDED else -1, set(texts), dict[str, Revision]()
+    newer, newer_counts, move = None, Counter[str](), None
+    for older, text in iter_texts(history.iterator()):
+        if not waiting or text is None or (newer and older.valid_until != newer.data_version):
+            return found
+        counts = Counter([] if older.deleted else _lines_of(text, view.store.encodings))
+        if newer:
+            found |= {line: newer for line in waiting if sign * (newer_counts[line] - counts[line]) > 0}
+            waiting -= found.keys()
+            move = move or (newer if newer.path != older.path else None)
+        newer, newer_counts = older, counts
+    is_creation = newer and newer.data_version > since and not (newer.before or newer.former_path)
+    last = newer if is_creation else move
+    return found | dict.fromkeys(waiting, last) if last else found
