@@ -11,6 +11,7 @@ from memory.access.models import AuditEntry, Token
 from memory.access.users import create_user
 from tests.support.api import StoreApi, ok, put
 from tests.support.bench import OPERATOR
+from tests.support.experiments import DIFFERENCE, DIGEST, ablation, request_to_start
 from tests.support.findings import check_all, random_token
 from tests.support.pages import for_file
 
@@ -33,6 +34,8 @@ OWN_FOLDERS = {"read_prefixes": ["shared/"], "write_prefixes": ["d/"]}
 OTHER_FOLDERS = {"read_prefixes": ["shared/"], "write_prefixes": ["e/"]}
 # An owner's token that is confined to a branch, which has the test's memory.
 ON_BRANCH = {"branch"}
+# The token that starts the experiments which only their starter may add to.
+STARTER = {"own prefix"}
 PATH = {"path": "d/a.md"}
 CANDIDATE = "{name: c, change: change_policy, rationale: r, schema: {version: v2, parent: v1}}"
 CSP = re.compile(r"default-src 'none'; script-src 'self'; style-src 'self';(?!.*unsafe)")
@@ -82,6 +85,15 @@ def store_routes(version, replaced):
         "POST /tasks/{task_id}/merge": ({}, WRITERS | WITHIN),
         "POST /tasks/{task_id}/finish": ({"outcome": "success"}, WRITERS | WITHIN),
         "DELETE /tasks/{task_id}": ({}, OWNERS | WITHIN),
+        "GET /experiments": ({}, READERS | CONFINED),
+        "POST /experiments": (request_to_start("ablation", version, subject=PATH), WRITERS | WITHIN),
+        "GET /experiments/{experiment_id}": ({}, READERS | WITHIN),
+        "GET /experiments/{experiment_id}/trials": ({}, READERS | WITHIN),
+        "POST /experiments/{experiment_id}/trials": ({"stage": "with", "digest": DIGEST, "data_version": 1}, STARTER),
+        "POST /experiments/{experiment_id}/trials/{trial_id}/finish": ({"verdict": "good", "seconds": 1}, STARTER),
+        "POST /experiments/{experiment_id}/finish": ({"conclusion": "inconclusive"}, STARTER),
+        "POST /experiments/{experiment_id}/remove-lines": (dry, OWNERS | WITHIN),
+        "DELETE /experiments/{experiment_id}": ({}, OWNERS | WITHIN),
         "GET /proposals": ({}, READERS | CONFINED),
         "GET /proposals/{proposal_id}": ({}, READERS | WITHIN),
         "POST /proposals/{proposal_id}/resolve": (
@@ -193,11 +205,19 @@ def new_task(confined):
     return {"task_id": task, "step_id": confined.all(f"/tasks/{task}/steps")[0]["id"]}
 
 
+def new_experiment(starter, *, finished=True):
+    run = ablation(starter, **PATH, text="secret")
+    trial = run.trial()
+    if finished:
+        ok(run.finish("hurts", **DIFFERENCE))
+    return {"experiment_id": run.id, "trial_id": trial["id"]}
+
+
 class Subjects:
     """Makes afresh what a call uses up. Returns the names in its address, and more arguments."""
 
-    def __init__(self, bench, hook):
-        self.hook = hook
+    def __init__(self, bench, hook, starter):
+        self.hook, self.starter = hook, starter
         self.bench, self.author = bench, bench.as_role("agent", prefix="d")
         self.names = map(str, count())
         self.branch = bench.as_role("agent").branch("b")
@@ -225,6 +245,8 @@ class Subjects:
             names |= new_task(self.author)
             if route.endswith("/trace"):
                 bench.finish(names["task_id"])
+        if "{experiment_id}" in route:
+            names |= new_experiment(self.starter, finished=route.endswith("/remove-lines"))
         if "/rollout" in route and "{proposal_id}" in route:
             ok(bench.post(f"/proposals/{self.offer['id']}/rollout", share=0))
             names["proposal_id"] = self.offer["id"]
@@ -295,7 +317,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
         "server owner": bench,
     }
     ok(bench.post("/settings", protected_paths=["d/protected.md"]))
-    subjects = Subjects(bench, hook)
+    subjects = Subjects(bench, hook, clients["own prefix"])
     clients["branch"] = StoreApi(
         bench.http, bench.name, ok(bench.post("/tokens", name="b", role="owner", branch="b"))["token"]
     )
@@ -323,7 +345,7 @@ def walk_the_api(bench, other, version, alert, release, new_root, hook):
 
 def walk_the_console(bench, other, version, alert, release, log_in):
     for_owners = "restore revert dismiss maintenance upgrade mode verify directory prune history_vectors settings roles"
-    for_owners += " retention"
+    for_owners += " retention remove_lines"
     for_owners += " audit export_audit chain tokens rollback forget redact publish release_rollback notices webhooks"
     allowed = dict.fromkeys(["edit", "rename", "delete"], WRITERS) | dict.fromkeys(for_owners.split(), OWNERS)
     allowed |= {"releases": BUT_AGENTS, "candidate": BUT_AGENTS, "run_package": RUNNERS}
@@ -341,6 +363,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
         "alert_id": alert,
         "proposal_id": new_proposal(bench)["id"],
         **new_task(bench),
+        **new_experiment(bench.as_role("agent", prefix="d")),
         **release,
     }
     for route, may in routes.items():
@@ -360,7 +383,7 @@ def walk_the_console(bench, other, version, alert, release, log_in):
             if who not in may and route != "/":
                 assert browser.post(f"{address}?path=d/a.md", {"reason": "r", "text": "x"}).status_code == 403
     restricted = log_in("owner", bench.store.id, "restricted", **OWN_FOLDERS)
-    needs_whole_store = set(for_owners.split()) - {"restore", "revert", "dismiss"}
+    needs_whole_store = set(for_owners.split()) - {"restore", "revert", "dismiss", "remove_lines"}
     needs_whole_store |= {"releases", "candidate", "run_package", "trace"}
     own = numbers | new_task(bench.as_role("agent", prefix="d"))
     for pattern in urls.store_patterns:
@@ -377,6 +400,8 @@ def walk_the_console(bench, other, version, alert, release, log_in):
             assert browsers[who].post(f"/stores/{bench.name}/{screen}", {"name": "u"}).status_code == 403
         for form in ({"act": "delete"}, {"reason": "r"}):
             assert browsers[who].post(f"/stores/{bench.name}/tasks/{numbers['task_id']}", form).status_code == 403
+        experiment = f"/stores/{bench.name}/experiments/{numbers['experiment_id']}"
+        assert browsers[who].post(experiment, {"act": "delete"}).status_code == 403
     address = f"/stores/{bench.name}/reviews/{numbers['proposal_id']}"
     for who in ("viewer", "agent"):
         for act in ("resolve", "approve", "reject", "share", "withdraw"):
@@ -397,7 +422,7 @@ def test_every_route_as_each_role_as_another_store_or_prefix_and_as_nobody(
     [alert] = bench.alerts()
     release = new_candidate(bench)
     walk_the_console(bench, other, version, alert["id"], release, log_in)
-    assert (bench.alerts(), Token.objects.count()) == ([alert], 4)
+    assert (bench.alerts(), Token.objects.count()) == ([alert], 5)
     walk_the_api(bench, other, version, alert["id"], release, tmp_path, receiver.url)
     assert (bench.history("d/a.md")[0]["data_version"], set(bench.listing())) == (version, {"d/a.md", "d/protected.md"})
     refusals = AuditEntry.objects.filter(action="access.refused")

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models import F
 from django.utils import timezone
 
+from memory.experiments.models import Experiment
 from memory.ledger.models import Branch, Store
 from memory.ledger.write.backdating import backdated
 from memory.merging.models import Proposal
@@ -31,6 +32,7 @@ def days_ago(store: Store, days: int, hour: float = 10) -> Iterator[datetime]:
     for rows, columns in (
         (Task.objects.filter(store=store), ["started_at", "finished_at"]),
         (TaskStep.objects.filter(task__store=store), ["at"]),
+        (Experiment.objects.filter(store=store), ["started_at", "active_at", "finished_at"]),
         (Proposal.objects.filter(store=store), ["created_at", "decided_at"]),
         (Branch.objects.filter(store=store), ["created_at"]),
     ):

@@ -18,7 +18,7 @@ from console.web.common import viewer
 from console.web.history import changes, diffs, digests, inbox, phrases, provenance, restore, rollback, tags, travel
 from console.web.memories import editing, files, home, machines, memory, overview, search
 from console.web.releases import candidate, publish, releases
-from console.web.review import branches, proposal, reviews, tasks
+from console.web.review import branches, experiments, proposal, reviews, tasks
 
 # These pages exist both for the whole server and for each store.
 shared_patterns = [
@@ -66,6 +66,9 @@ store_patterns = [
     path("tasks/<int:task_id>", tasks.task, name="task"),
     path("tasks/<int:task_id>/steps/<int:step_id>", tasks.step, name="step"),
     path("machines", machines.machines, name="machines"),
+    path("experiments", experiments.experiments, name="experiments"),
+    path("experiments/<int:experiment_id>", experiments.experiment, name="experiment"),
+    path("experiments/<int:experiment_id>/remove-lines", experiments.remove_lines, name="remove_lines"),
     path("attribution", tasks.attribution, name="attribution"),
     path("reviews", reviews.reviews, name="reviews"),
     path("reviews/<int:proposal_id>", proposal.proposal, name="proposal"),

@@ -16,9 +16,10 @@ from memory.core.errors import Conflict, Forbidden, InvalidInput, LimitExceeded,
 from memory.core.messages import Message
 from memory.experiments.lines import Cause, find_causes, find_subject
 from memory.experiments.models import Conclusion, Experiment, Kind, Line
-from memory.experiments.proposals import digest_to_test
+from memory.experiments.proposals import digest_of, digest_to_test
 from memory.ledger.models import Store
 from memory.ledger.read.views import View, ViewRequest, open_view
+from memory.merging.models import Proposal
 from memory.merging.proposals.lifecycle import find_proposal
 from memory.tasks.lifecycle import lock_tasks
 from memory.tasks.mixtures import end_trial_tasks
@@ -26,6 +27,7 @@ from memory.tasks.models import Task
 from memory.text.encoding import check_label
 
 LONGEST_COMMAND, MOST_CAUSES = 2000, 10_000
+_ABLATIONS_SHOWN = 20
 WITH_CAUSES = (Conclusion.FOUND, Conclusion.UNCONFIRMED)
 _WITH_DIFFERENCE = (Conclusion.HELPS, Conclusion.HURTS, Conclusion.UNCLEAR)
 _CONCLUSIONS = {
@@ -71,6 +73,15 @@ def find_experiment(store: Store, experiment_id: int, *, by: Caller) -> Experime
     if experiment := visible_experiments(store, by=by).filter(id=experiment_id).first():
         return experiment
     raise NotFound("There is no experiment {number}.", number=experiment_id)
+
+
+def ablations_of(proposal: Proposal, *, by: Caller) -> list[tuple[Experiment, bool]]:
+    """Return the proposal's newest ablations that the caller may see, each with whether it is outdated."""
+    if by.branch_id is not None:
+        return []
+    ablations = visible_experiments(proposal.store, by=by).filter(proposal=proposal)[:_ABLATIONS_SHOWN]
+    digest = digest_of(proposal) if ablations else ""
+    return [(ablation, ablation.proposal_digest != digest) for ablation in ablations]
 
 
 def view_at(store: Store, version: int, by: Caller) -> View:
@@ -189,7 +200,9 @@ def _check_result(kind: Kind, conclusion: Conclusion, figures: Collection[str], 
         raise InvalidInput("This kind of experiment has no {name}.", name=min(foreign))
     if conclusion in _WITH_DIFFERENCE and (missing := set(_FIGURES[kind]) - set(figures)):
         raise InvalidInput("This conclusion needs {name}.", name=min(missing))
-    if (causes or conclusion in WITH_CAUSES) and "first_bad_version" not in figures:
+    if bool(causes) != (conclusion == Conclusion.FOUND) and conclusion != Conclusion.UNCONFIRMED:
+        raise InvalidInput("The conclusion found needs causes, and only found and unconfirmed can have any.")
+    if conclusion in WITH_CAUSES and "first_bad_version" not in figures:
         raise InvalidInput("This conclusion needs {name}.", name="first_bad_version")
     if len(causes) > MOST_CAUSES:
         raise LimitExceeded("A bisect can have at most {limit:,} causes.", limit=MOST_CAUSES)

@@ -2,14 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from memory.access.roles import Caller
 from memory.core.errors import InvalidInput, NotFound
 from memory.experiments.models import Change, Experiment, Line
+from memory.ledger.authors import CARRYING_ACTIONS
 from memory.ledger.models import Revision
 from memory.ledger.read.content import iter_texts, live_text, readable_texts
 from memory.ledger.read.revisions import find_memory, latest_in
 from memory.ledger.read.views import View
+from memory.tasks.writers import Writer, blame_with_writers, writers_of
 from memory.text.diff.edits import find_edits, split_lines
 from memory.text.encoding import decode
 
@@ -36,7 +40,7 @@ def bare(line: str) -> str:
     return line.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
 
 
-def _lines_of(text: bytes, encodings: Sequence[str]) -> list[str]:
+def lines_of(text: bytes, encodings: Sequence[str]) -> list[str]:
     return list(map(bare, split_lines(decode(text, encodings).text)))
 
 
@@ -44,15 +48,30 @@ def read_lines(experiment: Experiment) -> list[ReadLine]:
     """Return a bisect's causes, or an ablation's line or memory, with their texts."""
     lines = list(experiment.lines.select_related("revision", "changed_in__batch").order_by("id"))
     texts = readable_texts({line.revision for line in lines if line.number})
-    contexts = {key: _lines_of(text, experiment.store.encodings) for key, text in texts.items()}
+    contexts = {key: lines_of(text, experiment.store.encodings) for key, text in texts.items()}
     return [ReadLine(line, contexts.get(line.revision_id)) for line in lines]
+
+
+def writers_of_lines(view: View, lines: Sequence[Line], *, by: Caller) -> list[Writer | None]:
+    """Return the task, the session or the machine that added or removed each line, where that is known."""
+    writers = writers_of(view.store, {line.changed_in for line in lines if line.changed_in}, by=by)
+    blamed = cache(lambda revision: blame_with_writers(view, revision, by=by))
+
+    def writer_of(line: Line) -> Writer | None:
+        merged = line.changed_in and line.changed_in.batch.action in CARRYING_ACTIONS
+        if merged and line.change == Change.ADDED and line.number and not line.revision.erasure:
+            # Only blame follows a line to the branch on which it was written.
+            return [writer for run, writer in blamed(line.revision) for _ in run.lines][line.number - 1]
+        return writers.get(line.changed_in_id or 0)
+
+    return list(map(writer_of, lines))
 
 
 def find_subject(view: View, path: str, text: str | None) -> Line:
     """Return an unsaved reference to the memory at `path` or, with `text`, to the first such line in it."""
     line = Line(change=Change.ADDED, revision=find_memory(view, path))
     if text is not None:
-        lines, text = _lines_of(live_text(line.revision), view.store.encodings), bare(text)
+        lines, text = lines_of(live_text(line.revision), view.store.encodings), bare(text)
         if text not in lines:
             raise InvalidInput("{path} has no such line at version {version}.", path=path, version=view.version)
         line.number = lines.index(text) + 1
@@ -72,15 +91,16 @@ def find_causes(good: View, bad: View, causes: Sequence[Cause]) -> list[Line]:
 def _find_in_memory(good: View, bad: View, path: str, change: Change, texts: list[str]) -> Iterable[Line]:
     having, lacking = (bad, good) if change == Change.ADDED else (good, bad)
     revision, encodings = _at_path(having, lacking, path), good.store.encodings
-    lines = _lines_of(live_text(revision), encodings)
+    lines = lines_of(live_text(revision), encodings)
     counterpart = latest_in(lacking, [revision.memory_id]).get(revision.memory_id)
-    others = _lines_of(live_text(counterpart), encodings)
+    others = lines_of(live_text(counterpart), encodings)
     changed = {index for edit in find_edits(others, lines) for index in range(edit.new_start, edit.new_end)}
     # Of equal lines, those that the diff marks as changed are taken first.
     numbers = defaultdict[str, list[int]](list)
     for index in sorted(range(len(lines)), key=changed.__contains__):
         numbers[lines[index]].append(index + 1)
-    good_copies = Counter(others if change == Change.ADDED else lines)
+    copies, other_copies = Counter(lines), Counter(others)
+    has_moved = counterpart is not None and counterpart.path != revision.path
     changed_in = _last_changes(bad, revision, texts, change, since=good.version)
     for text in texts:
         # The cause can be an empty file, which has no line.
@@ -90,7 +110,8 @@ def _find_in_memory(good: View, bad: View, path: str, change: Change, texts: lis
             change=change,
             revision=revision,
             number=numbers[text].pop() if lines else None,
-            good_copies=good_copies[text],
+            good_copies=(other_copies if change == Change.ADDED else copies)[text],
+            only_moved=has_moved and copies[text] <= other_copies[text],
             changed_in=changed_in.get(text),
         )
 
@@ -117,7 +138,7 @@ def _last_changes(view: View, revision: Revision, texts: list[str], change: Chan
     for older, text in iter_texts(history.iterator()):
         if not waiting or text is None or (newer and older.valid_until != newer.data_version):
             return found
-        counts = Counter([] if older.deleted else _lines_of(text, view.store.encodings))
+        counts = Counter([] if older.deleted else lines_of(text, view.store.encodings))
         if newer:
             found |= {line: newer for line in waiting if sign * (newer_counts[line] - counts[line]) > 0}
             waiting -= found.keys()

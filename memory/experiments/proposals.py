@@ -3,6 +3,7 @@
 import json
 
 from memory.core.errors import InvalidInput
+from memory.experiments.models import Experiment
 from memory.merging.models import Proposal, State
 from memory.merging.proposals.lifecycle import changes_of, require_open
 from memory.merging.proposals.plan import current_changes
@@ -22,3 +23,8 @@ def digest_to_test(proposal: Proposal) -> str:
     if proposal.ref.branch:
         raise InvalidInput("Experiments are about main, and this proposal would change another branch.")
     return digest_of(proposal)
+
+
+def is_outdated(experiment: Experiment) -> bool:
+    """Return whether the experiment is about a proposal that has changed since it started."""
+    return experiment.proposal is not None and digest_of(experiment.proposal) != experiment.proposal_digest

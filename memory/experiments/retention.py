@@ -15,16 +15,17 @@ from memory.tasks.models import ABANDONED_AFTER, StepKind, Task, TaskStep, Trial
 from memory.text.phrases.redaction import FORGOTTEN
 
 
-def _erase_queries(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
-    """Erase the queries with which trials found these paths, since a mixture's file may belong to no memory."""
+def _erase_quotes(store: Store, memories: Collection[int], paths: Collection[str]) -> None:
+    """Erase what may quote a text at these paths that belongs to no memory: a mixture's, or a proposal's."""
+    Experiment.objects.filter(store=store, proposal__changes__to__in=paths).update(command=FORGOTTEN)
     searches = TaskStep.objects.filter(task__trial__experiment__store=store, kind__in=[StepKind.SEARCH, StepKind.GREP])
     searches.filter(consumed__path__in=paths).update(query=FORGOTTEN)
 
 
 def _erase_derived_data(store: Store) -> None:
     """Erase the commands of experiments about forgotten lines, which they may quote, and end abandoned trials."""
-    about_forgotten = Q(lines__revision__erasure=Erasure.FORGOTTEN) | Q(proposal__changes__erased=True)
-    Experiment.objects.filter(about_forgotten, store=store).exclude(command=FORGOTTEN).update(command=FORGOTTEN)
+    about_forgotten = Experiment.objects.filter(store=store, lines__revision__erasure=Erasure.FORGOTTEN)
+    about_forgotten.exclude(command=FORGOTTEN).update(command=FORGOTTEN)
     running = Task.objects.filter(store=store, trial_state=TrialState.RUNNING)
     if (abandoned := running.filter(started_at__lt=timezone.now() - ABANDONED_AFTER)).exists():
         with transaction.atomic():
@@ -34,7 +35,7 @@ def _erase_derived_data(store: Store) -> None:
 
 declare(
     keeps=lambda store: Q(Exists(Line.objects.filter(revision=OuterRef("id")))),
-    on_forget=_erase_queries,
+    on_forget=_erase_quotes,
     on_erased=_erase_derived_data,
     columns=[Columns(Experiment, "store", "command actor prefix read_prefixes write_prefixes")],
 )

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from memory.access.roles import PASTVIEW
 from memory.db.retention import erase_derived_data
+from memory.experiments.expiry import delete_oldest_expired
 from memory.jobs.registry import job
 from memory.operations.base import execute
 from memory.operations.prune import prune_evidence
@@ -73,6 +74,9 @@ def _apply(policy: RetentionPolicy) -> None:
             for start in range(0, len(ids), _TASKS_AT_ONCE):
                 stop_if_replaced()
                 delete_some_expired(store, before, ids[start : start + _TASKS_AT_ONCE], by=PASTVIEW, reason=REASON)
+            stop_if_replaced()
+            while delete_oldest_expired(store, before, by=PASTVIEW, reason=REASON):
+                stop_if_replaced()
         if rules.evidence_older_than_days is not None:
             stop_if_replaced()
             if expired_evidence(store, before := days_ago(rules.evidence_older_than_days)).exists():

@@ -12,6 +12,7 @@ from memory.access.models import AuditEntry
 from memory.access.roles import Caller, Permission
 from memory.core.errors import InvalidInput, StaleHead
 from memory.db.locks import LockSpace, lock_until_commit
+from memory.experiments.expiry import expired_experiments
 from memory.ledger.models import Store
 from memory.ledger.read.views import head_of
 from memory.operations.base import Execution, Operation, Plan
@@ -62,6 +63,7 @@ class PolicyPlan(Plan):
     tasks: int
     spared_tasks: int
     """The number of tasks that are old enough to be deleted, but that something still needs."""
+    experiments: int
     evidence: int
     """How many prompts and tool calls lose their content, those of the deleted tasks included."""
 
@@ -90,16 +92,16 @@ class SetRetentionPolicy(Operation[PolicyPlan]):
         numbers = [self.history.older_than_days, self.history.keep, *vars(rules).values()]
         if not all(0 <= (number or 0) <= LARGEST_NUMBER for number in numbers):
             raise InvalidInput("A number of days or versions must be from 0 to {limit:,}.", limit=LARGEST_NUMBER)
-        tasks, spared, evidence = 0, 0, evidence_in(store).none()
+        tasks, spared, experiments, evidence = 0, 0, 0, evidence_in(store).none()
         if rules.older_than_days is not None:
             expired = expired_tasks(store, before := days_ago(rules.older_than_days))
-            tasks = expired.count()
+            tasks, experiments = expired.count(), expired_experiments(store, before).count()
             spared, evidence = old_tasks(store, before).count() - tasks, evidence_in(store).filter(task__in=expired)
         if rules.evidence_older_than_days is not None:
             evidence |= expired_evidence(store, days_ago(rules.evidence_older_than_days))
         history = prune.plan(by) if (prune := pruning(store, self.history)) else None
         policy = retention_policy(store, by=by)
-        return PolicyPlan(policy, history, tasks, spared, evidence.count(), head=head_of(store.main))
+        return PolicyPlan(policy, history, tasks, spared, experiments, evidence.count(), head=head_of(store.main))
 
     def apply(self, execution: Execution[PolicyPlan]) -> PolicyPlan:
         # Planning can take seconds, so it happens before the lock for which every write waits.

@@ -24,7 +24,7 @@ from memory.text.encoding import decode
 
 CAVEAT = Message(
     "This is correlation, not cause. The groups ran at different times and on different work, "
-    "and much else in the memory changed between them."
+    "and much else in the memory changed between them. To find a cause, run an experiment."
 )
 _UNKNOWN = "unknown"
 _Chain = Sequence[tuple[Revision, bool | None]]

@@ -43,7 +43,7 @@ ABANDONED_AFTER = timedelta(days=7)
 
 
 class Rollout(models.Model):
-    """A trial in which a share of new tasks reads a proposal's branch, until it is withdrawn or the proposal closes."""
+    """A test in which a share of new tasks reads a proposal's branch, until it is withdrawn or the proposal closes."""
 
     store = models.ForeignKey(Store, models.CASCADE, db_index=False)
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="rollouts")

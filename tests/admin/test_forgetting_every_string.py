@@ -23,6 +23,7 @@ from memory.releases.spec.definitions import Gate
 from memory.stores.importers.first_scan import first_scan
 from tests.support.api import StoreApi, delete, ok, put, rename
 from tests.support.bench import OPERATOR
+from tests.support.experiments import ablation, bisect
 from tests.support.findings import check_all
 from tests.support.openapi_strings import all_routes
 from tests.support.releasing import act, state
@@ -43,6 +44,7 @@ NEVER_ACCEPTED = [
     r"POST ~?/webhooks(/.*)? body\.time_zone",
     r"POST ~/settings body\.encodings",
     r"POST ~/folder-sync(/forgotten)? body\.(edits|texts)\.(base|text|memory|edited_at)",
+    r"POST ~/experiments(/.*/trials)? body\.(key|digest)",
     r".* body\.(plan|result|changes\.expected_sha256|reads\.sha256)",
 ]
 # These are accepted, and not stored in the first place.
@@ -216,6 +218,14 @@ def run_tasks(api, names):
     ok(api.post(f"/tasks/{task}/trace", events=[{"type": "review", "text": m(), "data": {m(): m()}}]))
 
 
+def run_experiments(api):
+    good, bad = api.head(), api.put(path := m("{}.md"), f"kept\n{(line := m())}\n")
+    ablation(api, path=path, text=line).trial({m("{}.md"): m()}, headers=key())
+    run = bisect(api, good, bad, command=m())
+    ok(run.found((path, line, "added")))
+    ok(api.post(f"{run.route}/remove-lines", reason=m()))
+
+
 def release_schemas(api, evolver):
     """Returns the name of a trace."""
     kind, field, trace = m(), m(), m()
@@ -316,6 +326,7 @@ def administer(api, names, hook):
         restricted, path = StoreApi(api.http, api.name, secret), f"{folders['write_prefixes'][0]}/a.md"
         restricted.start()
         restricted.put(path, "a")
+        ablation(restricted, path=path)
         restricted.held(put(path, "clash"), src_version=1)
         ok(level.post("/audit/check", **ok(level.get("/audit/head")) | {"hash": m()}))
 
@@ -366,6 +377,7 @@ def test_only_what_the_preview_listed_remains(bench, settings, tmp_path, receive
     names = write_memories(api)
     proposal = review(api, client_of(name, api, "reviewer"))
     run_tasks(api, names)
+    run_experiments(api)
     trace = release_schemas(api, client_of(name, api, "evolver"))
     administer(api, names, receiver.url)
     ids = dict.fromkeys(re.findall(r"{(\w+_id)}", str([route.path for route in recorder.routes])), 1)

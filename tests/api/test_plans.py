@@ -11,6 +11,7 @@ from django.test import Client
 
 from memory.ledger.models import Revision
 from tests.support.api import delete, ok, put, refusal, rename
+from tests.support.experiments import bisect
 from tests.support.pages import plan_of, shown, url
 
 STALE = (409, "stale_head")
@@ -47,6 +48,13 @@ def alert_restore(bench):
 def revert(bench):
     _, second, edit = edited_twice(bench)
     return Case("/reverts", {"data_version": second, "reason": "r"}, edit)
+
+
+def remove_lines(bench):
+    first, second, edit = edited_twice(bench)
+    run = bisect(bench, first, second)
+    ok(run.found(("a.md", "one", "removed")))
+    return Case(f"{run.route}/remove-lines", {"reason": "r"}, edit)
 
 
 def rollback(bench):
@@ -121,7 +129,7 @@ def task_whose_memory_has_moved(bench):
 DIRECTORY_CASES = [lost_directory("rewrite", "confirm_loss"), lost_directory("confirm_loss", "rewrite")]
 WITH_OTHER_REQUEST = [restore, rollback, prune, forget, search_settings, *DIRECTORY_CASES]
 TASK_CASES = [task_that_writes_again, task_that_is_overtaken, task_whose_memory_has_moved]
-CASES = [*WITH_OTHER_REQUEST, *TASK_CASES, alert_restore, revert, mode, upgrade]
+CASES = [*WITH_OTHER_REQUEST, *TASK_CASES, alert_restore, revert, remove_lines, mode, upgrade]
 
 
 @pytest.fixture

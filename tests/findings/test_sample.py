@@ -1,5 +1,6 @@
 """The sample store's story."""
 
+from console.sample.experiment import add_bisect
 from console.sample.sessions import write_sessions
 from console.sample.store import add_sample_store, write_history
 from memory.ledger.coverage import was_watched
@@ -10,9 +11,10 @@ from memory.text import versions
 from tests.support.api import StoreApi
 from tests.support.bench import OPERATOR
 from tests.support.findings import check_all
+from tests.support.pages import shown
 
 
-def test_the_sample_spans_weeks_and_has_every_kind_of_finding(bench, settings, tmp_path):
+def test_the_sample_spans_weeks_and_has_every_kind_of_finding(bench, owner, settings, tmp_path):
     settings.HOME = tmp_path
     store = add_sample_store(by=OPERATOR)
     write_history(store)
@@ -25,6 +27,13 @@ def test_the_sample_spans_weeks_and_has_every_kind_of_finding(bench, settings, t
         assert abs(versions.from_time(task.started_at) - task.data_version) < 3 * versions.DAY_MS
     api = StoreApi(bench.http, "sample", bench.headers["Authorization"].split()[1])
     assert ([machine["behind"] for machine in api.all("/machines")], api.findings()) == ([0, 0, 0], [])
+    add_bisect(store)
+    [experiment] = api.all("/experiments")
+    [cause] = experiment["result"]["causes"]
+    for trial in api.all(f"/experiments/{experiment['id']}/trials"):
+        has_cause = cause["text"] in api.read(cause["path"], trial["data_version"])
+        assert trial["changes"] or has_cause == (trial["verdict"] == "bad")
+    assert "Session: Go through the suppliers" in shown(owner.get(f"/stores/sample/experiments/{experiment['id']}"))
     assert was_watched(store, versions.now() - 14 * versions.DAY_MS)
     before = versions.now()
     assert api.put("new.md", "Real") >= before

@@ -25,7 +25,9 @@ class HistoryRules(Body):
 
 
 class TaskRules(Body):
-    older_than_days: int | None = Field(None, ge=0, description="Delete a task N days after its end and its last step")
+    older_than_days: int | None = Field(
+        None, ge=0, description="Delete a task or an experiment N days after its end and its last step"
+    )
     evidence_older_than_days: int | None = Field(
         None, ge=0, description="Erase the content of prompts and tool calls after N days"
     )
@@ -53,6 +55,7 @@ class RetentionPlanOut(Planned):
     spared: int = Field(description="Revisions that the rules would drop, but a tag, a task or the like needs")
     tasks: int
     spared_tasks: int = Field(description="Old tasks that a legal hold, an open proposal or a running rollout needs")
+    experiments: int = Field(description="The rule for tasks also deletes experiments")
     evidence: int = Field(description="Prompts and tool calls that lose their content, also in the deleted tasks")
     data_version: int
 

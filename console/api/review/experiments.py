@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 from ninja import Query
 from pydantic import Field
 
+from console.api.history.restores import RestoreOut
 from console.api.outcomes import IdempotencyKey
 from console.api.paging import PageOut, RowListParameters
+from console.api.previews import Previewable
 from console.api.routing import Routes
 from console.api.schemas import Body, Id, Out, utf8
 from console.http.targets import Target
@@ -15,8 +17,10 @@ from memory.access.roles import Caller
 from memory.experiments import lifecycle, trials
 from memory.experiments.lines import Cause, read_lines
 from memory.experiments.models import Change, Conclusion, Experiment, Kind, Stage, Trial, Verdict
-from memory.experiments.proposals import digest_of
+from memory.experiments.proposals import is_outdated
+from memory.experiments.removal import RemoveLines
 from memory.ledger.models import Store
+from memory.releases.migrate.restore_warnings import warn_of_revert
 from memory.tasks.mixtures import MixedFile
 
 routes = Routes()
@@ -111,10 +115,11 @@ class ExperimentItem(Out):
     removal_version: int | None = Field(description="The batch that removed its lines, if any did")
 
     @classmethod
-    def of(cls, experiment: Experiment) -> Self:
+    def of(cls, experiment: Experiment, outdated: bool | None = None) -> Self:
         subject, causes, result = None, [], None
-        if proposal := experiment.proposal:
-            subject = SubjectOut(proposal=proposal.id, outdated=digest_of(proposal) != experiment.proposal_digest)
+        if experiment.proposal_id:
+            outdated = is_outdated(experiment) if outdated is None else outdated
+            subject = SubjectOut(proposal=experiment.proposal_id, outdated=outdated)
         for read in read_lines(experiment):
             line, path = read.line, read.line.revision.path
             if experiment.kind == Kind.ABLATION:
@@ -134,6 +139,10 @@ class ExperimentListParameters(RowListParameters):
 
 
 class ExperimentList(PageOut[ExperimentItem]):
+    pass
+
+
+class RemoveLinesIn(Previewable):
     pass
 
 
@@ -228,6 +237,13 @@ def finish_experiment(store: Store, caller: Caller, experiment_id: int, payload:
     causes = [Cause(cause.path, cause.text, Change(cause.change)) for cause in payload.causes or ()]
     lifecycle.finish_experiment(experiment, Conclusion(payload.conclusion), figures, causes, by=caller)
     return ExperimentItem.of(experiment)
+
+
+@routes.post("/experiments/{experiment_id}/remove-lines", Target.STORE)
+def remove_experiment_lines(store: Store, caller: Caller, experiment_id: int, payload: RemoveLinesIn) -> RestoreOut:
+    """Undo a bisect's causes, or a line that hurts, in the current texts, as a new batch. For owners."""
+    plan = payload.execute(RemoveLines(lifecycle.find_experiment(store, experiment_id, by=caller)), caller)
+    return RestoreOut.of(store.main, plan, warn_of_revert(store.main, plan, by=caller))
 
 
 @routes.get("/experiments/{experiment_id}/trials", Target.STORE)

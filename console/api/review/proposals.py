@@ -11,6 +11,7 @@ from console.api.history.provenance import RevisionRef
 from console.api.memories.search import SearchOut
 from console.api.outcomes import MergeItem
 from console.api.paging import PageOut, RowListParameters
+from console.api.review.experiments import ExperimentItem
 from console.api.routing import Routes
 from console.api.schemas import Body, Out, utf8
 from console.http.targets import Target
@@ -19,6 +20,7 @@ from memory.access.visibility import Visibility
 from memory.branches.exchange import propose_branch
 from memory.branches.search_preview import search_before_and_after
 from memory.core.errors import InvalidInput
+from memory.experiments.lifecycle import ablations_of
 from memory.ledger.batch import check_reason
 from memory.ledger.models import Ref
 from memory.ledger.ref_lookup import resolve_ref
@@ -106,6 +108,7 @@ class ProposalOut(ProposalItem):
     comments: list[RemarkOut]
     approvals: list[RemarkOut]
     approved: bool
+    ablations: list[ExperimentItem] = Field(description="The 20 newest experiments that tested it")
     rolled_back_sources: list[RevisionRef] = Field(description="While open: its sources that were rolled back as bad")
     plan: str | None = Field(description="While open: the fingerprint of these changes, for `merge` and `resolve`")
     result: str | None = Field(description="While open and free of conflicts: the result's hash, for `approve`")
@@ -203,6 +206,7 @@ def _describe(proposal: Proposal, caller: Caller) -> ProposalOut:
         comments=comments,
         approvals=approvals,
         approved=any(not approval.outdated for approval in approvals),
+        ablations=[ExperimentItem.of(*each) for each in ablations_of(proposal, by=caller)],
         rolled_back_sources=[RevisionRef.from_object(bad.revision) for bad in rolled_back_sources(proposal, by=caller)],
         plan=plan.fingerprint if plan else None,
         result=plan.result if plan else None,

@@ -225,7 +225,6 @@ FACTS = {
     "task": Fact(_("Task"), _looked_up("tasks"), _number),
     "tasks": Fact(_("Tasks"), _number, _count),
     "experiment": Fact(_("Experiment"), _number),
-    "experiments": Fact(_("Experiments"), _number, _count),
     "experiment_kind": Fact(_("Kind"), _named("experiment")),
     "conclusion": Fact(_("Conclusion"), _named("conclusion")),
     "writes": Fact(_("Writes"), _named("writes")),

@@ -44,7 +44,14 @@ _OF_A_STORE = {
         ],
     ),
     "search": (_("Search"), [_Tab("search", "")]),
-    "tasks": (_("Tasks"), [_Tab("tasks", _("Tasks and sessions")), _Tab("machines", _("Machines"))]),
+    "tasks": (
+        _("Tasks"),
+        [
+            _Tab("tasks", _("Tasks and sessions")),
+            _Tab("machines", _("Machines")),
+            _Tab("experiments", _("Experiments")),
+        ],
+    ),
     "reviews": (_("Reviews"), [_Tab("reviews", _("Proposals")), _Tab("branches", _("Branches"), whole_store=True)]),
     "releases": (
         _("Releases"),

@@ -1,5 +1,6 @@
 """Template tags and filters."""
 
+import math
 import re
 import shlex
 from collections.abc import Iterable
@@ -241,6 +242,21 @@ def reason_of(change: ProposedChange) -> str:
 @register.filter
 def percent(share: float) -> str:
     return f"{share:.0%}"
+
+
+@register.filter
+def confidence(probability: float) -> str:
+    """Return a percentage that is rounded down, so that no doubt is rounded away."""
+    return f"{math.floor(round(probability * 1000, 6)) / 10:g}%"
+
+
+@register.filter
+def figure(figures: dict[str, Any], name: str) -> str:
+    """Return an ablation's mean or, with its sign, a difference. Pass rates are given in hundredths."""
+    value, is_mean = figures[name], name.startswith("mean")
+    if figures["scored"]:
+        return f"{value:,.4g}" if is_mean else f"{value:+,.4g}"
+    return percent(value) if is_mean else f"{value * 100:+.1f}".removesuffix(".0")
 
 
 @register.filter

@@ -14,6 +14,7 @@ from console.web.review.branches import input_diff
 from console.web.review.proposal_forms import FileReview, ReviewForm, act_on, needs_override, was_sent
 from console.web.review.reviews import TrialForm
 from memory.access.roles import Permission
+from memory.experiments.lifecycle import ablations_of
 from memory.merging.models import NoteKind, Proposal, ReviewNote, State
 from memory.merging.proposals import decide, lifecycle, review
 from memory.merging.proposals.plan import ProposalPlan
@@ -91,6 +92,7 @@ def _open_page(
         "review/resolve.html",
         **shared,
         session=_session_of(page, proposal),
+        ablations=ablations_of(proposal, by=page.caller),
         plan=plan,
         form=form,
         changed=form.is_bound and sent.plan != plan.fingerprint,
@@ -145,6 +147,7 @@ def _decided_page(page: StoreContext, proposal: Proposal) -> HttpResponse:
         status=409 if page.posted else 200,
         **_approvals_and_rollouts(proposal, notes, None),
         session=_session_of(page, proposal),
+        ablations=ablations_of(proposal, by=page.caller),
         rows=[(change, input_diff(lifecycle.merge_input_of(change), page.store.encodings)) for change in changes.items],
         next=changes.next,
         comments=[_Comment(note) for note in notes if note.kind == NoteKind.COMMENT],

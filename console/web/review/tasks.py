@@ -86,7 +86,7 @@ def task(page: StoreContext, task_id: int) -> HttpResponse:
             if outcome and (outcome.needs_review or outcome.wrote):
                 return replace(page, ref=task.target).go_to_result(outcome, str(_("The task’s writes are merged.")))
             return HttpResponseRedirect(page.link("task", task.id))
-    pending = _pending_writes(page, task, form) if task.writes == Writes.PRIVATE else {}
+    pending = _pending_writes(page, task, form) if task.writes == Writes.PRIVATE and not task.is_trial else {}
     with open_view(page.ref, lifecycle.acting_in(task, page.caller), task.view_request) as view:
         consumed, today = steps.consumed_by(task, by=page.caller), steps.current_ref(task)
         changed = [used for used in consumed if used.changed]

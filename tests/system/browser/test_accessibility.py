@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from console.web import urls
 from tests.support.api import StoreApi, delete, ok, put
 from tests.support.browser import fill, open_menu, press
+from tests.support.experiments import DIFFERENCE, ablation, bisect
 from tests.support.releases import load_example, propose, to_the_shadow
 
 AXE = Axe()
@@ -72,6 +73,11 @@ def test_no_screen_has_a_serious_violation(page, console, server):
     ok(console.post(f"/proposals/{offer['id']}/comments", text="Why?", path="derived.md", line=1))
     ok(StoreApi(console.http, "notes", ok(console.post("/tokens", name="r", role="reviewer"))["token"]).approve(offer))
     ok(console.post(f"/proposals/{offer['id']}/rollout", share=0.1))
+    ok(ablation(console, proposal=offer["id"]).finish("hurts", **DIFFERENCE))
+    run = bisect(console, old, bad)
+    for version, verdict in ((old, "good"), (bad, "bad")):
+        ok(run.end(run.trial(stage="ends", data_version=version), verdict))
+    numbers["experiment_id"] = ok(run.found((LONG, "靠门 aisle", "added"), (LONG, "靠窗 window", "removed")))["id"]
     ok(console.post("/holds", prefix="legal/", reason="why"))
     console.commit(put("derived.md", "from the title", derived_from=[LONG], source={"tool": "t"}))
     numbers["candidate_id"] = propose(load_example(console), "split-project-note")["id"]

@@ -13,6 +13,7 @@ from memory.records.sources import as_yaml, plain
 from memory.releases.spec.definitions import Gate, Proposed
 from tests.support.api import StoreApi, ok, put
 from tests.support.browser import fill, press
+from tests.support.experiments import bisect
 from tests.support.notes import SPLIT, adding_in_place
 from tests.support.releases import EXAMPLE, finished_run, to_the_shadow
 
@@ -127,6 +128,7 @@ def populate(api):
     numbers = {
         "version": new,
         "task_id": task,
+        "experiment_id": ok(bisect(api, old, new).found(("a.md", "two", "added")))["id"],
         "proposal_id": api.held(put("a.md", "conflict\n"), put("d.md", "clean"), src_version=old)["id"],
         "candidate_id": paused,
     }
