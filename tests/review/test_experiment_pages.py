@@ -74,11 +74,11 @@ def test_a_reviewer_sees_the_ablations_of_a_proposal(bench, owner):
     ok(run.finish("hurts", **DIFFERENCE))
     figures = "With it30% Without it80% Difference-50 95% interval-75 to -25"
     for text in (shown(owner.get(address)), shown(page_of(owner, bench, run))):
-        assert all(part in text for part in ("It hurts", figures, "agent ran the eval")), text
+        assert all(part in text for part in ("worse with this proposal", figures, "agent ran the eval")), text
         assert "outdated" not in text
     assert "the proposal’s author" in shown(owner.get(address))
     branch.put("a.md", "a\nc\n")
     assert "outdated" in shown(owner.get(address))
     assert bench.proposal(proposal["id"])["ablations"] == [run.get()]
     ok(bench.reviewer.post(f"/proposals/{proposal['id']}/reject", reason="why"))
-    assert "It hurts" in shown(owner.get(address))
+    assert "worse with this proposal" in shown(owner.get(address))

@@ -68,6 +68,19 @@ def test_a_trial_is_no_ordinary_task_and_leaves_no_audit_entries(bench, run):
     assert refusal(agent.post("/batches", changes=[put("c.md", "c")], task=task)) == CONFLICT
 
 
+def test_a_trial_is_neither_routed_by_a_rollout_nor_affected_by_a_rollback(bench, run):
+    branch = run.api.branch()
+    branch.put("b.md", "llama\n")
+    ok(bench.reviewer.approve(proposal := branch.propose()))
+    ordinary = bench.start()
+    ok(bench.post(f"/proposals/{proposal['id']}/rollout", share=1))
+    trial = run.trial()["task"]
+    assert (bench.read("b.md", task=bench.start()), bench.read("b.md", task=trial)) == ("llama\n", "camel\n")
+    assert bench.read("a.md", task=trial) == bench.read("a.md", task=ordinary)
+    preview = ok(bench.post("/rollbacks", roots=[{"data_version": run.version}], dry_run=True))
+    assert [task["id"] for task in preview["tasks"]] == [ordinary]
+
+
 def test_an_experiment_is_resumed_by_its_key_until_it_finishes(bench, run):
     agent, last_entry = run.api, AuditEntry.objects.latest("id").id
     trial, again = run.trial({"a.md": "x"}), run.request | {"data_version": bench.put("c.md", "c")}

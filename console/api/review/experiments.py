@@ -92,10 +92,10 @@ class ExperimentResult(_Figures):
 
 class SubjectOut(Out):
     path: str | None = None
-    line: int | None = Field(None, description="The line's number, or null for a whole memory or a proposal")
-    text: str | None = Field(None, description="The line, unless it was forgotten")
+    line: int | None = Field(default=None, description="The line's number, or null for a whole memory or a proposal")
+    text: str | None = Field(default=None, description="The line, unless it was forgotten")
     proposal: int | None = None
-    outdated: bool = Field(False, description="The proposal has changed since the experiment started")
+    outdated: bool = Field(default=False, description="The proposal has changed since the experiment started")
 
 
 class ExperimentItem(Out):
