@@ -1,6 +1,7 @@
 """The `pastview-mcp` command."""
 
 import argparse
+import os
 import sys
 
 from pastview_client.client import Client
@@ -14,7 +15,10 @@ def main() -> None:
     parser.add_argument("--url", help="default: PASTVIEW_URL, or http://127.0.0.1:8000")
     parser.add_argument("--store", help="default: PASTVIEW_STORE, or the token's only store")
     parser.add_argument("--branch", help="default: the token's own, or main")
-    parser.add_argument("--task", type=int, metavar="ID", help="read and write for this task")
+    task_help = "read and write for this task; default: PASTVIEW_TASK"
+    parser.add_argument(
+        "--task", type=int, default=os.environ.get("PASTVIEW_TASK") or None, metavar="ID", help=task_help
+    )
     options = parser.parse_args()
     try:
         from pastview_client.mcp_server import create_server

@@ -2,11 +2,16 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from importlib import import_module
 
 from pastview_client.errors import PastviewError
 
 _AGENTS = ["claude-code", "openclaw"]
+_EVAL = (
+    "COMMAND gets the memory under test as the folder PASTVIEW_DIR, and as the task PASTVIEW_TASK. "
+    "It exits with 0 for good, 125 if it can't tell, and any other status up to 127 for bad."
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -51,7 +56,54 @@ def build_parser() -> argparse.ArgumentParser:
 
     status = commands.add_parser("status", help="show what is connected, waiting, held for review or refused")
     status.set_defaults(run=("sync.commands", "status"))
+
+    bisect = commands.add_parser("bisect", help="find the version and the lines that make an eval fail", epilog=_EVAL)
+    bisect.set_defaults(run=("experiments.commands", "bisect"))
+    bisect.add_argument("--good", required=True, metavar="V", help="a version, tag or time at which the eval passes")
+    bisect.add_argument("--bad", metavar="V", help="one at which it fails; default: the head")
+    bisect.add_argument("--noisy", action="store_true", help="allow for an eval that is sometimes wrong")
+    _add_eval_options(bisect, "with --noisy, how sure the answer must be")
+
+    ablate = commands.add_parser("ablate", help="measure whether a line, memory or proposal helps", epilog=_EVAL)
+    ablate.set_defaults(run=("experiments.commands", "ablate"))
+    subject = ablate.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--memory", metavar="PATH", help="the memory to leave out")
+    subject.add_argument("--proposal", type=int, metavar="ID", help="the open proposal to try")
+    ablate.add_argument("--line", metavar="TEXT", help="leave out only the memory's line that contains this text")
+    ablate.add_argument("--at", metavar="V", help="the version, tag or time of the memory; default: the head")
+    ablate.add_argument("--pairs", type=_between(int, 5, 5000), default=20, metavar="N", help="default: %(default)s")
+    ablate.add_argument("--score", action="store_true", help="compare the scores that the eval prints as its last line")
+    _add_eval_options(ablate, "that of the interval")
     return parser
+
+
+def _add_eval_options(command: argparse.ArgumentParser, confidence_help: str) -> None:
+    add = command.add_argument
+    add("--store", help="default: PASTVIEW_STORE, or the token's only store")
+    add("--prefix", default="", help="the store's folder that PASTVIEW_DIR stands for; default: all of it")
+    add("--confidence", type=_between(float, 0.5, 0.999), default=0.95, metavar="P", help=f"{confidence_help}; 0.95")
+    add(
+        "--threshold",
+        type=_between(float, -1e99, 1e99),
+        metavar="X",
+        help="a run passes if it prints a score of X or more",
+    )
+    add("--budget", type=_between(int, 1, 10_000), default=200, metavar="RUNS", help="default: %(default)s")
+    add("--timeout", type=_between(float, 0.1, 1e6), metavar="SECONDS", help='stop a run; it counts as "can\'t tell"')
+    add("--jobs", type=_between(int, 1, 64), default=1, metavar="N", help="how many runs to make at a time")
+    add("--start-over", action="store_true", help="don't resume the same command's unfinished experiment")
+    add("--verbose", action="store_true", help="show the end of each run's output")
+    add("--json", action="store_true", help="print the answer as one JSON object")
+    add("command", nargs="+", metavar="COMMAND", help="the eval and its arguments, after --")
+
+
+def _between(parse: Callable[[str], float], lowest: float, highest: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not lowest <= (value := parse(text)) <= highest:
+            raise argparse.ArgumentTypeError(f"it must be from {lowest:g} to {highest:g}")
+        return value
+
+    return number
 
 
 def _add_link_options(command: argparse.ArgumentParser, prefix_help: str) -> None:

@@ -33,6 +33,9 @@ def run_hook(arguments: list[str]) -> None:
     try:
         agent, state_folder = arguments
         payload = json.loads(sys.stdin.buffer.read())
+        # An eval's agent must neither sync the person's own folder, nor write what it learns to the store.
+        if os.environ.get("PASTVIEW_DIR") and os.environ.get("PASTVIEW_TASK"):
+            return
         # Claude Code's `cwd` follows the shell's, and this variable does not.
         directory = (agent == "claude-code" and os.environ.get("CLAUDE_PROJECT_DIR")) or payload["cwd"]
         if connection := find_connection(saved_connections(state_folder), agent, directory):

@@ -14,6 +14,7 @@ from pastview_client.command.sync.folder import find_changes
 from pastview_client.command.sync.loss import Paused
 from pastview_client.command.sync.passes import Pass
 from pastview_client.command.sync.state import Edit, Link, State, locked, state_file
+from pastview_client.command.terminal import printable
 from pastview_client.errors import InvalidInput, Unavailable
 
 _NOTHING_SYNCED = "No folder is synced. Start with `pastview-client connect claude-code` or `pastview-client sync DIR`."
@@ -70,7 +71,7 @@ def _report(lines: list[str], reported: set[str]) -> None:
     """Print the lines that the previous pass did not print."""
     for line in lines:
         if line not in reported:
-            print(_printable(line), file=sys.stderr, flush=True)
+            print(printable(line), file=sys.stderr, flush=True)
     reported.clear()
     reported.update(lines)
 
@@ -106,7 +107,7 @@ def status(options: Namespace) -> None:
     for file in sorted(state_folder().glob("*.sqlite")):
         with closing(State(file)) as state:
             lines += _describe(state) if state.link.folder else []
-    print("\n".join(map(_printable, lines)) or _NOTHING_SYNCED)
+    print("\n".join(map(printable, lines)) or _NOTHING_SYNCED)
 
 
 def _describe(state: State) -> list[str]:
@@ -139,8 +140,3 @@ def _describe(state: State) -> list[str]:
 
 def _held_files(state: State) -> list[str]:
     return [f"Held for review: {f.path} (proposal {f.proposal})" for f in state.files.values() if f.proposal]
-
-
-def _printable(line: str) -> str:
-    """Escape control characters, so that a file's name can't send commands to the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

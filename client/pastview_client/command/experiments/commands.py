@@ -1,0 +1,135 @@
+"""The commands `bisect` and `ablate`."""
+
+import json
+import signal
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+from pastview_client.client import Client
+from pastview_client.command.experiments import ablation, subjects
+from pastview_client.command.experiments.bisection import Bisection
+from pastview_client.command.experiments.evals import Eval
+from pastview_client.command.experiments.experiment import Experiment, say
+from pastview_client.command.experiments.past import Past
+from pastview_client.command.experiments.report import describe_answer, describe_effect, quoted
+from pastview_client.command.experiments.trials import Mixture, OutOfBudget
+from pastview_client.command.settings import find_server
+from pastview_client.command.sync.state import Link
+from pastview_client.command.terminal import printable
+from pastview_client.errors import InvalidInput
+
+_OUT_OF_BUDGET = "The budget is spent. To go on, run the same command with a larger --budget."
+# A paid run's result is lost if it can't be recorded, so the client outwaits a restart of the server.
+_RETRIES = 12
+
+
+def bisect(options: Namespace) -> int:
+    with _connect(options, needs_score=options.threshold is not None) as (_, past, experiment):
+        good, bad = past.version_named(options.good), past.version_named(options.bad)
+        if not (good < bad and past.versions_after(good, bad)):
+            raise InvalidInput("No memory changed after the good version and up to the bad one.")
+        question = ["bisect", good, options.bad and bad, options.noisy]
+        bad = experiment.start(question, kind="bisect", good_version=good, data_version=bad, noisy=options.noisy)
+        _fix_erased(past, good, bad)
+        versions, confidence = [good, *past.versions_after(good, bad)], options.confidence if options.noisy else None
+        bisection = Bisection(versions, past.memory_at, experiment.run, confidence=confidence, jobs=options.jobs)
+        with suppress(OutOfBudget):
+            bisection.search()
+        answer = bisection.answer
+        result = {
+            "conclusion": answer.conclusion,
+            "causes": [{"path": each.path, "text": each.text, "change": each.change} for each in answer.causes],
+            "breaks_good": answer.breaks_good,
+            "repairs_bad": answer.repairs_bad,
+            "confidence": answer.confidence if options.noisy else None,
+        }
+        if answer.conclusion in ("good_is_bad", "inconclusive") and experiment.last_output and not options.verbose:
+            say(f"The last run printed:\n{quoted(experiment.last_output)}")
+        sentences = [*describe_answer(answer, options.noisy), *([] if answer.conclusion else [_OUT_OF_BUDGET])]
+        _print_answer(options, experiment, {"data_version": answer.first_bad_version, **result}, sentences)
+        if answer.conclusion:
+            experiment.finish(first_bad_version=answer.first_bad_version, **result)
+    return 0 if answer.conclusion == "found" else 1
+
+
+def ablate(options: Namespace) -> int:
+    if options.proposal is not None and (options.line is not None or options.at):
+        raise InvalidInput("--line and --at go with --memory. A proposal is tried on the head.")
+    if 2 * options.pairs > options.budget:
+        raise InvalidInput(f"{options.pairs} pairs take {2 * options.pairs} runs. Raise --budget to allow them.")
+    with _connect(options, needs_score=options.score or options.threshold is not None) as (client, past, experiment):
+
+        def sides(version: int) -> tuple[Mixture, Mixture, dict[str, Any]]:
+            """Return the memories with and without the subject, and the subject as the server records it."""
+            past.fix_erased(version, version)
+            memory = past.memory_at(version)
+            assert memory is not None, "What is erased has been left out."
+            if (number := options.proposal) is not None:
+                return subjects.with_proposal(memory, client, number, options.prefix), memory, {"proposal": number}
+            path = subjects.find_path(memory, options.memory, options.prefix)
+            line = None if options.line is None else subjects.find_line(memory.files[path], options.line)
+            return memory, subjects.leaving_out(memory, path, line), {"path": path, "text": line}
+
+        version = past.version_named(options.at)
+        present, absent, subject = sides(version)
+        if present.digest == absent.digest:
+            raise InvalidInput("The memory is the same with it and without it, so there is nothing to compare.")
+        # A proposal's result is only known against the head, so its experiment resumes only while both are unchanged.
+        pinned = options.at and version if options.proposal is None else [absent.digest, present.digest]
+        question = ["ablation", subject, pinned, options.score]
+        version = experiment.start(question, kind="ablation", data_version=version, subject=subject)
+        _fix_erased(past, version, version)
+        present, absent, _ = sides(version)
+        try:
+            effect = ablation.ablate(
+                present,
+                absent,
+                experiment.run,
+                pairs=options.pairs,
+                confidence=options.confidence,
+                scored=options.score,
+            )
+        except OutOfBudget:
+            raise InvalidInput(_OUT_OF_BUDGET) from None
+        result = asdict(effect) if effect else {"conclusion": "inconclusive"}
+        too_few = f"Fewer than {ablation.FEWEST_PAIRS} pairs have both results. The eval timed out or could not tell."
+        sentences = describe_effect(effect) if effect else [too_few]
+        _print_answer(options, experiment, {"data_version": version, **result}, sentences)
+        experiment.finish(**result)
+    return 0 if effect else 1
+
+
+@contextmanager
+def _connect(options: Namespace, *, needs_score: bool) -> Iterator[tuple[Client, Past, Experiment]]:
+    # Otherwise the runs under way, which have process groups of their own, would outlive this process.
+    for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:
+            signal.signal(signal.Signals[name], signal.default_int_handler)
+    server = find_server(Link())
+    options.prefix = folder + "/" if (folder := options.prefix.strip("/")) else ""
+    evaluation = Eval(options.command, options.prefix, options.timeout, needs_score, options.threshold)
+    with Client(server.url, options.store, server.token, retries=_RETRIES) as client:
+        experiment = Experiment(server, client._transport, evaluation, options)
+        try:
+            yield client, Past(client._transport, options.prefix), experiment
+        except KeyboardInterrupt:
+            say("Interrupted. Run the same command again to resume.")
+            raise
+
+
+def _fix_erased(past: Past, old: int, new: int) -> None:
+    past.fix_erased(old, new)
+    for path, text in past.fixed.items():
+        instead = "leaves it out" if text is None else "has its text of the bad version"
+        say(printable(f"A text of {path} was pruned or forgotten, so every trial {instead}."))
+
+
+def _print_answer(options: Namespace, experiment: Experiment, answer: dict[str, Any], lines: Iterable[str]) -> None:
+    text = "\n".join([*lines, f"Runs: {experiment.runs:,}. {experiment.page}"])
+    if options.json:
+        say(text)
+        text = json.dumps(answer | {"runs": experiment.runs, "experiment": experiment.id, "url": experiment.page})
+    print(text, flush=True)

@@ -1,0 +1,49 @@
+"""Rebuilds the store's memories at any version. Each text is downloaded once."""
+
+from functools import lru_cache
+
+from pastview_client.command.experiments.trials import Mixture
+from pastview_client.memories import _in_groups
+from pastview_client.transport import Transport
+
+
+class Past:
+    def __init__(self, transport: Transport, prefix: str) -> None:
+        self._transport, self._prefix = transport, prefix
+        self._texts_by_hash: dict[str, str] = {}
+        self._read = lru_cache(maxsize=64)(self._download)
+        self.fixed: dict[str, str | None] = {}
+        """The files that are the same in every trial, whatever its version has."""
+
+    def version_named(self, name: str | None) -> int:
+        """Return the version that a number, a tag or a time stands for. None stands for the head."""
+        page = self._transport.get("compare", old=name or 0, new=name, prefix=self._prefix, limit=1)
+        return int(page["new"])
+
+    def versions_after(self, old: int, new: int) -> list[int]:
+        """Return the versions after `old` and up to `new` at which a memory under the prefix changed, oldest first."""
+        pages = self._transport.pages("batches", since_version=old, data_version=new, prefix=self._prefix, limit=1000)
+        return sorted(item["data_version"] for page in pages for item in page["items"] if item["data_version"] > old)
+
+    def fix_erased(self, old: int, new: int) -> None:
+        """Fix each memory whose text is erased at either version to the text that it has at `new`, or to none."""
+        (_, erased_at_old), (files, erased_at_new) = self._read(old), self._read(new)
+        self.fixed = {path: files.get(path) for path in sorted(erased_at_old | erased_at_new)}
+
+    def memory_at(self, version: int) -> Mixture | None:
+        """Return the memory at a version, or None if one of its texts was pruned or forgotten."""
+        files, erased = self._read(version)
+        return None if erased - self.fixed.keys() else Mixture(version, files, self.fixed)
+
+    def _download(self, version: int) -> tuple[dict[str, str], set[str]]:
+        """Return the texts at a version, and the paths whose texts are erased."""
+        # The agent could read a file that is older than the store, although it has no version.
+        view = {"data_version": version, "include_legacy": True, "limit": 1000}
+        pages = self._transport.pages("memories", prefix=self._prefix, **view)
+        hashes = {item["path"]: item["sha256"] for page in pages for item in page["items"]}
+        known = self._texts_by_hash
+        for paths in _in_groups(path for path, digest in hashes.items() if digest not in known):
+            for page in self._transport.pages("texts", path=paths, **view):
+                known |= {item["sha256"]: item["text"] for item in page["items"]}
+        files = {path: known[digest] for path, digest in hashes.items() if digest in known}
+        return files, hashes.keys() - files.keys()

@@ -1,0 +1,85 @@
+"""Puts an experiment's runs and its answer into words."""
+
+from collections.abc import Iterator
+from datetime import datetime, timezone
+from math import floor
+
+from pastview_client.command.experiments.ablation import Effect
+from pastview_client.command.experiments.bisection import Answer
+from pastview_client.command.experiments.evals import Run
+from pastview_client.command.experiments.trials import Trial
+from pastview_client.command.terminal import printable
+
+_STAGES = {
+    "ends": "Checking the ends",
+    "versions": "Finding the version",
+    "lines": "Finding the lines",
+    "confirming": "Confirming",
+}
+_VERDICTS = {"good": "good", "bad": "bad", "skipped": "can't tell"}
+_AT_AN_END = {
+    "good_is_bad": "The eval fails at the good version. Check that it can pass, or give an earlier --good.",
+    "bad_is_good": "The eval passes at the bad version, so there is nothing to find. Does it read PASTVIEW_DIR or "
+    "PASTVIEW_TASK? If it fails only sometimes, add --noisy.",
+    "inconclusive": "The eval timed out or could not tell at the good or the bad version, so the search can't start.",
+}
+_EFFECTS = {"helps": "It helps.", "hurts": "It hurts.", "unclear": "These runs can't tell whether it helps or hurts."}
+
+
+def quoted(output: str) -> str:
+    """Return an eval's output as indented lines."""
+    return "\n".join(f"    {printable(line.expandtabs())}" for line in output.splitlines())
+
+
+def describe_version(version: int) -> str:
+    time = datetime.fromtimestamp(version / 1000, timezone.utc).astimezone()
+    return f"{version} ({time:%Y-%m-%d %H:%M:%S})"
+
+
+def describe_run(trial: Trial, run: Run) -> str:
+    verdict, score = "timed out" if run.timed_out else _VERDICTS[run.result.verdict], run.result.score
+    outcome = f"{verdict}{'' if score is None else f', score {score:g}'}, {run.seconds:.1f} s"
+    if trial.stage not in _STAGES:
+        return f"Pair {trial.repetition + 1}, {trial.stage} it: {outcome}"
+    changes = f" with {trial.mixture.changes:,} of the changes" if trial.mixture.changes else ""
+    return f"{_STAGES[trial.stage]}, at {trial.mixture.version}{changes}: {outcome}"
+
+
+def describe_answer(answer: Answer, noisy: bool) -> Iterator[str]:
+    if answer.conclusion in _AT_AN_END:
+        yield _AT_AN_END[answer.conclusion]
+    if answer.first_bad_version is None:
+        return
+    yield f"The first bad version is {describe_version(answer.first_bad_version)}."
+    if answer.untested_versions:
+        yield f"It may be an earlier one. Versions just before it that could not be tested: {answer.untested_versions}."
+    if answer.conclusion is None:
+        return
+    yield "The lines at fault:" if answer.causes else "No added or removed line explains it."
+    yield from (printable(f"  {cause.path}, {cause.change}: {cause.text}") for cause in answer.causes)
+    yield {
+        True: "Confirmed: these changes alone make the good version bad.",
+        False: "NOT confirmed: the good version passes with these changes. If the eval is flaky, add --noisy.",
+        None: "NOT confirmed: the eval could not tell whether these changes alone make the good version bad.",
+    }[answer.breaks_good]
+    yield {
+        True: "Confirmed: the bad version passes without them.",
+        False: "NOT confirmed: the bad version fails without them too. It has another cause, or they were reworded.",
+        None: "NOT confirmed: the eval could not tell whether the bad version passes without them.",
+    }[answer.repairs_bad]
+    if noisy:
+        yield f"Confidence: {floor(answer.confidence * 1000) / 1000:.1%}."
+
+
+def describe_effect(effect: Effect) -> Iterator[str]:
+    def mean(value: float) -> str:
+        return f"{value:.4g}" if effect.scored else f"{value:.0%} passed"
+
+    def change(value: float) -> str:
+        return f"{value:+.4g}" if effect.scored else f"{value * 100:+.0f}"
+
+    yield _EFFECTS[effect.conclusion]
+    yield f"In {effect.pairs:,} pairs: {mean(effect.mean_with)} with it, and {mean(effect.mean_without)} without."
+    difference = change(effect.difference) + ("" if effect.scored else " points")
+    interval = f"{change(effect.low)} to {change(effect.high)}"
+    yield f"The difference is {difference}, with a {effect.confidence * 100:g}% interval from {interval}."

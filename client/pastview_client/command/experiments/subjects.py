@@ -1,0 +1,49 @@
+"""Builds the memories with and without the subject of an ablation."""
+
+from dataclasses import replace
+from unicodedata import normalize
+
+from pastview_client.client import Client
+from pastview_client.command.experiments.lines import split_lines, without_ending
+from pastview_client.command.experiments.trials import Mixture
+from pastview_client.errors import InvalidInput
+
+
+def find_path(memory: Mixture, path: str, prefix: str) -> str:
+    """Return the store's path of a memory, which may be given relative to the prefix."""
+    paths = {normalize("NFC", each): each for each in memory.files}
+    if found := paths.get(normalize("NFC", path)) or paths.get(normalize("NFC", prefix + path)):
+        return found
+    raise InvalidInput(f"There is no memory {path} at that version.")
+
+
+def find_line(text: str, part: str) -> str:
+    """Return the text's line that is `part`, or else the only one that contains it."""
+    lines = {without_ending(line) for line in split_lines(text)}
+    matches = {part} & lines or {line for line in lines if part in line}
+    if len(matches) != 1:
+        raise InvalidInput(f"--line must pick one line of the memory, but {len(matches)} lines contain {part!r}.")
+    return matches.pop()
+
+
+def leaving_out(memory: Mixture, path: str, line: str | None) -> Mixture:
+    """Return the memory without one file, or without every occurrence of a line in that file."""
+    lines = split_lines(memory.files[path])
+    kept = [] if line is None else [each for each in lines if without_ending(each) != line]
+    overlay = {**memory.overlay, path: None if line is None else "".join(kept)}
+    return replace(memory, overlay=overlay, changes=len(lines) - len(kept))
+
+
+def with_proposal(memory: Mixture, client: Client, proposal_id: int, prefix: str) -> Mixture:
+    """Return the memory as merging the proposal would leave it."""
+    proposal, overlay = client.read_proposal(proposal_id), dict(memory.overlay)
+    if proposal.state != "open":
+        raise InvalidInput(f"Proposal {proposal_id} is {proposal.state}. Only an open one can be tried.")
+    for change in proposal.changes:
+        if change.conflict or change.erased:
+            raise InvalidInput(f"Proposal {proposal_id} can't be merged as it is. Resolve {change.path} first.")
+        if not (change.path.startswith(prefix) and change.to.startswith(prefix)):
+            raise InvalidInput(f"Proposal {proposal_id} changes {change.path}, which is outside {prefix}.")
+    overlay |= {change.path: None for change in proposal.changes}
+    overlay |= {change.to: change.merged for change in proposal.changes if change.op != "delete"}
+    return replace(memory, overlay=overlay)
