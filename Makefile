@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-questions bench-model bench-console bench-branches bench-growth bench-sync bench-findings translations openapi fixture screenshots lint
+.PHONY: run test test-fast soak bench bench-load bench-million bench-idle bench-search bench-questions bench-model bench-console bench-branches bench-growth bench-sync bench-bisect bench-findings translations openapi fixture screenshots lint
 
 # make run [DIR=path] [PORT=8000] [ARGS="--mode observe"]
 run: $(VENV)/installed
@@ -76,6 +76,9 @@ bench-growth: $(VENV)/installed-dev
 
 bench-sync: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.sync "$(DATA)" $(ARGS)
+
+bench-bisect: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.bisection $(ARGS)
 
 bench-findings: $(VENV)/installed-dev
 	@$(PIP) agent-memory-guard==0.3.3

@@ -2,12 +2,14 @@
 
 import argparse
 import random
+from contextlib import suppress
 from statistics import median
 
 from pastview_client.command.experiments.bisection import Bisection
-from pastview_client.command.experiments.trials import Mixture, Result
+from pastview_client.command.experiments.trials import Mixture, OutOfBudget, Result
 
 VERSIONS, CHANGED_LINES, FILES, FIRST_LINES = 200, 1000, 20, 15
+BUDGET = 200
 
 
 class History:
@@ -44,6 +46,8 @@ class SimulatedEval:
     def __call__(self, trials):
         for trial in trials:
             if trial.digest not in self.results:
+                if len(self.results) == BUDGET:
+                    raise OutOfBudget
                 files = trial.mixture.files
                 is_bad = all(
                     (text in files.get(path, "").splitlines()) == (change == "added")
@@ -60,7 +64,8 @@ def simulate(seed, lines, error_rates=(0, 0), *, noisy=False, jobs=1):
     run = SimulatedEval(history.random.sample(history.changes, lines), error_rates, f"eval {seed}")
     confidence = 0.95 if noisy else None
     bisection = Bisection(range(VERSIONS + 1), history.memories.__getitem__, run, confidence=confidence, jobs=jobs)
-    bisection.search()
+    with suppress(OutOfBudget):
+        bisection.search()
     return {cause.wording for cause in bisection.answer.causes} == set(run.causes), len(run.results), bisection.answer
 
 

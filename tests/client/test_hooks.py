@@ -315,3 +315,11 @@ def test_a_proxys_limit_loses_only_the_step_that_is_too_large_for_it(bench, sess
     assert bench.texts() == session.machine.texts()
     assert writers(bench, "MEMORY.md") == [None, *[session.id] * 8]
     assert [step["kind"] for step in session.steps(bench)] == ["start", "prompt", *["tool", "write"] * 8, "end"]
+
+
+def test_hooks_do_nothing_during_a_trial(bench, agent, monkeypatch):
+    monkeypatch.setenv("PASTVIEW_DIR", "scratch")
+    monkeypatch.setenv("PASTVIEW_TASK", "7")
+    bench.put("MEMORY.md", "- corrected\n")
+    Session(agent).start().end()
+    assert (agent.texts()["MEMORY.md"], bench.all("/tasks")) == ("- first fact\n", [])

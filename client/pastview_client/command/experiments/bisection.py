@@ -50,7 +50,8 @@ class Bisection:
         """
         self._versions, self._memory_at, self._run = versions, memory_at, run
         self._target, self._jobs = confidence, jobs
-        self._tallies: dict[str, Tally] = {}
+        self._settled_runs: Tally = Counter()
+        self._repetitions = Counter[str]()
         self.answer = Answer()
 
     def search(self) -> None:
@@ -103,6 +104,9 @@ class Bisection:
             length = self._locate("lines", prior, lambda length: mix([*causes, *rest[:length]])).last
             if not length:
                 break
+            # The whole row was only assumed to be bad. If it is not, an earlier answer was wrong.
+            if causes and length == len(rest) and self._is_bad("lines", mix([*causes, *rest]), expected=True) is False:
+                return causes
             causes.append(rest[length - 1])
             del rest[length - 1 :]
         # The search assumes that more changes never mend a memory, and that every mixture can be tested.
@@ -123,10 +127,10 @@ class Bisection:
 
     def _locate(self, stage: Stage, prior: Sequence[float], memory_at: Callable[[int], Mixture | None]) -> Boundary:
         """Run trials until it is settled which position has the first bad memory. See `Belief`."""
-        noisy, repetitions = self._target is not None, Counter[str]()
-        belief = Belief(prior, sum(self._tallies.values(), Counter()) if noisy else None)
+        noisy, repetitions = self._target is not None, self._repetitions
+        belief = Belief(prior, self._settled_runs if noisy else None)
         allowed_error = _SHARE_OF_ERROR * (1 - self._target / self.answer.confidence) if self._target else 0
-        runs: list[tuple[int, str, bool]] = []
+        runs: list[tuple[int, bool]] = []
         while (boundary := belief.best()).probability < 1 - allowed_error:
             trials: list[tuple[int, Trial]] = []
             for position in belief.next_positions(self._jobs):
@@ -135,11 +139,11 @@ class Bisection:
                     repetitions[memory.digest] += noisy
                 else:
                     belief.observe(position, "skipped")
-            for (position, trial), result in zip(trials, self._run([trial for _, trial in trials]), strict=True):
+            for (position, _), result in zip(trials, self._run([trial for _, trial in trials]), strict=True):
                 belief.observe(position, result.verdict)
                 if result.verdict != "skipped":
-                    runs.append((position, trial.digest, result.verdict == "bad"))
-        self._tallies |= {digest: Counter([(place >= boundary.last, said_bad)]) for place, digest, said_bad in runs}
+                    runs.append((position, result.verdict == "bad"))
+        self._settled_runs.update((position >= boundary.last, said_bad) for position, said_bad in runs)
         self.answer.confidence *= boundary.probability
         return boundary
 

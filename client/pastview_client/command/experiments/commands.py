@@ -48,7 +48,9 @@ def bisect(options: Namespace) -> int:
         }
         if answer.conclusion in ("good_is_bad", "inconclusive") and experiment.last_output and not options.verbose:
             say(f"The last run printed:\n{quoted(experiment.last_output)}")
-        sentences = [*describe_answer(answer, options.noisy), *([] if answer.conclusion else [_OUT_OF_BUDGET])]
+        sentences = list(describe_answer(answer, options.noisy))
+        if not answer.conclusion:
+            sentences.append(_OUT_OF_BUDGET + ("" if options.noisy else " If the eval is flaky, add --noisy instead."))
         _print_answer(options, experiment, {"data_version": answer.first_bad_version, **result}, sentences)
         if answer.conclusion:
             experiment.finish(first_bad_version=answer.first_bad_version, **result)
