@@ -4,9 +4,10 @@ from memory.core.errors import Unavailable
 from memory.records.sources import as_yaml, plain
 from memory.releases import runs
 from memory.releases.jobs import tend_releases
-from memory.releases.models import Candidate, RunNote
+from memory.releases.models import Candidate, RunNote, ShadowRead
 from memory.releases.spec.definitions import Proposed
 from tests.support.api import delete, ok, put, refusal
+from tests.support.experiments import ablation
 from tests.support.pages import field_of, plan_of, shown, url
 from tests.support.releases import EXAMPLE, example, propose, record
 from tests.support.releasing import BILLING, QUESTIONS, act, context, reads, release, state, to_the_canary, work
@@ -33,6 +34,10 @@ def test_the_split_is_found_and_released_and_a_failing_canary_is_rolled_back(ben
     act(bench, split, "shadow")
     note = {"kind": "project_note", "scope": BILLING, "topic": "linter", "value": "mypy", "about": "repo_convention"}
     agent.put("live.md", record("Types are checked with mypy.", **note))
+    trial = ablation(agent, path="live.md").trial()["task"]
+    for question in QUESTIONS:
+        ok(agent.get("/context", q=question, scope="team=acme", task=trial))
+    assert not ShadowRead.objects.exists()
     assert reads(bench)[0] == leaky[0]
     tend_releases()
     assert any(read["differs"] for read in bench.all(f"/candidates/{split}/shadow"))
