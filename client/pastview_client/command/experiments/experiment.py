@@ -81,7 +81,7 @@ class Experiment:
     def _run_one(self, trial: Trial) -> None:
         mixture, post = trial.mixture, self._transport.post
         files = [{"path": path, "text": text} for path, text in mixture.overlay.items()]
-        about = {"stage": trial.stage, "digest": trial.digest, "changes": mixture.changes}
+        about: dict[str, Any] = {"stage": trial.stage, "digest": trial.digest, "changes": mixture.changes}
         record = post(self._route("trials"), data_version=mixture.version, files=files, **about)
         variables = {
             "PASTVIEW_URL": self._server.url,
