@@ -35,13 +35,15 @@ class ReadLine(NamedTuple):
         return self.context[self.line.number - 1] if self.context and self.line.number else None
 
 
-def bare(line: str) -> str:
-    """Return a line without its ending, and without the byte order mark that a first line can have."""
-    return line.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
+def _without_mark(line: str) -> str:
+    """Return a line without the byte order mark that a first line can have."""
+    return line.removeprefix("\ufeff")
 
 
 def lines_of(text: bytes, encodings: Sequence[str]) -> list[str]:
-    return list(map(bare, split_lines(decode(text, encodings).text)))
+    """Return a text's lines without their endings."""
+    lines = split_lines(decode(text, encodings).text)
+    return [_without_mark(line).removesuffix("\n").removesuffix("\r") for line in lines]
 
 
 def read_lines(experiment: Experiment) -> list[ReadLine]:
@@ -71,7 +73,7 @@ def find_subject(view: View, path: str, text: str | None) -> Line:
     """Return an unsaved reference to the memory at `path` or, with `text`, to the first such line in it."""
     line = Line(change=Change.ADDED, revision=find_memory(view, path))
     if text is not None:
-        lines, text = lines_of(live_text(line.revision), view.store.encodings), bare(text)
+        lines, text = lines_of(live_text(line.revision), view.store.encodings), _without_mark(text)
         if text not in lines:
             raise InvalidInput("{path} has no such line at version {version}.", path=path, version=view.version)
         line.number = lines.index(text) + 1
@@ -83,7 +85,7 @@ def find_causes(good: View, bad: View, causes: Sequence[Cause]) -> list[Line]:
     """Return an unsaved reference to each cause: in the bad view for an added line, in the good for a removed one."""
     groups = defaultdict[tuple[str, Change], list[str]](list)
     for path, text, change in causes:
-        groups[path, change].append(bare(text))
+        groups[path, change].append(_without_mark(text))
     found = {key: iter(_find_in_memory(good, bad, *key, texts)) for key, texts in groups.items()}
     return [next(found[cause.path, cause.change]) for cause in causes]
 

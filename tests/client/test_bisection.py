@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from benchmarks.bisection import simulate
 from pastview_client.command.experiments import ablation
 from pastview_client.command.experiments.bisection import Bisection
+from pastview_client.command.experiments.evals import Eval, EvalFailed
 from pastview_client.command.experiments.lines import Diff
+from pastview_client.command.experiments.report import describe_causes
+from pastview_client.command.experiments.subjects import leaving_out
 from pastview_client.command.experiments.trials import Mixture, Result
 
 FILES = st.dictionaries(st.sampled_from("abc"), st.lists(st.sampled_from(["x\n", "y\n", "\n", "座\n"])).map("".join))
@@ -29,6 +32,28 @@ def test_lines_keep_their_endings_and_a_missing_one_is_no_change():
     diff = Diff({"a": "one\r\ntwo"}, {"a": "one\r\ntwo\r\nthree\u2028still three\r\nfour"})
     assert [change.text for change in diff.changes] == ["three\u2028still three", "four"]
     assert diff.overlay(diff.changes[1:]) == {"a": "one\r\ntwo\nfour"}
+
+
+def test_a_byte_order_mark_belongs_to_the_file_and_not_to_its_first_line():
+    diff = Diff({"a": "\ufeffone\n"}, {"a": "\ufeffnew\nnewer\none\n"})
+    assert [change.text for change in diff.changes] == ["new", "newer"]
+    assert diff.overlay(diff.changes[1:]) == {"a": "\ufeffnewer\none\n"}
+    assert leaving_out(Mixture(1, {"a": "\ufeffone\ntwo"}), "a", "one").files == {"a": "\ufefftwo"}
+
+
+def test_a_mixture_with_a_file_in_place_of_a_folder_is_skipped():
+    evaluation = Eval(["true"], "", None, False, None)
+    for paths in (["a.md", "a.md/b.md"], ["a.md/b.md", "a.md"], ["a.md", "a.md/b/c.md"]):
+        assert evaluation.run(dict.fromkeys(paths, ""), {}).result.verdict == "skipped"
+
+
+def test_a_missing_program_is_refused_before_any_run():
+    with pytest.raises(EvalFailed, match="separate words"):
+        Eval(["./eval.sh --fast"], "", None, False, None).check_command()
+
+
+def test_a_blank_cause_is_named():
+    assert list(describe_causes(Diff({"a": "x\n"}, {"a": "x\n\n"}).changes)) == ["  a, added: (a blank line)"]
 
 
 @pytest.mark.parametrize(("lines", "most_runs"), [(1, 20), (2, 50), (3, 50)])

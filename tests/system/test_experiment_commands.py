@@ -96,13 +96,24 @@ def test_bisect(shell, tmp_path):
     answer = shell.run("bisect", "--good", seat, script=f"! {HAS.format('cake')}")
     assert (causes_of(answer), "pruned or forgotten" in shell.messages) == ([("meal.md", "added", "And cake.")], True)
 
+    # Of two causes, the second is found once the first is removed.
+    start, either = api.head(), f"! {HAS.format('Wrong')}"
+    versions = [api.put("one.md", "Fine\nWrong\r\r\n"), api.put("two.md", "Wrong too\n")]
+    answer = shell.run("bisect", "--good", start, script=either, status=1)
+    assert (answer["conclusion"], answer["data_version"]) == ("unconfirmed", versions[0])
+    route = f"/experiments/{answer['experiment']}/remove-lines"
+    ok(api.post(route, plan=ok(api.post(route, dry_run=True))["plan"], reason="r"))
+    answer = shell.run("bisect", "--good", start, script=either)
+    assert (answer["data_version"], causes_of(answer)) == (versions[1], [("two.md", "added", "Wrong too")])
+
     for options, script, message in [
         ([], "echo oops; false", "oops"),
         ([], "true", "passes at the bad version"),
         ([], "exit 130", "above 127"),
         (["--threshold", 1], "echo done", "must print its score"),
         (["--timeout", 0.1], "sleep 300", "timed out"),
-        (["--bad", good], "true", "No memory changed"),
+        (["--bad", good], "true", "must be earlier"),
+        (["--prefix", "nowhere"], "true", "No memory changed in nowhere/"),
         (["--bad", "nothing"], "true", "nothing"),
     ]:
         shell.run("bisect", "--good", good, *options, script=script, status=1)
@@ -126,6 +137,9 @@ def test_ablate(shell):
     lines = 'echo $(( PASTVIEW_SEED * 10 + $(find "$PASTVIEW_DIR" -type f | wc -l) ))'
     answer = shell.run("ablate", "--memory", "meal.md", "--score", "--pairs", 5, "--jobs", 3, script=lines)
     assert (answer["mean_with"], answer["low"], answer["high"]) == (21, 1, 1)
+
+    shell.run("ablate", "--memory", "meal.md", "--pairs", 5, script="echo oops; false")
+    assert ("oops" in shell.messages, "No run passed" in shell.messages) == (True, True)
 
     branch = api.branch()
     branch.commit({"op": "rename", "path": "meal.md", "to": "food.md"})

@@ -25,6 +25,10 @@ class Effect:
     scored: bool
     """Whether the means are those of scores. Otherwise they are the shares of runs that passed."""
 
+    @property
+    def never_passed(self) -> bool:
+        return not (self.scored or self.mean_with or self.mean_without)
+
 
 def ablate(
     present: Mixture, absent: Mixture, run: RunTrials, *, pairs: int, confidence: float, scored: bool

@@ -35,6 +35,8 @@ class Answer:
 
 
 class Bisection:
+    """One search for the causes. Its `answer` is what it has found."""
+
     def __init__(
         self,
         versions: Sequence[int],
@@ -73,7 +75,7 @@ class Bisection:
         causes = self._narrow(lambda changes: _mixed(good, diff, changes), diff.changes, suspects)
         answer.causes = sorted(causes, key=diff.changes.index)
         answer.breaks_good = self._is_bad("confirming", _mixed(good, diff, causes), expected=True)
-        still_bad = self._is_bad("confirming", _without(good, bad, causes), expected=False)
+        still_bad = self._is_bad("confirming", without_causes(good, bad, causes), expected=False)
         answer.repairs_bad = None if still_bad is None else not still_bad
         answer.conclusion = "found" if answer.breaks_good and answer.repairs_bad else "unconfirmed"
 
@@ -152,8 +154,8 @@ def _mixed(base: Mixture, diff: Diff, changes: Collection[LineChange]) -> Mixtur
     return Mixture(base.version, base.base, {**base.overlay, **diff.overlay(changes)}, len(changes))
 
 
-def _without(good: Mixture, bad: Mixture, causes: Collection[LineChange]) -> Mixture:
-    """Return the bad version without the causes. A line is also removed from a file that its memory was renamed to."""
+def without_causes(good: Mixture, bad: Mixture, causes: Collection[LineChange]) -> Mixture:
+    """Return a later version without the causes. A line is also removed from a file that its memory was renamed to."""
     good_files, bad_files = good.files, bad.files
     diff, wordings = Diff(bad_files, good_files), {cause.wording for cause in causes}
     moved = {cause.text for cause in causes if cause.change == "added" and cause.path not in bad_files}

@@ -3,18 +3,18 @@
 import json
 import signal
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
 from pastview_client.client import Client
 from pastview_client.command.experiments import ablation, subjects
-from pastview_client.command.experiments.bisection import Bisection
+from pastview_client.command.experiments.bisection import Bisection, without_causes
 from pastview_client.command.experiments.evals import Eval
 from pastview_client.command.experiments.experiment import Experiment, say
 from pastview_client.command.experiments.past import Past
-from pastview_client.command.experiments.report import describe_answer, describe_effect, quoted
+from pastview_client.command.experiments.report import describe_answer, describe_causes, describe_effect
 from pastview_client.command.experiments.trials import Mixture, OutOfBudget
 from pastview_client.command.settings import find_server
 from pastview_client.command.sync.state import Link
@@ -29,13 +29,17 @@ _RETRIES = 12
 def bisect(options: Namespace) -> int:
     with _connect(options, needs_score=options.threshold is not None) as (_, past, experiment):
         good, bad = past.version_named(options.good), past.version_named(options.bad)
-        if not (good < bad and past.versions_after(good, bad)):
-            raise InvalidInput("No memory changed after the good version and up to the bad one.")
+        if good >= bad:
+            raise InvalidInput(f"The good version, {good}, must be earlier than the bad one, {bad}.")
+        if not past.versions_after(good, bad):
+            where = f" in {options.prefix}" if options.prefix else ""
+            raise InvalidInput(f"No memory changed{where} after the good version and up to the bad one.")
         question = ["bisect", good, options.bad and bad, options.noisy]
         bad = experiment.start(question, kind="bisect", good_version=good, data_version=bad, noisy=options.noisy)
         _fix_erased(past, good, bad)
         versions, confidence = [good, *past.versions_after(good, bad)], options.confidence if options.noisy else None
-        bisection = Bisection(versions, past.memory_at, experiment.run, confidence=confidence, jobs=options.jobs)
+        memory_at = _without_reverted_causes(past, good, bad)
+        bisection = Bisection(versions, memory_at, experiment.run, confidence=confidence, jobs=options.jobs)
         with suppress(OutOfBudget):
             bisection.search()
         answer = bisection.answer
@@ -46,8 +50,8 @@ def bisect(options: Namespace) -> int:
             "repairs_bad": answer.repairs_bad,
             "confidence": answer.confidence if options.noisy else None,
         }
-        if answer.conclusion in ("good_is_bad", "inconclusive") and experiment.last_output and not options.verbose:
-            say(f"The last run printed:\n{quoted(experiment.last_output)}")
+        if answer.conclusion in ("good_is_bad", "inconclusive"):
+            experiment.show_last_output()
         sentences = list(describe_answer(answer, options.noisy))
         if not answer.conclusion:
             sentences.append(_OUT_OF_BUDGET + ("" if options.noisy else " If the eval is flaky, add --noisy instead."))
@@ -67,8 +71,7 @@ def ablate(options: Namespace) -> int:
         def sides(version: int) -> tuple[Mixture, Mixture, dict[str, Any]]:
             """Return the memories with and without the subject, and the subject as the server records it."""
             past.fix_erased(version, version)
-            memory = past.memory_at(version)
-            assert memory is not None, "What is erased has been left out."
+            memory = past.memory_at_end(version)
             if (number := options.proposal) is not None:
                 return subjects.with_proposal(memory, client, number, options.prefix), memory, {"proposal": number}
             path = subjects.find_path(memory, options.memory, options.prefix)
@@ -97,9 +100,9 @@ def ablate(options: Namespace) -> int:
         except OutOfBudget:
             raise InvalidInput(_OUT_OF_BUDGET) from None
         result = asdict(effect) if effect else {"conclusion": "inconclusive"}
-        too_few = f"Fewer than {ablation.FEWEST_PAIRS} pairs have both results. The eval timed out or could not tell."
-        sentences = describe_effect(effect) if effect else [too_few]
-        _print_answer(options, experiment, {"data_version": version, **result}, sentences)
+        if not effect or effect.never_passed:
+            experiment.show_last_output()
+        _print_answer(options, experiment, {"data_version": version, **result}, describe_effect(effect))
         experiment.finish(**result)
     return 0 if effect else 1
 
@@ -113,6 +116,7 @@ def _connect(options: Namespace, *, needs_score: bool) -> Iterator[tuple[Client,
     server = find_server(Link())
     options.prefix = folder + "/" if (folder := options.prefix.strip("/")) else ""
     evaluation = Eval(options.command, options.prefix, options.timeout, needs_score, options.threshold)
+    evaluation.check_command()
     with Client(server.url, options.store, server.token, retries=_RETRIES) as client:
         experiment = Experiment(server, client._transport, evaluation, options)
         try:
@@ -127,6 +131,17 @@ def _fix_erased(past: Past, old: int, new: int) -> None:
     for path, text in past.fixed.items():
         instead = "leaves it out" if text is None else "has its text of the bad version"
         say(printable(f"A text of {path} was pruned or forgotten, so every trial {instead}."))
+
+
+def _without_reverted_causes(past: Past, good: int, bad: int) -> Callable[[int], Mixture | None]:
+    """Return `past.memory_at`, but without the causes that were found and removed, or they would be found again."""
+    first, last = past.memory_at_end(good), past.memory_at_end(bad)
+    # A line that was written again since is still a suspect.
+    causes = [cause for cause in past.reverted_causes(good, bad) if not without_causes(first, last, [cause]).changes]
+    if not causes:
+        return past.memory_at
+    say("\n".join(["An earlier bisect's lines were removed, so no trial has these changes:", *describe_causes(causes)]))
+    return lambda version: (memory := past.memory_at(version)) and without_causes(first, memory, causes)
 
 
 def _print_answer(options: Namespace, experiment: Experiment, answer: dict[str, Any], lines: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """Runs the user's eval on a scratch folder, and reads its verdict and its score."""
 
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -46,10 +47,19 @@ class Eval:
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set it to stop the runs that are under way."""
 
+    def check_command(self) -> None:
+        """Raise if the command's program is missing, so that a typo records no experiment."""
+        if not shutil.which(program := self.command[0]):
+            advice = " Give its arguments as separate words, or use `sh -c`." if " " in program else ""
+            raise EvalFailed(f"The eval {program} does not exist, or is not executable.{advice}")
+
     def run(self, files: Files, variables: Mapping[str, str]) -> Run:
         scratch = TemporaryDirectory(prefix="pastview-trial-", ignore_cleanup_errors=True)
         with scratch as folder, TemporaryFile() as stdout, TemporaryFile() as stderr:
-            self._write(Path(folder), files)
+            try:
+                self._write(Path(folder), files)
+            except (FileExistsError, NotADirectoryError, IsADirectoryError):
+                return Run(Result("skipped"), 0, False, "This mixture has a file and a folder with the same name.")
             started = time.monotonic()
             status = self._wait_for({**os.environ, **variables, "PASTVIEW_DIR": folder}, stdout, stderr)
             seconds, printed, errors = time.monotonic() - started, _end_of(stdout), _end_of(stderr)

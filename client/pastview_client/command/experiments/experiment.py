@@ -23,12 +23,14 @@ _LONGEST_COMMAND = 2000
 
 
 class Experiment:
+    """The server's record of an experiment, and the results that it has so far."""
+
     def __init__(self, server: Server, transport: Transport, evaluation: Eval, options: Namespace) -> None:
         self._server, self._transport, self._eval, self._options = server, transport, evaluation, options
         self._results: dict[str, Result] = {}
         self._reporting = threading.Lock()
         self.id = 0
-        self.last_output = ""
+        self._last_output = ""
 
     @property
     def runs(self) -> int:
@@ -78,6 +80,11 @@ class Experiment:
     def finish(self, **result: Any) -> None:
         self._transport.post(self._route("finish"), **result)
 
+    def show_last_output(self) -> None:
+        """Print the end of the last run's output, which may say why the eval does not work."""
+        if self._last_output and not self._options.verbose:
+            say(f"The last run printed:\n{quoted(self._last_output)}")
+
     def _run_one(self, trial: Trial) -> None:
         mixture, post = trial.mixture, self._transport.post
         files = [{"path": path, "text": text} for path, text in mixture.overlay.items()]
@@ -99,7 +106,7 @@ class Experiment:
 
     def _report(self, trial: Trial, run: Run) -> None:
         with self._reporting:
-            self._results[trial.digest], self.last_output = run.result, run.output
+            self._results[trial.digest], self._last_output = run.result, run.output
             say(f"Run {self.runs}: {describe_run(trial, run)}")
             if self._options.verbose and run.output:
                 say(quoted(run.output))

@@ -1,7 +1,7 @@
 """Lists the lines that differ between two sets of files, and applies any subset of those changes."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
@@ -12,6 +12,7 @@ Overlay = Mapping[str, str | None]
 """The texts that replace some files, with None for a file that is absent."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,15 @@ class LineChange:
 
 
 def split_lines(text: str) -> list[str]:
-    """Return the lines with their endings. Only LF ends a line."""
-    return _LINE.findall(text)
+    """Return the lines with their endings. Only LF ends a line, and a byte order mark is not part of the first."""
+    return _LINE.findall(text.removeprefix(_BYTE_ORDER_MARK))
+
+
+def join_lines(lines: Sequence[str], like: str) -> str:
+    """Return the lines as a text, which has a byte order mark if `like` has one."""
+    # A line that was its text's last may lack an ending.
+    ended = (line if line.endswith("\n") else f"{line}\n" for line in lines[:-1])
+    return _BYTE_ORDER_MARK * like.startswith(_BYTE_ORDER_MARK) + "".join([*ended, *lines[-1:]])
 
 
 def without_ending(line: str) -> str:
@@ -42,7 +50,7 @@ class Diff:
     """The changes from one set of files to another. An edited line is one removed and one added line."""
 
     def __init__(self, old: Files, new: Files) -> None:
-        self._new = new
+        self._old, self._new = old, new
         paths = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
         self._rows = {path: _rows(path, old.get(path), new.get(path)) for path in paths}
         self.changes = [change for rows in self._rows.values() for _, change in rows if change]
@@ -57,8 +65,7 @@ class Diff:
         if all(change in applied for _, change in rows if change):
             return self._new.get(path)
         lines = [line for line, change in rows if not change or (change in applied) == (change.change == "added")]
-        # A text's last line may lack an ending, and may no longer be the last.
-        return "".join([*(line if line.endswith("\n") else f"{line}\n" for line in lines[:-1]), *lines[-1:]])
+        return join_lines(lines, like=self._old.get(path) or self._new.get(path, ""))
 
 
 def _rows(path: str, old_text: str | None, new_text: str | None) -> list[tuple[str, LineChange | None]]:

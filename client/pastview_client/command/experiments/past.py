@@ -2,12 +2,15 @@
 
 from functools import lru_cache
 
+from pastview_client.command.experiments.lines import LineChange
 from pastview_client.command.experiments.trials import Mixture
 from pastview_client.memories import _in_groups
 from pastview_client.transport import Transport
 
 
 class Past:
+    """The history of the memories under a prefix."""
+
     def __init__(self, transport: Transport, prefix: str) -> None:
         self._transport, self._prefix = transport, prefix
         self._texts_by_hash: dict[str, str] = {}
@@ -25,6 +28,13 @@ class Past:
         pages = self._transport.pages("batches", since_version=old, data_version=new, prefix=self._prefix, limit=1000)
         return sorted(item["data_version"] for page in pages for item in page["items"] if item["data_version"] > old)
 
+    def reverted_causes(self, old: int, new: int) -> list[LineChange]:
+        """Return the causes of earlier bisects that "Remove these lines" undid after `old` and up to `new`."""
+        pages = self._transport.pages("experiments", kind="bisect", limit=1000)
+        bisects = (item for page in pages for item in page["items"] if old < (item["removal_version"] or 0) <= new)
+        causes = (cause for item in bisects for cause in item["result"]["causes"] if cause["text"] is not None)
+        return [LineChange(cause["path"], cause["text"], cause["change"], number=0) for cause in causes]
+
     def fix_erased(self, old: int, new: int) -> None:
         """Fix each memory whose text is erased at either version to the text that it has at `new`, or to none."""
         (_, erased_at_old), (files, erased_at_new) = self._read(old), self._read(new)
@@ -34,6 +44,10 @@ class Past:
         """Return the memory at a version, or None if one of its texts was pruned or forgotten."""
         files, erased = self._read(version)
         return None if erased - self.fixed.keys() else Mixture(version, files, self.fixed)
+
+    def memory_at_end(self, version: int) -> Mixture:
+        """Return the memory at one of the two versions that were given to `fix_erased`."""
+        return Mixture(version, self._read(version)[0], self.fixed)
 
     def _download(self, version: int) -> tuple[dict[str, str], set[str]]:
         """Return the texts at a version, and the paths whose texts are erased."""

@@ -1,12 +1,13 @@
 """Puts an experiment's runs and its answer into words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from math import floor
 
-from pastview_client.command.experiments.ablation import Effect
+from pastview_client.command.experiments.ablation import FEWEST_PAIRS, Effect
 from pastview_client.command.experiments.bisection import Answer
 from pastview_client.command.experiments.evals import Run
+from pastview_client.command.experiments.lines import LineChange
 from pastview_client.command.experiments.trials import Trial
 from pastview_client.command.terminal import printable
 
@@ -45,6 +46,12 @@ def describe_run(trial: Trial, run: Run) -> str:
     return f"{_STAGES[trial.stage]}, at {trial.mixture.version}{changes}: {outcome}"
 
 
+def describe_causes(causes: Iterable[LineChange]) -> Iterator[str]:
+    for cause in causes:
+        text = cause.text if cause.text.strip() else "(a blank line)"
+        yield printable(f"  {cause.path}, {cause.change}: {text}")
+
+
 def describe_answer(answer: Answer, noisy: bool) -> Iterator[str]:
     if answer.conclusion in _AT_AN_END:
         yield _AT_AN_END[answer.conclusion]
@@ -56,7 +63,7 @@ def describe_answer(answer: Answer, noisy: bool) -> Iterator[str]:
     if answer.conclusion is None:
         return
     yield "The lines at fault:" if answer.causes else "No added or removed line explains it."
-    yield from (printable(f"  {cause.path}, {cause.change}: {cause.text}") for cause in answer.causes)
+    yield from describe_causes(answer.causes)
     yield {
         True: "Confirmed: these changes alone make the good version bad.",
         False: "NOT confirmed: the good version passes with these changes. If the eval is flaky, add --noisy.",
@@ -67,18 +74,24 @@ def describe_answer(answer: Answer, noisy: bool) -> Iterator[str]:
         False: "NOT confirmed: the bad version fails without them too. It has another cause, or they were reworded.",
         None: "NOT confirmed: the eval could not tell whether the bad version passes without them.",
     }[answer.repairs_bad]
+    if answer.breaks_good and answer.repairs_bad is False:
+        yield "To find another cause, remove these lines on the experiment's page, and run the same command again."
     if noisy:
         yield f"Confidence: {floor(answer.confidence * 1000) / 1000:.1%}."
 
 
-def describe_effect(effect: Effect) -> Iterator[str]:
+def describe_effect(effect: Effect | None) -> Iterator[str]:
+    if effect is None:
+        yield f"Fewer than {FEWEST_PAIRS} pairs have both results. The eval timed out or could not tell."
+        return
+
     def mean(value: float) -> str:
         return f"{value:.4g}" if effect.scored else f"{value:.0%} passed"
 
     def change(value: float) -> str:
         return f"{value:+.4g}" if effect.scored else f"{value * 100:+.0f}"
 
-    yield _EFFECTS[effect.conclusion]
+    yield _EFFECTS[effect.conclusion] + (" No run passed, so check that the eval works." if effect.never_passed else "")
     yield f"In {effect.pairs:,} pairs: {mean(effect.mean_with)} with it, and {mean(effect.mean_without)} without."
     difference = change(effect.difference) + ("" if effect.scored else " points")
     interval = f"{change(effect.low)} to {change(effect.high)}"

@@ -4,7 +4,7 @@ from dataclasses import replace
 from unicodedata import normalize
 
 from pastview_client.client import Client
-from pastview_client.command.experiments.lines import split_lines, without_ending
+from pastview_client.command.experiments.lines import join_lines, split_lines, without_ending
 from pastview_client.command.experiments.trials import Mixture
 from pastview_client.errors import InvalidInput
 
@@ -12,9 +12,9 @@ from pastview_client.errors import InvalidInput
 def find_path(memory: Mixture, path: str, prefix: str) -> str:
     """Return the store's path of a memory, which may be given relative to the prefix."""
     paths = {normalize("NFC", each): each for each in memory.files}
-    if found := paths.get(normalize("NFC", path)) or paths.get(normalize("NFC", prefix + path)):
-        return found
-    raise InvalidInput(f"There is no memory {path} at that version.")
+    if stored := paths.get(normalize("NFC", path)) or paths.get(normalize("NFC", prefix + path)):
+        return stored
+    raise InvalidInput(f"There is no memory {path}{f' in {prefix}' if prefix else ''} at that version.")
 
 
 def find_line(text: str, part: str) -> str:
@@ -30,7 +30,7 @@ def leaving_out(memory: Mixture, path: str, line: str | None) -> Mixture:
     """Return the memory without one file, or without every occurrence of a line in that file."""
     lines = split_lines(memory.files[path])
     kept = [] if line is None else [each for each in lines if without_ending(each) != line]
-    overlay = {**memory.overlay, path: None if line is None else "".join(kept)}
+    overlay = {**memory.overlay, path: None if line is None else join_lines(kept, like=memory.files[path])}
     return replace(memory, overlay=overlay, changes=len(lines) - len(kept))
 
 
