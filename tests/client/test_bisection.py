@@ -12,9 +12,10 @@ from pastview_client.command.experiments import ablation
 from pastview_client.command.experiments.bisection import Bisection
 from pastview_client.command.experiments.evals import Eval, EvalFailed
 from pastview_client.command.experiments.lines import Diff
-from pastview_client.command.experiments.report import describe_causes
-from pastview_client.command.experiments.subjects import leaving_out
+from pastview_client.command.experiments.report import describe_causes, describe_erased
+from pastview_client.command.experiments.subjects import find_path, leaving_out
 from pastview_client.command.experiments.trials import Mixture, Result
+from pastview_client.errors import InvalidInput
 
 FILES = st.dictionaries(st.sampled_from("abc"), st.lists(st.sampled_from(["x\n", "y\n", "\n", "座\n"])).map("".join))
 
@@ -50,6 +51,13 @@ def test_a_mixture_with_a_file_in_place_of_a_folder_is_skipped():
 def test_a_missing_program_is_refused_before_any_run():
     with pytest.raises(EvalFailed, match="separate words"):
         Eval(["./eval.sh --fast"], "", None, False, None).check_command()
+
+
+def test_erased_texts_are_summed_up_and_cannot_be_ablated():
+    erased = {f"{number}.md": None for number in range(1005)}
+    assert list(describe_erased(erased))[5:] == ["Other memories with a pruned or forgotten text: 1,000."]
+    with pytest.raises(InvalidInput, match="pruned or forgotten"):
+        find_path(Mixture(1, {}, erased), "7.md", "")
 
 
 def test_a_blank_cause_is_named():

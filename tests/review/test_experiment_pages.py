@@ -24,6 +24,7 @@ def test_a_bisect_is_followed_from_its_start_to_the_removal_of_its_lines(bench, 
     bench.commit(put("b.md", "mine"), task=trial["task"])
     page = page_of(owner, bench, run)
     assert ("is running" in shown(page), 'hx-trigger="every 5s"' in page.text) == (True, True)
+    assert "Each row is a trial" not in shown(page), "A trial without a result is not plotted."
     assert "Merge" not in shown(owner.get(link_to(page, "Trial 2")))
     Experiment.objects.update(active_at=F("active_at") - timedelta(hours=2))
     page = page_of(owner, bench, run)

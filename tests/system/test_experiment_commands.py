@@ -55,6 +55,7 @@ def shell(home, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/meal.md").write_text("Rule: Ada is allergic to nuts.\nShe likes tea.\n")
     server = home.serve(tmp_path / "notes", "--mode", "observe")
+    server.api("notes").scan()
     yield Shell(server, tmp_path / "user")
     assert "Traceback" not in server.output
 

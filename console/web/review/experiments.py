@@ -68,7 +68,7 @@ def experiment(page: StoreContext, experiment_id: int) -> HttpResponse:
         if page.form(Form, "delete").is_valid():
             lifecycle.delete_experiment(experiment, by=page.caller)
             return page.go_to("experiments", _("The experiment is deleted."))
-    lines, plotted = read_lines(experiment), list(trials_of(experiment)[:_MOST_PLOTTED])
+    lines, plotted = read_lines(experiment), list(trials_of(experiment).exclude(verdict="")[:_MOST_PLOTTED])
     with page.reading() as view:
         writers = writers_of_lines(view, [read.line for read in lines[:_SHOWN]], by=page.caller)
     of_versions = [trial for trial in plotted if trial.stage in (Stage.ENDS, Stage.VERSIONS)]

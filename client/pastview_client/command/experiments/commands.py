@@ -14,11 +14,15 @@ from pastview_client.command.experiments.bisection import Bisection, without_cau
 from pastview_client.command.experiments.evals import Eval
 from pastview_client.command.experiments.experiment import Experiment, say
 from pastview_client.command.experiments.past import Past
-from pastview_client.command.experiments.report import describe_answer, describe_causes, describe_effect
+from pastview_client.command.experiments.report import (
+    describe_answer,
+    describe_causes,
+    describe_effect,
+    describe_erased,
+)
 from pastview_client.command.experiments.trials import Mixture, OutOfBudget
 from pastview_client.command.settings import find_server
 from pastview_client.command.sync.state import Link
-from pastview_client.command.terminal import printable
 from pastview_client.errors import InvalidInput
 
 _OUT_OF_BUDGET = "The budget is spent. To go on, run the same command with a larger --budget."
@@ -53,6 +57,8 @@ def bisect(options: Namespace) -> int:
         if answer.conclusion in ("good_is_bad", "inconclusive"):
             experiment.show_last_output()
         sentences = list(describe_answer(answer, options.noisy))
+        if answer.conclusion in ("good_is_bad", "bad_is_good") and past.fixed:
+            sentences.append("The cause may also be in a pruned or forgotten text, which no trial can test.")
         if not answer.conclusion:
             sentences.append(_OUT_OF_BUDGET + ("" if options.noisy else " If the eval is flaky, add --noisy instead."))
         _print_answer(options, experiment, {"data_version": answer.first_bad_version, **result}, sentences)
@@ -128,9 +134,8 @@ def _connect(options: Namespace, *, needs_score: bool) -> Iterator[tuple[Client,
 
 def _fix_erased(past: Past, old: int, new: int) -> None:
     past.fix_erased(old, new)
-    for path, text in past.fixed.items():
-        instead = "leaves it out" if text is None else "has its text of the bad version"
-        say(printable(f"A text of {path} was pruned or forgotten, so every trial {instead}."))
+    for sentence in describe_erased(past.fixed):
+        say(sentence)
 
 
 def _without_reverted_causes(past: Past, good: int, bad: int) -> Callable[[int], Mixture | None]:

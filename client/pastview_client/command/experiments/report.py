@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
+from itertools import islice
 from math import floor
 
 from pastview_client.command.experiments.ablation import FEWEST_PAIRS, Effect
 from pastview_client.command.experiments.bisection import Answer
 from pastview_client.command.experiments.evals import Run
-from pastview_client.command.experiments.lines import LineChange
+from pastview_client.command.experiments.lines import LineChange, Overlay
 from pastview_client.command.experiments.trials import Trial
 from pastview_client.command.terminal import printable
 
+_ERASED_SHOWN = 5
 _STAGES = {
     "ends": "Checking the ends",
     "versions": "Finding the version",
@@ -35,6 +37,15 @@ def quoted(output: str) -> str:
 def describe_version(version: int) -> str:
     time = datetime.fromtimestamp(version / 1000, timezone.utc).astimezone()
     return f"{version} ({time:%Y-%m-%d %H:%M:%S})"
+
+
+def describe_erased(fixed: Overlay) -> Iterator[str]:
+    """Say what the trials have in place of the texts that were pruned or forgotten."""
+    for path, text in islice(fixed.items(), _ERASED_SHOWN):
+        instead = "leaves it out" if text is None else "has its text of the bad version"
+        yield printable(f"A text of {path} was pruned or forgotten, so every trial {instead}.")
+    if len(fixed) > _ERASED_SHOWN:
+        yield f"Other memories with a pruned or forgotten text: {len(fixed) - _ERASED_SHOWN:,}."
 
 
 def describe_run(trial: Trial, run: Run) -> str:

@@ -11,8 +11,10 @@ from pastview_client.errors import InvalidInput
 
 def find_path(memory: Mixture, path: str, prefix: str) -> str:
     """Return the store's path of a memory, which may be given relative to the prefix."""
-    paths = {normalize("NFC", each): each for each in memory.files}
+    paths = {normalize("NFC", each): each for each in (*memory.base, *memory.overlay)}
     if stored := paths.get(normalize("NFC", path)) or paths.get(normalize("NFC", prefix + path)):
+        if stored not in memory.files:
+            raise InvalidInput(f"The text of {path} at that version was pruned or forgotten.")
         return stored
     raise InvalidInput(f"There is no memory {path}{f' in {prefix}' if prefix else ''} at that version.")
 
