@@ -6,7 +6,7 @@ The job's own thread touches no file and waits for no lock, so a slow or stuck s
 import time
 from contextlib import suppress
 
-from django.db import connection
+from django.db import DatabaseError, IntegrityError, connection
 
 from memory.core.errors import PastviewError
 from memory.db.locks import LockSpace, release_leadership, try_acquire_leaderships
@@ -51,13 +51,19 @@ class _Watch(JobState):
             if not isinstance(error, PastviewError):
                 connection.close()
             self._close()
-            if not self._thread.stopping.is_set():
+            if not (self._thread.stopping.is_set() or self._store_was_removed(error)):
                 self.record_failure(error)
             self.has_failed = True
         finally:
             if self.session and not self.session.is_quiet:
                 self._active.add(self)
             self.busy = False
+
+    def _store_was_removed(self, error: Exception) -> bool:
+        """Return whether the error came from adding a row for a store that had just been removed."""
+        with suppress(DatabaseError):
+            return isinstance(error, IntegrityError) and not all_stores().filter(id=self.store_id).exists()
+        return False
 
     def request_close(self) -> None:
         self.must_close = True

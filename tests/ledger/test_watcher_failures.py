@@ -78,3 +78,17 @@ def test_at_the_systems_limit_of_watches_it_polls(bench, start_watcher, monkeypa
     bench.save("a.md", "polled")
     eventually(lambda: bench.read("a.md") == "polled", seconds=30)
     assert bench.status()["watcher"] == "polling"
+
+
+def test_a_store_that_is_removed_while_its_watch_starts_is_no_failure(bench, monkeypatch, caplog):
+    begin_period, tried = session.coverage.begin_period, threading.Event()
+
+    def remove_first(store, *arguments, **options):
+        type(store).objects.filter(id=store.id).delete()
+        tried.set()
+        return begin_period(store, *arguments, **options)
+
+    monkeypatch.setattr(session.coverage, "begin_period", remove_first)
+    with running("watcher") as runner:
+        eventually(lambda: tried.is_set() and not runner.threads("watcher")[0].store_states)
+    assert "failed" not in caplog.text
