@@ -98,7 +98,8 @@ class PathSelection:
         self._patterns = patterns
         self._name = re.compile("|".join(fnmatch.translate(composed(p)) for p in patterns), re.IGNORECASE)
         try:
-            self._excludes = GitIgnoreSpec.from_lines(map(composed, excludes))
+            # By default it would match with RE2, which fails on a file name that is not UTF-8.
+            self._excludes = GitIgnoreSpec.from_lines(map(composed, excludes), backend="simple")
         except (ValueError, re.error) as error:
             raise InvalidInput("An exclude pattern is not valid: {error}", error=error) from error
         # A scan asks about a folder once for each file in it.

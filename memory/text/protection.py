@@ -21,7 +21,7 @@ class Protection:
         self._encodings = encodings
         self._any, self._types = bool(patterns or types), set(map(folded, types))
         try:
-            self._paths = GitIgnoreSpec.from_lines(map(composed, patterns))
+            self._paths = GitIgnoreSpec.from_lines(map(composed, patterns), backend="simple")
         except (ValueError, re.error) as error:
             raise InvalidInput("A protected pattern is not valid: {error}", error=error) from error
 

@@ -119,5 +119,6 @@ def _list_memories(root: Path, link: Link, changes: Changes) -> dict[str, os.sta
 
 def excludes_of(link: Link) -> Callable[[str], bool]:
     """Return a function that says whether the store excludes a path of the folder."""
-    spec = GitIgnoreSpec.from_lines(link.rules["excludes"])
+    # If RE2 is installed, it would be the default, and it fails on a file name that is not UTF-8.
+    spec = GitIgnoreSpec.from_lines(link.rules["excludes"], backend="simple")
     return lambda path: spec.match_file((link.prefix or "") + path)
